@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# This release's output imports under every protobuf from 3.20 on. Later ones' does not.
+PROTOC_PACKAGE := grpcio-tools==1.62.3
+PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
+
+.PHONY: demo test test-slow lint protos check-protos bench
+
+demo: $(VENV)/.installed
+	$(BIN)/object-detection demo
+
+test: $(VENV)/.installed
+	$(BIN)/pytest
+
+test-slow: $(VENV)/.installed
+	$(BIN)/pytest -m slow -s
+
+lint: $(VENV)/.installed check-protos
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.training $(ARGS)
+
+protos: .venv-protoc/.installed
+	$(PROTOC) --python_out=. --pyi_out=.
+
+check-protos: .venv-protoc/.installed
+	rm -rf build/protos && mkdir -p build/protos
+	$(PROTOC) --python_out=build/protos --pyi_out=build/protos
+	@diff -r -x __init__.py -x __pycache__ build/protos/object_detection/protos object_detection/protos \
+		|| { echo "The generated code is stale: run 'make protos'."; exit 1; }
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-protoc/.installed:
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/python -m pip install --quiet $(PROTOC_PACKAGE) "setuptools<81"
+	touch $@

@@ -1,0 +1,8 @@
+"""`python -m object_detection VERB`."""
+
+import sys
+
+from object_detection.cli.verbs import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Config messages in, objects out."""

@@ -1,0 +1,40 @@
+"""`EvalConfig` to evaluators."""
+
+from collections.abc import Mapping
+
+from object_detection.core.errors import SettingError, did_you_mean
+from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator
+from object_detection.metrics.evaluator import DetectionEvaluator
+from object_detection.metrics.pascal_evaluation import PascalDetectionEvaluator
+from object_detection.protos.eval_pb2 import EvalConfig
+
+COCO = "coco_detection_metrics"
+PASCAL = "pascal_voc_detection_metrics"
+_WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
+_NAMES = (COCO, PASCAL, _WEIGHTED_PASCAL)
+
+
+def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[DetectionEvaluator]:
+    """`names` holds the classes by id."""
+    categories = [{"id": id_, "name": name} for id_, name in names.items()]
+    evaluators: list[DetectionEvaluator] = []
+    for metric in dict.fromkeys(config.metrics_set or [COCO]):
+        if metric not in _NAMES:
+            raise SettingError(
+                "eval_config.metrics_set",
+                f"{metric!r} is not supported.{did_you_mean(metric, _NAMES)} "
+                f"The metrics are {', '.join(_NAMES)}.",
+            )
+        if metric != COCO:
+            evaluators.append(PascalDetectionEvaluator(categories, weighted=metric != PASCAL))
+            continue
+        groups = {
+            group: [member.strip() for member in members.split(",")]
+            for group, members in config.super_categories.items()
+        }
+        evaluators.append(
+            CocoDetectionEvaluator(
+                categories, True, config.all_metrics_per_category, super_categories=groups
+            )
+        )
+    return evaluators

@@ -1,0 +1,168 @@
+"""Upstream's model object: string-keyed dicts and stored ground truth, over one of our detectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import tensorflow as tf
+
+from object_detection.builders.detector_builder import Model, build_model
+from object_detection.checkpoints.layout import object_tree
+from object_detection.core.errors import UserError
+from object_detection.core.standard_fields import DetectionResultFields as Keys
+from object_detection.core.structures import Labels, shape_of
+from object_detection.models.ssd.model import Ssd, SsdOutputs
+from object_detection.protos import model_pb2
+from slim.layers import penalties
+from slim.mode import Mode
+
+
+def build(
+    model_config: model_pb2.DetectionModel, is_training: bool, add_summaries: bool = True
+) -> "DetectionModel":
+    """Builds a config's `model` block. The model writes no summaries, whatever `add_summaries`."""
+    if not isinstance(model_config, model_pb2.DetectionModel):
+        found = type(model_config).__name__
+        raise UserError(
+            f"model_config must be the `model` block of a pipeline config, not {found}."
+        )
+    return DetectionModel(build_model(model_config), is_training)
+
+
+@dataclass
+class _State:
+    """Kept in a plain object, so that checkpoints see only upstream's edges."""
+
+    model: Model
+    mode: Mode
+    labels: Labels | None = None
+
+
+class DetectionModel(tf.Module):
+    """Its variables exist from the start, under the edges that upstream's checkpoints have."""
+
+    def __init__(self, model: Model, is_training: bool) -> None:
+        super().__init__()
+        self._state = _State(model, Mode(is_training))
+        tree = object_tree(model.layout)
+        self._feature_extractor, self._box_predictor = tree._feature_extractor, tree._box_predictor
+
+    @property
+    def num_classes(self) -> int:
+        return self._detector().num_classes
+
+    def preprocess(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Takes [B, H, W, 3] from 0 to 255. Returns normalized images, and true shapes [B, 3]."""
+        images, resizer = tf.cast(inputs, tf.float32), self._state.model.resizer
+        if images.shape.rank != 4 or images.shape[3] not in (3, None):
+            raise UserError(
+                f"inputs must have shape [batch, height, width, 3], not {images.shape}."
+            )
+        resized, sizes = tf.map_fn(
+            lambda image: resizer(image)[:2], images, fn_output_signature=(tf.float32, tf.int32)
+        )
+        shapes = tf.pad(sizes, [[0, 0], [0, 1]], constant_values=resizer.channels)
+        return self._detector().backbone.normalize(resized), shapes
+
+    def predict(
+        self, preprocessed_inputs: tf.Tensor, true_image_shapes: tf.Tensor
+    ) -> dict[str, Any]:
+        images = tf.convert_to_tensor(preprocessed_inputs, tf.float32)
+        outputs = self._detector().predict(images, self._state.mode)
+        return {
+            "preprocessed_inputs": images,
+            "feature_maps": outputs.feature_maps,
+            "anchors": outputs.anchors,
+            "final_anchors": tf.tile(outputs.anchors[tf.newaxis], [shape_of(images)[0], 1, 1]),
+            "box_encodings": outputs.codes,
+            "class_predictions_with_background": outputs.logits,
+        }
+
+    def postprocess(
+        self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Returns float32 detections, best first, with classes from 0."""
+        outputs = _outputs(prediction_dict)
+        boxes, scores = self._detector().decode(outputs)
+        found = self._detector().postprocess(
+            outputs, tf.convert_to_tensor(true_image_shapes)[:, :2]
+        )
+        filled = tf.sequence_mask(found.counts, found.scores.shape[1], tf.float32)[..., tf.newaxis]
+        return {
+            Keys.detection_boxes: found.boxes,
+            Keys.detection_scores: found.scores,
+            Keys.detection_classes: tf.cast(found.classes, tf.float32),
+            Keys.num_detections: tf.cast(found.counts, tf.float32),
+            Keys.detection_multiclass_scores: tf.gather(scores, found.sources, batch_dims=1)
+            * filled,
+            Keys.detection_anchor_indices: found.sources,
+            Keys.raw_detection_boxes: boxes,
+            Keys.raw_detection_scores: scores,
+        }
+
+    def provide_groundtruth(
+        self,
+        groundtruth_boxes_list: Sequence[tf.Tensor],
+        groundtruth_classes_list: Sequence[tf.Tensor],
+        *,
+        groundtruth_weights_list: Sequence[tf.Tensor] | None = None,
+    ) -> None:
+        """Keeps, for the next `loss`, each image's normalized boxes [N, 4] and one-hot classes [N, C]."""
+        weights_list = groundtruth_weights_list or [None] * len(groundtruth_boxes_list)
+        images = [
+            self._image_labels(index, *parts)
+            for index, parts in enumerate(
+                zip(groundtruth_boxes_list, groundtruth_classes_list, weights_list, strict=True)
+            )
+        ]
+        rows = tf.reduce_max([tf.shape(image.boxes)[0] for image in images]) + 1
+
+        def padded(part: tf.Tensor) -> tf.Tensor:
+            result = tf.pad(part, [[0, rows - tf.shape(part)[0]], [0, 0]][: part.shape.rank])
+            return tf.ensure_shape(result, [None, *part.shape[1:]])
+
+        self._state.labels = Labels(
+            *(tf.stack([padded(part) for part in parts]) for parts in zip(*images, strict=True))
+        )
+
+    def loss(
+        self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        if self._state.labels is None:
+            raise UserError("Call provide_groundtruth before loss.")
+        return self._detector().loss(_outputs(prediction_dict), self._state.labels).normalized()
+
+    def regularization_losses(self) -> list[tf.Tensor]:
+        return penalties(self._detector())
+
+    def _detector(self) -> Ssd:
+        return cast(Ssd, self._state.model.detector)
+
+    def _image_labels(
+        self, index: int, boxes: tf.Tensor, classes: tf.Tensor, weights: tf.Tensor | None
+    ) -> Labels:
+        boxes, classes = tf.cast(boxes, tf.float32), tf.cast(classes, tf.float32)
+        count = boxes.shape[0] if boxes.shape.rank else None
+        for name, part, columns in (("boxes", boxes, 4), ("classes", classes, self.num_classes)):
+            if not part.shape.is_compatible_with([count, columns]):
+                raise UserError(
+                    f"groundtruth_{name}_list[{index}] must have shape "
+                    f"({'N' if count is None else count}, {columns}), not {part.shape}."
+                )
+        ones = tf.ones(tf.shape(boxes)[:1])
+        return Labels(
+            boxes=tf.ensure_shape(boxes, [None, 4]),
+            classes=tf.ensure_shape(classes, [None, self.num_classes]),
+            weights=ones if weights is None else tf.cast(weights, tf.float32),
+            present=ones > 0,
+        )
+
+
+def _outputs(prediction_dict: dict[str, Any]) -> SsdOutputs:
+    return SsdOutputs(
+        image_size=tf.shape(prediction_dict["preprocessed_inputs"])[1:3],
+        feature_maps=prediction_dict.get("feature_maps", []),
+        anchors=prediction_dict["anchors"],
+        codes=prediction_dict["box_encodings"],
+        logits=prediction_dict["class_predictions_with_background"],
+    )

@@ -1,0 +1,1 @@
+"""Finds, reads and writes checkpoints, in upstream's key layouts."""

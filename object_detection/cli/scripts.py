@@ -1,0 +1,236 @@
+"""Upstream's training and evaluation scripts: their flags, turned into one job."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from object_detection.cli.flags import Flags
+from object_detection.cli.process import run_command, start_tensorflow
+from object_detection.config.pipeline import Pipeline, read_parts, read_pipeline
+from object_detection.core.errors import UserError
+from object_detection.core.findings import Findings
+
+_ONE_DEVICE = "training uses one device"
+_DEFAULT_TIMEOUT = 3600
+_TF1_SAVE_SECONDS = 600
+
+
+def _script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
+    def main(argv: Sequence[str] | None = None) -> int:
+        return run_command(lambda: command(sys.argv[1:] if argv is None else argv, Findings()))
+
+    return main
+
+
+def _trainer_flags(description: str) -> Flags:
+    flags = Flags(description)
+    flags.text("pipeline_config_path", "The pipeline config.")
+    flags.text("model_dir", "The run folder. A run that is already there is resumed.")
+    flags.number("num_train_steps", "The step to stop at, instead of the config's num_steps.")
+    flags.text("checkpoint_dir", "Do not train: evaluate the checkpoints in this folder.")
+    flags.number(
+        "eval_timeout",
+        "With --checkpoint_dir, seconds to wait for a new one.",
+        _DEFAULT_TIMEOUT,
+        least=0,
+    )
+    flags.number("sample_1_of_n_eval_examples", "Evaluate on every nth record.")
+    flags.number("sample_1_of_n_eval_on_train_examples", "The same, for the training data.", 5)
+    flags.text("config_override", "Config text to lay over the file's.")
+    flags.number("seed", "Fixes the first weights, the data order and the augmentation.", least=0)
+    flags.number("checkpoint_every_n", "Steps between checkpoints.", 1000)
+    flags.number(
+        "eval_every_n", "Steps between evaluations, instead of the config's eval_interval_secs."
+    )
+    flags.number(
+        "gradient_accumulation_steps",
+        "Work through each batch in this many parts, to save memory.",
+        1,
+    )
+    return flags
+
+
+@_script
+def model_main(argv: Sequence[str], findings: Findings) -> None:
+    flags = _trainer_flags("Trains and evaluates a detector.")
+    flags.switch("eval_training_data", "Evaluate on the training data.")
+    flags.switch("run_once", "With --checkpoint_dir, evaluate the newest checkpoint and end.")
+    flags.number("max_eval_retries", "Has no effect.", 0, least=0)
+    flags.ineffective("max_eval_retries", "a checkpoint that cannot be read is skipped")
+    given = flags.parse(argv, ["pipeline_config_path", "model_dir"], findings)
+    if given.run_once and not given.checkpoint_dir:
+        findings.warn("--run_once has no effect without --checkpoint_dir.")
+    by_clock = None if given["checkpoint_every_n"].present else _TF1_SAVE_SECONDS
+    _main(
+        given, given.eval_training_data, given.run_once, findings, checkpoint_every_seconds=by_clock
+    )
+
+
+@_script
+def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
+    flags = _trainer_flags("Trains and evaluates a detector.")
+    flags.switch("eval_on_train_data", "Evaluate on the training data.")
+    flags.switch("record_summaries", "Write TensorBoard events.", default=True)
+    flags.switch("use_tpu", "Not supported.")
+    flags.text("tpu_name", "Has no effect.")
+    flags.number("num_workers", "Has no effect.", 1)
+    for name in ("tpu_name", "num_workers"):
+        flags.ineffective(name, _ONE_DEVICE)
+    given = flags.parse(argv, ["pipeline_config_path", "model_dir"], findings)
+    if given.use_tpu:
+        raise UserError(
+            "--use_tpu: TPUs are not supported. Leave the flag out to use a GPU or the CPU."
+        )
+    _main(given, given.eval_on_train_data, False, findings, record_summaries=given.record_summaries)
+
+
+def _main(
+    given: Any, on_training_data: bool, once: bool, findings: Findings, **options: Any
+) -> None:
+    pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
+    if given.num_train_steps:
+        pipeline.config.train_config.num_steps = given.num_train_steps
+    for reader in pipeline.config.eval_input_reader:
+        if given.sample_1_of_n_eval_examples:
+            reader.sample_1_of_n_examples = given.sample_1_of_n_eval_examples
+    _note_legacy_limits(pipeline, findings)
+    job = {
+        "model_dir": given.model_dir,
+        "eval_training_data_every": given.sample_1_of_n_eval_on_train_examples
+        if on_training_data
+        else None,
+    }
+    if given.checkpoint_dir:
+        timeout, limit = (0, 1) if once else (given.eval_timeout, None)
+        _follow(
+            pipeline,
+            job,
+            findings,
+            checkpoint_dir=given.checkpoint_dir,
+            timeout=timeout,
+            max_evaluations=limit,
+        )
+        return
+    job |= {"seed": given.seed, "accumulation_steps": given.gradient_accumulation_steps}
+    _train(
+        pipeline,
+        job,
+        findings,
+        checkpoint_every_n=given.checkpoint_every_n,
+        eval_every_n=given.eval_every_n,
+        **options,
+    )
+
+
+@_script
+def legacy_train(argv: Sequence[str], findings: Findings) -> None:
+    flags = _legacy_flags("Trains a detector, without evaluating it.", "train")
+    flags.text("train_dir", "The run folder. A run that is already there is resumed.")
+    flags.text("master", "Has no effect.")
+    flags.switch("clone_on_cpu", "Has no effect.")
+    counts = {"task": 0, "num_clones": 1, "worker_replicas": 1, "ps_tasks": 0}
+    for name, default in counts.items():
+        flags.number(name, "Has no effect.", default, least=0)
+    for name in ("master", "clone_on_cpu", *counts):
+        flags.ineffective(name, _ONE_DEVICE)
+    given = flags.parse(argv, ["train_dir"], findings)
+    _train(
+        _legacy_pipeline(given, "train", findings),
+        {"model_dir": given.train_dir, "evaluates": False},
+        findings,
+        checkpoint_every_seconds=_TF1_SAVE_SECONDS,
+        clip_each_gradient=True,
+    )
+
+
+@_script
+def legacy_eval(argv: Sequence[str], findings: Findings) -> None:
+    flags = _legacy_flags("Evaluates a run's checkpoints as they appear.", "eval")
+    flags.text("checkpoint_dir", "The folder with the checkpoints.")
+    flags.text("eval_dir", "Where the results go.")
+    flags.switch("eval_training_data", "Evaluate on the training data.")
+    flags.switch("run_once", "Evaluate the newest checkpoint and end.")
+    given = flags.parse(argv, ["checkpoint_dir", "eval_dir"], findings)
+    pipeline = _legacy_pipeline(given, "eval", findings)
+    config = pipeline.config.eval_config
+    if not config.metrics_set:
+        config.metrics_set.append("pascal_voc_detection_metrics")
+    on_training_data = given.eval_training_data and given.pipeline_config_path
+    _follow(
+        pipeline,
+        {"model_dir": given.eval_dir, "eval_training_data_every": 1 if on_training_data else None},
+        findings,
+        checkpoint_dir=given.checkpoint_dir,
+        timeout=0 if given.run_once else _DEFAULT_TIMEOUT,
+        max_evaluations=1 if given.run_once else config.max_evals or None,
+        max_images=config.num_examples or None,
+    )
+
+
+def _legacy_flags(description: str, stage: str) -> Flags:
+    flags = Flags(description)
+    flags.text("pipeline_config_path", "The pipeline config.")
+    for part in ("model", stage, "input"):
+        flags.text(
+            f"{part}_config_path", "One block of the config, if there is no pipeline config."
+        )
+    return flags
+
+
+def _legacy_pipeline(given: Any, stage: str, findings: Findings) -> Pipeline:
+    if given.pipeline_config_path:
+        return read_pipeline(given.pipeline_config_path, findings)
+    parts = {
+        "model": given.model_config_path,
+        f"{stage}_config": given[f"{stage}_config_path"].value,
+        f"{stage}_input_reader": given.input_config_path,
+    }
+    if not all(parts.values()):
+        raise UserError(
+            "Give --pipeline_config_path, or all of --model_config_path, "
+            f"--{stage}_config_path and --input_config_path."
+        )
+    return read_parts(parts, findings)
+
+
+def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
+    config = pipeline.config.eval_config
+    if names := [name for name in ("num_examples", "max_evals") if config.HasField(name)]:
+        findings.note(f"Settings that only legacy.eval reads: {', '.join(names)}")
+
+
+# TensorFlow takes seconds to load, so what needs it is imported once flags and config are sound.
+
+
+def _train(pipeline: Pipeline, job: dict[str, Any], findings: Findings, **options: Any) -> None:
+    _refuse_cluster()
+    start_tensorflow()
+    from object_detection.preflight.job import Job
+    from object_detection.training.trainer import TrainingOptions, train
+
+    train(Job(pipeline, **job), TrainingOptions(**options), findings)
+
+
+def _follow(pipeline: Pipeline, job: dict[str, Any], findings: Findings, **options: Any) -> None:
+    start_tensorflow()
+    from object_detection.preflight.job import Job
+    from object_detection.training.follower import FollowingOptions, follow
+
+    follow(Job(pipeline, trains=False, **job), FollowingOptions(**options), findings)
+
+
+def _refuse_cluster() -> None:
+    try:
+        tasks = sum(
+            map(len, json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {}).values())
+        )
+    except (ValueError, TypeError, AttributeError):
+        raise UserError(
+            "The environment variable TF_CONFIG is not a cluster's JSON. Unset it."
+        ) from None
+    if tasks > 1:
+        raise UserError(
+            f"TF_CONFIG names {tasks} tasks, but {_ONE_DEVICE}. Run the job on one machine."
+        )

@@ -1,0 +1,53 @@
+"""`object-detection VERB`."""
+
+import argparse
+import logging
+from collections.abc import Sequence
+
+import object_detection
+from object_detection.cli.process import run_command, start_tensorflow
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core.findings import Findings
+
+logger = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "object-detection",
+        description="To train from a config, run: python -m object_detection.model_main --help",
+    )
+    parser.add_argument("--version", action="version", version=object_detection.__version__)
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+
+    demo = verbs.add_parser("demo", help="train a small detector on generated pictures, offline")
+    demo.add_argument("--model_dir", default="runs/demo", help="default: %(default)s")
+    demo.set_defaults(run=_demo)
+
+    check = verbs.add_parser("check", help="make the checks that come before training, alone")
+    check.add_argument("config", metavar="CONFIG", help="a pipeline config")
+    check.add_argument(
+        "--config_override", metavar="TEXT", help="config text to lay over the file's"
+    )
+    check.set_defaults(run=_check)
+
+    arguments = parser.parse_args(argv)
+    return run_command(lambda: arguments.run(arguments))
+
+
+def _demo(arguments: argparse.Namespace) -> None:
+    start_tensorflow()
+    from object_detection.cli.demo import run_demo
+
+    run_demo(arguments.model_dir)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    findings = Findings()
+    pipeline = read_pipeline(arguments.config, findings, arguments.config_override)
+    start_tensorflow()
+    from object_detection.preflight.checks import check
+    from object_detection.preflight.job import Job
+
+    check(Job(pipeline), findings)
+    logger.info("%s is ready to train.", arguments.config)

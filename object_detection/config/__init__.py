@@ -1,0 +1,1 @@
+"""Reads, repairs and overrides pipeline configs and label maps. Imports no TensorFlow."""

@@ -1,0 +1,147 @@
+"""File access for local and remote paths. TensorFlow is imported for remote ones only."""
+
+import contextlib
+import errno
+import glob as local_glob
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from typing import IO, Any
+
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+
+
+def scheme(path: str) -> str | None:
+    match = _SCHEME.match(path)
+    return match[1] if match else None
+
+
+def join(folder: str, *names: str) -> str:
+    if scheme(folder):
+        return "/".join([folder.rstrip("/"), *names])
+    return os.path.join(folder, *names)
+
+
+def absolute(path: str) -> str:
+    return path if scheme(path) else os.path.abspath(path)
+
+
+def same(first: str, second: str) -> bool:
+    if scheme(first) or scheme(second):
+        return first.rstrip("/") == second.rstrip("/")
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+@contextlib.contextmanager
+def _gfile() -> Iterator[Any]:
+    """Yields `tf.io.gfile`, with its errors turned into those of local files."""
+    import tensorflow as tf
+
+    try:
+        yield tf.io.gfile
+    except tf.errors.OpError as error:
+        codes = {tf.errors.NotFoundError: errno.ENOENT, tf.errors.UnimplementedError: errno.ENOTSUP}
+        raise OSError(codes.get(type(error), errno.EIO), error.message) from None
+
+
+def exists(path: str) -> bool:
+    if not scheme(path):
+        return os.path.exists(path)
+    with _gfile() as gfile:
+        return gfile.exists(path)
+
+
+def is_folder(path: str) -> bool:
+    if not scheme(path):
+        return os.path.isdir(path)
+    with _gfile() as gfile:
+        return gfile.isdir(path)
+
+
+def size(path: str) -> int:
+    if not scheme(path):
+        return os.path.getsize(path)
+    with _gfile() as gfile:
+        return gfile.stat(path).length
+
+
+def names_in(folder: str) -> list[str]:
+    """Returns a folder's entries, sorted, or none if there is no such folder."""
+    if not is_folder(folder):
+        return []
+    if not scheme(folder):
+        return sorted(os.listdir(folder))
+    with _gfile() as gfile:
+        return sorted(name.rstrip("/") for name in gfile.listdir(folder))
+
+
+def glob(pattern: str) -> list[str]:
+    if not scheme(pattern):
+        return sorted(local_glob.glob(pattern)) if "\0" not in pattern else []
+    with _gfile() as gfile:
+        return sorted(gfile.glob(pattern))
+
+
+def make_folder(path: str) -> None:
+    if not scheme(path):
+        os.makedirs(path, exist_ok=True)
+        return
+    with _gfile() as gfile:
+        gfile.makedirs(path)
+
+
+def remove(path: str) -> None:
+    """Removes a file or a folder, if it is there."""
+    if not exists(path):
+        return
+    if not scheme(path):
+        (shutil.rmtree if is_folder(path) else os.remove)(path)
+        return
+    with _gfile() as gfile:
+        (gfile.rmtree if is_folder(path) else gfile.remove)(path)
+
+
+def commit(source: str, target: str) -> None:
+    """Moves a finished file into place. Locally, a power cut leaves the old or the new one."""
+    if scheme(target):
+        with _gfile() as gfile:
+            gfile.rename(source, target, overwrite=True)
+        return
+    with open(source, "rb+") as file:
+        os.fsync(file.fileno())
+    os.replace(source, target)
+
+
+@contextlib.contextmanager
+def opened(path: str, mode: str = "rb") -> Iterator[IO[bytes]]:
+    if scheme(path):
+        with _gfile() as gfile, gfile.GFile(path, mode) as file:
+            yield file
+    else:
+        with open(path, mode) as file:
+            yield file
+
+
+def read(path: str, limit: int = -1) -> bytes:
+    with opened(path) as file:
+        return file.read(limit)
+
+
+def write(path: str, content: bytes | str) -> None:
+    """Replaces a file whole, or not at all."""
+    draft = f"{path}.partial"
+    try:
+        with opened(draft, "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+        commit(draft, path)
+    finally:
+        remove(draft)
+
+
+def append(path: str, text: str) -> None:
+    if scheme(path):  # Object stores cannot append.
+        write(path, (read(path) if exists(path) else b"") + text.encode())
+        return
+    with opened(path, "ab") as file:
+        file.write(text.encode())

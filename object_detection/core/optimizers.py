@@ -1,0 +1,112 @@
+"""Update rules with TensorFlow 1's meanings, on its fused kernels."""
+
+import abc
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+
+class UpdateRule(abc.ABC):
+    @property
+    @abc.abstractmethod
+    def slots(self) -> dict[str, float]:
+        """The state kept for each variable: its names, and the value that each starts at."""
+
+    @abc.abstractmethod
+    def apply(
+        self,
+        variable: tf.Variable,
+        slots: Sequence[tf.Variable],
+        gradient: tf.Tensor,
+        rate: tf.Tensor,
+        updates: tf.Tensor,
+    ) -> None:
+        """Updates a variable and its slots. `updates` counts the slots' earlier ones."""
+
+
+@dataclass(frozen=True)
+class Momentum(UpdateRule):
+    momentum: float
+
+    @property
+    def slots(self) -> dict[str, float]:
+        return {"momentum": 0.0}
+
+    def apply(
+        self,
+        variable: tf.Variable,
+        slots: Sequence[tf.Variable],
+        gradient: tf.Tensor,
+        rate: tf.Tensor,
+        updates: tf.Tensor,
+    ) -> None:
+        tf.raw_ops.ResourceApplyMomentum(
+            var=variable.handle,
+            accum=slots[0].handle,
+            lr=rate,
+            grad=gradient,
+            momentum=self.momentum,
+        )
+
+
+@dataclass(frozen=True)
+class RmsProp(UpdateRule):
+    momentum: float
+    decay: float
+    epsilon: float
+
+    @property
+    def slots(self) -> dict[str, float]:
+        return {"mean_square": 1.0, "velocity": 0.0}
+
+    def apply(
+        self,
+        variable: tf.Variable,
+        slots: Sequence[tf.Variable],
+        gradient: tf.Tensor,
+        rate: tf.Tensor,
+        updates: tf.Tensor,
+    ) -> None:
+        tf.raw_ops.ResourceApplyRMSProp(
+            var=variable.handle,
+            ms=slots[0].handle,
+            mom=slots[1].handle,
+            lr=rate,
+            rho=self.decay,
+            momentum=self.momentum,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
+@dataclass(frozen=True)
+class Adam(UpdateRule):
+    epsilon: float
+    beta1: float = 0.9
+    beta2: float = 0.999
+
+    @property
+    def slots(self) -> dict[str, float]:
+        return {"first_moment": 0.0, "second_moment": 0.0}
+
+    def apply(
+        self,
+        variable: tf.Variable,
+        slots: Sequence[tf.Variable],
+        gradient: tf.Tensor,
+        rate: tf.Tensor,
+        updates: tf.Tensor,
+    ) -> None:
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=slots[0].handle,
+            v=slots[1].handle,
+            beta1_power=self.beta1 ** (updates + 1),
+            beta2_power=self.beta2 ** (updates + 1),
+            lr=rate,
+            beta1=self.beta1,
+            beta2=self.beta2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )

@@ -1,0 +1,60 @@
+"""Learning-rate schedules: from the number of steps taken, a float32 scalar, to the rate."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+Schedule = Callable[[tf.Tensor], tf.Tensor]
+
+
+@dataclass(frozen=True)
+class ExponentialDecay:
+    initial: float
+    decay_steps: int
+    factor: float
+    staircase: bool
+    burnin_rate: float
+    burnin_steps: int
+    minimum: float
+
+    def __call__(self, step: tf.Tensor) -> tf.Tensor:
+        periods = (step - self.burnin_steps) / self.decay_steps
+        rate = self.initial * self.factor ** (tf.floor(periods) if self.staircase else periods)
+        return tf.maximum(tf.where(step < self.burnin_steps, self.burnin_rate, rate), self.minimum)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """`rates[i + 1]` takes over at `boundaries[i]`. With no boundaries, the rate is constant."""
+
+    rates: Sequence[float]
+    boundaries: Sequence[int] = ()
+    warmup: bool = False  # Rise linearly from the first rate to the second.
+
+    def __call__(self, step: tf.Tensor) -> tf.Tensor:
+        rate = tf.constant(self.rates[0])
+        if self.warmup and self.boundaries:
+            rate += (self.rates[1] - self.rates[0]) * step / self.boundaries[0]
+        for boundary, later in zip(self.boundaries, self.rates[1:], strict=True):
+            rate = tf.where(step >= boundary, later, rate)
+        return rate
+
+
+@dataclass(frozen=True)
+class CosineDecay:
+    peak: float
+    total_steps: int
+    warmup_rate: float
+    warmup_steps: int
+    hold_steps: int
+
+    def __call__(self, step: tf.Tensor) -> tf.Tensor:
+        start = self.warmup_steps + self.hold_steps
+        progress = tf.clip_by_value((step - start) / max(self.total_steps - start, 1), 0.0, 1.0)
+        decaying = self.peak * (1 + tf.cos(math.pi * progress)) / 2
+        rising = self.warmup_rate + (self.peak - self.warmup_rate) * step / max(
+            self.warmup_steps, 1
+        )
+        return tf.where(step < self.warmup_steps, rising, decaying)

@@ -1,0 +1,1 @@
+"""Annotations in, records out."""

@@ -1,0 +1,1 @@
+"""From record files to batches: read, decode, augment, resize."""

@@ -1,0 +1,170 @@
+"""Turns a source of pictures into batches, for training and for evaluation."""
+
+import collections
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from object_detection.core import boxes as box_ops
+from object_detection.core.errors import UserError
+from object_detection.core.structures import Batch, Labels
+from object_detection.inputs.order import RecordOrder
+from object_detection.inputs.resizers import Resizer
+from object_detection.inputs.sample import Augmentation, Random, Sample
+from object_detection.inputs.source import Picture, Source
+
+_PREFETCHED_BATCHES = 2
+_SAMPLE_SPEC = (
+    tf.TensorSpec([None, None, 3], tf.uint8),
+    tf.TensorSpec([None, 4], tf.float32),
+    tf.TensorSpec([None], tf.int32),
+    tf.TensorSpec([None], tf.float32),
+)
+# tf.data would otherwise spend seconds rewriting our source, which needs no rewriting.
+_as_written = tf.autograph.experimental.do_not_convert
+
+
+@dataclass(frozen=True)
+class Batching:
+    resizer: Resizer
+    num_classes: int
+    batch_size: int
+    workers: int  # Pictures that are decoded at once.
+
+    @property
+    def spec(self) -> Batch:
+        """Of a batch of any length."""
+        size = self.resizer.output_size or (None, None)
+        labels = Labels(
+            boxes=tf.TensorSpec([None, None, 4]),
+            classes=tf.TensorSpec([None, None, self.num_classes]),
+            weights=tf.TensorSpec([None, None]),
+            present=tf.TensorSpec([None, None], tf.bool),
+        )
+        images = tf.TensorSpec([None, *size, self.resizer.channels])
+        return Batch(images, tf.TensorSpec([None, 2], tf.int32), labels)
+
+    def resize(self, sample: Sample) -> tuple[tf.Tensor, ...]:
+        image, true_size, _ = self.resizer(sample.image)
+        return image, true_size, sample.boxes, sample.classes, sample.weights
+
+    def assemble(self, images: tf.Tensor, true_sizes: tf.Tensor, *objects: tf.Tensor) -> Batch:
+        """Takes the results of `resize`, stacked and padded with zeros."""
+        # One more row of padding, so that a batch without objects is no special case.
+        boxes, classes, weights = (
+            tf.pad(part, [[0, 0], [0, 1], [0, 0]][: part.shape.rank]) for part in objects
+        )
+        extent = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])[:, tf.newaxis, 2:]
+        labels = Labels(
+            boxes=boxes * tf.tile(extent, [1, 1, 2]),
+            classes=tf.one_hot(classes - 1, self.num_classes),
+            weights=weights,
+            present=classes > 0,
+        )
+        return Batch(images, true_sizes, labels)
+
+
+class TrainingBatches(Iterator[Batch]):
+    """Endless full batches. The one at each position depends on nothing but the seed."""
+
+    def __init__(
+        self,
+        source: Source,
+        order: RecordOrder,
+        augment: Augmentation,
+        batching: Batching,
+        seed: int,
+        first_batch: int,
+    ) -> None:
+        self._source, self._order = source, order
+        self._failure: UserError | None = None
+
+        def prepare(position: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            parts = tf.numpy_function(self._load, [position], [spec.dtype for spec in _SAMPLE_SPEC])
+            for part, spec in zip(parts, _SAMPLE_SPEC, strict=True):
+                part.set_shape(spec.shape)
+            return batching.resize(augment(Sample(*parts), Random(seed, position)))
+
+        dataset = (
+            tf.data.Dataset.range(first_batch * batching.batch_size, tf.int64.max)
+            .map(_as_written(prepare), num_parallel_calls=batching.workers, deterministic=True)
+            .padded_batch(batching.batch_size, drop_remainder=True)
+            .map(_as_written(lambda *parts: batching.assemble(*parts)))
+            .prefetch(_PREFETCHED_BATCHES)
+        )
+        options = tf.data.Options()
+        options.autotune.enabled = False  # It would grow the buffers.
+        self.spec: Batch = dataset.element_spec
+        self._iterator = iter(dataset.with_options(options))
+
+    def __next__(self) -> Batch:
+        try:
+            return next(self._iterator)
+        except (StopIteration, tf.errors.OpError):
+            if self._failure is not None:
+                raise self._failure from None
+            raise
+
+    def close(self) -> None:
+        """Stops the reading threads, which call into Python and so must not outlive it."""
+        del self._iterator
+
+    def _load(self, position: int) -> tuple[NDArray[Any], ...]:
+        try:
+            # A bad record's place goes to the next good one. `load` gives up if there are many.
+            pictures = (self._source.load(self._order[p]) for p in itertools.count(int(position)))
+            return _arrays(next(picture for picture in pictures if picture is not None))
+        except UserError as error:
+            # TensorFlow would log a traceback and pass on only the text. This ends it quietly.
+            self._failure = error
+            raise StopIteration from None
+
+
+class EvaluationBatches:
+    """Every usable picture once, in order, with a last batch that may be short."""
+
+    def __init__(self, source: Source, batching: Batching) -> None:
+        self.source, self.batching = source, batching
+        self._prepare = tf.function(
+            lambda *parts: batching.resize(Sample(*parts)), _SAMPLE_SPEC, autograph=False
+        ).get_concrete_function()
+
+    def __iter__(self) -> Iterator[tuple[list[Picture], Batch]]:
+        prepared = self._prepared()
+        # Padding to a neighbour's shape would change an image's results.
+        size = self.batching.batch_size if self.batching.resizer.output_size else 1
+        while group := list(itertools.islice(prepared, size)):
+            images, true_sizes, *objects = zip(*(parts for _, parts in group), strict=True)
+            padded = [_stack_padded(parts) for parts in objects]
+            batch = self.batching.assemble(tf.stack(images), tf.stack(true_sizes), *padded)
+            yield [picture for picture, _ in group], batch
+
+    def _prepared(self) -> Iterator[tuple[Picture, tuple[tf.Tensor, ...]]]:
+        def prepare(number: int) -> tuple[Picture, tuple[tf.Tensor, ...]] | None:
+            picture = self.source.load(number)
+            return picture and (picture, self._prepare(*map(tf.constant, _arrays(picture))))
+
+        pending: collections.deque[Future[Any]] = collections.deque()
+        with ThreadPoolExecutor(self.batching.workers) as pool:
+            for number in self.source.numbers:
+                pending.append(pool.submit(prepare, number))
+                if len(pending) > self.batching.workers and (item := pending.popleft().result()):
+                    yield item
+            yield from filter(None, (future.result() for future in pending))
+
+
+def _arrays(picture: Picture) -> tuple[NDArray[Any], ...]:
+    objects = picture.example.objects
+    return picture.image, objects.boxes, objects.classes, objects.weights
+
+
+def _stack_padded(parts: tuple[tf.Tensor, ...]) -> tf.Tensor:
+    longest = max(len(part) for part in parts)
+    return tf.stack(
+        [tf.pad(part, [[0, longest - len(part)], [0, 0]][: part.shape.rank]) for part in parts]
+    )

@@ -1,0 +1,138 @@
+"""Random access to TFRecord files, through an index of their offsets.
+
+A record is its length (8 bytes), that length's checksum (4), the data, and the data's checksum (4).
+"""
+
+import array
+import bisect
+import struct
+from collections.abc import Callable, Sequence
+from typing import IO
+
+import google_crc32c
+
+from object_detection.core import files, limits
+from object_detection.core.errors import UserError
+
+_HEADER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<I")
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive. Unpack it",
+    b"\x1f\x8b": "compressed with gzip. Decompress it",
+    b"\x78\x9c": "compressed with zlib. Write it without compression",
+    b"\xff\xd8\xff": "a JPEG image. Convert the data set to TFRecords",
+    b"\x89PNG": "a PNG image. Convert the data set to TFRecords",
+    b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
+    b"item": "a label map. Name the .record file instead",
+    b"{": "JSON. Convert the data set to TFRecords",
+    b"<": "XML or a web page. Download or convert it again",
+}
+
+
+class BadRecordError(Exception):
+    """One record cannot be used. Records with the same `kind` have the same cause and fix."""
+
+    def __init__(self, kind: str, detail: str = "") -> None:
+        super().__init__(f"{kind} {detail}".strip())
+        self.kind, self.detail = kind, detail
+
+
+class RecordIndex:
+    """The records of some files, numbered from 0. It holds 8 bytes for each."""
+
+    def __init__(self, paths: Sequence[str], on_bytes: Callable[[int], object] = int) -> None:
+        """`on_bytes` is told of progress, in bytes passed."""
+        self.paths = list(paths)
+        self._offsets = array.array("q")
+        self.file_starts = [0]  # The number of each file's first record, then the total.
+        self.num_bytes = 0
+        for path in self.paths:
+            if files.is_folder(path):
+                pattern = files.join(path, "*.record")
+                raise UserError(f"{path} is a folder. Name its files, as in {pattern}")
+            try:
+                with files.opened(path) as file:
+                    self._scan(file, path, on_bytes)
+            except OSError as error:
+                raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+            self.file_starts.append(len(self._offsets))
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def place(self, number: int) -> str:
+        file_index = self._file_of(number)
+        return f"{self.paths[file_index]}, record {number - self.file_starts[file_index]}"
+
+    def read(self, number: int) -> bytes:
+        """Returns a record's data. Threads may call this at the same time."""
+        path, offset = self.paths[self._file_of(number)], self._offsets[number]
+        try:
+            with files.opened(path) as file:
+                file.seek(offset)
+                length = _length_in(file.read(_HEADER.size))
+                if length is None:
+                    raise UserError(f"{path} changed while it was in use. Start the run again.")
+                data, footer = file.read(length), file.read(_FOOTER.size)
+        except OSError as error:
+            raise UserError(f"{path} can no longer be read: {error.strerror}.") from None
+        if footer != _FOOTER.pack(_checksum(data)):
+            raise BadRecordError(
+                "Records are damaged: their checksums are wrong. Copy or write the file again.",
+                f"at byte {offset:,}",
+            )
+        return data
+
+    def _file_of(self, number: int) -> int:
+        return bisect.bisect_right(self.file_starts, number) - 1
+
+    def _scan(self, file: IO[bytes], path: str, on_bytes: Callable[[int], object]) -> None:
+        size, offset = files.size(path), 0
+        self.num_bytes += size
+        while offset < size:
+            file.seek(offset)
+            length = _length_in(file.read(_HEADER.size))
+            if length is None and offset == 0:
+                file.seek(0)
+                raise UserError(f"{path} is not a TFRecord file: {_appearance(file.read(512))}.")
+            end = offset + _HEADER.size + (length or 0) + _FOOTER.size
+            if length is None or end > size:
+                good = len(self._offsets) - self.file_starts[-1]
+                raise UserError(
+                    f"{path} is {'cut short' if end > size else 'damaged'} at byte {offset:,} of "
+                    f"{size:,}, after {good:,} good records. Copy or write it again, and make "
+                    "sure that its writer is closed."
+                )
+            if length > limits.RECORD_BYTES:
+                raise UserError(
+                    f"{path}: the record at byte {offset:,} takes {length:,} bytes, and the limit "
+                    f"is {limits.RECORD_BYTES:,}. Scale the image down, or store masks as PNG."
+                )
+            self._offsets.append(offset)
+            on_bytes(end - offset)
+            offset = end
+
+
+def _length_in(header: bytes) -> int | None:
+    if len(header) < _HEADER.size:
+        return None
+    length, checksum = _HEADER.unpack(header)
+    return length if checksum == _checksum(header[:8]) else None
+
+
+def _checksum(data: bytes) -> int:
+    """CRC-32C, rotated and offset as the format requires."""
+    crc = google_crc32c.value(data)
+    return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _appearance(start: bytes) -> str:
+    for signature, appearance in _SIGNATURES.items():
+        if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
+            return f"it is {appearance}"
+    if start[257:262] == b"ustar":
+        return "it is a tar archive. Unpack it"
+    if b"\0" not in start:
+        kind = "a CSV table" if b"," in start or b";" in start else "text"
+        return f"it is {kind}. Convert the data set to TFRecords"
+    return "its first bytes are no record header. Copy or write it again"

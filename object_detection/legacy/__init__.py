@@ -1,0 +1,1 @@
+"""Upstream's oldest entry points."""

@@ -1,0 +1,8 @@
+"""Evaluates checkpoints, with the flags of upstream's oldest evaluator."""
+
+import sys
+
+from object_detection.cli.scripts import legacy_eval
+
+if __name__ == "__main__":
+    sys.exit(legacy_eval())

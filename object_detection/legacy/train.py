@@ -1,0 +1,8 @@
+"""Trains a detector, with the flags of upstream's oldest trainer."""
+
+import sys
+
+from object_detection.cli.scripts import legacy_train
+
+if __name__ == "__main__":
+    sys.exit(legacy_train())

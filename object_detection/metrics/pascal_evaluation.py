@@ -1,0 +1,78 @@
+"""PASCAL VOC's average precision at an IoU of 0.5, over all recall points, under upstream's names."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection.metrics.evaluator import DetectionEvaluator, Found, Truth
+
+_MIN_IOU = 0.5
+
+
+class PascalDetectionEvaluator(DetectionEvaluator):
+    """A class without ground truth has an AP of NaN, and does not count towards the mean."""
+
+    def __init__(self, categories: Iterable[Mapping[str, Any]], *, weighted: bool = False) -> None:
+        """`weighted` ranks the detections of all classes together, instead of averaging APs."""
+        super().__init__(categories)
+        self._weighted = weighted
+
+    def evaluate(self) -> dict[str, float]:
+        images = self._images()
+        judged = [_judge(truth, found) for truth, found in images] or [np.zeros((0, 3))]
+        classes, scores, hits = np.concatenate(judged).T
+        wanted = np.concatenate([[], *(truth.classes[~truth.difficult] for truth, _ in images)])
+
+        def average_precision(ids: list[int]) -> float:
+            chosen = np.isin(classes, ids)
+            return _average_precision(scores[chosen], hits[chosen], int(np.isin(wanted, ids).sum()))
+
+        by_class = {
+            category["id"]: average_precision([category["id"]]) for category in self._categories
+        }
+        present = [id_ for id_, value in by_class.items() if not math.isnan(value)]
+        if self._weighted or not present:
+            mean = average_precision(present)
+        else:
+            mean = sum(by_class[id_] for id_ in present) / len(present)
+        prefix = "WeightedPascalBoxes" if self._weighted else "PascalBoxes"
+        return {f"{prefix}_Precision/mAP@0.5IOU": mean} | {
+            f"{prefix}_PerformanceByCategory/AP@0.5IOU/{category['name']}": by_class[category["id"]]
+            for category in self._categories
+        }
+
+
+def _judge(truth: Truth, found: Found) -> NDArray[np.float64]:
+    """Returns [M, 3]: class, score and whether it is right. Finds of difficult boxes are left out."""
+    overlaps = _iou(found.boxes, truth.boxes) * (found.classes[:, np.newaxis] == truth.classes)
+    taken, rows = set(), []
+    for index in np.argsort(-found.scores, kind="stable"):
+        nearest = int(overlaps[index].argmax()) if len(truth.boxes) else None
+        hit = False
+        if nearest is not None and overlaps[index, nearest] >= _MIN_IOU:
+            if truth.difficult[nearest]:
+                continue
+            hit = nearest not in taken
+            taken.add(nearest)
+        rows.append((found.classes[index], found.scores[index], hit))
+    return np.array(rows, np.float64).reshape(-1, 3)
+
+
+def _iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+    low = np.maximum(first[:, np.newaxis, :2], second[:, :2])
+    high = np.minimum(first[:, np.newaxis, 2:], second[:, 2:])
+    shared = np.clip(high - low, 0, None).prod(axis=2)
+    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second)]
+    return shared / np.maximum(areas[0][:, np.newaxis] + areas[1] - shared, 1e-12)
+
+
+def _average_precision(scores: NDArray[Any], hits: NDArray[Any], num_wanted: int) -> float:
+    if num_wanted == 0:
+        return math.nan
+    hits = hits[np.argsort(-scores, kind="stable")]
+    precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+    best_from_here_on = np.maximum.accumulate(precision[::-1])[::-1]
+    return float(best_from_here_on @ hits / num_wanted)

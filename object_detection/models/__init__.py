@@ -1,0 +1,1 @@
+"""One folder per detector, and the necks that they share."""

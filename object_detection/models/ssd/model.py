@@ -1,0 +1,80 @@
+"""SSD (Liu et al. 2016) and its descendants: backbone, neck, heads, and a box per anchor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from object_detection.core import boxes as box_ops
+from object_detection.core.anchors import AnchorGenerator
+from object_detection.core.box_coder import BoxCoder
+from object_detection.core.nms import NonMaxSuppression
+from object_detection.core.structures import DetectionBatch, Labels, Losses, shape_of
+from object_detection.models.detector import Detector
+from object_detection.models.necks import Neck
+from object_detection.models.ssd.heads import Heads
+from object_detection.models.ssd.loss import SsdLoss
+from slim.backbone import Backbone
+from slim.mode import Mode
+
+
+class SsdOutputs(NamedTuple):
+    image_size: tf.Tensor  # int32 [2]: the padded images' height and width.
+    feature_maps: list[tf.Tensor]  # Finest first.
+    anchors: tf.Tensor  # [A, 4], as fractions of the padded image.
+    codes: tf.Tensor  # [B, A, 4].
+    logits: tf.Tensor  # [B, A, 1 + C] with the background first, or [B, A, C].
+
+
+@dataclass(frozen=True)
+class SsdDecoding:
+    """How the heads' numbers become boxes and scores."""
+
+    anchors: AnchorGenerator
+    coder: BoxCoder
+    to_scores: Callable[[tf.Tensor], tf.Tensor]
+    nms: NonMaxSuppression
+    code_range: tuple[float, float] | None = None
+
+
+class Ssd(Detector[SsdOutputs]):
+    def __init__(
+        self,
+        num_classes: int,
+        backbone: Backbone,
+        neck: Neck,
+        heads: Heads,
+        decoding: SsdDecoding,
+        objective: SsdLoss,
+        pad_to_multiple: int = 1,
+    ) -> None:
+        super().__init__()
+        self.num_classes, self.pad_to_multiple = num_classes, pad_to_multiple
+        self.backbone, self.neck, self.heads = backbone, neck, heads
+        self.decoding, self.objective = decoding, objective
+
+    def predict(self, images: tf.Tensor, mode: Mode) -> SsdOutputs:
+        size = shape_of(images)[1:3]
+        if self.pad_to_multiple > 1:
+            margins = [[0, -side % self.pad_to_multiple] for side in size]
+            images = tf.pad(images, [[0, 0], *margins, [0, 0]])
+        maps = self.neck(self.backbone(images, mode), mode)
+        codes, logits = self.heads(maps, mode)
+        if self.decoding.code_range is not None:
+            codes = tf.clip_by_value(codes, *self.decoding.code_range)
+        anchors = self.decoding.anchors([shape_of(x)[1:3] for x in maps], size)
+        return SsdOutputs(tf.stack(size), maps, anchors, codes, logits)
+
+    def loss(self, outputs: SsdOutputs, labels: Labels) -> Losses:
+        return self.objective(outputs.codes, outputs.logits, outputs.anchors, labels)
+
+    def decode(self, outputs: SsdOutputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns every anchor's box [B, A, 4], and its scores in the shape of the logits."""
+        boxes = self.decoding.coder.decode(outputs.codes, outputs.anchors)
+        return boxes, self.decoding.to_scores(outputs.logits)
+
+    def postprocess(self, outputs: SsdOutputs, true_sizes: tf.Tensor) -> DetectionBatch:
+        boxes, scores = self.decode(outputs)
+        windows = box_ops.true_windows(true_sizes, outputs.image_size)
+        return self.decoding.nms(boxes[:, :, tf.newaxis], scores[..., -self.num_classes :], windows)

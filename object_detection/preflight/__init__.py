@@ -1,0 +1,1 @@
+"""Every check made before step 1, gathered into one report."""

@@ -1,0 +1,107 @@
+"""Runs every check that a job needs. One failing does not keep the others from running."""
+
+import secrets
+
+from object_detection.builders.detector_builder import Model, build_model
+from object_detection.checkpoints.fine_tune import FineTuning
+from object_detection.checkpoints.locate import prefixes_in
+from object_detection.checkpoints.reader import Checkpoint
+from object_detection.core.findings import Findings
+from object_detection.preflight import memory, schedule, weights
+from object_detection.preflight.data import DataChecks
+from object_detection.preflight.device import check_device
+from object_detection.preflight.freezing import check_freezing
+from object_detection.preflight.installation import check_installation
+from object_detection.preflight.job import Job, Plan
+from object_detection.preflight.settings import check_settings
+
+SEED_BITS = 32
+
+
+def check(job: Job, findings: Findings) -> Plan:
+    """Reports all findings, and raises one `UserError` if any of them is an error."""
+    pipeline, config = job.pipeline, job.pipeline.config
+    check_installation(findings)
+    device = check_device(findings)
+    faulty = check_settings(job, findings)
+
+    resume_from, damaged = None, []
+    if job.trains and job.model_dir:
+        resume_from, damaged = weights.newest_whole(job.model_dir, findings)
+    seed = _seed(job, resume_from, findings)
+    model: Model | None = None
+    if "model" not in faulty:
+        with findings.catching(), pipeline.blaming():
+            model = build_model(config.model, seed)
+            size = sum(v.shape.num_elements() for s in model.layout for v in s.variables.values())
+            classes = model.detector.num_classes
+            findings.note(
+                f"Model: {model.name}, {classes} class{'es' * (classes > 1)}, {size:,} weights"
+            )
+
+    data = DataChecks(job, findings)
+    if not faulty & {"train_input_reader", "eval_input_reader"}:
+        data.run()
+
+    last_step = fine_tuning = None
+    if job.trains and "train_config" not in faulty:
+        last_step = config.train_config.num_steps or None
+        if data.training:
+            last_step = schedule.check_length(job, len(data.training.data.source), findings)
+        schedule.check_learning_rate(job, last_step, findings)
+        if model:
+            per_image = memory.bytes_per_image(model, data.training_summary)
+            schedule.check_batch(job, per_image, device, findings)
+            with findings.catching():
+                check_freezing(model.layout, pipeline, findings)
+    if job.trains:
+        with findings.catching():
+            fine_tuning = _check_first_weights(job, model, resume_from, findings)
+
+    findings.report()
+    assert model is not None
+    return Plan(
+        job=job,
+        model=model,
+        seed=seed,
+        class_names=data.class_names,
+        label_map=data.label_map,
+        training=data.training,
+        evaluation=data.evaluation,
+        last_step=last_step,
+        fine_tuning=fine_tuning,
+        resume_from=resume_from,
+        damaged=damaged,
+    )
+
+
+def _seed(job: Job, resume_from: Checkpoint | None, findings: Findings) -> int:
+    stored = resume_from.scalar("seed") if resume_from else None
+    if job.seed is None:
+        return secrets.randbits(SEED_BITS) if stored is None else stored
+    if stored not in (None, job.seed):
+        findings.warn(f"The run began with seed {stored}, and goes on with --seed={job.seed}.")
+    return job.seed
+
+
+def _check_first_weights(
+    job: Job, model: Model | None, resume_from: Checkpoint | None, findings: Findings
+) -> FineTuning | None:
+    if resume_from is not None:
+        if model:
+            weights.check_fits(resume_from, model, job.pipeline)
+        findings.note(f"Weights: step {resume_from.step:,} of this run, from {resume_from.prefix}")
+        return None
+    if not job.pipeline.config.train_config.fine_tune_checkpoint:
+        findings.note("Weights: random, because fine_tune_checkpoint is not set")
+        for prefix in prefixes_in(job.model_dir) if job.model_dir else ():
+            findings.warn(
+                f"{prefix} is not used. To start from it, make it the fine_tune_checkpoint."
+            )
+        return None
+    checkpoint = weights.locate_fine_tune_checkpoint(job.pipeline, findings)
+    if model is None:
+        return None
+    fine_tuning = weights.check_fine_tuning(checkpoint, model, job.pipeline, findings)
+    findings.note(f"Weights: {fine_tuning.summary}")
+    return fine_tuning

@@ -1,0 +1,44 @@
+"""What is asked for, and what the checks hand on once it is known to be sound."""
+
+from dataclasses import dataclass, field
+
+from object_detection.builders.detector_builder import Model
+from object_detection.builders.source_builder import Data
+from object_detection.checkpoints.fine_tune import FineTuning
+from object_detection.checkpoints.reader import Checkpoint
+from object_detection.config.label_map import LabelMap
+from object_detection.config.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Job:
+    pipeline: Pipeline
+    model_dir: str | None = None
+    trains: bool = True
+    evaluates: bool = True
+    seed: int | None = None
+    accumulation_steps: int = 1
+    # Also evaluate on every nth training record, or only on those if the job does not train.
+    eval_training_data_every: int | None = None
+
+
+@dataclass(frozen=True)
+class CheckedData:
+    name: str
+    data: Data
+    workers: int  # How many pictures may be decoded at once.
+
+
+@dataclass
+class Plan:
+    job: Job
+    model: Model
+    seed: int
+    class_names: dict[int, str]
+    label_map: LabelMap | None
+    training: CheckedData | None = None
+    evaluation: list[CheckedData] = field(default_factory=list)
+    last_step: int | None = None  # None trains until the run is stopped.
+    fine_tuning: FineTuning | None = None
+    resume_from: Checkpoint | None = None
+    damaged: list[str] = field(default_factory=list)  # Checkpoints newer than that one.

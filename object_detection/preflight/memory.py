@@ -1,0 +1,54 @@
+"""How much memory there is, how much a training step needs, and how large buffers may be."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+import psutil
+import tensorflow as tf
+
+from object_detection.builders.detector_builder import Model
+from object_detection.inputs.resizers import KeepAspectRatio
+from object_detection.preflight.records import Summary
+from slim.mode import INFERENCE
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MAX_CACHE_BYTES = 256 * 2**20
+_BYTES_PER_DECODED_PIXEL = 40  # uint8, and three float32 copies at the height of augmentation.
+_FLOAT_BYTES = 4
+# The gradient needs each convolution's result, and again after batch norm and activation.
+_COPIES_KEPT = 2
+_CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
+
+
+def host_bytes() -> int:
+    """Returns the machine's memory, or its container's limit if that is lower."""
+    limits = [psutil.virtual_memory().total]
+    for path in _CGROUP_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # Absent, or "max".
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def cache_bytes() -> int:
+    return min(_MAX_CACHE_BYTES, host_bytes() // 32)
+
+
+def workers(summary: Summary) -> int:
+    """Returns how many pictures can be decoded at once within an eighth of the memory."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    each = _BYTES_PER_DECODED_PIXEL * max(summary.most_pixels, 1)
+    return max(1, min(cores or 1, host_bytes() // 8 // each))
+
+
+def bytes_per_image(model: Model, summary: Summary | None) -> int:
+    """Returns a lower bound on what one more image in a training batch takes."""
+    resizer, size = model.resizer, model.resizer.output_size
+    if size is None:
+        side = math.isqrt(summary.most_pixels if summary else 0)
+        size = (resizer.min_dimension if isinstance(resizer, KeepAspectRatio) else side or 300,) * 2
+    forward = tf.function(lambda images: model.detector.predict(images, INFERENCE), autograph=False)
+    graph = forward.get_concrete_function(tf.TensorSpec([1, *size, resizer.channels])).graph
+    results = [op.outputs[0] for op in graph.get_operations() if op.type in _CONVOLUTIONS]
+    return _FLOAT_BYTES * _COPIES_KEPT * sum(result.shape.num_elements() for result in results)

@@ -1,0 +1,121 @@
+"""Decides where a run's first weights come from: its own folder, a fine-tune checkpoint, or chance."""
+
+import itertools
+import os
+
+from object_detection.builders.settings import settings_in
+from object_detection.checkpoints.fine_tune import FineTuning, describe, plan_fine_tuning
+from object_detection.checkpoints.layout import Part
+from object_detection.checkpoints.locate import locate, number_of, prefixes_in
+from object_detection.checkpoints.reader import Checkpoint, DamagedCheckpointError
+from object_detection.builders.detector_builder import Model
+from object_detection.config.pipeline import Pipeline, read_pipeline
+from object_detection.config.run_files import config_in
+from object_detection.core.errors import UserError, did_you_mean
+from object_detection.core.findings import Findings
+from object_detection.preflight.locations import resolve
+
+_FEATURES = (Part.BACKBONE, Part.NECK)
+_PARTS = {
+    "classification": (Part.BACKBONE,),
+    "detection": _FEATURES,
+    "fine_tune": _FEATURES,
+    "full": tuple(Part),
+}
+_FIELD = "train_config.fine_tune_checkpoint"
+
+
+def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, list[str]]:
+    """Returns the run's newest checkpoint that is intact, and the damaged ones after it."""
+    damaged: dict[str, DamagedCheckpointError] = {}
+    for prefix in reversed(prefixes_in(folder)):
+        if number_of(prefix) is None or os.path.basename(prefix) == "ckpt-0":
+            continue  # A download or an export, not a run's.
+        try:
+            checkpoint = Checkpoint(prefix)
+            checkpoint.verify()
+        except DamagedCheckpointError as error:
+            damaged[prefix] = error
+            continue
+        for problem in damaged.values():
+            findings.warn(f"{problem} Falling back to {prefix}.")
+        return checkpoint, list(damaged)
+    if damaged:
+        findings.error(
+            f"{next(iter(damaged.values()))} No older one is whole: use a new model_dir."
+        )
+    return None, []
+
+
+def check_fits(checkpoint: Checkpoint, model: Model, pipeline: Pipeline) -> None:
+    """Refuses a checkpoint that does not hold this very model, naming the settings that differ."""
+    problem = next(filter(None, map(checkpoint.mismatch, model.layout)), None)
+    if problem is None:
+        return
+    changes = _changes(os.path.dirname(checkpoint.prefix), pipeline)
+    cause = (
+        f"These settings changed: {'; '.join(changes)}"
+        if changes
+        else f"It holds {describe(checkpoint)}"
+    )
+    raise UserError(
+        f"{checkpoint.prefix} is of another model than {pipeline.path}: {problem}. {cause}. "
+        "Use the config that it was trained with. To train another model, use a new model_dir."
+    )
+
+
+def locate_fine_tune_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
+    config = pipeline.config.train_config
+    _, config.fine_tune_checkpoint = resolve(
+        config.fine_tune_checkpoint, _FIELD, lambda path: locate(path, findings), pipeline, findings
+    )
+    with pipeline.blaming(_FIELD):
+        checkpoint = Checkpoint(config.fine_tune_checkpoint)
+        checkpoint.verify()
+    return checkpoint
+
+
+def check_fine_tuning(
+    checkpoint: Checkpoint, model: Model, pipeline: Pipeline, findings: Findings
+) -> FineTuning:
+    config, type_field = pipeline.config.train_config, f"{_FIELD}_type"
+    asked = config.fine_tune_checkpoint_type or (
+        "detection" if config.from_detection_checkpoint else ""
+    )
+    if asked and asked not in _PARTS:
+        problem = f"{asked!r} is not known.{did_you_mean(asked, _PARTS)} Use detection, classification or full."
+        raise UserError(pipeline.describe(type_field, problem))
+    kind = held = "detection" if checkpoint.is_detector else "classification"
+    if asked and (asked == "classification") == (held == "classification"):
+        kind = asked
+    elif asked:
+        findings.warn(
+            pipeline.describe(
+                type_field, f"it is {asked!r}, but the checkpoint is for {held}. Using {held!r}."
+            )
+        )
+    with_heads = checkpoint.is_detector and config.load_all_detection_checkpoint_vars
+    with pipeline.blaming(_FIELD):
+        return plan_fine_tuning(
+            checkpoint, model.layout, _PARTS["full" if with_heads else kind], model.name, findings
+        )
+
+
+def _changes(folder: str, pipeline: Pipeline) -> list[str]:
+    try:
+        before = _model_settings(read_pipeline(config_in(folder), Findings()))
+    except UserError:
+        return []
+    now = _model_settings(pipeline)
+    changed = (path for path in before | now if before.get(path) != now.get(path))
+    return [
+        f"{path} was {before.get(path, 'unset')} and is {now.get(path, 'unset')}"
+        for path in itertools.islice(changed, 3)
+    ]
+
+
+def _model_settings(pipeline: Pipeline) -> dict[str, str]:
+    settings = settings_in(pipeline.config.model, "model.")
+    return {
+        s.path: str(s.value) for s in settings if not s.descriptor.message_type and not s.is_default
+    }

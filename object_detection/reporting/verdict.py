@@ -1,0 +1,59 @@
+"""Puts an evaluation's numbers into words."""
+
+import re
+from collections.abc import Mapping
+
+_HEADLINES = {
+    "DetectionBoxes_Precision/mAP": "mAP",
+    "DetectionBoxes_Precision/mAP@.50IOU": "mAP@0.5",
+    "DetectionBoxes_Recall/AR@100": "AR@100",
+    "PascalBoxes_Precision/mAP@0.5IOU": "PASCAL mAP@0.5",
+    "WeightedPascalBoxes_Precision/mAP@0.5IOU": "weighted PASCAL mAP@0.5",
+    "Loss/total_loss": "loss",
+}
+_BY_CLASS = re.compile(r"\w+_PerformanceByCategory/[^/]+/(.*)", re.DOTALL)
+_BY_SIZE = re.compile(r"DetectionBoxes_Precision/mAP \((\w+)\)")
+_VERY_LOW = 0.05
+_CLASSES_SHOWN = 20
+
+
+def describe_evaluation(
+    values: Mapping[str, float], boxes_by_class: Mapping[str, int], *, per_class: bool
+) -> str:
+    lines = [
+        "  ".join(f"{name} {values[tag]:.3f}" for tag, name in _HEADLINES.items() if tag in values)
+    ]
+    sizes = {match[1]: value for tag, value in values.items() if (match := _BY_SIZE.fullmatch(tag))}
+    if sizes:
+        parts = [
+            f"{size} {value:.3f}" if value >= 0 else f"{size} -1 (no such boxes)"
+            for size, value in sizes.items()
+        ]
+        lines.append(f"mAP by box size: {', '.join(parts)}")
+    at_half = [values[tag] for tag, name in _HEADLINES.items() if tag in values and "@0.5" in name]
+    is_low = at_half[0] < _VERY_LOW
+    if per_class or is_low:
+        lines += _class_lines(values, boxes_by_class, None if per_class else _CLASSES_SHOWN)
+    if is_low:
+        lines.append(
+            "This is very low. That is normal early in a run, and for thousands of steps without a "
+            "fine_tune_checkpoint. If it lasts, look at the pictures in TensorBoard for misplaced "
+            "boxes, and check that the objects are not tiny at the model's input size."
+        )
+    return "\n  ".join(lines)
+
+
+def _class_lines(
+    values: Mapping[str, float], boxes_by_class: Mapping[str, int], limit: int | None
+) -> list[str]:
+    precisions: dict[str, float] = {}
+    for tag, value in values.items():
+        if match := _BY_CLASS.fullmatch(tag):
+            precisions.setdefault(match[1], value)
+    ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]
+    return [
+        f"{name}: AP {precisions[name]:.3f}, {count:,} boxes"
+        if count
+        else f"{name}: no boxes, so no AP"
+        for name, count in ranked
+    ]

@@ -1,0 +1,8 @@
+"""The name that `legacy.train` had first, which old cloud jobs still use."""
+
+import sys
+
+from object_detection.cli.scripts import legacy_train
+
+if __name__ == "__main__":
+    sys.exit(legacy_train())

@@ -1,0 +1,117 @@
+"""Evaluation alone: follows the checkpoints that a trainer writes."""
+
+import contextlib
+import logging
+import time
+from dataclasses import dataclass
+
+from object_detection.checkpoints.locate import locate, prefixes_in
+from object_detection.checkpoints.reader import Checkpoint, DamagedCheckpointError
+from object_detection.core import files, paths
+from object_detection.core.errors import UserError
+from object_detection.core.findings import Findings
+from object_detection.preflight.checks import check
+from object_detection.preflight.job import Job, Plan
+from object_detection.preflight.weights import check_fits
+from object_detection.reporting.metrics_log import MetricsLog
+from object_detection.reporting.progress import duration
+from object_detection.training.evaluation import Evaluation
+from object_detection.training.run_folder import make_run_folder
+from object_detection.training.stalls import StallWatch
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class FollowingOptions:
+    checkpoint_dir: str  # Or one checkpoint's prefix.
+    timeout: float  # How long to wait for a new checkpoint, in seconds.
+    max_evaluations: int | None = None
+    max_images: int | None = None
+
+
+def follow(job: Job, options: FollowingOptions, findings: Findings) -> None:
+    assert job.model_dir is not None
+    source = options.checkpoint_dir
+    paths.refuse_unusable(source)
+    is_single = not files.is_folder(source) and (
+        files.exists(source) or files.exists(f"{source}.index")
+    )
+    if is_single:
+        source = locate(source, findings)
+    else:
+        _announce(options)
+    plan = check(job, findings)
+    for checked in plan.evaluation:
+        checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
+    make_run_folder(job.model_dir)
+    with contextlib.closing(MetricsLog(job.model_dir)) as log, StallWatch() as watch:
+        evaluate = Evaluation(plan, log, watch)
+        if is_single:
+            evaluate(_load(source, plan))
+            return
+        last_step = job.pipeline.config.train_config.num_steps
+        seen: set[str] = set()
+        count = 0
+        while (step := _load_next(options, plan, seen)) is not None:
+            evaluate(step)
+            count += 1
+            if count == options.max_evaluations or 0 < last_step <= step:
+                return
+            logger.info("Waiting up to %s for a newer checkpoint", duration(options.timeout))
+    if count == 0:
+        raise UserError(f"There is nothing to evaluate. {_contents(source)}")
+    logger.info("No newer checkpoint came, so evaluation ends.")
+
+
+def _announce(options: FollowingOptions) -> None:
+    waiting = (
+        f"waits up to {duration(options.timeout)} for each new one"
+        if options.timeout
+        else "does not wait"
+    )
+    logger.info(
+        "With --checkpoint_dir, this only evaluates checkpoints, and %s. %s To train or resume, "
+        "leave the flag out: a training run evaluates too.",
+        waiting,
+        _contents(options.checkpoint_dir),
+    )
+
+
+def _contents(folder: str) -> str:
+    if not files.exists(folder):
+        return str(paths.not_found(folder)).rstrip(".") + "."
+    prefixes = _prefixes(folder)
+    return f"The newest is {prefixes[-1]}." if prefixes else f"{folder} holds no checkpoint."
+
+
+def _prefixes(folder: str) -> list[str]:
+    return prefixes_in(folder) or prefixes_in(files.join(folder, "checkpoint"))
+
+
+def _load_next(options: FollowingOptions, plan: Plan, seen: set[str]) -> int | None:
+    """Waits for a checkpoint that is new and whole. Returns its step, or None after the timeout."""
+    deadline = time.monotonic() + options.timeout
+    while True:
+        fresh = [prefix for prefix in _prefixes(options.checkpoint_dir) if prefix not in seen]
+        seen.update(fresh)
+        for prefix in reversed(fresh):
+            try:
+                return _load(prefix, plan)
+            except DamagedCheckpointError as error:
+                logger.warning("%s It is skipped.", error)
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(POLL_SECONDS)
+
+
+def _load(prefix: str, plan: Plan) -> int:
+    checkpoint, pipeline = Checkpoint(prefix), plan.job.pipeline
+    check_fits(checkpoint, plan.model, pipeline)
+    checkpoint.load(plan.model.layout)
+    averaged = pipeline.config.eval_config.use_moving_averages
+    if averaged and not checkpoint.load(plan.model.layout, "averages"):
+        logger.warning("%s has no averaged weights, so use_moving_averages has no effect.", prefix)
+    return checkpoint.step

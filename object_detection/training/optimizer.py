@@ -1,0 +1,83 @@
+"""Applies gradients: scaling and clipping, the update rule, and the averages of the weights."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from object_detection.core.optimizers import UpdateRule
+from object_detection.core.schedules import Schedule
+from slim.mode import warmed_up
+
+
+@dataclass(frozen=True)
+class GradientOptions:
+    clip_norm: float = 0.0  # 0 for no clipping.
+    clip_each: bool = False  # Clip each tensor on its own, instead of all together.
+    bias_multiplier: float = 1.0
+
+
+class Optimizer:
+    def __init__(
+        self,
+        variables: Sequence[tf.Variable],
+        rule: UpdateRule,
+        schedule: Schedule,
+        options: GradientOptions,
+        average_decay: float | None,
+    ) -> None:
+        self.variables, self._rule, self._schedule = variables, rule, schedule
+        self._options, self._average_decay = options, average_decay
+        # The age of the slots and averages. It is below the step after taking over upstream's run.
+        self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self.slots = {
+            name: [tf.Variable(tf.fill(v.shape, start), trainable=False) for v in variables]
+            for name, start in rule.slots.items()
+        }
+        averaged = () if average_decay is None else variables
+        self.averages = [tf.Variable(v, trainable=False) for v in averaged]
+
+    def apply(self, gradients: Sequence[tf.Tensor], step: tf.Tensor) -> tf.Tensor:
+        """Returns the learning rate that was used."""
+        rate = self._schedule(tf.cast(step, tf.float32))
+        updates = tf.cast(self.updates, tf.float32)
+        for variable, gradient, *slots in zip(
+            self.variables, self._conditioned(gradients), *self.slots.values(), strict=True
+        ):
+            self._rule.apply(variable, slots, gradient, rate, updates)
+        if self._average_decay is not None:
+            share = 1 - warmed_up(self._average_decay, updates)
+            for variable, average in zip(self.variables, self.averages, strict=True):
+                tf.raw_ops.ResourceApplyGradientDescent(
+                    var=average.handle, alpha=share, delta=average - variable
+                )
+        self.updates.assign_add(1, read_value=False)
+        return rate
+
+    @contextlib.contextmanager
+    def averages_in_place(self) -> Iterator[None]:
+        """Lets the model use the averaged weights for a while."""
+        raw = [tf.identity(variable) for variable in self.variables]
+        try:
+            for variable, average in zip(self.variables, self.averages, strict=False):
+                variable.assign(average)
+            yield
+        finally:
+            for variable, value in zip(self.variables, raw, strict=True):
+                variable.assign(value)
+
+    def _conditioned(self, gradients: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        options = self._options
+        if options.bias_multiplier != 1:
+            gradients = [
+                gradient * options.bias_multiplier
+                if variable.name.endswith("/bias:0")
+                else gradient
+                for variable, gradient in zip(self.variables, gradients, strict=True)
+            ]
+        if not options.clip_norm:
+            return gradients
+        if options.clip_each:
+            return [tf.clip_by_norm(gradient, options.clip_norm) for gradient in gradients]
+        return tf.clip_by_global_norm(gradients, options.clip_norm)[0]

@@ -1,0 +1,37 @@
+"""What a forward pass is for."""
+
+import zlib
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Passed down through every layer, so that a layer holds no state but its weights."""
+
+    training: bool
+    # int64 scalar: the steps taken so far. With it, batch norm's decay is warmed up.
+    step: tf.Tensor | None = None
+    # int64 [2]. With it, a pass's random choices can be repeated.
+    seed: tf.Tensor | None = None
+
+    def seed_for(self, name: str) -> tf.Tensor:
+        """Returns a stateless seed that differs from those of other names."""
+        if self.seed is None:
+            return tf.random.uniform([2], maxval=tf.int64.max, dtype=tf.int64)
+        return self.seed + tf.constant([zlib.crc32(name.encode()), 0], tf.int64)
+
+
+INFERENCE = Mode(training=False)
+
+
+def warmed_up(decay: float, step: tf.Tensor) -> tf.Tensor:
+    """Returns the decay for a running average that has seen `step` values.
+
+    With a fixed 0.9997, an average still holds three quarters of its arbitrary first value after
+    a thousand steps. This one starts as a copy and covers about the last tenth of the run, until
+    that is more than `decay` asks for.
+    """
+    seen = tf.cast(step, tf.float32)
+    return tf.minimum(decay, seen / (seen + 9.0))
