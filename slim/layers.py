@@ -1,4 +1,4 @@
-"""Convolutions, and the block of convolution, batch norm and activation that networks are made of."""
+"""Convolutions, and the block of convolution, batch norm and activation."""
 
 import enum
 import zlib

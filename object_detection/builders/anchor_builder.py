@@ -90,7 +90,7 @@ def _ssd(config: SsdAnchorGenerator) -> SsdAnchors:
     require(
         len(scales) > config.num_layers,
         "ssd_anchor_generator.scales",
-        f"there are {len(config.scales)}, but num_layers is {config.num_layers}. Give one per layer.",
+        f"there are {len(config.scales)}, but num_layers is {config.num_layers}. Give one each.",
     )
     base = (config.base_anchor_height, config.base_anchor_width)
     layers = []

@@ -26,7 +26,7 @@ class Model:
 
 
 def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:
-    """Returns the settings that are unsupported or out of range. Builders count on there being none."""
+    """Returns the settings that are unsupported or out of range. Builders assume none."""
     refused = []
     for setting in support.listed_settings(message, support.REFUSED, prefix):
         field = setting.descriptor

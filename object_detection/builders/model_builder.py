@@ -1,4 +1,4 @@
-"""Upstream's model object: string-keyed dicts and stored ground truth, over one of our detectors."""
+"""Upstream's model object: string-keyed dicts and stored ground truth, over a detector."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ class DetectionModel(tf.Module):
         *,
         groundtruth_weights_list: Sequence[tf.Tensor] | None = None,
     ) -> None:
-        """Keeps, for the next `loss`, each image's normalized boxes [N, 4] and one-hot classes [N, C]."""
+        """Keeps each image's normalized boxes [N, 4] and one-hot classes [N, C], for `loss`."""
         weights_list = groundtruth_weights_list or [None] * len(groundtruth_boxes_list)
         images = [
             self._image_labels(index, *parts)

@@ -93,7 +93,7 @@ def _backbone(
             kind.scope,
             channels,
             style,
-            # Upstream's TF2 version applies the multiplier twice, and its checkpoints have that size.
+            # Upstream's TF2 version applies the multiplier twice, as its checkpoints show.
             (lambda full: width(int(full * multiplier))) if kind.keras else width,
             last_stage=(512, 256) if lite_pyramid else (1024, 1024),
         )

@@ -69,7 +69,8 @@ _IGNORED = {
         BootstrappedSigmoidClassificationLoss.anchorwise_output""",
     "a checkpoint's generation is read from the file": "TrainConfig.fine_tune_checkpoint_version",
     _KEYPOINTS: """
-        InputReader.num_keypoints InputReader.keypoint_type_weight InputReader.use_keypoint_label_map
+        InputReader.num_keypoints InputReader.keypoint_type_weight
+        InputReader.use_keypoint_label_map
         InputReader.load_keypoint_depth_features InputReader.load_dense_pose
         EvalConfig.keypoint_edge EvalConfig.parameterized_metric
         RandomHorizontalFlip.keypoint_flip_permutation RandomVerticalFlip.keypoint_flip_permutation

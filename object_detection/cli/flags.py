@@ -8,7 +8,6 @@ from absl import flags
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
 
-MAX_SEED = 2**32 - 1
 _LOGGING_FLAGS = ("logtostderr", "alsologtostderr")
 _MAX_UINT32 = 2**32 - 1
 
@@ -34,7 +33,9 @@ class Flags:
     def number(
         self, name: str, help_text: str, default: int | None = None, *, least: int = 1
     ) -> None:
-        flags.DEFINE_integer(name, default, help_text, least, _MAX_UINT32, self._values)
+        flags.DEFINE_integer(
+            name, default, help_text, least, _MAX_UINT32, self._values, module_name=__name__
+        )
 
     def ineffective(self, name: str, reason: str) -> None:
         """Makes a flag that is defined say, when it is changed, that it does nothing."""
@@ -48,19 +49,18 @@ class Flags:
         except flags.Error as error:
             raise UserError(f"{error}. See --help.") from None
         if self._values.help or "-h" in rest:
-            sys.stdout.write(
-                f"{self._description}\n\n{self._values.get_help(include_special_flags=False).partition(':')[2].strip(chr(10))}\n"
-            )
+            listing = self._values.module_help(__name__).partition(":")[2]
+            sys.stdout.write(f"{self._description}\n{listing}\n")
             raise SystemExit(0)
         for index, word in enumerate(rest):
             if word.startswith("-"):
                 name = word.lstrip("-").partition("=")[0]
-                findings.warn(
-                    f"--{name} is not a flag here, and is ignored.{did_you_mean(name, self._values)}"
-                )
+                advice = did_you_mean(name, self._values)
+                findings.warn(f"--{name} is not a flag here, and is ignored.{advice}")
             elif not (index and rest[index - 1].startswith("-") and "=" not in rest[index - 1]):
                 findings.warn(
-                    f"{word!r} belongs to no flag, and is ignored. Write --flag=value, and quote paths with spaces."
+                    f"{word!r} belongs to no flag, and is ignored. "
+                    "Write --flag=value, and quote paths with spaces."
                 )
         for name, reason in self._ineffective.items():
             if self._values[name].value != self._values[name].default:

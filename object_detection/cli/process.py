@@ -1,7 +1,6 @@
 """What every command does around its work: the console, TensorFlow's set-up, the exit status."""
 
 import contextlib
-import ctypes
 import importlib
 import logging
 import os

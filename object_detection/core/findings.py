@@ -62,7 +62,7 @@ class Findings:
             raise UserError(f"{len(errors)} problems:\n" + "\n".join(f"- {item}" for item in items))
 
     def report(self) -> None:
-        """Logs notes and warnings, then raises one `UserError` with all errors, if there are any."""
+        """Logs notes and warnings, then raises one `UserError` if there are errors."""
         for note in self.notes:
             logger.info("%s", note)
         for warning in self.warnings:

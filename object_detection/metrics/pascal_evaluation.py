@@ -1,4 +1,4 @@
-"""PASCAL VOC's average precision at an IoU of 0.5, over all recall points, under upstream's names."""
+"""PASCAL VOC's average precision at an IoU of 0.5, over all recall points."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -46,7 +46,7 @@ class PascalDetectionEvaluator(DetectionEvaluator):
 
 
 def _judge(truth: Truth, found: Found) -> NDArray[np.float64]:
-    """Returns [M, 3]: class, score and whether it is right. Finds of difficult boxes are left out."""
+    """Returns [M, 3]: class, score and whether it is right. Difficult finds are left out."""
     overlaps = _iou(found.boxes, truth.boxes) * (found.classes[:, np.newaxis] == truth.classes)
     taken, rows = set(), []
     for index in np.argsort(-found.scores, kind="stable"):

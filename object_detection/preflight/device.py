@@ -43,14 +43,16 @@ def check_device(findings: Findings) -> Device:
         except tf.errors.OpError as error:
             findings.error(
                 f"A trial convolution on {device.name} failed: {error.message.strip()[:300]}\n"
-                f"{_versions(cards)} Update the driver, and run: pip install 'tensorflow[and-cuda]'. {_ON_CPU}"
+                f"{_versions(cards)} Update the driver, and run: "
+                f"pip install 'tensorflow[and-cuda]'. {_ON_CPU}"
             )
     elif cards:
         advice = "Run: pip install 'tensorflow[and-cuda]', and check CUDA_VISIBLE_DEVICES."
         if sys.platform == "win32":
             advice = "TensorFlow has no GPU build for Windows itself. Use it under WSL 2."
         findings.warn(
-            f"{cards[0].name} is installed, but TensorFlow cannot use it. {_versions(cards)} {advice}"
+            f"{cards[0].name} is installed, but TensorFlow cannot use it. "
+            f"{_versions(cards)} {advice}"
         )
     findings.note(
         f"Device: {device.name}, {size(device.memory_bytes)}, TensorFlow {tf.__version__}"

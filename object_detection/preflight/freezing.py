@@ -26,7 +26,10 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
                 findings.note(f"{name} {pattern!r} matches {count} of {len(everything)} variables")
             else:
                 example = layout[0].tf1_key(next(iter(layout[0].variables)))
-                problem = f"{pattern!r} matches no variable. It must match from the start of a name such as {example}."
+                problem = (
+                    f"{pattern!r} matches no variable. It must match from the start of a name "
+                    f"such as {example}."
+                )
                 findings.warn(pipeline.describe(field, problem))
     if not selection.to_train(layout, config.update_trainable_variables, config.freeze_variables):
         problem = (

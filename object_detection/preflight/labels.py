@@ -19,7 +19,10 @@ def check_label_map(
                 )
             first_lines.setdefault((field, value), line)
     highest = max(item.id for item in label_map.message.item)
-    advice = f"it is {num_classes}, and the largest id in {label_map.path} is {highest}. Set it to {highest}"
+    advice = (
+        f"it is {num_classes}, and the largest id in {label_map.path} is {highest}. "
+        f"Set it to {highest}"
+    )
     if 0 < num_classes < highest:
         findings.error(pipeline.describe("num_classes", f"{advice}."))
     elif num_classes > highest:
@@ -32,6 +35,7 @@ def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) ->
     for text, id_ in second.ids_by_text().items():
         if ids.get(text, id_) != id_:
             findings.error(
-                f"{first.path} and {second.path} number their classes differently. Use one label map.",
+                f"{first.path} and {second.path} number their classes differently. "
+                "Use one label map.",
                 f"{text!r} is {ids[text]} in the first and {id_} in the second",
             )

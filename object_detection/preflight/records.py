@@ -22,8 +22,14 @@ MAX_DECODED_BYTES = 64 * 2**20
 
 _CLASSES_SHOWN = 20
 _MAX_KINDS = 30  # Of errors: with a wrong label map, every class is one.
-_WRONG_SIZE = "Declared image sizes differ from the pixels. The real size is used, but boxes that were divided by the declared one are misplaced."
-_ROTATED = "Images have an EXIF rotation, which training does not apply. If they were labelled upright, their boxes are misplaced: store them upright."
+_WRONG_SIZE = (
+    "Declared image sizes differ from the pixels. The real size is used, but boxes that were "
+    "divided by the declared one are misplaced."
+)
+_ROTATED = (
+    "Images have an EXIF rotation, which training does not apply. If they were labelled upright, "
+    "their boxes are misplaced: store them upright."
+)
 
 
 @dataclass

@@ -24,7 +24,7 @@ def check_length(job: Job, num_images: int, findings: Findings) -> int | None:
     pipeline, config = job.pipeline, job.pipeline.config
     batch, steps = config.train_config.batch_size, config.train_config.num_steps
     if batch > num_images:
-        problem = f"it is {batch:,}, and there are only {num_images:,} images, so each batch repeats some."
+        problem = f"it is {batch:,}, for only {num_images:,} images, so each batch repeats some."
         findings.warn(pipeline.describe("train_config.batch_size", problem))
     if epochs := config.train_input_reader.num_epochs:
         available = math.ceil(epochs * num_images / batch)
@@ -85,10 +85,10 @@ def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> 
     elif isinstance(schedule, schedules.Steps):
         peak = max(schedule.rates)
         if last_step and schedule.boundaries and schedule.boundaries[0] >= last_step:
-            problem = f"its first change is at step {schedule.boundaries[0]:,}, and the run ends at {last_step:,}."
             warn(
                 "manual_step_learning_rate.schedule",
-                f"{problem} Try steps near {last_step * 2 // 3:,}.",
+                f"its first change is at step {schedule.boundaries[0]:,}, and the run ends at "
+                f"{last_step:,}. Try steps near {last_step * 2 // 3:,}.",
             )
     else:
         assert isinstance(schedule, schedules.ExponentialDecay)
@@ -114,18 +114,17 @@ def _check_cosine(
     if last_step is None:
         warn(field, f"the rate is 0 from step {total:,} on. Set num_steps to {total}.")
         return
-    fix = f"Set total_steps to {last_step} and warmup_steps to {min(schedule.warmup_steps, last_step // 20)}."
+    warmup = schedule.warmup_steps
+    fix = f"Set total_steps to {last_step} and warmup_steps to {min(warmup, last_step // 20)}."
     if last_step > 1.01 * total:
         warn(
             field, f"the rate is 0 from step {total:,} on, but the run goes to {last_step:,}. {fix}"
         )
-    elif last_step <= schedule.warmup_steps:
-        warn(
-            field,
-            f"the run ends at step {last_step:,}, within the warm-up of {schedule.warmup_steps:,}. {fix}",
-        )
+    elif last_step <= warmup:
+        warn(field, f"the run ends at step {last_step:,}, within the warm-up of {warmup:,}. {fix}")
     elif (share := float(schedule(tf.constant(float(last_step)))) / (schedule.peak or 1)) > 0.25:
         warn(
             field,
-            f"the run ends at step {last_step:,} of {total:,}, with the rate still at {share:.0%} of its peak. {fix}",
+            f"the run ends at step {last_step:,} of {total:,}, with the rate still at {share:.0%} "
+            f"of its peak. {fix}",
         )

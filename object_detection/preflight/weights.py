@@ -1,14 +1,14 @@
-"""Decides where a run's first weights come from: its own folder, a fine-tune checkpoint, or chance."""
+"""Finds a run's first weights: in its own folder, or in a fine-tune checkpoint."""
 
 import itertools
 import os
 
+from object_detection.builders.detector_builder import Model
 from object_detection.builders.settings import settings_in
 from object_detection.checkpoints.fine_tune import FineTuning, describe, plan_fine_tuning
 from object_detection.checkpoints.layout import Part
 from object_detection.checkpoints.locate import locate, number_of, prefixes_in
 from object_detection.checkpoints.reader import Checkpoint, DamagedCheckpointError
-from object_detection.builders.detector_builder import Model
 from object_detection.config.pipeline import Pipeline, read_pipeline
 from object_detection.config.run_files import config_in
 from object_detection.core.errors import UserError, did_you_mean
@@ -83,7 +83,10 @@ def check_fine_tuning(
         "detection" if config.from_detection_checkpoint else ""
     )
     if asked and asked not in _PARTS:
-        problem = f"{asked!r} is not known.{did_you_mean(asked, _PARTS)} Use detection, classification or full."
+        problem = (
+            f"{asked!r} is not known.{did_you_mean(asked, _PARTS)} "
+            "Use detection, classification or full."
+        )
         raise UserError(pipeline.describe(type_field, problem))
     kind = held = "detection" if checkpoint.is_detector else "classification"
     if asked and (asked == "classification") == (held == "classification"):

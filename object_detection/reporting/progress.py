@@ -7,13 +7,13 @@ import time
 logger = logging.getLogger(__name__)
 
 _TERMINAL_SECONDS = 0.2
-_LOG_SECONDS = 10.0
+LOG_SECONDS = 10.0
 _QUIET_SECONDS = 2.0  # A task that is done by then needs no progress line.
 
 
 class Progress:
     def __init__(self) -> None:
-        self._interval = _TERMINAL_SECONDS if sys.stdout.isatty() else _LOG_SECONDS
+        self._interval = _TERMINAL_SECONDS if sys.stdout.isatty() else LOG_SECONDS
         self._next = time.monotonic() + _QUIET_SECONDS
 
     def due(self) -> bool:

@@ -72,8 +72,8 @@ class _Run:
         plan, steps_done = self._plan, int(self._state.step)
         if plan.last_step is not None and steps_done >= plan.last_step:
             logger.info(
-                "This run is complete, at step %d. To extend it, raise num_steps and the schedule's "
-                "length. To start again, use a new model_dir.",
+                "This run is complete, at step %d. To extend it, raise num_steps and the "
+                "schedule's length. To start again, use a new model_dir.",
                 steps_done,
             )
             self._evaluate(steps_done)
