@@ -95,7 +95,7 @@ class Block(tf.Module):
         super().__init__()
         self.conv, self.activation, self.channels = conv, style.activation, conv.channels
         norm_scope = norm_scope or f"{conv.scope}/BatchNorm"
-        self.norm = style.norm and BatchNorm(norm_scope, conv.channels, style.norm)
+        self.norm = BatchNorm(norm_scope, conv.channels, style.norm) if style.norm else None
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         if self.norm is None:

@@ -103,4 +103,4 @@ def _tile(
     cells = tf.cast(tf.stack([index // width, index % width], axis=1), tf.float32)
     centers = (cells * stride + offset)[:, tf.newaxis]
     anchors = box_ops.from_centers(centers, tf.convert_to_tensor(shapes, tf.float32))
-    return tf.reshape(anchors, [height * width * len(shapes), 4])
+    return tf.reshape(anchors, [height * width * anchors.shape[1], 4])

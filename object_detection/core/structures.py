@@ -3,7 +3,7 @@
 Boxes are always [ymin, xmin, ymax, xmax]. B counts images, N objects, M detections, C classes.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
@@ -47,7 +47,7 @@ class DetectionBatch(NamedTuple):
     counts: tf.Tensor  # int32 [B].
 
 
-Size = int | tf.Tensor
+Size: TypeAlias = int | tf.Tensor
 
 
 def shape_of(tensor: tf.Tensor) -> list[Size]:

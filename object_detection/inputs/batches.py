@@ -147,7 +147,9 @@ class EvaluationBatches:
     def _prepared(self) -> Iterator[tuple[Picture, tuple[tf.Tensor, ...]]]:
         def prepare(number: int) -> tuple[Picture, tuple[tf.Tensor, ...]] | None:
             picture = self.source.load(number)
-            return picture and (picture, self._prepare(*map(tf.constant, _arrays(picture))))
+            if picture is None:
+                return None
+            return picture, self._prepare(*map(tf.constant, _arrays(picture)))
 
         pending: collections.deque[Future[Any]] = collections.deque()
         with ThreadPoolExecutor(self.batching.workers) as pool:

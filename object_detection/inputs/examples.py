@@ -233,7 +233,7 @@ def _mend_boxes(
             _spell(boxes[in_pixels][0]) + size,
         )
     clipped = np.clip(boxes, 0, 1)
-    usable = finite & (clipped[:, 2:] > clipped[:, :2]).all(axis=1)
+    usable = np.asarray(finite & (clipped[:, 2:] > clipped[:, :2]).all(axis=1))
     outside = usable & (np.abs(clipped - boxes) > _ROUNDING).any(axis=1)
     repairs += [(DROPPED, _spell(box)) for box in boxes[~usable]]
     repairs += [(CLIPPED, _spell(box)) for box in boxes[outside]]

@@ -54,7 +54,7 @@ def decode_image(encoded: bytes) -> NDArray[np.uint8]:
 
 def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
     """Returns [H, W], with 1 wherever the picture is not black."""
-    return decode_image(encoded).any(axis=2).astype(np.uint8)
+    return np.asarray(decode_image(encoded).any(axis=2), np.uint8)
 
 
 @contextlib.contextmanager

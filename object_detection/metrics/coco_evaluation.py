@@ -24,7 +24,7 @@ AP_BY_CATEGORY = "DetectionBoxes_PerformanceByCategory/mAP/"
 
 # Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
 _ALL = slice(None)
-_METRICS = {
+_METRICS: dict[tuple[str, str], tuple[int | slice, int, int]] = {
     ("Precision", "mAP"): (_ALL, 0, 2),
     ("Precision", "mAP@.50IOU"): (0, 0, 2),
     ("Precision", "mAP@.75IOU"): (5, 0, 2),

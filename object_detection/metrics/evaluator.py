@@ -105,7 +105,7 @@ def _boxes(values: Mapping[str, Any], key: str, image_id: Hashable) -> NDArray[n
 def _column(
     values: Mapping[str, Any], key: str, dtype: type, count: int, image_id: Hashable
 ) -> Any:
-    column = np.asarray(values[key]).astype(dtype)
+    column: NDArray[Any] = np.asarray(values[key]).astype(dtype)
     if column.shape != (count,):
         raise UserError(
             f"Image {image_id!r}: {key} must have shape [{count}], one value per box, "

@@ -25,7 +25,8 @@ def check(job: Job, findings: Findings) -> Plan:
     device = check_device(findings)
     faulty = check_settings(job, findings)
 
-    resume_from, damaged = None, []
+    resume_from: Checkpoint | None = None
+    damaged: list[str] = []
     if job.trains and job.model_dir:
         resume_from, damaged = weights.newest_whole(job.model_dir, findings)
     seed = _seed(job, resume_from, findings)

@@ -26,7 +26,7 @@ def resolve(
             findings.warn(pipeline.describe(field, f"{path} does not exist. Using {mended}."))
             return mended, result
         beside = files.join(os.path.dirname(pipeline.path), mended)
-        if not files.scheme(mended) and beside != mended and _attempt(find, beside):
+        if not files.scheme(mended) and beside != mended and _attempt(find, beside) is not None:
             raise UserError(
                 f"{failure} Paths start from the working directory, not from the config's folder: "
                 f"write {beside}"

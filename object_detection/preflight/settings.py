@@ -1,5 +1,7 @@
 """Checks a config's settings on their own, before any file that it names is opened."""
 
+from collections.abc import Callable
+
 from object_detection.builders import support
 from object_detection.builders.augmentation_builder import build_augmentation
 from object_detection.builders.detector_builder import mistakes_in
@@ -21,7 +23,7 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
         if not mistake.field.startswith(unused):
             findings.error(pipeline.describe(mistake.field, mistake.problem))
             faulty.add(mistake.field.split(".")[0].split("[")[0])
-    builders = {
+    builders: dict[str, list[Callable[[], object]]] = {
         "train_config": [
             lambda: build_optimizer(config.train_config.optimizer),
             lambda: build_augmentation(config.train_config.data_augmentation_options),
