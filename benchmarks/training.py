@@ -9,8 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.upstream import upstream_python
@@ -28,18 +28,44 @@ class Timing:
     peak_bytes: int
 
 
-def time_trainer(python: Path, driver: str, config: Path, steps: int) -> Timing:
+@dataclass(frozen=True)
+class Trainer:
+    name: str
+    python: Path
+    driver: str
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def trainers_for(generation: str, environments: Path) -> list[Trainer]:
+    """Returns ours, then upstream's. TensorFlow 2.13 turns oneDNN on for some processors only."""
+    python, driver = upstream_python(generation, environments), f"upstream_{generation}"
+    theirs = [Trainer("upstream", python, driver)]
+    if generation == "tf2":
+        theirs = [
+            Trainer(f"upstream, oneDNN {word}", python, driver, {"TF_ENABLE_ONEDNN_OPTS": value})
+            for word, value in (("off", "0"), ("on", "1"))
+        ]
+    return [Trainer("ours", Path(sys.executable), "ours"), *theirs]
+
+
+def time_trainer(trainer: Trainer, config: Path, steps: int) -> Timing:
     """Runs a trainer in a process of its own, and stops it after the steps."""
     # Importing TensorFlow 2 leaves variables behind that break TensorFlow 1.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TF")}
     with tempfile.TemporaryDirectory() as model_dir:
         started, ends, output = time.monotonic(), {}, []
         process = subprocess.Popen(
-            [python, _DRIVERS / f"{driver}.py", config, model_dir, str(steps + 100)],
+            [
+                trainer.python,
+                _DRIVERS / f"{trainer.driver}.py",
+                config,
+                model_dir,
+                str(steps + 100),
+            ],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            env=environment,
+            env={**environment, **trainer.environment},
         )
         for line in process.stdout or ():
             output.append(line)
@@ -48,7 +74,7 @@ def time_trainer(python: Path, driver: str, config: Path, steps: int) -> Timing:
             if len(ends) == steps:
                 break
         else:
-            raise RuntimeError(f"{driver} ended early:\n{''.join(output[-30:])}")
+            raise RuntimeError(f"{trainer.name} ended early:\n{''.join(output[-30:])}")
         status = Path(f"/proc/{process.pid}/status").read_text()
         process.kill()
         process.wait()
@@ -60,19 +86,19 @@ def time_trainer(python: Path, driver: str, config: Path, steps: int) -> Timing:
     )
 
 
-def report(name: str, theirs: Sequence[Timing], ours: Sequence[Timing]) -> None:
-    medians = []
-    for trainer, runs in (("upstream", theirs), ("ours", ours)):
+def report(workload: str, timings: Mapping[str, Sequence[Timing]]) -> None:
+    """Prints a line for each trainer, with its times as multiples of the first one's."""
+    baseline = None
+    for name, runs in timings.items():
         first = statistics.median(run.first_loss for run in runs)
         low, step, high = statistics.quantiles([step for run in runs for step in run.steps])
-        peak = max(run.peak_bytes for run in runs) / 1e9
+        baseline = baseline or (first, step)
         print(
-            f"{name} {trainer:8}  first loss {first:5.1f} s  step {step:.2f} s "
-            f"(quartiles {low:.2f} to {high:.2f})  peak memory {peak:.1f} GB"
+            f"{workload} {name:20}  first loss {first:5.1f} s ({first / baseline[0]:.1f} x)  "
+            f"step {step:.2f} s ({step / baseline[1]:.2f} x; quartiles {low:.2f} to {high:.2f})  "
+            f"peak memory {max(run.peak_bytes for run in runs) / 1e9:.1f} GB",
+            flush=True,
         )
-        medians.append((first, step))
-    sooner, faster = (before / after for before, after in zip(*medians, strict=True))
-    print(f"{name} ratio     first loss {sooner:5.1f} x  step {faster:.2f} x", flush=True)
 
 
 def main() -> None:
@@ -89,15 +115,13 @@ def main() -> None:
     given = parser.parse_args()
     for name in given.workloads:
         workload = WORKLOADS[name]
-        python = upstream_python(workload.generation, given.environments.absolute())
-        theirs, ours = [], []
+        trainers = trainers_for(workload.generation, given.environments.absolute())
+        timings: dict[str, list[Timing]] = {trainer.name: [] for trainer in trainers}
         with tempfile.TemporaryDirectory() as folder:
             config = write_config(workload, given.shared.absolute(), Path(folder))
-            for _ in range(given.rounds):
-                driver = f"upstream_{workload.generation}"
-                theirs.append(time_trainer(python, driver, config, given.steps))
-                ours.append(time_trainer(Path(sys.executable), "ours", config, given.steps))
-        report(name, theirs, ours)
+            for trainer in trainers * given.rounds:
+                timings[trainer.name].append(time_trainer(trainer, config, given.steps))
+        report(name, timings)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,10 @@ import functools
 
 import tensorflow as tf
 
-from slim import cpu_kernels
-from slim.mode import Mode, warmed_up
-from slim.style import Activation, NormStyle
+from slim.mode import Mode
+from slim.style import NormStyle
+
+Affine = tuple[tf.Tensor, tf.Tensor]  # A scale and a shift for each channel.
 
 
 class BatchNorm(tf.Module):
@@ -29,27 +30,34 @@ class BatchNorm(tf.Module):
     def uses_batch(self, mode: Mode) -> bool:
         return mode.training and not self.style.frozen
 
-    def affine(self) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the per-channel scale and shift that the running statistics amount to."""
-        scale = self.gamma * tf.math.rsqrt(self.moving_variance + self.style.epsilon)
-        return scale, self.beta - self.moving_mean * scale
+    def running_affine(self) -> Affine:
+        """Returns what the running statistics amount to, for a convolution to fold in."""
+        return self._affine(self.moving_mean, self.moving_variance)
 
-    def __call__(self, x: tf.Tensor, mode: Mode, activation: Activation) -> tf.Tensor:
-        if not self.uses_batch(mode):
-            scale, shift = self.affine()
-            return activation(x * scale + shift)
-        gamma, beta = tf.convert_to_tensor(self.gamma), tf.convert_to_tensor(self.beta)
-        if cpu_kernels.pay_off(x):
-            y, mean, variance = cpu_kernels.batch_norm(
-                x, gamma, beta, self.style.epsilon, activation
-            )
-        else:
-            y, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
-                x=x, scale=gamma, offset=beta, mean=[], variance=[], epsilon=self.style.epsilon
-            )
-            y = activation(y)
-        decay = self.style.decay if mode.step is None else warmed_up(self.style.decay, mode.step)
-        rate = 1.0 - decay
+    def batch_affine(
+        self, mean: tf.Tensor, variance: tf.Tensor, count: tf.Tensor, mode: Mode
+    ) -> Affine:
+        """The same for a batch's own statistics, over `count` pixels. They are remembered."""
+        self._remember(mean, variance * (count / tf.maximum(count - 1, 1)), mode)
+        return self._affine(mean, variance)
+
+    def normalize_batch(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        y, mean, unbiased_variance, *_ = tf.raw_ops.FusedBatchNormV3(
+            x=x,
+            scale=self.gamma,
+            offset=self.beta,
+            mean=[],
+            variance=[],
+            epsilon=self.style.epsilon,
+        )
+        self._remember(mean, unbiased_variance, mode)
+        return y
+
+    def _affine(self, mean: tf.Tensor, variance: tf.Tensor) -> Affine:
+        scale = self.gamma * tf.math.rsqrt(variance + self.style.epsilon)
+        return scale, self.beta - mean * scale
+
+    def _remember(self, mean: tf.Tensor, variance: tf.Tensor, mode: Mode) -> None:
+        rate = mode.averaging_rate(self.style.decay)
         for average, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
             average.assign_add(rate * (value - average), read_value=False)
-        return y

@@ -1,5 +1,6 @@
 """Convolutions, and the block of convolution, batch norm and activation."""
 
+import collections
 import enum
 import zlib
 from collections.abc import Iterator
@@ -9,11 +10,16 @@ from typing import TypeVar
 import numpy as np
 import tensorflow as tf
 
-from slim.batch_norm import BatchNorm
+from slim import pointwise
+from slim.batch_norm import Affine, BatchNorm
 from slim.mode import Mode
 from slim.style import Activation, KernelStyle, Shape, Style
 
 _Layer = TypeVar("_Layer", bound=tf.Module)
+
+# A 1x1 layer's batch statistics are taken from its input if its output is this many times as wide,
+# and the batch has this many pixels for each input channel.
+_WIDENING, _PIXELS_PER_CHANNEL = 4, 32
 
 
 class Kind(enum.Enum):
@@ -65,10 +71,12 @@ class Conv(tf.Module):
         if bias is not None:
             self.bias = tf.Variable(tf.fill([self.channels], bias), name=f"{scope}/bias")
 
-    def __call__(
-        self, x: tf.Tensor, affine: tuple[tf.Tensor, tf.Tensor] | None = None
-    ) -> tf.Tensor:
-        """Convolves. `affine` is a per-channel scale and shift to fold into the weights."""
+    @property
+    def is_pointwise(self) -> bool:
+        return self.kernel is not None and self.size == self.stride == 1
+
+    def __call__(self, x: tf.Tensor, mode: Mode, affine: Affine | None = None) -> tf.Tensor:
+        """Convolves, with `affine` folded into the weights."""
         kernels = [kernel.variable for kernel in self.kernels]
         bias = self.bias
         if affine is not None:
@@ -76,16 +84,25 @@ class Conv(tf.Module):
             ends_depthwise = kernels[-1] is self.depthwise_kernel
             kernels[-1] = kernels[-1] * (scale[:, tf.newaxis] if ends_depthwise else scale)
             bias = shift if bias is None else bias * scale + shift
+        if not self.is_pointwise:
+            x = self._spatial(x, kernels.pop(0))
+        if kernels and mode.training:
+            # A matrix product's gradients are faster. Exporters want the convolution.
+            rows = pointwise.as_rows(x) @ tf.squeeze(kernels[0], [0, 1])
+            return pointwise.as_maps(rows if bias is None else tf.nn.bias_add(rows, bias), x)
+        if kernels:
+            x = tf.raw_ops.Conv2D(input=x, filter=kernels[0], strides=[1] * 4, padding="VALID")
+        return x if bias is None else tf.nn.bias_add(x, bias)
+
+    def _spatial(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         padding = "SAME"
         if self.explicit_padding and self.stride > 1:
             margins = [(self.size - 1) // 2, self.size // 2]
             x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"
-        first = tf.raw_ops.DepthwiseConv2dNative if self.kernel is None else tf.raw_ops.Conv2D
-        strides = [1, self.stride, self.stride, 1]
-        x = first(input=x, filter=kernels[0], strides=strides, padding=padding)
-        if self.pointwise_kernel is not None:
-            x = tf.raw_ops.Conv2D(input=x, filter=kernels[1], strides=[1] * 4, padding="VALID")
-        return x if bias is None else tf.nn.bias_add(x, bias)
+        convolve = tf.raw_ops.DepthwiseConv2dNative if self.kernel is None else tf.raw_ops.Conv2D
+        return convolve(
+            input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding
+        )
 
 
 class Block(tf.Module):
@@ -99,10 +116,26 @@ class Block(tf.Module):
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         if self.norm is None:
-            return self.activation(self.conv(x))
-        if self.norm.uses_batch(mode):
-            return self.norm(self.conv(x), mode, self.activation)
-        return self.activation(self.conv(x, self.norm.affine()))
+            return self.activation(self.conv(x, mode))
+        if not self.norm.uses_batch(mode):
+            return self.activation(self.conv(x, mode, self.norm.running_affine()))
+        if self._widens(x):
+            return self._widen(x, self.norm, mode)
+        return self.activation(self.norm.normalize_batch(self.conv(x, mode), mode))
+
+    def _widens(self, x: tf.Tensor) -> bool:
+        inputs, pixels = x.shape[3], x.shape[:3].num_elements() or 0
+        is_plain = self.conv.is_pointwise and self.conv.bias is None
+        return is_plain and inputs <= min(self.channels / _WIDENING, pixels / _PIXELS_PER_CHANNEL)
+
+    def _widen(self, x: tf.Tensor, norm: BatchNorm, mode: Mode) -> tf.Tensor:
+        """Folds the batch's statistics into the weights, so the wide tensor is written only once."""
+        rows, weights = pointwise.as_rows(x), tf.squeeze(self.conv.kernel, [0, 1])
+        mean, variance = pointwise.product_moments(rows, weights)
+        scale, shift = norm.batch_affine(mean, variance, float(rows.shape[0]), mode)
+        return pointwise.as_maps(
+            self.activation(tf.nn.bias_add(rows @ (weights * scale), shift)), x
+        )
 
 
 def block(
@@ -170,7 +203,10 @@ def initialize(module: tf.Module, seed: int | None) -> None:
 
 def penalties(module: tf.Module) -> list[tf.Tensor]:
     """Returns the regularization terms, as scalars."""
-    kernels = kernels_of(module)
-    return [k.style.l2 * tf.nn.l2_loss(k.variable) for k in kernels if k.style.l2] + [
-        k.style.l1 * tf.reduce_sum(tf.abs(k.variable)) for k in kernels if k.style.l1
-    ]
+    norms = collections.defaultdict(list)  # By their factor, which keeps the graph small.
+    for kernel in kernels_of(module):
+        if kernel.style.l2:
+            norms[kernel.style.l2].append(tf.nn.l2_loss(kernel.variable))
+        if kernel.style.l1:
+            norms[kernel.style.l1].append(tf.reduce_sum(tf.abs(kernel.variable)))
+    return [factor * tf.add_n(terms) for factor, terms in norms.items()]

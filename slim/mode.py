@@ -1,7 +1,7 @@
 """What a forward pass is for."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 
@@ -15,6 +15,15 @@ class Mode:
     step: tf.Tensor | None = None
     # int64 [2]. With it, a pass's random choices can be repeated.
     seed: tf.Tensor | None = None
+    _rates: dict[float, tf.Tensor] = field(default_factory=dict)
+
+    def averaging_rate(self, decay: float) -> tf.Tensor | float:
+        """Returns a new value's share in a running average. Layers share its graph nodes."""
+        if self.step is None:
+            return 1 - decay
+        if decay not in self._rates:
+            self._rates[decay] = 1 - warmed_up(decay, self.step)
+        return self._rates[decay]
 
     def seed_for(self, name: str) -> tf.Tensor:
         """Returns a stateless seed that differs from those of other names."""

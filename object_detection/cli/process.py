@@ -1,6 +1,7 @@
 """What every command does around its work: the console, TensorFlow's set-up, the exit status."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -10,12 +11,12 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 
+import psutil
+
 from object_detection.core.errors import Interrupted, RunError, UserError
 from object_detection.reporting.console import console
 
 logger = logging.getLogger(__name__)
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
 def run_command(command: Callable[[], None]) -> int:
@@ -40,15 +41,38 @@ def start_tensorflow() -> None:
         return
     logger.info("Loading TensorFlow")
     wants_log = "TF_CPP_MIN_LOG_LEVEL" in os.environ
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with contextlib.nullcontext() if wants_log else _stderr_held_back():
+    for name, value in _settings().items():
+        os.environ.setdefault(name, value)
+    with contextlib.nullcontext() if wants_log else _stderr_held_back(), _lean_import():
         tf = importlib.import_module("tensorflow")
         tf.zeros([])  # Devices are probed, noisily, on first use.
     if not wants_log:
         tf.get_logger().setLevel(logging.ERROR)
+
+
+def _settings() -> dict[str, str]:
+    settings = {
+        "TF_CPP_MIN_LOG_LEVEL": "3",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        # Reuse tensors' memory. Taking it from the system anew costs a quarter of a step.
+        "TF_CPU_ALLOCATOR_USE_BFC": "true",
+        "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
+    }
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return settings | {"TF_ENABLE_ONEDNN_OPTS": "1"} if is_x86 else settings
+
+
+@contextlib.contextmanager
+def _lean_import() -> Iterator[None]:
+    """Saves a third of the import: no Keras (nor the pyplot that it loads), and no collections."""
+    sys.modules["keras"] = None  # type: ignore[assignment]  # TensorFlow goes on without it.
+    gc.disable()
+    try:
+        yield
+    finally:
+        del sys.modules["keras"]
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager

@@ -95,7 +95,7 @@ class FeaturePyramid(Neck):
 
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
         maps = [
-            project(levels[level])
+            project(levels[level], mode)
             for level, project in zip(self.levels, self.projections, strict=True)
         ]
         above = maps[-1]

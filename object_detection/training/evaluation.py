@@ -23,6 +23,7 @@ from object_detection.reporting.drawing import Mark, side_by_side
 from object_detection.reporting.metrics_log import MetricsLog
 from object_detection.reporting.progress import Counter
 from object_detection.reporting.verdict import describe_evaluation
+from object_detection.training.graphs import traced
 from object_detection.training.stalls import StallWatch
 from object_detection.training.step import regularization_loss, with_total
 from slim.mode import INFERENCE
@@ -42,7 +43,7 @@ class Evaluation:
             for checked in plan.evaluation
         }
         spec = Batching(model.resizer, model.detector.num_classes, 1, 1).spec
-        self._detect = tf.function(self._detect_eagerly, [spec], autograph=False)
+        self._detect = functools.cache(lambda: traced(self._detect_eagerly, spec))
 
     def __call__(self, step: int) -> None:
         for checked in self._plan.evaluation:
@@ -79,7 +80,7 @@ class Evaluation:
                 pictures, batch = next(batches, ([], None))
                 if batch is None:
                     break
-                detections, terms = tf.nest.map_structure(np.asarray, self._detect(batch))
+                detections, terms = tf.nest.map_structure(np.asarray, self._detect()(batch))
             for tag, term in terms.items():
                 loss_sums[tag] += float(term.sum(dtype=np.float64))
             for row, picture in enumerate(pictures):

@@ -35,7 +35,7 @@ def locked(folder: str) -> Iterator[None]:
                 f"Another trainer is using {folder}. Stop it, or choose another model_dir. "
                 "To evaluate beside it, add --checkpoint_dir."
             ) from None
-        except NotImplementedError:
+        except RuntimeError:  # The file system has no locks.
             logger.warning("%s cannot be locked. Make sure that no other trainer uses it.", folder)
         except OSError as error:
             raise UserError(

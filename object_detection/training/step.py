@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from object_detection.core.structures import Batch, Losses
 from object_detection.models.detector import Detector
+from object_detection.training.graphs import traced
 from object_detection.training.state import TrainingState
 from slim.layers import penalties
 from slim.mode import Mode
@@ -40,11 +41,11 @@ class TrainingStep:
         self._detector, self._state = detector, state
         self._parts, self._regularize = parts, regularize
         self._variables = list(state.optimizer.variables)
-        self.function = tf.function(self._step, autograph=False).get_concrete_function(spec)
+        self._function = traced(self._step, spec)
 
     def __call__(self, batch: Batch) -> dict[str, float]:
         """Returns the losses and the learning rate, by tag."""
-        return {tag: float(value) for tag, value in self.function(batch).items()}
+        return {tag: float(value) for tag, value in self._function(batch).items()}
 
     def _step(self, batch: Batch) -> dict[str, tf.Tensor]:
         step = self._state.step.read_value()

@@ -59,7 +59,7 @@ class Output(tf.Module):
         self.conv = Conv(scope, channels, size, style, bias=bias)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        return self.conv(chain(self.before, x, mode))
+        return self.conv(chain(self.before, x, mode), mode)
 
 
 class SeparateHeads(Heads):
@@ -172,7 +172,8 @@ class SharedHeads(Heads):
 
     def _predict(self, index: int, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
         tops = [chain(tower.levels[index], x, mode) for tower in self.towers]
-        return self.box_output(tops[0]), self.class_output(self._dropout(tops[-1], index, mode))
+        logits = self.class_output(self._dropout(tops[-1], index, mode), mode)
+        return self.box_output(tops[0], mode), logits
 
 
 def _by_anchor(maps: Sequence[tf.Tensor], values: int) -> tf.Tensor:

@@ -1,0 +1,30 @@
+"""Traces a function, and runs it with the graph rewrites that suit the device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+
+def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
+    """Traces a function of one nest of tensors, which returns another."""
+    concrete = tf.function(function, autograph=False).get_concrete_function(spec)
+    if tf.config.get_visible_devices("GPU"):
+        return concrete
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    rewrites = config.graph_options.rewrite_options
+    # That one adds gradients up in whichever order they arrive, so no two runs would end alike.
+    rewrites.memory_optimization = rewrites.NO_MEM_OPT
+    rewrites.meta_optimizer_iterations = rewrites.ONE  # A second round only delays the start.
+    concrete.add_to_graph()
+
+    def call(inputs: Any) -> Any:
+        outputs = tf.raw_ops.StatefulPartitionedCall(
+            args=[*tf.nest.flatten(inputs), *concrete.captured_inputs],
+            Tout=tf.nest.flatten(concrete.output_dtypes),
+            f=concrete,
+            config_proto=config.SerializeToString(),
+        )
+        return tf.nest.pack_sequence_as(concrete.structured_outputs, outputs)
+
+    return call
