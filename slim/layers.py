@@ -129,7 +129,7 @@ class Block(tf.Module):
         return is_plain and inputs <= min(self.channels / _WIDENING, pixels / _PIXELS_PER_CHANNEL)
 
     def _widen(self, x: tf.Tensor, norm: BatchNorm, mode: Mode) -> tf.Tensor:
-        """Folds the batch's statistics into the weights, so the wide tensor is written only once."""
+        """Folds the batch's statistics into the weights, so the wide tensor is written once."""
         rows, weights = pointwise.as_rows(x), tf.squeeze(self.conv.kernel, [0, 1])
         mean, variance = pointwise.product_moments(rows, weights)
         scale, shift = norm.batch_affine(mean, variance, float(rows.shape[0]), mode)

@@ -15,7 +15,7 @@ from object_detection.core import paths
 from object_detection.core.errors import UserError
 from object_detection.core.standard_fields import InputDataFields as Keys
 from object_detection.inputs.examples import ExampleParser, MaskType
-from object_detection.inputs.source import Picture
+from object_detection.inputs.source import Picture, Source
 from object_detection.protos.input_reader_pb2 import InputReader
 
 Tensors = dict[str, tf.Tensor]
@@ -51,6 +51,7 @@ def build(
         raise mistake
     patterns = reader.tf_record_input_reader.input_path
     data = build_data(reader, [paths.expand(pattern) for pattern in patterns], _parser(reader))
+    _try_first_records(data.source)
     specs = _SPECS | _MASK_SPECS if reader.load_instance_masks else _SPECS
     # Workers must agree on the order, so that their shares do not overlap.
     order = data.order(0 if input_context else secrets.randbits(32))
@@ -81,6 +82,14 @@ def build(
     if batch_size:
         dataset = dataset.padded_batch(batch_size, drop_remainder=reader.drop_remainder)
     return dataset.prefetch(2)
+
+
+def _try_first_records(source: Source) -> None:
+    """Raises a mistake that all records share as itself, which tf.data would wrap."""
+    for number in source.numbers:
+        picture = source.load(number)
+        if picture is not None:
+            return
 
 
 def _is_usable(usable: tf.Tensor, tensors: Tensors) -> tf.Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 from object_detection.builders.settings import Setting, settings_in
 
 _KEYPOINTS = "keypoints are not supported"
+_QUANTIZATION = "quantization-aware training is not supported, so the model is trained in float32"
 _MASKS = "instance masks are not trained or evaluated"
 
 # A different model would come out if these were ignored. Each has what to do instead.
@@ -40,8 +41,7 @@ _REFUSED = {
 
 # The model is still right without these. Each has the reason why it has no effect.
 _IGNORED = {
-    "quantization-aware training is not supported, so the model is trained in float32": """
-        TrainEvalPipelineConfig.graph_rewriter Loss.equalization_loss""",
+    _QUANTIZATION: "TrainEvalPipelineConfig.graph_rewriter",
     "training is in float32": "TrainConfig.use_bfloat16",
     "training is synchronous, on one device": """
         TrainConfig.sync_replicas TrainConfig.replicas_to_aggregate TrainConfig.startup_delay_steps
@@ -80,6 +80,7 @@ _IGNORED = {
         InputReader.load_multiclass_scores InputReader.load_context_features
         InputReader.load_context_image_ids InputReader.load_track_id InputReader.frame_index
         InputReader.include_source_id Hyperparams.op Ssd.implicit_example_weight
+        Loss.equalization_loss
         Loss.min_num_negative_samples Loss.desired_negative_sampling_ratio
         SsdFeatureExtractor.spaghettinet_arch_name SsdFeatureExtractor.use_hardswish
         SsdFeatureExtractor.replace_preprocessor_with_placeholder
@@ -97,7 +98,7 @@ _IGNORED = {
 REFUSED = {key: advice for advice, keys in _REFUSED.items() for key in keys.split()}
 IGNORED = {key: reason for reason, keys in _IGNORED.items() for key in keys.split()}
 # Ignoring the rest changes speed at most, so one line for all of them is enough.
-CHANGES_RESULTS = {_KEYPOINTS, _MASKS, IGNORED["TrainEvalPipelineConfig.graph_rewriter"]}
+CHANGES_RESULTS = {_KEYPOINTS, _MASKS, _QUANTIZATION}
 
 
 def listed_settings(message: Any, table: dict[str, str], prefix: str = "") -> Iterator[Setting]:

@@ -35,7 +35,7 @@ class DataChecks:
         config = self.job.pipeline.config
         if self.label_map is None:
             return {id_: str(id_) for id_ in range(1, self._num_classes + 1)}
-        # Upstream's metrics use display names whatever this setting says, unless it is written.
+        # Display names are shown unless the config says no in so many words.
         readers = [config.train_input_reader, *config.eval_input_reader]
         plain = any(r.HasField("use_display_name") and not r.use_display_name for r in readers)
         return self.label_map.names(display=not plain)

@@ -1,0 +1,129 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+
+from object_detection.builders.detector_builder import build_model
+from object_detection.checkpoints.layout import Part
+from object_detection.checkpoints.reader import Checkpoint
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core.findings import Findings
+from tests.support.project import stored_values
+
+
+def start_from(path, more=""):
+    return f'train_config {{ fine_tune_checkpoint: "{path}" {more} }}'
+
+
+@pytest.fixture
+def case(project, shared, write_case_checkpoint):
+    """Gives the project a reference case's model with two classes, and returns its checkpoint."""
+
+    def use(name):
+        text = project.config.read_text()
+        model = (shared / "reference" / "models" / name / "pipeline.config").read_text()
+        project.config.write_text(model + text[text.index("train_config") :])
+        project.set("model { ssd { num_classes: 2 } } train_config { num_steps: 1 batch_size: 2 }")
+        return write_case_checkpoint(name, project.folder / "zoo")
+
+    return use
+
+
+@pytest.fixture
+def download(project):
+    """A checkpoint of the tiny model, laid out as in a zoo download."""
+    from object_detection.checkpoints.layout import object_tree
+    from object_detection.checkpoints.store import CheckpointStore
+
+    model = build_model(read_pipeline(str(project.config), Findings()).config.model)
+    folder = project.folder / "zoo" / "checkpoint"
+    folder.mkdir(parents=True)
+    CheckpointStore(str(folder), {"model": object_tree(model.layout)}, 1).save()
+    for path in folder.glob("ckpt-1.*"):
+        path.rename(str(path).replace("ckpt-1", "ckpt-0"))
+    return folder
+
+
+@pytest.mark.parametrize("name", ["tf1_ssd_mobilenet_v1", "tf2_ssd_mobilenet_v2_fpnlite"])
+def test_starts_from_upstreams_checkpoint_with_another_class_count(name, project, case):
+    prefix = case(name)
+    project.set(start_from(prefix, 'fine_tune_checkpoint_type: "detection"'))
+    project.train().succeeds("backbone loaded, neck loaded, heads fresh", "Step 1/1")
+    layout = build_model(read_pipeline(str(project.config), Findings()).config.model).layout
+    features = [stored for stored in layout if stored.part is not Part.HEADS]
+    theirs, ours = (
+        Checkpoint(str(p)).values(features) for p in (prefix, project.model_dir / "ckpt-1")
+    )
+    assert len(theirs) > 150
+    assert all(np.array_equal(a, b) for (_, a), (_, b) in zip(theirs, ours, strict=True))
+    if name.startswith("tf2"):
+        written = {key for key in project.stored() if key.startswith("model/")}
+        assert written == set(stored_values(prefix))
+
+
+def test_all_variables_means_all_but_the_class_layers(project, case):
+    prefix = case("tf1_ssd_mobilenet_v1")
+    result = project.check(start_from(prefix, "load_all_detection_checkpoint_vars: true"))
+    assert result.succeeds("heads 6 of 12 layers loaded").err == ""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ssd_mobilenet_v1_coco_2018_01_28",
+        "ssd_mobilenet_v2_coco_2018_03_29",
+        "ssdlite_mobilenet_v2_coco_2018_05_09",
+        "ssd_mobilenet_v2_320x320_coco17_tpu-8",
+        "ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8",
+        "user_training_tf2_ssd_mobilenet_v2_fpnlite",
+    ],
+)
+def test_every_weight_has_a_key_in_real_checkpoints(name, shared):
+    folder = shared / "corpus" / "checkpoint_indexes" / name
+    config = read_pipeline(str(folder / "pipeline.config"), Findings()).config.model
+    config.ssd.num_classes = 1 if name.startswith("user") else 90
+    with open(folder / "variables.tsv", newline="") as table:
+        shapes = {row["key"]: row["shape"] for row in csv.DictReader(table, delimiter="\t")}
+    for stored in build_model(config).layout:
+        for leaf, variable in stored.variables.items():
+            keys = [f"model/{path}/{leaf}/.ATTRIBUTES/VARIABLE_VALUE" for path in stored.paths]
+            found = [shapes[key] for key in (stored.tf1_key(leaf), *keys) if key in shapes]
+            assert [shape.replace(" ", "") for shape in found] == [
+                str(list(variable.shape)).replace(" ", "")
+            ], keys
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["..", ".", "ckpt-0.index", "ckpt-0.data-00000-of-00001", "model.ckpt"],
+)
+def test_k1_a_path_that_can_mean_one_checkpoint_is_repaired(written, project, download):
+    project.check(start_from(download / written)).succeeds(
+        "is not a checkpoint's prefix. Using", "ckpt-0 (backbone loaded"
+    )
+
+
+def test_k1_a_path_that_can_mean_several_lists_them(project, download):
+    for path in list(download.glob("ckpt-0.*")):
+        shutil.copy(path, str(path).replace("ckpt-0", "ckpt-7"))
+    project.check(start_from(download)).refuses("Name one of", "ckpt-0", "ckpt-7")
+
+
+def test_k1_a_checkpoint_without_its_data_file(project, download):
+    (download / "ckpt-0.data-00000-of-00001").unlink()
+    project.check(start_from(download / "ckpt-0")).refuses("ckpt-0 is damaged or incomplete")
+
+
+def test_k2_the_kind_of_checkpoint_is_read_from_its_keys(project, download):
+    result = project.check(
+        start_from(download / "ckpt-0", 'fine_tune_checkpoint_type: "classification"')
+    )
+    result.succeeds("the checkpoint is for detection", "backbone loaded, neck loaded, heads fresh")
+
+
+def test_k2_another_architecture_is_refused_with_both_names(project, download):
+    project.edit("ssd_mobilenet_v1_fpn", "ssd_mobilenet_v2_fpn_keras")
+    project.check(start_from(download / "ckpt-0")).refuses(
+        "SSD with a feature pyramid on MobileNet v1", "config's ssd_mobilenet_v2_fpn_keras"
+    )

@@ -1,0 +1,79 @@
+"""The fast ways to train a block give what the textbook's convolution and batch norm give."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from slim import mobilenet
+from slim.layers import Kind, block, initialize
+from slim.mode import INFERENCE, Mode
+
+STYLE = mobilenet.DEFAULT_STYLE
+BLOCKS = {
+    "widening": {"channels": (4, 24), "size": 1},
+    "narrowing": {"channels": (24, 4), "size": 1},
+    "spatial": {"channels": (4, 8), "size": 3, "stride": 2},
+    "depthwise": {"channels": (4, 4), "size": 3, "kind": Kind.DEPTHWISE},
+    "separable": {"channels": (4, 8), "size": 3, "kind": Kind.SEPARABLE},
+}
+
+
+def make(name, style=STYLE):
+    layer = block("block", style=style, **BLOCKS[name])
+    initialize(layer, seed=0)
+    rng = np.random.default_rng(0)
+    for variable in (layer.norm.gamma, layer.norm.beta):
+        variable.assign(rng.normal(0.5, 1, variable.shape))
+    # Far from zero, where a careless variance loses its digits.
+    return layer, tf.constant(
+        rng.normal(5, 1, (3, 12, 10, BLOCKS[name]["channels"][0])), tf.float32
+    )
+
+
+def textbook(layer, x, statistics=None):
+    z = layer.conv(x, INFERENCE)
+    mean, variance = statistics or tf.nn.moments(z, [0, 1, 2])
+    norm = layer.norm
+    return tf.nn.relu6(tf.nn.batch_normalization(z, mean, variance, norm.beta, norm.gamma, 0.001))
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_training_gives_the_same_values_and_gradients(name):
+    layer, x = make(name)
+    assert layer._widens(x) == (name == "widening")
+    results = []
+    for forward in (lambda: layer(x, Mode(training=True)), lambda: textbook(layer, x)):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = forward()
+            loss = tf.reduce_sum(y * tf.random.stateless_normal(y.shape, [0, 0]))
+        results.append([y, *tape.gradient(loss, [x, *layer.trainable_variables])])
+    for ours, expected in zip(*results, strict=True):
+        assert_allclose(ours, expected, atol=2e-4 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_running_statistics_are_usable_after_one_step(name):
+    layer, x = make(name)
+    layer(x, Mode(training=True, step=tf.constant(0)))
+    z = layer.conv(x, INFERENCE).numpy()
+    statistics = z.mean(axis=(0, 1, 2)), z.var(axis=(0, 1, 2), ddof=1)
+    assert_allclose(layer.norm.moving_variance.numpy(), statistics[1], rtol=1e-4)
+    assert_allclose(layer(x, INFERENCE), textbook(layer, x, statistics), atol=1e-3)
+
+
+def test_late_in_a_run_the_configs_decay_holds():
+    layer, x = make("spatial")
+    layer(x, Mode(training=True, step=tf.constant(10**6)))
+    mean = layer.conv(x, INFERENCE).numpy().mean(axis=(0, 1, 2))
+    assert_allclose(layer.norm.moving_mean.numpy(), 0.0003 * mean, rtol=1e-3)
+
+
+def test_frozen_batch_norm_neither_uses_nor_keeps_the_batchs_statistics():
+    frozen = dataclasses.replace(STYLE, norm=dataclasses.replace(STYLE.norm, frozen=True))
+    layer, x = make("widening", frozen)
+    assert_allclose(layer(x, Mode(training=True)), textbook(layer, x, (0.0, 1.0)), atol=1e-4)
+    assert not layer.norm.moving_mean.numpy().any()

@@ -1,0 +1,118 @@
+"""A user's working folder, and the commands run on it in this process."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import tensorflow as tf
+from google.protobuf import text_format
+
+from object_detection.checkpoints.locate import prefixes_in
+from object_detection.cli import scripts, verbs
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core.findings import Findings
+from object_detection.reporting.metrics_log import read_metrics
+from tests.support import records
+
+TINY_CONFIG = Path(__file__).with_name("tiny.config")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def succeeds(self, *phrases):
+        return self.ends(0, *phrases)
+
+    def refuses(self, *phrases):
+        assert "Step 1" not in self.out
+        return self.ends(2, *phrases)
+
+    def ends(self, status, *phrases):
+        text = self.out + self.err
+        assert self.status == status, text
+        assert "Traceback" not in text
+        for phrase in phrases:
+            assert phrase in text
+        return self
+
+
+class Project:
+    def __init__(self, folder, capsys):
+        self.folder, self._capsys = folder, capsys
+        self.config, self.labels = folder / "tiny.config", folder / "labels.pbtxt"
+        self.model_dir = folder / "run"
+        self.config.write_text(TINY_CONFIG.read_text())
+        self.labels.write_text(records.LABEL_MAP)
+        self.write("train", records.examples(10))
+        self.write("eval", records.examples(5))
+
+    def write(self, split, items):
+        return Path(records.write(self.folder / f"{split}.record", items))
+
+    def edit(self, old, new):
+        """Changes the config's text, and returns the number of the first line that changed."""
+        text = self.config.read_text()
+        self.config.write_text(text.replace(old, new))
+        return text[: text.index(old)].count("\n") + 1
+
+    def set(self, override):
+        config = read_pipeline(str(self.config), Findings(), override).config
+        self.config.write_text(text_format.MessageToString(config))
+
+    def run(self, command, *arguments):
+        status = command([str(argument) for argument in arguments])
+        return Result(status, *self._capsys.readouterr())
+
+    def check(self, override=""):
+        return self.run(verbs.main, "check", self.config, "--config_override", override)
+
+    def flags(self, model_dir=None):
+        return [
+            f"--pipeline_config_path={self.config}",
+            f"--model_dir={model_dir or self.model_dir}",
+        ]
+
+    def train(self, *flags, model_dir=None):
+        return self.run(scripts.model_main_tf2, *self.flags(model_dir), *flags)
+
+    def start(self, *flags, model_dir=None):
+        """Starts a trainer in a process of its own, with both streams on one pipe."""
+        command = [sys.executable, "-m", "object_detection.model_main", *self.flags(model_dir)]
+        return subprocess.Popen(
+            [*command, *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+
+    def metrics(self, split, model_dir=None):
+        lines = read_metrics(str(model_dir or self.model_dir))
+        return [line for line in lines if line["split"] == split]
+
+    def stored(self, model_dir=None):
+        """Returns the newest checkpoint's values by key, less the count of saves."""
+        return stored_values(prefixes_in(str(model_dir or self.model_dir))[-1])
+
+
+def stored_values(prefix):
+    reader = tf.train.load_checkpoint(str(prefix))
+    return {
+        key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE"): reader.get_tensor(key)
+        for key in reader.get_variable_to_shape_map()
+        if not key.startswith(("_CHECKPOINTABLE", "save_counter"))
+    }
+
+
+def assert_same_bits(first, second):
+    assert first.keys() == second.keys()
+    assert [key for key in first if first[key].tobytes() != second[key].tobytes()] == []
+
+
+def read_until(process, phrase):
+    lines = []
+    for line in process.stdout:
+        lines.append(line)
+        if phrase in line:
+            return
+    raise AssertionError(f"The process ended without {phrase!r}:\n{''.join(lines)}")

@@ -1,0 +1,47 @@
+"""Makes the pictures and records that tests need."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from object_detection.dataset_tools.writer import (
+    LabelledImage,
+    LabelledObject,
+    to_example,
+    write_records,
+)
+
+LABEL_MAP = 'item { id: 1 name: "cat" }\nitem { id: 2 name: "dog" }\n'
+BOXES = ([0.1, 0.2, 0.5, 0.6], [0.5, 0.4, 0.9, 0.9])
+
+
+def encoded(height=48, width=64, kind="JPEG", mode="RGB", seed=0, **options):
+    coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(coarse).resize((width, height)).convert(mode).save(file, kind, **options)
+    return file.getvalue()
+
+
+def example(number=0, boxes=BOXES, size=(48, 64), **features):
+    """Cats and dogs in turn. A keyword such as `object_class_text` replaces that feature."""
+    objects = [LabelledObject(box, ("cat", "dog")[i % 2], i % 2 + 1) for i, box in enumerate(boxes)]
+    result = to_example(LabelledImage(f"{number}.jpg", encoded(*size, seed=number), *size, objects))
+    for name, values in features.items():
+        key = "image/" + name.replace("_", "/").replace("source/id", "source_id")
+        feature = result.features.feature[key]
+        feature.Clear()
+        values = [value.encode() if isinstance(value, str) else value for value in values]
+        for value in values:
+            kind = {bytes: "bytes_list", int: "int64_list", float: "float_list"}[type(value)]
+            getattr(feature, kind).value.append(value)
+    return result
+
+
+def examples(count):
+    return [example(number) for number in range(count)]
+
+
+def write(path, items):
+    write_records(str(path), items)
+    return str(path)
