@@ -116,7 +116,8 @@ class _Parser:
             return
         advice = ""
         if self.problems < _MAX_PROBLEMS:
-            advice = did_you_mean(name, descriptor.fields_by_name) or _misplaced(name, descriptor)
+            advice = did_you_mean(name, descriptor.fields_by_name) + _misplaced(name, descriptor)
+            advice = advice or f" Its fields are {', '.join(descriptor.fields_by_name)}."
         self._drop(entry, f"{prefix[:-1] or 'the top level'} has no field {name[:60]!r}.{advice}")
 
     def _check_repeat(self, entry: Entry, known: Any, chosen: dict[str, Entry]) -> None:
@@ -198,4 +199,4 @@ def _misplaced(name: str, descriptor: Any) -> str:
             if child.message_type and child.message_type.full_name not in seen:
                 seen.add(child.message_type.full_name)
                 queue.append((f"{path}{child.name}.", child.message_type))
-    return f" Its fields are {', '.join(descriptor.fields_by_name)}."
+    return ""

@@ -1,6 +1,6 @@
-"""Loss functions. Each takes predictions and targets [..., K] and gives unreduced losses.
+"""Loss functions. Each gives unreduced losses [..., K], or [..., 1] if it couples that dimension.
 
-The result is [..., K], or [..., 1] where the loss couples the last dimension.
+A box loss takes errors [..., K] and weights that broadcast. A class loss takes logits and targets.
 """
 
 from collections.abc import Callable
@@ -10,18 +10,18 @@ import tensorflow as tf
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
-def l1(codes: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    return tf.abs(codes - targets)
+def l1(errors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return weights * tf.abs(errors)
 
 
-def l2(codes: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    return tf.square(codes - targets) / 2
+def l2(errors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return tf.square(weights * errors) / 2  # The weight is squared too, as upstream.
 
 
-def smooth_l1(codes: tf.Tensor, targets: tf.Tensor, delta: float = 1.0) -> tf.Tensor:
-    error = tf.abs(codes - targets)
-    quadratic = tf.minimum(error, delta)
-    return quadratic * (error - quadratic / 2)
+def smooth_l1(errors: tf.Tensor, weights: tf.Tensor, delta: float = 1.0) -> tf.Tensor:
+    size = tf.abs(errors)
+    quadratic = tf.minimum(size, delta)
+    return weights * quadratic * (size - quadratic / 2)
 
 
 def sigmoid(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

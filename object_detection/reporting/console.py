@@ -11,7 +11,7 @@ from logging.handlers import QueueHandler, QueueListener
 from typing import TextIO
 
 _BAR_CELLS = 16
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class _ConsoleHandler(logging.Handler):
@@ -40,7 +40,7 @@ class _ConsoleHandler(logging.Handler):
 
     def _redraw(self, text: str) -> None:
         text = text[: shutil.get_terminal_size().columns - 1]
-        _write(sys.stdout, "\r" + text.ljust(self._open_width))
+        _write(sys.stdout, text.ljust(self._open_width), start="\r")
         self._open_width = len(text)
 
 
@@ -50,9 +50,9 @@ def _bar(fraction: float | None) -> str:
     return f"[{'#' * round(fraction * _BAR_CELLS):-<{_BAR_CELLS}}] "
 
 
-def _write(stream: TextIO, text: str) -> None:
+def _write(stream: TextIO, text: str, start: str = "") -> None:
     # Users' names stay text: they must neither steer the terminal nor break its encoding.
-    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    text = start + _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()

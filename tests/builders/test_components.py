@@ -61,14 +61,15 @@ def test_target_assigner(case):
 
 @each_case("loss", lambda name: name != "penalty_reduced_focal")
 def test_loss(case):
-    is_box = case.config.DESCRIPTOR.name == "LocalizationLoss"
-    build = losses_builder.build_box_loss if is_box else losses_builder.build_class_loss
-    loss = build(case.config)(tf.constant(case.inputs["prediction"]), case.inputs["target"]).numpy()
-    weights = case.inputs["weights"]
-    if is_box:
-        case.expect(loss=loss.sum(axis=2) * weights)
+    prediction, target, weights = (case.inputs[key] for key in ("prediction", "target", "weights"))
+    if case.config.DESCRIPTOR.name == "LocalizationLoss":
+        loss = losses_builder.build_box_loss(case.config)(
+            prediction - target, np.atleast_3d(weights)
+        )
     else:
-        case.expect(loss=loss[..., 0] * weights.mean(2) if loss.shape[2] == 1 else loss * weights)
+        loss = losses_builder.build_class_loss(case.config)(tf.constant(prediction), target)
+        loss *= weights[..., : loss.shape[2]]
+    case.expect(loss=loss if case.outputs["loss"].ndim == 3 else np.sum(loss, axis=2))
 
 
 @each_case("miner")
@@ -90,6 +91,10 @@ def test_nms(case):
     found = build_nms(case.config.batch_non_max_suppression)(
         given["boxes"], given["scores"], given.get("clip_window")
     )
+    # Past num_detections we always give zeros. With use_static_shapes, upstream leaves debris.
+    for image, count in enumerate(case.outputs["num_detections"]):
+        for key in ("boxes", "scores", "classes"):
+            case.outputs[key][image, count:] = 0
     case.expect(
         boxes=found.boxes, scores=found.scores, classes=found.classes, num_detections=found.counts
     )

@@ -23,10 +23,11 @@ MOVING = {
     "random_self_concat_image": "concat_vertical_probability: .5 concat_horizontal_probability: .5",
     "random_crop_image": "min_object_covered: 0",
     "ssd_random_crop": "",
-    "ssd_random_crop_pad": "",
+    "ssd_random_crop_pad": "operations { min_aspect_ratio: 0.5 max_aspect_ratio: 2 min_area: 0.1 "
+    "max_area: 1 max_padded_size_ratio: [2, 2] }",
     "ssd_random_crop_fixed_aspect_ratio": "",
     "ssd_random_crop_pad_fixed_aspect_ratio": "",
-    "random_crop_pad_image": "",
+    "random_crop_pad_image": "pad_color: [9, 9, 9]",
     "random_crop_to_aspect_ratio": "aspect_ratio: 2",
     "random_pad_image": "",
     "random_absolute_pad_image": "max_height_padding: 30 max_width_padding: 50",

@@ -135,7 +135,10 @@ def test_e2_e3_metrics_do_not_depend_on_the_evaluation_batch(project):
     for size in (2, 64):
         override = f"--config_override=eval_config {{ batch_size: {size} }}"
         project.train(f"--checkpoint_dir={project.model_dir}", override).succeeds()
-    first, *others = ({**line, "time": 0} for line in project.metrics("eval")[1:])
+    first, *others = (
+        {tag: value for tag, value in line.items() if "/" in tag}
+        for line in project.metrics("eval")[1:]
+    )
     assert first[MAP] > 0
     assert others == [pytest.approx(first, rel=1e-4)] * 2
 

@@ -33,7 +33,8 @@ class SsdLoss:
         )
         targets = self.assigner(anchors, labels._replace(classes=classes), background)
 
-        box_losses = tf.reduce_sum(self.box_loss(codes, targets.codes), -1) * targets.code_weights
+        weights = targets.code_weights[..., tf.newaxis]
+        box_losses = tf.reduce_sum(self.box_loss(codes - targets.codes, weights), -1)
         class_losses = tf.reduce_sum(self.class_loss(logits, targets.classes), -1)
         class_losses *= targets.class_weights
         if self.miner is not None:
