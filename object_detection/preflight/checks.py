@@ -51,7 +51,8 @@ def check(job: Job, findings: Findings) -> Plan:
             last_step = schedule.check_length(job, len(data.training.data.source), findings)
         schedule.check_learning_rate(job, last_step, findings)
         if model:
-            per_image = memory.bytes_per_image(model, data.training_summary)
+            share = device.memory_bytes // config.train_config.batch_size
+            per_image = memory.bytes_per_image(model, data.training_summary, share)
             schedule.check_batch(job, per_image, device, findings)
             with findings.catching():
                 check_freezing(model.layout, pipeline, findings)

@@ -17,6 +17,7 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 _MAX_CACHE_BYTES = 256 * 2**20
 _BYTES_PER_DECODED_PIXEL = 40  # uint8, and three float32 copies at the height of augmentation.
 _FLOAT_BYTES = 4
+_MOST_BYTES_PER_PIXEL = 16 * 2**10  # Ten times what a MobileNet takes.
 # The gradient needs each convolution's result, and again after batch norm and activation.
 _COPIES_KEPT = 2
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
@@ -42,12 +43,17 @@ def workers(summary: Summary) -> int:
     return max(1, min(cores or 1, host_bytes() // 8 // each))
 
 
-def bytes_per_image(model: Model, summary: Summary | None) -> int:
-    """Returns a lower bound on what one more image in a training batch takes."""
+def bytes_per_image(model: Model, summary: Summary | None, available: int) -> int:
+    """Returns a lower bound on what an image in a training batch takes.
+
+    Finding out takes a trace, so the answer is 0 where any model would fit into `available`.
+    """
     resizer, size = model.resizer, model.resizer.output_size
     if size is None:
         side = math.isqrt(summary.most_pixels if summary else 0)
         size = (resizer.min_dimension if isinstance(resizer, KeepAspectRatio) else side or 300,) * 2
+    if math.prod(size) * _MOST_BYTES_PER_PIXEL <= available:
+        return 0
     forward = tf.function(lambda images: model.detector.predict(images, INFERENCE), autograph=False)
     graph = forward.get_concrete_function(tf.TensorSpec([1, *size, resizer.channels])).graph
     results = [op.outputs[0] for op in graph.get_operations() if op.type in _CONVOLUTIONS]

@@ -8,9 +8,11 @@ import tensorflow as tf
 
 def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
     """Traces a function of one nest of tensors, which returns another."""
-    concrete = tf.function(function, autograph=False).get_concrete_function(spec)
     if tf.config.get_visible_devices("GPU"):
-        return concrete
+        return tf.function(function, autograph=False).get_concrete_function(spec)
+    # Inlined into the call below, it would count as one small op, and run on one thread.
+    apart = tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
+    concrete = apart.get_concrete_function(spec)
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     rewrites = config.graph_options.rewrite_options
     # That one adds gradients up in whichever order they arrive, so no two runs would end alike.

@@ -16,10 +16,11 @@ LABEL_MAP = 'item { id: 1 name: "cat" }\nitem { id: 2 name: "dog" }\n'
 BOXES = ([0.1, 0.2, 0.5, 0.6], [0.5, 0.4, 0.9, 0.9])
 
 
-def encoded(height=48, width=64, kind="JPEG", mode="RGB", seed=0, **options):
+def encoded(height=48, width=64, kind="JPEG", mode="RGB", seed=0, grain=0, **options):
     coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
     file = io.BytesIO()
-    Image.fromarray(coarse).resize((width, height)).convert(mode).save(file, kind, **options)
+    pixels = np.asarray(Image.fromarray(coarse).resize((width, height))) ^ grain
+    Image.fromarray(pixels).convert(mode).save(file, kind, **options)
     return file.getvalue()
 
 

@@ -63,9 +63,8 @@ def test_a_short_run_with_the_zoos_slow_decays_already_scores(project):
     """The backbone's batch norm decays by 0.9997 here, and the averaged weights by 0.9999."""
     project.edit("data_augmentation_options { random_horizontal_flip {} }", "")
     project.edit("momentum_optimizer", "adam_optimizer")
-    project.set(
-        """train_config { num_steps: 150 batch_size: 10 } eval_config { use_moving_averages: true }"""
-    )
+    project.set("train_config { num_steps: 150 batch_size: 10 }")
+    project.set("eval_config { use_moving_averages: true }")
     project.train("--seed=0").succeeds()
     assert project.metrics("eval")[-1]["DetectionBoxes_Precision/mAP@.50IOU"] > 0.9
     stored = project.stored()
