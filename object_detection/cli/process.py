@@ -40,7 +40,7 @@ def start_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     logger.info("Loading TensorFlow")
-    wants_log = "TF_CPP_MIN_LOG_LEVEL" in os.environ
+    wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
     for name, value in _settings().items():
         os.environ.setdefault(name, value)
     with contextlib.nullcontext() if wants_log else _stderr_held_back(), _lean_import():

@@ -50,6 +50,8 @@ class Pipeline:
 def read_pipeline(path: str, findings: Findings, override: str | None = None) -> Pipeline:
     """Repairs are noted in `findings`. Text that cannot be parsed raises at once."""
     text = read_text(path, "pipeline config")
+    if not text.strip():
+        raise UserError(f"{path} is empty. Write or copy the pipeline config again.")
     if re.match(r"(\s|#.*)*item\b", text[:2000]):
         raise UserError(f"{path} is a label map, not a pipeline config. Name the .config file.")
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)

@@ -92,8 +92,9 @@ def test_an_override_replaces_lists_and_applies_to_the_first_evaluation_reader(s
         (b"#" * (limits.TEXT_FILE_BYTES + 1), "larger than 8 MiB"),
         (b"model { " * 100_000, "nested more than 32 deep"),
         (b"\x89PNG\0\0", "not a text file"),
+        (b"\r\n", "is empty"),
     ],
-    ids=["size", "nesting", "binary"],
+    ids=["size", "nesting", "binary", "empty"],
 )
 def test_limits(content, cause, save):
     with pytest.raises(UserError, match=cause):

@@ -1,6 +1,5 @@
 """Memory does not grow with the data. Times are printed: see docs/performance.md."""
 
-import os
 import subprocess
 import sys
 import time
@@ -10,6 +9,12 @@ import pytest
 
 from tests.support import records
 
+# A child's peak starts at its parent's size, so a small process stands between it and pytest.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 MIB = 2**20
 # Pictures at once in the queues, the detections kept, and the allocator's slack.
 ALLOWANCE = 200 * MIB
@@ -23,12 +28,8 @@ def photographs(count, size):
 
 def measure(*arguments):
     started = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, arguments)]))
+    return time.monotonic() - started, peak * (1 if sys.platform == "darwin" else 1024)
 
 
 @pytest.mark.slow
