@@ -1,21 +1,57 @@
 """What every backbone offers to a detector."""
 
 import abc
+from collections.abc import Sequence
 
 import tensorflow as tf
 
+from slim.layers import Layer, chain
 from slim.mode import Mode
+
+
+def to_unit_range(images: tf.Tensor) -> tf.Tensor:
+    return images * (2.0 / 255.0) - 1.0
+
+
+def standardized(images: tf.Tensor) -> tf.Tensor:
+    """By ImageNet's mean and standard deviation."""
+    return (images / 255.0 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
 
 
 class Backbone(tf.Module, abc.ABC):
     """A network that gives feature maps by level. Level n has a stride of 2^n pixels."""
 
-    channels: dict[int, int]  # Of each level's feature map.
+    def __init__(self) -> None:
+        super().__init__()
+        self.channels: dict[int, int] = {}  # Of each level's feature map.
 
-    @abc.abstractmethod
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         """Maps RGB values from 0 to 255 to the range that the network expects."""
+        return to_unit_range(images)
 
     @abc.abstractmethod
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
         """Returns the feature maps of normalized images."""
+
+
+class StagedBackbone(Backbone):
+    """One layer after another, where each stage ends at the next level."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages: list[list[Layer]] = []
+
+    def add_stage(self, layers: Sequence[Layer], channels: int) -> None:
+        self.stages.append(list(layers))
+        self.channels[len(self.stages)] = channels
+
+    def detach_last_stage(self) -> tuple[list[Layer], int]:
+        """Returns its layers and output channels. Faster R-CNN runs them on each region."""
+        level = len(self.stages)
+        return self.stages.pop(), self.channels.pop(level)
+
+    def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
+        levels, x = {}, images
+        for level, stage in enumerate(self.stages, start=1):
+            levels[level] = x = chain(stage, x, mode)
+        return levels

@@ -34,14 +34,15 @@ class BatchNorm(tf.Module):
         """Returns what the running statistics amount to, for a convolution to fold in."""
         return self._affine(self.moving_mean, self.moving_variance)
 
-    def batch_affine(
-        self, mean: tf.Tensor, variance: tf.Tensor, count: tf.Tensor, mode: Mode
-    ) -> Affine:
+    def batch_affine(self, mean: tf.Tensor, variance: tf.Tensor, count: int, mode: Mode) -> Affine:
         """The same for a batch's own statistics, over `count` pixels. They are remembered."""
-        self._remember(mean, variance * (count / tf.maximum(count - 1, 1)), mode)
+        self._remember(mean, variance * (count / max(count - 1, 1)), mode)
         return self._affine(mean, variance)
 
-    def normalize_batch(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        if not self.uses_batch(mode):
+            scale, shift = self.running_affine()
+            return x * scale + shift
         y, mean, unbiased_variance, *_ = tf.raw_ops.FusedBatchNormV3(
             x=x,
             scale=self.gamma,

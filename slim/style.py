@@ -3,15 +3,15 @@
 import enum
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
 Shape = tuple[int, ...]
-Initializer = Callable[[np.random.Generator, Shape], NDArray[np.float64]]
+Initializer = Callable[[np.random.Generator, Shape], NDArray[np.floating[Any]]]
 Fan = Literal["in", "out", "average"]
 
 # The standard deviation of a unit normal that is cut at -2 and 2.
@@ -23,10 +23,12 @@ def normal(stddev: float, mean: float = 0.0) -> Initializer:
 
 
 def truncated_normal(stddev: float, mean: float = 0.0) -> Initializer:
-    def draw(rng: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
-        values = rng.standard_normal(math.prod(shape))
-        while (outliers := np.flatnonzero(np.abs(values) > 2)).size:
+    def draw(rng: np.random.Generator, shape: Shape) -> NDArray[np.floating[Any]]:
+        values = rng.standard_normal(math.prod(shape), np.float32)
+        outliers = np.flatnonzero(np.abs(values) > 2)
+        while outliers.size:
             values[outliers] = rng.standard_normal(outliers.size)
+            outliers = outliers[np.abs(values[outliers]) > 2]
         return mean + stddev * values.reshape(shape)
 
     return draw
@@ -35,7 +37,7 @@ def truncated_normal(stddev: float, mean: float = 0.0) -> Initializer:
 def variance_scaling(factor: float, fan: Fan, *, uniform: bool) -> Initializer:
     """Values with a variance of `factor` over the fan, for a kernel of shape [..., in, out]."""
 
-    def draw(rng: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
+    def draw(rng: np.random.Generator, shape: Shape) -> NDArray[np.floating[Any]]:
         channels = {"in": shape[-2], "out": shape[-1], "average": (shape[-2] + shape[-1]) / 2}[fan]
         stddev = math.sqrt(factor / (channels * math.prod(shape[:-2])))
         if uniform:
@@ -55,6 +57,25 @@ class KernelStyle:
 
 
 GLOROT = KernelStyle(variance_scaling(1.0, "average", uniform=True))
+HE = KernelStyle(variance_scaling(2.0, "in", uniform=False))
+
+# Maps a layer's channel count in the full-size network to its count in this one.
+Width = Callable[[int], int]
+
+
+def scaled_width(multiplier: float, minimum: int) -> Width:
+    return lambda channels: max(int(channels * multiplier), minimum)
+
+
+def rounded_width(multiplier: float, minimum: int) -> Width:
+    """As `scaled_width`, to the nearest multiple of 8 that loses no more than a tenth."""
+
+    def width(channels: int) -> int:
+        exact = channels * multiplier
+        nearest = max(int(exact + 4) // 8 * 8, minimum)
+        return nearest + 8 if nearest < 0.9 * exact else nearest
+
+    return width
 
 
 @dataclass(frozen=True)
@@ -92,7 +113,15 @@ class Style:
     activation: Activation
     norm: NormStyle | None
     force_bias: bool = False
+    bias_l2: float = 0.0
     explicit_padding: bool = False  # Pad alike at every input size, unlike "SAME".
+
+    @classmethod
+    def plain(cls, kernel: KernelStyle, activation: Activation, norm: NormStyle | None) -> "Style":
+        return cls(kernel, kernel, kernel, activation, norm)
+
+    def frozen_if(self, frozen: bool) -> "Style":
+        return replace(self, norm=replace(self.norm, frozen=True)) if frozen and self.norm else self
 
     @property
     def has_bias(self) -> bool:

@@ -41,6 +41,15 @@ def build_anchors(config: anchor_generator_pb2.AnchorGenerator) -> AnchorGenerat
     return generator
 
 
+def require_levels(anchors: AnchorGenerator, count: int, field: str) -> None:
+    require(
+        len(anchors.per_location) == count,
+        field,
+        f"it is for {len(anchors.per_location)} feature maps, but the feature extractor gives "
+        f"{count}. Give both the same num_layers, or min_level and max_level.",
+    )
+
+
 def _shapes(
     scales: Sequence[float], ratios: Sequence[float], base: Pair = (1.0, 1.0)
 ) -> list[Pair]:

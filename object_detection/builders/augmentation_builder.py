@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from object_detection.builders.settings import chosen, enum_name, require
-from object_detection.inputs.augment import annotations, color, geometry, windows
+from object_detection.inputs.augment import annotations, auto_augment, color, geometry, windows
 from object_detection.inputs.augment.compose import in_turn, on_floats, one_of, sometimes
 from object_detection.inputs.augment.windows import CropRule, Pair
 from object_detection.inputs.resizers import METHODS
@@ -118,6 +118,12 @@ def _jitter_boxes(options: Any) -> Augmentation:
     return partial(annotations.jitter_boxes, growth=growth, draws=draws)
 
 
+def _auto_augment(options: Any) -> Augmentation:
+    problem = f'{options.policy_name!r} is not supported. Use "v0".'
+    require(options.policy_name == "v0", "autoaugment_image.policy_name", problem)
+    return auto_augment.policy_v0()
+
+
 def _normalize(options: Any) -> Augmentation:
     span = options.original_maxval - options.original_minval
     require(span, "normalize_image", "set original_minval and original_maxval, such as 0 and 255.")
@@ -217,6 +223,7 @@ BUILDERS: dict[str, Callable[[Any], Augmentation]] = {
     "subtract_channel_mean": lambda o: partial(
         color.affine, scale=1.0, shift=[-mean for mean in _values(o, "means", 3, (0.0,))]
     ),
+    "autoaugment_image": _auto_augment,
     "random_jitter_boxes": _jitter_boxes,
     "drop_label_probabilistically": lambda o: partial(
         annotations.drop_class, label=o.label, probability=o.drop_probability

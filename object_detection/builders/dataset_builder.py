@@ -2,19 +2,18 @@
 
 import secrets
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from object_detection.builders.detector_builder import mistakes_in
-from object_detection.builders.settings import enum_name
-from object_detection.builders.source_builder import build_data
+from object_detection.builders.source_builder import build_data, mask_type_of
 from object_detection.config.label_map import read_label_map
 from object_detection.core import paths
 from object_detection.core.errors import UserError
 from object_detection.core.standard_fields import InputDataFields as Keys
-from object_detection.inputs.examples import ExampleParser, MaskType
+from object_detection.inputs.examples import ExampleParser
 from object_detection.inputs.source import Picture, Source
 from object_detection.protos.input_reader_pb2 import InputReader
 
@@ -102,10 +101,7 @@ def _tensors(usable: tf.Tensor, tensors: Tensors) -> Tensors:
 
 def _parser(reader: InputReader) -> ExampleParser:
     ids = read_label_map(reader.label_map_path).ids_by_text() if reader.label_map_path else {}
-    mask_type = enum_name(reader, "mask_type").replace("DEFAULT", "NUMERICAL_MASKS")
-    return ExampleParser(
-        ids, mask_type=cast(MaskType, mask_type) if reader.load_instance_masks else None
-    )
+    return ExampleParser(ids, mask_type=mask_type_of(reader))
 
 
 def _values(picture: Picture) -> dict[str, Any]:

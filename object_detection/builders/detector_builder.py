@@ -1,20 +1,33 @@
 """`DetectionModel` to a detector, with its resizer and its checkpoint layout."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from object_detection.builders import support
 from object_detection.builders.bounds import out_of_bounds
-from object_detection.builders.resizer_builder import build_resizer
-from object_detection.builders.settings import enum_name, require
+from object_detection.builders.center_net_builder import build_center_net
+from object_detection.builders.faster_rcnn_builder import build_faster_rcnn
+from object_detection.builders.feature_types import FEATURE_TYPES
+from object_detection.builders.resizer_builder import build_resizer, padding_after
+from object_detection.builders.settings import Setting, enum_name, require
 from object_detection.builders.ssd_builder import build_ssd
+from object_detection.builders.watching import Watched
+from object_detection.checkpoints.center_net_layout import center_net_layout
+from object_detection.checkpoints.faster_rcnn_layout import faster_rcnn_layout
 from object_detection.checkpoints.layout import Layout
 from object_detection.checkpoints.ssd_layout import ssd_layout
 from object_detection.core.errors import SettingError
 from object_detection.inputs.resizers import Resizer
 from object_detection.models.detector import Detector
 from object_detection.protos import model_pb2
-from slim.layers import initialize
+from slim.weights import initialize
+
+_FAMILIES: dict[str, tuple[Callable[[Any, int], Detector[Any]], Callable[[Any], Layout]]] = {
+    "ssd": (build_ssd, ssd_layout),
+    "faster_rcnn": (build_faster_rcnn, faster_rcnn_layout),
+    "center_net": (build_center_net, center_net_layout),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,7 @@ class Model:
     detector: Detector[Any]
     resizer: Resizer
     layout: Layout
+    unread: list[Setting]  # What the config sets and this model has no use for.
 
 
 def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:
@@ -40,16 +54,23 @@ def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:
 def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Model:
     for mistake in mistakes_in(config, "model."):
         raise mistake
+    family = config.WhichOneof("model")
     require(
-        config.HasField("ssd"), "model", "the block is missing or empty. It needs an ssd block."
+        family, "model", f"the block is missing or empty. It needs one of {', '.join(_FAMILIES)}."
     )
+    watched: Any = Watched(getattr(config, str(family)), f"model.{family}.")
     require(
-        config.ssd.HasField("feature_extractor"),
-        "model.ssd",
-        "the block has no feature_extractor. A script that sets model.ssd.num_classes on another "
-        "kind of model erases that model: set num_classes in the block that the config has.",
+        watched.HasField("feature_extractor"),
+        f"model.{family}",
+        f"the block has no feature_extractor. A script that sets model.{family}.num_classes on "
+        "another kind of model erases that model: set num_classes in the config's own block.",
     )
-    resizer = build_resizer(config.ssd.image_resizer)
-    detector = build_ssd(config.ssd, resizer.channels)
+    require(watched.num_classes, f"{family}.num_classes", "set it to the label map's largest id.")
+    resizer = build_resizer(watched.image_resizer)
+    build, lay_out = _FAMILIES[str(family)]
+    detector = build(watched, resizer.channels)
     initialize(detector, seed)
-    return Model(config.ssd.feature_extractor.type, detector, resizer, ssd_layout(detector))
+    name = watched.feature_extractor.type
+    if family == "ssd" and FEATURE_TYPES[name].keras:
+        resizer = padding_after(detector.normalize, resizer)
+    return Model(name, detector, resizer, lay_out(detector), watched.unread())

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 
 from object_detection.core.errors import SettingError, did_you_mean
-from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator
+from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator, CocoMaskEvaluator
 from object_detection.metrics.evaluator import DetectionEvaluator
 from object_detection.metrics.pascal_evaluation import PascalDetectionEvaluator
 from object_detection.protos.eval_pb2 import EvalConfig
 
 COCO = "coco_detection_metrics"
+COCO_MASKS = "coco_mask_metrics"
 PASCAL = "pascal_voc_detection_metrics"
 _WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
-_NAMES = (COCO, PASCAL, _WEIGHTED_PASCAL)
+_NAMES = (COCO, COCO_MASKS, PASCAL, _WEIGHTED_PASCAL)
 
 
 def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[DetectionEvaluator]:
@@ -25,16 +26,15 @@ def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[Detec
                 f"{metric!r} is not supported.{did_you_mean(metric, _NAMES)} "
                 f"The metrics are {', '.join(_NAMES)}.",
             )
-        if metric != COCO:
+        if metric not in (COCO, COCO_MASKS):
             evaluators.append(PascalDetectionEvaluator(categories, weighted=metric != PASCAL))
             continue
         groups = {
             group: [member.strip() for member in members.split(",")]
             for group, members in config.super_categories.items()
         }
+        kind = CocoDetectionEvaluator if metric == COCO else CocoMaskEvaluator
         evaluators.append(
-            CocoDetectionEvaluator(
-                categories, True, config.all_metrics_per_category, super_categories=groups
-            )
+            kind(categories, True, config.all_metrics_per_category, super_categories=groups)
         )
     return evaluators

@@ -21,6 +21,10 @@ def build_class_loss(config: losses_pb2.ClassificationLoss) -> losses.Loss:
         case "weighted_sigmoid_focal":
             alpha = options.alpha if options.HasField("alpha") else None
             return functools.partial(losses.sigmoid_focal, gamma=options.gamma, alpha=alpha)
+        case "penalty_reduced_logistic_focal_loss":
+            return functools.partial(
+                losses.penalty_reduced_focal, alpha=options.alpha, beta=options.beta
+            )
         case "weighted_softmax":
             return functools.partial(losses.softmax, logit_scale=options.logit_scale)
         case "bootstrapped_sigmoid":

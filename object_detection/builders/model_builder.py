@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import tensorflow as tf
 
 from object_detection.builders.detector_builder import Model, build_model
+from object_detection.builders.prediction_dicts import Translator, translator_for
 from object_detection.checkpoints.layout import object_tree
 from object_detection.core.errors import UserError
 from object_detection.core.standard_fields import DetectionResultFields as Keys
-from object_detection.core.structures import Labels, shape_of
-from object_detection.models.ssd.model import Ssd, SsdOutputs
+from object_detection.core.structures import Labels, stack_padded
+from object_detection.models.detector import Detector
 from object_detection.protos import model_pb2
-from slim.layers import penalties
 from slim.mode import Mode
+from slim.weights import penalties
 
 
 def build(
@@ -35,6 +36,7 @@ class _State:
 
     model: Model
     mode: Mode
+    translator: Translator[Any, Any]
     labels: Labels | None = None
 
 
@@ -43,9 +45,10 @@ class DetectionModel(tf.Module):
 
     def __init__(self, model: Model, is_training: bool) -> None:
         super().__init__()
-        self._state = _State(model, Mode(is_training))
-        tree = object_tree(model.layout)
-        self._feature_extractor, self._box_predictor = tree._feature_extractor, tree._box_predictor
+        self._state = _State(model, Mode(is_training), translator_for(model.detector, is_training))
+        for edge, child in vars(object_tree(model.layout)).items():
+            if isinstance(child, tf.Module):
+                setattr(self, edge, child)
 
     @property
     def num_classes(self) -> int:
@@ -62,52 +65,41 @@ class DetectionModel(tf.Module):
             lambda image: resizer(image)[:2], images, fn_output_signature=(tf.float32, tf.int32)
         )
         shapes = tf.pad(sizes, [[0, 0], [0, 1]], constant_values=resizer.channels)
-        return self._detector().backbone.normalize(resized), shapes
+        return self._detector().normalize(resized), shapes
 
     def predict(
         self, preprocessed_inputs: tf.Tensor, true_image_shapes: tf.Tensor
     ) -> dict[str, Any]:
-        images = tf.convert_to_tensor(preprocessed_inputs, tf.float32)
-        outputs = self._detector().predict(images, self._state.mode)
-        return {
-            "preprocessed_inputs": images,
-            "feature_maps": outputs.feature_maps,
-            "anchors": outputs.anchors,
-            "final_anchors": tf.tile(outputs.anchors[tf.newaxis], [shape_of(images)[0], 1, 1]),
-            "box_encodings": outputs.codes,
-            "class_predictions_with_background": outputs.logits,
-        }
+        images, state = tf.convert_to_tensor(preprocessed_inputs, tf.float32), self._state
+        sizes = tf.convert_to_tensor(true_image_shapes)[:, :2]
+        outputs = self._detector().predict(images, sizes, state.mode, state.labels)
+        return {"preprocessed_inputs": images} | state.translator.to_dict(outputs)
 
     def postprocess(
         self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns float32 detections, best first, with classes from 0."""
-        outputs = _outputs(prediction_dict)
-        boxes, scores = self._detector().decode(outputs)
-        found = self._detector().postprocess(
-            outputs, tf.convert_to_tensor(true_image_shapes)[:, :2]
-        )
-        filled = tf.sequence_mask(found.counts, found.scores.shape[1], tf.float32)[..., tf.newaxis]
-        return {
+        """Returns the detections, best first, with classes from 0."""
+        outputs = self._outputs(prediction_dict, true_image_shapes)
+        found = self._detector().postprocess(outputs)
+        tensors = {
             Keys.detection_boxes: found.boxes,
             Keys.detection_scores: found.scores,
             Keys.detection_classes: tf.cast(found.classes, tf.float32),
             Keys.num_detections: tf.cast(found.counts, tf.float32),
-            Keys.detection_multiclass_scores: tf.gather(scores, found.sources, batch_dims=1)
-            * filled,
-            Keys.detection_anchor_indices: found.sources,
-            Keys.raw_detection_boxes: boxes,
-            Keys.raw_detection_scores: scores,
         }
+        if found.masks is not None:
+            tensors[Keys.detection_masks] = found.masks
+        return tensors | self._state.translator.details(outputs, found)
 
     def provide_groundtruth(
         self,
         groundtruth_boxes_list: Sequence[tf.Tensor],
         groundtruth_classes_list: Sequence[tf.Tensor],
+        groundtruth_masks_list: Sequence[tf.Tensor] | None = None,
         *,
         groundtruth_weights_list: Sequence[tf.Tensor] | None = None,
     ) -> None:
-        """Keeps each image's normalized boxes [N, 4] and one-hot classes [N, C], for `loss`."""
+        """Keeps each image's normalized boxes [N, 4], one-hot classes and masks [N, H, W]."""
         weights_list = groundtruth_weights_list or [None] * len(groundtruth_boxes_list)
         images = [
             self._image_labels(index, *parts)
@@ -115,28 +107,29 @@ class DetectionModel(tf.Module):
                 zip(groundtruth_boxes_list, groundtruth_classes_list, weights_list, strict=True)
             )
         ]
-        rows = tf.reduce_max([tf.shape(image.boxes)[0] for image in images]) + 1
-
-        def padded(part: tf.Tensor) -> tf.Tensor:
-            result = tf.pad(part, [[0, rows - tf.shape(part)[0]], [0, 0]][: part.shape.rank])
-            return tf.ensure_shape(result, [None, *part.shape[1:]])
-
-        self._state.labels = Labels(
-            *(tf.stack([padded(part) for part in parts]) for parts in zip(*images, strict=True))
-        )
+        columns = list(zip(*images, strict=True))[:4]
+        if groundtruth_masks_list is not None:
+            columns.append(tuple(tf.cast(masks, tf.uint8) for masks in groundtruth_masks_list))
+        self._state.labels = Labels(*map(stack_padded, columns))
 
     def loss(
         self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         if self._state.labels is None:
             raise UserError("Call provide_groundtruth before loss.")
-        return self._detector().loss(_outputs(prediction_dict), self._state.labels).normalized()
+        outputs = self._outputs(prediction_dict, true_image_shapes)
+        return self._detector().loss(outputs, self._state.labels).normalized()
 
     def regularization_losses(self) -> list[tf.Tensor]:
         return penalties(self._detector())
 
-    def _detector(self) -> Ssd:
-        return cast(Ssd, self._state.model.detector)
+    def _detector(self) -> Detector[Any]:
+        return self._state.model.detector
+
+    def _outputs(self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor) -> Any:
+        size = tf.shape(prediction_dict["preprocessed_inputs"])[1:3]
+        true_sizes = tf.convert_to_tensor(true_image_shapes)[:, :2]
+        return self._state.translator.from_dict(prediction_dict, size, true_sizes)
 
     def _image_labels(
         self, index: int, boxes: tf.Tensor, classes: tf.Tensor, weights: tf.Tensor | None
@@ -156,13 +149,3 @@ class DetectionModel(tf.Module):
             weights=ones if weights is None else tf.cast(weights, tf.float32),
             present=ones > 0,
         )
-
-
-def _outputs(prediction_dict: dict[str, Any]) -> SsdOutputs:
-    return SsdOutputs(
-        image_size=tf.shape(prediction_dict["preprocessed_inputs"])[1:3],
-        feature_maps=prediction_dict.get("feature_maps", []),
-        anchors=prediction_dict["anchors"],
-        codes=prediction_dict["box_encodings"],
-        logits=prediction_dict["class_predictions_with_background"],
-    )

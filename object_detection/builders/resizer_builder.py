@@ -1,6 +1,10 @@
 """`ImageResizer` to a resizer."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
+
+import tensorflow as tf
 
 from object_detection.builders.settings import chosen, enum_name, require
 from object_detection.inputs import resizers
@@ -28,3 +32,12 @@ def build_resizer(config: ImageResizer) -> resizers.Resizer:
     return resizers.KeepAspectRatio(
         options.min_dimension, options.max_dimension, options.pad_to_max_dimension, **shared
     )
+
+
+def padding_after(
+    normalize: Callable[[tf.Tensor], tf.Tensor], resizer: resizers.Resizer
+) -> resizers.Resizer:
+    """Makes the padding's value count after normalization, as in upstream's TF2 SSD."""
+    black, white = normalize(tf.constant([[0.0] * 3, [255.0] * 3])).numpy()
+    color = 255 * (resizer.pad_color - black) / (white - black)
+    return replace(resizer, pad_color=tuple(color.tolist()))

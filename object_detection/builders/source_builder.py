@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from object_detection.builders.settings import require
+from object_detection.builders.settings import enum_name, require
 from object_detection.core import files
 from object_detection.core.errors import UserError
-from object_detection.inputs.examples import ExampleParser
+from object_detection.inputs.examples import ExampleParser, MaskType
 from object_detection.inputs.order import RecordOrder
 from object_detection.inputs.records import RecordIndex
 from object_detection.inputs.source import Source
@@ -23,6 +23,12 @@ class Data:
     def order(self, seed: int) -> RecordOrder:
         weights = list(self.reader.sample_from_datasets_weights)
         return RecordOrder(self.groups, weights, seed, shuffle=self.reader.shuffle)
+
+
+def mask_type_of(reader: InputReader) -> MaskType | None:
+    if not reader.load_instance_masks:
+        return None
+    return "PNG_MASKS" if enum_name(reader, "mask_type") == "PNG_MASKS" else "NUMERICAL_MASKS"
 
 
 def build_data(

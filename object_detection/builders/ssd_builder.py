@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from object_detection.builders import losses_builder, post_processing_builder, target_builder
-from object_detection.builders.anchor_builder import build_anchors
+from object_detection.builders.anchor_builder import build_anchors, require_levels
+from object_detection.builders.feature_types import feature_type
 from object_detection.builders.hyperparams_builder import build_style
 from object_detection.builders.settings import chosen, require
-from object_detection.builders.ssd_features import build_features, feature_type
+from object_detection.builders.ssd_features import build_features
 from object_detection.core.anchors import GridAnchors
 from object_detection.core.box_coder import BoxCoder
 from object_detection.core.matching import TargetAssigner
@@ -27,23 +28,20 @@ from slim.style import GLOROT
 
 def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     """`channels` is the input image's."""
-    require(config.num_classes, "ssd.num_classes", "set it to the label map's largest id.")
+    kind = feature_type(config.feature_extractor.type, "ssd")
     backbone, neck = build_features(
-        config.feature_extractor, channels, freeze_batch_norm=config.freeze_batchnorm
+        config.feature_extractor, kind, channels, freeze_batch_norm=config.freeze_batchnorm
     )
     anchors = build_anchors(config.anchor_generator)
-    require(
-        len(anchors.per_location) == len(neck.channels),
-        "ssd.anchor_generator",
-        f"it is for {len(anchors.per_location)} feature maps, but the feature extractor gives "
-        f"{len(neck.channels)}. Give both the same num_layers, or min_level and max_level.",
-    )
+    require_levels(anchors, len(neck.channels), "ssd.anchor_generator")
     require(
         not isinstance(anchors, GridAnchors) or anchors.normalized,
         "ssd.anchor_generator",
         "SSD needs normalized anchors. Use a generator with normalize_coordinates: true.",
     )
     predictor_name, predictor = chosen(config.box_predictor, "box_predictor")
+    problem = "SSD needs convolutional_box_predictor, or its weight_shared_ form."
+    require(predictor_name.endswith("convolutional_box_predictor"), predictor_name, problem)
     clip = predictor.box_encodings_clip_range
     coder = target_builder.build_box_coder(config.box_coder)
     decoding = SsdDecoding(
@@ -81,7 +79,10 @@ def _separate_heads(
 ) -> Heads:
     hyperparams = predictor.conv_hyperparams
     style = build_style(hyperparams, freeze_batch_norm=config.freeze_batchnorm)
-    if feature_type(config.feature_extractor).keras and not hyperparams.regularize_depthwise:
+    if (
+        feature_type(config.feature_extractor.type, "ssd").keras
+        and not hyperparams.regularize_depthwise
+    ):
         style = replace(style, depthwise=GLOROT)
     depths = [max(min(inputs, predictor.max_depth), predictor.min_depth) for inputs in channels]
     hidden = [[depth] * predictor.num_layers_before_predictor if depth else [] for depth in depths]
@@ -104,7 +105,7 @@ def _shared_heads(
     tower = output = build_style(
         predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm
     )
-    if feature_type(config.feature_extractor).keras:
+    if feature_type(config.feature_extractor.type, "ssd").keras:
         if not predictor.apply_conv_hyperparams_pointwise:
             tower = replace(tower, pointwise=GLOROT)
         if not predictor.apply_conv_hyperparams_to_heads:

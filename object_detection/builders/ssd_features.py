@@ -1,145 +1,152 @@
-"""SSD's feature extractor types: each is a backbone and a neck, with one generation's options."""
+"""SSD's feature extractors: each is a backbone and a neck, with one generation's options."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import get_args
 
+from object_detection.builders.backbone_builder import (
+    level_channels,
+    overridden,
+    penalized,
+    resnet_variant,
+)
+from object_detection.builders.feature_types import FeatureType
 from object_detection.builders.hyperparams_builder import build_style
 from object_detection.builders.settings import require
-from object_detection.core.errors import SettingError, did_you_mean
+from object_detection.models.bifpn import BiFpn, Combination
 from object_detection.models.necks import FeaturePyramid, Neck, SsdNeck
 from object_detection.protos.ssd_pb2 import SsdFeatureExtractor
-from slim import mobilenet
+from slim import efficientnet, inception, mobilenet, resnet
 from slim.backbone import Backbone
-from slim.style import GLOROT, Activation, NormStyle, Style
+from slim.style import GLOROT, Activation, Style, Width, rounded_width, scaled_width
 
-
-@dataclass(frozen=True)
-class FeatureType:
-    version: Literal[1, 2]  # Of MobileNet.
-    pyramid: bool
-    keras: bool  # A TF2 type name.
-
-    @property
-    def scope(self) -> str:
-        return f"FeatureExtractor/MobilenetV{self.version}"
-
-
-_VERSIONS: tuple[Literal[1, 2], ...] = (1, 2)
-FEATURE_TYPES = {
-    f"ssd_mobilenet_v{version}{'_fpn' * pyramid}{'_keras' * keras}": FeatureType(
-        version, pyramid, keras
-    )
-    for version in _VERSIONS
-    for pyramid in (False, True)
-    for keras in (False, True)
-}
-
-
-def feature_type(config: SsdFeatureExtractor) -> FeatureType:
-    if config.type not in FEATURE_TYPES:
-        advice = did_you_mean(config.type, FEATURE_TYPES).replace("Did you mean", "The closest is")
-        raise SettingError(
-            "feature_extractor.type",
-            f"{config.type!r} is not supported.{advice.replace('?', '.')} "
-            f"The types are {', '.join(FEATURE_TYPES)}.",
-        )
-    return FEATURE_TYPES[config.type]
+_PREFIX = "FeatureExtractor"
 
 
 def build_features(
-    config: SsdFeatureExtractor, channels: int, *, freeze_batch_norm: bool
+    config: SsdFeatureExtractor, kind: FeatureType, channels: int, *, freeze_batch_norm: bool
 ) -> tuple[Backbone, Neck]:
     """`channels` is the input image's."""
-    kind = feature_type(config)
     style = build_style(config.conv_hyperparams, freeze_batch_norm=freeze_batch_norm)
-    style = replace(style, explicit_padding=config.use_explicit_padding)
-    backbone = _backbone(
-        config, kind, channels, _backbone_style(config, kind, style, freeze_batch_norm)
-    )
-    neck = _pyramid if kind.pyramid else _ssd_neck
-    return backbone, neck(config, kind, backbone, style)
+    if kind.network == "mobilenet":
+        style = replace(style, explicit_padding=config.use_explicit_padding)
+    builder = _Builder(config, kind, channels, style, freeze_batch_norm)
+    return {
+        "mobilenet": builder.mobilenet_v1 if kind.size == 1 else builder.mobilenet_v2,
+        "inception": builder.inception,
+        "resnet": builder.resnet,
+        "efficientnet": builder.efficientnet,
+    }[kind.network]()
 
 
-def _backbone_style(
-    config: SsdFeatureExtractor, kind: FeatureType, style: Style, frozen: bool
-) -> Style:
-    tf1_v2 = kind.version == 2 and not kind.keras
-    if config.override_base_feature_extractor_hyperparams:
-        require(
-            style.norm,
-            "feature_extractor.conv_hyperparams",
-            "it is applied to the backbone too, which needs a batch_norm block.",
+@dataclass(frozen=True)
+class _Builder:
+    config: SsdFeatureExtractor
+    kind: FeatureType
+    channels: int
+    style: Style  # The config's.
+    frozen: bool
+
+    def mobilenet_v1(self) -> tuple[Backbone, Neck]:
+        scope, width, multiplier = (
+            f"{_PREFIX}/MobilenetV1",
+            self._width,
+            self.config.depth_multiplier,
         )
-        activation = Activation.RELU_6 if tf1_v2 else style.activation
-        return replace(style, activation=activation, force_bias=False)
-    default = mobilenet.DEFAULT_STYLE
-    unpenalized = tf1_v2 and not config.conv_hyperparams.regularize_depthwise
-    return replace(
-        default,
-        depthwise=replace(default.depthwise, l2=0.0) if unpenalized else default.depthwise,
-        norm=NormStyle(mobilenet.DEFAULT_DECAY, frozen=frozen),
-        explicit_padding=style.explicit_padding,
-    )
-
-
-def _backbone(
-    config: SsdFeatureExtractor, kind: FeatureType, channels: int, style: Style
-) -> Backbone:
-    multiplier, minimum = config.depth_multiplier, max(config.min_depth, 1)
-    lite_pyramid = kind.pyramid and config.use_depthwise
-    if kind.version == 1:
-        width = mobilenet.scaled_width(multiplier, minimum)
-        return mobilenet.MobileNetV1(
-            kind.scope,
-            channels,
-            style,
+        backbone = mobilenet.MobileNetV1(
+            scope,
+            self.channels,
+            self._backbone_style(mobilenet.DEFAULT_STYLE),
             # Upstream's TF2 version applies the multiplier twice, as its checkpoints show.
-            (lambda full: width(int(full * multiplier))) if kind.keras else width,
-            last_stage=(512, 256) if lite_pyramid else (1024, 1024),
+            (lambda full: width(int(full * multiplier))) if self.kind.keras else width,
+            last_stage=(512, 256) if self._is_lite_pyramid else (1024, 1024),
         )
-    width = mobilenet.rounded_width(multiplier, minimum)
-    top = min(width(1280), 1280) if kind.keras else width(256 if lite_pyramid else 1280)
-    return mobilenet.MobileNetV2(
-        kind.scope, channels, style, width, top, wide_level_4=not kind.pyramid
-    )
+        if self.kind.pyramid:
+            return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 14)
+        return backbone, self._extra_layers(backbone, f"{scope}/Conv2d_13_pointwise")
 
+    def mobilenet_v2(self) -> tuple[Backbone, Neck]:
+        config, scope, default = self.config, f"{_PREFIX}/MobilenetV2", mobilenet.DEFAULT_STYLE
+        width = rounded_width(config.depth_multiplier, max(config.min_depth, 1))
+        if self.kind.keras:
+            style, top = self._backbone_style(default), min(width(1280), 1280)
+        else:
+            if not config.conv_hyperparams.regularize_depthwise:
+                default = replace(default, depthwise=replace(default.depthwise, l2=0.0))
+            style = replace(self._backbone_style(default), activation=Activation.RELU_6)
+            top = width(256 if self._is_lite_pyramid else 1280)
+        level_4 = mobilenet.Level4.LATE if self.kind.pyramid else mobilenet.Level4.EXPANDED
+        backbone = mobilenet.MobileNetV2(scope, self.channels, style, width, top, level_4)
+        if self.kind.pyramid:
+            return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 20)
+        return backbone, self._extra_layers(backbone, f"{scope}/layer_19")
 
-def _ssd_neck(
-    config: SsdFeatureExtractor, kind: FeatureType, backbone: Backbone, style: Style
-) -> Neck:
-    require(config.num_layers <= 6, "feature_extractor.num_layers", "it must be at most 6.")
-    require(
-        not config.HasField("fpn"),
-        "feature_extractor.fpn",
-        f"{config.type} has no pyramid. Remove the block, or use a type with _fpn in its name.",
-    )
-    if kind.keras and not config.conv_hyperparams.regularize_depthwise:
-        style = replace(style, depthwise=GLOROT)
-    return SsdNeck(
-        f"{kind.scope}/{'Conv2d_13_pointwise' if kind.version == 1 else 'layer_19'}",
-        {level: backbone.channels[level] for level in (4, 5)},
-        config.num_layers,
-        style,
-        mobilenet.scaled_width(config.depth_multiplier, max(config.min_depth, 1)),
-        separable=config.use_depthwise,
-    )
+    def inception(self) -> tuple[Backbone, Neck]:
+        scope, style = f"{_PREFIX}/InceptionV2", self._backbone_style(inception.DEFAULT_STYLE)
+        backbone = inception.InceptionV2((scope, scope), self.channels, style, self._width, "4c")
+        return backbone, self._extra_layers(backbone, f"{scope}/Mixed_5c")
 
+    def resnet(self) -> tuple[Backbone, Neck]:
+        variant, depth = resnet_variant(self.kind), self.kind.size
+        style = self._backbone_style(
+            penalized(resnet.DEFAULT_STYLE, 2e-4 if self.kind.keras else 1e-4)
+        )
+        backbone = resnet.ResNet((_PREFIX,) * 2, self.channels, depth, variant, style, self._width)
+        scope = f"{_PREFIX}/{variant.value}_{depth}"
+        return backbone, self._pyramid(backbone, scope, "bottom_up_block", 5)
 
-def _pyramid(
-    config: SsdFeatureExtractor, kind: FeatureType, backbone: Backbone, style: Style
-) -> Neck:
-    fpn = config.fpn
-    require(2 <= fpn.min_level <= 5, "fpn.min_level", f"it is {fpn.min_level}, and must be 2 to 5.")
-    levels = range(fpn.min_level, min(fpn.max_level, 5) + 1)
-    last_layer = 13 if kind.version == 1 else 19
-    return FeaturePyramid(
-        f"{kind.scope}/fpn",
-        {level: backbone.channels[level] for level in levels},
-        [f"bottom_up_Conv2d_{last_layer + level - 5}" for level in range(6, fpn.max_level + 1)],
-        mobilenet.scaled_width(config.depth_multiplier, config.min_depth)(
-            fpn.additional_layer_depth
-        ),
-        replace(style, pointwise=GLOROT) if kind.keras else style,
-        separable=config.use_depthwise,
-        pass_down_smoothed=kind.keras,
-    )
+    def efficientnet(self) -> tuple[Backbone, Neck]:
+        config, style = self.config.bifpn, efficientnet.DEFAULT_STYLE.frozen_if(self.frozen)
+        if self.config.override_base_feature_extractor_hyperparams:
+            style = replace(penalized(style, 0.0), bias_l2=0.0)  # All that upstream overrides here.
+        backbone = efficientnet.EfficientNet(_PREFIX, self.channels, self.kind.size, style)
+        require(
+            config.num_filters and config.num_iterations,
+            "feature_extractor.bifpn",
+            "set its num_filters and num_iterations. D0 has 64 and 3.",
+        )
+        require(config.min_level < config.max_level, "bifpn.max_level", "it must exceed min_level.")
+        methods = get_args(Combination)
+        problem = f"{config.combine_method!r} is not known. Use one of {', '.join(methods)}."
+        require(config.combine_method in methods, "bifpn.combine_method", problem)
+        return backbone, BiFpn(
+            f"{_PREFIX}/bifpn",
+            level_channels(backbone, config.min_level, config.max_level),
+            config.max_level,
+            config.num_filters,
+            config.num_iterations,
+            methods[methods.index(config.combine_method)],
+            self.style,
+        )
+
+    @property
+    def _width(self) -> Width:
+        return scaled_width(self.config.depth_multiplier, max(self.config.min_depth, 1))
+
+    @property
+    def _is_lite_pyramid(self) -> bool:
+        return self.kind.pyramid and self.config.use_depthwise
+
+    def _backbone_style(self, default: Style) -> Style:
+        if self.config.override_base_feature_extractor_hyperparams:
+            return overridden(default, self.style, self.kind)
+        return replace(default.frozen_if(self.frozen), explicit_padding=self.style.explicit_padding)
+
+    def _extra_layers(self, backbone: Backbone, scope: str) -> Neck:
+        config, style = self.config, self.style
+        require(config.num_layers <= 6, "feature_extractor.num_layers", "it must be at most 6.")
+        if self.kind.keras and not config.conv_hyperparams.regularize_depthwise:
+            style = replace(style, depthwise=GLOROT)
+        channels, separable = level_channels(backbone, 4, 5), config.use_depthwise
+        return SsdNeck(scope, channels, config.num_layers, style, self._width, separable=separable)
+
+    def _pyramid(self, backbone: Backbone, scope: str, coarse_stem: str, first: int) -> Neck:
+        fpn, keras = self.config.fpn, self.kind.keras
+        return FeaturePyramid(
+            f"{scope}/fpn",
+            level_channels(backbone, fpn.min_level, fpn.max_level),
+            [f"{coarse_stem}{first + n}" for n in range(fpn.max_level - 5)],
+            self._width(fpn.additional_layer_depth),
+            replace(self.style, pointwise=GLOROT) if keras else self.style,
+            separable=self.kind.network == "mobilenet" and self.config.use_depthwise,
+            pass_down_smoothed=keras,
+        )

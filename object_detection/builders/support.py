@@ -7,23 +7,23 @@ from object_detection.builders.settings import Setting, settings_in
 
 _KEYPOINTS = "keypoints are not supported"
 _QUANTIZATION = "quantization-aware training is not supported, so the model is trained in float32"
-_MASKS = "instance masks are not trained or evaluated"
+_BOXES_ONLY = "CenterNet is trained for boxes only. Mask R-CNN has masks"
 
 # A different model would come out if these were ignored. Each has what to do instead.
 _REFUSED = {
-    "Use an ssd model.": "DetectionModel.faster_rcnn DetectionModel.center_net "
-    "DetectionModel.experimental_model",
+    "Use ssd, faster_rcnn or center_net.": "DetectionModel.experimental_model",
+    "It makes a Context R-CNN. Remove it for a Faster R-CNN.": "FasterRcnn.context_config",
     "Use faster_rcnn_box_coder.": "BoxCoder.mean_stddev_box_coder BoxCoder.square_box_coder "
     "BoxCoder.keypoint_box_coder",
     "Use argmax_matcher.": "Matcher.bipartite_matcher",
     "Use iou_similarity.": "RegionSimilarityCalculator.thresholded_iou_similarity",
-    "Use convolutional_box_predictor.": "BoxPredictor.mask_rcnn_box_predictor "
-    "BoxPredictor.rfcn_box_predictor",
+    "It makes an R-FCN. Use mask_rcnn_box_predictor for a Faster R-CNN.": """
+        BoxPredictor.rfcn_box_predictor""",
     "Use batch_norm.": "Hyperparams.group_norm",
     "Use weighted_smooth_l1.": "LocalizationLoss.weighted_iou LocalizationLoss.weighted_giou",
     "Use weighted_sigmoid_focal.": "ClassificationLoss.weighted_logits_softmax "
     "ClassificationLoss.weighted_dice_classification_loss Loss.random_example_sampler "
-    "ClassificationLoss.penalty_reduced_logistic_focal_loss Loss.expected_loss_weights",
+    "Loss.expected_loss_weights",
     "Use post_processing.score_converter.": "ConvolutionalBoxPredictor.apply_sigmoid_to_scores "
     "WeightSharedConvolutionalBoxPredictor.score_converter",
     "Use tf_record_input_reader, with tf.train.Example records.": "InputReader.input_type "
@@ -32,10 +32,12 @@ _REFUSED = {
     "Remove it.": """
         ConvolutionalBoxPredictor.box_code_size WeightSharedConvolutionalBoxPredictor.box_code_size
         Ssd.explicit_background_class Ssd.use_confidences_as_targets Ssd.mask_head_config
-        SsdFeatureExtractor.bifpn PostProcessing.calibration_config
+        PostProcessing.calibration_config MaskRCNNBoxPredictor.box_code_size
+        FasterRcnn.hard_example_miner CenterNet.ObjectCenterParams.use_labeled_classes
+        CenterNet.ObjectCenterParams.keypoint_weights_for_center
         TrainConfig.merge_multiple_label_boxes TrainConfig.use_multiclass_scores
         InputReader.num_additional_channels InputReader.expand_labels_hierarchy
-        PreprocessingStep.scale_boxes_to_pixel_coordinates PreprocessingStep.autoaugment_image
+        PreprocessingStep.scale_boxes_to_pixel_coordinates
         PreprocessingStep.convert_class_logits_to_softmax""",
 }
 
@@ -66,7 +68,13 @@ _IGNORED = {
         WeightedSigmoidClassificationLoss.anchorwise_output
         SigmoidFocalClassificationLoss.anchorwise_output
         WeightedSoftmaxClassificationLoss.anchorwise_output
-        BootstrappedSigmoidClassificationLoss.anchorwise_output""",
+        BootstrappedSigmoidClassificationLoss.anchorwise_output
+        FasterRcnn.inplace_batchnorm_update FasterRcnn.use_matmul_gather_in_matcher
+        FasterRcnn.use_static_balanced_label_sampler FasterRcnn.use_static_shapes
+        FasterRcnn.use_static_shapes_for_eval FasterRcnn.use_partitioned_nms_in_first_stage
+        FasterRcnn.use_combined_nms_in_first_stage FasterRcnn.resize_masks
+        CenterNet.compute_heatmap_sparse
+        BidirectionalFeaturePyramidNetworks.use_native_resize_op""",
     "a checkpoint's generation is read from the file": "TrainConfig.fine_tune_checkpoint_version",
     _KEYPOINTS: """
         InputReader.num_keypoints InputReader.keypoint_type_weight
@@ -74,8 +82,13 @@ _IGNORED = {
         InputReader.load_keypoint_depth_features InputReader.load_dense_pose
         EvalConfig.keypoint_edge EvalConfig.parameterized_metric
         RandomHorizontalFlip.keypoint_flip_permutation RandomVerticalFlip.keypoint_flip_permutation
-        RandomRotation90.keypoint_rot_permutation""",
-    _MASKS: "EvalConfig.eval_instance_masks InputReader.load_instance_masks",
+        RandomRotation90.keypoint_rot_permutation MaskRCNNBoxPredictor.predict_keypoints
+        CenterNet.keypoint_estimation_task CenterNet.keypoint_label_map_path""",
+    _BOXES_ONLY: """
+        CenterNet.mask_estimation_task CenterNet.densepose_estimation_task
+        CenterNet.track_estimation_task CenterNet.temporal_offset_task
+        CenterNet.deepmac_mask_estimation""",
+    "metrics_set chooses the mask metrics": "EvalConfig.eval_instance_masks",
     "no supported model or metric reads it": """
         InputReader.load_multiclass_scores InputReader.load_context_features
         InputReader.load_context_image_ids InputReader.load_track_id InputReader.frame_index
@@ -84,7 +97,9 @@ _IGNORED = {
         Loss.min_num_negative_samples Loss.desired_negative_sampling_ratio
         SsdFeatureExtractor.spaghettinet_arch_name SsdFeatureExtractor.use_hardswish
         SsdFeatureExtractor.replace_preprocessor_with_placeholder
-        Ssd.return_raw_detections_during_predict
+        Ssd.return_raw_detections_during_predict FasterRcnn.return_raw_detections_during_predict
+        FasterRcnn.output_final_box_features FasterRcnn.output_final_box_rpn_features
+        CenterNet.output_prediction_dict
         EvalConfig.recall_lower_bound EvalConfig.recall_upper_bound EvalConfig.ignore_groundtruth
         EvalConfig.force_no_resize EvalConfig.use_dummy_loss_in_eval
         EvalConfig.skip_predictions_for_unlabeled_class
@@ -98,7 +113,7 @@ _IGNORED = {
 REFUSED = {key: advice for advice, keys in _REFUSED.items() for key in keys.split()}
 IGNORED = {key: reason for reason, keys in _IGNORED.items() for key in keys.split()}
 # Ignoring the rest changes speed at most, so one line for all of them is enough.
-CHANGES_RESULTS = {_KEYPOINTS, _MASKS, _QUANTIZATION}
+CHANGES_RESULTS = {_KEYPOINTS, _BOXES_ONLY, _QUANTIZATION}
 
 
 def listed_settings(message: Any, table: dict[str, str], prefix: str = "") -> Iterator[Setting]:

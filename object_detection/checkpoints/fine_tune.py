@@ -52,8 +52,8 @@ def plan_fine_tuning(
             "with this config, or remove fine_tune_checkpoint to train from scratch."
         )
     for stored, problem in mismatches.items():
-        # Another class count is the usual reason to fine-tune, and needs no warning.
-        if problem and "ClassPredictor" not in stored.tf1_scope:
+        # Heads differ with the class count, which is the usual reason to fine-tune.
+        if problem and stored.part is not Part.HEADS:
             findings.warn(f"Layers that {checkpoint.prefix} does not fit start fresh.", problem)
     loaded = [stored for stored, problem in mismatches.items() if problem is None]
     shares = []

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from slim.batch_norm import BatchNorm
-from slim.layers import Conv
+ESCAPED_SLASH = ".S"  # Within one edge of a path.
 
 _TF1_NAMES = {
     "kernel": "weights",
@@ -18,6 +17,7 @@ _TF1_NAMES = {
     "beta": "beta",
     "moving_mean": "moving_mean",
     "moving_variance": "moving_variance",
+    "bifpn_combine_weights": "bifpn_combine_weights",
 }
 
 
@@ -29,10 +29,11 @@ class Part(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class StoredLayer:
-    layer: Conv | BatchNorm
+    layer: tf.Module
     part: Part
     paths: Sequence[str]  # TF2: every chain of edges that leads to it from the root `model`.
     tf1_scope: str
+    imagenet_path: str | None = None  # In a TF2 checkpoint of the backbone alone.
 
     @property
     def variables(self) -> dict[str, tf.Variable]:
@@ -49,6 +50,10 @@ Layout = Sequence[StoredLayer]
 Substitute = Callable[[tf.Variable], tf.Variable | None]
 
 
+def edges_of(path: str) -> list[str]:
+    return [edge.replace(ESCAPED_SLASH, "/") for edge in path.split("/")]
+
+
 def object_tree(layout: Layout, substitute: Substitute = lambda variable: variable) -> tf.Module:
     """Returns bare modules with upstream's edge names, for `tf.train.Checkpoint` to follow."""
     root = tf.Module()
@@ -58,7 +63,7 @@ def object_tree(layout: Layout, substitute: Substitute = lambda variable: variab
             if (value := substitute(variable)) is not None:
                 setattr(node, name, value)
         for path in stored.paths:
-            *edges, last = path.split("/")
+            *edges, last = edges_of(path)
             parent = root
             for edge in edges:
                 if not hasattr(parent, edge):

@@ -8,8 +8,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
 
-from object_detection.checkpoints.layout import Layout, Part, StoredLayer
-from object_detection.checkpoints.ssd_layout import BACKBONE_PATH
+from object_detection.checkpoints.layout import Layout, StoredLayer, edges_of
 from object_detection.core.errors import UserError
 
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -72,8 +71,8 @@ class Checkpoint:
             key = {"model": key, "averages": key + _TF1_AVERAGE_SUFFIX}.get(root, "")
             return key if key in self.shapes else None
         paths = [f"{root}/{path}/{name}" for path in stored.paths]
-        if not self.is_detector and stored.part is Part.BACKBONE:
-            paths = [path.replace(f"model/{BACKBONE_PATH}", "feature_extractor") for path in paths]
+        if not self.is_detector and root == "model" and stored.imagenet_path:
+            paths = [f"{stored.imagenet_path}/{name}"]
         return next(filter(None, map(self._key_at, paths)), None)
 
     def mismatch(self, stored: StoredLayer) -> str | None:
@@ -108,7 +107,7 @@ class Checkpoint:
             return path + _VALUE_SUFFIX
         # A key spells only the shortest path to a variable, and that varies between versions.
         node = self._nodes[0]
-        for edge in path.split("/"):
+        for edge in edges_of(path):
             child = next((child for child in node.children if child.local_name == edge), None)
             if child is None:
                 return None

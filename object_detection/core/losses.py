@@ -40,6 +40,16 @@ def sigmoid_focal(
     return loss if alpha is None else loss * (1 - alpha + targets * (2 * alpha - 1))
 
 
+def penalty_reduced_focal(
+    logits: tf.Tensor, targets: tf.Tensor, alpha: float, beta: float
+) -> tf.Tensor:
+    """Law and Deng 2018: only a target of 1 is positive, and its neighbours are punished less."""
+    belief = tf.clip_by_value(tf.sigmoid(logits), 1e-4, 1 - 1e-4)
+    missed = (1 - belief) ** alpha * tf.math.log(belief)
+    imagined = (1 - targets) ** beta * belief**alpha * tf.math.log(1 - belief)
+    return -tf.where(targets == 1, missed, imagined)
+
+
 def bootstrapped_sigmoid(
     logits: tf.Tensor, targets: tf.Tensor, alpha: float, hard: bool
 ) -> tf.Tensor:

@@ -38,17 +38,14 @@ class NonMaxSuppression:
         if not clips:
             windows = tf.tile([[-1e18, -1e18, 1e18, 1e18]], [tf.shape(scores)[0], 1])
         row = [self.max_total]
-        return tf.map_fn(
-            lambda image: self._detect(*image, rescale=clips and self.relative_to_window),
+        indices = tf.TensorSpec(row, tf.int32)
+        specs = tf.TensorSpec([*row, 4]), tf.TensorSpec(row), indices, indices
+        parts = tf.map_fn(
+            lambda image: self._detect(*image, rescale=clips and self.relative_to_window)[:5],
             (tf.stop_gradient(boxes), tf.stop_gradient(scores), windows),
-            fn_output_signature=DetectionBatch(
-                boxes=tf.TensorSpec([*row, 4]),
-                scores=tf.TensorSpec(row),
-                classes=tf.TensorSpec(row, tf.int32),
-                sources=tf.TensorSpec(row, tf.int32),
-                counts=tf.TensorSpec([], tf.int32),
-            ),
+            fn_output_signature=(*specs, tf.TensorSpec([], tf.int32)),
         )
+        return DetectionBatch(*parts)
 
     def _detect(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, *, rescale: bool

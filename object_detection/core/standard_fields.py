@@ -21,6 +21,7 @@ class DetectionResultFields:
     detection_boxes = "detection_boxes"
     detection_scores = "detection_scores"
     detection_classes = "detection_classes"
+    detection_masks = "detection_masks"
     num_detections = "num_detections"
     detection_multiclass_scores = "detection_multiclass_scores"
     detection_anchor_indices = "detection_anchor_indices"

@@ -3,6 +3,7 @@
 Boxes are always [ymin, xmin, ymax, xmax]. B counts images, N objects, M detections, C classes.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -15,6 +16,7 @@ class Labels(NamedTuple):
     classes: tf.Tensor  # float32 [B, N, C], one-hot, without a background column.
     weights: tf.Tensor  # float32 [B, N].
     present: tf.Tensor  # bool [B, N], false for padding.
+    masks: tf.Tensor | None = None  # uint8 [B, N, H, W], of the padded image's size.
 
 
 class Batch(NamedTuple):
@@ -43,11 +45,22 @@ class DetectionBatch(NamedTuple):
     boxes: tf.Tensor  # float32 [B, M, 4], as fractions of the image without its padding.
     scores: tf.Tensor  # float32 [B, M].
     classes: tf.Tensor  # int32 [B, M], from 0.
-    sources: tf.Tensor  # int32 [B, M]: the anchor that each came from.
+    sources: tf.Tensor  # int32 [B, M]: the anchor, region or cell that each came from.
     counts: tf.Tensor  # int32 [B].
+    masks: tf.Tensor | None = None  # float32 [B, M, h, w]: probabilities within each box.
 
 
 Size: TypeAlias = int | tf.Tensor
+
+
+def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Stacks each image's objects [N, ...], padded with zeros to one row more than the longest."""
+    rows = tf.reduce_max([tf.shape(part)[0] for part in parts]) + 1
+    padded = [
+        tf.pad(part, [[0, rows - tf.shape(part)[0]], *[[0, 0]] * (part.shape.rank - 1)])
+        for part in parts
+    ]
+    return tf.ensure_shape(tf.stack(padded), [len(parts), None, *parts[0].shape[1:]])
 
 
 def shape_of(tensor: tf.Tensor) -> list[Size]:

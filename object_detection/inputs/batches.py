@@ -7,12 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection.core import boxes as box_ops
 from object_detection.core.errors import UserError
-from object_detection.core.structures import Batch, Labels
+from object_detection.core.structures import Batch, Labels, stack_padded
 from object_detection.inputs.order import RecordOrder
 from object_detection.inputs.resizers import Resizer
 from object_detection.inputs.sample import Augmentation, Random, Sample
@@ -24,6 +25,7 @@ _SAMPLE_SPEC = (
     tf.TensorSpec([None, 4], tf.float32),
     tf.TensorSpec([None], tf.int32),
     tf.TensorSpec([None], tf.float32),
+    tf.TensorSpec([None, None, None, 1], tf.uint8),
 )
 # tf.data would otherwise spend seconds rewriting our source, which needs no rewriting.
 _as_written = tf.autograph.experimental.do_not_convert
@@ -35,6 +37,7 @@ class Batching:
     num_classes: int
     batch_size: int
     workers: int  # Pictures that are decoded at once.
+    masks: bool = False
 
     @property
     def spec(self) -> Batch:
@@ -45,19 +48,26 @@ class Batching:
             classes=tf.TensorSpec([None, None, self.num_classes]),
             weights=tf.TensorSpec([None, None]),
             present=tf.TensorSpec([None, None], tf.bool),
+            masks=tf.TensorSpec([None, None, *size], tf.uint8) if self.masks else None,
         )
         images = tf.TensorSpec([None, *size, self.resizer.channels])
         return Batch(images, tf.TensorSpec([None, 2], tf.int32), labels)
 
+    def sample(self, *parts: tf.Tensor) -> Sample:
+        return Sample(*parts[: 5 if self.masks else 4])
+
     def resize(self, sample: Sample) -> tuple[tf.Tensor, ...]:
-        image, true_size, _ = self.resizer(sample.image)
-        return image, true_size, sample.boxes, sample.classes, sample.weights
+        image, true_size, masks = self.resizer(sample.image, sample.masks)
+        parts = image, true_size, sample.boxes, sample.classes, sample.weights
+        if masks is None:
+            return parts
+        return *parts, tf.ensure_shape(masks[..., 0], [None, *image.shape[:2]])
 
     def assemble(self, images: tf.Tensor, true_sizes: tf.Tensor, *objects: tf.Tensor) -> Batch:
         """Takes the results of `resize`, stacked and padded with zeros."""
         # One more row of padding, so that a batch without objects is no special case.
-        boxes, classes, weights = (
-            tf.pad(part, [[0, 0], [0, 1], [0, 0]][: part.shape.rank]) for part in objects
+        boxes, classes, weights, *masks = (
+            tf.pad(part, [[0, 0], [0, 1], [0, 0], [0, 0]][: part.shape.rank]) for part in objects
         )
         extent = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])[:, tf.newaxis, 2:]
         labels = Labels(
@@ -65,6 +75,7 @@ class Batching:
             classes=tf.one_hot(classes - 1, self.num_classes),
             weights=weights,
             present=classes > 0,
+            masks=masks[0] if masks else None,
         )
         return Batch(images, true_sizes, labels)
 
@@ -88,7 +99,7 @@ class TrainingBatches(Iterator[Batch]):
             parts = tf.numpy_function(self._load, [position], [spec.dtype for spec in _SAMPLE_SPEC])
             for part, spec in zip(parts, _SAMPLE_SPEC, strict=True):
                 part.set_shape(spec.shape)
-            return batching.resize(augment(Sample(*parts), Random(seed, position)))
+            return batching.resize(augment(batching.sample(*parts), Random(seed, position)))
 
         dataset = (
             tf.data.Dataset.range(first_batch * batching.batch_size, tf.int64.max)
@@ -99,7 +110,9 @@ class TrainingBatches(Iterator[Batch]):
         )
         options = tf.data.Options()
         options.autotune.enabled = False  # It would grow the buffers.
-        self.spec: Batch = dataset.element_spec
+        self.spec: Batch = tf.nest.map_structure(
+            lambda spec: spec if isinstance(spec, tf.TensorSpec) else None, dataset.element_spec
+        )
         self._iterator = iter(dataset.with_options(options))
 
     def __next__(self) -> Batch:
@@ -131,7 +144,7 @@ class EvaluationBatches:
     def __init__(self, source: Source, batching: Batching) -> None:
         self.source, self.batching = source, batching
         self._prepare = tf.function(
-            lambda *parts: batching.resize(Sample(*parts)), _SAMPLE_SPEC, autograph=False
+            lambda *parts: batching.resize(batching.sample(*parts)), _SAMPLE_SPEC, autograph=False
         ).get_concrete_function()
 
     def __iter__(self) -> Iterator[tuple[list[Picture], Batch]]:
@@ -140,7 +153,7 @@ class EvaluationBatches:
         size = self.batching.batch_size if self.batching.resizer.output_size else 1
         while group := list(itertools.islice(prepared, size)):
             images, true_sizes, *objects = zip(*(parts for _, parts in group), strict=True)
-            padded = [_stack_padded(parts) for parts in objects]
+            padded = map(stack_padded, objects)
             batch = self.batching.assemble(tf.stack(images), tf.stack(true_sizes), *padded)
             yield [picture for picture, _ in group], batch
 
@@ -162,11 +175,5 @@ class EvaluationBatches:
 
 def _arrays(picture: Picture) -> tuple[NDArray[Any], ...]:
     objects = picture.example.objects
-    return picture.image, objects.boxes, objects.classes, objects.weights
-
-
-def _stack_padded(parts: tuple[tf.Tensor, ...]) -> tf.Tensor:
-    longest = max(len(part) for part in parts)
-    return tf.stack(
-        [tf.pad(part, [[0, longest - len(part)], [0, 0]][: part.shape.rank]) for part in parts]
-    )
+    masks = picture.masks[..., np.newaxis]
+    return picture.image, objects.boxes, objects.classes, objects.weights, masks

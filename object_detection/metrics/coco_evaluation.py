@@ -1,16 +1,16 @@
-"""COCO's box metrics, under upstream's names."""
+"""COCO's box and mask metrics, under upstream's names."""
 
 import contextlib
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from object_detection.core import files
-from object_detection.metrics.evaluator import DetectionEvaluator
+from object_detection.metrics.evaluator import DetectionEvaluator, Found, Truth
 
 try:
     from hotcoco import COCO, COCOeval
@@ -20,7 +20,6 @@ except ImportError:  # It has no wheel for this platform. The numbers are the sa
 
 MAP = "DetectionBoxes_Precision/mAP"
 MAP_AT_50 = "DetectionBoxes_Precision/mAP@.50IOU"
-AP_BY_CATEGORY = "DetectionBoxes_PerformanceByCategory/mAP/"
 
 # Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
 _ALL = slice(None)
@@ -43,6 +42,8 @@ _METRICS: dict[tuple[str, str], tuple[int | slice, int, int]] = {
 class CocoDetectionEvaluator(DetectionEvaluator):
     """A metric is -1 where there is no ground truth of its class or size."""
 
+    _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
+
     def __init__(
         self,
         categories: Iterable[Mapping[str, Any]],
@@ -63,69 +64,78 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             (table, name): tables[table][iou, ..., band, limit].reshape(-1, len(names))
             for (table, name), (iou, band, limit) in _METRICS.items()
         }
-        metrics = {f"DetectionBoxes_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
+        metrics = {f"{self._PREFIX}_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
         precision = by_class["Precision", "mAP"]
         for index, category in enumerate(names.values() if self._per_category else ()):
-            metrics[AP_BY_CATEGORY + category] = _mean(precision[:, index])
+            metrics[f"{self._PREFIX}_PerformanceByCategory/mAP/{category}"] = _mean(
+                precision[:, index]
+            )
             for (table, name), values in by_class.items() if self._all_per_category else ():
-                tag = f"DetectionBoxes_{table} {name} ByCategory/{category}"
+                tag = f"{self._PREFIX}_{table} {name} ByCategory/{category}"
                 metrics[tag] = _mean(values[:, index])
         for group, members in self._groups.items():
             chosen = [name in members for name in names.values()]
-            metrics[f"DetectionBoxes_PerformanceBySuperCategory/{group}"] = _mean(
+            metrics[f"{self._PREFIX}_PerformanceBySuperCategory/{group}"] = _mean(
                 precision[:, chosen]
             )
         return metrics
 
     def dump_detections_to_json_file(self, json_output_path: str) -> None:
         """Writes the detections in COCO's results format."""
-        results = [
-            {"image_id": image_id, "category_id": label, "bbox": box, "score": score}
-            for image_id, found in self._found.items()
-            for label, box, score in zip(
-                found.classes.tolist(),
-                _xywh(found.boxes).tolist(),
-                found.scores.tolist(),
-                strict=True,
-            )
+        rows = [row for key, found in self._found.items() for row in self._results(key, found)]
+        files.write(json_output_path, json.dumps(rows, default=_plain_id))
+
+    def _results(self, image_id: Hashable, found: Found) -> list[dict[str, Any]]:
+        columns = found.classes.tolist(), found.scores.tolist(), self._shapes(found)
+        return [
+            {"image_id": image_id, "category_id": label, "score": score, **shape}
+            for label, score, shape in zip(*columns, strict=True)
         ]
-        files.write(json_output_path, json.dumps(results, default=_plain_id))
+
+    def _shapes(self, objects: Truth | Found) -> list[dict[str, Any]]:
+        return [{"bbox": box} for box in _xywh(objects.boxes).tolist()]
+
+    def _all_results(self, class_ids: list[int]) -> Any:
+        """As an array, which takes a tenth of the memory that dicts would."""
+        rows = [np.zeros((0, 7))]
+        for number, (_, found) in enumerate(self._images(), start=1):
+            numbers = np.full(len(found.scores), number)
+            table = np.column_stack([numbers, _xywh(found.boxes), found.scores, found.classes])
+            rows.append(table[np.isin(found.classes, class_ids)])
+        return np.concatenate(rows)
 
     def _tables(self, class_ids: list[int]) -> dict[str, NDArray[np.float64]]:
         """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
+        images: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
-        rows = [np.zeros((0, 7))]
-        images = self._images()
-        for number, (truth, found) in enumerate(images, start=1):
-            for box, label, area, crowd in zip(
-                _xywh(truth.boxes).tolist(), truth.classes, truth.areas, truth.is_crowd, strict=True
-            ):
-                if label in class_ids:
+        for number, (truth, found) in enumerate(self._images(), start=1):
+            height, width = next((rle["size"] for rle in (*truth.masks, *found.masks)), (0, 0))
+            images.append({"id": number, "height": height, "width": width})
+            areas = np.where(truth.areas > 0, truth.areas, _xywh(truth.boxes)[:, 2:].prod(axis=1))
+            for index, shape in enumerate(self._shapes(truth)):
+                if truth.classes[index] in class_ids:
                     annotations.append(
                         {
                             "id": len(annotations) + 1,
                             "image_id": number,
-                            "category_id": int(label),
-                            "bbox": box,
-                            "area": float(area) if area > 0 else box[2] * box[3],
-                            "iscrowd": int(crowd),
+                            "category_id": int(truth.classes[index]),
+                            "area": float(areas[index]),
+                            "iscrowd": int(truth.is_crowd[index]),
+                            **shape,
                         }
                     )
-            numbers = np.full(len(found.scores), number)
-            table = np.column_stack([numbers, _xywh(found.boxes), found.scores, found.classes])
-            rows.append(table[np.isin(found.classes, class_ids)])
-        detections = np.concatenate(rows)
+        detections = self._all_results(class_ids)
         with contextlib.redirect_stdout(io.StringIO()):  # pycocotools narrates.
             truths = COCO()
             truths.dataset = {
                 "info": {},
-                "images": [{"id": n + 1, "height": 0, "width": 0} for n in range(len(images))],
+                "images": images,
                 "categories": [{"id": int(id_), "name": str(id_)} for id_ in class_ids],
                 "annotations": annotations,
             }
             truths.createIndex()
             results = truths.loadRes(detections) if len(detections) else COCO()
-            scorer = COCOeval(truths, results, "bbox")
+            scorer = COCOeval(truths, results, self._IOU_TYPE)
             scorer.evaluate()
             scorer.accumulate()
         tables = scorer.eval
@@ -133,6 +143,24 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             "Precision": np.asarray(tables["precision"]),
             "Recall": np.asarray(tables["recall"]),
         }
+
+
+class CocoMaskEvaluator(CocoDetectionEvaluator):
+    """The same metrics, by the overlap of masks [N, H, W] at the image's size."""
+
+    _PREFIX, _IOU_TYPE = "DetectionMasks", "segm"
+    needs_masks = True
+
+    def _shapes(self, objects: Truth | Found) -> list[dict[str, Any]]:
+        return [{"segmentation": dict(rle)} for rle in objects.masks]
+
+    def _all_results(self, class_ids: list[int]) -> Any:
+        return [
+            row
+            for number, (_, found) in enumerate(self._images(), start=1)
+            for row in self._results(number, found)
+            if row["category_id"] in class_ids
+        ]
 
 
 def _xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 import abc
 import logging
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from object_detection.core.errors import UserError
 from object_detection.core.standard_fields import DetectionResultFields, InputDataFields
+from object_detection.metrics.masks import Rle, encode
 
 logger = logging.getLogger(__name__)
 
@@ -20,18 +21,22 @@ class Truth(NamedTuple):
     areas: NDArray[np.floating[Any]]  # [N], in square pixels. 0 means the box's.
     is_crowd: NDArray[np.bool_]
     difficult: NDArray[np.bool_]
+    masks: Sequence[Rle] = ()
 
 
 class Found(NamedTuple):
     boxes: NDArray[np.floating[Any]]  # [M, 4]: ymin, xmin, ymax, xmax, in pixels.
     classes: NDArray[np.integer[Any]]  # [M], from 1.
     scores: NDArray[np.floating[Any]]
+    masks: Sequence[Rle] = ()
 
 
 NOTHING_FOUND = Found(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))
 
 
 class DetectionEvaluator(abc.ABC):
+    needs_masks = False
+
     def __init__(self, categories: Iterable[Mapping[str, Any]]) -> None:
         """Each category is a dict with an `id`, from 1, and a `name`."""
         self._categories = [dict(category) for category in categories]
@@ -71,6 +76,7 @@ class DetectionEvaluator(abc.ABC):
             areas=column(fields.groundtruth_area, float),
             is_crowd=column(fields.groundtruth_is_crowd, bool),
             difficult=column(fields.groundtruth_difficult, bool),
+            masks=self._masks(groundtruth_dict, fields.groundtruth_instance_masks, len(boxes)),
         )
 
     def add_single_detected_image_info(
@@ -87,7 +93,16 @@ class DetectionEvaluator(abc.ABC):
             boxes=boxes,
             classes=_column(detections_dict, fields.detection_classes, int, len(boxes), image_id),
             scores=_column(detections_dict, fields.detection_scores, float, len(boxes), image_id),
+            masks=self._masks(detections_dict, fields.detection_masks, len(boxes)),
         )
+
+    def _masks(self, values: Mapping[str, Any], key: str, count: int) -> list[Rle]:
+        if not self.needs_masks:
+            return []
+        shape = np.shape(values[key])
+        if count and (len(shape), shape[0]) != (3, count):
+            raise UserError(f"{key} must have shape [{count}, height, width], not {list(shape)}.")
+        return [encode(np.asarray(mask)) for mask in values[key]]
 
     def _images(self) -> list[tuple[Truth, Found]]:
         return [(truth, self._found.get(key, NOTHING_FOUND)) for key, truth in self._truths.items()]

@@ -15,15 +15,26 @@ Outputs = TypeVar("Outputs")
 class Detector(tf.Module, abc.ABC, Generic[Outputs]):
     backbone: Backbone
     num_classes: int
+    max_detections: int
+    has_masks = False
+
+    def normalize(self, images: tf.Tensor) -> tf.Tensor:
+        """Maps resized RGB images from 0 to 255 to what `predict` takes."""
+        return self.backbone.normalize(images)
 
     @abc.abstractmethod
-    def predict(self, images: tf.Tensor, mode: Mode) -> Outputs:
-        """Runs the network on [B, H, W, 3], resized and passed through `backbone.normalize`."""
+    def predict(
+        self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
+    ) -> Outputs:
+        """Runs the network on normalized images [B, H, W, 3].
+
+        `true_sizes` is int32 [B, 2]: each image's height and width without its padding. In
+        training, a two-stage detector needs the labels to choose its regions.
+        """
 
     @abc.abstractmethod
     def loss(self, outputs: Outputs, labels: Labels) -> Losses:
         """Returns the losses, without regularization."""
 
     @abc.abstractmethod
-    def postprocess(self, outputs: Outputs, true_sizes: tf.Tensor) -> DetectionBatch:
-        """`true_sizes` is int32 [B, 2]: each image's height and width without its padding."""
+    def postprocess(self, outputs: Outputs) -> DetectionBatch: ...

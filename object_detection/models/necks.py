@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from object_detection.core.structures import shape_of
-from slim.layers import Block, Conv, Kind, block, chain, depthwise_block
-from slim.mobilenet import Width
+from slim.conv import Conv, Kind
+from slim.layers import Block, block, chain, depthwise_block
 from slim.mode import Mode
-from slim.style import Style
+from slim.style import Style, Width
 
 
 class Neck(tf.Module, abc.ABC):
@@ -18,6 +18,15 @@ class Neck(tf.Module, abc.ABC):
     @abc.abstractmethod
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
         """Returns the feature maps, finest first."""
+
+
+class SingleLevel(Neck):
+    def __init__(self, level: int, channels: int) -> None:
+        super().__init__()
+        self.level, self.channels = level, [channels]
+
+    def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
+        return [levels[self.level]]
 
 
 class SsdNeck(Neck):
@@ -108,9 +117,10 @@ class FeaturePyramid(Neck):
         return maps
 
 
-def upsample_to(coarse: tf.Tensor, fine: tf.Tensor) -> tf.Tensor:
-    """Repeats each cell twice along both axes, less the last row or column if `fine` is odd."""
+def upsample_to(coarse: tf.Tensor, fine: tf.Tensor, *, bilinear: bool = False) -> tf.Tensor:
+    """Doubles a map along both axes, less the last row or column if `fine` is odd."""
     _, height, width, _ = shape_of(coarse)
-    doubled = tf.raw_ops.ResizeNearestNeighbor(images=coarse, size=[2 * height, 2 * width])
+    resize = tf.raw_ops.ResizeBilinear if bilinear else tf.raw_ops.ResizeNearestNeighbor
+    doubled = resize(images=coarse, size=[2 * height, 2 * width], half_pixel_centers=bilinear)
     _, height, width, _ = shape_of(fine)
     return doubled[:, :height, :width]

@@ -2,6 +2,7 @@
 
 import secrets
 
+from object_detection.builders import support
 from object_detection.builders.detector_builder import Model, build_model
 from object_detection.checkpoints.fine_tune import FineTuning
 from object_detection.checkpoints.locate import prefixes_in
@@ -33,14 +34,11 @@ def check(job: Job, findings: Findings) -> Plan:
     model: Model | None = None
     if "model" not in faulty:
         with findings.catching(), pipeline.blaming():
+            weights.fit_type_to_weights(pipeline, findings)
             model = build_model(config.model, seed)
-            size = sum(v.shape.num_elements() for s in model.layout for v in s.variables.values())
-            classes = model.detector.num_classes
-            findings.note(
-                f"Model: {model.name}, {classes} class{'es' * (classes > 1)}, {size:,} weights"
-            )
+            _describe(model, findings)
 
-    data = DataChecks(job, findings)
+    data = DataChecks(job, findings, model.detector if model else None)
     if not faulty & {"train_input_reader", "eval_input_reader"}:
         data.run()
 
@@ -77,6 +75,15 @@ def check(job: Job, findings: Findings) -> Plan:
     )
 
 
+def _describe(model: Model, findings: Findings) -> None:
+    size = sum(v.shape.num_elements() for s in model.layout for v in s.variables.values())
+    classes = model.detector.num_classes
+    findings.note(f"Model: {model.name}, {classes} class{'es' * (classes > 1)}, {size:,} weights")
+    unread = [setting for setting in model.unread if setting.key not in support.IGNORED]
+    if names := dict.fromkeys(setting.descriptor.name for setting in unread):
+        findings.note(f"Settings that this model does not use: {', '.join(names)}")
+
+
 def _seed(job: Job, resume_from: Checkpoint | None, findings: Findings) -> int:
     stored = resume_from.scalar("seed") if resume_from else None
     if job.seed is None:
@@ -96,6 +103,12 @@ def _check_first_weights(
         return None
     if not job.pipeline.config.train_config.fine_tune_checkpoint:
         findings.note("Weights: random, because fine_tune_checkpoint is not set")
+        if model and weights.has_frozen_statistics(model):
+            findings.warn(
+                "Batch norm is frozen, and without a checkpoint it has no statistics, so the model "
+                "will learn poorly. Set a fine_tune_checkpoint, or let batch norm train: "
+                "batch_norm_trainable: true in Faster R-CNN, freeze_batchnorm: false in SSD."
+            )
         for prefix in prefixes_in(job.model_dir) if job.model_dir else ():
             findings.warn(
                 f"{prefix} is not used. To start from it, make it the fine_tune_checkpoint."

@@ -1,12 +1,15 @@
 """Checks a job's input readers: their paths, label maps and records."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from object_detection.builders.source_builder import Data, build_data
+from object_detection.builders.evaluator_builder import COCO_MASKS
+from object_detection.builders.source_builder import Data, build_data, mask_type_of
 from object_detection.config.label_map import LabelMap, read_label_map
 from object_detection.core import files, paths
 from object_detection.core.findings import Findings
-from object_detection.inputs.examples import ExampleParser
+from object_detection.inputs.examples import ExampleParser, MaskType
+from object_detection.models.detector import Detector
 from object_detection.preflight import labels, memory
 from object_detection.preflight.job import CheckedData, Job
 from object_detection.preflight.locations import resolve
@@ -21,6 +24,7 @@ _COCO_MAX_DETECTIONS = 100
 class DataChecks:
     job: Job
     findings: Findings
+    detector: Detector[Any] | None  # None if the config's model has mistakes.
     label_maps: dict[str, LabelMap | None] = field(default_factory=dict)  # None if unreadable.
     training: CheckedData | None = None
     training_summary: Summary | None = None
@@ -76,15 +80,14 @@ class DataChecks:
             return
         data, summary = found
         self.evaluation.append(CheckedData(name, data, memory.workers(summary)))
-        nms = self.job.pipeline.config.model.ssd.post_processing.batch_non_max_suppression
-        limit = min(nms.max_total_detections, nms.max_detections_per_class, _COCO_MAX_DETECTIONS)
-        if summary.most_objects > limit:
+        limit = min(self.detector.max_detections, _COCO_MAX_DETECTIONS) if self.detector else None
+        if limit and summary.most_objects > limit:
             self.findings.warn(
                 f"An image of the {title} has {summary.most_objects:,} objects. All of them count, "
-                "but detections are cut off. Raise max_total_detections (now "
-                f"{nms.max_total_detections}), max_detections_per_class (now "
-                f"{nms.max_detections_per_class}) and max_num_boxes_to_visualize. COCO's metrics "
-                f"take {_COCO_MAX_DETECTIONS} detections per class at most; PASCAL's take all."
+                f"but detections are cut off at {limit}. Raise max_total_detections and "
+                "max_detections_per_class, and first_stage_max_proposals in Faster R-CNN or "
+                "max_box_predictions in CenterNet; for pictures, max_num_boxes_to_visualize. "
+                f"COCO's metrics take {_COCO_MAX_DETECTIONS} detections per class; PASCAL's take all."
             )
 
     def _check(self, reader: InputReader, block: str, title: str) -> tuple[Data, Summary] | None:
@@ -104,7 +107,8 @@ class DataChecks:
             return None
         # A class count that is too low has been named already, and would now be blamed on records.
         ids = label_map.ids_by_text() if label_map else {}
-        parser = ExampleParser(ids, max([self._num_classes, *ids.values()]) or None)
+        highest = max([self._num_classes, *ids.values()]) or None
+        parser = ExampleParser(ids, highest, self._mask_type(reader, block, title))
         with findings.catching(), pipeline.blaming(field_path):
             counter = Counter(f"Indexing {title}", sum(files.size(p) for g in groups for p in g))
             data = build_data(reader, groups, parser, counter.advance)
@@ -113,6 +117,28 @@ class DataChecks:
             summary = check_records(data.source, title, findings)
             findings.note(f"{title.capitalize()}: {summary.describe(self.class_names)}")
             return data, summary
+        return None
+
+    def _mask_type(self, reader: InputReader, block: str, title: str) -> MaskType | None:
+        pipeline, field_path = self.job.pipeline, f"{block}.load_instance_masks"
+        is_training = title.startswith("training")
+        scores_masks = not is_training and COCO_MASKS in pipeline.config.eval_config.metrics_set
+        if self.detector is None:
+            return None
+        if self.detector.has_masks:
+            if not reader.load_instance_masks and (is_training or scores_masks):
+                problem = (
+                    "it is off, but the model has masks. Set load_instance_masks: true and "
+                    "mask_type: PNG_MASKS, or for boxes alone set number_of_stages: 2."
+                )
+                self.findings.error(pipeline.describe(field_path, problem))
+            return mask_type_of(reader)
+        if scores_masks:
+            problem = f"{COCO_MASKS} needs a Mask R-CNN, and this model has no masks. Remove it."
+            self.findings.error(pipeline.describe("eval_config.metrics_set", problem))
+        if reader.load_instance_masks:
+            problem = "this has no effect: the model has no masks. They need number_of_stages: 3."
+            self.findings.warn(pipeline.describe(field_path, problem))
         return None
 
     def _read_label_map(self, reader: InputReader, block: str) -> LabelMap | None:

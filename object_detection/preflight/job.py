@@ -8,6 +8,7 @@ from object_detection.checkpoints.fine_tune import FineTuning
 from object_detection.checkpoints.reader import Checkpoint
 from object_detection.config.label_map import LabelMap
 from object_detection.config.pipeline import Pipeline
+from object_detection.inputs.batches import Batching
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class CheckedData:
     name: str
     data: Data
     workers: int  # How many pictures may be decoded at once.
+
+    def batching(self, model: Model, batch_size: int) -> Batching:
+        masks = self.data.source.parser.mask_type is not None
+        return Batching(model.resizer, model.detector.num_classes, batch_size, self.workers, masks)
 
 
 @dataclass

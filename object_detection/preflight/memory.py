@@ -54,7 +54,9 @@ def bytes_per_image(model: Model, summary: Summary | None, available: int) -> in
         size = (resizer.min_dimension if isinstance(resizer, KeepAspectRatio) else side or 300,) * 2
     if math.prod(size) * _MOST_BYTES_PER_PIXEL <= available:
         return 0
-    forward = tf.function(lambda images: model.detector.predict(images, INFERENCE), autograph=False)
+    forward = tf.function(
+        lambda images: model.detector.backbone(images, INFERENCE), autograph=False
+    )
     graph = forward.get_concrete_function(tf.TensorSpec([1, *size, resizer.channels])).graph
     results = [op.outputs[0] for op in graph.get_operations() if op.type in _CONVOLUTIONS]
     return _FLOAT_BYTES * _COPIES_KEPT * sum(result.shape.num_elements() for result in results)

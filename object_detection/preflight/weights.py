@@ -4,16 +4,23 @@ import itertools
 import os
 
 from object_detection.builders.detector_builder import Model
+from object_detection.builders.feature_types import timm_twin
 from object_detection.builders.settings import settings_in
+from object_detection.checkpoints import pretrained
 from object_detection.checkpoints.fine_tune import FineTuning, describe, plan_fine_tuning
 from object_detection.checkpoints.layout import Part
 from object_detection.checkpoints.locate import locate, number_of, prefixes_in
 from object_detection.checkpoints.reader import Checkpoint, DamagedCheckpointError
 from object_detection.config.pipeline import Pipeline, read_pipeline
 from object_detection.config.run_files import config_in
+from object_detection.config.zoo import ZOO
+from object_detection.core import files
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
 from object_detection.preflight.locations import resolve
+from object_detection.reporting.progress import Counter
+from slim.batch_norm import BatchNorm
+from slim.weights import layers_of
 
 _FEATURES = (Part.BACKBONE, Part.NECK)
 _PARTS = {
@@ -66,13 +73,38 @@ def check_fits(checkpoint: Checkpoint, model: Model, pipeline: Pipeline) -> None
 
 def locate_fine_tune_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
     config = pipeline.config.train_config
-    _, config.fine_tune_checkpoint = resolve(
-        config.fine_tune_checkpoint, _FIELD, lambda path: locate(path, findings), pipeline, findings
-    )
+
+    def find(source: str) -> str:
+        fetched = pretrained.fetch(source, lambda task, size: Counter(task, size).advance)
+        try:
+            return fetched or locate(source, findings)
+        except UserError as error:
+            named = next((name for name in ZOO if name in source), None)
+            advice = did_you_mean(source, ZOO) if "/" not in source else ""
+            if named and not files.exists(os.path.dirname(source) or source):
+                advice = f' To have it downloaded, write "{named}".'
+            raise UserError(f"{error}{advice}") from None
+
+    _, prefix = resolve(config.fine_tune_checkpoint, _FIELD, find, pipeline, findings)
     with pipeline.blaming(_FIELD):
-        checkpoint = Checkpoint(config.fine_tune_checkpoint)
+        checkpoint = Checkpoint(prefix)
         checkpoint.verify()
     return checkpoint
+
+
+def fit_type_to_weights(pipeline: Pipeline, findings: Findings) -> None:
+    """timm's ResNet is a variant of its own. The run's config records that as its type."""
+    model, source = pipeline.config.model, pipeline.config.train_config.fine_tune_checkpoint
+    if not pretrained.is_timm(source) or not (family := model.WhichOneof("model")):
+        return
+    extractor = getattr(model, family).feature_extractor
+    if (twin := timm_twin(extractor.type)) not in (None, extractor.type):
+        findings.note(f"{source} is for timm's ResNet, so {extractor.type} becomes {twin}")
+        extractor.type = twin
+
+
+def has_frozen_statistics(model: Model) -> bool:
+    return any(norm.style.frozen for norm in layers_of(model.detector.backbone, BatchNorm))
 
 
 def check_fine_tuning(

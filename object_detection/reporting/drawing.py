@@ -1,4 +1,4 @@
-"""Draws boxes and their captions."""
+"""Draws boxes, their captions and their masks."""
 
 import colorsys
 import functools
@@ -6,13 +6,14 @@ import importlib.util
 import io
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 _GOLDEN_RATIO = 0.618034  # Steps of it round the colour circle never come close to each other.
+_MASK_OPACITY = 110
 _PANEL_SIDES = (384, 1024)  # Small pictures are enlarged to be legible, large ones shrunk.
 
 
@@ -20,6 +21,7 @@ class Mark(NamedTuple):
     box: Iterable[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
     class_id: int
     caption: str
+    mask: NDArray[Any] | None = None  # [H, W], nonzero on the object.
 
 
 def side_by_side(image: NDArray[np.uint8], left: Iterable[Mark], right: Iterable[Mark]) -> bytes:
@@ -40,10 +42,13 @@ def _marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
     picture = picture.copy()
     pen, (width, height) = ImageDraw.Draw(picture), picture.size
     font = _font(max(12, max(width, height) // 45))
-    for box, class_id, caption in reversed(list(marks)):  # The first ends up on top.
+    for box, class_id, caption, mask in reversed(list(marks)):  # The first ends up on top.
         top, left, bottom, right = np.array(list(box)) * (height, width, height, width)
         hue = class_id * _GOLDEN_RATIO % 1
         color = tuple(int(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.6, 1.0))
+        if mask is not None:
+            tint = Image.fromarray(np.ascontiguousarray(mask > 0) * np.uint8(_MASK_OPACITY))
+            picture.paste(color, mask=tint.resize(picture.size))
         pen.rectangle((left, top, right, bottom), outline=color, width=max(2, width // 300))
         if caption:
             _, _, across, down = pen.textbbox((0, 0), caption, font)

@@ -7,6 +7,8 @@ _HEADLINES = {
     "DetectionBoxes_Precision/mAP": "mAP",
     "DetectionBoxes_Precision/mAP@.50IOU": "mAP@0.5",
     "DetectionBoxes_Recall/AR@100": "AR@100",
+    "DetectionMasks_Precision/mAP": "mask mAP",
+    "DetectionMasks_Precision/mAP@.50IOU": "mask mAP@0.5",
     "PascalBoxes_Precision/mAP@0.5IOU": "PASCAL mAP@0.5",
     "WeightedPascalBoxes_Precision/mAP@0.5IOU": "weighted PASCAL mAP@0.5",
     "Loss/total_loss": "loss",

@@ -22,11 +22,17 @@ def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
 
     def call(inputs: Any) -> Any:
         outputs = tf.raw_ops.StatefulPartitionedCall(
-            args=[*tf.nest.flatten(inputs), *concrete.captured_inputs],
-            Tout=tf.nest.flatten(concrete.output_dtypes),
+            args=[
+                *(x for x in tf.nest.flatten(inputs) if x is not None),
+                *concrete.captured_inputs,
+            ],
+            Tout=[output.dtype for output in concrete.outputs],
             f=concrete,
             config_proto=config.SerializeToString(),
         )
-        return tf.nest.pack_sequence_as(concrete.structured_outputs, outputs)
+        values = iter(outputs)
+        return tf.nest.map_structure(
+            lambda traced: None if traced is None else next(values), concrete.structured_outputs
+        )
 
     return call

@@ -8,8 +8,8 @@ from object_detection.core.structures import Batch, Losses
 from object_detection.models.detector import Detector
 from object_detection.training.graphs import traced
 from object_detection.training.state import TrainingState
-from slim.layers import penalties
 from slim.mode import Mode
+from slim.weights import penalties
 
 TOTAL_LOSS = "Loss/total_loss"
 REGULARIZATION_LOSS = "Loss/regularization_loss"
@@ -64,7 +64,9 @@ class TrainingStep:
     ) -> tuple[dict[str, tf.Tensor], list[tf.Tensor]]:
         size = batch.images.shape[0] // self._parts
 
-        def rows(values: tf.Tensor, part: tf.Tensor) -> tf.Tensor:
+        def rows(values: tf.Tensor | None, part: tf.Tensor) -> tf.Tensor | None:
+            if values is None:
+                return None
             return tf.ensure_shape(
                 values[part * size : (part + 1) * size], [size, *values.shape[1:]]
             )
@@ -97,7 +99,8 @@ class TrainingStep:
     def _losses(self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor) -> Losses:
         passes = step * self._parts + tf.cast(part, tf.int64)
         mode = Mode(training=True, step=passes, seed=tf.stack([self._state.seed, passes]))
-        outputs = self._detector.predict(self._detector.backbone.normalize(batch.images), mode)
+        images = self._detector.normalize(batch.images)
+        outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
         return self._detector.loss(outputs, batch.labels)
 
     def _penalty(self) -> tf.Tensor:

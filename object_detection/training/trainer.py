@@ -13,7 +13,7 @@ from object_detection.checkpoints.store import CheckpointStore
 from object_detection.config.run_files import record_run
 from object_detection.core.errors import RunError
 from object_detection.core.findings import Findings
-from object_detection.inputs.batches import Batching, TrainingBatches
+from object_detection.inputs.batches import TrainingBatches
 from object_detection.preflight.checks import check
 from object_detection.preflight.job import Job, Plan
 from object_detection.preflight.schedule import smaller_batch_advice
@@ -134,14 +134,12 @@ class _Run:
     def _batches(self, steps_done: int) -> TrainingBatches:
         plan, config = self._plan, self._config.train_config
         assert plan.training is not None
-        data, model = plan.training.data, plan.model
+        data = plan.training.data
         return TrainingBatches(
             data.source,
             data.order(plan.seed),
             build_augmentation(config.data_augmentation_options),
-            Batching(
-                model.resizer, model.detector.num_classes, config.batch_size, plan.training.workers
-            ),
+            plan.training.batching(plan.model, config.batch_size),
             plan.seed,
             first_batch=steps_done,
         )

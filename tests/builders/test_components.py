@@ -8,6 +8,7 @@ from object_detection.builders.anchor_builder import build_anchors
 from object_detection.builders.optimizer_builder import build_optimizer, build_schedule
 from object_detection.builders.post_processing_builder import build_nms
 from object_detection.builders.resizer_builder import build_resizer
+from object_detection.core import regions
 from object_detection.core.box_coder import BoxCoder
 from object_detection.core.matching import TargetAssigner
 from object_detection.core.structures import Labels
@@ -59,7 +60,7 @@ def test_target_assigner(case):
     )
 
 
-@each_case("loss", lambda name: name != "penalty_reduced_focal")
+@each_case("loss")
 def test_loss(case):
     prediction, target, weights = (case.inputs[key] for key in ("prediction", "target", "weights"))
     if case.config.DESCRIPTOR.name == "LocalizationLoss":
@@ -98,6 +99,13 @@ def test_nms(case):
     case.expect(
         boxes=found.boxes, scores=found.scores, classes=found.classes, num_detections=found.counts
     )
+
+
+@each_case("crop_and_resize")
+def test_crop_and_resize(case):
+    features, boxes = tf.constant(case.inputs["features"]), tf.constant(case.inputs["boxes"])
+    crops = regions.crop_and_resize([features], boxes, (4, 4), fade=case.name == "matmul")
+    case.expect(crops=crops[np.newaxis])
 
 
 @each_case("resizer")

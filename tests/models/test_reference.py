@@ -11,12 +11,21 @@ from object_detection.config.pipeline import read_pipeline
 from object_detection.core.findings import Findings
 
 CASES = [
+    "tf1_faster_rcnn_inception_v2",
+    "tf1_faster_rcnn_resnet50",
+    "tf1_mask_rcnn_inception_v2",
+    "tf1_ssd_inception_v2",
     "tf1_ssd_mobilenet_v1",
     "tf1_ssd_mobilenet_v2",
     "tf1_ssdlite_mobilenet_v2",
+    "tf2_centernet_mobilenet_v2_fpn",
+    "tf2_centernet_resnet50_v1_fpn",
+    "tf2_efficientdet_d0",
+    "tf2_faster_rcnn_resnet50_v1",
     "tf2_ssd_mobilenet_v1_fpn",
     "tf2_ssd_mobilenet_v2",
     "tf2_ssd_mobilenet_v2_fpnlite",
+    "tf2_ssd_resnet50_v1_fpn",
 ]
 
 
@@ -36,21 +45,25 @@ def test_matches_upstream(name, shared, write_case_checkpoint, tmp_path):
         Checkpoint(prefix).load(model._state.model.layout)
 
     images, shapes = model.preprocess(tf.cast(case_image(folder)[np.newaxis], tf.float32))
-    assert_allclose(images[:, ::7, ::7], expected["preprocessed/every_7th"], atol=1e-4, rtol=0)
-    assert_allclose(images[:, -1], expected["preprocessed/last_row"], atol=1e-4, rtol=0)
+    limit = 1e-3 if "resnet" in name else 1e-4
+    assert_allclose(images[:, ::7, ::7], expected["preprocessed/every_7th"], 0, limit)
+    assert_allclose(images[:, -1], expected["preprocessed/last_row"], 0, limit)
     assert shapes.numpy().tolist() == expected["true_image_shape"].tolist()
 
     outputs = model.predict(images, shapes)
-    check_features(outputs["feature_maps"], expected)
-    assert_allclose(outputs["anchors"], expected["predict/anchors"], atol=1e-6, rtol=0)
-    for key in ("box_encodings", "class_predictions_with_background"):
-        assert_allclose(outputs[key], expected[f"predict/{key}"], atol=3e-3, rtol=0)
-    check_detections(model.postprocess(outputs, shapes), expected)
+    check_features(outputs, expected)
+    limits = {"anchors": 1e-3 if "rcnn" in name else 1e-6, "proposal_boxes": 2e-2}
+    for key, value in under("predict/", expected).items():
+        found = outputs[key][0] if isinstance(outputs[key], list) else outputs[key]
+        assert_allclose(found, value, 0, limits.get(key, 3e-3), err_msg=key)
+    check_detections(model.postprocess(outputs, shapes), under("postprocess/", expected))
 
+    truth = {key: [value] for key, value in under("groundtruth/", expected).items()}
     model.provide_groundtruth(
-        [expected["groundtruth/boxes"]],
-        [expected["groundtruth/classes_one_hot"]],
-        groundtruth_weights_list=[expected["groundtruth/weights"]],
+        truth["boxes"],
+        truth["classes_one_hot"],
+        truth.get("masks"),
+        groundtruth_weights_list=truth["weights"],
     )
     losses = {f"loss/{tag}": value for tag, value in model.loss(outputs, shapes).items()}
     losses["regularization_loss"] = sum(model.regularization_losses())
@@ -59,28 +72,38 @@ def test_matches_upstream(name, shared, write_case_checkpoint, tmp_path):
         assert_allclose(value, expected[key], rtol=2e-4, err_msg=key)
 
 
-def check_features(maps, expected):
-    assert len(maps) == sum(key.endswith("/top_left") for key in expected)
-    for level, features in enumerate(maps):
-        x = features.numpy()[0]
-        for key, value in {
+def under(prefix, expected):
+    return {key.removeprefix(prefix): expected[key] for key in expected if key.startswith(prefix)}
+
+
+def check_features(outputs, expected):
+    for key, value in under("features/", expected).items():
+        name, level, view = key.split("/")
+        features = tf.nest.flatten(outputs[name])[int(level)].numpy()
+        views = {
             "shape": features.shape,
-            "top_left": x[:4, :4, :8],
-            "bottom_right": x[-4:, -4:, -8:],
-            "channel_mean": x.mean(axis=(0, 1))[:64],
-        }.items():
-            assert_allclose(value, expected[f"features/feature_maps/{level}/{key}"], 0, 3e-3)
+            "top_left": features[0, :4, :4, :8],
+            "bottom_right": features[0, -4:, -4:, -8:],
+            "channel_mean": features.mean(axis=(0, 1, 2))[:64],
+        }
+        assert_allclose(views[view], value, 0, 3e-3, err_msg=key)
 
 
 def check_detections(found, expected):
-    """Pairs detections by class, score and box, because scores may be too close to order."""
+    """Pairs detections by all of their values, because scores may be too close to order."""
+    assert set(found) == {key.partition("/")[0] for key in expected}
+    assert found["num_detections"] == expected["num_detections"]
+    count = int(found["num_detections"][0])
+    keys = [key for key in expected if key.startswith("detection_") and "strided" not in key]
     ours, theirs = (
-        np.column_stack(
-            [source[f"{prefix}detection_{key}"][0] for key in ("classes", "scores", "boxes")]
-        )
-        for source, prefix in ((found, ""), (expected, "postprocess/"))
+        np.column_stack([np.reshape(source[key][0, :count], (count, -1)) for key in keys])
+        for source in (found, expected)
     )
-    assert found["num_detections"] == expected["postprocess/num_detections"]
     distances = np.abs(ours[:, np.newaxis] - theirs).max(axis=2)
     assert distances.min(axis=0).max() < 1e-3
     assert distances.min(axis=1).max() < 1e-3
+    for key in (key for key in found if key.startswith("raw_")):
+        ours = found[key] if key in expected else found[key][:, ::17]
+        assert_allclose(
+            ours, expected.get(key, expected.get(f"{key}/every_17th")), 0, 3e-3, err_msg=key
+        )

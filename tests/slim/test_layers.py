@@ -8,8 +8,10 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from slim import mobilenet
-from slim.layers import Kind, block, initialize
+from slim.conv import Kind
+from slim.layers import block
 from slim.mode import INFERENCE, Mode
+from slim.weights import initialize
 
 STYLE = mobilenet.DEFAULT_STYLE
 BLOCKS = {

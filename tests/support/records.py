@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from object_detection.dataset_tools.writer import (
     LabelledImage,
@@ -37,6 +37,25 @@ def example(number=0, boxes=BOXES, size=(48, 64), **features):
             kind = {bytes: "bytes_list", int: "int64_list", float: "float_list"}[type(value)]
             getattr(feature, kind).value.append(value)
     return result
+
+
+def with_masks(item, numerical=False):
+    """Gives each object the ellipse within its box."""
+    features = item.features.feature
+    height, width = (features[f"image/{side}"].int64_list.value[0] for side in ("height", "width"))
+    edges = (
+        features[f"image/object/bbox/{e}"].float_list.value
+        for e in ("xmin", "ymin", "xmax", "ymax")
+    )
+    for box in zip(*edges, strict=True):
+        mask, file = Image.new("L", (width, height)), io.BytesIO()
+        ImageDraw.Draw(mask).ellipse((np.array(box) * ([width, height] * 2)).tolist(), 1)
+        mask.save(file, "PNG")
+        if numerical:
+            features["image/object/mask"].float_list.value.extend(np.ravel(mask).tolist())
+        else:
+            features["image/object/mask"].bytes_list.value.append(file.getvalue())
+    return item
 
 
 def examples(count):

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from object_detection.core.structures import shape_of
-from slim.layers import Block, Conv, Kind, block, chain, depthwise_block, dropout
+from slim.conv import Conv, Kind
+from slim.layers import Block, block, chain, depthwise_block, dropout
 from slim.mode import Mode
 from slim.style import Style
 
@@ -72,6 +73,7 @@ class SeparateHeads(Heads):
         hidden_channels: Sequence[Sequence[int]],
         options: HeadOptions,
         style: Style,
+        root: str = "BoxPredictor",
     ) -> None:
         """`hidden_channels` gives, for each map, the 1x1 layers that both its outputs share."""
         super().__init__(options)
@@ -81,14 +83,14 @@ class SeparateHeads(Heads):
         for index, (inputs, anchors) in enumerate(zip(channels, anchors_per_location, strict=True)):
             self.hidden.append([])
             for layer, outputs in enumerate(hidden_channels[index]):
-                scope = f"BoxPredictor/SharedConvolutions_{index}/Conv2d_{layer}_1x1_{outputs}"
+                scope = f"{root}/SharedConvolutions_{index}/Conv2d_{layer}_1x1_{outputs}"
                 self.hidden[-1].append(block(scope, (inputs, outputs), 1, style))
                 inputs = outputs
-            scope = f"BoxPredictor/ConvolutionalBoxHead_{index}/BoxEncodingPredictor"
+            scope = f"{root}/ConvolutionalBoxHead_{index}/BoxEncodingPredictor"
             self.box_outputs.append(
                 Output(scope, (inputs, anchors * CODE_SIZE), options, style, 0.0)
             )
-            scope = f"BoxPredictor/ConvolutionalClassHead_{index}/ClassPredictor"
+            scope = f"{root}/ConvolutionalClassHead_{index}/ClassPredictor"
             logits = anchors * options.num_logits
             self.class_outputs.append(
                 Output(scope, (inputs, logits), options, style, options.class_bias)

@@ -16,11 +16,13 @@ from object_detection.models.necks import Neck
 from object_detection.models.ssd.heads import Heads
 from object_detection.models.ssd.loss import SsdLoss
 from slim.backbone import Backbone
+from slim.layers import pad_to_multiple
 from slim.mode import Mode
 
 
 class SsdOutputs(NamedTuple):
     image_size: tf.Tensor  # int32 [2]: the padded images' height and width.
+    true_sizes: tf.Tensor
     feature_maps: list[tf.Tensor]  # Finest first.
     anchors: tf.Tensor  # [A, 4], as fractions of the padded image.
     codes: tf.Tensor  # [B, A, 4].
@@ -47,24 +49,24 @@ class Ssd(Detector[SsdOutputs]):
         heads: Heads,
         decoding: SsdDecoding,
         objective: SsdLoss,
-        pad_to_multiple: int = 1,
+        size_multiple: int = 1,
     ) -> None:
         super().__init__()
-        self.num_classes, self.pad_to_multiple = num_classes, pad_to_multiple
+        self.num_classes, self.size_multiple = num_classes, size_multiple
+        self.max_detections = min(decoding.nms.max_total, decoding.nms.max_per_class)
         self.backbone, self.neck, self.heads = backbone, neck, heads
         self.decoding, self.objective = decoding, objective
 
-    def predict(self, images: tf.Tensor, mode: Mode) -> SsdOutputs:
+    def predict(
+        self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
+    ) -> SsdOutputs:
         size = shape_of(images)[1:3]
-        if self.pad_to_multiple > 1:
-            margins = [[0, -side % self.pad_to_multiple] for side in size]
-            images = tf.pad(images, [[0, 0], *margins, [0, 0]])
-        maps = self.neck(self.backbone(images, mode), mode)
+        maps = self.neck(self.backbone(pad_to_multiple(images, self.size_multiple), mode), mode)
         codes, logits = self.heads(maps, mode)
         if self.decoding.code_range is not None:
             codes = tf.clip_by_value(codes, *self.decoding.code_range)
         anchors = self.decoding.anchors([shape_of(x)[1:3] for x in maps], size)
-        return SsdOutputs(tf.stack(size), maps, anchors, codes, logits)
+        return SsdOutputs(tf.stack(size), true_sizes, maps, anchors, codes, logits)
 
     def loss(self, outputs: SsdOutputs, labels: Labels) -> Losses:
         return self.objective(outputs.codes, outputs.logits, outputs.anchors, labels)
@@ -74,7 +76,7 @@ class Ssd(Detector[SsdOutputs]):
         boxes = self.decoding.coder.decode(outputs.codes, outputs.anchors)
         return boxes, self.decoding.to_scores(outputs.logits)
 
-    def postprocess(self, outputs: SsdOutputs, true_sizes: tf.Tensor) -> DetectionBatch:
+    def postprocess(self, outputs: SsdOutputs) -> DetectionBatch:
         boxes, scores = self.decode(outputs)
-        windows = box_ops.true_windows(true_sizes, outputs.image_size)
+        windows = box_ops.true_windows(outputs.true_sizes, outputs.image_size)
         return self.decoding.nms(boxes[:, :, tf.newaxis], scores[..., -self.num_classes :], windows)

@@ -1,0 +1,129 @@
+"""Convolutions of every kind, and fully connected layers as their 1x1 case."""
+
+import enum
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from slim import pointwise
+from slim.batch_norm import Affine
+from slim.mode import Mode
+from slim.style import KernelStyle, Shape, Style
+
+
+class Kind(enum.Enum):
+    FULL = enum.auto()
+    DEPTHWISE = enum.auto()
+    SEPARABLE = enum.auto()  # Depthwise, then 1x1, with nothing between them.
+    TRANSPOSED = enum.auto()  # The stride enlarges the map.
+    DENSE = enum.auto()  # 1x1, with its kernel stored as a matrix.
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    variable: tf.Variable
+    style: KernelStyle
+
+
+class Conv(tf.Module):
+    """A convolution with an optional bias. Its kernels are zero until `initialize` draws them."""
+
+    def __init__(
+        self,
+        scope: str,
+        channels: tuple[int, int],
+        size: int,
+        style: Style,
+        *,
+        kind: Kind = Kind.FULL,
+        stride: int = 1,
+        dilation: int = 1,
+        multiplier: int = 1,
+        bias: float | None = None,
+    ) -> None:
+        """`channels` is (in, out). `bias` is the bias's first value, or None for no bias.
+
+        A separable layer has `multiplier` depthwise filters for each input channel.
+        """
+        super().__init__()
+        inputs, self.channels = channels
+        self.scope, self.kind, self.size = scope, kind, size
+        self.stride, self.dilation, self.multiplier = stride, dilation, multiplier
+        self.explicit_padding, self.bias_l2 = style.explicit_padding, style.bias_l2
+
+        def kernel(name: str, shape: Shape, kernel_style: KernelStyle) -> tf.Variable:
+            variable = tf.Variable(tf.zeros(shape), name=f"{scope}/{name}")
+            self.kernels.append(Kernel(variable, kernel_style))
+            return variable
+
+        self.kernels: list[Kernel] = []
+        self.kernel = self.depthwise_kernel = self.pointwise_kernel = self.bias = None
+        shapes = {
+            Kind.FULL: (size, size, *channels),
+            Kind.TRANSPOSED: (size, size, self.channels, inputs),
+            Kind.DENSE: channels,
+        }
+        if kind in shapes:
+            self.kernel = kernel("kernel", shapes[kind], style.kernel)
+        else:
+            shape = (size, size, inputs, multiplier)
+            self.depthwise_kernel = kernel("depthwise_kernel", shape, style.depthwise)
+        if kind is Kind.SEPARABLE:
+            shape = (1, 1, inputs * multiplier, self.channels)
+            self.pointwise_kernel = kernel("pointwise_kernel", shape, style.pointwise)
+        if bias is not None:
+            self.bias = tf.Variable(tf.fill([self.channels], bias), name=f"{scope}/bias")
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.kind in (Kind.FULL, Kind.DENSE) and self.size == self.stride == 1
+
+    def __call__(self, x: tf.Tensor, mode: Mode, affine: Affine | None = None) -> tf.Tensor:
+        """Convolves [B, H, W, C], with `affine` folded into the weights."""
+        kernel, bias = self.kernels[-1].variable, self.bias
+        if affine is not None:
+            scale, shift = affine
+            outputs_first = self.kind in (Kind.DEPTHWISE, Kind.TRANSPOSED)
+            kernel = kernel * (scale[:, tf.newaxis] if outputs_first else scale)
+            bias = shift if bias is None else bias * scale + shift
+        if self.multiplier > 1:
+            # On an image's three channels, one full convolution is faster than its two factors.
+            mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
+            x = self._slide(x, tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing))
+        elif self.kind is Kind.SEPARABLE:
+            x = self._slide(x, self.depthwise_kernel, depthwise=True)
+            return _mix(x, kernel, bias, mode)
+        elif self.is_pointwise:
+            return _mix(x, kernel, bias, mode)
+        elif self.kind is Kind.TRANSPOSED:
+            x = self._spread(x, kernel)
+        else:
+            x = self._slide(x, kernel, depthwise=self.kind is Kind.DEPTHWISE)
+        return x if bias is None else tf.nn.bias_add(x, bias)
+
+    def _slide(self, x: tf.Tensor, kernel: tf.Tensor, *, depthwise: bool = False) -> tf.Tensor:
+        if self.dilation > 1:
+            return tf.nn.convolution(x, kernel, padding="SAME", dilations=self.dilation)
+        padding = "SAME"
+        if self.explicit_padding and self.stride > 1 and self.size > 1:
+            margins = [(self.size - 1) // 2, self.size // 2]
+            x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"
+        convolve = tf.raw_ops.DepthwiseConv2dNative if depthwise else tf.raw_ops.Conv2D
+        return convolve(
+            input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding
+        )
+
+    def _spread(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]
+        y = tf.nn.conv2d_transpose(x, kernel, shape, self.stride)
+        y.set_shape([x.shape[0], *(side and side * self.stride for side in x.shape[1:3]), None])
+        return y
+
+
+def _mix(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode) -> tf.Tensor:
+    """A 1x1 convolution. As a matrix product its gradients are faster; exporters want it as is."""
+    if mode.training or kernel.shape.rank == 2:
+        rows = pointwise.as_rows(x) @ pointwise.as_rows(kernel)
+        return pointwise.as_maps(rows if bias is None else tf.nn.bias_add(rows, bias), x)
+    x = tf.raw_ops.Conv2D(input=x, filter=kernel, strides=[1] * 4, padding="VALID")
+    return x if bias is None else tf.nn.bias_add(x, bias)

@@ -1,0 +1,105 @@
+"""EfficientNet B0 to B7 (Tan and Le 2019)."""
+
+import math
+from dataclasses import replace
+
+import tensorflow as tf
+
+from slim.backbone import StagedBackbone, standardized
+from slim.conv import Conv, Kind
+from slim.layers import Layer, block, chain, depthwise_block, dropout
+from slim.mode import Mode
+from slim.style import (
+    HE,
+    Activation,
+    KernelStyle,
+    NormStyle,
+    Style,
+    rounded_width,
+    variance_scaling,
+)
+
+_KERNEL = KernelStyle(variance_scaling(2.0, "out", uniform=False), l2=1e-5)
+DEFAULT_STYLE = Style(
+    _KERNEL, replace(_KERNEL, l2=0), HE, Activation.SWISH, NormStyle(0.99), bias_l2=1e-5
+)
+
+# How much wider and deeper than B0 each size is.
+SCALING = ((1, 1), (1, 1.1), (1.1, 1.2), (1.2, 1.4), (1.4, 1.8), (1.6, 2.2), (1.8, 2.6), (2, 3.1))
+# Each group's output channels, number of units, kernel size and first stride.
+_GROUPS = (
+    (16, 1, 3, 1),
+    (24, 2, 3, 2),
+    (40, 2, 5, 2),
+    (80, 3, 3, 2),
+    (112, 3, 5, 1),
+    (192, 4, 5, 2),
+    (320, 1, 3, 1),
+)
+# The group and unit that each level comes from. Upstream uses B0's places for the deeper sizes too.
+_LEVEL_ENDS = ((0, 0), (1, 1), (2, 1), (4, 2), (6, 0))
+_LAST_DROP_RATE = 0.2  # The chance that training skips a unit rises to this with the depth.
+
+
+class ExcitedResidual(tf.Module):
+    """An inverted residual whose channels are gated by the whole map's means."""
+
+    def __init__(
+        self,
+        scope: str,
+        channels: tuple[int, int, int],
+        size: int,
+        stride: int,
+        drop_rate: float,
+        style: Style,
+    ) -> None:
+        super().__init__()
+        inputs, hidden, outputs = channels
+        self.scope, self.drop_rate = scope, drop_rate
+        self.has_shortcut = stride == 1 and inputs == outputs
+        self.first = (
+            [block(f"{scope}/expand", (inputs, hidden), 1, style)] if hidden > inputs else []
+        )
+        self.first.append(depthwise_block(f"{scope}/depthwise", hidden, size, style, stride))
+        squeezed = max(inputs // 4, 1)
+        self.squeeze = Conv(f"{scope}/se_reduce", (hidden, squeezed), 1, style, bias=0.0)
+        self.excite = Conv(f"{scope}/se_expand", (squeezed, hidden), 1, style, bias=0.0)
+        self.project = block(f"{scope}/project", (hidden, outputs), 1, style, linear=True)
+
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        y = chain(self.first, x, mode)
+        summary = self.squeeze(tf.reduce_mean(y, axis=[1, 2], keepdims=True), mode)
+        y = self.project(y * tf.sigmoid(self.excite(Activation.SWISH(summary), mode)), mode)
+        if not self.has_shortcut:
+            return y
+        return x + dropout(y, 1 - self.drop_rate, mode, self.scope, whole_images=True)
+
+
+class EfficientNet(StagedBackbone):
+    def __init__(self, prefix: str, inputs: int, size: int, style: Style) -> None:
+        super().__init__()
+        scope, (wider, deeper) = f"{prefix}/efficientnet-b{size}", SCALING[size]
+        width = rounded_width(wider, 8)
+        units = [
+            (group, index, width(outputs), kernel, 1 if index else stride)
+            for group, (outputs, count, kernel, stride) in enumerate(_GROUPS)
+            for index in range(math.ceil(count * deeper))
+        ]
+        channels = width(32)
+        layers: list[Layer] = [block(f"{scope}/stem", (inputs, channels), 3, style, stride=2)]
+        for number, (group, index, outputs, kernel, stride) in enumerate(units):
+            widths = (channels, channels * (6 if group else 1), outputs)
+            rate = _LAST_DROP_RATE * number / len(units)
+            name = f"{scope}/stack_{group}/block_{index}"
+            layers.append(ExcitedResidual(name, widths, kernel, stride, rate, style))
+            channels = outputs
+            if (group, index) in _LEVEL_ENDS:
+                self.add_stage(layers, channels)
+                layers = []
+        # Never run. Upstream's checkpoints and regularization loss include the whole classifier.
+        top = block(f"{scope}/top", (channels, width(1280)), 1, style)
+        logits = Conv(f"{scope}/logits", (top.channels, 1000), 1, style, kind=Kind.DENSE, bias=0.0)
+        self.unused = [*layers, top, logits]
+
+    def normalize(self, images: tf.Tensor) -> tf.Tensor:
+        return standardized(images) if images.shape[-1] == 3 else images

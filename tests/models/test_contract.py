@@ -1,0 +1,61 @@
+"""What holds for every feature extractor type. It runs eagerly, which spares the tracing."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from object_detection.builders.detector_builder import build_model
+from object_detection.builders.feature_types import FEATURE_TYPES
+from object_detection.checkpoints import selection
+from object_detection.checkpoints.layout import object_tree
+from object_detection.checkpoints.reader import Checkpoint
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core.findings import Findings
+from object_detection.core.optimizers import Momentum
+from object_detection.core.schedules import Steps
+from object_detection.inputs.batches import Batching
+from object_detection.training import step
+from object_detection.training.optimizer import GradientOptions, Optimizer
+from object_detection.training.state import TrainingState
+from slim.mode import INFERENCE
+from tests.support import models, records
+
+
+@pytest.mark.parametrize("name", FEATURE_TYPES)
+def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text(models.config_for(name))
+    model = build_model(read_pipeline(str(tmp_path / "config"), Findings()).config.model, seed=0)
+    detector, layout = model.detector, model.layout
+    variables = [variable for stored in layout for variable in stored.variables.values()]
+    assert sorted(map(id, variables)) == sorted(map(id, detector.variables))
+    assert len({variable.name for variable in variables}) == len(variables)
+
+    batch = Batching(model.resizer, 2, 2, 1).assemble(  # The second image has no objects.
+        255 * tf.random.stateless_uniform([2, 64, 64, 3], [0, 0]),
+        tf.fill([2, 2], 64),
+        tf.constant([records.BOXES, [[0] * 4] * 2]),
+        tf.constant([[1, 2], [0, 0]]),
+        tf.constant([[1.0, 1.0], [0.0, 0.0]]),
+    )
+
+    def detect():
+        outputs = detector.predict(detector.normalize(batch.images), batch.true_sizes, INFERENCE)
+        return detector.postprocess(outputs)[:5]
+
+    trained = selection.trainable_variables(layout)
+    stem = trained[0].numpy()
+    optimizer = Optimizer(trained, Momentum(0.9), Steps([0.01]), GradientOptions(10.0), None)
+    state = TrainingState(layout, optimizer, seed=0)
+    monkeypatch.setattr(step, "traced", lambda function, spec: function)
+    losses = step.TrainingStep(detector, state, None, 1, regularize=False)(batch)
+    assert 0 < losses[step.TOTAL_LOSS] < np.inf
+    assert state.is_finite() and not np.array_equal(trained[0], stem)
+
+    found = detect()
+    prefix = tf.train.Checkpoint(model=object_tree(layout)).write(str(tmp_path / "ckpt"))
+    for variable in variables:
+        variable.assign(tf.zeros_like(variable))
+    assert Checkpoint(prefix).load(layout) == len(variables)
+    assert np.any(found[1] > 0) and all(map(np.array_equal, detect(), found))
+    for path in tmp_path.glob("ckpt.*"):
+        path.unlink()

@@ -1,0 +1,64 @@
+"""Small `model` blocks for any feature extractor type."""
+
+import re
+
+from object_detection.builders.feature_types import FEATURE_TYPES
+from tests.support.project import TINY_CONFIG
+
+_TINY = TINY_CONFIG.read_text()
+_RESIZER = "image_resizer { fixed_shape_resizer { height: 64 width: 64 } }"
+MASKS = """model { faster_rcnn { number_of_stages: 3 second_stage_box_predictor {
+  mask_rcnn_box_predictor { predict_instance_masks: true mask_prediction_conv_depth: 16 } } } }
+  train_input_reader { load_instance_masks: true mask_type: PNG_MASKS }
+  eval_input_reader { load_instance_masks: true mask_type: PNG_MASKS }
+  eval_config { metrics_set: ["coco_detection_metrics", "coco_mask_metrics"] }"""
+
+
+def config_for(name):
+    """Returns the tiny config's text, with a model of this type."""
+    kind = FEATURE_TYPES[name]
+    model = {"ssd": _ssd, "faster_rcnn": _faster_rcnn, "center_net": _center_net}[kind.family]
+    return model(name, kind) + _TINY[_TINY.index("train_config") :]
+
+
+def _ssd(name, kind):
+    text = _TINY[: _TINY.index("train_config")].replace("ssd_mobilenet_v1_fpn", name)
+    if kind.network == "efficientnet":
+        return text.replace("fpn { min", "bifpn { num_iterations: 2 num_filters: 16 min")
+    if kind.pyramid:
+        return text
+    text = re.sub("fpn {.*", "num_layers: 3", text).replace("weight_shared_", "")
+    return re.sub("multiscale_.*", "ssd_anchor_generator { num_layers: 3 aspect_ratios: 1 }", text)
+
+
+def _faster_rcnn(name, kind):
+    anchors = "grid_anchor_generator { height: 32 width: 32 scales: [0.7, 1] aspect_ratios: 1 }"
+    if kind.pyramid:
+        anchors = """multiscale_anchor_generator {
+          min_level: 3 max_level: 4 aspect_ratios: 1 anchor_scale: 2 normalize_coordinates: false }"""
+    return f"""model {{ faster_rcnn {{
+      num_classes: 2 {_RESIZER}
+      feature_extractor {{
+        type: "{name}" batch_norm_trainable: true
+        fpn {{ min_level: 3 max_level: 4 additional_layer_depth: 16 }}
+      }}
+      first_stage_anchor_generator {{ {anchors} }}
+      first_stage_box_predictor_depth: 32 first_stage_max_proposals: 8 clip_anchors_to_image: true
+      initial_crop_size: 4 maxpool_kernel_size: 1 maxpool_stride: 1 second_stage_batch_size: 8
+      second_stage_box_predictor {{ mask_rcnn_box_predictor {{}} }}
+      second_stage_post_processing {{
+        batch_non_max_suppression {{ iou_threshold: 0.4 max_total_detections: 10 }}
+        score_converter: SOFTMAX
+      }}
+    }} }}"""
+
+
+def _center_net(name, kind):
+    return f"""model {{ center_net {{
+      num_classes: 2 {_RESIZER}
+      feature_extractor {{ type: "{name}" depth_multiplier: 0.25 }}
+      object_detection_task {{ localization_loss {{ l1_localization_loss {{}} }} }}
+      object_center_params {{
+        classification_loss {{ penalty_reduced_logistic_focal_loss {{ alpha: 2 beta: 4 }} }}
+      }}
+    }} }}"""
