@@ -5,13 +5,13 @@ BIN := $(VENV)/bin
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
 
-.PHONY: demo test test-slow lint protos check-protos bench
+.PHONY: demo test test-slow lint protos check-protos configs bench
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
 
 test: $(VENV)/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s
@@ -24,6 +24,9 @@ lint: $(VENV)/.installed check-protos
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.training $(ARGS)
+
+configs: $(VENV)/.installed
+	$(BIN)/python -m tools.write_zoo_configs
 
 protos: .venv-protoc/.installed
 	$(PROTOC) --python_out=. --pyi_out=.

@@ -50,8 +50,9 @@ def ssd_layout(model: Ssd) -> Layout:
 def _bifpn(neck: BiFpn) -> Iterator[StoredLayer]:
     root = "_feature_extractor/_bifpn_stage"
     for index, node in enumerate(neck.nodes):
-        if node.projection is not None:
-            yield from listed([node.projection], Part.NECK, f"{root}/node_input_blocks/{index}/0/1")
+        for place, block in enumerate(node.projections):
+            if block is not None:
+                yield from listed([block], Part.NECK, f"{root}/node_input_blocks/{index}/{place}/1")
         if node.mix is not None and node.smoothing is not None:
             yield StoredLayer(
                 node.mix, Part.NECK, [f"{root}/node_combine_op/{index}"], node.mix.scope

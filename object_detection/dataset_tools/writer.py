@@ -11,6 +11,7 @@ class LabelledObject:
     box: Sequence[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
     name: str
     class_id: int
+    mask: bytes | None = None  # A PNG of the image's size, which is nonzero on the object.
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def to_example(image: LabelledImage) -> tf.train.Example:
         features[f"image/object/bbox/{edge}"].float_list.value.extend(o.box[index] for o in objects)
     features["image/object/class/text"].bytes_list.value.extend(o.name.encode() for o in objects)
     features["image/object/class/label"].int64_list.value.extend(o.class_id for o in objects)
+    if masks := [o.mask for o in objects if o.mask is not None]:
+        features["image/object/mask"].bytes_list.value.extend(masks)
     return example
 
 

@@ -35,10 +35,11 @@ class Mix(tf.Module):
 class Node(tf.Module):
     """Makes a new map for one level, from earlier maps of that level and of a neighbour."""
 
-    def __init__(self, level: int, sources: Sequence[int], projection: Block | None) -> None:
-        """`sources` index the maps so far. Only the first may be the backbone's, and projected."""
+    def __init__(self, level: int, sources: Sequence[int]) -> None:
+        """`sources` index the maps so far."""
         super().__init__()
-        self.level, self.sources, self.projection = level, tuple(sources), projection
+        self.level, self.sources = level, tuple(sources)
+        self.projections: list[Block | None] = []  # For each source that is the backbone's.
         self.mix: Mix | None = None
         self.smoothing: Block | None = None
 
@@ -60,11 +61,13 @@ class BiFpn(Neck):
         newest = {level: index for index, level in enumerate(self.levels)}
 
         def add(level: int, *sources: int) -> None:
-            name, projection = f"{scope}/node_{len(self.nodes):02}", None
-            if sources[0] < len(self.levels):
-                ends = (level_channels[self.levels[sources[0]]], channels)
-                projection = block(f"{name}/pre_sample", ends, 1, style, linear=True)
-            node = Node(level, sources, projection)
+            name, node = f"{scope}/node_{len(self.nodes):02}", Node(level, sources)
+            for source in sources:
+                node.projections.append(None)
+                if source < len(self.levels):
+                    own = f"{name}/pre_sample_{self.levels[source]}"
+                    ends = (level_channels[self.levels[source]], channels)
+                    node.projections[-1] = block(own, ends, 1, style, linear=True)
             if len(sources) > 1:
                 node.mix = Mix(f"{name}/combine", len(sources), method)
                 node.smoothing = block(
@@ -94,9 +97,10 @@ class BiFpn(Neck):
         maps = [(level, levels[level]) for level in self.levels]
         for node in self.nodes:
             inputs: list[tf.Tensor] = []
-            for level, x in (maps[source] for source in node.sources):
-                if node.projection is not None and not inputs:
-                    x = node.projection(x, mode)
+            for source, project in zip(node.sources, node.projections, strict=True):
+                level, x = maps[source]
+                if project is not None:
+                    x = project(x, mode)
                 if level != node.level:
                     x = MaxPool()(x, mode) if level < node.level else upsample_to(x, inputs[0])
                 inputs.append(x)

@@ -87,7 +87,7 @@ class DataChecks:
                 f"but detections are cut off at {limit}. Raise max_total_detections and "
                 "max_detections_per_class, and first_stage_max_proposals in Faster R-CNN or "
                 "max_box_predictions in CenterNet; for pictures, max_num_boxes_to_visualize. "
-                f"COCO's metrics take {_COCO_MAX_DETECTIONS} detections per class; PASCAL's take all."
+                f"COCO's metrics take {_COCO_MAX_DETECTIONS} per class; PASCAL's take all."
             )
 
     def _check(self, reader: InputReader, block: str, title: str) -> tuple[Data, Summary] | None:

@@ -39,15 +39,15 @@ def test_the_graph_does_not_grow_with_the_batch_or_the_classes():
     def count_nodes(batch_size, classes):
         model = build_model(tiny(f"num_classes: {classes} loss {{ hard_example_miner {{}} }}"))
         spec = tf.nest.map_structure(
-            lambda part: tf.TensorSpec([batch_size, *part.shape[1:]], part.dtype),
+            lambda part: part and tf.TensorSpec([batch_size, *part.shape[1:]], part.dtype),
             Batching(model.resizer, classes, batch_size, 1).spec,
         )
 
         @tf.function(autograph=False)
         def everything(batch):
-            outputs = model.detector.predict(batch.images, Mode(training=True))
+            outputs = model.detector.predict(batch.images, batch.true_sizes, Mode(training=True))
             losses = model.detector.loss(outputs, batch.labels)
-            return losses, model.detector.postprocess(outputs, batch.true_sizes)
+            return losses, model.detector.postprocess(outputs)
 
         graph = everything.get_concrete_function(spec).graph.as_graph_def()
         return len(graph.node) + sum(len(function.node_def) for function in graph.library.function)

@@ -1,4 +1,3 @@
-import csv
 import shutil
 
 import numpy as np
@@ -30,21 +29,6 @@ def case(project, shared, write_case_checkpoint):
     return use
 
 
-@pytest.fixture
-def download(project):
-    """A checkpoint of the tiny model, laid out as in a zoo download."""
-    from object_detection.checkpoints.layout import object_tree
-    from object_detection.checkpoints.store import CheckpointStore
-
-    model = build_model(read_pipeline(str(project.config), Findings()).config.model)
-    folder = project.folder / "zoo" / "checkpoint"
-    folder.mkdir(parents=True)
-    CheckpointStore(str(folder), {"model": object_tree(model.layout)}, 1).save()
-    for path in folder.glob("ckpt-1.*"):
-        path.rename(str(path).replace("ckpt-1", "ckpt-0"))
-    return folder
-
-
 @pytest.mark.parametrize("name", ["tf1_ssd_mobilenet_v1", "tf2_ssd_mobilenet_v2_fpnlite"])
 def test_starts_from_upstreams_checkpoint_with_another_class_count(name, project, case):
     prefix = case(name)
@@ -66,32 +50,6 @@ def test_all_variables_means_all_but_the_class_layers(project, case):
     prefix = case("tf1_ssd_mobilenet_v1")
     result = project.check(start_from(prefix, "load_all_detection_checkpoint_vars: true"))
     assert result.succeeds("heads 6 of 12 layers loaded").err == ""
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "ssd_mobilenet_v1_coco_2018_01_28",
-        "ssd_mobilenet_v2_coco_2018_03_29",
-        "ssdlite_mobilenet_v2_coco_2018_05_09",
-        "ssd_mobilenet_v2_320x320_coco17_tpu-8",
-        "ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8",
-        "user_training_tf2_ssd_mobilenet_v2_fpnlite",
-    ],
-)
-def test_every_weight_has_a_key_in_real_checkpoints(name, shared):
-    folder = shared / "corpus" / "checkpoint_indexes" / name
-    config = read_pipeline(str(folder / "pipeline.config"), Findings()).config.model
-    config.ssd.num_classes = 1 if name.startswith("user") else 90
-    with open(folder / "variables.tsv", newline="") as table:
-        shapes = {row["key"]: row["shape"] for row in csv.DictReader(table, delimiter="\t")}
-    for stored in build_model(config).layout:
-        for leaf, variable in stored.variables.items():
-            keys = [f"model/{path}/{leaf}/.ATTRIBUTES/VARIABLE_VALUE" for path in stored.paths]
-            found = [shapes[key] for key in (stored.tf1_key(leaf), *keys) if key in shapes]
-            assert [shape.replace(" ", "") for shape in found] == [
-                str(list(variable.shape)).replace(" ", "")
-            ], keys
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ RELABELLING = {
     "drop_label_probabilistically": "label: 1",
     "remap_labels": "original_labels: [1] new_label: 2",
 }
-OPTIONS = MOVING | REPAINTING | RELABELLING
+OPTIONS = MOVING | REPAINTING | RELABELLING | {"autoaugment_image": ""}
 SPEC = Sample(
     tf.TensorSpec([None, None, 3], tf.uint8),
     tf.TensorSpec([None, 4]),
@@ -144,3 +144,22 @@ def test_relabelling():
     growth = (run("random_jitter_boxes", sample, 0).boxes - sample.boxes) * [-1, -1, 1, 1]
     sides = np.tile(sample.boxes[:, 2:] - sample.boxes[:, :2], 2)
     assert growth.any() and (growth >= 0).all() and (growth <= 0.1 * sides + 1e-6).all()
+
+
+@given(seed=st.integers(0, 2**31))
+def test_autoaugment_keeps_each_mask_within_its_box(seed):
+    result = run("autoaugment_image", scene(seed, 3), seed)
+    size = np.tile(result.image.shape[:2], 2)
+    for box, mask in zip(result.boxes * size, result.masks[..., 0], strict=True):
+        rows, columns = np.nonzero(mask)
+        assert len(rows) >= 0.1 * np.prod(box[2:] - box[:2]) - 60
+        assert ((box[0] - 1.5 <= rows) & (rows <= box[2] + 0.5)).all()
+        assert ((box[1] - 1.5 <= columns) & (columns <= box[3] + 0.5)).all()
+
+
+def test_autoaugment_without_masks_gives_valid_pictures():
+    augment = build_augmentation([message("PreprocessingStep", "autoaugment_image {}")])
+    sample = Sample(*map(tf.constant, scene(0)[:4]))
+    images = [augment(sample, Random(0, position)).image.numpy() for position in range(40)]
+    assert all(0 <= image.min() <= image.max() <= 255 for image in images)
+    assert len({image.tobytes() for image in images}) > 15

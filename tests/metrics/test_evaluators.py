@@ -7,7 +7,7 @@ import pytest
 
 from object_detection import UserError
 from object_detection.metrics import coco_evaluation
-from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator
+from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator, CocoMaskEvaluator
 from object_detection.metrics.pascal_evaluation import PascalDetectionEvaluator
 from tests.support.components import each_case
 
@@ -87,3 +87,13 @@ def test_arrays_of_the_wrong_shape_are_named():
         evaluator.add_single_ground_truth_image_info(
             "a", TRUTH | {"groundtruth_classes": np.eye(1, 2)}
         )
+
+
+def test_masks_are_scored_by_their_overlap_not_their_boxes(backend):
+    truth = np.zeros((1, 60, 70), np.uint8)
+    truth[0, :50, :50] = 1
+    found = truth * (np.arange(70) < 31)  # An IoU of 0.62 passes three of the ten thresholds.
+    evaluator = CocoMaskEvaluator(CATEGORIES.values())
+    evaluator.add_single_ground_truth_image_info("a", TRUTH | {"groundtruth_instance_masks": truth})
+    evaluator.add_single_detected_image_info("a", FOUND | {"detection_masks": found})
+    assert evaluator.evaluate()["DetectionMasks_Precision/mAP"] == pytest.approx(0.3)

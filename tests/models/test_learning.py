@@ -10,8 +10,10 @@ from tests.support.project import assert_same_bits
 
 RECIPE = """train_config {{
   num_steps: {steps}
-  optimizer {{ use_moving_average: false adam_optimizer {{ learning_rate {{ cosine_decay_learning_rate {{
-    learning_rate_base: {rate} total_steps: {steps} warmup_learning_rate: 0 warmup_steps: 5 }} }} }} }}
+  optimizer {{ use_moving_average: false adam_optimizer {{ learning_rate {{
+    cosine_decay_learning_rate {{
+      learning_rate_base: {rate} total_steps: {steps} warmup_learning_rate: 0 warmup_steps: 5
+  }} }} }} }}
 }}"""
 
 

@@ -132,12 +132,6 @@ def test_r7_mixed_up_columns(project):
     project.check().refuses("5 of 5 boxes are empty or inverted", "columns")
 
 
-def test_r8_masks_are_asked_for_and_missing(project):
-    project.check("train_input_reader { load_instance_masks: true }").succeeds(
-        "load_instance_masks: this has no effect"
-    )
-
-
 def test_r10_all_of_a_crowd_is_kept_and_the_limits_are_named(project):
     crowd = [records.example(0, [[n / 200, 0.1, n / 200 + 0.2, 0.4] for n in range(150)])]
     project.write("train", crowd * 4)

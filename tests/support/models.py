@@ -35,7 +35,8 @@ def _faster_rcnn(name, kind):
     anchors = "grid_anchor_generator { height: 32 width: 32 scales: [0.7, 1] aspect_ratios: 1 }"
     if kind.pyramid:
         anchors = """multiscale_anchor_generator {
-          min_level: 3 max_level: 4 aspect_ratios: 1 anchor_scale: 2 normalize_coordinates: false }"""
+          min_level: 3 max_level: 4 aspect_ratios: 1 anchor_scale: 2 normalize_coordinates: false
+        }"""
     return f"""model {{ faster_rcnn {{
       num_classes: 2 {_RESIZER}
       feature_extractor {{
