@@ -120,7 +120,7 @@ def _faster_rcnn(name: str, side: int, keras: bool) -> str:
     resizer = _keep_aspect(*((800, 1365) if has_masks else (600, 1024)), pad=False)
     if keras:
         resizer = _fixed(side) if side == 1024 else _keep_aspect(side, 640 if for_tpu else 1333)
-    masks = f"predict_instance_masks: true mask_prediction_conv_depth: 0"
+    masks = "predict_instance_masks: true mask_prediction_conv_depth: 0"
     masks += f" conv_hyperparams {{ {_NARROW} }}"
     masks += " mask_height: 33 mask_width: 33 mask_prediction_num_conv_layers: 4" * (stride == 8)
     return f"""faster_rcnn {{ num_classes: 90 {resizer}
