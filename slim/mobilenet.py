@@ -74,7 +74,9 @@ class MobileNetV2(Backbone):
         width: Width,
         top_channels: int,
         level_4: Level4,
+        unraised_width: Width | None = None,
     ) -> None:
+        """Given the widths without their minimum, a unit that this widened has no shortcut."""
         super().__init__()
         self._taps = ((1, False), (3, False), (6, False), level_4.value)
         self.stem = block(f"{scope}/Conv", (inputs, width(32)), 3, style, stride=2)
@@ -87,6 +89,7 @@ class MobileNetV2(Backbone):
                 unit = InvertedResidual(
                     name, (channels, width(outputs)), 6 if index else 1, stride, style
                 )
+                unit.has_shortcut &= width(outputs) == (unraised_width or width)(outputs)
                 self.units.append(unit)
                 widths.append((channels, unit.hidden))
                 channels = width(outputs)

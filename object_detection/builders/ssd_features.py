@@ -75,7 +75,8 @@ class _Builder:
             style = replace(self._backbone_style(default), activation=Activation.RELU_6)
             top = width(256 if self._is_lite_pyramid else 1280)
         level_4 = mobilenet.Level4.LATE if self.kind.pyramid else mobilenet.Level4.EXPANDED
-        backbone = mobilenet.MobileNetV2(scope, self.channels, style, width, top, level_4)
+        unraised = rounded_width(config.depth_multiplier, 8) if self.kind.keras else None
+        backbone = mobilenet.MobileNetV2(scope, self.channels, style, width, top, level_4, unraised)
         if self.kind.pyramid:
             return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 20)
         return backbone, self._extra_layers(backbone, f"{scope}/layer_19")

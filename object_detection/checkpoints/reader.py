@@ -79,6 +79,8 @@ class Checkpoint:
         """Says why a layer cannot be loaded, if it cannot."""
         for name, variable in stored.variables.items():
             key, label = self.key(stored, name), stored.tf1_key(name)
+            if key is None and name == "gamma" and not self.is_detector:
+                continue  # ImageNet's Inception was trained without it, which is a gamma of 1.
             if key is None:
                 return f"{label} is not in the checkpoint"
             if self.shapes[key] != tuple(variable.shape):

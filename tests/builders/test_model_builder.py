@@ -53,3 +53,10 @@ def test_the_graph_does_not_grow_with_the_batch_or_the_classes():
         return len(graph.node) + sum(len(function.node_def) for function in graph.library.function)
 
     assert count_nodes(32, 90) == count_nodes(2, 1)
+
+
+@pytest.mark.parametrize(("suffix", "has_shortcut"), [("", True), ("_keras", False)])
+def test_a_unit_that_min_depth_widens_has_a_shortcut_in_tf1_only(suffix, has_shortcut):
+    extractor = f'type: "ssd_mobilenet_v2_fpn{suffix}" depth_multiplier: 0.5 min_depth: 16'
+    backbone = build_model(tiny(f"feature_extractor {{ {extractor} }}")).detector.backbone
+    assert backbone.units[0].has_shortcut == has_shortcut

@@ -2,12 +2,14 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from object_detection.builders.detector_builder import build_model
 from object_detection.checkpoints.layout import Part
 from object_detection.checkpoints.reader import Checkpoint
 from object_detection.config.pipeline import read_pipeline
 from object_detection.core.findings import Findings
+from tests.support import models
 from tests.support.project import stored_values
 
 
@@ -85,3 +87,34 @@ def test_k2_another_architecture_is_refused_with_both_names(project, download):
     project.check(start_from(download / "ckpt-0")).refuses(
         "SSD with a feature pyramid on MobileNet v1", "config's ssd_mobilenet_v2_fpn_keras"
     )
+
+
+def write_tf1_checkpoint(project, prefix, key_of, **more):
+
+    layout = build_model(read_pipeline(str(project.config), Findings()).config.model).layout
+    values = {key_of(s.tf1_key(leaf)): v for s in layout for leaf, v in s.variables.items()} | more
+    values.pop(None, None)
+    tf.raw_ops.SaveV2(
+        prefix=prefix,
+        tensor_names=list(values),
+        shape_and_slices=[""] * len(values),
+        tensors=list(values.values()),
+    )
+
+
+def test_a_folder_that_upstreams_tf1_trained_in_resumes(project):
+    write_tf1_checkpoint(project, "run/model.ckpt-2", str, global_step=tf.constant(2, tf.int64))
+    result = project.train().succeeds(
+        "step 2 of this run", "lacks this optimizer's state", "Step 3/3"
+    )
+    assert "Step 1/3" not in result.out
+
+
+def test_imagenets_inception_loads_although_it_has_no_gamma(project):
+    def as_classifier(key):
+        wanted = "FeatureExtractor/" in key and not key.endswith("gamma")
+        return key.partition("/")[2] if wanted else None
+
+    project.config.write_text(models.config_for("faster_rcnn_inception_v2"))
+    write_tf1_checkpoint(project, "inception.ckpt", as_classifier)
+    assert project.check(start_from("inception.ckpt")).succeeds("backbone loaded").err == ""

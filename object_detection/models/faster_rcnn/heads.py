@@ -36,9 +36,12 @@ class RegionFeatures(tf.Module):
     ) -> tf.Tensor:
         """Takes boxes [B, R, 4] and the padded image's size [4], in pixels, to [B * R, h, w, C]."""
         pooling = self.pooling
-        levels = regions.pyramid_levels(boxes, len(maps))
         size = (pooling.crop_size,) * 2
-        x = regions.crop_and_resize(maps, boxes / frame, size, levels=levels, fade=pooling.fade)
+        if len(maps) == 1 and not mode.training:
+            x = regions.crop_within(maps[0], boxes / frame, size)
+        else:
+            levels = regions.pyramid_levels(boxes, len(maps))
+            x = regions.crop_and_resize(maps, boxes / frame, size, levels=levels, fade=pooling.fade)
         if pooling.window > 1 or pooling.stride > 1:
             x = tf.nn.max_pool2d(x, pooling.window, pooling.stride, "VALID")
         return chain(self.layers, x, mode)
