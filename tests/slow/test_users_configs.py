@@ -36,6 +36,8 @@ def test_takes_a_step_or_is_refused(row, project):
         "labels.pbtxt",
         ["train.record"],
     )
+    # One zoo download's config never asks for masks, which upstream cannot train either.
+    reader.load_instance_masks |= "masks" in row["meta_architecture"]
     project.config.write_text(text_format.MessageToString(config))
     project.labels.write_text('item { id: 1 name: "cat" }')
     items = [records.example(n, records.BOXES[:1], (120, 160)) for n in range(2)]
