@@ -59,6 +59,6 @@ class BatchNorm(tf.Module):
         return scale, self.beta - mean * scale
 
     def _remember(self, mean: tf.Tensor, variance: tf.Tensor, mode: Mode) -> None:
-        rate = mode.averaging_rate(self.style.decay)
+        old, new = mode.averaging_shares(self.style.decay)
         for average, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
-            average.assign_add(rate * (value - average), read_value=False)
+            average.assign(old * average + new * value, read_value=False)

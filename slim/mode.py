@@ -15,15 +15,16 @@ class Mode:
     step: tf.Tensor | None = None
     # int64 [2]. With it, a pass's random choices can be repeated.
     seed: tf.Tensor | None = None
-    _rates: dict[float, tf.Tensor] = field(default_factory=dict)
+    _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict)
 
-    def averaging_rate(self, decay: float) -> tf.Tensor | float:
-        """Returns a new value's share in a running average. Layers share its graph nodes."""
+    def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns a running average's old and new share. All layers use the same graph nodes."""
         if self.step is None:
-            return 1 - decay
-        if decay not in self._rates:
-            self._rates[decay] = 1 - warmed_up(decay, self.step)
-        return self._rates[decay]
+            return decay, 1 - decay
+        if decay not in self._shares:
+            kept = warmed_up(decay, self.step)
+            self._shares[decay] = kept, 1 - kept
+        return self._shares[decay]
 
     def seed_for(self, name: str) -> tf.Tensor:
         """Returns a stateless seed that differs from those of other names."""

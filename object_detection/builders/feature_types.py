@@ -83,7 +83,7 @@ def feature_type(name: str, family: Family) -> FeatureType:
     advice = did_you_mean(listed, names).replace("Did you mean", "The closest is").replace("?", ".")
     raise SettingError(
         "feature_extractor.type",
-        f"{name!r} is not supported in a {family} block."
+        f"{name!r} is not supported in model.{family}."
         + (advice or f" The types are {', '.join(names)}."),
     )
 

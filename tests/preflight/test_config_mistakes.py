@@ -89,7 +89,7 @@ def test_c4_either_generations_name_works(kind, project):
 def test_c4_an_unsupported_model_names_the_closest(project):
     project.edit("ssd_mobilenet_v1_fpn", "ssd_mobilenet_v3_large")
     project.check().refuses(
-        "'ssd_mobilenet_v3_large' is not supported. The closest is 'ssd_mobilenet"
+        "'ssd_mobilenet_v3_large' is not supported in model.ssd. The closest is 'ssd_mobilenet"
     )
 
 

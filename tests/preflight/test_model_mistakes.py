@@ -47,7 +47,7 @@ def test_r8_mask_settings_on_a_model_without_masks(mask_project):
             'feature_extractor { type: "faster_rcnn_nas" }',
             "closest is 'faster_rcnn_resnet152_keras'",
         ),
-        ('feature_extractor { type: "ssd_inception_v2" }', "not supported in a faster_rcnn block"),
+        ('feature_extractor { type: "ssd_inception_v2" }', "not supported in model.faster_rcnn"),
         ("second_stage_box_predictor { rfcn_box_predictor {} }", "It makes an R-FCN"),
         ("number_of_stages: 1", "Use 2, or 3 for masks"),
         ("first_stage_max_proposals: 0", "out of range"),
