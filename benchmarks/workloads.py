@@ -30,7 +30,6 @@ WORKLOADS = {
     "W2": Workload(
         "corpus/configs/zoo_tf2/ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8.config", 8, "tf2"
     ),
-    "W3": Workload("corpus/configs/zoo_tf1/faster_rcnn_inception_v2_pets.config", 1, "tf1"),
 }
 
 

@@ -15,8 +15,9 @@ def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
     concrete = apart.get_concrete_function(spec)
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     rewrites = config.graph_options.rewrite_options
-    # That one adds gradients up in whichever order they arrive, so no two runs would end alike.
-    rewrites.memory_optimization = rewrites.NO_MEM_OPT
+    # Only this one, which fuses ops, makes a step faster. The rest delay the start, and the memory
+    # optimizer adds gradients up in whichever order they arrive, so no two runs would end alike.
+    rewrites.optimizers.append("remap")
     rewrites.meta_optimizer_iterations = rewrites.ONE  # A second round only delays the start.
     concrete.add_to_graph()
 
