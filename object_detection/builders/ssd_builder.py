@@ -56,7 +56,7 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
         config.num_classes,
         backbone,
         neck,
-        heads(config, predictor, neck.channels, anchors.per_location),
+        heads(config, predictor, neck.channels, anchors.per_location, keras=kind.keras),
         decoding,
         _objective(config, coder),
         config.feature_extractor.pad_to_multiple,
@@ -75,14 +75,16 @@ def _head_options(config: ssd_pb2.Ssd, predictor: Any) -> HeadOptions:
 
 
 def _separate_heads(
-    config: ssd_pb2.Ssd, predictor: Any, channels: Sequence[int], anchors: Sequence[int]
+    config: ssd_pb2.Ssd,
+    predictor: Any,
+    channels: Sequence[int],
+    anchors: Sequence[int],
+    *,
+    keras: bool,
 ) -> Heads:
     hyperparams = predictor.conv_hyperparams
     style = build_style(hyperparams, freeze_batch_norm=config.freeze_batchnorm)
-    if (
-        feature_type(config.feature_extractor.type, "ssd").keras
-        and not hyperparams.regularize_depthwise
-    ):
+    if keras and not hyperparams.regularize_depthwise:
         style = replace(style, depthwise=GLOROT)
     depths = [max(min(inputs, predictor.max_depth), predictor.min_depth) for inputs in channels]
     hidden = [[depth] * predictor.num_layers_before_predictor if depth else [] for depth in depths]
@@ -90,7 +92,12 @@ def _separate_heads(
 
 
 def _shared_heads(
-    config: ssd_pb2.Ssd, predictor: Any, channels: Sequence[int], anchors: Sequence[int]
+    config: ssd_pb2.Ssd,
+    predictor: Any,
+    channels: Sequence[int],
+    anchors: Sequence[int],
+    *,
+    keras: bool,
 ) -> Heads:
     name = "weight_shared_convolutional_box_predictor"
     require(
@@ -105,7 +112,7 @@ def _shared_heads(
     tower = output = build_style(
         predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm
     )
-    if feature_type(config.feature_extractor.type, "ssd").keras:
+    if keras:
         if not predictor.apply_conv_hyperparams_pointwise:
             tower = replace(tower, pointwise=GLOROT)
         if not predictor.apply_conv_hyperparams_to_heads:

@@ -93,4 +93,4 @@ class Evaluation:
 
 
 def _row_of(results: Any, row: int) -> Any:
-    return tf.nest.map_structure(lambda x: None if x is None else np.array(x)[row], results)
+    return tf.nest.map_structure(lambda x: None if x is None else np.asarray(x)[row], results)

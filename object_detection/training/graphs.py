@@ -20,6 +20,7 @@ def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
     rewrites.optimizers.append("remap")
     rewrites.meta_optimizer_iterations = rewrites.ONE  # A second round only delays the start.
     concrete.add_to_graph()
+    serialized, types = config.SerializeToString(), [output.dtype for output in concrete.outputs]
 
     def call(inputs: Any) -> Any:
         outputs = tf.raw_ops.StatefulPartitionedCall(
@@ -27,13 +28,13 @@ def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
                 *(x for x in tf.nest.flatten(inputs) if x is not None),
                 *concrete.captured_inputs,
             ],
-            Tout=[output.dtype for output in concrete.outputs],
+            Tout=types,
             f=concrete,
-            config_proto=config.SerializeToString(),
+            config_proto=serialized,
         )
         values = iter(outputs)
         return tf.nest.map_structure(
-            lambda traced: None if traced is None else next(values), concrete.structured_outputs
+            lambda output: None if output is None else next(values), concrete.structured_outputs
         )
 
     return call
