@@ -2,11 +2,14 @@
 
 import abc
 from collections.abc import Sequence
+from dataclasses import replace
 
 import tensorflow as tf
 
+from slim.batch_norm import BatchNorm
 from slim.layers import Layer, chain
 from slim.mode import Mode
+from slim.weights import layers_of
 
 
 def to_unit_range(images: tf.Tensor) -> tf.Tensor:
@@ -24,6 +27,7 @@ class Backbone(tf.Module, abc.ABC):
     def __init__(self) -> None:
         super().__init__()
         self.channels: dict[int, int] = {}  # Of each level's feature map.
+        self.frozen_names: frozenset[str] = frozenset()  # Of variables that training leaves alone.
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         """Maps RGB values from 0 to 255 to the range that the network expects."""
@@ -44,6 +48,13 @@ class StagedBackbone(Backbone):
     def add_stage(self, layers: Sequence[Layer], channels: int) -> None:
         self.stages.append(list(layers))
         self.channels[len(self.stages)] = channels
+
+    def freeze(self, count: int) -> None:
+        """Keeps the first stages as they are, batch norm's statistics included."""
+        modules = layers_of(self.stages[:count], tf.Module)
+        self.frozen_names = frozenset(v.name for module in modules for v in module.variables)
+        for norm in layers_of(modules, BatchNorm):
+            norm.style = replace(norm.style, frozen=True)
 
     def detach_last_stage(self) -> tuple[list[Layer], int]:
         """Returns its layers and output channels. Faster R-CNN runs them on each region."""

@@ -27,6 +27,11 @@ def build_augmentation(steps: Sequence[PreprocessingStep]) -> Augmentation:
     return in_turn(built)
 
 
+def mosaic_probability(steps: Sequence[PreprocessingStep]) -> float:
+    mosaics = (step.random_mosaic for step in steps if step.HasField("random_mosaic"))
+    return max((mosaic.probability for mosaic in mosaics), default=0.0)
+
+
 def _values(options: Any, field: str, count: int, default: tuple[float, ...] = ()) -> Any:
     values = tuple(getattr(options, field))
     require(len(values) in (0, count), field, f"there are {len(values)} values. Give {count}.")
@@ -189,6 +194,8 @@ BUILDERS: dict[str, Callable[[Any], Augmentation]] = {
     "random_scale_crop_and_pad_to_square": lambda o: partial(
         windows.scale_to_square, side=o.output_size, low=o.scale_min, high=o.scale_max
     ),
+    "random_zoom": lambda o: partial(windows.zoom, low=o.min_scale, high=o.max_scale),
+    "random_mosaic": lambda o: in_turn([]),  # It needs other records: see `mosaic_probability`.
     "random_adjust_brightness": lambda o: partial(color.brightness, max_delta=o.max_delta),
     "random_adjust_contrast": lambda o: partial(color.contrast, low=o.min_delta, high=o.max_delta),
     "random_adjust_saturation": lambda o: partial(

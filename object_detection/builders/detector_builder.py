@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from object_detection.builders import support
+from object_detection.builders.anchor_free_builder import build_anchor_free
 from object_detection.builders.bounds import out_of_bounds
 from object_detection.builders.center_net_builder import build_center_net
 from object_detection.builders.faster_rcnn_builder import build_faster_rcnn
@@ -27,6 +28,7 @@ _FAMILIES: dict[str, tuple[Callable[[Any, int], Detector[Any]], Callable[[Any], 
     "ssd": (build_ssd, ssd_layout),
     "faster_rcnn": (build_faster_rcnn, faster_rcnn_layout),
     "center_net": (build_center_net, center_net_layout),
+    "anchor_free": (build_anchor_free, ssd_layout),
 }
 
 

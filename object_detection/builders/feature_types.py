@@ -7,7 +7,7 @@ from typing import Literal
 
 from object_detection.core.errors import SettingError, did_you_mean
 
-Family = Literal["ssd", "faster_rcnn", "center_net"]
+Family = Literal["ssd", "faster_rcnn", "center_net", "anchor_free"]
 Network = Literal["mobilenet", "inception", "resnet", "resnet_v2", "efficientnet"]
 Origin = Literal["tf1", "tf2", "timm"]
 
@@ -60,6 +60,9 @@ def _types() -> Iterator[tuple[str, FeatureType]]:
         yield f"resnet_v2_{depth}", FeatureType("center_net", "resnet_v2", depth, False, "tf2")
     for name in ("mobilenet_v2_fpn", "mobilenet_v2_fpn_sep_conv"):
         yield name, FeatureType("center_net", "mobilenet", 2, True, "tf2")
+    for depth in (18, 34, 50, 101):
+        kind = FeatureType("anchor_free", "resnet", depth, True, "timm")
+        yield f"anchor_free_resnet{depth}_timm", kind
 
 
 FEATURE_TYPES = dict(_types())

@@ -14,7 +14,7 @@ def build_optimizer(
     name, options = chosen(config, "train_config.optimizer")
     schedule = build_schedule(options.learning_rate)
     if name == "adam_optimizer":
-        return optimizers.Adam(options.epsilon), schedule
+        return optimizers.Adam(options.epsilon, options.weight_decay), schedule
     momentum = options.momentum_optimizer_value
     if name == "momentum_optimizer":
         return optimizers.Momentum(momentum), schedule

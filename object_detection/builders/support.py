@@ -11,7 +11,7 @@ _BOXES_ONLY = "CenterNet is trained for boxes only. Mask R-CNN has masks"
 
 # A different model would come out if these were ignored. Each has what to do instead.
 _REFUSED = {
-    "Use ssd, faster_rcnn or center_net.": "DetectionModel.experimental_model",
+    "Use ssd, faster_rcnn, center_net or anchor_free.": "DetectionModel.experimental_model",
     "It makes a Context R-CNN. Remove it for a Faster R-CNN.": "FasterRcnn.context_config",
     "Use faster_rcnn_box_coder.": "BoxCoder.mean_stddev_box_coder BoxCoder.square_box_coder "
     "BoxCoder.keypoint_box_coder",

@@ -21,6 +21,15 @@ def iou(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     return tf.math.divide_no_nan(shared, area(first) + area(second) - shared)
 
 
+def generalized_iou(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """Rezatofighi et al. 2019: from -1 to 1, and with a gradient for boxes that do not touch."""
+    shared = intersection(first, second)
+    union = area(first) + area(second) - shared
+    is_low = [True, True, False, False]
+    hull = area(tf.where(is_low, tf.minimum(first, second), tf.maximum(first, second)))
+    return tf.math.divide_no_nan(shared, union) - tf.math.divide_no_nan(hull - union, hull)
+
+
 def ioa(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     """Returns the share of each second box that lies in the first."""
     return tf.math.divide_no_nan(intersection(first, second), area(second))

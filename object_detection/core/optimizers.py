@@ -83,6 +83,7 @@ class RmsProp(UpdateRule):
 @dataclass(frozen=True)
 class Adam(UpdateRule):
     epsilon: float
+    weight_decay: float = 0.0  # Of kernels, apart from their gradients (Loshchilov and Hutter 2019).
     beta1: float = 0.9
     beta2: float = 0.999
 
@@ -98,6 +99,10 @@ class Adam(UpdateRule):
         rate: tf.Tensor,
         updates: tf.Tensor,
     ) -> None:
+        if self.weight_decay and variable.shape.rank > 1:
+            tf.raw_ops.ResourceApplyGradientDescent(
+                var=variable.handle, alpha=rate * self.weight_decay, delta=variable
+            )
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=slots[0].handle,

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
 from object_detection.core import boxes as box_ops
 from object_detection.core.errors import UserError
 from object_detection.core.structures import Batch, Labels, stack_padded
+from object_detection.inputs.mosaic import Arrays, mosaic
 from object_detection.inputs.order import RecordOrder
 from object_detection.inputs.resizers import Resizer
 from object_detection.inputs.sample import Augmentation, Random, Sample
@@ -91,20 +91,27 @@ class TrainingBatches(Iterator[Batch]):
         batching: Batching,
         seed: int,
         first_batch: int,
+        *,
+        mosaic_probability: float = 0.0,
+        share: tuple[int, int] = (0, 1),
     ) -> None:
-        self._source, self._order = source, order
+        """With a `share` of (i, n), this gives the ith of n equal parts of each batch."""
+        self._source, self._order, self._seed = source, order, seed
+        self._mosaic_probability = mosaic_probability
+        rows = batching.batch_size // share[1]
         self._failure: UserError | None = None
 
-        def prepare(position: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        def prepare(count: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            position = count // rows * batching.batch_size + share[0] * rows + count % rows
             parts = tf.numpy_function(self._load, [position], [spec.dtype for spec in _SAMPLE_SPEC])
             for part, spec in zip(parts, _SAMPLE_SPEC, strict=True):
                 part.set_shape(spec.shape)
             return batching.resize(augment(batching.sample(*parts), Random(seed, position)))
 
         dataset = (
-            tf.data.Dataset.range(first_batch * batching.batch_size, tf.int64.max)
+            tf.data.Dataset.range(first_batch * rows, tf.int64.max)
             .map(_as_written(prepare), num_parallel_calls=batching.workers, deterministic=True)
-            .padded_batch(batching.batch_size, drop_remainder=True)
+            .padded_batch(rows, drop_remainder=True)
             .map(_as_written(lambda *parts: batching.assemble(*parts)))
             .prefetch(_PREFETCHED_BATCHES)
         )
@@ -127,15 +134,25 @@ class TrainingBatches(Iterator[Batch]):
         """Stops the reading threads, which call into Python and so must not outlive it."""
         del self._iterator
 
-    def _load(self, position: int) -> tuple[NDArray[Any], ...]:
+    def _load(self, position: int) -> Arrays:
         try:
-            # A bad record's place goes to the next good one. `load` gives up if there are many.
-            pictures = (self._source.load(self._order[p]) for p in itertools.count(int(position)))
-            return _arrays(next(picture for picture in pictures if picture is not None))
+            arrays = self._first_good(map(self._order.__getitem__, itertools.count(int(position))))
+            if not self._mosaic_probability:
+                return arrays
+            rng = np.random.default_rng([self._seed, int(position), 0])
+            if rng.random() >= self._mosaic_probability:
+                return arrays
+            numbers = self._source.numbers
+            drawn = (numbers[rng.integers(len(numbers))] for _ in itertools.count())
+            return mosaic([arrays, *(self._first_good(drawn) for _ in range(3))], rng)
         except UserError as error:
             # TensorFlow would log a traceback and pass on only the text. This ends it quietly.
             self._failure = error
             raise StopIteration from None
+
+    def _first_good(self, numbers: Iterator[int]) -> Arrays:
+        """A bad record's place goes to the next good one. `load` gives up if there are many."""
+        return _arrays(next(filter(None, map(self._source.load, numbers))))
 
 
 class EvaluationBatches:
@@ -173,7 +190,7 @@ class EvaluationBatches:
             yield from filter(None, (future.result() for future in pending))
 
 
-def _arrays(picture: Picture) -> tuple[NDArray[Any], ...]:
+def _arrays(picture: Picture) -> Arrays:
     objects = picture.example.objects
     masks = picture.masks[..., np.newaxis]
-    return picture.image, objects.boxes, objects.classes, objects.weights, masks
+    return Arrays(picture.image, objects.boxes, objects.classes, objects.weights, masks)

@@ -1,8 +1,8 @@
 """Applies gradients: scaling and clipping, the update rule, and the averages of the weights."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 
@@ -16,6 +16,7 @@ class GradientOptions:
     clip_norm: float = 0.0  # 0 for no clipping.
     clip_each: bool = False  # Clip each tensor on its own, instead of all together.
     bias_multiplier: float = 1.0
+    rate_factors: Mapping[str, float] = field(default_factory=dict)  # By variable name.
 
 
 class Optimizer:
@@ -31,6 +32,8 @@ class Optimizer:
         self._options, self._average_decay = options, average_decay
         # The age of the slots and averages. It is below the step after taking over upstream's run.
         self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
+        # Steps of the schedule for each step of the run. A time budget changes it.
+        self.pace = tf.Variable(1.0, trainable=False)
         self.slots = {
             name: [tf.Variable(tf.fill(v.shape, start), trainable=False) for v in variables]
             for name, start in rule.slots.items()
@@ -40,12 +43,15 @@ class Optimizer:
 
     def apply(self, gradients: Sequence[tf.Tensor], step: tf.Tensor) -> tf.Tensor:
         """Returns the learning rate that was used."""
-        rate = self._schedule(tf.cast(step, tf.float32))
+        rate = self._schedule(tf.cast(step, tf.float32) * self.pace)
+        factors = self._options.rate_factors
+        rates = {factor: rate * factor for factor in dict.fromkeys([1.0, *factors.values()])}
         updates = tf.cast(self.updates, tf.float32)
         for variable, gradient, *slots in zip(
             self.variables, self._conditioned(gradients), *self.slots.values(), strict=True
         ):
-            self._rule.apply(variable, slots, gradient, rate, updates)
+            own_rate = rates[factors.get(variable.name, 1.0)]
+            self._rule.apply(variable, slots, gradient, own_rate, updates)
         if self._average_decay is not None:
             share = 1 - warmed_up(self._average_decay, updates)
             for variable, average in zip(self.variables, self.averages, strict=True):

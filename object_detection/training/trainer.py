@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from object_detection.builders.augmentation_builder import build_augmentation
+from object_detection.builders.augmentation_builder import build_augmentation, mosaic_probability
 from object_detection.builders.optimizer_builder import build_optimizer
 from object_detection.checkpoints import selection
+from object_detection.checkpoints.layout import Part
 from object_detection.checkpoints.store import CheckpointStore
 from object_detection.config.run_files import record_run
 from object_detection.core.errors import RunError
@@ -100,16 +101,19 @@ class _Run:
                 )
 
     def _optimizer(self) -> Optimizer:
-        config = self._config.train_config
+        config, model = self._config.train_config, self._plan.model
+        chosen = selection.to_train(
+            model.layout, config.update_trainable_variables, config.freeze_variables
+        )
+        backbone = selection.trainable_variables([s for s in model.layout if s.part is Part.BACKBONE])
         return Optimizer(
-            selection.to_train(
-                self._plan.model.layout, config.update_trainable_variables, config.freeze_variables
-            ),
+            [v for v in chosen if v.name not in model.detector.backbone.frozen_names],
             *build_optimizer(config.optimizer),
             GradientOptions(
                 config.gradient_clipping_by_norm,
                 self._options.clip_each_gradient,
                 config.bias_grad_multiplier or 1.0,
+                {v.name: config.optimizer.backbone_rate_factor for v in backbone},
             ),
             config.optimizer.moving_average_decay if config.optimizer.use_moving_average else None,
         )
@@ -142,6 +146,7 @@ class _Run:
             plan.training.batching(plan.model, config.batch_size),
             plan.seed,
             first_batch=steps_done,
+            mosaic_probability=mosaic_probability(config.data_augmentation_options),
         )
 
     def _hooks(self, store: CheckpointStore) -> list[Hook]:

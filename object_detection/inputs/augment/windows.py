@@ -1,6 +1,7 @@
 """Augmentations that crop or pad: each picks a window in pixels, and `reframe` does the rest."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -136,6 +137,15 @@ def square_by_scale(
     border = tf.reduce_max(tf.where(2 * borders < sample.size, borders, 0), axis=0)
     center = random.integers(border, sample.size - 1 - border, [2])
     return reframe(sample, center - side // 2, tf.stack([side, side]))
+
+
+def zoom(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
+    """Magnifies by a factor that is as likely to be 1/x as x. The window has the image's shape."""
+    factor = tf.exp(random.uniform(math.log(low), math.log(high)))
+    size = tf.maximum(tf.cast(tf.cast(sample.size, tf.float32) / factor, tf.int32), 1)
+    slack = sample.size - size
+    corner = random.integers(tf.minimum(slack, 0), tf.maximum(slack, 0), [2])
+    return reframe(sample, corner, size, min_visible=0.25)
 
 
 def scale_to_square(

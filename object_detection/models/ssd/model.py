@@ -14,10 +14,13 @@ from object_detection.core.structures import DetectionBatch, Labels, Losses, sha
 from object_detection.models.detector import Detector
 from object_detection.models.necks import Neck
 from object_detection.models.ssd.heads import Heads
-from object_detection.models.ssd.loss import SsdLoss
 from slim.backbone import Backbone
 from slim.layers import pad_to_multiple
 from slim.mode import Mode
+
+
+# Takes codes, logits, anchors and labels.
+Objective = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Labels], Losses]
 
 
 class SsdOutputs(NamedTuple):
@@ -48,7 +51,7 @@ class Ssd(Detector[SsdOutputs]):
         neck: Neck,
         heads: Heads,
         decoding: SsdDecoding,
-        objective: SsdLoss,
+        objective: Objective,
         size_multiple: int = 1,
     ) -> None:
         super().__init__()
