@@ -12,8 +12,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from object_detection.cli.process import start_tensorflow
 from object_detection.cli.scripts import model_main
+from object_detection.core.runtime import start_tensorflow
 
 _MASKS = """
 model { faster_rcnn { num_classes: 2 number_of_stages: 3 second_stage_mask_prediction_loss_weight: 4

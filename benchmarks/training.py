@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.upstream import upstream_python
-from object_detection.cli.process import run_command, start_tensorflow
+from object_detection.cli.process import run_command
+from object_detection.core.runtime import start_tensorflow
 
 _DRIVERS = Path(__file__).parent / "drivers"
 _STEP_LINE = re.compile(r"(?:INFO:tensorflow:)?Step (\d+)")

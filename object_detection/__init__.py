@@ -1,6 +1,30 @@
 """The TensorFlow Object Detection API's files and flags, on current TensorFlow."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from object_detection.core.errors import UserError
 
-__all__ = ["UserError"]
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from object_detection.api.detector import Detector, load
+    from object_detection.api.training import fit
+    from object_detection.inputs.image_files import read_image
+    from object_detection.reporting.detections import Detections
+
+__all__ = ["Detections", "Detector", "UserError", "fit", "load", "read_image"]
+__version__ = "0.2.0"
+
+_HOMES = {
+    "Detections": "reporting.detections",
+    "Detector": "api.detector",
+    "fit": "api.training",
+    "load": "api.detector",
+    "read_image": "inputs.image_files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, because TensorFlow takes seconds and many programs need none of it."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

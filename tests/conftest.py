@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from object_detection.cli.process import start_tensorflow
+from object_detection.core.runtime import start_tensorflow
 
 start_tensorflow()  # As the commands do, and before any test module imports it.
 

@@ -12,7 +12,17 @@ COCO = "coco_detection_metrics"
 COCO_MASKS = "coco_mask_metrics"
 PASCAL = "pascal_voc_detection_metrics"
 _WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
-_NAMES = (COCO, COCO_MASKS, PASCAL, _WEIGHTED_PASCAL)
+# Each set's main metric.
+_NAMES = {
+    COCO: "DetectionBoxes_Precision/mAP",
+    COCO_MASKS: "DetectionMasks_Precision/mAP",
+    PASCAL: "PascalBoxes_Precision/mAP@0.5IOU",
+    _WEIGHTED_PASCAL: "WeightedPascalBoxes_Precision/mAP@0.5IOU",
+}
+
+
+def main_metric(config: EvalConfig) -> str:
+    return _NAMES.get(next(iter(config.metrics_set), COCO), "")
 
 
 def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[DetectionEvaluator]:

@@ -1,5 +1,6 @@
 """Upstream's model object: string-keyed dicts and stored ground truth, over a detector."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,9 @@ def build(
         raise UserError(
             f"model_config must be the `model` block of a pipeline config, not {found}."
         )
-    return DetectionModel(build_model(model_config), is_training)
+    kinds = {"faster_rcnn": FasterRCNNMetaArch, "center_net": CenterNetMetaArch}
+    kind = kinds.get(str(model_config.WhichOneof("model")), SSDMetaArch)
+    return kind(build_model(model_config), is_training)
 
 
 @dataclass
@@ -49,6 +52,12 @@ class DetectionModel(tf.Module):
         for edge, child in vars(object_tree(model.layout)).items():
             if isinstance(child, tf.Module):
                 setattr(self, edge, child)
+        # Notebooks name these edges even where a config leaves them without layers.
+        predictor = getattr(self, "_box_predictor", None)
+        is_shared = hasattr(predictor, "_box_prediction_head")
+        edge = "_base_tower_layers_for_heads" if is_shared else "_shared_nets"
+        if predictor is not None and not hasattr(predictor, edge):
+            setattr(predictor, edge, tf.Module())
 
     @property
     def num_classes(self) -> int:
@@ -68,17 +77,19 @@ class DetectionModel(tf.Module):
         return self._detector().normalize(resized), shapes
 
     def predict(
-        self, preprocessed_inputs: tf.Tensor, true_image_shapes: tf.Tensor
+        self, preprocessed_inputs: tf.Tensor, true_image_shapes: tf.Tensor, **side_inputs: Any
     ) -> dict[str, Any]:
+        _name_unused(side_inputs)
         images, state = tf.convert_to_tensor(preprocessed_inputs, tf.float32), self._state
         sizes = tf.convert_to_tensor(true_image_shapes)[:, :2]
         outputs = self._detector().predict(images, sizes, state.mode, state.labels)
         return {"preprocessed_inputs": images} | state.translator.to_dict(outputs)
 
     def postprocess(
-        self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor
+        self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor, **params: Any
     ) -> dict[str, tf.Tensor]:
         """Returns the detections, best first, with classes from 0."""
+        _name_unused(params)
         outputs = self._outputs(prediction_dict, true_image_shapes)
         found = self._detector().postprocess(outputs)
         tensors = {
@@ -96,10 +107,15 @@ class DetectionModel(tf.Module):
         groundtruth_boxes_list: Sequence[tf.Tensor],
         groundtruth_classes_list: Sequence[tf.Tensor],
         groundtruth_masks_list: Sequence[tf.Tensor] | None = None,
+        groundtruth_mask_weights_list: Sequence[tf.Tensor] | None = None,
+        groundtruth_keypoints_list: Sequence[tf.Tensor] | None = None,
         *,
         groundtruth_weights_list: Sequence[tf.Tensor] | None = None,
+        **others: Any,
     ) -> None:
         """Keeps each image's normalized boxes [N, 4], one-hot classes and masks [N, H, W]."""
+        others["groundtruth_mask_weights_list"] = groundtruth_mask_weights_list
+        _name_unused(others | {"groundtruth_keypoints_list": groundtruth_keypoints_list})
         weights_list = groundtruth_weights_list or [None] * len(groundtruth_boxes_list)
         images = [
             self._image_labels(index, *parts)
@@ -149,3 +165,23 @@ class DetectionModel(tf.Module):
             weights=ones if weights is None else tf.cast(weights, tf.float32),
             present=ones > 0,
         )
+
+
+# Notebooks tell the families apart by these names.
+
+
+class SSDMetaArch(DetectionModel):
+    pass
+
+
+class FasterRCNNMetaArch(DetectionModel):
+    pass
+
+
+class CenterNetMetaArch(DetectionModel):
+    pass
+
+
+def _name_unused(arguments: dict[str, Any]) -> None:
+    for name in (name for name, value in arguments.items() if value is not None):
+        warnings.warn(f"{name} has no effect: no supported model reads it.", stacklevel=3)

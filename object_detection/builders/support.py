@@ -45,7 +45,7 @@ _REFUSED = {
 _IGNORED = {
     _QUANTIZATION: "TrainEvalPipelineConfig.graph_rewriter",
     "training is in float32": "TrainConfig.use_bfloat16",
-    "training is synchronous, on one device": """
+    "training is always synchronous": """
         TrainConfig.sync_replicas TrainConfig.replicas_to_aggregate TrainConfig.startup_delay_steps
         EvalConfig.eval_master""",
     "records are read by index and fully shuffled, without queues or buffers": """

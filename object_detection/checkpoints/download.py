@@ -80,7 +80,8 @@ def download(url: str, target: Path, track: Tracker) -> None:
             return
     raise UserError(
         f"{url} cannot be fetched: {problem}. Try again, or download it on another machine and "
-        "name that file, or remove fine_tune_checkpoint to train from scratch."
+        "name that file as the fine_tune_checkpoint (or with --weights). To train from scratch, "
+        "which takes far longer, remove fine_tune_checkpoint (or give --weights none)."
     )
 
 

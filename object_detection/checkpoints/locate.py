@@ -7,6 +7,7 @@ from object_detection.core import files, paths
 from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
 
+BEST = "best"  # Within a run folder.
 _SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _NUMBERED = re.compile(r"(model\.)?ckpt-(\d+)")
 

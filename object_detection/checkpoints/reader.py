@@ -52,9 +52,10 @@ class Checkpoint:
         for key in self.shapes:
             self.read(key)
 
-    def scalar(self, path: str) -> int | None:
+    def scalar(self, path: str) -> Any:
+        """Returns a Python number, or None."""
         key = self._key_at(path) if self.is_tf2 else None
-        return None if key is None else int(self.read(key))
+        return None if key is None else self.read(key).item()
 
     @property
     def step(self) -> int:

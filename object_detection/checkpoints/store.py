@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Mapping
 
@@ -12,30 +13,35 @@ from object_detection.core import files
 from object_detection.core.errors import RunError
 
 _DRAFTS = ".saving"
-_KEPT = 7
 
 
 class CheckpointStore:
     """`ckpt-N` in one folder, where N counts saves, and the `checkpoint` file that lists them."""
 
-    def __init__(self, folder: str, roots: Mapping[str, object], keep_every_hours: float) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: str, roots: Mapping[str, object], keep_every_hours: float, kept: int = 7
+    ) -> None:
+        self._folder, self._kept = folder, kept
         self._checkpoint = tf.train.Checkpoint(**roots)
+        self._saves = self._checkpoint.save_counter
         self._keep_every_seconds = keep_every_hours * 3600
         self._last_preserved = time.monotonic()
         listed = [prefix for prefix in prefixes_in(folder) if _is_ours(prefix)]
         self._number = max((number_of(prefix) or 0 for prefix in listed), default=0)
         # Older ones were kept on purpose, by the clock or by the user.
-        self._recent = listed[-_KEPT:]
+        self._recent = listed[-kept:]
 
     def save(self) -> str:
         """Returns the new checkpoint's prefix. Old ones go only once it is whole."""
         name = f"ckpt-{self._number + 1}"
         drafts, prefix = files.join(self._folder, _DRAFTS), files.join(self._folder, name)
         try:
+            if files.scheme(self._folder):  # TensorFlow's writer renames its files.
+                drafts = tempfile.mkdtemp()
             files.remove(drafts)
-            files.make_folder(drafts)
-            self._checkpoint.save_counter.assign(self._number + 1)
+            for folder in (self._folder, drafts):
+                files.make_folder(folder)
+            self._saves.assign(self._number + 1)
             self._checkpoint.write(files.join(drafts, name))
             # Readers go by the index, so it comes last.
             for part in sorted(files.names_in(drafts), key=lambda part: part.endswith(".index")):
@@ -61,7 +67,7 @@ class CheckpointStore:
         self._recent = [other for other in self._recent if other != prefix]
 
     def _rotate(self) -> None:
-        expired, self._recent = self._recent[:-_KEPT], self._recent[-_KEPT:]
+        expired, self._recent = self._recent[: -self._kept], self._recent[-self._kept :]
         names = [os.path.basename(prefix) for prefix in self._recent]
         lines = [f'model_checkpoint_path: "{names[-1]}"\n']
         lines += [f'all_model_checkpoint_paths: "{name}"\n' for name in names]

@@ -63,7 +63,7 @@ class Flags:
                     "Write --flag=value, and quote paths with spaces."
                 )
         for name, reason in self._ineffective.items():
-            if self._values[name].value != self._values[name].default:
+            if self._values[name].value not in ("", self._values[name].default):
                 findings.warn(f"--{name} has no effect: {reason}.")
         for name in required:
             if not self._values[name].value:

@@ -1,19 +1,14 @@
-"""What every command does around its work: the console, TensorFlow's set-up, the exit status."""
+"""What every command does around its work: the console and the exit status."""
 
-import contextlib
-import gc
-import importlib
 import logging
-import os
-import platform
 import signal
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Sequence
 
-import psutil
-
+from object_detection.config.run_length import parse_duration
 from object_detection.core.errors import Interrupted, RunError, UserError
+from object_detection.core.findings import Findings
 from object_detection.reporting.console import console
 
 logger = logging.getLogger(__name__)
@@ -35,58 +30,12 @@ def run_command(command: Callable[[], None]) -> int:
     return 0
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow, set up for speed and silence. The user's own settings win."""
-    if "tensorflow" in sys.modules:
-        return
-    logger.info("Loading TensorFlow")
-    wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
-    for name, value in _settings().items():
-        os.environ.setdefault(name, value)
-    with contextlib.nullcontext() if wants_log else _stderr_held_back(), _lean_import():
-        tf = importlib.import_module("tensorflow")
-        tf.zeros([])  # Devices are probed, noisily, on first use.
-    if not wants_log:
-        tf.get_logger().setLevel(logging.ERROR)
+def script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
+    def main(argv: Sequence[str] | None = None) -> int:
+        return run_command(lambda: command(sys.argv[1:] if argv is None else argv, Findings()))
+
+    return main
 
 
-def _settings() -> dict[str, str]:
-    settings = {
-        "TF_CPP_MIN_LOG_LEVEL": "3",
-        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-        # Reuse tensors' memory. Taking it from the system anew costs a quarter of a step.
-        "TF_CPU_ALLOCATOR_USE_BFC": "true",
-        "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
-    }
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return settings | {"TF_ENABLE_ONEDNN_OPTS": "1"} if is_x86 else settings
-
-
-@contextlib.contextmanager
-def _lean_import() -> Iterator[None]:
-    """Saves a third of the import: no Keras (nor the pyplot that it loads), and no collections."""
-    sys.modules["keras"] = None  # type: ignore[assignment]  # TensorFlow goes on without it.
-    gc.disable()
-    try:
-        yield
-    finally:
-        del sys.modules["keras"]
-        gc.freeze()
-        gc.enable()
-
-
-@contextlib.contextmanager
-def _stderr_held_back() -> Iterator[None]:
-    """Hides what native code writes before it reads its log level, unless something fails."""
-    with tempfile.TemporaryFile() as held:
-        original = os.dup(2)
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            os.write(original, held.read())
-            raise
-        finally:
-            os.dup2(original, 2)
-            os.close(original)
+def deadline_after(budget: str | None) -> float | None:
+    return None if budget is None else time.time() + parse_duration(budget)

@@ -1,27 +1,43 @@
 """Upstream's training and evaluation scripts: their flags, turned into one job."""
 
-import json
-import os
-import sys
+import functools
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import object_detection
 from object_detection.cli.flags import Flags
-from object_detection.cli.process import run_command, start_tensorflow
+from object_detection.cli.platforms import Places, places_for
+from object_detection.cli.process import deadline_after, script
 from object_detection.config.pipeline import Pipeline, read_parts, read_pipeline
+from object_detection.core.cluster import Cluster
 from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
+from object_detection.core.runtime import start_tensorflow
 
-_ONE_DEVICE = "training uses one device"
+logger = logging.getLogger(__name__)
+
+_FOUND = "GPUs and workers are found from the environment"
 _DEFAULT_TIMEOUT = 3600
 _TF1_SAVE_SECONDS = 600
 
 
-def _script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
-    def main(argv: Sequence[str] | None = None) -> int:
-        return run_command(lambda: command(sys.argv[1:] if argv is None else argv, Findings()))
+def _task(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
+    """A script that a cloud job may start in any role."""
 
-    return main
+    @functools.wraps(command)
+    def run(argv: Sequence[str], findings: Findings) -> None:
+        if Cluster.from_environment().role == "ps":
+            logger.info("A parameter server is not needed: each trainer holds the whole model.")
+        else:
+            command(argv, findings)
+
+    return script(run)
+
+
+def _add_job_dir(flags: Flags) -> None:
+    for name in ("job-dir", "job_dir"):
+        flags.text(name, "What cloud platforms add. It is the run folder, unless that is given.")
 
 
 def _trainer_flags(description: str) -> Flags:
@@ -38,6 +54,9 @@ def _trainer_flags(description: str) -> Flags:
     )
     flags.number("sample_1_of_n_eval_examples", "Evaluate on every nth record.")
     flags.number("sample_1_of_n_eval_on_train_examples", "The same, for the training data.", 5)
+    flags.text("time_budget", "Fit the run and its schedule to a time, such as 90s, 10m or 2h.")
+    flags.number("early_stopping_patience", "Stop after this many evaluations without improvement.")
+    _add_job_dir(flags)
     flags.text("config_override", "Config text to lay over the file's.")
     flags.number("seed", "Fixes the first weights, the data order and the augmentation.", least=0)
     flags.number("checkpoint_every_n", "Steps between checkpoints.", 1000)
@@ -52,14 +71,14 @@ def _trainer_flags(description: str) -> Flags:
     return flags
 
 
-@_script
+@_task
 def model_main(argv: Sequence[str], findings: Findings) -> None:
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_training_data", "Evaluate on the training data.")
     flags.switch("run_once", "With --checkpoint_dir, evaluate the newest checkpoint and end.")
     flags.number("max_eval_retries", "Has no effect.", 0, least=0)
     flags.ineffective("max_eval_retries", "a checkpoint that cannot be read is skipped")
-    given = flags.parse(argv, ["pipeline_config_path", "model_dir"], findings)
+    given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.run_once and not given.checkpoint_dir:
         findings.warn("--run_once has no effect without --checkpoint_dir.")
     by_clock = None if given["checkpoint_every_n"].present else _TF1_SAVE_SECONDS
@@ -68,7 +87,7 @@ def model_main(argv: Sequence[str], findings: Findings) -> None:
     )
 
 
-@_script
+@_task
 def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_on_train_data", "Evaluate on the training data.")
@@ -76,9 +95,9 @@ def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags.switch("use_tpu", "Not supported.")
     flags.text("tpu_name", "Has no effect.")
     flags.number("num_workers", "Has no effect.", 1)
-    for name in ("tpu_name", "num_workers"):
-        flags.ineffective(name, _ONE_DEVICE)
-    given = flags.parse(argv, ["pipeline_config_path", "model_dir"], findings)
+    flags.ineffective("tpu_name", "TPUs are not supported")
+    flags.ineffective("num_workers", _FOUND)
+    given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.use_tpu:
         raise UserError(
             "--use_tpu: TPUs are not supported. Leave the flag out to use a GPU or the CPU."
@@ -89,6 +108,7 @@ def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
 def _main(
     given: Any, on_training_data: bool, once: bool, findings: Findings, **options: Any
 ) -> None:
+    places, deadline = _places(given, "model_dir"), deadline_after(given.time_budget)
     pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
     if given.num_train_steps:
         pipeline.config.train_config.num_steps = given.num_train_steps
@@ -97,7 +117,6 @@ def _main(
             reader.sample_1_of_n_examples = given.sample_1_of_n_eval_examples
     _note_legacy_limits(pipeline, findings)
     job = {
-        "model_dir": given.model_dir,
         "eval_training_data_every": given.sample_1_of_n_eval_on_train_examples
         if on_training_data
         else None,
@@ -106,9 +125,10 @@ def _main(
         timeout, limit = (0, 1) if once else (given.eval_timeout, None)
         _follow(
             pipeline,
-            job,
+            job | {"model_dir": places.run},
             findings,
             checkpoint_dir=given.checkpoint_dir,
+            events_dir=places.events,
             timeout=timeout,
             max_evaluations=limit,
         )
@@ -116,15 +136,18 @@ def _main(
     job |= {"seed": given.seed, "accumulation_steps": given.gradient_accumulation_steps}
     _train(
         pipeline,
+        places,
         job,
         findings,
+        deadline=deadline,
+        early_stopping_patience=given.early_stopping_patience,
         checkpoint_every_n=given.checkpoint_every_n,
         eval_every_n=given.eval_every_n,
         **options,
     )
 
 
-@_script
+@_task
 def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     flags = _legacy_flags("Trains a detector, without evaluating it.", "train")
     flags.text("train_dir", "The run folder. A run that is already there is resumed.")
@@ -134,18 +157,21 @@ def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     for name, default in counts.items():
         flags.number(name, "Has no effect.", default, least=0)
     for name in ("master", "clone_on_cpu", *counts):
-        flags.ineffective(name, _ONE_DEVICE)
-    given = flags.parse(argv, ["train_dir"], findings)
+        flags.ineffective(name, _FOUND)
+    _add_job_dir(flags)
+    given = flags.parse(argv, [], findings)
+    places = _places(given, "train_dir")
     _train(
         _legacy_pipeline(given, "train", findings),
-        {"model_dir": given.train_dir, "evaluates": False},
+        places,
+        {"evaluates": False},
         findings,
         checkpoint_every_seconds=_TF1_SAVE_SECONDS,
         clip_each_gradient=True,
     )
 
 
-@_script
+@script
 def legacy_eval(argv: Sequence[str], findings: Findings) -> None:
     flags = _legacy_flags("Evaluates a run's checkpoints as they appear.", "eval")
     flags.text("checkpoint_dir", "The folder with the checkpoints.")
@@ -201,16 +227,49 @@ def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
         findings.note(f"Settings that only legacy.eval reads: {', '.join(names)}")
 
 
+def _places(given: Any, name: str) -> Places:
+    is_cluster = bool(Cluster.from_environment().trainers)
+    places = places_for(
+        given[name].value, given["job-dir"].value or given.job_dir, is_cluster=is_cluster
+    )
+    if not places.run:
+        raise UserError(f"--{name} is required. See --help.")
+    return places
+
+
 # TensorFlow takes seconds to load, so what needs it is imported once flags and config are sound.
 
 
-def _train(pipeline: Pipeline, job: dict[str, Any], findings: Findings, **options: Any) -> None:
-    _refuse_cluster()
+def _train(
+    pipeline: Pipeline, places: Places, job: dict[str, Any], findings: Findings, **options: Any
+) -> None:
+    cluster, folder = Cluster.from_environment(), str(places.run)
+    if cluster.role == "evaluator":
+        _evaluator(pipeline, places, cluster, findings)
+        return
     start_tensorflow()
     from object_detection.preflight.job import Job
     from object_detection.training.trainer import TrainingOptions, train
 
-    train(Job(pipeline, **job), TrainingOptions(**options), findings)
+    def export() -> None:
+        if places.model:
+            object_detection.load(folder).export("saved_model", places.model)
+
+    options |= {"cluster": cluster, "events_dir": places.events, "on_finish": export}
+    train(Job(pipeline, folder, **job), TrainingOptions(**options), findings)
+
+
+def _evaluator(pipeline: Pipeline, places: Places, cluster: Cluster, findings: Findings) -> None:
+    if cluster.evaluator is None:
+        findings.warn("TF_CONFIG's cluster lists no evaluator, so the chief evaluates too.")
+        options = {"timeout": _DEFAULT_TIMEOUT, "events_dir": places.events, "is_guest": True}
+        _follow(pipeline, {"model_dir": places.run}, findings, checkpoint_dir=places.run, **options)
+        return
+    start_tensorflow()
+    from object_detection.preflight.job import Job
+    from object_detection.training.evaluator_task import evaluate_for_cluster
+
+    evaluate_for_cluster(Job(pipeline, places.run, trains=False), cluster, places.events, findings)
 
 
 def _follow(pipeline: Pipeline, job: dict[str, Any], findings: Findings, **options: Any) -> None:
@@ -219,18 +278,3 @@ def _follow(pipeline: Pipeline, job: dict[str, Any], findings: Findings, **optio
     from object_detection.training.follower import FollowingOptions, follow
 
     follow(Job(pipeline, trains=False, **job), FollowingOptions(**options), findings)
-
-
-def _refuse_cluster() -> None:
-    try:
-        tasks = sum(
-            map(len, json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {}).values())
-        )
-    except (ValueError, TypeError, AttributeError):
-        raise UserError(
-            "The environment variable TF_CONFIG is not a cluster's JSON. Unset it."
-        ) from None
-    if tasks > 1:
-        raise UserError(
-            f"TF_CONFIG names {tasks} tasks, but {_ONE_DEVICE}. Run the job on one machine."
-        )

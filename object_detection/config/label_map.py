@@ -1,7 +1,10 @@
 """Reads a label map: the names and ids of a data set's classes."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from google.protobuf import text_format
 
 from object_detection.config import text_proto
 from object_detection.config.text_file import read_text
@@ -38,6 +41,13 @@ class LabelMap:
             for text in (item.name, item.display_name)
             if text
         }
+
+
+def label_map_text(names: Mapping[int, str]) -> str:
+    message = StringIntLabelMap()
+    for id_, name in names.items():
+        message.item.add(id=id_, name=name)
+    return text_format.MessageToString(message, as_utf8=True)
 
 
 def read_label_map(path: str, findings: Findings | None = None) -> LabelMap:

@@ -16,7 +16,7 @@ _MARKS = {
 UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def read_text(path: str, what: str) -> str:
+def read_text(path: str, what: str, limit: int = limits.TEXT_FILE_BYTES) -> str:
     """Returns the text with plain newlines. `what` names the kind of file for messages."""
     paths.refuse_unusable(path)
     if not files.exists(path):
@@ -24,12 +24,11 @@ def read_text(path: str, what: str) -> str:
     if files.is_folder(path):
         raise UserError(f"{path} is a folder. Name the {what} file itself.")
     try:
-        content = files.read(path, limits.TEXT_FILE_BYTES + 1)
+        content = files.read(path, min(files.size(path) or limits.TEXT_FILE_BYTES, limit) + 1)
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    if len(content) > limits.TEXT_FILE_BYTES:
-        limit = limits.TEXT_FILE_BYTES // 2**20
-        raise UserError(f"{path} is larger than {limit} MiB, so it cannot be a {what}.")
+    if len(content) > limit:
+        raise UserError(f"{path} is larger than {limit // 2**20} MiB, so it cannot be a {what}.")
     try:
         text = content.decode(_encoding(content), "surrogateescape")
     except UnicodeDecodeError:

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from object_detection.core.errors import UserError, did_you_mean
+
 _URL = "https://storage.googleapis.com/download.tensorflow.org/models/object_detection"
 
 
@@ -59,3 +61,20 @@ def _tf2_models() -> Iterator[ZooModel]:
 
 
 ZOO = {model.name: model for model in (*_tf1_models(), *_tf2_models())}
+# Configs of our own, by name. The first is the default.
+PRESETS = {
+    "small": "anchor-free on ResNet-18, for a CPU",
+    "large": "anchor-free on ResNet-50, for a GPU",
+}
+
+
+def config_path(name: str) -> str:
+    """Returns the config that comes with a preset or a zoo name."""
+    if name in PRESETS:
+        return ZooModel(name, f"presets/{name}").config_path
+    if name not in ZOO:
+        advice = did_you_mean(name, [*PRESETS, *ZOO])
+        raise UserError(
+            f"{name!r} is not known.{advice} For all names, run: object-detection models"
+        )
+    return ZOO[name].config_path

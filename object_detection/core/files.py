@@ -6,7 +6,7 @@ import glob as local_glob
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
@@ -76,6 +76,22 @@ def names_in(folder: str) -> list[str]:
         return sorted(name.rstrip("/") for name in gfile.listdir(folder))
 
 
+def walk(folder: str, skip: Callable[[str, set[str]], bool] = lambda *_: False) -> Iterator[str]:
+    """Yields the files under a folder, sorted, less hidden ones and any folder to `skip`."""
+    pending, seen = [folder], set()
+    while pending:
+        folder = pending.pop()
+        real = folder if scheme(folder) else os.path.realpath(folder)  # Links may form a loop.
+        names = [] if real in seen else names_in(folder)
+        seen.add(real)
+        if skip(folder, set(names)):
+            continue
+        inside = [join(folder, name) for name in names if not name.startswith((".", "__MACOSX"))]
+        folders = set(filter(is_folder, inside))
+        yield from (p for p in inside if p not in folders and (scheme(p) or os.path.isfile(p)))
+        pending += sorted(folders, reverse=True)
+
+
 def glob(pattern: str) -> list[str]:
     if not scheme(pattern):
         return sorted(local_glob.glob(pattern)) if "\0" not in pattern else []
@@ -104,9 +120,11 @@ def remove(path: str) -> None:
 
 def commit(source: str, target: str) -> None:
     """Moves a finished file into place. Locally, a power cut leaves the old or the new one."""
-    if scheme(target):
-        with _gfile() as gfile:
-            gfile.rename(source, target, overwrite=True)
+    if scheme(target):  # Object stores cannot rename, but they show a file only once it is whole.
+        with opened(source) as old, opened(target, "wb") as new:
+            new.write(b"")
+            shutil.copyfileobj(old, new, 2**24)
+        remove(source)
         return
     with open(source, "rb+") as file:
         os.fsync(file.fileno())
@@ -130,10 +148,15 @@ def read(path: str, limit: int = -1) -> bytes:
 
 def write(path: str, content: bytes | str) -> None:
     """Replaces a file whole, or not at all."""
-    draft = f"{path}.partial"
+    data = content.encode() if isinstance(content, str) else content
+    if scheme(path):
+        with opened(path, "wb") as file:
+            file.write(data)
+        return
+    draft = f"{path}.{os.getpid()}.partial"
     try:
         with opened(draft, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(data)
         commit(draft, path)
     finally:
         remove(draft)

@@ -83,7 +83,9 @@ class RmsProp(UpdateRule):
 @dataclass(frozen=True)
 class Adam(UpdateRule):
     epsilon: float
-    weight_decay: float = 0.0  # Of kernels, apart from their gradients (Loshchilov and Hutter 2019).
+    weight_decay: float = (
+        0.0  # Of kernels, apart from their gradients (Loshchilov and Hutter 2019).
+    )
     beta1: float = 0.9
     beta2: float = 0.999
 

@@ -63,6 +63,18 @@ def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.ensure_shape(tf.stack(padded), [len(parts), None, *parts[0].shape[1:]])
 
 
+def rows_of(batch: Batch, part: Size, parts: int) -> Batch:
+    """Returns one of some equal parts of a batch, whose length must be known."""
+    size = batch.images.shape[0] // parts
+
+    def rows(values: tf.Tensor | None) -> tf.Tensor | None:
+        if values is None:
+            return None
+        return tf.ensure_shape(values[part * size : (part + 1) * size], [size, *values.shape[1:]])
+
+    return tf.nest.map_structure(rows, batch)
+
+
 def shape_of(tensor: tf.Tensor) -> list[Size]:
     """Returns each dimension as an int where it is known while tracing, else as a tensor."""
     static = tensor.shape.as_list()

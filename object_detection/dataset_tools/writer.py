@@ -1,5 +1,6 @@
 """Writes labelled images as TFRecords, with upstream's feature names."""
 
+import errno
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ class LabelledObject:
     name: str
     class_id: int
     mask: bytes | None = None  # A PNG of the image's size, which is nonzero on the object.
+    is_crowd: bool = False
+    difficult: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,25 @@ def to_example(image: LabelledImage) -> tf.train.Example:
     features, objects = example.features.feature, image.objects
     features["image/encoded"].bytes_list.value.append(image.encoded)
     for key in ("image/filename", "image/source_id"):
-        features[key].bytes_list.value.append(image.filename.encode())
+        features[key].bytes_list.value.append(image.filename.encode(errors="backslashreplace"))
     features["image/height"].int64_list.value.append(image.height)
     features["image/width"].int64_list.value.append(image.width)
     for index, edge in enumerate(("ymin", "xmin", "ymax", "xmax")):
         features[f"image/object/bbox/{edge}"].float_list.value.extend(o.box[index] for o in objects)
     features["image/object/class/text"].bytes_list.value.extend(o.name.encode() for o in objects)
     features["image/object/class/label"].int64_list.value.extend(o.class_id for o in objects)
+    for flag in ("is_crowd", "difficult"):
+        if any(values := [int(getattr(o, flag)) for o in objects]):
+            features[f"image/object/{flag}"].int64_list.value.extend(values)
     if masks := [o.mask for o in objects if o.mask is not None]:
         features["image/object/mask"].bytes_list.value.extend(masks)
     return example
 
 
 def write_records(path: str, examples: Iterable[tf.train.Example]) -> None:
-    with tf.io.TFRecordWriter(path) as writer:
-        for example in examples:
-            writer.write(example.SerializeToString())
+    try:
+        with tf.io.TFRecordWriter(path) as writer:
+            for example in examples:
+                writer.write(example.SerializeToString())
+    except tf.errors.OpError as error:
+        raise OSError(errno.EIO, error.message) from None

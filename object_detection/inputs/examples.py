@@ -181,6 +181,18 @@ def filename_in(data: bytes) -> str:
         return ""
 
 
+def image_in(data: bytes) -> bytes:
+    return next(iter(_values(_features_of(data), "image/encoded", "bytes_list")), b"")
+
+
+def describe_classes(data: bytes) -> tuple[list[str], MaskType | None]:
+    """Returns a record's class texts, and "PNG_MASKS" if it holds those."""
+    features = _features_of(data)
+    texts = filter(None, _values(features, "image/object/class/text", "bytes_list"))
+    names = [unicodedata.normalize("NFC", text.decode(errors="backslashreplace")) for text in texts]
+    return names, "PNG_MASKS" if any(features["image/object/mask"].bytes_list.value) else None
+
+
 def _features_of(data: bytes) -> Any:
     try:
         return tf.train.Example.FromString(data).features.feature

@@ -16,6 +16,30 @@ from object_detection.inputs.records import BadRecordError
 # Pillow knows more, but some of the rest start outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM")
 
+IMAGE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".gif",
+    ".bmp",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".ppm",
+)
+# What makes an image of each EXIF orientation upright: transposing it, then flipping y, and x.
+ORIENTATIONS = {
+    1: (False, False, False),
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have a limit.
 
 
@@ -45,11 +69,26 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
 def decode_image(encoded: bytes) -> NDArray[np.uint8]:
     """Returns the first frame as RGB, [H, W, 3]."""
     with _opened(encoded) as image:
-        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
-            grey = (np.asarray(image) >> 8).astype(np.uint8)
-            return np.repeat(grey[..., np.newaxis], 3, axis=2)
-        image.info.pop("transparency", None)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return as_rgb(image)
+
+
+def as_rgb(image: Image.Image) -> NDArray[np.uint8]:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
+        grey = (np.asarray(image) >> 8).astype(np.uint8)
+        return np.repeat(grey[..., np.newaxis], 3, axis=2)
+    image.info.pop("transparency", None)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def decode_upright(encoded: bytes) -> NDArray[np.uint8]:
+    """As `decode_image`, turned as a viewer would show it."""
+    return turned(decode_image(encoded), inspect_image(encoded, thorough=False).exif_orientation)
+
+
+def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+    transposed, flip_y, flip_x = ORIENTATIONS.get(orientation, ORIENTATIONS[1])
+    pixels = pixels.swapaxes(0, 1) if transposed else pixels
+    return np.ascontiguousarray(pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1])
 
 
 def decode_mask(encoded: bytes) -> NDArray[np.uint8]:

@@ -113,6 +113,13 @@ class RecordIndex:
             offset = end
 
 
+def is_record_file(path: str) -> bool:
+    try:
+        return _length_in(files.read(path, _HEADER.size)) is not None
+    except OSError:
+        return False
+
+
 def _length_in(header: bytes) -> int | None:
     if len(header) < _HEADER.size:
         return None

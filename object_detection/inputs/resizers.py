@@ -59,6 +59,7 @@ class Resizer(abc.ABC):
 
     def __call__(self, image: tf.Tensor, masks: tf.Tensor | None = None) -> Resized:
         """Takes an image [H, W, 3] of any type."""
+        image = tf.convert_to_tensor(image)
         size, padded = self.sizes(*shape_of(image)[:2])
         image = resize_image(image, size, self.method)
         masks = None if masks is None else resize_masks(masks, size)

@@ -26,6 +26,7 @@ def too_many_bad(bad: int, total: int) -> bool:
 
 @dataclass(frozen=True)
 class Picture:
+    number: int  # Of its record.
     example: Example
     image: NDArray[np.uint8]  # [H, W, 3], RGB.
     masks: NDArray[np.uint8]  # [N, H, W], or [0, H, W] if masks are not read.
@@ -67,7 +68,9 @@ class Source:
             return None
         for kind, case in example.repairs:
             self._tell(kind, f"{kind}\n  {self.describe(number, data, case)}")
-        picture = Picture(replace(example, encoded_image=b"", encoded_masks=()), image, masks)
+        picture = Picture(
+            number, replace(example, encoded_image=b"", encoded_masks=()), image, masks
+        )
         with self._lock:
             if (size := image.nbytes + masks.nbytes) <= self.cache_bytes:
                 self.cache_bytes -= size

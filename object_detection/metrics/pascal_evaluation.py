@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from object_detection.metrics.evaluator import DetectionEvaluator, Found, Truth
 
-_MIN_IOU = 0.5
+MIN_IOU = 0.5
 
 
 class PascalDetectionEvaluator(DetectionEvaluator):
@@ -22,7 +22,7 @@ class PascalDetectionEvaluator(DetectionEvaluator):
 
     def evaluate(self) -> dict[str, float]:
         images = self._images()
-        judged = [_judge(truth, found) for truth, found in images] or [np.zeros((0, 3))]
+        judged = [judge(truth, found) for truth, found in images] or [np.zeros((0, 3))]
         classes, scores, hits = np.concatenate(judged).T
         wanted = np.concatenate([[], *(truth.classes[~truth.difficult] for truth, _ in images)])
 
@@ -45,14 +45,14 @@ class PascalDetectionEvaluator(DetectionEvaluator):
         }
 
 
-def _judge(truth: Truth, found: Found) -> NDArray[np.float64]:
+def judge(truth: Truth, found: Found) -> NDArray[np.float64]:
     """Returns [M, 3]: class, score and whether it is right. Difficult finds are left out."""
-    overlaps = _iou(found.boxes, truth.boxes) * (found.classes[:, np.newaxis] == truth.classes)
+    overlaps = iou(found.boxes, truth.boxes) * (found.classes[:, np.newaxis] == truth.classes)
     taken, rows = set(), []
     for index in np.argsort(-found.scores, kind="stable"):
         nearest = int(overlaps[index].argmax()) if len(truth.boxes) else None
         hit = False
-        if nearest is not None and overlaps[index, nearest] >= _MIN_IOU:
+        if nearest is not None and overlaps[index, nearest] >= MIN_IOU:
             if truth.difficult[nearest]:
                 continue
             hit = nearest not in taken
@@ -61,7 +61,7 @@ def _judge(truth: Truth, found: Found) -> NDArray[np.float64]:
     return np.array(rows, np.float64).reshape(-1, 3)
 
 
-def _iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+def iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
     low = np.maximum(first[:, np.newaxis, :2], second[:, :2])
     high = np.minimum(first[:, np.newaxis, 2:], second[:, 2:])
     shared = np.clip(high - low, 0, None).prod(axis=2)

@@ -36,5 +36,9 @@ class Detector(tf.Module, abc.ABC, Generic[Outputs]):
     def loss(self, outputs: Outputs, labels: Labels) -> Losses:
         """Returns the losses, without regularization."""
 
+    def anchor_boxes(self, outputs: Outputs) -> tf.Tensor | None:
+        """Returns the anchors [A, 4] as fractions of the padded image, if targets depend on any."""
+        return None
+
     @abc.abstractmethod
     def postprocess(self, outputs: Outputs) -> DetectionBatch: ...

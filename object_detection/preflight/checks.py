@@ -33,7 +33,7 @@ def check(job: Job, findings: Findings) -> Plan:
     seed = _seed(job, resume_from, findings)
     model: Model | None = None
     if "model" not in faulty:
-        with findings.catching(), pipeline.blaming():
+        with findings.catching(), pipeline.blaming(), job.variable_scope():
             weights.fit_type_to_weights(pipeline, findings)
             model = build_model(config.model, seed)
             _describe(model, findings)
@@ -87,7 +87,9 @@ def _describe(model: Model, findings: Findings) -> None:
 def _seed(job: Job, resume_from: Checkpoint | None, findings: Findings) -> int:
     stored = resume_from.scalar("seed") if resume_from else None
     if job.seed is None:
-        return secrets.randbits(SEED_BITS) if stored is None else stored
+        return next(
+            s for s in (stored, job.drawn_seed, secrets.randbits(SEED_BITS)) if s is not None
+        )
     if stored not in (None, job.seed):
         findings.warn(f"The run began with seed {stored}, and goes on with --seed={job.seed}.")
     return job.seed

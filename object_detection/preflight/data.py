@@ -1,7 +1,7 @@
 """Checks a job's input readers: their paths, label maps and records."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Protocol
 
 from object_detection.builders.evaluator_builder import COCO_MASKS
 from object_detection.builders.source_builder import Data, build_data, mask_type_of
@@ -9,7 +9,6 @@ from object_detection.config.label_map import LabelMap, read_label_map
 from object_detection.core import files, paths
 from object_detection.core.findings import Findings
 from object_detection.inputs.examples import ExampleParser, MaskType
-from object_detection.models.detector import Detector
 from object_detection.preflight import labels, memory
 from object_detection.preflight.job import CheckedData, Job
 from object_detection.preflight.locations import resolve
@@ -20,11 +19,16 @@ from object_detection.reporting.progress import Counter
 _COCO_MAX_DETECTIONS = 100
 
 
+class Capabilities(Protocol):
+    has_masks: bool
+    max_detections: int
+
+
 @dataclass
 class DataChecks:
     job: Job
     findings: Findings
-    detector: Detector[Any] | None  # None if the config's model has mistakes.
+    detector: Capabilities | None  # None if the config's model has mistakes.
     label_maps: dict[str, LabelMap | None] = field(default_factory=dict)  # None if unreadable.
     training: CheckedData | None = None
     training_summary: Summary | None = None
@@ -52,11 +56,13 @@ class DataChecks:
     def run(self) -> None:
         job, config = self.job, self.job.pipeline.config
         if job.trains and (
-            found := self._check(config.train_input_reader, "train_input_reader", "training data")
+            found := self._check(
+                config.train_input_reader, "train_input_reader", "training data", True
+            )
         ):
             data, self.training_summary = found
             data.source.cache_bytes = memory.cache_bytes()
-            self.training = CheckedData("train", data, memory.workers(self.training_summary))
+            self.training = CheckedData("train", data, self.training_summary)
             self._name_unseen_classes(self.training_summary)
         if not job.evaluates:
             return
@@ -76,10 +82,10 @@ class DataChecks:
 
     def _check_evaluation(self, reader: InputReader, block: str, name: str) -> None:
         title = "evaluation data" if name == "0" else f"evaluation data {name!r}"
-        if not (found := self._check(reader, block, title)):
+        if not (found := self._check(reader, block, title, False)):
             return
         data, summary = found
-        self.evaluation.append(CheckedData(name, data, memory.workers(summary)))
+        self.evaluation.append(CheckedData(name, data, summary))
         limit = min(self.detector.max_detections, _COCO_MAX_DETECTIONS) if self.detector else None
         if limit and summary.most_objects > limit:
             self.findings.warn(
@@ -90,7 +96,9 @@ class DataChecks:
                 f"COCO's metrics take {_COCO_MAX_DETECTIONS} per class; PASCAL's take all."
             )
 
-    def _check(self, reader: InputReader, block: str, title: str) -> tuple[Data, Summary] | None:
+    def _check(
+        self, reader: InputReader, block: str, title: str, is_training: bool
+    ) -> tuple[Data, Summary] | None:
         pipeline, findings = self.job.pipeline, self.findings
         label_map = self._read_label_map(reader, block)
         patterns, groups = reader.tf_record_input_reader.input_path, []
@@ -108,7 +116,7 @@ class DataChecks:
         # A class count that is too low has been named already, and would now be blamed on records.
         ids = label_map.ids_by_text() if label_map else {}
         highest = max([self._num_classes, *ids.values()]) or None
-        parser = ExampleParser(ids, highest, self._mask_type(reader, block, title))
+        parser = ExampleParser(ids, highest, self._mask_type(reader, block, is_training))
         with findings.catching(), pipeline.blaming(field_path):
             counter = Counter(f"Indexing {title}", sum(files.size(p) for g in groups for p in g))
             data = build_data(reader, groups, parser, counter.advance)
@@ -119,9 +127,8 @@ class DataChecks:
             return data, summary
         return None
 
-    def _mask_type(self, reader: InputReader, block: str, title: str) -> MaskType | None:
+    def _mask_type(self, reader: InputReader, block: str, is_training: bool) -> MaskType | None:
         pipeline, field_path = self.job.pipeline, f"{block}.load_instance_masks"
-        is_training = title.startswith("training")
         scores_masks = not is_training and COCO_MASKS in pipeline.config.eval_config.metrics_set
         if self.detector is None:
             return None

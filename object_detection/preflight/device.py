@@ -36,8 +36,6 @@ def check_device(findings: Findings) -> Device:
         device = (
             Device(card.name, card.memory_bytes) if card else Device("a GPU", device.memory_bytes)
         )
-        if len(gpus) > 1:
-            findings.warn(f"There are {len(gpus)} GPUs, and only the first is used.")
         try:
             trial_convolution()
         except tf.errors.OpError as error:

@@ -1,5 +1,7 @@
 """What is asked for, and what the checks hand on once it is known to be sound."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from object_detection.builders.detector_builder import Model
@@ -9,6 +11,8 @@ from object_detection.checkpoints.reader import Checkpoint
 from object_detection.config.label_map import LabelMap
 from object_detection.config.pipeline import Pipeline
 from object_detection.inputs.batches import Batching
+from object_detection.preflight import memory
+from object_detection.preflight.records import Summary
 
 
 @dataclass(frozen=True)
@@ -21,17 +25,22 @@ class Job:
     accumulation_steps: int = 1
     # Also evaluate on every nth training record, or only on those if the job does not train.
     eval_training_data_every: int | None = None
+    replicas: int = 1
+    variable_scope: Callable[[], AbstractContextManager[None]] = nullcontext
+    drawn_seed: int | None = None  # For a run without one. All trainers must draw the same.
+    has_deadline: bool = False  # It will decide the number of steps.
 
 
 @dataclass(frozen=True)
 class CheckedData:
     name: str
     data: Data
-    workers: int  # How many pictures may be decoded at once.
+    summary: Summary
 
     def batching(self, model: Model, batch_size: int) -> Batching:
         masks = self.data.source.parser.mask_type is not None
-        return Batching(model.resizer, model.detector.num_classes, batch_size, self.workers, masks)
+        workers = memory.workers(self.summary)
+        return Batching(model.resizer, model.detector.num_classes, batch_size, workers, masks)
 
 
 @dataclass

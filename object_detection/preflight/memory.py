@@ -32,15 +32,19 @@ def host_bytes() -> int:
     return min(limits)
 
 
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return count or 1
+
+
 def cache_bytes() -> int:
     return min(_MAX_CACHE_BYTES, host_bytes() // 32)
 
 
 def workers(summary: Summary) -> int:
     """Returns how many pictures can be decoded at once within an eighth of the memory."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     each = _BYTES_PER_DECODED_PIXEL * max(summary.most_pixels, 1)
-    return max(1, min(cores or 1, host_bytes() // 8 // each))
+    return max(1, min(cores(), host_bytes() // 8 // each))
 
 
 def bytes_per_image(model: Model, summary: Summary | None, available: int) -> int:

@@ -35,6 +35,9 @@ def check_length(job: Job, num_images: int, findings: Findings) -> int | None:
             )
             findings.warn(pipeline.describe("train_input_reader.num_epochs", problem))
         steps = min(steps or available, available)
+    if job.has_deadline:
+        findings.note(f"Run: as many steps at batch {batch:,} as the time budget allows")
+        return steps or None
     if not steps:
         findings.note("Run: num_steps is not set, so training goes on until it is stopped (Ctrl+C)")
         return None
@@ -46,12 +49,15 @@ def check_length(job: Job, num_images: int, findings: Findings) -> int | None:
 
 
 def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findings) -> None:
-    batch, parts = job.pipeline.config.train_config.batch_size, job.accumulation_steps
+    batch = job.pipeline.config.train_config.batch_size
+    counts = {"replicas": job.replicas, "gradient accumulation steps": job.accumulation_steps}
+    parts = math.prod(counts.values())
+    if job.replicas > 1:
+        findings.note(f"Replicas: {job.replicas}, which share each batch of {batch:,}")
     if batch % parts:
         nearest = " or ".join(str(n * parts) for n in (batch // parts, batch // parts + 1) if n)
-        problem = (
-            f"{batch} does not divide into {parts} gradient accumulation steps. Use {nearest}."
-        )
+        among = " times ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
+        problem = f"{batch} does not divide into {among}. Use {nearest}."
         findings.error(job.pipeline.describe("train_config.batch_size", problem))
     elif (needed := batch // parts * bytes_per_image) > device.memory_bytes:
         fitting = device.memory_bytes // (2 * bytes_per_image)  # The estimate is a lower bound.

@@ -1,6 +1,7 @@
 """Finds a run's first weights: in its own folder, or in a fine-tune checkpoint."""
 
 import itertools
+import logging
 import os
 
 from object_detection.builders.detector_builder import Model
@@ -21,6 +22,8 @@ from object_detection.preflight.locations import resolve
 from object_detection.reporting.progress import Counter
 from slim.batch_norm import BatchNorm
 from slim.weights import layers_of
+
+logger = logging.getLogger(__name__)
 
 _FEATURES = (Part.BACKBONE, Part.NECK)
 _PARTS = {
@@ -59,7 +62,7 @@ def check_fits(checkpoint: Checkpoint, model: Model, pipeline: Pipeline) -> None
     problem = next(filter(None, map(checkpoint.mismatch, model.layout)), None)
     if problem is None:
         return
-    changes = _changes(os.path.dirname(checkpoint.prefix), pipeline)
+    changes = changed_settings(os.path.dirname(checkpoint.prefix), pipeline)
     cause = (
         f"These settings changed: {'; '.join(changes)}"
         if changes
@@ -69,6 +72,16 @@ def check_fits(checkpoint: Checkpoint, model: Model, pipeline: Pipeline) -> None
         f"{checkpoint.prefix} is of another model than {pipeline.path}: {problem}. {cause}. "
         "Use the config that it was trained with. To train another model, use a new model_dir."
     )
+
+
+def load_for_inference(checkpoint: Checkpoint, model: Model, pipeline: Pipeline) -> None:
+    check_fits(checkpoint, model, pipeline)
+    checkpoint.load(model.layout)
+    averaged = pipeline.config.eval_config.use_moving_averages
+    if averaged and not checkpoint.load(model.layout, "averages") and number_of(checkpoint.prefix):
+        logger.warning(
+            "%s has no averaged weights, so use_moving_averages has no effect.", checkpoint.prefix
+        )
 
 
 def locate_fine_tune_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
@@ -136,13 +149,15 @@ def check_fine_tuning(
         )
 
 
-def _changes(folder: str, pipeline: Pipeline) -> list[str]:
+def changed_settings(folder: str, pipeline: Pipeline, without: str | None = None) -> list[str]:
+    """Compares a model with the one in a run folder, apart from any block named `without`."""
     try:
         before = _model_settings(read_pipeline(config_in(folder), Findings()))
     except UserError:
         return []
     now = _model_settings(pipeline)
     changed = (path for path in before | now if before.get(path) != now.get(path))
+    changed = (path for path in changed if without is None or without not in path)
     return [
         f"{path} was {before.get(path, 'unset')} and is {now.get(path, 'unset')}"
         for path in itertools.islice(changed, 3)

@@ -61,6 +61,9 @@ def _write(stream: TextIO, text: str, start: str = "") -> None:
 @contextlib.contextmanager
 def console() -> Iterator[None]:
     logger = logging.getLogger("object_detection")
+    if any(isinstance(handler, QueueHandler) for handler in logger.handlers):
+        yield  # A command calls the Python interface, which has a console of its own.
+        return
     records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     sender, handler = QueueHandler(records), _ConsoleHandler()
     listener = QueueListener(records, handler)

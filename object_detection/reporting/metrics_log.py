@@ -15,13 +15,21 @@ from object_detection.core import files
 
 logger = logging.getLogger(__name__)
 
-FILENAME = "metrics.jsonl"
+FILENAME, _ASIDE = "metrics.jsonl", "metrics.evaluator.jsonl"
 
 
 class MetricsLog:
-    def __init__(self, folder: str, *, events: bool = True) -> None:
-        self._folder, self._events = folder, events
-        self._path = files.join(folder, FILENAME)
+    def __init__(
+        self,
+        folder: str,
+        *,
+        events: bool = True,
+        events_dir: str | None = None,
+        aside: bool = False,
+    ) -> None:
+        """With `aside`, lines go to a file of their own, because a trainer may be writing too."""
+        self.folder, self._events, self._events_dir = folder, events, events_dir or folder
+        self._path = files.join(folder, _ASIDE if aside else FILENAME)
         self._started = psutil.Process().create_time()
         self._writers: dict[str, Any] = {}
         self._failed = False
@@ -46,6 +54,15 @@ class MetricsLog:
             if self._events:
                 self._write_events(step, subfolder, values, pictures or {})
 
+    def merge(self) -> None:
+        """Moves the lines that were set aside into the main file, once the trainer has ended."""
+        with self._tolerating_failure():
+            lines = sorted(read_metrics(self.folder), key=lambda line: line["step"])
+            files.write(
+                files.join(self.folder, FILENAME), "".join(json.dumps(x) + "\n" for x in lines)
+            )
+            files.remove(files.join(self.folder, _ASIDE))
+
     def close(self) -> None:
         with self._tolerating_failure():
             for writer in self._writers.values():
@@ -61,7 +78,7 @@ class MetricsLog:
             summary.value.add(tag=tag).image.encoded_image_string = png
         if subfolder not in self._writers:
             self._writers[subfolder] = tf.summary.create_file_writer(
-                files.join(self._folder, subfolder)
+                files.join(self._events_dir, subfolder)
             )
         with self._writers[subfolder].as_default():
             tf.summary.experimental.write_raw_pb(summary.SerializeToString(), step=step)
@@ -73,14 +90,17 @@ class MetricsLog:
             yield
         except (OSError, tf.errors.OpError) as error:
             if not self._failed:
-                logger.warning("Metrics cannot be written to %s: %s", self._folder, error)
+                logger.warning("Metrics cannot be written to %s: %s", self.folder, error)
             self._failed = True
 
 
 def read_metrics(folder: str) -> list[dict[str, Any]]:
     """Returns a run's lines, less any that a crash cut short."""
-    lines = []
-    for text in files.read(files.join(folder, FILENAME)).splitlines():
+    lines, paths = (
+        [],
+        filter(files.exists, (files.join(folder, name) for name in (FILENAME, _ASIDE))),
+    )
+    for text in dict.fromkeys(text for path in paths for text in files.read(path).splitlines()):
         with contextlib.suppress(ValueError):
             lines.append(json.loads(text))
     return lines

@@ -3,8 +3,12 @@
 import logging
 import sys
 import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 logger = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
 
 _TERMINAL_SECONDS = 0.2
 LOG_SECONDS = 10.0
@@ -35,6 +39,11 @@ class Counter(Progress):
         self._done += amount
         if self.due():
             self.show(f"{self._task}: {self._done / self._total:.0%}", self._done / self._total)
+
+    def over(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        for item in items:
+            yield item
+            self.advance()
 
 
 def duration(seconds: float) -> str:

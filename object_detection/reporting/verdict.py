@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-_HEADLINES = {
+HEADLINES = {
     "DetectionBoxes_Precision/mAP": "mAP",
     "DetectionBoxes_Precision/mAP@.50IOU": "mAP@0.5",
     "DetectionBoxes_Recall/AR@100": "AR@100",
@@ -23,7 +23,7 @@ def describe_evaluation(
     values: Mapping[str, float], boxes_by_class: Mapping[str, int], *, per_class: bool
 ) -> str:
     lines = [
-        "  ".join(f"{name} {values[tag]:.3f}" for tag, name in _HEADLINES.items() if tag in values)
+        "  ".join(f"{name} {values[tag]:.3f}" for tag, name in HEADLINES.items() if tag in values)
     ]
     sizes = {match[1]: value for tag, value in values.items() if (match := _BY_SIZE.fullmatch(tag))}
     if sizes:
@@ -32,26 +32,37 @@ def describe_evaluation(
             for size, value in sizes.items()
         ]
         lines.append(f"mAP by box size: {', '.join(parts)}")
-    at_half = [values[tag] for tag, name in _HEADLINES.items() if tag in values and "@0.5" in name]
-    is_low = at_half[0] < _VERY_LOW
+    is_low = at_half(values) < _VERY_LOW
     if per_class or is_low:
         lines += _class_lines(values, boxes_by_class, None if per_class else _CLASSES_SHOWN)
     if is_low:
         lines.append(
             "This is very low. That is normal early in a run, and for thousands of steps without a "
-            "fine_tune_checkpoint. If it lasts, look at the pictures in TensorBoard for misplaced "
+            "fine_tune_checkpoint. If it lasts, look in the run's report.html for misplaced "
             "boxes, and check that the objects are not tiny at the model's input size."
         )
     return "\n  ".join(lines)
 
 
-def _class_lines(
-    values: Mapping[str, float], boxes_by_class: Mapping[str, int], limit: int | None
-) -> list[str]:
+def at_half(values: Mapping[str, float]) -> float:
+    """Returns the first mAP at IoU 0.5, which every set of metrics has."""
+    return next(
+        (values[t] or 0.0 for t, n in HEADLINES.items() if t in values and "@0.5" in n), 0.0
+    )
+
+
+def precision_by_class(values: Mapping[str, float]) -> dict[str, float]:
     precisions: dict[str, float] = {}
     for tag, value in values.items():
         if match := _BY_CLASS.fullmatch(tag):
             precisions.setdefault(match[1], value)
+    return precisions
+
+
+def _class_lines(
+    values: Mapping[str, float], boxes_by_class: Mapping[str, int], limit: int | None
+) -> list[str]:
+    precisions = precision_by_class(values)
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]
     return [
         f"{name}: AP {precisions[name]:.3f}, {count:,} boxes"

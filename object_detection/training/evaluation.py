@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from object_detection.builders.evaluator_builder import main_metric
+from object_detection.core import boxes as box_ops
+from object_detection.core.graphs import traced
 from object_detection.core.structures import Batch, DetectionBatch
 from object_detection.inputs.batches import EvaluationBatches
 from object_detection.preflight.job import CheckedData, Plan
-from object_detection.reporting.metrics_log import MetricsLog
+from object_detection.reporting.metrics_log import MetricsLog, read_metrics
 from object_detection.reporting.progress import Counter
 from object_detection.reporting.verdict import describe_evaluation
-from object_detection.training.graphs import traced
+from object_detection.training.run_report import write_report
 from object_detection.training.scores import Scores, as_filename
 from object_detection.training.stalls import StallWatch
 from object_detection.training.step import regularization_loss, with_total
@@ -30,10 +33,36 @@ class Evaluation:
         self._plan, self._log, self._watch, self._cancelled = plan, log, watch, cancelled
         self._config = plan.job.pipeline.config.eval_config
         self._prepared = functools.cache(self._prepare)
+        self.writes_report = True
 
-    def __call__(self, step: int) -> None:
-        for index, checked in enumerate(self._plan.evaluation):
-            self._evaluate(checked, *self._prepared(index), step)
+    def __call__(self, step: int) -> float | None:
+        """Returns the main metric, which is the first set's first, unless there is none."""
+        sets = enumerate(self._plan.evaluation)
+        results = [self._evaluate(checked, *self._prepared(i), step) for i, checked in sets]
+        if not results or results[0] is None:
+            return None
+        scores, values = results[0]
+        if self.writes_report:
+            line = {"step": step, "split": "eval", **values}
+            try:
+                write_report(self._log.folder, self._plan, scores, [*self._lines(step, line), line])
+            except OSError as error:
+                logger.warning("The report cannot be written: %s", error)
+        return values[main_metric(self._config)]
+
+    def history(self, step: int) -> dict[int, float]:
+        """Returns the main metric at each evaluation up to a step, earlier processes' included."""
+        tag, lines = main_metric(self._config), self._lines(step) if self._plan.evaluation else []
+        return {line["step"]: line[tag] or 0.0 for line in lines if tag in line}
+
+    def _lines(self, step: int, but: dict[str, Any] | None = None) -> list[dict[str, Any]]:
+        name = self._plan.evaluation[0].name
+        return [
+            line
+            for line in read_metrics(self._log.folder)
+            if line["step"] <= step and line.get("name", name) == name
+            if not (but and (line["step"], line["split"]) == (but["step"], but["split"]))
+        ]
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
         checked = self._plan.evaluation[index]
@@ -41,7 +70,7 @@ class Evaluation:
         batches = EvaluationBatches(checked.data.source, batching)
         return batches, traced(self._detect, batching.spec)
 
-    def _detect(self, batch: Batch) -> tuple[DetectionBatch, dict[str, tf.Tensor]]:
+    def _detect(self, batch: Batch) -> tuple[DetectionBatch, dict[str, tf.Tensor], Any]:
         detector = self._plan.model.detector
         outputs = detector.predict(detector.normalize(batch.images), batch.true_sizes, INFERENCE)
         losses = detector.loss(outputs, batch.labels)
@@ -49,7 +78,12 @@ class Evaluation:
         terms = {
             tag: term / tf.maximum(losses.normalizer, 1.0) for tag, term in losses.terms.items()
         }
-        return detector.postprocess(outputs), terms
+        anchors, overlaps = detector.anchor_boxes(outputs), None
+        if anchors is not None:
+            overlaps = tf.reduce_max(box_ops.iou(batch.labels.boxes[:, :, tf.newaxis], anchors), 2)
+        pixels = tf.cast(tf.reduce_prod(tf.shape(batch.images)[1:3]), tf.float32)
+        sides = tf.sqrt(box_ops.area(batch.labels.boxes) * pixels)
+        return detector.postprocess(outputs), terms, (sides, overlaps)
 
     def _evaluate(
         self,
@@ -57,7 +91,7 @@ class Evaluation:
         batches: EvaluationBatches,
         detect: Callable[[Batch], Any],
         step: int,
-    ) -> None:
+    ) -> tuple[Scores, dict[str, float]] | None:
         scores = Scores(self._config, self._plan.class_names, checked.name)
         counter, remaining = Counter("Evaluating", len(checked.data.source)), iter(batches)
         while not self._cancelled():
@@ -65,13 +99,17 @@ class Evaluation:
                 pictures, batch = next(remaining, ([], None))
                 results = batch and detect(batch)
             if results is None:
-                self._report(checked.name, scores, step)
-                return
+                return scores, self._report(checked.name, scores, step)
             for row, picture in enumerate(pictures):
-                scores.add(picture, *_row_of(results, row))
+                found, losses, (sides, overlaps) = _row_of(results, row)
+                scores.add(picture, found, losses)
+                count = len(picture.example.objects.boxes)
+                scores.box_sides += sides[:count].tolist()
+                scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
                 counter.advance()
+        return None
 
-    def _report(self, name: str, scores: Scores, step: int) -> None:
+    def _report(self, name: str, scores: Scores, step: int) -> dict[str, float]:
         penalty = float(regularization_loss(self._plan.model.detector))
         values = scores.metrics() | with_total(scores.mean_losses(), penalty)
         folder = "eval" if name == "0" else f"eval/{as_filename(name)}"
@@ -90,6 +128,7 @@ class Evaluation:
         subject = "" if name == "0" else f" on {name!r}"
         logger.info("Evaluation%s at step %d, %d images: %s", subject, step, len(scores), verdict)
         scores.export_detections()
+        return values
 
 
 def _row_of(results: Any, row: int) -> Any:

@@ -12,7 +12,7 @@ from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
 from object_detection.preflight.checks import check
 from object_detection.preflight.job import Job, Plan
-from object_detection.preflight.weights import check_fits
+from object_detection.preflight.weights import load_for_inference
 from object_detection.reporting.metrics_log import MetricsLog
 from object_detection.reporting.progress import duration
 from object_detection.training.evaluation import Evaluation
@@ -30,6 +30,8 @@ class FollowingOptions:
     timeout: float  # How long to wait for a new checkpoint, in seconds.
     max_evaluations: int | None = None
     max_images: int | None = None
+    events_dir: str | None = None
+    is_guest: bool = False  # The chief of a cluster does not know of it, and evaluates too.
 
 
 def follow(job: Job, options: FollowingOptions, findings: Findings) -> None:
@@ -47,8 +49,12 @@ def follow(job: Job, options: FollowingOptions, findings: Findings) -> None:
     for checked in plan.evaluation:
         checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
     make_run_folder(job.model_dir)
-    with contextlib.closing(MetricsLog(job.model_dir)) as log, StallWatch() as watch:
+    # Where lines cannot be appended, two writers would lose each other's.
+    aside = options.is_guest or (bool(files.scheme(source)) and files.same(source, job.model_dir))
+    log = MetricsLog(job.model_dir, events_dir=options.events_dir, aside=aside)
+    with contextlib.closing(log), StallWatch() as watch:
         evaluate = Evaluation(plan, log, watch)
+        evaluate.writes_report = not aside
         if is_single:
             evaluate(_load(source, plan))
             return
@@ -94,24 +100,26 @@ def _prefixes(folder: str) -> list[str]:
 def _load_next(options: FollowingOptions, plan: Plan, seen: set[str]) -> int | None:
     """Waits for a checkpoint that is new and whole. Returns its step, or None after the timeout."""
     deadline = time.monotonic() + options.timeout
-    while True:
-        fresh = [prefix for prefix in _prefixes(options.checkpoint_dir) if prefix not in seen]
-        seen.update(fresh)
-        for prefix in reversed(fresh):
-            try:
-                return _load(prefix, plan)
-            except DamagedCheckpointError as error:
-                logger.warning("%s It is skipped.", error)
+    while (step := load_newest(options.checkpoint_dir, plan, seen)) is None:
         if time.monotonic() >= deadline:
             return None
         time.sleep(POLL_SECONDS)
+    return step
+
+
+def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
+    """Loads the newest whole checkpoint that has not been seen, and returns its step."""
+    fresh = [prefix for prefix in _prefixes(folder) if prefix not in seen]
+    seen.update(fresh)
+    for prefix in reversed(fresh):
+        try:
+            return _load(prefix, plan)
+        except DamagedCheckpointError as error:
+            logger.warning("%s It is skipped.", error)
+    return None
 
 
 def _load(prefix: str, plan: Plan) -> int:
-    checkpoint, pipeline = Checkpoint(prefix), plan.job.pipeline
-    check_fits(checkpoint, plan.model, pipeline)
-    checkpoint.load(plan.model.layout)
-    averaged = pipeline.config.eval_config.use_moving_averages
-    if averaged and not checkpoint.load(plan.model.layout, "averages"):
-        logger.warning("%s has no averaged weights, so use_moving_averages has no effect.", prefix)
+    checkpoint = Checkpoint(prefix)
+    load_for_inference(checkpoint, plan.model, plan.job.pipeline)
     return checkpoint.step

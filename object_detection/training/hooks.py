@@ -12,6 +12,7 @@ from object_detection.checkpoints.store import CheckpointStore
 from object_detection.core.errors import RunError
 from object_detection.reporting.metrics_log import MetricsLog
 from object_detection.reporting.progress import Progress, duration
+from object_detection.training.ending import Ending
 from object_detection.training.loop import StepResult
 from object_detection.training.signals import StopSignals
 from object_detection.training.stalls import StallWatch
@@ -46,8 +47,8 @@ class Interval:
 class Report:
     """The progress line and the metrics log."""
 
-    def __init__(self, log: MetricsLog, last_step: int | None) -> None:
-        self._log, self._last_step = log, last_step
+    def __init__(self, log: MetricsLog | None, ending: Ending) -> None:
+        self._log, self._ending = log, ending
         self._progress, self._logging = Progress(), Interval(seconds=LOG_SECONDS)
         self._recent: collections.deque[StepResult] = collections.deque(maxlen=_RECENT_STEPS)
         self._steps = 0
@@ -61,7 +62,7 @@ class Report:
         always = self._steps == 1 or result.is_last
         if always or self._progress.due():
             self._show(result, seconds)
-        if always or self._logging.due(result.step):
+        if self._log and (always or self._logging.due(result.step)):
             self._logging.restart()
             self._log.write(
                 result.step, "train", result.values | {"steps_per_sec": 1 / seconds}, split="train"
@@ -76,7 +77,7 @@ class Report:
                 )
 
     def _show(self, result: StepResult, seconds: float) -> None:
-        step, last = result.step, self._last_step
+        step, last = result.step, self._ending.last_step
         parts = [
             f"Step {step}/{last}" if last else f"Step {step}",
             f"loss {result.values[TOTAL_LOSS]:.4g}",
@@ -102,7 +103,9 @@ class Save:
                 raise self._blown_up(result, f"{tag} is {result.values[tag]}")
 
     def __call__(self, result: StepResult) -> None:
-        if not (result.is_last or self._interval.due(result.step)):
+        if result.step == self._saved_step or not (
+            result.is_last or self._interval.due(result.step)
+        ):
             return
         if not self._state.is_finite():
             raise self._blown_up(result, "some weights are no longer finite")
@@ -129,6 +132,7 @@ class Evaluate:
         self, evaluate: Callable[[int], None], interval: Interval, signals: StopSignals
     ) -> None:
         self._evaluate, self._interval, self._signals = evaluate, interval, signals
+        self.seconds: float | None = None  # That the last one took.
 
     def __call__(self, result: StepResult) -> None:
         if self._signals.received or not (result.is_last or self._interval.due(result.step)):
@@ -143,7 +147,7 @@ class Evaluate:
                     f"{problem}\nTraining is complete, and its checkpoint is saved."
                 ) from error
             logger.warning("%s\nTraining goes on.", problem)
+        self.seconds = spent = time.monotonic() - started
         if self._interval.seconds is not None:
-            spent = time.monotonic() - started
             self._interval.seconds = max(self._interval.seconds, _TRAINING_PER_EVALUATION * spent)
         self._interval.restart()

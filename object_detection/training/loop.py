@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from object_detection.core.structures import Batch
-from object_detection.training.signals import StopSignals
+from object_detection.training.ending import Ending, Votes
 from object_detection.training.stalls import StallWatch
 
 
@@ -23,24 +23,25 @@ Hook = Callable[[StepResult], None]
 
 
 def run_loop(
-    take_step: Callable[[Batch], dict[str, float]],
+    take_step: Callable[[Batch, Votes], tuple[dict[str, float], Votes]],
     batches: Iterator[Batch],
     hooks: Sequence[Hook],
     steps_done: int,
-    last_step: int | None,
-    signals: StopSignals,
+    ending: Ending,
     watch: StallWatch,
-) -> None:
+) -> StepResult:
+    """Returns the last step's result."""
     for step in itertools.count(steps_done + 1):
         started = time.monotonic()
         with watch.waiting_for("a batch of input", "Is the storage slow, or are the images huge?"):
             batch = next(batches)
         fetched = time.monotonic()
         with watch.waiting_for("a training step", "Is the machine swapping, or the device shared?"):
-            values = take_step(batch)
-        is_last = step == last_step or signals.received
+            values, agreed = take_step(batch, ending.votes)
+        is_last = ending.is_last(step, agreed)
         result = StepResult(step, values, time.monotonic() - started, fetched - started, is_last)
         for hook in hooks:
             hook(result)
-        if is_last:
-            return
+        if is_last or ending.is_immediate:
+            break
+    return result

@@ -6,8 +6,13 @@ from dataclasses import dataclass, field
 
 import tensorflow as tf
 
+from object_detection.builders.detector_builder import Model
+from object_detection.builders.optimizer_builder import build_optimizer
+from object_detection.checkpoints import selection
+from object_detection.checkpoints.layout import Part
 from object_detection.core.optimizers import UpdateRule
 from object_detection.core.schedules import Schedule
+from object_detection.protos.train_pb2 import TrainConfig
 from slim.mode import warmed_up
 
 
@@ -87,3 +92,24 @@ class Optimizer:
         if options.clip_each:
             return [tf.clip_by_norm(gradient, options.clip_norm) for gradient in gradients]
         return tf.clip_by_global_norm(gradients, options.clip_norm)[0]
+
+
+def optimizer_for(model: Model, config: TrainConfig, clip_each: bool) -> Optimizer:
+    layout, options = model.layout, config.optimizer
+    chosen = selection.to_train(layout, config.update_trainable_variables, config.freeze_variables)
+    backbone = selection.trainable_variables([s for s in layout if s.part is Part.BACKBONE])
+    return Optimizer(
+        [
+            variable
+            for variable in chosen
+            if variable.name not in model.detector.backbone.frozen_names
+        ],
+        *build_optimizer(options),
+        GradientOptions(
+            config.gradient_clipping_by_norm,
+            clip_each,
+            config.bias_grad_multiplier or 1.0,
+            {variable.name: options.backbone_rate_factor for variable in backbone},
+        ),
+        options.moving_average_decay if options.use_moving_average else None,
+    )

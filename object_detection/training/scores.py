@@ -16,7 +16,7 @@ from object_detection.metrics import masks
 from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator
 from object_detection.metrics.evaluator import Found, Truth
 from object_detection.protos.eval_pb2 import EvalConfig
-from object_detection.reporting.drawing import Mark, side_by_side
+from object_detection.reporting.drawing import Mark, encoded, side_by_side
 
 
 class Scores:
@@ -28,6 +28,9 @@ class Scores:
         self._boxes_by_class: collections.Counter[int] = collections.Counter()
         self._image_ids: set[int | str] = set()
         self.pictures: dict[str, bytes] = {}  # PNGs by tag.
+        self.images: dict[int, tuple[Truth, Found]] = {}  # By record.
+        self.box_sides: list[float] = []  # In the model's input pixels.
+        self.anchor_overlaps: list[float] = []
 
     def __len__(self) -> int:
         return len(self._image_ids)
@@ -53,6 +56,7 @@ class Scores:
             pasted = (_pasted(picture, row, index) for index in range(count))
             found = found._replace(masks=list(map(masks.encode, pasted)))
         image_id = self._new_id(picture)
+        self.images[picture.number] = truth, found
         for evaluator in self._evaluators:
             evaluator.add(image_id, truth, found)
         self._boxes_by_class.update(objects.classes.tolist())
@@ -87,7 +91,7 @@ class Scores:
         config, objects = self._config, picture.example.objects
         true_masks = picture.masks if len(picture.masks) else [None] * len(objects.boxes)
         truth = map(self._mark, objects.boxes, objects.classes, true_masks)
-        png = side_by_side(picture.image, self._confident(picture, row), truth)
+        png = encoded(side_by_side(picture.image, self._confident(picture, row), truth))
         if config.visualization_export_dir:
             own = picture.example.source_id * config.keep_image_id_for_visualization_export
             name = f"export-{as_filename(own) or f'image-{len(self)}'}{self._suffix}.png"

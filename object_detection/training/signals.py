@@ -24,7 +24,7 @@ class StopSignals:
         """Raises `Interrupted` on leaving, if a signal came. A second Ctrl+C raises it at once."""
         in_main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-        before = {number: signal.signal(number, self._receive) for number in numbers}
+        before = {number: signal.signal(number, self.receive) for number in numbers}
         try:
             yield
         finally:
@@ -33,7 +33,7 @@ class StopSignals:
         if self._number is not None:
             raise Interrupted(self._number)
 
-    def _receive(self, number: int, frame: object) -> None:
+    def receive(self, number: int, frame: object = None) -> None:
         # Schedulers may repeat SIGTERM, and that must not cut the save short.
         if self._number is None:
             self._number = number

@@ -4,12 +4,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection.core.structures import Batch, Losses
+from object_detection.core.graphs import traced
+from object_detection.core.structures import Batch, Losses, rows_of
 from object_detection.models.detector import Detector
-from object_detection.training.graphs import traced
+from object_detection.training.ending import Votes
+from object_detection.training.replicas import Replicas
 from object_detection.training.state import TrainingState
+from slim.batch_norm import BatchNorm
 from slim.mode import Mode
-from slim.weights import penalties
+from slim.weights import layers_of, penalties
 
 TOTAL_LOSS = "Loss/total_loss"
 REGULARIZATION_LOSS = "Loss/regularization_loss"
@@ -36,65 +39,75 @@ class TrainingStep:
         parts: int,
         *,
         regularize: bool,
+        replicas: Replicas | None = None,
     ) -> None:
-        """A batch is worked through in `parts`, and the update is that of the whole."""
-        self._detector, self._state = detector, state
+        """Each replica works through its rows in `parts`, and the update is the whole batch's."""
+        self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
         self._parts, self._regularize = parts, regularize
         self._variables = list(state.optimizer.variables)
-        self._function = traced(self._step, spec)
+        self._function = traced(
+            lambda inputs: self._replicas.run(lambda rows: self._step(rows, inputs[1]), inputs[0]),
+            (spec, tf.TensorSpec([len(Votes._fields)])),
+            on_one_device=self._replicas.count == 1,
+        )
 
-    def __call__(self, batch: Batch) -> dict[str, float]:
-        """Returns the losses and the learning rate, by tag."""
-        return {tag: float(value) for tag, value in self._function(batch).items()}
+    def __call__(self, batch: Batch, votes: Votes) -> tuple[dict[str, float], Votes]:
+        """Returns the losses and the learning rate by tag, and the votes of any replica."""
+        values, counts = self._function((batch, tf.constant(votes, tf.float32)))
+        return {tag: float(x) for tag, x in values.items()}, Votes(*map(bool, counts.numpy()))
 
-    def _step(self, batch: Batch) -> dict[str, tf.Tensor]:
+    def _step(self, batch: Batch, votes: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         step = self._state.step.read_value()
-        if self._parts == 1:
+        if self._parts == self._replicas.count == 1:
             with self._tape() as tape:
                 values = with_total(self._losses(batch, step, 0).normalized(), self._penalty())
             gradients = self._gradients(tape, values[TOTAL_LOSS])
         else:
-            values, gradients = self._accumulated(batch, step)
+            # The normalizer is known only at the end, so raw sums are added up and divided then.
+            sums = (self._accumulated if self._parts > 1 else self._sums)(batch, step)
+            (losses, totals), votes = self._add_up((sums, votes))
+            with self._tape() as tape:
+                penalty = self._penalty()
+            values, divisor = with_total(losses.normalized(), penalty), losses.divisor()
+            gradients = [
+                total / divisor + own
+                for total, own in zip(totals, self._gradients(tape, penalty), strict=True)
+            ]
         rate = self._state.optimizer.apply(gradients, step)
         self._state.step.assign_add(1, read_value=False)
-        return values | {LEARNING_RATE: rate}
+        return values | {LEARNING_RATE: rate}, votes
 
-    def _accumulated(
-        self, batch: Batch, step: tf.Tensor
-    ) -> tuple[dict[str, tf.Tensor], list[tf.Tensor]]:
-        size = batch.images.shape[0] // self._parts
+    def _add_up(self, values: Any) -> Any:
+        """Batch norm's statistics are averaged in the same exchange."""
+        count = self._replicas.count
+        norms = layers_of(self._detector, BatchNorm) if count > 1 else []
+        statistics = [
+            v for n in norms if not n.style.frozen for v in (n.moving_mean, n.moving_variance)
+        ]
+        values, totals = self._replicas.add_up((values, list(map(tf.identity, statistics))))
+        for variable, total in zip(statistics, totals, strict=True):
+            variable.assign(total / count, read_value=False)
+        return values
 
-        def rows(values: tf.Tensor | None, part: tf.Tensor) -> tf.Tensor | None:
-            if values is None:
-                return None
-            return tf.ensure_shape(
-                values[part * size : (part + 1) * size], [size, *values.shape[1:]]
-            )
+    def _sums(
+        self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor = 0
+    ) -> tuple[Losses, list[tf.Tensor]]:
+        with self._tape() as tape:
+            losses = self._losses(batch, step, part)
+            total = tf.reduce_sum(list(losses.terms.values()))
+        return losses, self._gradients(tape, total)
 
-        @tf.function(autograph=False)
-        def work_on(part: tf.Tensor) -> tuple[Losses, list[tf.Tensor]]:
-            with self._tape() as tape:
-                own = tf.nest.map_structure(lambda values: rows(values, part), batch)
-                losses = self._losses(own, step, part)
-                total = tf.reduce_sum(list(losses.terms.values()))
-            return losses, self._gradients(tape, total)
-
-        # The normalizer is known only at the end, so raw sums are added up and divided then.
-        work = work_on.get_concrete_function(tf.TensorSpec([], tf.int32))
+    def _accumulated(self, batch: Batch, step: tf.Tensor) -> tuple[Losses, list[tf.Tensor]]:
+        work = tf.function(
+            lambda part: self._sums(rows_of(batch, part, self._parts), step, part), autograph=False
+        ).get_concrete_function(tf.TensorSpec([], tf.int32))
         zeros = tf.nest.map_structure(lambda value: tf.zeros(value.shape), work.structured_outputs)
-        _, (losses, sums) = tf.while_loop(
+        return tf.while_loop(
             lambda part, _: part < self._parts,
             lambda part, sums: (part + 1, tf.nest.map_structure(tf.add, sums, work(part))),
             (0, zeros),
             parallel_iterations=1,
-        )
-        with self._tape() as tape:
-            penalty = self._penalty()
-        gradients = [
-            total / losses.divisor() + own
-            for total, own in zip(sums, self._gradients(tape, penalty), strict=True)
-        ]
-        return with_total(losses.normalized(), penalty), gradients
+        )[1]
 
     def _losses(self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor) -> Losses:
         passes = step * self._parts + tf.cast(part, tf.int64)

@@ -1,28 +1,33 @@
 """A training run from start to end: check, set up, loop."""
 
 import contextlib
+import dataclasses
 import logging
+import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import tensorflow as tf
 
 from object_detection.builders.augmentation_builder import build_augmentation, mosaic_probability
-from object_detection.builders.optimizer_builder import build_optimizer
-from object_detection.checkpoints import selection
-from object_detection.checkpoints.layout import Part
 from object_detection.checkpoints.store import CheckpointStore
 from object_detection.config.run_files import record_run
-from object_detection.core.errors import RunError
+from object_detection.core.cluster import Cluster
+from object_detection.core.errors import RunError, UserError
 from object_detection.core.findings import Findings
 from object_detection.inputs.batches import TrainingBatches
-from object_detection.preflight.checks import check
+from object_detection.preflight.checks import SEED_BITS, check
 from object_detection.preflight.job import Job, Plan
 from object_detection.preflight.schedule import smaller_batch_advice
 from object_detection.reporting.metrics_log import MetricsLog
-from object_detection.training import hooks
+from object_detection.training import hooks, teamwork
+from object_detection.training.best import Best, evaluations_since_best
+from object_detection.training.budget import Budget, keep_fitted_length
+from object_detection.training.ending import Ending
 from object_detection.training.evaluation import Evaluation
 from object_detection.training.loop import Hook, run_loop
-from object_detection.training.optimizer import GradientOptions, Optimizer
+from object_detection.training.optimizer import optimizer_for
+from object_detection.training.replicas import Replicas
 from object_detection.training.run_folder import locked
 from object_detection.training.signals import StopSignals
 from object_detection.training.stalls import StallWatch
@@ -36,42 +41,85 @@ logger = logging.getLogger(__name__)
 class TrainingOptions:
     checkpoint_every_n: int = 1000
     checkpoint_every_seconds: float | None = None
+    checkpoints_kept: int = 7
     eval_every_n: int | None = None  # None goes by the config's eval_interval_secs.
+    early_stopping_patience: int | None = None  # In evaluations.
+    deadline: float | None = None  # As `time.time()`.
     record_summaries: bool = True
+    events_dir: str | None = None  # In place of the run folder.
     clip_each_gradient: bool = False
+    cluster: Cluster = dataclasses.field(default_factory=Cluster)
+    on_finish: Callable[[], object] = object  # The chief calls it while the others still wait.
 
 
 def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
-    assert job.model_dir is not None
-    with locked(job.model_dir):
+    folder, cluster = job.model_dir, options.cluster
+    assert folder is not None
+    with teamwork.joined(cluster) as replicas, contextlib.ExitStack() as stack:
+        if replicas.is_chief:
+            stack.enter_context(locked(folder))
+        if options.deadline and not replicas.is_alone:
+            raise UserError("A time budget needs a job of one machine. Set num_steps instead.")
+        if options.deadline and keep_fitted_length(folder, job.pipeline, findings):
+            options = dataclasses.replace(options, deadline=None)
+        job = dataclasses.replace(
+            job,
+            evaluates=job.evaluates and replicas.is_chief and not cluster.evaluator,
+            replicas=replicas.count,
+            variable_scope=replicas.scope,
+            drawn_seed=replicas.gather(secrets.randbits(SEED_BITS))[0],
+            has_deadline=bool(options.deadline),
+        )
         plan = check(job, findings)
-        log = MetricsLog(job.model_dir, events=options.record_summaries)
+        if options.early_stopping_patience and replicas.is_chief and not plan.evaluation:
+            logger.warning("Early stopping has no effect: this process evaluates nothing.")
+        log = MetricsLog(folder, events=options.record_summaries, events_dir=options.events_dir)
         try:
             with contextlib.closing(log), StallWatch() as watch:
-                _Run(plan, job.model_dir, options, log, watch).run()
+                _Run(plan, folder, options, replicas, log, watch).run()
         except tf.errors.ResourceExhaustedError:
             batch = job.pipeline.config.train_config.batch_size
             advice = smaller_batch_advice(batch, batch // job.accumulation_steps // 2)
             raise RunError(f"The device ran out of memory. {advice}") from None
+        if replicas.is_chief:
+            teamwork.hand_over(folder, job.pipeline, cluster)
+            options.on_finish()
 
 
 class _Run:
     def __init__(
-        self, plan: Plan, folder: str, options: TrainingOptions, log: MetricsLog, watch: StallWatch
+        self,
+        plan: Plan,
+        folder: str,
+        options: TrainingOptions,
+        replicas: Replicas,
+        log: MetricsLog,
+        watch: StallWatch,
     ) -> None:
-        self._plan, self._folder, self._options = plan, folder, options
+        self._plan, self._folder, self._options, self._replicas = plan, folder, options, replicas
         self._log, self._watch, self._signals = log, watch, StopSignals()
-        self._config = plan.job.pipeline.config
+        self._config = config = plan.job.pipeline.config
+        self._ending = Ending(plan.last_step, self._signals, replicas.is_alone)
         if plan.fine_tuning:
             plan.fine_tuning.apply()
-        self._state = TrainingState(plan.model.layout, self._optimizer(), plan.seed)
+        with replicas.scope():
+            optimizer = optimizer_for(plan.model, config.train_config, options.clip_each_gradient)
+            self._state = TrainingState(plan.model.layout, optimizer, plan.seed)
+            roots, hours = self._state.roots(), config.train_config.keep_checkpoint_every_n_hours
+            self._store = CheckpointStore(folder, roots, hours, options.checkpoints_kept)
+            self._best = Best(folder, roots)
         if plan.resume_from:
             self._state.restore(plan.resume_from)
         self._evaluation = Evaluation(plan, log, watch, lambda: self._signals.received)
 
     def run(self) -> None:
         plan, steps_done = self._plan, int(self._state.step)
-        if plan.last_step is not None and steps_done >= plan.last_step:
+        teamwork.check_same_start(self._replicas, steps_done, self._folder)
+        is_stale = any(self._replicas.gather(self._is_stale(steps_done)))
+        if is_stale:
+            logger.info("To train on, raise the patience or leave it out.")
+            return
+        if not self._options.deadline and plan.last_step and steps_done >= plan.last_step:
             logger.info(
                 "This run is complete, at step %d. To extend it, raise num_steps and the "
                 "schedule's length. To start again, use a new model_dir.",
@@ -79,7 +127,8 @@ class _Run:
             )
             self._evaluate(steps_done)
             return
-        store = self._open_store()
+        if self._replicas.is_chief:
+            self._begin()
         logger.info("Preparing the training step")
         with contextlib.closing(self._batches(steps_done)) as batches:
             take_step = TrainingStep(
@@ -88,52 +137,29 @@ class _Run:
                 batches.spec,
                 plan.job.accumulation_steps,
                 regularize=self._config.train_config.add_regularization_loss,
+                replicas=self._replicas,
             )
+            keeping, judging = self._hooks()
             with self._signals.deferred():
-                run_loop(
-                    take_step,
-                    batches,
-                    self._hooks(store),
-                    steps_done,
-                    plan.last_step,
-                    self._signals,
-                    self._watch,
+                last = run_loop(
+                    take_step, batches, keeping + judging, steps_done, self._ending, self._watch
                 )
+                for hook in () if last.is_last else keeping:
+                    hook(dataclasses.replace(last, is_last=True))
 
-    def _optimizer(self) -> Optimizer:
-        config, model = self._config.train_config, self._plan.model
-        chosen = selection.to_train(
-            model.layout, config.update_trainable_variables, config.freeze_variables
-        )
-        backbone = selection.trainable_variables([s for s in model.layout if s.part is Part.BACKBONE])
-        return Optimizer(
-            [v for v in chosen if v.name not in model.detector.backbone.frozen_names],
-            *build_optimizer(config.optimizer),
-            GradientOptions(
-                config.gradient_clipping_by_norm,
-                self._options.clip_each_gradient,
-                config.bias_grad_multiplier or 1.0,
-                {v.name: config.optimizer.backbone_rate_factor for v in backbone},
-            ),
-            config.optimizer.moving_average_decay if config.optimizer.use_moving_average else None,
-        )
+    def _begin(self) -> None:
+        self._record()
+        teamwork.withdraw_hand_over(self._folder)
+        for prefix in self._plan.damaged:
+            self._store.forget(prefix)
+        if self._plan.resume_from is None:
+            self._store.save()
 
-    def _open_store(self) -> CheckpointStore:
-        plan = self._plan
+    def _record(self) -> None:
         try:
-            record_run(self._folder, plan.job.pipeline, plan.label_map)
+            record_run(self._folder, self._plan.job.pipeline, self._plan.label_map)
         except OSError as error:
             raise RunError(f"{self._folder} cannot be written to: {error.strerror}.") from None
-        store = CheckpointStore(
-            self._folder,
-            self._state.roots(),
-            self._config.train_config.keep_checkpoint_every_n_hours,
-        )
-        for prefix in plan.damaged:
-            store.forget(prefix)
-        if plan.resume_from is None:
-            store.save()
-        return store
 
     def _batches(self, steps_done: int) -> TrainingBatches:
         plan, config = self._plan, self._config.train_config
@@ -147,23 +173,50 @@ class _Run:
             plan.seed,
             first_batch=steps_done,
             mosaic_probability=mosaic_probability(config.data_augmentation_options),
+            share=self._replicas.share,
         )
 
-    def _hooks(self, store: CheckpointStore) -> list[Hook]:
-        options = self._options
+    def _hooks(self) -> tuple[list[Hook], list[Hook]]:
+        """Returns those that keep a step's results, and those that judge them."""
+        options, ending = self._options, self._ending
         saving = hooks.Interval(options.checkpoint_every_n, options.checkpoint_every_seconds)
-        save = hooks.Save(store, self._state, saving, self._watch)
+        save = hooks.Save(self._store, self._state, saving, self._watch)
+        if not self._replicas.is_chief:
+            return [save.guard, hooks.Report(None, ending)], []
         evaluating = hooks.Interval(seconds=self._config.eval_config.eval_interval_secs)
         if options.eval_every_n:
             evaluating = hooks.Interval(options.eval_every_n)
-        return [
-            save.guard,
-            hooks.Report(self._log, self._plan.last_step),
-            save,
-            hooks.Evaluate(self._evaluate, evaluating, self._signals),
-        ]
+        evaluate = hooks.Evaluate(self._evaluate, evaluating, self._signals)
+        judging: list[Hook] = [evaluate]
+        if options.deadline:
+            optimizer = self._state.optimizer
+            judging.append(
+                Budget(
+                    options.deadline,
+                    self._plan,
+                    ending,
+                    optimizer,
+                    self._record,
+                    lambda: evaluate.seconds,
+                )
+            )
+        return [save.guard, hooks.Report(self._log, ending), save], judging
 
     def _evaluate(self, step: int) -> None:
         averaged = self._config.eval_config.use_moving_averages
         with self._state.optimizer.averages_in_place() if averaged else contextlib.nullcontext():
-            self._evaluation(step)
+            score = self._evaluation(step)
+        if score is not None:
+            self._best.offer(score)
+            self._ending.is_stale |= step != self._ending.last_step and self._is_stale(step)
+
+    def _is_stale(self, step: int) -> bool:
+        patience = self._options.early_stopping_patience
+        if not patience or evaluations_since_best(self._evaluation.history(step)) < patience:
+            return False
+        logger.info(
+            "Stopping early at step %d: the last %d evaluations brought no improvement.",
+            step,
+            patience,
+        )
+        return True

@@ -15,6 +15,7 @@ from object_detection.core.optimizers import Momentum
 from object_detection.core.schedules import Steps
 from object_detection.inputs.batches import Batching
 from object_detection.training import step
+from object_detection.training.ending import Votes
 from object_detection.training.optimizer import GradientOptions, Optimizer
 from object_detection.training.state import TrainingState
 from slim.mode import INFERENCE
@@ -46,8 +47,8 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     stem = trained[0].numpy()
     optimizer = Optimizer(trained, Momentum(0.9), Steps([0.01]), GradientOptions(10.0), None)
     state = TrainingState(layout, optimizer, seed=0)
-    monkeypatch.setattr(step, "traced", lambda function, spec: function)
-    losses = step.TrainingStep(detector, state, None, 1, regularize=False)(batch)
+    monkeypatch.setattr(step, "traced", lambda function, spec, **_: function)
+    losses = step.TrainingStep(detector, state, None, 1, regularize=False)(batch, Votes())[0]
     assert 0 < losses[step.TOTAL_LOSS] < np.inf
     assert state.is_finite() and not np.array_equal(trained[0], stem)
 

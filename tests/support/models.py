@@ -17,7 +17,7 @@ MASKS = """model { faster_rcnn { number_of_stages: 3 second_stage_box_predictor 
 def config_for(name):
     """Returns the tiny config's text, with a model of this type."""
     kind = FEATURE_TYPES[name]
-    model = {"ssd": _ssd, "faster_rcnn": _faster_rcnn, "center_net": _center_net}[kind.family]
+    model = globals()[f"_{kind.family}"]
     return model(name, kind) + _TINY[_TINY.index("train_config") :]
 
 
@@ -62,4 +62,12 @@ def _center_net(name, kind):
       object_center_params {{
         classification_loss {{ penalty_reduced_logistic_focal_loss {{ alpha: 2 beta: 4 }} }}
       }}
+    }} }}"""
+
+
+def _anchor_free(name, kind):
+    return f"""model {{ anchor_free {{
+      num_classes: 2 {_RESIZER}
+      feature_extractor {{ type: "{name}" num_filters: 32 }}
+      batch_non_max_suppression {{ iou_threshold: 0.5 }}
     }} }}"""

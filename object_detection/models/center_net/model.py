@@ -75,22 +75,33 @@ class CenterNet(Detector[CenterNetOutputs]):
         boxes = box_ops.from_centers(cells + offsets, tf.nn.relu(sizes))
         return box_ops.clip(boxes, tf.cast([0, 0, height, width], tf.float32))
 
-    def postprocess(self, outputs: CenterNetOutputs) -> DetectionBatch:
+    def highest_peaks(self, outputs: CenterNetOutputs, limit: int) -> DetectionBatch:
         heat = tf.sigmoid(outputs.centers)
         highest = tf.nn.max_pool2d(heat, self.peaks.window, 1, "SAME")
         peaks = tf.reshape(
             tf.where(highest - heat < _SAME_HEIGHT, heat, 0.0), [shape_of(heat)[0], -1]
         )
-        limit = self.peaks.limit
         scores, places = tf.math.top_k(tf.pad(peaks, [[0, 0], [0, limit]]), limit)
         places = tf.where(scores > 0, places, 0)
         cells, classes = places // self.num_classes, places % self.num_classes
         extents = tf.cast(tf.tile(outputs.true_sizes, [1, 2]), tf.float32)[:, tf.newaxis] / STRIDE
         boxes = tf.gather(self.decode(outputs), cells, batch_dims=1) / extents
         boxes = tf.where(scores[..., tf.newaxis] > 0, tf.minimum(boxes, 1.0), 0.0)
+        counts = tf.math.count_nonzero(scores, axis=1, dtype=tf.int32)
+        return DetectionBatch(boxes, scores, classes, cells, counts)
+
+    def candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns boxes [B, M, 4] as fractions of the padded image, and scores [B, M, C]."""
+        whole = outputs._replace(true_sizes=outputs.image_size[tf.newaxis])
+        peaks = self.highest_peaks(whole, self.peaks.limit)
+        return peaks.boxes, self._by_class(peaks)
+
+    def postprocess(self, outputs: CenterNetOutputs) -> DetectionBatch:
+        peaks = self.highest_peaks(outputs, self.peaks.limit)
         if self.peaks.nms is None:
-            counts = tf.math.count_nonzero(scores, axis=1, dtype=tf.int32)
-            return DetectionBatch(boxes, scores, classes, cells, counts)
-        by_class = tf.one_hot(classes, self.num_classes) * scores[..., tf.newaxis]
-        found = self.peaks.nms(boxes[:, :, tf.newaxis], by_class)
-        return found._replace(sources=tf.gather(cells, found.sources, batch_dims=1))
+            return peaks
+        found = self.peaks.nms(peaks.boxes[:, :, tf.newaxis], self._by_class(peaks))
+        return found._replace(sources=tf.gather(peaks.sources, found.sources, batch_dims=1))
+
+    def _by_class(self, peaks: DetectionBatch) -> tf.Tensor:
+        return tf.one_hot(peaks.classes, self.num_classes) * peaks.scores[..., tf.newaxis]

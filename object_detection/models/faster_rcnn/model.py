@@ -117,6 +117,9 @@ class FasterRcnn(Detector[FasterRcnnOutputs]):
             {tag: weight * term for tag, weight, term in weighted}, tf.ones_like(terms[0])
         )
 
+    def anchor_boxes(self, outputs: FasterRcnnOutputs) -> tf.Tensor:
+        return outputs.first_stage.anchors / outputs.frame
+
     def decode(self, outputs: FasterRcnnOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, R, 1 or C, 4] as fractions of the padded image, and all scores."""
         boxes = CODER.decode(outputs.codes, outputs.regions.boxes[:, :, tf.newaxis])

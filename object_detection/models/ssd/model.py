@@ -14,10 +14,10 @@ from object_detection.core.structures import DetectionBatch, Labels, Losses, sha
 from object_detection.models.detector import Detector
 from object_detection.models.necks import Neck
 from object_detection.models.ssd.heads import Heads
+from object_detection.models.ssd.loss import SsdLoss
 from slim.backbone import Backbone
 from slim.layers import pad_to_multiple
 from slim.mode import Mode
-
 
 # Takes codes, logits, anchors and labels.
 Objective = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Labels], Losses]
@@ -74,12 +74,20 @@ class Ssd(Detector[SsdOutputs]):
     def loss(self, outputs: SsdOutputs, labels: Labels) -> Losses:
         return self.objective(outputs.codes, outputs.logits, outputs.anchors, labels)
 
+    def anchor_boxes(self, outputs: SsdOutputs) -> tf.Tensor | None:
+        return outputs.anchors if isinstance(self.objective, SsdLoss) else None
+
     def decode(self, outputs: SsdOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns every anchor's box [B, A, 4], and its scores in the shape of the logits."""
         boxes = self.decoding.coder.decode(outputs.codes, outputs.anchors)
         return boxes, self.decoding.to_scores(outputs.logits)
 
-    def postprocess(self, outputs: SsdOutputs) -> DetectionBatch:
+    def candidates(self, outputs: SsdOutputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns boxes [B, A, 4] as fractions of the padded image, and scores [B, A, C]."""
         boxes, scores = self.decode(outputs)
+        return boxes, scores[..., -self.num_classes :]
+
+    def postprocess(self, outputs: SsdOutputs) -> DetectionBatch:
+        boxes, scores = self.candidates(outputs)
         windows = box_ops.true_windows(outputs.true_sizes, outputs.image_size)
-        return self.decoding.nms(boxes[:, :, tf.newaxis], scores[..., -self.num_classes :], windows)
+        return self.decoding.nms(boxes[:, :, tf.newaxis], scores, windows)

@@ -6,9 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 
-def traced(function: Callable[[Any], Any], spec: Any) -> Callable[[Any], Any]:
+def traced(
+    function: Callable[[Any], Any], spec: Any, *, on_one_device: bool = True
+) -> Callable[[Any], Any]:
     """Traces a function of one nest of tensors, which returns another."""
-    if tf.config.get_visible_devices("GPU"):
+    if tf.config.get_visible_devices("GPU") or not on_one_device:
         return tf.function(function, autograph=False).get_concrete_function(spec)
     # Inlined into the call below, it would count as one small op, and run on one thread.
     apart = tf.function(function, autograph=False, experimental_attributes={"_noinline": True})

@@ -1,0 +1,104 @@
+"""Scores a checkpoint or an export, all through the same code."""
+
+import copy
+import dataclasses
+import logging
+import os
+import tempfile
+
+from object_detection.builders.evaluator_builder import COCO_MASKS
+from object_detection.config.label_map import label_map_text
+from object_detection.config.pipeline import Pipeline, read_pipeline
+from object_detection.core import files, paths
+from object_detection.core.errors import UserError, did_you_mean
+from object_detection.core.findings import Findings
+from object_detection.dataset_tools.prepare import Preparation, read_data, write_split
+from object_detection.export.runners import Runner
+from object_detection.inputs.records import is_record_file
+from object_detection.preflight.data import DataChecks
+from object_detection.preflight.job import Job
+from object_detection.protos.input_reader_pb2 import PNG_MASKS, InputReader
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.reporting.progress import Counter
+from object_detection.reporting.verdict import describe_evaluation
+from object_detection.training.scores import Scores
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, float]:
+    findings = Findings()
+    pipeline = copy.deepcopy(runner.card.pipeline) or Pipeline(
+        TrainEvalPipelineConfig(), model_path
+    )
+    config = pipeline.config
+    del config.eval_input_reader[1:]
+    if not (config.eval_input_reader or data):
+        raise UserError(f"{model_path} names no evaluation records. Give some with --data.")
+    reader = (
+        config.eval_input_reader[0] if config.eval_input_reader else config.eval_input_reader.add()
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        if data:
+            _use(data, runner, reader, scratch, findings)
+        _keep_names(runner, reader, scratch)
+        if COCO_MASKS in config.eval_config.metrics_set and not reader.load_instance_masks:
+            config.eval_config.metrics_set.remove(COCO_MASKS)
+        checks = DataChecks(Job(pipeline, trains=False), findings, runner)
+        checks.run()
+        try:
+            findings.report()
+        except UserError as error:
+            raise UserError(
+                f"{error}{'' if data else chr(10) + 'Or name other data with --data.'}"
+            ) from None
+        (checked,) = checks.evaluation
+        names = checks.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
+        config.eval_config.num_visualizations = 0
+        scores, source = Scores(config.eval_config, names, "0"), checked.data.source
+        for number in Counter("Evaluating", len(source)).over(source.numbers):
+            if picture := source.load(number):
+                scores.add(picture, runner(picture.image), {})
+    values = scores.metrics()
+    verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
+    logger.info("Evaluation on %d images: %s", len(scores), verdict)
+    return values
+
+
+def _keep_names(runner: Runner, reader: InputReader, scratch: str) -> None:
+    """The config's label map may be on another machine, but the model carries its names."""
+    path = reader.label_map_path
+    if path and not files.scheme(path) and files.exists(path):
+        return
+    reader.ClearField("label_map_path")
+    if runner.card.names:
+        reader.label_map_path = os.path.join(scratch, "label_map.pbtxt")
+        files.write(reader.label_map_path, label_map_text(runner.card.names))
+
+
+def _use(data: str, runner: Runner, reader: InputReader, scratch: str, findings: Findings) -> None:
+    """Takes records, a config that names some, or annotations in any format."""
+    inputs = reader.tf_record_input_reader.input_path
+    reader.ClearField("sample_1_of_n_examples")
+    if data.endswith(".config"):
+        if not (others := read_pipeline(data, findings).config.eval_input_reader):
+            raise UserError(f"{data} has no eval_input_reader. Name the records themselves.")
+        reader.CopyFrom(others[0])
+    elif is_record_file(paths.expand(data)[0]):
+        inputs[:] = [data]
+    else:
+        data_set = read_data(data, Preparation(), findings, draws_split=False)
+        if names := dict(runner.card.names):
+            ids = {name: id_ for id_, name in names.items()}
+            for name in data_set.ids.keys() - ids.keys():
+                findings.error(
+                    f"{data} has class {name!r}, and the model has not.{did_you_mean(name, ids)}"
+                )
+            findings.raise_errors()
+            data_set = dataclasses.replace(data_set, names=names, ids=ids)
+        del inputs[:]
+        write_split(data_set, data_set.evaluation, os.path.join(scratch, "eval"), reader)
+        reader.load_instance_masks, reader.mask_type = (
+            runner.has_masks and data_set.has_masks,
+            PNG_MASKS,
+        )

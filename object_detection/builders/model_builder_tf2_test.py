@@ -1,0 +1,42 @@
+"""The installation check that tutorials run. It ends with OK if each family builds and runs."""
+
+import unittest
+
+from object_detection.config.pipeline import read_pipeline
+from object_detection.config.zoo import config_path
+from object_detection.core.findings import Findings
+from object_detection.core.runtime import start_tensorflow
+
+_SIDE = 128
+
+
+class ModelBuilderTest(unittest.TestCase):
+    def _detects(self, name: str) -> None:
+        import tensorflow as tf
+
+        from object_detection.builders import model_builder
+
+        config = read_pipeline(config_path(name), Findings()).config.model
+        size = getattr(config, str(config.WhichOneof("model"))).image_resizer.fixed_shape_resizer
+        size.height = size.width = _SIDE
+        if config.HasField("faster_rcnn"):
+            config.faster_rcnn.first_stage_max_proposals = 8
+        model = model_builder.build(config, is_training=False)
+        images, shapes = model.preprocess(tf.zeros([1, _SIDE, _SIDE, 3]))
+        boxes = model.postprocess(model.predict(images, shapes), shapes)["detection_boxes"]
+        self.assertEqual((boxes.shape[0], boxes.shape[2]), (1, 4))
+        self.assertTrue(tf.reduce_all(tf.math.is_finite(boxes)))
+
+    def test_ssd(self) -> None:
+        self._detects("ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8")
+
+    def test_faster_rcnn(self) -> None:
+        self._detects("faster_rcnn_inception_v2_coco_2018_01_28")
+
+    def test_center_net(self) -> None:
+        self._detects("centernet_mobilenetv2fpn_512x512_coco17_od")
+
+
+if __name__ == "__main__":
+    start_tensorflow()
+    unittest.main(verbosity=2)

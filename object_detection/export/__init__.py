@@ -1,0 +1,1 @@
+"""Opens trained models, writes them in deployable formats, and runs those."""

@@ -1,0 +1,116 @@
+"""Exports a checkpoint in one of our three formats."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from object_detection.core import files, staging
+from object_detection.core.errors import UserError, did_you_mean
+from object_detection.core.findings import Findings
+from object_detection.export import samples
+from object_detection.export.card import Card
+from object_detection.export.one_stage import HALF_RANGE, OneStage
+from object_detection.export.onnx_file import to_onnx
+from object_detection.export.opening import open_model
+from object_detection.export.saved_models import write_saved_model
+from object_detection.export.serving import serving_graph
+from object_detection.export.tflite_file import to_tflite
+from object_detection.export.trained import Trained
+from object_detection.export.verification import verify
+from object_detection.inputs.resizers import FixedShape, resize_image
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+logger = logging.getLogger(__name__)
+
+FORMATS = {"saved_model": "SavedModel", "tflite": "TFLite", "onnx": "ONNX"}
+QUANTIZATIONS = ("float16", "int8")
+_OUTPUTS = {
+    "saved_model": "detection_boxes, detection_scores, detection_classes (from 1), num_detections",
+    "tflite": "boxes, classes (from 0), scores, count, in this order",
+}
+
+
+def export(
+    trained: Trained, kind: str, out: str, quantize: str | None = None, records: str | None = None
+) -> str:
+    """Returns the export's path. `records` are for calibration, in place of the training ones."""
+    _check_options(kind, quantize, records)
+    name, stage = None, None
+    if kind != "saved_model":
+        stage = OneStage(trained.model, FORMATS[kind])
+        is_folder = files.is_folder(out) or out.endswith(("/", os.sep))
+        out, name = (out, f"model.{kind}") if is_folder else os.path.split(out)
+    with staging.staged(out or ".") as draft:
+        logger.info("Converting to %s", FORMATS[kind])
+        path = os.path.join(draft, name or "")
+        if stage is None:
+            write_saved_model(trained, serving_graph(trained.model), draft)
+        else:
+            files.write(path, _device_file(trained, stage, kind, quantize, records))
+        difference = checked(trained, path, quantize)
+    path = files.join(out, name) if name else out
+    logger.info(
+        "Wrote %s. Its detections are within %.1g of the checkpoint's.\n  Input: %s\n  Outputs: %s",
+        path,
+        difference,
+        _describe_input(trained, stage),
+        _OUTPUTS.get(kind, _OUTPUTS["saved_model"]),
+    )
+    return path
+
+
+def checked(trained: Trained, path: str, quantize: str | None = None, size: Any = None) -> float:
+    """`size` is the height and width of the only images that the export takes, if it is so."""
+    images = samples.trial_images(trained)
+    if size:
+        images = [resize_image(image, size).numpy().astype("uint8") for image in images]
+    return verify(trained, open_model(path, Findings()), images, quantize)
+
+
+def _check_options(kind: str, quantize: str | None, records: str | None) -> None:
+    for value, known in ((kind, FORMATS), (quantize or "int8", QUANTIZATIONS)):
+        if value not in known:
+            advice = did_you_mean(str(value), known)
+            raise UserError(f"{value!r} is not known.{advice} Use one of {', '.join(known)}.")
+    if quantize and kind != "tflite":
+        raise UserError(f"Only tflite can be quantized. Export that, or {kind} in float32.")
+    if records and quantize != "int8":
+        logger.warning("The data has no effect: only int8 is calibrated.")
+
+
+def _device_file(
+    trained: Trained, stage: OneStage, kind: str, quantize: str | None, records: str | None
+) -> bytes:
+    card = _with_real_padding(trained)
+    if kind == "onnx":
+        return to_onnx(stage, card)
+    images = samples.calibration_images(trained, records) if quantize == "int8" else ()
+
+    def calibration() -> Iterator[list[Any]]:
+        for image in images:
+            yield [trained.model.resizer(image).image.numpy()[None] / HALF_RANGE - 1]
+
+    return to_tflite(stage, card, quantize, calibration)
+
+
+def _with_real_padding(trained: Trained) -> Card:
+    """Some models pad after normalizing. The card states that as a colour before it."""
+    config = TrainEvalPipelineConfig()
+    config.CopyFrom(trained.pipeline.config)
+    resizer = getattr(config.model, str(config.model.WhichOneof("model"))).image_resizer
+    if resizer.HasField("keep_aspect_ratio_resizer"):
+        resizer.keep_aspect_ratio_resizer.per_channel_pad_value[:] = trained.model.resizer.pad_color
+    return Card(dataclasses.replace(trained.pipeline, config=config), trained.card.names)
+
+
+def _describe_input(trained: Trained, stage: OneStage | None) -> str:
+    if stage is None:
+        return "input_tensor, uint8 [batch, height, width, 3], RGB of any size"
+    resizer, shape = trained.model.resizer, stage.image.shape.as_list()
+    fit = "stretched to that size"
+    if not isinstance(resizer, FixedShape):
+        color = ", ".join(f"{value:.0f}" for value in resizer.pad_color)
+        fit = f"scaled to fit, and padded at the bottom and right with ({color})"
+    return f"float32 {shape}, as (RGB - 127.5) / 127.5, {fit}"

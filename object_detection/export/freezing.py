@@ -1,0 +1,87 @@
+"""Turns a function of a model into a graph of constants, with all that can be precomputed done.
+
+That folds batch norm: at inference, the layers multiply it into their kernels.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+Function = Callable[..., Mapping[str, tf.Tensor]]
+
+
+@dataclass(frozen=True)
+class Frozen:
+    graph_def: Any
+    inputs: tuple[tf.TensorSpec, ...]  # Each has its node's name.
+    outputs: dict[str, tf.TensorSpec]  # By their nodes' names.
+
+    def __call__(self, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Adds the nodes to the graph that is being traced."""
+        results = tf.graph_util.import_graph_def(
+            self.graph_def,
+            input_map={spec.name: x for spec, x in zip(self.inputs, inputs, strict=True)},
+            return_elements=[f"{name}:0" for name in self.outputs],
+        )
+        for result, spec in zip(results, self.outputs.values(), strict=True):
+            result.set_shape(spec.shape)
+        return dict(zip(self.outputs, results, strict=True))
+
+
+def freeze(function: Function, *specs: tf.TensorSpec) -> Frozen:
+    outputs: dict[str, tf.TensorSpec] = {}
+
+    def named(*inputs: tf.Tensor) -> list[tf.Tensor]:
+        results = function(*inputs)
+        outputs.update({name: tf.TensorSpec(x.shape, x.dtype) for name, x in results.items()})
+        return [tf.identity(x, name=name) for name, x in results.items()]
+
+    graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
+    graph_def = _folded(_without_variables(graph))
+    pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
+    return Frozen(pruned, specs, outputs)
+
+
+def _without_variables(graph: tf.Graph) -> Any:
+    variables = {id(variable.handle): variable for variable in graph.variables}
+    values = {inner.op.name: variables.get(id(outer), outer) for outer, inner in graph.captures}
+    graph_def = graph.as_graph_def(add_shapes=True)
+    for node in graph_def.node:
+        node.input[:] = [name for name in node.input if not name.startswith("^")]
+        if node.name in values:
+            node.CopyFrom(_constant(node.name, values[node.name].numpy()))
+        elif node.op == "ReadVariableOp":
+            node.op, node.attr["T"].type = "Identity", node.attr["dtype"].type
+            del node.attr["dtype"]
+    return graph_def
+
+
+def _folded(graph_def: Any) -> Any:
+    with tf.Graph().as_default() as graph:
+        tf.graph_util.import_graph_def(graph_def, name="")
+    fixed: set[str] = set()
+    needed: dict[str, tf.Tensor] = {}  # The last fixed tensors on each way to the outputs.
+    for op in graph.get_operations():
+        is_pure = not op.op_def.is_stateful and op.type not in ("Placeholder", "NoOp")
+        if is_pure and all(x.name in fixed for x in op.inputs):
+            fixed.update(x.name for x in op.outputs if x.dtype != tf.variant)
+        else:
+            needed |= {x.name: x for x in op.inputs if x.name in fixed and x.op.type != "Const"}
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    with tf.compat.v1.Session(graph=graph, config=config) as session:
+        values = session.run(needed)
+    renamed = {name: f"{name.replace(':', '_')}/folded" for name in values}
+    for node in graph_def.node:
+        node.input[:] = [renamed.get(x if ":" in x else f"{x}:0", x) for x in node.input]
+    graph_def.node.extend(_constant(renamed[name], value) for name, value in values.items())
+    return graph_def
+
+
+def _constant(name: str, value: Any) -> Any:
+    node = tf.compat.v1.NodeDef(name=name, op="Const")
+    node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
+    node.attr["dtype"].type = node.attr["value"].tensor.dtype
+    return node

@@ -1,0 +1,71 @@
+"""Writes an ONNX file: tf2onnx converts the network, and ONNX's own NMS is joined to it."""
+
+import logging
+
+from object_detection.core.runtime import optional_module, stderr_held_back
+from object_detection.export import card
+from object_detection.export.freezing import freeze
+from object_detection.export.one_stage import OneStage
+
+_OPSET = 17
+_NMS = """
+nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
+    float[1, {total}, 4] detection_boxes, float[1, {total}] detection_scores,
+    float[1, {total}] detection_classes, float[1] num_detections
+) <
+    int64[1] per_class = {{{per_class}}}, int64[1] total = {{{total}}},
+    float[1] iou = {{{iou:.9f}}}, float[1] least = {{{least:.9f}}},
+    int64[1] zero = {{0}}, int64 one = {{1}}, int64 two = {{2}},
+    int64[2] more_scores = {{0, {total}}}, int64[4] more_picks = {{0, 0, {total}, 0}},
+    float low = {{0.0}}, float high = {{1.0}}
+> {{
+    by_class = Transpose <perm = [0, 2, 1]> (scores)
+    picks = NonMaxSuppression (boxes, by_class, per_class, iou, least)
+    picked_scores = GatherND (by_class, picks)
+    padded_scores = Pad (picked_scores, more_scores)
+    padded_picks = Pad (picks, more_picks)
+    best_scores, order = TopK (padded_scores, total)
+    detection_scores = Unsqueeze (best_scores, zero)
+    batched_order = Unsqueeze (order, zero)
+    best = Gather (padded_picks, batched_order)
+    labels = Gather <axis = 2> (best, one)
+    ids = Add (labels, one)
+    detection_classes = Cast <to = 1> (ids)
+    sources = Gather <axis = 2> (best, two)
+    all_boxes = Squeeze (boxes, zero)
+    best_boxes = Gather (all_boxes, sources)
+    detection_boxes = Clip (best_boxes, low, high)
+    is_filled = Greater (best_scores, low)
+    filled = Cast <to = 1> (is_filled)
+    num_detections = ReduceSum (filled)
+}}
+"""
+
+
+def to_onnx(stage: OneStage, about: card.Card) -> bytes:
+    onnx, tf2onnx = (optional_module(name, "onnx") for name in ("onnx", "tf2onnx"))
+    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
+    frozen = freeze(lambda image: stage.candidates(*stage.network(image).values()), stage.image)
+    with stderr_held_back():
+        model, _ = tf2onnx.convert.from_graph_def(
+            frozen.graph_def,
+            input_names=["image:0"],
+            output_names=["boxes:0", "scores:0"],
+            opset=_OPSET,
+            tensors_to_rename={f"{name}:0": name for name in ("image", *frozen.outputs)},
+        )
+    nms = stage.nms
+    tail = onnx.parser.parse_graph(
+        _NMS.format(
+            total=nms.max_total,
+            per_class=nms.max_per_class,
+            iou=nms.iou_threshold,
+            least=nms.score_threshold,
+        )
+    )
+    model.graph.node.extend(tail.node)
+    model.graph.initializer.extend(tail.initializer)
+    del model.graph.output[:]
+    model.graph.output.extend(tail.output)
+    model.metadata_props.add(key=card.KEY, value=about.to_json())
+    return model.SerializeToString()

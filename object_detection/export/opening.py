@@ -1,0 +1,83 @@
+"""Opens a model in any of its forms."""
+
+import os
+
+from object_detection.checkpoints.locate import prefixes_in
+from object_detection.core import files, paths
+from object_detection.core.errors import UserError
+from object_detection.core.findings import Findings
+from object_detection.export.card import Card
+from object_detection.export.device_runners import OnnxRunner, TfliteRunner
+from object_detection.export.runners import CheckpointRunner, GraphRunner, Runner
+from object_detection.export.saved_models import CARD, FROZEN_GRAPH
+from object_detection.export.trained import config_near, find_checkpoint, names_near, open_trained
+
+_FORMS = (
+    "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
+    "or a .pb, .tflite or .onnx file."
+)
+_CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
+
+
+def open_model(path: str, findings: Findings) -> Runner:
+    paths.refuse_unusable(path)
+    if os.path.basename(path) == "saved_model.pb":
+        path = os.path.dirname(path) or "."
+    if files.is_folder(path):
+        return _open_folder(path, findings)
+    if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
+        if not files.exists(f"{path}.index") and "ckpt" not in os.path.basename(path):
+            raise UserError(f"{paths.not_found(path)} {_FORMS}")
+        return _open_checkpoint(path, findings)
+    start, folder = files.read(path, 16), os.path.dirname(files.absolute(path))
+    if start[4:8] == b"TFL3" or path.endswith(".tflite"):
+        runner = TfliteRunner(path, lambda: _card_beside([folder]))
+        if not runner.is_ours:
+            findings.warn(f"{path} does not say how to scale pixels. Using MobileNet's -1 to 1.")
+        return runner
+    if path.endswith(".pb"):
+        return GraphRunner(path, _graph_card(files.join(folder, "saved_model"), [folder]))
+    if b"tf2onnx" in start or path.endswith(".onnx"):
+        return OnnxRunner(path)
+    raise UserError(f"{path} is not a model. {_FORMS}")
+
+
+def _open_folder(path: str, findings: Findings) -> Runner:
+    if files.exists(files.join(path, "saved_model.pb")):
+        folder = files.absolute(path)
+        return GraphRunner(path, _graph_card(path, [folder, os.path.dirname(folder)]))
+    inner = (files.join(path, name) for name in ("saved_model/saved_model.pb", FROZEN_GRAPH))
+    graph = next(filter(files.exists, inner), None)
+    if any(prefixes_in(files.join(path, *inner)) for inner in ((), ("checkpoint",), ("best",))):
+        try:
+            return _open_checkpoint(path, findings)
+        except UserError as error:
+            if graph is None:
+                raise
+            findings.warn(f"{error}\nUsing {graph} instead of the checkpoint.")
+    if graph is None:
+        raise UserError(f"{path} holds no checkpoint and no SavedModel. {_FORMS}")
+    return open_model(graph, findings)
+
+
+def _open_checkpoint(path: str, findings: Findings) -> Runner:
+    trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
+    findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
+    return CheckpointRunner(trained)
+
+
+def _graph_card(saved_model: str, folders: list[str]) -> Card:
+    path = files.join(saved_model, CARD)
+    return (
+        Card.from_json(files.read(path), saved_model)
+        if files.exists(path)
+        else _card_beside(folders)
+    )
+
+
+def _card_beside(folders: list[str]) -> Card:
+    try:
+        pipeline = config_near(folders, Findings())
+    except UserError:
+        pipeline = None  # A graph runs without it.
+    return Card(pipeline, names_near(folders, pipeline))

@@ -1,0 +1,27 @@
+"""What a copy of upstream's `exporter_main_v2.py` calls."""
+
+import logging
+import os
+
+from object_detection.config.pipeline import Pipeline
+from object_detection.export.upstream_folders import export_tf2
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.reporting.console import console
+
+
+def export_inference_graph(
+    input_type: str,
+    pipeline_config: TrainEvalPipelineConfig,
+    trained_checkpoint_dir: str,
+    output_directory: str,
+    use_side_inputs: bool = False,
+    side_input_shapes: str = "",
+    side_input_types: str = "",
+    side_input_names: str = "",
+) -> None:
+    """Writes `saved_model/`, `checkpoint/` and `pipeline.config`."""
+    source, out = map(os.fspath, (trained_checkpoint_dir, output_directory))
+    with console():
+        if use_side_inputs or side_input_shapes or side_input_types or side_input_names:
+            logging.getLogger(__name__).warning("Side inputs have no effect: no model has any.")
+        export_tf2(Pipeline(pipeline_config, "pipeline_config"), source, out, input_type)

@@ -1,0 +1,98 @@
+"""What a copy of upstream's `model_main_tf2.py` calls."""
+
+import os
+from typing import Any
+
+from object_detection.config.pipeline import Pipeline, read_pipeline
+from object_detection.core.cluster import Cluster
+from object_detection.core.errors import UserError
+from object_detection.core.findings import Findings
+from object_detection.preflight.job import Job
+from object_detection.reporting.console import console
+from object_detection.training.follower import FollowingOptions, follow
+from object_detection.training.trainer import TrainingOptions, train
+
+
+def train_loop(
+    pipeline_config_path: str,
+    model_dir: str,
+    config_override: str | None = None,
+    train_steps: int | None = None,
+    use_tpu: bool = False,
+    save_final_config: bool = False,
+    checkpoint_every_n: int = 1000,
+    checkpoint_max_to_keep: int = 7,
+    record_summaries: bool = True,
+    performance_summary_exporter: object = None,
+    num_steps_per_iteration: int = 100,
+    **kwargs: Any,
+) -> None:
+    """Trains without evaluating, under the caller's distribution strategy if there is one."""
+    findings = Findings()
+    unused = kwargs | {"performance_summary_exporter": performance_summary_exporter}
+    options = TrainingOptions(
+        checkpoint_every_n=checkpoint_every_n,
+        checkpoints_kept=checkpoint_max_to_keep or 2**32,
+        record_summaries=record_summaries,
+        cluster=Cluster.from_environment(),
+    )
+    with console():
+        pipeline = _read(
+            pipeline_config_path, config_override, train_steps, use_tpu, unused, findings
+        )
+        train(Job(pipeline, os.fspath(model_dir), evaluates=False), options, findings)
+
+
+def eval_continuously(
+    pipeline_config_path: str,
+    config_override: str | None = None,
+    train_steps: int | None = None,
+    sample_1_of_n_eval_examples: int | None = 1,
+    sample_1_of_n_eval_on_train_examples: int = 1,
+    use_tpu: bool = False,
+    override_eval_num_epochs: bool = True,
+    postprocess_on_cpu: bool = False,
+    model_dir: str | None = None,
+    checkpoint_dir: str | None = None,
+    wait_interval: float = 180,
+    timeout: float = 3600,
+    eval_index: int = 0,
+    save_final_config: bool = False,
+    **kwargs: Any,
+) -> None:
+    """Evaluates each new checkpoint, until the last step or `timeout` seconds without one."""
+    findings, source = Findings(), checkpoint_dir or model_dir
+    if not source:
+        raise UserError("Give checkpoint_dir, the folder with the checkpoints.")
+    with console():
+        pipeline = _read(
+            pipeline_config_path, config_override, train_steps, use_tpu, kwargs, findings
+        )
+        readers = pipeline.config.eval_input_reader
+        if eval_index not in range(len(readers)):
+            raise UserError(
+                f"eval_index is {eval_index}, and {pipeline.path} has {len(readers)} eval_input_reader."
+            )
+        del readers[eval_index + 1 :], readers[:eval_index]
+        if sample_1_of_n_eval_examples:
+            readers[0].sample_1_of_n_examples = sample_1_of_n_eval_examples
+        job = Job(pipeline, os.fspath(model_dir or source), trains=False)
+        follow(job, FollowingOptions(os.fspath(source), timeout), findings)
+
+
+def _read(
+    path: str,
+    override: str | None,
+    steps: int | None,
+    use_tpu: bool,
+    unused: dict[str, Any],
+    findings: Findings,
+) -> Pipeline:
+    if use_tpu:
+        raise UserError("use_tpu: TPUs are not supported. Set it to False for a GPU or the CPU.")
+    for name in (name for name, value in unused.items() if value is not None):
+        findings.warn(f"{name} has no effect. To change the config, use config_override.")
+    pipeline = read_pipeline(os.fspath(path), findings, override)
+    if steps:
+        pipeline.config.train_config.num_steps = steps
+    return pipeline

@@ -1,0 +1,41 @@
+"""Keeps the best checkpoint in `best/`, and counts the evaluations since."""
+
+import contextlib
+import math
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from object_detection.checkpoints.locate import BEST, prefixes_in
+from object_detection.checkpoints.reader import Checkpoint
+from object_detection.checkpoints.store import CheckpointStore
+from object_detection.core import files
+from object_detection.core.errors import UserError
+
+_WEIGHTS = ("model", "averages", "step")
+
+
+class Best:
+    def __init__(self, run_folder: str, roots: Mapping[str, object]) -> None:
+        """`roots` are a checkpoint's. The optimizer's state is left out."""
+        folder = files.join(run_folder, BEST)
+        self._score = tf.Variable(-math.inf, dtype=tf.float64, trainable=False)
+        kept = {name: roots[name] for name in _WEIGHTS if name in roots}
+        self._store = CheckpointStore(folder, kept | {"score": self._score}, math.inf, kept=1)
+        for prefix in prefixes_in(folder)[-1:]:
+            with contextlib.suppress(UserError):  # A damaged one is soon replaced.
+                checkpoint = Checkpoint(prefix)
+                checkpoint.verify()
+                self._score.assign(checkpoint.scalar("score") or 0.0)
+
+    def offer(self, score: float) -> None:
+        """Saves the weights as they are now, unless earlier ones scored higher."""
+        if score >= float(self._score):
+            self._score.assign(score)
+            self._store.save()
+
+
+def evaluations_since_best(scores: Mapping[int, float]) -> int:
+    """Takes the main metric by step. A tie is no improvement."""
+    values = [-math.inf if math.isnan(scores[step]) else scores[step] for step in sorted(scores)]
+    return len(values) - 1 - values.index(max(values)) if values else 0

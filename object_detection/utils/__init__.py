@@ -1,0 +1,1 @@
+"""Upstream's helper modules, under their own names."""

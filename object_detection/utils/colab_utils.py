@@ -1,0 +1,47 @@
+"""A box editor for Colab. The module imports anywhere."""
+
+import base64
+import importlib
+import importlib.resources
+import json
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from object_detection.core.errors import UserError
+from object_detection.inputs.image_files import ImageLike, read_image
+from object_detection.reporting.drawing import encoded
+
+
+def annotate(
+    imgs: Sequence[ImageLike],
+    box_storage_pointer: list[Any],
+    callbackId: str | None = None,  # noqa: N803
+) -> None:
+    """Shows the images. Submit fills the list with each one's boxes [N, 4], as fractions."""
+    try:
+        output, display = map(importlib.import_module, ("google.colab.output", "IPython.display"))
+    except ImportError:
+        raise UserError(
+            "This editor needs Colab. Elsewhere, write the boxes into the list yourself, or label "
+            "the images with a tool such as CVAT and give its export to object_detection.fit."
+        ) from None
+
+    def receive(boxes_by_image: list[list[list[float]]]) -> None:
+        box_storage_pointer[:] = [
+            np.array(own, np.float32).reshape(-1, 4) for own in boxes_by_image
+        ]
+
+    name = callbackId or uuid.uuid4().hex
+    output.register_callback(name, receive)
+    jpegs = (encoded(Image.fromarray(read_image(image)), "JPEG") for image in imgs)
+    sources = [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs]
+    editor = (
+        importlib.resources.files("object_detection.utils").joinpath("box_editor.js").read_text()
+    )
+    display.display(
+        display.Javascript(f"{editor}\neditBoxes({json.dumps(sources)}, {json.dumps(name)});")
+    )

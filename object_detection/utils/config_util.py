@@ -1,0 +1,48 @@
+"""A pipeline config as a dict of its blocks, and back."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf import text_format
+
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core import files
+from object_detection.core.findings import Findings
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+_BLOCKS = {
+    "model": "model",
+    "train_config": "train_config",
+    "train_input_config": "train_input_reader",
+    "eval_config": "eval_config",
+}
+
+
+def get_configs_from_pipeline_file(
+    pipeline_config_path: str, config_override: str | None = None
+) -> dict[str, Any]:
+    findings = Findings()
+    config = read_pipeline(os.fspath(pipeline_config_path), findings, config_override).config
+    findings.report()
+    configs = {key: getattr(config, block) for key, block in _BLOCKS.items()}
+    configs["eval_input_configs"] = config.eval_input_reader
+    if config.eval_input_reader:
+        configs["eval_input_config"] = config.eval_input_reader[0]
+    if config.HasField("graph_rewriter"):
+        configs["graph_rewriter_config"] = config.graph_rewriter
+    return configs
+
+
+def create_pipeline_proto_from_configs(configs: Mapping[str, Any]) -> TrainEvalPipelineConfig:
+    return TrainEvalPipelineConfig(
+        eval_input_reader=configs["eval_input_configs"],
+        graph_rewriter=configs.get("graph_rewriter_config"),
+        **{block: configs[key] for key, block in _BLOCKS.items()},
+    )
+
+
+def save_pipeline_config(pipeline_config: TrainEvalPipelineConfig, directory: str) -> None:
+    files.make_folder(directory := os.fspath(directory))
+    text = text_format.MessageToString(pipeline_config, as_utf8=True)
+    files.write(files.join(directory, "pipeline.config"), text)

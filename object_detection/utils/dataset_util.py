@@ -1,0 +1,49 @@
+"""Helpers for scripts that write their own records."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from object_detection.config.text_file import read_text
+from object_detection.core import limits
+
+
+def int64_list_feature(value: Iterable[int]) -> tf.train.Feature:
+    return tf.train.Feature(int64_list={"value": value})
+
+
+def bytes_list_feature(value: Iterable[bytes]) -> tf.train.Feature:
+    return tf.train.Feature(bytes_list={"value": value})
+
+
+def float_list_feature(value: Iterable[float]) -> tf.train.Feature:
+    return tf.train.Feature(float_list={"value": value})
+
+
+def int64_feature(value: int) -> tf.train.Feature:
+    return int64_list_feature([value])
+
+
+def bytes_feature(value: bytes) -> tf.train.Feature:
+    return bytes_list_feature([value])
+
+
+def float_feature(value: float) -> tf.train.Feature:
+    return float_list_feature([value])
+
+
+def read_examples_list(path: str) -> list[str]:
+    """Returns the first word of each line."""
+    text = read_text(os.fspath(path), "list of images", limits.ANNOTATION_FILE_BYTES)
+    return [words[0] for words in map(str.split, text.split("\n")) if words]
+
+
+def recursive_parse_xml_to_dict(xml: Any) -> dict[str, Any]:
+    """Takes an element of ElementTree or lxml. Its `object` children form a list."""
+    children = [(child.tag, recursive_parse_xml_to_dict(child)[child.tag]) for child in xml]
+    content = dict(children)
+    if "object" in content:
+        content["object"] = [value for tag, value in children if tag == "object"]
+    return {xml.tag: content or xml.text}

@@ -1,0 +1,88 @@
+"""A label map as lists and dicts of its classes."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from object_detection.config.label_map import read_label_map
+from object_detection.core.findings import Findings
+from object_detection.protos.string_int_label_map_pb2 import (
+    StringIntLabelMap,
+    StringIntLabelMapItem,
+)
+
+Category = dict[str, Any]
+_FREQUENCIES = {1: "f", 2: "c", 3: "r"}  # LVIS's letters.
+
+
+def load_labelmap(path: str) -> StringIntLabelMap:
+    findings = Findings()
+    label_map = read_label_map(os.fspath(path), findings)
+    findings.report()
+    return label_map.message
+
+
+def get_max_label_map_index(label_map: StringIntLabelMap) -> int:
+    return max(item.id for item in label_map.item)
+
+
+def convert_label_map_to_categories(
+    label_map: StringIntLabelMap | None, max_num_classes: int, use_display_name: bool = True
+) -> list[Category]:
+    """Returns the classes from 1 to `max_num_classes`, in the file's order."""
+    ids = range(1, max_num_classes + 1)
+    if label_map is None:
+        return [{"id": id_, "name": f"category_{id_}"} for id_ in ids]
+    by_id: dict[int, Category] = {}
+    for item in label_map.item:
+        if item.id in ids:
+            by_id.setdefault(item.id, _category(item, use_display_name))
+    return list(by_id.values())
+
+
+def create_category_index(categories: Iterable[Category]) -> dict[int, Category]:
+    return {category["id"]: category for category in categories}
+
+
+def create_categories_from_labelmap(
+    label_map_path: str, use_display_name: bool = True
+) -> list[Category]:
+    label_map = load_labelmap(label_map_path)
+    return convert_label_map_to_categories(
+        label_map, get_max_label_map_index(label_map), use_display_name
+    )
+
+
+def create_category_index_from_labelmap(
+    label_map_path: str, use_display_name: bool = True
+) -> dict[int, Category]:
+    return create_category_index(create_categories_from_labelmap(label_map_path, use_display_name))
+
+
+def get_label_map_dict(
+    label_map_path_or_proto: str | StringIntLabelMap,
+    use_display_name: bool = False,
+    fill_in_gaps_and_background: bool = False,
+) -> dict[str, int]:
+    given = label_map_path_or_proto
+    label_map = given if isinstance(given, StringIntLabelMap) else load_labelmap(given)
+    ids = {_name(item, use_display_name): item.id for item in label_map.item}
+    if not fill_in_gaps_and_background:
+        return ids
+    gaps = sorted(set(range(max(ids.values()))) - set(ids.values()))
+    return ids | {str(id_) if id_ else "background": id_ for id_ in gaps}
+
+
+def _name(item: StringIntLabelMapItem, display: bool) -> str:
+    return item.display_name if display and item.HasField("display_name") else item.name
+
+
+def _category(item: StringIntLabelMapItem, display: bool) -> Category:
+    category: Category = {"id": item.id, "name": _name(item, display)}
+    if item.frequency in _FREQUENCIES:
+        category["frequency"] = _FREQUENCIES[item.frequency]
+    if item.HasField("instance_count"):
+        category["instance_count"] = item.instance_count
+    if item.keypoints:
+        category["keypoints"] = {keypoint.label: keypoint.id for keypoint in item.keypoints}
+    return category

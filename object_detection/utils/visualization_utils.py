@@ -1,0 +1,184 @@
+"""Draws on images, in place. It needs neither TensorFlow nor a display."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from object_detection.core import files
+from object_detection.core.errors import UserError
+from object_detection.reporting import drawing
+from object_detection.reporting.drawing import Color
+
+Array = NDArray[Any]
+
+
+def visualize_boxes_and_labels_on_image_array(
+    image: Array,
+    boxes: Array,
+    classes: Array,
+    scores: Array | None,
+    category_index: Mapping[int, Mapping[str, Any]],
+    instance_masks: Array | None = None,
+    instance_boundaries: Array | None = None,
+    keypoints: Array | None = None,
+    keypoint_scores: Array | None = None,
+    keypoint_edges: Sequence[tuple[int, int]] | None = None,
+    track_ids: Array | None = None,
+    use_normalized_coordinates: bool = False,
+    max_boxes_to_draw: int | None = 20,
+    min_score_thresh: float = 0.5,
+    agnostic_mode: bool = False,
+    line_thickness: int = 4,
+    mask_alpha: float = 0.4,
+    groundtruth_box_visualization_color: str = "black",
+    skip_boxes: bool = False,
+    skip_scores: bool = False,
+    skip_labels: bool = False,
+    skip_track_ids: bool = False,
+) -> Array:
+    """Draws boxes [N, 4] (ymin, xmin, ymax, xmax) that score above the threshold, and returns `image`.
+
+    Without scores they are ground truth: all in one colour, and without captions.
+    """
+
+    def caption(row: int) -> str:
+        if scores is None:
+            return ""
+        name = category_index.get(int(classes[row]), {"name": "N/A"})["name"]
+        parts = [str(name)] * (not skip_labels and not agnostic_mode)
+        parts += [f"{round(100 * float(scores[row]))}%"] * (not skip_scores)
+        if track_ids is not None and not skip_track_ids:
+            parts.append(f"ID {track_ids[row]}")
+        return ": ".join(parts)
+
+    def color_of(row: int) -> Color:
+        if scores is None or agnostic_mode:
+            return groundtruth_box_visualization_color if scores is None else "darkorange"
+        return drawing.class_color(int((classes if track_ids is None else track_ids)[row]))
+
+    rows_by_box: dict[tuple[float, ...], list[int]] = {}  # Several classes may share a box.
+    for row, box in enumerate(_checked(boxes).tolist()):
+        if scores is None or scores[row] > min_score_thresh:
+            rows_by_box.setdefault(tuple(box), []).append(row)
+    shown = list(itertools.islice(rows_by_box.items(), max_boxes_to_draw or None))
+    with _in_place(image) as picture:
+        scale = np.array(picture.size[::-1] if use_normalized_coordinates else (1, 1))
+        for box, rows in reversed(shown):  # The best ends up on top.
+            row, color = rows[0], color_of(rows[0])
+            if instance_masks is not None:
+                drawing.tint(picture, np.asarray(instance_masks[row]), color, mask_alpha)
+            if instance_boundaries is not None:
+                drawing.tint(picture, np.asarray(instance_boundaries[row]), "red", 1.0)
+            width = 0 if skip_boxes else line_thickness
+            drawing.draw_box(picture, box * np.tile(scale, 2), color, width, map(caption, rows))
+            if keypoints is not None:
+                points = np.array(keypoints[row], float) * scale
+                if keypoint_scores is not None:
+                    points[np.asarray(keypoint_scores[row]) <= min_score_thresh] = np.nan
+                _draw_keypoints(picture, points, keypoint_edges, color, line_thickness / 2)
+    return image
+
+
+def draw_bounding_box_on_image(
+    image: Image.Image,
+    ymin: float,
+    xmin: float,
+    ymax: float,
+    xmax: float,
+    color: str = "red",
+    thickness: int = 4,
+    display_str_list: Sequence[str] = (),
+    use_normalized_coordinates: bool = True,
+) -> None:
+    scale = image.size[::-1] * 2 if use_normalized_coordinates else 1
+    box = np.array([ymin, xmin, ymax, xmax], float) * scale
+    drawing.draw_box(image, box, color, thickness, display_str_list)
+
+
+def draw_bounding_box_on_image_array(
+    image: Array,
+    ymin: float,
+    xmin: float,
+    ymax: float,
+    xmax: float,
+    color: str = "red",
+    thickness: int = 4,
+    display_str_list: Sequence[str] = (),
+    use_normalized_coordinates: bool = True,
+) -> None:
+    with _in_place(image) as picture:
+        style = color, thickness, display_str_list, use_normalized_coordinates
+        draw_bounding_box_on_image(picture, ymin, xmin, ymax, xmax, *style)
+
+
+def draw_bounding_boxes_on_image_array(
+    image: Array,
+    boxes: Array,
+    color: str = "red",
+    thickness: int = 4,
+    display_str_list_list: Sequence[Sequence[str]] = (),
+) -> None:
+    """`boxes` are [N, 4], as fractions."""
+    captions = itertools.chain(display_str_list_list, itertools.repeat(()))
+    with _in_place(image) as picture:
+        for box, own in zip(_checked(boxes), captions, strict=False):
+            drawing.draw_box(picture, box * (picture.size[::-1] * 2), color, thickness, own)
+
+
+def draw_mask_on_image_array(
+    image: Array, mask: Array, color: str = "red", alpha: float = 0.4
+) -> None:
+    if np.shape(mask) != image.shape[:2]:
+        raise UserError(f"The mask has shape {np.shape(mask)}, and must have {image.shape[:2]}.")
+    with _in_place(image) as picture:
+        drawing.tint(picture, np.asarray(mask), color, alpha)
+
+
+def save_image_array_as_png(image: Array, output_path: str) -> None:
+    files.write(os.fspath(output_path), drawing.encoded(_picture(image)))
+
+
+def _checked(boxes: Array) -> Array:
+    boxes = np.asarray(boxes, float)
+    if boxes.size and boxes.shape[1:] != (4,):
+        advice = " Take one image's, as in boxes[0]." * (boxes.ndim == 3)
+        raise UserError(f"boxes must have shape [N, 4], not {list(boxes.shape)}.{advice}")
+    return boxes.reshape(-1, 4)
+
+
+def _picture(image: Array) -> Image.Image:
+    return Image.fromarray(np.asarray(image).astype(np.uint8)).convert("RGB")
+
+
+@contextlib.contextmanager
+def _in_place(image: Array) -> Iterator[Image.Image]:
+    if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.flags.writeable:
+        raise UserError(
+            f"The image, of shape {list(np.shape(image))}, must be a writable array [height, width, 3]. "
+            "object_detection.read_image gives one."
+        )
+    yield (picture := _picture(image))
+    image[...] = picture
+
+
+def _draw_keypoints(
+    picture: Image.Image,
+    points: Array,
+    edges: Sequence[tuple[int, int]] | None,
+    color: Color,
+    radius: float,
+) -> None:
+    """`points` are [K, 2] as y and x in pixels, and NaN where they are hidden."""
+    pen = ImageDraw.Draw(picture)
+    shown = {index: (x, y) for index, (y, x) in enumerate(points.tolist()) if np.isfinite(x + y)}
+    for start, end in () if edges is None else edges:
+        if start in shown and end in shown:
+            pen.line([shown[start], shown[end]], color, max(int(radius), 1))
+    for x, y in shown.values():
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), color)
