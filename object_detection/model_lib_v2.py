@@ -71,7 +71,7 @@ def eval_continuously(
         readers = pipeline.config.eval_input_reader
         if eval_index not in range(len(readers)):
             raise UserError(
-                f"eval_index is {eval_index}, and {pipeline.path} has {len(readers)} eval_input_reader."
+                f"eval_index is {eval_index}, but {pipeline.path} has {len(readers)} readers."
             )
         del readers[eval_index + 1 :], readers[:eval_index]
         if sample_1_of_n_eval_examples:

@@ -1,6 +1,9 @@
 import os
+import re
+import shutil
 from pathlib import Path
 
+import filelock
 import pytest
 from hypothesis import settings
 
@@ -37,3 +40,35 @@ def write_case_checkpoint(shared, monkeypatch):
     from write_checkpoint import write_checkpoint
 
     return write_checkpoint
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, worker_id):
+    """The demo's finished run folder, for reading only. Parallel workers share one."""
+    from object_detection.cli import verbs
+
+    root = tmp_path_factory.getbasetemp()
+    folder = (root if worker_id == "master" else root.parent) / "demo"
+    with filelock.FileLock(f"{folder}.lock"):
+        if not (folder / "curves.png").exists():
+            assert verbs.main(["demo", f"--model_dir={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture
+def page():
+    """A page in Chromium. It fails the test on a script error or a request to anywhere."""
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    problems = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program, args=quiet).new_page()
+        page.on("pageerror", problems.append)
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.route(re.compile("^http"), lambda route: (problems.append(route), route.abort()))
+        yield page
+    assert problems == []

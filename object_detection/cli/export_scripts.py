@@ -101,7 +101,7 @@ def _flags(description: str, form: str) -> Flags:
 def _add_inputs(flags: Flags) -> None:
     flags.text(
         "input_type",
-        "image_tensor (the default), float_image_tensor, encoded_image_string_tensor or tf_example.",
+        "image_tensor (default), float_image_tensor, encoded_image_string_tensor or tf_example.",
     )
     flags.switch("use_side_inputs", "Has no effect.")
     flags.ineffective("use_side_inputs", _NO_SIDE_INPUTS)

@@ -93,12 +93,16 @@ def _image(detector: Detector, path: str, name: str, target: str, min_score: flo
 
 def _video(detector: Detector, path: str, name: str, target: str, min_score: float) -> Rows:
     rows: Rows = []
-    with staging.staged(os.path.dirname(target)) as draft, video.opened(path) as source:
-        with source.writer(os.path.join(draft, os.path.basename(target))) as write:
-            for index, frame in enumerate(Counter(name, source.length).over(source.frames())):
-                found = detector.predict(frame, min_score)
-                write(np.asarray(found.draw()))
-                rows += _rows(found, image_id=f"{name}#{index}", file_name=name, frame=index)
+    folder, filename = os.path.split(target)
+    with (
+        staging.staged(folder) as draft,
+        video.opened(path) as source,
+        source.writer(os.path.join(draft, filename)) as write,
+    ):
+        for index, frame in enumerate(Counter(name, source.length).over(source.frames())):
+            found = detector.predict(frame, min_score)
+            write(np.asarray(found.draw()))
+            rows += _rows(found, image_id=f"{name}#{index}", file_name=name, frame=index)
     return rows
 
 

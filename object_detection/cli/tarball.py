@@ -1,6 +1,7 @@
 """Makes a source distribution out of the installed package, without a clone or build tools."""
 
 import collections
+import glob
 import importlib.metadata
 import io
 import re
@@ -14,7 +15,7 @@ from object_detection.core import files, paths
 from object_detection.core.errors import UserError
 
 _PACKAGES = ("object_detection", "slim")
-_SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js", ".jpg")
+_SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js")
 _SETUP = """import runpy
 
 from setuptools import find_packages, setup
@@ -53,7 +54,9 @@ def write_tarball(folder: str) -> str:
 def _members() -> Iterator[tuple[str, bytes]]:
     root = Path(object_detection.__file__).parents[1]
     for package in _PACKAGES:
-        for path in sorted((root / package).rglob("*")):
+        for path in map(
+            Path, sorted(glob.glob(f"{glob.escape(str(root / package))}/**", recursive=True))
+        ):
             if path.suffix in _SUFFIXES:
                 yield path.relative_to(root).as_posix(), path.read_bytes()
     extras, version = collections.defaultdict(list), object_detection.__version__

@@ -3,7 +3,9 @@
 import codecs
 import collections
 import functools
+import itertools
 import json
+import operator
 import os
 import posixpath
 import re
@@ -43,7 +45,8 @@ class Folder:
         for path in self.images:
             self._by_stem[stem(path)].append(path)
         # Several formats ask for the same file in turn.
-        self.xml, self.json = map(functools.lru_cache(maxsize=1), (_xml, _json))
+        self.xml = functools.lru_cache(maxsize=1)(_xml)
+        self.json = functools.lru_cache(maxsize=1)(_json)
         self.named = functools.cache(self._named)
 
     def _named(self, pattern: str) -> list[str]:
@@ -119,12 +122,17 @@ def _walk(root: str) -> Iterator[str]:
 def _images_beside(root: str) -> list[str]:
     parent = os.path.dirname(root)
     near = [files.join(parent, name) for name in files.names_in(parent)]
+    near = [path for path in near if path != root]
     inner = (path for top in near if _name(top) in _IMAGE_FOLDERS for path in _walk(top))
     return list(filter(_is_image, [*near, *inner]))
 
 
 def _nearness(path: str, written: str, source: str) -> tuple[int, int, int]:
     own, told, beside = parts(path), parts(written), parts(source)
-    same_end = len(os.path.commonprefix([own[::-1], told[::-1]]))
+    same_end = _shared(own[::-1], told[::-1])
     words = set(beside[:-1]) | set(re.split(r"[_.-]", beside[-1]))
-    return same_end, len(os.path.commonprefix([own, beside])), len(words & set(own[:-1]))
+    return same_end, _shared(own, beside), len(words & set(own[:-1]))
+
+
+def _shared(first: list[str], second: list[str]) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))

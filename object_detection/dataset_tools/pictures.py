@@ -131,7 +131,7 @@ def _check(entry: Entry, encoded: bytes, info: ImageInfo, findings: Findings) ->
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
     raw = raw if entry.in_fractions else raw / np.tile(frame, 2)
     boxes = raw.clip(0, 1)
-    usable = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    usable = np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
     for shape, before, after, kept in zip(entry.shapes, raw, boxes, usable, strict=True):
         case = "{}: {!r} at ymin {:g}, xmin {:g}, ymax {:g}, xmax {:g}"
         case = case.format(place, shape.name, *shape.box)

@@ -27,7 +27,7 @@ class Card:
         config = TrainEvalPipelineConfig()
         config.CopyFrom(self.pipeline.config)
         for block in ("train_config", "train_input_reader"):
-            config.ClearField(block)  # type: ignore[arg-type]
+            config.ClearField(block)
         text = text_format.MessageToString(config, as_utf8=True)
         return json.dumps({"version": _VERSION, "names": self.names, "config": text}, indent=1)
 

@@ -105,7 +105,7 @@ class GraphRunner(Runner):
         spec = self._function.inputs[0]
         if spec.dtype != tf.string:
             size = spec.shape[1:3] if spec.shape[1:3].is_fully_defined() else image.shape[:2]
-            pixels = Image.fromarray(image).resize((size[1], size[0]))
+            pixels = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
             return tf.cast(np.stack([pixels] * (spec.shape[0] or 1)), spec.dtype)
         file = io.BytesIO()
         Image.fromarray(image).save(file, "PNG", compress_level=1)

@@ -50,9 +50,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     elif changes := weights.changed_settings(folders[0], pipeline, without="post_processing"):
         findings.warn(f"The config is not the one that was trained: {'; '.join(changes)}.")
     if pipeline is None:
-        raise UserError(
-            f"{folders[0]} holds no pipeline.config. Put the one that {prefix} was trained with there."
-        )
+        raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
     weights.fit_type_to_weights(pipeline, Findings())
     with pipeline.blaming():
         model = build_model(pipeline.config.model, seed=0)

@@ -143,7 +143,7 @@ class TrainingBatches(Iterator[Batch]):
             if rng.random() >= self._mosaic_probability:
                 return arrays
             numbers = self._source.numbers
-            drawn = (numbers[rng.integers(len(numbers))] for _ in itertools.count())
+            drawn = (numbers[int(rng.integers(len(numbers)))] for _ in itertools.count())
             return mosaic([arrays, *(self._first_good(drawn) for _ in range(3))], rng)
         except UserError as error:
             # TensorFlow would log a traceback and pass on only the text. This ends it quietly.

@@ -35,7 +35,7 @@ def _from_array(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     pixels = pixels[..., np.newaxis] if pixels.ndim == 2 else pixels
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
         raise UserError(
-            f"An image must be uint8 from 0 to 255, of shape [height, width, 3], not {pixels.dtype} "
+            f"An image must be uint8, of shape [height, width, 3], not {pixels.dtype} "
             f"{list(pixels.shape)}. Give several images as a list."
         )
     return np.ascontiguousarray(pixels[..., [0, 1, 2] if pixels.shape[2] > 2 else [0, 0, 0]])

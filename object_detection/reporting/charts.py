@@ -47,7 +47,8 @@ def line_chart(
         legend.append(f'<li><i style="background:{color}"></i>{html.escape(name)}</li>')
     return (
         f"<figure><figcaption>{html.escape(title)}</figcaption>"
-        f'<svg viewBox="0 0 410 250" role="img" aria-label="{html.escape(title)}">{"".join(parts)}</svg>'
+        f'<svg viewBox="0 0 410 250" role="img" aria-label="{html.escape(title)}">'
+        f"{''.join(parts)}</svg>"
         f'<ul class="legend">{"".join(legend)}</ul></figure>'
     )
 

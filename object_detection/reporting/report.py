@@ -106,7 +106,8 @@ def _confusion(report: Report) -> str:
     for true in ids:
         total, cells = sum(counts[true, told] for told in ids) or 1, ""
         for told in ids:
-            color = f"rgb({'0 158 115' if true == told else '213 94 0'} / {counts[true, told] / total / 2:.2f})"
+            hue = "0 158 115" if true == told else "213 94 0"
+            color = f"rgb({hue} / {counts[true, told] / total / 2:.2f})"
             cells += f'<td style="background:{color}">{counts[true, told] or ""}</td>'
         rows.append((_name(report, true), cells))
     note = "Rows are the truth and columns what was found, at the threshold above."

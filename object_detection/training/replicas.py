@@ -55,7 +55,7 @@ class Replicas:
             yield
 
     def gather(self, value: int) -> list[int]:
-        """Returns each replica's value, the chief's first. All trainers wait here for each other."""
+        """Returns each replica's value, the chief's first. Trainers wait here for each other."""
         if self.is_alone:
             return [value]
         own = self._strategy.experimental_distribute_values_from_function(

@@ -42,7 +42,7 @@ def visualize_boxes_and_labels_on_image_array(
     skip_labels: bool = False,
     skip_track_ids: bool = False,
 ) -> Array:
-    """Draws boxes [N, 4] (ymin, xmin, ymax, xmax) that score above the threshold, and returns `image`.
+    """Draws boxes [N, 4] (ymin, xmin, ymax, xmax) that pass the threshold. Returns `image`.
 
     Without scores they are ground truth: all in one colour, and without captions.
     """
@@ -160,8 +160,8 @@ def _picture(image: Array) -> Image.Image:
 def _in_place(image: Array) -> Iterator[Image.Image]:
     if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.flags.writeable:
         raise UserError(
-            f"The image, of shape {list(np.shape(image))}, must be a writable array [height, width, 3]. "
-            "object_detection.read_image gives one."
+            f"The image, of shape {list(np.shape(image))}, must be a writable array "
+            "[height, width, 3]. object_detection.read_image gives one."
         )
     yield (picture := _picture(image))
     image[...] = picture

@@ -1,0 +1,62 @@
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support import records
+from tests.support.cluster import finish, job
+from tests.support.project import read_until
+
+TWO_DEVICES = """import sys, tensorflow as tf
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from object_detection.cli.scripts import model_main
+sys.exit(model_main())"""
+
+
+def test_g1_two_workers_or_two_devices_make_the_updates_of_one(project):
+    project.edit("use_dropout: true", "")
+    project.edit("data_augmentation_options { random_horizontal_flip {} }", "")
+    project.write("train", [records.example(n, records.BOXES[: n % 3]) for n in range(10)])
+    # Without real statistics, a frozen network's gradients would vanish, and prove nothing.
+    project.train(model_dir="start").succeeds()
+    project.set(
+        """model { ssd { freeze_batchnorm: true } }
+        train_config { fine_tune_checkpoint: "start/ckpt-2" fine_tune_checkpoint_type: "full" }"""
+    )
+    project.train("--seed=1").succeeds()
+    with job(["chief", "worker"], [*project.flags("workers"), "--seed=1"]) as processes:
+        assert ["Saved step" in finish(process) for process in processes] == [True, False]
+    command = [sys.executable, "-c", TWO_DEVICES, *project.flags("devices"), "--seed=1"]
+    assert (
+        "Replicas: 2" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    )
+    alone, start = project.stored(), project.stored("start")
+    moved = [np.abs(alone[key] - start[key]).max() for key in alone if key.startswith("model/")]
+    assert np.sum(np.greater(moved, 1e-3)) > 10
+    for folder in ("workers", "devices"):
+        for key, value in project.stored(folder).items():
+            np.testing.assert_allclose(value, alone[key], 1e-4, 1e-4, err_msg=key)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_job_that_loses_a_worker_stops_and_goes_on(victim, project):
+    flags = [*project.flags(), "--checkpoint_every_n=5"]
+    with job(["chief", "worker"], [*flags, "--num_train_steps=100000"]) as processes:
+        read_until(processes[0], "Saved step 5 ")
+        processes[victim].kill()
+        assert "has stopped, so this one stops too" in finish(processes[1 - victim], 1)
+    reached = int(project.stored()["step"])
+    with job(["chief", "worker"], [*flags, f"--num_train_steps={reached + 3}"]) as processes:
+        assert all(f"step {reached} of this run" in finish(process) for process in processes)
+    assert project.stored()["step"] == reached + 3
+
+
+def test_a_signal_to_one_worker_saves_and_stops_all(project):
+    with job(["worker", "worker"], [*project.flags(), "--num_train_steps=100000"]) as processes:
+        read_until(processes[1], "Step 1/")
+        processes[1].terminate()
+        outputs = [finish(process, 128 + signal.SIGTERM) for process in processes]
+    assert f"Saved step {project.stored()['step']} " in outputs[0]

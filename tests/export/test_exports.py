@@ -1,0 +1,137 @@
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import object_detection
+from object_detection import export_tflite_graph_lib_tf2, exporter_lib_v2
+from object_detection.cli import export_scripts, verbs
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core.findings import Findings
+from object_detection.metrics.coco_evaluation import MAP
+from object_detection.reporting.metrics_log import read_metrics
+from tests.support import models, records
+
+
+@pytest.mark.parametrize(
+    ("kind", "quantize", "limit"),
+    [
+        ("saved_model", None, 0.002),
+        ("onnx", None, 0.002),
+        ("tflite", None, 0.002),
+        ("tflite", "float16", 0.002),
+        ("tflite", "int8", 0.02),
+    ],
+)
+def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project):
+    path, flags = project.folder / f"model.{kind}", ["--quantize", quantize] if quantize else []
+    result = project.run(verbs.main, "export", demo, "--format", kind, "--out", path, *flags)
+    result.succeeds("best/ckpt-", "Input: ", "Outputs: ")
+    best = max(line.get(MAP, 0) for line in read_metrics(str(demo)))
+    detector = object_detection.load(path)
+    assert detector.evaluate()[MAP] == pytest.approx(best, abs=limit)
+    names = detector.predict(np.zeros((9, 9), np.uint8), min_score=0).names
+    assert set(names) <= {"circle", "square", "triangle"}
+    if kind == "tflite":
+        assert zipfile.ZipFile(path).read("labelmap.txt") == b"circle\nsquare\ntriangle\n"
+
+
+@pytest.mark.parametrize(
+    "input_type", ["float_image_tensor", "encoded_image_string_tensor", "tf_example"]
+)
+def test_other_input_types(input_type, demo, tmp_path):
+    config = read_pipeline(str(demo / "pipeline.config"), Findings()).config
+    exporter_lib_v2.export_inference_graph(input_type, config, demo, tmp_path)
+    detect = tf.saved_model.load(str(tmp_path / "saved_model"))
+    examples = [records.example(size=size) for size in ((48, 64), (90, 30))]
+    inputs = {
+        "float_image_tensor": np.zeros((2, 40, 50, 3), np.float32),
+        "encoded_image_string_tensor": [records.encoded(), records.encoded(9, 7, "PNG", "L")],
+        "tf_example": [example.SerializeToString() for example in examples],
+    }
+    assert detect(tf.constant(inputs[input_type]))["detection_boxes"].shape == (2, 100, 4)
+
+
+def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path):
+    config = read_pipeline(str(demo / "pipeline.config"), Findings()).config
+    export_tflite_graph_lib_tf2.export_tflite_model(config, demo / "best", tmp_path, 7, True)
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved_model"))
+    (tmp_path / "detect.tflite").write_bytes(converter.convert())
+    image = next(demo.glob("pictures/*.png"))
+    ours, theirs = (
+        object_detection.load(path).predict(image, 0) for path in (tmp_path / "detect.tflite", demo)
+    )
+    assert len(ours) == 7
+    np.testing.assert_allclose(ours.boxes, theirs.boxes[:7], atol=1e-3)
+
+
+def test_x1_wrong_paths_and_configs(project):
+    project.train("--num_train_steps=1").succeeds()
+
+    def export(source, *flags, out="out"):
+        given = [
+            project.flags()[0],
+            f"--trained_checkpoint_dir={source}",
+            f"--output_directory={out}",
+        ]
+        return project.run(export_scripts.exporter_main_v2, *given, *flags)
+
+    export("rum").refuses("rum does not exist", "run")
+    export("run/ckpt-9").refuses("run/ckpt-2")
+    export("run", out="run").refuses("holds checkpoints")
+    export("run", "--input_type=image").refuses("image_tensor")
+    export("run", "--config_override=model { ssd { num_classes: 5 } }").refuses(
+        "num_classes was 2 and is 5"
+    )
+    assert not (project.folder / "out").exists()
+    export("run/ckpt-1").succeeds("is from step 0")
+    project.run(verbs.main, "export", "out/saved_model", "--format=onnx", "--out=x").refuses(
+        "already"
+    )
+
+
+def test_x3_what_a_format_cannot_hold(project):
+    project.config.write_text(models.config_for("faster_rcnn_resnet18_timm"))
+    project.set(models.MASKS)
+    for split in ("train", "eval"):
+        project.write(split, map(records.with_masks, records.examples(4)))
+    project.train("--num_train_steps=1").succeeds()
+    for kind in ("tflite", "onnx"):
+        result = project.run(verbs.main, "export", "run", "--format", kind, "--out", "deep/model")
+        result.refuses("two stages", "SSD, EfficientDet, CenterNet", "SavedModel")
+    assert not (project.folder / "deep").exists()
+    detector = object_detection.load(object_detection.load("run").export("saved_model", "served"))
+    found = detector.predict(np.zeros((30, 40, 3), np.uint8), min_score=0)
+    assert found.masks.shape == (len(found), 30, 40)
+    assert "DetectionMasks_Precision/mAP" in detector.evaluate()
+
+
+def test_a_wrong_export_is_not_delivered(demo, project, monkeypatch):
+    monkeypatch.setattr("object_detection.export.device_runners.HALF_RANGE", 1000)
+    (project.folder / "model.onnx").write_text("earlier")
+    before = sorted(project.folder.iterdir())
+    result = project.run(verbs.main, "export", demo, "--format=onnx", "--out=model.onnx")
+    result.ends(1, "differ from the checkpoint's", "Nothing was written")
+    assert sorted(project.folder.iterdir()) == before
+    assert (project.folder / "model.onnx").read_text() == "earlier"
+
+
+def test_mistaken_requests(demo, project, monkeypatch):
+    def export(*flags):
+        return project.run(verbs.main, "export", demo, "--out=model", *flags)
+
+    export("--format=onnx", "--quantize=int8").refuses("Only tflite")
+    export("--format=tflite", "--quantize=int8", "--data=none.record").refuses(
+        "calibrated", "--data"
+    )
+    monkeypatch.setitem(sys.modules, "tf2onnx", None)
+    export("--format=onnx").refuses("pip install '.[onnx]'")
+
+
+@pytest.mark.parametrize("name", ["m.tflite", "m.onnx", "m.pb", "m/saved_model.pb", "m.txt"])
+def test_a_damaged_model_is_named(name, project):
+    (project.folder / "m").mkdir()
+    (project.folder / name).write_text("not a model")
+    project.run(verbs.main, "evaluate", name).refuses(name.split("/")[0])
