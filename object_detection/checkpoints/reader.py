@@ -31,7 +31,7 @@ class Checkpoint:
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         try:
-            self._reader = tf.train.load_checkpoint(prefix)
+            self._reader = tf.compat.v1.train.NewCheckpointReader(prefix)
             shapes = self._reader.get_variable_to_shape_map()
         except _READ_ERRORS as error:
             raise DamagedCheckpointError(prefix, error) from None

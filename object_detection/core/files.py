@@ -49,14 +49,15 @@ def exists(path: str) -> bool:
     if not scheme(path):
         return os.path.exists(path)
     with _gfile() as gfile:
-        return gfile.exists(path)
+        return gfile.exists(path) and (not gfile.isdir(path) or is_folder(path))
 
 
 def is_folder(path: str) -> bool:
     if not scheme(path):
         return os.path.isdir(path)
     with _gfile() as gfile:
-        return gfile.isdir(path)
+        # Some call any beginning of a name a folder, such as a checkpoint's prefix.
+        return gfile.isdir(path) and bool(gfile.listdir(path))
 
 
 def size(path: str) -> int:

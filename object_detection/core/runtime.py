@@ -5,7 +5,6 @@ import gc
 import importlib
 import logging
 import os
-import platform
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -55,8 +54,16 @@ def _settings() -> dict[str, str]:
         "TF_CPU_ALLOCATOR_USE_BFC": "true",
         "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
     }
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return settings | {"TF_ENABLE_ONEDNN_OPTS": "1"} if is_x86 else settings
+    # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
+    return settings | {"TF_ENABLE_ONEDNN_OPTS": "1"} if _has_avx512() else settings
+
+
+def _has_avx512() -> bool:
+    try:
+        with open("/proc/cpuinfo") as description:
+            return "avx512f" in description.read(2**14)
+    except OSError:
+        return False
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from object_detection.core.runtime import optional_module, stderr_held_back
 from object_detection.export import card as cards
 from object_detection.export.one_stage import HALF_RANGE
 from object_detection.export.runners import Runner, from_serving
+from object_detection.export.tflite_graphs import OP
 from object_detection.inputs.resizers import FixedShape, Resizer
 from object_detection.preflight.memory import cores
 
@@ -45,9 +46,10 @@ class TfliteRunner(_FixedSizeRunner):
     def __init__(self, path: str, beside: Callable[[], cards.Card]) -> None:
         """`beside` is for a file that carries no card, as those made with upstream's scripts."""
         litert, content = optional_module("ai_edge_litert.interpreter", "tflite"), files.read(path)
+        threads = 1 if OP.encode() in content else cores()  # On more, that op loses a class.
         try:
             with stderr_held_back():
-                self._interpreter = litert.Interpreter(model_content=content, num_threads=cores())
+                self._interpreter = litert.Interpreter(model_content=content, num_threads=threads)
                 self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise UserError(

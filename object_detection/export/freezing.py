@@ -3,6 +3,8 @@
 That folds batch norm: at inference, the layers multiply it into their kernels.
 """
 
+import itertools
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +41,7 @@ def freeze(function: Function, *specs: tf.TensorSpec) -> Frozen:
         return [tf.identity(x, name=name) for name, x in results.items()]
 
     graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
-    graph_def = _folded(_without_variables(graph))
+    graph_def = _folded(_with_own_functions(_without_variables(graph)))
     pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
     return Frozen(pruned, specs, outputs)
 
@@ -55,6 +57,19 @@ def _without_variables(graph: tf.Graph) -> Any:
         elif node.op == "ReadVariableOp":
             node.op, node.attr["T"].type = "Identity", node.attr["dtype"].type
             del node.attr["dtype"]
+    return graph_def
+
+
+def _with_own_functions(graph_def: Any) -> Any:
+    """A process allows one function of each name, and the traced ones still hold theirs."""
+    suffix, functions = f"_{secrets.token_hex(4)}", graph_def.library.function
+    for function in functions:
+        function.signature.name += suffix
+    for node in itertools.chain(graph_def.node, *(function.node_def for function in functions)):
+        for value in node.attr.values():
+            for called in (value.func, *value.list.func):
+                if called.name:
+                    called.name += suffix
     return graph_def
 
 

@@ -61,7 +61,8 @@ class OneStage:
         )
 
     def predict(self, normalized: tf.Tensor) -> Any:
-        return self.detector.predict(normalized, tf.constant([self.image.shape[1:3]]), INFERENCE)
+        true_sizes = tf.constant([self.image.shape.as_list()[1:3]])
+        return self.detector.predict(normalized, true_sizes, INFERENCE)
 
     def network(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = self.predict(_in_one_step(self.detector.normalize, image))

@@ -28,7 +28,8 @@ def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
 def save(
     module: tf.Module, function: tf.types.experimental.PolymorphicFunction, folder: str
 ) -> None:
-    tf.saved_model.save(module, folder, signatures=function.get_concrete_function())
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, folder, function.get_concrete_function(), options)
 
 
 def write_tf2_checkpoint(trained: Trained, folder: str) -> None:

@@ -5,24 +5,23 @@ that they stay in float32: in 8 bits, boxes would snap to a grid and scores woul
 """
 
 import io
+import math
 import zipfile
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import flatbuffers
-import numpy as np
 import tensorflow as tf
-from flatbuffers import flexbuffers
 
 from object_detection.core import boxes as box_ops
+from object_detection.core.nms import NonMaxSuppression
 from object_detection.core.runtime import optional_module, stderr_held_back
 from object_detection.export import card
 from object_detection.export.freezing import Frozen, freeze
 from object_detection.export.one_stage import OneStage
-from object_detection.export.tflite_graphs import OP, PostProcessing, op_options
 
-OUTPUTS = ("boxes", "classes", "scores", "count")
-_LEAST_SIDE = 1e-9
+_OUTPUTS = ("boxes", "classes", "scores", "count")
+_CANDIDATES, _MOST_PICKS = 10_000, 1000
 
 
 def to_tflite(
@@ -33,22 +32,21 @@ def to_tflite(
 ) -> bytes:
     schema = optional_module("ai_edge_litert.schema_py_generated", "tflite")
 
-    def as_codes(*raw: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The op decodes boxes from anchors. With these codes, every anchor is the unit box."""
+    def detect(*raw: tf.Tensor) -> dict[str, tf.Tensor]:
         found = stage.candidates(*raw)
-        centers, sizes = box_ops.to_centers(found["boxes"])
-        logarithms = tf.math.log(tf.maximum(sizes, _LEAST_SIDE))
-        return {"box_codes": tf.concat([centers, logarithms], 2), "class_scores": found["scores"]}
+        return _suppress(found["boxes"][0], found["scores"][0], stage.nms)
 
     model, tail = (
         schema.ModelT.InitFromPackedBuf(converted, 0)
         for converted in (
             _convert(freeze(stage.network, stage.image), quantize, calibration),
-            _convert(freeze(as_codes, *stage.raw_specs), None, calibration),
+            _convert(freeze(detect, *stage.raw_specs), None, calibration),
         )
     )
     _join(model, tail)
-    _add_nms(model, stage, schema)
+    graph, model.signatureDefs = model.subgraphs[0], []
+    for index, name in zip(graph.outputs, _OUTPUTS, strict=True):
+        graph.tensors[index].name = name
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     file = io.BytesIO(builder.Output())
@@ -62,9 +60,9 @@ def to_tflite(
 
 def _convert(frozen: Frozen, quantize: str | None, calibration: Callable[[], Any]) -> bytes:
     function = tf.function(lambda *x: list(frozen(*x).values()), autograph=False)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [function.get_concrete_function(*frozen.inputs)]
-    )
+    concrete = function.get_concrete_function(*frozen.inputs)
+    with stderr_held_back():  # It warns of this call, which alone keeps the outputs' order.
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
     if quantize:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if quantize == "float16":
@@ -95,29 +93,39 @@ def _join(model: Any, tail: Any) -> None:
     model.operatorCodes += tail.operatorCodes
 
 
-def _add_nms(model: Any, stage: OneStage, schema: Any) -> None:
-    graph, nms = model.subgraphs[0], stage.nms
+def _suppress(boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression) -> dict[str, tf.Tensor]:
+    """Takes boxes [A, 4] and scores [A, C]. Returns the outputs, padded with zeros.
 
-    def add_tensor(name: str, shape: list[int], value: Any = None) -> int:
-        tensor, buffer = schema.TensorT(), schema.BufferT()
-        tensor.name, tensor.shape, tensor.buffer = name, shape, len(model.buffers)
-        buffer.data = None if value is None else value.ravel().view(np.uint8)
-        model.buffers.append(buffer)
-        graph.tensors.append(tensor)
-        return len(graph.tensors) - 1
-
-    count, limit = int(graph.tensors[graph.outputs[0]].shape[1]), nms.max_total
-    anchors = np.tile(np.array([0, 0, 1, 1], np.float32), (count, 1))
-    code, operator = schema.OperatorCodeT(), schema.OperatorT()
-    code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.CUSTOM
-    code.customCode, operator.opcodeIndex = OP, len(model.operatorCodes)
-    operator.inputs = [*graph.outputs, add_tensor("anchors", [count, 4], anchors)]
-    shapes = [1, limit, 4], [1, limit], [1, limit], [1]
-    operator.outputs = graph.outputs = [
-        add_tensor(f"{OP}:{index}" if index else OP, shape) for index, shape in enumerate(shapes)
-    ]
-    given = PostProcessing(limit, True, detections_per_class=nms.max_per_class)
-    operator.customOptions = list(flexbuffers.Dumps(op_options(stage, given, (1.0,) * 4)))
-    model.operatorCodes.append(code)
-    graph.operators.append(operator)
-    model.signatureDefs = []
+    It uses built-in ops, because TFLite_Detection_PostProcess loses a class on several threads.
+    """
+    classes, total = scores.shape[1], nms.max_total
+    count = min(scores.shape.num_elements(), _CANDIDATES)
+    scores, places = tf.math.top_k(tf.reshape(scores, [-1]), count)
+    boxes, labels = tf.gather(boxes, places // classes), places % classes
+    # Each class gets a square of its own on a grid, so that one pass serves all of them.
+    side = math.isqrt(classes) + 1
+    shifts = 4 * tf.cast(tf.stack([labels // side, labels % side] * 2, axis=1), tf.float32)
+    apart = tf.clip_by_value(boxes, -1.5, 2.5) + shifts
+    limit = 2 * total if nms.max_per_class >= total else max(2 * total, _MOST_PICKS)
+    picks, number = tf.raw_ops.NonMaxSuppressionV4(
+        boxes=apart,
+        scores=tf.where(box_ops.area(apart) > 0, scores, 0.0),  # An empty box would end the list.
+        max_output_size=limit,
+        iou_threshold=nms.iou_threshold,
+        score_threshold=nms.score_threshold,
+        pad_to_max_output_size=True,
+    )
+    boxes, labels, scores = (tf.gather(x, picks) for x in (boxes, labels, scores))
+    boxes = tf.clip_by_value(boxes, 0.0, 1.0)
+    kept = (tf.range(limit) < number) & (box_ops.area(boxes) > 0)
+    if nms.max_per_class < total:
+        own = tf.one_hot(labels, classes)
+        kept &= tf.reduce_sum(tf.cumsum(own) * own, axis=1) <= nms.max_per_class
+    scores, order = tf.math.top_k(tf.where(kept, scores, 0.0)[tf.newaxis], total)
+    filled = tf.cast(scores > 0, tf.float32)
+    return {
+        "boxes": tf.gather(boxes, order) * filled[..., tf.newaxis],
+        "classes": tf.gather(tf.cast(labels, tf.float32), order) * filled,
+        "scores": scores,
+        "count": tf.reduce_sum(filled, axis=1),
+    }

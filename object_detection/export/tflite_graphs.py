@@ -24,16 +24,6 @@ class PostProcessing:
     detections_per_class: int = 100
 
 
-def op_options(stage: OneStage, given: PostProcessing, scales: tuple[float, ...]) -> dict[str, Any]:
-    """`scales` divide the box codes: y, x, height and width."""
-    return vars(given) | {
-        "num_classes": stage.detector.num_classes,
-        "nms_score_threshold": float(stage.nms.score_threshold),
-        "nms_iou_threshold": float(stage.nms.iou_threshold),
-        **{f"{axis}_scale": float(scale) for axis, scale in zip("yxhw", scales, strict=True)},
-    }
-
-
 def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
     """Returns a GraphDef, which ends in raw outputs if no post-processing is given."""
     if not isinstance(stage.detector, Ssd):
@@ -54,10 +44,14 @@ def write_tf2_graph(stage: OneStage, given: PostProcessing, folder: str) -> None
     detect = (_ssd if isinstance(stage.detector, Ssd) else _center_net)(stage, given)
 
     def serve(input: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        # Scripts for devices tell the outputs' order by "StatefulPartitionedCall" in their names,
+        # which only a function with a variable gets.
+        module.state.read_value()
         boxes, classes, scores, count = detect(input)
         return count, scores, classes, boxes
 
     module = tf.Module()
+    module.state = tf.Variable(0.0, trainable=False)
     module.serve = tf.function(
         serve, [tf.TensorSpec(stage.image.shape, name="input")], autograph=False
     )
@@ -99,5 +93,11 @@ def _raw_graph(stage: OneStage, input_name: str) -> Frozen:
 
 def _attributes(stage: OneStage, given: PostProcessing) -> dict[str, Any]:
     coder, kinds = stage.detector.decoding.coder, {bool: "b", int: "i", float: "f"}
-    options = op_options(stage, given, (*coder.center_scales, *coder.size_scales))
+    scales = zip("yxhw", (*coder.center_scales, *coder.size_scales), strict=True)
+    options = vars(given) | {
+        "num_classes": stage.detector.num_classes,
+        "nms_score_threshold": float(stage.nms.score_threshold),
+        "nms_iou_threshold": float(stage.nms.iou_threshold),
+        **{f"{axis}_scale": float(scale) for axis, scale in scales},
+    }
     return {key: tf.compat.v1.AttrValue(**{kinds[type(v)]: v}) for key, v in options.items()}
