@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
 
-.PHONY: demo test test-slow lint protos check-protos configs bench
+.PHONY: demo test test-slow compat dist lint protos check-protos configs bench accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -16,6 +16,13 @@ test: $(VENV)/.installed
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s
 
+# ONLY=oldest or ONLY=newest runs one of the two.
+compat: $(VENV)/.installed
+	$(BIN)/pytest -m slow -s tests/slow/test_tarball.py -k "$(ONLY)"
+
+dist: $(VENV)/.installed
+	$(BIN)/python -m build --sdist
+
 lint: $(VENV)/.installed check-protos
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -24,6 +31,9 @@ lint: $(VENV)/.installed check-protos
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.training $(ARGS)
+
+accuracy: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 configs: $(VENV)/.installed
 	$(BIN)/python -m tools.write_zoo_configs
@@ -37,7 +47,7 @@ check-protos: .venv-protoc/.installed
 	@diff -r -x __init__.py -x __pycache__ build/protos/object_detection/protos object_detection/protos \
 		|| { echo "The generated code is stale: run 'make protos'."; exit 1; }
 
-$(VENV)/.installed: pyproject.toml
+$(VENV)/.installed: pyproject.toml object_detection/cli/requirements.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@

@@ -49,7 +49,6 @@ def demo(tmp_path_factory, worker_id):
 
     root = tmp_path_factory.getbasetemp()
     folder = (root if worker_id == "master" else root.parent) / "demo"
-    folder = Path("/tmp/x/demo")  # LOCAL
     with filelock.FileLock(f"{folder}.lock"):
         if not (folder / "curves.png").exists():
             assert verbs.main(["demo", f"--model_dir={folder}"]) == 0

@@ -10,7 +10,7 @@ from object_detection.builders.feature_types import feature_type
 from object_detection.builders.post_processing_builder import build_nms
 from object_detection.builders.settings import require
 from object_detection.core.anchors import Grid, GridAnchors
-from object_detection.core.box_coder import BoxCoder
+from object_detection.core.box_coder import EdgeCoder
 from object_detection.models.necks import FeaturePyramid
 from object_detection.models.ssd.aligned_loss import FIRST_BOX_STRIDES, AlignedLoss
 from object_detection.models.ssd.heads import HeadOptions, SharedHeads
@@ -22,8 +22,7 @@ from slim.style import GLOROT, Activation, KernelStyle, NormStyle, Style, normal
 _PREFIX = "FeatureExtractor"
 _STYLE = Style.plain(GLOROT, Activation.RELU, NormStyle(0.97))
 _FIRST_SCORE = 0.01
-# A code of 1 moves a box by one stride.
-_CODER = BoxCoder((FIRST_BOX_STRIDES,) * 2, (2.0, 2.0))
+_CODER = EdgeCoder()
 
 
 def build_anchor_free(config: AnchorFree, channels: int) -> Ssd:

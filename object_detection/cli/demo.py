@@ -39,7 +39,7 @@ def run_demo(folder: str) -> None:
     files.write(files.join(folder, "curves.png"), plots.curves(lines, [TOTAL_LOSS, MAP_AT_50]))
     logger.info(
         "Done: mAP at IoU 0.5 is %.2f. In %s, pictures/ shows detections beside the truth, "
-        "curves.png the run, and data/demo.config is a config to start your own from.",
+        "report.html the whole run, and data/demo.config is a config to start your own from.",
         lines[-1][MAP_AT_50],
         folder,
     )

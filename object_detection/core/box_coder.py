@@ -31,3 +31,12 @@ class BoxCoder:
             shifts / self.center_scales * anchor_sizes + anchor_centers,
             tf.exp(ratios / self.size_scales) * anchor_sizes,
         )
+
+
+class EdgeCoder:
+    """Codes are [..., 4]: how far each edge is from the anchor's centre, on a log scale."""
+
+    def decode(self, codes: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
+        centers, sizes = box_ops.to_centers(anchors)
+        reach = tf.concat([-sizes, sizes], axis=-1) / 2
+        return tf.concat([centers, centers], axis=-1) + reach * tf.exp(codes / 2)

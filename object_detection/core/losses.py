@@ -40,11 +40,6 @@ def sigmoid_focal(
     return loss if alpha is None else loss * (1 - alpha + targets * (2 * alpha - 1))
 
 
-def quality_focal(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """Li et al. 2020: the focal loss for targets anywhere from 0 to 1."""
-    return sigmoid(logits, targets) * tf.square(targets - tf.sigmoid(logits))
-
-
 def penalty_reduced_focal(
     logits: tf.Tensor, targets: tf.Tensor, alpha: float, beta: float
 ) -> tf.Tensor:

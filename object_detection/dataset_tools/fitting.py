@@ -17,7 +17,8 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 DEFAULT = next(iter(PRESETS))
 _STRIDE = 32
-_SMALL_OBJECT_PIXELS = 20  # What the input is enlarged for, up to twice the preset's side.
+_SMALL_OBJECT_PIXELS = 20  # What the input is enlarged for, up to a limit.
+_MOST_ENLARGEMENT = 2.5
 _PASSES = 20
 _STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)
 _MAX_BATCH_ON_CPU, _MIN_BATCH_ON_GPU = 4, 16
@@ -44,7 +45,7 @@ def fit(
         size = model.image_resizer.fixed_shape_resizer
         size.height, size.width = _input_size(images, size.height)
         nms = model.batch_non_max_suppression
-        most = max(100, 2 * max(len(image.shapes) for image in images))
+        most = max(300, 2 * max(len(image.shapes) for image in images))
         nms.max_total_detections = nms.max_detections_per_class = most
         findings.note(f"Input size: {size.width}x{size.height}")
     elif family != "center_net":
@@ -70,7 +71,7 @@ def _input_size(images: Sequence[Checked], least: int) -> tuple[int, int]:
     small = np.quantile([np.median(values) for values in sides.values()], 0.1, method="lower")
     sizes = np.array([image.size for image in images])
     native = np.median(np.sqrt(sizes.prod(axis=1)))
-    side = max(min(_SMALL_OBJECT_PIXELS / small, 2 * least, native), least)
+    side = max(min(_SMALL_OBJECT_PIXELS / small, _MOST_ENLARGEMENT * least, native), least)
     stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
     height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
     return height, width

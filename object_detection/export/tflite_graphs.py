@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
+from object_detection.core.box_coder import BoxCoder
 from object_detection.core.errors import UserError
 from object_detection.export.freezing import Frozen, freeze
 from object_detection.export.one_stage import OneStage
@@ -86,13 +87,17 @@ def _raw_graph(stage: OneStage, input_name: str) -> Frozen:
         outputs = stage.predict(normalized)
         scores = stage.detector.decoding.to_scores(outputs.logits)
         anchors = tf.concat(box_ops.to_centers(outputs.anchors), axis=1)
-        return dict(zip(_RAW, (outputs.codes, scores, anchors), strict=True))
+        codes = outputs.codes
+        if not isinstance(stage.detector.decoding.coder, BoxCoder):  # The op knows no other.
+            codes = BoxCoder().encode(stage.detector.decode(outputs)[0], outputs.anchors)
+        return dict(zip(_RAW, (codes, scores, anchors), strict=True))
 
     return freeze(raw, tf.TensorSpec(stage.image.shape, name=input_name))
 
 
 def _attributes(stage: OneStage, given: PostProcessing) -> dict[str, Any]:
     coder, kinds = stage.detector.decoding.coder, {bool: "b", int: "i", float: "f"}
+    coder = coder if isinstance(coder, BoxCoder) else BoxCoder()
     scales = zip("yxhw", (*coder.center_scales, *coder.size_scales), strict=True)
     options = vars(given) | {
         "num_classes": stage.detector.num_classes,

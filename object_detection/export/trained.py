@@ -32,6 +32,8 @@ class Trained:
 def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
     """Takes a run folder, an unpacked download, a prefix, or one of a checkpoint's files."""
     paths.refuse_unusable(path)
+    if not (files.exists(path) or files.exists(f"{path}.index") or "ckpt" in path[-20:]):
+        raise paths.not_found(path)
     if not files.is_folder(path):
         return locate(path, findings)
     if prefer_best and (best := prefixes_in(files.join(path, BEST))):

@@ -30,7 +30,7 @@ class Best:
 
     def offer(self, score: float) -> None:
         """Saves the weights as they are now, unless earlier ones scored higher."""
-        if score >= float(self._score):
+        if score >= self._score.numpy():
             self._score.assign(score)
             self._store.save()
 

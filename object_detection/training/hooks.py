@@ -95,7 +95,7 @@ class Save:
         self, store: CheckpointStore, state: TrainingState, interval: Interval, watch: StallWatch
     ) -> None:
         self._store, self._state, self._interval, self._watch = store, state, interval, watch
-        self._saved_step = int(state.step)
+        self._saved_step = int(state.step.numpy())
 
     def guard(self, result: StepResult) -> None:
         for tag in sorted(result.values, key=lambda tag: tag == TOTAL_LOSS):

@@ -77,7 +77,8 @@ class Replicas:
         """Within a step, sums a nest of tensors over all replicas."""
         if self.count == 1:
             return values
-        return tf.distribute.get_replica_context().all_reduce("SUM", values)
+        on_this_device = tf.nest.map_structure(tf.identity, values)
+        return tf.distribute.get_replica_context().all_reduce("SUM", on_this_device)
 
 
 def _mirrored(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:

@@ -84,7 +84,7 @@ class TrainingStep:
         statistics = [
             v for n in norms if not n.style.frozen for v in (n.moving_mean, n.moving_variance)
         ]
-        values, totals = self._replicas.add_up((values, list(map(tf.identity, statistics))))
+        values, totals = self._replicas.add_up((values, statistics))
         for variable, total in zip(statistics, totals, strict=True):
             variable.assign(total / count, read_value=False)
         return values

@@ -113,7 +113,7 @@ class _Run:
         self._evaluation = Evaluation(plan, log, watch, lambda: self._signals.received)
 
     def run(self) -> None:
-        plan, steps_done = self._plan, int(self._state.step)
+        plan, steps_done = self._plan, int(self._state.step.numpy())
         teamwork.check_same_start(self._replicas, steps_done, self._folder)
         is_stale = any(self._replicas.gather(self._is_stale(steps_done)))
         if is_stale:

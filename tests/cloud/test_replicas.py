@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import sys
@@ -5,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support import records
 from tests.support.cluster import finish, job
 from tests.support.project import read_until
 
@@ -16,15 +16,18 @@ from object_detection.cli.scripts import model_main
 sys.exit(model_main())"""
 
 
-def test_g1_two_workers_or_two_devices_make_the_updates_of_one(project):
-    project.edit("use_dropout: true", "")
-    project.edit("data_augmentation_options { random_horizontal_flip {} }", "")
-    project.write("train", [records.example(n, records.BOXES[: n % 3]) for n in range(10)])
-    # Without real statistics, a frozen network's gradients would vanish, and prove nothing.
-    project.train(model_dir="start").succeeds()
+def test_g1_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
+    # From trained weights, because a random network with frozen statistics magnifies rounding.
+    config = (demo / "pipeline.config").read_text()
+    project.config.write_text(re.sub(r"data_augmentation_options {\s*\w+ {\s*}\s*}", "", config))
     project.set(
-        """model { ssd { freeze_batchnorm: true } }
-        train_config { fine_tune_checkpoint: "start/ckpt-2" fine_tune_checkpoint_type: "full" }"""
+        f"""model {{ ssd {{ freeze_batchnorm: true }} }}
+        train_config {{
+          num_steps: 3 batch_size: 4
+          fine_tune_checkpoint: "{demo}/ckpt-2" fine_tune_checkpoint_type: "full"
+          optimizer {{ momentum_optimizer {{ learning_rate {{ constant_learning_rate {{}} }} }} }}
+        }}
+        eval_config {{ num_visualizations: 0 }}"""
     )
     project.train("--seed=1").succeeds()
     with job(["chief", "worker"], [*project.flags("workers"), "--seed=1"]) as processes:
@@ -33,12 +36,13 @@ def test_g1_two_workers_or_two_devices_make_the_updates_of_one(project):
     assert (
         "Replicas: 2" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
     )
-    alone, start = project.stored(), project.stored("start")
+    alone, start = project.stored(), project.stored(demo)
     moved = [np.abs(alone[key] - start[key]).max() for key in alone if key.startswith("model/")]
-    assert np.sum(np.greater(moved, 1e-3)) > 10
+    assert np.sum(np.greater(moved, 2e-4)) > 10
     for folder in ("workers", "devices"):
-        for key, value in project.stored(folder).items():
-            np.testing.assert_allclose(value, alone[key], 1e-4, 1e-4, err_msg=key)
+        stored = project.stored(folder)
+        for key in (key for key in alone if key.startswith("model/")):
+            np.testing.assert_allclose(stored[key], alone[key], 0, 1e-5, err_msg=key)
 
 
 @pytest.mark.parametrize("victim", [0, 1])

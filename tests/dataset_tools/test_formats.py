@@ -19,7 +19,8 @@ VOC = (
 )
 CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,64,48,cat,8,12,40,36\nb.jpg,64,48,,,,,\n"
 CVAT = """<annotations><meta><task><labels><label><name>cat</name></label></labels></task></meta>
-<image name="x/a.jpg" width="64" height="48"><box label="cat" xtl="8" ytl="12" xbr="40" ybr="36"/></image>
+<image name="x/a.jpg" width="64" height="48">
+<box label="cat" xtl="8" ytl="12" xbr="40" ybr="36"/></image>
 <image name="b.jpg" width="64" height="48"/></annotations>"""
 POLYGON = [8, 12, 40, 12, 40, 36, 8, 36]
 MASK = np.zeros((48, 64), np.uint8, order="F")

@@ -80,7 +80,7 @@ def test_x2_the_saved_model_takes_any_batch(case):
     for key, value in signature.structured_outputs.items():
         assert f"{value.shape.as_list()}".replace("None", "1") in own.about["outputs"][key]
     check_served(detect(own.image[np.newaxis]), own.expected)
-    both = signature(input_tensor=tf.stack([own.image[::-1], own.image]))
+    both = signature(input_tensor=tf.constant(np.stack([own.image[::-1], own.image])))
     check_served({key: value[1:] for key, value in both.items()}, own.expected)
 
     model = model_builder.build(
@@ -109,7 +109,7 @@ def test_the_frozen_graph(name, case):
         assert set(own.about["files"]) <= set(files_in(own.out))
         signature = tf.saved_model.load(str(own.out / "saved_model")).signatures["serving_default"]
         assert signature.structured_outputs.keys() == own.about["outputs"].keys()
-        check_served(signature(inputs=tf.stack([own.image])), own.expected)
+        check_served(signature(inputs=tf.constant(np.stack([own.image]))), own.expected)
         check_loaded(object_detection.load(own.out), own)
 
 

@@ -25,8 +25,9 @@ RECIPE = """train_config {{
         ("faster_rcnn_inception_v2", False, 120, 0.001),
         ("faster_rcnn_resnet18_fpn_timm", True, 120, 0.001),
         ("mobilenet_v2_fpn", False, 150, 0.005),
+        ("anchor_free_resnet18_timm", False, 100, 0.002),
     ],
-    ids=["RetinaNet", "EfficientDet", "Faster R-CNN", "Mask R-CNN", "CenterNet"],
+    ids=["RetinaNet", "EfficientDet", "Faster R-CNN", "Mask R-CNN", "CenterNet", "anchor-free"],
 )
 def test_overfits(name, masks, steps, rate, project):
     text = models.config_for(name).replace("num_classes: 2", "num_classes: 3")

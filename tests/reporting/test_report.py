@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from object_detection.metrics.analysis import BACKGROUND, analyse
-from object_detection.metrics.evaluator import Found, Truth
+from object_detection.metrics.evaluator import NOTHING_FOUND, Found, Truth
 from object_detection.reporting.diagnosis import Symptoms, diagnose
 from tests.support import records
 
@@ -66,9 +66,7 @@ def test_the_best_threshold_and_its_confusions():
     )
     truth = Truth(boxes[:3], np.array([1, 1, 2]), np.zeros(3), no, no)
     found = Found(boxes, np.array([1, 2, 2, 1]), np.array([0.9, 0.8, 0.7, 0.2]))
-    analysis = analyse(
-        {0: (truth, found), 1: (truth, Found(boxes[:0], no[:0].astype(int), no[:0]))}
-    )
+    analysis = analyse({0: (truth, found), 1: (truth, NOTHING_FOUND)})
     assert vars(analysis.best) == pytest.approx(
         {"threshold": 0.7, "precision": 2 / 3, "recall": 1 / 3, "f1": 4 / 9}
     )

@@ -21,11 +21,11 @@ INDEX = {1: {"id": 1, "name": "cat"}}
 
 def test_n1_configs_label_maps_and_drawing_need_neither_tensorflow_nor_pyplot():
     program = """import sys, numpy
-from utils import config_util, label_map_util, visualization_utils, colab_utils
+from utils import config_util, label_map_util, visualization_utils as viz, colab_utils
 config_util.get_configs_from_pipeline_file("samples/configs/ssd_mobilenet_v1_coco.config")
 index = label_map_util.create_category_index_from_labelmap("data/mscoco_label_map.pbtxt")
 image = numpy.zeros((99, 99, 3), "uint8")
-visualization_utils.visualize_boxes_and_labels_on_image_array(image, [[9, 9, 50, 50]], [1], [1], index)
+viz.visualize_boxes_and_labels_on_image_array(image, [[9, 9, 50, 50]], [1], [1], index)
 assert image.any() and not {"tensorflow", "matplotlib"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", program], cwd=PACKAGE, check=True)
 
@@ -54,7 +54,8 @@ def test_edits_to_a_config_are_saved(project):
 
 def test_label_maps(tmp_path):
     (path := tmp_path / "map.txt").write_text(
-        """item { id: 4 name: "/m/1" display_name: "cat" frequency: RARE keypoints { id: 0 label: "nose" } }
+        """item { id: 4 name: "/m/1" display_name: "cat" frequency: RARE
+        keypoints { id: 0 label: "nose" } }
         item { id: 1 name: "dog" } item { id: 1 name: "hound" }"""
     )
     message = label_map_util.load_labelmap(path)

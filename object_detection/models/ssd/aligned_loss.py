@@ -5,21 +5,28 @@ its box (Li et al. 2020), so that NMS keeps the best placed box and not merely t
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
 from object_detection.core import losses
-from object_detection.core.box_coder import BoxCoder
+from object_detection.core.box_coder import EdgeCoder
 from object_detection.core.structures import Labels, Losses
 
 FIRST_BOX_STRIDES = 4.0  # The side of the box that an untrained cell predicts.
-_OVERLAP_POWER = 6
+_OVERLAP_POWER = 3  # Half the paper's, which lets more cells learn in a short run.
+
+
+class Assignment(NamedTuple):
+    rows: tf.Tensor  # int32 [B, A]: each cell's object.
+    quality: tf.Tensor  # [B, A]: its target score, which is 0 for the background.
+    counts: tf.Tensor  # [B, N]: each object's number of cells.
 
 
 @dataclass(frozen=True)
 class AlignedLoss:
-    coder: BoxCoder
+    coder: EdgeCoder
     cells_per_object: int
     box_weight: float
     class_weight: float
@@ -29,14 +36,16 @@ class AlignedLoss:
     ) -> Losses:
         """Takes codes [B, A, 4], logits [B, A, C], and each cell's first box [A, 4]."""
         boxes = self.coder.decode(codes, anchors)
-        rows, quality = self.assign(
+        rows, quality, counts = self.assign(
             tf.stop_gradient(boxes), tf.stop_gradient(tf.sigmoid(logits)), anchors, labels
         )
+        # Small objects have few cells, and a class may be outnumbered. Both would be drowned out.
+        shares = self.cells_per_object / tf.maximum(counts, 1.0) * tf.sqrt(_rarity(labels.classes))
         true_boxes, classes, weights = (
             tf.gather(values, rows, batch_dims=1)
-            for values in (labels.boxes, labels.classes, labels.weights)
+            for values in (labels.boxes, labels.classes, labels.weights * shares)
         )
-        class_losses = losses.quality_focal(logits, classes * quality[..., tf.newaxis])
+        class_losses = losses.sigmoid(logits, classes * quality[..., tf.newaxis])
         class_losses = tf.reduce_sum(class_losses, axis=2) * tf.where(quality > 0, weights, 1.0)
         box_losses = (1 - box_ops.generalized_iou(boxes, true_boxes)) * quality * weights
         return Losses(
@@ -49,8 +58,7 @@ class AlignedLoss:
 
     def assign(
         self, boxes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor, labels: Labels
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns [B, A] twice: each cell's object, and its target score, or 0 for background."""
+    ) -> Assignment:
         overlap = box_ops.iou(labels.boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
         overlap = tf.where(_within(anchors, labels), overlap, 0.0)
         belief = tf.matmul(labels.classes, scores, transpose_b=True)
@@ -63,7 +71,14 @@ class AlignedLoss:
         fit, overlap = tf.where(chosen, fit, 0.0), tf.where(chosen, overlap, 0.0)
         # An object's best cell aims at the best overlap so far, and the others in proportion.
         shares = tf.math.divide_no_nan(fit, tf.reduce_max(fit, axis=2, keepdims=True))
-        return rows, tf.reduce_max(shares * tf.reduce_max(overlap, axis=2, keepdims=True), axis=1)
+        quality = tf.reduce_max(shares * tf.reduce_max(overlap, axis=2, keepdims=True), axis=1)
+        return Assignment(rows, quality, tf.math.count_nonzero(chosen, axis=2, dtype=tf.float32))
+
+
+def _rarity(classes: tf.Tensor) -> tf.Tensor:
+    """Returns [B, N]: how many times the image's commonest class outnumbers each object's."""
+    counts = tf.reduce_sum(classes, axis=1, keepdims=True)
+    return tf.reduce_max(counts, axis=2) / tf.maximum(tf.reduce_sum(classes * counts, axis=2), 1.0)
 
 
 def _within(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:

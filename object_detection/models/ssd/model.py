@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
 from object_detection.core.anchors import AnchorGenerator
-from object_detection.core.box_coder import BoxCoder
+from object_detection.core.box_coder import BoxCoder, EdgeCoder
 from object_detection.core.nms import NonMaxSuppression
 from object_detection.core.structures import DetectionBatch, Labels, Losses, shape_of
 from object_detection.models.detector import Detector
@@ -37,7 +37,7 @@ class SsdDecoding:
     """How the heads' numbers become boxes and scores."""
 
     anchors: AnchorGenerator
-    coder: BoxCoder
+    coder: BoxCoder | EdgeCoder
     to_scores: Callable[[tf.Tensor], tf.Tensor]
     nms: NonMaxSuppression
     code_range: tuple[float, float] | None = None

@@ -1,0 +1,50 @@
+"""Exports a run in each format, and prints its mAP, its size and its time for one image."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import object_detection
+from object_detection.metrics.coco_evaluation import MAP
+
+_FORMS = (
+    ("saved_model", None),
+    ("onnx", None),
+    *(("tflite", q) for q in (None, "float16", "int8")),
+)
+_WARM_UP, _TIMED = 5, 40
+
+
+def describe(name: str, detector: object_detection.Detector, files: list[Path]) -> str:
+    image, times = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8), []
+    for _ in range(_WARM_UP + _TIMED):
+        started = time.perf_counter()
+        detector.predict(image)
+        times.append(time.perf_counter() - started)
+    size, latency = sum(path.stat().st_size for path in files), statistics.median(times[_WARM_UP:])
+    return (
+        f"{name:16} mAP {detector.evaluate()[MAP]:.4f}  {size / 1e6:.1f} MB  {latency * 1e3:.0f} ms"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a run folder")
+    run = parser.parse_args().run
+    detector = object_detection.load(run)
+    lines = [describe("checkpoint", detector, list(run.glob("best/ckpt-*")))]
+    for kind, quantize in _FORMS:
+        with tempfile.TemporaryDirectory() as folder:
+            exported = object_detection.load(detector.export(kind, folder, quantize))
+            lines.append(
+                describe(f"{kind} {quantize or ''}", exported, list(Path(folder).rglob("*.*")))
+            )
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()
