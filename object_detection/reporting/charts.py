@@ -15,7 +15,7 @@ _MAX_POINTS = 500
 def line_chart(
     title: str, x_label: str, series: Mapping[str, Points], top: float | None = None
 ) -> str:
-    """Returns a <figure>. Both axes start at 0."""
+    """Returns a <figure>. Both axes start at 0. Points above `top` are left out."""
     series = {name: points for name, points in series.items() if points}
     if not series:
         return ""
@@ -28,6 +28,9 @@ def line_chart(
             _BOTTOM - up * (_BOTTOM - _TOP), 1
         )
 
+    series = {
+        name: [p for p in points if p[1] <= ys[-1]] or points for name, points in series.items()
+    }
     parts, legend = [], []
     for value in ys:
         y = place(0, value)[1]
