@@ -74,7 +74,7 @@ def parts(path: str) -> list[str]:
 
 def text_of(path: str) -> str:
     """What is not UTF-8 is read as its XML header says, or else as Windows wrote it."""
-    text = read_text(path, "annotation file", limits.ANNOTATION_FILE_BYTES)
+    text = read_text(path, "file of annotations", limits.ANNOTATION_FILE_BYTES)
     if not UNDECODED.search(text):
         return text
     header = _XML_ENCODING.match(text)
