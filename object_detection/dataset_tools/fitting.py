@@ -17,7 +17,8 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 DEFAULT = next(iter(PRESETS))
 _STRIDE = 32
-_SMALL_OBJECT_PIXELS = 20  # What the input is enlarged for, up to a limit.
+# The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
+_OBJECT_PIXELS = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
 _PASSES = 20
 _STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)
@@ -68,10 +69,11 @@ def _input_size(images: Sequence[Checked], least: int) -> tuple[int, int]:
         for shape, side in zip(image.shapes, own, strict=True):
             sides[shape.name].append(side)
     # Classes count alike in mAP, however rare they are.
-    small = np.quantile([np.median(values) for values in sides.values()], 0.1, method="lower")
+    typical = [np.median(values) for values in sides.values()]
+    wanted = max(n / np.quantile(typical, q, method="lower") for q, n in _OBJECT_PIXELS.items())
     sizes = np.array([image.size for image in images])
     native = np.median(np.sqrt(sizes.prod(axis=1)))
-    side = max(min(_SMALL_OBJECT_PIXELS / small, _MOST_ENLARGEMENT * least, native), least)
+    side = max(min(wanted, _MOST_ENLARGEMENT * least, native), least)
     stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
     height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
     return height, width

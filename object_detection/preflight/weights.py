@@ -78,7 +78,9 @@ def load_for_inference(checkpoint: Checkpoint, model: Model, pipeline: Pipeline)
     check_fits(checkpoint, model, pipeline)
     checkpoint.load(model.layout)
     averaged = pipeline.config.eval_config.use_moving_averages
-    if averaged and not checkpoint.load(model.layout, "averages") and number_of(checkpoint.prefix):
+    # An evaluator's best/, a download and an export hold the weights that are meant already.
+    is_raw = number_of(checkpoint.prefix) and checkpoint.scalar("score") is None
+    if averaged and not checkpoint.load(model.layout, "averages") and is_raw:
         logger.warning(
             "%s has no averaged weights, so use_moving_averages has no effect.", checkpoint.prefix
         )
