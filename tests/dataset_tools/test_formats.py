@@ -17,7 +17,10 @@ BOX = "<bndbox><ymax>36</ymax><xmin>8.0</xmin><xmax>40</xmax><ymin>12</ymin></bn
 VOC = (
     f"<annotation><filename>old.jpg</filename><object>{BOX}<name> cat </name></object></annotation>"
 )
-CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,64,48,cat,8,12,40,36\nb.jpg,64,48,,,,,\n"
+CSV = """filename,width,height,class,xmin,ymin,xmax,ymax
+a.jpg,64,48,cat,8,12,40,36
+b.jpg,64,48,,,,,
+"""
 CVAT = """<annotations><meta><task><labels><label><name>cat</name></label></labels></task></meta>
 <image name="x/a.jpg" width="64" height="48">
 <box label="cat" xtl="8" ytl="12" xbr="40" ybr="36"/></image>
