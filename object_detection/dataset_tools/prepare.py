@@ -72,11 +72,9 @@ def read_data(
     names, ids = number_classes(reading.entries, reading.classes, label_map_in(folder), findings)
     images = check_images(reading.entries, findings)
     findings.report()
-    if not draws_split and not any(image.entry.splits & {"val", "test"} for image in images):
-        return DataSet([], images, names, ids)
     if not draws_split:
-        held = "val" if any("val" in image.entry.splits for image in images) else "test"
-        return DataSet([], [image for image in images if held in image.entry.splits], names, ids)
+        held = ([i for i in images if split in i.entry.splits] for split in ("val", "test"))
+        return DataSet([], next(filter(None, held), images), names, ids)
     splits = options.train_split, options.eval_split
     return DataSet(*choose_splits(images, splits, _SPLIT_SEED, findings), names, ids)
 

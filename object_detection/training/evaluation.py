@@ -43,9 +43,10 @@ class Evaluation:
             return None
         scores, values = results[0]
         if self.writes_report:
-            line = {"step": step, "split": "eval", **values}
+            earlier = [x for x in self._lines(step) if x["step"] < step or x["split"] == "train"]
+            lines = [*earlier, {"step": step, "split": "eval", **values}]
             try:
-                write_report(self._log.folder, self._plan, scores, [*self._lines(step, line), line])
+                write_report(self._log.folder, self._plan, scores, lines)
             except OSError as error:
                 logger.warning("The report cannot be written: %s", error)
         return values[main_metric(self._config)]
@@ -55,13 +56,12 @@ class Evaluation:
         tag, lines = main_metric(self._config), self._lines(step) if self._plan.evaluation else []
         return {line["step"]: line[tag] or 0.0 for line in lines if tag in line}
 
-    def _lines(self, step: int, but: dict[str, Any] | None = None) -> list[dict[str, Any]]:
+    def _lines(self, step: int) -> list[dict[str, Any]]:
         name = self._plan.evaluation[0].name
         return [
             line
             for line in read_metrics(self._log.folder)
             if line["step"] <= step and line.get("name", name) == name
-            if not (but and (line["step"], line["split"]) == (but["step"], but["split"]))
         ]
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:

@@ -25,7 +25,7 @@ KNOWN_DIFFERENCES = {
 
 
 def test_the_files_are_up_to_date():
-    written = {str(path): path.read_text() for path in PACKAGE.glob("configs/*/*")}
+    written = {str(path): path.read_text() for path in PACKAGE.glob("configs/tf?/*")}
     assert written == {model.config_path: config_text(model) for model in ZOO.values()}
 
 

@@ -29,6 +29,8 @@ MOVING = {
     "ssd_random_crop_pad_fixed_aspect_ratio": "",
     "random_crop_pad_image": "pad_color: [9, 9, 9]",
     "random_crop_to_aspect_ratio": "aspect_ratio: 2",
+    "random_zoom": "",
+    "random_mosaic": "",  # Its work is tested with the anchor-free detector.
     "random_pad_image": "",
     "random_absolute_pad_image": "max_height_padding: 30 max_width_padding: 50",
     "random_square_crop_by_scale": "",

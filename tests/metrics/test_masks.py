@@ -1,7 +1,5 @@
-import io
 
 import numpy as np
-from PIL import Image
 
 from object_detection.metrics import masks
 from object_detection.reporting.drawing import Mark, side_by_side
@@ -21,6 +19,6 @@ def test_a_box_between_pixels_gives_an_empty_mask():
 
 def test_a_mask_is_drawn():
     mask = np.tri(400, 400)
-    png = side_by_side(np.zeros((400, 400, 3), np.uint8), [Mark([0, 0, 1, 1], 1, "", mask)], [])
-    picture = np.asarray(Image.open(io.BytesIO(png)))
+    drawn = side_by_side(np.zeros((400, 400, 3), np.uint8), [Mark([0, 0, 1, 1], 1, "", mask)], [])
+    picture = np.asarray(drawn)
     assert picture[300, 100].any() and not picture[100, 300].any()

@@ -10,7 +10,7 @@ import pytest
 from tests.support.cluster import finish, job
 
 ROOT = Path(__file__).parents[2]
-MATRIX = {"oldest": ("3.10", "tensorflow-cpu==2.16.*"), "newest": ("3.13", "tensorflow")}
+MATRIX = {"oldest": ("3.10", "tensorflow-cpu==2.16.*"), "newest": ("3.14", "tensorflow")}
 
 
 def run(*command, **options):

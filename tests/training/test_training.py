@@ -100,7 +100,7 @@ def test_t3_accumulation_makes_the_whole_batchs_update(project):
 
 
 def test_t3_a_simulated_gpu_runs_out_of_memory(project, monkeypatch):
-    def exhaust(self, batch):
+    def exhaust(*arguments):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
     monkeypatch.setattr(TrainingStep, "__call__", exhaust)
