@@ -18,6 +18,7 @@ from object_detection.core.runtime import start_tensorflow
 logger = logging.getLogger(__name__)
 
 _FOUND = "GPUs and workers are found from the environment"
+_FOR_TRAINING = ("time_budget", "early_stopping_patience", "gradient_accumulation_steps", "seed")
 _DEFAULT_TIMEOUT = 3600
 _TF1_SAVE_SECONDS = 600
 
@@ -122,6 +123,8 @@ def _main(
         else None,
     }
     if given.checkpoint_dir:
+        for name in (name for name in _FOR_TRAINING if given[name].present):
+            findings.warn(f"--{name} has no effect: with --checkpoint_dir nothing is trained.")
         timeout, limit = (0, 1) if once else (given.eval_timeout, None)
         _follow(
             pipeline,

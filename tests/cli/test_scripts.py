@@ -56,6 +56,8 @@ def test_t5_a_run_by_path_is_quiet_and_names_each_phase(project):
 def test_mistaken_flags(project):
     project.train("--num_train_steps=many").refuses("--num_train_steps", "many")
     project.train("--use_tpu").refuses("TPUs are not supported")
+    result = project.train("--checkpoint_dir=none", "--eval_timeout=0", "--time_budget=5m")
+    result.refuses("--time_budget has no effect")
     project.config.unlink()
     project.train("--num_trian_steps=2", "--num_workers=3").refuses(
         "Did you mean 'num_train_steps'?",

@@ -1,5 +1,7 @@
 """What holds for every feature extractor type. It runs eagerly, which spares the tracing."""
 
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -22,7 +24,13 @@ from slim.mode import INFERENCE
 from tests.support import models, records
 
 
-@pytest.mark.parametrize("name", FEATURE_TYPES)
+def case(name):
+    """The deepest networks only repeat the others' layers, and take minutes together."""
+    is_deep = re.search("101|152|-b[2-7]", name)
+    return pytest.param(name, marks=[pytest.mark.slow] if is_deep else [])
+
+
+@pytest.mark.parametrize("name", [case(name) for name in FEATURE_TYPES])
 def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     (tmp_path / "config").write_text(models.config_for(name))
     model = build_model(read_pipeline(str(tmp_path / "config"), Findings()).config.model, seed=0)

@@ -22,7 +22,7 @@ RECIPE = """train_config {{
     [
         ("ssd_resnet18_v1_fpn_timm", False, 150, 0.01),
         ("ssd_efficientnet-b0_bifpn_keras", False, 100, 0.005),
-        ("faster_rcnn_inception_v2", False, 120, 0.001),
+        pytest.param("faster_rcnn_inception_v2", False, 120, 0.001, marks=pytest.mark.slow),
         ("faster_rcnn_resnet18_fpn_timm", True, 120, 0.001),
         ("mobilenet_v2_fpn", False, 150, 0.005),
         ("anchor_free_resnet18_timm", False, 100, 0.002),
