@@ -29,7 +29,7 @@ def save(
     module: tf.Module, function: tf.types.experimental.PolymorphicFunction, folder: str
 ) -> None:
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, folder, function.get_concrete_function(), options)
+    tf.saved_model.save(module, folder, function, options)
 
 
 def write_tf2_checkpoint(trained: Trained, folder: str) -> None:

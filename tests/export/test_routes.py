@@ -91,7 +91,9 @@ def test_x2_the_saved_model_takes_any_batch(case):
     check_detections(model.postprocess(model.predict(images, shapes), shapes), own.expected)
 
 
-@pytest.mark.parametrize("name", [TF1, pytest.param("tf1_mask_rcnn_inception_v2", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", [TF1, pytest.param("tf1_mask_rcnn_inception_v2", marks=pytest.mark.slow)]
+)
 def test_the_frozen_graph(name, case):
     own = case(name)
     flags = [*own.flags, f"--trained_checkpoint_prefix={own.prefix}"]

@@ -1,4 +1,3 @@
-
 import numpy as np
 
 from object_detection.metrics import masks
