@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,16 @@ def test_i1_a_whole_job_runs_from_the_tarball(name, project):
     (version, tensorflow), python = MATRIX[name], project.folder / "environment/bin/python"
     run(sys.executable, "-m", "build", "--sdist", f"--outdir={project.folder / 'dist'}", ROOT)
     run(python_of(version), "-m", "venv", "environment")
+    if name == "oldest":  # Its own setuptools is old, and cloud platforms build with that.
+        run(python, "setup.py", "sdist", f"--dist-dir={project.folder / 'by_setup'}", cwd=ROOT)
+        with (
+            tarfile.open(*Path("by_setup").iterdir()) as old,
+            tarfile.open(*Path("dist").iterdir()) as new,
+        ):
+            ours = [{n.partition("/")[2] for n in tar.getnames()} for tar in (old, new)]
+        assert {
+            n for n in ours[1] - ours[0] if n.startswith(("object_detection/", "slim/"))
+        } == set()
     pip = [python, "-m", "pip", "--disable-pip-version-check"]
     run(*pip, "install", "--no-compile", tensorflow)
     before = {line for line in run(*pip, "freeze").split() if line.startswith("tensorflow")}
