@@ -49,9 +49,8 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
         try:
             findings.report()
         except UserError as error:
-            raise UserError(
-                f"{error}{'' if data else chr(10) + 'Or name other data with --data.'}"
-            ) from None
+            advice = "" if data else "\nOr name other data with --data."
+            raise UserError(f"{error}{advice}") from None
         (checked,) = checks.evaluation
         names = checks.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
         config.eval_config.num_visualizations = 0

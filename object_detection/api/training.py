@@ -79,8 +79,7 @@ def train_on(
     findings = Findings()
     pipeline = _pipeline(data, folder, preparation, override, findings)
     if num_steps:
-        with pipeline.blaming():
-            set_length(pipeline.config.train_config, num_steps)
+        set_length(pipeline.config.train_config, num_steps)
     options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
     train(Job(pipeline, folder, seed=seed), options, findings)
 

@@ -2,7 +2,7 @@
 
 import os
 
-from object_detection.checkpoints.locate import prefixes_in
+from object_detection.checkpoints.locate import BEST, prefixes_in
 from object_detection.core import files, paths
 from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
@@ -48,7 +48,7 @@ def _open_folder(path: str, findings: Findings) -> Runner:
         return GraphRunner(path, _graph_card(path, [folder, os.path.dirname(folder)]))
     inner = (files.join(path, name) for name in ("saved_model/saved_model.pb", FROZEN_GRAPH))
     graph = next(filter(files.exists, inner), None)
-    if any(prefixes_in(files.join(path, *inner)) for inner in ((), ("checkpoint",), ("best",))):
+    if any(prefixes_in(files.join(path, *inner)) for inner in ((), ("checkpoint",), (BEST,))):
         try:
             return _open_checkpoint(path, findings)
         except UserError as error:

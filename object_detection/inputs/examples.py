@@ -112,7 +112,7 @@ class ExampleParser:
             filename=_text(features, "image/filename"),
             source_id=_text(features, "image/source_id"),
             key=_text(features, "image/key/sha256"),
-            encoded_image=next(iter(_values(features, "image/encoded", "bytes_list")), b""),
+            encoded_image=_image(features),
             declared_size=declared,
             objects=objects.select(usable),
             encoded_masks=[mask for mask, kept in zip(masks, usable, strict=False) if kept],
@@ -182,7 +182,11 @@ def filename_in(data: bytes) -> str:
 
 
 def image_in(data: bytes) -> bytes:
-    return next(iter(_values(_features_of(data), "image/encoded", "bytes_list")), b"")
+    return _image(_features_of(data))
+
+
+def _image(features: Any) -> bytes:
+    return next(iter(_values(features, "image/encoded", "bytes_list")), b"")
 
 
 def describe_classes(data: bytes) -> tuple[list[str], MaskType | None]:

@@ -1,13 +1,12 @@
 """What a detector found in one image."""
 
-import io
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from object_detection.reporting.drawing import Mark, as_panel, marked
+from object_detection.reporting.drawing import Mark, as_panel, encoded, marked
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +26,7 @@ class Detections:
         return marked(Image.fromarray(self.image), self._marks())
 
     def _repr_png_(self) -> bytes:
-        file = io.BytesIO()
-        marked(as_panel(self.image), self._marks()).save(file, "PNG")
-        return file.getvalue()
+        return encoded(marked(as_panel(self.image), self._marks()))
 
     def _marks(self) -> list[Mark]:
         captions = [

@@ -37,5 +37,5 @@ class Best:
 
 def evaluations_since_best(scores: Mapping[int, float]) -> int:
     """Takes the main metric by step. A tie is no improvement."""
-    values = [-math.inf if math.isnan(scores[step]) else scores[step] for step in sorted(scores)]
+    values = [scores[step] for step in sorted(scores)]
     return len(values) - 1 - values.index(max(values)) if values else 0
