@@ -43,6 +43,7 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
             _use(data, runner, reader, scratch, findings)
         _keep_names(runner, reader, scratch)
         if COCO_MASKS in config.eval_config.metrics_set and not reader.load_instance_masks:
+            findings.warn(f"{COCO_MASKS} has no effect: no masks are read from this data.")
             config.eval_config.metrics_set.remove(COCO_MASKS)
         checks = DataChecks(Job(pipeline, trains=False), findings, runner)
         checks.run()
