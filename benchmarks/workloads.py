@@ -24,32 +24,37 @@ class Workload:
     batch_size: int
     generation: Literal["tf1", "tf2"]  # Of the upstream that runs it.
 
+    def write_config(self, shared: Path, folder: Path, num_classes: int) -> Path:
+        """Writes the training record and a config that names it. Returns the config's path."""
+        raccoon = shared / "datasets" / "raccoon"
+        write_raccoon_record(raccoon, folder / "train.record")
+        config = read_pipeline(str(shared / self.config), Findings()).config
+        getattr(config.model, str(config.model.WhichOneof("model"))).num_classes = num_classes
+        config.train_config.batch_size = self.batch_size
+        config.train_config.ClearField("fine_tune_checkpoint")
+        names = ["raccoon", *range(2, num_classes + 1)]
+        labels = folder / "labels.pbtxt"
+        labels.write_text(
+            "".join(f'item {{ id: {i} name: "{n}" }}' for i, n in enumerate(names, 1))
+        )
+        for reader, record in (
+            (config.train_input_reader, folder / "train.record"),
+            (config.eval_input_reader[0], raccoon / "data" / "test.record"),
+        ):
+            reader.label_map_path = str(labels)
+            reader.tf_record_input_reader.input_path[:] = [str(record)]
+        path = folder / "workload.config"
+        path.write_text(text_format.MessageToString(config))
+        return path
+
 
 WORKLOADS = {
     "W1": Workload("datasets/raccoon/training/ssd_mobilenet_v1_pets.config", 24, "tf1"),
     "W2": Workload(
         "corpus/configs/zoo_tf2/ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8.config", 8, "tf2"
     ),
+    "W3": Workload("corpus/configs/zoo_tf1/faster_rcnn_inception_v2_pets.config", 1, "tf1"),
 }
-
-
-def write_config(workload: Workload, shared: Path, folder: Path) -> Path:
-    """Writes the training record and a config that names it. Returns the config's path."""
-    raccoon = shared / "datasets" / "raccoon"
-    write_raccoon_record(raccoon, folder / "train.record")
-    config = read_pipeline(str(shared / workload.config), Findings()).config
-    getattr(config.model, str(config.model.WhichOneof("model"))).num_classes = 1
-    config.train_config.batch_size = workload.batch_size
-    config.train_config.ClearField("fine_tune_checkpoint")
-    for reader, record in (
-        (config.train_input_reader, folder / "train.record"),
-        (config.eval_input_reader[0], raccoon / "data" / "test.record"),
-    ):
-        reader.label_map_path = str(raccoon / "training" / "object-detection.pbtxt")
-        reader.tf_record_input_reader.input_path[:] = [str(record)]
-    path = folder / "workload.config"
-    path.write_text(text_format.MessageToString(config))
-    return path
 
 
 def write_raccoon_record(raccoon: Path, path: Path) -> None:

@@ -1,1 +1,1 @@
-"""Layers and backbones as `tf.Module`s. Tensors are float32 [batch, height, width, channels]."""
+"""Layers and backbones as `tf.Module`s. Tensors are [batch, height, width, channels]."""

@@ -42,7 +42,7 @@ class BatchNorm(tf.Module):
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         if not self.uses_batch(mode):
             scale, shift = self.running_affine()
-            return x * scale + shift
+            return x * tf.cast(scale, x.dtype) + tf.cast(shift, x.dtype)
         y, mean, unbiased_variance, *_ = tf.raw_ops.FusedBatchNormV3(
             x=x,
             scale=self.gamma,

@@ -86,6 +86,7 @@ class Conv(tf.Module):
             outputs_first = self.kind in (Kind.DEPTHWISE, Kind.TRANSPOSED)
             kernel = kernel * (scale[:, tf.newaxis] if outputs_first else scale)
             bias = shift if bias is None else bias * scale + shift
+        x, bias = tf.cast(x, mode.dtype), None if bias is None else tf.cast(bias, mode.dtype)
         if self.multiplier > 1:
             # On an image's three channels, one full convolution is faster than its two factors.
             mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
@@ -102,6 +103,7 @@ class Conv(tf.Module):
         return x if bias is None else tf.nn.bias_add(x, bias)
 
     def _slide(self, x: tf.Tensor, kernel: tf.Tensor, *, depthwise: bool = False) -> tf.Tensor:
+        kernel = tf.cast(kernel, x.dtype)
         if self.dilation > 1:
             return tf.nn.convolution(x, kernel, padding="SAME", dilations=self.dilation)
         padding = "SAME"
@@ -115,13 +117,14 @@ class Conv(tf.Module):
 
     def _spread(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]
-        y = tf.nn.conv2d_transpose(x, kernel, shape, self.stride)
+        y = tf.nn.conv2d_transpose(x, tf.cast(kernel, x.dtype), shape, self.stride)
         y.set_shape([x.shape[0], *(side and side * self.stride for side in x.shape[1:3]), None])
         return y
 
 
 def _mix(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode) -> tf.Tensor:
     """A 1x1 convolution. As a matrix product its gradients are faster; exporters want it as is."""
+    kernel = tf.cast(kernel, x.dtype)
     if mode.training or kernel.shape.rank == 2:
         rows = pointwise.as_rows(x) @ pointwise.as_rows(kernel)
         return pointwise.as_maps(rows if bias is None else tf.nn.bias_add(rows, bias), x)

@@ -32,7 +32,7 @@ class Block(tf.Module):
             return self.activation(self.conv(x, mode))
         if not self.norm.uses_batch(mode):
             return self.activation(self.conv(x, mode, self.norm.running_affine()))
-        if self._widens(x):
+        if mode.dtype == tf.float32 and self._widens(x):  # 16 bits cannot hold a covariance.
             return self._widen(x, self.norm, mode)
         return self.activation(self.norm(self.conv(x, mode), mode))
 
@@ -90,7 +90,7 @@ def dropout(
         return x
     shape = [tf.shape(x)[0], 1, 1, 1] if whole_images else tf.shape(x)
     kept = tf.raw_ops.StatelessRandomUniform(shape=shape, seed=mode.seed_for(name))
-    return x * tf.where(kept < keep_probability, 1 / keep_probability, 0.0)
+    return x * tf.cast(tf.where(kept < keep_probability, 1 / keep_probability, 0.0), x.dtype)
 
 
 @dataclass(frozen=True)

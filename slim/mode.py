@@ -15,6 +15,8 @@ class Mode:
     step: tf.Tensor | None = None
     # int64 [2]. With it, a pass's random choices can be repeated.
     seed: tf.Tensor | None = None
+    # What convolutions compute in and give. Other layers keep their input's type.
+    dtype: tf.DType = tf.float32
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict)
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:

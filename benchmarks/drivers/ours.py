@@ -1,11 +1,46 @@
-"""Our trainer, made to print a line after every step instead of by the clock."""
+"""Our side of each benchmark. The first argument names it."""
 
+import os
 import sys
 
-from object_detection.cli.scripts import model_main
+from object_detection.cli import export_scripts, scripts
+from object_detection.config.pipeline import read_pipeline
+from object_detection.core.findings import Findings
+from object_detection.core.runtime import start_tensorflow
 from object_detection.reporting import progress
 
-config, model_dir, steps = sys.argv[1:]
-progress.LOG_SECONDS = 0
-flags = {"pipeline_config_path": config, "model_dir": model_dir, "num_train_steps": steps}
-sys.exit(model_main([f"--{name}={value}" for name, value in flags.items()]))
+
+def train(config: str, model_dir: str, steps: str) -> int:
+    progress.LOG_SECONDS = 0  # A line after every step.
+    return scripts.model_main(_flags(config, model_dir=model_dir, num_train_steps=steps))
+
+
+def read(config: str) -> None:
+    start_tensorflow()
+    from object_detection.preflight.checks import check
+    from object_detection.preflight.job import Job
+    from object_detection.training.feeding import training_batches
+
+    findings = Findings()
+    plan = check(Job(read_pipeline(config, findings), evaluates=False), findings)
+    assert plan.training
+    source = plan.training.data.source
+    source.cache_bytes = int(os.environ.get("CACHE_BYTES", source.cache_bytes))
+    for step, _ in enumerate(training_batches(plan, first_batch=0), start=1):
+        print(f"Step {step}", flush=True)
+
+
+def evaluate(config: str, run: str, out: str) -> int:
+    return scripts.model_main_tf2(_flags(config, model_dir=out, checkpoint_dir=run, eval_timeout=0))
+
+
+def export(config: str, run: str, out: str) -> int:
+    flags = _flags(config, trained_checkpoint_dir=run, output_directory=out)
+    return export_scripts.exporter_main_v2(flags)
+
+
+def _flags(config: str, **more: object) -> list[str]:
+    return [f"--{name}={value}" for name, value in {"pipeline_config_path": config, **more}.items()]
+
+
+sys.exit(globals()[sys.argv[1]](*sys.argv[2:]))

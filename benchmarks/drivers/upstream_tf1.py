@@ -1,5 +1,6 @@
-"""Upstream's TF1 trainer, made to print a line after every step. Runs on Python 3.7."""
+"""Upstream's TF1 side of each benchmark. The first argument names it. Runs on Python 3.7."""
 
+import itertools
 import sys
 from typing import Any
 
@@ -16,11 +17,22 @@ class PrintSteps(tf.train.SessionRunHook):
         print(f"Step {self.steps}", flush=True)
 
 
-config, model_dir, steps = sys.argv[1:]
-parts = model_lib.create_estimator_and_inputs(
-    run_config=tf.estimator.RunConfig(model_dir),
-    hparams=None,
-    pipeline_config_path=config,
-    train_steps=int(steps),
-)
-parts["estimator"].train(parts["train_input_fn"], hooks=[PrintSteps()], max_steps=int(steps))
+def train(config: str, model_dir: str, steps: str) -> None:
+    parts = model_lib.create_estimator_and_inputs(
+        tf.estimator.RunConfig(model_dir), None, config, train_steps=int(steps)
+    )
+    parts["estimator"].train(parts["train_input_fn"], hooks=[PrintSteps()], max_steps=int(steps))
+
+
+def read(config: str) -> None:
+    parts = model_lib.create_estimator_and_inputs(tf.estimator.RunConfig(), None, config)
+    batches = tf.data.make_initializable_iterator(parts["train_input_fn"]())
+    take = tf.group(*tf.nest.flatten(batches.get_next()))
+    with tf.Session() as session:
+        session.run([tf.tables_initializer(), batches.initializer])
+        for step in itertools.count(1):
+            session.run(take)
+            print(f"Step {step}", flush=True)
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

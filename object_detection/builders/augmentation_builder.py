@@ -32,6 +32,15 @@ def mosaic_probability(steps: Sequence[PreprocessingStep]) -> float:
     return max((mosaic.probability for mosaic in mosaics), default=0.0)
 
 
+def keeps_pixel_range(steps: Sequence[PreprocessingStep]) -> bool:
+    """Whether the values stay between 0 and 255."""
+    return not any(_name(step) in ("normalize_image", "subtract_channel_mean") for step in steps)
+
+
+def _name(step: PreprocessingStep) -> str | None:
+    return step.WhichOneof("preprocessing_step")
+
+
 def _values(options: Any, field: str, count: int, default: tuple[float, ...] = ()) -> Any:
     values = tuple(getattr(options, field))
     require(len(values) in (0, count), field, f"there are {len(values)} values. Give {count}.")

@@ -44,7 +44,6 @@ _REFUSED = {
 # The model is still right without these. Each has the reason why it has no effect.
 _IGNORED = {
     _QUANTIZATION: "TrainEvalPipelineConfig.graph_rewriter",
-    "training is in float32": "TrainConfig.use_bfloat16",
     "training is always synchronous": """
         TrainConfig.sync_replicas TrainConfig.replicas_to_aggregate TrainConfig.startup_delay_steps
         EvalConfig.eval_master""",

@@ -18,7 +18,13 @@ from object_detection.core.runtime import start_tensorflow
 logger = logging.getLogger(__name__)
 
 _FOUND = "GPUs and workers are found from the environment"
-_FOR_TRAINING = ("time_budget", "early_stopping_patience", "gradient_accumulation_steps", "seed")
+_FOR_TRAINING = (
+    "profile",
+    "time_budget",
+    "early_stopping_patience",
+    "gradient_accumulation_steps",
+    "seed",
+)
 _DEFAULT_TIMEOUT = 3600
 _TF1_SAVE_SECONDS = 600
 
@@ -57,6 +63,7 @@ def _trainer_flags(description: str) -> Flags:
     flags.number("sample_1_of_n_eval_on_train_examples", "The same, for the training data.", 5)
     flags.text("time_budget", "Fit the run and its schedule to a time, such as 90s, 10m or 2h.")
     flags.number("early_stopping_patience", "Stop after this many evaluations without improvement.")
+    flags.switch("profile", "Write a TensorFlow trace of a few steps to the run folder's profile/.")
     _add_job_dir(flags)
     flags.text("config_override", "Config text to lay over the file's.")
     flags.number("seed", "Fixes the first weights, the data order and the augmentation.", least=0)
@@ -143,6 +150,7 @@ def _main(
         job,
         findings,
         deadline=deadline,
+        profile=given.profile,
         early_stopping_patience=given.early_stopping_patience,
         checkpoint_every_n=given.checkpoint_every_n,
         eval_every_n=given.eval_every_n,

@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--seed", type=int, metavar="N", help="fixes the first weights, the order and augmentation")
     add("--eval_every_n", type=int, metavar="N", help="steps between evaluations")
     add("--early_stopping_patience", type=int, metavar="N", help="evaluations without improvement")
+    add("--profile", action="store_true", help="write a TensorFlow trace of a few steps")
 
     add = verb(_prepare)
     _add_data(add)
@@ -107,6 +108,7 @@ def _train(given: Arguments) -> None:
         eval_every_n=given.eval_every_n,
         early_stopping_patience=given.early_stopping_patience,
         deadline=deadline,
+        profile=given.profile,
     )
     preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
     folder, override = given.model_dir, given.config_override

@@ -1,9 +1,30 @@
 """Traces a function, and runs it with the graph rewrites that suit the device."""
 
+import contextvars
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+
+_IS_COMPILING = contextvars.ContextVar("is_compiling", default=False)
+
+
+def is_compiling() -> bool:
+    """Whether this is being traced for XLA, which lacks some ops and needs fixed shapes."""
+    return _IS_COMPILING.get()
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """XLA compiles it once for each set of shapes that it meets."""
+
+    def marked(*arguments: Any) -> Any:
+        token = _IS_COMPILING.set(True)
+        try:
+            return function(*arguments)
+        finally:
+            _IS_COMPILING.reset(token)
+
+    return tf.function(marked, jit_compile=True, autograph=False)
 
 
 def traced(

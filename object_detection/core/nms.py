@@ -6,9 +6,52 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
+from object_detection.core.graphs import is_compiling
 from object_detection.core.structures import DetectionBatch
 
 _EMPTY = tf.float32.min  # The score of a slot that holds no detection.
+
+
+def survivors(
+    boxes: tf.Tensor, candidates: tf.Tensor, limit: tf.Tensor, iou_threshold: float
+) -> tf.Tensor:
+    """Takes boxes [B, A, 4], best first. Returns bool [B, A]: the candidates that NMS keeps."""
+    count = tf.shape(boxes)[1]
+    scores = tf.where(candidates, tf.cast(count - tf.range(count), tf.float32), 0.0)
+    if is_compiling():
+        picks, lengths = _padded_nms(boxes, scores, limit, iou_threshold, 0.0)
+    else:
+        picks, lengths = tf.map_fn(
+            lambda image: tf.raw_ops.NonMaxSuppressionV4(
+                boxes=image[0],
+                scores=image[1],
+                max_output_size=limit,
+                iou_threshold=iou_threshold,
+                score_threshold=0.0,
+                pad_to_max_output_size=True,
+            )[:],
+            (boxes, scores),
+            fn_output_signature=(tf.int32, tf.int32),
+        )
+    places = picks + count * tf.range(tf.shape(boxes)[0])[:, tf.newaxis]
+    filled = tf.sequence_mask(lengths, limit, tf.float32)
+    votes = tf.math.unsorted_segment_sum(filled, places, tf.size(candidates))
+    return tf.reshape(votes, tf.shape(candidates)) > 0
+
+
+def _padded_nms(
+    boxes: tf.Tensor, scores: tf.Tensor, limit: tf.Tensor, iou_threshold: float, bar: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The form for XLA, which takes a box without a positive coordinate for padding."""
+    boxes = tf.where(scores[..., tf.newaxis] > bar, boxes, 0.0)
+    return tf.image.non_max_suppression_padded(
+        boxes,
+        scores,
+        limit,
+        iou_threshold,
+        pad_to_max_output_size=True,
+        canonicalized_coordinates=True,
+    )
 
 
 class _Picks(NamedTuple):
@@ -111,9 +154,14 @@ class NonMaxSuppression:
     def _suppress(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, bar: tf.Tensor, limit: int
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        sources, scores = tf.image.non_max_suppression_with_scores(
-            boxes, scores, limit, self.iou_threshold, bar, self.soft_sigma
-        )
+        if is_compiling() and not self.soft_sigma:
+            limit = min(limit, boxes.shape[0])
+            sources, count = _padded_nms(boxes, scores, limit, self.iou_threshold, bar)
+            scores = tf.where(tf.range(limit) < count, tf.gather(scores, sources), _EMPTY)
+        else:
+            sources, scores = tf.image.non_max_suppression_with_scores(
+                boxes, scores, limit, self.iou_threshold, bar, self.soft_sigma
+            )
         visible = box_ops.area(box_ops.clip(tf.gather(boxes, sources), window)) > 0
         return sources, tf.where(visible, scores, _EMPTY)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import psutil
 
+from object_detection.core import machine
 from object_detection.core.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -55,15 +56,11 @@ def _settings() -> dict[str, str]:
         "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
     }
     # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
-    return settings | {"TF_ENABLE_ONEDNN_OPTS": "1"} if _has_avx512() else settings
-
-
-def _has_avx512() -> bool:
-    try:
-        with open("/proc/cpuinfo") as description:
-            return "avx512f" in description.read(2**14)
-    except OSError:
-        return False
+    if machine.has_avx512():
+        settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    if (cores := machine.cores()) < machine.visible_cores():
+        settings["TF_NUM_INTRAOP_THREADS"] = str(cores)
+    return settings
 
 
 @contextlib.contextmanager

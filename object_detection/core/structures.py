@@ -20,7 +20,8 @@ class Labels(NamedTuple):
 
 
 class Batch(NamedTuple):
-    images: tf.Tensor  # float32 [B, H, W, 3], RGB from 0 to 255, padded at the bottom and right.
+    # float32 or uint8 [B, H, W, 3], RGB from 0 to 255, padded at the bottom and right.
+    images: tf.Tensor
     true_sizes: tf.Tensor  # int32 [B, 2]: height and width without the padding.
     labels: Labels
 
@@ -70,7 +71,9 @@ def rows_of(batch: Batch, part: Size, parts: int) -> Batch:
     def rows(values: tf.Tensor | None) -> tf.Tensor | None:
         if values is None:
             return None
-        return tf.ensure_shape(values[part * size : (part + 1) * size], [size, *values.shape[1:]])
+        return tf.ensure_shape(
+            tf.gather(values, part * size + tf.range(size)), [size, *values.shape[1:]]
+        )
 
     return tf.nest.map_structure(rows, batch)
 

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from object_detection.builders.resizer_builder import build_resizer
 from object_detection.core import files
 from object_detection.core.errors import UserError
+from object_detection.core.machine import cores
 from object_detection.core.runtime import optional_module, stderr_held_back
 from object_detection.export import card as cards
 from object_detection.export.one_stage import HALF_RANGE
 from object_detection.export.runners import Runner, from_serving
 from object_detection.export.tflite_graphs import OP
 from object_detection.inputs.resizers import FixedShape, Resizer
-from object_detection.preflight.memory import cores
 
 
 class _FixedSizeRunner(Runner):

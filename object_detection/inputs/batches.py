@@ -12,14 +12,14 @@ import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
 from object_detection.core.errors import UserError
-from object_detection.core.structures import Batch, Labels, stack_padded
+from object_detection.core.structures import Batch, Labels, Size, stack_padded
 from object_detection.inputs.mosaic import Arrays, mosaic
 from object_detection.inputs.order import RecordOrder
 from object_detection.inputs.resizers import Resizer
 from object_detection.inputs.sample import Augmentation, Random, Sample
 from object_detection.inputs.source import Picture, Source
 
-_PREFETCHED_BATCHES = 2
+_OBJECT_COUNTS = [8 * 4**power for power in range(10)]
 _SAMPLE_SPEC = (
     tf.TensorSpec([None, None, 3], tf.uint8),
     tf.TensorSpec([None, 4], tf.float32),
@@ -66,9 +66,7 @@ class Batching:
     def assemble(self, images: tf.Tensor, true_sizes: tf.Tensor, *objects: tf.Tensor) -> Batch:
         """Takes the results of `resize`, stacked and padded with zeros."""
         # One more row of padding, so that a batch without objects is no special case.
-        boxes, classes, weights, *masks = (
-            tf.pad(part, [[0, 0], [0, 1], [0, 0], [0, 0]][: part.shape.rank]) for part in objects
-        )
+        boxes, classes, weights, *masks = (_more_objects(part, 1) for part in objects)
         extent = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])[:, tf.newaxis, 2:]
         labels = Labels(
             boxes=boxes * tf.tile(extent, [1, 1, 2]),
@@ -78,6 +76,29 @@ class Batching:
             masks=masks[0] if masks else None,
         )
         return Batch(images, true_sizes, labels)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The form in which training batches reach the step. The defaults suit a CPU."""
+
+    as_bytes: bool = False  # Pixels are rounded to uint8, a quarter of what there is to copy.
+    few_shapes: bool = False  # Objects are padded to one of a few counts, as each costs a compile.
+    device: str | None = None  # Batches are copied there ahead of their step.
+    ahead: int = 2  # Batches that are kept ready.
+
+    def packed(self, image: tf.Tensor) -> tf.Tensor:
+        return tf.saturate_cast(image + 0.5, tf.uint8) if self.as_bytes else image
+
+    def padded(self, batch: Batch) -> Batch:
+        if not self.few_shapes:
+            return batch
+        count = tf.shape(batch.labels.present)[1]
+        more = (
+            tf.reduce_min(tf.where(count <= _OBJECT_COUNTS, _OBJECT_COUNTS, tf.int32.max)) - count
+        )
+        labels = (None if part is None else _more_objects(part, more) for part in batch.labels)
+        return batch._replace(labels=Labels(*labels))
 
 
 class TrainingBatches(Iterator[Batch]):
@@ -92,6 +113,7 @@ class TrainingBatches(Iterator[Batch]):
         seed: int,
         first_batch: int,
         *,
+        delivery: Delivery,
         mosaic_probability: float = 0.0,
         share: tuple[int, int] = (0, 1),
     ) -> None:
@@ -106,25 +128,27 @@ class TrainingBatches(Iterator[Batch]):
             parts = tf.numpy_function(self._load, [position], [spec.dtype for spec in _SAMPLE_SPEC])
             for part, spec in zip(parts, _SAMPLE_SPEC, strict=True):
                 part.set_shape(spec.shape)
-            return batching.resize(augment(batching.sample(*parts), Random(seed, position)))
+            image, *rest = batching.resize(augment(batching.sample(*parts), Random(seed, position)))
+            return delivery.packed(image), *rest
 
+        options = tf.data.Options()
+        options.autotune.enabled = False  # It would grow the buffers.
         dataset = (
             tf.data.Dataset.range(first_batch * rows, tf.int64.max)
             .map(_as_written(prepare), num_parallel_calls=batching.workers, deterministic=True)
             .padded_batch(rows, drop_remainder=True)
-            .map(_as_written(lambda *parts: batching.assemble(*parts)))
-            .prefetch(_PREFETCHED_BATCHES)
+            .map(_as_written(lambda *parts: _flat(delivery.padded(batching.assemble(*parts)))))
+            .prefetch(delivery.ahead)
+            .with_options(options)
         )
-        options = tf.data.Options()
-        options.autotune.enabled = False  # It would grow the buffers.
-        self.spec: Batch = tf.nest.map_structure(
-            lambda spec: spec if isinstance(spec, tf.TensorSpec) else None, dataset.element_spec
-        )
-        self._iterator = iter(dataset.with_options(options))
+        if delivery.device:
+            dataset = dataset.apply(tf.data.experimental.prefetch_to_device(delivery.device, 2))
+        self.spec = _nested(*dataset.element_spec)
+        self._iterator = iter(dataset)
 
     def __next__(self) -> Batch:
         try:
-            return next(self._iterator)
+            return _nested(*next(self._iterator))
         except (StopIteration, tf.errors.OpError):
             if self._failure is not None:
                 raise self._failure from None
@@ -188,6 +212,21 @@ class EvaluationBatches:
                 if len(pending) > self.batching.workers and (item := pending.popleft().result()):
                     yield item
             yield from filter(None, (future.result() for future in pending))
+
+
+def _flat(batch: Batch) -> tuple[tf.Tensor, ...]:
+    """Copying to a device fails on a None, such as absent masks."""
+    return tuple(part for part in tf.nest.flatten(batch) if part is not None)
+
+
+def _nested(images: Any, true_sizes: Any, *labels: Any) -> Batch:
+    return Batch(images, true_sizes, Labels(*labels))
+
+
+def _more_objects(part: tf.Tensor, count: Size) -> tf.Tensor:
+    """Pads [B, N, ...] with zeros."""
+    padded = tf.pad(part, [[0, 0], [0, count], [0, 0], [0, 0]][: part.shape.rank])
+    return tf.ensure_shape(padded, [part.shape[0], None, *part.shape[2:]])
 
 
 def _arrays(picture: Picture) -> Arrays:

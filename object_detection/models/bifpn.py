@@ -28,7 +28,7 @@ class Mix(tf.Module):
         if self.method != "fast_attention":  # Upstream's "attention" gives every map a share of 1.
             return tf.add_n(maps)
         weights = tf.nn.relu(self.bifpn_combine_weights[:, 0])
-        shares = weights / (tf.reduce_sum(weights) + 1e-4)
+        shares = tf.cast(weights / (tf.reduce_sum(weights) + 1e-4), maps[0].dtype)
         return tf.add_n([share * x for share, x in zip(tf.unstack(shares), maps, strict=True)])
 
 

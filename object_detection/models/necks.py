@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from object_detection.core.structures import shape_of
+from object_detection.core.graphs import is_compiling
+from object_detection.core.structures import Size, shape_of
 from slim.conv import Conv, Kind
 from slim.layers import Block, block, chain, depthwise_block
 from slim.mode import Mode
@@ -120,7 +121,20 @@ class FeaturePyramid(Neck):
 def upsample_to(coarse: tf.Tensor, fine: tf.Tensor, *, bilinear: bool = False) -> tf.Tensor:
     """Doubles a map along both axes, less the last row or column if `fine` is odd."""
     _, height, width, _ = shape_of(coarse)
-    resize = tf.raw_ops.ResizeBilinear if bilinear else tf.raw_ops.ResizeNearestNeighbor
-    doubled = resize(images=coarse, size=[2 * height, 2 * width], half_pixel_centers=bilinear)
+    size = 2 * height, 2 * width
+    if bilinear:
+        doubled = tf.raw_ops.ResizeBilinear(images=coarse, size=size, half_pixel_centers=True)
+    else:
+        doubled = resize_nearest(coarse, size)
     _, height, width, _ = shape_of(fine)
-    return doubled[:, :height, :width]
+    return tf.cast(doubled[:, :height, :width], fine.dtype)
+
+
+def resize_nearest(x: tf.Tensor, size: tuple[Size, Size]) -> tf.Tensor:
+    if not is_compiling():
+        return tf.raw_ops.ResizeNearestNeighbor(images=x, size=size)
+    # XLA lacks that op's gradient.
+    for axis, side in enumerate(size, start=1):
+        picks = tf.one_hot(tf.range(side) * x.shape[axis] // side, x.shape[axis], dtype=x.dtype)
+        x = tf.einsum("nh,bhwc->bnwc" if axis == 1 else "nw,bhwc->bhnc", picks, x)
+    return x

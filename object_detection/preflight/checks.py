@@ -9,6 +9,7 @@ from object_detection.checkpoints.locate import prefixes_in
 from object_detection.checkpoints.reader import Checkpoint
 from object_detection.core.findings import Findings
 from object_detection.preflight import memory, schedule, weights
+from object_detection.preflight.acceleration import Acceleration, choose_acceleration
 from object_detection.preflight.data import DataChecks
 from object_detection.preflight.device import check_device
 from object_detection.preflight.freezing import check_freezing
@@ -43,6 +44,7 @@ def check(job: Job, findings: Findings) -> Plan:
         data.run()
 
     last_step = fine_tuning = None
+    acceleration = Acceleration()
     if job.trains and "train_config" not in faulty:
         last_step = config.train_config.num_steps or None
         if data.training:
@@ -51,6 +53,10 @@ def check(job: Job, findings: Findings) -> Plan:
         if model:
             share = device.memory_bytes // config.train_config.batch_size
             per_image = memory.bytes_per_image(model, data.training_summary, share)
+            acceleration = choose_acceleration(
+                config.train_config, model.resizer, job.replicas, findings
+            )
+            per_image = per_image * acceleration.dtype.size // Acceleration.dtype.size
             schedule.check_batch(job, per_image, device, findings)
             with findings.catching():
                 check_freezing(model.layout, pipeline, findings)
@@ -69,6 +75,7 @@ def check(job: Job, findings: Findings) -> Plan:
         training=data.training,
         evaluation=data.evaluation,
         last_step=last_step,
+        acceleration=acceleration,
         fine_tuning=fine_tuning,
         resume_from=resume_from,
         damaged=damaged,

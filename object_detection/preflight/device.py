@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from object_detection.core.findings import Findings
-from object_detection.preflight import memory
+from object_detection.core.machine import host_bytes
 from object_detection.reporting.progress import size
 
 _ON_CPU = "To run on the CPU, set the environment variable CUDA_VISIBLE_DEVICES=-1."
@@ -29,7 +29,7 @@ class Card:
 
 def check_device(findings: Findings) -> Device:
     gpus, cards = tf.config.get_visible_devices("GPU"), installed_cards()
-    device = Device("the CPU", memory.host_bytes())
+    device = Device("the CPU", host_bytes())
     if gpus:
         # Which card is first depends on the environment, so assume the best.
         card = max(cards, key=lambda card: card.memory_bytes, default=None)

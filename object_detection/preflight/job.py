@@ -12,6 +12,7 @@ from object_detection.config.label_map import LabelMap
 from object_detection.config.pipeline import Pipeline
 from object_detection.inputs.batches import Batching
 from object_detection.preflight import memory
+from object_detection.preflight.acceleration import Acceleration
 from object_detection.preflight.records import Summary
 
 
@@ -53,6 +54,7 @@ class Plan:
     training: CheckedData | None = None
     evaluation: list[CheckedData] = field(default_factory=list)
     last_step: int | None = None  # None trains until the run is stopped.
+    acceleration: Acceleration = field(default_factory=Acceleration)
     fine_tuning: FineTuning | None = None
     resume_from: Checkpoint | None = None
     damaged: list[str] = field(default_factory=list)  # Checkpoints newer than that one.

@@ -1,19 +1,15 @@
-"""How much memory there is, how much a training step needs, and how large buffers may be."""
+"""How much memory a training step needs, and how large buffers may be."""
 
-import contextlib
 import math
-import os
-from pathlib import Path
 
-import psutil
 import tensorflow as tf
 
 from object_detection.builders.detector_builder import Model
+from object_detection.core.machine import cores, host_bytes
 from object_detection.inputs.resizers import KeepAspectRatio
 from object_detection.preflight.records import Summary
 from slim.mode import INFERENCE
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _MAX_CACHE_BYTES = 256 * 2**20
 _BYTES_PER_DECODED_PIXEL = 40  # uint8, and three float32 copies at the height of augmentation.
 _FLOAT_BYTES = 4
@@ -21,20 +17,6 @@ _MOST_BYTES_PER_PIXEL = 16 * 2**10  # Ten times what a MobileNet takes.
 # The gradient needs each convolution's result, and again after batch norm and activation.
 _COPIES_KEPT = 2
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
-
-
-def host_bytes() -> int:
-    """Returns the machine's memory, or its container's limit if that is lower."""
-    limits = [psutil.virtual_memory().total]
-    for path in _CGROUP_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # Absent, or "max".
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
-
-
-def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return count or 1
 
 
 def cache_bytes() -> int:

@@ -59,29 +59,29 @@ class Report:
             self._recent.clear()  # The first step also optimized the graph.
         self._recent.append(result)
         seconds = statistics.fmean(recent.seconds for recent in self._recent)
+        waiting = statistics.fmean(recent.input_seconds for recent in self._recent) / seconds
         always = self._steps == 1 or result.is_last
         if always or self._progress.due():
-            self._show(result, seconds)
+            self._show(result, seconds, waiting)
         if self._log and (always or self._logging.due(result.step)):
             self._logging.restart()
             self._log.write(
                 result.step, "train", result.values | {"steps_per_sec": 1 / seconds}, split="train"
             )
-        if self._steps == _RECENT_STEPS + 1:
-            share = statistics.fmean(recent.input_seconds for recent in self._recent) / seconds
-            if share > _INPUT_BOUND_SHARE:
-                logger.warning(
-                    "Input is the bottleneck: %.0f%% of the time goes to waiting for it. "
-                    "Smaller images in the records, fewer augmentations or more cores would help.",
-                    100 * share,
-                )
+        if self._steps == _RECENT_STEPS + 1 and waiting > _INPUT_BOUND_SHARE:
+            logger.warning(
+                "Input is the bottleneck: %.0f%% of the time goes to waiting for it. "
+                "Smaller images in the records, fewer augmentations or more cores would help.",
+                100 * waiting,
+            )
 
-    def _show(self, result: StepResult, seconds: float) -> None:
+    def _show(self, result: StepResult, seconds: float, waiting: float) -> None:
         step, last = result.step, self._ending.last_step
         parts = [
             f"Step {step}/{last}" if last else f"Step {step}",
             f"loss {result.values[TOTAL_LOSS]:.4g}",
             f"{seconds:.2f} s/step",
+            f"input wait {waiting:.0%}",
         ]
         if last and step < last:
             parts.append(f"{duration((last - step) * seconds)} left")
@@ -120,8 +120,9 @@ class Save:
         return RunError(
             f"At step {result.step}, {symptom}. The likely cause is a learning rate ({rate:.3g}) "
             "that is too high for the batch size: try a tenth of it, a longer warm-up, or "
-            f"gradient_clipping_by_norm: 10. The checkpoint of step {self._saved_step} is intact, "
-            "and the same command goes on from there."
+            f"gradient_clipping_by_norm: 10. On a GPU, also try mixed_precision: false. The "
+            f"checkpoint of step {self._saved_step} is intact, and the same command goes on from "
+            "there."
         )
 
 

@@ -1,19 +1,34 @@
 """One training step, as one graph."""
 
+import logging
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from object_detection.core.graphs import traced
+from object_detection.core.graphs import compiled, traced
 from object_detection.core.structures import Batch, Losses, rows_of
 from object_detection.models.detector import Detector
+from object_detection.preflight.acceleration import Acceleration
 from object_detection.training.ending import Votes
+from object_detection.training.loss_scale import LossScale
 from object_detection.training.replicas import Replicas
 from object_detection.training.state import TrainingState
 from slim.batch_norm import BatchNorm
 from slim.mode import Mode
 from slim.weights import layers_of, penalties
 
+logger = logging.getLogger(__name__)
+
+# What XLA raises for an op that it lacks, or where parts of CUDA are missing.
+_COMPILE_ERRORS = (
+    tf.errors.InvalidArgumentError,
+    tf.errors.UnimplementedError,
+    tf.errors.InternalError,
+    tf.errors.NotFoundError,
+    tf.errors.UnknownError,
+    tf.errors.FailedPreconditionError,
+)
 TOTAL_LOSS = "Loss/total_loss"
 REGULARIZATION_LOSS = "Loss/regularization_loss"
 LEARNING_RATE = "learning_rate"
@@ -40,21 +55,54 @@ class TrainingStep:
         *,
         regularize: bool,
         replicas: Replicas | None = None,
+        acceleration: Acceleration | None = None,
     ) -> None:
         """Each replica works through its rows in `parts`, and the update is the whole batch's."""
         self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
         self._parts, self._regularize = parts, regularize
         self._variables = list(state.optimizer.variables)
-        self._function = traced(
-            lambda inputs: self._replicas.run(lambda rows: self._step(rows, inputs[1]), inputs[0]),
-            (spec, tf.TensorSpec([len(Votes._fields)])),
-            on_one_device=self._replicas.count == 1,
-        )
+        acceleration = acceleration or Acceleration()
+        self._spec, self._dtype, self._compiles = spec, acceleration.dtype, acceleration.compiles
+        with self._replicas.scope():
+            self._scale = LossScale() if self._dtype == tf.float16 else None
+        self._no_votes = tf.constant(Votes(), tf.float32)
+        self._function = self._trace()
 
     def __call__(self, batch: Batch, votes: Votes) -> tuple[dict[str, float], Votes]:
         """Returns the losses and the learning rate by tag, and the votes of any replica."""
-        values, counts = self._function((batch, tf.constant(votes, tf.float32)))
+        values, counts = self._start(batch, tf.constant(votes, tf.float32))
         return {tag: float(x) for tag, x in values.items()}, Votes(*map(bool, counts.numpy()))
+
+    def queue(self, batch: Batch) -> None:
+        """Takes a step without reading its results, and so without waiting for a GPU."""
+        self._start(batch, self._no_votes)
+
+    def _start(self, batch: Batch, votes: tf.Tensor) -> Any:
+        try:
+            return self._function((batch, votes))
+        except _COMPILE_ERRORS as error:
+            if not self._compiles:
+                raise
+            logger.warning(
+                "XLA cannot compile the step, which goes on without it: %s",
+                _gist(error.message),
+            )
+        self._compiles = False
+        self._function = self._trace()
+        return self._function((batch, votes))
+
+    def _trace(self) -> Callable[[Any], Any]:
+        step: Callable[..., Any] = self._step
+        self._own_sums: Callable[..., Any] = self._accumulated if self._parts > 1 else self._sums
+        if self._compiles and self._replicas.count > 1:  # The exchange is left to `tf.distribute`.
+            self._own_sums = compiled(self._own_sums)
+        elif self._compiles:
+            step = compiled(step)
+        return traced(
+            lambda inputs: self._replicas.run(lambda rows: step(rows, inputs[1]), inputs[0]),
+            (self._spec, tf.TensorSpec([len(Votes._fields)])),
+            on_one_device=self._replicas.count == 1,
+        )
 
     def _step(self, batch: Batch, votes: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         step = self._state.step.read_value()
@@ -64,8 +112,7 @@ class TrainingStep:
             gradients = self._gradients(tape, values[TOTAL_LOSS])
         else:
             # The normalizer is known only at the end, so raw sums are added up and divided then.
-            sums = (self._accumulated if self._parts > 1 else self._sums)(batch, step)
-            (losses, totals), votes = self._add_up((sums, votes))
+            (losses, totals), votes = self._add_up((self._own_sums(batch, step), votes))
             with self._tape() as tape:
                 penalty = self._penalty()
             values, divisor = with_total(losses.normalized(), penalty), losses.divisor()
@@ -73,6 +120,8 @@ class TrainingStep:
                 total / divisor + own
                 for total, own in zip(totals, self._gradients(tape, penalty), strict=True)
             ]
+        if self._scale:
+            gradients = self._scale.unscaled(gradients)
         rate = self._state.optimizer.apply(gradients, step)
         self._state.step.assign_add(1, read_value=False)
         return values | {LEARNING_RATE: rate}, votes
@@ -111,8 +160,9 @@ class TrainingStep:
 
     def _losses(self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor) -> Losses:
         passes = step * self._parts + tf.cast(part, tf.int64)
-        mode = Mode(training=True, step=passes, seed=tf.stack([self._state.seed, passes]))
-        images = self._detector.normalize(batch.images)
+        seed = tf.stack([self._state.seed, passes])
+        mode = Mode(training=True, step=passes, seed=seed, dtype=self._dtype)
+        images = self._detector.normalize(tf.cast(batch.images, tf.float32))
         outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
         return self._detector.loss(outputs, batch.labels)
 
@@ -127,4 +177,11 @@ class TrainingStep:
         return tape
 
     def _gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
-        return tape.gradient(loss, self._variables, unconnected_gradients="zero")
+        factor = self._scale and self._scale.factor.read_value()
+        return tape.gradient(loss, self._variables, factor, unconnected_gradients="zero")
+
+
+def _gist(message: str) -> str:
+    """Leaves out the tracebacks that TensorFlow weaves into its messages."""
+    lines = (x for x in message.splitlines() if not x.lstrip().startswith(("File ", "Detected at")))
+    return " ".join(" ".join(lines).split())[:400]

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from object_detection.builders.augmentation_builder import build_augmentation, mosaic_probability
 from object_detection.checkpoints.store import CheckpointStore
 from object_detection.config.run_files import record_run
+from object_detection.core import files
 from object_detection.core.cluster import Cluster
 from object_detection.core.errors import RunError, UserError
 from object_detection.core.findings import Findings
-from object_detection.inputs.batches import TrainingBatches
 from object_detection.preflight.checks import SEED_BITS, check
 from object_detection.preflight.job import Job, Plan
 from object_detection.preflight.schedule import smaller_batch_advice
@@ -25,8 +24,10 @@ from object_detection.training.best import Best, evaluations_since_best
 from object_detection.training.budget import Budget, keep_fitted_length
 from object_detection.training.ending import Ending
 from object_detection.training.evaluation import Evaluation
+from object_detection.training.feeding import training_batches
 from object_detection.training.loop import Hook, run_loop
 from object_detection.training.optimizer import optimizer_for
+from object_detection.training.profiling import Profile
 from object_detection.training.replicas import Replicas
 from object_detection.training.run_folder import locked
 from object_detection.training.signals import StopSignals
@@ -46,6 +47,7 @@ class TrainingOptions:
     early_stopping_patience: int | None = None  # In evaluations.
     deadline: float | None = None  # As `time.time()`.
     record_summaries: bool = True
+    profile: bool = False
     events_dir: str | None = None  # In place of the run folder.
     clip_each_gradient: bool = False
     cluster: Cluster = dataclasses.field(default_factory=Cluster)
@@ -130,7 +132,9 @@ class _Run:
         if self._replicas.is_chief:
             self._begin()
         logger.info("Preparing the training step")
-        with contextlib.closing(self._batches(steps_done)) as batches:
+        options, batches = self._options, training_batches(plan, steps_done, self._replicas.share)
+        periods = plan.acceleration.steps_per_call, options.checkpoint_every_n, options.eval_every_n
+        with contextlib.closing(batches), Profile(files.join(self._folder, "profile")) as profile:
             take_step = TrainingStep(
                 plan.model.detector,
                 self._state,
@@ -138,11 +142,20 @@ class _Run:
                 plan.job.accumulation_steps,
                 regularize=self._config.train_config.add_regularization_loss,
                 replicas=self._replicas,
+                acceleration=plan.acceleration,
             )
             keeping, judging = self._hooks()
+            if options.profile and self._replicas.is_chief:
+                keeping.insert(0, profile)
             with self._signals.deferred():
                 last = run_loop(
-                    take_step, batches, keeping + judging, steps_done, self._ending, self._watch
+                    take_step,
+                    batches,
+                    keeping + judging,
+                    steps_done,
+                    self._ending,
+                    self._watch,
+                    [period for period in periods if period],
                 )
                 for hook in () if last.is_last else keeping:
                     hook(dataclasses.replace(last, is_last=True))
@@ -160,21 +173,6 @@ class _Run:
             record_run(self._folder, self._plan.job.pipeline, self._plan.label_map)
         except OSError as error:
             raise RunError(f"{self._folder} cannot be written to: {error.strerror}.") from None
-
-    def _batches(self, steps_done: int) -> TrainingBatches:
-        plan, config = self._plan, self._config.train_config
-        assert plan.training is not None
-        data = plan.training.data
-        return TrainingBatches(
-            data.source,
-            data.order(plan.seed),
-            build_augmentation(config.data_augmentation_options),
-            plan.training.batching(plan.model, config.batch_size),
-            plan.seed,
-            first_batch=steps_done,
-            mosaic_probability=mosaic_probability(config.data_augmentation_options),
-            share=self._replicas.share,
-        )
 
     def _hooks(self) -> tuple[list[Hook], list[Hook]]:
         """Returns those that keep a step's results, and those that judge them."""

@@ -107,7 +107,7 @@ def test_c5_settings_without_effect_say_so(project):
         train_config { use_bfloat16: true freeze_variables: ["FeatureExtractor", "conv1"] }"""
     ).succeeds(
         "graph_rewriter: this has no effect",
-        "no effect here: use_bfloat16",
+        "use_bfloat16 has no effect",
         "'FeatureExtractor' matches 88 of 92 variables",
         "'conv1' matches no variable",
     )

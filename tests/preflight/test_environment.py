@@ -10,6 +10,7 @@ import tensorflow as tf
 from packaging.requirements import Requirement
 
 import object_detection
+from object_detection.core import machine, runtime
 from object_detection.preflight import device, memory
 
 PACKAGE = Path(object_detection.__file__).parent
@@ -75,7 +76,25 @@ def test_t4_buffers_shrink_to_a_simulated_container_limit(tmp_path, monkeypatch)
     from object_detection.preflight.records import Summary
 
     (tmp_path / "memory.max").write_text(f"{2**30}\n")
-    monkeypatch.setattr(memory, "_CGROUP_LIMITS", [tmp_path / "memory.max"])
-    assert memory.host_bytes() == 2**30
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    assert machine.host_bytes() == 2**30
     assert memory.cache_bytes() == 32 * 2**20
     assert memory.workers(Summary(100, most_pixels=12_000_000)) == 1
+
+
+@pytest.mark.parametrize(
+    ("limits", "cores"),
+    [
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(limits, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in limits.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    monkeypatch.setattr(machine, "visible_cores", lambda: 64)
+    assert int(runtime._settings().get("TF_NUM_INTRAOP_THREADS", 64)) == cores

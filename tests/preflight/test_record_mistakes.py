@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.workloads import WORKLOADS, write_config
+from benchmarks.workloads import WORKLOADS
 from object_detection.core import limits
 from object_detection.dataset_tools.writer import LabelledImage, LabelledObject, to_example
 from object_detection.inputs.images import decode_image
@@ -167,7 +167,7 @@ def test_an_input_error_in_training_is_reported_as_itself(project, monkeypatch):
 
 
 def test_raccoon_raises_no_false_alarm(project, shared):
-    project.config = write_config(WORKLOADS["W1"], shared, project.folder)
+    project.config = WORKLOADS["W1"].write_config(shared, project.folder, 1)
     assert project.check().succeeds("160 images, 173 boxes", "40 images, 44 boxes").err == ""
 
 

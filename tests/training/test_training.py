@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from benchmarks.workloads import WORKLOADS, write_config
+from benchmarks.workloads import WORKLOADS
 from object_detection.builders import model_builder
 from object_detection.config.pipeline import read_pipeline
 from object_detection.core.findings import Findings
@@ -186,7 +186,7 @@ def test_t5_a_frozen_windows_console_is_simulated_and_does_not_stall_training(pr
 
 
 def test_the_raccoon_config_trains_at_batch_24_and_evaluates_all_40_images(project, shared):
-    project.config = write_config(WORKLOADS["W1"], shared, project.folder)
+    project.config = WORKLOADS["W1"].write_config(shared, project.folder, 1)
     project.train("--num_train_steps=2").succeeds(
         "2 steps at batch 24", "Step 2/2", "40 images: mAP"
     )

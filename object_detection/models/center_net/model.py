@@ -60,7 +60,7 @@ class CenterNet(Detector[CenterNetOutputs]):
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> CenterNetOutputs:
         (features,) = self.neck(self.backbone(images, mode), mode)
-        maps = (chain(head, features, mode) for head in self.heads)
+        maps = (tf.cast(chain(head, features, mode), tf.float32) for head in self.heads)
         return CenterNetOutputs(tf.shape(images)[1:3], true_sizes, features, *maps)
 
     def loss(self, outputs: CenterNetOutputs, labels: Labels) -> Losses:

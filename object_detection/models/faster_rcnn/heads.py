@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from object_detection.core import regions
+from object_detection.models.necks import resize_nearest
 from slim.conv import Conv, Kind
 from slim.layers import Layer, block, chain, dropout
 from slim.mode import Mode
@@ -44,7 +45,7 @@ class RegionFeatures(tf.Module):
             x = regions.crop_and_resize(maps, boxes / frame, size, levels=levels, fade=pooling.fade)
         if pooling.window > 1 or pooling.stride > 1:
             x = tf.nn.max_pool2d(x, pooling.window, pooling.stride, "VALID")
-        return chain(self.layers, x, mode)
+        return chain(self.layers, tf.cast(x, mode.dtype), mode)
 
 
 def flatten(x: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -73,6 +74,7 @@ class BoxHead(tf.Module):
             layer(dropout(means, self.keep_probability or 1.0, mode, layer.scope), mode)[:, 0, 0]
             for layer in (self.boxes, self.classes)
         )
+        codes, logits = tf.cast(codes, tf.float32), tf.cast(logits, tf.float32)
         return tf.reshape(codes, [-1, self.num_boxes, 4]), logits
 
 
@@ -103,8 +105,8 @@ class MaskHead(tf.Module):
         """Returns logits [N, masks, *size]."""
         if self.enlarge_late:
             x = chain(self.hidden[:-1], x, mode)
-            x = self.hidden[-1](tf.raw_ops.ResizeNearestNeighbor(images=x, size=self.size), mode)
+            x = self.hidden[-1](resize_nearest(x, self.size), mode)
         else:
             x = tf.raw_ops.ResizeBilinear(images=x, size=self.size, align_corners=True)
             x = chain(self.hidden, x, mode)
-        return tf.transpose(self.output(x, mode), [0, 3, 1, 2])
+        return tf.transpose(tf.cast(self.output(x, mode), tf.float32), [0, 3, 1, 2])

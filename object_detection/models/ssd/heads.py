@@ -183,4 +183,4 @@ def _by_anchor(maps: Sequence[tf.Tensor], values: int) -> tf.Tensor:
     for x in maps:
         batch, height, width, channels = shape_of(x)
         rows.append(tf.reshape(x, [batch, height * width * (channels // values), values]))
-    return tf.concat(rows, axis=1)
+    return tf.cast(tf.concat(rows, axis=1), tf.float32)

@@ -1,0 +1,146 @@
+"""Times training, input, evaluation and inference, ours and upstream's in turn."""
+
+import argparse
+import dataclasses
+import itertools
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from benchmarks.contenders import OURS, Contender, Timing, upstream
+from benchmarks.workloads import WORKLOADS
+from object_detection.cli.process import run_command
+
+_WARM_UP_STEPS = 3
+_ENDLESS = 10_000  # Steps: no trainer gets as far as its last save.
+_CHECKPOINT_STEPS, _INPUT_BATCHES, _INFERENCES = 5, 43, 43
+
+Timings = Mapping[str, Sequence[Timing]]
+
+
+@dataclass(frozen=True)
+class Bench:
+    shared: Path
+    environments: Path
+    folder: Path
+    steps: int
+    rounds: int
+
+    def training(self, workload: str) -> None:
+        config = self._config(workload)
+        timings = self._race(
+            self._contenders(workload),
+            lambda side: side.run("train", config, self._fresh(), _ENDLESS, steps=self.steps),
+        )
+        report(f"{workload} first step", timings, lambda timing: timing.ends[:1])
+        report(f"{workload} step", timings, step_times)
+
+    def input(self) -> None:
+        config = self._config("W1")
+        uncached = Contender("ours, no cache", OURS.python, OURS.driver, {"CACHE_BYTES": "0"})
+        timings = self._race(
+            [uncached, *self._contenders("W1")],
+            lambda side: side.run("read", config, steps=2 * _INPUT_BATCHES),
+        )
+        # Batches come in bursts, so they are timed by the dozen, once buffers have filled.
+        report(
+            f"W1 input, {WORKLOADS['W1'].batch_size} images",
+            timings,
+            lambda timing: [gap / 12 for gap in gaps(timing.ends[13::12])],
+        )
+
+    def evaluation(self) -> None:
+        config, run = self._trained("W2", num_classes=1)
+        timings = self._race(
+            self._contenders("W2"), lambda side: side.run("evaluate", config, run, self._fresh())
+        )
+        report("W2 evaluation", timings, lambda timing: [timing.total])
+
+    def inference(self) -> None:
+        config, run = self._trained("W2", num_classes=90)
+        contenders, exports = self._contenders("W2"), {}
+        for side in contenders[:2]:
+            exports[side.driver] = self._fresh()
+            side.run("export", config, run, exports[side.driver])
+        image = self.shared / "datasets" / "raccoon" / "images" / "raccoon-1.jpg"
+        timings = self._race(
+            contenders,
+            lambda side: dataclasses.replace(side, driver="serve").run(
+                exports[side.driver] / "saved_model", image, steps=_INFERENCES
+            ),
+        )
+        report("W2 SavedModel, first image", timings, lambda timing: timing.ends[:1])
+        report("W2 SavedModel, one image", timings, step_times)
+
+    def _contenders(self, workload: str) -> list[Contender]:
+        return [OURS, *upstream(WORKLOADS[workload].generation, self.environments)]
+
+    def _race(self, contenders: list[Contender], run: Callable[[Contender], Timing]) -> Timings:
+        timings: dict[str, list[Timing]] = {side.name: [] for side in contenders}
+        for side in contenders * self.rounds:
+            timings[side.name].append(run(side))
+        return timings
+
+    def _fresh(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def _config(self, workload: str, num_classes: int = 1) -> Path:
+        return WORKLOADS[workload].write_config(self.shared, self._fresh(), num_classes)
+
+    def _trained(self, workload: str, num_classes: int) -> tuple[Path, Path]:
+        """Returns a config and a run folder. Both sides read the same checkpoint."""
+        config, run = self._config(workload, num_classes), self._fresh()
+        OURS.run("train", config, run, _CHECKPOINT_STEPS)
+        return config, run
+
+
+def gaps(moments: Sequence[float]) -> list[float]:
+    return [end - start for start, end in itertools.pairwise(moments)]
+
+
+def step_times(timing: Timing) -> list[float]:
+    return gaps(timing.ends[_WARM_UP_STEPS - 1 :])
+
+
+def report(title: str, timings: Timings, samples_of: Callable[[Timing], list[float]]) -> None:
+    """Prints each side's median, also as a multiple of ours, and its range and peak memory."""
+    samples = {name: [s for run in runs for s in samples_of(run)] for name, runs in timings.items()}
+    ours = statistics.median(samples[OURS.name])
+    print(title)
+    for name, seconds in samples.items():
+        median, peak = statistics.median(seconds), max(run.peak_bytes for run in timings[name])
+        print(
+            f"  {name:20} {median:8.3g} s {median / ours:6.2f} x   {len(seconds):3} from "
+            f"{min(seconds):.3g} to {max(seconds):.3g}   peak memory {peak / 1e9:.2f} GB",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parts: dict[str, Callable[[Bench], None]] = {
+        **{name: partial(Bench.training, workload=name) for name in WORKLOADS},
+        **{part.__name__: part for part in (Bench.input, Bench.evaluation, Bench.inference)},
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
+    shared = os.environ.get("OBJECT_DETECTION_SHARED")
+    parser.add_argument("--shared", type=Path, default=shared, required=not shared)
+    parser.add_argument("--environments", type=Path, default="build/upstream")
+    parser.add_argument("--steps", type=int, default=13)
+    parser.add_argument("--rounds", type=int, default=2)
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(parts):
+        parser.error(f"There is no {unknown.pop()}. Choose from {', '.join(parts)}.")
+    places = given.shared.absolute(), given.environments.absolute()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in given.parts:
+            parts[name](Bench(*places, Path(folder), given.steps, given.rounds))
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(main))

@@ -1,0 +1,23 @@
+"""The batches that a plan trains on."""
+
+from object_detection.builders.augmentation_builder import build_augmentation, mosaic_probability
+from object_detection.inputs.batches import TrainingBatches
+from object_detection.preflight.job import Plan
+
+
+def training_batches(
+    plan: Plan, first_batch: int, share: tuple[int, int] = (0, 1)
+) -> TrainingBatches:
+    assert plan.training is not None
+    data, config = plan.training.data, plan.job.pipeline.config.train_config
+    return TrainingBatches(
+        data.source,
+        data.order(plan.seed),
+        build_augmentation(config.data_augmentation_options),
+        plan.training.batching(plan.model, config.batch_size),
+        plan.seed,
+        first_batch,
+        delivery=plan.acceleration.delivery,
+        mosaic_probability=mosaic_probability(config.data_augmentation_options),
+        share=share,
+    )
