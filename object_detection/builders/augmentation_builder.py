@@ -17,6 +17,16 @@ from object_detection.protos.preprocessor_pb2 import PreprocessingStep
 # The SSD paper's crops each ask for one of these overlaps.
 _SSD_OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 _SSD_ASPECT_RATIOS = (0.5, 2.0)
+_IN_PIXELS = (
+    "autoaugment_image",
+    "random_absolute_pad_image",
+    "random_image_scale",
+    "random_jpeg_quality",
+    "random_pad_image",
+    "random_patch_gaussian",
+    "random_pixel_value_scale",
+    "random_square_crop_by_scale",
+)
 
 
 def build_augmentation(steps: Sequence[PreprocessingStep]) -> Augmentation:
@@ -35,6 +45,10 @@ def mosaic_probability(steps: Sequence[PreprocessingStep]) -> float:
 def keeps_pixel_range(steps: Sequence[PreprocessingStep]) -> bool:
     """Whether the values stay between 0 and 255."""
     return not any(_name(step) in ("normalize_image", "subtract_channel_mean") for step in steps)
+
+
+def works_at_any_scale(steps: Sequence[PreprocessingStep]) -> bool:
+    return not any(_name(step) in _IN_PIXELS for step in steps)
 
 
 def _name(step: PreprocessingStep) -> str | None:

@@ -66,9 +66,14 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
         return info
 
 
-def decode_image(encoded: bytes) -> NDArray[np.uint8]:
-    """Returns the first frame as RGB, [H, W, 3]."""
+def decode_image(encoded: bytes, enough: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Returns the first frame as RGB, [H, W, 3].
+
+    A JPEG comes at a half, a quarter or an eighth of its size, if that height and width are enough.
+    """
     with _opened(encoded) as image:
+        if enough:
+            image.draft(None, enough[::-1])
         return as_rgb(image)
 
 

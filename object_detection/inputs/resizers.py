@@ -53,6 +53,11 @@ class Resizer(abc.ABC):
         """The padded height and width, if they are the same for every image."""
         return None
 
+    @property
+    def largest_size(self) -> tuple[int, int] | None:
+        """A bound on the height and width, if the result is the same at any scale of the image."""
+        return self.output_size
+
     @abc.abstractmethod
     def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size] | None]:
         """Returns the size to scale to, and the size to pad that to, if any."""
@@ -98,6 +103,10 @@ class KeepAspectRatio(Resizer):
     @property
     def output_size(self) -> tuple[int, int] | None:
         return (self.max_dimension, self.max_dimension) if self.pad_to_square else None
+
+    @property
+    def largest_size(self) -> tuple[int, int]:
+        return self.max_dimension, self.max_dimension
 
     def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size] | None]:
         size = tf.cast([height, width], tf.float32)

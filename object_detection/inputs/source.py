@@ -38,6 +38,7 @@ class Source:
     parser: ExampleParser
     numbers: Sequence[int]  # The records in use.
     cache_bytes: int = 0  # Decoded pictures are kept until they fill this.
+    enough: tuple[int, int] | None = None  # The height and width beyond which detail is not used.
     # The records and the kinds of repair that the user has been told of.
     told: set[int | str] = field(default_factory=set)
     _bad: set[int] = field(default_factory=set)
@@ -61,7 +62,9 @@ class Source:
         try:
             data = self.index.read(number)
             example = self.parser(data)
-            image = decode_image(example.encoded_image)
+            image = decode_image(
+                example.encoded_image, None if example.encoded_masks else self.enough
+            )
             masks = example.decode_masks(*image.shape[:2])
         except BadRecordError as error:
             self._skip(number, f"{error.kind}\n  {self.describe(number, data, error.detail)}")

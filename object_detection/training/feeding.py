@@ -1,8 +1,14 @@
 """The batches that a plan trains on."""
 
-from object_detection.builders.augmentation_builder import build_augmentation, mosaic_probability
+from object_detection.builders.augmentation_builder import (
+    build_augmentation,
+    mosaic_probability,
+    works_at_any_scale,
+)
 from object_detection.inputs.batches import TrainingBatches
 from object_detection.preflight.job import Plan
+
+_SPARE_DETAIL = 2  # Decoded images have this many times the input's side, which crops draw on.
 
 
 def training_batches(
@@ -10,6 +16,9 @@ def training_batches(
 ) -> TrainingBatches:
     assert plan.training is not None
     data, config = plan.training.data, plan.job.pipeline.config.train_config
+    size = plan.model.resizer.largest_size
+    if size and works_at_any_scale(config.data_augmentation_options):
+        data.source.enough = _SPARE_DETAIL * size[0], _SPARE_DETAIL * size[1]
     return TrainingBatches(
         data.source,
         data.order(plan.seed),

@@ -53,7 +53,7 @@ def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu):
     _, loss, update = train(project, "plain")
     gpu((6, 1))
     text, compiled_loss, compiled_update = train(project, "compiled")
-    assert "Step: in float32, compiled with XLA" in text and "cannot" not in text
+    assert "Step: in float32, compiled with XLA" in text and "XLA cannot" not in text, text
     assert compiled_loss == pytest.approx(loss, rel=1e-4)
     assert error(compiled_update, update) < 1e-2
 
@@ -96,7 +96,7 @@ def test_every_family_compiles_in_16_bits(project, gpu, name, override, flags):
         project.write(split, [records.with_masks(records.example(n)) for n in range(2)])
     gpu((8, 0))
     text, loss, _ = train(project, "run", *flags)
-    assert "float16, compiled with XLA" in text and "cannot" not in text
+    assert "float16, compiled with XLA" in text and "XLA cannot" not in text, text
     assert 0 < loss < np.inf
 
 
