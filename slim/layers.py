@@ -89,7 +89,7 @@ def dropout(
     if not mode.training or keep_probability == 1:
         return x
     shape = [tf.shape(x)[0], 1, 1, 1] if whole_images else tf.shape(x)
-    kept = tf.raw_ops.StatelessRandomUniform(shape=shape, seed=mode.seed_for(name))
+    kept = tf.random.stateless_uniform(shape, mode.seed_for(name))
     return x * tf.cast(tf.where(kept < keep_probability, 1 / keep_probability, 0.0), x.dtype)
 
 

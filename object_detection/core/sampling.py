@@ -10,7 +10,7 @@ def balanced_sample(
 
     All images share one random order, so an image's sample does not depend on its batch.
     """
-    order = tf.argsort(tf.raw_ops.StatelessRandomUniform(shape=tf.shape(positive)[1:], seed=seed))
+    order = tf.argsort(tf.random.stateless_uniform(tf.shape(positive)[1:], seed))
     positive, negative = (tf.gather(kind, order, axis=1) for kind in (positive, negative))
     positive &= _running_count(positive) <= int(positive_share * size)
     negative &= _running_count(negative) <= size - _running_count(positive)[:, -1:]
