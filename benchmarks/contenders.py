@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -32,9 +31,9 @@ class Contender:
 
     def run(self, *arguments: object, steps: int | None = None) -> Timing:
         """The process is stopped after so many steps, or else runs to its end."""
-        # Importing TensorFlow 2 leaves variables behind that break TensorFlow 1.
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF")}
-        started, ends, output = time.monotonic(), dict[str, float](), []
+        # TensorFlow 2's variables break TensorFlow 1. A search path may hide upstream's package.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TF", "PYTHONPATH"))}
+        started, ends, output, peak = time.monotonic(), dict[str, float](), [], 0
         with subprocess.Popen(
             [self.python, _DRIVERS / f"{self.driver}.py", *map(str, arguments)],
             stdout=subprocess.PIPE,
@@ -44,15 +43,21 @@ class Contender:
         ) as process:
             for line in process.stdout or ():
                 output.append(line)
+                peak = max(peak, _peak_bytes(process.pid))
                 if step := _STEP_LINE.match(line):
                     ends[step[1]] = time.monotonic() - started
                 if len(ends) == steps:
-                    os.kill(process.pid, signal.SIGKILL)
+                    process.kill()
                     break
-            _, status, usage = os.wait4(process.pid, 0)
-        if len(ends) != steps and (steps or status):
+        if len(ends) != steps and (steps or process.returncode):
             raise RuntimeError(f"{self.name} ended early:\n{''.join(output[-30:])}")
-        return Timing(list(ends.values()), time.monotonic() - started, 1024 * usage.ru_maxrss)
+        return Timing(list(ends.values()), time.monotonic() - started, peak)
+
+
+def _peak_bytes(pid: int) -> int:
+    """0 once it has ended. The figure that `wait` gives would include this process's memory."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
 
 
 OURS = Contender("ours", Path(sys.executable), "ours")

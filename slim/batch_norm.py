@@ -4,8 +4,10 @@ import functools
 
 import tensorflow as tf
 
+from slim import pointwise
+from slim.fused_norm import normalize_and_activate
 from slim.mode import Mode
-from slim.style import NormStyle
+from slim.style import Activation, NormStyle
 
 Affine = tuple[tf.Tensor, tf.Tensor]  # A scale and a shift for each channel.
 
@@ -36,7 +38,7 @@ class BatchNorm(tf.Module):
 
     def batch_affine(self, mean: tf.Tensor, variance: tf.Tensor, count: int, mode: Mode) -> Affine:
         """The same for a batch's own statistics, over `count` pixels. They are remembered."""
-        self._remember(mean, variance * (count / max(count - 1, 1)), mode)
+        self._remember(mean, _unbiased(variance, count), mode)
         return self._affine(mean, variance)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -54,6 +56,15 @@ class BatchNorm(tf.Module):
         self._remember(mean, unbiased_variance, mode)
         return y
 
+    def fused_with(self, activation: Activation, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Normalizes by the batch's statistics, and activates. The shape must be known."""
+        rows = pointwise.as_rows(x)
+        y, mean, variance = normalize_and_activate(
+            rows, self.gamma, self.beta, self.style.epsilon, activation
+        )
+        self._remember(mean, _unbiased(variance, rows.shape[0]), mode)
+        return pointwise.as_maps(y, x)
+
     def _affine(self, mean: tf.Tensor, variance: tf.Tensor) -> Affine:
         scale = self.gamma * tf.math.rsqrt(variance + self.style.epsilon)
         return scale, self.beta - mean * scale
@@ -62,3 +73,7 @@ class BatchNorm(tf.Module):
         old, new = mode.averaging_shares(self.style.decay)
         for average, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
             average.assign(old * average + new * value, read_value=False)
+
+
+def _unbiased(variance: tf.Tensor, count: int) -> tf.Tensor:
+    return variance * (count / max(count - 1, 1))

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from slim import pointwise
+from slim import patches, pointwise
 from slim.batch_norm import Affine
 from slim.mode import Mode
 from slim.style import KernelStyle, Shape, Style
+
+_SMALL_MAP = 400  # Output pixels for each image.
 
 
 class Kind(enum.Enum):
@@ -90,19 +92,21 @@ class Conv(tf.Module):
         if self.multiplier > 1:
             # On an image's three channels, one full convolution is faster than its two factors.
             mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
-            x = self._slide(x, tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing))
+            x = self._slide(x, tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing), mode)
         elif self.kind is Kind.SEPARABLE:
-            x = self._slide(x, self.depthwise_kernel, depthwise=True)
+            x = self._slide(x, self.depthwise_kernel, mode, depthwise=True)
             return _mix(x, kernel, bias, mode)
         elif self.is_pointwise:
             return _mix(x, kernel, bias, mode)
         elif self.kind is Kind.TRANSPOSED:
             x = self._spread(x, kernel)
         else:
-            x = self._slide(x, kernel, depthwise=self.kind is Kind.DEPTHWISE)
+            x = self._slide(x, kernel, mode, depthwise=self.kind is Kind.DEPTHWISE)
         return x if bias is None else tf.nn.bias_add(x, bias)
 
-    def _slide(self, x: tf.Tensor, kernel: tf.Tensor, *, depthwise: bool = False) -> tf.Tensor:
+    def _slide(
+        self, x: tf.Tensor, kernel: tf.Tensor, mode: Mode, *, depthwise: bool = False
+    ) -> tf.Tensor:
         kernel = tf.cast(kernel, x.dtype)
         if self.dilation > 1:
             return tf.nn.convolution(x, kernel, padding="SAME", dilations=self.dilation)
@@ -110,6 +114,11 @@ class Conv(tf.Module):
         if self.explicit_padding and self.stride > 1 and self.size > 1:
             margins = [(self.size - 1) // 2, self.size // 2]
             x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"
+        is_small = (
+            x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= _SMALL_MAP * self.stride**2
+        )
+        if mode.for_cpu and is_small and not depthwise:
+            return patches.convolve(x, kernel, self.stride, padding)
         convolve = tf.raw_ops.DepthwiseConv2dNative if depthwise else tf.raw_ops.Conv2D
         return convolve(
             input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding

@@ -16,6 +16,7 @@ Layer = Callable[[tf.Tensor, Mode], tf.Tensor]
 # A 1x1 layer's batch statistics are taken from its input if its output is this many times as wide,
 # and the batch has this many pixels for each input channel.
 _WIDENING, _PIXELS_PER_CHANNEL = 4, 32
+_WORTH_COMPILING = 1_500_000  # Values in a map. Compiling takes a third of a second for each shape.
 
 
 class Block(tf.Module):
@@ -34,7 +35,10 @@ class Block(tf.Module):
             return self.activation(self.conv(x, mode, self.norm.running_affine()))
         if mode.dtype == tf.float32 and self._widens(x):  # 16 bits cannot hold a covariance.
             return self._widen(x, self.norm, mode)
-        return self.activation(self.norm(self.conv(x, mode), mode))
+        x = self.conv(x, mode)
+        if mode.for_cpu and (x.shape.num_elements() or 0) >= _WORTH_COMPILING:
+            return self.norm.fused_with(self.activation, x, mode)
+        return self.activation(self.norm(x, mode))
 
     def _widens(self, x: tf.Tensor) -> bool:
         inputs, pixels = x.shape[3], x.shape[:3].num_elements() or 0

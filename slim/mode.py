@@ -17,6 +17,8 @@ class Mode:
     seed: tf.Tensor | None = None
     # What convolutions compute in and give. Other layers keep their input's type.
     dtype: tf.DType = tf.float32
+    # Use the forms that train faster on a CPU. They round differently, and need XLA.
+    for_cpu: bool = False
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict)
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:

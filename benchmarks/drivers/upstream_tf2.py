@@ -25,6 +25,7 @@ def evaluate(config: str, run: str, out: str) -> None:
         config, model_dir=out, checkpoint_dir=run, wait_interval=0, timeout=0
     )
     assert tf.io.gfile.glob(f"{out}/eval/events*"), "Nothing was evaluated."
+    print("Done", flush=True)
 
 
 def export(config: str, run: str, out: str) -> None:

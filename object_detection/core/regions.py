@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
 from object_detection.core.structures import shape_of
+from slim.patches import gather_rows
 
 _ROUNDING = 1e-4  # In cells. A point this close to the map's edge is on it.
 _CANONICAL_SIDE = 224.0
@@ -42,7 +43,7 @@ def crop_and_resize(
     # [boxes, size, size, 2, 2]: the four cells around each point, and their shares.
     corners = rows[:, :, None, :, None] + columns[:, None, :, None, :]
     shares = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
-    values = tf.cast(_gather_rows(cells, tf.reshape(corners, [-1, 4])), tf.float32)
+    values = tf.cast(gather_rows(cells, tf.reshape(corners, [-1, 4])), tf.float32)
     crops = tf.matmul(tf.reshape(shares, [-1, 1, 4]), values)
     return tf.reshape(crops, [batch * count, *size, channels])
 
@@ -75,12 +76,3 @@ def _neighbours(
         inside &= (positions > -_ROUNDING) & (positions < last + _ROUNDING)
     shares = tf.where(inside, 1 - tf.abs(positions - cells), 0.0)
     return tf.cast(tf.where(inside, cells, 0.0), tf.int32), shares
-
-
-@tf.custom_gradient
-def _gather_rows(table: tf.Tensor, indices: tf.Tensor) -> tuple[tf.Tensor, object]:
-    def gradient(by_row: tf.Tensor) -> tuple[tf.Tensor, None]:
-        # Dense, as the layers below need it.
-        return tf.math.unsorted_segment_sum(by_row, indices, shape_of(table)[0]), None
-
-    return tf.gather(table, indices), gradient

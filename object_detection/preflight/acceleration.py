@@ -17,10 +17,9 @@ _STEPS_PER_CALL = 4
 
 @dataclass(frozen=True)
 class Acceleration:
-    """The defaults suit a CPU."""
-
     compiles: bool = False  # With XLA.
     dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
+    for_cpu: bool = False  # Layers take the forms that are faster there.
     steps_per_call: int = 1
     delivery: Delivery = field(default_factory=Delivery)
 
@@ -43,10 +42,9 @@ def choose_acceleration(
             "use_bfloat16 has no effect: it needs mixed_precision and an Ampere or later GPU"
         )
     if not cards:
-        for name in ("jit_compile", "mixed_precision"):
-            if config.HasField(name):
-                findings.note(f"{name} has no effect without a GPU")
-        return Acceleration()
+        if config.HasField("mixed_precision"):
+            findings.note("mixed_precision has no effect without a GPU")
+        return Acceleration(for_cpu=config.jit_compile and tf.test.is_built_with_xla())
     compiles = config.jit_compile and resizer.output_size is not None
     how = "compiled with XLA" if compiles else "not compiled"
     why = ", because the images' size varies" * (config.jit_compile and not compiles)
@@ -57,4 +55,4 @@ def choose_acceleration(
         device=next(iter(cards)) if replicas == 1 else None,
         ahead=_STEPS_PER_CALL,
     )
-    return Acceleration(compiles, dtype, _STEPS_PER_CALL, delivery)
+    return Acceleration(compiles, dtype, steps_per_call=_STEPS_PER_CALL, delivery=delivery)

@@ -7,10 +7,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from slim import mobilenet
+from slim import layers, mobilenet
 from slim.conv import Kind
 from slim.layers import block
 from slim.mode import INFERENCE, Mode
+from slim.style import Activation
 from slim.weights import initialize
 
 STYLE = mobilenet.DEFAULT_STYLE
@@ -79,3 +80,29 @@ def test_frozen_batch_norm_neither_uses_nor_keeps_the_batchs_statistics():
     layer, x = make("widening", frozen)
     assert_allclose(layer(x, Mode(training=True)), textbook(layer, x, (0.0, 1.0)), atol=1e-4)
     assert not layer.norm.moving_mean.numpy().any()
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "explicit", "activation"),
+    [(3, 1, False, "RELU_6"), (3, 2, False, "SWISH"), (3, 2, True, "NONE"), (1, 2, False, "RELU")],
+)
+def test_the_forms_for_a_cpu_have_the_plain_values_and_gradients(
+    size, stride, explicit, activation, monkeypatch
+):
+    monkeypatch.setattr(layers, "_WORTH_COMPILING", 1)
+    style = dataclasses.replace(STYLE, activation=Activation[activation], explicit_padding=explicit)
+    x = 3 + tf.random.stateless_normal([2, 6, 7, 4], [0, 0])
+
+    def results(for_cpu):
+        layer = block("layer", (4, 5), size, style, stride=stride)
+        initialize(layer, seed=0)
+        layer.norm.gamma.assign([4, -1, 0.5, 0, 2])
+        layer.norm.beta.assign([1, 0, -0.2, 0.3, 3])
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = layer(x, Mode(training=True, step=tf.constant(0), for_cpu=for_cpu))
+        by_y = tf.random.stateless_normal(y.shape, [0, 1])
+        return y, *tape.gradient(y, [x, *layer.trainable_variables], by_y), *layer.variables
+
+    for ours, plain in zip(results(True), results(False), strict=True):
+        assert_allclose(ours, plain, rtol=1e-4, atol=1e-4)

@@ -1,0 +1,34 @@
+"""A convolution of small maps as one matrix product over the whole batch.
+
+On a CPU, TensorFlow's gradient works image by image, and so reads a large kernel for a few pixels.
+"""
+
+import numpy as np
+import tensorflow as tf
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.Tensor:
+    """As `tf.nn.conv2d`, for a known shape and a square kernel."""
+    size, channels = kernel.shape[0], x.shape[3]
+    numbers = np.arange(x.shape[:3].num_elements(), dtype=np.int32).reshape(x.shape[:3])
+    if padding == "SAME":
+        totals = (max((side - 1) // stride * stride + size - side, 0) for side in x.shape[1:3])
+        margins = [(0, 0), *((total // 2, total - total // 2) for total in totals)]
+        numbers = np.pad(numbers, margins, constant_values=numbers.size)
+    windows = sliding_window_view(numbers, (size, size), (1, 2))[:, ::stride, ::stride]
+    pixels = tf.pad(tf.reshape(x, [-1, channels]), [[0, 1], [0, 0]])  # The last is the padding.
+    patches = tf.reshape(gather_rows(pixels, windows.ravel()), [-1, size * size * channels])
+    rows = patches @ tf.reshape(kernel, [-1, kernel.shape[3]])
+    return tf.reshape(rows, [*windows.shape[:3], -1])
+
+
+@tf.custom_gradient
+def gather_rows(table: tf.Tensor, indices: tf.Tensor) -> tuple[tf.Tensor, object]:
+    """As `tf.gather`, with the dense gradient that the layers below need."""
+
+    def gradient(by_row: tf.Tensor) -> tuple[tf.Tensor, None]:
+        count = table.shape[0] or tf.shape(table)[0]
+        return tf.math.unsorted_segment_sum(by_row, indices, count), None
+
+    return tf.gather(table, indices), gradient
