@@ -10,7 +10,7 @@ from slim.batch_norm import Affine
 from slim.mode import Mode
 from slim.style import KernelStyle, Shape, Style
 
-_SMALL_MAP = 400  # Output pixels for each image.
+_SMALL_MAP = 200  # Output pixels for each image.
 
 
 class Kind(enum.Enum):
