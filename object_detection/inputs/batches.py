@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from object_detection.core import boxes as box_ops
 from object_detection.core.errors import UserError
-from object_detection.core.structures import Batch, Labels, Size, stack_padded
+from object_detection.core.structures import Batch, Labels, Size
 from object_detection.inputs.mosaic import Arrays, mosaic
 from object_detection.inputs.order import RecordOrder
 from object_detection.inputs.resizers import Resizer
@@ -194,8 +194,9 @@ class EvaluationBatches:
         size = self.batching.batch_size if self.batching.resizer.output_size else 1
         while group := list(itertools.islice(prepared, size)):
             images, true_sizes, *objects = zip(*(parts for _, parts in group), strict=True)
-            padded = map(stack_padded, objects)
-            batch = self.batching.assemble(tf.stack(images), tf.stack(true_sizes), *padded)
+            batch = self.batching.assemble(
+                tf.stack(images), tf.stack(true_sizes), *map(_stacked, objects)
+            )
             yield [picture for picture, _ in group], batch
 
     def _prepared(self) -> Iterator[tuple[Picture, tuple[tf.Tensor, ...]]]:
@@ -214,6 +215,15 @@ class EvaluationBatches:
             yield from filter(None, (future.result() for future in pending))
 
 
+def _stacked(parts: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Pads each image's objects with zeros. Eager ops would take as long as a small model."""
+    first = np.asarray(parts[0])
+    result = np.zeros((len(parts), max(map(len, parts)), *first.shape[1:]), first.dtype)
+    for row, part in zip(result, parts, strict=True):
+        row[: len(part)] = part
+    return tf.constant(result)
+
+
 def _flat(batch: Batch) -> tuple[tf.Tensor, ...]:
     """Copying to a device fails on a None, such as absent masks."""
     return tuple(part for part in tf.nest.flatten(batch) if part is not None)
@@ -226,7 +236,8 @@ def _nested(images: Any, true_sizes: Any, *labels: Any) -> Batch:
 def _more_objects(part: tf.Tensor, count: Size) -> tf.Tensor:
     """Pads [B, N, ...] with zeros."""
     padded = tf.pad(part, [[0, 0], [0, count], [0, 0], [0, 0]][: part.shape.rank])
-    return tf.ensure_shape(padded, [part.shape[0], None, *part.shape[2:]])
+    padded.set_shape([part.shape[0], None, *part.shape[2:]])
+    return padded
 
 
 def _arrays(picture: Picture) -> Arrays:

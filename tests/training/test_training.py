@@ -191,3 +191,9 @@ def test_the_raccoon_config_trains_at_batch_24_and_evaluates_all_40_images(proje
         "2 steps at batch 24", "Step 2/2", "40 images: mAP"
     )
     assert project.metrics("eval")[0]["num_images"] == 40
+
+
+def test_profile_writes_a_trace_and_progress_names_the_inputs_share(project):
+    project.train("--profile", "--num_train_steps=4").succeeds("Wrote a trace", "input wait ")
+    (trace,) = (project.model_dir / "profile").rglob("*.xplane.pb")
+    assert b"ResourceApplyMomentum" in trace.read_bytes()
