@@ -14,9 +14,9 @@ from slim.style import Activation, Style
 Layer = Callable[[tf.Tensor, Mode], tf.Tensor]
 
 # A 1x1 layer's batch statistics are taken from its input if its output is this many times as wide,
-# and the batch has this many pixels for each input channel.
-_WIDENING, _PIXELS_PER_CHANNEL = 4, 32
-_WORTH_COMPILING = 1_500_000  # Values in a map. Compiling takes a third of a second for each shape.
+# and an image has this many pixels for each input channel.
+_WIDENING, _PIXELS_PER_CHANNEL = 4, 4
+_WORTH_COMPILING = 180_000  # Values for each image. Compiling takes a third of a second a shape.
 
 
 class Block(tf.Module):
@@ -36,13 +36,13 @@ class Block(tf.Module):
         if mode.dtype == tf.float32 and self._widens(x):  # 16 bits cannot hold a covariance.
             return self._widen(x, self.norm, mode)
         x = self.conv(x, mode)
-        if mode.for_cpu and (x.shape.num_elements() or 0) >= _WORTH_COMPILING:
+        if mode.for_cpu and x.shape[0] and (x.shape[1:].num_elements() or 0) >= _WORTH_COMPILING:
             return self.norm.fused_with(self.activation, x, mode)
         return self.activation(self.norm(x, mode))
 
     def _widens(self, x: tf.Tensor) -> bool:
-        inputs, pixels = x.shape[3], x.shape[:3].num_elements() or 0
-        is_plain = self.conv.is_pointwise and self.conv.bias is None
+        inputs, pixels = x.shape[3], x.shape[1:3].num_elements() or 0
+        is_plain = self.conv.is_pointwise and self.conv.bias is None and x.shape[0] is not None
         return is_plain and inputs <= min(self.channels / _WIDENING, pixels / _PIXELS_PER_CHANNEL)
 
     def _widen(self, x: tf.Tensor, norm: BatchNorm, mode: Mode) -> tf.Tensor:

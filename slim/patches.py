@@ -23,12 +23,13 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.T
     return tf.reshape(rows, [*windows.shape[:3], -1])
 
 
-@tf.custom_gradient
-def gather_rows(table: tf.Tensor, indices: tf.Tensor) -> tuple[tf.Tensor, object]:
+def gather_rows(table: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     """As `tf.gather`, with the dense gradient that the layers below need."""
+    indices = tf.convert_to_tensor(indices)
 
-    def gradient(by_row: tf.Tensor) -> tuple[tf.Tensor, None]:
-        count = table.shape[0] or tf.shape(table)[0]
-        return tf.math.unsorted_segment_sum(by_row, indices, count), None
+    @tf.custom_gradient
+    def gather(rows: tf.Tensor) -> tuple[tf.Tensor, object]:
+        count = rows.shape[0] or tf.shape(rows)[0]
+        return tf.gather(rows, indices), lambda by: tf.math.unsorted_segment_sum(by, indices, count)
 
-    return tf.gather(table, indices), gradient
+    return gather(table)

@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from object_detection.core.runtime import start_tensorflow
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 start_tensorflow()  # As the commands do, and before any test module imports it.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

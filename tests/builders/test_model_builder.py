@@ -37,7 +37,10 @@ def test_r3_ground_truth_of_the_wrong_shape_is_named():
 
 def test_the_graph_does_not_grow_with_the_batch_or_the_classes():
     def count_nodes(batch_size, classes):
-        model = build_model(tiny(f"num_classes: {classes} loss {{ hard_example_miner {{}} }}"))
+        mobile = 'feature_extractor { type: "ssd_mobilenet_v2_fpn" depth_multiplier: 1 }'
+        model = build_model(
+            tiny(f"num_classes: {classes} loss {{ hard_example_miner {{}} }} {mobile}")
+        )
         spec = tf.nest.map_structure(
             lambda part: part and tf.TensorSpec([batch_size, *part.shape[1:]], part.dtype),
             Batching(model.resizer, classes, batch_size, 1).spec,
@@ -45,7 +48,8 @@ def test_the_graph_does_not_grow_with_the_batch_or_the_classes():
 
         @tf.function(autograph=False)
         def everything(batch):
-            outputs = model.detector.predict(batch.images, batch.true_sizes, Mode(training=True))
+            mode = Mode(training=True, for_cpu=True)
+            outputs = model.detector.predict(batch.images, batch.true_sizes, mode)
             losses = model.detector.loss(outputs, batch.labels)
             return losses, model.detector.postprocess(outputs)
 

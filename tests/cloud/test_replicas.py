@@ -45,7 +45,8 @@ def test_g1_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
             np.testing.assert_allclose(stored[key], alone[key], 0, 1e-5, err_msg=key)
 
 
-@pytest.mark.parametrize("victim", [pytest.param(0, marks=pytest.mark.slow), 1])
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", [0, 1])
 def test_a_job_that_loses_a_worker_stops_and_goes_on(victim, project):
     flags = [*project.flags(), "--checkpoint_every_n=5"]
     with job(["chief", "worker"], [*flags, "--num_train_steps=100000"]) as processes:

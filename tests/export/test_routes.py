@@ -172,7 +172,14 @@ def check_loaded(detector, own):
     assert distances.min(axis=0)[: len(ours) - 1].max() < 1e-3
 
 
-@pytest.mark.parametrize("name", [TF2, "tf2_efficientdet_d0", "tf2_centernet_mobilenet_v2_fpn"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        TF2,
+        pytest.param("tf2_efficientdet_d0", marks=pytest.mark.slow),
+        "tf2_centernet_mobilenet_v2_fpn",
+    ],
+)
 def test_our_device_formats(name, case):
     own = case(name)
     detector = object_detection.load(own.folder)

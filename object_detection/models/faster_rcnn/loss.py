@@ -38,7 +38,7 @@ class RegionLoss:
         The true boxes are candidates too, so that there are positives from the first step on.
         """
         size = self.sampling.size
-        spare = tf.zeros([shape_of(labels.boxes)[0], size, 4])
+        spare = tf.fill([shape_of(labels.boxes)[0], size, 4], 0.0)
         boxes = tf.concat([proposals.boxes, labels.boxes, spare], axis=1)
         present = tf.concat([proposals.present, labels.present, spare[..., 0] > 0], axis=1)
         targets = _targets(boxes, labels)
@@ -90,6 +90,6 @@ def _targets(boxes: tf.Tensor, labels: Labels) -> Targets:
 
 def _of_true_class(values: tf.Tensor, targets: Targets) -> tf.Tensor:
     """Takes [B, R, 1 or C, K] to [B, R, K]."""
-    if values.shape[2] == 1:
+    if values.shape[2] < targets.classes.shape[2] - 1:
         return values[:, :, 0]
     return tf.reduce_sum(values * targets.classes[:, :, 1:, tf.newaxis], axis=2)
