@@ -36,7 +36,8 @@ class Block(tf.Module):
         if mode.dtype == tf.float32 and self._widens(x):  # 16 bits cannot hold a covariance.
             return self._widen(x, self.norm, mode)
         x = self.conv(x, mode)
-        if mode.for_cpu and x.shape[0] and (x.shape[1:].num_elements() or 0) >= _WORTH_COMPILING:
+        is_large = x.shape[0] and (x.shape[1:].num_elements() or 0) >= _WORTH_COMPILING
+        if mode.fuses_norms and is_large:
             return self.norm.fused_with(self.activation, x, mode)
         return self.activation(self.norm(x, mode))
 

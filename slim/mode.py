@@ -17,9 +17,11 @@ class Mode:
     seed: tf.Tensor | None = None
     # What convolutions compute in and give. Other layers keep their input's type.
     dtype: tf.DType = tf.float32
-    # Use the forms that train faster on a CPU. They round differently, and need XLA.
+    # Use the forms that train faster on a CPU. They round differently.
     for_cpu: bool = False
-    _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict)
+    # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
+    fuses_norms: bool = False
+    _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict, init=False)
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns a running average's old and new share. All layers use the same graph nodes."""

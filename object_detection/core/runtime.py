@@ -47,6 +47,10 @@ def start_tensorflow(*, own_process: bool = True) -> None:
         tf.get_logger().setLevel(logging.ERROR)
 
 
+def uses_onednn() -> bool:
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if machine.has_avx512() else "0") == "1"
+
+
 def _settings() -> dict[str, str]:
     settings = {
         "TF_CPP_MIN_LOG_LEVEL": "3",

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 _TOLERATED_SHARE = 0.05
 _TOLERATED_COUNT = 3
+_ALIGNMENT = 64  # Bytes.
 
 
 def too_many_bad(bad: int, total: int) -> bool:
@@ -77,7 +78,7 @@ class Source:
         with self._lock:
             if (size := image.nbytes + masks.nbytes) <= self.cache_bytes:
                 self.cache_bytes -= size
-                self._cache[number] = picture
+                self._cache[number] = replace(picture, image=_aligned(image))
         return picture
 
     def _skip(self, number: int, problem: str) -> None:
@@ -91,3 +92,12 @@ class Source:
             if subject not in self.told:
                 self.told.add(subject)
                 logger.warning("%s", message)
+
+
+def _aligned(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """TensorFlow uses an array in place if its address is aligned, and otherwise copies it."""
+    buffer = np.empty(image.size + _ALIGNMENT, np.uint8)
+    copy = buffer[-buffer.ctypes.data % _ALIGNMENT :][: image.size].reshape(image.shape)
+    copy[...] = image
+    copy.flags.writeable = False
+    return copy

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from object_detection.builders.augmentation_builder import keeps_pixel_range
 from object_detection.core.findings import Findings
+from object_detection.core.runtime import uses_onednn
 from object_detection.inputs.batches import Delivery
 from object_detection.inputs.resizers import Resizer
 from object_detection.protos.train_pb2 import TrainConfig
@@ -19,7 +20,8 @@ _STEPS_PER_CALL = 4
 class Acceleration:
     compiles: bool = False  # With XLA.
     dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
-    for_cpu: bool = False  # Layers take the forms that are faster there.
+    for_cpu: bool = False  # This and the next are `Mode`'s.
+    fuses_norms: bool = False
     steps_per_call: int = 1
     delivery: Delivery = field(default_factory=Delivery)
 
@@ -44,7 +46,8 @@ def choose_acceleration(
     if not cards:
         if config.HasField("mixed_precision"):
             findings.note("mixed_precision has no effect without a GPU")
-        return Acceleration(for_cpu=config.jit_compile and tf.test.is_built_with_xla())
+        may_compile = config.jit_compile and tf.test.is_built_with_xla()
+        return Acceleration(for_cpu=True, fuses_norms=may_compile and not uses_onednn())
     compiles = config.jit_compile and resizer.output_size is not None
     how = "compiled with XLA" if compiles else "not compiled"
     why = ", because the images' size varies" * (config.jit_compile and not compiles)

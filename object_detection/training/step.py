@@ -1,5 +1,6 @@
 """One training step, as one graph."""
 
+import dataclasses
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -62,10 +63,15 @@ class TrainingStep:
         self._parts, self._regularize = parts, regularize
         self._variables = list(state.optimizer.variables)
         acceleration = acceleration or Acceleration()
-        self._spec, self._dtype, self._compiles = spec, acceleration.dtype, acceleration.compiles
-        self._for_cpu = acceleration.for_cpu
+        self._spec, self._compiles = spec, acceleration.compiles
+        self._mode = Mode(
+            training=True,
+            dtype=acceleration.dtype,
+            for_cpu=acceleration.for_cpu,
+            fuses_norms=acceleration.fuses_norms,
+        )
         with self._replicas.scope():
-            self._scale = LossScale() if self._dtype == tf.float16 else None
+            self._scale = LossScale() if acceleration.dtype == tf.float16 else None
         self._no_votes = tf.constant(Votes(), tf.float32)
         self._function = self._trace()
 
@@ -162,7 +168,7 @@ class TrainingStep:
     def _losses(self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor) -> Losses:
         passes = step * self._parts + tf.cast(part, tf.int64)
         seed = tf.stack([self._state.seed, passes])
-        mode = Mode(training=True, step=passes, seed=seed, dtype=self._dtype, for_cpu=self._for_cpu)
+        mode = dataclasses.replace(self._mode, step=passes, seed=seed)
         images = self._detector.normalize(tf.cast(batch.images, tf.float32))
         outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
         return self._detector.loss(outputs, batch.labels)

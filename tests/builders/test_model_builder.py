@@ -48,7 +48,7 @@ def test_the_graph_does_not_grow_with_the_batch_or_the_classes():
 
         @tf.function(autograph=False)
         def everything(batch):
-            mode = Mode(training=True, for_cpu=True)
+            mode = Mode(training=True, for_cpu=True, fuses_norms=True)
             outputs = model.detector.predict(batch.images, batch.true_sizes, mode)
             losses = model.detector.loss(outputs, batch.labels)
             return losses, model.detector.postprocess(outputs)

@@ -100,7 +100,7 @@ def test_the_forms_for_a_cpu_have_the_plain_values_and_gradients(
         layer.norm.beta.assign([1, 0, -0.2, 0.3, 3])
         with tf.GradientTape() as tape:
             tape.watch(x)
-            y = layer(x, Mode(training=True, step=tf.constant(0), for_cpu=for_cpu))
+            y = layer(x, Mode(True, tf.constant(0), for_cpu=for_cpu, fuses_norms=for_cpu))
         by_y = tf.random.stateless_normal(y.shape, [0, 1])
         return y, *tape.gradient(y, [x, *layer.trainable_variables], by_y), *layer.variables
 

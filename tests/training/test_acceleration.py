@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from object_detection.core.findings import Findings
 from object_detection.core.graphs import compiled
 from object_detection.core.mining import HardExampleMiner
 from object_detection.core.nms import NonMaxSuppression
@@ -11,6 +12,7 @@ from object_detection.inputs.batches import Batching, Delivery
 from object_detection.inputs.resizers import FixedShape
 from object_detection.models import necks
 from object_detection.preflight import acceleration
+from object_detection.protos.train_pb2 import TrainConfig
 from object_detection.training.loss_scale import LossScale
 from tests.support import models, records
 from tests.support.project import stored_values
@@ -112,6 +114,17 @@ def test_every_family_compiles_in_16_bits(project, gpu, name, override, flags):
 def test_the_choice_follows_the_card_and_the_config(project, gpu, capability, override, phrases):
     gpu(capability)
     project.check(f"train_config {{ {override} }}").succeeds(*phrases)
+
+
+@pytest.mark.parametrize(
+    ("onednn", "allowed", "fuses"), [("0", True, True), ("1", True, False), ("0", False, False)]
+)
+def test_a_cpu_compiles_batch_norm_only_without_onednn(monkeypatch, gpu, onednn, allowed, fuses):
+    gpu(None)
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)
+    config = TrainConfig(jit_compile=allowed)
+    choice = acceleration.choose_acceleration(config, FixedShape(4, 4), 1, Findings())
+    assert (choice.for_cpu, choice.fuses_norms, choice.compiles) == (True, fuses, False)
 
 
 def test_the_loss_scale_drops_an_overflow_and_recovers():
