@@ -24,12 +24,5 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.T
 
 
 def gather_rows(table: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """As `tf.gather`, with the dense gradient that the layers below need."""
-    indices = tf.convert_to_tensor(indices)
-
-    @tf.custom_gradient
-    def gather(rows: tf.Tensor) -> tuple[tf.Tensor, object]:
-        count = rows.shape[0] or tf.shape(rows)[0]
-        return tf.gather(rows, indices), lambda by: tf.math.unsorted_segment_sum(by, indices, count)
-
-    return gather(table)
+    """As `tf.gather` on a matrix. The reshape makes the gradient dense, as layers below need it."""
+    return tf.gather(tf.reshape(table, [-1, table.shape[1]]), indices)

@@ -20,7 +20,7 @@ def l2(errors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
 
 def smooth_l1(errors: tf.Tensor, weights: tf.Tensor, delta: float = 1.0) -> tf.Tensor:
     size = tf.abs(errors)
-    quadratic = tf.minimum(size, delta)
+    quadratic = tf.stop_gradient(tf.minimum(size, delta))  # It is the slope as well.
     return weights * quadratic * (size - quadratic / 2)
 
 

@@ -30,7 +30,7 @@ class HardExampleMiner:
         order = tf.math.top_k(tf.stop_gradient(hardness), count).indices
         boxes, match = (tf.gather(x, order, batch_dims=1) for x in (tf.stop_gradient(boxes), match))
         limit = tf.minimum(count, self.max_examples or count)
-        candidates = tf.ones_like(match, tf.bool)
+        candidates = tf.fill(tf.shape(match), True)
         if self.max_negatives_per_positive and self.iou_threshold >= _DUPLICATES_ONLY:
             # Comparing all pairs of anchors would take a tenth of a training step.
             candidates &= tf.range(count) < limit

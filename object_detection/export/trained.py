@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from object_detection.builders.detector_builder import Model, build_model
 from object_detection.checkpoints.locate import BEST, locate, number_of, prefixes_in
-from object_detection.checkpoints.reader import Checkpoint
+from object_detection.checkpoints.reader import Checkpoint, DamagedCheckpointError
 from object_detection.config import run_files
 from object_detection.config.label_map import read_label_map
 from object_detection.config.pipeline import Pipeline, read_pipeline
@@ -37,7 +37,13 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
     if not files.is_folder(path):
         return locate(path, findings)
     if prefer_best and (best := prefixes_in(files.join(path, BEST))):
-        return best[-1]
+        try:
+            Checkpoint(best[-1]).verify()
+            return best[-1]
+        except DamagedCheckpointError as error:
+            if not prefixes_in(path):
+                raise
+            findings.warn(f"{error} The run's newest checkpoint is used instead.")
     whole, _ = weights.newest_whole(path, findings)
     findings.raise_errors()
     present = prefixes_in(path) or prefixes_in(files.join(path, "checkpoint"))

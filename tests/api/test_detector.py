@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -93,6 +94,16 @@ def test_evaluate_agrees_with_the_trainer_and_takes_other_data(demo, detector, t
     table.write_text(table.read_text().replace("circle", "cirkle"))
     with pytest.raises(object_detection.UserError, match="Did you mean 'circle'"):
         detector.evaluate(tmp_path)
+
+
+def test_a_damaged_best_gives_way_to_the_newest_checkpoint(demo, project):
+    shutil.copytree(demo, "run")
+    next(Path("run/best").glob("*.data-*")).write_bytes(b"cut off")
+    PICTURE.save("scene.jpg")
+    project.run(verbs.main, "predict", "run", "scene.jpg", "--out=found").succeeds(
+        "best/ckpt-", "newest checkpoint is used instead"
+    )
+    assert json.loads(Path("found/predictions.json").read_text())
 
 
 def test_what_load_takes(demo, tmp_path):

@@ -5,7 +5,7 @@ from object_detection.core.findings import Findings
 from object_detection.preflight.checks import check
 from object_detection.preflight.job import Job
 from object_detection.training.feeding import training_batches
-from tests.support import records
+from tests.support import models, records
 
 
 @pytest.mark.parametrize(
@@ -17,9 +17,12 @@ from tests.support import records
     ],
 )
 def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation, masks, size):
-    project.write("train", [records.with_masks(records.example(size=(600, 800)))])
-    override = f"""train_config {{ data_augmentation_options {{ {augmentation} {{}} }} }}
-        train_input_reader {{ load_instance_masks: {masks} mask_type: PNG_MASKS }}"""
+    if masks:
+        project.config.write_text(models.config_for("faster_rcnn_inception_v2"))
+        project.set(models.MASKS)
+    for split in ("train", "eval"):
+        project.write(split, [records.with_masks(records.example(size=(600, 800)))])
+    override = f"train_config {{ data_augmentation_options {{ {augmentation} {{}} }} }}"
     plan = check(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
     training_batches(plan, 0).close()
     picture = plan.training.data.source.load(0)

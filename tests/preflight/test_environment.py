@@ -68,6 +68,7 @@ def test_i5_a_simulated_gpu_whose_convolution_fails(project, simulated_card, mon
         raise tf.errors.UnimplementedError(None, None, "DNN library is not found.")
 
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["GPU:0"])
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda card: {})
     monkeypatch.setattr(device, "trial_convolution", fail)
     project.check().refuses("DNN library is not found", "390.1", "CUDA_VISIBLE_DEVICES=-1")
 

@@ -63,8 +63,10 @@ def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu):
 def test_queued_steps_keep_their_appointments_after_a_failed_compile(project, gpu, monkeypatch):
     without_chance(project)
     project.set("train_config { num_steps: 10 }")
-    *_, update = train(project, "plain")
     gpu((6, 1))
+    with monkeypatch.context() as one_by_one:
+        one_by_one.setattr(acceleration, "_STEPS_PER_CALL", 1)
+        *_, update = train(project, "plain", "--config_override=train_config{jit_compile:false}")
     monkeypatch.setattr(necks, "is_compiling", bool)  # It then uses an op that XLA lacks.
     text, _, queued = train(project, "queued", "--checkpoint_every_n=7", "--eval_every_n=6")
     for phrase in ("XLA cannot compile", "ResizeNearestNeighborGrad", "Saved step 7", "Step 10/10"):
