@@ -14,12 +14,15 @@ from object_detection.config.zoo import PRESETS, config_path
 from object_detection.core.findings import Findings
 from object_detection.dataset_tools.pictures import Checked
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.protos.train_pb2 import TrainConfig
 
 DEFAULT = next(iter(PRESETS))
 _STRIDE = 32
 # The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
 _OBJECT_PIXELS = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
+# Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
+_FEW_OBJECTS = 500
 _PASSES = 20
 _STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)
 _MAX_BATCH_ON_CPU, _MIN_BATCH_ON_GPU = 4, 16
@@ -49,6 +52,8 @@ def fit(
         most = max(300, 2 * max(len(image.shapes) for image in images))
         nms.max_total_detections = nms.max_detections_per_class = most
         findings.note(f"Input size: {size.width}x{size.height}")
+        if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
+            _augment_more(training)
     elif family != "center_net":
         _fit_anchors(model, images, findings)
     _fit_schedule(config, len(images))
@@ -77,6 +82,16 @@ def _input_size(images: Sequence[Checked], least: int) -> tuple[int, int]:
     stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
     height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
     return height, width
+
+
+def _augment_more(training: TrainConfig) -> None:
+    options = training.data_augmentation_options
+    zoom = next(option.random_zoom for option in options if option.HasField("random_zoom"))
+    zoom.min_scale, zoom.max_scale = 0.6, 1.6
+    # Hue is left alone, because it may be what tells classes apart.
+    options.add(random_adjust_brightness={"max_delta": 0.15})
+    options.add(random_adjust_contrast={"min_delta": 0.8, "max_delta": 1.25})
+    options.add(random_adjust_saturation={"min_delta": 0.5, "max_delta": 1.5})
 
 
 def _fit_anchors(model: Any, images: Sequence[Checked], findings: Findings) -> None:
