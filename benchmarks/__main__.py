@@ -131,7 +131,7 @@ def main() -> None:
     shared = os.environ.get("OBJECT_DETECTION_SHARED")
     parser.add_argument("--shared", type=Path, default=shared, required=not shared)
     parser.add_argument("--environments", type=Path, default="build/upstream")
-    parser.add_argument("--steps", type=int, default=13)
+    parser.add_argument("--steps", type=int, default=11)
     parser.add_argument("--rounds", type=int, default=2)
     given = parser.parse_args()
     if unknown := set(given.parts) - set(parts):

@@ -66,6 +66,10 @@ OURS = Contender("ours", Path(sys.executable), "ours")
 def upstream(generation: str, environments: Path) -> list[Contender]:
     """As installed, TensorFlow 2.13 turns oneDNN on for some processors only."""
     python, driver = upstream_python(generation, environments), f"upstream_{generation}"
-    settings = {"upstream": {}, "upstream, oneDNN on": {"TF_ENABLE_ONEDNN_OPTS": "1"}}
+    settings: dict[str, dict[str, str]] = {
+        "upstream": {},
+        "upstream, oneDNN on": {"TF_ENABLE_ONEDNN_OPTS": "1"},
+        "upstream, oneDNN off": {"TF_ENABLE_ONEDNN_OPTS": "0"},
+    }
     contenders = [Contender(name, python, driver, values) for name, values in settings.items()]
     return contenders if generation == "tf2" else contenders[:1]

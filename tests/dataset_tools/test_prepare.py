@@ -6,6 +6,7 @@ import object_detection
 from object_detection.cli import verbs
 from object_detection.config.pipeline import read_pipeline
 from object_detection.core.findings import Findings
+from object_detection.dataset_tools import fitting
 from object_detection.dataset_tools import prepare as preparing
 from tests.support import datasets, records
 from tests.support.datasets import prepared
@@ -108,6 +109,15 @@ def test_other_models_are_fitted_too(model, data, project):
     )
     result.succeeds("Input size" if model == "large" else "aspect ratios: 1.00, 1.00, 1.00")
     project.run(verbs.main, "check", "out/pipeline.config").succeeds("3 classes")
+
+
+@pytest.mark.parametrize(("limit", "is_few"), [(500, True), (10, False)])
+def test_few_objects_are_augmented_more(data, project, monkeypatch, limit, is_few):
+    monkeypatch.setattr(fitting, "_FEW_OBJECTS", limit)
+    project.run(verbs.main, "prepare", data, "--out=out").succeeds()
+    zoom, *rest = config_in(project.folder / "out").train_config.data_augmentation_options
+    assert zoom.random_zoom.min_scale == pytest.approx(0.6 if is_few else 0.75)
+    assert any(option.HasField("random_adjust_saturation") for option in rest) == is_few
 
 
 def test_offline_train_says_how_to_go_on(data, project, monkeypatch):
