@@ -30,6 +30,7 @@ def train_loop(
     """Trains without evaluating, under the caller's distribution strategy if there is one."""
     findings = Findings()
     unused = kwargs | {"performance_summary_exporter": performance_summary_exporter}
+    _note_unused(findings, num_steps_per_iteration=num_steps_per_iteration != 100)
     options = TrainingOptions(
         checkpoint_every_n=checkpoint_every_n,
         checkpoints_kept=checkpoint_max_to_keep or 2**32,
@@ -64,6 +65,14 @@ def eval_continuously(
     findings, source = Findings(), checkpoint_dir or model_dir
     if not source:
         raise UserError("Give checkpoint_dir, the folder with the checkpoints.")
+    _note_unused(
+        findings,
+        sample_1_of_n_eval_on_train_examples=sample_1_of_n_eval_on_train_examples != 1,
+        override_eval_num_epochs=not override_eval_num_epochs,
+        postprocess_on_cpu=postprocess_on_cpu,
+        wait_interval=wait_interval != 180,
+        save_final_config=save_final_config,
+    )
     with console():
         pipeline = _read(
             pipeline_config_path, config_override, train_steps, use_tpu, kwargs, findings
@@ -78,6 +87,11 @@ def eval_continuously(
             readers[0].sample_1_of_n_examples = sample_1_of_n_eval_examples
         job = Job(pipeline, os.fspath(model_dir or source), trains=False)
         follow(job, FollowingOptions(os.fspath(source), timeout), findings)
+
+
+def _note_unused(findings: Findings, **is_changed: bool) -> None:
+    if names := [name for name, changed in is_changed.items() if changed]:
+        findings.note(f"Arguments that have no effect here: {', '.join(names)}")
 
 
 def _read(

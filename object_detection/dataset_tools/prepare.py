@@ -95,7 +95,10 @@ def prepare(data: str, out: str, options: Preparation, *, keep: bool = False) ->
                 f"The run in this folder began with {what}. Give the same data and options to go "
                 "on with it, or use a new --model_dir."
             )
+        if options.weights and options.weights != before.get("weights"):
+            logger.warning("The weights %s have no effect: the run has its own.", options.weights)
         return path
+    about["weights"] = options.weights or ""
     if not data_set.evaluation:
         findings.warn("There are too few different images to keep some for evaluation.")
     fitting.fit(config, data_set.training, data_set.names, options.weights, findings)

@@ -139,8 +139,9 @@ def test_fit_trains_and_resumes_after_a_move(data, project):
     )
     assert len(detector.predict(data / "0.jpg", min_score=0)) > 0
     shutil.move("first", "run")
-    project.run(verbs.main, "train", data, "--model_dir=run", "--num_steps=3").succeeds(
-        "step 2 of this run", "Step 3/3", "report.html"
+    flags = "--model_dir=run", "--num_steps=3", "--weights=other.safetensors"
+    project.run(verbs.main, "train", data, *flags).succeeds(
+        "step 2 of this run", "Step 3/3", "report.html", "other.safetensors have no effect"
     )
     project.run(verbs.main, "train", data, "--model_dir=run", "--model=large").refuses(
         "began with small"

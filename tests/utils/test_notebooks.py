@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import nbclient
@@ -55,7 +56,7 @@ def test_n2_the_partial_restore_of_upstreams_checkpoint(shared, write_case_check
     assert type(model).__name__ == "SSDMetaArch"
 
 
-def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project):
+def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project, capsys):
     with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
         model_lib_v2.train_loop(
             pipeline_config_path=project.config,
@@ -63,6 +64,7 @@ def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project):
             train_steps=3,
             checkpoint_every_n=1,
             checkpoint_max_to_keep=2,
+            num_steps_per_iteration=10,
         )
     assert sorted(path.name for path in project.model_dir.glob("*.index")) == [
         "ckpt-3.index",
@@ -73,6 +75,9 @@ def test_a_copied_script_trains_in_its_own_scope_and_evaluates(project):
         sample_1_of_n_eval_examples=None,
         model_dir="run",
         checkpoint_dir="run",
+        wait_interval=300,
         timeout=0,
     )
+    said = re.findall("Arguments that have no effect here: (.*)", capsys.readouterr().out)
+    assert said == ["num_steps_per_iteration", "wait_interval"]
     assert [(line["step"], line["num_images"]) for line in project.metrics("eval")] == [(3, 5)]
