@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from object_detection.builders.settings import chosen
 from object_detection.config.pipeline import read_pipeline
 from object_detection.config.run_length import set_length
 from object_detection.config.zoo import PRESETS, config_path
@@ -42,8 +43,8 @@ def fit(
     weights: str | None,
     findings: Findings,
 ) -> None:
-    family = str(config.model.WhichOneof("model"))
-    model, training = getattr(config.model, family), config.train_config
+    family, model = chosen(config.model, "model")
+    training = config.train_config
     model.num_classes = max(names)
     if family == "anchor_free":
         size = model.image_resizer.fixed_shape_resizer
@@ -97,7 +98,7 @@ def _augment_more(training: TrainConfig) -> None:
 def _fit_anchors(model: Any, images: Sequence[Checked], findings: Findings) -> None:
     """Changes the anchors' shapes but not their number, so that pretrained heads still fit."""
     generators = getattr(model, "anchor_generator", None) or model.first_stage_anchor_generator
-    anchors = getattr(generators, generators.WhichOneof("anchor_generator_oneof"))
+    _, anchors = chosen(generators, "anchor_generator")
     fixed = model.image_resizer.fixed_shape_resizer
     is_stretched = model.image_resizer.HasField("fixed_shape_resizer")
     sizes = np.concatenate(
@@ -123,8 +124,8 @@ def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int) -> None:
     elif config.model.HasField("anchor_free"):
         training.batch_size = max(before, _MIN_BATCH_ON_GPU)
     training.batch_size = min(training.batch_size, num_images)
-    kind = str(training.optimizer.WhichOneof("optimizer"))
-    cosine = getattr(training.optimizer, kind).learning_rate.cosine_decay_learning_rate
+    kind, optimizer = chosen(training.optimizer, "train_config.optimizer")
+    cosine = optimizer.learning_rate.cosine_decay_learning_rate
     factor = (training.batch_size / before) ** (0.5 if kind == "adam_optimizer" else 1)
     for name in ("learning_rate_base", "warmup_learning_rate"):
         setattr(cosine, name, float(f"{getattr(cosine, name) * factor:.2g}"))

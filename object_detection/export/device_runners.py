@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection.builders.resizer_builder import build_resizer
+from object_detection.builders.settings import chosen
 from object_detection.core import files
 from object_detection.core.errors import UserError
 from object_detection.core.machine import cores
@@ -37,9 +38,9 @@ class _FixedSizeRunner(Runner):
 
     def _use(self, card: cards.Card) -> None:
         assert card.pipeline is not None
-        model = card.pipeline.config.model
+        _, model = chosen(card.pipeline.config.model, "model")
         self.card = card
-        self._resizer = build_resizer(getattr(model, str(model.WhichOneof("model"))).image_resizer)
+        self._resizer = build_resizer(model.image_resizer)
 
 
 class TfliteRunner(_FixedSizeRunner):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from object_detection.builders.settings import chosen
 from object_detection.core import files, staging
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
@@ -99,7 +100,8 @@ def _with_real_padding(trained: Trained) -> Card:
     """Some models pad after normalizing. The card states that as a colour before it."""
     config = TrainEvalPipelineConfig()
     config.CopyFrom(trained.pipeline.config)
-    resizer = getattr(config.model, str(config.model.WhichOneof("model"))).image_resizer
+    _, model = chosen(config.model, "model")
+    resizer = model.image_resizer
     if resizer.HasField("keep_aspect_ratio_resizer"):
         resizer.keep_aspect_ratio_resizer.per_channel_pad_value[:] = trained.model.resizer.pad_color
     return Card(dataclasses.replace(trained.pipeline, config=config), trained.card.names)
