@@ -2,6 +2,7 @@
 
 import unittest
 
+from object_detection.builders.settings import chosen
 from object_detection.config.pipeline import read_pipeline
 from object_detection.config.zoo import config_path
 from object_detection.core.findings import Findings
@@ -17,7 +18,8 @@ class ModelBuilderTest(unittest.TestCase):
         from object_detection.builders import model_builder
 
         config = read_pipeline(config_path(name), Findings()).config.model
-        size = getattr(config, str(config.WhichOneof("model"))).image_resizer.fixed_shape_resizer
+        _, family = chosen(config, "model")
+        size = family.image_resizer.fixed_shape_resizer
         size.height = size.width = _SIDE
         if config.HasField("faster_rcnn"):
             config.faster_rcnn.first_stage_max_proposals = 8
