@@ -1,4 +1,4 @@
-"""Writes tests/released/fixtures with the released commit.
+"""Writes tests/released/surface.txt and tests/released/fixtures with the released commit.
 
     python -m tools.released.write_fixtures [NAME ...]
 
@@ -12,8 +12,9 @@ from pathlib import Path
 
 from tools.released import commit
 
-NAMES = ("prepared", "anchor_free", "ssd", "center_net", "faster_rcnn")
+NAMES = ("surface", "prepared", "anchor_free", "ssd", "center_net", "faster_rcnn")
 FIXTURES = commit.ROOT / "tests" / "released" / "fixtures"
+SURFACE = FIXTURES.with_name("surface.txt")
 
 
 def pack(folder: Path, archive: Path) -> None:
@@ -37,8 +38,11 @@ def main() -> None:
         source = commit.unpack(Path(scratch, "source"))
         for name in sys.argv[1:] or NAMES:
             folder = Path(scratch, name)
-            commit.run_module("tools.released.stored", name, source=source, cwd=folder)
-            pack(folder, FIXTURES / f"{name}.tar.xz")
+            if name == "surface":
+                commit.run_module("tools.released.surface", str(SURFACE), source=source, cwd=folder)
+            else:
+                commit.run_module("tools.released.stored", name, source=source, cwd=folder)
+                pack(folder, FIXTURES / f"{name}.tar.xz")
 
 
 if __name__ == "__main__":
