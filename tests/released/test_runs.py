@@ -20,7 +20,7 @@ from object_detection.utils import config_util
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The stored paths are Linux's")
 
-FAMILIES = ["anchor_free"]
+FAMILIES = ["anchor_free", "ssd", "center_net", "faster_rcnn"]
 FULL = [pytest.param(f"full_{family}", marks=pytest.mark.slow) for family in FAMILIES]
 each_fixture = pytest.mark.parametrize("name", FAMILIES + FULL)
 # For scores, and for boxes as fractions. Processors' kernels round differently.
@@ -82,7 +82,9 @@ def test_a_checkpoint_restores_into_a_built_model(name, look_at):
     status.expect_partial().assert_existing_objects_matched()
 
 
-@each_fixture
+@pytest.mark.parametrize(
+    "name", [*FAMILIES[:3], pytest.param("faster_rcnn", marks=pytest.mark.slow), *FULL]
+)
 def test_a_stopped_run_resumes_with_the_same_command(name, look_at, work_on, run):
     expected = look_at(name)
     work_on(name)
@@ -100,7 +102,7 @@ def test_a_moved_run_evaluates_and_resumes(name, look_at, work_on, run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", FAMILIES + FULL)
+@each_fixture
 def test_a_run_evaluates_and_exports_as_before(name, look_at, work_on, run):
     expected = look_at(name)
     work_on(name)
