@@ -95,7 +95,7 @@ def _video(detector: Detector, path: str, name: str, target: str, min_score: flo
     rows: Rows = []
     folder, filename = os.path.split(target)
     with (
-        staging.staged(folder) as draft,
+        staging.staged(folder, is_ours=files.exists, marked=False) as draft,
         video.opened(path) as source,
         source.writer(os.path.join(draft, filename)) as write,
     ):

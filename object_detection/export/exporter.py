@@ -43,7 +43,7 @@ def export(
         stage = OneStage(trained.model, FORMATS[kind])
         is_folder = files.is_folder(out) or out.endswith(("/", os.sep))
         out, name = (out, f"model.{kind}") if is_folder else os.path.split(out)
-    with staging.staged(out or ".") as draft:
+    with staging.staged(out or ".", is_ours=files.exists, marked=False) as draft:
         logger.info("Converting to %s", FORMATS[kind])
         path = os.path.join(draft, name or "")
         if stage is None:

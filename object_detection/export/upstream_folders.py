@@ -81,7 +81,7 @@ def _exporting(
     trained = open_trained(prefix, findings, pipeline)
     findings.report()
     logger.info("Exporting %s, step %d", prefix, trained.step)
-    with staging.staged(out) as draft:
+    with staging.staged(out, is_ours=files.exists, marked=False) as draft:
         yield trained, draft
         if with_config:
             text, target = (

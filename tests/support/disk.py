@@ -1,0 +1,41 @@
+"""Snapshots of folders, and a disk that is full or closed to us."""
+
+import contextlib
+import errno
+import os
+import resource
+from pathlib import Path
+
+
+def snapshot(folder):
+    """Returns everything under a folder, hidden or not, with each file's content."""
+    return {
+        path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes()
+        for path in Path(folder).rglob("*")
+    }
+
+
+@contextlib.contextmanager
+def full_beyond(size):
+    """No file can grow past `size` bytes, for native code too."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def forbid_listing(folder, monkeypatch):
+    """As mode 000 does, which would not stop root."""
+
+    def guarded(original):
+        def listing(path="."):
+            if isinstance(path, str) and os.path.abspath(path) == os.path.abspath(folder):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+            return original(path)
+
+        return listing
+
+    for name in ("listdir", "scandir"):
+        monkeypatch.setattr(os, name, guarded(getattr(os, name)))
