@@ -6,6 +6,6 @@ NESTING_DEPTH = 32  # The schema's deepest message is at 9.
 RECORD_BYTES = 512 * 2**20
 IMAGE_PIXELS = 150_000_000
 OBJECTS_PER_IMAGE = 20_000
-UNPACKED_BYTES = 16 * 2**30  # The checkpoints in one archive.
+UNPACKED_BYTES = 16 * 2**30  # The checkpoints in one archive, or one GZIP file of records.
 CLASSES = 100_000
 SHARDS = 99_999  # Their names have five digits.

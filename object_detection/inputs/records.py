@@ -5,7 +5,12 @@ A record is its length (8 bytes), that length's checksum (4), the data, and the 
 
 import array
 import bisect
+import gzip
+import os
 import struct
+import tempfile
+import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from typing import IO
 
@@ -14,11 +19,13 @@ import google_crc32c
 from object_detection.core import files, limits
 from object_detection.core.errors import UserError
 
+START_BYTES = 4096  # Enough for GZIP's header, a file name, and the first compressed bytes.
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
+_GZIP = b"\x1f\x8b"
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive. Unpack it",
-    b"\x1f\x8b": "compressed with gzip. Decompress it",
+    _GZIP: "compressed with gzip, and holds no records. Unpack it",
     b"\x78\x9c": "compressed with zlib. Write it without compression",
     b"\xff\xd8\xff": "a JPEG image. Convert the data set to TFRecords",
     b"\x89PNG": "a PNG image. Convert the data set to TFRecords",
@@ -38,11 +45,15 @@ class BadRecordError(Exception):
 
 
 class RecordIndex:
-    """The records of some files, numbered from 0. It holds 8 bytes for each."""
+    """The records of some files, numbered from 0. It holds 8 bytes for each.
+
+    A GZIP file allows no seeking, so it is unpacked to a temporary file for the index's life.
+    """
 
     def __init__(self, paths: Sequence[str], on_bytes: Callable[[int], object] = int) -> None:
         """`on_bytes` is told of progress, in bytes passed."""
         self.paths = list(paths)
+        self._unpacked: dict[str, str] = {}
         self._offsets = array.array("q")
         self.file_starts = [0]  # The number of each file's first record, then the total.
         self.num_bytes = 0
@@ -51,8 +62,10 @@ class RecordIndex:
                 pattern = files.join(path, "*.record")
                 raise UserError(f"{path} is a folder. Name its files, as in {pattern}")
             try:
-                with files.opened(path) as file:
-                    self._scan(file, path, on_bytes)
+                if _holds_gzipped_records(path):
+                    self._unpack(path, on_bytes)
+                with files.opened(self._plain(path)) as file:
+                    self._scan(file, path, int if path in self._unpacked else on_bytes)
             except OSError as error:
                 raise UserError(f"{path} cannot be read: {error.strerror}.") from None
             self.file_starts.append(len(self._offsets))
@@ -68,7 +81,7 @@ class RecordIndex:
         """Returns a record's data. Threads may call this at the same time."""
         path, offset = self.paths[self._file_of(number)], self._offsets[number]
         try:
-            with files.opened(path) as file:
+            with files.opened(self._plain(path)) as file:
                 file.seek(offset)
                 length = _length_in(file.read(_HEADER.size))
                 if length is None:
@@ -86,8 +99,34 @@ class RecordIndex:
     def _file_of(self, number: int) -> int:
         return bisect.bisect_right(self.file_starts, number) - 1
 
+    def _plain(self, path: str) -> str:
+        return self._unpacked.get(path, path)
+
+    def _unpack(self, path: str, on_bytes: Callable[[int], object]) -> None:
+        descriptor, copy = tempfile.mkstemp(suffix=".record")
+        weakref.finalize(self, files.remove, copy)
+        self._unpacked[path] = copy
+        try:
+            with os.fdopen(descriptor, "wb") as plain, files.opened(path) as packed:
+                stream = gzip.GzipFile(fileobj=packed, mode="rb")
+                while block := stream.read(2**20):
+                    plain.write(block)
+                    if plain.tell() > limits.UNPACKED_BYTES:
+                        raise UserError(
+                            f"{path} unpacks to over {limits.UNPACKED_BYTES // 2**30} GiB. "
+                            "Unpack it yourself, with gunzip."
+                        )
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise UserError(f"{path} is damaged: {error}. Copy or write it again.") from None
+        except OSError as error:
+            raise UserError(
+                f"{path} cannot be unpacked to {copy}: {error.strerror}. Make room there, or set "
+                "TMPDIR to another folder."
+            ) from None
+        on_bytes(files.size(path))
+
     def _scan(self, file: IO[bytes], path: str, on_bytes: Callable[[int], object]) -> None:
-        size, offset = files.size(path), 0
+        size, offset = files.size(self._plain(path)), 0
         self.num_bytes += size
         while offset < size:
             file.seek(offset)
@@ -115,9 +154,26 @@ class RecordIndex:
 
 def is_record_file(path: str) -> bool:
     try:
-        return _length_in(files.read(path, _HEADER.size)) is not None
+        return starts_a_record(files.read(path, START_BYTES))
     except OSError:
         return False
+
+
+def starts_a_record(start: bytes) -> bool:
+    """Takes a file's first `START_BYTES`. The file may be compressed with GZIP."""
+    if _length_in(start[: _HEADER.size]) is not None:
+        return True
+    try:
+        header = zlib.decompressobj(wbits=31).decompress(start, _HEADER.size)
+    except zlib.error:
+        return False
+    return _length_in(header) is not None
+
+
+def _holds_gzipped_records(path: str) -> bool:
+    start = files.read(path, START_BYTES)
+    # A plain file starts with its first record's length, which may look like GZIP's mark.
+    return _length_in(start[: _HEADER.size]) is None and starts_a_record(start)
 
 
 def _length_in(header: bytes) -> int | None:

@@ -57,6 +57,14 @@ def test_r2_another_kind_of_file(content, appearance, project):
     project.check().refuses(f"train.record is not a TFRecord file: it is {appearance}")
 
 
+def test_gzip_records_are_read(project):
+    path = project.folder / "train.record"
+    path.write_bytes(packed := gzip.compress(path.read_bytes()))
+    project.check().succeeds("10 images")
+    path.write_bytes(packed[:-30])
+    project.check().refuses("train.record is damaged")
+
+
 def test_r3_lists_of_unequal_length(project):
     result = check_with(project, object_class_label=[1])
     result.refuses(PLACE, "bbox/xmax has 2", "class/label has 1")
