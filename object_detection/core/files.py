@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import glob as local_glob
+import itertools
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
 
 
 def scheme(path: str) -> str | None:
@@ -77,20 +79,50 @@ def names_in(folder: str) -> list[str]:
         return sorted(name.rstrip("/") for name in gfile.listdir(folder))
 
 
-def walk(folder: str, skip: Callable[[str, set[str]], bool] = lambda *_: False) -> Iterator[str]:
-    """Yields the files under a folder, sorted, less hidden ones and any folder to `skip`."""
-    pending, seen = [folder], set()
-    while pending:
-        folder = pending.pop()
-        real = folder if scheme(folder) else os.path.realpath(folder)  # Links may form a loop.
-        names = [] if real in seen else names_in(folder)
+def walk(
+    folder: str,
+    skip: Callable[[str, set[str]], bool] = lambda *_: False,
+    on_skipped: Callable[[str, str], object] = lambda *_: None,
+) -> Iterator[str]:
+    """Yields the files under a folder, sorted.
+
+    Args:
+        folder: Where to start.
+        skip: Is given each folder and the names in it, and says whether to leave it out.
+        on_skipped: Is given the path of whatever else is left out, and the reason. Only the files
+            that operating systems strew about go unnamed.
+    """
+    pending, links, seen = [folder], list[str](), set()
+    while pending or links:
+        folder = pending.pop() if pending else links.pop(0)  # A folder's own name beats a link's.
+        real = folder if scheme(folder) else os.path.realpath(folder)
+        if real in seen:
+            on_skipped(folder, "a second link to a folder")
+            continue
         seen.add(real)
+        try:
+            names = names_in(folder)
+        except OSError as error:
+            on_skipped(folder, f"cannot be read ({error.strerror})")
+            continue
         if skip(folder, set(names)):
             continue
-        inside = [join(folder, name) for name in names if not name.startswith((".", "__MACOSX"))]
-        folders = set(filter(is_folder, inside))
-        yield from (p for p in inside if p not in folders and (scheme(p) or os.path.isfile(p)))
-        pending += sorted(folders, reverse=True)
+        inner = []
+        for name in itertools.filterfalse(is_junk, names):
+            path = join(folder, name)
+            if name.startswith("."):
+                on_skipped(path, "hidden")
+            elif is_folder(path):
+                (links if os.path.islink(path) else inner).append(path)
+            elif scheme(path) or os.path.isfile(path):
+                yield path
+            else:
+                on_skipped(path, "cannot be read (a broken link, or no plain file)")
+        pending += reversed(inner)
+
+
+def is_junk(name: str) -> bool:
+    return name.casefold() in _JUNK or name.startswith("._")
 
 
 def glob(pattern: str) -> list[str]:
