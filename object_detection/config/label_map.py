@@ -1,5 +1,6 @@
 """Reads a label map: the names and ids of a data set's classes."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,6 +42,11 @@ class LabelMap:
             for text in (item.name, item.display_name)
             if text
         }
+
+
+def is_label_map(text: str) -> bool:
+    """Goes by the first word outside the comments."""
+    return bool(re.match(r"\s*item\s*:?\s*[{<\[]", re.sub("#.*", "", text)))
 
 
 def label_map_text(names: Mapping[int, str]) -> str:

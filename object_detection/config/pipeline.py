@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from object_detection.config import text_proto
+from object_detection.config.label_map import is_label_map
 from object_detection.config.text_file import read_text
 from object_detection.core.errors import SettingError, UserError
 from object_detection.core.findings import Findings
@@ -52,7 +53,7 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
     text = read_text(path, "pipeline config")
     if not text.strip():
         raise UserError(f"{path} is empty. Write or copy the pipeline config again.")
-    if re.match(r"(\s|#.*)*item\b", text[:2000]):
+    if is_label_map(text):
         raise UserError(f"{path} is a label map, not a pipeline config. Name the .config file.")
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)
     pipeline.places = _parse(text, pipeline.config, path, findings)

@@ -1,11 +1,10 @@
 """Decides a data set's classes and their ids."""
 
 import functools
-import re
 import unicodedata
 from collections.abc import Sequence
 
-from object_detection.config.label_map import LabelMap, read_label_map
+from object_detection.config.label_map import LabelMap, is_label_map, read_label_map
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
 from object_detection.dataset_tools.annotations import Entry
@@ -16,7 +15,7 @@ from object_detection.dataset_tools.folder import Folder, text_of
 def label_map_in(folder: Folder) -> LabelMap | None:
     """Returns the label map that lies among the data, if there is one."""
     paths = folder.named(r".*\.pbtxt|.*label_?map.*\.txt")
-    maps = [read_label_map(p) for p in paths if re.match(r"(\s|#.*)*item\b", text_of(p)[:2000])]
+    maps = [read_label_map(p) for p in paths if is_label_map(text_of(p))]
     for other in maps[1:]:
         if other.names() != maps[0].names():
             raise UserError(
