@@ -47,7 +47,7 @@ check-protos: .venv-protoc/.installed
 	@diff -r -x __init__.py -x __pycache__ build/protos/object_detection/protos object_detection/protos \
 		|| { echo "The generated code is stale: run 'make protos'."; exit 1; }
 
-$(VENV)/.installed: pyproject.toml object_detection/cli/requirements.py
+$(VENV)/.installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@

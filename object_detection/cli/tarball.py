@@ -1,10 +1,7 @@
 """Makes a source distribution out of the installed package, without a clone or build tools."""
 
-import collections
 import glob
-import importlib.metadata
 import io
-import re
 import tarfile
 import time
 from collections.abc import Iterator
@@ -16,21 +13,8 @@ from object_detection.core.errors import UserError
 
 _PACKAGES = ("object_detection", "slim")
 _SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js")
-_SETUP = """import runpy
-
-from setuptools import find_packages, setup
-
-setup(
-    name="object_detection",
-    version={version!r},
-    python_requires=">=3.10",
-    packages=find_packages(),
-    package_data={{"": {patterns!r}}},
-    install_requires=runpy.run_path("object_detection/cli/requirements.py")["requirements"](),
-    extras_require={extras!r},
-    entry_points={{"console_scripts": ["object-detection = object_detection.cli.verbs:main"]}},
-)
-"""
+# setup.py installs a copy of these in the package's `_build_files`.
+_BUILD_FILES = ("LICENSE", "README.md", "pyproject.toml", "setup.py")
 
 
 def write_tarball(folder: str) -> str:
@@ -53,24 +37,16 @@ def write_tarball(folder: str) -> str:
 
 def _members() -> Iterator[tuple[str, bytes]]:
     root = Path(object_detection.__file__).parents[1]
+    copies = root / "object_detection" / "_build_files"
     for package in _PACKAGES:
-        for path in map(
-            Path, sorted(glob.glob(f"{glob.escape(str(root / package))}/**", recursive=True))
-        ):
-            if path.suffix in _SUFFIXES:
+        # Unlike `Path.rglob`, this follows the link that `samples/configs` is in a clone.
+        found = glob.glob(f"{glob.escape(str(root / package))}/**", recursive=True)
+        for path in map(Path, sorted(found)):
+            if path.suffix in _SUFFIXES and path.parent != copies:
                 yield path.relative_to(root).as_posix(), path.read_bytes()
-    extras, version = collections.defaultdict(list), object_detection.__version__
-    for distribution in list(importlib.metadata.distributions(name="object_detection"))[:1]:
-        for requirement in distribution.requires or ():
-            if match := re.fullmatch(r"""(.+?); extra == ["'](\w+)["']""", requirement):
-                extras[match[2]].append(match[1])
-        if text := distribution.read_text("licenses/LICENSE") or distribution.read_text("LICENSE"):
-            yield "LICENSE", text.encode()
-    patterns = [f"{'*/' * depth}*{suffix}" for suffix in _SUFFIXES[1:] for depth in range(3)]
-    yield (
-        "setup.py",
-        _SETUP.format(version=version, patterns=patterns, extras=dict(extras)).encode(),
-    )
+    for name in _BUILD_FILES:
+        yield name, ((copies if copies.is_dir() else root) / name).read_bytes()
+    version = object_detection.__version__
     yield (
         "PKG-INFO",
         f"Metadata-Version: 2.1\nName: object_detection\nVersion: {version}\n".encode(),
