@@ -1,55 +1,65 @@
 """Turns a zoo name, a URL, an archive or timm's weights into a checkpoint in the cache."""
 
 import os
-import re
 from pathlib import Path
 
-from object_detection.checkpoints import timm
-from object_detection.checkpoints.download import Tracker, cached, download, unpack_checkpoints
+from object_detection.checkpoints import hub, timm
+from object_detection.checkpoints.archives import unpack_checkpoints
+from object_detection.checkpoints.cache import cached
+from object_detection.checkpoints.download import Tracker, download
 from object_detection.config.zoo import ZOO
 from object_detection.core import files
 from object_detection.core.errors import UserError
 
 _ARCHIVES = (".tar.gz", ".tgz", ".tar")
-_HUB = "hf://"
+_SAFETENSORS = ".safetensors"
 
 
 def is_timm(source: str) -> bool:
-    return source.startswith(_HUB) or source.endswith(".safetensors")
+    path = source.partition("#")[0] if _is_url(source) else source
+    return source.startswith(hub.SCHEME) or path.endswith(_SAFETENSORS)
 
 
 def fetch(source: str, track: Tracker) -> str | None:
     """Returns the checkpoint's prefix, or None if `source` is an ordinary path."""
     if source in ZOO and not os.path.exists(source):
         source = ZOO[source].url
-    url = _hub_url(source) if source.startswith(_HUB) else source
-    is_remote = files.scheme(url) in ("http", "https")
-    if not is_remote and not (
-        source.endswith((*_ARCHIVES, ".safetensors")) and files.exists(source)
-    ):
+
+    def from_hub(folder: Path, scratch: Path) -> None:
+        timm.convert_resnet(weights.fetch(scratch, track), source, folder / "model.ckpt")
+
+    def from_url(folder: Path, scratch: Path) -> None:
+        download(source, scratch, track)
+        _unpack(str(scratch), source, folder)
+
+    def from_file(folder: Path, scratch: Path) -> None:
+        if is_timm(source):  # safetensors reads from a local disk only.
+            scratch.write_bytes(files.read(source))
+        _unpack(str(scratch) if is_timm(source) else source, source, folder)
+
+    if source.startswith(hub.SCHEME):
+        weights = hub.HubFile.parse(source)
+        folder = cached(weights.url, from_hub)
+    elif _is_url(source):
+        folder = cached(source, from_url)
+    elif source.endswith((*_ARCHIVES, _SAFETENSORS)) and files.exists(source):
+        folder = cached(_identity(source), from_file)
+    else:
         return None
-
-    def make(folder: Path, scratch: Path) -> None:
-        if is_remote:
-            download(url, scratch, track)
-        if is_timm(source):
-            if not is_remote:
-                scratch.write_bytes(files.read(source))
-            timm.convert_resnet(scratch, source, folder / "model.ckpt")
-            return
-        with files.opened(str(scratch) if is_remote else source) as archive:
-            unpack_checkpoints(archive, source, folder)
-        _only_checkpoint(folder, source)
-
-    return _only_checkpoint(cached(url if is_remote else _identity(source), make), source)
+    return _only_checkpoint(folder, source)
 
 
-def _hub_url(source: str) -> str:
-    repository = source.removeprefix(_HUB).strip("/")
-    if not re.fullmatch(r"[\w-][\w.-]*/[\w-][\w.-]*", repository):
-        raise UserError(f"{source} is not of the form hf://timm/resnet50.a1_in1k.")
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    return f"{hub}/{repository}/resolve/main/model.safetensors"
+def _is_url(source: str) -> bool:
+    return files.scheme(source) in ("http", "https")
+
+
+def _unpack(path: str, source: str, folder: Path) -> None:
+    if is_timm(source):
+        timm.convert_resnet(Path(path), source, folder / "model.ckpt")
+        return
+    with files.opened(path) as archive:
+        unpack_checkpoints(archive, source, folder)
+    _only_checkpoint(folder, source)  # Raises now, so that a wrong archive is not kept.
 
 
 def _identity(path: str) -> str:

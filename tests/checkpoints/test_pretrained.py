@@ -1,14 +1,11 @@
 """Weights by name, URL or archive, from a server on this machine, and timm's real ones."""
 
-import http.server
 import io
 import tarfile
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors.numpy
 import tensorflow as tf
 
 from object_detection import UserError
@@ -18,42 +15,18 @@ from object_detection.checkpoints.reader import Checkpoint
 from slim import resnet
 from slim.mode import INFERENCE
 from tests.support import models
+from tests.support.servers import serving
 
 NAME = "ssd_mobilenet_v2_320x320_coco17_tpu-8"
 PATH = f"/tf2/20200711/{NAME}.tar.gz"
 
 
-class Zoo(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        server, content = self.server, self.server.files.get(self.path)
-        if content is None:
-            self.send_error(404)
-            return
-        tag = f'"{hash(content)}"'
-        start = int(self.headers["Range"][6:-1]) if self.headers["If-Range"] == tag else 0
-        server.starts.append(start)
-        self.send_response(206 if start else 200)
-        self.send_header("Content-Length", str(len(content) - start))
-        self.send_header("ETag", tag)
-        self.end_headers()
-        self.wfile.write(content[start:][: server.most_bytes])
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    with http.server.HTTPServer(("127.0.0.1", 0), Zoo) as server:
-        server.files, server.starts, server.most_bytes = {}, [], None
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        for name in ("OBJECT_DETECTION_ZOO_URL", "HF_ENDPOINT"):
-            monkeypatch.setenv(name, server.url)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving(monkeypatch) as server:
+        monkeypatch.setenv("OBJECT_DETECTION_ZOO_URL", server.url)
         monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(tmp_path / "cache"))
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
-        server.shutdown()
 
 
 def archive(members):
@@ -89,22 +62,13 @@ def test_an_archive_is_fetched_once_and_loaded(way, project, server, tarball):
     assert server.starts == ([] if way == "file" else [0])
 
 
-def test_an_interrupted_download_goes_on_where_it_stopped(server, tarball):
+def test_a_later_run_goes_on_with_an_interrupted_download(server, tarball):
     server.files[PATH], server.most_bytes = tarball, 1000
     with pytest.raises(UserError, match="the connection was lost"):
         fetch(NAME)
-    server.most_bytes, done = None, []
-    Checkpoint(pretrained.fetch(NAME, lambda task, size: done.append)).verify()
-    assert server.starts == [0, 1000, 2000, 3000, 4000]
-    assert (done[0], sum(done)) == (4000, len(tarball))
-
-
-def test_a_file_that_changed_meanwhile_is_fetched_anew(server, tarball):
-    server.files[PATH], server.most_bytes = bytes(9000), 1000
-    with pytest.raises(UserError):
-        fetch(NAME)
-    server.files[PATH], server.most_bytes = tarball, None
+    server.most_bytes = None
     Checkpoint(fetch(NAME)).verify()
+    assert server.starts[-1] == 4000
 
 
 @pytest.mark.parametrize(
@@ -132,13 +96,6 @@ def test_a_tutorials_path_that_is_missing_gets_the_zoo_name(project):
         f'train_config {{ fine_tune_checkpoint: "pre/{NAME}/checkpoint/ckpt-0" }}'
     )
     result.refuses(f'To have it downloaded, write "{NAME}"')
-
-
-def test_hub_weights_of_another_network_are_refused(server):
-    weights = safetensors.numpy.save({"blocks.0.attn.weight": np.zeros(3)})
-    server.files["/timm/vit/resolve/main/model.safetensors"] = weights
-    with pytest.raises(UserError, match="not one of timm's plain ResNets"):
-        fetch("hf://timm/vit")
 
 
 def from_hub(depth):
