@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection.metrics.evaluator import Found, Truth
-from object_detection.metrics.pascal_evaluation import MIN_IOU, iou, judge
+from object_detection.metrics.overlaps import overlapping
+from object_detection.metrics.pascal_evaluation import judge
 
 BACKGROUND = 0
 _RECALLS = np.linspace(0, 1, 51)
@@ -50,7 +51,13 @@ def analyse(images: Mapping[int, tuple[Truth, Found]]) -> Analysis:
         pairs = _pairs(truth, found, best.threshold)
         confusion.update(pairs)
         mistakes[key] = sum(true != told for true, told in pairs)
-    curves = {label: _curve(hits[classes == label], count) for label, count in wanted.most_common()}
+    hits_by_class = collections.defaultdict(list)
+    for label, hit in zip(classes.tolist(), hits.tolist(), strict=True):
+        hits_by_class[label].append(hit)
+    curves = {
+        label: _curve(np.array(hits_by_class[label]), count)
+        for label, count in wanted.most_common()
+    }
     return Analysis(best, confusion, mistakes, curves)
 
 
@@ -73,12 +80,15 @@ def _curve(hits: NDArray[Any], wanted: int) -> list[tuple[float, float]]:
 def _pairs(truth: Truth, found: Found, threshold: float) -> list[tuple[int, int]]:
     """Pairs boxes by overlap, those of one class first. The rest pair with the background."""
     chosen = found.scores >= threshold
-    told, overlaps = found.classes[chosen], iou(found.boxes[chosen], truth.boxes)
-    ranks = (overlaps >= MIN_IOU) * (overlaps + (told[:, np.newaxis] == truth.classes))
-    partners: dict[int, int] = {}
-    while ranks.any():
-        row, column = map(int, np.unravel_index(ranks.argmax(), ranks.shape))
-        partners[column], ranks[row], ranks[:, column] = row, 0, 0
+    told = found.classes[chosen]
+    rows, columns, ious = overlapping(found.boxes[chosen], truth.boxes)
+    order = np.argsort(-(ious + (told[rows] == truth.classes[columns])), kind="stable")
+    partners: dict[int, int] = {}  # The detection of each true box that has one.
+    taken = set()
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if row not in taken and column not in partners:
+            partners[column] = row
+            taken.add(row)
     pairs = [
         (int(label), int(told[partners[column]]) if column in partners else BACKGROUND)
         for column, label in enumerate(truth.classes)

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection.metrics.evaluator import DetectionEvaluator, Found, Truth
-
-MIN_IOU = 0.5
+from object_detection.metrics.overlaps import overlapping
 
 
 class PascalDetectionEvaluator(DetectionEvaluator):
@@ -47,26 +46,21 @@ class PascalDetectionEvaluator(DetectionEvaluator):
 
 def judge(truth: Truth, found: Found) -> NDArray[np.float64]:
     """Returns [M, 3]: class, score and whether it is right. Difficult finds are left out."""
-    overlaps = iou(found.boxes, truth.boxes) * (found.classes[:, np.newaxis] == truth.classes)
+    detections, objects, ious = overlapping(found.boxes, truth.boxes)
+    same_class = np.flatnonzero(found.classes[detections] == truth.classes[objects])
+    nearest: dict[int, int] = {}
+    for pair in same_class[np.argsort(-ious[same_class], kind="stable")]:
+        nearest.setdefault(int(detections[pair]), int(objects[pair]))
     taken, rows = set(), []
-    for index in np.argsort(-found.scores, kind="stable"):
-        nearest = int(overlaps[index].argmax()) if len(truth.boxes) else None
+    for index in np.argsort(-found.scores, kind="stable").tolist():
         hit = False
-        if nearest is not None and overlaps[index, nearest] >= MIN_IOU:
-            if truth.difficult[nearest]:
+        if (match := nearest.get(index)) is not None:
+            if truth.difficult[match]:
                 continue
-            hit = nearest not in taken
-            taken.add(nearest)
+            hit = match not in taken
+            taken.add(match)
         rows.append((found.classes[index], found.scores[index], hit))
     return np.array(rows, np.float64).reshape(-1, 3)
-
-
-def iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
-    low = np.maximum(first[:, np.newaxis, :2], second[:, :2])
-    high = np.minimum(first[:, np.newaxis, 2:], second[:, 2:])
-    shared = np.clip(high - low, 0, None).prod(axis=2)
-    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second)]
-    return shared / np.maximum(areas[0][:, np.newaxis] + areas[1] - shared, 1e-12)
 
 
 def _average_precision(scores: NDArray[Any], hits: NDArray[Any], num_wanted: int) -> float:
