@@ -1,6 +1,7 @@
 """Batch normalization."""
 
 import functools
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -10,6 +11,7 @@ from slim.mode import Mode
 from slim.style import Activation, NormStyle
 
 Affine = tuple[tf.Tensor, tf.Tensor]  # A scale and a shift for each channel.
+Count: TypeAlias = int | tf.Tensor
 
 
 class BatchNorm(tf.Module):
@@ -32,11 +34,16 @@ class BatchNorm(tf.Module):
     def uses_batch(self, mode: Mode) -> bool:
         return mode.training and not self.style.frozen
 
+    def spans_replicas(self, mode: Mode) -> bool:
+        return self.style.synchronized and self.uses_batch(mode) and mode.all_reduce is not None
+
     def running_affine(self) -> Affine:
         """Returns what the running statistics amount to, for a convolution to fold in."""
         return self._affine(self.moving_mean, self.moving_variance)
 
-    def batch_affine(self, mean: tf.Tensor, variance: tf.Tensor, count: int, mode: Mode) -> Affine:
+    def batch_affine(
+        self, mean: tf.Tensor, variance: tf.Tensor, count: Count, mode: Mode
+    ) -> Affine:
         """The same for a batch's own statistics, over `count` pixels. They are remembered."""
         self._remember(mean, _unbiased(variance, count), mode)
         return self._affine(mean, variance)
@@ -45,6 +52,8 @@ class BatchNorm(tf.Module):
         if not self.uses_batch(mode):
             scale, shift = self.running_affine()
             return x * tf.cast(scale, x.dtype) + tf.cast(shift, x.dtype)
+        if self.spans_replicas(mode):
+            return self._over_replicas(x, mode)
         y, mean, unbiased_variance, *_ = tf.raw_ops.FusedBatchNormV3(
             x=x,
             scale=self.gamma,
@@ -65,6 +74,18 @@ class BatchNorm(tf.Module):
         self._remember(mean, _unbiased(variance, rows.shape[0]), mode)
         return pointwise.as_maps(y, x)
 
+    def _over_replicas(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Normalizes [B, H, W, C] by the statistics of all replicas' rows together."""
+        assert mode.all_reduce is not None
+        values, axes = tf.cast(x, tf.float32), [0, 1, 2]
+        own_count = tf.cast(tf.reduce_prod(tf.shape(x)[:3]), tf.float32)
+        total, count = mode.all_reduce([tf.reduce_sum(values, axes), own_count])
+        mean = total / count
+        # A second exchange, because the mean of squares less the squared mean loses digits.
+        variance = mode.all_reduce(tf.reduce_sum(tf.square(values - mean), axes)) / count
+        scale, shift = self.batch_affine(mean, variance, count, mode)
+        return tf.cast(values * scale + shift, x.dtype)
+
     def _affine(self, mean: tf.Tensor, variance: tf.Tensor) -> Affine:
         scale = self.gamma * tf.math.rsqrt(variance + self.style.epsilon)
         return scale, self.beta - mean * scale
@@ -75,5 +96,6 @@ class BatchNorm(tf.Module):
             average.assign(old * average + new * value, read_value=False)
 
 
-def _unbiased(variance: tf.Tensor, count: int) -> tf.Tensor:
-    return variance * (count / max(count - 1, 1))
+def _unbiased(variance: tf.Tensor, count: Count) -> tf.Tensor:
+    larger = tf.maximum if tf.is_tensor(count) else max
+    return variance * (count / larger(count - 1, 1))

@@ -33,6 +33,8 @@ class Block(tf.Module):
             return self.activation(self.conv(x, mode))
         if not self.norm.uses_batch(mode):
             return self.activation(self.conv(x, mode, self.norm.running_affine()))
+        if self.norm.spans_replicas(mode):
+            return self.activation(self.norm(self.conv(x, mode), mode))
         if mode.dtype == tf.float32 and self._widens(x):  # 16 bits cannot hold a covariance.
             return self._widen(x, self.norm, mode)
         x = self.conv(x, mode)

@@ -1,7 +1,9 @@
 """What a forward pass is for."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import tensorflow as tf
 
@@ -21,6 +23,8 @@ class Mode:
     for_cpu: bool = False
     # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
     fuses_norms: bool = False
+    # Sums a nest of tensors over all replicas, with a gradient. None if there is one replica.
+    all_reduce: Callable[[Any], Any] | None = None
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict, init=False)
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:

@@ -85,6 +85,7 @@ class NormStyle:
     center: bool = True
     scale: bool = True
     frozen: bool = False  # Use the running statistics in training too.
+    synchronized: bool = False  # Take a batch's statistics over all replicas.
 
 
 class Activation(enum.Enum):

@@ -23,10 +23,17 @@ def build_style(config: hyperparams_pb2.Hyperparams, *, freeze_batch_norm: bool)
         l2=penalty.l2_regularizer.weight if penalty.HasField("l2_regularizer") else 0.0,
     )
     norm = None
-    if config.HasField("batch_norm") or config.HasField("sync_batch_norm"):
-        given = config.batch_norm if config.HasField("batch_norm") else config.sync_batch_norm
-        frozen = freeze_batch_norm or not given.train
-        norm = NormStyle(given.decay, given.epsilon, given.center, given.scale, frozen)
+    synchronized = config.HasField("sync_batch_norm")
+    if config.HasField("batch_norm") or synchronized:
+        given = config.sync_batch_norm if synchronized else config.batch_norm
+        norm = NormStyle(
+            decay=given.decay,
+            epsilon=given.epsilon,
+            center=given.center,
+            scale=given.scale,
+            frozen=freeze_batch_norm or not given.train,
+            synchronized=synchronized,
+        )
     activation = Activation[enum_name(config, "activation")]
     return Style(kernel, kernel, kernel, activation, norm, force_bias=config.force_use_bias)
 

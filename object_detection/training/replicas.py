@@ -73,6 +73,12 @@ class Replicas:
         )
         return self._strategy.experimental_local_results(self._strategy.run(step, (parts,)))[0]
 
+    def index(self) -> tf.Tensor | int:
+        """Within a step, returns this replica's number among all trainers' replicas."""
+        if self.count == 1:
+            return 0
+        return tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
+
     def add_up(self, values: Any) -> Any:
         """Within a step, sums a nest of tensors over all replicas."""
         if self.count == 1:

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection.core.graphs import compiled, traced
-from object_detection.core.structures import Batch, Losses, rows_of
+from object_detection.core.structures import Batch, Losses, Size, rows_of
 from object_detection.models.detector import Detector
 from object_detection.preflight.acceleration import Acceleration
 from object_detection.training.ending import Votes
@@ -63,12 +63,21 @@ class TrainingStep:
         self._parts, self._regularize = parts, regularize
         self._variables = list(state.optimizer.variables)
         acceleration = acceleration or Acceleration()
-        self._spec, self._compiles = spec, acceleration.compiles
+        self._spec = spec
+        # `tf.distribute` cannot exchange values from within a compiled function or a graph loop.
+        self._syncs_norms = self._replicas.count > 1 and any(
+            norm.style.synchronized and not norm.style.frozen
+            for norm in layers_of(detector, BatchNorm)
+        )
+        self._compiles = acceleration.compiles and not self._syncs_norms
+        if acceleration.compiles and self._syncs_norms:
+            logger.info("With sync_batch_norm on several devices, XLA does not compile the step.")
         self._mode = Mode(
             training=True,
             dtype=acceleration.dtype,
             for_cpu=acceleration.for_cpu,
             fuses_norms=acceleration.fuses_norms,
+            all_reduce=self._replicas.add_up if self._syncs_norms else None,
         )
         with self._replicas.scope():
             self._scale = LossScale() if acceleration.dtype == tf.float16 else None
@@ -115,11 +124,13 @@ class TrainingStep:
         step = self._state.step.read_value()
         if self._parts == self._replicas.count == 1:
             with self._tape() as tape:
-                values = with_total(self._losses(batch, step, 0).normalized(), self._penalty())
+                losses = self._losses(batch, step, replica=0, part=0)
+                values = with_total(losses.normalized(), self._penalty())
             gradients = self._gradients(tape, values[TOTAL_LOSS])
         else:
             # The normalizer is known only at the end, so raw sums are added up and divided then.
-            (losses, totals), votes = self._add_up((self._own_sums(batch, step), votes))
+            own_sums = self._own_sums(batch, step, self._replicas.index())
+            (losses, totals), votes = self._add_up((own_sums, votes))
             with self._tape() as tape:
                 penalty = self._penalty()
             values, divisor = with_total(losses.normalized(), penalty), losses.divisor()
@@ -146,17 +157,28 @@ class TrainingStep:
         return values
 
     def _sums(
-        self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor = 0
+        self, batch: Batch, step: tf.Tensor, replica: Size, part: Size = 0
     ) -> tuple[Losses, list[tf.Tensor]]:
         with self._tape() as tape:
-            losses = self._losses(batch, step, part)
+            losses = self._losses(batch, step, replica=replica, part=part)
             total = tf.reduce_sum(list(losses.terms.values()))
         return losses, self._gradients(tape, total)
 
-    def _accumulated(self, batch: Batch, step: tf.Tensor) -> tuple[Losses, list[tf.Tensor]]:
-        work = tf.function(
-            lambda part: self._sums(rows_of(batch, part, self._parts), step, part), autograph=False
-        ).get_concrete_function(tf.TensorSpec([], tf.int32))
+    def _accumulated(
+        self, batch: Batch, step: tf.Tensor, replica: Size
+    ) -> tuple[Losses, list[tf.Tensor]]:
+        def sums_of(part: Size) -> tuple[Losses, list[tf.Tensor]]:
+            return self._sums(rows_of(batch, part, self._parts), step, replica, part)
+
+        if self._syncs_norms:
+            sums = sums_of(0)
+            for part in range(1, self._parts):
+                with tf.control_dependencies(tf.nest.flatten(sums)):  # One part at a time.
+                    sums = tf.nest.map_structure(tf.add, sums, sums_of(part))
+            return sums
+        work = tf.function(sums_of, autograph=False).get_concrete_function(
+            tf.TensorSpec([], tf.int32)
+        )
         zeros = tf.nest.map_structure(lambda value: tf.zeros(value.shape), work.structured_outputs)
         return tf.while_loop(
             lambda part, _: part < self._parts,
@@ -165,10 +187,12 @@ class TrainingStep:
             parallel_iterations=1,
         )[1]
 
-    def _losses(self, batch: Batch, step: tf.Tensor, part: int | tf.Tensor) -> Losses:
-        passes = step * self._parts + tf.cast(part, tf.int64)
-        seed = tf.stack([self._state.seed, passes])
-        mode = dataclasses.replace(self._mode, step=passes, seed=seed)
+    def _losses(self, batch: Batch, step: tf.Tensor, *, replica: Size, part: Size) -> Losses:
+        part = tf.cast(part, tf.int64)
+        # Each part on each replica draws its own dropout and samples.
+        draw = (step * self._replicas.count + replica) * self._parts + part
+        seed = tf.stack([self._state.seed, draw])
+        mode = dataclasses.replace(self._mode, step=step * self._parts + part, seed=seed)
         images = self._detector.normalize(tf.cast(batch.images, tf.float32))
         outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
         return self._detector.loss(outputs, batch.labels)

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from tests.support import records
 from tests.support.cluster import finish, job
 from tests.support.project import read_until
 
@@ -65,3 +66,55 @@ def test_a_signal_to_one_worker_saves_and_stops_all(project):
         processes[1].terminate()
         outputs = [finish(process, 128 + signal.SIGTERM) for process in processes]
     assert f"Saved step {project.stored()['step']} " in outputs[0]
+
+
+SYNCHRONIZED = """model { ssd { feature_extractor {
+  override_base_feature_extractor_hyperparams: true
+  conv_hyperparams { activation: SWISH sync_batch_norm { scale: true } }
+} } } train_config { num_steps: 1 batch_size: 8 }"""
+
+
+def train_on_two_devices(project, *flags):
+    command = [sys.executable, "-c", TWO_DEVICES, *project.flags("devices"), "--seed=1", *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return project.stored("devices")
+
+
+def relative_error(found, expected, name):
+    keys = [key for key in expected if name in key]
+    error = max(np.abs(found[key] - expected[key]).max() for key in keys)
+    return error / max(np.abs(expected[key]).max() for key in keys)
+
+
+@pytest.mark.parametrize("replicas", ["devices", pytest.param("workers", marks=pytest.mark.slow)])
+def test_sync_batch_norm_uses_the_whole_batchs_statistics(replicas, project):
+    project.edit("use_dropout: true", "")
+    project.set(SYNCHRONIZED)
+    project.train("--seed=1").succeeds()
+    if replicas == "devices":
+        train_on_two_devices(project)
+    else:
+        with job(["chief", "worker"], [*project.flags("workers"), "--seed=1"]) as processes:
+            list(map(finish, processes))
+    for name in ("moving_mean", "moving_variance", "optimizer/slots"):  # Slots hold gradients.
+        assert relative_error(project.stored(replicas), project.stored(), name) < 1e-3, name
+
+
+def test_each_device_draws_its_own_dropout(project):
+    """Two devices then draw what one device draws for the two halves of its batch."""
+    project.set("train_config { num_steps: 1 }")
+    project.train("--seed=1", "--gradient_accumulation_steps=2").succeeds()
+    assert relative_error(train_on_two_devices(project), project.stored(), "optimizer/slots") < 1e-4
+
+
+@pytest.mark.slow
+def test_sync_batch_norm_works_with_gradient_accumulation(project):
+    project.edit("use_dropout: true", "")
+    project.edit("random_horizontal_flip {", "random_horizontal_flip { probability: 0")
+    project.set(SYNCHRONIZED + "train_input_reader { shuffle: false }")
+    # Each device has a picture of its own, so each part has the whole batch's statistics.
+    project.write("train", [records.example(n // 4) for n in range(8)])
+    project.train("--seed=1").succeeds()
+    devices = train_on_two_devices(project, "--gradient_accumulation_steps=2")
+    assert relative_error(devices, project.stored(), "optimizer/slots") < 1e-3
