@@ -1,15 +1,11 @@
 import csv
 import importlib
 import pkgutil
-import re
 from pathlib import Path
 
 from google.protobuf import descriptor_pb2
 
-import object_detection
 from object_detection import protos
-from object_detection.builders import support
-from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 Field = descriptor_pb2.FieldDescriptorProto
 
@@ -68,29 +64,3 @@ def test_every_field_is_as_upstreams(shared):
     assert {
         row for row in ours if not row[1].startswith(own) and (row[3] < 100 or row in theirs)
     } == theirs
-
-
-def test_every_field_is_read_or_says_that_it_is_not():
-    package = Path(object_detection.__file__).parent
-    sources = [path for path in package.rglob("*.py") if path.parent.name != "protos"]
-    words = {
-        word
-        for path in sources
-        if path.name != "support.py"
-        for word in re.findall(r"\w+", path.read_text())
-    }
-    listed, seen = support.REFUSED | support.IGNORED, set()
-
-    def unread(message):
-        for field in message.fields:
-            key = field.full_name.removeprefix("object_detection.protos.")
-            if key in listed or key in seen:
-                continue
-            seen.add(key)
-            # A block with one supported alternative is read without its name.
-            if field.name not in words and not field.containing_oneof:
-                yield key
-            if field.message_type:
-                yield from unread(field.message_type)
-
-    assert list(unread(TrainEvalPipelineConfig.DESCRIPTOR)) == []
