@@ -9,6 +9,7 @@ from object_detection.core.findings import Findings
 
 BEST = "best"  # Within a run folder.
 _SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
+_PART = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
 _NUMBERED = re.compile(r"(model\.)?ckpt-(\d+)")
 
 
@@ -22,6 +23,13 @@ def prefixes_in(folder: str) -> list[str]:
     ]
     names.sort(key=lambda name: (name.startswith("ckpt-"), number_of(name) or 0))
     return [files.join(folder, name) for name in names]
+
+
+def files_of(prefix: str) -> list[str]:
+    """Returns the paths of a checkpoint's index, which comes first, and of its data files."""
+    folder, name = os.path.split(prefix)
+    parts = filter(None, map(_PART.fullmatch, reversed(files.names_in(folder or "."))))
+    return [files.join(folder, part[0]) for part in parts if part[1] == name]
 
 
 def number_of(prefix: str) -> int | None:

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
 
 from object_detection.checkpoints.layout import Layout, StoredLayer, edges_of
+from object_detection.checkpoints.literal import LiteralPrefix
+from object_detection.checkpoints.locate import files_of
+from object_detection.core import files
 from object_detection.core.errors import UserError
 
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -31,10 +34,11 @@ class Checkpoint:
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         try:
-            self._reader = tf.compat.v1.train.NewCheckpointReader(prefix)
+            self._literal = LiteralPrefix(prefix)  # The reader opens data files as it needs them.
+            self._reader = tf.compat.v1.train.NewCheckpointReader(self._literal.path)
             shapes = self._reader.get_variable_to_shape_map()
-        except _READ_ERRORS as error:
-            raise DamagedCheckpointError(prefix, error) from None
+        except (OSError, *_READ_ERRORS) as error:
+            raise self._failure(error) from None
         self.shapes: dict[str, tuple[int, ...]] = {key: tuple(s) for key, s in shapes.items()}
         self.is_tf2 = _GRAPH_KEY in self.shapes
         self.is_detector = any(
@@ -45,7 +49,7 @@ class Checkpoint:
         try:
             return self._reader.get_tensor(key)
         except _READ_ERRORS as error:
-            raise DamagedCheckpointError(self.prefix, error) from None
+            raise self._failure(error) from None
 
     def verify(self) -> None:
         """Reads every value, which compares it with its checksum."""
@@ -104,6 +108,17 @@ class Checkpoint:
         for variable, value in values:
             variable.assign(value)
         return len(values)
+
+    def _failure(self, cause: Exception) -> UserError:
+        """A checkpoint that may not be read is not damaged, so no run may fall back past it."""
+        try:
+            for path in files_of(self.prefix):
+                files.read(path, 1)
+        except PermissionError as error:
+            return UserError(f"{error.filename} cannot be read: {error.strerror}. Allow it.")
+        except OSError:
+            pass
+        return DamagedCheckpointError(self.prefix, cause)
 
     def _key_at(self, path: str) -> str | None:
         if path + _VALUE_SUFFIX in self.shapes:
