@@ -1,6 +1,6 @@
 """Where upstream keeps a Faster R-CNN's weights. We write the TF2 layout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from object_detection.checkpoints.keras_layouts import (
     BLOCK_LENGTH,
@@ -36,6 +36,12 @@ def faster_rcnn_layout(model: FasterRcnn) -> Layout:
     if model.mask_head is not None:
         layout += _mask_head(model.mask_head)
     return layout
+
+
+def has_mask_head(keys: Iterable[str]) -> bool:
+    """Looks among a checkpoint's keys for the mask head's TF2 path, or for its TF1 scope."""
+    traces = ("/mask_predictions/", "SecondStageBoxPredictor/Conv")
+    return any(trace in key for key in keys for trace in traces)
 
 
 def _box_head(head: BoxHead) -> Iterator[StoredLayer]:

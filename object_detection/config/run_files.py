@@ -1,20 +1,25 @@
 """Keeps the config and label map that a run used in its folder, without harming the user's own."""
 
-import itertools
 import os
+import re
 
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
-from object_detection.config.label_map import LabelMap
+from object_detection.config.label_map import LabelMap, read_label_map
 from object_detection.config.pipeline import Pipeline
 from object_detection.core import files
+from object_detection.core.signatures import back_up as back_up
+from object_detection.core.signatures import is_foreign
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 DATA = "data"  # Where `train` prepares its records, within a run folder.
 _MARK = b"# Written by object_detection: what this run used.\n"
 _CONFIG = ("pipeline.config", "pipeline.used.config")
 _LABEL_MAP = ("label_map.pbtxt", "label_map.used.pbtxt")
+_SIGNATURE = re.compile(re.escape(_MARK.strip()))
+# Readers prefer these names, so nothing but our copies may stand under them.
+RESERVED = dict.fromkeys((_CONFIG[1], _LABEL_MAP[1]), _SIGNATURE)
 
 
 def config_in(folder: str) -> str:
@@ -22,9 +27,21 @@ def config_in(folder: str) -> str:
     return other if files.exists(other) else usual
 
 
+def config_to_resume(folder: str) -> str:
+    """Returns the run's copy with any edits, and never a user's own file that has its name."""
+    usual = files.join(folder, _CONFIG[0])
+    return config_in(folder) if is_foreign(usual, _SIGNATURE) else usual
+
+
 def label_map_in(folder: str) -> str:
     usual, other = (files.join(folder, name) for name in _LABEL_MAP)
     return other if files.exists(other) else usual
+
+
+def recorded_label_map(folder: str) -> LabelMap | None:
+    """Returns the label map that a run of ours was trained with, if it had one."""
+    path = label_map_in(folder)
+    return read_label_map(path) if files.exists(path) and not is_foreign(path, _SIGNATURE) else None
 
 
 def point_at(config: TrainEvalPipelineConfig, data: str) -> None:
@@ -43,14 +60,6 @@ def point_at(config: TrainEvalPipelineConfig, data: str) -> None:
             reader.label_map_path = moved(reader.label_map_path)
 
 
-def back_up(path: str) -> str:
-    """Copies a file to a name that is free, and returns that."""
-    names = (f"{path}.orig{number or ''}" for number in itertools.count())
-    backup = next(name for name in names if not files.exists(name))
-    files.write(backup, files.read(path))
-    return backup
-
-
 def record_run(folder: str, pipeline: Pipeline, label_map: LabelMap | None) -> None:
     _record(folder, _CONFIG, pipeline.config, pipeline.path)
     if label_map is not None:
@@ -62,13 +71,10 @@ def _record(folder: str, names: tuple[str, str], message: Message, read_from: st
     content = _MARK + text_format.MessageToString(message, as_utf8=True).encode()
     if files.same(read_from, other):
         return
-    if files.same(read_from, usual):  # People often keep the file that they edit in model_dir.
-        if files.read(usual) == content:
-            files.remove(other)
-        else:
-            files.write(other, content)
-        return
-    if files.exists(usual) and files.read(usual, len(_MARK)) != _MARK:
-        back_up(usual)
-    files.write(usual, content)
-    files.remove(other)
+    # People often keep the file that they edit in model_dir.
+    is_edited = files.same(read_from, usual) and files.read(usual) != content
+    if is_edited or is_foreign(usual, _SIGNATURE):
+        files.write(other, content)
+    else:
+        files.write(usual, content)
+        files.remove(other)

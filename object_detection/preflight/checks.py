@@ -8,7 +8,7 @@ from object_detection.checkpoints.fine_tune import FineTuning
 from object_detection.checkpoints.locate import prefixes_in
 from object_detection.checkpoints.reader import Checkpoint
 from object_detection.core.findings import Findings
-from object_detection.preflight import memory, schedule, weights
+from object_detection.preflight import memory, resuming, schedule, weights
 from object_detection.preflight.acceleration import Acceleration, choose_acceleration
 from object_detection.preflight.data import DataChecks
 from object_detection.preflight.device import check_device
@@ -42,6 +42,10 @@ def check(job: Job, findings: Findings) -> Plan:
     data = DataChecks(job, findings, model.detector if model else None)
     if not faulty & {"train_input_reader", "eval_input_reader"}:
         data.run()
+
+    if job.model_dir and resume_from and resume_from.step and data.label_map:
+        with findings.catching():
+            resuming.check_same_label_map(job.model_dir, data.label_map, findings, trains=True)
 
     last_step = fine_tuning = None
     acceleration = Acceleration()
@@ -106,7 +110,9 @@ def _check_first_weights(
     job: Job, model: Model | None, resume_from: Checkpoint | None, findings: Findings
 ) -> FineTuning | None:
     if resume_from is not None:
-        if model:
+        if model and job.model_dir:
+            has_masks = model.detector.has_masks
+            resuming.check_same_masks(job.model_dir, resume_from, job.pipeline, has_masks=has_masks)
             weights.check_fits(resume_from, model, job.pipeline)
         findings.note(f"Weights: step {resume_from.step:,} of this run, from {resume_from.prefix}")
         return None

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
+
+from object_detection.core.signatures import SOFTWARE
 
 _GOLDEN_RATIO = 0.618034  # Steps of it round the colour circle never come close to each other.
 _MASK_OPACITY = 0.43
@@ -47,7 +50,9 @@ def as_panel(image: NDArray[np.uint8]) -> Image.Image:
 
 def encoded(picture: Image.Image, kind: str = "PNG") -> bytes:
     file = io.BytesIO()
-    picture.save(file, kind, compress_level=1, quality=85)
+    about = PngInfo()
+    about.add_text("Software", SOFTWARE)
+    picture.save(file, kind, compress_level=1, quality=85, pnginfo=about)
     return file.getvalue()
 
 

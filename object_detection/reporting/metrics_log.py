@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,6 +17,11 @@ from object_detection.core import files
 logger = logging.getLogger(__name__)
 
 FILENAME, _ASIDE = "metrics.jsonl", "metrics.evaluator.jsonl"
+# Ours start with a line of ours, after any that a crash cut short, or hold only such lines.
+_WHOLE_LINE = rb'\{"step": \d+, "split": "(train|eval)", [^\n]*"time": '
+_CUT_LINE = rb'\{("s[^}\r\n]*|"|)'
+_SIGNATURE = rb"((%b)?\r?\n)*(%b|(%b)?\Z)" % (_CUT_LINE, _WHOLE_LINE, _CUT_LINE)
+RESERVED = dict.fromkeys((FILENAME, _ASIDE), re.compile(_SIGNATURE))
 
 
 class MetricsLog:
@@ -103,7 +109,7 @@ def read_metrics(folder: str) -> list[dict[str, Any]]:
     for text in dict.fromkeys(text for path in paths for text in files.read(path).splitlines()):
         with contextlib.suppress(ValueError):
             lines.append(json.loads(text))
-    return lines
+    return [line for line in lines if isinstance(line, dict) and {"step", "split"} <= line.keys()]
 
 
 def _ends_mid_line(path: str) -> bool:

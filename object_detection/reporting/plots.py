@@ -7,6 +7,8 @@ from typing import Any
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from object_detection.core.signatures import SOFTWARE
+
 
 def curves(lines: Sequence[Mapping[str, Any]], tags: Sequence[str]) -> bytes:
     """Returns a PNG with a panel for each tag, from the lines of a metrics.jsonl."""
@@ -23,5 +25,5 @@ def curves(lines: Sequence[Mapping[str, Any]], tags: Sequence[str]) -> bytes:
                 axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=split)
         axes.legend()
     encoded = io.BytesIO()
-    FigureCanvasAgg(figure).print_png(encoded)  # type: ignore[no-untyped-call]
+    FigureCanvasAgg(figure).print_png(encoded, metadata={"Software": SOFTWARE})  # type: ignore[no-untyped-call]
     return encoded.getvalue()

@@ -2,6 +2,7 @@
 
 import base64
 import importlib.resources
+import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,11 @@ from object_detection.reporting.verdict import HEADLINES, precision_by_class
 FILENAME = "report.html"
 _LOSS = "Loss/total_loss"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_HEAD = (
+    '<!doctype html><html lang="en"><meta charset="utf-8">\n'
+    f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+)
+SIGNATURE = re.compile(re.escape(_HEAD.encode()))  # Earlier versions' reports start alike.
 _CONFUSED_CLASSES, _LISTED_CLASSES = 20, 500
 
 
@@ -37,8 +43,7 @@ def render(report: Report) -> str:
     data = (f"<p><b>{escape(name)}:</b> {escape(text)}</p>" for name, text in report.data.items())
     return "\n".join(
         [
-            '<!doctype html><html lang="en"><meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            _HEAD,
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(report.title)}</title><style>{style}</style>",
             f"<header><h1>{escape(report.title)}</h1><p>{escape(report.subtitle)}</p></header>",

@@ -12,11 +12,10 @@ from object_detection.core.findings import Findings
 from object_detection.preflight.checks import check
 from object_detection.preflight.job import Job
 from object_detection.reporting.metrics_log import MetricsLog
-from object_detection.training import peers, teamwork
+from object_detection.training import peers, run_folder, teamwork
 from object_detection.training.best import Best
 from object_detection.training.evaluation import Evaluation
 from object_detection.training.follower import load_newest
-from object_detection.training.run_folder import make_run_folder
 from object_detection.training.stalls import StallWatch
 
 
@@ -26,9 +25,14 @@ def evaluate_for_cluster(
     folder = job.model_dir
     assert folder is not None
     chief, seen = peers.Peers(cluster.trainers[:1]), set[str]()
-    with peers.answering(cluster.evaluator), StallWatch() as watch:
+    with (
+        run_folder.explaining_file_errors(folder),
+        peers.answering(cluster.evaluator),
+        StallWatch() as watch,
+    ):
         plan = check(job, findings)
-        make_run_folder(folder)
+        run_folder.make_run_folder(folder)
+        run_folder.refuse_foreign_files(folder, run_folder.TRAINING_FILES)
         step = tf.Variable(0, dtype=tf.int64)
         best = Best(folder, {"model": object_tree(plan.model.layout), "step": step})
         with contextlib.closing(MetricsLog(folder, events_dir=events_dir, aside=True)) as log:

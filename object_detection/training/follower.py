@@ -2,21 +2,23 @@
 
 import contextlib
 import logging
+import os
 import time
 from dataclasses import dataclass
 
-from object_detection.checkpoints.locate import locate, prefixes_in
+from object_detection.checkpoints.locate import BEST, locate, prefixes_in
 from object_detection.checkpoints.reader import Checkpoint, DamagedCheckpointError
 from object_detection.core import files, paths
 from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
 from object_detection.preflight.checks import check
 from object_detection.preflight.job import Job, Plan
+from object_detection.preflight.resuming import check_same_label_map
 from object_detection.preflight.weights import load_for_inference
 from object_detection.reporting.metrics_log import MetricsLog
 from object_detection.reporting.progress import duration
+from object_detection.training import run_folder
 from object_detection.training.evaluation import Evaluation
-from object_detection.training.run_folder import make_run_folder
 from object_detection.training.stalls import StallWatch
 
 logger = logging.getLogger(__name__)
@@ -36,6 +38,11 @@ class FollowingOptions:
 
 def follow(job: Job, options: FollowingOptions, findings: Findings) -> None:
     assert job.model_dir is not None
+    with run_folder.explaining_file_errors(job.model_dir):
+        _follow(job, job.model_dir, options, findings)
+
+
+def _follow(job: Job, folder: str, options: FollowingOptions, findings: Findings) -> None:
     source = options.checkpoint_dir
     paths.refuse_unusable(source)
     is_single = not files.is_folder(source) and (
@@ -46,12 +53,18 @@ def follow(job: Job, options: FollowingOptions, findings: Findings) -> None:
     else:
         _announce(options)
     plan = check(job, findings)
+    if plan.label_map:
+        run = (os.path.dirname(source) if is_single else source).rstrip("/")
+        run = os.path.dirname(run) if os.path.basename(run) == BEST else run
+        check_same_label_map(run, plan.label_map, findings, trains=False)
+        findings.report()
     for checked in plan.evaluation:
         checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
-    make_run_folder(job.model_dir)
+    run_folder.make_run_folder(folder)
+    run_folder.refuse_foreign_files(folder, run_folder.EVALUATION_FILES)
     # Where lines cannot be appended, two writers would lose each other's.
-    aside = options.is_guest or (bool(files.scheme(source)) and files.same(source, job.model_dir))
-    log = MetricsLog(job.model_dir, events_dir=options.events_dir, aside=aside)
+    aside = options.is_guest or (bool(files.scheme(source)) and files.same(source, folder))
+    log = MetricsLog(folder, events_dir=options.events_dir, aside=aside)
     with contextlib.closing(log), StallWatch() as watch:
         evaluate = Evaluation(plan, log, watch)
         evaluate.writes_report = not aside

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from object_detection.core import files
+from object_detection.core.signatures import own_path
 from object_detection.inputs.source import Source
 from object_detection.metrics.analysis import analyse
 from object_detection.metrics.evaluator import Found, Truth
@@ -56,7 +57,8 @@ def write_report(
         worst=worst,
         causes=diagnose(symptoms),
     )
-    files.write(files.join(folder, report.FILENAME), report.render(page).encode(errors="replace"))
+    path = own_path(files.join(folder, report.FILENAME), report.SIGNATURE)
+    files.write(path, report.render(page).encode(errors="replace"))
 
 
 def _picture(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from object_detection.builders.evaluator_builder import build_evaluators
-from object_detection.core import files
+from object_detection.core import files, signatures
 from object_detection.core.structures import DetectionBatch
 from object_detection.inputs.source import Picture
 from object_detection.metrics import masks
@@ -17,6 +17,8 @@ from object_detection.metrics.coco_evaluation import CocoDetectionEvaluator
 from object_detection.metrics.evaluator import Found, Truth
 from object_detection.protos.eval_pb2 import EvalConfig
 from object_detection.reporting.drawing import Mark, encoded, side_by_side
+
+_RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
 
 
 class Scores:
@@ -27,6 +29,7 @@ class Scores:
         self._loss_sums: dict[str, float] = collections.defaultdict(float)
         self._boxes_by_class: collections.Counter[int] = collections.Counter()
         self._image_ids: set[int | str] = set()
+        self._picture_names: set[str] = set()
         self.pictures: dict[str, bytes] = {}  # PNGs by tag.
         self.images: dict[int, tuple[Truth, Found]] = {}  # By record.
         self.box_sides: list[float] = []  # In the model's input pixels.
@@ -75,7 +78,7 @@ class Scores:
         for evaluator in self._evaluators:
             if stem and isinstance(evaluator, CocoDetectionEvaluator):
                 path = stem + self._suffix + "-masks" * evaluator.needs_masks + extension
-                evaluator.dump_detections_to_json_file(_writable(path))
+                evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
 
     def _new_id(self, picture: Picture) -> int | str:
         """Returns the record's own id, for exported results, unless it has none or shares it."""
@@ -94,8 +97,12 @@ class Scores:
         png = encoded(side_by_side(picture.image, self._confident(picture, row), truth))
         if config.visualization_export_dir:
             own = picture.example.source_id * config.keep_image_id_for_visualization_export
-            name = f"export-{as_filename(own) or f'image-{len(self)}'}{self._suffix}.png"
-            files.write(_writable(files.join(config.visualization_export_dir, name)), png)
+            name = as_filename(own) or f"image-{len(self)}"
+            while name.casefold() in self._picture_names:
+                name += f"-{len(self)}"
+            self._picture_names.add(name.casefold())
+            path = files.join(config.visualization_export_dir, f"export-{name}{self._suffix}.png")
+            files.write(_writable(path, signatures.PNG), png)
         return png
 
     def _confident(self, picture: Picture, row: DetectionBatch) -> Iterator[Mark]:
@@ -119,6 +126,6 @@ def _pasted(picture: Picture, row: DetectionBatch, index: int) -> Any:
     return masks.paste(row.masks[index], row.boxes[index], picture.image.shape)
 
 
-def _writable(path: str) -> str:
+def _writable(path: str, signature: re.Pattern[bytes]) -> str:
     files.make_folder(os.path.dirname(path) or ".")
-    return path
+    return signatures.own_path(path, signature)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import time
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ from object_detection.training.replicas import Replicas
 logger = logging.getLogger(__name__)
 
 _FINISHED = ".finished"
+RESERVED = {_FINISHED: re.compile(rb"\d+ \d+\n\Z")}
 _EVALUATOR_SECONDS = 3600
 
 

@@ -19,7 +19,7 @@ from object_detection.preflight.checks import SEED_BITS, check
 from object_detection.preflight.job import Job, Plan
 from object_detection.preflight.schedule import smaller_batch_advice
 from object_detection.reporting.metrics_log import MetricsLog
-from object_detection.training import hooks, teamwork
+from object_detection.training import hooks, run_folder, teamwork
 from object_detection.training.best import Best, evaluations_since_best
 from object_detection.training.budget import Budget, keep_fitted_length
 from object_detection.training.ending import Ending
@@ -29,7 +29,6 @@ from object_detection.training.loop import Hook, run_loop
 from object_detection.training.optimizer import optimizer_for
 from object_detection.training.profiling import Profile
 from object_detection.training.replicas import Replicas
-from object_detection.training.run_folder import locked
 from object_detection.training.signals import StopSignals
 from object_detection.training.stalls import StallWatch
 from object_detection.training.state import TrainingState
@@ -58,8 +57,10 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
     folder, cluster = job.model_dir, options.cluster
     assert folder is not None
     with teamwork.joined(cluster) as replicas, contextlib.ExitStack() as stack:
+        stack.enter_context(run_folder.explaining_file_errors(folder))
         if replicas.is_chief:
-            stack.enter_context(locked(folder))
+            stack.enter_context(run_folder.locked(folder))
+            run_folder.refuse_foreign_files(folder, run_folder.TRAINING_FILES)
         if options.deadline and not replicas.is_alone:
             raise UserError("A time budget needs a job of one machine. Set num_steps instead.")
         if options.deadline and keep_fitted_length(folder, job.pipeline, findings):
@@ -169,10 +170,7 @@ class _Run:
             self._store.save()
 
     def _record(self) -> None:
-        try:
-            record_run(self._folder, self._plan.job.pipeline, self._plan.label_map)
-        except OSError as error:
-            raise RunError(f"{self._folder} cannot be written to: {error.strerror}.") from None
+        record_run(self._folder, self._plan.job.pipeline, self._plan.label_map)
 
     def _hooks(self) -> tuple[list[Hook], list[Hook]]:
         """Returns those that keep a step's results, and those that judge them."""

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from object_detection.builders.detector_builder import build_model
+from object_detection.checkpoints.faster_rcnn_layout import has_mask_head
 from object_detection.config.pipeline import read_pipeline
 from object_detection.config.zoo import ZOO
 from object_detection.core.findings import Findings
@@ -48,7 +49,9 @@ def test_every_weight_has_a_key(name, config, classes, shared):
     with open(folder / "variables.tsv", newline="") as table:
         rows = csv.DictReader(table, delimiter="\t")
         shapes = {row["key"]: json.loads(row["shape"]) for row in rows}
-    for stored in build_model(model).layout:
+    built = build_model(model)
+    assert has_mask_head(shapes) == built.detector.has_masks
+    for stored in built.layout:
         for leaf, variable in stored.variables.items():
             keys = [f"model/{path}/{leaf}/.ATTRIBUTES/VARIABLE_VALUE" for path in stored.paths]
             found = [shapes[key] for key in (stored.tf1_key(leaf), *keys) if key in shapes]
