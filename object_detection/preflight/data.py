@@ -45,7 +45,10 @@ class DataChecks:
             return {id_: str(id_) for id_ in range(1, self._num_classes + 1)}
         # Display names are shown unless the config says no in so many words.
         readers = [config.train_input_reader, *config.eval_input_reader]
-        plain = any(r.HasField("use_display_name") and not r.use_display_name for r in readers)
+        plain = any(
+            reader.HasField("use_display_name") and not reader.use_display_name
+            for reader in readers
+        )
         return self.label_map.names(display=not plain)
 
     @property
@@ -64,6 +67,12 @@ class DataChecks:
             data.source.cache_bytes = memory.cache_bytes()
             self.training = CheckedData("train", data, self.training_summary)
             self._name_unseen_classes(self.training_summary)
+            if crowds := self.training_summary.num_crowds:
+                self.findings.warn(
+                    f"Training boxes that are marked is_crowd ({crowds:,} found) are each learnt "
+                    "as one object, as upstream does. To have them ignored, give them an "
+                    "image/object/weight of 0."
+                )
         if not job.evaluates:
             return
         if job.trains or not job.eval_training_data_every:

@@ -37,6 +37,7 @@ class Summary:
     num_records: int
     num_read: int = 0
     num_empty: int = 0
+    num_crowds: int = 0  # Those that have a weight, and so are trained on.
     most_objects: int = 0
     most_pixels: int = 0
     boxes_by_class: collections.Counter[int] = field(default_factory=collections.Counter)
@@ -47,6 +48,7 @@ class Summary:
         boxes = example.objects.boxes
         self.num_read += 1
         self.num_empty += len(boxes) == 0
+        self.num_crowds += int((example.objects.is_crowd & (example.objects.weights > 0)).sum())
         self.most_objects = max(self.most_objects, len(boxes))
         self.most_pixels = max(self.most_pixels, image.height * image.width)
         self.boxes_by_class.update(example.objects.classes.tolist())

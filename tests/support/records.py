@@ -29,7 +29,8 @@ def example(number=0, boxes=BOXES, size=(48, 64), **features):
     objects = [LabelledObject(box, ("cat", "dog")[i % 2], i % 2 + 1) for i, box in enumerate(boxes)]
     result = to_example(LabelledImage(f"{number}.jpg", encoded(*size, seed=number), *size, objects))
     for name, values in features.items():
-        key = "image/" + name.replace("_", "/").replace("source/id", "source_id")
+        key = "image/" + name.replace("_", "/")
+        key = key.replace("source/id", "source_id").replace("is/crowd", "is_crowd")
         feature = result.features.feature[key]
         feature.Clear()
         values = [value.encode() if isinstance(value, str) else value for value in values]
