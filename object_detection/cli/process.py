@@ -1,5 +1,6 @@
 """What every command does around its work: the console and the exit status."""
 
+import errno
 import logging
 import signal
 import sys
@@ -13,6 +14,19 @@ from object_detection.reporting.console import console
 
 logger = logging.getLogger(__name__)
 
+# These can strike wherever a file is touched. Each has its exit status and its advice.
+_FILE_SYSTEM_FAULTS: dict[int | None, tuple[int, str]] = {
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+        (1, "Make room for the output, and in the temporary folder (TMPDIR)."),
+    ),
+    # TensorFlow's failures, which have no number, arrive as this one.
+    errno.EIO: (1, "Check the disk or the bucket, and that the temporary folder has room."),
+    **dict.fromkeys(
+        (errno.EACCES, errno.EPERM, errno.EROFS), (2, "Change its permissions, or use another.")
+    ),
+}
+
 
 def run_command(command: Callable[[], None]) -> int:
     """Returns the exit status. An error that we do not understand keeps its traceback."""
@@ -22,6 +36,13 @@ def run_command(command: Callable[[], None]) -> int:
         except (UserError, RunError) as error:
             logger.error("%s", error)
             return 2 if isinstance(error, UserError) else 1
+        except OSError as error:
+            if error.errno not in _FILE_SYSTEM_FAULTS:
+                raise
+            status, advice = _FILE_SYSTEM_FAULTS[error.errno]
+            place = f"{error.filename}: " if error.filename else ""
+            logger.error("%s%s. %s", place, error.strerror, advice)
+            return status
         except KeyboardInterrupt as stop:
             logger.info(
                 "Stopped. The same command goes on from the newest checkpoint, if there is one."
