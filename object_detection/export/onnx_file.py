@@ -1,10 +1,16 @@
 """Writes an ONNX file: tf2onnx converts the network, and ONNX's own NMS is joined to it."""
 
+import functools
+import gc
 import logging
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
 
 from object_detection.core.runtime import optional_module, stderr_held_back
 from object_detection.export import card
-from object_detection.export.freezing import freeze
+from object_detection.export.freezing import Frozen, freeze
 from object_detection.export.one_stage import OneStage
 
 _OPSET = 17
@@ -47,13 +53,7 @@ def to_onnx(stage: OneStage, about: card.Card) -> bytes:
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     frozen = freeze(lambda image: stage.candidates(*stage.network(image).values()), stage.image)
     with stderr_held_back():
-        model, _ = tf2onnx.convert.from_graph_def(
-            frozen.graph_def,
-            input_names=["image:0"],
-            output_names=["boxes:0", "scores:0"],
-            opset=_OPSET,
-            tensors_to_rename={f"{name}:0": name for name in ("image", *frozen.outputs)},
-        )
+        model = _converted(frozen, tf2onnx)
     nms = stage.nms
     tail = onnx.parser.parse_graph(
         _NMS.format(
@@ -69,3 +69,35 @@ def to_onnx(stage: OneStage, about: card.Card) -> bytes:
     model.graph.output.extend(tail.output)
     model.metadata_props.add(key=card.KEY, value=about.to_json())
     return model.SerializeToString()
+
+
+def _converted(frozen: Frozen, tf2onnx: Any) -> Any:
+    """Returns the graph as a ModelProto. These are the steps of tf2onnx's `from_graph_def`."""
+    inputs, outputs = ["image:0"], [f"{name}:0" for name in frozen.outputs]
+    with tf.Graph().as_default():
+        simplified = tf2onnx.tf_loader.tf_optimize(inputs, outputs, frozen.graph_def)
+    with tf.Graph().as_default() as graph:
+        tf.graph_util.import_graph_def(simplified, name="")
+        converted = tf2onnx.tfonnx.process_tf_graph(
+            graph,
+            opset=_OPSET,
+            input_names=inputs,
+            output_names=outputs,
+            tensors_to_rename={name: name.removesuffix(":0") for name in (*inputs, *outputs)},
+        )
+    passes = {
+        name: functools.partial(_after_collecting, make)
+        for name, make in tf2onnx.optimizer._get_optimizers().items()
+    }
+    return tf2onnx.optimizer.optimize_graph(converted, optimizers=passes).make_model("detector")
+
+
+def _after_collecting(make_pass: Callable[[], Any]) -> Any:
+    """Frees the last pass's graph.
+
+    Each of tf2onnx's two dozen passes leaves a copy of the graph behind, with the weights in it
+    twice. It holds reference cycles, and the collector, which counts objects and not bytes, would
+    let gigabytes of them pile up.
+    """
+    gc.collect()
+    return make_pass()
