@@ -1,6 +1,7 @@
 """Reads and writes videos, with OpenCV. Frames are RGB [H, W, 3]."""
 
 import contextlib
+import errno
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -43,10 +44,23 @@ class Video:
             raise RunError(
                 f"OpenCV cannot write an MP4 of {size[0]}x{size[1]} at {rate:g} frames a second."
             )
+        count = 0
+
+        def write(frame: Frame) -> None:
+            nonlocal count
+            writer.write(np.ascontiguousarray(frame[..., ::-1]))
+            count += 1
+
         try:
-            yield lambda frame: writer.write(np.ascontiguousarray(frame[..., ::-1]))
+            yield write
         finally:
             writer.release()
+        with stderr_held_back():  # OpenCV reports no failed write, so the result is read back.
+            written = cv2.VideoCapture(path)
+            is_whole = written.get(cv2.CAP_PROP_FRAME_COUNT) == count
+            written.release()
+        if not is_whole:
+            raise OSError(errno.EIO, "a video was cut short, as happens on a full disk")
 
 
 @contextlib.contextmanager

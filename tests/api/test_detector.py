@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 import object_detection
 from object_detection.cli import verbs
+from object_detection.core.ownership import MARKER
 from object_detection.dataset_tools import shapes
 from object_detection.metrics.coco_evaluation import MAP, MAP_AT_50
 from object_detection.reporting.metrics_log import read_metrics
@@ -75,7 +76,8 @@ def test_predict_on_a_folder_with_a_video_and_a_broken_image(demo, project):
         )
         result.succeeds("broken.jpg", "5 of 6 files")
     drawn = {str(path.relative_to(photos / "out")) for path in (photos / "out").rglob("*.*")}
-    assert drawn == {"17.jpg", "a.png", "a-2.png", "more/a.png", "clip.mp4", "predictions.json"}
+    pictures = {"17.jpg", "a.png", "a.bmp.png", "more/a.png", "clip.mp4"}
+    assert drawn == {*pictures, "predictions.json", MARKER}
     assert cv2.VideoCapture(str(photos / "out/clip.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
     rows = json.loads((photos / "out/predictions.json").read_text())
     assert {row["frame"] for row in rows if row["file_name"] == "clip.avi"} == {0, 1, 2}

@@ -8,7 +8,7 @@ import tensorflow as tf
 import object_detection
 from object_detection.cli import scripts, verbs
 from object_detection.config.pipeline import read_pipeline
-from object_detection.core import files
+from object_detection.core import files, ownership
 from object_detection.core.cluster import Cluster
 from object_detection.core.findings import Findings
 from object_detection.preflight.checks import check
@@ -125,5 +125,5 @@ def test_g2_everything_works_on_a_file_system_without_rename_or_append(project, 
         ("package", f"--out={root}/dist"),
     ):
         project.run(verbs.main, *command).succeeds()
-    assert len(files.names_in(f"{root}/drawn")) == 6
+    assert len(ownership.written_by_us(f"{root}/drawn")) == 6
     assert sorted(project.folder.rglob("*")) == before
