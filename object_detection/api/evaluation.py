@@ -6,10 +6,10 @@ import logging
 import os
 import tempfile
 
+from object_detection.api.class_names import use_models_names
 from object_detection.builders.evaluator_builder import COCO_MASKS
-from object_detection.config.label_map import label_map_text
 from object_detection.config.pipeline import Pipeline, read_pipeline
-from object_detection.core import files, paths
+from object_detection.core import paths
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
 from object_detection.dataset_tools.prepare import Preparation, read_data, write_split
@@ -41,7 +41,7 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
     with tempfile.TemporaryDirectory() as scratch:
         if data:
             _use(data, runner, reader, scratch, findings)
-        _keep_names(runner, reader, scratch)
+        use_models_names(runner.card, reader, scratch, findings)
         if COCO_MASKS in config.eval_config.metrics_set and not reader.load_instance_masks:
             findings.warn(f"{COCO_MASKS} has no effect: no masks are read from this data.")
             config.eval_config.metrics_set.remove(COCO_MASKS)
@@ -63,17 +63,6 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
     verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
     logger.info("Evaluation on %d images: %s", len(scores), verdict)
     return values
-
-
-def _keep_names(runner: Runner, reader: InputReader, scratch: str) -> None:
-    """The config's label map may be on another machine, but the model carries its names."""
-    path = reader.label_map_path
-    if path and not files.scheme(path) and files.exists(path):
-        return
-    reader.ClearField("label_map_path")
-    if runner.card.names:
-        reader.label_map_path = os.path.join(scratch, "label_map.pbtxt")
-        files.write(reader.label_map_path, label_map_text(runner.card.names))
 
 
 def _use(data: str, runner: Runner, reader: InputReader, scratch: str, findings: Findings) -> None:

@@ -104,7 +104,8 @@ def _with_real_padding(trained: Trained) -> Card:
     resizer = model.image_resizer
     if resizer.HasField("keep_aspect_ratio_resizer"):
         resizer.keep_aspect_ratio_resizer.per_channel_pad_value[:] = trained.model.resizer.pad_color
-    return Card(dataclasses.replace(trained.pipeline, config=config), trained.card.names)
+    pipeline = dataclasses.replace(trained.pipeline, config=config)
+    return dataclasses.replace(trained.card, pipeline=pipeline)
 
 
 def _describe_input(trained: Trained, stage: OneStage | None) -> str:

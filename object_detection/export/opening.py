@@ -10,7 +10,7 @@ from object_detection.export.card import Card
 from object_detection.export.device_runners import OnnxRunner, TfliteRunner
 from object_detection.export.runners import CheckpointRunner, GraphRunner, Runner
 from object_detection.export.saved_models import CARD, FROZEN_GRAPH
-from object_detection.export.trained import config_near, find_checkpoint, names_near, open_trained
+from object_detection.export.trained import card_near, config_near, find_checkpoint, open_trained
 
 _FORMS = (
     "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
@@ -80,4 +80,4 @@ def _card_beside(folders: list[str]) -> Card:
         pipeline = config_near(folders, Findings())
     except UserError:
         pipeline = None  # A graph runs without it.
-    return Card(pipeline, names_near(folders, pipeline))
+    return card_near(folders, pipeline)

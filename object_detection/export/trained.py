@@ -66,8 +66,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     if checkpoint.scalar("step") == 0 and number_of(prefix):
         findings.warn(f"{prefix} is from step 0, before any training.")
     _follow_move(pipeline, folders[-1])
-    card = Card(pipeline, names_near(folders, pipeline))
-    return Trained(prefix, checkpoint.step, pipeline, model, card)
+    return Trained(prefix, checkpoint.step, pipeline, model, card_near(folders, pipeline))
 
 
 def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
@@ -75,7 +74,8 @@ def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
     return read_pipeline(path, findings) if path else None
 
 
-def names_near(folders: list[str], pipeline: Pipeline | None) -> dict[int, str]:
+def card_near(folders: list[str], pipeline: Pipeline | None) -> Card:
+    """Takes the class names from a label map in `folders`, or else from the config's."""
     usual = [run_files.label_map_in(folder) for folder in folders]
     if pipeline:
         readers = [*pipeline.config.eval_input_reader, pipeline.config.train_input_reader]
@@ -83,8 +83,11 @@ def names_near(folders: list[str], pipeline: Pipeline | None) -> dict[int, str]:
         usual += [path for path in named if is_at_hand(path, folders[0])]
         if any(path.endswith(_COCO_LABELS) for path in named):
             usual.append(f"{importlib.resources.files('object_detection')}/data/{_COCO_LABELS}")
-    path = _own_or_only(folders, usual, (".pbtxt",))
-    return read_label_map(path).names(display=True) if path else {}
+    if not (path := _own_or_only(folders, usual, (".pbtxt",))):
+        return Card(pipeline, {}, {})
+    label_map = read_label_map(path)
+    shown, stored = label_map.names(display=True), label_map.names()
+    return Card(pipeline, shown, {id_: name for id_, name in stored.items() if name != shown[id_]})
 
 
 def is_at_hand(path: str, model_path: str) -> bool:
