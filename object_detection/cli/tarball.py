@@ -4,12 +4,12 @@ import glob
 import io
 import tarfile
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import object_detection
-from object_detection.core import files, paths
-from object_detection.core.errors import UserError
+from object_detection.core import files, staging
 
 _PACKAGES = ("object_detection", "slim")
 _SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js")
@@ -24,15 +24,25 @@ def write_tarball(folder: str) -> str:
             member = tarfile.TarInfo(f"{name}/{path}")
             member.size, member.mtime = len(data), int(time.time())
             archive.addfile(member, io.BytesIO(data))
-    paths.refuse_unusable(folder)
+    name += ".tar.gz"
+    with staging.staged(folder, expected=[name], is_ours=_is_ours, marked=False) as draft:
+        files.write(files.join(draft, name), content.getvalue())
+    return files.join(folder, name)
+
+
+def _is_ours(path: str) -> bool:
+    """setuptools gives its source distribution the same name, but a longer PKG-INFO."""
     try:
-        files.make_folder(folder)
-        files.write(path := files.join(folder, f"{name}.tar.gz"), content.getvalue())
-    except OSError as error:
-        raise UserError(
-            f"{folder} cannot be written to: {error.strerror}. Choose another."
-        ) from None
-    return path
+        with tarfile.open(fileobj=io.BytesIO(files.read(path)), mode="r:gz") as archive:
+            about = archive.extractfile(f"object_detection-{object_detection.__version__}/PKG-INFO")
+            return about is not None and about.read() == _package_info()
+    except (tarfile.TarError, KeyError, EOFError, zlib.error):
+        return False
+
+
+def _package_info() -> bytes:
+    version = object_detection.__version__
+    return f"Metadata-Version: 2.1\nName: object_detection\nVersion: {version}\n".encode()
 
 
 def _members() -> Iterator[tuple[str, bytes]]:
@@ -46,8 +56,4 @@ def _members() -> Iterator[tuple[str, bytes]]:
                 yield path.relative_to(root).as_posix(), path.read_bytes()
     for name in _BUILD_FILES:
         yield name, ((copies if copies.is_dir() else root) / name).read_bytes()
-    version = object_detection.__version__
-    yield (
-        "PKG-INFO",
-        f"Metadata-Version: 2.1\nName: object_detection\nVersion: {version}\n".encode(),
-    )
+    yield "PKG-INFO", _package_info()

@@ -14,7 +14,8 @@ from object_detection.export import samples
 from object_detection.export.card import Card
 from object_detection.export.one_stage import HALF_RANGE, OneStage
 from object_detection.export.onnx_file import to_onnx
-from object_detection.export.opening import open_model
+from object_detection.export.opening import holds_checkpoints, open_model
+from object_detection.export.recognition import is_device_file, is_part_of_export
 from object_detection.export.saved_models import write_saved_model
 from object_detection.export.serving import serving_graph
 from object_detection.export.tflite_file import to_tflite
@@ -38,31 +39,45 @@ def export(
 ) -> str:
     """Returns the export's path. `records` are for calibration, in place of the training ones."""
     _check_options(kind, quantize, records)
-    name, stage = None, None
-    if kind != "saved_model":
+    if kind == "saved_model":
+        stage, (path, difference) = None, _export_folder(trained, out or ".")
+    else:
         stage = OneStage(trained.model, FORMATS[kind])
-        is_folder = files.is_folder(out) or out.endswith(("/", os.sep))
-        out, name = (out, f"model.{kind}") if is_folder else os.path.split(out)
-    with staging.staged(out or ".", is_ours=files.exists, marked=False) as draft:
-        logger.info("Converting to %s", FORMATS[kind])
-        path = os.path.join(draft, name or "")
-        if stage is None:
-            write_saved_model(trained, serving_graph(trained.model), draft)
-        else:
-            files.write(path, _device_file(trained, stage, kind, quantize, records))
-        difference = checked(trained, path, quantize)
-    path = files.join(out, name) if name else out
+        is_folder = files.is_folder(out or ".") or out.endswith(("/", os.sep))
+        path = files.join(out, f"model.{kind}") if is_folder else out
+        folder, name = os.path.split(path)
+        with staging.staged(
+            folder or ".", expected=[name], is_ours=is_device_file, marked=False
+        ) as draft:
+            logger.info("Converting to %s", FORMATS[kind])
+            written = os.path.join(draft, name)
+            files.write(written, _device_file(trained, stage, kind, quantize, records))
+            difference = checked(trained, written, quantize)
+    summary = f"Wrote {path}."
+    if difference is not None:
+        summary += f" Its detections are within {difference:.1g} of the checkpoint's."
     logger.info(
-        "Wrote %s. Its detections are within %.1g of the checkpoint's.\n  Input: %s\n  Outputs: %s",
-        path,
-        difference,
+        "%s\n  Input: %s\n  Outputs: %s",
+        summary,
         _describe_input(trained, stage),
         _OUTPUTS.get(kind, _OUTPUTS["saved_model"]),
     )
     return path
 
 
-def checked(trained: Trained, path: str, quantize: str | None = None, size: Any = None) -> float:
+def _export_folder(trained: Trained, out: str) -> tuple[str, float | None]:
+    """Returns the path that opens the SavedModel, and its difference from the checkpoint."""
+    with staging.staged(out, expected=["saved_model.pb"], is_ours=is_part_of_export) as draft:
+        logger.info("Converting to SavedModel")
+        write_saved_model(trained, serving_graph(trained.model), draft)
+        difference = checked(trained, draft)
+    # The name of a folder with checkpoints means those.
+    return files.join(out, "saved_model.pb") if holds_checkpoints(out) else out, difference
+
+
+def checked(
+    trained: Trained, path: str, quantize: str | None = None, size: Any = None
+) -> float | None:
     """`size` is the height and width of the only images that the export takes, if it is so."""
     images = samples.trial_images(trained)
     if size:

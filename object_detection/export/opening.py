@@ -21,8 +21,16 @@ _CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
 
 def open_model(path: str, findings: Findings) -> Runner:
     paths.refuse_unusable(path)
+    try:
+        return _open(path, findings)
+    except OSError as error:
+        raise UserError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+
+
+def _open(path: str, findings: Findings) -> Runner:
     if os.path.basename(path) == "saved_model.pb":
-        path = os.path.dirname(path) or "."
+        folder = os.path.dirname(path) or "."
+        return _open_saved_model(folder) if files.exists(path) else _open(folder, findings)
     if files.is_folder(path):
         return _open_folder(path, findings)
     if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
@@ -42,13 +50,20 @@ def open_model(path: str, findings: Findings) -> Runner:
     raise UserError(f"{path} is not a model. {_FORMS}")
 
 
+def holds_checkpoints(folder: str) -> bool:
+    return any(prefixes_in(files.join(folder, *inner)) for inner in ((), ("checkpoint",), (BEST,)))
+
+
+def _open_saved_model(path: str) -> Runner:
+    folder = files.absolute(path)
+    return GraphRunner(path, _graph_card(path, [folder, os.path.dirname(folder)]))
+
+
 def _open_folder(path: str, findings: Findings) -> Runner:
-    if files.exists(files.join(path, "saved_model.pb")):
-        folder = files.absolute(path)
-        return GraphRunner(path, _graph_card(path, [folder, os.path.dirname(folder)]))
-    inner = (files.join(path, name) for name in ("saved_model/saved_model.pb", FROZEN_GRAPH))
-    graph = next(filter(files.exists, inner), None)
-    if any(prefixes_in(files.join(path, *inner)) for inner in ((), ("checkpoint",), (BEST,))):
+    """Checkpoints come first: a run stays a run when an export is put in its folder."""
+    names = ("saved_model.pb", "saved_model/saved_model.pb", FROZEN_GRAPH)
+    graph = next(filter(files.exists, (files.join(path, name) for name in names)), None)
+    if holds_checkpoints(path):
         try:
             return _open_checkpoint(path, findings)
         except UserError as error:
@@ -57,7 +72,7 @@ def _open_folder(path: str, findings: Findings) -> Runner:
             findings.warn(f"{error}\nUsing {graph} instead of the checkpoint.")
     if graph is None:
         raise UserError(f"{path} holds no checkpoint and no SavedModel. {_FORMS}")
-    return open_model(graph, findings)
+    return _open(graph, findings)
 
 
 def _open_checkpoint(path: str, findings: Findings) -> Runner:

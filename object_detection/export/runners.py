@@ -3,6 +3,9 @@
 import abc
 import functools
 import io
+import os
+import shutil
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -95,7 +98,10 @@ class GraphRunner(Runner):
         self.has_masks = Keys.detection_masks in outputs
 
     def _saved_model(self, path: str) -> Any:
-        self._loaded = tf.saved_model.load(path)  # It owns the function's variables.
+        with tempfile.TemporaryDirectory() as scratch:
+            if set(path) & set("*?[") and not files.scheme(path):  # TensorFlow sees a pattern.
+                path = _copy_of_saved_model(path, scratch)
+            self._loaded = tf.saved_model.load(path)  # It owns the function's variables.
         return self._loaded.signatures["serving_default"]
 
     def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
@@ -131,6 +137,15 @@ def _parses_examples(function: Any) -> bool:
     graph_def = function.graph.as_graph_def()
     nodes = [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
     return any(node.op.startswith("Parse") and "Example" in node.op for node in nodes)
+
+
+def _copy_of_saved_model(folder: str, target: str) -> str:
+    """Leaves out whatever else is in `folder`, such as a run."""
+    shutil.copy(os.path.join(folder, "saved_model.pb"), target)
+    for name in ("variables", "assets"):
+        if os.path.isdir(inner := os.path.join(folder, name)):
+            shutil.copytree(inner, os.path.join(target, name))
+    return target
 
 
 def _frozen_graph(path: str) -> Any:

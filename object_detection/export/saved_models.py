@@ -1,6 +1,9 @@
 """Writes a frozen detector as TensorFlow's own formats, of either generation."""
 
+import contextlib
+import errno
 import os
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +16,19 @@ from object_detection.export.trained import Trained
 
 CARD = os.path.join("assets.extra", card.KEY)
 FROZEN_GRAPH = "frozen_inference_graph.pb"
+_WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
+
+
+@contextlib.contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """TensorFlow reports a failed write, such as to a full disk, with errors of its own."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        for code in _WRITE_FAILURES:
+            if os.strerror(code) in error.message:
+                raise OSError(code, os.strerror(code)) from None
+        raise
 
 
 def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
@@ -25,6 +41,7 @@ def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
     _write_card(trained, folder)
 
 
+@_as_os_errors()
 def save(
     module: tf.Module, function: tf.types.experimental.PolymorphicFunction, folder: str
 ) -> None:
@@ -32,11 +49,13 @@ def save(
     tf.saved_model.save(module, folder, function, options)
 
 
+@_as_os_errors()
 def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
     tf.train.Checkpoint(model=object_tree(trained.model.layout)).write(f"{folder}/ckpt-0")
     _write_state(folder, "ckpt-0")
 
 
+@_as_os_errors()
 def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
     """The frozen graph, the same as a SavedModel, and the weights under their TF1 names."""
     v1, weights = tf.compat.v1, {"global_step": np.array(trained.step, np.int64)}

@@ -5,24 +5,25 @@ import logging
 import os
 from collections.abc import Iterator
 
-import tensorflow as tf
 from google.protobuf import text_format
 
 from object_detection.checkpoints.locate import number_of, prefixes_in
-from object_detection.config.pipeline import Pipeline
-from object_detection.config.run_files import back_up
-from object_detection.core import files, staging
+from object_detection.config.pipeline import Pipeline, read_pipeline
+from object_detection.core import files, ownership, staging
 from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
 from object_detection.core.standard_fields import DetectionResultFields as Keys
 from object_detection.export import saved_models, tflite_graphs
 from object_detection.export.exporter import checked
 from object_detection.export.one_stage import OneStage
+from object_detection.export.recognition import is_part_of_export
 from object_detection.export.serving import check_input_type, serving_graph
 from object_detection.export.tflite_graphs import PostProcessing
 from object_detection.export.trained import Trained, find_checkpoint, open_trained
 
 logger = logging.getLogger(__name__)
+
+_CONFIG = "pipeline.config"
 
 
 def export_tf2(pipeline: Pipeline, checkpoint: str, out: str, input_type: str) -> None:
@@ -48,7 +49,10 @@ def export_tf1(
         frozen = serving_graph(trained.model, input_type, shape, (Keys.detection_anchor_indices,))
         saved_models.write_tf1_files(trained, frozen, draft)
         if with_text:
-            tf.io.write_graph(frozen.graph_def, draft, "inference_graph.pbtxt")
+            files.write(
+                os.path.join(draft, "inference_graph.pbtxt"),
+                text_format.MessageToString(frozen.graph_def),
+            )
         size = tuple(shape[1:3]) if shape and all(shape[1:3]) else None
         checked(trained, os.path.join(draft, saved_models.FROZEN_GRAPH), size=size)
 
@@ -64,8 +68,10 @@ def export_tflite_tf1(
 ) -> None:
     with _exporting(pipeline, checkpoint, out) as (trained, draft):
         graph_def = tflite_graphs.tf1_graph(OneStage(trained.model, "TFLite"), given)
-        tf.io.write_graph(graph_def, draft, "tflite_graph.pb", as_text=False)
-        tf.io.write_graph(graph_def, draft, "tflite_graph.pbtxt")
+        files.write(os.path.join(draft, "tflite_graph.pb"), graph_def.SerializeToString())
+        files.write(
+            os.path.join(draft, "tflite_graph.pbtxt"), text_format.MessageToString(graph_def)
+        )
 
 
 @contextlib.contextmanager
@@ -78,17 +84,29 @@ def _exporting(
     is_run = any(map(number_of, prefixes_in(out)))
     if with_config and (is_run or any(files.same(out, home or ".") for home in homes)):
         raise UserError(f"{out} holds checkpoints, which an export would replace. Choose another.")
+    writes_config = with_config and not _keeps_users_config(pipeline, out, findings)
     trained = open_trained(prefix, findings, pipeline)
     findings.report()
-    logger.info("Exporting %s, step %d", prefix, trained.step)
-    with staging.staged(out, is_ours=files.exists, marked=False) as draft:
+    expected = [_CONFIG] if writes_config else []
+    with staging.staged(out, expected=expected, is_ours=is_part_of_export) as draft:
+        logger.info("Exporting %s, step %d", prefix, trained.step)
         yield trained, draft
-        if with_config:
-            text, target = (
-                text_format.MessageToString(pipeline.config, as_utf8=True),
-                files.join(out, "pipeline.config"),
-            )
-            if files.same(pipeline.path, target):
-                back_up(target)
-            files.write(os.path.join(draft, "pipeline.config"), text)
+        if writes_config:
+            text = text_format.MessageToString(pipeline.config, as_utf8=True)
+            files.write(os.path.join(draft, _CONFIG), text)
     logger.info("Wrote %s", out)
+
+
+def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> bool:
+    """People often export into the folder that holds the config that they export with."""
+    path = files.join(out, _CONFIG)
+    if not files.exists(path) or path in ownership.written_by_us(out):
+        return False
+    try:
+        is_same = read_pipeline(path, Findings()).config == pipeline.config
+    except UserError:
+        return False
+    if not is_same and files.same(pipeline.path, path):
+        findings.warn(f"{path} is left as it is, so it lacks the changes made for this export.")
+        return True
+    return is_same

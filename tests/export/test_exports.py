@@ -13,6 +13,7 @@ from object_detection.core.findings import Findings
 from object_detection.metrics.coco_evaluation import MAP
 from object_detection.reporting.metrics_log import read_metrics
 from tests.support import models, records
+from tests.support.disk import snapshot
 
 
 @pytest.mark.parametrize(
@@ -109,13 +110,13 @@ def test_x3_what_a_format_cannot_hold(project):
 
 
 def test_a_wrong_export_is_not_delivered(demo, project, monkeypatch):
+    arguments = "export", demo, "--format=onnx", "--out=model.onnx"
+    project.run(verbs.main, *arguments).succeeds()
+    before = snapshot(project.folder)
     monkeypatch.setattr("object_detection.export.device_runners.HALF_RANGE", 1000)
-    (project.folder / "model.onnx").write_text("earlier")
-    before = sorted(project.folder.iterdir())
-    result = project.run(verbs.main, "export", demo, "--format=onnx", "--out=model.onnx")
+    result = project.run(verbs.main, *arguments)
     result.ends(1, "differ from the checkpoint's", "Nothing was written")
-    assert sorted(project.folder.iterdir()) == before
-    assert (project.folder / "model.onnx").read_text() == "earlier"
+    assert snapshot(project.folder) == before
 
 
 def test_mistaken_requests(demo, project, monkeypatch):

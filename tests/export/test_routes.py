@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 import object_detection
 from object_detection.builders import model_builder
 from object_detection.cli import export_scripts
+from object_detection.core.ownership import MARKER
 from object_detection.utils import config_util
 from tests.models.test_reference import check_detections, under
 
@@ -128,7 +129,7 @@ def test_the_tf1_tflite_script(case):
     own = case(TF1)
     flags = [*own.flags, f"--trained_checkpoint_prefix={own.prefix}"]
     assert export_scripts.export_tflite_ssd_graph(flags) == 0
-    assert files_in(own.out) == ["tflite_graph.pb", "tflite_graph.pbtxt"]
+    assert files_in(own.out) == [MARKER, "tflite_graph.pb", "tflite_graph.pbtxt"]
     converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(
         str(own.out / "tflite_graph.pb"),
         ["normalized_input_image_tensor"],

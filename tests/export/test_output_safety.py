@@ -1,0 +1,138 @@
+"""Exports and the tarball replace their own earlier output, and nothing else."""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+import object_detection
+from object_detection.cli import export_scripts, verbs
+from object_detection.core.ownership import MARKER
+from object_detection.export.runners import GraphRunner
+from tests.support.disk import forbid_listing, full_beyond, snapshot
+
+SCRIPTS = {
+    "exporter_main_v2": ("dir", "checkpoint/ckpt-0.index"),
+    "export_inference_graph": ("prefix", "model.ckpt.index"),
+    "export_tflite_graph_tf2": ("dir", "saved_model/variables/variables.index"),
+    "export_tflite_ssd_graph": ("prefix", "tflite_graph.pbtxt"),
+}
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    """Comparing an export with its checkpoint takes most of the time, and is tested elsewhere."""
+    for module in ("exporter", "upstream_folders"):
+        monkeypatch.setattr(f"object_detection.export.{module}.checked", lambda *_, **__: 0.0)
+
+
+def run_script(project, demo, name, *flags, config=None):
+    return project.run(
+        getattr(export_scripts, name),
+        f"--pipeline_config_path={config or demo / 'pipeline.config'}",
+        f"--trained_checkpoint_{SCRIPTS[name][0]}={demo}",
+        "--output_directory=out [1]",
+        *flags,
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "out", "mine"),
+    [
+        ("onnx", "notes.txt", "notes.txt"),
+        ("tflite", "folder", "folder/model.tflite"),
+        ("saved_model", "folder", "folder/saved_model.pb"),
+        ("saved_model", "notes.txt", "notes.txt"),
+    ],
+)
+def test_a_users_file_at_out_is_refused_before_converting(kind, out, mine, demo, project):
+    Path("folder").mkdir()
+    Path(mine).write_text("mine")
+    before = snapshot(".")
+    result = project.run(verbs.main, "export", demo, "--format", kind, "--out", out).refuses(out)
+    assert "Converting" not in result.out
+    assert snapshot(".") == before
+
+
+def test_another_programs_models_are_kept(demo, project):
+    module = tf.Module()
+    module.double = tf.function(lambda x: 2 * x, [tf.TensorSpec([1])])
+    tf.saved_model.save(module, "theirs", module.double)
+    Path("theirs.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model("theirs").convert())
+    before = snapshot(".")
+    for kind, out in (("saved_model", "theirs"), ("tflite", "theirs.tflite")):
+        project.run(verbs.main, "export", demo, "--format", kind, "--out", out).refuses("replaced")
+    assert snapshot(".") == before
+
+
+@pytest.mark.parametrize("kind", ["saved_model", "tflite", "onnx"])
+def test_an_export_replaces_itself_unless_the_disk_is_full(kind, demo, project, unchecked):
+    def export():
+        return project.run(verbs.main, "export", demo, "--format", kind, "--out", "m [1]")
+
+    export().succeeds()
+    if kind == "saved_model":
+        Path("m [1]", MARKER).unlink()  # As 0.2.0 left it.
+    before = snapshot(".")
+    with full_beyond(200_000):
+        result = export()
+    result.ends(1, "could not be written", "File too large")
+    assert snapshot(".") == before
+    export().succeeds()
+    assert len(object_detection.load("m [1]").predict(next(demo.glob("pictures/*.png")))) > 0
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_replaces_only_its_own_files(name, demo, project, unchecked):
+    run_script(project, demo, name).succeeds()
+    Path("out [1]", MARKER).unlink()  # As 0.2.0 left it.
+    run_script(project, demo, name).succeeds()
+    Path("out [1]", side_file := SCRIPTS[name][1]).write_text("mine")
+    before = snapshot(".")
+    run_script(project, demo, name).refuses(f"{side_file} would be replaced")
+    assert snapshot(".") == before
+
+
+def test_a_config_in_the_output_folder_is_never_replaced(demo, project, unchecked):
+    Path("out [1]").mkdir()
+    config = Path(shutil.copy(project.config, "out [1]/pipeline.config"))
+    run_script(project, demo, "exporter_main_v2").refuses("pipeline.config would be replaced")
+    assert snapshot("out [1]") == {"pipeline.config": project.config.read_bytes()}
+
+    config.write_text(mine := "# Mine.\n" + (demo / "pipeline.config").read_text())
+    override = "--config_override=train_config { batch_size: 3 }"
+    run_script(project, demo, "exporter_main_v2", override, config=config).succeeds("left as it is")
+    assert config.read_text() == mine and Path("out [1]/saved_model/saved_model.pb").exists()
+
+
+def test_a_run_stays_a_run_with_an_export_in_its_folder(demo, project, unchecked):
+    shutil.copytree(demo, "run", ignore=shutil.ignore_patterns("data"))
+    before = snapshot("run")
+    path = object_detection.load("run").export("saved_model", "run")
+    assert before.items() <= snapshot("run").items()
+    assert isinstance(object_detection.load(path)._runner, GraphRunner)
+    project.run(verbs.main, "export", "run", "--format=tflite", "--out=run").succeeds("best/ckpt-")
+
+
+def test_an_unreadable_model_folder_is_named(project, monkeypatch):
+    Path("run").mkdir()
+    forbid_listing("run", monkeypatch)
+    project.run(verbs.main, "evaluate", "run").refuses("run cannot be read: Permission denied")
+
+
+def test_package_replaces_only_its_own_tarball(project):
+    for _ in range(2):
+        project.run(verbs.main, "package", "--out=dist [1]").succeeds()
+    (tarball,) = Path("dist [1]").iterdir()
+    before = snapshot(".")
+    with full_beyond(10_000):
+        result = project.run(verbs.main, "package", "--out=dist [1]")
+    result.ends(1, "File too large")
+    assert snapshot(".") == before
+    with tarfile.open(tarball, "w:gz") as archive:
+        archive.add(project.config, tarball.name.removesuffix(".tar.gz") + "/PKG-INFO")
+    before = snapshot(".")
+    project.run(verbs.main, "package", "--out=dist [1]").refuses("would be replaced")
+    assert snapshot(".") == before
