@@ -50,11 +50,7 @@ class OneStage:
     @property
     def nms(self) -> NonMaxSuppression:
         """The regular kind, with the config's limits."""
-        if isinstance(self.detector, Ssd):
-            nms = self.detector.decoding.nms
-        else:
-            limit = self.detector.peaks.limit
-            nms = self.detector.peaks.nms or NonMaxSuppression(0.0, 1.0, limit, limit)
+        nms = nms_of(self.detector)
         threshold = max(nms.score_threshold, _LEAST_SCORE)
         return dataclasses.replace(
             nms, score_threshold=threshold, soft_sigma=0.0, classes_per_box=None
@@ -73,6 +69,14 @@ class OneStage:
         outputs = self.example._replace(**dict(zip(self._fields, raw, strict=True)))
         boxes, scores = self.detector.candidates(outputs)
         return {"boxes": boxes, "scores": scores}
+
+
+def nms_of(detector: Ssd | CenterNet) -> NonMaxSuppression:
+    """A CenterNet without NMS gets one that suppresses nothing."""
+    if isinstance(detector, Ssd):
+        return detector.decoding.nms
+    limit = detector.peaks.limit
+    return detector.peaks.nms or NonMaxSuppression(0.0, 1.0, limit, limit)
 
 
 def _in_one_step(normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> tf.Tensor:

@@ -42,14 +42,7 @@ class Runner(abc.ABC):
 
     def __call__(self, image: NDArray[np.uint8]) -> DetectionBatch:
         """Takes RGB [H, W, 3]. Returns one image's row of a batch as arrays, with no padding."""
-        boxes, scores, classes, masks = self._detect(image)
-        boxes = np.clip(boxes, 0, 1)
-        kept = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > _LEAST_SIDE).all(axis=1))
-        kept = kept[np.argsort(-scores[kept], kind="stable")]
-        masks = None if masks is None else masks[kept]
-        return DetectionBatch(
-            boxes[kept], scores[kept], classes[kept].astype(int), kept, len(kept), masks
-        )
+        return tidied(*self._detect(image))
 
     @abc.abstractmethod
     def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
@@ -73,10 +66,7 @@ class CheckpointRunner(Runner):
         return traced(lambda x: self.trained.model.detector.postprocess(self.outputs(x)), _IMAGE)
 
     def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
-        found = self._function(tf.constant(image))
-        parts = found.boxes, found.scores, found.classes, found.masks
-        boxes, scores, classes, masks = (_first(x, found.counts) for x in parts)
-        return boxes, scores, classes, masks
+        return first_row(self._function(tf.constant(image)))
 
 
 class GraphRunner(Runner):
@@ -120,6 +110,23 @@ class GraphRunner(Runner):
         example = tf.train.Example()
         example.features.feature["image/encoded"].bytes_list.value.append(file.getvalue())
         return tf.constant([example.SerializeToString()])
+
+
+def tidied(boxes: Any, scores: Any, classes: Any, masks: Any) -> DetectionBatch:
+    """Clips one image's boxes to it, drops the empty ones, and puts the best first."""
+    boxes = np.clip(boxes, 0, 1)
+    kept = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > _LEAST_SIDE).all(axis=1))
+    kept = kept[np.argsort(-scores[kept], kind="stable")]
+    masks = None if masks is None else masks[kept]
+    return DetectionBatch(
+        boxes[kept], scores[kept], classes[kept].astype(int), kept, len(kept), masks
+    )
+
+
+def first_row(found: DetectionBatch) -> tuple[Any, Any, Any, Any]:
+    parts = found.boxes, found.scores, found.classes, found.masks
+    boxes, scores, classes, masks = (_first(x, found.counts) for x in parts)
+    return boxes, scores, classes, masks
 
 
 def from_serving(found: Mapping[str, Any]) -> tuple[Any, Any, Any, Any]:

@@ -21,7 +21,7 @@ from object_detection.export.freezing import Frozen, freeze
 from object_detection.export.one_stage import OneStage
 
 _OUTPUTS = ("boxes", "classes", "scores", "count")
-_CANDIDATES, _MOST_PICKS = 10_000, 1000
+CANDIDATES, _MOST_PICKS = 10_000, 1000
 
 
 def to_tflite(
@@ -99,7 +99,7 @@ def _suppress(boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression) -> di
     It uses built-in ops, because TFLite_Detection_PostProcess loses a class on several threads.
     """
     classes, total = scores.shape[1], nms.max_total
-    count = min(scores.shape.num_elements(), _CANDIDATES)
+    count = min(scores.shape.num_elements(), CANDIDATES)
     scores, places = tf.math.top_k(tf.reshape(scores, [-1]), count)
     boxes, labels = tf.gather(boxes, places // classes), places % classes
     # Each class gets a square of its own on a grid, so that one pass serves all of them.

@@ -1,3 +1,4 @@
+import shutil
 import sys
 import zipfile
 
@@ -9,11 +10,18 @@ import object_detection
 from object_detection import export_tflite_graph_lib_tf2, exporter_lib_v2
 from object_detection.cli import export_scripts, verbs
 from object_detection.config.pipeline import read_pipeline
+from object_detection.core.errors import RunError
 from object_detection.core.findings import Findings
+from object_detection.dataset_tools import shapes
+from object_detection.export.samples import trial_images
+from object_detection.export.verification import verify
+from object_detection.inputs.images import decode_image
 from object_detection.metrics.coco_evaluation import MAP
 from object_detection.reporting.metrics_log import read_metrics
-from tests.support import models, records
+from tests.support import datasets, models, records
 from tests.support.disk import snapshot
+
+SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))
 
 
 @pytest.mark.parametrize(
@@ -33,10 +41,31 @@ def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project
     best = max(line.get(MAP, 0) for line in read_metrics(str(demo)))
     detector = object_detection.load(path)
     assert detector.evaluate()[MAP] == pytest.approx(best, abs=limit)
-    names = detector.predict(np.zeros((9, 9), np.uint8), min_score=0).names
-    assert set(names) <= {"circle", "square", "triangle"}
+    found = detector.predict(decode_image(SCENE.encoded), min_score=0.5)
+    assert sorted(found.names) == sorted(item.name for item in SCENE.objects)
+    for box, name in zip(found.boxes, found.names, strict=True):
+        true = [item.box for item in SCENE.objects if item.name == name]
+        assert np.abs(box - true).max(axis=1).min() < 0.06
     if kind == "tflite":
         assert zipfile.ZipFile(path).read("labelmap.txt") == b"circle\nsquare\ntriangle\n"
+
+
+def test_the_default_model_detects_alike_in_every_format(tmp_path):
+    small = (
+        "model { anchor_free { image_resizer { fixed_shape_resizer { height: 64 width: 96 } } } }"
+    )
+    data = datasets.shapes_as_csv(tmp_path / "data", 6)
+    detector = object_detection.fit(
+        data, tmp_path / "run", num_steps=2, weights="none", config_override=small, seed=0
+    )
+    image = decode_image(SCENE.encoded)
+    expected = detector.predict(image, min_score=0)
+    assert np.diff(expected.scores[:11]).max() < -1e-6  # No ties, so the order is fixed.
+    for kind in ("saved_model", "tflite", "onnx"):
+        found = object_detection.load(detector.export(kind, tmp_path / kind)).predict(image, 0)
+        assert found.names[:10] == expected.names[:10]
+        np.testing.assert_allclose(found.scores[:10], expected.scores[:10], atol=1e-5)
+        np.testing.assert_allclose(found.boxes[:10], expected.boxes[:10], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -103,20 +132,38 @@ def test_x3_what_a_format_cannot_hold(project):
         result = project.run(verbs.main, "export", "run", "--format", kind, "--out", "deep/model")
         result.refuses("two stages", "SSD, EfficientDet, CenterNet", "SavedModel")
     assert not (project.folder / "deep").exists()
-    detector = object_detection.load(object_detection.load("run").export("saved_model", "served"))
+    trained = object_detection.load("run")
+    detector = object_detection.load(trained.export("saved_model", "served"))
     found = detector.predict(np.zeros((30, 40, 3), np.uint8), min_score=0)
-    assert found.masks.shape == (len(found), 30, 40)
+    assert len(found) > 0 and found.masks.shape == (len(found), 30, 40)
     assert "DetectionMasks_Precision/mAP" in detector.evaluate()
+
+    def with_transposed_masks(image):
+        found = detector._runner(image)
+        return found._replace(masks=found.masks.transpose(0, 2, 1))
+
+    model = trained._runner.trained
+    with pytest.raises(RunError, match="a mask is off"):
+        verify(model, with_transposed_masks, trial_images(model), None)
 
 
 def test_a_wrong_export_is_not_delivered(demo, project, monkeypatch):
     arguments = "export", demo, "--format=onnx", "--out=model.onnx"
     project.run(verbs.main, *arguments).succeeds()
     before = snapshot(project.folder)
-    monkeypatch.setattr("object_detection.export.device_runners.HALF_RANGE", 1000)
+    monkeypatch.setattr("object_detection.export.one_stage.HALF_RANGE", 120)
     result = project.run(verbs.main, *arguments)
     result.ends(1, "differ from the checkpoint's", "Nothing was written")
     assert snapshot(project.folder) == before
+
+
+def test_an_export_that_detects_nothing_is_not_called_proven(demo, project):
+    config = read_pipeline(str(demo / "pipeline.config"), Findings()).config
+    config.model.ssd.post_processing.batch_non_max_suppression.score_threshold = 1
+    shutil.copytree(demo / "best", "strict")
+    (project.folder / "strict/pipeline.config").write_text(str(config))
+    result = project.run(verbs.main, "export", "strict", "--format=onnx", "--out=model.onnx")
+    assert "are within" not in result.succeeds("not proven").out
 
 
 def test_mistaken_requests(demo, project, monkeypatch):

@@ -160,7 +160,7 @@ def test_center_net_through_the_tflite_script(case):
 
 
 def check_loaded(detector, own):
-    """An export's NMS also spends places on boxes in the padding, so its list may end sooner."""
+    """Every detection is upstream's, and none of upstream's is missing."""
     found, expected = detector.predict(own.image, min_score=0), own.expected
     ours = np.column_stack([found.boxes, found.scores, found.classes - 1])
     theirs = np.column_stack(
@@ -168,9 +168,8 @@ def check_loaded(detector, own):
     )
     theirs = theirs[(theirs[:, 2:4] > theirs[:, :2]).all(axis=1)]
     distances = np.abs(ours[:, np.newaxis] - theirs).max(axis=2)
-    assert len(ours) >= 0.8 * len(theirs)
-    assert distances.min(axis=1).max() < 1e-3
-    assert distances.min(axis=0)[: len(ours) - 1].max() < 1e-3
+    assert len(ours) == len(theirs) > 0
+    assert distances.min(axis=0).max() < 1e-3 and distances.min(axis=1).max() < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,165 @@
+"""The check of an export fails on each way to be wrong, and on no way to be right."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import object_detection
+from object_detection.core.errors import RunError
+from object_detection.core.nms import NonMaxSuppression
+from object_detection.export import comparison, samples, verification
+from object_detection.export.runners import Runner, tidied
+from object_detection.metrics.pascal_evaluation import iou
+
+
+class Altered(Runner):
+    """The checkpoint's own detections, with a fault on the last image alone."""
+
+    def __init__(self, runner, images, fault):
+        self._runner, self._last, self._fault = runner, images[-1], fault
+
+    def _detect(self, image):
+        found = self._runner(image)
+        parts = {"boxes": found.boxes, "scores": found.scores, "classes": found.classes}
+        parts = {key: value.copy() for key, value in parts.items()}
+        if image is self._last:
+            parts = self._fault(parts) or parts
+        return *parts.values(), None
+
+
+def rows(parts, which):
+    return {key: value[which] for key, value in parts.items()}
+
+
+def shift_the_best_box(parts, by=0.02):
+    parts["boxes"][0] += by
+    overlaps = iou(parts["boxes"][:1], parts["boxes"])[0]
+    is_suppressed = (parts["classes"] == parts["classes"][0]) & (overlaps > 0.5)
+    return rows(parts, [0, *np.flatnonzero(~is_suppressed)])
+
+
+def shift_every_box_far(parts):
+    parts["boxes"] += 0.2
+
+
+def swap_x_and_y(parts):
+    parts["boxes"] = parts["boxes"][:, [1, 0, 3, 2]]
+
+
+def count_classes_from_one(parts):
+    parts["classes"] += 1
+
+
+def rename_the_second(parts):
+    parts["classes"][1] = (parts["classes"][1] + 1) % 3
+
+
+def lower_the_second_score(parts):
+    parts["scores"][1] -= 0.05
+
+
+def give_nan(parts):
+    parts["scores"][0] = np.nan
+
+
+def lose_a_class(parts):
+    return rows(parts, parts["classes"] != parts["classes"][1])
+
+
+def keep_only_the_best(parts):
+    return rows(parts, [0])
+
+
+def detect_nothing(parts):
+    return rows(parts, slice(0))
+
+
+def skip_suppression(parts):
+    return rows(parts, [0, *range(len(parts["scores"]))])
+
+
+GROSS = [
+    shift_every_box_far,
+    swap_x_and_y,
+    count_classes_from_one,
+    rename_the_second,
+    give_nan,
+    lose_a_class,
+    keep_only_the_best,
+    detect_nothing,
+    skip_suppression,
+]
+
+
+@pytest.fixture(scope="module")
+def check(demo):
+    runner = object_detection.load(demo)._runner
+    images = sorted(samples.trial_images(runner.trained), key=lambda x: runner(x).scores[1])
+    assert runner(images[-1]).scores[1] > 0.5  # Two objects.
+    reference_of = verification._references(runner.trained)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(verification, "_references", lambda _: reference_of)  # One trace for all.
+        yield lambda fault, quantize=None: verification.verify(
+            runner.trained, Altered(runner, images, fault), images, quantize
+        )
+
+
+@pytest.mark.parametrize("quantize", [None, "float16", "int8"])
+@pytest.mark.parametrize("fault", GROSS)
+def test_a_gross_fault_on_one_image_fails_at_any_precision(fault, quantize, check):
+    with pytest.raises(RunError, match="On trial image 3"):
+        check(fault, quantize)
+
+
+@pytest.mark.parametrize("fault", [shift_the_best_box, lower_the_second_score])
+def test_a_slight_fault_in_one_detection_fails_in_float32_only(fault, check):
+    with pytest.raises(RunError, match=r"0\.002 is allowed"):
+        check(fault)
+    assert 0.002 < check(fault, "int8") < 0.051
+
+
+def test_the_largest_difference_is_reported(check):
+    assert check(lambda parts: None) < 1e-6
+    assert check(functools.partial(shift_the_best_box, by=0.001)) == pytest.approx(0.001, abs=1e-5)
+
+
+def detections(boxes, scores, masks=None):
+    return tidied(np.array(boxes), np.array(scores), np.zeros(len(scores)), masks)
+
+
+LEFT, NEAR_LEFT, RIGHT = [0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.6, 0.6, 0.9, 0.9]
+
+
+def reference(found, boxes, scores, limit=100):
+    nms = NonMaxSuppression(0.0, 0.5, limit, limit)
+    return comparison.Reference(found, np.array(boxes), np.array(scores)[:, np.newaxis], nms)
+
+
+def test_either_winner_of_a_tie_is_right():
+    expected = reference(detections([LEFT], [0.9]), [LEFT, NEAR_LEFT], [0.9, 0.9])
+    found = detections([NEAR_LEFT], [0.9])
+    assert comparison.invented(found, expected, box_weight=1).tolist() == [0]
+    assert comparison.missed(found, expected).tolist() == [0]
+
+
+@pytest.mark.parametrize(("limit", "shortfall"), [(2, 0), (3, 0.5)])
+def test_a_list_may_end_early_only_if_the_padding_has_filled_it(limit, shortfall):
+    in_padding = [1.0, 0.2, 1.0, 0.4]
+    expected = reference(
+        detections([LEFT, RIGHT], [0.9, 0.5]), [LEFT, RIGHT, in_padding], [0.9, 0.5, 0.7], limit
+    )
+    assert comparison.missed(detections([LEFT], [0.9]), expected).tolist() == [0, shortfall]
+
+
+def test_masks_are_compared_detection_by_detection():
+    masks = np.array([[[1.0, 1.0], [0.0, 0.0]], [[1.0, 0.25], [1.0, 0.0]]])
+    expected = reference(detections([LEFT, RIGHT], [0.9, 0.9], masks), [LEFT, RIGHT], [0.9, 0.9])
+
+    def difference(boxes, masks):
+        return comparison.mask_difference(detections(boxes, [0.9, 0.9], masks), expected)
+
+    assert difference([RIGHT, LEFT], masks[::-1]) == 0
+    assert difference([LEFT, RIGHT], masks[::-1]) == 1
+    assert difference([LEFT, RIGHT], masks * [[[1]], [[0.5]]]) == 0.5
+    assert difference([LEFT, RIGHT], None) == 1
