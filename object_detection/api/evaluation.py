@@ -12,7 +12,8 @@ from object_detection.config.pipeline import Pipeline, read_pipeline
 from object_detection.core import paths
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
-from object_detection.dataset_tools.prepare import Preparation, read_data, write_split
+from object_detection.dataset_tools.dataset import read_data
+from object_detection.dataset_tools.prepare import write_split
 from object_detection.export.runners import Runner
 from object_detection.inputs.records import is_record_file
 from object_detection.preflight.data import DataChecks
@@ -76,7 +77,7 @@ def _use(data: str, runner: Runner, reader: InputReader, scratch: str, findings:
     elif is_record_file(paths.expand(data)[0]):
         inputs[:] = [data]
     else:
-        data_set = read_data(data, Preparation(), findings, draws_split=False)
+        data_set = read_data(data, findings, for_training=False)
         if names := dict(runner.card.names):
             ids = {name: id_ for id_, name in names.items()}
             for name in data_set.ids.keys() - ids.keys():
@@ -85,9 +86,6 @@ def _use(data: str, runner: Runner, reader: InputReader, scratch: str, findings:
                 )
             findings.raise_errors()
             data_set = dataclasses.replace(data_set, names=names, ids=ids)
-        del inputs[:]
-        write_split(data_set, data_set.evaluation, os.path.join(scratch, "eval"), reader)
-        reader.load_instance_masks, reader.mask_type = (
-            runner.has_masks and data_set.has_masks,
-            PNG_MASKS,
-        )
+        with_masks, stem = runner.has_masks and data_set.has_masks, os.path.join(scratch, "eval")
+        inputs[:] = write_split(data_set, data_set.evaluation, stem, with_masks=with_masks)
+        reader.load_instance_masks, reader.mask_type = with_masks, PNG_MASKS

@@ -8,12 +8,13 @@ from object_detection.api.detector import Detector, Path, load
 from object_detection.checkpoints.locate import prefixes_in
 from object_detection.config import run_files
 from object_detection.config.pipeline import Pipeline, read_pipeline
+from object_detection.config.prepared import CONFIG, MANIFEST, read_manifest
 from object_detection.config.run_length import parse_duration, set_length
 from object_detection.core import files
 from object_detection.core.errors import UserError
 from object_detection.core.findings import Findings
-from object_detection.dataset_tools.folder import MANIFEST
-from object_detection.dataset_tools.prepare import CONFIG, Preparation, prepare
+from object_detection.dataset_tools.freshness import check_prepared
+from object_detection.dataset_tools.prepare import Preparation, prepare
 from object_detection.preflight.job import Job
 from object_detection.reporting.console import console
 from object_detection.training.run_folder import locked
@@ -88,17 +89,17 @@ def _pipeline(
     data: str, folder: str, preparation: Preparation, override: str | None, findings: Findings
 ) -> Pipeline:
     own = files.join(folder, run_files.DATA)
-    if (
-        files.is_folder(data)
-        and files.exists(files.join(data, MANIFEST))
-        and preparation == Preparation()
-    ):
+    is_prepared = files.is_folder(data) and read_manifest(data) is not None
+    # With `--model_dir .`, the run's own records lie in the user's data/.
+    if is_prepared and preparation == Preparation() and not files.same(data, own):
         data = files.join(data, CONFIG)
     if data.endswith(".config"):
         if preparation != Preparation():
             raise UserError(
                 f"{data} is a config, which chooses the model, weights and data itself."
             )
+        if not files.same(os.path.dirname(data) or os.curdir, own):
+            check_prepared(os.path.dirname(files.absolute(data)))
         return read_pipeline(data, findings, override)
     with locked(folder):
         has_begun = bool(prefixes_in(folder))

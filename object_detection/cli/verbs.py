@@ -81,7 +81,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _add_data(add: Callable[..., object]) -> None:
-    add("data", metavar="DATA", help="a folder of labelled images, or one annotation file")
+    add(
+        "data",
+        metavar="DATA",
+        help="a folder of labelled images, a zip file of one, a data.yaml or one annotation file",
+    )
     add("--model", metavar="PRESET", help=f"{', '.join(PRESETS)} or a zoo name: see `models`")
     add("--weights", help="a fine_tune_checkpoint instead of the preset's, or none")
     add("--train_split", metavar="NAME", help="default: train")

@@ -58,7 +58,10 @@ def label_map_text(names: Mapping[int, str]) -> str:
 
 def read_label_map(path: str, findings: Findings | None = None) -> LabelMap:
     """Repairs are noted in `findings`. A file that cannot be used raises."""
-    text = read_text(path, "label map")
+    return parse_label_map(read_text(path, "label map"), path, findings)
+
+
+def parse_label_map(text: str, path: str, findings: Findings | None = None) -> LabelMap:
     own, message = Findings(), StringIntLabelMap()
     lines = text_proto.parse(text, message, path, own)
     if own.errors:

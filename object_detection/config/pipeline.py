@@ -8,7 +8,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from object_detection.config import text_proto
+from object_detection.config import prepared, text_proto
 from object_detection.config.label_map import is_label_map
 from object_detection.config.text_file import read_text
 from object_detection.core.errors import SettingError, UserError
@@ -57,6 +57,7 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
         raise UserError(f"{path} is a label map, not a pipeline config. Name the .config file.")
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)
     pipeline.places = _parse(text, pipeline.config, path, findings)
+    prepared.follow_move(pipeline.config, path)
     if override:
         changes = TrainEvalPipelineConfig()
         pipeline.places |= _parse(override, changes, "--config_override", findings)

@@ -9,7 +9,6 @@ from google.protobuf.message import Message
 from object_detection.config.label_map import LabelMap, read_label_map
 from object_detection.config.pipeline import Pipeline
 from object_detection.core import files
-from object_detection.core.signatures import back_up as back_up
 from object_detection.core.signatures import is_foreign
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -31,6 +30,14 @@ def config_to_resume(folder: str) -> str:
     """Returns the run's copy with any edits, and never a user's own file that has its name."""
     usual = files.join(folder, _CONFIG[0])
     return config_in(folder) if is_foreign(usual, _SIGNATURE) else usual
+
+
+def is_copy(path: str) -> bool:
+    """Whether a file is a run's copy of its config or label map."""
+    try:
+        return not is_foreign(path, _SIGNATURE)
+    except OSError:
+        return False
 
 
 def label_map_in(folder: str) -> str:

@@ -107,7 +107,7 @@ def walk(
             continue
         if skip(folder, set(names)):
             continue
-        inner = []
+        inner: list[str] = []
         for name in itertools.filterfalse(is_junk, names):
             path = join(folder, name)
             if name.startswith("."):

@@ -22,7 +22,9 @@ class _Kind:
 class Findings:
     """Errors and warnings. Repeats of one message are counted, and their first cases kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_quiet: bool = False) -> None:
+        """If it `is_quiet`, notes and warnings are never logged."""
+        self._is_quiet = is_quiet
         self._errors: dict[str, _Kind] = {}
         self._warnings: dict[str, _Kind] = {}
         self.notes: list[str] = []
@@ -36,6 +38,11 @@ class Findings:
 
     def warn(self, message: str, case: str = "") -> None:
         _note(self._warnings, message, case)
+
+    def absorb(self, other: "Findings") -> None:
+        self.notes += other.notes
+        self._errors |= other._errors
+        self._warnings |= other._warnings
 
     @property
     def errors(self) -> list[str]:
@@ -63,9 +70,9 @@ class Findings:
 
     def report(self) -> None:
         """Logs notes and warnings, then raises one `UserError` if there are errors."""
-        for note in self.notes:
+        for note in () if self._is_quiet else self.notes:
             logger.info("%s", note)
-        for warning in self.warnings:
+        for warning in () if self._is_quiet else self.warnings:
             logger.warning("%s", warning)
         self.notes.clear()
         self._warnings.clear()

@@ -1,9 +1,11 @@
 """The one form that every annotation format is read into."""
 
-import math
-from collections.abc import Callable, Sequence
+import dataclasses
+import os
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from object_detection.core.errors import UserError
 
@@ -11,6 +13,8 @@ Box = tuple[float, float, float, float]  # ymin, xmin, ymax, xmax.
 Polygon = Sequence[float]  # x, y, x, y and so on.
 # Polygons in the box's unit, COCO's run lengths, or a PNG.
 Outline = Sequence[Polygon] | dict[str, Any] | bytes
+# What a file may say of an object, and the records cannot hold.
+Detail = Literal["angle", "confidence", "keypoints", "mask", "weight"]
 
 
 @dataclass(frozen=True)
@@ -20,57 +24,68 @@ class Shape:
     outline: Outline | None = None
     is_crowd: bool = False
     difficult: bool = False
+    area: float = 0  # COCO's, in square pixels. 0 is unknown.
+    dropped: tuple[Detail, ...] = ()
+
+    def scaled(self, y_factor: float, x_factor: float) -> "Shape":
+        ymin, xmin, ymax, xmax = self.box
+        box, outline = (ymin * y_factor, xmin * x_factor, ymax * y_factor, xmax * x_factor), None
+        if isinstance(self.outline, list):
+            factors = x_factor, y_factor
+            outline = [[v * factors[i % 2] for i, v in enumerate(each)] for each in self.outline]
+        return dataclasses.replace(self, box=box, outline=outline or self.outline)
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
-    """One image, as its annotations describe it."""
+    """What one annotation file says of one image."""
 
     image: str  # Its name or path, as written.
     source: str  # The annotation file.
     shapes: list[Shape] = field(default_factory=list)
     size: tuple[int, int] | None = None  # The height and width that the file declares.
-    in_fractions: bool = False  # Or else in pixels.
-    read_embedded: Callable[[], bytes] | None = None
-    is_sidecar: bool = False  # The file is about this image alone, and may share its stem.
-    path: str | None = None  # Where the image was found.
+    unread: list[str] = field(default_factory=list)  # Describes each shape that gives no box.
     splits: set[str] = field(default_factory=set)
+    in_fractions: bool = False  # Or else in pixels.
+    may_be_centred: bool = False  # The file has "x" and "y", which were taken for a corner.
+    is_labelled: bool = True  # Some tools list images that nobody has looked at.
+    is_sidecar: bool = False  # The file is about this image alone, and may share its stem.
+    alias: str = ""  # Another name that the image may have.
+    read_embedded: Callable[[], bytes] | None = None
+    format: str = ""
+    path: str | None = None  # Where the image was found.
+
+    @property
+    def origin(self) -> tuple[str, str]:
+        """Entries of one origin were written together: a file, or a folder of sidecars."""
+        return self.format, os.path.dirname(self.source) if self.is_sidecar else self.source
+
+    @property
+    def is_background(self) -> bool:
+        """Whether it stands for the label file that YOLO lets an image without objects lack."""
+        return self.source == self.path
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}: {self.image}" if self.image else self.source
+
+    @property
+    def num_objects(self) -> int:
+        return len(self.shapes) + len(self.unread)
 
 
 @dataclass
 class Annotations:
+    """One file's content."""
+
     entries: list[Entry]
     classes: Sequence[str] = ()  # Those that the file lists, in order.
-
-
-def number(value: object, place: str) -> float:
-    """Reads a number that may have a decimal comma."""
-    try:
-        result = float(str(value).strip().replace(",", "."))
-    except ValueError:
-        result = math.nan
-    if not math.isfinite(result):
-        found = "missing" if value in (None, "") else repr(str(value)[:40])
-        raise UserError(f"{place} is {found}. It must be a number.")
-    return result
-
-
-def declared_size(height: object, width: object) -> tuple[int, int] | None:
-    """Many tools write 0 or nothing here, which does no harm: the pixels decide."""
-    try:
-        size = round(number(height, "")), round(number(width, ""))
-    except UserError:
-        return None
-    return size if min(size) > 0 else None
+    category_ids: Mapping[str, str] = field(default_factory=dict)  # COCO's own, by class name.
+    warnings: list[str] = field(default_factory=list)
 
 
 def class_name(value: object, place: str) -> str:
     name = str(value).strip() if isinstance(value, str | int | float) else ""
     if not name:
         raise UserError(f"{place} has no class name. Give it one, or remove it.")
-    return name
-
-
-def bounds(polygons: Sequence[Polygon]) -> Box:
-    xs, ys = ([value for polygon in polygons for value in polygon[axis::2]] for axis in range(2))
-    return min(ys), min(xs), max(ys), max(xs)
+    return unicodedata.normalize("NFC", name)

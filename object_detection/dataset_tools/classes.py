@@ -1,21 +1,35 @@
 """Decides a data set's classes and their ids."""
 
-import functools
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from object_detection.config.label_map import LabelMap, is_label_map, read_label_map
+from object_detection.config.label_map import LabelMap, is_label_map, parse_label_map
+from object_detection.config.text_file import decode
+from object_detection.core import limits
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
-from object_detection.dataset_tools.annotations import Entry
-from object_detection.dataset_tools.folder import Folder, text_of
+from object_detection.dataset_tools.annotations import Annotations
+from object_detection.dataset_tools.folder import Folder, once
+
+# Cyrillic and Greek letters that look like Latin ones.
+_HOMOGLYPHS = str.maketrans("асеорхуіοαν", "aceopxyioav")  # noqa: RUF001
+_SHOWN = 4
 
 
-@functools.lru_cache(maxsize=1)
+@once
 def label_map_in(folder: Folder) -> LabelMap | None:
     """Returns the label map that lies among the data, if there is one."""
-    paths = folder.named(r".*\.pbtxt|.*label_?map.*\.txt")
-    maps = [read_label_map(p) for p in paths if is_label_map(text_of(p))]
+    maps = []
+    for path in folder.named(r".*\.pbtxt|.*label_?map.*\.txt"):
+        try:
+            content = folder.read(path, limits.TEXT_FILE_BYTES)
+            text = decode(content, path, "label map", errors="surrogateescape")
+        except (OSError, UserError):
+            continue  # It is named with the other files that cannot be read.
+        if is_label_map(text):
+            maps.append(parse_label_map(text, path))
+            folder.ledger.use("file", path, "label map")
     for other in maps[1:]:
         if other.names() != maps[0].names():
             raise UserError(
@@ -25,28 +39,65 @@ def label_map_in(folder: Folder) -> LabelMap | None:
 
 
 def number_classes(
-    entries: Sequence[Entry], listed: Sequence[str], given: LabelMap | None, findings: Findings
+    used: Mapping[str, str], listed: Sequence[str], given: LabelMap | None, findings: Findings
 ) -> tuple[dict[int, str], dict[str, int]]:
-    """Returns the names by id, and the id of each spelling in use. A given label map decides."""
-    used = {shape.name: entry.source for entry in entries for shape in entry.shapes}
+    """Returns the names by id, and the id of each spelling in use.
+
+    Args:
+        used: For each class of an object, a file that has it.
+        listed: The classes that the annotation files list, in order.
+        given: A label map, which then decides.
+        findings: Is told of classes that look alike, or that the label map lacks.
+    """
     if given:
         names, ids = given.names(), given.ids_by_text()
     else:
         ordered = dict.fromkeys(map(_composed, [*listed, *sorted(used, key=_naturally)]))
         names = dict(enumerate(ordered, start=1))
         ids = {name: id_ for id_, name in names.items()}
-    by_letters: dict[str, str] = {}
+    by_look: dict[str, str] = {}
     for name, source in used.items():
-        if given and not ids.get(_composed(name)):
+        id_, twin = ids.get(_composed(name)), by_look.setdefault(_look(name), name)
+        if not name.replace("\u200d", "").isprintable():  # Emoji are joined by that one.
+            findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
+        if given and not id_:
             advice = did_you_mean(name, ids) or " Add it there, or correct the annotation."
             findings.error(f"{source} has class {name!r}, which {given.path} lacks.{advice}")
-        elif (twin := by_letters.setdefault(name.casefold(), name)) != name:
-            findings.warn("Classes differ in letter case only, and stay apart.", f"{twin}, {name}")
+        elif id_ != ids.get(_composed(twin)):
+            findings.warn(
+                "Classes differ only in case, spacing or look-alike letters, and stay apart.",
+                f"{twin!a} in {used[twin]}, {name!a} in {source}",
+            )
     return names, {name: ids.get(_composed(name), 0) for name in used}
+
+
+def tell_renumbering(
+    files: Mapping[str, Annotations], names: Mapping[int, str], findings: Findings
+) -> None:
+    """Results carry our ids, so a tool that compares them with the user's file must be told."""
+    ids = {name: str(id_) for id_, name in names.items()}
+    for path, annotations in files.items():
+        changes = [
+            f"{name} {own} is {ids[name]}"
+            for name, own in annotations.category_ids.items()
+            if ids.get(name, own) != own
+        ]
+        if changes:
+            findings.warn(
+                "COCO's category ids are renumbered, and results carry the new ones. A label map "
+                "(.pbtxt) among the data sets them; they start at 1.",
+                f"{path}: {', '.join(changes[:_SHOWN])}{' and more' * (len(changes) > _SHOWN)}",
+            )
 
 
 def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
+
+
+def _look(name: str) -> str:
+    folded = unicodedata.normalize("NFKC", name).casefold().translate(_HOMOGLYPHS)
+    visible = "".join(letter for letter in folded if letter.isprintable())
+    return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible)
 
 
 def _naturally(name: str) -> tuple[int, str]:

@@ -1,138 +1,134 @@
-"""Finds a data set's annotations by their content, and matches them with its images."""
+"""Reads every annotation file under DATA, and gives each entry its image."""
 
 import collections
-import os
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from object_detection.core.errors import UserError
-from object_detection.core.findings import Findings
+from object_detection.dataset_tools import names
 from object_detection.dataset_tools.annotations import Annotations, Entry
+from object_detection.dataset_tools.documents import Document, UnreadableError
 from object_detection.dataset_tools.folder import Folder
-from object_detection.dataset_tools.formats import coco, cvat, labelme, table, tfrecord, voc, yolo
-from object_detection.dataset_tools.splits import mark_splits
+from object_detection.dataset_tools.formats import FORMATS, Format
+from object_detection.dataset_tools.formats.yolo_settings import is_yaml
+from object_detection.dataset_tools.ledger import Reason
+from object_detection.dataset_tools.matching import Match, Matcher
 from object_detection.reporting.progress import Counter
 
-Reader = Callable[[str, Folder], Annotations | None]
-# Each format's reader and file endings. Where several hold the same, the earlier one is taken.
-_FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
-    "COCO JSON": (coco.read, (".json",)),
-    "CVAT XML": (cvat.read, (".xml",)),
-    "PASCAL VOC XML": (voc.read, (".xml",)),
-    "LabelMe JSON": (labelme.read, (".json",)),
-    "CSV": (table.read, (".csv", ".tsv")),
-    "YOLO": (yolo.read, (".txt",)),
-    "TFRecord": (tfrecord.read, ("",)),
-}
-_SHOWN = 5
+MISSING = Reason(
+    "image missing", "Images that the annotations name are missing, and their labels are left out."
+)
+_AMBIGUOUS = Reason(
+    "several images of that name",
+    "Annotations could be about several images, and are left out. Write each image's folder in "
+    "them, or put them beside their images.",
+)
+_NOT_LABELLED = Reason("not labelled", "Images are listed, but not labelled, and are left out.")
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: str
+    message: str
+    is_certain: bool  # It is known to hold the annotations of several images.
 
 
 @dataclass
 class Reading:
-    """All that a data set holds in one format."""
+    """All that a data set's annotation files say."""
 
-    format: str
-    entries: list[Entry] = field(default_factory=list)  # Those whose image is there.
+    files: dict[str, Annotations] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    matches: dict[Entry, Match] = field(default_factory=dict)  # Of the entries that have an image.
     missing: list[Entry] = field(default_factory=list)
-    classes: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
 
     @property
-    def merit(self) -> tuple[int, bool, int]:
-        has_splits = len({frozenset(entry.splits) for entry in self.entries}) > 1
-        return len(self.entries), has_splits, len(self.missing)
+    def entries(self) -> Iterator[Entry]:
+        return (entry for annotations in self.files.values() for entry in annotations.entries)
 
 
-def discover(folder: Folder, findings: Findings) -> Reading:
-    """Returns the format that covers most images, and of those one with the user's splits."""
-    readings = _read_all(folder)
-    best = max(readings, key=lambda reading: reading.merit)
-    if not (best.entries or best.missing):
-        raise _nothing_found(folder, readings)
-    # A file that cannot be read may be the best one, so its kind of file counts too.
-    rivals = [r for r in readings if r is best or (r.errors and (r.entries or r.format == "CSV"))]
-    for error in dict.fromkeys(error for reading in rivals for error in reading.errors):
-        findings.error("Annotations cannot be read.", error)
-    findings.raise_errors()
-    tell = findings.warn if best.entries else findings.error
-    outcome = "are left out" if best.entries else f"must be put under {folder.root}"
-    for entry in best.missing:
-        name = repr(entry.image) if entry.image else "its image"
-        tell(
-            f"Images that the annotations name are missing, and {outcome}.",
-            f"{entry.source}: {name}",
-        )
-    findings.raise_errors()
-    others = [reading.format for reading in readings if reading.entries and reading is not best]
-    unused = f" (not used: {', '.join(others)})" if others else ""
-    findings.note(f"Annotations: {best.format}, for {len(best.entries):,} images{unused}")
-    _handle_unlabelled(best, folder, findings)
-    return best
+def discover(folder: Folder, matcher: Matcher) -> Reading:
+    reading = Reading()
+    is_one_file = folder.named_file and not is_yaml(folder.named_file)
+    paths = [str(folder.named_file)] if is_one_file else folder.files
+    for path in Counter("Reading annotations", len(paths)).over(paths):
+        _read(Document(path, folder), reading)
+    _match(reading, folder, matcher)
+    return reading
 
 
-def _read_all(folder: Folder) -> list[Reading]:
-    readings = {name: Reading(name) for name in _FORMATS}
-    counter = Counter("Reading annotations", len(folder.candidates))
-    for path in folder.candidates:
-        counter.advance()
-        for name, (read, endings) in _FORMATS.items():
-            if path.lower().endswith(endings) and _read(path, read, folder, readings[name]):
-                break
-    for reading in readings.values():
-        if reading.entries:
-            mark_splits(reading.entries, folder)
-            reading.entries = _each_once(reading.entries)
-    return list(readings.values())
+def classes_by_origin(entries: Iterable[Entry]) -> dict[tuple[str, str], set[str]]:
+    classes: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
+    for entry in entries:
+        classes[entry.origin].update(shape.name for shape in entry.shapes)
+    return classes
 
 
-def _read(path: str, read: Reader, folder: Folder, reading: Reading) -> bool:
+def _read(document: Document, reading: Reading) -> None:
+    path, failure = document.path, None
+    for form in (form for form in FORMATS if path.lower().endswith(form.endings)):
+        try:
+            annotations = _as_format(document, form)
+        except UnreadableError as error:
+            failure = failure or Failure(path, str(error), is_certain=False)
+            continue
+        except UserError as error:
+            failure = Failure(path, str(error), is_certain=not form.has_sidecars)
+            break
+        if annotations is not None:
+            reading.files[path] = annotations
+            for entry in annotations.entries:
+                entry.format = form.name
+            return
+    if failure:
+        reading.failures.append(failure)
+
+
+def _as_format(document: Document, form: Format) -> Annotations | None:
     try:
-        annotations = read(path, folder)
-    except UserError as error:
-        reading.errors.append(str(error))
-        return False
+        return form.read(document)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
         # JSON can hold any structure, and checking each step would bury the readers.
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        reading.errors.append(f"{path} is not valid {reading.format}: {problem}. Export it again.")
-        return True
-    if annotations is None:
+        message = f"{document.path} is not valid {form.name}: {problem}. Export it again."
+        raise UserError(message) from None
+
+
+def _match(reading: Reading, folder: Folder, matcher: Matcher) -> None:
+    classes, ledger = classes_by_origin(reading.entries), folder.ledger
+    # A record holds its own image, whatever lies beside it.
+    matches = {
+        entry: matcher.find(entry, classes[entry.origin])
+        if entry.is_sidecar or not entry.read_embedded
+        else Match([])
+        for entry in reading.entries
+    }
+    settled = {match.address for match in matches.values() if _is_sure(match)}
+    for entry, match in matches.items():
+        if entry.read_embedded:
+            entry.path = match.paths[0] if _is_sure(match) else None
+            reading.matches[entry] = match
+        elif not entry.is_labelled:
+            ledger.leave_out_entry(entry, _NOT_LABELLED)
+        elif len(match.paths) > 1:
+            some = " or ".join(map(folder.relative, match.paths[:2]))
+            ledger.leave_out_entry(entry, _AMBIGUOUS, f"{entry.place}: {some}")
+        elif not match.paths or _is_anothers(match, matcher, settled):
+            reading.missing.append(entry)
+        else:
+            entry.path = match.paths[0]
+            reading.matches[entry] = match
+
+
+def _is_sure(match: Match) -> bool:
+    doubt = match.doubt
+    return len(match.paths) == 1 and not (doubt.by_inner_name or doubt.by_name_alone)
+
+
+def _is_anothers(match: Match, matcher: Matcher, settled: set[names.Address]) -> bool:
+    """Whether the only namesake of `cam1/0.jpg` is `cam2/0.jpg`, and that is another part."""
+    if not match.doubt.by_name_alone:
         return False
-    reading.classes = list(dict.fromkeys([*reading.classes, *annotations.classes]))
-    for entry in annotations.entries:
-        entry.path = None if entry.read_embedded else folder.find_image(entry)
-        (reading.entries if entry.path or entry.read_embedded else reading.missing).append(entry)
-    return True
-
-
-def _each_once(entries: list[Entry]) -> list[Entry]:
-    """A table of all images often lies beside those of the splits."""
-    unique: dict[object, Entry] = {}
-    for entry in sorted(entries, key=lambda entry: (not entry.splits, not entry.shapes)):
-        unique.setdefault(entry.path or id(entry), entry).splits |= entry.splits
-    return sorted(unique.values(), key=lambda entry: entry.path or "")
-
-
-def _handle_unlabelled(reading: Reading, folder: Folder, findings: Findings) -> None:
-    labelled = {entry.path for entry in reading.entries if entry.path}
-    homes = {os.path.dirname(path) for path in labelled}
-    rest = [p for p in folder.images if p not in labelled and os.path.dirname(p) in homes]
-    if reading.format == "YOLO" and rest:
-        findings.note(f"{len(rest):,} images have no label file, which in YOLO means no objects")
-        negatives = [Entry(path, path, path=path) for path in rest]
-        mark_splits(negatives, folder)
-        reading.entries += negatives
-        return
-    for path in rest:
-        findings.warn("Images have no annotation, and are left out.", path)
-
-
-def _nothing_found(folder: Folder, readings: list[Reading]) -> UserError:
-    if errors := list(dict.fromkeys(error for reading in readings for error in reading.errors)):
-        return UserError("\n".join(errors[:_SHOWN]))
-    endings = collections.Counter(os.path.splitext(path)[1] or "other" for path in folder.files)
-    held = ", ".join(f"{count:,} {ending}" for ending, count in endings.most_common(_SHOWN))
-    return UserError(
-        f"{folder.root} holds no annotations in a known format (its files: {held or 'none'}). "
-        f"Unpack any archive, or export the labels as one of: {', '.join(_FORMATS)}."
-    )
+    own, other = match.address, matcher.addresses[match.paths[0]]
+    is_contradicted = set(own) - set(other) and set(other) - set(own)
+    return bool(is_contradicted) and (own in matcher.parts or other in settled)

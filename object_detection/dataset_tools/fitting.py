@@ -13,7 +13,7 @@ from object_detection.config.pipeline import read_pipeline
 from object_detection.config.run_length import set_length
 from object_detection.config.zoo import PRESETS, config_path
 from object_detection.core.findings import Findings
-from object_detection.dataset_tools.pictures import Checked
+from object_detection.dataset_tools.samples import Sample
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
@@ -24,6 +24,7 @@ _OBJECT_PIXELS = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
 # Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
+_LEAST_PIXELS = 8  # The finest features are this far apart.
 _PASSES = 20
 _STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)
 _MAX_BATCH_ON_CPU, _MIN_BATCH_ON_GPU = 4, 16
@@ -38,7 +39,7 @@ def template(name: str | None) -> TrainEvalPipelineConfig:
 
 def fit(
     config: TrainEvalPipelineConfig,
-    images: Sequence[Checked],
+    images: Sequence[Sample],
     names: Mapping[int, str],
     weights: str | None,
     findings: Findings,
@@ -57,6 +58,7 @@ def fit(
             _augment_more(training)
     elif family != "center_net":
         _fit_anchors(model, images, findings)
+    _warn_of_small_objects(model.image_resizer, images, findings)
     _fit_schedule(config, len(images))
     if weights == "none":
         training.ClearField("fine_tune_checkpoint")
@@ -67,7 +69,7 @@ def fit(
         training.fine_tune_checkpoint = weights
 
 
-def _input_size(images: Sequence[Checked], least: int) -> tuple[int, int]:
+def _input_size(images: Sequence[Sample], least: int) -> tuple[int, int]:
     """Returns a size of the images' usual shape, at which each class's small objects show."""
     sides = collections.defaultdict(list)
     for image in images:
@@ -77,12 +79,34 @@ def _input_size(images: Sequence[Checked], least: int) -> tuple[int, int]:
     # Classes count alike in mAP, however rare they are.
     typical = [np.median(values) for values in sides.values()]
     wanted = max(n / np.quantile(typical, q, method="lower") for q, n in _OBJECT_PIXELS.items())
-    sizes = np.array([image.size for image in images])
+    sizes = np.array([image.picture.size for image in images])
     native = np.median(np.sqrt(sizes.prod(axis=1)))
     side = max(min(wanted, _MOST_ENLARGEMENT * least, native), least)
     stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
     height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
     return height, width
+
+
+def _warn_of_small_objects(resizer: Any, images: Sequence[Sample], findings: Findings) -> None:
+    fixed, bounded = resizer.fixed_shape_resizer, resizer.keep_aspect_ratio_resizer
+    counts = {}
+    for image in images:
+        size = np.array(image.picture.size)
+        if resizer.HasField("fixed_shape_resizer"):
+            size = np.array([fixed.height, fixed.width])
+        elif resizer.HasField("keep_aspect_ratio_resizer"):
+            size = size * min(
+                bounded.min_dimension / size.min(), bounded.max_dimension / size.max()
+            )
+        areas = ((image.boxes[:, 2:] - image.boxes[:, :2]) * size).prod(axis=1)
+        counts[image.path] = int((areas < _LEAST_PIXELS**2).sum())
+    if small := sum(counts.values()):
+        total = sum(len(image.shapes) for image in images)
+        findings.warn(
+            f"{small:,} of {total:,} training objects come to under {_LEAST_PIXELS} pixels at the "
+            "input size, where few are found. Enlarge the image_resizer, or cut the images up.",
+            max(counts, key=counts.__getitem__),
+        )
 
 
 def _augment_more(training: TrainConfig) -> None:
@@ -95,7 +119,7 @@ def _augment_more(training: TrainConfig) -> None:
     options.add(random_adjust_saturation={"min_delta": 0.5, "max_delta": 1.5})
 
 
-def _fit_anchors(model: Any, images: Sequence[Checked], findings: Findings) -> None:
+def _fit_anchors(model: Any, images: Sequence[Sample], findings: Findings) -> None:
     """Changes the anchors' shapes but not their number, so that pretrained heads still fit."""
     generators = getattr(model, "anchor_generator", None) or model.first_stage_anchor_generator
     _, anchors = chosen(generators, "anchor_generator")
@@ -104,7 +128,7 @@ def _fit_anchors(model: Any, images: Sequence[Checked], findings: Findings) -> N
     sizes = np.concatenate(
         [
             (image.boxes[:, 2:] - image.boxes[:, :2])
-            * ((fixed.height, fixed.width) if is_stretched else image.size)
+            * ((fixed.height, fixed.width) if is_stretched else image.picture.size)
             for image in images
         ]
     )

@@ -1,138 +1,147 @@
-"""The files of a user's data set: what there is, their text, and where each image lies."""
+"""The files of a user's data set: what there is, and their bytes."""
 
-import codecs
 import collections
 import functools
-import itertools
-import json
-import operator
 import os
-import posixpath
 import re
-import unicodedata
-import urllib.parse
-from collections.abc import Iterator
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
-from defusedxml import DefusedXmlException, ElementTree
+from object_detection.config import prepared, run_files
+from object_detection.core import files, ownership, paths
+from object_detection.dataset_tools import names
+from object_detection.dataset_tools.archives import Archives, is_archive
+from object_detection.dataset_tools.ledger import Kind, Ledger, Reason
 
-from object_detection.config.text_file import UNDECODED, read_text
-from object_detection.core import files, limits, paths
-from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import Entry
-from object_detection.inputs.images import IMAGE_SUFFIXES
+_Value = TypeVar("_Value")
 
-MANIFEST = "prepared.json"
-# These mark our own output, which people often keep inside their data.
-_OUTPUT_MARKS = {MANIFEST, "metrics.jsonl", "predictions.json", "pyvenv.cfg"}
-_IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs")
-_XML_ENCODING = re.compile(r"""\s*<\?xml[^>]*?(?:encoding=["']([\w-]+)["'][^>]*)?\?>""")
+_OURS = Reason("our own output")
+_HIDDEN_LABELS = "Hidden files are left out. To use them, take the dot from their names."
+_UNREADABLE = "Files or folders cannot be read, and are left out."
+_RESULTS = {"metrics.jsonl", "predictions.json"}
 
 
 class Folder:
-    def __init__(self, data: str) -> None:
-        """`data` is a folder, or one annotation file."""
+    """Lists DATA: a folder, a zip file, or one annotation file with what lies around it.
+
+    With `exhaustive`, the zip files in a folder and the records that we prepared there count too.
+    """
+
+    def __init__(self, data: str, ledger: Ledger, *, exhaustive: bool = False) -> None:
         paths.refuse_unusable(data)
         if not files.exists(data):
             raise paths.not_found(data)
         data = files.absolute(data)
-        self.root = data if files.is_folder(data) else os.path.dirname(data)
-        self.files = list(_walk(self.root))
-        self.images = list(filter(_is_image, self.files)) or _images_beside(self.root)
-        self.candidates = [p for p in self.files if not _is_image(p) and data in (self.root, p)]
-        self._by_stem = collections.defaultdict(list)
-        for path in self.images:
-            self._by_stem[stem(path)].append(path)
-        # Several formats ask for the same file in turn.
-        self.xml = functools.lru_cache(maxsize=1)(_xml)
-        self.json = functools.lru_cache(maxsize=1)(_json)
-        self.named = functools.cache(self._named)
+        is_whole = files.is_folder(data) or is_archive(data)
+        self.root = data if is_whole else os.path.dirname(data)
+        self.named_file = None if is_whole else data
+        self.ledger, self._exhaustive = ledger, exhaustive
+        self.images: list[str] = []
+        self.files: list[str] = []  # All others.
+        self.by_stem: dict[str, list[str]] = collections.defaultdict(list)  # Of images.
+        self.result_folders: set[str] = set()  # Where a run or `predict` may have drawn pictures.
+        self.has_more = False  # Whether `exhaustive` would find more.
+        self._archives, self._ours = Archives(), set[str]()
+        self._memory: dict[tuple[Any, ...], Any] = {}
+        if files.is_folder(self.root):
+            self.include(self.root)
+        else:
+            self._take(self._unpacked(self.root))
+        if not self.images:
+            self._take(self._images_beside())
 
-    def _named(self, pattern: str) -> list[str]:
-        return [path for path in self.files if re.fullmatch(pattern, _name(path))]
+    def include(self, folder: str) -> None:
+        known = {*self.images, *self.files}
+        found = files.walk(folder, self._look_into, self._skipped)
+        self._take(path for path in found if path not in known)
 
-    def find_image(self, entry: Entry) -> str | None:
-        """Of the images with the entry's name, returns the one that lies nearest to it."""
-        written = entry.image.replace("\\", "/")
-        # Files get renamed in pairs, while the name inside stays, so a sidecar's own comes first.
-        names = [entry.source] * entry.is_sidecar + [written, urllib.parse.unquote(written)]
-        for name in filter(None, names):
-            found = self._by_stem.get(stem(name)) or self._by_stem.get(_name(name))
-            if found:
-                return max(found, key=lambda path: _nearness(path, written, entry.source))
-        return None
+    def relative(self, path: str) -> str:
+        inner = path.removeprefix(files.join(self.root, ""))
+        if inner == path and not files.scheme(path):
+            inner = os.path.relpath(path, self.root)
+        return inner.replace(os.sep, "/")
+
+    def named(self, pattern: str) -> list[str]:
+        """Returns the files whose name, in lower case, matches a regular expression."""
+        return [path for path in self.files if re.fullmatch(pattern, names.name(path))]
+
+    def size(self, path: str) -> int:
+        return self._archives.size(path) if path in self._archives else files.size(path)
+
+    def read(self, path: str, limit: int) -> bytes:
+        """Returns up to `limit` bytes, or raises `OSError`."""
+        read = self._archives.read if path in self._archives else files.read
+        return read(path, min(limit, self.size(path)))
+
+    def on_disk(self, path: str) -> str:
+        return self._archives.extract(path) if path in self._archives else path
+
+    def _take(self, found: Iterable[str]) -> None:
+        for path in found:
+            if path in self._ours:
+                self.ledger.leave_out("file", path, _OURS)
+            elif names.is_image(path):
+                self.images.append(path)
+                self.by_stem[names.stem(path)].append(path)
+            elif is_archive(path) and self._exhaustive and path not in self._archives:
+                self.ledger.use("file", path, "archive")
+                self._take(self._unpacked(path))
+            else:
+                self.has_more |= is_archive(path)
+                self.files.append(path)
+
+    def _unpacked(self, archive: str) -> Iterable[str]:
+        for path in self._archives.add(archive):
+            if any(part.startswith(".") for part in names.parts(path[len(archive) :])):
+                self._skipped(path, "hidden")
+            else:
+                yield path
+
+    def _look_into(self, folder: str, held: set[str]) -> bool:
+        """Notes which of a folder's files we wrote, and says whether to skip all of it."""
+        if "pyvenv.cfg" in held and folder != self.root:
+            self.ledger.leave_out("file", folder, Reason("a Python environment"))
+            return True
+        if held & _RESULTS:
+            self.result_folders.add(folder)
+        if prepared.MANIFEST in held and folder == self.root:
+            self.has_more = True
+            if self._exhaustive:
+                return False
+        if prepared.MANIFEST in held:
+            self._ours |= prepared.own_files(folder)
+        if ownership.MARKER in held:
+            self._ours |= ownership.written_by_us(folder)
+        label_maps = (files.join(folder, name) for name in held if name.endswith(".pbtxt"))
+        is_export = "object_detection.json" in held
+        self._ours.update(path for path in label_maps if is_export or run_files.is_copy(path))
+        return False
+
+    def _skipped(self, path: str, why: str) -> None:
+        warning = _UNREADABLE if why.startswith("cannot") else ""
+        if why == "hidden" and (names.is_image(path) or path.lower().endswith((".xml", ".txt"))):
+            warning = _HIDDEN_LABELS
+        kind: Kind = "image" if names.is_image(path) else "file"
+        self.ledger.leave_out(kind, path, Reason(why, warning))
+
+    def _images_beside(self) -> Iterable[str]:
+        parent = os.path.dirname(self.root)
+        try:
+            near = [files.join(parent, name) for name in files.names_in(parent)]
+        except OSError:
+            return []
+        homes = [p for p in near if names.name(p) in names.IMAGE_FOLDERS and p != self.root]
+        return filter(names.is_image, [*near, *(p for home in homes for p in files.walk(home))])
 
 
-def stem(path: str) -> str:
-    return posixpath.splitext(_name(path))[0]
+def once(function: Callable[..., _Value]) -> Callable[..., _Value]:
+    """Keeps a function's results in the `Folder` that is its first argument."""
 
+    @functools.wraps(function)
+    def remembering(folder: Folder, *arguments: object) -> _Value:
+        key = function, *arguments
+        if key not in folder._memory:
+            folder._memory[key] = function(folder, *arguments)
+        return folder._memory[key]
 
-def parts(path: str) -> list[str]:
-    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
-
-
-def text_of(path: str) -> str:
-    """What is not UTF-8 is read as its XML header says, or else as Windows wrote it."""
-    text = read_text(path, "file of annotations", limits.ANNOTATION_FILE_BYTES)
-    if not UNDECODED.search(text):
-        return text
-    header = _XML_ENCODING.match(text)
-    try:
-        encoding = codecs.lookup((header and header[1]) or "utf-8").name
-        encoding = "cp1252" if encoding.startswith("utf") else encoding
-        return text.encode(errors="surrogateescape").decode(encoding, "replace")
-    except LookupError:
-        raise UserError(f"{path} names an unknown encoding. Save it as UTF-8.") from None
-
-
-def _xml(path: str) -> Element:
-    text = text_of(path)
-    header = _XML_ENCODING.match(text)
-    try:
-        root: Element = ElementTree.fromstring(text[header.end() if header else 0 :])
-    except DefusedXmlException:
-        raise UserError(f"{path} declares XML entities, which are not read. Remove them.") from None
-    except ParseError as error:
-        raise UserError(f"{path} is not whole XML: {error}. Mend or remove it.") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
-
-
-def _json(path: str) -> Any:
-    try:
-        return json.loads(text_of(path))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not whole JSON: {error}. Mend or remove it.") from None
-
-
-def _name(path: str) -> str:
-    return parts(path)[-1]
-
-
-def _is_image(path: str) -> bool:
-    return path.lower().endswith(IMAGE_SUFFIXES)
-
-
-def _walk(root: str) -> Iterator[str]:
-    return files.walk(root, lambda folder, names: folder != root and bool(_OUTPUT_MARKS & names))
-
-
-def _images_beside(root: str) -> list[str]:
-    parent = os.path.dirname(root)
-    near = [files.join(parent, name) for name in files.names_in(parent)]
-    near = [path for path in near if path != root]
-    inner = (path for top in near if _name(top) in _IMAGE_FOLDERS for path in _walk(top))
-    return list(filter(_is_image, [*near, *inner]))
-
-
-def _nearness(path: str, written: str, source: str) -> tuple[int, int, int]:
-    own, told, beside = parts(path), parts(written), parts(source)
-    same_end = _shared(own[::-1], told[::-1])
-    words = set(beside[:-1]) | set(re.split(r"[_.-]", beside[-1]))
-    return same_end, _shared(own, beside), len(words & set(own[:-1]))
-
-
-def _shared(first: list[str], second: list[str]) -> int:
-    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
+    return remembering

@@ -15,6 +15,7 @@ class LabelledObject:
     mask: bytes | None = None  # A PNG of the image's size, which is nonzero on the object.
     is_crowd: bool = False
     difficult: bool = False
+    area: float = 0  # In square pixels. 0 is unknown.
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,16 @@ class LabelledImage:
     height: int
     width: int
     objects: Sequence[LabelledObject]
+    source_id: str = ""  # Unique among the records. By default the file name.
 
 
 def to_example(image: LabelledImage) -> tf.train.Example:
     example = tf.train.Example()
     features, objects = example.features.feature, image.objects
     features["image/encoded"].bytes_list.value.append(image.encoded)
-    for key in ("image/filename", "image/source_id"):
-        features[key].bytes_list.value.append(image.filename.encode(errors="backslashreplace"))
+    for key, text in (("filename", image.filename), ("source_id", image.source_id)):
+        encoded = (text or image.filename).encode(errors="backslashreplace")
+        features[f"image/{key}"].bytes_list.value.append(encoded)
     features["image/height"].int64_list.value.append(image.height)
     features["image/width"].int64_list.value.append(image.width)
     for index, edge in enumerate(("ymin", "xmin", "ymax", "xmax")):
@@ -41,6 +44,8 @@ def to_example(image: LabelledImage) -> tf.train.Example:
     for flag in ("is_crowd", "difficult"):
         if any(values := [int(getattr(o, flag)) for o in objects]):
             features[f"image/object/{flag}"].int64_list.value.extend(values)
+    if any(areas := [o.area for o in objects]):
+        features["image/object/area"].float_list.value.extend(areas)
     if masks := [o.mask for o in objects if o.mask is not None]:
         features["image/object/mask"].bytes_list.value.extend(masks)
     return example

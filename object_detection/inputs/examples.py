@@ -181,6 +181,13 @@ def filename_in(data: bytes) -> str:
         return ""
 
 
+def has_values(data: bytes, key: str) -> bool:
+    if key.encode() not in data:  # Quicker than parsing.
+        return False
+    feature = _features_of(data)[key]
+    return any(feature.bytes_list.value) or bool(feature.float_list.value)
+
+
 def image_in(data: bytes) -> bytes:
     return _image(_features_of(data))
 

@@ -1,11 +1,102 @@
 """Folders of labelled images, as users have them."""
 
+import io
+import json
+import random
+from dataclasses import dataclass
+
 import numpy as np
+from PIL import Image
 
 from object_detection.config.label_map import read_label_map
+from object_detection.core.findings import Findings
 from object_detection.dataset_tools import shapes
+from object_detection.dataset_tools.dataset import DataSet, read_data
 from object_detection.inputs.examples import ExampleParser
 from object_detection.inputs.records import RecordIndex
+
+CAT, DOG = ("cat", 10, 20, 50, 60), ("dog", 60, 10, 90, 40)  # With xmin, ymin, xmax and ymax.
+IMAGE = object()  # Stands for a picture of 100 by 80 pixels, unlike any other.
+
+
+def picture(seed, size=(100, 80), kind="JPEG"):
+    noise = Image.frombytes("RGB", (4, 4), random.Random(seed).randbytes(48))
+    noise.resize(size).save(file := io.BytesIO(), kind)
+    return file.getvalue()
+
+
+def write_tree(folder, contents):
+    """Takes bytes, text, JSON values or `IMAGE`, by path."""
+    for name, content in contents.items():
+        (path := folder / name).parent.mkdir(exist_ok=True, parents=True)
+        content = picture(name) if content is IMAGE else content
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def voc(*objects, filename=""):
+    template = (
+        "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin>"
+        "<xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    )
+    body = "".join(template.format(*each) for each in objects)
+    return f"<annotation><filename>{filename}</filename>{body}</annotation>"
+
+
+def table(objects_by_image):
+    rows = [(name, *each) for name, own in objects_by_image.items() for each in own or [()]]
+    return "\n".join(["file,class,xmin,ymin,xmax,ymax", *(",".join(map(str, r)) for r in rows)])
+
+
+def yolo(*objects, classes=("cat", "dog")):
+    return "".join(
+        f"{classes.index(name)} {(x + u) / 200} {(y + v) / 160} {(u - x) / 100} {(v - y) / 80}\n"
+        for name, x, y, u, v in objects
+    )
+
+
+def labelme(*objects):
+    rectangles = [
+        {"label": name, "shape_type": "rectangle", "points": [[x, y], [u, v]]}
+        for name, x, y, u, v in objects
+    ]
+    return {"imagePath": "", "shapes": rectangles}
+
+
+def coco(objects_by_image, classes=("cat", "dog")):
+    return {
+        "images": [{"id": n, "file_name": name} for n, name in enumerate(objects_by_image)],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(classes, 1)],
+        "annotations": [
+            {"image_id": n, "category_id": classes.index(name) + 1, "bbox": [x, y, u - x, v - y]}
+            for n, own in enumerate(objects_by_image.values())
+            for name, x, y, u, v in own
+        ],
+    }
+
+
+@dataclass
+class Read:
+    data_set: DataSet
+    objects: dict  # By each used image's path.
+    warnings: str
+    notes: str
+
+    @property
+    def evaluation(self):
+        return {sample.path for sample in self.data_set.evaluation}
+
+
+def read(data, **options):
+    findings = Findings()
+    data_set = read_data(str(data), findings, **options)
+    objects = {}
+    for sample in (*data_set.training, *data_set.evaluation):
+        boxes = (sample.boxes * (sample.picture.size * 2))[:, [1, 0, 3, 2]].round(3).tolist()
+        pairs = zip(sample.shapes, boxes, strict=True)
+        objects[sample.path] = sorted((shape.name, *box) for shape, box in pairs)
+    return Read(data_set, objects, "\n".join(findings.warnings), "\n".join(findings.notes))
 
 
 def shapes_as_csv(folder, count):

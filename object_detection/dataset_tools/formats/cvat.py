@@ -2,63 +2,61 @@
 
 import math
 import re
-from xml.etree.ElementTree import Element
 
 from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import (
-    Annotations,
-    Entry,
-    Shape,
-    bounds,
-    class_name,
-    declared_size,
-    number,
-)
-from object_detection.dataset_tools.folder import Folder
+from object_detection.dataset_tools import geometry
+from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.documents import Document, Element
+from object_detection.dataset_tools.numbers import declared_size, number
 
 _SHAPES = ("box", "polygon", "ellipse", "mask")
 
 
-def read(path: str, folder: Folder) -> Annotations | None:
-    root = folder.xml(path)
-    if root.tag != "annotations":
+def read(document: Document) -> Annotations | None:
+    path, root = document.path, document.xml
+    if root.tag != "annotations" or root.find(".//bndbox") is not None:
         return None
     if root.find("track") is not None:
         raise UserError(f'{path} holds video tracks. Export it as "CVAT for images".')
-    labels = root.findall("meta//labels/label")
+    labels = [label for label in root.findall("meta//labels/label") if not label.findtext("parent")]
     classes = [class_name(label.findtext("name"), f"{path}: a label") for label in labels]
-    entries = []
-    for image in root.findall("image"):
-        name, size = image.get("name", ""), declared_size(image.get("height"), image.get("width"))
-        place = f"{path}: image {name!r}"
-        shapes = [_shape(child, place) for child in image if child.tag in _SHAPES]
-        for shape in shapes:
-            if classes and shape.name not in classes:
-                raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
-        subset = {image.get("subset", "default").lower()} - {"default"}
-        entries.append(Entry(name, path, shapes, size, splits=subset))
+    entries = [_entry(image, path, set(classes)) for image in root.findall("image")]
     return Annotations(entries, classes)
 
 
+def _entry(image: Element, path: str, classes: set[str]) -> Entry:
+    name, size = (
+        image.get("name", "").strip(),
+        declared_size(image.get("height"), image.get("width")),
+    )
+    entry, place = Entry(name, path, size=size), f"{path}: image {name!r}"
+    entry.splits = {image.get("subset", "").strip().lower()} - {"default", ""}
+    for child in image:
+        if child.tag in _SHAPES:
+            entry.shapes.append(shape := _shape(child, place))
+            if classes and shape.name not in classes:
+                raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
+        elif child.tag != "tag":  # A tag describes the whole image.
+            entry.unread.append(f"{place}: {child.tag!s}")
+    return entry
+
+
 def _shape(element: Element, place: str) -> Shape:
-    name, place = class_name(element.get("label"), place), f"{place}: {element.tag}"
+    name, place = class_name(element.get("label"), place), f"{place}: {element.tag!s}"
 
     def values(*keys: str) -> list[float]:
         return [number(element.get(key), f"{place} {key}") for key in keys]
 
     if element.tag == "polygon":
-        points = [number(v, f"{place} point") for v in re.split("[,;]", element.get("points", ""))]
-        return Shape(name, bounds([points]), [points])
+        words = re.split("[,;]", element.get("points", ""))
+        return geometry.polygon_shape(name, [number(word, f"{place} point") for word in words])
     if element.tag == "mask":
-        top, left, height, width = values("top", "left", "height", "width")
-        return Shape(name, (top, left, top + height, left + width))
-    turn = math.radians(number(element.get("rotation", 0), f"{place} rotation"))
-    cos, sin = abs(math.cos(turn)), abs(math.sin(turn))
+        box = geometry.from_corner(*values("left", "top", "width", "height"))
+        return Shape(name, box, dropped=("mask",))
+    angle = math.radians(number(element.get("rotation", 0), f"{place} rotation"))
     if element.tag == "ellipse":
-        y, x, down, across = values("cy", "cx", "ry", "rx")
-        down, across = math.hypot(down * cos, across * sin), math.hypot(across * cos, down * sin)
+        box = geometry.ellipse(*values("cx", "cy", "rx", "ry"), angle=angle)
     else:
         ymin, xmin, ymax, xmax = values("ytl", "xtl", "ybr", "xbr")
-        y, x, down, across = (ymin + ymax) / 2, (xmin + xmax) / 2, ymax - ymin, xmax - xmin
-        down, across = (down * cos + across * sin) / 2, (across * cos + down * sin) / 2
-    return Shape(name, (y - down, x - across, y + down, x + across))
+        box = geometry.rotated((ymin, xmin, ymax, xmax), angle)
+    return Shape(name, box, dropped=("angle",) if angle else ())

@@ -1,51 +1,56 @@
 """LabelMe: one JSON file for each image, which may hold the image too."""
 
 import base64
-import binascii
 import dataclasses
 import functools
 import math
 from typing import Any
 
-from object_detection.dataset_tools.annotations import (
-    Annotations,
-    Entry,
-    Shape,
-    bounds,
-    class_name,
-    declared_size,
-    number,
-)
+from object_detection.dataset_tools import geometry
+from object_detection.dataset_tools.annotations import Annotations, Detail, Entry, Shape, class_name
+from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.folder import Folder
+from object_detection.dataset_tools.numbers import declared_size, number
 
-_SHAPES = ("polygon", "rectangle", "circle", "mask", "rotation")
+# The shapes that enclose something, and what is lost when each becomes a box.
+_SHAPES: dict[str, tuple[Detail, ...]] = {
+    **dict.fromkeys(("polygon", "rectangle", "circle"), ()),
+    **dict.fromkeys(("rotation", "oriented_rectangle"), ("angle",)),
+    "mask": ("mask",),
+}
 
 
-def read(path: str, folder: Folder) -> Annotations | None:
-    document = folder.json(path)
-    if not isinstance(document, dict) or not {"shapes", "imagePath"} <= document.keys():
+def read(document: Document) -> Annotations | None:
+    path, content = document.path, document.json
+    if not isinstance(content, dict) or not {"shapes", "imagePath"} <= content.keys():
         return None
+    size = declared_size(content.get("imageHeight"), content.get("imageWidth"))
+    entry = Entry(str(content["imagePath"]), path, size=size, is_sidecar=True)
     shapes: dict[object, Shape] = {}
-    for index, item in enumerate(document["shapes"], start=1):
-        if (item.get("shape_type") or "polygon") not in _SHAPES:
-            continue  # Points and lines enclose nothing.
-        shape, group = _shape(item, f"{path}: shape {index}"), item.get("group_id")
-        key = index if group is None else (shape.name, group)
+    for index, item in enumerate(content["shapes"], start=1):
+        place = f"{path}: shape {index}"
+        kind = str(item.get("shape_type") or "polygon").strip().lower()
+        if kind not in _SHAPES or not item["points"]:
+            entry.unread.append(f"{place}: {kind[:40]}")
+            continue
+        shape, group = _shape(item, kind, place), item.get("group_id")
+        key = index if group in (None, "") else (shape.name, group)
         shapes[key] = _joined(shapes[key], shape) if key in shapes else shape
-    size = declared_size(document.get("imageHeight"), document.get("imageWidth"))
-    entry = Entry(str(document["imagePath"]), path, list(shapes.values()), size, is_sidecar=True)
-    if document.get("imageData"):
-        entry.read_embedded = functools.partial(_embedded, path, folder)
+    entry.shapes = list(shapes.values())
+    if content.get("imageData"):
+        entry.read_embedded = functools.partial(_embedded, path, document.folder)
     return Annotations([entry])
 
 
-def _shape(item: dict[str, Any], place: str) -> Shape:
-    name, kind = class_name(item.get("label"), place), item.get("shape_type") or "polygon"
+def _shape(item: dict[str, Any], kind: str, place: str) -> Shape:
+    name = class_name(item.get("label"), place)
     points = [number(value, f"{place}: a point") for x, y in item["points"] for value in (x, y)]
+    if kind == "polygon":
+        return geometry.polygon_shape(name, points)
     if kind == "circle":
         (x, y), radius = points[:2], math.dist(points[:2], points[2:])
-        return Shape(name, (y - radius, x - radius, y + radius, x + radius))
-    return Shape(name, bounds([points]), [points] if kind == "polygon" and points[4:] else None)
+        return Shape(name, geometry.ellipse(x, y, radius, radius))
+    return Shape(name, geometry.bounds([points]), dropped=_SHAPES[kind])
 
 
 def _joined(first: Shape, second: Shape) -> Shape:
@@ -54,11 +59,11 @@ def _joined(first: Shape, second: Shape) -> Shape:
     outline = None
     if isinstance(first.outline, list) and isinstance(second.outline, list):
         outline = first.outline + second.outline
-    return dataclasses.replace(first, box=bounds(corners), outline=outline)
+    return dataclasses.replace(first, box=geometry.bounds(corners), outline=outline)
 
 
 def _embedded(path: str, folder: Folder) -> bytes:
     try:
-        return base64.b64decode(str(folder.json(path)["imageData"]))
-    except (binascii.Error, ValueError):
+        return base64.b64decode(str(Document(path, folder).json["imageData"]))
+    except ValueError:
         return b""  # Named later, as an image that cannot be decoded.

@@ -1,89 +1,100 @@
-"""The tutorials' CSV: a row for each box, in pixels, however a spreadsheet has saved it."""
-
-import csv
-import io
-import itertools
-import re
-from collections.abc import Iterator
+"""CSV: a row for each box."""
 
 from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import (
-    Annotations,
-    Entry,
-    Shape,
-    class_name,
-    declared_size,
-    number,
-)
-from object_detection.dataset_tools.folder import Folder, text_of
+from object_detection.dataset_tools import geometry, names
+from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.documents import Document
+from object_detection.dataset_tools.formats import table_columns
+from object_detection.dataset_tools.formats.table_columns import CORNERS, Columns
+from object_detection.dataset_tools.formats.table_rows import Row, Table, find_header
+from object_detection.dataset_tools.numbers import decimal_mark, declared_size, number
 
-_EDGES = ("ymin", "xmin", "ymax", "xmax")
-_SPELLINGS = {
-    **dict.fromkeys(("image", "file", "imagename", "imagepath", "imageid", "path"), "filename"),
-    **dict.fromkeys(("label", "classname", "labelname", "category", "name"), "class"),
-    **dict(zip(("y1", "x1", "y2", "x2"), _EDGES, strict=True)),
-}
-_REQUIRED = ("filename", "class", *_EDGES)
-_TITLE_ROWS = 20
+_YES = ("1", "1.0", "true", "yes")
 
 
-def read(path: str, folder: Folder) -> Annotations | None:
-    text = text_of(path)
-    for delimiter in ",;\t|":
-        rows = _rows(text, delimiter, path)
-        for _, cells in itertools.islice(rows, _TITLE_ROWS):
-            if set(_EDGES) & set(columns := _columns(cells)):
-                return Annotations(_entries(rows, columns, path))
-    return None
-
-
-def _rows(text: str, delimiter: str, path: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield reader.line_num, stripped
-    except csv.Error as error:
-        raise UserError(f"{path}:{reader.line_num}: {error}. Is a quote left open?") from None
-
-
-def _columns(cells: list[str]) -> list[str]:
-    """A column that has a usual name keeps it from the other spellings."""
-    plain = [re.sub(r"[\s_-]", "", cell.casefold()) for cell in cells]
-    columns = list(plain)
-    for index, name in enumerate(plain):
-        if (usual := _SPELLINGS.get(name, name)) not in columns:
-            columns[index] = usual
-    return columns
-
-
-def _entries(rows: Iterator[tuple[int, list[str]]], columns: list[str], path: str) -> list[Entry]:
-    if missing := [name for name in _REQUIRED if name not in columns]:
+def read(document: Document) -> Annotations | None:
+    path = document.path
+    if table := find_header(document, table_columns.is_header):
+        columns = table_columns.from_header(table.header, path)
+        return Annotations(_entries(table, _below_header(table, path), columns, path))
+    table = find_header(document, table_columns.is_headerless_row)
+    if table is None or any(_is_other_header(cells, table) for _, cells in table.above):
+        return None
+    negatives = [(line, cells) for line, cells in table.above if any(map(names.is_image, cells))]
+    rows = [*negatives, (table.line, table.header), *table.rows]
+    columns = table_columns.from_layout([cells for _, cells in rows], path)
+    entries = _entries(table, rows, columns, path)
+    boxes = (shape.box for entry in entries for shape in entry.shapes)
+    if any(ymax < ymin or xmax < xmin for ymin, xmin, ymax, xmax in boxes):
         raise UserError(
-            f"{path} has no column {', '.join(missing)}. It needs {', '.join(_REQUIRED)}."
+            f"{path} has no header row, and its numbers are not {', '.join(CORNERS)}. Add a "
+            "header that names them, such as: filename,x,y,width,height,class"
         )
-    if twice := [name for name in _REQUIRED if columns.count(name) > 1]:
-        raise UserError(f"{path} has two columns named {twice[0]}. Remove one.")
-    entries: dict[str, Entry] = {}
-    for line, cells in rows:
-        if _columns(cells) == columns:
+    order = ", ".join(sorted(columns, key=columns.__getitem__))
+    return Annotations(entries, warnings=[f"A table without a header is read as: {order}."])
+
+
+def _is_other_header(cells: list[str], table: Table) -> bool:
+    """A title fills a cell or two. A header that we do not know fills as many as a row."""
+    return sum(map(bool, cells)) >= sum(map(bool, table.header))
+
+
+def _below_header(table: Table, path: str) -> list[Row]:
+    header = [cell.casefold() for cell in table.header]
+    rows = []
+    for line, cells in table.rows:
+        if [cell.casefold() for cell in cells] == header:
             continue  # Tables that were joined repeat their header.
-        row, place = dict(zip(columns, cells, strict=False)), f"{path}:{line}"
-        if any(cells[len(columns) :]):
+        if any(cells[len(header) :]):
             raise UserError(
-                f"{place} has {len(cells)} cells, and the header {len(columns)}. "
+                f"{path}:{line} has {len(cells)} cells, and the header {len(header)}. "
                 "Put quotes around a value that holds the separator."
             )
+        rows.append((line, cells))
+    return rows
+
+
+def _entries(table: Table, rows: list[Row], columns: Columns, path: str) -> list[Entry]:
+    keys = table_columns.box_columns(columns)
+    records = [
+        (f"{path}:{line}", {key: cells[i] for key, i in columns.items() if i < len(cells)})
+        for line, cells in rows
+    ]
+    values = (row.get(key) for _, row in records for key in keys)
+    mark = decimal_mark(values, dots_may_group=table.separator != ",")
+    entries: dict[tuple[str, str], Entry] = {}
+    for place, row in records:
         if not (name := row.get("filename")):
             raise UserError(f"{place} has no filename. Fill it in, or remove the row.")
-        size = declared_size(row.get("height"), row.get("width"))
-        entry = entries.setdefault(name, Entry(name, path, size=size))
-        if any(row.get(key) for key in ("class", *_EDGES)):
-            ymin, xmin, ymax, xmax = (number(row.get(e), f"{place}: {e}") for e in _EDGES)
-            entry.shapes.append(
-                Shape(class_name(row.get("class"), place), (ymin, xmin, ymax, xmax))
+        if any("\n" in cell for cell in (name, row.get("class", ""))):
+            raise UserError(f"{place} ends a cell of several lines. Is a quote left open above?")
+        split = row.get("split", "").lower().replace("unassigned", "")
+        if (name, split) not in entries:
+            size = declared_size(row.get("image_height"), row.get("image_width"), mark)
+            entries[name, split] = Entry(
+                name, path, size=size, splits={split} - {""}, may_be_centred=keys[0] == "x"
             )
-    in_fractions = all(max(shape.box) <= 1 for e in entries.values() for shape in e.shapes)
-    for entry in entries.values():
-        entry.in_fractions = in_fractions
+        if any(row.get(key) for key in ("class", *keys)):
+            entries[name, split].shapes.append(_shape(row, keys, mark, place))
     return list(entries.values())
+
+
+def _shape(row: dict[str, str], keys: tuple[str, ...], mark: str | None, place: str) -> Shape:
+    x, y, third, fourth = (number(row.get(key), f"{place}: {key}", mark) for key in keys)
+    if row.get("angle") and number(row["angle"], f"{place}: the angle", mark):
+        raise UserError(
+            f"{place} has the angle {row['angle']}, whose unit and pivot a table does not give. "
+            "Export upright boxes, or remove that column if the boxes are upright already."
+        )
+    if keys == CORNERS:
+        box = y, x, fourth, third
+    else:
+        to_box = geometry.from_centre if keys[0] == "centre_x" else geometry.from_corner
+        box = to_box(x, y, third, fourth)
+    return Shape(
+        class_name(row.get("class"), place),
+        box,
+        is_crowd=row.get("is_crowd", "").lower() in _YES,
+        difficult=row.get("difficult", "").lower() in _YES,
+        dropped=() if row.get("confidence", "") in ("", *_YES) else ("confidence",),
+    )

@@ -2,52 +2,92 @@
 
 import os
 
+from object_detection.config.label_map import LabelMap
 from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape
+from object_detection.dataset_tools.annotations import Annotations, Detail, Entry, Shape
 from object_detection.dataset_tools.classes import label_map_in
-from object_detection.dataset_tools.folder import Folder
-from object_detection.inputs.examples import ExampleParser, describe_classes, image_in
-from object_detection.inputs.records import BadRecordError, RecordIndex, is_record_file
+from object_detection.dataset_tools.documents import Document, UnreadableError
+from object_detection.inputs.examples import (
+    CLIPPED,
+    DROPPED,
+    ExampleParser,
+    describe_classes,
+    has_values,
+    image_in,
+)
+from object_detection.inputs.records import (
+    START_BYTES,
+    BadRecordError,
+    RecordIndex,
+    starts_a_record,
+)
 
 
-def read(path: str, folder: Folder) -> Annotations | None:
-    if not is_record_file(path) or "tfevents" in os.path.basename(path):
-        return None
-    index, label_map = RecordIndex([path]), label_map_in(folder)
-    names = label_map.names() if label_map else {}
-    entries = []
+def read(document: Document) -> Annotations | None:
+    path, folder = document.path, document.folder
+    try:
+        if "tfevents" in os.path.basename(path) or not starts_a_record(
+            folder.read(path, START_BYTES)
+        ):
+            return None
+        index, label_map = RecordIndex([folder.on_disk(path)]), label_map_in(folder)
+    except OSError as error:
+        raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
+    names, ids = _classes(label_map)
+    annotations, warnings = Annotations([]), set[str]()
     for number in range(len(index)):
         try:
-            entries.append(
-                _entry(index, number, names, label_map.ids_by_text() if label_map else {})
-            )
+            annotations.entries.append(_entry(index, number, path, names, ids, warnings))
         except BadRecordError as error:
-            raise UserError(f"{index.place(number)}: {error}") from None
-    return Annotations(entries)
+            raise UserError(f"{path}, record {number}: {error}") from None
+    annotations.warnings = sorted(warnings)
+    return annotations
 
 
-def _entry(index: RecordIndex, number: int, names: dict[int, str], ids: dict[str, int]) -> Entry:
+def _classes(label_map: LabelMap | None) -> tuple[dict[int, str], dict[str, int]]:
+    return (label_map.names(), label_map.ids_by_text()) if label_map else ({}, {})
+
+
+def _entry(
+    index: RecordIndex,
+    number: int,
+    path: str,
+    names: dict[int, str],
+    ids: dict[str, int],
+    warnings: set[str],
+) -> Entry:
     data = index.read(number)
     texts, mask_type = describe_classes(data)
-    if not ids:  # Without a label map, the record's own text names its classes.
+    has_label_map = bool(ids)
+    if not has_label_map:  # The record's own text then names its classes.
         names = dict(enumerate(dict.fromkeys(texts), start=1))
         ids = {text: id_ for id_, text in names.items()}
     example = ExampleParser(ids, mask_type=mask_type)(data)
     objects = example.objects
-    outlines = example.encoded_masks or [None] * len(objects.boxes)
-    shapes = [
-        Shape(names.get(id_, str(id_)), tuple(box), outline, is_crowd, difficult)
-        for id_, box, outline, is_crowd, difficult in zip(
-            objects.classes.tolist(),
-            objects.boxes.tolist(),
-            outlines,
-            objects.is_crowd.tolist(),
-            objects.difficult.tolist(),
-            strict=True,
+    dropped: list[Detail] = ["keypoints"] if has_values(data, "image/object/keypoint/x") else []
+    if not mask_type and has_values(data, "image/object/mask"):
+        dropped.append("mask")
+    if (objects.weights != 1).any():
+        dropped.append("weight")
+    name = example.filename or f"{os.path.basename(path)}-{number}"
+    entry = Entry(name, path, size=example.declared_size, in_fractions=True)
+    for row, id_ in enumerate(objects.classes.tolist()):
+        entry.shapes.append(
+            Shape(
+                names.get(id_, str(id_)),
+                tuple(objects.boxes[row].tolist()),
+                example.encoded_masks[row] if example.encoded_masks else None,
+                is_crowd=bool(objects.is_crowd[row]),
+                difficult=bool(objects.difficult[row]),
+                area=float(objects.areas[row]),
+                dropped=tuple(dropped),
+            )
         )
-    ]
-    name = example.filename or f"{os.path.basename(index.paths[0])}-{number}"
-    entry = Entry(name, index.paths[0], shapes, example.declared_size, in_fractions=True)
+    for kind, case in example.repairs:
+        if kind == DROPPED:
+            entry.unread.append(f"{path}, record {number}: no area, at {case}")
+        elif has_label_map or kind == CLIPPED:
+            warnings.add(kind)
     if example.encoded_image:
         entry.read_embedded = lambda: image_in(index.read(number))
     return entry

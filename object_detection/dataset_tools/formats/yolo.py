@@ -1,79 +1,102 @@
 """YOLO: a text file for each image, with class numbers that a list elsewhere names."""
 
-import functools
+import collections
 import os
 import re
-from typing import Any
-
-import yaml
 
 from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import (
-    Annotations,
-    Entry,
-    Shape,
-    bounds,
-    class_name,
-    number,
+from object_detection.dataset_tools import names
+from object_detection.dataset_tools.annotations import Annotations, Entry
+from object_detection.dataset_tools.documents import Document
+from object_detection.dataset_tools.folder import Folder, once
+from object_detection.dataset_tools.formats.yolo_rows import Layout, infer_layout, to_shape
+from object_detection.dataset_tools.formats.yolo_settings import (
+    Settings,
+    is_class_list,
+    settings_for,
 )
-from object_detection.dataset_tools.folder import Folder, text_of
+from object_detection.dataset_tools.numbers import decimal_mark, number
 
-_CLASS_LISTS = r".*\.(names|labels)|(classes|labels|_classes)\.txt"
-_ROW = re.compile(r"\s*\d+(\.0*)?(\s+-?[\d.,]+([eE][-+]?\d+)?){3,}\s*")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _MAX_UNNAMED = 10_000
+_UNNAMED = "YOLO's classes are named by their numbers. Add a data.yaml or a classes.txt."
+
+Row = tuple[int, str, list[str]]  # The line's number, the class, and the numbers after it.
 
 
-def read(path: str, folder: Folder) -> Annotations | None:
-    entry = Entry("", path, in_fractions=True, is_sidecar=True)
-    lines = [(n, text) for n, text in enumerate(text_of(path).split("\n"), 1) if text.strip()]
-    if not (any(_ROW.fullmatch(text) for _, text in lines) if lines else folder.find_image(entry)):
+def read(document: Document) -> Annotations | None:
+    path, folder = document.path, document.folder
+    if is_class_list(path, folder):
         return None
-    listing, names = _class_list(folder)
-    for line, text in lines:
+    rows = _rows(document)
+    has_image = names.stem(path) in folder.by_stem or names.is_image(names.stem(path))
+    is_label = (len(words) >= 3 and (has_image or label.isdecimal()) for _, label, words in rows)
+    if not (any(is_label) if rows else has_image):
+        return None
+    settings = settings_for(folder, os.path.dirname(path))
+    entry = Entry("", path, in_fractions=True, is_sidecar=True)
+    layout = _layout(folder, settings) if any(len(words) > 5 for *_, words in rows) else Layout()
+    for line, label, words in rows:
         place = f"{path}:{line}"
-        index, *values = (number(word, f"{place}: a value") for word in text.split())
-        if index not in range(len(names) or _MAX_UNNAMED):
-            known = f"{listing} lists 0 to {len(names) - 1}" if names else "classes count from 0"
-            raise UserError(f"{place} has class {index:g}, and {known}. Correct one of them.")
-        entry.shapes.append(_shape(names[int(index)] if names else f"{index:.0f}", values, place))
-    return Annotations([entry], names)
+        if not words:
+            raise UserError(f"{place} is {label[:60]!r}. It needs a class and four numbers.")
+        name = _class(label, settings, place)
+        entry.shapes.append(to_shape(name, _numbers(words, place), layout, place))
+    is_unnamed = any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes
+    warnings = [text for text in (layout.warning, _UNNAMED * is_unnamed) if text]
+    return Annotations([entry], list(settings.classes.values()), warnings=warnings)
 
 
-def settings(folder: Folder) -> tuple[str, dict[str, Any]]:
-    """Returns the path and content of the data set's YAML file, or an empty pair."""
-    for path in folder.named(r".*\.ya?ml"):
-        text = text_of(path)
-        if not re.search(r"^names\s*:", text, re.MULTILINE):
+def _rows(document: Document) -> list[Row]:
+    rows = []
+    for line, text in document.lines:
+        words = re.sub(r",\s|;", " ", text).split()
+        if len(words) < 4:  # Commas are then the separator, and no decimal marks.
+            words = [word for word in re.split(r"\s*,\s*", text) if word]
+        # A class may be written as its name, which may hold spaces.
+        first = next((i for i in range(1, len(words)) if _NUMBER.fullmatch(words[i])), len(words))
+        first = 1 if words and _NUMBER.fullmatch(words[0]) else first
+        rows.append((line, " ".join(words[:first]), words[first:]))
+    return rows
+
+
+def _numbers(words: list[str], place: str) -> list[float]:
+    mark = decimal_mark(words)
+    return [number(word, f"{place}: a value", mark) for word in words]
+
+
+def _class(label: str, settings: Settings, place: str) -> str:
+    classes = settings.classes
+    if not _NUMBER.fullmatch(label):
+        if classes and label not in classes.values():
+            raise UserError(f"{place} has class {label[:60]!r}, which {settings.path} lacks.")
+        return label
+    index = number(label, f"{place}: the class")
+    if index in classes or (not classes and index % 1 == 0 and 0 <= index < _MAX_UNNAMED):
+        return classes.get(int(index), f"{index:.0f}")
+    known = f"{settings.path} lists 0 to {max(classes)}" if classes else "classes count from 0"
+    raise UserError(f"{place} has class {index:g}, and {known}. Correct one of them.")
+
+
+def _layout(folder: Folder, settings: Settings) -> Layout:
+    if keypoints := settings.keypoints:
+        return Layout(4 + keypoints[0] * keypoints[1])
+    if settings.values.get("task") in ("segment", "obb"):
+        return Layout()
+    return _inferred_layouts(folder).get(settings.path, Layout())
+
+
+@once
+def _inferred_layouts(folder: Folder) -> dict[str, Layout]:
+    """Returns the layout of each data set in the folder, by the path of its class list."""
+    long_rows: dict[str, list[list[float]]] = collections.defaultdict(list)
+    for path in folder.named(r".*\.txt"):
+        if names.stem(path) not in folder.by_stem:
             continue
         try:
-            # Everything stays text, or a class called "no" would become False.
-            return path, dict(yaml.load(text, yaml.BaseLoader))
-        except (yaml.YAMLError, RecursionError) as error:
-            raise UserError(f"{path} is not whole YAML: {' '.join(str(error).split())}") from None
-    return "", {}
-
-
-@functools.lru_cache(maxsize=1)
-def _class_list(folder: Folder) -> tuple[str, list[str]]:
-    path, content = settings(folder)
-    names = content.get("names")
-    if isinstance(names, dict):
-        names = [names.get(str(index), str(index)) for index in range(len(names))]
-    if not isinstance(names, list):
-        lists = folder.named(_CLASS_LISTS)
-        path = min(lists, key=lambda path: (path.count(os.sep), path), default="")
-        names = list(filter(str.strip, text_of(path).split("\n"))) if path else []
-    return path, [class_name(name, f"{path}: class {n}") for n, name in enumerate(names)]
-
-
-def _shape(name: str, values: list[float], place: str) -> Shape:
-    if len(values) >= 6 and len(values) % 2 == 0 and max(values) <= 1.5:
-        return Shape(name, bounds([values]), [values])
-    # A confidence or keypoints may follow the box.
-    if len(values) < 4 or max(values[:4]) > 1.5:
-        raise UserError(
-            f"{place} has {' '.join(f'{value:g}' for value in values[:8])} after its class. It "
-            "needs the centre's x and y, the width and the height, as fractions of the image."
-        )
-    x, y, width, height = values[:4]
-    return Shape(name, (y - height / 2, x - width / 2, y + height / 2, x + width / 2))
+            rows = [_numbers(w, "") for *_, w in _rows(Document(path, folder)) if len(w) > 5]
+            if rows:
+                long_rows[settings_for(folder, os.path.dirname(path)).path] += rows
+        except UserError:
+            continue  # It is named when its turn comes.
+    return {path: infer_layout(rows) for path, rows in long_rows.items()}
