@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection.core import boxes as box_ops
 from object_detection.core.nms import NonMaxSuppression
 from object_detection.core.structures import DetectionBatch
 from object_detection.export.tflite_file import CANDIDATES
-from object_detection.metrics.pascal_evaluation import iou
 
 Floats = NDArray[np.floating[Any]]
 COMPARED = 20  # So many of each side's best detections.
@@ -90,6 +90,12 @@ def mask_difference(found: DetectionBatch, reference: Reference) -> float:
             changed = np.abs(expected.masks[own] - found.masks[index]).max(axis=(1, 2))
             differences.append((changed - _MASK_SHIFT * moved)[moved.argmin()])
     return float(np.max(differences))
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """Takes boxes [N, 4] and [M, 4]. Returns [N, M]."""
+    first, second = first.astype(np.float32), second.astype(np.float32)
+    return np.asarray(box_ops.iou(first[:, np.newaxis], second[np.newaxis]))
 
 
 def _nth_best(scores: Floats, n: int) -> float:

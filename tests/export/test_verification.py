@@ -10,7 +10,6 @@ from object_detection.core.errors import RunError
 from object_detection.core.nms import NonMaxSuppression
 from object_detection.export import comparison, samples, verification
 from object_detection.export.runners import Runner, tidied
-from object_detection.metrics.pascal_evaluation import iou
 
 
 class Altered(Runner):
@@ -34,7 +33,7 @@ def rows(parts, which):
 
 def shift_the_best_box(parts, by=0.02):
     parts["boxes"][0] += by
-    overlaps = iou(parts["boxes"][:1], parts["boxes"])[0]
+    overlaps = comparison.iou(parts["boxes"][:1], parts["boxes"])[0]
     is_suppressed = (parts["classes"] == parts["classes"][0]) & (overlaps > 0.5)
     return rows(parts, [0, *np.flatnonzero(~is_suppressed)])
 
