@@ -37,7 +37,7 @@ class Shape:
 
 
 @dataclass(eq=False)
-class Entry:
+class ImageEntry:
     """What one annotation file says of one image."""
 
     image: str  # Its name or path, as written.
@@ -75,10 +75,10 @@ class Entry:
 
 
 @dataclass
-class Annotations:
+class AnnotationFile:
     """One file's content."""
 
-    entries: list[Entry]
+    entries: list[ImageEntry]
     classes: Sequence[str] = ()  # Those that the file lists, in order.
     category_ids: Mapping[str, str] = field(default_factory=dict)  # COCO's own, by class name.
     warnings: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from object_detection.config.text_file import decode
 from object_detection.core import limits
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
-from object_detection.dataset_tools.annotations import Annotations
+from object_detection.dataset_tools.annotations import AnnotationFile
 from object_detection.dataset_tools.folder import Folder, once
 
 # Cyrillic and Greek letters that look like Latin ones.
@@ -72,7 +72,7 @@ def number_classes(
 
 
 def tell_renumbering(
-    files: Mapping[str, Annotations], names: Mapping[int, str], findings: Findings
+    files: Mapping[str, AnnotationFile], names: Mapping[int, str], findings: Findings
 ) -> None:
     """Results carry our ids, so a tool that compares them with the user's file must be told."""
     ids = {name: str(id_) for id_, name in names.items()}

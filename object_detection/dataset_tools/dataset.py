@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 from object_detection.core.findings import Findings
 from object_detection.dataset_tools import leftovers
-from object_detection.dataset_tools.annotations import Entry
+from object_detection.dataset_tools.annotations import ImageEntry
 from object_detection.dataset_tools.classes import label_map_in, number_classes, tell_renumbering
 from object_detection.dataset_tools.discovery import Reading, discover
 from object_detection.dataset_tools.folder import Folder
 from object_detection.dataset_tools.ledger import Ledger, Reason
-from object_detection.dataset_tools.matching import Match, Matcher
+from object_detection.dataset_tools.matching import ImageMatch, ImageMatcher
 from object_detection.dataset_tools.merging import Merger
 from object_detection.dataset_tools.pictures import open_pictures
-from object_detection.dataset_tools.samples import Sample, check_samples
+from object_detection.dataset_tools.samples import CheckedSample, check_samples
 from object_detection.dataset_tools.splits import choose_splits
 from object_detection.dataset_tools.units import decide_units
 from object_detection.dataset_tools.user_splits import include_yaml_folders, mark_splits
@@ -26,8 +26,8 @@ _NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out."
 
 @dataclass(frozen=True)
 class DataSet:
-    training: Sequence[Sample]
-    evaluation: Sequence[Sample]
+    training: Sequence[CheckedSample]
+    evaluation: Sequence[CheckedSample]
     names: dict[int, str]
     ids: dict[str, int]  # By each spelling in use.
     folder: Folder
@@ -52,7 +52,7 @@ class DataSet:
             ]
         )
 
-    def _digest(self, describe: Callable[[Sample], list[object]]) -> str:
+    def _digest(self, describe: Callable[[CheckedSample], list[object]]) -> str:
         digest = hashlib.sha256(json.dumps(self.names).encode())
         for side, samples in enumerate((self.training, self.evaluation)):
             for sample in samples:
@@ -97,12 +97,12 @@ def read_data(
     return DataSet(training, evaluation, names, ids, folder)
 
 
-def _find_annotations(data: str, findings: Findings) -> tuple[Folder, Matcher, Reading]:
+def _find_annotations(data: str, findings: Findings) -> tuple[Folder, ImageMatcher, Reading]:
     """Zip files and prepared records are often copies: they count only if nothing else does."""
     for exhaustive in (False, True):
         folder = Folder(data, Ledger(Findings()), exhaustive=exhaustive)
         include_yaml_folders(folder)
-        reading = discover(folder, matcher := Matcher(folder))
+        reading = discover(folder, matcher := ImageMatcher(folder))
         if reading.matches or not folder.has_more:
             break
     findings.absorb(folder.ledger.findings)
@@ -116,18 +116,20 @@ def _find_annotations(data: str, findings: Findings) -> tuple[Folder, Matcher, R
     return folder, matcher, reading
 
 
-def _samples(reading: Reading, folder: Folder, matcher: Matcher) -> tuple[list[Sample], list[str]]:
+def _samples(
+    reading: Reading, folder: Folder, matcher: ImageMatcher
+) -> tuple[list[CheckedSample], list[str]]:
     """Returns the usable images, and the formats that label them, the main one first."""
     findings = folder.ledger.findings
     backgrounds = leftovers.backgrounds(reading, folder)
-    matches = reading.matches | dict.fromkeys(backgrounds, Match([]))
+    matches = reading.matches | dict.fromkeys(backgrounds, ImageMatch([]))
     mark_splits(list(matches), folder, matcher)
     pictures = open_pictures(matches, folder)
     decide_units(pictures, findings)
     merger = Merger(pictures, matches, folder.ledger)
     places = {entry: place for place, entry in enumerate(matches)}
 
-    def order(entries: list[Entry]) -> tuple[object, ...]:
+    def order(entries: list[ImageEntry]) -> tuple[object, ...]:
         entry = entries[0]
         path = "" if entry.read_embedded else entry.path
         return entry.is_background, path, not entry.splits, not entry.shapes, places[entry]
@@ -144,7 +146,9 @@ def _samples(reading: Reading, folder: Folder, matcher: Matcher) -> tuple[list[S
     return samples, merger.formats
 
 
-def _account(samples: Sequence[Sample], sides: dict[str, Sequence[Sample]], ledger: Ledger) -> None:
+def _account(
+    samples: Sequence[CheckedSample], sides: dict[str, Sequence[CheckedSample]], ledger: Ledger
+) -> None:
     purposes = {sample: purpose for purpose, own in sides.items() for sample in own}
     for sample in samples:
         splits = " and ".join(sorted(sample.entry.splits))

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.annotations import Annotations, Entry
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry
 from object_detection.dataset_tools.documents import Document, UnreadableError
 from object_detection.dataset_tools.folder import Folder
-from object_detection.dataset_tools.formats import FORMATS, Format
+from object_detection.dataset_tools.formats import FORMATS, AnnotationFormat
 from object_detection.dataset_tools.formats.yolo_settings import is_yaml
 from object_detection.dataset_tools.ledger import Reason
-from object_detection.dataset_tools.matching import Match, Matcher
+from object_detection.dataset_tools.matching import ImageMatch, ImageMatcher
 from object_detection.reporting.progress import Counter
 
 MISSING = Reason(
@@ -37,17 +37,19 @@ class Failure:
 class Reading:
     """All that a data set's annotation files say."""
 
-    files: dict[str, Annotations] = field(default_factory=dict)
+    files: dict[str, AnnotationFile] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
-    matches: dict[Entry, Match] = field(default_factory=dict)  # Of the entries that have an image.
-    missing: list[Entry] = field(default_factory=list)
+    matches: dict[ImageEntry, ImageMatch] = field(
+        default_factory=dict
+    )  # Of the entries that have an image.
+    missing: list[ImageEntry] = field(default_factory=list)
 
     @property
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ImageEntry]:
         return (entry for annotations in self.files.values() for entry in annotations.entries)
 
 
-def discover(folder: Folder, matcher: Matcher) -> Reading:
+def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
     reading = Reading()
     is_one_file = folder.named_file and not is_yaml(folder.named_file)
     paths = [str(folder.named_file)] if is_one_file else folder.files
@@ -57,7 +59,7 @@ def discover(folder: Folder, matcher: Matcher) -> Reading:
     return reading
 
 
-def classes_by_origin(entries: Iterable[Entry]) -> dict[tuple[str, str], set[str]]:
+def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], set[str]]:
     classes: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
     for entry in entries:
         classes[entry.origin].update(shape.name for shape in entry.shapes)
@@ -84,7 +86,7 @@ def _read(document: Document, reading: Reading) -> None:
         reading.failures.append(failure)
 
 
-def _as_format(document: Document, form: Format) -> Annotations | None:
+def _as_format(document: Document, form: AnnotationFormat) -> AnnotationFile | None:
     try:
         return form.read(document)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
@@ -94,13 +96,13 @@ def _as_format(document: Document, form: Format) -> Annotations | None:
         raise UserError(message) from None
 
 
-def _match(reading: Reading, folder: Folder, matcher: Matcher) -> None:
+def _match(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
     classes, ledger = classes_by_origin(reading.entries), folder.ledger
     # A record holds its own image, whatever lies beside it.
     matches = {
         entry: matcher.find(entry, classes[entry.origin])
         if entry.is_sidecar or not entry.read_embedded
-        else Match([])
+        else ImageMatch([])
         for entry in reading.entries
     }
     settled = {match.address for match in matches.values() if _is_sure(match)}
@@ -120,14 +122,14 @@ def _match(reading: Reading, folder: Folder, matcher: Matcher) -> None:
             reading.matches[entry] = match
 
 
-def _is_sure(match: Match) -> bool:
-    doubt = match.doubt
-    return len(match.paths) == 1 and not (doubt.by_inner_name or doubt.by_name_alone)
+def _is_sure(match: ImageMatch) -> bool:
+    rank = match.rank
+    return len(match.paths) == 1 and not (rank.by_inner_name or rank.by_name_alone)
 
 
-def _is_anothers(match: Match, matcher: Matcher, settled: set[names.Address]) -> bool:
+def _is_anothers(match: ImageMatch, matcher: ImageMatcher, settled: set[names.Address]) -> bool:
     """Whether the only namesake of `cam1/0.jpg` is `cam2/0.jpg`, and that is another part."""
-    if not match.doubt.by_name_alone:
+    if not match.rank.by_name_alone:
         return False
     own, other = match.address, matcher.addresses[match.paths[0]]
     is_contradicted = set(own) - set(other) and set(other) - set(own)

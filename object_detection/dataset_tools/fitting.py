@@ -13,7 +13,7 @@ from object_detection.config.pipeline import read_pipeline
 from object_detection.config.run_length import set_length
 from object_detection.config.zoo import PRESETS, config_path
 from object_detection.core.findings import Findings
-from object_detection.dataset_tools.samples import Sample
+from object_detection.dataset_tools.samples import CheckedSample
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
@@ -39,7 +39,7 @@ def template(name: str | None) -> TrainEvalPipelineConfig:
 
 def fit(
     config: TrainEvalPipelineConfig,
-    images: Sequence[Sample],
+    images: Sequence[CheckedSample],
     names: Mapping[int, str],
     weights: str | None,
     findings: Findings,
@@ -69,7 +69,7 @@ def fit(
         training.fine_tune_checkpoint = weights
 
 
-def _input_size(images: Sequence[Sample], least: int) -> tuple[int, int]:
+def _input_size(images: Sequence[CheckedSample], least: int) -> tuple[int, int]:
     """Returns a size of the images' usual shape, at which each class's small objects show."""
     sides = collections.defaultdict(list)
     for image in images:
@@ -87,7 +87,9 @@ def _input_size(images: Sequence[Sample], least: int) -> tuple[int, int]:
     return height, width
 
 
-def _warn_of_small_objects(resizer: Any, images: Sequence[Sample], findings: Findings) -> None:
+def _warn_of_small_objects(
+    resizer: Any, images: Sequence[CheckedSample], findings: Findings
+) -> None:
     fixed, bounded = resizer.fixed_shape_resizer, resizer.keep_aspect_ratio_resizer
     counts = {}
     for image in images:
@@ -119,7 +121,7 @@ def _augment_more(training: TrainConfig) -> None:
     options.add(random_adjust_saturation={"min_delta": 0.5, "max_delta": 1.5})
 
 
-def _fit_anchors(model: Any, images: Sequence[Sample], findings: Findings) -> None:
+def _fit_anchors(model: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
     """Changes the anchors' shapes but not their number, so that pretrained heads still fit."""
     generators = getattr(model, "anchor_generator", None) or model.first_stage_anchor_generator
     _, anchors = chosen(generators, "anchor_generator")

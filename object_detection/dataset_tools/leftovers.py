@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.annotations import Entry
+from object_detection.dataset_tools.annotations import ImageEntry
 from object_detection.dataset_tools.archives import is_archive
 from object_detection.dataset_tools.discovery import MISSING, Reading
 from object_detection.dataset_tools.documents import Document
@@ -60,7 +60,7 @@ def settle_missing(reading: Reading, folder: Folder) -> None:
             folder.ledger.findings.error(f"{problem} {folder.root}.", case)
 
 
-def backgrounds(reading: Reading, folder: Folder) -> list[Entry]:
+def backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     """In YOLO, an image without a label file has no objects. Any doubt of that rules it out."""
     formats = collections.defaultdict(set)
     for entry in reading.matches:
@@ -80,10 +80,10 @@ def backgrounds(reading: Reading, folder: Folder) -> list[Entry]:
         if path not in reading.files and not names.split_in(names.stem(path)):
             doubtful |= _sidecar_of(path, folder) or _images_named_in(path, folder)
     rest = [path for path in rest if names.stem(path) not in doubtful]
-    return [Entry("", path, format=YOLO.name, is_sidecar=True, path=path) for path in rest]
+    return [ImageEntry("", path, format=YOLO.name, is_sidecar=True, path=path) for path in rest]
 
 
-def settle_rest(reading: Reading, used: Sequence[Entry], folder: Folder) -> None:
+def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
     """Gives a reason to every file that has none yet."""
     ledger = folder.ledger
     embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from object_detection.core import files, limits
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.annotations import Entry
+from object_detection.dataset_tools.annotations import ImageEntry
 from object_detection.dataset_tools.folder import Folder
 from object_detection.dataset_tools.names import Address
 
@@ -19,7 +19,7 @@ _ABSOLUTE = re.compile(r"/|\w+:")
 _CONVERTED_FROM = (".heic", ".heif", ".avif")
 
 
-class Doubt(NamedTuple):
+class MatchRank(NamedTuple):
     """Of two claims on an image, the one that sorts first is believed."""
 
     by_inner_name: bool  # A sidecar names the image, but has another name itself.
@@ -27,13 +27,13 @@ class Doubt(NamedTuple):
     by_stem_alone: bool  # The endings do not.
 
 
-class Match(NamedTuple):
+class ImageMatch(NamedTuple):
     paths: Sequence[str]  # None is a missing image, and several are ambiguous.
-    doubt: Doubt = Doubt(by_inner_name=False, by_name_alone=False, by_stem_alone=False)
+    rank: MatchRank = MatchRank(by_inner_name=False, by_name_alone=False, by_stem_alone=False)
     address: Address = ()  # The part of the data set that the annotation points to.
 
 
-class Matcher:
+class ImageMatcher:
     """Takes a time for each entry that does not grow with the number of its image's namesakes."""
 
     def __init__(self, folder: Folder) -> None:
@@ -53,7 +53,7 @@ class Matcher:
                 self._by_word[stem, word].append(path)
         self.parts = set(self.addresses.values())
 
-    def find(self, entry: Entry, classes: Collection[str] = ()) -> Match:
+    def find(self, entry: ImageEntry, classes: Collection[str] = ()) -> ImageMatch:
         """`classes` are those of the entry's origin. A folder named after one is no part."""
         written = entry.image.replace("\\", "/")
         spellings = [written, urllib.parse.unquote(written), entry.alias.replace("\\", "/")]
@@ -66,8 +66,8 @@ class Matcher:
         for spelling in filter(None, spellings):
             if stem := self._stem(spelling):
                 match = self._among(stem, spelling, entry, classes)
-                return match._replace(doubt=match.doubt._replace(by_inner_name=entry.is_sidecar))
-        return Match(self._outside(written, entry))
+                return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
+        return ImageMatch(self._outside(written, entry))
 
     def _stem(self, written: str) -> str | None:
         """Lists and sidecars name an image without its ending, and a name may hold dots."""
@@ -75,7 +75,9 @@ class Matcher:
         order = (stem, name) if names.is_image(name) else (name, stem)
         return next((each for each in order if each in self._folder.by_stem), None)
 
-    def _among(self, stem: str, written: str, entry: Entry, classes: Collection[str]) -> Match:
+    def _among(
+        self, stem: str, written: str, entry: ImageEntry, classes: Collection[str]
+    ) -> ImageMatch:
         home = names.address(self._folder.relative(entry.source))
         told = names.address(written)
         if _ABSOLUTE.match(written):
@@ -90,8 +92,8 @@ class Matcher:
             found = self._by_hints(stem, hints)
         found = self._narrowed(found, written, entry)
         is_other = names.is_image(written) and names.name(found[0]) != names.name(written)
-        doubt = Doubt(False, is_weak, is_other and not entry.is_sidecar)
-        return Match(found, doubt, address if is_weak else self.addresses[found[0]])
+        rank = MatchRank(False, is_weak, is_other and not entry.is_sidecar)
+        return ImageMatch(found, rank, address if is_weak else self.addresses[found[0]])
 
     def _local_end(self, home: Address, told: Address) -> Address:
         """Returns the end of another machine's path that the data set has too."""
@@ -99,7 +101,7 @@ class Matcher:
         known = (end for end in ends if end in self.parts or home + end in self.parts)
         return next(known, () if home in self.parts else told)
 
-    def _exact(self, written: str, entry: Entry) -> list[str]:
+    def _exact(self, written: str, entry: ImageEntry) -> list[str]:
         bases = [os.path.dirname(entry.source)] + [self._folder.root] * ("/" in written)
         paths = [f"{base}/{written}" for base in bases] + [written.removeprefix("file:")]
         if entry.is_sidecar:  # Wherever it says that its image was, one beside it comes first.
@@ -118,7 +120,7 @@ class Matcher:
         best = max(scores.values())
         return [path for path, score in scores.items() if score == best]
 
-    def _narrowed(self, found: list[str], written: str, entry: Entry) -> list[str]:
+    def _narrowed(self, found: list[str], written: str, entry: ImageEntry) -> list[str]:
         if not 1 < len(found) <= _MOST_COMPARED:
             return found
         name, beside = written.rpartition("/")[2], os.path.dirname(entry.source)
@@ -146,7 +148,7 @@ class Matcher:
         except OSError:
             return False
 
-    def _outside(self, written: str, entry: Entry) -> list[str]:
+    def _outside(self, written: str, entry: ImageEntry) -> list[str]:
         """An annotation may give the path of an image that is not under DATA."""
         if "/" not in written or files.scheme(entry.source) or not names.is_image(written):
             return []
@@ -156,7 +158,7 @@ class Matcher:
 
 
 def _addresses(
-    home: Address, told: Address, entry: Entry, classes: Collection[str]
+    home: Address, told: Address, entry: ImageEntry, classes: Collection[str]
 ) -> Iterator[Address]:
     """Yields where an entry's image would be, the most specific place first."""
     subsets = [names.address(f"{word}/") for word in (*sorted(entry.splits), *_file_words(entry))]
@@ -173,7 +175,7 @@ def _addresses(
         yield common
 
 
-def _file_words(entry: Entry) -> list[str]:
+def _file_words(entry: ImageEntry) -> list[str]:
     """`instances_val2017.json` is about `val2017/`, and `cam1.csv` about `cam1/`."""
     if entry.is_sidecar:
         return []

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.annotations import Entry
+from object_detection.dataset_tools.annotations import ImageEntry
 from object_detection.dataset_tools.discovery import classes_by_origin
 from object_detection.dataset_tools.formats import FORMATS
 from object_detection.dataset_tools.ledger import Ledger, Reason
-from object_detection.dataset_tools.matching import Match
-from object_detection.dataset_tools.pictures import Picture
+from object_detection.dataset_tools.matching import ImageMatch
+from object_detection.dataset_tools.pictures import StoredImage
 
 _SAME_PIXELS = 2.01  # Formats round differently, and some count pixels from 1.
 _MOST_COMPARED = 32  # Images of one name that a copy is looked for among.
@@ -45,17 +45,20 @@ _CONFLICT = (
 
 class Merger:
     def __init__(
-        self, pictures: Mapping[Entry, Picture], matches: Mapping[Entry, Match], ledger: Ledger
+        self,
+        pictures: Mapping[ImageEntry, StoredImage],
+        matches: Mapping[ImageEntry, ImageMatch],
+        ledger: Ledger,
     ) -> None:
         self._pictures, self._matches, self._ledger = pictures, matches, ledger
         self._classes = classes_by_origin(pictures)
         self.formats = _by_merit(list(pictures))
 
-    def merge(self) -> list[list[Entry]]:
+    def merge(self) -> list[list[ImageEntry]]:
         """Returns, for each image, the entries that together label it."""
-        ranks = {name: rank for rank, name in enumerate(self.formats)}
+        order = {name: place for place, name in enumerate(self.formats)}
         entries = sorted(
-            self._pictures, key=lambda e: (ranks[e.format], not e.splits, not e.shapes)
+            self._pictures, key=lambda e: (order[e.format], not e.splits, not e.shapes)
         )
         groups = _grouped(entries, lambda entry: entry.path or entry)
         images = list(filter(None, map(self._of_one_image, groups)))
@@ -63,14 +66,14 @@ class Merger:
         images = self._without_other_exports(images, lambda entry: self._pictures[entry].digest)
         return self._without_other_exports(images, _stem)
 
-    def _of_one_image(self, entries: list[Entry]) -> list[Entry]:
+    def _of_one_image(self, entries: list[ImageEntry]) -> list[ImageEntry]:
         if len(entries) == 1:
             return entries
         originals = self._without_copies(entries)
         least = min(originals.values())
-        for entry in (entry for entry, doubt in originals.items() if doubt > least):
+        for entry in (entry for entry, rank in originals.items() if rank > least):
             self._ledger.leave_out_entry(entry, _NAMESAKE)
-        first, *others = rivals = [entry for entry, doubt in originals.items() if doubt == least]
+        first, *others = rivals = [entry for entry, rank in originals.items() if rank == least]
         if least[1] and len({self._matches[entry].address for entry in rivals}) > 1:
             for entry in rivals:
                 self._ledger.leave_out_entry(entry, _RIVALS)
@@ -80,23 +83,21 @@ class Merger:
             parts = self._with(parts, entry)
         return parts
 
-    def _without_copies(self, entries: list[Entry]) -> dict[Entry, tuple[bool, ...]]:
-        """Returns the doubt in each original. A copy vouches for its original."""
-        originals: dict[Entry, tuple[bool, ...]] = {}
+    def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, tuple[bool, ...]]:
+        """Returns the rank of each original, which is the best among its copies."""
+        originals: dict[ImageEntry, tuple[bool, ...]] = {}
         for entry in entries:
-            doubt = self._matches[entry].doubt
+            rank = self._matches[entry].rank
             twin = next((other for other in originals if self._agree([other], [entry])), None)
             if twin is None:
-                originals[entry] = doubt
+                originals[entry] = rank
             else:
-                twin.splits |= (
-                    entry.splits if doubt <= originals[twin] or not twin.splits else set()
-                )
-                originals[twin] = min(originals[twin], doubt)
+                twin.splits |= entry.splits if rank <= originals[twin] or not twin.splits else set()
+                originals[twin] = min(originals[twin], rank)
                 self._ledger.leave_out_entry(entry, _COPY)
         return originals
 
-    def _with(self, parts: list[Entry], entry: Entry) -> list[Entry]:
+    def _with(self, parts: list[ImageEntry], entry: ImageEntry) -> list[ImageEntry]:
         """Returns the entries to use, once `entry` is weighed against those so far."""
         first, (close, is_same) = parts[0], self._compare(parts, [entry])
         # A table may spell one image in two ways. Other files that name it twice hold two opinions.
@@ -125,8 +126,8 @@ class Merger:
         return parts
 
     def _without_other_exports(
-        self, images: list[list[Entry]], key: Callable[[Entry], str]
-    ) -> list[list[Entry]]:
+        self, images: list[list[ImageEntry]], key: Callable[[ImageEntry], str]
+    ) -> list[list[ImageEntry]]:
         """The same bytes are one image. So are the same name and boxes: exports re-encode."""
         kept = []
         for group in _grouped(images, lambda parts: key(parts[0])):
@@ -147,16 +148,16 @@ class Merger:
                     self._ledger.leave_out("image", entry.path, _COPY)
         return kept
 
-    def _drop(self, entry: Entry, kept: Entry, reason: Reason) -> None:
+    def _drop(self, entry: ImageEntry, kept: ImageEntry, reason: Reason) -> None:
         self._ledger.leave_out_entry(entry, reason, f"{kept.place}; {entry.source}")
 
-    def _agree(self, first: Sequence[Entry], second: Sequence[Entry]) -> bool:
+    def _agree(self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]) -> bool:
         is_same = self._compare(first, second)[1]
         rows, columns = is_same.shape
         return rows == columns and bool(is_same.any(axis=0).all() and is_same.any(axis=1).all())
 
     def _compare(
-        self, first: Sequence[Entry], second: Sequence[Entry]
+        self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Returns [first's objects, second's] twice: the same box, and the same class too."""
         size = np.tile(self._pictures[first[0]].frame(first[0]), 2)
@@ -170,7 +171,7 @@ class Merger:
         ]
         return close, close & (classes[0][:, None] == classes[1])
 
-    def _fractions(self, entries: Sequence[Entry]) -> NDArray[np.float64]:
+    def _fractions(self, entries: Sequence[ImageEntry]) -> NDArray[np.float64]:
         boxes = [
             np.reshape([shape.box for shape in entry.shapes], (-1, 4))
             / (1 if entry.in_fractions else np.tile(self._pictures[entry].frame(entry), 2))
@@ -179,7 +180,7 @@ class Merger:
         return np.concatenate(boxes).clip(0, 1)
 
 
-def _stem(entry: Entry) -> str:
+def _stem(entry: ImageEntry) -> str:
     return names.stem(entry.path or entry.image)
 
 
@@ -190,7 +191,7 @@ def _grouped(items: Sequence[Any], key: Callable[[Any], object]) -> list[list[An
     return list(groups.values())
 
 
-def _by_merit(entries: Sequence[Entry]) -> list[str]:
+def _by_merit(entries: Sequence[ImageEntry]) -> list[str]:
     """Returns the formats in use: first the one that covers most images, then one with splits."""
 
     def merit(name: str) -> tuple[int, bool]:

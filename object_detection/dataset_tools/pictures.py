@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from object_detection.core import limits
-from object_detection.dataset_tools.annotations import Entry
+from object_detection.dataset_tools.annotations import ImageEntry
 from object_detection.dataset_tools.folder import Folder
 from object_detection.dataset_tools.ledger import Reason
 from object_detection.inputs.images import ORIENTATIONS, BadImageError, inspect_image
@@ -20,7 +20,7 @@ _STRETCHED = (
 
 
 @dataclass(frozen=True)
-class Picture:
+class StoredImage:
     digest: str
     num_bytes: int
     stored_size: tuple[int, int]  # Height and width.
@@ -32,20 +32,20 @@ class Picture:
         """Upright."""
         return self.stored_size[::-1] if ORIENTATIONS[self.orientation][0] else self.stored_size
 
-    def frame(self, entry: Entry) -> tuple[int, int]:
+    def frame(self, entry: ImageEntry) -> tuple[int, int]:
         """The size as it was labelled. Some labelling tools ignore the EXIF rotation."""
         return self.stored_size if entry.size == self.stored_size else self.size
 
 
-def open_pictures(entries: Collection[Entry], folder: Folder) -> dict[Entry, Picture]:
+def open_pictures(entries: Collection[ImageEntry], folder: Folder) -> dict[ImageEntry, StoredImage]:
     """Leaves out the entries whose image cannot be decoded."""
     ledger, pictures, problems = folder.ledger, {}, set()
-    opened: dict[object, Picture | str] = {}
+    opened: dict[object, StoredImage | str] = {}
     for entry in Counter("Checking images", len(entries)).over(entries):
         key, place = (entry, entry.place) if entry.read_embedded else (entry.path, str(entry.path))
         if key not in opened:
             opened[key] = _open(entry, place, folder)
-        if isinstance(result := opened[key], Picture):
+        if isinstance(result := opened[key], StoredImage):
             pictures[entry] = result
             continue
         problems.add(result)
@@ -57,7 +57,7 @@ def open_pictures(entries: Collection[Entry], folder: Folder) -> dict[Entry, Pic
     return pictures
 
 
-def read_image_bytes(entry: Entry, folder: Folder) -> bytes:
+def read_image_bytes(entry: ImageEntry, folder: Folder) -> bytes:
     if entry.read_embedded:
         return entry.read_embedded()
     try:
@@ -66,7 +66,7 @@ def read_image_bytes(entry: Entry, folder: Folder) -> bytes:
         raise BadImageError(str(error.strerror)) from None
 
 
-def _open(entry: Entry, place: str, folder: Folder) -> Picture | str:
+def _open(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str:
     """Returns the picture, or what is wrong with it."""
     try:
         encoded = read_image_bytes(entry, folder)
@@ -75,7 +75,7 @@ def _open(entry: Entry, place: str, folder: Folder) -> Picture | str:
         return f"{place}: {error.detail}"
     if info.is_stretched:
         folder.ledger.findings.warn(_STRETCHED, place)
-    return Picture(
+    return StoredImage(
         digest=hashlib.sha256(encoded).hexdigest(),
         num_bytes=len(encoded),
         stored_size=(info.height, info.width),

@@ -23,7 +23,7 @@ from object_detection.core.signatures import back_up
 from object_detection.core.staging import staged
 from object_detection.dataset_tools import fitting, freshness
 from object_detection.dataset_tools.dataset import DataSet, read_data
-from object_detection.dataset_tools.samples import Sample
+from object_detection.dataset_tools.samples import CheckedSample
 from object_detection.dataset_tools.writer import LabelledImage, to_example, write_records
 from object_detection.protos.input_reader_pb2 import PNG_MASKS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -70,7 +70,7 @@ def prepare(data: str, out: str, options: Preparation, *, keep: bool = False) ->
 
 
 def write_split(
-    data_set: DataSet, samples: Sequence[Sample], stem: str, *, with_masks: bool
+    data_set: DataSet, samples: Sequence[CheckedSample], stem: str, *, with_masks: bool
 ) -> list[str]:
     """Writes the images in shards whose paths start with `stem`, and returns those."""
     num_bytes = sum(sample.picture.num_bytes for sample in samples)
@@ -84,7 +84,7 @@ def write_split(
 
 
 def _labelled(
-    data_set: DataSet, samples: Sequence[Sample], *, with_masks: bool
+    data_set: DataSet, samples: Sequence[CheckedSample], *, with_masks: bool
 ) -> Iterator[LabelledImage]:
     """An image goes by its name, or by its path where another has that name."""
     uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})

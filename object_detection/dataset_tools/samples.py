@@ -13,11 +13,11 @@ from PIL import Image
 
 from object_detection.core import limits
 from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import Detail, Entry, Shape
+from object_detection.dataset_tools.annotations import Detail, ImageEntry, Shape
 from object_detection.dataset_tools.folder import Folder
 from object_detection.dataset_tools.ledger import Ledger, Reason
 from object_detection.dataset_tools.outlines import to_mask
-from object_detection.dataset_tools.pictures import Picture, read_image_bytes
+from object_detection.dataset_tools.pictures import StoredImage, read_image_bytes
 from object_detection.dataset_tools.writer import LabelledImage, LabelledObject
 from object_detection.inputs.examples import CLIPPED, DROPPED
 from object_detection.inputs.images import ORIENTATIONS, BadImageError, decode_image, turned
@@ -47,20 +47,20 @@ _DROPPED: dict[Detail, str] = {
 class Part:
     """One annotation's usable objects."""
 
-    entry: Entry
+    entry: ImageEntry
     frame: tuple[int, int]  # The height and width of the image as it was labelled.
     shapes: Sequence[Shape]
     boxes: NDArray[np.float64]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    picture: Picture
+class CheckedSample:
+    picture: StoredImage
     parts: Sequence[Part]
     folder: Folder
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> ImageEntry:
         return self.parts[0].entry
 
     @property
@@ -123,13 +123,17 @@ class Sample:
 
 
 def check_samples(
-    images: Sequence[Sequence[Entry]], pictures: Mapping[Entry, Picture], folder: Folder
-) -> list[Sample]:
+    images: Sequence[Sequence[ImageEntry]],
+    pictures: Mapping[ImageEntry, StoredImage],
+    folder: Folder,
+) -> list[CheckedSample]:
     """Takes the entries of each image. Clips boxes, and leaves out those that cannot be used."""
     ledger, samples, counts = folder.ledger, [], collections.Counter[str]()
     for entries in images:
         picture = pictures[entries[0]]
-        sample = Sample(picture, [_check(entry, picture, ledger) for entry in entries], folder)
+        sample = CheckedSample(
+            picture, [_check(entry, picture, ledger) for entry in entries], folder
+        )
         counts.update(found=sum(len(entry.shapes) for entry in entries), kept=len(sample.shapes))
         if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
             limit = f"{limits.OBJECTS_PER_IMAGE:,}"
@@ -152,7 +156,7 @@ def check_samples(
     return samples
 
 
-def _check(entry: Entry, picture: Picture, ledger: Ledger) -> Part:
+def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Part:
     frame, findings = picture.frame(entry), ledger.findings
     if entry.size and entry.size != frame and entry.shapes and not entry.in_fractions:
         sizes = f"declared {entry.size[1]}x{entry.size[0]}, stored {frame[1]}x{frame[0]}"

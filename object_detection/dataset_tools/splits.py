@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from object_detection.core.errors import UserError, did_you_mean
 from object_detection.core.findings import Findings
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.samples import Sample
+from object_detection.dataset_tools.samples import CheckedSample
 
 _EVALUATION_SHARE = 0.2
 _SEED = 0  # Not the run's, so that runs with different seeds can be compared.
@@ -16,10 +16,13 @@ _AUGMENTED_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}")  # Roboflow's, of one ph
 
 
 def choose_splits(
-    samples: Sequence[Sample], train_split: str | None, eval_split: str | None, findings: Findings
-) -> tuple[list[Sample], list[Sample]]:
+    samples: Sequence[CheckedSample],
+    train_split: str | None,
+    eval_split: str | None,
+    findings: Findings,
+) -> tuple[list[CheckedSample], list[CheckedSample]]:
     """Takes the names that were asked for, and returns the training and the evaluation images."""
-    splits: dict[str, list[Sample]] = collections.defaultdict(list)
+    splits: dict[str, list[CheckedSample]] = collections.defaultdict(list)
     for sample in samples:
         for split in sample.entry.splits:
             splits[split].append(sample)
@@ -51,23 +54,23 @@ def choose_splits(
     return training, evaluation
 
 
-def _known(name: str | None, splits: dict[str, list[Sample]]) -> str | None:
+def _known(name: str | None, splits: dict[str, list[CheckedSample]]) -> str | None:
     if name is None or (usual := names.SPLITS.get(name.lower(), name.lower())) in splits:
         return name and usual
     there = f"It has {', '.join(sorted(splits))}." if splits else "It has none: leave that out."
     raise UserError(f"The data has no split {name!r}.{did_you_mean(name, splits)} {there}")
 
 
-def _drawn(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
+def _drawn(samples: Sequence[CheckedSample]) -> tuple[list[CheckedSample], list[CheckedSample]]:
     """Copies of one image stay together, or evaluation would score what was trained on."""
-    groups: dict[str, list[Sample]] = collections.defaultdict(list)
+    groups: dict[str, list[CheckedSample]] = collections.defaultdict(list)
     origins: dict[str, str] = {}
     for sample in samples:
         copy, digest = _AUGMENTED_COPY.match(names.stem(sample.name)), sample.picture.digest
         groups[origins.setdefault(digest, copy[1] if copy else digest)].append(sample)
     order = sorted(groups, key=lambda key: hashlib.sha256(f"{_SEED} {key}".encode()).digest())
     remaining = _images_by_class(samples)
-    held: list[Sample] = []
+    held: list[CheckedSample] = []
     for key in order[:-1]:
         own = _images_by_class(groups[key])
         # A class's last examples must be trained on.
@@ -78,5 +81,5 @@ def _drawn(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
     return [sample for sample in samples if sample not in chosen], held
 
 
-def _images_by_class(samples: Sequence[Sample]) -> collections.Counter[str]:
+def _images_by_class(samples: Sequence[CheckedSample]) -> collections.Counter[str]:
     return collections.Counter(name for s in samples for name in {x.name for x in s.shapes})

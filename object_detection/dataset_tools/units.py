@@ -8,14 +8,14 @@ import numpy as np
 
 from object_detection.core.findings import Findings
 from object_detection.dataset_tools import geometry
-from object_detection.dataset_tools.annotations import Entry
-from object_detection.dataset_tools.pictures import Picture
+from object_detection.dataset_tools.annotations import ImageEntry
+from object_detection.dataset_tools.pictures import StoredImage
 
 _LARGEST_FRACTION = 1.5  # Fractions overshoot a little.
 _ENOUGH_BOXES = 20  # For their places in the image to mean something.
 
 
-def decide_units(pictures: Mapping[Entry, Picture], findings: Findings) -> None:
+def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings) -> None:
     """Corrects the entries in place."""
     origins = collections.defaultdict(list)
     for entry in pictures:
@@ -37,7 +37,7 @@ def decide_units(pictures: Mapping[Entry, Picture], findings: Findings) -> None:
             )
 
 
-def _find_fractions(entries: Sequence[Entry], origin: str, findings: Findings) -> None:
+def _find_fractions(entries: Sequence[ImageEntry], origin: str, findings: Findings) -> None:
     small = [e for e in entries if all(max(s.box) <= _LARGEST_FRACTION for s in e.shapes)]
     if len(small) < len(entries):
         # Among pixels, a box of whole numbers is only a slip of the mouse.
@@ -56,7 +56,7 @@ def _find_fractions(entries: Sequence[Entry], origin: str, findings: Findings) -
 
 
 def _find_centres(
-    entries: Sequence[Entry], fractions: np.ndarray, origin: str, findings: Findings
+    entries: Sequence[ImageEntry], fractions: np.ndarray, origin: str, findings: Findings
 ) -> None:
     """Columns called x and y hold a corner, unless only centres keep the boxes in their images."""
     centred = fractions - np.tile(fractions[:, 2:] - fractions[:, :2], 2) / 2

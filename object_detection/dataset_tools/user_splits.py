@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from object_detection.core import files
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.annotations import Entry
+from object_detection.dataset_tools.annotations import ImageEntry
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.folder import Folder
-from object_detection.dataset_tools.formats.yolo_settings import Settings, is_yaml, yaml_files
+from object_detection.dataset_tools.formats.yolo_settings import YoloSettings, is_yaml, yaml_files
 from object_detection.dataset_tools.ledger import Reason
-from object_detection.dataset_tools.matching import Matcher
+from object_detection.dataset_tools.matching import ImageMatcher
 
 _FLAG = re.compile(r"\s+(-1|0|1)$")  # In VOC's lists for one class: absent, difficult, present.
 _NOT_FOUND = "The YAML file names a split that is not there, so it is not used."
@@ -39,7 +39,7 @@ def include_yaml_folders(folder: Folder) -> None:
                 included.append(top)
 
 
-def mark_splits(entries: Sequence[Entry], folder: Folder, matcher: Matcher) -> None:
+def mark_splits(entries: Sequence[ImageEntry], folder: Folder, matcher: ImageMatcher) -> None:
     """The annotations themselves decide, then a YAML file, then lists, then the names of paths."""
     declared = _by_yaml(folder, matcher)
     listed = _by_lists(folder, matcher, {entry.source for entry in entries})
@@ -55,7 +55,7 @@ def mark_splits(entries: Sequence[Entry], folder: Folder, matcher: Matcher) -> N
         entry.splits = named or by_path
 
 
-def _by_path(entry: Entry, folder: Folder) -> set[str]:
+def _by_path(entry: ImageEntry, folder: Folder) -> set[str]:
     # A sidecar's own name is its image's, in which "test" means nothing.
     source = os.path.dirname(entry.source) if entry.is_sidecar else entry.source
     for path in (source, os.path.dirname(entry.path or "")):
@@ -64,7 +64,7 @@ def _by_path(entry: Entry, folder: Folder) -> set[str]:
     return set()
 
 
-def _by_yaml(folder: Folder, matcher: Matcher) -> Members:
+def _by_yaml(folder: Folder, matcher: ImageMatcher) -> Members:
     members: Members = collections.defaultdict(set)
     if not yaml_files(folder):
         return members
@@ -86,14 +86,14 @@ def _by_yaml(folder: Folder, matcher: Matcher) -> Members:
     return members
 
 
-def _yaml_values(settings: Settings) -> Iterator[tuple[str, str]]:
+def _yaml_values(settings: YoloSettings) -> Iterator[tuple[str, str]]:
     for key, value in settings.values.items():
         for each in value if isinstance(value, list) else [value]:
             if key in names.SPLITS and isinstance(each, str) and each not in ("", "~", "null"):
                 yield key, each.replace("\\", "/")
 
 
-def _places(value: str, settings: Settings) -> list[str]:
+def _places(value: str, settings: YoloSettings) -> list[str]:
     """Returns what a path in a YAML file may mean. Roboflow's start with a ../ too many."""
     home, base = os.path.dirname(settings.path), str(settings.values.get("path") or "")
     base = base.replace("\\", "/")
@@ -103,7 +103,7 @@ def _places(value: str, settings: Settings) -> list[str]:
     return list(map(os.path.normpath, [*places, inner] if base else [inner, *places]))
 
 
-def _resolve(value: str, settings: Settings, known: list[str]) -> str | None:
+def _resolve(value: str, settings: YoloSettings, known: list[str]) -> str | None:
     places, there = list(map(names.key, _places(value, settings))), set(known)
     if exact := next((place for place in places if place in there), None):
         return exact
@@ -117,7 +117,7 @@ def _resolve(value: str, settings: Settings, known: list[str]) -> str | None:
     return None
 
 
-def _by_lists(folder: Folder, matcher: Matcher, annotation_files: set[str]) -> Members:
+def _by_lists(folder: Folder, matcher: ImageMatcher, annotation_files: set[str]) -> Members:
     plain, per_class, other_tasks = [], [], []
     for path in folder.named(r".*\.txt"):
         task, stem = names.parts(path)[-3:-1], names.stem(path)
@@ -163,7 +163,7 @@ def _lines(path: str, folder: Folder, *, is_sure: bool) -> list[tuple[int, str]]
         return []
 
 
-def _listed(path: str, split: str, folder: Folder, matcher: Matcher) -> Iterator[str]:
+def _listed(path: str, split: str, folder: Folder, matcher: ImageMatcher) -> Iterator[str]:
     folder.ledger.use("file", path, "split")
     for number, line in Document(path, folder).lines:
         found = _find(line, path, matcher)
@@ -178,9 +178,9 @@ def _listed(path: str, split: str, folder: Folder, matcher: Matcher) -> Iterator
         yield from found
 
 
-def _find(line: str, path: str, matcher: Matcher) -> Sequence[str]:
+def _find(line: str, path: str, matcher: ImageMatcher) -> Sequence[str]:
     """A line may go on with a flag, or with the annotation's path."""
     first = line.split()[0]
     spellings = [first] if names.is_image(first) else [line.strip("\"',"), _FLAG.sub("", line)]
-    matches = (matcher.find(Entry(spelling, path)).paths for spelling in spellings)
+    matches = (matcher.find(ImageEntry(spelling, path)).paths for spelling in spellings)
     return next(filter(None, matches), [])

@@ -1,10 +1,13 @@
 """Writes labelled images as TFRecords, with upstream's feature names."""
 
-import errno
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import tensorflow as tf
+from google.protobuf.message import Message
+
+from object_detection.core import files
+from object_detection.inputs.records import framed
+from object_detection.protos.tf_example_pb2 import TfExample
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class LabelledImage:
     source_id: str = ""  # Unique among the records. By default the file name.
 
 
-def to_example(image: LabelledImage) -> tf.train.Example:
-    example = tf.train.Example()
+def to_example(image: LabelledImage) -> TfExample:
+    example = TfExample()
     features, objects = example.features.feature, image.objects
     features["image/encoded"].bytes_list.value.append(image.encoded)
     for key, text in (("filename", image.filename), ("source_id", image.source_id)):
@@ -51,10 +54,7 @@ def to_example(image: LabelledImage) -> tf.train.Example:
     return example
 
 
-def write_records(path: str, examples: Iterable[tf.train.Example]) -> None:
-    try:
-        with tf.io.TFRecordWriter(path) as writer:
-            for example in examples:
-                writer.write(example.SerializeToString())
-    except tf.errors.OpError as error:
-        raise OSError(errno.EIO, error.message) from None
+def write_records(path: str, examples: Iterable[Message]) -> None:
+    with files.opened(path, "wb") as file:
+        for example in examples:
+            file.write(framed(example.SerializeToString(deterministic=True)))

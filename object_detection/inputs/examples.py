@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-import tensorflow as tf
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
@@ -15,6 +14,7 @@ from object_detection.core import limits
 from object_detection.core.errors import did_you_mean
 from object_detection.inputs.images import decode_mask
 from object_detection.inputs.records import BadRecordError
+from object_detection.protos.tf_example_pb2 import TfExample
 
 MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
 
@@ -206,7 +206,7 @@ def describe_classes(data: bytes) -> tuple[list[str], MaskType | None]:
 
 def _features_of(data: bytes) -> Any:
     try:
-        return tf.train.Example.FromString(data).features.feature
+        return TfExample.FromString(data).features.feature
     except DecodeError:
         raise BadRecordError("Records are not tf.train.Example messages.") from None
 

@@ -152,6 +152,12 @@ class RecordIndex:
             offset = end
 
 
+def framed(data: bytes) -> bytes:
+    """Returns a record as it stands in a file."""
+    header = _HEADER.pack(len(data), _checksum(struct.pack("<Q", len(data))))
+    return header + data + _FOOTER.pack(_checksum(data))
+
+
 def is_record_file(path: str) -> bool:
     try:
         return starts_a_record(files.read(path, START_BYTES))

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
 from object_detection.cli import verbs
 from object_detection.config.pipeline import read_pipeline
@@ -129,3 +130,14 @@ def test_avif_is_stored_as_jpeg_and_tiny_objects_are_named(project):
     write_tree(Path("data"), {"a.avif": picture(0, (2000, 2000), "AVIF"), "a.xml": voc(tiny)})
     project.run(verbs.main, "prepare", "data", "--out=out").succeeds("1 of 1 training objects")
     assert prepared(Path("out"))[0]["a.avif"].encoded_image.startswith(b"\xff\xd8")
+
+
+def test_tensorflow_reads_the_records(prepare):
+    prepare().succeeds()
+    (record,) = tf.data.TFRecordDataset(list(map(str, Path("out").glob("eval-*"))))
+    kinds = {"image/width": tf.int64, "image/object/bbox/xmax": tf.float32}
+    kinds["image/object/class/text"] = tf.string
+    parsed = tf.io.parse_single_example(
+        record, {k: tf.io.VarLenFeature(v) for k, v in kinds.items()}
+    )
+    assert [parsed[key].values.numpy().tolist() for key in kinds] == [[100], [0.5], [b"cat"]]

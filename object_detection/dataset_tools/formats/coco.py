@@ -8,10 +8,10 @@ from pycocotools import mask as coco_mask
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import geometry
 from object_detection.dataset_tools.annotations import (
-    Annotations,
+    AnnotationFile,
     Box,
     Detail,
-    Entry,
+    ImageEntry,
     Outline,
     Shape,
     class_name,
@@ -23,15 +23,15 @@ from object_detection.dataset_tools.outlines import compressed
 _CORNERS = "COCO's bbox is x, y, width and height. By its areas this file has two corners instead."
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, content = document.path, document.json
     if not isinstance(content, dict) or not {"images", "categories"} <= content.keys():
         return None
     names = _names(content["categories"], path)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ImageEntry] = {}
     for image in content["images"]:
         size = declared_size(image.get("height"), image.get("width"))
-        entry = Entry(str(image["file_name"]), path, size=size)
+        entry = ImageEntry(str(image["file_name"]), path, size=size)
         entry.is_labelled = "annotations" in content
         entry.splits = {str(image["split"]).lower()} if image.get("split") else set()
         if entries.setdefault(_id(image["id"]), entry).image != entry.image:
@@ -55,7 +55,7 @@ def read(document: Document) -> Annotations | None:
     unused_parents -= {c["name"] for c in categories if c["name"] == c.get("supercategory")}
     ids = {name: id_ for id_, name in names.items() if name not in unused_parents}
     classes = [name for name in names.values() if name in ids]
-    return Annotations(list(entries.values()), classes, ids, [_CORNERS] * has_corners)
+    return AnnotationFile(list(entries.values()), classes, ids, [_CORNERS] * has_corners)
 
 
 def _id(value: object) -> str:

@@ -1,21 +1,21 @@
 """Create ML's JSON, which labelImg and Roboflow also write: boxes by their centres, in pixels."""
 
 from object_detection.dataset_tools import geometry, names
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry, Shape, class_name
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.numbers import number
 
 _IMAGE_KEYS, _OBJECT_KEYS = ("image", "imagefilename"), ("annotations", "annotation")
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, content = document.path, document.json
     first = content[0] if isinstance(content, list) and content else None
     if not (isinstance(first, dict) and first.keys() & _IMAGE_KEYS and first.keys() & _OBJECT_KEYS):
         return None
     entries = []
     for image in content:
-        entry = Entry(str(image.get("image") or image["imagefilename"]), path)
+        entry = ImageEntry(str(image.get("image") or image["imagefilename"]), path)
         entry.is_sidecar = len(content) == 1 and names.stem(path) in document.folder.by_stem
         for index, item in enumerate(image.get("annotation") or image.get("annotations") or [], 1):
             place, box = f"{entry.place}: annotation {index}", item["coordinates"]
@@ -23,4 +23,4 @@ def read(document: Document) -> Annotations | None:
             name = class_name(item.get("label"), place)
             entry.shapes.append(Shape(name, geometry.from_centre(*values)))
         entries.append(entry)
-    return Annotations(entries)
+    return AnnotationFile(entries)

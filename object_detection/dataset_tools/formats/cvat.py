@@ -5,14 +5,14 @@ import re
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import geometry
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry, Shape, class_name
 from object_detection.dataset_tools.documents import Document, Element
 from object_detection.dataset_tools.numbers import declared_size, number
 
 _SHAPES = ("box", "polygon", "ellipse", "mask")
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, root = document.path, document.xml
     if root.tag != "annotations" or root.find(".//bndbox") is not None:
         return None
@@ -21,15 +21,15 @@ def read(document: Document) -> Annotations | None:
     labels = [label for label in root.findall("meta//labels/label") if not label.findtext("parent")]
     classes = [class_name(label.findtext("name"), f"{path}: a label") for label in labels]
     entries = [_entry(image, path, set(classes)) for image in root.findall("image")]
-    return Annotations(entries, classes)
+    return AnnotationFile(entries, classes)
 
 
-def _entry(image: Element, path: str, classes: set[str]) -> Entry:
+def _entry(image: Element, path: str, classes: set[str]) -> ImageEntry:
     name, size = (
         image.get("name", "").strip(),
         declared_size(image.get("height"), image.get("width")),
     )
-    entry, place = Entry(name, path, size=size), f"{path}: image {name!r}"
+    entry, place = ImageEntry(name, path, size=size), f"{path}: image {name!r}"
     entry.splits = {image.get("subset", "").strip().lower()} - {"default", ""}
     for child in image:
         if child.tag in _SHAPES:

@@ -7,7 +7,7 @@ from typing import Any
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import geometry, names
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry, Shape, class_name
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.numbers import declared_size, number
 
@@ -17,19 +17,19 @@ _GEOMETRY = {"x", "points", "rle"}
 Region = dict[str, Any]
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     tasks = document.json if isinstance(document.json, list) else [document.json]
     if not tasks or not all(isinstance(task, dict) for task in tasks):
         return None
     if all(isinstance(task.get("data"), dict) for task in tasks):
         if any(task.keys() & {"annotations", "completions"} for task in tasks):
-            return Annotations([e for task in tasks for e in _entries(task, document.path)])
+            return AnnotationFile([e for task in tasks for e in _entries(task, document.path)])
     elif any("annotation_id" in task for task in tasks):
-        return Annotations([_minimal_entry(task, document.path) for task in tasks])
+        return AnnotationFile([_minimal_entry(task, document.path) for task in tasks])
     return None
 
 
-def _entries(task: dict[str, Any], path: str) -> list[Entry]:
+def _entries(task: dict[str, Any], path: str) -> list[ImageEntry]:
     """Each annotation is an entry, so that those of several people are compared like any others."""
     done = task.get("annotations") or task.get("completions") or []
     done = [each for each in done if not each.get("was_cancelled")]
@@ -53,19 +53,19 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
     return list(regions.values())
 
 
-def _minimal_entry(task: dict[str, Any], path: str) -> Entry:
+def _minimal_entry(task: dict[str, Any], path: str) -> ImageEntry:
     lists = (value for value in task.values() if isinstance(value, list))
     entry = _entry(task, path, [item for each in lists for item in each if isinstance(item, dict)])
     entry.is_labelled = bool(task.get("annotation_id"))
     return entry
 
 
-def _entry(data: dict[str, Any], path: str, regions: list[Region]) -> Entry:
+def _entry(data: dict[str, Any], path: str, regions: list[Region]) -> ImageEntry:
     images = [name for value in data.values() if names.is_image(name := _file_name(value))]
     images = images or [_file_name(data[key]) for key in data.keys() & {"image", "img"}]
     if len(images) != 1:
         raise UserError(f"{path}: a task has {len(images)} images in {str(data)[:80]}. It needs 1.")
-    entry = Entry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))
+    entry = ImageEntry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))
     for index, region in enumerate((r for r in regions if r.keys() & _GEOMETRY), start=1):
         place = f"{entry.place}: region {index}"
         entry.size = declared_size(region.get("original_height"), region.get("original_width"))
@@ -85,7 +85,7 @@ def _file_name(value: object) -> str:
     return urllib.parse.parse_qs(query).get("d", [before])[0]
 
 
-def _shape(region: Region, name: str, entry: Entry, place: str) -> Shape:
+def _shape(region: Region, name: str, entry: ImageEntry, place: str) -> Shape:
     if "points" in region:
         values = (value for point in region["points"] for value in point)
         return geometry.polygon_shape(name, [number(v, f"{place}: a point") / 100 for v in values])

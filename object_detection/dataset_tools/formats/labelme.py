@@ -7,7 +7,13 @@ import math
 from typing import Any
 
 from object_detection.dataset_tools import geometry
-from object_detection.dataset_tools.annotations import Annotations, Detail, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import (
+    AnnotationFile,
+    Detail,
+    ImageEntry,
+    Shape,
+    class_name,
+)
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.folder import Folder
 from object_detection.dataset_tools.numbers import declared_size, number
@@ -20,12 +26,12 @@ _SHAPES: dict[str, tuple[Detail, ...]] = {
 }
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, content = document.path, document.json
     if not isinstance(content, dict) or not {"shapes", "imagePath"} <= content.keys():
         return None
     size = declared_size(content.get("imageHeight"), content.get("imageWidth"))
-    entry = Entry(str(content["imagePath"]), path, size=size, is_sidecar=True)
+    entry = ImageEntry(str(content["imagePath"]), path, size=size, is_sidecar=True)
     shapes: dict[object, Shape] = {}
     for index, item in enumerate(content["shapes"], start=1):
         place = f"{path}: shape {index}"
@@ -39,7 +45,7 @@ def read(document: Document) -> Annotations | None:
     entry.shapes = list(shapes.values())
     if content.get("imageData"):
         entry.read_embedded = functools.partial(_embedded, path, document.folder)
-    return Annotations([entry])
+    return AnnotationFile([entry])
 
 
 def _shape(item: dict[str, Any], kind: str, place: str) -> Shape:

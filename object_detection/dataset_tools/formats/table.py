@@ -2,21 +2,21 @@
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import geometry, names
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry, Shape, class_name
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.formats import table_columns
 from object_detection.dataset_tools.formats.table_columns import CORNERS, Columns
-from object_detection.dataset_tools.formats.table_rows import Row, Table, find_header
+from object_detection.dataset_tools.formats.table_rows import CsvTable, Row, find_header
 from object_detection.dataset_tools.numbers import decimal_mark, declared_size, number
 
 _YES = ("1", "1.0", "true", "yes")
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path = document.path
     if table := find_header(document, table_columns.is_header):
         columns = table_columns.from_header(table.header, path)
-        return Annotations(_entries(table, _below_header(table, path), columns, path))
+        return AnnotationFile(_entries(table, _below_header(table, path), columns, path))
     table = find_header(document, table_columns.is_headerless_row)
     if table is None or any(_is_other_header(cells, table) for _, cells in table.above):
         return None
@@ -31,15 +31,15 @@ def read(document: Document) -> Annotations | None:
             "header that names them, such as: filename,x,y,width,height,class"
         )
     order = ", ".join(sorted(columns, key=columns.__getitem__))
-    return Annotations(entries, warnings=[f"A table without a header is read as: {order}."])
+    return AnnotationFile(entries, warnings=[f"A table without a header is read as: {order}."])
 
 
-def _is_other_header(cells: list[str], table: Table) -> bool:
+def _is_other_header(cells: list[str], table: CsvTable) -> bool:
     """A title fills a cell or two. A header that we do not know fills as many as a row."""
     return sum(map(bool, cells)) >= sum(map(bool, table.header))
 
 
-def _below_header(table: Table, path: str) -> list[Row]:
+def _below_header(table: CsvTable, path: str) -> list[Row]:
     header = [cell.casefold() for cell in table.header]
     rows = []
     for line, cells in table.rows:
@@ -54,7 +54,7 @@ def _below_header(table: Table, path: str) -> list[Row]:
     return rows
 
 
-def _entries(table: Table, rows: list[Row], columns: Columns, path: str) -> list[Entry]:
+def _entries(table: CsvTable, rows: list[Row], columns: Columns, path: str) -> list[ImageEntry]:
     keys = table_columns.box_columns(columns)
     records = [
         (f"{path}:{line}", {key: cells[i] for key, i in columns.items() if i < len(cells)})
@@ -62,7 +62,7 @@ def _entries(table: Table, rows: list[Row], columns: Columns, path: str) -> list
     ]
     values = (row.get(key) for _, row in records for key in keys)
     mark = decimal_mark(values, dots_may_group=table.separator != ",")
-    entries: dict[tuple[str, str], Entry] = {}
+    entries: dict[tuple[str, str], ImageEntry] = {}
     for place, row in records:
         if not (name := row.get("filename")):
             raise UserError(f"{place} has no filename. Fill it in, or remove the row.")
@@ -71,7 +71,7 @@ def _entries(table: Table, rows: list[Row], columns: Columns, path: str) -> list
         split = row.get("split", "").lower().replace("unassigned", "")
         if (name, split) not in entries:
             size = declared_size(row.get("image_height"), row.get("image_width"), mark)
-            entries[name, split] = Entry(
+            entries[name, split] = ImageEntry(
                 name, path, size=size, splits={split} - {""}, may_be_centred=keys[0] == "x"
             )
         if any(row.get(key) for key in ("class", *keys)):

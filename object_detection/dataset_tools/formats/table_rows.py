@@ -13,7 +13,7 @@ _TITLE_ROWS = 20
 Row = tuple[int, list[str]]  # The line's number, and its cells.
 
 
-class Table(NamedTuple):
+class CsvTable(NamedTuple):
     separator: str
     line: int
     header: list[str]
@@ -21,7 +21,7 @@ class Table(NamedTuple):
     rows: list[Row]  # Those below the header, less the empty ones.
 
 
-def find_header(document: Document, is_header: Callable[[list[str]], bool]) -> Table | None:
+def find_header(document: Document, is_header: Callable[[list[str]], bool]) -> CsvTable | None:
     for separator in ",;\t|":
         try:
             start = list(itertools.islice(_rows(document, separator), _TITLE_ROWS))
@@ -30,7 +30,7 @@ def find_header(document: Document, is_header: Callable[[list[str]], bool]) -> T
         for position, (line, cells) in enumerate(start):
             if is_header(cells):
                 below = list(_rows(document, separator))[position + 1 :]
-                return Table(separator, line, cells, start[:position], below)
+                return CsvTable(separator, line, cells, start[:position], below)
     return None
 
 

@@ -4,7 +4,7 @@ import os
 
 from object_detection.config.label_map import LabelMap
 from object_detection.core.errors import UserError
-from object_detection.dataset_tools.annotations import Annotations, Detail, Entry, Shape
+from object_detection.dataset_tools.annotations import AnnotationFile, Detail, ImageEntry, Shape
 from object_detection.dataset_tools.classes import label_map_in
 from object_detection.dataset_tools.documents import Document, UnreadableError
 from object_detection.inputs.examples import (
@@ -23,7 +23,7 @@ from object_detection.inputs.records import (
 )
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, folder = document.path, document.folder
     try:
         if "tfevents" in os.path.basename(path) or not starts_a_record(
@@ -34,7 +34,7 @@ def read(document: Document) -> Annotations | None:
     except OSError as error:
         raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
     names, ids = _classes(label_map)
-    annotations, warnings = Annotations([]), set[str]()
+    annotations, warnings = AnnotationFile([]), set[str]()
     for number in range(len(index)):
         try:
             annotations.entries.append(_entry(index, number, path, names, ids, warnings))
@@ -55,7 +55,7 @@ def _entry(
     names: dict[int, str],
     ids: dict[str, int],
     warnings: set[str],
-) -> Entry:
+) -> ImageEntry:
     data = index.read(number)
     texts, mask_type = describe_classes(data)
     has_label_map = bool(ids)
@@ -70,7 +70,7 @@ def _entry(
     if (objects.weights != 1).any():
         dropped.append("weight")
     name = example.filename or f"{os.path.basename(path)}-{number}"
-    entry = Entry(name, path, size=example.declared_size, in_fractions=True)
+    entry = ImageEntry(name, path, size=example.declared_size, in_fractions=True)
     for row, id_ in enumerate(objects.classes.tolist()):
         entry.shapes.append(
             Shape(

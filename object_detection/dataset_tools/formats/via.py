@@ -6,7 +6,7 @@ from typing import Any
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import geometry
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry, Shape, class_name
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.formats.table_rows import find_header
 from object_detection.dataset_tools.numbers import number
@@ -18,7 +18,7 @@ _UNNAMED = "object"
 Region = dict[str, Any]
 
 
-def read_json(document: Document) -> Annotations | None:
+def read_json(document: Document) -> AnnotationFile | None:
     content = document.json
     if isinstance(content, dict):
         content = list(content.get("_via_img_metadata", content).values())
@@ -33,7 +33,7 @@ def read_json(document: Document) -> Annotations | None:
     return _annotations(images, document.path)
 
 
-def read_csv(document: Document) -> Annotations | None:
+def read_csv(document: Document) -> AnnotationFile | None:
     found = find_header(document, lambda cells: "region_shape_attributes" in map(str.lower, cells))
     if found is None:
         return None
@@ -51,12 +51,12 @@ def _is_image(item: object) -> bool:
     return isinstance(item, dict) and {"filename", "regions"} <= item.keys()
 
 
-def _annotations(images: Mapping[str, list[Region]], path: str) -> Annotations:
+def _annotations(images: Mapping[str, list[Region]], path: str) -> AnnotationFile:
     key = _class_key([region for regions in images.values() for region in regions], path)
     entries = []
     for name, regions in images.items():
         # Every image that was loaded is listed, whether or not it was looked at.
-        entries.append(entry := Entry(name, path, is_labelled=bool(regions)))
+        entries.append(entry := ImageEntry(name, path, is_labelled=bool(regions)))
         for index, region in enumerate(regions, start=1):
             place, form = f"{entry.place}: region {index}", region["shape_attributes"]
             value = region.get("region_attributes", {}).get(key) if key else _UNNAMED
@@ -66,7 +66,7 @@ def _annotations(images: Mapping[str, list[Region]], path: str) -> Annotations:
                 entry.unread.append(f"{place}: {str(form['name'])[:40]}")
             entry.shapes += filter(None, shapes)
     unnamed = f"VIA's regions have no attributes, so their class is {_UNNAMED!r}."
-    return Annotations(entries, warnings=[] if key else [unnamed])
+    return AnnotationFile(entries, warnings=[] if key else [unnamed])
 
 
 def _class_key(regions: list[Region], path: str) -> str | None:

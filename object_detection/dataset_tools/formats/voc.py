@@ -5,10 +5,10 @@ import math
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import geometry
 from object_detection.dataset_tools.annotations import (
-    Annotations,
+    AnnotationFile,
     Box,
     Detail,
-    Entry,
+    ImageEntry,
     Shape,
     class_name,
 )
@@ -24,7 +24,7 @@ _DETAILS: dict[str, Detail] = {
 }
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, root = document.path, document.xml
     boxes = list(root.iter("bndbox"))
     if root.tag != "annotation" and not (root.tag == "annotations" and boxes):
@@ -32,7 +32,7 @@ def read(document: Document) -> Annotations | None:
     if len({(name.text or "").strip() for name in root.findall("*/filename")}) > 1:
         raise UserError(f"{path} describes several images. Save one XML file for each.")
     mark = decimal_mark(edge.text for box in boxes for edge in box)
-    entry = Entry(
+    entry = ImageEntry(
         image=(root.findtext("filename") or root.findtext("*/filename") or "").strip(),
         source=path,
         size=declared_size(root.findtext("size/height"), root.findtext("size/width")),
@@ -43,7 +43,7 @@ def read(document: Document) -> Annotations | None:
     for box in boxes:  # Such as those of a person's parts.
         if (parent := box.getparent()) is not None and parent.tag != "object":
             entry.unread.append(f"{path}:{box.sourceline}: a box in <{parent.tag!s}>")
-    return Annotations([entry])
+    return AnnotationFile([entry])
 
 
 def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:

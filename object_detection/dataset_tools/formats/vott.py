@@ -3,14 +3,14 @@
 from typing import Any
 
 from object_detection.dataset_tools import geometry
-from object_detection.dataset_tools.annotations import Annotations, Entry, Shape, class_name
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry, Shape, class_name
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.numbers import declared_size, number
 
 _NOT_VISITED = 0
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, content = document.path, document.json
     if not isinstance(content, dict):
         return None
@@ -19,12 +19,14 @@ def read(document: Document) -> Annotations | None:
     if not assets:
         return None
     classes = [class_name(tag.get("name"), f"{path}: a tag") for tag in content.get("tags", [])]
-    return Annotations([_entry(each["asset"], each["regions"], path) for each in assets], classes)
+    return AnnotationFile(
+        [_entry(each["asset"], each["regions"], path) for each in assets], classes
+    )
 
 
-def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> Entry:
+def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> ImageEntry:
     size = asset.get("size") or {}
-    entry = Entry(
+    entry = ImageEntry(
         str(asset.get("path") or asset["name"]),
         path,
         size=declared_size(size.get("height"), size.get("width")),

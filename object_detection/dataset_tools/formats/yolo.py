@@ -6,12 +6,12 @@ import re
 
 from object_detection.core.errors import UserError
 from object_detection.dataset_tools import names
-from object_detection.dataset_tools.annotations import Annotations, Entry
+from object_detection.dataset_tools.annotations import AnnotationFile, ImageEntry
 from object_detection.dataset_tools.documents import Document
 from object_detection.dataset_tools.folder import Folder, once
-from object_detection.dataset_tools.formats.yolo_rows import Layout, infer_layout, to_shape
+from object_detection.dataset_tools.formats.yolo_rows import RowLayout, infer_layout, to_shape
 from object_detection.dataset_tools.formats.yolo_settings import (
-    Settings,
+    YoloSettings,
     is_class_list,
     settings_for,
 )
@@ -24,7 +24,7 @@ _UNNAMED = "YOLO's classes are named by their numbers. Add a data.yaml or a clas
 Row = tuple[int, str, list[str]]  # The line's number, the class, and the numbers after it.
 
 
-def read(document: Document) -> Annotations | None:
+def read(document: Document) -> AnnotationFile | None:
     path, folder = document.path, document.folder
     if is_class_list(path, folder):
         return None
@@ -34,8 +34,8 @@ def read(document: Document) -> Annotations | None:
     if not (any(is_label) if rows else has_image):
         return None
     settings = settings_for(folder, os.path.dirname(path))
-    entry = Entry("", path, in_fractions=True, is_sidecar=True)
-    layout = _layout(folder, settings) if any(len(words) > 5 for *_, words in rows) else Layout()
+    entry = ImageEntry("", path, in_fractions=True, is_sidecar=True)
+    layout = _layout(folder, settings) if any(len(words) > 5 for *_, words in rows) else RowLayout()
     for line, label, words in rows:
         place = f"{path}:{line}"
         if not words:
@@ -44,7 +44,7 @@ def read(document: Document) -> Annotations | None:
         entry.shapes.append(to_shape(name, _numbers(words, place), layout, place))
     is_unnamed = any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes
     warnings = [text for text in (layout.warning, _UNNAMED * is_unnamed) if text]
-    return Annotations([entry], list(settings.classes.values()), warnings=warnings)
+    return AnnotationFile([entry], list(settings.classes.values()), warnings=warnings)
 
 
 def _rows(document: Document) -> list[Row]:
@@ -65,7 +65,7 @@ def _numbers(words: list[str], place: str) -> list[float]:
     return [number(word, f"{place}: a value", mark) for word in words]
 
 
-def _class(label: str, settings: Settings, place: str) -> str:
+def _class(label: str, settings: YoloSettings, place: str) -> str:
     classes = settings.classes
     if not _NUMBER.fullmatch(label):
         if classes and label not in classes.values():
@@ -78,16 +78,16 @@ def _class(label: str, settings: Settings, place: str) -> str:
     raise UserError(f"{place} has class {index:g}, and {known}. Correct one of them.")
 
 
-def _layout(folder: Folder, settings: Settings) -> Layout:
+def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
     if keypoints := settings.keypoints:
-        return Layout(4 + keypoints[0] * keypoints[1])
+        return RowLayout(4 + keypoints[0] * keypoints[1])
     if settings.values.get("task") in ("segment", "obb"):
-        return Layout()
-    return _inferred_layouts(folder).get(settings.path, Layout())
+        return RowLayout()
+    return _inferred_layouts(folder).get(settings.path, RowLayout())
 
 
 @once
-def _inferred_layouts(folder: Folder) -> dict[str, Layout]:
+def _inferred_layouts(folder: Folder) -> dict[str, RowLayout]:
     """Returns the layout of each data set in the folder, by the path of its class list."""
     long_rows: dict[str, list[list[float]]] = collections.defaultdict(list)
     for path in folder.named(r".*\.txt"):

@@ -17,31 +17,31 @@ _LARGEST = 1.5  # Fractions overshoot a little.
 _MARGIN = 0.1  # Of a box's side: keypoints lie just outside now and then.
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
     pose_length: int | None = None  # The values in a row of a pose. None means polygons.
     warning: str = ""
 
 
-def infer_layout(rows: Sequence[Sequence[float]]) -> Layout:
+def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
     """Takes all the rows of a data set that have more than five values."""
     if len({len(row) for row in rows}) != 1:
-        return Layout()
+        return RowLayout()
     values = np.array(rows)
     length, advice = values.shape[1], "Add kpt_shape, or 'task: segment', to the YAML file."
-    pose = Layout(length, f"YOLO rows are read as a box and keypoints. {advice}")
+    pose = RowLayout(length, f"YOLO rows are read as a box and keypoints. {advice}")
     if length % 3 == 1:  # Each keypoint may have a visibility, or a score.
         has_flags = np.isin(values[:, 6::3], (0, 1, 2)).all()
         if has_flags or (length % 2 and _holds_keypoints(values, step=3)):
             return pose
     if length % 2 or _are_parallelograms(values) or not _holds_keypoints(values, step=2):
-        return Layout()
+        return RowLayout()
     # A polygon's second point is near its first. A box's width and height are anywhere.
     if (~_inside(values[:, None, 2:4], values)).mean() >= 0.25:
         return pose
-    return Layout(None, f"YOLO rows are read as polygons, but could be poses. {advice}")
+    return RowLayout(None, f"YOLO rows are read as polygons, but could be poses. {advice}")
 
 
-def to_shape(name: str, values: Sequence[float], layout: Layout, place: str) -> Shape:
+def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) -> Shape:
     length = len(values)
     is_tracked = length == 6 and values[5] > _LARGEST and values[5] % 1 == 0
     if length >= 6 and not layout.pose_length and not is_tracked:

@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"(\d+)[\s:,]+(\S.*)")
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class YoloSettings:
     path: str = ""
     classes: dict[int, str] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)  # All of a YAML file.
@@ -40,7 +40,7 @@ def is_yaml(path: str | None) -> bool:
 
 
 @once
-def yaml_files(folder: Folder) -> list[Settings]:
+def yaml_files(folder: Folder) -> list[YoloSettings]:
     """Returns those that describe a data set. If DATA is one, the others do not count."""
     paths = [str(folder.named_file)] if is_yaml(folder.named_file) else folder.named(r".*\.ya?ml")
     found = []
@@ -54,7 +54,7 @@ def yaml_files(folder: Folder) -> list[Settings]:
         values = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
         has_paths = all(isinstance(values.get(key), str | list) for key in ("train", "val"))
         if "names" in values or (has_paths and "epochs" not in values):
-            found.append(Settings(document.path, _yaml_classes(values, document.path), values))
+            found.append(YoloSettings(document.path, _yaml_classes(values, document.path), values))
     return found
 
 
@@ -64,13 +64,13 @@ def is_class_list(path: str, folder: Folder) -> bool:
 
 
 @once
-def settings_for(folder: Folder, home: str) -> Settings:
+def settings_for(folder: Folder, home: str) -> YoloSettings:
     """Returns what holds for the label files in the folder `home`.
 
     The nearest list above them counts, and no YAML file above them may contradict it.
     """
     by_folder = _by_folder(folder)
-    applying: list[Settings] = []
+    applying: list[YoloSettings] = []
     for parent in _upwards(home):
         is_nearest = not any(settings.classes for settings in applying)
         here = by_folder.get(parent, [])
@@ -79,13 +79,13 @@ def settings_for(folder: Folder, home: str) -> Settings:
         applying += [s for s in here if is_nearest or (is_yaml(s.path) and not is_covered)]
     applying = applying or _elsewhere(folder, home)
     if not applying:
-        return Settings()
+        return YoloSettings()
     longest = max(applying, key=lambda settings: len(settings.classes))
     for other in applying:
         folder.ledger.use("file", other.path, "class names")
         _refuse_contradiction(longest, other)
     values = next((settings.values for settings in applying if settings.values), {})
-    return Settings(longest.path, longest.classes, values)
+    return YoloSettings(longest.path, longest.classes, values)
 
 
 def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
@@ -104,16 +104,16 @@ def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
     return dict(sorted(classes.items()))
 
 
-def _class_list(document: Document) -> Settings:
+def _class_list(document: Document) -> YoloSettings:
     lines = [line for _, line in document.lines]
     numbered = [_NUMBERED.fullmatch(line) for line in lines]
     if len(lines) > 1 and [m and int(m[1]) for m in numbered] == list(range(len(lines))):
         lines = [match[2] for match in numbered if match]
-    return Settings(document.path, dict(enumerate(lines)))
+    return YoloSettings(document.path, dict(enumerate(lines)))
 
 
 @once
-def _by_folder(folder: Folder) -> dict[str, list[Settings]]:
+def _by_folder(folder: Folder) -> dict[str, list[YoloSettings]]:
     found = list(yaml_files(folder))
     if not (is_yaml(folder.named_file) and found and found[0].classes):
         lists = (path for path in folder.files if is_class_list(path, folder))
@@ -132,7 +132,7 @@ def _upwards(home: str) -> list[str]:
     return parents
 
 
-def _elsewhere(folder: Folder, home: str) -> list[Settings]:
+def _elsewhere(folder: Folder, home: str) -> list[YoloSettings]:
     """With nothing above, lists count that lie beside the images, or apart from all labels."""
     address = names.address(folder.relative(os.path.join(home, "_")))
     every = [settings for each in _by_folder(folder).values() for settings in each]
@@ -146,7 +146,7 @@ def _elsewhere(folder: Folder, home: str) -> list[Settings]:
     return every
 
 
-def _refuse_contradiction(first: Settings, second: Settings) -> None:
+def _refuse_contradiction(first: YoloSettings, second: YoloSettings) -> None:
     for index, name in second.classes.items():
         if first.classes.get(index, name) != name:
             raise UserError(
