@@ -1,14 +1,20 @@
-"""Whole models, with upstream's checkpoints, give upstream's numbers."""
+"""Whole models, with upstream's checkpoints, give upstream's numbers (see tests/reference)."""
+
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 from numpy.testing import assert_allclose
 
 from object_detection.builders import model_builder
 from object_detection.checkpoints.reader import Checkpoint
 from object_detection.config.pipeline import read_pipeline
 from object_detection.core.findings import Findings
+from object_detection.models.faster_rcnn import loss as region_loss
+from tools.reference import cases
 
 CASES = [
     "tf1_faster_rcnn_inception_v2",
@@ -30,32 +36,25 @@ CASES = [
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_matches_upstream(name, shared, write_case_checkpoint, tmp_path):
-    from weights import case_image
+def test_matches_upstream(name, tmp_path):
+    case = cases.Case(name)
+    expected = case.expected()
+    if shared := os.environ.get("OBJECT_DETECTION_SHARED"):  # Whole arrays in place of samples.
+        expected = dict(np.load(Path(shared, "reference", "models", name, "expected.npz")))
+    model, _ = restored(case, tmp_path, is_training=False)
 
-    folder = shared / "reference" / "models" / name
-    expected = np.load(folder / "expected.npz")
-    config = read_pipeline(str(folder / "pipeline.config"), Findings()).config
-    model = model_builder.build(config.model, is_training=False)
-    prefix = write_case_checkpoint(name, tmp_path)
-    if name.startswith("tf2"):
-        status = tf.train.Checkpoint(model=model).restore(prefix)
-        status.expect_partial().assert_nontrivial_match()
-    else:
-        Checkpoint(prefix).load(model._state.model.layout)
-
-    images, shapes = model.preprocess(tf.cast(case_image(folder)[np.newaxis], tf.float32))
+    images, shapes = model.preprocess(tf.cast(case.image()[np.newaxis], tf.float32))
     limit = 1e-3 if "resnet" in name else 1e-4
-    assert_allclose(images[:, ::7, ::7], expected["preprocessed/every_7th"], 0, limit)
-    assert_allclose(images[:, -1], expected["preprocessed/last_row"], 0, limit)
+    check_array(images[:, ::7, ::7], expected, "preprocessed/every_7th", limit)
+    check_array(images[:, -1], expected, "preprocessed/last_row", limit)
     assert shapes.numpy().tolist() == expected["true_image_shape"].tolist()
 
     outputs = model.predict(images, shapes)
     check_features(outputs, expected)
     limits = {"anchors": 1e-3 if "rcnn" in name else 1e-6, "proposal_boxes": 2e-2}
-    for key, value in under("predict/", expected).items():
+    for key in {key.partition("#")[0] for key in under("predict/", expected)}:
         found = outputs[key][0] if isinstance(outputs[key], list) else outputs[key]
-        assert_allclose(found, value, 0, limits.get(key, 3e-3), err_msg=key)
+        check_array(found, expected, f"predict/{key}", limits.get(key, 3e-3))
     check_detections(model.postprocess(outputs, shapes), under("postprocess/", expected))
 
     truth = {key: [value] for key, value in under("groundtruth/", expected).items()}
@@ -70,6 +69,71 @@ def test_matches_upstream(name, shared, write_case_checkpoint, tmp_path):
     assert set(losses) == {key for key in expected if "loss" in key}
     for key, value in losses.items():
         assert_allclose(value, expected[key], rtol=2e-4, err_msg=key)
+
+
+@pytest.fixture
+def proposals_only(monkeypatch):
+    """Our second stage may learn from the true boxes too. Upstream's has its 64 proposals alone."""
+    sample = region_loss.balanced_sample
+
+    def from_proposals(positive, negative, *others):
+        is_proposal = tf.range(positive.shape[1]) < 64
+        return sample(positive & is_proposal, negative & is_proposal, *others)
+
+    monkeypatch.setattr(region_loss, "balanced_sample", from_proposals)
+
+
+@pytest.mark.parametrize("name", cases.GRADIENT_OVERRIDES)
+def test_a_training_batch_has_upstreams_losses_and_gradients(name, tmp_path, proposals_only):
+    case = cases.Case(name)
+    expected = np.load(case.folder / "gradients.npz")
+    model, variables = restored(case, tmp_path, case.is_training, cases.GRADIENT_OVERRIDES[name])
+    images, boxes, classes = cases.training_batch(case)
+    images, shapes = model.preprocess(tf.constant(images))
+    model.provide_groundtruth(
+        **cases.groundtruth(boxes, classes, shapes.numpy(), images.shape[1:3], case.has_masks)
+    )
+    with tf.GradientTape() as tape:
+        losses = model.loss(model.predict(images, shapes), shapes)
+        losses["regularization_loss"] = sum(model.regularization_losses())
+        total = sum(losses.values())
+    gradients = tape.gradient(total, variables)
+
+    assert set(losses) == set(expected["loss_tags"])
+    for tag, value in zip(expected["loss_tags"], expected["losses"], strict=True):
+        assert_allclose(losses[tag], value, rtol=2e-4, err_msg=tag)
+    ours = {key: cases.sketch(each) for key, each in gradients.items() if each is not None}
+    assert set(ours) == set(expected["keys"])
+    for key, theirs in zip(expected["keys"], expected["sketches"], strict=True):
+        # Upstream's own gradients move by up to 1.7% of their norm on other CPU kernels.
+        assert np.linalg.norm(ours[key] - theirs) <= 0.05 * np.linalg.norm(theirs), key
+
+
+def restored(case, folder, is_training, override=""):
+    """Returns the case's model with its weights, and the trainable ones by upstream's keys."""
+    config = read_pipeline(str(case.config_path), Findings()).config
+    text_format.Merge(override, config.model)
+    model = model_builder.build(config.model, is_training=is_training)
+    checkpoint, layout = Checkpoint(case.write_checkpoint(folder)), model._state.model.layout
+    if checkpoint.is_tf2:
+        status = tf.train.Checkpoint(model=model).restore(checkpoint.prefix)
+        status.expect_partial().assert_nontrivial_match()
+    else:
+        checkpoint.load(layout)
+    return model, {
+        checkpoint.key(stored, name): variable
+        for stored in layout
+        for name, variable in stored.variables.items()
+        if variable.trainable
+    }
+
+
+def check_array(found, expected, key, limit):
+    if key in expected:
+        assert_allclose(found, expected[key], 0, limit, err_msg=key)
+    else:
+        assert list(found.shape) == expected[f"{key}#shape"].tolist(), key
+        assert_allclose(cases.sample(found), expected[f"{key}#sample"], 0, limit, err_msg=key)
 
 
 def under(prefix, expected):
@@ -91,7 +155,7 @@ def check_features(outputs, expected):
 
 def check_detections(found, expected):
     """Pairs detections by all of their values, because scores may be too close to order."""
-    assert set(found) == {key.partition("/")[0] for key in expected}
+    assert set(found) == {key.partition("/")[0].partition("#")[0] for key in expected}
     assert found["num_detections"] == expected["num_detections"]
     count = int(found["num_detections"][0])
     keys = [key for key in expected if key.startswith("detection_") and "strided" not in key]
@@ -103,7 +167,7 @@ def check_detections(found, expected):
     assert distances.min(axis=0).max() < 1e-3
     assert distances.min(axis=1).max() < 1e-3
     for key in (key for key in found if key.startswith("raw_")):
-        ours = found[key] if key in expected else found[key][:, ::17]
-        assert_allclose(
-            ours, expected.get(key, expected.get(f"{key}/every_17th")), 0, 3e-3, err_msg=key
-        )
+        if f"{key}/shape" in expected:
+            check_array(found[key][:, ::17], expected, f"{key}/every_17th", 3e-3)
+        else:
+            check_array(found[key], expected, key, 3e-3)

@@ -1,0 +1,1 @@
+"""Writes and reads tests/reference: upstream's numbers for whole models."""
