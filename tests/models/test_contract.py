@@ -20,7 +20,7 @@ from object_detection.training import step
 from object_detection.training.ending import Votes
 from object_detection.training.optimizer import GradientOptions, Optimizer
 from object_detection.training.state import TrainingState
-from slim.mode import INFERENCE
+from slim.mode import INFERENCE, Mode
 from tests.support import models, records
 
 
@@ -68,3 +68,32 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     assert np.any(found[1] > 0) and all(map(np.array_equal, detect(), found))
     for path in tmp_path.glob("ckpt.*"):
         path.unlink()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ssd_mobilenet_v1",
+        "faster_rcnn_resnet18_timm",
+        "resnet_v1_18_fpn",
+        "anchor_free_resnet18_timm",
+    ],
+)
+def test_a_box_without_weight_teaches_no_class(name, tmp_path):
+    (tmp_path / "config").write_text(models.config_for(name))
+    model = build_model(read_pipeline(str(tmp_path / "config"), Findings()).config.model, seed=0)
+
+    def loss(second_class, weight):
+        batch = Batching(model.resizer, 2, 1, 1).assemble(
+            tf.random.stateless_uniform([1, 64, 64, 3], [0, 0]),
+            tf.fill([1, 2], 64),
+            tf.constant([records.BOXES]),
+            tf.constant([[1, second_class]]),
+            tf.constant([[1.0, weight]]),
+        )
+        mode = Mode(training=True, step=tf.constant(0, tf.int64), seed=tf.zeros([2], tf.int64))
+        outputs = model.detector.predict(batch.images, batch.true_sizes, mode, batch.labels)
+        return float(sum(model.detector.loss(outputs, batch.labels).normalized().values()))
+
+    assert loss(1, 0.0) == pytest.approx(loss(2, 0.0), rel=1e-6)
+    assert loss(1, 1.0) != pytest.approx(loss(2, 1.0), rel=1e-6)

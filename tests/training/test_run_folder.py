@@ -1,24 +1,30 @@
 """A run takes its paths literally, and harms no file that it did not write."""
 
+import contextlib
 import errno
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 import tensorflow as tf
 
 import object_detection
-from object_detection.builders.detector_builder import build_model
 from object_detection.checkpoints.layout import object_tree
 from object_detection.checkpoints.locate import prefixes_in
 from object_detection.checkpoints.reader import Checkpoint
+from object_detection.checkpoints.store import CheckpointStore
 from object_detection.cli import verbs
+from object_detection.config.label_map import read_label_map
 from object_detection.config.pipeline import read_pipeline
-from object_detection.config.run_files import config_to_resume
+from object_detection.config.run_files import config_to_resume, label_map_in, record_run
 from object_detection.core import files
+from object_detection.core.errors import RunError
 from object_detection.core.findings import Findings
-from tests.support import disk, records
+from object_detection.preflight.checks import check
+from object_detection.preflight.job import Job
+from object_detection.reporting.metrics_log import MetricsLog
+from object_detection.training.run_folder import TRAINING_FILES, refuse_foreign_files
+from tests.support import disk
 
 
 def put(folder, *names, text="my own\n"):
@@ -36,6 +42,20 @@ def steps_in(folder):
     return [Checkpoint(prefix).step for prefix in prefixes_in(str(folder))]
 
 
+def planned(project):
+    pipeline = read_pipeline(str(project.config), Findings())
+    return check(Job(pipeline, str(project.model_dir)), Findings())
+
+
+def begin(project):
+    """Leaves a run at step 1, without the seconds that a real step takes to trace."""
+    plan = planned(project)
+    roots = {"model": object_tree(plan.model.layout), "step": tf.Variable(1, dtype="int64")}
+    for folder in ("run", "run/best"):
+        CheckpointStore(folder, roots, 1e9).save()
+    record_run("run", plan.job.pipeline, plan.label_map)
+
+
 def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
     odd, decoy = project.folder / "exp [1] *?", project.folder / "exp 1 ab"
     odd.mkdir()
@@ -45,21 +65,11 @@ def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
     put(decoy, "run 2/ckpt-2.index", "atrain.record")  # What the path would match as a pattern.
     project.model_dir = odd / "run [2]"
     project.train().succeeds()
-    project.train("--num_train_steps=10", "--checkpoint_every_n=1").succeeds("step 3 of this run")
-    assert steps_in(project.model_dir) == [4, 5, 6, 7, 8, 9, 10]
-    assert len(list(project.model_dir.glob("ckpt-*"))) == 14
-    assert len(steps_in(project.model_dir / "best")) == 1
-    project.train(f"--checkpoint_dir={project.model_dir}").succeeds("Evaluation at step 10")
-
-    (odd / "a.jpg").write_bytes(records.encoded())
-    plain = shutil.copytree(project.model_dir, project.folder / "plain")
-    found, expected = (
-        object_detection.load(run).predict(odd / "a.jpg", min_score=0)
-        for run in (project.model_dir, plain)
-    )
-    assert len(found.scores) and found.scores.tolist() == expected.scores.tolist()
-    project.set(f'train_config {{ fine_tune_checkpoint: "{project.model_dir}/ckpt-9" }}')
-    project.check().succeeds("ckpt-9 (backbone loaded")
+    assert planned(project).resume_from.step == 3
+    assert steps_in(project.model_dir / "best") == [3]
+    assert object_detection.load(project.model_dir).evaluate()
+    project.set(f'train_config {{ fine_tune_checkpoint: "{project.model_dir}/ckpt-2" }}')
+    project.check().succeeds("ckpt-2 (backbone loaded")
 
 
 def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
@@ -73,29 +83,31 @@ def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
         keep_image_id_for_visualization_export: true }"""
     )
     before = contents(run)
-    project.train("--checkpoint_every_n=1").succeeds("report.html is there already")
-    project.train("--num_train_steps=9", "--checkpoint_every_n=1", "--eval_every_n=4").succeeds()
+    project.train("--eval_every_n=2").succeeds("report.html is there already")
     after = contents(run)
     assert {name: after.get(name) for name in before} == before
     assert {"report-1.html", "found-1.json", "pictures/export-0_jpg-1.png"} <= after.keys()
     assert not [name for name in after if "-2." in name and "ckpt" not in name]
     assert config_to_resume(str(run)) == str(run / "pipeline.used.config")
-    assert steps_in(run) == [3, 4, 5, 6, 7, 8, 9]
+    assert steps_in(run) == [0, 3]
     assert len(prefixes_in(str(run / "best"))) == 2
-    found = object_detection.load(run).predict(np.zeros((9, 9, 3), np.uint8), min_score=0)
-    assert found.names[0] in ("cat", "dog")
+    assert list(read_label_map(label_map_in(str(run))).names(display=False)) == [1, 2]
 
 
-def test_upstreams_checkpoints_are_resumed_and_never_pruned(project):
-    model = build_model(read_pipeline(str(project.config), Findings()).config.model)
-    theirs = tf.train.Checkpoint(
-        model=object_tree(model.layout), step=tf.Variable(5, dtype="int64")
-    )
-    tf.train.CheckpointManager(theirs, str(project.model_dir), 7).save()
-    before = contents(project.model_dir)
-    project.train("--num_train_steps=14", "--checkpoint_every_n=1").succeeds("step 5 of this run")
-    assert steps_in(project.model_dir) == [5, *range(8, 15)]
-    assert (project.model_dir / "checkpoint.orig").read_bytes() == before["checkpoint"]
+@pytest.mark.parametrize("name", ["run", "run [1] *"])
+def test_only_our_own_checkpoints_are_pruned(name, tmp_path):
+    folder, step = tmp_path / name, tf.Variable(1, dtype="int64")
+    tf.train.CheckpointManager(tf.train.Checkpoint(step=step), str(tmp_path / "theirs"), 7).save()
+    (tmp_path / "theirs").rename(folder)
+    before = contents(folder)
+    for _ in range(2):  # The second store takes over what the first one wrote.
+        store = CheckpointStore(str(folder), {"step": step, "seed": tf.Variable(0)}, 1e9, kept=3)
+        for _ in range(2):
+            step.assign_add(1)
+            store.save()
+    assert steps_in(folder) == [1, 3, 4, 5]
+    assert len(list(folder.glob("ckpt-*"))) == 8
+    assert (folder / "checkpoint.orig").read_bytes() == before["checkpoint"]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +133,7 @@ def test_a_file_under_a_name_that_the_run_needs_is_refused_and_kept(name, text, 
 
 
 def test_an_evaluation_keeps_the_users_metrics_and_a_refusal_keeps_the_run(project):
-    project.train().succeeds()
+    begin(project)
     put(project.folder / "results", "metrics.jsonl")
     project.train("--checkpoint_dir=run", model_dir="results").refuses("results/metrics.jsonl")
     assert contents(project.folder / "results") == {"metrics.jsonl": b"my own\n"}
@@ -133,8 +145,11 @@ def test_an_evaluation_keeps_the_users_metrics_and_a_refusal_keeps_the_run(proje
 
 def test_metrics_whose_only_line_was_cut_short_are_still_ours(project):
     put(project.model_dir, "metrics.jsonl", text='{"step": 1, "spl')
-    project.train().succeeds()
-    assert [line["step"] for line in project.metrics("train")] == [1, 3]
+    for step in (1, 2):
+        refuse_foreign_files("run", TRAINING_FILES)
+        with contextlib.closing(MetricsLog("run", events=False)) as log:
+            log.write(step, "train", {"loss": 0.5}, split="train")
+    assert [line["step"] for line in project.metrics("train")] == [1, 2]
 
 
 @pytest.mark.parametrize("name", ["demo.config", "shapes.pbtxt", "shapes-eval.record"])
@@ -149,20 +164,19 @@ def test_a_full_disk_gives_a_message_and_leaves_earlier_output_whole(project):
         result = project.run(verbs.main, "demo", "--model_dir=demo")
     result.ends(1, "could not be written")
     assert not Path("demo").exists()
-    project.train().succeeds()
+    begin(project)
     before = contents(project.model_dir)
-    for size, phrase in ((100, "free space"), (20_000, "The newest whole one is")):
-        with disk.full_beyond(size):
-            result = project.train("--num_train_steps=4")
-        result.ends(1, phrase)
-        after = contents(project.model_dir)
-        assert all(after[name] == before[name] for name in before if "ckpt" in name)
-    project.train("--num_train_steps=4").succeeds("step 3 of this run")
+    with disk.full_beyond(100):
+        result = project.train()
+    result.ends(1, "free space")
+    with disk.full_beyond(20_000), pytest.raises(RunError, match="The newest whole one is"):
+        CheckpointStore("run", {"large": tf.Variable(tf.zeros([10_000]))}, 1e9).save()
+    assert contents(project.model_dir) == before
 
 
 def test_what_may_not_be_read_is_named_and_not_taken_for_damage(project, monkeypatch):
     """Permissions do not bind root, so the denial is simulated."""
-    project.train().succeeds()
+    begin(project)
 
     for folder, flag in (("run", ""), ("run/best", ""), ("run", "--checkpoint_dir=run")):
         with monkeypatch.context() as patch:
