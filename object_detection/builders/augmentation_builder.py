@@ -99,8 +99,8 @@ def _pad_image(options: Any) -> Augmentation:
 
 
 def _crop_pad(options: Any, fill: Sequence[float]) -> Augmentation:
-    crop = partial(windows.crop, rules=[_crop_rule(options)])
-    return in_turn([crop, partial(windows.pad_by_ratio, **_pad_ratios(options), color=fill)])
+    rules = [_crop_rule(options)]
+    return partial(windows.crop_and_pad, rules=rules, **_pad_ratios(options), color=fill)
 
 
 def _ssd_crop_pad(options: Any) -> Augmentation:
@@ -111,8 +111,8 @@ def _ssd_crop_pad(options: Any) -> Augmentation:
                 for op in options.operations
             ]
         )
-    pad = partial(windows.pad_by_ratio, least=(1.0, 1.0), most=(2.0, 2.0), color=())
-    return in_turn([partial(windows.crop, rules=_ssd_rules(options)), pad])
+    rules = _ssd_rules(options)[1:]  # Upstream leaves out the crop that asks for no overlap.
+    return partial(windows.crop_and_pad, rules=rules, least=(1.0, 1.0), most=(2.0, 2.0), color=())
 
 
 def _ssd_crop_fixed(options: Any) -> Augmentation:

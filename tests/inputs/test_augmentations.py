@@ -144,18 +144,28 @@ def test_relabelling():
     assert run("remap_labels", sample, 0).classes.tolist() == [2, 2]
     growth = (run("random_jitter_boxes", sample, 0).boxes - sample.boxes) * [-1, -1, 1, 1]
     sides = np.tile(sample.boxes[:, 2:] - sample.boxes[:, :2], 2)
-    assert growth.any() and (growth >= 0).all() and (growth <= 0.1 * sides + 1e-6).all()
+    assert growth.any() and (growth >= 0).all() and (growth <= 0.05 * sides + 1e-6).all()
 
 
-@given(seed=st.integers(0, 2**31))
-def test_autoaugment_keeps_each_mask_within_its_box(seed):
-    result = run("autoaugment_image", scene(seed, 3), seed)
-    size = np.tile(result.image.shape[:2], 2)
-    for box, mask in zip(result.boxes * size, result.masks[..., 0], strict=True):
-        rows, columns = np.nonzero(mask)
-        assert len(rows) >= 0.1 * np.prod(box[2:] - box[:2]) - 60
-        assert ((box[0] - 1.5 <= rows) & (rows <= box[2] + 0.5)).all()
-        assert ((box[1] - 1.5 <= columns) & (columns <= box[3] + 0.5)).all()
+def test_autoaugment_moves_masks_and_boxes_with_the_pixels():
+    moved = 0
+    for seed in range(100):
+        sample = scene(seed, 3)
+        result = run("autoaugment_image", sample, seed)
+        size, uncovered = np.tile(result.image.shape[:2], 2), (result.image != 128).any(axis=2)
+        for box, label, mask in zip(
+            result.boxes, result.classes, result.masks[..., 0], strict=True
+        ):
+            # Its colour operations keep the order of a channel's values.
+            channel = result.image[..., label - 1]
+            inside, outside = (channel[(mask == value) & uncovered] for value in (1, 0))
+            assert inside.min(initial=256) > outside.max(initial=-1)
+            if box.min() > 0 and box.max() < 1:  # The corners of a turned box may be cut off.
+                rows, columns = np.nonzero(mask)
+                extent = [rows.min(), columns.min(), rows.max() + 1, columns.max() + 1]
+                assert np.abs(box * size - extent).max() <= 1.5
+                moved += np.abs((box - sample.boxes[label - 1]) * size).max() > 2
+    assert moved > 30
 
 
 def test_autoaugment_without_masks_gives_valid_pictures():

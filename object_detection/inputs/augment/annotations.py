@@ -12,13 +12,20 @@ from object_detection.inputs.sample import Random, Sample
 def jitter_boxes(
     sample: Sample, random: Random, *, growth: tuple[float, float], draws: Literal[1, 2, 4]
 ) -> Sample:
-    """Moves each edge outwards by a share of its box's size, drawn from the range `growth`.
+    """Moves each edge outwards by a share of its distance from the box's centre.
 
-    With 2 `draws` per box opposite edges move alike, and with 1 all four do.
+    The share is drawn from the range `growth`. With 2 `draws` per box opposite edges move alike,
+    and with 1 all four do: then they all stop when one of them reaches the image's border.
     """
-    shares = tf.tile(random.uniform(*growth, [tf.shape(sample.boxes)[0], draws]), [1, 4 // draws])
-    _, sizes = box_ops.to_centers(sample.boxes)
-    boxes = tf.clip_by_value(sample.boxes + shares * tf.concat([-sizes, sizes], 1), 0.0, 1.0)
+    count = tf.shape(sample.boxes)[0]
+    shares = random.uniform(*growth, [count, draws])
+    centers, sizes = box_ops.to_centers(sample.boxes)
+    if draws < 4:
+        room = tf.math.divide_no_nan(2 * tf.minimum(centers, 1 - centers), sizes) - 1
+        room = tf.reduce_min(tf.reshape(room, [count, draws, 2 // draws]), axis=2)
+        shares = tf.minimum(shares, tf.maximum(room, 0.0))
+    moves = tf.tile(shares, [1, 4 // draws]) * tf.concat([-sizes, sizes], 1) / 2
+    boxes = tf.clip_by_value(sample.boxes + moves, 0.0, 1.0)
     low, high = tf.split(boxes, 2, axis=1)
     return sample._replace(boxes=tf.concat([tf.minimum(low, high), tf.maximum(low, high)], 1))
 

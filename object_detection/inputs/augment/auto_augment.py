@@ -41,12 +41,12 @@ def _transform(images: tf.Tensor, inverse: tf.Tensor, fill: float) -> tf.Tensor:
 def _warp(
     sample: Sample, random: Random, *, shift: float = 0.0, shear: float = 0.0, degrees: float = 0.0
 ) -> Sample:
-    """Shifts sideways, shears upwards or turns about the centre, in a random direction."""
+    """Shifts sideways, shears about the left edge or turns about the centre, either way."""
     sign, size = _sign(random), tf.cast(sample.size[::-1], tf.float32)
     cos, sin = math.cos(math.radians(degrees)), sign * math.sin(math.radians(degrees))
     linear = tf.convert_to_tensor([[cos, -sin], [sin + sign * shear, cos]])
-    center = (size - 1)[:, tf.newaxis] / 2
-    offset = center - linear @ center + [[sign * shift], [0.0]]
+    pivot = tf.zeros([2, 1]) if shear else (size - 1)[:, tf.newaxis] / 2
+    offset = pivot - linear @ pivot + [[sign * shift], [0.0]]
     inverse = tf.linalg.inv(tf.concat([tf.concat([linear, offset], 1), [[0.0, 0.0, 1.0]]], 0))
 
     corners = tf.gather(sample.boxes, [[1, 0], [3, 0], [1, 2], [3, 2]], axis=1) * size - 0.5
@@ -92,10 +92,13 @@ def _cut_out(sample: Sample, random: Random) -> Sample:
 
 
 def _equalize(sample: Sample, random: Random) -> Sample:
+    """As Pillow's: a value becomes the share of pixels below it, the brightest ones aside."""
     values = tf.cast(tf.clip_by_value(sample.image, 0.0, 255.0), tf.int32) + 256 * tf.range(3)
     counts = tf.reshape(tf.math.bincount(values, minlength=768, dtype=tf.float32), [3, 256])
-    shares = (tf.cumsum(counts, axis=1) - counts / 2) / tf.reduce_sum(counts[0])
-    return sample._replace(image=tf.gather(tf.reshape(255 * shares, [-1]), values))
+    below = tf.cumsum(counts, axis=1, exclusive=True)
+    darker = tf.reduce_max(tf.where(counts > 0, below, 0.0), axis=1, keepdims=True)
+    levels = tf.where(darker > 0, 255 * tf.math.divide_no_nan(below, darker), tf.range(256.0))
+    return sample._replace(image=tf.gather(tf.reshape(levels, [-1]), values))
 
 
 def _enhance_color(sample: Sample, random: Random) -> Sample:

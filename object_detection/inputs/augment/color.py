@@ -59,7 +59,8 @@ def black_patches(
     sample: Sample, random: Random, *, count: int, probability: float, relative_side: float
 ) -> Sample:
     side = tf.cast(tf.cast(tf.reduce_min(sample.size), tf.float32) * relative_side, tf.int32)
-    corners = random.integers(0, sample.size - side, [count, 2])
+    places = random.uniform(0.0, 1 - relative_side, [count, 2])
+    corners = tf.cast(places * tf.cast(sample.size, tf.float32), tf.int32)
     sides = tf.where(random.uniform(shape=[count, 1]) < probability, side, 0)
     covered = _squares(sample.size, corners, sides)
     return sample._replace(image=tf.where(covered, tf.zeros([], sample.image.dtype), sample.image))

@@ -102,11 +102,18 @@ def pad(
     return sample._replace(image=sample.image + fill)
 
 
-def pad_by_ratio(
-    sample: Sample, random: Random, *, least: Pair, most: Pair, color: Sequence[float]
+def crop_and_pad(
+    sample: Sample,
+    random: Random,
+    *,
+    rules: Sequence[CropRule],
+    least: Pair,
+    most: Pair,
+    color: Sequence[float],
 ) -> Sample:
+    """`least` and `most` bound the canvas, in multiples of the image's size before the crop."""
     low, high = (tf.cast(tf.cast(sample.size, tf.float32) * r, tf.int32) for r in (least, most))
-    return pad(sample, random, least=low, most=high, color=color)
+    return pad(crop(sample, random, rules=rules), random, least=low, most=high, color=color)
 
 
 def pad_by_pixels(
@@ -121,9 +128,10 @@ def pad_to_aspect_ratio(
     """Pads the bottom and right. `least` and `most` bound the canvas, in multiples of the image."""
     tight = tf.cast(tf.maximum(_sides_at(sample, ratio), sample.size), tf.float32)
     share = tf.cast(sample.size, tf.float32) / tight
-    low = tf.maximum(tf.reduce_max(share * least), 1.0)
-    factor = random.uniform(low, tf.maximum(tf.reduce_min(share * most), low))
-    return reframe(sample, tf.zeros([2], tf.int32), tf.cast(tight * factor, tf.int32), clip=False)
+    high = tf.maximum(tf.reduce_min(share * most), 1.0)
+    low = tf.clip_by_value(tf.reduce_max(share * least), 1.0, high)
+    size = tf.cast(tf.round(tight * random.uniform(low, high)), tf.int32)
+    return reframe(sample, tf.zeros([2], tf.int32), size, clip=False)
 
 
 def square_by_scale(
@@ -134,8 +142,8 @@ def square_by_scale(
     side = tf.maximum(tf.cast(tf.cast(tf.reduce_max(sample.size), tf.float32) * scale, tf.int32), 1)
     # The border is halved until it leaves room for a centre.
     borders = tf.constant([max_border >> halvings for halvings in range(32)])[:, tf.newaxis]
-    border = tf.reduce_max(tf.where(2 * borders < sample.size, borders, 0), axis=0)
-    center = random.integers(border, sample.size - 1 - border, [2])
+    border = tf.reduce_max(tf.where(2 * borders <= sample.size, borders, 0), axis=0)
+    center = random.integers(border, sample.size - border, [2])
     return reframe(sample, center - side // 2, tf.stack([side, side]))
 
 
