@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
 
-.PHONY: demo test test-slow compat dist lint protos check-protos configs bench accuracy
+.PHONY: demo test test-slow compat dist lint protos check-protos configs bench bench-prepare accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -31,6 +31,9 @@ lint: $(VENV)/.installed check-protos
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-prepare: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.preparation $(ARGS)
 
 accuracy: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

@@ -12,6 +12,7 @@ from pathlib import Path
 from PIL import Image
 
 from object_detection.dataset_tools.prepare import Preparation, prepare
+from object_detection.inputs.records import RecordIndex
 
 _IMAGES_PER_FOLDER = 50
 _MOST_RATIO = 12
@@ -38,7 +39,11 @@ def seconds_to_prepare(data: Path) -> float:
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         prepare(str(data), out, Preparation(weights="none"))
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        written = len(RecordIndex(list(map(str, Path(out).glob("*.record")))))
+    if written != len(list(data.glob("*/*.jpg"))):
+        raise SystemExit(f"Only {written:,} images of {data} were written.")
+    return seconds
 
 
 def main() -> None:

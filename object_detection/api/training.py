@@ -106,6 +106,8 @@ def _pipeline(
         if has_begun and not files.exists(files.join(own, MANIFEST)):
             raise UserError(f"{folder} holds a run on other data. Use a new --model_dir.")
         path = prepare(data, own, preparation, keep=has_begun)
-    pipeline = read_pipeline(files.join(folder, CONFIG) if has_begun else path, findings, override)
+    pipeline = read_pipeline(
+        run_files.config_to_resume(folder) if has_begun else path, findings, override
+    )
     run_files.point_at(pipeline.config, own)
     return pipeline

@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import glob
 import os
 import re
 
@@ -29,9 +30,17 @@ def expand(pattern: str) -> list[str]:
             raise not_found(absent)
         if shards:
             return shards
-    if matches := files.glob(pattern):
+    if matches := files.glob(_with_literal_folders(pattern)):
         return matches
     raise not_found(pattern)
+
+
+def _with_literal_folders(pattern: str) -> str:
+    """The folders that exist are names, even if they hold brackets."""
+    folder = "" if files.scheme(pattern) else os.path.dirname(pattern)
+    while folder != os.path.dirname(folder) and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    return glob.escape(folder) + pattern[len(folder) :]
 
 
 def refuse_unusable(path: str) -> None:

@@ -2,7 +2,7 @@
 
 import collections
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from object_detection.core.findings import Findings
@@ -85,7 +85,7 @@ class Ledger:
         return lines
 
     def as_json_lines(self) -> str:
-        return "".join(json.dumps(asdict(item)) + "\n" for item in self.items)
+        return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
 
     def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
         if count:

@@ -19,7 +19,7 @@ from object_detection.dataset_tools.matching import ImageMatch
 from object_detection.dataset_tools.pictures import StoredImage
 
 _SAME_PIXELS = 2.01  # Formats round differently, and some count pixels from 1.
-_MOST_COMPARED = 32  # Images of one name that a copy is looked for among.
+_MOST_COMPARED = 32  # Images of the same bytes that a copy is looked for among.
 _LISTS_OF_BOXES = ("CSV", "COCO JSON")
 
 _COPY = Reason("a copy")
@@ -62,9 +62,7 @@ class Merger:
         )
         groups = _grouped(entries, lambda entry: entry.path or entry)
         images = list(filter(None, map(self._of_one_image, groups)))
-        # A data set that was exported in several formats has each image once in each.
-        images = self._without_other_exports(images, lambda entry: self._pictures[entry].digest)
-        return self._without_other_exports(images, _stem)
+        return self._without_embedded_copies(self._without_other_exports(images))
 
     def _of_one_image(self, entries: list[ImageEntry]) -> list[ImageEntry]:
         if len(entries) == 1:
@@ -125,28 +123,42 @@ class Merger:
         parts[0].splits = splits
         return parts
 
-    def _without_other_exports(
-        self, images: list[list[ImageEntry]], key: Callable[[ImageEntry], str]
-    ) -> list[list[ImageEntry]]:
-        """The same bytes are one image. So are the same name and boxes: exports re-encode."""
+    def _without_other_exports(self, images: list[list[ImageEntry]]) -> list[list[ImageEntry]]:
+        """A data set that was exported in several formats has the same bytes once in each."""
         kept = []
-        for group in _grouped(images, lambda parts: key(parts[0])):
+        for group in _grouped(images, lambda parts: self._pictures[parts[0]].digest):
             best = min((parts[0].format for parts in group), key=self.formats.index)
             own = [parts for parts in group if parts[0].format == best]
             kept += own
             for parts in (parts for parts in group if parts[0].format != best):
-                entry = parts[0]
-                twins = [t for t in own[:_MOST_COMPARED] if self._agree(t, parts)]
-                if key is _stem and not (twins and entry.shapes):
-                    kept.append(parts)
-                    continue
-                original, reason = (twins or own)[0][0], _COPY if twins else _OUTDATED
-                original.splits = original.splits or entry.splits
-                for part in parts:
-                    self._drop(part, original, reason)
-                if entry.path:
-                    self._ledger.leave_out("image", entry.path, _COPY)
+                twin = next((t for t in own[:_MOST_COMPARED] if self._agree(t, parts)), None)
+                self._drop_image(parts, twin or own[0], _COPY if twin else _OUTDATED)
         return kept
+
+    def _without_embedded_copies(self, images: list[list[ImageEntry]]) -> list[list[ImageEntry]]:
+        """Records may hold an image encoded anew. It then has the same name, size and boxes."""
+        kept = []
+        for group in _grouped(images, lambda parts: names.stem(parts[0].path or parts[0].image)):
+            first, *others = sorted(group, key=lambda parts: self.formats.index(parts[0].format))
+            kept.append(first)
+            has_one_in_each = len({parts[0].format for parts in group}) == len(group)
+            for parts in others:
+                pair = first[0], parts[0]
+                is_alike = len({self._pictures[entry].size for entry in pair}) == 1
+                is_embedded = not all(entry.path for entry in pair)
+                is_candidate = has_one_in_each and is_alike and is_embedded and parts[0].shapes
+                if is_candidate and self._agree(first, parts):
+                    self._drop_image(parts, first, _COPY)
+                else:
+                    kept.append(parts)
+        return kept
+
+    def _drop_image(self, parts: list[ImageEntry], kept: list[ImageEntry], reason: Reason) -> None:
+        kept[0].splits = kept[0].splits or parts[0].splits
+        for part in parts:
+            self._drop(part, kept[0], reason)
+        if parts[0].path:
+            self._ledger.leave_out("image", parts[0].path, _COPY)
 
     def _drop(self, entry: ImageEntry, kept: ImageEntry, reason: Reason) -> None:
         self._ledger.leave_out_entry(entry, reason, f"{kept.place}; {entry.source}")
@@ -178,10 +190,6 @@ class Merger:
             for entry in entries
         ]
         return np.concatenate(boxes).clip(0, 1)
-
-
-def _stem(entry: ImageEntry) -> str:
-    return names.stem(entry.path or entry.image)
 
 
 def _grouped(items: Sequence[Any], key: Callable[[Any], object]) -> list[list[Any]]:

@@ -47,6 +47,8 @@ def to_example(image: LabelledImage) -> TfExample:
     for flag in ("is_crowd", "difficult"):
         if any(values := [int(getattr(o, flag)) for o in objects]):
             features[f"image/object/{flag}"].int64_list.value.extend(values)
+    if any(o.is_crowd for o in objects):  # A crowd is no one object to learn.
+        features["image/object/weight"].float_list.value.extend(not o.is_crowd for o in objects)
     if any(areas := [o.area for o in objects]):
         features["image/object/area"].float_list.value.extend(areas)
     if masks := [o.mask for o in objects if o.mask is not None]:

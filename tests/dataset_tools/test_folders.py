@@ -121,6 +121,11 @@ FOLDERS = {
         {"v/a.jpg": [CAT]},
         "",
     ),
+    "a fixed camera, in two formats": (
+        NAMES | CAMERAS | {"cam1/0.xml": voc(CAT), "cam2/0.txt": yolo(CAT)},
+        {name: [CAT] for name in CAMERAS},
+        "",
+    ),
     "mixed formats": (
         NAMES
         | SOUND

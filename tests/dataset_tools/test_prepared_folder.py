@@ -113,11 +113,12 @@ def test_a_run_notices_changed_masks(tmp_path):
 
 def test_records_keep_areas_and_tell_namesakes_apart(project):
     labels = coco({f"train/{name}/0.jpg": [CAT] for name in "ab"} | {"val/0.jpg": [CAT]})
-    labels["annotations"][0]["area"] = 300
+    labels["annotations"][0] |= {"area": 300, "iscrowd": 1}
     images = {image["file_name"]: IMAGE for image in labels["images"]}
     write_tree(Path("data"), images | {"x.json": labels})
     project.run(verbs.main, "prepare", "data", "--out=out").succeeds()
     examples = prepared(Path("out"))[0]
+    assert sorted(example.objects.weights[0] for example in examples.values()) == [0, 1, 1]
     assert {name: (e.source_id, e.objects.areas[0]) for name, e in examples.items()} == {
         "train/a/0.jpg": ("train/a/0.jpg", 300),
         "train/b/0.jpg": ("train/b/0.jpg", 0),

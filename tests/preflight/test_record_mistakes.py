@@ -57,6 +57,13 @@ def test_r2_another_kind_of_file(content, appearance, project):
     project.check().refuses(f"train.record is not a TFRecord file: it is {appearance}")
 
 
+def test_a_pattern_in_a_folder_with_brackets(project):
+    (project.folder / "set [1]").mkdir()
+    project.write("set [1]/part-0", GOOD)
+    reader = 'train_input_reader { tf_record_input_reader { input_path: "set [1]/part-?.record" } }'
+    project.check(reader).succeeds(f"{len(GOOD)} images")
+
+
 def test_gzip_records_are_read(project):
     path = project.folder / "train.record"
     path.write_bytes(packed := gzip.compress(path.read_bytes()))

@@ -67,7 +67,7 @@ def _entry(
     dropped: list[Detail] = ["keypoints"] if has_values(data, "image/object/keypoint/x") else []
     if not mask_type and has_values(data, "image/object/mask"):
         dropped.append("mask")
-    if (objects.weights != 1).any():
+    if (objects.weights[~objects.is_crowd] != 1).any():
         dropped.append("weight")
     name = example.filename or f"{os.path.basename(path)}-{number}"
     entry = ImageEntry(name, path, size=example.declared_size, in_fractions=True)
