@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.contenders import OURS, Contender, Timing, upstream
 from benchmarks.workloads import WORKLOADS
-from object_detection.cli.process import run_command
+from object_detection._src.cli.process import run_command
 
 _WARM_UP_STEPS = 3
 _ENDLESS = 10_000  # Steps: no trainer gets as far as its last save.

@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from object_detection.metrics.coco_evaluation import MAP, MAP_AT_50
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
+from object_detection._src.reporting.metrics_log import read_metrics
 
 TASKS = {
     "raccoon": "--time_budget=5m",

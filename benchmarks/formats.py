@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import object_detection
-from object_detection.metrics.coco_evaluation import MAP
+from object_detection._src.evaluation.coco_evaluation import MAP
 
 _FORMS = (
     ("saved_model", None),

@@ -12,8 +12,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from object_detection.cli.scripts import model_main
-from object_detection.core.runtime import start_tensorflow
+from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli.scripts import model_main
 
 _MASKS = """
 model { faster_rcnn { num_classes: 2 number_of_stages: 3 second_stage_mask_prediction_loss_weight: 4
@@ -41,7 +41,7 @@ def raccoon(source: Path, folder: Path) -> str:
 
 
 def strawberry(source: Path, folder: Path) -> str:
-    from object_detection.dataset_tools.writer import to_example, write_records
+    from object_detection._src.datasets.writer import to_example, write_records
 
     for split in ("train", "valid"):
         write_records(str(folder / split), map(to_example, _coco_images(source / split)))
@@ -52,7 +52,7 @@ def strawberry(source: Path, folder: Path) -> str:
 
 
 def _coco_images(folder: Path) -> Iterator[Any]:
-    from object_detection.dataset_tools.writer import LabelledImage, LabelledObject
+    from object_detection._src.datasets.writer import LabelledImage, LabelledObject
 
     coco = json.loads((folder / "_annotations.coco.json").read_text())
     names = {category["id"]: category["name"] for category in coco["categories"]}

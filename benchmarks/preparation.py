@@ -11,8 +11,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from object_detection.dataset_tools.prepare import Preparation, prepare
-from object_detection.inputs.records import RecordIndex
+from object_detection._src.datasets.prepare import Preparation, prepare
+from object_detection._src.datasets.records import RecordIndex
 
 _IMAGES_PER_FOLDER = 50
 _MOST_RATIO = 12

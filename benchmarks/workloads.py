@@ -8,9 +8,9 @@ from typing import Literal
 
 from google.protobuf import text_format
 
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.dataset_tools.writer import (
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.datasets.writer import (
     LabelledImage,
     LabelledObject,
     to_example,

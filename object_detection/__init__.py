@@ -3,23 +3,23 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from object_detection.core.errors import UserError
+from object_detection._src.base.errors import UserError
 
 if TYPE_CHECKING:
-    from object_detection.api.detector import Detector, load
-    from object_detection.api.training import fit
-    from object_detection.inputs.image_files import read_image
-    from object_detection.reporting.detections import Detections
+    from object_detection._src.api.detector import Detector, load
+    from object_detection._src.api.training import fit
+    from object_detection._src.inference.detections import Detections
+    from object_detection._src.inference.image_files import read_image
 
 __all__ = ["Detections", "Detector", "UserError", "fit", "load", "read_image"]
 __version__ = "0.2.0"
 
 _HOMES = {
-    "Detections": "reporting.detections",
-    "Detector": "api.detector",
-    "fit": "api.training",
-    "load": "api.detector",
-    "read_image": "inputs.image_files",
+    "Detections": "_src.inference.detections",
+    "Detector": "_src.api.detector",
+    "fit": "_src.api.training",
+    "load": "_src.api.detector",
+    "read_image": "_src.inference.image_files",
 }
 
 

@@ -3,10 +3,10 @@
 import logging
 import os
 
-from object_detection.config.pipeline import Pipeline
-from object_detection.export.upstream_folders import export_tf2
+from object_detection._src.base.console import console
+from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.export.upstream_folders import export_tf2
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
-from object_detection.reporting.console import console
 
 
 def export_inference_graph(

@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from object_detection.config.pipeline import Pipeline, read_pipeline
-from object_detection.core.cluster import Cluster
-from object_detection.core.errors import UserError
-from object_detection.core.findings import Findings
-from object_detection.preflight.job import Job
-from object_detection.reporting.console import console
-from object_detection.training.follower import FollowingOptions, follow
-from object_detection.training.trainer import TrainingOptions, train
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks.job import Job
+from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.follower import FollowingOptions, follow
+from object_detection._src.engine.trainer import TrainingOptions, train
 
 
 def train_loop(

@@ -7,7 +7,7 @@ import filelock
 import pytest
 from hypothesis import settings
 
-from object_detection.core.runtime import start_tensorflow
+from object_detection._src.base.runtime import start_tensorflow
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
@@ -47,7 +47,7 @@ def write_case_checkpoint(shared, monkeypatch):
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory, worker_id):
     """The demo's finished run folder, for reading only. Parallel workers share one."""
-    from object_detection.cli import verbs
+    from object_detection._src.cli import verbs
 
     root = tmp_path_factory.getbasetemp()
     folder = (root if worker_id == "master" else root.parent) / "demo"

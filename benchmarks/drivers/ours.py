@@ -3,11 +3,11 @@
 import os
 import sys
 
-from object_detection.cli import export_scripts, scripts
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.core.runtime import start_tensorflow
-from object_detection.reporting import progress
+from object_detection._src.base import progress
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli import export_scripts, scripts
+from object_detection._src.config.pipeline import read_pipeline
 
 
 def train(config: str, model_dir: str, steps: str) -> int:
@@ -17,9 +17,9 @@ def train(config: str, model_dir: str, steps: str) -> int:
 
 def read(config: str) -> None:
     start_tensorflow()
-    from object_detection.preflight.checks import check
-    from object_detection.preflight.job import Job
-    from object_detection.training.feeding import training_batches
+    from object_detection._src.checks.checks import check
+    from object_detection._src.checks.job import Job
+    from object_detection._src.engine.feeding import training_batches
 
     findings = Findings()
     plan = check(Job(read_pipeline(config, findings), evaluates=False), findings)

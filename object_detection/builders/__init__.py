@@ -1,1 +1,1 @@
-"""Config messages in, objects out."""
+"""Upstream's builders, under their own names."""

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from object_detection.builders.detector_builder import mistakes_in
-from object_detection.builders.source_builder import build_data, mask_type_of
-from object_detection.config.label_map import read_label_map
-from object_detection.core import paths
-from object_detection.core.errors import UserError
-from object_detection.core.standard_fields import InputDataFields as Keys
-from object_detection.inputs.examples import ExampleParser
-from object_detection.inputs.source import Picture, Source
+from object_detection._src.base import paths
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.standard_fields import InputDataFields as Keys
+from object_detection._src.config.label_map import read_label_map
+from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.datasets.source import Picture, Source
+from object_detection._src.models.builders.detector_builder import mistakes_in
+from object_detection._src.pipeline.source_builder import build_data, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 
 Tensors = dict[str, tf.Tensor]

@@ -7,13 +7,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection.builders.detector_builder import Model, build_model
-from object_detection.builders.prediction_dicts import Translator, translator_for
-from object_detection.checkpoints.layout import object_tree
-from object_detection.core.errors import UserError
-from object_detection.core.standard_fields import DetectionResultFields as Keys
-from object_detection.core.structures import Labels, stack_padded
-from object_detection.models.detector import Detector
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.models.builders.detector_builder import Model, build_model
+from object_detection._src.models.detector import Detector
+from object_detection._src.models.prediction_dicts import Translator, translator_for
+from object_detection._src.ops.structures import Labels, stack_padded
+from object_detection._src.weights.layout import object_tree
 from object_detection.protos import model_pb2
 from slim.mode import Mode
 from slim.weights import penalties

@@ -2,11 +2,11 @@
 
 import unittest
 
-from object_detection.builders.settings import chosen
-from object_detection.config.pipeline import read_pipeline
-from object_detection.config.zoo import config_path
-from object_detection.core.findings import Findings
-from object_detection.core.runtime import start_tensorflow
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.settings import chosen
+from object_detection._src.config.zoo import config_path
 
 _SIDE = 128
 

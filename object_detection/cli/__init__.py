@@ -1,1 +1,1 @@
-"""Command lines: flags in, one call, an exit status out."""
+"""What the installed command and users' copies of the scripts import."""

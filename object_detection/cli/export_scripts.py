@@ -1,129 +1,15 @@
-"""Upstream's four export scripts: their flags, turned into one call each."""
+"""What the export scripts call, and so users' copies of them."""
 
-from collections.abc import Sequence
-from typing import Any
+from object_detection._src.cli.export_scripts import (
+    export_inference_graph,
+    export_tflite_graph_tf2,
+    export_tflite_ssd_graph,
+    exporter_main_v2,
+)
 
-from object_detection.cli.flags import Flags
-from object_detection.cli.process import script
-from object_detection.config.pipeline import Pipeline, read_pipeline
-from object_detection.core.errors import UserError
-from object_detection.core.findings import Findings
-from object_detection.core.runtime import start_tensorflow
-
-_NO_SIDE_INPUTS = "no supported model has side inputs"
-
-
-@script
-def exporter_main_v2(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags("Exports a SavedModel, with its checkpoint and config.", "dir")
-    _add_inputs(flags)
-    given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
-    from object_detection.export.upstream_folders import export_tf2
-
-    export_tf2(pipeline, checkpoint, given.output_directory, given.input_type or "image_tensor")
-
-
-@script
-def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags(
-        "Exports a frozen graph, a SavedModel of it, a checkpoint and the config.", "prefix"
-    )
-    _add_inputs(flags)
-    flags.text("input_shape", "Four sizes, such as 1,300,300,3. -1 leaves one free.")
-    flags.switch("write_inference_graph", "Also write the graph as text.")
-    flags.text("additional_output_tensor_names", "Has no effect.")
-    flags.ineffective(
-        "additional_output_tensor_names", "the graph's inner names are not upstream's"
-    )
-    given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
-    from object_detection.export.upstream_folders import export_tf1
-
-    input_type = given.input_type or "image_tensor"
-    shape = _shape(given.input_shape, input_type) if given.input_shape else None
-    export_tf1(
-        pipeline,
-        checkpoint,
-        given.output_directory,
-        input_type,
-        shape,
-        with_text=given.write_inference_graph,
-    )
-
-
-@script
-def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags("Exports a SavedModel for the TFLite converter.", "dir")
-    flags.number("max_detections", "How many boxes the model gives.", 10)
-    flags.switch("ssd_use_regular_nms", "Suppress within each class, which is slower and exact.")
-    flags.switch("centernet_include_keypoints", "Has no effect.")
-    flags.text("keypoint_label_map_path", "Has no effect.")
-    for name in ("centernet_include_keypoints", "keypoint_label_map_path"):
-        flags.ineffective(name, "keypoints are not supported")
-    given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
-    from object_detection.export.tflite_graphs import PostProcessing
-    from object_detection.export.upstream_folders import export_tflite_tf2
-
-    options = PostProcessing(given.max_detections, given.ssd_use_regular_nms)
-    export_tflite_tf2(pipeline, checkpoint, given.output_directory, options)
-
-
-@script
-def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags("Exports an SSD's frozen graph for the TFLite converter.", "prefix")
-    flags.number("max_detections", "How many boxes the model gives.", 10)
-    flags.number("max_classes_per_detection", "Classes reported for each box.", 1)
-    flags.number("detections_per_class", "The limit for each class, in regular NMS.", 100)
-    flags.switch("add_postprocessing_op", "End in detections, not raw outputs.", default=True)
-    flags.switch("use_regular_nms", "Suppress within each class, which is slower and exact.")
-    given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
-    from object_detection.export.tflite_graphs import PostProcessing
-    from object_detection.export.upstream_folders import export_tflite_tf1
-
-    limits = given.max_classes_per_detection, given.detections_per_class
-    options = PostProcessing(given.max_detections, given.use_regular_nms, *limits)
-    export_tflite_tf1(
-        pipeline,
-        checkpoint,
-        given.output_directory,
-        options if given.add_postprocessing_op else None,
-    )
-
-
-def _flags(description: str, form: str) -> Flags:
-    flags = Flags(description)
-    flags.text("pipeline_config_path", "The config that was trained.")
-    flags.text(f"trained_checkpoint_{form}", "A run folder, or one checkpoint's prefix.")
-    flags.text("output_directory", "Where the files go.")
-    flags.text("config_override", "Config text to lay over the file's.")
-    return flags
-
-
-def _add_inputs(flags: Flags) -> None:
-    flags.text(
-        "input_type",
-        "image_tensor (default), float_image_tensor, encoded_image_string_tensor or tf_example.",
-    )
-    flags.switch("use_side_inputs", "Has no effect.")
-    flags.ineffective("use_side_inputs", _NO_SIDE_INPUTS)
-    for name in ("side_input_shapes", "side_input_types", "side_input_names"):
-        flags.text(name, "Has no effect.")
-        flags.ineffective(name, _NO_SIDE_INPUTS)
-
-
-def _parse(
-    flags: Flags, form: str, argv: Sequence[str], findings: Findings
-) -> tuple[Any, Pipeline, str]:
-    source = f"trained_checkpoint_{form}"
-    given = flags.parse(argv, ["pipeline_config_path", source, "output_directory"], findings)
-    pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
-    findings.report()
-    start_tensorflow()
-    return given, pipeline, given[source].value
-
-
-def _shape(text: str, input_type: str) -> list[int | None]:
-    sizes = text.replace(" ", "").replace("None", "-1").split(",")
-    is_sound = all(size == "-1" or (size.isdecimal() and int(size)) for size in sizes)
-    if not (is_sound and sizes[3:] == ["3"] and input_type.endswith("image_tensor")):
-        raise UserError(f"--input_shape is {text!r}. It is for image_tensor, as in -1,300,300,3.")
-    return [None if size == "-1" else int(size) for size in sizes]
+__all__ = [
+    "export_inference_graph",
+    "export_tflite_graph_tf2",
+    "export_tflite_ssd_graph",
+    "exporter_main_v2",
+]

@@ -1,1 +1,1 @@
-"""Boxes, anchors, matching, losses and NMS, with the types and errors that all layers share."""
+"""Upstream's `core` modules, under their own names."""

@@ -1,1 +1,1 @@
-"""COCO and PASCAL evaluators. Imports no TensorFlow."""
+"""Upstream's evaluators, under their own names."""

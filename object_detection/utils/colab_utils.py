@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from object_detection.core.errors import UserError
-from object_detection.inputs.image_files import ImageLike, read_image
-from object_detection.reporting.drawing import encoded
+from object_detection._src.base.errors import UserError
+from object_detection._src.inference.drawing import encoded
+from object_detection._src.inference.image_files import ImageLike, read_image
 
 
 def annotate(

@@ -6,9 +6,9 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core import files
-from object_detection.core.findings import Findings
+from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _BLOCKS = {

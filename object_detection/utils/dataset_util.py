@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection.config.text_file import read_text
-from object_detection.core import limits
+from object_detection._src.base import limits
+from object_detection._src.config.text_file import read_text
 
 
 def int64_list_feature(value: Iterable[int]) -> tf.train.Feature:

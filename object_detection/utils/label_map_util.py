@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from object_detection.config.label_map import read_label_map
-from object_detection.core.findings import Findings
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import read_label_map
 from object_detection.protos.string_int_label_map_pb2 import (
     StringIntLabelMap,
     StringIntLabelMapItem,

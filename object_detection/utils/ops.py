@@ -3,7 +3,7 @@
 # Not as `tf`: one tutorial replaces this module's attribute of that name.
 import tensorflow
 
-from object_detection.core import boxes as box_ops
+from object_detection._src.ops import boxes as box_ops
 
 
 def reframe_box_masks_to_image_masks(

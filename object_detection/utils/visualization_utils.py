@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from object_detection.core import files
-from object_detection.core.errors import UserError
-from object_detection.reporting import drawing
-from object_detection.reporting.drawing import Color
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.inference import drawing
+from object_detection._src.inference.drawing import Color
 
 Array = NDArray[Any]
 

@@ -9,11 +9,11 @@ import pytest
 from PIL import Image, ImageOps
 
 import object_detection
-from object_detection.cli import verbs
-from object_detection.core.ownership import MARKER
-from object_detection.dataset_tools import shapes
-from object_detection.metrics.coco_evaluation import MAP, MAP_AT_50
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.base.ownership import MARKER
+from object_detection._src.cli import verbs
+from object_detection._src.datasets import shapes
+from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
+from object_detection._src.reporting.metrics_log import read_metrics
 from tests.support import datasets
 
 SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import object_detection
-from object_detection.cli import verbs
-from object_detection.config.label_map import label_map_text
-from object_detection.metrics.coco_evaluation import MAP
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.cli import verbs
+from object_detection._src.config.label_map import label_map_text
+from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.reporting.metrics_log import read_metrics
 from tests.support import datasets
 from tests.support.disk import full_beyond
 

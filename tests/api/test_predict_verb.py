@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import object_detection
-from object_detection.cli import predict_inputs, verbs
-from object_detection.core import ownership
-from object_detection.dataset_tools import shapes
-from object_detection.inputs.images import decode_image
+from object_detection._src.base import ownership
+from object_detection._src.cli import predict_inputs, verbs
+from object_detection._src.datasets import shapes
+from object_detection._src.datasets.images import decode_image
 from tests.support.disk import forbid_listing, full_beyond, snapshot
 
 SCENE = Image.fromarray(decode_image(shapes.draw_shapes("", np.random.default_rng(7)).encoded))
@@ -28,7 +28,7 @@ def detector(demo):
 
 @pytest.fixture
 def predict(detector, project, monkeypatch):
-    monkeypatch.setattr("object_detection.cli.predict.load", lambda _: detector)
+    monkeypatch.setattr("object_detection._src.cli.predict.load", lambda _: detector)
     return lambda *inputs, out="out": project.run(verbs.main, "predict", "m", *inputs, "--out", out)
 
 

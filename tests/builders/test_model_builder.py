@@ -3,11 +3,11 @@ import pytest
 import tensorflow as tf
 
 from object_detection import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.models.builders.detector_builder import build_model
+from object_detection._src.pipeline.batches import Batching
 from object_detection.builders import model_builder
-from object_detection.builders.detector_builder import build_model
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.inputs.batches import Batching
 from slim.mode import Mode
 from tests.support.project import TINY_CONFIG
 

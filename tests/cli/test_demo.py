@@ -1,5 +1,5 @@
-from object_detection.metrics.coco_evaluation import MAP_AT_50
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
+from object_detection._src.reporting.metrics_log import read_metrics
 
 
 def test_the_demo_learns_its_shapes(demo):

@@ -10,10 +10,10 @@ import pytest
 from google.protobuf import text_format
 
 import object_detection
-from object_detection.cli import scripts
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.training import follower
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli import scripts
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine import follower
 from tests.support.project import Result
 
 SCRIPTS = {

@@ -6,14 +6,14 @@ import pytest
 import tensorflow as tf
 
 import object_detection
-from object_detection.cli import scripts, verbs
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core import files, ownership
-from object_detection.core.cluster import Cluster
-from object_detection.core.findings import Findings
-from object_detection.preflight.checks import check
-from object_detection.preflight.job import Job
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.base import files, ownership
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks.checks import check
+from object_detection._src.checks.job import Job
+from object_detection._src.cli import scripts, verbs
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine.cluster import Cluster
+from object_detection._src.reporting.metrics_log import read_metrics
 from tests.support import datasets
 
 TASKS = {"master": ["m:1"], "worker": ["w:1", "w:2"], "ps": ["p:1"], "evaluator": ["e:1"]}

@@ -13,7 +13,7 @@ from tests.support.project import read_until
 TWO_DEVICES = """import sys, tensorflow as tf
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from object_detection.cli.scripts import model_main
+from object_detection._src.cli.scripts import model_main
 sys.exit(model_main())"""
 
 

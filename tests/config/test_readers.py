@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from object_detection import UserError
-from object_detection.config.label_map import read_label_map
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core import limits
-from object_detection.core.findings import Findings
+from object_detection._src.base import limits
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import read_label_map
+from object_detection._src.config.pipeline import read_pipeline
 from tests.support.project import TINY_CONFIG
 
 CONFIG = TINY_CONFIG.read_text().replace("train.record", "my données/训练.record")
@@ -133,7 +133,7 @@ def test_any_label_map_gives_a_result_or_a_user_error(save, content):
 
 
 def test_reading_needs_no_tensorflow():
-    code = "import object_detection.cli.scripts, object_detection.config.label_map, sys;"
+    code = "import object_detection._src.cli.scripts, object_detection._src.config.label_map, sys;"
     subprocess.run(
         [sys.executable, "-c", code + "assert 'tensorflow' not in sys.modules"], check=True
     )

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import object_detection
-from object_detection.builders import support
-from object_detection.builders.settings import settings_in
-from object_detection.cli import verbs
-from object_detection.config.label_map import read_label_map
-from object_detection.config.pipeline import read_pipeline
-from object_detection.config.zoo import ZOO
-from object_detection.core.findings import Findings
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli import verbs
+from object_detection._src.config import support
+from object_detection._src.config.label_map import read_label_map
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.settings import settings_in
+from object_detection._src.config.zoo import ZOO
 from tools.write_zoo_configs import config_text
 
 PACKAGE = Path(object_detection.__file__).parent

@@ -8,16 +8,16 @@ import tensorflow as tf
 
 import object_detection
 from object_detection import export_tflite_graph_lib_tf2, exporter_lib_v2
-from object_detection.cli import export_scripts, verbs
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.errors import RunError
-from object_detection.core.findings import Findings
-from object_detection.dataset_tools import shapes
-from object_detection.export.samples import trial_images
-from object_detection.export.verification import verify
-from object_detection.inputs.images import decode_image
-from object_detection.metrics.coco_evaluation import MAP
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.base.errors import RunError
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli import export_scripts, verbs
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.datasets import shapes
+from object_detection._src.datasets.images import decode_image
+from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.export.samples import trial_images
+from object_detection._src.export.verification import verify
+from object_detection._src.reporting.metrics_log import read_metrics
 from tests.support import datasets, models, records
 from tests.support.disk import snapshot
 
@@ -151,7 +151,7 @@ def test_a_wrong_export_is_not_delivered(demo, project, monkeypatch):
     arguments = "export", demo, "--format=onnx", "--out=model.onnx"
     project.run(verbs.main, *arguments).succeeds()
     before = snapshot(project.folder)
-    monkeypatch.setattr("object_detection.export.one_stage.HALF_RANGE", 120)
+    monkeypatch.setattr("object_detection._src.export.one_stage.HALF_RANGE", 120)
     result = project.run(verbs.main, *arguments)
     result.ends(1, "differ from the checkpoint's", "Nothing was written")
     assert snapshot(project.folder) == before

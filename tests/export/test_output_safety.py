@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 import object_detection
-from object_detection.cli import export_scripts, verbs
-from object_detection.core.ownership import MARKER
-from object_detection.export.runners import GraphRunner
+from object_detection._src.base.ownership import MARKER
+from object_detection._src.cli import export_scripts, verbs
+from object_detection._src.export.runners import GraphRunner
 from tests.support.disk import forbid_listing, full_beyond, snapshot
 
 SCRIPTS = {
@@ -25,7 +25,7 @@ SCRIPTS = {
 def unchecked(monkeypatch):
     """Comparing an export with its checkpoint takes most of the time, and is tested elsewhere."""
     for module in ("exporter", "upstream_folders"):
-        monkeypatch.setattr(f"object_detection.export.{module}.checked", lambda *_, **__: 0.0)
+        monkeypatch.setattr(f"object_detection._src.export.{module}.checked", lambda *_, **__: 0.0)
 
 
 def run_script(project, demo, name, *flags, config=None):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import object_detection
-from object_detection.core.errors import RunError
-from object_detection.core.nms import NonMaxSuppression
-from object_detection.export import comparison, samples, verification
-from object_detection.export.runners import Runner, tidied
+from object_detection._src.base.errors import RunError
+from object_detection._src.export import comparison, samples, verification
+from object_detection._src.export.runners import Runner, tidied
+from object_detection._src.ops.nms import NonMaxSuppression
 
 
 class Altered(Runner):

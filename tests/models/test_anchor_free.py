@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from object_detection.core import boxes as box_ops
-from object_detection.core.anchors import Grid, GridAnchors
-from object_detection.core.box_coder import EdgeCoder
-from object_detection.core.optimizers import Adam
-from object_detection.core.structures import Labels
-from object_detection.inputs.mosaic import Arrays, mosaic
-from object_detection.models.ssd.aligned_loss import AlignedLoss
+from object_detection._src.models.anchor_free.aligned_loss import AlignedLoss
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.anchors import Grid, GridAnchors
+from object_detection._src.ops.box_coder import EdgeCoder
+from object_detection._src.ops.optimizers import Adam
+from object_detection._src.ops.structures import Labels
+from object_detection._src.pipeline.mosaic import Arrays, mosaic
 from tests.support import models
 from tests.support.project import stored_values
 

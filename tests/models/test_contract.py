@@ -6,20 +6,20 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from object_detection.builders.detector_builder import build_model
-from object_detection.builders.feature_types import FEATURE_TYPES
-from object_detection.checkpoints import selection
-from object_detection.checkpoints.layout import object_tree
-from object_detection.checkpoints.reader import Checkpoint
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.core.optimizers import Momentum
-from object_detection.core.schedules import Steps
-from object_detection.inputs.batches import Batching
-from object_detection.training import step
-from object_detection.training.ending import Votes
-from object_detection.training.optimizer import GradientOptions, Optimizer
-from object_detection.training.state import TrainingState
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine import step
+from object_detection._src.engine.ending import Votes
+from object_detection._src.engine.optimizer import GradientOptions, Optimizer
+from object_detection._src.engine.state import TrainingState
+from object_detection._src.models.builders.detector_builder import build_model
+from object_detection._src.models.builders.feature_types import FEATURE_TYPES
+from object_detection._src.ops.optimizers import Momentum
+from object_detection._src.ops.schedules import Steps
+from object_detection._src.pipeline.batches import Batching
+from object_detection._src.weights import selection
+from object_detection._src.weights.layout import object_tree
+from object_detection._src.weights.reader import Checkpoint
 from slim.mode import INFERENCE, Mode
 from tests.support import models, records
 

@@ -9,11 +9,11 @@ import tensorflow as tf
 from google.protobuf import text_format
 from numpy.testing import assert_allclose
 
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.models.faster_rcnn import loss as region_loss
+from object_detection._src.weights.reader import Checkpoint
 from object_detection.builders import model_builder
-from object_detection.checkpoints.reader import Checkpoint
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.models.faster_rcnn import loss as region_loss
 from tools.reference import cases
 
 CASES = [

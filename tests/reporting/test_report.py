@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from object_detection.metrics.analysis import BACKGROUND, analyse
-from object_detection.metrics.evaluator import NOTHING_FOUND, Found, Truth
-from object_detection.reporting.diagnosis import Symptoms, diagnose
+from object_detection._src.evaluation.analysis import BACKGROUND, analyse
+from object_detection._src.evaluation.evaluator import NOTHING_FOUND, Found, Truth
+from object_detection._src.reporting.diagnosis import Symptoms, diagnose
 from tests.support import records
 
 HOSTILE = '<img src=x onerror=alert(1)>"</td>$_{'

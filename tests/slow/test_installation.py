@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from object_detection.metrics.coco_evaluation import MAP_AT_50
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
+from object_detection._src.reporting.metrics_log import read_metrics
 
 ROOT = Path(__file__).parents[2]
 

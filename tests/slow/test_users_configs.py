@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from google.protobuf import text_format
 
-from object_detection.cli import scripts
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli import scripts
+from object_detection._src.config.pipeline import read_pipeline
 from tests.support import records
 
 FOLDER = Path(os.environ.get("OBJECT_DETECTION_SHARED", ""), "corpus", "configs", "users")

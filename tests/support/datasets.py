@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from object_detection.config.label_map import read_label_map
-from object_detection.core.findings import Findings
-from object_detection.dataset_tools import shapes
-from object_detection.dataset_tools.dataset import DataSet, read_data
-from object_detection.inputs.examples import ExampleParser
-from object_detection.inputs.records import RecordIndex
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import read_label_map
+from object_detection._src.datasets import shapes
+from object_detection._src.datasets.dataset import DataSet, read_data
+from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.datasets.records import RecordIndex
 
 CAT, DOG = ("cat", 10, 20, 50, 60), ("dog", 60, 10, 90, 40)  # With xmin, ymin, xmax and ymax.
 IMAGE = object()  # Stands for a picture of 100 by 80 pixels, unlike any other.

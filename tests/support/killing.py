@@ -3,8 +3,8 @@
 import random
 import time
 
-from object_detection.checkpoints.locate import prefixes_in
-from object_detection.checkpoints.reader import Checkpoint
+from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.weights.reader import Checkpoint
 from tests.support.project import assert_same_bits, read_until
 
 

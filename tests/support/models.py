@@ -2,7 +2,7 @@
 
 import re
 
-from object_detection.builders.feature_types import FEATURE_TYPES
+from object_detection._src.models.builders.feature_types import FEATURE_TYPES
 from tests.support.project import TINY_CONFIG
 
 _TINY = TINY_CONFIG.read_text()

@@ -8,11 +8,11 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf import text_format
 
-from object_detection.checkpoints.locate import prefixes_in
-from object_detection.cli import scripts, verbs
-from object_detection.config.pipeline import read_pipeline
-from object_detection.core.findings import Findings
-from object_detection.reporting.metrics_log import read_metrics
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli import scripts, verbs
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.weights.locate import prefixes_in
 from tests.support import records
 
 TINY_CONFIG = Path(__file__).with_name("tiny.config")

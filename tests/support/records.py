@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
-from object_detection.dataset_tools.writer import (
+from object_detection._src.datasets.writer import (
     LabelledImage,
     LabelledObject,
     to_example,

@@ -10,8 +10,8 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 import object_detection
+from object_detection._src.inference import drawing
 from object_detection.protos import pipeline_pb2
-from object_detection.reporting import drawing
 from object_detection.utils import colab_utils, config_util, dataset_util, label_map_util, ops
 from object_detection.utils import visualization_utils as viz_utils
 

@@ -1,0 +1,1 @@
+"""The inside. Nothing here is public: any of it may change in any version."""

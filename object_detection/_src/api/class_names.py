@@ -1,0 +1,71 @@
+"""Gives `evaluate` a label map that numbers the classes as the model does, wherever it now is."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+
+import tensorflow as tf
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from object_detection._src.base import files, paths
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import read_label_map
+from object_detection._src.datasets.records import BadRecordError, RecordIndex
+from object_detection._src.export.card import Card
+from object_detection.protos.input_reader_pb2 import InputReader
+from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
+
+
+def use_models_names(card: Card, reader: InputReader, scratch: str, findings: Findings) -> None:
+    """Points `reader` at a label map in `scratch`, if its own is gone or has been renumbered."""
+    path = reader.label_map_path
+    if path and not files.scheme(path) and files.exists(path):
+        own, there = card.ids_by_text(), read_label_map(path).ids_by_text()
+        if all(own.get(text, id_) == id_ for text, id_ in there.items()):
+            return
+        findings.warn(f"{path} numbers the classes differently from the model, and is not used.")
+    reader.ClearField("label_map_path")
+    if not card.names:
+        return
+    record_names = card.record_names
+    if record_names is None:
+        record_names = _names_by_number(card, reader, findings)
+    label_map = StringIntLabelMap()
+    for id_, name in card.names.items():
+        label_map.item.add(id=id_, name=record_names.get(id_), display_name=name)
+    reader.label_map_path = os.path.join(scratch, "label_map.pbtxt")
+    files.write(reader.label_map_path, text_format.MessageToString(label_map, as_utf8=True))
+
+
+def _names_by_number(card: Card, reader: InputReader, findings: Findings) -> dict[int, str]:
+    """An export of 0.2.0 has only display names, so the records' numbers must pair them up."""
+    try:
+        pairs, known = set(_classes_in(reader)), card.ids_by_text()
+    except (UserError, BadRecordError, DecodeError):
+        return {}  # The checks of the records will name the cause.
+    texts = dict(pairs)
+    is_one_to_one = len(pairs) == len(texts) == len(set(texts.values()))
+    if not is_one_to_one or any(known.get(text, id_) != id_ for id_, text in pairs):
+        return {}
+    names = {id_: text for id_, text in sorted(pairs) if text not in known and id_ in card.names}
+    for id_, text in names.items():
+        findings.warn(
+            "The export does not know these class names, so they are matched by their numbers. "
+            "Export it again to match them by name.",
+            f"{text!r} is taken for {card.names[id_]!r}",
+        )
+    return names
+
+
+def _classes_in(reader: InputReader) -> Iterator[tuple[int, str]]:
+    """Yields each box's class number and class text."""
+    patterns = reader.tf_record_input_reader.input_path
+    index = RecordIndex([path for pattern in patterns for path in paths.expand(pattern)])
+    for number in range(len(index)):
+        features = tf.train.Example.FromString(index.read(number)).features.feature
+        ids = features["image/object/class/label"].int64_list.value
+        texts = features["image/object/class/text"].bytes_list.value
+        for id_, text in zip(ids, texts, strict=False):
+            yield id_, unicodedata.normalize("NFC", text.decode(errors="backslashreplace"))

@@ -1,0 +1,78 @@
+"""A trained detector, whatever form it is stored in."""
+
+import os
+from typing import overload
+
+import numpy as np
+
+from object_detection._src.api.evaluation import evaluate
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.export.exporter import export
+from object_detection._src.export.opening import open_model
+from object_detection._src.export.runners import CheckpointRunner, Runner
+from object_detection._src.inference import masks
+from object_detection._src.inference.detections import Detections
+from object_detection._src.inference.image_files import ImageLike, read_image
+
+Path = str | os.PathLike[str]
+
+
+def load(model: Path) -> "Detector":
+    """Opens a run folder, a checkpoint's prefix, an unpacked download or an export."""
+    findings = Findings()
+    with console():
+        runner = open_model(os.fspath(model), findings)
+        findings.report()
+    return Detector(runner, os.fspath(model))
+
+
+class Detector:
+    """Made by `load` and `fit`."""
+
+    def __init__(self, runner: Runner, path: str) -> None:
+        self._runner, self._path = runner, path
+
+    def __repr__(self) -> str:
+        return f"Detector({self._path!r})"
+
+    @overload
+    def predict(self, image: ImageLike, min_score: float = ...) -> Detections: ...
+    @overload
+    def predict(self, image: list[ImageLike], min_score: float = ...) -> list[Detections]: ...
+    def predict(
+        self, image: ImageLike | list[ImageLike], min_score: float = 0.3
+    ) -> Detections | list[Detections]:
+        """Takes a path, a PIL image or a uint8 array, or a list of them."""
+        if not 0 <= min_score <= 1:
+            raise UserError(f"min_score is {min_score}. It must be from 0 to 1.")
+        if isinstance(image, list | tuple):
+            return [self.predict(each, min_score) for each in image]
+        pixels = read_image(image)
+        found = self._runner(pixels)
+        count = int((found.scores >= min_score).sum())
+        boxes, classes, pasted = found.boxes[:count], found.classes[:count] + 1, None
+        if found.masks is not None:
+            pasted = np.zeros((count, *pixels.shape[:2]), bool)
+            for index, box in enumerate(boxes):
+                pasted[index] = masks.paste(found.masks[index], box, pixels.shape)
+        names = list(map(self._runner.card.name_of, classes.tolist()))
+        return Detections(boxes, found.scores[:count], classes, names, pasted, pixels)
+
+    def evaluate(self, data: Path | None = None) -> dict[str, float]:
+        """Returns metrics by upstream's tags. `data` replaces the config's evaluation records."""
+        with console():
+            return evaluate(self._runner, self._path, None if data is None else os.fspath(data))
+
+    def export(
+        self, format: str, out: Path, quantize: str | None = None, data: Path | None = None
+    ) -> str:
+        """Returns the export's path. int8 is calibrated on `data`, or on the training records."""
+        if not isinstance(self._runner, CheckpointRunner):
+            raise UserError(
+                f"{self._path} is an export already. Name the run folder or a checkpoint."
+            )
+        records = None if data is None else os.fspath(data)
+        with console():
+            return export(self._runner.trained, format, os.fspath(out), quantize, records)

@@ -1,0 +1,113 @@
+"""Trains from a folder of labelled images, or from a config."""
+
+import dataclasses
+import os
+import time
+
+from object_detection._src.api.detector import Detector, Path, load
+from object_detection._src.base import files
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks.job import Job
+from object_detection._src.config import run_files
+from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.prepared import CONFIG, MANIFEST, read_manifest
+from object_detection._src.config.run_length import parse_duration, set_length
+from object_detection._src.datasets.freshness import check_prepared
+from object_detection._src.datasets.prepare import Preparation, prepare
+from object_detection._src.engine.run_folder import locked
+from object_detection._src.engine.trainer import TrainingOptions, train
+from object_detection._src.weights.locate import prefixes_in
+
+_SAVE_SECONDS = 120
+
+
+def fit(
+    data: Path,
+    model_dir: Path,
+    *,
+    time_budget: str | float | None = None,
+    num_steps: int | None = None,
+    model: str | None = None,
+    weights: str | None = None,
+    train_split: str | None = None,
+    eval_split: str | None = None,
+    config_override: str | None = None,
+    seed: int | None = None,
+    eval_every_n: int | None = None,
+    early_stopping_patience: int | None = None,
+) -> Detector:
+    """`data` is a folder, an annotation file or a pipeline config. A run that is there resumes."""
+    options = TrainingOptions(
+        eval_every_n=eval_every_n,
+        early_stopping_patience=early_stopping_patience,
+        deadline=None if time_budget is None else time.time() + parse_duration(time_budget),
+    )
+    preparation = Preparation(model, weights, train_split, eval_split)
+    with console():
+        train_on(
+            os.fspath(data),
+            os.fspath(model_dir),
+            preparation,
+            options,
+            config_override,
+            num_steps,
+            seed,
+        )
+    return load(model_dir)
+
+
+def train_on(
+    data: str,
+    folder: str,
+    preparation: Preparation,
+    options: TrainingOptions,
+    override: str | None,
+    num_steps: int | None,
+    seed: int | None,
+) -> None:
+    counts = {"num_steps": num_steps, "eval_every_n": options.eval_every_n}
+    for name, count in (
+        counts | {"early_stopping_patience": options.early_stopping_patience}
+    ).items():
+        if count is not None and not 0 < count < 2**32:
+            raise UserError(f"{name} is {count}. It must be at least 1.")
+    if seed is not None and not 0 <= seed < 2**32:
+        raise UserError(f"seed is {seed}. It must be from 0 to {2**32 - 1}.")
+    if num_steps and options.deadline:
+        raise UserError("Give a time budget or a number of steps, not both.")
+    findings = Findings()
+    pipeline = _pipeline(data, folder, preparation, override, findings)
+    if num_steps:
+        set_length(pipeline.config.train_config, num_steps)
+    options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
+    train(Job(pipeline, folder, seed=seed), options, findings)
+
+
+def _pipeline(
+    data: str, folder: str, preparation: Preparation, override: str | None, findings: Findings
+) -> Pipeline:
+    own = files.join(folder, run_files.DATA)
+    is_prepared = files.is_folder(data) and read_manifest(data) is not None
+    # With `--model_dir .`, the run's own records lie in the user's data/.
+    if is_prepared and preparation == Preparation() and not files.same(data, own):
+        data = files.join(data, CONFIG)
+    if data.endswith(".config"):
+        if preparation != Preparation():
+            raise UserError(
+                f"{data} is a config, which chooses the model, weights and data itself."
+            )
+        if not files.same(os.path.dirname(data) or os.curdir, own):
+            check_prepared(os.path.dirname(files.absolute(data)))
+        return read_pipeline(data, findings, override)
+    with locked(folder):
+        has_begun = bool(prefixes_in(folder))
+        if has_begun and not files.exists(files.join(own, MANIFEST)):
+            raise UserError(f"{folder} holds a run on other data. Use a new --model_dir.")
+        path = prepare(data, own, preparation, keep=has_begun)
+    pipeline = read_pipeline(
+        run_files.config_to_resume(folder) if has_begun else path, findings, override
+    )
+    run_files.point_at(pipeline.config, own)
+    return pipeline

@@ -1,0 +1,1 @@
+"""Errors, findings, files, limits and the console, for every layer."""

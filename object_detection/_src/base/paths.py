@@ -1,0 +1,89 @@
+"""Turns a path that a user wrote into the files that it means, or says why it means none."""
+
+import difflib
+import errno
+import glob
+import os
+import re
+
+from object_detection._src.base import files, limits
+from object_detection._src.base.errors import UserError, did_you_mean
+
+_PLACEHOLDER = re.compile(r"(PATH_)?TO_BE_CONFIGURED|\$\{\w+\}")
+_SHARDED = re.compile(r"(.+)@(\d{1,5})(\.\w+)?")
+_MOUNTS = {
+    "gs": "Install tensorflow-io-gcs-filesystem, or mount the bucket with gcsfuse.",
+    "s3": "Install tensorflow-io, or mount the bucket with mountpoint-s3.",
+    "hdfs": "Install tensorflow-io, or mount the file system.",
+}
+
+
+def expand(pattern: str) -> list[str]:
+    """Returns the files named by a path, a glob pattern, or NAME@N for N shards."""
+    refuse_unusable(pattern)
+    if files.exists(pattern):  # First, because a real name may hold brackets.
+        return [pattern]
+    if sharded := _SHARDED.fullmatch(pattern):
+        stem, count, extension = sharded[1], min(int(sharded[2]), limits.SHARDS), sharded[3] or ""
+        shards = [f"{stem}-{index:05d}-of-{count:05d}{extension}" for index in range(count)]
+        if absent := next((shard for shard in shards if not files.exists(shard)), None):
+            raise not_found(absent)
+        if shards:
+            return shards
+    if matches := files.glob(_with_literal_folders(pattern)):
+        return matches
+    raise not_found(pattern)
+
+
+def _with_literal_folders(pattern: str) -> str:
+    """The folders that exist are names, even if they hold brackets."""
+    folder = "" if files.scheme(pattern) else os.path.dirname(pattern)
+    while folder != os.path.dirname(folder) and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    return glob.escape(folder) + pattern[len(folder) :]
+
+
+def refuse_unusable(path: str) -> None:
+    """Refuses a placeholder or an unknown file system, before anything is asked of the network."""
+    if not path:
+        raise UserError("the path is empty.")
+    placeholder = _PLACEHOLDER.search(path)
+    if placeholder and not os.path.exists(path):
+        raise UserError(
+            f"{path} still holds the placeholder {placeholder[0]}. Put your path there."
+        )
+    scheme = files.scheme(path)
+    if scheme is None:
+        return
+    try:
+        files.exists(path)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise UserError(f"{path} cannot be reached: {error.strerror}") from None
+        advice = _MOUNTS.get(scheme) or did_you_mean(scheme, _MOUNTS).strip() or "Use a local path."
+        raise UserError(f"{path}: TensorFlow has no {scheme}:// file system. {advice}") from None
+
+
+def not_found(path: str) -> UserError:
+    resolved = files.absolute(path)
+    message = f"{path} " + ("matches no file" if re.search(r"[*?]", path) else "does not exist")
+    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", path):
+        return UserError(f"{message}. It is a Windows path: give the file's place on this machine.")
+    if resolved != path:
+        message += f" (looked for {resolved})"
+    similar = _similar(resolved)
+    if similar:
+        return UserError(f"{message}. Similar: {', '.join(similar)}")
+    return UserError(f"{message}. Correct the path.")
+
+
+def _similar(path: str) -> list[str]:
+    """Returns existing paths that differ from this one in its first missing part."""
+    folder, name = os.path.split(path)
+    while not files.scheme(path) and folder != os.path.dirname(folder) and not files.exists(folder):
+        folder, name = os.path.split(folder)
+    try:
+        names = files.names_in(folder)
+    except OSError:
+        return []
+    return [files.join(folder, near) for near in difflib.get_close_matches(name[:255], names)]

@@ -1,0 +1,97 @@
+"""Loads TensorFlow, and the packages that only some features need."""
+
+import contextlib
+import gc
+import importlib
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import psutil
+
+from object_detection._src.base import machine
+from object_detection._src.base.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+def optional_module(name: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise UserError(
+            f"This needs the {extra} extra ({error}). In the folder that you installed from, "
+            f"run: pip install '.[{extra}]'"
+        ) from None
+
+
+def start_tensorflow(*, own_process: bool = True) -> None:
+    """Imports TensorFlow, set up for speed and silence. The user's own settings win."""
+    if "tensorflow" in sys.modules:
+        return
+    logger.info("Loading TensorFlow")
+    wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
+    for name, value in _settings().items():
+        os.environ.setdefault(name, value)
+    with contextlib.ExitStack() as stack:
+        if own_process:
+            stack.enter_context(_lean_import())
+        if own_process and not wants_log:
+            stack.enter_context(stderr_held_back())
+        tf = importlib.import_module("tensorflow")
+        tf.config.list_physical_devices()  # The first probe is noisy.
+    if not wants_log:
+        tf.get_logger().setLevel(logging.ERROR)
+
+
+def uses_onednn() -> bool:
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if machine.has_avx512() else "0") == "1"
+
+
+def _settings() -> dict[str, str]:
+    settings = {
+        "TF_CPP_MIN_LOG_LEVEL": "3",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        # Reuse tensors' memory. Taking it from the system anew costs a quarter of a step.
+        "TF_CPU_ALLOCATOR_USE_BFC": "true",
+        "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
+    }
+    # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
+    if machine.has_avx512():
+        settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    if (cores := machine.cores()) < machine.visible_cores():
+        settings["TF_NUM_INTRAOP_THREADS"] = str(cores)
+    return settings
+
+
+@contextlib.contextmanager
+def _lean_import() -> Iterator[None]:
+    """Saves a third of the import: no Keras (nor the pyplot that it loads), and no collections."""
+    sys.modules["keras"] = None  # type: ignore[assignment]  # TensorFlow goes on without it.
+    gc.disable()
+    try:
+        yield
+    finally:
+        del sys.modules["keras"]
+        gc.freeze()
+        gc.enable()
+
+
+@contextlib.contextmanager
+def stderr_held_back() -> Iterator[None]:
+    """Hides what native code writes before it reads its log level, unless something fails."""
+    with tempfile.TemporaryFile() as held:
+        original = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)

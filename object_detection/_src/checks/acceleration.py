@@ -1,0 +1,61 @@
+"""Chooses how a step runs on the device at hand: compiled or not, and in which precision."""
+
+from dataclasses import dataclass, field
+
+import tensorflow as tf
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import uses_onednn
+from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
+from object_detection._src.pipeline.batches import Delivery
+from object_detection._src.pipeline.resizers import Resizer
+from object_detection.protos.train_pb2 import TrainConfig
+
+# The compute capabilities from which tensor cores take each type.
+_FLOAT16_FROM, _BFLOAT16_FROM = (7, 0), (8, 0)
+_STEPS_PER_CALL = 4
+
+
+@dataclass(frozen=True)
+class Acceleration:
+    compiles: bool = False  # With XLA.
+    dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
+    for_cpu: bool = False  # This and the next are `Mode`'s.
+    fuses_norms: bool = False
+    steps_per_call: int = 1
+    delivery: Delivery = field(default_factory=Delivery)
+
+
+def gpus() -> dict[str, tuple[int, int]]:
+    """Returns each GPU's compute capability by its name. Other makers' cards have none."""
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return {f"GPU:{i}": card.get("compute_capability", (0, 0)) for i, card in enumerate(details)}
+
+
+def choose_acceleration(
+    config: TrainConfig, resizer: Resizer, replicas: int, findings: Findings
+) -> Acceleration:
+    cards = gpus()
+    capability, dtype = min(cards.values(), default=(0, 0)), tf.float32
+    if config.mixed_precision and capability >= _FLOAT16_FROM:
+        dtype = tf.bfloat16 if config.use_bfloat16 and capability >= _BFLOAT16_FROM else tf.float16
+    if config.use_bfloat16 and dtype != tf.bfloat16:
+        findings.note(
+            "use_bfloat16 has no effect: it needs mixed_precision and an Ampere or later GPU"
+        )
+    if not cards:
+        if config.HasField("mixed_precision"):
+            findings.note("mixed_precision has no effect without a GPU")
+        may_compile = config.jit_compile and tf.test.is_built_with_xla()
+        return Acceleration(for_cpu=True, fuses_norms=may_compile and not uses_onednn())
+    compiles = config.jit_compile and resizer.output_size is not None
+    how = "compiled with XLA" if compiles else "not compiled"
+    why = ", because the images' size varies" * (config.jit_compile and not compiles)
+    findings.note(f"Step: in {dtype.name}, {how}{why}")
+    delivery = Delivery(
+        as_bytes=keeps_pixel_range(config.data_augmentation_options),
+        few_shapes=compiles,
+        device=next(iter(cards)) if replicas == 1 else None,
+        ahead=_STEPS_PER_CALL,
+    )
+    return Acceleration(compiles, dtype, steps_per_call=_STEPS_PER_CALL, delivery=delivery)

@@ -1,0 +1,89 @@
+"""Names the device that a run will use, and tries it out."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.machine import host_bytes
+from object_detection._src.base.progress import size
+
+_ON_CPU = "To run on the CPU, set the environment variable CUDA_VISIBLE_DEVICES=-1."
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    driver: str
+    memory_bytes: int
+
+
+def check_device(findings: Findings) -> Device:
+    gpus, cards = tf.config.get_visible_devices("GPU"), installed_cards()
+    device = Device("the CPU", host_bytes())
+    if gpus:
+        # Which card is first depends on the environment, so assume the best.
+        card = max(cards, key=lambda card: card.memory_bytes, default=None)
+        device = (
+            Device(card.name, card.memory_bytes) if card else Device("a GPU", device.memory_bytes)
+        )
+        try:
+            trial_convolution()
+        except tf.errors.OpError as error:
+            findings.error(
+                f"A trial convolution on {device.name} failed: {error.message.strip()[:300]}\n"
+                f"{_versions(cards)} Update the driver, and run: "
+                f"pip install 'tensorflow[and-cuda]'. {_ON_CPU}"
+            )
+    elif cards:
+        advice = "Run: pip install 'tensorflow[and-cuda]', and check CUDA_VISIBLE_DEVICES."
+        if sys.platform == "win32":
+            advice = "TensorFlow has no GPU build for Windows itself. Use it under WSL 2."
+        findings.warn(
+            f"{cards[0].name} is installed, but TensorFlow cannot use it. "
+            f"{_versions(cards)} {advice}"
+        )
+    findings.note(
+        f"Device: {device.name}, {size(device.memory_bytes)}, TensorFlow {tf.__version__}"
+    )
+    return device
+
+
+def trial_convolution() -> None:
+    tf.nn.conv2d(tf.ones([1, 8, 8, 3]), tf.ones([3, 3, 3, 4]), 1, "SAME").numpy()
+
+
+def installed_cards() -> list[Card]:
+    """Asks NVIDIA's driver, which knows of cards that TensorFlow fails to see."""
+    if not (program := shutil.which("nvidia-smi")):
+        return []
+    query = [
+        program,
+        "--query-gpu=name,driver_version,memory.total",
+        "--format=csv,noheader,nounits",
+    ]
+    try:
+        output = subprocess.run(
+            query, capture_output=True, text=True, timeout=10, check=True
+        ).stdout
+        rows = [line.rsplit(", ", 2) for line in output.splitlines()]
+        return [Card(name, driver, int(mebibytes) * 2**20) for name, driver, mebibytes in rows]
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return []
+
+
+def _versions(cards: list[Card]) -> str:
+    build = tf.sysconfig.get_build_info()
+    needs = f"CUDA {build.get('cuda_version')} and cuDNN {build.get('cudnn_version')}"
+    built_for = f"was built for {needs}" if build.get("is_cuda_build") else "was built without CUDA"
+    driver = cards[0].driver if cards else "unknown"
+    return f"TensorFlow {tf.__version__} {built_for}; the driver's version is {driver}."

@@ -1,0 +1,41 @@
+"""Checks a label map against the model's class count."""
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.config.pipeline import Pipeline
+
+
+def check_label_map(
+    label_map: LabelMap, num_classes: int, pipeline: Pipeline, findings: Findings
+) -> None:
+    first_lines: dict[tuple[str, object], int] = {}
+    for item, line in zip(label_map.message.item, label_map.lines, strict=True):
+        for field, value in (("id", item.id), ("name", item.name)):
+            if value and (field, value) in first_lines:
+                findings.error(
+                    f"Each class needs its own {field}. Change or remove the repeats.",
+                    f"{label_map.path}:{line}: {field} {value!r} is also on line "
+                    f"{first_lines[field, value]}",
+                )
+            first_lines.setdefault((field, value), line)
+    highest = max(item.id for item in label_map.message.item)
+    advice = (
+        f"it is {num_classes}, and the largest id in {label_map.path} is {highest}. "
+        f"Set it to {highest}"
+    )
+    if 0 < num_classes < highest:
+        findings.error(pipeline.describe("num_classes", f"{advice}."))
+    elif num_classes > highest:
+        waste = f"{advice}, so that the model does not predict classes that do not exist."
+        findings.warn(pipeline.describe("num_classes", waste))
+
+
+def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) -> None:
+    ids = first.ids_by_text()
+    for text, id_ in second.ids_by_text().items():
+        if ids.get(text, id_) != id_:
+            findings.error(
+                f"{first.path} and {second.path} number their classes differently. "
+                "Use one label map.",
+                f"{text!r} is {ids[text]} in the first and {id_} in the second",
+            )

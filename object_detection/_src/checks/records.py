@@ -1,0 +1,149 @@
+"""Reads a data set's records as the trainer will, and sums up what they hold."""
+
+import collections
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.progress import Counter
+from object_detection._src.datasets.examples import DROPPED, Example
+from object_detection._src.datasets.images import BadImageError, ImageInfo, inspect_image
+from object_detection._src.datasets.records import BadRecordError
+from object_detection._src.datasets.source import Source, too_many_bad
+
+# A larger data set is sampled evenly. The trainer names any bad record among the rest.
+MAX_RECORDS = 20_000
+MAX_BYTES = 2**30
+MAX_DECODED = 400
+MAX_DECODED_BYTES = 64 * 2**20
+
+_CLASSES_SHOWN = 20
+_MAX_KINDS = 30  # Of errors: with a wrong label map, every class is one.
+_WRONG_SIZE = (
+    "Declared image sizes differ from the pixels. The real size is used, but boxes that were "
+    "divided by the declared one are misplaced."
+)
+_ROTATED = (
+    "Images have an EXIF rotation, which training does not apply. If they were labelled upright, "
+    "their boxes are misplaced: store them upright."
+)
+
+
+@dataclass
+class Summary:
+    num_records: int
+    num_read: int = 0
+    num_empty: int = 0
+    num_crowds: int = 0  # Those that have a weight, and so are trained on.
+    most_objects: int = 0
+    most_pixels: int = 0
+    boxes_by_class: collections.Counter[int] = field(default_factory=collections.Counter)
+    # Counts of boxes by their side, the root of their area, in whole percent of the image's.
+    box_sides: collections.Counter[int] = field(default_factory=collections.Counter)
+
+    def add(self, example: Example, image: ImageInfo) -> None:
+        boxes = example.objects.boxes
+        self.num_read += 1
+        self.num_empty += len(boxes) == 0
+        self.num_crowds += int((example.objects.is_crowd & (example.objects.weights > 0)).sum())
+        self.most_objects = max(self.most_objects, len(boxes))
+        self.most_pixels = max(self.most_pixels, image.height * image.width)
+        self.boxes_by_class.update(example.objects.classes.tolist())
+        sides = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+        self.box_sides.update(np.ceil(100 * sides).astype(int).tolist())
+
+    def describe(self, names: Mapping[int, str]) -> str:
+        text = f"{self.num_records:,} images"
+        if self.num_read < self.num_records:
+            text += f"; in {self.num_read:,} of them"
+        text += f", {self.boxes_by_class.total():,} boxes"
+        if self.num_empty:
+            text += f" ({self.num_empty:,} images have none)"
+        if not self.box_sides:
+            return text
+        counts = [
+            f"{names.get(id_, id_)} {n:,}"
+            for id_, n in self.boxes_by_class.most_common(_CLASSES_SHOWN)
+        ]
+        if (more := len(self.boxes_by_class) - _CLASSES_SHOWN) > 0:
+            counts.append(f"and {more:,} more classes")
+        sides = sorted(self.box_sides)
+        halfway = np.searchsorted(
+            np.cumsum([self.box_sides[s] for s in sides]), self.box_sides.total() / 2
+        )
+        return (
+            f"{text}\n  Boxes per class: {', '.join(counts)}\n  Box sides: {sides[0]}% to "
+            f"{sides[-1]}% of the image's, median {sides[halfway]}%"
+        )
+
+
+def check_records(source: Source, title: str, findings: Findings) -> Summary:
+    mean_bytes = source.index.num_bytes / len(source.index)
+    numbers = _spread(source.numbers, min(MAX_RECORDS, MAX_BYTES / mean_bytes))
+    decoded = set(_spread(numbers, min(MAX_DECODED, MAX_DECODED_BYTES / mean_bytes)))
+    summary, counter = Summary(len(source)), Counter(f"Checking {title}", len(numbers))
+    bad_images: list[str] = []
+    error_kinds: set[str] = set()
+    dropped = 0
+    for number in numbers:
+        counter.advance()
+        data = b""
+        try:
+            data = source.index.read(number)
+            example = source.parser(data)
+            image = inspect_image(example.encoded_image, thorough=number in decoded)
+            if number in decoded:
+                example.decode_masks(image.height, image.width)
+        except BadImageError as error:
+            source.told.add(number)
+            bad_images.append(source.describe(number, data, error.detail))
+            continue
+        except BadRecordError as error:
+            if len(error_kinds) < _MAX_KINDS or error.kind in error_kinds:
+                error_kinds.add(error.kind)
+                findings.error(error.kind, source.describe(number, data, error.detail))
+            continue
+        summary.add(example, image)
+        for kind, case in [*example.repairs, *_doubts(example, image)]:
+            source.told.add(kind)
+            dropped += kind == DROPPED
+            findings.warn(kind, source.describe(number, data, case))
+
+    for case in bad_images:
+        if too_many_bad(len(bad_images), len(numbers)):
+            findings.error(
+                f"Too many images of the {title} cannot be decoded. Replace or remove them.", case
+            )
+        else:
+            findings.warn("Images cannot be decoded, and are skipped.", case)
+    kept, path = summary.boxes_by_class.total(), source.index.paths[0]
+    if dropped > kept:
+        findings.error(
+            f"{path}: {dropped:,} of {dropped + kept:,} boxes are empty or inverted. The columns "
+            "were probably mixed up: xmax and ymax are edges, not a width and a height."
+        )
+    elif not kept and summary.num_read == len(source):
+        findings.error(
+            f"{path}: no image has a box. Records need image/object/bbox/xmin and so on."
+        )
+    return summary
+
+
+def _spread(numbers: Sequence[int], most: float) -> Sequence[int]:
+    return numbers[:: math.ceil(len(numbers) / max(most, 1))]
+
+
+def _doubts(example: Example, image: ImageInfo) -> list[tuple[str, str]]:
+    doubts = []
+    if example.declared_size not in (None, image[:2]):
+        assert example.declared_size is not None
+        height, width = example.declared_size
+        doubts.append(
+            (_WRONG_SIZE, f"declared {width}x{height}, stored {image.width}x{image.height}")
+        )
+    if image.exif_orientation in range(2, 9) and len(example.objects.boxes):
+        doubts.append((_ROTATED, f"orientation {image.exif_orientation}"))
+    return doubts

@@ -1,0 +1,61 @@
+"""Checks a config's settings on their own, before any file that it names is opened."""
+
+from collections.abc import Callable
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks.job import Job
+from object_detection._src.config import support
+from object_detection._src.evaluation.evaluator_builder import build_evaluators
+from object_detection._src.models.builders.detector_builder import mistakes_in
+from object_detection._src.ops.optimizer_builder import build_optimizer
+from object_detection._src.pipeline.augmentation_builder import build_augmentation
+
+_TRAINING_BLOCKS = ("train_config", "train_input_reader")
+_EVALUATION_BLOCKS = ("eval_config", "eval_input_reader")
+
+
+def check_settings(job: Job, findings: Findings) -> set[str]:
+    """Returns the top-level blocks that hold mistakes, which later checks must not build on."""
+    pipeline, config = job.pipeline, job.pipeline.config
+    unused = _TRAINING_BLOCKS * (not job.trains) + _EVALUATION_BLOCKS * (not job.evaluates)
+    faulty = set()
+    for mistake in mistakes_in(config):
+        if not mistake.field.startswith(unused):
+            findings.error(pipeline.describe(mistake.field, mistake.problem))
+            faulty.add(mistake.field.split(".")[0].split("[")[0])
+    builders: dict[str, list[Callable[[], object]]] = {
+        "train_config": [
+            lambda: build_optimizer(config.train_config.optimizer),
+            lambda: build_augmentation(config.train_config.data_augmentation_options),
+        ],
+        "eval_config": [lambda: build_evaluators(config.eval_config, {})],
+    }
+    for block in [block for block in builders if block not in (*unused, *faulty)]:
+        errors_before = len(findings.errors)
+        for build in builders[block]:
+            with findings.catching(), pipeline.blaming():
+                build()
+        if len(findings.errors) > errors_before:
+            faulty.add(block)
+    if "model" not in faulty:
+        _name_ignored(job, unused, findings)
+    return faulty
+
+
+def _name_ignored(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
+    harmless: dict[str, None] = {}
+    for setting in support.listed_settings(job.pipeline.config, support.IGNORED):
+        reason = support.IGNORED[setting.key]
+        if setting.path.startswith(unused):
+            continue
+        if reason in support.CHANGES_RESULTS:
+            findings.warn(job.pipeline.describe(setting.path, f"this has no effect: {reason}."))
+        else:
+            harmless[setting.descriptor.name] = None
+    if harmless:
+        findings.note(f"Settings that have no effect here: {', '.join(harmless)}")
+    evaluation = job.pipeline.config.eval_config
+    averaged = job.pipeline.config.train_config.optimizer.use_moving_average
+    if job.trains and job.evaluates and evaluation.use_moving_averages and not averaged:
+        problem = "this has no effect, because the optimizer's use_moving_average is false."
+        findings.warn(job.pipeline.describe("eval_config.use_moving_averages", problem))

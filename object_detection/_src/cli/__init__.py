@@ -1,0 +1,1 @@
+"""Command lines: flags in, one call, an exit status out."""

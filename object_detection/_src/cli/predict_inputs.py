@@ -1,0 +1,110 @@
+"""Finds the files that `predict` is given, and names each one's results without a collision."""
+
+import collections
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from object_detection._src.base import files, ownership, paths
+from object_detection._src.base.findings import Findings
+from object_detection._src.datasets.images import IMAGE_SUFFIXES
+from object_detection._src.inference import video
+
+_MOST_DIGITS = 18  # So that an id fits in 64 bits.
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    file_name: str  # In the results.
+    image_id: int | str
+    drawing: str  # The drawn picture's or video's path within the output folder.
+
+
+def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[Source]:
+    """Whatever else is under an input folder is named in `findings`."""
+    earlier_output = set(map(files.absolute, ownership.written_by_us(out)))
+    found: dict[str, tuple[str, str]] = {}
+    for top in (top for given in inputs for top in paths.expand(given)):
+        for path, name in _listed(top, out, earlier_output, findings):
+            found.setdefault(files.absolute(path), (path, name))
+    own_paths, names = [path for path, _ in found.values()], [name for _, name in found.values()]
+    places = names
+    if len(set(names)) < len(names):  # As with cam1/0.jpg and cam2/0.jpg.
+        names = [path.replace(os.sep, "/") for path in own_paths]
+        places = _below_common_folder(list(found))
+    return list(map(Source, own_paths, names, _image_ids(names), _drawings(places)))
+
+
+def usual_drawing(name: str) -> str:
+    stem, ending = os.path.splitext(name)
+    if video.is_video(name):
+        return f"{stem}.mp4"
+    return name if ending.lower() in (".jpg", ".jpeg", ".png") else f"{stem}.png"
+
+
+def _listed(
+    top: str, out: str, earlier_output: set[str], findings: Findings
+) -> Iterator[tuple[str, str]]:
+    """Yields each file's path, and its name within `top`."""
+    if not files.is_folder(top):
+        yield top, os.path.basename(top)
+        return
+
+    def leave_out(path: str, reason: str) -> None:
+        if os.path.basename(path) != ownership.MARKER:
+            findings.warn(f"Not predicted: {reason}.", path)
+
+    def is_output_folder(folder: str, _: set[str]) -> bool:
+        if is_output := folder != top and files.same(folder, out):
+            findings.note(f"Not predicted: {folder}, which is the output folder.")
+        return is_output
+
+    for path in files.walk(top, skip=is_output_folder, on_skipped=leave_out):
+        if files.absolute(path) in earlier_output:
+            leave_out(path, "earlier output")
+        elif path.lower().endswith(IMAGE_SUFFIXES) or video.is_video(path):
+            yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
+        else:
+            ending = os.path.splitext(path)[1].lower() or "a name without an ending"
+            leave_out(path, f"{ending} is no image or video type that is read")
+
+
+def _below_common_folder(absolute_paths: list[str]) -> list[str]:
+    parts = [PurePath(path).parts for path in absolute_paths]
+    levels = zip(*(each[:-1] for each in parts), strict=False)
+    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
+    # Without a common folder, the first part is a root, a drive or a scheme.
+    return [
+        "/".join(filter(None, (part.strip("/\\:") for part in each[shared:]))) for each in parts
+    ]
+
+
+def _image_ids(names: list[str]) -> list[int | str]:
+    """A file that is named by a number has that id, as in COCO, unless another has it too."""
+    stems = (os.path.splitext(name)[0] for name in names)
+    numbers = [
+        int(stem) if stem.isascii() and stem.isdecimal() and len(stem) <= _MOST_DIGITS else None
+        for stem in stems
+    ]
+    counts = collections.Counter(numbers)
+    return [
+        name if number is None or counts[number] > 1 else number
+        for name, number in zip(names, numbers, strict=True)
+    ]
+
+
+def _drawings(names: list[str]) -> list[str]:
+    """Returns names that differ even where the file system ignores case."""
+    drawings, taken = list(names), set()
+    # a.png keeps its name, and a.tif gives way.
+    for index in sorted(range(len(names)), key=lambda i: usual_drawing(names[i]) != names[i]):
+        name, usual = names[index], usual_drawing(names[index])
+        ending = os.path.splitext(usual)[1]
+        numbered = (f"{name}-{number}{ending}" for number in itertools.count(2))
+        choices = itertools.chain([usual, name + ending], numbered)
+        drawings[index] = next(each for each in choices if each.casefold() not in taken)
+        taken.add(drawings[index].casefold())
+    return drawings

@@ -1,0 +1,62 @@
+"""What every command does around its work: the console and the exit status."""
+
+import errno
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import Interrupted, RunError, UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.run_length import parse_duration
+
+logger = logging.getLogger(__name__)
+
+# These can strike wherever a file is touched. Each has its exit status and its advice.
+_FILE_SYSTEM_FAULTS: dict[int | None, tuple[int, str]] = {
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+        (1, "Make room for the output, and in the temporary folder (TMPDIR)."),
+    ),
+    # TensorFlow's failures, which have no number, arrive as this one.
+    errno.EIO: (1, "Check the disk or the bucket, and that the temporary folder has room."),
+    **dict.fromkeys(
+        (errno.EACCES, errno.EPERM, errno.EROFS), (2, "Change its permissions, or use another.")
+    ),
+}
+
+
+def run_command(command: Callable[[], None]) -> int:
+    """Returns the exit status. An error that we do not understand keeps its traceback."""
+    with console():
+        try:
+            command()
+        except (UserError, RunError) as error:
+            logger.error("%s", error)
+            return 2 if isinstance(error, UserError) else 1
+        except OSError as error:
+            if error.errno not in _FILE_SYSTEM_FAULTS:
+                raise
+            status, advice = _FILE_SYSTEM_FAULTS[error.errno]
+            place = f"{error.filename}: " if error.filename else ""
+            logger.error("%s%s. %s", place, error.strerror, advice)
+            return status
+        except KeyboardInterrupt as stop:
+            logger.info(
+                "Stopped. The same command goes on from the newest checkpoint, if there is one."
+            )
+            return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)
+    return 0
+
+
+def script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
+    def main(argv: Sequence[str] | None = None) -> int:
+        return run_command(lambda: command(sys.argv[1:] if argv is None else argv, Findings()))
+
+    return main
+
+
+def deadline_after(budget: str | None) -> float | None:
+    return None if budget is None else time.time() + parse_duration(budget)

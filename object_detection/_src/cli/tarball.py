@@ -1,0 +1,59 @@
+"""Makes a source distribution out of the installed package, without a clone or build tools."""
+
+import glob
+import io
+import tarfile
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import object_detection
+from object_detection._src.base import files, staging
+
+_PACKAGES = ("object_detection", "slim")
+_SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js")
+# setup.py installs a copy of these in the package's `_build_files`.
+_BUILD_FILES = ("LICENSE", "README.md", "pyproject.toml", "setup.py")
+
+
+def write_tarball(folder: str) -> str:
+    name, content = f"object_detection-{object_detection.__version__}", io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        for path, data in _members():
+            member = tarfile.TarInfo(f"{name}/{path}")
+            member.size, member.mtime = len(data), int(time.time())
+            archive.addfile(member, io.BytesIO(data))
+    name += ".tar.gz"
+    with staging.staged(folder, expected=[name], is_ours=_is_ours, marked=False) as draft:
+        files.write(files.join(draft, name), content.getvalue())
+    return files.join(folder, name)
+
+
+def _is_ours(path: str) -> bool:
+    """setuptools gives its source distribution the same name, but a longer PKG-INFO."""
+    try:
+        with tarfile.open(fileobj=io.BytesIO(files.read(path)), mode="r:gz") as archive:
+            about = archive.extractfile(f"object_detection-{object_detection.__version__}/PKG-INFO")
+            return about is not None and about.read() == _package_info()
+    except (tarfile.TarError, KeyError, EOFError, zlib.error):
+        return False
+
+
+def _package_info() -> bytes:
+    version = object_detection.__version__
+    return f"Metadata-Version: 2.1\nName: object_detection\nVersion: {version}\n".encode()
+
+
+def _members() -> Iterator[tuple[str, bytes]]:
+    root = Path(object_detection.__file__).parents[1]
+    copies = root / "object_detection" / "_build_files"
+    for package in _PACKAGES:
+        # Unlike `Path.rglob`, this follows the link that `samples/configs` is in a clone.
+        found = glob.glob(f"{glob.escape(str(root / package))}/**", recursive=True)
+        for path in map(Path, sorted(found)):
+            if path.suffix in _SUFFIXES and path.parent != copies:
+                yield path.relative_to(root).as_posix(), path.read_bytes()
+    for name in _BUILD_FILES:
+        yield name, ((copies if copies.is_dir() else root) / name).read_bytes()
+    yield "PKG-INFO", _package_info()

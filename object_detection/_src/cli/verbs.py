@@ -1,0 +1,184 @@
+"""`object-detection VERB`. What needs TensorFlow is imported once the arguments are sound."""
+
+import argparse
+import logging
+from collections.abc import Callable, Sequence
+
+import object_detection
+from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli.process import deadline_after, run_command
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.text_file import read_text
+from object_detection._src.config.zoo import PRESETS, ZOO, config_path
+
+logger = logging.getLogger(__name__)
+
+Arguments = argparse.Namespace
+_MODEL = "a run folder, a checkpoint's prefix, an unpacked download or an export"
+_OVERRIDE = "config text to lay over the file's"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "object-detection",
+        description="To train from a config, run: python -m object_detection.model_main --help",
+    )
+    parser.add_argument("--version", action="version", version=object_detection.__version__)
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+
+    def verb(run: Callable[[Arguments], None]) -> Callable[..., object]:
+        own = verbs.add_parser(run.__name__.lstrip("_"), help=run.__doc__, description=run.__doc__)
+        own.set_defaults(run=run)
+        return own.add_argument
+
+    verb(_demo)("--model_dir", default="runs/demo", help="default: %(default)s")
+
+    add = verb(_train)
+    _add_data(add)
+    add("--model_dir", required=True, metavar="DIR", help="a run that is there is resumed")
+    add("--time_budget", metavar="TIME", help="fit the run to a time, such as 90s, 10m or 2h")
+    add("--num_steps", "--num_train_steps", type=int, metavar="N", help="or to a number of steps")
+    add("--config_override", metavar="TEXT", help=_OVERRIDE)
+    add("--seed", type=int, metavar="N", help="fixes the first weights, the order and augmentation")
+    add("--eval_every_n", type=int, metavar="N", help="steps between evaluations")
+    add("--early_stopping_patience", type=int, metavar="N", help="evaluations without improvement")
+    add("--profile", action="store_true", help="write a TensorFlow trace of a few steps")
+
+    add = verb(_prepare)
+    _add_data(add)
+    add("--out", required=True, metavar="DIR")
+
+    add = verb(_check)
+    add("config", metavar="CONFIG", help="a pipeline config")
+    add("--config_override", metavar="TEXT", help=_OVERRIDE)
+
+    add = verb(_predict)
+    add("model", metavar="MODEL", help=_MODEL)
+    add("inputs", metavar="INPUT", nargs="+", help="an image, a video or a folder")
+    add("--out", required=True, metavar="DIR")
+    add("--min_score", type=float, default=0.3, help="default: %(default)s")
+
+    add = verb(_evaluate)
+    add("model", metavar="MODEL", help=_MODEL)
+    add("--data", help="records or annotations, instead of the config's")
+
+    add = verb(_export)
+    add(
+        "model", metavar="MODEL", help="a run folder, a checkpoint's prefix or an unpacked download"
+    )
+    add("--format", required=True, choices=("saved_model", "tflite", "onnx"))
+    add("--out", required=True, metavar="PATH")
+    add("--quantize", choices=("float16", "int8"), help="for tflite")
+    add("--data", help="records to calibrate int8 on, instead of the training ones")
+
+    verb(_package)("--out", default="dist", metavar="DIR", help="default: %(default)s")
+    verb(_models)("name", metavar="NAME", nargs="?", help="print this model's config")
+
+    arguments = parser.parse_args(argv)
+    return run_command(lambda: arguments.run(arguments))
+
+
+def _add_data(add: Callable[..., object]) -> None:
+    add(
+        "data",
+        metavar="DATA",
+        help="a folder of labelled images, a zip file of one, a data.yaml or one annotation file",
+    )
+    add("--model", metavar="PRESET", help=f"{', '.join(PRESETS)} or a zoo name: see `models`")
+    add("--weights", help="a fine_tune_checkpoint instead of the preset's, or none")
+    add("--train_split", metavar="NAME", help="default: train")
+    add("--eval_split", metavar="NAME", help="default: the validation split, else the test split")
+
+
+def _demo(given: Arguments) -> None:
+    """train a small detector on generated pictures, offline"""
+    start_tensorflow()
+    from object_detection._src.cli.demo import run_demo
+
+    run_demo(given.model_dir)
+
+
+def _train(given: Arguments) -> None:
+    """train a detector on a folder of labelled images"""
+    deadline = deadline_after(given.time_budget)
+    start_tensorflow()
+    from object_detection._src.api.training import train_on
+    from object_detection._src.datasets.prepare import Preparation
+    from object_detection._src.engine.trainer import TrainingOptions
+
+    options = TrainingOptions(
+        eval_every_n=given.eval_every_n,
+        early_stopping_patience=given.early_stopping_patience,
+        deadline=deadline,
+        profile=given.profile,
+    )
+    preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
+    folder, override = given.model_dir, given.config_override
+    train_on(given.data, folder, preparation, options, override, given.num_steps, given.seed)
+    if files.exists(report := files.join(folder, "report.html")):
+        logger.info(
+            "Done. Open %s, or run: object-detection predict %s IMAGE --out DIR", report, folder
+        )
+
+
+def _prepare(given: Arguments) -> None:
+    """turn annotations into records, a label map and a config that fits them"""
+    start_tensorflow()
+    from object_detection._src.datasets.prepare import Preparation, prepare
+
+    preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
+    path = prepare(given.data, given.out, preparation)
+    logger.info("Wrote %s. Edit it if you like, and give it to model_main or to `train`.", path)
+
+
+def _check(given: Arguments) -> None:
+    """make the checks that come before training, alone"""
+    findings = Findings()
+    pipeline = read_pipeline(given.config, findings, given.config_override)
+    start_tensorflow()
+    from object_detection._src.checks.checks import check
+    from object_detection._src.checks.job import Job
+
+    check(Job(pipeline), findings)
+    logger.info("%s is ready to train.", given.config)
+
+
+def _predict(given: Arguments) -> None:
+    """draw a model's detections, and write them as COCO results"""
+    start_tensorflow()
+    from object_detection._src.cli.predict import predict
+
+    predict(given.model, given.inputs, given.out, given.min_score)
+
+
+def _evaluate(given: Arguments) -> None:
+    """give the metrics of a checkpoint or an export"""
+    start_tensorflow()
+    object_detection.load(given.model).evaluate(given.data)
+
+
+def _export(given: Arguments) -> None:
+    """write a deployable model, and compare it with the checkpoint"""
+    start_tensorflow()
+    object_detection.load(given.model).export(given.format, given.out, given.quantize, given.data)
+
+
+def _package(given: Arguments) -> None:
+    """write this package as one tarball, for a cloud job"""
+    from object_detection._src.cli.tarball import write_tarball
+
+    logger.info("Wrote %s", write_tarball(given.out))
+
+
+def _models(given: Arguments) -> None:
+    """list the presets and pretrained weights, or print a config"""
+    if given.name is not None:
+        print(read_text(config_path(given.name), "pipeline config"), end="")
+        return
+    print("Presets, for --model:")
+    print("\n".join(f"  {name}: {summary}" for name, summary in PRESETS.items()))
+    print("These can be a --model too, or a fine_tune_checkpoint. Add a name to print its config.")
+    print("\n".join(f"  {name}" for name in ZOO))
+    print("A ResNet also takes timm's ImageNet weights, such as hf://timm/resnet50.a1_in1k")

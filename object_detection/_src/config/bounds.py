@@ -1,0 +1,90 @@
+"""The values that numeric config fields may take, by the fields' names."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import SettingError
+from object_detection._src.config.settings import Setting, settings_in
+from object_detection._src.config.text_proto import is_repeated
+
+_TINY = 1e-30
+_SIDE = math.isqrt(limits.IMAGE_PIXELS)
+
+# The first pattern that is found in a field's "Message.name" decides.
+_BOUNDS: list[tuple[str, float, float]] = [
+    (r"\.num_classes$", 1, limits.CLASSES),
+    (r"TrainConfig\.batch_size|EvalConfig\.batch_size|sample_1_of_n_examples", 1, 2**20),
+    (r"\.(height|width|[a-z]+_dimension|size_threshold|(pad_to_)?multiple|output_size)$", 1, _SIDE),
+    (r"\.new_(height|width)$|\.target_(height|width)$", 1, _SIDE),
+    (r"_num_conv_layers$|\.num_iterations$|_atrous_rate$|\.maxpool_stride$", 1, 64),
+    (r"\.mask_(height|width)$|_crop_size$|\.num_filters$|_predictor_depth$", 1, 8192),
+    (r"_minibatch_size$|\.second_stage_batch_size$|_max_proposals$|_box_predictions$", 1, 2**20),
+    (r"_balance_fraction$|_overlap_iou$|_nms_iou_threshold$", 0, 1),
+    (r"kernel_sizes?$|\.num_layers$|\.scales_per_octave$|\.num_scales$", 1, 64),
+    (r"\.num_layers_before_predictor$|_level$", 0, 16),
+    (r"\.frozen_stages$", 0, 5),
+    (r"\.cells_per_object$", 1, 1000),
+    (r"\.backbone_rate_factor$", 0, math.inf),
+    (r"\.additional_layer_depth$", 1, 8192),
+    (r"[._]depth$", 0, 8192),
+    (r"\.depth_multiplier$", _TINY, 16),
+    (r"NonMaxSuppression\.max_", 1, 100_000),
+    (r"decay_steps$|_target_pixels$|_patch_size$", 1, math.inf),
+    (r"_jpeg_quality$", 0, 100),
+    (r"keep_probability$|\.m(in|ax)_area$|size_to_image_ratio$", _TINY, 1),
+    (r"probability$|random_coef$|overlap_thresh$|object_covered$|\.iou_threshold$", 0, 1),
+    (r"[._]decay$|momentum_optimizer_value$|ClassificationLoss\.alpha$|Hue\.max_delta$", 0, 1),
+    (r"interpolated_scale_aspect_ratio$", 0, math.inf),
+    (r"aspect_ratios?$|[._]scales?$|scale_(min|max|ratio)$|base_sizes$|_stride$", _TINY, math.inf),
+    (r"\.epsilon$|SmoothL1LocalizationLoss\.delta$|base_anchor_|decay_factor$", _TINY, math.inf),
+    (r"learning_rate(_base)?$|weights?$|stddev$|_norm$|\.gamma$|_sigma$|\.factor$", 0, math.inf),
+    (r"HardExampleMiner\.|_padding$|max_black_patches$|max_border$|_delta$|\.ratio$", 0, math.inf),
+]
+# Turns the name of a range's lower end into that of its upper end.
+_UPPER_ENDS = (
+    (r"^min_(?!depth$)", "max_"),
+    (r"(^|_)min(val)?$", r"\1max\2"),
+    (r"^unmatched_threshold$", "matched_threshold"),
+)
+
+
+def out_of_bounds(message: Any, prefix: str = "") -> Iterator[SettingError]:
+    for setting in settings_in(message, prefix):
+        if setting.descriptor.message_type is None:
+            values = setting.value if is_repeated(setting.descriptor) else [setting.value]
+            numbers = [value for value in values if type(value) in (int, float)]
+            problem = next(filter(None, (_problem(setting, value) for value in numbers)), None)
+            if problem := problem or _inverted(setting):
+                yield SettingError(setting.path, problem)
+
+
+def _problem(setting: Setting, value: float) -> str | None:
+    if not math.isfinite(value):
+        return f"{value} is not a number that can be used."
+    for pattern, low, high in _BOUNDS:
+        if re.search(pattern, setting.key):
+            if low <= value <= high:
+                return None
+            wanted = "above 0" if low == _TINY else f"at least {low:,}"
+            wanted += f" and at most {high:,}" if high < math.inf else ""
+            return f"{value:g} is out of range. It must be {wanted}."
+    return None
+
+
+def _inverted(setting: Setting) -> str | None:
+    """Finds a range whose ends are swapped. If both are written, the lower one is blamed."""
+    owner, own = setting.owner, setting.descriptor.name
+    fields = owner.DESCRIPTOR.fields_by_name
+    for lower in fields:
+        uppers = (re.sub(pattern, other, lower) for pattern, other in _UPPER_ENDS)
+        upper = next((name for name in uppers if name != lower and name in fields), None)
+        if upper is None or is_repeated(fields[lower]):
+            continue
+        low, high = getattr(owner, lower), getattr(owner, upper)
+        blamed = lower if owner.HasField(lower) else upper
+        if own == blamed and low > high and (high or owner.HasField(upper)):
+            return f"{lower} is {low:g}, which is above {upper}, {high:g}. Swap or change them."
+    return None

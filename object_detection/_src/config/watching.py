@@ -1,0 +1,38 @@
+"""Finds the settings that a builder never looked at, so that none is ignored in silence."""
+
+from typing import Any
+
+from object_detection._src.config.settings import Setting, settings_in
+from object_detection._src.config.text_proto import is_repeated
+
+
+class Watched:
+    """Stands in for a config message, and notes which of its fields are read."""
+
+    def __init__(self, message: Any, prefix: str, read: set[str] | None = None) -> None:
+        self._message, self._prefix = message, prefix
+        self._read = {prefix.removesuffix(".")} if read is None else read
+
+    def __getattr__(self, name: str) -> Any:
+        value, field = (
+            getattr(self._message, name),
+            self._message.DESCRIPTOR.fields_by_name.get(name),
+        )
+        self._read.add(self._prefix + name)
+        if field is None or field.message_type is None or is_repeated(field):
+            return value
+        return Watched(value, f"{self._prefix}{name}.", self._read)
+
+    def HasField(self, name: str) -> bool:  # noqa: N802
+        self._read.add(self._prefix + name)
+        return self._message.HasField(name)
+
+    def unread(self) -> list[Setting]:
+        """Returns the outermost settings that differ from their defaults and were not read."""
+        return [
+            setting
+            for setting in settings_in(self._message, self._prefix)
+            if setting.path not in self._read
+            and setting.path.rpartition(".")[0] in self._read
+            and not setting.is_default
+        ]

@@ -1,0 +1,91 @@
+"""The one form that every annotation format is read into."""
+
+import dataclasses
+import os
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from object_detection._src.base.errors import UserError
+
+Box = tuple[float, float, float, float]  # ymin, xmin, ymax, xmax.
+Polygon = Sequence[float]  # x, y, x, y and so on.
+# Polygons in the box's unit, COCO's run lengths, or a PNG.
+Outline = Sequence[Polygon] | dict[str, Any] | bytes
+# What a file may say of an object, and the records cannot hold.
+Detail = Literal["angle", "confidence", "keypoints", "mask", "weight"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    box: Box
+    outline: Outline | None = None
+    is_crowd: bool = False
+    difficult: bool = False
+    area: float = 0  # COCO's, in square pixels. 0 is unknown.
+    dropped: tuple[Detail, ...] = ()
+
+    def scaled(self, y_factor: float, x_factor: float) -> "Shape":
+        ymin, xmin, ymax, xmax = self.box
+        box, outline = (ymin * y_factor, xmin * x_factor, ymax * y_factor, xmax * x_factor), None
+        if isinstance(self.outline, list):
+            factors = x_factor, y_factor
+            outline = [[v * factors[i % 2] for i, v in enumerate(each)] for each in self.outline]
+        return dataclasses.replace(self, box=box, outline=outline or self.outline)
+
+
+@dataclass(eq=False)
+class ImageEntry:
+    """What one annotation file says of one image."""
+
+    image: str  # Its name or path, as written.
+    source: str  # The annotation file.
+    shapes: list[Shape] = field(default_factory=list)
+    size: tuple[int, int] | None = None  # The height and width that the file declares.
+    unread: list[str] = field(default_factory=list)  # Describes each shape that gives no box.
+    splits: set[str] = field(default_factory=set)
+    in_fractions: bool = False  # Or else in pixels.
+    may_be_centred: bool = False  # The file has "x" and "y", which were taken for a corner.
+    is_labelled: bool = True  # Some tools list images that nobody has looked at.
+    is_sidecar: bool = False  # The file is about this image alone, and may share its stem.
+    alias: str = ""  # Another name that the image may have.
+    read_embedded: Callable[[], bytes] | None = None
+    format: str = ""
+    path: str | None = None  # Where the image was found.
+
+    @property
+    def origin(self) -> tuple[str, str]:
+        """Entries of one origin were written together: a file, or a folder of sidecars."""
+        return self.format, os.path.dirname(self.source) if self.is_sidecar else self.source
+
+    @property
+    def is_background(self) -> bool:
+        """Whether it stands for the label file that YOLO lets an image without objects lack."""
+        return self.source == self.path
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}: {self.image}" if self.image else self.source
+
+    @property
+    def num_objects(self) -> int:
+        return len(self.shapes) + len(self.unread)
+
+
+@dataclass
+class AnnotationFile:
+    """One file's content."""
+
+    entries: list[ImageEntry]
+    classes: Sequence[str] = ()  # Those that the file lists, in order.
+    category_ids: Mapping[str, str] = field(default_factory=dict)  # COCO's own, by class name.
+    warnings: list[str] = field(default_factory=list)
+
+
+def class_name(value: object, place: str) -> str:
+    name = str(value).strip() if isinstance(value, str | int | float) else ""
+    if not name:
+        raise UserError(f"{place} has no class name. Give it one, or remove it.")
+    return unicodedata.normalize("NFC", name)

@@ -1,0 +1,73 @@
+"""Reads the members of zip files in place, under paths such as `data.zip/images/0.jpg`."""
+
+import contextlib
+import errno
+import os
+import shutil
+import tempfile
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO
+
+from object_detection._src.base import files, limits
+from object_detection._src.base.errors import UserError
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(".zip")
+
+
+class Archives:
+    def __init__(self) -> None:
+        self._members: dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]] = {}
+        self._resources = contextlib.ExitStack()
+        weakref.finalize(self, self._resources.close)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._members
+
+    def add(self, path: str) -> list[str]:
+        """Returns the paths of the archive's files, sorted."""
+        try:
+            archive = zipfile.ZipFile(self._resources.enter_context(files.opened(path)))
+        except (OSError, zipfile.BadZipFile) as error:
+            raise UserError(f"{path} cannot be opened: {error}. Download it again.") from None
+        found = {}
+        for info in archive.infolist():
+            names = info.filename.replace("\\", "/").split("/")
+            if not names[-1] or any(map(files.is_junk, names)):
+                continue
+            member = files.join(path, *(name for name in names if name not in ("", ".")))
+            if member in found:
+                raise UserError(f"{path} holds {info.filename} twice. Unpack it, and keep one.")
+            found[member] = archive, info
+        self._members |= found
+        return sorted(found)
+
+    def size(self, path: str) -> int:
+        return self._members[path][1].file_size
+
+    def read(self, path: str, limit: int) -> bytes:
+        with self._opened(path) as member:
+            return member.read(limit)
+
+    def extract(self, path: str) -> str:
+        """Returns the path of a temporary copy."""
+        if self.size(path) > limits.UNPACKED_BYTES:
+            raise UserError(f"{path} is over {limits.UNPACKED_BYTES // 2**30} GiB. Unpack it.")
+        scratch = self._resources.enter_context(tempfile.TemporaryDirectory())
+        copy = os.path.join(scratch, os.path.basename(path))
+        with self._opened(path) as member, open(copy, "wb") as file:
+            shutil.copyfileobj(member, file)
+        return copy
+
+    @contextlib.contextmanager
+    def _opened(self, path: str) -> Iterator[IO[bytes]]:
+        archive, info = self._members[path]
+        try:
+            with archive.open(info) as member:
+                yield member
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise OSError(errno.EIO, f"its archive is damaged or locked ({error})") from None

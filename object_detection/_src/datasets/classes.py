@@ -1,0 +1,104 @@
+"""Decides a data set's classes and their ids."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import LabelMap, is_label_map, parse_label_map
+from object_detection._src.config.text_file import decode
+from object_detection._src.datasets.annotations import AnnotationFile
+from object_detection._src.datasets.folder import Folder, once
+
+# Cyrillic and Greek letters that look like Latin ones.
+_HOMOGLYPHS = str.maketrans("асеорхуіοαν", "aceopxyioav")  # noqa: RUF001
+_SHOWN = 4
+
+
+@once
+def label_map_in(folder: Folder) -> LabelMap | None:
+    """Returns the label map that lies among the data, if there is one."""
+    maps = []
+    for path in folder.named(r".*\.pbtxt|.*label_?map.*\.txt"):
+        try:
+            content = folder.read(path, limits.TEXT_FILE_BYTES)
+            text = decode(content, path, "label map", errors="surrogateescape")
+        except (OSError, UserError):
+            continue  # It is named with the other files that cannot be read.
+        if is_label_map(text):
+            maps.append(parse_label_map(text, path))
+            folder.ledger.use("file", path, "label map")
+    for other in maps[1:]:
+        if other.names() != maps[0].names():
+            raise UserError(
+                f"{maps[0].path} and {other.path} differ. Keep one of them in the data."
+            )
+    return next(iter(maps), None)
+
+
+def number_classes(
+    used: Mapping[str, str], listed: Sequence[str], given: LabelMap | None, findings: Findings
+) -> tuple[dict[int, str], dict[str, int]]:
+    """Returns the names by id, and the id of each spelling in use.
+
+    Args:
+        used: For each class of an object, a file that has it.
+        listed: The classes that the annotation files list, in order.
+        given: A label map, which then decides.
+        findings: Is told of classes that look alike, or that the label map lacks.
+    """
+    if given:
+        names, ids = given.names(), given.ids_by_text()
+    else:
+        ordered = dict.fromkeys(map(_composed, [*listed, *sorted(used, key=_naturally)]))
+        names = dict(enumerate(ordered, start=1))
+        ids = {name: id_ for id_, name in names.items()}
+    by_look: dict[str, str] = {}
+    for name, source in used.items():
+        id_, twin = ids.get(_composed(name)), by_look.setdefault(_look(name), name)
+        if not name.replace("\u200d", "").isprintable():  # Emoji are joined by that one.
+            findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
+        if given and not id_:
+            advice = did_you_mean(name, ids) or " Add it there, or correct the annotation."
+            findings.error(f"{source} has class {name!r}, which {given.path} lacks.{advice}")
+        elif id_ != ids.get(_composed(twin)):
+            findings.warn(
+                "Classes differ only in case, spacing or look-alike letters, and stay apart.",
+                f"{twin!a} in {used[twin]}, {name!a} in {source}",
+            )
+    return names, {name: ids.get(_composed(name), 0) for name in used}
+
+
+def tell_renumbering(
+    files: Mapping[str, AnnotationFile], names: Mapping[int, str], findings: Findings
+) -> None:
+    """Results carry our ids, so a tool that compares them with the user's file must be told."""
+    ids = {name: str(id_) for id_, name in names.items()}
+    for path, annotations in files.items():
+        changes = [
+            f"{name} {own} is {ids[name]}"
+            for name, own in annotations.category_ids.items()
+            if ids.get(name, own) != own
+        ]
+        if changes:
+            findings.warn(
+                "COCO's category ids are renumbered, and results carry the new ones. A label map "
+                "(.pbtxt) among the data sets them; they start at 1.",
+                f"{path}: {', '.join(changes[:_SHOWN])}{' and more' * (len(changes) > _SHOWN)}",
+            )
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _look(name: str) -> str:
+    folded = unicodedata.normalize("NFKC", name).casefold().translate(_HOMOGLYPHS)
+    visible = "".join(letter for letter in folded if letter.isprintable())
+    return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible)
+
+
+def _naturally(name: str) -> tuple[int, str]:
+    return len(name) if name.isdecimal() else 0, name

@@ -1,0 +1,169 @@
+"""Reads DATA from end to end: files, annotations, images, classes and splits."""
+
+import collections
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.datasets import leftovers
+from object_detection._src.datasets.annotations import ImageEntry
+from object_detection._src.datasets.classes import label_map_in, number_classes, tell_renumbering
+from object_detection._src.datasets.discovery import Reading, discover
+from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.ledger import Ledger, Reason
+from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
+from object_detection._src.datasets.merging import Merger
+from object_detection._src.datasets.pictures import open_pictures
+from object_detection._src.datasets.samples import CheckedSample, check_samples
+from object_detection._src.datasets.splits import choose_splits
+from object_detection._src.datasets.units import decide_units
+from object_detection._src.datasets.user_splits import include_yaml_folders, mark_splits
+
+_NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out.")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    training: Sequence[CheckedSample]
+    evaluation: Sequence[CheckedSample]
+    names: dict[int, str]
+    ids: dict[str, int]  # By each spelling in use.
+    folder: Folder
+
+    @property
+    def has_masks(self) -> bool:
+        samples = (*self.training, *self.evaluation)
+        return all(shape.outline is not None for sample in samples for shape in sample.shapes)
+
+    def fingerprint(self) -> str:
+        """Of the images, boxes, classes and splits. Stored runs hold it, so it must not change."""
+        return self._digest(
+            lambda s: [s.picture.digest, s.boxes.tolist(), [shape.name for shape in s.shapes]]
+        )
+
+    def details_fingerprint(self, *, with_masks: bool) -> str:
+        """Of the rest that records hold."""
+        return self._digest(
+            lambda sample: [
+                [s.is_crowd, s.difficult, s.area, repr(s.outline) if with_masks else None]
+                for s in sample.shapes
+            ]
+        )
+
+    def _digest(self, describe: Callable[[CheckedSample], list[object]]) -> str:
+        digest = hashlib.sha256(json.dumps(self.names).encode())
+        for side, samples in enumerate((self.training, self.evaluation)):
+            for sample in samples:
+                digest.update(json.dumps([side, *describe(sample)]).encode())
+        return digest.hexdigest()
+
+
+def read_data(
+    data: str,
+    findings: Findings,
+    *,
+    train_split: str | None = None,
+    eval_split: str | None = None,
+    for_training: bool = True,
+) -> DataSet:
+    """Notes and warnings go to `findings`, and mistakes raise.
+
+    Unless it is `for_training`, data that has no evaluation split is one as a whole.
+    """
+    folder, matcher, reading = _find_annotations(data, findings)
+    samples, formats = _samples(reading, folder, matcher)
+    sources = {part.entry.source: part.entry.format for s in samples for part in s.parts}
+    files = {path: content for path, content in reading.files.items() if path in sources}
+    for path, content in files.items():
+        for warning in content.warnings:
+            findings.warn(warning, path)
+    in_order = sorted(files, key=lambda path: formats.index(sources[path]))
+    listed = list(dict.fromkeys(name for path in in_order for name in files[path].classes))
+    used = {shape.name: p.entry.source for s in samples for p in s.parts for shape in p.shapes}
+    names, ids = number_classes(used, listed, label_map_in(folder), findings)
+    _stop_at_errors(findings)
+    if for_training:
+        tell_renumbering(files, names, findings)
+        training, evaluation = choose_splits(samples, train_split, eval_split, findings)
+    else:
+        held = ([s for s in samples if split in s.entry.splits] for split in ("val", "test"))
+        training, evaluation = [], next(filter(None, held), samples)
+    _account(samples, {"evaluation": evaluation, "training": training}, folder.ledger)
+    leftovers.settle_rest(reading, [sample.entry for sample in samples], folder)
+    for line in folder.ledger.totals():
+        findings.note(line)
+    return DataSet(training, evaluation, names, ids, folder)
+
+
+def _find_annotations(data: str, findings: Findings) -> tuple[Folder, ImageMatcher, Reading]:
+    """Zip files and prepared records are often copies: they count only if nothing else does."""
+    for exhaustive in (False, True):
+        folder = Folder(data, Ledger(Findings()), exhaustive=exhaustive)
+        include_yaml_folders(folder)
+        reading = discover(folder, matcher := ImageMatcher(folder))
+        if reading.matches or not folder.has_more:
+            break
+    findings.absorb(folder.ledger.findings)
+    folder.ledger.findings = findings
+    leftovers.judge_failures(reading, folder)
+    _stop_at_errors(findings)
+    leftovers.settle_missing(reading, folder)
+    if not (reading.matches or findings.errors):
+        findings.error(leftovers.nothing_found(reading, folder))
+    _stop_at_errors(findings)
+    return folder, matcher, reading
+
+
+def _samples(
+    reading: Reading, folder: Folder, matcher: ImageMatcher
+) -> tuple[list[CheckedSample], list[str]]:
+    """Returns the usable images, and the formats that label them, the main one first."""
+    findings = folder.ledger.findings
+    backgrounds = leftovers.backgrounds(reading, folder)
+    matches = reading.matches | dict.fromkeys(backgrounds, ImageMatch([]))
+    mark_splits(list(matches), folder, matcher)
+    pictures = open_pictures(matches, folder)
+    decide_units(pictures, findings)
+    merger = Merger(pictures, matches, folder.ledger)
+    places = {entry: place for place, entry in enumerate(matches)}
+
+    def order(entries: list[ImageEntry]) -> tuple[object, ...]:
+        entry = entries[0]
+        path = "" if entry.read_embedded else entry.path
+        return entry.is_background, path, not entry.splits, not entry.shapes, places[entry]
+
+    samples = check_samples(sorted(merger.merge(), key=order), pictures, folder)
+    counts = collections.Counter(
+        part.entry.format for s in samples for part in s.parts if not part.entry.is_background
+    )
+    formats = [f"{name}, for {counts[name]:,} images" for name in merger.formats if counts[name]]
+    findings.note(f"Annotations: {'; '.join(formats) or 'none'}")
+    if backgrounds:
+        count = f"{len(backgrounds):,}"
+        findings.note(f"{count} images have no label file, which in YOLO means no objects")
+    return samples, merger.formats
+
+
+def _account(
+    samples: Sequence[CheckedSample], sides: dict[str, Sequence[CheckedSample]], ledger: Ledger
+) -> None:
+    purposes = {sample: purpose for purpose, own in sides.items() for sample in own}
+    for sample in samples:
+        splits = " and ".join(sorted(sample.entry.splits))
+        reason = Reason(f"in split {splits}") if splits else _NO_SPLIT
+        purpose = purposes.get(sample)
+        ledger.settle_image(sample.entry, used=bool(purpose), reason=purpose or reason.text)
+        for part in sample.parts:
+            if not purpose:
+                ledger.leave_out_objects(part.entry, len(part.shapes), reason, sample.path)
+                ledger.leave_out("file", part.entry.source, Reason(reason.text))
+            elif not part.entry.is_background:
+                ledger.use_objects(part.entry, len(part.shapes), purpose)
+
+
+def _stop_at_errors(findings: Findings) -> None:
+    """The warnings so far may explain an error, so they are told first."""
+    if findings.errors:
+        findings.report()

@@ -1,0 +1,95 @@
+"""One file of a data set, as bytes, text, XML, JSON or YAML."""
+
+import functools
+import json
+from typing import Any
+
+import yaml
+from lxml import etree
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import UserError
+from object_detection._src.config.text_file import decode
+from object_detection._src.datasets.folder import Folder
+
+Element = etree._Element
+
+_COMMENTS = ("# ", "##")  # A class may be called #1.
+
+
+class UnreadableError(UserError):
+    """A file cannot be opened or parsed, so it is not known whether it holds annotations."""
+
+
+class Document:
+    """Parses on demand and once, as several formats ask for the same file in turn."""
+
+    def __init__(self, path: str, folder: Folder) -> None:
+        self.path, self.folder = path, folder
+
+    @functools.cached_property
+    def content(self) -> bytes:
+        limit = limits.ANNOTATION_FILE_BYTES
+        try:
+            if self.folder.size(self.path) <= limit:
+                return self.folder.read(self.path, limit)
+        except OSError as error:
+            raise UnreadableError(f"{self.path} cannot be read: {error.strerror}.") from None
+        raise UserError(f"{self.path} is larger than {limit // 2**30} GiB. Split it, or move it.")
+
+    @functools.cached_property
+    def text(self) -> str:
+        content = self.content
+        try:
+            return decode(content, self.path, "file of annotations")
+        except UserError as error:
+            raise UnreadableError(str(error)) from None
+
+    @property
+    def lines(self) -> list[tuple[int, str]]:
+        """Those that are neither empty nor a comment, stripped, with their numbers."""
+        stripped = enumerate(map(str.strip, self.text.split("\n")), start=1)
+        return [(n, line) for n, line in stripped if line.strip("#") and line[:2] not in _COMMENTS]
+
+    @functools.cached_property
+    def xml(self) -> Element:
+        """The root. Names of elements and attributes are in lower case, without namespaces."""
+        parser = etree.XMLParser(
+            resolve_entities=False, remove_comments=True, remove_pis=True, no_network=True
+        )
+        try:
+            root = etree.fromstring(self.content.lstrip(), parser)
+        except etree.XMLSyntaxError as error:
+            is_encoding = "encod" in error.msg.lower()
+            advice = "Save it as UTF-8." if is_encoding else "Mend or remove it."
+            raise UnreadableError(f"{self.path} is not whole XML: {error.msg}. {advice}") from None
+        declarations = root.getroottree().docinfo.internalDTD
+        if (declarations and declarations.entities()) or any(True for _ in root.iter(etree.Entity)):
+            raise UnreadableError(f"{self.path} declares XML entities. Remove them.")
+        for element in root.iter():
+            element.tag = str(element.tag).rpartition("}")[2].lower()
+            for key, value in element.items():
+                if not key.islower():
+                    element.set(key.lower(), value)
+        return root
+
+    @functools.cached_property
+    def json(self) -> Any:
+        try:
+            return json.loads(self.content)
+        except UnicodeDecodeError:
+            raise UnreadableError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (ValueError, RecursionError) as error:
+            problem = f"{self.path} is not whole JSON: {error}. Mend or remove it."
+            raise UnreadableError(problem) from None
+
+    @functools.cached_property
+    def yaml(self) -> Any:
+        """Every value stays text, or a class called "no" would become False."""
+        try:
+            return yaml.load(self.content, yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError) as error:
+            is_encoding = isinstance(error, yaml.reader.ReaderError)
+            advice = "Save it as UTF-8." if is_encoding else "Mend or remove it."
+            problem = " ".join(str(error).replace('in "<byte string>", ', "").split())
+            raise UnreadableError(f"{self.path} is not whole YAML: {problem}. {advice}") from None

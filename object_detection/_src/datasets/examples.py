@@ -1,0 +1,267 @@
+"""Parses one `tf.train.Example`. The checks before training and the trainer share this reading."""
+
+import dataclasses
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import did_you_mean
+from object_detection._src.datasets.images import decode_mask
+from object_detection._src.datasets.records import BadRecordError
+from object_detection.protos.tf_example_pb2 import TfExample
+
+MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
+
+CLIPPED = "Boxes reach outside their image, and are clipped."
+DROPPED = "Boxes have no area, are inverted or are not numbers, and are dropped."
+RELABELLED = "Class numbers disagree with the class text and the label map. The text is used."
+
+_EDGES = ("ymin", "xmin", "ymax", "xmax")
+_ROUNDING = 1e-4  # Overshoots up to this are not worth a word.
+_PIXELS_FROM = 2.0  # No slip of the mouse explains a normalized coordinate this large.
+_PER_OBJECT = {
+    **{f"bbox/{edge}": "float_list" for edge in _EDGES},
+    "class/text": "bytes_list",
+    "class/label": "int64_list",
+    "weight": "float_list",
+    "area": "float_list",
+    "is_crowd": "int64_list",
+    "difficult": "int64_list",
+}
+
+
+@dataclass(frozen=True)
+class Objects:
+    boxes: NDArray[np.float32]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
+    classes: NDArray[np.int32]  # [N]: label-map ids, from 1.
+    weights: NDArray[np.float32]
+    areas: NDArray[np.float32]  # In square pixels, or 0 where the record gives none.
+    is_crowd: NDArray[np.bool_]
+    difficult: NDArray[np.bool_]
+
+    def select(self, rows: NDArray[Any]) -> "Objects":
+        return Objects(*(getattr(self, part.name)[rows] for part in dataclasses.fields(self)))
+
+
+@dataclass(frozen=True)
+class Example:
+    filename: str
+    source_id: str
+    key: str
+    encoded_image: bytes
+    declared_size: tuple[int, int] | None  # Height and width.
+    objects: Objects
+    encoded_masks: Sequence[Any]  # For each object, a PNG or a flat array.
+    repairs: list[tuple[str, str]]  # What was mended: the kind, and the case.
+
+    def decode_masks(self, height: int, width: int) -> NDArray[np.uint8]:
+        """Returns [N, H, W] of 0 and 1, given the size of the decoded image."""
+        masks = np.zeros((len(self.encoded_masks), height, width), np.uint8)
+        for index, encoded in enumerate(self.encoded_masks):
+            mask = decode_mask(encoded) if isinstance(encoded, bytes) else encoded > 0
+            if mask.shape not in ((height, width), (height * width,)):
+                raise BadRecordError(
+                    "Masks differ in size from their image. Store them at the image's size.",
+                    f"mask {index} is {mask.shape} and the image {(height, width)}",
+                )
+            masks[index] = mask.reshape(height, width)
+        return masks
+
+
+@dataclass(frozen=True)
+class ExampleParser:
+    ids_by_text: Mapping[str, int] = field(default_factory=dict)  # Empty without a label map.
+    num_classes: int | None = None
+    mask_type: MaskType | None = None  # None leaves masks unread.
+
+    def __call__(self, data: bytes) -> Example:
+        """Mends what can be mended, and raises `BadRecordError` for the rest."""
+        features = _features_of(data)
+        lists = _object_lists(features)
+        count = len(lists["bbox/ymin"])
+        heights, widths = (
+            _values(features, f"image/{key}", "int64_list") for key in ("height", "width")
+        )
+        declared = (heights[0], widths[0]) if heights and widths else None
+        repairs: list[tuple[str, str]] = []
+
+        def column(name: str, default: float, dtype: type[np.generic]) -> Any:
+            return np.array(lists[name] or [default] * count, dtype)
+
+        raw_boxes = np.array([lists[f"bbox/{edge}"] for edge in _EDGES], np.float32).T
+        boxes, usable = _mend_boxes(raw_boxes, declared, repairs)
+        objects = Objects(
+            boxes=boxes,
+            classes=self._classes(lists["class/text"], lists["class/label"], count, repairs),
+            weights=column("weight", 1, np.float32),
+            areas=column("area", 0, np.float32),
+            is_crowd=column("is_crowd", 0, np.bool_),
+            difficult=column("difficult", 0, np.bool_),
+        )
+        if not (np.isfinite(objects.weights) & (objects.weights >= 0)).all():
+            kind = "Object weights are negative or not numbers. Write 1, or leave them out."
+            raise BadRecordError(kind, f"image/object/weight is {objects.weights[:8]}")
+        masks = self._masks(features, count)
+        return Example(
+            filename=_text(features, "image/filename"),
+            source_id=_text(features, "image/source_id"),
+            key=_text(features, "image/key/sha256"),
+            encoded_image=_image(features),
+            declared_size=declared,
+            objects=objects.select(usable),
+            encoded_masks=[mask for mask, kept in zip(masks, usable, strict=False) if kept],
+            repairs=repairs,
+        )
+
+    def _classes(
+        self, texts: list[bytes], labels: list[int], count: int, repairs: list[tuple[str, str]]
+    ) -> NDArray[np.int32]:
+        ids = labels
+        if self.ids_by_text and any(texts):
+            ids = [self._id_of(text.decode(errors="backslashreplace")) for text in texts]
+            for text, id_, label in zip(texts, ids, labels, strict=False):
+                if id_ != label:
+                    name = text.decode(errors="backslashreplace")
+                    repairs.append((RELABELLED, f"{name!r} is numbered {label}, not {id_}"))
+                    break
+        if len(ids) != count:
+            raise BadRecordError(
+                "Boxes have no class. Write image/object/class/label, or write "
+                "image/object/class/text and give a label map."
+            )
+        for id_ in ids:
+            if not 1 <= id_ <= (self.num_classes or limits.CLASSES):
+                highest = (
+                    f" to num_classes, which is {self.num_classes}" if self.num_classes else ""
+                )
+                raise BadRecordError(f"Class id {id_} is out of range. Ids run from 1{highest}.")
+        return np.array(ids, np.int32)
+
+    def _id_of(self, text: str) -> int:
+        id_ = self.ids_by_text.get(unicodedata.normalize("NFC", text))
+        if id_ is None:
+            advice = (
+                did_you_mean(text, self.ids_by_text) or " Add it there, or correct the records."
+            )
+            raise BadRecordError(f"Class {text[:80]!r} is not in the label map.{advice}")
+        return id_
+
+    def _masks(self, features: Any, count: int) -> Sequence[Any]:
+        if self.mask_type is None or count == 0:
+            return []
+        feature = features["image/object/mask"]
+        pngs, numbers = feature.bytes_list.value, feature.float_list.value
+        if not pngs and not numbers:
+            raise BadRecordError(
+                "load_instance_masks is set, but records hold no image/object/mask. "
+                "Write the masks, or turn the setting off."
+            )
+        held = "PNG_MASKS" if pngs else "NUMERICAL_MASKS"
+        if held != self.mask_type:
+            raise BadRecordError(
+                f"Records hold {held}, not {self.mask_type}. Set mask_type: {held}"
+            )
+        if len(numbers) % count or (pngs and len(pngs) != count):
+            found = f"{len(pngs)} masks" if pngs else f"{len(numbers)} mask values"
+            raise BadRecordError("Each box needs one mask.", f"{found} for {count} boxes")
+        return list(pngs) or list(np.array(numbers, np.float32).reshape(count, -1))
+
+
+def filename_in(data: bytes) -> str:
+    """Returns a record's `image/filename` even if the rest is unusable, or ""."""
+    try:
+        return _text(_features_of(data), "image/filename")
+    except BadRecordError:
+        return ""
+
+
+def has_values(data: bytes, key: str) -> bool:
+    if key.encode() not in data:  # Quicker than parsing.
+        return False
+    feature = _features_of(data)[key]
+    return any(feature.bytes_list.value) or bool(feature.float_list.value)
+
+
+def image_in(data: bytes) -> bytes:
+    return _image(_features_of(data))
+
+
+def _image(features: Any) -> bytes:
+    return next(iter(_values(features, "image/encoded", "bytes_list")), b"")
+
+
+def describe_classes(data: bytes) -> tuple[list[str], MaskType | None]:
+    """Returns a record's class texts, and "PNG_MASKS" if it holds those."""
+    features = _features_of(data)
+    texts = filter(None, _values(features, "image/object/class/text", "bytes_list"))
+    names = [unicodedata.normalize("NFC", text.decode(errors="backslashreplace")) for text in texts]
+    return names, "PNG_MASKS" if any(features["image/object/mask"].bytes_list.value) else None
+
+
+def _features_of(data: bytes) -> Any:
+    try:
+        return TfExample.FromString(data).features.feature
+    except DecodeError:
+        raise BadRecordError("Records are not tf.train.Example messages.") from None
+
+
+def _values(features: Any, key: str, kind: str) -> list[Any]:
+    found = features[key].WhichOneof("kind")
+    values = list(getattr(features[key], found).value) if found else []
+    if values and found != kind:
+        raise BadRecordError(f"{key} is written as {found}. It must be {kind}.")
+    return values
+
+
+def _text(features: Any, key: str) -> str:
+    # Only messages use these, so a number in their place does no harm.
+    values = features[key].bytes_list.value
+    return values[0].decode(errors="backslashreplace") if values else ""
+
+
+def _object_lists(features: Any) -> dict[str, list[Any]]:
+    lists = {
+        key: _values(features, f"image/object/{key}", kind) for key, kind in _PER_OBJECT.items()
+    }
+    lengths = {key: len(values) for key, values in lists.items() if values or "bbox" in key}
+    if len(set(lengths.values())) > 1:
+        raise BadRecordError(
+            "The image/object lists differ in length. Each needs one entry per object.",
+            ", ".join(f"{key} has {length}" for key, length in lengths.items()),
+        )
+    if lengths["bbox/ymin"] > limits.OBJECTS_PER_IMAGE:
+        raise BadRecordError(
+            f"Images have more than {limits.OBJECTS_PER_IMAGE:,} objects. Cut them into tiles.",
+            f"{lengths['bbox/ymin']:,} objects",
+        )
+    return lists
+
+
+def _mend_boxes(
+    boxes: NDArray[np.float32], declared: tuple[int, int] | None, repairs: list[tuple[str, str]]
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Returns the boxes clipped to the image, and which of them are worth keeping."""
+    finite = np.isfinite(boxes).all(axis=1)
+    if (in_pixels := finite & (boxes > _PIXELS_FROM).any(axis=1)).any():
+        size = f" in an image {declared[1]} wide and {declared[0]} high" if declared else ""
+        raise BadRecordError(
+            "Box coordinates seem to be in pixels, but must run from 0 to 1. "
+            "Divide x by the image's width and y by its height.",
+            _spell(boxes[in_pixels][0]) + size,
+        )
+    clipped = np.clip(boxes, 0, 1)
+    usable = np.asarray(finite & (clipped[:, 2:] > clipped[:, :2]).all(axis=1))
+    outside = usable & (np.abs(clipped - boxes) > _ROUNDING).any(axis=1)
+    repairs += [(DROPPED, _spell(box)) for box in boxes[~usable]]
+    repairs += [(CLIPPED, _spell(box)) for box in boxes[outside]]
+    return clipped, usable
+
+
+def _spell(box: NDArray[np.float32]) -> str:
+    return ", ".join(f"{edge} {value:.4g}" for edge, value in zip(_EDGES, box, strict=True))

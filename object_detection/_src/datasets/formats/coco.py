@@ -1,0 +1,142 @@
+"""COCO's JSON, with boxes, polygons or run lengths."""
+
+import math
+from typing import Any
+
+from pycocotools import mask as coco_mask
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets import geometry
+from object_detection._src.datasets.annotations import (
+    AnnotationFile,
+    Box,
+    Detail,
+    ImageEntry,
+    Outline,
+    Shape,
+    class_name,
+)
+from object_detection._src.datasets.documents import Document
+from object_detection._src.datasets.numbers import declared_size, number
+from object_detection._src.datasets.outlines import compressed
+
+_CORNERS = "COCO's bbox is x, y, width and height. By its areas this file has two corners instead."
+
+
+def read(document: Document) -> AnnotationFile | None:
+    path, content = document.path, document.json
+    if not isinstance(content, dict) or not {"images", "categories"} <= content.keys():
+        return None
+    names = _names(content["categories"], path)
+    entries: dict[str, ImageEntry] = {}
+    for image in content["images"]:
+        size = declared_size(image.get("height"), image.get("width"))
+        entry = ImageEntry(str(image["file_name"]), path, size=size)
+        entry.is_labelled = "annotations" in content
+        entry.splits = {str(image["split"]).lower()} if image.get("split") else set()
+        if entries.setdefault(_id(image["id"]), entry).image != entry.image:
+            raise UserError(f"{path}: two images have the id {image['id']}. Give each its own.")
+    items = content.get("annotations", [])
+    has_corners = _has_corners(items)
+    for index, item in enumerate(items):
+        place = f"{path}: annotation {item.get('id', index)}"
+        for key, known in (("image_id", entries), ("category_id", names)):
+            if _id(item[key]) not in known:
+                raise UserError(f"{place} has {key} {item[key]!r}, which the file does not list.")
+        entry, name = entries[_id(item["image_id"])], names[_id(item["category_id"])]
+        if item.get("keypoints") and not (item.get("bbox") or item.get("segmentation")):
+            entry.unread.append(f"{place}: keypoints without a box")
+        else:
+            entry.shapes.append(_shape(item, name, place, has_corners=has_corners))
+    used = {shape.name for entry in entries.values() for shape in entry.shapes}
+    categories = content["categories"]
+    unused_parents = {category.get("supercategory") for category in categories} - used
+    # A class that is its own parent is only unused in this split.
+    unused_parents -= {c["name"] for c in categories if c["name"] == c.get("supercategory")}
+    ids = {name: id_ for id_, name in names.items() if name not in unused_parents}
+    classes = [name for name in names.values() if name in ids]
+    return AnnotationFile(list(entries.values()), classes, ids, [_CORNERS] * has_corners)
+
+
+def _id(value: object) -> str:
+    """pandas writes 1 as 1.0, and some tools as "1"."""
+    return str(value).strip().removesuffix(".0")
+
+
+def _names(categories: list[dict[str, Any]], path: str) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for category in sorted(categories, key=lambda c: number(c["id"], f"{path}: a category's id")):
+        id_ = _id(category["id"])
+        name = class_name(category["name"], f"{path}: category {id_}")
+        if names.setdefault(id_, name) != name:
+            raise UserError(
+                f"{path}: the categories {names[id_]!r} and {name!r} both have the id {id_}. "
+                "Give each its own."
+            )
+    return names
+
+
+def _has_corners(items: list[dict[str, Any]]) -> bool:
+    """Whether the areas are those of boxes given as xmin, ymin, xmax, ymax."""
+    is_shown = False
+    for item in items:
+        values: list[Any] = [*(item.get("bbox") or ()), item.get("area")]
+        if len(values) != 5 or not all(type(value) in (int, float) for value in values):
+            return False
+        x, y, third, fourth, area = values
+        if not math.isclose(area, (third - x) * (fourth - y), rel_tol=1e-3) or third <= x:
+            return False
+        is_shown |= not math.isclose(area, third * fourth, rel_tol=0.05)
+    return is_shown
+
+
+def _shape(item: dict[str, Any], name: str, place: str, *, has_corners: bool) -> Shape:
+    outline = _outline(item.get("segmentation"), place)
+    box = _box(item, outline, place, has_corners=has_corners)
+    dropped: list[Detail] = ["keypoints"] if any(item.get("keypoints") or ()) else []
+    attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else item
+    if degrees := number(attributes.get("rotation") or 0, f"{place}: rotation"):
+        box = geometry.rotated(box, math.radians(degrees))
+        dropped.append("angle")
+    if item.get("score") not in (None, 1):
+        dropped.append("confidence")
+    return Shape(
+        name,
+        box,
+        outline,
+        is_crowd=str(item.get("iscrowd")).lower() in ("1", "1.0", "true"),
+        area=max(_area(item.get("area")), 0),
+        dropped=tuple(dropped),
+    )
+
+
+def _area(value: object) -> float:
+    try:
+        return number(value, "")
+    except UserError:
+        return 0  # The box's area then stands in.
+
+
+def _outline(segmentation: Any, place: str) -> Outline | None:
+    if not segmentation:
+        return None
+    if isinstance(segmentation, dict):
+        return compressed(segmentation, place)
+    polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
+    # Some tools write a box of four numbers here, which is no outline.
+    whole = (polygon for polygon in polygons if len(polygon) >= 6 and len(polygon) % 2 == 0)
+    return [[number(value, f"{place}: a point") for value in each] for each in whole] or None
+
+
+def _box(item: dict[str, Any], outline: Outline | None, place: str, *, has_corners: bool) -> Box:
+    values = item.get("bbox")
+    if not values and isinstance(outline, list):
+        return geometry.bounds(outline)
+    if not values and isinstance(outline, dict):
+        values = coco_mask.toBbox(outline).tolist()
+    if not isinstance(values, list) or len(values) != 4:
+        raise UserError(f"{place}: bbox is {str(values)[:60]}. It must be x, y, width and height.")
+    x, y, third, fourth = (number(value, f"{place}: a bbox value") for value in values)
+    if has_corners or item.get("bbox_mode") == 0:  # Detectron2's mark for corners.
+        return y, x, fourth, third
+    return geometry.from_corner(x, y, third, fourth)

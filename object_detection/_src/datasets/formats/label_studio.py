@@ -1,0 +1,108 @@
+"""Label Studio's JSON and JSON-MIN. Their coordinates are percentages of the image."""
+
+import math
+import re
+import urllib.parse
+from typing import Any
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets import geometry, names
+from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry, Shape, class_name
+from object_detection._src.datasets.documents import Document
+from object_detection._src.datasets.numbers import declared_size, number
+
+_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]+$)")
+_GEOMETRY = {"x", "points", "rle"}
+
+Region = dict[str, Any]
+
+
+def read(document: Document) -> AnnotationFile | None:
+    tasks = document.json if isinstance(document.json, list) else [document.json]
+    if not tasks or not all(isinstance(task, dict) for task in tasks):
+        return None
+    if all(isinstance(task.get("data"), dict) for task in tasks):
+        if any(task.keys() & {"annotations", "completions"} for task in tasks):
+            return AnnotationFile([e for task in tasks for e in _entries(task, document.path)])
+    elif any("annotation_id" in task for task in tasks):
+        return AnnotationFile([_minimal_entry(task, document.path) for task in tasks])
+    return None
+
+
+def _entries(task: dict[str, Any], path: str) -> list[ImageEntry]:
+    """Each annotation is an entry, so that those of several people are compared like any others."""
+    done = task.get("annotations") or task.get("completions") or []
+    done = [each for each in done if not each.get("was_cancelled")]
+    entries = [_entry(task["data"], path, _regions(each["result"])) for each in done]
+    for entry, annotation in zip(entries, done, strict=True):
+        entry.is_labelled = annotation.get("ground_truth") or not any(
+            other.get("ground_truth") for other in done
+        )
+    if not entries:
+        entries.append(_entry(task["data"], path, []))
+        entries[0].is_labelled = False
+    return entries
+
+
+def _regions(results: list[dict[str, Any]]) -> list[Region]:
+    """A region's shape and its label may be separate results of one id."""
+    regions: dict[object, Region] = {}
+    for index, result in enumerate(results):
+        size = {key: value for key, value in result.items() if key.startswith("original_")}
+        regions.setdefault(result.get("id", index), {}).update(size | result.get("value", {}))
+    return list(regions.values())
+
+
+def _minimal_entry(task: dict[str, Any], path: str) -> ImageEntry:
+    lists = (value for value in task.values() if isinstance(value, list))
+    entry = _entry(task, path, [item for each in lists for item in each if isinstance(item, dict)])
+    entry.is_labelled = bool(task.get("annotation_id"))
+    return entry
+
+
+def _entry(data: dict[str, Any], path: str, regions: list[Region]) -> ImageEntry:
+    images = [name for value in data.values() if names.is_image(name := _file_name(value))]
+    images = images or [_file_name(data[key]) for key in data.keys() & {"image", "img"}]
+    if len(images) != 1:
+        raise UserError(f"{path}: a task has {len(images)} images in {str(data)[:80]}. It needs 1.")
+    entry = ImageEntry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))
+    for index, region in enumerate((r for r in regions if r.keys() & _GEOMETRY), start=1):
+        place = f"{entry.place}: region {index}"
+        entry.size = declared_size(region.get("original_height"), region.get("original_width"))
+        labels = [name for key, value in region.items() if key.endswith("labels") for name in value]
+        if not region.keys() & {"points", "height", "radiusY"}:
+            entry.unread.append(f"{place}: {'a brush mask' if 'rle' in region else 'a point'}")
+        elif not labels:
+            entry.unread.append(f"{place}: no label")
+        else:
+            entry.shapes += [_shape(region, class_name(x, place), entry, place) for x in labels]
+    return entry
+
+
+def _file_name(value: object) -> str:
+    """Takes an upload's path, a URL, or /data/local-files/?d=PATH."""
+    before, _, query = str(value).partition("?")
+    return urllib.parse.parse_qs(query).get("d", [before])[0]
+
+
+def _shape(region: Region, name: str, entry: ImageEntry, place: str) -> Shape:
+    if "points" in region:
+        values = (value for point in region["points"] for value in point)
+        return geometry.polygon_shape(name, [number(v, f"{place}: a point") / 100 for v in values])
+    keys = (
+        ("x", "y", "radiusX", "radiusY") if "radiusY" in region else ("x", "y", "width", "height")
+    )
+    x, y, across, down = (number(region.get(key), f"{place}: {key}") / 100 for key in keys)
+    angle = math.radians(number(region.get("rotation") or 0, f"{place}: rotation"))
+    if angle and not entry.size:
+        raise UserError(f"{place} is rotated, but has no original_width. Export it again.")
+    # Rotation happens in pixels, which fractions stretch.
+    height, width = entry.size if angle and entry.size else (1, 1)
+    x, y, across, down = x * width, y * height, across * width, down * height
+    if "radiusY" in region:
+        box = geometry.ellipse(x, y, across, down, angle=angle)
+    else:  # A rectangle turns clockwise about its first corner.
+        cos, sin = math.cos(angle), math.sin(angle)
+        corners = [(0, 0), (across, 0), (across, down), (0, down)]
+        box = geometry.bounds([(x + a * cos - d * sin, y + a * sin + d * cos) for a, d in corners])
+    return Shape(name, box, dropped=("angle",) if angle else ()).scaled(1 / height, 1 / width)

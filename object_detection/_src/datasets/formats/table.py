@@ -1,0 +1,100 @@
+"""CSV: a row for each box."""
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets import geometry, names
+from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry, Shape, class_name
+from object_detection._src.datasets.documents import Document
+from object_detection._src.datasets.formats import table_columns
+from object_detection._src.datasets.formats.table_columns import CORNERS, Columns
+from object_detection._src.datasets.formats.table_rows import CsvTable, Row, find_header
+from object_detection._src.datasets.numbers import decimal_mark, declared_size, number
+
+_YES = ("1", "1.0", "true", "yes")
+
+
+def read(document: Document) -> AnnotationFile | None:
+    path = document.path
+    if table := find_header(document, table_columns.is_header):
+        columns = table_columns.from_header(table.header, path)
+        return AnnotationFile(_entries(table, _below_header(table, path), columns, path))
+    table = find_header(document, table_columns.is_headerless_row)
+    if table is None or any(_is_other_header(cells, table) for _, cells in table.above):
+        return None
+    negatives = [(line, cells) for line, cells in table.above if any(map(names.is_image, cells))]
+    rows = [*negatives, (table.line, table.header), *table.rows]
+    columns = table_columns.from_layout([cells for _, cells in rows], path)
+    entries = _entries(table, rows, columns, path)
+    boxes = (shape.box for entry in entries for shape in entry.shapes)
+    if any(ymax < ymin or xmax < xmin for ymin, xmin, ymax, xmax in boxes):
+        raise UserError(
+            f"{path} has no header row, and its numbers are not {', '.join(CORNERS)}. Add a "
+            "header that names them, such as: filename,x,y,width,height,class"
+        )
+    order = ", ".join(sorted(columns, key=columns.__getitem__))
+    return AnnotationFile(entries, warnings=[f"A table without a header is read as: {order}."])
+
+
+def _is_other_header(cells: list[str], table: CsvTable) -> bool:
+    """A title fills a cell or two. A header that we do not know fills as many as a row."""
+    return sum(map(bool, cells)) >= sum(map(bool, table.header))
+
+
+def _below_header(table: CsvTable, path: str) -> list[Row]:
+    header = [cell.casefold() for cell in table.header]
+    rows = []
+    for line, cells in table.rows:
+        if [cell.casefold() for cell in cells] == header:
+            continue  # Tables that were joined repeat their header.
+        if any(cells[len(header) :]):
+            raise UserError(
+                f"{path}:{line} has {len(cells)} cells, and the header {len(header)}. "
+                "Put quotes around a value that holds the separator."
+            )
+        rows.append((line, cells))
+    return rows
+
+
+def _entries(table: CsvTable, rows: list[Row], columns: Columns, path: str) -> list[ImageEntry]:
+    keys = table_columns.box_columns(columns)
+    records = [
+        (f"{path}:{line}", {key: cells[i] for key, i in columns.items() if i < len(cells)})
+        for line, cells in rows
+    ]
+    values = (row.get(key) for _, row in records for key in keys)
+    mark = decimal_mark(values, dots_may_group=table.separator != ",")
+    entries: dict[tuple[str, str], ImageEntry] = {}
+    for place, row in records:
+        if not (name := row.get("filename")):
+            raise UserError(f"{place} has no filename. Fill it in, or remove the row.")
+        if any("\n" in cell for cell in (name, row.get("class", ""))):
+            raise UserError(f"{place} ends a cell of several lines. Is a quote left open above?")
+        split = row.get("split", "").lower().replace("unassigned", "")
+        if (name, split) not in entries:
+            size = declared_size(row.get("image_height"), row.get("image_width"), mark)
+            entries[name, split] = ImageEntry(
+                name, path, size=size, splits={split} - {""}, may_be_centred=keys[0] == "x"
+            )
+        if any(row.get(key) for key in ("class", *keys)):
+            entries[name, split].shapes.append(_shape(row, keys, mark, place))
+    return list(entries.values())
+
+
+def _shape(row: dict[str, str], keys: tuple[str, ...], mark: str | None, place: str) -> Shape:
+    x, y, third, fourth = (number(row.get(key), f"{place}: {key}", mark) for key in keys)
+    if row.get("angle") and number(row["angle"], f"{place}: the angle", mark):
+        raise UserError(
+            f"{place} has the angle {row['angle']}, whose unit and pivot a table does not give. "
+            "Export upright boxes, or remove that column if the boxes are upright already."
+        )
+    if keys == CORNERS:
+        box = y, x, fourth, third
+    else:
+        to_box = geometry.from_centre if keys[0] == "centre_x" else geometry.from_corner
+        box = to_box(x, y, third, fourth)
+    return Shape(
+        class_name(row.get("class"), place),
+        box,
+        is_crowd=row.get("is_crowd", "").lower() in _YES,
+        difficult=row.get("difficult", "").lower() in _YES,
+        dropped=() if row.get("confidence", "") in ("", *_YES) else ("confidence",),
+    )

@@ -1,0 +1,93 @@
+"""TFRecords that exist already. Their images stay in them until they are needed."""
+
+import os
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.datasets.annotations import AnnotationFile, Detail, ImageEntry, Shape
+from object_detection._src.datasets.classes import label_map_in
+from object_detection._src.datasets.documents import Document, UnreadableError
+from object_detection._src.datasets.examples import (
+    CLIPPED,
+    DROPPED,
+    ExampleParser,
+    describe_classes,
+    has_values,
+    image_in,
+)
+from object_detection._src.datasets.records import (
+    START_BYTES,
+    BadRecordError,
+    RecordIndex,
+    starts_a_record,
+)
+
+
+def read(document: Document) -> AnnotationFile | None:
+    path, folder = document.path, document.folder
+    try:
+        if "tfevents" in os.path.basename(path) or not starts_a_record(
+            folder.read(path, START_BYTES)
+        ):
+            return None
+        index, label_map = RecordIndex([folder.on_disk(path)]), label_map_in(folder)
+    except OSError as error:
+        raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
+    names, ids = _classes(label_map)
+    annotations, warnings = AnnotationFile([]), set[str]()
+    for number in range(len(index)):
+        try:
+            annotations.entries.append(_entry(index, number, path, names, ids, warnings))
+        except BadRecordError as error:
+            raise UserError(f"{path}, record {number}: {error}") from None
+    annotations.warnings = sorted(warnings)
+    return annotations
+
+
+def _classes(label_map: LabelMap | None) -> tuple[dict[int, str], dict[str, int]]:
+    return (label_map.names(), label_map.ids_by_text()) if label_map else ({}, {})
+
+
+def _entry(
+    index: RecordIndex,
+    number: int,
+    path: str,
+    names: dict[int, str],
+    ids: dict[str, int],
+    warnings: set[str],
+) -> ImageEntry:
+    data = index.read(number)
+    texts, mask_type = describe_classes(data)
+    has_label_map = bool(ids)
+    if not has_label_map:  # The record's own text then names its classes.
+        names = dict(enumerate(dict.fromkeys(texts), start=1))
+        ids = {text: id_ for id_, text in names.items()}
+    example = ExampleParser(ids, mask_type=mask_type)(data)
+    objects = example.objects
+    dropped: list[Detail] = ["keypoints"] if has_values(data, "image/object/keypoint/x") else []
+    if not mask_type and has_values(data, "image/object/mask"):
+        dropped.append("mask")
+    if (objects.weights[~objects.is_crowd] != 1).any():
+        dropped.append("weight")
+    name = example.filename or f"{os.path.basename(path)}-{number}"
+    entry = ImageEntry(name, path, size=example.declared_size, in_fractions=True)
+    for row, id_ in enumerate(objects.classes.tolist()):
+        entry.shapes.append(
+            Shape(
+                names.get(id_, str(id_)),
+                tuple(objects.boxes[row].tolist()),
+                example.encoded_masks[row] if example.encoded_masks else None,
+                is_crowd=bool(objects.is_crowd[row]),
+                difficult=bool(objects.difficult[row]),
+                area=float(objects.areas[row]),
+                dropped=tuple(dropped),
+            )
+        )
+    for kind, case in example.repairs:
+        if kind == DROPPED:
+            entry.unread.append(f"{path}, record {number}: no area, at {case}")
+        elif has_label_map or kind == CLIPPED:
+            warnings.add(kind)
+    if example.encoded_image:
+        entry.read_embedded = lambda: image_in(index.read(number))
+    return entry

@@ -1,0 +1,89 @@
+"""Decides what the numbers after a YOLO row's class are: a box, a polygon or a pose.
+
+A pose is a box and its keypoints. Nothing in one row tells that from a polygon, so the YAML file
+decides, or else all the rows together.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets import geometry
+from object_detection._src.datasets.annotations import Shape
+
+_LARGEST = 1.5  # Fractions overshoot a little.
+_MARGIN = 0.1  # Of a box's side: keypoints lie just outside now and then.
+
+
+class RowLayout(NamedTuple):
+    pose_length: int | None = None  # The values in a row of a pose. None means polygons.
+    warning: str = ""
+
+
+def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
+    """Takes all the rows of a data set that have more than five values."""
+    if len({len(row) for row in rows}) != 1:
+        return RowLayout()
+    values = np.array(rows)
+    length, advice = values.shape[1], "Add kpt_shape, or 'task: segment', to the YAML file."
+    pose = RowLayout(length, f"YOLO rows are read as a box and keypoints. {advice}")
+    if length % 3 == 1:  # Each keypoint may have a visibility, or a score.
+        has_flags = np.isin(values[:, 6::3], (0, 1, 2)).all()
+        if has_flags or (length % 2 and _holds_keypoints(values, step=3)):
+            return pose
+    if length % 2 or _are_parallelograms(values) or not _holds_keypoints(values, step=2):
+        return RowLayout()
+    # A polygon's second point is near its first. A box's width and height are anywhere.
+    if (~_inside(values[:, None, 2:4], values)).mean() >= 0.25:
+        return pose
+    return RowLayout(None, f"YOLO rows are read as polygons, but could be poses. {advice}")
+
+
+def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) -> Shape:
+    length = len(values)
+    is_tracked = length == 6 and values[5] > _LARGEST and values[5] % 1 == 0
+    if length >= 6 and not layout.pose_length and not is_tracked:
+        points = values[: length - length % 2]
+        if max(points) <= _LARGEST:
+            box = geometry.bounds([points])
+            return Shape(name, box, [points], dropped=("confidence",) if length % 2 else ())
+    elif length >= 6 and layout.pose_length and length - layout.pose_length not in (0, 1):
+        raise UserError(
+            f"{place} has {length} values after its class, and kpt_shape asks for "
+            f"{layout.pose_length}. Correct one of them."
+        )
+    elif length >= 4 and max(values[:4]) <= _LARGEST:
+        box = geometry.from_centre(*values[:4])
+        if layout.pose_length and length > 5:
+            return Shape(name, box, dropped=("keypoints",))
+        if length == 4:
+            return Shape(name, box)
+        return Shape(name, box, dropped=("confidence" if 0 <= values[4] <= 1 else "angle",))
+    raise UserError(
+        f"{place} has {' '.join(f'{value:g}' for value in values[:8])} after its class. It "
+        "needs the centre's x and y, the width and the height, as fractions of the image."
+    )
+
+
+def _holds_keypoints(values: np.ndarray, step: int) -> bool:
+    """Whether the first four values are a box in the image, with the other points in it."""
+    points = values[:, 4:].reshape(len(values), -1, step)[..., :2]
+    is_fitting = (np.abs(values[:, :2] - 0.5) + values[:, 2:4] / 2 <= 0.55).all(axis=1)
+    is_labelled = (points > 0).any(axis=2)
+    is_inside = _inside(points, values)[is_labelled]
+    return bool(is_fitting.mean() >= 0.9 and (not is_inside.size or is_inside.mean() >= 0.9))
+
+
+def _inside(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Takes [rows, points, 2], and returns [rows, points]."""
+    centres, sides = values[:, None, :2], values[:, None, 2:4]
+    return np.asarray((np.abs(points - centres) <= sides * (0.5 + _MARGIN)).all(axis=2))
+
+
+def _are_parallelograms(values: np.ndarray) -> bool:
+    """Rotated boxes are, in fractions of any image."""
+    if values.shape[1] != 8:
+        return False
+    return np.allclose(values[:, :2] + values[:, 4:6], values[:, 2:4] + values[:, 6:], atol=0.005)

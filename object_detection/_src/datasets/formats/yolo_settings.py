@@ -1,0 +1,155 @@
+"""Finds what describes a YOLO label file: Ultralytics' YAML, or a list of class names."""
+
+import collections
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets import names
+from object_detection._src.datasets.annotations import class_name
+from object_detection._src.datasets.documents import Document, UnreadableError
+from object_detection._src.datasets.folder import Folder, once
+from object_detection._src.datasets.numbers import number
+
+_CLASS_LISTS = r".*\.(names|labels)|(_?classes|labels|class|class_?names|names)\.txt"
+_NUMBERED = re.compile(r"(\d+)[\s:,]+(\S.*)")
+
+
+@dataclass(frozen=True, eq=False)
+class YoloSettings:
+    path: str = ""
+    classes: dict[int, str] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)  # All of a YAML file.
+
+    @property
+    def keypoints(self) -> tuple[int, int] | None:
+        """Their number, and the number of values for each."""
+        shape = self.values.get("kpt_shape")
+        if not shape:
+            return None
+        if not isinstance(shape, list) or len(shape) != 2:
+            raise UserError(f"{self.path}: kpt_shape is {shape}. Write it as in [17, 3].")
+        count, width = (int(number(value, f"{self.path}: kpt_shape")) for value in shape)
+        return count, width
+
+
+def is_yaml(path: str | None) -> bool:
+    return path is not None and path.lower().endswith((".yaml", ".yml"))
+
+
+@once
+def yaml_files(folder: Folder) -> list[YoloSettings]:
+    """Returns those that describe a data set. If DATA is one, the others do not count."""
+    paths = [str(folder.named_file)] if is_yaml(folder.named_file) else folder.named(r".*\.ya?ml")
+    found = []
+    for document in (Document(path, folder) for path in paths):
+        try:
+            content = document.yaml
+        except UnreadableError:
+            if re.search(rb"(?m)^names\s*:", document.content.replace(b"\0", b"")):
+                raise
+            continue
+        values = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
+        has_paths = all(isinstance(values.get(key), str | list) for key in ("train", "val"))
+        if "names" in values or (has_paths and "epochs" not in values):
+            found.append(YoloSettings(document.path, _yaml_classes(values, document.path), values))
+    return found
+
+
+def is_class_list(path: str, folder: Folder) -> bool:
+    is_sidecar = path.lower().endswith(".txt") and names.stem(path) in folder.by_stem
+    return bool(re.fullmatch(_CLASS_LISTS, names.name(path))) and not is_sidecar
+
+
+@once
+def settings_for(folder: Folder, home: str) -> YoloSettings:
+    """Returns what holds for the label files in the folder `home`.
+
+    The nearest list above them counts, and no YAML file above them may contradict it.
+    """
+    by_folder = _by_folder(folder)
+    applying: list[YoloSettings] = []
+    for parent in _upwards(home):
+        is_nearest = not any(settings.classes for settings in applying)
+        here = by_folder.get(parent, [])
+        # A nearer YAML file is a data set of its own.
+        is_covered = any(is_yaml(settings.path) for settings in applying)
+        applying += [s for s in here if is_nearest or (is_yaml(s.path) and not is_covered)]
+    applying = applying or _elsewhere(folder, home)
+    if not applying:
+        return YoloSettings()
+    longest = max(applying, key=lambda settings: len(settings.classes))
+    for other in applying:
+        folder.ledger.use("file", other.path, "class names")
+        _refuse_contradiction(longest, other)
+    values = next((settings.values for settings in applying if settings.values), {})
+    return YoloSettings(longest.path, longest.classes, values)
+
+
+def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
+    listed = values.get("names")
+    pairs = listed.items() if isinstance(listed, dict) else enumerate(listed or [])
+    if isinstance(listed, str) and listed:
+        return {}  # The path of a list, which is found like any other.
+    classes = {
+        int(number(index, f"{path}: a key of names")): class_name(name, f"{path}: class {index}")
+        for index, name in pairs
+    }
+    if classes and values.get("nc") and number(values["nc"], f"{path}: nc") != len(classes):
+        raise UserError(
+            f"{path}: nc is {values['nc']}, and names lists {len(classes)}. Correct one of them."
+        )
+    return dict(sorted(classes.items()))
+
+
+def _class_list(document: Document) -> YoloSettings:
+    lines = [line for _, line in document.lines]
+    numbered = [_NUMBERED.fullmatch(line) for line in lines]
+    if len(lines) > 1 and [m and int(m[1]) for m in numbered] == list(range(len(lines))):
+        lines = [match[2] for match in numbered if match]
+    return YoloSettings(document.path, dict(enumerate(lines)))
+
+
+@once
+def _by_folder(folder: Folder) -> dict[str, list[YoloSettings]]:
+    found = list(yaml_files(folder))
+    if not (is_yaml(folder.named_file) and found and found[0].classes):
+        lists = (path for path in folder.files if is_class_list(path, folder))
+        found += [_class_list(Document(path, folder)) for path in lists]
+    by_folder = collections.defaultdict(list)
+    for settings in found:
+        if settings.classes or settings.values:
+            by_folder[os.path.dirname(settings.path)].append(settings)
+    return by_folder
+
+
+def _upwards(home: str) -> list[str]:
+    parents = [home]
+    while (parent := os.path.dirname(parents[-1])) != parents[-1]:
+        parents.append(parent)
+    return parents
+
+
+def _elsewhere(folder: Folder, home: str) -> list[YoloSettings]:
+    """With nothing above, lists count that lie beside the images, or apart from all labels."""
+    address = names.address(folder.relative(os.path.join(home, "_")))
+    every = [settings for each in _by_folder(folder).values() for settings in each]
+    same = [s for s in every if names.address(folder.relative(s.path)) == address]
+    if same or not every:
+        return same
+    folder.ledger.findings.warn(
+        "Label files have no class list in or above their folder, and take one from elsewhere.",
+        f"{home}: {every[0].path}",
+    )
+    return every
+
+
+def _refuse_contradiction(first: YoloSettings, second: YoloSettings) -> None:
+    for index, name in second.classes.items():
+        if first.classes.get(index, name) != name:
+            raise UserError(
+                f"Class {index} is {first.classes[index]!r} in {first.path}, and {name!r} in "
+                f"{second.path}. Correct or remove one of them, or give the YAML file as DATA."
+            )

@@ -1,0 +1,157 @@
+"""Decodes images by their content, whatever their name or declared format says."""
+
+import contextlib
+import functools
+import io
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from object_detection._src.base import limits
+from object_detection._src.datasets import bit_depth
+from object_detection._src.datasets.records import BadRecordError
+
+# Pillow knows more, but some of the rest start outside programs.
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF")
+_HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
+# Pillow keeps the high byte of a 16-bit colour. Told the opposite byte order, it keeps the low one.
+_OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp"),
+    *(".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic", ".heif"),
+)
+# What makes an image of each EXIF orientation upright: transposing it, then flipping y, and x.
+ORIENTATIONS = {
+    1: (False, False, False),
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have a limit.
+
+
+class BadImageError(BadRecordError):
+    def __init__(self, detail: str) -> None:
+        super().__init__("Images cannot be decoded.", detail)
+
+
+class ImageInfo(NamedTuple):
+    height: int
+    width: int
+    exif_orientation: int  # 1 is upright. As upstream, training does not apply it.
+    format: str  # Pillow's name for it.
+    is_stretched: bool = False  # See `bit_depth`. Only a thorough inspection finds that out.
+
+
+def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
+    """Reads the header. `thorough` also decodes all data, at the smallest size on offer."""
+    with _opened(encoded) as image:
+        # A PNG's EXIF block may follow the pixels, and looking for it would decode them.
+        exif = image.getexif() if "exif" in image.info else Image.Exif()
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+        info = ImageInfo(image.height, image.width, orientation, str(image.format))
+        if not thorough:
+            return info
+        image.draft(None, (1, 1))
+        deep = _deep_pixels(image, encoded)
+        image.load()
+        return info._replace(is_stretched=deep is not None and bit_depth.is_stretched(deep))
+
+
+def decode_image(encoded: bytes, enough: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Returns the first frame as RGB, [H, W, 3].
+
+    A JPEG comes at a half, a quarter or an eighth of its size, if that height and width are enough.
+    """
+    with _opened(encoded) as image:
+        if enough:
+            image.draft(None, enough[::-1])
+        return as_rgb(image, encoded)
+
+
+def as_rgb(image: Image.Image, encoded: bytes = b"") -> NDArray[np.uint8]:
+    """`encoded` is the image's file, from which a 16-bit colour's low bytes can be had."""
+    if (deep := _deep_pixels(image, encoded)) is not None:
+        return np.broadcast_to(bit_depth.to_8_bits(deep), (*deep.shape[:2], 3)).copy()
+    image.info.pop("transparency", None)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _deep_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
+    """Returns [H, W, 1 or 3] of an image that has more than 8 bits, and otherwise None."""
+    if image.mode.startswith(("I", "F")):
+        return np.asarray(image)[..., np.newaxis]
+    tiles = getattr(image, "tile", [])
+    if not (encoded and tiles and re.search(r"RGB[AX]?;16[BLN]", str(tiles[0].args))):
+        return None
+
+    def other_order(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return other_order(value[0]), *value[1:]
+        return value[:-1] + _OTHER_ORDER[value[-1]]
+
+    with _opened(encoded) as low:
+        low.tile = [tile._replace(args=other_order(tile.args)) for tile in low.tile]
+        return (np.asarray(image).astype(np.uint16) << 8 | np.asarray(low))[..., :3]
+
+
+def decode_upright(encoded: bytes) -> NDArray[np.uint8]:
+    """As `decode_image`, turned as a viewer would show it."""
+    return turned(decode_image(encoded), inspect_image(encoded, thorough=False).exif_orientation)
+
+
+def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+    transposed, flip_y, flip_x = ORIENTATIONS.get(orientation, ORIENTATIONS[1])
+    pixels = pixels.swapaxes(0, 1) if transposed else pixels
+    return np.ascontiguousarray(pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1])
+
+
+def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
+    """Returns [H, W], with 1 wherever the picture is not black."""
+    with _opened(encoded) as image:
+        deep = _deep_pixels(image, encoded)
+        return np.asarray((as_rgb(image) if deep is None else deep).any(axis=2), np.uint8)
+
+
+@functools.cache
+def _heif_format() -> tuple[str, ...]:
+    try:
+        import pi_heif
+    except ImportError:
+        return ()
+    pi_heif.register_heif_opener()
+    return ("HEIF",)
+
+
+@contextlib.contextmanager
+def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
+    if not encoded:
+        raise BadImageError("image/encoded is empty")
+    too_large = f"it has more than {limits.IMAGE_PIXELS:,} pixels: scale it down or tile it"
+    is_heif = encoded[4:8] == b"ftyp" and encoded[8:12] in _HEIF_BRANDS
+    formats = _FORMATS + (_heif_format() if is_heif else ())
+    try:
+        with Image.open(io.BytesIO(encoded), formats=formats) as image:
+            if image.height * image.width > limits.IMAGE_PIXELS:
+                raise BadImageError(too_large)
+            yield image
+    except Image.DecompressionBombError:
+        raise BadImageError(too_large) from None
+    except UnidentifiedImageError:
+        if is_heif and not _heif_format():
+            raise BadImageError('it is HEIC. Run: pip install "object_detection[heic]"') from None
+        raise BadImageError(f"no known format starts with {encoded[:8]!r}") from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+        raise BadImageError(str(error)) from None

@@ -1,0 +1,207 @@
+"""Random access to TFRecord files, through an index of their offsets.
+
+A record is its length (8 bytes), that length's checksum (4), the data, and the data's checksum (4).
+"""
+
+import array
+import bisect
+import gzip
+import os
+import struct
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Sequence
+from typing import IO
+
+import google_crc32c
+
+from object_detection._src.base import files, limits
+from object_detection._src.base.errors import UserError
+
+START_BYTES = 4096  # Enough for GZIP's header, a file name, and the first compressed bytes.
+_HEADER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<I")
+_GZIP = b"\x1f\x8b"
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive. Unpack it",
+    _GZIP: "compressed with gzip, and holds no records. Unpack it",
+    b"\x78\x9c": "compressed with zlib. Write it without compression",
+    b"\xff\xd8\xff": "a JPEG image. Convert the data set to TFRecords",
+    b"\x89PNG": "a PNG image. Convert the data set to TFRecords",
+    b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
+    b"item": "a label map. Name the .record file instead",
+    b"{": "JSON. Convert the data set to TFRecords",
+    b"<": "XML or a web page. Download or convert it again",
+}
+
+
+class BadRecordError(Exception):
+    """One record cannot be used. Records with the same `kind` have the same cause and fix."""
+
+    def __init__(self, kind: str, detail: str = "") -> None:
+        super().__init__(f"{kind} {detail}".strip())
+        self.kind, self.detail = kind, detail
+
+
+class RecordIndex:
+    """The records of some files, numbered from 0. It holds 8 bytes for each.
+
+    A GZIP file allows no seeking, so it is unpacked to a temporary file for the index's life.
+    """
+
+    def __init__(self, paths: Sequence[str], on_bytes: Callable[[int], object] = int) -> None:
+        """`on_bytes` is told of progress, in bytes passed."""
+        self.paths = list(paths)
+        self._unpacked: dict[str, str] = {}
+        self._offsets = array.array("q")
+        self.file_starts = [0]  # The number of each file's first record, then the total.
+        self.num_bytes = 0
+        for path in self.paths:
+            if files.is_folder(path):
+                pattern = files.join(path, "*.record")
+                raise UserError(f"{path} is a folder. Name its files, as in {pattern}")
+            try:
+                if _holds_gzipped_records(path):
+                    self._unpack(path, on_bytes)
+                with files.opened(self._plain(path)) as file:
+                    self._scan(file, path, int if path in self._unpacked else on_bytes)
+            except OSError as error:
+                raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+            self.file_starts.append(len(self._offsets))
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def place(self, number: int) -> str:
+        file_index = self._file_of(number)
+        return f"{self.paths[file_index]}, record {number - self.file_starts[file_index]}"
+
+    def read(self, number: int) -> bytes:
+        """Returns a record's data. Threads may call this at the same time."""
+        path, offset = self.paths[self._file_of(number)], self._offsets[number]
+        try:
+            with files.opened(self._plain(path)) as file:
+                file.seek(offset)
+                length = _length_in(file.read(_HEADER.size))
+                if length is None:
+                    raise UserError(f"{path} changed while it was in use. Start the run again.")
+                data, footer = file.read(length), file.read(_FOOTER.size)
+        except OSError as error:
+            raise UserError(f"{path} can no longer be read: {error.strerror}.") from None
+        if footer != _FOOTER.pack(_checksum(data)):
+            raise BadRecordError(
+                "Records are damaged: their checksums are wrong. Copy or write the file again.",
+                f"at byte {offset:,}",
+            )
+        return data
+
+    def _file_of(self, number: int) -> int:
+        return bisect.bisect_right(self.file_starts, number) - 1
+
+    def _plain(self, path: str) -> str:
+        return self._unpacked.get(path, path)
+
+    def _unpack(self, path: str, on_bytes: Callable[[int], object]) -> None:
+        descriptor, copy = tempfile.mkstemp(suffix=".record")
+        weakref.finalize(self, files.remove, copy)
+        self._unpacked[path] = copy
+        try:
+            with os.fdopen(descriptor, "wb") as plain, files.opened(path) as packed:
+                stream = gzip.GzipFile(fileobj=packed, mode="rb")
+                while block := stream.read(2**20):
+                    plain.write(block)
+                    if plain.tell() > limits.UNPACKED_BYTES:
+                        raise UserError(
+                            f"{path} unpacks to over {limits.UNPACKED_BYTES // 2**30} GiB. "
+                            "Unpack it yourself, with gunzip."
+                        )
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise UserError(f"{path} is damaged: {error}. Copy or write it again.") from None
+        except OSError as error:
+            raise UserError(
+                f"{path} cannot be unpacked to {copy}: {error.strerror}. Make room there, or set "
+                "TMPDIR to another folder."
+            ) from None
+        on_bytes(files.size(path))
+
+    def _scan(self, file: IO[bytes], path: str, on_bytes: Callable[[int], object]) -> None:
+        size, offset = files.size(self._plain(path)), 0
+        self.num_bytes += size
+        while offset < size:
+            file.seek(offset)
+            length = _length_in(file.read(_HEADER.size))
+            if length is None and offset == 0:
+                file.seek(0)
+                raise UserError(f"{path} is not a TFRecord file: {_appearance(file.read(512))}.")
+            end = offset + _HEADER.size + (length or 0) + _FOOTER.size
+            if length is None or end > size:
+                good = len(self._offsets) - self.file_starts[-1]
+                raise UserError(
+                    f"{path} is {'cut short' if end > size else 'damaged'} at byte {offset:,} of "
+                    f"{size:,}, after {good:,} good records. Copy or write it again, and make "
+                    "sure that its writer is closed."
+                )
+            if length > limits.RECORD_BYTES:
+                raise UserError(
+                    f"{path}: the record at byte {offset:,} takes {length:,} bytes, and the limit "
+                    f"is {limits.RECORD_BYTES:,}. Scale the image down, or store masks as PNG."
+                )
+            self._offsets.append(offset)
+            on_bytes(end - offset)
+            offset = end
+
+
+def framed(data: bytes) -> bytes:
+    """Returns a record as it stands in a file."""
+    header = _HEADER.pack(len(data), _checksum(struct.pack("<Q", len(data))))
+    return header + data + _FOOTER.pack(_checksum(data))
+
+
+def is_record_file(path: str) -> bool:
+    try:
+        return starts_a_record(files.read(path, START_BYTES))
+    except OSError:
+        return False
+
+
+def starts_a_record(start: bytes) -> bool:
+    """Takes a file's first `START_BYTES`. The file may be compressed with GZIP."""
+    if _length_in(start[: _HEADER.size]) is not None:
+        return True
+    try:
+        header = zlib.decompressobj(wbits=31).decompress(start, _HEADER.size)
+    except zlib.error:
+        return False
+    return _length_in(header) is not None
+
+
+def _holds_gzipped_records(path: str) -> bool:
+    start = files.read(path, START_BYTES)
+    # A plain file starts with its first record's length, which may look like GZIP's mark.
+    return _length_in(start[: _HEADER.size]) is None and starts_a_record(start)
+
+
+def _length_in(header: bytes) -> int | None:
+    if len(header) < _HEADER.size:
+        return None
+    length, checksum = _HEADER.unpack(header)
+    return length if checksum == _checksum(header[:8]) else None
+
+
+def _checksum(data: bytes) -> int:
+    """CRC-32C, rotated and offset as the format requires."""
+    crc = google_crc32c.value(data)
+    return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _appearance(start: bytes) -> str:
+    for signature, appearance in _SIGNATURES.items():
+        if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
+            return f"it is {appearance}"
+    if start[257:262] == b"ustar":
+        return "it is a tar archive. Unpack it"
+    if b"\0" not in start:
+        kind = "a CSV table" if b"," in start or b";" in start else "text"
+        return f"it is {kind}. Convert the data set to TFRecords"
+    return "its first bytes are no record header. Copy or write it again"

@@ -1,0 +1,197 @@
+"""An image with its checked objects, ready to be stored upright with boxes in fractions."""
+
+import collections
+import io
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets.annotations import Detail, ImageEntry, Shape
+from object_detection._src.datasets.examples import CLIPPED, DROPPED
+from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.images import ORIENTATIONS, BadImageError, decode_image, turned
+from object_detection._src.datasets.ledger import Ledger, Reason
+from object_detection._src.datasets.outlines import to_mask
+from object_detection._src.datasets.pictures import StoredImage, read_image_bytes
+from object_detection._src.datasets.writer import LabelledImage, LabelledObject
+
+_FAR_OUTSIDE = 2.0
+_FOREIGN_TO_TENSORFLOW = ("HEIF", "AVIF")
+_WRONG_SIZE = (
+    "Declared image sizes differ from the pixels. The real size is used, so if the images were "
+    "resized after labelling, their boxes are misplaced."
+)
+_NO_AREA = Reason("no area", DROPPED)
+_NO_BOX = Reason("gives no box", "Shapes give no box, and are left out.")
+_NO_OBJECT = Reason(
+    "none of its shapes gives a box",
+    "Images are left out, because they have objects but no usable box.",
+)
+_DROPPED: dict[Detail, str] = {
+    "angle": "Angles are dropped: a rotated shape becomes the upright box around it.",
+    "confidence": "Boxes have a confidence, which is dropped. Are they a model's predictions?",
+    "keypoints": "Keypoints are dropped. The boxes are used.",
+    "mask": "Masks of this form are dropped. The boxes are used.",
+    "weight": "Objects' weights are dropped. To keep them, name these records in a config.",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One annotation's usable objects."""
+
+    entry: ImageEntry
+    frame: tuple[int, int]  # The height and width of the image as it was labelled.
+    shapes: Sequence[Shape]
+    boxes: NDArray[np.float64]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedSample:
+    picture: StoredImage
+    parts: Sequence[Part]
+    folder: Folder
+
+    @property
+    def entry(self) -> ImageEntry:
+        return self.parts[0].entry
+
+    @property
+    def path(self) -> str:
+        """The image's path within DATA, or the name that its annotation file has for it."""
+        entry = self.entry
+        return self.folder.relative(entry.path) if entry.path else entry.image.replace("\\", "/")
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [shape for part in self.parts for shape in part.shapes]
+
+    @property
+    def boxes(self) -> NDArray[np.float64]:
+        return np.concatenate([part.boxes for part in self.parts])
+
+    def labelled(
+        self, ids: Mapping[str, int], names: Mapping[int, str], *, with_masks: bool
+    ) -> LabelledImage:
+        objects = [
+            LabelledObject(
+                box,
+                name=names[ids[shape.name]],
+                class_id=ids[shape.name],
+                mask=self._mask(shape, part) if with_masks else None,
+                is_crowd=shape.is_crowd,
+                difficult=shape.difficult,
+                area=shape.area,
+            )
+            for part in self.parts
+            for shape, box in zip(part.shapes, part.boxes.tolist(), strict=True)
+        ]
+        return LabelledImage(self.name, self._upright(), *self.picture.size, objects)
+
+    def _upright(self) -> bytes:
+        try:
+            encoded, picture = read_image_bytes(self.entry, self.folder), self.picture
+            if picture.orientation == 1 and picture.format not in _FOREIGN_TO_TENSORFLOW:
+                return encoded
+            pixels = turned(decode_image(encoded), picture.orientation)
+        except BadImageError as error:
+            raise UserError(f"{self.path} can no longer be read: {error.detail}.") from None
+        return _encoded(pixels, "JPEG", quality=95, subsampling=0)
+
+    def _mask(self, shape: Shape, part: Part) -> bytes:
+        assert shape.outline is not None
+        entry, frame = part.entry, part.frame
+        mask = to_mask(shape.outline, frame, (1, 1) if entry.in_fractions else frame)
+        if mask.shape != frame:
+            raise UserError(
+                f"{entry.source}: a mask of {self.name} is {mask.shape}, and the image {frame}. "
+                "Export the masks at the image's size."
+            )
+        is_upright = frame == self.picture.size
+        return _encoded(mask if is_upright else turned(mask, self.picture.orientation), "PNG")
+
+
+def check_samples(
+    images: Sequence[Sequence[ImageEntry]],
+    pictures: Mapping[ImageEntry, StoredImage],
+    folder: Folder,
+) -> list[CheckedSample]:
+    """Takes the entries of each image. Clips boxes, and leaves out those that cannot be used."""
+    ledger, samples, counts = folder.ledger, [], collections.Counter[str]()
+    for entries in images:
+        picture = pictures[entries[0]]
+        sample = CheckedSample(
+            picture, [_check(entry, picture, ledger) for entry in entries], folder
+        )
+        counts.update(found=sum(len(entry.shapes) for entry in entries), kept=len(sample.shapes))
+        if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
+            limit = f"{limits.OBJECTS_PER_IMAGE:,}"
+            ledger.findings.error(f"{sample.path} has over {limit} objects. Cut it into tiles.")
+        if sample.shapes or not any(entry.unread for entry in entries):
+            samples.append(sample)
+            continue
+        ledger.settle_image(sample.entry, used=False, reason=_NO_OBJECT.text)
+        ledger.findings.warn(_NO_OBJECT.warning, sample.path)
+        for entry in entries:
+            ledger.leave_out("file", entry.source, Reason(_NO_OBJECT.text))
+    if images and 2 * counts["kept"] <= counts["found"]:
+        ledger.findings.error(
+            f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most are "
+            "inverted, the columns were probably mixed up: xmax and ymax are edges, not a width "
+            "and a height."
+            if counts["found"]
+            else f"{images[0][0].source}: no image has a box. Label some objects first."
+        )
+    return samples
+
+
+def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Part:
+    frame, findings = picture.frame(entry), ledger.findings
+    if entry.size and entry.size != frame and entry.shapes and not entry.in_fractions:
+        sizes = f"declared {entry.size[1]}x{entry.size[0]}, stored {frame[1]}x{frame[0]}"
+        findings.warn(_WRONG_SIZE, f"{entry.place}: {sizes}")
+    for description in entry.unread:
+        ledger.leave_out_objects(entry, 1, _NO_BOX, description)
+    for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
+        findings.warn(_DROPPED[detail], entry.place)
+    if len({(shape.name, shape.box) for shape in entry.shapes}) < len(entry.shapes):
+        findings.warn("Images have the same box twice. Both are used.", entry.place)
+    raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
+    raw = raw if entry.in_fractions else raw / np.tile(frame, 2)
+    boxes = raw.clip(0, 1)
+    usable = np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+    is_clipped = (np.abs(boxes - raw) * np.tile(frame, 2) > 1).any(axis=1)
+    for index in np.flatnonzero(is_clipped | ~usable):
+        shape = entry.shapes[index]
+        case = "{}: {!r} at ymin {:g}, xmin {:g}, ymax {:g}, xmax {:g}"
+        case = case.format(entry.place, shape.name, *shape.box)
+        if raw[index].max() > _FAR_OUTSIDE:
+            problem = "Boxes lie far outside their image. Was it made smaller after labelling?"
+            findings.error(problem, f"{case}, in {frame[1]}x{frame[0]} pixels")
+        elif usable[index]:
+            findings.warn(CLIPPED, case)
+        else:
+            ledger.leave_out_objects(entry, 1, _NO_AREA, case)
+    if frame != picture.size:
+        _, flip_y, flip_x = ORIENTATIONS[picture.orientation]
+        boxes = boxes[:, [1, 0, 3, 2]]
+        boxes = np.where([flip_y, flip_x] * 2, 1 - boxes[:, [2, 3, 0, 1]], boxes)
+    shapes = [shape for shape, is_kept in zip(entry.shapes, usable, strict=True) if is_kept]
+    return Part(entry, frame, shapes, boxes[usable])
+
+
+def _encoded(pixels: NDArray[Any], kind: str, **options: int) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(np.ascontiguousarray(pixels)).save(file, kind, **options)
+    return file.getvalue()

@@ -1,0 +1,49 @@
+"""A generated data set: circles, squares and triangles of any colour, on a mottled ground."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from object_detection._src.datasets.writer import (
+    LabelledImage,
+    LabelledObject,
+    to_example,
+    write_records,
+)
+
+NAMES = ("circle", "square", "triangle")
+LABEL_MAP = "".join(f'item {{ id: {id_} name: "{name}" }}\n' for id_, name in enumerate(NAMES, 1))
+_SIDE = 192
+
+
+def write_shapes(path: str, count: int, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    write_records(path, (to_example(draw_shapes(f"{seed}-{n}.jpg", rng)) for n in range(count)))
+
+
+def draw_shapes(filename: str, rng: np.random.Generator) -> LabelledImage:
+    ground = rng.integers(0, 110, (6, 6, 3), np.uint8)
+    picture = Image.fromarray(ground).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
+    pen, objects = ImageDraw.Draw(picture), []
+    taken = np.zeros((_SIDE, _SIDE), bool)
+    for _ in range(rng.integers(2, 6)):
+        side = int(rng.integers(_SIDE // 6, _SIDE * 2 // 5))
+        top, left = rng.integers(0, _SIDE - side, 2).tolist()
+        bottom, right = top + side, left + side
+        if taken[top:bottom, left:right].any():
+            continue
+        taken[top:bottom, left:right] = True
+        index, color = int(rng.integers(len(NAMES))), tuple(rng.integers(110, 256, 3).tolist())
+        if NAMES[index] == "triangle":
+            pen.polygon(
+                [(left, bottom - 1), (right - 1, bottom - 1), (left + side // 2, top)], color
+            )
+        else:
+            draw = pen.ellipse if NAMES[index] == "circle" else pen.rectangle
+            draw((left, top, right - 1, bottom - 1), color)
+        box = [edge / _SIDE for edge in (top, left, bottom, right)]
+        objects.append(LabelledObject(box, NAMES[index], index + 1))
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", quality=90)
+    return LabelledImage(filename, encoded.getvalue(), _SIDE, _SIDE, objects)

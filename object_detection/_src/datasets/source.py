@@ -1,0 +1,103 @@
+"""A data set as numbered, decoded pictures."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets.examples import Example, ExampleParser, filename_in
+from object_detection._src.datasets.images import decode_image
+from object_detection._src.datasets.records import BadRecordError, RecordIndex
+
+logger = logging.getLogger(__name__)
+
+_TOLERATED_SHARE = 0.05
+_TOLERATED_COUNT = 3
+_ALIGNMENT = 64  # Bytes.
+
+
+def too_many_bad(bad: int, total: int) -> bool:
+    """Whether skipping so many records would no longer be a repair."""
+    return 2 * bad >= total or bad > max(_TOLERATED_COUNT, _TOLERATED_SHARE * total)
+
+
+@dataclass(frozen=True)
+class Picture:
+    number: int  # Of its record.
+    example: Example
+    image: NDArray[np.uint8]  # [H, W, 3], RGB.
+    masks: NDArray[np.uint8]  # [N, H, W], or [0, H, W] if masks are not read.
+
+
+@dataclass
+class Source:
+    index: RecordIndex
+    parser: ExampleParser
+    numbers: Sequence[int]  # The records in use.
+    cache_bytes: int = 0  # Decoded pictures are kept until they fill this.
+    enough: tuple[int, int] | None = None  # The height and width beyond which detail is not used.
+    # The records and the kinds of repair that the user has been told of.
+    told: set[int | str] = field(default_factory=set)
+    _bad: set[int] = field(default_factory=set)
+    _cache: dict[int, Picture] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def describe(self, number: int, data: bytes, detail: str = "") -> str:
+        """Names a record by file, position and image."""
+        filename = filename_in(data)
+        place = self.index.place(number) + (f" ({filename[:120]!r})" if filename else "")
+        return f"{place}: {detail}" if detail else place
+
+    def load(self, number: int) -> Picture | None:
+        """Returns a picture, or names a bad record and returns None. Threads may share this."""
+        if number in self._cache or number in self._bad:
+            return self._cache.get(number)
+        data = b""
+        try:
+            data = self.index.read(number)
+            example = self.parser(data)
+            image = decode_image(
+                example.encoded_image, None if example.encoded_masks else self.enough
+            )
+            masks = example.decode_masks(*image.shape[:2])
+        except BadRecordError as error:
+            self._skip(number, f"{error.kind}\n  {self.describe(number, data, error.detail)}")
+            return None
+        for kind, case in example.repairs:
+            self._tell(kind, f"{kind}\n  {self.describe(number, data, case)}")
+        picture = Picture(
+            number, replace(example, encoded_image=b"", encoded_masks=()), image, masks
+        )
+        with self._lock:
+            if (size := image.nbytes + masks.nbytes) <= self.cache_bytes:
+                self.cache_bytes -= size
+                self._cache[number] = replace(picture, image=_aligned(image))
+        return picture
+
+    def _skip(self, number: int, problem: str) -> None:
+        self._bad.add(number)
+        if too_many_bad(len(self._bad), len(self)):
+            raise UserError(f"{len(self._bad):,} of {len(self):,} records are unusable. {problem}")
+        self._tell(number, f"A record is skipped. {problem}")
+
+    def _tell(self, subject: int | str, message: str) -> None:
+        with self._lock:
+            if subject not in self.told:
+                self.told.add(subject)
+                logger.warning("%s", message)
+
+
+def _aligned(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """TensorFlow uses an array in place if its address is aligned, and otherwise copies it."""
+    buffer = np.empty(image.size + _ALIGNMENT, np.uint8)
+    copy = buffer[-buffer.ctypes.data % _ALIGNMENT :][: image.size].reshape(image.shape)
+    copy[...] = image
+    copy.flags.writeable = False
+    return copy

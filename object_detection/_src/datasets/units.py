@@ -1,0 +1,77 @@
+"""Decides what the numbers of a file, or of a folder of sidecars, are measured in."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.datasets import geometry
+from object_detection._src.datasets.annotations import ImageEntry
+from object_detection._src.datasets.pictures import StoredImage
+
+_LARGEST_FRACTION = 1.5  # Fractions overshoot a little.
+_ENOUGH_BOXES = 20  # For their places in the image to mean something.
+
+
+def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings) -> None:
+    """Corrects the entries in place."""
+    origins = collections.defaultdict(list)
+    for entry in pictures:
+        if entry.shapes and not entry.in_fractions:
+            origins[entry.origin].append(entry)
+    for (_, origin), entries in origins.items():
+        _find_fractions(entries, origin, findings)
+        frames = [(1, 1) if e.in_fractions else pictures[e].frame(e) for e in entries]
+        boxes = np.array([shape.box for entry in entries for shape in entry.shapes])
+        sizes = np.tile(np.repeat(frames, [len(entry.shapes) for entry in entries], axis=0), 2)
+        if entries[0].may_be_centred:
+            _find_centres(entries, boxes / sizes, origin, findings)
+        is_percent = boxes.max() <= 101 and sizes.min() > 200
+        if (is_percent or len(boxes) >= _ENOUGH_BOXES) and (boxes / sizes).max() < 0.5:
+            findings.warn(
+                "All boxes lie in the top left quarter of their images. They are read as pixels: "
+                "are they percentages, or were they drawn on smaller copies?",
+                origin,
+            )
+
+
+def _find_fractions(entries: Sequence[ImageEntry], origin: str, findings: Findings) -> None:
+    small = [e for e in entries if all(max(s.box) <= _LARGEST_FRACTION for s in e.shapes)]
+    if len(small) < len(entries):
+        # Among pixels, a box of whole numbers is only a slip of the mouse.
+        small = [e for e in small if any(edge % 1 for s in e.shapes for edge in s.box)]
+        if small and not small[0].is_sidecar:
+            other = next(entry for entry in entries if entry not in small)
+            findings.error(
+                f"{origin} gives the boxes of {small[0].image} as fractions, and those of "
+                f"{other.image} in pixels. Use one unit."
+            )
+    for entry in small:
+        entry.in_fractions = True
+        entry.shapes = [dataclasses.replace(shape, area=0) for shape in entry.shapes]
+    if small:
+        findings.note(f"The boxes of {len(small):,} images in {origin} are read as fractions")
+
+
+def _find_centres(
+    entries: Sequence[ImageEntry], fractions: np.ndarray, origin: str, findings: Findings
+) -> None:
+    """Columns called x and y hold a corner, unless only centres keep the boxes in their images."""
+    centred = fractions - np.tile(fractions[:, 2:] - fractions[:, :2], 2) / 2
+    as_corners, as_centres = (
+        (np.abs(boxes - 0.5) > 0.51).any(axis=1).sum() for boxes in (fractions, centred)
+    )
+    is_centred = as_corners > 2 * as_centres + 0.02 * len(fractions)
+    meaning = "centre" if is_centred else "top left corner"
+    message = f"Columns x and y are read as a box's {meaning}."
+    if as_centres > as_corners:
+        findings.note(f"{origin}: {message}")
+    else:
+        findings.warn(f"{message} To be sure, name them xmin and ymin, or cx and cy.", origin)
+    for entry in entries if is_centred else ():
+        for index, shape in enumerate(entry.shapes):
+            y, x, ymax, xmax = shape.box
+            box = geometry.from_centre(x, y, xmax - x, ymax - y)
+            entry.shapes[index] = dataclasses.replace(shape, box=box)

@@ -1,0 +1,135 @@
+"""Evaluates a model on its data sets: metrics, losses and pictures, in one pass over each."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from object_detection._src.base.progress import Counter
+from object_detection._src.checks.job import CheckedData, Plan
+from object_detection._src.engine.run_report import write_report
+from object_detection._src.engine.scores import Scores, as_filename
+from object_detection._src.engine.stalls import StallWatch
+from object_detection._src.engine.step import regularization_loss, with_total
+from object_detection._src.evaluation.evaluator_builder import main_metric
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.graphs import traced
+from object_detection._src.ops.structures import Batch, DetectionBatch
+from object_detection._src.pipeline.batches import EvaluationBatches
+from object_detection._src.reporting.metrics_log import MetricsLog, read_metrics
+from object_detection._src.reporting.verdict import describe_evaluation
+from slim.mode import INFERENCE
+
+logger = logging.getLogger(__name__)
+
+
+class Evaluation:
+    def __init__(
+        self, plan: Plan, log: MetricsLog, watch: StallWatch, cancelled: Callable[[], bool] = bool
+    ) -> None:
+        self._plan, self._log, self._watch, self._cancelled = plan, log, watch, cancelled
+        self._config = plan.job.pipeline.config.eval_config
+        self._prepared = functools.cache(self._prepare)
+        self.writes_report = True
+
+    def __call__(self, step: int) -> float | None:
+        """Returns the main metric, which is the first set's first, unless there is none."""
+        sets = enumerate(self._plan.evaluation)
+        results = [self._evaluate(checked, *self._prepared(i), step) for i, checked in sets]
+        if not results or results[0] is None:
+            return None
+        scores, values = results[0]
+        if self.writes_report:
+            earlier = [x for x in self._lines(step) if x["step"] < step or x["split"] == "train"]
+            lines = [*earlier, {"step": step, "split": "eval", **values}]
+            try:
+                write_report(self._log.folder, self._plan, scores, lines)
+            except OSError as error:
+                logger.warning("The report cannot be written: %s", error)
+        return values[main_metric(self._config)]
+
+    def history(self, step: int) -> dict[int, float]:
+        """Returns the main metric at each evaluation up to a step, earlier processes' included."""
+        tag, lines = main_metric(self._config), self._lines(step) if self._plan.evaluation else []
+        return {line["step"]: line[tag] or 0.0 for line in lines if tag in line}
+
+    def _lines(self, step: int) -> list[dict[str, Any]]:
+        name = self._plan.evaluation[0].name
+        return [
+            line
+            for line in read_metrics(self._log.folder)
+            if line["step"] <= step and line.get("name", name) == name
+        ]
+
+    def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
+        checked = self._plan.evaluation[index]
+        batching = checked.batching(self._plan.model, self._config.batch_size)
+        batches = EvaluationBatches(checked.data.source, batching)
+        return batches, traced(self._detect, batching.spec)
+
+    def _detect(self, batch: Batch) -> tuple[DetectionBatch, dict[str, tf.Tensor], Any]:
+        detector = self._plan.model.detector
+        outputs = detector.predict(detector.normalize(batch.images), batch.true_sizes, INFERENCE)
+        losses = detector.loss(outputs, batch.labels)
+        # Normalized per image, so that their mean does not depend on the batch size.
+        terms = {
+            tag: term / tf.maximum(losses.normalizer, 1.0) for tag, term in losses.terms.items()
+        }
+        anchors, overlaps = detector.anchor_boxes(outputs), None
+        if anchors is not None:
+            overlaps = tf.reduce_max(box_ops.iou(batch.labels.boxes[:, :, tf.newaxis], anchors), 2)
+        pixels = tf.cast(tf.reduce_prod(tf.shape(batch.images)[1:3]), tf.float32)
+        sides = tf.sqrt(box_ops.area(batch.labels.boxes) * pixels)
+        return detector.postprocess(outputs), terms, (sides, overlaps)
+
+    def _evaluate(
+        self,
+        checked: CheckedData,
+        batches: EvaluationBatches,
+        detect: Callable[[Batch], Any],
+        step: int,
+    ) -> tuple[Scores, dict[str, float]] | None:
+        scores = Scores(self._config, self._plan.class_names, checked.name)
+        counter, remaining = Counter("Evaluating", len(checked.data.source)), iter(batches)
+        while not self._cancelled():
+            with self._watch.waiting_for("an evaluation batch", "Is the storage slow?"):
+                pictures, batch = next(remaining, ([], None))
+                results = batch and detect(batch)
+            if results is None:
+                return scores, self._report(checked.name, scores, step)
+            for row, picture in enumerate(pictures):
+                found, losses, (sides, overlaps) = _row_of(results, row)
+                scores.add(picture, found, losses)
+                count = len(picture.example.objects.boxes)
+                scores.box_sides += sides[:count].tolist()
+                scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
+                counter.advance()
+        return None
+
+    def _report(self, name: str, scores: Scores, step: int) -> dict[str, float]:
+        penalty = float(regularization_loss(self._plan.model.detector))
+        values = scores.metrics() | with_total(scores.mean_losses(), penalty)
+        folder = "eval" if name == "0" else f"eval/{as_filename(name)}"
+        self._log.write(
+            step,
+            folder,
+            values,
+            pictures=scores.pictures,
+            split="eval",
+            name=name,
+            num_images=len(scores),
+        )
+        verdict = describe_evaluation(
+            values, scores.boxes_by_name(), per_class=self._config.include_metrics_per_category
+        )
+        subject = "" if name == "0" else f" on {name!r}"
+        logger.info("Evaluation%s at step %d, %d images: %s", subject, step, len(scores), verdict)
+        scores.export_detections()
+        return values
+
+
+def _row_of(results: Any, row: int) -> Any:
+    return tf.nest.map_structure(lambda x: None if x is None else np.asarray(x)[row], results)

@@ -1,0 +1,32 @@
+"""The batches that a plan trains on."""
+
+from object_detection._src.checks.job import Plan
+from object_detection._src.pipeline.augmentation_builder import (
+    build_augmentation,
+    mosaic_probability,
+    works_at_any_scale,
+)
+from object_detection._src.pipeline.batches import TrainingBatches
+
+_SPARE_DETAIL = 2  # Decoded images have this many times the input's side, which crops draw on.
+
+
+def training_batches(
+    plan: Plan, first_batch: int, share: tuple[int, int] = (0, 1)
+) -> TrainingBatches:
+    assert plan.training is not None
+    data, config = plan.training.data, plan.job.pipeline.config.train_config
+    size = plan.model.resizer.largest_size
+    if size and works_at_any_scale(config.data_augmentation_options):
+        data.source.enough = _SPARE_DETAIL * size[0], _SPARE_DETAIL * size[1]
+    return TrainingBatches(
+        data.source,
+        data.order(plan.seed),
+        build_augmentation(config.data_augmentation_options),
+        plan.training.batching(plan.model, config.batch_size),
+        plan.seed,
+        first_batch,
+        delivery=plan.acceleration.delivery,
+        mosaic_probability=mosaic_probability(config.data_augmentation_options),
+        share=share,
+    )

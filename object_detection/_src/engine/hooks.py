@@ -1,0 +1,154 @@
+"""What happens between steps: guarding, reporting, saving and evaluating."""
+
+import collections
+import logging
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from object_detection._src.base.errors import RunError
+from object_detection._src.base.progress import Progress, duration
+from object_detection._src.engine.ending import Ending
+from object_detection._src.engine.loop import StepResult
+from object_detection._src.engine.signals import StopSignals
+from object_detection._src.engine.stalls import StallWatch
+from object_detection._src.engine.state import TrainingState
+from object_detection._src.engine.step import LEARNING_RATE, TOTAL_LOSS
+from object_detection._src.reporting.metrics_log import MetricsLog
+from object_detection._src.weights.store import CheckpointStore
+
+logger = logging.getLogger(__name__)
+
+LOG_SECONDS = 10.0
+_RECENT_STEPS = 20
+_INPUT_BOUND_SHARE = 0.3
+# By the clock, training gets at least this many times as long as an evaluation took.
+_TRAINING_PER_EVALUATION = 4
+
+
+@dataclass
+class Interval:
+    """Falls due every so many steps, or seconds, or both."""
+
+    steps: int | None = None
+    seconds: float | None = None
+    _since: float = field(default_factory=time.monotonic)
+
+    def due(self, step: int) -> bool:
+        by_clock = self.seconds is not None and time.monotonic() - self._since >= self.seconds
+        return by_clock or (self.steps is not None and step % self.steps == 0)
+
+    def restart(self) -> None:
+        self._since = time.monotonic()
+
+
+class Report:
+    """The progress line and the metrics log."""
+
+    def __init__(self, log: MetricsLog | None, ending: Ending) -> None:
+        self._log, self._ending = log, ending
+        self._progress, self._logging = Progress(), Interval(seconds=LOG_SECONDS)
+        self._recent: collections.deque[StepResult] = collections.deque(maxlen=_RECENT_STEPS)
+        self._steps = 0
+
+    def __call__(self, result: StepResult) -> None:
+        self._steps += 1
+        if self._steps == 2:
+            self._recent.clear()  # The first step also optimized the graph.
+        self._recent.append(result)
+        seconds = statistics.fmean(recent.seconds for recent in self._recent)
+        waiting = statistics.fmean(recent.input_seconds for recent in self._recent) / seconds
+        always = self._steps == 1 or result.is_last
+        if always or self._progress.due():
+            self._show(result, seconds, waiting)
+        if self._log and (always or self._logging.due(result.step)):
+            self._logging.restart()
+            self._log.write(
+                result.step, "train", result.values | {"steps_per_sec": 1 / seconds}, split="train"
+            )
+        if self._steps == _RECENT_STEPS + 1 and waiting > _INPUT_BOUND_SHARE:
+            logger.warning(
+                "Input is the bottleneck: %.0f%% of the time goes to waiting for it. "
+                "Smaller images in the records, fewer augmentations or more cores would help.",
+                100 * waiting,
+            )
+
+    def _show(self, result: StepResult, seconds: float, waiting: float) -> None:
+        step, last = result.step, self._ending.last_step
+        parts = [
+            f"Step {step}/{last}" if last else f"Step {step}",
+            f"loss {result.values[TOTAL_LOSS]:.4g}",
+            f"{seconds:.2f} s/step",
+            f"input wait {waiting:.0%}",
+        ]
+        if last and step < last:
+            parts.append(f"{duration((last - step) * seconds)} left")
+        self._progress.show("  ".join(parts), step / last if last else None)
+
+
+class Save:
+    """Saves at intervals and at the end, and never saves a model that has blown up."""
+
+    def __init__(
+        self, store: CheckpointStore, state: TrainingState, interval: Interval, watch: StallWatch
+    ) -> None:
+        self._store, self._state, self._interval, self._watch = store, state, interval, watch
+        self._saved_step = int(state.step.numpy())
+
+    def guard(self, result: StepResult) -> None:
+        for tag in sorted(result.values, key=lambda tag: tag == TOTAL_LOSS):
+            if not math.isfinite(result.values[tag]):
+                raise self._blown_up(result, f"{tag} is {result.values[tag]}")
+
+    def __call__(self, result: StepResult) -> None:
+        if result.step == self._saved_step or not (
+            result.is_last or self._interval.due(result.step)
+        ):
+            return
+        if not self._state.is_finite():
+            raise self._blown_up(result, "some weights are no longer finite")
+        with self._watch.waiting_for("a checkpoint to be written", "Is the storage slow?"):
+            prefix = self._store.save()
+        self._saved_step = result.step
+        self._interval.restart()
+        logger.info("Saved step %d as %s", result.step, prefix)
+
+    def _blown_up(self, result: StepResult, symptom: str) -> RunError:
+        rate = result.values[LEARNING_RATE]
+        return RunError(
+            f"At step {result.step}, {symptom}. The likely cause is a learning rate ({rate:.3g}) "
+            "that is too high for the batch size: try a tenth of it, a longer warm-up, or "
+            f"gradient_clipping_by_norm: 10. On a GPU, also try mixed_precision: false. The "
+            f"checkpoint of step {self._saved_step} is intact, and the same command goes on from "
+            "there."
+        )
+
+
+class Evaluate:
+    """Evaluates at intervals and at the end. A failure on the way does not end training."""
+
+    def __init__(
+        self, evaluate: Callable[[int], None], interval: Interval, signals: StopSignals
+    ) -> None:
+        self._evaluate, self._interval, self._signals = evaluate, interval, signals
+        self.seconds: float | None = None  # That the last one took.
+
+    def __call__(self, result: StepResult) -> None:
+        if self._signals.received or not (result.is_last or self._interval.due(result.step)):
+            return
+        started = time.monotonic()
+        try:
+            self._evaluate(result.step)
+        except Exception as error:
+            problem = f"Evaluation at step {result.step} failed: {str(error) or repr(error)}"
+            if result.is_last:
+                raise RunError(
+                    f"{problem}\nTraining is complete, and its checkpoint is saved."
+                ) from error
+            logger.warning("%s\nTraining goes on.", problem)
+        self.seconds = spent = time.monotonic() - started
+        if self._interval.seconds is not None:
+            self._interval.seconds = max(self._interval.seconds, _TRAINING_PER_EVALUATION * spent)
+        self._interval.restart()

@@ -1,0 +1,131 @@
+"""Gathers one data set's results, image by image: metrics, losses and pictures."""
+
+import collections
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from object_detection._src.base import files, signatures
+from object_detection._src.datasets.source import Picture
+from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
+from object_detection._src.evaluation.evaluator import Found, Truth
+from object_detection._src.evaluation.evaluator_builder import build_evaluators
+from object_detection._src.inference import masks
+from object_detection._src.inference.drawing import Mark, encoded, side_by_side
+from object_detection._src.ops.structures import DetectionBatch
+from object_detection.protos.eval_pb2 import EvalConfig
+
+_RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
+
+
+class Scores:
+    def __init__(self, config: EvalConfig, names: Mapping[int, str], set_name: str) -> None:
+        self._config, self._names = config, names
+        self._suffix = "" if set_name == "0" else f"-{as_filename(set_name)}"
+        self._evaluators = build_evaluators(config, names)
+        self._loss_sums: dict[str, float] = collections.defaultdict(float)
+        self._boxes_by_class: collections.Counter[int] = collections.Counter()
+        self._image_ids: set[int | str] = set()
+        self._picture_names: set[str] = set()
+        self.pictures: dict[str, bytes] = {}  # PNGs by tag.
+        self.images: dict[int, tuple[Truth, Found]] = {}  # By record.
+        self.box_sides: list[float] = []  # In the model's input pixels.
+        self.anchor_overlaps: list[float] = []
+
+    def __len__(self) -> int:
+        return len(self._image_ids)
+
+    def add(self, picture: Picture, row: DetectionBatch, losses: Mapping[str, float]) -> None:
+        """`row` holds one image's detections, as arrays without the batch's dimension."""
+        for tag, loss in losses.items():
+            self._loss_sums[tag] += float(loss)
+        if len(self.pictures) < self._config.num_visualizations:
+            self.pictures[f"eval_side_by_side_{len(self)}_0"] = self._draw(picture, row)
+        objects, count = picture.example.objects, row.counts
+        scale = np.array(picture.image.shape[:2] * 2, np.float32)
+        truth = Truth(
+            objects.boxes * scale,
+            objects.classes,
+            objects.areas,
+            objects.is_crowd,
+            objects.difficult,
+        )
+        found = Found(row.boxes[:count] * scale, row.classes[:count] + 1, row.scores[:count].copy())
+        if any(evaluator.needs_masks for evaluator in self._evaluators):
+            truth = truth._replace(masks=list(map(masks.encode, picture.masks)))
+            pasted = (_pasted(picture, row, index) for index in range(count))
+            found = found._replace(masks=list(map(masks.encode, pasted)))
+        image_id = self._new_id(picture)
+        self.images[picture.number] = truth, found
+        for evaluator in self._evaluators:
+            evaluator.add(image_id, truth, found)
+        self._boxes_by_class.update(objects.classes.tolist())
+
+    def metrics(self) -> dict[str, float]:
+        return {tag: v for evaluator in self._evaluators for tag, v in evaluator.evaluate().items()}
+
+    def mean_losses(self) -> dict[str, float]:
+        return {tag: total / len(self) for tag, total in self._loss_sums.items()}
+
+    def boxes_by_name(self) -> dict[str, int]:
+        return {name: self._boxes_by_class[id_] for id_, name in self._names.items()}
+
+    def export_detections(self) -> None:
+        stem, extension = os.path.splitext(self._config.export_path)
+        for evaluator in self._evaluators:
+            if stem and isinstance(evaluator, CocoDetectionEvaluator):
+                path = stem + self._suffix + "-masks" * evaluator.needs_masks + extension
+                evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
+
+    def _new_id(self, picture: Picture) -> int | str:
+        """Returns the record's own id, for exported results, unless it has none or shares it."""
+        own = picture.example.source_id or picture.example.filename
+        image_id = int(own) if own.isdecimal() and len(own) < 19 else own
+        while not own or image_id in self._image_ids:
+            image_id = own = f"{own}#{len(self)}"
+        self._image_ids.add(image_id)
+        return image_id
+
+    def _draw(self, picture: Picture, row: DetectionBatch) -> bytes:
+        """Returns a PNG with the detections on the left and the truth on the right."""
+        config, objects = self._config, picture.example.objects
+        true_masks = picture.masks if len(picture.masks) else [None] * len(objects.boxes)
+        truth = map(self._mark, objects.boxes, objects.classes, true_masks)
+        png = encoded(side_by_side(picture.image, self._confident(picture, row), truth))
+        if config.visualization_export_dir:
+            own = picture.example.source_id * config.keep_image_id_for_visualization_export
+            name = as_filename(own) or f"image-{len(self)}"
+            while name.casefold() in self._picture_names:
+                name += f"-{len(self)}"
+            self._picture_names.add(name.casefold())
+            path = files.join(config.visualization_export_dir, f"export-{name}{self._suffix}.png")
+            files.write(_writable(path, signatures.PNG), png)
+        return png
+
+    def _confident(self, picture: Picture, row: DetectionBatch) -> Iterator[Mark]:
+        chosen = np.flatnonzero(row.scores[: row.counts] > self._config.min_score_threshold)
+        for index in chosen[: self._config.max_num_boxes_to_visualize or None]:
+            mask = None if row.masks is None else _pasted(picture, row, index)
+            yield self._mark(row.boxes[index], row.classes[index] + 1, mask, row.scores[index])
+
+    def _mark(self, box: Any, class_id: int, mask: Any, score: float | None = None) -> Mark:
+        name = "" if self._config.skip_labels else self._names.get(class_id, "N/A")
+        percent = "" if self._config.skip_scores or score is None else f"{score:.0%}"
+        return Mark(box, class_id, f"{name} {percent}".strip(), mask)
+
+
+def as_filename(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)[:100]
+
+
+def _pasted(picture: Picture, row: DetectionBatch, index: int) -> Any:
+    assert row.masks is not None
+    return masks.paste(row.masks[index], row.boxes[index], picture.image.shape)
+
+
+def _writable(path: str, signature: re.Pattern[bytes]) -> str:
+    files.make_folder(os.path.dirname(path) or ".")
+    return signatures.own_path(path, signature)

@@ -1,0 +1,218 @@
+"""One training step, as one graph."""
+
+import dataclasses
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from object_detection._src.checks.acceleration import Acceleration
+from object_detection._src.engine.ending import Votes
+from object_detection._src.engine.loss_scale import LossScale
+from object_detection._src.engine.replicas import Replicas
+from object_detection._src.engine.state import TrainingState
+from object_detection._src.models.detector import Detector
+from object_detection._src.ops.graphs import compiled, traced
+from object_detection._src.ops.structures import Batch, Losses, Size, rows_of
+from slim.batch_norm import BatchNorm
+from slim.mode import Mode
+from slim.weights import layers_of, penalties
+
+logger = logging.getLogger(__name__)
+
+# What XLA raises for an op that it lacks, or where parts of CUDA are missing.
+_COMPILE_ERRORS = (
+    tf.errors.InvalidArgumentError,
+    tf.errors.UnimplementedError,
+    tf.errors.InternalError,
+    tf.errors.NotFoundError,
+    tf.errors.UnknownError,
+    tf.errors.FailedPreconditionError,
+)
+TOTAL_LOSS = "Loss/total_loss"
+REGULARIZATION_LOSS = "Loss/regularization_loss"
+LEARNING_RATE = "learning_rate"
+
+
+def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
+    return terms | {
+        REGULARIZATION_LOSS: regularization,
+        TOTAL_LOSS: sum(terms.values()) + regularization,
+    }
+
+
+def regularization_loss(detector: Detector[Any]) -> tf.Tensor:
+    return tf.add_n([tf.zeros([]), *penalties(detector)])
+
+
+class TrainingStep:
+    def __init__(
+        self,
+        detector: Detector[Any],
+        state: TrainingState,
+        spec: Batch,
+        parts: int,
+        *,
+        regularize: bool,
+        replicas: Replicas | None = None,
+        acceleration: Acceleration | None = None,
+    ) -> None:
+        """Each replica works through its rows in `parts`, and the update is the whole batch's."""
+        self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
+        self._parts, self._regularize = parts, regularize
+        self._variables = list(state.optimizer.variables)
+        acceleration = acceleration or Acceleration()
+        self._spec = spec
+        # `tf.distribute` cannot exchange values from within a compiled function or a graph loop.
+        self._syncs_norms = self._replicas.count > 1 and any(
+            norm.style.synchronized and not norm.style.frozen
+            for norm in layers_of(detector, BatchNorm)
+        )
+        self._compiles = acceleration.compiles and not self._syncs_norms
+        if acceleration.compiles and self._syncs_norms:
+            logger.info("With sync_batch_norm on several devices, XLA does not compile the step.")
+        self._mode = Mode(
+            training=True,
+            dtype=acceleration.dtype,
+            for_cpu=acceleration.for_cpu,
+            fuses_norms=acceleration.fuses_norms,
+            all_reduce=self._replicas.add_up if self._syncs_norms else None,
+        )
+        with self._replicas.scope():
+            self._scale = LossScale() if acceleration.dtype == tf.float16 else None
+        self._no_votes = tf.constant(Votes(), tf.float32)
+        self._function = self._trace()
+
+    def __call__(self, batch: Batch, votes: Votes) -> tuple[dict[str, float], Votes]:
+        """Returns the losses and the learning rate by tag, and the votes of any replica."""
+        values, counts = self._start(batch, tf.constant(votes, tf.float32))
+        return {tag: float(x) for tag, x in values.items()}, Votes(*map(bool, counts.numpy()))
+
+    def queue(self, batch: Batch) -> None:
+        """Takes a step without reading its results, and so without waiting for a GPU."""
+        self._start(batch, self._no_votes)
+
+    def _start(self, batch: Batch, votes: tf.Tensor) -> Any:
+        try:
+            return self._function((batch, votes))
+        except _COMPILE_ERRORS as error:
+            if not self._compiles:
+                raise
+            logger.warning(
+                "XLA cannot compile the step, which goes on without it: %s",
+                _gist(error.message),
+            )
+        self._compiles = False
+        self._function = self._trace()
+        return self._function((batch, votes))
+
+    def _trace(self) -> Callable[[Any], Any]:
+        step: Callable[..., Any] = self._step
+        self._own_sums: Callable[..., Any] = self._accumulated if self._parts > 1 else self._sums
+        if self._compiles and self._replicas.count > 1:  # The exchange is left to `tf.distribute`.
+            self._own_sums = compiled(self._own_sums)
+        elif self._compiles:
+            step = compiled(step)
+        return traced(
+            lambda inputs: self._replicas.run(lambda rows: step(rows, inputs[1]), inputs[0]),
+            (self._spec, tf.TensorSpec([len(Votes._fields)])),
+            on_one_device=self._replicas.count == 1,
+        )
+
+    def _step(self, batch: Batch, votes: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        step = self._state.step.read_value()
+        if self._parts == self._replicas.count == 1:
+            with self._tape() as tape:
+                losses = self._losses(batch, step, replica=0, part=0)
+                values = with_total(losses.normalized(), self._penalty())
+            gradients = self._gradients(tape, values[TOTAL_LOSS])
+        else:
+            # The normalizer is known only at the end, so raw sums are added up and divided then.
+            own_sums = self._own_sums(batch, step, self._replicas.index())
+            (losses, totals), votes = self._add_up((own_sums, votes))
+            with self._tape() as tape:
+                penalty = self._penalty()
+            values, divisor = with_total(losses.normalized(), penalty), losses.divisor()
+            gradients = [
+                total / divisor + own
+                for total, own in zip(totals, self._gradients(tape, penalty), strict=True)
+            ]
+        if self._scale:
+            gradients = self._scale.unscaled(gradients)
+        rate = self._state.optimizer.apply(gradients, step)
+        self._state.step.assign_add(1, read_value=False)
+        return values | {LEARNING_RATE: rate}, votes
+
+    def _add_up(self, values: Any) -> Any:
+        """Batch norm's statistics are averaged in the same exchange."""
+        count = self._replicas.count
+        norms = layers_of(self._detector, BatchNorm) if count > 1 else []
+        statistics = [
+            v for n in norms if not n.style.frozen for v in (n.moving_mean, n.moving_variance)
+        ]
+        values, totals = self._replicas.add_up((values, statistics))
+        for variable, total in zip(statistics, totals, strict=True):
+            variable.assign(total / count, read_value=False)
+        return values
+
+    def _sums(
+        self, batch: Batch, step: tf.Tensor, replica: Size, part: Size = 0
+    ) -> tuple[Losses, list[tf.Tensor]]:
+        with self._tape() as tape:
+            losses = self._losses(batch, step, replica=replica, part=part)
+            total = tf.reduce_sum(list(losses.terms.values()))
+        return losses, self._gradients(tape, total)
+
+    def _accumulated(
+        self, batch: Batch, step: tf.Tensor, replica: Size
+    ) -> tuple[Losses, list[tf.Tensor]]:
+        def sums_of(part: Size) -> tuple[Losses, list[tf.Tensor]]:
+            return self._sums(rows_of(batch, part, self._parts), step, replica, part)
+
+        if self._syncs_norms:
+            sums = sums_of(0)
+            for part in range(1, self._parts):
+                with tf.control_dependencies(tf.nest.flatten(sums)):  # One part at a time.
+                    sums = tf.nest.map_structure(tf.add, sums, sums_of(part))
+            return sums
+        work = tf.function(sums_of, autograph=False).get_concrete_function(
+            tf.TensorSpec([], tf.int32)
+        )
+        zeros = tf.nest.map_structure(lambda value: tf.zeros(value.shape), work.structured_outputs)
+        return tf.while_loop(
+            lambda part, _: part < self._parts,
+            lambda part, sums: (part + 1, tf.nest.map_structure(tf.add, sums, work(part))),
+            (0, zeros),
+            parallel_iterations=1,
+        )[1]
+
+    def _losses(self, batch: Batch, step: tf.Tensor, *, replica: Size, part: Size) -> Losses:
+        part = tf.cast(part, tf.int64)
+        # Each part on each replica draws its own dropout and samples.
+        draw = (step * self._replicas.count + replica) * self._parts + part
+        seed = tf.stack([self._state.seed, draw])
+        mode = dataclasses.replace(self._mode, step=step * self._parts + part, seed=seed)
+        images = self._detector.normalize(tf.cast(batch.images, tf.float32))
+        outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
+        return self._detector.loss(outputs, batch.labels)
+
+    def _penalty(self) -> tf.Tensor:
+        return regularization_loss(self._detector) if self._regularize else tf.zeros([])
+
+    def _tape(self) -> tf.GradientTape:
+        # Frozen layers are not watched, so no gradient is computed for them or through them.
+        tape = tf.GradientTape(watch_accessed_variables=False)
+        with tape:
+            tape.watch(self._variables)
+        return tape
+
+    def _gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
+        factor = self._scale and self._scale.factor.read_value()
+        return tape.gradient(loss, self._variables, factor, unconnected_gradients="zero")
+
+
+def _gist(message: str) -> str:
+    """Leaves out the tracebacks that TensorFlow weaves into its messages."""
+    lines = (x for x in message.splitlines() if not x.lstrip().startswith(("File ", "Detected at")))
+    return " ".join(" ".join(lines).split())[:400]

@@ -1,0 +1,1 @@
+"""COCO and PASCAL evaluators. Imports no TensorFlow."""

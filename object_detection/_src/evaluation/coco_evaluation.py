@@ -1,0 +1,177 @@
+"""COCO's box and mask metrics, under upstream's names."""
+
+import contextlib
+import io
+import json
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base import files
+from object_detection._src.evaluation.evaluator import DetectionEvaluator, Found, Truth
+
+try:
+    from hotcoco import COCO, COCOeval
+except ImportError:  # It has no wheel for this platform. The numbers are the same.
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+MAP = "DetectionBoxes_Precision/mAP"
+MAP_AT_50 = "DetectionBoxes_Precision/mAP@.50IOU"
+
+# Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
+_ALL = slice(None)
+_METRICS: dict[tuple[str, str], tuple[int | slice, int, int]] = {
+    ("Precision", "mAP"): (_ALL, 0, 2),
+    ("Precision", "mAP@.50IOU"): (0, 0, 2),
+    ("Precision", "mAP@.75IOU"): (5, 0, 2),
+    ("Precision", "mAP (small)"): (_ALL, 1, 2),
+    ("Precision", "mAP (medium)"): (_ALL, 2, 2),
+    ("Precision", "mAP (large)"): (_ALL, 3, 2),
+    ("Recall", "AR@1"): (_ALL, 0, 0),
+    ("Recall", "AR@10"): (_ALL, 0, 1),
+    ("Recall", "AR@100"): (_ALL, 0, 2),
+    ("Recall", "AR@100 (small)"): (_ALL, 1, 2),
+    ("Recall", "AR@100 (medium)"): (_ALL, 2, 2),
+    ("Recall", "AR@100 (large)"): (_ALL, 3, 2),
+}
+
+
+class CocoDetectionEvaluator(DetectionEvaluator):
+    """A metric is -1 where there is no ground truth of its class or size."""
+
+    _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
+
+    def __init__(
+        self,
+        categories: Iterable[Mapping[str, Any]],
+        include_metrics_per_category: bool = False,
+        all_metrics_per_category: bool = False,
+        *,
+        super_categories: Mapping[str, Iterable[str]] | None = None,
+    ) -> None:
+        super().__init__(categories)
+        self._per_category = include_metrics_per_category or all_metrics_per_category
+        self._all_per_category = all_metrics_per_category
+        self._groups = {name: set(members) for name, members in (super_categories or {}).items()}
+
+    def evaluate(self) -> dict[str, float]:
+        names = dict(sorted((category["id"], category["name"]) for category in self._categories))
+        tables = self._tables(list(names))
+        by_class = {
+            (table, name): tables[table][iou, ..., band, limit].reshape(-1, len(names))
+            for (table, name), (iou, band, limit) in _METRICS.items()
+        }
+        metrics = {f"{self._PREFIX}_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
+        precision = by_class["Precision", "mAP"]
+        for index, category in enumerate(names.values() if self._per_category else ()):
+            metrics[f"{self._PREFIX}_PerformanceByCategory/mAP/{category}"] = _mean(
+                precision[:, index]
+            )
+            for (table, name), values in by_class.items() if self._all_per_category else ():
+                tag = f"{self._PREFIX}_{table} {name} ByCategory/{category}"
+                metrics[tag] = _mean(values[:, index])
+        for group, members in self._groups.items():
+            chosen = [name in members for name in names.values()]
+            metrics[f"{self._PREFIX}_PerformanceBySuperCategory/{group}"] = _mean(
+                precision[:, chosen]
+            )
+        return metrics
+
+    def dump_detections_to_json_file(self, json_output_path: str) -> None:
+        """Writes the detections in COCO's results format."""
+        rows = [row for key, found in self._found.items() for row in self._results(key, found)]
+        files.write(json_output_path, json.dumps(rows, default=_plain_id))
+
+    def _results(self, image_id: Hashable, found: Found) -> list[dict[str, Any]]:
+        columns = found.classes.tolist(), found.scores.tolist(), self._shapes(found)
+        return [
+            {"image_id": image_id, "category_id": label, "score": score, **shape}
+            for label, score, shape in zip(*columns, strict=True)
+        ]
+
+    def _shapes(self, objects: Truth | Found) -> list[dict[str, Any]]:
+        return [{"bbox": box} for box in _xywh(objects.boxes).tolist()]
+
+    def _all_results(self, class_ids: list[int]) -> Any:
+        """As an array, which takes a tenth of the memory that dicts would."""
+        rows = [np.zeros((0, 7))]
+        for number, (_, found) in enumerate(self._images(), start=1):
+            numbers = np.full(len(found.scores), number)
+            table = np.column_stack([numbers, _xywh(found.boxes), found.scores, found.classes])
+            rows.append(table[np.isin(found.classes, class_ids)])
+        return np.concatenate(rows)
+
+    def _tables(self, class_ids: list[int]) -> dict[str, NDArray[np.float64]]:
+        """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
+        images: list[dict[str, Any]] = []
+        annotations: list[dict[str, Any]] = []
+        for number, (truth, found) in enumerate(self._images(), start=1):
+            height, width = next((rle["size"] for rle in (*truth.masks, *found.masks)), (0, 0))
+            images.append({"id": number, "height": height, "width": width})
+            areas = np.where(truth.areas > 0, truth.areas, _xywh(truth.boxes)[:, 2:].prod(axis=1))
+            for index, shape in enumerate(self._shapes(truth)):
+                if truth.classes[index] in class_ids:
+                    annotations.append(
+                        {
+                            "id": len(annotations) + 1,
+                            "image_id": number,
+                            "category_id": int(truth.classes[index]),
+                            "area": float(areas[index]),
+                            "iscrowd": int(truth.is_crowd[index]),
+                            **shape,
+                        }
+                    )
+        detections = self._all_results(class_ids)
+        with contextlib.redirect_stdout(io.StringIO()):  # pycocotools narrates.
+            truths = COCO()
+            truths.dataset = {
+                "info": {},
+                "images": images,
+                "categories": [{"id": int(id_), "name": str(id_)} for id_ in class_ids],
+                "annotations": annotations,
+            }
+            truths.createIndex()
+            results = truths.loadRes(detections) if len(detections) else COCO()
+            scorer = COCOeval(truths, results, self._IOU_TYPE)
+            scorer.evaluate()
+            scorer.accumulate()
+        tables = scorer.eval
+        return {
+            "Precision": np.asarray(tables["precision"]),
+            "Recall": np.asarray(tables["recall"]),
+        }
+
+
+class CocoMaskEvaluator(CocoDetectionEvaluator):
+    """The same metrics, by the overlap of masks [N, H, W] at the image's size."""
+
+    _PREFIX, _IOU_TYPE = "DetectionMasks", "segm"
+    needs_masks = True
+
+    def _shapes(self, objects: Truth | Found) -> list[dict[str, Any]]:
+        return [{"segmentation": dict(rle)} for rle in objects.masks]
+
+    def _all_results(self, class_ids: list[int]) -> Any:
+        return [
+            row
+            for number, (_, found) in enumerate(self._images(), start=1)
+            for row in self._results(number, found)
+            if row["category_id"] in class_ids
+        ]
+
+
+def _xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
+    ymin, xmin, ymax, xmax = boxes.astype(np.float64).T
+    return np.column_stack([xmin, ymin, xmax - xmin, ymax - ymin])
+
+
+def _mean(values: NDArray[np.float64]) -> float:
+    defined = values[values > -1]
+    return float(defined.mean()) if defined.size else -1.0
+
+
+def _plain_id(image_id: Any) -> Any:
+    return image_id.decode() if isinstance(image_id, bytes) else image_id.item()

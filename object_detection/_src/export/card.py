@@ -1,0 +1,61 @@
+"""What travels with a model: its config and its class names."""
+
+import json
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from google.protobuf import text_format
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.config.pipeline import Pipeline
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+KEY = "object_detection.json"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Card:
+    pipeline: Pipeline | None  # None for another program's export.
+    names: Mapping[int, str]  # For display. Empty without a label map.
+    # The label map's `name`, which records hold, for each class that is displayed otherwise.
+    # None if unknown: 0.2.0's exports do not say.
+    record_names: Mapping[int, str] | None = None
+
+    def ids_by_text(self) -> dict[str, int]:
+        """Returns the id for each text that data may call a class by."""
+        pairs = sorted([*self.names.items(), *(self.record_names or {}).items()])
+        return {unicodedata.normalize("NFC", text): id_ for id_, text in pairs}
+
+    def name_of(self, class_id: int) -> str:
+        return self.names.get(class_id, str(class_id))
+
+    def to_json(self) -> str:
+        assert self.pipeline is not None
+        config = TrainEvalPipelineConfig()
+        config.CopyFrom(self.pipeline.config)
+        for block in ("train_config", "train_input_reader"):
+            config.ClearField(block)
+        text = text_format.MessageToString(config, as_utf8=True)
+        values = {"version": _VERSION, "names": self.names, "record_names": self.record_names}
+        return json.dumps(values | {"config": text}, indent=1)
+
+    @classmethod
+    def from_json(cls, content: str | bytes, path: str) -> "Card":
+        try:
+            values = json.loads(content)
+            if values["version"] > _VERSION:
+                raise UserError(f"{path} was exported by a later version. Upgrade this package.")
+            config = text_format.Parse(values["config"], TrainEvalPipelineConfig())
+            names, stored = _by_id(values["names"]), values.get("record_names")
+            record_names = None if stored is None else _by_id(stored)
+        except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
+            raise UserError(
+                f"{path} is damaged: its {KEY} is not whole. Export it again."
+            ) from None
+        return cls(Pipeline(config, path), names, record_names)
+
+
+def _by_id(names: Mapping[str, object]) -> dict[int, str]:
+    return {int(id_): str(name) for id_, name in names.items()}

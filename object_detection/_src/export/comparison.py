@@ -1,0 +1,103 @@
+"""Measures how far an export's detections on one image are from its checkpoint's.
+
+NMS chooses among near ties by the last bit, so two correct lists need not be alike, and cannot be
+compared row by row. Boxes are ymin, xmin, ymax, xmax, as fractions of the image.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.export.tflite_file import CANDIDATES
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.ops.structures import DetectionBatch
+
+Floats = NDArray[np.floating[Any]]
+COMPARED = 20  # So many of each side's best detections.
+_MASK_SHIFT = 100  # A mask is cut from its box. It may change this much more than the box moves.
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What the checkpoint makes of one image."""
+
+    found: DetectionBatch  # As a `Runner` returns it.
+    boxes: Floats  # [A, 4]: the candidates before NMS, and the detections.
+    scores: Floats  # [A, C]
+    nms: NonMaxSuppression
+
+
+def invented(found: DetectionBatch, reference: Reference, box_weight: float) -> Floats:
+    """Returns, for each of the export's best, the distance to its class's nearest candidate."""
+    distances = np.ones(min(len(found.scores), COMPARED))
+    for index, label in enumerate(found.classes[:COMPARED]):
+        if 0 <= label < reference.scores.shape[1] and len(reference.boxes):
+            moved = box_weight * np.abs(reference.boxes - found.boxes[index]).max(axis=1)
+            rescored = np.abs(reference.scores[:, label] - found.scores[index])
+            distances[index] = np.maximum(moved, rescored).min()
+    return distances
+
+
+def missed(found: DetectionBatch, reference: Reference) -> Floats:
+    """Returns, for each of the checkpoint's best, by how much score the export falls short of it.
+
+    A detection is accounted for by one of its class that overlaps it, which may have won a tie, or
+    by a list that is full without it. Boxes in the padding take places in an export's list.
+    """
+    expected, nms = reference.found, reference.nms
+    in_padding = reference.scores[(reference.boxes[:, 2:] <= reference.boxes[:, :2]).any(axis=1)]
+    entry_bar = max(
+        nms.score_threshold,
+        _nth_best(reference.scores, CANDIDATES),
+        _nth_best(np.append(found.scores, in_padding), nms.max_total),
+    )
+    overlaps = iou(expected.boxes[:COMPARED], found.boxes) > 0
+    shortfalls = np.zeros(len(overlaps))
+    for index, label in enumerate(expected.classes[:COMPARED]):
+        is_rival = found.classes == label
+        rivals = np.append(found.scores[is_rival], in_padding[:, label])
+        cover = found.scores[is_rival & overlaps[index]].max(initial=0)
+        bar = max(entry_bar, _nth_best(rivals, nms.max_per_class), cover)
+        shortfalls[index] = max(expected.scores[index] - bar, 0)
+    return shortfalls
+
+
+def unsuppressed(found: DetectionBatch, reference: Reference) -> float:
+    """Returns by how much the IoU of two boxes of one class is over NMS's threshold, at most."""
+    if reference.nms.soft_sigma:
+        return 0.0
+    boxes, classes = found.boxes[:COMPARED], found.classes[:COMPARED]
+    is_whole = ((boxes > 0) & (boxes < 1)).all(axis=1)  # NMS saw the others before clipping.
+    boxes, classes = boxes[is_whole], classes[is_whole]
+    overlaps = np.triu(iou(boxes, boxes) * (classes[:, np.newaxis] == classes), k=1)
+    return max(float(overlaps.max(initial=0)) - reference.nms.iou_threshold, 0.0)
+
+
+def mask_difference(found: DetectionBatch, reference: Reference) -> float:
+    """Returns the largest change of a mask's pixel, among the detections that both sides have."""
+    expected = reference.found
+    if expected.masks is None:
+        return 0.0
+    if found.masks is None or found.masks.shape[1:] != expected.masks.shape[1:]:
+        return 1.0
+    differences = [0.0]
+    for index, label in enumerate(found.classes[:COMPARED]):
+        if (own := np.flatnonzero(expected.classes == label)).size:
+            moved = np.abs(expected.boxes[own] - found.boxes[index]).max(axis=1)
+            changed = np.abs(expected.masks[own] - found.masks[index]).max(axis=(1, 2))
+            differences.append((changed - _MASK_SHIFT * moved)[moved.argmin()])
+    return float(np.max(differences))
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """Takes boxes [N, 4] and [M, 4]. Returns [N, M]."""
+    first, second = first.astype(np.float32), second.astype(np.float32)
+    return np.asarray(box_ops.iou(first[:, np.newaxis], second[np.newaxis]))
+
+
+def _nth_best(scores: Floats, n: int) -> float:
+    """Returns 0 if there are fewer."""
+    return float(np.partition(scores, -n, axis=None)[-n]) if scores.size >= n else 0.0

@@ -1,0 +1,134 @@
+"""Exports a checkpoint in one of our three formats."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from object_detection._src.base import files, staging
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.settings import chosen
+from object_detection._src.export import samples
+from object_detection._src.export.card import Card
+from object_detection._src.export.one_stage import HALF_RANGE, OneStage
+from object_detection._src.export.onnx_file import to_onnx
+from object_detection._src.export.opening import holds_checkpoints, open_model
+from object_detection._src.export.recognition import is_device_file, is_part_of_export
+from object_detection._src.export.saved_models import write_saved_model
+from object_detection._src.export.serving import serving_graph
+from object_detection._src.export.tflite_file import to_tflite
+from object_detection._src.export.trained import Trained
+from object_detection._src.export.verification import verify
+from object_detection._src.pipeline.resizers import FixedShape, resize_image
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+logger = logging.getLogger(__name__)
+
+FORMATS = {"saved_model": "SavedModel", "tflite": "TFLite", "onnx": "ONNX"}
+QUANTIZATIONS = ("float16", "int8")
+_OUTPUTS = {
+    "saved_model": "detection_boxes, detection_scores, detection_classes (from 1), num_detections",
+    "tflite": "boxes, classes (from 0), scores, count, in this order",
+}
+
+
+def export(
+    trained: Trained, kind: str, out: str, quantize: str | None = None, records: str | None = None
+) -> str:
+    """Returns the export's path. `records` are for calibration, in place of the training ones."""
+    _check_options(kind, quantize, records)
+    if kind == "saved_model":
+        stage, (path, difference) = None, _export_folder(trained, out or ".")
+    else:
+        stage = OneStage(trained.model, FORMATS[kind])
+        is_folder = files.is_folder(out or ".") or out.endswith(("/", os.sep))
+        path = files.join(out, f"model.{kind}") if is_folder else out
+        folder, name = os.path.split(path)
+        with staging.staged(
+            folder or ".", expected=[name], is_ours=is_device_file, marked=False
+        ) as draft:
+            logger.info("Converting to %s", FORMATS[kind])
+            written = os.path.join(draft, name)
+            files.write(written, _device_file(trained, stage, kind, quantize, records))
+            difference = checked(trained, written, quantize)
+    summary = f"Wrote {path}."
+    if difference is not None:
+        summary += f" Its detections are within {difference:.1g} of the checkpoint's."
+    logger.info(
+        "%s\n  Input: %s\n  Outputs: %s",
+        summary,
+        _describe_input(trained, stage),
+        _OUTPUTS.get(kind, _OUTPUTS["saved_model"]),
+    )
+    return path
+
+
+def _export_folder(trained: Trained, out: str) -> tuple[str, float | None]:
+    """Returns the path that opens the SavedModel, and its difference from the checkpoint."""
+    with staging.staged(out, expected=["saved_model.pb"], is_ours=is_part_of_export) as draft:
+        logger.info("Converting to SavedModel")
+        write_saved_model(trained, serving_graph(trained.model), draft)
+        difference = checked(trained, draft)
+    # The name of a folder with checkpoints means those.
+    return files.join(out, "saved_model.pb") if holds_checkpoints(out) else out, difference
+
+
+def checked(
+    trained: Trained, path: str, quantize: str | None = None, size: Any = None
+) -> float | None:
+    """`size` is the height and width of the only images that the export takes, if it is so."""
+    images = samples.trial_images(trained)
+    if size:
+        images = [resize_image(image, size).numpy().astype("uint8") for image in images]
+    return verify(trained, open_model(path, Findings()), images, quantize)
+
+
+def _check_options(kind: str, quantize: str | None, records: str | None) -> None:
+    for value, known in ((kind, FORMATS), (quantize or "int8", QUANTIZATIONS)):
+        if value not in known:
+            advice = did_you_mean(str(value), known)
+            raise UserError(f"{value!r} is not known.{advice} Use one of {', '.join(known)}.")
+    if quantize and kind != "tflite":
+        raise UserError(f"Only tflite can be quantized. Export that, or {kind} in float32.")
+    if records and quantize != "int8":
+        logger.warning("The data has no effect: only int8 is calibrated.")
+
+
+def _device_file(
+    trained: Trained, stage: OneStage, kind: str, quantize: str | None, records: str | None
+) -> bytes:
+    card = _with_real_padding(trained)
+    if kind == "onnx":
+        return to_onnx(stage, card)
+    images = samples.calibration_images(trained, records) if quantize == "int8" else ()
+
+    def calibration() -> Iterator[list[Any]]:
+        for image in images:
+            yield [trained.model.resizer(image).image.numpy()[None] / HALF_RANGE - 1]
+
+    return to_tflite(stage, card, quantize, calibration)
+
+
+def _with_real_padding(trained: Trained) -> Card:
+    """Some models pad after normalizing. The card states that as a colour before it."""
+    config = TrainEvalPipelineConfig()
+    config.CopyFrom(trained.pipeline.config)
+    _, model = chosen(config.model, "model")
+    resizer = model.image_resizer
+    if resizer.HasField("keep_aspect_ratio_resizer"):
+        resizer.keep_aspect_ratio_resizer.per_channel_pad_value[:] = trained.model.resizer.pad_color
+    pipeline = dataclasses.replace(trained.pipeline, config=config)
+    return dataclasses.replace(trained.card, pipeline=pipeline)
+
+
+def _describe_input(trained: Trained, stage: OneStage | None) -> str:
+    if stage is None:
+        return "input_tensor, uint8 [batch, height, width, 3], RGB of any size"
+    resizer, shape = trained.model.resizer, stage.image.shape.as_list()
+    fit = "stretched to that size"
+    if not isinstance(resizer, FixedShape):
+        color = ", ".join(f"{value:.0f}" for value in resizer.pad_color)
+        fit = f"scaled to fit, and padded at the bottom and right with ({color})"
+    return f"float32 {shape}, as (RGB - 127.5) / 127.5, {fit}"

@@ -1,0 +1,88 @@
+"""A one-stage detector in the parts that TFLite and ONNX take: network, candidates and NMS.
+
+Their graphs take one image [1, H, W, 3] that is resized and padded already, from -1 to 1, whatever
+the backbone's own range. Most scripts for devices scale it so.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.models.center_net.model import CenterNet
+from object_detection._src.models.ssd.model import Ssd
+from object_detection._src.ops.nms import NonMaxSuppression
+from slim.mode import INFERENCE
+
+HALF_RANGE = 127.5
+_LEAST_SCORE = 1e-8
+
+
+class OneStage:
+    def __init__(self, model: Model, format_name: str) -> None:
+        detector, size = model.detector, model.resizer.output_size
+        if not isinstance(detector, Ssd | CenterNet):
+            raise UserError(
+                f"{format_name} cannot hold {model.name}, which has two stages. It takes SSD, "
+                "EfficientDet, CenterNet and anchor_free. A SavedModel holds any model."
+            )
+        if size is None:
+            raise UserError(
+                f"{format_name} needs one input size. Use fixed_shape_resizer, or "
+                "keep_aspect_ratio_resizer with pad_to_max_dimension: true, or export a SavedModel."
+            )
+        self.detector: Any = detector
+        self.image = tf.TensorSpec([1, *size, model.resizer.channels], name="image")
+        self._fields = (
+            ("codes", "logits") if isinstance(detector, Ssd) else ("centers", "sizes", "offsets")
+        )
+        self.example = self.predict(tf.zeros(self.image.shape))
+
+    @property
+    def raw_specs(self) -> list[tf.TensorSpec]:
+        return [
+            tf.TensorSpec(getattr(self.example, name).shape, name=name) for name in self._fields
+        ]
+
+    @property
+    def nms(self) -> NonMaxSuppression:
+        """The regular kind, with the config's limits."""
+        nms = nms_of(self.detector)
+        threshold = max(nms.score_threshold, _LEAST_SCORE)
+        return dataclasses.replace(
+            nms, score_threshold=threshold, soft_sigma=0.0, classes_per_box=None
+        )
+
+    def predict(self, normalized: tf.Tensor) -> Any:
+        true_sizes = tf.constant([self.image.shape.as_list()[1:3]])
+        return self.detector.predict(normalized, true_sizes, INFERENCE)
+
+    def network(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = self.predict(_in_one_step(self.detector.normalize, image))
+        return {name: getattr(outputs, name) for name in self._fields}
+
+    def candidates(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Returns boxes [1, A, 4] as fractions of the padded image, and scores [1, A, C]."""
+        outputs = self.example._replace(**dict(zip(self._fields, raw, strict=True)))
+        boxes, scores = self.detector.candidates(outputs)
+        return {"boxes": boxes, "scores": scores}
+
+
+def nms_of(detector: Ssd | CenterNet) -> NonMaxSuppression:
+    """A CenterNet without NMS gets one that suppresses nothing."""
+    if isinstance(detector, Ssd):
+        return detector.decoding.nms
+    limit = detector.peaks.limit
+    return detector.peaks.nms or NonMaxSuppression(0.0, 1.0, limit, limit)
+
+
+def _in_one_step(normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> tf.Tensor:
+    """Every normalization is affine. As one product, it is rounded only once in int8."""
+    channels = image.shape[3]
+    probes = tf.concat([tf.zeros([1, channels]), tf.eye(channels)], axis=0)
+    mapped = normalize((probes + 1) * HALF_RANGE)
+    kernel = (mapped[1:] - mapped[0])[tf.newaxis, tf.newaxis]
+    return tf.nn.bias_add(tf.nn.conv2d(image, kernel, 1, "VALID"), mapped[0])

@@ -1,0 +1,103 @@
+"""Opens a model in any of its forms."""
+
+import os
+
+from object_detection._src.base import files, paths
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.export.card import Card
+from object_detection._src.export.device_runners import OnnxRunner, TfliteRunner
+from object_detection._src.export.runners import CheckpointRunner, GraphRunner, Runner
+from object_detection._src.export.saved_models import CARD, FROZEN_GRAPH
+from object_detection._src.export.trained import (
+    card_near,
+    config_near,
+    find_checkpoint,
+    open_trained,
+)
+from object_detection._src.weights.locate import BEST, prefixes_in
+
+_FORMS = (
+    "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
+    "or a .pb, .tflite or .onnx file."
+)
+_CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
+
+
+def open_model(path: str, findings: Findings) -> Runner:
+    paths.refuse_unusable(path)
+    try:
+        return _open(path, findings)
+    except OSError as error:
+        raise UserError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+
+
+def _open(path: str, findings: Findings) -> Runner:
+    if os.path.basename(path) == "saved_model.pb":
+        folder = os.path.dirname(path) or "."
+        return _open_saved_model(folder) if files.exists(path) else _open(folder, findings)
+    if files.is_folder(path):
+        return _open_folder(path, findings)
+    if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
+        if not files.exists(f"{path}.index") and "ckpt" not in os.path.basename(path):
+            raise UserError(f"{paths.not_found(path)} {_FORMS}")
+        return _open_checkpoint(path, findings)
+    start, folder = files.read(path, 16), os.path.dirname(files.absolute(path))
+    if start[4:8] == b"TFL3" or path.endswith(".tflite"):
+        runner = TfliteRunner(path, lambda: _card_beside([folder]))
+        if not runner.is_ours:
+            findings.warn(f"{path} does not say how to scale pixels. Using MobileNet's -1 to 1.")
+        return runner
+    if path.endswith(".pb"):
+        return GraphRunner(path, _graph_card(files.join(folder, "saved_model"), [folder]))
+    if b"tf2onnx" in start or path.endswith(".onnx"):
+        return OnnxRunner(path)
+    raise UserError(f"{path} is not a model. {_FORMS}")
+
+
+def holds_checkpoints(folder: str) -> bool:
+    return any(prefixes_in(files.join(folder, *inner)) for inner in ((), ("checkpoint",), (BEST,)))
+
+
+def _open_saved_model(path: str) -> Runner:
+    folder = files.absolute(path)
+    return GraphRunner(path, _graph_card(path, [folder, os.path.dirname(folder)]))
+
+
+def _open_folder(path: str, findings: Findings) -> Runner:
+    """Checkpoints come first: a run stays a run when an export is put in its folder."""
+    names = ("saved_model.pb", "saved_model/saved_model.pb", FROZEN_GRAPH)
+    graph = next(filter(files.exists, (files.join(path, name) for name in names)), None)
+    if holds_checkpoints(path):
+        try:
+            return _open_checkpoint(path, findings)
+        except UserError as error:
+            if graph is None:
+                raise
+            findings.warn(f"{error}\nUsing {graph} instead of the checkpoint.")
+    if graph is None:
+        raise UserError(f"{path} holds no checkpoint and no SavedModel. {_FORMS}")
+    return _open(graph, findings)
+
+
+def _open_checkpoint(path: str, findings: Findings) -> Runner:
+    trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
+    findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
+    return CheckpointRunner(trained)
+
+
+def _graph_card(saved_model: str, folders: list[str]) -> Card:
+    path = files.join(saved_model, CARD)
+    return (
+        Card.from_json(files.read(path), saved_model)
+        if files.exists(path)
+        else _card_beside(folders)
+    )
+
+
+def _card_beside(folders: list[str]) -> Card:
+    try:
+        pipeline = config_near(folders, Findings())
+    except UserError:
+        pipeline = None  # A graph runs without it.
+    return card_near(folders, pipeline)

@@ -1,0 +1,166 @@
+"""Runs a model in TensorFlow, from a checkpoint, a SavedModel or a frozen graph."""
+
+import abc
+import functools
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from PIL import Image
+
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.export.card import Card
+from object_detection._src.export.serving import INPUT_TYPES
+from object_detection._src.export.trained import Trained
+from object_detection._src.ops.graphs import traced
+from object_detection._src.ops.structures import DetectionBatch
+from slim.mode import INFERENCE
+
+_LEAST_SIDE = 1e-6
+_REQUIRED = (
+    Keys.detection_boxes,
+    Keys.detection_scores,
+    Keys.detection_classes,
+    Keys.num_detections,
+)
+_IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
+
+
+class Runner(abc.ABC):
+    card: Card
+    has_masks = False
+    max_detections = 100
+
+    def __call__(self, image: NDArray[np.uint8]) -> DetectionBatch:
+        """Takes RGB [H, W, 3]. Returns one image's row of a batch as arrays, with no padding."""
+        return tidied(*self._detect(image))
+
+    @abc.abstractmethod
+    def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
+        """Returns boxes as fractions of the image, scores, classes from 0, and masks or None."""
+
+
+class CheckpointRunner(Runner):
+    def __init__(self, trained: Trained) -> None:
+        self.trained, self.card, detector = trained, trained.card, trained.model.detector
+        self.has_masks, self.max_detections = detector.has_masks, detector.max_detections
+
+    def outputs(self, image: tf.Tensor) -> Any:
+        detector = self.trained.model.detector
+        resized, size, _ = self.trained.model.resizer(image)
+        return detector.predict(
+            detector.normalize(resized[tf.newaxis]), size[tf.newaxis], INFERENCE
+        )
+
+    @functools.cached_property
+    def _function(self) -> Any:
+        return traced(lambda x: self.trained.model.detector.postprocess(self.outputs(x)), _IMAGE)
+
+    def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
+        return first_row(self._function(tf.constant(image)))
+
+
+class GraphRunner(Runner):
+    """Of either generation, and of any input type."""
+
+    def __init__(self, path: str, card: Card) -> None:
+        self.card = card
+        try:
+            self._function = (self._saved_model if files.is_folder(path) else _frozen_graph)(path)
+        except (tf.errors.OpError, OSError, ValueError, KeyError, DecodeError) as error:
+            detail = str(error).strip().split("\n")[0][:200]
+            raise UserError(f"{path} is no whole detector ({detail}). Export it again.") from None
+        outputs = self._function.structured_outputs
+        if not set(_REQUIRED) <= outputs.keys():
+            raise UserError(
+                f"{path} has no output {Keys.detection_boxes}. If it was made for TFLite, "
+                "convert it and name the .tflite file."
+            )
+        self.has_masks = Keys.detection_masks in outputs
+
+    def _saved_model(self, path: str) -> Any:
+        with tempfile.TemporaryDirectory() as scratch:
+            if set(path) & set("*?[") and not files.scheme(path):  # TensorFlow sees a pattern.
+                path = _copy_of_saved_model(path, scratch)
+            self._loaded = tf.saved_model.load(path)  # It owns the function's variables.
+        return self._loaded.signatures["serving_default"]
+
+    def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
+        return from_serving(self._function(self._input(image)))
+
+    def _input(self, image: NDArray[np.uint8]) -> tf.Tensor:
+        spec = self._function.inputs[0]
+        if spec.dtype != tf.string:
+            size = spec.shape[1:3] if spec.shape[1:3].is_fully_defined() else image.shape[:2]
+            pixels = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
+            return tf.cast(np.stack([pixels] * (spec.shape[0] or 1)), spec.dtype)
+        file = io.BytesIO()
+        Image.fromarray(image).save(file, "PNG", compress_level=1)
+        if not _parses_examples(self._function):
+            return tf.constant([file.getvalue()])
+        example = tf.train.Example()
+        example.features.feature["image/encoded"].bytes_list.value.append(file.getvalue())
+        return tf.constant([example.SerializeToString()])
+
+
+def tidied(boxes: Any, scores: Any, classes: Any, masks: Any) -> DetectionBatch:
+    """Clips one image's boxes to it, drops the empty ones, and puts the best first."""
+    boxes = np.clip(boxes, 0, 1)
+    kept = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > _LEAST_SIDE).all(axis=1))
+    kept = kept[np.argsort(-scores[kept], kind="stable")]
+    masks = None if masks is None else masks[kept]
+    return DetectionBatch(
+        boxes[kept], scores[kept], classes[kept].astype(int), kept, len(kept), masks
+    )
+
+
+def first_row(found: DetectionBatch) -> tuple[Any, Any, Any, Any]:
+    parts = found.boxes, found.scores, found.classes, found.masks
+    boxes, scores, classes, masks = (_first(x, found.counts) for x in parts)
+    return boxes, scores, classes, masks
+
+
+def from_serving(found: Mapping[str, Any]) -> tuple[Any, Any, Any, Any]:
+    keys = (*_REQUIRED[:3], Keys.detection_masks)
+    boxes, scores, ids, masks = (_first(found.get(key), found[Keys.num_detections]) for key in keys)
+    return boxes, scores, ids - 1, masks
+
+
+def _first(values: Any, counts: Any) -> Any:
+    return None if values is None else np.asarray(values)[0, : int(np.asarray(counts)[0])]
+
+
+@functools.lru_cache(maxsize=1)
+def _parses_examples(function: Any) -> bool:
+    graph_def = function.graph.as_graph_def()
+    nodes = [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
+    return any(node.op.startswith("Parse") and "Example" in node.op for node in nodes)
+
+
+def _copy_of_saved_model(folder: str, target: str) -> str:
+    """Leaves out whatever else is in `folder`, such as a run."""
+    shutil.copy(os.path.join(folder, "saved_model.pb"), target)
+    for name in ("variables", "assets"):
+        if os.path.isdir(inner := os.path.join(folder, name)):
+            shutil.copytree(inner, os.path.join(target, name))
+    return target
+
+
+def _frozen_graph(path: str) -> Any:
+    graph_def = tf.compat.v1.GraphDef.FromString(files.read(path))
+    names = {node.name for node in graph_def.node}
+    wrapped = tf.compat.v1.wrap_function(
+        lambda: tf.graph_util.import_graph_def(graph_def, name=""), []
+    )
+    source = next((name for name in INPUT_TYPES if name in names), "image_tensor")
+    outputs = {key: f"{key}:0" for key in (*_REQUIRED, Keys.detection_masks) if key in names}
+    return wrapped.prune(f"{source}:0", outputs)

@@ -1,0 +1,88 @@
+"""Writes a frozen detector as TensorFlow's own formats, of either generation."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from object_detection._src.base import files
+from object_detection._src.export import card
+from object_detection._src.export.freezing import Frozen
+from object_detection._src.export.trained import Trained
+from object_detection._src.weights.layout import object_tree
+
+CARD = os.path.join("assets.extra", card.KEY)
+FROZEN_GRAPH = "frozen_inference_graph.pb"
+_WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
+
+
+@contextlib.contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """TensorFlow reports a failed write, such as to a full disk, with errors of its own."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        for code in _WRITE_FAILURES:
+            if os.strerror(code) in error.message:
+                raise OSError(code, os.strerror(code)) from None
+        raise
+
+
+def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
+    spec = tf.TensorSpec.from_spec(frozen.inputs[0], "input_tensor")
+    module = tf.Module()
+    module.__call__ = call = tf.function(
+        lambda input_tensor: frozen(input_tensor), [spec], autograph=False
+    )
+    save(module, call, folder)
+    _write_card(trained, folder)
+
+
+@_as_os_errors()
+def save(
+    module: tf.Module, function: tf.types.experimental.PolymorphicFunction, folder: str
+) -> None:
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, folder, function, options)
+
+
+@_as_os_errors()
+def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
+    tf.train.Checkpoint(model=object_tree(trained.model.layout)).write(f"{folder}/ckpt-0")
+    _write_state(folder, "ckpt-0")
+
+
+@_as_os_errors()
+def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
+    """The frozen graph, the same as a SavedModel, and the weights under their TF1 names."""
+    v1, weights = tf.compat.v1, {"global_step": np.array(trained.step, np.int64)}
+    for stored in trained.model.layout:
+        weights |= {stored.tf1_key(name): v.numpy() for name, v in stored.variables.items()}
+    files.write(os.path.join(folder, FROZEN_GRAPH), frozen.graph_def.SerializeToString())
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        tf.graph_util.import_graph_def(frozen.graph_def, name="")
+        v1.saved_model.simple_save(
+            session,
+            os.path.join(folder, "saved_model"),
+            {"inputs": graph.get_tensor_by_name(f"{frozen.inputs[0].name}:0")},
+            {name: graph.get_tensor_by_name(f"{name}:0") for name in frozen.outputs},
+        )
+        fed = {key: v1.placeholder(value.dtype, value.shape) for key, value in weights.items()}
+        variables = {key: v1.Variable(value, name=key) for key, value in fed.items()}
+        session.run(v1.global_variables_initializer(), {fed[key]: weights[key] for key in fed})
+        v1.train.Saver(variables).save(session, f"{folder}/model.ckpt", write_state=False)
+    _write_state(folder, "model.ckpt")
+    _write_card(trained, os.path.join(folder, "saved_model"))
+
+
+def _write_state(folder: str, name: str) -> None:
+    text = f'model_checkpoint_path: "{name}"\nall_model_checkpoint_paths: "{name}"\n'
+    files.write(os.path.join(folder, "checkpoint"), text)
+
+
+def _write_card(trained: Trained, folder: str) -> None:
+    files.make_folder(os.path.dirname(os.path.join(folder, CARD)))
+    files.write(os.path.join(folder, CARD), trained.card.to_json())

@@ -1,0 +1,56 @@
+"""A whole detector as one function, with the inputs and outputs of upstream's exports."""
+
+import tensorflow as tf
+
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.export.freezing import Frozen, freeze
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection.builders.model_builder import DetectionModel
+
+_IMAGES = [None, None, None, 3]
+INPUT_TYPES = {
+    "image_tensor": (_IMAGES, tf.uint8),
+    "float_image_tensor": (_IMAGES, tf.float32),
+    "encoded_image_string_tensor": ([None], tf.string),
+    "tf_example": ([None], tf.string),
+}
+
+
+def check_input_type(input_type: str) -> None:
+    if input_type not in INPUT_TYPES:
+        raise UserError(
+            f"The input type {input_type!r} is not supported."
+            f"{did_you_mean(input_type, INPUT_TYPES)} Use one of {', '.join(INPUT_TYPES)}."
+        )
+
+
+def serving_graph(
+    model: Model,
+    input_type: str = "image_tensor",
+    shape: list[int | None] | None = None,
+    without: tuple[str, ...] = (),
+) -> Frozen:
+    """The input has its type's name. All outputs are float32, and classes count from 1."""
+    wrapped = DetectionModel(model, is_training=False)
+
+    def preprocess_one(encoded: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        if input_type == "tf_example":
+            features = {"image/encoded": tf.io.FixedLenFeature([], tf.string)}
+            encoded = tf.io.parse_single_example(encoded, features)["image/encoded"]
+        image = tf.io.decode_image(encoded, channels=3, expand_animations=False)
+        image.set_shape(_IMAGES[1:])
+        return tuple(x[0] for x in wrapped.preprocess(image[tf.newaxis]))
+
+    def detect(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        if inputs.dtype == tf.string:
+            types = (tf.float32, tf.int32)
+            images, shapes = tf.map_fn(preprocess_one, inputs, fn_output_signature=types)
+        else:
+            images, shapes = wrapped.preprocess(inputs)
+        found = wrapped.postprocess(wrapped.predict(images, shapes), shapes)
+        found[Keys.detection_classes] += 1
+        return {key: tf.cast(x, tf.float32) for key, x in found.items() if key not in without}
+
+    usual, dtype = INPUT_TYPES[input_type]
+    return freeze(detect, tf.TensorSpec(shape or usual, dtype, input_type))

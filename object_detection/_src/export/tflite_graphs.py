@@ -1,0 +1,108 @@
+"""The graphs of upstream's two TFLite scripts, which users then convert themselves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.export.freezing import Frozen, freeze
+from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.saved_models import save
+from object_detection._src.models.ssd.model import Ssd
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.box_coder import BoxCoder
+
+OP = "TFLite_Detection_PostProcess"
+_RAW = ("raw_outputs/box_encodings", "raw_outputs/class_predictions", "anchors")
+
+
+@dataclass(frozen=True)
+class PostProcessing:
+    max_detections: int
+    use_regular_nms: bool
+    max_classes_per_detection: int = 1
+    detections_per_class: int = 100
+
+
+def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
+    """Returns a GraphDef, which ends in raw outputs if no post-processing is given."""
+    if not isinstance(stage.detector, Ssd):
+        raise UserError("This script takes SSDs only. For CenterNet, use export_tflite_graph_tf2.")
+    graph_def = _raw_graph(stage, "normalized_input_image_tensor").graph_def
+    if given is not None:
+        node = graph_def.node.add(name=OP, op=OP, input=_RAW)
+        for name, value in _attributes(stage, given).items():
+            node.attr[name].CopyFrom(value)
+        node.attr["_output_quantized"].b = node.attr[
+            "_support_output_type_float_in_quantized_op"
+        ].b = True
+        node.attr["_output_types"].list.type.extend([tf.float32.as_datatype_enum] * 4)
+    return graph_def
+
+
+def write_tf2_graph(stage: OneStage, given: PostProcessing, folder: str) -> None:
+    detect = (_ssd if isinstance(stage.detector, Ssd) else _center_net)(stage, given)
+
+    def serve(input: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        # Scripts for devices tell the outputs' order by "StatefulPartitionedCall" in their names,
+        # which only a function with a variable gets.
+        module.state.read_value()
+        boxes, classes, scores, count = detect(input)
+        return count, scores, classes, boxes
+
+    module = tf.Module()
+    module.state = tf.Variable(0.0, trainable=False)
+    module.serve = tf.function(
+        serve, [tf.TensorSpec(stage.image.shape, name="input")], autograph=False
+    )
+    save(module, module.serve, folder)
+
+
+def _ssd(stage: OneStage, given: PostProcessing) -> Any:
+    raw, limit = _raw_graph(stage, "image"), given.max_detections
+    signature = tf.compat.v1.NameAttrList(name=OP, attr=_attributes(stage, given))
+
+    # The converter replaces this function by the op, and uses nothing of it but the shapes.
+    @tf.function(experimental_implements=str(signature), autograph=False)
+    def placeholder(codes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor) -> Any:
+        return tuple(map(tf.zeros, ([1, limit, 4], [1, limit], [1, limit], [1])))
+
+    return lambda image: placeholder(*raw(image).values())
+
+
+def _center_net(stage: OneStage, given: PostProcessing) -> Any:
+    def detect(image: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = stage.predict(stage.detector.normalize(image))
+        found = stage.detector.highest_peaks(outputs, given.max_detections)
+        results = {key: getattr(found, key) for key in ("boxes", "classes", "scores", "counts")}
+        return {key: tf.cast(x, tf.float32) for key, x in results.items()}
+
+    frozen = freeze(detect, stage.image)
+    return lambda image: frozen(image).values()
+
+
+def _raw_graph(stage: OneStage, input_name: str) -> Frozen:
+    def raw(normalized: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = stage.predict(normalized)
+        scores = stage.detector.decoding.to_scores(outputs.logits)
+        anchors = tf.concat(box_ops.to_centers(outputs.anchors), axis=1)
+        codes = outputs.codes
+        if not isinstance(stage.detector.decoding.coder, BoxCoder):  # The op knows no other.
+            codes = BoxCoder().encode(stage.detector.decode(outputs)[0], outputs.anchors)
+        return dict(zip(_RAW, (codes, scores, anchors), strict=True))
+
+    return freeze(raw, tf.TensorSpec(stage.image.shape, name=input_name))
+
+
+def _attributes(stage: OneStage, given: PostProcessing) -> dict[str, Any]:
+    coder, kinds = stage.detector.decoding.coder, {bool: "b", int: "i", float: "f"}
+    coder = coder if isinstance(coder, BoxCoder) else BoxCoder()
+    scales = zip("yxhw", (*coder.center_scales, *coder.size_scales), strict=True)
+    options = vars(given) | {
+        "num_classes": stage.detector.num_classes,
+        "nms_score_threshold": float(stage.nms.score_threshold),
+        "nms_iou_threshold": float(stage.nms.iou_threshold),
+        **{f"{axis}_scale": float(scale) for axis, scale in scales},
+    }
+    return {key: tf.compat.v1.AttrValue(**{kinds[type(v)]: v}) for key, v in options.items()}

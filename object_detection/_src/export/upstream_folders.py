@@ -1,0 +1,112 @@
+"""The folders that upstream's four export scripts write."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+
+from google.protobuf import text_format
+
+from object_detection._src.base import files, ownership, staging
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.export import saved_models, tflite_graphs
+from object_detection._src.export.exporter import checked
+from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.recognition import is_part_of_export
+from object_detection._src.export.serving import check_input_type, serving_graph
+from object_detection._src.export.tflite_graphs import PostProcessing
+from object_detection._src.export.trained import Trained, find_checkpoint, open_trained
+from object_detection._src.weights.locate import number_of, prefixes_in
+
+logger = logging.getLogger(__name__)
+
+_CONFIG = "pipeline.config"
+
+
+def export_tf2(pipeline: Pipeline, checkpoint: str, out: str, input_type: str) -> None:
+    check_input_type(input_type)
+    with _exporting(pipeline, checkpoint, out, with_config=True) as (trained, draft):
+        folder = os.path.join(draft, "saved_model")
+        saved_models.write_saved_model(trained, serving_graph(trained.model, input_type), folder)
+        saved_models.write_tf2_checkpoint(trained, os.path.join(draft, "checkpoint"))
+        checked(trained, folder)
+
+
+def export_tf1(
+    pipeline: Pipeline,
+    checkpoint: str,
+    out: str,
+    input_type: str,
+    shape: list[int | None] | None = None,
+    *,
+    with_text: bool = False,
+) -> None:
+    check_input_type(input_type)
+    with _exporting(pipeline, checkpoint, out, with_config=True) as (trained, draft):
+        frozen = serving_graph(trained.model, input_type, shape, (Keys.detection_anchor_indices,))
+        saved_models.write_tf1_files(trained, frozen, draft)
+        if with_text:
+            files.write(
+                os.path.join(draft, "inference_graph.pbtxt"),
+                text_format.MessageToString(frozen.graph_def),
+            )
+        size = tuple(shape[1:3]) if shape and all(shape[1:3]) else None
+        checked(trained, os.path.join(draft, saved_models.FROZEN_GRAPH), size=size)
+
+
+def export_tflite_tf2(pipeline: Pipeline, checkpoint: str, out: str, given: PostProcessing) -> None:
+    with _exporting(pipeline, checkpoint, out) as (trained, draft):
+        stage = OneStage(trained.model, "TFLite")
+        tflite_graphs.write_tf2_graph(stage, given, os.path.join(draft, "saved_model"))
+
+
+def export_tflite_tf1(
+    pipeline: Pipeline, checkpoint: str, out: str, given: PostProcessing | None
+) -> None:
+    with _exporting(pipeline, checkpoint, out) as (trained, draft):
+        graph_def = tflite_graphs.tf1_graph(OneStage(trained.model, "TFLite"), given)
+        files.write(os.path.join(draft, "tflite_graph.pb"), graph_def.SerializeToString())
+        files.write(
+            os.path.join(draft, "tflite_graph.pbtxt"), text_format.MessageToString(graph_def)
+        )
+
+
+@contextlib.contextmanager
+def _exporting(
+    pipeline: Pipeline, checkpoint: str, out: str, *, with_config: bool = False
+) -> Iterator[tuple[Trained, str]]:
+    findings = Findings()
+    prefix = find_checkpoint(checkpoint, findings, prefer_best=False)
+    homes = os.path.dirname(prefix), os.path.dirname(prefix).removesuffix("checkpoint")
+    is_run = any(map(number_of, prefixes_in(out)))
+    if with_config and (is_run or any(files.same(out, home or ".") for home in homes)):
+        raise UserError(f"{out} holds checkpoints, which an export would replace. Choose another.")
+    writes_config = with_config and not _keeps_users_config(pipeline, out, findings)
+    trained = open_trained(prefix, findings, pipeline)
+    findings.report()
+    expected = [_CONFIG] if writes_config else []
+    with staging.staged(out, expected=expected, is_ours=is_part_of_export) as draft:
+        logger.info("Exporting %s, step %d", prefix, trained.step)
+        yield trained, draft
+        if writes_config:
+            text = text_format.MessageToString(pipeline.config, as_utf8=True)
+            files.write(os.path.join(draft, _CONFIG), text)
+    logger.info("Wrote %s", out)
+
+
+def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> bool:
+    """People often export into the folder that holds the config that they export with."""
+    path = files.join(out, _CONFIG)
+    if not files.exists(path) or path in ownership.written_by_us(out):
+        return False
+    try:
+        is_same = read_pipeline(path, Findings()).config == pipeline.config
+    except UserError:
+        return False
+    if not is_same and files.same(pipeline.path, path):
+        findings.warn(f"{path} is left as it is, so it lacks the changes made for this export.")
+        return True
+    return is_same

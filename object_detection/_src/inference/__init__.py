@@ -1,0 +1,1 @@
+"""Images and videos in, detections and drawings out, without TensorFlow."""

@@ -1,0 +1,103 @@
+"""Draws boxes, their captions and their masks."""
+
+import colorsys
+import functools
+import importlib.util
+import io
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
+
+from object_detection._src.base.signatures import SOFTWARE
+
+_GOLDEN_RATIO = 0.618034  # Steps of it round the colour circle never come close to each other.
+_MASK_OPACITY = 0.43
+_FAR = 1e6  # Pixels. Pillow's coordinates overflow somewhere past it.
+_PANEL_SIDES = (384, 1024)  # Small pictures are enlarged to be legible, large ones shrunk.
+
+Color = str | tuple[int, int, int]
+
+
+class Mark(NamedTuple):
+    box: Iterable[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
+    class_id: int
+    caption: str
+    mask: NDArray[Any] | None = None  # [H, W], nonzero on the object.
+
+
+def side_by_side(
+    image: NDArray[np.uint8], left: Iterable[Mark], right: Iterable[Mark]
+) -> Image.Image:
+    """Returns an RGB image [H, W, 3] twice, each time with one set of marks."""
+    picture = as_panel(image)
+    both = Image.new("RGB", (2 * picture.width, picture.height))
+    for column, marks in enumerate((left, right)):
+        both.paste(marked(picture, marks), (column * picture.width, 0))
+    return both
+
+
+def as_panel(image: NDArray[np.uint8]) -> Image.Image:
+    picture = Image.fromarray(image)
+    scale = float(np.clip(max(picture.size), *_PANEL_SIDES)) / max(picture.size)
+    width, height = (max(round(side * scale), 1) for side in picture.size)
+    return picture.resize((width, height))
+
+
+def encoded(picture: Image.Image, kind: str = "PNG") -> bytes:
+    file = io.BytesIO()
+    about = PngInfo()
+    about.add_text("Software", SOFTWARE)
+    picture.save(file, kind, compress_level=1, quality=85, pnginfo=about)
+    return file.getvalue()
+
+
+def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
+    picture = picture.copy()
+    for box, class_id, caption, mask in reversed(list(marks)):  # The first ends up on top.
+        color = class_color(class_id)
+        if mask is not None:
+            tint(picture, mask, color, _MASK_OPACITY)
+        edges = np.array(list(box)) * (picture.size[::-1] * 2)
+        draw_box(picture, edges, color, max(2, max(picture.size) // 300), [caption])
+    return picture
+
+
+def class_color(class_id: int) -> Color:
+    red, green, blue = colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.6, 1.0)
+    return int(255 * red), int(255 * green), int(255 * blue)
+
+
+def tint(picture: Image.Image, mask: NDArray[Any], color: Color, opacity: float) -> None:
+    shares = Image.fromarray(np.ascontiguousarray(mask > 0) * np.uint8(255 * opacity))
+    picture.paste(Image.new(picture.mode, picture.size, color), mask=shares.resize(picture.size))
+
+
+def draw_box(
+    picture: Image.Image, box: Iterable[float], color: Color, width: int, captions: Iterable[str]
+) -> None:
+    """`box` is ymin, xmin, ymax, xmax in pixels. Captions grow with the picture, and stay in it."""
+    ymin, xmin, ymax, xmax = np.nan_to_num(list(box)).clip(-_FAR, _FAR).tolist()
+    (top, bottom), (left, right) = sorted((ymin, ymax)), sorted((xmin, xmax))
+    pen, font = ImageDraw.Draw(picture), _font(max(12, max(picture.size) // 45))
+    if width > 0:
+        pen.rectangle((left, top, right, bottom), outline=color, width=width)
+    if text := "\n".join(filter(None, captions)):
+        _, _, across, down = pen.textbbox((0, 0), text, font)
+        x, y = max(min(left, picture.width - across - 4), 0), max(top - down - 2, 0)
+        pen.rectangle((x, y, x + across + 4, y + down + 2), fill=color)
+        parts = ImageColor.getrgb(color) if isinstance(color, str) else color
+        pen.text((x + 2, y), text, "black" if sum(parts[:3]) > 250 else "white", font)
+
+
+@functools.cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font covers far more scripts than Pillow's. Finding it needs no import."""
+    spec = importlib.util.find_spec("matplotlib")
+    assert spec and spec.origin
+    folder = os.path.join(os.path.dirname(spec.origin), "mpl-data", "fonts", "ttf")
+    return ImageFont.truetype(os.path.join(folder, "DejaVuSans.ttf"), size)

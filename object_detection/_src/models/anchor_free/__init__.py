@@ -1,0 +1,1 @@
+"""A one-stage detector with one box per location."""

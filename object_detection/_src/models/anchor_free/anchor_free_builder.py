@@ -1,0 +1,73 @@
+"""`AnchorFree` to a detector: a one-stage network with one box per cell, and a loss of its own."""
+
+import math
+from dataclasses import replace
+
+import tensorflow as tf
+
+from object_detection._src.config.settings import require
+from object_detection._src.models.anchor_free.aligned_loss import FIRST_BOX_STRIDES, AlignedLoss
+from object_detection._src.models.builders.backbone_builder import level_channels
+from object_detection._src.models.builders.feature_types import feature_type
+from object_detection._src.models.builders.post_processing_builder import build_nms
+from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.models.ssd.heads import HeadOptions, SharedHeads
+from object_detection._src.models.ssd.model import Ssd, SsdDecoding
+from object_detection._src.ops.anchors import Grid, GridAnchors
+from object_detection._src.ops.box_coder import EdgeCoder
+from object_detection.protos.anchor_free_pb2 import AnchorFree
+from slim import resnet
+from slim.style import GLOROT, Activation, KernelStyle, NormStyle, Style, normal
+
+_PREFIX = "FeatureExtractor"
+_STYLE = Style.plain(GLOROT, Activation.RELU, NormStyle(0.97))
+_FIRST_SCORE = 0.01
+_CODER = EdgeCoder()
+
+
+def build_anchor_free(config: AnchorFree, channels: int) -> Ssd:
+    """`channels` is the input image's."""
+    features = config.feature_extractor
+    kind = feature_type(features.type, "anchor_free")
+    style = replace(resnet.DEFAULT_STYLE, norm=NormStyle(0.97, epsilon=1e-5))
+    backbone = resnet.ResNet((_PREFIX,) * 2, channels, kind.size, resnet.Variant.TIMM, style)
+    backbone.freeze(features.frozen_stages)
+    levels, width = range(features.min_level, features.max_level + 1), features.num_filters
+    require(levels, "feature_extractor.max_level", "it must not be below min_level.")
+    neck = FeaturePyramid(
+        f"{_PREFIX}/fpn",
+        level_channels(backbone, levels[0], levels[-1]),
+        [f"bottom_up_{level}" for level in levels if level > 5],
+        width,
+        _STYLE,
+        separable=False,
+        pass_down_smoothed=True,
+    )
+    bias = math.log(_FIRST_SCORE / (1 - _FIRST_SCORE))
+    heads = SharedHeads(
+        [width] * (1 + config.num_layers_before_predictor),
+        len(levels),
+        1,
+        HeadOptions(config.num_classes, 3, False, bias, False, 1.0),
+        _STYLE,
+        replace(_STYLE, kernel=KernelStyle(normal(0.01))),
+        share_tower=True,
+    )
+    grids = [
+        Grid([(FIRST_BOX_STRIDES * stride,) * 2], (stride,) * 2, (stride / 2,) * 2)
+        for stride in (2.0**level for level in levels)
+    ]
+    nms = build_nms(config.batch_non_max_suppression)
+    return Ssd(
+        config.num_classes,
+        backbone,
+        neck,
+        heads,
+        SsdDecoding(GridAnchors(grids, normalized=True), _CODER, tf.sigmoid, nms),
+        AlignedLoss(
+            _CODER,
+            config.cells_per_object,
+            config.localization_weight,
+            config.classification_weight,
+        ),
+    )

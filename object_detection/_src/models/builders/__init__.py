@@ -1,0 +1,1 @@
+"""Config messages to detectors, and to the parts that families share."""

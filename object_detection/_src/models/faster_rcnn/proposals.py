@@ -1,0 +1,94 @@
+"""The first stage: a small detector of "any object", whose boxes the second stage examines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from object_detection._src.models.ssd.heads import SeparateHeads
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops import losses
+from object_detection._src.ops.anchors import AnchorGenerator
+from object_detection._src.ops.box_coder import BoxCoder
+from object_detection._src.ops.matching import Matcher, TargetAssigner
+from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.ops.sampling import balanced_sample
+from object_detection._src.ops.structures import Labels, Size, shape_of
+from slim.layers import Block
+from slim.mode import Mode
+
+CODER = BoxCoder()
+_ASSIGNER = TargetAssigner(Matcher((0.3, 0.7), force_match_for_each_box=True), CODER)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    size: int
+    positive_share: float
+
+
+class ProposalOutputs(NamedTuple):
+    features: list[tf.Tensor]
+    anchors: tf.Tensor  # [A, 4], in pixels. One that is not in use has no area.
+    codes: tf.Tensor  # [B, A, 4].
+    logits: tf.Tensor  # [B, A, 2]: background, object.
+
+
+class ProposalNetwork(tf.Module):
+    def __init__(
+        self,
+        hidden: Block,
+        heads: SeparateHeads,
+        anchors: AnchorGenerator,
+        nms: NonMaxSuppression,
+        sampling: Sampling,
+        *,
+        clip_anchors: bool,
+    ) -> None:
+        """Without `clip_anchors`, training leaves out the anchors that cross the image's border."""
+        super().__init__()
+        self.hidden, self.heads, self.anchors = hidden, heads, anchors
+        self.nms, self.sampling, self.clip_anchors = nms, sampling, clip_anchors
+
+    def __call__(
+        self, maps: Sequence[tf.Tensor], image_size: Sequence[Size], mode: Mode
+    ) -> ProposalOutputs:
+        features = [self.hidden(x, mode) for x in maps]
+        whole = self.anchors([shape_of(x)[1:3] for x in maps], image_size)
+        anchors = box_ops.clip(whole, tf.cast([0, 0, *image_size], tf.float32))
+        if mode.training and not self.clip_anchors:
+            anchors = tf.where(tf.reduce_all(anchors == whole, axis=1, keepdims=True), anchors, 0.0)
+        return ProposalOutputs(features, anchors, *self.heads(features, mode))
+
+    def propose(
+        self, outputs: ProposalOutputs, true_sizes: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns boxes [B, R, 4] in pixels, best first, and how many [B] of them are real."""
+        scores = tf.nn.softmax(outputs.logits)[..., 1:]
+        scores = tf.where(box_ops.area(outputs.anchors)[:, tf.newaxis] > 0, scores, -1.0)
+        boxes = CODER.decode(outputs.codes, outputs.anchors)[:, :, tf.newaxis]
+        found = self.nms(boxes, scores, box_ops.true_windows(true_sizes, 1))
+        return tf.stop_gradient(found.boxes), found.counts
+
+    def loss(
+        self, outputs: ProposalOutputs, labels: Labels, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Takes labels in pixels. Returns each image's mean box loss and objectness loss."""
+        objects = labels._replace(classes=tf.ones_like(labels.weights)[..., tf.newaxis] * [0, 1])
+        targets = _ASSIGNER(outputs.anchors, objects, tf.constant([1.0, 0.0]))
+        usable = (targets.class_weights > 0) & (box_ops.area(outputs.anchors) > 0)
+        positive = targets.match >= 0
+        chosen = balanced_sample(
+            usable & positive,
+            usable & ~positive,
+            self.sampling.size,
+            self.sampling.positive_share,
+            seed,
+        )
+        shares = tf.cast(chosen, tf.float32)[..., tf.newaxis]
+        shares /= tf.maximum(tf.reduce_sum(shares, axis=1, keepdims=True), 1.0)
+        errors = tf.where(chosen[..., tf.newaxis], outputs.codes - targets.codes, 0.0)
+        box_losses = losses.smooth_l1(errors, shares * targets.code_weights[..., tf.newaxis])
+        class_losses = shares * losses.softmax(outputs.logits, targets.classes)
+        return tf.reduce_sum(box_losses, axis=[1, 2]), tf.reduce_sum(class_losses, axis=[1, 2])

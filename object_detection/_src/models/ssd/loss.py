@@ -1,0 +1,52 @@
+"""The loss of an anchor-based one-stage detector."""
+
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from object_detection._src.ops.losses import Loss
+from object_detection._src.ops.matching import TargetAssigner
+from object_detection._src.ops.mining import HardExampleMiner
+from object_detection._src.ops.structures import Labels, Losses
+
+
+@dataclass(frozen=True)
+class SsdLoss:
+    assigner: TargetAssigner
+    box_loss: Loss
+    class_loss: Loss
+    box_weight: float
+    class_weight: float
+    miner: HardExampleMiner | None
+    background_as_zeros: bool  # A negative's target is all zeros, not the background column.
+    normalize_by_matches: bool
+
+    def __call__(
+        self, codes: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
+    ) -> Losses:
+        """Takes codes [B, A, 4], logits [B, A, C] or [B, A, 1 + C], and anchors [A, 4]."""
+        columns = logits.shape[-1]
+        background_columns = columns - labels.classes.shape[-1]
+        classes = tf.pad(labels.classes, [[0, 0], [0, 0], [background_columns, 0]])
+        background = tf.one_hot(0, columns) * (
+            0 if self.background_as_zeros else background_columns
+        )
+        targets = self.assigner(anchors, labels._replace(classes=classes), background)
+
+        weights = targets.code_weights[..., tf.newaxis]
+        box_losses = tf.reduce_sum(self.box_loss(codes - targets.codes, weights), -1)
+        class_losses = tf.reduce_sum(self.class_loss(logits, targets.classes), -1)
+        class_losses *= targets.class_weights
+        if self.miner is not None:
+            boxes = self.assigner.coder.decode(codes, anchors)
+            chosen = self.miner(box_losses, class_losses, boxes, targets.match)
+            box_losses, class_losses = box_losses * chosen, class_losses * chosen
+
+        matches = tf.reduce_sum(targets.code_weights, axis=1)
+        return Losses(
+            terms={
+                "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
+                "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
+            },
+            normalizer=matches if self.normalize_by_matches else tf.zeros_like(matches),
+        )

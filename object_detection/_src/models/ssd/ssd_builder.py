@@ -1,0 +1,157 @@
+"""`Ssd` to a detector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from object_detection._src.config.settings import chosen, require
+from object_detection._src.models.builders import (
+    losses_builder,
+    post_processing_builder,
+    target_builder,
+)
+from object_detection._src.models.builders.anchor_builder import build_anchors, require_levels
+from object_detection._src.models.builders.feature_types import feature_type
+from object_detection._src.models.builders.hyperparams_builder import build_style
+from object_detection._src.models.ssd.heads import (
+    CODE_SIZE,
+    HeadOptions,
+    Heads,
+    SeparateHeads,
+    SharedHeads,
+)
+from object_detection._src.models.ssd.loss import SsdLoss
+from object_detection._src.models.ssd.model import Ssd, SsdDecoding
+from object_detection._src.models.ssd.ssd_features import build_features
+from object_detection._src.ops.anchors import GridAnchors
+from object_detection._src.ops.box_coder import BoxCoder
+from object_detection._src.ops.matching import TargetAssigner
+from object_detection.protos import ssd_pb2
+from slim.style import GLOROT
+
+
+def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
+    """`channels` is the input image's."""
+    kind = feature_type(config.feature_extractor.type, "ssd")
+    backbone, neck = build_features(
+        config.feature_extractor, kind, channels, freeze_batch_norm=config.freeze_batchnorm
+    )
+    anchors = build_anchors(config.anchor_generator)
+    require_levels(anchors, len(neck.channels), "ssd.anchor_generator")
+    require(
+        not isinstance(anchors, GridAnchors) or anchors.normalized,
+        "ssd.anchor_generator",
+        "SSD needs normalized anchors. Use a generator with normalize_coordinates: true.",
+    )
+    predictor_name, predictor = chosen(config.box_predictor, "box_predictor")
+    problem = "SSD needs convolutional_box_predictor, or its weight_shared_ form."
+    require(predictor_name.endswith("convolutional_box_predictor"), predictor_name, problem)
+    clip = predictor.box_encodings_clip_range
+    coder = target_builder.build_box_coder(config.box_coder)
+    decoding = SsdDecoding(
+        anchors,
+        coder,
+        post_processing_builder.build_score_converter(config.post_processing),
+        post_processing_builder.build_nms(config.post_processing.batch_non_max_suppression),
+        (clip.min, clip.max) if predictor.HasField("box_encodings_clip_range") else None,
+    )
+    heads = _separate_heads if predictor_name == "convolutional_box_predictor" else _shared_heads
+    return Ssd(
+        config.num_classes,
+        backbone,
+        neck,
+        heads(config, predictor, neck.channels, anchors.per_location, keras=kind.keras),
+        decoding,
+        _objective(config, coder),
+        config.feature_extractor.pad_to_multiple,
+    )
+
+
+def _head_options(config: ssd_pb2.Ssd, predictor: Any) -> HeadOptions:
+    return HeadOptions(
+        num_logits=config.num_classes + config.add_background_class,
+        kernel_size=predictor.kernel_size,
+        separable=predictor.use_depthwise,
+        class_bias=predictor.class_prediction_bias_init,
+        has_dropout=predictor.use_dropout,
+        keep_probability=predictor.dropout_keep_probability,
+    )
+
+
+def _separate_heads(
+    config: ssd_pb2.Ssd,
+    predictor: Any,
+    channels: Sequence[int],
+    anchors: Sequence[int],
+    *,
+    keras: bool,
+) -> Heads:
+    hyperparams = predictor.conv_hyperparams
+    style = build_style(hyperparams, freeze_batch_norm=config.freeze_batchnorm)
+    if keras and not hyperparams.regularize_depthwise:
+        style = replace(style, depthwise=GLOROT)
+    depths = [max(min(inputs, predictor.max_depth), predictor.min_depth) for inputs in channels]
+    hidden = [[depth] * predictor.num_layers_before_predictor if depth else [] for depth in depths]
+    return SeparateHeads(channels, anchors, hidden, _head_options(config, predictor), style)
+
+
+def _shared_heads(
+    config: ssd_pb2.Ssd,
+    predictor: Any,
+    channels: Sequence[int],
+    anchors: Sequence[int],
+    *,
+    keras: bool,
+) -> Heads:
+    name = "weight_shared_convolutional_box_predictor"
+    require(
+        len(set(channels)) == len(set(anchors)) == 1,
+        name,
+        f"it needs feature maps that are alike, but they have {list(channels)} channels and "
+        f"{list(anchors)} anchors per cell. Use an _fpn type with multiscale_anchor_generator, "
+        "or else convolutional_box_predictor.",
+    )
+    layers = predictor.num_layers_before_predictor
+    require(predictor.depth or not layers, f"{name}.depth", "set the towers' number of channels.")
+    tower = output = build_style(
+        predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm
+    )
+    if keras:
+        if not predictor.apply_conv_hyperparams_pointwise:
+            tower = replace(tower, pointwise=GLOROT)
+        if not predictor.apply_conv_hyperparams_to_heads:
+            output = replace(output, depthwise=GLOROT, pointwise=GLOROT)
+    return SharedHeads(
+        [channels[0]] + [predictor.depth] * layers,
+        len(channels),
+        anchors[0],
+        _head_options(config, predictor),
+        tower,
+        output,
+        share_tower=predictor.share_prediction_tower,
+    )
+
+
+def _objective(config: ssd_pb2.Ssd, coder: BoxCoder) -> SsdLoss:
+    loss = config.loss
+    miner = None
+    if loss.HasField("hard_example_miner"):
+        miner = losses_builder.build_miner(
+            loss.hard_example_miner, loss.localization_weight, loss.classification_weight
+        )
+    return SsdLoss(
+        assigner=TargetAssigner(
+            target_builder.build_matcher(config.matcher),
+            coder,
+            target_builder.build_similarity(config.similarity_calculator),
+            config.negative_class_weight,
+        ),
+        box_loss=losses_builder.build_box_loss(loss.localization_loss),
+        class_loss=losses_builder.build_class_loss(loss.classification_loss),
+        box_weight=loss.localization_weight
+        / (CODE_SIZE if config.normalize_loc_loss_by_codesize else 1),
+        class_weight=loss.classification_weight,
+        miner=miner,
+        background_as_zeros=config.encode_background_as_zeros,
+        normalize_by_matches=config.normalize_loss_by_num_matches,
+    )

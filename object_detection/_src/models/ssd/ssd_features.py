@@ -1,0 +1,153 @@
+"""SSD's feature extractors: each is a backbone and a neck, with one generation's options."""
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from object_detection._src.config.settings import require
+from object_detection._src.models.bifpn import BiFpn, Combination
+from object_detection._src.models.builders.backbone_builder import (
+    level_channels,
+    overridden,
+    penalized,
+    resnet_variant,
+)
+from object_detection._src.models.builders.feature_types import FeatureType
+from object_detection._src.models.builders.hyperparams_builder import build_style
+from object_detection._src.models.necks import FeaturePyramid, Neck, SsdNeck
+from object_detection.protos.ssd_pb2 import SsdFeatureExtractor
+from slim import efficientnet, inception, mobilenet, resnet
+from slim.backbone import Backbone
+from slim.style import GLOROT, Activation, Style, Width, rounded_width, scaled_width
+
+_PREFIX = "FeatureExtractor"
+
+
+def build_features(
+    config: SsdFeatureExtractor, kind: FeatureType, channels: int, *, freeze_batch_norm: bool
+) -> tuple[Backbone, Neck]:
+    """`channels` is the input image's."""
+    style = build_style(config.conv_hyperparams, freeze_batch_norm=freeze_batch_norm)
+    if kind.network == "mobilenet":
+        style = replace(style, explicit_padding=config.use_explicit_padding)
+    builder = _Builder(config, kind, channels, style, freeze_batch_norm)
+    return {
+        "mobilenet": builder.mobilenet_v1 if kind.size == 1 else builder.mobilenet_v2,
+        "inception": builder.inception,
+        "resnet": builder.resnet,
+        "efficientnet": builder.efficientnet,
+    }[kind.network]()
+
+
+@dataclass(frozen=True)
+class _Builder:
+    config: SsdFeatureExtractor
+    kind: FeatureType
+    channels: int
+    style: Style  # The config's.
+    frozen: bool
+
+    def mobilenet_v1(self) -> tuple[Backbone, Neck]:
+        scope, width, multiplier = (
+            f"{_PREFIX}/MobilenetV1",
+            self._width,
+            self.config.depth_multiplier,
+        )
+        backbone = mobilenet.MobileNetV1(
+            scope,
+            self.channels,
+            self._backbone_style(mobilenet.DEFAULT_STYLE),
+            # Upstream's TF2 version applies the multiplier twice, as its checkpoints show.
+            (lambda full: width(int(full * multiplier))) if self.kind.keras else width,
+            last_stage=(512, 256) if self._is_lite_pyramid else (1024, 1024),
+        )
+        if self.kind.pyramid:
+            return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 14)
+        return backbone, self._extra_layers(backbone, f"{scope}/Conv2d_13_pointwise")
+
+    def mobilenet_v2(self) -> tuple[Backbone, Neck]:
+        config, scope, default = self.config, f"{_PREFIX}/MobilenetV2", mobilenet.DEFAULT_STYLE
+        width = rounded_width(config.depth_multiplier, max(config.min_depth, 1))
+        if self.kind.keras:
+            style, top = self._backbone_style(default), min(width(1280), 1280)
+        else:
+            if not config.conv_hyperparams.regularize_depthwise:
+                default = replace(default, depthwise=replace(default.depthwise, l2=0.0))
+            style = replace(self._backbone_style(default), activation=Activation.RELU_6)
+            top = width(256 if self._is_lite_pyramid else 1280)
+        level_4 = mobilenet.Level4.LATE if self.kind.pyramid else mobilenet.Level4.EXPANDED
+        unraised = rounded_width(config.depth_multiplier, 8) if self.kind.keras else None
+        backbone = mobilenet.MobileNetV2(scope, self.channels, style, width, top, level_4, unraised)
+        if self.kind.pyramid:
+            return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 20)
+        return backbone, self._extra_layers(backbone, f"{scope}/layer_19")
+
+    def inception(self) -> tuple[Backbone, Neck]:
+        scope, style = f"{_PREFIX}/InceptionV2", self._backbone_style(inception.DEFAULT_STYLE)
+        backbone = inception.InceptionV2((scope, scope), self.channels, style, self._width, "4c")
+        return backbone, self._extra_layers(backbone, f"{scope}/Mixed_5c")
+
+    def resnet(self) -> tuple[Backbone, Neck]:
+        variant, depth = resnet_variant(self.kind), self.kind.size
+        style = self._backbone_style(
+            penalized(resnet.DEFAULT_STYLE, 2e-4 if self.kind.keras else 1e-4)
+        )
+        backbone = resnet.ResNet((_PREFIX,) * 2, self.channels, depth, variant, style, self._width)
+        scope = f"{_PREFIX}/{variant.value}_{depth}"
+        return backbone, self._pyramid(backbone, scope, "bottom_up_block", 5)
+
+    def efficientnet(self) -> tuple[Backbone, Neck]:
+        config, style = self.config.bifpn, efficientnet.DEFAULT_STYLE.frozen_if(self.frozen)
+        if self.config.override_base_feature_extractor_hyperparams:
+            style = replace(penalized(style, 0.0), bias_l2=0.0)  # All that upstream overrides here.
+        backbone = efficientnet.EfficientNet(_PREFIX, self.channels, self.kind.size, style)
+        require(
+            config.num_filters and config.num_iterations,
+            "feature_extractor.bifpn",
+            "set its num_filters and num_iterations. D0 has 64 and 3.",
+        )
+        require(config.min_level < config.max_level, "bifpn.max_level", "it must exceed min_level.")
+        methods = get_args(Combination)
+        problem = f"{config.combine_method!r} is not known. Use one of {', '.join(methods)}."
+        require(config.combine_method in methods, "bifpn.combine_method", problem)
+        return backbone, BiFpn(
+            f"{_PREFIX}/bifpn",
+            level_channels(backbone, config.min_level, config.max_level),
+            config.max_level,
+            config.num_filters,
+            config.num_iterations,
+            methods[methods.index(config.combine_method)],
+            self.style,
+        )
+
+    @property
+    def _width(self) -> Width:
+        return scaled_width(self.config.depth_multiplier, max(self.config.min_depth, 1))
+
+    @property
+    def _is_lite_pyramid(self) -> bool:
+        return self.kind.pyramid and self.config.use_depthwise
+
+    def _backbone_style(self, default: Style) -> Style:
+        if self.config.override_base_feature_extractor_hyperparams:
+            return overridden(default, self.style, self.kind)
+        return replace(default.frozen_if(self.frozen), explicit_padding=self.style.explicit_padding)
+
+    def _extra_layers(self, backbone: Backbone, scope: str) -> Neck:
+        config, style = self.config, self.style
+        require(config.num_layers <= 6, "feature_extractor.num_layers", "it must be at most 6.")
+        if self.kind.keras and not config.conv_hyperparams.regularize_depthwise:
+            style = replace(style, depthwise=GLOROT)
+        channels, separable = level_channels(backbone, 4, 5), config.use_depthwise
+        return SsdNeck(scope, channels, config.num_layers, style, self._width, separable=separable)
+
+    def _pyramid(self, backbone: Backbone, scope: str, coarse_stem: str, first: int) -> Neck:
+        fpn, keras = self.config.fpn, self.kind.keras
+        return FeaturePyramid(
+            f"{scope}/fpn",
+            level_channels(backbone, fpn.min_level, fpn.max_level),
+            [f"{coarse_stem}{first + n}" for n in range(fpn.max_level - 5)],
+            self._width(fpn.additional_layer_depth),
+            replace(self.style, pointwise=GLOROT) if keras else self.style,
+            separable=self.kind.network == "mobilenet" and self.config.use_depthwise,
+            pass_down_smoothed=keras,
+        )

@@ -1,0 +1,1 @@
+"""Boxes, anchors, matching, losses, NMS and update rules, on tensors."""

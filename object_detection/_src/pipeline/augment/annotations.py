@@ -1,0 +1,40 @@
+"""Augmentations that change the ground truth and leave the pixels alone."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import tensorflow as tf
+
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.pipeline.sample import Random, Sample
+
+
+def jitter_boxes(
+    sample: Sample, random: Random, *, growth: tuple[float, float], draws: Literal[1, 2, 4]
+) -> Sample:
+    """Moves each edge outwards by a share of its distance from the box's centre.
+
+    The share is drawn from the range `growth`. With 2 `draws` per box opposite edges move alike,
+    and with 1 all four do: then they all stop when one of them reaches the image's border.
+    """
+    count = tf.shape(sample.boxes)[0]
+    shares = random.uniform(*growth, [count, draws])
+    centers, sizes = box_ops.to_centers(sample.boxes)
+    if draws < 4:
+        room = tf.math.divide_no_nan(2 * tf.minimum(centers, 1 - centers), sizes) - 1
+        room = tf.reduce_min(tf.reshape(room, [count, draws, 2 // draws]), axis=2)
+        shares = tf.minimum(shares, tf.maximum(room, 0.0))
+    moves = tf.tile(shares, [1, 4 // draws]) * tf.concat([-sizes, sizes], 1) / 2
+    boxes = tf.clip_by_value(sample.boxes + moves, 0.0, 1.0)
+    low, high = tf.split(boxes, 2, axis=1)
+    return sample._replace(boxes=tf.concat([tf.minimum(low, high), tf.maximum(low, high)], 1))
+
+
+def drop_class(sample: Sample, random: Random, *, label: int, probability: float) -> Sample:
+    unlucky = random.uniform(shape=tf.shape(sample.classes)) < probability
+    return sample.keep((sample.classes != label) | ~unlucky)
+
+
+def merge_classes(sample: Sample, random: Random, *, labels: Sequence[int], into: int) -> Sample:
+    listed = tf.reduce_any(sample.classes[:, tf.newaxis] == tf.constant(labels, tf.int32), axis=1)
+    return sample._replace(classes=tf.where(listed, into, sample.classes))

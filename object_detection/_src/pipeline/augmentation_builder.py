@@ -1,0 +1,270 @@
+"""`data_augmentation_options` to one augmentation."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from object_detection._src.config.settings import chosen, enum_name, require
+from object_detection._src.pipeline.augment import (
+    annotations,
+    auto_augment,
+    color,
+    geometry,
+    windows,
+)
+from object_detection._src.pipeline.augment.compose import in_turn, on_floats, one_of, sometimes
+from object_detection._src.pipeline.augment.windows import CropRule, Pair
+from object_detection._src.pipeline.resizers import METHODS
+from object_detection._src.pipeline.sample import Augmentation
+from object_detection.protos.preprocessor_pb2 import PreprocessingStep
+
+# The SSD paper's crops each ask for one of these overlaps.
+_SSD_OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+_SSD_ASPECT_RATIOS = (0.5, 2.0)
+_IN_PIXELS = (
+    "autoaugment_image",
+    "random_absolute_pad_image",
+    "random_image_scale",
+    "random_jpeg_quality",
+    "random_pad_image",
+    "random_patch_gaussian",
+    "random_pixel_value_scale",
+    "random_square_crop_by_scale",
+)
+
+
+def build_augmentation(steps: Sequence[PreprocessingStep]) -> Augmentation:
+    built = []
+    for index, step in enumerate(steps):
+        name, options = chosen(step, f"data_augmentation_options[{index}]")
+        built.append(BUILDERS[name](options))
+    return in_turn(built)
+
+
+def mosaic_probability(steps: Sequence[PreprocessingStep]) -> float:
+    mosaics = (step.random_mosaic for step in steps if step.HasField("random_mosaic"))
+    return max((mosaic.probability for mosaic in mosaics), default=0.0)
+
+
+def keeps_pixel_range(steps: Sequence[PreprocessingStep]) -> bool:
+    """Whether the values stay between 0 and 255."""
+    return not any(_name(step) in ("normalize_image", "subtract_channel_mean") for step in steps)
+
+
+def works_at_any_scale(steps: Sequence[PreprocessingStep]) -> bool:
+    return not any(_name(step) in _IN_PIXELS for step in steps)
+
+
+def _name(step: PreprocessingStep) -> str | None:
+    return step.WhichOneof("preprocessing_step")
+
+
+def _values(options: Any, field: str, count: int, default: tuple[float, ...] = ()) -> Any:
+    values = tuple(getattr(options, field))
+    require(len(values) in (0, count), field, f"there are {len(values)} values. Give {count}.")
+    return values or default
+
+
+def _crop_rule(options: Any, aspect_ratios: Pair | None = None) -> CropRule:
+    rule = CropRule(
+        min_object_covered=options.min_object_covered,
+        aspect_ratios=aspect_ratios or (options.min_aspect_ratio, options.max_aspect_ratio),
+        areas=(options.min_area, options.max_area),
+        min_visible=options.overlap_thresh,
+        clip=options.clip_boxes,
+        skip_probability=options.random_coef,
+    )
+    problem = "each needs a range of areas and of aspect ratios, above 0."
+    require(min(*rule.aspect_ratios, *rule.areas) > 0, "operations", problem)
+    return rule
+
+
+def _ssd_rules(options: Any, aspect_ratios: Pair | None = None) -> list[CropRule]:
+    return [_crop_rule(operation, aspect_ratios) for operation in options.operations] or [
+        CropRule(overlap, aspect_ratios or _SSD_ASPECT_RATIOS, (0.1, 1.0), overlap, True, 0.15)
+        for overlap in _SSD_OVERLAPS
+    ]
+
+
+def _pad_ratios(options: Any) -> dict[str, Any]:
+    return {
+        "least": _values(options, "min_padded_size_ratio", 2, (1.0, 1.0)),
+        "most": _values(options, "max_padded_size_ratio", 2, (2.0, 2.0)),
+    }
+
+
+def _pad_image(options: Any) -> Augmentation:
+    least = (options.min_image_height, options.min_image_width)
+    most = (options.max_image_height, options.max_image_width)
+    fill = _values(options, "pad_color", 3)
+    return lambda sample, random: windows.pad(
+        sample, random, least=least, most=most if all(most) else 2 * sample.size, color=fill
+    )
+
+
+def _crop_pad(options: Any, fill: Sequence[float]) -> Augmentation:
+    rules = [_crop_rule(options)]
+    return partial(windows.crop_and_pad, rules=rules, **_pad_ratios(options), color=fill)
+
+
+def _ssd_crop_pad(options: Any) -> Augmentation:
+    if options.operations:
+        return one_of(
+            [
+                _crop_pad(op, (op.pad_color_r, op.pad_color_g, op.pad_color_b))
+                for op in options.operations
+            ]
+        )
+    rules = _ssd_rules(options)[1:]  # Upstream leaves out the crop that asks for no overlap.
+    return partial(windows.crop_and_pad, rules=rules, least=(1.0, 1.0), most=(2.0, 2.0), color=())
+
+
+def _ssd_crop_fixed(options: Any) -> Augmentation:
+    ratio = options.aspect_ratio
+    crop = partial(windows.crop, rules=_ssd_rules(options, (ratio, ratio)))
+    # A crop that was skipped still has the image's own shape.
+    return in_turn(
+        [crop, partial(windows.crop_to_aspect_ratio, ratio=ratio, min_visible=0.3, clip=True)]
+    )
+
+
+def _ssd_crop_pad_fixed(options: Any) -> Augmentation:
+    pad = partial(windows.pad_to_aspect_ratio, ratio=options.aspect_ratio, **_pad_ratios(options))
+    return in_turn([partial(windows.crop, rules=_ssd_rules(options)), pad])
+
+
+def _distort_color(options: Any) -> Augmentation:
+    require(options.color_ordering in (0, 1), "color_ordering", "it must be 0 or 1.")
+    brightness = partial(color.brightness, max_delta=32 / 255)
+    contrast = partial(color.contrast, low=0.5, high=1.5)
+    tint = [partial(color.saturation, low=0.5, high=1.5), partial(color.hue, max_delta=0.2)]
+    return in_turn(
+        [brightness, *([contrast, *tint] if options.color_ordering else [*tint, contrast])]
+    )
+
+
+def _jitter_boxes(options: Any) -> Augmentation:
+    mode, ratio = enum_name(options, "jitter_mode"), options.ratio
+    growth = (0.0 if "EXPAND" in mode else -ratio, 0.0 if "SHRINK" in mode else ratio)
+    draws: Literal[1, 2, 4] = 1 if mode.endswith("XY") else 2 if "SYMMETRIC" in mode else 4
+    return partial(annotations.jitter_boxes, growth=growth, draws=draws)
+
+
+def _auto_augment(options: Any) -> Augmentation:
+    problem = f'{options.policy_name!r} is not supported. Use "v0".'
+    require(options.policy_name == "v0", "autoaugment_image.policy_name", problem)
+    return auto_augment.policy_v0()
+
+
+def _normalize(options: Any) -> Augmentation:
+    span = options.original_maxval - options.original_minval
+    require(span, "normalize_image", "set original_minval and original_maxval, such as 0 and 255.")
+    scale = (options.target_maxval - options.target_minval) / span
+    return partial(
+        color.affine, scale=scale, shift=[options.target_minval - options.original_minval * scale]
+    )
+
+
+def _resize(field: str, size: tuple[int, int], methods: Sequence[Any]) -> Augmentation:
+    require(all(size), field, "set its height and width.")
+    return one_of([partial(geometry.resize, size=size, method=method) for method in methods])
+
+
+BUILDERS: dict[str, Callable[[Any], Augmentation]] = {
+    "random_horizontal_flip": lambda o: sometimes(o.probability, geometry.flip_horizontally),
+    "random_vertical_flip": lambda o: sometimes(o.probability, geometry.flip_vertically),
+    "random_rotation90": lambda o: sometimes(o.probability, geometry.turn_left),
+    "random_image_scale": lambda o: partial(
+        geometry.scale, low=o.min_scale_ratio, high=o.max_scale_ratio
+    ),
+    "random_downscale_to_target_pixels": lambda o: on_floats(
+        sometimes(
+            1 - o.random_coef,
+            partial(geometry.downscale, low=o.min_target_pixels, high=o.max_target_pixels),
+        )
+    ),
+    "resize_image": lambda o: _resize(
+        "resize_image", (o.new_height, o.new_width), [enum_name(o, "method")]
+    ),
+    "random_resize_method": lambda o: _resize(
+        "random_resize_method", (o.target_height, o.target_width), METHODS
+    ),
+    "random_self_concat_image": lambda o: in_turn(
+        [
+            sometimes(o.concat_vertical_probability, partial(geometry.repeat, axis=0)),
+            sometimes(o.concat_horizontal_probability, partial(geometry.repeat, axis=1)),
+        ]
+    ),
+    "random_crop_image": lambda o: partial(windows.crop, rules=[_crop_rule(o)]),
+    "ssd_random_crop": lambda o: partial(windows.crop, rules=_ssd_rules(o)),
+    "ssd_random_crop_pad": _ssd_crop_pad,
+    "ssd_random_crop_fixed_aspect_ratio": _ssd_crop_fixed,
+    "ssd_random_crop_pad_fixed_aspect_ratio": _ssd_crop_pad_fixed,
+    "random_crop_pad_image": lambda o: _crop_pad(o, _values(o, "pad_color", 3)),
+    "random_crop_to_aspect_ratio": lambda o: partial(
+        windows.crop_to_aspect_ratio,
+        ratio=o.aspect_ratio,
+        min_visible=o.overlap_thresh,
+        clip=o.clip_boxes,
+    ),
+    "random_pad_image": _pad_image,
+    "random_absolute_pad_image": lambda o: partial(
+        windows.pad_by_pixels,
+        most=(o.max_height_padding, o.max_width_padding),
+        color=_values(o, "pad_color", 3),
+    ),
+    "random_square_crop_by_scale": lambda o: partial(
+        windows.square_by_scale,
+        scales=np.linspace(o.scale_min, o.scale_max, o.num_scales).tolist(),
+        max_border=o.max_border,
+    ),
+    "random_scale_crop_and_pad_to_square": lambda o: partial(
+        windows.scale_to_square, side=o.output_size, low=o.scale_min, high=o.scale_max
+    ),
+    "random_zoom": lambda o: partial(windows.zoom, low=o.min_scale, high=o.max_scale),
+    "random_mosaic": lambda o: in_turn([]),  # It needs other records: see `mosaic_probability`.
+    "random_adjust_brightness": lambda o: partial(color.brightness, max_delta=o.max_delta),
+    "random_adjust_contrast": lambda o: partial(color.contrast, low=o.min_delta, high=o.max_delta),
+    "random_adjust_saturation": lambda o: partial(
+        color.saturation, low=o.min_delta, high=o.max_delta
+    ),
+    "random_adjust_hue": lambda o: partial(color.hue, max_delta=o.max_delta),
+    "random_distort_color": _distort_color,
+    "adjust_gamma": lambda o: partial(color.gamma, exponent=o.gamma, gain=o.gain),
+    "random_pixel_value_scale": lambda o: partial(color.pixel_scale, low=o.minval, high=o.maxval),
+    "random_rgb_to_gray": lambda o: sometimes(o.probability, color.gray),
+    "random_jpeg_quality": lambda o: sometimes(
+        1 - o.random_coef,
+        partial(color.jpeg_quality, low=o.min_jpeg_quality, high=o.max_jpeg_quality),
+    ),
+    "random_black_patches": lambda o: partial(
+        color.black_patches,
+        count=o.max_black_patches,
+        probability=o.probability,
+        relative_side=o.size_to_image_ratio,
+    ),
+    "random_patch_gaussian": lambda o: on_floats(
+        sometimes(
+            1 - o.random_coef,
+            partial(
+                color.gaussian_patch,
+                sides=(o.min_patch_size, o.max_patch_size),
+                stddevs=(o.min_gaussian_stddev, o.max_gaussian_stddev),
+            ),
+        )
+    ),
+    "normalize_image": _normalize,
+    "subtract_channel_mean": lambda o: partial(
+        color.affine, scale=1.0, shift=[-mean for mean in _values(o, "means", 3, (0.0,))]
+    ),
+    "autoaugment_image": _auto_augment,
+    "random_jitter_boxes": _jitter_boxes,
+    "drop_label_probabilistically": lambda o: partial(
+        annotations.drop_class, label=o.label, probability=o.drop_probability
+    ),
+    "remap_labels": lambda o: partial(
+        annotations.merge_classes, labels=list(o.original_labels), into=o.new_label
+    ),
+}

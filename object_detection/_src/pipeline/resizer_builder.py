@@ -1,0 +1,43 @@
+"""`ImageResizer` to a resizer."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import tensorflow as tf
+
+from object_detection._src.config.settings import chosen, enum_name, require
+from object_detection._src.pipeline import resizers
+from object_detection.protos.image_resizer_pb2 import ImageResizer
+
+
+def build_resizer(config: ImageResizer) -> resizers.Resizer:
+    name, options = chosen(config, "image_resizer")
+    if name == "identity_resizer":
+        return resizers.PadToMultiple(1)
+    shared: dict[str, Any] = {"grayscale": options.convert_to_grayscale}
+    if name == "pad_to_multiple_resizer":
+        return resizers.PadToMultiple(options.multiple, **shared)
+    shared["method"] = enum_name(options, "resize_method")
+    if name == "fixed_shape_resizer":
+        return resizers.FixedShape(options.height, options.width, **shared)
+    if name == "conditional_shape_resizer":
+        condition = enum_name(options, "condition")
+        require(condition != "INVALID", f"{name}.condition", "it must be GREATER or SMALLER.")
+        return resizers.Conditional(options.size_threshold, condition == "GREATER", **shared)
+    if color := tuple(options.per_channel_pad_value):
+        problem = f"there are {len(color)} values. Give three: red, green and blue."
+        require(len(color) == 3, f"{name}.per_channel_pad_value", problem)
+        shared["pad_color"] = color
+    return resizers.KeepAspectRatio(
+        options.min_dimension, options.max_dimension, options.pad_to_max_dimension, **shared
+    )
+
+
+def padding_after(
+    normalize: Callable[[tf.Tensor], tf.Tensor], resizer: resizers.Resizer
+) -> resizers.Resizer:
+    """Makes the padding's value count after normalization, as in upstream's TF2 SSD."""
+    black, white = normalize(tf.constant([[0.0] * 3, [255.0] * 3])).numpy()
+    color = 255 * (resizer.pad_color - black) / (white - black)
+    return replace(resizer, pad_color=tuple(color.tolist()))

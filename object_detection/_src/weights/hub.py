@@ -1,0 +1,99 @@
+"""Weights on the Hugging Face hub. Its own client sees to tokens, its cache and offline mode."""
+
+import os
+import re
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.weights import cache
+from object_detection._src.weights.download import FetchError, Tracker, download, root_cause
+
+SCHEME = "hf://"
+
+_HUB = "https://huggingface.co"
+_FILE = "model.safetensors"
+_SOURCE = re.compile(r"([\w-][\w.-]*/[\w-][\w.-]*)(?:@(\w[\w./-]*))?")
+# The presets' weights, at the commits that they were tuned and measured with.
+_PINNED = {
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """A repository's weights. `revision` is a branch, a tag or a commit."""
+
+    endpoint: str
+    repository: str
+    revision: str | None
+
+    @classmethod
+    def parse(cls, source: str) -> "HubFile":
+        """Takes hf://OWNER/NAME or hf://OWNER/NAME@REVISION."""
+        if not (match := _SOURCE.fullmatch(source.removeprefix(SCHEME).strip("/"))):
+            raise UserError(
+                f"{source} is not of the form hf://timm/resnet50.a1_in1k, with or without "
+                "@ and a branch, tag or commit after it."
+            )
+        return cls((os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/"), match[1], match[2])
+
+    @property
+    def url(self) -> str:
+        return f"{self.endpoint}/{self.repository}/resolve/{self.revision or 'main'}/{_FILE}"
+
+    def fetch(self, scratch: Path, track: Tracker) -> Path:
+        """Returns the file in the hub's cache, or `scratch` if a plain file server gave it."""
+        import huggingface_hub  # On first use: it is slow to import, and most runs never need it.
+
+        is_mirror = self.endpoint != _HUB  # It may hold the main branch alone.
+        try:
+            path = huggingface_hub.hf_hub_download(
+                self.repository,
+                _FILE,
+                revision=self.revision or (None if is_mirror else _PINNED.get(self.repository)),
+                endpoint=self.endpoint,
+                cache_dir=_cache_folder(),
+            )
+        except Exception as error:  # Its HTTP library, and so its errors, vary by version.
+            if not (is_mirror and _is_from_a_file_server(error)):
+                raise FetchError(f"{SCHEME}{self.repository}", self._problem(error)) from None
+        else:
+            return Path(path)
+        download(self.url, scratch, track)
+        return scratch
+
+    def _problem(self, error: Exception) -> str:
+        from huggingface_hub import errors
+
+        log_in = "set HF_TOKEN or run `hf auth login`"
+        problems = {
+            errors.OfflineModeIsEnabled: "HF_HUB_OFFLINE is set, and it is not in the cache",
+            errors.GatedRepoError: f"it is gated. Accept its terms on its page, and {log_in}",
+            errors.RepositoryNotFoundError: f"there is no such model. If it is private, {log_in}",
+            errors.RevisionNotFoundError: f"it has no branch, tag or commit {self.revision}",
+            errors.RemoteEntryNotFoundError: f"it has no {_FILE}, and pickles are never read",
+        }
+        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        known = (problem for kind, problem in problems.items() if isinstance(cause, kind))
+        return next(known, None) or root_cause(error)
+
+
+def _cache_folder() -> Path | None:
+    """A user who moved our downloads, and not the hub's, wants these moved too."""
+    ours = os.environ.get(cache.VARIABLE)
+    is_set = os.environ.get("HF_HUB_CACHE") or os.environ.get("HF_HOME")
+    return Path(ours, "hub") if ours and not is_set else None
+
+
+def _is_from_a_file_server(error: Exception) -> bool:
+    """Whether the server answers without the hub's headers, or takes no HEAD request."""
+    from huggingface_hub import errors
+
+    cause = error.__cause__
+    if isinstance(cause, errors.HfHubHTTPError):
+        refusals = HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED
+        return cause.response.status_code in refusals
+    return isinstance(cause, errors.FileMetadataError)

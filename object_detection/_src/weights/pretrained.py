@@ -1,0 +1,78 @@
+"""Turns a zoo name, a URL, an archive or timm's weights into a checkpoint in the cache."""
+
+import os
+from pathlib import Path
+
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.config.zoo import ZOO
+from object_detection._src.weights import hub, timm
+from object_detection._src.weights.archives import unpack_checkpoints
+from object_detection._src.weights.cache import cached
+from object_detection._src.weights.download import Tracker, download
+
+_ARCHIVES = (".tar.gz", ".tgz", ".tar")
+_SAFETENSORS = ".safetensors"
+
+
+def is_timm(source: str) -> bool:
+    path = source.partition("#")[0] if _is_url(source) else source
+    return source.startswith(hub.SCHEME) or path.endswith(_SAFETENSORS)
+
+
+def fetch(source: str, track: Tracker) -> str | None:
+    """Returns the checkpoint's prefix, or None if `source` is an ordinary path."""
+    if source in ZOO and not os.path.exists(source):
+        source = ZOO[source].url
+
+    def from_hub(folder: Path, scratch: Path) -> None:
+        timm.convert_resnet(weights.fetch(scratch, track), source, folder / "model.ckpt")
+
+    def from_url(folder: Path, scratch: Path) -> None:
+        download(source, scratch, track)
+        _unpack(str(scratch), source, folder)
+
+    def from_file(folder: Path, scratch: Path) -> None:
+        if is_timm(source):  # safetensors reads from a local disk only.
+            scratch.write_bytes(files.read(source))
+        _unpack(str(scratch) if is_timm(source) else source, source, folder)
+
+    if source.startswith(hub.SCHEME):
+        weights = hub.HubFile.parse(source)
+        folder = cached(weights.url, from_hub)
+    elif _is_url(source):
+        folder = cached(source, from_url)
+    elif source.endswith((*_ARCHIVES, _SAFETENSORS)) and files.exists(source):
+        folder = cached(_identity(source), from_file)
+    else:
+        return None
+    return _only_checkpoint(folder, source)
+
+
+def _is_url(source: str) -> bool:
+    return files.scheme(source) in ("http", "https")
+
+
+def _unpack(path: str, source: str, folder: Path) -> None:
+    if is_timm(source):
+        timm.convert_resnet(Path(path), source, folder / "model.ckpt")
+        return
+    with files.opened(path) as archive:
+        unpack_checkpoints(archive, source, folder)
+    _only_checkpoint(folder, source)  # Raises now, so that a wrong archive is not kept.
+
+
+def _identity(path: str) -> str:
+    """A file that is replaced gets a new place in the cache."""
+    changed = "" if files.scheme(path) else os.stat(path).st_mtime_ns
+    return f"{files.size(path)} {changed} {files.absolute(path)}"
+
+
+def _only_checkpoint(folder: Path, source: str) -> str:
+    found = sorted([*folder.rglob("*.index"), *folder.rglob("*.ckpt")])
+    if len(found) != 1:
+        raise UserError(
+            f"{source} holds {len(found)} checkpoints, and must hold one. "
+            "Unpack it, and name the prefix of the .index file that you want."
+        )
+    return str(found[0]).removesuffix(".index")

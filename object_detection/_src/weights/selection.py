@@ -1,0 +1,33 @@
+"""Selects a model's variables by patterns over their names."""
+
+import re
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from object_detection._src.weights.layout import Layout
+
+
+def trainable_variables(layout: Layout) -> list[tf.Variable]:
+    return [v for stored in layout for v in stored.variables.values() if v.trainable]
+
+
+def matching(layout: Layout, patterns: Sequence[str]) -> list[tf.Variable]:
+    """Returns the trainable variables whose TF1 or TF2 name starts with a match, as upstream."""
+    return [
+        variable
+        for stored in layout
+        for name, variable in stored.variables.items()
+        if variable.trainable
+        and any(
+            re.match(pattern, spelling)
+            for pattern in filter(None, patterns)
+            for spelling in (stored.tf1_key(name), variable.name.removesuffix(":0"))
+        )
+    ]
+
+
+def to_train(layout: Layout, only: Sequence[str], frozen: Sequence[str]) -> list[tf.Variable]:
+    included = matching(layout, only) if any(only) else trainable_variables(layout)
+    excluded = {id(variable) for variable in matching(layout, frozen)}
+    return [variable for variable in included if id(variable) not in excluded]

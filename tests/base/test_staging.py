@@ -1,0 +1,81 @@
+import errno
+import os
+from pathlib import Path
+
+import pytest
+
+from object_detection._src.base import files, ownership, staging
+from object_detection._src.base.errors import RunError, UserError
+from tests.support.disk import snapshot
+
+
+def write(folder, text, names=("a.txt", "sub/b.txt")):
+    with staging.staged(str(folder)) as draft:
+        for name in names:
+            Path(draft, name).parent.mkdir(exist_ok=True)
+            Path(draft, name).write_text(text)
+
+
+def test_earlier_output_is_replaced_and_stays_ours(tmp_path):
+    out = tmp_path / "out [1]"
+    write(out, "first")
+    (out / "mine.txt").write_text("mine")
+    write(out, "second", ["a.txt"])
+    texts = [(out / name).read_text() for name in ("a.txt", "sub/b.txt", "mine.txt")]
+    assert texts == ["second", "first", "mine"]
+    assert ownership.written_by_us(str(out)) == {str(out / "a.txt"), str(out / "sub/b.txt")}
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("sub/b.txt", lambda path: path.write_text("mine")),
+        ("sub", lambda path: path.write_text("a file where a folder goes")),
+        ("a.txt", Path.mkdir),
+        ("a.txt", lambda path: path.symlink_to("nowhere")),
+        (ownership.MARKER, lambda path: path.write_text("mine")),
+    ],
+)
+def test_whatever_is_in_the_way_is_named_and_kept(name, make, tmp_path):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    make(tmp_path / name)
+    before = snapshot(tmp_path)
+    with pytest.raises(UserError, match=f"{name} would be replaced"):
+        write(tmp_path, "ours")
+    assert snapshot(tmp_path) == before
+
+
+def test_output_that_the_user_edited_is_theirs(tmp_path):
+    write(tmp_path, "first")
+    (tmp_path / "a.txt").write_text("FIRST")
+    with pytest.raises(UserError, match=r"a\.txt would be replaced"):
+        write(tmp_path, "second")
+    assert (tmp_path / "a.txt").read_text() == "FIRST"
+
+
+def fail_at(name, monkeypatch):
+    commit = files.commit
+
+    def failing(source, target):
+        if source.endswith(f"new/{name}"):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        commit(source, target)
+
+    monkeypatch.setattr(files, "commit", failing)
+
+
+def test_a_failure_among_the_moves_puts_earlier_output_back(tmp_path, monkeypatch):
+    write(tmp_path, "first")
+    before = snapshot(tmp_path)
+    fail_at("sub/b.txt", monkeypatch)
+    with pytest.raises(RunError, match="No space left"):
+        write(tmp_path, "second", ["a.txt", "new.txt", "sub/b.txt"])
+    assert snapshot(tmp_path) == before
+
+
+def test_output_that_a_kill_left_half_replaced_is_still_ours(tmp_path):
+    write(tmp_path, "first")
+    write(tmp_path, "second")
+    (tmp_path / "sub/b.txt").write_text("first")
+    write(tmp_path, "third")
+    assert (tmp_path / "sub/b.txt").read_text() == "third"

@@ -1,0 +1,101 @@
+"""The installation and the device. There is no GPU or Windows here, so those are simulated."""
+
+import importlib.metadata
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+from packaging.requirements import Requirement
+
+import object_detection
+from object_detection._src.base import machine, runtime
+from object_detection._src.checks import device, memory
+
+PACKAGE = Path(object_detection.__file__).parent
+
+
+@pytest.fixture
+def simulated_card(monkeypatch):
+    monkeypatch.setattr(
+        device, "installed_cards", lambda: [device.Card("Tesla K80", "390.1", 2**33)]
+    )
+
+
+def test_i1_generated_code_is_shipped_and_pins_no_protobuf_version():
+    modules = list((PACKAGE / "protos").glob("*_pb2.py"))
+    sources = (Path(__file__).parents[2] / "protos").rglob("*.proto")
+    assert {path.stem for path in modules} == {f"{path.stem}_pb2" for path in sources}
+    assert not [path for path in modules if "runtime_version" in path.read_text()]
+
+
+def test_i2_another_distribution_with_our_import_name_is_refused(project, monkeypatch):
+    info = project.folder / "site" / "tf_object_detection-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: tf-object-detection\nVersion: 1.0\n")
+    (info / "top_level.txt").write_text("object_detection\n")
+    monkeypatch.syspath_prepend(info.parent)
+    project.check().refuses("pip uninstall tf-object-detection")
+
+
+def test_i3_only_tensorflows_public_interface_is_used():
+    private = re.compile(r"tensorflow\.python|tf\.(contrib|estimator|keras|__internal__)|tf_slim")
+    sources = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "slim").glob("*.py")]
+    assert [path for path in sources if private.search(path.read_text())] == []
+
+
+def test_i4_no_dependency_has_an_upper_pin():
+    requirements = map(Requirement, importlib.metadata.requires("object_detection"))
+    assert {spec.operator for each in requirements for spec in each.specifier} == {">="}
+
+
+def test_i5_the_device_is_named_first(project):
+    assert project.check().succeeds().out.startswith("Device: ")
+
+
+def test_i5_a_simulated_gpu_that_tensorflow_cannot_see(project, simulated_card, monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    project.check().succeeds("Tesla K80 is installed, but TensorFlow cannot use it", "390.1")
+    with monkeypatch.context() as windows:
+        windows.setattr(device, "sys", type(sys)("windows"))
+        device.sys.platform = "win32"
+        project.check().succeeds("no GPU build for Windows")
+
+
+def test_i5_a_simulated_gpu_whose_convolution_fails(project, simulated_card, monkeypatch):
+    def fail():
+        raise tf.errors.UnimplementedError(None, None, "DNN library is not found.")
+
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["GPU:0"])
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda card: {})
+    monkeypatch.setattr(device, "trial_convolution", fail)
+    project.check().refuses("DNN library is not found", "390.1", "CUDA_VISIBLE_DEVICES=-1")
+
+
+def test_t4_buffers_shrink_to_a_simulated_container_limit(tmp_path, monkeypatch):
+    from object_detection._src.checks.records import Summary
+
+    (tmp_path / "memory.max").write_text(f"{2**30}\n")
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    assert machine.host_bytes() == 2**30
+    assert memory.cache_bytes() == 32 * 2**20
+    assert memory.workers(Summary(100, most_pixels=12_000_000)) == 1
+
+
+@pytest.mark.parametrize(
+    ("limits", "cores"),
+    [
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(limits, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in limits.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    monkeypatch.setattr(machine, "visible_cores", lambda: 64)
+    assert int(runtime._settings().get("TF_NUM_INTRAOP_THREADS", 64)) == cores

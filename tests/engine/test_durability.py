@@ -1,0 +1,117 @@
+"""Whatever happens to a run, no good checkpoint is lost, and it goes on where it was."""
+
+import errno
+import shutil
+import signal
+
+import pytest
+
+from object_detection._src.base import files
+from object_detection._src.engine.evaluation import Evaluation
+from object_detection._src.engine.run_folder import locked
+from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.weights.reader import Checkpoint
+from tests.support.killing import kill_and_resume
+from tests.support.project import assert_same_bits, read_until
+
+
+def saved_steps(folder):
+    return [Checkpoint(prefix).step for prefix in prefixes_in(str(folder))]
+
+
+def test_k4_the_last_step_is_saved_and_old_checkpoints_are_rotated(project):
+    project.train("--num_train_steps=17", "--checkpoint_every_n=2").succeeds()
+    assert saved_steps(project.model_dir) == [6, 8, 10, 12, 14, 16, 17]
+    assert len(list(project.model_dir.glob("ckpt-*"))) == 14
+
+
+def test_a_moved_run_resumes_to_the_same_bits(project):
+    project.edit("random_horizontal_flip", "ssd_random_crop")
+    project.train("--seed=5", "--num_train_steps=7", model_dir="alone").succeeds()
+    project.train("--seed=5").succeeds()
+    shutil.move(project.model_dir, "moved é")
+    project.train("--num_train_steps=7", model_dir="moved é").succeeds("step 3 of this run")
+    assert_same_bits(project.stored("moved é"), project.stored("alone"))
+    assert [line["step"] for line in project.metrics("train", "moved é")] == [1, 3, 4, 7]
+
+
+def test_kills_lose_nothing(project):
+    kill_and_resume(project, kills=2)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl+C", "SIGTERM"])
+def test_k4_a_signal_saves_and_stops(number, project):
+    with project.start("--num_train_steps=100000") as process:
+        read_until(process, "Step 1/")
+        project.train().refuses("Another trainer is using")
+        process.send_signal(number)
+        output = process.stdout.read()
+    assert process.returncode == 128 + number, output
+    first, last = saved_steps(project.model_dir)
+    assert f"Saved step {last} " in output and last > first
+    assert "Traceback" not in output
+
+
+def test_k3_a_folder_with_a_finished_run_or_another_model(project):
+    project.train().succeeds()
+    project.train().succeeds("This run is complete, at step 3. To extend it, raise num_steps")
+    project.set("model { ssd { num_classes: 5 } }")
+    project.train().refuses("model.ssd.num_classes was 2 and is 5", "use a new model_dir")
+    assert saved_steps(project.model_dir) == [0, 3]
+
+
+def test_k3_a_folder_with_the_download_keeps_the_users_files(project):
+    project.train(model_dir="earlier").succeeds()
+    project.model_dir.mkdir()
+    for path in (project.folder / "earlier").glob("ckpt-2.*"):
+        shutil.copy(path, project.model_dir / path.name.replace("ckpt-2", "ckpt-0"))
+    project.set('train_config { fine_tune_checkpoint: "run/ckpt-0" num_steps: 1 }')
+    project.config = project.config.rename(project.model_dir / "pipeline.config")
+    before = {path: path.read_bytes() for path in project.model_dir.iterdir()}
+    project.train("--num_train_steps=9", "--checkpoint_every_n=1").succeeds("run/ckpt-0 (backbone")
+    assert {path: path.read_bytes() for path in before} == before
+    assert "num_steps: 9" in (project.model_dir / "pipeline.used.config").read_text()
+
+
+@pytest.mark.parametrize("part", ["index", "data-00000-of-00001"])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(part, project):
+    project.train("--checkpoint_every_n=2").succeeds()
+    whole, path = project.stored(), project.model_dir / f"ckpt-3.{part}"
+    path.write_bytes(path.read_bytes()[:2000])
+    project.train().succeeds("ckpt-3 is damaged", "Falling back to", "step 2 of this run")
+    assert_same_bits(project.stored(), whole)
+
+
+def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch):
+    commit = files.commit
+
+    def fill_up(source, target):
+        if "ckpt-3.index" in target:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        commit(source, target)
+
+    with monkeypatch.context() as full:
+        full.setattr(files, "commit", fill_up)
+        project.train("--checkpoint_every_n=1").ends(1, "No space left", "newest whole one is")
+    assert saved_steps(project.model_dir) == [0, 1]
+    project.train().succeeds("step 1 of this run", "Step 3/3")
+
+
+def test_t1_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
+    project.edit("learning_rate: 0.002", "learning_rate: 1e25")
+    project.train("--checkpoint_every_n=2").ends(1, "At step 2, Loss/", "learning rate (1e+25)")
+    assert saved_steps(project.model_dir) == [0]
+
+
+def test_e2_a_failed_evaluation_costs_no_progress(project, monkeypatch):
+    monkeypatch.setattr(Evaluation, "__call__", lambda self, step: 1 / 0)
+    project.train("--eval_every_n=2").ends(
+        1, "step 2 failed: division by zero\nTraining goes on", "its checkpoint is saved"
+    )
+    assert saved_steps(project.model_dir) == [0, 3]
+
+
+def test_a_lock_ends_with_its_holder(project):
+    with locked(str(project.model_dir)):
+        project.train().refuses("Another trainer is using")
+    project.train().succeeds()

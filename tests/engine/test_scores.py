@@ -1,0 +1,108 @@
+"""Records are scored as pycocotools scores the annotations that they came from."""
+
+import json
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.datasets.records import RecordIndex
+from object_detection._src.datasets.source import Source
+from object_detection._src.engine.scores import Scores
+from object_detection._src.inference import masks
+from object_detection._src.ops.structures import DetectionBatch
+from tests.support import records
+from tests.support.components import message
+
+SIZE = (300, 400)
+
+
+def score(items, folder, rng, settings):
+    """Scores noisy copies of the true boxes. Returns the scores and the pictures."""
+    index = RecordIndex([records.write(folder / "eval.record", items)], int)
+    source = Source(index, ExampleParser(mask_type="PNG_MASKS"), range(len(items)))
+    config = message("EvalConfig", f'export_path: "{folder}/found.json" {settings}')
+    scores = Scores(config, {1: "cat", 2: "dog"}, "0")
+    pictures = [source.load(number) for number in source.numbers]
+    disc = (np.hypot(*np.mgrid[-1:1:15j, -1:1:15j]) < 1).astype(np.float32)
+    for picture in pictures:
+        objects, count = picture.example.objects, len(picture.masks)
+        boxes = objects.boxes + rng.normal(0, 0.008, (count, 4)).astype(np.float32)
+        row = DetectionBatch(boxes, rng.random(count), objects.classes - 1, None, count, [disc] * 9)
+        scores.add(picture, row, {})
+    scores.export_detections()
+    return scores, pictures
+
+
+def example(number, rng, **features):
+    corners, sides = rng.uniform(0.05, 0.4, (6, 2)), rng.uniform(0.08, 0.55, (6, 1))
+    boxes = np.hstack([corners, corners + sides]).tolist()
+    return records.with_masks(records.example(number, boxes, SIZE, **features))
+
+
+def test_objects_are_small_medium_or_large_by_their_stored_area(tmp_path):
+    rng = np.random.default_rng(0)
+    areas = rng.choice([300.0, 4000.0, 20_000.0], (8, 6))  # Unrelated to the boxes' own.
+    crowds = (rng.random((8, 6)) < 0.1).astype(int)
+    items = [
+        example(
+            n,
+            rng,
+            source_id=[str(n)],
+            object_area=areas[n].tolist(),
+            object_is_crowd=crowd.tolist(),
+        )
+        for n, crowd in enumerate(crowds)
+    ]
+    settings = 'metrics_set: ["coco_detection_metrics", "coco_mask_metrics"] num_visualizations: 0'
+    scores, pictures = score(items, tmp_path, rng, settings)
+    annotations = [
+        {
+            "id": 6 * n + row + 1,
+            "image_id": n,
+            "category_id": row % 2 + 1,
+            "bbox": [left, top, right - left, bottom - top],
+            "segmentation": masks.encode(picture.masks[row]),
+            "area": areas[n, row],
+            "iscrowd": crowds[n, row],
+        }
+        for n, picture in enumerate(pictures)
+        for row, (top, left, bottom, right) in enumerate(picture.example.objects.boxes * (SIZE * 2))
+    ]
+    truth = COCO()
+    images = [{"id": n, "height": SIZE[0], "width": SIZE[1]} for n in range(8)]
+    categories = [{"id": 1}, {"id": 2}]
+    truth.dataset = {"images": images, "categories": categories, "annotations": annotations}
+    truth.createIndex()
+    metrics = scores.metrics()
+    for kind, name, prefix in (("bbox", "found", "Boxes"), ("segm", "found-masks", "Masks")):
+        scorer = COCOeval(truth, truth.loadRes(str(tmp_path / f"{name}.json")), kind)
+        scorer.evaluate()
+        scorer.accumulate()
+        scorer.summarize()
+        tags = (f"Detection{prefix}_Precision/", f"Detection{prefix}_Recall/")
+        ours = [value for tag, value in metrics.items() if tag.startswith(tags)]
+        assert min(scorer.stats) > 0
+        assert ours == pytest.approx(scorer.stats, abs=1e-6)
+
+
+def test_records_that_share_an_id_are_counted_exported_and_drawn_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    ids = ["7", "7", "007", "a/b", "a_b", "A_B", "a/b#7", "a/b", "", ""]
+    items = [example(0, rng, source_id=[id_], filename=[""]) for id_ in ids]
+    settings = f"""visualization_export_dir: "{tmp_path}/pictures" num_visualizations: 10
+        keep_image_id_for_visualization_export: true"""
+    scores, _ = score(items, tmp_path, rng, settings)
+    exported = {row["image_id"] for row in json.loads((tmp_path / "found.json").read_text())}
+    assert len(scores) == len(exported) == len(ids) and {7, "a/b"} <= exported
+    assert len({path.name.lower() for path in (tmp_path / "pictures").iterdir()}) == len(ids)
+
+
+def test_crowds_are_trained_on_as_upstream_does_and_named_unless_they_weigh_nothing(project):
+    project.write("train", [records.example(n, object_is_crowd=[1, 0]) for n in range(4)])
+    project.check().succeeds("is_crowd (4 found)", "image/object/weight of 0")
+    ignored = {"object_is_crowd": [1, 0], "object_weight": [0.0, 1.0]}
+    project.write("train", [records.example(n, **ignored) for n in range(4)])
+    assert "is_crowd" not in project.check().succeeds().err

@@ -1,0 +1,102 @@
+import json
+
+import numpy as np
+import pycocotools.coco
+import pycocotools.cocoeval
+import pytest
+
+from object_detection import UserError
+from object_detection._src.evaluation import coco_evaluation
+from object_detection._src.evaluation.coco_evaluation import (
+    CocoDetectionEvaluator,
+    CocoMaskEvaluator,
+)
+from object_detection._src.evaluation.pascal_evaluation import PascalDetectionEvaluator
+from tests.support.components import each_case
+
+CATEGORIES = {1: {"id": 1, "name": "cat"}, 2: {"id": 2, "name": "dog"}}
+TRUTH = {"groundtruth_boxes": [[0, 0, 50, 50]], "groundtruth_classes": [1]}
+FOUND = {"detection_boxes": [[0, 0, 50, 50]], "detection_classes": [1], "detection_scores": [0.9]}
+
+
+@pytest.fixture(params=["preferred", "pycocotools"])
+def backend(request, monkeypatch):
+    if request.param == "pycocotools":
+        monkeypatch.setattr(coco_evaluation, "COCO", pycocotools.coco.COCO)
+        monkeypatch.setattr(coco_evaluation, "COCOeval", pycocotools.cocoeval.COCOeval)
+
+
+@each_case("evaluator")
+def test_gives_upstreams_metrics(case, backend):
+    given = case.inputs
+    categories = [{"id": i, "name": str(name)} for i, name in enumerate(given["category_names"], 1)]
+    evaluator = CocoDetectionEvaluator(categories)
+    if "pascal" in case.name:
+        evaluator = PascalDetectionEvaluator(categories, weighted="weighted" in case.name)
+    for image in range(given["num_images"]):
+        truth, found = (
+            {key: given[key][given[f"{kind}_image"] == image] for key in given if kind in key}
+            for kind in ("groundtruth", "detection")
+        )
+        evaluator.add_single_ground_truth_image_info(image, truth)
+        evaluator.add_single_detected_image_info(image, found)
+    metrics = evaluator.evaluate()
+    assert sorted(metrics) == sorted(case.outputs["metric_names"])
+    case.expect(metric_values=[metrics[name] for name in case.outputs["metric_names"]])
+
+
+def test_the_coco_pair_gives_its_stated_metrics(shared, backend):
+    folder = shared / "corpus" / "annotations" / "coco_eval"
+    truths = json.loads((folder / "sampled_gts_bbox_area.json").read_text())
+    results = json.loads((folder / "instances_val2014_fakebbox100_results.json").read_text())
+
+    def columns(rows, image, kind):
+        own = [row for row in rows if row["image_id"] == image["id"]]
+        return {
+            f"{kind}_boxes": [[y, x, y + h, x + w] for x, y, w, h in (row["bbox"] for row in own)],
+            f"{kind}_classes": [row["category_id"] for row in own],
+            f"{kind}_scores": [row.get("score") for row in own],
+        }
+
+    evaluator = CocoDetectionEvaluator(truths["categories"])
+    for image in sorted(truths["images"], key=lambda image: image["id"]):
+        truth = columns(truths["annotations"], image, "groundtruth")
+        evaluator.add_single_ground_truth_image_info(image["id"], truth)
+        evaluator.add_single_detected_image_info(image["id"], columns(results, image, "detection"))
+    precisions = [0.503647, 0.696973, 0.571667, 0.593252, 0.557991, 0.489363]
+    recalls = [0.386813, 0.593680, 0.595353, 0.654764, 0.603130, 0.553744]
+    assert list(evaluator.evaluate().values()) == pytest.approx(precisions + recalls, abs=1e-6)
+
+
+def test_categories_may_be_dict_values_and_are_scored_one_by_one(backend):
+    evaluator = CocoDetectionEvaluator(CATEGORIES.values(), include_metrics_per_category=True)
+    assert evaluator._categories == list(CATEGORIES.values())
+    evaluator.add_single_ground_truth_image_info("a", TRUTH)
+    evaluator.add_single_detected_image_info("a", FOUND)
+    metrics = evaluator.evaluate()
+    assert metrics["DetectionBoxes_PerformanceByCategory/mAP/cat"] == pytest.approx(1)
+    assert metrics["DetectionBoxes_PerformanceByCategory/mAP/dog"] == -1
+
+
+def test_no_detections_score_zero(backend):
+    evaluator = CocoDetectionEvaluator(CATEGORIES.values())
+    evaluator.add_single_ground_truth_image_info("a", TRUTH)
+    assert evaluator.evaluate()[coco_evaluation.MAP] == 0
+
+
+def test_arrays_of_the_wrong_shape_are_named():
+    evaluator = CocoDetectionEvaluator(CATEGORIES.values())
+    with pytest.raises(UserError, match=r"groundtruth_classes must have shape \[1\].*not \[1, 2\]"):
+        evaluator.add_single_ground_truth_image_info(
+            "a", TRUTH | {"groundtruth_classes": np.eye(1, 2)}
+        )
+
+
+def test_masks_are_scored_by_their_overlap_not_their_boxes(backend):
+    truth = np.zeros((1, 60, 70), np.uint8)
+    truth[0, :50, :50] = 1
+    found = truth * (np.arange(70) < 31)  # An IoU of 0.62 passes three of the ten thresholds.
+    evaluator = CocoMaskEvaluator(CATEGORIES.values())
+    evaluator.add_single_ground_truth_image_info("a", TRUTH | {"groundtruth_instance_masks": truth})
+    evaluator.add_single_detected_image_info("a", FOUND | {"detection_masks": found})
+    assert evaluator.evaluate()["DetectionMasks_Precision/mAP"] == pytest.approx(0.3)

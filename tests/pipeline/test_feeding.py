@@ -1,0 +1,31 @@
+import pytest
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks.checks import check
+from object_detection._src.checks.job import Job
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine.feeding import training_batches
+from tests.support import models, records
+
+
+@pytest.mark.parametrize(
+    ("augmentation", "masks", "size"),
+    [
+        ("ssd_random_crop", False, (150, 200)),
+        ("random_patch_gaussian", False, (600, 800)),
+        ("ssd_random_crop", True, (600, 800)),
+    ],
+)
+def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation, masks, size):
+    if masks:
+        project.config.write_text(models.config_for("faster_rcnn_inception_v2"))
+        project.set(models.MASKS)
+    for split in ("train", "eval"):
+        project.write(split, [records.with_masks(records.example(size=(600, 800)))])
+    override = f"train_config {{ data_augmentation_options {{ {augmentation} {{}} }} }}"
+    plan = check(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
+    training_batches(plan, 0).close()
+    picture = plan.training.data.source.load(0)
+    assert picture.image.shape[:2] == size
+    assert picture.example.objects.boxes.tolist() == [pytest.approx(box) for box in records.BOXES]
+    assert plan.evaluation[0].data.source.enough is None
