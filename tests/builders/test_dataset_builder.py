@@ -64,7 +64,7 @@ def test_reads_masks(kind, tmp_path):
         ({"object_mask": [1.0] * 20}, "Masks differ in size"),
     ],
 )
-def test_r8_masks_that_do_not_fit_the_settings(features, cause, tmp_path):
+def test_masks_that_do_not_fit_the_settings(features, cause, tmp_path):
     path = records.write(tmp_path / "set", [records.example(**features)])
     with pytest.raises(UserError, match=cause):
         dataset_builder.build(reader(path, "load_instance_masks: true"))

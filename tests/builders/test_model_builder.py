@@ -19,7 +19,7 @@ def tiny(override=""):
 
 
 @pytest.mark.parametrize("size", [(400, 600), (75, 33)])
-def test_c6_a_pyramid_works_at_any_input_size(size):
+def test_a_pyramid_works_at_any_input_size(size):
     config = tiny(
         "image_resizer {{ fixed_shape_resizer {{ height: {} width: {} }} }}".format(*size)
     )
@@ -29,7 +29,7 @@ def test_c6_a_pyramid_works_at_any_input_size(size):
     assert outputs["feature_maps"][0].shape[1:3] == [-(-side // 8) for side in size]
 
 
-def test_r3_ground_truth_of_the_wrong_shape_is_named():
+def test_ground_truth_of_the_wrong_shape_is_named():
     model = model_builder.build(tiny(), is_training=True)
     with pytest.raises(UserError, match=r"classes_list\[0\] must have shape \(3, 2\), not \(3,\)"):
         model.provide_groundtruth([np.zeros((3, 4))], [np.ones(3)])

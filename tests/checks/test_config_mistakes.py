@@ -31,27 +31,27 @@ def test_a_sound_project_gets_a_summary_and_no_warning(project):
         ("num_visualizations: 2", 'metrics_set: "coco_detection_metric"', "Did you mean"),
     ],
 )
-def test_c1_a_slip_is_named_by_file_and_line(old, new, cause, project):
+def test_a_slip_is_named_by_file_and_line(old, new, cause, project):
     line = project.edit(old, new)
     project.check().refuses(f"tiny.config:{line}: ", cause)
 
 
-def test_c1_the_line_is_shown_and_all_slips_are_told_at_once(project):
+def test_the_line_is_shown_and_all_slips_are_told_at_once(project):
     project.edit("batch_size: 4", "batchsize: 4")
     project.edit("num_steps: 3", "num_steps: 3.5")
     project.check().refuses("2 problems", "    batchsize: 4", "    num_steps: 3.5")
 
 
-def test_c1_a_label_map_given_as_the_config(project):
+def test_a_label_map_given_as_the_config(project):
     project.run(verbs.main, "check", project.labels).refuses("labels.pbtxt is a label map")
 
 
-def test_c1_curly_quotes_are_repaired(project):
+def test_curly_quotes_are_repaired(project):
     line = project.edit('"train.record"', "\u201ctrain.record\u201d")
     project.check().succeeds("Curly quotes", f"tiny.config:{line}")
 
 
-def test_c2_every_bad_path_is_listed_at_once(project):
+def test_every_bad_path_is_listed_at_once(project):
     project.edit("train.record", "trian.record")
     project.edit("eval.record", "eval-*.record")
     project.edit("labels.pbtxt", "gcc://bucket/labels.pbtxt")
@@ -66,12 +66,12 @@ def test_c2_every_bad_path_is_listed_at_once(project):
     )
 
 
-def test_c2_a_path_that_starts_from_the_configs_folder(project, monkeypatch):
+def test_a_path_that_starts_from_the_configs_folder(project, monkeypatch):
     monkeypatch.chdir(project.folder.parent)
     project.check().refuses(f"write {project.folder / 'train.record'}")
 
 
-def test_c3_a_config_written_on_windows_is_simulated_by_its_backslashes(project):
+def test_a_config_written_on_windows_is_simulated_by_its_backslashes(project):
     (project.folder / "new données [1]").mkdir()
     shutil.move("train.record", "new données [1]")
     project.edit("train.record", r".\new données [1]\train.record")
@@ -81,19 +81,19 @@ def test_c3_a_config_written_on_windows_is_simulated_by_its_backslashes(project)
 
 
 @pytest.mark.parametrize("kind", ["ssd_mobilenet_v2_fpn", "ssd_mobilenet_v2_fpn_keras"])
-def test_c4_either_generations_name_works(kind, project):
+def test_either_generations_name_works(kind, project):
     project.edit("ssd_mobilenet_v1_fpn", kind)
     project.check().succeeds(f"Model: {kind}")
 
 
-def test_c4_an_unsupported_model_names_the_closest(project):
+def test_an_unsupported_model_names_the_closest(project):
     project.edit("ssd_mobilenet_v1_fpn", "ssd_mobilenet_v3_large")
     project.check().refuses(
         "'ssd_mobilenet_v3_large' is not supported in model.ssd. The closest is 'ssd_mobilenet"
     )
 
 
-def test_c4_a_model_block_that_a_script_wiped(project):
+def test_a_model_block_that_a_script_wiped(project):
     text = project.config.read_text()
     project.config.write_text(
         "model { ssd { num_classes: 2 } }" + text[text.index("train_config") :]
@@ -101,7 +101,7 @@ def test_c4_a_model_block_that_a_script_wiped(project):
     project.check().refuses("sets model.ssd.num_classes on another kind of model")
 
 
-def test_c5_settings_without_effect_say_so(project):
+def test_settings_without_effect_say_so(project):
     project.check(
         """graph_rewriter { quantization {} }
         train_config { use_bfloat16: true freeze_variables: ["FeatureExtractor", "conv1"] }"""
@@ -116,7 +116,7 @@ def test_c5_settings_without_effect_say_so(project):
 @pytest.mark.parametrize(
     ("pattern", "cause"), [(".*", "leaves nothing to train"), ("*conv", "not a regular expression")]
 )
-def test_c5_impossible_freezing(pattern, cause, project):
+def test_impossible_freezing(pattern, cause, project):
     project.check(f'train_config {{ freeze_variables: "{pattern}" }}').refuses(cause)
 
 
@@ -125,7 +125,7 @@ def rate(schedule, settings=""):
     return f"train_config {{ {settings} {optimizer} }}"
 
 
-def test_t1_a_rate_for_a_far_larger_batch(project):
+def test_a_rate_for_a_far_larger_batch(project):
     override = rate("constant_learning_rate { learning_rate: 0.08 }")
     project.check(override).succeeds("0.08 suits a batch of about 128", "Try 0.0025")
 
@@ -134,17 +134,17 @@ def test_t1_a_rate_for_a_far_larger_batch(project):
     ("steps", "cause"),
     [(500, "within the warm-up"), (3000, "still at 88% of its peak"), (20000, "rate is 0 from")],
 )
-def test_t2_a_schedule_that_does_not_fit_the_run(steps, cause, project):
+def test_a_schedule_that_does_not_fit_the_run(steps, cause, project):
     cosine = "cosine_decay_learning_rate { total_steps: 10000 warmup_steps: 1000 }"
     project.check(rate(cosine, f"num_steps: {steps}")).succeeds(cause, f"total_steps to {steps}")
 
 
-def test_t2_an_impossible_schedule(project):
+def test_an_impossible_schedule(project):
     cosine = "cosine_decay_learning_rate { total_steps: 100 warmup_steps: 1000 }"
     project.check(rate(cosine)).refuses("warmup_steps: it is 1000, but total_steps is 100")
 
 
-def test_t3_a_batch_that_is_clearly_too_big(project):
+def test_a_batch_that_is_clearly_too_big(project):
     project.check(
         """model { ssd { image_resizer { fixed_shape_resizer { height: 2048 width: 2048 } } } }
         train_config { batch_size: 131072 }"""

@@ -23,14 +23,14 @@ def simulated_card(monkeypatch):
     )
 
 
-def test_i1_generated_code_is_shipped_and_pins_no_protobuf_version():
+def test_generated_code_is_shipped_and_pins_no_protobuf_version():
     modules = list((PACKAGE / "protos").glob("*_pb2.py"))
     sources = (Path(__file__).parents[2] / "protos").rglob("*.proto")
     assert {path.stem for path in modules} == {f"{path.stem}_pb2" for path in sources}
     assert not [path for path in modules if "runtime_version" in path.read_text()]
 
 
-def test_i2_another_distribution_with_our_import_name_is_refused(project, monkeypatch):
+def test_another_distribution_with_our_import_name_is_refused(project, monkeypatch):
     info = project.folder / "site" / "tf_object_detection-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: tf-object-detection\nVersion: 1.0\n")
@@ -39,22 +39,22 @@ def test_i2_another_distribution_with_our_import_name_is_refused(project, monkey
     project.check().refuses("pip uninstall tf-object-detection")
 
 
-def test_i3_only_tensorflows_public_interface_is_used():
+def test_only_tensorflows_public_interface_is_used():
     private = re.compile(r"tensorflow\.python|tf\.(contrib|estimator|keras|__internal__)|tf_slim")
     sources = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "slim").glob("*.py")]
     assert [path for path in sources if private.search(path.read_text())] == []
 
 
-def test_i4_no_dependency_has_an_upper_pin():
+def test_no_dependency_has_an_upper_pin():
     requirements = map(Requirement, importlib.metadata.requires("object_detection"))
     assert {spec.operator for each in requirements for spec in each.specifier} == {">="}
 
 
-def test_i5_the_device_is_named_first(project):
+def test_the_device_is_named_first(project):
     assert project.check().succeeds().out.startswith("Device: ")
 
 
-def test_i5_a_simulated_gpu_that_tensorflow_cannot_see(project, simulated_card, monkeypatch):
+def test_a_simulated_gpu_that_tensorflow_cannot_see(project, simulated_card, monkeypatch):
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
     project.check().succeeds("Tesla K80 is installed, but TensorFlow cannot use it", "390.1")
     with monkeypatch.context() as windows:
@@ -63,7 +63,7 @@ def test_i5_a_simulated_gpu_that_tensorflow_cannot_see(project, simulated_card, 
         project.check().succeeds("no GPU build for Windows")
 
 
-def test_i5_a_simulated_gpu_whose_convolution_fails(project, simulated_card, monkeypatch):
+def test_a_simulated_gpu_whose_convolution_fails(project, simulated_card, monkeypatch):
     def fail():
         raise tf.errors.UnimplementedError(None, None, "DNN library is not found.")
 
@@ -73,7 +73,7 @@ def test_i5_a_simulated_gpu_whose_convolution_fails(project, simulated_card, mon
     project.check().refuses("DNN library is not found", "390.1", "CUDA_VISIBLE_DEVICES=-1")
 
 
-def test_t4_buffers_shrink_to_a_simulated_container_limit(tmp_path, monkeypatch):
+def test_buffers_shrink_to_a_simulated_container_limit(tmp_path, monkeypatch):
     from object_detection._src.checks.records import Summary
 
     (tmp_path / "memory.max").write_text(f"{2**30}\n")

@@ -15,7 +15,7 @@ CAT = 'item { id: 1 name: "cat" }\n'
     ],
     ids=["unquoted", "lost brace", "JSON", "list"],
 )
-def test_l1_a_syntax_slip_gets_its_line_and_an_example(text, project):
+def test_a_syntax_slip_gets_its_line_and_an_example(text, project):
     project.labels.write_text(text)
     project.check().refuses("labels.pbtxt:2: ", "item { id: 1 name: 'cat' }")
 
@@ -32,12 +32,12 @@ def test_l1_a_syntax_slip_gets_its_line_and_an_example(text, project):
         ),
     ],
 )
-def test_l2_ids_that_cannot_work(second, cause, project):
+def test_ids_that_cannot_work(second, cause, project):
     project.labels.write_text(f"{CAT}item {{ {second} }}")
     project.check().refuses(cause)
 
 
-def test_l2_a_background_and_gaps_work_and_spare_classes_get_a_warning(project):
+def test_a_background_and_gaps_work_and_spare_classes_get_a_warning(project):
     project.labels.write_text(
         f'item {{ id: 0 name: "background" }} {CAT} item {{ id: 5 name: "dog" }}'
     )
@@ -45,7 +45,7 @@ def test_l2_a_background_and_gaps_work_and_spare_classes_get_a_warning(project):
 
 
 @pytest.mark.parametrize("name", ["Dog", "dog ", "dgo"])
-def test_l3_an_unknown_class_is_counted_with_the_closest_name(name, project):
+def test_an_unknown_class_is_counted_with_the_closest_name(name, project):
     project.write("train", [records.example(n, object_class_text=["cat", name]) for n in range(7)])
     project.check().refuses(
         f"Class {name!r} is not in the label map. Did you mean 'dog'? (7 cases)",
@@ -53,12 +53,12 @@ def test_l3_an_unknown_class_is_counted_with_the_closest_name(name, project):
     )
 
 
-def test_l3_text_wins_over_the_number_with_a_warning(project):
+def test_text_wins_over_the_number_with_a_warning(project):
     project.write("train", [records.example(n, object_class_label=[0, 1]) for n in range(4)])
     project.check().succeeds("'cat' is numbered 0, not 1", "cat 4, dog 4")
 
 
-def test_l3_numbers_from_zero_without_text(project):
+def test_numbers_from_zero_without_text(project):
     project.write("train", [records.example(object_class_label=[0, 1], object_class_text=[])])
     project.check().refuses("Class id 0 is out of range")
 

@@ -12,7 +12,7 @@ def mask_project(project):
     return project
 
 
-def test_r8_a_mask_model_with_records_that_hold_none(mask_project):
+def test_a_mask_model_with_records_that_hold_none(mask_project):
     mask_project.write("train", records.examples(4))
     mask_project.check().refuses("records hold no image/object/mask", "train.record, record 0")
 
@@ -27,11 +27,11 @@ def test_r8_a_mask_model_with_records_that_hold_none(mask_project):
         ("load_instance_masks: false", "Set load_instance_masks: true"),
     ],
 )
-def test_r8_a_reader_that_does_not_fit(setting, cause, mask_project):
+def test_a_reader_that_does_not_fit(setting, cause, mask_project):
     mask_project.check(f"train_input_reader {{ {setting} }}").refuses(cause)
 
 
-def test_r8_mask_settings_on_a_model_without_masks(mask_project):
+def test_mask_settings_on_a_model_without_masks(mask_project):
     mask_project.check("model { faster_rcnn { number_of_stages: 2 } }").refuses(
         "coco_mask_metrics needs a Mask R-CNN",
         "load_instance_masks: this has no effect",
@@ -53,7 +53,7 @@ def test_r8_mask_settings_on_a_model_without_masks(mask_project):
         ("first_stage_max_proposals: 0", "out of range"),
     ],
 )
-def test_c4_an_unsupported_part_is_named(settings, cause, mask_project):
+def test_an_unsupported_part_is_named(settings, cause, mask_project):
     mask_project.check(f"model {{ faster_rcnn {{ {settings} }} }}").refuses(cause)
 
 

@@ -23,19 +23,19 @@ def check_with(project, *arguments, **features):
 
 
 @pytest.mark.parametrize("split", ["train", "eval"])
-def test_r1_e3_an_empty_file(split, project):
+def test_an_empty_file(split, project):
     project.write(split, [])
     project.check().refuses(f"{split}.record holds 0 records (0 bytes)")
 
 
-def test_r2_a_truncated_file(project):
+def test_a_truncated_file(project):
     offset = project.write("train", GOOD[:3]).stat().st_size
     path = project.write("train", GOOD)
     path.write_bytes(path.read_bytes()[: offset + 40])
     project.check().refuses(f"train.record is cut short at byte {offset:,}", "after 3 good records")
 
 
-def test_r2_a_flipped_bit(project):
+def test_a_flipped_bit(project):
     path = project.write("train", GOOD)
     content = bytearray(path.read_bytes())
     content[500] ^= 1
@@ -52,7 +52,7 @@ def test_r2_a_flipped_bit(project):
     ],
     ids=["csv", "zip", "gzip"],
 )
-def test_r2_another_kind_of_file(content, appearance, project):
+def test_another_kind_of_file(content, appearance, project):
     (project.folder / "train.record").write_bytes(content)
     project.check().refuses(f"train.record is not a TFRecord file: it is {appearance}")
 
@@ -72,12 +72,12 @@ def test_gzip_records_are_read(project):
     project.check().refuses("train.record is damaged")
 
 
-def test_r3_lists_of_unequal_length(project):
+def test_lists_of_unequal_length(project):
     result = check_with(project, object_class_label=[1])
     result.refuses(PLACE, "bbox/xmax has 2", "class/label has 1")
 
 
-def test_r3_a_list_of_the_wrong_type(project):
+def test_a_list_of_the_wrong_type(project):
     result = check_with(project, object_bbox_xmin=[0, 0])
     result.refuses(PLACE, "image/object/bbox/xmin is written as int64_list. It must be float_list")
 
@@ -93,7 +93,7 @@ def test_r3_a_list_of_the_wrong_type(project):
         ("JPEG", "CMYK"),
     ],
 )
-def test_r4_any_image_decodes_by_its_content(kind, mode):
+def test_any_image_decodes_by_its_content(kind, mode):
     expected = np.asarray(
         Image.fromarray(decode_image(records.encoded(kind="PNG"))).convert(mode).convert("RGB")
     )
@@ -102,14 +102,14 @@ def test_r4_any_image_decodes_by_its_content(kind, mode):
     assert np.abs(image.astype(int) - expected).mean() < 8
 
 
-def test_r4_an_animation_gives_its_first_frame(project):
+def test_an_animation_gives_its_first_frame(project):
     still = records.encoded(kind="GIF")
     moving = records.encoded(kind="GIF", save_all=True, append_images=[Image.new("RGB", (64, 48))])
     assert np.array_equal(decode_image(moving), decode_image(still))
     assert check_with(project, encoded=[moving], format=["jpg"]).succeeds().err == ""
 
 
-def test_r4_a_few_broken_images_are_skipped_and_many_refused(project):
+def test_a_few_broken_images_are_skipped_and_many_refused(project):
     cut = records.encoded()[:-300]
     check_with(project, encoded=[cut]).succeeds("are skipped", PLACE)
     project.train().succeeds("Step 3/3")
@@ -117,37 +117,37 @@ def test_r4_a_few_broken_images_are_skipped_and_many_refused(project):
     project.check().refuses("Too many images of the training data cannot be decoded")
 
 
-def test_r5_a_declared_size_that_is_wrong(project):
+def test_a_declared_size_that_is_wrong(project):
     check_with(project, height=[64], width=[48]).succeeds(f"{PLACE}: declared 48x64, stored 64x48")
 
 
-def test_r5_an_exif_rotation(project):
+def test_an_exif_rotation(project):
     exif = Image.Exif()
     exif[0x0112] = 6
     result = check_with(project, encoded=[records.encoded(exif=exif)])
     result.succeeds("EXIF rotation", f"{PLACE}: orientation 6")
 
 
-def test_r6_a_small_overshoot_is_clipped(project):
+def test_a_small_overshoot_is_clipped(project):
     check_with(project, [[-0.02, 0.1, 0.5, 1.15]]).succeeds("are clipped", PLACE, "xmax 1.15")
 
 
-def test_r6_pixel_coordinates(project):
+def test_pixel_coordinates(project):
     result = check_with(project, [[5, 10, 30, 40]])
     result.refuses("Divide x by the image's width", PLACE, "64 wide and 48 high")
 
 
 @pytest.mark.parametrize("box", [[0.1, 0.6, 0.5, 0.2], [0.3, 0.2, 0.3, 0.6], [math.nan, 0, 1, 1]])
-def test_r7_an_impossible_box_is_dropped(box, project):
+def test_an_impossible_box_is_dropped(box, project):
     check_with(project, [box]).succeeds("are dropped", PLACE, "10 images, 18 boxes")
 
 
-def test_r7_mixed_up_columns(project):
+def test_mixed_up_columns(project):
     project.write("train", [records.example(n, [[0.5, 0.6, 0.2, 0.3]]) for n in range(5)])
     project.check().refuses("5 of 5 boxes are empty or inverted", "columns")
 
 
-def test_r10_all_of_a_crowd_is_kept_and_the_limits_are_named(project):
+def test_all_of_a_crowd_is_kept_and_the_limits_are_named(project):
     crowd = [records.example(0, [[n / 200, 0.1, n / 200 + 0.2, 0.4] for n in range(150)])]
     project.write("train", crowd * 4)
     project.write("eval", crowd)

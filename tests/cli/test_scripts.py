@@ -44,7 +44,7 @@ def test_runs_as_a_module_and_by_path(name, project):
     python(path_of(name)).refuses("is required")
 
 
-def test_t5_a_run_by_path_is_quiet_and_names_each_phase(project):
+def test_a_run_by_path_is_quiet_and_names_each_phase(project):
     result = python(path_of("model_main"), *project.flags(), "--alsologtostderr").succeeds()
     assert result.err == ""
     starts = [line.split()[0] for line in result.out.splitlines() if not line.startswith(" ")]
@@ -88,7 +88,7 @@ def test_the_legacy_scripts_with_a_config_in_parts(project):
     project.run(scripts.legacy_eval, *flags).succeeds("step 3, 3 images: PASCAL mAP@0.5")
 
 
-def test_e1_evaluation_alone_says_what_it_does_and_what_it_found(project):
+def test_evaluation_alone_says_what_it_does_and_what_it_found(project):
     (project.folder / "runs").mkdir()
     project.train("--checkpoint_dir=rusn", "--eval_timeout=0").refuses(
         "this only evaluates", "rusn does not exist", "Similar:", "a training run evaluates too"

@@ -33,7 +33,7 @@ def tf_config(kind, index=0, **changes):
         (tf_config("evaluator", evaluator=[]), "evaluator", 0),
     ],
 )
-def test_g1_roles(text, role, index, monkeypatch):
+def test_roles(text, role, index, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", text)
     cluster = Cluster.from_environment()
     assert (cluster.role, cluster.index) == (role, index) and "p:1" not in cluster.trainers
@@ -49,13 +49,13 @@ def test_g1_roles(text, role, index, monkeypatch):
         (tf_config("worker", worker="w"), 2, "HOST:PORT"),
     ],
 )
-def test_g1_tasks_that_do_not_train(text, status, words, project, monkeypatch):
+def test_tasks_that_do_not_train(text, status, words, project, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", text)
     project.train().ends(status, words)
     assert not project.model_dir.exists()
 
 
-def test_g1_a_batch_that_does_not_divide(project):
+def test_a_batch_that_does_not_divide(project):
     job = Job(read_pipeline(str(project.config), Findings()), replicas=3)
     with pytest.raises(object_detection.UserError, match="4 does not divide into 3 replicas"):
         check(job, Findings())
@@ -82,7 +82,7 @@ def test_the_platforms_places(variables, flags, expected, project, monkeypatch):
     assert served(tf.zeros([2, 9, 9, 3], tf.uint8))["num_detections"].shape == (2,)
 
 
-def test_g2_everything_works_on_a_file_system_without_rename_or_append(project, monkeypatch):
+def test_everything_works_on_a_file_system_without_rename_or_append(project, monkeypatch):
     root, real = f"ram://{uuid.uuid4().hex}", tf.io.gfile.GFile
 
     def upload(local, folder):

@@ -17,7 +17,7 @@ from object_detection._src.cli.scripts import model_main
 sys.exit(model_main())"""
 
 
-def test_g1_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
+def test_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
     # From trained weights, because a random network with frozen statistics magnifies rounding.
     config = (demo / "pipeline.config").read_text()
     project.config.write_text(re.sub(r"data_augmentation_options {\s*\w+ {\s*}\s*}", "", config))

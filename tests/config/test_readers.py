@@ -68,7 +68,7 @@ def test_a_name_in_an_unknown_encoding_is_not_guessed(save):
         (r"caf\303\251.record", "café.record"),
     ],
 )
-def test_c3_backslashes_in_paths(written, meant, save):
+def test_backslashes_in_paths(written, meant, save):
     config = config_of(save(CONFIG.replace("eval.record", written)))
     assert config.eval_input_reader[0].tf_record_input_reader.input_path == [meant]
 

@@ -19,7 +19,7 @@ def saved_steps(folder):
     return [Checkpoint(prefix).step for prefix in prefixes_in(str(folder))]
 
 
-def test_k4_the_last_step_is_saved_and_old_checkpoints_are_rotated(project):
+def test_the_last_step_is_saved_and_old_checkpoints_are_rotated(project):
     project.train("--num_train_steps=17", "--checkpoint_every_n=2").succeeds()
     assert saved_steps(project.model_dir) == [6, 8, 10, 12, 14, 16, 17]
     assert len(list(project.model_dir.glob("ckpt-*"))) == 14
@@ -40,7 +40,7 @@ def test_kills_lose_nothing(project):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl+C", "SIGTERM"])
-def test_k4_a_signal_saves_and_stops(number, project):
+def test_a_signal_saves_and_stops(number, project):
     with project.start("--num_train_steps=100000") as process:
         read_until(process, "Step 1/")
         project.train().refuses("Another trainer is using")
@@ -52,7 +52,7 @@ def test_k4_a_signal_saves_and_stops(number, project):
     assert "Traceback" not in output
 
 
-def test_k3_a_folder_with_a_finished_run_or_another_model(project):
+def test_a_folder_with_a_finished_run_or_another_model(project):
     project.train().succeeds()
     project.train().succeeds("This run is complete, at step 3. To extend it, raise num_steps")
     project.set("model { ssd { num_classes: 5 } }")
@@ -60,7 +60,7 @@ def test_k3_a_folder_with_a_finished_run_or_another_model(project):
     assert saved_steps(project.model_dir) == [0, 3]
 
 
-def test_k3_a_folder_with_the_download_keeps_the_users_files(project):
+def test_a_folder_with_the_download_keeps_the_users_files(project):
     project.train(model_dir="earlier").succeeds()
     project.model_dir.mkdir()
     for path in (project.folder / "earlier").glob("ckpt-2.*"):
@@ -97,13 +97,13 @@ def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch):
     project.train().succeeds("step 1 of this run", "Step 3/3")
 
 
-def test_t1_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
+def test_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
     project.edit("learning_rate: 0.002", "learning_rate: 1e25")
     project.train("--checkpoint_every_n=2").ends(1, "At step 2, Loss/", "learning rate (1e+25)")
     assert saved_steps(project.model_dir) == [0]
 
 
-def test_e2_a_failed_evaluation_costs_no_progress(project, monkeypatch):
+def test_a_failed_evaluation_costs_no_progress(project, monkeypatch):
     monkeypatch.setattr(Evaluation, "__call__", lambda self, step: 1 / 0)
     project.train("--eval_every_n=2").ends(
         1, "step 2 failed: division by zero\nTraining goes on", "its checkpoint is saved"

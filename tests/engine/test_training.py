@@ -71,7 +71,7 @@ def test_a_short_run_with_the_zoos_slow_decays_already_scores(project):
     assert not np.array_equal(stored[STEM], stored[STEM.replace("model", "averages")])
 
 
-def test_c5_frozen_variables_stay_and_gradients_are_clipped(project):
+def test_frozen_variables_stay_and_gradients_are_clipped(project):
     project.set(
         """train_config {
           num_steps: 1 freeze_variables: ".*Conv2d_0" gradient_clipping_by_norm: 0.5
@@ -85,7 +85,7 @@ def test_c5_frozen_variables_stay_and_gradients_are_clipped(project):
     assert distance == pytest.approx(0.5 * 0.002, rel=1e-3)
 
 
-def test_t3_accumulation_makes_the_whole_batchs_update(project):
+def test_accumulation_makes_the_whole_batchs_update(project):
     project.edit("use_dropout: true", "")
     project.set("model { ssd { freeze_batchnorm: true } }")
     project.write("train", [records.example(n, records.BOXES[: n % 3]) for n in range(10)])
@@ -99,7 +99,7 @@ def test_t3_accumulation_makes_the_whole_batchs_update(project):
     assert next(losses) == pytest.approx(next(losses), rel=1e-5)
 
 
-def test_t3_a_simulated_gpu_runs_out_of_memory(project, monkeypatch):
+def test_a_simulated_gpu_runs_out_of_memory(project, monkeypatch):
     def exhaust(*arguments):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
@@ -107,7 +107,7 @@ def test_t3_a_simulated_gpu_runs_out_of_memory(project, monkeypatch):
     project.train().ends(1, "ran out of memory. Set batch_size to 2", "accumulation_steps=2")
 
 
-def test_c7_mixed_shapes_train_and_evaluate(project):
+def test_mixed_shapes_train_and_evaluate(project):
     project.set(
         """model { ssd { image_resizer {
           keep_aspect_ratio_resizer { min_dimension: 48 max_dimension: 96 } } } }
@@ -128,7 +128,7 @@ def test_less_data_than_a_batch_and_images_without_objects(project):
     project.train().succeeds("each batch repeats some", "Step 3/3", "1 images: mAP")
 
 
-def test_e2_e3_metrics_do_not_depend_on_the_evaluation_batch(project):
+def test_metrics_do_not_depend_on_the_evaluation_batch(project):
     project.set("eval_config { include_metrics_per_category: true }")
     project.train("--eval_every_n=2").succeeds("Evaluation at step 2", "cat: AP")
     for size in (2, 64):
@@ -142,7 +142,7 @@ def test_e2_e3_metrics_do_not_depend_on_the_evaluation_batch(project):
     assert others == [pytest.approx(first, rel=1e-4)] * 2
 
 
-def test_e4_each_record_counts_once_and_low_figures_are_explained(project):
+def test_each_record_counts_once_and_low_figures_are_explained(project):
     project.write(
         "eval", [records.example(n, records.BOXES[:1], source_id=["7"]) for n in range(5)]
     )
@@ -154,7 +154,7 @@ def test_e4_each_record_counts_once_and_low_figures_are_explained(project):
     assert len({row["image_id"] for row in found}) == 5
 
 
-def test_t5_slow_input_is_named_and_a_stall_is_not_silent(project, monkeypatch):
+def test_slow_input_is_named_and_a_stall_is_not_silent(project, monkeypatch):
     fetch, calls = TrainingBatches.__next__, itertools.count()
 
     def slow(self):
@@ -167,7 +167,7 @@ def test_t5_slow_input_is_named_and_a_stall_is_not_silent(project, monkeypatch):
     result.succeeds("Still waiting for a batch of input", "Input is the bottleneck")
 
 
-def test_t5_a_frozen_windows_console_is_simulated_and_does_not_stall_training(project, monkeypatch):
+def test_a_frozen_windows_console_is_simulated_and_does_not_stall_training(project, monkeypatch):
     from object_detection._src.base import console
     from object_detection._src.weights.store import CheckpointStore
 

@@ -97,7 +97,7 @@ def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path):
     np.testing.assert_allclose(ours.boxes, theirs.boxes[:7], atol=1e-3)
 
 
-def test_x1_wrong_paths_and_configs(project):
+def test_wrong_paths_and_configs(project):
     project.train("--num_train_steps=1").succeeds()
 
     def export(source, *flags, out="out"):
@@ -122,7 +122,7 @@ def test_x1_wrong_paths_and_configs(project):
     )
 
 
-def test_x3_what_a_format_cannot_hold(project):
+def test_what_a_format_cannot_hold(project):
     project.config.write_text(models.config_for("faster_rcnn_resnet18_timm"))
     project.set(models.MASKS)
     for split in ("train", "eval"):

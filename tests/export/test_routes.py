@@ -70,7 +70,7 @@ def check_tflite(content, own):
         assert_allclose(interpreter.get_tensor(ours["index"]), json.loads(theirs["value"]), 0, 1e-3)
 
 
-def test_x2_the_saved_model_takes_any_batch(case):
+def test_the_saved_model_takes_any_batch(case):
     own = case(TF2)
     flags = [*own.flags, f"--trained_checkpoint_dir={own.folder / 'checkpoint'}"]
     assert export_scripts.exporter_main_v2(flags) == 0
@@ -116,7 +116,7 @@ def test_the_frozen_graph(name, case):
         check_loaded(object_detection.load(own.out), own)
 
 
-def test_x3_the_tf2_tflite_script(case):
+def test_the_tf2_tflite_script(case):
     own = case(TF2)
     flags = [*own.flags, f"--trained_checkpoint_dir={own.folder}"]
     assert export_scripts.export_tflite_graph_tf2(flags) == 0

@@ -29,7 +29,7 @@ def python_of(version):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MATRIX)
-def test_i1_a_whole_job_runs_from_the_tarball(name, project):
+def test_a_whole_job_runs_from_the_tarball(name, project):
     (version, tensorflow), python = MATRIX[name], project.folder / "environment/bin/python"
     run(sys.executable, "-m", "build", "--sdist", f"--outdir={project.folder / 'dist'}", ROOT)
     run(python_of(version), "-m", "venv", "environment")

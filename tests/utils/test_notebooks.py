@@ -18,7 +18,7 @@ HEADS = "WeightSharedConvolutionalBoxPredictor/WeightSharedConvolutional"
 @pytest.mark.parametrize(
     ("name", "words"), [("inference", "DetectionBoxes"), ("few_shot", "Found 5 of 5")]
 )
-def test_n1_an_example_runs_and_shows_its_pictures(name, words, demo, tmp_path):
+def test_an_example_runs_and_shows_its_pictures(name, words, demo, tmp_path):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / "demo").symlink_to(demo)
     notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", 4)
@@ -30,7 +30,7 @@ def test_n1_an_example_runs_and_shows_its_pictures(name, words, demo, tmp_path):
     )
 
 
-def test_n2_the_partial_restore_of_upstreams_checkpoint(shared, write_case_checkpoint, tmp_path):
+def test_the_partial_restore_of_upstreams_checkpoint(shared, write_case_checkpoint, tmp_path):
     name = "tf2_ssd_mobilenet_v2_fpnlite"
     prefix, path = (
         write_case_checkpoint(name, tmp_path),

@@ -19,7 +19,7 @@ PACKAGE = Path(object_detection.__file__).parent
 INDEX = {1: {"id": 1, "name": "cat"}}
 
 
-def test_n1_configs_label_maps_and_drawing_need_neither_tensorflow_nor_pyplot():
+def test_configs_label_maps_and_drawing_need_neither_tensorflow_nor_pyplot():
     program = """import sys, numpy
 from utils import config_util, label_map_util, visualization_utils as viz, colab_utils
 config_util.get_configs_from_pipeline_file("samples/configs/ssd_mobilenet_v1_coco.config")

@@ -58,31 +58,31 @@ def test_all_variables_means_all_but_the_class_layers(project, case):
     "written",
     ["..", ".", "ckpt-0.index", "ckpt-0.data-00000-of-00001", "model.ckpt"],
 )
-def test_k1_a_path_that_can_mean_one_checkpoint_is_repaired(written, project, download):
+def test_a_path_that_can_mean_one_checkpoint_is_repaired(written, project, download):
     project.check(start_from(download / written)).succeeds(
         "is not a checkpoint's prefix. Using", "ckpt-0 (backbone loaded"
     )
 
 
-def test_k1_a_path_that_can_mean_several_lists_them(project, download):
+def test_a_path_that_can_mean_several_lists_them(project, download):
     for path in list(download.glob("ckpt-0.*")):
         shutil.copy(path, str(path).replace("ckpt-0", "ckpt-7"))
     project.check(start_from(download)).refuses("Name one of", "ckpt-0", "ckpt-7")
 
 
-def test_k1_a_checkpoint_without_its_data_file(project, download):
+def test_a_checkpoint_without_its_data_file(project, download):
     (download / "ckpt-0.data-00000-of-00001").unlink()
     project.check(start_from(download / "ckpt-0")).refuses("ckpt-0 is damaged or incomplete")
 
 
-def test_k2_the_kind_of_checkpoint_is_read_from_its_keys(project, download):
+def test_the_kind_of_checkpoint_is_read_from_its_keys(project, download):
     result = project.check(
         start_from(download / "ckpt-0", 'fine_tune_checkpoint_type: "classification"')
     )
     result.succeeds("the checkpoint is for detection", "backbone loaded, neck loaded, heads fresh")
 
 
-def test_k2_another_architecture_is_refused_with_both_names(project, download):
+def test_another_architecture_is_refused_with_both_names(project, download):
     project.edit("ssd_mobilenet_v1_fpn", "ssd_mobilenet_v2_fpn_keras")
     project.check(start_from(download / "ckpt-0")).refuses(
         "SSD with a feature pyramid on MobileNet v1", "config's ssd_mobilenet_v2_fpn_keras"
