@@ -1,4 +1,11 @@
-"""The TensorFlow Object Detection API's files and flags, on current TensorFlow."""
+"""The TensorFlow Object Detection API's files and flags, on current TensorFlow.
+
+Example:
+    import object_detection
+
+    detector = object_detection.fit("photos", "runs/first", time_budget="10m")
+    detector.predict("new.jpg").draw().save("found.jpg")
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -27,4 +34,12 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, because TensorFlow takes seconds and many programs need none of it."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _HOMES[name].startswith("_src.api."):
+        from object_detection._src.base.runtime import start_tensorflow
+
+        start_tensorflow(own_process=False)  # Its settings count only before the import.
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

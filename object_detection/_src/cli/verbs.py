@@ -125,7 +125,6 @@ def _train(given: Arguments) -> None:
 
 def _prepare(given: Arguments) -> None:
     """turn annotations into records, a label map and a config that fits them"""
-    start_tensorflow()
     from object_detection._src.datasets.prepare import Preparation, prepare
 
     preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
