@@ -19,7 +19,20 @@ def export_tflite_model(
     include_keypoints: bool = False,
     label_map_path: str = "",
 ) -> None:
-    """Writes `saved_model/`, for `tf.lite.TFLiteConverter.from_saved_model`."""
+    """Writes `saved_model/`, for `tf.lite.TFLiteConverter.from_saved_model`.
+
+    Args:
+        pipeline_config: The model's config.
+        trained_checkpoint_dir: The folder of the checkpoint.
+        output_directory: Where to write.
+        max_detections: The most boxes that the model returns.
+        use_regular_nms: Whether to suppress within each class, or else once for all, which is
+            faster.
+        include_keypoints: Has no effect, nor has `label_map_path`: keypoints are left out.
+
+    Example:
+        export_tflite_graph_lib_tf2.export_tflite_model(config, "runs/first", "out", 10, False)
+    """
     source, out = map(os.fspath, (trained_checkpoint_dir, output_directory))
     options = PostProcessing(int(max_detections), bool(use_regular_nms))
     with console():

@@ -19,7 +19,19 @@ def export_inference_graph(
     side_input_types: str = "",
     side_input_names: str = "",
 ) -> None:
-    """Writes `saved_model/`, `checkpoint/` and `pipeline.config`."""
+    """Writes `saved_model/`, `checkpoint/` and `pipeline.config`.
+
+    Args:
+        input_type: "image_tensor", "float_image_tensor", "encoded_image_string_tensor" or
+            "tf_example".
+        pipeline_config: The model's config.
+        trained_checkpoint_dir: The folder of the checkpoint.
+        output_directory: Where to write.
+        use_side_inputs: This and the other `side_input_*` have no effect: no model has any.
+
+    Example:
+        exporter_lib_v2.export_inference_graph("image_tensor", config, "runs/first", "exported")
+    """
     source, out = map(os.fspath, (trained_checkpoint_dir, output_directory))
     with console():
         if use_side_inputs or side_input_shapes or side_input_types or side_input_names:

@@ -21,7 +21,18 @@ def annotate(
     box_storage_pointer: list[Any],
     callbackId: str | None = None,  # noqa: N803
 ) -> None:
-    """Shows the images. Submit fills the list with each one's boxes [N, 4], as fractions."""
+    """Shows images in Colab, for the user to draw boxes on.
+
+    Args:
+        imgs: The images, in any form that `read_image` takes.
+        box_storage_pointer: A list. Submit fills it with each image's boxes [N, 4]: ymin, xmin,
+            ymax, xmax, as fractions.
+        callbackId: The name to register with Colab. By default a random one.
+
+    Example:
+        boxes = []
+        colab_utils.annotate(images, box_storage_pointer=boxes)
+    """
     try:
         output, display = map(importlib.import_module, ("google.colab.output", "IPython.display"))
     except ImportError:

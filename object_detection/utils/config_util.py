@@ -1,4 +1,10 @@
-"""A pipeline config as a dict of its blocks, and back."""
+"""A pipeline config as a dict of its blocks, and back.
+
+Example:
+    configs = config_util.get_configs_from_pipeline_file("my.config")
+    configs["train_config"].batch_size = 8
+    config_util.save_pipeline_config(config_util.create_pipeline_proto_from_configs(configs), "out")
+"""
 
 import os
 from collections.abc import Mapping
@@ -22,6 +28,17 @@ _BLOCKS = {
 def get_configs_from_pipeline_file(
     pipeline_config_path: str, config_override: str | None = None
 ) -> dict[str, Any]:
+    """Reads a pipeline config.
+
+    Args:
+        pipeline_config_path: The file.
+        config_override: Config text to lay over it. A list that it sets replaces the file's.
+
+    Returns:
+        The messages "model", "train_config", "train_input_config" and "eval_config", the list
+        "eval_input_configs", and where the file has them "eval_input_config" (the list's first)
+        and "graph_rewriter_config".
+    """
     findings = Findings()
     config = read_pipeline(os.fspath(pipeline_config_path), findings, config_override).config
     findings.report()
@@ -35,6 +52,7 @@ def get_configs_from_pipeline_file(
 
 
 def create_pipeline_proto_from_configs(configs: Mapping[str, Any]) -> TrainEvalPipelineConfig:
+    """Joins a dict from `get_configs_from_pipeline_file` into one message."""
     return TrainEvalPipelineConfig(
         eval_input_reader=configs["eval_input_configs"],
         graph_rewriter=configs.get("graph_rewriter_config"),
@@ -43,6 +61,7 @@ def create_pipeline_proto_from_configs(configs: Mapping[str, Any]) -> TrainEvalP
 
 
 def save_pipeline_config(pipeline_config: TrainEvalPipelineConfig, directory: str) -> None:
+    """Writes the message as `pipeline.config` in `directory`, which is made if need be."""
     files.make_folder(directory := os.fspath(directory))
     text = text_format.MessageToString(pipeline_config, as_utf8=True)
     files.write(files.join(directory, "pipeline.config"), text)

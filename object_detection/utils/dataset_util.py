@@ -1,4 +1,9 @@
-"""Helpers for scripts that write their own records."""
+"""Helpers for scripts that write their own records.
+
+Example:
+    feature = {"image/height": dataset_util.int64_feature(480)}
+    example = tf.train.Example(features=tf.train.Features(feature=feature))
+"""
 
 import os
 from collections.abc import Iterable
@@ -11,37 +16,43 @@ from object_detection._src.config.text_file import read_text
 
 
 def int64_list_feature(value: Iterable[int]) -> tf.train.Feature:
+    """Returns a record's feature that holds several whole numbers."""
     return tf.train.Feature(int64_list={"value": value})
 
 
 def bytes_list_feature(value: Iterable[bytes]) -> tf.train.Feature:
+    """Returns a record's feature that holds several byte strings."""
     return tf.train.Feature(bytes_list={"value": value})
 
 
 def float_list_feature(value: Iterable[float]) -> tf.train.Feature:
+    """Returns a record's feature that holds several floats."""
     return tf.train.Feature(float_list={"value": value})
 
 
 def int64_feature(value: int) -> tf.train.Feature:
+    """Returns a record's feature that holds one whole number."""
     return int64_list_feature([value])
 
 
 def bytes_feature(value: bytes) -> tf.train.Feature:
+    """Returns a record's feature that holds one byte string."""
     return bytes_list_feature([value])
 
 
 def float_feature(value: float) -> tf.train.Feature:
+    """Returns a record's feature that holds one float."""
     return float_list_feature([value])
 
 
 def read_examples_list(path: str) -> list[str]:
-    """Returns the first word of each line."""
+    """Returns the first word of each line of a list such as VOC's `train.txt`."""
     text = read_text(os.fspath(path), "list of images", limits.ANNOTATION_FILE_BYTES)
     return [words[0] for words in map(str.split, text.split("\n")) if words]
 
 
 def recursive_parse_xml_to_dict(xml: Any) -> dict[str, Any]:
-    """Takes an element of ElementTree or lxml. Its `object` children form a list."""
+    """Turns an ElementTree or lxml element into nested dicts. `object` children form a list."""
     children = [(child.tag, recursive_parse_xml_to_dict(child)[child.tag]) for child in xml]
     content = dict(children)
     if "object" in content:

@@ -1,4 +1,9 @@
-"""A label map as lists and dicts of its classes."""
+"""A label map as lists and dicts of its classes.
+
+Example:
+    index = label_map_util.create_category_index_from_labelmap("label_map.pbtxt")
+    index[1]  # {"id": 1, "name": "cat"}
+"""
 
 import os
 from collections.abc import Iterable
@@ -16,6 +21,7 @@ _FREQUENCIES = {1: "f", 2: "c", 3: "r"}  # LVIS's letters.
 
 
 def load_labelmap(path: str) -> StringIntLabelMap:
+    """Reads a label map's text file, and returns its message."""
     findings = Findings()
     label_map = read_label_map(os.fspath(path), findings)
     findings.report()
@@ -23,13 +29,20 @@ def load_labelmap(path: str) -> StringIntLabelMap:
 
 
 def get_max_label_map_index(label_map: StringIntLabelMap) -> int:
+    """Returns the highest class id."""
     return max(item.id for item in label_map.item)
 
 
 def convert_label_map_to_categories(
     label_map: StringIntLabelMap | None, max_num_classes: int, use_display_name: bool = True
 ) -> list[Category]:
-    """Returns the classes from 1 to `max_num_classes`, in the file's order."""
+    """Returns a dict with `id` and `name` for each class, in the file's order.
+
+    Args:
+        label_map: The message, or None for classes named "category_1" and so on.
+        max_num_classes: Classes with a higher id are left out.
+        use_display_name: Whether an item's `display_name`, if it has one, is its name.
+    """
     ids = range(1, max_num_classes + 1)
     if label_map is None:
         return [{"id": id_, "name": f"category_{id_}"} for id_ in ids]
@@ -41,12 +54,14 @@ def convert_label_map_to_categories(
 
 
 def create_category_index(categories: Iterable[Category]) -> dict[int, Category]:
+    """Returns the categories by their ids, as the drawing functions take them."""
     return {category["id"]: category for category in categories}
 
 
 def create_categories_from_labelmap(
     label_map_path: str, use_display_name: bool = True
 ) -> list[Category]:
+    """Reads a label map, and returns all its classes as `convert_label_map_to_categories` does."""
     label_map = load_labelmap(label_map_path)
     return convert_label_map_to_categories(
         label_map, get_max_label_map_index(label_map), use_display_name
@@ -56,6 +71,7 @@ def create_categories_from_labelmap(
 def create_category_index_from_labelmap(
     label_map_path: str, use_display_name: bool = True
 ) -> dict[int, Category]:
+    """Reads a label map, and returns all its classes as `create_category_index` does."""
     return create_category_index(create_categories_from_labelmap(label_map_path, use_display_name))
 
 
@@ -64,6 +80,13 @@ def get_label_map_dict(
     use_display_name: bool = False,
     fill_in_gaps_and_background: bool = False,
 ) -> dict[str, int]:
+    """Returns each class's id by its name.
+
+    Args:
+        label_map_path_or_proto: A label map's file, or its message.
+        use_display_name: Whether an item's `display_name`, if it has one, is its name.
+        fill_in_gaps_and_background: Adds "background" as 0, and each unused id under its number.
+    """
     given = label_map_path_or_proto
     label_map = given if isinstance(given, StringIntLabelMap) else load_labelmap(given)
     ids = {_name(item, use_display_name): item.id for item in label_map.item}

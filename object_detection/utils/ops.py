@@ -13,7 +13,21 @@ def reframe_box_masks_to_image_masks(
     image_width: int,
     resize_method: str = "bilinear",
 ) -> tensorflow.Tensor:
-    """Takes masks [N, h, w] within boxes [N, 4], as fractions. Returns [N, height, width]."""
+    """Pastes masks that cover their boxes into masks that cover the image.
+
+    Args:
+        box_masks: [N, h, w], as a model gives them.
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
+        image_height: In pixels.
+        image_width: In pixels.
+        resize_method: "bilinear" or "nearest". uint8 masks always take the nearest.
+
+    Returns:
+        [N, image_height, image_width], of the masks' type.
+
+    Example:
+        masks = ops.reframe_box_masks_to_image_masks(box_masks, boxes, 480, 640) > 0.5
+    """
     masks = tensorflow.convert_to_tensor(box_masks)
     boxes = tensorflow.cast(tensorflow.reshape(boxes, [-1, 4]), tensorflow.float32)
     low, high = tensorflow.split(boxes, 2, axis=1)

@@ -1,4 +1,11 @@
-"""Draws on images, in place. It needs neither TensorFlow nor a display."""
+"""Draws on images, in place. It needs neither TensorFlow nor a display.
+
+Example:
+    visualization_utils.visualize_boxes_and_labels_on_image_array(
+        image, boxes, classes, scores, category_index, use_normalized_coordinates=True
+    )
+    visualization_utils.save_image_array_as_png(image, "found.png")
+"""
 
 import contextlib
 import itertools
@@ -42,17 +49,40 @@ def visualize_boxes_and_labels_on_image_array(
     skip_labels: bool = False,
     skip_track_ids: bool = False,
 ) -> Array:
-    """Draws boxes [N, 4] (ymin, xmin, ymax, xmax) that pass the threshold. Returns `image`.
+    """Draws detections on an image, in place, and returns the image.
 
-    Without scores they are ground truth: all in one colour, and without captions.
+    Args:
+        image: A writable RGB array [H, W, 3].
+        boxes: [N, 4]: ymin, xmin, ymax, xmax.
+        classes: [N]: keys of `category_index`.
+        scores: [N], or None for ground truth, which is drawn in one colour without captions.
+        category_index: A dict with a `name` for each class id.
+        instance_masks: [N, H, W], nonzero on the object.
+        instance_boundaries: [N, H, W], drawn in red.
+        keypoints: [N, K, 2]: y and x, in the boxes' unit.
+        keypoint_scores: [N, K]. Keypoints at or below `min_score_thresh` are hidden.
+        keypoint_edges: The pairs of keypoints to join.
+        track_ids: [N]. They then choose the colours.
+        use_normalized_coordinates: Whether the boxes are fractions of the image, or else pixels.
+        max_boxes_to_draw: The most to draw, or None for all.
+        min_score_thresh: Only higher scores are drawn.
+        agnostic_mode: Draws all classes alike, without their names.
+        line_thickness: In pixels.
+        mask_alpha: The masks' opacity, from 0 to 1.
+        groundtruth_box_visualization_color: The colour of boxes without scores.
+        skip_boxes: Leaves out the outlines.
+        skip_scores: Leaves the scores out of the captions.
+        skip_labels: Leaves the names out of the captions.
+        skip_track_ids: Leaves the track ids out of the captions.
     """
 
     def caption(row: int) -> str:
         if scores is None:
             return ""
         name = category_index.get(int(classes[row]), {"name": "N/A"})["name"]
-        parts = [str(name)] * (not skip_labels and not agnostic_mode)
-        parts += [f"{round(100 * float(scores[row]))}%"] * (not skip_scores)
+        parts = [] if skip_labels or agnostic_mode else [str(name)]
+        if not skip_scores:
+            parts.append(f"{round(100 * float(scores[row]))}%")
         if track_ids is not None and not skip_track_ids:
             parts.append(f"ID {track_ids[row]}")
         return ": ".join(parts)
@@ -96,6 +126,11 @@ def draw_bounding_box_on_image(
     display_str_list: Sequence[str] = (),
     use_normalized_coordinates: bool = True,
 ) -> None:
+    """Draws one box on a PIL image, in place.
+
+    The edges are fractions of the image, or pixels without `use_normalized_coordinates`.
+    `thickness` is in pixels, and each text of `display_str_list` is a line of the caption.
+    """
     scale = image.size[::-1] * 2 if use_normalized_coordinates else 1
     box = np.array([ymin, xmin, ymax, xmax], float) * scale
     drawing.draw_box(image, box, color, thickness, display_str_list)
@@ -112,6 +147,7 @@ def draw_bounding_box_on_image_array(
     display_str_list: Sequence[str] = (),
     use_normalized_coordinates: bool = True,
 ) -> None:
+    """As `draw_bounding_box_on_image`, on a writable RGB array [H, W, 3]."""
     with _in_place(image) as picture:
         style = color, thickness, display_str_list, use_normalized_coordinates
         draw_bounding_box_on_image(picture, ymin, xmin, ymax, xmax, *style)
@@ -124,7 +160,11 @@ def draw_bounding_boxes_on_image_array(
     thickness: int = 4,
     display_str_list_list: Sequence[Sequence[str]] = (),
 ) -> None:
-    """`boxes` are [N, 4], as fractions."""
+    """Draws boxes on a writable RGB array [H, W, 3], in place.
+
+    `boxes` is [N, 4]: ymin, xmin, ymax, xmax, as fractions. `thickness` is in pixels, and
+    `display_str_list_list` has the lines of each box's caption.
+    """
     captions = itertools.chain(display_str_list_list, itertools.repeat(()))
     with _in_place(image) as picture:
         for box, own in zip(_checked(boxes), captions, strict=False):
@@ -134,6 +174,7 @@ def draw_bounding_boxes_on_image_array(
 def draw_mask_on_image_array(
     image: Array, mask: Array, color: str = "red", alpha: float = 0.4
 ) -> None:
+    """Tints an RGB array [H, W, 3] in place where `mask` [H, W] is set, with opacity `alpha`."""
     if np.shape(mask) != image.shape[:2]:
         raise UserError(f"The mask has shape {np.shape(mask)}, and must have {image.shape[:2]}.")
     with _in_place(image) as picture:
@@ -141,13 +182,14 @@ def draw_mask_on_image_array(
 
 
 def save_image_array_as_png(image: Array, output_path: str) -> None:
+    """Writes an RGB array [H, W, 3], from 0 to 255, as a PNG file."""
     files.write(os.fspath(output_path), drawing.encoded(_picture(image)))
 
 
 def _checked(boxes: Array) -> Array:
     boxes = np.asarray(boxes, float)
     if boxes.size and boxes.shape[1:] != (4,):
-        advice = " Take one image's, as in boxes[0]." * (boxes.ndim == 3)
+        advice = " Take one image's, as in boxes[0]." if boxes.ndim == 3 else ""
         raise UserError(f"boxes must have shape [N, 4], not {list(boxes.shape)}.{advice}")
     return boxes.reshape(-1, 4)
 

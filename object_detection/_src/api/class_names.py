@@ -13,12 +13,14 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.datasets.records import BadRecordError, RecordIndex
-from object_detection._src.export.card import Card
+from object_detection._src.export.card import ModelCard
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
 
 
-def use_models_names(card: Card, reader: InputReader, scratch: str, findings: Findings) -> None:
+def use_models_names(
+    card: ModelCard, reader: InputReader, scratch: str, findings: Findings
+) -> None:
     """Points `reader` at a label map in `scratch`, if its own is gone or has been renumbered."""
     path = reader.label_map_path
     if path and not files.scheme(path) and files.exists(path):
@@ -39,7 +41,7 @@ def use_models_names(card: Card, reader: InputReader, scratch: str, findings: Fi
     files.write(reader.label_map_path, text_format.MessageToString(label_map, as_utf8=True))
 
 
-def _names_by_number(card: Card, reader: InputReader, findings: Findings) -> dict[int, str]:
+def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -> dict[int, str]:
     """An export of 0.2.0 has only display names, so the records' numbers must pair them up."""
     try:
         pairs, known = set(_classes_in(reader)), card.ids_by_text()

@@ -20,7 +20,15 @@ Path = str | os.PathLike[str]
 
 
 def load(model: Path) -> "Detector":
-    """Opens a run folder, a checkpoint's prefix, an unpacked download or an export."""
+    """Opens a trained model.
+
+    Args:
+        model: A run's folder, which gives its best weights; a checkpoint's prefix; an unpacked
+            zoo download; a SavedModel; or a .pb, .tflite or .onnx file.
+
+    Example:
+        detector = object_detection.load("runs/first")
+    """
     findings = Findings()
     with console():
         runner = open_model(os.fspath(model), findings)
@@ -29,7 +37,7 @@ def load(model: Path) -> "Detector":
 
 
 class Detector:
-    """Made by `load` and `fit`."""
+    """A trained model that predicts, evaluates and exports. `load` and `fit` return one."""
 
     def __init__(self, runner: Runner, path: str) -> None:
         self._runner, self._path = runner, path
@@ -44,7 +52,19 @@ class Detector:
     def predict(
         self, image: ImageLike | list[ImageLike], min_score: float = 0.3
     ) -> Detections | list[Detections]:
-        """Takes a path, a PIL image or a uint8 array, or a list of them."""
+        """Finds the objects in an image, or in each of a list.
+
+        Args:
+            image: A path, a PIL image, or a uint8 RGB array [H, W, 3], of any size.
+            min_score: The lowest score to keep, from 0 to 1.
+
+        Returns:
+            `Detections`, or a list of them.
+
+        Example:
+            found = detector.predict("photo.jpg", min_score=0.5)
+            print(found.names, found.boxes)
+        """
         if not 0 <= min_score <= 1:
             raise UserError(f"min_score is {min_score}. It must be from 0 to 1.")
         if isinstance(image, list | tuple):
@@ -61,14 +81,38 @@ class Detector:
         return Detections(boxes, found.scores[:count], classes, names, pasted, pixels)
 
     def evaluate(self, data: Path | None = None) -> dict[str, float]:
-        """Returns metrics by upstream's tags. `data` replaces the config's evaluation records."""
+        """Scores the model on labelled images.
+
+        Args:
+            data: Records, a config that names some, or labelled images in any form that `fit`
+                takes. By default the evaluation records of the model's own config.
+
+        Returns:
+            The metrics by upstream's tags, from 0 to 1. -1 means that there is nothing to score.
+
+        Example:
+            detector.evaluate("held_out")["DetectionBoxes_Precision/mAP"]
+        """
         with console():
             return evaluate(self._runner, self._path, None if data is None else os.fspath(data))
 
     def export(
         self, format: str, out: Path, quantize: str | None = None, data: Path | None = None
     ) -> str:
-        """Returns the export's path. int8 is calibrated on `data`, or on the training records."""
+        """Writes the model for another runtime, and checks the result against the checkpoint.
+
+        Args:
+            format: "saved_model", "tflite" or "onnx".
+            out: A folder, or the path of the file. Only an earlier export is replaced.
+            quantize: "float16" or "int8", for TFLite.
+            data: The records to calibrate int8 on. By default the training records.
+
+        Returns:
+            The export's path, which `load` opens.
+
+        Example:
+            detector.export("tflite", "model.tflite", quantize="int8")
+        """
         if not isinstance(self._runner, CheckpointRunner):
             raise UserError(
                 f"{self._path} is an export already. Name the run folder or a checkpoint."

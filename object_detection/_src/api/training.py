@@ -38,7 +38,32 @@ def fit(
     eval_every_n: int | None = None,
     early_stopping_patience: int | None = None,
 ) -> Detector:
-    """`data` is a folder, an annotation file or a pipeline config. A run that is there resumes."""
+    """Trains a detector, or resumes the run that is in `model_dir`.
+
+    Args:
+        data: A folder of labelled images, a zip file of one, a `data.yaml`, one annotation file,
+            a prepared folder, or a pipeline config.
+        model_dir: The run's folder, for checkpoints, metrics and `report.html`.
+        time_budget: Fits the run to a time: seconds, or text such as "90s", "10m" or "2h".
+        num_steps: Or else to a number of steps. With neither, the config decides.
+        model: A preset, "small" by default, or a zoo name. Not for a config.
+        weights: A `fine_tune_checkpoint` in place of the model's, or "none". Not for a config.
+        train_split: The split to train on. By default "train".
+        eval_split: The split to evaluate on. By default the validation or else the test split.
+        config_override: Config text to lay over the run's.
+        seed: Fixes the first weights, the order of the images and their augmentation.
+        eval_every_n: The steps between evaluations.
+        early_stopping_patience: Stops after this many evaluations without improvement.
+
+    Returns:
+        The detector with the run's best weights.
+
+    Raises:
+        UserError: For a mistake in an argument or a file, before the first step.
+
+    Example:
+        detector = object_detection.fit("photos", "runs/first", time_budget="10m")
+    """
     options = TrainingOptions(
         eval_every_n=eval_every_n,
         early_stopping_patience=early_stopping_patience,

@@ -12,6 +12,7 @@ from object_detection._src.cli.process import deadline_after, run_command
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.text_file import read_text
 from object_detection._src.config.zoo import PRESETS, ZOO, config_path
+from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
 
 logger = logging.getLogger(__name__)
 
@@ -68,9 +69,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     add(
         "model", metavar="MODEL", help="a run folder, a checkpoint's prefix or an unpacked download"
     )
-    add("--format", required=True, choices=("saved_model", "tflite", "onnx"))
+    add("--format", required=True, choices=tuple(FORMATS))
     add("--out", required=True, metavar="PATH")
-    add("--quantize", choices=("float16", "int8"), help="for tflite")
+    add("--quantize", choices=QUANTIZATIONS, help="for tflite")
     add("--data", help="records to calibrate int8 on, instead of the training ones")
 
     verb(_package)("--out", default="dist", metavar="DIR", help="default: %(default)s")

@@ -16,7 +16,9 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelCard:
+    """Stored as `object_detection.json` in every export, so that it needs no other file."""
+
     pipeline: Pipeline | None  # None for another program's export.
     names: Mapping[int, str]  # For display. Empty without a label map.
     # The label map's `name`, which records hold, for each class that is displayed otherwise.
@@ -42,7 +44,7 @@ class Card:
         return json.dumps(values | {"config": text}, indent=1)
 
     @classmethod
-    def from_json(cls, content: str | bytes, path: str) -> "Card":
+    def from_json(cls, content: str | bytes, path: str) -> "ModelCard":
         try:
             values = json.loads(content)
             if values["version"] > _VERSION:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.export.tflite_file import CANDIDATES
+from object_detection._src.export.formats.tflite import CANDIDATES
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch

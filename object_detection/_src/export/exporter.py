@@ -1,4 +1,4 @@
-"""Exports a checkpoint in one of our three formats."""
+"""Exports a checkpoint in one of the formats."""
 
 import dataclasses
 import logging
@@ -11,14 +11,13 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.settings import chosen
 from object_detection._src.export import samples
-from object_detection._src.export.card import Card
+from object_detection._src.export.card import ModelCard
+from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
 from object_detection._src.export.one_stage import HALF_RANGE, OneStage
-from object_detection._src.export.onnx_file import to_onnx
 from object_detection._src.export.opening import holds_checkpoints, open_model
 from object_detection._src.export.recognition import is_device_file, is_part_of_export
 from object_detection._src.export.saved_models import write_saved_model
 from object_detection._src.export.serving import serving_graph
-from object_detection._src.export.tflite_file import to_tflite
 from object_detection._src.export.trained import Trained
 from object_detection._src.export.verification import verify
 from object_detection._src.pipeline.resizers import FixedShape, resize_image
@@ -26,30 +25,24 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
 
-FORMATS = {"saved_model": "SavedModel", "tflite": "TFLite", "onnx": "ONNX"}
-QUANTIZATIONS = ("float16", "int8")
-_OUTPUTS = {
-    "saved_model": "detection_boxes, detection_scores, detection_classes (from 1), num_detections",
-    "tflite": "boxes, classes (from 0), scores, count, in this order",
-}
-
 
 def export(
     trained: Trained, kind: str, out: str, quantize: str | None = None, records: str | None = None
 ) -> str:
     """Returns the export's path. `records` are for calibration, in place of the training ones."""
     _check_options(kind, quantize, records)
-    if kind == "saved_model":
+    form = FORMATS[kind]
+    if not form.module:
         stage, (path, difference) = None, _export_folder(trained, out or ".")
     else:
-        stage = OneStage(trained.model, FORMATS[kind])
+        stage = OneStage(trained.model, form.title)
         is_folder = files.is_folder(out or ".") or out.endswith(("/", os.sep))
         path = files.join(out, f"model.{kind}") if is_folder else out
         folder, name = os.path.split(path)
         with staging.staged(
             folder or ".", expected=[name], is_ours=is_device_file, marked=False
         ) as draft:
-            logger.info("Converting to %s", FORMATS[kind])
+            logger.info("Converting to %s", form.title)
             written = os.path.join(draft, name)
             files.write(written, _device_file(trained, stage, kind, quantize, records))
             difference = checked(trained, written, quantize)
@@ -60,7 +53,7 @@ def export(
         "%s\n  Input: %s\n  Outputs: %s",
         summary,
         _describe_input(trained, stage),
-        _OUTPUTS.get(kind, _OUTPUTS["saved_model"]),
+        form.outputs,
     )
     return path
 
@@ -90,8 +83,9 @@ def _check_options(kind: str, quantize: str | None, records: str | None) -> None
         if value not in known:
             advice = did_you_mean(str(value), known)
             raise UserError(f"{value!r} is not known.{advice} Use one of {', '.join(known)}.")
-    if quantize and kind != "tflite":
-        raise UserError(f"Only tflite can be quantized. Export that, or {kind} in float32.")
+    if quantize and quantize not in FORMATS[kind].quantizations:
+        able = " or ".join(name for name, row in FORMATS.items() if quantize in row.quantizations)
+        raise UserError(f"Only {able} can be quantized. Export that, or {kind} in float32.")
     if records and quantize != "int8":
         logger.warning("The data has no effect: only int8 is calibrated.")
 
@@ -99,19 +93,16 @@ def _check_options(kind: str, quantize: str | None, records: str | None) -> None
 def _device_file(
     trained: Trained, stage: OneStage, kind: str, quantize: str | None, records: str | None
 ) -> bytes:
-    card = _with_real_padding(trained)
-    if kind == "onnx":
-        return to_onnx(stage, card)
     images = samples.calibration_images(trained, records) if quantize == "int8" else ()
 
     def calibration() -> Iterator[list[Any]]:
         for image in images:
             yield [trained.model.resizer(image).image.numpy()[None] / HALF_RANGE - 1]
 
-    return to_tflite(stage, card, quantize, calibration)
+    return FORMATS[kind].load().convert(stage, _with_real_padding(trained), quantize, calibration)
 
 
-def _with_real_padding(trained: Trained) -> Card:
+def _with_real_padding(trained: Trained) -> ModelCard:
     """Some models pad after normalizing. The card states that as a colour before it."""
     config = TrainEvalPipelineConfig()
     config.CopyFrom(trained.pipeline.config)

@@ -5,8 +5,8 @@ import os
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.export.card import Card
-from object_detection._src.export.device_runners import OnnxRunner, TfliteRunner
+from object_detection._src.export.card import ModelCard
+from object_detection._src.export.formats import format_of
 from object_detection._src.export.runners import CheckpointRunner, GraphRunner, Runner
 from object_detection._src.export.saved_models import CARD, FROZEN_GRAPH
 from object_detection._src.export.trained import (
@@ -43,15 +43,10 @@ def _open(path: str, findings: Findings) -> Runner:
             raise UserError(f"{paths.not_found(path)} {_FORMS}")
         return _open_checkpoint(path, findings)
     start, folder = files.read(path, 16), os.path.dirname(files.absolute(path))
-    if start[4:8] == b"TFL3" or path.endswith(".tflite"):
-        runner = TfliteRunner(path, lambda: _card_beside([folder]))
-        if not runner.is_ours:
-            findings.warn(f"{path} does not say how to scale pixels. Using MobileNet's -1 to 1.")
-        return runner
+    if form := format_of(path, start):
+        return form.load().open_file(path, lambda: _card_beside([folder]), findings)
     if path.endswith(".pb"):
         return GraphRunner(path, _graph_card(files.join(folder, "saved_model"), [folder]))
-    if b"tf2onnx" in start or path.endswith(".onnx"):
-        return OnnxRunner(path)
     raise UserError(f"{path} is not a model. {_FORMS}")
 
 
@@ -86,16 +81,16 @@ def _open_checkpoint(path: str, findings: Findings) -> Runner:
     return CheckpointRunner(trained)
 
 
-def _graph_card(saved_model: str, folders: list[str]) -> Card:
+def _graph_card(saved_model: str, folders: list[str]) -> ModelCard:
     path = files.join(saved_model, CARD)
     return (
-        Card.from_json(files.read(path), saved_model)
+        ModelCard.from_json(files.read(path), saved_model)
         if files.exists(path)
         else _card_beside(folders)
     )
 
 
-def _card_beside(folders: list[str]) -> Card:
+def _card_beside(folders: list[str]) -> ModelCard:
     try:
         pipeline = config_near(folders, Findings())
     except UserError:

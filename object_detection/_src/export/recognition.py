@@ -4,35 +4,28 @@ This is for TFLite and ONNX files, which get no marker beside them, and for fold
 as 0.2.0 wrote them.
 """
 
-import io
 import os
 import re
-import zipfile
 
 from google.protobuf import text_format
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.export import card
+from object_detection._src.export.formats import format_of
 from object_detection._src.export.saved_models import CARD, FROZEN_GRAPH
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _GRAPHS = (FROZEN_GRAPH, "inference_graph.pbtxt", "tflite_graph.pb", "tflite_graph.pbtxt")
 _FOLDED = re.compile(rb"_\d+/folded")  # How `freeze` names what it has precomputed.
-_ONNX_CARD = re.compile(re.escape(card.KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
 
 
 def is_device_file(path: str) -> bool:
     """An empty file counts too: programs reserve a temporary name with one."""
     if not files.size(path):
         return True
-    start = files.read(path, 16)
-    if start[4:8] == b"TFL3":
-        try:
-            return card.KEY in zipfile.ZipFile(io.BytesIO(files.read(path))).namelist()
-        except zipfile.BadZipFile:
-            return False
-    return b"tf2onnx" in start and bool(_ONNX_CARD.search(files.read(path)))
+    form = format_of("", files.read(path, 16))
+    return form is not None and form.load().has_card(files.read(path))
 
 
 def is_part_of_export(path: str) -> bool:
@@ -61,7 +54,7 @@ def _has_exported_config(folder: str) -> bool:
     saved_model, config = files.join(folder, "saved_model"), TrainEvalPipelineConfig()
     try:
         text = files.read(files.join(folder, "pipeline.config")).decode()
-        made_from = card.Card.from_json(files.read(files.join(saved_model, CARD)), saved_model)
+        made_from = card.ModelCard.from_json(files.read(files.join(saved_model, CARD)), saved_model)
         text_format.Parse(text, config)
     except (OSError, UnicodeDecodeError, UserError, text_format.ParseError):
         return False

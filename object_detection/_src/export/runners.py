@@ -18,7 +18,7 @@ from PIL import Image
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.export.card import Card
+from object_detection._src.export.card import ModelCard
 from object_detection._src.export.serving import INPUT_TYPES
 from object_detection._src.export.trained import Trained
 from object_detection._src.ops.graphs import traced
@@ -36,7 +36,9 @@ _IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
 
 
 class Runner(abc.ABC):
-    card: Card
+    """A model in any stored form, as a function from one image to its detections."""
+
+    card: ModelCard
     has_masks = False
     max_detections = 100
 
@@ -50,6 +52,8 @@ class Runner(abc.ABC):
 
 
 class CheckpointRunner(Runner):
+    """Runs a model that was built from its config, with a checkpoint's weights."""
+
     def __init__(self, trained: Trained) -> None:
         self.trained, self.card, detector = trained, trained.card, trained.model.detector
         self.has_masks, self.max_detections = detector.has_masks, detector.max_detections
@@ -70,9 +74,9 @@ class CheckpointRunner(Runner):
 
 
 class GraphRunner(Runner):
-    """Of either generation, and of any input type."""
+    """Runs a SavedModel or a frozen graph, from TensorFlow 1 or 2 and with any input type."""
 
-    def __init__(self, path: str, card: Card) -> None:
+    def __init__(self, path: str, card: ModelCard) -> None:
         self.card = card
         try:
             self._function = (self._saved_model if files.is_folder(path) else _frozen_graph)(path)

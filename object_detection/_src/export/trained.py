@@ -12,7 +12,7 @@ from object_detection._src.checks import weights
 from object_detection._src.config import run_files
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
-from object_detection._src.export.card import Card
+from object_detection._src.export.card import ModelCard
 from object_detection._src.models.builders.detector_builder import Model, build_model
 from object_detection._src.weights.locate import BEST, locate, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
@@ -26,7 +26,7 @@ class Trained:
     step: int
     pipeline: Pipeline
     model: Model
-    card: Card
+    card: ModelCard
 
 
 def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
@@ -74,7 +74,7 @@ def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
     return read_pipeline(path, findings) if path else None
 
 
-def card_near(folders: list[str], pipeline: Pipeline | None) -> Card:
+def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
     """Takes the class names from a label map in `folders`, or else from the config's."""
     usual = [run_files.label_map_in(folder) for folder in folders]
     if pipeline:
@@ -84,10 +84,12 @@ def card_near(folders: list[str], pipeline: Pipeline | None) -> Card:
         if any(path.endswith(_COCO_LABELS) for path in named):
             usual.append(f"{importlib.resources.files('object_detection')}/data/{_COCO_LABELS}")
     if not (path := _own_or_only(folders, usual, (".pbtxt",))):
-        return Card(pipeline, {}, {})
+        return ModelCard(pipeline, {}, {})
     label_map = read_label_map(path)
     shown, stored = label_map.names(display=True), label_map.names()
-    return Card(pipeline, shown, {id_: name for id_, name in stored.items() if name != shown[id_]})
+    return ModelCard(
+        pipeline, shown, {id_: name for id_, name in stored.items() if name != shown[id_]}
+    )
 
 
 def is_at_hand(path: str, model_path: str) -> bool:

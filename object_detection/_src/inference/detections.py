@@ -11,12 +11,28 @@ from object_detection._src.inference.drawing import Mark, as_panel, encoded, mar
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    boxes: NDArray[np.float32]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
-    scores: NDArray[np.float32]  # [N], best first.
-    classes: NDArray[np.int64]  # [N]: label-map ids, from 1.
+    """The objects that were found in one image, best first. A notebook shows it as a picture.
+
+    Attributes:
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
+        scores: [N], from 0 to 1.
+        classes: [N]: label-map ids, from 1.
+        names: Each object's class name, or its id as text if the model has no label map.
+        masks: [N, H, W], or None if the model has none.
+        image: [H, W, 3]: the upright RGB image.
+
+    Example:
+        found = detector.predict("photo.jpg")
+        pixels = found.boxes * (found.image.shape[:2] * 2)
+        found.draw().save("found.jpg")
+    """
+
+    boxes: NDArray[np.float32]
+    scores: NDArray[np.float32]
+    classes: NDArray[np.int64]
     names: list[str]
-    masks: NDArray[np.bool_] | None = field(repr=False)  # [N, H, W].
-    image: NDArray[np.uint8] = field(repr=False)  # [H, W, 3], RGB.
+    masks: NDArray[np.bool_] | None = field(repr=False)
+    image: NDArray[np.uint8] = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.scores)

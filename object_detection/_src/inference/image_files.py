@@ -15,7 +15,17 @@ ImageLike = str | os.PathLike[str] | Image.Image | NDArray[np.uint8]
 
 
 def read_image(image: ImageLike) -> NDArray[np.uint8]:
-    """Takes a path, a PIL image or a uint8 array. Returns RGB [H, W, 3], upright by its EXIF."""
+    """Reads an image as the detector sees it.
+
+    Args:
+        image: A path, a PIL image of any mode, or a uint8 array [H, W] or [H, W, 1 to 4].
+
+    Returns:
+        uint8 RGB [H, W, 3], turned upright by its EXIF orientation.
+
+    Example:
+        pixels = object_detection.read_image("photo.jpg")
+    """
     if isinstance(image, Image.Image):
         return np.array(as_rgb(ImageOps.exif_transpose(image)))
     if not isinstance(image, str | os.PathLike):

@@ -1,19 +1,33 @@
-"""Writes an ONNX file: tf2onnx converts the network, and ONNX's own NMS is joined to it."""
+"""ONNX: writes a file, and runs one in ONNX Runtime.
+
+tf2onnx converts the network, and ONNX's own NMS is joined to it.
+"""
 
 import functools
 import gc
 import logging
+import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module, stderr_held_back
-from object_detection._src.export import card
+from object_detection._src.export.card import KEY, ModelCard
+from object_detection._src.export.fixed_size_runner import FixedSizeRunner
+from object_detection._src.export.formats import Calibration
 from object_detection._src.export.freezing import Frozen, freeze
-from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.one_stage import HALF_RANGE, OneStage
+from object_detection._src.export.runners import Runner, from_serving
 
 _OPSET = 17
+_CARD = re.compile(re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
 _NMS = """
 nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
     float[1, {total}, 4] detection_boxes, float[1, {total}] detection_scores,
@@ -48,7 +62,9 @@ nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
 """
 
 
-def to_onnx(stage: OneStage, about: card.Card) -> bytes:
+def convert(
+    stage: OneStage, card: ModelCard, quantize: str | None, calibration: Calibration
+) -> bytes:
     onnx, tf2onnx = (optional_module(name, "onnx") for name in ("onnx", "tf2onnx"))
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     frozen = freeze(lambda image: stage.candidates(*stage.network(image).values()), stage.image)
@@ -67,8 +83,16 @@ def to_onnx(stage: OneStage, about: card.Card) -> bytes:
     model.graph.initializer.extend(tail.initializer)
     del model.graph.output[:]
     model.graph.output.extend(tail.output)
-    model.metadata_props.add(key=card.KEY, value=about.to_json())
+    model.metadata_props.add(key=KEY, value=card.to_json())
     return model.SerializeToString()
+
+
+def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
+    return OnnxRunner(path)
+
+
+def has_card(content: bytes) -> bool:
+    return bool(_CARD.search(content))
 
 
 def _converted(frozen: Frozen, tf2onnx: Any) -> Any:
@@ -101,3 +125,28 @@ def _after_collecting(make_pass: Callable[[], Any]) -> Any:
     """
     gc.collect()
     return make_pass()
+
+
+class OnnxRunner(FixedSizeRunner):
+    """Runs a file of ours. Another program's has outputs that we do not know."""
+
+    def __init__(self, path: str) -> None:
+        runtime = optional_module("onnxruntime", "onnx")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = cores(), 4
+        try:
+            self._session = runtime.InferenceSession(
+                files.read(path), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # Its errors share no other base.
+            detail = str(error)[:200]
+            raise UserError(f"{path} is no whole ONNX model ({detail}). Export it again.") from None
+        about = self._session.get_modelmeta().custom_metadata_map.get(KEY)
+        if about is None:
+            raise UserError(f"{path} was not written by `export`, so its outputs are unknown.")
+        self._use(ModelCard.from_json(about, path))
+
+    def _run(self, pixels: NDArray[np.float32]) -> tuple[Any, ...]:
+        names = [output.name for output in self._session.get_outputs()]
+        values = self._session.run(names, {"image": pixels / HALF_RANGE - 1})
+        return from_serving(dict(zip(names, values, strict=True)))[:3]

@@ -1,4 +1,4 @@
-"""Writes a finished .tflite file.
+"""TFLite: writes a finished file, and runs one in LiteRT.
 
 The network is converted, and quantized, alone. Decoding and NMS are joined to it afterwards, so
 that they stay in float32: in 8 bits, boxes would snap to a grid and scores would tie.
@@ -7,28 +7,36 @@ that they stay in float32: in 8 bits, boxes would snap to a grid and scores woul
 import io
 import math
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import flatbuffers
+import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module, stderr_held_back
-from object_detection._src.export import card
+from object_detection._src.export.card import KEY, ModelCard
+from object_detection._src.export.fixed_size_runner import FixedSizeRunner
+from object_detection._src.export.formats import Calibration
 from object_detection._src.export.freezing import Frozen, freeze
-from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.one_stage import HALF_RANGE, OneStage
+from object_detection._src.export.runners import Runner
+from object_detection._src.export.tflite_graphs import OP
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.pipeline.resizers import FixedShape
 
 _OUTPUTS = ("boxes", "classes", "scores", "count")
 CANDIDATES, _MOST_PICKS = 10_000, 1000
 
 
-def to_tflite(
-    stage: OneStage,
-    about: card.Card,
-    quantize: str | None,
-    calibration: Callable[[], Iterable[list[Any]]],
+def convert(
+    stage: OneStage, card: ModelCard, quantize: str | None, calibration: Calibration
 ) -> bytes:
     schema = optional_module("ai_edge_litert.schema_py_generated", "tflite")
 
@@ -52,10 +60,27 @@ def to_tflite(
     file = io.BytesIO(builder.Output())
     with zipfile.ZipFile(file, "a") as attached:  # Where TFLite's own tools keep a model's files.
         classes = range(1, stage.detector.num_classes + 1)
-        lines = (" ".join(about.name_of(id_).splitlines()) + "\n" for id_ in classes)
+        lines = (" ".join(card.name_of(id_).splitlines()) + "\n" for id_ in classes)
         attached.writestr(zipfile.ZipInfo("labelmap.txt"), "".join(lines))
-        attached.writestr(zipfile.ZipInfo(card.KEY), about.to_json())
+        attached.writestr(zipfile.ZipInfo(KEY), card.to_json())
     return file.getvalue()
+
+
+def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
+    content = files.read(path)
+    if has_card(content):
+        card = ModelCard.from_json(zipfile.ZipFile(io.BytesIO(content)).read(KEY), path)
+        return TfliteRunner(path, content, card, is_ours=True)
+    runner = TfliteRunner(path, content, card_beside(), is_ours=False)
+    findings.warn(f"{path} does not say how to scale pixels. Using MobileNet's -1 to 1.")
+    return runner
+
+
+def has_card(content: bytes) -> bool:
+    try:
+        return KEY in zipfile.ZipFile(io.BytesIO(content)).namelist()
+    except zipfile.BadZipFile:
+        return False
 
 
 def _convert(frozen: Frozen, quantize: str | None, calibration: Callable[[], Any]) -> bytes:
@@ -129,3 +154,45 @@ def _suppress(boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression) -> di
         "scores": scores,
         "count": tf.reduce_sum(filled, axis=1),
     }
+
+
+class TfliteRunner(FixedSizeRunner):
+    """Runs a file of ours, or one that was made with upstream's scripts."""
+
+    def __init__(self, path: str, content: bytes, card: ModelCard, *, is_ours: bool) -> None:
+        litert = optional_module("ai_edge_litert.interpreter", "tflite")
+        threads = 1 if OP.encode() in content else cores()  # On more, that op loses a class.
+        try:
+            with stderr_held_back():
+                self._interpreter = litert.Interpreter(model_content=content, num_threads=threads)
+                self._interpreter.allocate_tensors()
+        except (ValueError, RuntimeError) as error:
+            raise UserError(
+                f"{path} is no whole TFLite model ({error}). Export it again."
+            ) from None
+        self._input, outputs = (
+            self._interpreter.get_input_details()[0],
+            self._interpreter.get_output_details(),
+        )
+        if len(outputs) != 4 or len(self._input["shape"]) != 4:
+            raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
+        if outputs[0]["name"].startswith("StatefulPartitionedCall"):
+            outputs.sort(key=lambda output: output["name"])
+            outputs = [outputs[index] for index in (3, 2, 1, 0)]
+        self._outputs = [output["index"] for output in outputs]
+        if is_ours:
+            self._use(card)
+        else:
+            self.card, self._resizer = card, FixedShape(*self._input["shape"][1:3].tolist())
+
+    def _run(self, pixels: NDArray[np.float32]) -> tuple[Any, ...]:
+        dtype = self._input["dtype"]
+        if dtype == np.float32:
+            pixels = pixels / HALF_RANGE - 1
+        else:
+            pixels = pixels.round() + np.iinfo(dtype).min
+        self._interpreter.set_tensor(self._input["index"], pixels.astype(dtype))
+        self._interpreter.invoke()
+        *found, count = map(self._interpreter.get_tensor, self._outputs)
+        boxes, classes, scores = (values[0, : int(count.item())] for values in found)
+        return boxes, scores, classes
