@@ -64,7 +64,7 @@ FOLDERS = {
     "a deleted image of another ending": (
         {"a.jpg": IMAGE, "x.csv": table({"a.png": [CAT], "a.jpg": [DOG]})},
         {"a.jpg": [DOG]},
-        "are missing",
+        "own images missing",
     ),
     "a bare name of two images": (
         CAMERAS | SOUND | {"x.csv": table({"0.jpg": [CAT]})},
@@ -72,7 +72,7 @@ FOLDERS = {
         "could be about several images",
     ),
     "a bare name with two claimants": (
-        SOUND | {"p/0.jpg": IMAGE, "monday/0.xml": voc(CAT), "friday/0.xml": voc(DOG)},
+        SOUND | {"p/0.jpg": IMAGE, "monday/0.xml": voc(CAT), "friday/0.xml": voc(CAT, DOG)},
         {"z.jpg": [CAT]},
         "from different folders",
     ),
@@ -126,6 +126,61 @@ FOLDERS = {
         {name: [CAT] for name in CAMERAS},
         "",
     ),
+    "a dot in a missing image's name": (
+        SOUND | {"a.jpg": IMAGE, "a.7.xml": voc(DOG, filename="a.7.jpg")},
+        {"z.jpg": [CAT]},
+        "are missing",
+    ),
+    "a mask of a missing image": (
+        SOUND | {"a.xml": voc(DOG), "SegmentationClass/a.png": IMAGE},
+        {"z.jpg": [CAT]},
+        "are missing",
+    ),
+    "flattened folders": (
+        SOUND | {"0.jpg": IMAGE, "x.csv": table({f"/x/{k}": v for k, v in BOTH.items()})},
+        {"z.jpg": [CAT]},
+        "from different folders",
+    ),
+    "a folder column": (
+        CAMERAS
+        | {
+            "x.csv": "folder,file,class,x1,y1,x2,y2\n"
+            "cam1,0.jpg,cat,10,20,50,60\ncam2,0.jpg,dog,60,10,90,40"
+        },
+        BOTH,
+        "",
+    ),
+    "roles in folders' names": (
+        CAMERAS | {"cam1_labels/0.xml": voc(CAT), "cam2_labels/0.xml": voc(DOG)},
+        BOTH,
+        "",
+    ),
+    "a team for each class": (
+        {"p/a.jpg": IMAGE, "team1/a.xml": voc(CAT), "team2/a.xml": voc(DOG)},
+        {"p/a.jpg": [CAT, DOG]},
+        "are joined",
+    ),
+    "a copy of the image for each class": (
+        {"c/a.jpg": picture(0), "c/a.xml": voc(CAT), "d/a.jpg": picture(0), "d/a.xml": voc(DOG)},
+        {"c/a.jpg": [CAT, DOG]},
+        "",
+    ),
+    "a table of sizes": (SOUND | {"s.csv": "file,w,h\nz.jpg,1,2"}, {"z.jpg": [CAT]}, "s.csv"),
+    "an empty text among xml": (
+        SOUND | {"a.jpg": IMAGE, "a.txt": ""},
+        {"z.jpg": [CAT]},
+        "not labelled",
+    ),
+    "unknown xml": (
+        SOUND | {"a.jpg": IMAGE, "a.xml": "<annotation><item><xmin>1</xmin></item></annotation>"},
+        {"z.jpg": [CAT]},
+        "a box in <item>",
+    ),
+    "a tracker's rows": (
+        NAMES | {"a.jpg": IMAGE, "a.txt": "0 .3 .5 .4 .5 .9 1"},
+        {"a.jpg": [CAT]},
+        "track id",
+    ),
     "mixed formats": (
         NAMES
         | SOUND
@@ -136,7 +191,7 @@ FOLDERS = {
     "a background": (
         NAMES | {"a.jpg": IMAGE, "a.txt": yolo(DOG), "b.jpg": IMAGE},
         {"a.jpg": [DOG], "b.jpg": []},
-        "",
+        "nothing can be scored",
     ),
     "labels that are not understood": (
         NAMES | {"a.jpg": IMAGE, "a.txt": yolo(DOG), "b.jpg": IMAGE, "b.json": {"boxes": [1]}},
@@ -233,7 +288,15 @@ REFUSED = {
         "a.pbtxt": "item { id: 1 name: 'cat' }",
         "b.pbtxt": "item { id: 2 name: 'cat' }",
     },
-    "cut.json is not whole JSON": {"z.xml": voc(CAT), "cut.json": '{"images": [{"f": "z.jpg"'},
+    "cut.json is not whole JSON": SOUND | {"a.jpg": IMAGE, "cut.json": '{"images": ["a.jpg"'},
+    "x.json, .*y.json": {
+        "x.json": coco({"z.jpg": [CAT]}),
+        "y.json": coco({"z.jpg": [("dog", 13, 20, 53, 60)]}),
+    },
+    "a key is repeated": {"z.txt": yolo(CAT), "d.yaml": "names:\n  0: cat\n  0: dog"},
+    "several rows": {"z.txt": yolo(CAT, DOG).replace("\n", " ")},
+    "others in pixels": {"z.xml": voc(CAT, ("dog", 0.1, 0.1, 0.5, 0.5))},
+    "No annotation in": {"a/z.xml": voc(CAT), "b/z.xml": voc(("cat", *DOG[1:]))},
 }
 
 

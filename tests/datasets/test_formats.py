@@ -211,7 +211,7 @@ MISTAKES = {
     "a.xml is not whole XML": {"a.xml": VOC.replace("cat", "狗").encode("gbk")},
     "may be 1040 or a fraction": {"x.csv": CSV.replace(",40,", ',"1,040",')},
     "'1.040', which may be": {"x.csv": CSV.replace(",", ";").replace(";40;", ";1.040;")},
-    "as fractions, and those of": {"x.csv": CSV.replace(",,,,,", ",cat,.1,.1,.5,.5")},
+    "as fractions, and others in pixels": {"x.csv": CSV.replace(",,,,,", ",cat,.1,.1,.5,.5")},
     "has no header row": {"x.csv": "a.jpg,1,8,12,40,36"},
     "its numbers are not xmin": {"x.csv": "a.jpg,30,30,10,10,cat"},
     "has the angle 30": {"x.csv": "file,class,cx,cy,w,h,angle\na.jpg,cat,20,20,9,9,30"},

@@ -82,8 +82,25 @@ def test_lists_and_tables(form, tmp_path):
         (YOLO | {"d.yaml": "train: day\nval: dusk\nnames: [cat]"}, "belong to no split"),
         (PHOTOS | {"train.txt": "p 0\np 1", "val.txt": "p 2\np 9"}, "val.txt:2: p 9"),
         (PHOTOS | {f"{MAIN}/night.txt": "p 0"}, "Choose with --train_split"),
-        (PHOTOS | {"split.json": {"val": ["p 0.jpg"]}}, "labels or a split"),
+        (PHOTOS | {"split.json": {"val": ["p 0"]}}, "labels or a split"),
     ],
 )
 def test_a_split_that_is_not_used_as_written_is_named(contents, words, tmp_path):
     assert words in read(write_tree(tmp_path, contents)).warnings
+
+
+@pytest.mark.parametrize(
+    ("training", "evaluation"),
+    [
+        ("train/test_tube", "val/train"),
+        ("TrainImages", "TestImages"),
+        ("trainset", "evaluation"),
+        ("x_train_val", "x-test-dev"),
+    ],
+)
+def test_the_names_of_folders(training, evaluation, tmp_path):
+    for part in (training, evaluation):
+        write_tree(tmp_path, {f"{part}/0.jpg": IMAGE, f"{part}/0.xml": voc(CAT)})
+    result = read(tmp_path)
+    assert result.evaluation == {f"{evaluation}/0.jpg"} and len(result.objects) == 2
+    assert "drawn" not in result.notes

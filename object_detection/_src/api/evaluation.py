@@ -79,7 +79,7 @@ def _use(data: str, runner: Runner, reader: InputReader, scratch: str, findings:
     else:
         data_set = read_data(data, findings, for_training=False)
         if names := dict(runner.card.names):
-            ids = {name: id_ for id_, name in names.items()}
+            ids = runner.card.ids_by_text()
             for name in data_set.ids.keys() - ids.keys():
                 findings.error(
                     f"{data} has class {name!r}, and the model has not.{did_you_mean(name, ids)}"

@@ -19,7 +19,7 @@ from object_detection._src.datasets.pictures import open_pictures
 from object_detection._src.datasets.samples import CheckedSample, check_samples
 from object_detection._src.datasets.splits import choose_splits
 from object_detection._src.datasets.units import decide_units
-from object_detection._src.datasets.user_splits import include_yaml_folders, mark_splits
+from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
 
 _NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out.")
 
@@ -74,6 +74,8 @@ def read_data(
     """
     folder, matcher, reading = _find_annotations(data, findings)
     samples, formats = _samples(reading, folder, matcher)
+    if not (samples or findings.errors):
+        findings.error(leftovers.nothing_found(reading, folder))
     sources = {part.entry.source: part.entry.format for s in samples for part in s.parts}
     files = {path: content for path, content in reading.files.items() if path in sources}
     for path, content in files.items():
@@ -101,7 +103,7 @@ def _find_annotations(data: str, findings: Findings) -> tuple[Folder, ImageMatch
     """Zip files and prepared records are often copies: they count only if nothing else does."""
     for exhaustive in (False, True):
         folder = Folder(data, Ledger(Findings()), exhaustive=exhaustive)
-        include_yaml_folders(folder)
+        follow_yaml(folder)
         reading = discover(folder, matcher := ImageMatcher(folder))
         if reading.matches or not folder.has_more:
             break

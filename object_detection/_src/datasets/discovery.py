@@ -1,6 +1,7 @@
 """Reads every annotation file under DATA, and gives each entry its image."""
 
 import collections
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -10,7 +11,7 @@ from object_detection._src.datasets import names
 from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry
 from object_detection._src.datasets.documents import Document, UnreadableError
 from object_detection._src.datasets.folder import Folder
-from object_detection._src.datasets.formats import FORMATS, AnnotationFormat
+from object_detection._src.datasets.formats import FORMATS, YOLO, AnnotationFormat
 from object_detection._src.datasets.formats.yolo_settings import is_yaml
 from object_detection._src.datasets.ledger import Reason
 from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
@@ -28,6 +29,8 @@ _NOT_LABELLED = Reason("not labelled", "Images are listed, but not labelled, and
 
 @dataclass(frozen=True)
 class Failure:
+    """A file that could not be read."""
+
     path: str
     message: str
     is_certain: bool  # It is known to hold the annotations of several images.
@@ -39,9 +42,8 @@ class Reading:
 
     files: dict[str, AnnotationFile] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
-    matches: dict[ImageEntry, ImageMatch] = field(
-        default_factory=dict
-    )  # Of the entries that have an image.
+    # Of the entries that have an image.
+    matches: dict[ImageEntry, ImageMatch] = field(default_factory=dict)
     missing: list[ImageEntry] = field(default_factory=list)
 
     @property
@@ -53,8 +55,12 @@ def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
     reading = Reading()
     is_one_file = folder.named_file and not is_yaml(folder.named_file)
     paths = [str(folder.named_file)] if is_one_file else folder.files
+    paths = [path for path in paths if path.startswith(folder.scope)]
     for path in Counter("Reading annotations", len(paths)).over(paths):
-        _read(Document(path, folder), reading)
+        if "submission" in names.stem(path) and not is_one_file and path.lower().endswith(".csv"):
+            folder.ledger.leave_out("file", path, Reason("a competition's sample answer"))
+        else:
+            _read(Document(path, folder), reading)
     _match(reading, folder, matcher)
     return reading
 
@@ -106,7 +112,11 @@ def _match(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
         for entry in reading.entries
     }
     settled = {match.address for match in matches.values() if _is_sure(match)}
+    # Among files of another format, an empty .txt is no statement that there are no objects.
+    homes = {os.path.dirname(e.source) for e in matches if e.shapes and e.format != YOLO.name}
     for entry, match in matches.items():
+        if entry.format == YOLO.name and not classes[entry.origin] and entry.origin[1] in homes:
+            entry.is_labelled = False
         if entry.read_embedded:
             entry.path = match.paths[0] if _is_sure(match) else None
             reading.matches[entry] = match

@@ -21,6 +21,16 @@ class UnreadableError(UserError):
     """A file cannot be opened or parsed, so it is not known whether it holds annotations."""
 
 
+class _TextLoader(yaml.BaseLoader):
+    """Refuses a repeated key, where PyYAML would keep the last value."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.MarkedYAMLError(problem="a key is repeated", problem_mark=node.start_mark)
+        return mapping
+
+
 class Document:
     """Parses on demand and once, as several formats ask for the same file in turn."""
 
@@ -87,7 +97,7 @@ class Document:
     def yaml(self) -> Any:
         """Every value stays text, or a class called "no" would become False."""
         try:
-            return yaml.load(self.content, yaml.BaseLoader)
+            return yaml.load(self.content, _TextLoader)
         except (yaml.YAMLError, RecursionError) as error:
             is_encoding = isinstance(error, yaml.reader.ReaderError)
             advice = "Save it as UTF-8." if is_encoding else "Mend or remove it."

@@ -40,6 +40,7 @@ class Folder:
         self.files: list[str] = []  # All others.
         self.by_stem: dict[str, list[str]] = collections.defaultdict(list)  # Of images.
         self.result_folders: set[str] = set()  # Where a run or `predict` may have drawn pictures.
+        self.scope = ("",)  # Annotations are read where a path starts with one of these.
         self.has_more = False  # Whether `exhaustive` would find more.
         self._archives, self._ours = Archives(), set[str]()
         self._memory: dict[tuple[Any, ...], Any] = {}
@@ -130,7 +131,15 @@ class Folder:
             near = [files.join(parent, name) for name in files.names_in(parent)]
         except OSError:
             return []
-        homes = [p for p in near if names.name(p) in names.IMAGE_FOLDERS and p != self.root]
+        homes = [
+            path
+            for path in near
+            if path != self.root
+            and (
+                names.name(path) in names.IMAGE_FOLDERS
+                or names.split_of_folders(names.name(path), exactly=True)
+            )
+        ]
         return filter(names.is_image, [*near, *(p for home in homes for p in files.walk(home))])
 
 

@@ -13,6 +13,7 @@ from object_detection._src.datasets.discovery import MISSING, Reading
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.folder import Folder
 from object_detection._src.datasets.formats import FORMATS, YOLO
+from object_detection._src.datasets.formats.yolo_settings import is_class_list
 from object_detection._src.datasets.ledger import Reason
 
 _SHOWN = 5
@@ -28,6 +29,10 @@ _UNKNOWN = Reason(
     "Files may hold labels or a split, but are in no format that is read, and are left out.",
 )
 _EMPTY = Reason("empty", "Files are empty. Did an export fail?")
+_UNUSED_NAMES = Reason(
+    "a class list without YOLO files",
+    "Class lists name only YOLO's numbers. Elsewhere, write the names in the annotations.",
+)
 _ARCHIVE = Reason("archive", "Zip files are left out. If they hold more data, unpack them.")
 _UNSUPPORTED = Reason("unknown image format", "Images are in a format that is not read.")
 _UNLABELLED = Reason("no annotation", "Images have no annotation, and are left out.")
@@ -39,7 +44,7 @@ def judge_failures(reading: Reading, folder: Folder) -> None:
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
     for failure in reading.failures:
         own = _sidecar_of(failure.path, folder)
-        is_needed = own & unlabelled if own else _images_named_in(failure.path, folder)
+        is_needed = (own or _images_named_in(failure.path, folder)) & unlabelled
         if failure.is_certain or is_needed or not reading.matches:
             folder.ledger.findings.error("Annotations cannot be read.", failure.message)
         else:
@@ -78,7 +83,9 @@ def backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     ]
     for path in folder.files if rest else ():
         if path not in reading.files and not names.split_in(names.stem(path)):
-            doubtful |= _sidecar_of(path, folder) or _images_named_in(path, folder)
+            name = names.name(path)  # It may start with its image's, as in 7_labels.txt.
+            doubtful |= {name[: end.start()] for end in re.finditer(r"[\W_]", name)}
+            doubtful |= _images_named_in(path, folder)
     rest = [path for path in rest if names.stem(path) not in doubtful]
     return [ImageEntry("", path, format=YOLO.name, is_sidecar=True, path=path) for path in rest]
 
@@ -88,17 +95,22 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
     ledger = folder.ledger
     embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}
     homes = {os.path.dirname(entry.path) for entry in used if entry.path}
+    has_numbers = any(shape.name.isdecimal() for entry in used for shape in entry.shapes)
     unlabelled = set()
     for path in (path for path in folder.images if path not in ledger):
         unlabelled.add(names.stem(path))
         if names.stem(path) in embedded:
             reason = Reason("an annotation file holds its copy")
+        elif names.is_mask(path) and os.path.dirname(path) not in homes:
+            reason = Reason("a mask, which is not read")
         elif os.path.dirname(path) not in homes and _is_aside(path, folder):
             reason = Reason(_UNLABELLED.text)
         else:
             reason = _UNLABELLED
         ledger.leave_out("image", path, reason)
     for path in (path for path in folder.files if path not in ledger):
+        if has_numbers and is_class_list(path, folder):
+            ledger.leave_out("file", path, _UNUSED_NAMES)
         ledger.leave_out("file", path, _reason_for(path, reading, unlabelled, folder))
 
 
@@ -143,7 +155,9 @@ def _reason_for(path: str, reading: Reading, unlabelled: Collection[str], folder
     if own := _sidecar_of(path, folder):
         is_suspect = any(stem in unlabelled for stem in own)
     else:
-        is_suspect = path.lower().endswith(_OTHER_LABELS) or bool(_images_named_in(path, folder))
+        is_split = names.split_in(names.stem(path)) or "split" in names.stem(path)
+        is_suspect = path.lower().endswith(_OTHER_LABELS + (_TEXT if is_split else ()))
+        is_suspect = is_suspect or bool(_images_named_in(path, folder))
     is_ours = os.path.dirname(path) in folder.result_folders
     return _UNKNOWN if is_suspect and not is_ours else Reason("no annotations")
 

@@ -1,11 +1,13 @@
 """Finds the one image that an annotation, or a line of a list, is about."""
 
 import collections
+import itertools
+import operator
 import os
 import posixpath
 import re
 import urllib.parse
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from object_detection._src.base import files, limits
@@ -60,8 +62,8 @@ class ImageMatcher:
         # Files get renamed in pairs, while the name inside stays, so a sidecar's own comes first.
         if entry.is_sidecar:
             own = posixpath.splitext(os.path.basename(entry.source))[0]
-            if stem := self._stem(own):
-                is_current = self._stem(written) == stem
+            if (stem := names.image_stem(own)) in self._folder.by_stem:
+                is_current = names.image_stem(written) == stem
                 return self._among(stem, written if is_current else own, entry, classes)
         for spelling in filter(None, spellings):
             if stem := self._stem(spelling):
@@ -70,10 +72,11 @@ class ImageMatcher:
         return ImageMatch(self._outside(written, entry))
 
     def _stem(self, written: str) -> str | None:
-        """Lists and sidecars name an image without its ending, and a name may hold dots."""
-        name, stem = names.name(written), names.stem(written)
-        order = (stem, name) if names.is_image(name) else (name, stem)
-        return next((each for each in order if each in self._folder.by_stem), None)
+        """An image may have been converted from a form that we do not read, such as a.dcm."""
+        stems = [names.image_stem(written)]
+        if re.search(r"\.[A-Za-z]{3,4}$", written):
+            stems.append(names.stem(written))
+        return next((stem for stem in stems if stem in self._folder.by_stem), None)
 
     def _among(
         self, stem: str, written: str, entry: ImageEntry, classes: Collection[str]
@@ -90,9 +93,17 @@ class ImageMatcher:
         if is_weak:
             hints = _words((*home, *told, *entry.splits, *_file_words(entry)))
             found = self._by_hints(stem, hints)
+            if len(found) <= _MOST_COMPARED:
+                found = [path for path in found if not names.is_mask(path)]
+            if not found:
+                return ImageMatch([])
         found = self._narrowed(found, written, entry)
         is_other = names.is_image(written) and names.name(found[0]) != names.name(written)
-        rank = MatchRank(False, is_weak, is_other and not entry.is_sidecar)
+        rank = MatchRank(
+            by_inner_name=False,
+            by_name_alone=is_weak,
+            by_stem_alone=is_other and not entry.is_sidecar,
+        )
         return ImageMatch(found, rank, address if is_weak else self.addresses[found[0]])
 
     def _local_end(self, home: Address, told: Address) -> Address:
@@ -126,18 +137,21 @@ class ImageMatcher:
         name, beside = written.rpartition("/")[2], os.path.dirname(entry.source)
         mirror = re.sub(r"(.*[\\/])labels(?=[\\/]|$)", r"\1images", beside)  # As Ultralytics.
         tail = "/" + names.key(written).lstrip("./")
-        for is_better in (
+        preferences: list[Callable[[str], int]] = [
             lambda path: os.path.dirname(path) not in self._folder.result_folders,
             lambda path: names.key(path).endswith(tail),
             lambda path: os.path.dirname(path) in (beside, mirror),
+            lambda path: _shared_depth(path, entry.source),
             lambda path: name in (os.path.basename(path), os.path.splitext(path)[0][-len(name) :]),
             lambda path: not path.lower().endswith(_CONVERTED_FROM),
-        ):
-            found = list(filter(is_better, found)) or found
+        ]
+        for score in preferences:
+            best = max(map(score, found))
+            found = [path for path in found if score(path) == best]
         return [max(found, key=self._has_split)] if self._are_copies(found) else found
 
     def _has_split(self, path: str) -> bool:
-        return names.split_in("/".join(self.addresses[path])) is not None
+        return names.split_of_folders("/".join(self.addresses[path])) is not None
 
     def _are_copies(self, paths: list[str]) -> bool:
         try:
@@ -175,12 +189,18 @@ def _addresses(
         yield common
 
 
+def _shared_depth(first: str, second: str) -> int:
+    are_equal = map(operator.eq, names.parts(first)[:-1], names.parts(second)[:-1])
+    return sum(itertools.takewhile(bool, are_equal))
+
+
 def _file_words(entry: ImageEntry) -> list[str]:
     """`instances_val2017.json` is about `val2017/`, and `cam1.csv` about `cam1/`."""
     if entry.is_sidecar:
         return []
     stem = names.stem(entry.source)
-    return [stem, *re.split(r"[_.\s-]+", stem)[::-1]]
+    words = re.split(r"[_.\s-]+", stem)
+    return [stem, *("_".join(words[start:]) for start in range(1, len(words))), *words[::-1]]
 
 
 def _names_a_class(part: str, classes: Collection[str]) -> bool:

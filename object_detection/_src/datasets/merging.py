@@ -4,29 +4,32 @@ Copies are dropped, files that label different classes are joined, and the rest 
 """
 
 import collections
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pycocotools import mask as coco_mask
 
 from object_detection._src.datasets import names
 from object_detection._src.datasets.annotations import ImageEntry
 from object_detection._src.datasets.discovery import classes_by_origin
 from object_detection._src.datasets.formats import FORMATS
 from object_detection._src.datasets.ledger import Ledger, Reason
-from object_detection._src.datasets.matching import ImageMatch
+from object_detection._src.datasets.matching import ImageMatch, MatchRank
 from object_detection._src.datasets.pictures import StoredImage
 
 _SAME_PIXELS = 2.01  # Formats round differently, and some count pixels from 1.
-_MOST_COMPARED = 32  # Images of the same bytes that a copy is looked for among.
+_SAME_OBJECT_IOU = 0.7
+_MOST_COMPARED = 8  # Annotations that a copy is looked for among.
 _LISTS_OF_BOXES = ("CSV", "COCO JSON")
 
 _COPY = Reason("a copy")
 _NAMESAKE = Reason(
-    "image missing",
-    "The images of annotations are missing, and others of the same name have their own. These "
-    "annotations are left out.",
+    "a nearer annotation differs",
+    "Annotations are left out, because nearer ones label the image of that name. Are they stale "
+    "copies, or are their own images missing?",
 )
 _RIVALS = Reason(
     "several annotations of that name",
@@ -37,6 +40,8 @@ _OUTDATED = Reason(
     "differs from the annotation in use",
     "Annotations of one image differ, and only the first named is used. Remove the stale one.",
 )
+_JOINED = "Annotations from different folders label other classes of one image, and are joined."
+_DIFFERENT = "Identical images have different labels. All are used as they are."
 _CONFLICT = (
     "Annotations of one image contradict each other. Remove the stale one, or give the right file "
     "as DATA."
@@ -44,6 +49,8 @@ _CONFLICT = (
 
 
 class Merger:
+    """Weighs the entries of a data set against each other."""
+
     def __init__(
         self,
         pictures: Mapping[ImageEntry, StoredImage],
@@ -72,7 +79,7 @@ class Merger:
         for entry in (entry for entry, rank in originals.items() if rank > least):
             self._ledger.leave_out_entry(entry, _NAMESAKE)
         first, *others = rivals = [entry for entry, rank in originals.items() if rank == least]
-        if least[1] and len({self._matches[entry].address for entry in rivals}) > 1:
+        if self._are_rivals(rivals, by_name_alone=least.by_name_alone):
             for entry in rivals:
                 self._ledger.leave_out_entry(entry, _RIVALS)
             return []
@@ -81,12 +88,26 @@ class Merger:
             parts = self._with(parts, entry)
         return parts
 
-    def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, tuple[bool, ...]]:
+    def _are_rivals(self, entries: list[ImageEntry], *, by_name_alone: bool) -> bool:
+        """Whether entries were made for different images, of which only one is there."""
+        written = {(e.source, names.address(e.image)) for e in entries if not e.is_sidecar}
+        if len(written) > len({source for source, _ in written}):
+            return True
+        if not by_name_alone or len({self._matches[entry].address for entry in entries}) == 1:
+            return False
+        classes = [name for entry in entries for name in self._classes[entry.origin]]
+        if len(classes) > len(set(classes)):
+            return True
+        self._ledger.findings.warn(_JOINED, "; ".join(entry.source for entry in entries))
+        return False
+
+    def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, MatchRank]:
         """Returns the rank of each original, which is the best among its copies."""
-        originals: dict[ImageEntry, tuple[bool, ...]] = {}
+        originals: dict[ImageEntry, MatchRank] = {}
         for entry in entries:
             rank = self._matches[entry].rank
-            twin = next((other for other in originals if self._agree([other], [entry])), None)
+            nearest = itertools.islice(originals, _MOST_COMPARED)
+            twin = next((other for other in nearest if self._agree([other], [entry])), None)
             if twin is None:
                 originals[entry] = rank
             else:
@@ -97,14 +118,8 @@ class Merger:
 
     def _with(self, parts: list[ImageEntry], entry: ImageEntry) -> list[ImageEntry]:
         """Returns the entries to use, once `entry` is weighed against those so far."""
-        first, (close, is_same) = parts[0], self._compare(parts, [entry])
-        # A table may spell one image in two ways. Other files that name it twice hold two opinions.
-        is_apart = all(
-            (part.source == entry.source and entry.format in _LISTS_OF_BOXES)
-            or not self._classes[part.origin] & self._classes[entry.origin]
-            for part in parts
-        )
-        if is_apart and not close.any():
+        first, is_same = parts[0], self._same_objects(parts, [entry])
+        if self._complement(parts, [entry]):
             first.splits |= entry.splits
             return [*parts, entry]
         holds_entry, holds_parts = is_same.any(axis=0).all(), is_same.any(axis=1).all()
@@ -119,20 +134,30 @@ class Merger:
         elif holds_entry or entry.format != first.format:
             self._drop(entry, first, _OUTDATED)
         else:
-            self._ledger.findings.error(_CONFLICT, f"{first.path}: {first.source}, {entry.source}")
+            other = "twice: delete one annotation" if entry.source == first.source else entry.source
+            self._ledger.findings.error(_CONFLICT, f"{first.path}: {first.source}, {other}")
         parts[0].splits = splits
         return parts
 
     def _without_other_exports(self, images: list[list[ImageEntry]]) -> list[list[ImageEntry]]:
-        """A data set that was exported in several formats has the same bytes once in each."""
+        """The same bytes may lie in an export of each format, or in a folder for each class."""
         kept = []
         for group in _grouped(images, lambda parts: self._pictures[parts[0]].digest):
-            best = min((parts[0].format for parts in group), key=self.formats.index)
-            own = [parts for parts in group if parts[0].format == best]
-            kept += own
-            for parts in (parts for parts in group if parts[0].format != best):
+            first, *others = sorted(group, key=lambda parts: self.formats.index(parts[0].format))
+            own = [first]
+            for parts in others:
+                entry, is_export = parts[0], parts[0].format != first[0].format
                 twin = next((t for t in own[:_MOST_COMPARED] if self._agree(t, parts)), None)
-                self._drop_image(parts, twin or own[0], _COPY if twin else _OUTDATED)
+                if not twin and entry.splits == first[0].splits and self._complement(first, parts):
+                    first += parts
+                    self._ledger.settle_image(entry, used=False, reason=_COPY.text)
+                elif is_export:
+                    self._drop_image(parts, twin or first, _COPY if twin else _OUTDATED)
+                else:
+                    own.append(parts)
+                    if not twin:
+                        self._ledger.findings.warn(_DIFFERENT, f"{first[0].place}; {entry.place}")
+            kept += own
         return kept
 
     def _without_embedded_copies(self, images: list[list[ImageEntry]]) -> list[list[ImageEntry]]:
@@ -163,25 +188,48 @@ class Merger:
     def _drop(self, entry: ImageEntry, kept: ImageEntry, reason: Reason) -> None:
         self._ledger.leave_out_entry(entry, reason, f"{kept.place}; {entry.source}")
 
+    def _complement(self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]) -> bool:
+        """Whether two annotations label different objects, and are not two opinions of them."""
+        # A table may spell one image in two ways.
+        is_apart = all(
+            (
+                ours.source == theirs.source
+                and ours.format in _LISTS_OF_BOXES
+                and ours.path == theirs.path
+            )
+            or not self._classes[ours.origin] & self._classes[theirs.origin]
+            for ours in first
+            for theirs in second
+        )
+        if not is_apart or self._same_objects(first, second).any():
+            return False
+        # With a class renamed, each box has its like.
+        boxes = (self._fractions(entries)[:, [1, 0, 3, 2]] for entries in (first, second))
+        ours, theirs = (np.hstack([each[:, :2], each[:, 2:] - each[:, :2]]) for each in boxes)
+        if not (len(ours) and len(theirs)):
+            return True
+        is_alike = coco_mask.iou(ours, theirs, [0] * len(theirs)) > _SAME_OBJECT_IOU
+        return not (is_alike.any(axis=0).all() and is_alike.any(axis=1).all())
+
     def _agree(self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]) -> bool:
-        is_same = self._compare(first, second)[1]
+        is_same = self._same_objects(first, second)
         rows, columns = is_same.shape
         return rows == columns and bool(is_same.any(axis=0).all() and is_same.any(axis=1).all())
 
-    def _compare(
+    def _same_objects(
         self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]
-    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Returns [first's objects, second's] twice: the same box, and the same class too."""
+    ) -> NDArray[np.bool_]:
+        """Returns [first's objects, second's]: whether they have the same class and box."""
         size = np.tile(self._pictures[first[0]].frame(first[0]), 2)
         ours, theirs = (self._fractions(entries) * size for entries in (first, second))
-        close = np.ones((len(ours), len(theirs)), bool)
-        for low, high in zip(ours.T, theirs.T, strict=True):
-            close &= (low[:, None] - _SAME_PIXELS < high) & (high < low[:, None] + _SAME_PIXELS)
         classes = [
-            np.array([names.key(shape.name) for e in entries for shape in e.shapes], str)
+            np.array([shape.name.casefold() for e in entries for shape in e.shapes], str)
             for entries in (first, second)
         ]
-        return close, close & (classes[0][:, None] == classes[1])
+        is_same = classes[0][:, None] == classes[1]
+        for own, other in zip(ours.T[..., None], theirs.T, strict=True):
+            is_same &= (own - _SAME_PIXELS < other) & (other < own + _SAME_PIXELS)
+        return is_same
 
     def _fractions(self, entries: Sequence[ImageEntry]) -> NDArray[np.float64]:
         boxes = [

@@ -36,7 +36,7 @@ _NO_OBJECT = Reason(
 )
 _DROPPED: dict[Detail, str] = {
     "angle": "Angles are dropped: a rotated shape becomes the upright box around it.",
-    "confidence": "Boxes have a confidence, which is dropped. Are they a model's predictions?",
+    "confidence": "Boxes have a confidence or a track id, which is dropped. Are they predictions?",
     "keypoints": "Keypoints are dropped. The boxes are used.",
     "mask": "Masks of this form are dropped. The boxes are used.",
     "weight": "Objects' weights are dropped. To keep them, name these records in a config.",

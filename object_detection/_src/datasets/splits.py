@@ -47,6 +47,8 @@ def choose_splits(
             findings.warn(
                 "Splits are not used as such. Choose with --train_split and --eval_split.", split
             )
+    if evaluation and not any(sample.shapes for sample in evaluation):
+        findings.warn("No evaluation image has an object, so nothing can be scored.")
     trained = {sample.picture.digest for sample in training}
     for sample in evaluation:
         if sample.picture.digest in trained:

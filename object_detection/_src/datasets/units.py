@@ -8,7 +8,7 @@ import numpy as np
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.datasets import geometry
-from object_detection._src.datasets.annotations import ImageEntry
+from object_detection._src.datasets.annotations import Box, ImageEntry
 from object_detection._src.datasets.pictures import StoredImage
 
 _LARGEST_FRACTION = 1.5  # Fractions overshoot a little.
@@ -40,19 +40,23 @@ def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings)
 def _find_fractions(entries: Sequence[ImageEntry], origin: str, findings: Findings) -> None:
     small = [e for e in entries if all(max(s.box) <= _LARGEST_FRACTION for s in e.shapes)]
     if len(small) < len(entries):
-        # Among pixels, a box of whole numbers is only a slip of the mouse.
-        small = [e for e in small if any(edge % 1 for s in e.shapes for edge in s.box)]
-        if small and not small[0].is_sidecar:
-            other = next(entry for entry in entries if entry not in small)
-            findings.error(
-                f"{origin} gives the boxes of {small[0].image} as fractions, and those of "
-                f"{other.image} in pixels. Use one unit."
-            )
+        # Among pixels, a tiny box of whole numbers is only a slip of the mouse.
+        suspects = [e for e in entries if any(_is_fractional(shape.box) for shape in e.shapes)]
+        wholly = set(small)
+        small = [entry for entry in suspects if entry.is_sidecar and entry in wholly]
+        for entry in (e for e in suspects if not (e.is_sidecar and e in wholly)):
+            findings.error("Files give some boxes as fractions, and others in pixels.", entry.place)
     for entry in small:
         entry.in_fractions = True
         entry.shapes = [dataclasses.replace(shape, area=0) for shape in entry.shapes]
     if small:
         findings.note(f"The boxes of {len(small):,} images in {origin} are read as fractions")
+
+
+def _is_fractional(box: Box) -> bool:
+    ymin, xmin, ymax, xmax = box
+    has_area = ymin < ymax and xmin < xmax
+    return has_area and min(box) > -0.5 and max(box) <= 1.05 and any(edge % 1 for edge in box)
 
 
 def _find_centres(

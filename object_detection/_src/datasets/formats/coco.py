@@ -21,12 +21,15 @@ from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.outlines import compressed
 
 _CORNERS = "COCO's bbox is x, y, width and height. By its areas this file has two corners instead."
+_CONTRADICTED = "Most boxes do not fit their polygons. Is bbox x, y, width and height?"
 
 
 def read(document: Document) -> AnnotationFile | None:
     path, content = document.path, document.json
     if not isinstance(content, dict) or not {"images", "categories"} <= content.keys():
         return None
+    if any("segments_info" in item for item in content.get("annotations", [])[:1]):
+        return None  # Panoptic segmentation.
     names = _names(content["categories"], path)
     entries: dict[str, ImageEntry] = {}
     for image in content["images"]:
@@ -48,6 +51,9 @@ def read(document: Document) -> AnnotationFile | None:
             entry.unread.append(f"{place}: keypoints without a box")
         else:
             entry.shapes.append(_shape(item, name, place, has_corners=has_corners))
+    warnings = [_CORNERS] if has_corners else []
+    if _contradicts_polygons([shape for entry in entries.values() for shape in entry.shapes]):
+        warnings.append(_CONTRADICTED)
     used = {shape.name for entry in entries.values() for shape in entry.shapes}
     categories = content["categories"]
     unused_parents = {category.get("supercategory") for category in categories} - used
@@ -55,7 +61,7 @@ def read(document: Document) -> AnnotationFile | None:
     unused_parents -= {c["name"] for c in categories if c["name"] == c.get("supercategory")}
     ids = {name: id_ for id_, name in names.items() if name not in unused_parents}
     classes = [name for name in names.values() if name in ids]
-    return AnnotationFile(list(entries.values()), classes, ids, [_CORNERS] * has_corners)
+    return AnnotationFile(list(entries.values()), classes, ids, warnings)
 
 
 def _id(value: object) -> str:
@@ -88,6 +94,16 @@ def _has_corners(items: list[dict[str, Any]]) -> bool:
             return False
         is_shown |= not math.isclose(area, third * fourth, rel_tol=0.05)
     return is_shown
+
+
+def _contradicts_polygons(shapes: list[Shape]) -> bool:
+    misfits = []
+    for shape in shapes[:1000]:
+        if isinstance(shape.outline, list) and "angle" not in shape.dropped:
+            ymin, xmin, ymax, xmax = around = geometry.bounds(shape.outline)
+            slack = 2 + 0.2 * max(ymax - ymin, xmax - xmin)
+            misfits.append(any(abs(a - b) > slack for a, b in zip(shape.box, around, strict=True)))
+    return 2 * sum(misfits) > len(misfits)
 
 
 def _shape(item: dict[str, Any], name: str, place: str, *, has_corners: bool) -> Shape:

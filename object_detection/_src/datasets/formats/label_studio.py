@@ -49,7 +49,9 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
     regions: dict[object, Region] = {}
     for index, result in enumerate(results):
         size = {key: value for key, value in result.items() if key.startswith("original_")}
-        regions.setdefault(result.get("id", index), {}).update(size | result.get("value", {}))
+        value = result.get("value", {})
+        place = tuple(str(value.get(key)) for key in ("x", "y", "points"))
+        regions.setdefault((result.get("id", index), place), {}).update(size | value)
     return list(regions.values())
 
 
@@ -63,6 +65,7 @@ def _minimal_entry(task: dict[str, Any], path: str) -> ImageEntry:
 def _entry(data: dict[str, Any], path: str, regions: list[Region]) -> ImageEntry:
     images = [name for value in data.values() if names.is_image(name := _file_name(value))]
     images = images or [_file_name(data[key]) for key in data.keys() & {"image", "img"}]
+    images = list({names.name(image): image for image in sorted(images, key=len)}.values())
     if len(images) != 1:
         raise UserError(f"{path}: a task has {len(images)} images in {str(data)[:80]}. It needs 1.")
     entry = ImageEntry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))

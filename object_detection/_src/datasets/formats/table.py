@@ -68,6 +68,8 @@ def _entries(table: CsvTable, rows: list[Row], columns: Columns, path: str) -> l
             raise UserError(f"{place} has no filename. Fill it in, or remove the row.")
         if any("\n" in cell for cell in (name, row.get("class", ""))):
             raise UserError(f"{place} ends a cell of several lines. Is a quote left open above?")
+        if folder := row.get("folder"):  # Or the whole path.
+            name = folder if names.name(folder) == names.name(name) else f"{folder}/{name}"
         split = row.get("split", "").lower().replace("unassigned", "")
         if (name, split) not in entries:
             size = declared_size(row.get("image_height"), row.get("image_width"), mark)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import names
+from object_detection._src.datasets.documents import UnreadableError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 # Each meaning's spellings, without spaces and punctuation. The first that a table has is taken.
 _SPELLINGS = {
     "filename": "filename image file imagename imagepath filepath imagefile imagefilename imgname "
     "img imageid path frame",
+    "folder": "folder dir directory filepath imagepath path",
     "class": "class classname label labelname category categoryname name classid categoryid",
     "xmin": "xmin x1 left xtl minx bboxxmin bboxx1 bboxleft",
     "ymin": "ymin y1 top ytl miny bboxymin bboxy1 bboxtop",
@@ -26,7 +28,7 @@ _SPELLINGS = {
     "image_height": "imageheight imgheight",
     "width": "width",
     "height": "height",
-    "split": "split set subset",
+    "split": "split set subset partition",
     "confidence": "confidence score conf",
     "angle": "angle rotation theta",
     "is_crowd": "iscrowd isgroupof",
@@ -83,7 +85,8 @@ def from_header(cells: Sequence[str], path: str) -> Columns:
         raise UserError(f"{path} has four corners for each box. Give {_NEEDED}.")
     nearest = max(_BOXES, key=lambda box: len(columns.keys() & box))
     if missing := [key for key in ("filename", "class", *nearest) if key not in columns]:
-        raise UserError(f"{path} has no column {', '.join(missing)}. It needs {_NEEDED}.")
+        error = UserError if len(columns.keys() & nearest) > 2 else UnreadableError
+        raise error(f"{path} has no column {', '.join(missing)}. It needs {_NEEDED}.")
     return columns
 
 
@@ -95,7 +98,9 @@ def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
     for layout, meanings in _HEADERLESS.items():
         if re.fullmatch(layout, kinds):
             return {meaning: first + i for i, meaning in enumerate(meanings) if meaning}
-    raise UserError(f"{path} has no header row, and its columns are unclear. Add one: {_NEEDED}.")
+    raise UnreadableError(
+        f"{path} has no header row, and its columns are unclear. Add one: {_NEEDED}."
+    )
 
 
 def box_columns(columns: Columns) -> tuple[str, ...]:

@@ -43,6 +43,9 @@ def read(document: Document) -> AnnotationFile | None:
     for box in boxes:  # Such as those of a person's parts.
         if (parent := box.getparent()) is not None and parent.tag != "object":
             entry.unread.append(f"{path}:{box.sourceline}: a box in <{parent.tag!s}>")
+    for edge in root.iter("xmin"):
+        if (parent := edge.getparent()) is not None and parent.tag != "bndbox":
+            entry.unread.append(f"{path}:{edge.sourceline}: a box in <{parent.tag!s}>")
     return AnnotationFile([entry])
 
 

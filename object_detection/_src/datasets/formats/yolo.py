@@ -40,10 +40,10 @@ def read(document: Document) -> AnnotationFile | None:
         place = f"{path}:{line}"
         if not words:
             raise UserError(f"{place} is {label[:60]!r}. It needs a class and four numbers.")
-        name = _class(label, settings, place)
-        entry.shapes.append(to_shape(name, _numbers(words, place), layout, place))
+        values = _numbers(words, place)
+        entry.shapes.append(to_shape(_class(label, settings, place), values, layout, place))
     is_unnamed = any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes
-    warnings = [text for text in (layout.warning, _UNNAMED * is_unnamed) if text]
+    warnings = [text for text in (layout.warning, _UNNAMED if is_unnamed else "") if text]
     return AnnotationFile([entry], list(settings.classes.values()), warnings=warnings)
 
 
@@ -91,7 +91,7 @@ def _inferred_layouts(folder: Folder) -> dict[str, RowLayout]:
     """Returns the layout of each data set in the folder, by the path of its class list."""
     long_rows: dict[str, list[list[float]]] = collections.defaultdict(list)
     for path in folder.named(r".*\.txt"):
-        if names.stem(path) not in folder.by_stem:
+        if names.image_stem(names.stem(path)) not in folder.by_stem:
             continue
         try:
             rows = [_numbers(w, "") for *_, w in _rows(Document(path, folder)) if len(w) > 5]

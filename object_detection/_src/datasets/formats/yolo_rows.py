@@ -18,8 +18,11 @@ _MARGIN = 0.1  # Of a box's side: keypoints lie just outside now and then.
 
 
 class RowLayout(NamedTuple):
+    """What a data set's rows of more than five values are."""
+
     pose_length: int | None = None  # The values in a row of a pose. None means polygons.
     warning: str = ""
+    is_tracked: bool = False  # A box is followed by a confidence and a track id.
 
 
 def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
@@ -29,6 +32,8 @@ def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
     values = np.array(rows)
     length, advice = values.shape[1], "Add kpt_shape, or 'task: segment', to the YAML file."
     pose = RowLayout(length, f"YOLO rows are read as a box and keypoints. {advice}")
+    if length == 6 and not (values[:, 5] % 1).any() and (values[:, 4] % 1).any():
+        return RowLayout(is_tracked=True)
     if length % 3 == 1:  # Each keypoint may have a visibility, or a score.
         has_flags = np.isin(values[:, 6::3], (0, 1, 2)).all()
         if has_flags or (length % 2 and _holds_keypoints(values, step=3)):
@@ -43,8 +48,12 @@ def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
 
 def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) -> Shape:
     length = len(values)
-    is_tracked = length == 6 and values[5] > _LARGEST and values[5] % 1 == 0
+    is_tracked = length == 6 and (
+        layout.is_tracked or (values[5] > _LARGEST and values[5] % 1 == 0)
+    )
     if length >= 6 and not layout.pose_length and not is_tracked:
+        if length % 10 == 9 and not any(value % 1 for value in values[4::5]):
+            raise UserError(f"{place} seems to hold several rows. Give each a line of its own.")
         points = values[: length - length % 2]
         if max(points) <= _LARGEST:
             box = geometry.bounds([points])
@@ -60,7 +69,11 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
             return Shape(name, box, dropped=("keypoints",))
         if length == 4:
             return Shape(name, box)
-        return Shape(name, box, dropped=("confidence" if 0 <= values[4] <= 1 else "angle",))
+        return Shape(
+            name,
+            box,
+            dropped=("confidence" if 0 <= values[4] <= 1 or values[4] % 1 == 0 else "angle",),
+        )
     raise UserError(
         f"{place} has {' '.join(f'{value:g}' for value in values[:8])} after its class. It "
         "needs the centre's x and y, the width and the height, as fractions of the image."

@@ -19,9 +19,26 @@ _NUMBERED = re.compile(r"(\d+)[\s:,]+(\S.*)")
 
 @dataclass(frozen=True, eq=False)
 class YoloSettings:
+    """A YAML file, or a list of class names."""
+
     path: str = ""
     classes: dict[int, str] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)  # All of a YAML file.
+
+    @property
+    def base(self) -> str:
+        """The folder that a YAML file's splits are in, as it is written."""
+        return str(self.values.get("path") or "").replace("\\", "/")
+
+    @property
+    def home(self) -> str:
+        """The folder whose label files it describes."""
+        own = os.path.dirname(self.path)
+        named = os.path.normpath(os.path.join(own, self.base))
+        is_elsewhere = os.path.isabs(self.base) and not named.startswith(
+            own
+        )  # Maybe an older copy.
+        return named if self.base and os.path.isdir(named) and not is_elsewhere else own
 
     @property
     def keypoints(self) -> tuple[int, int] | None:
@@ -53,7 +70,11 @@ def yaml_files(folder: Folder) -> list[YoloSettings]:
             continue
         values = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
         has_paths = all(isinstance(values.get(key), str | list) for key in ("train", "val"))
-        if "names" in values or (has_paths and "epochs" not in values):
+        listed = values.get("names")
+        has_names = "names" in values and not (
+            isinstance(listed, dict) and not any(key.strip().isdecimal() for key in listed)
+        )
+        if has_names or (has_paths and "epochs" not in values):
             found.append(YoloSettings(document.path, _yaml_classes(values, document.path), values))
     return found
 
@@ -121,8 +142,16 @@ def _by_folder(folder: Folder) -> dict[str, list[YoloSettings]]:
     by_folder = collections.defaultdict(list)
     for settings in found:
         if settings.classes or settings.values:
-            by_folder[os.path.dirname(settings.path)].append(settings)
+            by_folder[settings.home].append(settings)
     return by_folder
+
+
+@once
+def _by_address(folder: Folder) -> dict[names.Address, list[YoloSettings]]:
+    found: dict[names.Address, list[YoloSettings]] = {}
+    for home, own in _by_folder(folder).items():
+        found.setdefault(names.address(folder.relative(os.path.join(home, "_"))), []).extend(own)
+    return found
 
 
 def _upwards(home: str) -> list[str]:
@@ -135,10 +164,10 @@ def _upwards(home: str) -> list[str]:
 def _elsewhere(folder: Folder, home: str) -> list[YoloSettings]:
     """With nothing above, lists count that lie beside the images, or apart from all labels."""
     address = names.address(folder.relative(os.path.join(home, "_")))
-    every = [settings for each in _by_folder(folder).values() for settings in each]
-    same = [s for s in every if names.address(folder.relative(s.path)) == address]
-    if same or not every:
-        return same
+    by_address = _by_address(folder)
+    if address in by_address or not by_address:
+        return by_address.get(address, [])
+    every = [settings for each in by_address.values() for settings in each]
     folder.ledger.findings.warn(
         "Label files have no class list in or above their folder, and take one from elsewhere.",
         f"{home}: {every[0].path}",
