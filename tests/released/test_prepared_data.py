@@ -34,6 +34,10 @@ def begun_on(look_at, originals, work_on):
             originals("anchor_free") / "run", "run", ignore=shutil.ignore_patterns("data", "best")
         )
         shutil.copytree(f"{form}.prepared", "run/data")
+        # A run on that data would have noted its label map, under the same first line.
+        noted = Path("run/label_map.pbtxt")
+        mark = noted.read_bytes().splitlines(keepends=True)[0]
+        noted.write_bytes(mark + Path("run/data/label_map.pbtxt").read_bytes())
         # The run is past step 1, so it is checked and found complete, without a training step.
         return *command, form, "--model_dir=run", "--num_steps=1"
 
