@@ -15,6 +15,8 @@ _CASES_SHOWN = 5
 
 @dataclass
 class _Kind:
+    """The cases of one message."""
+
     count: int = 0
     cases: list[str] = field(default_factory=list)
 

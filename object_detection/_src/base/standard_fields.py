@@ -2,6 +2,8 @@
 
 
 class InputDataFields:
+    """The keys of an image's dict of inputs and ground truth."""
+
     image = "image"
     source_id = "source_id"
     filename = "filename"
@@ -18,6 +20,8 @@ class InputDataFields:
 
 
 class DetectionResultFields:
+    """The keys of a dict of detections."""
+
     detection_boxes = "detection_boxes"
     detection_scores = "detection_scores"
     detection_classes = "detection_classes"

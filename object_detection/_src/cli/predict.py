@@ -14,7 +14,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
-from object_detection._src.cli.predict_inputs import Source, find_sources
+from object_detection._src.cli.predict_inputs import InputFile, find_sources
 from object_detection._src.cli.unmarked_predictions import (
     RESULTS,
     UnmarkedPredictions,
@@ -57,14 +57,14 @@ def predict(model: str, inputs: Sequence[str], out: str, min_score: float) -> No
     logger.info("Found %d objects in %d of %d files. See %s", len(rows), done, len(sources), out)
 
 
-def _refuse_to_replace_inputs(sources: Sequence[Source], out: str) -> None:
+def _refuse_to_replace_inputs(sources: Sequence[InputFile], out: str) -> None:
     inputs = {os.path.realpath(source.path) for source in sources}
     for source in sources:
         if os.path.realpath(target := path_of(out, source.drawing)) in inputs:
             raise UserError(f"{target} is an input, and would be replaced. Choose another --out.")
 
 
-def _image(detector: Detector, source: Source, target: str, min_score: float) -> Rows:
+def _image(detector: Detector, source: InputFile, target: str, min_score: float) -> Rows:
     found = detector.predict(source.path, min_score)
     files.make_folder(os.path.dirname(target))
     with open(target, "wb") as file:
@@ -72,7 +72,7 @@ def _image(detector: Detector, source: Source, target: str, min_score: float) ->
     return _rows(found, image_id=source.image_id, file_name=source.file_name)
 
 
-def _video(detector: Detector, source: Source, target: str, min_score: float) -> Rows:
+def _video(detector: Detector, source: InputFile, target: str, min_score: float) -> Rows:
     rows, name = Rows(), source.file_name
     with video.opened(source.path) as clip:
         files.make_folder(os.path.dirname(target))

@@ -16,14 +16,16 @@ _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
+    """A file to predict on, and what its results are called."""
+
     path: str
     file_name: str  # In the results.
     image_id: int | str
     drawing: str  # The drawn picture's or video's path within the output folder.
 
 
-def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[Source]:
+def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[InputFile]:
     """Whatever else is under an input folder is named in `findings`."""
     earlier_output = set(map(files.absolute, ownership.written_by_us(out)))
     found: dict[str, tuple[str, str]] = {}
@@ -35,7 +37,7 @@ def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[So
     if len(set(names)) < len(names):  # As with cam1/0.jpg and cam2/0.jpg.
         names = [path.replace(os.sep, "/") for path in own_paths]
         places = _below_common_folder(list(found))
-    return list(map(Source, own_paths, names, _image_ids(names), _drawings(places)))
+    return list(map(InputFile, own_paths, names, _image_ids(names), _drawings(places)))
 
 
 def usual_drawing(name: str) -> str:

@@ -17,7 +17,7 @@ from PIL import Image
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.ownership import claims_in, path_of
-from object_detection._src.cli.predict_inputs import Source, usual_drawing
+from object_detection._src.cli.predict_inputs import InputFile, usual_drawing
 from object_detection._src.inference import video
 from object_detection._src.inference.drawing import encoded
 from object_detection._src.inference.image_files import read_image
@@ -34,7 +34,9 @@ def drawing_bytes(picture: Image.Image, path: str) -> bytes:
 
 
 class UnmarkedPredictions:
-    def __init__(self, out: str, sources: Sequence[Source]) -> None:
+    """Recognizes by their content the files that 0.2.0's `predict` wrote, with no marker."""
+
+    def __init__(self, out: str, sources: Sequence[InputFile]) -> None:
         self._out, self._results = out, files.join(out, RESULTS)
         # By a drawing's path. Of a.bmp and a.png, 0.2.0 drew whichever came first as a.png.
         self._inputs: dict[str, list[str]] = collections.defaultdict(list)

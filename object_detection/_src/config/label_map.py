@@ -18,6 +18,8 @@ _EXAMPLE = "Each class is written like this: item { id: 1 name: 'cat' }"
 
 @dataclass(frozen=True)
 class LabelMap:
+    """A parsed label map, with the file that it came from."""
+
     message: StringIntLabelMap
     path: str
     lines: list[int]  # Where each item starts.

@@ -22,6 +22,8 @@ _CLOSING = {"{": "}", "<": ">"}
 
 
 class MalformedTextError(Exception):
+    """The text's brackets, quotes or colons do not add up."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(problem)
         self.line = line
@@ -29,6 +31,8 @@ class MalformedTextError(Exception):
 
 @dataclass(frozen=True)
 class Token:
+    """A name, a value or a punctuation mark, and its place in the text."""
+
     kind: str
     text: str
     line: int
@@ -68,6 +72,8 @@ def _tokens(text: str) -> Iterator[Token]:
 
 
 class _Reader:
+    """Reads nested blocks of entries from the tokens."""
+
     def __init__(self, text: str) -> None:
         self._tokens = _tokens(text)
         self._next = self._last = next(self._tokens)

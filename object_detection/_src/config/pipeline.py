@@ -18,6 +18,8 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 @dataclass
 class Pipeline:
+    """A parsed pipeline config, with the file and line of each field, for messages."""
+
     config: TrainEvalPipelineConfig
     path: str
     places: dict[str, str] = field(default_factory=dict)  # "FILE:LINE" by field path.

@@ -67,6 +67,8 @@ def parse(text: str, message: Message, source: str, findings: Findings) -> dict[
 
 @dataclass
 class _Parser:
+    """Checks a text against the schema, gathers repairs, and hands the result to protobuf."""
+
     text: str
     source: str
     findings: Findings

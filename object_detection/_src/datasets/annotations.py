@@ -19,6 +19,8 @@ Detail = Literal["angle", "confidence", "keypoints", "mask", "weight"]
 
 @dataclass(frozen=True)
 class Shape:
+    """One object as an annotation file gives it, in that file's unit."""
+
     name: str
     box: Box
     outline: Outline | None = None

@@ -20,6 +20,8 @@ def is_archive(path: str) -> bool:
 
 
 class Archives:
+    """The open zip files of one data set."""
+
     def __init__(self) -> None:
         self._members: dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]] = {}
         self._resources = contextlib.ExitStack()

@@ -26,6 +26,8 @@ _NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out."
 
 @dataclass(frozen=True)
 class DataSet:
+    """DATA as it was read: the images of both sides, and the classes."""
+
     training: Sequence[CheckedSample]
     evaluation: Sequence[CheckedSample]
     names: dict[int, str]

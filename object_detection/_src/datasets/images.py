@@ -43,11 +43,15 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We
 
 
 class BadImageError(BadRecordError):
+    """An image's bytes cannot be decoded."""
+
     def __init__(self, detail: str) -> None:
         super().__init__("Images cannot be decoded.", detail)
 
 
 class ImageInfo(NamedTuple):
+    """What an image's header says."""
+
     height: int
     width: int
     exif_orientation: int  # 1 is upright. As upstream, training does not apply it.

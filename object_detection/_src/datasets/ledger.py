@@ -13,12 +13,16 @@ _TITLES: dict[Kind, str] = {"image": "Images", "objects": "Objects", "file": "Ot
 
 
 class Reason(NamedTuple):
+    """Why something is left out."""
+
     text: str  # A few words, for the totals and the inventory.
     warning: str = ""  # If the user should look into it.
 
 
 @dataclass(frozen=True)
 class InventoryItem:
+    """One line of `inventory.jsonl`."""
+
     kind: Kind
     path: str  # For objects, and for an image within an annotation file, that file.
     image: str  # The image that those belong to.
@@ -28,6 +32,8 @@ class InventoryItem:
 
 
 class Ledger:
+    """The fate of each thing in one data set. It passes warnings on to `findings`."""
+
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
         self._parts: list[InventoryItem] = []  # Of annotation files.

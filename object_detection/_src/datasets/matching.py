@@ -30,6 +30,8 @@ class MatchRank(NamedTuple):
 
 
 class ImageMatch(NamedTuple):
+    """The images that an annotation may be about, and how sure that is."""
+
     paths: Sequence[str]  # None is a missing image, and several are ambiguous.
     rank: MatchRank = MatchRank(by_inner_name=False, by_name_alone=False, by_stem_alone=False)
     address: Address = ()  # The part of the data set that the annotation points to.

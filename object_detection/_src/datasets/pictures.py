@@ -21,6 +21,8 @@ _STRETCHED = (
 
 @dataclass(frozen=True)
 class StoredImage:
+    """What is known of an image's bytes, which are not kept."""
+
     digest: str
     num_bytes: int
     stored_size: tuple[int, int]  # Height and width.

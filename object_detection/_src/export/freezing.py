@@ -16,6 +16,8 @@ Function = Callable[..., Mapping[str, tf.Tensor]]
 
 @dataclass(frozen=True)
 class Frozen:
+    """A traced graph whose variables have become constants."""
+
     graph_def: Any
     inputs: tuple[tf.TensorSpec, ...]  # Each has its node's name.
     outputs: dict[str, tf.TensorSpec]  # By their nodes' names.

@@ -22,6 +22,8 @@ _COCO_LABELS = "mscoco_label_map.pbtxt"
 
 @dataclass(frozen=True)
 class Trained:
+    """A model that was built from its config, with a checkpoint's weights in it."""
+
     prefix: str
     step: int
     pipeline: Pipeline

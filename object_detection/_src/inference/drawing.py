@@ -24,6 +24,8 @@ Color = str | tuple[int, int, int]
 
 
 class Mark(NamedTuple):
+    """One object to draw."""
+
     box: Iterable[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
     class_id: int
     caption: str

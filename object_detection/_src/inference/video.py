@@ -24,6 +24,8 @@ def is_video(path: str) -> bool:
 
 
 class Video:
+    """An open video file: its RGB frames, and a writer of the same size and rate."""
+
     def __init__(self, cv2: Any, capture: Any, first: Frame) -> None:
         self._cv2, self._capture, self._first = cv2, capture, first
         self.length = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))

@@ -21,6 +21,8 @@ from object_detection._src.datasets.formats import (
 
 
 class AnnotationFormat(NamedTuple):
+    """One row of the table. Files with one of its endings are offered to `read`."""
+
     name: str
     read: Callable[[Document], AnnotationFile | None]
     endings: tuple[str, ...]

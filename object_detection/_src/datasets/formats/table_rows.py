@@ -14,6 +14,8 @@ Row = tuple[int, list[str]]  # The line's number, and its cells.
 
 
 class CsvTable(NamedTuple):
+    """A table, split at its header."""
+
     separator: str
     line: int
     header: list[str]
@@ -35,7 +37,7 @@ def find_header(document: Document, is_header: Callable[[list[str]], bool]) -> C
 
 
 class _OpenQuoteError(UnreadableError):
-    pass
+    """The text is no table under the separator that was tried."""
 
 
 def _rows(document: Document, separator: str) -> Iterator[Row]:
