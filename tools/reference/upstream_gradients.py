@@ -9,6 +9,7 @@ tests/reference/README.md describes upstream's two environments. It runs from `t
 from __future__ import annotations
 
 import argparse
+import importlib
 from typing import Any
 
 import numpy as np
@@ -50,11 +51,11 @@ def run_tf1(case: cases.Case, config: Any) -> Any:
 
 def run_tf2(case: cases.Case, config: Any) -> Any:
     """Returns the losses by tag, and the gradients of their sum by checkpoint key."""
-    from object_detection.models.keras_models import mobilenet_v2
     from tensorflow.python.checkpoint import graph_view
     from tensorflow.python.trackable import trackable_utils
 
     # One CenterNet extractor would download ImageNet weights.
+    mobilenet_v2: Any = importlib.import_module("object_detection.models.keras_models.mobilenet_v2")
     network = mobilenet_v2.mobilenet_v2
     mobilenet_v2.mobilenet_v2 = lambda *a, **options: network(*a, **{**options, "weights": None})
 
