@@ -11,7 +11,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from object_detection._src.datasets.prepare import Preparation, prepare
+from object_detection._src.api.preparation import Preparation, prepare
 from object_detection._src.datasets.records import RecordIndex
 
 _IMAGES_PER_FOLDER = 50

@@ -10,7 +10,7 @@ import tensorflow as tf
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.builders.detector_builder import Model, build_model
-from object_detection._src.models.detector import Detector
+from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.models.prediction_dicts import Translator, translator_for
 from object_detection._src.ops.structures import Labels, stack_padded
 from object_detection._src.weights.layout import object_tree
@@ -139,7 +139,7 @@ class DetectionModel(tf.Module):
     def regularization_losses(self) -> list[tf.Tensor]:
         return penalties(self._detector())
 
-    def _detector(self) -> Detector[Any]:
+    def _detector(self) -> DetectionNetwork[Any]:
         return self._state.model.detector
 
     def _outputs(self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor) -> Any:

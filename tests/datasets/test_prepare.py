@@ -3,11 +3,11 @@ import shutil
 import pytest
 
 import object_detection
+from object_detection._src.api import fitting
+from object_detection._src.api import preparation as preparing
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.datasets import fitting
-from object_detection._src.datasets import prepare as preparing
 from tests.support import datasets, records
 from tests.support.datasets import prepared
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 
+from object_detection._src.api import preparation as preparing
+from object_detection._src.api.preparation import Preparation
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.datasets import prepare as preparing
 from object_detection._src.datasets.freshness import check_prepared
-from object_detection._src.datasets.prepare import Preparation
 from tests.support.datasets import CAT, DOG, IMAGE, coco, picture, prepared, voc, write_tree
 
 PHOTOS = {f"{n}.jpg": IMAGE for n in range(5)} | {f"{n}.xml": voc(CAT) for n in range(5)}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from object_detection._src.models.anchor_free.aligned_loss import AlignedLoss
+from object_detection._src.models.anchor_free.loss import AlignedLoss
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder

@@ -7,6 +7,7 @@ import os
 import tempfile
 
 from object_detection._src.api.class_names import use_models_names
+from object_detection._src.api.preparation import write_split
 from object_detection._src.base import paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
@@ -15,7 +16,6 @@ from object_detection._src.checks.data import DataChecks
 from object_detection._src.checks.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.datasets.dataset import read_data
-from object_detection._src.datasets.prepare import write_split
 from object_detection._src.datasets.records import is_record_file
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.evaluator_builder import COCO_MASKS

@@ -5,6 +5,7 @@ import os
 import time
 
 from object_detection._src.api.detector import Detector, Path, load
+from object_detection._src.api.preparation import Preparation, prepare
 from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
@@ -15,7 +16,6 @@ from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.prepared import CONFIG, MANIFEST, read_manifest
 from object_detection._src.config.run_length import parse_duration, set_length
 from object_detection._src.datasets.freshness import check_prepared
-from object_detection._src.datasets.prepare import Preparation, prepare
 from object_detection._src.engine.run_folder import locked
 from object_detection._src.engine.trainer import TrainingOptions, train
 from object_detection._src.weights.locate import prefixes_in

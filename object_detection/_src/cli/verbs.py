@@ -105,8 +105,8 @@ def _train(given: Arguments) -> None:
     """train a detector on a folder of labelled images"""
     deadline = deadline_after(given.time_budget)
     start_tensorflow()
+    from object_detection._src.api.preparation import Preparation
     from object_detection._src.api.training import train_on
-    from object_detection._src.datasets.prepare import Preparation
     from object_detection._src.engine.trainer import TrainingOptions
 
     options = TrainingOptions(
@@ -126,7 +126,7 @@ def _train(given: Arguments) -> None:
 
 def _prepare(given: Arguments) -> None:
     """turn annotations into records, a label map and a config that fits them"""
-    from object_detection._src.datasets.prepare import Preparation, prepare
+    from object_detection._src.api.preparation import Preparation, prepare
 
     preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
     path = prepare(given.data, given.out, preparation)

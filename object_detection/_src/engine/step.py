@@ -12,7 +12,7 @@ from object_detection._src.engine.ending import Votes
 from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.engine.replicas import Replicas
 from object_detection._src.engine.state import TrainingState
-from object_detection._src.models.detector import Detector
+from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.ops.graphs import compiled, traced
 from object_detection._src.ops.structures import Batch, Losses, Size, rows_of
 from slim.batch_norm import BatchNorm
@@ -42,14 +42,14 @@ def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
     }
 
 
-def regularization_loss(detector: Detector[Any]) -> tf.Tensor:
+def regularization_loss(detector: DetectionNetwork[Any]) -> tf.Tensor:
     return tf.add_n([tf.zeros([]), *penalties(detector)])
 
 
 class TrainingStep:
     def __init__(
         self,
-        detector: Detector[Any],
+        detector: DetectionNetwork[Any],
         state: TrainingState,
         spec: Batch,
         parts: int,

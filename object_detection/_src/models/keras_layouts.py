@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
+from object_detection._src.models.heads import SeparateHeads
 from object_detection._src.models.necks import FeaturePyramid
-from object_detection._src.models.ssd.heads import SeparateHeads
 from object_detection._src.weights.layout import Part, StoredLayer
 from slim.backbone import Backbone
 from slim.batch_norm import BatchNorm

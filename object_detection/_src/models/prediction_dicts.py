@@ -8,10 +8,10 @@ import tensorflow as tf
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.center_net.loss import CenterNetOutputs
 from object_detection._src.models.center_net.model import HEADS, CenterNet
-from object_detection._src.models.detector import Detector
 from object_detection._src.models.faster_rcnn.loss import Regions
 from object_detection._src.models.faster_rcnn.model import FasterRcnn, FasterRcnnOutputs, Masks
 from object_detection._src.models.faster_rcnn.proposals import ProposalOutputs
+from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.models.ssd.model import Ssd, SsdOutputs
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import DetectionBatch, shape_of
@@ -39,7 +39,7 @@ class Translator(abc.ABC, Generic[_Detector, _Outputs]):
         """Returns what `postprocess` holds besides boxes, scores, classes and their number."""
 
 
-def translator_for(detector: Detector[Any], training: bool) -> Translator[Any, Any]:
+def translator_for(detector: DetectionNetwork[Any], training: bool) -> Translator[Any, Any]:
     kinds: dict[type, Any] = {Ssd: _Ssd, FasterRcnn: _FasterRcnn, CenterNet: _CenterNet}
     return kinds[type(detector)](detector, training)
 

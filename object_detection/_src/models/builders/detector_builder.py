@@ -9,22 +9,24 @@ from object_detection._src.config import support
 from object_detection._src.config.bounds import out_of_bounds
 from object_detection._src.config.settings import Setting, enum_name, require
 from object_detection._src.config.watching import Watched
-from object_detection._src.models.anchor_free.anchor_free_builder import build_anchor_free
+from object_detection._src.models.anchor_free.builder import build_anchor_free
 from object_detection._src.models.builders.feature_types import FEATURE_TYPES
-from object_detection._src.models.center_net.center_net_builder import build_center_net
-from object_detection._src.models.center_net.center_net_layout import center_net_layout
-from object_detection._src.models.detector import Detector
-from object_detection._src.models.faster_rcnn.faster_rcnn_builder import build_faster_rcnn
-from object_detection._src.models.faster_rcnn.faster_rcnn_layout import faster_rcnn_layout
-from object_detection._src.models.ssd.ssd_builder import build_ssd
-from object_detection._src.models.ssd.ssd_layout import ssd_layout
+from object_detection._src.models.center_net.builder import build_center_net
+from object_detection._src.models.center_net.layout import center_net_layout
+from object_detection._src.models.faster_rcnn.builder import build_faster_rcnn
+from object_detection._src.models.faster_rcnn.layout import faster_rcnn_layout
+from object_detection._src.models.network import DetectionNetwork
+from object_detection._src.models.ssd.builder import build_ssd
+from object_detection._src.models.ssd.layout import ssd_layout
 from object_detection._src.pipeline.resizer_builder import build_resizer, padding_after
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.weights.layout import Layout
 from object_detection.protos import model_pb2
 from slim.weights import initialize
 
-_FAMILIES: dict[str, tuple[Callable[[Any, int], Detector[Any]], Callable[[Any], Layout]]] = {
+_FAMILIES: dict[
+    str, tuple[Callable[[Any, int], DetectionNetwork[Any]], Callable[[Any], Layout]]
+] = {
     "ssd": (build_ssd, ssd_layout),
     "faster_rcnn": (build_faster_rcnn, faster_rcnn_layout),
     "center_net": (build_center_net, center_net_layout),
@@ -35,7 +37,7 @@ _FAMILIES: dict[str, tuple[Callable[[Any, int], Detector[Any]], Callable[[Any], 
 @dataclass(frozen=True)
 class Model:
     name: str  # The feature extractor's type.
-    detector: Detector[Any]
+    detector: DetectionNetwork[Any]
     resizer: Resizer
     layout: Layout
     unread: list[Setting]  # What the config sets and this model has no use for.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from object_detection._src.models.center_net.loss import STRIDE, CenterNetLoss, CenterNetOutputs
-from object_detection._src.models.detector import Detector
 from object_detection._src.models.necks import Neck
+from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of
@@ -35,7 +35,7 @@ class Peaks:
     nms: NonMaxSuppression | None
 
 
-class CenterNet(Detector[CenterNetOutputs]):
+class CenterNet(DetectionNetwork[CenterNetOutputs]):
     def __init__(
         self,
         num_classes: int,

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.models.detector import Detector
 from object_detection._src.models.faster_rcnn.heads import BoxHead, MaskHead, RegionFeatures
 from object_detection._src.models.faster_rcnn.loss import RegionLoss, Regions, mask_loss
 from object_detection._src.models.faster_rcnn.proposals import (
@@ -16,6 +15,7 @@ from object_detection._src.models.faster_rcnn.proposals import (
     ProposalOutputs,
 )
 from object_detection._src.models.necks import Neck
+from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of
@@ -61,7 +61,7 @@ class SecondStage:
     loss_weights: tuple[float, ...]  # In the order of LOSS_TAGS.
 
 
-class FasterRcnn(Detector[FasterRcnnOutputs]):
+class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
     def __init__(
         self,
         backbone: Backbone,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.models.detector import Detector
+from object_detection._src.models.heads import Heads
 from object_detection._src.models.necks import Neck
-from object_detection._src.models.ssd.heads import Heads
+from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.models.ssd.loss import SsdLoss
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.anchors import AnchorGenerator
@@ -43,7 +43,7 @@ class SsdDecoding:
     code_range: tuple[float, float] | None = None
 
 
-class Ssd(Detector[SsdOutputs]):
+class Ssd(DetectionNetwork[SsdOutputs]):
     def __init__(
         self,
         num_classes: int,

@@ -12,7 +12,7 @@ from slim.mode import Mode
 Outputs = TypeVar("Outputs")
 
 
-class Detector(tf.Module, abc.ABC, Generic[Outputs]):
+class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     backbone: Backbone
     num_classes: int
     max_detections: int

@@ -13,16 +13,16 @@ from object_detection._src.models.builders import (
 from object_detection._src.models.builders.anchor_builder import build_anchors, require_levels
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.builders.hyperparams_builder import build_style
-from object_detection._src.models.ssd.heads import (
+from object_detection._src.models.heads import (
     CODE_SIZE,
     HeadOptions,
     Heads,
     SeparateHeads,
     SharedHeads,
 )
+from object_detection._src.models.ssd.features import build_features
 from object_detection._src.models.ssd.loss import SsdLoss
 from object_detection._src.models.ssd.model import Ssd, SsdDecoding
-from object_detection._src.models.ssd.ssd_features import build_features
 from object_detection._src.ops.anchors import GridAnchors
 from object_detection._src.ops.box_coder import BoxCoder
 from object_detection._src.ops.matching import TargetAssigner

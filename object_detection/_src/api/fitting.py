@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_length
 from object_detection._src.config.settings import chosen
@@ -143,7 +143,7 @@ def _fit_anchors(model: Any, images: Sequence[CheckedSample], findings: Findings
 
 
 def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int) -> None:
-    training, has_gpu = config.train_config, bool(tf.config.get_visible_devices("GPU"))
+    training, has_gpu = config.train_config, can_use_gpu()
     before = training.batch_size
     if not has_gpu:
         training.batch_size = min(before, _MAX_BATCH_ON_CPU)

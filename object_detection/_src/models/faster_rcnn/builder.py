@@ -25,8 +25,8 @@ from object_detection._src.models.faster_rcnn.heads import (
 from object_detection._src.models.faster_rcnn.loss import RegionLoss
 from object_detection._src.models.faster_rcnn.model import FasterRcnn, SecondStage
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, Sampling
+from object_detection._src.models.heads import HeadOptions, SeparateHeads
 from object_detection._src.models.necks import FeaturePyramid, Neck, SingleLevel
-from object_detection._src.models.ssd.heads import HeadOptions, SeparateHeads
 from object_detection._src.ops import losses
 from object_detection._src.ops.anchors import GridAnchors
 from object_detection._src.ops.nms import NonMaxSuppression

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from google.protobuf import text_format
 
+from object_detection._src.api import fitting
 from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
@@ -22,7 +23,7 @@ from object_detection._src.base.staging import staged
 from object_detection._src.config import prepared
 from object_detection._src.config.label_map import label_map_text
 from object_detection._src.config.prepared import CONFIG, INVENTORY, LABEL_MAP, MANIFEST, Manifest
-from object_detection._src.datasets import fitting, freshness
+from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet, read_data
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.writer import LabelledImage, to_example, write_records

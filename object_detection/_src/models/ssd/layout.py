@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from object_detection._src.models.bifpn import BiFpn
+from object_detection._src.models.heads import SeparateHeads, SharedHeads
 from object_detection._src.models.keras_layouts import (
     BLOCK_LENGTH,
     BOXES,
@@ -15,7 +16,6 @@ from object_detection._src.models.keras_layouts import (
     separate_heads,
 )
 from object_detection._src.models.necks import FeaturePyramid, SsdNeck
-from object_detection._src.models.ssd.heads import SeparateHeads, SharedHeads
 from object_detection._src.models.ssd.model import Ssd
 from object_detection._src.weights.layout import Layout, Part, StoredLayer
 from slim.mobilenet import MobileNetV1

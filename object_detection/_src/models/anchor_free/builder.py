@@ -6,12 +6,12 @@ from dataclasses import replace
 import tensorflow as tf
 
 from object_detection._src.config.settings import require
-from object_detection._src.models.anchor_free.aligned_loss import FIRST_BOX_STRIDES, AlignedLoss
+from object_detection._src.models.anchor_free.loss import FIRST_BOX_STRIDES, AlignedLoss
 from object_detection._src.models.builders.backbone_builder import level_channels
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.builders.post_processing_builder import build_nms
+from object_detection._src.models.heads import HeadOptions, SharedHeads
 from object_detection._src.models.necks import FeaturePyramid
-from object_detection._src.models.ssd.heads import HeadOptions, SharedHeads
 from object_detection._src.models.ssd.model import Ssd, SsdDecoding
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
