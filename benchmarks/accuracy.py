@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
 from object_detection._src.reporting.metrics_log import read_metrics
 
@@ -36,7 +37,7 @@ def main() -> None:
             flags = [f"--model_dir={folder}", f"--seed={seed}", *TASKS[name].split()]
             data = given.shared / "datasets" / name
             subprocess.run([*command, data, *flags], check=True, stdout=subprocess.DEVNULL)
-            results.append(last := read_metrics(str(folder))[-1])
+            results.append(last := read_metrics(RunFolder(str(folder)))[-1])
             print(
                 f"{name}, seed {seed}: {last['step']} steps in {time.monotonic() - started:.0f} s, "
                 f"mAP {last[MAP]:.3f}, at IoU 0.5 {last[MAP_AT_50]:.3f}",

@@ -6,11 +6,13 @@ from typing import Any
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.job import Job
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.cluster import Cluster
-from object_detection._src.engine.follower import FollowingOptions, follow
-from object_detection._src.engine.trainer import TrainingOptions, train
+from object_detection._src.engine.continuous_eval import evaluate_continuously
+from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
+from object_detection._src.engine.trainer import train
 
 
 def train_loop(
@@ -39,9 +41,14 @@ def train_loop(
     )
     with console():
         pipeline = _read(
-            pipeline_config_path, config_override, train_steps, use_tpu, unused, findings
+            pipeline_config_path,
+            findings,
+            override=config_override,
+            steps=train_steps,
+            use_tpu=use_tpu,
+            unused=unused,
         )
-        train(Job(pipeline, os.fspath(model_dir), evaluates=False), options, findings)
+        train(Job(pipeline, RunFolder(os.fspath(model_dir)), evaluates=False), options, findings)
 
 
 def eval_continuously(
@@ -75,7 +82,12 @@ def eval_continuously(
     )
     with console():
         pipeline = _read(
-            pipeline_config_path, config_override, train_steps, use_tpu, kwargs, findings
+            pipeline_config_path,
+            findings,
+            override=config_override,
+            steps=train_steps,
+            use_tpu=use_tpu,
+            unused=kwargs,
         )
         readers = pipeline.config.eval_input_reader
         if eval_index not in range(len(readers)):
@@ -85,8 +97,9 @@ def eval_continuously(
         del readers[eval_index + 1 :], readers[:eval_index]
         if sample_1_of_n_eval_examples:
             readers[0].sample_1_of_n_examples = sample_1_of_n_eval_examples
-        job = Job(pipeline, os.fspath(model_dir or source), trains=False)
-        follow(job, FollowingOptions(os.fspath(source), timeout), findings)
+        job = Job(pipeline, RunFolder(os.fspath(model_dir or source)), trains=False)
+        options = EvaluationOptions(checkpoint_dir=os.fspath(source), timeout=timeout)
+        evaluate_continuously(job, options, findings)
 
 
 def _note_unused(findings: Findings, **is_changed: bool) -> None:
@@ -96,11 +109,12 @@ def _note_unused(findings: Findings, **is_changed: bool) -> None:
 
 def _read(
     path: str,
+    findings: Findings,
+    *,
     override: str | None,
     steps: int | None,
     use_tpu: bool,
     unused: dict[str, Any],
-    findings: Findings,
 ) -> Pipeline:
     if use_tpu:
         raise UserError("use_tpu: TPUs are not supported. Set it to False for a GPU or the CPU.")

@@ -17,12 +17,12 @@ def train(config: str, model_dir: str, steps: str) -> int:
 
 def read(config: str) -> None:
     start_tensorflow()
-    from object_detection._src.checks.checks import check
-    from object_detection._src.checks.job import Job
+    from object_detection._src.config.job import Job
+    from object_detection._src.engine.assembly import assemble
     from object_detection._src.engine.feeding import training_batches
 
     findings = Findings()
-    plan = check(Job(read_pipeline(config, findings), evaluates=False), findings)
+    plan = assemble(Job(read_pipeline(config, findings), evaluates=False), findings)
     assert plan.training
     source = plan.training.data.source
     source.cache_bytes = int(os.environ.get("CACHE_BYTES", source.cache_bytes))

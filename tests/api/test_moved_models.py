@@ -9,6 +9,7 @@ import pytest
 import object_detection
 from object_detection._src.cli import verbs
 from object_detection._src.config.label_map import label_map_text
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.reporting.metrics_log import read_metrics
 from tests.support import datasets
@@ -34,7 +35,9 @@ def moved(demo, project):
 
 @pytest.fixture
 def best(demo):
-    return pytest.approx(max(line.get(MAP, 0) for line in read_metrics(str(demo))), abs=0.002)
+    return pytest.approx(
+        max(line.get(MAP, 0) for line in read_metrics(RunFolder(str(demo)))), abs=0.002
+    )
 
 
 def test_display_names_do_not_hide_the_records_names(moved, best, demo):

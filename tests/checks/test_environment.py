@@ -11,16 +11,15 @@ from packaging.requirements import Requirement
 
 import object_detection
 from object_detection._src.base import machine, runtime
-from object_detection._src.checks import device, memory
+from object_detection._src.checks import device
+from object_detection._src.engine import inputs
 
 PACKAGE = Path(object_detection.__file__).parent
 
 
 @pytest.fixture
 def simulated_card(monkeypatch):
-    monkeypatch.setattr(
-        device, "installed_cards", lambda: [device.Card("Tesla K80", "390.1", 2**33)]
-    )
+    monkeypatch.setattr(device, "installed_gpus", lambda: [device.Gpu("Tesla K80", "390.1", 2**33)])
 
 
 def test_generated_code_is_shipped_and_pins_no_protobuf_version():
@@ -79,8 +78,8 @@ def test_buffers_shrink_to_a_simulated_container_limit(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text(f"{2**30}\n")
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     assert machine.host_bytes() == 2**30
-    assert memory.cache_bytes() == 32 * 2**20
-    assert memory.workers(Summary(100, most_pixels=12_000_000)) == 1
+    assert inputs.cache_bytes() == 32 * 2**20
+    assert inputs.decoding_workers(Summary(100, most_pixels=12_000_000)) == 1
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine import follower
+from object_detection._src.engine import continuous_eval
 from tests.support.project import Result
 
 SCRIPTS = {
@@ -99,18 +99,18 @@ def test_evaluation_alone_says_what_it_does_and_what_it_found(project):
 
 
 def test_evaluation_follows_checkpoints_to_the_last_step(project, monkeypatch):
-    monkeypatch.setattr(follower, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(continuous_eval, "POLL_SECONDS", 0.05)
     project.train("--checkpoint_every_n=2").succeeds()
     last = project.model_dir / "ckpt-3.index"
     hidden = last.rename(project.folder / "hidden")
-    load = follower._load
+    load = continuous_eval._load
 
     def load_then_reveal(prefix, plan):
         if prefix.endswith("ckpt-2"):
             threading.Timer(0.2, hidden.rename, [last]).start()
         return load(prefix, plan)
 
-    monkeypatch.setattr(follower, "_load", load_then_reveal)
+    monkeypatch.setattr(continuous_eval, "_load", load_then_reveal)
     project.train("--checkpoint_dir=run", model_dir="scores").succeeds()
     lines = project.metrics("eval", "scores")
     assert [line["step"] for line in lines] == [2, 3]

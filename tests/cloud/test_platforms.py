@@ -8,10 +8,11 @@ import tensorflow as tf
 import object_detection
 from object_detection._src.base import files, ownership
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.checks import check
-from object_detection._src.checks.job import Job
 from object_detection._src.cli import scripts, verbs
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.cluster import Cluster
 from object_detection._src.reporting.metrics_log import read_metrics
 from tests.support import datasets
@@ -58,7 +59,7 @@ def test_tasks_that_do_not_train(text, status, words, project, monkeypatch):
 def test_a_batch_that_does_not_divide(project):
     job = Job(read_pipeline(str(project.config), Findings()), replicas=3)
     with pytest.raises(object_detection.UserError, match="4 does not divide into 3 replicas"):
-        check(job, Findings())
+        assemble(job, Findings())
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,11 @@ def test_everything_works_on_a_file_system_without_rename_or_append(project, mon
     project.run(scripts.model_main, *flags).succeeds()
     project.run(scripts.model_main, *flags, "--num_train_steps=9").succeeds("step 3 of this run")
     project.run(scripts.model_main, *flags, f"--checkpoint_dir={run}", "--run_once").succeeds()
-    assert [line["step"] for line in read_metrics(run) if line["split"] == "eval"] == [3, 9, 9]
+    assert [line["step"] for line in read_metrics(RunFolder(run)) if line["split"] == "eval"] == [
+        3,
+        9,
+        9,
+    ]
     assert {"report.html", "best", "train", "export", "ckpt-10.index"} <= set(files.names_in(run))
     assert "ckpt-3.index" not in files.names_in(run)
     for command in (

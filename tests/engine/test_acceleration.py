@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks import acceleration
+from object_detection._src.engine import acceleration
 from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.models import necks
 from object_detection._src.ops.graphs import compiled

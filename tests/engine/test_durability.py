@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from object_detection._src.base import files
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.evaluation import Evaluation
-from object_detection._src.engine.run_folder import locked
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from tests.support.killing import kill_and_resume
@@ -112,6 +112,6 @@ def test_a_failed_evaluation_costs_no_progress(project, monkeypatch):
 
 
 def test_a_lock_ends_with_its_holder(project):
-    with locked(str(project.model_dir)):
+    with RunFolder(str(project.model_dir)).locked():
         project.train().refuses("Another trainer is using")
     project.train().succeeds()

@@ -4,13 +4,13 @@ import pytest
 import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.checks import check
-from object_detection._src.checks.job import Job
 from object_detection._src.checks.resuming import check_same_label_map
 from object_detection._src.cli import verbs
+from object_detection._src.config.job import Job
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_files import record_run
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.engine.assembly import assemble
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.weights.layout import object_tree
 from tests.support import models, records
@@ -26,9 +26,9 @@ def compare(project, before, now):
     project.model_dir.mkdir()
     project.labels.write_text(label_map(*before), encoding="utf-8")
     pipeline, findings = read_pipeline(str(project.config), Findings()), Findings()
-    record_run("run", pipeline, read_label_map("labels.pbtxt"))
+    RunFolder("run").record(pipeline, read_label_map("labels.pbtxt"))
     project.labels.write_text(label_map(*now), encoding="utf-8")
-    check_same_label_map("run", read_label_map("labels.pbtxt"), findings, trains=True)
+    check_same_label_map(RunFolder("run"), read_label_map("labels.pbtxt"), findings, trains=True)
     return findings
 
 
@@ -91,6 +91,6 @@ def test_masks_can_be_neither_dropped_from_a_run_nor_added_to_it(project):
         pipeline = read_pipeline(str(project.config), Findings(), override)
         tree = object_tree(build_model(pipeline.config.model).layout)
         tf.train.Checkpoint(model=tree, step=tf.Variable(1, dtype="int64")).save(f"{folder}/ckpt")
-        assert check(Job(pipeline, folder), Findings()).resume_from.step == 1
+        assert assemble(Job(pipeline, RunFolder(folder)), Findings()).resume_from.step == 1
     project.train(model_dir="masks").refuses("trained with masks", "tiny.config")
     project.train(f"--config_override={models.MASKS}").refuses("trained without masks")

@@ -12,13 +12,12 @@ import object_detection
 from object_detection._src.base import files
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.checks import check
-from object_detection._src.checks.job import Job
 from object_detection._src.cli import verbs
+from object_detection._src.config.job import Job
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_files import config_to_resume, label_map_in, record_run
-from object_detection._src.engine.run_folder import TRAINING_FILES, refuse_foreign_files
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.engine.assembly import assemble
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.locate import prefixes_in
@@ -44,7 +43,7 @@ def steps_in(folder):
 
 def planned(project):
     pipeline = read_pipeline(str(project.config), Findings())
-    return check(Job(pipeline, str(project.model_dir)), Findings())
+    return assemble(Job(pipeline, RunFolder(str(project.model_dir))), Findings())
 
 
 def begin(project):
@@ -53,7 +52,7 @@ def begin(project):
     roots = {"model": object_tree(plan.model.layout), "step": tf.Variable(1, dtype="int64")}
     for folder in ("run", "run/best"):
         CheckpointStore(folder, roots, 1e9).save()
-    record_run("run", plan.job.pipeline, plan.label_map)
+    RunFolder("run").record(plan.job.pipeline, plan.label_map)
 
 
 def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
@@ -88,10 +87,10 @@ def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
     assert {name: after.get(name) for name in before} == before
     assert {"report-1.html", "found-1.json", "pictures/export-0_jpg-1.png"} <= after.keys()
     assert not [name for name in after if "-2." in name and "ckpt" not in name]
-    assert config_to_resume(str(run)) == str(run / "pipeline.used.config")
+    assert RunFolder(str(run)).config_to_resume == str(run / "pipeline.used.config")
     assert steps_in(run) == [0, 3]
     assert len(prefixes_in(str(run / "best"))) == 2
-    assert list(read_label_map(label_map_in(str(run))).names(display=False)) == [1, 2]
+    assert list(read_label_map(RunFolder(str(run)).label_map).names(display=False)) == [1, 2]
 
 
 @pytest.mark.parametrize("name", ["run", "run [1] *"])
@@ -146,9 +145,9 @@ def test_an_evaluation_keeps_the_users_metrics_and_a_refusal_keeps_the_run(proje
 def test_metrics_whose_only_line_was_cut_short_are_still_ours(project):
     put(project.model_dir, "metrics.jsonl", text='{"step": 1, "spl')
     for step in (1, 2):
-        refuse_foreign_files("run", TRAINING_FILES)
-        with contextlib.closing(MetricsLog("run", events=False)) as log:
-            log.write(step, "train", {"loss": 0.5}, split="train")
+        RunFolder("run").refuse_foreign_files(trains=True)
+        with contextlib.closing(MetricsLog(RunFolder("run"), events=False)) as log:
+            log.write(step, {"loss": 0.5}, split="train")
     assert [line["step"] for line in project.metrics("train")] == [1, 2]
 
 

@@ -12,6 +12,7 @@ from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import export_scripts, verbs
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import shapes
 from object_detection._src.datasets.images import decode_image
 from object_detection._src.evaluation.coco_evaluation import MAP
@@ -38,7 +39,7 @@ def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project
     path, flags = project.folder / f"model.{kind}", ["--quantize", quantize] if quantize else []
     result = project.run(verbs.main, "export", demo, "--format", kind, "--out", path, *flags)
     result.succeeds("best/ckpt-", "Input: ", "Outputs: ")
-    best = max(line.get(MAP, 0) for line in read_metrics(str(demo)))
+    best = max(line.get(MAP, 0) for line in read_metrics(RunFolder(str(demo))))
     detector = object_detection.load(path)
     assert detector.evaluate()[MAP] == pytest.approx(best, abs=limit)
     found = detector.predict(decode_image(SCENE.encoded), min_score=0.5)

@@ -9,9 +9,9 @@ import tensorflow as tf
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import step
-from object_detection._src.engine.ending import Votes
 from object_detection._src.engine.optimizer import GradientOptions, Optimizer
 from object_detection._src.engine.state import TrainingState
+from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.builders.feature_types import FEATURE_TYPES
 from object_detection._src.ops.optimizers import Momentum
@@ -56,7 +56,7 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     optimizer = Optimizer(trained, Momentum(0.9), Steps([0.01]), GradientOptions(10.0), None)
     state = TrainingState(layout, optimizer, seed=0)
     monkeypatch.setattr(step, "traced", lambda function, spec, **_: function)
-    losses = step.TrainingStep(detector, state, None, 1, regularize=False)(batch, Votes())[0]
+    losses = step.TrainingStep(detector, state, None, regularize=False)(batch, StopRequests())[0]
     assert 0 < losses[step.TOTAL_LOSS] < np.inf
     assert state.is_finite() and not np.array_equal(trained[0], stem)
 

@@ -1,9 +1,9 @@
 import pytest
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.checks import check
-from object_detection._src.checks.job import Job
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
 from tests.support import models, records
 
@@ -23,7 +23,7 @@ def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation,
     for split in ("train", "eval"):
         project.write(split, [records.with_masks(records.example(size=(600, 800)))])
     override = f"train_config {{ data_augmentation_options {{ {augmentation} {{}} }} }}"
-    plan = check(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
+    plan = assemble(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
     training_batches(plan, 0).close()
     picture = plan.training.data.source.load(0)
     assert picture.image.shape[:2] == size

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
 from object_detection._src.reporting.metrics_log import read_metrics
 
@@ -26,6 +27,6 @@ def test_the_demo_learns(way, tmp_path):
     run(sys.executable, "-m", "venv", "environment")
     run(tmp_path / "environment/bin/pip", "install", "--quiet", source)
     run(tmp_path / "environment/bin/object-detection", "demo", "--model_dir=demo")
-    last = read_metrics(str(tmp_path / "demo"))[-1]
+    last = read_metrics(RunFolder(str(tmp_path / "demo")))[-1]
     print(f"\nFrom {way}: mAP at IoU 0.5 is {last[MAP_AT_50]:.3f} after {last['time']:.0f} s")
     assert last[MAP_AT_50] >= 0.8

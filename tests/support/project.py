@@ -11,6 +11,7 @@ from google.protobuf import text_format
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.reporting.metrics_log import read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records
@@ -87,7 +88,7 @@ class Project:
         )
 
     def metrics(self, split, model_dir=None):
-        lines = read_metrics(str(model_dir or self.model_dir))
+        lines = read_metrics(RunFolder(str(model_dir or self.model_dir)))
         return [line for line in lines if line["split"] == split]
 
     def stored(self, model_dir=None):

@@ -12,11 +12,11 @@ from object_detection._src.base import paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import Counter
-from object_detection._src.checks.data import DataChecks
-from object_detection._src.checks.job import Job
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.datasets.dataset import read_data
 from object_detection._src.datasets.records import is_record_file
+from object_detection._src.engine.inputs import Inputs
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.evaluator_builder import COCO_MASKS
 from object_detection._src.export.runners import Runner
@@ -46,15 +46,15 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
         if COCO_MASKS in config.eval_config.metrics_set and not reader.load_instance_masks:
             findings.warn(f"{COCO_MASKS} has no effect: no masks are read from this data.")
             config.eval_config.metrics_set.remove(COCO_MASKS)
-        checks = DataChecks(Job(pipeline, trains=False), findings, runner)
-        checks.run()
+        opened = Inputs(Job(pipeline, trains=False), findings, runner)
+        opened.open()
         try:
             findings.report()
         except UserError as error:
             advice = "" if data else "\nOr name other data with --data."
             raise UserError(f"{error}{advice}") from None
-        (checked,) = checks.evaluation
-        names = checks.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
+        (checked,) = opened.evaluation
+        names = opened.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
         config.eval_config.num_visualizations = 0
         scores, source = Scores(config.eval_config, names, "0"), checked.data.source
         for number in Counter("Evaluating", len(source)).over(source.numbers):

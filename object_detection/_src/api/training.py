@@ -10,14 +10,14 @@ from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.job import Job
-from object_detection._src.config import run_files
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.prepared import CONFIG, MANIFEST, read_manifest
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.run_length import parse_duration, set_length
 from object_detection._src.datasets.freshness import check_prepared
-from object_detection._src.engine.run_folder import locked
-from object_detection._src.engine.trainer import TrainingOptions, train
+from object_detection._src.engine.options import TrainingOptions
+from object_detection._src.engine.trainer import train
 from object_detection._src.weights.locate import prefixes_in
 
 _SAVE_SECONDS = 120
@@ -103,17 +103,18 @@ def train_on(
     if num_steps and options.deadline:
         raise UserError("Give a time budget or a number of steps, not both.")
     findings = Findings()
-    pipeline = _pipeline(data, folder, preparation, override, findings)
+    run = RunFolder(folder)
+    pipeline = _pipeline(data, run, preparation, override, findings)
     if num_steps:
         set_length(pipeline.config.train_config, num_steps)
     options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
-    train(Job(pipeline, folder, seed=seed), options, findings)
+    train(Job(pipeline, run, seed=seed), options, findings)
 
 
 def _pipeline(
-    data: str, folder: str, preparation: Preparation, override: str | None, findings: Findings
+    data: str, run: RunFolder, preparation: Preparation, override: str | None, findings: Findings
 ) -> Pipeline:
-    own = files.join(folder, run_files.DATA)
+    own = run.data
     is_prepared = files.is_folder(data) and read_manifest(data) is not None
     # With `--model_dir .`, the run's own records lie in the user's data/.
     if is_prepared and preparation == Preparation() and not files.same(data, own):
@@ -126,13 +127,11 @@ def _pipeline(
         if not files.same(os.path.dirname(data) or os.curdir, own):
             check_prepared(os.path.dirname(files.absolute(data)))
         return read_pipeline(data, findings, override)
-    with locked(folder):
-        has_begun = bool(prefixes_in(folder))
+    with run.locked():
+        has_begun = bool(prefixes_in(run.checkpoints))
         if has_begun and not files.exists(files.join(own, MANIFEST)):
-            raise UserError(f"{folder} holds a run on other data. Use a new --model_dir.")
+            raise UserError(f"{run} holds a run on other data. Use a new --model_dir.")
         path = prepare(data, own, preparation, keep=has_begun)
-    pipeline = read_pipeline(
-        run_files.config_to_resume(folder) if has_begun else path, findings, override
-    )
-    run_files.point_at(pipeline.config, own)
+    pipeline = read_pipeline(run.config_to_resume if has_begun else path, findings, override)
+    run.relink_data(pipeline.config)
     return pipeline

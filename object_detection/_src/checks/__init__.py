@@ -1,1 +1,1 @@
-"""Every check made before step 1, gathered into one report."""
+"""Checks before step 1. They read what the engine assembles and report on it, changing nothing."""

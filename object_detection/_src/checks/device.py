@@ -16,19 +16,23 @@ _ON_CPU = "To run on the CPU, set the environment variable CUDA_VISIBLE_DEVICES=
 
 @dataclass(frozen=True)
 class Device:
+    """The CPU or GPU that a run computes on."""
+
     name: str
     memory_bytes: int
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
+    """A graphics card, as its driver describes it."""
+
     name: str
     driver: str
     memory_bytes: int
 
 
 def check_device(findings: Findings) -> Device:
-    gpus, cards = tf.config.get_visible_devices("GPU"), installed_cards()
+    gpus, cards = tf.config.get_visible_devices("GPU"), installed_gpus()
     device = Device("the CPU", host_bytes())
     if gpus:
         # Which card is first depends on the environment, so assume the best.
@@ -62,7 +66,7 @@ def trial_convolution() -> None:
     tf.nn.conv2d(tf.ones([1, 8, 8, 3]), tf.ones([3, 3, 3, 4]), 1, "SAME").numpy()
 
 
-def installed_cards() -> list[Card]:
+def installed_gpus() -> list[Gpu]:
     """Asks NVIDIA's driver, which knows of cards that TensorFlow fails to see."""
     if not (program := shutil.which("nvidia-smi")):
         return []
@@ -76,12 +80,12 @@ def installed_cards() -> list[Card]:
             query, capture_output=True, text=True, timeout=10, check=True
         ).stdout
         rows = [line.rsplit(", ", 2) for line in output.splitlines()]
-        return [Card(name, driver, int(mebibytes) * 2**20) for name, driver, mebibytes in rows]
+        return [Gpu(name, driver, int(mebibytes) * 2**20) for name, driver, mebibytes in rows]
     except (OSError, ValueError, subprocess.SubprocessError):
         return []
 
 
-def _versions(cards: list[Card]) -> str:
+def _versions(cards: list[Gpu]) -> str:
     build = tf.sysconfig.get_build_info()
     needs = f"CUDA {build.get('cuda_version')} and cuDNN {build.get('cudnn_version')}"
     built_for = f"was built for {needs}" if build.get("is_cuda_build") else "was built without CUDA"

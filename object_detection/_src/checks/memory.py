@@ -1,36 +1,24 @@
-"""How much memory a training step needs, and how large buffers may be."""
+"""Estimates how much memory a training step needs."""
 
 import math
 
 import tensorflow as tf
 
-from object_detection._src.base.machine import cores, host_bytes
 from object_detection._src.checks.records import Summary
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.pipeline.resizers import KeepAspectRatio
 from slim.mode import INFERENCE
 
-_MAX_CACHE_BYTES = 256 * 2**20
-_BYTES_PER_DECODED_PIXEL = 40  # uint8, and three float32 copies at the height of augmentation.
-_FLOAT_BYTES = 4
 _MOST_BYTES_PER_PIXEL = 16 * 2**10  # Ten times what a MobileNet takes.
 # The gradient needs each convolution's result, and again after batch norm and activation.
 _COPIES_KEPT = 2
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 
 
-def cache_bytes() -> int:
-    return min(_MAX_CACHE_BYTES, host_bytes() // 32)
-
-
-def workers(summary: Summary) -> int:
-    """Returns how many pictures can be decoded at once within an eighth of the memory."""
-    each = _BYTES_PER_DECODED_PIXEL * max(summary.most_pixels, 1)
-    return max(1, min(cores(), host_bytes() // 8 // each))
-
-
-def bytes_per_image(model: Model, summary: Summary | None, available: int) -> int:
-    """Returns a lower bound on what an image in a training batch takes.
+def bytes_per_image(
+    model: Model, summary: Summary | None, *, dtype: tf.DType, available: int
+) -> int:
+    """Returns a lower bound on what an image's activations take, in `dtype`.
 
     Finding out takes a trace, so the answer is 0 where any model would fit into `available`.
     """
@@ -45,4 +33,4 @@ def bytes_per_image(model: Model, summary: Summary | None, available: int) -> in
     )
     graph = forward.get_concrete_function(tf.TensorSpec([1, *size, resizer.channels])).graph
     results = [op.outputs[0] for op in graph.get_operations() if op.type in _CONVOLUTIONS]
-    return _FLOAT_BYTES * _COPIES_KEPT * sum(result.shape.num_elements() for result in results)
+    return dtype.size * _COPIES_KEPT * sum(result.shape.num_elements() for result in results)

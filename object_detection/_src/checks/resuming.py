@@ -7,34 +7,34 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.config.run_files import config_in, recorded_label_map
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.models.faster_rcnn.layout import has_mask_head
 from object_detection._src.weights.reader import Checkpoint
 
 
 def check_same_masks(
-    folder: str, checkpoint: Checkpoint, pipeline: Pipeline, *, has_masks: bool
+    run: RunFolder, checkpoint: Checkpoint, pipeline: Pipeline, *, has_masks: bool
 ) -> None:
     """Refuses to add a mask head to a run, or to drop the one that it has trained."""
     if has_mask_head(checkpoint.shapes) == has_masks:
         return
     before, now = ("without", "with") if has_masks else ("with", "without")
     raise UserError(
-        f"{checkpoint.prefix} was trained {before} masks (see {config_in(folder)}), and "
+        f"{checkpoint.prefix} was trained {before} masks (see {run.config}), and "
         f"{pipeline.path} is a model {now} them. Undo the change to resume. Or use a new "
         "model_dir, with this checkpoint as its fine_tune_checkpoint."
     )
 
 
 def check_same_label_map(
-    folder: str, label_map: LabelMap, findings: Findings, *, trains: bool
+    run: RunFolder, label_map: LabelMap, findings: Findings, *, trains: bool
 ) -> None:
     """Compares a label map with the one that a run recorded.
 
     A class that has another id now would take over another class's weights: that is an error.
     Any other change leaves each id's weights in their place, and gets a warning.
     """
-    recorded = recorded_label_map(folder)
+    recorded = run.recorded_label_map()
     if recorded is None:
         return
     subject = f"The label map {label_map.path}"

@@ -8,7 +8,7 @@ import tensorflow as tf
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import size
 from object_detection._src.checks.device import Device
-from object_detection._src.checks.job import Job
+from object_detection._src.config.job import Job
 from object_detection._src.ops import schedules
 from object_detection._src.ops.optimizer_builder import build_optimizer
 from object_detection._src.ops.optimizers import Adam
@@ -19,33 +19,29 @@ _RISKY_RATE_PER_IMAGE = 0.004
 _RISKY_ADAM_RATE = 0.02
 
 
-def check_length(job: Job, num_images: int, findings: Findings) -> int | None:
-    """Returns the step at which the run ends, or None if nothing ends it."""
+def check_length(job: Job, findings: Findings, *, last_step: int | None, num_images: int) -> None:
+    """Says how long the run is. `last_step` is None if nothing ends it."""
     pipeline, config = job.pipeline, job.pipeline.config
     batch, steps = config.train_config.batch_size, config.train_config.num_steps
     if batch > num_images:
         problem = f"it is {batch:,}, for only {num_images:,} images, so each batch repeats some."
         findings.warn(pipeline.describe("train_config.batch_size", problem))
-    if epochs := config.train_input_reader.num_epochs:
-        available = math.ceil(epochs * num_images / batch)
-        if available < steps:
-            problem = (
-                f"{epochs:,} ends the data after {available:,} steps, before num_steps, {steps:,}. "
-                "Remove it to train for all of them."
-            )
-            findings.warn(pipeline.describe("train_input_reader.num_epochs", problem))
-        steps = min(steps or available, available)
+    if last_step is not None and last_step < steps:
+        problem = (
+            f"{config.train_input_reader.num_epochs:,} ends the data after {last_step:,} steps, "
+            f"before num_steps, {steps:,}. Remove it to train for all of them."
+        )
+        findings.warn(pipeline.describe("train_input_reader.num_epochs", problem))
     if job.has_deadline:
         findings.note(f"Run: as many steps at batch {batch:,} as the time budget allows")
-        return steps or None
-    if not steps:
+    elif last_step is None:
         findings.note("Run: num_steps is not set, so training goes on until it is stopped (Ctrl+C)")
-        return None
-    passes = steps * batch / num_images
-    findings.note(
-        f"Run: {steps:,} steps at batch {batch:,}, which is {passes:,.1f} passes over the data"
-    )
-    return steps
+    else:
+        passes = last_step * batch / num_images
+        findings.note(
+            f"Run: {last_step:,} steps at batch {batch:,}, "
+            f"which is {passes:,.1f} passes over the data"
+        )
 
 
 def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findings) -> None:
@@ -63,12 +59,13 @@ def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findin
         fitting = device.memory_bytes // (2 * bytes_per_image)  # The estimate is a lower bound.
         problem = (
             f"{batch // parts:,} images at once need at least {size(needed)}, and {device.name} "
-            f"has {size(device.memory_bytes)}. {smaller_batch_advice(batch, fitting)}"
+            f"has {size(device.memory_bytes)}. {smaller_batch_advice(batch, fitting=fitting)}"
         )
         findings.error(job.pipeline.describe("train_config.batch_size", problem))
 
 
-def smaller_batch_advice(batch: int, fitting: int) -> str:
+def smaller_batch_advice(batch: int, *, fitting: int) -> str:
+    """`fitting` is the number of images that fit into memory at once."""
     if fitting < 1:
         return "Use a smaller input size or a smaller model."
     part = next(size for size in range(min(fitting, batch), 0, -1) if batch % size == 0)

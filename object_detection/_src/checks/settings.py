@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.job import Job
 from object_detection._src.config import support
+from object_detection._src.config.job import Job
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
-from object_detection._src.models.builders.detector_builder import mistakes_in
+from object_detection._src.models.builders.detector_builder import Model, mistakes_in
 from object_detection._src.ops.optimizer_builder import build_optimizer
 from object_detection._src.pipeline.augmentation_builder import build_augmentation
 
@@ -17,7 +17,9 @@ _EVALUATION_BLOCKS = ("eval_config", "eval_input_reader")
 def check_settings(job: Job, findings: Findings) -> set[str]:
     """Returns the top-level blocks that hold mistakes, which later checks must not build on."""
     pipeline, config = job.pipeline, job.pipeline.config
-    unused = _TRAINING_BLOCKS * (not job.trains) + _EVALUATION_BLOCKS * (not job.evaluates)
+    unused: tuple[str, ...] = () if job.trains else _TRAINING_BLOCKS
+    if not job.evaluates:
+        unused += _EVALUATION_BLOCKS
     faulty = set()
     for mistake in mistakes_in(config):
         if not mistake.field.startswith(unused):
@@ -40,6 +42,17 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
     if "model" not in faulty:
         _name_ignored(job, unused, findings)
     return faulty
+
+
+def describe_model(model: Model, findings: Findings) -> None:
+    """Notes the model's size, and the settings that building it never read."""
+    size = sum(v.shape.num_elements() for s in model.layout for v in s.variables.values())
+    count = model.detector.num_classes
+    classes = "classes" if count > 1 else "class"
+    findings.note(f"Model: {model.name}, {count} {classes}, {size:,} weights")
+    unread = [setting for setting in model.unread if setting.key not in support.IGNORED]
+    if names := dict.fromkeys(setting.descriptor.name for setting in unread):
+        findings.note(f"Settings that this model does not use: {', '.join(names)}")
 
 
 def _name_ignored(job: Job, unused: tuple[str, ...], findings: Findings) -> None:

@@ -11,12 +11,13 @@ from object_detection._src.base import files, signatures
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.staging import staged
-from object_detection._src.checks.job import Job
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import shapes
-from object_detection._src.engine.run_folder import explaining_file_errors
+from object_detection._src.engine.options import TrainingOptions
 from object_detection._src.engine.step import TOTAL_LOSS
-from object_detection._src.engine.trainer import TrainingOptions, train
+from object_detection._src.engine.trainer import train
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
 from object_detection._src.reporting import plots
 from object_detection._src.reporting.metrics_log import read_metrics
@@ -31,44 +32,45 @@ _RECORDS = {split: f"shapes-{split}.record" for split in _IMAGES}
 _OWN_CONFIG = re.compile(rb".*" + re.escape(_RECORDS["train"].encode()), re.DOTALL)
 
 
-def run_demo(folder: str) -> None:
-    with explaining_file_errors(folder):
-        _run(folder)
+def run_demo(model_dir: str) -> None:
+    run = RunFolder(model_dir)
+    with run.explaining_file_errors():
+        _run(run)
 
 
-def _run(folder: str) -> None:
-    data = files.join(folder, "data")
+def _run(run: RunFolder) -> None:
+    data = run.data
     config_path = files.join(data, _CONFIG)
     if not files.exists(config_path) or signatures.is_foreign(config_path, _OWN_CONFIG):
         inputs = (files.join(data, name) for name in (_CONFIG, _LABEL_MAP, *_RECORDS.values()))
-        if others := [*filter(files.exists, inputs), *prefixes_in(folder)]:
+        if others := [*filter(files.exists, inputs), *prefixes_in(run.checkpoints)]:
             raise UserError(
-                f"{folder} holds other work, such as {others[0]}. Give the demo a new --model_dir."
+                f"{run} holds other work, such as {others[0]}. Give the demo a new --model_dir."
             )
         logger.info("Drawing %d pictures of shapes", sum(_IMAGES.values()))
-        _write_inputs(files.absolute(folder))
+        _write_inputs(RunFolder(files.absolute(run.path)))
     findings = Findings()
-    job = Job(read_pipeline(config_path, findings), folder, seed=0)
+    job = Job(read_pipeline(config_path, findings), run, seed=0)
     train(job, TrainingOptions(eval_every_n=200), findings)
-    lines = read_metrics(folder)
+    lines = read_metrics(run)
     scores = [line[MAP_AT_50] for line in lines if MAP_AT_50 in line]
     if not scores:
-        raise RunError(f"The demo's metrics could not be written to {folder}. Free some space.")
-    curves = signatures.own_path(files.join(folder, "curves.png"), signatures.PNG)
+        raise RunError(f"The demo's metrics could not be written to {run}. Free some space.")
+    curves = signatures.own_path(run.demo_curves, signatures.PNG)
     files.write(curves, plots.curves(lines, [TOTAL_LOSS, MAP_AT_50]))
     logger.info(
         "Done: mAP at IoU 0.5 is %.2f. In %s, pictures/ shows detections beside the truth, "
         "report.html the whole run, and data/demo.config is a config to start your own from.",
         scores[-1],
-        folder,
+        run,
     )
 
 
-def _write_inputs(folder: str) -> None:
-    data = files.join(folder, "data")
+def _write_inputs(run: RunFolder) -> None:
+    data = run.data
     template = importlib.resources.files("object_detection._src.config").joinpath("demo.config")
     config = text_format.Parse(template.read_text(), TrainEvalPipelineConfig())
-    config.eval_config.visualization_export_dir = files.join(folder, "pictures")
+    config.eval_config.visualization_export_dir = run.demo_pictures
     readers = {"train": config.train_input_reader, "eval": config.eval_input_reader.add()}
     with staged(data) as draft:
         files.write(os.path.join(draft, _LABEL_MAP), shapes.LABEL_MAP)

@@ -5,16 +5,22 @@ import time
 from dataclasses import dataclass
 
 from object_detection._src.base import files
+from object_detection._src.config.run_folder import RunFolder
 
 
 @dataclass(frozen=True)
-class Places:
-    run: str | None
-    events: str | None
+class OutputPaths:
+    """Where a job writes."""
+
+    run: RunFolder
+    events: str | None  # For TensorBoard, in place of the run folder.
     model: str | None  # For the SavedModel of a finished job. None makes no export.
 
 
-def places_for(model_dir: str | None, job_dir: str | None, *, is_cluster: bool) -> Places:
+def output_paths(
+    *, model_dir: str | None, job_dir: str | None, is_cluster: bool
+) -> OutputPaths | None:
+    """Flags win over the platform's variables. Returns None if neither names a run folder."""
     vertex, checkpoints, events, sagemaker = (
         os.environ.get(name) or None
         for name in (
@@ -26,8 +32,10 @@ def places_for(model_dir: str | None, job_dir: str | None, *, is_cluster: bool) 
     )
     output = vertex or sagemaker
     run = model_dir or job_dir or checkpoints or (output and files.join(output, "training"))
+    if not run:
+        return None
     # TensorFlow Serving, which SageMaker uses, wants a numbered version.
     model = vertex or (sagemaker and files.join(sagemaker, "1"))
-    if not model and run and (job_dir or is_cluster):
-        model = files.join(job_dir or run, "export", "Servo", str(int(time.time())))
-    return Places(run, events, model)
+    if not model and (job_dir or is_cluster):
+        model = RunFolder(job_dir or run).serving_export(version=int(time.time()))
+    return OutputPaths(run=RunFolder(run), events=events, model=model)

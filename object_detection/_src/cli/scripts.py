@@ -1,5 +1,6 @@
 """Upstream's training and evaluation scripts: their flags, turned into one job."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Sequence
@@ -10,14 +11,17 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.flags import Flags
-from object_detection._src.cli.platforms import Places, places_for
+from object_detection._src.cli.platforms import OutputPaths, output_paths
 from object_detection._src.cli.process import deadline_after, script
+from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_parts, read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
 
 logger = logging.getLogger(__name__)
 
-_FOUND = "GPUs and workers are found from the environment"
+_FROM_ENVIRONMENT = "GPUs and workers are found from the environment"
 _FOR_TRAINING = (
     "profile",
     "time_budget",
@@ -29,7 +33,7 @@ _DEFAULT_TIMEOUT = 3600
 _TF1_SAVE_SECONDS = 600
 
 
-def _task(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
+def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
     """A script that a cloud job may start in any role."""
 
     @functools.wraps(command)
@@ -79,7 +83,7 @@ def _trainer_flags(description: str) -> Flags:
     return flags
 
 
-@_task
+@_cluster_script
 def model_main(argv: Sequence[str], findings: Findings) -> None:
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_training_data", "Evaluate on the training data.")
@@ -90,12 +94,16 @@ def model_main(argv: Sequence[str], findings: Findings) -> None:
     if given.run_once and not given.checkpoint_dir:
         findings.warn("--run_once has no effect without --checkpoint_dir.")
     by_clock = None if given["checkpoint_every_n"].present else _TF1_SAVE_SECONDS
-    _main(
-        given, given.eval_training_data, given.run_once, findings, checkpoint_every_seconds=by_clock
+    _train_or_evaluate(
+        given,
+        findings,
+        on_training_data=given.eval_training_data,
+        run_once=given.run_once,
+        checkpoint_every_seconds=by_clock,
     )
 
 
-@_task
+@_cluster_script
 def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_on_train_data", "Evaluate on the training data.")
@@ -104,19 +112,31 @@ def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags.text("tpu_name", "Has no effect.")
     flags.number("num_workers", "Has no effect.", 1)
     flags.ineffective("tpu_name", "TPUs are not supported")
-    flags.ineffective("num_workers", _FOUND)
+    flags.ineffective("num_workers", _FROM_ENVIRONMENT)
     given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.use_tpu:
         raise UserError(
             "--use_tpu: TPUs are not supported. Leave the flag out to use a GPU or the CPU."
         )
-    _main(given, given.eval_on_train_data, False, findings, record_summaries=given.record_summaries)
+    _train_or_evaluate(
+        given,
+        findings,
+        on_training_data=given.eval_on_train_data,
+        record_summaries=given.record_summaries,
+    )
 
 
-def _main(
-    given: Any, on_training_data: bool, once: bool, findings: Findings, **options: Any
+def _train_or_evaluate(
+    given: Any,
+    findings: Findings,
+    *,
+    on_training_data: bool,
+    run_once: bool = False,
+    checkpoint_every_seconds: float | None = None,
+    record_summaries: bool = True,
 ) -> None:
-    places, deadline = _places(given, "model_dir"), deadline_after(given.time_budget)
+    """Acts on the flags that both of upstream's trainers have. --checkpoint_dir only evaluates."""
+    outputs, deadline = _output_paths(given, "model_dir"), deadline_after(given.time_budget)
     pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
     if given.num_train_steps:
         pipeline.config.train_config.num_steps = given.num_train_steps
@@ -124,41 +144,39 @@ def _main(
         if given.sample_1_of_n_eval_examples:
             reader.sample_1_of_n_examples = given.sample_1_of_n_eval_examples
     _note_legacy_limits(pipeline, findings)
-    job = {
-        "eval_training_data_every": given.sample_1_of_n_eval_on_train_examples
-        if on_training_data
-        else None,
-    }
+    every = given.sample_1_of_n_eval_on_train_examples if on_training_data else None
     if given.checkpoint_dir:
         for name in (name for name in _FOR_TRAINING if given[name].present):
             findings.warn(f"--{name} has no effect: with --checkpoint_dir nothing is trained.")
-        timeout, limit = (0, 1) if once else (given.eval_timeout, None)
-        _follow(
-            pipeline,
-            job | {"model_dir": places.run},
-            findings,
+        job = Job(pipeline, outputs.run, trains=False, eval_training_data_every=every)
+        evaluation = EvaluationOptions(
             checkpoint_dir=given.checkpoint_dir,
-            events_dir=places.events,
-            timeout=timeout,
-            max_evaluations=limit,
+            events_dir=outputs.events,
+            timeout=0 if run_once else given.eval_timeout,
+            max_evaluations=1 if run_once else None,
         )
+        _evaluate(job, evaluation, findings)
         return
-    job |= {"seed": given.seed, "accumulation_steps": given.gradient_accumulation_steps}
-    _train(
+    job = Job(
         pipeline,
-        places,
-        job,
-        findings,
+        outputs.run,
+        seed=given.seed,
+        accumulation_steps=given.gradient_accumulation_steps,
+        eval_training_data_every=every,
+    )
+    options = TrainingOptions(
         deadline=deadline,
         profile=given.profile,
         early_stopping_patience=given.early_stopping_patience,
         checkpoint_every_n=given.checkpoint_every_n,
+        checkpoint_every_seconds=checkpoint_every_seconds,
         eval_every_n=given.eval_every_n,
-        **options,
+        record_summaries=record_summaries,
     )
+    _train(job, options, outputs, findings)
 
 
-@_task
+@_cluster_script
 def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     flags = _legacy_flags("Trains a detector, without evaluating it.", "train")
     flags.text("train_dir", "The run folder. A run that is already there is resumed.")
@@ -168,18 +186,13 @@ def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     for name, default in counts.items():
         flags.number(name, "Has no effect.", default, least=0)
     for name in ("master", "clone_on_cpu", *counts):
-        flags.ineffective(name, _FOUND)
+        flags.ineffective(name, _FROM_ENVIRONMENT)
     _add_job_dir(flags)
     given = flags.parse(argv, [], findings)
-    places = _places(given, "train_dir")
-    _train(
-        _legacy_pipeline(given, "train", findings),
-        places,
-        {"evaluates": False},
-        findings,
-        checkpoint_every_seconds=_TF1_SAVE_SECONDS,
-        clip_each_gradient=True,
-    )
+    outputs = _output_paths(given, "train_dir")
+    job = Job(_legacy_pipeline(given, "train", findings), outputs.run, evaluates=False)
+    options = TrainingOptions(checkpoint_every_seconds=_TF1_SAVE_SECONDS, clip_each_gradient=True)
+    _train(job, options, outputs, findings)
 
 
 @script
@@ -195,15 +208,19 @@ def legacy_eval(argv: Sequence[str], findings: Findings) -> None:
     if not config.metrics_set:
         config.metrics_set.append("pascal_voc_detection_metrics")
     on_training_data = given.eval_training_data and given.pipeline_config_path
-    _follow(
+    job = Job(
         pipeline,
-        {"model_dir": given.eval_dir, "eval_training_data_every": 1 if on_training_data else None},
-        findings,
+        RunFolder(given.eval_dir),
+        trains=False,
+        eval_training_data_every=1 if on_training_data else None,
+    )
+    options = EvaluationOptions(
         checkpoint_dir=given.checkpoint_dir,
         timeout=0 if given.run_once else _DEFAULT_TIMEOUT,
         max_evaluations=1 if given.run_once else config.max_evals or None,
         max_images=config.num_examples or None,
     )
+    _evaluate(job, options, findings)
 
 
 def _legacy_flags(description: str, stage: str) -> Flags:
@@ -238,54 +255,61 @@ def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
         findings.note(f"Settings that only legacy.eval reads: {', '.join(names)}")
 
 
-def _places(given: Any, name: str) -> Places:
-    is_cluster = bool(Cluster.from_environment().trainers)
-    places = places_for(
-        given[name].value, given["job-dir"].value or given.job_dir, is_cluster=is_cluster
+def _output_paths(given: Any, folder_flag: str) -> OutputPaths:
+    outputs = output_paths(
+        model_dir=given[folder_flag].value,
+        job_dir=given["job-dir"].value or given.job_dir,
+        is_cluster=bool(Cluster.from_environment().trainers),
     )
-    if not places.run:
-        raise UserError(f"--{name} is required. See --help.")
-    return places
+    if outputs is None:
+        raise UserError(f"--{folder_flag} is required. See --help.")
+    return outputs
 
 
 # TensorFlow takes seconds to load, so what needs it is imported once flags and config are sound.
 
 
-def _train(
-    pipeline: Pipeline, places: Places, job: dict[str, Any], findings: Findings, **options: Any
-) -> None:
-    cluster, folder = Cluster.from_environment(), str(places.run)
+def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: Findings) -> None:
+    cluster = Cluster.from_environment()
     if cluster.role == "evaluator":
-        _evaluator(pipeline, places, cluster, findings)
+        _be_evaluator(job.pipeline, outputs, cluster, findings)
         return
     start_tensorflow()
-    from object_detection._src.checks.job import Job
-    from object_detection._src.engine.trainer import TrainingOptions, train
+    from object_detection._src.engine.trainer import train
 
     def export() -> None:
-        if places.model:
-            object_detection.load(folder).export("saved_model", places.model)
+        if outputs.model:
+            object_detection.load(outputs.run.path).export("saved_model", outputs.model)
 
-    options |= {"cluster": cluster, "events_dir": places.events, "on_finish": export}
-    train(Job(pipeline, folder, **job), TrainingOptions(**options), findings)
+    options = dataclasses.replace(
+        options, cluster=cluster, events_dir=outputs.events, on_finish=export
+    )
+    train(job, options, findings)
 
 
-def _evaluator(pipeline: Pipeline, places: Places, cluster: Cluster, findings: Findings) -> None:
+def _be_evaluator(
+    pipeline: Pipeline, outputs: OutputPaths, cluster: Cluster, findings: Findings
+) -> None:
+    """A cloud job starts its evaluator with the trainers' command."""
+    job = Job(pipeline, outputs.run, trains=False)
     if cluster.evaluator is None:
         findings.warn("TF_CONFIG's cluster lists no evaluator, so the chief evaluates too.")
-        options = {"timeout": _DEFAULT_TIMEOUT, "events_dir": places.events, "is_guest": True}
-        _follow(pipeline, {"model_dir": places.run}, findings, checkpoint_dir=places.run, **options)
+        options = EvaluationOptions(
+            checkpoint_dir=outputs.run.checkpoints,
+            timeout=_DEFAULT_TIMEOUT,
+            events_dir=outputs.events,
+            chief_evaluates_too=True,
+        )
+        _evaluate(job, options, findings)
         return
     start_tensorflow()
-    from object_detection._src.checks.job import Job
     from object_detection._src.engine.evaluator_task import evaluate_for_cluster
 
-    evaluate_for_cluster(Job(pipeline, places.run, trains=False), cluster, places.events, findings)
+    evaluate_for_cluster(job, cluster, outputs.events, findings)
 
 
-def _follow(pipeline: Pipeline, job: dict[str, Any], findings: Findings, **options: Any) -> None:
+def _evaluate(job: Job, options: EvaluationOptions, findings: Findings) -> None:
     start_tensorflow()
-    from object_detection._src.checks.job import Job
-    from object_detection._src.engine.follower import FollowingOptions, follow
+    from object_detection._src.engine.continuous_eval import evaluate_continuously
 
-    follow(Job(pipeline, trains=False, **job), FollowingOptions(**options), findings)
+    evaluate_continuously(job, options, findings)

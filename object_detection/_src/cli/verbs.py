@@ -10,6 +10,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.process import deadline_after, run_command
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.text_file import read_text
 from object_detection._src.config.zoo import PRESETS, ZOO, config_path
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
@@ -107,7 +108,7 @@ def _train(given: Arguments) -> None:
     start_tensorflow()
     from object_detection._src.api.preparation import Preparation
     from object_detection._src.api.training import train_on
-    from object_detection._src.engine.trainer import TrainingOptions
+    from object_detection._src.engine.options import TrainingOptions
 
     options = TrainingOptions(
         eval_every_n=given.eval_every_n,
@@ -118,7 +119,7 @@ def _train(given: Arguments) -> None:
     preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
     folder, override = given.model_dir, given.config_override
     train_on(given.data, folder, preparation, options, override, given.num_steps, given.seed)
-    if files.exists(report := files.join(folder, "report.html")):
+    if files.exists(report := RunFolder(folder).report):
         logger.info(
             "Done. Open %s, or run: object-detection predict %s IMAGE --out DIR", report, folder
         )
@@ -138,10 +139,10 @@ def _check(given: Arguments) -> None:
     findings = Findings()
     pipeline = read_pipeline(given.config, findings, given.config_override)
     start_tensorflow()
-    from object_detection._src.checks.checks import check
-    from object_detection._src.checks.job import Job
+    from object_detection._src.config.job import Job
+    from object_detection._src.engine.assembly import assemble
 
-    check(Job(pipeline), findings)
+    assemble(Job(pipeline), findings)
     logger.info("%s is ready to train.", given.config)
 
 

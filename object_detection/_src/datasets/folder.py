@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from object_detection._src.base import files, ownership, paths
-from object_detection._src.config import prepared, run_files
+from object_detection._src.config import prepared
+from object_detection._src.config.run_folder import is_recorded_copy
 from object_detection._src.datasets import names
 from object_detection._src.datasets.archives import Archives, is_archive
 from object_detection._src.datasets.ledger import Kind, Ledger, Reason
@@ -115,7 +116,7 @@ class Folder:
             self._ours |= ownership.written_by_us(folder)
         label_maps = (files.join(folder, name) for name in held if name.endswith(".pbtxt"))
         is_export = "object_detection.json" in held
-        self._ours.update(path for path in label_maps if is_export or run_files.is_copy(path))
+        self._ours.update(path for path in label_maps if is_export or is_recorded_copy(path))
         return False
 
     def _skipped(self, path: str, why: str) -> None:

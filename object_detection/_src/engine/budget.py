@@ -9,13 +9,13 @@ from collections.abc import Callable
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.job import Plan
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
-from object_detection._src.config.run_files import config_in
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.run_length import set_length
-from object_detection._src.engine.ending import Ending
 from object_detection._src.engine.loop import StepResult
 from object_detection._src.engine.optimizer import Optimizer
+from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.stopping import StopCondition
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 
@@ -30,12 +30,13 @@ _EVALUATION_SECONDS, _EVALUATION_SHARE = 6.0, 0.6
 _SAVE_SECONDS = 2.0
 
 
-def keep_fitted_length(folder: str, pipeline: Pipeline, findings: Findings) -> bool:
+def keep_fitted_length(run: RunFolder, pipeline: Pipeline, findings: Findings) -> bool:
     """Gives a resumed run the schedule that it was fitted to. Returns whether it has one."""
     try:
-        if not any(Checkpoint(prefix).step >= _FIRST_FIT for prefix in prefixes_in(folder)[-1:]):
+        prefixes = prefixes_in(run.checkpoints)
+        if not prefixes or Checkpoint(prefixes[-1]).step < _FIRST_FIT:
             return False
-        before = read_pipeline(config_in(folder), Findings()).config.train_config
+        before = read_pipeline(run.config, Findings()).config.train_config
     except UserError:
         return False
     now = pipeline.config.train_config
@@ -45,29 +46,33 @@ def keep_fitted_length(folder: str, pipeline: Pipeline, findings: Findings) -> b
     return True
 
 
-class Budget:
-    """A hook. The machine's speed drifts, so the fit is corrected whenever it would miss."""
+class TimeBudgetHook:
+    """Sets the last step, and stretches the schedule to it, so that the run ends by a deadline.
+
+    The machine's speed drifts, so the fit is corrected whenever it would miss.
+    """
 
     def __init__(
         self,
         deadline: float,
+        *,
         plan: Plan,
-        ending: Ending,
+        stop: StopCondition,
         optimizer: Optimizer,
-        record: Callable[[], None],
+        record_config: Callable[[], None],
         evaluation_seconds: Callable[[], float | None],
     ) -> None:
-        """`deadline` is a `time.time()`. `record` stores the config, which this changes."""
-        self._deadline, self._ending, self._optimizer = deadline, ending, optimizer
-        self._record, self._evaluation_seconds = record, evaluation_seconds
+        """`deadline` is a `time.time()`. `record_config` stores the config, which this changes."""
+        self._deadline, self._stop, self._optimizer = deadline, stop, optimizer
+        self._record_config, self._evaluation_seconds = record_config, evaluation_seconds
         config = plan.job.pipeline.config
         self._config, self._original = config.train_config, copy.deepcopy(config.train_config)
-        self._most = plan.last_step if config.train_input_reader.num_epochs else None
+        self._max_steps = plan.last_step if config.train_input_reader.num_epochs else None
         self._images = sum(len(checked.data.source) for checked in plan.evaluation)
         self._times: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
         self._next_fit: float | None = None
         self._steps = 0
-        ending.last_step = self._most
+        stop.last_step = self._max_steps
 
     def __call__(self, result: StepResult) -> None:
         self._steps += 1
@@ -77,15 +82,17 @@ class Budget:
             return
         is_first, self._next_fit = self._next_fit is None, time.time() + _REFIT_SECONDS
         affordable = self._affordable(statistics.fmean(self._times))
-        left = (self._ending.last_step or 0) - result.step
+        left = (self._stop.last_step or 0) - result.step
         if not is_first and (1 - 3 * _SLACK) * affordable <= left <= affordable:
             return
-        steps = min(result.step + max(int((1 - _SLACK) * affordable), 1), self._most or 2**32 - 1)
+        steps = min(
+            result.step + max(int((1 - _SLACK) * affordable), 1), self._max_steps or 2**32 - 1
+        )
         self._config.CopyFrom(self._original)
         set_length(self._config, steps)
         self._optimizer.pace.assign((self._original.num_steps or steps) / steps)
-        self._ending.last_step = steps
-        self._record()
+        self._stop.last_step = steps
+        self._record_config()
         if is_first and affordable < 1:
             logger.warning("The time budget went to starting up. Give it a few minutes.")
         elif is_first:

@@ -15,6 +15,8 @@ _EXAMPLE = '{"cluster": {"chief": ["a:2222"], "worker": ["b:2222"]}, "task": {"t
 
 @dataclass(frozen=True)
 class Cluster:
+    """A job's tasks, and which of them this process is. The default is a job of one process."""
+
     role: Role = "chief"
     index: int = 0  # Among the trainers.
     trainers: tuple[str, ...] = ()  # Each one's HOST:PORT, the chief's first.
@@ -41,7 +43,8 @@ class Cluster:
             )
         if kind in ("evaluator", "ps"):
             return cls("ps" if kind == "ps" else "evaluator", 0, trainers, evaluator)
-        index += len(chiefs) * (kind == "worker")
+        if kind == "worker":
+            index += len(chiefs)
         return cls("worker" if index else "chief", index, trainers, evaluator)
 
 

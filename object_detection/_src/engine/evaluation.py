@@ -9,10 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base.progress import Counter
-from object_detection._src.checks.job import CheckedData, Plan
+from object_detection._src.engine.inputs import Input
+from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.run_report import write_report
 from object_detection._src.engine.scores import Scores, as_filename
-from object_detection._src.engine.stalls import StallWatch
+from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.step import regularization_loss, with_total
 from object_detection._src.evaluation.evaluator_builder import main_metric
 from object_detection._src.ops import boxes as box_ops
@@ -27,26 +28,39 @@ logger = logging.getLogger(__name__)
 
 
 class Evaluation:
+    """Scores the model's current weights on each evaluation set, and writes metrics and report."""
+
     def __init__(
-        self, plan: Plan, log: MetricsLog, watch: StallWatch, cancelled: Callable[[], bool] = bool
+        self,
+        plan: Plan,
+        log: MetricsLog,
+        watchdog: Watchdog,
+        *,
+        writes_report: bool = True,
+        is_cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._plan, self._log, self._watch, self._cancelled = plan, log, watch, cancelled
+        self._plan, self._log, self._watchdog, self._is_cancelled = (
+            plan,
+            log,
+            watchdog,
+            is_cancelled,
+        )
         self._config = plan.job.pipeline.config.eval_config
         self._prepared = functools.cache(self._prepare)
-        self.writes_report = True
+        self._writes_report = writes_report
 
     def __call__(self, step: int) -> float | None:
         """Returns the main metric, which is the first set's first, unless there is none."""
         sets = enumerate(self._plan.evaluation)
-        results = [self._evaluate(checked, *self._prepared(i), step) for i, checked in sets]
+        results = [self._evaluate(data_set, *self._prepared(i), step) for i, data_set in sets]
         if not results or results[0] is None:
             return None
         scores, values = results[0]
-        if self.writes_report:
+        if self._writes_report:
             earlier = [x for x in self._lines(step) if x["step"] < step or x["split"] == "train"]
             lines = [*earlier, {"step": step, "split": "eval", **values}]
             try:
-                write_report(self._log.folder, self._plan, scores, lines)
+                write_report(self._log.run, self._plan, scores, lines)
             except OSError as error:
                 logger.warning("The report cannot be written: %s", error)
         return values[main_metric(self._config)]
@@ -60,14 +74,14 @@ class Evaluation:
         name = self._plan.evaluation[0].name
         return [
             line
-            for line in read_metrics(self._log.folder)
+            for line in read_metrics(self._log.run)
             if line["step"] <= step and line.get("name", name) == name
         ]
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
-        checked = self._plan.evaluation[index]
-        batching = checked.batching(self._plan.model, self._config.batch_size)
-        batches = EvaluationBatches(checked.data.source, batching)
+        data_set = self._plan.evaluation[index]
+        batching = data_set.batching(self._plan.model, self._config.batch_size)
+        batches = EvaluationBatches(data_set.data.source, batching)
         return batches, traced(self._detect, batching.spec)
 
     def _detect(self, batch: Batch) -> tuple[DetectionBatch, dict[str, tf.Tensor], Any]:
@@ -87,19 +101,19 @@ class Evaluation:
 
     def _evaluate(
         self,
-        checked: CheckedData,
+        data_set: Input,
         batches: EvaluationBatches,
         detect: Callable[[Batch], Any],
         step: int,
     ) -> tuple[Scores, dict[str, float]] | None:
-        scores = Scores(self._config, self._plan.class_names, checked.name)
-        counter, remaining = Counter("Evaluating", len(checked.data.source)), iter(batches)
-        while not self._cancelled():
-            with self._watch.waiting_for("an evaluation batch", "Is the storage slow?"):
+        scores = Scores(self._config, self._plan.class_names, data_set.name)
+        counter, remaining = Counter("Evaluating", len(data_set.data.source)), iter(batches)
+        while not self._is_cancelled():
+            with self._watchdog.waiting_for("an evaluation batch", "Is the storage slow?"):
                 pictures, batch = next(remaining, ([], None))
                 results = batch and detect(batch)
             if results is None:
-                return scores, self._report(checked.name, scores, step)
+                return scores, self._report(data_set.name, scores, step)
             for row, picture in enumerate(pictures):
                 found, losses, (sides, overlaps) = _row_of(results, row)
                 scores.add(picture, found, losses)
@@ -112,21 +126,20 @@ class Evaluation:
     def _report(self, name: str, scores: Scores, step: int) -> dict[str, float]:
         penalty = float(regularization_loss(self._plan.model.detector))
         values = scores.metrics() | with_total(scores.mean_losses(), penalty)
-        folder = "eval" if name == "0" else f"eval/{as_filename(name)}"
         self._log.write(
             step,
-            folder,
             values,
             pictures=scores.pictures,
             split="eval",
+            events_name=None if name == "0" else as_filename(name),
             name=name,
             num_images=len(scores),
         )
-        verdict = describe_evaluation(
+        text = describe_evaluation(
             values, scores.boxes_by_name(), per_class=self._config.include_metrics_per_category
         )
         subject = "" if name == "0" else f" on {name!r}"
-        logger.info("Evaluation%s at step %d, %d images: %s", subject, step, len(scores), verdict)
+        logger.info("Evaluation%s at step %d, %d images: %s", subject, step, len(scores), text)
         scores.export_detections()
         return values
 

@@ -7,14 +7,14 @@ import tensorflow as tf
 
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.checks import check
-from object_detection._src.checks.job import Job
-from object_detection._src.engine import peers, run_folder, teamwork
-from object_detection._src.engine.best import Best
+from object_detection._src.config.job import Job
+from object_detection._src.engine import coordination, peers
+from object_detection._src.engine.assembly import assemble
+from object_detection._src.engine.best import BestCheckpoint
 from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.continuous_eval import load_newest
 from object_detection._src.engine.evaluation import Evaluation
-from object_detection._src.engine.follower import load_newest
-from object_detection._src.engine.stalls import StallWatch
+from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
 
@@ -22,31 +22,32 @@ from object_detection._src.weights.layout import object_tree
 def evaluate_for_cluster(
     job: Job, cluster: Cluster, events_dir: str | None, findings: Findings
 ) -> None:
-    folder = job.model_dir
-    assert folder is not None
+    """Evaluates each new checkpoint and keeps the best, until the chief has finished."""
+    run = job.run
+    assert run is not None
     chief, seen = peers.Peers(cluster.trainers[:1]), set[str]()
     with (
-        run_folder.explaining_file_errors(folder),
+        run.explaining_file_errors(),
         peers.answering(cluster.evaluator),
-        StallWatch() as watch,
+        Watchdog() as watchdog,
     ):
-        plan = check(job, findings)
-        run_folder.make_run_folder(folder)
-        run_folder.refuse_foreign_files(folder, run_folder.TRAINING_FILES)
+        plan = assemble(job, findings)
+        run.create()
+        run.refuse_foreign_files(trains=True)
         step = tf.Variable(0, dtype=tf.int64)
-        best = Best(folder, {"model": object_tree(plan.model.layout), "step": step})
-        with contextlib.closing(MetricsLog(folder, events_dir=events_dir, aside=True)) as log:
-            evaluate = Evaluation(plan, log, watch)
+        best = BestCheckpoint(run, {"model": object_tree(plan.model.layout), "step": step})
+        with contextlib.closing(MetricsLog(run, events_dir=events_dir, beside_trainer=True)) as log:
+            evaluate = Evaluation(plan, log, watchdog)
             while True:
-                is_over = teamwork.is_handed_over(folder, job.pipeline)
+                is_over = coordination.is_training_finished(run, job.pipeline)
                 problem = chief.problem()
-                if newest := load_newest(folder, plan, seen):
+                if newest := load_newest(run.checkpoints, plan, seen):
                     step.assign(newest)
                     if (score := evaluate(newest)) is not None:
-                        best.offer(score)
+                        best.save_if_best(score)
                 if is_over:
                     log.merge()
                     return
-                if problem and not teamwork.is_handed_over(folder, job.pipeline):
+                if problem and not coordination.is_training_finished(run, job.pipeline):
                     raise RunError(problem)
                 time.sleep(peers.POLL_SECONDS)

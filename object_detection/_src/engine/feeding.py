@@ -1,6 +1,6 @@
 """The batches that a plan trains on."""
 
-from object_detection._src.checks.job import Plan
+from object_detection._src.engine.plan import Plan
 from object_detection._src.pipeline.augmentation_builder import (
     build_augmentation,
     mosaic_probability,

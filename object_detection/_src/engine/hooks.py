@@ -1,4 +1,4 @@
-"""What happens between steps: guarding, reporting, saving and evaluating."""
+"""What happens between steps: logging, saving and evaluating."""
 
 import collections
 import logging
@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.progress import Progress, duration
-from object_detection._src.engine.ending import Ending
 from object_detection._src.engine.loop import StepResult
 from object_detection._src.engine.signals import StopSignals
-from object_detection._src.engine.stalls import StallWatch
+from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.step import LEARNING_RATE, TOTAL_LOSS
+from object_detection._src.engine.stopping import StopCondition
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.store import CheckpointStore
 
@@ -44,11 +44,11 @@ class Interval:
         self._since = time.monotonic()
 
 
-class Report:
-    """The progress line and the metrics log."""
+class LoggingHook:
+    """Shows the progress line, and writes the metrics log unless that is None."""
 
-    def __init__(self, log: MetricsLog | None, ending: Ending) -> None:
-        self._log, self._ending = log, ending
+    def __init__(self, log: MetricsLog | None, stop: StopCondition) -> None:
+        self._log, self._stop = log, stop
         self._progress, self._logging = Progress(), Interval(seconds=LOG_SECONDS)
         self._recent: collections.deque[StepResult] = collections.deque(maxlen=_RECENT_STEPS)
         self._steps = 0
@@ -66,7 +66,7 @@ class Report:
         if self._log and (always or self._logging.due(result.step)):
             self._logging.restart()
             self._log.write(
-                result.step, "train", result.values | {"steps_per_sec": 1 / seconds}, split="train"
+                result.step, result.values | {"steps_per_sec": 1 / seconds}, split="train"
             )
         if self._steps == _RECENT_STEPS + 1 and waiting > _INPUT_BOUND_SHARE:
             logger.warning(
@@ -76,7 +76,7 @@ class Report:
             )
 
     def _show(self, result: StepResult, seconds: float, waiting: float) -> None:
-        step, last = result.step, self._ending.last_step
+        step, last = result.step, self._stop.last_step
         parts = [
             f"Step {step}/{last}" if last else f"Step {step}",
             f"loss {result.values[TOTAL_LOSS]:.4g}",
@@ -88,19 +88,20 @@ class Report:
         self._progress.show("  ".join(parts), step / last if last else None)
 
 
-class Save:
-    """Saves at intervals and at the end, and never saves a model that has blown up."""
+class CheckpointHook:
+    """Saves at intervals and at the end, and never saves a model that has diverged."""
 
     def __init__(
-        self, store: CheckpointStore, state: TrainingState, interval: Interval, watch: StallWatch
+        self, store: CheckpointStore, state: TrainingState, interval: Interval, watchdog: Watchdog
     ) -> None:
-        self._store, self._state, self._interval, self._watch = store, state, interval, watch
+        self._store, self._state, self._interval, self._watchdog = store, state, interval, watchdog
         self._saved_step = int(state.step.numpy())
 
-    def guard(self, result: StepResult) -> None:
+    def check_losses(self, result: StepResult) -> None:
+        """A hook of its own, which runs first: ends the run if a loss is NaN or infinite."""
         for tag in sorted(result.values, key=lambda tag: tag == TOTAL_LOSS):
             if not math.isfinite(result.values[tag]):
-                raise self._blown_up(result, f"{tag} is {result.values[tag]}")
+                raise self._diverged(result, f"{tag} is {result.values[tag]}")
 
     def __call__(self, result: StepResult) -> None:
         if result.step == self._saved_step or not (
@@ -108,14 +109,14 @@ class Save:
         ):
             return
         if not self._state.is_finite():
-            raise self._blown_up(result, "some weights are no longer finite")
-        with self._watch.waiting_for("a checkpoint to be written", "Is the storage slow?"):
+            raise self._diverged(result, "some weights are no longer finite")
+        with self._watchdog.waiting_for("a checkpoint to be written", "Is the storage slow?"):
             prefix = self._store.save()
         self._saved_step = result.step
         self._interval.restart()
         logger.info("Saved step %d as %s", result.step, prefix)
 
-    def _blown_up(self, result: StepResult, symptom: str) -> RunError:
+    def _diverged(self, result: StepResult, symptom: str) -> RunError:
         rate = result.values[LEARNING_RATE]
         return RunError(
             f"At step {result.step}, {symptom}. The likely cause is a learning rate ({rate:.3g}) "
@@ -126,7 +127,7 @@ class Save:
         )
 
 
-class Evaluate:
+class EvaluationHook:
     """Evaluates at intervals and at the end. A failure on the way does not end training."""
 
     def __init__(

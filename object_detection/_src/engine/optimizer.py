@@ -18,6 +18,8 @@ from slim.mode import warmed_up
 
 @dataclass(frozen=True)
 class GradientOptions:
+    """What is done to gradients before the update rule sees them."""
+
     clip_norm: float = 0.0  # 0 for no clipping.
     clip_each: bool = False  # Clip each tensor on its own, instead of all together.
     bias_multiplier: float = 1.0
@@ -25,6 +27,8 @@ class GradientOptions:
 
 
 class Optimizer:
+    """An update rule with its schedule, its slots and the weights' moving averages."""
+
     def __init__(
         self,
         variables: Sequence[tf.Variable],
@@ -94,7 +98,7 @@ class Optimizer:
         return tf.clip_by_global_norm(gradients, options.clip_norm)[0]
 
 
-def optimizer_for(model: Model, config: TrainConfig, clip_each: bool) -> Optimizer:
+def optimizer_for(model: Model, config: TrainConfig, *, clip_each: bool) -> Optimizer:
     layout, options = model.layout, config.optimizer
     chosen = selection.to_train(layout, config.update_trainable_variables, config.freeze_variables)
     backbone = selection.trainable_variables([s for s in layout if s.part is Part.BACKBONE])
@@ -106,10 +110,10 @@ def optimizer_for(model: Model, config: TrainConfig, clip_each: bool) -> Optimiz
         ],
         *build_optimizer(options),
         GradientOptions(
-            config.gradient_clipping_by_norm,
-            clip_each,
-            config.bias_grad_multiplier or 1.0,
-            {variable.name: options.backbone_rate_factor for variable in backbone},
+            clip_norm=config.gradient_clipping_by_norm,
+            clip_each=clip_each,
+            bias_multiplier=config.bias_grad_multiplier or 1.0,
+            rate_factors={variable.name: options.backbone_rate_factor for variable in backbone},
         ),
-        options.moving_average_decay if options.use_moving_average else None,
+        average_decay=options.moving_average_decay if options.use_moving_average else None,
     )

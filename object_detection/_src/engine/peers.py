@@ -54,6 +54,8 @@ def answering(address: str | None) -> Iterator[None]:
 
 
 class Peers:
+    """The other tasks' addresses, and when each last answered."""
+
     def __init__(self, addresses: Sequence[str]) -> None:
         self._started = time.monotonic()
         self._heard: dict[str, float | None] = dict.fromkeys(addresses)

@@ -12,8 +12,8 @@ logger = logging.getLogger(__name__)
 _WARM_UP_CALLS, _TRACED_CALLS = 2, 5
 
 
-class Profile(contextlib.AbstractContextManager["Profile"]):
-    """A hook."""
+class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
+    """Traces a few steps into a folder, after the first ones have warmed up."""
 
     def __init__(self, folder: str) -> None:
         self._folder, self._calls, self._is_tracing = folder, 0, False

@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 
 class Replicas:
+    """The copies of the model, one for each device of each trainer. By default there is one."""
+
     def __init__(self, strategy: Any = None, share: tuple[int, int] = (0, 1)) -> None:
         """`share` is this process's index among the trainers, and their number."""
         self._strategy, self.share = strategy, share
@@ -79,7 +81,7 @@ class Replicas:
             return 0
         return tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
 
-    def add_up(self, values: Any) -> Any:
+    def all_reduce(self, values: Any) -> Any:
         """Within a step, sums a nest of tensors over all replicas."""
         if self.count == 1:
             return values

@@ -8,8 +8,9 @@ import numpy as np
 
 from object_detection._src.base import files
 from object_detection._src.base.signatures import own_path
-from object_detection._src.checks.job import Plan
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets.source import Source
+from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.analysis import analyse
 from object_detection._src.evaluation.evaluator import Found, Truth
@@ -22,7 +23,7 @@ _WORST_IMAGES, _MARKS_SHOWN, _PICTURE_WIDTH = 6, 100, 1200
 
 
 def write_report(
-    folder: str, plan: Plan, scores: Scores, lines: Sequence[Mapping[str, Any]]
+    run: RunFolder, plan: Plan, scores: Scores, lines: Sequence[Mapping[str, Any]]
 ) -> None:
     """`scores` are the first evaluation set's, and `lines` the metrics so far."""
     checked, names, step = plan.evaluation[0], plan.class_names, lines[-1]["step"]
@@ -47,7 +48,7 @@ def write_report(
         )
         worst.append((f"{name}: {analysis.mistakes[number]} wrong or missed", jpeg))
     page = report.Report(
-        title=os.path.basename(files.absolute(folder).rstrip("/")),
+        title=os.path.basename(files.absolute(run.path).rstrip("/")),
         subtitle=f"{plan.model.name} at step {step:,}, on {len(scores):,} images",
         lines=lines,
         names=names,
@@ -57,7 +58,7 @@ def write_report(
         worst=worst,
         causes=diagnose(symptoms),
     )
-    path = own_path(files.join(folder, report.FILENAME), report.SIGNATURE)
+    path = own_path(run.report, report.SIGNATURE)
     files.write(path, report.render(page).encode(errors="replace"))
 
 

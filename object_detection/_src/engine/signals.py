@@ -12,6 +12,8 @@ logger = logging.getLogger(__name__)
 
 
 class StopSignals:
+    """Holds back Ctrl+C and SIGTERM, so that a run can save before it ends."""
+
     def __init__(self) -> None:
         self._number: int | None = None
 

@@ -17,13 +17,17 @@ _TIMES_USUAL = 10
 
 @dataclass
 class _Wait:
+    """One wait in progress. It is warned of after `allowed` seconds."""
+
     subject: str
     hint: str
     started: float
     allowed: float
 
 
-class StallWatch(contextlib.AbstractContextManager["StallWatch"]):
+class Watchdog(contextlib.AbstractContextManager["Watchdog"]):
+    """A thread that warns when a `waiting_for` block takes far longer than it did last time."""
+
     def __init__(self) -> None:
         self._wait: _Wait | None = None
         self._last_seconds: dict[str, float] = {}

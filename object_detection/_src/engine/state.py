@@ -14,7 +14,10 @@ logger = logging.getLogger(__name__)
 
 
 class TrainingState:
-    """The input needs no state of its own: it follows from the seed and the step."""
+    """The weights, the optimizer's state, the step and the seed.
+
+    The input needs no state of its own: it follows from the seed and the step.
+    """
 
     def __init__(self, layout: Layout, optimizer: Optimizer, seed: int) -> None:
         self._layout, self.optimizer = layout, optimizer
@@ -22,6 +25,7 @@ class TrainingState:
         self.seed = tf.Variable(seed, dtype=tf.int64, trainable=False)
 
     def roots(self) -> dict[str, object]:
+        """Returns a checkpoint's top-level objects by name."""
         optimizer = self.optimizer
         slots = {name: self._tree(values) for name, values in optimizer.slots.items()}
         roots = {

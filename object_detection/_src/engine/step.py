@@ -7,11 +7,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection._src.checks.acceleration import Acceleration
-from object_detection._src.engine.ending import Votes
+from object_detection._src.engine.acceleration import Acceleration
 from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.engine.replicas import Replicas
 from object_detection._src.engine.state import TrainingState
+from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.ops.graphs import compiled, traced
 from object_detection._src.ops.structures import Batch, Losses, Size, rows_of
@@ -36,6 +36,7 @@ LEARNING_RATE = "learning_rate"
 
 
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
+    """Returns the loss terms by tag, with the regularization loss and the sum of all."""
     return terms | {
         REGULARIZATION_LOSS: regularization,
         TOTAL_LOSS: sum(terms.values()) + regularization,
@@ -47,20 +48,25 @@ def regularization_loss(detector: DetectionNetwork[Any]) -> tf.Tensor:
 
 
 class TrainingStep:
+    """One update of the weights: forward pass, loss, gradients and optimizer.
+
+    Read `_step` for the update, and `_losses` for the forward pass. Each replica works through its
+    rows in `micro_batches` (gradient accumulation), and the update is still the whole batch's.
+    """
+
     def __init__(
         self,
         detector: DetectionNetwork[Any],
         state: TrainingState,
         spec: Batch,
-        parts: int,
         *,
+        micro_batches: int = 1,
         regularize: bool,
         replicas: Replicas | None = None,
         acceleration: Acceleration | None = None,
     ) -> None:
-        """Each replica works through its rows in `parts`, and the update is the whole batch's."""
         self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
-        self._parts, self._regularize = parts, regularize
+        self._micro_batches, self._regularize = micro_batches, regularize
         self._variables = list(state.optimizer.variables)
         acceleration = acceleration or Acceleration()
         self._spec = spec
@@ -77,127 +83,144 @@ class TrainingStep:
             dtype=acceleration.dtype,
             for_cpu=acceleration.for_cpu,
             fuses_norms=acceleration.fuses_norms,
-            all_reduce=self._replicas.add_up if self._syncs_norms else None,
+            all_reduce=self._replicas.all_reduce if self._syncs_norms else None,
         )
         with self._replicas.scope():
-            self._scale = LossScale() if acceleration.dtype == tf.float16 else None
-        self._no_votes = tf.constant(Votes(), tf.float32)
+            self._loss_scale = LossScale() if acceleration.dtype == tf.float16 else None
+        self._no_stop_requests = tf.constant(StopRequests(), tf.float32)
         self._function = self._trace()
 
-    def __call__(self, batch: Batch, votes: Votes) -> tuple[dict[str, float], Votes]:
-        """Returns the losses and the learning rate by tag, and the votes of any replica."""
-        values, counts = self._start(batch, tf.constant(votes, tf.float32))
-        return {tag: float(x) for tag, x in values.items()}, Votes(*map(bool, counts.numpy()))
+    def __call__(
+        self, batch: Batch, stop_requests: StopRequests
+    ) -> tuple[dict[str, float], StopRequests]:
+        """Returns the losses and the learning rate by tag, and the stop requests of any replica."""
+        values, counts = self._launch(batch, tf.constant(stop_requests, tf.float32))
+        return {tag: float(x) for tag, x in values.items()}, StopRequests(
+            *map(bool, counts.numpy())
+        )
 
     def queue(self, batch: Batch) -> None:
         """Takes a step without reading its results, and so without waiting for a GPU."""
-        self._start(batch, self._no_votes)
+        self._launch(batch, self._no_stop_requests)
 
-    def _start(self, batch: Batch, votes: tf.Tensor) -> Any:
+    def _launch(self, batch: Batch, stop_requests: tf.Tensor) -> Any:
         try:
-            return self._function((batch, votes))
+            return self._function((batch, stop_requests))
         except _COMPILE_ERRORS as error:
             if not self._compiles:
                 raise
             logger.warning(
                 "XLA cannot compile the step, which goes on without it: %s",
-                _gist(error.message),
+                _without_tracebacks(error.message),
             )
         self._compiles = False
         self._function = self._trace()
-        return self._function((batch, votes))
+        return self._function((batch, stop_requests))
 
     def _trace(self) -> Callable[[Any], Any]:
         step: Callable[..., Any] = self._step
-        self._own_sums: Callable[..., Any] = self._accumulated if self._parts > 1 else self._sums
+        self._replica_sums: Callable[..., Any] = (
+            self._accumulated_sums if self._micro_batches > 1 else self._micro_batch_sums
+        )
         if self._compiles and self._replicas.count > 1:  # The exchange is left to `tf.distribute`.
-            self._own_sums = compiled(self._own_sums)
+            self._replica_sums = compiled(self._replica_sums)
         elif self._compiles:
             step = compiled(step)
         return traced(
             lambda inputs: self._replicas.run(lambda rows: step(rows, inputs[1]), inputs[0]),
-            (self._spec, tf.TensorSpec([len(Votes._fields)])),
+            (self._spec, tf.TensorSpec([len(StopRequests._fields)])),
             on_one_device=self._replicas.count == 1,
         )
 
-    def _step(self, batch: Batch, votes: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+    def _step(
+        self, batch: Batch, stop_requests: tf.Tensor
+    ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         step = self._state.step.read_value()
-        if self._parts == self._replicas.count == 1:
+        if self._micro_batches == self._replicas.count == 1:
             with self._tape() as tape:
-                losses = self._losses(batch, step, replica=0, part=0)
-                values = with_total(losses.normalized(), self._penalty())
+                losses = self._losses(batch, step, replica=0, micro_batch=0)
+                values = with_total(losses.normalized(), self._regularization_loss())
             gradients = self._gradients(tape, values[TOTAL_LOSS])
         else:
             # The normalizer is known only at the end, so raw sums are added up and divided then.
-            own_sums = self._own_sums(batch, step, self._replicas.index())
-            (losses, totals), votes = self._add_up((own_sums, votes))
+            replica_sums = self._replica_sums(batch, step, self._replicas.index())
+            (losses, totals), stop_requests = self._all_reduce((replica_sums, stop_requests))
             with self._tape() as tape:
-                penalty = self._penalty()
-            values, divisor = with_total(losses.normalized(), penalty), losses.divisor()
+                regularization = self._regularization_loss()
+            values, divisor = with_total(losses.normalized(), regularization), losses.divisor()
             gradients = [
                 total / divisor + own
-                for total, own in zip(totals, self._gradients(tape, penalty), strict=True)
+                for total, own in zip(totals, self._gradients(tape, regularization), strict=True)
             ]
-        if self._scale:
-            gradients = self._scale.unscaled(gradients)
+        if self._loss_scale:
+            gradients = self._loss_scale.unscaled(gradients)
         rate = self._state.optimizer.apply(gradients, step)
         self._state.step.assign_add(1, read_value=False)
-        return values | {LEARNING_RATE: rate}, votes
+        return values | {LEARNING_RATE: rate}, stop_requests
 
-    def _add_up(self, values: Any) -> Any:
+    def _all_reduce(self, values: Any) -> Any:
         """Batch norm's statistics are averaged in the same exchange."""
         count = self._replicas.count
         norms = layers_of(self._detector, BatchNorm) if count > 1 else []
         statistics = [
             v for n in norms if not n.style.frozen for v in (n.moving_mean, n.moving_variance)
         ]
-        values, totals = self._replicas.add_up((values, statistics))
+        values, totals = self._replicas.all_reduce((values, statistics))
         for variable, total in zip(statistics, totals, strict=True):
             variable.assign(total / count, read_value=False)
         return values
 
-    def _sums(
-        self, batch: Batch, step: tf.Tensor, replica: Size, part: Size = 0
+    def _micro_batch_sums(
+        self, batch: Batch, step: tf.Tensor, replica: Size, micro_batch: Size = 0
     ) -> tuple[Losses, list[tf.Tensor]]:
+        """Returns the losses and their gradients, neither divided by the normalizer yet."""
         with self._tape() as tape:
-            losses = self._losses(batch, step, replica=replica, part=part)
+            losses = self._losses(batch, step, replica=replica, micro_batch=micro_batch)
             total = tf.reduce_sum(list(losses.terms.values()))
         return losses, self._gradients(tape, total)
 
-    def _accumulated(
+    def _accumulated_sums(
         self, batch: Batch, step: tf.Tensor, replica: Size
     ) -> tuple[Losses, list[tf.Tensor]]:
-        def sums_of(part: Size) -> tuple[Losses, list[tf.Tensor]]:
-            return self._sums(rows_of(batch, part, self._parts), step, replica, part)
+        def sums_of(micro_batch: Size) -> tuple[Losses, list[tf.Tensor]]:
+            return self._micro_batch_sums(
+                rows_of(batch, micro_batch, self._micro_batches), step, replica, micro_batch
+            )
 
         if self._syncs_norms:
             sums = sums_of(0)
-            for part in range(1, self._parts):
-                with tf.control_dependencies(tf.nest.flatten(sums)):  # One part at a time.
-                    sums = tf.nest.map_structure(tf.add, sums, sums_of(part))
+            for micro_batch in range(1, self._micro_batches):
+                with tf.control_dependencies(tf.nest.flatten(sums)):  # One at a time.
+                    sums = tf.nest.map_structure(tf.add, sums, sums_of(micro_batch))
             return sums
         work = tf.function(sums_of, autograph=False).get_concrete_function(
             tf.TensorSpec([], tf.int32)
         )
         zeros = tf.nest.map_structure(lambda value: tf.zeros(value.shape), work.structured_outputs)
         return tf.while_loop(
-            lambda part, _: part < self._parts,
-            lambda part, sums: (part + 1, tf.nest.map_structure(tf.add, sums, work(part))),
+            lambda micro_batch, _: micro_batch < self._micro_batches,
+            lambda micro_batch, sums: (
+                micro_batch + 1,
+                tf.nest.map_structure(tf.add, sums, work(micro_batch)),
+            ),
             (0, zeros),
             parallel_iterations=1,
         )[1]
 
-    def _losses(self, batch: Batch, step: tf.Tensor, *, replica: Size, part: Size) -> Losses:
-        part = tf.cast(part, tf.int64)
-        # Each part on each replica draws its own dropout and samples.
-        draw = (step * self._replicas.count + replica) * self._parts + part
+    def _losses(self, batch: Batch, step: tf.Tensor, *, replica: Size, micro_batch: Size) -> Losses:
+        """The forward pass: images to the detector's outputs, and those to its losses."""
+        micro_batch = tf.cast(micro_batch, tf.int64)
+        # Each micro-batch on each replica draws its own dropout and samples.
+        draw = (step * self._replicas.count + replica) * self._micro_batches + micro_batch
         seed = tf.stack([self._state.seed, draw])
-        mode = dataclasses.replace(self._mode, step=step * self._parts + part, seed=seed)
+        mode = dataclasses.replace(
+            self._mode, step=step * self._micro_batches + micro_batch, seed=seed
+        )
         images = self._detector.normalize(tf.cast(batch.images, tf.float32))
         outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
         return self._detector.loss(outputs, batch.labels)
 
-    def _penalty(self) -> tf.Tensor:
+    def _regularization_loss(self) -> tf.Tensor:
         return regularization_loss(self._detector) if self._regularize else tf.zeros([])
 
     def _tape(self) -> tf.GradientTape:
@@ -208,11 +231,11 @@ class TrainingStep:
         return tape
 
     def _gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
-        factor = self._scale and self._scale.factor.read_value()
+        factor = self._loss_scale and self._loss_scale.factor.read_value()
         return tape.gradient(loss, self._variables, factor, unconnected_gradients="zero")
 
 
-def _gist(message: str) -> str:
+def _without_tracebacks(message: str) -> str:
     """Leaves out the tracebacks that TensorFlow weaves into its messages."""
     lines = (x for x in message.splitlines() if not x.lstrip().startswith(("File ", "Detected at")))
     return " ".join(" ".join(lines).split())[:400]

@@ -5,6 +5,7 @@ import os
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.export.card import ModelCard
 from object_detection._src.export.formats import format_of
 from object_detection._src.export.runners import CheckpointRunner, GraphRunner, Runner
@@ -15,7 +16,7 @@ from object_detection._src.export.trained import (
     find_checkpoint,
     open_trained,
 )
-from object_detection._src.weights.locate import BEST, prefixes_in
+from object_detection._src.weights.locate import prefixes_in
 
 _FORMS = (
     "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
@@ -51,7 +52,7 @@ def _open(path: str, findings: Findings) -> Runner:
 
 
 def holds_checkpoints(folder: str) -> bool:
-    return any(prefixes_in(files.join(folder, *inner)) for inner in ((), ("checkpoint",), (BEST,)))
+    return any(map(prefixes_in, (folder, files.join(folder, "checkpoint"), RunFolder(folder).best)))
 
 
 def _open_saved_model(path: str) -> Runner:

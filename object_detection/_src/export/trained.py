@@ -9,13 +9,15 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks import weights
-from object_detection._src.config import run_files
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.export.card import ModelCard
 from object_detection._src.models.builders.detector_builder import Model, build_model
-from object_detection._src.weights.locate import BEST, locate, number_of, prefixes_in
+from object_detection._src.models.builders.timm_variant import fit_type_to_weights
+from object_detection._src.weights.locate import locate, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
+from object_detection._src.weights.restore import load_for_inference, newest_whole
 
 _COCO_LABELS = "mscoco_label_map.pbtxt"
 
@@ -38,7 +40,7 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
         raise paths.not_found(path)
     if not files.is_folder(path):
         return locate(path, findings)
-    if prefer_best and (best := prefixes_in(files.join(path, BEST))):
+    if prefer_best and (best := prefixes_in(RunFolder(path).best)):
         try:
             Checkpoint(best[-1]).verify()
             return best[-1]
@@ -46,7 +48,7 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
             if not prefixes_in(path):
                 raise
             findings.warn(f"{error} The run's newest checkpoint is used instead.")
-    whole, _ = weights.newest_whole(path, findings)
+    whole, _ = newest_whole(path, findings)
     findings.raise_errors()
     present = prefixes_in(path) or prefixes_in(files.join(path, "checkpoint"))
     return whole.prefix if whole else present[-1] if present else locate(path, findings)
@@ -57,14 +59,18 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     checkpoint, folders = Checkpoint(prefix), _home_folders(prefix)
     if pipeline is None:
         pipeline = config_near(folders, findings)
-    elif changes := weights.changed_settings(folders[0], pipeline, without="post_processing"):
+    elif changes := weights.changed_settings(
+        RunFolder(folders[0]), pipeline, without="post_processing"
+    ):
         findings.warn(f"The config is not the one that was trained: {'; '.join(changes)}.")
     if pipeline is None:
         raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
-    weights.fit_type_to_weights(pipeline, Findings())
+    fit_type_to_weights(pipeline, Findings())
     with pipeline.blaming():
         model = build_model(pipeline.config.model, seed=0)
-    weights.load_for_inference(checkpoint, model, pipeline)
+    weights.check_fits(checkpoint, model, pipeline)
+    averaged = pipeline.config.eval_config.use_moving_averages
+    load_for_inference(checkpoint, model.layout, averaged=averaged)
     if checkpoint.scalar("step") == 0 and number_of(prefix):
         findings.warn(f"{prefix} is from step 0, before any training.")
     _follow_move(pipeline, folders[-1])
@@ -72,13 +78,13 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
 
 
 def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
-    path = _own_or_only(folders, map(run_files.config_in, folders), (".config",))
+    path = _own_or_only(folders, (RunFolder(folder).config for folder in folders), (".config",))
     return read_pipeline(path, findings) if path else None
 
 
 def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
     """Takes the class names from a label map in `folders`, or else from the config's."""
-    usual = [run_files.label_map_in(folder) for folder in folders]
+    usual = [RunFolder(folder).label_map for folder in folders]
     if pipeline:
         readers = [*pipeline.config.eval_input_reader, pipeline.config.train_input_reader]
         named = [reader.label_map_path for reader in readers]
@@ -101,7 +107,10 @@ def is_at_hand(path: str, model_path: str) -> bool:
 
 def _home_folders(prefix: str) -> list[str]:
     folder = os.path.dirname(files.absolute(prefix))
-    is_inner = os.path.basename(folder) in (BEST, "checkpoint")
+    is_inner = (
+        folder == RunFolder(os.path.dirname(folder)).best
+        or os.path.basename(folder) == "checkpoint"
+    )
     return [folder, os.path.dirname(folder)] if is_inner else [folder]
 
 
@@ -118,5 +127,6 @@ def _own_or_only(folders: list[str], usual: Iterable[str], endings: tuple[str, .
 
 
 def _follow_move(pipeline: Pipeline, folder: str) -> None:
-    if files.exists(files.join(folder, run_files.DATA)):
-        run_files.point_at(pipeline.config, files.join(folder, run_files.DATA))
+    run = RunFolder(folder)
+    if files.exists(run.data):
+        run.relink_data(pipeline.config)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 import math
-import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,29 +12,32 @@ import psutil
 import tensorflow as tf
 
 from object_detection._src.base import files
+from object_detection._src.config.run_folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
-FILENAME, _ASIDE = "metrics.jsonl", "metrics.evaluator.jsonl"
-# Ours start with a line of ours, after any that a crash cut short, or hold only such lines.
-_WHOLE_LINE = rb'\{"step": \d+, "split": "(train|eval)", [^\n]*"time": '
-_CUT_LINE = rb'\{("s[^}\r\n]*|"|)'
-_SIGNATURE = rb"((%b)?\r?\n)*(%b|(%b)?\Z)" % (_CUT_LINE, _WHOLE_LINE, _CUT_LINE)
-RESERVED = dict.fromkeys((FILENAME, _ASIDE), re.compile(_SIGNATURE))
-
 
 class MetricsLog:
+    """Writes a run's metrics. A failure to write is warned of once, and never ends the run."""
+
     def __init__(
         self,
-        folder: str,
+        run: RunFolder,
         *,
         events: bool = True,
         events_dir: str | None = None,
-        aside: bool = False,
+        beside_trainer: bool = False,
     ) -> None:
-        """With `aside`, lines go to a file of their own, because a trainer may be writing too."""
-        self.folder, self._events, self._events_dir = folder, events, events_dir or folder
-        self._path = files.join(folder, _ASIDE if aside else FILENAME)
+        """Opens the log for appending.
+
+        Args:
+            events: Whether to write TensorBoard events too.
+            events_dir: Where they go, in place of the run's folder.
+            beside_trainer: Lines go to a file of their own, because a trainer may be writing too.
+        """
+        self.run, self._events = run, events
+        self._events_root = RunFolder(events_dir) if events_dir else run
+        self._path = run.evaluator_metrics if beside_trainer else run.metrics
         self._started = psutil.Process().create_time()
         self._writers: dict[str, Any] = {}
         self._failed = False
@@ -44,30 +46,41 @@ class MetricsLog:
     def write(
         self,
         step: int,
-        subfolder: str,
         values: Mapping[str, float],
         *,
+        split: str,
+        events_name: str | None = None,
         pictures: Mapping[str, bytes] | None = None,
         **about: object,
     ) -> None:
-        """`about` goes into the JSON line only, and `pictures`, as PNGs, into the events only."""
-        line = {"step": step, **about, "time": round(time.time() - self._started, 3)}
+        """Appends one line, and the same values as events.
+
+        `about` goes into the line only. `pictures`, as PNGs, go into the events only, which have a
+        folder of their own for each `events_name`.
+        """
+        line = {
+            "step": step,
+            "split": split,
+            **about,
+            "time": round(time.time() - self._started, 3),
+        }
         line |= {tag: value if math.isfinite(value) else None for tag, value in values.items()}
         with self._tolerating_failure():
-            text, self._torn = "\n" * self._torn + json.dumps(line) + "\n", True
+            text = ("\n" if self._torn else "") + json.dumps(line) + "\n"
+            self._torn = True  # Until the whole line is known to be written.
             files.append(self._path, text)
             self._torn = False
             if self._events:
-                self._write_events(step, subfolder, values, pictures or {})
+                self._write_events(
+                    step, self._events_root.events(split, events_name), values, pictures or {}
+                )
 
     def merge(self) -> None:
-        """Moves the lines that were set aside into the main file, once the trainer has ended."""
+        """Moves the evaluator's lines into the main file, once the trainer has ended."""
         with self._tolerating_failure():
-            lines = sorted(read_metrics(self.folder), key=lambda line: line["step"])
-            files.write(
-                files.join(self.folder, FILENAME), "".join(json.dumps(x) + "\n" for x in lines)
-            )
-            files.remove(files.join(self.folder, _ASIDE))
+            lines = sorted(read_metrics(self.run), key=lambda line: line["step"])
+            files.write(self.run.metrics, "".join(json.dumps(x) + "\n" for x in lines))
+            files.remove(self.run.evaluator_metrics)
 
     def close(self) -> None:
         with self._tolerating_failure():
@@ -75,20 +88,18 @@ class MetricsLog:
                 writer.close()
 
     def _write_events(
-        self, step: int, subfolder: str, values: Mapping[str, float], pictures: Mapping[str, bytes]
+        self, step: int, folder: str, values: Mapping[str, float], pictures: Mapping[str, bytes]
     ) -> None:
         summary = tf.compat.v1.Summary()
         for tag, value in values.items():
             summary.value.add(tag=tag, simple_value=value)
         for tag, png in pictures.items():
             summary.value.add(tag=tag).image.encoded_image_string = png
-        if subfolder not in self._writers:
-            self._writers[subfolder] = tf.summary.create_file_writer(
-                files.join(self._events_dir, subfolder)
-            )
-        with self._writers[subfolder].as_default():
+        if folder not in self._writers:
+            self._writers[folder] = tf.summary.create_file_writer(folder)
+        with self._writers[folder].as_default():
             tf.summary.experimental.write_raw_pb(summary.SerializeToString(), step=step)
-        self._writers[subfolder].flush()
+        self._writers[folder].flush()
 
     @contextlib.contextmanager
     def _tolerating_failure(self) -> Iterator[None]:
@@ -96,16 +107,14 @@ class MetricsLog:
             yield
         except (OSError, tf.errors.OpError) as error:
             if not self._failed:
-                logger.warning("Metrics cannot be written to %s: %s", self.folder, error)
+                logger.warning("Metrics cannot be written to %s: %s", self.run, error)
             self._failed = True
 
 
-def read_metrics(folder: str) -> list[dict[str, Any]]:
+def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
     """Returns a run's lines, less any that a crash cut short."""
-    lines, paths = (
-        [],
-        filter(files.exists, (files.join(folder, name) for name in (FILENAME, _ASIDE))),
-    )
+    lines = []
+    paths = filter(files.exists, (run.metrics, run.evaluator_metrics))
     for text in dict.fromkeys(text for path in paths for text in files.read(path).splitlines()):
         with contextlib.suppress(ValueError):
             lines.append(json.loads(text))

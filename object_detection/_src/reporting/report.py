@@ -13,7 +13,6 @@ from object_detection._src.evaluation.analysis import BACKGROUND, Analysis
 from object_detection._src.reporting.charts import MAX_SERIES, Points, line_chart
 from object_detection._src.reporting.verdict import HEADLINES, precision_by_class
 
-FILENAME = "report.html"
 _LOSS = "Loss/total_loss"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _HEAD = (

@@ -7,7 +7,6 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 
-BEST = "best"  # Within a run folder.
 _SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _PART = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
 _NUMBERED = re.compile(r"(model\.)?ckpt-(\d+)")

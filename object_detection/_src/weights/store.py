@@ -19,7 +19,6 @@ from object_detection._src.weights.reader import Checkpoint
 logger = logging.getLogger(__name__)
 
 STATE = "checkpoint"  # TensorFlow's list of a folder's checkpoints.
-STATE_SIGNATURE = re.compile(rb"model_checkpoint_path:|\Z")
 _DRAFTS = ".saving"
 _NUMBERED_FILE = re.compile(r"ckpt-(\d+)[._]")
 _OWN_STATE = re.compile(rb'((all_)?model_checkpoint_paths?: "ckpt-[1-9]\d*"\n)*')

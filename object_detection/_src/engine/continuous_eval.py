@@ -4,45 +4,38 @@ import contextlib
 import logging
 import os
 import time
-from dataclasses import dataclass
 
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
-from object_detection._src.checks.checks import check
-from object_detection._src.checks.job import Job, Plan
 from object_detection._src.checks.resuming import check_same_label_map
-from object_detection._src.checks.weights import load_for_inference
-from object_detection._src.engine import run_folder
+from object_detection._src.checks.weights import check_fits
+from object_detection._src.config.job import Job
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.evaluation import Evaluation
-from object_detection._src.engine.stalls import StallWatch
+from object_detection._src.engine.options import EvaluationOptions
+from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.reporting.metrics_log import MetricsLog
-from object_detection._src.weights.locate import BEST, locate, prefixes_in
+from object_detection._src.weights.locate import locate, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
+from object_detection._src.weights.restore import load_for_inference
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class FollowingOptions:
-    checkpoint_dir: str  # Or one checkpoint's prefix.
-    timeout: float  # How long to wait for a new checkpoint, in seconds.
-    max_evaluations: int | None = None
-    max_images: int | None = None
-    events_dir: str | None = None
-    is_guest: bool = False  # The chief of a cluster does not know of it, and evaluates too.
+def evaluate_continuously(job: Job, options: EvaluationOptions, findings: Findings) -> None:
+    """Evaluates each new checkpoint, until the run's last step or a limit in `options`."""
+    assert job.run is not None
+    with job.run.explaining_file_errors():
+        _evaluate(job, job.run, options, findings)
 
 
-def follow(job: Job, options: FollowingOptions, findings: Findings) -> None:
-    assert job.model_dir is not None
-    with run_folder.explaining_file_errors(job.model_dir):
-        _follow(job, job.model_dir, options, findings)
-
-
-def _follow(job: Job, folder: str, options: FollowingOptions, findings: Findings) -> None:
+def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Findings) -> None:
     source = options.checkpoint_dir
     paths.refuse_unusable(source)
     is_single = not files.is_folder(source) and (
@@ -52,22 +45,21 @@ def _follow(job: Job, folder: str, options: FollowingOptions, findings: Findings
         source = locate(source, findings)
     else:
         _announce(options)
-    plan = check(job, findings)
+    plan = assemble(job, findings)
     if plan.label_map:
-        run = (os.path.dirname(source) if is_single else source).rstrip("/")
-        run = os.path.dirname(run) if os.path.basename(run) == BEST else run
-        check_same_label_map(run, plan.label_map, findings, trains=False)
+        trained = RunFolder.holding(os.path.dirname(source) if is_single else source)
+        check_same_label_map(trained, plan.label_map, findings, trains=False)
         findings.report()
     for checked in plan.evaluation:
         checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
-    run_folder.make_run_folder(folder)
-    run_folder.refuse_foreign_files(folder, run_folder.EVALUATION_FILES)
+    run.create()
+    run.refuse_foreign_files(trains=False)
     # Where lines cannot be appended, two writers would lose each other's.
-    aside = options.is_guest or (bool(files.scheme(source)) and files.same(source, folder))
-    log = MetricsLog(folder, events_dir=options.events_dir, aside=aside)
-    with contextlib.closing(log), StallWatch() as watch:
-        evaluate = Evaluation(plan, log, watch)
-        evaluate.writes_report = not aside
+    shares_bucket = bool(files.scheme(source)) and files.same(source, run.path)
+    beside_trainer = options.chief_evaluates_too or shares_bucket
+    log = MetricsLog(run, events_dir=options.events_dir, beside_trainer=beside_trainer)
+    with contextlib.closing(log), Watchdog() as watchdog:
+        evaluate = Evaluation(plan, log, watchdog, writes_report=not beside_trainer)
         if is_single:
             evaluate(_load(source, plan))
             return
@@ -85,7 +77,7 @@ def _follow(job: Job, folder: str, options: FollowingOptions, findings: Findings
     logger.info("No newer checkpoint came, so evaluation ends.")
 
 
-def _announce(options: FollowingOptions) -> None:
+def _announce(options: EvaluationOptions) -> None:
     waiting = (
         f"waits up to {duration(options.timeout)} for each new one"
         if options.timeout
@@ -110,7 +102,7 @@ def _prefixes(folder: str) -> list[str]:
     return prefixes_in(folder) or prefixes_in(files.join(folder, "checkpoint"))
 
 
-def _load_next(options: FollowingOptions, plan: Plan, seen: set[str]) -> int | None:
+def _load_next(options: EvaluationOptions, plan: Plan, seen: set[str]) -> int | None:
     """Waits for a checkpoint that is new and whole. Returns its step, or None after the timeout."""
     deadline = time.monotonic() + options.timeout
     while (step := load_newest(options.checkpoint_dir, plan, seen)) is None:
@@ -134,5 +126,8 @@ def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
 
 def _load(prefix: str, plan: Plan) -> int:
     checkpoint = Checkpoint(prefix)
-    load_for_inference(checkpoint, plan.model, plan.job.pipeline)
+    pipeline = plan.job.pipeline
+    check_fits(checkpoint, plan.model, pipeline)
+    averaged = pipeline.config.eval_config.use_moving_averages
+    load_for_inference(checkpoint, plan.model.layout, averaged=averaged)
     return checkpoint.step

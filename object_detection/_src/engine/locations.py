@@ -13,7 +13,7 @@ _Result = TypeVar("_Result")
 
 
 def resolve(
-    path: str, field: str, find: Callable[[str], _Result], pipeline: Pipeline, findings: Findings
+    path: str, find: Callable[[str], _Result], pipeline: Pipeline, findings: Findings, *, field: str
 ) -> tuple[str, _Result]:
     """Returns the path as it should have been written, and what `find` made of it."""
     with pipeline.blaming(field):

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 import time
 from collections.abc import Iterator
 
@@ -11,19 +10,19 @@ import tensorflow as tf
 from object_detection._src.base import files
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import peers
 from object_detection._src.engine.cluster import Cluster
 from object_detection._src.engine.replicas import Replicas
 
 logger = logging.getLogger(__name__)
 
-_FINISHED = ".finished"
-RESERVED = {_FINISHED: re.compile(rb"\d+ \d+\n\Z")}
 _EVALUATOR_SECONDS = 3600
 
 
 @contextlib.contextmanager
-def joined(cluster: Cluster) -> Iterator[Replicas]:
+def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
+    """Waits for the other trainers on entering and on leaving, and fails if one is lost."""
     others = [a for index, a in enumerate(cluster.trainers) if index != cluster.index]
     own = cluster.trainers[0] if cluster.evaluator and not others else None
     try:
@@ -42,32 +41,32 @@ def joined(cluster: Cluster) -> Iterator[Replicas]:
         raise RunError(f"{cause} {peers.RESTART}") from None
 
 
-def check_same_start(replicas: Replicas, steps_done: int, folder: str) -> None:
+def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> None:
     if len(steps := set(replicas.gather(steps_done))) > 1:
         raise UserError(
-            f"The trainers find different checkpoints in {folder}, of steps {sorted(steps)}. "
+            f"The trainers find different checkpoints in {run}, of steps {sorted(steps)}. "
             "Use a folder that all machines share, such as a bucket."
         )
 
 
-def hand_over(folder: str, pipeline: Pipeline, cluster: Cluster) -> None:
-    """Tells the evaluator that no checkpoint follows. Platforms end a job with its chief."""
+def wait_for_evaluator(run: RunFolder, pipeline: Pipeline, cluster: Cluster) -> None:
+    """Marks training as finished, then waits, because platforms end a job with its chief."""
     if cluster.evaluator is None:
         return
-    files.write(files.join(folder, _FINISHED), _length(pipeline))
+    files.write(run.finished_marker, _length(pipeline))
     logger.info("Waiting for the evaluator")
     deadline = time.monotonic() + _EVALUATOR_SECONDS
     while peers.answers(cluster.evaluator) and time.monotonic() < deadline:
         time.sleep(peers.POLL_SECONDS)
 
 
-def withdraw_hand_over(folder: str) -> None:
-    files.remove(files.join(folder, _FINISHED))
+def clear_finished(run: RunFolder) -> None:
+    files.remove(run.finished_marker)
 
 
-def is_handed_over(folder: str, pipeline: Pipeline) -> bool:
+def is_training_finished(run: RunFolder, pipeline: Pipeline) -> bool:
     try:
-        return files.read(files.join(folder, _FINISHED)).decode() == _length(pipeline)
+        return files.read(run.finished_marker).decode() == _length(pipeline)
     except OSError:
         return False
 

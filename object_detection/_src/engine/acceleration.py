@@ -18,11 +18,13 @@ _STEPS_PER_CALL = 4
 
 @dataclass(frozen=True)
 class Acceleration:
+    """How a training step is run. The defaults suit any device."""
+
     compiles: bool = False  # With XLA.
     dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
-    for_cpu: bool = False  # This and the next are `Mode`'s.
-    fuses_norms: bool = False
-    steps_per_call: int = 1
+    for_cpu: bool = False  # Layers take the forms that are faster on a CPU.
+    fuses_norms: bool = False  # XLA compiles each batch norm together with its activation.
+    steps_per_call: int = 1  # Steps that are queued on the device before results are read.
     delivery: Delivery = field(default_factory=Delivery)
 
 
@@ -50,7 +52,7 @@ def choose_acceleration(
         return Acceleration(for_cpu=True, fuses_norms=may_compile and not uses_onednn())
     compiles = config.jit_compile and resizer.output_size is not None
     how = "compiled with XLA" if compiles else "not compiled"
-    why = ", because the images' size varies" * (config.jit_compile and not compiles)
+    why = ", because the images' size varies" if config.jit_compile and not compiles else ""
     findings.note(f"Step: in {dtype.name}, {how}{why}")
     delivery = Delivery(
         as_bytes=keeps_pixel_range(config.data_augmentation_options),
@@ -58,4 +60,6 @@ def choose_acceleration(
         device=next(iter(cards)) if replicas == 1 else None,
         ahead=_STEPS_PER_CALL,
     )
-    return Acceleration(compiles, dtype, steps_per_call=_STEPS_PER_CALL, delivery=delivery)
+    return Acceleration(
+        compiles=compiles, dtype=dtype, steps_per_call=_STEPS_PER_CALL, delivery=delivery
+    )

@@ -1,0 +1,151 @@
+"""Assembles a job: builds the model, opens the inputs, finds the weights, and checks each."""
+
+import math
+import secrets
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks import memory, resuming, schedule, weights
+from object_detection._src.checks.device import Device, check_device
+from object_detection._src.checks.freezing import check_freezing
+from object_detection._src.checks.installation import check_installation
+from object_detection._src.checks.settings import check_settings, describe_model
+from object_detection._src.config.job import Job
+from object_detection._src.engine import fine_tuning as fine_tune
+from object_detection._src.engine.acceleration import Acceleration, choose_acceleration
+from object_detection._src.engine.inputs import Input, Inputs
+from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.replicas import Replicas
+from object_detection._src.models.builders.detector_builder import Model, build_model
+from object_detection._src.models.builders.timm_variant import fit_type_to_weights
+from object_detection._src.weights.fine_tune import FineTuning
+from object_detection._src.weights.reader import Checkpoint
+from object_detection._src.weights.restore import newest_whole
+
+_SEED_BITS = 32
+
+
+def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> Plan:
+    """Returns the job's plan, and writes nothing to its folder.
+
+    A mistake skips only what depends on it, so that the user learns of all mistakes at once.
+
+    Raises:
+        UserError: With every error that was found. Notes and warnings are logged before it.
+    """
+    pipeline, replicas = job.pipeline, replicas or Replicas()
+    drawn_seed = replicas.gather(secrets.randbits(_SEED_BITS))[0]  # All trainers take the chief's.
+    check_installation(findings)
+    device = check_device(findings)
+    faulty_blocks = check_settings(job, findings)
+
+    resume_from: Checkpoint | None = None
+    damaged: list[str] = []
+    if job.trains and job.run:
+        resume_from, damaged = newest_whole(job.run.checkpoints, findings)
+    seed = _choose_seed(job, resume_from, drawn_seed, findings)
+
+    model: Model | None = None
+    if "model" not in faulty_blocks:
+        with findings.catching(), pipeline.blaming(), replicas.scope():
+            fit_type_to_weights(pipeline, findings)
+            model = build_model(pipeline.config.model, seed)
+            describe_model(model, findings)
+
+    inputs = Inputs(job, findings, model.detector if model else None)
+    if not faulty_blocks & {"train_input_reader", "eval_input_reader"}:
+        inputs.open()
+    if job.run and resume_from and resume_from.step and inputs.label_map:
+        with findings.catching():
+            resuming.check_same_label_map(job.run, inputs.label_map, findings, trains=True)
+
+    last_step, fine_tuning, acceleration = None, None, Acceleration()
+    if job.trains and "train_config" not in faulty_blocks:
+        last_step = _last_step(job, inputs.training)
+        if inputs.training:
+            num_images = len(inputs.training.data.source)
+            schedule.check_length(job, findings, last_step=last_step, num_images=num_images)
+        schedule.check_learning_rate(job, last_step, findings)
+        if model:
+            train_config = pipeline.config.train_config
+            acceleration = choose_acceleration(train_config, model.resizer, job.replicas, findings)
+            _check_memory(job, model, inputs.training, device, acceleration, findings)
+            with findings.catching():
+                check_freezing(model.layout, pipeline, findings)
+    if job.trains:
+        with findings.catching():
+            fine_tuning = _first_weights(job, model, resume_from, findings)
+
+    findings.report()
+    assert model is not None
+    return Plan(
+        job=job,
+        model=model,
+        seed=seed,
+        class_names=inputs.class_names,
+        label_map=inputs.label_map,
+        training=inputs.training,
+        evaluation=inputs.evaluation,
+        last_step=last_step,
+        acceleration=acceleration,
+        fine_tuning=fine_tuning,
+        resume_from=resume_from,
+        damaged=damaged,
+    )
+
+
+def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings: Findings) -> int:
+    stored = resume_from.scalar("seed") if resume_from else None
+    if job.seed is None:
+        return drawn if stored is None else stored
+    if stored not in (None, job.seed):
+        findings.warn(f"The run began with seed {stored}, and goes on with --seed={job.seed}.")
+    return job.seed
+
+
+def _last_step(job: Job, training: Input | None) -> int | None:
+    """Returns the step at which `num_steps` or `num_epochs` ends the run, if either does."""
+    config = job.pipeline.config
+    steps, epochs = config.train_config.num_steps, config.train_input_reader.num_epochs
+    if training and epochs:
+        available = math.ceil(epochs * len(training.data.source) / config.train_config.batch_size)
+        steps = min(steps or available, available)
+    return steps or None
+
+
+def _check_memory(
+    job: Job,
+    model: Model,
+    training: Input | None,
+    device: Device,
+    acceleration: Acceleration,
+    findings: Findings,
+) -> None:
+    per_image = memory.bytes_per_image(
+        model,
+        training.summary if training else None,
+        dtype=acceleration.dtype,
+        available=device.memory_bytes // job.pipeline.config.train_config.batch_size,
+    )
+    schedule.check_batch(job, per_image, device, findings)
+
+
+def _first_weights(
+    job: Job, model: Model | None, resume_from: Checkpoint | None, findings: Findings
+) -> FineTuning | None:
+    """Returns what to load from the fine-tune checkpoint, unless the run resumes or has none."""
+    if resume_from is not None:
+        if model and job.run:
+            has_masks = model.detector.has_masks
+            resuming.check_same_masks(job.run, resume_from, job.pipeline, has_masks=has_masks)
+            weights.check_fits(resume_from, model, job.pipeline)
+        findings.note(f"Weights: step {resume_from.step:,} of this run, from {resume_from.prefix}")
+        return None
+    if not job.pipeline.config.train_config.fine_tune_checkpoint:
+        weights.check_random_start(model, job.run, findings)
+        return None
+    checkpoint = fine_tune.open_checkpoint(job.pipeline, findings)
+    if model is None:
+        return None
+    fine_tuning = fine_tune.choose_weights(checkpoint, model, job.pipeline, findings)
+    findings.note(f"Weights: {fine_tuning.summary}")
+    return fine_tuning

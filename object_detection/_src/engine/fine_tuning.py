@@ -1,0 +1,78 @@
+"""Finds or downloads the fine-tune checkpoint, and chooses which of its weights to load."""
+
+import os
+
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.progress import Counter
+from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.config.zoo import ZOO
+from object_detection._src.engine.locations import resolve
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.weights import pretrained
+from object_detection._src.weights.fine_tune import FineTuning, plan_fine_tuning
+from object_detection._src.weights.layout import Part
+from object_detection._src.weights.locate import locate
+from object_detection._src.weights.reader import Checkpoint
+
+_FEATURES = (Part.BACKBONE, Part.NECK)
+_PARTS = {
+    "classification": (Part.BACKBONE,),
+    "detection": _FEATURES,
+    "fine_tune": _FEATURES,
+    "full": tuple(Part),
+}
+_FIELD = "train_config.fine_tune_checkpoint"
+
+
+def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
+    """Takes `fine_tune_checkpoint` as a path, a URL or a pretrained model's name."""
+    config = pipeline.config.train_config
+
+    def find(source: str) -> str:
+        fetched = pretrained.fetch(source, lambda task, size: Counter(task, size).advance)
+        try:
+            return fetched or locate(source, findings)
+        except UserError as error:
+            named = next((name for name in ZOO if name in source), None)
+            advice = did_you_mean(source, ZOO) if "/" not in source else ""
+            if named and not files.exists(os.path.dirname(source) or source):
+                advice = f' To have it downloaded, write "{named}".'
+            raise UserError(f"{error}{advice}") from None
+
+    _, prefix = resolve(config.fine_tune_checkpoint, find, pipeline, findings, field=_FIELD)
+    with pipeline.blaming(_FIELD):
+        checkpoint = Checkpoint(prefix)
+        checkpoint.verify()
+    return checkpoint
+
+
+def choose_weights(
+    checkpoint: Checkpoint, model: Model, pipeline: Pipeline, findings: Findings
+) -> FineTuning:
+    """Goes by `fine_tune_checkpoint_type`, unless the checkpoint is of the other kind."""
+    config, type_field = pipeline.config.train_config, f"{_FIELD}_type"
+    asked = config.fine_tune_checkpoint_type or (
+        "detection" if config.from_detection_checkpoint else ""
+    )
+    if asked and asked not in _PARTS:
+        problem = (
+            f"{asked!r} is not known.{did_you_mean(asked, _PARTS)} "
+            "Use detection, classification or full."
+        )
+        raise UserError(pipeline.describe(type_field, problem))
+    kind = held = "detection" if checkpoint.is_detector else "classification"
+    if asked and (asked == "classification") == (held == "classification"):
+        kind = asked
+    elif asked:
+        findings.warn(
+            pipeline.describe(
+                type_field, f"it is {asked!r}, but the checkpoint is for {held}. Using {held!r}."
+            )
+        )
+    with_heads = checkpoint.is_detector and config.load_all_detection_checkpoint_vars
+    with pipeline.blaming(_FIELD):
+        return plan_fine_tuning(
+            checkpoint, model.layout, _PARTS["full" if with_heads else kind], model.name, findings
+        )

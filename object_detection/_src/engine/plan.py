@@ -1,0 +1,29 @@
+"""What assembling a job gives: a model, open inputs and first weights, all known to be sound."""
+
+from dataclasses import dataclass
+
+from object_detection._src.config.job import Job
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.engine.acceleration import Acceleration
+from object_detection._src.engine.inputs import Input
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.weights.fine_tune import FineTuning
+from object_detection._src.weights.reader import Checkpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that training or evaluating needs. Nothing has been written, and no weights loaded."""
+
+    job: Job
+    model: Model
+    seed: int
+    class_names: dict[int, str]
+    label_map: LabelMap | None
+    training: Input | None
+    evaluation: list[Input]
+    last_step: int | None  # None trains until the run is stopped.
+    acceleration: Acceleration
+    fine_tuning: FineTuning | None
+    resume_from: Checkpoint | None
+    damaged: list[str]  # The prefixes of broken checkpoints that are newer than `resume_from`.
