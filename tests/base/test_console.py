@@ -14,7 +14,9 @@ def test_a_terminal_gets_one_bar_and_a_log_plain_lines(capsys, monkeypatch):
 
     assert report() == "Step 1\nStep 2\n"
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    assert report() == "\r[####------------] Step 1\r[########--------] Step 2\n"
+    shown = report()
+    assert shown.startswith("\r|████            | Step 1\r") and shown.count("\n") == 1
+    assert shown.endswith("\r|████████        | Step 2\n")
 
 
 def test_a_users_text_cannot_steer_the_terminal(capsys):

@@ -15,7 +15,7 @@ def test_the_demos_report_in_a_browser(demo, page):
     page.set_content((demo / "report.html").read_text())
     assert "at step 600, on 100 images" in page.inner_text("header")
     assert page.locator("#curves svg").count() == 3
-    assert page.locator("#curves polyline").count() == 2 + 2 + 3
+    assert page.locator("#curves [id^=series]").count() == 2 + 2 + 3
     assert page.locator("#classes th[scope=row]").all_inner_texts() == [
         "circle",
         "square",

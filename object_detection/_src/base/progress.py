@@ -16,6 +16,8 @@ _QUIET_SECONDS = 2.0  # A task that is done by then needs no progress line.
 
 
 class Progress:
+    """Logs how far a task is. On a terminal, `console` draws those records as a tqdm bar."""
+
     def __init__(self) -> None:
         self._interval = _TERMINAL_SECONDS if sys.stdout.isatty() else LOG_SECONDS
         self._next = time.monotonic() + _QUIET_SECONDS

@@ -19,8 +19,8 @@ from object_detection._src.engine.options import TrainingOptions
 from object_detection._src.engine.step import TOTAL_LOSS
 from object_detection._src.engine.trainer import train
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
-from object_detection._src.reporting import plots
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting import charts
+from object_detection._src.reporting.metrics_log import curve, read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -57,7 +57,11 @@ def _run(run: RunFolder) -> None:
     if not scores:
         raise RunError(f"The demo's metrics could not be written to {run}. Free some space.")
     curves = signatures.own_path(run.demo_curves, signatures.PNG)
-    files.write(curves, plots.curves(lines, [TOTAL_LOSS, MAP_AT_50]))
+    panels = {
+        tag: {split: curve(lines, split=split, tag=tag) for split in ("train", "eval")}
+        for tag in (TOTAL_LOSS, MAP_AT_50)
+    }
+    files.write(curves, charts.png_charts(panels, x_label="step"))
     logger.info(
         "Done: mAP at IoU 0.5 is %.2f. In %s, pictures/ shows detections beside the truth, "
         "report.html the whole run, and data/demo.config is a config to start your own from.",

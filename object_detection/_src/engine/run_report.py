@@ -17,7 +17,7 @@ from object_detection._src.evaluation.evaluator import Found, Truth
 from object_detection._src.inference.drawing import Mark, encoded, side_by_side
 from object_detection._src.reporting import report
 from object_detection._src.reporting.diagnosis import Symptoms, diagnose
-from object_detection._src.reporting.verdict import at_half
+from object_detection._src.reporting.verdict import map_at_50
 
 _WORST_IMAGES, _MARKS_SHOWN, _PICTURE_WIDTH = 6, 100, 1200
 
@@ -32,7 +32,7 @@ def write_report(
     summaries = {title: data.summary for title, data in sets.items() if data}
     counted = summaries.get("Training")
     symptoms = Symptoms(
-        history=[at_half(line) for line in lines if line["split"] == "eval"],
+        history=[map_at_50(line) for line in lines if line["split"] == "eval"],
         images_seen=step * config.batch_size,
         is_pretrained=bool(config.fine_tune_checkpoint),
         box_sides=scores.box_sides,

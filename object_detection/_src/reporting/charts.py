@@ -1,64 +1,88 @@
-"""Line charts as SVG. Their words stay text, and drawing one takes a millisecond."""
+"""Line charts, drawn by matplotlib without pyplot, so that they need no display.
+
+matplotlib is slow to import, so that waits for the first chart, and does not delay step 1.
+"""
 
 import html
+import io
 import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-Points = Sequence[tuple[float, float]]
+from object_detection._src.base.signatures import SOFTWARE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Points = Sequence[tuple[float, float]]  # As (x, y).
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#777777")
 MAX_SERIES = len(_COLORS)
-_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 384, 10, 210
-_MAX_POINTS = 500
+_MAX_POINTS, _MAX_MARKED_POINTS = 500, 30
+_INCHES = (4.1, 2.5)
+_GRAY = "#777777"  # Legible on a light page and on a dark one.
+_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": SOFTWARE}  # Words stay text; ids repeat.
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
-def line_chart(
-    title: str, x_label: str, series: Mapping[str, Points], top: float | None = None
+def html_chart(
+    title: str, series: Mapping[str, Points], *, x_label: str, y_max: float | None = None
 ) -> str:
-    """Returns a <figure>. Both axes start at 0. Points above `top` are left out."""
+    """Returns a <figure> with an inline SVG, or "" if there are no points.
+
+    The title and the legend are HTML, so that users' names wrap and are never read as math.
+    """
+    import matplotlib
+    from matplotlib.figure import Figure
+
     series = {name: points for name, points in series.items() if points}
     if not series:
         return ""
-    xs = _ticks(max(x for points in series.values() for x, _ in points))
-    ys = _ticks(top or max(y for points in series.values() for _, y in points))
-
-    def place(x: float, y: float) -> tuple[float, float]:
-        across, up = x / xs[-1], min(max(y / ys[-1], 0), 1)
-        return round(_LEFT + across * (_RIGHT - _LEFT), 1), round(
-            _BOTTOM - up * (_BOTTOM - _TOP), 1
-        )
-
-    series = {
-        name: [p for p in points if p[1] <= ys[-1]] or points for name, points in series.items()
-    }
-    parts, legend = [], []
-    for value in ys:
-        y = place(0, value)[1]
-        parts.append(f'<path d="M{_LEFT} {y}H{_RIGHT}"/>')
-        parts.append(f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{value:g}</text>')
-    parts += [f'<text x="{place(value, 0)[0]}" y="{_BOTTOM + 16}">{value:g}</text>' for value in xs]
-    parts.append(
-        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 34}">{html.escape(x_label)}</text>'
+    figure = Figure(figsize=_INCHES)
+    axes = figure.add_axes((0.12, 0.18, 0.83, 0.78))
+    _plot(axes, series, x_label=x_label, y_max=y_max)
+    document = io.StringIO()
+    with matplotlib.rc_context(_SVG_SETTINGS):
+        figure.savefig(document, format="svg", transparent=True, metadata=_NO_METADATA)
+    svg = document.getvalue().partition("<svg ")[2]
+    legend = "".join(
+        f'<li><i style="background:{color}"></i>{html.escape(name)}</li>'
+        for color, name in zip(_COLORS, series, strict=False)
     )
-    for color, (name, points) in zip(_COLORS, series.items(), strict=False):
-        places = [place(*point) for point in points[:: math.ceil(len(points) / _MAX_POINTS)]]
-        parts.append(
-            f'<polyline stroke="{color}" points="{" ".join(f"{x},{y}" for x, y in places)}"/>'
-        )
-        if len(places) < 30:
-            parts += [f'<circle cx="{x}" cy="{y}" r="3" fill="{color}"/>' for x, y in places]
-        legend.append(f'<li><i style="background:{color}"></i>{html.escape(name)}</li>')
     return (
         f"<figure><figcaption>{html.escape(title)}</figcaption>"
-        f'<svg viewBox="0 0 410 250" role="img" aria-label="{html.escape(title)}">'
-        f"{''.join(parts)}</svg>"
-        f'<ul class="legend">{"".join(legend)}</ul></figure>'
+        f'<svg role="img" aria-label="{html.escape(title)}" {svg}'
+        f'<ul class="legend">{legend}</ul></figure>'
     )
 
 
-def _ticks(highest: float) -> list[float]:
-    """Round numbers from 0 to just past the highest."""
-    highest = highest if highest > 0 else 1
-    unit = 10 ** math.floor(math.log10(highest / 5))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if 5.001 * unit * factor >= highest)
-    return [step * count for count in range(math.ceil(highest / step - 1e-9) + 1)]
+def png_charts(panels: Mapping[str, Mapping[str, Points]], *, x_label: str) -> bytes:
+    """Returns a PNG with one chart beside the other. `panels` holds each title's series."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(4.5 * len(panels), 3.2), layout="constrained")
+    for index, (title, series) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(1, len(panels), index, title=title)
+        _plot(axes, series, x_label=x_label)
+        axes.legend()
+    encoded = io.BytesIO()
+    figure.savefig(encoded, format="png", metadata={"Software": SOFTWARE})
+    return encoded.getvalue()
+
+
+def _plot(
+    axes: "Axes", series: Mapping[str, Points], *, x_label: str, y_max: float | None = None
+) -> None:
+    """Draws the first `MAX_SERIES`. Both axes start at 0."""
+    for index, (color, (name, points)) in enumerate(zip(_COLORS, series.items(), strict=False)):
+        if points:
+            xs, ys = zip(*points[:: math.ceil(len(points) / _MAX_POINTS)], strict=True)
+            marker = "o" if len(xs) < _MAX_MARKED_POINTS else ""
+            axes.plot(xs, ys, color=color, marker=marker, ms=4, label=name, gid=f"series-{index}")
+    axes.set_xlim(left=0)
+    axes.set_ylim(bottom=0, top=1.03 * y_max if y_max else None)  # Room for a line at the top.
+    axes.set_xlabel(x_label, color=_GRAY, fontsize=9)
+    axes.set_frame_on(False)
+    axes.locator_params(nbins=5)
+    axes.tick_params(colors=_GRAY, length=0, labelsize=9)
+    axes.grid(axis="y", color=_GRAY, alpha=0.25)

@@ -14,6 +14,8 @@ _SHOWN = 8
 
 @dataclass(frozen=True)
 class Symptoms:
+    """The facts about a run that may explain a low mAP."""
+
     history: Sequence[float]  # mAP at IoU 0.5, at each evaluation so far.
     images_seen: int
     is_pretrained: bool
@@ -32,7 +34,7 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     if is_rising or symptoms.images_seen < _ENOUGH_IMAGES_SEEN[symptoms.is_pretrained]:
         causes.append(
             f"Too few steps: the model has seen {symptoms.images_seen:,} images"
-            f"{', and mAP is still rising' * is_rising}. Train for longer"
+            f"{', and mAP is still rising' if is_rising else ''}. Train for longer"
             f"{'' if symptoms.is_pretrained else ', or start from a fine_tune_checkpoint'}."
         )
     if (share := _share_below(symptoms.box_sides, _TINY_PIXELS)) > _NOTABLE_SHARE:
@@ -43,7 +45,7 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     if rare := [f"{name} ({n})" for name, n in symptoms.training_boxes.items() if n < _FEW_BOXES]:
         causes.append(
             f"Rare classes, with under {_FEW_BOXES} training boxes: {', '.join(rare[:_SHOWN])}"
-            f"{' and more' * (len(rare) > _SHOWN)}. Label more, or merge classes."
+            f"{' and more' if len(rare) > _SHOWN else ''}. Label more, or merge classes."
         )
     if (share := _share_below(symptoms.anchor_overlaps, _POOR_OVERLAP)) > _NOTABLE_SHARE:
         causes.append(

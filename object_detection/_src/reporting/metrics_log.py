@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import psutil
@@ -119,6 +119,12 @@ def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
         with contextlib.suppress(ValueError):
             lines.append(json.loads(text))
     return [line for line in lines if isinstance(line, dict) and {"step", "split"} <= line.keys()]
+
+
+def curve(lines: Iterable[Mapping[str, Any]], *, split: str, tag: str) -> list[tuple[int, float]]:
+    """Returns one metric as (step, value). Of a step that a crash repeated, the last counts."""
+    by_step = {line["step"]: line.get(tag) for line in lines if line["split"] == split}
+    return sorted((step, value) for step, value in by_step.items() if value is not None)
 
 
 def _ends_mid_line(path: str) -> bool:

@@ -10,7 +10,8 @@ from html import escape
 from typing import Any
 
 from object_detection._src.evaluation.analysis import BACKGROUND, Analysis
-from object_detection._src.reporting.charts import MAX_SERIES, Points, line_chart
+from object_detection._src.reporting.charts import MAX_SERIES, html_chart
+from object_detection._src.reporting.metrics_log import curve
 from object_detection._src.reporting.verdict import HEADLINES, precision_by_class
 
 _LOSS = "Loss/total_loss"
@@ -19,12 +20,14 @@ _HEAD = (
     '<!doctype html><html lang="en"><meta charset="utf-8">\n'
     f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
 )
-SIGNATURE = re.compile(re.escape(_HEAD.encode()))  # Earlier versions' reports start alike.
+SIGNATURE = re.compile(re.escape(_HEAD.encode()))  # How every version's reports start.
 _CONFUSED_CLASSES, _LISTED_CLASSES = 20, 500
 
 
 @dataclass(frozen=True)
 class Report:
+    """What the page shows of a run, as of one evaluation."""
+
     title: str
     subtitle: str
     lines: Sequence[Mapping[str, Any]]  # Of metrics.jsonl. The last is this evaluation's.
@@ -75,21 +78,23 @@ def _headlines(report: Report) -> str:
 
 
 def _curves(report: Report) -> str:
-    def points(split: str, tag: str) -> Points:
-        # After a crash, steps appear twice.
-        by_step = {line["step"]: line.get(tag) for line in report.lines if line["split"] == split}
-        return sorted((step, value) for step, value in by_step.items() if value is not None)
-
-    losses = {"training": points("train", _LOSS), "evaluation": points("eval", _LOSS)}
+    losses = {
+        "training": curve(report.lines, split="train", tag=_LOSS),
+        "evaluation": curve(report.lines, split="eval", tag=_LOSS),
+    }
     values = [value for series in losses.values() for _, value in series]
     top = min(max(values), 4 * statistics.median(values)) if values else None  # Past a first spike.
-    precisions = {name: points("eval", tag) for tag, name in HEADLINES.items() if "mAP" in name}
+    precisions = {
+        name: curve(report.lines, split="eval", tag=tag)
+        for tag, name in HEADLINES.items()
+        if "mAP" in name
+    }
     commonest = list(report.analysis.curves.items())[:MAX_SERIES]
-    by_class = {_name(report, id_): curve for id_, curve in commonest}
+    by_class = {_name(report, id_): points for id_, points in commonest}
     return (
-        line_chart("Loss", "step", losses, top)
-        + line_chart("mAP", "step", precisions, 1)
-        + line_chart("Precision by recall, at IoU 0.5", "recall", by_class, 1)
+        html_chart("Loss", losses, x_label="step", y_max=top)
+        + html_chart("mAP", precisions, x_label="step", y_max=1)
+        + html_chart("Precision by recall, at IoU 0.5", by_class, x_label="recall", y_max=1)
     )
 
 
@@ -108,11 +113,11 @@ def _confusion(report: Report) -> str:
     present = list(dict.fromkeys(id_ for pair, _ in counts.most_common() for id_ in pair if id_))
     ids, rows = [*sorted(present[:_CONFUSED_CLASSES]), BACKGROUND], []
     for true in ids:
-        total, cells = sum(counts[true, told] for told in ids) or 1, ""
-        for told in ids:
-            hue = "0 158 115" if true == told else "213 94 0"
-            color = f"rgb({hue} / {counts[true, told] / total / 2:.2f})"
-            cells += f'<td style="background:{color}">{counts[true, told] or ""}</td>'
+        total, cells = sum(counts[true, predicted] for predicted in ids) or 1, ""
+        for predicted in ids:
+            hue = "0 158 115" if true == predicted else "213 94 0"
+            color = f"rgb({hue} / {counts[true, predicted] / total / 2:.2f})"
+            cells += f'<td style="background:{color}">{counts[true, predicted] or ""}</td>'
         rows.append((_name(report, true), cells))
     note = "Rows are the truth and columns what was found, at the threshold above."
     if len(present) > _CONFUSED_CLASSES:

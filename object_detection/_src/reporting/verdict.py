@@ -32,7 +32,7 @@ def describe_evaluation(
             for size, value in sizes.items()
         ]
         lines.append(f"mAP by box size: {', '.join(parts)}")
-    is_low = at_half(values) < _VERY_LOW
+    is_low = map_at_50(values) < _VERY_LOW
     if per_class or is_low:
         lines += _class_lines(values, boxes_by_class, None if per_class else _CLASSES_SHOWN)
     if is_low:
@@ -44,7 +44,7 @@ def describe_evaluation(
     return "\n  ".join(lines)
 
 
-def at_half(values: Mapping[str, float]) -> float:
+def map_at_50(values: Mapping[str, float]) -> float:
     """Returns the first mAP at IoU 0.5, which every set of metrics has."""
     return next(
         (values[t] or 0.0 for t, n in HEADLINES.items() if t in values and "@0.5" in n), 0.0
