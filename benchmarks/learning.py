@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image, ImageDraw
 
 from object_detection._src.base.runtime import start_tensorflow
@@ -52,21 +53,29 @@ def strawberry(source: Path, folder: Path) -> str:
 
 
 def _coco_images(folder: Path) -> Iterator[Any]:
-    from object_detection._src.datasets.writer import LabelledImage, LabelledObject
+    from object_detection._src.datasets.instances import Instances
+    from object_detection._src.datasets.writer import LabelledImage
 
     coco = json.loads((folder / "_annotations.coco.json").read_text())
     names = {category["id"]: category["name"] for category in coco["categories"]}
     for image in coco["images"]:
-        height, width, objects = image["height"], image["width"], []
+        height, width = image["height"], image["width"]
+        boxes, classes, pngs = [], [], []
         for row in (row for row in coco["annotations"] if row["image_id"] == image["id"]):
             mask, png = Image.new("L", (width, height)), io.BytesIO()
             for polygon in row["segmentation"]:
                 ImageDraw.Draw(mask).polygon(polygon, 1)
             mask.save(png, "PNG")
             x, y, across, down = row["bbox"]
-            box = [y / height, x / width, (y + down) / height, (x + across) / width]
-            label = row["category_id"]
-            objects.append(LabelledObject(box, names[label], label, png.getvalue()))
+            boxes.append([y / height, x / width, (y + down) / height, (x + across) / width])
+            classes.append(row["category_id"])
+            pngs.append(png.getvalue())
+        objects = Instances(
+            boxes=np.reshape(boxes, (-1, 4)),
+            classes=np.array(classes, int),
+            names=[names[id_] for id_ in classes],
+            encoded_masks=pngs,
+        )
         name = image["file_name"]
         yield LabelledImage(name, (folder / name).read_bytes(), height, width, objects)
 

@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from google.protobuf import text_format
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.datasets.writer import (
-    LabelledImage,
-    LabelledObject,
-    to_example,
-    write_records,
-)
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
 
 
 @dataclass(frozen=True)
@@ -70,8 +67,9 @@ def write_raccoon_record(raccoon: Path, path: Path) -> None:
 def _image(path: Path, rows: list[dict[str, str]]) -> LabelledImage:
     height, width = int(rows[0]["height"]), int(rows[0]["width"])
     sides = {"ymin": height, "xmin": width, "ymax": height, "xmax": width}
-    objects = [
-        LabelledObject([int(row[edge]) / side for edge, side in sides.items()], row["class"], 1)
-        for row in rows
-    ]
+    objects = Instances(
+        boxes=np.array([[int(row[edge]) / side for edge, side in sides.items()] for row in rows]),
+        classes=np.ones(len(rows), int),
+        names=[row["class"] for row in rows],
+    )
     return LabelledImage(path.name, path.read_bytes(), height, width, objects)

@@ -12,7 +12,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.datasets.examples import ExampleParser
-from object_detection._src.datasets.source import Picture, Source
+from object_detection._src.datasets.source import Picture, RecordSource
 from object_detection._src.models.builders.detector_builder import mistakes_in
 from object_detection._src.pipeline.source_builder import build_data, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
@@ -83,7 +83,7 @@ def build(
     return dataset.prefetch(2)
 
 
-def _try_first_records(source: Source) -> None:
+def _try_first_records(source: RecordSource) -> None:
     """Raises a mistake that all records share as itself, which tf.data would wrap."""
     for number in source.numbers:
         picture = source.load(number)
@@ -105,21 +105,21 @@ def _parser(reader: InputReader) -> ExampleParser:
 
 
 def _values(picture: Picture) -> dict[str, Any]:
-    example, objects = picture.example, picture.example.objects
+    example, instances = picture.example, picture.instances
     return {
         Keys.image: picture.image,
         Keys.source_id: example.source_id.encode(),
         Keys.filename: example.filename.encode(),
         Keys.key: example.key.encode(),
         Keys.original_image_spatial_shape: picture.image.shape[:2],
-        Keys.num_groundtruth_boxes: len(objects.boxes),
-        Keys.groundtruth_boxes: objects.boxes,
-        Keys.groundtruth_classes: objects.classes,
-        Keys.groundtruth_weights: objects.weights,
-        Keys.groundtruth_is_crowd: objects.is_crowd,
-        Keys.groundtruth_area: objects.areas,
-        Keys.groundtruth_difficult: objects.difficult,
-        Keys.groundtruth_instance_masks: picture.masks,
+        Keys.num_groundtruth_boxes: len(instances),
+        Keys.groundtruth_boxes: instances.boxes,
+        Keys.groundtruth_classes: instances.classes,
+        Keys.groundtruth_weights: instances.weights,
+        Keys.groundtruth_is_crowd: instances.is_crowd,
+        Keys.groundtruth_area: instances.areas,
+        Keys.groundtruth_difficult: instances.difficult,
+        Keys.groundtruth_instance_masks: instances.masks,
     }
 
 

@@ -35,9 +35,9 @@ def test_every_form_of_image_gives_the_objects(detector, tmp_path):
         np.asarray(PICTURE.convert("RGBA")),
     ]
     for found in detector.predict(forms, min_score=0.5):
-        assert sorted(found.names) == sorted(item.name for item in SCENE.objects)
+        assert sorted(found.names) == sorted(SCENE.instances.names)
         for box, class_id in zip(found.boxes, found.classes, strict=True):
-            true = [item.box for item in SCENE.objects if item.class_id == class_id]
+            true = SCENE.instances.boxes[SCENE.instances.classes == class_id]
             assert np.abs(box - true).max(axis=1).min() < 0.06
     assert found.masks is None and Image.open(io.BytesIO(found._repr_png_())).size == (384, 384)
 
@@ -82,7 +82,7 @@ def test_predict_on_a_folder_with_a_video_and_a_broken_image(demo, project):
     assert cv2.VideoCapture(str(photos / "out/clip.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
     rows = json.loads((photos / "out/predictions.json").read_text())
     assert {row["frame"] for row in rows if row["file_name"] == "clip.avi"} == {0, 1, 2}
-    ymin, xmin, ymax, xmax = SCENE.objects[0].box
+    ymin, xmin, ymax, xmax = SCENE.instances.boxes[0]
     true = np.array([xmin, ymin, xmax - xmin, ymax - ymin]) * ([400, 300] * 2)
     assert min(np.abs(row["bbox"] - true).max() for row in rows if row["image_id"] == 17) < 25
     project.run(verbs.main, "predict", demo, photos, "--out", photos).refuses("would be replaced")

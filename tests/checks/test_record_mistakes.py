@@ -10,7 +10,8 @@ from benchmarks.workloads import WORKLOADS
 from object_detection._src.base import limits
 from object_detection._src.checks import records as record_checks
 from object_detection._src.datasets.images import decode_image
-from object_detection._src.datasets.writer import LabelledImage, LabelledObject, to_example
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.writer import LabelledImage, to_example
 from tests.support import records
 
 GOOD = records.examples(9)
@@ -190,17 +191,11 @@ def test_bccd_has_two_boxes_without_area(project, shared):
     folder, names = shared / "datasets" / "bccd", ["RBC", "WBC", "Platelets"]
 
     def read(path):
-        objects = [
-            LabelledObject(
-                [
-                    float(item.findtext(f"bndbox/{edge}")) / side
-                    for edge, side in (("ymin", 480), ("xmin", 640), ("ymax", 480), ("xmax", 640))
-                ],
-                item.findtext("name"),
-                names.index(item.findtext("name")) + 1,
-            )
-            for item in ET.parse(path).iter("object")
-        ]
+        items, edges = list(ET.parse(path).iter("object")), ("ymin", "xmin", "ymax", "xmax")
+        boxes = [[float(item.findtext(f"bndbox/{edge}")) for edge in edges] for item in items]
+        texts = [item.findtext("name") for item in items]
+        classes = np.array([names.index(text) + 1 for text in texts])
+        objects = Instances(np.divide(boxes, [480, 640] * 2), classes, names=texts)
         image = folder / "JPEGImages" / f"{path.stem}.jpg"
         return to_example(LabelledImage(image.name, image.read_bytes(), 480, 640, objects))
 

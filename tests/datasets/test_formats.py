@@ -251,7 +251,7 @@ def test_outlines_become_masks(form, prepare, project):
     assert b"image/object/mask" not in b"".join(map(Path.read_bytes, Path("out").glob("*.record")))
     prepare(FORMS[form], "--model=mask_rcnn_inception_v2_coco_2018_01_28").succeeds()
     example = prepared(project.folder / "out", masks="PNG_MASKS")[0]["a.jpg"]
-    assert np.array_equal(example.decode_masks(48, 64)[0], MASK)
+    assert np.array_equal(example.decode_instances(48, 64).masks[0], MASK)
 
 
 @pytest.mark.parametrize("words", MISTAKES)

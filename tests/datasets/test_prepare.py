@@ -71,7 +71,7 @@ def test_splits_whose_images_share_their_names(project):
         "training on train, evaluating on val"
     )
     example = prepared(project.folder / "out", "eval")[0]["1.jpg"]
-    assert example.encoded_image == records.encoded(seed=1) and example.objects.classes == [2]
+    assert example.encoded_image == records.encoded(seed=1) and example.instances.classes == [2]
     project.run(verbs.main, "prepare", "data", "--out=out", "--eval_split=tset").refuses("'test'")
 
 

@@ -118,8 +118,8 @@ def test_records_keep_areas_and_tell_namesakes_apart(project):
     write_tree(Path("data"), images | {"x.json": labels})
     project.run(verbs.main, "prepare", "data", "--out=out").succeeds()
     examples = prepared(Path("out"))[0]
-    assert sorted(example.objects.weights[0] for example in examples.values()) == [0, 1, 1]
-    assert {name: (e.source_id, e.objects.areas[0]) for name, e in examples.items()} == {
+    assert sorted(example.instances.weights[0] for example in examples.values()) == [0, 1, 1]
+    assert {name: (e.source_id, e.instances.areas[0]) for name, e in examples.items()} == {
         "train/a/0.jpg": ("train/a/0.jpg", 300),
         "train/b/0.jpg": ("train/b/0.jpg", 0),
         "0.jpg": ("0.jpg", 0),

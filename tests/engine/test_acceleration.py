@@ -11,7 +11,7 @@ from object_detection._src.models import necks
 from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.nms import NonMaxSuppression
-from object_detection._src.pipeline.batches import Batching, Delivery
+from object_detection._src.pipeline.batches import BatchFormat, Batching
 from object_detection._src.pipeline.resizers import FixedShape
 from object_detection.protos.train_pb2 import TrainConfig
 from tests.support import models, records
@@ -139,15 +139,19 @@ def test_the_loss_scale_drops_an_overflow_and_recovers():
 
 
 def test_batches_come_as_bytes_in_few_shapes():
-    delivery = Delivery(as_bytes=True, few_shapes=True)
-    assert delivery.packed(tf.constant([-3, 0.4, 0.6, 300])).numpy().tolist() == [0, 0, 1, 255]
+    batch_format = BatchFormat(as_bytes=True, few_shapes=True)
+    assert batch_format.packed(tf.constant([-3, 0.4, 0.6, 300])).numpy().tolist() == [0, 0, 1, 255]
     for objects, rows in ((0, 8), (7, 8), (8, 32), (200, 512)):
         ones = tf.ones([1, objects])
-        parts = tf.ones([1, objects, 4]), tf.cast(ones, tf.int32), ones
+        fields = {
+            "boxes": tf.ones([1, objects, 4]),
+            "classes": tf.cast(ones, tf.int32),
+            "weights": ones,
+        }
         batch = Batching(FixedShape(4, 4), 1, 1, 1).assemble(
-            tf.ones([1, 4, 4, 3]), [[4, 4]], *parts
+            tf.ones([1, 4, 4, 3]), [[4, 4]], fields
         )
-        assert delivery.padded(batch).labels.present.numpy().tolist() == [
+        assert batch_format.padded(batch).labels.present.numpy().tolist() == [
             [row < objects for row in range(rows)]
         ]
 

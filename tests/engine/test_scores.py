@@ -9,7 +9,7 @@ from pycocotools.cocoeval import COCOeval
 
 from object_detection._src.datasets.examples import ExampleParser
 from object_detection._src.datasets.records import RecordIndex
-from object_detection._src.datasets.source import Source
+from object_detection._src.datasets.source import RecordSource
 from object_detection._src.engine.scores import Scores
 from object_detection._src.inference import masks
 from object_detection._src.ops.structures import DetectionBatch
@@ -22,13 +22,13 @@ SIZE = (300, 400)
 def score(items, folder, rng, settings):
     """Scores noisy copies of the true boxes. Returns the scores and the pictures."""
     index = RecordIndex([records.write(folder / "eval.record", items)], int)
-    source = Source(index, ExampleParser(mask_type="PNG_MASKS"), range(len(items)))
+    source = RecordSource(index, ExampleParser(mask_type="PNG_MASKS"), range(len(items)))
     config = message("EvalConfig", f'export_path: "{folder}/found.json" {settings}')
     scores = Scores(config, {1: "cat", 2: "dog"}, "0")
     pictures = [source.load(number) for number in source.numbers]
     disc = (np.hypot(*np.mgrid[-1:1:15j, -1:1:15j]) < 1).astype(np.float32)
     for picture in pictures:
-        objects, count = picture.example.objects, len(picture.masks)
+        objects, count = picture.instances, len(picture.instances)
         boxes = objects.boxes + rng.normal(0, 0.008, (count, 4)).astype(np.float32)
         row = DetectionBatch(boxes, rng.random(count), objects.classes - 1, None, count, [disc] * 9)
         scores.add(picture, row, {})
@@ -64,12 +64,12 @@ def test_objects_are_small_medium_or_large_by_their_stored_area(tmp_path):
             "image_id": n,
             "category_id": row % 2 + 1,
             "bbox": [left, top, right - left, bottom - top],
-            "segmentation": masks.encode(picture.masks[row]),
+            "segmentation": masks.encode(picture.instances.masks[row]),
             "area": areas[n, row],
             "iscrowd": crowds[n, row],
         }
         for n, picture in enumerate(pictures)
-        for row, (top, left, bottom, right) in enumerate(picture.example.objects.boxes * (SIZE * 2))
+        for row, (top, left, bottom, right) in enumerate(picture.instances.boxes * (SIZE * 2))
     ]
     truth = COCO()
     images = [{"id": n, "height": SIZE[0], "width": SIZE[1]} for n in range(8)]

@@ -4,14 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation import overlaps
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse
-from object_detection._src.evaluation.evaluator import Found, Truth
 
 
 def truth_of(boxes, classes):
-    flags = np.zeros(len(classes), bool)
-    return Truth(np.array(boxes, float), np.array(classes), np.zeros(len(flags)), flags, flags)
+    return Instances(np.array(boxes, float), np.array(classes))
 
 
 def cells_of(box):
@@ -35,7 +34,7 @@ def test_every_pair_that_overlaps_by_half_is_found(seed, counts):
 def test_a_box_of_the_right_class_is_paired_before_a_closer_one():
     truth = truth_of([[0, 0, 10, 10], [20, 20, 30, 30], [50, 50, 60, 60], [0, 50, 9, 59]], [1] * 4)
     boxes = np.array([[0, 0, 10, 10], [20, 20, 30, 29], [0, 0, 10, 7], [0, 50, 9, 59]])
-    found = Found(boxes, np.array([2, 2, 1, 1]), np.array([0.9, 0.8, 0.7, 0.6]))
+    found = Instances(boxes, np.array([2, 2, 1, 1]), np.array([0.9, 0.8, 0.7, 0.6]))
     analysis = analyse({0: (truth, found)})
     assert analysis.confusion == {(1, 1): 2, (1, 2): 1, (1, BACKGROUND): 1, (BACKGROUND, 2): 1}
     best = analysis.best
@@ -47,7 +46,7 @@ def test_a_dense_image_is_analysed_without_comparing_all_pairs(monkeypatch):
     monkeypatch.setattr(overlaps, "_iou", lambda a, b: compared.append(len(a)) or iou(a, b))
     corners = 12.0 * np.indices((100, 100)).reshape(2, -1).T
     boxes, classes = np.hstack([corners, corners + 10]), np.ones(10_000, int)
-    found = Found(boxes[::-1] + 1, classes, np.linspace(0.9, 0.6, 10_000))
+    found = Instances(boxes[::-1] + 1, classes, np.linspace(0.9, 0.6, 10_000))
     assert analyse({0: (truth_of(boxes, classes), found)}).confusion == {(1, 1): 10_000}
     assert sum(compared) <= 0.03 * 10_000**2
     assert max(compared) < 300_000

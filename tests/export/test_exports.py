@@ -43,9 +43,9 @@ def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project
     detector = object_detection.load(path)
     assert detector.evaluate()[MAP] == pytest.approx(best, abs=limit)
     found = detector.predict(decode_image(SCENE.encoded), min_score=0.5)
-    assert sorted(found.names) == sorted(item.name for item in SCENE.objects)
+    assert sorted(found.names) == sorted(SCENE.instances.names)
     for box, name in zip(found.boxes, found.names, strict=True):
-        true = [item.box for item in SCENE.objects if item.name == name]
+        true = SCENE.instances.boxes[np.array(SCENE.instances.names) == name]
         assert np.abs(box - true).max(axis=1).min() < 0.06
     if kind == "tflite":
         assert zipfile.ZipFile(path).read("labelmap.txt") == b"circle\nsquare\ntriangle\n"

@@ -10,7 +10,6 @@ from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
 from object_detection._src.ops.optimizers import Adam
 from object_detection._src.ops.structures import Labels
-from object_detection._src.pipeline.mosaic import Arrays, mosaic
 from tests.support import models
 from tests.support.project import stored_values
 
@@ -57,21 +56,3 @@ def test_frozen_stages_and_the_backbones_rate(project):
     assert moved("weights-[01]/") == 0
     assert moved("backbone.*kernel") == pytest.approx(0.001, rel=0.01)
     assert moved("_box_predictor.*kernel") == pytest.approx(0.01, rel=0.01)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_mosaic_moves_boxes_and_masks_with_the_pixels(seed):
-    parts = []
-    for label, side in enumerate((100, 50, 200, 120), start=1):
-        mask = np.zeros((1, side, side, 1), np.uint8)
-        mask[:, side // 5 : side * 4 // 5, side // 10 : side * 7 // 10] = 1
-        box = np.array([[0.2, 0.1, 0.8, 0.7]], np.float32)
-        parts.append(
-            Arrays(np.repeat(mask[0], 3, 2) * label, box, np.array([label]), np.ones(1), mask)
-        )
-    made = mosaic(parts, np.random.default_rng(seed))
-    assert len(made.boxes) > 0
-    for box, label, mask in zip(made.boxes, made.classes, made.masks, strict=True):
-        assert np.array_equal(mask[..., 0], made.image[..., 0] == label)
-        places = np.argwhere(mask[..., 0])
-        np.testing.assert_allclose(100 * box, [*places.min(0), *places.max(0) + 1], atol=1.01)

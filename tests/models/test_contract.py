@@ -42,9 +42,11 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     batch = Batching(model.resizer, 2, 2, 1).assemble(  # The second image has no objects.
         255 * tf.random.stateless_uniform([2, 64, 64, 3], [0, 0]),
         tf.fill([2, 2], 64),
-        tf.constant([records.BOXES, [[0] * 4] * 2]),
-        tf.constant([[1, 2], [0, 0]]),
-        tf.constant([[1.0, 1.0], [0.0, 0.0]]),
+        {
+            "boxes": tf.constant([records.BOXES, [[0] * 4] * 2]),
+            "classes": tf.constant([[1, 2], [0, 0]]),
+            "weights": tf.constant([[1.0, 1.0], [0.0, 0.0]]),
+        },
     )
 
     def detect():
@@ -87,9 +89,11 @@ def test_a_box_without_weight_teaches_no_class(name, tmp_path):
         batch = Batching(model.resizer, 2, 1, 1).assemble(
             tf.random.stateless_uniform([1, 64, 64, 3], [0, 0]),
             tf.fill([1, 2], 64),
-            tf.constant([records.BOXES]),
-            tf.constant([[1, second_class]]),
-            tf.constant([[1.0, weight]]),
+            {
+                "boxes": tf.constant([records.BOXES]),
+                "classes": tf.constant([[1, second_class]]),
+                "weights": tf.constant([[1.0, weight]]),
+            },
         )
         mode = Mode(training=True, step=tf.constant(0, tf.int64), seed=tf.zeros([2], tf.int64))
         outputs = model.detector.predict(batch.images, batch.true_sizes, mode, batch.labels)

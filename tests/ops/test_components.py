@@ -111,10 +111,9 @@ def test_crop_and_resize(case):
 @each_case("resizer")
 def test_resizer(case):
     resizer = build_resizer(case.config)
-    resized = resizer(
-        tf.cast(case.inputs["image"], tf.float32), case.inputs["masks"][..., np.newaxis]
-    )
-    case.expect(image=resized.image, masks=resized.masks[..., 0])
+    resized = resizer(tf.cast(case.inputs["image"], tf.float32))
+    masks = resized.transform.pixels(case.inputs["masks"][..., np.newaxis])
+    case.expect(image=resized.image, masks=masks[..., 0])
     assert list(resized.true_size) == list(case.outputs["true_shape"][:2])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from object_detection._src.ops.instances import TensorInstances
 from object_detection._src.pipeline.augmentation_builder import build_augmentation
 from object_detection._src.pipeline.sample import Random, Sample
 from tests.pipeline.test_augmentations import MOVING
@@ -21,8 +22,14 @@ DIFFERENT = {"autoaugment_image {  }": {"height_2", "width_2"}}
 
 def results_of(case):
     augment = build_augmentation([message("PreprocessingStep", case)])
-    sample = Sample(*map(tf.constant, scene(case)), weights=tf.ones([3]))
-    draw = tf.function(lambda n: augment(sample, Random(0, n))[:3], autograph=False)
+    image, boxes, classes = map(tf.constant, scene(case))
+    sample = Sample(image, TensorInstances(boxes, classes, weights=tf.ones([3])))
+
+    @tf.function(autograph=False)
+    def draw(position):
+        image, instances = augment(sample, Random(0, position))
+        return image, instances.boxes, instances.classes
+
     draw = draw.get_concrete_function(tf.TensorSpec([], tf.int64))
     return (draw(tf.constant(position, tf.int64)) for position in range(DRAWS))
 

@@ -1,4 +1,4 @@
-"""Whatever an augmentation does, boxes and masks stay on their objects."""
+"""Whatever an augmentation does, boxes, masks and keypoints stay on their objects."""
 
 import functools
 
@@ -8,6 +8,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from object_detection._src.ops.instances import TensorInstances
 from object_detection._src.pipeline.augmentation_builder import BUILDERS, build_augmentation
 from object_detection._src.pipeline.sample import Random, Sample
 from tests.support.components import message
@@ -57,11 +58,7 @@ RELABELLING = {
 }
 OPTIONS = MOVING | REPAINTING | RELABELLING | {"autoaugment_image": ""}
 SPEC = Sample(
-    tf.TensorSpec([None, None, 3], tf.uint8),
-    tf.TensorSpec([None, 4]),
-    tf.TensorSpec([None], tf.int32),
-    tf.TensorSpec([None]),
-    tf.TensorSpec([None, None, None, 1], tf.uint8),
+    tf.TensorSpec([None, None, 3], tf.uint8), TensorInstances.spec(["masks", "keypoints"])
 )
 
 
@@ -70,9 +67,8 @@ def augmentation(name):
     augment = build_augmentation([message("PreprocessingStep", f"{name} {{ {OPTIONS[name]} }}")])
     return tf.function(
         lambda sample, position: augment(sample, Random(1, position)),
-        [SPEC, tf.TensorSpec([], tf.int64)],
         autograph=False,
-    )
+    ).get_concrete_function(SPEC, tf.TensorSpec([], tf.int64))
 
 
 def scene(seed, count=2):
@@ -80,18 +76,22 @@ def scene(seed, count=2):
     rng = np.random.default_rng(seed)
     size = rng.integers(70, 130, 2)
     image = rng.integers(0, 20, (*size, 3), np.uint8)
-    boxes, masks = np.zeros((count, 4), np.float32), np.zeros((count, *size, 1), np.uint8)
+    boxes, masks = np.zeros((count, 4), np.float32), np.zeros((count, *size), np.uint8)
     for index in range(count):
         sides = rng.integers(15, 45, 2)
         corner = rng.integers(0, size - sides + 1)
         area = tuple(map(slice, corner, corner + sides))
         image[(*area, index)], masks[index][area] = 255, 1
         boxes[index] = np.concatenate([corner, corner + sides]) / np.tile(size, 2)
-    return Sample(image, boxes, np.arange(1, count + 1, dtype=np.int32), np.ones(count, "f"), masks)
+    classes, corners = np.arange(1, count + 1, dtype=np.int32), boxes.reshape(-1, 2, 2)
+    weights = np.ones(count, np.float32)
+    return Sample(image, TensorInstances(boxes, classes, weights, masks=masks, keypoints=corners))
 
 
 def run(name, sample, position):
-    return Sample(*(part.numpy() for part in augmentation(name)(sample, position)))
+    tensors = Sample(tf.constant(sample.image), sample.instances.map(tf.constant))
+    image, instances = augmentation(name)(tensors, tf.constant(position, tf.int64))
+    return Sample(image.numpy(), instances.map(np.asarray))
 
 
 def test_every_augmentation_is_tested():
@@ -104,8 +104,10 @@ def test_every_augmentation_is_tested():
 def test_boxes_and_masks_move_with_the_pixels(name, seed, count):
     result = run(name, scene(seed, count), seed)
     size = np.tile(result.image.shape[:2], 2)
-    assert result.masks.shape[:3] == (len(result.boxes), *size[:2])
-    for box, label, mask in zip(result.boxes, result.classes, result.masks[..., 0], strict=True):
+    assert result.instances.masks.shape[:3] == (len(result.instances.boxes), *size[:2])
+    for box, label, mask in zip(
+        result.instances.boxes, result.instances.classes, result.instances.masks, strict=True
+    ):
         bright, edges = result.image[..., label - 1] > 127, box * size
         if (edges[2:] - edges[:2]).min() < 4:
             continue  # A sliver at a crop's edge may hold no whole pixel.
@@ -133,17 +135,22 @@ def test_repainting_leaves_the_objects_alone(name):
     result = run(name, sample, 0)
     assert result.image.shape == sample.image.shape
     assert -3 <= result.image.min() <= result.image.max() <= 255
-    assert all(map(np.array_equal, result[1:], sample[1:]))
+    assert all(map(np.array_equal, result.instances, sample.instances))
 
 
 def test_relabelling():
     sample = scene(0)
     dropped = run("drop_label_probabilistically", sample, 0)
-    assert dropped.classes.tolist() == [2]
-    assert np.array_equal(dropped.masks, sample.masks[1:])
-    assert run("remap_labels", sample, 0).classes.tolist() == [2, 2]
-    growth = (run("random_jitter_boxes", sample, 0).boxes - sample.boxes) * [-1, -1, 1, 1]
-    sides = np.tile(sample.boxes[:, 2:] - sample.boxes[:, :2], 2)
+    assert dropped.instances.classes.tolist() == [2]
+    assert np.array_equal(dropped.instances.masks, sample.instances.masks[1:])
+    assert run("remap_labels", sample, 0).instances.classes.tolist() == [2, 2]
+    growth = (run("random_jitter_boxes", sample, 0).instances.boxes - sample.instances.boxes) * [
+        -1,
+        -1,
+        1,
+        1,
+    ]
+    sides = np.tile(sample.instances.boxes[:, 2:] - sample.instances.boxes[:, :2], 2)
     assert growth.any() and (growth >= 0).all() and (growth <= 0.05 * sides + 1e-6).all()
 
 
@@ -154,7 +161,7 @@ def test_autoaugment_moves_masks_and_boxes_with_the_pixels():
         result = run("autoaugment_image", sample, seed)
         size, uncovered = np.tile(result.image.shape[:2], 2), (result.image != 128).any(axis=2)
         for box, label, mask in zip(
-            result.boxes, result.classes, result.masks[..., 0], strict=True
+            result.instances.boxes, result.instances.classes, result.instances.masks, strict=True
         ):
             # Its colour operations keep the order of a channel's values.
             channel = result.image[..., label - 1]
@@ -164,13 +171,14 @@ def test_autoaugment_moves_masks_and_boxes_with_the_pixels():
                 rows, columns = np.nonzero(mask)
                 extent = [rows.min(), columns.min(), rows.max() + 1, columns.max() + 1]
                 assert np.abs(box * size - extent).max() <= 1.5
-                moved += np.abs((box - sample.boxes[label - 1]) * size).max() > 2
+                moved += np.abs((box - sample.instances.boxes[label - 1]) * size).max() > 2
     assert moved > 30
 
 
 def test_autoaugment_without_masks_gives_valid_pictures():
     augment = build_augmentation([message("PreprocessingStep", "autoaugment_image {}")])
-    sample = Sample(*map(tf.constant, scene(0)[:4]))
+    image, instances = scene(0)
+    sample = Sample(tf.constant(image), TensorInstances(*map(tf.constant, instances[:3])))
     images = [augment(sample, Random(0, position)).image.numpy() for position in range(40)]
     assert all(0 <= image.min() <= image.max() <= 255 for image in images)
     assert len({image.tobytes() for image in images}) > 15

@@ -27,5 +27,5 @@ def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation,
     training_batches(plan, 0).close()
     picture = plan.training.data.source.load(0)
     assert picture.image.shape[:2] == size
-    assert picture.example.objects.boxes.tolist() == [pytest.approx(box) for box in records.BOXES]
-    assert plan.evaluation[0].data.source.enough is None
+    assert picture.instances.boxes.tolist() == [pytest.approx(box) for box in records.BOXES]
+    assert plan.evaluation[0].data.source.min_decoded_size is None

@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse
-from object_detection._src.evaluation.evaluator import NOTHING_FOUND, Found, Truth
+from object_detection._src.evaluation.evaluator import NO_DETECTIONS
 from object_detection._src.reporting.diagnosis import Symptoms, diagnose
 from tests.support import records
 
@@ -60,13 +61,10 @@ def test_only_the_causes_that_apply_are_named():
 
 
 def test_the_best_threshold_and_its_confusions():
-    boxes, no = (
-        np.array([[0, 0, 9, 9], [20, 20, 29, 29], [40, 40, 49, 49], [60, 60, 69, 69.0]]),
-        np.zeros(3, bool),
-    )
-    truth = Truth(boxes[:3], np.array([1, 1, 2]), np.zeros(3), no, no)
-    found = Found(boxes, np.array([1, 2, 2, 1]), np.array([0.9, 0.8, 0.7, 0.2]))
-    analysis = analyse({0: (truth, found), 1: (truth, NOTHING_FOUND)})
+    boxes = np.array([[0, 0, 9, 9], [20, 20, 29, 29], [40, 40, 49, 49], [60, 60, 69, 69.0]])
+    truth = Instances(boxes[:3], np.array([1, 1, 2]))
+    found = Instances(boxes, np.array([1, 2, 2, 1]), np.array([0.9, 0.8, 0.7, 0.2]))
+    analysis = analyse({0: (truth, found), 1: (truth, NO_DETECTIONS)})
     assert vars(analysis.best) == pytest.approx(
         {"threshold": 0.7, "precision": 2 / 3, "recall": 1 / 3, "f1": 4 / 9}
     )

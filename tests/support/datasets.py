@@ -105,9 +105,9 @@ def shapes_as_csv(folder, count):
     for number in range(count):
         image = shapes.draw_shapes(f"{number}.jpg", rng)
         (folder / image.filename).write_bytes(image.encoded)
-        for item in image.objects:
-            edges = ",".join(f"{edge * image.width:.0f}" for edge in item.box)
-            rows.append(f"{image.filename},{item.name},{edges}")
+        for name, box in zip(image.instances.names, image.instances.boxes, strict=True):
+            edges = ",".join(f"{edge * image.width:.0f}" for edge in box)
+            rows.append(f"{image.filename},{name},{edges}")
     (folder / "labels.csv").write_text("\n".join(rows))
     return folder
 
@@ -123,7 +123,8 @@ def prepared(out, split="*", masks=None):
 
 def in_pixels(example, names):
     """Returns each object's name, xmin, ymin, xmax and ymax."""
-    boxes = (example.objects.boxes * (example.declared_size * 2))[:, [1, 0, 3, 2]].round(1)
+    boxes = (example.instances.boxes * (example.declared_size * 2))[:, [1, 0, 3, 2]].round(1)
     return sorted(
-        (names[id_], *box) for id_, box in zip(example.objects.classes, boxes.tolist(), strict=True)
+        (names[id_], *box)
+        for id_, box in zip(example.instances.classes, boxes.tolist(), strict=True)
     )

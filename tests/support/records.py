@@ -5,12 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
-from object_detection._src.datasets.writer import (
-    LabelledImage,
-    LabelledObject,
-    to_example,
-    write_records,
-)
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
 
 LABEL_MAP = 'item { id: 1 name: "cat" }\nitem { id: 2 name: "dog" }\n'
 BOXES = ([0.1, 0.2, 0.5, 0.6], [0.5, 0.4, 0.9, 0.9])
@@ -26,7 +22,9 @@ def encoded(height=48, width=64, kind="JPEG", mode="RGB", seed=0, grain=0, **opt
 
 def example(number=0, boxes=BOXES, size=(48, 64), **features):
     """Cats and dogs in turn. A keyword such as `object_class_text` replaces that feature."""
-    objects = [LabelledObject(box, ("cat", "dog")[i % 2], i % 2 + 1) for i, box in enumerate(boxes)]
+    classes = np.arange(len(boxes)) % 2 + 1
+    names = [("cat", "dog")[id_ - 1] for id_ in classes]
+    objects = Instances(np.reshape(boxes, (-1, 4)).astype(float), classes, names=names)
     result = to_example(LabelledImage(f"{number}.jpg", encoded(*size, seed=number), *size, objects))
     for name, values in features.items():
         key = "image/" + name.replace("_", "/")

@@ -12,7 +12,7 @@ from object_detection._src.base.progress import Counter
 from object_detection._src.datasets.examples import DROPPED, Example
 from object_detection._src.datasets.images import BadImageError, ImageInfo, inspect_image
 from object_detection._src.datasets.records import BadRecordError
-from object_detection._src.datasets.source import Source, too_many_bad
+from object_detection._src.datasets.source import RecordSource, too_many_bad
 
 # A larger data set is sampled evenly. The trainer names any bad record among the rest.
 MAX_RECORDS = 20_000
@@ -34,6 +34,8 @@ _ROTATED = (
 
 @dataclass
 class Summary:
+    """Counts of what the records that were read hold."""
+
     num_records: int
     num_read: int = 0
     num_empty: int = 0
@@ -45,13 +47,13 @@ class Summary:
     box_sides: collections.Counter[int] = field(default_factory=collections.Counter)
 
     def add(self, example: Example, image: ImageInfo) -> None:
-        boxes = example.objects.boxes
+        boxes = example.instances.boxes
         self.num_read += 1
         self.num_empty += len(boxes) == 0
-        self.num_crowds += int((example.objects.is_crowd & (example.objects.weights > 0)).sum())
+        self.num_crowds += int((example.instances.is_crowd & (example.instances.weights > 0)).sum())
         self.most_objects = max(self.most_objects, len(boxes))
         self.most_pixels = max(self.most_pixels, image.height * image.width)
-        self.boxes_by_class.update(example.objects.classes.tolist())
+        self.boxes_by_class.update(example.instances.classes.tolist())
         sides = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
         self.box_sides.update(np.ceil(100 * sides).astype(int).tolist())
 
@@ -80,10 +82,10 @@ class Summary:
         )
 
 
-def check_records(source: Source, title: str, findings: Findings) -> Summary:
+def check_records(source: RecordSource, title: str, findings: Findings) -> Summary:
     mean_bytes = source.index.num_bytes / len(source.index)
-    numbers = _spread(source.numbers, min(MAX_RECORDS, MAX_BYTES / mean_bytes))
-    decoded = set(_spread(numbers, min(MAX_DECODED, MAX_DECODED_BYTES / mean_bytes)))
+    numbers = _evenly_spaced(source.numbers, min(MAX_RECORDS, MAX_BYTES / mean_bytes))
+    decoded = set(_evenly_spaced(numbers, min(MAX_DECODED, MAX_DECODED_BYTES / mean_bytes)))
     summary, counter = Summary(len(source)), Counter(f"Checking {title}", len(numbers))
     bad_images: list[str] = []
     error_kinds: set[str] = set()
@@ -96,9 +98,9 @@ def check_records(source: Source, title: str, findings: Findings) -> Summary:
             example = source.parser(data)
             image = inspect_image(example.encoded_image, thorough=number in decoded)
             if number in decoded:
-                example.decode_masks(image.height, image.width)
+                example.decode_instances(image.height, image.width)
         except BadImageError as error:
-            source.told.add(number)
+            source.reported.add(number)
             bad_images.append(source.describe(number, data, error.detail))
             continue
         except BadRecordError as error:
@@ -107,8 +109,8 @@ def check_records(source: Source, title: str, findings: Findings) -> Summary:
                 findings.error(error.kind, source.describe(number, data, error.detail))
             continue
         summary.add(example, image)
-        for kind, case in [*example.repairs, *_doubts(example, image)]:
-            source.told.add(kind)
+        for kind, case in [*example.repairs, *_image_warnings(example, image)]:
+            source.reported.add(kind)
             dropped += kind == DROPPED
             findings.warn(kind, source.describe(number, data, case))
 
@@ -132,18 +134,18 @@ def check_records(source: Source, title: str, findings: Findings) -> Summary:
     return summary
 
 
-def _spread(numbers: Sequence[int], most: float) -> Sequence[int]:
+def _evenly_spaced(numbers: Sequence[int], most: float) -> Sequence[int]:
     return numbers[:: math.ceil(len(numbers) / max(most, 1))]
 
 
-def _doubts(example: Example, image: ImageInfo) -> list[tuple[str, str]]:
-    doubts = []
+def _image_warnings(example: Example, image: ImageInfo) -> list[tuple[str, str]]:
+    warnings = []
     if example.declared_size not in (None, image[:2]):
         assert example.declared_size is not None
         height, width = example.declared_size
-        doubts.append(
+        warnings.append(
             (_WRONG_SIZE, f"declared {width}x{height}, stored {image.width}x{image.height}")
         )
-    if image.exif_orientation in range(2, 9) and len(example.objects.boxes):
-        doubts.append((_ROTATED, f"orientation {image.exif_orientation}"))
-    return doubts
+    if image.exif_orientation in range(2, 9) and len(example.instances):
+        warnings.append((_ROTATED, f"orientation {image.exif_orientation}"))
+    return warnings

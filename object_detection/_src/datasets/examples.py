@@ -1,9 +1,8 @@
 """Parses one `tf.train.Example`. The checks before training and the trainer share this reading."""
 
-import dataclasses
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from object_detection._src.base import limits
 from object_detection._src.base.errors import did_you_mean
 from object_detection._src.datasets.images import decode_mask
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.records import BadRecordError
 from object_detection.protos.tf_example_pb2 import TfExample
 
@@ -37,33 +37,23 @@ _PER_OBJECT = {
 
 
 @dataclass(frozen=True)
-class Objects:
-    boxes: NDArray[np.float32]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
-    classes: NDArray[np.int32]  # [N]: label-map ids, from 1.
-    weights: NDArray[np.float32]
-    areas: NDArray[np.float32]  # In square pixels, or 0 where the record gives none.
-    is_crowd: NDArray[np.bool_]
-    difficult: NDArray[np.bool_]
-
-    def select(self, rows: NDArray[Any]) -> "Objects":
-        return Objects(*(getattr(self, part.name)[rows] for part in dataclasses.fields(self)))
-
-
-@dataclass(frozen=True)
 class Example:
+    """What one record holds, with its image and masks still encoded."""
+
     filename: str
     source_id: str
     key: str
     encoded_image: bytes
     declared_size: tuple[int, int] | None  # Height and width.
-    objects: Objects
-    encoded_masks: Sequence[Any]  # For each object, a PNG or a flat array.
+    instances: Instances
     repairs: list[tuple[str, str]]  # What was mended: the kind, and the case.
 
-    def decode_masks(self, height: int, width: int) -> NDArray[np.uint8]:
-        """Returns [N, H, W] of 0 and 1, given the size of the decoded image."""
-        masks = np.zeros((len(self.encoded_masks), height, width), np.uint8)
-        for index, encoded in enumerate(self.encoded_masks):
+    def decode_instances(self, height: int, width: int) -> Instances:
+        """Returns the objects with their masks decoded, given the size of the decoded image."""
+        if self.instances.encoded_masks is None:
+            return self.instances
+        masks = np.zeros((len(self.instances), height, width), np.uint8)
+        for index, encoded in enumerate(self.instances.encoded_masks):
             mask = decode_mask(encoded) if isinstance(encoded, bytes) else encoded > 0
             if mask.shape not in ((height, width), (height * width,)):
                 raise BadRecordError(
@@ -71,14 +61,21 @@ class Example:
                     f"mask {index} is {mask.shape} and the image {(height, width)}",
                 )
             masks[index] = mask.reshape(height, width)
-        return masks
+        return replace(self.instances, masks=masks, encoded_masks=None)
 
 
 @dataclass(frozen=True)
 class ExampleParser:
+    """Turns a record's bytes into an `Example`."""
+
     ids_by_text: Mapping[str, int] = field(default_factory=dict)  # Empty without a label map.
     num_classes: int | None = None
     mask_type: MaskType | None = None  # None leaves masks unread.
+
+    @property
+    def annotations(self) -> tuple[str, ...]:
+        """The optional fields that the decoded instances have."""
+        return ("masks",) if self.mask_type else ()
 
     def __call__(self, data: bytes) -> Example:
         """Mends what can be mended, and raises `BadRecordError` for the rest."""
@@ -95,8 +92,8 @@ class ExampleParser:
             return np.array(lists[name] or [default] * count, dtype)
 
         raw_boxes = np.array([lists[f"bbox/{edge}"] for edge in _EDGES], np.float32).T
-        boxes, usable = _mend_boxes(raw_boxes, declared, repairs)
-        objects = Objects(
+        boxes, usable = _repair_boxes(raw_boxes, declared, repairs)
+        instances = Instances(
             boxes=boxes,
             classes=self._classes(lists["class/text"], lists["class/label"], count, repairs),
             weights=column("weight", 1, np.float32),
@@ -104,18 +101,18 @@ class ExampleParser:
             is_crowd=column("is_crowd", 0, np.bool_),
             difficult=column("difficult", 0, np.bool_),
         )
-        if not (np.isfinite(objects.weights) & (objects.weights >= 0)).all():
+        if not (np.isfinite(instances.weights) & (instances.weights >= 0)).all():
             kind = "Object weights are negative or not numbers. Write 1, or leave them out."
-            raise BadRecordError(kind, f"image/object/weight is {objects.weights[:8]}")
-        masks = self._masks(features, count)
+            raise BadRecordError(kind, f"image/object/weight is {instances.weights[:8]}")
+        if self.mask_type is not None:
+            instances = replace(instances, encoded_masks=self._masks(features, count))
         return Example(
             filename=_text(features, "image/filename"),
             source_id=_text(features, "image/source_id"),
             key=_text(features, "image/key/sha256"),
             encoded_image=_image(features),
             declared_size=declared,
-            objects=objects.select(usable),
-            encoded_masks=[mask for mask, kept in zip(masks, usable, strict=False) if kept],
+            instances=instances if usable.all() else instances.select(usable),
             repairs=repairs,
         )
 
@@ -153,7 +150,7 @@ class ExampleParser:
         return id_
 
     def _masks(self, features: Any, count: int) -> Sequence[Any]:
-        if self.mask_type is None or count == 0:
+        if count == 0:
             return []
         feature = features["image/object/mask"]
         pngs, numbers = feature.bytes_list.value, feature.float_list.value
@@ -243,7 +240,7 @@ def _object_lists(features: Any) -> dict[str, list[Any]]:
     return lists
 
 
-def _mend_boxes(
+def _repair_boxes(
     boxes: NDArray[np.float32], declared: tuple[int, int] | None, repairs: list[tuple[str, str]]
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Returns the boxes clipped to the image, and which of them are worth keeping."""
@@ -253,15 +250,15 @@ def _mend_boxes(
         raise BadRecordError(
             "Box coordinates seem to be in pixels, but must run from 0 to 1. "
             "Divide x by the image's width and y by its height.",
-            _spell(boxes[in_pixels][0]) + size,
+            _describe_box(boxes[in_pixels][0]) + size,
         )
     clipped = np.clip(boxes, 0, 1)
     usable = np.asarray(finite & (clipped[:, 2:] > clipped[:, :2]).all(axis=1))
     outside = usable & (np.abs(clipped - boxes) > _ROUNDING).any(axis=1)
-    repairs += [(DROPPED, _spell(box)) for box in boxes[~usable]]
-    repairs += [(CLIPPED, _spell(box)) for box in boxes[outside]]
+    repairs += [(DROPPED, _describe_box(box)) for box in boxes[~usable]]
+    repairs += [(CLIPPED, _describe_box(box)) for box in boxes[outside]]
     return clipped, usable
 
 
-def _spell(box: NDArray[np.float32]) -> str:
+def _describe_box(box: NDArray[np.float32]) -> str:
     return ", ".join(f"{edge} {value:.4g}" for edge, value in zip(_EDGES, box, strict=True))

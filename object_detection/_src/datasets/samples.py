@@ -17,10 +17,11 @@ from object_detection._src.datasets.annotations import Detail, ImageEntry, Shape
 from object_detection._src.datasets.examples import CLIPPED, DROPPED
 from object_detection._src.datasets.folder import Folder
 from object_detection._src.datasets.images import ORIENTATIONS, BadImageError, decode_image, turned
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.outlines import to_mask
 from object_detection._src.datasets.pictures import StoredImage, read_image_bytes
-from object_detection._src.datasets.writer import LabelledImage, LabelledObject
+from object_detection._src.datasets.writer import LabelledImage
 
 _FAR_OUTSIDE = 2.0
 _FOREIGN_TO_TENSORFLOW = ("HEIF", "AVIF")
@@ -44,7 +45,7 @@ _DROPPED: dict[Detail, str] = {
 
 
 @dataclass(frozen=True)
-class Part:
+class CheckedEntry:
     """One annotation's usable objects."""
 
     entry: ImageEntry
@@ -55,8 +56,10 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class CheckedSample:
+    """One image, with the usable objects of every annotation of it."""
+
     picture: StoredImage
-    parts: Sequence[Part]
+    parts: Sequence[CheckedEntry]
     folder: Folder
 
     @property
@@ -84,20 +87,24 @@ class CheckedSample:
     def labelled(
         self, ids: Mapping[str, int], names: Mapping[int, str], *, with_masks: bool
     ) -> LabelledImage:
-        objects = [
-            LabelledObject(
-                box,
-                name=names[ids[shape.name]],
-                class_id=ids[shape.name],
-                mask=self._mask(shape, part) if with_masks else None,
-                is_crowd=shape.is_crowd,
-                difficult=shape.difficult,
-                area=shape.area,
-            )
-            for part in self.parts
-            for shape, box in zip(part.shapes, part.boxes.tolist(), strict=True)
-        ]
-        return LabelledImage(self.name, self._upright(), *self.picture.size, objects)
+        """Returns the record to write. `ids` is by the annotations' names, and `names` by id."""
+        shapes, masks = self.shapes, None
+        classes = [ids[shape.name] for shape in shapes]
+        if with_masks:
+            masks = [self._mask(shape, part) for part in self.parts for shape in part.shapes]
+        instances = Instances(
+            boxes=self.boxes,
+            classes=np.array(classes, int),
+            names=[names[id_] for id_ in classes],
+            areas=np.array([shape.area for shape in shapes], float),
+            is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
+            difficult=np.array([shape.difficult for shape in shapes], bool),
+            encoded_masks=masks,
+        )
+        height, width = self.picture.size
+        return LabelledImage(
+            self.name, self._upright(), height=height, width=width, instances=instances
+        )
 
     def _upright(self) -> bytes:
         try:
@@ -109,7 +116,7 @@ class CheckedSample:
             raise UserError(f"{self.path} can no longer be read: {error.detail}.") from None
         return _encoded(pixels, "JPEG", quality=95, subsampling=0)
 
-    def _mask(self, shape: Shape, part: Part) -> bytes:
+    def _mask(self, shape: Shape, part: CheckedEntry) -> bytes:
         assert shape.outline is not None
         entry, frame = part.entry, part.frame
         mask = to_mask(shape.outline, frame, (1, 1) if entry.in_fractions else frame)
@@ -156,7 +163,7 @@ def check_samples(
     return samples
 
 
-def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Part:
+def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:
     frame, findings = picture.frame(entry), ledger.findings
     if entry.size and entry.size != frame and entry.shapes and not entry.in_fractions:
         sizes = f"declared {entry.size[1]}x{entry.size[0]}, stored {frame[1]}x{frame[0]}"
@@ -188,7 +195,7 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Part:
         boxes = boxes[:, [1, 0, 3, 2]]
         boxes = np.where([flip_y, flip_x] * 2, 1 - boxes[:, [2, 3, 0, 1]], boxes)
     shapes = [shape for shape, is_kept in zip(entry.shapes, usable, strict=True) if is_kept]
-    return Part(entry, frame, shapes, boxes[usable])
+    return CheckedEntry(entry, frame, shapes, boxes[usable])
 
 
 def _encoded(pixels: NDArray[Any], kind: str, **options: int) -> bytes:

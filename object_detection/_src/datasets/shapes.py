@@ -5,12 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
-from object_detection._src.datasets.writer import (
-    LabelledImage,
-    LabelledObject,
-    to_example,
-    write_records,
-)
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
 
 NAMES = ("circle", "square", "triangle")
 LABEL_MAP = "".join(f'item {{ id: {id_} name: "{name}" }}\n' for id_, name in enumerate(NAMES, 1))
@@ -25,7 +21,7 @@ def write_shapes(path: str, count: int, seed: int) -> None:
 def draw_shapes(filename: str, rng: np.random.Generator) -> LabelledImage:
     ground = rng.integers(0, 110, (6, 6, 3), np.uint8)
     picture = Image.fromarray(ground).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-    pen, objects = ImageDraw.Draw(picture), []
+    pen, boxes, indices = ImageDraw.Draw(picture), [], []
     taken = np.zeros((_SIDE, _SIDE), bool)
     for _ in range(rng.integers(2, 6)):
         side = int(rng.integers(_SIDE // 6, _SIDE * 2 // 5))
@@ -42,8 +38,15 @@ def draw_shapes(filename: str, rng: np.random.Generator) -> LabelledImage:
         else:
             draw = pen.ellipse if NAMES[index] == "circle" else pen.rectangle
             draw((left, top, right - 1, bottom - 1), color)
-        box = [edge / _SIDE for edge in (top, left, bottom, right)]
-        objects.append(LabelledObject(box, NAMES[index], index + 1))
+        boxes.append((top, left, bottom, right))
+        indices.append(index)
     encoded = io.BytesIO()
     picture.save(encoded, "JPEG", quality=90)
-    return LabelledImage(filename, encoded.getvalue(), _SIDE, _SIDE, objects)
+    instances = Instances(
+        boxes=np.array(boxes) / _SIDE,
+        classes=np.array(indices) + 1,
+        names=[NAMES[index] for index in indices],
+    )
+    return LabelledImage(
+        filename, encoded.getvalue(), height=_SIDE, width=_SIDE, instances=instances
+    )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.examples import Example, ExampleParser, filename_in
 from object_detection._src.datasets.images import decode_image
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.records import BadRecordError, RecordIndex
 
 logger = logging.getLogger(__name__)
@@ -27,21 +28,29 @@ def too_many_bad(bad: int, total: int) -> bool:
 
 @dataclass(frozen=True)
 class Picture:
+    """A decoded record."""
+
     number: int  # Of its record.
-    example: Example
+    example: Example  # Its image's bytes are dropped, and its masks decoded.
     image: NDArray[np.uint8]  # [H, W, 3], RGB.
-    masks: NDArray[np.uint8]  # [N, H, W], or [0, H, W] if masks are not read.
+
+    @property
+    def instances(self) -> Instances:
+        return self.example.instances
 
 
 @dataclass
-class Source:
+class RecordSource:
+    """Reads and decodes records by number. It caches them, and skips a few bad ones."""
+
     index: RecordIndex
     parser: ExampleParser
     numbers: Sequence[int]  # The records in use.
     cache_bytes: int = 0  # Decoded pictures are kept until they fill this.
-    enough: tuple[int, int] | None = None  # The height and width beyond which detail is not used.
+    # A JPEG that is much larger than this height and width is decoded at a smaller scale.
+    min_decoded_size: tuple[int, int] | None = None
     # The records and the kinds of repair that the user has been told of.
-    told: set[int | str] = field(default_factory=set)
+    reported: set[int | str] = field(default_factory=set)
     _bad: set[int] = field(default_factory=set)
     _cache: dict[int, Picture] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -63,20 +72,19 @@ class Source:
         try:
             data = self.index.read(number)
             example = self.parser(data)
-            image = decode_image(
-                example.encoded_image, None if example.encoded_masks else self.enough
-            )
-            masks = example.decode_masks(*image.shape[:2])
+            # Masks have the image's full size, which it must then keep.
+            min_size = None if example.instances.encoded_masks else self.min_decoded_size
+            image = decode_image(example.encoded_image, min_size)
+            instances = example.decode_instances(*image.shape[:2])
         except BadRecordError as error:
             self._skip(number, f"{error.kind}\n  {self.describe(number, data, error.detail)}")
             return None
         for kind, case in example.repairs:
-            self._tell(kind, f"{kind}\n  {self.describe(number, data, case)}")
-        picture = Picture(
-            number, replace(example, encoded_image=b"", encoded_masks=()), image, masks
-        )
+            self._warn_once(kind, f"{kind}\n  {self.describe(number, data, case)}")
+        picture = Picture(number, replace(example, encoded_image=b"", instances=instances), image)
+        size = image.nbytes + sum(getattr(instances, n).nbytes for n in self.parser.annotations)
         with self._lock:
-            if (size := image.nbytes + masks.nbytes) <= self.cache_bytes:
+            if size <= self.cache_bytes:
                 self.cache_bytes -= size
                 self._cache[number] = replace(picture, image=_aligned(image))
         return picture
@@ -85,12 +93,12 @@ class Source:
         self._bad.add(number)
         if too_many_bad(len(self._bad), len(self)):
             raise UserError(f"{len(self._bad):,} of {len(self):,} records are unusable. {problem}")
-        self._tell(number, f"A record is skipped. {problem}")
+        self._warn_once(number, f"A record is skipped. {problem}")
 
-    def _tell(self, subject: int | str, message: str) -> None:
+    def _warn_once(self, subject: int | str, message: str) -> None:
         with self._lock:
-            if subject not in self.told:
-                self.told.add(subject)
+            if subject not in self.reported:
+                self.reported.add(subject)
                 logger.warning("%s", message)
 
 

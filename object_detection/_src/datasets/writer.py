@@ -1,58 +1,53 @@
 """Writes labelled images as TFRecords, with upstream's feature names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 from google.protobuf.message import Message
 
 from object_detection._src.base import files
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.records import framed
 from object_detection.protos.tf_example_pb2 import TfExample
 
 
 @dataclass(frozen=True)
-class LabelledObject:
-    box: Sequence[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
-    name: str
-    class_id: int
-    mask: bytes | None = None  # A PNG of the image's size, which is nonzero on the object.
-    is_crowd: bool = False
-    difficult: bool = False
-    area: float = 0  # In square pixels. 0 is unknown.
-
-
-@dataclass(frozen=True)
 class LabelledImage:
+    """What is written as one record."""
+
     filename: str
     encoded: bytes
     height: int
     width: int
-    objects: Sequence[LabelledObject]
+    instances: Instances  # With `names`. Masks are written from `encoded_masks`, as PNGs.
     source_id: str = ""  # Unique among the records. By default the file name.
 
 
 def to_example(image: LabelledImage) -> TfExample:
     example = TfExample()
-    features, objects = example.features.feature, image.objects
+    features, instances = example.features.feature, image.instances
     features["image/encoded"].bytes_list.value.append(image.encoded)
     for key, text in (("filename", image.filename), ("source_id", image.source_id)):
         encoded = (text or image.filename).encode(errors="backslashreplace")
         features[f"image/{key}"].bytes_list.value.append(encoded)
     features["image/height"].int64_list.value.append(image.height)
     features["image/width"].int64_list.value.append(image.width)
-    for index, edge in enumerate(("ymin", "xmin", "ymax", "xmax")):
-        features[f"image/object/bbox/{edge}"].float_list.value.extend(o.box[index] for o in objects)
-    features["image/object/class/text"].bytes_list.value.extend(o.name.encode() for o in objects)
-    features["image/object/class/label"].int64_list.value.extend(o.class_id for o in objects)
-    for flag in ("is_crowd", "difficult"):
-        if any(values := [int(getattr(o, flag)) for o in objects]):
-            features[f"image/object/{flag}"].int64_list.value.extend(values)
-    if any(o.is_crowd for o in objects):  # A crowd is no one object to learn.
-        features["image/object/weight"].float_list.value.extend(not o.is_crowd for o in objects)
-    if any(areas := [o.area for o in objects]):
-        features["image/object/area"].float_list.value.extend(areas)
-    if masks := [o.mask for o in objects if o.mask is not None]:
-        features["image/object/mask"].bytes_list.value.extend(masks)
+    for edge, values in zip(("ymin", "xmin", "ymax", "xmax"), instances.boxes.T, strict=True):
+        features[f"image/object/bbox/{edge}"].float_list.value.extend(values.tolist())
+    texts = [name.encode() for name in instances.names or ()]
+    features["image/object/class/text"].bytes_list.value.extend(texts)
+    features["image/object/class/label"].int64_list.value.extend(instances.classes.tolist())
+    for key, flags in (("is_crowd", instances.is_crowd), ("difficult", instances.difficult)):
+        if flags.any():
+            features[f"image/object/{key}"].int64_list.value.extend(flags.astype(int).tolist())
+    weights = np.where(instances.is_crowd, 0, instances.weights)  # A crowd is no object to learn.
+    if (weights != 1).any():
+        features["image/object/weight"].float_list.value.extend(weights.tolist())
+    if instances.areas.any():
+        features["image/object/area"].float_list.value.extend(instances.areas.tolist())
+    if instances.encoded_masks:
+        features["image/object/mask"].bytes_list.value.extend(instances.encoded_masks)
     return example
 
 

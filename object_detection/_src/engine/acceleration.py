@@ -7,7 +7,7 @@ import tensorflow as tf
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import uses_onednn
 from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
-from object_detection._src.pipeline.batches import Delivery
+from object_detection._src.pipeline.batches import BatchFormat
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection.protos.train_pb2 import TrainConfig
 
@@ -25,7 +25,7 @@ class Acceleration:
     for_cpu: bool = False  # Layers take the forms that are faster on a CPU.
     fuses_norms: bool = False  # XLA compiles each batch norm together with its activation.
     steps_per_call: int = 1  # Steps that are queued on the device before results are read.
-    delivery: Delivery = field(default_factory=Delivery)
+    batch_format: BatchFormat = field(default_factory=BatchFormat)
 
 
 def gpus() -> dict[str, tuple[int, int]]:
@@ -54,12 +54,12 @@ def choose_acceleration(
     how = "compiled with XLA" if compiles else "not compiled"
     why = ", because the images' size varies" if config.jit_compile and not compiles else ""
     findings.note(f"Step: in {dtype.name}, {how}{why}")
-    delivery = Delivery(
+    batch_format = BatchFormat(
         as_bytes=keeps_pixel_range(config.data_augmentation_options),
         few_shapes=compiles,
         device=next(iter(cards)) if replicas == 1 else None,
         ahead=_STEPS_PER_CALL,
     )
     return Acceleration(
-        compiles=compiles, dtype=dtype, steps_per_call=_STEPS_PER_CALL, delivery=delivery
+        compiles=compiles, dtype=dtype, steps_per_call=_STEPS_PER_CALL, batch_format=batch_format
     )

@@ -117,7 +117,7 @@ class Evaluation:
             for row, picture in enumerate(pictures):
                 found, losses, (sides, overlaps) = _row_of(results, row)
                 scores.add(picture, found, losses)
-                count = len(picture.example.objects.boxes)
+                count = len(picture.instances.boxes)
                 scores.box_sides += sides[:count].tolist()
                 scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
                 counter.advance()

@@ -18,15 +18,15 @@ def training_batches(
     data, config = plan.training.data, plan.job.pipeline.config.train_config
     size = plan.model.resizer.largest_size
     if size and works_at_any_scale(config.data_augmentation_options):
-        data.source.enough = _SPARE_DETAIL * size[0], _SPARE_DETAIL * size[1]
+        data.source.min_decoded_size = _SPARE_DETAIL * size[0], _SPARE_DETAIL * size[1]
     return TrainingBatches(
-        data.source,
-        data.order(plan.seed),
-        build_augmentation(config.data_augmentation_options),
-        plan.training.batching(plan.model, config.batch_size),
-        plan.seed,
-        first_batch,
-        delivery=plan.acceleration.delivery,
+        source=data.source,
+        order=data.order(plan.seed),
+        augment=build_augmentation(config.data_augmentation_options),
+        batching=plan.training.batching(plan.model, config.batch_size),
+        seed=plan.seed,
+        first_batch=first_batch,
+        batch_format=plan.acceleration.batch_format,
         mosaic_probability=mosaic_probability(config.data_augmentation_options),
         share=share,
     )

@@ -15,7 +15,7 @@ from object_detection._src.datasets.examples import ExampleParser, MaskType
 from object_detection._src.engine.locations import resolve
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.pipeline.batches import Batching
-from object_detection._src.pipeline.source_builder import Data, build_data, mask_type_of
+from object_detection._src.pipeline.source_builder import InputData, build_data, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 
 _MAX_CACHE_BYTES = 256 * 2**20
@@ -38,13 +38,17 @@ class Input:
     """One input reader's records, open and checked."""
 
     name: str  # "train", or an evaluation reader's name, or else its index.
-    data: Data
+    data: InputData
     summary: Summary
 
     def batching(self, model: Model, batch_size: int) -> Batching:
-        masks = self.data.source.parser.mask_type is not None
-        workers = decoding_workers(self.summary)
-        return Batching(model.resizer, model.detector.num_classes, batch_size, workers, masks)
+        return Batching(
+            model.resizer,
+            num_classes=model.detector.num_classes,
+            batch_size=batch_size,
+            workers=decoding_workers(self.summary),
+            annotations=self.data.source.parser.annotations,
+        )
 
 
 @dataclass
@@ -128,7 +132,7 @@ class Inputs:
 
     def _open(
         self, reader: InputReader, *, block: str, title: str, is_training: bool
-    ) -> tuple[Data, Summary] | None:
+    ) -> tuple[InputData, Summary] | None:
         pipeline, findings = self.job.pipeline, self.findings
         label_map = self._read_label_map(reader, block)
         patterns, groups = reader.tf_record_input_reader.input_path, []

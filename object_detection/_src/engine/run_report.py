@@ -9,11 +9,11 @@ import numpy as np
 from object_detection._src.base import files
 from object_detection._src.base.signatures import own_path
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets.source import Source
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.source import RecordSource
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.analysis import analyse
-from object_detection._src.evaluation.evaluator import Found, Truth
 from object_detection._src.inference.drawing import Mark, encoded, side_by_side
 from object_detection._src.reporting import report
 from object_detection._src.reporting.diagnosis import Symptoms, diagnose
@@ -63,22 +63,27 @@ def write_report(
 
 
 def _picture(
-    source: Source,
+    source: RecordSource,
     number: int,
-    truth: Truth,
-    found: Found,
+    ground_truth: Instances,
+    detections: Instances,
     threshold: float,
     names: Mapping[int, str],
 ) -> tuple[str, bytes]:
     picture = source.load(number)
     assert picture is not None
     scale = np.array(picture.image.shape[:2] * 2)
-    true = [Mark(box / scale, id_, names.get(id_, "")) for box, id_ in zip(*truth[:2], strict=True)]
-    told = [
+    true = [
+        Mark(box / scale, id_, names.get(id_, ""))
+        for box, id_ in zip(ground_truth.boxes, ground_truth.classes, strict=True)
+    ]
+    detected = [
         Mark(box / scale, id_, f"{names.get(id_, '')} {score:.0%}")
-        for box, id_, score in zip(*found[:3], strict=True)
+        for box, id_, score in zip(
+            detections.boxes, detections.classes, detections.scores, strict=True
+        )
         if score >= threshold
     ]
-    both = side_by_side(picture.image, true[:_MARKS_SHOWN], told[:_MARKS_SHOWN])
+    both = side_by_side(picture.image, true[:_MARKS_SHOWN], detected[:_MARKS_SHOWN])
     both.thumbnail((_PICTURE_WIDTH, _PICTURE_WIDTH))
     return picture.example.filename or f"record {number}", encoded(both, "JPEG")

@@ -4,14 +4,16 @@ import collections
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from object_detection._src.base import files, signatures
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.source import Picture
 from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
-from object_detection._src.evaluation.evaluator import Found, Truth
+from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.inference import masks
 from object_detection._src.inference.drawing import Mark, encoded, side_by_side
@@ -22,6 +24,8 @@ _RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score
 
 
 class Scores:
+    """One evaluation of one data set: feeds the evaluators, sums the losses and draws images."""
+
     def __init__(self, config: EvalConfig, names: Mapping[int, str], set_name: str) -> None:
         self._config, self._names = config, names
         self._suffix = "" if set_name == "0" else f"-{as_filename(set_name)}"
@@ -31,7 +35,7 @@ class Scores:
         self._image_ids: set[int | str] = set()
         self._picture_names: set[str] = set()
         self.pictures: dict[str, bytes] = {}  # PNGs by tag.
-        self.images: dict[int, tuple[Truth, Found]] = {}  # By record.
+        self.images: dict[int, ImageResult] = {}  # By record.
         self.box_sides: list[float] = []  # In the model's input pixels.
         self.anchor_overlaps: list[float] = []
 
@@ -44,25 +48,12 @@ class Scores:
             self._loss_sums[tag] += float(loss)
         if len(self.pictures) < self._config.num_visualizations:
             self.pictures[f"eval_side_by_side_{len(self)}_0"] = self._draw(picture, row)
-        objects, count = picture.example.objects, row.counts
-        scale = np.array(picture.image.shape[:2] * 2, np.float32)
-        truth = Truth(
-            objects.boxes * scale,
-            objects.classes,
-            objects.areas,
-            objects.is_crowd,
-            objects.difficult,
-        )
-        found = Found(row.boxes[:count] * scale, row.classes[:count] + 1, row.scores[:count].copy())
-        if any(evaluator.needs_masks for evaluator in self._evaluators):
-            truth = truth._replace(masks=list(map(masks.encode, picture.masks)))
-            pasted = (_pasted(picture, row, index) for index in range(count))
-            found = found._replace(masks=list(map(masks.encode, pasted)))
+        result = self._in_pixels(picture, row)
         image_id = self._new_id(picture)
-        self.images[picture.number] = truth, found
+        self.images[picture.number] = result
         for evaluator in self._evaluators:
-            evaluator.add(image_id, truth, found)
-        self._boxes_by_class.update(objects.classes.tolist())
+            evaluator.add(image_id, result.ground_truth, result.detections)
+        self._boxes_by_class.update(picture.instances.classes.tolist())
 
     def metrics(self) -> dict[str, float]:
         return {tag: v for evaluator in self._evaluators for tag, v in evaluator.evaluate().items()}
@@ -77,8 +68,28 @@ class Scores:
         stem, extension = os.path.splitext(self._config.export_path)
         for evaluator in self._evaluators:
             if stem and isinstance(evaluator, CocoDetectionEvaluator):
-                path = stem + self._suffix + "-masks" * evaluator.needs_masks + extension
+                kind = "-masks" if evaluator.needs_masks else ""
+                path = f"{stem}{self._suffix}{kind}{extension}"
                 evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
+
+    def _in_pixels(self, picture: Picture, row: DetectionBatch) -> ImageResult:
+        instances, count = picture.instances, row.counts
+        true_masks = detected_masks = None
+        if any(evaluator.needs_masks for evaluator in self._evaluators):
+            if instances.masks is not None:
+                true_masks = [masks.encode(mask) for mask in instances.masks]
+            detected_masks = [masks.encode(_pasted(picture, row, index)) for index in range(count)]
+        scale = np.array(picture.image.shape[:2] * 2, np.float32)
+        ground_truth = replace(
+            instances, boxes=instances.boxes * scale, masks=None, encoded_masks=true_masks
+        )
+        detections = Instances(
+            boxes=row.boxes[:count] * scale,
+            classes=row.classes[:count] + 1,
+            scores=row.scores[:count].copy(),
+            encoded_masks=detected_masks,
+        )
+        return ImageResult(ground_truth, detections)
 
     def _new_id(self, picture: Picture) -> int | str:
         """Returns the record's own id, for exported results, unless it has none or shares it."""
@@ -90,13 +101,14 @@ class Scores:
         return image_id
 
     def _draw(self, picture: Picture, row: DetectionBatch) -> bytes:
-        """Returns a PNG with the detections on the left and the truth on the right."""
-        config, objects = self._config, picture.example.objects
-        true_masks = picture.masks if len(picture.masks) else [None] * len(objects.boxes)
-        truth = map(self._mark, objects.boxes, objects.classes, true_masks)
-        png = encoded(side_by_side(picture.image, self._confident(picture, row), truth))
+        """Returns a PNG with the detections on the left and the ground truth on the right."""
+        config, instances = self._config, picture.instances
+        true_masks = [None] * len(instances) if instances.masks is None else instances.masks
+        ground_truth = map(self._mark, instances.boxes, instances.classes, true_masks)
+        png = encoded(side_by_side(picture.image, self._confident(picture, row), ground_truth))
         if config.visualization_export_dir:
-            own = picture.example.source_id * config.keep_image_id_for_visualization_export
+            keeps_id = config.keep_image_id_for_visualization_export
+            own = picture.example.source_id if keeps_id else ""
             name = as_filename(own) or f"image-{len(self)}"
             while name.casefold() in self._picture_names:
                 name += f"-{len(self)}"

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base import files
-from object_detection._src.evaluation.evaluator import DetectionEvaluator, Found, Truth
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.evaluation.evaluator import DetectionEvaluator
 
 try:
     from hotcoco import COCO, COCOeval
@@ -40,7 +41,25 @@ _METRICS: dict[tuple[str, str], tuple[int | slice, int, int]] = {
 
 
 class CocoDetectionEvaluator(DetectionEvaluator):
-    """A metric is -1 where there is no ground truth of its class or size."""
+    """COCO's box metrics. A metric is -1 where there is no ground truth of its class or size.
+
+    Args:
+        categories: A dict for each class, with its `id` (from 1) and `name`.
+        include_metrics_per_category: Also gives each class's mAP.
+        all_metrics_per_category: Also gives every metric for each class.
+        super_categories: Class names by group. Each group gets an mAP.
+
+    Example:
+        evaluator = CocoDetectionEvaluator([{"id": 1, "name": "cat"}])
+        boxes = [[10, 10, 50, 80]]
+        evaluator.add_single_ground_truth_image_info(
+            "a.jpg", {"groundtruth_boxes": boxes, "groundtruth_classes": [1]}
+        )
+        evaluator.add_single_detected_image_info(
+            "a.jpg", {"detection_boxes": boxes, "detection_classes": [1], "detection_scores": [0.9]}
+        )
+        evaluator.evaluate()["DetectionBoxes_Precision/mAP"]
+    """
 
     _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
 
@@ -82,60 +101,71 @@ class CocoDetectionEvaluator(DetectionEvaluator):
 
     def dump_detections_to_json_file(self, json_output_path: str) -> None:
         """Writes the detections in COCO's results format."""
-        rows = [row for key, found in self._found.items() for row in self._results(key, found)]
+        rows = [
+            row
+            for key, detections in self._detections.items()
+            for row in self._results(key, detections)
+        ]
         files.write(json_output_path, json.dumps(rows, default=_plain_id))
 
-    def _results(self, image_id: Hashable, found: Found) -> list[dict[str, Any]]:
-        columns = found.classes.tolist(), found.scores.tolist(), self._shapes(found)
+    def _results(self, image_id: Hashable, detections: Instances) -> list[dict[str, Any]]:
+        columns = detections.classes.tolist(), detections.scores.tolist(), self._shapes(detections)
         return [
             {"image_id": image_id, "category_id": label, "score": score, **shape}
             for label, score, shape in zip(*columns, strict=True)
         ]
 
-    def _shapes(self, objects: Truth | Found) -> list[dict[str, Any]]:
+    def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
         return [{"bbox": box} for box in _xywh(objects.boxes).tolist()]
 
     def _all_results(self, class_ids: list[int]) -> Any:
         """As an array, which takes a tenth of the memory that dicts would."""
         rows = [np.zeros((0, 7))]
-        for number, (_, found) in enumerate(self._images(), start=1):
-            numbers = np.full(len(found.scores), number)
-            table = np.column_stack([numbers, _xywh(found.boxes), found.scores, found.classes])
-            rows.append(table[np.isin(found.classes, class_ids)])
+        for number, (_, detections) in enumerate(self._images(), start=1):
+            numbers = np.full(len(detections.scores), number)
+            table = np.column_stack(
+                [numbers, _xywh(detections.boxes), detections.scores, detections.classes]
+            )
+            rows.append(table[np.isin(detections.classes, class_ids)])
         return np.concatenate(rows)
 
     def _tables(self, class_ids: list[int]) -> dict[str, NDArray[np.float64]]:
         """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
         images: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
-        for number, (truth, found) in enumerate(self._images(), start=1):
-            height, width = next((rle["size"] for rle in (*truth.masks, *found.masks)), (0, 0))
+        for number, (ground_truth, detections) in enumerate(self._images(), start=1):
+            rles = ground_truth.encoded_masks or detections.encoded_masks
+            height, width = rles[0]["size"] if rles else (0, 0)
             images.append({"id": number, "height": height, "width": width})
-            areas = np.where(truth.areas > 0, truth.areas, _xywh(truth.boxes)[:, 2:].prod(axis=1))
-            for index, shape in enumerate(self._shapes(truth)):
-                if truth.classes[index] in class_ids:
+            areas = np.where(
+                ground_truth.areas > 0,
+                ground_truth.areas,
+                _xywh(ground_truth.boxes)[:, 2:].prod(axis=1),
+            )
+            for index, shape in enumerate(self._shapes(ground_truth)):
+                if ground_truth.classes[index] in class_ids:
                     annotations.append(
                         {
                             "id": len(annotations) + 1,
                             "image_id": number,
-                            "category_id": int(truth.classes[index]),
+                            "category_id": int(ground_truth.classes[index]),
                             "area": float(areas[index]),
-                            "iscrowd": int(truth.is_crowd[index]),
+                            "iscrowd": int(ground_truth.is_crowd[index]),
                             **shape,
                         }
                     )
-        detections = self._all_results(class_ids)
+        all_results = self._all_results(class_ids)
         with contextlib.redirect_stdout(io.StringIO()):  # pycocotools narrates.
-            truths = COCO()
-            truths.dataset = {
+            coco = COCO()
+            coco.dataset = {
                 "info": {},
                 "images": images,
                 "categories": [{"id": int(id_), "name": str(id_)} for id_ in class_ids],
                 "annotations": annotations,
             }
-            truths.createIndex()
-            results = truths.loadRes(detections) if len(detections) else COCO()
-            scorer = COCOeval(truths, results, self._IOU_TYPE)
+            coco.createIndex()
+            results = coco.loadRes(all_results) if len(all_results) else COCO()
+            scorer = COCOeval(coco, results, self._IOU_TYPE)
             scorer.evaluate()
             scorer.accumulate()
         tables = scorer.eval
@@ -151,14 +181,14 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
     _PREFIX, _IOU_TYPE = "DetectionMasks", "segm"
     needs_masks = True
 
-    def _shapes(self, objects: Truth | Found) -> list[dict[str, Any]]:
-        return [{"segmentation": dict(rle)} for rle in objects.masks]
+    def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
+        return [{"segmentation": dict(rle)} for rle in objects.encoded_masks or ()]
 
     def _all_results(self, class_ids: list[int]) -> Any:
         return [
             row
-            for number, (_, found) in enumerate(self._images(), start=1)
-            for row in self._results(number, found)
+            for number, (_, detections) in enumerate(self._images(), start=1)
+            for row in self._results(number, detections)
             if row["category_id"] in class_ids
         ]
 

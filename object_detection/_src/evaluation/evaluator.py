@@ -2,7 +2,7 @@
 
 import abc
 import logging
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,54 +10,59 @@ from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
+from object_detection._src.datasets.instances import Instances
 from object_detection._src.inference.masks import Rle, encode
 
 logger = logging.getLogger(__name__)
 
 
-class Truth(NamedTuple):
-    boxes: NDArray[np.floating[Any]]  # [N, 4]: ymin, xmin, ymax, xmax, in pixels.
-    classes: NDArray[np.integer[Any]]  # [N], from 1.
-    areas: NDArray[np.floating[Any]]  # [N], in square pixels. 0 means the box's.
-    is_crowd: NDArray[np.bool_]
-    difficult: NDArray[np.bool_]
-    masks: Sequence[Rle] = ()
+NO_DETECTIONS = Instances(boxes=np.zeros((0, 4)), classes=np.zeros(0, int))
 
 
-class Found(NamedTuple):
-    boxes: NDArray[np.floating[Any]]  # [M, 4]: ymin, xmin, ymax, xmax, in pixels.
-    classes: NDArray[np.integer[Any]]  # [M], from 1.
-    scores: NDArray[np.floating[Any]]
-    masks: Sequence[Rle] = ()
+class ImageResult(NamedTuple):
+    """One image's objects, with boxes in pixels and `encoded_masks` as COCO's run lengths."""
 
-
-NOTHING_FOUND = Found(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))
+    ground_truth: Instances
+    detections: Instances
 
 
 class DetectionEvaluator(abc.ABC):
+    """Holds the images that were added. A subclass computes its metrics from them."""
+
     needs_masks = False
 
     def __init__(self, categories: Iterable[Mapping[str, Any]]) -> None:
         """Each category is a dict with an `id`, from 1, and a `name`."""
         self._categories = [dict(category) for category in categories]
-        self._truths: dict[Hashable, Truth] = {}
-        self._found: dict[Hashable, Found] = {}
+        self._ground_truth: dict[Hashable, Instances] = {}
+        self._detections: dict[Hashable, Instances] = {}
 
     @abc.abstractmethod
     def evaluate(self) -> dict[str, float]:
         """Returns the metrics by name."""
 
     def clear(self) -> None:
-        self._truths.clear()
-        self._found.clear()
+        """Forgets every image."""
+        self._ground_truth.clear()
+        self._detections.clear()
 
-    def add(self, image_id: Hashable, truth: Truth, found: Found) -> None:
-        self._truths[image_id], self._found[image_id] = truth, found
+    def add(self, image_id: Hashable, ground_truth: Instances, detections: Instances) -> None:
+        """Adds an image whose objects are as `ImageResult` describes them."""
+        self._ground_truth[image_id], self._detections[image_id] = ground_truth, detections
 
     def add_single_ground_truth_image_info(
         self, image_id: Hashable, groundtruth_dict: Mapping[str, Any]
     ) -> None:
-        if image_id in self._truths:
+        """Adds one image's ground truth.
+
+        Args:
+            image_id: Any value that no other image has.
+            groundtruth_dict: `groundtruth_boxes` [N, 4] (ymin, xmin, ymax, xmax, in pixels) and
+                `groundtruth_classes` [N] (from 1). Optionally `groundtruth_area` (square pixels),
+                `groundtruth_is_crowd` and `groundtruth_difficult`, each [N]. For mask metrics,
+                `groundtruth_instance_masks` [N, H, W].
+        """
+        if image_id in self._ground_truth:
             logger.warning("Image %r already has ground truth. The first is kept.", image_id)
             return
         fields = InputDataFields
@@ -70,42 +75,55 @@ class DetectionEvaluator(abc.ABC):
                 return np.zeros(len(boxes), dtype)
             return _column(groundtruth_dict, key, dtype, len(boxes), image_id)
 
-        self._truths[image_id] = Truth(
+        self._ground_truth[image_id] = Instances(
             boxes=boxes,
             classes=column(fields.groundtruth_classes, int, optional=False),
             areas=column(fields.groundtruth_area, float),
             is_crowd=column(fields.groundtruth_is_crowd, bool),
             difficult=column(fields.groundtruth_difficult, bool),
-            masks=self._masks(groundtruth_dict, fields.groundtruth_instance_masks, len(boxes)),
+            encoded_masks=self._masks(
+                groundtruth_dict, fields.groundtruth_instance_masks, len(boxes)
+            ),
         )
 
     def add_single_detected_image_info(
         self, image_id: Hashable, detections_dict: Mapping[str, Any]
     ) -> None:
-        if image_id not in self._truths:
+        """Adds one image's detections, after its ground truth.
+
+        Args:
+            image_id: As given with the ground truth.
+            detections_dict: `detection_boxes` [M, 4] (ymin, xmin, ymax, xmax, in pixels),
+                `detection_scores` [M] and `detection_classes` [M] (from 1). For mask metrics,
+                `detection_masks` [M, H, W].
+        """
+        if image_id not in self._ground_truth:
             raise UserError(f"Image {image_id!r} has no ground truth. Add that first.")
-        if image_id in self._found:
+        if image_id in self._detections:
             logger.warning("Image %r already has detections. The first are kept.", image_id)
             return
         fields = DetectionResultFields
         boxes = _boxes(detections_dict, fields.detection_boxes, image_id)
-        self._found[image_id] = Found(
+        self._detections[image_id] = Instances(
             boxes=boxes,
             classes=_column(detections_dict, fields.detection_classes, int, len(boxes), image_id),
             scores=_column(detections_dict, fields.detection_scores, float, len(boxes), image_id),
-            masks=self._masks(detections_dict, fields.detection_masks, len(boxes)),
+            encoded_masks=self._masks(detections_dict, fields.detection_masks, len(boxes)),
         )
 
-    def _masks(self, values: Mapping[str, Any], key: str, count: int) -> list[Rle]:
+    def _masks(self, values: Mapping[str, Any], key: str, count: int) -> list[Rle] | None:
         if not self.needs_masks:
-            return []
+            return None
         shape = np.shape(values[key])
         if count and (len(shape), shape[0]) != (3, count):
             raise UserError(f"{key} must have shape [{count}, height, width], not {list(shape)}.")
-        return [encode(np.asarray(mask)) for mask in values[key]]
+        return [encode(np.asarray(mask)) for mask in values[key]] if count else []
 
-    def _images(self) -> list[tuple[Truth, Found]]:
-        return [(truth, self._found.get(key, NOTHING_FOUND)) for key, truth in self._truths.items()]
+    def _images(self) -> list[ImageResult]:
+        return [
+            ImageResult(ground_truth, self._detections.get(image_id, NO_DETECTIONS))
+            for image_id, ground_truth in self._ground_truth.items()
+        ]
 
 
 def _boxes(values: Mapping[str, Any], key: str, image_id: Hashable) -> NDArray[np.float64]:

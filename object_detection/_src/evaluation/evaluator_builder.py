@@ -48,6 +48,11 @@ def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[Detec
         }
         kind = CocoDetectionEvaluator if metric == COCO else CocoMaskEvaluator
         evaluators.append(
-            kind(categories, True, config.all_metrics_per_category, super_categories=groups)
+            kind(
+                categories,
+                include_metrics_per_category=True,
+                all_metrics_per_category=config.all_metrics_per_category,
+                super_categories=groups,
+            )
         )
     return evaluators

@@ -20,6 +20,8 @@ def anchor_shape(scale: float, aspect_ratio: float, base: Pair = (1.0, 1.0)) -> 
 
 
 class AnchorGenerator(abc.ABC):
+    """Lays anchor boxes over a model's feature maps."""
+
     @property
     @abc.abstractmethod
     def per_location(self) -> list[int]:
@@ -43,6 +45,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class GridAnchors(AnchorGenerator):
+    """Anchors whose shapes and strides are given in pixels, as in Faster R-CNN and RetinaNet."""
+
     grids: Sequence[Grid]
     normalized: bool  # As fractions of the image, instead of pixels.
 

@@ -34,9 +34,9 @@ def sigmoid_focal(
     """The focal loss of Lin et al. 2017. `alpha` weighs positives against negatives."""
     loss = sigmoid(logits, targets)
     if gamma:
-        doubt = targets + tf.sigmoid(logits) * (1 - 2 * targets)
+        error = targets + tf.sigmoid(logits) * (1 - 2 * targets)  # The paper's 1 - p_t.
         # Below a gamma of 1, the power's gradient is infinite at 0.
-        loss *= tf.square(doubt) if gamma == 2 else tf.pow(tf.maximum(doubt, 1e-12), gamma)
+        loss *= tf.square(error) if gamma == 2 else tf.pow(tf.maximum(error, 1e-12), gamma)
     return loss if alpha is None else loss * (1 - alpha + targets * (2 * alpha - 1))
 
 
@@ -44,18 +44,18 @@ def penalty_reduced_focal(
     logits: tf.Tensor, targets: tf.Tensor, alpha: float, beta: float
 ) -> tf.Tensor:
     """Law and Deng 2018: only a target of 1 is positive, and its neighbours are punished less."""
-    belief = tf.clip_by_value(tf.sigmoid(logits), 1e-4, 1 - 1e-4)
-    missed = (1 - belief) ** alpha * tf.math.log(belief)
-    imagined = (1 - targets) ** beta * belief**alpha * tf.math.log(1 - belief)
-    return -tf.where(targets == 1, missed, imagined)
+    probability = tf.clip_by_value(tf.sigmoid(logits), 1e-4, 1 - 1e-4)
+    positive = (1 - probability) ** alpha * tf.math.log(probability)
+    negative = (1 - targets) ** beta * probability**alpha * tf.math.log(1 - probability)
+    return -tf.where(targets == 1, positive, negative)
 
 
 def bootstrapped_sigmoid(
     logits: tf.Tensor, targets: tf.Tensor, alpha: float, hard: bool
 ) -> tf.Tensor:
-    """Reed et al. 2015: noisy targets (weight `alpha`) are blended with the model's own belief."""
-    belief = tf.cast(logits > 0, tf.float32) if hard else tf.sigmoid(logits)
-    return sigmoid(logits, alpha * targets + (1 - alpha) * belief)
+    """Reed et al. 2015: noisy targets (weight `alpha`) are blended with the model's predictions."""
+    probability = tf.cast(logits > 0, tf.float32) if hard else tf.sigmoid(logits)
+    return sigmoid(logits, alpha * targets + (1 - alpha) * probability)
 
 
 def softmax(logits: tf.Tensor, targets: tf.Tensor, logit_scale: float = 1.0) -> tf.Tensor:

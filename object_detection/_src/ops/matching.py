@@ -16,6 +16,8 @@ IGNORED = -2
 
 @dataclass(frozen=True)
 class Matcher:
+    """Gives each anchor the ground-truth box that is most similar to it, if similar enough."""
+
     # Similarities under the first are negatives, those under the second ignored. None matches all.
     thresholds: tuple[float, float] | None
     swap_negative_and_ignored: bool = False
@@ -48,6 +50,8 @@ class Matcher:
 
 
 class Targets(NamedTuple):
+    """What each of A anchors should predict, and how much that counts in the loss."""
+
     match: tf.Tensor  # int32 [B, A].
     classes: tf.Tensor  # float32 [B, A, K].
     class_weights: tf.Tensor  # float32 [B, A].
@@ -57,6 +61,8 @@ class Targets(NamedTuple):
 
 @dataclass(frozen=True)
 class TargetAssigner:
+    """Matches anchors to the ground truth, and makes their class and box targets."""
+
     matcher: Matcher
     coder: BoxCoder
     similarity: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] = box_ops.iou

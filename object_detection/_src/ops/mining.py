@@ -14,6 +14,8 @@ _SPARE_NEGATIVES = 64
 
 @dataclass(frozen=True)
 class HardExampleMiner:
+    """Chooses each image's anchors of highest loss, by non-maximum suppression on that loss."""
+
     max_examples: int | None
     iou_threshold: float
     # How much the localization and the classification loss count towards being hard.

@@ -40,10 +40,14 @@ def survivors(
 
 
 def _padded_nms(
-    boxes: tf.Tensor, scores: tf.Tensor, limit: tf.Tensor, iou_threshold: float, bar: tf.Tensor
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    limit: tf.Tensor,
+    iou_threshold: float,
+    min_score: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The form for XLA, which takes a box without a positive coordinate for padding."""
-    boxes = tf.where(scores[..., tf.newaxis] > bar, boxes, 0.0)
+    boxes = tf.where(scores[..., tf.newaxis] > min_score, boxes, 0.0)
     return tf.image.non_max_suppression_padded(
         boxes,
         scores,
@@ -54,7 +58,9 @@ def _padded_nms(
     )
 
 
-class _Picks(NamedTuple):
+class _Candidates(NamedTuple):
+    """One image's best detections so far: their scores, classes and rows among the boxes."""
+
     scores: tf.Tensor
     classes: tf.Tensor
     sources: tf.Tensor
@@ -94,7 +100,7 @@ class NonMaxSuppression:
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, *, rescale: bool
     ) -> DetectionBatch:
         zeros = tf.zeros([self.max_total], tf.int32)
-        nothing = _Picks(tf.fill([self.max_total], _EMPTY), zeros, zeros)
+        nothing = _Candidates(tf.fill([self.max_total], _EMPTY), zeros, zeros)
         pick = self._pick_by_class if self.classes_per_box is None else self._pick_across_classes
         best = pick(boxes, scores, window, nothing)
         columns = tf.minimum(best.classes, tf.shape(boxes)[1] - 1)
@@ -111,33 +117,37 @@ class NonMaxSuppression:
         )
 
     def _pick_by_class(
-        self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Picks
-    ) -> _Picks:
+        self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
+    ) -> _Candidates:
         # A score under the worst one kept cannot enter the result, nor suppress one that does.
         # So the most confident class goes first, and most classes need no look at all.
         peaks = tf.concat([tf.reduce_max(scores, axis=0), [_EMPTY]], axis=0)
         order = tf.argsort(peaks, direction="DESCENDING", stable=True)
 
-        def bar(best: _Picks) -> tf.Tensor:
+        def min_score(best: _Candidates) -> tf.Tensor:
             return tf.maximum(best.scores[-1], self.score_threshold)
 
-        def add_class(turn: tf.Tensor, best: _Picks) -> tuple[tf.Tensor, _Picks]:
+        def add_class(turn: tf.Tensor, best: _Candidates) -> tuple[tf.Tensor, _Candidates]:
             label = order[turn]
             own_boxes = tf.gather(boxes, tf.minimum(label, tf.shape(boxes)[1] - 1), axis=1)
             sources, own_scores = self._suppress(
-                own_boxes, tf.gather(scores, label, axis=1), window, bar(best), self.max_per_class
+                own_boxes,
+                tf.gather(scores, label, axis=1),
+                window,
+                min_score(best),
+                self.max_per_class,
             )
             return turn + 1, self._merge(
-                best, _Picks(own_scores, tf.fill(tf.shape(sources), label), sources)
+                best, _Candidates(own_scores, tf.fill(tf.shape(sources), label), sources)
             )
 
         return tf.while_loop(
-            lambda turn, best: peaks[order[turn]] > bar(best), add_class, (0, best)
+            lambda turn, best: peaks[order[turn]] > min_score(best), add_class, (0, best)
         )[1]
 
     def _pick_across_classes(
-        self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Picks
-    ) -> _Picks:
+        self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
+    ) -> _Candidates:
         peaks = tf.reduce_max(scores, axis=1)
         columns = tf.minimum(tf.argmax(scores, 1, output_type=tf.int32), tf.shape(boxes)[1] - 1)
         own_boxes = tf.gather(boxes, columns, batch_dims=1)
@@ -148,24 +158,31 @@ class NonMaxSuppression:
         top, classes = tf.math.top_k(tf.gather(scores, sources), count)
         top = tf.minimum(top, kept[:, tf.newaxis])
         top = tf.where(top > self.score_threshold, top, _EMPTY)
-        picks = _Picks(tf.reshape(top, [-1]), tf.reshape(classes, [-1]), tf.repeat(sources, count))
+        picks = _Candidates(
+            tf.reshape(top, [-1]), tf.reshape(classes, [-1]), tf.repeat(sources, count)
+        )
         return self._merge(best, picks)
 
     def _suppress(
-        self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, bar: tf.Tensor, limit: int
+        self,
+        boxes: tf.Tensor,
+        scores: tf.Tensor,
+        window: tf.Tensor,
+        min_score: tf.Tensor,
+        limit: int,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         if is_compiling() and not self.soft_sigma:
             limit = min(limit, boxes.shape[0])
-            sources, count = _padded_nms(boxes, scores, limit, self.iou_threshold, bar)
+            sources, count = _padded_nms(boxes, scores, limit, self.iou_threshold, min_score)
             scores = tf.where(tf.range(limit) < count, tf.gather(scores, sources), _EMPTY)
         else:
             sources, scores = tf.image.non_max_suppression_with_scores(
-                boxes, scores, limit, self.iou_threshold, bar, self.soft_sigma
+                boxes, scores, limit, self.iou_threshold, min_score, self.soft_sigma
             )
         visible = box_ops.area(box_ops.clip(tf.gather(boxes, sources), window)) > 0
         return sources, tf.where(visible, scores, _EMPTY)
 
-    def _merge(self, best: _Picks, more: _Picks) -> _Picks:
-        both = _Picks(*(tf.concat(pair, axis=0) for pair in zip(best, more, strict=True)))
+    def _merge(self, best: _Candidates, more: _Candidates) -> _Candidates:
+        both = _Candidates(*(tf.concat(pair, axis=0) for pair in zip(best, more, strict=True)))
         order = tf.math.top_k(both.scores, self.max_total).indices
-        return _Picks(*(tf.gather(values, order) for values in both))
+        return _Candidates(*(tf.gather(values, order) for values in both))

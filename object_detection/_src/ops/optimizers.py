@@ -8,6 +8,8 @@ import tensorflow as tf
 
 
 class UpdateRule(abc.ABC):
+    """How an optimizer changes one variable, given its gradient."""
+
     @property
     @abc.abstractmethod
     def slots(self) -> dict[str, float]:
@@ -27,6 +29,8 @@ class UpdateRule(abc.ABC):
 
 @dataclass(frozen=True)
 class Momentum(UpdateRule):
+    """Stochastic gradient descent with momentum."""
+
     momentum: float
 
     @property
@@ -52,6 +56,8 @@ class Momentum(UpdateRule):
 
 @dataclass(frozen=True)
 class RmsProp(UpdateRule):
+    """RMSProp with momentum. The mean square starts at 1, and `epsilon` is under the root."""
+
     momentum: float
     decay: float
     epsilon: float
@@ -82,10 +88,11 @@ class RmsProp(UpdateRule):
 
 @dataclass(frozen=True)
 class Adam(UpdateRule):
+    """Adam, or AdamW if it has a `weight_decay`."""
+
     epsilon: float
-    weight_decay: float = (
-        0.0  # Of kernels, apart from their gradients (Loshchilov and Hutter 2019).
-    )
+    # Of kernels, apart from their gradients (Loshchilov and Hutter 2019).
+    weight_decay: float = 0.0
     beta1: float = 0.9
     beta2: float = 0.999
 

@@ -11,6 +11,8 @@ Schedule = Callable[[tf.Tensor], tf.Tensor]
 
 @dataclass(frozen=True)
 class ExponentialDecay:
+    """Holds `burnin_rate` at first, then multiplies `initial` by `factor` every `decay_steps`."""
+
     initial: float
     decay_steps: int
     factor: float
@@ -44,6 +46,8 @@ class Steps:
 
 @dataclass(frozen=True)
 class CosineDecay:
+    """Rises linearly to `peak`, holds it, and falls to 0 at `total_steps` along half a cosine."""
+
     peak: float
     total_steps: int
     warmup_rate: float

@@ -8,18 +8,16 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
+from object_detection._src.ops.instances import TensorInstances
 
-class Labels(NamedTuple):
-    """A batch's ground truth, padded to one number of objects."""
-
-    boxes: tf.Tensor  # float32 [B, N, 4], as fractions of the padded image.
-    classes: tf.Tensor  # float32 [B, N, C], one-hot, without a background column.
-    weights: tf.Tensor  # float32 [B, N].
-    present: tf.Tensor  # bool [B, N], false for padding.
-    masks: tf.Tensor | None = None  # uint8 [B, N, H, W], of the padded image's size.
+# A batch's ground truth. Its coordinates and masks refer to the padded images, and its one-hot
+# classes have no background column.
+Labels: TypeAlias = TensorInstances
 
 
 class Batch(NamedTuple):
+    """Images of one size, with their ground truth."""
+
     # float32 or uint8 [B, H, W, 3], RGB from 0 to 255, padded at the bottom and right.
     images: tf.Tensor
     true_sizes: tf.Tensor  # int32 [B, 2]: height and width without the padding.

@@ -83,7 +83,14 @@ def _crop_rule(options: Any, aspect_ratios: Pair | None = None) -> CropRule:
 
 def _ssd_rules(options: Any, aspect_ratios: Pair | None = None) -> list[CropRule]:
     return [_crop_rule(operation, aspect_ratios) for operation in options.operations] or [
-        CropRule(overlap, aspect_ratios or _SSD_ASPECT_RATIOS, (0.1, 1.0), overlap, True, 0.15)
+        CropRule(
+            min_object_covered=overlap,
+            aspect_ratios=aspect_ratios or _SSD_ASPECT_RATIOS,
+            areas=(0.1, 1.0),
+            min_visible=overlap,
+            clip=True,
+            skip_probability=0.15,
+        )
         for overlap in _SSD_OVERLAPS
     ]
 
@@ -175,7 +182,7 @@ def _resize(field: str, size: tuple[int, int], methods: Sequence[Any]) -> Augmen
 BUILDERS: dict[str, Callable[[Any], Augmentation]] = {
     "random_horizontal_flip": lambda o: sometimes(o.probability, geometry.flip_horizontally),
     "random_vertical_flip": lambda o: sometimes(o.probability, geometry.flip_vertically),
-    "random_rotation90": lambda o: sometimes(o.probability, geometry.turn_left),
+    "random_rotation90": lambda o: sometimes(o.probability, geometry.rotate_90),
     "random_image_scale": lambda o: partial(
         geometry.scale, low=o.min_scale_ratio, high=o.max_scale_ratio
     ),

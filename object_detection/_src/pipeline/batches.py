@@ -1,85 +1,101 @@
 """Turns a source of pictures into batches, for training and for evaluation."""
 
 import collections
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets.source import Picture, Source
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.source import Picture, RecordSource
+from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.ops.structures import Batch, Labels, Size
-from object_detection._src.pipeline.mosaic import Arrays, mosaic
+from object_detection._src.ops.instances import TensorInstances
+from object_detection._src.ops.structures import Batch, Labels
+from object_detection._src.pipeline.mosaic import ImageAndInstances, mosaic
 from object_detection._src.pipeline.order import RecordOrder
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
 _OBJECT_COUNTS = [8 * 4**power for power in range(10)]
-_SAMPLE_SPEC = (
-    tf.TensorSpec([None, None, 3], tf.uint8),
-    tf.TensorSpec([None, 4], tf.float32),
-    tf.TensorSpec([None], tf.int32),
-    tf.TensorSpec([None], tf.float32),
-    tf.TensorSpec([None, None, None, 1], tf.uint8),
-)
+_IMAGE_SPEC = tf.TensorSpec([None, None, 3], tf.uint8)
+# Instances pass through tf.data by name, because padding and copying to a device fail on a None.
+Fields = dict[str, tf.Tensor]
+Parts = tuple[tf.Tensor, tf.Tensor, Fields]  # Pixels, their true size, and the instances.
 # tf.data would otherwise spend seconds rewriting our source, which needs no rewriting.
 _as_written = tf.autograph.experimental.do_not_convert
 
 
 @dataclass(frozen=True)
 class Batching:
+    """How images and their objects are resized and put together into a `Batch`."""
+
     resizer: Resizer
     num_classes: int
     batch_size: int
     workers: int  # Pictures that are decoded at once.
-    masks: bool = False
+    annotations: tuple[str, ...] = ()  # The optional fields of the instances that are carried.
 
     @property
     def spec(self) -> Batch:
-        """Of a batch of any length."""
+        """The `tf.TensorSpec`s of a batch of any length."""
         size = self.resizer.output_size or (None, None)
-        labels = Labels(
-            boxes=tf.TensorSpec([None, None, 4]),
+        labels = TensorInstances.spec(self.annotations, size).map(
+            lambda spec: tf.TensorSpec([None, *spec.shape], spec.dtype)
+        )
+        labels = labels._replace(
             classes=tf.TensorSpec([None, None, self.num_classes]),
-            weights=tf.TensorSpec([None, None]),
             present=tf.TensorSpec([None, None], tf.bool),
-            masks=tf.TensorSpec([None, None, *size], tf.uint8) if self.masks else None,
         )
         images = tf.TensorSpec([None, *size, self.resizer.channels])
         return Batch(images, tf.TensorSpec([None, 2], tf.int32), labels)
 
-    def sample(self, *parts: tf.Tensor) -> Sample:
-        return Sample(*parts[: 5 if self.masks else 4])
+    @functools.cached_property
+    def array_specs(self) -> list[tf.TensorSpec]:
+        """The `tf.TensorSpec`s of what `to_arrays` returns."""
+        return [_IMAGE_SPEC, *self._field_specs.values()]
 
-    def resize(self, sample: Sample) -> tuple[tf.Tensor, ...]:
-        image, true_size, masks = self.resizer(sample.image, sample.masks)
-        parts = image, true_size, sample.boxes, sample.classes, sample.weights
-        if masks is None:
-            return parts
-        return *parts, tf.ensure_shape(masks[..., 0], [None, *image.shape[:2]])
+    @functools.cached_property
+    def _field_specs(self) -> dict[str, tf.TensorSpec]:
+        return TensorInstances.spec(self.annotations).as_dict()
 
-    def assemble(self, images: tf.Tensor, true_sizes: tf.Tensor, *objects: tf.Tensor) -> Batch:
+    def to_arrays(self, image: NDArray[np.uint8], instances: Instances) -> list[NDArray[Any]]:
+        """Returns the image and the fields that are carried, as a list that TensorFlow takes."""
+        return [image] + [
+            np.asarray(getattr(instances, name), spec.dtype.as_numpy_dtype)
+            for name, spec in self._field_specs.items()
+        ]
+
+    def to_sample(self, image: tf.Tensor, *fields: tf.Tensor) -> Sample:
+        """Takes what `to_arrays` returns, as tensors."""
+        return Sample(image, TensorInstances(**dict(zip(self._field_specs, fields, strict=True))))
+
+    def resize(self, sample: Sample) -> Parts:
+        image, true_size, transform = self.resizer(sample.image)
+        return image, true_size, sample.instances.transformed(transform).as_dict()
+
+    def assemble(self, images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Batch:
         """Takes the results of `resize`, stacked and padded with zeros."""
         # One more row of padding, so that a batch without objects is no special case.
-        boxes, classes, weights, *masks = (_more_objects(part, 1) for part in objects)
-        extent = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])[:, tf.newaxis, 2:]
-        labels = Labels(
-            boxes=boxes * tf.tile(extent, [1, 1, 2]),
-            classes=tf.one_hot(classes - 1, self.num_classes),
-            weights=weights,
-            present=classes > 0,
-            masks=masks[0] if masks else None,
+        instances = TensorInstances(**fields).padded(1)
+        windows = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])
+        extent = windows[:, tf.newaxis, tf.newaxis, 2:]
+        labels = instances.transformed(Transform(points=lambda points: points * extent))._replace(
+            classes=tf.one_hot(instances.classes - 1, self.num_classes),
+            present=instances.classes > 0,
         )
         return Batch(images, true_sizes, labels)
 
 
 @dataclass(frozen=True)
-class Delivery:
+class BatchFormat:
     """The form in which training batches reach the step. The defaults suit a CPU."""
 
     as_bytes: bool = False  # Pixels are rounded to uint8, a quarter of what there is to copy.
@@ -94,11 +110,8 @@ class Delivery:
         if not self.few_shapes:
             return batch
         count = tf.shape(batch.labels.present)[1]
-        more = (
-            tf.reduce_min(tf.where(count <= _OBJECT_COUNTS, _OBJECT_COUNTS, tf.int32.max)) - count
-        )
-        labels = (None if part is None else _more_objects(part, more) for part in batch.labels)
-        return batch._replace(labels=Labels(*labels))
+        rows = tf.reduce_min(tf.where(count <= _OBJECT_COUNTS, _OBJECT_COUNTS, tf.int32.max))
+        return batch._replace(labels=batch.labels.padded(rows - count))
 
 
 class TrainingBatches(Iterator[Batch]):
@@ -106,30 +119,36 @@ class TrainingBatches(Iterator[Batch]):
 
     def __init__(
         self,
-        source: Source,
+        source: RecordSource,
         order: RecordOrder,
         augment: Augmentation,
         batching: Batching,
         seed: int,
         first_batch: int,
         *,
-        delivery: Delivery,
+        batch_format: BatchFormat,
         mosaic_probability: float = 0.0,
         share: tuple[int, int] = (0, 1),
     ) -> None:
         """With a `share` of (i, n), this gives the ith of n equal parts of each batch."""
         self._source, self._order, self._seed = source, order, seed
-        self._mosaic_probability = mosaic_probability
+        self._batching, self._mosaic_probability = batching, mosaic_probability
         rows = batching.batch_size // share[1]
         self._failure: UserError | None = None
 
-        def prepare(count: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        def prepare(count: tf.Tensor) -> Parts:
             position = count // rows * batching.batch_size + share[0] * rows + count % rows
-            parts = tf.numpy_function(self._load, [position], [spec.dtype for spec in _SAMPLE_SPEC])
-            for part, spec in zip(parts, _SAMPLE_SPEC, strict=True):
-                part.set_shape(spec.shape)
-            image, *rest = batching.resize(augment(batching.sample(*parts), Random(seed, position)))
-            return delivery.packed(image), *rest
+            specs = batching.array_specs
+            tensors = tf.numpy_function(self._load, [position], [spec.dtype for spec in specs])
+            for tensor, spec in zip(tensors, specs, strict=True):
+                tensor.set_shape(spec.shape)
+            sample = augment(batching.to_sample(*tensors), Random(seed, position))
+            image, true_size, fields = batching.resize(sample)
+            return batch_format.packed(image), true_size, fields
+
+        def assemble(images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Parts:
+            batch = batch_format.padded(batching.assemble(images, true_sizes, fields))
+            return batch.images, batch.true_sizes, batch.labels.as_dict()
 
         options = tf.data.Options()
         options.autotune.enabled = False  # It would grow the buffers.
@@ -137,18 +156,18 @@ class TrainingBatches(Iterator[Batch]):
             tf.data.Dataset.range(first_batch * rows, tf.int64.max)
             .map(_as_written(prepare), num_parallel_calls=batching.workers, deterministic=True)
             .padded_batch(rows, drop_remainder=True)
-            .map(_as_written(lambda *parts: _flat(delivery.padded(batching.assemble(*parts)))))
-            .prefetch(delivery.ahead)
+            .map(_as_written(assemble))
+            .prefetch(batch_format.ahead)
             .with_options(options)
         )
-        if delivery.device:
-            dataset = dataset.apply(tf.data.experimental.prefetch_to_device(delivery.device, 2))
-        self.spec = _nested(*dataset.element_spec)
+        if batch_format.device:
+            dataset = dataset.apply(tf.data.experimental.prefetch_to_device(batch_format.device, 2))
+        self.spec = _as_batch(*dataset.element_spec)
         self._iterator = iter(dataset)
 
     def __next__(self) -> Batch:
         try:
-            return _nested(*next(self._iterator))
+            return _as_batch(*next(self._iterator))
         except (StopIteration, tf.errors.OpError):
             if self._failure is not None:
                 raise self._failure from None
@@ -158,34 +177,40 @@ class TrainingBatches(Iterator[Batch]):
         """Stops the reading threads, which call into Python and so must not outlive it."""
         del self._iterator
 
-    def _load(self, position: int) -> Arrays:
+    def _load(self, position: int) -> list[NDArray[Any]]:
         try:
-            arrays = self._first_good(map(self._order.__getitem__, itertools.count(int(position))))
-            if not self._mosaic_probability:
-                return arrays
-            rng = np.random.default_rng([self._seed, int(position), 0])
-            if rng.random() >= self._mosaic_probability:
-                return arrays
-            numbers = self._source.numbers
-            drawn = (numbers[int(rng.integers(len(numbers)))] for _ in itertools.count())
-            return mosaic([arrays, *(self._first_good(drawn) for _ in range(3))], rng)
+            return self._batching.to_arrays(*self._image_at(int(position)))
         except UserError as error:
             # TensorFlow would log a traceback and pass on only the text. This ends it quietly.
             self._failure = error
             raise StopIteration from None
 
-    def _first_good(self, numbers: Iterator[int]) -> Arrays:
+    def _image_at(self, position: int) -> ImageAndInstances:
+        own = self._first_good(map(self._order.__getitem__, itertools.count(position)))
+        if not self._mosaic_probability:
+            return own
+        rng = np.random.default_rng([self._seed, position, 0])
+        if rng.random() >= self._mosaic_probability:
+            return own
+        numbers = self._source.numbers
+        drawn = (numbers[int(rng.integers(len(numbers)))] for _ in itertools.count())
+        return mosaic([own, *(self._first_good(drawn) for _ in range(3))], rng)
+
+    def _first_good(self, numbers: Iterator[int]) -> ImageAndInstances:
         """A bad record's place goes to the next good one. `load` gives up if there are many."""
-        return _arrays(next(filter(None, map(self._source.load, numbers))))
+        picture = next(filter(None, map(self._source.load, numbers)))
+        return picture.image, picture.instances
 
 
 class EvaluationBatches:
     """Every usable picture once, in order, with a last batch that may be short."""
 
-    def __init__(self, source: Source, batching: Batching) -> None:
+    def __init__(self, source: RecordSource, batching: Batching) -> None:
         self.source, self.batching = source, batching
         self._prepare = tf.function(
-            lambda *parts: batching.resize(batching.sample(*parts)), _SAMPLE_SPEC, autograph=False
+            lambda *tensors: batching.resize(batching.to_sample(*tensors)),
+            batching.array_specs,
+            autograph=False,
         ).get_concrete_function()
 
     def __iter__(self) -> Iterator[tuple[list[Picture], Batch]]:
@@ -193,18 +218,19 @@ class EvaluationBatches:
         # Padding to a neighbour's shape would change an image's results.
         size = self.batching.batch_size if self.batching.resizer.output_size else 1
         while group := list(itertools.islice(prepared, size)):
-            images, true_sizes, *objects = zip(*(parts for _, parts in group), strict=True)
+            images, true_sizes, fields = zip(*(parts for _, parts in group), strict=True)
             batch = self.batching.assemble(
-                tf.stack(images), tf.stack(true_sizes), *map(_stacked, objects)
+                tf.stack(images), tf.stack(true_sizes), tf.nest.map_structure(_stacked, *fields)
             )
             yield [picture for picture, _ in group], batch
 
-    def _prepared(self) -> Iterator[tuple[Picture, tuple[tf.Tensor, ...]]]:
-        def prepare(number: int) -> tuple[Picture, tuple[tf.Tensor, ...]] | None:
+    def _prepared(self) -> Iterator[tuple[Picture, Parts]]:
+        def prepare(number: int) -> tuple[Picture, Parts] | None:
             picture = self.source.load(number)
             if picture is None:
                 return None
-            return picture, self._prepare(*map(tf.constant, _arrays(picture)))
+            arrays = self.batching.to_arrays(picture.image, picture.instances)
+            return picture, self._prepare(*map(tf.constant, arrays))
 
         pending: collections.deque[Future[Any]] = collections.deque()
         with ThreadPoolExecutor(self.batching.workers) as pool:
@@ -215,7 +241,7 @@ class EvaluationBatches:
             yield from filter(None, (future.result() for future in pending))
 
 
-def _stacked(parts: Sequence[tf.Tensor]) -> tf.Tensor:
+def _stacked(*parts: tf.Tensor) -> tf.Tensor:
     """Pads each image's objects with zeros. Eager ops would take as long as a small model."""
     first = np.asarray(parts[0])
     result = np.zeros((len(parts), max(map(len, parts)), *first.shape[1:]), first.dtype)
@@ -224,23 +250,5 @@ def _stacked(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.constant(result)
 
 
-def _flat(batch: Batch) -> tuple[tf.Tensor, ...]:
-    """Copying to a device fails on a None, such as absent masks."""
-    return tuple(part for part in tf.nest.flatten(batch) if part is not None)
-
-
-def _nested(images: Any, true_sizes: Any, *labels: Any) -> Batch:
-    return Batch(images, true_sizes, Labels(*labels))
-
-
-def _more_objects(part: tf.Tensor, count: Size) -> tf.Tensor:
-    """Pads [B, N, ...] with zeros."""
-    padded = tf.pad(part, [[0, 0], [0, count], [0, 0], [0, 0]][: part.shape.rank])
-    padded.set_shape([part.shape[0], None, *part.shape[2:]])
-    return padded
-
-
-def _arrays(picture: Picture) -> Arrays:
-    objects = picture.example.objects
-    masks = picture.masks[..., np.newaxis]
-    return Arrays(picture.image, objects.boxes, objects.classes, objects.weights, masks)
+def _as_batch(images: Any, true_sizes: Any, fields: Fields) -> Batch:
+    return Batch(images, true_sizes, Labels(**fields))

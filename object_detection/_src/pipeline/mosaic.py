@@ -1,49 +1,66 @@
-"""Makes one training picture out of four, each at the scale that it would have alone."""
+"""Makes one training image out of four, each at the scale that it would have alone."""
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_MIN_VISIBLE = 0.25
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.transform import Transform
+
+_MIN_VISIBLE = 0.25  # Objects with no more than this share of their box in view are dropped.
+
+ImageAndInstances = tuple[NDArray[np.uint8], Instances]
 
 
-class Arrays(NamedTuple):
-    """A `Sample`, before it becomes tensors."""
-
-    image: NDArray[np.uint8]
-    boxes: NDArray[np.float32]
-    classes: NDArray[np.int32]
-    weights: NDArray[np.float32]
-    masks: NDArray[np.uint8]  # [N, H, W, 1], or [0, H, W, 1] if masks are not read.
-
-
-def mosaic(parts: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+def mosaic(parts: Sequence[ImageAndInstances], rng: np.random.Generator) -> ImageAndInstances:
     """The result has the first part's size. Each of its quarters shows a window of one part."""
-    size = np.array(parts[0].image.shape[:2])
+    canvas = np.empty_like(parts[0][0])
+    size = np.array(canvas.shape[:2])
     middle = (size * rng.uniform(0.25, 0.75, 2)).astype(int)
     spans = [((0, middle[axis]), (middle[axis], size[axis])) for axis in range(2)]
-    image = np.empty_like(parts[0].image)
-    objects: list[tuple[NDArray[Any], ...]] = []
-    for part, edges in zip(parts, itertools.product(*spans), strict=True):
+    visible = []
+    for (image, instances), edges in zip(parts, itertools.product(*spans), strict=True):
         start, stop = np.transpose(edges)
         shift = rng.integers(0, size - (stop - start) + 1) - start
+        transform = _into_quarter(size, start=start, stop=stop, shift=shift)
+        canvas[start[0] : stop[0], start[1] : stop[1]] = transform.apply_to_image(image)
+        moved = instances.transformed(transform)
+        boxes = moved.boxes.clip(np.tile(start / size, 2), np.tile(stop / size, 2))
+        kept = _areas(boxes) > _MIN_VISIBLE * _areas(moved.boxes)
+        visible.append(replace(moved, boxes=boxes).select(kept))
+    return canvas, Instances.concatenate(visible)
+
+
+def _into_quarter(
+    size: NDArray[Any], *, start: NDArray[Any], stop: NDArray[Any], shift: NDArray[Any]
+) -> Transform:
+    """Stretches an image to `size`, moves it by `-shift` and shows it from `start` to `stop`.
+
+    All are (y, x) in pixels. Of the image, only the quarter is returned, to save a copy.
+    """
+
+    def quarter(pixels: NDArray[Any]) -> NDArray[Any]:
         rows, columns = (
             (np.arange(start[axis], stop[axis]) + shift[axis]) * length // size[axis]
-            for axis, length in enumerate(part.image.shape[:2])
+            for axis, length in enumerate(pixels.shape[-3:-1])
         )
-        window = slice(start[0], stop[0]), slice(start[1], stop[1])
-        image[window] = part.image.take(rows, 0).take(columns, 1)
-        masks = np.zeros((len(part.masks), *size, 1), np.uint8)
-        masks[(slice(None), *window)] = part.masks.take(rows, 1).take(columns, 2)
-        moved = part.boxes - np.tile(shift / size, 2)
-        boxes = moved.clip(np.tile(start / size, 2), np.tile(stop / size, 2))
-        kept = _areas(boxes) > _MIN_VISIBLE * _areas(moved)
-        columns_kept = boxes[kept].astype(np.float32), part.classes[kept], part.weights[kept]
-        objects.append((*columns_kept, masks[kept] if len(masks) else masks))
-    return Arrays(image, *map(np.concatenate, zip(*objects, strict=True)))
+        return pixels.take(rows, -3).take(columns, -2)
+
+    def on_canvas(pixels: NDArray[Any]) -> NDArray[Any]:
+        canvas = np.zeros((*pixels.shape[:-3], *size, pixels.shape[-1]), pixels.dtype)
+        canvas[..., start[0] : stop[0], start[1] : stop[1], :] = quarter(pixels)
+        return canvas
+
+    return Transform(
+        points=lambda points: points - shift / size,
+        pixels=on_canvas,
+        image=quarter,
+        window=(*start / size, *stop / size),
+    )
 
 
 def _areas(boxes: NDArray[Any]) -> NDArray[Any]:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 
 class RecordOrder:
+    """An endless sequence of record numbers, shuffled anew for each epoch."""
+
     def __init__(
         self, groups: Sequence[Sequence[int]], weights: Sequence[float], seed: int, *, shuffle: bool
     ) -> None:

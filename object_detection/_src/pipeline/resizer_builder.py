@@ -20,17 +20,22 @@ def build_resizer(config: ImageResizer) -> resizers.Resizer:
         return resizers.PadToMultiple(options.multiple, **shared)
     shared["method"] = enum_name(options, "resize_method")
     if name == "fixed_shape_resizer":
-        return resizers.FixedShape(options.height, options.width, **shared)
+        return resizers.FixedShape(height=options.height, width=options.width, **shared)
     if name == "conditional_shape_resizer":
         condition = enum_name(options, "condition")
         require(condition != "INVALID", f"{name}.condition", "it must be GREATER or SMALLER.")
-        return resizers.Conditional(options.size_threshold, condition == "GREATER", **shared)
+        return resizers.Conditional(
+            threshold=options.size_threshold, shrink=condition == "GREATER", **shared
+        )
     if color := tuple(options.per_channel_pad_value):
         problem = f"there are {len(color)} values. Give three: red, green and blue."
         require(len(color) == 3, f"{name}.per_channel_pad_value", problem)
         shared["pad_color"] = color
     return resizers.KeepAspectRatio(
-        options.min_dimension, options.max_dimension, options.pad_to_max_dimension, **shared
+        min_dimension=options.min_dimension,
+        max_dimension=options.max_dimension,
+        pad_to_square=options.pad_to_max_dimension,
+        **shared,
     )
 
 

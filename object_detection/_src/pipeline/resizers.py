@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
+from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops.structures import Size, shape_of
 
 Method = Literal["BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC", "AREA"]
@@ -27,19 +28,27 @@ def resize_image(image: tf.Tensor, size: tf.Tensor, method: Method = "BILINEAR")
     return tf.cast(_KERNELS[method](images=image[tf.newaxis], size=size)[0], tf.float32)
 
 
-def resize_masks(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """Takes and returns [N, H, W, 1]."""
-    return tf.raw_ops.ResizeNearestNeighbor(images=masks, size=size)
+def resizing(size: tf.Tensor, method: Method = "BILINEAR") -> Transform:
+    """Stretches to a height and width. The image becomes float32."""
+    return Transform(
+        pixels=lambda pixels: tf.raw_ops.ResizeNearestNeighbor(images=pixels, size=size),
+        image=lambda image: resize_image(image, size, method),
+    )
 
 
 class Resized(NamedTuple):
+    """An image at a model's input size."""
+
     image: tf.Tensor  # float32 [H, W, C], padded at the bottom and right.
     true_size: tf.Tensor  # int32 [2]: height and width without the padding.
-    masks: tf.Tensor | None  # [N, H, W, 1].
+    # Brings the image's objects along. Their coordinates stay fractions of the true size.
+    transform: Transform
 
 
 @dataclass(frozen=True, kw_only=True)
 class Resizer(abc.ABC):
+    """Scales an image, and may pad it. A subclass chooses the sizes."""
+
     method: Method = "BILINEAR"
     grayscale: bool = False
     pad_color: Sequence[float] = (0.0, 0.0, 0.0)
@@ -62,27 +71,37 @@ class Resizer(abc.ABC):
     def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size] | None]:
         """Returns the size to scale to, and the size to pad that to, if any."""
 
-    def __call__(self, image: tf.Tensor, masks: tf.Tensor | None = None) -> Resized:
+    def __call__(self, image: tf.Tensor) -> Resized:
         """Takes an image [H, W, 3] of any type."""
         image = tf.convert_to_tensor(image)
         size, padded = self.sizes(*shape_of(image)[:2])
-        image = resize_image(image, size, self.method)
-        masks = None if masks is None else resize_masks(masks, size)
-        if padded is not None:
+        scaling, static_size = resizing(size, self.method), self.output_size or (None, None)
+
+        def pad(pixels: tf.Tensor) -> tf.Tensor:
+            if padded is None:
+                return pixels
             margins = [[0, padded[0] - size[0]], [0, padded[1] - size[1]], [0, 0]]
-            if any(self.pad_color):
-                image = tf.pad(image - self.pad_color, margins) + self.pad_color
-            else:
-                image = tf.pad(image, margins)
-            masks = None if masks is None else tf.pad(masks, [[0, 0], *margins])
+            return tf.pad(pixels, [[0, 0]] * (pixels.shape.rank - 3) + margins)
+
+        def move(pixels: tf.Tensor) -> tf.Tensor:
+            assert scaling.pixels is not None
+            return tf.ensure_shape(pad(scaling.pixels(pixels)), [None, *static_size, None])
+
+        image = scaling.apply_to_image(image)
+        if padded is not None and any(self.pad_color):
+            image = pad(image - self.pad_color) + self.pad_color
+        else:
+            image = pad(image)
         if self.grayscale:
             image = tf.image.rgb_to_grayscale(image)
-        image.set_shape([*(self.output_size or (None, None)), self.channels])
-        return Resized(image, tf.stack(size), masks)
+        image.set_shape([*static_size, self.channels])
+        return Resized(image, tf.stack(size), Transform(pixels=move))
 
 
 @dataclass(frozen=True)
 class FixedShape(Resizer):
+    """Stretches every image to one size."""
+
     height: int
     width: int
 
@@ -96,6 +115,8 @@ class FixedShape(Resizer):
 
 @dataclass(frozen=True)
 class KeepAspectRatio(Resizer):
+    """Scales the short side to `min_dimension`, or less if the long one would exceed the other."""
+
     min_dimension: int
     max_dimension: int
     pad_to_square: bool
@@ -132,6 +153,8 @@ class Conditional(Resizer):
 
 @dataclass(frozen=True)
 class PadToMultiple(Resizer):
+    """Keeps the scale, and pads each side to a multiple of some pixels."""
+
     multiple: int
 
     def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size]]:

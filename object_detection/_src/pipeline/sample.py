@@ -5,35 +5,34 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from object_detection._src.datasets.transform import Transform
+from object_detection._src.ops.instances import TensorInstances
 from object_detection._src.ops.structures import Size
 
 
 class Sample(NamedTuple):
+    """What an augmentation takes and returns."""
+
     # [H, W, 3] from 0 to 255. It stays uint8 until an operation needs fractions.
     image: tf.Tensor
-    boxes: tf.Tensor  # float32 [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
-    classes: tf.Tensor  # int32 [N], from 1.
-    weights: tf.Tensor  # float32 [N].
-    masks: tf.Tensor | None = None  # uint8 [N, H, W, 1].
+    instances: TensorInstances
 
     @property
     def size(self) -> tf.Tensor:
         """int32 [2]: height and width."""
         return tf.shape(self.image)[:2]
 
-    def select(self, rows: tf.Tensor) -> "Sample":
-        """Keeps the objects at some indices."""
-        return Sample(
-            self.image, *(None if part is None else tf.gather(part, rows) for part in self[1:])
-        )
+    def select(self, wanted: tf.Tensor) -> "Sample":
+        """Keeps the objects for which a bool [N] is true."""
+        return self._replace(instances=self.instances.select(wanted))
 
-    def keep(self, wanted: tf.Tensor) -> "Sample":
-        return self.select(tf.where(wanted)[:, 0])
+    def with_fields(self, **fields: tf.Tensor) -> "Sample":
+        """Replaces some fields of the objects."""
+        return self._replace(instances=self.instances._replace(**fields))
 
-    def moved(self, move: Callable[[tf.Tensor], tf.Tensor], boxes: tf.Tensor) -> "Sample":
-        """Applies a function of [..., H, W, C] to the image and the masks, with new boxes."""
-        masks = None if self.masks is None else move(self.masks)
-        return self._replace(image=move(self.image), boxes=boxes, masks=masks)
+    def transformed(self, transform: Transform) -> "Sample":
+        """Moves the image and its objects together."""
+        return Sample(transform.apply_to_image(self.image), self.instances.transformed(transform))
 
     def as_float(self) -> "Sample":
         return self._replace(image=tf.cast(self.image, tf.float32))

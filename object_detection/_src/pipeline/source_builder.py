@@ -9,15 +9,17 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.config.settings import enum_name, require
 from object_detection._src.datasets.examples import ExampleParser, MaskType
 from object_detection._src.datasets.records import RecordIndex
-from object_detection._src.datasets.source import Source
+from object_detection._src.datasets.source import RecordSource
 from object_detection._src.pipeline.order import RecordOrder
 from object_detection.protos.input_reader_pb2 import InputReader
 
 
 @dataclass(frozen=True)
-class Data:
+class InputData:
+    """The records that one input reader names."""
+
     reader: InputReader
-    source: Source
+    source: RecordSource
     groups: Sequence[Sequence[int]]  # The records in use, for each `input_path`.
 
     def order(self, seed: int) -> RecordOrder:
@@ -36,7 +38,7 @@ def build_data(
     paths: Sequence[Sequence[str]],
     parser: ExampleParser,
     on_bytes: Callable[[int], object] = int,
-) -> Data:
+) -> InputData:
     """`paths` holds the files that each `input_path` names."""
     require(paths, "tf_record_input_reader.input_path", "name at least one TFRecord file.")
     weights = reader.sample_from_datasets_weights
@@ -58,4 +60,4 @@ def build_data(
                 "that the converter finds your images and closes the file."
             )
         groups.append(range(start + -start % numbers.step, stop, numbers.step))
-    return Data(reader, Source(index, parser, numbers), groups)
+    return InputData(reader, RecordSource(index, parser, numbers), groups)

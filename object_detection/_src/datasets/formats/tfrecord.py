@@ -37,7 +37,9 @@ def read(document: Document) -> AnnotationFile | None:
     annotations, warnings = AnnotationFile([]), set[str]()
     for number in range(len(index)):
         try:
-            annotations.entries.append(_entry(index, number, path, names, ids, warnings))
+            annotations.entries.append(
+                _entry(index, number, path=path, names=names, ids=ids, warnings=warnings)
+            )
         except BadRecordError as error:
             raise UserError(f"{path}, record {number}: {error}") from None
     annotations.warnings = sorted(warnings)
@@ -51,6 +53,7 @@ def _classes(label_map: LabelMap | None) -> tuple[dict[int, str], dict[str, int]
 def _entry(
     index: RecordIndex,
     number: int,
+    *,
     path: str,
     names: dict[int, str],
     ids: dict[str, int],
@@ -63,23 +66,23 @@ def _entry(
         names = dict(enumerate(dict.fromkeys(texts), start=1))
         ids = {text: id_ for id_, text in names.items()}
     example = ExampleParser(ids, mask_type=mask_type)(data)
-    objects = example.objects
+    instances = example.instances
     dropped: list[Detail] = ["keypoints"] if has_values(data, "image/object/keypoint/x") else []
     if not mask_type and has_values(data, "image/object/mask"):
         dropped.append("mask")
-    if (objects.weights[~objects.is_crowd] != 1).any():
+    if (instances.weights[~instances.is_crowd] != 1).any():
         dropped.append("weight")
     name = example.filename or f"{os.path.basename(path)}-{number}"
     entry = ImageEntry(name, path, size=example.declared_size, in_fractions=True)
-    for row, id_ in enumerate(objects.classes.tolist()):
+    for row, id_ in enumerate(instances.classes.tolist()):
         entry.shapes.append(
             Shape(
                 names.get(id_, str(id_)),
-                tuple(objects.boxes[row].tolist()),
-                example.encoded_masks[row] if example.encoded_masks else None,
-                is_crowd=bool(objects.is_crowd[row]),
-                difficult=bool(objects.difficult[row]),
-                area=float(objects.areas[row]),
+                tuple(instances.boxes[row].tolist()),
+                instances.encoded_masks[row] if instances.encoded_masks else None,
+                is_crowd=bool(instances.is_crowd[row]),
+                difficult=bool(instances.difficult[row]),
+                area=float(instances.areas[row]),
                 dropped=tuple(dropped),
             )
         )

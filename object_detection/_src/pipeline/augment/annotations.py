@@ -17,24 +17,26 @@ def jitter_boxes(
     The share is drawn from the range `growth`. With 2 `draws` per box opposite edges move alike,
     and with 1 all four do: then they all stop when one of them reaches the image's border.
     """
-    count = tf.shape(sample.boxes)[0]
+    count = tf.shape(sample.instances.boxes)[0]
     shares = random.uniform(*growth, [count, draws])
-    centers, sizes = box_ops.to_centers(sample.boxes)
+    centers, sizes = box_ops.to_centers(sample.instances.boxes)
     if draws < 4:
         room = tf.math.divide_no_nan(2 * tf.minimum(centers, 1 - centers), sizes) - 1
         room = tf.reduce_min(tf.reshape(room, [count, draws, 2 // draws]), axis=2)
         shares = tf.minimum(shares, tf.maximum(room, 0.0))
     moves = tf.tile(shares, [1, 4 // draws]) * tf.concat([-sizes, sizes], 1) / 2
-    boxes = tf.clip_by_value(sample.boxes + moves, 0.0, 1.0)
+    boxes = tf.clip_by_value(sample.instances.boxes + moves, 0.0, 1.0)
     low, high = tf.split(boxes, 2, axis=1)
-    return sample._replace(boxes=tf.concat([tf.minimum(low, high), tf.maximum(low, high)], 1))
+    return sample.with_fields(boxes=tf.concat([tf.minimum(low, high), tf.maximum(low, high)], 1))
 
 
 def drop_class(sample: Sample, random: Random, *, label: int, probability: float) -> Sample:
-    unlucky = random.uniform(shape=tf.shape(sample.classes)) < probability
-    return sample.keep((sample.classes != label) | ~unlucky)
+    unlucky = random.uniform(shape=tf.shape(sample.instances.classes)) < probability
+    return sample.select((sample.instances.classes != label) | ~unlucky)
 
 
 def merge_classes(sample: Sample, random: Random, *, labels: Sequence[int], into: int) -> Sample:
-    listed = tf.reduce_any(sample.classes[:, tf.newaxis] == tf.constant(labels, tf.int32), axis=1)
-    return sample._replace(classes=tf.where(listed, into, sample.classes))
+    listed = tf.reduce_any(
+        sample.instances.classes[:, tf.newaxis] == tf.constant(labels, tf.int32), axis=1
+    )
+    return sample.with_fields(classes=tf.where(listed, into, sample.instances.classes))

@@ -5,6 +5,7 @@ from functools import partial
 
 import tensorflow as tf
 
+from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.pipeline.augment.compose import in_turn, one_of, sometimes
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
@@ -15,9 +16,9 @@ _GREY = 128.0
 def policy_v0() -> Augmentation:
     pairs: list[list[Augmentation]] = [
         [sometimes(0.6, partial(_warp, shift=100.0)), sometimes(0.8, _equalize)],
-        [partial(_slide_objects, probability=0.2, pixels=24), sometimes(0.8, _cut_out)],
+        [partial(_translate_in_boxes, probability=0.2, pixels=24), sometimes(0.8, _cutout)],
         [],  # Its operations have a probability or a strength of 0.
-        [partial(_warp, shear=0.06), partial(_slide_objects, probability=0.6, pixels=72)],
+        [partial(_warp, shear=0.06), partial(_translate_in_boxes, probability=0.6, pixels=72)],
         [sometimes(0.6, partial(_warp, degrees=30.0)), _enhance_color],
     ]
     return one_of([in_turn(pair) for pair in pairs])
@@ -27,15 +28,18 @@ def _sign(random: Random) -> tf.Tensor:
     return tf.where(random.chance(0.5), 1.0, -1.0)
 
 
-def _transform(images: tf.Tensor, inverse: tf.Tensor, fill: float) -> tf.Tensor:
-    """`inverse` is [3, 3], from a result's (x, y) to its source."""
-    return tf.raw_ops.ImageProjectiveTransformV3(
+def _resample(pixels: tf.Tensor, *, inverse: tf.Tensor, fill: float) -> tf.Tensor:
+    """Takes [H, W, C] or [N, H, W, C]. `inverse` [3, 3] maps a result's (x, y) to its source."""
+    images = pixels if pixels.shape.rank == 4 else pixels[tf.newaxis]
+    result = tf.raw_ops.ImageProjectiveTransformV3(
         images=images,
         transforms=tf.reshape(inverse, [1, 9])[:, :8],
         output_shape=tf.shape(images)[1:3],
         fill_value=fill,
         interpolation="NEAREST",
     )
+    result = tf.ensure_shape(result, [None, None, None, pixels.shape[-1]])
+    return result if pixels.shape.rank == 4 else result[0]
 
 
 def _warp(
@@ -49,25 +53,29 @@ def _warp(
     offset = pivot - linear @ pivot + [[sign * shift], [0.0]]
     inverse = tf.linalg.inv(tf.concat([tf.concat([linear, offset], 1), [[0.0, 0.0, 1.0]]], 0))
 
-    corners = tf.gather(sample.boxes, [[1, 0], [3, 0], [1, 2], [3, 2]], axis=1) * size - 0.5
-    corners = ((tf.linalg.matvec(linear, corners) + offset[:, 0] + 0.5) / size)[..., ::-1]
-    boxes = tf.concat([tf.reduce_min(corners, axis=1), tf.reduce_max(corners, axis=1)], axis=1)
-    moved = sample._replace(
-        image=tf.ensure_shape(
-            _transform(sample.image[tf.newaxis], inverse, _GREY)[0], [None, None, 3]
-        ),
-        boxes=tf.clip_by_value(boxes, 0.0, 1.0),
-        masks=None if sample.masks is None else _transform(sample.masks, inverse, 0.0),
+    def move(points: tf.Tensor) -> tf.Tensor:
+        in_pixels = points[..., ::-1] * size - 0.5  # (x, y), from the first pixel's centre.
+        return ((tf.linalg.matvec(linear, in_pixels) + offset[:, 0] + 0.5) / size)[..., ::-1]
+
+    moved = sample.transformed(
+        Transform(
+            points=move,
+            pixels=partial(_resample, inverse=inverse, fill=0.0),
+            image=partial(_resample, inverse=inverse, fill=_GREY),
+        )
     )
-    return moved.keep(box_ops.area(moved.boxes) > 0)
+    boxes = tf.clip_by_value(moved.instances.boxes, 0.0, 1.0)
+    return moved.with_fields(boxes=boxes).select(box_ops.area(boxes) > 0)
 
 
-def _slide_objects(sample: Sample, random: Random, *, probability: float, pixels: int) -> Sample:
-    """Moves the content of some boxes up or down within them. Its masks would no longer fit."""
-    if sample.masks is not None:
+def _translate_in_boxes(
+    sample: Sample, random: Random, *, probability: float, pixels: int
+) -> Sample:
+    """The paper's TranslateY_Only_BBoxes: moves the content of some boxes up or down in them."""
+    if not sample.instances.has_only_boxes:  # Anything finer would no longer fit.
         return sample
-    chosen = random.uniform(shape=tf.shape(sample.classes)) < probability / 3
-    edges = sample.boxes[chosen] * tf.cast(tf.tile(sample.size, [2]), tf.float32)
+    chosen = random.uniform(shape=tf.shape(sample.instances.classes)) < probability / 3
+    edges = sample.instances.boxes[chosen] * tf.cast(tf.tile(sample.size, [2]), tf.float32)
     shift = _sign(random) * pixels
 
     def region(down: tf.Tensor) -> tf.Tensor:
@@ -79,12 +87,12 @@ def _slide_objects(sample: Sample, random: Random, *, probability: float, pixels
         counts = tf.matmul(tf.cast(rows, tf.float32), tf.cast(columns, tf.float32), True)
         return counts[..., tf.newaxis] > 0
 
-    slid = tf.roll(sample.image, tf.cast(shift, tf.int32), 0)
-    image = tf.where(region(shift), slid, tf.where(region(0.0), _GREY, sample.image))
+    shifted = tf.roll(sample.image, tf.cast(shift, tf.int32), 0)
+    image = tf.where(region(shift), shifted, tf.where(region(0.0), _GREY, sample.image))
     return sample._replace(image=image)
 
 
-def _cut_out(sample: Sample, random: Random) -> Sample:
+def _cutout(sample: Sample, random: Random) -> Sample:
     center = random.integers(0, sample.size - 1, [2])
     rows, columns = (tf.abs(tf.range(sample.size[axis]) - center[axis]) < 80 for axis in range(2))
     covered = (rows[:, tf.newaxis] & columns)[..., tf.newaxis]

@@ -1,38 +1,41 @@
-"""Augmentations that flip, turn, scale or repeat an image, and its boxes and masks with it."""
+"""Augmentations that flip, turn, scale or repeat an image, and its objects with it."""
 
 import tensorflow as tf
 
-from object_detection._src.pipeline.resizers import Method, resize_image, resize_masks
+from object_detection._src.datasets.transform import Transform
+from object_detection._src.ops.instances import TensorInstances
+from object_detection._src.pipeline.resizers import Method, resizing
 from object_detection._src.pipeline.sample import Random, Sample
 
 
 def flip_horizontally(sample: Sample, random: Random) -> Sample:
-    ymin, xmin, ymax, xmax = tf.unstack(sample.boxes, axis=1, num=4)
-    return sample.moved(
-        lambda x: tf.reverse(x, [-2]), tf.stack([ymin, 1 - xmax, ymax, 1 - xmin], 1)
+    return sample.transformed(
+        Transform(
+            points=lambda points: tf.where([False, True], 1 - points, points),
+            pixels=lambda pixels: tf.reverse(pixels, [-2]),
+        )
     )
 
 
 def flip_vertically(sample: Sample, random: Random) -> Sample:
-    ymin, xmin, ymax, xmax = tf.unstack(sample.boxes, axis=1, num=4)
-    return sample.moved(
-        lambda x: tf.reverse(x, [-3]), tf.stack([1 - ymax, xmin, 1 - ymin, xmax], 1)
+    return sample.transformed(
+        Transform(
+            points=lambda points: tf.where([True, False], 1 - points, points),
+            pixels=lambda pixels: tf.reverse(pixels, [-3]),
+        )
     )
 
 
-def turn_left(sample: Sample, random: Random) -> Sample:
-    ymin, xmin, ymax, xmax = tf.unstack(sample.boxes, axis=1, num=4)
-    return sample.moved(
-        lambda x: tf.image.transpose(tf.reverse(x, [-2])),
-        tf.stack([1 - xmax, ymin, 1 - xmin, ymax], 1),
-    )
+def rotate_90(sample: Sample, random: Random) -> Sample:
+    """Turns the image counter-clockwise."""
+    transpose = Transform(points=lambda points: tf.reverse(points, [-1]), pixels=tf.image.transpose)
+    return flip_horizontally(sample, random).transformed(transpose)
 
 
 def resize(
     sample: Sample, random: Random, *, size: tf.Tensor, method: Method = "BILINEAR"
 ) -> Sample:
-    masks = None if sample.masks is None else resize_masks(sample.masks, size)
-    return sample._replace(image=resize_image(sample.image, size, method), masks=masks)
+    return sample.transformed(resizing(size, method))
 
 
 def scaled_by(sample: Sample, random: Random, factor: tf.Tensor) -> Sample:
@@ -52,17 +55,14 @@ def downscale(sample: Sample, random: Random, *, low: int, high: int) -> Sample:
 
 def repeat(sample: Sample, random: Random, *, axis: int) -> Sample:
     """Puts a copy below the image (axis 0) or to its right (axis 1)."""
-    shift = tf.tile(tf.one_hot(axis, 2), [2]) / 2
-    first = sample.boxes * (1 - shift)
-    rows = tf.range(tf.shape(first)[0])
-    masks = sample.masks
-    if masks is not None:
-        empty = tf.zeros_like(masks)
-        masks = tf.concat(
-            [tf.concat(pair, axis + 1) for pair in ([masks, empty], [empty, masks])], 0
-        )
-    return sample.select(tf.tile(rows, [2]))._replace(
-        image=tf.concat([sample.image] * 2, axis),
-        boxes=tf.concat([first, first + shift], 0),
-        masks=masks,
+    half = tf.one_hot(axis, 2) / 2
+    first = Transform(
+        points=lambda points: points * (1 - half),
+        pixels=lambda pixels: tf.concat([pixels, tf.zeros_like(pixels)], axis - 3),
     )
+    second = Transform(
+        points=lambda points: points * (1 - half) + half,
+        pixels=lambda pixels: tf.concat([tf.zeros_like(pixels), pixels], axis - 3),
+    )
+    copies = [sample.instances.transformed(transform) for transform in (first, second)]
+    return Sample(tf.concat([sample.image] * 2, axis), TensorInstances.concatenate(copies))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.pipeline.augment.geometry import scaled_by
 from object_detection._src.pipeline.sample import Random, Sample
@@ -16,9 +17,9 @@ Pair = tuple[float, float]
 
 def reframe(
     sample: Sample,
+    *,
     corner: tf.Tensor,
     size: tf.Tensor,
-    *,
     min_visible: float = 0.0,
     clip: bool = True,
 ) -> Sample:
@@ -37,26 +38,33 @@ def reframe(
         return tf.ensure_shape(padded, [*[None] * (x.shape.rank - 1), x.shape[-1]])
 
     window = tf.cast(tf.concat([corner, corner + size], 0) / tf.tile(sample.size, [2]), tf.float32)
-    visible = box_ops.ioa(window, sample.boxes)
-    sample = sample.keep((visible > 0) & (visible >= min_visible))
-    boxes = box_ops.relative_to(sample.boxes, window)
-    return sample.moved(view, tf.where(clip, tf.clip_by_value(boxes, 0.0, 1.0), boxes))
+    visible = box_ops.ioa(window, sample.instances.boxes)
+    sample = sample.select((visible > 0) & (visible >= min_visible))
+    low, high = tf.split(window, 2)
+    sample = sample.transformed(
+        Transform(points=lambda points: (points - low) / (high - low), pixels=view)
+    )
+    boxes = sample.instances.boxes
+    return sample.with_fields(boxes=tf.where(clip, tf.clip_by_value(boxes, 0.0, 1.0), boxes))
 
 
 @dataclass(frozen=True)
 class CropRule:
+    """The bounds within which a crop's window is drawn, and what becomes of the boxes."""
+
     min_object_covered: float  # The window holds this share of at least one box.
-    aspect_ratios: Pair
-    areas: Pair
-    min_visible: float
-    clip: bool
-    skip_probability: float
+    aspect_ratios: Pair  # The least and the most width over height.
+    areas: Pair  # The least and the most, as shares of the image's.
+    min_visible: float  # Objects with a smaller share of their box in the window are dropped.
+    clip: bool  # Whether boxes are clipped to the window.
+    skip_probability: float  # Of leaving the image whole.
 
 
 def crop(sample: Sample, random: Random, *, rules: Sequence[CropRule]) -> Sample:
     """Crops by one of the rules, drawn at random."""
     choice, seed = random.integers(0, len(rules) - 1), random.seed()
-    shape, boxes = tf.shape(sample.image), tf.clip_by_value(sample.boxes, 0.0, 1.0)[tf.newaxis]
+    shape = tf.shape(sample.image)
+    boxes = tf.clip_by_value(sample.instances.boxes, 0.0, 1.0)[tf.newaxis]
 
     def draw(rule: CropRule) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.image.stateless_sample_distorted_bounding_box(
@@ -74,8 +82,8 @@ def crop(sample: Sample, random: Random, *, rules: Sequence[CropRule]) -> Sample
     skip = random.chance(tf.gather([rule.skip_probability for rule in rules], choice))
     return reframe(
         sample,
-        tf.where(skip, 0, corner[:2]),
-        tf.where(skip, sample.size, size[:2]),
+        corner=tf.where(skip, 0, corner[:2]),
+        size=tf.where(skip, sample.size, size[:2]),
         min_visible=tf.where(skip, 0.0, tf.gather([rule.min_visible for rule in rules], choice)),
         clip=tf.gather([rule.clip for rule in rules], choice),
     )
@@ -86,7 +94,7 @@ def crop_to_aspect_ratio(
 ) -> Sample:
     size = tf.clip_by_value(_sides_at(sample, ratio), 1, sample.size)
     corner = random.integers(0, sample.size - size, [2])
-    return reframe(sample, corner, size, min_visible=min_visible, clip=clip)
+    return reframe(sample, corner=corner, size=size, min_visible=min_visible, clip=clip)
 
 
 def pad(
@@ -98,7 +106,7 @@ def pad(
     corner = -random.integers(0, size - sample.size, [2])
     image = tf.cast(sample.image, tf.float32)
     fill = tf.constant(color) if color else tf.reduce_mean(image, axis=[0, 1])
-    sample = reframe(sample._replace(image=image - fill), corner, size, clip=False)
+    sample = reframe(sample._replace(image=image - fill), corner=corner, size=size, clip=False)
     return sample._replace(image=sample.image + fill)
 
 
@@ -131,7 +139,7 @@ def pad_to_aspect_ratio(
     high = tf.maximum(tf.reduce_min(share * most), 1.0)
     low = tf.clip_by_value(tf.reduce_max(share * least), 1.0, high)
     size = tf.cast(tf.round(tight * random.uniform(low, high)), tf.int32)
-    return reframe(sample, tf.zeros([2], tf.int32), size, clip=False)
+    return reframe(sample, corner=tf.zeros([2], tf.int32), size=size, clip=False)
 
 
 def square_by_scale(
@@ -144,7 +152,7 @@ def square_by_scale(
     borders = tf.constant([max_border >> halvings for halvings in range(32)])[:, tf.newaxis]
     border = tf.reduce_max(tf.where(2 * borders <= sample.size, borders, 0), axis=0)
     center = random.integers(border, sample.size - border, [2])
-    return reframe(sample, center - side // 2, tf.stack([side, side]))
+    return reframe(sample, corner=center - side // 2, size=tf.stack([side, side]))
 
 
 def zoom(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
@@ -153,7 +161,7 @@ def zoom(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
     size = tf.maximum(tf.cast(tf.cast(sample.size, tf.float32) / factor, tf.int32), 1)
     slack = sample.size - size
     corner = random.integers(tf.minimum(slack, 0), tf.maximum(slack, 0), [2])
-    return reframe(sample, corner, size, min_visible=0.25)
+    return reframe(sample, corner=corner, size=size, min_visible=0.25)
 
 
 def scale_to_square(
@@ -163,7 +171,7 @@ def scale_to_square(
     long_side = tf.cast(tf.reduce_max(sample.size), tf.float32)
     sample = scaled_by(sample, random, random.uniform(low, high) * side / long_side)
     corner = random.integers(0, tf.maximum(sample.size - side, 0), [2])
-    return reframe(sample, corner, tf.constant([side, side]))
+    return reframe(sample, corner=corner, size=tf.constant([side, side]))
 
 
 def _sides_at(sample: Sample, ratio: float) -> tf.Tensor:

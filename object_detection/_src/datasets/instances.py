@@ -1,0 +1,91 @@
+"""The objects of one image as NumPy arrays. `ops/instances.py` has them as tensors."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.datasets.transform import BOX_CORNERS, Transform
+
+# A field that is left at `_FILLED` holds its value from `_FILLS` for every object.
+_FILLED: Any = None
+_FILLS = {
+    "scores": np.float32(1),
+    "weights": np.float32(1),
+    "areas": np.float32(0),
+    "is_crowd": np.False_,
+    "difficult": np.False_,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """One image's ground truth or detections. Each field has one row per object, or is None.
+
+    Coordinates are fractions of the image, except in `evaluation/`, where they are pixels.
+    """
+
+    boxes: NDArray[np.floating[Any]]  # [N, 4]: ymin, xmin, ymax, xmax.
+    classes: NDArray[np.integer[Any]]  # [N]: label-map ids, from 1.
+    scores: NDArray[np.floating[Any]] = _FILLED  # [N]: of detections.
+    weights: NDArray[np.floating[Any]] = _FILLED  # [N]: in the loss.
+    areas: NDArray[np.floating[Any]] = _FILLED  # [N]: square pixels, 0 unknown.
+    is_crowd: NDArray[np.bool_] = _FILLED  # [N].
+    difficult: NDArray[np.bool_] = _FILLED  # [N].
+    names: Sequence[str] | None = None  # Of the classes.
+    masks: NDArray[np.uint8] | None = None  # [N, H, W] of 0 and 1, at the image's size.
+    # As stored: a PNG or a flat array in a record, and COCO's run lengths in `evaluation/`.
+    encoded_masks: Sequence[Any] | None = None
+    keypoints: NDArray[np.floating[Any]] | None = None  # [N, K, 2]: y, x. NaN if not in view.
+
+    def __post_init__(self) -> None:
+        for name, values in list(vars(self).items()):
+            if values is None and name in _FILLS:
+                object.__setattr__(self, name, np.full(len(self), _FILLS[name]))
+            elif values is not None and len(values) != len(self):
+                raise ValueError(f"{name} has {len(values)} rows, for {len(self)} boxes.")
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Returns the fields that are not None, by name."""
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+    def select(self, rows: NDArray[Any] | slice) -> "Instances":
+        """Returns some of the objects, chosen by indices, a boolean mask or a slice."""
+        indices = np.arange(len(self))[rows]
+        return Instances(**{name: _take(v, indices) for name, v in self.as_dict().items()})
+
+    @staticmethod
+    def concatenate(parts: Sequence["Instances"]) -> "Instances":
+        """Joins the objects of one or more parts, which must have the same fields."""
+        names = {name for part in parts for name in part.as_dict()}
+        return Instances(**{name: _join([getattr(p, name) for p in parts]) for name in names})
+
+    def transformed(self, transform: Transform) -> "Instances":
+        """Moves the objects as their image moves. Boxes are neither clipped nor dropped."""
+        moved: dict[str, Any] = {}
+        if transform.points is not None:
+            corners = transform.points(self.boxes[:, BOX_CORNERS])
+            moved["boxes"] = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+            if self.keypoints is not None:
+                points = transform.points(self.keypoints)
+                inside = (points >= transform.window[:2]) & (points <= transform.window[2:])
+                moved["keypoints"] = np.where(inside.all(axis=-1, keepdims=True), points, np.nan)
+        if transform.pixels is not None and self.masks is not None:
+            moved["masks"] = transform.pixels(self.masks[..., np.newaxis])[..., 0]
+        return replace(self, **moved)
+
+
+def _take(values: Any, indices: NDArray[Any]) -> Any:
+    return values[indices] if isinstance(values, np.ndarray) else [values[i] for i in indices]
+
+
+def _join(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return list(itertools.chain.from_iterable(parts))

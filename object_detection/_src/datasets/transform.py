@@ -1,0 +1,34 @@
+"""A geometric transform, described by what it does to points and to pixels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+# Indexes a box's ymin, xmin, ymax, xmax to give its four corners (y, x).
+BOX_CORNERS = ((0, 1), (0, 3), (2, 1), (2, 3))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transform:
+    """A flip, crop, resize or warp. Its functions take either NumPy arrays or tensors.
+
+    Whoever makes one needs to know of no annotation: `Instances.transformed` and its counterpart
+    for tensors move boxes and keypoints by `points`, and masks by `pixels`.
+
+    Attributes:
+        points: Maps [..., 2] (y, x), as fractions of the image, to fractions of the result.
+            None leaves them as they are.
+        pixels: Maps [..., H, W, C] to the result's size, without blending values, and with zeros
+            where the result shows nothing of the image. None leaves them as they are.
+        image: Maps the image [H, W, C], if it needs another interpolation or fill than `pixels`.
+        window: The part of the result that shows the image: ymin, xmin, ymax, xmax, as fractions.
+    """
+
+    points: Callable[[Any], Any] | None = None
+    pixels: Callable[[Any], Any] | None = None
+    image: Callable[[Any], Any] | None = None
+    window: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)
+
+    def apply_to_image(self, image: Any) -> Any:
+        move = self.image or self.pixels
+        return image if move is None else move(image)

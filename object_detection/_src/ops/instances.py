@@ -1,0 +1,88 @@
+"""The objects of an image or a batch as tensors. `datasets/instances.py` has them as arrays."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from object_detection._src.datasets.transform import BOX_CORNERS, Transform
+
+
+class TensorInstances(NamedTuple):
+    """Ground truth. Each field has one row per object, or is None.
+
+    The shapes are one image's. In a batch, where this goes by the name of `Labels`, each field
+    starts with [B, N], and images with fewer objects are padded with zeros.
+    """
+
+    boxes: tf.Tensor  # float32 [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
+    classes: tf.Tensor  # int32 [N], from 1. In a batch, one-hot float32 [B, N, C].
+    weights: tf.Tensor  # float32 [N].
+    present: tf.Tensor = None  # Only in a batch: bool [B, N], false for padding.
+    masks: tf.Tensor | None = None  # uint8 [N, H, W] of 0 and 1, at the image's size.
+    keypoints: tf.Tensor | None = None  # float32 [N, K, 2]: y, x as fractions. NaN if not in view.
+
+    @staticmethod
+    def spec(
+        annotations: Collection[str] = (), image_size: Sequence[int | None] = (None, None)
+    ) -> "TensorInstances":
+        """Returns one image's `tf.TensorSpec`s. `annotations` names the optional fields in use."""
+        optional = {
+            "masks": tf.TensorSpec([None, *image_size], tf.uint8),
+            "keypoints": tf.TensorSpec([None, None, 2], tf.float32),
+        }
+        return TensorInstances(
+            boxes=tf.TensorSpec([None, 4], tf.float32),
+            classes=tf.TensorSpec([None], tf.int32),
+            weights=tf.TensorSpec([None], tf.float32),
+            **{name: optional[name] for name in annotations},
+        )
+
+    @property
+    def has_only_boxes(self) -> bool:
+        """Whether no field says where within its box an object lies."""
+        return self.masks is None and self.keypoints is None
+
+    def as_dict(self) -> dict[str, tf.Tensor]:
+        """Returns the fields that are not None, by name."""
+        return {name: values for name, values in self._asdict().items() if values is not None}
+
+    def map(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
+        """Applies a function to each field that is not None."""
+        return self._replace(**{name: function(values) for name, values in self.as_dict().items()})
+
+    def select(self, wanted: tf.Tensor) -> "TensorInstances":
+        """Returns those of one image's objects for which a bool [N] is true."""
+        rows = tf.where(wanted)[:, 0]
+        return self.map(lambda values: tf.gather(values, rows))
+
+    @staticmethod
+    def concatenate(parts: Sequence["TensorInstances"]) -> "TensorInstances":
+        """Joins the objects of one or more parts of an image, which must have the same fields."""
+        joined = tf.nest.map_structure(lambda *v: tf.concat(v, 0), *(p.as_dict() for p in parts))
+        return TensorInstances(**joined)
+
+    def padded(self, extra_rows: int | tf.Tensor) -> "TensorInstances":
+        """Appends rows of zeros to each image of a batch."""
+
+        def pad(values: tf.Tensor) -> tf.Tensor:
+            result = tf.pad(values, [[0, 0], [0, extra_rows], *[[0, 0]] * (values.shape.rank - 2)])
+            result.set_shape([values.shape[0], None, *values.shape[2:]])
+            return result
+
+        return self.map(pad)
+
+    def transformed(self, transform: Transform) -> "TensorInstances":
+        """Moves the objects as their image moves. Boxes are neither clipped nor dropped."""
+        moved = {}
+        if transform.points is not None:
+            corners = transform.points(tf.gather(self.boxes, BOX_CORNERS, axis=-1))
+            moved["boxes"] = tf.concat([tf.reduce_min(corners, -2), tf.reduce_max(corners, -2)], -1)
+            if self.keypoints is not None:
+                points = transform.points(self.keypoints)
+                inside = (points >= transform.window[:2]) & (points <= transform.window[2:])
+                moved["keypoints"] = tf.where(tf.reduce_all(inside, -1, True), points, math.nan)
+        if transform.pixels is not None and self.masks is not None:
+            moved["masks"] = tf.squeeze(transform.pixels(tf.expand_dims(self.masks, -1)), -1)
+        return self._replace(**moved)
