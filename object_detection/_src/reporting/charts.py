@@ -21,7 +21,6 @@ MAX_SERIES = len(_COLORS)
 _MAX_POINTS, _MAX_MARKED_POINTS = 500, 30
 _INCHES = (4.1, 2.5)
 _GRAY = "#777777"  # Legible on a light page and on a dark one.
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": SOFTWARE}  # Words stay text; ids repeat.
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
@@ -42,7 +41,8 @@ def html_chart(
     axes = figure.add_axes((0.12, 0.18, 0.83, 0.78))
     _plot(axes, series, x_label=x_label, y_max=y_max)
     document = io.StringIO()
-    with matplotlib.rc_context(_SVG_SETTINGS):
+    # Words stay text, and the same chart gets the same ids.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": SOFTWARE}):
         figure.savefig(document, format="svg", transparent=True, metadata=_NO_METADATA)
     svg = document.getvalue().partition("<svg ")[2]
     legend = "".join(
