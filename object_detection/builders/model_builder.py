@@ -8,14 +8,12 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.builders.detector_builder import Model, build_model
+from object_detection._src.models.dict_model import DictModel
 from object_detection._src.models.network import DetectionNetwork
-from object_detection._src.models.prediction_dicts import Translator, translator_for
 from object_detection._src.ops.structures import Labels, stack_padded
 from object_detection._src.weights.layout import object_tree
 from object_detection.protos import model_pb2
-from slim.mode import Mode
 from slim.weights import penalties
 
 
@@ -28,18 +26,16 @@ def build(
         raise UserError(
             f"model_config must be the `model` block of a pipeline config, not {found}."
         )
-    kinds = {"faster_rcnn": FasterRCNNMetaArch, "center_net": CenterNetMetaArch}
-    kind = kinds.get(str(model_config.WhichOneof("model")), SSDMetaArch)
-    return kind(build_model(model_config), is_training)
+    model = build_model(model_config)
+    kinds = {kind.__name__: kind for kind in (SSDMetaArch, FasterRCNNMetaArch, CenterNetMetaArch)}
+    return kinds.get(model.family.meta_arch, DetectionModel)(model, is_training)
 
 
 @dataclass
 class _State:
     """Kept in a plain object, so that checkpoints see only upstream's edges."""
 
-    model: Model
-    mode: Mode
-    translator: Translator[Any, Any]
+    model: DictModel
     labels: Labels | None = None
 
 
@@ -48,7 +44,7 @@ class DetectionModel(tf.Module):
 
     def __init__(self, model: Model, is_training: bool) -> None:
         super().__init__()
-        self._state = _State(model, Mode(is_training), translator_for(model.detector, is_training))
+        self._state = _State(DictModel(model, training=is_training))
         for edge, child in vars(object_tree(model.layout)).items():
             if isinstance(child, tf.Module):
                 setattr(self, edge, child)
@@ -65,42 +61,20 @@ class DetectionModel(tf.Module):
 
     def preprocess(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Takes [B, H, W, 3] from 0 to 255. Returns normalized images, and true shapes [B, 3]."""
-        images, resizer = tf.cast(inputs, tf.float32), self._state.model.resizer
-        if images.shape.rank != 4 or images.shape[3] not in (3, None):
-            raise UserError(
-                f"inputs must have shape [batch, height, width, 3], not {images.shape}."
-            )
-        resized, sizes = tf.map_fn(
-            lambda image: resizer(image)[:2], images, fn_output_signature=(tf.float32, tf.int32)
-        )
-        shapes = tf.pad(sizes, [[0, 0], [0, 1]], constant_values=resizer.channels)
-        return self._detector().normalize(resized), shapes
+        return self._state.model.preprocess(inputs)
 
     def predict(
         self, preprocessed_inputs: tf.Tensor, true_image_shapes: tf.Tensor, **side_inputs: Any
     ) -> dict[str, Any]:
         _name_unused(side_inputs)
-        images, state = tf.convert_to_tensor(preprocessed_inputs, tf.float32), self._state
-        sizes = tf.convert_to_tensor(true_image_shapes)[:, :2]
-        outputs = self._detector().predict(images, sizes, state.mode, state.labels)
-        return {"preprocessed_inputs": images} | state.translator.to_dict(outputs)
+        return self._state.model.predict(preprocessed_inputs, true_image_shapes, self._state.labels)
 
     def postprocess(
         self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor, **params: Any
     ) -> dict[str, tf.Tensor]:
         """Returns the detections, best first, with classes from 0."""
         _name_unused(params)
-        outputs = self._outputs(prediction_dict, true_image_shapes)
-        found = self._detector().postprocess(outputs)
-        tensors = {
-            Keys.detection_boxes: found.boxes,
-            Keys.detection_scores: found.scores,
-            Keys.detection_classes: tf.cast(found.classes, tf.float32),
-            Keys.num_detections: tf.cast(found.counts, tf.float32),
-        }
-        if found.masks is not None:
-            tensors[Keys.detection_masks] = found.masks
-        return tensors | self._state.translator.details(outputs, found)
+        return self._state.model.postprocess(prediction_dict, true_image_shapes)
 
     def provide_groundtruth(
         self,
@@ -133,7 +107,7 @@ class DetectionModel(tf.Module):
     ) -> dict[str, tf.Tensor]:
         if self._state.labels is None:
             raise UserError("Call provide_groundtruth before loss.")
-        outputs = self._outputs(prediction_dict, true_image_shapes)
+        outputs = self._state.model.outputs(prediction_dict, true_image_shapes)
         return self._detector().loss(outputs, self._state.labels).normalized()
 
     def regularization_losses(self) -> list[tf.Tensor]:
@@ -141,11 +115,6 @@ class DetectionModel(tf.Module):
 
     def _detector(self) -> DetectionNetwork[Any]:
         return self._state.model.detector
-
-    def _outputs(self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor) -> Any:
-        size = tf.shape(prediction_dict["preprocessed_inputs"])[1:3]
-        true_sizes = tf.convert_to_tensor(true_image_shapes)[:, :2]
-        return self._state.translator.from_dict(prediction_dict, size, true_sizes)
 
     def _image_labels(
         self, index: int, boxes: tf.Tensor, classes: tf.Tensor, weights: tf.Tensor | None

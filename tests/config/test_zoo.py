@@ -8,11 +8,11 @@ import pytest
 import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.config import support
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.settings import settings_in
 from object_detection._src.config.zoo import ZOO
+from object_detection._src.models.families import field_support
 from tools.write_zoo_configs import config_text
 
 PACKAGE = Path(object_detection.__file__).parent
@@ -34,7 +34,7 @@ def effective_settings(path):
         setting.path: setting.value
         for setting in settings_in(read_pipeline(str(path), Findings()).config.model)
         if not (setting.descriptor.message_type or setting.is_default)
-        and setting.key not in support.IGNORED
+        and setting.key not in field_support().ignored
         and (setting.descriptor.name, setting.value)
         not in [("weight", 0), ("dropout_keep_probability", 1)]
     }

@@ -1,13 +1,15 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 import object_detection
-from object_detection._src.api import fitting
 from object_detection._src.api import preparation as preparing
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.models.anchor_free import presets
 from tests.support import datasets, records
 from tests.support.datasets import prepared
 
@@ -113,7 +115,7 @@ def test_other_models_are_fitted_too(model, data, project):
 
 @pytest.mark.parametrize(("limit", "is_few"), [(500, True), (10, False)])
 def test_few_objects_are_augmented_more(data, project, monkeypatch, limit, is_few):
-    monkeypatch.setattr(fitting, "_FEW_OBJECTS", limit)
+    monkeypatch.setattr(presets, "_FEW_OBJECTS", limit)
     project.run(verbs.main, "prepare", data, "--out=out").succeeds()
     zoom, *rest = config_in(project.folder / "out").train_config.data_augmentation_options
     assert zoom.random_zoom.min_scale == pytest.approx(0.6 if is_few else 0.75)
@@ -148,3 +150,13 @@ def test_fit_trains_and_resumes_after_a_move(data, project):
     )
     (data / "0.jpg").write_bytes(records.encoded(192, 192))
     project.run(verbs.main, "train", data, "--model_dir=run").refuses("other images")
+
+
+def test_prepare_never_imports_tensorflow(data, project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    script = (
+        "import sys; from object_detection._src.cli.verbs import main; "
+        "sys.exit(main(sys.argv[1:]) or 'tensorflow' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, "prepare", data, "--out=out"], check=True)
+    assert config_in(project.folder / "out").model.anchor_free.num_classes == 3

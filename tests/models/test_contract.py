@@ -13,7 +13,7 @@ from object_detection._src.engine.optimizer import GradientOptions, Optimizer
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.builders.detector_builder import build_model
-from object_detection._src.models.builders.feature_types import FEATURE_TYPES
+from object_detection._src.models.families import feature_types
 from object_detection._src.ops.optimizers import Momentum
 from object_detection._src.ops.schedules import Steps
 from object_detection._src.pipeline.batches import Batching
@@ -30,7 +30,7 @@ def case(name):
     return pytest.param(name, marks=[pytest.mark.slow] if is_deep else [])
 
 
-@pytest.mark.parametrize("name", [case(name) for name in FEATURE_TYPES])
+@pytest.mark.parametrize("name", [case(name) for name in feature_types()])
 def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     (tmp_path / "config").write_text(models.config_for(name))
     model = build_model(read_pipeline(str(tmp_path / "config"), Findings()).config.model, seed=0)

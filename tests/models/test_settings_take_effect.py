@@ -14,7 +14,6 @@ import pytest
 
 import object_detection
 from object_detection._src.base.errors import SettingError
-from object_detection._src.config import support
 from object_detection._src.config.text_proto import is_repeated
 from object_detection._src.models.builders.anchor_builder import build_anchors
 from object_detection._src.models.builders.hyperparams_builder import build_style
@@ -32,6 +31,7 @@ from object_detection._src.models.builders.target_builder import (
     build_matcher,
     build_similarity,
 )
+from object_detection._src.models.families import field_support
 from object_detection._src.ops.optimizer_builder import build_optimizer, build_schedule
 from object_detection._src.pipeline.augmentation_builder import (
     build_augmentation,
@@ -42,7 +42,7 @@ from tests.pipeline.test_augmentations import OPTIONS
 from tests.support.components import message
 
 OWNER = re.compile(r"(config|reader|optimizer|options|hyperparams)$")  # Names of config blocks.
-NAMED = support.REFUSED | support.IGNORED
+NAMED = field_support().refused | field_support().ignored
 RATE = "learning_rate { constant_learning_rate {} }"
 CROP = "min_area: 0.1 max_area: 1 random_coef: 0.5"
 OPERATION = f"operations {{ {CROP} min_aspect_ratio: 0.5 max_aspect_ratio: 2 }}"

@@ -2,7 +2,7 @@
 
 import re
 
-from object_detection._src.models.builders.feature_types import FEATURE_TYPES
+from object_detection._src.models.families import feature_types
 from tests.support.project import TINY_CONFIG
 
 _TINY = TINY_CONFIG.read_text()
@@ -16,7 +16,7 @@ MASKS = """model { faster_rcnn { number_of_stages: 3 second_stage_box_predictor 
 
 def config_for(name):
     """Returns the tiny config's text, with a model of this type."""
-    kind = FEATURE_TYPES[name]
+    kind = feature_types()[name]
     model = globals()[f"_{kind.family}"]
     return model(name, kind) + _TINY[_TINY.index("train_config") :]
 

@@ -27,6 +27,7 @@ from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet, read_data
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
+from object_detection._src.models.families import family_of
 from object_detection.protos.input_reader_pb2 import PNG_MASKS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -54,7 +55,8 @@ def prepare(data: str, out: str, options: Preparation, *, keep: bool = False) ->
     if any(sample.entry.source in map(files.absolute, own) for sample in data_set.training[:1]):
         raise UserError(f"{out} is the data itself. Choose another folder for the output.")
     findings.report()
-    with_masks = config.model.faster_rcnn.number_of_stages == 3
+    family, block = family_of(config.model)
+    with_masks = family.needs_masks(block)
     manifest = _describe(data, data_set, options, with_masks=with_masks)
     if keep and before:
         _refuse_changes(before, manifest, data_set, out)

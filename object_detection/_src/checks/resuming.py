@@ -8,7 +8,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.models.faster_rcnn.layout import has_mask_head
+from object_detection._src.models.families import has_mask_head
 from object_detection._src.weights.reader import Checkpoint
 
 

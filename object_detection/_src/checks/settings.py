@@ -7,6 +7,7 @@ from object_detection._src.config import support
 from object_detection._src.config.job import Job
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.models.builders.detector_builder import Model, mistakes_in
+from object_detection._src.models.families import field_support
 from object_detection._src.ops.optimizer_builder import build_optimizer
 from object_detection._src.pipeline.augmentation_builder import build_augmentation
 
@@ -50,18 +51,18 @@ def describe_model(model: Model, findings: Findings) -> None:
     count = model.detector.num_classes
     classes = "classes" if count > 1 else "class"
     findings.note(f"Model: {model.name}, {count} {classes}, {size:,} weights")
-    unread = [setting for setting in model.unread if setting.key not in support.IGNORED]
+    unread = [setting for setting in model.unread if setting.key not in field_support().ignored]
     if names := dict.fromkeys(setting.descriptor.name for setting in unread):
         findings.note(f"Settings that this model does not use: {', '.join(names)}")
 
 
 def _name_ignored(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
     harmless: dict[str, None] = {}
-    for setting in support.listed_settings(job.pipeline.config, support.IGNORED):
-        reason = support.IGNORED[setting.key]
+    for setting in support.listed_settings(job.pipeline.config, field_support().ignored):
+        reason = field_support().ignored[setting.key]
         if setting.path.startswith(unused):
             continue
-        if reason in support.CHANGES_RESULTS:
+        if reason in field_support().changes_results:
             findings.warn(job.pipeline.describe(setting.path, f"this has no effect: {reason}."))
         else:
             harmless[setting.descriptor.name] = None

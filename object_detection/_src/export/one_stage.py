@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.models.center_net.model import CenterNet
-from object_detection._src.models.ssd.model import Ssd
+from object_detection._src.models.families import FAMILIES
+from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops.nms import NonMaxSuppression
 from slim.mode import INFERENCE
 
@@ -24,10 +24,11 @@ _LEAST_SCORE = 1e-8
 class OneStage:
     def __init__(self, model: Model, format_name: str) -> None:
         detector, size = model.detector, model.resizer.output_size
-        if not isinstance(detector, Ssd | CenterNet):
+        if not isinstance(detector, OneStageNetwork):
+            *names, last = (name for family in FAMILIES for name in family.one_stage_models)
             raise UserError(
-                f"{format_name} cannot hold {model.name}, which has two stages. It takes SSD, "
-                "EfficientDet, CenterNet and anchor_free. A SavedModel holds any model."
+                f"{format_name} cannot hold {model.name}, which has two stages. It takes "
+                f"{', '.join(names)} and {last}. A SavedModel holds any model."
             )
         if size is None:
             raise UserError(
@@ -36,9 +37,7 @@ class OneStage:
             )
         self.detector: Any = detector
         self.image = tf.TensorSpec([1, *size, model.resizer.channels], name="image")
-        self._fields = (
-            ("codes", "logits") if isinstance(detector, Ssd) else ("centers", "sizes", "offsets")
-        )
+        self._fields = detector.raw_outputs
         self.example = self.predict(tf.zeros(self.image.shape))
 
     @property
@@ -50,7 +49,7 @@ class OneStage:
     @property
     def nms(self) -> NonMaxSuppression:
         """The regular kind, with the config's limits."""
-        nms = nms_of(self.detector)
+        nms = self.detector.nms
         threshold = max(nms.score_threshold, _LEAST_SCORE)
         return dataclasses.replace(
             nms, score_threshold=threshold, soft_sigma=0.0, classes_per_box=None
@@ -69,14 +68,6 @@ class OneStage:
         outputs = self.example._replace(**dict(zip(self._fields, raw, strict=True)))
         boxes, scores = self.detector.candidates(outputs)
         return {"boxes": boxes, "scores": scores}
-
-
-def nms_of(detector: Ssd | CenterNet) -> NonMaxSuppression:
-    """A CenterNet without NMS gets one that suppresses nothing."""
-    if isinstance(detector, Ssd):
-        return detector.decoding.nms
-    limit = detector.peaks.limit
-    return detector.peaks.nms or NonMaxSuppression(0.0, 1.0, limit, limit)
 
 
 def _in_one_step(normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.models.builders.detector_builder import Model
-from object_detection.builders.model_builder import DetectionModel
+from object_detection._src.models.dict_model import DictModel
 
 _IMAGES = [None, None, None, 3]
 INPUT_TYPES = {
@@ -32,7 +32,7 @@ def serving_graph(
     without: tuple[str, ...] = (),
 ) -> Frozen:
     """The input has its type's name. All outputs are float32, and classes count from 1."""
-    wrapped = DetectionModel(model, is_training=False)
+    wrapped = DictModel(model, training=False)
 
     def preprocess_one(encoded: tf.Tensor) -> tuple[tf.Tensor, ...]:
         if input_type == "tf_example":

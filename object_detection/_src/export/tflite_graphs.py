@@ -9,7 +9,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.saved_models import save
-from object_detection._src.models.ssd.model import Ssd
+from object_detection._src.models.dense import DenseNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.box_coder import BoxCoder
 
@@ -27,7 +27,7 @@ class PostProcessing:
 
 def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
     """Returns a GraphDef, which ends in raw outputs if no post-processing is given."""
-    if not isinstance(stage.detector, Ssd):
+    if not isinstance(stage.detector, DenseNetwork):
         raise UserError("This script takes SSDs only. For CenterNet, use export_tflite_graph_tf2.")
     graph_def = _raw_graph(stage, "normalized_input_image_tensor").graph_def
     if given is not None:
@@ -42,7 +42,9 @@ def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
 
 
 def write_tf2_graph(stage: OneStage, given: PostProcessing, folder: str) -> None:
-    detect = (_ssd if isinstance(stage.detector, Ssd) else _center_net)(stage, given)
+    detect = (_with_custom_op if isinstance(stage.detector, DenseNetwork) else _with_plain_ops)(
+        stage, given
+    )
 
     def serve(input: tf.Tensor) -> tuple[tf.Tensor, ...]:
         # Scripts for devices tell the outputs' order by "StatefulPartitionedCall" in their names,
@@ -59,7 +61,7 @@ def write_tf2_graph(stage: OneStage, given: PostProcessing, folder: str) -> None
     save(module, module.serve, folder)
 
 
-def _ssd(stage: OneStage, given: PostProcessing) -> Any:
+def _with_custom_op(stage: OneStage, given: PostProcessing) -> Any:
     raw, limit = _raw_graph(stage, "image"), given.max_detections
     signature = tf.compat.v1.NameAttrList(name=OP, attr=_attributes(stage, given))
 
@@ -71,10 +73,10 @@ def _ssd(stage: OneStage, given: PostProcessing) -> Any:
     return lambda image: placeholder(*raw(image).values())
 
 
-def _center_net(stage: OneStage, given: PostProcessing) -> Any:
+def _with_plain_ops(stage: OneStage, given: PostProcessing) -> Any:
     def detect(image: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = stage.predict(stage.detector.normalize(image))
-        found = stage.detector.highest_peaks(outputs, given.max_detections)
+        found = stage.detector.top_detections(outputs, given.max_detections)
         results = {key: getattr(found, key) for key in ("boxes", "classes", "scores", "counts")}
         return {key: tf.cast(x, tf.float32) for key, x in results.items()}
 

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,16 +11,12 @@ import tensorflow as tf
 from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison
 from object_detection._src.export.comparison import Floats, Reference
-from object_detection._src.export.one_stage import nms_of
 from object_detection._src.export.runners import CheckpointRunner, Runner, first_row, tidied
 from object_detection._src.export.samples import Image
 from object_detection._src.export.trained import Trained
-from object_detection._src.models.center_net.loss import STRIDE
-from object_detection._src.models.center_net.model import CenterNet
-from object_detection._src.models.ssd.model import Ssd
+from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
-from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch
 
 logger = logging.getLogger(__name__)
@@ -58,7 +54,7 @@ def verify(
     """
     detector, reference_of = trained.model.detector, _references(trained)
     # A tie among proposals, or within soft NMS, changes the boxes or scores themselves.
-    has_ties = not isinstance(detector, Ssd | CenterNet) or _nms_of(detector).soft_sigma > 0
+    has_ties = not isinstance(detector, OneStageNetwork) or detector.nms.soft_sigma > 0
     is_exact = not has_ties and quantize != "int8"
     largest: list[float] = []
     for number, image in enumerate(images, start=1):
@@ -123,17 +119,9 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
     def detect(image: tf.Tensor) -> tuple[DetectionBatch, tf.Tensor, tf.Tensor]:
         outputs = runner.outputs(image)
         found = detector.postprocess(outputs)
-        if isinstance(detector, Ssd):
-            boxes, scores = detector.candidates(outputs)
-        elif isinstance(detector, CenterNet):  # Any cell, because a tie may move a peak.
-            boxes = (
-                detector.decode(outputs)
-                * STRIDE
-                / tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
-            )
-            scores = tf.reshape(tf.sigmoid(outputs.centers), [1, -1, detector.num_classes])
-        else:
+        if not isinstance(detector, OneStageNetwork):
             return found, tf.zeros([0, 4]), tf.zeros([0, detector.num_classes])
+        boxes, scores = detector.all_candidates(outputs)
         window = box_ops.true_windows(outputs.true_sizes, outputs.image_size)
         return found, tf.clip_by_value(box_ops.relative_to(boxes[0], window), 0.0, 1.0), scores[0]
 
@@ -145,13 +133,9 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
         by_class = np.zeros((len(found.scores), detector.num_classes), np.float32)
         by_class[np.arange(len(by_class)), found.classes] = found.scores
         boxes, scores = np.concatenate([boxes, found.boxes]), np.concatenate([scores, by_class])
-        return Reference(found, boxes, scores, _nms_of(detector))
+        return Reference(found, boxes, scores, detector.nms)
 
     return reference_of
-
-
-def _nms_of(detector: Any) -> NonMaxSuppression:
-    return nms_of(detector) if isinstance(detector, Ssd | CenterNet) else detector.second_stage.nms
 
 
 @contextlib.contextmanager

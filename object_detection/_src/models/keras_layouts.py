@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
-from object_detection._src.models.heads import SeparateHeads
+from object_detection._src.models.heads import SeparateHeads, SharedHeads
 from object_detection._src.models.necks import FeaturePyramid
 from object_detection._src.weights.layout import Part, StoredLayer
 from slim.backbone import Backbone
@@ -99,3 +99,26 @@ def separate_heads(
             position = first + BLOCK_LENGTH * len(output.before)
             name = output.conv.scope.rpartition("/")[2]
             yield StoredLayer(output.conv, Part.HEADS, [f"{path}/{position}"], f"{scope}/{name}")
+
+
+def shared_heads(heads: SharedHeads) -> Iterator[StoredLayer]:
+    for tower, head in zip(heads.towers, (BOXES, CLASSES), strict=False):
+        name = tower.scope.rpartition("/")[2]
+        levels = [
+            f"_box_predictor/_base_tower_layers_for_heads/{head}/{level}"
+            for level in range(len(tower.levels))
+        ]
+        for index, conv in enumerate(tower.convs):
+            norms = [blocks[index].norm for blocks in tower.levels]
+            position = index * (BLOCK_LENGTH if norms[0] else BLOCK_LENGTH - 1)
+            paths = [f"_box_predictor/_head_scope_conv_layers/{name}/{index}"]
+            paths += [f"{level}/{position}" for level in levels]
+            yield StoredLayer(conv, Part.HEADS, paths, conv.scope)
+            for level, norm in zip(levels, norms, strict=True):
+                if norm:
+                    yield StoredLayer(norm, Part.HEADS, [f"{level}/{position + 1}"], norm.scope)
+    path = "_box_predictor/_box_prediction_head/_box_encoder_layers/0"
+    yield StoredLayer(heads.box_output, Part.HEADS, [path], f"{heads.SCOPE}/BoxPredictor")
+    position = int(heads.options.has_dropout)
+    path = f"_box_predictor/_prediction_heads/{CLASSES}/_class_predictor_layers/{position}"
+    yield StoredLayer(heads.class_output, Part.HEADS, [path], f"{heads.SCOPE}/ClassPredictor")

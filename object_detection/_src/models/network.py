@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 import tensorflow as tf
 
+from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses
 from slim.backbone import Backbone
 from slim.mode import Mode
@@ -13,10 +14,14 @@ Outputs = TypeVar("Outputs")
 
 
 class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
+    """A detector's layers, loss and decoding: normalize, predict, then loss or postprocess."""
+
     backbone: Backbone
+    nms: NonMaxSuppression  # What gives the final detections.
     num_classes: int
     max_detections: int
     has_masks = False
+    pads_after_normalizing = False  # The resizer's padding value counts after `normalize`.
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         """Maps resized RGB images from 0 to 255 to what `predict` takes."""
@@ -41,4 +46,25 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
         return None
 
     @abc.abstractmethod
-    def postprocess(self, outputs: Outputs) -> DetectionBatch: ...
+    def postprocess(self, outputs: Outputs) -> DetectionBatch:
+        """Returns the detections, best first."""
+
+
+class OneStageNetwork(DetectionNetwork[Outputs]):
+    """A detector whose boxes are a fixed function of its outputs, as TFLite and ONNX need."""
+
+    raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` reads.
+
+    @abc.abstractmethod
+    def candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns boxes [B, A, 4] as fractions of the padded image, and scores [B, A, C]."""
+
+    def all_candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """As `candidates`, with every box that rounding could turn into one."""
+        return self.candidates(outputs)
+
+    def top_detections(self, outputs: Outputs, limit: int) -> DetectionBatch:
+        """Returns at most `limit` detections for each image, for a graph without TFLite's NMS."""
+        found = self.postprocess(outputs)
+        rows = (values[:, :limit] for values in found[:4])
+        return DetectionBatch(*rows, tf.minimum(found.counts, limit))

@@ -6,13 +6,15 @@ from dataclasses import replace
 import tensorflow as tf
 
 from object_detection._src.config.settings import require
+from object_detection._src.models.anchor_free.feature_types import feature_types
 from object_detection._src.models.anchor_free.loss import FIRST_BOX_STRIDES, AlignedLoss
+from object_detection._src.models.anchor_free.model import AnchorFreeNetwork
 from object_detection._src.models.builders.backbone_builder import level_channels
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.builders.post_processing_builder import build_nms
+from object_detection._src.models.dense import DenseDecoding
 from object_detection._src.models.heads import HeadOptions, SharedHeads
 from object_detection._src.models.necks import FeaturePyramid
-from object_detection._src.models.ssd.model import Ssd, SsdDecoding
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
 from object_detection.protos.anchor_free_pb2 import AnchorFree
@@ -25,10 +27,10 @@ _FIRST_SCORE = 0.01
 _CODER = EdgeCoder()
 
 
-def build_anchor_free(config: AnchorFree, channels: int) -> Ssd:
+def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
     """`channels` is the input image's."""
     features = config.feature_extractor
-    kind = feature_type(features.type, "anchor_free")
+    kind = feature_type(features.type, feature_types())
     style = replace(resnet.DEFAULT_STYLE, norm=NormStyle(0.97, epsilon=1e-5))
     backbone = resnet.ResNet((_PREFIX,) * 2, channels, kind.size, resnet.Variant.TIMM, style)
     backbone.freeze(features.frozen_stages)
@@ -48,7 +50,14 @@ def build_anchor_free(config: AnchorFree, channels: int) -> Ssd:
         [width] * (1 + config.num_layers_before_predictor),
         len(levels),
         1,
-        HeadOptions(config.num_classes, 3, False, bias, False, 1.0),
+        HeadOptions(
+            num_logits=config.num_classes,
+            kernel_size=3,
+            separable=False,
+            class_bias=bias,
+            has_dropout=False,
+            keep_probability=1.0,
+        ),
         _STYLE,
         replace(_STYLE, kernel=KernelStyle(normal(0.01))),
         share_tower=True,
@@ -58,12 +67,12 @@ def build_anchor_free(config: AnchorFree, channels: int) -> Ssd:
         for stride in (2.0**level for level in levels)
     ]
     nms = build_nms(config.batch_non_max_suppression)
-    return Ssd(
+    return AnchorFreeNetwork(
         config.num_classes,
         backbone,
         neck,
         heads,
-        SsdDecoding(GridAnchors(grids, normalized=True), _CODER, tf.sigmoid, nms),
+        DenseDecoding(GridAnchors(grids, normalized=True), _CODER, tf.sigmoid, nms),
         AlignedLoss(
             _CODER,
             config.cells_per_object,

@@ -6,6 +6,7 @@ from object_detection._src.config.settings import require
 from object_detection._src.models.builders import losses_builder, post_processing_builder
 from object_detection._src.models.builders.backbone_builder import penalized, resnet_variant
 from object_detection._src.models.builders.feature_types import feature_type
+from object_detection._src.models.center_net.feature_types import feature_types
 from object_detection._src.models.center_net.loss import CenterNetLoss
 from object_detection._src.models.center_net.model import HEADS, CenterNet, ChannelScaling, Peaks
 from object_detection._src.models.center_net.necks import Deconvolutions, TopDown
@@ -60,7 +61,7 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
 
 
 def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling:
-    if feature_type(config.type, "center_net").origin == "timm":
+    if feature_type(config.type, feature_types()).origin == "timm":
         return ChannelScaling(False, (0.0,) * 3, (1.0,) * 3)  # Its weights have their own.
     means, stddevs = (
         tuple(config.channel_means) or (0.0,) * 3,
@@ -75,7 +76,7 @@ def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling
 
 
 def _features(config: center_net_pb2.CenterNetFeatureExtractor) -> tuple[Backbone, Neck]:
-    kind = feature_type(config.type, "center_net")
+    kind = feature_type(config.type, feature_types())
     backbone: Backbone
     if kind.network == "mobilenet":
         width, style = (

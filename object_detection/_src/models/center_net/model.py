@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from object_detection._src.models.center_net.loss import STRIDE, CenterNetLoss, CenterNetOutputs
 from object_detection._src.models.necks import Neck
-from object_detection._src.models.network import DetectionNetwork
+from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of
@@ -35,7 +35,11 @@ class Peaks:
     nms: NonMaxSuppression | None
 
 
-class CenterNet(DetectionNetwork[CenterNetOutputs]):
+class CenterNet(OneStageNetwork[CenterNetOutputs]):
+    """Predicts a heatmap, a size and an offset for each cell of one feature map."""
+
+    raw_outputs = ("centers", "sizes", "offsets")
+
     def __init__(
         self,
         num_classes: int,
@@ -51,6 +55,8 @@ class CenterNet(DetectionNetwork[CenterNetOutputs]):
         self.num_classes, self.max_detections = num_classes, peaks.limit
         self.scaling, self.backbone, self.neck = scaling, backbone, neck
         self.heads, self.peaks, self.objective = [list(head) for head in heads], peaks, objective
+        # Without NMS in the config, exports get one that suppresses nothing.
+        self.nms = peaks.nms or NonMaxSuppression(0.0, 1.0, peaks.limit, peaks.limit)
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         images = images[..., ::-1] if self.scaling.to_bgr else images
@@ -75,7 +81,7 @@ class CenterNet(DetectionNetwork[CenterNetOutputs]):
         boxes = box_ops.from_centers(cells + offsets, tf.nn.relu(sizes))
         return box_ops.clip(boxes, tf.cast([0, 0, height, width], tf.float32))
 
-    def highest_peaks(self, outputs: CenterNetOutputs, limit: int) -> DetectionBatch:
+    def top_detections(self, outputs: CenterNetOutputs, limit: int) -> DetectionBatch:
         heat = tf.sigmoid(outputs.centers)
         highest = tf.nn.max_pool2d(heat, self.peaks.window, 1, "SAME")
         peaks = tf.reshape(
@@ -93,11 +99,18 @@ class CenterNet(DetectionNetwork[CenterNetOutputs]):
     def candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, M, 4] as fractions of the padded image, and scores [B, M, C]."""
         whole = outputs._replace(true_sizes=outputs.image_size[tf.newaxis])
-        peaks = self.highest_peaks(whole, self.peaks.limit)
+        peaks = self.top_detections(whole, self.peaks.limit)
         return peaks.boxes, self._by_class(peaks)
 
+    def all_candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns every cell, because a tie may move a peak."""
+        frame = tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
+        batch = shape_of(outputs.centers)[0]
+        scores = tf.reshape(tf.sigmoid(outputs.centers), [batch, -1, self.num_classes])
+        return self.decode(outputs) * STRIDE / frame, scores
+
     def postprocess(self, outputs: CenterNetOutputs) -> DetectionBatch:
-        peaks = self.highest_peaks(outputs, self.peaks.limit)
+        peaks = self.top_detections(outputs, self.peaks.limit)
         if self.peaks.nms is None:
             return peaks
         found = self.peaks.nms(peaks.boxes[:, :, tf.newaxis], self._by_class(peaks))

@@ -15,6 +15,7 @@ from object_detection._src.models.builders.backbone_builder import (
 )
 from object_detection._src.models.builders.feature_types import FeatureType, feature_type
 from object_detection._src.models.builders.hyperparams_builder import build_style
+from object_detection._src.models.faster_rcnn.feature_types import feature_types
 from object_detection._src.models.faster_rcnn.heads import (
     BoxHead,
     MaskHead,
@@ -44,7 +45,7 @@ _DENSE_CHANNELS = 1024
 
 def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> FasterRcnn:
     """`channels` is the input image's."""
-    kind = feature_type(config.feature_extractor.type, "faster_rcnn")
+    kind = feature_type(config.feature_extractor.type, feature_types())
     name, predictor = chosen(config.second_stage_box_predictor, "second_stage_box_predictor")
     require(name == "mask_rcnn_box_predictor", name, "Faster R-CNN needs mask_rcnn_box_predictor.")
     stages = config.number_of_stages

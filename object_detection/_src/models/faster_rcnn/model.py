@@ -77,6 +77,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         self.backbone, self.neck, self.proposals = backbone, neck, proposals
         self.region_features, self.box_head, self.mask_head = region_features, box_head, mask_head
         self.second_stage, self.size_multiple = second_stage, size_multiple
+        self.nms = second_stage.nms
         self.num_classes, self.has_masks = box_head.classes.channels - 1, mask_head is not None
         self.max_detections = min(second_stage.nms.max_total, second_stage.nms.max_per_class)
 

@@ -13,6 +13,7 @@ from object_detection._src.models.builders import (
 from object_detection._src.models.builders.anchor_builder import build_anchors, require_levels
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.builders.hyperparams_builder import build_style
+from object_detection._src.models.dense import DenseDecoding
 from object_detection._src.models.heads import (
     CODE_SIZE,
     HeadOptions,
@@ -20,9 +21,10 @@ from object_detection._src.models.heads import (
     SeparateHeads,
     SharedHeads,
 )
+from object_detection._src.models.ssd.feature_types import feature_types
 from object_detection._src.models.ssd.features import build_features
 from object_detection._src.models.ssd.loss import SsdLoss
-from object_detection._src.models.ssd.model import Ssd, SsdDecoding
+from object_detection._src.models.ssd.model import Ssd
 from object_detection._src.ops.anchors import GridAnchors
 from object_detection._src.ops.box_coder import BoxCoder
 from object_detection._src.ops.matching import TargetAssigner
@@ -32,7 +34,7 @@ from slim.style import GLOROT
 
 def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     """`channels` is the input image's."""
-    kind = feature_type(config.feature_extractor.type, "ssd")
+    kind = feature_type(config.feature_extractor.type, feature_types())
     backbone, neck = build_features(
         config.feature_extractor, kind, channels, freeze_batch_norm=config.freeze_batchnorm
     )
@@ -48,7 +50,7 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     require(predictor_name.endswith("convolutional_box_predictor"), predictor_name, problem)
     clip = predictor.box_encodings_clip_range
     coder = target_builder.build_box_coder(config.box_coder)
-    decoding = SsdDecoding(
+    decoding = DenseDecoding(
         anchors,
         coder,
         post_processing_builder.build_score_converter(config.post_processing),
@@ -56,7 +58,7 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
         (clip.min, clip.max) if predictor.HasField("box_encodings_clip_range") else None,
     )
     heads = _separate_heads if predictor_name == "convolutional_box_predictor" else _shared_heads
-    return Ssd(
+    network = Ssd(
         config.num_classes,
         backbone,
         neck,
@@ -65,6 +67,8 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
         _objective(config, coder),
         config.feature_extractor.pad_to_multiple,
     )
+    network.pads_after_normalizing = kind.keras
+    return network
 
 
 def _head_options(config: ssd_pb2.Ssd, predictor: Any) -> HeadOptions:

@@ -6,14 +6,12 @@ from dataclasses import replace
 from object_detection._src.models.bifpn import BiFpn
 from object_detection._src.models.heads import SeparateHeads, SharedHeads
 from object_detection._src.models.keras_layouts import (
-    BLOCK_LENGTH,
-    BOXES,
-    CLASSES,
     backbone_layers,
     in_keras_order,
     listed,
     pyramid,
     separate_heads,
+    shared_heads,
 )
 from object_detection._src.models.necks import FeaturePyramid, SsdNeck
 from object_detection._src.models.ssd.model import Ssd
@@ -43,7 +41,7 @@ def ssd_layout(model: Ssd) -> Layout:
         scopes = [f"BoxPredictor_{index}" for index in range(len(neck.channels))]
         layout += separate_heads(heads, "_box_predictor", scopes)
     elif isinstance(heads, SharedHeads):
-        layout += _shared_heads(heads)
+        layout += shared_heads(heads)
     return layout
 
 
@@ -59,26 +57,3 @@ def _bifpn(neck: BiFpn) -> Iterator[StoredLayer]:
             )
             path = f"{root}/node_post_combine_block/{index}"
             yield from listed([node.smoothing], Part.NECK, path, first=1)
-
-
-def _shared_heads(heads: SharedHeads) -> Iterator[StoredLayer]:
-    for tower, head in zip(heads.towers, (BOXES, CLASSES), strict=False):
-        name = tower.scope.rpartition("/")[2]
-        levels = [
-            f"_box_predictor/_base_tower_layers_for_heads/{head}/{level}"
-            for level in range(len(tower.levels))
-        ]
-        for index, conv in enumerate(tower.convs):
-            norms = [blocks[index].norm for blocks in tower.levels]
-            position = index * (BLOCK_LENGTH if norms[0] else BLOCK_LENGTH - 1)
-            paths = [f"_box_predictor/_head_scope_conv_layers/{name}/{index}"]
-            paths += [f"{level}/{position}" for level in levels]
-            yield StoredLayer(conv, Part.HEADS, paths, conv.scope)
-            for level, norm in zip(levels, norms, strict=True):
-                if norm:
-                    yield StoredLayer(norm, Part.HEADS, [f"{level}/{position + 1}"], norm.scope)
-    path = "_box_predictor/_box_prediction_head/_box_encoder_layers/0"
-    yield StoredLayer(heads.box_output, Part.HEADS, [path], f"{heads.SCOPE}/BoxPredictor")
-    position = int(heads.options.has_dropout)
-    path = f"_box_predictor/_prediction_heads/{CLASSES}/_class_predictor_layers/{position}"
-    yield StoredLayer(heads.class_output, Part.HEADS, [path], f"{heads.SCOPE}/ClassPredictor")

@@ -1,0 +1,49 @@
+"""The family of `model.anchor_free`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.anchor_free import presets
+from object_detection._src.models.family import Family
+
+if TYPE_CHECKING:
+    from object_detection._src.models.builders.feature_types import FeatureType
+    from object_detection._src.models.network import DetectionNetwork
+    from object_detection._src.models.prediction_dicts import DictAdapter
+    from object_detection._src.weights.layout import Layout
+
+
+class AnchorFreeFamily(Family):
+    """The presets' detector, which upstream lacks."""
+
+    name = "anchor_free"
+    one_stage_models = ("anchor_free",)
+    meta_arch = "SSDMetaArch"
+    min_batch_on_gpu = 16
+
+    def feature_types(self) -> dict[str, FeatureType]:
+        from object_detection._src.models.anchor_free.feature_types import feature_types
+
+        return dict(feature_types())
+
+    def build(self, block: Any, channels: int) -> tuple[DetectionNetwork[Any], Layout]:
+        from object_detection._src.models.anchor_free.builder import build_anchor_free
+        from object_detection._src.models.anchor_free.layout import anchor_free_layout
+
+        network = build_anchor_free(block, channels)
+        return network, anchor_free_layout(network)
+
+    def dict_adapter(self) -> type[DictAdapter[Any, Any]]:
+        from object_detection._src.models.prediction_dicts import DenseAdapter
+
+        return DenseAdapter
+
+    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
+        presets.fit(config, images, findings)
+
+    def drop_pretraining(self, block: Any) -> None:
+        block.feature_extractor.frozen_stages = 0

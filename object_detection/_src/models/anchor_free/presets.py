@@ -1,0 +1,62 @@
+"""Fits an anchor-free preset to a data set."""
+
+import collections
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.protos.train_pb2 import TrainConfig
+
+_STRIDE = 32
+# The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
+_OBJECT_PIXELS = {0.1: 20, 0.5: 48}
+_MOST_ENLARGEMENT = 2.5
+# Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
+_FEW_OBJECTS = 500
+
+
+def fit(
+    config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
+) -> None:
+    """Sets the input size, the number of detections and the strength of augmentation."""
+    model, training = config.model.anchor_free, config.train_config
+    size = model.image_resizer.fixed_shape_resizer
+    size.height, size.width = _input_size(images, size.height)
+    nms = model.batch_non_max_suppression
+    most = max(300, 2 * max(len(image.shapes) for image in images))
+    nms.max_total_detections = nms.max_detections_per_class = most
+    findings.note(f"Input size: {size.width}x{size.height}")
+    if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
+        _augment_more(training)
+
+
+def _input_size(images: Sequence[CheckedSample], least: int) -> tuple[int, int]:
+    """Returns a size of the images' usual shape, at which each class's small objects show."""
+    sides = collections.defaultdict(list)
+    for image in images:
+        own = np.sqrt((image.boxes[:, 2:] - image.boxes[:, :2]).prod(axis=1))
+        for shape, side in zip(image.shapes, own, strict=True):
+            sides[shape.name].append(side)
+    # Classes count alike in mAP, however rare they are.
+    typical = [np.median(values) for values in sides.values()]
+    wanted = max(n / np.quantile(typical, q, method="lower") for q, n in _OBJECT_PIXELS.items())
+    sizes = np.array([image.picture.size for image in images])
+    native = np.median(np.sqrt(sizes.prod(axis=1)))
+    side = max(min(wanted, _MOST_ENLARGEMENT * least, native), least)
+    stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
+    height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
+    return height, width
+
+
+def _augment_more(training: TrainConfig) -> None:
+    options = training.data_augmentation_options
+    zoom = next(option.random_zoom for option in options if option.HasField("random_zoom"))
+    zoom.min_scale, zoom.max_scale = 0.6, 1.6
+    # Hue is left alone, because it may be what tells classes apart.
+    options.add(random_adjust_brightness={"max_delta": 0.15})
+    options.add(random_adjust_contrast={"min_delta": 0.8, "max_delta": 1.25})
+    options.add(random_adjust_saturation={"min_delta": 0.5, "max_delta": 1.5})

@@ -1,0 +1,19 @@
+"""What `feature_extractor.type` may be in `model.center_net`."""
+
+import functools
+from collections.abc import Iterator
+
+from object_detection._src.models.builders.feature_types import FeatureType
+
+_type = functools.partial(FeatureType, "center_net")
+
+
+def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    for depth in (18, 34):  # Upstream published no weights for these two.
+        yield f"resnet_v1_{depth}_fpn", _type("resnet", depth, pyramid=True, origin="timm")
+    for depth in (50, 101):
+        yield f"resnet_v1_{depth}_fpn", _type("resnet", depth, pyramid=True, origin="tf2")
+        yield f"resnet_v1_{depth}_fpn_timm", _type("resnet", depth, pyramid=True, origin="timm")
+        yield f"resnet_v2_{depth}", _type("resnet_v2", depth, pyramid=False, origin="tf2")
+    for name in ("mobilenet_v2_fpn", "mobilenet_v2_fpn_sep_conv"):
+        yield name, _type("mobilenet", 2, pyramid=True, origin="tf2")

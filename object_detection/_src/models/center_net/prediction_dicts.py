@@ -1,0 +1,36 @@
+"""CenterNet's outputs as upstream's string-keyed dicts, and back."""
+
+import tensorflow as tf
+
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.models.center_net.loss import CenterNetOutputs
+from object_detection._src.models.center_net.model import HEADS, CenterNet
+from object_detection._src.models.prediction_dicts import (
+    DictAdapter,
+    Tensors,
+    per_detection,
+)
+from object_detection._src.ops.structures import DetectionBatch, shape_of
+
+
+class CenterNetAdapter(DictAdapter[CenterNet, CenterNetOutputs]):
+    """The keys of upstream's CenterNet."""
+
+    def to_dict(self, outputs: CenterNetOutputs) -> Tensors:
+        maps = (outputs.features, outputs.centers, outputs.sizes, outputs.offsets)
+        return {key: [x] for key, x in zip(("extracted_features", *HEADS), maps, strict=True)}
+
+    def from_dict(
+        self, given: Tensors, image_size: tf.Tensor, true_sizes: tf.Tensor
+    ) -> CenterNetOutputs:
+        return CenterNetOutputs(image_size, true_sizes, None, *(given[key][-1] for key in HEADS))
+
+    def details(self, outputs: CenterNetOutputs, found: DetectionBatch) -> Tensors:
+        batch, _, _, classes = shape_of(outputs.centers)
+        scores = tf.reshape(tf.sigmoid(outputs.centers), [batch, -1, classes])
+        return {
+            Keys.detection_multiclass_scores: per_detection(scores, found),
+            "detection_boxes_strided": per_detection(self._detector.decode(outputs), found),
+            Keys.detection_classes: found.classes,
+            Keys.num_detections: found.counts,
+        }

@@ -1,0 +1,57 @@
+"""What the rest of the package may ask of a detector family.
+
+`prepare` uses families without TensorFlow, so they import their networks only when asked for one.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.support import FieldSupport
+from object_detection._src.datasets.samples import CheckedSample
+
+if TYPE_CHECKING:
+    from object_detection._src.models.builders.feature_types import FeatureType
+    from object_detection._src.models.network import DetectionNetwork
+    from object_detection._src.models.prediction_dicts import DictAdapter
+    from object_detection._src.weights.layout import Layout
+
+
+class Family(abc.ABC):
+    """One alternative of a config's `model` block. `block` is always that alternative's message."""
+
+    name: str  # Its field in `model.proto`.
+    one_stage_models: tuple[str, ...] = ()  # What messages call those that TFLite and ONNX take.
+    meta_arch = ""  # The name of upstream's class, if `model_builder.build` must return one.
+    support = FieldSupport()
+    min_batch_on_gpu = 1  # For `prepare`.
+
+    @abc.abstractmethod
+    def feature_types(self) -> dict[str, FeatureType]:
+        """Returns what `feature_extractor.type` may be."""
+
+    @abc.abstractmethod
+    def build(self, block: Any, channels: int) -> tuple[DetectionNetwork[Any], Layout]:
+        """Returns the network for images of `channels`, and its weights' names in checkpoints."""
+
+    def dict_adapter(self) -> type[DictAdapter[Any, Any]]:
+        """Returns the class that puts the network's outputs under upstream's keys."""
+        from object_detection._src.models.prediction_dicts import DictAdapter
+
+        return DictAdapter
+
+    def needs_masks(self, block: Any) -> bool:
+        return False
+
+    def has_mask_head(self, keys: Collection[str]) -> bool:
+        """Looks among a checkpoint's keys for this family's mask head."""
+        return False
+
+    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:  # noqa: B027
+        """Fits a whole pipeline config to the training images, in place."""
+
+    def drop_pretraining(self, block: Any) -> None:  # noqa: B027
+        """Clears the settings that make sense only with pretrained weights."""

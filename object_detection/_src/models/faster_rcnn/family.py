@@ -1,0 +1,75 @@
+"""The family of `model.faster_rcnn`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.support import (
+    SAME_RESULT,
+    UNREAD,
+    FieldSupport,
+    by_field,
+)
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.anchor_fitting import fit_anchors
+from object_detection._src.models.family import Family
+
+if TYPE_CHECKING:
+    from object_detection._src.models.builders.feature_types import FeatureType
+    from object_detection._src.models.network import DetectionNetwork
+    from object_detection._src.models.prediction_dicts import DictAdapter
+    from object_detection._src.weights.layout import Layout
+
+_REFUSED = {
+    "It makes a Context R-CNN. Remove it for a Faster R-CNN.": "FasterRcnn.context_config",
+    "Remove it.": "FasterRcnn.hard_example_miner",
+}
+_IGNORED = {
+    SAME_RESULT: """
+        FasterRcnn.inplace_batchnorm_update FasterRcnn.use_matmul_gather_in_matcher
+        FasterRcnn.use_static_balanced_label_sampler FasterRcnn.use_static_shapes
+        FasterRcnn.use_static_shapes_for_eval FasterRcnn.use_partitioned_nms_in_first_stage
+        FasterRcnn.use_combined_nms_in_first_stage FasterRcnn.resize_masks""",
+    UNREAD: """
+        FasterRcnn.return_raw_detections_during_predict FasterRcnn.output_final_box_features
+        FasterRcnn.output_final_box_rpn_features""",
+}
+
+
+class FasterRcnnFamily(Family):
+    """Faster R-CNN and Mask R-CNN."""
+
+    name = "faster_rcnn"
+    meta_arch = "FasterRCNNMetaArch"
+    support = FieldSupport(refused=by_field(_REFUSED), ignored=by_field(_IGNORED))
+
+    def feature_types(self) -> dict[str, FeatureType]:
+        from object_detection._src.models.faster_rcnn.feature_types import feature_types
+
+        return dict(feature_types())
+
+    def build(self, block: Any, channels: int) -> tuple[DetectionNetwork[Any], Layout]:
+        from object_detection._src.models.faster_rcnn.builder import build_faster_rcnn
+        from object_detection._src.models.faster_rcnn.layout import faster_rcnn_layout
+
+        network = build_faster_rcnn(block, channels)
+        return network, faster_rcnn_layout(network)
+
+    def dict_adapter(self) -> type[DictAdapter[Any, Any]]:
+        from object_detection._src.models.faster_rcnn.prediction_dicts import FasterRcnnAdapter
+
+        return FasterRcnnAdapter
+
+    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
+        block = config.model.faster_rcnn
+        fit_anchors(block.first_stage_anchor_generator, block.image_resizer, images, findings)
+
+    def needs_masks(self, block: Any) -> bool:
+        return block.number_of_stages == 3
+
+    def has_mask_head(self, keys: Collection[str]) -> bool:
+        from object_detection._src.models.faster_rcnn.layout import has_mask_head
+
+        return has_mask_head(keys)

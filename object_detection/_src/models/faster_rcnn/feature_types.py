@@ -1,0 +1,18 @@
+"""What `feature_extractor.type` may be in `model.faster_rcnn`."""
+
+import functools
+from collections.abc import Iterator
+
+from object_detection._src.models.builders.feature_types import RESNET_DEPTHS, SUFFIXES, FeatureType
+
+_type = functools.partial(FeatureType, "faster_rcnn")
+
+
+def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    for origin, suffix in SUFFIXES.items():
+        for depth in RESNET_DEPTHS[origin]:
+            stem = f"faster_rcnn_resnet{depth}"
+            yield f"{stem}{suffix}", _type("resnet", depth, pyramid=False, origin=origin)
+            if origin != "tf1":
+                yield f"{stem}_fpn{suffix}", _type("resnet", depth, pyramid=True, origin=origin)
+    yield "faster_rcnn_inception_v2", _type("inception", 2, pyramid=False, origin="tf1")

@@ -1,0 +1,66 @@
+"""The family of `model.ssd`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.support import (
+    SAME_RESULT,
+    UNREAD,
+    FieldSupport,
+    by_field,
+)
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.anchor_fitting import fit_anchors
+from object_detection._src.models.family import Family
+
+if TYPE_CHECKING:
+    from object_detection._src.models.builders.feature_types import FeatureType
+    from object_detection._src.models.network import DetectionNetwork
+    from object_detection._src.models.prediction_dicts import DictAdapter
+    from object_detection._src.weights.layout import Layout
+
+_REFUSED = {
+    "Remove it.": """
+        Ssd.explicit_background_class Ssd.use_confidences_as_targets Ssd.mask_head_config""",
+}
+_IGNORED = {
+    SAME_RESULT: "Ssd.inplace_batchnorm_update",
+    UNREAD: """
+        Ssd.implicit_example_weight SsdFeatureExtractor.spaghettinet_arch_name
+        SsdFeatureExtractor.use_hardswish
+        SsdFeatureExtractor.replace_preprocessor_with_placeholder
+        Ssd.return_raw_detections_during_predict""",
+}
+
+
+class SsdFamily(Family):
+    """SSD, RetinaNet and EfficientDet."""
+
+    name = "ssd"
+    one_stage_models = ("SSD", "EfficientDet")
+    meta_arch = "SSDMetaArch"
+    support = FieldSupport(refused=by_field(_REFUSED), ignored=by_field(_IGNORED))
+
+    def feature_types(self) -> dict[str, FeatureType]:
+        from object_detection._src.models.ssd.feature_types import feature_types
+
+        return dict(feature_types())
+
+    def build(self, block: Any, channels: int) -> tuple[DetectionNetwork[Any], Layout]:
+        from object_detection._src.models.ssd.builder import build_ssd
+        from object_detection._src.models.ssd.layout import ssd_layout
+
+        network = build_ssd(block, channels)
+        return network, ssd_layout(network)
+
+    def dict_adapter(self) -> type[DictAdapter[Any, Any]]:
+        from object_detection._src.models.prediction_dicts import DenseAdapter
+
+        return DenseAdapter
+
+    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
+        block = config.model.ssd
+        fit_anchors(block.anchor_generator, block.image_resizer, images, findings)
