@@ -1,15 +1,20 @@
 """What every backbone offers to a detector."""
 
 import abc
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from slim.batch_norm import BatchNorm
 from slim.layers import Layer, chain
 from slim.mode import Mode
+from slim.style import Style, Width
 from slim.weights import layers_of
+
+Weights = dict[str, NDArray[Any]]
 
 
 def to_unit_range(images: tf.Tensor) -> tf.Tensor:
@@ -24,6 +29,9 @@ def standardized(images: tf.Tensor) -> tf.Tensor:
 class Backbone(tf.Module, abc.ABC):
     """A network that gives feature maps by level. Level n has a stride of 2^n pixels."""
 
+    # Sets its checkpoint keys apart from those of a network with the same shapes and other strides.
+    key_prefix = ""
+
     def __init__(self) -> None:
         super().__init__()
         self.channels: dict[int, int] = {}  # Of each level's feature map.
@@ -36,6 +44,18 @@ class Backbone(tf.Module, abc.ABC):
     @abc.abstractmethod
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
         """Returns the feature maps of normalized images."""
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    """A row of the backbone table: all that a detector needs to know to use a backbone."""
+
+    # Takes the prefix of its variables' names, the image's channels, a style and a width.
+    build: Callable[[str, int, Style, Width], Backbone]
+    style: Style  # The one that its published weights were trained with.
+    # Renames and transposes a hub's weights to its variables' names, less the prefix. Returns None
+    # if they are another network's.
+    convert: Callable[[Weights], Weights | None]
 
 
 class StagedBackbone(Backbone):

@@ -15,6 +15,8 @@ Count: TypeAlias = int | tf.Tensor
 
 
 class BatchNorm(tf.Module):
+    """Batch normalization over the last axis, with running statistics."""
+
     def __init__(self, scope: str, channels: int, style: NormStyle) -> None:
         super().__init__()
         self.scope = scope

@@ -14,6 +14,8 @@ _SMALL_MAP = 200  # Output pixels for each image.
 
 
 class Kind(enum.Enum):
+    """How a `Conv` connects its inputs to its outputs."""
+
     FULL = enum.auto()
     DEPTHWISE = enum.auto()
     SEPARABLE = enum.auto()  # Depthwise, then 1x1, with nothing between them.
@@ -23,6 +25,8 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
+    """A variable that `initialize` draws and `penalties` regularizes, in any layer."""
+
     variable: tf.Variable
     style: KernelStyle
 
@@ -92,19 +96,19 @@ class Conv(tf.Module):
         if self.multiplier > 1:
             # On an image's three channels, one full convolution is faster than its two factors.
             mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
-            x = self._slide(x, tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing), mode)
+            x = self._convolve(x, tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing), mode)
         elif self.kind is Kind.SEPARABLE:
-            x = self._slide(x, self.depthwise_kernel, mode, depthwise=True)
-            return _mix(x, kernel, bias, mode)
+            x = self._convolve(x, self.depthwise_kernel, mode, depthwise=True)
+            return _convolve_1x1(x, kernel, bias, mode)
         elif self.is_pointwise:
-            return _mix(x, kernel, bias, mode)
+            return _convolve_1x1(x, kernel, bias, mode)
         elif self.kind is Kind.TRANSPOSED:
-            x = self._spread(x, kernel)
+            x = self._convolve_transposed(x, kernel)
         else:
-            x = self._slide(x, kernel, mode, depthwise=self.kind is Kind.DEPTHWISE)
+            x = self._convolve(x, kernel, mode, depthwise=self.kind is Kind.DEPTHWISE)
         return x if bias is None else tf.nn.bias_add(x, bias)
 
-    def _slide(
+    def _convolve(
         self, x: tf.Tensor, kernel: tf.Tensor, mode: Mode, *, depthwise: bool = False
     ) -> tf.Tensor:
         kernel = tf.cast(kernel, x.dtype)
@@ -124,14 +128,14 @@ class Conv(tf.Module):
             input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding
         )
 
-    def _spread(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    def _convolve_transposed(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]
         y = tf.nn.conv2d_transpose(x, tf.cast(kernel, x.dtype), shape, self.stride)
         y.set_shape([x.shape[0], *(side and side * self.stride for side in x.shape[1:3]), None])
         return y
 
 
-def _mix(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode) -> tf.Tensor:
+def _convolve_1x1(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode) -> tf.Tensor:
     """A 1x1 convolution. As a matrix product its gradients are faster; exporters want it as is."""
     kernel = tf.cast(kernel, x.dtype)
     if mode.training or kernel.shape.rank == 2:

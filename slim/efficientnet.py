@@ -21,7 +21,12 @@ from slim.style import (
 
 _KERNEL = KernelStyle(variance_scaling(2.0, "out", uniform=False), l2=1e-5)
 DEFAULT_STYLE = Style(
-    _KERNEL, replace(_KERNEL, l2=0), HE, Activation.SWISH, NormStyle(0.99), bias_l2=1e-5
+    kernel=_KERNEL,
+    depthwise=replace(_KERNEL, l2=0),
+    pointwise=HE,
+    activation=Activation.SWISH,
+    norm=NormStyle(0.99),
+    bias_l2=1e-5,
 )
 
 # How much wider and deeper than B0 each size is.
@@ -41,8 +46,8 @@ _LEVEL_ENDS = ((0, 0), (1, 1), (2, 1), (4, 2), (6, 0))
 _LAST_DROP_RATE = 0.2  # The chance that training skips a unit rises to this with the depth.
 
 
-class ExcitedResidual(tf.Module):
-    """An inverted residual whose channels are gated by the whole map's means."""
+class MBConv(tf.Module):
+    """An inverted residual block with squeeze-and-excitation."""
 
     def __init__(
         self,
@@ -76,6 +81,8 @@ class ExcitedResidual(tf.Module):
 
 
 class EfficientNet(StagedBackbone):
+    """EfficientNet-B`size`."""
+
     def __init__(self, prefix: str, inputs: int, size: int, style: Style) -> None:
         super().__init__()
         scope, (wider, deeper) = f"{prefix}/efficientnet-b{size}", SCALING[size]
@@ -91,7 +98,7 @@ class EfficientNet(StagedBackbone):
             widths = (channels, channels * (6 if group else 1), outputs)
             rate = _LAST_DROP_RATE * number / len(units)
             name = f"{scope}/stack_{group}/block_{index}"
-            layers.append(ExcitedResidual(name, widths, kernel, stride, rate, style))
+            layers.append(MBConv(name, widths, kernel, stride, rate, style))
             channels = outputs
             if (group, index) in _LEVEL_ENDS:
                 self.add_stage(layers, channels)

@@ -29,6 +29,8 @@ _UNITS: dict[str, tuple[Sequence[Sequence[int]], int | None]] = {
 
 
 class Mixed(tf.Module):
+    """An Inception module: parallel branches, concatenated."""
+
     def __init__(self, scope: str, name: str, inputs: int, style: Style, width: Width) -> None:
         super().__init__()
         branches, pooled = _UNITS[name]
@@ -61,6 +63,8 @@ def _average(x: tf.Tensor, mode: Mode) -> tf.Tensor:
 
 
 class InceptionV2(StagedBackbone):
+    """Inception v2 without its classifier."""
+
     def __init__(
         self, scopes: tuple[str, str], inputs: int, style: Style, width: Width, level_4: str
     ) -> None:

@@ -102,6 +102,8 @@ def dropout(
 
 @dataclass(frozen=True)
 class MaxPool:
+    """Max pooling, as a layer."""
+
     size: int = 3
     stride: int = 2
     zero_padded: bool = False  # One zero on every side, instead of "SAME".

@@ -15,6 +15,8 @@ DEFAULT_STYLE = Style.plain(
 
 
 class MobileNetV1(StagedBackbone):
+    """A stack of depthwise separable convolutions."""
+
     def __init__(
         self, scope: str, inputs: int, style: Style, width: Width, last_stage: tuple[int, int]
     ) -> None:
@@ -34,6 +36,8 @@ class MobileNetV1(StagedBackbone):
 
 
 class InvertedResidual(tf.Module):
+    """MobileNet v2's unit: expand, filter depthwise, project."""
+
     def __init__(
         self, scope: str, channels: tuple[int, int], expansion: int, stride: int, style: Style
     ) -> None:
@@ -63,6 +67,8 @@ class Level4(enum.Enum):
 
 
 class MobileNetV2(Backbone):
+    """A stack of inverted residuals."""
+
     # Each group's output channels, number of units and first stride.
     _GROUPS = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
 

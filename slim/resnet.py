@@ -1,12 +1,13 @@
 """ResNet v1 (He et al. 2015), in the four ways that published weights were trained, and v2."""
 
 import enum
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import tensorflow as tf
 
-from slim.backbone import StagedBackbone, standardized
+from slim.backbone import BackboneSpec, StagedBackbone, Weights, standardized
 from slim.batch_norm import BatchNorm
 from slim.conv import Conv
 from slim.layers import Layer, MaxPool, block, chain, subsample
@@ -35,6 +36,8 @@ class Variant(enum.Enum):
 
 
 class ResidualUnit(tf.Module):
+    """A basic or bottleneck residual block."""
+
     def __init__(
         self,
         scope: str,
@@ -79,6 +82,8 @@ class ResidualUnit(tf.Module):
 
 
 class ResNet(StagedBackbone):
+    """ResNet v1 without its classifier."""
+
     def __init__(
         self,
         prefixes: tuple[str, str],
@@ -96,6 +101,8 @@ class ResNet(StagedBackbone):
         """
         super().__init__()
         self.variant, is_slim = variant, variant is Variant.SLIM
+        if variant in (Variant.SLIM, Variant.TIMM):  # Their weights must not load as Keras's.
+            self.key_prefix = f"{variant.value}/"
         scopes = [f"{prefix}/{variant.value}_{depth}" for prefix in prefixes]
         style = replace(style, explicit_padding=True, force_bias=variant is Variant.APPLICATION)
         channels = 64 if is_slim else width(64)
@@ -142,6 +149,8 @@ class ResNet(StagedBackbone):
 
 
 class PreactivationUnit(tf.Module):
+    """A bottleneck block with batch norm and ReLU ahead of its convolutions."""
+
     def __init__(self, scope: str, inputs: int, base: int, stride: int, style: Style) -> None:
         super().__init__()
         assert style.norm
@@ -182,3 +191,49 @@ class ResNetV2(StagedBackbone):
                 channels = 4 * base
             self.add_stage(layers, channels)
             layers = []
+
+
+_TIMM_LEAVES = {
+    "weight": "BatchNorm/gamma",
+    "bias": "BatchNorm/beta",
+    "running_mean": "BatchNorm/moving_mean",
+    "running_var": "BatchNorm/moving_variance",
+}
+_TIMM_KEY = re.compile(r"(?:layer(\d)\.(\d+)\.)?(?:(?:conv|bn)(\d)|downsample\.[01])\.(\w+)")
+
+
+def timm_resnet(depth: int) -> BackboneSpec:
+    """Returns the backbone table's row for one of timm's plain ResNets."""
+
+    def build(prefix: str, inputs: int, style: Style, width: Width) -> ResNet:
+        return ResNet((prefix, prefix), inputs, depth, Variant.TIMM, style, width)
+
+    return BackboneSpec(
+        build=build,
+        style=replace(DEFAULT_STYLE, norm=NormStyle(0.997, epsilon=1e-5)),
+        convert=lambda weights: _from_timm(weights, depth),
+    )
+
+
+def _from_timm(weights: Weights, depth: int) -> Weights | None:
+    weights = {k: v for k, v in weights.items() if not re.match(r"fc\.|.*num_batches_tracked", k)}
+    matches = [_TIMM_KEY.fullmatch(key) for key in weights]
+    units = tuple(
+        len({match[2] for match in matches if match and match[1] == stage}) for stage in "1234"
+    )
+    is_deep = "layer1.0.conv3.weight" in weights
+    is_plain = all(match and match[4] in _TIMM_LEAVES for match in matches)
+    if not is_plain or (units, is_deep) != (UNITS[depth], depth >= 50):
+        return None
+    values = {}
+    for match in filter(None, matches):
+        stage, unit, number, leaf = match.groups()
+        scope = f"{Variant.TIMM.value}_{depth}"
+        scope += f"/block{stage}/unit_{int(unit) + 1}/bottleneck_v1" if stage else ""
+        scope += f"/conv{number}" if number else "/shortcut"
+        value = weights[match[0]]
+        if value.ndim == 4:  # PyTorch's order is outputs, inputs, height, width.
+            values[f"{scope}/kernel"] = value.transpose(2, 3, 1, 0)
+        else:
+            values[f"{scope}/{_TIMM_LEAVES[leaf]}"] = value
+    return values

@@ -80,6 +80,8 @@ def rounded_width(multiplier: float, minimum: int) -> Width:
 
 @dataclass(frozen=True)
 class NormStyle:
+    """Batch norm's settings."""
+
     decay: float = 0.999
     epsilon: float = 0.001
     center: bool = True
@@ -89,6 +91,8 @@ class NormStyle:
 
 
 class Activation(enum.Enum):
+    """An activation function, by its name in configs."""
+
     NONE = enum.auto()
     RELU = enum.auto()
     RELU_6 = enum.auto()
@@ -108,6 +112,8 @@ class Activation(enum.Enum):
 
 @dataclass(frozen=True)
 class Style:
+    """How a group of convolutions is initialized, penalized, normalized and activated."""
+
     kernel: KernelStyle
     depthwise: KernelStyle
     pointwise: KernelStyle  # The second half of a separable convolution.

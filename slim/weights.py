@@ -2,34 +2,68 @@
 
 import collections
 import zlib
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from slim.conv import Conv, Kernel
 
-_Layer = TypeVar("_Layer", bound=tf.Module)
+_Found = TypeVar("_Found")
 
 
-def layers_of(module: tf.Module | list[tf.Module], *kinds: type[_Layer]) -> list[_Layer]:
-    """Returns each layer of some kinds once, in the order in which attributes were assigned."""
+def layers_of(root: object, *kinds: type[_Found]) -> list[_Found]:
+    """Returns each object of some kinds once, in the order in which attributes were assigned.
 
-    def walk(value: object) -> Iterator[_Layer]:
+    It looks into modules, lists, tuples and dicts, but not into what it has found.
+    """
+    found: dict[int, _Found] = {}
+
+    def walk(value: object) -> None:
         if isinstance(value, kinds):
-            yield value
-        elif isinstance(value, tf.Module):
-            yield from walk(list(vars(value).values()))
-        elif isinstance(value, list):
-            for item in value:
-                yield from walk(item)
+            found.setdefault(id(value), value)
+            return
+        for _, child in _children(value):
+            walk(child)
 
-    return list({id(layer): layer for layer in walk(module)}.values())
+    walk(root)
+    return list(found.values())
+
+
+def weighted_layers(root: object) -> list[tf.Module]:
+    """Returns the modules that hold variables of their own, each ahead of those within it."""
+    found: dict[int, tf.Module] = {}
+    for module in layers_of(root, tf.Module):
+        own = [module] if own_variables(module) else []
+        within = weighted_layers([child for _, child in _children(module)])
+        found |= {id(layer): layer for layer in own + within}
+    return list(found.values())
+
+
+def own_variables(module: tf.Module) -> dict[str, tf.Variable]:
+    """Returns a module's variables by attribute, less its submodules'. `x[0]` is named "x_0"."""
+
+    def walk(name: str, value: object) -> Iterator[tuple[str, tf.Variable]]:
+        if isinstance(value, tf.Variable):
+            yield name, value
+        elif not isinstance(value, tf.Module):
+            for key, child in _children(value):
+                yield from walk(f"{name}_{key}", child)
+
+    return dict(pair for name, child in _children(module) for pair in walk(name, child))
+
+
+def _children(value: object) -> Iterable[tuple[Any, object]]:
+    if isinstance(value, tf.Module):  # TensorFlow keeps its own books under "_self_".
+        return [item for item in vars(value).items() if not item[0].startswith("_self_")]
+    if isinstance(value, Mapping):
+        return value.items()
+    return enumerate(value) if isinstance(value, list | tuple) else ()
 
 
 def kernels_of(module: tf.Module) -> list[Kernel]:
-    return [kernel for conv in layers_of(module, Conv) for kernel in conv.kernels]
+    return layers_of(module, Kernel)
 
 
 def initialize(module: tf.Module, seed: int | None) -> None:

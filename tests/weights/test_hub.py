@@ -124,7 +124,7 @@ def test_a_malformed_name_is_refused(source, server):
 
 def test_weights_of_another_network_are_refused(server):
     server.files[path_of("main")] = safetensors.numpy.save({"blocks.0.attn.weight": np.zeros(3)})
-    with pytest.raises(UserError, match="not one of timm's plain ResNets"):
+    with pytest.raises(UserError, match="none of the supported backbones"):
         value_from(SOURCE)
 
 

@@ -38,6 +38,8 @@ _SHARD_BYTES = 128 * 2**20
 
 @dataclass(frozen=True)
 class Preparation:
+    """The user's choices for `prepare`."""
+
     model: str | None = None  # A preset, or a zoo name.
     weights: str | None = None  # In place of the preset's, or "none".
     train_split: str | None = None

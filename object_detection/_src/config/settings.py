@@ -8,6 +8,8 @@ from object_detection._src.config.text_proto import is_repeated
 
 
 class Setting(NamedTuple):
+    """One field that is written in a config."""
+
     path: str  # As "train_config.data_augmentation_options[1].random_crop_image.min_area".
     owner: Any  # The message that holds it.
     descriptor: Any

@@ -12,6 +12,8 @@ _URL = "https://storage.googleapis.com/download.tensorflow.org/models/object_det
 
 @dataclass(frozen=True)
 class ZooModel:
+    """A download from upstream's model zoo."""
+
     name: str  # The download's, less ".tar.gz".
     config: str  # Within the package's `configs` folder, less ".config".
     folder: str = ""  # On the zoo's server.

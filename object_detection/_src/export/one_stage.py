@@ -22,6 +22,8 @@ _LEAST_SCORE = 1e-8
 
 
 class OneStage:
+    """A one-stage model at one input size. Any other model is refused."""
+
     def __init__(self, model: Model, format_name: str) -> None:
         detector, size = model.detector, model.resizer.output_size
         if not isinstance(detector, OneStageNetwork):

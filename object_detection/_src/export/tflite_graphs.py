@@ -19,6 +19,8 @@ _RAW = ("raw_outputs/box_encodings", "raw_outputs/class_predictions", "anchors")
 
 @dataclass(frozen=True)
 class PostProcessing:
+    """The options of TFLite's detection op."""
+
     max_detections: int
     use_regular_nms: bool
     max_classes_per_detection: int = 1

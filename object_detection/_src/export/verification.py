@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 
 class Tolerance(NamedTuple):
+    """How far an export's detections may be from the checkpoint's."""
+
     score: float
     box: float  # As a fraction of the image.
     outlier: float  # For the few detections that a tie, or 8 bits, may move further.
@@ -39,6 +41,8 @@ _OVERLAP_SLACK = 0.02  # TFLite's NMS works on shifted boxes, which are rounded 
 
 
 class Difference(NamedTuple):
+    """One measure of disagreement, and its limit."""
+
     fault: str
     value: float
     allowed: float

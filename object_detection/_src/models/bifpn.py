@@ -14,7 +14,7 @@ from slim.style import Style
 Combination = Literal["fast_attention", "attention", "sum"]
 
 
-class Mix(tf.Module):
+class WeightedFusion(tf.Module):
     """A weighted sum of maps."""
 
     def __init__(self, scope: str, count: int, method: Combination) -> None:
@@ -40,11 +40,13 @@ class Node(tf.Module):
         super().__init__()
         self.level, self.sources = level, tuple(sources)
         self.projections: list[Block | None] = []  # For each source that is the backbone's.
-        self.mix: Mix | None = None
+        self.mix: WeightedFusion | None = None
         self.smoothing: Block | None = None
 
 
 class BiFpn(Neck):
+    """A bidirectional feature pyramid, as a list of nodes in the order in which they run."""
+
     def __init__(
         self,
         scope: str,
@@ -69,7 +71,7 @@ class BiFpn(Neck):
                     ends = (level_channels[self.levels[source]], channels)
                     node.projections[-1] = block(own, ends, 1, style, linear=True)
             if len(sources) > 1:
-                node.mix = Mix(f"{name}/combine", len(sources), method)
+                node.mix = WeightedFusion(f"{name}/combine", len(sources), method)
                 node.smoothing = block(
                     f"{name}/post_combine",
                     (channels,) * 2,

@@ -23,6 +23,8 @@ Objective = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Labels], Losses]
 
 
 class DenseOutputs(NamedTuple):
+    """What a dense detector predicts for a batch, before decoding."""
+
     image_size: tf.Tensor  # int32 [2]: the padded images' height and width.
     true_sizes: tf.Tensor
     feature_maps: list[tf.Tensor]  # Finest first.

@@ -18,6 +18,8 @@ CODE_SIZE = 4
 
 @dataclass(frozen=True)
 class HeadOptions:
+    """The shape of the heads' last layers."""
+
     num_logits: int  # Per anchor, with the background's if there is one.
     kernel_size: int
     separable: bool
@@ -27,6 +29,8 @@ class HeadOptions:
 
 
 class Heads(tf.Module, abc.ABC):
+    """Predicts box codes and class logits from feature maps."""
+
     def __init__(self, options: HeadOptions) -> None:
         super().__init__()
         self.options = options

@@ -12,19 +12,17 @@ from object_detection._src.models.heads import SeparateHeads, SharedHeads
 from object_detection._src.models.necks import FeaturePyramid
 from object_detection._src.weights.layout import Part, StoredLayer
 from slim.backbone import Backbone
-from slim.batch_norm import BatchNorm
-from slim.conv import Conv
 from slim.layers import Block
-from slim.resnet import ResidualUnit, ResNet, Variant
-from slim.weights import layers_of
+from slim.resnet import ResidualUnit
+from slim.weights import layers_of, weighted_layers
 
 BOXES, CLASSES = "box_encodings", "class_predictions_with_background"
 BLOCK_LENGTH = 3  # Convolution, batch norm, activation.
 
 
-def in_keras_order(module: tf.Module) -> list[Conv | BatchNorm]:
+def in_keras_order(module: tf.Module) -> list[tf.Module]:
     """Keras numbers layers by their distance from the output, which interleaves two branches."""
-    layers: list[Conv | BatchNorm] = layers_of(module, Conv, BatchNorm)
+    layers: list[tf.Module] = weighted_layers(module)
     for unit in layers_of(module, ResidualUnit):
         if unit.shortcut is not None and unit.shortcut.norm is not None:
             index = layers.index(unit.shortcut.norm)
@@ -39,9 +37,7 @@ def numbered(module: tf.Module, part: Part, path: str, first: int = 0) -> Iterat
 
 def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Iterator[StoredLayer]:
     """Lays out a backbone's sections, each at its path, and as one network for ImageNet's sake."""
-    # Weights of the same shapes, trained with other strides, must not load as Keras's.
-    is_foreign = isinstance(backbone, ResNet) and backbone.variant in (Variant.SLIM, Variant.TIMM)
-    edge = f"{backbone.variant.value}/" if is_foreign else ""
+    edge = backbone.key_prefix
     own = [(path, *item) for module, path in sections for item in enumerate(in_keras_order(module))]
     for overall, (path, index, layer) in enumerate(own):
         yield StoredLayer(

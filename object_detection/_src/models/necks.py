@@ -14,6 +14,8 @@ from slim.style import Style, Width
 
 
 class Neck(tf.Module, abc.ABC):
+    """Turns a backbone's levels into the feature maps that heads read."""
+
     channels: list[int]  # Of each feature map that it gives.
 
     @abc.abstractmethod
@@ -22,6 +24,8 @@ class Neck(tf.Module, abc.ABC):
 
 
 class SingleLevel(Neck):
+    """Passes one of the backbone's levels on."""
+
     def __init__(self, level: int, channels: int) -> None:
         super().__init__()
         self.level, self.channels = level, [channels]

@@ -27,6 +27,8 @@ _TF2_BACKBONES = {54: "MobileNet v1", 104: "MobileNet v2", 106: "ResNet-50", 208
 
 @dataclass(frozen=True)
 class FineTuning:
+    """The layers that will be loaded from a checkpoint, and a line that says so."""
+
     checkpoint: Checkpoint
     loaded: Layout
     summary: str

@@ -1,27 +1,28 @@
 """A model's weights by their names in checkpoints, apart from how its classes are arranged."""
 
 import enum
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import tensorflow as tf
 
+from slim.weights import own_variables
+
 ESCAPED_SLASH = ".S"  # Within one edge of a path.
 
+# Any other variable has one name in both generations.
 _TF1_NAMES = {
     "kernel": "weights",
     "depthwise_kernel": "depthwise_weights",
     "pointwise_kernel": "pointwise_weights",
     "bias": "biases",
-    "gamma": "gamma",
-    "beta": "beta",
-    "moving_mean": "moving_mean",
-    "moving_variance": "moving_variance",
-    "bifpn_combine_weights": "bifpn_combine_weights",
 }
 
 
 class Part(enum.Enum):
+    """The parts of a model that fine-tuning loads or leaves fresh."""
+
     BACKBONE = "backbone"
     NECK = "neck"
     HEADS = "heads"
@@ -29,20 +30,26 @@ class Part(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class StoredLayer:
+    """A layer with weights, and its names in checkpoints of both generations."""
+
     layer: tf.Module
     part: Part
     paths: Sequence[str]  # TF2: every chain of edges that leads to it from the root `model`.
     tf1_scope: str
     imagenet_path: str | None = None  # In a TF2 checkpoint of the backbone alone.
 
-    @property
+    @functools.cached_property
     def variables(self) -> dict[str, tf.Variable]:
         """The layer's variables, by the last edge of their TF2 path."""
-        values = {name: getattr(self.layer, name, None) for name in _TF1_NAMES}
-        return {name: value for name, value in values.items() if isinstance(value, tf.Variable)}
+        return own_variables(self.layer)
 
     def tf1_key(self, name: str) -> str:
-        return f"{self.tf1_scope}/{_TF1_NAMES[name]}"
+        return f"{self.tf1_scope}/{tf1_name(name)}"
+
+
+def tf1_name(name: str) -> str:
+    """Returns the last part of a variable's name as TF1 spells it."""
+    return _TF1_NAMES.get(name, name)
 
 
 Layout = Sequence[StoredLayer]

@@ -6,7 +6,7 @@ from pathlib import Path
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.config.zoo import ZOO
-from object_detection._src.weights import hub, timm
+from object_detection._src.weights import conversion, hub
 from object_detection._src.weights.archives import unpack_checkpoints
 from object_detection._src.weights.cache import cached
 from object_detection._src.weights.download import Tracker, download
@@ -26,7 +26,7 @@ def fetch(source: str, track: Tracker) -> str | None:
         source = ZOO[source].url
 
     def from_hub(folder: Path, scratch: Path) -> None:
-        timm.convert_resnet(weights.fetch(scratch, track), source, folder / "model.ckpt")
+        conversion.convert_backbone(weights.fetch(scratch, track), source, folder / "model.ckpt")
 
     def from_url(folder: Path, scratch: Path) -> None:
         download(source, scratch, track)
@@ -55,7 +55,7 @@ def _is_url(source: str) -> bool:
 
 def _unpack(path: str, source: str, folder: Path) -> None:
     if is_timm(source):
-        timm.convert_resnet(Path(path), source, folder / "model.ckpt")
+        conversion.convert_backbone(Path(path), source, folder / "model.ckpt")
         return
     with files.opened(path) as archive:
         unpack_checkpoints(archive, source, folder)

@@ -22,6 +22,8 @@ _READ_ERRORS = (tf.errors.OpError, RuntimeError, ValueError, IndexError)
 
 
 class DamagedCheckpointError(UserError):
+    """A checkpoint whose files are missing, cut short or corrupt."""
+
     def __init__(self, prefix: str, cause: Exception) -> None:
         detail = str(getattr(cause, "message", cause)).split("\n")[0][:200]
         super().__init__(
@@ -31,6 +33,8 @@ class DamagedCheckpointError(UserError):
 
 
 class Checkpoint:
+    """An open TF1 or TF2 checkpoint."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         try:

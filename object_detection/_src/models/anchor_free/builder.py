@@ -5,11 +5,17 @@ from dataclasses import replace
 
 import tensorflow as tf
 
+from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import require
 from object_detection._src.models.anchor_free.feature_types import feature_types
 from object_detection._src.models.anchor_free.loss import FIRST_BOX_STRIDES, AlignedLoss
 from object_detection._src.models.anchor_free.model import AnchorFreeNetwork
-from object_detection._src.models.builders.backbone_builder import level_channels
+from object_detection._src.models.builders.backbone_builder import (
+    build_backbone,
+    default_style,
+    level_channels,
+    with_decay,
+)
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.builders.post_processing_builder import build_nms
 from object_detection._src.models.dense import DenseDecoding
@@ -18,7 +24,7 @@ from object_detection._src.models.necks import FeaturePyramid
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
 from object_detection.protos.anchor_free_pb2 import AnchorFree
-from slim import resnet
+from slim.backbone import StagedBackbone
 from slim.style import GLOROT, Activation, KernelStyle, NormStyle, Style, normal
 
 _PREFIX = "FeatureExtractor"
@@ -31,9 +37,16 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
     """`channels` is the input image's."""
     features = config.feature_extractor
     kind = feature_type(features.type, feature_types())
-    style = replace(resnet.DEFAULT_STYLE, norm=NormStyle(0.97, epsilon=1e-5))
-    backbone = resnet.ResNet((_PREFIX,) * 2, channels, kind.size, resnet.Variant.TIMM, style)
-    backbone.freeze(features.frozen_stages)
+    backbone = build_backbone(
+        kind, _PREFIX, channels=channels, style=with_decay(default_style(kind), 0.97)
+    )
+    if features.frozen_stages:
+        if not isinstance(backbone, StagedBackbone):
+            raise SettingError(
+                "feature_extractor.frozen_stages",
+                f"{features.type} has no stages. Use freeze_variables.",
+            )
+        backbone.freeze(features.frozen_stages)
     levels, width = range(features.min_level, features.max_level + 1), features.num_filters
     require(levels, "feature_extractor.max_level", "it must not be below min_level.")
     neck = FeaturePyramid(

@@ -19,6 +19,8 @@ _OVERLAP_POWER = 3  # Half the paper's, which lets more cells learn in a short r
 
 
 class Assignment(NamedTuple):
+    """Which cell learns which object."""
+
     rows: tf.Tensor  # int32 [B, A]: each cell's object.
     quality: tf.Tensor  # [B, A]: its target score, which is 0 for the background.
     counts: tf.Tensor  # [B, N]: each object's number of cells.
@@ -26,6 +28,8 @@ class Assignment(NamedTuple):
 
 @dataclass(frozen=True)
 class AlignedLoss:
+    """GIoU and quality-weighted class losses, over a task-aligned assignment."""
+
     coder: EdgeCoder
     cells_per_object: int
     box_weight: float
@@ -61,8 +65,8 @@ class AlignedLoss:
     ) -> Assignment:
         overlap = box_ops.iou(labels.boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
         overlap = tf.where(_within(anchors, labels), overlap, 0.0)
-        belief = tf.matmul(labels.classes, scores, transpose_b=True)
-        fit = tf.sqrt(belief) * overlap**_OVERLAP_POWER
+        class_scores = tf.matmul(labels.classes, scores, transpose_b=True)
+        fit = tf.sqrt(class_scores) * overlap**_OVERLAP_POWER
         count = tf.minimum(self.cells_per_object, tf.shape(anchors)[0])
         chosen = (fit >= tf.math.top_k(fit, count).values[..., -1:]) & (fit > 0)
         # A cell that several objects chose goes to the one that it overlaps most.

@@ -1,10 +1,11 @@
 """The feature extractor types: what each name in a config stands for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from object_detection._src.base.errors import SettingError, did_you_mean
+from slim.factory import BACKBONES
 
 Origin = Literal["tf1", "tf2", "timm"]
 
@@ -40,6 +41,22 @@ _ALTERNATIVES = {
     "spaghettinet": "ssd_mobilenet_v2",
     "mobilenet_v3": "ssd_mobilenet_v2",
 }
+
+
+def table_types(
+    family: str, pattern: str, *, with_resnets: bool = False
+) -> Iterator[tuple[str, FeatureType]]:
+    """Yields a type for each row of the backbone table, named by `pattern.format(row)`.
+
+    Upstream's families leave out the ResNets, which they name as upstream does.
+    """
+    resnets = {f"resnet{depth}" for depth in RESNET_DEPTHS["timm"]}
+    for name in BACKBONES:
+        if with_resnets or name not in resnets:
+            yield (
+                pattern.format(name),
+                FeatureType(family, name, size=0, pyramid=True, origin="timm"),
+            )
 
 
 def feature_type(name: str, named_types: Iterable[tuple[str, FeatureType]]) -> FeatureType:

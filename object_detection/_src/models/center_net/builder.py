@@ -4,7 +4,13 @@ from dataclasses import replace
 
 from object_detection._src.config.settings import require
 from object_detection._src.models.builders import losses_builder, post_processing_builder
-from object_detection._src.models.builders.backbone_builder import penalized, resnet_variant
+from object_detection._src.models.builders.backbone_builder import (
+    build_backbone,
+    default_style,
+    level_channels,
+    penalized,
+    with_decay,
+)
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.center_net.feature_types import feature_types
 from object_detection._src.models.center_net.loss import CenterNetLoss
@@ -19,7 +25,7 @@ from slim.layers import Layer, block
 from slim.style import GLOROT, Activation, NormStyle, Style, rounded_width
 
 _PREFIX = "FeatureExtractor"
-_NECK_STYLE = Style(GLOROT, GLOROT, GLOROT, Activation.RELU, NormStyle(0.99), force_bias=True)
+_NECK_STYLE = replace(Style.plain(GLOROT, Activation.RELU, NormStyle(0.99)), force_bias=True)
 _HEAD_STYLE = replace(_NECK_STYLE, norm=None)
 
 
@@ -62,7 +68,7 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
 
 def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling:
     if feature_type(config.type, feature_types()).origin == "timm":
-        return ChannelScaling(False, (0.0,) * 3, (1.0,) * 3)  # Its weights have their own.
+        return ChannelScaling(to_bgr=False, means=(0.0,) * 3, stddevs=(1.0,) * 3)  # It has its own.
     means, stddevs = (
         tuple(config.channel_means) or (0.0,) * 3,
         tuple(config.channel_stds) or (1.0,) * 3,
@@ -101,14 +107,16 @@ def _features(config: center_net_pb2.CenterNetFeatureExtractor) -> tuple[Backbon
             separable=config.use_separable_conv,
             bilinear=method == "bilinear",
         )
-    style = replace(resnet.DEFAULT_STYLE, norm=NormStyle(0.99, epsilon=1.001e-5))
     if kind.network == "resnet_v2":
+        style = with_decay(resnet.DEFAULT_STYLE, 0.99)
         backbone = resnet.ResNetV2(_PREFIX, 3, kind.size, style)
         return backbone, Deconvolutions(backbone.channels[5], _NECK_STYLE)
-    backbone = resnet.ResNet((_PREFIX,) * 2, 3, kind.size, resnet_variant(kind), style)
+    backbone = build_backbone(
+        kind, _PREFIX, channels=3, style=with_decay(default_style(kind), 0.99)
+    )
     widths = (256, 128, 64, 64)
     return backbone, TopDown(
-        backbone.channels, widths, _NECK_STYLE, separable=False, bilinear=False
+        level_channels(backbone, 2, 5), widths, _NECK_STYLE, separable=False, bilinear=False
     )
 
 

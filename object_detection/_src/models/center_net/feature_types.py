@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-from object_detection._src.models.builders.feature_types import FeatureType
+from object_detection._src.models.builders.feature_types import FeatureType, table_types
 
 _type = functools.partial(FeatureType, "center_net")
 
@@ -17,3 +17,4 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
         yield f"resnet_v2_{depth}", _type("resnet_v2", depth, pyramid=False, origin="tf2")
     for name in ("mobilenet_v2_fpn", "mobilenet_v2_fpn_sep_conv"):
         yield name, _type("mobilenet", 2, pyramid=True, origin="tf2")
+    yield from table_types("center_net", "{}_fpn_timm")

@@ -13,6 +13,8 @@ STRIDE = 4
 
 
 class CenterNetOutputs(NamedTuple):
+    """The maps that CenterNet predicts for a batch."""
+
     image_size: tf.Tensor  # int32 [2]: the padded images' height and width.
     true_sizes: tf.Tensor
     features: tf.Tensor
@@ -31,6 +33,8 @@ class CenterNetOutputs(NamedTuple):
 
 @dataclass(frozen=True)
 class CenterNetLoss:
+    """A loss on the heatmaps, and on the size and offset at each object's centre."""
+
     center_loss: Loss
     box_loss: Loss
     min_overlap: float
@@ -64,18 +68,18 @@ class CenterNetLoss:
     def _heatmaps(
         self, cells: tf.Tensor, sizes: tf.Tensor, peaks: tf.Tensor, outputs: CenterNetOutputs
     ) -> tf.Tensor:
-        """Returns [B, h, w, C]: the highest of each class's bells, given their peaks [B, N, C]."""
+        """Returns [B, h, w, C]: each class's highest Gaussian, given their peaks [B, N, C]."""
         batch, height, width, classes = shape_of(outputs.centers)
         sigmas = (2 * tf.floor(self._radii(sizes)) + 1)[..., tf.newaxis] / 6
 
-        def bell(length: tf.Tensor, axis: int) -> tf.Tensor:
+        def gaussian(length: tf.Tensor, axis: int) -> tf.Tensor:
             distances = tf.range(length, dtype=tf.float32) - cells[..., axis, tf.newaxis]
             return tf.exp(-tf.square(distances / sigmas) / 2)
 
-        rows = bell(height, 0) * tf.reduce_max(peaks, axis=2, keepdims=True)
-        bells = rows[..., tf.newaxis] * bell(width, 1)[:, :, tf.newaxis]
+        rows = gaussian(height, 0) * tf.reduce_max(peaks, axis=2, keepdims=True)
+        gaussians = rows[..., tf.newaxis] * gaussian(width, 1)[:, :, tf.newaxis]
         planes = tf.range(batch)[:, tf.newaxis] * classes + tf.argmax(peaks, 2, tf.int32)
-        heat = tf.nn.relu(tf.math.unsorted_segment_max(bells, planes, batch * classes))
+        heat = tf.nn.relu(tf.math.unsorted_segment_max(gaussians, planes, batch * classes))
         return tf.transpose(tf.reshape(heat, [batch, classes, height, width]), [0, 2, 3, 1])
 
     def _radii(self, sizes: tf.Tensor) -> tf.Tensor:

@@ -30,6 +30,8 @@ class ChannelScaling:
 
 @dataclass(frozen=True)
 class Peaks:
+    """How peaks are picked: the max pool's window, the most to keep, and any NMS."""
+
     window: int
     limit: int
     nms: NonMaxSuppression | None

@@ -9,6 +9,8 @@ from object_detection._src.config.settings import chosen, require
 from object_detection._src.models.builders import losses_builder, post_processing_builder
 from object_detection._src.models.builders.anchor_builder import build_anchors, require_levels
 from object_detection._src.models.builders.backbone_builder import (
+    build_backbone,
+    default_style,
     level_channels,
     overridden,
     resnet_variant,
@@ -114,10 +116,10 @@ def _on_pyramid(
     extractor, pooling = config.feature_extractor, _pooling(config)
     frozen, fpn = not extractor.batch_norm_trainable, extractor.fpn
     own = build_style(extractor.conv_hyperparams, freeze_batch_norm=frozen)
-    style = resnet.DEFAULT_STYLE.frozen_if(frozen)
+    style = default_style(kind).frozen_if(frozen)
     if extractor.override_base_feature_extractor_hyperparams:
         style = overridden(style, own, kind)
-    backbone = resnet.ResNet((_PREFIXES[0],) * 2, channels, kind.size, resnet_variant(kind), style)
+    backbone = build_backbone(kind, _PREFIXES[0], channels=channels, style=style)
     neck = FeaturePyramid(
         f"{_PREFIXES[0]}/fpn",
         level_channels(backbone, fpn.min_level, fpn.max_level),

@@ -3,7 +3,12 @@
 import functools
 from collections.abc import Iterator
 
-from object_detection._src.models.builders.feature_types import RESNET_DEPTHS, SUFFIXES, FeatureType
+from object_detection._src.models.builders.feature_types import (
+    RESNET_DEPTHS,
+    SUFFIXES,
+    FeatureType,
+    table_types,
+)
 
 _type = functools.partial(FeatureType, "faster_rcnn")
 
@@ -16,3 +21,4 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
             if origin != "tf1":
                 yield f"{stem}_fpn{suffix}", _type("resnet", depth, pyramid=True, origin=origin)
     yield "faster_rcnn_inception_v2", _type("inception", 2, pyramid=False, origin="tf1")
+    yield from table_types("faster_rcnn", "faster_rcnn_{}_fpn_timm")

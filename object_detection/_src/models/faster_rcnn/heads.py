@@ -17,6 +17,8 @@ SCOPE = "SecondStageBoxPredictor"
 
 @dataclass(frozen=True)
 class Pooling:
+    """RoI pooling: a bilinear crop, then a max pool."""
+
     crop_size: int
     window: int
     stride: int
@@ -28,6 +30,8 @@ class Pooling:
 
 
 class RegionFeatures(tf.Module):
+    """Pools each region's features, and runs the second stage's layers on them."""
+
     def __init__(self, pooling: Pooling, layers: Sequence[Layer], channels: int) -> None:
         super().__init__()
         self.pooling, self.layers, self.channels = pooling, list(layers), channels
@@ -53,6 +57,8 @@ def flatten(x: tf.Tensor, mode: Mode) -> tf.Tensor:
 
 
 class BoxHead(tf.Module):
+    """Predicts each region's class and refined box."""
+
     def __init__(
         self, inputs: int, num_classes: int, num_boxes: int, style: Style, keep: float | None
     ) -> None:
@@ -79,6 +85,8 @@ class BoxHead(tf.Module):
 
 
 class MaskHead(tf.Module):
+    """Predicts each region's mask."""
+
     def __init__(
         self,
         channels: Sequence[int],

@@ -30,7 +30,8 @@ def faster_rcnn_layout(model: FasterRcnn) -> Layout:
         layout = list(backbone_layers(backbone, (backbone, _FIRST), (second, _SECOND)))
     layout += numbered(model.proposals.hidden, Part.HEADS, "_first_stage_box_predictor_first_conv")
     levels = range(len(model.neck.channels))
-    scopes = ["FirstStageBoxPredictor" + f"_{level}" * (len(levels) > 1) for level in levels]
+    stem = "FirstStageBoxPredictor"
+    scopes = [f"{stem}_{level}" for level in levels] if len(levels) > 1 else [stem]
     layout += separate_heads(model.proposals.heads, "_first_stage_box_predictor", scopes)
     layout += _box_head(model.box_head)
     if model.mask_head is not None:

@@ -15,6 +15,8 @@ _ASSIGNER = TargetAssigner(Matcher((0.5, 0.5)), CODER)
 
 
 class Regions(NamedTuple):
+    """A batch's regions of interest."""
+
     boxes: tf.Tensor  # [B, R, 4], in pixels, padded with zeros.
     counts: tf.Tensor  # int32 [B].
 
@@ -29,6 +31,8 @@ class Regions(NamedTuple):
 
 @dataclass(frozen=True)
 class RegionLoss:
+    """Samples the regions that the second stage learns from, and gives its losses."""
+
     sampling: Sampling
     class_loss: losses.Loss
 

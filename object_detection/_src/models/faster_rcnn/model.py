@@ -33,12 +33,16 @@ LOSS_TAGS = (
 
 
 class Masks(NamedTuple):
+    """Mask logits, with the regions that they fill."""
+
     regions: Regions
     logits: tf.Tensor  # [B, M, 1 or C, h, w].
     of_detections: bool  # Or else of the sampled regions that may be positive.
 
 
 class FasterRcnnOutputs(NamedTuple):
+    """What both stages predict for a batch."""
+
     frame: tf.Tensor  # float32 [4]: the padded images' height, width, height, width.
     true_sizes: tf.Tensor
     seed: tf.Tensor  # For the sampling in the loss.
@@ -62,6 +66,8 @@ class SecondStage:
 
 
 class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
+    """Proposes regions, then classifies and refines each."""
+
     def __init__(
         self,
         backbone: Backbone,

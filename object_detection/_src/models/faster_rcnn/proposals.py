@@ -24,11 +24,15 @@ _ASSIGNER = TargetAssigner(Matcher((0.3, 0.7), force_match_for_each_box=True), C
 
 @dataclass(frozen=True)
 class Sampling:
+    """How many examples an image gives the loss, and the most that may be positive."""
+
     size: int
     positive_share: float
 
 
 class ProposalOutputs(NamedTuple):
+    """What the region proposal network predicts for each anchor."""
+
     features: list[tf.Tensor]
     anchors: tf.Tensor  # [A, 4], in pixels. One that is not in use has no area.
     codes: tf.Tensor  # [B, A, 4].
@@ -36,6 +40,8 @@ class ProposalOutputs(NamedTuple):
 
 
 class ProposalNetwork(tf.Module):
+    """The region proposal network (RPN)."""
+
     def __init__(
         self,
         hidden: Block,

@@ -3,7 +3,12 @@
 import functools
 from collections.abc import Iterator
 
-from object_detection._src.models.builders.feature_types import RESNET_DEPTHS, SUFFIXES, FeatureType
+from object_detection._src.models.builders.feature_types import (
+    RESNET_DEPTHS,
+    SUFFIXES,
+    FeatureType,
+    table_types,
+)
 
 _type = functools.partial(FeatureType, "ssd")
 
@@ -27,3 +32,4 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
             f"ssd_efficientnet-b{size}_bifpn_keras",
             _type("efficientnet", size, pyramid=True, origin="tf2"),
         )
+    yield from table_types("ssd", "ssd_{}_fpn_timm")

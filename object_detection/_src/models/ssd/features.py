@@ -6,6 +6,8 @@ from typing import get_args
 from object_detection._src.config.settings import require
 from object_detection._src.models.bifpn import BiFpn, Combination
 from object_detection._src.models.builders.backbone_builder import (
+    build_backbone,
+    default_style,
     level_channels,
     overridden,
     penalized,
@@ -35,11 +37,13 @@ def build_features(
         "inception": builder.inception,
         "resnet": builder.resnet,
         "efficientnet": builder.efficientnet,
-    }[kind.network]()
+    }.get(kind.network, builder.from_table)()
 
 
 @dataclass(frozen=True)
 class _Builder:
+    """Has a method for each network, which returns it with its neck."""
+
     config: SsdFeatureExtractor
     kind: FeatureType
     channels: int
@@ -94,6 +98,13 @@ class _Builder:
         backbone = resnet.ResNet((_PREFIX,) * 2, self.channels, depth, variant, style, self._width)
         scope = f"{_PREFIX}/{variant.value}_{depth}"
         return backbone, self._pyramid(backbone, scope, "bottom_up_block", 5)
+
+    def from_table(self) -> tuple[Backbone, Neck]:
+        style = self._backbone_style(default_style(self.kind))
+        backbone = build_backbone(
+            self.kind, _PREFIX, channels=self.channels, style=style, width=self._width
+        )
+        return backbone, self._pyramid(backbone, _PREFIX, "bottom_up_block", 5)
 
     def efficientnet(self) -> tuple[Backbone, Neck]:
         config, style = self.config.bifpn, efficientnet.DEFAULT_STYLE.frozen_if(self.frozen)

@@ -12,6 +12,8 @@ from object_detection._src.ops.structures import Labels, Losses
 
 @dataclass(frozen=True)
 class SsdLoss:
+    """Matches objects to anchors, and sums box and class losses for each image."""
+
     assigner: TargetAssigner
     box_loss: Loss
     class_loss: Loss

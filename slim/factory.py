@@ -1,0 +1,12 @@
+"""The table of backbones that every detector family can use, with weights from a hub."""
+
+from slim.backbone import BackboneSpec
+from slim.resnet import timm_resnet
+
+BACKBONES: dict[str, BackboneSpec] = {
+    "resnet18": timm_resnet(18),
+    "resnet34": timm_resnet(34),
+    "resnet50": timm_resnet(50),
+    "resnet101": timm_resnet(101),
+    "resnet152": timm_resnet(152),
+}
