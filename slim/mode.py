@@ -13,13 +13,13 @@ class Mode:
     """Passed down through every layer, so that a layer holds no state but its weights."""
 
     training: bool
-    # int64 scalar: the steps taken so far. With it, batch norm's decay is warmed up.
+    # int64 scalar: the steps taken so far. With it, batch norm's decay is `warmed_up`.
     step: tf.Tensor | None = None
-    # int64 [2]. With it, a pass's random choices can be repeated.
+    # int64 [2]: the seed of dropout and sampling. Without it they differ on each call.
     seed: tf.Tensor | None = None
-    # What convolutions compute in and give. Other layers keep their input's type.
+    # The type that convolutions compute in and return. Other layers keep their input's type.
     dtype: tf.DType = tf.float32
-    # Use the forms that train faster on a CPU. They round differently.
+    # Convolve small maps as matrix products (`patches.py`): faster on a CPU, and rounded otherwise.
     for_cpu: bool = False
     # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
     fuses_norms: bool = False

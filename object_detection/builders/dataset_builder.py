@@ -12,9 +12,9 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.datasets.examples import ExampleParser
-from object_detection._src.datasets.source import Picture, RecordSource
+from object_detection._src.datasets.source import DecodedRecord, RecordSource
 from object_detection._src.models.builders.detector_builder import mistakes_in
-from object_detection._src.pipeline.source_builder import build_data, mask_type_of
+from object_detection._src.pipeline.source_builder import build_records, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 
 Tensors = dict[str, tf.Tensor]
@@ -49,18 +49,16 @@ def build(
     for mistake in mistakes_in(reader):
         raise mistake
     patterns = reader.tf_record_input_reader.input_path
-    data = build_data(reader, [paths.expand(pattern) for pattern in patterns], _parser(reader))
+    data = build_records(reader, [paths.expand(pattern) for pattern in patterns], _parser(reader))
     _try_first_records(data.source)
     specs = _SPECS | _MASK_SPECS if reader.load_instance_masks else _SPECS
     # Workers must agree on the order, so that their shares do not overlap.
     order = data.order(0 if input_context else secrets.randbits(32))
 
     def load(position: int) -> list[Any]:
-        picture = data.source.load(order[int(position)])
-        values = {} if picture is None else _values(picture)
-        return [picture is not None] + [
-            _array(values.get(key), spec) for key, spec in specs.items()
-        ]
+        record = data.source.load(order[int(position)])
+        values = {} if record is None else _values(record)
+        return [record is not None] + [_array(values.get(key), spec) for key, spec in specs.items()]
 
     def read(position: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
         types = [spec.dtype for spec in specs.values()]
@@ -86,8 +84,8 @@ def build(
 def _try_first_records(source: RecordSource) -> None:
     """Raises a mistake that all records share as itself, which tf.data would wrap."""
     for number in source.numbers:
-        picture = source.load(number)
-        if picture is not None:
+        record = source.load(number)
+        if record is not None:
             return
 
 
@@ -104,14 +102,14 @@ def _parser(reader: InputReader) -> ExampleParser:
     return ExampleParser(ids, mask_type=mask_type_of(reader))
 
 
-def _values(picture: Picture) -> dict[str, Any]:
-    example, instances = picture.example, picture.instances
+def _values(record: DecodedRecord) -> dict[str, Any]:
+    example, instances = record.example, record.instances
     return {
-        Keys.image: picture.image,
+        Keys.image: record.image,
         Keys.source_id: example.source_id.encode(),
         Keys.filename: example.filename.encode(),
         Keys.key: example.key.encode(),
-        Keys.original_image_spatial_shape: picture.image.shape[:2],
+        Keys.original_image_spatial_shape: record.image.shape[:2],
         Keys.num_groundtruth_boxes: len(instances),
         Keys.groundtruth_boxes: instances.boxes,
         Keys.groundtruth_classes: instances.classes,

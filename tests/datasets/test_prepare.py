@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -123,6 +124,7 @@ def test_few_objects_are_augmented_more(data, project, monkeypatch, limit, is_fe
 
 
 def test_offline_train_says_how_to_go_on(data, project, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # Between the client's tries.
     monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(project.folder / "cache"))

@@ -106,9 +106,9 @@ def test_a_run_notices_changed_masks(tmp_path):
         preparing.prepare(str(data), str(tmp_path / "out"), Preparation(MASK_MODEL), **options)
 
     prepare([10, 20, 50, 20, 50, 60])
-    prepare([10, 20, 50, 20, 50, 60], keep=True)
+    prepare([10, 20, 50, 20, 50, 60], resuming=True)
     with pytest.raises(UserError, match="began with other"):
-        prepare([10, 20, 10, 60, 50, 60], keep=True)
+        prepare([10, 20, 10, 60, 50, 60], resuming=True)
 
 
 def test_records_keep_areas_and_tell_namesakes_apart(project):

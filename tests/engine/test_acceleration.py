@@ -148,9 +148,7 @@ def test_batches_come_as_bytes_in_few_shapes():
             "classes": tf.cast(ones, tf.int32),
             "weights": ones,
         }
-        batch = Batching(FixedShape(4, 4), 1, 1, 1).assemble(
-            tf.ones([1, 4, 4, 3]), [[4, 4]], fields
-        )
+        batch = Batching(FixedShape(4, 4), 1, 1, 1).collate(tf.ones([1, 4, 4, 3]), [[4, 4]], fields)
         assert batch_format.padded(batch).labels.present.numpy().tolist() == [
             [row < objects for row in range(rows)]
         ]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from object_detection._src.models.anchor_free.loss import AlignedLoss
+from object_detection._src.models.anchor_free.loss import TaskAlignedLoss
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
@@ -19,7 +19,7 @@ ANCHORS = GridAnchors([Grid([(32, 32)], (8, 8), (4, 4))], True)([(8, 8)], (64, 6
 def test_a_tiny_object_gets_cells_and_padding_gets_none():
     boxes = tf.constant([[[0.5, 0.5, 1, 1], [0.12, 0.12, 0.13, 0.13], [0, 0, 1, 1]]])
     labels = Labels(boxes, tf.ones([1, 3, 1]), tf.ones([1, 3]), tf.constant([[True, True, False]]))
-    loss = AlignedLoss(EdgeCoder(), 4, 1.0, 1.0)
+    loss = TaskAlignedLoss(EdgeCoder(), 4, 1.0, 1.0)
     rows, quality, counts = loss.assign(ANCHORS[None], tf.fill([1, 64, 1], 0.1), ANCHORS, labels)
     assert counts.numpy().tolist() == [[4, 4, 0]]
     assert np.flatnonzero((rows == 0) & (quality > 0)).tolist() == [45, 46, 53, 54]

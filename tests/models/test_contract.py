@@ -39,7 +39,7 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     assert sorted(map(id, variables)) == sorted(map(id, detector.variables))
     assert len({variable.name for variable in variables}) == len(variables)
 
-    batch = Batching(model.resizer, 2, 2, 1).assemble(  # The second image has no objects.
+    batch = Batching(model.resizer, 2, 2, 1).collate(  # The second image has no objects.
         255 * tf.random.stateless_uniform([2, 64, 64, 3], [0, 0]),
         tf.fill([2, 2], 64),
         {
@@ -86,7 +86,7 @@ def test_a_box_without_weight_teaches_no_class(name, tmp_path):
     model = build_model(read_pipeline(str(tmp_path / "config"), Findings()).config.model, seed=0)
 
     def loss(second_class, weight):
-        batch = Batching(model.resizer, 2, 1, 1).assemble(
+        batch = Batching(model.resizer, 2, 1, 1).collate(
             tf.random.stateless_uniform([1, 64, 64, 3], [0, 0]),
             tf.fill([1, 2], 64),
             {

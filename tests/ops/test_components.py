@@ -55,7 +55,7 @@ def test_target_assigner(case):
         match=targets.match[0],
         cls_targets=targets.classes[0],
         cls_weights=np.tile(targets.class_weights[0, :, np.newaxis], 4),
-        reg_targets=targets.codes[0],
+        reg_targets=targets.box_encodings[0],
         reg_weights=targets.code_weights[0],
     )
 

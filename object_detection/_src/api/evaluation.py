@@ -16,7 +16,7 @@ from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.datasets.dataset import read_data
 from object_detection._src.datasets.records import is_record_file
-from object_detection._src.engine.inputs import Inputs
+from object_detection._src.engine.inputs import JobInputs
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.evaluator_builder import COCO_MASKS
 from object_detection._src.export.runners import Runner
@@ -46,7 +46,7 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
         if COCO_MASKS in config.eval_config.metrics_set and not reader.load_instance_masks:
             findings.warn(f"{COCO_MASKS} has no effect: no masks are read from this data.")
             config.eval_config.metrics_set.remove(COCO_MASKS)
-        opened = Inputs(Job(pipeline, trains=False), findings, runner)
+        opened = JobInputs(Job(pipeline, trains=False), findings, runner)
         opened.open()
         try:
             findings.report()
@@ -58,8 +58,8 @@ def evaluate(runner: Runner, model_path: str, data: str | None) -> dict[str, flo
         config.eval_config.num_visualizations = 0
         scores, source = Scores(config.eval_config, names, "0"), checked.data.source
         for number in Counter("Evaluating", len(source)).over(source.numbers):
-            if picture := source.load(number):
-                scores.add(picture, runner(picture.image), {})
+            if record := source.load(number):
+                scores.add(record, runner(record.image), {})
     values = scores.metrics()
     verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
     logger.info("Evaluation on %d images: %s", len(scores), verdict)

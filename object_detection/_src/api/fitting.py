@@ -10,36 +10,40 @@ from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_length
 from object_detection._src.config.settings import chosen
-from object_detection._src.config.zoo import PRESETS, config_path
+from object_detection._src.config.zoo import DEFAULT_PRESET, config_path
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.families import family_of
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
-DEFAULT = next(iter(PRESETS))
 _LEAST_PIXELS = 8  # The finest features are this far apart.
-_PASSES = 20
-_STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)
+_EPOCHS = 20
+_STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)  # The fewest and the most.
 _MAX_BATCH_ON_CPU = 4
 
 
-def template(name: str | None) -> TrainEvalPipelineConfig:
-    config = read_pipeline(config_path(name or DEFAULT), Findings()).config
+def load_preset(name: str | None) -> TrainEvalPipelineConfig:
+    """Returns the config of a preset or a zoo name, without its input readers."""
+    config = read_pipeline(config_path(name or DEFAULT_PRESET), Findings()).config
     config.ClearField("train_input_reader")
     config.ClearField("eval_input_reader")
     return config
 
 
-def fit(
+def adapt_config(
     config: TrainEvalPipelineConfig,
     images: Sequence[CheckedSample],
     names: Mapping[int, str],
     weights: str | None,
     findings: Findings,
 ) -> None:
+    """Sets the classes, input size, schedule and first weights, in place.
+
+    `images` are the training images, `names` the classes by id, and `weights` is `--weights`.
+    """
     family, model = family_of(config.model)
     training = config.train_config
     model.num_classes = max(names)
-    family.fit(config, images, findings)
+    family.adapt_config(config, images, findings)
     _warn_of_small_objects(model.image_resizer, images, findings)
     _fit_schedule(config, len(images))
     if weights == "none":
@@ -75,6 +79,7 @@ def _warn_of_small_objects(
 
 
 def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int) -> None:
+    """Sets the batch size for the device, scales the rate with it, and aims at `_EPOCHS`."""
     training, has_gpu = config.train_config, can_use_gpu()
     before = training.batch_size
     if not has_gpu:
@@ -84,8 +89,9 @@ def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int) -> None:
     training.batch_size = min(training.batch_size, num_images)
     kind, optimizer = chosen(training.optimizer, "train_config.optimizer")
     cosine = optimizer.learning_rate.cosine_decay_learning_rate
+    # The rate grows with the batch for momentum, and with its square root for Adam.
     factor = (training.batch_size / before) ** (0.5 if kind == "adam_optimizer" else 1)
     for name in ("learning_rate_base", "warmup_learning_rate"):
         setattr(cosine, name, float(f"{getattr(cosine, name) * factor:.2g}"))
-    steps = _PASSES * num_images // training.batch_size
+    steps = _EPOCHS * num_images // training.batch_size
     set_length(training, int(np.clip(steps, *(_STEPS_ON_GPU if has_gpu else _STEPS_ON_CPU))))

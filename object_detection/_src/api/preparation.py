@@ -23,6 +23,7 @@ from object_detection._src.base.staging import staged
 from object_detection._src.config import prepared
 from object_detection._src.config.label_map import label_map_text
 from object_detection._src.config.prepared import CONFIG, INVENTORY, LABEL_MAP, MANIFEST, Manifest
+from object_detection._src.config.zoo import DEFAULT_PRESET
 from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet, read_data
 from object_detection._src.datasets.samples import CheckedSample
@@ -46,9 +47,12 @@ class Preparation:
     eval_split: str | None = None
 
 
-def prepare(data: str, out: str, options: Preparation, *, keep: bool = False) -> str:
-    """Returns the config's path. With `keep`, what is in `out` may not change: a run needs it."""
-    findings, config = Findings(), fitting.template(options.model)
+def prepare(data: str, out: str, options: Preparation, *, resuming: bool = False) -> str:
+    """Writes records, a label map and a config into `out`, and returns the config's path.
+
+    When `resuming`, a run depends on what is there. Nothing is written, and changes are refused.
+    """
+    findings, config = Findings(), fitting.load_preset(options.model)
     paths.refuse_unusable(out)
     before, own = prepared.read_manifest(out), prepared.own_files(out)
     data_set = read_data(
@@ -60,13 +64,13 @@ def prepare(data: str, out: str, options: Preparation, *, keep: bool = False) ->
     family, block = family_of(config.model)
     with_masks = family.needs_masks(block)
     manifest = _describe(data, data_set, options, with_masks=with_masks)
-    if keep and before:
+    if resuming and before:
         _refuse_changes(before, manifest, data_set, out)
         return files.join(out, CONFIG)
     _check_masks(data_set, findings, with_masks=with_masks)
     if not data_set.evaluation:
         findings.warn("There are too few different images to keep some for evaluation.")
-    fitting.fit(config, data_set.training, data_set.names, options.weights, findings)
+    fitting.adapt_config(config, data_set.training, data_set.names, options.weights, findings)
     with _replacing(out, own, before) as draft:
         _write(data_set, config, manifest | {"folder": files.absolute(out)}, draft)
     findings.note(f"What became of each file is in {files.join(out, INVENTORY)}")
@@ -105,7 +109,7 @@ def _describe(data: str, data_set: DataSet, options: Preparation, *, with_masks:
         "data": data_set.fingerprint(),
         "details": data_set.details_fingerprint(with_masks=with_masks),
         "masks": "yes" if with_masks else "",
-        "model": options.model or fitting.DEFAULT,
+        "model": options.model or DEFAULT_PRESET,
         "weights": options.weights or "",
         "train_split": options.train_split or "",
         "eval_split": options.eval_split or "",

@@ -71,7 +71,7 @@ def fit(
     )
     preparation = Preparation(model, weights, train_split, eval_split)
     with console():
-        train_on(
+        prepare_and_train(
             os.fspath(data),
             os.fspath(model_dir),
             preparation,
@@ -83,7 +83,7 @@ def fit(
     return load(model_dir)
 
 
-def train_on(
+def prepare_and_train(
     data: str,
     folder: str,
     preparation: Preparation,
@@ -92,6 +92,7 @@ def train_on(
     num_steps: int | None,
     seed: int | None,
 ) -> None:
+    """Does the work of `fit` and the `train` verb. `folder` is the run's."""
     counts = {"num_steps": num_steps, "eval_every_n": options.eval_every_n}
     for name, count in (
         counts | {"early_stopping_patience": options.early_stopping_patience}
@@ -104,16 +105,17 @@ def train_on(
         raise UserError("Give a time budget or a number of steps, not both.")
     findings = Findings()
     run = RunFolder(folder)
-    pipeline = _pipeline(data, run, preparation, override, findings)
+    pipeline = _prepare_and_read_config(data, run, preparation, override, findings)
     if num_steps:
         set_length(pipeline.config.train_config, num_steps)
     options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
     train(Job(pipeline, run, seed=seed), options, findings)
 
 
-def _pipeline(
+def _prepare_and_read_config(
     data: str, run: RunFolder, preparation: Preparation, override: str | None, findings: Findings
 ) -> Pipeline:
+    """Returns the config that `data` is or holds, or else prepares one in the run's folder."""
     own = run.data
     is_prepared = files.is_folder(data) and read_manifest(data) is not None
     # With `--model_dir .`, the run's own records lie in the user's data/.
@@ -131,7 +133,7 @@ def _pipeline(
         has_begun = bool(prefixes_in(run.checkpoints))
         if has_begun and not files.exists(files.join(own, MANIFEST)):
             raise UserError(f"{run} holds a run on other data. Use a new --model_dir.")
-        path = prepare(data, own, preparation, keep=has_begun)
+        path = prepare(data, own, preparation, resuming=has_begun)
     pipeline = read_pipeline(run.config_to_resume if has_begun else path, findings, override)
     run.relink_data(pipeline.config)
     return pipeline

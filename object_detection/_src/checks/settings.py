@@ -36,7 +36,7 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
     for block in [block for block in builders if block not in (*unused, *faulty)]:
         errors_before = len(findings.errors)
         for build in builders[block]:
-            with findings.catching(), pipeline.blaming():
+            with findings.catching(), pipeline.locating_errors():
                 build()
         if len(findings.errors) > errors_before:
             faulty.add(block)

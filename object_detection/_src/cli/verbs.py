@@ -107,7 +107,7 @@ def _train(given: Arguments) -> None:
     deadline = deadline_after(given.time_budget)
     start_tensorflow()
     from object_detection._src.api.preparation import Preparation
-    from object_detection._src.api.training import train_on
+    from object_detection._src.api.training import prepare_and_train
     from object_detection._src.engine.options import TrainingOptions
 
     options = TrainingOptions(
@@ -118,7 +118,9 @@ def _train(given: Arguments) -> None:
     )
     preparation = Preparation(given.model, given.weights, given.train_split, given.eval_split)
     folder, override = given.model_dir, given.config_override
-    train_on(given.data, folder, preparation, options, override, given.num_steps, given.seed)
+    prepare_and_train(
+        given.data, folder, preparation, options, override, given.num_steps, given.seed
+    )
     if files.exists(report := RunFolder(folder).report):
         logger.info(
             "Done. Open %s, or run: object-detection predict %s IMAGE --out DIR", report, folder

@@ -29,7 +29,7 @@ class Pipeline:
         return f"{self._place(field_path)}: {field_path}: {problem}"
 
     @contextlib.contextmanager
-    def blaming(self, field_path: str | None = None) -> Iterator[None]:
+    def locating_errors(self, field_path: str | None = None) -> Iterator[None]:
         """Adds the place to a `SettingError`, and, given a field, to any `UserError`."""
         try:
             yield

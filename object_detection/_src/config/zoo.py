@@ -63,7 +63,8 @@ def _tf2_models() -> Iterator[ZooModel]:
 
 
 ZOO = {model.name: model for model in (*_tf1_models(), *_tf2_models())}
-# Configs of our own, by name. The first is the default.
+DEFAULT_PRESET = "small"
+# Configs of our own, by name.
 PRESETS = {
     "small": "anchor-free on ResNet-18, for a CPU",
     "large": "anchor-free on ResNet-50, for a GPU",

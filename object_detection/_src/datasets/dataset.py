@@ -70,9 +70,10 @@ def read_data(
     eval_split: str | None = None,
     for_training: bool = True,
 ) -> DataSet:
-    """Notes and warnings go to `findings`, and mistakes raise.
+    """Reads, checks and splits the labelled images under DATA, in any format.
 
-    Unless it is `for_training`, data that has no evaluation split is one as a whole.
+    Notes and warnings go to `findings`, and mistakes raise. If the data names no evaluation split,
+    a part is held out when it is `for_training`, and otherwise all of it is for evaluation.
     """
     folder, matcher, reading = _find_annotations(data, findings)
     samples, formats = _samples(reading, folder, matcher)

@@ -41,7 +41,9 @@ class Folder:
         self.files: list[str] = []  # All others.
         self.by_stem: dict[str, list[str]] = collections.defaultdict(list)  # Of images.
         self.result_folders: set[str] = set()  # Where a run or `predict` may have drawn pictures.
-        self.scope = ("",)  # Annotations are read where a path starts with one of these.
+        self.scope: tuple[str, ...] = (
+            "",
+        )  # Annotations are read where a path starts with one of these.
         self.has_more = False  # Whether `exhaustive` would find more.
         self._archives, self._ours = Archives(), set[str]()
         self._memory: dict[tuple[Any, ...], Any] = {}

@@ -68,8 +68,8 @@ class ImageMatcher:
                 is_current = names.image_stem(written) == stem
                 return self._among(stem, written if is_current else own, entry, classes)
         for spelling in filter(None, spellings):
-            if stem := self._stem(spelling):
-                match = self._among(stem, spelling, entry, classes)
+            if known := self._stem(spelling):
+                match = self._among(known, spelling, entry, classes)
                 return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
         return ImageMatch(self._outside(written, entry))
 

@@ -1,4 +1,4 @@
-"""A data set as numbered, decoded pictures."""
+"""A data set as numbered, decoded records."""
 
 import logging
 import threading
@@ -27,8 +27,8 @@ def too_many_bad(bad: int, total: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Picture:
-    """A decoded record."""
+class DecodedRecord:
+    """One image of a data set, with its objects."""
 
     number: int  # Of its record.
     example: Example  # Its image's bytes are dropped, and its masks decoded.
@@ -46,13 +46,13 @@ class RecordSource:
     index: RecordIndex
     parser: ExampleParser
     numbers: Sequence[int]  # The records in use.
-    cache_bytes: int = 0  # Decoded pictures are kept until they fill this.
+    cache_bytes: int = 0  # Decoded records are kept until they fill this.
     # A JPEG that is much larger than this height and width is decoded at a smaller scale.
     min_decoded_size: tuple[int, int] | None = None
     # The records and the kinds of repair that the user has been told of.
     reported: set[int | str] = field(default_factory=set)
     _bad: set[int] = field(default_factory=set)
-    _cache: dict[int, Picture] = field(default_factory=dict)
+    _cache: dict[int, DecodedRecord] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __len__(self) -> int:
@@ -64,8 +64,8 @@ class RecordSource:
         place = self.index.place(number) + (f" ({filename[:120]!r})" if filename else "")
         return f"{place}: {detail}" if detail else place
 
-    def load(self, number: int) -> Picture | None:
-        """Returns a picture, or names a bad record and returns None. Threads may share this."""
+    def load(self, number: int) -> DecodedRecord | None:
+        """Returns a record, or names a bad one and returns None. Threads may share this."""
         if number in self._cache or number in self._bad:
             return self._cache.get(number)
         data = b""
@@ -81,13 +81,15 @@ class RecordSource:
             return None
         for kind, case in example.repairs:
             self._warn_once(kind, f"{kind}\n  {self.describe(number, data, case)}")
-        picture = Picture(number, replace(example, encoded_image=b"", instances=instances), image)
+        record = DecodedRecord(
+            number, replace(example, encoded_image=b"", instances=instances), image
+        )
         size = image.nbytes + sum(getattr(instances, n).nbytes for n in self.parser.annotations)
         with self._lock:
             if size <= self.cache_bytes:
                 self.cache_bytes -= size
-                self._cache[number] = replace(picture, image=_aligned(image))
-        return picture
+                self._cache[number] = replace(record, image=_aligned(image))
+        return record
 
     def _skip(self, number: int, problem: str) -> None:
         self._bad.add(number)

@@ -24,7 +24,7 @@ class Acceleration:
     dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
     for_cpu: bool = False  # Layers take the forms that are faster on a CPU.
     fuses_norms: bool = False  # XLA compiles each batch norm together with its activation.
-    steps_per_call: int = 1  # Steps that are queued on the device before results are read.
+    steps_between_reads: int = 1  # Steps that are queued on the device before results are read.
     batch_format: BatchFormat = field(default_factory=BatchFormat)
 
 
@@ -61,5 +61,8 @@ def choose_acceleration(
         ahead=_STEPS_PER_CALL,
     )
     return Acceleration(
-        compiles=compiles, dtype=dtype, steps_per_call=_STEPS_PER_CALL, batch_format=batch_format
+        compiles=compiles,
+        dtype=dtype,
+        steps_between_reads=_STEPS_PER_CALL,
+        batch_format=batch_format,
     )

@@ -12,7 +12,7 @@ from object_detection._src.checks.settings import check_settings, describe_model
 from object_detection._src.config.job import Job
 from object_detection._src.engine import fine_tuning as fine_tune
 from object_detection._src.engine.acceleration import Acceleration, choose_acceleration
-from object_detection._src.engine.inputs import Input, Inputs
+from object_detection._src.engine.inputs import CheckedInput, JobInputs
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.replicas import Replicas
 from object_detection._src.models.builders.detector_builder import Model, build_model
@@ -46,12 +46,12 @@ def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> 
 
     model: Model | None = None
     if "model" not in faulty_blocks:
-        with findings.catching(), pipeline.blaming(), replicas.scope():
+        with findings.catching(), pipeline.locating_errors(), replicas.scope():
             fit_type_to_weights(pipeline, findings)
             model = build_model(pipeline.config.model, seed)
             describe_model(model, findings)
 
-    inputs = Inputs(job, findings, model.detector if model else None)
+    inputs = JobInputs(job, findings, model.detector if model else None)
     if not faulty_blocks & {"train_input_reader", "eval_input_reader"}:
         inputs.open()
     if job.run and resume_from and resume_from.step and inputs.label_map:
@@ -73,7 +73,7 @@ def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> 
                 check_freezing(model.layout, pipeline, findings)
     if job.trains:
         with findings.catching():
-            fine_tuning = _first_weights(job, model, resume_from, findings)
+            fine_tuning = _plan_fine_tuning(job, model, resume_from, findings)
 
     findings.report()
     assert model is not None
@@ -102,7 +102,7 @@ def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings:
     return job.seed
 
 
-def _last_step(job: Job, training: Input | None) -> int | None:
+def _last_step(job: Job, training: CheckedInput | None) -> int | None:
     """Returns the step at which `num_steps` or `num_epochs` ends the run, if either does."""
     config = job.pipeline.config
     steps, epochs = config.train_config.num_steps, config.train_input_reader.num_epochs
@@ -115,7 +115,7 @@ def _last_step(job: Job, training: Input | None) -> int | None:
 def _check_memory(
     job: Job,
     model: Model,
-    training: Input | None,
+    training: CheckedInput | None,
     device: Device,
     acceleration: Acceleration,
     findings: Findings,
@@ -129,7 +129,7 @@ def _check_memory(
     schedule.check_batch(job, per_image, device, findings)
 
 
-def _first_weights(
+def _plan_fine_tuning(
     job: Job, model: Model | None, resume_from: Checkpoint | None, findings: Findings
 ) -> FineTuning | None:
     """Returns what to load from the fine-tune checkpoint, unless the run resumes or has none."""

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base.progress import Counter
-from object_detection._src.engine.inputs import Input
+from object_detection._src.engine.inputs import CheckedInput
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.run_report import write_report
 from object_detection._src.engine.scores import Scores, as_filename
@@ -101,7 +101,7 @@ class Evaluation:
 
     def _evaluate(
         self,
-        data_set: Input,
+        data_set: CheckedInput,
         batches: EvaluationBatches,
         detect: Callable[[Batch], Any],
         step: int,
@@ -114,10 +114,10 @@ class Evaluation:
                 results = batch and detect(batch)
             if results is None:
                 return scores, self._report(data_set.name, scores, step)
-            for row, picture in enumerate(pictures):
+            for row, record in enumerate(pictures):
                 found, losses, (sides, overlaps) = _row_of(results, row)
-                scores.add(picture, found, losses)
-                count = len(picture.instances.boxes)
+                scores.add(record, found, losses)
+                count = len(record.instances.boxes)
                 scores.box_sides += sides[:count].tolist()
                 scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
                 counter.advance()

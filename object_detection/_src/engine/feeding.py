@@ -7,18 +7,20 @@ from object_detection._src.pipeline.augmentation_builder import (
     works_at_any_scale,
 )
 from object_detection._src.pipeline.batches import TrainingBatches
+from object_detection._src.pipeline.order import WHOLE, Shard
 
-_SPARE_DETAIL = 2  # Decoded images have this many times the input's side, which crops draw on.
+_DECODE_OVERSAMPLING = 2  # Large JPEGs are decoded at this times the input's size, for crops.
 
 
-def training_batches(
-    plan: Plan, first_batch: int, share: tuple[int, int] = (0, 1)
-) -> TrainingBatches:
+def training_batches(plan: Plan, first_batch: int, shard: Shard = WHOLE) -> TrainingBatches:
     assert plan.training is not None
     data, config = plan.training.data, plan.job.pipeline.config.train_config
     size = plan.model.resizer.largest_size
     if size and works_at_any_scale(config.data_augmentation_options):
-        data.source.min_decoded_size = _SPARE_DETAIL * size[0], _SPARE_DETAIL * size[1]
+        data.source.min_decoded_size = (
+            _DECODE_OVERSAMPLING * size[0],
+            _DECODE_OVERSAMPLING * size[1],
+        )
     return TrainingBatches(
         source=data.source,
         order=data.order(plan.seed),
@@ -28,5 +30,5 @@ def training_batches(
         first_batch=first_batch,
         batch_format=plan.acceleration.batch_format,
         mosaic_probability=mosaic_probability(config.data_augmentation_options),
-        share=share,
+        shard=shard,
     )

@@ -42,7 +42,7 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
             raise UserError(f"{error}{advice}") from None
 
     _, prefix = resolve(config.fine_tune_checkpoint, find, pipeline, findings, field=_FIELD)
-    with pipeline.blaming(_FIELD):
+    with pipeline.locating_errors(_FIELD):
         checkpoint = Checkpoint(prefix)
         checkpoint.verify()
     return checkpoint
@@ -72,7 +72,7 @@ def choose_weights(
             )
         )
     with_heads = checkpoint.is_detector and config.load_all_detection_checkpoint_vars
-    with pipeline.blaming(_FIELD):
+    with pipeline.locating_errors(_FIELD):
         return plan_fine_tuning(
             checkpoint, model.layout, _PARTS["full" if with_heads else kind], model.name, findings
         )

@@ -15,7 +15,7 @@ from object_detection._src.datasets.examples import ExampleParser, MaskType
 from object_detection._src.engine.locations import resolve
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.pipeline.batches import Batching
-from object_detection._src.pipeline.source_builder import InputData, build_data, mask_type_of
+from object_detection._src.pipeline.source_builder import ReaderRecords, build_records, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 
 _MAX_CACHE_BYTES = 256 * 2**20
@@ -34,11 +34,11 @@ def decoding_workers(summary: Summary) -> int:
 
 
 @dataclass(frozen=True)
-class Input:
+class CheckedInput:
     """One input reader's records, open and checked."""
 
     name: str  # "train", or an evaluation reader's name, or else its index.
-    data: InputData
+    data: ReaderRecords
     summary: Summary
 
     def batching(self, model: Model, batch_size: int) -> Batching:
@@ -52,15 +52,15 @@ class Input:
 
 
 @dataclass
-class Inputs:
+class JobInputs:
     """A job's data sets, which `open` fills in. It also mends mistyped paths in the config."""
 
     job: Job
     findings: Findings
     detector: data_checks.Capabilities | None  # None if the config's model has mistakes.
     label_maps: dict[str, LabelMap | None] = field(default_factory=dict)  # None if unreadable.
-    training: Input | None = None
-    evaluation: list[Input] = field(default_factory=list)
+    training: CheckedInput | None = None
+    evaluation: list[CheckedInput] = field(default_factory=list)
 
     @property
     def label_map(self) -> LabelMap | None:
@@ -100,7 +100,7 @@ class Inputs:
             return
         data, summary = found
         data.source.cache_bytes = cache_bytes()
-        self.training = Input("train", data, summary)
+        self.training = CheckedInput("train", data, summary)
         if self.label_map:
             data_checks.check_classes_have_boxes(summary, self.class_names, self.findings)
         data_checks.check_crowds(summary, self.findings)
@@ -126,13 +126,13 @@ class Inputs:
         if not (found := self._open(reader, block=block, title=title, is_training=False)):
             return
         data, summary = found
-        self.evaluation.append(Input(name, data, summary))
+        self.evaluation.append(CheckedInput(name, data, summary))
         if self.detector:
             data_checks.check_detection_limit(summary, title, self.detector, self.findings)
 
     def _open(
         self, reader: InputReader, *, block: str, title: str, is_training: bool
-    ) -> tuple[InputData, Summary] | None:
+    ) -> tuple[ReaderRecords, Summary] | None:
         pipeline, findings = self.job.pipeline, self.findings
         label_map = self._read_label_map(reader, block)
         patterns, groups = reader.tf_record_input_reader.input_path, []
@@ -151,9 +151,9 @@ class Inputs:
         ids = label_map.ids_by_text() if label_map else {}
         highest = max([self._num_classes, *ids.values()]) or None
         parser = ExampleParser(ids, highest, self._mask_type(reader, block, is_training))
-        with findings.catching(), pipeline.blaming(field_path):
+        with findings.catching(), pipeline.locating_errors(field_path):
             counter = Counter(f"Indexing {title}", sum(files.size(p) for g in groups for p in g))
-            data = build_data(reader, groups, parser, counter.advance)
+            data = build_records(reader, groups, parser, counter.advance)
             if reader.label_map_path and label_map is None:
                 return None  # Without it, every record would seem wrong.
             summary = check_records(data.source, title, findings)

@@ -16,7 +16,7 @@ def resolve(
     path: str, find: Callable[[str], _Result], pipeline: Pipeline, findings: Findings, *, field: str
 ) -> tuple[str, _Result]:
     """Returns the path as it should have been written, and what `find` made of it."""
-    with pipeline.blaming(field):
+    with pipeline.locating_errors(field):
         try:
             return path, find(path)
         except UserError as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from object_detection._src.config.job import Job
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.engine.acceleration import Acceleration
-from object_detection._src.engine.inputs import Input
+from object_detection._src.engine.inputs import CheckedInput
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.weights.fine_tune import FineTuning
 from object_detection._src.weights.reader import Checkpoint
@@ -20,8 +20,8 @@ class Plan:
     seed: int
     class_names: dict[int, str]
     label_map: LabelMap | None
-    training: Input | None
-    evaluation: list[Input]
+    training: CheckedInput | None
+    evaluation: list[CheckedInput]
     last_step: int | None  # None trains until the run is stopped.
     acceleration: Acceleration
     fine_tuning: FineTuning | None

@@ -12,7 +12,8 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.engine.cluster import Cluster
-from object_detection._src.ops.structures import Batch, rows_of
+from object_detection._src.ops.structures import Batch, slice_batch
+from object_detection._src.pipeline.order import WHOLE, Shard
 
 logger = logging.getLogger(__name__)
 
@@ -20,22 +21,21 @@ logger = logging.getLogger(__name__)
 class Replicas:
     """The copies of the model, one for each device of each trainer. By default there is one."""
 
-    def __init__(self, strategy: Any = None, share: tuple[int, int] = (0, 1)) -> None:
-        """`share` is this process's index among the trainers, and their number."""
-        self._strategy, self.share = strategy, share
+    def __init__(self, strategy: Any = None, shard: Shard = WHOLE) -> None:
+        self._strategy, self.shard = strategy, shard
         self.count: int = strategy.num_replicas_in_sync if strategy else 1
-        self.is_chief, self.is_alone = share[0] == 0, share[1] == 1
+        self.is_chief, self.is_alone = shard.number == 0, shard.total == 1
 
     @classmethod
     def of(cls, cluster: Cluster) -> "Replicas":
         """A strategy whose scope the caller has entered wins."""
-        share = (cluster.index, max(len(cluster.trainers), 1))
+        shard = Shard(cluster.index, max(len(cluster.trainers), 1))
         if tf.distribute.has_strategy():
             strategy = tf.distribute.get_strategy()
             is_local = strategy.num_replicas_in_sync == len(strategy.extended.worker_devices)
-            return cls(strategy, (0, 1) if is_local else share)
-        if share[1] > 1:
-            logger.info("Trainer %d of %d: waiting for the others", share[0] + 1, share[1])
+            return cls(strategy, WHOLE if is_local else shard)
+        if shard.total > 1:
+            logger.info("Trainer %d of %d: waiting for the others", shard.number + 1, shard.total)
             resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
                 tf.train.ClusterSpec({"worker": list(cluster.trainers)}),
                 task_type="worker",
@@ -43,7 +43,7 @@ class Replicas:
                 num_accelerators={"GPU": len(tf.config.get_visible_devices("GPU"))},
                 rpc_layer="grpc",
             )
-            return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), share)
+            return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), shard)
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         return cls(tf.distribute.MirroredStrategy(devices) if len(devices) > 1 else None)
 
@@ -69,9 +69,9 @@ class Replicas:
         """Gives each local replica its rows. Returns the first one's result, as all are alike."""
         if self._strategy is None:
             return step(batch)
-        local = self.count // self.share[1]
+        local = self.count // self.shard.total
         parts = self._strategy.experimental_distribute_values_from_function(
-            lambda context: rows_of(batch, context.replica_id_in_sync_group % local, local)
+            lambda context: slice_batch(batch, context.replica_id_in_sync_group % local, local)
         )
         return self._strategy.experimental_local_results(self._strategy.run(step, (parts,)))[0]
 

@@ -70,9 +70,9 @@ def _picture(
     threshold: float,
     names: Mapping[int, str],
 ) -> tuple[str, bytes]:
-    picture = source.load(number)
-    assert picture is not None
-    scale = np.array(picture.image.shape[:2] * 2)
+    record = source.load(number)
+    assert record is not None
+    scale = np.array(record.image.shape[:2] * 2)
     true = [
         Mark(box / scale, id_, names.get(id_, ""))
         for box, id_ in zip(ground_truth.boxes, ground_truth.classes, strict=True)
@@ -84,6 +84,6 @@ def _picture(
         )
         if score >= threshold
     ]
-    both = side_by_side(picture.image, true[:_MARKS_SHOWN], detected[:_MARKS_SHOWN])
+    both = side_by_side(record.image, true[:_MARKS_SHOWN], detected[:_MARKS_SHOWN])
     both.thumbnail((_PICTURE_WIDTH, _PICTURE_WIDTH))
-    return picture.example.filename or f"record {number}", encoded(both, "JPEG")
+    return record.example.filename or f"record {number}", encoded(both, "JPEG")

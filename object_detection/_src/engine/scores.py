@@ -11,7 +11,7 @@ import numpy as np
 
 from object_detection._src.base import files, signatures
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.source import Picture
+from object_detection._src.datasets.source import DecodedRecord
 from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
 from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
@@ -42,18 +42,18 @@ class Scores:
     def __len__(self) -> int:
         return len(self._image_ids)
 
-    def add(self, picture: Picture, row: DetectionBatch, losses: Mapping[str, float]) -> None:
+    def add(self, record: DecodedRecord, row: DetectionBatch, losses: Mapping[str, float]) -> None:
         """`row` holds one image's detections, as arrays without the batch's dimension."""
         for tag, loss in losses.items():
             self._loss_sums[tag] += float(loss)
         if len(self.pictures) < self._config.num_visualizations:
-            self.pictures[f"eval_side_by_side_{len(self)}_0"] = self._draw(picture, row)
-        result = self._in_pixels(picture, row)
-        image_id = self._new_id(picture)
-        self.images[picture.number] = result
+            self.pictures[f"eval_side_by_side_{len(self)}_0"] = self._draw(record, row)
+        result = self._in_pixels(record, row)
+        image_id = self._new_id(record)
+        self.images[record.number] = result
         for evaluator in self._evaluators:
             evaluator.add(image_id, result.ground_truth, result.detections)
-        self._boxes_by_class.update(picture.instances.classes.tolist())
+        self._boxes_by_class.update(record.instances.classes.tolist())
 
     def metrics(self) -> dict[str, float]:
         return {tag: v for evaluator in self._evaluators for tag, v in evaluator.evaluate().items()}
@@ -72,14 +72,14 @@ class Scores:
                 path = f"{stem}{self._suffix}{kind}{extension}"
                 evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
 
-    def _in_pixels(self, picture: Picture, row: DetectionBatch) -> ImageResult:
-        instances, count = picture.instances, row.counts
+    def _in_pixels(self, record: DecodedRecord, row: DetectionBatch) -> ImageResult:
+        instances, count = record.instances, row.counts
         true_masks = detected_masks = None
         if any(evaluator.needs_masks for evaluator in self._evaluators):
             if instances.masks is not None:
                 true_masks = [masks.encode(mask) for mask in instances.masks]
-            detected_masks = [masks.encode(_pasted(picture, row, index)) for index in range(count)]
-        scale = np.array(picture.image.shape[:2] * 2, np.float32)
+            detected_masks = [masks.encode(_pasted(record, row, index)) for index in range(count)]
+        scale = np.array(record.image.shape[:2] * 2, np.float32)
         ground_truth = replace(
             instances, boxes=instances.boxes * scale, masks=None, encoded_masks=true_masks
         )
@@ -91,24 +91,24 @@ class Scores:
         )
         return ImageResult(ground_truth, detections)
 
-    def _new_id(self, picture: Picture) -> int | str:
+    def _new_id(self, record: DecodedRecord) -> int | str:
         """Returns the record's own id, for exported results, unless it has none or shares it."""
-        own = picture.example.source_id or picture.example.filename
+        own = record.example.source_id or record.example.filename
         image_id = int(own) if own.isdecimal() and len(own) < 19 else own
         while not own or image_id in self._image_ids:
             image_id = own = f"{own}#{len(self)}"
         self._image_ids.add(image_id)
         return image_id
 
-    def _draw(self, picture: Picture, row: DetectionBatch) -> bytes:
+    def _draw(self, record: DecodedRecord, row: DetectionBatch) -> bytes:
         """Returns a PNG with the detections on the left and the ground truth on the right."""
-        config, instances = self._config, picture.instances
+        config, instances = self._config, record.instances
         true_masks = [None] * len(instances) if instances.masks is None else instances.masks
         ground_truth = map(self._mark, instances.boxes, instances.classes, true_masks)
-        png = encoded(side_by_side(picture.image, self._confident(picture, row), ground_truth))
+        png = encoded(side_by_side(record.image, self._confident(record, row), ground_truth))
         if config.visualization_export_dir:
             keeps_id = config.keep_image_id_for_visualization_export
-            own = picture.example.source_id if keeps_id else ""
+            own = record.example.source_id if keeps_id else ""
             name = as_filename(own) or f"image-{len(self)}"
             while name.casefold() in self._picture_names:
                 name += f"-{len(self)}"
@@ -117,10 +117,10 @@ class Scores:
             files.write(_writable(path, signatures.PNG), png)
         return png
 
-    def _confident(self, picture: Picture, row: DetectionBatch) -> Iterator[Mark]:
+    def _confident(self, record: DecodedRecord, row: DetectionBatch) -> Iterator[Mark]:
         chosen = np.flatnonzero(row.scores[: row.counts] > self._config.min_score_threshold)
         for index in chosen[: self._config.max_num_boxes_to_visualize or None]:
-            mask = None if row.masks is None else _pasted(picture, row, index)
+            mask = None if row.masks is None else _pasted(record, row, index)
             yield self._mark(row.boxes[index], row.classes[index] + 1, mask, row.scores[index])
 
     def _mark(self, box: Any, class_id: int, mask: Any, score: float | None = None) -> Mark:
@@ -133,9 +133,9 @@ def as_filename(text: str) -> str:
     return re.sub(r"[^\w-]", "_", text)[:100]
 
 
-def _pasted(picture: Picture, row: DetectionBatch, index: int) -> Any:
+def _pasted(record: DecodedRecord, row: DetectionBatch, index: int) -> Any:
     assert row.masks is not None
-    return masks.paste(row.masks[index], row.boxes[index], picture.image.shape)
+    return masks.paste(row.masks[index], row.boxes[index], record.image.shape)
 
 
 def _writable(path: str, signature: re.Pattern[bytes]) -> str:

@@ -14,7 +14,7 @@ from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.ops.graphs import compiled, traced
-from object_detection._src.ops.structures import Batch, Losses, Size, rows_of
+from object_detection._src.ops.structures import Batch, IntOrTensor, Losses, slice_batch
 from slim.batch_norm import BatchNorm
 from slim.mode import Mode
 from slim.weights import layers_of, penalties
@@ -171,7 +171,7 @@ class TrainingStep:
         return values
 
     def _micro_batch_sums(
-        self, batch: Batch, step: tf.Tensor, replica: Size, micro_batch: Size = 0
+        self, batch: Batch, step: tf.Tensor, replica: IntOrTensor, micro_batch: IntOrTensor = 0
     ) -> tuple[Losses, list[tf.Tensor]]:
         """Returns the losses and their gradients, neither divided by the normalizer yet."""
         with self._tape() as tape:
@@ -180,11 +180,11 @@ class TrainingStep:
         return losses, self._gradients(tape, total)
 
     def _accumulated_sums(
-        self, batch: Batch, step: tf.Tensor, replica: Size
+        self, batch: Batch, step: tf.Tensor, replica: IntOrTensor
     ) -> tuple[Losses, list[tf.Tensor]]:
-        def sums_of(micro_batch: Size) -> tuple[Losses, list[tf.Tensor]]:
+        def sums_of(micro_batch: IntOrTensor) -> tuple[Losses, list[tf.Tensor]]:
             return self._micro_batch_sums(
-                rows_of(batch, micro_batch, self._micro_batches), step, replica, micro_batch
+                slice_batch(batch, micro_batch, self._micro_batches), step, replica, micro_batch
             )
 
         if self._syncs_norms:
@@ -207,7 +207,9 @@ class TrainingStep:
             parallel_iterations=1,
         )[1]
 
-    def _losses(self, batch: Batch, step: tf.Tensor, *, replica: Size, micro_batch: Size) -> Losses:
+    def _losses(
+        self, batch: Batch, step: tf.Tensor, *, replica: IntOrTensor, micro_batch: IntOrTensor
+    ) -> Losses:
         """The forward pass: images to the detector's outputs, and those to its losses."""
         micro_batch = tf.cast(micro_batch, tf.int64)
         # Each micro-batch on each replica draws its own dropout and samples.

@@ -141,8 +141,12 @@ class _Trainer:
     def _take_steps(self, steps_done: int) -> None:
         logger.info("Preparing the training step")
         plan, options = self._plan, self._options
-        batches = training_batches(plan, first_batch=steps_done, share=self._replicas.share)
-        periods = plan.acceleration.steps_per_call, options.checkpoint_every_n, options.eval_every_n
+        batches = training_batches(plan, first_batch=steps_done, shard=self._replicas.shard)
+        periods = (
+            plan.acceleration.steps_between_reads,
+            options.checkpoint_every_n,
+            options.eval_every_n,
+        )
         with contextlib.closing(batches), ProfilerHook(self._run.profile) as profiler:
             take_step = TrainingStep(
                 plan.model.detector,

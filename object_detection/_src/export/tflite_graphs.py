@@ -69,7 +69,7 @@ def _with_custom_op(stage: OneStage, given: PostProcessing) -> Any:
 
     # The converter replaces this function by the op, and uses nothing of it but the shapes.
     @tf.function(experimental_implements=str(signature), autograph=False)
-    def placeholder(codes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor) -> Any:
+    def placeholder(box_encodings: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor) -> Any:
         return tuple(map(tf.zeros, ([1, limit, 4], [1, limit], [1, limit], [1])))
 
     return lambda image: placeholder(*raw(image).values())
@@ -91,10 +91,10 @@ def _raw_graph(stage: OneStage, input_name: str) -> Frozen:
         outputs = stage.predict(normalized)
         scores = stage.detector.decoding.to_scores(outputs.logits)
         anchors = tf.concat(box_ops.to_centers(outputs.anchors), axis=1)
-        codes = outputs.codes
+        box_encodings = outputs.box_encodings
         if not isinstance(stage.detector.decoding.coder, BoxCoder):  # The op knows no other.
-            codes = BoxCoder().encode(stage.detector.decode(outputs)[0], outputs.anchors)
-        return dict(zip(_RAW, (codes, scores, anchors), strict=True))
+            box_encodings = BoxCoder().encode(stage.detector.decode(outputs)[0], outputs.anchors)
+        return dict(zip(_RAW, (box_encodings, scores, anchors), strict=True))
 
     return freeze(raw, tf.TensorSpec(stage.image.shape, name=input_name))
 

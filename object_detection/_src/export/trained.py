@@ -66,7 +66,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     if pipeline is None:
         raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
     fit_type_to_weights(pipeline, Findings())
-    with pipeline.blaming():
+    with pipeline.locating_errors():
         model = build_model(pipeline.config.model, seed=0)
     weights.check_fits(checkpoint, model, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages

@@ -18,8 +18,8 @@ from slim.backbone import Backbone
 from slim.layers import pad_to_multiple
 from slim.mode import Mode
 
-# Takes codes, logits, anchors and labels.
-Objective = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Labels], Losses]
+# Takes `DenseOutputs`' box_encodings, logits and anchors, and the labels.
+LossFunction = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Labels], Losses]
 
 
 class DenseOutputs(NamedTuple):
@@ -29,7 +29,7 @@ class DenseOutputs(NamedTuple):
     true_sizes: tf.Tensor
     feature_maps: list[tf.Tensor]  # Finest first.
     anchors: tf.Tensor  # [A, 4], as fractions of the padded image.
-    codes: tf.Tensor  # [B, A, 4].
+    box_encodings: tf.Tensor  # [B, A, 4]: what the box coder turns into boxes.
     logits: tf.Tensor  # [B, A, 1 + C] with the background first, or [B, A, C].
 
 
@@ -41,13 +41,13 @@ class DenseDecoding:
     coder: BoxCoder | EdgeCoder
     to_scores: Callable[[tf.Tensor], tf.Tensor]
     nms: NonMaxSuppression
-    code_range: tuple[float, float] | None = None
+    encoding_range: tuple[float, float] | None = None
 
 
 class DenseNetwork(OneStageNetwork[DenseOutputs]):
     """What SSD and the anchor-free detector share. They differ in anchors, coder and loss."""
 
-    raw_outputs = ("codes", "logits")
+    raw_outputs = ("box_encodings", "logits")
 
     def __init__(
         self,
@@ -56,32 +56,32 @@ class DenseNetwork(OneStageNetwork[DenseOutputs]):
         neck: Neck,
         heads: Heads,
         decoding: DenseDecoding,
-        objective: Objective,
+        loss_function: LossFunction,
         size_multiple: int = 1,
     ) -> None:
         super().__init__()
         self.num_classes, self.size_multiple = num_classes, size_multiple
         self.max_detections = min(decoding.nms.max_total, decoding.nms.max_per_class)
         self.backbone, self.neck, self.heads = backbone, neck, heads
-        self.decoding, self.objective, self.nms = decoding, objective, decoding.nms
+        self.decoding, self.loss_function, self.nms = decoding, loss_function, decoding.nms
 
     def predict(
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> DenseOutputs:
         size = shape_of(images)[1:3]
         maps = self.neck(self.backbone(pad_to_multiple(images, self.size_multiple), mode), mode)
-        codes, logits = self.heads(maps, mode)
-        if self.decoding.code_range is not None:
-            codes = tf.clip_by_value(codes, *self.decoding.code_range)
+        box_encodings, logits = self.heads(maps, mode)
+        if self.decoding.encoding_range is not None:
+            box_encodings = tf.clip_by_value(box_encodings, *self.decoding.encoding_range)
         anchors = self.decoding.anchors([shape_of(x)[1:3] for x in maps], size)
-        return DenseOutputs(tf.stack(size), true_sizes, maps, anchors, codes, logits)
+        return DenseOutputs(tf.stack(size), true_sizes, maps, anchors, box_encodings, logits)
 
     def loss(self, outputs: DenseOutputs, labels: Labels) -> Losses:
-        return self.objective(outputs.codes, outputs.logits, outputs.anchors, labels)
+        return self.loss_function(outputs.box_encodings, outputs.logits, outputs.anchors, labels)
 
     def decode(self, outputs: DenseOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns every anchor's box [B, A, 4], and its scores in the shape of the logits."""
-        boxes = self.decoding.coder.decode(outputs.codes, outputs.anchors)
+        boxes = self.decoding.coder.decode(outputs.box_encodings, outputs.anchors)
         return boxes, self.decoding.to_scores(outputs.logits)
 
     def candidates(self, outputs: DenseOutputs) -> tuple[tf.Tensor, tf.Tensor]:

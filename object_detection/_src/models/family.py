@@ -50,7 +50,9 @@ class Family(abc.ABC):
         """Looks among a checkpoint's keys for this family's mask head."""
         return False
 
-    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:  # noqa: B027
+    def adapt_config(  # noqa: B027
+        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+    ) -> None:
         """Fits a whole pipeline config to the training images, in place."""
 
     def drop_pretraining(self, block: Any) -> None:  # noqa: B027

@@ -29,7 +29,7 @@ class HeadOptions:
 
 
 class Heads(tf.Module, abc.ABC):
-    """Predicts box codes and class logits from feature maps."""
+    """Predicts box encodings and class logits from feature maps."""
 
     def __init__(self, options: HeadOptions) -> None:
         super().__init__()
@@ -37,12 +37,14 @@ class Heads(tf.Module, abc.ABC):
 
     @abc.abstractmethod
     def _predict(self, index: int, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns one feature map's codes and logits, as [B, h, w, anchors * values]."""
+        """Returns one feature map's box encodings and logits, as [B, h, w, anchors * values]."""
 
     def __call__(self, maps: Sequence[tf.Tensor], mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns box codes [B, A, 4] and class logits [B, A, num_logits]."""
-        codes, logits = zip(*(self._predict(i, x, mode) for i, x in enumerate(maps)), strict=True)
-        return _by_anchor(codes, CODE_SIZE), _by_anchor(logits, self.options.num_logits)
+        """Returns box encodings [B, A, 4] and class logits [B, A, num_logits]."""
+        box_encodings, logits = zip(
+            *(self._predict(i, x, mode) for i, x in enumerate(maps)), strict=True
+        )
+        return _by_anchor(box_encodings, CODE_SIZE), _by_anchor(logits, self.options.num_logits)
 
     def _dropout(self, x: tf.Tensor, index: int, mode: Mode) -> tf.Tensor:
         if not self.options.has_dropout:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from object_detection._src.ops.graphs import is_compiling
-from object_detection._src.ops.structures import Size, shape_of
+from object_detection._src.ops.structures import IntOrTensor, shape_of
 from slim.conv import Conv, Kind
 from slim.layers import Block, block, chain, depthwise_block
 from slim.mode import Mode
@@ -134,7 +134,7 @@ def upsample_to(coarse: tf.Tensor, fine: tf.Tensor, *, bilinear: bool = False) -
     return tf.cast(doubled[:, :height, :width], fine.dtype)
 
 
-def resize_nearest(x: tf.Tensor, size: tuple[Size, Size]) -> tf.Tensor:
+def resize_nearest(x: tf.Tensor, size: tuple[IntOrTensor, IntOrTensor]) -> tf.Tensor:
     if not is_compiling():
         return tf.raw_ops.ResizeNearestNeighbor(images=x, size=size)
     # XLA lacks that op's gradient.

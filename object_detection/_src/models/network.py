@@ -66,5 +66,5 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
     def top_detections(self, outputs: Outputs, limit: int) -> DetectionBatch:
         """Returns at most `limit` detections for each image, for a graph without TFLite's NMS."""
         found = self.postprocess(outputs)
-        rows = (values[:, :limit] for values in found[:4])
-        return DetectionBatch(*rows, tf.minimum(found.counts, limit))
+        boxes, scores, classes, sources = (values[:, :limit] for values in found[:4])
+        return DetectionBatch(boxes, scores, classes, sources, tf.minimum(found.counts, limit))

@@ -40,12 +40,12 @@ class DenseAdapter(DictAdapter[DenseNetwork, DenseOutputs]):
     """The keys of upstream's SSD."""
 
     def to_dict(self, outputs: DenseOutputs) -> Tensors:
-        batch = shape_of(outputs.codes)[0]
+        batch = shape_of(outputs.box_encodings)[0]
         return {
             "feature_maps": outputs.feature_maps,
             "anchors": outputs.anchors,
             "final_anchors": tf.tile(outputs.anchors[tf.newaxis], [batch, 1, 1]),
-            CODES: outputs.codes,
+            CODES: outputs.box_encodings,
             LOGITS: outputs.logits,
         }
 

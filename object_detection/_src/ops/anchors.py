@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.ops.structures import Size
+from object_detection._src.ops.structures import IntOrTensor
 
 Pair = tuple[float, float]  # (y, x), or (height, width).
 
@@ -29,7 +29,7 @@ class AnchorGenerator(abc.ABC):
 
     @abc.abstractmethod
     def __call__(
-        self, map_sizes: Sequence[Sequence[Size]], image_size: Sequence[Size]
+        self, map_sizes: Sequence[Sequence[IntOrTensor]], image_size: Sequence[IntOrTensor]
     ) -> tf.Tensor:
         """Takes the height and width of each feature map, and of the image."""
 
@@ -55,7 +55,7 @@ class GridAnchors(AnchorGenerator):
         return [len(grid.shapes) for grid in self.grids]
 
     def __call__(
-        self, map_sizes: Sequence[Sequence[Size]], image_size: Sequence[Size]
+        self, map_sizes: Sequence[Sequence[IntOrTensor]], image_size: Sequence[IntOrTensor]
     ) -> tf.Tensor:
         levels = []
         for grid, map_size in zip(self.grids, map_sizes, strict=True):
@@ -78,7 +78,7 @@ class SsdAnchors(AnchorGenerator):
         return [len(shapes) for shapes in self.shapes]
 
     def __call__(
-        self, map_sizes: Sequence[Sequence[Size]], image_size: Sequence[Size]
+        self, map_sizes: Sequence[Sequence[IntOrTensor]], image_size: Sequence[IntOrTensor]
     ) -> tf.Tensor:
         image = _floats(image_size)
         short_side = tf.reduce_min(image) / image
@@ -90,17 +90,17 @@ class SsdAnchors(AnchorGenerator):
         return tf.concat(levels, axis=0)
 
 
-def _retinanet_offset(image_side: Size, stride: float) -> float:
+def _retinanet_offset(image_side: IntOrTensor, stride: float) -> float:
     """Half a stride, unless the side is known and the stride does not divide it."""
     return 0.0 if isinstance(image_side, int) and image_side % stride else stride / 2
 
 
-def _floats(sizes: Sequence[Size]) -> tf.Tensor:
+def _floats(sizes: Sequence[IntOrTensor]) -> tf.Tensor:
     return tf.cast(tf.convert_to_tensor(sizes), tf.float32)
 
 
 def _tile(
-    map_size: Sequence[Size], shapes: tf.Tensor, stride: tf.Tensor, offset: tf.Tensor
+    map_size: Sequence[IntOrTensor], shapes: tf.Tensor, stride: tf.Tensor, offset: tf.Tensor
 ) -> tf.Tensor:
     height, width = map_size
     index = tf.range(height * width)

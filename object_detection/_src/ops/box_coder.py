@@ -11,7 +11,7 @@ _EPSILON = 1e-8  # Keeps the logarithm of an empty box finite.
 
 @dataclass(frozen=True)
 class BoxCoder:
-    """Codes are [..., 4]: the centre's shift in anchor sizes (y, x) and log size ratios (h, w)."""
+    """Encodes [..., 4]: the centre's shift in anchor sizes (y, x), and log size ratios (h, w)."""
 
     center_scales: tuple[float, float] = (10.0, 10.0)
     size_scales: tuple[float, float] = (5.0, 5.0)
@@ -24,8 +24,8 @@ class BoxCoder:
         ratios = tf.math.log((sizes + _EPSILON) / anchor_sizes) * self.size_scales
         return tf.concat([shifts, ratios], axis=-1)
 
-    def decode(self, codes: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
-        shifts, ratios = tf.split(codes, 2, axis=-1)
+    def decode(self, box_encodings: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
+        shifts, ratios = tf.split(box_encodings, 2, axis=-1)
         anchor_centers, anchor_sizes = box_ops.to_centers(anchors)
         return box_ops.from_centers(
             shifts / self.center_scales * anchor_sizes + anchor_centers,
@@ -34,9 +34,13 @@ class BoxCoder:
 
 
 class EdgeCoder:
-    """Codes are [..., 4]: how far each edge is from the anchor's centre, on a log scale."""
+    """Boxes as the distances from an anchor's centre to their top, left, bottom and right edges.
 
-    def decode(self, codes: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
+    An encoding of 0 is the anchor's own edge, and e moves that edge out by a factor of exp(e / 2).
+    There is no `encode`, because the loss compares decoded boxes.
+    """
+
+    def decode(self, box_encodings: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
         centers, sizes = box_ops.to_centers(anchors)
         reach = tf.concat([-sizes, sizes], axis=-1) / 2
-        return tf.concat([centers, centers], axis=-1) + reach * tf.exp(codes / 2)
+        return tf.concat([centers, centers], axis=-1) + reach * tf.exp(box_encodings / 2)

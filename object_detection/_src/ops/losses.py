@@ -24,7 +24,7 @@ def smooth_l1(errors: tf.Tensor, weights: tf.Tensor, delta: float = 1.0) -> tf.T
     return weights * quadratic * (size - quadratic / 2)
 
 
-def sigmoid(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+def sigmoid_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     return tf.nn.softplus(logits) - logits * targets
 
 
@@ -32,7 +32,7 @@ def sigmoid_focal(
     logits: tf.Tensor, targets: tf.Tensor, gamma: float, alpha: float | None
 ) -> tf.Tensor:
     """The focal loss of Lin et al. 2017. `alpha` weighs positives against negatives."""
-    loss = sigmoid(logits, targets)
+    loss = sigmoid_cross_entropy(logits, targets)
     if gamma:
         error = targets + tf.sigmoid(logits) * (1 - 2 * targets)  # The paper's 1 - p_t.
         # Below a gamma of 1, the power's gradient is infinite at 0.
@@ -55,8 +55,10 @@ def bootstrapped_sigmoid(
 ) -> tf.Tensor:
     """Reed et al. 2015: noisy targets (weight `alpha`) are blended with the model's predictions."""
     probability = tf.cast(logits > 0, tf.float32) if hard else tf.sigmoid(logits)
-    return sigmoid(logits, alpha * targets + (1 - alpha) * probability)
+    return sigmoid_cross_entropy(logits, alpha * targets + (1 - alpha) * probability)
 
 
-def softmax(logits: tf.Tensor, targets: tf.Tensor, logit_scale: float = 1.0) -> tf.Tensor:
+def softmax_cross_entropy(
+    logits: tf.Tensor, targets: tf.Tensor, logit_scale: float = 1.0
+) -> tf.Tensor:
     return -tf.reduce_sum(targets * tf.nn.log_softmax(logits / logit_scale), -1, keepdims=True)

@@ -55,7 +55,7 @@ class Targets(NamedTuple):
     match: tf.Tensor  # int32 [B, A].
     classes: tf.Tensor  # float32 [B, A, K].
     class_weights: tf.Tensor  # float32 [B, A].
-    codes: tf.Tensor  # float32 [B, A, 4], zero for unmatched anchors.
+    box_encodings: tf.Tensor  # float32 [B, A, 4], zero for unmatched anchors.
     code_weights: tf.Tensor  # float32 [B, A].
 
 
@@ -82,6 +82,8 @@ class TargetAssigner:
             match=match,
             classes=tf.where(matched[..., tf.newaxis], classes, background),
             class_weights=tf.where(match == NEGATIVE, self.negative_weight, code_weights),
-            codes=tf.where(matched[..., tf.newaxis], self.coder.encode(boxes, anchors), 0.0),
+            box_encodings=tf.where(
+                matched[..., tf.newaxis], self.coder.encode(boxes, anchors), 0.0
+            ),
             code_weights=code_weights,
         )

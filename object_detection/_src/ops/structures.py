@@ -1,6 +1,7 @@
 """The tensors that pass between the input pipeline, a model and the metrics.
 
-Boxes are always [ymin, xmin, ymax, xmax]. B counts images, N objects, M detections, C classes.
+Boxes are always [ymin, xmin, ymax, xmax]. B counts images, N objects, M detections, C classes,
+and A anchors, which are cells or queries in a detector without anchors.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,9 @@ class Losses(NamedTuple):
     """Losses per image, not yet normalized, so that parts of a batch can be added up."""
 
     terms: dict[str, tf.Tensor]  # float32 [B] by tag.
-    normalizer: tf.Tensor  # float32 [B]. A term's sum is divided by this one's, if that exceeds 1.
+    # float32 [B], such as each image's number of matched anchors. A batch's loss is the sum of a
+    # term over its images, divided by the sum of this or by 1, whichever is more.
+    normalizer: tf.Tensor
 
     def divisor(self) -> tf.Tensor:
         return tf.maximum(tf.reduce_sum(self.normalizer), 1.0)
@@ -49,7 +52,7 @@ class DetectionBatch(NamedTuple):
     masks: tf.Tensor | None = None  # float32 [B, M, h, w]: probabilities within each box.
 
 
-Size: TypeAlias = int | tf.Tensor
+IntOrTensor: TypeAlias = int | tf.Tensor
 
 
 def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
@@ -62,7 +65,7 @@ def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.ensure_shape(tf.stack(padded), [len(parts), None, *parts[0].shape[1:]])
 
 
-def rows_of(batch: Batch, part: Size, parts: int) -> Batch:
+def slice_batch(batch: Batch, part: IntOrTensor, parts: int) -> Batch:
     """Returns one of some equal parts of a batch, whose length must be known."""
     size = batch.images.shape[0] // parts
 
@@ -76,7 +79,7 @@ def rows_of(batch: Batch, part: Size, parts: int) -> Batch:
     return tf.nest.map_structure(rows, batch)
 
 
-def shape_of(tensor: tf.Tensor) -> list[Size]:
+def shape_of(tensor: tf.Tensor) -> list[IntOrTensor]:
     """Returns each dimension as an int where it is known while tracing, else as a tensor."""
     static = tensor.shape.as_list()
     if None not in static:

@@ -1,4 +1,4 @@
-"""Turns a source of pictures into batches, for training and for evaluation."""
+"""Turns a source of records into batches, for training and for evaluation."""
 
 import collections
 import functools
@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.source import Picture, RecordSource
+from object_detection._src.datasets.source import DecodedRecord, RecordSource
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.instances import TensorInstances
 from object_detection._src.ops.structures import Batch, Labels
 from object_detection._src.pipeline.mosaic import ImageAndInstances, mosaic
-from object_detection._src.pipeline.order import RecordOrder
+from object_detection._src.pipeline.order import WHOLE, RecordOrder, Shard
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
@@ -40,7 +40,7 @@ class Batching:
     resizer: Resizer
     num_classes: int
     batch_size: int
-    workers: int  # Pictures that are decoded at once.
+    workers: int  # Images that are decoded at once.
     annotations: tuple[str, ...] = ()  # The optional fields of the instances that are carried.
 
     @property
@@ -81,7 +81,7 @@ class Batching:
         image, true_size, transform = self.resizer(sample.image)
         return image, true_size, sample.instances.transformed(transform).as_dict()
 
-    def assemble(self, images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Batch:
+    def collate(self, images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Batch:
         """Takes the results of `resize`, stacked and padded with zeros."""
         # One more row of padding, so that a batch without objects is no special case.
         instances = TensorInstances(**fields).padded(1)
@@ -128,16 +128,16 @@ class TrainingBatches(Iterator[Batch]):
         *,
         batch_format: BatchFormat,
         mosaic_probability: float = 0.0,
-        share: tuple[int, int] = (0, 1),
+        shard: Shard = WHOLE,
     ) -> None:
-        """With a `share` of (i, n), this gives the ith of n equal parts of each batch."""
+        """`first_batch` counts from 0. Of each batch, this gives the rows of one `shard`."""
         self._source, self._order, self._seed = source, order, seed
         self._batching, self._mosaic_probability = batching, mosaic_probability
-        rows = batching.batch_size // share[1]
+        rows = batching.batch_size // shard.total
         self._failure: UserError | None = None
 
         def prepare(count: tf.Tensor) -> Parts:
-            position = count // rows * batching.batch_size + share[0] * rows + count % rows
+            position = count // rows * batching.batch_size + shard.number * rows + count % rows
             specs = batching.array_specs
             tensors = tf.numpy_function(self._load, [position], [spec.dtype for spec in specs])
             for tensor, spec in zip(tensors, specs, strict=True):
@@ -146,8 +146,8 @@ class TrainingBatches(Iterator[Batch]):
             image, true_size, fields = batching.resize(sample)
             return batch_format.packed(image), true_size, fields
 
-        def assemble(images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Parts:
-            batch = batch_format.padded(batching.assemble(images, true_sizes, fields))
+        def collate(images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Parts:
+            batch = batch_format.padded(batching.collate(images, true_sizes, fields))
             return batch.images, batch.true_sizes, batch.labels.as_dict()
 
         options = tf.data.Options()
@@ -156,7 +156,7 @@ class TrainingBatches(Iterator[Batch]):
             tf.data.Dataset.range(first_batch * rows, tf.int64.max)
             .map(_as_written(prepare), num_parallel_calls=batching.workers, deterministic=True)
             .padded_batch(rows, drop_remainder=True)
-            .map(_as_written(assemble))
+            .map(_as_written(collate))
             .prefetch(batch_format.ahead)
             .with_options(options)
         )
@@ -198,12 +198,12 @@ class TrainingBatches(Iterator[Batch]):
 
     def _first_good(self, numbers: Iterator[int]) -> ImageAndInstances:
         """A bad record's place goes to the next good one. `load` gives up if there are many."""
-        picture = next(filter(None, map(self._source.load, numbers)))
-        return picture.image, picture.instances
+        record = next(filter(None, map(self._source.load, numbers)))
+        return record.image, record.instances
 
 
 class EvaluationBatches:
-    """Every usable picture once, in order, with a last batch that may be short."""
+    """Every usable record once, in order, with a last batch that may be short."""
 
     def __init__(self, source: RecordSource, batching: Batching) -> None:
         self.source, self.batching = source, batching
@@ -213,24 +213,24 @@ class EvaluationBatches:
             autograph=False,
         ).get_concrete_function()
 
-    def __iter__(self) -> Iterator[tuple[list[Picture], Batch]]:
+    def __iter__(self) -> Iterator[tuple[list[DecodedRecord], Batch]]:
         prepared = self._prepared()
         # Padding to a neighbour's shape would change an image's results.
         size = self.batching.batch_size if self.batching.resizer.output_size else 1
         while group := list(itertools.islice(prepared, size)):
             images, true_sizes, fields = zip(*(parts for _, parts in group), strict=True)
-            batch = self.batching.assemble(
+            batch = self.batching.collate(
                 tf.stack(images), tf.stack(true_sizes), tf.nest.map_structure(_stacked, *fields)
             )
-            yield [picture for picture, _ in group], batch
+            yield [record for record, _ in group], batch
 
-    def _prepared(self) -> Iterator[tuple[Picture, Parts]]:
-        def prepare(number: int) -> tuple[Picture, Parts] | None:
-            picture = self.source.load(number)
-            if picture is None:
+    def _prepared(self) -> Iterator[tuple[DecodedRecord, Parts]]:
+        def prepare(number: int) -> tuple[DecodedRecord, Parts] | None:
+            record = self.source.load(number)
+            if record is None:
                 return None
-            arrays = self.batching.to_arrays(picture.image, picture.instances)
-            return picture, self._prepare(*map(tf.constant, arrays))
+            arrays = self.batching.to_arrays(record.image, record.instances)
+            return record, self._prepare(*map(tf.constant, arrays))
 
         pending: collections.deque[Future[Any]] = collections.deque()
         with ThreadPoolExecutor(self.batching.workers) as pool:

@@ -2,9 +2,20 @@
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class Shard(NamedTuple):
+    """Which of the equal parts of each batch one trainer process reads."""
+
+    number: int  # From 0.
+    total: int
+
+
+WHOLE = Shard(0, 1)
 
 
 class RecordOrder:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import tensorflow as tf
 
 from object_detection._src.datasets.transform import Transform
-from object_detection._src.ops.structures import Size, shape_of
+from object_detection._src.ops.structures import IntOrTensor, shape_of
 
 Method = Literal["BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC", "AREA"]
 
@@ -68,7 +68,9 @@ class Resizer(abc.ABC):
         return self.output_size
 
     @abc.abstractmethod
-    def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size] | None]:
+    def sizes(
+        self, height: IntOrTensor, width: IntOrTensor
+    ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
         """Returns the size to scale to, and the size to pad that to, if any."""
 
     def __call__(self, image: tf.Tensor) -> Resized:
@@ -109,7 +111,7 @@ class FixedShape(Resizer):
     def output_size(self) -> tuple[int, int]:
         return self.height, self.width
 
-    def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], None]:
+    def sizes(self, height: IntOrTensor, width: IntOrTensor) -> tuple[Sequence[IntOrTensor], None]:
         return self.output_size, None
 
 
@@ -129,7 +131,9 @@ class KeepAspectRatio(Resizer):
     def largest_size(self) -> tuple[int, int]:
         return self.max_dimension, self.max_dimension
 
-    def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size] | None]:
+    def sizes(
+        self, height: IntOrTensor, width: IntOrTensor
+    ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
         size = tf.cast([height, width], tf.float32)
         scale = tf.minimum(
             self.min_dimension / tf.reduce_min(size), self.max_dimension / tf.reduce_max(size)
@@ -144,7 +148,7 @@ class Conditional(Resizer):
     threshold: int
     shrink: bool
 
-    def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], None]:
+    def sizes(self, height: IntOrTensor, width: IntOrTensor) -> tuple[Sequence[IntOrTensor], None]:
         size = tf.cast([height, width], tf.float32)
         if self.shrink:
             return _scaled(size, tf.minimum(self.threshold / tf.reduce_max(size), 1.0)), None
@@ -157,9 +161,11 @@ class PadToMultiple(Resizer):
 
     multiple: int
 
-    def sizes(self, height: Size, width: Size) -> tuple[Sequence[Size], Sequence[Size]]:
+    def sizes(
+        self, height: IntOrTensor, width: IntOrTensor
+    ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor]]:
         return (height, width), [side + -side % self.multiple for side in (height, width)]
 
 
-def _scaled(size: tf.Tensor, scale: tf.Tensor) -> Sequence[Size]:
+def _scaled(size: tf.Tensor, scale: tf.Tensor) -> Sequence[IntOrTensor]:
     return tf.unstack(tf.maximum(tf.cast(tf.round(size * scale), tf.int32), 1))

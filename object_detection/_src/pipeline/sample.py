@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops.instances import TensorInstances
-from object_detection._src.ops.structures import Size
+from object_detection._src.ops.structures import IntOrTensor
 
 
 class Sample(NamedTuple):
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
 class Random:
     """Stateless random numbers: each call in a trace gets a seed of its own."""
 
-    def __init__(self, seed: int, position: Size) -> None:
+    def __init__(self, seed: int, position: IntOrTensor) -> None:
         self._seed, self._position, self._calls = seed, tf.cast(position, tf.int64), 0
 
     def seed(self) -> tf.Tensor:
@@ -52,7 +52,7 @@ class Random:
         unit = tf.raw_ops.StatelessRandomUniform(shape=tf.cast(shape, tf.int32), seed=self.seed())
         return low + unit * (high - low)
 
-    def integers(self, low: Size, high: Size, shape: tf.Tensor = ()) -> tf.Tensor:
+    def integers(self, low: IntOrTensor, high: IntOrTensor, shape: tf.Tensor = ()) -> tf.Tensor:
         """From `low` to `high`, both included. The bounds broadcast against the shape."""
         span = tf.cast(high - low + 1, tf.float32)
         return tf.minimum(low + tf.cast(self.uniform(shape=shape) * span, tf.int32), high)

@@ -1,4 +1,4 @@
-"""`InputReader` to a source of pictures, and the order to read it in."""
+"""`InputReader` to a source of decoded records, and the order to read it in."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 
 @dataclass(frozen=True)
-class InputData:
+class ReaderRecords:
     """The records that one input reader names."""
 
     reader: InputReader
@@ -33,12 +33,12 @@ def mask_type_of(reader: InputReader) -> MaskType | None:
     return "PNG_MASKS" if enum_name(reader, "mask_type") == "PNG_MASKS" else "NUMERICAL_MASKS"
 
 
-def build_data(
+def build_records(
     reader: InputReader,
     paths: Sequence[Sequence[str]],
     parser: ExampleParser,
     on_bytes: Callable[[int], object] = int,
-) -> InputData:
+) -> ReaderRecords:
     """`paths` holds the files that each `input_path` names."""
     require(paths, "tf_record_input_reader.input_path", "name at least one TFRecord file.")
     weights = reader.sample_from_datasets_weights
@@ -60,4 +60,4 @@ def build_data(
                 "that the converter finds your images and closes the file."
             )
         groups.append(range(start + -start % numbers.step, stop, numbers.step))
-    return InputData(reader, RecordSource(index, parser, numbers), groups)
+    return ReaderRecords(reader, RecordSource(index, parser, numbers), groups)

@@ -28,6 +28,8 @@ _PIECE_BYTES = 2**20
 
 
 class FetchError(UserError):
+    """Weights that could not be downloaded, with the ways to go on without."""
+
     def __init__(self, source: str, problem: str) -> None:
         super().__init__(
             f"{source} cannot be fetched: {problem}. Try again, or download it on another machine "
@@ -37,6 +39,8 @@ class FetchError(UserError):
 
 
 class _Retry(urllib3.Retry):
+    """Waits as long as a busy server asks, up to a limit."""
+
     def get_retry_after(self, response: urllib3.BaseHTTPResponse) -> float | None:
         asked = super().get_retry_after(response)
         return asked and min(asked, _LONGEST_WAIT_SECONDS)

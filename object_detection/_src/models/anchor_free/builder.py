@@ -8,7 +8,7 @@ import tensorflow as tf
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import require
 from object_detection._src.models.anchor_free.feature_types import feature_types
-from object_detection._src.models.anchor_free.loss import FIRST_BOX_STRIDES, AlignedLoss
+from object_detection._src.models.anchor_free.loss import ANCHOR_SIZE_IN_STRIDES, TaskAlignedLoss
 from object_detection._src.models.anchor_free.model import AnchorFreeNetwork
 from object_detection._src.models.builders.backbone_builder import (
     build_backbone,
@@ -29,12 +29,15 @@ from slim.style import GLOROT, Activation, KernelStyle, NormStyle, Style, normal
 
 _PREFIX = "FeatureExtractor"
 _STYLE = Style.plain(GLOROT, Activation.RELU, NormStyle(0.97))
-_FIRST_SCORE = 0.01
+_PRIOR_PROBABILITY = 0.01  # Every score before training, as in RetinaNet.
 _CODER = EdgeCoder()
 
 
 def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
-    """`channels` is the input image's."""
+    """Builds a backbone, a feature pyramid and one shared head, for images of `channels`.
+
+    Each cell has one square anchor, which is only the box that it predicts before training.
+    """
     features = config.feature_extractor
     kind = feature_type(features.type, feature_types())
     backbone = build_backbone(
@@ -58,7 +61,7 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
         separable=False,
         pass_down_smoothed=True,
     )
-    bias = math.log(_FIRST_SCORE / (1 - _FIRST_SCORE))
+    bias = math.log(_PRIOR_PROBABILITY / (1 - _PRIOR_PROBABILITY))
     heads = SharedHeads(
         [width] * (1 + config.num_layers_before_predictor),
         len(levels),
@@ -76,20 +79,22 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
         share_tower=True,
     )
     grids = [
-        Grid([(FIRST_BOX_STRIDES * stride,) * 2], (stride,) * 2, (stride / 2,) * 2)
+        Grid([(ANCHOR_SIZE_IN_STRIDES * stride,) * 2], (stride,) * 2, (stride / 2,) * 2)
         for stride in (2.0**level for level in levels)
     ]
     nms = build_nms(config.batch_non_max_suppression)
     return AnchorFreeNetwork(
-        config.num_classes,
-        backbone,
-        neck,
-        heads,
-        DenseDecoding(GridAnchors(grids, normalized=True), _CODER, tf.sigmoid, nms),
-        AlignedLoss(
-            _CODER,
-            config.cells_per_object,
-            config.localization_weight,
-            config.classification_weight,
+        num_classes=config.num_classes,
+        backbone=backbone,
+        neck=neck,
+        heads=heads,
+        decoding=DenseDecoding(
+            anchors=GridAnchors(grids, normalized=True), coder=_CODER, to_scores=tf.sigmoid, nms=nms
+        ),
+        loss_function=TaskAlignedLoss(
+            coder=_CODER,
+            cells_per_object=config.cells_per_object,
+            box_weight=config.localization_weight,
+            class_weight=config.classification_weight,
         ),
     )

@@ -42,8 +42,10 @@ class AnchorFreeFamily(Family):
 
         return DenseAdapter
 
-    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
-        presets.fit(config, images, findings)
+    def adapt_config(
+        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+    ) -> None:
+        presets.adapt_config(config, images, findings)
 
     def drop_pretraining(self, block: Any) -> None:
         block.feature_extractor.frozen_stages = 0

@@ -14,69 +14,83 @@ from object_detection._src.ops import losses
 from object_detection._src.ops.box_coder import EdgeCoder
 from object_detection._src.ops.structures import Labels, Losses
 
-FIRST_BOX_STRIDES = 4.0  # The side of the box that an untrained cell predicts.
-_OVERLAP_POWER = 3  # Half the paper's, which lets more cells learn in a short run.
+ANCHOR_SIZE_IN_STRIDES = 4.0  # The side of the box that an untrained cell predicts.
+_IOU_EXPONENT = 3  # Half the paper's beta, which lets more cells learn in a short run.
 
 
 class Assignment(NamedTuple):
     """Which cell learns which object."""
 
-    rows: tf.Tensor  # int32 [B, A]: each cell's object.
-    quality: tf.Tensor  # [B, A]: its target score, which is 0 for the background.
-    counts: tf.Tensor  # [B, N]: each object's number of cells.
+    matched_gt_indices: tf.Tensor  # int32 [B, A]: each cell's object.
+    target_scores: tf.Tensor  # [B, A]: from 0, for the background, to 1.
+    positives_per_object: tf.Tensor  # [B, N]: each object's number of cells.
 
 
 @dataclass(frozen=True)
-class AlignedLoss:
+class TaskAlignedLoss:
     """GIoU and quality-weighted class losses, over a task-aligned assignment."""
 
     coder: EdgeCoder
-    cells_per_object: int
+    cells_per_object: int  # The paper's top k.
     box_weight: float
     class_weight: float
 
     def __call__(
-        self, codes: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
+        self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Losses:
-        """Takes codes [B, A, 4], logits [B, A, C], and each cell's first box [A, 4]."""
-        boxes = self.coder.decode(codes, anchors)
-        rows, quality, counts = self.assign(
+        """Takes box_encodings [B, A, 4], logits [B, A, C], and each cell's anchor [A, 4]."""
+        boxes = self.coder.decode(box_encodings, anchors)
+        matched_gt_indices, target_scores, positives = self.assign(
             tf.stop_gradient(boxes), tf.stop_gradient(tf.sigmoid(logits)), anchors, labels
         )
         # Small objects have few cells, and a class may be outnumbered. Both would be drowned out.
-        shares = self.cells_per_object / tf.maximum(counts, 1.0) * tf.sqrt(_rarity(labels.classes))
-        true_boxes, classes, weights = (
-            tf.gather(values, rows, batch_dims=1)
-            for values in (labels.boxes, labels.classes, labels.weights * shares)
+        balance_weights = (
+            self.cells_per_object / tf.maximum(positives, 1.0) * tf.sqrt(_rarity(labels.classes))
         )
-        class_losses = losses.sigmoid(logits, classes * quality[..., tf.newaxis])
-        class_losses = tf.reduce_sum(class_losses, axis=2) * tf.where(quality > 0, weights, 1.0)
-        box_losses = (1 - box_ops.generalized_iou(boxes, true_boxes)) * quality * weights
+        true_boxes, classes, weights = (
+            tf.gather(values, matched_gt_indices, batch_dims=1)
+            for values in (labels.boxes, labels.classes, labels.weights * balance_weights)
+        )
+        class_targets = classes * target_scores[..., tf.newaxis]
+        class_losses = tf.reduce_sum(losses.sigmoid_cross_entropy(logits, class_targets), axis=2)
+        class_losses *= tf.where(target_scores > 0, weights, 1.0)
+        box_losses = (1 - box_ops.generalized_iou(boxes, true_boxes)) * target_scores * weights
         return Losses(
             terms={
                 "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
                 "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
             },
-            normalizer=tf.reduce_sum(quality * weights, axis=1),
+            normalizer=tf.reduce_sum(target_scores * weights, axis=1),
         )
 
     def assign(
         self, boxes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Assignment:
-        overlap = box_ops.iou(labels.boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
-        overlap = tf.where(_within(anchors, labels), overlap, 0.0)
+        """Gives each object the cells within it whose score and box agree with it best.
+
+        Takes the predicted boxes [B, A, 4] and scores [B, A, C]. The work is on [B, N, A].
+        """
+        iou = box_ops.iou(labels.boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
+        iou = tf.where(_centers_in_boxes(anchors, labels), iou, 0.0)
         class_scores = tf.matmul(labels.classes, scores, transpose_b=True)
-        fit = tf.sqrt(class_scores) * overlap**_OVERLAP_POWER
-        count = tf.minimum(self.cells_per_object, tf.shape(anchors)[0])
-        chosen = (fit >= tf.math.top_k(fit, count).values[..., -1:]) & (fit > 0)
+        alignment = tf.sqrt(class_scores) * iou**_IOU_EXPONENT
+        top_k = tf.minimum(self.cells_per_object, tf.shape(anchors)[0])
+        kth_best = tf.math.top_k(alignment, top_k).values[..., -1:]
+        is_positive = (alignment >= kth_best) & (alignment > 0)
         # A cell that several objects chose goes to the one that it overlaps most.
-        rows = tf.argmax(tf.where(chosen, overlap, 0.0), axis=1, output_type=tf.int32)
-        chosen &= rows[:, tf.newaxis] == tf.range(tf.shape(fit)[1])[:, tf.newaxis]
-        fit, overlap = tf.where(chosen, fit, 0.0), tf.where(chosen, overlap, 0.0)
-        # An object's best cell aims at the best overlap so far, and the others in proportion.
-        shares = tf.math.divide_no_nan(fit, tf.reduce_max(fit, axis=2, keepdims=True))
-        quality = tf.reduce_max(shares * tf.reduce_max(overlap, axis=2, keepdims=True), axis=1)
-        return Assignment(rows, quality, tf.math.count_nonzero(chosen, axis=2, dtype=tf.float32))
+        matched = tf.argmax(tf.where(is_positive, iou, 0.0), axis=1, output_type=tf.int32)
+        is_positive &= matched[:, tf.newaxis] == tf.range(tf.shape(iou)[1])[:, tf.newaxis]
+        alignment, iou = tf.where(is_positive, alignment, 0.0), tf.where(is_positive, iou, 0.0)
+        # An object's best cell aims at the best IoU so far, and the others in proportion.
+        normalized_alignment = tf.math.divide_no_nan(
+            alignment, tf.reduce_max(alignment, axis=2, keepdims=True)
+        )
+        best_iou = tf.reduce_max(iou, axis=2, keepdims=True)
+        return Assignment(
+            matched_gt_indices=matched,
+            target_scores=tf.reduce_max(normalized_alignment * best_iou, axis=1),
+            positives_per_object=tf.math.count_nonzero(is_positive, axis=2, dtype=tf.float32),
+        )
 
 
 def _rarity(classes: tf.Tensor) -> tf.Tensor:
@@ -85,11 +99,11 @@ def _rarity(classes: tf.Tensor) -> tf.Tensor:
     return tf.reduce_max(counts, axis=2) / tf.maximum(tf.reduce_sum(classes * counts, axis=2), 1.0)
 
 
-def _within(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:
+def _centers_in_boxes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:
     """Returns bool [B, N, A]: the cells in each box. A tiny box reaches the nearest ones."""
-    cells, first_sizes = box_ops.to_centers(anchors)
+    cells, anchor_sizes = box_ops.to_centers(anchors)
     centers, sizes = box_ops.to_centers(labels.boxes)
-    reach = tf.maximum(sizes / 2, first_sizes[0] / FIRST_BOX_STRIDES)
+    reach = tf.maximum(sizes / 2, anchor_sizes[0] / ANCHOR_SIZE_IN_STRIDES)
     down, across = (
         tf.abs(cells[:, axis] - centers[..., axis, tf.newaxis]) < reach[..., axis, tf.newaxis]
         for axis in range(2)

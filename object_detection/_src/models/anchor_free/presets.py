@@ -13,13 +13,13 @@ from object_detection.protos.train_pb2 import TrainConfig
 
 _STRIDE = 32
 # The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
-_OBJECT_PIXELS = {0.1: 20, 0.5: 48}
+_MIN_SIDE_BY_QUANTILE = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
 # Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
 
 
-def fit(
+def adapt_config(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
 ) -> None:
     """Sets the input size, the number of detections and the strength of augmentation."""
@@ -43,7 +43,9 @@ def _input_size(images: Sequence[CheckedSample], least: int) -> tuple[int, int]:
             sides[shape.name].append(side)
     # Classes count alike in mAP, however rare they are.
     typical = [np.median(values) for values in sides.values()]
-    wanted = max(n / np.quantile(typical, q, method="lower") for q, n in _OBJECT_PIXELS.items())
+    wanted = max(
+        n / np.quantile(typical, q, method="lower") for q, n in _MIN_SIDE_BY_QUANTILE.items()
+    )
     sizes = np.array([image.picture.size for image in images])
     native = np.median(np.sqrt(sizes.prod(axis=1)))
     side = max(min(wanted, _MOST_ENLARGEMENT * least, native), least)

@@ -2,7 +2,7 @@
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.models.builders.feature_types import timm_twin
+from object_detection._src.models.families import timm_twin
 from object_detection._src.weights import pretrained
 
 

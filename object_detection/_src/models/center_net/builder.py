@@ -51,7 +51,7 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
     nms = None
     if config.HasField("post_processing"):
         nms = post_processing_builder.build_nms(config.post_processing.batch_non_max_suppression)
-    objective = CenterNetLoss(
+    loss_function = CenterNetLoss(
         losses_builder.build_class_loss(centers.classification_loss),
         losses_builder.build_box_loss(task.localization_loss),
         centers.min_box_overlap_iou,
@@ -63,7 +63,7 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
     )
     peaks = Peaks(centers.peak_max_pool_kernel_size, centers.max_box_predictions, nms)
     scaling = _scaling(config.feature_extractor)
-    return CenterNet(config.num_classes, scaling, backbone, neck, heads, peaks, objective)
+    return CenterNet(config.num_classes, scaling, backbone, neck, heads, peaks, loss_function)
 
 
 def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling:

@@ -50,13 +50,17 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         neck: Neck,
         heads: Sequence[Sequence[Layer]],
         peaks: Peaks,
-        objective: CenterNetLoss,
+        loss_function: CenterNetLoss,
     ) -> None:
         """`heads` holds each head's layers, in the order of HEADS."""
         super().__init__()
         self.num_classes, self.max_detections = num_classes, peaks.limit
         self.scaling, self.backbone, self.neck = scaling, backbone, neck
-        self.heads, self.peaks, self.objective = [list(head) for head in heads], peaks, objective
+        self.heads, self.peaks, self.loss_function = (
+            [list(head) for head in heads],
+            peaks,
+            loss_function,
+        )
         # Without NMS in the config, exports get one that suppresses nothing.
         self.nms = peaks.nms or NonMaxSuppression(0.0, 1.0, peaks.limit, peaks.limit)
 
@@ -72,7 +76,7 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return CenterNetOutputs(tf.shape(images)[1:3], true_sizes, features, *maps)
 
     def loss(self, outputs: CenterNetOutputs, labels: Labels) -> Losses:
-        return self.objective(outputs, labels)
+        return self.loss_function(outputs, labels)
 
     def decode(self, outputs: CenterNetOutputs) -> tf.Tensor:
         """Returns every cell's box [B, h * w, 4], in cells."""

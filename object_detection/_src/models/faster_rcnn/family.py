@@ -62,7 +62,9 @@ class FasterRcnnFamily(Family):
 
         return FasterRcnnAdapter
 
-    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
+    def adapt_config(
+        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+    ) -> None:
         block = config.model.faster_rcnn
         fit_anchors(block.first_stage_anchor_generator, block.image_resizer, images, findings)
 

@@ -74,14 +74,14 @@ class BoxHead(tf.Module):
         )
 
     def __call__(self, features: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns codes [N, num_boxes, 4] and logits [N, 1 + C]."""
+        """Returns box encodings [N, num_boxes, 4] and logits [N, 1 + C]."""
         means = tf.reduce_mean(features, axis=[1, 2], keepdims=True)
-        codes, logits = (
+        box_encodings, logits = (
             layer(dropout(means, self.keep_probability or 1.0, mode, layer.scope), mode)[:, 0, 0]
             for layer in (self.boxes, self.classes)
         )
-        codes, logits = tf.cast(codes, tf.float32), tf.cast(logits, tf.float32)
-        return tf.reshape(codes, [-1, self.num_boxes, 4]), logits
+        box_encodings, logits = tf.cast(box_encodings, tf.float32), tf.cast(logits, tf.float32)
+        return tf.reshape(box_encodings, [-1, self.num_boxes, 4]), logits
 
 
 class MaskHead(tf.Module):

@@ -56,14 +56,17 @@ class RegionLoss:
         return Regions(boxes, tf.math.count_nonzero(ranks, axis=1, dtype=tf.int32))
 
     def __call__(
-        self, found: Regions, codes: tf.Tensor, logits: tf.Tensor, labels: Labels
+        self, found: Regions, box_encodings: tf.Tensor, logits: tf.Tensor, labels: Labels
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes codes [B, R, 1 or C, 4] and logits [B, R, 1 + C]. Returns two means per image."""
+        """Returns each image's mean box and class loss, over its R regions.
+
+        Takes box encodings [B, R, 1 or C, 4] and logits [B, R, 1 + C].
+        """
         targets = _targets(found.boxes, labels)
         shares = tf.cast(found.present, tf.float32)
         shares /= tf.maximum(tf.reduce_sum(shares, axis=1, keepdims=True), 1.0)
         box_losses = losses.smooth_l1(
-            _of_true_class(codes, targets) - targets.codes,
+            _of_true_class(box_encodings, targets) - targets.box_encodings,
             (shares * targets.code_weights)[..., tf.newaxis],
         )
         class_losses = self.class_loss(logits, targets.classes)
@@ -82,7 +85,9 @@ def mask_loss(found: Regions, logits: tf.Tensor, labels: Labels, frame: tf.Tenso
         images=tf.range(batch)[:, tf.newaxis] * objects + tf.maximum(targets.match, 0),
     )
     pixels = _of_true_class(tf.reshape(logits, [*shape_of(logits)[:3], -1]), targets)
-    means = tf.reduce_mean(losses.sigmoid(pixels, tf.reshape(truth, tf.shape(pixels))), axis=2)
+    means = tf.reduce_mean(
+        losses.sigmoid_cross_entropy(pixels, tf.reshape(truth, tf.shape(pixels))), axis=2
+    )
     weights = tf.where(found.present, targets.code_weights, 0.0)
     return tf.math.divide_no_nan(tf.reduce_sum(means * weights, 1), tf.reduce_sum(weights, 1))
 

@@ -50,7 +50,7 @@ class FasterRcnnOutputs(NamedTuple):
     first_stage: ProposalOutputs
     regions: Regions
     region_features: tf.Tensor  # [B * R, h, w, channels].
-    codes: tf.Tensor  # [B, R, 1 or C, 4].
+    box_encodings: tf.Tensor  # [B, R, 1 or C, 4].
     logits: tf.Tensor  # [B, R, 1 + C], with the background first.
     masks: Masks | None = None
 
@@ -61,7 +61,7 @@ class SecondStage:
 
     to_scores: Callable[[tf.Tensor], tf.Tensor]
     nms: NonMaxSuppression
-    objective: RegionLoss
+    loss_function: RegionLoss
     loss_weights: tuple[float, ...]  # In the order of LOSS_TAGS.
 
 
@@ -98,14 +98,14 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         if mode.training:
             if labels is None:
                 raise UserError("In training, Faster R-CNN needs the ground truth to predict.")
-            regions = self.second_stage.objective.sample(
+            regions = self.second_stage.loss_function.sample(
                 regions, labels._replace(boxes=labels.boxes * frame), mode.seed_for("regions")
             )
         features = self.region_features(maps, regions.boxes, frame, mode)
-        codes, logits = map(regions.by_image, self.box_head(features, mode))
+        box_encodings, logits = map(regions.by_image, self.box_head(features, mode))
         seed = mode.seed_for("anchors") if mode.training else tf.zeros([2], tf.int64)
         outputs = FasterRcnnOutputs(
-            frame, true_sizes, seed, maps, first_stage, regions, features, codes, logits
+            frame, true_sizes, seed, maps, first_stage, regions, features, box_encodings, logits
         )
         if self.mask_head is None:
             return outputs
@@ -117,7 +117,9 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         labels = labels._replace(boxes=labels.boxes * outputs.frame)
         terms = [
             *self.proposals.loss(outputs.first_stage, labels, outputs.seed),
-            *self.second_stage.objective(outputs.regions, outputs.codes, outputs.logits, labels),
+            *self.second_stage.loss_function(
+                outputs.regions, outputs.box_encodings, outputs.logits, labels
+            ),
         ]
         if outputs.masks is not None and labels.masks is not None:
             terms.append(
@@ -133,7 +135,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
 
     def decode(self, outputs: FasterRcnnOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, R, 1 or C, 4] as fractions of the padded image, and all scores."""
-        boxes = CODER.decode(outputs.codes, outputs.regions.boxes[:, :, tf.newaxis])
+        boxes = CODER.decode(outputs.box_encodings, outputs.regions.boxes[:, :, tf.newaxis])
         return boxes / outputs.frame, self.second_stage.to_scores(outputs.logits)
 
     def postprocess(self, outputs: FasterRcnnOutputs) -> DetectionBatch:
@@ -149,7 +151,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
 
     def _mask_inputs(self, outputs: FasterRcnnOutputs, mode: Mode) -> tuple[Regions, tf.Tensor]:
         if mode.training:  # Only positives have a mask to learn, and they come first.
-            sampling = self.second_stage.objective.sampling
+            sampling = self.second_stage.loss_function.sampling
             most = max(int(sampling.positive_share * sampling.size), 1)
             features = outputs.regions.by_image(outputs.region_features)[:, :most]
             boxes, counts = outputs.regions

@@ -14,7 +14,7 @@ from object_detection._src.ops.box_coder import BoxCoder
 from object_detection._src.ops.matching import Matcher, TargetAssigner
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.sampling import balanced_sample
-from object_detection._src.ops.structures import Labels, Size, shape_of
+from object_detection._src.ops.structures import IntOrTensor, Labels, shape_of
 from slim.layers import Block
 from slim.mode import Mode
 
@@ -35,7 +35,7 @@ class ProposalOutputs(NamedTuple):
 
     features: list[tf.Tensor]
     anchors: tf.Tensor  # [A, 4], in pixels. One that is not in use has no area.
-    codes: tf.Tensor  # [B, A, 4].
+    box_encodings: tf.Tensor  # [B, A, 4].
     logits: tf.Tensor  # [B, A, 2]: background, object.
 
 
@@ -58,7 +58,7 @@ class ProposalNetwork(tf.Module):
         self.nms, self.sampling, self.clip_anchors = nms, sampling, clip_anchors
 
     def __call__(
-        self, maps: Sequence[tf.Tensor], image_size: Sequence[Size], mode: Mode
+        self, maps: Sequence[tf.Tensor], image_size: Sequence[IntOrTensor], mode: Mode
     ) -> ProposalOutputs:
         features = [self.hidden(x, mode) for x in maps]
         whole = self.anchors([shape_of(x)[1:3] for x in maps], image_size)
@@ -73,7 +73,7 @@ class ProposalNetwork(tf.Module):
         """Returns boxes [B, R, 4] in pixels, best first, and how many [B] of them are real."""
         scores = tf.nn.softmax(outputs.logits)[..., 1:]
         scores = tf.where(box_ops.area(outputs.anchors)[:, tf.newaxis] > 0, scores, -1.0)
-        boxes = CODER.decode(outputs.codes, outputs.anchors)[:, :, tf.newaxis]
+        boxes = CODER.decode(outputs.box_encodings, outputs.anchors)[:, :, tf.newaxis]
         found = self.nms(boxes, scores, box_ops.true_windows(true_sizes, 1))
         return tf.stop_gradient(found.boxes), found.counts
 
@@ -94,7 +94,9 @@ class ProposalNetwork(tf.Module):
         )
         shares = tf.cast(chosen, tf.float32)[..., tf.newaxis]
         shares /= tf.maximum(tf.reduce_sum(shares, axis=1, keepdims=True), 1.0)
-        errors = tf.where(chosen[..., tf.newaxis], outputs.codes - targets.codes, 0.0)
+        errors = tf.where(
+            chosen[..., tf.newaxis], outputs.box_encodings - targets.box_encodings, 0.0
+        )
         box_losses = losses.smooth_l1(errors, shares * targets.code_weights[..., tf.newaxis])
-        class_losses = shares * losses.softmax(outputs.logits, targets.classes)
+        class_losses = shares * losses.softmax_cross_entropy(outputs.logits, targets.classes)
         return tf.reduce_sum(box_losses, axis=[1, 2]), tf.reduce_sum(class_losses, axis=[1, 2])

@@ -61,6 +61,8 @@ class SsdFamily(Family):
 
         return DenseAdapter
 
-    def fit(self, config: Any, images: Sequence[CheckedSample], findings: Findings) -> None:
+    def adapt_config(
+        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+    ) -> None:
         block = config.model.ssd
         fit_anchors(block.anchor_generator, block.image_resizer, images, findings)

@@ -24,9 +24,9 @@ class SsdLoss:
     normalize_by_matches: bool
 
     def __call__(
-        self, codes: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
+        self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Losses:
-        """Takes codes [B, A, 4], logits [B, A, C] or [B, A, 1 + C], and anchors [A, 4]."""
+        """Takes box encodings [B, A, 4], logits [B, A, C] or [B, A, 1 + C], and anchors [A, 4]."""
         columns = logits.shape[-1]
         background_columns = columns - labels.classes.shape[-1]
         classes = tf.pad(labels.classes, [[0, 0], [0, 0], [background_columns, 0]])
@@ -36,11 +36,13 @@ class SsdLoss:
         targets = self.assigner(anchors, labels._replace(classes=classes), background)
 
         weights = targets.code_weights[..., tf.newaxis]
-        box_losses = tf.reduce_sum(self.box_loss(codes - targets.codes, weights), -1)
+        box_losses = tf.reduce_sum(
+            self.box_loss(box_encodings - targets.box_encodings, weights), -1
+        )
         class_losses = tf.reduce_sum(self.class_loss(logits, targets.classes), -1)
         class_losses *= targets.class_weights
         if self.miner is not None:
-            boxes = self.assigner.coder.decode(codes, anchors)
+            boxes = self.assigner.coder.decode(box_encodings, anchors)
             chosen = self.miner(box_losses, class_losses, boxes, targets.match)
             box_losses, class_losses = box_losses * chosen, class_losses * chosen
 
