@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.faster_rcnn import loss as region_loss
 from object_detection._src.weights.reader import Checkpoint
 from object_detection.builders import model_builder
@@ -113,8 +114,9 @@ def restored(case, folder, is_training, override=""):
     """Returns the case's model with its weights, and the trainable ones by upstream's keys."""
     config = read_pipeline(str(case.config_path), Findings()).config
     text_format.Merge(override, config.model)
-    model = model_builder.build(config.model, is_training=is_training)
-    checkpoint, layout = Checkpoint(case.write_checkpoint(folder)), model._state.model.layout
+    built = build_model(config.model)
+    model = model_builder.DetectionModel(built, is_training=is_training)
+    checkpoint, layout = Checkpoint(case.write_checkpoint(folder)), built.layout
     if checkpoint.is_tf2:
         status = tf.train.Checkpoint(model=model).restore(checkpoint.prefix)
         status.expect_partial().assert_nontrivial_match()

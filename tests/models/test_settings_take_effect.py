@@ -236,7 +236,7 @@ def test_each_setting_of_a_run_is_read_from_its_config():
     """These need a whole run to act, so this only looks for `...config.NAME` or `reader.NAME`."""
     read = set()
     for path in Path(object_detection.__file__).parent.rglob("*.py"):
-        if path.parent.name in ("builders", "preflight", "training", "cli"):
+        if re.search(r"/(builders|checks|engine|cli)/|builder\.py|features\.py", path.as_posix()):
             for node in ast.walk(ast.parse(path.read_text())):
                 # As `config.NAME`, or as `enum_name(config, "NAME")`.
                 match node:
