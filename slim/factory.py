@@ -1,5 +1,6 @@
 """The table of backbones that every detector family can use, with weights from a hub."""
 
+from slim import mobilenet_v3
 from slim.backbone import BackboneSpec
 from slim.resnet import timm_resnet
 
@@ -9,4 +10,5 @@ BACKBONES: dict[str, BackboneSpec] = {
     "resnet50": timm_resnet(50),
     "resnet101": timm_resnet(101),
     "resnet152": timm_resnet(152),
+    "mobilenetv3_large": mobilenet_v3.LARGE,
 }

@@ -97,6 +97,7 @@ class Activation(enum.Enum):
     RELU = enum.auto()
     RELU_6 = enum.auto()
     SWISH = enum.auto()
+    HARD_SWISH = enum.auto()  # MobileNet v3's. No config names it.
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         match self:
@@ -108,6 +109,8 @@ class Activation(enum.Enum):
                 return tf.nn.relu6(x)
             case Activation.SWISH:
                 return x * tf.sigmoid(x)
+            case Activation.HARD_SWISH:
+                return x * tf.nn.relu6(x + 3.0) * (1 / 6)
 
 
 @dataclass(frozen=True)

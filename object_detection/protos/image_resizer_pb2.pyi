@@ -12,10 +12,12 @@ class ResizeType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NEAREST_NEIGHBOR: _ClassVar[ResizeType]
     BICUBIC: _ClassVar[ResizeType]
     AREA: _ClassVar[ResizeType]
+    ANTIALIASED_BILINEAR: _ClassVar[ResizeType]
 BILINEAR: ResizeType
 NEAREST_NEIGHBOR: ResizeType
 BICUBIC: ResizeType
 AREA: ResizeType
+ANTIALIASED_BILINEAR: ResizeType
 
 class ImageResizer(_message.Message):
     __slots__ = ("keep_aspect_ratio_resizer", "fixed_shape_resizer", "identity_resizer", "conditional_shape_resizer", "pad_to_multiple_resizer")

@@ -14,19 +14,22 @@ _sym_db = _symbol_database.Default()
 
 from object_detection.protos import anchor_free_pb2 as object__detection_dot_protos_dot_anchor__free__pb2
 from object_detection.protos import center_net_pb2 as object__detection_dot_protos_dot_center__net__pb2
+from object_detection.protos import d_fine_pb2 as object__detection_dot_protos_dot_d__fine__pb2
+from object_detection.protos import detr_pb2 as object__detection_dot_protos_dot_detr__pb2
 from object_detection.protos import faster_rcnn_pb2 as object__detection_dot_protos_dot_faster__rcnn__pb2
+from object_detection.protos import owl_vit_pb2 as object__detection_dot_protos_dot_owl__vit__pb2
 from object_detection.protos import ssd_pb2 as object__detection_dot_protos_dot_ssd__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#object_detection/protos/model.proto\x12\x17object_detection.protos\x1a)object_detection/protos/anchor_free.proto\x1a(object_detection/protos/center_net.proto\x1a)object_detection/protos/faster_rcnn.proto\x1a!object_detection/protos/ssd.proto\"\xc2\x02\n\x0e\x44\x65tectionModel\x12:\n\x0b\x66\x61ster_rcnn\x18\x01 \x01(\x0b\x32#.object_detection.protos.FasterRcnnH\x00\x12+\n\x03ssd\x18\x02 \x01(\x0b\x32\x1c.object_detection.protos.SsdH\x00\x12H\n\x12\x65xperimental_model\x18\x03 \x01(\x0b\x32*.object_detection.protos.ExperimentalModelH\x00\x12\x38\n\ncenter_net\x18\x04 \x01(\x0b\x32\".object_detection.protos.CenterNetH\x00\x12:\n\x0b\x61nchor_free\x18\x64 \x01(\x0b\x32#.object_detection.protos.AnchorFreeH\x00\x42\x07\n\x05model\"!\n\x11\x45xperimentalModel\x12\x0c\n\x04name\x18\x01 \x01(\t')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#object_detection/protos/model.proto\x12\x17object_detection.protos\x1a)object_detection/protos/anchor_free.proto\x1a(object_detection/protos/center_net.proto\x1a$object_detection/protos/d_fine.proto\x1a\"object_detection/protos/detr.proto\x1a)object_detection/protos/faster_rcnn.proto\x1a%object_detection/protos/owl_vit.proto\x1a!object_detection/protos/ssd.proto\"\xd7\x03\n\x0e\x44\x65tectionModel\x12:\n\x0b\x66\x61ster_rcnn\x18\x01 \x01(\x0b\x32#.object_detection.protos.FasterRcnnH\x00\x12+\n\x03ssd\x18\x02 \x01(\x0b\x32\x1c.object_detection.protos.SsdH\x00\x12H\n\x12\x65xperimental_model\x18\x03 \x01(\x0b\x32*.object_detection.protos.ExperimentalModelH\x00\x12\x38\n\ncenter_net\x18\x04 \x01(\x0b\x32\".object_detection.protos.CenterNetH\x00\x12:\n\x0b\x61nchor_free\x18\x64 \x01(\x0b\x32#.object_detection.protos.AnchorFreeH\x00\x12-\n\x04\x64\x65tr\x18\x65 \x01(\x0b\x32\x1d.object_detection.protos.DetrH\x00\x12\x32\n\x07owl_vit\x18\x66 \x01(\x0b\x32\x1f.object_detection.protos.OwlVitH\x00\x12\x30\n\x06\x64_fine\x18g \x01(\x0b\x32\x1e.object_detection.protos.DFineH\x00\x42\x07\n\x05model\"!\n\x11\x45xperimentalModel\x12\x0c\n\x04name\x18\x01 \x01(\t')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'object_detection.protos.model_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_DETECTIONMODEL']._serialized_start=228
-  _globals['_DETECTIONMODEL']._serialized_end=550
-  _globals['_EXPERIMENTALMODEL']._serialized_start=552
-  _globals['_EXPERIMENTALMODEL']._serialized_end=585
+  _globals['_DETECTIONMODEL']._serialized_start=341
+  _globals['_DETECTIONMODEL']._serialized_end=812
+  _globals['_EXPERIMENTALMODEL']._serialized_start=814
+  _globals['_EXPERIMENTALMODEL']._serialized_end=847
 # @@protoc_insertion_point(module_scope)

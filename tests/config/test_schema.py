@@ -60,7 +60,16 @@ def test_every_field_is_as_upstreams(shared):
             if row in ("field", "enum_value")
         }
     # What is ours alone has numbers from 100 on, or lies in a message that such a field leads to.
-    own = ("AnchorFree", "RandomZoom", "RandomMosaic", "TfExample")
+    own = (
+        "AnchorFree",
+        "RandomZoom",
+        "RandomMosaic",
+        "TfExample",
+        "Detr",
+        "OwlVit",
+        "DFine",
+        "SetLoss",
+    )
     assert {
         row for row in ours if not row[1].startswith(own) and (row[3] < 100 or row in theirs)
     } == theirs

@@ -91,6 +91,13 @@ def case(name, override="", *flags):
         case("faster_rcnn_resnet50_fpn_keras"),
         case("mobilenet_v2_fpn"),
         case("resnet_v2_50"),
+        case("detr_resnet18_timm"),
+        case("owl_vit_clip"),
+        case(
+            "owl_vit_clip",
+            "model { owl_vit { frozen_stages: 2 } } train_config { stored_views: 1 }",
+        ),
+        case("d_fine_hgnet_v2_b0"),
     ],
 )
 def test_every_family_compiles_in_16_bits(project, gpu, name, override, flags):

@@ -26,7 +26,7 @@ from tests.support import models, records
 
 def case(name):
     """The deepest networks only repeat the others' layers, and take minutes together."""
-    is_deep = re.search("101|152|-b[2-7]", name)
+    is_deep = re.search("101|152|[-_]b[2-7]|detr_resnet[35]", name)
     return pytest.param(name, marks=[pytest.mark.slow] if is_deep else [])
 
 
@@ -79,6 +79,9 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
         "faster_rcnn_resnet18_timm",
         "resnet_v1_18_fpn",
         "anchor_free_resnet18_timm",
+        "detr_resnet18_timm",
+        "owl_vit_clip",
+        "d_fine_hgnet_v2_b0",
     ],
 )
 def test_a_box_without_weight_teaches_no_class(name, tmp_path):

@@ -1,4 +1,4 @@
-"""The reference numbers cover no gradients, so each family must learn a few pictures by heart."""
+"""Each family must learn a few pictures by heart, from scratch."""
 
 import numpy as np
 import pytest
@@ -26,8 +26,14 @@ RECIPE = """train_config {{
         ("faster_rcnn_resnet18_fpn_timm", True, 120, 0.001),
         ("mobilenet_v2_fpn", False, 150, 0.005),
         ("anchor_free_resnet18_timm", False, 100, 0.002),
+        pytest.param("detr_resnet18_timm", False, 600, 0.001, marks=pytest.mark.slow),
+        ("owl_vit_clip", False, 600, 0.005),
+        ("d_fine_hgnet_v2_b0", False, 250, 0.002),
     ],
-    ids=["RetinaNet", "EfficientDet", "Faster R-CNN", "Mask R-CNN", "CenterNet", "anchor-free"],
+    ids=[
+        *("RetinaNet", "EfficientDet", "Faster R-CNN", "Mask R-CNN", "CenterNet", "anchor-free"),
+        *("DETR", "OWL-ViT", "D-FINE"),
+    ],
 )
 def test_overfits(name, masks, steps, rate, project):
     text = models.config_for(name).replace("num_classes: 2", "num_classes: 3")

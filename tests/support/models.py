@@ -71,3 +71,32 @@ def _anchor_free(name, kind):
       feature_extractor {{ type: "{name}" num_filters: 32 }}
       batch_non_max_suppression {{ iou_threshold: 0.5 }}
     }} }}"""
+
+
+def _detr(name, kind):
+    return f"""model {{ detr {{
+      num_classes: 2 {_RESIZER}
+      feature_extractor {{ type: "{name}" freeze_batchnorm: false }}
+      num_queries: 8 hidden_size: 32 num_heads: 2 feedforward_size: 64
+      num_encoder_layers: 1 num_decoder_layers: 2
+    }} }}"""
+
+
+def _owl_vit(name, kind):
+    return f"""model {{ owl_vit {{
+      num_classes: 2 {_RESIZER}
+      feature_extractor {{
+        type: "{name}" patch_size: 16 grid_size: 3 hidden_size: 32 num_heads: 2 num_layers: 2
+      }}
+      embedding_size: 16
+    }} }}"""
+
+
+def _d_fine(name, kind):
+    return f"""model {{ d_fine {{
+      num_classes: 2 {_RESIZER}
+      feature_extractor {{ type: "{name}" freeze_batchnorm: false }}
+      encoder {{ hidden_size: 32 feedforward_size: 32 num_filters: 16 num_layers: 1 }}
+      decoder {{ hidden_size: 32 feedforward_size: 32 num_layers: 2 num_points: [2, 2] }}
+      num_heads: 2 num_queries: 12 num_denoising: 6
+    }} }}"""

@@ -1,46 +1,58 @@
 """A trained detector, whatever form it is stored in."""
 
+import logging
 import os
+from collections.abc import Sequence
 from typing import overload
 
 import numpy as np
 
+from object_detection._src.api.class_choice import class_ids, parse_classes
 from object_detection._src.api.evaluation import evaluate
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.export.exporter import export
+from object_detection._src.export.named import takes_words
 from object_detection._src.export.opening import open_model
 from object_detection._src.export.runners import CheckpointRunner, Runner
 from object_detection._src.inference import masks
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.image_files import ImageLike, read_image
 
+logger = logging.getLogger(__name__)
+
 Path = str | os.PathLike[str]
 
 
-def load(model: Path) -> "Detector":
+def load(model: Path, *, classes: str | Sequence[str] | None = None) -> "Detector":
     """Opens a trained model.
 
     Args:
         model: A run's folder, which gives its best weights; a checkpoint's prefix; an unpacked
-            zoo download; a SavedModel; or a .pb, .tflite or .onnx file.
+            zoo download; a SavedModel; a .pb, .tflite or .onnx file; or a name that
+            `object-detection models` lists, which is downloaded on first use.
+        classes: A list of names, or one text with commas between them. For "owlvit-base" they are
+            any words, and name what it finds. Other models predict only these of their classes.
 
     Example:
         detector = object_detection.load("runs/first")
+        detector = object_detection.load("owlvit-base", classes=["raccoon", "bin"])
     """
-    findings = Findings()
+    findings, path = Findings(), os.fspath(model)
+    words = None if classes is None else parse_classes(classes)
     with console():
-        runner = open_model(os.fspath(model), findings)
+        runner = open_model(path, findings, words)
         findings.report()
-    return Detector(runner, os.fspath(model))
+    wanted = None if words is None or takes_words(path) else class_ids(words, runner.card, path)
+    return Detector(runner, path, wanted)
 
 
 class Detector:
     """A trained model that predicts, evaluates and exports. `load` and `fit` return one."""
 
-    def __init__(self, runner: Runner, path: str) -> None:
-        self._runner, self._path = runner, path
+    def __init__(self, runner: Runner, path: str, class_ids: list[int] | None = None) -> None:
+        self._runner, self._path, self._class_ids = runner, path, class_ids
 
     def __repr__(self) -> str:
         return f"Detector({self._path!r})"
@@ -71,14 +83,16 @@ class Detector:
             return [self.predict(each, min_score) for each in image]
         pixels = read_image(image)
         found = self._runner(pixels)
-        count = int((found.scores >= min_score).sum())
-        boxes, classes, pasted = found.boxes[:count], found.classes[:count] + 1, None
+        kept = found.scores >= min_score
+        if self._class_ids is not None:
+            kept &= np.isin(found.classes + 1, self._class_ids)
+        boxes, classes, pasted = found.boxes[kept], found.classes[kept] + 1, None
         if found.masks is not None:
-            pasted = np.zeros((count, *pixels.shape[:2]), bool)
-            for index, box in enumerate(boxes):
-                pasted[index] = masks.paste(found.masks[index], box, pixels.shape)
+            pasted = np.zeros((len(boxes), *pixels.shape[:2]), bool)
+            for index, (mask, box) in enumerate(zip(found.masks[kept], boxes, strict=True)):
+                pasted[index] = masks.paste(mask, box, pixels.shape)
         names = list(map(self._runner.card.name_of, classes.tolist()))
-        return Detections(boxes, found.scores[:count], classes, names, pasted, pixels)
+        return Detections(boxes, found.scores[kept], classes, names, pasted, pixels)
 
     def evaluate(self, data: Path | None = None) -> dict[str, float]:
         """Scores the model on labelled images.
@@ -94,6 +108,7 @@ class Detector:
             detector.evaluate("held_out")["DetectionBoxes_Precision/mAP"]
         """
         with console():
+            self._say_all_classes_count("scored")
             return evaluate(self._runner, self._path, None if data is None else os.fspath(data))
 
     def export(
@@ -119,4 +134,9 @@ class Detector:
             )
         records = None if data is None else os.fspath(data)
         with console():
+            self._say_all_classes_count("exported")
             return export(self._runner.trained, format, os.fspath(out), quantize, records)
+
+    def _say_all_classes_count(self, done: str) -> None:
+        if self._class_ids is not None:
+            logger.warning("The choice of classes has no effect here: all of them are %s.", done)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_length
 from object_detection._src.config.settings import chosen
 from object_detection._src.config.zoo import DEFAULT_PRESET, config_path
 from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.budget import Budget
 from object_detection._src.models.families import family_of
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -34,6 +34,7 @@ def adapt_config(
     images: Sequence[CheckedSample],
     names: Mapping[int, str],
     weights: str | None,
+    budget: Budget,
     findings: Findings,
 ) -> None:
     """Sets the classes, input size, schedule and first weights, in place.
@@ -43,12 +44,14 @@ def adapt_config(
     family, model = family_of(config.model)
     training = config.train_config
     model.num_classes = max(names)
-    family.adapt_config(config, images, findings)
+    family.adapt_config(config, images, budget, findings)
     _warn_of_small_objects(model.image_resizer, images, findings)
-    _fit_schedule(config, len(images))
+    _fit_schedule(config, len(images), has_gpu=budget.has_gpu)
     if weights == "none":
         training.ClearField("fine_tune_checkpoint")
+        training.ClearField("stored_views")
         training.optimizer.ClearField("backbone_rate_factor")
+        training.optimizer.ClearField("class_rate_factor")
         family.drop_pretraining(model)
     elif weights:
         training.fine_tune_checkpoint = weights
@@ -78,9 +81,9 @@ def _warn_of_small_objects(
         )
 
 
-def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int) -> None:
+def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int, *, has_gpu: bool) -> None:
     """Sets the batch size for the device, scales the rate with it, and aims at `_EPOCHS`."""
-    training, has_gpu = config.train_config, can_use_gpu()
+    training = config.train_config
     before = training.batch_size
     if not has_gpu:
         training.batch_size = min(before, _MAX_BATCH_ON_CPU)

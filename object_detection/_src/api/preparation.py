@@ -14,9 +14,11 @@ from dataclasses import dataclass
 from google.protobuf import text_format
 
 from object_detection._src.api import fitting
+from object_detection._src.api.choosing import AUTO, choose_model
 from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.signatures import back_up
 from object_detection._src.base.staging import staged
@@ -28,6 +30,7 @@ from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet, read_data
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
+from object_detection._src.models.budget import Budget
 from object_detection._src.models.families import family_of
 from object_detection.protos.input_reader_pb2 import PNG_MASKS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -41,18 +44,29 @@ _SHARD_BYTES = 128 * 2**20
 class Preparation:
     """The user's choices for `prepare`."""
 
-    model: str | None = None  # A preset, or a zoo name.
+    model: str | None = None  # A preset, "auto", a published detector or a zoo name.
     weights: str | None = None  # In place of the preset's, or "none".
     train_split: str | None = None
     eval_split: str | None = None
 
 
-def prepare(data: str, out: str, options: Preparation, *, resuming: bool = False) -> str:
+def prepare(
+    data: str,
+    out: str,
+    options: Preparation,
+    *,
+    resuming: bool = False,
+    seconds: float | None = None,
+) -> str:
     """Writes records, a label map and a config into `out`, and returns the config's path.
 
     When `resuming`, a run depends on what is there. Nothing is written, and changes are refused.
+    `seconds` is the time budget that the config is fitted to.
     """
-    findings, config = Findings(), fitting.load_preset(options.model)
+    is_auto = options.model == AUTO
+    if is_auto and options.weights:
+        raise UserError("--model auto chooses the weights too. Leave one of the two out.")
+    findings, config = Findings(), fitting.load_preset(None if is_auto else options.model)
     paths.refuse_unusable(out)
     before, own = prepared.read_manifest(out), prepared.own_files(out)
     data_set = read_data(
@@ -70,7 +84,16 @@ def prepare(data: str, out: str, options: Preparation, *, resuming: bool = False
     _check_masks(data_set, findings, with_masks=with_masks)
     if not data_set.evaluation:
         findings.warn("There are too few different images to keep some for evaluation.")
-    fitting.adapt_config(config, data_set.training, data_set.names, options.weights, findings)
+    budget = Budget(seconds, has_gpu=can_use_gpu())
+    choice = choose_model(data_set.training, budget)
+    if is_auto:
+        config = fitting.load_preset(choice.name)
+        findings.note(f"--model auto takes {choice.name}: {choice.reason}")
+    elif not (options.model or options.weights) and choice.name != DEFAULT_PRESET:
+        findings.note(f"--model auto would take {choice.name}, which should be more accurate here")
+    fitting.adapt_config(
+        config, data_set.training, data_set.names, options.weights, budget, findings
+    )
     with _replacing(out, own, before) as draft:
         _write(data_set, config, manifest | {"folder": files.absolute(out)}, draft)
     findings.note(f"What became of each file is in {files.join(out, INVENTORY)}")

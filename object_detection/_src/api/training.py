@@ -46,7 +46,8 @@ def fit(
         model_dir: The run's folder, for checkpoints, metrics and `report.html`.
         time_budget: Fits the run to a time: seconds, or text such as "90s", "10m" or "2h".
         num_steps: Or else to a number of steps. With neither, the config decides.
-        model: A preset, "small" by default, or a zoo name. Not for a config.
+        model: "auto", or a name that `object-detection models` lists. By default "small". Not for
+            a config.
         weights: A `fine_tune_checkpoint` in place of the model's, or "none". Not for a config.
         train_split: The split to train on. By default "train".
         eval_split: The split to evaluate on. By default the validation or else the test split.
@@ -105,7 +106,8 @@ def prepare_and_train(
         raise UserError("Give a time budget or a number of steps, not both.")
     findings = Findings()
     run = RunFolder(folder)
-    pipeline = _prepare_and_read_config(data, run, preparation, override, findings)
+    seconds = options.deadline and max(options.deadline - time.time(), 1)
+    pipeline = _prepare_and_read_config(data, run, preparation, override, seconds, findings)
     if num_steps:
         set_length(pipeline.config.train_config, num_steps)
     options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
@@ -113,7 +115,12 @@ def prepare_and_train(
 
 
 def _prepare_and_read_config(
-    data: str, run: RunFolder, preparation: Preparation, override: str | None, findings: Findings
+    data: str,
+    run: RunFolder,
+    preparation: Preparation,
+    override: str | None,
+    seconds: float | None,
+    findings: Findings,
 ) -> Pipeline:
     """Returns the config that `data` is or holds, or else prepares one in the run's folder."""
     own = run.data
@@ -133,7 +140,7 @@ def _prepare_and_read_config(
         has_begun = bool(prefixes_in(run.checkpoints))
         if has_begun and not files.exists(files.join(own, MANIFEST)):
             raise UserError(f"{run} holds a run on other data. Use a new --model_dir.")
-        path = prepare(data, own, preparation, resuming=has_begun)
+        path = prepare(data, own, preparation, resuming=has_begun, seconds=seconds)
     pipeline = read_pipeline(run.config_to_resume if has_begun else path, findings, override)
     run.relink_data(pipeline.config)
     return pipeline

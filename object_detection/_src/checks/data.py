@@ -38,6 +38,16 @@ def check_crowds(summary: Summary, findings: Findings) -> None:
         )
 
 
+def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -> None:
+    """Warns of a training image with more objects than the model has queries, if it has any."""
+    if 0 < max_objects < summary.most_objects:
+        findings.warn(
+            f"A training image has {summary.most_objects:,} objects, and this model learns at most "
+            f"{max_objects:,} in each. The rest count as background. Cut the images up, or use the "
+            "small or the large preset, which have no limit."
+        )
+
+
 def check_detection_limit(
     summary: Summary, title: str, detector: Capabilities, findings: Findings
 ) -> None:

@@ -1,10 +1,12 @@
-"""Checks the patterns that keep variables from being trained."""
+"""Checks the settings that keep variables from being trained."""
 
 import re
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.models.network import SplitNetwork
 from object_detection._src.weights import selection
 from object_detection._src.weights.layout import Layout
 
@@ -36,3 +38,21 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
             "with update_trainable_variables, it leaves nothing to train. Change the patterns."
         )
         raise UserError(pipeline.describe("train_config.freeze_variables", problem))
+
+
+def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings) -> None:
+    """Checks `stored_views` and `class_rate_factor`, which only some models can act on."""
+    config, detector = pipeline.config.train_config, model.detector
+    if config.optimizer.class_rate_factor != 1 and all(s.first_class is None for s in model.layout):
+        problem = "this has no effect: it is for detectors with queries, such as DETR."
+        findings.warn(pipeline.describe("train_config.optimizer.class_rate_factor", problem))
+    if not config.stored_views:
+        return
+    if not (isinstance(detector, SplitNetwork) and detector.frozen_names()):
+        problem = "it needs a DETR or an OWL-ViT with frozen_stages. Set it to 0."
+    elif model.resizer.output_size is None:
+        problem = "it needs one input size. Use fixed_shape_resizer, or set it to 0."
+    else:
+        findings.note(f"Frozen features are stored for {config.stored_views} views of each image")
+        return
+    findings.error(pipeline.describe("train_config.stored_views", problem))

@@ -10,15 +10,16 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.settings import settings_in
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.weights.fine_tune import describe
+from object_detection._src.weights.layout import Layout
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from slim.batch_norm import BatchNorm
 from slim.weights import layers_of
 
 
-def check_fits(checkpoint: Checkpoint, model: Model, pipeline: Pipeline) -> None:
+def check_fits(checkpoint: Checkpoint, layout: Layout, pipeline: Pipeline) -> None:
     """Refuses a checkpoint that does not hold this very model, naming the settings that differ."""
-    problem = next(filter(None, map(checkpoint.mismatch, model.layout)), None)
+    problem = next(filter(None, map(checkpoint.mismatch, layout)), None)
     if problem is None:
         return
     changes = changed_settings(RunFolder(os.path.dirname(checkpoint.prefix)), pipeline)

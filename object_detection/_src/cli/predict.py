@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from object_detection._src.api.detector import Detector, load
-from object_detection._src.base import files, paths, staging
+from object_detection._src.base import files, staging
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
-from object_detection._src.cli.predict_inputs import InputFile, find_sources
+from object_detection._src.cli.predict_inputs import InputFile, checked_score, required_sources
 from object_detection._src.cli.unmarked_predictions import (
     RESULTS,
     UnmarkedPredictions,
@@ -25,23 +24,25 @@ from object_detection._src.inference.detections import Detections
 
 logger = logging.getLogger(__name__)
 
+_MIN_SCORE = 0.3
+
 Rows = list[dict[str, Any]]
 
 
-def predict(model: str, inputs: Sequence[str], out: str, min_score: float) -> None:
-    if not 0 <= min_score <= 1:
-        raise UserError(f"--min_score is {min_score}. It must be from 0 to 1.")
-    paths.refuse_unusable(out)
-    findings = Findings()
-    sources = find_sources(inputs, out, findings)
-    findings.report()
-    if not sources:
-        raise UserError(f"{', '.join(inputs)} holds no images or videos.")
+def predict(
+    model: str,
+    inputs: Sequence[str],
+    out: str,
+    min_score: float | None = None,
+    classes: str | None = None,
+) -> None:
+    min_score = checked_score(_MIN_SCORE if min_score is None else min_score)
+    sources = required_sources(inputs, out)
     _refuse_to_replace_inputs(sources, out)
     expected = [RESULTS, *(source.drawing for source in sources)]
     is_ours = UnmarkedPredictions(out, sources).is_ours
     with staging.staged(out, expected=expected, is_ours=is_ours) as draft:
-        detector, rows, done = load(model), Rows(), 0
+        detector, rows, done = load(model, classes=classes), Rows(), 0
         for source in Counter("Predicting", len(sources)).over(sources):
             work = _video if video.is_video(source.path) else _image
             try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from object_detection._src.base import files, ownership, paths
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.datasets.images import IMAGE_SUFFIXES
 from object_detection._src.inference import video
@@ -23,6 +24,23 @@ class InputFile:
     file_name: str  # In the results.
     image_id: int | str
     drawing: str  # The drawn picture's or video's path within the output folder.
+
+
+def checked_score(min_score: float) -> float:
+    if not 0 <= min_score <= 1:
+        raise UserError(f"--min_score is {min_score}. It must be from 0 to 1.")
+    return min_score
+
+
+def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
+    """Says what is left out, and raises if nothing is left."""
+    paths.refuse_unusable(out)
+    findings = Findings()
+    sources = find_sources(inputs, out, findings)
+    findings.report()
+    if not sources:
+        raise UserError(f"{', '.join(inputs)} holds no images or videos.")
+    return sources
 
 
 def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[InputFile]:

@@ -9,16 +9,19 @@ from object_detection._src.base import files
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.process import deadline_after, run_command
+from object_detection._src.config.catalogue import catalogue
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.text_file import read_text
-from object_detection._src.config.zoo import PRESETS, ZOO, config_path
+from object_detection._src.config.zoo import PRESETS, config_path
+from object_detection._src.datasets.label_writers import WRITERS
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
 
 logger = logging.getLogger(__name__)
 
 Arguments = argparse.Namespace
-_MODEL = "a run folder, a checkpoint's prefix, an unpacked download or an export"
+_MODEL = "a run folder, a checkpoint's prefix, an unpacked download, an export, or see `models`"
+_CLASSES = "what owlvit-base is to find, such as raccoon,bin"
 _OVERRIDE = "config text to lay over the file's"
 
 
@@ -60,20 +63,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("model", metavar="MODEL", help=_MODEL)
     add("inputs", metavar="INPUT", nargs="+", help="an image, a video or a folder")
     add("--out", required=True, metavar="DIR")
-    add("--min_score", type=float, default=0.3, help="default: %(default)s")
+    add("--min_score", type=float, help="default: 0.3, and for --labels one that suits the model")
+    add("--classes", metavar="NAMES", help=f"{_CLASSES}; or which of another model's to keep")
+    add("--labels", choices=tuple(WRITERS), help="write a data set in place of drawings")
 
     add = verb(_evaluate)
     add("model", metavar="MODEL", help=_MODEL)
     add("--data", help="records or annotations, instead of the config's")
+    add("--classes", metavar="NAMES", help=f"{_CLASSES}; default: the data's")
 
     add = verb(_export)
-    add(
-        "model", metavar="MODEL", help="a run folder, a checkpoint's prefix or an unpacked download"
-    )
+    add("model", metavar="MODEL", help=_MODEL.replace(" an export,", ""))
     add("--format", required=True, choices=tuple(FORMATS))
     add("--out", required=True, metavar="PATH")
     add("--quantize", choices=QUANTIZATIONS, help="for tflite")
     add("--data", help="records to calibrate int8 on, instead of the training ones")
+    add("--classes", metavar="NAMES", help=_CLASSES)
 
     verb(_package)("--out", default="dist", metavar="DIR", help="default: %(default)s")
     verb(_models)("name", metavar="NAME", nargs="?", help="print this model's config")
@@ -88,7 +93,7 @@ def _add_data(add: Callable[..., object]) -> None:
         metavar="DATA",
         help="a folder of labelled images, a zip file of one, a data.yaml or one annotation file",
     )
-    add("--model", metavar="PRESET", help=f"{', '.join(PRESETS)} or a zoo name: see `models`")
+    add("--model", metavar="PRESET", help=f"auto, {', '.join(PRESETS)}, or see `models`")
     add("--weights", help="a fine_tune_checkpoint instead of the preset's, or none")
     add("--train_split", metavar="NAME", help="default: train")
     add("--eval_split", metavar="NAME", help="default: the validation split, else the test split")
@@ -151,21 +156,33 @@ def _check(given: Arguments) -> None:
 def _predict(given: Arguments) -> None:
     """draw a model's detections, and write them as COCO results"""
     start_tensorflow()
+    from object_detection._src.cli.labelling import label
     from object_detection._src.cli.predict import predict
 
-    predict(given.model, given.inputs, given.out, given.min_score)
+    options = {"min_score": given.min_score, "classes": given.classes}
+    if given.labels:
+        label(given.model, given.inputs, given.out, given.labels, **options)
+    else:
+        predict(given.model, given.inputs, given.out, **options)
 
 
 def _evaluate(given: Arguments) -> None:
     """give the metrics of a checkpoint or an export"""
     start_tensorflow()
-    object_detection.load(given.model).evaluate(given.data)
+    from object_detection._src.datasets.dataset import read_data
+    from object_detection._src.export.named import takes_words
+
+    classes = given.classes
+    if classes is None and given.data and takes_words(given.model):
+        classes = list(read_data(given.data, Findings(), for_training=False).names.values())
+    object_detection.load(given.model, classes=classes).evaluate(given.data)
 
 
 def _export(given: Arguments) -> None:
     """write a deployable model, and compare it with the checkpoint"""
     start_tensorflow()
-    object_detection.load(given.model).export(given.format, given.out, given.quantize, given.data)
+    detector = object_detection.load(given.model, classes=given.classes)
+    detector.export(given.format, given.out, given.quantize, given.data)
 
 
 def _package(given: Arguments) -> None:
@@ -180,8 +197,4 @@ def _models(given: Arguments) -> None:
     if given.name is not None:
         print(read_text(config_path(given.name), "pipeline config"), end="")
         return
-    print("Presets, for --model:")
-    print("\n".join(f"  {name}: {summary}" for name, summary in PRESETS.items()))
-    print("These can be a --model too, or a fine_tune_checkpoint. Add a name to print its config.")
-    print("\n".join(f"  {name}" for name in ZOO))
-    print("A ResNet also takes timm's ImageNet weights, such as hf://timm/resnet50.a1_in1k")
+    print(catalogue())

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.config.published import PUBLISHED
 
 _URL = "https://storage.googleapis.com/download.tensorflow.org/models/object_detection"
 
@@ -66,17 +67,18 @@ ZOO = {model.name: model for model in (*_tf1_models(), *_tf2_models())}
 DEFAULT_PRESET = "small"
 # Configs of our own, by name.
 PRESETS = {
+    "nano": "anchor-free on MobileNet v3, for a phone",
     "small": "anchor-free on ResNet-18, for a CPU",
     "large": "anchor-free on ResNet-50, for a GPU",
 }
 
 
 def config_path(name: str) -> str:
-    """Returns the config that comes with a preset or a zoo name."""
-    if name in PRESETS:
+    """Returns the config that comes with a preset, a published detector or a zoo name."""
+    if name in PRESETS or name in PUBLISHED:
         return ZooModel(name, f"presets/{name}").config_path
     if name not in ZOO:
-        advice = did_you_mean(name, [*PRESETS, *ZOO])
+        advice = did_you_mean(name, [*PRESETS, *PUBLISHED, *ZOO])
         raise UserError(
             f"{name!r} is not known.{advice} For all names, run: object-detection models"
         )

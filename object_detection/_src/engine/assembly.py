@@ -5,8 +5,9 @@ import secrets
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks import memory, resuming, schedule, weights
+from object_detection._src.checks.data import check_object_limit
 from object_detection._src.checks.device import Device, check_device
-from object_detection._src.checks.freezing import check_freezing
+from object_detection._src.checks.freezing import check_freezing, check_partial_training
 from object_detection._src.checks.installation import check_installation
 from object_detection._src.checks.settings import check_settings, describe_model
 from object_detection._src.config.job import Job
@@ -71,9 +72,12 @@ def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> 
             _check_memory(job, model, inputs.training, device, acceleration, findings)
             with findings.catching():
                 check_freezing(model.layout, pipeline, findings)
+            check_partial_training(model, pipeline, findings)
+            if inputs.training:
+                check_object_limit(inputs.training.summary, model.detector.max_objects, findings)
     if job.trains:
         with findings.catching():
-            fine_tuning = _plan_fine_tuning(job, model, resume_from, findings)
+            fine_tuning = _plan_fine_tuning(job, model, inputs.class_names, resume_from, findings)
 
     findings.report()
     assert model is not None
@@ -130,14 +134,18 @@ def _check_memory(
 
 
 def _plan_fine_tuning(
-    job: Job, model: Model | None, resume_from: Checkpoint | None, findings: Findings
+    job: Job,
+    model: Model | None,
+    class_names: dict[int, str],
+    resume_from: Checkpoint | None,
+    findings: Findings,
 ) -> FineTuning | None:
     """Returns what to load from the fine-tune checkpoint, unless the run resumes or has none."""
     if resume_from is not None:
         if model and job.run:
             has_masks = model.detector.has_masks
             resuming.check_same_masks(job.run, resume_from, job.pipeline, has_masks=has_masks)
-            weights.check_fits(resume_from, model, job.pipeline)
+            weights.check_fits(resume_from, model.layout, job.pipeline)
         findings.note(f"Weights: step {resume_from.step:,} of this run, from {resume_from.prefix}")
         return None
     if not job.pipeline.config.train_config.fine_tune_checkpoint:
@@ -146,6 +154,6 @@ def _plan_fine_tuning(
     checkpoint = fine_tune.open_checkpoint(job.pipeline, findings)
     if model is None:
         return None
-    fine_tuning = fine_tune.choose_weights(checkpoint, model, job.pipeline, findings)
+    fine_tuning = fine_tune.choose_weights(checkpoint, model, class_names, job.pipeline, findings)
     findings.note(f"Weights: {fine_tuning.summary}")
     return fine_tuning

@@ -127,7 +127,7 @@ def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
 def _load(prefix: str, plan: Plan) -> int:
     checkpoint = Checkpoint(prefix)
     pipeline = plan.job.pipeline
-    check_fits(checkpoint, plan.model, pipeline)
+    check_fits(checkpoint, plan.model.layout, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages
     load_for_inference(checkpoint, plan.model.layout, averaged=averaged)
     return checkpoint.step

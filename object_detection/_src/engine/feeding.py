@@ -1,6 +1,7 @@
 """The batches that a plan trains on."""
 
 from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.stored_features import StoredBatches
 from object_detection._src.pipeline.augmentation_builder import (
     build_augmentation,
     mosaic_probability,
@@ -12,7 +13,17 @@ from object_detection._src.pipeline.order import WHOLE, Shard
 _DECODE_OVERSAMPLING = 2  # Large JPEGs are decoded at this times the input's size, for crops.
 
 
-def training_batches(plan: Plan, first_batch: int, shard: Shard = WHOLE) -> TrainingBatches:
+def training_batches(
+    plan: Plan, first_batch: int, shard: Shard = WHOLE
+) -> TrainingBatches | StoredBatches:
+    """Returns endless batches of images or, with `stored_views`, of their frozen features."""
+    if not plan.job.pipeline.config.train_config.stored_views:
+        return _image_batches(plan, first_batch, shard)
+    with plan.job.pipeline.locating_errors():
+        return StoredBatches(plan, _image_batches(plan, 0, WHOLE), first_batch, shard)
+
+
+def _image_batches(plan: Plan, first_batch: int, shard: Shard) -> TrainingBatches:
     assert plan.training is not None
     data, config = plan.training.data, plan.job.pipeline.config.train_config
     size = plan.model.resizer.largest_size

@@ -1,16 +1,17 @@
 """Finds or downloads the fine-tune checkpoint, and chooses which of its weights to load."""
 
 import os
+from collections.abc import Mapping
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.progress import Counter
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.zoo import ZOO
 from object_detection._src.engine.locations import resolve
 from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.weights import pretrained
+from object_detection._src.models.downloads import fetch_checkpoint
 from object_detection._src.weights.fine_tune import FineTuning, plan_fine_tuning
 from object_detection._src.weights.layout import Part
 from object_detection._src.weights.locate import locate
@@ -31,12 +32,12 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
     config = pipeline.config.train_config
 
     def find(source: str) -> str:
-        fetched = pretrained.fetch(source, lambda task, size: Counter(task, size).advance)
+        fetched = fetch_checkpoint(source)
         try:
             return fetched or locate(source, findings)
         except UserError as error:
             named = next((name for name in ZOO if name in source), None)
-            advice = did_you_mean(source, ZOO) if "/" not in source else ""
+            advice = did_you_mean(source, [*PUBLISHED, *ZOO]) if "/" not in source else ""
             if named and not files.exists(os.path.dirname(source) or source):
                 advice = f' To have it downloaded, write "{named}".'
             raise UserError(f"{error}{advice}") from None
@@ -49,7 +50,11 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
 
 
 def choose_weights(
-    checkpoint: Checkpoint, model: Model, pipeline: Pipeline, findings: Findings
+    checkpoint: Checkpoint,
+    model: Model,
+    class_names: Mapping[int, str],
+    pipeline: Pipeline,
+    findings: Findings,
 ) -> FineTuning:
     """Goes by `fine_tune_checkpoint_type`, unless the checkpoint is of the other kind."""
     config, type_field = pipeline.config.train_config, f"{_FIELD}_type"
@@ -72,7 +77,10 @@ def choose_weights(
             )
         )
     with_heads = checkpoint.is_detector and config.load_all_detection_checkpoint_vars
+    parts, class_weights = _PARTS["full" if with_heads else kind], None
     with pipeline.locating_errors(_FIELD):
+        if Part.HEADS in parts:
+            class_weights = model.family.class_weights(checkpoint, model.layout, class_names)
         return plan_fine_tuning(
-            checkpoint, model.layout, _PARTS["full" if with_heads else kind], model.name, findings
+            checkpoint, model.layout, parts, model.name, findings, class_weights
         )

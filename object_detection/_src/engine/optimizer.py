@@ -101,19 +101,23 @@ class Optimizer:
 def optimizer_for(model: Model, config: TrainConfig, *, clip_each: bool) -> Optimizer:
     layout, options = model.layout, config.optimizer
     chosen = selection.to_train(layout, config.update_trainable_variables, config.freeze_variables)
-    backbone = selection.trainable_variables([s for s in layout if s.part is Part.BACKBONE])
+    factors = {
+        variable.name: factor
+        for layers, factor in (
+            ([s for s in layout if s.part is Part.BACKBONE], options.backbone_rate_factor),
+            ([s for s in layout if s.first_class is not None], options.class_rate_factor),
+        )
+        for variable in selection.trainable_variables(layers)
+    }
+    frozen = model.detector.frozen_names()
     return Optimizer(
-        [
-            variable
-            for variable in chosen
-            if variable.name not in model.detector.backbone.frozen_names
-        ],
+        [variable for variable in chosen if variable.name not in frozen],
         *build_optimizer(options),
         GradientOptions(
             clip_norm=config.gradient_clipping_by_norm,
             clip_each=clip_each,
             bias_multiplier=config.bias_grad_multiplier or 1.0,
-            rate_factors={variable.name: options.backbone_rate_factor for variable in backbone},
+            rate_factors=factors,
         ),
         average_decay=options.moving_average_decay if options.use_moving_average else None,
     )

@@ -12,7 +12,7 @@ from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.engine.replicas import Replicas
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
-from object_detection._src.models.network import DetectionNetwork
+from object_detection._src.models.network import DetectionNetwork, SplitNetwork
 from object_detection._src.ops.graphs import compiled, traced
 from object_detection._src.ops.structures import Batch, IntOrTensor, Losses, slice_batch
 from slim.batch_norm import BatchNorm
@@ -64,7 +64,10 @@ class TrainingStep:
         regularize: bool,
         replicas: Replicas | None = None,
         acceleration: Acceleration | None = None,
+        stored_image_size: tuple[int, int] | None = None,
     ) -> None:
+        """With `stored_image_size`, batches hold the frozen features of images of that size."""
+        self._stored_image_size = stored_image_size
         self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
         self._micro_batches, self._regularize = micro_batches, regularize
         self._variables = list(state.optimizer.variables)
@@ -218,9 +221,15 @@ class TrainingStep:
         mode = dataclasses.replace(
             self._mode, step=step * self._micro_batches + micro_batch, seed=seed
         )
-        images = self._detector.normalize(tf.cast(batch.images, tf.float32))
-        outputs = self._detector.predict(images, batch.true_sizes, mode, batch.labels)
-        return self._detector.loss(outputs, batch.labels)
+        detector = self._detector
+        if self._stored_image_size:
+            assert isinstance(detector, SplitNetwork)
+            size = tf.constant(self._stored_image_size)
+            outputs = detector.predict_from(batch.images, size, batch.true_sizes, mode)
+        else:
+            images = detector.normalize(tf.cast(batch.images, tf.float32))
+            outputs = detector.predict(images, batch.true_sizes, mode, batch.labels)
+        return detector.loss(outputs, batch.labels)
 
     def _regularization_loss(self) -> tf.Tensor:
         return regularization_loss(self._detector) if self._regularize else tf.zeros([])

@@ -142,6 +142,7 @@ class _Trainer:
         logger.info("Preparing the training step")
         plan, options = self._plan, self._options
         batches = training_batches(plan, first_batch=steps_done, shard=self._replicas.shard)
+        is_stored = self._config.train_config.stored_views > 0
         periods = (
             plan.acceleration.steps_between_reads,
             options.checkpoint_every_n,
@@ -156,6 +157,7 @@ class _Trainer:
                 regularize=self._config.train_config.add_regularization_loss,
                 replicas=self._replicas,
                 acceleration=plan.acceleration,
+                stored_image_size=plan.model.resizer.output_size if is_stored else None,
             )
             recording_hooks = self._recording_hooks(profiler)
             with self._signals.deferred():

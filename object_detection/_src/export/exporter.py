@@ -1,5 +1,6 @@
 """Exports a checkpoint in one of the formats."""
 
+import copy
 import dataclasses
 import logging
 import os
@@ -20,6 +21,7 @@ from object_detection._src.export.saved_models import write_saved_model
 from object_detection._src.export.serving import serving_graph
 from object_detection._src.export.trained import Trained
 from object_detection._src.export.verification import verify
+from object_detection._src.pipeline.resizer_builder import build_resizer
 from object_detection._src.pipeline.resizers import FixedShape, resize_image
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -35,6 +37,7 @@ def export(
     if not form.module:
         stage, (path, difference) = None, _export_folder(trained, out or ".")
     else:
+        trained = _at_one_size(trained)
         stage = OneStage(trained.model, form.title)
         is_folder = files.is_folder(out or ".") or out.endswith(("/", os.sep))
         path = files.join(out, f"model.{kind}") if is_folder else out
@@ -56,6 +59,24 @@ def export(
         form.outputs,
     )
     return path
+
+
+def _at_one_size(trained: Trained) -> Trained:
+    """Gives a model that takes any size its family's usual one, if there is such."""
+    model, size = trained.model, trained.model.family.export_size
+    if model.resizer.output_size or size is None:
+        return trained
+    pipeline = copy.deepcopy(trained.pipeline)
+    resizer = chosen(pipeline.config.model, "model")[1].image_resizer
+    fixed = resizer.fixed_shape_resizer
+    fixed.height, fixed.width = size
+    fixed.resize_method, fixed.convert_to_grayscale = model.resizer.method, model.resizer.grayscale
+    return dataclasses.replace(
+        trained,
+        pipeline=pipeline,
+        model=dataclasses.replace(model, resizer=build_resizer(resizer)),
+        card=dataclasses.replace(trained.card, pipeline=pipeline),
+    )
 
 
 def _export_folder(trained: Trained, out: str) -> tuple[str, float | None]:

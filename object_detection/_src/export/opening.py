@@ -1,13 +1,17 @@
 """Opens a model in any of its forms."""
 
 import os
+from collections.abc import Sequence
 
 from object_detection._src.base import files, paths
-from object_detection._src.base.errors import UserError
+from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.config.zoo import PRESETS, ZOO
 from object_detection._src.export.card import ModelCard
 from object_detection._src.export.formats import format_of
+from object_detection._src.export.named import is_name, open_named
 from object_detection._src.export.runners import CheckpointRunner, GraphRunner, Runner
 from object_detection._src.export.saved_models import CARD, FROZEN_GRAPH
 from object_detection._src.export.trained import (
@@ -20,14 +24,17 @@ from object_detection._src.weights.locate import prefixes_in
 
 _FORMS = (
     "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
-    "or a .pb, .tflite or .onnx file."
+    "a .pb, .tflite or .onnx file, or a name that `object-detection models` lists."
 )
 _CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
 
 
-def open_model(path: str, findings: Findings) -> Runner:
+def open_model(path: str, findings: Findings, words: Sequence[str] | None = None) -> Runner:
+    """`words` name the classes, for a model that takes any."""
     paths.refuse_unusable(path)
     try:
+        if is_name(path):
+            return CheckpointRunner(open_named(path, words, findings))
         return _open(path, findings)
     except OSError as error:
         raise UserError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
@@ -41,7 +48,7 @@ def _open(path: str, findings: Findings) -> Runner:
         return _open_folder(path, findings)
     if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
         if not files.exists(f"{path}.index") and "ckpt" not in os.path.basename(path):
-            raise UserError(f"{paths.not_found(path)} {_FORMS}")
+            raise UserError(f"{paths.not_found(path)}{_advice_on_name(path)} {_FORMS}")
         return _open_checkpoint(path, findings)
     start, folder = files.read(path, 16), os.path.dirname(files.absolute(path))
     if form := format_of(path, start):
@@ -49,6 +56,12 @@ def _open(path: str, findings: Findings) -> Runner:
     if path.endswith(".pb"):
         return GraphRunner(path, _graph_card(files.join(folder, "saved_model"), [folder]))
     raise UserError(f"{path} is not a model. {_FORMS}")
+
+
+def _advice_on_name(name: str) -> str:
+    if name in PRESETS:
+        return f" The preset {name} detects nothing until it is trained: try detr-resnet-50."
+    return did_you_mean(name, [*PUBLISHED, *ZOO])
 
 
 def holds_checkpoints(folder: str) -> bool:

@@ -1,6 +1,5 @@
 """Opens a checkpoint, with the config and the label map that belong to it."""
 
-import importlib.resources
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.checks import weights
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.published import COCO_LABEL_MAP, coco_label_map
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.export.card import ModelCard
 from object_detection._src.models.builders.detector_builder import Model, build_model
@@ -18,8 +18,6 @@ from object_detection._src.models.builders.timm_variant import fit_type_to_weigh
 from object_detection._src.weights.locate import locate, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
 from object_detection._src.weights.restore import load_for_inference, newest_whole
-
-_COCO_LABELS = "mscoco_label_map.pbtxt"
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     fit_type_to_weights(pipeline, Findings())
     with pipeline.locating_errors():
         model = build_model(pipeline.config.model, seed=0)
-    weights.check_fits(checkpoint, model, pipeline)
+    weights.check_fits(checkpoint, model.layout, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages
     load_for_inference(checkpoint, model.layout, averaged=averaged)
     if checkpoint.scalar("step") == 0 and number_of(prefix):
@@ -89,8 +87,8 @@ def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
         readers = [*pipeline.config.eval_input_reader, pipeline.config.train_input_reader]
         named = [reader.label_map_path for reader in readers]
         usual += [path for path in named if is_at_hand(path, folders[0])]
-        if any(path.endswith(_COCO_LABELS) for path in named):
-            usual.append(f"{importlib.resources.files('object_detection')}/data/{_COCO_LABELS}")
+        if any(path.endswith(COCO_LABEL_MAP) for path in named):
+            usual.append(coco_label_map())
     if not (path := _own_or_only(folders, usual, (".pbtxt",))):
         return ModelCard(pipeline, {}, {})
     label_map = read_label_map(path)

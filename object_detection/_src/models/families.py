@@ -10,8 +10,11 @@ from object_detection._src.base.errors import SettingError
 from object_detection._src.config.support import SHARED, FieldSupport
 from object_detection._src.models.anchor_free.family import AnchorFreeFamily
 from object_detection._src.models.center_net.family import CenterNetFamily
+from object_detection._src.models.d_fine.family import DFineFamily
+from object_detection._src.models.detr.family import DetrFamily
 from object_detection._src.models.family import Family
 from object_detection._src.models.faster_rcnn.family import FasterRcnnFamily
+from object_detection._src.models.owl_vit.family import OwlVitFamily
 from object_detection._src.models.ssd.family import SsdFamily
 
 if TYPE_CHECKING:
@@ -22,6 +25,9 @@ FAMILIES: list[Family] = [
     FasterRcnnFamily(),
     CenterNetFamily(),
     AnchorFreeFamily(),
+    DetrFamily(),
+    OwlVitFamily(),
+    DFineFamily(),
 ]
 
 

@@ -6,18 +6,22 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.support import FieldSupport
 from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.budget import Budget
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType
     from object_detection._src.models.network import DetectionNetwork
     from object_detection._src.models.prediction_dicts import DictAdapter
+    from object_detection._src.weights.class_weights import ClassWeights
+    from object_detection._src.weights.conversion import Converter
     from object_detection._src.weights.layout import Layout
+    from object_detection._src.weights.reader import Checkpoint
 
 
 class Family(abc.ABC):
@@ -28,6 +32,8 @@ class Family(abc.ABC):
     meta_arch = ""  # The name of upstream's class, if `model_builder.build` must return one.
     support = FieldSupport()
     min_batch_on_gpu = 1  # For `prepare`.
+    # The height and width for TFLite and ONNX, if a config's resizer may leave that open.
+    export_size: tuple[int, int] | None = None
 
     @abc.abstractmethod
     def feature_types(self) -> dict[str, FeatureType]:
@@ -43,6 +49,18 @@ class Family(abc.ABC):
 
         return DictAdapter
 
+    def converter(self) -> Converter | None:
+        """Returns what reads the weights of whole detectors of this family from a hub."""
+        return None
+
+    def class_weights(
+        self, checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
+    ) -> ClassWeights | None:
+        """Returns what the classes in `names` start from, if the checkpoint can tell."""
+        from object_detection._src.weights.class_weights import by_name
+
+        return by_name(checkpoint, layout, names)
+
     def needs_masks(self, block: Any) -> bool:
         return False
 
@@ -51,9 +69,9 @@ class Family(abc.ABC):
         return False
 
     def adapt_config(  # noqa: B027
-        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+        self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
-        """Fits a whole pipeline config to the training images, in place."""
+        """Fits a whole pipeline config to the training images and the budget, in place."""
 
     def drop_pretraining(self, block: Any) -> None:  # noqa: B027
         """Clears the settings that make sense only with pretrained weights."""

@@ -20,12 +20,17 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     nms: NonMaxSuppression  # What gives the final detections.
     num_classes: int
     max_detections: int
+    max_objects = 0  # The most that it can learn in one image, or 0 for any number.
     has_masks = False
     pads_after_normalizing = False  # The resizer's padding value counts after `normalize`.
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         """Maps resized RGB images from 0 to 255 to what `predict` takes."""
         return self.backbone.normalize(images)
+
+    def frozen_names(self) -> frozenset[str]:
+        """Returns the names of the variables that training leaves alone."""
+        return self.backbone.frozen_names
 
     @abc.abstractmethod
     def predict(
@@ -48,6 +53,20 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     @abc.abstractmethod
     def postprocess(self, outputs: Outputs) -> DetectionBatch:
         """Returns the detections, best first."""
+
+
+class SplitNetwork(DetectionNetwork[Outputs]):
+    """A detector whose `predict` has two halves, so that the frozen one's output can be stored."""
+
+    @abc.abstractmethod
+    def frozen_features(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Takes normalized images. Returns [B, ...], which does not change in training."""
+
+    @abc.abstractmethod
+    def predict_from(
+        self, features: tf.Tensor, image_size: tf.Tensor, true_sizes: tf.Tensor, mode: Mode
+    ) -> Outputs:
+        """The rest of `predict`. `image_size` is int32 [2]: the padded images' size."""
 
 
 class OneStageNetwork(DetectionNetwork[Outputs]):

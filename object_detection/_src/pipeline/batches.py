@@ -220,7 +220,7 @@ class EvaluationBatches:
         while group := list(itertools.islice(prepared, size)):
             images, true_sizes, fields = zip(*(parts for _, parts in group), strict=True)
             batch = self.batching.collate(
-                tf.stack(images), tf.stack(true_sizes), tf.nest.map_structure(_stacked, *fields)
+                tf.stack(images), tf.stack(true_sizes), tf.nest.map_structure(stacked, *fields)
             )
             yield [record for record, _ in group], batch
 
@@ -241,8 +241,8 @@ class EvaluationBatches:
             yield from filter(None, (future.result() for future in pending))
 
 
-def _stacked(*parts: tf.Tensor) -> tf.Tensor:
-    """Pads each image's objects with zeros. Eager ops would take as long as a small model."""
+def stacked(*parts: tf.Tensor) -> tf.Tensor:
+    """Stacks images' objects, padded with zeros. Eager ops would take as long as a model."""
     first = np.asarray(parts[0])
     result = np.zeros((len(parts), max(map(len, parts)), *first.shape[1:]), first.dtype)
     for row, part in zip(result, parts, strict=True):

@@ -10,7 +10,7 @@ import tensorflow as tf
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops.structures import IntOrTensor, shape_of
 
-Method = Literal["BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC", "AREA"]
+Method = Literal["BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC", "AREA", "ANTIALIASED_BILINEAR"]
 
 # With their defaults these are TensorFlow 1's kernels, which upstream's weights were trained on.
 # `tf.image.resize` samples half a pixel further on.
@@ -25,6 +25,8 @@ METHODS = tuple(_KERNELS)
 
 def resize_image(image: tf.Tensor, size: tf.Tensor, method: Method = "BILINEAR") -> tf.Tensor:
     """Takes [H, W, C] of any type, and returns float32."""
+    if method == "ANTIALIASED_BILINEAR":
+        return tf.image.resize(image, size, antialias=True)
     return tf.cast(_KERNELS[method](images=image[tf.newaxis], size=size)[0], tf.float32)
 
 

@@ -36,6 +36,7 @@ class FetchError(UserError):
             "and name that file as the fine_tune_checkpoint (or with --weights). To train from "
             "scratch, which takes far longer, remove fine_tune_checkpoint (or give --weights none)."
         )
+        self.problem = problem
 
 
 class _Retry(urllib3.Retry):

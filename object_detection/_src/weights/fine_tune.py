@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.weights.class_weights import ClassWeights
 from object_detection._src.weights.layout import Layout, Part
 from object_detection._src.weights.reader import Checkpoint
 
@@ -14,6 +15,9 @@ _SAME_BACKBONE = 0.9
 
 # Traces that architectures leave in keys. In each table the first that is found names it.
 _DETECTORS = {
+    r"query_position_embeddings": "DETR",
+    r"pre_bbox_head": "D-FINE",
+    r"class_head/logit_shift": "OWL-ViT",
     r"SecondStage|_for_proposal_features": "Faster R-CNN",
     r"_bifpn_stage": "EfficientDet",
     r"_prediction_head_dict": "CenterNet",
@@ -32,9 +36,12 @@ class FineTuning:
     checkpoint: Checkpoint
     loaded: Layout
     summary: str
+    class_weights: ClassWeights | None = None
 
     def apply(self) -> None:
         self.checkpoint.load(self.loaded)
+        if self.class_weights:
+            self.class_weights.apply()
 
 
 def plan_fine_tuning(
@@ -43,8 +50,11 @@ def plan_fine_tuning(
     parts: Collection[Part],
     model_name: str,
     findings: Findings,
+    class_weights: ClassWeights | None = None,
 ) -> FineTuning:
     """Decides which layers of some parts are loaded, and refuses another architecture."""
+    if class_weights:
+        layout = [stored for stored in layout if stored.first_class is None]
     mismatches = {stored: checkpoint.mismatch(stored) for stored in layout if stored.part in parts}
     backbone = [problem for stored, problem in mismatches.items() if stored.part is Part.BACKBONE]
     if backbone.count(None) < _SAME_BACKBONE * len(backbone):
@@ -63,7 +73,9 @@ def plan_fine_tuning(
         count, total = (sum(s.part is part for s in layers) for layers in (loaded, layout))
         state = {total: "loaded", 0: "fresh"}.get(count, f"{count} of {total} layers loaded")
         shares.append(f"{part.value} {state}")
-    return FineTuning(checkpoint, loaded, f"{checkpoint.prefix} ({', '.join(shares)})")
+    shares += [class_weights.summary] if class_weights else []
+    summary = f"{checkpoint.prefix} ({', '.join(shares)})"
+    return FineTuning(checkpoint, loaded, summary, class_weights)
 
 
 def describe(checkpoint: Checkpoint) -> str:

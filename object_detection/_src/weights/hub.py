@@ -13,22 +13,25 @@ from object_detection._src.weights.download import FetchError, Tracker, download
 SCHEME = "hf://"
 
 _HUB = "https://huggingface.co"
-_FILE = "model.safetensors"
 _SOURCE = re.compile(r"([\w-][\w.-]*/[\w-][\w.-]*)(?:@(\w[\w./-]*))?")
 # The presets' weights, at the commits that they were tuned and measured with.
 _PINNED = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "timm/mobilenetv3_large_100.ra_in1k": "96f46a1c52932f27492dff66c72378eb99b443a7",
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "google/owlvit-base-patch32": "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
 }
 
 
 @dataclass(frozen=True)
 class HubFile:
-    """A repository's weights. `revision` is a branch, a tag or a commit."""
+    """A file of a repository, by default its weights. `revision` is a branch, tag or commit."""
 
     endpoint: str
     repository: str
     revision: str | None
+    name: str = "model.safetensors"
 
     @classmethod
     def parse(cls, source: str) -> "HubFile":
@@ -42,7 +45,7 @@ class HubFile:
 
     @property
     def url(self) -> str:
-        return f"{self.endpoint}/{self.repository}/resolve/{self.revision or 'main'}/{_FILE}"
+        return f"{self.endpoint}/{self.repository}/resolve/{self.revision or 'main'}/{self.name}"
 
     def fetch(self, scratch: Path, track: Tracker) -> Path:
         """Returns the file in the hub's cache, or `scratch` if a plain file server gave it."""
@@ -52,7 +55,7 @@ class HubFile:
         try:
             path = huggingface_hub.hf_hub_download(
                 self.repository,
-                _FILE,
+                self.name,
                 revision=self.revision or (None if is_mirror else _PINNED.get(self.repository)),
                 endpoint=self.endpoint,
                 cache_dir=_cache_folder(),
@@ -74,7 +77,7 @@ class HubFile:
             errors.GatedRepoError: f"it is gated. Accept its terms on its page, and {log_in}",
             errors.RepositoryNotFoundError: f"there is no such model. If it is private, {log_in}",
             errors.RevisionNotFoundError: f"it has no branch, tag or commit {self.revision}",
-            errors.RemoteEntryNotFoundError: f"it has no {_FILE}, and pickles are never read",
+            errors.RemoteEntryNotFoundError: f"it has no {self.name}, and pickles are never read",
         }
         cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
         known = (problem for kind, problem in problems.items() if isinstance(cause, kind))

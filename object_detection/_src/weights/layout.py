@@ -37,6 +37,8 @@ class StoredLayer:
     paths: Sequence[str]  # TF2: every chain of edges that leads to it from the root `model`.
     tf1_scope: str
     imagenet_path: str | None = None  # In a TF2 checkpoint of the backbone alone.
+    # If the last axis of its variables has one column for each class: the first class's.
+    first_class: int | None = None
 
     @functools.cached_property
     def variables(self) -> dict[str, tf.Variable]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from object_detection._src.base.findings import Findings
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.anchor_free import presets
+from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class AnchorFreeFamily(Family):
         return DenseAdapter
 
     def adapt_config(
-        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+        self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
         presets.adapt_config(config, images, findings)
 

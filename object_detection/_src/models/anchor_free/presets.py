@@ -1,17 +1,13 @@
 """Fits an anchor-free preset to a data set."""
 
-import collections
-import math
 from collections.abc import Sequence
-
-import numpy as np
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
-_STRIDE = 32
 # The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
 _MIN_SIDE_BY_QUANTILE = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
@@ -25,33 +21,16 @@ def adapt_config(
     """Sets the input size, the number of detections and the strength of augmentation."""
     model, training = config.model.anchor_free, config.train_config
     size = model.image_resizer.fixed_shape_resizer
-    size.height, size.width = _input_size(images, size.height)
+    wanted, least = side_for_objects(images, _MIN_SIDE_BY_QUANTILE), size.height
+    size.height, size.width = input_size(
+        images, wanted, least=least, most=_MOST_ENLARGEMENT * least
+    )
     nms = model.batch_non_max_suppression
     most = max(300, 2 * max(len(image.shapes) for image in images))
     nms.max_total_detections = nms.max_detections_per_class = most
     findings.note(f"Input size: {size.width}x{size.height}")
     if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
         _augment_more(training)
-
-
-def _input_size(images: Sequence[CheckedSample], least: int) -> tuple[int, int]:
-    """Returns a size of the images' usual shape, at which each class's small objects show."""
-    sides = collections.defaultdict(list)
-    for image in images:
-        own = np.sqrt((image.boxes[:, 2:] - image.boxes[:, :2]).prod(axis=1))
-        for shape, side in zip(image.shapes, own, strict=True):
-            sides[shape.name].append(side)
-    # Classes count alike in mAP, however rare they are.
-    typical = [np.median(values) for values in sides.values()]
-    wanted = max(
-        n / np.quantile(typical, q, method="lower") for q, n in _MIN_SIDE_BY_QUANTILE.items()
-    )
-    sizes = np.array([image.picture.size for image in images])
-    native = np.median(np.sqrt(sizes.prod(axis=1)))
-    side = max(min(wanted, _MOST_ENLARGEMENT * least, native), least)
-    stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
-    height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
-    return height, width
 
 
 def _augment_more(training: TrainConfig) -> None:

@@ -14,6 +14,7 @@ from object_detection._src.config.support import (
 )
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.anchor_fitting import fit_anchors
+from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class FasterRcnnFamily(Family):
         return FasterRcnnAdapter
 
     def adapt_config(
-        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+        self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
         block = config.model.faster_rcnn
         fit_anchors(block.first_stage_anchor_generator, block.image_resizer, images, findings)

@@ -14,6 +14,7 @@ from object_detection._src.config.support import (
 )
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.anchor_fitting import fit_anchors
+from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class SsdFamily(Family):
         return DenseAdapter
 
     def adapt_config(
-        self, config: Any, images: Sequence[CheckedSample], findings: Findings
+        self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
         block = config.model.ssd
         fit_anchors(block.anchor_generator, block.image_resizer, images, findings)

@@ -1,0 +1,119 @@
+"""`predict --labels`: unlabelled images in, a model-labelled data set out."""
+
+import itertools
+import logging
+import os
+from collections.abc import Iterator, Sequence
+
+from PIL import Image
+
+from object_detection._src.api.detector import load
+from object_detection._src.base import files, staging
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.ownership import path_of
+from object_detection._src.base.progress import Counter
+from object_detection._src.cli.predict_inputs import InputFile, checked_score, required_sources
+from object_detection._src.config.published import PUBLISHED
+from object_detection._src.datasets.images import inspect_image
+from object_detection._src.datasets.label_writers import WRITERS, ImageLabels, Label
+from object_detection._src.export.named import is_name
+from object_detection._src.inference import masks, video
+from object_detection._src.inference.detections import Detections
+
+logger = logging.getLogger(__name__)
+
+_MIN_SCORE = 0.5  # A wrong label does more harm than a wrong drawing.
+_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}  # What every tool opens.
+
+
+def label(
+    model: str,
+    inputs: Sequence[str],
+    out: str,
+    kind: str,
+    *,
+    min_score: float | None,
+    classes: str | None,
+) -> None:
+    """Writes copies of the images and their labels, in the format that `kind` names."""
+    if min_score is None:
+        is_published = is_name(model) and model in PUBLISHED
+        min_score = PUBLISHED[model].min_label_score if is_published else _MIN_SCORE
+    checked_score(min_score)
+    sources, writer, findings = required_sources(inputs, out), WRITERS[kind], Findings()
+    images, ids = list[ImageLabels](), dict[str, int]()
+    with staging.staged(out) as draft:
+        detector = load(model, classes=classes)
+        files.make_folder(folder := path_of(draft, writer.image_folder))
+        for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
+            if video.is_video(source.path):
+                findings.warn("Videos are not labelled. Save frames as images.", source.path)
+                continue
+            try:
+                found = detector.predict(source.path, min_score)
+            except UserError as error:
+                findings.warn("Images that cannot be read are left out.", str(error))
+                continue
+            name = _copy_upright(source.path, found, folder, stem)
+            images.append(ImageLabels(name, *found.image.shape[:2], list(_labels(found))))
+            ids |= zip(map(_one_line, found.names), found.classes.tolist(), strict=True)
+            if not len(found):
+                findings.warn("Nothing was found in some images, which become background.", name)
+            elif found.masks is not None and not writer.has_masks:
+                findings.warn(f"{kind} holds the boxes alone. For masks, use --labels coco.")
+        findings.report()
+        if not ids:
+            raise UserError(
+                f"Nothing scored {min_score:g} or more in {len(images):,} images, so nothing was "
+                "written. Lower --min_score, or name other --classes."
+            )
+        origin = f"Model-labelled by {_one_line(model)}, from a score of {min_score:g}"
+        for name, content in writer.files(images, sorted(ids, key=ids.__getitem__), origin):
+            files.make_folder(os.path.dirname(path := path_of(draft, name)))
+            files.write(path, content)
+    logger.info(
+        "Wrote %s labels with a score of %g or more, for %s images. Correct them in a labelling "
+        "tool, or train on them: object-detection train %s --model_dir DIR",
+        f"{sum(len(image.labels) for image in images):,}",
+        min_score,
+        f"{len(images):,}",
+        out,
+    )
+
+
+def _with_stems(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, str]]:
+    """Labels go by an image's name less its ending, in one folder, so that must be its own."""
+    taken = {"classes"}  # YOLO's list of names.
+    for source in sources:
+        plain = _one_line(os.path.splitext(source.drawing)[0]).replace("/", "_").replace("\\", "_")
+        choices = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
+        stem = next(choice for choice in choices if choice.casefold() not in taken)
+        taken.add(stem.casefold())
+        yield source, stem
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else "_" for character in text)
+
+
+def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
+    """Returns the copy's name. Tools disagree on EXIF, so a turned image is saved as it is seen."""
+    content, ending = files.read(path), os.path.splitext(path)[1]
+    info = inspect_image(content, thorough=False)
+    if info.exif_orientation == 1 and ending.lower() in _ENDINGS.get(info.format, ()):
+        files.write(os.path.join(folder, stem + ending), content)
+        return stem + ending
+    name = stem + (".jpg" if info.format in ("JPEG", "MPO", "HEIF", "AVIF") else ".png")
+    Image.fromarray(found.image).save(os.path.join(folder, name), quality=95)
+    return name
+
+
+def _labels(found: Detections) -> Iterator[Label]:
+    height, width = found.image.shape[:2]
+    for index, (ymin, xmin, ymax, xmax) in enumerate(found.boxes.tolist()):
+        yield Label(
+            name=_one_line(found.names[index]),
+            box=(xmin * width, ymin * height, xmax * width, ymax * height),
+            mask=None if found.masks is None else masks.encode(found.masks[index]),
+        )

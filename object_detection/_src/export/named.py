@@ -1,0 +1,75 @@
+"""Opens a published detector or one of the zoo's by its name, and downloads it on first use."""
+
+from collections.abc import Sequence
+
+from object_detection._src.base import files, limits
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks.weights import check_fits
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.published import PUBLISHED, coco_names
+from object_detection._src.config.zoo import ZOO, config_path
+from object_detection._src.export.card import ModelCard
+from object_detection._src.export.trained import Trained
+from object_detection._src.models.builders.detector_builder import build_model
+from object_detection._src.models.downloads import fetch_checkpoint
+from object_detection._src.models.families import family_of
+from object_detection._src.weights import cache
+from object_detection._src.weights.download import FetchError
+from object_detection._src.weights.reader import Checkpoint
+
+
+def is_name(model: str) -> bool:
+    """A file or a folder of that name comes first."""
+    return (model in PUBLISHED or model in ZOO) and not files.exists(model)
+
+
+def takes_words(model: str) -> bool:
+    return is_name(model) and model in PUBLISHED and PUBLISHED[model].classes == "words"
+
+
+def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Trained:
+    """`words` name the classes, for a model that `takes_words`."""
+    pipeline = read_pipeline(config_path(name), Findings())
+    for block in ("train_config", "train_input_reader", "eval_input_reader"):
+        pipeline.config.ClearField(block)
+    names = PUBLISHED[name].class_names() if name in PUBLISHED else coco_names()
+    if takes_words(name):
+        names = _numbered(name, words)
+        family_of(pipeline.config.model)[1].num_classes = len(names)
+    checkpoint = Checkpoint(_fetch(name))
+    model = build_model(pipeline.config.model, seed=0)
+    if takes_words(name):
+        class_weights = model.family.class_weights(checkpoint, model.layout, names)
+        assert class_weights is not None
+        class_weights.apply()
+        layout = [stored for stored in model.layout if stored.first_class is None]
+    else:
+        layout = list(model.layout)
+    check_fits(checkpoint, layout, pipeline)
+    checkpoint.load(layout)
+    findings.note(f"Model: {name}, from {checkpoint.prefix}")
+    return Trained(checkpoint.prefix, 0, pipeline, model, ModelCard(pipeline, names, {}))
+
+
+def _numbered(name: str, words: Sequence[str] | None) -> dict[int, str]:
+    if not words:
+        raise UserError(
+            f"{name} finds what words name, and none were given. Add --classes raccoon,bin, or in "
+            'Python classes=["raccoon", "bin"].'
+        )
+    if len(words) > limits.CLASSES:
+        raise UserError(f"There are {len(words):,} classes. The limit is {limits.CLASSES:,}.")
+    return dict(enumerate(words, start=1))
+
+
+def _fetch(name: str) -> str:
+    try:
+        prefix = fetch_checkpoint(name)
+    except FetchError as error:
+        raise UserError(
+            f"{name} cannot be downloaded: {error.problem}. Try again. Or use it once on a machine "
+            f"that can download it, and copy that machine's {cache.root()} here."
+        ) from None
+    assert prefix is not None
+    return prefix

@@ -1,0 +1,43 @@
+"""What the builders of detectors with queries share."""
+
+from object_detection._src.config.settings import require
+from object_detection._src.models.set_loss import SetLoss
+from object_detection._src.pipeline.resizer_builder import build_resizer
+from object_detection.protos import set_loss_pb2
+from object_detection.protos.image_resizer_pb2 import ImageResizer
+
+
+def build_set_loss(config: set_loss_pb2.SetLoss) -> SetLoss:
+    return SetLoss(
+        class_weight=config.classification_weight,
+        l1_weight=config.l1_weight,
+        giou_weight=config.giou_weight,
+    )
+
+
+def one_input_size(config: ImageResizer, multiple: int, model: str) -> tuple[int, int]:
+    size = build_resizer(config).output_size
+    require(
+        size and size[0] % multiple == size[1] % multiple == 0,
+        "image_resizer",
+        f"{model} needs one input size, whose height and width are multiples of {multiple}. "
+        "Use fixed_shape_resizer.",
+    )
+    assert size is not None
+    return size
+
+
+def check_heads(hidden_size: int, num_heads: int) -> None:
+    require(
+        hidden_size % num_heads == 0 and hidden_size % 4 == 0,
+        "hidden_size",
+        f"it is {hidden_size}, and must be a multiple of 4 and of num_heads, which is {num_heads}.",
+    )
+
+
+def check_frozen_stages(frozen_stages: int, num_stages: int) -> None:
+    require(
+        frozen_stages <= num_stages,
+        "frozen_stages",
+        f"it is {frozen_stages}, and this model has {num_stages}.",
+    )

@@ -1,0 +1,1 @@
+"""D-FINE: a real-time detection transformer that refines each edge as a distribution."""

@@ -1,0 +1,91 @@
+"""`DFine` to a detector, and its weights' names in checkpoints."""
+
+from collections.abc import Iterator
+
+from object_detection._src.config.settings import require
+from object_detection._src.models.builders.feature_types import FeatureType, feature_type
+from object_detection._src.models.builders.post_processing_builder import build_nms
+from object_detection._src.models.builders.set_loss_builder import (
+    build_set_loss,
+    check_heads,
+    one_input_size,
+)
+from object_detection._src.models.d_fine.decoder import Proposer, Refiner
+from object_detection._src.models.d_fine.encoder import FusionStyle, HybridEncoder
+from object_detection._src.models.d_fine.loss import DFineLoss
+from object_detection._src.models.d_fine.model import DFineNetwork
+from object_detection._src.models.queries import by_scope
+from object_detection._src.weights.layout import Layout, Part
+from object_detection.protos.d_fine_pb2 import DFine
+from slim import hgnet
+from slim.layers import block
+from slim.style import GLOROT, Activation, NormStyle, Style
+from slim.transformer import TransformerStyle, gelu
+
+_STYLE = Style(
+    GLOROT, GLOROT, GLOROT, Activation.SWISH, NormStyle(0.9, epsilon=1e-5), explicit_padding=True
+)
+
+
+def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    for size in hgnet.SIZES:
+        yield f"d_fine_hgnet_v2_b{size}", FeatureType("d_fine", "hgnet", size, True, "timm")
+
+
+def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
+    features, encoder, decoder = config.feature_extractor, config.encoder, config.decoder
+    kind, points = feature_type(features.type, feature_types()), decoder.num_points or [3, 6, 3]
+    require(len(points) <= 4, "decoder.num_points", "give one for each of up to 4 levels.")
+    one_input_size(config.image_resizer, 32, "D-FINE")
+    check_heads(encoder.hidden_size, config.num_heads)
+    check_heads(decoder.hidden_size, config.num_heads)
+    backbone = hgnet.HgNetV2(
+        "FeatureExtractor",
+        channels,
+        hgnet.SIZES[kind.size],
+        hgnet.DEFAULT_STYLE.frozen_if(features.freeze_batchnorm),
+    )
+    backbone.freeze(features.frozen_stages)
+    levels, widths = range(6 - len(points), 6), (encoder.hidden_size, decoder.hidden_size)
+    network = DFineNetwork(
+        num_classes=config.num_classes,
+        backbone=backbone,
+        levels=levels,
+        encoder=HybridEncoder(
+            [backbone.channels[level] for level in levels],
+            TransformerStyle(encoder.hidden_size, config.num_heads, encoder.feedforward_size, gelu),
+            FusionStyle(_STYLE, encoder.hidden_size, encoder.num_filters, encoder.num_layers),
+        ),
+        projections=[
+            block(f"decoder_input_proj/{index}", widths, 1, _STYLE, linear=True)
+            for index in range(len(levels) if widths[0] != widths[1] else 0)
+        ],
+        proposer=Proposer(decoder.hidden_size, config.num_classes, config.num_queries),
+        refiner=Refiner(
+            TransformerStyle(decoder.hidden_size, config.num_heads, decoder.feedforward_size),
+            decoder.num_layers,
+            points,
+            config.num_classes,
+        ),
+        num_denoising=config.num_denoising,
+        loss_function=DFineLoss(
+            build_set_loss(config.loss), config.edge_weight, config.distillation_weight
+        ),
+        nms=build_nms(config.batch_non_max_suppression),
+    )
+    return network, _layout(network)
+
+
+def _layout(network: DFineNetwork) -> Layout:
+    proposer, refiner = network.proposer, network.refiner
+    per_class = [
+        network.noisy_classes,
+        proposer.class_head,
+        *(x.class_head for x in refiner.layers),
+    ]
+    return [
+        *by_scope(network.backbone, Part.BACKBONE),
+        *by_scope([network.encoder, network.projections], Part.NECK),
+        *(s for s in by_scope([proposer, refiner], Part.HEADS) if s.layer not in per_class),
+        *by_scope(per_class, Part.HEADS, first_class=0),
+    ]

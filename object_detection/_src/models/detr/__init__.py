@@ -1,0 +1,1 @@
+"""DETR: a backbone, and a transformer whose queries each find one object."""

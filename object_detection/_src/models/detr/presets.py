@@ -1,0 +1,42 @@
+"""Fits the DETR preset to a data set and a budget."""
+
+from collections.abc import Sequence
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.budget import Budget
+from object_detection._src.models.freezing_plan import FreezingChoice, choose_freezing
+from object_detection._src.models.input_size import input_size, side_for_objects
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+# Its features are 32 pixels apart, and it places a box well that spans a few of them.
+OBJECT_PIXELS = {0.1: 64, 0.5: 128}
+CPU_SIDES, _GPU_SIDES = (320, 512), (640, 800)
+# A forward pass's GFLOP for each megapixel. The decoder's hardly depend on the size.
+_STEM, _BACKBONE, _ENCODER, _DECODER_GFLOP = 32, 163, 17, 2.0
+
+
+def adapt_config(
+    config: TrainEvalPipelineConfig,
+    images: Sequence[CheckedSample],
+    budget: Budget,
+    findings: Findings,
+) -> None:
+    model, (least, most) = config.model.detr, _GPU_SIDES if budget.has_gpu else CPU_SIDES
+    method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
+    size = model.image_resizer.fixed_shape_resizer
+    wanted, size.resize_method = side_for_objects(images, OBJECT_PIXELS), method
+    size.height, size.width = input_size(images, wanted, least=least, most=most)
+    findings.note(f"Input size: {size.width}x{size.height}")
+    megapixels, cells = size.height * size.width / 1e6, size.height * size.width / 32**2
+    stem, backbone, encoder = (megapixels * cost for cost in (_STEM, _BACKBONE, _ENCODER))
+    transformer = encoder + _DECODER_GFLOP
+    choices = [
+        FreezingChoice(2, "all but the stem", stem, backbone - stem + transformer, min_epochs=20),
+        FreezingChoice(5, "the transformer and the heads", backbone, transformer, 20, 8192 * cells),
+        FreezingChoice(6, "the decoder and the heads", backbone + encoder, 2.0, 5, 1024 * cells),
+        FreezingChoice(7, "the heads", backbone + transformer, 0.03, 0, 1024 * model.num_queries),
+    ]
+    choose_freezing(
+        config, model, choices, num_images=len(images), budget=budget, findings=findings
+    )

@@ -1,0 +1,1 @@
+"""OWL-ViT: a vision transformer that finds what words name."""

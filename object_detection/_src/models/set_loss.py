@@ -1,0 +1,121 @@
+"""The loss of a set of predictions, in which each object is learnt by one query.
+
+A matched query's score aims at its box's IoU (Zhang et al. 2021), so that the best placed box ranks
+first.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from object_detection._src.models.queries import to_center_boxes, to_corners, to_scores
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops import losses
+from object_detection._src.ops.assignment import UNMATCHED, match_one_to_one
+from object_detection._src.ops.structures import Labels, Losses
+
+CLASS_LOSS, BOX_LOSS = "Loss/classification_loss", "Loss/localization_loss"
+_BACKGROUND_WEIGHT = 0.1  # Under softmax, as in DETR.
+_FOCAL_ALPHA, _VARIFOCAL_ALPHA = 0.25, 0.75
+
+
+class QueryTargets(NamedTuple):
+    """What each query learns."""
+
+    center_boxes: tf.Tensor  # [B, Q, 4]. Only a matched query's has a meaning.
+    classes: tf.Tensor  # [B, Q, C]: one-hot, or zeros for the background.
+    is_matched: tf.Tensor  # bool [B, Q].
+    weights: tf.Tensor  # [B, Q]: its object's, or 0 for the background.
+    background: tf.Tensor | float = 1.0  # The weight of a query that is not matched.
+
+    @classmethod
+    def of(cls, matches: tf.Tensor, labels: Labels) -> "QueryTargets":
+        """Takes int32 [B, Q]: each query's object, or `UNMATCHED`."""
+        boxes, classes, weights = (
+            tf.gather(values, tf.maximum(matches, 0), batch_dims=1)
+            for values in (labels.boxes, labels.classes, labels.weights)
+        )
+        is_matched = matches != UNMATCHED
+        return cls(
+            center_boxes=to_center_boxes(boxes),
+            classes=tf.where(is_matched[..., tf.newaxis], classes, 0.0),
+            is_matched=is_matched,
+            weights=tf.where(is_matched, weights, 0.0),
+        )
+
+    def iou(self, center_boxes: tf.Tensor) -> tf.Tensor:
+        """Returns [B, Q], without a gradient."""
+        iou = box_ops.iou(to_corners(center_boxes), to_corners(self.center_boxes))
+        return tf.stop_gradient(tf.where(self.is_matched, iou, 0.0))
+
+
+@dataclass(frozen=True)
+class SetLoss:
+    """Class, L1 and GIoU losses. Matching weighs its costs alike."""
+
+    class_weight: float
+    l1_weight: float
+    giou_weight: float
+
+    def __call__(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> Losses:
+        """Takes the boxes [L, B, Q, 4] and logits of L layers. Each layer has its own matching."""
+        layers = logits.shape[0]
+        center_boxes, logits = (tf.concat(tf.unstack(x), axis=0) for x in (center_boxes, logits))
+        repeated = labels.map(lambda values: tf.concat([values] * layers, axis=0))
+        targets = QueryTargets.of(self.match(center_boxes, logits, repeated), repeated)
+        terms = {
+            CLASS_LOSS: self.class_loss(center_boxes, logits, targets),
+            BOX_LOSS: self.box_loss(center_boxes, targets),
+        }
+        return Losses(
+            terms={tag: tf.add_n(tf.split(term, layers)) for tag, term in terms.items()},
+            normalizer=tf.reduce_sum(labels.weights, axis=1),
+        )
+
+    def match(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> tf.Tensor:
+        """Returns int32 [B, Q]: each query's object, or `UNMATCHED`."""
+        center_boxes, logits = tf.stop_gradient(center_boxes), tf.stop_gradient(logits)
+        scores = to_scores(logits, labels.classes.shape[-1])
+        by_class = -scores if scores.shape[-1] < logits.shape[-1] else 2 * _focal_cost(scores)
+        class_costs = tf.matmul(labels.classes, by_class, transpose_b=True)
+        class_costs = tf.where(labels.weights[..., tf.newaxis] > 0, class_costs, 0.0)
+        box_costs = self._box_errors(
+            center_boxes[:, tf.newaxis], to_center_boxes(labels.boxes)[:, :, tf.newaxis]
+        )
+        return match_one_to_one(self.class_weight * class_costs + box_costs, labels.present)
+
+    def class_loss(
+        self, center_boxes: tf.Tensor, logits: tf.Tensor, targets: QueryTargets
+    ) -> tf.Tensor:
+        """Returns each image's sum."""
+        iou = targets.iou(center_boxes)[..., tf.newaxis]
+        wanted = targets.classes * iou
+        if wanted.shape[-1] < logits.shape[-1]:
+            each = losses.softmax_cross_entropy(logits, tf.concat([1 - iou, wanted], axis=-1))
+            background_weight = _BACKGROUND_WEIGHT
+        else:  # The varifocal loss.
+            negative = _VARIFOCAL_ALPHA * tf.square(tf.stop_gradient(tf.sigmoid(logits)))
+            each = losses.sigmoid_cross_entropy(logits, wanted)
+            each, background_weight = each * (negative * (1 - targets.classes) + wanted), 1.0
+        weights = tf.where(
+            targets.is_matched, targets.weights, background_weight * targets.background
+        )
+        return self.class_weight * tf.reduce_sum(each * weights[..., tf.newaxis], axis=[1, 2])
+
+    def box_loss(self, center_boxes: tf.Tensor, targets: QueryTargets) -> tf.Tensor:
+        """Returns each image's sum."""
+        errors = self._box_errors(center_boxes, targets.center_boxes)
+        return tf.reduce_sum(errors * targets.weights, axis=1)
+
+    def _box_errors(self, center_boxes: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
+        distances = tf.reduce_sum(tf.abs(center_boxes - wanted), axis=-1)
+        giou = box_ops.generalized_iou(to_corners(center_boxes), to_corners(wanted))
+        return self.l1_weight * distances + self.giou_weight * (1 - giou)
+
+
+def _focal_cost(scores: tf.Tensor) -> tf.Tensor:
+    """How much the focal loss would grow if a score's class were the right one."""
+    as_positive = _FOCAL_ALPHA * tf.square(1 - scores) * -tf.math.log(scores + 1e-8)
+    as_negative = (1 - _FOCAL_ALPHA) * tf.square(scores) * -tf.math.log(1 - scores + 1e-8)
+    return as_positive - as_negative

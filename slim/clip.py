@@ -1,0 +1,126 @@
+"""CLIP's two encoders (Radford et al. 2021): a vision transformer, and one for text."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from slim.backbone import Backbone
+from slim.layers import chain
+from slim.mode import Mode
+from slim.style import KernelStyle, normal
+from slim.transformer import (
+    Dense,
+    Embedding,
+    LayerNorm,
+    PreNormLayer,
+    TransformerStyle,
+    as_tokens,
+    reshape,
+)
+
+_SMALL = KernelStyle(normal(0.02))
+_MEAN_RGB, _STDDEV_RGB = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+
+class PatchEmbedding(tf.Module):
+    """Images of a known size to tokens: one for the whole image, then one for each patch."""
+
+    def __init__(self, scope: str, inputs: int, channels: int, patch: int, grid: int) -> None:
+        """`grid` is the number of patches down and across that positions are learnt for."""
+        super().__init__()
+        self.patch, self.grid = patch, grid
+        self.projection = Dense(
+            f"{scope}/patch_embedding", (patch**2 * inputs, channels), bias=None
+        )
+        self.class_token = Embedding(f"{scope}/class_embedding", [1, channels], _SMALL)
+        self.positions = Embedding(f"{scope}/position_embedding", [1 + grid**2, channels], _SMALL)
+
+    def __call__(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
+        patches = tf.nn.space_to_depth(images, self.patch)
+        tokens = tf.cast(self.projection(as_tokens(patches), mode), tf.float32)
+        table = tf.convert_to_tensor(self.positions.embeddings)
+        first = tf.zeros_like(tokens[:, :1]) + (self.class_token.embeddings + table[:1])
+        return tf.concat([first, tokens + self._stretched(table[1:], *patches.shape[1:3])], axis=1)
+
+    def _stretched(self, positions: tf.Tensor, height: int, width: int) -> tf.Tensor:
+        """As two products, because XLA has no gradient for bicubic resizing."""
+        if height == width == self.grid:
+            return positions
+        with tf.init_scope():
+            identity = np.eye(self.grid, dtype=np.float32)[..., np.newaxis]
+            down, across = (
+                tf.image.resize(identity, [side, self.grid], "bicubic").numpy()[..., 0]
+                for side in (height, width)
+            )
+        rows = tf.matmul(down, tf.reshape(positions, [self.grid, -1]))
+        cells = tf.matmul(across, tf.reshape(rows, [height, self.grid, -1]))
+        return tf.reshape(cells, [height * width, -1])
+
+
+class VisionTransformer(Backbone):
+    """It has one level, that of its patches. `stages` go from images to tokens [B, 1 + P, C]."""
+
+    def __init__(
+        self,
+        scope: str,
+        inputs: int,
+        style: TransformerStyle,
+        *,
+        num_layers: int,
+        patch: int,
+        grid: int,
+    ) -> None:
+        super().__init__()
+        self.patch, self.channels = patch, {int(math.log2(patch)): style.channels}
+        self.stages = [
+            [
+                PatchEmbedding(f"{scope}/embeddings", inputs, style.channels, patch, grid),
+                LayerNorm(f"{scope}/pre_layernorm", style.channels),
+            ],
+            *([PreNormLayer(f"{scope}/encoder/layers/{i}", style)] for i in range(num_layers)),
+        ]
+        self.stages[-1].append(LayerNorm(f"{scope}/post_layernorm", style.channels))
+
+    def normalize(self, images: tf.Tensor) -> tf.Tensor:
+        if images.shape[-1] != 3:
+            return super().normalize(images)
+        return (images / 255.0 - _MEAN_RGB) / _STDDEV_RGB
+
+    def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
+        tokens = chain([layer for stage in self.stages for layer in stage], images, mode)
+        height, width = (side // self.patch for side in images.shape[1:3])
+        ((level, channels),) = self.channels.items()
+        return {level: reshape(tokens[:, 1:], 1, [height, width, channels])}
+
+
+class TextEncoder(tf.Module):
+    """Token ids to one embedding for each text."""
+
+    def __init__(
+        self,
+        scope: str,
+        style: TransformerStyle,
+        *,
+        num_layers: int,
+        vocabulary_size: int,
+        max_length: int,
+        outputs: int,
+    ) -> None:
+        super().__init__()
+        width = style.channels
+        self.words = Embedding(f"{scope}/embeddings/token_embedding", [vocabulary_size, width])
+        self.positions = Embedding(f"{scope}/embeddings/position_embedding", [max_length, width])
+        self.layers = [
+            PreNormLayer(f"{scope}/encoder/layers/{index}", style) for index in range(num_layers)
+        ]
+        self.norm = LayerNorm(f"{scope}/final_layer_norm", width)
+        self.projection = Dense(f"{scope}/projection", (width, outputs), bias=None)
+
+    def __call__(self, ids: tf.Tensor, lengths: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Takes int32 ids [B, max_length], padded with anything. Returns [B, outputs]."""
+        x = tf.gather(self.words.embeddings, ids) + self.positions.embeddings
+        places = tf.range(ids.shape[1])
+        for layer in self.layers:
+            x = layer(x, mode, visible=places <= places[:, tf.newaxis])
+        return self.projection(self.norm(tf.gather(x, lengths - 1, batch_dims=1), mode), mode)

@@ -1,0 +1,148 @@
+"""HGNet v2, the backbone of RT-DETR and D-FINE, from PaddleClas."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from slim.backbone import StagedBackbone
+from slim.conv import Kind
+from slim.layers import Layer, block, chain
+from slim.mode import Mode
+from slim.style import HE, Activation, NormStyle, Style
+
+DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.9, epsilon=1e-5))
+
+
+class HgNetSize(NamedTuple):
+    """One of the published sizes. Each tuple of four has a value for each stage."""
+
+    stem: tuple[int, int]  # Its hidden and its output channels.
+    hidden: tuple[int, int, int, int]
+    outputs: tuple[int, int, int, int]
+    units: tuple[int, int, int, int]
+    layers: int  # In each unit.
+    has_affine: bool  # The small ones learn a scale and a shift after each activation.
+
+
+SIZES = {
+    0: HgNetSize((16, 16), (16, 32, 64, 128), (64, 256, 512, 1024), (1, 1, 2, 1), 3, True),
+    2: HgNetSize((24, 32), (32, 64, 128, 256), (96, 384, 768, 1536), (1, 1, 3, 1), 4, True),
+    4: HgNetSize((32, 48), (48, 96, 192, 384), (128, 512, 1024, 2048), (1, 1, 3, 1), 6, False),
+    5: HgNetSize((32, 64), (64, 128, 256, 512), (128, 512, 1024, 2048), (1, 2, 5, 2), 6, False),
+}
+
+
+class LearntAffine(tf.Module):
+    """One learnt scale and one shift, for all channels."""
+
+    def __init__(self, scope: str) -> None:
+        super().__init__()
+        self.scope = scope
+        self.scale = tf.Variable([1.0], name=f"{scope}/scale")
+        self.bias = tf.Variable([0.0], name=f"{scope}/bias")
+
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        return x * tf.cast(self.scale, x.dtype) + tf.cast(self.bias, x.dtype)
+
+
+@dataclass(frozen=True)
+class _Convolutions:
+    """Makes an activated convolution, with its `LearntAffine` if the network has those."""
+
+    style: Style
+    has_affine: bool
+
+    def __call__(
+        self, scope: str, channels: tuple[int, int], size: int, *, stride: int = 1
+    ) -> list[Layer]:
+        kind = Kind.DEPTHWISE if size == 5 else Kind.FULL
+        layers: list[Layer] = [block(scope, channels, size, self.style, kind=kind, stride=stride)]
+        return [*layers, LearntAffine(f"{scope}/lab")] if self.has_affine else layers
+
+
+class Fork(tf.Module):
+    """The stem's middle: 2x2 pooling beside two 2x2 convolutions."""
+
+    def __init__(self, scope: str, channels: int, conv: _Convolutions) -> None:
+        super().__init__()
+        self.layers = [
+            *conv(f"{scope}/stem2a", (channels, channels // 2), 2),
+            *conv(f"{scope}/stem2b", (channels // 2, channels), 2),
+        ]
+
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        pooled = tf.nn.max_pool2d(tf.pad(x, [[0, 0], [0, 1], [0, 1], [0, 0]]), 2, 1, "VALID")
+        return tf.concat([pooled, chain(self.layers, x, mode)], axis=3)
+
+
+class AggregationUnit(tf.Module):
+    """A chain of convolutions, whose input and outputs are all merged at the end."""
+
+    def __init__(
+        self,
+        scope: str,
+        channels: tuple[int, int, int],
+        conv: _Convolutions,
+        *,
+        num_layers: int,
+        is_light: bool,
+    ) -> None:
+        """`channels` is (in, hidden, out). A light layer is 1x1, and then 5x5 depthwise."""
+        super().__init__()
+        inputs, hidden, outputs = channels
+        self.has_shortcut, self.layers = inputs == outputs, list[list[Layer]]()
+        for index in range(num_layers):
+            name, ends = f"{scope}/layers/{index}", (hidden if index else inputs, hidden)
+            if is_light:
+                mixing = block(f"{name}/conv1", ends, 1, conv.style, linear=True)
+                self.layers.append([mixing, *conv(f"{name}/conv2", (hidden, hidden), 5)])
+            else:
+                self.layers.append(conv(name, ends, 3))
+        self.merge = [
+            *conv(f"{scope}/aggregation/0", (inputs + num_layers * hidden, outputs // 2), 1),
+            *conv(f"{scope}/aggregation/1", (outputs // 2, outputs), 1),
+        ]
+
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        maps = [x]
+        for layers in self.layers:
+            maps.append(chain(layers, maps[-1], mode))
+        y = chain(self.merge, tf.concat(maps, axis=3), mode)
+        return x + y if self.has_shortcut else y
+
+
+class HgNetV2(StagedBackbone):
+    """It takes pixels from 0 to 1."""
+
+    def __init__(self, prefix: str, inputs: int, size: HgNetSize, style: Style) -> None:
+        super().__init__()
+        style = replace(style, explicit_padding=True)
+        conv, stem = _Convolutions(style, size.has_affine), f"{prefix}/hgnet_v2/embedder"
+        hidden, channels = size.stem
+        self.add_stage(conv(f"{stem}/stem1", (inputs, hidden), 3, stride=2), hidden)
+        layers: list[Layer] = [
+            Fork(stem, hidden, conv),
+            *conv(f"{stem}/stem3", (2 * hidden, hidden), 3, stride=2),
+            *conv(f"{stem}/stem4", (hidden, channels), 1),
+        ]
+        for stage in range(4):
+            scope = f"{prefix}/hgnet_v2/stages/{stage}"
+            if stage:
+                ends, name = (channels, channels), f"{scope}/downsample"
+                layers = [block(name, ends, 3, style, kind=Kind.DEPTHWISE, stride=2, linear=True)]
+            for unit in range(size.units[stage]):
+                layers.append(
+                    AggregationUnit(
+                        f"{scope}/blocks/{unit}",
+                        (channels, size.hidden[stage], size.outputs[stage]),
+                        conv,
+                        num_layers=size.layers,
+                        is_light=stage >= 2,
+                    )
+                )
+                channels = size.outputs[stage]
+            self.add_stage(layers, channels)
+
+    def normalize(self, images: tf.Tensor) -> tf.Tensor:
+        return images / 255.0

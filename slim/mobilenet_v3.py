@@ -1,0 +1,125 @@
+"""MobileNet v3 Large (Howard et al. 2019) as timm trained it, up to its last inverted residual."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from slim.backbone import BackboneSpec, StagedBackbone, Weights, standardized
+from slim.conv import Conv
+from slim.layers import Layer, block, depthwise_block
+from slim.mode import Mode
+from slim.style import HE, Activation, NormStyle, Style, Width
+from slim.torch_weights import as_variables, renamed
+
+_SCOPE = "mobilenetv3_large"
+
+
+class _Unit(NamedTuple):
+    """One row of the paper's table."""
+
+    size: int
+    hidden: int
+    outputs: int
+    squeezed: int = 0  # Channels within squeeze-and-excitation, or 0 for none.
+
+
+# Each group's first stride, and its units.
+_GROUPS = (
+    (1, [_Unit(3, 16, 16)]),
+    (2, [_Unit(3, 64, 24), _Unit(3, 72, 24)]),
+    (2, [_Unit(5, 72, 40, 24), _Unit(5, 120, 40, 32), _Unit(5, 120, 40, 32)]),
+    (2, [_Unit(3, 240, 80), _Unit(3, 200, 80), _Unit(3, 184, 80), _Unit(3, 184, 80)]),
+    (1, [_Unit(3, 480, 112, 120), _Unit(3, 672, 112, 168)]),
+    (2, [_Unit(5, 672, 160, 168), _Unit(5, 960, 160, 240), _Unit(5, 960, 160, 240)]),
+)
+_FIRST_HARD_SWISH_GROUP = 3
+
+
+class GatedInvertedResidual(tf.Module):
+    """Expands, filters depthwise, weighs the channels by their means, and projects."""
+
+    def __init__(self, scope: str, inputs: int, unit: _Unit, stride: int, style: Style) -> None:
+        super().__init__()
+        hidden, self.has_shortcut = unit.hidden, stride == 1 and inputs == unit.outputs
+        self.expand = self.squeeze = self.excite = None
+        if hidden != inputs:
+            self.expand = block(f"{scope}/expand", (inputs, hidden), 1, style)
+        self.depthwise = depthwise_block(f"{scope}/depthwise", hidden, unit.size, style, stride)
+        if unit.squeezed:
+            self.squeeze = Conv(f"{scope}/squeeze", (hidden, unit.squeezed), 1, style, bias=0.0)
+            self.excite = Conv(f"{scope}/excite", (unit.squeezed, hidden), 1, style, bias=0.0)
+        self.project = block(f"{scope}/project", (hidden, unit.outputs), 1, style, linear=True)
+
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        y = self.depthwise(x if self.expand is None else self.expand(x, mode), mode)
+        if self.squeeze is not None and self.excite is not None:
+            squeezed = tf.nn.relu(self.squeeze(tf.reduce_mean(y, [1, 2], keepdims=True), mode))
+            y *= tf.nn.relu6(self.excite(squeezed, mode) + 3.0) * (1 / 6)
+        y = self.project(y, mode)
+        return x + y if self.has_shortcut else y
+
+
+class MobileNetV3(StagedBackbone):
+    """A stack of gated inverted residuals."""
+
+    def __init__(self, prefix: str, inputs: int, style: Style, width: Width) -> None:
+        super().__init__()
+        scope, channels = f"{prefix}/{_SCOPE}", width(16)
+        relu = replace(style, explicit_padding=True, activation=Activation.RELU)
+        hard_swish = replace(relu, activation=Activation.HARD_SWISH)
+        layers: list[Layer] = [block(f"{scope}/stem", (inputs, channels), 3, hard_swish, stride=2)]
+        for group, (stride, units) in enumerate(_GROUPS):
+            if stride > 1:
+                self.add_stage(layers, channels)
+                layers = []
+            for index, full in enumerate(units):
+                unit = full._replace(hidden=width(full.hidden), outputs=width(full.outputs))
+                layers.append(
+                    GatedInvertedResidual(
+                        f"{scope}/blocks/{group}/{index}",
+                        channels,
+                        unit,
+                        stride=1 if index else stride,
+                        style=hard_swish if group >= _FIRST_HARD_SWISH_GROUP else relu,
+                    )
+                )
+                channels = unit.outputs
+        self.add_stage(layers, channels)
+
+    def normalize(self, images: tf.Tensor) -> tf.Tensor:
+        return standardized(images) if images.shape[-1] == 3 else images
+
+
+def _from_timm(weights: Weights) -> Weights | None:
+    last = weights.get("blocks.5.2.se.conv_reduce.weight")
+    if last is None or last.shape[:2] != (240, 960):
+        return None
+    names = {
+        r"^conv_stem": "stem",
+        r"^bn1": "stem.BatchNorm",
+        # The first unit does not expand.
+        r"^blocks\.0\.0\.conv_pw": "blocks.0.0.conv_pwl",
+        r"^blocks\.0\.0\.bn2": "blocks.0.0.bn3",
+        r"^blocks\.0\.0\.bn1": "blocks.0.0.bn2",
+        r"conv_pwl": "project",
+        r"conv_pw": "expand",
+        r"conv_dw": "depthwise",
+        r"bn1": "expand.BatchNorm",
+        r"bn2": "depthwise.BatchNorm",
+        r"bn3": "project.BatchNorm",
+        r"se\.conv_reduce": "squeeze",
+        r"se\.conv_expand": "excite",
+        r"^": f"{_SCOPE}.",
+    }
+    unused = ("blocks.6.", "conv_head.", "classifier.")
+    return as_variables(
+        renamed({k: v for k, v in weights.items() if not k.startswith(unused)}, names)
+    )
+
+
+LARGE = BackboneSpec(
+    build=MobileNetV3,
+    style=Style.plain(HE, Activation.HARD_SWISH, NormStyle(0.997, epsilon=1e-5)),
+    convert=_from_timm,
+)
