@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from slim.backbone import Backbone
-from slim.layers import chain
+from slim.layers import Layer, chain
 from slim.mode import Mode
 from slim.style import KernelStyle, normal
 from slim.transformer import (
@@ -73,7 +73,7 @@ class VisionTransformer(Backbone):
     ) -> None:
         super().__init__()
         self.patch, self.channels = patch, {int(math.log2(patch)): style.channels}
-        self.stages = [
+        self.stages: list[list[Layer]] = [
             [
                 PatchEmbedding(f"{scope}/embeddings", inputs, style.channels, patch, grid),
                 LayerNorm(f"{scope}/pre_layernorm", style.channels),

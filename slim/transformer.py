@@ -21,7 +21,8 @@ def quick_gelu(x: tf.Tensor) -> tf.Tensor:
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
-    return tf.nn.gelu(x)
+    """Spelt out, because `tf.nn.gelu` uses an op that ONNX lacks."""
+    return 0.5 * x * (1.0 + tf.math.erf(x / 2**0.5))
 
 
 def reshape(x: tf.Tensor, kept: int, tail: Sequence[int | tf.Tensor]) -> tf.Tensor:

@@ -13,11 +13,13 @@ class ResizeType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     BICUBIC: _ClassVar[ResizeType]
     AREA: _ClassVar[ResizeType]
     ANTIALIASED_BILINEAR: _ClassVar[ResizeType]
+    ANTIALIASED_BICUBIC: _ClassVar[ResizeType]
 BILINEAR: ResizeType
 NEAREST_NEIGHBOR: ResizeType
 BICUBIC: ResizeType
 AREA: ResizeType
 ANTIALIASED_BILINEAR: ResizeType
+ANTIALIASED_BICUBIC: ResizeType
 
 class ImageResizer(_message.Message):
     __slots__ = ("keep_aspect_ratio_resizer", "fixed_shape_resizer", "identity_resizer", "conditional_shape_resizer", "pad_to_multiple_resizer")

@@ -25,6 +25,7 @@ from tests.support.hub import fetched
 from tools.reference import generated
 
 TOLERANCE = 1e-3
+BINS = ("model.decoder.up", "model.decoder.reg_scale")  # Constants, which we do not train.
 
 
 def stored(name):
@@ -166,6 +167,7 @@ def test_d_fine_has_transformers_losses_and_gradients(d_fine):
     gradients = tape.gradient(total, variables, unconnected_gradients="zero")
     # Converting each weight's place in a list tells its name here.
     theirs, weights = json.loads(expected["gradients"].item()), d_fine_weights(expected)
+    theirs = {key: value for key, value in theirs.items() if key not in BINS}
     keys = list(weights)
     names = convert({key: np.full_like(weights[key], place) for place, key in enumerate(keys)})
     compared = 0

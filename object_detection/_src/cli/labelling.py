@@ -43,7 +43,13 @@ def label(
     checked_score(min_score)
     sources, writer, findings = required_sources(inputs, out), WRITERS[kind], Findings()
     images, ids = list[ImageLabels](), dict[str, int]()
-    with staging.staged(out) as draft:
+    if files.is_folder(out) and files.names_in(out):
+        raise UserError(
+            f"{out} is not empty. A data set needs a folder of its own, so that no corrected label "
+            "is replaced and no stale one is left. Choose another --out."
+        )
+    # Unmarked, because the files are the user's data from now on, and not our output.
+    with staging.staged(out, marked=False) as draft:
         detector = load(model, classes=classes)
         files.make_folder(folder := path_of(draft, writer.image_folder))
         for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
@@ -56,7 +62,8 @@ def label(
                 findings.warn("Images that cannot be read are left out.", str(error))
                 continue
             name = _copy_upright(source.path, found, folder, stem)
-            images.append(ImageLabels(name, *found.image.shape[:2], list(_labels(found))))
+            height, width = found.image.shape[:2]
+            images.append(ImageLabels(name, height, width, list(_labels(found))))
             ids |= zip(map(_one_line, found.names), found.classes.tolist(), strict=True)
             if not len(found):
                 findings.warn("Nothing was found in some images, which become background.", name)

@@ -10,7 +10,9 @@ import tensorflow as tf
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops.structures import IntOrTensor, shape_of
 
-Method = Literal["BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC", "AREA", "ANTIALIASED_BILINEAR"]
+Method = Literal[
+    "BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC", "AREA", "ANTIALIASED_BILINEAR", "ANTIALIASED_BICUBIC"
+]
 
 # With their defaults these are TensorFlow 1's kernels, which upstream's weights were trained on.
 # `tf.image.resize` samples half a pixel further on.
@@ -21,12 +23,14 @@ _KERNELS = {
     "AREA": tf.raw_ops.ResizeArea,
 }
 METHODS = tuple(_KERNELS)
+_AS_PILLOW = {"ANTIALIASED_BILINEAR": "bilinear", "ANTIALIASED_BICUBIC": "bicubic"}
 
 
 def resize_image(image: tf.Tensor, size: tf.Tensor, method: Method = "BILINEAR") -> tf.Tensor:
     """Takes [H, W, C] of any type, and returns float32."""
-    if method == "ANTIALIASED_BILINEAR":
-        return tf.image.resize(image, size, antialias=True)
+    if method in _AS_PILLOW:
+        resized = tf.image.resize(image, size, _AS_PILLOW[method], antialias=True)
+        return tf.clip_by_value(resized, 0.0, 255.0) if method == "ANTIALIASED_BICUBIC" else resized
     return tf.cast(_KERNELS[method](images=image[tf.newaxis], size=size)[0], tf.float32)
 
 

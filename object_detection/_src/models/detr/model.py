@@ -130,4 +130,5 @@ class DetrNetwork(StagedQueryNetwork):
         return boxes[-1], logits[-1], (boxes, logits)
 
     def loss(self, outputs: QueryOutputs, labels: Labels) -> Losses:
-        return self.loss_function(*outputs.auxiliary, labels)
+        every_layers_boxes, every_layers_logits = outputs.auxiliary
+        return self.loss_function(every_layers_boxes, every_layers_logits, labels)

@@ -1,5 +1,6 @@
 """Fits the DETR preset to a data set and a budget."""
 
+import math
 from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
@@ -14,6 +15,7 @@ OBJECT_PIXELS = {0.1: 64, 0.5: 128}
 CPU_SIDES, _GPU_SIDES = (320, 512), (640, 800)
 # A forward pass's GFLOP for each megapixel. The decoder's hardly depend on the size.
 _STEM, _BACKBONE, _ENCODER, _DECODER_GFLOP = 32, 163, 17, 2.0
+_BACKBONE_PASSES = 8  # The budget must be worth so many over the data, at the size that is chosen.
 
 
 def adapt_config(
@@ -23,6 +25,9 @@ def adapt_config(
     findings: Findings,
 ) -> None:
     model, (least, most) = config.model.detr, _GPU_SIDES if budget.has_gpu else CPU_SIDES
+    # It is more accurate on a larger input, which is worth having while that leaves time to train.
+    affordable = 1000 * math.sqrt(budget.cpu_gflop / len(images) / (_BACKBONE_PASSES * _BACKBONE))
+    least = max(least, min(affordable, most))
     method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
     size = model.image_resizer.fixed_shape_resizer
     wanted, size.resize_method = side_for_objects(images, OBJECT_PIXELS), method
@@ -33,8 +38,10 @@ def adapt_config(
     transformer = encoder + _DECODER_GFLOP
     choices = [
         FreezingChoice(2, "all but the stem", stem, backbone - stem + transformer, min_epochs=20),
-        FreezingChoice(5, "the transformer and the heads", backbone, transformer, 20, 8192 * cells),
-        FreezingChoice(6, "the decoder and the heads", backbone + encoder, 2.0, 5, 1024 * cells),
+        FreezingChoice(5, "the transformer and the heads", backbone, transformer, 5, 8192 * cells),
+        FreezingChoice(
+            6, "the decoder and the heads", backbone + encoder, _DECODER_GFLOP, 3, 1024 * cells
+        ),
         FreezingChoice(7, "the heads", backbone + transformer, 0.03, 0, 1024 * model.num_queries),
     ]
     choose_freezing(

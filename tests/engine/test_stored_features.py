@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.job import Job
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine import stored_features
+from object_detection._src.engine.assembly import assemble
+from object_detection._src.engine.feeding import training_batches
+from object_detection._src.pipeline.order import Shard
+from tests.support import models
+from tests.support.project import assert_same_bits, stored_values
+
+STORED = """model { owl_vit { frozen_stages: 2 } }
+    train_config { stored_views: 2 batch_size: 4 num_steps: 7 }"""
+
+
+@pytest.fixture
+def stored(project):
+    project.config.write_text(models.config_for("owl_vit_clip"))
+    project.set(STORED)
+    return project
+
+
+def plan_of(project, override=None):
+    pipeline = read_pipeline(str(project.config), Findings(), override)
+    return assemble(Job(pipeline, evaluates=False, seed=1), Findings())
+
+
+def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored):
+    def rows(batches, features_of):
+        return sorted(
+            (batch.labels.boxes[row, :2].numpy().tolist(), float(np.abs(features[row]).sum()))
+            for batch in (next(batches) for _ in range(5))
+            for features in [features_of(batch.images)]
+            for row in range(4)
+        )
+
+    plan = plan_of(stored, "train_config { stored_views: 0 }")
+    detector, mode = plan.model.detector, stored_features.Mode(training=True)
+    images = training_batches(plan, 0)
+    expected = rows(images, lambda x: detector.frozen_features(detector.normalize(x), mode))
+    images.close()
+    batches = training_batches(plan_of(stored), 0)
+    for _ in range(2):
+        found = rows(batches, tf.identity)
+        assert [boxes for boxes, _ in found] == [boxes for boxes, _ in expected]
+        np.testing.assert_allclose([x for _, x in found], [x for _, x in expected], rtol=1e-5)
+
+
+def test_trainers_read_their_own_rows_of_each_batch(stored):
+    plan = plan_of(stored)
+    halves = [next(training_batches(plan, 3, Shard(number, 2))).images for number in range(2)]
+    assert np.array_equal(np.concatenate(halves), next(training_batches(plan, 3)).images)
+
+
+def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(stored):
+    stored.train("--seed=2", model_dir="alone").succeeds("stored for 2 views")
+    stored.train("--seed=2", "--num_train_steps=3").succeeds()
+    stored.train("--seed=2").succeeds("Step 7/7")
+    first, last = stored_values("alone/ckpt-1"), stored.stored()
+    assert_same_bits(last, stored.stored("alone"))
+    weights = [key for key in last if key.startswith("model/") and key.endswith("kernel")]
+    for key in weights:
+        is_frozen = "/embeddings/" in key or "encoder/layers/0" in key
+        assert np.array_equal(first[key], last[key]) == is_frozen, key
+
+
+def test_what_cannot_be_stored_is_refused_before_the_first_step(stored, monkeypatch):
+    stored.check("model { owl_vit { frozen_stages: 0 } }").refuses("with frozen_stages")
+    stored.check("model { owl_vit { frozen_stages: 4 } }").refuses("this model has 3")
+    monkeypatch.setattr(stored_features, "host_bytes", lambda: 2**14)
+    stored.train().refuses("tiny.config:", "stored_views", "over half of the memory")
