@@ -77,9 +77,10 @@ class VisionTransformer(Backbone):
             [
                 PatchEmbedding(f"{scope}/embeddings", inputs, style.channels, patch, grid),
                 LayerNorm(f"{scope}/pre_layernorm", style.channels),
-            ],
-            *([PreNormLayer(f"{scope}/encoder/layers/{i}", style)] for i in range(num_layers)),
+            ]
         ]
+        for index in range(num_layers):
+            self.stages.append([PreNormLayer(f"{scope}/encoder/layers/{index}", style)])
         self.stages[-1].append(LayerNorm(f"{scope}/post_layernorm", style.channels))
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:

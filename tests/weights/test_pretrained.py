@@ -8,13 +8,18 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import object_detection
 from object_detection import UserError
+from object_detection._src.api.fitting import load_preset
+from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.keras_layouts import backbone_layers
 from object_detection._src.weights import pretrained
+from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.reader import Checkpoint
 from slim import resnet
 from slim.mode import INFERENCE
 from tests.support import models
+from tests.support.hub import fetched
 from tests.support.servers import serving
 
 NAME = "ssd_mobilenet_v2_320x320_coco17_tpu-8"
@@ -98,13 +103,19 @@ def test_a_tutorials_path_that_is_missing_gets_the_zoo_name(project):
     result.refuses(f'To have it downloaded, write "{NAME}"')
 
 
+def test_a_zoo_name_predicts_with_cocos_class_names(server, tmp_path):
+    model = build_model(load_preset(NAME).model, seed=1)
+    tf.train.Checkpoint(model=object_tree(model.layout)).write(f"{tmp_path}/ckpt-0")
+    members = {f"{NAME}/checkpoint/{x.name}": x.read_bytes() for x in tmp_path.glob("ckpt-0.*")}
+    server.files[PATH] = archive(members)
+    detector = object_detection.load(NAME, classes=["Person"])
+    loaded = detector._runner.trained.model.detector
+    assert all(map(np.array_equal, loaded.variables, model.detector.variables))
+    assert set(detector.predict(np.zeros((32, 32, 3), np.uint8), min_score=0).names) == {"person"}
+
+
 def from_hub(depth):
-    try:
-        return fetch(f"hf://timm/resnet{depth}.a1_in1k")
-    except UserError as error:
-        if "cannot be fetched" not in str(error):
-            raise
-        pytest.skip(str(error))
+    return fetched(f"hf://timm/resnet{depth}.a1_in1k")
 
 
 @pytest.mark.parametrize(

@@ -85,12 +85,13 @@ def prepare(
     if not data_set.evaluation:
         findings.warn("There are too few different images to keep some for evaluation.")
     budget = Budget(seconds, has_gpu=can_use_gpu())
-    choice = choose_model(data_set.training, budget)
     if is_auto:
+        choice = choose_model(data_set.training, budget)
         config = fitting.load_preset(choice.name)
         findings.note(f"--model auto takes {choice.name}: {choice.reason}")
-    elif not (options.model or options.weights) and choice.name != DEFAULT_PRESET:
-        findings.note(f"--model auto would take {choice.name}, which should be more accurate here")
+    elif not (options.model or options.weights):
+        if (name := choose_model(data_set.training, budget).name) != DEFAULT_PRESET:
+            findings.note(f"--model auto would take {name}, which should be more accurate here")
     fitting.adapt_config(
         config, data_set.training, data_set.names, options.weights, budget, findings
     )

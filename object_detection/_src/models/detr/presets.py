@@ -27,11 +27,11 @@ def adapt_config(
     model, (least, most) = config.model.detr, _GPU_SIDES if budget.has_gpu else CPU_SIDES
     # It is more accurate on a larger input, which is worth having while that leaves time to train.
     affordable = 1000 * math.sqrt(budget.cpu_gflop / len(images) / (_BACKBONE_PASSES * _BACKBONE))
-    least = max(least, min(affordable, most))
     method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
     size = model.image_resizer.fixed_shape_resizer
     wanted, size.resize_method = side_for_objects(images, OBJECT_PIXELS), method
-    size.height, size.width = input_size(images, wanted, least=least, most=most)
+    floor = max(least, min(affordable, most))
+    size.height, size.width = input_size(images, wanted, least=floor, most=most)
     findings.note(f"Input size: {size.width}x{size.height}")
     megapixels, cells = size.height * size.width / 1e6, size.height * size.width / 32**2
     stem, backbone, encoder = (megapixels * cost for cost in (_STEM, _BACKBONE, _ENCODER))
