@@ -36,8 +36,17 @@ def test_detr_finds_cocos_classes_and_keeps_those_asked_for(photo, project):
 def test_owl_vit_finds_what_a_word_names(photo):
     fetched("owlvit-base")
     found = object_detection.load("owlvit-base", classes=["bicycle", "raccoon"]).predict(photo, 0.1)
-    assert (found.names, found.classes.tolist()) == (["raccoon"], [2])
-    assert iou(found.boxes, RACCOON) > 0.8
+    assert set(zip(found.names, found.classes.tolist(), strict=True)) == {("raccoon", 2)}
+    assert iou(found.boxes[:1], RACCOON) > 0.8
+
+
+def test_owl_vit_labels_each_object_once(photo, project):
+    fetched("owlvit-base")
+    flags = "--classes=raccoon", "--labels=yolo", "--min_score=0.01", "--out=set"
+    project.run(verbs.main, "predict", "owlvit-base", photo, *flags).succeeds()
+    x, y, width, height = np.loadtxt("set/labels/raccoon-1.txt", ndmin=2)[:, 1:].T
+    boxes = np.stack([y - height / 2, x - width / 2, y + height / 2, x + width / 2], axis=1)
+    assert iou(boxes[:1], RACCOON) > 0.8 and np.triu(iou(boxes, boxes), 1).max() <= 0.3
 
 
 @pytest.mark.slow

@@ -90,8 +90,9 @@ def prepare(
         config = fitting.load_preset(choice.name)
         findings.note(f"--model auto takes {choice.name}: {choice.reason}")
     elif not (options.model or options.weights):
-        if (name := choose_model(data_set.training, budget).name) != DEFAULT_PRESET:
-            findings.note(f"--model auto would take {name}, which should be more accurate here")
+        best = choose_model(data_set.training, budget).name
+        if best != DEFAULT_PRESET:
+            findings.note(f"--model auto would take {best}, which should be more accurate here")
     fitting.adapt_config(
         config, data_set.training, data_set.names, options.weights, budget, findings
     )

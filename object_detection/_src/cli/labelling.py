@@ -17,6 +17,7 @@ from object_detection._src.cli.predict_inputs import InputFile, checked_score, r
 from object_detection._src.config.published import PUBLISHED
 from object_detection._src.datasets.images import inspect_image
 from object_detection._src.datasets.label_writers import WRITERS, ImageLabels, Label
+from object_detection._src.export.comparison import iou
 from object_detection._src.export.named import is_name
 from object_detection._src.inference import masks, video
 from object_detection._src.inference.detections import Detections
@@ -37,10 +38,10 @@ def label(
     classes: str | None,
 ) -> None:
     """Writes copies of the images and their labels, in the format that `kind` names."""
-    if min_score is None:
-        is_published = is_name(model) and model in PUBLISHED
-        min_score = PUBLISHED[model].min_label_score if is_published else _MIN_SCORE
-    checked_score(min_score)
+    published = PUBLISHED.get(model) if is_name(model) else None
+    usual_score = published.min_label_score if published else _MIN_SCORE
+    min_score = checked_score(usual_score if min_score is None else min_score)
+    max_iou = published.max_label_iou if published else 1.0
     sources, writer, findings = required_sources(inputs, out), WRITERS[kind], Findings()
     images, ids = list[ImageLabels](), dict[str, int]()
     if files.is_folder(out) and files.names_in(out):
@@ -63,7 +64,7 @@ def label(
                 continue
             name = _copy_upright(source.path, found, folder, stem)
             height, width = found.image.shape[:2]
-            images.append(ImageLabels(name, height, width, list(_labels(found))))
+            images.append(ImageLabels(name, height, width, list(_labels(found, max_iou))))
             ids |= zip(map(_one_line, found.names), found.classes.tolist(), strict=True)
             if not len(found):
                 findings.warn("Nothing was found in some images, which become background.", name)
@@ -116,9 +117,16 @@ def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
     return name
 
 
-def _labels(found: Detections) -> Iterator[Label]:
-    height, width = found.image.shape[:2]
+def _labels(found: Detections, max_iou: float) -> Iterator[Label]:
+    """A second box on one object costs a detector little, and would teach another to draw two."""
+    (height, width), kept = found.image.shape[:2], list[int]()
+    is_double = (iou(found.boxes, found.boxes) > max_iou) & (
+        found.classes == found.classes[:, None]
+    )
     for index, (ymin, xmin, ymax, xmax) in enumerate(found.boxes.tolist()):
+        if is_double[index, kept].any():
+            continue
+        kept.append(index)
         yield Label(
             name=_one_line(found.names[index]),
             box=(xmin * width, ymin * height, xmax * width, ymax * height),

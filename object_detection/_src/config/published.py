@@ -17,6 +17,7 @@ class PublishedDetector:
     # COCO's classes under their own ids to 90, or numbered to 80, or whatever words name.
     classes: Literal["coco_90", "coco_80", "words"]
     min_label_score: float = 0.5  # From which a detection becomes a label.
+    max_label_iou: float = 1.0  # With a better label of its class. More counts as the same object.
 
     def class_names(self) -> dict[int, str]:
         if self.classes == "coco_80":
@@ -26,7 +27,7 @@ class PublishedDetector:
 
 PUBLISHED = {
     "detr-resnet-50": PublishedDetector("facebook/detr-resnet-50", "coco_90", 0.8),
-    "owlvit-base": PublishedDetector("google/owlvit-base-patch32", "words", 0.1),
+    "owlvit-base": PublishedDetector("google/owlvit-base-patch32", "words", 0.1, 0.3),
     **{
         f"dfine-{size}": PublishedDetector(f"ustc-community/dfine-{size}-coco", "coco_80")
         for size in ("nano", "small", "medium", "large", "xlarge")

@@ -61,8 +61,13 @@ class TimeBudgetHook:
         optimizer: Optimizer,
         record_config: Callable[[], None],
         evaluation_seconds: Callable[[], float | None],
+        frozen_seconds: float = 0.0,
     ) -> None:
-        """`deadline` is a `time.time()`. `record_config` stores the config, which this changes."""
+        """`deadline` is a `time.time()`. `record_config` stores the config, which this changes.
+
+        `frozen_seconds` is what an image's stored features took: evaluation still computes those.
+        """
+        self._frozen_seconds = frozen_seconds
         self._deadline, self._stop, self._optimizer = deadline, stop, optimizer
         self._record_config, self._evaluation_seconds = record_config, evaluation_seconds
         config = plan.job.pipeline.config
@@ -99,6 +104,7 @@ class TimeBudgetHook:
             logger.info("The time budget allows about %s steps", f"{steps:,}")
 
     def _affordable(self, step_seconds: float) -> float:
-        guess = self._images * _EVALUATION_SHARE * step_seconds / self._config.batch_size
+        each = self._frozen_seconds + _EVALUATION_SHARE * step_seconds / self._config.batch_size
+        guess = self._images * each
         evaluation = self._evaluation_seconds() or (guess and guess + _EVALUATION_SECONDS)
         return (self._deadline - time.time() - evaluation - _SAVE_SECONDS) / step_seconds

@@ -7,6 +7,7 @@ views. They follow from the seed, and a resumed run computes the same ones again
 import contextlib
 import itertools
 import math
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,8 +31,10 @@ class StoredBatches(Iterator[Batch]):
 
     def __init__(self, plan: Plan, source: TrainingBatches, first_batch: int, shard: Shard) -> None:
         """`source` gives whole batches from the run's start. It is closed."""
+        started = time.monotonic()
         with contextlib.closing(source):
             self._views = list(_views(plan, source))
+        self.seconds_per_image = (time.monotonic() - started) / len(self._views)
         batch_size = plan.job.pipeline.config.train_config.batch_size
         self._rows = batch_size // shard.total
         self._starts = itertools.count(

@@ -34,6 +34,7 @@ from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.engine.stopping import StopCondition
+from object_detection._src.engine.stored_features import StoredBatches
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.store import CheckpointStore
 
@@ -142,7 +143,7 @@ class _Trainer:
         logger.info("Preparing the training step")
         plan, options = self._plan, self._options
         batches = training_batches(plan, first_batch=steps_done, shard=self._replicas.shard)
-        is_stored = self._config.train_config.stored_views > 0
+        stored = batches if isinstance(batches, StoredBatches) else None
         periods = (
             plan.acceleration.steps_between_reads,
             options.checkpoint_every_n,
@@ -157,14 +158,14 @@ class _Trainer:
                 regularize=self._config.train_config.add_regularization_loss,
                 replicas=self._replicas,
                 acceleration=plan.acceleration,
-                stored_image_size=plan.model.resizer.output_size if is_stored else None,
+                stored_image_size=plan.model.resizer.output_size if stored else None,
             )
             recording_hooks = self._recording_hooks(profiler)
             with self._signals.deferred():
                 last = run_loop(
                     take_step,
                     batches,
-                    hooks=recording_hooks + self._steering_hooks(),
+                    hooks=recording_hooks + self._steering_hooks(stored),
                     steps_done=steps_done,
                     stop=self._stop,
                     watchdog=self._watchdog,
@@ -197,7 +198,7 @@ class _Trainer:
         hooks: list[Hook] = [save.check_losses, LoggingHook(self._log, self._stop), save]
         return [profiler, *hooks] if options.profile else hooks
 
-    def _steering_hooks(self) -> list[Hook]:
+    def _steering_hooks(self, stored: StoredBatches | None) -> list[Hook]:
         """Returns the hooks that may move the run's end: evaluation, and the time budget."""
         options = self._options
         if not self._replicas.is_chief:
@@ -215,6 +216,7 @@ class _Trainer:
             optimizer=self._state.optimizer,
             record_config=self._record_config,
             evaluation_seconds=lambda: evaluate.seconds,
+            frozen_seconds=stored.seconds_per_image if stored else 0.0,
         )
         return [evaluate, budget]
 
