@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support import records
+from tests.support import models, records
 from tests.support.cluster import finish, job
 from tests.support.project import read_until
 
@@ -118,3 +118,13 @@ def test_sync_batch_norm_works_with_gradient_accumulation(project):
     project.train("--seed=1").succeeds()
     devices = train_on_two_devices(project, "--gradient_accumulation_steps=2")
     assert relative_error(devices, project.stored(), "optimizer/slots") < 1e-3
+
+
+@pytest.mark.slow
+def test_two_devices_train_on_stored_features_as_one_does(project):
+    project.config.write_text(models.config_for("owl_vit_clip"))
+    project.set(
+        "model { owl_vit { frozen_stages: 2 } } train_config { stored_views: 2 num_steps: 1 }"
+    )
+    project.train("--seed=1").succeeds()
+    assert relative_error(train_on_two_devices(project), project.stored(), "optimizer/slots") < 1e-4

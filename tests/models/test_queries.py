@@ -6,11 +6,13 @@ import tensorflow as tf
 
 import object_detection
 from object_detection._src.base.findings import Findings
+from object_detection._src.cli import verbs
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.models.d_fine.denoising import noisy_queries
 from object_detection._src.models.d_fine.edges import EdgeBins
+from object_detection._src.models.detr.family import DetrFamily
 from object_detection._src.models.queries import to_corners
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import Labels
@@ -110,3 +112,14 @@ def test_noisy_queries_hold_whole_groups_that_cannot_see_each_other():
     visible = noisy.visible(2).numpy()[0, 0]
     assert np.flatnonzero(visible[4]).tolist() == [3, 4, 5, 13, 14, 15, 20, 21]
     assert np.flatnonzero(visible[20]).tolist() == [20, 21]
+
+
+@pytest.mark.slow
+def test_a_detr_of_any_input_size_is_given_one_for_a_device(project, monkeypatch):
+    monkeypatch.setattr(DetrFamily, "export_size", (64, 96))
+    project.config.write_text(models.config_for(DETR))
+    resizer = "keep_aspect_ratio_resizer { min_dimension: 64 max_dimension: 128 }"
+    project.set(f"model {{ detr {{ image_resizer {{ {resizer} }} }} }}")
+    project.train("--num_train_steps=1").succeeds()
+    flags = "--format=onnx", "--out=model.onnx"
+    project.run(verbs.main, "export", "run", *flags).succeeds("[1, 64, 96, 3]", "stretched")

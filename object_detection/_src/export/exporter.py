@@ -23,6 +23,7 @@ from object_detection._src.export.trained import Trained
 from object_detection._src.export.verification import verify
 from object_detection._src.pipeline.resizer_builder import build_resizer
 from object_detection._src.pipeline.resizers import FixedShape, resize_image
+from object_detection.protos.image_resizer_pb2 import ResizeType
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
@@ -70,7 +71,8 @@ def _at_one_size(trained: Trained) -> Trained:
     resizer = chosen(pipeline.config.model, "model")[1].image_resizer
     fixed = resizer.fixed_shape_resizer
     fixed.height, fixed.width = size
-    fixed.resize_method, fixed.convert_to_grayscale = model.resizer.method, model.resizer.grayscale
+    fixed.resize_method = ResizeType.Value(model.resizer.method)
+    fixed.convert_to_grayscale = model.resizer.grayscale
     return dataclasses.replace(
         trained,
         pipeline=pipeline,
