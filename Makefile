@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
 
-.PHONY: demo test test-slow compat dist lint protos check-protos configs bench bench-prepare accuracy
+.PHONY: demo test test-slow runtimes compat dist lint protos check-protos configs bench bench-prepare bench-start accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -15,6 +15,10 @@ test: $(VENV)/.installed
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s
+
+# Every export in other people's runtimes, which are installed under build/. ONLY selects tests.
+runtimes: $(VENV)/.installed
+	$(BIN)/pytest -m "slow or not slow" -v tests/runtimes -k "$(ONLY)"
 
 # ONLY=oldest or ONLY=newest runs one of the two.
 compat: $(VENV)/.installed
@@ -34,6 +38,9 @@ bench: $(VENV)/.installed
 
 bench-prepare: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.preparation $(ARGS)
+
+bench-start: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.starting $(ARGS)
 
 accuracy: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

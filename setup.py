@@ -1,6 +1,7 @@
 """The two steps of a build that pyproject.toml, which defines the package, cannot state."""
 
 import importlib.metadata
+import os
 import sysconfig
 from pathlib import Path
 
@@ -8,17 +9,28 @@ from setuptools import setup
 from setuptools.command.build_py import build_py
 from setuptools.config.pyprojecttoml import load_file  # Python 3.10 has no tomllib.
 
+RUNTIME = "OBJECT_DETECTION_RUNTIME"
 TENSORFLOWS = ("tensorflow", "tensorflow-cpu", "tensorflow-intel", "tensorflow-rocm", "tf-nightly")
 
 
 def dependencies() -> list[str]:
-    """Asks for the build of TensorFlow that is installed, or pip would put another over it."""
+    """An extra can only add, so a variable asks for runtimes in place of the trainer."""
+    listed = load_file("pyproject.toml")["tool"]["object_detection"]
+    if not (wanted := os.environ.get(RUNTIME, "").lower().replace(",", " ").split()):
+        build = tensorflow_build()
+        trainer = [each.replace("tensorflow>=", f"{build}>=") for each in listed["trainer"]]
+        return listed["dependencies"] + trainer
+    if not set(wanted) <= listed["runtimes"].keys():
+        raise SystemExit(f"{RUNTIME} is {os.environ[RUNTIME]!r}. Use onnx, tflite or onnx,tflite.")
+    return listed["dependencies"] + [listed["runtimes"][name] for name in wanted]
+
+
+def tensorflow_build() -> str:
+    """Returns the one that is installed, or pip would put another over it."""
     # While it builds, pip hides the environment's packages from imports, but not from the disk.
     installed = importlib.metadata.distributions(path=[sysconfig.get_path("purelib")])
     names = {(each.metadata["Name"] or "").lower().replace("_", "-") for each in installed}
-    build = next((name for name in TENSORFLOWS if name in names), "tensorflow")
-    listed = load_file("pyproject.toml")["tool"]["object_detection"]["dependencies"]
-    return [each.replace("tensorflow>=", f"{build}>=") for each in listed]
+    return next((name for name in TENSORFLOWS if name in names), "tensorflow")
 
 
 class KeepBuildFiles(build_py):

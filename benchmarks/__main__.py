@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks.contenders import OURS, Contender, Timing, upstream
 from benchmarks.workloads import WORKLOADS
 from object_detection._src.cli.process import run_command
+from tools.environments import ROOT
 
 _WARM_UP_STEPS = 3
 _ENDLESS = 10_000  # Steps: no trainer gets as far as its last save.
@@ -130,7 +131,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     shared = os.environ.get("OBJECT_DETECTION_SHARED")
     parser.add_argument("--shared", type=Path, default=shared, required=not shared)
-    parser.add_argument("--environments", type=Path, default="build/upstream")
+    parser.add_argument("--environments", type=Path, default=ROOT)
     parser.add_argument("--steps", type=int, default=11)
     parser.add_argument("--rounds", type=int, default=2)
     given = parser.parse_args()

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.upstream import upstream_python
+from tools.environments import python_of
 
 _DRIVERS = Path(__file__).parent / "drivers"
 _STEP_LINE = re.compile(r"(?:INFO:tensorflow:)?Step (\d+)")
@@ -65,7 +65,7 @@ OURS = Contender("ours", Path(sys.executable), "ours")
 
 def upstream(generation: str, environments: Path) -> list[Contender]:
     """As installed, TensorFlow 2.13 turns oneDNN on for some processors only."""
-    python, driver = upstream_python(generation, environments), f"upstream_{generation}"
+    python, driver = python_of(generation, environments), f"upstream_{generation}"
     settings: dict[str, dict[str, str]] = {
         "upstream": {},
         "upstream, oneDNN on": {"TF_ENABLE_ONEDNN_OPTS": "1"},

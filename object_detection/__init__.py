@@ -34,7 +34,7 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, because TensorFlow takes seconds and many programs need none of it."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if _HOMES[name].startswith("_src.api."):
+    if name == "fit":
         from object_detection._src.base.runtime import start_tensorflow
 
         start_tensorflow(own_process=False)  # Its settings count only before the import.

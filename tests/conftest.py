@@ -4,13 +4,16 @@ import shutil
 from pathlib import Path
 
 import filelock
+import huggingface_hub.utils.logging  # Now, or its handler would keep one test's closed stderr.
 import pytest
 from hypothesis import settings
 
+import object_detection
 from object_detection._src.base.runtime import start_tensorflow
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+huggingface_hub.utils.logging.set_verbosity_warning()
 start_tensorflow()  # As the commands do, and before any test module imports it.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -55,6 +58,21 @@ def demo(tmp_path_factory, worker_id):
         if not (folder / "curves.png").exists():
             assert verbs.main(["demo", f"--model_dir={folder}"]) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def demo_file(demo):
+    """Returns the demo's export of a name such as "float32.onnx", "uint8.tflite" or "raw.onnx"."""
+
+    def exported(name):
+        path, (form, kind) = demo.with_name(f"demo-{name}"), name.split(".")
+        with filelock.FileLock(f"{path}.lock"):
+            if not path.exists():
+                quantize = None if form in ("float32", "raw") else form
+                object_detection.load(demo).export(kind, path, quantize, nms=form != "raw")
+        return path
+
+    return exported
 
 
 @pytest.fixture

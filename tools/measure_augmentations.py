@@ -1,6 +1,6 @@
 """Records how upstream's geometric augmentations distribute their results, for the tests.
 
-Run it by path, with the Python of upstream's TF2 environment, which `benchmarks/upstream.py` makes:
+Run it by path, with the Python of upstream's TF2 environment, which `tools/environments.py` makes:
 
     UPSTREAM/tf2/bin/python tools/measure_augmentations.py
 

@@ -55,7 +55,7 @@ def test_exif_is_honoured(orientation, tmp_path):
     "image", [np.zeros((4, 4, 3)), np.zeros((1, 4, 4, 3), np.uint8), "no.jpg", None]
 )
 def test_a_wrong_image_is_explained(image, detector):
-    with pytest.raises(object_detection.UserError, match=r"uint8|no\.jpg does not exist"):
+    with pytest.raises(object_detection.UserError, match=r"uint8|is None|no\.jpg does not exist"):
         detector.predict(image)
 
 

@@ -13,7 +13,7 @@ from object_detection._src.cli import verbs
 from object_detection._src.config.catalogue import FIGURES
 from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.zoo import PRESETS, ZOO
-from object_detection._src.export.comparison import iou
+from object_detection._src.inference.boxes import iou
 from tests.support.hub import fetched
 
 RACCOON = np.array([[88, 81, 408, 522]]) / ([417, 650] * 2)  # In the data set's first image.

@@ -28,7 +28,7 @@ def detector(demo):
 
 @pytest.fixture
 def predict(detector, project, monkeypatch):
-    monkeypatch.setattr("object_detection._src.cli.predict.load", lambda _: detector)
+    monkeypatch.setattr("object_detection._src.cli.predict.load", lambda _, classes: detector)
     return lambda *inputs, out="out": project.run(verbs.main, "predict", "m", *inputs, "--out", out)
 
 
@@ -174,3 +174,26 @@ def test_a_full_disk_leaves_earlier_output_whole(large, predict):
         result = predict("d")
     result.ends(1, "out could not be written")
     assert snapshot(".") == before
+
+
+@pytest.mark.parametrize("labels", [[], ["--labels=coco"]])
+def test_ctrl_c_keeps_the_results_so_far(labels, detector, demo, project, monkeypatch):
+    save("in/0.png", "in/1.png", "in/3.png")
+    save_clip("in/2.avi")
+    runner, calls = type(detector._runner), iter(range(2 if labels else 4))
+
+    def interrupted(self, image, detect=runner._detect):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return detect(self, image)
+
+    monkeypatch.setattr(runner, "_detect", interrupted)
+    project.run(verbs.main, "predict", demo, "in", "--out=out", *labels).ends(130, "Stopped after")
+    if labels:
+        (annotations,) = Path("out").rglob("*.json")
+        names = [image["file_name"] for image in json.loads(annotations.read_text())["images"]]
+        assert len(names) == len(list(Path("out").rglob("*.png"))) == 2
+    else:
+        assert ids() == {"0.png": 0, "1.png": 1, "2.avi": "2.avi#1"}
+        assert cv2.VideoCapture("out/2.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 2
+        assert not Path("out/3.png").exists()

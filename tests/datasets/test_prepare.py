@@ -6,7 +6,6 @@ import time
 import pytest
 
 import object_detection
-from object_detection._src.api import preparation as preparing
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
@@ -49,7 +48,7 @@ def test_a_drawn_split_keeps_copies_together_and_the_users_files_alone(data, pro
         shutil.copy(data / f"{number}.jpg", data / f"copy{number}.jpg")
     (data / "labels.csv").write_text("\n".join([*rows, *(f"copy{row}" for row in rows[1:])]))
     before = {path: path.read_bytes() for path in data.iterdir()}
-    monkeypatch.setattr(preparing, "_SHARD_BYTES", 50_000)
+    monkeypatch.setattr("object_detection._src.datasets.shards._SHARD_BYTES", 50_000)
     drawn = []
     for _ in range(2):  # The second time, its own output lies among the data.
         project.run(verbs.main, "prepare", data, "--out", data / "out").succeeds(

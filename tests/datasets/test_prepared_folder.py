@@ -48,7 +48,7 @@ def test_a_refusal_or_a_full_disk_leaves_the_earlier_output(prepare, monkeypatch
 
 def test_only_our_own_shards_are_removed(prepare, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(preparing, "_SHARD_BYTES", 1)
+        patch.setattr("object_detection._src.datasets.shards._SHARD_BYTES", 1)
         prepare().succeeds()
     write_tree(Path("out"), {"train-00000-of-00009.record": "mine", "label_map.pbtxt": "edited"})
     prepare().succeeds("label_map.pbtxt.orig")

@@ -5,6 +5,8 @@ import zipfile
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image
 
 import object_detection
 from object_detection import export_tflite_graph_lib_tf2, exporter_lib_v2
@@ -16,6 +18,9 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import shapes
 from object_detection._src.datasets.images import decode_image
 from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.export import exporter
+from object_detection._src.export.formats import ExportOptions
+from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.samples import trial_images
 from object_detection._src.export.verification import verify
 from object_detection._src.reporting.metrics_log import read_metrics
@@ -33,6 +38,7 @@ SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))
         ("tflite", None, 0.002),
         ("tflite", "float16", 0.002),
         ("tflite", "int8", 0.02),
+        ("tflite", "uint8", 0.02),
     ],
 )
 def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project):
@@ -123,21 +129,22 @@ def test_wrong_paths_and_configs(project):
     )
 
 
-def test_what_a_format_cannot_hold(project):
+def test_mask_rcnn_exports_with_its_masks_to_the_formats_that_hold_it(project):
     project.config.write_text(models.config_for("faster_rcnn_resnet18_timm"))
     project.set(models.MASKS)
     for split in ("train", "eval"):
         project.write(split, map(records.with_masks, records.examples(4)))
     project.train("--num_train_steps=1").succeeds()
-    for kind in ("tflite", "onnx"):
-        result = project.run(verbs.main, "export", "run", "--format", kind, "--out", "deep/model")
+    for flags in (["--format=tflite"], ["--format=onnx", "--no_nms"]):
+        result = project.run(verbs.main, "export", "run", *flags, "--out", "deep/model")
         result.refuses("two stages", "SSD, EfficientDet, CenterNet", "SavedModel")
     assert not (project.folder / "deep").exists()
     trained = object_detection.load("run")
-    detector = object_detection.load(trained.export("saved_model", "served"))
-    found = detector.predict(np.zeros((30, 40, 3), np.uint8), min_score=0)
-    assert len(found) > 0 and found.masks.shape == (len(found), 30, 40)
-    assert "DetectionMasks_Precision/mAP" in detector.evaluate()
+    for kind in ("onnx", "saved_model"):
+        detector = object_detection.load(trained.export(kind, f"served-{kind}"))
+        found = detector.predict(np.zeros((30, 40, 3), np.uint8), min_score=0)
+        assert len(found) > 0 and found.masks.shape == (len(found), 30, 40)
+        assert "DetectionMasks_Precision/mAP" in detector.evaluate()
 
     def with_transposed_masks(image):
         found = detector._runner(image)
@@ -172,6 +179,8 @@ def test_mistaken_requests(demo, project, monkeypatch):
         return project.run(verbs.main, "export", demo, "--out=model", *flags)
 
     export("--format=onnx", "--quantize=int8").refuses("Only tflite")
+    export("--format=saved_model", "--no_nms").refuses("always has NMS")
+    export("--format=tflite", "--quantize=uint8", f"--data={demo / 'best'}").refuses("no images")
     export("--format=tflite", "--quantize=int8", "--data=none.record").refuses(
         "calibrated", "--data"
     )
@@ -184,3 +193,31 @@ def test_a_damaged_model_is_named(name, project):
     (project.folder / "m").mkdir()
     (project.folder / name).write_text("not a model")
     project.run(verbs.main, "evaluate", name).refuses(name.split("/")[0])
+
+
+def test_uint8_takes_bytes_as_they_are_and_convolves_integers(demo, tmp_path):
+    """It is calibrated on a dull picture, whose own range must not become the input's."""
+    Image.fromarray(decode_image(SCENE.encoded) // 8 + 100).save(tmp_path / "dull.png")
+    trained = object_detection.load(demo)._runner.trained
+    options = ExportOptions("uint8", str(tmp_path))
+    content = exporter._device_file(trained, OneStage(trained.model, ""), "tflite", options)
+    interpreter = Interpreter(model_content=content)
+    (image,) = interpreter.get_input_details()
+    scale, zero = image["quantization"]
+    assert image["dtype"] == np.uint8 and scale == pytest.approx(2 / 255) and zero in (127, 128)
+    types = {tensor["index"]: tensor["dtype"] for tensor in interpreter.get_tensor_details()}
+    convolutions = [op for op in interpreter._get_ops_details() if "CONV" in op["op_name"]]
+    assert len(convolutions) > 20 and {types[op["inputs"][0]] for op in convolutions} == {np.int8}
+
+
+def test_a_model_of_no_one_size_goes_to_onnx_whole(demo, tmp_path):
+    config = read_pipeline(str(demo / "pipeline.config"), Findings()).config
+    resizer = config.model.ssd.image_resizer.keep_aspect_ratio_resizer
+    resizer.min_dimension, resizer.max_dimension = 128, 200
+    shutil.copytree(demo / "best", tmp_path / "run")
+    (tmp_path / "run/pipeline.config").write_text(str(config))
+    detector, image = object_detection.load(tmp_path / "run"), decode_image(SCENE.encoded)[20:]
+    expected = detector.predict(image)
+    found = object_detection.load(detector.export("onnx", tmp_path / "any.bin")).predict(image)
+    assert found.names == expected.names != []
+    np.testing.assert_allclose(found.boxes, expected.boxes, atol=1e-4)

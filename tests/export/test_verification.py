@@ -8,7 +8,7 @@ import pytest
 import object_detection
 from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison, samples, verification
-from object_detection._src.export.runners import Runner, tidied
+from object_detection._src.inference.runner import ImageDetections, Runner
 from object_detection._src.ops.nms import NonMaxSuppression
 
 
@@ -24,7 +24,7 @@ class Altered(Runner):
         parts = {key: value.copy() for key, value in parts.items()}
         if image is self._last:
             parts = self._fault(parts) or parts
-        return *parts.values(), None
+        return ImageDetections(**parts)
 
 
 def rows(parts, which):
@@ -124,7 +124,7 @@ def test_the_largest_difference_is_reported(check):
 
 
 def detections(boxes, scores, masks=None):
-    return tidied(np.array(boxes), np.array(scores), np.zeros(len(scores)), masks)
+    return ImageDetections(np.array(boxes), np.array(scores), np.zeros(len(scores)), masks).tidied()
 
 
 LEFT, NEAR_LEFT, RIGHT = [0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.6, 0.6, 0.9, 0.9]

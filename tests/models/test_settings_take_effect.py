@@ -131,6 +131,7 @@ READ_ELSEWHERE = {
     "Optimizer.use_moving_average",
     "Optimizer.moving_average_decay",
     "Optimizer.backbone_rate_factor",
+    "Optimizer.class_rate_factor",
     "Hyperparams.regularize_depthwise",
 }
 

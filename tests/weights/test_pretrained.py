@@ -108,10 +108,10 @@ def test_a_zoo_name_predicts_with_cocos_class_names(server, tmp_path):
     tf.train.Checkpoint(model=object_tree(model.layout)).write(f"{tmp_path}/ckpt-0")
     members = {f"{NAME}/checkpoint/{x.name}": x.read_bytes() for x in tmp_path.glob("ckpt-0.*")}
     server.files[PATH] = archive(members)
-    detector = object_detection.load(NAME, classes=["Person"])
+    detector = object_detection.load(NAME)
     loaded = detector._runner.trained.model.detector
     assert all(map(np.array_equal, loaded.variables, model.detector.variables))
-    assert set(detector.predict(np.zeros((32, 32, 3), np.uint8), min_score=0).names) == {"person"}
+    assert (detector.names[1], detector.names[90]) == ("person", "toothbrush")
 
 
 def from_hub(depth):

@@ -4,18 +4,18 @@ import os
 import unicodedata
 from collections.abc import Iterator
 
-import tensorflow as tf
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.card import ModelCard
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.datasets.records import BadRecordError, RecordIndex
-from object_detection._src.export.card import ModelCard
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
+from object_detection.protos.tf_example_pb2 import TfExample
 
 
 def use_models_names(
@@ -66,7 +66,7 @@ def _classes_in(reader: InputReader) -> Iterator[tuple[int, str]]:
     patterns = reader.tf_record_input_reader.input_path
     index = RecordIndex([path for pattern in patterns for path in paths.expand(pattern)])
     for number in range(len(index)):
-        features = tf.train.Example.FromString(index.read(number)).features.feature
+        features = TfExample.FromString(index.read(number)).features.feature
         ids = features["image/object/class/label"].int64_list.value
         texts = features["image/object/class/text"].bytes_list.value
         for id_, text in zip(ids, texts, strict=False):

@@ -7,7 +7,6 @@ import os
 import tempfile
 
 from object_detection._src.api.class_names import use_models_names
-from object_detection._src.api.preparation import write_split
 from object_detection._src.base import paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
@@ -16,10 +15,11 @@ from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.datasets.dataset import read_data
 from object_detection._src.datasets.records import is_record_file
+from object_detection._src.datasets.shards import write_split
 from object_detection._src.engine.inputs import JobInputs
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.evaluator_builder import COCO_MASKS
-from object_detection._src.export.runners import Runner
+from object_detection._src.inference.runner import Runner
 from object_detection._src.reporting.verdict import describe_evaluation
 from object_detection.protos.input_reader_pb2 import PNG_MASKS, InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

@@ -1,14 +1,10 @@
 """From a folder of labelled images to records, a label map and a config that fits them."""
 
-import collections
 import contextlib
-import dataclasses
-import itertools
 import json
 import logging
-import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from google.protobuf import text_format
@@ -19,7 +15,6 @@ from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.gpus import can_use_gpu
-from object_detection._src.base.progress import Counter
 from object_detection._src.base.signatures import back_up
 from object_detection._src.base.staging import staged
 from object_detection._src.config import prepared
@@ -28,16 +23,13 @@ from object_detection._src.config.prepared import CONFIG, INVENTORY, LABEL_MAP, 
 from object_detection._src.config.zoo import DEFAULT_PRESET
 from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet, read_data
-from object_detection._src.datasets.samples import CheckedSample
-from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
+from object_detection._src.datasets.shards import write_split
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.families import family_of
 from object_detection.protos.input_reader_pb2 import PNG_MASKS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
-
-_SHARD_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -101,32 +93,6 @@ def prepare(
     findings.note(f"What became of each file is in {files.join(out, INVENTORY)}")
     findings.report()
     return files.join(out, CONFIG)
-
-
-def write_split(
-    data_set: DataSet, samples: Sequence[CheckedSample], stem: str, *, with_masks: bool
-) -> list[str]:
-    """Writes the images in shards whose paths start with `stem`, and returns those."""
-    num_bytes = sum(sample.picture.num_bytes for sample in samples)
-    count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
-    shards = [f"{stem}-{index:05d}-of-{count:05d}.record" for index in range(count)]
-    examples = map(to_example, _labelled(data_set, samples, with_masks=with_masks))
-    for index, shard in enumerate(shards):
-        length = len(samples) * (index + 1) // count - len(samples) * index // count
-        write_records(shard, itertools.islice(examples, length))
-    return shards
-
-
-def _labelled(
-    data_set: DataSet, samples: Sequence[CheckedSample], *, with_masks: bool
-) -> Iterator[LabelledImage]:
-    """An image goes by its name, or by its path where another has that name."""
-    uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
-    for number, sample in enumerate(Counter("Writing records", len(samples)).over(samples)):
-        image = sample.labelled(data_set.ids, data_set.names, with_masks=with_masks)
-        filename = sample.name if uses[sample.name] == 1 else sample.path
-        source_id = filename if uses[filename] == 1 else f"{filename}#{number}"
-        yield dataclasses.replace(image, filename=filename, source_id=source_id)
 
 
 def _describe(data: str, data_set: DataSet, options: Preparation, *, with_masks: bool) -> Manifest:

@@ -29,6 +29,10 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+class PartlyDone(KeyboardInterrupt):
+    """Ctrl+C stopped a command, which kept what it had done. The message says how much."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Returns a sentence with the nearest choice, led by a space, or "" if none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -2,7 +2,7 @@
 
 import contextlib
 import gc
-import importlib
+import importlib.util
 import logging
 import os
 import sys
@@ -32,6 +32,11 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     """Imports TensorFlow, set up for speed and silence. The user's own settings win."""
     if "tensorflow" in sys.modules:
         return
+    if importlib.util.find_spec("tensorflow") is None:
+        raise UserError(
+            "This needs TensorFlow, which is not installed. Without it, .onnx and .tflite files "
+            "can be run. For the rest, run `pip install .` in the folder that you installed from."
+        )
     logger.info("Loading TensorFlow")
     wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
     for name, value in _settings().items():

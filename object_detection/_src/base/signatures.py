@@ -9,8 +9,9 @@ from object_detection._src.base import files
 
 logger = logging.getLogger(__name__)
 
-SOFTWARE = "object_detection"  # What our PNGs give as their maker.
+SOFTWARE = "object_detection"  # What our pictures give as their maker.
 PNG = re.compile(rb"\x89PNG.*?tEXtSoftware\0" + SOFTWARE.encode(), re.DOTALL)
+PICTURE = re.compile(PNG.pattern + rb"|\xff\xd8.*?\xff\xfe.." + SOFTWARE.encode(), re.DOTALL)
 _HEAD_BYTES = 2**16
 
 

@@ -9,17 +9,17 @@ from PIL import Image
 
 from object_detection._src.api.detector import load
 from object_detection._src.base import files, staging
-from object_detection._src.base.errors import UserError
+from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.cli.predict_inputs import InputFile, checked_score, required_sources
 from object_detection._src.config.published import PUBLISHED
+from object_detection._src.config.zoo import is_name
 from object_detection._src.datasets.images import inspect_image
 from object_detection._src.datasets.label_writers import WRITERS, ImageLabels, Label
-from object_detection._src.export.comparison import iou
-from object_detection._src.export.named import is_name
 from object_detection._src.inference import masks, video
+from object_detection._src.inference.boxes import iou
 from object_detection._src.inference.detections import Detections
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def label(
     min_score = checked_score(usual_score if min_score is None else min_score)
     max_iou = published.max_label_iou if published else 1.0
     sources, writer, findings = required_sources(inputs, out), WRITERS[kind], Findings()
-    images, ids = list[ImageLabels](), dict[str, int]()
+    images, ids, stop = list[ImageLabels](), dict[str, int](), None
     if files.is_folder(out) and files.names_in(out):
         raise UserError(
             f"{out} is not empty. A data set needs a folder of its own, so that no corrected label "
@@ -53,23 +53,32 @@ def label(
     with staging.staged(out, marked=False) as draft:
         detector = load(model, classes=classes)
         files.make_folder(folder := path_of(draft, writer.image_folder))
-        for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
-            if video.is_video(source.path):
-                findings.warn("Videos are not labelled. Save frames as images.", source.path)
-                continue
-            try:
-                found = detector.predict(source.path, min_score)
-            except UserError as error:
-                findings.warn("Images that cannot be read are left out.", str(error))
-                continue
-            name = _copy_upright(source.path, found, folder, stem)
-            height, width = found.image.shape[:2]
-            images.append(ImageLabels(name, height, width, list(_labels(found, max_iou))))
-            ids |= zip(map(_one_line, found.names), found.classes.tolist(), strict=True)
-            if not len(found):
-                findings.warn("Nothing was found in some images, which become background.", name)
-            elif found.masks is not None and not writer.has_masks:
-                findings.warn(f"{kind} holds the boxes alone. For masks, use --labels coco.")
+        try:
+            for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
+                if video.is_video(source.path):
+                    findings.warn("Videos are not labelled. Save frames as images.", source.path)
+                    continue
+                try:
+                    found = detector.predict(source.path, min_score)
+                except UserError as error:
+                    findings.warn("Images that cannot be read are left out.", str(error))
+                    continue
+                name = _copy_upright(source.path, found, folder, stem)
+                height, width = found.image.shape[:2]
+                ids |= zip(map(_one_line, found.names), found.classes.tolist(), strict=True)
+                images.append(ImageLabels(name, height, width, list(_labels(found, max_iou))))
+                if not len(found):
+                    findings.warn(
+                        "Nothing was found in some images, which become background.", name
+                    )
+                elif found.masks is not None and not writer.has_masks:
+                    findings.warn(f"{kind} holds the boxes alone. For masks, use --labels coco.")
+        except KeyboardInterrupt:
+            if not ids:
+                raise
+            stop = PartlyDone(f"Stopped after {len(images):,} of {len(sources):,} files.")
+            for name in set(files.names_in(folder)) - {image.file_name for image in images}:
+                files.remove(os.path.join(folder, name))  # Unlabelled, it would be background.
         findings.report()
         if not ids:
             raise UserError(
@@ -88,6 +97,8 @@ def label(
         f"{len(images):,}",
         out,
     )
+    if stop:
+        raise stop
 
 
 def _with_stems(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, str]]:

@@ -10,8 +10,8 @@ from pathlib import PurePath
 from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.datasets.images import IMAGE_SUFFIXES
 from object_detection._src.inference import video
+from object_detection._src.inference.sources import media_under
 
 _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
@@ -73,23 +73,16 @@ def _listed(
         yield top, os.path.basename(top)
         return
 
-    def leave_out(path: str, reason: str) -> None:
-        if os.path.basename(path) != ownership.MARKER:
-            findings.warn(f"Not predicted: {reason}.", path)
-
     def is_output_folder(folder: str, _: set[str]) -> bool:
         if is_output := folder != top and files.same(folder, out):
             findings.note(f"Not predicted: {folder}, which is the output folder.")
         return is_output
 
-    for path in files.walk(top, skip=is_output_folder, on_skipped=leave_out):
+    for path in media_under(top, findings, is_output_folder):
         if files.absolute(path) in earlier_output:
-            leave_out(path, "earlier output")
-        elif path.lower().endswith(IMAGE_SUFFIXES) or video.is_video(path):
-            yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
+            findings.warn("Not predicted: earlier output.", path)
         else:
-            ending = os.path.splitext(path)[1].lower() or "a name without an ending"
-            leave_out(path, f"{ending} is no image or video type that is read")
+            yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
 
 
 def _below_common_folder(absolute_paths: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from object_detection._src.base.console import console
-from object_detection._src.base.errors import Interrupted, RunError, UserError
+from object_detection._src.base.errors import Interrupted, PartlyDone, RunError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.run_length import parse_duration
 
@@ -43,6 +43,9 @@ def run_command(command: Callable[[], None]) -> int:
             place = f"{error.filename}: " if error.filename else ""
             logger.error("%s%s. %s", place, error.strerror, advice)
             return status
+        except PartlyDone as stop:
+            logger.info("%s", stop)
+            return 128 + signal.SIGINT
         except KeyboardInterrupt as stop:
             logger.info(
                 "Stopped. The same command goes on from the newest checkpoint, if there is one."

@@ -13,9 +13,10 @@ from object_detection._src.config.catalogue import catalogue
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.text_file import read_text
-from object_detection._src.config.zoo import PRESETS, config_path
+from object_detection._src.config.zoo import PRESETS, config_path, takes_words
 from object_detection._src.datasets.label_writers import WRITERS
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
+from object_detection._src.export.opening import needs_tensorflow
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +24,10 @@ Arguments = argparse.Namespace
 _MODEL = "a run folder, a checkpoint's prefix, an unpacked download, an export, or see `models`"
 _CLASSES = "what owlvit-base is to find, such as raccoon,bin"
 _OVERRIDE = "config text to lay over the file's"
+
+
+class _DefaultScore(float):
+    """Tells `--min_score`'s default from the same number when it is typed."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,7 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("model", metavar="MODEL", help=_MODEL)
     add("inputs", metavar="INPUT", nargs="+", help="an image, a video or a folder")
     add("--out", required=True, metavar="DIR")
-    add("--min_score", type=float, help="default: 0.3, and for --labels one that suits the model")
+    default = "default: %(default)s, and for --labels one that suits the model"
+    add("--min_score", type=float, default=_DefaultScore(0.3), help=default)
     add("--classes", metavar="NAMES", help=f"{_CLASSES}; or which of another model's to keep")
     add("--labels", choices=tuple(WRITERS), help="write a data set in place of drawings")
 
@@ -77,7 +83,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--format", required=True, choices=tuple(FORMATS))
     add("--out", required=True, metavar="PATH")
     add("--quantize", choices=QUANTIZATIONS, help="for tflite")
-    add("--data", help="records to calibrate int8 on, instead of the training ones")
+    add("--data", help="records or images to calibrate 8 bits on, instead of the training ones")
+    add("--no_nms", action="store_true", help="for a runtime without non-maximum suppression")
     add("--classes", metavar="NAMES", help=_CLASSES)
 
     verb(_package)("--out", default="dist", metavar="DIR", help="default: %(default)s")
@@ -97,6 +104,12 @@ def _add_data(add: Callable[..., object]) -> None:
     add("--weights", help="a fine_tune_checkpoint instead of the preset's, or none")
     add("--train_split", metavar="NAME", help="default: train")
     add("--eval_split", metavar="NAME", help="default: the validation split, else the test split")
+
+
+def _start_runtime_of(model: str) -> None:
+    """`load` would import TensorFlow too, but not as quickly and quietly as a command may."""
+    if needs_tensorflow(model):
+        start_tensorflow()
 
 
 def _demo(given: Arguments) -> None:
@@ -155,22 +168,22 @@ def _check(given: Arguments) -> None:
 
 def _predict(given: Arguments) -> None:
     """draw a model's detections, and write them as COCO results"""
-    start_tensorflow()
+    _start_runtime_of(given.model)
     from object_detection._src.cli.labelling import label
     from object_detection._src.cli.predict import predict
 
-    options = {"min_score": given.min_score, "classes": given.classes}
+    model, inputs, out, classes = given.model, given.inputs, given.out, given.classes
     if given.labels:
-        label(given.model, given.inputs, given.out, given.labels, **options)
+        min_score = None if isinstance(given.min_score, _DefaultScore) else given.min_score
+        label(model, inputs, out, given.labels, min_score=min_score, classes=classes)
     else:
-        predict(given.model, given.inputs, given.out, **options)
+        predict(model, inputs, out, min_score=given.min_score, classes=classes)
 
 
 def _evaluate(given: Arguments) -> None:
     """give the metrics of a checkpoint or an export"""
-    start_tensorflow()
+    _start_runtime_of(given.model)
     from object_detection._src.datasets.dataset import read_data
-    from object_detection._src.export.named import takes_words
 
     classes = given.classes
     if classes is None and given.data and takes_words(given.model):
@@ -180,9 +193,9 @@ def _evaluate(given: Arguments) -> None:
 
 def _export(given: Arguments) -> None:
     """write a deployable model, and compare it with the checkpoint"""
-    start_tensorflow()
+    _start_runtime_of(given.model)
     detector = object_detection.load(given.model, classes=given.classes)
-    detector.export(given.format, given.out, given.quantize, given.data)
+    detector.export(given.format, given.out, given.quantize, given.data, nms=not given.no_nms)
 
 
 def _package(given: Arguments) -> None:

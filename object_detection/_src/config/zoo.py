@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.config.published import PUBLISHED
 
@@ -83,3 +84,12 @@ def config_path(name: str) -> str:
             f"{name!r} is not known.{advice} For all names, run: object-detection models"
         )
     return ZOO[name].config_path
+
+
+def is_name(model: str) -> bool:
+    """A file or a folder of that name comes first."""
+    return (model in PUBLISHED or model in ZOO) and not files.exists(model)
+
+
+def takes_words(model: str) -> bool:
+    return is_name(model) and model in PUBLISHED and PUBLISHED[model].classes == "words"

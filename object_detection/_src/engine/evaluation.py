@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base.progress import Counter
+from object_detection._src.engine.feeding import batching_for
 from object_detection._src.engine.inputs import CheckedInput
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.run_report import write_report
@@ -16,6 +17,7 @@ from object_detection._src.engine.scores import Scores, as_filename
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.step import regularization_loss, with_total
 from object_detection._src.evaluation.evaluator_builder import main_metric
+from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import Batch, DetectionBatch
@@ -80,7 +82,7 @@ class Evaluation:
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
         data_set = self._plan.evaluation[index]
-        batching = data_set.batching(self._plan.model, self._config.batch_size)
+        batching = batching_for(data_set, self._plan.model, self._config.batch_size)
         batches = EvaluationBatches(data_set.data.source, batching)
         return batches, traced(self._detect, batching.spec)
 
@@ -116,7 +118,8 @@ class Evaluation:
                 return scores, self._report(data_set.name, scores, step)
             for row, record in enumerate(pictures):
                 found, losses, (sides, overlaps) = _row_of(results, row)
-                scores.add(record, found, losses)
+                detections = ImageDetections(found.boxes, found.scores, found.classes, found.masks)
+                scores.add(record, detections.select(slice(found.counts)), losses)
                 count = len(record.instances.boxes)
                 scores.box_sides += sides[:count].tolist()
                 scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()

@@ -1,16 +1,28 @@
-"""The batches that a plan trains on."""
+"""The batches that a plan trains and evaluates on."""
 
+from object_detection._src.engine.inputs import CheckedInput, decoding_workers
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stored_features import StoredBatches
+from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.pipeline.augmentation_builder import (
     build_augmentation,
     mosaic_probability,
     works_at_any_scale,
 )
-from object_detection._src.pipeline.batches import TrainingBatches
+from object_detection._src.pipeline.batches import Batching, TrainingBatches
 from object_detection._src.pipeline.order import WHOLE, Shard
 
 _DECODE_OVERSAMPLING = 2  # Large JPEGs are decoded at this times the input's size, for crops.
+
+
+def batching_for(data_set: CheckedInput, model: Model, batch_size: int) -> Batching:
+    return Batching(
+        model.resizer,
+        num_classes=model.detector.num_classes,
+        batch_size=batch_size,
+        workers=decoding_workers(data_set.summary),
+        annotations=data_set.data.source.parser.annotations,
+    )
 
 
 def training_batches(
@@ -36,7 +48,7 @@ def _image_batches(plan: Plan, first_batch: int, shard: Shard) -> TrainingBatche
         source=data.source,
         order=data.order(plan.seed),
         augment=build_augmentation(config.data_augmentation_options),
-        batching=plan.training.batching(plan.model, config.batch_size),
+        batching=batching_for(plan.training, plan.model, config.batch_size),
         seed=plan.seed,
         first_batch=first_batch,
         batch_format=plan.acceleration.batch_format,

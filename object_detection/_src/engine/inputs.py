@@ -13,8 +13,6 @@ from object_detection._src.config.job import Job
 from object_detection._src.config.label_map import LabelMap, read_label_map
 from object_detection._src.datasets.examples import ExampleParser, MaskType
 from object_detection._src.engine.locations import resolve
-from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.pipeline.batches import Batching
 from object_detection._src.pipeline.source_builder import ReaderRecords, build_records, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 
@@ -40,15 +38,6 @@ class CheckedInput:
     name: str  # "train", or an evaluation reader's name, or else its index.
     data: ReaderRecords
     summary: Summary
-
-    def batching(self, model: Model, batch_size: int) -> Batching:
-        return Batching(
-            model.resizer,
-            num_classes=model.detector.num_classes,
-            batch_size=batch_size,
-            workers=decoding_workers(self.summary),
-            annotations=self.data.source.parser.annotations,
-        )
 
 
 @dataclass

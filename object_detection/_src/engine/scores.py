@@ -17,7 +17,7 @@ from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.inference import masks
 from object_detection._src.inference.drawing import Mark, encoded, side_by_side
-from object_detection._src.ops.structures import DetectionBatch
+from object_detection._src.inference.runner import ImageDetections
 from object_detection.protos.eval_pb2 import EvalConfig
 
 _RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
@@ -42,8 +42,7 @@ class Scores:
     def __len__(self) -> int:
         return len(self._image_ids)
 
-    def add(self, record: DecodedRecord, row: DetectionBatch, losses: Mapping[str, float]) -> None:
-        """`row` holds one image's detections, as arrays without the batch's dimension."""
+    def add(self, record: DecodedRecord, row: ImageDetections, losses: Mapping[str, float]) -> None:
         for tag, loss in losses.items():
             self._loss_sums[tag] += float(loss)
         if len(self.pictures) < self._config.num_visualizations:
@@ -72,8 +71,8 @@ class Scores:
                 path = f"{stem}{self._suffix}{kind}{extension}"
                 evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
 
-    def _in_pixels(self, record: DecodedRecord, row: DetectionBatch) -> ImageResult:
-        instances, count = record.instances, row.counts
+    def _in_pixels(self, record: DecodedRecord, row: ImageDetections) -> ImageResult:
+        instances, count = record.instances, len(row.scores)
         true_masks = detected_masks = None
         if any(evaluator.needs_masks for evaluator in self._evaluators):
             if instances.masks is not None:
@@ -84,9 +83,9 @@ class Scores:
             instances, boxes=instances.boxes * scale, masks=None, encoded_masks=true_masks
         )
         detections = Instances(
-            boxes=row.boxes[:count] * scale,
-            classes=row.classes[:count] + 1,
-            scores=row.scores[:count].copy(),
+            boxes=row.boxes * scale,
+            classes=row.classes + 1,
+            scores=row.scores.copy(),
             encoded_masks=detected_masks,
         )
         return ImageResult(ground_truth, detections)
@@ -100,7 +99,7 @@ class Scores:
         self._image_ids.add(image_id)
         return image_id
 
-    def _draw(self, record: DecodedRecord, row: DetectionBatch) -> bytes:
+    def _draw(self, record: DecodedRecord, row: ImageDetections) -> bytes:
         """Returns a PNG with the detections on the left and the ground truth on the right."""
         config, instances = self._config, record.instances
         true_masks = [None] * len(instances) if instances.masks is None else instances.masks
@@ -117,8 +116,8 @@ class Scores:
             files.write(_writable(path, signatures.PNG), png)
         return png
 
-    def _confident(self, record: DecodedRecord, row: DetectionBatch) -> Iterator[Mark]:
-        chosen = np.flatnonzero(row.scores[: row.counts] > self._config.min_score_threshold)
+    def _confident(self, record: DecodedRecord, row: ImageDetections) -> Iterator[Mark]:
+        chosen = np.flatnonzero(row.scores > self._config.min_score_threshold)
         for index in chosen[: self._config.max_num_boxes_to_visualize or None]:
             mask = None if row.masks is None else _pasted(record, row, index)
             yield self._mark(row.boxes[index], row.classes[index] + 1, mask, row.scores[index])
@@ -133,7 +132,7 @@ def as_filename(text: str) -> str:
     return re.sub(r"[^\w-]", "_", text)[:100]
 
 
-def _pasted(record: DecodedRecord, row: DetectionBatch, index: int) -> Any:
+def _pasted(record: DecodedRecord, row: ImageDetections, index: int) -> Any:
     assert row.masks is not None
     return masks.paste(row.masks[index], row.boxes[index], record.image.shape)
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.export.formats.tflite import CANDIDATES
-from object_detection._src.ops import boxes as box_ops
+from object_detection._src.inference.boxes import iou
+from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.ops.nms import NonMaxSuppression
-from object_detection._src.ops.structures import DetectionBatch
 
 Floats = NDArray[np.floating[Any]]
 COMPARED = 20  # So many of each side's best detections.
@@ -24,13 +24,13 @@ _MASK_SHIFT = 100  # A mask is cut from its box. It may change this much more th
 class Reference:
     """What the checkpoint makes of one image."""
 
-    found: DetectionBatch  # As a `Runner` returns it.
+    found: ImageDetections  # As a `Runner` returns it.
     boxes: Floats  # [A, 4]: the candidates before NMS, and the detections.
     scores: Floats  # [A, C]
     nms: NonMaxSuppression
 
 
-def invented(found: DetectionBatch, reference: Reference, box_weight: float) -> Floats:
+def invented(found: ImageDetections, reference: Reference, box_weight: float) -> Floats:
     """Returns, for each of the export's best, the distance to its class's nearest candidate."""
     distances = np.ones(min(len(found.scores), COMPARED))
     for index, label in enumerate(found.classes[:COMPARED]):
@@ -41,7 +41,7 @@ def invented(found: DetectionBatch, reference: Reference, box_weight: float) -> 
     return distances
 
 
-def missed(found: DetectionBatch, reference: Reference) -> Floats:
+def missed(found: ImageDetections, reference: Reference) -> Floats:
     """Returns, for each of the checkpoint's best, by how much score the export falls short of it.
 
     A detection is accounted for by one of its class that overlaps it, which may have won a tie, or
@@ -65,7 +65,7 @@ def missed(found: DetectionBatch, reference: Reference) -> Floats:
     return shortfalls
 
 
-def unsuppressed(found: DetectionBatch, reference: Reference) -> float:
+def unsuppressed(found: ImageDetections, reference: Reference) -> float:
     """Returns by how much the IoU of two boxes of one class is over NMS's threshold, at most."""
     if reference.nms.soft_sigma:
         return 0.0
@@ -76,7 +76,7 @@ def unsuppressed(found: DetectionBatch, reference: Reference) -> float:
     return max(float(overlaps.max(initial=0)) - reference.nms.iou_threshold, 0.0)
 
 
-def mask_difference(found: DetectionBatch, reference: Reference) -> float:
+def mask_difference(found: ImageDetections, reference: Reference) -> float:
     """Returns the largest change of a mask's pixel, among the detections that both sides have."""
     expected = reference.found
     if expected.masks is None:
@@ -90,12 +90,6 @@ def mask_difference(found: DetectionBatch, reference: Reference) -> float:
             changed = np.abs(expected.masks[own] - found.masks[index]).max(axis=(1, 2))
             differences.append((changed - _MASK_SHIFT * moved)[moved.argmin()])
     return float(np.max(differences))
-
-
-def iou(first: Floats, second: Floats) -> Floats:
-    """Takes boxes [N, 4] and [M, 4]. Returns [N, M]."""
-    first, second = first.astype(np.float32), second.astype(np.float32)
-    return np.asarray(box_ops.iou(first[:, np.newaxis], second[np.newaxis]))
 
 
 def _nth_best(scores: Floats, n: int) -> float:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from object_detection._src.base import files, limits
+from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks.weights import check_fits
+from object_detection._src.config.card import ModelCard
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.published import PUBLISHED, coco_names
-from object_detection._src.config.zoo import ZOO, config_path
-from object_detection._src.export.card import ModelCard
+from object_detection._src.config.zoo import config_path, takes_words
 from object_detection._src.export.trained import Trained
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.downloads import fetch_checkpoint
@@ -17,15 +17,6 @@ from object_detection._src.models.families import family_of
 from object_detection._src.weights import cache
 from object_detection._src.weights.download import FetchError
 from object_detection._src.weights.reader import Checkpoint
-
-
-def is_name(model: str) -> bool:
-    """A file or a folder of that name comes first."""
-    return (model in PUBLISHED or model in ZOO) and not files.exists(model)
-
-
-def takes_words(model: str) -> bool:
-    return is_name(model) and model in PUBLISHED and PUBLISHED[model].classes == "words"
 
 
 def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Trained:

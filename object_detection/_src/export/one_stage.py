@@ -11,13 +11,13 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.inference.resizing import HALF_RANGE
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.families import FAMILIES
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops.nms import NonMaxSuppression
 from slim.mode import INFERENCE
 
-HALF_RANGE = 127.5
 _LEAST_SCORE = 1e-8
 
 
@@ -30,17 +30,24 @@ class OneStage:
             *names, last = (name for family in FAMILIES for name in family.one_stage_models)
             raise UserError(
                 f"{format_name} cannot hold {model.name}, which has two stages. It takes "
-                f"{', '.join(names)} and {last}. A SavedModel holds any model."
+                f"{', '.join(names)} and {last}. A SavedModel, or ONNX with NMS, holds any "
+                "model."
             )
         if size is None:
             raise UserError(
                 f"{format_name} needs one input size. Use fixed_shape_resizer, or "
-                "keep_aspect_ratio_resizer with pad_to_max_dimension: true, or export a SavedModel."
+                "keep_aspect_ratio_resizer with pad_to_max_dimension: true. Or export a SavedModel, "
+                "or ONNX with NMS."
             )
+        self.name = model.name
         self.detector: Any = detector
         self.image = tf.TensorSpec([1, *size, model.resizer.channels], name="image")
         self._fields = detector.raw_outputs
         self.example = self.predict(tf.zeros(self.image.shape))
+
+    @staticmethod
+    def fits(model: Model) -> bool:
+        return isinstance(model.detector, OneStageNetwork) and bool(model.resizer.output_size)
 
     @property
     def raw_specs(self) -> list[tf.TensorSpec]:

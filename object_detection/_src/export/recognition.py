@@ -11,7 +11,7 @@ from google.protobuf import text_format
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.export import card
+from object_detection._src.config import card
 from object_detection._src.export.formats import format_of
 from object_detection._src.export.saved_models import CARD, FROZEN_GRAPH
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -25,7 +25,7 @@ def is_device_file(path: str) -> bool:
     if not files.size(path):
         return True
     form = format_of("", files.read(path, 16))
-    return form is not None and form.load().has_card(files.read(path))
+    return form is not None and form.reader().has_card(files.read(path))
 
 
 def is_part_of_export(path: str) -> bool:

@@ -1,12 +1,10 @@
 """Runs a model in TensorFlow, from a checkpoint, a SavedModel or a frozen graph."""
 
-import abc
 import functools
 import io
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,37 +16,21 @@ from PIL import Image
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.export.card import ModelCard
+from object_detection._src.config.card import ModelCard
 from object_detection._src.export.serving import INPUT_TYPES
 from object_detection._src.export.trained import Trained
+from object_detection._src.inference.runner import (
+    SERVING_KEYS,
+    ImageDetections,
+    Runner,
+    first_of_batch,
+    from_serving,
+)
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import DetectionBatch
 from slim.mode import INFERENCE
 
-_LEAST_SIDE = 1e-6
-_REQUIRED = (
-    Keys.detection_boxes,
-    Keys.detection_scores,
-    Keys.detection_classes,
-    Keys.num_detections,
-)
 _IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
-
-
-class Runner(abc.ABC):
-    """A model in any stored form, as a function from one image to its detections."""
-
-    card: ModelCard
-    has_masks = False
-    max_detections = 100
-
-    def __call__(self, image: NDArray[np.uint8]) -> DetectionBatch:
-        """Takes RGB [H, W, 3]. Returns one image's row of a batch as arrays, with no padding."""
-        return tidied(*self._detect(image))
-
-    @abc.abstractmethod
-    def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
-        """Returns boxes as fractions of the image, scores, classes from 0, and masks or None."""
 
 
 class CheckpointRunner(Runner):
@@ -69,7 +51,7 @@ class CheckpointRunner(Runner):
     def _function(self) -> Any:
         return traced(lambda x: self.trained.model.detector.postprocess(self.outputs(x)), _IMAGE)
 
-    def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
+    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
         return first_row(self._function(tf.constant(image)))
 
 
@@ -84,7 +66,7 @@ class GraphRunner(Runner):
             detail = str(error).strip().split("\n")[0][:200]
             raise UserError(f"{path} is no whole detector ({detail}). Export it again.") from None
         outputs = self._function.structured_outputs
-        if not set(_REQUIRED) <= outputs.keys():
+        if not set(SERVING_KEYS) <= outputs.keys():
             raise UserError(
                 f"{path} has no output {Keys.detection_boxes}. If it was made for TFLite, "
                 "convert it and name the .tflite file."
@@ -98,7 +80,7 @@ class GraphRunner(Runner):
             self._loaded = tf.saved_model.load(path)  # It owns the function's variables.
         return self._loaded.signatures["serving_default"]
 
-    def _detect(self, image: NDArray[np.uint8]) -> tuple[Any, Any, Any, Any]:
+    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
         return from_serving(self._function(self._input(image)))
 
     def _input(self, image: NDArray[np.uint8]) -> tf.Tensor:
@@ -116,31 +98,8 @@ class GraphRunner(Runner):
         return tf.constant([example.SerializeToString()])
 
 
-def tidied(boxes: Any, scores: Any, classes: Any, masks: Any) -> DetectionBatch:
-    """Clips one image's boxes to it, drops the empty ones, and puts the best first."""
-    boxes = np.clip(boxes, 0, 1)
-    kept = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > _LEAST_SIDE).all(axis=1))
-    kept = kept[np.argsort(-scores[kept], kind="stable")]
-    masks = None if masks is None else masks[kept]
-    return DetectionBatch(
-        boxes[kept], scores[kept], classes[kept].astype(int), kept, len(kept), masks
-    )
-
-
-def first_row(found: DetectionBatch) -> tuple[Any, Any, Any, Any]:
-    parts = found.boxes, found.scores, found.classes, found.masks
-    boxes, scores, classes, masks = (_first(x, found.counts) for x in parts)
-    return boxes, scores, classes, masks
-
-
-def from_serving(found: Mapping[str, Any]) -> tuple[Any, Any, Any, Any]:
-    keys = (*_REQUIRED[:3], Keys.detection_masks)
-    boxes, scores, ids, masks = (_first(found.get(key), found[Keys.num_detections]) for key in keys)
-    return boxes, scores, ids - 1, masks
-
-
-def _first(values: Any, counts: Any) -> Any:
-    return None if values is None else np.asarray(values)[0, : int(np.asarray(counts)[0])]
+def first_row(found: DetectionBatch) -> ImageDetections:
+    return first_of_batch(found.boxes, found.scores, found.classes, found.counts, found.masks)
 
 
 @functools.lru_cache(maxsize=1)
@@ -166,5 +125,5 @@ def _frozen_graph(path: str) -> Any:
         lambda: tf.graph_util.import_graph_def(graph_def, name=""), []
     )
     source = next((name for name in INPUT_TYPES if name in names), "image_tensor")
-    outputs = {key: f"{key}:0" for key in (*_REQUIRED, Keys.detection_masks) if key in names}
+    outputs = {key: f"{key}:0" for key in (*SERVING_KEYS, Keys.detection_masks) if key in names}
     return wrapped.prune(f"{source}:0", outputs)

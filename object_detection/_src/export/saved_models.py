@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base import files
-from object_detection._src.export import card
+from object_detection._src.config import card
 from object_detection._src.export.freezing import Frozen
+from object_detection._src.export.graph_edits import without_default_attributes
 from object_detection._src.export.trained import Trained
 from object_detection._src.weights.layout import object_tree
 
@@ -51,7 +52,9 @@ def save(
 
 @_as_os_errors()
 def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
-    tf.train.Checkpoint(model=object_tree(trained.model.layout)).write(f"{folder}/ckpt-0")
+    checkpoint = tf.train.Checkpoint(model=object_tree(trained.model.layout))
+    checkpoint.save_counter.assign(1)  # Upstream's exporter asserts that it was restored.
+    checkpoint.write(f"{folder}/ckpt-0")
     _write_state(folder, "ckpt-0")
 
 
@@ -61,19 +64,27 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
     v1, weights = tf.compat.v1, {"global_step": np.array(trained.step, np.int64)}
     for stored in trained.model.layout:
         weights |= {stored.tf1_key(name): v.numpy() for name, v in stored.variables.items()}
-    files.write(os.path.join(folder, FROZEN_GRAPH), frozen.graph_def.SerializeToString())
+    files.write(
+        os.path.join(folder, FROZEN_GRAPH),
+        without_default_attributes(frozen.graph_def).SerializeToString(),
+    )
     with tf.Graph().as_default() as graph, v1.Session() as session:
         tf.graph_util.import_graph_def(frozen.graph_def, name="")
-        v1.saved_model.simple_save(
-            session,
-            os.path.join(folder, "saved_model"),
+        signature = v1.saved_model.predict_signature_def(
             {"inputs": graph.get_tensor_by_name(f"{frozen.inputs[0].name}:0")},
             {name: graph.get_tensor_by_name(f"{name}:0") for name in frozen.outputs},
         )
+        builder = v1.saved_model.Builder(os.path.join(folder, "saved_model"))
+        builder.add_meta_graph_and_variables(
+            session, ["serve"], {"serving_default": signature}, strip_default_attrs=True
+        )
+        builder.save()
         fed = {key: v1.placeholder(value.dtype, value.shape) for key, value in weights.items()}
         variables = {key: v1.Variable(value, name=key) for key, value in fed.items()}
         session.run(v1.global_variables_initializer(), {fed[key]: weights[key] for key in fed})
-        v1.train.Saver(variables).save(session, f"{folder}/model.ckpt", write_state=False)
+        v1.train.Saver(variables).save(
+            session, f"{folder}/model.ckpt", write_state=False, strip_default_attrs=True
+        )
     _write_state(folder, "model.ckpt")
     _write_card(trained, os.path.join(folder, "saved_model"))
 

@@ -1,12 +1,18 @@
 """A whole detector as one function, with the inputs and outputs of upstream's exports."""
 
+from collections.abc import Callable, Iterator
+
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.export.freezing import Frozen, freeze
+from object_detection._src.export.graph_edits import renamed
 from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.models.dense import DenseNetwork
 from object_detection._src.models.dict_model import DictModel
+from object_detection._src.models.heads import SharedHeads
+from object_detection._src.models.prediction_dicts import CODES, LOGITS, Tensors
 
 _IMAGES = [None, None, None, 3]
 INPUT_TYPES = {
@@ -29,10 +35,10 @@ def serving_graph(
     model: Model,
     input_type: str = "image_tensor",
     shape: list[int | None] | None = None,
-    without: tuple[str, ...] = (),
+    keeps: Callable[[str], bool] = lambda output: True,
 ) -> Frozen:
     """The input has its type's name. All outputs are float32, and classes count from 1."""
-    wrapped = DictModel(model, training=False)
+    wrapped, names = DictModel(model, training=False), dict[str, str]()
 
     def preprocess_one(encoded: tf.Tensor) -> tuple[tf.Tensor, ...]:
         if input_type == "tf_example":
@@ -48,9 +54,28 @@ def serving_graph(
             images, shapes = tf.map_fn(preprocess_one, inputs, fn_output_signature=types)
         else:
             images, shapes = wrapped.preprocess(inputs)
-        found = wrapped.postprocess(wrapped.predict(images, shapes), shapes)
-        found[Keys.detection_classes] += 1
-        return {key: tf.cast(x, tf.float32) for key, x in found.items() if key not in without}
+        predictions = wrapped.predict(images, shapes)
+        if isinstance(model.detector, DenseNetwork):
+            names.update(_head_names(model.detector, predictions))
+        with tf.name_scope("Postprocessor"):
+            found = wrapped.postprocess(predictions, shapes)
+            found[Keys.detection_classes] += 1
+        return {key: tf.cast(x, tf.float32) for key, x in found.items() if keeps(key)}
 
     usual, dtype = INPUT_TYPES[input_type]
-    return freeze(detect, tf.TensorSpec(shape or usual, dtype, input_type))
+    return renamed(freeze(detect, tf.TensorSpec(shape or usual, dtype, input_type)), names)
+
+
+def _head_names(detector: DenseNetwork, predictions: Tensors) -> Iterator[tuple[str, str]]:
+    """Pairs the heads' last nodes with upstream's names, by which OpenCV's script finds them."""
+    is_shared = isinstance(detector.heads, SharedHeads)
+    boxes = "BoxPredictor" if is_shared else "BoxEncodingPredictor"
+    for key, head in ((CODES, boxes), (LOGITS, "ClassPredictor")):
+        if (joined := predictions[key].op).type != "ConcatV2":
+            continue
+        for level, rows in enumerate(joined.inputs[:-1]):
+            scope = f"{SharedHeads.SCOPE if is_shared else 'BoxPredictor'}_{level}"
+            scope = scope.removesuffix("_0") if is_shared else scope
+            biased = rows.op.inputs[0].op
+            yield biased.name, f"{scope}/{head}/BiasAdd"
+            yield biased.inputs[0].op.name, f"{scope}/{head}/Conv2D"

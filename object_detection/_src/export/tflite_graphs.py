@@ -7,13 +7,14 @@ import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.export.freezing import Frozen, freeze
+from object_detection._src.export.graph_edits import without_default_attributes
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.saved_models import save
+from object_detection._src.inference.tflite_runner import DETECTION_OP
 from object_detection._src.models.dense import DenseNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.box_coder import BoxCoder
 
-OP = "TFLite_Detection_PostProcess"
 _RAW = ("raw_outputs/box_encodings", "raw_outputs/class_predictions", "anchors")
 
 
@@ -31,9 +32,10 @@ def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
     """Returns a GraphDef, which ends in raw outputs if no post-processing is given."""
     if not isinstance(stage.detector, DenseNetwork):
         raise UserError("This script takes SSDs only. For CenterNet, use export_tflite_graph_tf2.")
-    graph_def = _raw_graph(stage, "normalized_input_image_tensor").graph_def
+    raw = _raw_graph(stage, "normalized_input_image_tensor")
+    graph_def = without_default_attributes(raw.graph_def)
     if given is not None:
-        node = graph_def.node.add(name=OP, op=OP, input=_RAW)
+        node = graph_def.node.add(name=DETECTION_OP, op=DETECTION_OP, input=_RAW)
         for name, value in _attributes(stage, given).items():
             node.attr[name].CopyFrom(value)
         node.attr["_output_quantized"].b = node.attr[
@@ -65,7 +67,7 @@ def write_tf2_graph(stage: OneStage, given: PostProcessing, folder: str) -> None
 
 def _with_custom_op(stage: OneStage, given: PostProcessing) -> Any:
     raw, limit = _raw_graph(stage, "image"), given.max_detections
-    signature = tf.compat.v1.NameAttrList(name=OP, attr=_attributes(stage, given))
+    signature = tf.compat.v1.NameAttrList(name=DETECTION_OP, attr=_attributes(stage, given))
 
     # The converter replaces this function by the op, and uses nothing of it but the shapes.
     @tf.function(experimental_implements=str(signature), autograph=False)

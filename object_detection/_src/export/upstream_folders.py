@@ -46,7 +46,9 @@ def export_tf1(
 ) -> None:
     check_input_type(input_type)
     with _exporting(pipeline, checkpoint, out, with_config=True) as (trained, draft):
-        frozen = serving_graph(trained.model, input_type, shape, (Keys.detection_anchor_indices,))
+        frozen = serving_graph(
+            trained.model, input_type, shape, keeps=lambda key: key != Keys.detection_anchor_indices
+        )
         saved_models.write_tf1_files(trained, frozen, draft)
         if with_text:
             files.write(

@@ -11,9 +11,10 @@ import tensorflow as tf
 from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison
 from object_detection._src.export.comparison import Floats, Reference
-from object_detection._src.export.runners import CheckpointRunner, Runner, first_row, tidied
+from object_detection._src.export.runners import CheckpointRunner, first_row
 from object_detection._src.export.samples import Image
 from object_detection._src.export.trained import Trained
+from object_detection._src.inference.runner import ImageDetections, Runner
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
@@ -30,10 +31,12 @@ class Tolerance(NamedTuple):
     outlier: float  # For the few detections that a tie, or 8 bits, may move further.
 
 
+_8_BITS = ("int8", "uint8")
 _TOLERANCES = {
     None: Tolerance(score=0.002, box=0.002, outlier=0.1),
     "float16": Tolerance(score=0.03, box=0.03, outlier=0.1),
     "int8": Tolerance(score=0.25, box=0.1, outlier=0.5),
+    "uint8": Tolerance(score=0.25, box=0.1, outlier=0.5),
 }
 _OUTLIER_SHARE = 0.25
 _CONFIDENT = 0.3  # The default `min_score`: nobody sees what scores less.
@@ -59,7 +62,7 @@ def verify(
     detector, reference_of = trained.model.detector, _references(trained)
     # A tie among proposals, or within soft NMS, changes the boxes or scores themselves.
     has_ties = not isinstance(detector, OneStageNetwork) or detector.nms.soft_sigma > 0
-    is_exact = not has_ties and quantize != "int8"
+    is_exact = not has_ties and quantize not in _8_BITS
     largest: list[float] = []
     for number, image in enumerate(images, start=1):
         with _full_precision():
@@ -85,7 +88,7 @@ def verify(
 
 
 def _differences(
-    found: DetectionBatch, reference: Reference, quantize: str | None, *, is_exact: bool
+    found: ImageDetections, reference: Reference, quantize: str | None, *, is_exact: bool
 ) -> Iterator[Difference]:
     tolerance = _TOLERANCES[quantize]
     invented = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
@@ -133,7 +136,7 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
 
     def reference_of(image: Image) -> Reference:
         batch, boxes, scores = function(tf.constant(image))
-        found = tidied(*first_row(batch))
+        found = first_row(batch).tidied()
         by_class = np.zeros((len(found.scores), detector.num_classes), np.float32)
         by_class[np.arange(len(by_class)), found.classes] = found.scores
         boxes, scores = np.concatenate([boxes, found.boxes]), np.concatenate([scores, by_class])

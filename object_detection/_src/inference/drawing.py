@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
-from object_detection._src.base.signatures import SOFTWARE
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.signatures import PICTURE, SOFTWARE, is_foreign
 
 _GOLDEN_RATIO = 0.618034  # Steps of it round the colour circle never come close to each other.
 _MASK_OPACITY = 0.43
+_KINDS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 _FAR = 1e6  # Pixels. Pillow's coordinates overflow somewhere past it.
 _PANEL_SIDES = (384, 1024)  # Small pictures are enlarged to be legible, large ones shrunk.
 
@@ -50,11 +53,20 @@ def as_panel(image: NDArray[np.uint8]) -> Image.Image:
     return picture.resize((width, height))
 
 
-def encoded(picture: Image.Image, kind: str = "PNG") -> bytes:
+def save(picture: Image.Image, path: str) -> None:
+    if not (kind := _KINDS.get(os.path.splitext(path)[1].lower())):
+        raise UserError(f"{path} must end in .jpg or .png.")
+    if is_foreign(path, PICTURE):
+        raise UserError(f"{path} is there already, and is no drawing of ours. Choose another name.")
+    files.make_folder(os.path.dirname(path) or ".")
+    files.write(path, encoded(picture, kind, comment=SOFTWARE))
+
+
+def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes:
     file = io.BytesIO()
     about = PngInfo()
     about.add_text("Software", SOFTWARE)
-    picture.save(file, kind, compress_level=1, quality=85, pnginfo=about)
+    picture.save(file, kind, compress_level=1, quality=85, pnginfo=about, comment=comment)
     return file.getvalue()
 
 

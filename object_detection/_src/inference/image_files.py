@@ -1,7 +1,7 @@
 """Reads an image in any of the forms that users have."""
 
 import os
-from typing import Any
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,18 @@ from object_detection._src.base import files, limits, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.images import BadImageError, as_rgb, decode_upright
 
-ImageLike = str | os.PathLike[str] | Image.Image | NDArray[np.uint8]
+Encoded = bytes | bytearray | memoryview
+ImageLike = str | os.PathLike[str] | Encoded | IO[bytes] | Image.Image | NDArray[np.uint8]
+Channels = Literal["rgb", "bgr"]
 
 
-def read_image(image: ImageLike) -> NDArray[np.uint8]:
+def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.uint8]:
     """Reads an image as the detector sees it.
 
     Args:
-        image: A path, a PIL image of any mode, or a uint8 array [H, W] or [H, W, 1 to 4].
+        image: A path, an image file's bytes, a file that is open in binary mode, a PIL image of
+            any mode, or a uint8 array [H, W] or [H, W, 1 to 4].
+        channels: The order of an array's colours: "rgb", or "bgr" as OpenCV has them.
 
     Returns:
         uint8 RGB [H, W, 3], turned upright by its EXIF orientation.
@@ -26,26 +30,68 @@ def read_image(image: ImageLike) -> NDArray[np.uint8]:
     Example:
         pixels = object_detection.read_image("photo.jpg")
     """
+    if channels not in ("rgb", "bgr"):
+        raise UserError(f"channels is {channels!r}. It must be 'rgb', or 'bgr' for OpenCV's.")
     if isinstance(image, Image.Image):
+        refuse_channels(channels, "a PIL image")
         return np.array(as_rgb(ImageOps.exif_transpose(image)))
-    if not isinstance(image, str | os.PathLike):
-        return _from_array(np.asarray(image))
-    paths.refuse_unusable(path := os.fspath(image))
-    if not files.exists(path):
-        raise paths.not_found(path)
+    if not (isinstance(image, str | os.PathLike | Encoded) or hasattr(image, "read")):
+        return _from_array(image, channels)
+    name = path_in(image) or "The data"
+    refuse_channels(channels, path_in(image) or "an image file")
     try:
-        return np.array(decode_upright(files.read(path, limits.RECORD_BYTES)))
+        pixels = decode_upright(_content(image))
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UserError(f"{name} cannot be read: {error.strerror or error}.") from None
     except BadImageError as error:
-        raise UserError(f"{path} is no whole image: {error.detail}.") from None
+        raise UserError(f"{name} is no whole image: {error.detail}.") from None
+    return np.require(pixels, requirements="W")
 
 
-def _from_array(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+def path_in(image: object) -> str | None:
+    return os.fspath(image) if isinstance(image, str | os.PathLike) else None
+
+
+def is_one_image(value: object) -> bool:
+    """Bytes, files and arrays are iterable too, though not over images."""
+    if isinstance(value, np.ndarray):
+        return value.ndim < 4
+    is_file = hasattr(value, "read") and hasattr(value, "seek")
+    return is_file or isinstance(value, Encoded | Image.Image)
+
+
+def refuse_channels(channels: str, source: str) -> None:
+    if channels != "rgb":
+        raise UserError(
+            f"channels={channels!r} is for arrays, and {source} knows its own order. Leave it out."
+        )
+
+
+def _content(image: Any) -> bytes:
+    if (path := path_in(image)) is not None:
+        paths.refuse_unusable(path)
+        if not files.exists(path):
+            raise paths.not_found(path)
+        return files.read(path, limits.RECORD_BYTES)
+    if not isinstance(image, Encoded) and isinstance(image.read(0), str):
+        raise UserError("The file is open as text. Open it with the mode 'rb'.")
+    content = bytes(image if isinstance(image, Encoded) else image.read(limits.RECORD_BYTES))
+    if not content:
+        raise UserError("The image has no bytes. If its file was read before, call seek(0).")
+    return content
+
+
+def _from_array(image: Any, channels: Channels) -> NDArray[np.uint8]:
+    if image is None:
+        raise UserError("The image is None, which OpenCV returns for a file that it cannot read.")
+    pixels = np.asarray(image)
     pixels = pixels[..., np.newaxis] if pixels.ndim == 2 else pixels
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
         raise UserError(
             f"An image must be uint8, of shape [height, width, 3], not {pixels.dtype} "
             f"{list(pixels.shape)}. Give several images as a list."
         )
-    return np.ascontiguousarray(pixels[..., [0, 1, 2] if pixels.shape[2] > 2 else [0, 0, 0]])
+    if pixels.shape[2] == 3 and channels == "rgb":
+        return pixels.copy()  # A camera's library may reuse its buffer.
+    order = (0, 0, 0) if pixels.shape[2] < 3 else (0, 1, 2) if channels == "rgb" else (2, 1, 0)
+    return np.stack([pixels[..., channel] for channel in order], axis=2)

@@ -30,3 +30,13 @@ def paste(
     mask = np.zeros(size[:2], bool, order="F")
     mask[spans[0], spans[1]] = weights[0] @ probabilities @ weights[1].T > 0.5
     return mask
+
+
+def paste_all(
+    probabilities: NDArray[Any], boxes: NDArray[Any], size: tuple[int, ...]
+) -> NDArray[np.bool_]:
+    """Takes masks [N, h, w] and boxes [N, 4]. Returns [N, *size]."""
+    pasted = np.zeros((len(boxes), *size), bool)
+    for index, (mask, box) in enumerate(zip(probabilities, boxes, strict=True)):
+        pasted[index] = paste(mask, box, size)
+    return pasted

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.base import files
+from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.runtime import optional_module, stderr_held_back
 
@@ -24,7 +24,7 @@ def is_video(path: str) -> bool:
 
 
 class Video:
-    """An open video file: its RGB frames, and a writer of the same size and rate."""
+    """An open video file or camera: its RGB frames, and a writer of the same size and rate."""
 
     def __init__(self, cv2: Any, capture: Any, first: Frame) -> None:
         self._cv2, self._capture, self._first = cv2, capture, first
@@ -33,7 +33,7 @@ class Video:
     def frames(self) -> Iterator[Frame]:
         more, frame = True, self._first
         while more:
-            yield frame[..., ::-1]
+            yield self._cv2.cvtColor(frame, self._cv2.COLOR_BGR2RGB)
             more, frame = self._capture.read()
 
     @contextlib.contextmanager
@@ -66,18 +66,32 @@ class Video:
 
 
 @contextlib.contextmanager
-def opened(path: str) -> Iterator[Video]:
+def opened(source: str | int) -> Iterator[Video]:
+    """Takes a file, or a camera's number."""
     cv2 = optional_module("cv2", "video")
     with tempfile.TemporaryDirectory() as scratch:
-        local = os.path.abspath(path)
-        if files.scheme(path):
-            files.write(local := os.path.join(scratch, os.path.basename(path)), files.read(path))
+        local = source if isinstance(source, int) else _local_copy(source, scratch)
         with stderr_held_back():
             capture = cv2.VideoCapture(local)
             is_readable, first = capture.read()
         try:
-            if not is_readable:
-                raise UserError(f"{path} is no video that OpenCV can read. Convert it to MP4.")
-            yield Video(cv2, capture, first)
+            if is_readable:
+                yield Video(cv2, capture, first)
+            elif isinstance(source, int):
+                raise UserError(
+                    f"Camera {source} gives no picture. Cameras count from 0. Check that it is "
+                    "plugged in, that this program may use it, and that no other does."
+                )
+            else:
+                raise UserError(f"{source} is no video that OpenCV can read. Convert it to MP4.")
         finally:
             capture.release()
+
+
+def _local_copy(path: str, scratch: str) -> str:
+    if not files.exists(path):
+        raise paths.not_found(path)
+    if not files.scheme(path):
+        return os.path.abspath(path)
+    files.write(local := os.path.join(scratch, os.path.basename(path)), files.read(path))
+    return local

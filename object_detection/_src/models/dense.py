@@ -87,7 +87,9 @@ class DenseNetwork(OneStageNetwork[DenseOutputs]):
     def candidates(self, outputs: DenseOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, A, 4] as fractions of the padded image, and scores [B, A, C]."""
         boxes, scores = self.decode(outputs)
-        return boxes, scores[..., -self.num_classes :]
+        if scores.shape[-1] == self.num_classes:
+            return boxes, scores
+        return boxes, tf.split(scores, [1, self.num_classes], axis=-1)[1]  # Less the background.
 
     def postprocess(self, outputs: DenseOutputs) -> DetectionBatch:
         boxes, scores = self.candidates(outputs)

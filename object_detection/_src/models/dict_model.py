@@ -8,6 +8,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.prediction_dicts import Tensors
+from object_detection._src.ops.graphs import each_image
 from object_detection._src.ops.structures import Labels
 from slim.mode import Mode
 
@@ -26,11 +27,12 @@ class DictModel:
             raise UserError(
                 f"inputs must have shape [batch, height, width, 3], not {images.shape}."
             )
-        resized, sizes = tf.map_fn(
-            lambda image: resizer(image)[:2], images, fn_output_signature=(tf.float32, tf.int32)
-        )
-        shapes = tf.pad(sizes, [[0, 0], [0, 1]], constant_values=resizer.channels)
-        return self.detector.normalize(resized), shapes
+        with tf.name_scope("Preprocessor"):  # OpenCV finds its way in a graph by upstream's scopes.
+            with tf.name_scope("map"):
+                types = tf.float32, tf.int32
+                resized, sizes = each_image(lambda image: resizer(image)[:2], images, types)
+                shapes = tf.pad(sizes, [[0, 0], [0, 1]], constant_values=resizer.channels)
+            return self.detector.normalize(resized), shapes
 
     def predict(
         self, inputs: tf.Tensor, true_shapes: tf.Tensor, labels: Labels | None = None

@@ -131,7 +131,9 @@ def upsample_to(coarse: tf.Tensor, fine: tf.Tensor, *, bilinear: bool = False) -
     else:
         doubled = resize_nearest(coarse, size)
     _, height, width, _ = shape_of(fine)
-    return tf.cast(doubled[:, :height, :width], fine.dtype)
+    if not fine.shape[1:3].is_fully_defined() or doubled.shape[1:3] != fine.shape[1:3]:
+        doubled = doubled[:, :height, :width]
+    return tf.cast(doubled, fine.dtype)
 
 
 def resize_nearest(x: tf.Tensor, size: tuple[IntOrTensor, IntOrTensor]) -> tf.Tensor:

@@ -27,6 +27,14 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return tf.function(marked, jit_compile=True, autograph=False)
 
 
+def each_image(function: Callable[[Any], Any], batch: Any, signature: Any) -> Any:
+    """As `tf.map_fn`. A batch of one needs no loop, which not every runtime would have."""
+    if tf.nest.flatten(batch)[0].shape[0] != 1:
+        return tf.map_fn(function, batch, fn_output_signature=signature)
+    results = function(tf.nest.map_structure(lambda x: x[0], batch))
+    return tf.nest.map_structure(lambda x: x[tf.newaxis], results)
+
+
 def traced(
     function: Callable[[Any], Any], spec: Any, *, on_one_device: bool = True
 ) -> Callable[[Any], Any]:

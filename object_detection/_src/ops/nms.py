@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.ops.graphs import is_compiling
+from object_detection._src.ops.graphs import each_image, is_compiling
 from object_detection._src.ops.structures import DetectionBatch
 
 _EMPTY = tf.float32.min  # The score of a slot that holds no detection.
@@ -89,10 +89,10 @@ class NonMaxSuppression:
         row = [self.max_total]
         indices = tf.TensorSpec(row, tf.int32)
         specs = tf.TensorSpec([*row, 4]), tf.TensorSpec(row), indices, indices
-        parts = tf.map_fn(
+        parts = each_image(
             lambda image: self._detect(*image, rescale=clips and self.relative_to_window)[:5],
             (tf.stop_gradient(boxes), tf.stop_gradient(scores), windows),
-            fn_output_signature=(*specs, tf.TensorSpec([], tf.int32)),
+            (*specs, tf.TensorSpec([], tf.int32)),
         )
         return DetectionBatch(*parts)
 
@@ -128,7 +128,7 @@ class NonMaxSuppression:
             return tf.maximum(best.scores[-1], self.score_threshold)
 
         def add_class(turn: tf.Tensor, best: _Candidates) -> tuple[tf.Tensor, _Candidates]:
-            label = order[turn]
+            label = tf.gather(order, turn)
             own_boxes = tf.gather(boxes, tf.minimum(label, tf.shape(boxes)[1] - 1), axis=1)
             sources, own_scores = self._suppress(
                 own_boxes,
@@ -141,9 +141,11 @@ class NonMaxSuppression:
                 best, _Candidates(own_scores, tf.fill(tf.shape(sources), label), sources)
             )
 
-        return tf.while_loop(
-            lambda turn, best: peaks[order[turn]] > min_score(best), add_class, (0, best)
-        )[1]
+        def can_enter(turn: tf.Tensor, best: _Candidates) -> tf.Tensor:
+            # Gathered, because OpenVINO cannot slice at a place that a loop counts.
+            return tf.gather(peaks, tf.gather(order, turn)) > min_score(best)
+
+        return tf.while_loop(can_enter, add_class, (0, best))[1]
 
     def _pick_across_classes(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates

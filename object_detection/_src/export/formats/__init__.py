@@ -7,23 +7,48 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from object_detection._src.base.findings import Findings
-    from object_detection._src.export.card import ModelCard
+    from object_detection._src.config.card import ModelCard
     from object_detection._src.export.one_stage import OneStage
-    from object_detection._src.export.runners import Runner
+    from object_detection._src.inference.runner import Runner
+    from object_detection._src.models.builders.detector_builder import Model
 
-# Yields, one at a time, the inputs that int8 is calibrated on: [float32 [1, H, W, 3], -1 to 1].
-Calibration = Callable[[], Iterable[list[Any]]]
+# Yields, one at a time, the inputs that 8 bits are calibrated on: float32 [1, H, W, 3], -1 to 1.
+Calibration = Callable[[], Iterable[Any]]
 
+MODEL_FORMS = (
+    "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
+    "a .pb, .tflite or .onnx file, or a name that `object-detection models` lists."
+)
 _SERVING = "detection_boxes, detection_scores, detection_classes (from 1), num_detections"
 
 
-class FileFormat(Protocol):
-    """What the module of a single-file format defines."""
+@dataclass(frozen=True)
+class ExportOptions:
+    """What a user may choose, besides the format."""
+
+    quantize: str | None = None
+    data: str | None = None  # For calibration, in place of the training records.
+    nms: bool = True
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.quantize in ("int8", "uint8")
+
+
+class Writer(Protocol):
+    """What the module that writes a single-file format defines."""
 
     def convert(
-        self, stage: "OneStage", card: "ModelCard", quantize: str | None, calibration: Calibration
+        self, stage: "OneStage", card: "ModelCard", options: ExportOptions, calibration: Calibration
     ) -> bytes:
         """Returns the file's content, with the card in it."""
+
+    def convert_whole(self, model: "Model", card: "ModelCard") -> bytes:
+        """The same for a model with two stages or no one size, if the format holds such."""
+
+
+class Reader(Protocol):
+    """What the module that runs one defines. It imports no TensorFlow."""
 
     def open_file(
         self, path: str, card_beside: Callable[[], "ModelCard"], findings: "Findings"
@@ -40,12 +65,17 @@ class ExportFormat:
 
     title: str
     outputs: str  # As the user is told.
-    module: str = ""  # A `FileFormat`. Only the SavedModel, which is a folder, has none.
+    module: str = ""  # Its `Writer`. Only the SavedModel, which is a folder, has none.
+    runner: str = ""  # Its `Reader`, within `inference`.
     mark: bytes = b""  # What its files have in their first 16 bytes.
     quantizations: tuple[str, ...] = ()
+    holds_any_model: bool = False  # Then its writer has `convert_whole` too.
 
-    def load(self) -> FileFormat:
+    def writer(self) -> Writer:
         return importlib.import_module(self.module, __name__)
+
+    def reader(self) -> Reader:
+        return importlib.import_module(self.runner, "object_detection._src.inference")
 
 
 FORMATS = {
@@ -54,10 +84,18 @@ FORMATS = {
         "TFLite",
         "boxes, classes (from 0), scores, count, in this order",
         module=".tflite",
+        runner=".tflite_runner",
         mark=b"TFL3",
-        quantizations=("float16", "int8"),
+        quantizations=("float16", "int8", "uint8"),
     ),
-    "onnx": ExportFormat("ONNX", _SERVING, module=".onnx", mark=b"tf2onnx"),
+    "onnx": ExportFormat(
+        "ONNX",
+        _SERVING,
+        module=".onnx",
+        runner=".onnx_runner",
+        mark=b"tf2onnx",
+        holds_any_model=True,
+    ),
 }
 QUANTIZATIONS = tuple(dict.fromkeys(q for row in FORMATS.values() for q in row.quantizations))
 

@@ -1,33 +1,29 @@
-"""ONNX: writes a file, and runs one in ONNX Runtime.
+"""Writes an ONNX file.
 
-tf2onnx converts the network, and ONNX's own NMS is joined to it.
+tf2onnx converts a one-stage network, and ONNX's own NMS is joined to it, so that the graph has no
+loop. Any other model is converted whole.
 """
 
 import functools
 import gc
 import logging
-import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
-from object_detection._src.base import files
-from object_detection._src.base.errors import UserError
-from object_detection._src.base.findings import Findings
-from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module, stderr_held_back
-from object_detection._src.export.card import KEY, ModelCard
-from object_detection._src.export.fixed_size_runner import FixedSizeRunner
-from object_detection._src.export.formats import Calibration
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.config.card import KEY, ModelCard
+from object_detection._src.export.formats import Calibration, ExportOptions
 from object_detection._src.export.freezing import Frozen, freeze
-from object_detection._src.export.one_stage import HALF_RANGE, OneStage
-from object_detection._src.export.runners import Runner, from_serving
+from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.serving import serving_graph
+from object_detection._src.inference.runner import SERVING_KEYS
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.ops.nms import NonMaxSuppression
 
 _OPSET = 17
-_CARD = re.compile(re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
 _NMS = """
 nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
     float[1, {total}, 4] detection_boxes, float[1, {total}] detection_scores,
@@ -63,15 +59,29 @@ nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
 
 
 def convert(
-    stage: OneStage, card: ModelCard, quantize: str | None, calibration: Calibration
+    stage: OneStage, card: ModelCard, options: ExportOptions, calibration: Calibration
 ) -> bytes:
-    onnx, tf2onnx = (optional_module(name, "onnx") for name in ("onnx", "tf2onnx"))
-    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     frozen = freeze(lambda image: stage.candidates(*stage.network(image).values()), stage.image)
-    with stderr_held_back():
-        model = _converted(frozen, tf2onnx)
-    nms = stage.nms
-    tail = onnx.parser.parse_graph(
+    model = _converted(frozen)
+    if options.nms:
+        _join_nms(model, stage.nms)
+    return _with_card(model, card)
+
+
+def convert_whole(model: Model, card: ModelCard) -> bytes:
+    """For any model: the graph takes uint8 [1, H, W, 3] of any size, as a SavedModel does."""
+    outputs = (*SERVING_KEYS, Keys.detection_masks)
+    frozen = serving_graph(model, shape=[1, None, None, 3], keeps=outputs.__contains__)
+    return _with_card(_converted(frozen), card)
+
+
+def _with_card(model: Any, card: ModelCard) -> bytes:
+    model.metadata_props.add(key=KEY, value=card.to_json())
+    return model.SerializeToString()
+
+
+def _join_nms(model: Any, nms: NonMaxSuppression) -> None:
+    tail = optional_module("onnx", "onnx").parser.parse_graph(
         _NMS.format(
             total=nms.max_total,
             per_class=nms.max_per_class,
@@ -83,21 +93,14 @@ def convert(
     model.graph.initializer.extend(tail.initializer)
     del model.graph.output[:]
     model.graph.output.extend(tail.output)
-    model.metadata_props.add(key=KEY, value=card.to_json())
-    return model.SerializeToString()
 
 
-def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
-    return OnnxRunner(path)
-
-
-def has_card(content: bytes) -> bool:
-    return bool(_CARD.search(content))
-
-
-def _converted(frozen: Frozen, tf2onnx: Any) -> Any:
+@stderr_held_back()
+def _converted(frozen: Frozen) -> Any:
     """Returns the graph as a ModelProto. These are the steps of tf2onnx's `from_graph_def`."""
-    inputs, outputs = ["image:0"], [f"{name}:0" for name in frozen.outputs]
+    tf2onnx = optional_module("tf2onnx", "onnx")
+    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
+    inputs, outputs = [f"{frozen.inputs[0].name}:0"], [f"{name}:0" for name in frozen.outputs]
     with tf.Graph().as_default():
         simplified = tf2onnx.tf_loader.tf_optimize(inputs, outputs, frozen.graph_def)
     with tf.Graph().as_default() as graph:
@@ -107,7 +110,8 @@ def _converted(frozen: Frozen, tf2onnx: Any) -> Any:
             opset=_OPSET,
             input_names=inputs,
             output_names=outputs,
-            tensors_to_rename={name: name.removesuffix(":0") for name in (*inputs, *outputs)},
+            tensors_to_rename={inputs[0]: "image"}
+            | dict(zip(outputs, frozen.outputs, strict=True)),
         )
     passes = {
         name: functools.partial(_after_collecting, make)
@@ -125,28 +129,3 @@ def _after_collecting(make_pass: Callable[[], Any]) -> Any:
     """
     gc.collect()
     return make_pass()
-
-
-class OnnxRunner(FixedSizeRunner):
-    """Runs a file of ours. Another program's has outputs that we do not know."""
-
-    def __init__(self, path: str) -> None:
-        runtime = optional_module("onnxruntime", "onnx")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = cores(), 4
-        try:
-            self._session = runtime.InferenceSession(
-                files.read(path), options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # Its errors share no other base.
-            detail = str(error)[:200]
-            raise UserError(f"{path} is no whole ONNX model ({detail}). Export it again.") from None
-        about = self._session.get_modelmeta().custom_metadata_map.get(KEY)
-        if about is None:
-            raise UserError(f"{path} was not written by `export`, so its outputs are unknown.")
-        self._use(ModelCard.from_json(about, path))
-
-    def _run(self, pixels: NDArray[np.float32]) -> tuple[Any, ...]:
-        names = [output.name for output in self._session.get_outputs()]
-        values = self._session.run(names, {"image": pixels / HALF_RANGE - 1})
-        return from_serving(dict(zip(names, values, strict=True)))[:3]

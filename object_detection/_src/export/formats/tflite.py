@@ -1,4 +1,4 @@
-"""TFLite: writes a finished file, and runs one in LiteRT.
+"""Writes a finished TFLite file.
 
 The network is converted, and quantized, alone. Decoding and NMS are joined to it afterwards, so
 that they stay in float32: in 8 bits, boxes would snap to a grid and scores would tie.
@@ -7,83 +7,64 @@ that they stay in float32: in 8 bits, boxes would snap to a grid and scores woul
 import io
 import math
 import zipfile
-from collections.abc import Callable
 from typing import Any
 
 import flatbuffers
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
-from object_detection._src.base import files
-from object_detection._src.base.errors import UserError
-from object_detection._src.base.findings import Findings
-from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module, stderr_held_back
-from object_detection._src.export.card import KEY, ModelCard
-from object_detection._src.export.fixed_size_runner import FixedSizeRunner
-from object_detection._src.export.formats import Calibration
+from object_detection._src.config.card import KEY, ModelCard
+from object_detection._src.export.formats import Calibration, ExportOptions, tflite_metadata
 from object_detection._src.export.freezing import Frozen, freeze
-from object_detection._src.export.one_stage import HALF_RANGE, OneStage
-from object_detection._src.export.runners import Runner
-from object_detection._src.export.tflite_graphs import OP
+from object_detection._src.export.graph_edits import in_plain_ops
+from object_detection._src.export.one_stage import OneStage
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
-from object_detection._src.pipeline.resizers import FixedShape
 
-_OUTPUTS = ("boxes", "classes", "scores", "count")
 CANDIDATES, _MOST_PICKS = 10_000, 1000
 
 
 def convert(
-    stage: OneStage, card: ModelCard, quantize: str | None, calibration: Calibration
+    stage: OneStage, card: ModelCard, options: ExportOptions, calibration: Calibration
 ) -> bytes:
     schema = optional_module("ai_edge_litert.schema_py_generated", "tflite")
 
     def detect(*raw: tf.Tensor) -> dict[str, tf.Tensor]:
         found = stage.candidates(*raw)
-        return _suppress(found["boxes"][0], found["scores"][0], stage.nms)
+        return _suppress(found["boxes"][0], found["scores"][0], stage.nms) if options.nms else found
 
+    network, decoding = freeze(stage.network, stage.image), freeze(detect, *stage.raw_specs)
+    if not options.nms:
+        decoding = in_plain_ops(decoding)
     model, tail = (
         schema.ModelT.InitFromPackedBuf(converted, 0)
-        for converted in (
-            _convert(freeze(stage.network, stage.image), quantize, calibration),
-            _convert(freeze(detect, *stage.raw_specs), None, calibration),
-        )
+        for converted in (_convert(network, options.quantize, calibration), _convert(decoding))
     )
     _join(model, tail)
     graph, model.signatureDefs = model.subgraphs[0], []
-    for index, name in zip(graph.outputs, _OUTPUTS, strict=True):
+    for index, name in zip(graph.outputs, decoding.outputs, strict=True):
         graph.tensors[index].name = name
+    about = tflite_metadata.metadata(
+        stage.name,
+        channels=stage.image.shape[3],
+        as_bytes=options.quantize == "uint8",
+        nms=options.nms,
+    )
+    model.metadata.append(schema.MetadataT(name=tflite_metadata.NAME, buffer=len(model.buffers)))
+    model.buffers.append(schema.BufferT(data=np.frombuffer(about, np.uint8)))
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     file = io.BytesIO(builder.Output())
     with zipfile.ZipFile(file, "a") as attached:  # Where TFLite's own tools keep a model's files.
         classes = range(1, stage.detector.num_classes + 1)
         lines = (" ".join(card.name_of(id_).splitlines()) + "\n" for id_ in classes)
-        attached.writestr(zipfile.ZipInfo("labelmap.txt"), "".join(lines))
+        attached.writestr(zipfile.ZipInfo(tflite_metadata.LABELS), "".join(lines))
         attached.writestr(zipfile.ZipInfo(KEY), card.to_json())
     return file.getvalue()
 
 
-def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
-    content = files.read(path)
-    if has_card(content):
-        card = ModelCard.from_json(zipfile.ZipFile(io.BytesIO(content)).read(KEY), path)
-        return TfliteRunner(path, content, card, is_ours=True)
-    runner = TfliteRunner(path, content, card_beside(), is_ours=False)
-    findings.warn(f"{path} does not say how to scale pixels. Using MobileNet's -1 to 1.")
-    return runner
-
-
-def has_card(content: bytes) -> bool:
-    try:
-        return KEY in zipfile.ZipFile(io.BytesIO(content)).namelist()
-    except zipfile.BadZipFile:
-        return False
-
-
-def _convert(frozen: Frozen, quantize: str | None, calibration: Callable[[], Any]) -> bytes:
+def _convert(frozen: Frozen, quantize: str | None = None, calibration: Calibration = list) -> bytes:
     function = tf.function(lambda *x: list(frozen(*x).values()), autograph=False)
     concrete = function.get_concrete_function(*frozen.inputs)
     with stderr_held_back():  # It warns of this call, which alone keeps the outputs' order.
@@ -92,8 +73,11 @@ def _convert(frozen: Frozen, quantize: str | None, calibration: Callable[[], Any
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if quantize == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    elif quantize == "int8":
-        converter.representative_dataset = calibration
+    elif quantize:
+        converter.representative_dataset = lambda: ([image] for image in calibration())
+    if quantize == "uint8":
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        converter.inference_input_type = tf.uint8
     with stderr_held_back():
         return converter.convert()
 
@@ -154,45 +138,3 @@ def _suppress(boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression) -> di
         "scores": scores,
         "count": tf.reduce_sum(filled, axis=1),
     }
-
-
-class TfliteRunner(FixedSizeRunner):
-    """Runs a file of ours, or one that was made with upstream's scripts."""
-
-    def __init__(self, path: str, content: bytes, card: ModelCard, *, is_ours: bool) -> None:
-        litert = optional_module("ai_edge_litert.interpreter", "tflite")
-        threads = 1 if OP.encode() in content else cores()  # On more, that op loses a class.
-        try:
-            with stderr_held_back():
-                self._interpreter = litert.Interpreter(model_content=content, num_threads=threads)
-                self._interpreter.allocate_tensors()
-        except (ValueError, RuntimeError) as error:
-            raise UserError(
-                f"{path} is no whole TFLite model ({error}). Export it again."
-            ) from None
-        self._input, outputs = (
-            self._interpreter.get_input_details()[0],
-            self._interpreter.get_output_details(),
-        )
-        if len(outputs) != 4 or len(self._input["shape"]) != 4:
-            raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
-        if outputs[0]["name"].startswith("StatefulPartitionedCall"):
-            outputs.sort(key=lambda output: output["name"])
-            outputs = [outputs[index] for index in (3, 2, 1, 0)]
-        self._outputs = [output["index"] for output in outputs]
-        if is_ours:
-            self._use(card)
-        else:
-            self.card, self._resizer = card, FixedShape(*self._input["shape"][1:3].tolist())
-
-    def _run(self, pixels: NDArray[np.float32]) -> tuple[Any, ...]:
-        dtype = self._input["dtype"]
-        if dtype == np.float32:
-            pixels = pixels / HALF_RANGE - 1
-        else:
-            pixels = pixels.round() + np.iinfo(dtype).min
-        self._interpreter.set_tensor(self._input["index"], pixels.astype(dtype))
-        self._interpreter.invoke()
-        *found, count = map(self._interpreter.get_tensor, self._outputs)
-        boxes, classes, scores = (values[0, : int(count.item())] for values in found)
-        return boxes, scores, classes

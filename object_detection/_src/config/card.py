@@ -16,6 +16,16 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
+class Suppression:
+    """The non-maximum suppression that an export leaves to whoever runs it."""
+
+    score_threshold: float
+    iou_threshold: float
+    max_per_class: int
+    max_total: int
+
+
+@dataclass(frozen=True)
 class ModelCard:
     """Stored as `object_detection.json` in every export, so that it needs no other file."""
 
@@ -24,6 +34,7 @@ class ModelCard:
     # The label map's `name`, which records hold, for each class that is displayed otherwise.
     # None if unknown: 0.2.0's exports do not say.
     record_names: Mapping[int, str] | None = None
+    suppression: Suppression | None = None  # Only in an export without NMS.
 
     def ids_by_text(self) -> dict[str, int]:
         """Returns the id for each text that data may call a class by."""
@@ -41,6 +52,8 @@ class ModelCard:
             config.ClearField(block)
         text = text_format.MessageToString(config, as_utf8=True)
         values = {"version": _VERSION, "names": self.names, "record_names": self.record_names}
+        if self.suppression:
+            values["suppression"] = vars(self.suppression)
         return json.dumps(values | {"config": text}, indent=1)
 
     @classmethod
@@ -52,11 +65,12 @@ class ModelCard:
             config = text_format.Parse(values["config"], TrainEvalPipelineConfig())
             names, stored = _by_id(values["names"]), values.get("record_names")
             record_names = None if stored is None else _by_id(stored)
+            suppression = Suppression(**values["suppression"]) if "suppression" in values else None
         except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
             raise UserError(
                 f"{path} is damaged: its {KEY} is not whole. Export it again."
             ) from None
-        return cls(Pipeline(config, path), names, record_names)
+        return cls(Pipeline(config, path), names, record_names, suppression)
 
 
 def _by_id(names: Mapping[str, object]) -> dict[int, str]:

@@ -1,0 +1,40 @@
+"""Writes one split of a data set as TFRecord files of a bounded size."""
+
+import collections
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from object_detection._src.base.progress import Counter
+from object_detection._src.datasets.dataset import DataSet
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
+
+_SHARD_BYTES = 128 * 2**20
+
+
+def write_split(
+    data_set: DataSet, samples: Sequence[CheckedSample], stem: str, *, with_masks: bool
+) -> list[str]:
+    """Writes the images in shards whose paths start with `stem`, and returns those."""
+    num_bytes = sum(sample.picture.num_bytes for sample in samples)
+    count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
+    shards = [f"{stem}-{index:05d}-of-{count:05d}.record" for index in range(count)]
+    examples = map(to_example, _labelled(data_set, samples, with_masks=with_masks))
+    for index, shard in enumerate(shards):
+        length = len(samples) * (index + 1) // count - len(samples) * index // count
+        write_records(shard, itertools.islice(examples, length))
+    return shards
+
+
+def _labelled(
+    data_set: DataSet, samples: Sequence[CheckedSample], *, with_masks: bool
+) -> Iterator[LabelledImage]:
+    """An image goes by its name, or by its path where another has that name."""
+    uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
+    for number, sample in enumerate(Counter("Writing records", len(samples)).over(samples)):
+        image = sample.labelled(data_set.ids, data_set.names, with_masks=with_masks)
+        filename = sample.name if uses[sample.name] == 1 else sample.path
+        source_id = filename if uses[filename] == 1 else f"{filename}#{number}"
+        yield dataclasses.replace(image, filename=filename, source_id=source_id)
