@@ -55,7 +55,7 @@ def _without_variables(graph: tf.Graph) -> Any:
     for node in graph_def.node:
         node.input[:] = [name for name in node.input if not name.startswith("^")]
         if node.name in values:
-            node.CopyFrom(_constant(node.name, values[node.name].numpy()))
+            node.CopyFrom(constant_node(node.name, values[node.name].numpy()))
         elif node.op == "ReadVariableOp":
             node.op, node.attr["T"].type = "Identity", node.attr["dtype"].type
             del node.attr["dtype"]
@@ -93,11 +93,11 @@ def _folded(graph_def: Any) -> Any:
     renamed = {name: f"{name.replace(':', '_')}/folded" for name in values}
     for node in graph_def.node:
         node.input[:] = [renamed.get(x if ":" in x else f"{x}:0", x) for x in node.input]
-    graph_def.node.extend(_constant(renamed[name], value) for name, value in values.items())
+    graph_def.node.extend(constant_node(renamed[name], value) for name, value in values.items())
     return graph_def
 
 
-def _constant(name: str, value: Any) -> Any:
+def constant_node(name: str, value: Any) -> Any:
     node = tf.compat.v1.NodeDef(name=name, op="Const")
     node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
     node.attr["dtype"].type = node.attr["value"].tensor.dtype

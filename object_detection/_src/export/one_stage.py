@@ -36,8 +36,8 @@ class OneStage:
         if size is None:
             raise UserError(
                 f"{format_name} needs one input size. Use fixed_shape_resizer, or "
-                "keep_aspect_ratio_resizer with pad_to_max_dimension: true. Or export a SavedModel, "
-                "or ONNX with NMS."
+                "keep_aspect_ratio_resizer with pad_to_max_dimension: true. Or export a "
+                "SavedModel, or ONNX with NMS."
             )
         self.name = model.name
         self.detector: Any = detector
@@ -63,6 +63,17 @@ class OneStage:
         return dataclasses.replace(
             nms, score_threshold=threshold, soft_sigma=0.0, classes_per_box=None
         )
+
+    def sigmoid_outputs(self) -> list[str]:
+        """Names the network's outputs that become scores one by one, and not through a softmax."""
+
+        def best_score(low: str) -> float:
+            raw = (
+                tf.fill(spec.shape, -30.0 if spec.name == low else 0.0) for spec in self.raw_specs
+            )
+            return float(tf.reduce_max(self.candidates(*raw)["scores"]))
+
+        return [name for name in self._fields if best_score(name) < _LEAST_SCORE]
 
     def predict(self, normalized: tf.Tensor) -> Any:
         true_sizes = tf.constant([self.image.shape.as_list()[1:3]])

@@ -19,6 +19,8 @@ from object_detection._src.export.formats import Calibration, ExportOptions, tfl
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import in_plain_ops
 from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.quantizing.equalization import equalized
+from object_detection._src.export.quantizing.rounding import with_corrected_biases, with_ranges
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 
@@ -35,6 +37,9 @@ def convert(
         return _suppress(found["boxes"][0], found["scores"][0], stage.nms) if options.nms else found
 
     network, decoding = freeze(stage.network, stage.image), freeze(detect, *stage.raw_specs)
+    if options.is_calibrated:
+        network = with_corrected_biases(equalized(network, calibration), calibration)
+        network = with_ranges(network, calibration, stage.sigmoid_outputs())
     if not options.nms:
         decoding = in_plain_ops(decoding)
     model, tail = (
