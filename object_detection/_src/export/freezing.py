@@ -5,7 +5,7 @@ That folds batch norm: at inference, the layers multiply it into their kernels.
 
 import itertools
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +43,7 @@ def freeze(function: Function, *specs: tf.TensorSpec) -> Frozen:
         return [tf.identity(x, name=name) for name, x in results.items()]
 
     graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
-    graph_def = _folded(_with_own_functions(_without_variables(graph)))
+    graph_def = _folded(_with_own_functions(_without_variables(graph)), outputs)
     pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
     return Frozen(pruned, specs, outputs)
 
@@ -75,14 +75,14 @@ def _with_own_functions(graph_def: Any) -> Any:
     return graph_def
 
 
-def _folded(graph_def: Any) -> Any:
+def _folded(graph_def: Any, outputs: Container[str]) -> Any:
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(graph_def, name="")
     fixed: set[str] = set()
     needed: dict[str, tf.Tensor] = {}  # The last fixed tensors on each way to the outputs.
     for op in graph.get_operations():
         is_pure = not op.op_def.is_stateful and op.type not in ("Placeholder", "NoOp")
-        if is_pure and all(x.name in fixed for x in op.inputs):
+        if is_pure and op.name not in outputs and all(x.name in fixed for x in op.inputs):
             fixed.update(x.name for x in op.outputs if x.dtype != tf.variant)
         else:
             needed |= {x.name: x for x in op.inputs if x.name in fixed and x.op.type != "Const"}

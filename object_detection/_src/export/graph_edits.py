@@ -4,10 +4,17 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from google.protobuf import descriptor_pb2, message_factory
 
 from object_detection._src.export.freezing import Frozen, freeze
 
+_VALUE_FIELDS = {
+    tf.float32.as_datatype_enum: "float_val",
+    tf.int32.as_datatype_enum: "int_val",
+    tf.int64.as_datatype_enum: "int64_val",
+}
 _ARITHMETIC = ("AddV2", "Sub", "Mul", "RealDiv")
 
 
@@ -18,6 +25,34 @@ def without_default_attributes(graph_def: Any) -> Any:
             graph_def=graph_def, strip_default_attrs=True
         )
     return exported.graph_def
+
+
+def serialized_for_opencv(graph_def: Any) -> bytes:
+    """Returns a GraphDef's bytes, with each number in its loops stored on its own.
+
+    OpenCV's `tf_text_graph_ssd.py` gets a loop's packed numbers as text, and loses its way if one
+    of their bytes reads as a bracket or a quote, as in SSD's count of 1,917 anchors.
+    """
+    schemas = {schema.name: schema for schema in _unpacked_schemas(graph_def.DESCRIPTOR.file)}
+    kind = message_factory.GetMessages(list(schemas.values()))[graph_def.DESCRIPTOR.full_name]
+    unpacked: Any = kind.FromString(graph_def.SerializeToString())
+    for node in (node for function in unpacked.library.function for node in function.node_def):
+        if node.op == "Const" and (tensor := node.attr["value"].tensor).dtype in _VALUE_FIELDS:
+            values = np.frombuffer(tensor.tensor_content, tf.as_dtype(tensor.dtype).as_numpy_dtype)
+            getattr(tensor, _VALUE_FIELDS[tensor.dtype]).extend(values.tolist())
+            tensor.ClearField("tensor_content")
+    return unpacked.SerializeToString()
+
+
+def _unpacked_schemas(file: Any) -> Iterator[descriptor_pb2.FileDescriptorProto]:
+    for dependency in file.dependencies:
+        yield from _unpacked_schemas(dependency)
+    schema = descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
+    for message in schema.message_type:
+        for part in (message, *message.nested_type):
+            for field in (field for field in part.field if field.options.packed):
+                field.options.packed = False
+    yield schema
 
 
 def renamed(frozen: Frozen, names: Mapping[str, str]) -> Frozen:

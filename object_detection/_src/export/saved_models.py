@@ -11,7 +11,10 @@ import tensorflow as tf
 from object_detection._src.base import files
 from object_detection._src.config import card
 from object_detection._src.export.freezing import Frozen
-from object_detection._src.export.graph_edits import without_default_attributes
+from object_detection._src.export.graph_edits import (
+    serialized_for_opencv,
+    without_default_attributes,
+)
 from object_detection._src.export.trained import Trained
 from object_detection._src.weights.layout import object_tree
 
@@ -64,10 +67,8 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
     v1, weights = tf.compat.v1, {"global_step": np.array(trained.step, np.int64)}
     for stored in trained.model.layout:
         weights |= {stored.tf1_key(name): v.numpy() for name, v in stored.variables.items()}
-    files.write(
-        os.path.join(folder, FROZEN_GRAPH),
-        without_default_attributes(frozen.graph_def).SerializeToString(),
-    )
+    content = serialized_for_opencv(without_default_attributes(frozen.graph_def))
+    files.write(os.path.join(folder, FROZEN_GRAPH), content)
     with tf.Graph().as_default() as graph, v1.Session() as session:
         tf.graph_util.import_graph_def(frozen.graph_def, name="")
         signature = v1.saved_model.predict_signature_def(

@@ -141,9 +141,9 @@ class KeepAspectRatio(Resizer):
         self, height: IntOrTensor, width: IntOrTensor
     ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
         size = tf.cast([height, width], tf.float32)
-        scale = tf.minimum(
-            self.min_dimension / tf.reduce_min(size), self.max_dimension / tf.reduce_max(size)
-        )
+        # As one division of two pairs, because OpenVINO turns a scalar's upside down here.
+        sides = tf.stack([tf.reduce_min(size), tf.reduce_max(size)])
+        scale = tf.reduce_min([self.min_dimension, self.max_dimension] / sides)
         return _scaled(size, scale), self.output_size
 
 

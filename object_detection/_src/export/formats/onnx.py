@@ -6,11 +6,14 @@ loop. Any other model is converted whole.
 
 import functools
 import gc
+import itertools
 import logging
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from object_detection._src.base.runtime import optional_module, stderr_held_back
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
@@ -108,6 +111,7 @@ def _converted(frozen: Frozen) -> Any:
         converted = tf2onnx.tfonnx.process_tf_graph(
             graph,
             opset=_OPSET,
+            custom_op_handlers={"CropAndResize": (_as_grid_sample, [])},
             input_names=inputs,
             output_names=outputs,
             tensors_to_rename={inputs[0]: "image"}
@@ -118,6 +122,35 @@ def _converted(frozen: Frozen) -> Any:
         for name, make in tf2onnx.optimizer._get_optimizers().items()
     }
     return tf2onnx.optimizer.optimize_graph(converted, optimizers=passes).make_model("detector")
+
+
+def _as_grid_sample(graph: Any, node: Any, name: str, arguments: Any) -> None:
+    """Crops one image's regions at once. tf2onnx would loop, over an op that OpenVINO lacks."""
+    (features, boxes, _, _), (height, width) = node.input, node.inputs[3].get_tensor_value()
+    down, across = np.meshgrid(
+        *(np.linspace(0, 1, n) if n > 1 else [0.5] for n in (height, width)), indexing="ij"
+    )
+    # How much each of a box's edges counts for each point's x and y, which run from -1 to 1.
+    shares = np.zeros((4, height, width, 2), np.float32)
+    shares[[1, 3], ..., 0], shares[[0, 2], ..., 1] = (1 - across, across), (1 - down, down)
+
+    numbers = itertools.count()
+
+    def add(kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        names = [
+            x if isinstance(x, str) else graph.make_const(f"{name}/{next(numbers)}", x).output[0]
+            for x in inputs
+        ]
+        return graph.make_node(kind, names, attr=attributes).output[0]
+
+    points = add("Sub", add("MatMul", boxes, 2 * shares.reshape(4, -1)), np.ones(1, np.float32))
+    grid = add("Reshape", points, np.array([1, -1, width, 2], np.int64))
+    crops = add("GridSample", add("Transpose", features, perm=[0, 3, 1, 2]), grid, align_corners=1)
+    shape = np.array([-1, height, width, graph.get_shape(features)[3]], np.int64)
+    result = add("Reshape", add("Transpose", crops, perm=[0, 2, 3, 1]), shape)
+    node.type = "Identity"
+    node.attr.clear()
+    graph.replace_inputs(node, [result])
 
 
 def _after_collecting(make_pass: Callable[[], Any]) -> Any:
