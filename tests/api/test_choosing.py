@@ -65,3 +65,19 @@ def test_a_larger_budget_unfreezes_more(name, stages):
 def test_features_are_stored_only_as_far_as_the_memory_goes(monkeypatch):
     monkeypatch.setattr(freezing_plan, "host_bytes", lambda: 2**20)
     assert fitted("detr-resnet-50", images(), 600)[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("count", "seconds", "size"),
+    [
+        (160, None, (128, 192)),
+        (160, 300, (192, 256)),
+        (160, 3600, (288, 384)),
+        (2000, 300, (128, 192)),
+    ],
+)
+def test_time_to_spare_goes_into_a_larger_input(count, seconds, size):
+    config = load_preset("small")
+    adapt_config(config, images(count), {1: "thing"}, None, Budget(seconds, False), Findings())
+    resizer = config.model.anchor_free.image_resizer.fixed_shape_resizer
+    assert (resizer.height, resizer.width) == size

@@ -38,8 +38,12 @@ def is_biased_convolution(op: tf.Operation) -> bool:
 
 
 def is_stored(tensor: tf.Tensor) -> bool:
-    """TFLite applies a ReLU within the op before it, so its input never has 8 bits."""
-    return [op.type for op in tensor.consumers()] not in (["Relu"], ["Relu6"])
+    """TFLite adds a constant and applies a ReLU within the op before, without 8 bits between."""
+    if len(users := tensor.consumers()) != 1:
+        return True
+    if users[0].type == "AddV2" and any(x.op.type == "Const" for x in users[0].inputs):
+        return is_stored(users[0].outputs[0])
+    return users[0].type not in ("Relu", "Relu6")
 
 
 def weights_of(op: tf.Operation) -> Floats:

@@ -46,7 +46,7 @@ class AnchorFreeFamily(Family):
     def adapt_config(
         self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
-        presets.adapt_config(config, images, findings)
+        presets.adapt_config(config, images, budget, findings)
 
     def drop_pretraining(self, block: Any) -> None:
         block.feature_extractor.frozen_stages = 0

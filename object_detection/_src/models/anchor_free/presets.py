@@ -1,9 +1,11 @@
 """Fits an anchor-free preset to a data set."""
 
+import math
 from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.budget import Budget
 from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
@@ -11,17 +13,26 @@ from object_detection.protos.train_pb2 import TrainConfig
 # The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
 _MIN_SIDE_BY_QUANTILE = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
+# More passes only learn a small data set by heart, so spare time goes into a larger input.
+_ENOUGH_EPOCHS, _AMPLE_SIDE = 36, 320
+_GFLOP_PER_MEGAPIXEL = 160  # To train `small` on an image.
 # Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
 
 
 def adapt_config(
-    config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
+    config: TrainEvalPipelineConfig,
+    images: Sequence[CheckedSample],
+    budget: Budget,
+    findings: Findings,
 ) -> None:
     """Sets the input size, the number of detections and the strength of augmentation."""
     model, training = config.model.anchor_free, config.train_config
     size = model.image_resizer.fixed_shape_resizer
     wanted, least = side_for_objects(images, _MIN_SIDE_BY_QUANTILE), size.height
+    if budget.seconds and not budget.has_gpu:
+        megapixels = budget.cpu_gflop / (len(images) * _ENOUGH_EPOCHS * _GFLOP_PER_MEGAPIXEL)
+        wanted = max(wanted, min(1000 * math.sqrt(megapixels), _AMPLE_SIDE))
     size.height, size.width = input_size(
         images, wanted, least=least, most=_MOST_ENLARGEMENT * least
     )
