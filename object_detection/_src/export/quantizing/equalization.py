@@ -47,8 +47,9 @@ def equalized(frozen: Frozen, images: Calibration) -> Frozen:
         factors = _factors(np.max(ranges, axis=0))
         for biased in stream.makers:
             convolution = biased.inputs[0].op
-            scale(biased, 1 / factors, axis=0)
-            scale(convolution, 1 / factors, axis=2 if convolution.type == graphs.DEPTHWISE else 3)
+            scale(biased, np.reciprocal(factors), axis=0)
+            outputs_axis = 2 if convolution.type == graphs.DEPTHWISE else 3
+            scale(convolution, np.reciprocal(factors), outputs_axis)
         for reader in stream.readers:
             scale(reader, factors, axis=2)
     return graphs.with_weights(frozen, weights, "equalized")

@@ -77,7 +77,7 @@ def _hidden_ranges(
         tf.histogram_fixed_width(x[tf.not_equal(x, 0.0)], span, _BINS)  # Zero is always exact.
         for x, span in zip(tensors, spans, strict=True)
     ]
-    counts = np.sum(list(graphs.measured(graph, histograms, images)), axis=0, dtype=np.float32)
+    counts = np.array(list(graphs.measured(graph, histograms, images)), np.float32).sum(axis=0)
     for tensor, span, own, gated in zip(tensors, spans, counts, is_gated, strict=True):
         values = np.maximum(_centers(span), _HARD_SWISH_FLOOR if gated else -np.inf)
         yield tensor, *_best_range(values, own)
