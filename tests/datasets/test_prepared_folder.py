@@ -41,7 +41,7 @@ def test_a_refusal_or_a_full_disk_leaves_the_earlier_output(prepare, monkeypatch
     prepare().succeeds("Images: 5 found, 5 used", "inventory.jsonl")
     before = contents("out")
     prepare("--model", MASK_MODEL).refuses("needs a polygon")
-    monkeypatch.setattr(preparing, "write_records", full_disk)
+    monkeypatch.setattr("object_detection._src.datasets.shards.write_records", full_disk)
     prepare().ends(1, "No space left")
     assert contents("out") == before
 
