@@ -1,31 +1,49 @@
-"""Measures mAP on real data sets: after a fixed time of training, or after none."""
+"""Measures mAP on real and generated data sets: after a fixed time of training, or after none."""
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import object_detection
+from benchmarks.generated_data import write_figures, write_specks
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets.dataset import read_data
-from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.reporting.history import read_metrics
+from object_detection._src.reporting.verdict import HEADLINES
+from object_detection._src.weights.locate import prefixes_in
 
 _FLAGS = {
     "raccoon": "--time_budget=5m",
     "bccd": "--time_budget=10m --train_split=trainval --eval_split=test",
-    "strawberry": "--time_budget=5m",
+    "strawberry": "--time_budget=10m --task=masks",
+    "figures": "--time_budget=5m --task=keypoints",
+    "specks": "--time_budget=10m --tile=320",
 }
-_LABELLER, _WORD = "owlvit-base", "raccoon"
-# DATA:MODEL trains that model. The last two use no label of the training images.
+_GENERATED: dict[str, Callable[[Path], Path]] = {"figures": write_figures, "specks": write_specks}
+_FRUIT = "DetectionMasks_PerformanceByCategory/mAP/R_strawberry"
+_MASK_MAP = "DetectionMasks_Precision/mAP"
+_SHOWN = {tag: name for tag, name in HEADLINES.items() if "mAP" in name} | {
+    _FRUIT: "the fruit's mask mAP",
+    "onnx": "the ONNX export's mask mAP",
+    "before": "the old classes' mAP before",
+    "after": "at the new run's start",
+}
+_LABELLER, _WORD, _ADDED = "owlvit-base", "raccoon", "Platelets"
+# DATA:MODEL trains that model. The others are described in docs/performance.md.
 TASKS = (
     *(f"{data}:{model}" for data in ("raccoon", "bccd") for model in ("auto", "small", "nano")),
-    "strawberry:small",
+    *(f"{data}:small" for data in ("strawberry", "figures", "specks")),
+    "bccd:added-class",
     "raccoon:no-training",
     "raccoon:model-labelled",
 )
@@ -48,8 +66,27 @@ class Task:
         if model == "model-labelled":
             _command("train", self._model_labels(), *flags)
             return object_detection.load(run).evaluate(self.data)
+        if model == "added-class":
+            return self._add_class(run, seed)
         _command("train", self.data, f"--model={model}", *flags)
-        return read_metrics(RunFolder(str(run)))[-1]  # The last step's: the best was chosen on it.
+        last = read_metrics(RunFolder(str(run)))[-1]  # The last step's: the best was chosen on it.
+        if _MASK_MAP in last:
+            detector = object_detection.load(prefixes_in(str(run))[-1])
+            last["onnx"] = object_detection.load(detector.export("onnx", run)).evaluate()[_MASK_MAP]
+        return last
+
+    def _add_class(self, run: Path, seed: int) -> dict[str, float]:
+        """Trains without the first class, and then takes one step with it."""
+        shutil.copytree(self.data, fewer := run / "fewer")
+        for path in fewer.rglob("*.xml"):
+            root = (tree := ElementTree.parse(path)).getroot()
+            root[:] = [each for each in root if each.findtext("name") != _ADDED]
+            tree.write(path)
+        first = object_detection.fit(fewer, run / "first", time_budget="90s", seed=seed)
+        second = object_detection.fit(
+            self.data, run / "second", weights=str(run / "first"), num_steps=1
+        )
+        return {"before": first.evaluate(fewer)[MAP], "after": second.evaluate(fewer)[MAP]}
 
     def _model_labels(self) -> Path:
         if not (folder := self.out / "model-labels").exists():
@@ -74,18 +111,22 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default="runs/accuracy")
     given = parser.parse_args()
     for name in (task if ":" in task else f"{task}:small" for task in given.tasks):
-        task, results = Task(name, given.shared / "datasets" / name.split(":")[0], given.out), []
+        data = given.shared / "datasets" / (data_name := name.split(":")[0])
+        if data_name in _GENERATED and not (data := given.out / data_name).exists():
+            _GENERATED[data_name](data)
+        task, results = Task(name, data, given.out), []
         for seed in given.seeds[: 1 if name.endswith("no-training") else None]:
             started = time.monotonic()
             results.append(last := task.measure(seed))
             steps = f"{last['step']} steps in " if "step" in last else ""
-            print(
-                f"{name}, seed {seed}: {steps}{time.monotonic() - started:.0f} s, "
-                f"mAP {last[MAP]:.3f}, at IoU 0.5 {last[MAP_AT_50]:.3f}",
-                flush=True,
-            )
-        medians = (statistics.median(result[tag] for result in results) for tag in (MAP, MAP_AT_50))
-        print("{}, median: mAP {:.3f}, at IoU 0.5 {:.3f}".format(name, *medians), flush=True)
+            seconds = last.get("time", time.monotonic() - started)
+            print(f"{name}, seed {seed}: {steps}{seconds:.0f} s, {_medians([last])}", flush=True)
+        print(f"{name}, median: {_medians(results)}", flush=True)
+
+
+def _medians(results: list[dict[str, float]]) -> str:
+    tags = (tag for tag in _SHOWN if tag in results[0])
+    return ", ".join(f"{_SHOWN[t]} {statistics.median(x[t] for x in results):.3f}" for t in tags)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from object_detection._src.evaluation.coco_evaluation import MAP
 _FORMS = (
     ("saved_model", None),
     ("onnx", None),
-    *(("tflite", q) for q in (None, "float16", "int8")),
+    *(("tflite", q) for q in (None, "float16", "int8", "uint8")),
 )
 _WARM_UP, _TIMED = 5, 40
 

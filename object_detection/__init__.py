@@ -13,17 +13,19 @@ from typing import TYPE_CHECKING, Any
 from object_detection._src.base.errors import UserError
 
 if TYPE_CHECKING:
+    from object_detection._src.api.comparison import compare
     from object_detection._src.api.detector import Detector, load
     from object_detection._src.api.training import fit
     from object_detection._src.inference.detections import Detections
     from object_detection._src.inference.image_files import read_image
 
-__all__ = ["Detections", "Detector", "UserError", "fit", "load", "read_image"]
+__all__ = ["Detections", "Detector", "UserError", "compare", "fit", "load", "read_image"]
 __version__ = "0.2.0"
 
 _HOMES = {
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
+    "compare": "_src.api.comparison",
     "fit": "_src.api.training",
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",

@@ -16,7 +16,7 @@ from object_detection.protos import image_resizer_pb2 as object__detection_dot_p
 from object_detection.protos import post_processing_pb2 as object__detection_dot_protos_dot_post__processing__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)object_detection/protos/anchor_free.proto\x12\x17object_detection.protos\x1a+object_detection/protos/image_resizer.proto\x1a-object_detection/protos/post_processing.proto\"\x8d\x04\n\nAnchorFree\x12\x13\n\x0bnum_classes\x18\x01 \x01(\x05\x12<\n\rimage_resizer\x18\x02 \x01(\x0b\x32%.object_detection.protos.ImageResizer\x12O\n\x11\x66\x65\x61ture_extractor\x18\x03 \x01(\x0b\x32\x34.object_detection.protos.AnchorFree.FeatureExtractor\x12&\n\x1bnum_layers_before_predictor\x18\x04 \x01(\x05:\x01\x32\x12\x1c\n\x10\x63\x65lls_per_object\x18\x05 \x01(\x05:\x02\x32\x35\x12 \n\x15\x63lassification_weight\x18\x06 \x01(\x02:\x01\x31\x12\x1e\n\x13localization_weight\x18\x07 \x01(\x02:\x01\x32\x12R\n\x19\x62\x61tch_non_max_suppression\x18\x08 \x01(\x0b\x32/.object_detection.protos.BatchNonMaxSuppression\x1a\x7f\n\x10\x46\x65\x61tureExtractor\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x18\n\rfrozen_stages\x18\x02 \x01(\x05:\x01\x30\x12\x14\n\tmin_level\x18\x03 \x01(\x05:\x01\x33\x12\x14\n\tmax_level\x18\x04 \x01(\x05:\x01\x35\x12\x17\n\x0bnum_filters\x18\x05 \x01(\x05:\x02\x39\x36')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)object_detection/protos/anchor_free.proto\x12\x17object_detection.protos\x1a+object_detection/protos/image_resizer.proto\x1a-object_detection/protos/post_processing.proto\"\xde\x06\n\nAnchorFree\x12\x13\n\x0bnum_classes\x18\x01 \x01(\x05\x12<\n\rimage_resizer\x18\x02 \x01(\x0b\x32%.object_detection.protos.ImageResizer\x12O\n\x11\x66\x65\x61ture_extractor\x18\x03 \x01(\x0b\x32\x34.object_detection.protos.AnchorFree.FeatureExtractor\x12&\n\x1bnum_layers_before_predictor\x18\x04 \x01(\x05:\x01\x32\x12\x1c\n\x10\x63\x65lls_per_object\x18\x05 \x01(\x05:\x02\x32\x35\x12 \n\x15\x63lassification_weight\x18\x06 \x01(\x02:\x01\x31\x12\x1e\n\x13localization_weight\x18\x07 \x01(\x02:\x01\x32\x12R\n\x19\x62\x61tch_non_max_suppression\x18\x08 \x01(\x0b\x32/.object_detection.protos.BatchNonMaxSuppression\x12?\n\tmask_head\x18\t \x01(\x0b\x32,.object_detection.protos.AnchorFree.MaskHead\x12G\n\rkeypoint_head\x18\n \x01(\x0b\x32\x30.object_detection.protos.AnchorFree.KeypointHead\x1a\x7f\n\x10\x46\x65\x61tureExtractor\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x18\n\rfrozen_stages\x18\x02 \x01(\x05:\x01\x30\x12\x14\n\tmin_level\x18\x03 \x01(\x05:\x01\x33\x12\x14\n\tmax_level\x18\x04 \x01(\x05:\x01\x35\x12\x17\n\x0bnum_filters\x18\x05 \x01(\x05:\x02\x39\x36\x1al\n\x08MaskHead\x12\x17\n\x0bnum_filters\x18\x01 \x01(\x05:\x02\x33\x32\x12\x17\n\x0bmask_height\x18\x02 \x01(\x05:\x02\x34\x38\x12\x16\n\nmask_width\x18\x03 \x01(\x05:\x02\x34\x38\x12\x16\n\x0bloss_weight\x18\x04 \x01(\x02:\x01\x34\x1aW\n\x0cKeypointHead\x12\r\n\x05names\x18\x01 \x03(\t\x12\x18\n\roffset_weight\x18\x02 \x01(\x02:\x01\x36\x12\x1e\n\x11visibility_weight\x18\x03 \x01(\x02:\x03\x30.5')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,7 +24,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'object_detection.protos.anc
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_ANCHORFREE']._serialized_start=163
-  _globals['_ANCHORFREE']._serialized_end=688
-  _globals['_ANCHORFREE_FEATUREEXTRACTOR']._serialized_start=561
-  _globals['_ANCHORFREE_FEATUREEXTRACTOR']._serialized_end=688
+  _globals['_ANCHORFREE']._serialized_end=1025
+  _globals['_ANCHORFREE_FEATUREEXTRACTOR']._serialized_start=699
+  _globals['_ANCHORFREE_FEATUREEXTRACTOR']._serialized_end=826
+  _globals['_ANCHORFREE_MASKHEAD']._serialized_start=828
+  _globals['_ANCHORFREE_MASKHEAD']._serialized_end=936
+  _globals['_ANCHORFREE_KEYPOINTHEAD']._serialized_start=938
+  _globals['_ANCHORFREE_KEYPOINTHEAD']._serialized_end=1025
 # @@protoc_insertion_point(module_scope)

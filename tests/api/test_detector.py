@@ -14,7 +14,7 @@ from object_detection._src.cli import verbs
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import shapes
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets
 
 SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))

@@ -11,7 +11,7 @@ from object_detection._src.cli import verbs
 from object_detection._src.config.label_map import label_map_text
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets
 from tests.support.disk import full_beyond
 

@@ -1,6 +1,6 @@
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 
 
 def test_the_demo_learns_its_shapes(demo):

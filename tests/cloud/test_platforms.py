@@ -14,7 +14,7 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.cluster import Cluster
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets
 
 TASKS = {"master": ["m:1"], "worker": ["w:1", "w:2"], "ps": ["p:1"], "evaluator": ["e:1"]}

@@ -85,3 +85,10 @@ def test_durations():
     for wrong in ("", "0m", "-5m", "ten", "5d"):
         with pytest.raises(UserError, match="90s, 10m"):
             parse_duration(wrong)
+
+
+def test_no_evaluation_by_the_clock_pushes_the_last_one_past_the_budget(project, monkeypatch):
+    monkeypatch.setattr("object_detection._src.engine.budget._EVALUATION_SECONDS", 1000)
+    project.set("eval_config { eval_interval_secs: 0 }")
+    project.train("--time_budget=1005s").succeeds()
+    assert len(project.metrics("eval")) == 1

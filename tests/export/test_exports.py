@@ -18,12 +18,11 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import shapes
 from object_detection._src.datasets.images import decode_image
 from object_detection._src.evaluation.coco_evaluation import MAP
-from object_detection._src.export import exporter
-from object_detection._src.export.formats import ExportOptions
-from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.formats import FORMATS, ExportOptions
 from object_detection._src.export.samples import trial_images
+from object_detection._src.export.single_file import SingleFile
 from object_detection._src.export.verification import verify
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets, models, records
 from tests.support.disk import snapshot
 
@@ -102,6 +101,22 @@ def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path):
     )
     assert len(ours) == 7
     np.testing.assert_allclose(ours.boxes, theirs.boxes[:7], atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "faster_rcnn_resnet50_fpn_keras",
+        "faster_rcnn_inception_v2",
+        "mobilenet_v2_fpn",
+        "ssd_efficientnet-b0_bifpn_keras",
+    ],
+)
+def test_every_family_exports_to_onnx(name, project):
+    project.config.write_text(models.config_for(name))
+    project.train("--num_train_steps=1").succeeds()
+    project.run(verbs.main, "export", "run", "--format=onnx", "--out=m.onnx").succeeds("Wrote")
 
 
 def test_wrong_paths_and_configs(project):
@@ -200,7 +215,7 @@ def test_uint8_takes_bytes_as_they_are_and_convolves_integers(demo, tmp_path):
     Image.fromarray(decode_image(SCENE.encoded) // 8 + 100).save(tmp_path / "dull.png")
     trained = object_detection.load(demo)._runner.trained
     options = ExportOptions("uint8", str(tmp_path))
-    content = exporter._device_file(trained, OneStage(trained.model, ""), "tflite", options)
+    content = SingleFile(trained, FORMATS["tflite"], options).content()
     interpreter = Interpreter(model_content=content)
     (image,) = interpreter.get_input_details()
     scale, zero = image["quantization"]

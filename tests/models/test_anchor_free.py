@@ -20,8 +20,8 @@ def test_a_tiny_object_gets_cells_and_padding_gets_none():
     boxes = tf.constant([[[0.5, 0.5, 1, 1], [0.12, 0.12, 0.13, 0.13], [0, 0, 1, 1]]])
     labels = Labels(boxes, tf.ones([1, 3, 1]), tf.ones([1, 3]), tf.constant([[True, True, False]]))
     loss = TaskAlignedLoss(EdgeCoder(), 4, 1.0, 1.0)
-    rows, quality, counts = loss.assign(ANCHORS[None], tf.fill([1, 64, 1], 0.1), ANCHORS, labels)
-    assert counts.numpy().tolist() == [[4, 4, 0]]
+    rows, quality, _ = loss.assign(ANCHORS[None], tf.fill([1, 64, 1], 0.1), ANCHORS, labels)
+    assert np.bincount(rows[quality > 0], minlength=3).tolist() == [4, 4, 0]
     assert np.flatnonzero((rows == 0) & (quality > 0)).tolist() == [45, 46, 53, 54]
     assert np.max(quality) == pytest.approx(np.max(box_ops.iou(boxes[0, 0], ANCHORS)))
 

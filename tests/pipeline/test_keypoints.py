@@ -103,6 +103,13 @@ def test_a_keypoint_stays_on_its_pixel_under_an_augmentation(source, name):
     assert_on_their_dots(colors_under_keypoints(batches))
 
 
+@pytest.mark.parametrize("name", ["random_horizontal_flip", "random_vertical_flip"])
+def test_a_flip_swaps_left_and_right(source, name):
+    order = [1, 0, 2]
+    step = f"{name} {{ probability: 1 keypoint_flip_permutation: {order} }}"
+    assert_on_their_dots(colors_under_keypoints(training_batches(source, step))[:, order])
+
+
 def test_a_keypoint_stays_on_its_pixel_under_autoaugment(source):
     colors = colors_under_keypoints(training_batches(source, "autoaugment_image {}", count=20))
     colors[(colors == 128).all(axis=2)] = np.nan  # Under the grey square of a cutout.

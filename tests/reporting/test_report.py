@@ -2,11 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import ImageColor
+from tensorflow.compat.v1.train import summary_iterator
 
+from object_detection._src.datasets.images import decode_image
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.evaluation.analysis import BACKGROUND, analyse
-from object_detection._src.evaluation.evaluator import NO_DETECTIONS
-from object_detection._src.reporting.diagnosis import Symptoms, diagnose
+from object_detection._src.evaluation.analysis import BACKGROUND, analyse, judge
+from object_detection._src.evaluation.evaluator import NO_DETECTIONS, ImageResult
+from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
+from object_detection._src.reporting.pictures import COLORS, judged_picture
 from tests.support import records
 
 HOSTILE = '<img src=x onerror=alert(1)>"</td>$_{'
@@ -24,9 +28,14 @@ def test_the_demos_report_in_a_browser(demo, page):
     ]
     assert int(page.inner_text("#confusion tr:nth-child(2) td:nth-child(2)")) > 50
     assert (
-        page.eval_on_selector_all("#worst img", "all => all.map(i => i.naturalWidth)") == [768] * 6
+        page.eval_on_selector_all("#worst img", "all => all.map(i => i.naturalWidth)") == [384] * 6
     )
-    assert "1,000 images" in page.inner_text("#data") and not page.locator("#diagnosis").count()
+    assert "1,000 images" in page.inner_text("#data") and "batch size" in page.inner_text(
+        "#settings"
+    )
+    assert page.locator("#augmented img").count() == 4
+    assert page.inner_text("#worst .legend").split() == ["right", "false", "missed"]
+    assert page.locator("section").last.locator("li").count() >= 1
     for width in (360, 1300):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -41,23 +50,86 @@ def test_names_stay_text_and_a_low_map_is_explained(project, page):
     page.set_content((project.model_dir / "report.html").read_text())
     for part in ("#curves", "#classes", "#confusion", "#worst", "#data", "#diagnosis"):
         assert HOSTILE in page.inner_text(part)
-    assert page.locator("img").count() == 1
+    assert page.locator("img").count() == page.locator("#worst img, #augmented img").count()
     causes = [
         text.split(":")[0].split(",")[0] for text in page.locator("#diagnosis li").all_inner_texts()
     ]
     assert causes == [
         "Too few steps",
         "Objects too small for the input",
-        "Rare classes",
         "Anchors that match nothing",
+        "Rare classes",
     ]
 
 
-def test_only_the_causes_that_apply_are_named():
-    healthy = Symptoms([0.3, 0.3], 10**6, True, [50], [0.7], {"cat": 500})
-    assert diagnose(replace(healthy, history=[0.9], images_seen=1)) == []
-    assert diagnose(healthy)[0].startswith("The numbers point to no one cause")
-    assert [c[:13] for c in diagnose(replace(healthy, history=[0.1, 0.3]))] == ["Too few steps"]
+def progress(*history, images_seen=10**6, losses=None):
+    return {
+        "progress": Progress(
+            history=history, images_seen=images_seen, is_pretrained=True, losses=losses
+        )
+    }
+
+
+@pytest.mark.parametrize(
+    ("changes", "start"),
+    [
+        ({}, "Nothing stands out"),
+        ({"map_at_50": 0.3}, "The numbers point to no one cause"),
+        ({"map_at_50": 0.3} | progress(0.1, images_seen=50), "Too few steps"),
+        (progress(0.4, 0.5), "Still improving"),
+        (progress(0.5, 0.4), "Overfitting: mAP fell"),
+        (progress(0.4, 0.5, losses=(0.5, 1.2)), "Overfitting: the loss"),
+        (
+            {"precisions": {"cat": 0.8, "dog": 0.2}},
+            "Weak classes, where others have an AP of 0.80: dog",
+        ),
+        ({"training_boxes": {"cat": 3}}, "Rare classes"),
+        ({"box_sides": [5, 5, 50]}, "Objects too small"),
+        ({"suspects": ["a.jpg"]}, "Likely label errors"),
+    ],
+)
+def test_only_the_advice_that_applies_is_given(changes, start):
+    healthy = Symptoms(
+        map_at_50=0.9,
+        box_sides=[50],
+        precisions={"cat": 0.7, "dog": 0.6},
+        **progress(0.5, 0.5, losses=(1, 1.1)),
+    )
+    (advice,) = diagnose(replace(healthy, **changes))
+    assert advice.startswith(start)
+
+
+def test_sure_detections_point_to_missing_and_wrong_labels():
+    boxes = np.array([[0, 0, 9, 9], [20, 20, 29, 29.0]])
+    found = Instances(boxes, np.array([1, 2]), np.array([0.8, 0.9]))
+    images = dict.fromkeys(range(6), (Instances(boxes, found.classes), found))
+    images[6] = Instances(boxes[:1], found.classes[:1]), found
+    images[7] = Instances(boxes, np.array([1, 1])), found
+    images[8] = Instances(np.add(boxes, [[0], [4]]), found.classes), found  # Only badly placed.
+    assert analyse(images).suspects == [6, 7]
+
+
+def test_each_box_of_a_worst_image_has_its_verdicts_colour():
+    boxes = np.array([[50, 20, 120, 100], [50, 150, 120, 230], [250, 20, 350, 100.0]])
+    image = ImageResult(
+        Instances(boxes[:2], np.array([1, 1])), Instances(boxes[::2], np.array([1, 1]))
+    )
+    jpeg = judged_picture(np.zeros((384, 384, 3), np.uint8), judge(image, 0.5), {1: "cat"})
+    pixels = decode_image(jpeg).astype(int)
+    for (top, left, _, _), kind in zip(
+        boxes.astype(int), ("right", "missed", "false"), strict=True
+    ):
+        distances = {
+            k: np.abs(pixels[top - 8, left + 1] - ImageColor.getrgb(c)).sum()
+            for k, c in COLORS.items()
+        }
+        assert min(distances, key=distances.get) == kind
+
+
+def test_tensorboard_gets_the_augmented_images(demo):
+    events = (x for path in demo.glob("train/events*") for x in summary_iterator(str(path)))
+    images = [v.image for event in events for v in event.summary.value if v.HasField("image")]
+    assert [decode_image(x.encoded_image_string).shape for x in images] == [(384, 384, 3)] * 4
 
 
 def test_the_best_threshold_and_its_confusions():

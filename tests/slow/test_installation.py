@@ -8,7 +8,7 @@ import pytest
 
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 
 ROOT = Path(__file__).parents[2]
 

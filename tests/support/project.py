@@ -12,11 +12,15 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.reporting.metrics_log import read_metrics
+from object_detection._src.reporting.history import read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records
 
 TINY_CONFIG = Path(__file__).with_name("tiny.config")
+TINY_PRESET = """model { anchor_free {
+  image_resizer { fixed_shape_resizer { height: 64 width: 64 } }
+  feature_extractor { num_filters: 16 }
+} }"""
 
 
 @dataclass
@@ -79,6 +83,19 @@ class Project:
 
     def train(self, *flags, model_dir=None):
         return self.run(scripts.model_main_tf2, *self.flags(model_dir), *flags)
+
+    def fit(self, data, *flags, model_dir="run", override=""):
+        """Runs the `train` verb. Unless there are --weights, it trains a tiny preset."""
+        fresh = (
+            []
+            if "--weights" in flags
+            else ["--weights=none", f"--config_override={TINY_PRESET} {override}"]
+        )
+        return self.run(verbs.main, "train", data, "--model_dir", model_dir, *fresh, *flags)
+
+    def used(self, model_dir="run"):
+        """Returns the config that a run has stored under the usual name."""
+        return read_pipeline(str(self.folder / model_dir / "pipeline.config"), Findings()).config
 
     def start(self, *flags, model_dir=None):
         """Starts a trainer in a process of its own, with both streams on one pipe."""

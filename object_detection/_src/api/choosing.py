@@ -24,9 +24,13 @@ class ModelChoice(NamedTuple):
     reason: str
 
 
-def choose_model(images: Sequence[CheckedSample], budget: Budget) -> ModelChoice:
+def choose_model(
+    images: Sequence[CheckedSample], budget: Budget, task: str = "boxes"
+) -> ModelChoice:
     """DETR knows where objects end, which beats any ImageNet start where it can see them."""
     dense = "large" if budget.has_gpu else "small"
+    if task != "boxes":
+        return ModelChoice(dense, f"the presets learn {task}")
     side = max(side_for_objects(images, OBJECT_PIXELS), CPU_SIDES[0])
     if side > (_LARGEST_SIDE_ON_GPU if budget.has_gpu else CPU_SIDES[1]):
         return ModelChoice(dense, "its finer features suit objects as small as these")

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import overload
+from typing import Literal, overload
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from object_detection._src.api.class_choice import Classes, class_ids, parse_cla
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.tiles import checked_tile
 from object_detection._src.config.zoo import takes_words
+from object_detection._src.datasets.skeleton import numbered
 from object_detection._src.export.formats import ExportOptions
 from object_detection._src.export.opening import open_model
 from object_detection._src.inference import masks
@@ -19,13 +21,17 @@ from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.image_files import Channels, ImageLike, path_in, read_image
 from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.sources import Frame, Source, frames
+from object_detection._src.inference.tiles import by_tiles
 
 logger = logging.getLogger(__name__)
 
 Path = str | os.PathLike[str]
+MinScore = float | Literal["best"]
 
 
-def load(model: Path, *, classes: str | Sequence[str] | None = None) -> "Detector":
+def load(
+    model: Path, *, classes: str | Sequence[str] | None = None, tile: int | None = None
+) -> "Detector":
     """Opens a trained model.
 
     Args:
@@ -35,18 +41,21 @@ def load(model: Path, *, classes: str | Sequence[str] | None = None) -> "Detecto
             .onnx files run without TensorFlow.
         classes: A list of names, or one text with commas between them. For "owlvit-base" they are
             any words, and name what it finds. Other models predict only these of their classes.
+        tile: Predicts and evaluates by overlapping tiles of this many pixels, or with 0 on whole
+            images. By default as the model was trained.
 
     Example:
         detector = object_detection.load("runs/first")
         detector = object_detection.load("owlvit-base", classes=["raccoon", "bin"])
     """
     findings, path = Findings(), os.fspath(model)
+    tile = None if tile is None else checked_tile(tile)
     words = None if classes is None else parse_classes(classes)
     with console():
         runner = open_model(path, findings, words)
         findings.report()
     wanted = None if words is None or takes_words(path) else class_ids(words, runner.card, path)
-    return Detector(runner, path, wanted)
+    return Detector(runner, path, wanted, tile)
 
 
 class Detector:
@@ -55,8 +64,11 @@ class Detector:
     Several threads may predict with it at once.
     """
 
-    def __init__(self, runner: Runner, path: str, class_ids: list[int] | None = None) -> None:
+    def __init__(
+        self, runner: Runner, path: str, class_ids: list[int] | None = None, tile: int | None = None
+    ) -> None:
         self._runner, self._path, self._class_ids = runner, path, class_ids
+        self._tile = runner.card.tile_size if tile is None else tile
 
     def __repr__(self) -> str:
         return f"Detector({self._path!r})"
@@ -66,40 +78,49 @@ class Detector:
         """The class names by label-map id. It is empty if the model has no label map."""
         return dict(self._runner.card.names)
 
+    @property
+    def best_threshold(self) -> float | None:
+        """The `min_score` with the highest F1 on the run's evaluation images, if it is known."""
+        return self._runner.card.best_threshold
+
     @overload
     def predict(
         self,
         image: ImageLike,
-        min_score: float = ...,
+        min_score: MinScore = ...,
         *,
         classes: Classes | None = ...,
         channels: Channels = ...,
+        tile: int | None = ...,
     ) -> Detections: ...
     @overload
     def predict(
         self,
         image: list[ImageLike],
-        min_score: float = ...,
+        min_score: MinScore = ...,
         *,
         classes: Classes | None = ...,
         channels: Channels = ...,
+        tile: int | None = ...,
     ) -> list[Detections]: ...
     def predict(
         self,
         image: ImageLike | list[ImageLike],
-        min_score: float = 0.3,
+        min_score: MinScore = 0.3,
         *,
         classes: Classes | None = None,
         channels: Channels = "rgb",
+        tile: int | None = None,
     ) -> Detections | list[Detections]:
         """Finds the objects in an image, or in each of a list.
 
         Args:
             image: A path, an image file's bytes, an open file, a PIL image, or a uint8 array
                 [H, W, 3], of any size.
-            min_score: The lowest score to keep, from 0 to 1.
+            min_score: The lowest score to keep, from 0 to 1. Or "best", for `best_threshold`.
             classes: The names or the ids of the classes to keep. By default those of `load`.
             channels: The order of an array's colours: "rgb", or "bgr" as OpenCV has them.
+            tile: The side of the tiles to predict by, or 0 for none. By default as for `load`.
 
         Returns:
             `Detections`, or a list of them.
@@ -108,7 +129,7 @@ class Detector:
             found = detector.predict("photo.jpg", min_score=0.5)
             print(found.names, found.xyxy)
         """
-        detect = self._detecting(min_score, classes)
+        detect = self._detecting(min_score, classes, tile)
 
         def in_image(each: ImageLike) -> Detections:
             return detect(Frame(read_image(each, channels=channels), path_in(each)))
@@ -118,10 +139,11 @@ class Detector:
     def stream(
         self,
         source: Source,
-        min_score: float = 0.3,
+        min_score: MinScore = 0.3,
         *,
         classes: Classes | None = None,
         channels: Channels = "rgb",
+        tile: int | None = None,
     ) -> Iterator[Detections]:
         """Finds the objects in one image after another, and holds only the current one.
 
@@ -132,6 +154,7 @@ class Detector:
             min_score: As for `predict`.
             classes: As for `predict`.
             channels: As for `predict`. It is for arrays alone.
+            tile: As for `predict`.
 
         Returns:
             An iterator of `Detections`, whose `path` and `frame` say which image each is of.
@@ -140,18 +163,24 @@ class Detector:
             for found in detector.stream("clip.mp4", classes=["person"]):
                 print(found.frame, len(found))
         """
-        detect = self._detecting(min_score, classes)
+        detect = self._detecting(min_score, classes, tile)
         return (detect(frame) for frame in frames(source, channels))
 
-    def evaluate(self, data: Path | None = None) -> dict[str, float]:
+    def evaluate(
+        self, data: Path | None = None, *, eval_split: str | None = None, out: Path | None = None
+    ) -> dict[str, float]:
         """Scores the model on labelled images.
 
         Args:
             data: Records, a config that names some, or labelled images in any form that `fit`
                 takes. By default the evaluation records of the model's own config.
+            eval_split: The split of `data` to score. By default the validation split, else the test
+                split, else all of it.
+            out: A folder for `report.html` and `metrics.json`.
 
         Returns:
             The metrics by upstream's tags, from 0 to 1. -1 means that there is nothing to score.
+            `BestF1/threshold` is the best `min_score`, with its `/precision`, `/recall` and `/f1`.
 
         Example:
             detector.evaluate("held_out")["DetectionBoxes_Precision/mAP"]
@@ -160,7 +189,10 @@ class Detector:
 
         with console():
             self._say_all_classes_count("scored")
-            return evaluate(self._runner, self._path, None if data is None else os.fspath(data))
+            data, out = (None if path is None else os.fspath(path) for path in (data, out))
+            return evaluate(
+                self._runner, self._path, data, split=eval_split, tile=self._tile, out=out
+            )
 
     def export(
         self,
@@ -197,29 +229,53 @@ class Detector:
         options = ExportOptions(quantize, None if data is None else os.fspath(data), nms)
         with console():
             self._say_all_classes_count("exported")
+            if self._tile != self._runner.card.tile_size:
+                logger.warning("The tile size has no effect here: the export keeps the run's.")
             return export(trained, format, os.fspath(out), options)
 
     def _detecting(
-        self, min_score: float, classes: Classes | None
+        self, min_score: MinScore, classes: Classes | None, tile: int | None
     ) -> Callable[[Frame], Detections]:
-        if not 0 <= min_score <= 1:
-            raise UserError(f"min_score is {min_score}. It must be from 0 to 1.")
-        card = self._runner.card
+        card, least = self._runner.card, least_score(self, min_score)
+        side = self._tile if tile is None else checked_tile(tile)
         wanted = self._class_ids if classes is None else class_ids(classes, card, self._path)
 
         def detect(frame: Frame) -> Detections:
-            found = self._runner(frame.pixels)
-            kept = found.scores >= min_score
+            found = by_tiles(self._runner, frame.pixels, side)
+            kept = found.scores >= least
             if wanted is not None:
                 kept &= np.isin(found.classes + 1, wanted)
-            boxes, scores, labels, box_masks = found.select(kept)
-            ids, size = labels + 1, frame.pixels.shape[:2]
-            pasted = None if box_masks is None else masks.paste_all(box_masks, boxes, size)
-            names = list(map(card.name_of, ids.tolist()))
-            return Detections(boxes, scores, ids, names, pasted, *frame)
+            found, size = found.select(kept), frame.pixels.shape[:2]
+            ids = found.classes + 1
+            return Detections(
+                found.boxes,
+                found.scores,
+                ids,
+                list(map(card.name_of, ids.tolist())),
+                None if found.masks is None else masks.paste_all(found.masks, found.boxes, size),
+                *frame,
+                keypoints=found.keypoints,
+                keypoint_scores=found.keypoint_scores,
+                keypoint_names=card.keypoint_names or numbered(found.num_keypoints),
+                keypoint_edges=card.keypoint_edges,
+            )
 
         return detect
 
     def _say_all_classes_count(self, done: str) -> None:
         if self._class_ids is not None:
             logger.warning("The choice of classes has no effect here: all of them are %s.", done)
+
+
+def least_score(detector: Detector, min_score: MinScore) -> float:
+    """Returns a `min_score` as a number."""
+    if min_score == "best":
+        if detector.best_threshold is None:
+            raise UserError(
+                f"{detector._path} has no best threshold: no run of this version has evaluated "
+                "these weights and found an object. `evaluate` prints one, to give as a number."
+            )
+        return detector.best_threshold
+    if isinstance(min_score, str) or not 0 <= min_score <= 1:
+        raise UserError(f'min_score is {min_score}. It must be from 0 to 1, or "best".')
+    return min_score

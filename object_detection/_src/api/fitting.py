@@ -1,21 +1,24 @@
 """Fits a preset's config to a data set and to the machine."""
 
+import collections
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.model_block import block_of, fixed_input_size, set_input_size
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_length import set_length
-from object_detection._src.config.settings import chosen
+from object_detection._src.config.run_length import set_batch_size, set_length
 from object_detection._src.config.zoo import DEFAULT_PRESET, config_path
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.families import family_of
+from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _LEAST_PIXELS = 8  # The finest features are this far apart.
+_TILED_PIXELS, _USUAL_TILE, _SHRINKAGE_FOR_TILES = 20, 320, 2
 _EPOCHS = 20
 _STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)  # The fewest and the most.
 _MAX_BATCH_ON_CPU = 4
@@ -45,7 +48,6 @@ def adapt_config(
     training = config.train_config
     model.num_classes = max(names)
     family.adapt_config(config, images, budget, findings)
-    _warn_of_small_objects(model.image_resizer, images, findings)
     _fit_schedule(config, len(images), has_gpu=budget.has_gpu)
     if weights == "none":
         training.ClearField("fine_tune_checkpoint")
@@ -57,11 +59,32 @@ def adapt_config(
         training.fine_tune_checkpoint = weights
 
 
-def _warn_of_small_objects(
-    resizer: Any, images: Sequence[CheckedSample], findings: Findings
+def adapt_earlier_config(
+    config: TrainEvalPipelineConfig,
+    images: Sequence[CheckedSample],
+    names: Mapping[int, str],
+    budget: Budget,
 ) -> None:
+    """As `adapt_config`, for an earlier run's config, whose model stays as it was trained."""
+    model = block_of(config)
+    model.num_classes = max(model.num_classes, *names)
+    _fit_schedule(config, len(images), has_gpu=budget.has_gpu)
+
+
+def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:
+    """Tiles are for small objects, so the input grows up to their own size if those need it."""
+    if size := fixed_input_size(config):
+        wanted, least = side_for_objects(tiles, {0.1: _TILED_PIXELS}), math.sqrt(math.prod(size))
+        if wanted > least:
+            set_input_size(config, *input_size(tiles, wanted, least=least, most=math.inf))
+
+
+def warn_of_small_objects(
+    config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
+) -> None:
+    resizer, shrinkages = block_of(config).image_resizer, []
     fixed, bounded = resizer.fixed_shape_resizer, resizer.keep_aspect_ratio_resizer
-    counts = {}
+    counts = collections.Counter[str]()
     for image in images:
         size = np.array(image.picture.size)
         if resizer.HasField("fixed_shape_resizer"):
@@ -71,30 +94,35 @@ def _warn_of_small_objects(
                 bounded.min_dimension / size.min(), bounded.max_dimension / size.max()
             )
         areas = ((image.boxes[:, 2:] - image.boxes[:, :2]) * size).prod(axis=1)
-        counts[image.path] = int((areas < _LEAST_PIXELS**2).sum())
+        counts[image.path] += int((areas < _LEAST_PIXELS**2).sum())
+        shrinkages.append(math.sqrt(math.prod(image.picture.size) / size.prod()))
     if small := sum(counts.values()):
         total = sum(len(image.shapes) for image in images)
+        advice = "Give a larger --image_size."
+        if np.median(shrinkages) > _SHRINKAGE_FOR_TILES:
+            advice = f"Train on tiles, with --tile {_suggested_tile(images)}."
         findings.warn(
             f"{small:,} of {total:,} training objects come to under {_LEAST_PIXELS} pixels at the "
-            "input size, where few are found. Enlarge the image_resizer, or cut the images up.",
+            f"input size, where few are found. {advice}",
             max(counts, key=counts.__getitem__),
         )
+
+
+def _suggested_tile(images: Sequence[CheckedSample]) -> int:
+    """Returns the size at which the small objects show, once a tile is shrunk to the usual one."""
+    areas = [((x.boxes[:, 2:] - x.boxes[:, :2]) * x.picture.size).prod(axis=1) for x in images]
+    side = math.sqrt(np.quantile(np.concatenate(areas), 0.25))
+    largest = np.median([max(image.picture.size) for image in images]) / 2
+    return 32 * max(round(min(_USUAL_TILE * max(side / _TILED_PIXELS, 1), largest) / 32), 1)
 
 
 def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int, *, has_gpu: bool) -> None:
     """Sets the batch size for the device, scales the rate with it, and aims at `_EPOCHS`."""
     training = config.train_config
-    before = training.batch_size
-    if not has_gpu:
-        training.batch_size = min(before, _MAX_BATCH_ON_CPU)
+    if has_gpu:
+        batch_size = max(training.batch_size, family_of(config.model)[0].min_batch_on_gpu)
     else:
-        training.batch_size = max(before, family_of(config.model)[0].min_batch_on_gpu)
-    training.batch_size = min(training.batch_size, num_images)
-    kind, optimizer = chosen(training.optimizer, "train_config.optimizer")
-    cosine = optimizer.learning_rate.cosine_decay_learning_rate
-    # The rate grows with the batch for momentum, and with its square root for Adam.
-    factor = (training.batch_size / before) ** (0.5 if kind == "adam_optimizer" else 1)
-    for name in ("learning_rate_base", "warmup_learning_rate"):
-        setattr(cosine, name, float(f"{getattr(cosine, name) * factor:.2g}"))
+        batch_size = min(training.batch_size, _MAX_BATCH_ON_CPU)
+    set_batch_size(training, min(batch_size, num_images))
     steps = _EPOCHS * num_images // training.batch_size
     set_length(training, int(np.clip(steps, *(_STEPS_ON_GPU if has_gpu else _STEPS_ON_CPU))))

@@ -9,3 +9,4 @@ OBJECTS_PER_IMAGE = 20_000
 UNPACKED_BYTES = 16 * 2**30  # The checkpoints in one archive, or one GZIP file of records.
 CLASSES = 100_000
 SHARDS = 99_999  # Their names have five digits.
+KEYPOINTS = 1000  # Different names in a data set.

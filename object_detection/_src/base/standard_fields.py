@@ -26,6 +26,8 @@ class DetectionResultFields:
     detection_scores = "detection_scores"
     detection_classes = "detection_classes"
     detection_masks = "detection_masks"
+    detection_keypoints = "detection_keypoints"
+    detection_keypoint_scores = "detection_keypoint_scores"
     num_detections = "num_detections"
     detection_multiclass_scores = "detection_multiclass_scores"
     detection_anchor_indices = "detection_anchor_indices"

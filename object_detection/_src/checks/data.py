@@ -18,6 +18,9 @@ class Capabilities(Protocol):
     has_masks: bool
     max_detections: int
 
+    @property
+    def num_keypoints(self) -> int: ...
+
 
 def check_classes_have_boxes(
     summary: Summary, class_names: Mapping[int, str], findings: Findings
@@ -79,13 +82,19 @@ def check_masks(
         if not reader.load_instance_masks and (is_training or scores_masks):
             problem = (
                 "it is off, but the model has masks. Set load_instance_masks: true and "
-                "mask_type: PNG_MASKS, or for boxes alone set number_of_stages: 2."
+                "mask_type: PNG_MASKS, or for boxes alone set number_of_stages: 2, or remove "
+                "mask_head."
             )
             findings.error(pipeline.describe(field, problem))
         return
     if scores_masks:
-        problem = f"{COCO_MASKS} needs a Mask R-CNN, and this model has no masks. Remove it."
+        problem = (
+            f"{COCO_MASKS} needs a Mask R-CNN or a mask_head. This model has no masks: remove it."
+        )
         findings.error(pipeline.describe("eval_config.metrics_set", problem))
     if reader.load_instance_masks:
-        problem = "this has no effect: the model has no masks. They need number_of_stages: 3."
+        problem = (
+            "this has no effect: the model has no masks. They need number_of_stages: 3, or "
+            "anchor_free's mask_head."
+        )
         findings.warn(pipeline.describe(field, problem))

@@ -9,6 +9,7 @@ import numpy as np
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import Counter
+from object_detection._src.base.wording import counted
 from object_detection._src.datasets.examples import DROPPED, Example
 from object_detection._src.datasets.images import BadImageError, ImageInfo, inspect_image
 from object_detection._src.datasets.records import BadRecordError
@@ -58,12 +59,12 @@ class Summary:
         self.box_sides.update(np.ceil(100 * sides).astype(int).tolist())
 
     def describe(self, names: Mapping[int, str]) -> str:
-        text = f"{self.num_records:,} images"
+        text = counted(self.num_records, "image")
         if self.num_read < self.num_records:
             text += f"; in {self.num_read:,} of them"
-        text += f", {self.boxes_by_class.total():,} boxes"
+        text += f", {counted(self.boxes_by_class.total(), 'box')}"
         if self.num_empty:
-            text += f" ({self.num_empty:,} images have none)"
+            text += f" ({counted(self.num_empty, 'image')} with none)"
         if not self.box_sides:
             return text
         counts = [

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import size
+from object_detection._src.base.wording import counted
 from object_detection._src.checks.device import Device
 from object_detection._src.config.job import Job
 from object_detection._src.ops import schedules
@@ -24,12 +25,15 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
     pipeline, config = job.pipeline, job.pipeline.config
     batch, steps = config.train_config.batch_size, config.train_config.num_steps
     if batch > num_images:
-        problem = f"it is {batch:,}, for only {num_images:,} images, so each batch repeats some."
+        problem = (
+            f"it is {batch:,}, for only {counted(num_images, 'image')}, so each batch repeats some."
+        )
         findings.warn(pipeline.describe("train_config.batch_size", problem))
     if last_step is not None and last_step < steps:
         problem = (
-            f"{config.train_input_reader.num_epochs:,} ends the data after {last_step:,} steps, "
-            f"before num_steps, {steps:,}. Remove it to train for all of them."
+            f"{config.train_input_reader.num_epochs:,} ends the data after "
+            f"{counted(last_step, 'step')}, before num_steps, {steps:,}. Remove it to train for "
+            "all of them."
         )
         findings.warn(pipeline.describe("train_input_reader.num_epochs", problem))
     if job.has_deadline:
@@ -39,7 +43,7 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
     else:
         passes = last_step * batch / num_images
         findings.note(
-            f"Run: {last_step:,} steps at batch {batch:,}, "
+            f"Run: {counted(last_step, 'step')} at batch {batch:,}, "
             f"which is {passes:,.1f} passes over the data"
         )
 

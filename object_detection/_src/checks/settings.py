@@ -3,8 +3,11 @@
 from collections.abc import Callable
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.checks.keypoints import check_keypoints
 from object_detection._src.config import support
 from object_detection._src.config.job import Job
+from object_detection._src.config.model_block import keypoint_names
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.models.builders.detector_builder import Model, mistakes_in
 from object_detection._src.models.families import field_support
@@ -41,6 +44,7 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
         if len(findings.errors) > errors_before:
             faulty.add(block)
     if "model" not in faulty:
+        faulty |= check_keypoints(job, findings)
         _name_ignored(job, unused, findings)
     return faulty
 
@@ -48,9 +52,10 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
 def describe_model(model: Model, findings: Findings) -> None:
     """Notes the model's size, and the settings that building it never read."""
     size = sum(v.shape.num_elements() for s in model.layout for v in s.variables.values())
-    count = model.detector.num_classes
-    classes = "classes" if count > 1 else "class"
-    findings.note(f"Model: {model.name}, {count} {classes}, {size:,} weights")
+    classes = counted(model.detector.num_classes, "class")
+    findings.note(f"Model: {model.name}, {classes}, {size:,} weights")
+    if fixed := model.resizer.output_size:
+        findings.note(f"Input size: {fixed[1]}x{fixed[0]}")
     unread = [setting for setting in model.unread if setting.key not in field_support().ignored]
     if names := dict.fromkeys(setting.descriptor.name for setting in unread):
         findings.note(f"Settings that this model does not use: {', '.join(names)}")
@@ -58,9 +63,10 @@ def describe_model(model: Model, findings: Findings) -> None:
 
 def _name_ignored(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
     harmless: dict[str, None] = {}
+    has_keypoints = bool(keypoint_names(job.pipeline.config))
     for setting in support.listed_settings(job.pipeline.config, field_support().ignored):
         reason = field_support().ignored[setting.key]
-        if setting.path.startswith(unused):
+        if setting.path.startswith(unused) or (reason == support.NO_KEYPOINTS and has_keypoints):
             continue
         if reason in field_support().changes_results:
             findings.warn(job.pipeline.describe(setting.path, f"this has no effect: {reason}."))

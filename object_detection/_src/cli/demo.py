@@ -20,7 +20,7 @@ from object_detection._src.engine.step import TOTAL_LOSS
 from object_detection._src.engine.trainer import train
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
 from object_detection._src.reporting import charts
-from object_detection._src.reporting.metrics_log import curve, read_metrics
+from object_detection._src.reporting.history import curve, read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 

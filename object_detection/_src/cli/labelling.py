@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from PIL import Image
 
-from object_detection._src.api.detector import load
+from object_detection._src.api.detector import MinScore, least_score, load
 from object_detection._src.base import files, staging
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
@@ -34,8 +34,9 @@ def label(
     out: str,
     kind: str,
     *,
-    min_score: float | None,
+    min_score: MinScore | None,
     classes: str | None,
+    tile: int | None = None,
 ) -> None:
     """Writes copies of the images and their labels, in the format that `kind` names."""
     published = PUBLISHED.get(model) if is_name(model) else None
@@ -51,7 +52,8 @@ def label(
         )
     # Unmarked, because the files are the user's data from now on, and not our output.
     with staging.staged(out, marked=False) as draft:
-        detector = load(model, classes=classes)
+        detector = load(model, classes=classes, tile=tile)
+        min_score = least_score(detector, min_score)
         files.make_folder(folder := path_of(draft, writer.image_folder))
         try:
             for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
@@ -73,6 +75,8 @@ def label(
                     )
                 elif found.masks is not None and not writer.has_masks:
                     findings.warn(f"{kind} holds the boxes alone. For masks, use --labels coco.")
+                elif found.keypoints is not None:
+                    findings.warn("Keypoints are not written as labels. Without --labels they are.")
         except KeyboardInterrupt:
             if not ids:
                 raise

@@ -8,11 +8,12 @@ from typing import TextIO
 
 import numpy as np
 
-from object_detection._src.api.detector import Detector, load
+from object_detection._src.api.detector import Detector, MinScore, least_score, load
 from object_detection._src.base import files, staging
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
+from object_detection._src.base.wording import counted
 from object_detection._src.cli.predict_inputs import InputFile, checked_score, required_sources
 from object_detection._src.cli.unmarked_predictions import (
     RESULTS,
@@ -26,7 +27,13 @@ logger = logging.getLogger(__name__)
 
 
 def predict(
-    model: str, inputs: Sequence[str], out: str, *, min_score: float, classes: str | None = None
+    model: str,
+    inputs: Sequence[str],
+    out: str,
+    *,
+    min_score: MinScore,
+    classes: str | None = None,
+    tile: int | None = None,
 ) -> None:
     min_score = checked_score(min_score)
     sources = required_sources(inputs, out)
@@ -34,14 +41,15 @@ def predict(
     expected = [RESULTS, *(source.drawing for source in sources)]
     is_ours = UnmarkedPredictions(out, sources).is_ours
     with staging.staged(out, expected=expected, is_ours=is_ours) as draft:
-        detector, stop = load(model, classes=classes), None
+        detector, stop = load(model, classes=classes, tile=tile), None
+        least = least_score(detector, min_score)
         with open(os.path.join(draft, RESULTS), "w", encoding="ascii") as file:
             results, done = _Results(file), 0
             try:
                 for source in Counter("Predicting", len(sources)).over(sources):
                     work = _video if video.is_video(source.path) else _image
                     try:
-                        work(detector, source, path_of(draft, source.drawing), min_score, results)
+                        work(detector, source, path_of(draft, source.drawing), least, results)
                         done += 1
                     except UserError as error:
                         if len(sources) == 1:
@@ -54,8 +62,8 @@ def predict(
             results.close()
         if not (done or stop):
             raise UserError("None of the files could be read.")
-    count = results.objects
-    logger.info("Found %d objects in %d of %d files. See %s", count, done, len(sources), out)
+    objects, total = counted(results.objects, "object"), counted(len(sources), "file")
+    logger.info("Found %s in %d of %s. See %s", objects, done, total, out)
     if stop:
         raise stop
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from object_detection._src.api.detector import MinScore
 from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
@@ -26,9 +27,9 @@ class InputFile:
     drawing: str  # The drawn picture's or video's path within the output folder.
 
 
-def checked_score(min_score: float) -> float:
-    if not 0 <= min_score <= 1:
-        raise UserError(f"--min_score is {min_score}. It must be from 0 to 1.")
+def checked_score(min_score: MinScore) -> MinScore:
+    if min_score != "best" and not 0 <= min_score <= 1:
+        raise UserError(f"--min_score is {min_score}. It must be from 0 to 1, or best.")
     return min_score
 
 

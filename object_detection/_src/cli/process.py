@@ -4,13 +4,11 @@ import errno
 import logging
 import signal
 import sys
-import time
 from collections.abc import Callable, Sequence
 
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import Interrupted, PartlyDone, RunError, UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.run_length import parse_duration
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +57,3 @@ def script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., 
         return run_command(lambda: command(sys.argv[1:] if argv is None else argv, Findings()))
 
     return main
-
-
-def deadline_after(budget: str | None) -> float | None:
-    return None if budget is None else time.time() + parse_duration(budget)

@@ -12,12 +12,12 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.platforms import OutputPaths, output_paths
-from object_detection._src.cli.process import deadline_after, script
+from object_detection._src.cli.process import script
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_parts, read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.cluster import Cluster
-from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
+from object_detection._src.engine.options import EvaluationOptions, TimeBudget, TrainingOptions
 
 logger = logging.getLogger(__name__)
 
@@ -136,7 +136,7 @@ def _train_or_evaluate(
     record_summaries: bool = True,
 ) -> None:
     """Acts on the flags that both of upstream's trainers have. --checkpoint_dir only evaluates."""
-    outputs, deadline = _output_paths(given, "model_dir"), deadline_after(given.time_budget)
+    outputs, budget = _output_paths(given, "model_dir"), TimeBudget.of(given.time_budget)
     pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
     if given.num_train_steps:
         pipeline.config.train_config.num_steps = given.num_train_steps
@@ -165,7 +165,7 @@ def _train_or_evaluate(
         eval_training_data_every=every,
     )
     options = TrainingOptions(
-        deadline=deadline,
+        time_budget=budget,
         profile=given.profile,
         early_stopping_patience=given.early_stopping_patience,
         checkpoint_every_n=given.checkpoint_every_n,

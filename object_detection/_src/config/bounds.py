@@ -31,6 +31,8 @@ _BOUNDS: list[tuple[str, float, float]] = [
     (r"\.(hidden|feedforward|embedding)_size$|\.num_queries$", 1, 8192),
     (r"\.stored_views$|\.num_denoising$", 0, 1000),
     (r"\.cells_per_object$", 1, 1000),
+    (r"\.tile_size$", 0, _SIDE),
+    (r"\.keypoint_sigmas$", _TINY, 1),
     (r"_rate_factor$", 0, math.inf),
     (r"\.additional_layer_depth$", 1, 8192),
     (r"[._]depth$", 0, 8192),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from google.protobuf import text_format
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.config.model_block import keypoint_names
 from object_detection._src.config.pipeline import Pipeline
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -35,6 +36,22 @@ class ModelCard:
     # None if unknown: 0.2.0's exports do not say.
     record_names: Mapping[int, str] | None = None
     suppression: Suppression | None = None  # Only in an export without NMS.
+    best_threshold: float | None = None  # The score of the highest F1 in the run's evaluation.
+
+    @property
+    def tile_size(self) -> int:
+        """The side of the tiles that the model takes images in, or 0 if it takes them whole."""
+        return self.pipeline.config.eval_config.tile_size if self.pipeline else 0
+
+    @property
+    def keypoint_names(self) -> list[str]:
+        return keypoint_names(self.pipeline.config) if self.pipeline else []
+
+    @property
+    def keypoint_edges(self) -> list[tuple[int, int]]:
+        """The lines to draw between keypoints, by their indices."""
+        edges = self.pipeline.config.eval_config.keypoint_edge if self.pipeline else ()
+        return [(edge.start, edge.end) for edge in edges]
 
     def ids_by_text(self) -> dict[str, int]:
         """Returns the id for each text that data may call a class by."""
@@ -54,6 +71,8 @@ class ModelCard:
         values = {"version": _VERSION, "names": self.names, "record_names": self.record_names}
         if self.suppression:
             values["suppression"] = vars(self.suppression)
+        if self.best_threshold is not None:
+            values["best_threshold"] = self.best_threshold
         return json.dumps(values | {"config": text}, indent=1)
 
     @classmethod
@@ -66,11 +85,12 @@ class ModelCard:
             names, stored = _by_id(values["names"]), values.get("record_names")
             record_names = None if stored is None else _by_id(stored)
             suppression = Suppression(**values["suppression"]) if "suppression" in values else None
+            threshold = float(values["best_threshold"]) if "best_threshold" in values else None
         except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
             raise UserError(
                 f"{path} is damaged: its {KEY} is not whole. Export it again."
             ) from None
-        return cls(Pipeline(config, path), names, record_names, suppression)
+        return cls(Pipeline(config, path), names, record_names, suppression, threshold)
 
 
 def _by_id(names: Mapping[str, object]) -> dict[int, str]:

@@ -16,6 +16,7 @@ class Job:
     trains: bool = True
     evaluates: bool = True
     seed: int | None = None
+    epochs: int | None = None  # Passes over the training records, in place of `num_steps`.
     accumulation_steps: int = 1
     # Also evaluate on every nth training record, or only on those if the job does not train.
     eval_training_data_every: int | None = None

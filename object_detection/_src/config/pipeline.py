@@ -23,6 +23,7 @@ class Pipeline:
     config: TrainEvalPipelineConfig
     path: str
     places: dict[str, str] = field(default_factory=dict)  # "FILE:LINE" by field path.
+    is_runs_own: bool = False  # It was read to resume from, and not named by the user.
 
     def describe(self, field_path: str, problem: str) -> str:
         """Leads a message with file, line and field. The end of a field's path is enough."""
@@ -60,12 +61,21 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)
     pipeline.places = _parse(text, pipeline.config, path, findings)
     prepared.follow_move(pipeline.config, path)
-    if override:
-        changes = TrainEvalPipelineConfig()
-        pipeline.places |= _parse(override, changes, "--config_override", findings)
-        _overlay(pipeline.config, changes)
+    pipeline.places |= override_config(pipeline.config, override, findings)
     findings.raise_errors()
     return pipeline
+
+
+def override_config(
+    config: TrainEvalPipelineConfig, override: str | None, findings: Findings
+) -> dict[str, str]:
+    """Lays `--config_override` over a config, and returns the places of its fields."""
+    if not override:
+        return {}
+    changes = TrainEvalPipelineConfig()
+    lines = text_proto.parse(override, changes, "--config_override", findings, laid_over=config)
+    _overlay(config, changes)
+    return {path: f"--config_override:{line}" for path, line in lines.items()}
 
 
 def read_parts(paths: Mapping[str, str], findings: Findings) -> Pipeline:

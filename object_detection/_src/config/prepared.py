@@ -12,8 +12,9 @@ MANIFEST, CONFIG, LABEL_MAP = "prepared.json", "pipeline.config", "label_map.pbt
 INVENTORY = "inventory.jsonl"
 _SHARD = re.compile(r"(train|eval)-\d{5}-of-\d{5}\.record")
 
-# "data", "details" and "config" are hashes. "model", "weights", "train_split" and "eval_split" are
-# the options. "source" is DATA, with a hash of its "listing", and "folder" is where it was written.
+# "data", "details" and "config" are hashes. "model", "weights", "train_split", "eval_split", "task"
+# and "tile" are the options, and "kept_ids" says that the class ids are an earlier run's.
+# "source" is DATA, with a hash of its "listing", and "folder" is where it was written.
 # Version 0.2.0 wrote only "data", "model", "weights" and "config", and {} until it had finished.
 Manifest = dict[str, str]
 

@@ -196,7 +196,11 @@ class RunFolder:
 
     def record(self, pipeline: Pipeline, label_map: LabelMap | None) -> None:
         """Stores the config and label map that the run uses, without harming the user's own."""
-        self._record(_CONFIG, pipeline.config, read_from=pipeline.path)
+        # The run's own copy holds nothing but what the new one will, unless it has comments.
+        is_spare = pipeline.is_runs_own and b"#" not in re.sub(
+            _COPY_START.pattern + rb'|"[^\n]*"', b"", files.read(pipeline.path)
+        )
+        self._record(_CONFIG, pipeline.config, read_from="" if is_spare else pipeline.path)
         if label_map is not None:
             self._record(_LABEL_MAP, label_map.message, read_from=label_map.path)
 
@@ -231,10 +235,10 @@ class RunFolder:
     def _record(self, names: tuple[str, str], message: Message, *, read_from: str) -> None:
         usual, other = map(self._join, names)
         content = _COPY_HEADER + text_format.MessageToString(message, as_utf8=True).encode()
-        if files.same(read_from, other):
+        if read_from and files.same(read_from, other):
             return
         # People often keep the file that they edit in model_dir.
-        is_edited = files.same(read_from, usual) and files.read(usual) != content
+        is_edited = read_from and files.same(read_from, usual) and files.read(usual) != content
         if is_edited or is_foreign(usual, _COPY_START):
             files.write(other, content)
         else:

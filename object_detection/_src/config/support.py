@@ -9,7 +9,8 @@ from typing import Any
 
 from object_detection._src.config.settings import Setting, settings_in
 
-KEYPOINTS = "keypoints are not supported"
+KEYPOINTS = "keypoints are not supported in this form"
+NO_KEYPOINTS = "keypoints are not supported without anchor_free's keypoint_head"
 SAME_RESULT = "it chose between ways of computing the same result"
 UNREAD = "no supported model or metric reads it"
 _QUANTIZATION = "quantization-aware training is not supported, so the model is trained in float32"
@@ -71,12 +72,13 @@ _IGNORED = {
         BidirectionalFeaturePyramidNetworks.use_native_resize_op""",
     "a checkpoint's generation is read from the file": "TrainConfig.fine_tune_checkpoint_version",
     KEYPOINTS: """
-        InputReader.num_keypoints InputReader.keypoint_type_weight
-        InputReader.use_keypoint_label_map
+        InputReader.keypoint_type_weight InputReader.use_keypoint_label_map
         InputReader.load_keypoint_depth_features InputReader.load_dense_pose
-        EvalConfig.keypoint_edge EvalConfig.parameterized_metric
+        EvalConfig.parameterized_metric MaskRCNNBoxPredictor.predict_keypoints""",
+    NO_KEYPOINTS: """
+        InputReader.num_keypoints EvalConfig.keypoint_edge EvalConfig.keypoint_sigmas
         RandomHorizontalFlip.keypoint_flip_permutation RandomVerticalFlip.keypoint_flip_permutation
-        RandomRotation90.keypoint_rot_permutation MaskRCNNBoxPredictor.predict_keypoints""",
+        RandomRotation90.keypoint_rot_permutation""",
     "metrics_set chooses the mask metrics": "EvalConfig.eval_instance_masks",
     UNREAD: """
         InputReader.load_multiclass_scores InputReader.load_context_features
@@ -120,7 +122,7 @@ def by_field(table: Mapping[str, str]) -> dict[str, str]:
 SHARED = FieldSupport(
     refused=by_field(_REFUSED),
     ignored=by_field(_IGNORED),
-    changes_results=frozenset({KEYPOINTS, _QUANTIZATION}),
+    changes_results=frozenset({KEYPOINTS, NO_KEYPOINTS, _QUANTIZATION}),
 )
 
 

@@ -1,7 +1,9 @@
 """Parses protobuf text as people write it: repairs what is certain, and names all the rest."""
 
 import collections
+import heapq
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,14 +52,24 @@ def is_repeated(descriptor: Any) -> bool:
     return descriptor.label == descriptor.LABEL_REPEATED
 
 
-def parse(text: str, message: Message, source: str, findings: Findings) -> dict[str, int]:
+def parse(
+    text: str,
+    message: Message,
+    source: str,
+    findings: Findings,
+    *,
+    laid_over: Message | None = None,
+) -> dict[str, int]:
     """Fills `message`, and returns each field's line by its path, such as "item[2].id".
 
     Problems go to `findings`, under the name `source`. After an error the message is incomplete.
+    Advice goes by the blocks that the text uses, and that the message it is `laid_over` does.
     """
     parser = _Parser(text, source, findings)
     try:
-        parser.check_block(outline(text), message.DESCRIPTOR, "")
+        entries = outline(text)
+        parser.blocks_in_use = {*_blocks_in(entries), *_blocks_set(laid_over)}
+        parser.check_block(entries, message.DESCRIPTOR, "")
     except MalformedTextError as error:
         parser.complain(error.line, str(error))
     else:
@@ -76,6 +88,7 @@ class _Parser:
     edits: dict[int, tuple[int, str]] = field(default_factory=dict)  # start: (end, new text).
     scalars: list[tuple[Entry, Any]] = field(default_factory=list)
     counts: collections.Counter[str] = field(default_factory=collections.Counter)
+    blocks_in_use: set[str] = field(default_factory=set)  # By path, as "model.ssd".
     problems: int = 0
 
     def complain(self, line: int, problem: str) -> None:
@@ -124,7 +137,8 @@ class _Parser:
             return
         advice = ""
         if self.problems < _MAX_PROBLEMS:
-            advice = did_you_mean(name, descriptor.fields_by_name) + _misplaced(name, descriptor)
+            advice = did_you_mean(name, descriptor.fields_by_name)
+            advice += _misplaced(name, descriptor, self.blocks_in_use)
             advice = advice or f" Its fields are {', '.join(descriptor.fields_by_name)}."
         self._drop(entry, f"{prefix[:-1] or 'the top level'} has no field {name[:60]!r}.{advice}")
 
@@ -194,17 +208,39 @@ def _spelling(entry: Entry) -> list[str]:
     return [entry.name.text, *(value.text for value in entry.values)]
 
 
-def _misplaced(name: str, descriptor: Any) -> str:
-    """Says where a field belongs, when the block at hand is not the place for it."""
-    root: Any = TrainEvalPipelineConfig.DESCRIPTOR
-    queue, seen = collections.deque([("", root)]), {root.full_name}
+def _blocks_in(entries: list[Entry], prefix: str = "") -> Iterator[str]:
+    for entry in entries:
+        for block in entry.blocks:
+            yield prefix + entry.name.text
+            yield from _blocks_in(block, f"{prefix}{entry.name.text}.")
+
+
+def _blocks_set(message: Message | None, prefix: str = "") -> Iterator[str]:
+    for known, value in () if message is None else message.ListFields():
+        if known.message_type and not known.message_type.GetOptions().map_entry:
+            yield prefix + known.name
+            for block in value if is_repeated(known) else [value]:
+                yield from _blocks_set(block, f"{prefix}{known.name}.")
+
+
+def _misplaced(name: str, descriptor: Any, in_use: set[str]) -> str:
+    """Says where a field belongs, when the block at hand is not the place for it.
+
+    Of several places it names the one that takes the fewest new blocks, and then the nearest.
+    """
+    queue: list[tuple[int, int, str, Any]] = [(0, 0, "", TrainEvalPipelineConfig.DESCRIPTOR)]
+    seen = set()
     while queue:
-        path, candidate = queue.popleft()
+        new_blocks, depth, path, candidate = heapq.heappop(queue)
         if name in candidate.fields_by_name and candidate is not descriptor:
             home = path[:-1] or "the top level of a pipeline config"
             return f" It belongs in {home}: check the braces above it."
-        for child in candidate.fields:
-            if child.message_type and child.message_type.full_name not in seen:
-                seen.add(child.message_type.full_name)
-                queue.append((f"{path}{child.name}.", child.message_type))
+        for child in () if candidate in seen else candidate.fields:
+            if child.message_type:
+                cost = new_blocks + (path + child.name not in in_use)
+                rivals = child.containing_oneof.fields if child.containing_oneof else ()
+                # Another kind of model or optimizer would replace the one that is there.
+                cost += 2 * any(path + x.name in in_use for x in rivals if x is not child)
+                heapq.heappush(queue, (cost, depth + 1, f"{path}{child.name}.", child.message_type))
+        seen.add(candidate)
     return ""

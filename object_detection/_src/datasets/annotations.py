@@ -5,9 +5,10 @@ import os
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.datasets.skeleton import Skeleton
 
 Box = tuple[float, float, float, float]  # ymin, xmin, ymax, xmax.
 Polygon = Sequence[float]  # x, y, x, y and so on.
@@ -15,6 +16,14 @@ Polygon = Sequence[float]  # x, y, x, y and so on.
 Outline = Sequence[Polygon] | dict[str, Any] | bytes
 # What a file may say of an object, and the records cannot hold.
 Detail = Literal["angle", "confidence", "keypoints", "mask", "weight"]
+
+
+class Keypoint(NamedTuple):
+    """A labelled keypoint, hidden or not, in its box's unit."""
+
+    name: str
+    y: float
+    x: float
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Shape:
     difficult: bool = False
     area: float = 0  # COCO's, in square pixels. 0 is unknown.
     dropped: tuple[Detail, ...] = ()
+    keypoints: tuple[Keypoint, ...] = ()  # Read only if the folder `reads_keypoints`.
 
     def scaled(self, y_factor: float, x_factor: float) -> "Shape":
         ymin, xmin, ymax, xmax = self.box
@@ -35,7 +45,8 @@ class Shape:
         if isinstance(self.outline, list):
             factors = x_factor, y_factor
             outline = [[v * factors[i % 2] for i, v in enumerate(each)] for each in self.outline]
-        return dataclasses.replace(self, box=box, outline=outline or self.outline)
+        points = tuple(Keypoint(name, y * y_factor, x * x_factor) for name, y, x in self.keypoints)
+        return dataclasses.replace(self, box=box, outline=outline or self.outline, keypoints=points)
 
 
 @dataclass(eq=False)
@@ -84,6 +95,7 @@ class AnnotationFile:
     classes: Sequence[str] = ()  # Those that the file lists, in order.
     category_ids: Mapping[str, str] = field(default_factory=dict)  # COCO's own, by class name.
     warnings: list[str] = field(default_factory=list)
+    skeletons: Sequence[Skeleton] = ()  # Those that the file lists.
 
 
 def class_name(value: object, place: str) -> str:

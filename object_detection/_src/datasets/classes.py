@@ -71,6 +71,29 @@ def number_classes(
     return names, {name: ids.get(_composed(name), 0) for name in used}
 
 
+def keep_earlier_ids(
+    names: Mapping[int, str], ids: Mapping[str, int], earlier: LabelMap, findings: Findings
+) -> tuple[dict[int, str], dict[str, int]]:
+    """Renumbers what `number_classes` returned: an earlier run's classes first, then new ones."""
+    kept, known = earlier.names(), earlier.ids_by_text()
+    taken = {known[name] for name in names.values() if name in known}
+    by_look = {_look(text): id_ for text, id_ in known.items() if id_ not in taken}
+    new_ids, added = {}, []
+    for id_, name in names.items():
+        if name in known:
+            new_ids[id_] = known[name]
+        elif twin := by_look.pop(_look(name), None):
+            new_ids[id_] = twin
+            findings.warn("Classes are taken for the earlier run's.", f"{name!r} is {kept[twin]!r}")
+        else:
+            new_ids[id_] = max(kept) + 1
+            kept[new_ids[id_]] = name
+            added.append(f"{name} is {new_ids[id_]}")
+    new = f"; new: {', '.join(added)}" if added else ""
+    findings.note(f"Classes: those of {earlier.path} keep their ids{new}")
+    return kept, {spelling: new_ids[id_] for spelling, id_ in ids.items()}
+
+
 def tell_renumbering(
     files: Mapping[str, AnnotationFile], names: Mapping[int, str], findings: Findings
 ) -> None:

@@ -6,10 +6,19 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from object_detection._src.base import limits
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.config.label_map import LabelMap
 from object_detection._src.datasets import leftovers
-from object_detection._src.datasets.annotations import ImageEntry
-from object_detection._src.datasets.classes import label_map_in, number_classes, tell_renumbering
+from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry
+from object_detection._src.datasets.classes import (
+    keep_earlier_ids,
+    label_map_in,
+    number_classes,
+    tell_renumbering,
+)
 from object_detection._src.datasets.discovery import Reading, discover
 from object_detection._src.datasets.folder import Folder
 from object_detection._src.datasets.ledger import Ledger, Reason
@@ -17,7 +26,8 @@ from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
 from object_detection._src.datasets.merging import Merger
 from object_detection._src.datasets.pictures import open_pictures
 from object_detection._src.datasets.samples import CheckedSample, check_samples
-from object_detection._src.datasets.splits import choose_splits
+from object_detection._src.datasets.skeleton import Skeleton
+from object_detection._src.datasets.splits import choose_evaluation, choose_splits
 from object_detection._src.datasets.units import decide_units
 from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
 
@@ -33,6 +43,7 @@ class DataSet:
     names: dict[int, str]
     ids: dict[str, int]  # By each spelling in use.
     folder: Folder
+    skeleton: Skeleton | None = None  # If keypoints were read, and there are some.
 
     @property
     def has_masks(self) -> bool:
@@ -49,7 +60,13 @@ class DataSet:
         """Of the rest that records hold."""
         return self._digest(
             lambda sample: [
-                [s.is_crowd, s.difficult, s.area, repr(s.outline) if with_masks else None]
+                [
+                    s.is_crowd,
+                    s.difficult,
+                    s.area,
+                    repr(s.outline) if with_masks else None,
+                    *s.keypoints,
+                ]
                 for s in sample.shapes
             ]
         )
@@ -69,13 +86,16 @@ def read_data(
     train_split: str | None = None,
     eval_split: str | None = None,
     for_training: bool = True,
+    with_keypoints: bool = False,
+    earlier_classes: LabelMap | None = None,
 ) -> DataSet:
     """Reads, checks and splits the labelled images under DATA, in any format.
 
     Notes and warnings go to `findings`, and mistakes raise. If the data names no evaluation split,
     a part is held out when it is `for_training`, and otherwise all of it is for evaluation.
+    The classes among `earlier_classes` keep their ids.
     """
-    folder, matcher, reading = _find_annotations(data, findings)
+    folder, matcher, reading = _find_annotations(data, findings, with_keypoints=with_keypoints)
     samples, formats = _samples(reading, folder, matcher)
     if not (samples or findings.errors):
         findings.error(leftovers.nothing_found(reading, folder))
@@ -89,23 +109,42 @@ def read_data(
     used = {shape.name: p.entry.source for s in samples for p in s.parts for shape in p.shapes}
     names, ids = number_classes(used, listed, label_map_in(folder), findings)
     _stop_at_errors(findings)
+    if earlier_classes:
+        names, ids = keep_earlier_ids(names, ids, earlier_classes, findings)
     if for_training:
         tell_renumbering(files, names, findings)
         training, evaluation = choose_splits(samples, train_split, eval_split, findings)
     else:
-        held = ([s for s in samples if split in s.entry.splits] for split in ("val", "test"))
-        training, evaluation = [], next(filter(None, held), samples)
+        training, evaluation = [], choose_evaluation(samples, eval_split, findings)
     _account(samples, {"evaluation": evaluation, "training": training}, folder.ledger)
     leftovers.settle_rest(reading, [sample.entry for sample in samples], folder)
     for line in folder.ledger.totals():
         findings.note(line)
-    return DataSet(training, evaluation, names, ids, folder)
+    skeleton = _skeleton([files[path] for path in in_order], samples)
+    return DataSet(training, evaluation, names, ids, folder, skeleton)
 
 
-def _find_annotations(data: str, findings: Findings) -> tuple[Folder, ImageMatcher, Reading]:
+def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample]) -> Skeleton | None:
+    used = {
+        point.name for sample in samples for shape in sample.shapes for point in shape.keypoints
+    }
+    skeleton = Skeleton.joined([each for file in files for each in file.skeletons], used)
+    if len(skeleton.names) > limits.KEYPOINTS:
+        raise UserError(
+            f"There are {len(skeleton.names):,} names of keypoints, and the limit is "
+            f"{limits.KEYPOINTS:,}. Give the same keypoint of each object the same name."
+        )
+    return skeleton if used else None
+
+
+def _find_annotations(
+    data: str, findings: Findings, *, with_keypoints: bool
+) -> tuple[Folder, ImageMatcher, Reading]:
     """Zip files and prepared records are often copies: they count only if nothing else does."""
     for exhaustive in (False, True):
-        folder = Folder(data, Ledger(Findings()), exhaustive=exhaustive)
+        folder = Folder(
+            data, Ledger(Findings()), exhaustive=exhaustive, reads_keypoints=with_keypoints
+        )
         follow_yaml(folder)
         reading = discover(folder, matcher := ImageMatcher(folder))
         if reading.matches or not folder.has_more:
@@ -143,7 +182,9 @@ def _samples(
     counts = collections.Counter(
         part.entry.format for s in samples for part in s.parts if not part.entry.is_background
     )
-    formats = [f"{name}, for {counts[name]:,} images" for name in merger.formats if counts[name]]
+    formats = [
+        f"{name}, for {counted(counts[name], 'image')}" for name in merger.formats if counts[name]
+    ]
     findings.note(f"Annotations: {'; '.join(formats) or 'none'}")
     if backgrounds:
         count = f"{len(backgrounds):,}"

@@ -71,11 +71,12 @@ class ExampleParser:
     ids_by_text: Mapping[str, int] = field(default_factory=dict)  # Empty without a label map.
     num_classes: int | None = None
     mask_type: MaskType | None = None  # None leaves masks unread.
+    num_keypoints: int = 0  # 0 leaves them unread.
 
     @property
     def annotations(self) -> tuple[str, ...]:
         """The optional fields that the decoded instances have."""
-        return ("masks",) if self.mask_type else ()
+        return ("masks",) * bool(self.mask_type) + ("keypoints",) * bool(self.num_keypoints)
 
     def __call__(self, data: bytes) -> Example:
         """Mends what can be mended, and raises `BadRecordError` for the rest."""
@@ -106,6 +107,8 @@ class ExampleParser:
             raise BadRecordError(kind, f"image/object/weight is {instances.weights[:8]}")
         if self.mask_type is not None:
             instances = replace(instances, encoded_masks=self._masks(features, count))
+        if self.num_keypoints:
+            instances = replace(instances, keypoints=self._keypoints(features, count))
         return Example(
             filename=_text(features, "image/filename"),
             source_id=_text(features, "image/source_id"),
@@ -148,6 +151,24 @@ class ExampleParser:
             )
             raise BadRecordError(f"Class {text[:80]!r} is not in the label map.{advice}")
         return id_
+
+    def _keypoints(self, features: Any, count: int) -> NDArray[np.float32]:
+        ys, xs = (_values(features, f"image/object/keypoint/{a}", "float_list") for a in "yx")
+        flags = _values(features, "image/object/keypoint/visibility", "int64_list") or [1] * len(ys)
+        if not len(ys) == len(xs) == len(flags) == count * self.num_keypoints:
+            raise BadRecordError(
+                f"Each box needs {self.num_keypoints} values in each image/object/keypoint list. "
+                "Give those that are not labelled a visibility of 0.",
+                f"{len(ys)} y, {len(xs)} x and {len(flags)} visibilities for {count} boxes",
+            )
+        points = np.array([ys, xs], np.float32).T
+        points[np.less_equal(flags, 0) | ~np.isfinite(points).all(axis=1)] = np.nan
+        if (points > _PIXELS_FROM).any():
+            raise BadRecordError(
+                "Keypoints seem to be in pixels, but must run from 0 to 1.",
+                f"the largest is {np.nanmax(points):g}",
+            )
+        return points.reshape(count, self.num_keypoints, 2)
 
     def _masks(self, features: Any, count: int) -> Sequence[Any]:
         if count == 0:

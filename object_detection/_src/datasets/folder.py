@@ -28,7 +28,9 @@ class Folder:
     With `exhaustive`, the zip files in a folder and the records that we prepared there count too.
     """
 
-    def __init__(self, data: str, ledger: Ledger, *, exhaustive: bool = False) -> None:
+    def __init__(
+        self, data: str, ledger: Ledger, *, exhaustive: bool = False, reads_keypoints: bool = False
+    ) -> None:
         paths.refuse_unusable(data)
         if not files.exists(data):
             raise paths.not_found(data)
@@ -36,7 +38,7 @@ class Folder:
         is_whole = files.is_folder(data) or is_archive(data)
         self.root = data if is_whole else os.path.dirname(data)
         self.named_file = None if is_whole else data
-        self.ledger, self._exhaustive = ledger, exhaustive
+        self.ledger, self._exhaustive, self.reads_keypoints = ledger, exhaustive, reads_keypoints
         self.images: list[str] = []
         self.files: list[str] = []  # All others.
         self.by_stem: dict[str, list[str]] = collections.defaultdict(list)  # Of images.

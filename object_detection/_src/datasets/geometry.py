@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from object_detection._src.datasets.annotations import Box, Polygon, Shape
+from object_detection._src.datasets.annotations import Box, Keypoint, Polygon, Shape
 
 
 def bounds(polygons: Sequence[Polygon]) -> Box:
@@ -37,3 +37,12 @@ def ellipse(x: float, y: float, x_radius: float, y_radius: float, *, angle: floa
 def polygon_shape(name: str, points: Polygon) -> Shape:
     """Fewer than three points have a box, but no outline."""
     return Shape(name, bounds([points]), [points] if len(points) >= 6 else None)
+
+
+def around_keypoints(keypoints: Sequence[Keypoint]) -> Box:
+    """A box for an object that has none: a little wider than its keypoints, as objects are."""
+    ymin, xmin, ymax, xmax = bounds(
+        [[value for point in keypoints for value in (point.x, point.y)]]
+    )
+    margin = 0.1 * max(ymax - ymin, xmax - xmin)
+    return max(ymin - margin, 0), max(xmin - margin, 0), ymax + margin, xmax + margin

@@ -159,3 +159,10 @@ def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
         raise BadImageError(f"no known format starts with {encoded[:8]!r}") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise BadImageError(str(error)) from None
+
+
+def encode_image(pixels: NDArray[Any], kind: str) -> bytes:
+    """Returns a "PNG", or a "JPEG" of high quality."""
+    file, options = io.BytesIO(), {"quality": 95, "subsampling": 0} if kind == "JPEG" else {}
+    Image.fromarray(np.ascontiguousarray(pixels)).save(file, kind, **options)
+    return file.getvalue()

@@ -1,22 +1,25 @@
 """An image with its checked objects, ready to be stored upright with boxes in fractions."""
 
 import collections
-import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.annotations import Detail, ImageEntry, Shape
 from object_detection._src.datasets.examples import CLIPPED, DROPPED
 from object_detection._src.datasets.folder import Folder
-from object_detection._src.datasets.images import ORIENTATIONS, BadImageError, decode_image, turned
+from object_detection._src.datasets.images import (
+    ORIENTATIONS,
+    BadImageError,
+    decode_image,
+    encode_image,
+    turned,
+)
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.outlines import to_mask
@@ -29,6 +32,7 @@ _WRONG_SIZE = (
     "Declared image sizes differ from the pixels. The real size is used, so if the images were "
     "resized after labelling, their boxes are misplaced."
 )
+_STRAY_KEYPOINTS = "Keypoints lie far outside their box. Are they in its unit, with x before y?"
 _NO_AREA = Reason("no area", DROPPED)
 _NO_BOX = Reason("gives no box", "Shapes give no box, and are left out.")
 _NO_OBJECT = Reason(
@@ -38,7 +42,7 @@ _NO_OBJECT = Reason(
 _DROPPED: dict[Detail, str] = {
     "angle": "Angles are dropped: a rotated shape becomes the upright box around it.",
     "confidence": "Boxes have a confidence or a track id, which is dropped. Are they predictions?",
-    "keypoints": "Keypoints are dropped. The boxes are used.",
+    "keypoints": "Keypoints are dropped. The boxes are used. To learn them, add --task keypoints.",
     "mask": "Masks of this form are dropped. The boxes are used.",
     "weight": "Objects' weights are dropped. To keep them, name these records in a config.",
 }
@@ -85,7 +89,12 @@ class CheckedSample:
         return np.concatenate([part.boxes for part in self.parts])
 
     def labelled(
-        self, ids: Mapping[str, int], names: Mapping[int, str], *, with_masks: bool
+        self,
+        ids: Mapping[str, int],
+        names: Mapping[int, str],
+        *,
+        with_masks: bool,
+        keypoint_names: Sequence[str] = (),
     ) -> LabelledImage:
         """Returns the record to write. `ids` is by the annotations' names, and `names` by id."""
         shapes, masks = self.shapes, None
@@ -100,11 +109,27 @@ class CheckedSample:
             is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
             difficult=np.array([shape.difficult for shape in shapes], bool),
             encoded_masks=masks,
+            keypoints=self._keypoints(keypoint_names) if keypoint_names else None,
         )
         height, width = self.picture.size
         return LabelledImage(
             self.name, self._upright(), height=height, width=width, instances=instances
         )
+
+    def _keypoints(self, names: Sequence[str]) -> NDArray[np.float64]:
+        """Returns [N, K, 2]: y, x as fractions of the upright image, or NaN."""
+        columns, parts = {name: index for index, name in enumerate(names)}, []
+        for part in self.parts:
+            points = np.full((len(part.shapes), len(names), 2), np.nan)
+            for row, shape in enumerate(part.shapes):
+                for name, y, x in shape.keypoints:
+                    points[row, columns[name]] = y, x
+            points /= 1 if part.entry.in_fractions else part.frame
+            if part.frame != self.picture.size:
+                flips = ORIENTATIONS[self.picture.orientation][1:]
+                points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
+            parts.append(points)
+        return np.concatenate(parts)
 
     def _upright(self) -> bytes:
         try:
@@ -114,7 +139,7 @@ class CheckedSample:
             pixels = turned(decode_image(encoded), picture.orientation)
         except BadImageError as error:
             raise UserError(f"{self.path} can no longer be read: {error.detail}.") from None
-        return _encoded(pixels, "JPEG", quality=95, subsampling=0)
+        return encode_image(pixels, "JPEG")
 
     def _mask(self, shape: Shape, part: CheckedEntry) -> bytes:
         assert shape.outline is not None
@@ -126,7 +151,7 @@ class CheckedSample:
                 "Export the masks at the image's size."
             )
         is_upright = frame == self.picture.size
-        return _encoded(mask if is_upright else turned(mask, self.picture.orientation), "PNG")
+        return encode_image(mask if is_upright else turned(mask, self.picture.orientation), "PNG")
 
 
 def check_samples(
@@ -174,6 +199,8 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
         findings.warn(_DROPPED[detail], entry.place)
     if len({(shape.name, shape.box) for shape in entry.shapes}) < len(entry.shapes):
         findings.warn("Images have the same box twice. Both are used.", entry.place)
+    for shape in filter(_has_stray_keypoints, entry.shapes):
+        findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
     raw = raw if entry.in_fractions else raw / np.tile(frame, 2)
     boxes = raw.clip(0, 1)
@@ -198,7 +225,10 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
     return CheckedEntry(entry, frame, shapes, boxes[usable])
 
 
-def _encoded(pixels: NDArray[Any], kind: str, **options: int) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(np.ascontiguousarray(pixels)).save(file, kind, **options)
-    return file.getvalue()
+def _has_stray_keypoints(shape: Shape) -> bool:
+    ymin, xmin, ymax, xmax = shape.box
+    slack = max(ymax - ymin, xmax - xmin) / 2
+    return any(
+        not (ymin - slack <= y <= ymax + slack and xmin - slack <= x <= xmax + slack)
+        for _, y, x in shape.keypoints
+    )

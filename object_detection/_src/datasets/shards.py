@@ -9,22 +9,34 @@ from collections.abc import Iterator, Sequence
 from object_detection._src.base.progress import Counter
 from object_detection._src.datasets.dataset import DataSet
 from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.datasets.tiling import cut_up
 from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
 
 _SHARD_BYTES = 128 * 2**20
 
 
 def write_split(
-    data_set: DataSet, samples: Sequence[CheckedSample], stem: str, *, with_masks: bool
+    data_set: DataSet,
+    samples: Sequence[CheckedSample],
+    stem: str,
+    *,
+    with_masks: bool,
+    tile: int = 0,
 ) -> list[str]:
-    """Writes the images in shards whose paths start with `stem`, and returns those."""
+    """Writes the images in shards whose paths start with `stem`, and returns those.
+
+    With a `tile` size, each image's tiles are written in its place.
+    """
     num_bytes = sum(sample.picture.num_bytes for sample in samples)
     count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
     shards = [f"{stem}-{index:05d}-of-{count:05d}.record" for index in range(count)]
-    examples = map(to_example, _labelled(data_set, samples, with_masks=with_masks))
+    images = _labelled(data_set, samples, with_masks=with_masks)
     for index, shard in enumerate(shards):
         length = len(samples) * (index + 1) // count - len(samples) * index // count
-        write_records(shard, itertools.islice(examples, length))
+        own: Iterator[LabelledImage] = itertools.islice(images, length)
+        if tile:
+            own = (piece for image in own for piece in cut_up(image, tile))
+        write_records(shard, map(to_example, own))
     return shards
 
 
@@ -33,8 +45,11 @@ def _labelled(
 ) -> Iterator[LabelledImage]:
     """An image goes by its name, or by its path where another has that name."""
     uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
+    keypoint_names = data_set.skeleton.names if data_set.skeleton else ()
     for number, sample in enumerate(Counter("Writing records", len(samples)).over(samples)):
-        image = sample.labelled(data_set.ids, data_set.names, with_masks=with_masks)
+        image = sample.labelled(
+            data_set.ids, data_set.names, with_masks=with_masks, keypoint_names=keypoint_names
+        )
         filename = sample.name if uses[sample.name] == 1 else sample.path
         source_id = filename if uses[filename] == 1 else f"{filename}#{number}"
         yield dataclasses.replace(image, filename=filename, source_id=source_id)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
 from object_detection._src.datasets import names
 from object_detection._src.datasets.samples import CheckedSample
 
@@ -22,10 +23,7 @@ def choose_splits(
     findings: Findings,
 ) -> tuple[list[CheckedSample], list[CheckedSample]]:
     """Takes the names that were asked for, and returns the training and the evaluation images."""
-    splits: dict[str, list[CheckedSample]] = collections.defaultdict(list)
-    for sample in samples:
-        for split in sample.entry.splits:
-            splits[split].append(sample)
+    splits = _by_split(samples)
     train, held = _known(train_split, splits), _known(eval_split, splits)
     train = train or next((s for s in ("train", "trainval") if s in splits and s != held), None)
     # "trainval" holds "val" by its nature. Any other overlap is the user's choice.
@@ -54,6 +52,30 @@ def choose_splits(
         if sample.picture.digest in trained:
             findings.warn("Evaluation images are trained on too, which flatters it.", sample.path)
     return training, evaluation
+
+
+def choose_evaluation(
+    samples: Sequence[CheckedSample], eval_split: str | None, findings: Findings
+) -> list[CheckedSample]:
+    """Returns the images to score a finished model on: a split, or else all of them."""
+    splits = _by_split(samples)
+    held = _known(eval_split, splits) or next((s for s in ("val", "test") if s in splits), None)
+    chosen = splits[held] if held else list(samples)
+    subject = f"the split {held}" if held else "all of the data"
+    others = ", ".join(sorted(splits.keys() - {held}))
+    findings.note(
+        f"Evaluating on {subject}: {counted(len(chosen), 'image')}"
+        + (f". --eval_split may name another: {others}" if others else "")
+    )
+    return chosen
+
+
+def _by_split(samples: Sequence[CheckedSample]) -> dict[str, list[CheckedSample]]:
+    splits = collections.defaultdict(list)
+    for sample in samples:
+        for split in sample.entry.splits:
+            splits[split].append(sample)
+    return splits
 
 
 def _known(name: str | None, splits: dict[str, list[CheckedSample]]) -> str | None:

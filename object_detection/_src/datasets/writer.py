@@ -48,6 +48,12 @@ def to_example(image: LabelledImage) -> TfExample:
         features["image/object/area"].float_list.value.extend(instances.areas.tolist())
     if instances.encoded_masks:
         features["image/object/mask"].bytes_list.value.extend(instances.encoded_masks)
+    if instances.keypoints is not None:
+        points = instances.keypoints.reshape(-1, 2)
+        for axis, values in zip("yx", np.nan_to_num(points).T, strict=True):
+            features[f"image/object/keypoint/{axis}"].float_list.value.extend(values.tolist())
+        visibility = np.where(np.isnan(points[:, 0]), 0, 2)  # As COCO's.
+        features["image/object/keypoint/visibility"].int64_list.value.extend(visibility.tolist())
     return example
 
 

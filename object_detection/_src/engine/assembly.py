@@ -11,6 +11,7 @@ from object_detection._src.checks.freezing import check_freezing, check_partial_
 from object_detection._src.checks.installation import check_installation
 from object_detection._src.checks.settings import check_settings, describe_model
 from object_detection._src.config.job import Job
+from object_detection._src.config.run_length import set_length
 from object_detection._src.engine import fine_tuning as fine_tune
 from object_detection._src.engine.acceleration import Acceleration, choose_acceleration
 from object_detection._src.engine.inputs import CheckedInput, JobInputs
@@ -61,6 +62,8 @@ def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> 
 
     last_step, fine_tuning, acceleration = None, None, Acceleration()
     if job.trains and "train_config" not in faulty_blocks:
+        if job.epochs and inputs.training:
+            _set_epochs(job, job.epochs * len(inputs.training.data.source))
         last_step = _last_step(job, inputs.training)
         if inputs.training:
             num_images = len(inputs.training.data.source)
@@ -104,6 +107,11 @@ def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings:
     if stored not in (None, job.seed):
         findings.warn(f"The run began with seed {stored}, and goes on with --seed={job.seed}.")
     return job.seed
+
+
+def _set_epochs(job: Job, num_images: int) -> None:
+    config = job.pipeline.config.train_config
+    set_length(config, min(math.ceil(num_images / config.batch_size), 2**32 - 1))
 
 
 def _last_step(job: Job, training: CheckedInput | None) -> int | None:

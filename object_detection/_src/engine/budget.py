@@ -2,20 +2,28 @@
 
 import collections
 import copy
+import dataclasses
 import logging
+import math
 import statistics
 import time
 from collections.abc import Callable
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.progress import duration
+from object_detection._src.base.tiles import tile_windows
+from object_detection._src.base.wording import counted
+from object_detection._src.checks.records import Summary
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.run_length import set_length
+from object_detection._src.config.run_length import peak_rate, set_length, set_peak_rate
 from object_detection._src.engine.loop import StepResult
 from object_detection._src.engine.optimizer import Optimizer
+from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stopping import StopCondition
+from object_detection._src.reporting.history import read_metrics, training_seconds
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 
@@ -28,22 +36,46 @@ _SLACK = 0.015  # The share of the steps left that is kept in hand, so that a fi
 # Until an evaluation has been timed: its set-up, and its cost per image against training's.
 _EVALUATION_SECONDS, _EVALUATION_SHARE = 6.0, 0.6
 _SAVE_SECONDS = 2.0
+_UNTIMED_SECONDS = 60  # Downloading, preparing, starting and evaluating.
+BUDGET_KEY = "time_budget"  # In the lines of metrics.jsonl, once a run is fitted to it.
 
 
-def keep_fitted_length(run: RunFolder, pipeline: Pipeline, findings: Findings) -> bool:
-    """Gives a resumed run the schedule that it was fitted to. Returns whether it has one."""
+def remaining_budget(
+    budget: TimeBudget, run: RunFolder, pipeline: Pipeline, findings: Findings
+) -> TimeBudget | None:
+    """Gives a resumed run the schedule that it has. Returns None unless the budget has grown."""
     try:
         prefixes = prefixes_in(run.checkpoints)
-        if not prefixes or Checkpoint(prefixes[-1]).step < _FIRST_FIT:
-            return False
+        if not prefixes or (step := Checkpoint(prefixes[-1]).step) < _FIRST_FIT:
+            return budget
         before = read_pipeline(run.config, Findings()).config.train_config
     except UserError:
-        return False
-    now = pipeline.config.train_config
+        return budget
+    now, rate = pipeline.config.train_config, peak_rate(pipeline.config.train_config)
     now.num_steps = before.num_steps
     now.optimizer.CopyFrom(before.optimizer)
-    findings.note(f"The run keeps its schedule of {now.num_steps:,} steps, whatever the budget")
-    return True
+    if rate:
+        set_peak_rate(now, rate)
+    if earlier := fitted_budget(run):
+        is_larger, spent = (
+            budget.seconds > earlier,
+            earlier * min(step / (now.num_steps or step), 1),
+        )
+    else:  # A run by steps, or one of version 0.2.0, whose same command must find it complete.
+        spent = training_seconds(run)
+        is_larger = bool(spent) and budget.seconds > 1.5 * spent + _UNTIMED_SECONDS
+    if not is_larger:
+        steps = counted(now.num_steps, "step")
+        findings.note(f"The run keeps its schedule of {steps}. Only a larger budget extends it")
+        return None
+    findings.note(f"The run has had {duration(spent)} of its budget, and goes on for the rest")
+    return dataclasses.replace(budget, spent=spent)
+
+
+def fitted_budget(run: RunFolder) -> float | None:
+    """Returns the seconds that a run's latest steps were fitted to, if they were."""
+    lines = [line for line in read_metrics(run) if line["split"] == "train"]
+    return lines[-1].get(BUDGET_KEY) if lines else None
 
 
 class TimeBudgetHook:
@@ -73,7 +105,8 @@ class TimeBudgetHook:
         config = plan.job.pipeline.config
         self._config, self._original = config.train_config, copy.deepcopy(config.train_config)
         self._max_steps = plan.last_step if config.train_input_reader.num_epochs else None
-        self._images = sum(len(checked.data.source) for checked in plan.evaluation)
+        tile = config.eval_config.tile_size
+        self._images = sum(len(x.data.source) * _tiles(x.summary, tile) for x in plan.evaluation)
         self._times: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
         self._next_fit: float | None = None
         self._steps = 0
@@ -101,10 +134,24 @@ class TimeBudgetHook:
         if is_first and affordable < 1:
             logger.warning("The time budget went to starting up. Give it a few minutes.")
         elif is_first:
-            logger.info("The time budget allows about %s steps", f"{steps:,}")
+            logger.info("The time budget allows about %s", counted(steps, "step"))
+
+    def has_time_to_evaluate(self) -> bool:
+        """Whether an evaluation now leaves time for the last one, and as long again to train."""
+        seconds = self._evaluation_cost(statistics.fmean(self._times or [0]))
+        return self._deadline - time.time() > 3 * seconds
 
     def _affordable(self, step_seconds: float) -> float:
+        seconds = self._deadline - time.time() - self._evaluation_cost(step_seconds) - _SAVE_SECONDS
+        return seconds / step_seconds
+
+    def _evaluation_cost(self, step_seconds: float) -> float:
         each = self._frozen_seconds + _EVALUATION_SHARE * step_seconds / self._config.batch_size
         guess = self._images * each
-        evaluation = self._evaluation_seconds() or (guess and guess + _EVALUATION_SECONDS)
-        return (self._deadline - time.time() - evaluation - _SAVE_SECONDS) / step_seconds
+        return self._evaluation_seconds() or (guess and guess + _EVALUATION_SECONDS)
+
+
+def _tiles(summary: Summary, tile: int) -> int:
+    """Returns about how many an image has."""
+    side = max(math.isqrt(summary.most_pixels), 1)
+    return len(tile_windows((side, side), tile)) if tile else 1

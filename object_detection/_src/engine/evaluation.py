@@ -2,27 +2,29 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base.progress import Counter
+from object_detection._src.base.wording import counted
 from object_detection._src.engine.feeding import batching_for
-from object_detection._src.engine.inputs import CheckedInput
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.run_report import write_report
-from object_detection._src.engine.scores import Scores, as_filename
+from object_detection._src.engine.scores import Scores, as_filename, sides_at_input
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.step import regularization_loss, with_total
 from object_detection._src.evaluation.evaluator_builder import main_metric
 from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import Batch, DetectionBatch
 from object_detection._src.pipeline.batches import EvaluationBatches
-from object_detection._src.reporting.metrics_log import MetricsLog, read_metrics
+from object_detection._src.reporting.history import read_metrics
+from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.reporting.verdict import describe_evaluation
 from slim.mode import INFERENCE
 
@@ -49,12 +51,12 @@ class Evaluation:
         )
         self._config = plan.job.pipeline.config.eval_config
         self._prepared = functools.cache(self._prepare)
+        self.training_pictures: list[bytes] = []  # JPEGs of augmented images, for the report.
         self._writes_report = writes_report
 
     def __call__(self, step: int) -> float | None:
         """Returns the main metric, which is the first set's first, unless there is none."""
-        sets = enumerate(self._plan.evaluation)
-        results = [self._evaluate(data_set, *self._prepared(i), step) for i, data_set in sets]
+        results = [self._evaluate(index, step) for index in range(len(self._plan.evaluation))]
         if not results or results[0] is None:
             return None
         scores, values = results[0]
@@ -62,7 +64,7 @@ class Evaluation:
             earlier = [x for x in self._lines(step) if x["step"] < step or x["split"] == "train"]
             lines = [*earlier, {"step": step, "split": "eval", **values}]
             try:
-                write_report(self._log.run, self._plan, scores, lines)
+                write_report(self._log.run, self._plan, scores, lines, self.training_pictures)
             except OSError as error:
                 logger.warning("The report cannot be written: %s", error)
         return values[main_metric(self._config)]
@@ -101,34 +103,51 @@ class Evaluation:
         sides = tf.sqrt(box_ops.area(batch.labels.boxes) * pixels)
         return detector.postprocess(outputs), terms, (sides, overlaps)
 
-    def _evaluate(
-        self,
-        data_set: CheckedInput,
-        batches: EvaluationBatches,
-        detect: Callable[[Batch], Any],
-        step: int,
-    ) -> tuple[Scores, dict[str, float]] | None:
+    @functools.cached_property
+    def _detect_in_tile(self) -> Callable[[Any], ImageDetections]:
+        model, spec = self._plan.model, tf.TensorSpec([None, None, 3], tf.uint8)
+        detect = traced(lambda image: model.detector.postprocess(model.outputs_for(image)), spec)
+        return lambda tile: _detections(_row_of(detect(tf.constant(tile)), 0)).tidied()
+
+    def _evaluate(self, index: int, step: int) -> tuple[Scores, dict[str, float]] | None:
+        data_set = self._plan.evaluation[index]
         scores = Scores(self._config, self._plan.class_names, data_set.name)
-        counter, remaining = Counter("Evaluating", len(data_set.data.source)), iter(batches)
+        counter = Counter("Evaluating", len(data_set.data.source))
+        counts = (self._by_tiles if self._config.tile_size else self._in_batches)(index, scores)
         while not self._is_cancelled():
             with self._watchdog.waiting_for("an evaluation batch", "Is the storage slow?"):
-                pictures, batch = next(remaining, ([], None))
-                results = batch and detect(batch)
-            if results is None:
+                count = next(counts, None)
+            if count is None:
                 return scores, self._report(data_set.name, scores, step)
-            for row, record in enumerate(pictures):
+            counter.advance(count)
+        return None
+
+    def _in_batches(self, index: int, scores: Scores) -> Iterator[int]:
+        """Adds a data set's images to `scores`, and yields their number after each batch."""
+        batches, detect = self._prepared(index)
+        for records, batch in batches:
+            results = detect(batch)
+            for row, record in enumerate(records):
                 found, losses, (sides, overlaps) = _row_of(results, row)
-                detections = ImageDetections(found.boxes, found.scores, found.classes, found.masks)
-                scores.add(record, detections.select(slice(found.counts)), losses)
+                scores.add(record, _detections(found), losses)
                 count = len(record.instances.boxes)
                 scores.box_sides += sides[:count].tolist()
                 scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
-                counter.advance()
-        return None
+            yield len(records)
+
+    def _by_tiles(self, index: int, scores: Scores) -> Iterator[int]:
+        """The same, one image at a time. There is no loss of a whole image."""
+        source = self._plan.evaluation[index].data.source
+        for record in filter(None, map(source.load, source.numbers)):
+            found = by_tiles(self._detect_in_tile, record.image, self._config.tile_size)
+            scores.add(record, found, {})
+            scores.box_sides += sides_at_input(record, self._plan.job.pipeline.config)
+            yield 1
 
     def _report(self, name: str, scores: Scores, step: int) -> dict[str, float]:
         penalty = float(regularization_loss(self._plan.model.detector))
-        values = scores.metrics() | with_total(scores.mean_losses(), penalty)
+        losses = scores.mean_losses()
+        values = scores.metrics() | (with_total(losses, penalty) if losses else {})
         self._log.write(
             step,
             values,
@@ -142,9 +161,16 @@ class Evaluation:
             values, scores.boxes_by_name(), per_class=self._config.include_metrics_per_category
         )
         subject = "" if name == "0" else f" on {name!r}"
-        logger.info("Evaluation%s at step %d, %d images: %s", subject, step, len(scores), text)
+        logger.info(
+            "Evaluation%s at step %d, %s: %s", subject, step, counted(len(scores), "image"), text
+        )
         scores.export_detections()
         return values
+
+
+def _detections(row: DetectionBatch) -> ImageDetections:
+    """Takes one image's row of a batch, as arrays."""
+    return ImageDetections(row.boxes, row.scores, row.classes, *row[5:]).select(slice(row.counts))
 
 
 def _row_of(results: Any, row: int) -> Any:

@@ -1,9 +1,12 @@
 """The batches that a plan trains and evaluates on."""
 
+from collections.abc import Callable
+
 from object_detection._src.engine.inputs import CheckedInput, decoding_workers
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stored_features import StoredBatches
 from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.ops.structures import Batch
 from object_detection._src.pipeline.augmentation_builder import (
     build_augmentation,
     mosaic_probability,
@@ -26,16 +29,24 @@ def batching_for(data_set: CheckedInput, model: Model, batch_size: int) -> Batch
 
 
 def training_batches(
-    plan: Plan, first_batch: int, shard: Shard = WHOLE
+    plan: Plan,
+    first_batch: int,
+    shard: Shard = WHOLE,
+    on_first: Callable[[Batch], None] | None = None,
 ) -> TrainingBatches | StoredBatches:
-    """Returns endless batches of images or, with `stored_views`, of their frozen features."""
+    """Returns endless batches of images or, with `stored_views`, of their frozen features.
+
+    `on_first` is shown the first batch of images.
+    """
     if not plan.job.pipeline.config.train_config.stored_views:
-        return _image_batches(plan, first_batch, shard)
+        return _image_batches(plan, first_batch, shard, on_first)
     with plan.job.pipeline.locating_errors():
-        return StoredBatches(plan, _image_batches(plan, 0, WHOLE), first_batch, shard)
+        return StoredBatches(plan, _image_batches(plan, 0, WHOLE, on_first), first_batch, shard)
 
 
-def _image_batches(plan: Plan, first_batch: int, shard: Shard) -> TrainingBatches:
+def _image_batches(
+    plan: Plan, first_batch: int, shard: Shard, on_first: Callable[[Batch], None] | None
+) -> TrainingBatches:
     assert plan.training is not None
     data, config = plan.training.data, plan.job.pipeline.config.train_config
     size = plan.model.resizer.largest_size
@@ -54,4 +65,5 @@ def _image_batches(plan: Plan, first_batch: int, shard: Shard) -> TrainingBatche
         batch_format=plan.acceleration.batch_format,
         mosaic_probability=mosaic_probability(config.data_augmentation_options),
         shard=shard,
+        on_first=on_first,
     )

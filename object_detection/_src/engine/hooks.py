@@ -135,9 +135,12 @@ class EvaluationHook:
     ) -> None:
         self._evaluate, self._interval, self._signals = evaluate, interval, signals
         self.seconds: float | None = None  # That the last one took.
+        self.has_time: Callable[[], bool] = lambda: True  # For one that is due by the clock.
 
     def __call__(self, result: StepResult) -> None:
         if self._signals.received or not (result.is_last or self._interval.due(result.step)):
+            return
+        if not (result.is_last or self._interval.steps or self.has_time()):
             return
         started = time.monotonic()
         try:

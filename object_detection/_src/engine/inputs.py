@@ -139,7 +139,8 @@ class JobInputs:
         # A class count that is too low has been named already, and would now be blamed on records.
         ids = label_map.ids_by_text() if label_map else {}
         highest = max([self._num_classes, *ids.values()]) or None
-        parser = ExampleParser(ids, highest, self._mask_type(reader, block, is_training))
+        keypoints = self.detector.num_keypoints if self.detector and reader.num_keypoints else 0
+        parser = ExampleParser(ids, highest, self._mask_type(reader, block, is_training), keypoints)
         with findings.catching(), pipeline.locating_errors(field_path):
             counter = Counter(f"Indexing {title}", sum(files.size(p) for g in groups for p in g))
             data = build_records(reader, groups, parser, counter.advance)

@@ -1,6 +1,7 @@
 """Gathers one data set's results, image by image: metrics, losses and pictures."""
 
 import collections
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -10,15 +11,19 @@ from typing import Any
 import numpy as np
 
 from object_detection._src.base import files, signatures
+from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.source import DecodedRecord
+from object_detection._src.evaluation.analysis import Analysis, analyse
 from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
 from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
+from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEvaluator
 from object_detection._src.inference import masks
-from object_detection._src.inference.drawing import Mark, encoded, side_by_side
+from object_detection._src.inference.drawing import Mark, encoded, in_view, side_by_side
 from object_detection._src.inference.runner import ImageDetections
 from object_detection.protos.eval_pb2 import EvalConfig
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
 
@@ -27,7 +32,7 @@ class Scores:
     """One evaluation of one data set: feeds the evaluators, sums the losses and draws images."""
 
     def __init__(self, config: EvalConfig, names: Mapping[int, str], set_name: str) -> None:
-        self._config, self._names = config, names
+        self._config, self.names = config, names
         self._suffix = "" if set_name == "0" else f"-{as_filename(set_name)}"
         self._evaluators = build_evaluators(config, names)
         self._loss_sums: dict[str, float] = collections.defaultdict(float)
@@ -54,20 +59,27 @@ class Scores:
             evaluator.add(image_id, result.ground_truth, result.detections)
         self._boxes_by_class.update(record.instances.classes.tolist())
 
+    @functools.cached_property
+    def analysis(self) -> Analysis:
+        """For when all images have been added."""
+        return analyse(self.images)
+
     def metrics(self) -> dict[str, float]:
-        return {tag: v for evaluator in self._evaluators for tag, v in evaluator.evaluate().items()}
+        values = {tag: v for each in self._evaluators for tag, v in each.evaluate().items()}
+        return values | self.analysis.best.as_metrics()
 
     def mean_losses(self) -> dict[str, float]:
         return {tag: total / len(self) for tag, total in self._loss_sums.items()}
 
     def boxes_by_name(self) -> dict[str, int]:
-        return {name: self._boxes_by_class[id_] for id_, name in self._names.items()}
+        return {name: self._boxes_by_class[id_] for id_, name in self.names.items()}
 
     def export_detections(self) -> None:
         stem, extension = os.path.splitext(self._config.export_path)
         for evaluator in self._evaluators:
             if stem and isinstance(evaluator, CocoDetectionEvaluator):
                 kind = "-masks" if evaluator.needs_masks else ""
+                kind += "-keypoints" * isinstance(evaluator, CocoKeypointEvaluator)
                 path = f"{stem}{self._suffix}{kind}{extension}"
                 evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
 
@@ -79,14 +91,22 @@ class Scores:
                 true_masks = [masks.encode(mask) for mask in instances.masks]
             detected_masks = [masks.encode(_pasted(record, row, index)) for index in range(count)]
         scale = np.array(record.image.shape[:2] * 2, np.float32)
+        true_points, points = (
+            None if x.keypoints is None else x.keypoints * scale[:2] for x in (instances, row)
+        )
         ground_truth = replace(
-            instances, boxes=instances.boxes * scale, masks=None, encoded_masks=true_masks
+            instances,
+            boxes=instances.boxes * scale,
+            masks=None,
+            encoded_masks=true_masks,
+            keypoints=true_points,
         )
         detections = Instances(
             boxes=row.boxes * scale,
             classes=row.classes + 1,
             scores=row.scores.copy(),
             encoded_masks=detected_masks,
+            keypoints=points,
         )
         return ImageResult(ground_truth, detections)
 
@@ -102,8 +122,11 @@ class Scores:
     def _draw(self, record: DecodedRecord, row: ImageDetections) -> bytes:
         """Returns a PNG with the detections on the left and the ground truth on the right."""
         config, instances = self._config, record.instances
-        true_masks = [None] * len(instances) if instances.masks is None else instances.masks
-        ground_truth = map(self._mark, instances.boxes, instances.classes, true_masks)
+        details = (
+            [None] * len(instances) if x is None else x
+            for x in (instances.masks, instances.keypoints)
+        )
+        ground_truth = map(self._mark, instances.boxes, instances.classes, *details)
         png = encoded(side_by_side(record.image, self._confident(record, row), ground_truth))
         if config.visualization_export_dir:
             keeps_id = config.keep_image_id_for_visualization_export
@@ -118,14 +141,30 @@ class Scores:
 
     def _confident(self, record: DecodedRecord, row: ImageDetections) -> Iterator[Mark]:
         chosen = np.flatnonzero(row.scores > self._config.min_score_threshold)
+        points = in_view(row.keypoints, row.keypoint_scores, len(row.scores))
         for index in chosen[: self._config.max_num_boxes_to_visualize or None]:
             mask = None if row.masks is None else _pasted(record, row, index)
-            yield self._mark(row.boxes[index], row.classes[index] + 1, mask, row.scores[index])
+            yield self._mark(
+                row.boxes[index], row.classes[index] + 1, mask, points[index], row.scores[index]
+            )
 
-    def _mark(self, box: Any, class_id: int, mask: Any, score: float | None = None) -> Mark:
-        name = "" if self._config.skip_labels else self._names.get(class_id, "N/A")
+    def _mark(
+        self, box: Any, class_id: int, mask: Any, keypoints: Any, score: float | None = None
+    ) -> Mark:
+        name = "" if self._config.skip_labels else self.names.get(class_id, "N/A")
         percent = "" if self._config.skip_scores or score is None else f"{score:.0%}"
-        return Mark(box, class_id, f"{name} {percent}".strip(), mask)
+        edges = [(edge.start, edge.end) for edge in self._config.keypoint_edge]
+        return Mark(box, class_id, f"{name} {percent}".strip(), mask, keypoints, edges)
+
+
+def sides_at_input(record: DecodedRecord, config: TrainEvalPipelineConfig) -> list[float]:
+    """Returns the root of each object's area once it is resized, if the input has one size."""
+    size = fixed_input_size(config) if config.model.WhichOneof("model") else None
+    if size is None:
+        return []
+    whole, boxes = np.array(record.image.shape[:2]), record.instances.boxes
+    seen = np.minimum(whole, config.eval_config.tile_size or whole)
+    return np.sqrt(((boxes[:, 2:] - boxes[:, :2]) * whole / seen * size).prod(axis=1)).tolist()
 
 
 def as_filename(text: str) -> str:

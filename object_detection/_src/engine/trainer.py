@@ -8,13 +8,21 @@ import tensorflow as tf
 
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
 from object_detection._src.checks.schedule import smaller_batch_advice
+from object_detection._src.config.description import differences, main_settings
 from object_detection._src.config.job import Job
+from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import coordination
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.best import BestCheckpoint, evaluations_since_best
-from object_detection._src.engine.budget import TimeBudgetHook, keep_fitted_length
+from object_detection._src.engine.budget import (
+    BUDGET_KEY,
+    TimeBudgetHook,
+    fitted_budget,
+    remaining_budget,
+)
 from object_detection._src.engine.evaluation import Evaluation
 from object_detection._src.engine.feeding import training_batches
 from object_detection._src.engine.hooks import (
@@ -29,12 +37,15 @@ from object_detection._src.engine.options import TrainingOptions
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.profiling import ProfilerHook
 from object_detection._src.engine.replicas import Replicas
+from object_detection._src.engine.run_report import training_pictures
 from object_detection._src.engine.signals import StopSignals
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.engine.stopping import StopCondition
 from object_detection._src.engine.stored_features import StoredBatches
+from object_detection._src.ops.structures import Batch
+from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.store import CheckpointStore
 
@@ -53,20 +64,24 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
         if replicas.is_chief:
             stack.enter_context(run.locked())
             run.refuse_foreign_files(trains=True)
-        if options.deadline and not replicas.is_alone:
+        if options.time_budget and not replicas.is_alone:
             raise UserError("A time budget needs a job of one machine. Set num_steps instead.")
-        if options.deadline and keep_fitted_length(run, job.pipeline, findings):
-            options = dataclasses.replace(options, deadline=None)
+        keeps_schedule = False
+        if options.time_budget:
+            budget = remaining_budget(options.time_budget, run, job.pipeline, findings)
+            options, keeps_schedule = dataclasses.replace(options, time_budget=budget), not budget
         job = dataclasses.replace(
             job,
             evaluates=job.evaluates and replicas.is_chief and not cluster.evaluator,
             replicas=replicas.count,
-            has_deadline=bool(options.deadline),
+            has_deadline=bool(options.time_budget),
         )
         plan = assemble(job, findings, replicas)
         if options.early_stopping_patience and replicas.is_chief and not plan.evaluation:
             logger.warning("Early stopping has no effect: this process evaluates nothing.")
         log = MetricsLog(run, events=options.record_summaries, events_dir=options.events_dir)
+        if kept := keeps_schedule and fitted_budget(run):
+            log.on_every_line[BUDGET_KEY] = kept
         try:
             with contextlib.closing(log), Watchdog() as watchdog:
                 _Trainer(plan, run, options, replicas=replicas, log=log, watchdog=watchdog).train()
@@ -127,22 +142,39 @@ class _Trainer:
         if any(self._replicas.gather(self._should_stop_early(steps_done))):
             logger.info("To train on, raise the patience or leave it out.")
             return
-        if not self._options.deadline and last_step and steps_done >= last_step:
-            logger.info(
-                "This run is complete, at step %d. To extend it, raise num_steps and the "
-                "schedule's length. To start again, use a new model_dir.",
-                steps_done,
-            )
-            self._evaluate(steps_done)
+        if not self._options.time_budget and last_step and steps_done >= last_step:
+            self._end_complete_run(steps_done)
             return
         if self._replicas.is_chief:
             self._write_first_files()
         self._take_steps(steps_done)
 
+    def _end_complete_run(self, step: int) -> None:
+        is_own = self._plan.job.pipeline.is_runs_own
+        logger.info(
+            "This run is complete, at step %d. To extend it, raise %s. To start again, use a new "
+            "model_dir.",
+            step,
+            "--epochs, --time_budget or --num_steps"
+            if is_own
+            else "num_steps and the schedule's length",
+        )
+        stored = read_pipeline(self._run.config, Findings()).config if is_own else self._config
+        changes = differences([main_settings(stored), main_settings(self._config)])
+        if names := [name for name in changes if name != "steps"]:
+            logger.warning("With no step to take, these have no effect: %s.", ", ".join(names))
+        else:
+            self._evaluate(step)
+
     def _take_steps(self, steps_done: int) -> None:
         logger.info("Preparing the training step")
         plan, options = self._plan, self._options
-        batches = training_batches(plan, first_batch=steps_done, shard=self._replicas.shard)
+        batches = training_batches(
+            plan,
+            first_batch=steps_done,
+            shard=self._replicas.shard,
+            on_first=lambda batch: self._show_training_images(batch, steps_done),
+        )
         stored = batches if isinstance(batches, StoredBatches) else None
         periods = (
             plan.acceleration.steps_between_reads,
@@ -174,6 +206,8 @@ class _Trainer:
                 if not last.is_last:  # Early stopping came after this step's hooks had run.
                     for hook in recording_hooks:
                         hook(dataclasses.replace(last, is_last=True))
+        if options.checkpoints_kept_at_end:
+            self._store.keep_only(options.checkpoints_kept_at_end)
 
     def _write_first_files(self) -> None:
         self._record_config()
@@ -185,6 +219,19 @@ class _Trainer:
 
     def _record_config(self) -> None:
         self._run.record(self._plan.job.pipeline, self._plan.label_map)
+
+    def _record_fit(self) -> None:
+        assert self._options.time_budget is not None
+        self._record_config()
+        self._log.on_every_line[BUDGET_KEY] = self._options.time_budget.seconds
+
+    def _show_training_images(self, batch: Batch, step: int) -> None:
+        options = self._config.train_config.data_augmentation_options
+        if self._replicas.is_chief and keeps_pixel_range(options):
+            pictures = training_pictures(batch, self._plan.class_names)
+            self._evaluation.training_pictures = pictures
+            by_tag = {f"train_input_images/{i}": jpeg for i, jpeg in enumerate(pictures)}
+            self._log.write_pictures(step, by_tag, split="train")
 
     def _recording_hooks(self, profiler: ProfilerHook) -> list[Hook]:
         """Returns the hooks that log and save. Only the chief's write files."""
@@ -207,17 +254,18 @@ class _Trainer:
         if options.eval_every_n:
             interval = Interval(steps=options.eval_every_n)
         evaluate = EvaluationHook(self._evaluate, interval, self._signals)
-        if not options.deadline:
+        if not options.time_budget:
             return [evaluate]
         budget = TimeBudgetHook(
-            options.deadline,
+            options.time_budget.deadline,
             plan=self._plan,
             stop=self._stop,
             optimizer=self._state.optimizer,
-            record_config=self._record_config,
+            record_config=self._record_fit,
             evaluation_seconds=lambda: evaluate.seconds,
             frozen_seconds=stored.seconds_per_image if stored else 0.0,
         )
+        evaluate.has_time = budget.has_time_to_evaluate
         return [evaluate, budget]
 
     def _evaluate(self, step: int) -> None:
@@ -234,8 +282,8 @@ class _Trainer:
         if not patience or evaluations_since_best(self._evaluation.history(step)) < patience:
             return False
         logger.info(
-            "Stopping early at step %d: the last %d evaluations brought no improvement.",
+            "Stopping early at step %d: the last %s brought no improvement.",
             step,
-            patience,
+            counted(patience, "evaluation"),
         )
         return True

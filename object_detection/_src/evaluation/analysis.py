@@ -16,7 +16,9 @@ from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.overlaps import overlapping
 from object_detection._src.evaluation.pascal_evaluation import match_detections
 
+OPERATING_POINT = "BestF1"  # How its tags start.
 BACKGROUND = 0
+_GOOD_F1 = 0.6
 _RECALLS = np.linspace(0, 1, 51)
 
 
@@ -29,6 +31,24 @@ class OperatingPoint:
     recall: float
     f1: float
 
+    def as_metrics(self) -> dict[str, float]:
+        return {f"{OPERATING_POINT}/{name}": float(value) for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One image's detections above a threshold, set against its labels."""
+
+    found: Instances
+    true_classes: NDArray[Any]  # Of the object that each was paired with, or the background.
+    missed: Instances  # The objects that no detection was paired with.
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The true and the predicted class of each detection and each missed object."""
+        pairs = zip(self.true_classes.tolist(), self.found.classes.tolist(), strict=True)
+        return [*pairs, *((label, BACKGROUND) for label in self.missed.classes.tolist())]
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -38,6 +58,7 @@ class Analysis:
     confusion: collections.Counter[tuple[int, int]]  # By true class and predicted class.
     mistakes: dict[int, int]  # By image.
     curves: dict[int, list[tuple[float, float]]]  # Each class's recall and precision.
+    suspects: list[int]  # The images whose labels a sure detection contradicts.
 
 
 def analyse(images: Mapping[int, ImageResult]) -> Analysis:
@@ -57,10 +78,14 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
     )
     best = _best_point(scores, hits, num_objects.total())
     confusion, mistakes = collections.Counter[tuple[int, int]](), {}
-    for key, (ground_truth, detections) in images.items():
-        pairs = _pairs(ground_truth, detections, best.threshold)
-        confusion.update(pairs)
+    # Sure is surer than most right detections, in a model that is mostly right.
+    is_good = best.f1 >= _GOOD_F1
+    sure, suspects = max(np.median(scores[hits > 0]), best.threshold) if is_good else np.inf, []
+    for key, image in images.items():
+        verdicts = judge(image, best.threshold)
+        confusion.update(pairs := verdicts.pairs)
         mistakes[key] = sum(true != predicted for true, predicted in pairs)
+        suspects += [key] * _is_suspect(image, verdicts, sure)
     hits_by_class = collections.defaultdict(list)
     for label, hit in zip(classes.tolist(), hits.tolist(), strict=True):
         hits_by_class[label].append(hit)
@@ -68,7 +93,9 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
         label: _curve(np.array(hits_by_class[label]), count)
         for label, count in num_objects.most_common()
     }
-    return Analysis(best=best, confusion=confusion, mistakes=mistakes, curves=curves)
+    return Analysis(
+        best=best, confusion=confusion, mistakes=mistakes, curves=curves, suspects=suspects
+    )
 
 
 def _with_crowds_ignored(ground_truth: Instances) -> Instances:
@@ -96,25 +123,32 @@ def _curve(hits: NDArray[Any], num_objects: int) -> list[tuple[float, float]]:
     return list(zip(_RECALLS.tolist(), reached.tolist(), strict=True))
 
 
-def _pairs(
-    ground_truth: Instances, detections: Instances, threshold: float
-) -> list[tuple[int, int]]:
-    """Pairs boxes by overlap, those of one class first. The rest pair with the background."""
-    chosen = detections.scores >= threshold
-    predicted = detections.classes[chosen]
-    rows, columns, ious = overlapping(detections.boxes[chosen], ground_truth.boxes)
-    order = np.argsort(-(ious + (predicted[rows] == ground_truth.classes[columns])), kind="stable")
-    partners: dict[int, int] = {}  # The detection of each true box that has one.
-    taken = set()
+def judge(image: ImageResult, threshold: float) -> Verdicts:
+    """Pairs boxes by overlap, those of one class first."""
+    truth = _with_crowds_ignored(image.ground_truth)
+    found = image.detections.select(image.detections.scores >= threshold)
+    rows, columns, ious = overlapping(found.boxes, truth.boxes)
+    order = np.argsort(-(ious + (found.classes[rows] == truth.classes[columns])), kind="stable")
+    partners, is_taken = np.full(len(found), -1), np.zeros(len(truth), bool)
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if row not in taken and column not in partners:
-            partners[column] = row
-            taken.add(row)
-    pairs = [
-        (int(label), int(predicted[partners[column]]) if column in partners else BACKGROUND)
-        for column, label in enumerate(ground_truth.classes)
-        if not ground_truth.difficult[column]
-    ]
-    return pairs + [
-        (BACKGROUND, int(label)) for label in np.delete(predicted, list(partners.values()))
-    ]
+        if partners[row] < 0 and not is_taken[column]:
+            partners[row], is_taken[column] = column, True
+    counts = ~np.append(truth.difficult, False)[partners]
+    return Verdicts(
+        found=found.select(counts),
+        true_classes=np.append(truth.classes, BACKGROUND)[partners[counts]],
+        missed=truth.select(~is_taken & ~truth.difficult),
+    )
+
+
+def _is_suspect(image: ImageResult, verdicts: Verdicts, sure: float) -> bool:
+    """Whether a sure detection contradicts a label, or lies where there is none at all."""
+    found, true = verdicts.found, verdicts.true_classes
+    is_wrong = (found.scores >= sure) & (found.classes != true)
+    if (is_wrong & (true != BACKGROUND)).any():
+        return True
+    boxes, labelled = found.boxes[is_wrong, np.newaxis], image.ground_truth.boxes
+    sides = np.minimum(boxes[..., 2:], labelled[:, 2:]) - np.maximum(
+        boxes[..., :2], labelled[:, :2]
+    )
+    return bool((sides <= 0).any(axis=2).all(axis=1).any())

@@ -4,7 +4,7 @@ import contextlib
 import io
 import json
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,22 +22,7 @@ except ImportError:  # It has no wheel for this platform. The numbers are the sa
 MAP = "DetectionBoxes_Precision/mAP"
 MAP_AT_50 = "DetectionBoxes_Precision/mAP@.50IOU"
 
-# Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
-_ALL = slice(None)
-_METRICS: dict[tuple[str, str], tuple[int | slice, int, int]] = {
-    ("Precision", "mAP"): (_ALL, 0, 2),
-    ("Precision", "mAP@.50IOU"): (0, 0, 2),
-    ("Precision", "mAP@.75IOU"): (5, 0, 2),
-    ("Precision", "mAP (small)"): (_ALL, 1, 2),
-    ("Precision", "mAP (medium)"): (_ALL, 2, 2),
-    ("Precision", "mAP (large)"): (_ALL, 3, 2),
-    ("Recall", "AR@1"): (_ALL, 0, 0),
-    ("Recall", "AR@10"): (_ALL, 0, 1),
-    ("Recall", "AR@100"): (_ALL, 0, 2),
-    ("Recall", "AR@100 (small)"): (_ALL, 1, 2),
-    ("Recall", "AR@100 (medium)"): (_ALL, 2, 2),
-    ("Recall", "AR@100 (large)"): (_ALL, 3, 2),
-}
+ALL = slice(None)
 
 
 class CocoDetectionEvaluator(DetectionEvaluator):
@@ -62,6 +47,21 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     """
 
     _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
+    # Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
+    _METRICS: ClassVar[dict[tuple[str, str], tuple[int | slice, int, int]]] = {
+        ("Precision", "mAP"): (ALL, 0, 2),
+        ("Precision", "mAP@.50IOU"): (0, 0, 2),
+        ("Precision", "mAP@.75IOU"): (5, 0, 2),
+        ("Precision", "mAP (small)"): (ALL, 1, 2),
+        ("Precision", "mAP (medium)"): (ALL, 2, 2),
+        ("Precision", "mAP (large)"): (ALL, 3, 2),
+        ("Recall", "AR@1"): (ALL, 0, 0),
+        ("Recall", "AR@10"): (ALL, 0, 1),
+        ("Recall", "AR@100"): (ALL, 0, 2),
+        ("Recall", "AR@100 (small)"): (ALL, 1, 2),
+        ("Recall", "AR@100 (medium)"): (ALL, 2, 2),
+        ("Recall", "AR@100 (large)"): (ALL, 3, 2),
+    }
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         tables = self._tables(list(names))
         by_class = {
             (table, name): tables[table][iou, ..., band, limit].reshape(-1, len(names))
-            for (table, name), (iou, band, limit) in _METRICS.items()
+            for (table, name), (iou, band, limit) in self._METRICS.items()
         }
         metrics = {f"{self._PREFIX}_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
         precision = by_class["Precision", "mAP"]
@@ -129,6 +129,17 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             rows.append(table[np.isin(detections.classes, class_ids)])
         return np.concatenate(rows)
 
+    def _result_rows(self, class_ids: list[int]) -> list[dict[str, Any]]:
+        return [
+            row
+            for number, (_, detections) in enumerate(self._images(), start=1)
+            for row in self._results(number, detections)
+            if row["category_id"] in class_ids
+        ]
+
+    def _configure(self, parameters: Any) -> None:
+        """Changes COCOeval's parameters."""
+
     def _tables(self, class_ids: list[int]) -> dict[str, NDArray[np.float64]]:
         """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
         images: list[dict[str, Any]] = []
@@ -166,6 +177,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             coco.createIndex()
             results = coco.loadRes(all_results) if len(all_results) else COCO()
             scorer = COCOeval(coco, results, self._IOU_TYPE)
+            self._configure(scorer.params)
             scorer.evaluate()
             scorer.accumulate()
         tables = scorer.eval
@@ -185,12 +197,7 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
         return [{"segmentation": dict(rle)} for rle in objects.encoded_masks or ()]
 
     def _all_results(self, class_ids: list[int]) -> Any:
-        return [
-            row
-            for number, (_, detections) in enumerate(self._images(), start=1)
-            for row in self._results(number, detections)
-            if row["category_id"] in class_ids
-        ]
+        return self._result_rows(class_ids)
 
 
 def _xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
 """`EvalConfig` to evaluators."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 
 from object_detection._src.base.errors import SettingError, did_you_mean
 from object_detection._src.evaluation.coco_evaluation import (
@@ -8,17 +9,20 @@ from object_detection._src.evaluation.coco_evaluation import (
     CocoMaskEvaluator,
 )
 from object_detection._src.evaluation.evaluator import DetectionEvaluator
+from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEvaluator
 from object_detection._src.evaluation.pascal_evaluation import PascalDetectionEvaluator
 from object_detection.protos.eval_pb2 import EvalConfig
 
 COCO = "coco_detection_metrics"
 COCO_MASKS = "coco_mask_metrics"
+COCO_KEYPOINTS = "coco_keypoint_metrics"
 PASCAL = "pascal_voc_detection_metrics"
 _WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
 # Each set's main metric.
 _NAMES = {
     COCO: "DetectionBoxes_Precision/mAP",
     COCO_MASKS: "DetectionMasks_Precision/mAP",
+    COCO_KEYPOINTS: "Keypoints_Precision/mAP",
     PASCAL: "PascalBoxes_Precision/mAP@0.5IOU",
     _WEIGHTED_PASCAL: "WeightedPascalBoxes_Precision/mAP@0.5IOU",
 }
@@ -39,16 +43,20 @@ def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[Detec
                 f"{metric!r} is not supported.{did_you_mean(metric, _NAMES)} "
                 f"The metrics are {', '.join(_NAMES)}.",
             )
-        if metric not in (COCO, COCO_MASKS):
+        if metric in (PASCAL, _WEIGHTED_PASCAL):
             evaluators.append(PascalDetectionEvaluator(categories, weighted=metric != PASCAL))
             continue
         groups = {
             group: [member.strip() for member in members.split(",")]
             for group, members in config.super_categories.items()
         }
-        kind = CocoDetectionEvaluator if metric == COCO else CocoMaskEvaluator
+        kinds: dict[str, Callable[..., DetectionEvaluator]] = {
+            COCO: CocoDetectionEvaluator,
+            COCO_MASKS: CocoMaskEvaluator,
+            COCO_KEYPOINTS: functools.partial(CocoKeypointEvaluator, sigmas=config.keypoint_sigmas),
+        }
         evaluators.append(
-            kind(
+            kinds[metric](
                 categories,
                 include_metrics_per_category=True,
                 all_metrics_per_category=config.all_metrics_per_category,

@@ -17,7 +17,9 @@ from object_detection._src.ops.nms import NonMaxSuppression
 
 Floats = NDArray[np.floating[Any]]
 COMPARED = 20  # So many of each side's best detections.
-_MASK_SHIFT = 100  # A mask is cut from its box. It may change this much more than the box moves.
+# A mask is cut from its box, and another box is another cell's. Either may change this much more
+# than the box moves.
+_DETAIL_SHIFT = 100
 
 
 @dataclass(frozen=True)
@@ -78,17 +80,27 @@ def unsuppressed(found: ImageDetections, reference: Reference) -> float:
 
 def mask_difference(found: ImageDetections, reference: Reference) -> float:
     """Returns the largest change of a mask's pixel, among the detections that both sides have."""
-    expected = reference.found
-    if expected.masks is None:
+    return _detail_difference("masks", found, reference.found)
+
+
+def keypoint_difference(found: ImageDetections, reference: Reference) -> float:
+    """The same for a keypoint's place or score."""
+    names = "keypoints", "keypoint_scores"
+    return max(_detail_difference(name, found, reference.found) for name in names)
+
+
+def _detail_difference(name: str, found: ImageDetections, expected: ImageDetections) -> float:
+    values, wanted = getattr(found, name), getattr(expected, name)
+    if wanted is None:
         return 0.0
-    if found.masks is None or found.masks.shape[1:] != expected.masks.shape[1:]:
+    if values is None or values.shape[1:] != wanted.shape[1:]:
         return 1.0
     differences = [0.0]
     for index, label in enumerate(found.classes[:COMPARED]):
         if (own := np.flatnonzero(expected.classes == label)).size:
             moved = np.abs(expected.boxes[own] - found.boxes[index]).max(axis=1)
-            changed = np.abs(expected.masks[own] - found.masks[index]).max(axis=(1, 2))
-            differences.append((changed - _MASK_SHIFT * moved)[moved.argmin()])
+            changed = np.abs(wanted[own[moved.argmin()]] - values[index]).max()
+            differences.append(changed - _DETAIL_SHIFT * moved.min())
     return float(np.max(differences))
 
 

@@ -5,7 +5,7 @@ the backbone's own range. Most scripts for devices scale it so.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +16,7 @@ from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.families import FAMILIES
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.pipeline.resizers import FixedShape
 from slim.mode import INFERENCE
 
 _LEAST_SCORE = 1e-8
@@ -39,6 +40,11 @@ class OneStage:
                 "keep_aspect_ratio_resizer with pad_to_max_dimension: true. Or export a "
                 "SavedModel, or ONNX with NMS."
             )
+        if not self.fits(model):
+            raise UserError(
+                f"{format_name} cannot hold the masks of a padded image, as it does not know where "
+                "the padding starts. Use fixed_shape_resizer, or export ONNX or a SavedModel."
+            )
         self.name = model.name
         self.detector: Any = detector
         self.image = tf.TensorSpec([1, *size, model.resizer.channels], name="image")
@@ -47,7 +53,11 @@ class OneStage:
 
     @staticmethod
     def fits(model: Model) -> bool:
-        return isinstance(model.detector, OneStageNetwork) and bool(model.resizer.output_size)
+        detector, resizer = model.detector, model.resizer
+        has_one_size = (
+            isinstance(resizer, FixedShape) if detector.has_masks else resizer.output_size
+        )
+        return isinstance(detector, OneStageNetwork) and bool(has_one_size)
 
     @property
     def raw_specs(self) -> list[tf.TensorSpec]:
@@ -85,9 +95,17 @@ class OneStage:
 
     def candidates(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns boxes [1, A, 4] as fractions of the padded image, and scores [1, A, C]."""
-        outputs = self.example._replace(**dict(zip(self._fields, raw, strict=True)))
-        boxes, scores = self.detector.candidates(outputs)
+        boxes, scores = self.detector.candidates(self._outputs(raw))
         return {"boxes": boxes, "scores": scores}
+
+    def details(
+        self, raw: Iterable[tf.Tensor], sources: tf.Tensor, boxes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Returns any masks and keypoints of the candidates [1, M] that NMS has kept."""
+        return self.detector.details(self._outputs(raw), sources, boxes)
+
+    def _outputs(self, raw: Iterable[tf.Tensor]) -> Any:
+        return self.example._replace(**dict(zip(self._fields, raw, strict=True)))
 
 
 def _in_one_step(normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> tf.Tensor:

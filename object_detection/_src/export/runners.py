@@ -20,6 +20,7 @@ from object_detection._src.config.card import ModelCard
 from object_detection._src.export.serving import INPUT_TYPES
 from object_detection._src.export.trained import Trained
 from object_detection._src.inference.runner import (
+    DETAIL_KEYS,
     SERVING_KEYS,
     ImageDetections,
     Runner,
@@ -28,7 +29,6 @@ from object_detection._src.inference.runner import (
 )
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import DetectionBatch
-from slim.mode import INFERENCE
 
 _IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
 
@@ -40,16 +40,10 @@ class CheckpointRunner(Runner):
         self.trained, self.card, detector = trained, trained.card, trained.model.detector
         self.has_masks, self.max_detections = detector.has_masks, detector.max_detections
 
-    def outputs(self, image: tf.Tensor) -> Any:
-        detector = self.trained.model.detector
-        resized, size, _ = self.trained.model.resizer(image)
-        return detector.predict(
-            detector.normalize(resized[tf.newaxis]), size[tf.newaxis], INFERENCE
-        )
-
     @functools.cached_property
     def _function(self) -> Any:
-        return traced(lambda x: self.trained.model.detector.postprocess(self.outputs(x)), _IMAGE)
+        model = self.trained.model
+        return traced(lambda image: model.detector.postprocess(model.outputs_for(image)), _IMAGE)
 
     def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
         return first_row(self._function(tf.constant(image)))
@@ -99,7 +93,7 @@ class GraphRunner(Runner):
 
 
 def first_row(found: DetectionBatch) -> ImageDetections:
-    return first_of_batch(found.boxes, found.scores, found.classes, found.counts, found.masks)
+    return first_of_batch(found.boxes, found.scores, found.classes, found.counts, *found[5:])
 
 
 @functools.lru_cache(maxsize=1)
@@ -125,5 +119,5 @@ def _frozen_graph(path: str) -> Any:
         lambda: tf.graph_util.import_graph_def(graph_def, name=""), []
     )
     source = next((name for name in INPUT_TYPES if name in names), "image_tensor")
-    outputs = {key: f"{key}:0" for key in (*SERVING_KEYS, Keys.detection_masks) if key in names}
+    outputs = {key: f"{key}:0" for key in (*SERVING_KEYS, *DETAIL_KEYS) if key in names}
     return wrapped.prune(f"{source}:0", outputs)

@@ -1,7 +1,7 @@
 """Opens a checkpoint, with the config and the label map that belong to it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
@@ -11,8 +11,10 @@ from object_detection._src.config.card import ModelCard
 from object_detection._src.config.card_files import card_near, config_near
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.evaluation.analysis import OPERATING_POINT
 from object_detection._src.models.builders.detector_builder import Model, build_model
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
+from object_detection._src.reporting.history import evaluations
 from object_detection._src.weights.locate import locate, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
 from object_detection._src.weights.restore import load_for_inference, newest_whole
@@ -70,7 +72,10 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     if checkpoint.scalar("step") == 0 and number_of(prefix):
         findings.warn(f"{prefix} is from step 0, before any training.")
     _follow_move(pipeline, folders[-1])
-    return Trained(prefix, checkpoint.step, pipeline, model, card_near(folders, pipeline))
+    line = evaluations(RunFolder(folders[-1])).get(checkpoint.step, {})
+    threshold = line[f"{OPERATING_POINT}/threshold"] if line.get(f"{OPERATING_POINT}/f1") else None
+    card = replace(card_near(folders, pipeline), best_threshold=threshold)
+    return Trained(prefix, checkpoint.step, pipeline, model, card)
 
 
 def _home_folders(prefix: str) -> list[str]:

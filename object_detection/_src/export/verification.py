@@ -11,7 +11,7 @@ import tensorflow as tf
 from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison
 from object_detection._src.export.comparison import Floats, Reference
-from object_detection._src.export.runners import CheckpointRunner, first_row
+from object_detection._src.export.runners import first_row
 from object_detection._src.export.samples import Image
 from object_detection._src.export.trained import Trained
 from object_detection._src.inference.runner import ImageDetections, Runner
@@ -56,8 +56,8 @@ def verify(
 ) -> float | None:
     """Raises unless the two agree on every image.
 
-    Returns the largest difference in a score, a box's edge or a mask's pixel, or None if neither
-    detected anything.
+    Returns the largest difference in a score, a box's edge, a mask's pixel or a keypoint, or None
+    if neither detected anything.
     """
     detector, reference_of = trained.model.detector, _references(trained)
     # A tie among proposals, or within soft NMS, changes the boxes or scores themselves.
@@ -79,6 +79,7 @@ def verify(
             moved = comparison.invented(found, reference, box_weight=1)
             largest += [*moved, *comparison.missed(found, reference)]
             largest.append(comparison.mask_difference(found, reference))
+            largest.append(comparison.keypoint_difference(found, reference))
     if not largest:
         logger.warning(
             "Neither the export nor the checkpoint detects anything in the trial images, so the "
@@ -112,6 +113,8 @@ def _differences(
     overlap = comparison.unsuppressed(found, reference)
     yield Difference("two boxes overlap beyond NMS's threshold", overlap, _OVERLAP_SLACK)
     yield Difference("a mask is off", comparison.mask_difference(found, reference), tolerance.score)
+    moved = comparison.keypoint_difference(found, reference)
+    yield Difference("a keypoint is off", moved, tolerance.score)
 
 
 def _without_outliers(values: Floats) -> float:
@@ -121,10 +124,10 @@ def _without_outliers(values: Floats) -> float:
 
 
 def _references(trained: Trained) -> Callable[[Image], Reference]:
-    detector, runner = trained.model.detector, CheckpointRunner(trained)
+    detector = trained.model.detector
 
     def detect(image: tf.Tensor) -> tuple[DetectionBatch, tf.Tensor, tf.Tensor]:
-        outputs = runner.outputs(image)
+        outputs = trained.model.outputs_for(image)
         found = detector.postprocess(outputs)
         if not isinstance(detector, OneStageNetwork):
             return found, tf.zeros([0, 4]), tf.zeros([0, detector.num_classes])

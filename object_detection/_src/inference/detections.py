@@ -14,6 +14,7 @@ from object_detection._src.base.runtime import optional_module
 from object_detection._src.inference import drawing, masks
 
 Rows = slice | Sequence[int] | NDArray[Any]
+_PER_OBJECT = "boxes", "scores", "classes", "masks", "keypoints", "keypoint_scores"
 
 
 class Detection(NamedTuple):
@@ -25,6 +26,7 @@ class Detection(NamedTuple):
     box: tuple[float, ...]  # ymin, xmin, ymax, xmax, as fractions.
     xyxy: tuple[float, ...]  # xmin, ymin, xmax, ymax, in pixels.
     mask: NDArray[np.bool_] | None
+    keypoints: dict[str, tuple[float, ...]] | None  # By name: x and y in pixels, and the score.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class Detections:
     """The objects that were found in one image, best first. A notebook shows it as a picture.
 
     A slice, a list of rows or a boolean array selects some of them. Iterating, or one row's number,
-    gives an object's `name`, `score`, `class_id`, `box`, `xyxy` and `mask`.
+    gives an object's `name`, `score`, `class_id`, `box`, `xyxy`, `mask` and `keypoints`. Those are
+    a dict from each name to x and y in pixels, and the score.
 
     Attributes:
         boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
@@ -43,6 +46,10 @@ class Detections:
         image: [H, W, 3]: the upright RGB image.
         path: The file that the image came from, or None.
         frame: The image's number within a video or from a camera, from 0, or None.
+        keypoints: [N, K, 2]: y, x, as fractions of the image. None if the model has none.
+        keypoint_scores: [N, K]: the chance that each is in view, or None.
+        keypoint_names: The K names.
+        keypoint_edges: The pairs of keypoints that a drawing joins, by their indices.
 
     Example:
         found = detector.predict("photo.jpg")
@@ -59,6 +66,10 @@ class Detections:
     image: NDArray[np.uint8] = field(repr=False)
     path: str | None = None
     frame: int | None = None
+    keypoints: NDArray[np.float32] | None = field(default=None, repr=False)
+    keypoint_scores: NDArray[np.float32] | None = field(default=None, repr=False)
+    keypoint_names: Sequence[str] = field(default=(), repr=False)
+    keypoint_edges: Sequence[tuple[int, int]] = field(default=(), repr=False)
 
     @property
     def xyxy(self) -> NDArray[np.float32]:
@@ -72,7 +83,7 @@ class Detections:
         boxes, xyxy = (map(tuple, values.tolist()) for values in (self.boxes, self.xyxy))
         masks = [None] * len(self) if self.masks is None else self.masks
         scores, ids = self.scores.tolist(), self.classes.tolist()
-        return map(Detection, self.names, scores, ids, boxes, xyxy, masks)
+        return map(Detection, self.names, scores, ids, boxes, xyxy, masks, self._named_keypoints())
 
     @overload
     def __getitem__(self, rows: int) -> Detection: ...
@@ -82,14 +93,9 @@ class Detections:
         if isinstance(rows, int | np.integer):
             return next(iter(self[[rows]]))
         picks = np.arange(len(self))[rows]
-        return replace(
-            self,
-            boxes=self.boxes[picks],
-            scores=self.scores[picks],
-            classes=self.classes[picks],
-            names=[self.names[row] for row in picks],
-            masks=None if self.masks is None else self.masks[picks],
-        )
+        arrays = {name: getattr(self, name) for name in _PER_OBJECT}
+        chosen = {name: values[picks] for name, values in arrays.items() if values is not None}
+        return replace(self, names=[self.names[row] for row in picks], **chosen)
 
     def draw(self) -> Image.Image:
         """Returns the image at its own size, with the detections on it."""
@@ -103,7 +109,7 @@ class Detections:
         """Returns a list of the objects, as in COCO's results.
 
         Each has `category_id`, `category_name`, `score`, and a `bbox` of x, y, width and height in
-        pixels. A mask is a run-length `segmentation`.
+        pixels. A mask is a run-length `segmentation`. `keypoints` are each one's x, y and score.
         """
         return json.dumps(list(map(coco_result, self)))
 
@@ -120,16 +126,33 @@ class Detections:
     def _repr_png_(self) -> bytes:
         return drawing.encoded(drawing.marked(drawing.as_panel(self.image), self._marks()))
 
+    def _named_keypoints(self) -> list[dict[str, tuple[float, ...]] | None]:
+        if self.keypoints is None or self.keypoint_scores is None:
+            return [None] * len(self)
+        xy = self.keypoints[..., ::-1] * self.image.shape[1::-1]
+        rows = np.dstack([xy, self.keypoint_scores]).tolist()
+        return [dict(zip(self.keypoint_names, map(tuple, row), strict=True)) for row in rows]
+
     def _marks(self) -> list[drawing.Mark]:
-        return [drawing.Mark(x.box, x.class_id, f"{x.name} {x.score:.0%}", x.mask) for x in self]
+        points = drawing.in_view(self.keypoints, self.keypoint_scores, len(self))
+        return [
+            drawing.Mark(
+                x.box, x.class_id, f"{x.name} {x.score:.0%}", x.mask, own, self.keypoint_edges
+            )
+            for x, own in zip(self, points, strict=True)
+        ]
 
 
 def coco_result(detection: Detection) -> dict[str, Any]:
     xmin, ymin, xmax, ymax = detection.xyxy
-    row = {
+    row: dict[str, Any] = {
         "category_id": detection.class_id,
         "category_name": detection.name,
         "bbox": [round(value, 2) for value in (xmin, ymin, xmax - xmin, ymax - ymin)],
         "score": round(detection.score, 5),
     }
-    return row if detection.mask is None else row | {"segmentation": masks.encode(detection.mask)}
+    if detection.mask is not None:
+        row["segmentation"] = masks.encode(detection.mask)
+    if detection.keypoints is not None:
+        row["keypoints"] = [round(x, 3) for point in detection.keypoints.values() for x in point]
+    return row

@@ -1,4 +1,4 @@
-"""Draws boxes, their captions and their masks."""
+"""Draws boxes, their captions, their masks and their keypoints."""
 
 import colorsys
 import functools
@@ -33,6 +33,16 @@ class Mark(NamedTuple):
     class_id: int
     caption: str
     mask: NDArray[Any] | None = None  # [H, W], nonzero on the object.
+    keypoints: NDArray[Any] | None = None  # [K, 2]: y, x, as fractions. NaN is not drawn.
+    edges: Iterable[tuple[int, int]] = ()  # The keypoints to join.
+    color: Color | None = None  # In place of the class's.
+
+
+def in_view(keypoints: NDArray[Any] | None, scores: NDArray[Any] | None, count: int) -> Any:
+    """Returns each of `count` detections' keypoints for its `Mark`, less the unlikely ones."""
+    if keypoints is None or scores is None:
+        return [None] * count
+    return np.where(scores[..., np.newaxis] >= 0.5, keypoints, np.nan)
 
 
 def side_by_side(
@@ -72,13 +82,34 @@ def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes
 
 def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
     picture = picture.copy()
-    for box, class_id, caption, mask in reversed(list(marks)):  # The first ends up on top.
-        color = class_color(class_id)
-        if mask is not None:
-            tint(picture, mask, color, _MASK_OPACITY)
-        edges = np.array(list(box)) * (picture.size[::-1] * 2)
-        draw_box(picture, edges, color, max(2, max(picture.size) // 300), [caption])
+    width = max(2, max(picture.size) // 300)
+    for mark in reversed(list(marks)):  # The first ends up on top.
+        color = mark.color or class_color(mark.class_id)
+        if mark.mask is not None:
+            tint(picture, mark.mask, color, _MASK_OPACITY)
+        box = np.array(list(mark.box)) * (picture.size[::-1] * 2)
+        draw_box(picture, box, color, width, [mark.caption])
+        if mark.keypoints is not None:
+            _draw_keypoints(picture, mark.keypoints, mark.edges, color, width)
     return picture
+
+
+def _draw_keypoints(
+    picture: Image.Image,
+    keypoints: NDArray[Any],
+    edges: Iterable[tuple[int, int]],
+    color: Color,
+    width: int,
+) -> None:
+    """Each keypoint has a colour of its own, so that left and right can be told apart."""
+    pen, xy = ImageDraw.Draw(picture), (keypoints[:, ::-1] * picture.size).clip(-_FAR, _FAR)
+    shown = {index: tuple(point) for index, point in enumerate(xy) if np.isfinite(point).all()}
+    for start, end in edges:
+        if start in shown and end in shown:
+            pen.line([shown[start], shown[end]], color, width)
+    for index, (x, y) in shown.items():
+        radius = 2 * width
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), class_color(index), "black")
 
 
 def class_color(class_id: int) -> Color:

@@ -25,8 +25,7 @@ class FixedSizeRunner(Runner):
 
     def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
         pixels, extent = self._fixed_input(image)
-        found = self._run(pixels[np.newaxis])
-        return found._replace(boxes=np.divide(found.boxes, np.tile(extent, 2)))
+        return self._run(pixels[np.newaxis]).moved(1 / np.asarray(extent))
 
     @abc.abstractmethod
     def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:

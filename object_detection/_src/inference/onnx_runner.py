@@ -51,6 +51,10 @@ def _session(path: str) -> Any:
         raise UserError(f"{path} is no whole ONNX model ({detail}). Export it again.") from None
 
 
+def _has_masks(session: Any) -> bool:
+    return any(each.name == Keys.detection_masks for each in session.get_outputs())
+
+
 def _outputs(session: Any, image: NDArray[Any]) -> dict[str, NDArray[Any]]:
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, {"image": image}), strict=True))
@@ -61,7 +65,7 @@ class OnnxRunner(FixedSizeRunner):
 
     def __init__(self, session: Any, card: ModelCard, fixed_input: FixedInput) -> None:
         super().__init__(card, fixed_input)
-        self._session = session
+        self._session, self.has_masks = session, _has_masks(session)
 
     def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
         outputs = _outputs(self._session, pixels / HALF_RANGE - 1)
@@ -74,8 +78,7 @@ class AnySizeRunner(Runner):
     """Runs a model whose graph does the resizing too."""
 
     def __init__(self, session: Any, card: ModelCard) -> None:
-        self._session, self.card = session, card
-        self.has_masks = any(each.name == Keys.detection_masks for each in session.get_outputs())
+        self._session, self.card, self.has_masks = session, card, _has_masks(session)
 
     def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
         return from_serving(_outputs(self._session, image[np.newaxis]))

@@ -17,6 +17,7 @@ SERVING_KEYS = (
     Keys.detection_classes,
     Keys.num_detections,
 )
+DETAIL_KEYS = Keys.detection_masks, Keys.detection_keypoints, Keys.detection_keypoint_scores
 
 
 class ImageDetections(NamedTuple):
@@ -26,10 +27,25 @@ class ImageDetections(NamedTuple):
     scores: NDArray[np.float32]  # [N].
     classes: NDArray[Any]  # [N], from 0.
     masks: NDArray[np.float32] | None = None  # [N, h, w]: probabilities within each box.
+    keypoints: NDArray[np.float32] | None = None  # [N, K, 2]: y, x, as fractions of the image.
+    keypoint_scores: NDArray[np.float32] | None = None  # [N, K].
+
+    @property
+    def num_keypoints(self) -> int:
+        return 0 if self.keypoints is None else self.keypoints.shape[1]
 
     def select(self, rows: NDArray[Any] | slice) -> "ImageDetections":
-        masks = None if self.masks is None else self.masks[rows]
-        return ImageDetections(self.boxes[rows], self.scores[rows], self.classes[rows], masks)
+        fields: list[Any] = [None if values is None else values[rows] for values in self]
+        return ImageDetections(*fields)
+
+    def moved(self, scale: NDArray[Any], shift: NDArray[Any] | float = 0.0) -> "ImageDetections":
+        """Multiplies each y and x by `scale` [2], and adds `shift` [2]."""
+        corners = self.boxes.reshape(-1, 2, 2) * scale + shift
+        points = None if self.keypoints is None else self.keypoints * scale + shift
+        return self._replace(
+            boxes=corners.reshape(-1, 4).astype(np.float32),
+            keypoints=None if points is None else points.astype(np.float32),
+        )
 
     def tidied(self) -> "ImageDetections":
         """Clips the boxes to the image, drops the empty ones, and puts the best first."""
@@ -46,6 +62,10 @@ class Runner(abc.ABC):
     has_masks = False
     max_detections = 100
 
+    @property
+    def num_keypoints(self) -> int:
+        return len(self.card.keypoint_names)
+
     def __call__(self, image: NDArray[np.uint8]) -> ImageDetections:
         """Takes RGB [H, W, 3] of any size. Returns the detections, best first."""
         return self._detect(image).tidied()
@@ -56,16 +76,20 @@ class Runner(abc.ABC):
 
 
 def first_of_batch(
-    boxes: Any, scores: Any, classes: Any, counts: Any, masks: Any = None
+    boxes: Any, scores: Any, classes: Any, counts: Any, *details: Any
 ) -> ImageDetections:
-    """Takes a padded batch, as arrays or tensors, with classes from 0."""
-    boxes, scores, classes = (np.asarray(values)[0] for values in (boxes, scores, classes))
-    found = ImageDetections(boxes, scores, classes, None if masks is None else np.asarray(masks)[0])
-    return found.select(slice(int(np.ravel(counts)[0])))
+    """Takes a padded batch, as arrays or tensors, with classes from 0.
+
+    `details` are the optional fields of `ImageDetections`, in their order.
+    """
+    batch = boxes, scores, classes, *details
+    fields: list[Any] = [None if values is None else np.asarray(values)[0] for values in batch]
+    return ImageDetections(*fields).select(slice(int(np.ravel(counts)[0])))
 
 
 def from_serving(outputs: Mapping[str, Any]) -> ImageDetections:
     """Takes a batch under the names of upstream's SavedModel, with classes from 1."""
     boxes, scores, ids, counts = (outputs[key] for key in SERVING_KEYS)
-    masks = outputs.get(Keys.detection_masks)
-    return first_of_batch(boxes, scores, np.asarray(ids) - 1, counts, masks)
+    return first_of_batch(
+        boxes, scores, np.asarray(ids) - 1, counts, *map(outputs.get, DETAIL_KEYS)
+    )

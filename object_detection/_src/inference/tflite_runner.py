@@ -20,6 +20,7 @@ from object_detection._src.inference.resizing import HALF_RANGE, FixedInput
 from object_detection._src.inference.runner import ImageDetections, Runner, first_of_batch
 
 DETECTION_OP = "TFLite_Detection_PostProcess"
+_DETAILS = tuple(ImageDetections._field_defaults)  # Ours may have these after the four outputs.
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
@@ -57,7 +58,10 @@ class TfliteRunner(FixedSizeRunner):
             ) from None
         self._input = self._interpreter.get_input_details()[0]
         outputs = self._interpreter.get_output_details()
-        if len(outputs) != (2 if card.suppression else 4) or len(self._input["shape"]) != 4:
+        self._details = [each["name"] for each in outputs if each["name"] in _DETAILS]
+        self.has_masks = "masks" in self._details
+        count = len(outputs) - len(self._details)
+        if count != (2 if card.suppression else 4) or len(self._input["shape"]) != 4:
             raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
         if outputs[0]["name"].startswith("StatefulPartitionedCall"):
             outputs.sort(key=lambda output: output["name"], reverse=True)
@@ -78,5 +82,6 @@ class TfliteRunner(FixedSizeRunner):
         if self.card.suppression:
             boxes, scores = outputs
             return suppress(boxes[0], scores[0], self.card.suppression)
-        boxes, classes, scores, count = outputs
-        return first_of_batch(boxes, scores, classes, count)
+        boxes, classes, scores, count, *rest = outputs
+        details = dict(zip(self._details, rest, strict=True))
+        return first_of_batch(boxes, scores, classes, count, *map(details.get, _DETAILS))

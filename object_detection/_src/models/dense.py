@@ -31,6 +31,10 @@ class DenseOutputs(NamedTuple):
     anchors: tf.Tensor  # [A, 4], as fractions of the padded image.
     box_encodings: tf.Tensor  # [B, A, 4]: what the box coder turns into boxes.
     logits: tf.Tensor  # [B, A, 1 + C] with the background first, or [B, A, C].
+    mask_coefficients: tf.Tensor | None = None  # [B, A, P]: each cell's weights of the prototypes.
+    prototypes: tf.Tensor | None = None  # [B, h, w, P].
+    keypoint_encodings: tf.Tensor | None = None  # [B, A, K * 2]: y, x from the anchor, in its size.
+    keypoint_logits: tf.Tensor | None = None  # [B, A, K].
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class DenseDecoding:
 class DenseNetwork(OneStageNetwork[DenseOutputs]):
     """What SSD and the anchor-free detector share. They differ in anchors, coder and loss."""
 
-    raw_outputs = ("box_encodings", "logits")
+    raw_outputs: tuple[str, ...] = ("box_encodings", "logits")
 
     def __init__(
         self,

@@ -52,8 +52,8 @@ class DictModel:
             Keys.detection_classes: tf.cast(found.classes, tf.float32),
             Keys.num_detections: tf.cast(found.counts, tf.float32),
         }
-        if found.masks is not None:
-            tensors[Keys.detection_masks] = found.masks
+        for name in self.detector.detail_names:
+            tensors[f"detection_{name}"] = getattr(found, name)
         return tensors | self._adapter.details(outputs, found)
 
     def outputs(self, prediction_dict: Tensors, true_shapes: tf.Tensor) -> Any:

@@ -61,9 +61,6 @@ class Family(abc.ABC):
 
         return by_name(checkpoint, layout, names)
 
-    def needs_masks(self, block: Any) -> bool:
-        return False
-
     def has_mask_head(self, keys: Collection[str]) -> bool:
         """Looks among a checkpoint's keys for this family's mask head."""
         return False

@@ -44,7 +44,7 @@ class Heads(tf.Module, abc.ABC):
         box_encodings, logits = zip(
             *(self._predict(i, x, mode) for i, x in enumerate(maps)), strict=True
         )
-        return _by_anchor(box_encodings, CODE_SIZE), _by_anchor(logits, self.options.num_logits)
+        return by_anchor(box_encodings, CODE_SIZE), by_anchor(logits, self.options.num_logits)
 
     def _dropout(self, x: tf.Tensor, index: int, mode: Mode) -> tf.Tensor:
         if not self.options.has_dropout:
@@ -184,7 +184,8 @@ class SharedHeads(Heads):
         return self.box_output(tops[0], mode), logits
 
 
-def _by_anchor(maps: Sequence[tf.Tensor], values: int) -> tf.Tensor:
+def by_anchor(maps: Sequence[tf.Tensor], values: int) -> tf.Tensor:
+    """Joins maps [B, h, w, anchors * values] into float32 [B, A, values]."""
     rows = []
     for x in maps:
         batch, height, width, channels = shape_of(x)

@@ -22,7 +22,15 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     max_detections: int
     max_objects = 0  # The most that it can learn in one image, or 0 for any number.
     has_masks = False
+    num_keypoints = 0
     pads_after_normalizing = False  # The resizer's padding value counts after `normalize`.
+
+    @property
+    def detail_names(self) -> tuple[str, ...]:
+        """The optional fields of `DetectionBatch` that `postprocess` fills."""
+        return ("masks",) * self.has_masks + ("keypoints", "keypoint_scores") * bool(
+            self.num_keypoints
+        )
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         """Maps resized RGB images from 0 to 255 to what `predict` takes."""
@@ -72,11 +80,20 @@ class SplitNetwork(DetectionNetwork[Outputs]):
 class OneStageNetwork(DetectionNetwork[Outputs]):
     """A detector whose boxes are a fixed function of its outputs, as TFLite and ONNX need."""
 
-    raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` reads.
+    raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` and `details` read.
 
     @abc.abstractmethod
     def candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, A, 4] as fractions of the padded image, and scores [B, A, C]."""
+
+    def details(
+        self, outputs: Outputs, sources: tf.Tensor, boxes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Returns the fields in `detail_names` for some candidates, which are int32 [B, M].
+
+        Their boxes [B, M, 4], and the keypoints, are fractions of the padded image.
+        """
+        return {}
 
     def all_candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
         """As `candidates`, with every box that rounding could turn into one."""

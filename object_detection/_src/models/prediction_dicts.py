@@ -12,6 +12,7 @@ Tensors = dict[str, Any]
 _Network = TypeVar("_Network")
 _Outputs = TypeVar("_Outputs")
 CODES, LOGITS = "box_encodings", "class_predictions_with_background"
+_OPTIONAL = tuple(DenseOutputs._field_defaults)
 
 
 class DictAdapter(Generic[_Network, _Outputs]):
@@ -47,14 +48,13 @@ class DenseAdapter(DictAdapter[DenseNetwork, DenseOutputs]):
             "final_anchors": tf.tile(outputs.anchors[tf.newaxis], [batch, 1, 1]),
             CODES: outputs.box_encodings,
             LOGITS: outputs.logits,
-        }
+        } | {name: x for name in _OPTIONAL if (x := getattr(outputs, name)) is not None}
 
     def from_dict(
         self, given: Tensors, image_size: tf.Tensor, true_sizes: tf.Tensor
     ) -> DenseOutputs:
-        return DenseOutputs(
-            image_size, true_sizes, [], given["anchors"], given[CODES], given[LOGITS]
-        )
+        raw = given["anchors"], given[CODES], given[LOGITS], *map(given.get, _OPTIONAL)
+        return DenseOutputs(image_size, true_sizes, [], *raw)
 
     def details(self, outputs: DenseOutputs, found: DetectionBatch) -> Tensors:
         boxes, scores = self._detector.decode(outputs)

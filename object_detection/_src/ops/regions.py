@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.ops.structures import shape_of
+from object_detection._src.ops.structures import IntOrTensor, shape_of
 from slim.patches import gather_rows
 
 _ROUNDING = 1e-4  # In cells. A point this close to the map's edge is on it.
@@ -54,6 +54,24 @@ def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) ->
     # Just inside the edge, which rounding would otherwise cross.
     inside = tf.clip_by_value(tf.reshape(boxes, [-1, 4]), 0.0, 1 - 1e-6)
     return tf.image.crop_and_resize(features, inside, tf.repeat(tf.range(batch), count), size)
+
+
+def box_samplers(
+    boxes: tf.Tensor, map_size: Sequence[IntOrTensor], size: tuple[int, int]
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the matrices that crop and resize a map [H, W] as `down @ map @ across.T`.
+
+    They are [..., size[0], H] and [..., size[1], W], for boxes [..., 4] in fractions. The points
+    run from edge to edge of a box. Products need no op that TFLite, ONNX or XLA lacks.
+    """
+    samplers = []
+    for axis, (length, points) in enumerate(zip(map_size, size, strict=True)):
+        low, high = boxes[..., axis : axis + 1], boxes[..., axis + 2 : axis + 3]
+        cells = tf.cast(length, tf.float32)
+        places = (low + (high - low) * tf.linspace(0.0, 1.0, points)) * cells - 0.5
+        places = tf.clip_by_value(places, 0.0, cells - 1)
+        samplers.append(tf.nn.relu(1 - tf.abs(tf.expand_dims(places, -1) - tf.range(cells))))
+    return samplers[0], samplers[1]
 
 
 def pyramid_levels(boxes: tf.Tensor, num_levels: int) -> tf.Tensor:

@@ -50,6 +50,8 @@ class DetectionBatch(NamedTuple):
     sources: tf.Tensor  # int32 [B, M]: the anchor, region or cell that each came from.
     counts: tf.Tensor  # int32 [B].
     masks: tf.Tensor | None = None  # float32 [B, M, h, w]: probabilities within each box.
+    keypoints: tf.Tensor | None = None  # float32 [B, M, K, 2]: y, x, in the boxes' unit.
+    keypoint_scores: tf.Tensor | None = None  # float32 [B, M, K]: the chance that each is in view.
 
 
 IntOrTensor: TypeAlias = int | tf.Tensor

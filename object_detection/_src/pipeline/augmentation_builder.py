@@ -67,6 +67,11 @@ def _values(options: Any, field: str, count: int, default: tuple[float, ...] = (
     return values or default
 
 
+def _turn(probability: float, step: Augmentation, order: Sequence[int]) -> Augmentation:
+    renaming = partial(geometry.rename_keypoints, order=list(order))
+    return sometimes(probability, in_turn([step, renaming]))
+
+
 def _crop_rule(options: Any, aspect_ratios: Pair | None = None) -> CropRule:
     rule = CropRule(
         min_object_covered=options.min_object_covered,
@@ -180,9 +185,15 @@ def _resize(field: str, size: tuple[int, int], methods: Sequence[Any]) -> Augmen
 
 
 BUILDERS: dict[str, Callable[[Any], Augmentation]] = {
-    "random_horizontal_flip": lambda o: sometimes(o.probability, geometry.flip_horizontally),
-    "random_vertical_flip": lambda o: sometimes(o.probability, geometry.flip_vertically),
-    "random_rotation90": lambda o: sometimes(o.probability, geometry.rotate_90),
+    "random_horizontal_flip": lambda o: _turn(
+        o.probability, geometry.flip_horizontally, o.keypoint_flip_permutation
+    ),
+    "random_vertical_flip": lambda o: _turn(
+        o.probability, geometry.flip_vertically, o.keypoint_flip_permutation
+    ),
+    "random_rotation90": lambda o: _turn(
+        o.probability, geometry.rotate_90, o.keypoint_rot_permutation
+    ),
     "random_image_scale": lambda o: partial(
         geometry.scale, low=o.min_scale_ratio, high=o.max_scale_ratio
     ),

@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -129,12 +129,14 @@ class TrainingBatches(Iterator[Batch]):
         batch_format: BatchFormat,
         mosaic_probability: float = 0.0,
         shard: Shard = WHOLE,
+        on_first: Callable[[Batch], None] | None = None,
     ) -> None:
         """`first_batch` counts from 0. Of each batch, this gives the rows of one `shard`."""
         self._source, self._order, self._seed = source, order, seed
         self._batching, self._mosaic_probability = batching, mosaic_probability
         rows = batching.batch_size // shard.total
         self._failure: UserError | None = None
+        self._on_first = on_first
 
         def prepare(count: tf.Tensor) -> Parts:
             position = count // rows * batching.batch_size + shard.number * rows + count % rows
@@ -167,11 +169,15 @@ class TrainingBatches(Iterator[Batch]):
 
     def __next__(self) -> Batch:
         try:
-            return _as_batch(*next(self._iterator))
+            batch = _as_batch(*next(self._iterator))
         except (StopIteration, tf.errors.OpError):
             if self._failure is not None:
                 raise self._failure from None
             raise
+        if self._on_first:
+            self._on_first(batch)
+            self._on_first = None
+        return batch
 
     def close(self) -> None:
         """Stops the reading threads, which call into Python and so must not outlive it."""

@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import psutil
@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from object_detection._src.base import files
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.reporting.history import read_metrics
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class MetricsLog:
         self._started = psutil.Process().create_time()
         self._writers: dict[str, Any] = {}
         self._failed = False
+        self.on_every_line: dict[str, object] = {}
         self._torn = _ends_mid_line(self._path)
 
     def write(
@@ -62,6 +64,7 @@ class MetricsLog:
             "step": step,
             "split": split,
             **about,
+            **self.on_every_line,
             "time": round(time.time() - self._started, 3),
         }
         line |= {tag: value if math.isfinite(value) else None for tag, value in values.items()}
@@ -74,6 +77,12 @@ class MetricsLog:
                 self._write_events(
                     step, self._events_root.events(split, events_name), values, pictures or {}
                 )
+
+    def write_pictures(self, step: int, pictures: Mapping[str, bytes], *, split: str) -> None:
+        """Writes encoded images into the events alone."""
+        with self._tolerating_failure():
+            if self._events:
+                self._write_events(step, self._events_root.events(split), {}, pictures)
 
     def merge(self) -> None:
         """Moves the evaluator's lines into the main file, once the trainer has ended."""
@@ -109,22 +118,6 @@ class MetricsLog:
             if not self._failed:
                 logger.warning("Metrics cannot be written to %s: %s", self.run, error)
             self._failed = True
-
-
-def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
-    """Returns a run's lines, less any that a crash cut short."""
-    lines = []
-    paths = filter(files.exists, (run.metrics, run.evaluator_metrics))
-    for text in dict.fromkeys(text for path in paths for text in files.read(path).splitlines()):
-        with contextlib.suppress(ValueError):
-            lines.append(json.loads(text))
-    return [line for line in lines if isinstance(line, dict) and {"step", "split"} <= line.keys()]
-
-
-def curve(lines: Iterable[Mapping[str, Any]], *, split: str, tag: str) -> list[tuple[int, float]]:
-    """Returns one metric as (step, value). Of a step that a crash repeated, the last counts."""
-    by_step = {line["step"]: line.get(tag) for line in lines if line["split"] == split}
-    return sorted((step, value) for step, value in by_step.items() if value is not None)
 
 
 def _ends_mid_line(path: str) -> bool:

@@ -11,7 +11,8 @@ from typing import Any
 
 from object_detection._src.evaluation.analysis import BACKGROUND, Analysis
 from object_detection._src.reporting.charts import MAX_SERIES, html_chart
-from object_detection._src.reporting.metrics_log import curve
+from object_detection._src.reporting.history import curve
+from object_detection._src.reporting.pictures import COLORS
 from object_detection._src.reporting.verdict import HEADLINES, precision_by_class
 
 _LOSS = "Loss/total_loss"
@@ -36,12 +37,14 @@ class Report:
     data: Mapping[str, str]  # Each data set in words.
     analysis: Analysis
     worst: Sequence[tuple[str, bytes]]  # Captions and JPEGs.
-    causes: Sequence[str]
+    advice: Sequence[str]
+    settings: Mapping[str, str]
+    training_pictures: Sequence[bytes] = ()  # JPEGs.
 
 
 def render(report: Report) -> str:
     style = importlib.resources.files(__package__).joinpath("report.css").read_text()
-    causes = "".join(f"<li>{escape(cause)}</li>" for cause in report.causes)
+    advice = "".join(f"<li>{escape(text)}</li>" for text in report.advice)
     data = (f"<p><b>{escape(name)}:</b> {escape(text)}</p>" for name, text in report.data.items())
     return "\n".join(
         [
@@ -50,20 +53,24 @@ def render(report: Report) -> str:
             f"<title>{escape(report.title)}</title><style>{style}</style>",
             f"<header><h1>{escape(report.title)}</h1><p>{escape(report.subtitle)}</p></header>",
             _headlines(report),
-            _section("diagnosis", "Why mAP may be low", f"<ul>{causes}</ul>") if causes else "",
             f'<div class="grid" id="curves">{_curves(report)}</div><div class="grid">',
             _section("classes", "AP per class", _classes(report)),
             _section("confusion", "Confusion matrix", _confusion(report)),
             "</div>",
             _section("worst", "The worst images", _worst(report)),
+            _section("augmented", "Training images", _augmented(report)),
+            '<div class="grid">',
+            _section("settings", "Settings", _settings(report)),
             _section("data", "Data", "".join(data)),
+            "</div>",
+            _section("diagnosis", "What to try next", f"<ul>{advice}</ul>"),
             "</html>\n",
         ]
     )
 
 
 def _section(key: str, title: str, content: str) -> str:
-    return f'<section id="{key}"><h2>{title}</h2>{content}</section>'
+    return f'<section id="{key}"><h2>{title}</h2>{content}</section>' if content else ""
 
 
 def _headlines(report: Report) -> str:
@@ -78,14 +85,16 @@ def _headlines(report: Report) -> str:
 
 
 def _curves(report: Report) -> str:
+    """A line without a step is of an evaluation on its own, which has no curves by step."""
+    lines = [line for line in report.lines if "step" in line]
     losses = {
-        "training": curve(report.lines, split="train", tag=_LOSS),
-        "evaluation": curve(report.lines, split="eval", tag=_LOSS),
+        "training": curve(lines, split="train", tag=_LOSS),
+        "evaluation": curve(lines, split="eval", tag=_LOSS),
     }
     values = [value for series in losses.values() for _, value in series]
     top = min(max(values), 4 * statistics.median(values)) if values else None  # Past a first spike.
     precisions = {
-        name: curve(report.lines, split="eval", tag=tag)
+        name: curve(lines, split="eval", tag=tag)
         for tag, name in HEADLINES.items()
         if "mAP" in name
     }
@@ -127,12 +136,29 @@ def _confusion(report: Report) -> str:
 
 def _worst(report: Report) -> str:
     figures = (
-        f'<figure><img alt="{escape(caption)}" src="data:image/jpeg;base64,'
-        f'{base64.b64encode(jpeg).decode()}"><figcaption>{escape(caption)}</figcaption></figure>'
+        f"<figure>{_image(jpeg, caption)}<figcaption>{escape(caption)}</figcaption></figure>"
         for caption, jpeg in report.worst
     )
-    note = "The truth is on the left, and the prediction on the right."
-    return f'<p class="note">{note}</p><div class="grid">{"".join(figures)}</div>'
+    legend = (
+        f'<li><i style="background:{color}"></i>{kind}</li>' for kind, color in COLORS.items()
+    )
+    return f'<ul class="legend">{"".join(legend)}</ul><div class="grid">{"".join(figures)}</div>'
+
+
+def _augmented(report: Report) -> str:
+    images = "".join(_image(jpeg, "An augmented image") for jpeg in report.training_pictures)
+    note = "As the model gets them, after augmentation. Each label should fit its object."
+    return images and f'<p class="note">{note}</p><div class="grid">{images}</div>'
+
+
+def _settings(report: Report) -> str:
+    rows = [(name, f"<td>{escape(value)}</td>") for name, value in report.settings.items()]
+    return _table(["Setting", "Value"], rows) if rows else ""
+
+
+def _image(jpeg: bytes, description: str) -> str:
+    content = base64.b64encode(jpeg).decode()
+    return f'<img alt="{escape(description)}" src="data:image/jpeg;base64,{content}">'
 
 
 def _table(header: Iterable[str], rows: Iterable[tuple[str, str]]) -> str:

@@ -3,12 +3,17 @@
 import re
 from collections.abc import Mapping
 
+from object_detection._src.base.wording import counted
+from object_detection._src.evaluation.analysis import OPERATING_POINT
+
 HEADLINES = {
     "DetectionBoxes_Precision/mAP": "mAP",
     "DetectionBoxes_Precision/mAP@.50IOU": "mAP@0.5",
     "DetectionBoxes_Recall/AR@100": "AR@100",
     "DetectionMasks_Precision/mAP": "mask mAP",
     "DetectionMasks_Precision/mAP@.50IOU": "mask mAP@0.5",
+    "Keypoints_Precision/mAP": "keypoint mAP",
+    "Keypoints_Precision/mAP@.50IOU": "keypoint mAP@0.5",
     "PascalBoxes_Precision/mAP@0.5IOU": "PASCAL mAP@0.5",
     "WeightedPascalBoxes_Precision/mAP@0.5IOU": "weighted PASCAL mAP@0.5",
     "Loss/total_loss": "loss",
@@ -25,6 +30,15 @@ def describe_evaluation(
     lines = [
         "  ".join(f"{name} {values[tag]:.3f}" for tag, name in HEADLINES.items() if tag in values)
     ]
+    if values.get(f"{OPERATING_POINT}/f1"):
+        lines.append(
+            "Best threshold {:.3f}: precision {:.3f}, recall {:.3f}, F1 {:.3f}".format(
+                *(
+                    values[f"{OPERATING_POINT}/{x}"]
+                    for x in ("threshold", "precision", "recall", "f1")
+                )
+            )
+        )
     sizes = {match[1]: value for tag, value in values.items() if (match := _BY_SIZE.fullmatch(tag))}
     if sizes:
         parts = [
@@ -65,7 +79,7 @@ def _class_lines(
     precisions = precision_by_class(values)
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]
     return [
-        f"{name}: AP {precisions[name]:.3f}, {count:,} boxes"
+        f"{name}: AP {precisions[name]:.3f}, {counted(count, 'box')}"
         if count
         else f"{name}: no boxes, so no AP"
         for name, count in ranked

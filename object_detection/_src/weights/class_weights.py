@@ -38,6 +38,8 @@ def by_name(
     if not layers or not (known := _class_ids(checkpoint)):
         return None
     pairs = {id_: known[_plain(name)] for id_, name in names.items() if _plain(name) in known}
+    if not pairs and not any(map(checkpoint.mismatch, layers)):
+        return None  # The same number of classes under other names: each id keeps its column.
     values = []
     for stored in layers:
         first = stored.first_class or 0

@@ -76,6 +76,12 @@ class CheckpointStore:
                 _discard(drafts)
         return prefix
 
+    def keep_only(self, count: int) -> None:
+        """Removes all but the newest of those that take turns."""
+        self._kept = count
+        if len(self._recent) > count:
+            self._rotate()
+
     def forget(self, prefix: str) -> None:
         """Sets a damaged checkpoint aside, so that it neither counts nor is found again."""
         if prefix in self._recent:

@@ -1,6 +1,8 @@
-"""COCO's JSON, with boxes, polygons or run lengths."""
+"""COCO's JSON, with boxes, polygons, run lengths or keypoints."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pycocotools import mask as coco_mask
@@ -12,6 +14,7 @@ from object_detection._src.datasets.annotations import (
     Box,
     Detail,
     ImageEntry,
+    Keypoint,
     Outline,
     Shape,
     class_name,
@@ -19,6 +22,7 @@ from object_detection._src.datasets.annotations import (
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.outlines import compressed
+from object_detection._src.datasets.skeleton import Skeleton, numbered
 
 _CORNERS = "COCO's bbox is x, y, width and height. By its areas this file has two corners instead."
 _CONTRADICTED = "Most boxes do not fit their polygons. Is bbox x, y, width and height?"
@@ -41,16 +45,25 @@ def read(document: Document) -> AnnotationFile | None:
             raise UserError(f"{path}: two images have the id {image['id']}. Give each its own.")
     items = content.get("annotations", [])
     has_corners = _has_corners(items)
+    reads_keypoints = document.folder.reads_keypoints
+    skeletons = _skeletons(content["categories"], path) if reads_keypoints else {}
     for index, item in enumerate(items):
         place = f"{path}: annotation {item.get('id', index)}"
         for key, known in (("image_id", entries), ("category_id", names)):
             if _id(item[key]) not in known:
                 raise UserError(f"{place} has {key} {item[key]!r}, which the file does not list.")
         entry, name = entries[_id(item["image_id"])], names[_id(item["category_id"])]
-        if item.get("keypoints") and not (item.get("bbox") or item.get("segmentation")):
-            entry.unread.append(f"{place}: keypoints without a box")
+        skeleton = skeletons.get(_id(item["category_id"]))
+        points = _keypoints(item.get("keypoints") or (), skeleton, place) if reads_keypoints else ()
+        if not item.get("keypoints") or item.get("bbox") or item.get("segmentation"):
+            shape = _shape(item, name, place, has_corners=has_corners)
+            is_dropped = not reads_keypoints and any(item.get("keypoints") or ())
+            dropped: tuple[Detail, ...] = ("keypoints",) if is_dropped else ()
+            entry.shapes.append(replace(shape, keypoints=points, dropped=shape.dropped + dropped))
+        elif points:
+            entry.shapes.append(Shape(name, geometry.around_keypoints(points), keypoints=points))
         else:
-            entry.shapes.append(_shape(item, name, place, has_corners=has_corners))
+            entry.unread.append(f"{place}: keypoints without a box")
     warnings = [_CORNERS] if has_corners else []
     if _contradicts_polygons([shape for entry in entries.values() for shape in entry.shapes]):
         warnings.append(_CONTRADICTED)
@@ -61,7 +74,38 @@ def read(document: Document) -> AnnotationFile | None:
     unused_parents -= {c["name"] for c in categories if c["name"] == c.get("supercategory")}
     ids = {name: id_ for id_, name in names.items() if name not in unused_parents}
     classes = [name for name in names.values() if name in ids]
-    return AnnotationFile(list(entries.values()), classes, ids, warnings)
+    return AnnotationFile(list(entries.values()), classes, ids, warnings, list(skeletons.values()))
+
+
+def _skeletons(categories: list[dict[str, Any]], path: str) -> dict[str, Skeleton]:
+    """Returns each category's, by its id."""
+    skeletons = {}
+    for category in (each for each in categories if each.get("keypoints")):
+        place = f"{path}: category {category['name']!r}"
+        names = tuple(class_name(name, f"{place}: a keypoint") for name in category["keypoints"])
+        if len(set(names)) < len(names):
+            raise UserError(f"{place} has two keypoints of one name. Give each its own.")
+        pairs = [pair for pair in category.get("skeleton") or () if len(pair) == 2]
+        # COCO counts from 1, and some tools from 0.
+        by_number = dict(enumerate(names, start=0 if any(0 in pair for pair in pairs) else 1))
+        edges = ((by_number[a], by_number[b]) for a, b in pairs if {a, b} <= by_number.keys())
+        skeletons[_id(category["id"])] = Skeleton(names, tuple(edges))
+    return skeletons
+
+
+def _keypoints(
+    values: Sequence[Any], skeleton: Skeleton | None, place: str
+) -> tuple[Keypoint, ...]:
+    """Each is x, y and a visibility, which is 0 for one that was not labelled."""
+    names = skeleton.names if skeleton else numbered(len(values) // 3)
+    if values and len(values) != 3 * len(names):
+        raise UserError(
+            f"{place} has {len(values)} keypoint values. It needs x, y and a visibility for each "
+            f"of {len(names)} keypoints."
+        )
+    numbers = [number(value, f"{place}: a keypoint") for value in values]
+    rows = zip(names, numbers[::3], numbers[1::3], numbers[2::3], strict=False)
+    return tuple(Keypoint(name, y, x) for name, x, y, visibility in rows if visibility > 0)
 
 
 def _id(value: object) -> str:
@@ -109,7 +153,7 @@ def _contradicts_polygons(shapes: list[Shape]) -> bool:
 def _shape(item: dict[str, Any], name: str, place: str, *, has_corners: bool) -> Shape:
     outline = _outline(item.get("segmentation"), place)
     box = _box(item, outline, place, has_corners=has_corners)
-    dropped: list[Detail] = ["keypoints"] if any(item.get("keypoints") or ()) else []
+    dropped: list[Detail] = []
     attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else item
     if degrees := number(attributes.get("rotation") or 0, f"{place}: rotation"):
         box = geometry.rotated(box, math.radians(degrees))

@@ -4,10 +4,17 @@ import math
 import re
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets import geometry
-from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry, Shape, class_name
+from object_detection._src.datasets import geometry, loose_points
+from object_detection._src.datasets.annotations import (
+    AnnotationFile,
+    ImageEntry,
+    Keypoint,
+    Shape,
+    class_name,
+)
 from object_detection._src.datasets.documents import Document, Element
 from object_detection._src.datasets.numbers import declared_size, number
+from object_detection._src.datasets.skeleton import Skeleton, numbered
 
 _SHAPES = ("box", "polygon", "ellipse", "mask")
 
@@ -20,25 +27,80 @@ def read(document: Document) -> AnnotationFile | None:
         raise UserError(f'{path} holds video tracks. Export it as "CVAT for images".')
     labels = [label for label in root.findall("meta//labels/label") if not label.findtext("parent")]
     classes = [class_name(label.findtext("name"), f"{path}: a label") for label in labels]
-    entries = [_entry(image, path, set(classes)) for image in root.findall("image")]
-    return AnnotationFile(entries, classes)
+    reads_keypoints = document.folder.reads_keypoints
+    entries = [
+        _entry(image, path, set(classes), reads_keypoints=reads_keypoints)
+        for image in root.findall("image")
+    ]
+    if not reads_keypoints:
+        has_points = root.find("image//points") is not None
+        return AnnotationFile(entries, classes, warnings=[loose_points.ADVICE] * has_points)
+    shapes = [shape for entry in entries for shape in entry.shapes]
+    of_points = {point.name for shape in shapes for point in shape.keypoints}
+    of_points |= {c for c, x in zip(classes, labels, strict=True) if x.findtext("type") == "points"}
+    of_points -= {shape.name for shape in shapes}
+    parts = [label for label in root.findall("meta//labels/label") if label.findtext("parent")]
+    names = [class_name(label.findtext("name"), f"{path}: a label") for label in parts]
+    skeleton = Skeleton((*names, *(name for name in classes if name in of_points)))
+    classes = [name for name in classes if name not in of_points]
+    return AnnotationFile(entries, classes, skeletons=[skeleton])
 
 
-def _entry(image: Element, path: str, classes: set[str]) -> ImageEntry:
+def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: bool) -> ImageEntry:
     name, size = (
         image.get("name", "").strip(),
         declared_size(image.get("height"), image.get("width")),
     )
     entry, place = ImageEntry(name, path, size=size), f"{path}: image {name!r}"
     entry.splits = {image.get("subset", "").strip().lower()} - {"default", ""}
+    groups, poses = [], []
     for child in image:
         if child.tag in _SHAPES:
             entry.shapes.append(shape := _shape(child, place))
+            groups.append(_group(child))
             if classes and shape.name not in classes:
                 raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
+        elif reads_keypoints and child.tag in ("skeleton", "points"):
+            poses.append(child)
         elif child.tag != "tag":  # A tag describes the whole image.
             entry.unread.append(f"{place}: {child.tag!s}")
+    _add_poses(entry, groups, poses, place)
     return entry
+
+
+def _group(element: Element) -> str | None:
+    return None if (group := element.get("group_id", "0").strip()) in ("", "0") else group
+
+
+def _add_poses(
+    entry: ImageEntry, groups: list[str | None], poses: list[Element], place: str
+) -> None:
+    """A skeleton is an object of its own, unless it is grouped with a box."""
+    loose: list[loose_points.LoosePoint] = []
+    for pose in poses:
+        group, points = _group(pose), _keypoints(pose, place)
+        if pose.tag == "points" or (group and group in groups):
+            loose += [loose_points.LoosePoint(point, group, place) for point in points]
+        elif points:
+            name, box = class_name(pose.get("label"), place), geometry.around_keypoints(points)
+            entry.shapes.append(Shape(name, box, keypoints=points))
+        else:
+            entry.unread.append(f"{place}: a skeleton with no point in view")
+    loose_points.attach(entry, groups, loose)
+
+
+def _keypoints(pose: Element, place: str) -> tuple[Keypoint, ...]:
+    """Several points under one label go by their numbers."""
+    found: list[Keypoint] = []
+    for element in (each for each in pose.iter("points") if each.get("outside") != "1"):
+        words = re.split("[,;]", element.get("points", ""))
+        values = [number(word, f"{place}: a point") for word in words]
+        if len(values) % 2:
+            raise UserError(f"{place}: a point has an x and no y. Export the task again.")
+        label = class_name(element.get("label"), place)
+        names = numbered(len(values) // 2) if len(values) > 2 else (label,)
+        found += map(Keypoint, names, values[1::2], values[::2])
+    return tuple(found)
 
 
 def _shape(element: Element, place: str) -> Shape:

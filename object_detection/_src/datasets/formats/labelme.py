@@ -6,11 +6,12 @@ import functools
 import math
 from typing import Any
 
-from object_detection._src.datasets import geometry
+from object_detection._src.datasets import geometry, loose_points
 from object_detection._src.datasets.annotations import (
     AnnotationFile,
     Detail,
     ImageEntry,
+    Keypoint,
     Shape,
     class_name,
 )
@@ -33,19 +34,30 @@ def read(document: Document) -> AnnotationFile | None:
     size = declared_size(content.get("imageHeight"), content.get("imageWidth"))
     entry = ImageEntry(str(content["imagePath"]), path, size=size, is_sidecar=True)
     shapes: dict[object, Shape] = {}
+    points, warnings = [], set()
     for index, item in enumerate(content["shapes"], start=1):
         place = f"{path}: shape {index}"
         kind = str(item.get("shape_type") or "polygon").strip().lower()
+        group = None if item.get("group_id") in (None, "") else str(item["group_id"])
+        if kind == "point" and len(item["points"]) == 1:
+            if document.folder.reads_keypoints:
+                x, y = (number(value, f"{place}: a point") for value in item["points"][0])
+                keypoint = Keypoint(class_name(item.get("label"), place), y, x)
+                points.append(loose_points.LoosePoint(keypoint, group, place))
+                continue
+            warnings.add(loose_points.ADVICE)
         if kind not in _SHAPES or not item["points"]:
             entry.unread.append(f"{place}: {kind[:40]}")
             continue
-        shape, group = _shape(item, kind, place), item.get("group_id")
-        key = index if group in (None, "") else (shape.name, group)
+        shape = _shape(item, kind, place)
+        key = index if group is None else (shape.name, group)
         shapes[key] = _joined(shapes[key], shape) if key in shapes else shape
     entry.shapes = list(shapes.values())
+    groups = [key[1] if isinstance(key, tuple) else None for key in shapes]
+    loose_points.attach(entry, groups, points)
     if content.get("imageData"):
         entry.read_embedded = functools.partial(_embedded, path, document.folder)
-    return AnnotationFile([entry])
+    return AnnotationFile([entry], warnings=list(warnings))
 
 
 def _shape(item: dict[str, Any], kind: str, place: str) -> Shape:

@@ -3,19 +3,26 @@
 import collections
 import os
 import re
+from dataclasses import replace
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import names
 from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.folder import Folder, once
-from object_detection._src.datasets.formats.yolo_rows import RowLayout, infer_layout, to_shape
+from object_detection._src.datasets.formats.yolo_rows import (
+    RowLayout,
+    infer_layout,
+    to_keypoints,
+    to_shape,
+)
 from object_detection._src.datasets.formats.yolo_settings import (
     YoloSettings,
     is_class_list,
     settings_for,
 )
 from object_detection._src.datasets.numbers import decimal_mark, number
+from object_detection._src.datasets.skeleton import Skeleton
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _MAX_UNNAMED = 10_000
@@ -36,15 +43,27 @@ def read(document: Document) -> AnnotationFile | None:
     settings = settings_for(folder, os.path.dirname(path))
     entry = ImageEntry("", path, in_fractions=True, is_sidecar=True)
     layout = _layout(folder, settings) if any(len(words) > 5 for *_, words in rows) else RowLayout()
+    skeletons: dict[str, Skeleton] = {}
     for line, label, words in rows:
         place = f"{path}:{line}"
         if not words:
             raise UserError(f"{place} is {label[:60]!r}. It needs a class and four numbers.")
         values = _numbers(words, place)
-        entry.shapes.append(to_shape(_class(label, settings, place), values, layout, place))
+        shape = to_shape(_class(label, settings, place), values, layout, place)
+        if folder.reads_keypoints and "keypoints" in shape.dropped:
+            if shape.name not in skeletons:
+                skeletons[shape.name] = settings.skeleton(shape.name, layout.num_keypoints)
+            points = to_keypoints(values, layout, skeletons[shape.name].names, place)
+            shape = replace(shape, keypoints=points, dropped=())
+        entry.shapes.append(shape)
     is_unnamed = any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes
     warnings = [text for text in (layout.warning, _UNNAMED if is_unnamed else "") if text]
-    return AnnotationFile([entry], list(settings.classes.values()), warnings=warnings)
+    return AnnotationFile(
+        [entry],
+        list(settings.classes.values()),
+        warnings=warnings,
+        skeletons=list(skeletons.values()),
+    )
 
 
 def _rows(document: Document) -> list[Row]:
@@ -80,7 +99,7 @@ def _class(label: str, settings: YoloSettings, place: str) -> str:
 
 def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
     if keypoints := settings.keypoints:
-        return RowLayout(4 + keypoints[0] * keypoints[1])
+        return RowLayout(4 + keypoints[0] * keypoints[1], point_length=keypoints[1])
     if settings.values.get("task") in ("segment", "obb"):
         return RowLayout()
     return _inferred_layouts(folder).get(settings.path, RowLayout())

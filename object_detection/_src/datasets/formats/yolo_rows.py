@@ -11,7 +11,7 @@ import numpy as np
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import geometry
-from object_detection._src.datasets.annotations import Shape
+from object_detection._src.datasets.annotations import Keypoint, Shape
 
 _LARGEST = 1.5  # Fractions overshoot a little.
 _MARGIN = 0.1  # Of a box's side: keypoints lie just outside now and then.
@@ -23,6 +23,11 @@ class RowLayout(NamedTuple):
     pose_length: int | None = None  # The values in a row of a pose. None means polygons.
     warning: str = ""
     is_tracked: bool = False  # A box is followed by a confidence and a track id.
+    point_length: int = 2  # Of each keypoint: x and y, or a visibility too.
+
+    @property
+    def num_keypoints(self) -> int:
+        return ((self.pose_length or 4) - 4) // self.point_length
 
 
 def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
@@ -37,7 +42,7 @@ def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
     if length % 3 == 1:  # Each keypoint may have a visibility, or a score.
         has_flags = np.isin(values[:, 6::3], (0, 1, 2)).all()
         if has_flags or (length % 2 and _holds_keypoints(values, step=3)):
-            return pose
+            return pose._replace(point_length=3)
     if length % 2 or _are_parallelograms(values) or not _holds_keypoints(values, step=2):
         return RowLayout()
     # A polygon's second point is near its first. A box's width and height are anywhere.
@@ -78,6 +83,18 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
         f"{place} has {' '.join(f'{value:g}' for value in values[:8])} after its class. It "
         "needs the centre's x and y, the width and the height, as fractions of the image."
     )
+
+
+def to_keypoints(
+    values: Sequence[float], layout: RowLayout, names: Sequence[str], place: str
+) -> tuple[Keypoint, ...]:
+    """Takes a pose's row. A keypoint that was not labelled has a visibility of 0, or is at 0, 0."""
+    points = np.reshape(values[4 : layout.pose_length], (-1, layout.point_length))
+    is_labelled = points[:, 2] > 0 if layout.point_length > 2 else points.max(axis=1) > 0
+    if points[is_labelled, :2].max(initial=0) > _LARGEST:
+        raise UserError(f"{place} has keypoints in pixels. They must be fractions of the image.")
+    rows = zip(names, points.tolist(), is_labelled, strict=True)
+    return tuple(Keypoint(name, point[1], point[0]) for name, point, is_kept in rows if is_kept)
 
 
 def _holds_keypoints(values: np.ndarray, step: int) -> bool:

@@ -12,6 +12,7 @@ from object_detection._src.datasets.annotations import class_name
 from object_detection._src.datasets.documents import Document, UnreadableError
 from object_detection._src.datasets.folder import Folder, once
 from object_detection._src.datasets.numbers import number
+from object_detection._src.datasets.skeleton import COCO_SIGMAS, Skeleton, numbered
 
 _CLASS_LISTS = r".*\.(names|labels)|(_?classes|labels|class|class_?names|names)\.txt"
 _NUMBERED = re.compile(r"(\d+)[\s:,]+(\S.*)")
@@ -49,7 +50,28 @@ class YoloSettings:
         if not isinstance(shape, list) or len(shape) != 2:
             raise UserError(f"{self.path}: kpt_shape is {shape}. Write it as in [17, 3].")
         count, width = (int(number(value, f"{self.path}: kpt_shape")) for value in shape)
+        if count < 1 or width not in (2, 3):
+            raise UserError(f"{self.path}: kpt_shape is {shape}. Write it as in [17, 3] or [4, 2].")
         return count, width
+
+    def skeleton(self, class_name: str, count: int) -> Skeleton:
+        """Returns a class's `count` keypoints, by `kpt_names` and `flip_idx`."""
+        listed, flips = self.values.get("kpt_names"), self.values.get("flip_idx") or ()
+        if isinstance(listed, dict):
+            keys = [class_name, *(str(i) for i, name in self.classes.items() if name == class_name)]
+            listed = next(filter(None, map(listed.get, keys)), None)
+        order = [int(number(value, f"{self.path}: flip_idx")) for value in flips]
+        if order and sorted(order) != list(range(count)):
+            raise UserError(
+                f"{self.path}: flip_idx is {order}. It must hold each of 0 to {count - 1} once."
+            )
+        is_coco = order == Skeleton(tuple(COCO_SIGMAS)).flip_permutation
+        names = tuple(map(str, listed or (COCO_SIGMAS if is_coco else numbered(count))))
+        if not len(set(names)) == len(names) == count:
+            raise UserError(
+                f"{self.path}: kpt_names has {', '.join(names)}. It needs {count} different names."
+            )
+        return Skeleton(names, mirrors=tuple((names[i], names[j]) for i, j in enumerate(order)))
 
 
 def is_yaml(path: str | None) -> bool:
@@ -127,9 +149,9 @@ def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
 
 def _class_list(document: Document) -> YoloSettings:
     lines = [line for _, line in document.lines]
-    numbered = [_NUMBERED.fullmatch(line) for line in lines]
-    if len(lines) > 1 and [m and int(m[1]) for m in numbered] == list(range(len(lines))):
-        lines = [match[2] for match in numbered if match]
+    matches = [_NUMBERED.fullmatch(line) for line in lines]
+    if len(lines) > 1 and [m and int(m[1]) for m in matches] == list(range(len(lines))):
+        lines = [match[2] for match in matches if match]
     return YoloSettings(document.path, dict(enumerate(lines)))
 
 

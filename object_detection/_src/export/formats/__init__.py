@@ -65,11 +65,17 @@ class ExportFormat:
 
     title: str
     outputs: str  # As the user is told.
+    output_prefix: str = "detection_"
     module: str = ""  # Its `Writer`. Only the SavedModel, which is a folder, has none.
     runner: str = ""  # Its `Reader`, within `inference`.
     mark: bytes = b""  # What its files have in their first 16 bytes.
     quantizations: tuple[str, ...] = ()
     holds_any_model: bool = False  # Then its writer has `convert_whole` too.
+
+    def describe_outputs(self, details: Iterable[str]) -> str:
+        """`details` are what a model gives for each detection, such as "masks"."""
+        more = ", ".join(self.output_prefix + name for name in details)
+        return f"{self.outputs}, and then {more}" if more else self.outputs
 
     def writer(self) -> Writer:
         return importlib.import_module(self.module, __name__)
@@ -83,6 +89,7 @@ FORMATS = {
     "tflite": ExportFormat(
         "TFLite",
         "boxes, classes (from 0), scores, count, in this order",
+        output_prefix="",
         module=".tflite",
         runner=".tflite_runner",
         mark=b"TFL3",

@@ -4,11 +4,12 @@ tf2onnx converts a one-stage network, and ONNX's own NMS is joined to it, so tha
 loop. Any other model is converted whole.
 """
 
+import dataclasses
 import functools
 import gc
 import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from object_detection._src.export.formats import Calibration, ExportOptions
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.serving import serving_graph
-from object_detection._src.inference.runner import SERVING_KEYS
+from object_detection._src.inference.runner import DETAIL_KEYS, SERVING_KEYS
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.nms import NonMaxSuppression
 
@@ -64,18 +65,25 @@ nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
 def convert(
     stage: OneStage, card: ModelCard, options: ExportOptions, calibration: Calibration
 ) -> bytes:
-    frozen = freeze(lambda image: stage.candidates(*stage.network(image).values()), stage.image)
-    model = _converted(frozen)
+    has_details = bool(stage.detector.detail_names)
+
+    def candidates(image: tf.Tensor) -> dict[str, tf.Tensor]:
+        raw = stage.network(image)
+        return stage.candidates(*raw.values()) | (raw if has_details else {})
+
+    model = _converted(freeze(candidates, stage.image), ["image"])
     if options.nms:
         _join_nms(model, stage.nms)
+    if has_details:
+        _join_details(model, stage)
     return _with_card(model, card)
 
 
 def convert_whole(model: Model, card: ModelCard) -> bytes:
     """For any model: the graph takes uint8 [1, H, W, 3] of any size, as a SavedModel does."""
-    outputs = (*SERVING_KEYS, Keys.detection_masks)
+    outputs = (*SERVING_KEYS, *DETAIL_KEYS)
     frozen = serving_graph(model, shape=[1, None, None, 3], keeps=outputs.__contains__)
-    return _with_card(_converted(frozen), card)
+    return _with_card(_converted(frozen, ["image"]), card)
 
 
 def _with_card(model: Any, card: ModelCard) -> bytes:
@@ -98,12 +106,40 @@ def _join_nms(model: Any, nms: NonMaxSuppression) -> None:
     model.graph.output.extend(tail.output)
 
 
+def _join_details(model: Any, stage: OneStage) -> None:
+    """Appends the masks and keypoints. They read the network's outputs and NMS's, by name."""
+    total = stage.nms.max_total
+    specs = [
+        tf.TensorSpec([1, total], tf.int64, "sources"),
+        tf.TensorSpec([1, total, 4], name=Keys.detection_boxes),
+        *stage.raw_specs,
+    ]
+
+    def details(sources: tf.Tensor, boxes: tf.Tensor, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
+        found = stage.details(raw, tf.cast(sources, tf.int32), boxes)
+        return {f"detection_{name}": values for name, values in found.items()}
+
+    frozen = freeze(details, *specs)
+    nodes = {node.name for node in frozen.graph_def.node}
+    frozen = dataclasses.replace(frozen, inputs=tuple(x for x in specs if x.name in nodes))
+    tail = _converted(frozen, [spec.name for spec in frozen.inputs]).graph
+    tail = optional_module("onnx.compose", "onnx").add_prefix_graph(
+        tail, "details/", rename_inputs=False, rename_outputs=False
+    )
+    model.graph.node.extend(tail.node)
+    model.graph.initializer.extend(tail.initializer)
+    model.graph.output.extend(tail.output)
+
+
 @stderr_held_back()
-def _converted(frozen: Frozen) -> Any:
+def _converted(frozen: Frozen, input_names: Sequence[str]) -> Any:
     """Returns the graph as a ModelProto. These are the steps of tf2onnx's `from_graph_def`."""
     tf2onnx = optional_module("tf2onnx", "onnx")
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    inputs, outputs = [f"{frozen.inputs[0].name}:0"], [f"{name}:0" for name in frozen.outputs]
+    inputs, outputs = (
+        [f"{spec.name}:0" for spec in frozen.inputs],
+        [f"{name}:0" for name in frozen.outputs],
+    )
     with tf.Graph().as_default():
         simplified = tf2onnx.tf_loader.tf_optimize(inputs, outputs, frozen.graph_def)
     with tf.Graph().as_default() as graph:
@@ -114,8 +150,9 @@ def _converted(frozen: Frozen) -> Any:
             custom_op_handlers={"CropAndResize": (_as_grid_sample, [])},
             input_names=inputs,
             output_names=outputs,
-            tensors_to_rename={inputs[0]: "image"}
-            | dict(zip(outputs, frozen.outputs, strict=True)),
+            tensors_to_rename=dict(
+                zip(inputs + outputs, [*input_names, *frozen.outputs], strict=True)
+            ),
         )
     passes = {
         name: functools.partial(_after_collecting, make)

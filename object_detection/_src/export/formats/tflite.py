@@ -34,7 +34,10 @@ def convert(
 
     def detect(*raw: tf.Tensor) -> dict[str, tf.Tensor]:
         found = stage.candidates(*raw)
-        return _suppress(found["boxes"][0], found["scores"][0], stage.nms) if options.nms else found
+        if not options.nms:
+            return found
+        found, sources = _suppress(found["boxes"][0], found["scores"][0], stage.nms)
+        return found | stage.details(raw, sources, found["boxes"])
 
     network, decoding = freeze(stage.network, stage.image), freeze(detect, *stage.raw_specs)
     if options.is_calibrated:
@@ -55,6 +58,7 @@ def convert(
         channels=stage.image.shape[3],
         as_bytes=options.quantize == "uint8",
         nms=options.nms,
+        details=stage.detector.detail_names,
     )
     model.metadata.append(schema.MetadataT(name=tflite_metadata.NAME, buffer=len(model.buffers)))
     model.buffers.append(schema.BufferT(data=np.frombuffer(about, np.uint8)))
@@ -107,8 +111,10 @@ def _join(model: Any, tail: Any) -> None:
     model.operatorCodes += tail.operatorCodes
 
 
-def _suppress(boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression) -> dict[str, tf.Tensor]:
-    """Takes boxes [A, 4] and scores [A, C]. Returns the outputs, padded with zeros.
+def _suppress(
+    boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression
+) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+    """Takes boxes [A, 4] and scores [A, C]. Returns the outputs, and their rows among A.
 
     It uses built-in ops, because TFLite_Detection_PostProcess loses a class on several threads.
     """
@@ -137,9 +143,10 @@ def _suppress(boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression) -> di
         kept &= tf.reduce_sum(tf.cumsum(own) * own, axis=1) <= nms.max_per_class
     scores, order = tf.math.top_k(tf.where(kept, scores, 0.0)[tf.newaxis], total)
     filled = tf.cast(scores > 0, tf.float32)
-    return {
+    found = {
         "boxes": tf.gather(boxes, order) * filled[..., tf.newaxis],
         "classes": tf.gather(tf.cast(labels, tf.float32), order) * filled,
         "scores": scores,
         "count": tf.reduce_sum(filled, axis=1),
     }
+    return found, tf.gather(tf.gather(places // classes, picks), order)

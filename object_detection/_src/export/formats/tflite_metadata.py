@@ -4,6 +4,7 @@ Both libraries' own writers would add a large dependency for these few tables. T
 those of TFLite's `metadata_schema.fbs`.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import flatbuffers
@@ -20,9 +21,16 @@ Table = dict[int, Any]
 _FEATURE, _IMAGE, _BOUNDING_BOX = 1, 2, 3  # Kinds of content.
 _RGB, _GRAYSCALE = 1, 2
 _NORMALIZATION, _BOUNDARIES, _VALUE_LABELS = 1, 1, 3
+_DETAILS = {
+    "masks": "For each box, probabilities on a grid from its one edge to the other.",
+    "keypoints": "For each box, its keypoints' y and x, as fractions.",
+    "keypoint_scores": "The chance that each keypoint is in view.",
+}
 
 
-def metadata(model_name: str, *, channels: int, as_bytes: bool, nms: bool) -> bytes:
+def metadata(
+    model_name: str, *, channels: int, as_bytes: bool, nms: bool, details: Iterable[str] = ()
+) -> bytes:
     """Describes an image input, and the four outputs of a detector or the two without NMS."""
     scaling = np.full(1, HALF_RANGE, np.float32)
     low, high = np.array([[0], [255]] if as_bytes else [[-1], [1]], np.float32)
@@ -41,6 +49,7 @@ def metadata(model_name: str, *, channels: int, as_bytes: bool, nms: bool) -> by
             classes | {6: [{0: LABELS, 2: _VALUE_LABELS}]},
             _tensor("score", "From 0 to 1, best first.", _FEATURE, {}, 2),
             _tensor("number of detections", "The other rows are zeros.", _FEATURE, {}),
+            *(_tensor(name, _DETAILS[name], _FEATURE, {}) for name in details),
         ]
         graph[8] = [{0: "detection_result", 1: ["location", "category", "score"]}]
     else:

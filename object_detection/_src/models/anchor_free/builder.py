@@ -8,7 +8,9 @@ import tensorflow as tf
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import require
 from object_detection._src.models.anchor_free.feature_types import feature_types
+from object_detection._src.models.anchor_free.keypoints import KeypointHead
 from object_detection._src.models.anchor_free.loss import ANCHOR_SIZE_IN_STRIDES, TaskAlignedLoss
+from object_detection._src.models.anchor_free.masks import MaskHead
 from object_detection._src.models.anchor_free.model import AnchorFreeNetwork
 from object_detection._src.models.builders.backbone_builder import (
     build_backbone,
@@ -24,11 +26,12 @@ from object_detection._src.models.necks import FeaturePyramid
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
 from object_detection.protos.anchor_free_pb2 import AnchorFree
-from slim.backbone import StagedBackbone
+from slim.backbone import Backbone, StagedBackbone
 from slim.style import GLOROT, Activation, KernelStyle, NormStyle, Style, normal
 
 _PREFIX = "FeatureExtractor"
 _STYLE = Style.plain(GLOROT, Activation.RELU, NormStyle(0.97))
+_OUTPUT_STYLE = replace(_STYLE, kernel=KernelStyle(normal(0.01)))
 _PRIOR_PROBABILITY = 0.01  # Every score before training, as in RetinaNet.
 _CODER = EdgeCoder()
 
@@ -75,7 +78,7 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
             keep_probability=1.0,
         ),
         _STYLE,
-        replace(_STYLE, kernel=KernelStyle(normal(0.01))),
+        _OUTPUT_STYLE,
         share_tower=True,
     )
     grids = [
@@ -97,4 +100,35 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
             box_weight=config.localization_weight,
             class_weight=config.classification_weight,
         ),
+        mask_head=_mask_head(config, backbone) if config.HasField("mask_head") else None,
+        keypoint_head=_keypoint_head(config) if config.HasField("keypoint_head") else None,
+    )
+
+
+def _mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
+    options, level = config.mask_head, config.feature_extractor.min_level - 1
+    problem = (
+        f"it needs the backbone's level {level}, below min_level. Raise that, or change the type."
+    )
+    require(level in backbone.channels, "mask_head", problem)
+    return MaskHead(
+        pyramid_channels=config.feature_extractor.num_filters,
+        fine_channels=backbone.channels[level],
+        width=options.num_filters,
+        size=(options.mask_height, options.mask_width),
+        loss_weight=options.loss_weight,
+        style=_STYLE,
+        output_style=_OUTPUT_STYLE,
+    )
+
+
+def _keypoint_head(config: AnchorFree) -> KeypointHead:
+    options = config.keypoint_head
+    require(options.names, "keypoint_head.names", "name each keypoint, in the records' order.")
+    return KeypointHead(
+        len(options.names),
+        config.feature_extractor.num_filters,
+        _OUTPUT_STYLE,
+        offset_weight=options.offset_weight,
+        visibility_weight=options.visibility_weight,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from object_detection._src.base.findings import Findings
@@ -42,6 +42,11 @@ class AnchorFreeFamily(Family):
         from object_detection._src.models.prediction_dicts import DenseAdapter
 
         return DenseAdapter
+
+    def has_mask_head(self, keys: Collection[str]) -> bool:
+        from object_detection._src.models.anchor_free.layout import MASK_HEAD
+
+        return any(f"/{MASK_HEAD}/" in key for key in keys)
 
     def adapt_config(
         self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings

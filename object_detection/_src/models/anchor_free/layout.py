@@ -1,17 +1,28 @@
 """Where checkpoints keep the anchor-free detector's weights: under a RetinaNet's keys."""
 
+from dataclasses import replace
+
 from object_detection._src.models.anchor_free.model import AnchorFreeNetwork
-from object_detection._src.models.heads import SharedHeads
-from object_detection._src.models.keras_layouts import backbone_layers, pyramid, shared_heads
-from object_detection._src.models.necks import FeaturePyramid
-from object_detection._src.weights.layout import Layout
+from object_detection._src.models.keras_layouts import (
+    backbone_layers,
+    numbered,
+    pyramid,
+    shared_heads,
+)
+from object_detection._src.weights.layout import Layout, Part
+
+MASK_HEAD, KEYPOINT_HEAD = "_prototype_mask_head", "_keypoint_head"
 
 
 def anchor_free_layout(model: AnchorFreeNetwork) -> Layout:
-    backbone, neck, heads = model.backbone, model.neck, model.heads
-    assert isinstance(neck, FeaturePyramid) and isinstance(heads, SharedHeads)
-    return [
-        *backbone_layers(backbone, (backbone, "_feature_extractor/classification_backbone")),
-        *pyramid(neck, "_feature_extractor/_"),
-        *shared_heads(heads),
+    *heads, classes = shared_heads(model.heads)
+    section = model.backbone, "_feature_extractor/classification_backbone"
+    layout = [
+        *backbone_layers(model.backbone, section),
+        *pyramid(model.neck, "_feature_extractor/_"),
+        *heads,
+        replace(classes, first_class=0),
     ]
+    for head, path in ((model.mask_head, MASK_HEAD), (model.keypoint_head, KEYPOINT_HEAD)):
+        layout += numbered(head, Part.HEADS, path) if head else ()
+    return layout

@@ -23,7 +23,25 @@ class Assignment(NamedTuple):
 
     matched_gt_indices: tf.Tensor  # int32 [B, A]: each cell's object.
     target_scores: tf.Tensor  # [B, A]: from 0, for the background, to 1.
-    positives_per_object: tf.Tensor  # [B, N]: each object's number of cells.
+    object_weights: tf.Tensor  # [B, N].
+
+    def of_cells(self, values: tf.Tensor) -> tf.Tensor:
+        """Takes the objects' values [B, N, ...]. Returns each cell's object's, [B, A, ...]."""
+        return tf.gather(values, self.matched_gt_indices, batch_dims=1)
+
+    @property
+    def cell_weights(self) -> tf.Tensor:
+        """[B, A]: how much each cell counts in learning where its object is."""
+        return self.target_scores * self.of_cells(self.object_weights)
+
+    def best_cells(self, count: int) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each object's best cells [B, N, count], and weights that stand for all of its."""
+        objects = tf.range(tf.shape(self.object_weights)[1])[:, tf.newaxis]
+        is_own = self.matched_gt_indices[:, tf.newaxis] == objects
+        own = tf.where(is_own, self.cell_weights[:, tf.newaxis], 0.0)
+        weights, cells = tf.math.top_k(own, tf.minimum(count, tf.shape(own)[2]))
+        total, kept = (tf.reduce_sum(x, axis=2, keepdims=True) for x in (own, weights))
+        return cells, weights * tf.math.divide_no_nan(total, kept)
 
 
 @dataclass(frozen=True)
@@ -39,29 +57,28 @@ class TaskAlignedLoss:
         self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Losses:
         """Takes box_encodings [B, A, 4], logits [B, A, C], and each cell's anchor [A, 4]."""
+        return self.with_assignment(box_encodings, logits, anchors, labels)[0]
+
+    def with_assignment(
+        self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
+    ) -> tuple[Losses, Assignment]:
         boxes = self.coder.decode(box_encodings, anchors)
-        matched_gt_indices, target_scores, positives = self.assign(
+        assignment = self.assign(
             tf.stop_gradient(boxes), tf.stop_gradient(tf.sigmoid(logits)), anchors, labels
         )
-        # Small objects have few cells, and a class may be outnumbered. Both would be drowned out.
-        balance_weights = (
-            self.cells_per_object / tf.maximum(positives, 1.0) * tf.sqrt(_rarity(labels.classes))
-        )
-        true_boxes, classes, weights = (
-            tf.gather(values, matched_gt_indices, batch_dims=1)
-            for values in (labels.boxes, labels.classes, labels.weights * balance_weights)
+        target_scores = assignment.target_scores
+        true_boxes, classes, weights = map(
+            assignment.of_cells, (labels.boxes, labels.classes, assignment.object_weights)
         )
         class_targets = classes * target_scores[..., tf.newaxis]
         class_losses = tf.reduce_sum(losses.sigmoid_cross_entropy(logits, class_targets), axis=2)
         class_losses *= tf.where(target_scores > 0, weights, 1.0)
         box_losses = (1 - box_ops.generalized_iou(boxes, true_boxes)) * target_scores * weights
-        return Losses(
-            terms={
-                "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
-                "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
-            },
-            normalizer=tf.reduce_sum(target_scores * weights, axis=1),
-        )
+        terms = {
+            "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
+            "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
+        }
+        return Losses(terms, normalizer=tf.reduce_sum(target_scores * weights, axis=1)), assignment
 
     def assign(
         self, boxes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor, labels: Labels
@@ -86,10 +103,15 @@ class TaskAlignedLoss:
             alignment, tf.reduce_max(alignment, axis=2, keepdims=True)
         )
         best_iou = tf.reduce_max(iou, axis=2, keepdims=True)
+        # Small objects have few cells, and a class may be outnumbered. Both would be drowned out.
+        positives = tf.math.count_nonzero(is_positive, axis=2, dtype=tf.float32)
+        balance = (
+            self.cells_per_object / tf.maximum(positives, 1.0) * tf.sqrt(_rarity(labels.classes))
+        )
         return Assignment(
             matched_gt_indices=matched,
             target_scores=tf.reduce_max(normalized_alignment * best_iou, axis=1),
-            positives_per_object=tf.math.count_nonzero(is_positive, axis=2, dtype=tf.float32),
+            object_weights=labels.weights * balance,
         )
 
 

@@ -1,10 +1,114 @@
 """The anchor-free detector."""
 
-from object_detection._src.models.dense import DenseNetwork
+import tensorflow as tf
+
+from object_detection._src.models.anchor_free.keypoints import KeypointHead
+from object_detection._src.models.anchor_free.loss import TaskAlignedLoss
+from object_detection._src.models.anchor_free.masks import MaskHead
+from object_detection._src.models.dense import DenseDecoding, DenseNetwork, DenseOutputs
+from object_detection._src.models.heads import SharedHeads, by_anchor
+from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of
+from slim.backbone import Backbone
+from slim.layers import chain
+from slim.mode import Mode
 
 
 class AnchorFreeNetwork(DenseNetwork):
     """A dense detector with one box per cell, given as the distances to its four edges.
 
-    Its anchors are only each cell's first box. Targets do not depend on them.
+    Its anchors are only each cell's first box. Targets do not depend on them. The cell that finds
+    an object also gives its mask and its keypoints, if there are heads for those.
     """
+
+    neck: FeaturePyramid
+    heads: SharedHeads
+    loss_function: TaskAlignedLoss
+
+    def __init__(
+        self,
+        *,
+        num_classes: int,
+        backbone: Backbone,
+        neck: FeaturePyramid,
+        heads: SharedHeads,
+        decoding: DenseDecoding,
+        loss_function: TaskAlignedLoss,
+        mask_head: MaskHead | None,
+        keypoint_head: KeypointHead | None,
+    ) -> None:
+        super().__init__(num_classes, backbone, neck, heads, decoding, loss_function)
+        self.mask_head, self.keypoint_head = mask_head, keypoint_head
+        self._last_layers = {"box_encodings": heads.box_output, "logits": heads.class_output}
+        if mask_head:
+            self.has_masks = True
+            self._last_layers["mask_coefficients"] = mask_head.coefficients
+        if keypoint_head:
+            self.num_keypoints = keypoint_head.count
+            self._last_layers["keypoint_encodings"] = keypoint_head.offsets
+            self._last_layers["keypoint_logits"] = keypoint_head.visibility
+        self.raw_outputs = (*self._last_layers, *["prototypes"] * self.has_masks)
+
+    def predict(
+        self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
+    ) -> DenseOutputs:
+        size, levels = shape_of(images)[1:3], self.backbone(images, mode)
+        maps, (tower,) = self.neck(levels, mode), self.heads.towers
+        tops = [chain(blocks, x, mode) for blocks, x in zip(tower.levels, maps, strict=True)]
+        raw = {}
+        for name, layer in self._last_layers.items():
+            per_level = [layer(top, mode) for top in tops]
+            raw[name] = by_anchor(per_level, per_level[0].shape[3])
+        if self.mask_head:
+            below = levels[self.neck.levels[0] - 1]
+            raw["prototypes"] = self.mask_head.prototypes(maps[0], below, mode)
+        anchors = self.decoding.anchors([shape_of(x)[1:3] for x in maps], size)
+        return DenseOutputs(tf.stack(size), true_sizes, maps, anchors, **raw)
+
+    def loss(self, outputs: DenseOutputs, labels: Labels) -> Losses:
+        losses, assignment = self.loss_function.with_assignment(
+            outputs.box_encodings, outputs.logits, outputs.anchors, labels
+        )
+        if self.mask_head and labels.masks is not None:
+            losses.terms["Loss/mask_loss"] = self.mask_head.loss(
+                outputs.prototypes, outputs.mask_coefficients, assignment, labels
+            )
+        if self.keypoint_head and labels.keypoints is not None:
+            points = self.keypoint_head.decode(outputs.keypoint_encodings, outputs.anchors)
+            losses.terms["Loss/keypoint_loss"] = self.keypoint_head.loss(
+                points, outputs.keypoint_logits, outputs.image_size, assignment, labels
+            )
+        return losses
+
+    def details(
+        self, outputs: DenseOutputs, sources: tf.Tensor, boxes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        batch, cells = shape_of(outputs.logits)[:2]
+        rows = sources + cells * tf.range(batch)[:, tf.newaxis]
+
+        def chosen(values: tf.Tensor) -> tf.Tensor:
+            """A flat gather, which every runtime has."""
+            return tf.gather(tf.reshape(values, [-1, values.shape[2]]), rows)
+
+        found = {}
+        if self.mask_head:
+            coefficients = chosen(outputs.mask_coefficients)
+            found["masks"] = self.mask_head.masks(outputs.prototypes, coefficients, boxes)
+        if self.keypoint_head:
+            anchors = tf.gather(outputs.anchors, sources)
+            found["keypoints"] = self.keypoint_head.decode(
+                chosen(outputs.keypoint_encodings), anchors
+            )
+            found["keypoint_scores"] = tf.sigmoid(chosen(outputs.keypoint_logits))
+        return found
+
+    def postprocess(self, outputs: DenseOutputs) -> DetectionBatch:
+        found = super().postprocess(outputs)
+        if not self.detail_names:
+            return found
+        extents = box_ops.true_windows(outputs.true_sizes, outputs.image_size)[:, tf.newaxis, 2:]
+        details = self.details(outputs, found.sources, found.boxes * tf.tile(extents, [1, 1, 2]))
+        if self.keypoint_head:
+            details["keypoints"] /= extents[:, tf.newaxis]
+        return found._replace(**details)

@@ -39,7 +39,6 @@ def adapt_config(
     nms = model.batch_non_max_suppression
     most = max(300, 2 * max(len(image.shapes) for image in images))
     nms.max_total_detections = nms.max_detections_per_class = most
-    findings.note(f"Input size: {size.width}x{size.height}")
     if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
         _augment_more(training)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import tensorflow as tf
+
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config import support
 from object_detection._src.config.bounds import out_of_bounds
@@ -15,6 +17,7 @@ from object_detection._src.pipeline.resizer_builder import build_resizer, paddin
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.weights.layout import Layout
 from object_detection.protos import model_pb2
+from slim.mode import INFERENCE
 from slim.weights import initialize
 
 
@@ -28,6 +31,12 @@ class Model:
     resizer: Resizer
     layout: Layout
     unread: list[Setting]  # What the config sets and this model has no use for.
+
+    def outputs_for(self, image: tf.Tensor) -> Any:
+        """Resizes one RGB image [H, W, 3], and runs the network on it for inference."""
+        resized, size, _ = self.resizer(image)
+        images = self.detector.normalize(resized[tf.newaxis])
+        return self.detector.predict(images, size[tf.newaxis], INFERENCE)
 
 
 def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:

@@ -21,4 +21,3 @@ def adapt_config(
     model, (least, most) = config.model.d_fine, _GPU_SIDES if budget.has_gpu else _CPU_SIDES
     size, wanted = model.image_resizer.fixed_shape_resizer, side_for_objects(images, _OBJECT_PIXELS)
     size.height, size.width = input_size(images, wanted, least=least, most=most)
-    findings.note(f"Input size: {size.width}x{size.height}")

@@ -32,7 +32,6 @@ def adapt_config(
     wanted, size.resize_method = side_for_objects(images, OBJECT_PIXELS), method
     floor = max(least, min(affordable, most))
     size.height, size.width = input_size(images, wanted, least=floor, most=most)
-    findings.note(f"Input size: {size.width}x{size.height}")
     megapixels, cells = size.height * size.width / 1e6, size.height * size.width / 32**2
     stem, backbone, encoder = (megapixels * cost for cost in (_STEM, _BACKBONE, _ENCODER))
     transformer = encoder + _DECODER_GFLOP

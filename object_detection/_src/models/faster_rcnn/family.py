@@ -69,9 +69,6 @@ class FasterRcnnFamily(Family):
         block = config.model.faster_rcnn
         fit_anchors(block.first_stage_anchor_generator, block.image_resizer, images, findings)
 
-    def needs_masks(self, block: Any) -> bool:
-        return block.number_of_stages == 3
-
     def has_mask_head(self, keys: Collection[str]) -> bool:
         from object_detection._src.models.faster_rcnn.layout import has_mask_head
 

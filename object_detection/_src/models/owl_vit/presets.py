@@ -24,7 +24,6 @@ def adapt_config(
     size, features = model.image_resizer.fixed_shape_resizer, model.feature_extractor
     wanted = side_for_objects(images, _OBJECT_PIXELS)
     size.height, size.width = input_size(images, wanted, least=least, most=most)
-    findings.note(f"Input size: {size.width}x{size.height}")
     patches, layers = size.height * size.width / features.patch_size**2, features.num_layers
 
     def with_last(count: int, trains: str, min_epochs: int) -> FreezingChoice:

@@ -1,5 +1,7 @@
 """Augmentations that flip, turn, scale or repeat an image, and its objects with it."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from object_detection._src.datasets.transform import Transform
@@ -30,6 +32,13 @@ def rotate_90(sample: Sample, random: Random) -> Sample:
     """Turns the image counter-clockwise."""
     transpose = Transform(points=lambda points: tf.reverse(points, [-1]), pixels=tf.image.transpose)
     return flip_horizontally(sample, random).transformed(transpose)
+
+
+def rename_keypoints(sample: Sample, random: Random, *, order: Sequence[int]) -> Sample:
+    """In a mirror, what looks like the left hand was the right one."""
+    if sample.instances.keypoints is None or not order:
+        return sample
+    return sample.with_fields(keypoints=tf.gather(sample.instances.keypoints, order, axis=1))
 
 
 def resize(

@@ -1,0 +1,115 @@
+"""Generated data sets in COCO's format, for what no real one at hand has."""
+
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+Objects = list[dict[str, Any]]  # COCO's annotations, less their ids.
+KEYPOINTS = ("head", "neck", "hip", "left_hand", "right_hand", "left_foot", "right_foot")
+_SKELETON = [[1, 2], [2, 3], [2, 4], [2, 5], [3, 6], [3, 7]]
+SPECKS = ("disc", "square")
+
+
+def write_figures(folder: Path, counts: tuple[int, int] = (600, 100), side: int = 256) -> Path:
+    """Stick figures that face the viewer, and lean either way. Their two sides look alike."""
+    category = {"name": "figure", "keypoints": KEYPOINTS, "skeleton": _SKELETON}
+    return _write(folder, counts, [category], lambda rng: _figures(side, rng))
+
+
+def write_specks(
+    folder: Path,
+    counts: tuple[int, int] = (40, 6),
+    size: tuple[int, int] = (4000, 3000),
+    per_image: int = 30,
+) -> Path:
+    """Discs and squares of 20 pixels, among strokes of their colours. `size` is width, height."""
+    categories = [{"name": name} for name in SPECKS]
+    return _write(folder, counts, categories, lambda rng: _specks(size, per_image, rng))
+
+
+def _write(
+    folder: Path,
+    counts: tuple[int, int],
+    categories: list[dict[str, Any]],
+    draw: Callable[[np.random.Generator], tuple[Image.Image, Objects]],
+) -> Path:
+    listed = [category | {"id": id_} for id_, category in enumerate(categories, start=1)]
+    for seed, (split, count) in enumerate(zip(("train", "val"), counts, strict=True)):
+        (home := folder / split).mkdir(parents=True)
+        rng, images, annotations = np.random.default_rng(seed), [], []
+        for number in range(count):
+            picture, objects = draw(rng)
+            picture.save(home / (name := f"{split}-{number}.jpg"), quality=90)
+            images.append(
+                {"id": number, "file_name": name, "width": picture.width, "height": picture.height}
+            )
+            annotations += [each | {"image_id": number} for each in objects]
+        annotations = [each | {"id": id_} for id_, each in enumerate(annotations, start=1)]
+        content = {"images": images, "annotations": annotations, "categories": listed}
+        (home / "annotations.json").write_text(json.dumps(content))
+    return folder
+
+
+def _ground(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+    blotches = rng.integers(0, 120, (size[1] // 48 + 2, size[0] // 48 + 2, 3), np.uint8)
+    return Image.fromarray(blotches).resize(size, Image.Resampling.BICUBIC)
+
+
+def _color(rng: np.random.Generator) -> tuple[int, ...]:
+    return tuple(rng.integers(120, 256, 3).tolist())
+
+
+def _figures(side: int, rng: np.random.Generator) -> tuple[Image.Image, Objects]:
+    picture, objects = _ground((side, side), rng), []
+    pen, taken = ImageDraw.Draw(picture), np.zeros((side, side), bool)
+    for _ in range(4):
+        height = side * rng.uniform(0.3, 0.6)
+        points, radius = height * _pose(rng), height * 0.09
+        low, high = points.min(axis=0) - radius, points.max(axis=0) + radius
+        corner = rng.uniform(0, side - (high - low))
+        points = points + corner - low
+        x, y, width, height = np.append(corner, high - low).tolist()
+        place = np.s_[int(y) : int(y + height), int(x) : int(x + width)]
+        if taken[place].any():
+            continue
+        taken[place], color = True, _color(rng)
+        for start, end in _SKELETON:
+            pen.line([*points[start - 1], *points[end - 1]], color, max(round(radius / 2), 2))
+        pen.ellipse([*(points[0] - radius), *(points[0] + radius)], color)
+        keypoints = [value for point in points.tolist() for value in (*point, 2)]
+        objects.append({"category_id": 1, "bbox": [x, y, width, height], "keypoints": keypoints})
+    return picture, objects
+
+
+def _pose(rng: np.random.Generator) -> np.ndarray:
+    """Returns x, y [K, 2] for a figure that is about 1 high. Its left is on the viewer's right."""
+    lean = rng.uniform(-30, 30)
+
+    def step(length: float, degrees: float) -> np.ndarray:
+        angle = math.radians(degrees + lean)  # From straight down.
+        return length * np.array([math.sin(angle), math.cos(angle)])
+
+    neck, hip = np.zeros(2), step(0.35, 0)
+    hands = [neck + step(0.35, sign * rng.uniform(30, 140)) for sign in (1, -1)]
+    feet = [hip + step(0.4, sign * rng.uniform(10, 50)) for sign in (1, -1)]
+    return np.array([step(0.16, 180), neck, hip, *hands, *feet])
+
+
+def _specks(
+    size: tuple[int, int], count: int, rng: np.random.Generator
+) -> tuple[Image.Image, Objects]:
+    picture, objects = _ground(size, rng), []
+    pen = ImageDraw.Draw(picture)
+    for _ in range(10 * count):
+        start = rng.uniform(0, size)
+        pen.line([*start, *(start + rng.uniform(-40, 40, 2))], _color(rng), int(rng.integers(1, 6)))
+    for _ in range(count):
+        (x, y), index = rng.integers(0, np.subtract(size, 20)).tolist(), int(rng.integers(2))
+        (pen.rectangle if index else pen.ellipse)((x, y, x + 19, y + 19), _color(rng))
+        objects.append({"category_id": index + 1, "bbox": [x, y, 20, 20]})
+    return picture, objects

@@ -1,0 +1,96 @@
+"""Sets a config up to learn boxes alone, or masks or keypoints too."""
+
+from object_detection._src.api.plain_settings import PlainSettings, swap_in_flips
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.model_block import TASKS, block_of, keypoint_names, task_of
+from object_detection._src.config.zoo import PRESETS
+from object_detection._src.datasets.dataset import DataSet
+from object_detection._src.datasets.skeleton import Skeleton
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+_BOX_METRICS = "coco_detection_metrics"
+_METRICS = {"masks": "coco_mask_metrics", "keypoints": "coco_keypoint_metrics"}
+
+
+def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
+    """Refuses a task that a model cannot be given."""
+    if task not in TASKS:
+        advice = did_you_mean(str(task), TASKS)
+        raise UserError(f"The task {task!r} is not known.{advice} Use one of {', '.join(TASKS)}.")
+    if task != task_of(config) and not config.model.HasField("anchor_free"):
+        raise UserError(
+            f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
+            f"{task}, use one of the presets: {', '.join(PRESETS)}."
+        )
+
+
+def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
+    """Refuses data that lacks what a task learns, and names what the task leaves unused."""
+    samples = (*data_set.training, *data_set.evaluation)
+    shapes = [(sample, shape) for sample in samples for shape in sample.shapes]
+    bare = [sample for sample, shape in shapes if shape.outline is None]
+    if task == "masks" and bare:
+        raise UserError(
+            f"This model needs a polygon or a mask for every object, and {len(bare):,} have none, "
+            f"as in {bare[0].entry.place}. Outline them, or choose another --task or --model."
+        )
+    if task != "masks" and len(bare) < len(shapes):
+        findings.note(
+            f"The polygons, masks or rotated boxes of {len(shapes) - len(bare):,} objects are "
+            "dropped: this model learns the upright box around each. To learn them, add "
+            "--task masks"
+        )
+    if task != "keypoints":
+        return
+    learnt = {p.name for sample in data_set.training for x in sample.shapes for p in x.keypoints}
+    if not (learnt and data_set.skeleton):
+        raise UserError(
+            "--task keypoints needs keypoints, and the training images have none. They are read "
+            "from COCO, YOLO pose, CVAT and LabelMe files."
+        )
+    for name in (name for name in data_set.skeleton.names if name not in learnt):
+        findings.warn("Keypoints are on no training object, and cannot be learnt.", repr(name))
+    if without := sum(not shape.keypoints for _, shape in shapes):
+        findings.note(f"Objects without a keypoint, of which only the box is learnt: {without:,}")
+
+
+def set_task(
+    config: TrainEvalPipelineConfig, task: str, skeleton: Skeleton | None, findings: Findings
+) -> None:
+    """Gives a preset's config, or an earlier run's, just the head and the metrics of a task."""
+    if not config.model.HasField("anchor_free"):
+        return
+    model, evaluation = config.model.anchor_free, config.eval_config
+    if task == task_of(config) != "keypoints":
+        return
+    if (before := keypoint_names(config)) and skeleton and list(skeleton.names) != before:
+        raise UserError(
+            f"The earlier run's keypoints are {', '.join(before)}, and the data's are "
+            f"{', '.join(skeleton.names)}. Name and order them alike, or leave out --weights."
+        )
+    model.ClearField("mask_head")
+    model.ClearField("keypoint_head")
+    for name in ("metrics_set", "keypoint_sigmas", "keypoint_edge"):
+        evaluation.ClearField(name)
+    evaluation.metrics_set.extend([_METRICS[task], _BOX_METRICS] if task in _METRICS else [])
+    if task == "masks":
+        model.mask_head.SetInParent()
+    if skeleton:
+        _set_keypoints(config, skeleton, findings)
+
+
+def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings: Findings) -> None:
+    names, order = skeleton.names, skeleton.flip_permutation
+    config.model.anchor_free.keypoint_head.names.extend(names)
+    config.eval_config.keypoint_sigmas.extend(skeleton.sigmas)
+    for start, end in skeleton.edges:
+        config.eval_config.keypoint_edge.add(start=names.index(start), end=names.index(end))
+    findings.note(f"Keypoints: {', '.join(names)}")
+    if order is None:
+        PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
+        findings.note("Images are not flipped, because no names or flip_idx pair left with right")
+        return
+    swap_in_flips(config.train_config, order)
+    pairs = [f"{names[a]} with {names[b]}" for a, b in enumerate(order) if a < b]
+    findings.note(f"A flip swaps {', '.join(pairs) or 'no keypoints'}")

@@ -1,0 +1,48 @@
+"""COCO's keypoint metrics, by object keypoint similarity (OKS)."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.evaluation.coco_evaluation import ALL, CocoDetectionEvaluator
+
+
+class CocoKeypointEvaluator(CocoDetectionEvaluator):
+    """As COCO has it: 20 detections for each image, and objects without keypoints are ignored."""
+
+    _PREFIX, _IOU_TYPE = "Keypoints", "keypoints"
+    _METRICS = {  # noqa: RUF012
+        ("Precision", "mAP"): (ALL, 0, 0),
+        ("Precision", "mAP@.50IOU"): (0, 0, 0),
+        ("Precision", "mAP@.75IOU"): (5, 0, 0),
+        ("Precision", "mAP (medium)"): (ALL, 1, 0),
+        ("Precision", "mAP (large)"): (ALL, 2, 0),
+        ("Recall", "AR@20"): (ALL, 0, 0),
+    }
+
+    def __init__(
+        self, categories: Iterable[Mapping[str, Any]], sigmas: Sequence[float], **options: Any
+    ) -> None:
+        """`sigmas` are each keypoint's tolerance. `options` are those of the box metrics."""
+        super().__init__(categories, **options)
+        self._sigmas = list(sigmas)
+
+    def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
+        assert objects.keypoints is not None
+        xy = objects.keypoints[..., ::-1]
+        is_labelled = ~np.isnan(xy[..., 0])
+        rows = np.dstack([np.nan_to_num(xy), 2 * is_labelled])
+        return [
+            box | {"keypoints": row.ravel().tolist(), "num_keypoints": int(labelled.sum())}
+            for box, row, labelled in zip(super()._shapes(objects), rows, is_labelled, strict=True)
+        ]
+
+    def _all_results(self, class_ids: list[int]) -> Any:
+        """Without boxes, as in COCO's results: a detection's size is that of its keypoints."""
+        rows = self._result_rows(class_ids)
+        return [{key: value for key, value in row.items() if key != "bbox"} for row in rows]
+
+    def _configure(self, parameters: Any) -> None:
+        parameters.kpt_oks_sigmas = np.array(self._sigmas)

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import object_detection
+from benchmarks.generated_data import write_specks
+from object_detection._src.base.tiles import tile_windows
+from object_detection._src.cli import verbs
+from object_detection._src.datasets.images import decode_image
+from object_detection._src.datasets.tiling import training_tiles
+from object_detection._src.inference import masks
+from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.inference.tiles import by_tiles
+from tests.support import datasets
+
+SIZE = 300, 420
+spans = st.tuples(st.integers(0, 280), st.integers(6, 200))
+rectangles = st.lists(st.tuples(spans, spans), min_size=1, max_size=3).map(
+    lambda rows: np.array(
+        [(y, x, min(y + h, SIZE[0]), min(x + w, SIZE[1])) for (y, h), (x, w) in rows]
+    )
+)
+
+
+def find_rectangles(image):
+    """A perfect detector of what it is shown: each channel holds one object."""
+    rows = []
+    for channel in np.flatnonzero(image.any(axis=(0, 1))):
+        ys, xs = np.nonzero(image[..., channel])
+        rows.append((ys.min(), xs.min(), ys.max() + 1, xs.max() + 1, channel))
+    rows = np.reshape(rows, (-1, 5))
+    boxes = rows[:, :4] / (image.shape[:2] * 2)
+    return ImageDetections(boxes, np.full(len(rows), 0.9), rows[:, 4], np.ones((len(rows), 8, 8)))
+
+
+@given(rectangles, st.integers(64, 320))
+def test_each_object_is_found_once_and_whole_whatever_the_tiles_cut(boxes, tile):
+    image = np.zeros((*SIZE, 3), np.uint8)
+    for channel, (top, left, bottom, right) in enumerate(boxes):
+        image[top:bottom, left:right, channel] = 255
+    found = by_tiles(find_rectangles, image, tile)
+    found = found.select(np.argsort(found.classes))
+    np.testing.assert_allclose(found.boxes * (SIZE * 2), boxes, atol=0.01)
+    assert masks.paste_all(found.masks, found.boxes, SIZE).sum() == pytest.approx(
+        image.sum() / 255, rel=0.3
+    )
+
+
+@given(rectangles, st.integers(32, 500))
+def test_every_pixel_is_in_a_tile_and_every_object_is_trained_on(boxes, tile):
+    covered = np.zeros(SIZE, bool)
+    for top, left, bottom, right in tile_windows(SIZE, tile):
+        covered[top:bottom, left:right] = True
+    tiles = training_tiles(boxes / (SIZE * 2), SIZE, tile)
+    assert covered.all() and {row for each in tiles for row in each.rows} == set(range(len(boxes)))
+
+
+def test_neighbours_of_one_class_stay_two():
+    def two(image):
+        found = find_rectangles(image)
+        return found._replace(classes=0 * found.classes)
+
+    image = np.zeros((100, 180, 3), np.uint8)
+    image[10:30, 75:90, 0] = image[10:30, 90:105, 1] = 255
+    assert sorted((by_tiles(two, image, 100).boxes[:, 1] * 180).round().tolist()) == [75, 90]
+
+
+def test_tiles_are_suggested_cut_and_remembered(project):
+    data = write_specks(project.folder / "specks", (3, 1), size=(1600, 1200), per_image=4)
+    project.run(verbs.main, "prepare", data, "--out=whole").succeeds("--tile 320")
+    result = project.run(verbs.main, "prepare", data, "--out=cut", "--tile=320")
+    assert "under 8 pixels" not in result.succeeds("Input size: 320x320").err
+    examples, _ = datasets.prepared(project.folder / "cut", "train")
+    for name, example in examples.items():
+        whole, corner = name.split("@")
+        left, top = map(int, corner.split(","))
+        pixels = decode_image((data / "train" / whole).read_bytes())[top:, left:][:320, :320]
+        assert np.abs(decode_image(example.encoded_image) - pixels.astype(int)).mean() < 2
+        for y, x in (example.instances.boxes.reshape(-1, 2, 2).mean(axis=1) * 320).astype(int):
+            assert pixels[y, x].min() > 100
+
+    project.fit(data, "--tile=640", "--num_steps=1").succeeds(
+        "Tiles of 640", "Evaluation at step 1"
+    )
+    project.fit(data, "--tile=320", "--num_steps=1").refuses("began with 640")
+    exported = object_detection.load(object_detection.load("run").export("onnx", "m.onnx"))
+    image = data / "val/val-0.jpg"
+    tiled, whole = (exported.predict(image, 0, tile=tile).boxes for tile in (None, 0))
+    assert np.array_equal(tiled, exported.predict(image, 0, tile=640).boxes)
+    assert np.median(tiled[:, 2] - tiled[:, 0]) < 0.7 * np.median(whole[:, 2] - whole[:, 0])
