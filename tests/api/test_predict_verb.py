@@ -28,7 +28,7 @@ def detector(demo):
 
 @pytest.fixture
 def predict(detector, project, monkeypatch):
-    monkeypatch.setattr("object_detection._src.cli.predict.load", lambda _, classes: detector)
+    monkeypatch.setattr("object_detection._src.cli.predict.load", lambda _, **options: detector)
     return lambda *inputs, out="out": project.run(verbs.main, "predict", "m", *inputs, "--out", out)
 
 

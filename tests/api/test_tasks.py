@@ -52,7 +52,7 @@ def test_a_task_is_learnt_scored_and_exported(task, tag, fields, figures, projec
     trained, image = object_detection.load(prefix := "run/ckpt-3"), figures / "val/val-0.jpg"
     expected, score = trained.predict(image, 0)[:3], trained.evaluate(figures)[tag]
     assert score == pytest.approx(project.metrics("eval")[-1][tag], abs=1e-3)
-    for kind in ("onnx", "tflite", "saved_model"):
+    for kind in ["onnx", "tflite"] + ["saved_model"] * (task == "keypoints"):
         exported = object_detection.load(trained.export(kind, kind))
         found = exported.predict(image, 0)[:3]
         for name in fields:

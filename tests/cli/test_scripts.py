@@ -49,7 +49,7 @@ def test_a_run_by_path_is_quiet_and_names_each_phase(project):
     assert result.err == ""
     starts = [line.split()[0] for line in result.out.splitlines() if not line.startswith(" ")]
     assert " ".join(starts).startswith(
-        "Loading Device: Model: Training Evaluation Run: Weights: Preparing Step"
+        "Loading Device: Model: Input Training Evaluation Run: Weights: Preparing Step"
     )
 
 

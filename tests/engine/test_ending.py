@@ -70,7 +70,7 @@ def test_a_resumed_run_keeps_its_schedule(project, simulated_clock):
     simulated_clock.stop_at = 10
     project.train("--time_budget=40s").ends(128 + signal.SIGTERM)
     fitted = read_pipeline("run/pipeline.config", Findings()).config.train_config.num_steps
-    project.train("--time_budget=1h").succeeds(f"keeps its schedule of {fitted}")
+    project.train("--time_budget=40s").succeeds(f"keeps its schedule of {fitted}")
     assert 20 < project.stored()["step"] == fitted < 40
 
 
@@ -88,7 +88,7 @@ def test_durations():
 
 
 def test_no_evaluation_by_the_clock_pushes_the_last_one_past_the_budget(project, monkeypatch):
-    monkeypatch.setattr("object_detection._src.engine.budget._EVALUATION_SECONDS", 1000)
+    monkeypatch.setattr("object_detection._src.engine.budget._EVALUATION_SECONDS", 20)
     project.set("eval_config { eval_interval_secs: 0 }")
-    project.train("--time_budget=1005s").succeeds()
+    project.train("--time_budget=21s").succeeds()
     assert len(project.metrics("eval")) == 1

@@ -125,7 +125,7 @@ def test_less_data_than_a_batch_and_images_without_objects(project):
     project.write("train", [records.example(), records.example(1, [])])
     project.write("eval", [records.example()])
     project.set("eval_config { batch_size: 8 }")
-    project.train().succeeds("each batch repeats some", "Step 3/3", "1 images: mAP")
+    project.train().succeeds("each batch repeats some", "Step 3/3", "1 image: mAP")
 
 
 def test_metrics_do_not_depend_on_the_evaluation_batch(project):

@@ -34,11 +34,11 @@ def test_rows_are_selected_together(rows):
 
 def test_one_object_has_plain_values():
     assert [each.name for each in FOUND] == FOUND.names
-    *values, mask = FOUND[np.int64(-2)]
+    *values, mask, keypoints = FOUND[np.int64(-2)]
     assert json.dumps(values) == json.dumps(
         ["räccoon", 0.5, 1, [0.5, 0.0, 1.0, 0.25], [0.0, 50.0, 50.0, 100.0]]
     )
-    assert mask.sum() == 2500
+    assert mask.sum() == 2500 and keypoints is None
     for wrong in (3, np.array([True, False])):
         with pytest.raises(IndexError):
             FOUND[wrong]

@@ -205,7 +205,7 @@ def _arguments(command: str, parser: argparse.ArgumentParser) -> Facts:
                 yield f"verb {command} {verb}", ""
                 yield from _arguments(f"{command} {verb}", own)
             continue
-        kind = getattr(action.type, "__name__", "str")
+        kind = type(action.type("1")).__name__ if callable(action.type) else "str"
         details = ["switch" if action.nargs == 0 else kind]
         if action.nargs in ("+", "*"):
             details.append("several")

@@ -148,7 +148,7 @@ class TimeBudgetHook:
     def _evaluation_cost(self, step_seconds: float) -> float:
         each = self._frozen_seconds + _EVALUATION_SHARE * step_seconds / self._config.batch_size
         guess = self._images * each
-        return self._evaluation_seconds() or (guess and guess + _EVALUATION_SECONDS)
+        return self._evaluation_seconds() or (self._images and guess + _EVALUATION_SECONDS)
 
 
 def _tiles(summary: Summary, tile: int) -> int:
