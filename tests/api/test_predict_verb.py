@@ -160,7 +160,7 @@ def test_unmarked_output_of_like_names_or_of_no_detections_is_ours(predict):
 def test_drawings_beside_their_inputs_are_no_inputs_the_next_time(predict):
     save("d/scan.tif")
     for _ in range(2):
-        predict("d", out="d").succeeds("1 of 1 files")
+        predict("d", out="d").succeeds("1 of 1 file.")
 
 
 @pytest.mark.parametrize("large", ["d/z.png", "d/z.avi"])

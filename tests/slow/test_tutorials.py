@@ -22,7 +22,7 @@ def commands_in(text):
     for block in re.findall(r"```console\n(.*?)```", text, re.DOTALL):
         for part in re.split(r"(?m)^\$ ", block.replace("\\\n", ""))[1:]:
             command, *lines = part.splitlines()
-            yield command, [line for line in lines if line.strip() != "..."]
+            yield command, [line for line in lines if line.strip(".")]
 
 
 def without_numbers(text):
@@ -63,6 +63,6 @@ def test_a_tutorial_prints_what_it_shows(name, folder):
         )
         print(f"$ {command}\n{result.stdout}")
         assert result.returncode == 0 and lines
-        printed = without_numbers(result.stdout)
+        printed = set(map(without_numbers, result.stdout.splitlines()))
         missing += [line for line in lines if without_numbers(line) not in printed]
     assert len(commands) >= 3 and missing == []
