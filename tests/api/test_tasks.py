@@ -98,3 +98,14 @@ def test_a_box_is_sampled_from_edge_to_edge():
     # A map that holds the place of each cell's centre. Beyond the outer centres it stays level.
     assert (down @ (tf.range(8.0)[:, None] + 0.5) / 8).numpy().ravel().tolist() == [0.25, 0.5, 0.75]
     assert (across @ (tf.range(4.0)[:, None] + 0.5)).numpy().ravel().tolist() == [0.5, 1, 2, 3, 3.5]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["masks", "keypoints"])
+def test_a_task_compiles_in_16_bits_and_exports_in_8(task, figures, project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("object_detection._src.engine.acceleration.gpus", lambda: {"CPU:0": (8, 0)})
+        result = project.fit(figures, f"--task={task}", "--num_steps=2", "--seed=0", "--mosaic")
+    assert "XLA cannot" not in result.succeeds("in float16, compiled with XLA").err
+    export = "export", "run", "--format=tflite", "--quantize=uint8", "--out=m.tflite"
+    project.run(verbs.main, *export).succeeds(f"and then {task}")

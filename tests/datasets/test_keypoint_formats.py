@@ -109,6 +109,7 @@ def test_keypoints_turn_with_an_image_that_was_labelled_as_stored(tmp_path):
         (coco([40, 24, 20, 28]), "for each of 3 keypoints"),
         (yolo("40 24 2 0 0 0 20 28 2", "[3, 3]"), "in pixels"),
         (yolo(".4 .3 .2 .35", "[2, 2]"), "flip_idx"),
+        (cvat(SKELETON.format("").replace("left ear", "Left\xa0ear")), "differ only in case"),
     ],
 )
 def test_keypoints_that_cannot_be_right_are_refused(files, words, tmp_path):
@@ -140,6 +141,10 @@ def test_a_point_between_two_objects_or_far_from_its_own_is_named(tmp_path):
 )
 def test_left_and_right_are_paired_by_name(names, order):
     assert Skeleton(tuple(names.split())).flip_permutation == order
+
+
+def test_a_side_without_its_partner_is_found():
+    assert Skeleton(("left_eye", "right_eye", "left_hnad", "nose")).one_sided == ["left_hnad"]
 
 
 def test_cocos_keypoints_get_cocos_order_and_tolerances():

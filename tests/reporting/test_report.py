@@ -77,6 +77,7 @@ def progress(*history, images_seen=10**6, losses=None):
         ({"map_at_50": 0.3}, "The numbers point to no one cause"),
         ({"map_at_50": 0.3} | progress(0.1, images_seen=50), "Too few steps"),
         (progress(0.4, 0.5), "Still improving"),
+        (progress(0.5, losses=(1.2, 1)), "Likely still improving"),
         (progress(0.5, 0.4), "Overfitting: mAP fell"),
         (progress(0.4, 0.5, losses=(0.5, 1.2)), "Overfitting: the loss"),
         (

@@ -92,5 +92,8 @@ def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings
         findings.note("Images are not flipped, because no names or flip_idx pair left with right")
         return
     swap_in_flips(config.train_config, order)
+    for name in skeleton.one_sided:
+        problem = "Keypoints of one side have no partner, and keep their name in a flip."
+        findings.warn(f"{problem} Name the pairs alike, or add --no_horizontal_flip.", repr(name))
     pairs = [f"{names[a]} with {names[b]}" for a, b in enumerate(order) if a < b]
     findings.note(f"A flip swaps {', '.join(pairs) or 'no keypoints'}")

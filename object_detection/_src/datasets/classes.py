@@ -57,7 +57,7 @@ def number_classes(
         ids = {name: id_ for id_, name in names.items()}
     by_look: dict[str, str] = {}
     for name, source in used.items():
-        id_, twin = ids.get(_composed(name)), by_look.setdefault(_look(name), name)
+        id_, twin = ids.get(_composed(name)), by_look.setdefault(look(name), name)
         if not name.replace("\u200d", "").isprintable():  # Emoji are joined by that one.
             findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
         if given and not id_:
@@ -77,12 +77,12 @@ def keep_earlier_ids(
     """Renumbers what `number_classes` returned: an earlier run's classes first, then new ones."""
     kept, known = earlier.names(), earlier.ids_by_text()
     taken = {known[name] for name in names.values() if name in known}
-    by_look = {_look(text): id_ for text, id_ in known.items() if id_ not in taken}
+    by_look = {look(text): id_ for text, id_ in known.items() if id_ not in taken}
     new_ids, added = {}, []
     for id_, name in names.items():
         if name in known:
             new_ids[id_] = known[name]
-        elif twin := by_look.pop(_look(name), None):
+        elif twin := by_look.pop(look(name), None):
             new_ids[id_] = twin
             findings.warn("Classes are taken for the earlier run's.", f"{name!r} is {kept[twin]!r}")
         else:
@@ -117,7 +117,8 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _look(name: str) -> str:
+def look(name: str) -> str:
+    """The same for names that differ only in case, spacing or look-alike letters."""
     folded = unicodedata.normalize("NFKC", name).casefold().translate(_HOMOGLYPHS)
     visible = "".join(letter for letter in folded if letter.isprintable())
     return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible)

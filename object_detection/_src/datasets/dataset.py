@@ -16,6 +16,7 @@ from object_detection._src.datasets.annotations import AnnotationFile, ImageEntr
 from object_detection._src.datasets.classes import (
     keep_earlier_ids,
     label_map_in,
+    look,
     number_classes,
     tell_renumbering,
 )
@@ -134,6 +135,13 @@ def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample])
             f"There are {len(skeleton.names):,} names of keypoints, and the limit is "
             f"{limits.KEYPOINTS:,}. Give the same keypoint of each object the same name."
         )
+    by_look: dict[str, str] = {}
+    for name in skeleton.names:
+        if (twin := by_look.setdefault(look(name), name)) != name:
+            raise UserError(
+                f"The keypoints {twin!a} and {name!a} differ only in case, spacing or look-alike "
+                "letters. Spell them alike if they are one, and else more differently."
+            )
     return skeleton if used else None
 
 

@@ -43,6 +43,13 @@ class Skeleton:
         return [known[_words(name)] if is_coco else _USUAL_SIGMA for name in self.names]
 
     @property
+    def one_sided(self) -> list[str]:
+        """The names that say left or right, and have no partner to swap with."""
+        order = self.flip_permutation or range(len(self.names))
+        unpaired = (name for index, name in enumerate(self.names) if order[index] == index)
+        return [name for name in unpaired if _OPPOSITES.keys() & _words(name)]
+
+    @property
     def flip_permutation(self) -> list[int] | None:
         """Which keypoint each becomes in a mirror, or None if nothing tells."""
         by_words = {_words(name): name for name in self.names}

@@ -83,6 +83,8 @@ def _on_progress(symptoms: Symptoms) -> Iterator[str]:
         yield f"Still improving: mAP rose from {max(earlier):.3f} to {last:.3f}. {longer}"
     elif is_short:
         yield f"Likely still improving: the model has seen only {seen}. {longer}"
+    elif not earlier and 0 < evaluation <= training:
+        yield f"Likely still improving: the loss is no lower on the training images yet. {longer}"
 
 
 def _on_sizes(symptoms: Symptoms) -> Iterator[str]:
