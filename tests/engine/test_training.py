@@ -185,6 +185,7 @@ def test_a_frozen_windows_console_is_simulated_and_does_not_stall_training(proje
     assert waits and all(waits)
 
 
+@pytest.mark.slow
 def test_the_raccoon_config_trains_at_batch_24_and_evaluates_all_40_images(project, shared):
     project.config = WORKLOADS["W1"].write_config(shared, project.folder, 1)
     project.train("--num_train_steps=2").succeeds(

@@ -56,6 +56,7 @@ def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project
         assert zipfile.ZipFile(path).read("labelmap.txt") == b"circle\nsquare\ntriangle\n"
 
 
+@pytest.mark.slow
 def test_the_default_model_detects_alike_in_every_format(tmp_path):
     small = (
         "model { anchor_free { image_resizer { fixed_shape_resizer { height: 64 width: 96 } } } }"
@@ -144,6 +145,7 @@ def test_wrong_paths_and_configs(project):
     )
 
 
+@pytest.mark.slow
 def test_mask_rcnn_exports_with_its_masks_to_the_formats_that_hold_it(project):
     project.config.write_text(models.config_for("faster_rcnn_resnet18_timm"))
     project.set(models.MASKS)

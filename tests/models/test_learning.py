@@ -52,6 +52,7 @@ def test_overfits(name, masks, steps, rate, project):
     assert not masks or metrics["DetectionMasks_Precision/mAP@.50IOU"] >= 0.9
 
 
+@pytest.mark.slow
 def test_mask_rcnn_resumes_to_the_same_bits_on_mixed_shapes_in_parts(project):
     project.config.write_text(models.config_for("faster_rcnn_resnet18_timm"))
     project.set(models.MASKS)
