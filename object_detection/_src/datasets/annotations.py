@@ -15,7 +15,7 @@ Polygon = Sequence[float]  # x, y, x, y and so on.
 # Polygons in the box's unit, COCO's run lengths, or a PNG.
 Outline = Sequence[Polygon] | dict[str, Any] | bytes
 # What a file may say of an object, and the records cannot hold.
-Detail = Literal["angle", "confidence", "keypoints", "mask", "weight"]
+Detail = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask", "weight"]
 
 
 class Keypoint(NamedTuple):

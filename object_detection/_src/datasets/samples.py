@@ -43,6 +43,7 @@ _DROPPED: dict[Detail, str] = {
     "angle": "Angles are dropped: a rotated shape becomes the upright box around it.",
     "confidence": "Boxes have a confidence or a track id, which is dropped. Are they predictions?",
     "keypoints": "Keypoints are dropped. The boxes are used. To learn them, add --task keypoints.",
+    "record_keypoints": "Keypoints are dropped. To keep them, name these records in a config.",
     "mask": "Masks of this form are dropped. The boxes are used.",
     "weight": "Objects' weights are dropped. To keep them, name these records in a config.",
 }

@@ -67,7 +67,8 @@ def _entry(
         ids = {text: id_ for id_, text in names.items()}
     example = ExampleParser(ids, mask_type=mask_type)(data)
     instances = example.instances
-    dropped: list[Detail] = ["keypoints"] if has_values(data, "image/object/keypoint/x") else []
+    has_keypoints = has_values(data, "image/object/keypoint/x")
+    dropped: list[Detail] = ["record_keypoints"] if has_keypoints else []
     if not mask_type and has_values(data, "image/object/mask"):
         dropped.append("mask")
     if (instances.weights[~instances.is_crowd] != 1).any():
