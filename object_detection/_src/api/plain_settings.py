@@ -11,22 +11,19 @@ from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config import run_length
+from object_detection._src.config.augmentations import COLOR, FLIPS
 from object_detection._src.config.model_block import keypoint_names, set_input_size
 from object_detection._src.datasets.skeleton import Skeleton
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
 _LEAST_SIDE, _LARGEST_SIDE = 32, math.isqrt(limits.IMAGE_PIXELS)
-# What each switch adds. Hue is left alone, because it may be what tells classes apart.
+# What each switch adds.
 SWITCHES: dict[str, dict[str, dict[str, float]]] = {
     "horizontal_flip": {"random_horizontal_flip": {}},
     "vertical_flip": {"random_vertical_flip": {}},
     "rotation": {"random_rotation90": {}},
-    "color": {
-        "random_adjust_brightness": {"max_delta": 0.15},
-        "random_adjust_contrast": {"min_delta": 0.8, "max_delta": 1.25},
-        "random_adjust_saturation": {"min_delta": 0.5, "max_delta": 1.5},
-    },
+    "color": COLOR,
     "mosaic": {"random_mosaic": {}},
 }
 # What it also counts as its own, in a config that has them.
@@ -38,7 +35,6 @@ _ALIKE = {
         "random_pixel_value_scale",
     )
 }
-_FLIPS = "random_horizontal_flip", "random_vertical_flip"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +104,7 @@ def _parse_size(given: int | str) -> tuple[int, int]:
 
 def _flips(training: TrainConfig) -> list[Any]:
     options = training.data_augmentation_options
-    return [getattr(each, name) for each in options for name in _FLIPS if each.HasField(name)]
+    return [getattr(each, name) for each in options for name in FLIPS if each.HasField(name)]
 
 
 def _flip_permutation(config: TrainEvalPipelineConfig) -> list[int]:

@@ -7,10 +7,10 @@ from object_detection._src.config.model_block import TASKS, block_of, keypoint_n
 from object_detection._src.config.zoo import PRESETS
 from object_detection._src.datasets.dataset import DataSet
 from object_detection._src.datasets.skeleton import Skeleton
+from object_detection._src.evaluation.evaluator_builder import COCO, COCO_KEYPOINTS, COCO_MASKS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
-_BOX_METRICS = "coco_detection_metrics"
-_METRICS = {"masks": "coco_mask_metrics", "keypoints": "coco_keypoint_metrics"}
+_METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
 
 
 def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
@@ -73,7 +73,7 @@ def set_task(
     model.ClearField("keypoint_head")
     for name in ("metrics_set", "keypoint_sigmas", "keypoint_edge"):
         evaluation.ClearField(name)
-    evaluation.metrics_set.extend([_METRICS[task], _BOX_METRICS] if task in _METRICS else [])
+    evaluation.metrics_set.extend([_METRICS[task], COCO] if task in _METRICS else [])
     if task == "masks":
         model.mask_head.SetInParent()
     if skeleton:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from object_detection._src.base.errors import SettingError
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.augmentations import FLIPS
 from object_detection._src.config.job import Job
 from object_detection._src.config.model_block import keypoint_names
 from object_detection._src.config.settings import settings_in
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
-
-_FLIPS = "random_horizontal_flip", "random_vertical_flip"
 
 
 def check_keypoints(job: Job, findings: Findings) -> set[str]:
@@ -24,7 +23,7 @@ def check_keypoints(job: Job, findings: Findings) -> set[str]:
             faulty.add(block)
     for option in config.train_config.data_augmentation_options if count and job.trains else ():
         name = option.WhichOneof("preprocessing_step")
-        if name in _FLIPS and not getattr(option, name).keypoint_flip_permutation:
+        if name in FLIPS and not getattr(option, name).keypoint_flip_permutation:
             problem = (
                 "without a keypoint_flip_permutation, a keypoint keeps its name in the mirror. If "
                 "there is a left and a right, give one, or do not flip."

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.config.card import ModelCard
-from object_detection._src.config.settings import chosen
+from object_detection._src.config.model_block import block_of
 from object_detection._src.inference.resizing import FixedInput
 from object_detection._src.inference.runner import ImageDetections, Runner
 
@@ -14,7 +14,7 @@ from object_detection._src.inference.runner import ImageDetections, Runner
 def input_of(card: ModelCard) -> FixedInput | None:
     """Returns what an export of ours takes, or None if that has no one size."""
     assert card.pipeline is not None
-    return FixedInput.from_config(chosen(card.pipeline.config.model, "model")[1].image_resizer)
+    return FixedInput.from_config(block_of(card.pipeline.config).image_resizer)
 
 
 class FixedSizeRunner(Runner):

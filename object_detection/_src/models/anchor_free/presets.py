@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.augmentations import COLOR
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.input_size import input_size, side_for_objects
@@ -47,7 +48,5 @@ def _augment_more(training: TrainConfig) -> None:
     options = training.data_augmentation_options
     zoom = next(option.random_zoom for option in options if option.HasField("random_zoom"))
     zoom.min_scale, zoom.max_scale = 0.6, 1.6
-    # Hue is left alone, because it may be what tells classes apart.
-    options.add(random_adjust_brightness={"max_delta": 0.15})
-    options.add(random_adjust_contrast={"min_delta": 0.8, "max_delta": 1.25})
-    options.add(random_adjust_saturation={"min_delta": 0.5, "max_delta": 1.5})
+    for name, values in COLOR.items():
+        options.add(**{name: values})
