@@ -1,7 +1,9 @@
 import os
+import random
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import filelock
 import huggingface_hub.utils.logging  # Now, or its handler would keep one test's closed stderr.
@@ -35,6 +37,9 @@ def project(tmp_path, capsys, monkeypatch):
     from tests.support.project import Project
 
     monkeypatch.chdir(tmp_path)
+    # Runs without --seed still differ from each other, but not from one test run to the next.
+    draws = SimpleNamespace(randbits=random.Random(0).getrandbits)
+    monkeypatch.setattr("object_detection._src.engine.assembly.secrets", draws)
     return Project(tmp_path, capsys)
 
 

@@ -162,3 +162,10 @@ def test_masks_are_compared_detection_by_detection():
     assert difference([LEFT, RIGHT], masks[::-1]) == 1
     assert difference([LEFT, RIGHT], masks * [[[1]], [[0.5]]]) == 0.5
     assert difference([LEFT, RIGHT], None) == 1
+
+
+def test_detections_that_are_clipped_to_one_box_keep_their_own_masks():
+    masks, boxes = np.array([[[1.0, 0.0]], [[0.0, 1.0]]]), [[-1, -1, 1, 1], [0, 0, 2, 2]]
+    expected = reference(found := detections(boxes, [0.9, 0.8], masks), boxes, [0.9, 0.8])
+    assert comparison.mask_difference(found, expected) == 0
+    assert comparison.mask_difference(found._replace(masks=masks / 2), expected) == 0.5

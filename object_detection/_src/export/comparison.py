@@ -20,6 +20,7 @@ COMPARED = 20  # So many of each side's best detections.
 # A mask is cut from its box, and another box is another cell's. Either may change this much more
 # than the box moves.
 _DETAIL_SHIFT = 100
+_SAME_BOX = 0.002  # Clipping can give several detections one box, each with a mask of its own.
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ def _detail_difference(name: str, found: ImageDetections, expected: ImageDetecti
     for index, label in enumerate(found.classes[:COMPARED]):
         if (own := np.flatnonzero(expected.classes == label)).size:
             moved = np.abs(expected.boxes[own] - found.boxes[index]).max(axis=1)
-            changed = np.abs(wanted[own[moved.argmin()]] - values[index]).max()
+            nearest = own[moved <= moved.min() + _SAME_BOX]
+            changed = np.abs(wanted[nearest] - values[index]).reshape(len(nearest), -1).max(1).min()
             differences.append(changed - _DETAIL_SHIFT * moved.min())
     return float(np.max(differences))
 
