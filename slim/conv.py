@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from slim import patches, pointwise
 from slim.batch_norm import Affine
-from slim.mode import Mode
+from slim.mode import WEIGHTS, Mode
 from slim.style import KernelStyle, Shape, Style
 
 _SMALL_MAP = 200  # Output pixels for each image.
@@ -38,12 +38,13 @@ class Conv(tf.Module):
         self,
         scope: str,
         channels: tuple[int, int],
-        size: int,
+        size: int | tuple[int, int],
         style: Style,
         *,
         kind: Kind = Kind.FULL,
         stride: int = 1,
         dilation: int = 1,
+        padding: str = "SAME",
         multiplier: int = 1,
         bias: float | None = None,
     ) -> None:
@@ -53,7 +54,8 @@ class Conv(tf.Module):
         """
         super().__init__()
         inputs, self.channels = channels
-        self.scope, self.kind, self.size = scope, kind, size
+        window = (size, size) if isinstance(size, int) else size
+        self.scope, self.kind, self.size, self.padding = scope, kind, max(window), padding
         self.stride, self.dilation, self.multiplier = stride, dilation, multiplier
         self.explicit_padding, self.bias_l2 = style.explicit_padding, style.bias_l2
 
@@ -65,14 +67,14 @@ class Conv(tf.Module):
         self.kernels: list[Kernel] = []
         self.kernel = self.depthwise_kernel = self.pointwise_kernel = self.bias = None
         shapes = {
-            Kind.FULL: (size, size, *channels),
-            Kind.TRANSPOSED: (size, size, self.channels, inputs),
+            Kind.FULL: (*window, *channels),
+            Kind.TRANSPOSED: (*window, self.channels, inputs),
             Kind.DENSE: channels,
         }
         if kind in shapes:
             self.kernel = kernel("kernel", shapes[kind], style.kernel)
         else:
-            shape = (size, size, inputs, multiplier)
+            shape = (*window, inputs, multiplier)
             self.depthwise_kernel = kernel("depthwise_kernel", shape, style.depthwise)
         if kind is Kind.SEPARABLE:
             shape = (1, 1, inputs * multiplier, self.channels)
@@ -84,29 +86,52 @@ class Conv(tf.Module):
     def is_pointwise(self) -> bool:
         return self.kind in (Kind.FULL, Kind.DENSE) and self.size == self.stride == 1
 
-    def __call__(self, x: tf.Tensor, mode: Mode, affine: Affine | None = None) -> tf.Tensor:
-        """Convolves [B, H, W, C], with `affine` folded into the weights."""
-        kernel, bias = self.kernels[-1].variable, self.bias
-        if affine is not None:
-            scale, shift = affine
-            outputs_first = self.kind in (Kind.DEPTHWISE, Kind.TRANSPOSED)
-            kernel = kernel * (scale[:, tf.newaxis] if outputs_first else scale)
-            bias = shift if bias is None else bias * scale + shift
+    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Convolves [B, H, W, C]."""
+        return mode.quantized(self.apply(x, mode), self.scope)
+
+    def apply(
+        self, x: tf.Tensor, mode: Mode, affine: Affine | None = None, *, folds: bool = True
+    ) -> tf.Tensor:
+        """The same as the first half of a layer, with `affine` folded into the weights.
+
+        Without `folds`, the kernel is only rounded as it will be once that is folded in.
+        """
+        kernel, bias = self._weights(mode, affine, folds)
         x, bias = tf.cast(x, mode.dtype), None if bias is None else tf.cast(bias, mode.dtype)
-        if self.multiplier > 1:
-            # On an image's three channels, one full convolution is faster than its two factors.
-            mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
-            x = self._convolve(x, tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing), mode)
-        elif self.kind is Kind.SEPARABLE:
-            x = self._convolve(x, self.depthwise_kernel, mode, depthwise=True)
+        if self.kind is Kind.SEPARABLE and self.multiplier == 1:
+            own = f"{self.scope}/separable_conv2d"
+            first = mode.quantized(self.depthwise_kernel, own, WEIGHTS)
+            x = mode.quantized(self._convolve(x, first, mode, depthwise=True), own)
             return _convolve_1x1(x, kernel, bias, mode)
-        elif self.is_pointwise:
+        if self.is_pointwise:
             return _convolve_1x1(x, kernel, bias, mode)
-        elif self.kind is Kind.TRANSPOSED:
+        if self.kind is Kind.TRANSPOSED:
             x = self._convolve_transposed(x, kernel)
         else:
             x = self._convolve(x, kernel, mode, depthwise=self.kind is Kind.DEPTHWISE)
         return x if bias is None else tf.nn.bias_add(x, bias)
+
+    def _weights(
+        self, mode: Mode, affine: Affine | None, folds: bool
+    ) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """Returns the last kernel, and the bias."""
+        kernel, bias = self.kernels[-1].variable, self.bias
+        if self.multiplier > 1:
+            # On an image's three channels, one full convolution is faster than its two factors.
+            mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
+            kernel = tf.einsum("hwim,imo->hwio", self.depthwise_kernel, mixing)
+        if affine is None:
+            return mode.quantized(kernel, self.scope, WEIGHTS), bias
+        scale, shift = affine
+        outputs_first = self.kind in (Kind.DEPTHWISE, Kind.TRANSPOSED)
+        factor = scale[:, tf.newaxis] if outputs_first else scale
+        if folds:
+            kernel = mode.quantized(kernel * factor, self.scope, WEIGHTS)
+            return kernel, shift if bias is None else bias * scale + shift
+        folded = kernel * (factor := tf.stop_gradient(factor))
+        error = tf.math.divide_no_nan(mode.quantized(folded, self.scope, WEIGHTS) - folded, factor)
+        return kernel + tf.stop_gradient(error), bias
 
     def _convolve(
         self, x: tf.Tensor, kernel: tf.Tensor, mode: Mode, *, depthwise: bool = False
@@ -114,7 +139,7 @@ class Conv(tf.Module):
         kernel = tf.cast(kernel, x.dtype)
         if self.dilation > 1:
             return tf.nn.convolution(x, kernel, padding="SAME", dilations=self.dilation)
-        padding = "SAME"
+        padding = self.padding
         if self.explicit_padding and self.stride > 1 and self.size > 1:
             margins = [(self.size - 1) // 2, self.size // 2]
             x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-import tensorflow as tf
-
 from slim.backbone import StagedBackbone
+from slim.branches import Branches, Step, average_pool, branches
 from slim.conv import Conv, Kind
-from slim.layers import Block, Layer, MaxPool, block, chain
-from slim.mode import Mode
+from slim.layers import Block, Layer, MaxPool, block
 from slim.style import HE, Activation, NormStyle, Style, Width
 
 DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.9997))
@@ -28,38 +26,18 @@ _UNITS: dict[str, tuple[Sequence[Sequence[int]], int | None]] = {
 }
 
 
-class Mixed(tf.Module):
-    """An Inception module: parallel branches, concatenated."""
-
-    def __init__(self, scope: str, name: str, inputs: int, style: Style, width: Width) -> None:
-        super().__init__()
-        branches, pooled = _UNITS[name]
-        self.branches: list[list[Layer]] = []
-        for number, widths in enumerate(branches):
-            layers: list[Layer] = []
-            channels = inputs
-            for index, outputs in enumerate(map(width, widths)):
-                size, halves = 3 if index else 1, pooled is None and index == len(widths) - 1
-                step = "1a" if halves else "0" + "abc"[index]
-                own = f"{scope}/Mixed_{name}/Branch_{number}/Conv2d_{step}_{size}x{size}"
-                layers.append(block(own, (channels, outputs), size, style, stride=1 + halves))
-                channels = outputs
-            self.branches.append(layers)
-        self.channels = sum(width(widths[-1]) for widths in branches)
-        self.channels += inputs if pooled is None else width(pooled)
-        if pooled is None:
-            self.branches.append([MaxPool()])
-            return
-        own = f"{scope}/Mixed_{name}/Branch_3/Conv2d_0b_1x1"
-        pool = MaxPool(stride=1) if name == "5c" else _average
-        self.branches.append([pool, block(own, (inputs, width(pooled)), 1, style)])
-
-    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        return tf.concat([chain(branch, x, mode) for branch in self.branches], axis=3)
-
-
-def _average(x: tf.Tensor, mode: Mode) -> tf.Tensor:
-    return tf.nn.avg_pool2d(x, 3, 1, "SAME")
+def _mixed(scope: str, name: str, inputs: int, style: Style, width: Width) -> Branches:
+    widths, pooled = _UNITS[name]
+    rows: list[list[Step | Layer]] = [
+        [Step(first), *(Step(channels, 3, 3) for channels in rest)] for first, *rest in widths
+    ]
+    if pooled is None:
+        for steps, (*_, channels) in zip(rows, widths, strict=True):
+            steps[-1] = Step(channels, 3, 3, "Conv2d_1a_3x3", stride=2)
+        rows.append([MaxPool()])
+    else:
+        rows.append([MaxPool(stride=1) if name == "5c" else average_pool, Step(pooled)])
+    return branches(f"{scope}/Mixed_{name}", inputs, rows, style, width)
 
 
 class InceptionV2(StagedBackbone):
@@ -87,7 +65,7 @@ class InceptionV2(StagedBackbone):
         layers: list[Layer] = [MaxPool()]
         channels = width(192)
         for name in _UNITS:
-            unit = Mixed(scopes[name > level_4], name, channels, style, width)
+            unit = _mixed(scopes[name > level_4], name, channels, style, width)
             layers, channels = [*layers, unit], unit.channels
             if name in ("3c", level_4, "5c"):
                 self.add_stage(layers, channels)

@@ -29,50 +29,68 @@ class Block(tf.Module):
         self.norm = BatchNorm(norm_scope, conv.channels, style.norm) if style.norm else None
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        if self.norm is None:
-            return self.activation(self.conv(x, mode))
-        if not self.norm.uses_batch(mode):
-            return self.activation(self.conv(x, mode, self.norm.running_affine()))
-        if self.norm.spans_replicas(mode):
-            return self.activation(self.norm(self.conv(x, mode), mode))
-        if mode.dtype == tf.float32 and self._widens(x):  # 16 bits cannot hold a covariance.
-            return self._widen(x, self.norm, mode)
-        x = self.conv(x, mode)
+        scope = self.conv.scope
+        if mode.quantizer and self.activation is Activation.HARD_SWISH:  # An op of its own there.
+            x = mode.quantized(self._apply(x, mode, Activation.NONE), scope, "conv_quant")
+            kind = "hard_swish/mul_1/activation_Mul_quant"
+            return mode.quantized(self.activation(x), scope, kind)
+        return mode.quantized(self._apply(x, mode, self.activation), scope)
+
+    def _apply(self, x: tf.Tensor, mode: Mode, activation: Activation) -> tf.Tensor:
+        conv, norm = self.conv, self.norm
+        if norm is None:
+            return activation(conv.apply(x, mode))
+        if not norm.uses_batch(mode):
+            return activation(conv.apply(x, mode, norm.running_affine()))
+        # 16 bits cannot hold a covariance.
+        is_plain = mode.dtype == tf.float32 and not mode.rounds and not norm.spans_replicas(mode)
+        if is_plain and self._widens(x):
+            return self._widen(x, norm, mode, activation)
+        x = conv.apply(x, mode, norm.running_affine() if mode.rounds else None, folds=False)
         is_large = x.shape[0] and (x.shape[1:].num_elements() or 0) >= _WORTH_COMPILING
-        if mode.fuses_norms and is_large:
-            return self.norm.fused_with(self.activation, x, mode)
-        return self.activation(self.norm(x, mode))
+        if mode.fuses_norms and is_large and not norm.spans_replicas(mode):
+            return norm.fused_with(activation, x, mode)
+        return activation(norm(x, mode))
 
     def _widens(self, x: tf.Tensor) -> bool:
         inputs, pixels = x.shape[3], x.shape[1:3].num_elements() or 0
         is_plain = self.conv.is_pointwise and self.conv.bias is None and x.shape[0] is not None
         return is_plain and inputs <= min(self.channels / _WIDENING, pixels / _PIXELS_PER_CHANNEL)
 
-    def _widen(self, x: tf.Tensor, norm: BatchNorm, mode: Mode) -> tf.Tensor:
+    def _widen(
+        self, x: tf.Tensor, norm: BatchNorm, mode: Mode, activation: Activation
+    ) -> tf.Tensor:
         """Folds the batch's statistics into the weights, so the wide tensor is written once."""
         rows, weights = pointwise.as_rows(x), pointwise.as_rows(self.conv.kernel)
         mean, variance = pointwise.product_moments(rows, weights)
         scale, shift = norm.batch_affine(mean, variance, rows.shape[0], mode)
-        return pointwise.as_maps(
-            self.activation(tf.nn.bias_add(rows @ (weights * scale), shift)), x
-        )
+        return pointwise.as_maps(activation(tf.nn.bias_add(rows @ (weights * scale), shift)), x)
 
 
 def block(
     scope: str,
     channels: tuple[int, int],
-    size: int,
+    size: int | tuple[int, int],
     style: Style,
     *,
     kind: Kind = Kind.FULL,
     stride: int = 1,
     dilation: int = 1,
+    padding: str = "SAME",
     linear: bool = False,
 ) -> Block:
     """Returns a `Block` over a convolution of its own. A `linear` one has no activation."""
     bias = 0.0 if style.has_bias else None
     conv = Conv(
-        scope, channels, size, style, kind=kind, stride=stride, dilation=dilation, bias=bias
+        scope,
+        channels,
+        size,
+        style,
+        kind=kind,
+        stride=stride,
+        dilation=dilation,
+        padding=padding,
+        bias=bias,
     )
     result = Block(conv, style)
     if linear:
@@ -106,12 +124,15 @@ class MaxPool:
 
     size: int = 3
     stride: int = 2
-    zero_padded: bool = False  # One zero on every side, instead of "SAME".
+    zero_padded: bool = False  # One zero on every side, in place of the padding.
+    padding: str = "SAME"
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         if self.zero_padded:
             x = tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]])
-        return tf.nn.max_pool2d(x, self.size, self.stride, "VALID" if self.zero_padded else "SAME")
+        return tf.nn.max_pool2d(
+            x, self.size, self.stride, "VALID" if self.zero_padded else self.padding
+        )
 
 
 def subsample(x: tf.Tensor, mode: Mode) -> tf.Tensor:

@@ -5,6 +5,7 @@ import enum
 import tensorflow as tf
 
 from slim.backbone import Backbone, StagedBackbone
+from slim.bottleneck import Bottleneck
 from slim.layers import block, depthwise_block
 from slim.mode import Mode
 from slim.style import Activation, KernelStyle, NormStyle, Style, Width, truncated_normal
@@ -35,27 +36,16 @@ class MobileNetV1(StagedBackbone):
             blocks = []
 
 
-class InvertedResidual(tf.Module):
+def _inverted_residual(
+    scope: str, channels: tuple[int, int], expansion: int, stride: int, style: Style
+) -> Bottleneck:
     """MobileNet v2's unit: expand, filter depthwise, project."""
-
-    def __init__(
-        self, scope: str, channels: tuple[int, int], expansion: int, stride: int, style: Style
-    ) -> None:
-        super().__init__()
-        inputs, outputs = channels
-        self.has_shortcut = stride == 1 and inputs == outputs
-        self.hidden = hidden = inputs * expansion
-        self.expand = (
-            block(f"{scope}/expand", (inputs, hidden), 1, style) if expansion > 1 else None
-        )
-        self.depthwise = depthwise_block(f"{scope}/depthwise", hidden, 3, style, stride)
-        self.project = block(f"{scope}/project", (hidden, outputs), 1, style, linear=True)
-
-    def __call__(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the output, and the expanded input."""
-        expanded = x if self.expand is None else self.expand(x, mode)
-        y = self.project(self.depthwise(expanded, mode), mode)
-        return x + y if self.has_shortcut else y, expanded
+    inputs, outputs = channels
+    hidden = inputs * expansion
+    layers = [block(f"{scope}/expand", (inputs, hidden), 1, style)] if expansion > 1 else []
+    layers.append(depthwise_block(f"{scope}/depthwise", hidden, 3, style, stride))
+    layers.append(block(f"{scope}/project", (hidden, outputs), 1, style, linear=True))
+    return Bottleneck(scope, layers, has_shortcut=stride == 1 and inputs == outputs)
 
 
 class Level4(enum.Enum):
@@ -86,18 +76,18 @@ class MobileNetV2(Backbone):
         super().__init__()
         self._taps = ((1, False), (3, False), (6, False), level_4.value)
         self.stem = block(f"{scope}/Conv", (inputs, width(32)), 3, style, stride=2)
-        self.units: list[InvertedResidual] = []
+        self.units: list[Bottleneck] = []
         channels, widths = self.stem.channels, []
         for outputs, count, first_stride in self._GROUPS:
             for stride in [first_stride] + [1] * (count - 1):
                 index = len(self.units)
                 name = f"{scope}/expanded_conv" + (f"_{index}" if index else "")
-                unit = InvertedResidual(
+                unit = _inverted_residual(
                     name, (channels, width(outputs)), 6 if index else 1, stride, style
                 )
                 unit.has_shortcut &= width(outputs) == (unraised_width or width)(outputs)
                 self.units.append(unit)
-                widths.append((channels, unit.hidden))
+                widths.append((channels, 6 * channels))
                 channels = width(outputs)
         self.top = block(f"{scope}/Conv_1", (channels, top_channels), 1, style)
         tapped = [widths[index][expanded] for index, expanded in self._taps]
@@ -106,7 +96,7 @@ class MobileNetV2(Backbone):
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
         x, inputs = self.stem(images, mode), []
         for unit in self.units:
-            y, expanded = unit(x, mode)
+            y, expanded = unit.with_expanded(x, mode)
             inputs.append((x, expanded))
             x = y
         tapped = [inputs[index][expanded] for index, expanded in self._taps]

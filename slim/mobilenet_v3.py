@@ -6,9 +6,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from slim.backbone import BackboneSpec, StagedBackbone, Weights, standardized
-from slim.conv import Conv
+from slim.bottleneck import Bottleneck, SqueezeExcite
 from slim.layers import Layer, block, depthwise_block
-from slim.mode import Mode
 from slim.style import HE, Activation, NormStyle, Style, Width
 from slim.torch_weights import as_variables, renamed
 
@@ -36,28 +35,18 @@ _GROUPS = (
 _FIRST_HARD_SWISH_GROUP = 3
 
 
-class GatedInvertedResidual(tf.Module):
+def _bottleneck(scope: str, inputs: int, unit: _Unit, stride: int, style: Style) -> Bottleneck:
     """Expands, filters depthwise, weighs the channels by their means, and projects."""
-
-    def __init__(self, scope: str, inputs: int, unit: _Unit, stride: int, style: Style) -> None:
-        super().__init__()
-        hidden, self.has_shortcut = unit.hidden, stride == 1 and inputs == unit.outputs
-        self.expand = self.squeeze = self.excite = None
-        if hidden != inputs:
-            self.expand = block(f"{scope}/expand", (inputs, hidden), 1, style)
-        self.depthwise = depthwise_block(f"{scope}/depthwise", hidden, unit.size, style, stride)
-        if unit.squeezed:
-            self.squeeze = Conv(f"{scope}/squeeze", (hidden, unit.squeezed), 1, style, bias=0.0)
-            self.excite = Conv(f"{scope}/excite", (unit.squeezed, hidden), 1, style, bias=0.0)
-        self.project = block(f"{scope}/project", (hidden, unit.outputs), 1, style, linear=True)
-
-    def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        y = self.depthwise(x if self.expand is None else self.expand(x, mode), mode)
-        if self.squeeze is not None and self.excite is not None:
-            squeezed = tf.nn.relu(self.squeeze(tf.reduce_mean(y, [1, 2], keepdims=True), mode))
-            y *= tf.nn.relu6(self.excite(squeezed, mode) + 3.0) * (1 / 6)
-        y = self.project(y, mode)
-        return x + y if self.has_shortcut else y
+    hidden = unit.hidden
+    layers: list[Layer] = []
+    if hidden != inputs:
+        layers.append(block(f"{scope}/expand", (inputs, hidden), 1, style))
+    layers.append(depthwise_block(f"{scope}/depthwise", hidden, unit.size, style, stride))
+    if unit.squeezed:
+        relu, channels = replace(style, activation=Activation.RELU), (hidden, unit.squeezed)
+        layers.append(SqueezeExcite(scope, ("squeeze", "excite"), channels, relu, 1 / 6))
+    layers.append(block(f"{scope}/project", (hidden, unit.outputs), 1, style, linear=True))
+    return Bottleneck(scope, layers, has_shortcut=stride == 1 and inputs == unit.outputs)
 
 
 class MobileNetV3(StagedBackbone):
@@ -76,7 +65,7 @@ class MobileNetV3(StagedBackbone):
             for index, full in enumerate(units):
                 unit = full._replace(hidden=width(full.hidden), outputs=width(full.outputs))
                 layers.append(
-                    GatedInvertedResidual(
+                    _bottleneck(
                         f"{scope}/blocks/{group}/{index}",
                         channels,
                         unit,

@@ -7,6 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
+# Kinds of tensor that are quantized, by the names that their ranges have in TF1's checkpoints.
+OUTPUT, WEIGHTS, SUM = "act_quant", "weights_quant", "post_activation_bypass_quant"
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -25,7 +28,15 @@ class Mode:
     fuses_norms: bool = False
     # Sums a nest of tensors over all replicas, with a gradient. None if there is one replica.
     all_reduce: Callable[[Any], Any] | None = None
+    # Whether quantization-aware training is past its delay, or this is for an integer export.
+    rounds: bool = False
+    # Set by a network that has ranges (`quantization.py`). It takes `quantized`'s arguments.
+    quantizer: Callable[[tf.Tensor, str, str, "Mode"], tf.Tensor] | None = None
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict, init=False)
+
+    def quantized(self, x: tf.Tensor, scope: str, kind: str = OUTPUT) -> tf.Tensor:
+        """Marks a tensor of the layer at `scope` as one that an integer runtime holds in 8 bits."""
+        return self.quantizer(x, scope, kind, self) if self.quantizer else x
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns a running average's old and new share. All layers use the same graph nodes."""

@@ -9,16 +9,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 
 def convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.Tensor:
-    """As `tf.nn.conv2d`, for a known shape and a square kernel."""
-    size, channels = kernel.shape[0], x.shape[3]
+    """As `tf.nn.conv2d`, for a known shape."""
+    window, channels = tuple(kernel.shape[:2]), x.shape[3]
     numbers = np.arange(x.shape[:3].num_elements(), dtype=np.int32).reshape(x.shape[:3])
     if padding == "SAME":
-        totals = (max((side - 1) // stride * stride + size - side, 0) for side in x.shape[1:3])
+        sides = zip(x.shape[1:3], window, strict=True)
+        totals = (max((side - 1) // stride * stride + size - side, 0) for side, size in sides)
         margins = [(0, 0), *((total // 2, total - total // 2) for total in totals)]
         numbers = np.pad(numbers, margins, constant_values=numbers.size)
-    windows = sliding_window_view(numbers, (size, size), (1, 2))[:, ::stride, ::stride]
+    windows = sliding_window_view(numbers, window, (1, 2))[:, ::stride, ::stride]
     pixels = tf.pad(tf.reshape(x, [-1, channels]), [[0, 1], [0, 0]])  # The last is the padding.
-    patches = tf.reshape(gather_rows(pixels, windows.ravel()), [-1, size * size * channels])
+    patches = tf.reshape(
+        gather_rows(pixels, windows.ravel()), [-1, kernel.shape[:3].num_elements()]
+    )
     rows = patches @ tf.reshape(kernel, [-1, kernel.shape[3]])
     return tf.reshape(rows, [*windows.shape[:3], -1])
 

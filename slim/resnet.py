@@ -46,10 +46,15 @@ class ResidualUnit(tf.Module):
         dilation: int,
         style: Style,
         activation: Activation,
+        *,
+        projects: bool = False,
     ) -> None:
-        """`channels` holds the input's, then each layer's. `activation` follows the sum."""
+        """`channels` holds the input's, then each layer's. `activation` follows the sum.
+
+        The shortcut is a convolution if the channels change, or else if it `projects`.
+        """
         super().__init__()
-        self.activation, self.halves = activation, max(strides) > 1
+        self.scope, self.activation, self.halves = scope, activation, max(strides) > 1
         *self.first, last = (
             block(
                 f"{scope}/conv{index + 1}",
@@ -63,7 +68,7 @@ class ResidualUnit(tf.Module):
             for index, size in enumerate((1, 3, 1) if len(strides) == 3 else (3, 3))
         )
         self.shortcut = None
-        if (ends := (channels[0], channels[-1]))[0] != ends[1]:
+        if (ends := (channels[0], channels[-1]))[0] != ends[1] or projects:
             self.shortcut = block(
                 f"{scope}/shortcut", ends, 1, style, stride=max(strides), linear=True
             )
@@ -78,7 +83,7 @@ class ResidualUnit(tf.Module):
             x = self.shortcut(x, mode)
         elif self.halves:
             x = subsample(x, mode)
-        return self.activation(x + y)
+        return mode.quantized(self.activation(x + y), self.scope)
 
 
 class ResNet(StagedBackbone):

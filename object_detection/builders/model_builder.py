@@ -8,12 +8,16 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.models.builders.detector_builder import Model, build_model
 from object_detection._src.models.dict_model import DictModel
+from object_detection._src.models.families import settle
 from object_detection._src.models.network import DetectionNetwork
 from object_detection._src.ops.structures import Labels, stack_padded
 from object_detection._src.weights.layout import object_tree
 from object_detection.protos import model_pb2
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from slim.weights import penalties
 
 
@@ -26,7 +30,13 @@ def build(
         raise UserError(
             f"model_config must be the `model` block of a pipeline config, not {found}."
         )
-    model = build_model(model_config)
+    pipeline, findings = (
+        Pipeline(TrainEvalPipelineConfig(model=model_config), "model_config"),
+        Findings(),
+    )
+    settle(pipeline, None, findings)
+    findings.report()
+    model = build_model(pipeline.config.model)
     kinds = {kind.__name__: kind for kind in (SSDMetaArch, FasterRCNNMetaArch, CenterNetMetaArch)}
     return kinds.get(model.family.meta_arch, DetectionModel)(model, is_training)
 
@@ -87,9 +97,14 @@ class DetectionModel(tf.Module):
         groundtruth_weights_list: Sequence[tf.Tensor] | None = None,
         **others: Any,
     ) -> None:
-        """Keeps each image's normalized boxes [N, 4], one-hot classes and masks [N, H, W]."""
+        """Keeps each image's normalized boxes [N, 4], one-hot classes and masks [N, H, W].
+
+        Keypoints are [N, K, 2]: y and x, normalized, and NaN where they are not labelled.
+        """
         others["groundtruth_mask_weights_list"] = groundtruth_mask_weights_list
-        _name_unused(others | {"groundtruth_keypoints_list": groundtruth_keypoints_list})
+        if not self._detector().num_keypoints:
+            others["groundtruth_keypoints_list"] = groundtruth_keypoints_list
+        _name_unused(others)
         weights_list = groundtruth_weights_list or [None] * len(groundtruth_boxes_list)
         images = [
             self._image_labels(index, *parts)
@@ -97,10 +112,14 @@ class DetectionModel(tf.Module):
                 zip(groundtruth_boxes_list, groundtruth_classes_list, weights_list, strict=True)
             )
         ]
-        columns = list(zip(*images, strict=True))[:4]
-        if groundtruth_masks_list is not None:
-            columns.append(tuple(tf.cast(masks, tf.uint8) for masks in groundtruth_masks_list))
-        self._state.labels = Labels(*map(stack_padded, columns))
+        labels = Labels(*map(stack_padded, list(zip(*images, strict=True))[:4]))
+        for name, parts, dtype in (
+            ("masks", groundtruth_masks_list, tf.uint8),
+            ("keypoints", groundtruth_keypoints_list, tf.float32),
+        ):
+            if parts is not None:
+                labels = labels._replace(**{name: stack_padded([tf.cast(x, dtype) for x in parts])})
+        self._state.labels = labels
 
     def loss(
         self, prediction_dict: dict[str, Any], true_image_shapes: tf.Tensor

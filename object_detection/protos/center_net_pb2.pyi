@@ -2,6 +2,7 @@ from object_detection.protos import image_resizer_pb2 as _image_resizer_pb2
 from object_detection.protos import losses_pb2 as _losses_pb2
 from object_detection.protos import post_processing_pb2 as _post_processing_pb2
 from object_detection.protos import preprocessor_pb2 as _preprocessor_pb2
+from object_detection.protos import string_int_label_map_pb2 as _string_int_label_map_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -45,7 +46,7 @@ COMPARISON_DEFAULT_GAUSSIAN: FeatureConsistencyComparison
 COMPARISON_NORMALIZED_DOTPROD: FeatureConsistencyComparison
 
 class CenterNet(_message.Message):
-    __slots__ = ("num_classes", "feature_extractor", "image_resizer", "use_depthwise", "compute_heatmap_sparse", "object_detection_task", "object_center_params", "keypoint_label_map_path", "keypoint_estimation_task", "mask_estimation_task", "densepose_estimation_task", "track_estimation_task", "temporal_offset_task", "deepmac_mask_estimation", "post_processing", "output_prediction_dict")
+    __slots__ = ("num_classes", "feature_extractor", "image_resizer", "use_depthwise", "compute_heatmap_sparse", "object_detection_task", "object_center_params", "keypoint_label_map_path", "keypoint_estimation_task", "mask_estimation_task", "densepose_estimation_task", "track_estimation_task", "temporal_offset_task", "deepmac_mask_estimation", "post_processing", "output_prediction_dict", "keypoint_label_map")
     class PredictionHeadParams(_message.Message):
         __slots__ = ("num_filters", "kernel_sizes")
         NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
@@ -310,6 +311,7 @@ class CenterNet(_message.Message):
     DEEPMAC_MASK_ESTIMATION_FIELD_NUMBER: _ClassVar[int]
     POST_PROCESSING_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_PREDICTION_DICT_FIELD_NUMBER: _ClassVar[int]
+    KEYPOINT_LABEL_MAP_FIELD_NUMBER: _ClassVar[int]
     num_classes: int
     feature_extractor: CenterNetFeatureExtractor
     image_resizer: _image_resizer_pb2.ImageResizer
@@ -326,7 +328,8 @@ class CenterNet(_message.Message):
     deepmac_mask_estimation: CenterNet.DeepMACMaskEstimation
     post_processing: _post_processing_pb2.PostProcessing
     output_prediction_dict: bool
-    def __init__(self, num_classes: _Optional[int] = ..., feature_extractor: _Optional[_Union[CenterNetFeatureExtractor, _Mapping]] = ..., image_resizer: _Optional[_Union[_image_resizer_pb2.ImageResizer, _Mapping]] = ..., use_depthwise: bool = ..., compute_heatmap_sparse: bool = ..., object_detection_task: _Optional[_Union[CenterNet.ObjectDetection, _Mapping]] = ..., object_center_params: _Optional[_Union[CenterNet.ObjectCenterParams, _Mapping]] = ..., keypoint_label_map_path: _Optional[str] = ..., keypoint_estimation_task: _Optional[_Iterable[_Union[CenterNet.KeypointEstimation, _Mapping]]] = ..., mask_estimation_task: _Optional[_Union[CenterNet.MaskEstimation, _Mapping]] = ..., densepose_estimation_task: _Optional[_Union[CenterNet.DensePoseEstimation, _Mapping]] = ..., track_estimation_task: _Optional[_Union[CenterNet.TrackEstimation, _Mapping]] = ..., temporal_offset_task: _Optional[_Union[CenterNet.TemporalOffsetEstimation, _Mapping]] = ..., deepmac_mask_estimation: _Optional[_Union[CenterNet.DeepMACMaskEstimation, _Mapping]] = ..., post_processing: _Optional[_Union[_post_processing_pb2.PostProcessing, _Mapping]] = ..., output_prediction_dict: bool = ...) -> None: ...
+    keypoint_label_map: _string_int_label_map_pb2.StringIntLabelMap
+    def __init__(self, num_classes: _Optional[int] = ..., feature_extractor: _Optional[_Union[CenterNetFeatureExtractor, _Mapping]] = ..., image_resizer: _Optional[_Union[_image_resizer_pb2.ImageResizer, _Mapping]] = ..., use_depthwise: bool = ..., compute_heatmap_sparse: bool = ..., object_detection_task: _Optional[_Union[CenterNet.ObjectDetection, _Mapping]] = ..., object_center_params: _Optional[_Union[CenterNet.ObjectCenterParams, _Mapping]] = ..., keypoint_label_map_path: _Optional[str] = ..., keypoint_estimation_task: _Optional[_Iterable[_Union[CenterNet.KeypointEstimation, _Mapping]]] = ..., mask_estimation_task: _Optional[_Union[CenterNet.MaskEstimation, _Mapping]] = ..., densepose_estimation_task: _Optional[_Union[CenterNet.DensePoseEstimation, _Mapping]] = ..., track_estimation_task: _Optional[_Union[CenterNet.TrackEstimation, _Mapping]] = ..., temporal_offset_task: _Optional[_Union[CenterNet.TemporalOffsetEstimation, _Mapping]] = ..., deepmac_mask_estimation: _Optional[_Union[CenterNet.DeepMACMaskEstimation, _Mapping]] = ..., post_processing: _Optional[_Union[_post_processing_pb2.PostProcessing, _Mapping]] = ..., output_prediction_dict: bool = ..., keypoint_label_map: _Optional[_Union[_string_int_label_map_pb2.StringIntLabelMap, _Mapping]] = ...) -> None: ...
 
 class CenterNetFeatureExtractor(_message.Message):
     __slots__ = ("type", "channel_means", "channel_stds", "bgr_ordering", "use_depthwise", "depth_multiplier", "use_separable_conv", "upsampling_interpolation")

@@ -87,9 +87,9 @@ def test_either_generations_name_works(kind, project):
 
 
 def test_an_unsupported_model_names_the_closest(project):
-    project.edit("ssd_mobilenet_v1_fpn", "ssd_mobilenet_v3_large")
+    project.edit("ssd_mobilenet_v1_fpn", "ssd_spaghettinet")
     project.check().refuses(
-        "'ssd_mobilenet_v3_large' is not supported in model.ssd. The closest is 'ssd_mobilenet"
+        "'ssd_spaghettinet' is not supported in model.ssd. The closest is 'ssd_mobiledet"
     )
 
 
@@ -103,10 +103,11 @@ def test_a_model_block_that_a_script_wiped(project):
 
 def test_settings_without_effect_say_so(project):
     project.check(
-        """graph_rewriter { quantization {} }
+        """graph_rewriter { quantization { weight_bits: 4 } }
         train_config { use_bfloat16: true freeze_variables: ["FeatureExtractor", "conv1"] }"""
     ).succeeds(
-        "graph_rewriter: this has no effect",
+        "weight_bits: this has no effect",
+        "it is 500,000, and the run ends at step 3",
         "use_bfloat16 has no effect",
         "'FeatureExtractor' matches 88 of 92 variables",
         "'conv1' matches no variable",

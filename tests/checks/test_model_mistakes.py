@@ -45,24 +45,16 @@ def test_mask_settings_on_a_model_without_masks(mask_project):
     [
         (
             'feature_extractor { type: "faster_rcnn_nas" }',
-            "closest is 'faster_rcnn_resnet152_keras'",
+            "closest is 'faster_rcnn_inception_resnet_v2'",
         ),
         ('feature_extractor { type: "ssd_inception_v2" }', "not supported in model.faster_rcnn"),
-        ("second_stage_box_predictor { rfcn_box_predictor {} }", "It makes an R-FCN"),
+        ("second_stage_box_predictor { rfcn_box_predictor {} }", "an R-FCN has two stages"),
         ("number_of_stages: 1", "Use 2, or 3 for masks"),
         ("first_stage_max_proposals: 0", "out of range"),
     ],
 )
 def test_an_unsupported_part_is_named(settings, cause, mask_project):
     mask_project.check(f"model {{ faster_rcnn {{ {settings} }} }}").refuses(cause)
-
-
-def test_keypoints_are_left_out_with_a_warning(project):
-    project.config.write_text(models.config_for("mobilenet_v2_fpn"))
-    result = project.check(
-        'model { center_net { keypoint_estimation_task { task_name: "pose" } } }'
-    )
-    result.succeeds("keypoint_estimation_task: this has no effect: keypoints are not supported")
 
 
 def test_a_setting_that_this_type_does_not_read_is_named(project):

@@ -13,6 +13,7 @@ from object_detection._src.datasets.source import RecordSource
 from object_detection._src.engine.scores import Scores
 from object_detection._src.inference import masks
 from object_detection._src.ops.structures import DetectionBatch
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from tests.support import records
 from tests.support.components import message
 
@@ -24,7 +25,7 @@ def score(items, folder, rng, settings):
     index = RecordIndex([records.write(folder / "eval.record", items)], int)
     source = RecordSource(index, ExampleParser(mask_type="PNG_MASKS"), range(len(items)))
     config = message("EvalConfig", f'export_path: "{folder}/found.json" {settings}')
-    scores = Scores(config, {1: "cat", 2: "dog"}, "0")
+    scores = Scores(TrainEvalPipelineConfig(eval_config=config), {1: "cat", 2: "dog"}, "0")
     pictures = [source.load(number) for number in source.numbers]
     disc = (np.hypot(*np.mgrid[-1:1:15j, -1:1:15j]) < 1).astype(np.float32)
     for picture in pictures:

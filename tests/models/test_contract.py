@@ -26,7 +26,10 @@ from tests.support import models, records
 
 def case(name):
     """The deepest networks only repeat the others' layers, and take minutes together."""
-    is_deep = re.search("101|152|[-_]b[2-7]|detr_resnet[35]", name)
+    is_deep = re.search(
+        "101|152|[-_]b[2-7]|detr_resnet[35]|inception_(resnet|v3)|hourglass_[235]|_ppn|mobiledet_[dg]|v3_large$",
+        name,
+    )
     return pytest.param(name, marks=[pytest.mark.slow] if is_deep else [])
 
 
@@ -39,9 +42,10 @@ def test_trains_saves_and_reloads(name, tmp_path, monkeypatch):
     assert sorted(map(id, variables)) == sorted(map(id, detector.variables))
     assert len({variable.name for variable in variables}) == len(variables)
 
+    side = model.resizer.output_size[0]
     batch = Batching(model.resizer, 2, 2, 1).collate(  # The second image has no objects.
-        255 * tf.random.stateless_uniform([2, 64, 64, 3], [0, 0]),
-        tf.fill([2, 2], 64),
+        255 * tf.random.stateless_uniform([2, side, side, 3], [0, 0]),
+        tf.fill([2, 2], side),
         {
             "boxes": tf.constant([records.BOXES, [[0] * 4] * 2]),
             "classes": tf.constant([[1, 2], [0, 0]]),

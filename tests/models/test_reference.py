@@ -1,6 +1,7 @@
 """Whole models, with upstream's checkpoints, give upstream's numbers (see tests/reference)."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,36 +13,26 @@ from numpy.testing import assert_allclose
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_model
+from object_detection._src.models.families import settle
 from object_detection._src.models.faster_rcnn import loss as region_loss
 from object_detection._src.weights.reader import Checkpoint
 from object_detection.builders import model_builder
 from tools.reference import cases
 
-CASES = [
-    "tf1_faster_rcnn_inception_v2",
-    "tf1_faster_rcnn_resnet50",
-    "tf1_mask_rcnn_inception_v2",
-    "tf1_ssd_inception_v2",
-    "tf1_ssd_mobilenet_v1",
-    "tf1_ssd_mobilenet_v2",
-    "tf1_ssdlite_mobilenet_v2",
-    "tf2_centernet_mobilenet_v2_fpn",
-    "tf2_centernet_resnet50_v1_fpn",
-    "tf2_efficientdet_d0",
-    "tf2_faster_rcnn_resnet50_v1",
-    "tf2_ssd_mobilenet_v1_fpn",
-    "tf2_ssd_mobilenet_v2",
-    "tf2_ssd_mobilenet_v2_fpnlite",
-    "tf2_ssd_resnet50_v1_fpn",
-]
+CASES = sorted(path.parent.name for path in cases.FOLDER.glob("*/expected.npz"))
+# These only repeat others' layers, or take long.
+SLOW = "hourglass_(32|52|104)|resnet50_(v1_)?ppn|atrous|mobiledet_(dsp|gpu)|v3_large"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * bool(re.search(SLOW, x))) for x in CASES]
+)
 def test_matches_upstream(name, tmp_path):
     case = cases.Case(name)
     expected = case.expected()
-    if shared := os.environ.get("OBJECT_DETECTION_SHARED"):  # Whole arrays in place of samples.
-        expected = dict(np.load(Path(shared, "reference", "models", name, "expected.npz")))
+    whole = Path(os.environ.get("OBJECT_DETECTION_SHARED", ""), "reference/models", name)
+    if whole.exists():  # Whole arrays in place of samples.
+        expected = dict(np.load(whole / "expected.npz"))
     model, _ = restored(case, tmp_path, is_training=False)
 
     images, shapes = model.preprocess(tf.cast(case.image()[np.newaxis], tf.float32))
@@ -54,15 +45,20 @@ def test_matches_upstream(name, tmp_path):
     check_features(outputs, expected)
     limits = {"anchors": 1e-3 if "rcnn" in name else 1e-6, "proposal_boxes": 2e-2}
     for key in {key.partition("#")[0] for key in under("predict/", expected)}:
-        found = outputs[key][0] if isinstance(outputs[key], list) else outputs[key]
+        head, _, stack = key.partition("@")
+        found = (
+            outputs[head][int(stack or -1)] if isinstance(outputs[head], list) else outputs[head]
+        )
         check_array(found, expected, f"predict/{key}", limits.get(key, 3e-3))
     check_detections(model.postprocess(outputs, shapes), under("postprocess/", expected))
 
     truth = {key: [value] for key, value in under("groundtruth/", expected).items()}
+    points = [np.where(each < 0, np.nan, each) for each in truth.get("keypoints", ())]
     model.provide_groundtruth(
         truth["boxes"],
         truth["classes_one_hot"],
         truth.get("masks"),
+        groundtruth_keypoints_list=points or None,
         groundtruth_weights_list=truth["weights"],
     )
     losses = {f"loss/{tag}": value for tag, value in model.loss(outputs, shapes).items()}
@@ -112,8 +108,11 @@ def test_a_training_batch_has_upstreams_losses_and_gradients(name, tmp_path, pro
 
 def restored(case, folder, is_training, override=""):
     """Returns the case's model with its weights, and the trainable ones by upstream's keys."""
-    config = read_pipeline(str(case.config_path), Findings()).config
+    config = (pipeline := read_pipeline(str(case.config_path), Findings())).config
     text_format.Merge(override, config.model)
+    if config.model.center_net.keypoint_label_map_path:
+        config.model.center_net.keypoint_label_map_path = str(case.folder / "keypoints.pbtxt")
+    settle(pipeline, None, Findings())
     built = build_model(config.model)
     model = model_builder.DetectionModel(built, is_training=is_training)
     checkpoint, layout = Checkpoint(case.write_checkpoint(folder)), built.layout
@@ -161,6 +160,8 @@ def check_detections(found, expected):
     assert found["num_detections"] == expected["num_detections"]
     count = int(found["num_detections"][0])
     keys = [key for key in expected if key.startswith("detection_") and "strided" not in key]
+    if "detection_masks" in keys and expected["detection_masks"].dtype.kind == "i":
+        found["detection_masks"] = found["detection_masks"].numpy() > 0.5  # Ours are probabilities.
     ours, theirs = (
         np.column_stack([np.reshape(source[key][0, :count], (count, -1)) for key in keys])
         for source in (found, expected)

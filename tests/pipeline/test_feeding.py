@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from object_detection._src.base.findings import Findings
@@ -29,3 +31,13 @@ def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation,
     assert picture.image.shape[:2] == size
     assert picture.instances.boxes.tolist() == [pytest.approx(box) for box in records.BOXES]
     assert plan.evaluation[0].data.source.min_decoded_size is None
+
+
+def test_labels_of_one_box_are_merged_on_request(project):
+    project.write("train", [records.example(boxes=[records.BOXES[0]] * 2 + [records.BOXES[1]])])
+    override = "train_config { merge_multiple_label_boxes: true }"
+    plan = assemble(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
+    with contextlib.closing(training_batches(plan, first_batch=0)) as batches:
+        labels = next(batches).labels
+    assert labels.classes[0].numpy().tolist() == [[1, 1], [0, 0], [1, 0], [0, 0]]
+    assert labels.present[0].numpy().tolist() == [True, False, True, False]

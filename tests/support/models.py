@@ -27,6 +27,8 @@ def _ssd(name, kind):
         return text.replace("fpn { min", "bifpn { num_iterations: 2 num_filters: 16 min")
     if kind.pyramid:
         return text
+    if name == "ssd_inception_v3":
+        text = text.replace(": 64", ": 96")
     text = re.sub("fpn {.*", "num_layers: 3", text).replace("weight_shared_", "")
     return re.sub("multiscale_.*", "ssd_anchor_generator { num_layers: 3 aspect_ratios: 1 }", text)
 

@@ -76,7 +76,7 @@ def evaluate(
             raise UserError(f"{error}{advice}") from None
         (checked,) = opened.evaluation
         names = opened.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
-        scores, source = Scores(config.eval_config, names, "0"), checked.data.source
+        scores, source = Scores(config, names, "0"), checked.data.source
         for number in Counter("Evaluating", len(source)).over(source.numbers):
             if record := source.load(number):
                 scores.add(record, by_tiles(runner, record.image, tile), {})
@@ -104,6 +104,9 @@ def _drop_idle_metrics(config: EvalConfig, reader: InputReader, findings: Findin
         if metric in config.metrics_set and not are_read:
             findings.warn(f"{metric} has no effect: no {labels} are read from this data.")
             config.metrics_set.remove(metric)
+    if config.parameterized_metric and not reader.num_keypoints:
+        findings.warn("parameterized_metric has no effect: no keypoints are read from this data.")
+        config.ClearField("parameterized_metric")
 
 
 def _choose_data(

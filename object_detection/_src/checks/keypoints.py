@@ -37,15 +37,16 @@ def _mistakes(config: TrainEvalPipelineConfig, count: int) -> Iterator[SettingEr
     is_scored = COCO_KEYPOINTS in evaluation.metrics_set
     if not count:
         if is_scored:
-            problem = f"{COCO_KEYPOINTS} needs a model with a keypoint_head. Remove it."
+            problem = f"{COCO_KEYPOINTS} needs a model with keypoints. Remove it."
             yield SettingError("eval_config.metrics_set", problem)
         return
     if is_scored and len(evaluation.keypoint_sigmas) != count:
         problem = f"there are {len(evaluation.keypoint_sigmas)}. Give {count}, such as 0.07 each."
         yield SettingError("eval_config.keypoint_sigmas", problem)
+    by_class = evaluation.parameterized_metric and config.model.HasField("center_net")
     readers = {f"eval_input_reader[{i}]": each for i, each in enumerate(config.eval_input_reader)}
     for block, reader in (readers | {"train_input_reader": config.train_input_reader}).items():
-        is_needed = reader.num_keypoints or is_scored or block not in readers
+        is_needed = reader.num_keypoints or is_scored or by_class or block not in readers
         if is_needed and reader.num_keypoints != count:
             problem = f"it is {reader.num_keypoints}, and the model has {count}. Set it to that."
             yield SettingError(f"{block}.num_keypoints", problem)

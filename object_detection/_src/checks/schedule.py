@@ -48,6 +48,22 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
         )
 
 
+def check_quantization_delay(job: Job, last_step: int | None, findings: Findings) -> None:
+    """`last_step` is None if nothing ends the run."""
+    delay = job.pipeline.config.graph_rewriter.quantization.delay
+    findings.note(f"Quantization: weights and activations are rounded after step {delay:,}")
+    if job.has_deadline and delay:
+        problem = f"the time budget may end the run before step {delay:,}. To be sure, set it to 0."
+    elif last_step is not None and delay >= last_step:
+        problem = (
+            f"it is {delay:,}, and the run ends at step {last_step:,}, so the model never learns "
+            f"to bear rounding. Set it to about {last_step // 2:,}."
+        )
+    else:
+        return
+    findings.warn(job.pipeline.describe("graph_rewriter.quantization.delay", problem))
+
+
 def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findings) -> None:
     batch = job.pipeline.config.train_config.batch_size
     counts = {"replicas": job.replicas, "gradient accumulation steps": job.accumulation_steps}

@@ -7,12 +7,15 @@ from object_detection._src.base.wording import counted
 from object_detection._src.checks.keypoints import check_keypoints
 from object_detection._src.config import support
 from object_detection._src.config.job import Job
+from object_detection._src.config.keypoint_tasks import keypoint_classes
 from object_detection._src.config.model_block import keypoint_names
+from object_detection._src.config.settings import require
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.models.builders.detector_builder import Model, mistakes_in
 from object_detection._src.models.families import field_support
 from object_detection._src.ops.optimizer_builder import build_optimizer
 from object_detection._src.pipeline.augmentation_builder import build_augmentation
+from object_detection.protos.train_pb2 import TrainConfig
 
 _TRAINING_BLOCKS = ("train_config", "train_input_reader")
 _EVALUATION_BLOCKS = ("eval_config", "eval_input_reader")
@@ -34,7 +37,11 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
             lambda: build_optimizer(config.train_config.optimizer),
             lambda: build_augmentation(config.train_config.data_augmentation_options),
         ],
-        "eval_config": [lambda: build_evaluators(config.eval_config, {})],
+        "eval_config": [
+            lambda: build_evaluators(
+                config.eval_config, {}, keypoint_classes(config.model.center_net)
+            )
+        ],
     }
     for block in [block for block in builders if block not in (*unused, *faulty)]:
         errors_before = len(findings.errors)
@@ -47,6 +54,14 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
         faulty |= check_keypoints(job, findings)
         _name_ignored(job, unused, findings)
     return faulty
+
+
+def check_merged_labels(model: Model, config: TrainConfig) -> None:
+    require(
+        model.family.learns_merged_labels or not config.merge_multiple_label_boxes,
+        "train_config.merge_multiple_label_boxes",
+        "this model learns one class for each object. Remove it, or use an SSD or a Faster R-CNN.",
+    )
 
 
 def describe_model(model: Model, findings: Findings) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from object_detection._src.config.keypoint_tasks import keypoint_labels
 from object_detection._src.config.settings import chosen
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -14,13 +15,17 @@ def block_of(config: TrainEvalPipelineConfig) -> Any:
 
 def keypoint_names(config: TrainEvalPipelineConfig) -> list[str]:
     block = getattr(config.model, config.model.WhichOneof("model") or "ssd")
+    if config.model.HasField("center_net"):
+        return keypoint_labels(block)
     return list(block.keypoint_head.names) if hasattr(block, "keypoint_head") else []
 
 
 def task_of(config: TrainEvalPipelineConfig) -> str:
     """Returns one of `TASKS`."""
     block = block_of(config)
-    has_head = hasattr(block, "mask_head") and block.HasField("mask_head")
+    has_head = {"mask_head", "mask_estimation_task"} & {
+        field.name for field, _ in block.ListFields()
+    }
     if has_head or getattr(block, "number_of_stages", 0) == 3:
         return "masks"
     return "keypoints" if keypoint_names(config) else "boxes"

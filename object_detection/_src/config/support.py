@@ -10,10 +10,10 @@ from typing import Any
 from object_detection._src.config.settings import Setting, settings_in
 
 KEYPOINTS = "keypoints are not supported in this form"
-NO_KEYPOINTS = "keypoints are not supported without anchor_free's keypoint_head"
+NO_KEYPOINTS = "the model has no keypoints, as only CenterNet and the anchor-free detector can"
 SAME_RESULT = "it chose between ways of computing the same result"
 UNREAD = "no supported model or metric reads it"
-_QUANTIZATION = "quantization-aware training is not supported, so the model is trained in float32"
+_EIGHT_BITS = "ranges are asymmetric and of 8 bits, as in TFLite's uint8 models"
 
 # A different model would come out if these were ignored. Each has what to do instead.
 _REFUSED = {
@@ -21,8 +21,6 @@ _REFUSED = {
     "BoxCoder.keypoint_box_coder",
     "Use argmax_matcher.": "Matcher.bipartite_matcher",
     "Use iou_similarity.": "RegionSimilarityCalculator.thresholded_iou_similarity",
-    "It makes an R-FCN. Use mask_rcnn_box_predictor for a Faster R-CNN.": """
-        BoxPredictor.rfcn_box_predictor""",
     "Use batch_norm.": "Hyperparams.group_norm",
     "Use weighted_smooth_l1.": "LocalizationLoss.weighted_iou LocalizationLoss.weighted_giou",
     "Use weighted_sigmoid_focal.": "ClassificationLoss.weighted_logits_softmax "
@@ -36,7 +34,8 @@ _REFUSED = {
     "Remove it.": """
         ConvolutionalBoxPredictor.box_code_size WeightSharedConvolutionalBoxPredictor.box_code_size
         PostProcessing.calibration_config MaskRCNNBoxPredictor.box_code_size
-        TrainConfig.merge_multiple_label_boxes TrainConfig.use_multiclass_scores
+        RfcnBoxPredictor.box_code_size
+        TrainConfig.use_multiclass_scores
         InputReader.num_additional_channels InputReader.expand_labels_hierarchy
         PreprocessingStep.scale_boxes_to_pixel_coordinates
         PreprocessingStep.convert_class_logits_to_softmax""",
@@ -44,7 +43,7 @@ _REFUSED = {
 
 # The model is still right without these. Each has the reason why it has no effect.
 _IGNORED = {
-    _QUANTIZATION: "TrainEvalPipelineConfig.graph_rewriter",
+    _EIGHT_BITS: "Quantization.weight_bits Quantization.activation_bits Quantization.symmetric",
     "training is always synchronous": """
         TrainConfig.sync_replicas TrainConfig.replicas_to_aggregate TrainConfig.startup_delay_steps
         EvalConfig.eval_master""",
@@ -74,9 +73,10 @@ _IGNORED = {
     KEYPOINTS: """
         InputReader.keypoint_type_weight InputReader.use_keypoint_label_map
         InputReader.load_keypoint_depth_features InputReader.load_dense_pose
-        EvalConfig.parameterized_metric MaskRCNNBoxPredictor.predict_keypoints""",
+        MaskRCNNBoxPredictor.predict_keypoints""",
     NO_KEYPOINTS: """
         InputReader.num_keypoints EvalConfig.keypoint_edge EvalConfig.keypoint_sigmas
+        EvalConfig.parameterized_metric
         RandomHorizontalFlip.keypoint_flip_permutation RandomVerticalFlip.keypoint_flip_permutation
         RandomRotation90.keypoint_rot_permutation""",
     "metrics_set chooses the mask metrics": "EvalConfig.eval_instance_masks",
@@ -122,7 +122,7 @@ def by_field(table: Mapping[str, str]) -> dict[str, str]:
 SHARED = FieldSupport(
     refused=by_field(_REFUSED),
     ignored=by_field(_IGNORED),
-    changes_results=frozenset({KEYPOINTS, NO_KEYPOINTS, _QUANTIZATION}),
+    changes_results=frozenset({KEYPOINTS, NO_KEYPOINTS, _EIGHT_BITS}),
 )
 
 

@@ -4,15 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from object_detection._src.config.keypoint_tasks import COCO_SIGMAS
+
 Pair = tuple[str, str]
 
-# COCO's measure of how far its annotators disagree on each keypoint. Its order is COCO's too.
-_SIDED = {"eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072, "wrist": 0.062}
-_SIDED |= {"hip": 0.107, "knee": 0.087, "ankle": 0.089}
-COCO_SIGMAS = {"nose": 0.026} | {
-    f"{side}_{part}": sigma for part, sigma in _SIDED.items() for side in ("left", "right")
-}
-_USUAL_SIGMA = 0.067  # Their mean.
+_USUAL_SIGMA = 0.067  # The mean of COCO's.
 _OPPOSITES = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 

@@ -9,7 +9,11 @@ from object_detection._src.checks.data import check_object_limit
 from object_detection._src.checks.device import Device, check_device
 from object_detection._src.checks.freezing import check_freezing, check_partial_training
 from object_detection._src.checks.installation import check_installation
-from object_detection._src.checks.settings import check_settings, describe_model
+from object_detection._src.checks.settings import (
+    check_merged_labels,
+    check_settings,
+    describe_model,
+)
 from object_detection._src.config.job import Job
 from object_detection._src.config.run_length import set_length
 from object_detection._src.engine import fine_tuning as fine_tune
@@ -17,8 +21,9 @@ from object_detection._src.engine.acceleration import Acceleration, choose_accel
 from object_detection._src.engine.inputs import CheckedInput, JobInputs
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.replicas import Replicas
-from object_detection._src.models.builders.detector_builder import Model, build_model
+from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
+from object_detection._src.models.families import settle
 from object_detection._src.weights.fine_tune import FineTuning
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.restore import newest_whole
@@ -26,9 +31,16 @@ from object_detection._src.weights.restore import newest_whole
 _SEED_BITS = 32
 
 
-def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> Plan:
+def assemble(
+    job: Job,
+    findings: Findings,
+    replicas: Replicas | None = None,
+    *,
+    evaluated: Checkpoint | None = None,
+) -> Plan:
     """Returns the job's plan, and writes nothing to its folder.
 
+    `evaluated` is one of the checkpoints that a job which does not train is for, if there is one.
     A mistake skips only what depends on it, so that the user learns of all mistakes at once.
 
     Raises:
@@ -38,20 +50,25 @@ def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> 
     drawn_seed = replicas.gather(secrets.randbits(_SEED_BITS))[0]  # All trainers take the chief's.
     check_installation(findings)
     device = check_device(findings)
-    faulty_blocks = check_settings(job, findings)
-
     resume_from: Checkpoint | None = None
     damaged: list[str] = []
     if job.trains and job.run:
         resume_from, damaged = newest_whole(job.run.checkpoints, findings)
     seed = _choose_seed(job, resume_from, drawn_seed, findings)
+    is_settled, whole = False, resume_from or evaluated
+    with findings.catching():
+        settle(pipeline, whole.shapes if whole else None, findings)
+        is_settled = True
+    faulty_blocks = check_settings(job, findings) if is_settled else {"model", "train_config"}
 
     model: Model | None = None
     if "model" not in faulty_blocks:
         with findings.catching(), pipeline.locating_errors(), replicas.scope():
             fit_type_to_weights(pipeline, findings)
-            model = build_model(pipeline.config.model, seed)
+            model = build_for(pipeline, findings, seed)
             describe_model(model, findings)
+            if job.trains:
+                check_merged_labels(model, pipeline.config.train_config)
 
     inputs = JobInputs(job, findings, model.detector if model else None)
     if not faulty_blocks & {"train_input_reader", "eval_input_reader"}:
@@ -69,6 +86,8 @@ def assemble(job: Job, findings: Findings, replicas: Replicas | None = None) -> 
             num_images = len(inputs.training.data.source)
             schedule.check_length(job, findings, last_step=last_step, num_images=num_images)
         schedule.check_learning_rate(job, last_step, findings)
+        if model and model.detector.quantizer:
+            schedule.check_quantization_delay(job, last_step, findings)
         if model:
             train_config = pipeline.config.train_config
             acceleration = choose_acceleration(train_config, model.resizer, job.replicas, findings)

@@ -21,7 +21,7 @@ from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.locate import locate, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
-from object_detection._src.weights.restore import load_for_inference
+from object_detection._src.weights.restore import any_whole, load_for_inference
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,9 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
         source = locate(source, findings)
     else:
         _announce(options)
-    plan = assemble(job, findings)
+    plan = assemble(
+        job, findings, evaluated=any_whole([source] if is_single else _prefixes(source))
+    )
     if plan.label_map:
         trained = RunFolder.holding(os.path.dirname(source) if is_single else source)
         check_same_label_map(trained, plan.label_map, findings, trains=False)

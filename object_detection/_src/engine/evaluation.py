@@ -111,7 +111,7 @@ class Evaluation:
 
     def _evaluate(self, index: int, step: int) -> tuple[Scores, dict[str, float]] | None:
         data_set = self._plan.evaluation[index]
-        scores = Scores(self._config, self._plan.class_names, data_set.name)
+        scores = Scores(self._plan.job.pipeline.config, self._plan.class_names, data_set.name)
         counter = Counter("Evaluating", len(data_set.data.source))
         counts = (self._by_tiles if self._config.tile_size else self._in_batches)(index, scores)
         while not self._is_cancelled():

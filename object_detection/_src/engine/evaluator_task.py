@@ -17,6 +17,8 @@ from object_detection._src.engine.evaluation import Evaluation
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
+from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.weights.restore import any_whole
 
 
 def evaluate_for_cluster(
@@ -31,7 +33,7 @@ def evaluate_for_cluster(
         peers.answering(cluster.evaluator),
         Watchdog() as watchdog,
     ):
-        plan = assemble(job, findings)
+        plan = assemble(job, findings, evaluated=any_whole(prefixes_in(run.checkpoints)))
         run.create()
         run.refuse_foreign_files(trains=True)
         step = tf.Variable(0, dtype=tf.int64)

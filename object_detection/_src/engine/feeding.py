@@ -1,5 +1,6 @@
 """The batches that a plan trains and evaluates on."""
 
+import dataclasses
 from collections.abc import Callable
 
 from object_detection._src.engine.inputs import CheckedInput, decoding_workers
@@ -59,7 +60,10 @@ def _image_batches(
         source=data.source,
         order=data.order(plan.seed),
         augment=build_augmentation(config.data_augmentation_options),
-        batching=batching_for(plan.training, plan.model, config.batch_size),
+        batching=dataclasses.replace(
+            batching_for(plan.training, plan.model, config.batch_size),
+            merges_labels=config.merge_multiple_label_boxes,
+        ),
         seed=plan.seed,
         first_batch=first_batch,
         batch_format=plan.acceleration.batch_format,

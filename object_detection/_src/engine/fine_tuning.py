@@ -14,8 +14,8 @@ from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.downloads import fetch_checkpoint
 from object_detection._src.weights.fine_tune import FineTuning, plan_fine_tuning
 from object_detection._src.weights.layout import Part
-from object_detection._src.weights.locate import locate
 from object_detection._src.weights.reader import Checkpoint
+from object_detection._src.weights.restore import locate_by_step
 
 _FEATURES = (Part.BACKBONE, Part.NECK)
 _PARTS = {
@@ -34,7 +34,7 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
     def find(source: str) -> str:
         fetched = fetch_checkpoint(source)
         try:
-            return fetched or locate(source, findings)
+            return fetched or locate_by_step(source, findings)
         except UserError as error:
             named = next((name for name in ZOO if name in source), None)
             advice = did_you_mean(source, [*PUBLISHED, *ZOO]) if "/" not in source else ""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from object_detection._src.base import files, signatures
+from object_detection._src.config.keypoint_tasks import keypoint_classes
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.source import DecodedRecord
@@ -22,7 +23,6 @@ from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEva
 from object_detection._src.inference import masks
 from object_detection._src.inference.drawing import Mark, encoded, in_view, side_by_side
 from object_detection._src.inference.runner import ImageDetections
-from object_detection.protos.eval_pb2 import EvalConfig
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
@@ -31,10 +31,14 @@ _RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score
 class Scores:
     """One evaluation of one data set: feeds the evaluators, sums the losses and draws images."""
 
-    def __init__(self, config: EvalConfig, names: Mapping[int, str], set_name: str) -> None:
-        self._config, self.names = config, names
+    def __init__(
+        self, config: TrainEvalPipelineConfig, names: Mapping[int, str], set_name: str
+    ) -> None:
+        self._config, self.names = config.eval_config, names
         self._suffix = "" if set_name == "0" else f"-{as_filename(set_name)}"
-        self._evaluators = build_evaluators(config, names)
+        self._evaluators = build_evaluators(
+            self._config, names, keypoint_classes(config.model.center_net)
+        )
         self._loss_sums: dict[str, float] = collections.defaultdict(float)
         self._boxes_by_class: collections.Counter[int] = collections.Counter()
         self._image_ids: set[int | str] = set()

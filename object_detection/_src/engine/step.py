@@ -65,8 +65,13 @@ class TrainingStep:
         replicas: Replicas | None = None,
         acceleration: Acceleration | None = None,
         stored_image_size: tuple[int, int] | None = None,
+        steps_before_rounding: int = 0,
     ) -> None:
-        """With `stored_image_size`, batches hold the frozen features of images of that size."""
+        """With `stored_image_size`, batches hold the frozen features of images of that size.
+
+        `steps_before_rounding` is what is left of quantization-aware training's delay.
+        """
+        self._steps_before_rounding = steps_before_rounding
         self._stored_image_size = stored_image_size
         self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
         self._micro_batches, self._regularize = micro_batches, regularize
@@ -87,6 +92,7 @@ class TrainingStep:
             for_cpu=acceleration.for_cpu,
             fuses_norms=acceleration.fuses_norms,
             all_reduce=self._replicas.all_reduce if self._syncs_norms else None,
+            rounds=detector.quantizer is not None and steps_before_rounding <= 0,
         )
         with self._replicas.scope():
             self._loss_scale = LossScale() if acceleration.dtype == tf.float16 else None
@@ -107,6 +113,10 @@ class TrainingStep:
         self._launch(batch, self._no_stop_requests)
 
     def _launch(self, batch: Batch, stop_requests: tf.Tensor) -> Any:
+        if self._detector.quantizer and not self._mode.rounds and self._steps_before_rounding == 0:
+            self._mode = dataclasses.replace(self._mode, rounds=True)
+            self._function = self._trace()
+        self._steps_before_rounding -= 1
         try:
             return self._function((batch, stop_requests))
         except _COMPILE_ERRORS as error:
@@ -162,12 +172,14 @@ class TrainingStep:
         return values | {LEARNING_RATE: rate}, stop_requests
 
     def _all_reduce(self, values: Any) -> Any:
-        """Batch norm's statistics are averaged in the same exchange."""
+        """Batch norm's statistics, and any ranges, are averaged in the same exchange."""
         count = self._replicas.count
         norms = layers_of(self._detector, BatchNorm) if count > 1 else []
         statistics = [
             v for n in norms if not n.style.frozen for v in (n.moving_mean, n.moving_variance)
         ]
+        if count > 1 and self._detector.quantizer:
+            statistics += self._detector.quantizer.variables
         values, totals = self._replicas.all_reduce((values, statistics))
         for variable, total in zip(statistics, totals, strict=True):
             variable.assign(total / count, read_value=False)

@@ -191,6 +191,7 @@ class _Trainer:
                 replicas=self._replicas,
                 acceleration=plan.acceleration,
                 stored_image_size=plan.model.resizer.output_size if stored else None,
+                steps_before_rounding=self._config.graph_rewriter.quantization.delay - steps_done,
             )
             recording_hooks = self._recording_hooks(profiler)
             with self._signals.deferred():

@@ -1,17 +1,22 @@
 """`EvalConfig` to evaluators."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from object_detection._src.base.errors import SettingError, did_you_mean
+from object_detection._src.config.keypoint_tasks import COCO_SIGMAS, KeypointClass
+from object_detection._src.config.settings import require
 from object_detection._src.evaluation.coco_evaluation import (
     CocoDetectionEvaluator,
     CocoMaskEvaluator,
 )
 from object_detection._src.evaluation.evaluator import DetectionEvaluator
-from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEvaluator
+from object_detection._src.evaluation.keypoint_evaluation import (
+    ClassKeypointEvaluator,
+    CocoKeypointEvaluator,
+)
 from object_detection._src.evaluation.pascal_evaluation import PascalDetectionEvaluator
-from object_detection.protos.eval_pb2 import EvalConfig
+from object_detection.protos.eval_pb2 import CocoKeypointMetrics, EvalConfig
 
 COCO = "coco_detection_metrics"
 COCO_MASKS = "coco_mask_metrics"
@@ -32,8 +37,10 @@ def main_metric(config: EvalConfig) -> str:
     return _NAMES.get(next(iter(config.metrics_set), COCO), "")
 
 
-def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[DetectionEvaluator]:
-    """`names` holds the classes by id."""
+def build_evaluators(
+    config: EvalConfig, names: Mapping[int, str], keypoint_classes: Sequence[KeypointClass] = ()
+) -> list[DetectionEvaluator]:
+    """`names` holds the classes by id. `keypoint_classes` are those of a CenterNet's tasks."""
     categories = [{"id": id_, "name": name} for id_, name in names.items()]
     evaluators: list[DetectionEvaluator] = []
     for metric in dict.fromkeys(config.metrics_set or [COCO]):
@@ -63,4 +70,21 @@ def build_evaluators(config: EvalConfig, names: Mapping[int, str]) -> list[Detec
                 super_categories=groups,
             )
         )
+    for each in config.parameterized_metric if keypoint_classes else ():
+        evaluators.append(_for_class(each.coco_keypoint_metrics, keypoint_classes))
     return evaluators
+
+
+def _for_class(config: CocoKeypointMetrics, classes: Sequence[KeypointClass]) -> DetectionEvaluator:
+    field, label = "parameterized_metric.coco_keypoint_metrics", config.class_label
+    by_name = {name: each for each in classes for name in each.names}
+    problem = f"it is {label!r}. The classes with keypoints are {', '.join(by_name)}."
+    require(label in by_name, f"{field}.class_label", problem)
+    ids, sigmas = by_name[label].keypoint_ids, dict(config.keypoint_label_to_sigmas)
+    if not sigmas and set(ids) == set(COCO_SIGMAS):
+        sigmas = COCO_SIGMAS
+    problem = f"give a value above 0 for each of {', '.join(ids)}, and for no other."
+    is_whole = set(sigmas) == set(ids) and min(sigmas.values()) > 0
+    require(is_whole, f"{field}.keypoint_label_to_sigmas", problem)
+    category = {"id": by_name[label].id, "name": label}
+    return ClassKeypointEvaluator(category, {ids[name]: sigmas[name] for name in ids})

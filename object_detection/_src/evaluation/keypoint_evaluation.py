@@ -1,6 +1,7 @@
 """COCO's keypoint metrics, by object keypoint similarity (OKS)."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,3 +47,19 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
 
     def _configure(self, parameters: Any) -> None:
         parameters.kpt_oks_sigmas = np.array(self._sigmas)
+
+
+class ClassKeypointEvaluator(CocoKeypointEvaluator):
+    """The same for one class, which has some of the model's keypoints. Its tags end in its name."""
+
+    def __init__(self, category: Mapping[str, Any], sigmas_by_id: Mapping[int, float]) -> None:
+        super().__init__([category], list(sigmas_by_id.values()))
+        self._ids = list(sigmas_by_id)
+
+    def evaluate(self) -> dict[str, float]:
+        name = self._categories[0]["name"]
+        return {f"{tag} ByCategory/{name}": value for tag, value in super().evaluate().items()}
+
+    def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
+        assert objects.keypoints is not None
+        return super()._shapes(replace(objects, keypoints=objects.keypoints[:, self._ids]))

@@ -34,7 +34,8 @@ class Frozen:
         return dict(zip(self.outputs, results, strict=True))
 
 
-def freeze(function: Function, *specs: tf.TensorSpec) -> Frozen:
+def freeze(function: Function, *specs: tf.TensorSpec, keeps: Container[str] = ()) -> Frozen:
+    """`keeps` names the types of op that are not precomputed."""
     outputs: dict[str, tf.TensorSpec] = {}
 
     def named(*inputs: tf.Tensor) -> list[tf.Tensor]:
@@ -43,7 +44,7 @@ def freeze(function: Function, *specs: tf.TensorSpec) -> Frozen:
         return [tf.identity(x, name=name) for name, x in results.items()]
 
     graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
-    graph_def = _folded(_with_own_functions(_without_variables(graph)), outputs)
+    graph_def = _folded(_with_own_functions(_without_variables(graph)), outputs, keeps)
     pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
     return Frozen(pruned, specs, outputs)
 
@@ -75,14 +76,15 @@ def _with_own_functions(graph_def: Any) -> Any:
     return graph_def
 
 
-def _folded(graph_def: Any, outputs: Container[str]) -> Any:
+def _folded(graph_def: Any, outputs: Container[str], keeps: Container[str]) -> Any:
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(graph_def, name="")
     fixed: set[str] = set()
     needed: dict[str, tf.Tensor] = {}  # The last fixed tensors on each way to the outputs.
     for op in graph.get_operations():
         is_pure = not op.op_def.is_stateful and op.type not in ("Placeholder", "NoOp")
-        if is_pure and op.name not in outputs and all(x.name in fixed for x in op.inputs):
+        is_wanted = op.name in outputs or op.type in keeps
+        if is_pure and not is_wanted and all(x.name in fixed for x in op.inputs):
             fixed.update(x.name for x in op.outputs if x.dtype != tf.variant)
         else:
             needed |= {x.name: x for x in op.inputs if x.name in fixed and x.op.type != "Const"}

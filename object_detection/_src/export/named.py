@@ -11,9 +11,9 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.published import PUBLISHED, coco_names
 from object_detection._src.config.zoo import config_path, takes_words
 from object_detection._src.export.trained import Trained
-from object_detection._src.models.builders.detector_builder import build_model
+from object_detection._src.models.builders.detector_builder import build_for
 from object_detection._src.models.downloads import fetch_checkpoint
-from object_detection._src.models.families import family_of
+from object_detection._src.models.families import family_of, settle
 from object_detection._src.weights import cache
 from object_detection._src.weights.download import FetchError
 from object_detection._src.weights.reader import Checkpoint
@@ -29,7 +29,8 @@ def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Tr
         names = _numbered(name, words)
         family_of(pipeline.config.model)[1].num_classes = len(names)
     checkpoint = Checkpoint(_fetch(name))
-    model = build_model(pipeline.config.model, seed=0)
+    settle(pipeline, checkpoint.shapes, findings)
+    model = build_for(pipeline, findings, seed=0)
     if takes_words(name):
         class_weights = model.family.class_weights(checkpoint, model.layout, names)
         assert class_weights is not None

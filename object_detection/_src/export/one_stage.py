@@ -17,7 +17,7 @@ from object_detection._src.models.families import FAMILIES
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.pipeline.resizers import FixedShape
-from slim.mode import INFERENCE
+from slim.mode import Mode
 
 _LEAST_SCORE = 1e-8
 
@@ -25,7 +25,8 @@ _LEAST_SCORE = 1e-8
 class OneStage:
     """A one-stage model at one input size. Any other model is refused."""
 
-    def __init__(self, model: Model, format_name: str) -> None:
+    def __init__(self, model: Model, format_name: str, *, rounds: bool = False) -> None:
+        """With `rounds`, a quantization-aware model states the range of each tensor."""
         detector, size = model.detector, model.resizer.output_size
         if not isinstance(detector, OneStageNetwork):
             *names, last = (name for family in FAMILIES for name in family.one_stage_models)
@@ -48,7 +49,7 @@ class OneStage:
         self.name = model.name
         self.detector: Any = detector
         self.image = tf.TensorSpec([1, *size, model.resizer.channels], name="image")
-        self._fields = detector.raw_outputs
+        self.rounds = rounds
         self.example = self.predict(tf.zeros(self.image.shape))
 
     @staticmethod
@@ -61,9 +62,8 @@ class OneStage:
 
     @property
     def raw_specs(self) -> list[tf.TensorSpec]:
-        return [
-            tf.TensorSpec(getattr(self.example, name).shape, name=name) for name in self._fields
-        ]
+        raw = self.detector.raw(self.example)
+        return [tf.TensorSpec(x.shape, name=name) for name, x in raw.items()]
 
     @property
     def nms(self) -> NonMaxSuppression:
@@ -83,15 +83,15 @@ class OneStage:
             )
             return float(tf.reduce_max(self.candidates(*raw)["scores"]))
 
-        return [name for name in self._fields if best_score(name) < _LEAST_SCORE]
+        return [spec.name for spec in self.raw_specs if best_score(spec.name) < _LEAST_SCORE]
 
     def predict(self, normalized: tf.Tensor) -> Any:
         true_sizes = tf.constant([self.image.shape.as_list()[1:3]])
-        return self.detector.predict(normalized, true_sizes, INFERENCE)
+        return self.detector.predict(normalized, true_sizes, Mode(False, rounds=self.rounds))
 
     def network(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = self.predict(_in_one_step(self.detector.normalize, image))
-        return {name: getattr(outputs, name) for name in self._fields}
+        return self.detector.raw(outputs)
 
     def candidates(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns boxes [1, A, 4] as fractions of the padded image, and scores [1, A, C]."""
@@ -105,7 +105,7 @@ class OneStage:
         return self.detector.details(self._outputs(raw), sources, boxes)
 
     def _outputs(self, raw: Iterable[tf.Tensor]) -> Any:
-        return self.example._replace(**dict(zip(self._fields, raw, strict=True)))
+        return self.detector.with_raw(self.example, list(raw))
 
 
 def _in_one_step(normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> tf.Tensor:

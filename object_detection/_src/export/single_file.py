@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,8 @@ from object_detection._src.pipeline.resizer_builder import build_resizer
 from object_detection._src.pipeline.resizers import FixedShape
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
+logger = logging.getLogger(__name__)
+
 
 class SingleFile:
     """Creating it refuses a model that the format cannot hold."""
@@ -29,7 +32,9 @@ class SingleFile:
         model = self.trained.model
         is_whole = form.holds_any_model and options.nms and not OneStage.fits(model)
         title = form.title if options.nms else f"{form.title} without NMS"
-        self._stage = None if is_whole else OneStage(model, title)
+        quantizer = model.detector.quantizer
+        rounds = bool(options.is_calibrated and quantizer and quantizer.has_rounded())
+        self._stage = None if is_whole else OneStage(model, title, rounds=rounds)
         if not options.nms and (details := model.detector.detail_names):
             raise UserError(
                 f"This model's {details[0]} are computed for the boxes that NMS keeps. "
@@ -70,6 +75,10 @@ class SingleFile:
 
     def _calibration(self) -> Calibration:
         trained, options = self.trained, self._options
+        if self._stage and self._stage.rounds:  # Only the input's range is left to find.
+            logger.info("The ranges are those of quantization-aware training. No data is read.")
+            extremes = [np.full(self._stage.image.shape, value, np.float32) for value in (-1, 1)]
+            return lambda: extremes
         images = samples.calibration_images(trained, options.data) if options.is_calibrated else ()
         inputs = [tf.saturate_cast(trained.model.resizer(x).image + 0.5, tf.uint8) for x in images]
 

@@ -98,7 +98,11 @@ def _raw_graph(stage: OneStage, input_name: str) -> Frozen:
             box_encodings = BoxCoder().encode(stage.detector.decode(outputs)[0], outputs.anchors)
         return dict(zip(_RAW, (box_encodings, scores, anchors), strict=True))
 
-    return freeze(raw, tf.TensorSpec(stage.image.shape, name=input_name))
+    return freeze(
+        raw,
+        tf.TensorSpec(stage.image.shape, name=input_name),
+        keeps=["FakeQuantWithMinMaxVars"] * stage.rounds,
+    )
 
 
 def _attributes(stage: OneStage, given: PostProcessing) -> dict[str, Any]:

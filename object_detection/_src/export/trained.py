@@ -12,12 +12,13 @@ from object_detection._src.config.card_files import card_near, config_near
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.analysis import OPERATING_POINT
-from object_detection._src.models.builders.detector_builder import Model, build_model
+from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
+from object_detection._src.models.families import settle
 from object_detection._src.reporting.history import evaluations
 from object_detection._src.weights.locate import locate, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
-from object_detection._src.weights.restore import load_for_inference, newest_whole
+from object_detection._src.weights.restore import load_for_inference, locate_by_step, newest_whole
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
     if not (files.exists(path) or files.exists(f"{path}.index") or "ckpt" in path[-20:]):
         raise paths.not_found(path)
     if not files.is_folder(path):
-        return locate(path, findings)
+        return locate_by_step(path, findings)
     if prefer_best and (best := prefixes_in(RunFolder(path).best)):
         try:
             Checkpoint(best[-1]).verify()
@@ -64,8 +65,8 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     if pipeline is None:
         raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
     fit_type_to_weights(pipeline, Findings())
-    with pipeline.locating_errors():
-        model = build_model(pipeline.config.model, seed=0)
+    settle(pipeline, checkpoint.shapes, findings)
+    model = build_for(pipeline, Findings(), seed=0)
     weights.check_fits(checkpoint, model.layout, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages
     load_for_inference(checkpoint, model.layout, averaged=averaged)

@@ -69,11 +69,26 @@ def export_tflite_tf1(
     pipeline: Pipeline, checkpoint: str, out: str, given: PostProcessing | None
 ) -> None:
     with _exporting(pipeline, checkpoint, out) as (trained, draft):
-        graph_def = tflite_graphs.tf1_graph(OneStage(trained.model, "TFLite"), given)
+        stage = OneStage(trained.model, "TFLite", rounds=_states_ranges(trained))
+        graph_def = tflite_graphs.tf1_graph(stage, given)
         files.write(os.path.join(draft, "tflite_graph.pb"), graph_def.SerializeToString())
         files.write(
             os.path.join(draft, "tflite_graph.pbtxt"), text_format.MessageToString(graph_def)
         )
+
+
+def _states_ranges(trained: Trained) -> bool:
+    quantizer = trained.model.detector.quantizer
+    if quantizer and not quantizer.has_rounded():
+        result = "may score far lower" if quantizer.is_measured() else "will stay in float32"
+        logger.warning(
+            "%s was not trained with rounding, so a uint8 conversion of this graph %s. Train past "
+            "graph_rewriter's delay, or run: object-detection export MODEL --format tflite "
+            "--quantize uint8",
+            trained.prefix,
+            result,
+        )
+    return bool(quantizer and quantizer.is_measured())
 
 
 @contextlib.contextmanager

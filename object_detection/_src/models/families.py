@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from object_detection._src.base.errors import SettingError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.support import SHARED, FieldSupport
 from object_detection._src.models.anchor_free.family import AnchorFreeFamily
 from object_detection._src.models.center_net.family import CenterNetFamily
@@ -38,6 +40,14 @@ def family_of(model: Any) -> tuple[Family, Any]:
             return family, getattr(model, family.name)
     names = ", ".join(family.name for family in FAMILIES)
     raise SettingError("model", f"the block is missing or empty. It needs one of {names}.")
+
+
+def settle(pipeline: Pipeline, keys: Collection[str] | None, findings: Findings) -> None:
+    """See `Family.settle`. A config without a model is left for the checks to name."""
+    if pipeline.config.model.WhichOneof("model"):
+        family, block = family_of(pipeline.config.model)
+        with pipeline.locating_errors():
+            family.settle(block, keys, findings)
 
 
 def field_support() -> FieldSupport:

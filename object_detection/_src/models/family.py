@@ -31,6 +31,7 @@ class Family(abc.ABC):
     one_stage_models: tuple[str, ...] = ()  # What messages call those that TFLite and ONNX take.
     meta_arch = ""  # The name of upstream's class, if `model_builder.build` must return one.
     support = FieldSupport()
+    learns_merged_labels = False  # Whether one object may have several classes.
     min_batch_on_gpu = 1  # For `prepare`.
     # The height and width for TFLite and ONNX, if a config's resizer may leave that open.
     export_size: tuple[int, int] | None = None
@@ -42,6 +43,16 @@ class Family(abc.ABC):
     @abc.abstractmethod
     def build(self, block: Any, channels: int) -> tuple[DetectionNetwork[Any], Layout]:
         """Returns the network for images of `channels`, and its weights' names in checkpoints."""
+
+    def settle(self, block: Any, keys: Collection[str] | None, findings: Findings) -> None:  # noqa: B027
+        """Completes a block from the files that it names, in place, ahead of `build`.
+
+        `keys` are those of the checkpoint that the model is resumed or opened from, if it is.
+        """
+
+    def quantize(self, network: Any, layout: Layout, channels: int) -> Layout | None:
+        """Makes a network quantization-aware. Returns its ranges' layout, or None if it cannot."""
+        return None
 
     def dict_adapter(self) -> type[DictAdapter[Any, Any]]:
         """Returns the class that puts the network's outputs under upstream's keys."""

@@ -12,6 +12,7 @@ from object_detection._src.models.heads import SeparateHeads, SharedHeads
 from object_detection._src.models.necks import FeaturePyramid
 from object_detection._src.weights.layout import Part, StoredLayer
 from slim.backbone import Backbone
+from slim.branches import Branches
 from slim.layers import Block
 from slim.resnet import ResidualUnit
 from slim.weights import layers_of, weighted_layers
@@ -27,7 +28,17 @@ def in_keras_order(module: tf.Module) -> list[tf.Module]:
         if unit.shortcut is not None and unit.shortcut.norm is not None:
             index = layers.index(unit.shortcut.norm)
             layers[index], layers[index + 1] = layers[index + 1], layers[index]
+    for mixed in layers_of(module, Branches):
+        if "InceptionResnet" in mixed.scope:  # Of networks with branches, the only one in Keras.
+            own = _by_depth(mixed)
+            start = min(map(layers.index, own))
+            layers[start : start + len(own)] = own
     return layers
+
+
+def _by_depth(mixed: Branches) -> list[tf.Module]:
+    rows = [weighted_layers(layers) for layers in mixed.rows]
+    return [row[-n] for n in range(max(map(len, rows)), 0, -1) for row in rows if len(row) >= n]
 
 
 def numbered(module: tf.Module, part: Part, path: str, first: int = 0) -> Iterator[StoredLayer]:
@@ -46,6 +57,8 @@ def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Ite
             [f"{path}/{edge}layer_with_weights-{index}"],
             layer.scope,
             f"feature_extractor/{edge}layer_with_weights-{overall}",
+            # ImageNet's Inception-ResNet is one network, where this is the third such scope.
+            tf1_imagenet_scope=layer.scope.replace("/Repeat/block8_", "/Repeat_2/block8_"),
         )
 
 

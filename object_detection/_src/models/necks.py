@@ -8,9 +8,11 @@ import tensorflow as tf
 from object_detection._src.ops.graphs import is_compiling
 from object_detection._src.ops.structures import IntOrTensor, shape_of
 from slim.conv import Conv, Kind
-from slim.layers import Block, block, chain, depthwise_block
+from slim.layers import Block, MaxPool, block, chain, depthwise_block
 from slim.mode import Mode
 from slim.style import Style, Width
+
+EXTRAS = ((512, 3), (256, 3), (256, 3), (128, 3))
 
 
 class Neck(tf.Module, abc.ABC):
@@ -37,8 +39,6 @@ class SingleLevel(Neck):
 class SsdNeck(Neck):
     """Some of the backbone's levels as they are, then ever smaller maps grown from the last."""
 
-    _EXTRA_CHANNELS = (512, 256, 256, 128)
-
     def __init__(
         self,
         scope: str,
@@ -48,21 +48,23 @@ class SsdNeck(Neck):
         width: Width,
         *,
         separable: bool,
+        extras: Sequence[tuple[int, int]] = EXTRAS,
     ) -> None:
+        """`extras` holds each further map's channels at full width, and its kernel's size."""
         super().__init__()
         self.levels = tuple(level_channels)[:num_maps]
         self.channels = [level_channels[level] for level in self.levels]
         self.extras: list[list[Block]] = []
-        for full_size in self._EXTRA_CHANNELS[: num_maps - len(self.levels)]:
+        for full_size, size in extras[: num_maps - len(self.levels)]:
             index, hidden, outputs = len(self.channels), width(full_size // 2), width(full_size)
             squeeze = f"{scope}_1_Conv2d_{index}_1x1_{hidden}"
-            shrink = f"{scope}_2_Conv2d_{index}_3x3_s2_{outputs}"
+            shrink = f"{scope}_2_Conv2d_{index}_{size}x{size}_s2_{outputs}"
             blocks = [block(squeeze, (self.channels[-1], hidden), 1, style)]
             if separable:
-                blocks.append(depthwise_block(f"{shrink}_depthwise", hidden, 3, style, stride=2))
+                blocks.append(depthwise_block(f"{shrink}_depthwise", hidden, size, style, stride=2))
                 blocks.append(block(shrink, (hidden, outputs), 1, style))
             else:
-                blocks.append(block(shrink, (hidden, outputs), 3, style, stride=2))
+                blocks.append(block(shrink, (hidden, outputs), size, style, stride=2))
             self.extras.append(blocks)
             self.channels.append(outputs)
 
@@ -70,6 +72,21 @@ class SsdNeck(Neck):
         maps = [levels[level] for level in self.levels]
         for blocks in self.extras:
             maps.append(chain(blocks, maps[-1], mode))
+        return maps
+
+
+class PoolingPyramid(Neck):
+    """Level 4 and ever smaller max pools of it, as in the PPN of Jin et al. 2018."""
+
+    def __init__(self, base: Block | None, channels: int, num_maps: int) -> None:
+        """`channels` are the level's. `base` is a layer ahead of the pooling."""
+        super().__init__()
+        self.base, self.channels = base, [base.channels if base else channels] * num_maps
+
+    def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
+        maps = [self.base(levels[4], mode) if self.base else levels[4]]
+        for _ in self.channels[1:]:
+            maps.append(MaxPool(2)(maps[-1], mode))
         return maps
 
 
@@ -89,7 +106,7 @@ class FeaturePyramid(Neck):
     ) -> None:
         """The paper passes each level's sum down before smoothing it; upstream's TF2 does after."""
         super().__init__()
-        self.pass_down_smoothed = pass_down_smoothed
+        self.scope, self.pass_down_smoothed = scope, pass_down_smoothed
         kind = Kind.SEPARABLE if separable else Kind.FULL
         self.levels = tuple(level_channels)
         self.channels = [channels] * (len(level_channels) + len(coarse_names))
@@ -113,8 +130,10 @@ class FeaturePyramid(Neck):
             for level, project in zip(self.levels, self.projections, strict=True)
         ]
         above = maps[-1]
-        for index in reversed(range(len(self.smoothing))):
+        for turn, index in enumerate(reversed(range(len(self.smoothing)))):
+            own = f"{self.scope}/add" + (f"_{turn}" if turn else "")
             merged = maps[index] + upsample_to(above, maps[index])
+            merged = mode.quantized(merged, own, "activation_AddV2_quant")
             maps[index] = self.smoothing[index](merged, mode)
             above = maps[index] if self.pass_down_smoothed else merged
         for shrink in self.coarse:

@@ -1,7 +1,8 @@
 """What every detector offers to training and evaluation."""
 
 import abc
-from typing import Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
 
 import tensorflow as tf
 
@@ -9,6 +10,7 @@ from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses
 from slim.backbone import Backbone
 from slim.mode import Mode
+from slim.quantization import Quantizer
 
 Outputs = TypeVar("Outputs")
 
@@ -23,6 +25,7 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     max_objects = 0  # The most that it can learn in one image, or 0 for any number.
     has_masks = False
     num_keypoints = 0
+    quantizer: Quantizer | None = None  # In quantization-aware training.
     pads_after_normalizing = False  # The resizer's padding value counts after `normalize`.
 
     @property
@@ -81,6 +84,14 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
     """A detector whose boxes are a fixed function of its outputs, as TFLite and ONNX need."""
 
     raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` and `details` read.
+
+    def raw(self, outputs: Outputs) -> dict[str, tf.Tensor]:
+        """Returns the tensors that pass from an export's network to its decoding."""
+        return {name: getattr(outputs, name) for name in self.raw_outputs}
+
+    def with_raw(self, outputs: Any, raw: Sequence[tf.Tensor]) -> Outputs:
+        """Puts others in those tensors' places."""
+        return outputs._replace(**dict(zip(self.raw_outputs, raw, strict=True)))
 
     @abc.abstractmethod
     def candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:

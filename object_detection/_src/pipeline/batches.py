@@ -42,6 +42,7 @@ class Batching:
     batch_size: int
     workers: int  # Images that are decoded at once.
     annotations: tuple[str, ...] = ()  # The optional fields of the instances that are carried.
+    merges_labels: bool = False  # Objects with the same box become one, with all of their classes.
 
     @property
     def spec(self) -> Batch:
@@ -91,7 +92,7 @@ class Batching:
             classes=tf.one_hot(instances.classes - 1, self.num_classes),
             present=instances.classes > 0,
         )
-        return Batch(images, true_sizes, labels)
+        return Batch(images, true_sizes, _merged(labels) if self.merges_labels else labels)
 
 
 @dataclass(frozen=True)
@@ -254,6 +255,15 @@ def stacked(*parts: tf.Tensor) -> tf.Tensor:
     for row, part in zip(result, parts, strict=True):
         row[: len(part)] = part
     return tf.constant(result)
+
+
+def _merged(labels: Labels) -> Labels:
+    """The first of equal boxes stays. The others become padding."""
+    is_same = tf.reduce_all(labels.boxes[:, :, tf.newaxis] == labels.boxes[:, tf.newaxis], -1)
+    present = labels.present & (tf.argmax(is_same, 2, tf.int32) == tf.range(tf.shape(is_same)[1]))
+    kept = tf.cast(present, tf.float32)
+    classes = tf.minimum(tf.cast(is_same, tf.float32) @ labels.classes, kept[..., tf.newaxis])
+    return labels._replace(classes=classes, weights=labels.weights * kept, present=present)
 
 
 def _as_batch(images: Any, true_sizes: Any, fields: Fields) -> Batch:

@@ -20,6 +20,7 @@ HEADLINES = {
 }
 _BY_CLASS = re.compile(r"\w+_PerformanceByCategory/[^/]+/(.*)", re.DOTALL)
 _BY_SIZE = re.compile(r"DetectionBoxes_Precision/mAP \((\w+)\)")
+_KEYPOINTS_OF = "Keypoints_Precision/mAP ByCategory/"
 _VERY_LOW = 0.05
 _CLASSES_SHOWN = 20
 
@@ -30,6 +31,9 @@ def describe_evaluation(
     lines = [
         "  ".join(f"{name} {values[tag]:.3f}" for tag, name in HEADLINES.items() if tag in values)
     ]
+    for tag, value in values.items():
+        if tag.startswith(_KEYPOINTS_OF):
+            lines.append(f"Keypoint mAP of {tag.removeprefix(_KEYPOINTS_OF)}: {value:.3f}")
     if values.get(f"{OPERATING_POINT}/f1"):
         lines.append(
             "Best threshold {:.3f}: precision {:.3f}, recall {:.3f}, F1 {:.3f}".format(

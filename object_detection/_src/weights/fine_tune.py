@@ -55,6 +55,8 @@ def plan_fine_tuning(
     """Decides which layers of some parts are loaded, and refuses another architecture."""
     if class_weights:
         layout = [stored for stored in layout if stored.first_class is None]
+    optional = [stored for stored in layout if stored.is_optional and stored.part in parts]
+    layout = [stored for stored in layout if not stored.is_optional]
     mismatches = {stored: checkpoint.mismatch(stored) for stored in layout if stored.part in parts}
     backbone = [problem for stored, problem in mismatches.items() if stored.part is Part.BACKBONE]
     if backbone.count(None) < _SAME_BACKBONE * len(backbone):
@@ -75,7 +77,7 @@ def plan_fine_tuning(
         shares.append(f"{part.value} {state}")
     shares += [class_weights.summary] if class_weights else []
     summary = f"{checkpoint.prefix} ({', '.join(shares)})"
-    return FineTuning(checkpoint, loaded, summary, class_weights)
+    return FineTuning(checkpoint, loaded + optional, summary, class_weights)
 
 
 def describe(checkpoint: Checkpoint) -> str:

@@ -39,6 +39,10 @@ class StoredLayer:
     imagenet_path: str | None = None  # In a TF2 checkpoint of the backbone alone.
     # If the last axis of its variables has one column for each class: the first class's.
     first_class: int | None = None
+    tf1_imagenet_scope: str | None = (
+        None  # In a TF1 checkpoint of the backbone alone, if it differs.
+    )
+    is_optional: bool = False  # A checkpoint without it still fits.
 
     @functools.cached_property
     def variables(self) -> dict[str, tf.Variable]:
@@ -47,6 +51,10 @@ class StoredLayer:
 
     def tf1_key(self, name: str) -> str:
         return f"{self.tf1_scope}/{tf1_name(name)}"
+
+    def tf1_imagenet_key(self, name: str) -> str:
+        """That checkpoint lacks the detector's outermost scope."""
+        return f"{self.tf1_imagenet_scope or self.tf1_scope}/{tf1_name(name)}".partition("/")[2]
 
 
 def tf1_name(name: str) -> str:

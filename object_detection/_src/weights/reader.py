@@ -74,9 +74,7 @@ class Checkpoint:
     def key(self, stored: StoredLayer, name: str, root: str = "model") -> str | None:
         """Returns where one of a layer's variables is. Other roots hold averages and slots."""
         if not self.is_tf2:
-            key = stored.tf1_key(name)
-            if not self.is_detector:
-                key = key.partition("/")[2]
+            key = stored.tf1_key(name) if self.is_detector else stored.tf1_imagenet_key(name)
             key = {"model": key, "averages": key + _TF1_AVERAGE_SUFFIX}.get(root, "")
             return key if key in self.shapes else None
         paths = [f"{root}/{path}/{name}" for path in stored.paths]
@@ -90,6 +88,8 @@ class Checkpoint:
             key, label = self.key(stored, name), stored.tf1_key(name)
             if key is None and name == "gamma" and not self.is_detector:
                 continue  # ImageNet's Inception was trained without it, which is a gamma of 1.
+            if key is None and stored.is_optional:
+                continue
             if key is None:
                 return f"{label} is not in the checkpoint"
             if self.shapes[key] != tuple(variable.shape):

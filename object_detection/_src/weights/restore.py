@@ -1,11 +1,16 @@
 """Finds the checkpoint that a run goes on from, and loads one for inference."""
 
+import contextlib
 import logging
 import os
+import re
+from collections.abc import Sequence
 
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.weights.layout import Layout
-from object_detection._src.weights.locate import number_of, prefixes_in
+from object_detection._src.weights.locate import locate, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
 
 logger = logging.getLogger(__name__)
@@ -31,6 +36,30 @@ def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, li
             f"{next(iter(damaged.values()))} No older one is whole: use a new model_dir."
         )
     return None, []
+
+
+def locate_by_step(path: str, findings: Findings) -> str:
+    """As `locate`. TF1's name RUN/model.ckpt-STEP also finds our checkpoint of that step."""
+    folder, name = os.path.split(path)
+    named = re.fullmatch(r"(model\.ckpt-(\d+))(\.index|\.meta)?", name)
+    if not named or files.exists(f"{files.join(folder, named[1])}.index"):
+        return locate(path, findings)
+    ours = [x for x in prefixes_in(folder or ".") if os.path.basename(x).startswith("ckpt-")]
+    by_step = {each.step: each.prefix for x in ours if (each := any_whole([x]))}
+    if by_step and int(named[2]) not in by_step:
+        steps = ", ".join(map(str, sorted(by_step)))
+        raise UserError(
+            f"{folder or '.'} has no checkpoint of step {named[2]}. It has steps {steps}."
+        )
+    return by_step.get(int(named[2])) or locate(path, findings)
+
+
+def any_whole(prefixes: Sequence[str]) -> Checkpoint | None:
+    """Returns the last of some checkpoints whose index can be read."""
+    for prefix in reversed(prefixes):
+        with contextlib.suppress(UserError):
+            return Checkpoint(prefix)
+    return None
 
 
 def load_for_inference(checkpoint: Checkpoint, layout: Layout, *, averaged: bool) -> None:

@@ -40,7 +40,7 @@ def convert(
         return found | stage.details(raw, sources, found["boxes"])
 
     network, decoding = freeze(stage.network, stage.image), freeze(detect, *stage.raw_specs)
-    if options.is_calibrated:
+    if options.is_calibrated and not stage.rounds:
         network = with_corrected_biases(equalized(network, calibration), calibration)
         network = with_ranges(network, calibration, stage.sigmoid_outputs())
     if not options.nms:

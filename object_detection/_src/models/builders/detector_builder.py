@@ -1,13 +1,15 @@
 """`DetectionModel` to a detector, with its resizer and its checkpoint layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
 
 from object_detection._src.base.errors import SettingError
+from object_detection._src.base.findings import Findings
 from object_detection._src.config import support
 from object_detection._src.config.bounds import out_of_bounds
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.settings import Setting, enum_name, require
 from object_detection._src.config.watching import Watched
 from object_detection._src.models.families import family_of, field_support
@@ -79,3 +81,19 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
         layout=layout,
         unread=watched.unread(),
     )
+
+
+def build_for(pipeline: Pipeline, findings: Findings, seed: int | None = None) -> Model:
+    """Builds a whole config's model, which its `graph_rewriter` makes quantization-aware."""
+    with pipeline.locating_errors():
+        model = build_model(pipeline.config.model, seed)
+    if not pipeline.config.graph_rewriter.HasField("quantization"):
+        return model
+    ranges = model.family.quantize(model.detector, model.layout, model.resizer.channels)
+    if ranges is None:
+        problem = (
+            "this has no effect: quantization-aware training is for SSDs, apart from EfficientDet. "
+            "Others are quantized as they are exported, with --quantize."
+        )
+        findings.warn(pipeline.describe("graph_rewriter", problem))
+    return replace(model, layout=[*model.layout, *(ranges or ())])

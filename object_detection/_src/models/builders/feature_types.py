@@ -15,10 +15,11 @@ class FeatureType:
     """A backbone, and the choices that a type's name makes about it."""
 
     family: str
-    network: str  # mobilenet, inception, resnet, resnet_v2, efficientnet, or a key of BACKBONES.
-    size: int  # A MobileNet's version, a ResNet's depth, or the N of EfficientNet's BN.
+    network: str  # One that the family's builder knows, such as resnet, or a key of BACKBONES.
+    size: int  # A version, a depth, or the N of EfficientNet's BN.
     pyramid: bool
     origin: Origin  # Whose weights fit.
+    variant: str = ""  # Such as "ppn", or MobileDet's processor.
 
     @property
     def keras(self) -> bool:
@@ -33,13 +34,11 @@ RESNET_DEPTHS: dict[Origin, tuple[int, ...]] = {
 }
 # For networks that are not supported, by a part of their name.
 _ALTERNATIVES = {
-    "inception_resnet": "faster_rcnn_resnet101_keras",
-    "faster_rcnn_nas": "faster_rcnn_resnet152_keras",
-    "faster_rcnn_pnas": "faster_rcnn_resnet152_keras",
-    "hourglass": "resnet_v1_101_fpn",
-    "mobiledet": "ssd_mobilenet_v2",
-    "spaghettinet": "ssd_mobilenet_v2",
-    "mobilenet_v3": "ssd_mobilenet_v2",
+    "faster_rcnn_nas": "faster_rcnn_inception_resnet_v2",
+    "faster_rcnn_pnas": "faster_rcnn_inception_resnet_v2",
+    "pnasnet": "ssd_inception_v3",
+    "mnasfpn": "ssd_mobilenet_v2_fpn",
+    "spaghettinet": "ssd_mobiledet_edgetpu",
 }
 
 

@@ -1,7 +1,9 @@
 """`CenterNet` to a detector."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import get_args
 
+from object_detection._src.config.keypoint_tasks import KeypointClass, keypoint_classes
 from object_detection._src.config.settings import require
 from object_detection._src.models.builders import losses_builder, post_processing_builder
 from object_detection._src.models.builders.backbone_builder import (
@@ -12,9 +14,16 @@ from object_detection._src.models.builders.backbone_builder import (
     with_decay,
 )
 from object_detection._src.models.builders.feature_types import feature_type
+from object_detection._src.models.center_net import hourglass, maps, masks
 from object_detection._src.models.center_net.feature_types import feature_types
-from object_detection._src.models.center_net.loss import CenterNetLoss
-from object_detection._src.models.center_net.model import HEADS, CenterNet, ChannelScaling, Peaks
+from object_detection._src.models.center_net.keypoints import (
+    KeypointDecoding,
+    KeypointHeads,
+    KeypointLoss,
+    Ranking,
+)
+from object_detection._src.models.center_net.loss import BoxLoss
+from object_detection._src.models.center_net.model import CenterNet, ChannelScaling, Peaks, Tasks
 from object_detection._src.models.center_net.necks import Deconvolutions, TopDown
 from object_detection._src.models.necks import Neck
 from object_detection.protos import center_net_pb2
@@ -36,22 +45,49 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
     require(
         config.HasField("object_detection_task"),
         "model.center_net",
-        "it has no object_detection_task, and boxes are all that is supported. Add that block.",
+        "it has no object_detection_task, which masks and keypoints need too. Add that block.",
     )
     centers, task = config.object_center_params, config.object_detection_task
-    outputs = (
-        (centers.center_head_params, config.num_classes, centers.heatmap_bias_init),
-        (task.scale_head_params, 2, 0.0),
-        (task.offset_head_params, 2, 0.0),
-    )
-    heads = [
-        _head(name, options, (neck.channels[0], count), bias, separable=config.use_depthwise)
-        for name, (options, count, bias) in zip(HEADS, outputs, strict=True)
-    ]
+    outputs = {
+        maps.CENTERS: (centers.center_head_params, config.num_classes, centers.heatmap_bias_init),
+        maps.SIZES: (task.scale_head_params, 2, 0.0),
+        maps.OFFSETS: (task.offset_head_params, 2, 0.0),
+    }
+    mask_task, keypoint_tasks, _ = None, [], config.keypoint_label_map_path  # `settle` has read it.
+    if config.HasField("mask_estimation_task"):
+        given = config.mask_estimation_task
+        outputs[masks.HEAD] = given.mask_head_params, config.num_classes, given.heatmap_bias_init
+        mask_task = _mask_task(given)
+    for own, kind in zip(config.keypoint_estimation_task, keypoint_classes(config), strict=True):
+        keypoint_tasks.append(_keypoint_task(own, kind, config.num_classes))
+        channels_by_head = keypoint_tasks[-1][0].heads.channels
+        problem = f"{own.task_name!r} is there twice. Give each task a name of its own."
+        require(
+            not outputs.keys() & channels_by_head, "keypoint_estimation_task.task_name", problem
+        )
+        options = own.heatmap_head_params, own.offset_head_params, own.regress_head_params
+        biases = own.heatmap_bias_init, 0.0, 0.0
+        for (name, count), each, bias in zip(
+            channels_by_head.items(), options, biases, strict=True
+        ):
+            outputs[name] = each, count, bias
+    heads = {
+        name: [
+            _head(
+                f"{name}/{n}" if n else name,
+                options,
+                (inputs, count),
+                bias,
+                separable=config.use_depthwise,
+            )
+            for n, inputs in enumerate(neck.channels)
+        ]
+        for name, (options, count, bias) in outputs.items()
+    }
     nms = None
     if config.HasField("post_processing"):
         nms = post_processing_builder.build_nms(config.post_processing.batch_non_max_suppression)
-    loss_function = CenterNetLoss(
+    box_loss = BoxLoss(
         losses_builder.build_class_loss(centers.classification_loss),
         losses_builder.build_box_loss(task.localization_loss),
         centers.min_box_overlap_iou,
@@ -63,7 +99,52 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
     )
     peaks = Peaks(centers.peak_max_pool_kernel_size, centers.max_box_predictions, nms)
     scaling = _scaling(config.feature_extractor)
-    return CenterNet(config.num_classes, scaling, backbone, neck, heads, peaks, loss_function)
+    tasks = Tasks(box_loss, mask_task, keypoint_tasks)
+    return CenterNet(config.num_classes, scaling, backbone, neck, heads, peaks, tasks)
+
+
+def _mask_task(config: center_net_pb2.CenterNet.MaskEstimation) -> masks.MaskTask:
+    size = config.mask_height, config.mask_width
+    require(
+        min(size) > 0, "mask_estimation_task.mask_height", f"the masks' size is {size}. Try 32."
+    )
+    loss_function = losses_builder.build_class_loss(config.classification_loss)
+    return masks.MaskTask(loss_function, config.task_loss_weight, size, config.score_threshold)
+
+
+def _keypoint_task(
+    config: center_net_pb2.CenterNet.KeypointEstimation, kind: KeypointClass, num_classes: int
+) -> tuple[KeypointLoss, KeypointDecoding]:
+    field, labels, spreads = (
+        "keypoint_estimation_task",
+        kind.keypoint_ids,
+        config.keypoint_label_to_std,
+    )
+    problem = f"its id is {kind.id}, and num_classes only {num_classes}. Raise that."
+    require(kind.id <= num_classes, f"{field}.keypoint_class_name", problem)
+    for label, spread in spreads.items():
+        problem = f"{label!r} is {spread:g}. The keys are {', '.join(labels)}, and values above 0."
+        require(label in labels and spread > 0, f"{field}.keypoint_label_to_std", problem)
+    rankings = get_args(Ranking)
+    problem = f"{config.candidate_ranking_mode!r} is not supported. Use {', '.join(rankings)}."
+    require(config.candidate_ranking_mode in rankings, f"{field}.candidate_ranking_mode", problem)
+    heads = KeypointHeads(
+        config.task_name, kind.id - 1, tuple(labels.values()), config.per_keypoint_offset
+    )
+    loss = KeypointLoss(
+        heads,
+        losses_builder.build_class_loss(config.loss.classification_loss),
+        losses_builder.build_box_loss(config.loss.localization_loss),
+        tuple(spreads.get(label, 1.0) for label in labels),
+        config.offset_peak_radius,
+        (
+            config.task_loss_weight * config.keypoint_heatmap_loss_weight,
+            config.task_loss_weight * config.keypoint_offset_loss_weight,
+            config.task_loss_weight * config.keypoint_regression_loss_weight,
+        ),
+    )
+    options = (getattr(config, each.name) for each in fields(KeypointDecoding)[1:])
+    return loss, KeypointDecoding(heads, *options)
 
 
 def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling:
@@ -84,6 +165,9 @@ def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling
 def _features(config: center_net_pb2.CenterNetFeatureExtractor) -> tuple[Backbone, Neck]:
     kind = feature_type(config.type, feature_types())
     backbone: Backbone
+    if kind.network == "hourglass":
+        sizes = hourglass.SIZES[kind.size]
+        return hourglass.HourglassStem(sizes.channels[0]), hourglass.StackedHourglasses(sizes)
     if kind.network == "mobilenet":
         width, style = (
             rounded_width(config.depth_multiplier, 8),

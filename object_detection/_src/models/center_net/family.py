@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
+from object_detection._src.base.findings import Findings
 from object_detection._src.config.support import (
-    KEYPOINTS,
     SAME_RESULT,
     UNREAD,
     FieldSupport,
     by_field,
 )
+from object_detection._src.models.center_net import tasks
 from object_detection._src.models.family import Family
 
 if TYPE_CHECKING:
@@ -19,26 +21,27 @@ if TYPE_CHECKING:
     from object_detection._src.models.prediction_dicts import DictAdapter
     from object_detection._src.weights.layout import Layout
 
-_BOXES_ONLY = "CenterNet is trained for boxes only. Mask R-CNN has masks"
+_NOT_BUILT = "CenterNet's tracking, keypoint depth and rescoring are not supported"
 _REFUSED = {
     "Remove it.": """
         CenterNet.ObjectCenterParams.use_labeled_classes
         CenterNet.ObjectCenterParams.keypoint_weights_for_center""",
+    "It makes a DeepMAC. For masks, use mask_estimation_task or a Mask R-CNN.": """
+        CenterNet.deepmac_mask_estimation""",
+    "It makes a DensePose model. Remove it.": "CenterNet.densepose_estimation_task",
 }
 _IGNORED = {
     SAME_RESULT: "CenterNet.compute_heatmap_sparse",
-    KEYPOINTS: """
-        CenterNet.keypoint_estimation_task CenterNet.keypoint_label_map_path""",
-    _BOXES_ONLY: """
-        CenterNet.mask_estimation_task CenterNet.densepose_estimation_task
+    _NOT_BUILT: """
         CenterNet.track_estimation_task CenterNet.temporal_offset_task
-        CenterNet.deepmac_mask_estimation""",
+        CenterNet.KeypointEstimation.predict_depth CenterNet.KeypointEstimation.rescore_instances
+        CenterNet.KeypointEstimation.argmax_postprocessing""",
     UNREAD: "CenterNet.output_prediction_dict",
 }
 
 
 class CenterNetFamily(Family):
-    """CenterNet, for boxes."""
+    """CenterNet, for boxes, masks and keypoints."""
 
     name = "center_net"
     one_stage_models = ("CenterNet",)
@@ -46,7 +49,7 @@ class CenterNetFamily(Family):
     support = FieldSupport(
         refused=by_field(_REFUSED),
         ignored=by_field(_IGNORED),
-        changes_results=frozenset({_BOXES_ONLY}),
+        changes_results=frozenset({_NOT_BUILT}),
     )
 
     def feature_types(self) -> dict[str, FeatureType]:
@@ -65,3 +68,9 @@ class CenterNetFamily(Family):
         from object_detection._src.models.center_net.prediction_dicts import CenterNetAdapter
 
         return CenterNetAdapter
+
+    def settle(self, block: Any, keys: Collection[str] | None, findings: Findings) -> None:
+        tasks.settle_tasks(block, keys, findings)
+
+    def has_mask_head(self, keys: Collection[str]) -> bool:
+        return tasks.has_heads(keys, "mask_estimation_task")

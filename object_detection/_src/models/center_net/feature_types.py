@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator
 
 from object_detection._src.models.builders.feature_types import FeatureType, table_types
+from object_detection._src.models.center_net.hourglass import SIZES
 
 _type = functools.partial(FeatureType, "center_net")
 
@@ -17,4 +18,6 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
         yield f"resnet_v2_{depth}", _type("resnet_v2", depth, pyramid=False, origin="tf2")
     for name in ("mobilenet_v2_fpn", "mobilenet_v2_fpn_sep_conv"):
         yield name, _type("mobilenet", 2, pyramid=True, origin="tf2")
+    for depth in SIZES:
+        yield f"hourglass_{depth}", _type("hourglass", depth, pyramid=False, origin="tf2")
     yield from table_types("center_net", "{}_fpn_timm")

@@ -1,11 +1,16 @@
 """CenterNet (Zhou et al. 2019): objects are the peaks of one heatmap for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 
-from object_detection._src.models.center_net.loss import STRIDE, CenterNetLoss, CenterNetOutputs
+from object_detection._src.models.center_net import maps
+from object_detection._src.models.center_net.keypoints import KeypointDecoding, KeypointLoss
+from object_detection._src.models.center_net.loss import BoxLoss, Objects
+from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
+from object_detection._src.models.center_net.masks import MaskTask
 from object_detection._src.models.necks import Neck
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops import boxes as box_ops
@@ -14,9 +19,6 @@ from object_detection._src.ops.structures import DetectionBatch, Labels, Losses,
 from slim.backbone import Backbone
 from slim.layers import Layer, chain
 from slim.mode import Mode
-
-HEADS = ("object_center", "box/scale", "box/offset")
-_SAME_HEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,17 @@ class Peaks:
     nms: NonMaxSuppression | None
 
 
+@dataclass(frozen=True)
+class Tasks:
+    """What is learnt: boxes, and any masks and keypoints."""
+
+    boxes: BoxLoss
+    masks: MaskTask | None
+    keypoints: Sequence[tuple[KeypointLoss, KeypointDecoding]]
+
+
 class CenterNet(OneStageNetwork[CenterNetOutputs]):
     """Predicts a heatmap, a size and an offset for each cell of one feature map."""
-
-    raw_outputs = ("centers", "sizes", "offsets")
 
     def __init__(
         self,
@@ -48,19 +57,17 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         scaling: ChannelScaling,
         backbone: Backbone,
         neck: Neck,
-        heads: Sequence[Sequence[Layer]],
+        heads: Mapping[str, Sequence[Sequence[Layer]]],
         peaks: Peaks,
-        loss_function: CenterNetLoss,
+        tasks: Tasks,
     ) -> None:
-        """`heads` holds each head's layers, in the order of HEADS."""
+        """`heads` holds each head's layers, for each of the neck's maps."""
         super().__init__()
         self.num_classes, self.max_detections = num_classes, peaks.limit
         self.scaling, self.backbone, self.neck = scaling, backbone, neck
-        self.heads, self.peaks, self.loss_function = (
-            [list(head) for head in heads],
-            peaks,
-            loss_function,
-        )
+        self.heads, self.peaks, self.tasks = dict(heads), peaks, tasks
+        self.has_masks = tasks.masks is not None
+        self.num_keypoints = sum(len(loss.heads.ids) for loss, _ in tasks.keypoints)
         # Without NMS in the config, exports get one that suppresses nothing.
         self.nms = peaks.nms or NonMaxSuppression(0.0, 1.0, peaks.limit, peaks.limit)
 
@@ -71,28 +78,59 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
     def predict(
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> CenterNetOutputs:
-        (features,) = self.neck(self.backbone(images, mode), mode)
-        maps = (tf.cast(chain(head, features, mode), tf.float32) for head in self.heads)
-        return CenterNetOutputs(tf.shape(images)[1:3], true_sizes, features, *maps)
+        features = self.neck(self.backbone(images, mode), mode)
+        by_head = {
+            name: [
+                tf.cast(chain(*pair, mode), tf.float32)
+                for pair in zip(stacks, features, strict=True)
+            ]
+            for name, stacks in self.heads.items()
+        }
+        return CenterNetOutputs.of(tf.shape(images)[1:3], true_sizes, features, by_head)
+
+    def raw(self, outputs: CenterNetOutputs) -> dict[str, tf.Tensor]:
+        others = {f"map_{n}": outputs.others[name] for n, name in enumerate(sorted(outputs.others))}
+        return {
+            "centers": outputs.centers,
+            "sizes": outputs.sizes,
+            "offsets": outputs.offsets,
+        } | others
+
+    def with_raw(self, outputs: CenterNetOutputs, raw: Sequence[tf.Tensor]) -> CenterNetOutputs:
+        others = dict(zip(sorted(outputs.others), raw[3:], strict=True))
+        return outputs._replace(centers=raw[0], sizes=raw[1], offsets=raw[2], others=others)
 
     def loss(self, outputs: CenterNetOutputs, labels: Labels) -> Losses:
-        return self.loss_function(outputs, labels)
+        """Of stacked hourglasses, the mean of their losses."""
+        objects, stacks = Objects.of(labels, outputs), (*outputs.earlier, outputs)
+        by_stack = [self._terms(stack, objects) for stack in stacks]
+        terms = {
+            f"Loss/{name}": sum(x[name] for x in by_stack) / len(stacks) for name in by_stack[0]
+        }
+        return Losses(terms, objects.counts)
+
+    def _terms(self, outputs: CenterNetOutputs, objects: Objects) -> dict[str, tf.Tensor]:
+        sums = self.tasks.masks.loss(outputs, objects) if self.tasks.masks else {}
+        for loss, _ in self.tasks.keypoints:
+            sums |= loss(outputs, objects)
+        # All terms are divided by the number of objects. These are means over other things.
+        divisor = tf.maximum(tf.reduce_sum(objects.counts), 1.0)
+        return self.tasks.boxes(outputs, objects) | {
+            name: total * divisor / tf.maximum(tf.reduce_sum(count), 1.0)
+            for name, (total, count) in sums.items()
+        }
 
     def decode(self, outputs: CenterNetOutputs) -> tf.Tensor:
         """Returns every cell's box [B, h * w, 4], in cells."""
         batch, height, width, _ = shape_of(outputs.centers)
-        index = tf.range(height * width)
-        cells = tf.cast(tf.stack([index // width, index % width], axis=1), tf.float32)
+        cells = maps.corners(tf.range(height * width), width)
         offsets, sizes = (tf.reshape(x, [batch, -1, 2]) for x in (outputs.offsets, outputs.sizes))
         boxes = box_ops.from_centers(cells + offsets, tf.nn.relu(sizes))
         return box_ops.clip(boxes, tf.cast([0, 0, height, width], tf.float32))
 
     def top_detections(self, outputs: CenterNetOutputs, limit: int) -> DetectionBatch:
-        heat = tf.sigmoid(outputs.centers)
-        highest = tf.nn.max_pool2d(heat, self.peaks.window, 1, "SAME")
-        peaks = tf.reshape(
-            tf.where(highest - heat < _SAME_HEIGHT, heat, 0.0), [shape_of(heat)[0], -1]
-        )
+        peaks = maps.peaks_of(outputs.centers, self.peaks.window)
+        peaks = tf.reshape(peaks, [shape_of(peaks)[0], -1])
         scores, places = tf.math.top_k(tf.pad(peaks, [[0, 0], [0, limit]]), limit)
         places = tf.where(scores > 0, places, 0)
         cells, classes = places // self.num_classes, places % self.num_classes
@@ -104,9 +142,41 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
 
     def candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, M, 4] as fractions of the padded image, and scores [B, M, C]."""
-        whole = outputs._replace(true_sizes=outputs.image_size[tf.newaxis])
-        peaks = self.top_detections(whole, self.peaks.limit)
+        peaks = self.top_detections(_without_padding(outputs), self.peaks.limit)
         return peaks.boxes, self._by_class(peaks)
+
+    def details(
+        self, outputs: CenterNetOutputs, sources: tf.Tensor, boxes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        if not self.detail_names:
+            return {}
+        peaks = self.top_detections(whole := _without_padding(outputs), self.peaks.limit)
+        cells, classes = (
+            tf.gather(x, sources, batch_dims=1) for x in (peaks.sources, peaks.classes)
+        )
+        return self.details_at(whole, cells, classes)
+
+    def details_at(
+        self, outputs: CenterNetOutputs, cells: tf.Tensor, classes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Takes centres and classes [B, M]. Keypoints are fractions of the image, less padding."""
+        boxes, found = tf.gather(self.decode(outputs), cells, batch_dims=1), {}
+        extents = tf.cast(outputs.true_sizes, tf.float32)[:, tf.newaxis] / STRIDE
+        if self.tasks.masks:
+            visible = tf.minimum(boxes, tf.tile(extents, [1, 1, 2]))
+            found["masks"] = self.tasks.masks.masks(outputs, classes, visible)
+        ids, points, scores = [], [], []
+        for _, decode in self.tasks.keypoints:  # Other classes' keypoints are zeros.
+            is_own = tf.cast(classes == decode.heads.class_index, tf.float32)[..., tf.newaxis]
+            own_points, own_scores = decode(outputs, cells, boxes)
+            ids += decode.heads.ids
+            points.append(own_points * is_own[..., tf.newaxis] / extents[:, tf.newaxis])
+            scores.append(own_scores * is_own)
+        for name, parts in (("keypoints", points), ("keypoint_scores", scores)) if ids else ():
+            found[name] = tf.gather(
+                tf.concat(parts, axis=2), np.argsort(ids).astype("int32"), axis=2
+            )
+        return found
 
     def all_candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns every cell, because a tie may move a peak."""
@@ -116,11 +186,18 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return self.decode(outputs) * STRIDE / frame, scores
 
     def postprocess(self, outputs: CenterNetOutputs) -> DetectionBatch:
-        peaks = self.top_detections(outputs, self.peaks.limit)
-        if self.peaks.nms is None:
-            return peaks
-        found = self.peaks.nms(peaks.boxes[:, :, tf.newaxis], self._by_class(peaks))
-        return found._replace(sources=tf.gather(peaks.sources, found.sources, batch_dims=1))
+        found = peaks = self.top_detections(outputs, self.peaks.limit)
+        if self.peaks.nms is not None:
+            found = self.peaks.nms(peaks.boxes[:, :, tf.newaxis], self._by_class(peaks))
+            found = found._replace(sources=tf.gather(peaks.sources, found.sources, batch_dims=1))
+        if not self.detail_names:
+            return found
+        return found._replace(**self.details_at(outputs, found.sources, found.classes))
 
     def _by_class(self, peaks: DetectionBatch) -> tf.Tensor:
         return tf.one_hot(peaks.classes, self.num_classes) * peaks.scores[..., tf.newaxis]
+
+
+def _without_padding(outputs: CenterNetOutputs) -> CenterNetOutputs:
+    """Takes all of the input for the image."""
+    return outputs._replace(true_sizes=outputs.image_size[tf.newaxis])

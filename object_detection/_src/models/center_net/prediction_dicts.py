@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.models.center_net.loss import CenterNetOutputs
-from object_detection._src.models.center_net.model import HEADS, CenterNet
+from object_detection._src.models.center_net.maps import CenterNetOutputs
+from object_detection._src.models.center_net.model import CenterNet
 from object_detection._src.models.prediction_dicts import (
     DictAdapter,
     Tensors,
@@ -17,13 +17,15 @@ class CenterNetAdapter(DictAdapter[CenterNet, CenterNetOutputs]):
     """The keys of upstream's CenterNet."""
 
     def to_dict(self, outputs: CenterNetOutputs) -> Tensors:
-        maps = (outputs.features, outputs.centers, outputs.sizes, outputs.offsets)
-        return {key: [x] for key, x in zip(("extracted_features", *HEADS), maps, strict=True)}
+        stacks = [stack.by_head for stack in (*outputs.earlier, outputs)]
+        by_head = {name: [maps[name] for maps in stacks] for name in self._detector.heads}
+        return {"extracted_features": outputs.features} | by_head
 
     def from_dict(
         self, given: Tensors, image_size: tf.Tensor, true_sizes: tf.Tensor
     ) -> CenterNetOutputs:
-        return CenterNetOutputs(image_size, true_sizes, None, *(given[key][-1] for key in HEADS))
+        by_head = {name: given[name] for name in self._detector.heads}
+        return CenterNetOutputs.of(image_size, true_sizes, [], by_head)
 
     def details(self, outputs: CenterNetOutputs, found: DetectionBatch) -> Tensors:
         batch, _, _, classes = shape_of(outputs.centers)

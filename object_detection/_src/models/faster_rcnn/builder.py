@@ -19,14 +19,16 @@ from object_detection._src.models.builders.feature_types import FeatureType, fea
 from object_detection._src.models.builders.hyperparams_builder import build_style
 from object_detection._src.models.faster_rcnn.feature_types import feature_types
 from object_detection._src.models.faster_rcnn.heads import (
-    BoxHead,
+    CropHead,
     MaskHead,
     Pooling,
     RegionFeatures,
+    RegionHead,
     flatten,
 )
 from object_detection._src.models.faster_rcnn.loss import RegionLoss
 from object_detection._src.models.faster_rcnn.model import FasterRcnn, SecondStage
+from object_detection._src.models.faster_rcnn.position_sensitive import PositionSensitiveHead
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, Sampling
 from object_detection._src.models.heads import HeadOptions, SeparateHeads
 from object_detection._src.models.necks import FeaturePyramid, Neck, SingleLevel
@@ -34,7 +36,7 @@ from object_detection._src.ops import losses
 from object_detection._src.ops.anchors import GridAnchors
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection.protos import faster_rcnn_pb2
-from slim import inception, resnet
+from slim import inception, inception_resnet, resnet
 from slim.backbone import Backbone, StagedBackbone
 from slim.batch_norm import BatchNorm
 from slim.conv import Kind
@@ -43,36 +45,47 @@ from slim.style import GLOROT, Activation, Style
 
 _PREFIXES = ("FirstStageFeatureExtractor", "SecondStageFeatureExtractor")
 _DENSE_CHANNELS = 1024
+# The first stage's backbone and neck, then the second stage's layers and their output's channels.
+_Features = tuple[Backbone, Neck, list[Layer], int]
 
 
 def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> FasterRcnn:
     """`channels` is the input image's."""
     kind = feature_type(config.feature_extractor.type, feature_types())
     name, predictor = chosen(config.second_stage_box_predictor, "second_stage_box_predictor")
-    require(name == "mask_rcnn_box_predictor", name, "Faster R-CNN needs mask_rcnn_box_predictor.")
+    problem = "Faster R-CNN needs mask_rcnn_box_predictor, or for an R-FCN rfcn_box_predictor."
+    require(name in ("mask_rcnn_box_predictor", "rfcn_box_predictor"), name, problem)
     stages = config.number_of_stages
     require(
         stages in (2, 3), "number_of_stages", f"{stages} is not supported. Use 2, or 3 for masks."
     )
-    backbone, neck, region_features = (_on_pyramid if kind.pyramid else _on_level_4)(
+    backbone, neck, layers, depth = (_on_pyramid if kind.pyramid else _on_level_4)(
         config, kind, channels
     )
-    box_head = BoxHead(
-        region_features.channels,
-        config.num_classes,
-        1 if predictor.share_box_across_classes else config.num_classes,
-        build_style(predictor.fc_hyperparams, freeze_batch_norm=False),
-        predictor.dropout_keep_probability if predictor.use_dropout else None,
-    )
+    mask_head = None
+    if name == "rfcn_box_predictor":
+        problem = "an R-FCN has two stages and no pyramid. Use mask_rcnn_box_predictor for those."
+        require(stages == 2 and not kind.pyramid, name, problem)
+        region_head: RegionHead = _position_sensitive_head(
+            predictor, layers, depth, config.num_classes
+        )
+    else:
+        region_head = CropHead(
+            RegionFeatures(_pooling(config), layers),
+            depth,
+            config.num_classes,
+            1 if predictor.share_box_across_classes else config.num_classes,
+            build_style(predictor.fc_hyperparams, freeze_batch_norm=False),
+            predictor.dropout_keep_probability if predictor.use_dropout else None,
+        )
+        mask_head = _mask_head(predictor, depth, config.num_classes) if stages == 3 else None
     return FasterRcnn(
+        config.num_classes,
         backbone,
         neck,
         _proposal_network(config, neck.channels),
-        region_features,
-        box_head,
-        _mask_head(predictor, region_features.channels, config.num_classes)
-        if stages == 3
-        else None,
+        region_head,
+        mask_head,
         _second_stage(config),
         config.feature_extractor.pad_to_multiple if kind.pyramid else 1,
     )
@@ -88,12 +101,11 @@ def _pooling(config: faster_rcnn_pb2.FasterRcnn) -> Pooling:
     return Pooling(*sizes, fade=config.use_matmul_crop_and_resize)
 
 
-def _on_level_4(
-    config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int
-) -> tuple[Backbone, Neck, RegionFeatures]:
+def _on_level_4(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
     extractor = config.feature_extractor
     frozen, stride = not extractor.batch_norm_trainable, extractor.first_stage_features_stride
-    strides = (8, 16) if kind.network == "resnet" and kind.origin != "tf2" else (16,)
+    is_fixed = kind.network == "inception" or (kind.network, kind.origin) == ("resnet", "tf2")
+    strides = (16,) if is_fixed else (8, 16)
     problem = f"it is {stride}, and {extractor.type} has {' or '.join(map(str, strides))}."
     require(stride in strides, "first_stage_features_stride", problem)
     backbone: StagedBackbone
@@ -101,18 +113,22 @@ def _on_level_4(
         scopes = (f"{_PREFIXES[0]}/InceptionV2", f"{_PREFIXES[1]}/InceptionV2")
         style = inception.DEFAULT_STYLE.frozen_if(frozen)
         backbone = inception.InceptionV2(scopes, channels, style, int, "4e")
+    elif kind.network == "inception_resnet":
+        scopes = (f"{_PREFIXES[0]}/InceptionResnetV2", f"{_PREFIXES[1]}/InceptionResnetV2")
+        style, padding = (
+            inception_resnet.DEFAULT_STYLE.frozen_if(frozen),
+            "SAME" if kind.keras else "VALID",
+        )
+        backbone = inception_resnet.InceptionResNetV2(scopes, channels, style, stride, padding)
     else:
         style, variant = resnet.DEFAULT_STYLE.frozen_if(frozen), resnet_variant(kind)
         backbone = resnet.ResNet(
             _PREFIXES, channels, kind.size, variant, style, region_stride=stride
         )
-    features = RegionFeatures(_pooling(config), *backbone.detach_last_stage())
-    return backbone, SingleLevel(4, backbone.channels[4]), features
+    return backbone, SingleLevel(4, backbone.channels[4]), *backbone.detach_last_stage()
 
 
-def _on_pyramid(
-    config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int
-) -> tuple[Backbone, Neck, RegionFeatures]:
+def _on_pyramid(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
     extractor, pooling = config.feature_extractor, _pooling(config)
     frozen, fpn = not extractor.batch_norm_trainable, extractor.fpn
     own = build_style(extractor.conv_hyperparams, freeze_batch_norm=frozen)
@@ -137,7 +153,7 @@ def _on_pyramid(
         inputs = _DENSE_CHANNELS
     if own.norm:
         layers.insert(2, BatchNorm(f"{_PREFIXES[1]}/BatchNorm", _DENSE_CHANNELS, own.norm))
-    return backbone, neck, RegionFeatures(pooling, layers, _DENSE_CHANNELS)
+    return backbone, neck, layers, _DENSE_CHANNELS
 
 
 def _proposal_network(
@@ -177,6 +193,20 @@ def _proposal_network(
         Sampling(config.first_stage_minibatch_size, config.first_stage_positive_balance_fraction),
         clip_anchors=config.clip_anchors_to_image,
     )
+
+
+def _position_sensitive_head(
+    predictor: Any, layers: list[Layer], inputs: int, num_classes: int
+) -> PositionSensitiveHead:
+    bins = predictor.num_spatial_bins_height, predictor.num_spatial_bins_width
+    crop = predictor.crop_height, predictor.crop_width
+    require(
+        min(*bins, *crop) > 0 and not (crop[0] % bins[0] or crop[1] % bins[1]),
+        "rfcn_box_predictor.crop_height",
+        f"the crop is {crop}, and must be a multiple of the bins, which are {bins}.",
+    )
+    style = build_style(predictor.conv_hyperparams, freeze_batch_norm=False)
+    return PositionSensitiveHead(layers, (inputs, predictor.depth), num_classes, bins, crop, style)
 
 
 def _mask_head(predictor: Any, inputs: int, num_classes: int) -> MaskHead:

@@ -40,10 +40,11 @@ _IGNORED = {
 
 
 class FasterRcnnFamily(Family):
-    """Faster R-CNN and Mask R-CNN."""
+    """Faster R-CNN, Mask R-CNN and R-FCN."""
 
     name = "faster_rcnn"
     meta_arch = "FasterRCNNMetaArch"
+    learns_merged_labels = True
     support = FieldSupport(refused=by_field(_REFUSED), ignored=by_field(_IGNORED))
 
     def feature_types(self) -> dict[str, FeatureType]:

@@ -20,5 +20,8 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
             yield f"{stem}{suffix}", _type("resnet", depth, pyramid=False, origin=origin)
             if origin != "tf1":
                 yield f"{stem}_fpn{suffix}", _type("resnet", depth, pyramid=True, origin=origin)
+        if origin != "timm":
+            kind = _type("inception_resnet", 2, pyramid=False, origin=origin)
+            yield f"faster_rcnn_inception_resnet_v2{suffix}", kind
     yield "faster_rcnn_inception_v2", _type("inception", 2, pyramid=False, origin="tf1")
     yield from table_types("faster_rcnn", "faster_rcnn_{}_fpn_timm")

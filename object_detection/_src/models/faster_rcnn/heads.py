@@ -1,5 +1,6 @@
 """The second stage's layers: from feature maps and boxes to classes, better boxes and masks."""
 
+import abc
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,9 +33,9 @@ class Pooling:
 class RegionFeatures(tf.Module):
     """Pools each region's features, and runs the second stage's layers on them."""
 
-    def __init__(self, pooling: Pooling, layers: Sequence[Layer], channels: int) -> None:
+    def __init__(self, pooling: Pooling, layers: Sequence[Layer]) -> None:
         super().__init__()
-        self.pooling, self.layers, self.channels = pooling, list(layers), channels
+        self.pooling, self.layers = pooling, list(layers)
 
     def __call__(
         self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
@@ -56,15 +57,34 @@ def flatten(x: tf.Tensor, mode: Mode) -> tf.Tensor:
     return tf.reshape(x, [-1, 1, 1, x.shape[1:].num_elements()])
 
 
-class BoxHead(tf.Module):
+class RegionHead(tf.Module, abc.ABC):
     """Predicts each region's class and refined box."""
 
+    @abc.abstractmethod
+    def __call__(
+        self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Takes boxes [B, R, 4] and the padded image's size [4], in pixels.
+
+        Returns the features it read, box encodings [B * R, 1 or C, 4] and logits [B * R, 1 + C].
+        """
+
+
+class CropHead(RegionHead):
+    """Faster R-CNN's: runs layers on a crop of each region, and reads their mean."""
+
     def __init__(
-        self, inputs: int, num_classes: int, num_boxes: int, style: Style, keep: float | None
+        self,
+        features: RegionFeatures,
+        inputs: int,
+        num_classes: int,
+        num_boxes: int,
+        style: Style,
+        keep: float | None,
     ) -> None:
         """A region gets `num_boxes` boxes: one, or one per class. `keep` is dropout's, if any."""
         super().__init__()
-        self.num_boxes, self.keep_probability = num_boxes, keep
+        self.features, self.num_boxes, self.keep_probability = features, num_boxes, keep
         self.boxes, self.classes = (
             Conv(f"{SCOPE}/{name}", (inputs, outputs), 1, style, kind=Kind.DENSE, bias=0.0)
             for name, outputs in (
@@ -73,15 +93,17 @@ class BoxHead(tf.Module):
             )
         )
 
-    def __call__(self, features: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns box encodings [N, num_boxes, 4] and logits [N, 1 + C]."""
+    def __call__(
+        self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        features = self.features(maps, boxes, frame, mode)
         means = tf.reduce_mean(features, axis=[1, 2], keepdims=True)
         box_encodings, logits = (
             layer(dropout(means, self.keep_probability or 1.0, mode, layer.scope), mode)[:, 0, 0]
             for layer in (self.boxes, self.classes)
         )
         box_encodings, logits = tf.cast(box_encodings, tf.float32), tf.cast(logits, tf.float32)
-        return tf.reshape(box_encodings, [-1, self.num_boxes, 4]), logits
+        return features, tf.reshape(box_encodings, [-1, self.num_boxes, 4]), logits
 
 
 class MaskHead(tf.Module):

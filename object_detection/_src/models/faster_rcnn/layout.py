@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from object_detection._src.models.faster_rcnn.heads import BoxHead, MaskHead
+from object_detection._src.models.faster_rcnn.heads import CropHead, MaskHead
 from object_detection._src.models.faster_rcnn.model import FasterRcnn
+from object_detection._src.models.faster_rcnn.position_sensitive import PositionSensitiveHead
 from object_detection._src.models.keras_layouts import (
     BLOCK_LENGTH,
     backbone_layers,
@@ -21,7 +22,9 @@ _PREDICTOR = "_mask_rcnn_box_predictor"
 
 
 def faster_rcnn_layout(model: FasterRcnn) -> Layout:
-    backbone, second = model.backbone, model.region_features
+    backbone, head = model.backbone, model.region_head
+    assert isinstance(head, CropHead | PositionSensitiveHead)
+    second = head.features if isinstance(head, CropHead) else head.layers
     if isinstance(model.neck, FeaturePyramid):
         layout = list(backbone_layers(backbone, (backbone, f"{_FIRST}/classification_backbone")))
         layout += pyramid(model.neck, f"{_FIRST}/")
@@ -33,7 +36,7 @@ def faster_rcnn_layout(model: FasterRcnn) -> Layout:
     stem = "FirstStageBoxPredictor"
     scopes = [f"{stem}_{level}" for level in levels] if len(levels) > 1 else [stem]
     layout += separate_heads(model.proposals.heads, "_first_stage_box_predictor", scopes)
-    layout += _box_head(model.box_head)
+    layout += _box_head(head) if isinstance(head, CropHead) else _score_maps(head)
     if model.mask_head is not None:
         layout += _mask_head(model.mask_head)
     return layout
@@ -45,13 +48,23 @@ def has_mask_head(keys: Iterable[str]) -> bool:
     return any(trace in key for key in keys for trace in traces)
 
 
-def _box_head(head: BoxHead) -> Iterator[StoredLayer]:
+def _box_head(head: CropHead) -> Iterator[StoredLayer]:
     position = 1 if head.keep_probability is None else 2
     for layer, path in (
         (head.boxes, "_box_prediction_head/_box_encoder_layers"),
         (head.classes, "_class_prediction_head/_class_predictor_layers"),
     ):
         yield StoredLayer(layer, Part.HEADS, [f"{_PREDICTOR}/{path}/{position}"], layer.scope)
+
+
+def _score_maps(head: PositionSensitiveHead) -> Iterator[StoredLayer]:
+    root = "_rfcn_box_predictor"
+    yield from listed([head.reduce], Part.HEADS, f"{root}/_shared_conv_layers")
+    for layer, path in (
+        (head.boxes, "_box_encoder_layers"),
+        (head.classes, "_class_predictor_layers"),
+    ):
+        yield StoredLayer(layer, Part.HEADS, [f"{root}/{path}/0"], layer.scope)
 
 
 def _mask_head(head: MaskHead) -> Iterator[StoredLayer]:

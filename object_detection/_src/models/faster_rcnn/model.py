@@ -1,4 +1,4 @@
-"""Faster R-CNN (Ren et al. 2015), and with a mask head Mask R-CNN (He et al. 2017)."""
+"""Faster R-CNN (Ren et al. 2015), R-FCN, and with a mask head Mask R-CNN (He et al. 2017)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.models.faster_rcnn.heads import BoxHead, MaskHead, RegionFeatures
+from object_detection._src.models.faster_rcnn.heads import CropHead, MaskHead, RegionHead
 from object_detection._src.models.faster_rcnn.loss import RegionLoss, Regions, mask_loss
 from object_detection._src.models.faster_rcnn.proposals import (
     CODER,
@@ -49,7 +49,7 @@ class FasterRcnnOutputs(NamedTuple):
     feature_maps: list[tf.Tensor]
     first_stage: ProposalOutputs
     regions: Regions
-    region_features: tf.Tensor  # [B * R, h, w, channels].
+    region_features: tf.Tensor  # [B * R, h, w, channels], or in an R-FCN one map for each image.
     box_encodings: tf.Tensor  # [B, R, 1 or C, 4].
     logits: tf.Tensor  # [B, R, 1 + C], with the background first.
     masks: Masks | None = None
@@ -70,21 +70,21 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
 
     def __init__(
         self,
+        num_classes: int,
         backbone: Backbone,
         neck: Neck,
         proposals: ProposalNetwork,
-        region_features: RegionFeatures,
-        box_head: BoxHead,
+        region_head: RegionHead,
         mask_head: MaskHead | None,
         second_stage: SecondStage,
         size_multiple: int = 1,
     ) -> None:
         super().__init__()
         self.backbone, self.neck, self.proposals = backbone, neck, proposals
-        self.region_features, self.box_head, self.mask_head = region_features, box_head, mask_head
+        self.region_head, self.mask_head = region_head, mask_head
         self.second_stage, self.size_multiple = second_stage, size_multiple
         self.nms = second_stage.nms
-        self.num_classes, self.has_masks = box_head.classes.channels - 1, mask_head is not None
+        self.num_classes, self.has_masks = num_classes, mask_head is not None
         self.max_detections = min(second_stage.nms.max_total, second_stage.nms.max_per_class)
 
     def predict(
@@ -101,8 +101,8 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
             regions = self.second_stage.loss_function.sample(
                 regions, labels._replace(boxes=labels.boxes * frame), mode.seed_for("regions")
             )
-        features = self.region_features(maps, regions.boxes, frame, mode)
-        box_encodings, logits = map(regions.by_image, self.box_head(features, mode))
+        features, *per_region = self.region_head(maps, regions.boxes, frame, mode)
+        box_encodings, logits = map(regions.by_image, per_region)
         seed = mode.seed_for("anchors") if mode.training else tf.zeros([2], tf.int64)
         outputs = FasterRcnnOutputs(
             frame, true_sizes, seed, maps, first_stage, regions, features, box_encodings, logits
@@ -160,6 +160,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         found = self.postprocess(outputs)
         extents = tf.cast(tf.tile(outputs.true_sizes, [1, 2]), tf.float32)[:, tf.newaxis]
         regions = Regions(found.boxes * extents, found.counts)
-        return regions, self.region_features(
+        assert isinstance(self.region_head, CropHead)
+        return regions, self.region_head.features(
             outputs.feature_maps, regions.boxes, outputs.frame, mode
         )

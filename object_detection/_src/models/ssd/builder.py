@@ -29,6 +29,7 @@ from object_detection._src.ops.anchors import GridAnchors
 from object_detection._src.ops.box_coder import BoxCoder
 from object_detection._src.ops.matching import TargetAssigner
 from object_detection.protos import ssd_pb2
+from slim.inception_v3 import InceptionV3
 from slim.style import GLOROT
 
 
@@ -38,6 +39,10 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     backbone, neck = build_features(
         config.feature_extractor, kind, channels, freeze_batch_norm=config.freeze_batchnorm
     )
+    if isinstance(backbone, InceptionV3) and config.image_resizer.HasField("fixed_shape_resizer"):
+        size = config.image_resizer.fixed_shape_resizer
+        problem = f"it is {size.width}x{size.height}, and Inception v3 needs 75x75 or more."
+        require(min(size.height, size.width) >= 75, "fixed_shape_resizer", problem)
     anchors = build_anchors(config.anchor_generator)
     require_levels(anchors, len(neck.channels), "ssd.anchor_generator")
     require(

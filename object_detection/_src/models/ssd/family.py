@@ -43,6 +43,7 @@ class SsdFamily(Family):
     name = "ssd"
     one_stage_models = ("SSD", "EfficientDet")
     meta_arch = "SSDMetaArch"
+    learns_merged_labels = True
     support = FieldSupport(refused=by_field(_REFUSED), ignored=by_field(_IGNORED))
 
     def feature_types(self) -> dict[str, FeatureType]:
@@ -56,6 +57,11 @@ class SsdFamily(Family):
 
         network = build_ssd(block, channels)
         return network, ssd_layout(network)
+
+    def quantize(self, network: Any, layout: Layout, channels: int) -> Layout | None:
+        from object_detection._src.models.ssd.quantization import quantize
+
+        return quantize(network, layout, channels)
 
     def dict_adapter(self) -> type[DictAdapter[Any, Any]]:
         from object_detection._src.models.prediction_dicts import DenseAdapter

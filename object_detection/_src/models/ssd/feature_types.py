@@ -9,6 +9,7 @@ from object_detection._src.models.builders.feature_types import (
     FeatureType,
     table_types,
 )
+from slim import mobiledet, searched_mobilenets
 
 _type = functools.partial(FeatureType, "ssd")
 
@@ -26,10 +27,25 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
                 f"ssd_resnet{depth}_v1_fpn{suffix}",
                 _type("resnet", depth, pyramid=True, origin=origin),
             )
-    yield "ssd_inception_v2", _type("inception", 2, pyramid=False, origin="tf1")
+    yield from _tf1_types()
     for size in range(8):
         yield (
             f"ssd_efficientnet-b{size}_bifpn_keras",
             _type("efficientnet", size, pyramid=True, origin="tf2"),
         )
     yield from table_types("ssd", "ssd_{}_fpn_timm")
+
+
+def _tf1_types() -> Iterator[tuple[str, FeatureType]]:
+    """Those that upstream never brought to TF2."""
+    tf1 = functools.partial(_type, pyramid=False, origin="tf1")
+    for version in (2, 3):
+        yield f"ssd_inception_v{version}", tf1("inception", version)
+    for name in searched_mobilenets.NETWORKS:
+        yield f"ssd_mobilenet_{name}", tf1("searched_mobilenet", 0, variant=name)
+    for name in mobiledet.NETWORKS:
+        yield f"ssd_mobiledet_{name}", tf1("mobiledet", 0, variant=name)
+    yield "embedded_ssd_mobilenet_v1", tf1("mobilenet", 1, variant="embedded")
+    yield "ssd_mobilenet_v1_ppn", tf1("mobilenet", 1, variant="ppn")
+    for depth in RESNET_DEPTHS["tf1"]:
+        yield f"ssd_resnet{depth}_v1_ppn", tf1("resnet", depth, variant="ppn")

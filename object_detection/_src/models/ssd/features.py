@@ -1,5 +1,6 @@
 """SSD's feature extractors: each is a backbone and a neck, with one generation's options."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -12,16 +13,21 @@ from object_detection._src.models.builders.backbone_builder import (
     overridden,
     penalized,
     resnet_variant,
+    with_decay,
 )
 from object_detection._src.models.builders.feature_types import FeatureType
 from object_detection._src.models.builders.hyperparams_builder import build_style
-from object_detection._src.models.necks import FeaturePyramid, Neck, SsdNeck
+from object_detection._src.models.necks import EXTRAS, FeaturePyramid, Neck, PoolingPyramid, SsdNeck
 from object_detection.protos.ssd_pb2 import SsdFeatureExtractor
-from slim import efficientnet, inception, mobilenet, resnet
+from slim import efficientnet, inception, mobiledet, mobilenet, resnet, searched_mobilenets
 from slim.backbone import Backbone
+from slim.inception_v3 import InceptionV3
+from slim.layers import block
 from slim.style import GLOROT, Activation, Style, Width, rounded_width, scaled_width
 
 _PREFIX = "FeatureExtractor"
+_EMBEDDED_EXTRAS = ((512, 3), (256, 3), (256, 2))
+_INCEPTION_V3_EXTRAS = ((512, 3), (256, 3), (128, 3))
 
 
 def build_features(
@@ -29,12 +35,14 @@ def build_features(
 ) -> tuple[Backbone, Neck]:
     """`channels` is the input image's."""
     style = build_style(config.conv_hyperparams, freeze_batch_norm=freeze_batch_norm)
-    if kind.network == "mobilenet":
+    if "mobilenet" in kind.network:
         style = replace(style, explicit_padding=config.use_explicit_padding)
     builder = _Builder(config, kind, channels, style, freeze_batch_norm)
     return {
         "mobilenet": builder.mobilenet_v1 if kind.size == 1 else builder.mobilenet_v2,
-        "inception": builder.inception,
+        "searched_mobilenet": builder.searched_mobilenet,
+        "mobiledet": builder.mobiledet,
+        "inception": builder.inception_v2 if kind.size == 2 else builder.inception_v3,
         "resnet": builder.resnet,
         "efficientnet": builder.efficientnet,
     }.get(kind.network, builder.from_table)()
@@ -56,17 +64,23 @@ class _Builder:
             self._width,
             self.config.depth_multiplier,
         )
+        is_embedded = self.kind.variant == "embedded"
         backbone = mobilenet.MobileNetV1(
             scope,
             self.channels,
-            self._backbone_style(mobilenet.DEFAULT_STYLE),
+            (self._tf1_mobilenet_style if is_embedded else self._backbone_style)(
+                mobilenet.DEFAULT_STYLE
+            ),
             # Upstream's TF2 version applies the multiplier twice, as its checkpoints show.
             (lambda full: width(int(full * multiplier))) if self.kind.keras else width,
             last_stage=(512, 256) if self._is_lite_pyramid else (1024, 1024),
         )
         if self.kind.pyramid:
             return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 14)
-        return backbone, self._extra_layers(backbone, f"{scope}/Conv2d_13_pointwise")
+        if self.kind.variant == "ppn":
+            return backbone, PoolingPyramid(None, backbone.channels[4], self.config.num_layers)
+        extras = _EMBEDDED_EXTRAS if is_embedded else EXTRAS
+        return backbone, self._extra_layers(backbone, f"{scope}/Conv2d_13_pointwise", extras)
 
     def mobilenet_v2(self) -> tuple[Backbone, Neck]:
         config, scope, default = self.config, f"{_PREFIX}/MobilenetV2", mobilenet.DEFAULT_STYLE
@@ -74,9 +88,7 @@ class _Builder:
         if self.kind.keras:
             style, top = self._backbone_style(default), min(width(1280), 1280)
         else:
-            if not config.conv_hyperparams.regularize_depthwise:
-                default = replace(default, depthwise=replace(default.depthwise, l2=0.0))
-            style = replace(self._backbone_style(default), activation=Activation.RELU_6)
+            style = replace(self._tf1_mobilenet_style(default), activation=Activation.RELU_6)
             top = width(256 if self._is_lite_pyramid else 1280)
         level_4 = mobilenet.Level4.LATE if self.kind.pyramid else mobilenet.Level4.EXPANDED
         unraised = rounded_width(config.depth_multiplier, 8) if self.kind.keras else None
@@ -85,19 +97,49 @@ class _Builder:
             return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 20)
         return backbone, self._extra_layers(backbone, f"{scope}/layer_19")
 
-    def inception(self) -> tuple[Backbone, Neck]:
+    def searched_mobilenet(self) -> tuple[Backbone, Neck]:
+        config, network = self.config, searched_mobilenets.NETWORKS[self.kind.variant]
+        scope = f"{_PREFIX}/{network.scope}"
+        backbone = searched_mobilenets.searched_mobilenet(
+            self.kind.variant,
+            scope,
+            self.channels,
+            self._tf1_mobilenet_style(with_decay(mobilenet.DEFAULT_STYLE, 0.97)),
+            rounded_width(config.depth_multiplier, max(config.min_depth, 1)),
+        )
+        count = 1 + len(backbone.units) + len(backbone.top)
+        return backbone, self._extra_layers(backbone, f"{scope}/layer_{count}")
+
+    def mobiledet(self) -> tuple[Backbone, Neck]:
+        processor, style = self.kind.variant, self._backbone_style(mobiledet.DEFAULT_STYLE)
+        scope = f"{_PREFIX}/{mobiledet.NETWORKS[processor].scope}"
+        backbone = mobiledet.mobiledet(
+            processor, scope, self.channels, style, self.config.depth_multiplier
+        )
+        return backbone, self._extra_layers(backbone, f"{scope}/C5")
+
+    def inception_v3(self) -> tuple[Backbone, Neck]:
+        scope, style = f"{_PREFIX}/InceptionV3", self._backbone_style(inception.DEFAULT_STYLE)
+        backbone = InceptionV3(scope, self.channels, style, self._width)
+        return backbone, self._extra_layers(backbone, f"{scope}/Mixed_7c", _INCEPTION_V3_EXTRAS, 3)
+
+    def inception_v2(self) -> tuple[Backbone, Neck]:
         scope, style = f"{_PREFIX}/InceptionV2", self._backbone_style(inception.DEFAULT_STYLE)
         backbone = inception.InceptionV2((scope, scope), self.channels, style, self._width, "4c")
         return backbone, self._extra_layers(backbone, f"{scope}/Mixed_5c")
 
     def resnet(self) -> tuple[Backbone, Neck]:
         variant, depth = resnet_variant(self.kind), self.kind.size
-        style = self._backbone_style(
-            penalized(resnet.DEFAULT_STYLE, 2e-4 if self.kind.keras else 1e-4)
-        )
+        default = penalized(resnet.DEFAULT_STYLE, 2e-4 if self.kind.keras else 1e-4)
+        is_ppn = self.kind.variant == "ppn"
+        # Upstream's PPN keeps the ResNet's own style, whatever the config says.
+        style = default.frozen_if(self.frozen) if is_ppn else self._backbone_style(default)
         backbone = resnet.ResNet((_PREFIX,) * 2, self.channels, depth, variant, style, self._width)
         scope = f"{_PREFIX}/{variant.value}_{depth}"
-        return backbone, self._pyramid(backbone, scope, "bottom_up_block", 5)
+        if not is_ppn:
+            return backbone, self._pyramid(backbone, scope, "bottom_up_block", 5)
+        base = block(f"{scope}/Base_Conv2d_1x1_1024", (backbone.channels[4], 1024), 1, self.style)
+        return backbone, PoolingPyramid(base, backbone.channels[4], self.config.num_layers)
 
     def from_table(self) -> tuple[Backbone, Neck]:
         style = self._backbone_style(default_style(self.kind))
@@ -143,13 +185,31 @@ class _Builder:
             return overridden(default, self.style, self.kind)
         return replace(default.frozen_if(self.frozen), explicit_padding=self.style.explicit_padding)
 
-    def _extra_layers(self, backbone: Backbone, scope: str) -> Neck:
+    def _tf1_mobilenet_style(self, default: Style) -> Style:
+        if not self.config.conv_hyperparams.regularize_depthwise:
+            default = replace(default, depthwise=replace(default.depthwise, l2=0.0))
+        return self._backbone_style(default)
+
+    def _extra_layers(
+        self,
+        backbone: Backbone,
+        scope: str,
+        extras: Sequence[tuple[int, int]] = EXTRAS,
+        min_level: int = 4,
+    ) -> Neck:
         config, style = self.config, self.style
         require(config.num_layers <= 6, "feature_extractor.num_layers", "it must be at most 6.")
         if self.kind.keras and not config.conv_hyperparams.regularize_depthwise:
             style = replace(style, depthwise=GLOROT)
-        channels, separable = level_channels(backbone, 4, 5), config.use_depthwise
-        return SsdNeck(scope, channels, config.num_layers, style, self._width, separable=separable)
+        return SsdNeck(
+            scope,
+            level_channels(backbone, min_level, 5),
+            config.num_layers,
+            style,
+            self._width,
+            separable=config.use_depthwise,
+            extras=extras,
+        )
 
     def _pyramid(self, backbone: Backbone, scope: str, coarse_stem: str, first: int) -> Neck:
         fpn, keras = self.config.fpn, self.kind.keras

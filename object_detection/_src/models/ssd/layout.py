@@ -13,7 +13,7 @@ from object_detection._src.models.keras_layouts import (
     separate_heads,
     shared_heads,
 )
-from object_detection._src.models.necks import FeaturePyramid, SsdNeck
+from object_detection._src.models.necks import FeaturePyramid, PoolingPyramid, SsdNeck
 from object_detection._src.models.ssd.model import Ssd
 from object_detection._src.weights.layout import Layout, Part, StoredLayer
 from slim.mobilenet import MobileNetV1
@@ -29,6 +29,8 @@ def ssd_layout(model: Ssd) -> Layout:
         path = f"_feature_extractor/{private}feature_map_generator/convolutions"
         for index, blocks in enumerate(neck.extras, start=len(neck.levels)):
             layout += listed(blocks, Part.NECK, f"{path}/{index}")
+    elif isinstance(neck, PoolingPyramid) and neck.base:
+        layout += listed([neck.base], Part.NECK, "_feature_extractor/base")
     elif isinstance(neck, FeaturePyramid):
         layout += pyramid(neck, "_feature_extractor/_")
     elif isinstance(neck, BiFpn):

@@ -3,6 +3,8 @@
 import tensorflow as tf
 
 from object_detection._src.models.dense import DenseNetwork, DenseOutputs
+from object_detection._src.ops.structures import Labels
+from slim.mode import Mode
 
 
 class Ssd(DenseNetwork):
@@ -10,3 +12,10 @@ class Ssd(DenseNetwork):
 
     def anchor_boxes(self, outputs: DenseOutputs) -> tf.Tensor:
         return outputs.anchors
+
+    def predict(
+        self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
+    ) -> DenseOutputs:
+        if self.quantizer is not None:
+            mode = self.quantizer.for_one_pass(mode)
+        return super().predict(images, true_sizes, mode)

@@ -1,0 +1,107 @@
+"""Inception v3 (Szegedy et al. 2016). Odd layer names are those of the published weights."""
+
+from collections.abc import Sequence
+
+from slim.backbone import StagedBackbone
+from slim.branches import Branches, Rows, Step, average_pool, branches, row
+from slim.layers import MaxPool
+from slim.style import Style, Width
+
+_POOL = MaxPool(padding="VALID")
+_STEM: Rows = (
+    [
+        Step(32, 3, 3, "Conv2d_1a_3x3", 2, "VALID"),
+        Step(32, 3, 3, "Conv2d_2a_3x3", 1, "VALID"),
+        Step(64, 3, 3, "Conv2d_2b_3x3"),
+    ],
+    [_POOL, Step(80, name="Conv2d_3b_1x1"), Step(192, 3, 3, "Conv2d_4a_3x3", 1, "VALID")],
+)
+
+
+def _halving(channels: int, name: str) -> Step:
+    return Step(channels, 3, 3, f"Conv2d_1a_{name}", 2, "VALID")
+
+
+def _mixed_5(pooled: int, names: tuple[str, str] = ("", "")) -> Rows:
+    return [
+        [Step(64)],
+        [Step(48, name=names[0]), Step(64, 5, 5, names[1])],
+        [Step(64), Step(96, 3, 3), Step(96, 3, 3)],
+        [average_pool, Step(pooled)],
+    ]
+
+
+def _mixed_6(hidden: int) -> Rows:
+    first, across, down = Step(hidden), Step(hidden, 1, 7), Step(hidden, 7, 1)
+    return [
+        [Step(192)],
+        [first, across, Step(192, 7, 1)],
+        [first, down, across, down, Step(192, 1, 7)],
+        [average_pool, Step(192)],
+    ]
+
+
+_MIXED_7: Rows = [
+    [Step(320)],
+    [Step(384)],
+    [Step(448), Step(384, 3, 3)],
+    [average_pool, Step(192)],
+]
+# The branches that end in a 1x3 and a 3x1 layer side by side, with those layers' letters.
+_FORKS = {"7b": {1: "bb", 2: "cd"}, "7c": {1: "bc", 2: "cd"}}
+_STAGES: Sequence[dict[str, Rows]] = (
+    {
+        "5b": _mixed_5(32),
+        "5c": _mixed_5(64, ("Conv2d_0b_1x1", "Conv_1_0c_5x5")),
+        "5d": _mixed_5(64),
+    },
+    {
+        "6a": [[_halving(384, "1x1")], [Step(64), Step(96, 3, 3), _halving(96, "1x1")], [_POOL]],
+        "6b": _mixed_6(128),
+        "6c": _mixed_6(160),
+        "6d": _mixed_6(160),
+        "6e": _mixed_6(192),
+    },
+    {
+        "7a": [
+            [Step(192), _halving(320, "3x3")],
+            [Step(192), Step(192, 1, 7), Step(192, 7, 1), _halving(192, "3x3")],
+            [_POOL],
+        ],
+        "7b": _MIXED_7,
+        "7c": _MIXED_7,
+    },
+)
+
+
+class InceptionV3(StagedBackbone):
+    """Inception v3 without its classifier. It takes images of 75 pixels or more."""
+
+    def __init__(self, scope: str, inputs: int, style: Style, width: Width) -> None:
+        super().__init__()
+        for steps in _STEM:
+            layers, inputs = row(scope, inputs, steps, style, width)
+            self.add_stage(layers, inputs)
+        layers = [_POOL]
+        for stage in _STAGES:
+            for name, rows in stage.items():
+                forks = _FORKS.get(name, {})
+                layers.append(
+                    mixed := _mixed(f"{scope}/Mixed_{name}", inputs, rows, forks, style, width)
+                )
+                inputs = mixed.channels
+            self.add_stage(layers, inputs)
+            layers = []
+
+
+def _mixed(
+    scope: str, inputs: int, rows: Rows, forks: dict[int, str], style: Style, width: Width
+) -> Branches:
+    mixed = branches(scope, inputs, rows, style, width)
+    for number, (across, down) in forks.items():
+        own, channels = f"{scope}/Branch_{number}", width(384)
+        ends = Step(384, 1, 3, f"Conv2d_0{across}_1x3"), Step(384, 3, 1, f"Conv2d_0{down}_3x1")
+        prongs = [row(own, channels, [end], style, width)[0] for end in ends]
+        mixed.rows[number].append(Branches(own, prongs, 2 * channels))
+        mixed.channels += channels
+    return mixed

@@ -1,0 +1,153 @@
+"""MobileDet (Xiong et al. 2021): one searched backbone for each kind of processor."""
+
+import collections
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from slim.bottleneck import Bottleneck, BottleneckBackbone, SqueezeExcite
+from slim.layers import Layer, block, depthwise_block
+from slim.style import HE, Activation, NormStyle, Style
+
+DEFAULT_STYLE = Style.plain(replace(HE, l2=4e-5), Activation.RELU_6, NormStyle(0.99, epsilon=0.01))
+
+
+class _Unit(NamedTuple):
+    kind: Literal["IBN", "IBNNoExpansion", "FusedConv", "TuckerConv"]
+    outputs: int
+    # The hidden channels as a multiple of the inputs. Tucker's second layer has one of the outputs.
+    ratios: tuple[float, ...]
+    size: int = 3
+    stride: int = 1
+    has_shortcut: bool = True
+
+
+def _ibn(outputs: int, expansion: int, size: int = 3) -> _Unit:
+    return _Unit("IBN", outputs, (expansion,), size)
+
+
+def _fused(outputs: int, expansion: int, size: int = 3) -> _Unit:
+    return _Unit("FusedConv", outputs, (expansion,), size)
+
+
+def _tucker(outputs: int, *ratios: float) -> _Unit:
+    return _Unit("TuckerConv", outputs, ratios)
+
+
+def _group(stride: int, first: _Unit, *others: _Unit) -> list[_Unit]:
+    return [first._replace(stride=stride, has_shortcut=False), *others]
+
+
+class _Network(NamedTuple):
+    scope: str
+    stem: int
+    to_level_4: list[_Unit]
+    to_level_5: list[_Unit]
+
+
+NETWORKS = {
+    "cpu": _Network(
+        "MobileDetCPU",
+        16,
+        [
+            *_group(1, _Unit("IBNNoExpansion", 8, ())),
+            *_group(2, _ibn(16, 4)),
+            *_group(2, _ibn(32, 8), *[_ibn(32, 4)] * 3),
+            *_group(2, _ibn(72, 8, 5), _ibn(72, 8), _ibn(72, 4, 5), _ibn(72, 4)),
+            *_group(1, *[_ibn(72, 8)] * 4),
+        ],
+        [
+            *_group(2, _ibn(104, 8, 5), _ibn(104, 4, 5), _ibn(104, 4, 5), _ibn(104, 4)),
+            *_group(1, _ibn(144, 8)),
+        ],
+    ),
+    "dsp": _Network(
+        "MobileDetDSP",
+        32,
+        [
+            *_group(1, _Unit("IBNNoExpansion", 24, ())),
+            *_group(2, _fused(32, 4), _fused(32, 4), _ibn(32, 4), _tucker(32, 0.25, 0.75)),
+            *_group(2, _fused(64, 8), _ibn(64, 4), _fused(64, 4), _fused(64, 4)),
+            *_group(2, _fused(120, 8), _ibn(120, 4), _ibn(120, 8), _ibn(120, 8)),
+            *_group(1, _fused(144, 8), *[_ibn(144, 8)] * 3),
+        ],
+        [
+            *_group(2, _ibn(160, 4), _ibn(160, 4), _fused(160, 4), _tucker(160, 0.75, 0.75)),
+            *_group(1, _ibn(240, 8)),
+        ],
+    ),
+    "edgetpu": _Network(
+        "MobileDetEdgeTPU",
+        32,
+        [
+            *_group(1, _tucker(16, 0.25, 0.75)),
+            *_group(2, _fused(16, 8), _fused(16, 4), _fused(16, 8), _fused(16, 4)),
+            *_group(2, _fused(40, 8, 5), *[_fused(40, 4)] * 3),
+            *_group(2, _ibn(72, 8), _ibn(72, 8), _fused(72, 4), _fused(72, 4)),
+            *_group(1, _ibn(96, 8, 5), _ibn(96, 8, 5), _ibn(96, 8), _ibn(96, 8)),
+        ],
+        [
+            *_group(2, _ibn(120, 8, 5), _ibn(120, 8), _ibn(120, 4, 5), _ibn(120, 8)),
+            *_group(1, _ibn(384, 8, 5)),
+        ],
+    ),
+    "gpu": _Network(
+        "MobileDetGPU",
+        32,
+        [
+            *_group(1, _tucker(16, 0.25, 0.25)),
+            *_group(2, _fused(32, 8), *[_tucker(32, 0.25, 0.25)] * 3),
+            *_group(2, *[_fused(64, 8)] * 3, _fused(64, 4)),
+            *_group(2, _fused(128, 8), *[_fused(128, 4)] * 3),
+            *_group(1, *[_fused(128, 8)] * 4),
+        ],
+        [*_group(2, *[_fused(128, 4)] * 4), *_group(1, _ibn(384, 8))],
+    ),
+}
+
+
+def mobiledet(
+    processor: str, scope: str, inputs: int, style: Style, multiplier: float
+) -> BottleneckBackbone:
+    """Builds one of `NETWORKS`. The CPU's has hard swish, and squeeze-and-excitation throughout."""
+    network, is_gated = NETWORKS[processor], processor == "cpu"
+    style = replace(style, activation=Activation.HARD_SWISH if is_gated else Activation.RELU_6)
+    stem = block(f"{scope}/Conv", (inputs, _scaled(network.stem, multiplier)), 3, style, stride=2)
+    channels, units, counts = stem.channels, [], collections.Counter[str]()
+    for unit in network.to_level_4 + network.to_level_5:
+        own = f"{scope}/{_numbered(unit.kind, counts[unit.kind])}"
+        unit = unit._replace(outputs=_scaled(unit.outputs, multiplier))
+        layers = _layers(own, channels, unit, style, is_gated)
+        units.append(Bottleneck(own, layers, has_shortcut=unit.has_shortcut))
+        channels, counts[unit.kind] = unit.outputs, counts[unit.kind] + 1
+    return BottleneckBackbone(stem, units, [], (len(network.to_level_4) - 1, False))
+
+
+def _layers(scope: str, inputs: int, unit: _Unit, style: Style, is_gated: bool) -> list[Layer]:
+    names = (f"{scope}/{_numbered('Conv', index)}" for index in range(3))
+    layers: list[Layer] = []
+    hidden = int(inputs * unit.ratios[0]) if unit.ratios else inputs
+    if unit.kind == "TuckerConv":
+        narrow, hidden = map(_scaled, (inputs, unit.outputs), unit.ratios)
+        layers.append(block(next(names), (inputs, narrow), 1, style))
+        layers.append(block(next(names), (narrow, hidden), unit.size, style))
+    elif unit.kind == "FusedConv":
+        layers.append(block(next(names), (inputs, hidden), unit.size, style, stride=unit.stride))
+    else:
+        if unit.kind == "IBN":
+            layers.append(block(next(names), (inputs, hidden), 1, style))
+        depthwise = f"{scope}/SeparableConv2d"
+        layers.append(depthwise_block(depthwise, hidden, unit.size, style, unit.stride))
+    if is_gated:
+        channels = hidden, _scaled(hidden, 0.25)
+        own = f"{scope}/SqueezeExcite"
+        layers.append(SqueezeExcite(own, ("Conv", "Conv_1"), channels, style))
+    return [*layers, block(next(names), (hidden, unit.outputs), 1, style, linear=True)]
+
+
+def _scaled(channels: int, multiplier: float) -> int:
+    """To the nearest multiple of 8."""
+    return max(int(channels * multiplier / 8 + 0.5), 1) * 8
+
+
+def _numbered(name: str, index: int) -> str:
+    return f"{name}_{index}" if index else name
