@@ -238,3 +238,11 @@ def test_a_model_of_no_one_size_goes_to_onnx_whole(demo, tmp_path):
     found = object_detection.load(detector.export("onnx", tmp_path / "any.bin")).predict(image)
     assert found.names == expected.names != []
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=1e-4)
+
+
+def test_a_very_large_saved_model_keeps_its_kernels_in_variables(project, monkeypatch):
+    monkeypatch.setattr("object_detection._src.export.graph_edits._MOST_CONSTANT_BYTES", 0)
+    monkeypatch.setattr("object_detection._src.export.graph_edits._LEAST_KERNEL_BYTES", 4096)
+    project.train("--num_train_steps=1").succeeds()
+    project.run(verbs.main, "export", "run", "--format=saved_model", "--out=out").succeeds("within")
+    assert len(tf.saved_model.load("out").weights) > 5

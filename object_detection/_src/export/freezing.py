@@ -5,7 +5,7 @@ That folds batch norm: at inference, the layers multiply it into their kernels.
 
 import itertools
 import secrets
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,23 +44,29 @@ def freeze(function: Function, *specs: tf.TensorSpec, keeps: Container[str] = ()
         return [tf.identity(x, name=name) for name, x in results.items()]
 
     graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
-    graph_def = _folded(_with_own_functions(_without_variables(graph)), outputs, keeps)
-    pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
-    return Frozen(pruned, specs, outputs)
+    graph_def, weights = _without_variables(graph)
+    graph_def = _folded(_with_own_functions(graph_def), weights, outputs, keeps)
+    return Frozen(graph_def, specs, outputs)
 
 
-def _without_variables(graph: tf.Graph) -> Any:
+def _without_variables(graph: tf.Graph) -> tuple[Any, dict[str, Any]]:
+    """Returns a graph that is fed its weights, and those by tensor name.
+
+    As constants, they would be copied with the graph at each of the next steps.
+    """
     variables = {id(variable.handle): variable for variable in graph.variables}
-    values = {inner.op.name: variables.get(id(outer), outer) for outer, inner in graph.captures}
+    values = {inner.name: variables.get(id(outer), outer) for outer, inner in graph.captures}
     graph_def = graph.as_graph_def(add_shapes=True)
     for node in graph_def.node:
         node.input[:] = [name for name in node.input if not name.startswith("^")]
-        if node.name in values:
-            node.CopyFrom(constant_node(node.name, values[node.name].numpy()))
+        if (value := values.get(f"{node.name}:0")) is not None:
+            node.ClearField("attr")
+            node.attr["dtype"].type = value.dtype.as_datatype_enum
+            node.attr["shape"].shape.CopyFrom(value.shape.as_proto())
         elif node.op == "ReadVariableOp":
             node.op, node.attr["T"].type = "Identity", node.attr["dtype"].type
             del node.attr["dtype"]
-    return graph_def
+    return graph_def, {name: value.numpy() for name, value in values.items()}
 
 
 def _with_own_functions(graph_def: Any) -> Any:
@@ -76,10 +82,12 @@ def _with_own_functions(graph_def: Any) -> Any:
     return graph_def
 
 
-def _folded(graph_def: Any, outputs: Container[str], keeps: Container[str]) -> Any:
+def _folded(
+    graph_def: Any, weights: Mapping[str, Any], outputs: Collection[str], keeps: Container[str]
+) -> Any:
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(graph_def, name="")
-    fixed: set[str] = set()
+    fixed = set(weights)
     needed: dict[str, tf.Tensor] = {}  # The last fixed tensors on each way to the outputs.
     for op in graph.get_operations():
         is_pure = not op.op_def.is_stateful and op.type not in ("Placeholder", "NoOp")
@@ -91,11 +99,15 @@ def _folded(graph_def: Any, outputs: Container[str], keeps: Container[str]) -> A
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with tf.compat.v1.Session(graph=graph, config=config) as session:
-        values = session.run(needed)
+        values = session.run(needed, weights)
     renamed = {name: f"{name.replace(':', '_')}/folded" for name in values}
     for node in graph_def.node:
         node.input[:] = [renamed.get(x if ":" in x else f"{x}:0", x) for x in node.input]
-    graph_def.node.extend(constant_node(renamed[name], value) for name, value in values.items())
+    graph_def.node.extend(tf.compat.v1.NodeDef(name=name) for name in renamed.values())
+    graph_def = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
+    by_node = {renamed[name]: value for name, value in values.items()}
+    for node in (node for node in graph_def.node if node.name in by_node):
+        node.CopyFrom(constant_node(node.name, by_node[node.name]))
     return graph_def
 
 

@@ -15,6 +15,7 @@ _VALUE_FIELDS = {
     tf.int32.as_datatype_enum: "int_val",
     tf.int64.as_datatype_enum: "int64_val",
 }
+_MOST_CONSTANT_BYTES, _LEAST_KERNEL_BYTES = 2**28, 2**18
 _ARITHMETIC = ("AddV2", "Sub", "Mul", "RealDiv")
 
 
@@ -57,6 +58,8 @@ def _unpacked_schemas(file: Any) -> Iterator[descriptor_pb2.FileDescriptorProto]
 
 def renamed(frozen: Frozen, names: Mapping[str, str]) -> Frozen:
     """`names` holds the new name of each node that gets one."""
+    if not names:
+        return frozen
     graph_def = tf.compat.v1.GraphDef()
     graph_def.CopyFrom(frozen.graph_def)
     for node in graph_def.node:
@@ -64,6 +67,28 @@ def renamed(frozen: Frozen, names: Mapping[str, str]) -> Frozen:
         parts = (each.partition(":") for each in node.input)
         node.input[:] = [names.get(name, name) + colon + port for name, colon, port in parts]
     return dataclasses.replace(frozen, graph_def=graph_def)
+
+
+def without_weights(frozen: Frozen) -> tuple[Frozen, list[tf.Variable]]:
+    """Takes a very large graph's kernels out, as further inputs. Returns their values too.
+
+    Constants run faster, but saving and loading a graph each copy them some ten times.
+    """
+    nodes = frozen.graph_def.node
+    sizes = [len(x.attr["value"].tensor.tensor_content) if x.op == "Const" else 0 for x in nodes]
+    if sum(sizes) <= _MOST_CONSTANT_BYTES:
+        return frozen, []
+    graph_def, specs, weights = tf.compat.v1.GraphDef(), [], []
+    graph_def.library.CopyFrom(frozen.graph_def.library)
+    graph_def.versions.CopyFrom(frozen.graph_def.versions)
+    for node, size in zip(nodes, sizes, strict=True):
+        if size < _LEAST_KERNEL_BYTES:
+            graph_def.node.append(node)
+            continue
+        weights.append(tf.Variable(tf.make_ndarray(node.attr["value"].tensor), trainable=False))
+        specs.append(tf.TensorSpec(weights[-1].shape, weights[-1].dtype, node.name))
+        graph_def.node.add(name=node.name, op="Placeholder", attr={"dtype": node.attr["dtype"]})
+    return Frozen(graph_def, (*frozen.inputs, *specs), frozen.outputs), weights
 
 
 def in_plain_ops(frozen: Frozen) -> Frozen:

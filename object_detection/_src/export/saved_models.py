@@ -14,6 +14,7 @@ from object_detection._src.export.freezing import Frozen
 from object_detection._src.export.graph_edits import (
     serialized_for_opencv,
     without_default_attributes,
+    without_weights,
 )
 from object_detection._src.export.trained import Trained
 from object_detection._src.weights.layout import object_tree
@@ -38,8 +39,11 @@ def _as_os_errors() -> Iterator[None]:
 def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
     spec = tf.TensorSpec.from_spec(frozen.inputs[0], "input_tensor")
     module = tf.Module()
+    frozen, module.weights = without_weights(frozen)
     module.__call__ = call = tf.function(
-        lambda input_tensor: frozen(input_tensor), [spec], autograph=False
+        lambda input_tensor: frozen(input_tensor, *(x.read_value() for x in module.weights)),
+        [spec],
+        autograph=False,
     )
     save(module, call, folder)
     _write_card(trained, folder)
