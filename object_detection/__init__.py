@@ -8,9 +8,11 @@ Example:
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.upstream_paths import MissingModules
 
 if TYPE_CHECKING:
     from object_detection._src.api.comparison import compare
@@ -30,6 +32,7 @@ _HOMES = {
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",
 }
+sys.meta_path.append(MissingModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,5 @@
 """What a copy of upstream's `export_tflite_graph_tf2.py` calls."""
 
-import logging
 import os
 
 from object_detection._src.base.console import console
@@ -28,7 +27,8 @@ def export_tflite_model(
         max_detections: The most boxes that the model returns.
         use_regular_nms: Whether to suppress within each class, or else once for all, which is
             faster.
-        include_keypoints: Has no effect, nor has `label_map_path`: keypoints are left out.
+        include_keypoints: Whether a CenterNet's keypoints and their scores are outputs too.
+        label_map_path: In place of the config's `keypoint_label_map_path`.
 
     Example:
         export_tflite_graph_lib_tf2.export_tflite_model(config, "runs/first", "out", 10, False)
@@ -36,6 +36,12 @@ def export_tflite_model(
     source, out = map(os.fspath, (trained_checkpoint_dir, output_directory))
     options = PostProcessing(int(max_detections), bool(use_regular_nms))
     with console():
-        if include_keypoints or label_map_path:
-            logging.getLogger(__name__).warning("Keypoints are not supported, and are left out.")
-        export_tflite_tf2(Pipeline(pipeline_config, "pipeline_config"), source, out, options)
+        pipeline = Pipeline(pipeline_config, "pipeline_config")
+        export_tflite_tf2(
+            pipeline,
+            source,
+            out,
+            options,
+            keypoints=include_keypoints,
+            keypoint_label_map=os.fspath(label_map_path or ""),
+        )

@@ -16,7 +16,9 @@ from object_detection._src.datasets.source import DecodedRecord, RecordSource
 from object_detection._src.models.builders.detector_builder import mistakes_in
 from object_detection._src.pipeline.source_builder import build_records, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
+from object_detection.utils.dataset_util import make_initializable_iterator
 
+__all__ = ["build", "make_initializable_iterator"]
 Tensors = dict[str, tf.Tensor]
 
 _SPECS = {

@@ -1,5 +1,9 @@
 """The keys of the dicts that upstream's callers pass and receive."""
 
-from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
+from object_detection._src.base.standard_fields import (
+    DetectionResultFields,
+    InputDataFields,
+    TfExampleFields,
+)
 
-__all__ = ["DetectionResultFields", "InputDataFields"]
+__all__ = ["DetectionResultFields", "InputDataFields", "TfExampleFields"]

@@ -14,7 +14,7 @@ from google.protobuf import text_format
 
 from object_detection._src.base import files
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.pipeline import read_parts, read_pipeline
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _BLOCKS = {
@@ -49,6 +49,36 @@ def get_configs_from_pipeline_file(
     if config.HasField("graph_rewriter"):
         configs["graph_rewriter_config"] = config.graph_rewriter
     return configs
+
+
+def get_configs_from_multiple_files(
+    model_config_path: str = "",
+    train_config_path: str = "",
+    train_input_config_path: str = "",
+    eval_config_path: str = "",
+    eval_input_config_path: str = "",
+    graph_rewriter_config_path: str = "",
+) -> dict[str, Any]:
+    """Reads files that hold one block each. Returns those, as `get_configs_from_pipeline_file`."""
+    given = {
+        "model": model_config_path,
+        "train_config": train_config_path,
+        "train_input_config": train_input_config_path,
+        "eval_config": eval_config_path,
+        "eval_input_configs": eval_input_config_path,
+        "graph_rewriter_config": graph_rewriter_config_path,
+    }
+    blocks = _BLOCKS | {
+        "eval_input_configs": "eval_input_reader",
+        "graph_rewriter_config": "graph_rewriter",
+    }
+    paths, findings = (
+        {blocks[key]: os.fspath(path) for key, path in given.items() if path},
+        Findings(),
+    )
+    config = read_parts(paths, findings).config
+    findings.report()
+    return {key: getattr(config, block) for key, block in blocks.items() if block in paths}
 
 
 def create_pipeline_proto_from_configs(configs: Mapping[str, Any]) -> TrainEvalPipelineConfig:

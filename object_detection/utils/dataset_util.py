@@ -45,6 +45,16 @@ def float_feature(value: float) -> tf.train.Feature:
     return float_list_feature([value])
 
 
+def make_initializable_iterator(dataset: tf.data.Dataset) -> Any:
+    """Returns an iterator with `get_next`. In a TF1 graph, `tables_initializer` starts it."""
+    if tf.executing_eagerly():
+        return iter(dataset)
+    v1 = tf.compat.v1
+    iterator = v1.data.make_initializable_iterator(dataset)
+    v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, iterator.initializer)
+    return iterator
+
+
 def read_examples_list(path: str) -> list[str]:
     """Returns the first word of each line of a list such as VOC's `train.txt`."""
     text = read_text(os.fspath(path), "list of images", limits.ANNOTATION_FILE_BYTES)

@@ -40,12 +40,9 @@ def shrink(block):
     """Leaves the layers as they are, and gives them less to do."""
     name, resizer = chosen(block.image_resizer, "image_resizer")
     if name == "fixed_shape_resizer":
-        resizer.height = resizer.width = 128
+        resizer.height = resizer.width = 192  # With one cell at level 7, batch norm would blow up.
     else:
-        resizer.min_dimension, resizer.max_dimension = (
-            128,
-            128 if resizer.pad_to_max_dimension else 192,
-        )
+        resizer.min_dimension = resizer.max_dimension = 192
     if hasattr(block, "first_stage_max_proposals"):
         block.first_stage_max_proposals = block.second_stage_batch_size = 8
         block.second_stage_post_processing.batch_non_max_suppression.max_total_detections = 8

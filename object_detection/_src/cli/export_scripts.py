@@ -55,16 +55,21 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
     flags = _flags("Exports a SavedModel for the TFLite converter.", "dir")
     flags.number("max_detections", "How many boxes the model gives.", 10)
     flags.switch("ssd_use_regular_nms", "Suppress within each class, which is slower and exact.")
-    flags.switch("centernet_include_keypoints", "Has no effect.")
-    flags.text("keypoint_label_map_path", "Has no effect.")
-    for name in ("centernet_include_keypoints", "keypoint_label_map_path"):
-        flags.ineffective(name, "keypoints are not supported")
+    flags.switch("centernet_include_keypoints", "Add the keypoints and their scores as outputs.")
+    flags.text("keypoint_label_map_path", "In place of the config's.")
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
     from object_detection._src.export.tflite_graphs import PostProcessing
     from object_detection._src.export.upstream_folders import export_tflite_tf2
 
     options = PostProcessing(given.max_detections, given.ssd_use_regular_nms)
-    export_tflite_tf2(pipeline, checkpoint, given.output_directory, options)
+    export_tflite_tf2(
+        pipeline,
+        checkpoint,
+        given.output_directory,
+        options,
+        keypoints=given.centernet_include_keypoints,
+        keypoint_label_map=given.keypoint_label_map_path,
+    )
 
 
 @script

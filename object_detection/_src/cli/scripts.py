@@ -31,6 +31,9 @@ _FOR_TRAINING = (
 )
 _DEFAULT_TIMEOUT = 3600
 _TF1_SAVE_SECONDS = 600
+LEGACY_TRAINING = TrainingOptions(
+    checkpoint_every_seconds=_TF1_SAVE_SECONDS, clip_each_gradient=True
+)
 
 
 def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
@@ -191,8 +194,7 @@ def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     given = flags.parse(argv, [], findings)
     outputs = _output_paths(given, "train_dir")
     job = Job(_legacy_pipeline(given, "train", findings), outputs.run, evaluates=False)
-    options = TrainingOptions(checkpoint_every_seconds=_TF1_SAVE_SECONDS, clip_each_gradient=True)
-    _train(job, options, outputs, findings)
+    _train(job, LEGACY_TRAINING, outputs, findings)
 
 
 @script
@@ -203,21 +205,34 @@ def legacy_eval(argv: Sequence[str], findings: Findings) -> None:
     flags.switch("eval_training_data", "Evaluate on the training data.")
     flags.switch("run_once", "Evaluate the newest checkpoint and end.")
     given = flags.parse(argv, ["checkpoint_dir", "eval_dir"], findings)
-    pipeline = _legacy_pipeline(given, "eval", findings)
+    evaluate_as_legacy(
+        _legacy_pipeline(given, "eval", findings),
+        given.checkpoint_dir,
+        given.eval_dir,
+        findings,
+        on_training_data=bool(given.eval_training_data and given.pipeline_config_path),
+        run_once=given.run_once,
+    )
+
+
+def evaluate_as_legacy(
+    pipeline: Pipeline,
+    checkpoint_dir: str,
+    eval_dir: str,
+    findings: Findings,
+    *,
+    on_training_data: bool = False,
+    run_once: bool = False,
+) -> None:
     config = pipeline.config.eval_config
     if not config.metrics_set:
         config.metrics_set.append("pascal_voc_detection_metrics")
-    on_training_data = given.eval_training_data and given.pipeline_config_path
-    job = Job(
-        pipeline,
-        RunFolder(given.eval_dir),
-        trains=False,
-        eval_training_data_every=1 if on_training_data else None,
-    )
+    every = 1 if on_training_data else None
+    job = Job(pipeline, RunFolder(eval_dir), trains=False, eval_training_data_every=every)
     options = EvaluationOptions(
-        checkpoint_dir=given.checkpoint_dir,
-        timeout=0 if given.run_once else _DEFAULT_TIMEOUT,
-        max_evaluations=1 if given.run_once else config.max_evals or None,
+        checkpoint_dir=checkpoint_dir,
+        timeout=0 if run_once else _DEFAULT_TIMEOUT,
+        max_evaluations=1 if run_once else config.max_evals or None,
         max_images=config.num_examples or None,
     )
     _evaluate(job, options, findings)

@@ -80,7 +80,7 @@ def override_config(
 
 def read_parts(paths: Mapping[str, str], findings: Findings) -> Pipeline:
     """Reads a config that is split over files, given by top-level field, such as "model"."""
-    pipeline = Pipeline(TrainEvalPipelineConfig(), paths["model"])
+    pipeline = Pipeline(TrainEvalPipelineConfig(), paths.get("model", ""))
     for name, path in paths.items():
         part = getattr(pipeline.config, name)
         if name == "eval_input_reader":

@@ -1,6 +1,7 @@
 """The batches that a plan trains and evaluates on."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 from object_detection._src.engine.inputs import CheckedInput, decoding_workers
@@ -13,8 +14,9 @@ from object_detection._src.pipeline.augmentation_builder import (
     mosaic_probability,
     works_at_any_scale,
 )
-from object_detection._src.pipeline.batches import Batching, TrainingBatches
+from object_detection._src.pipeline.batches import BatchFormat, Batching, TrainingBatches
 from object_detection._src.pipeline.order import WHOLE, Shard
+from object_detection.protos.train_pb2 import TrainConfig
 
 _DECODE_OVERSAMPLING = 2  # Large JPEGs are decoded at this times the input's size, for crops.
 
@@ -39,34 +41,49 @@ def training_batches(
 
     `on_first` is shown the first batch of images.
     """
-    if not plan.job.pipeline.config.train_config.stored_views:
-        return _image_batches(plan, first_batch, shard, on_first)
-    with plan.job.pipeline.locating_errors():
-        return StoredBatches(plan, _image_batches(plan, 0, WHOLE, on_first), first_batch, shard)
-
-
-def _image_batches(
-    plan: Plan, first_batch: int, shard: Shard, on_first: Callable[[Batch], None] | None
-) -> TrainingBatches:
     assert plan.training is not None
-    data, config = plan.training.data, plan.job.pipeline.config.train_config
-    size = plan.model.resizer.largest_size
+    config = plan.job.pipeline.config.train_config
+    images = functools.partial(
+        image_batches,
+        plan.training,
+        plan.model,
+        config,
+        seed=plan.seed,
+        batch_format=plan.acceleration.batch_format,
+        on_first=on_first,
+    )
+    if not config.stored_views:
+        return images(first_batch=first_batch, shard=shard)
+    with plan.job.pipeline.locating_errors():
+        return StoredBatches(plan, images(), first_batch, shard)
+
+
+def image_batches(
+    data_set: CheckedInput,
+    model: Model,
+    config: TrainConfig,
+    *,
+    seed: int,
+    first_batch: int = 0,
+    shard: Shard = WHOLE,
+    batch_format: BatchFormat | None = None,
+    on_first: Callable[[Batch], None] | None = None,
+) -> TrainingBatches:
+    data, size = data_set.data, model.resizer.largest_size
     if size and works_at_any_scale(config.data_augmentation_options):
         data.source.min_decoded_size = (
             _DECODE_OVERSAMPLING * size[0],
             _DECODE_OVERSAMPLING * size[1],
         )
+    batching = batching_for(data_set, model, config.batch_size)
     return TrainingBatches(
         source=data.source,
-        order=data.order(plan.seed),
+        order=data.order(seed),
         augment=build_augmentation(config.data_augmentation_options),
-        batching=dataclasses.replace(
-            batching_for(plan.training, plan.model, config.batch_size),
-            merges_labels=config.merge_multiple_label_boxes,
-        ),
-        seed=plan.seed,
+        batching=dataclasses.replace(batching, merges_labels=config.merge_multiple_label_boxes),
+        seed=seed,
         first_batch=first_batch,
-        batch_format=plan.acceleration.batch_format,
+        batch_format=batch_format or BatchFormat(),
         mosaic_probability=mosaic_probability(config.data_augmentation_options),
         shard=shard,
         on_first=on_first,

@@ -55,7 +55,11 @@ def _without_variables(graph: tf.Graph) -> tuple[Any, dict[str, Any]]:
     As constants, they would be copied with the graph at each of the next steps.
     """
     variables = {id(variable.handle): variable for variable in graph.variables}
-    values = {inner.name: variables.get(id(outer), outer) for outer, inner in graph.captures}
+    values = {
+        inner.name: variables.get(id(outer), outer)
+        for outer, inner in graph.captures
+        if inner.op.type == "Placeholder"  # A small tensor is a constant already.
+    }
     graph_def = graph.as_graph_def(add_shapes=True)
     for node in graph_def.node:
         node.input[:] = [name for name in node.input if not name.startswith("^")]

@@ -45,17 +45,20 @@ def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
     return graph_def
 
 
-def write_tf2_graph(stage: OneStage, given: PostProcessing, folder: str) -> None:
-    detect = (_with_custom_op if isinstance(stage.detector, DenseNetwork) else _with_plain_ops)(
-        stage, given
-    )
+def write_tf2_graph(
+    stage: OneStage, given: PostProcessing, folder: str, *, keypoints: bool
+) -> None:
+    """Its outputs are boxes, classes, scores, their count and any `keypoints` and their scores."""
+    if isinstance(stage.detector, DenseNetwork):
+        detect = _with_custom_op(stage, given)
+    else:
+        detect = _with_plain_ops(stage, given, keypoints)
 
     def serve(input: tf.Tensor) -> tuple[tf.Tensor, ...]:
         # Scripts for devices tell the outputs' order by "StatefulPartitionedCall" in their names,
         # which only a function with a variable gets.
         module.state.read_value()
-        boxes, classes, scores, count = detect(input)
-        return count, scores, classes, boxes
+        return tuple(detect(input))[::-1]
 
     module = tf.Module()
     module.state = tf.Variable(0.0, trainable=False)
@@ -77,11 +80,14 @@ def _with_custom_op(stage: OneStage, given: PostProcessing) -> Any:
     return lambda image: placeholder(*raw(image).values())
 
 
-def _with_plain_ops(stage: OneStage, given: PostProcessing) -> Any:
+def _with_plain_ops(stage: OneStage, given: PostProcessing, keypoints: bool) -> Any:
     def detect(image: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = stage.predict(stage.detector.normalize(image))
         found = stage.detector.top_detections(outputs, given.max_detections)
         results = {key: getattr(found, key) for key in ("boxes", "classes", "scores", "counts")}
+        if keypoints:
+            details = stage.detector.details_at(outputs, found.sources, found.classes)
+            results |= {key: details[key] for key in ("keypoints", "keypoint_scores")}
         return {key: tf.cast(x, tf.float32) for key, x in results.items()}
 
     frozen = freeze(detect, stage.image)

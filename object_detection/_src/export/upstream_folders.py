@@ -1,6 +1,7 @@
 """The folders that upstream's four export scripts write."""
 
 import contextlib
+import copy
 import logging
 import os
 from collections.abc import Iterator
@@ -59,10 +60,25 @@ def export_tf1(
         checked(trained, os.path.join(draft, saved_models.FROZEN_GRAPH), size=size)
 
 
-def export_tflite_tf2(pipeline: Pipeline, checkpoint: str, out: str, given: PostProcessing) -> None:
+def export_tflite_tf2(
+    pipeline: Pipeline,
+    checkpoint: str,
+    out: str,
+    given: PostProcessing,
+    *,
+    keypoints: bool = False,
+    keypoint_label_map: str | None = None,
+) -> None:
+    if keypoint_label_map and pipeline.config.model.HasField("center_net"):
+        pipeline = copy.deepcopy(pipeline)
+        pipeline.config.model.center_net.keypoint_label_map_path = keypoint_label_map
     with _exporting(pipeline, checkpoint, out) as (trained, draft):
         stage = OneStage(trained.model, "TFLite")
-        tflite_graphs.write_tf2_graph(stage, given, os.path.join(draft, "saved_model"))
+        has_keypoints = bool(pipeline.config.model.center_net.keypoint_estimation_task)
+        if (keypoints or keypoint_label_map) and not has_keypoints:
+            logger.warning("Keypoints are left out: the model is no CenterNet that has any.")
+        folder = os.path.join(draft, "saved_model")
+        tflite_graphs.write_tf2_graph(stage, given, folder, keypoints=keypoints and has_keypoints)
 
 
 def export_tflite_tf1(

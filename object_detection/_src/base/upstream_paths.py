@@ -1,0 +1,68 @@
+"""Says what to use in place of the modules and names of upstream's that are not here."""
+
+import importlib.abc
+import importlib.machinery
+import re
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NoReturn
+
+_ROOT = "object_detection."
+_MODEL = "Use builders.model_builder.build(config.model, is_training), which returns a whole model."
+# By a pattern for a path within the package. The first that fits counts.
+_ADVICE = {
+    r"model_lib|model_hparams|model_tpu_main": (
+        "It needs tf.estimator, which TensorFlow no longer has. With the same flags, run: "
+        "python -m object_detection.model_main"
+    ),
+    r"tpu_exporters": "TPUs are not supported. To export, run: object-detection export",
+    r"dataset_tools\.\w+": "To write records, run: object-detection prepare DATA --out DIR",
+    r"metrics\.\w+|utils\.(\w*evaluation|metrics)": (
+        "Use metrics.coco_evaluation or utils.object_detection_evaluation, or run: "
+        "object-detection evaluate MODEL --data DATA"
+    ),
+    r"core\.(preprocessor\w*|batcher|prefetcher)|builders\.(preprocessor|image_resizer)_builder"
+    r"|utils\.autoaugment_utils": "For augmented and resized batches, use inputs.train_input.",
+    r"data_decoders\.\w+|builders\.decoder_builder|core\.data_decoder": (
+        "Use data_decoders.tf_example_decoder or builders.dataset_builder."
+    ),
+    r"core\.box_list\w*|utils\.np_\w+": "Use utils.np_box_list, np_box_list_ops or np_mask_ops.",
+    r"utils\.learning_schedules": "Use builders.optimizer_builder, which returns the schedule too.",
+    r"utils\.category_util": "Use utils.label_map_util.",
+    r"utils\.tf_version": "This package always runs on TensorFlow 2. Remove the check.",
+    r"utils\.variables_helper": "To freeze variables, set train_config.freeze_variables.",
+    r"utils\.\w+": "Use TensorFlow's or Python's own functions.",
+    r"protos\.\w+": "No config has such a message. The generated code is included.",
+    r"anchor_generators|box_coders|matchers|meta_architectures|models|predictors": _MODEL,
+    r"(builders|core)\.\w+": _MODEL,
+}
+_REFERENCE = "docs/api.md lists what there is."
+
+
+class MissingModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Comes last in `sys.meta_path`, so it is asked only for what does not exist."""
+
+    def find_spec(
+        self, fullname: str, path: Any = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        return importlib.machinery.ModuleSpec(fullname, self) if _advice(fullname) else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        # Without a `name`, or `from package import module` would put its own message in its place.
+        raise ModuleNotFoundError(
+            f"{module.__name__} is not in this package. {_advice(module.__name__)} {_REFERENCE}"
+        )
+
+
+def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
+    """Returns the `__getattr__` of a module that has only some of upstream's names."""
+
+    def refuse(name: str) -> NoReturn:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}. {advice} {_REFERENCE}")
+
+    return refuse
+
+
+def _advice(name: str) -> str | None:
+    path = name.removeprefix(_ROOT) if name.startswith(_ROOT) else ""
+    return next((text for pattern, text in _ADVICE.items() if re.fullmatch(pattern, path)), None)

@@ -1,0 +1,18 @@
+"""Carries a config's `graph_rewriter` from a copied script to the trainer or the evaluator."""
+
+from collections.abc import Callable
+
+from object_detection._src.base.errors import UserError
+from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
+
+
+def build(graph_rewriter_config: GraphRewriter, is_training: bool) -> Callable[[], None]:
+    """Returns a `graph_hook_fn` for `trainer.train` or `evaluator.evaluate`, and for them alone."""
+
+    def rewrite_graph() -> None:
+        raise UserError(
+            f"No TF1 graph can be rewritten for {type(graph_rewriter_config).__name__}. With that "
+            "block in the config, run: python -m object_detection.model_main"
+        )
+
+    return rewrite_graph

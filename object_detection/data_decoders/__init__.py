@@ -1,0 +1,1 @@
+"""Upstream's decoder of records, under its own name."""

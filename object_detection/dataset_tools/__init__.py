@@ -1,0 +1,1 @@
+"""Upstream's converters to TFRecords. `object-detection prepare` reads more, and checks it."""

@@ -1,0 +1,1 @@
+"""Upstream's tools that add a frozen graph's detections to records."""

@@ -1,0 +1,45 @@
+"""What a copy of upstream's `eval.py` calls."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from object_detection._src.base.console import console
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli.copied_scripts import pipeline_of
+from object_detection._src.cli.scripts import evaluate_as_legacy
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.reporting.history import read_metrics
+from object_detection.protos.eval_pb2 import EvalConfig
+
+
+def evaluate(
+    create_input_dict_fn: Callable[..., Any],
+    create_model_fn: Callable[..., Any],
+    eval_config: EvalConfig,
+    categories: Sequence[dict[str, Any]],
+    checkpoint_dir: str,
+    eval_dir: str,
+    graph_hook_fn: Callable[..., Any] | None = None,
+    evaluator_list: Sequence[Any] | None = None,
+) -> dict[str, float]:
+    """Evaluates as `legacy.eval` does, and returns the last checkpoint's metrics.
+
+    The functions are not called: the config's blocks that they are bound to are used. The
+    categories are those of the reader's label map.
+    """
+    findings, folder = Findings(), os.fspath(eval_dir)
+    if evaluator_list:
+        findings.warn("evaluator_list has no effect. Set eval_config.metrics_set.")
+    with console():
+        pipeline = pipeline_of(
+            "eval",
+            eval_config,
+            folder,
+            inputs=create_input_dict_fn,
+            model=create_model_fn,
+            graph_hook=graph_hook_fn,
+        )
+        evaluate_as_legacy(pipeline, os.fspath(checkpoint_dir), folder, findings)
+    last = [line for line in read_metrics(RunFolder(folder)) if line["split"] == "eval"][-1]
+    return {tag: float("nan") if x is None else x for tag, x in last.items() if "/" in tag}

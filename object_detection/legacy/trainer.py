@@ -1,0 +1,54 @@
+"""What a copy of upstream's `train.py` calls."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli.copied_scripts import pipeline_of
+from object_detection._src.cli.scripts import LEGACY_TRAINING
+from object_detection._src.config.job import Job
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.engine import trainer
+from object_detection.protos.train_pb2 import TrainConfig
+
+
+def train(
+    create_tensor_dict_fn: Callable[..., Any],
+    create_model_fn: Callable[..., Any],
+    train_config: TrainConfig,
+    master: str,
+    task: int,
+    num_clones: int,
+    worker_replicas: int,
+    clone_on_cpu: bool,
+    ps_tasks: int,
+    worker_job_name: str,
+    is_chief: bool,
+    train_dir: str,
+    graph_hook_fn: Callable[..., Any] | None = None,
+) -> None:
+    """Trains as `legacy.train` does, on the config's blocks that the functions are bound to.
+
+    The functions are not called. Every GPU is used, whatever `num_clones`.
+    """
+    if master or ps_tasks or worker_replicas > 1:
+        raise UserError(
+            "The script has started a TF1 server, which cannot be used. On each machine, with the "
+            "same flags and TF_CONFIG, run: python -m object_detection.legacy.train"
+        )
+    findings, folder = Findings(), os.fspath(train_dir)
+    if num_clones != 1 or clone_on_cpu:
+        findings.warn("num_clones and clone_on_cpu have no effect: GPUs are found by themselves.")
+    with console():
+        pipeline = pipeline_of(
+            "train",
+            train_config,
+            folder,
+            inputs=create_tensor_dict_fn,
+            model=create_model_fn,
+            graph_hook=graph_hook_fn,
+        )
+        trainer.train(Job(pipeline, RunFolder(folder), evaluates=False), LEGACY_TRAINING, findings)

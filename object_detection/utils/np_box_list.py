@@ -1,0 +1,49 @@
+"""Boxes in NumPy, with named fields that have one row for each box."""
+
+import numpy as np
+
+from object_detection.utils.np_box_ops import Array
+
+
+class BoxList:
+    """Holds float boxes [N, 4]: ymin, xmin, ymax, xmax. A mistake raises ValueError, as upstream.
+
+    Example:
+        boxes = BoxList(np.array([[0.1, 0.1, 0.5, 0.5]]))
+        boxes.add_field("scores", np.array([0.9]))
+    """
+
+    def __init__(self, data: Array) -> None:
+        if not isinstance(data, np.ndarray) or data.shape[1:] != (4,) or data.dtype.kind != "f":
+            raise ValueError("Boxes must be a NumPy array of floats, with the shape [N, 4].")
+        if (is_inverted := (data[:, :2] > data[:, 2:]).any(axis=1)).any():
+            raise ValueError(f"{data[is_inverted][0]} is not in the order ymin, xmin, ymax, xmax.")
+        self.data = {"boxes": data}
+
+    def num_boxes(self) -> int:
+        return len(self.get())
+
+    def get(self) -> Array:
+        return self.data["boxes"]
+
+    def get_coordinates(self) -> list[Array]:
+        """Returns all ymin, all xmin, all ymax and all xmax."""
+        return list(self.get().T)
+
+    def get_extra_fields(self) -> list[str]:
+        return [name for name in self.data if name != "boxes"]
+
+    def has_field(self, field: str) -> bool:
+        return field in self.data
+
+    def get_field(self, field: str) -> Array:
+        if field not in self.data:
+            raise ValueError(f"There is no field {field!r}, only {', '.join(self.data)}.")
+        return self.data[field]
+
+    def add_field(self, field: str, field_data: Array) -> None:
+        if field in self.data:
+            raise ValueError(f"The field {field!r} is there already.")
+        if field_data.shape[:1] != (self.num_boxes(),):
+            raise ValueError(f"{field!r} is {field_data.shape}, for {self.num_boxes()} boxes.")
+        self.data[field] = field_data
