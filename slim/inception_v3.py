@@ -98,7 +98,8 @@ def _mixed(
     scope: str, inputs: int, rows: Rows, forks: dict[int, str], style: Style, width: Width
 ) -> Branches:
     mixed = branches(scope, inputs, rows, style, width)
-    for number, (across, down) in forks.items():
+    for number, letters in forks.items():
+        across, down = letters[0], letters[1]
         own, channels = f"{scope}/Branch_{number}", width(384)
         ends = Step(384, 1, 3, f"Conv2d_0{across}_1x3"), Step(384, 3, 1, f"Conv2d_0{down}_3x1")
         prongs = [row(own, channels, [end], style, width)[0] for end in ends]

@@ -62,7 +62,7 @@ class ObjectDetectionEvaluator(pascal_evaluation.PascalDetectionEvaluator):
         metrics = super().evaluate()
         if self._has_corlocs:
             corlocs = self.corlocs()
-            metrics |= self._tagged("meanCorLoc", np.nanmean(corlocs))
+            metrics |= self._tagged("meanCorLoc", float(np.nanmean(corlocs)))
             metrics |= self._by_category("CorLoc", corlocs)
         if self._has_curves:
             precisions, recalls, _ = zip(*self.curves()[0], strict=True)

@@ -44,6 +44,17 @@ def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
     )
 
 
+def keep_keypoints_at_hand(pipeline: Pipeline, folders: list[str]) -> None:
+    """Names the label map beside a CenterNet in place of one in a bucket."""
+    block = pipeline.config.model.center_net
+    if block.keypoint_label_map_path and not is_at_hand(block.keypoint_label_map_path, folders[0]):
+        usual = [RunFolder(folder).label_map for folder in folders]
+        beside = (
+            None if block.keypoint_label_map.item else _own_or_only(folders, usual, (".pbtxt",))
+        )
+        block.keypoint_label_map_path = beside or ""
+
+
 def is_at_hand(path: str, model_path: str) -> bool:
     """Opening a model never reaches out to a bucket that only its config names."""
     return bool(path) and files.scheme(path) in (None, files.scheme(model_path))

@@ -8,7 +8,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks import weights
 from object_detection._src.config.card import ModelCard
-from object_detection._src.config.card_files import card_near, config_near
+from object_detection._src.config.card_files import card_near, config_near, keep_keypoints_at_hand
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.analysis import OPERATING_POINT
@@ -65,6 +65,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     if pipeline is None:
         raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
     fit_type_to_weights(pipeline, Findings())
+    keep_keypoints_at_hand(pipeline, folders)
     settle(pipeline, checkpoint.shapes, findings)
     model = build_for(pipeline, Findings(), seed=0)
     weights.check_fits(checkpoint, model.layout, pipeline)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.config.keypoint_tasks import COCO_SIGMAS
 from object_detection._src.datasets import names
 from object_detection._src.datasets.annotations import class_name
 from object_detection._src.datasets.documents import Document, UnreadableError
 from object_detection._src.datasets.folder import Folder, once
 from object_detection._src.datasets.numbers import number
-from object_detection._src.datasets.skeleton import COCO_SIGMAS, Skeleton, numbered
+from object_detection._src.datasets.skeleton import Skeleton, numbered
 
 _CLASS_LISTS = r".*\.(names|labels)|(_?classes|labels|class|class_?names|names)\.txt"
 _NUMBERED = re.compile(r"(\d+)[\s:,]+(\S.*)")

@@ -39,8 +39,8 @@ class CenterNetOutputs(NamedTuple):
         stacks = []
         for maps in zip(*by_head.values(), strict=True):
             others = dict(zip(by_head, maps, strict=True))
-            boxes = [others.pop(name) for name in (CENTERS, SIZES, OFFSETS)]
-            stacks.append(cls(image_size, true_sizes, features, *boxes, others))
+            centers, sizes, offsets = (others.pop(name) for name in (CENTERS, SIZES, OFFSETS))
+            stacks.append(cls(image_size, true_sizes, features, centers, sizes, offsets, others))
         return stacks[-1]._replace(earlier=tuple(stacks[:-1]))
 
     @property

@@ -165,7 +165,8 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         if self.tasks.masks:
             visible = tf.minimum(boxes, tf.tile(extents, [1, 1, 2]))
             found["masks"] = self.tasks.masks.masks(outputs, classes, visible)
-        ids, points, scores = [], [], []
+        ids: list[int] = []
+        points, scores = [], []
         for _, decode in self.tasks.keypoints:  # Other classes' keypoints are zeros.
             is_own = tf.cast(classes == decode.heads.class_index, tf.float32)[..., tf.newaxis]
             own_points, own_scores = decode(outputs, cells, boxes)
