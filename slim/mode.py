@@ -26,6 +26,8 @@ class Mode:
     for_cpu: bool = False
     # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
     fuses_norms: bool = False
+    # Compile the NMS of proposals, whose plain op would make a GPU wait for the host.
+    compiles_nms: bool = False
     # Sums a nest of tensors over all replicas, with a gradient. None if there is one replica.
     all_reduce: Callable[[Any], Any] | None = None
     # Whether quantization-aware training is past its delay, or this is for an integer export.

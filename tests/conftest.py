@@ -44,6 +44,17 @@ def project(tmp_path, capsys, monkeypatch):
 
 
 @pytest.fixture
+def gpu(monkeypatch):
+    """Returns a function that makes the CPU pose as a GPU of some compute capability."""
+
+    def install(capability):
+        cards = {"CPU:0": capability} if capability else {}
+        monkeypatch.setattr("object_detection._src.engine.acceleration.gpus", lambda: cards)
+
+    return install
+
+
+@pytest.fixture
 def write_case_checkpoint(shared, monkeypatch):
     """Writes a reference case's weights with upstream's keys, and returns the prefix."""
     monkeypatch.syspath_prepend(shared / "reference")

@@ -61,7 +61,7 @@ def test_every_bad_path_is_listed_at_once(project):
         f"looked for {project.folder / 'trian.record'}",
         f"Similar: {project.folder / 'train.record'}",
         "eval-*.record matches no file",
-        "label_map_path: gcc://bucket/labels.pbtxt: TensorFlow has no gcc:// file system",
+        "label_map_path: gcc://bucket/labels.pbtxt: there is no gcc:// file system",
         "fine_tune_checkpoint: PATH_TO_BE_CONFIGURED/ckpt-0 still holds the placeholder",
     )
 

@@ -41,7 +41,10 @@ def test_another_distribution_with_our_import_name_is_refused(project, monkeypat
 def test_only_tensorflows_public_interface_is_used():
     private = re.compile(r"tensorflow\.python|tf\.(contrib|estimator|keras|__internal__)|tf_slim")
     sources = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "slim").glob("*.py")]
-    assert [path for path in sources if private.search(path.read_text())] == []
+    found = {path.name: uses for path in sources if (uses := private.findall(path.read_text()))}
+    # Upstream's builder returns Keras's optimizers, and a message names what is gone.
+    allowed = {"optimizer_builder.py": ["keras"], "upstream_paths.py": ["estimator"]}
+    assert found == allowed
 
 
 def test_no_dependency_has_an_upper_pin():
@@ -55,7 +58,11 @@ def test_the_device_is_named_first(project):
 
 def test_a_simulated_gpu_that_tensorflow_cannot_see(project, simulated_card, monkeypatch):
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
-    project.check().succeeds("Tesla K80 is installed, but TensorFlow cannot use it", "390.1")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    project.check().succeeds("Tesla K80 is not used, because CUDA_VISIBLE_DEVICES hides it")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    result = project.check().succeeds("Tesla K80 is installed, but", "390.1", "install '.[gpu]'")
+    assert "None" not in result.out + result.err
     with monkeypatch.context() as windows:
         windows.setattr(device, "sys", type(sys)("windows"))
         device.sys.platform = "win32"

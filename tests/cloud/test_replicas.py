@@ -46,6 +46,35 @@ def test_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
             np.testing.assert_allclose(stored[key], alone[key], 0, 1e-5, err_msg=key)
 
 
+@pytest.mark.parametrize(
+    "family",
+    [x if x == "ssd" else pytest.param(x, marks=pytest.mark.slow) for x in models.FAMILIES],
+)
+def test_30_float16_steps_on_two_devices_lower_the_loss(project, family):
+    name, override = models.FAMILIES[family]
+    project.config.write_text(models.config_for(name))
+    project.set(
+        override
+        + """train_config { num_steps: 30 optimizer { adam_optimizer { learning_rate {
+          constant_learning_rate { learning_rate: 0.001 } } } } }"""
+    )
+    project.edit("data_augmentation_options {\n    random_horizontal_flip {\n    }\n  }", "")
+    project.write("train", [records.with_masks(records.example(n)) for n in range(4)])
+    as_gpus = """from object_detection._src.engine import acceleration
+acceleration.gpus = lambda: {"CPU:0": (8, 0), "CPU:1": (8, 0)}
+sys.exit(legacy_train())"""
+    script = TWO_DEVICES.replace("sys.exit(model_main())", as_gpus).replace(
+        "model_main", "legacy_train"
+    )
+    command = [sys.executable, "-c", script, project.flags()[0], "--train_dir=run"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "XLA cannot" not in done.stderr, done.stdout + done.stderr
+    assert "Replicas: 2" in done.stdout and "in float16, compiled" in done.stdout
+    first, *_, last = project.metrics("train")
+    assert last["Loss/total_loss"] < 0.9 * first["Loss/total_loss"]
+    assert last["dropped_steps"] <= 12
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_job_that_loses_a_worker_stops_and_goes_on(victim, project):

@@ -1,33 +1,29 @@
 """The GPU's way of training, run on the CPU, which poses as one."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 
+from object_detection._src.base import runtime
 from object_detection._src.base.findings import Findings
 from object_detection._src.engine import acceleration
 from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.models import necks
+from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, ProposalOutputs
 from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.pipeline.batches import BatchFormat, Batching
-from object_detection._src.pipeline.resizers import FixedShape
+from object_detection._src.pipeline.resizers import FixedShape, KeepAspectRatio
 from object_detection.protos.train_pb2 import TrainConfig
+from slim.mode import Mode
 from tests.support import models, records
 from tests.support.project import stored_values
 
 LOSS = "Loss/total_loss"
-MINER = "model { ssd { loss { hard_example_miner { max_negatives_per_positive: 3 } } } }"
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    def install(capability):
-        cards = {"CPU:0": capability} if capability else {}
-        monkeypatch.setattr(acceleration, "gpus", lambda: cards)
-
-    return install
 
 
 def train(project, name, *flags):
@@ -51,7 +47,7 @@ def error(actual, expected):
 
 def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu):
     without_chance(project)
-    project.set(MINER + "train_config { num_steps: 1 }")
+    project.set(models.MINER + "train_config { num_steps: 1 }")
     _, loss, update = train(project, "plain")
     gpu((6, 1))
     text, compiled_loss, compiled_update = train(project, "compiled")
@@ -82,7 +78,7 @@ def case(name, override="", *flags):
 @pytest.mark.parametrize(
     ("name", "override", "flags"),
     [
-        case("ssd_mobilenet_v2_keras", MINER),
+        case("ssd_mobilenet_v2_keras", models.MINER),
         case("ssd_mobilenet_v1_fpn", "", "--gradient_accumulation_steps=2"),
         case("ssd_efficientnet-b0_bifpn_keras"),
         case("anchor_free_resnet18_timm", "train_config { use_bfloat16: true }"),
@@ -132,7 +128,7 @@ def test_a_cpu_compiles_batch_norm_only_without_onednn(monkeypatch, gpu, onednn,
     gpu(None)
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)
     config = TrainConfig(jit_compile=allowed)
-    choice = acceleration.choose_acceleration(config, FixedShape(4, 4), 1, Findings())
+    choice = acceleration.choose_acceleration(config, FixedShape(4, 4), Findings())
     assert (choice.for_cpu, choice.fuses_norms, choice.compiles) == (True, fuses, False)
 
 
@@ -142,11 +138,67 @@ def test_the_loss_scale_drops_an_overflow_and_recovers():
     assert scale.unscaled([tf.constant(2.0**14)]) == [1]
     scale._good_steps.assign(1999)
     assert scale.unscaled([tf.constant(2.0**14)]) == [1]
-    assert scale.factor == 2**15
+    assert scale.values() == {"loss_scale": 2**15, "dropped_steps": 1}
+
+
+def test_dropped_steps_are_reported_and_the_floor_is_warned_of(project, gpu, monkeypatch):
+    real = LossScale.unscaled
+    monkeypatch.setattr(LossScale, "unscaled", lambda own, xs: real(own, [x * np.inf for x in xs]))
+    project.set("train_config { num_steps: 16 batch_size: 1 jit_compile: false }")
+    gpu((8, 0))
+    result = project.train().succeeds("even unscaled", "in float16: 16 steps")
+    assert (result.out + result.err).count("even unscaled") == 1
+    assert project.metrics("train")[-1]["dropped_steps"] == 16
+
+
+def test_accumulating_in_float16_drops_no_more_steps_than_the_whole_batch(project, gpu):
+    project.write("train", [records.example(n, records.BOXES * 8) for n in range(4)])
+    project.set("train_config { num_steps: 12 jit_compile: false }")
+    gpu((8, 0))
+    for name, parts in (("whole", 1), ("halves", 2)):
+        train(project, name, f"--gradient_accumulation_steps={parts}")
+    whole, halves = (project.metrics("train", x)[-1]["dropped_steps"] for x in ("whole", "halves"))
+    assert halves <= whole + 1
+
+
+@pytest.mark.parametrize(
+    ("most", "override", "rows"),
+    [
+        (0, "", 8),
+        (8, "", 16),
+        (20, "data_augmentation_options { random_mosaic {} }", 88),
+        (900, "", 128),
+    ],
+)
+def test_one_count_of_rows_holds_every_image_up_to_a_limit(gpu, most, override, rows):
+    gpu((8, 0))
+    config = text_format.Parse(override, TrainConfig())
+    choice = acceleration.choose_acceleration(
+        config, FixedShape(4, 4), Findings(), most_objects=most
+    )
+    assert choice.batch_format.object_rows == rows
+
+
+def test_images_of_varying_size_come_in_few_sizes():
+    image, mask = tf.ones([30, 50, 3]), tf.ones([1, 30, 50, 1])
+    resized = KeepAspectRatio(90, 200, pad_to_square=False)(image, multiple=64)
+    assert resized.true_size.numpy().tolist() == [90, 150]
+    for pixels in (resized.image, resized.transform.pixels(mask)[0]):
+        assert pixels.shape[:2] == (128, 192) and np.sum(pixels[..., 0]) == 90 * 150
+
+
+@pytest.mark.parametrize("has_avx512", [False, True])
+def test_windows_has_onednn_unless_it_is_turned_off(monkeypatch, has_avx512):
+    monkeypatch.setattr(runtime, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(runtime.machine, "has_avx512", lambda: has_avx512)
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
+    assert runtime.uses_onednn()  # As when the user has imported TensorFlow first.
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", runtime._settings()["TF_ENABLE_ONEDNN_OPTS"])
+    assert runtime.uses_onednn() == has_avx512
 
 
 def test_batches_come_as_bytes_in_few_shapes():
-    batch_format = BatchFormat(as_bytes=True, few_shapes=True)
+    batch_format = BatchFormat(as_bytes=True, object_rows=8)
     assert batch_format.packed(tf.constant([-3, 0.4, 0.6, 300])).numpy().tolist() == [0, 0, 1, 255]
     for objects, rows in ((0, 8), (7, 8), (8, 32), (200, 512)):
         ones = tf.ones([1, objects])
@@ -161,19 +213,52 @@ def test_batches_come_as_bytes_in_few_shapes():
         ]
 
 
-def test_mining_proposals_and_enlarging_agree_when_compiled():
+def scattered_boxes(count):
     rng = np.random.default_rng(0)
-    corners = rng.uniform(0, 0.7, [2, 60, 2])
+    corners = rng.uniform(-0.2, 1.1, [2, count, 2])
+    corners[:, ::3] = corners[:, 1::3] + rng.uniform(0, 0.003, [2, count // 3, 2])  # Duplicates.
     boxes = tf.constant(np.concatenate([corners, corners + 0.3], 2), tf.float32)
-    scores, match = tf.constant(rng.random([2, 60]), tf.float32), rng.integers(-2, 1, [2, 60])
+    return boxes, tf.constant(rng.random([2, count]), tf.float32)
 
-    def results(boxes, scores, match):
-        return (
-            HardExampleMiner(30, 0.5, (1.0, 1.0), 1)(scores, scores, boxes, match),
-            *NonMaxSuppression(0.3, 0.5, 40, 40)(boxes[:, :, None], scores[..., None])[:5],
-            necks.resize_nearest(tf.reshape(scores, [2, 5, 4, 3]), (12, 8)),
-        )
 
-    inputs = boxes, scores, tf.constant(match, tf.int32)
-    for ours, plain in zip(compiled(results)(*inputs), results(*inputs), strict=True):
-        np.testing.assert_allclose(ours, plain, atol=1e-6)
+def assert_loops_are_counted(function, *inputs):
+    """The host of a GPU waits for each condition of any other loop."""
+    text = function.experimental_get_compiler_ir(*inputs)(stage="optimized_hlo")
+    assert all("known_trip_count" in line for line in text.splitlines() if " while(" in line)
+
+
+@pytest.mark.parametrize(
+    ("most", "overlap", "ratio"), [(30, 0.5, 1), (None, 0.97, 3), (40, 0.97, 0)]
+)
+def test_mining_agrees_when_compiled(most, overlap, ratio):
+    boxes, losses = scattered_boxes(90)
+    match = tf.constant(np.random.default_rng(1).integers(-2, 1, [2, 90]), tf.int32)
+    miner, inputs = (
+        HardExampleMiner(most, overlap, (1.0, 1.0), ratio),
+        (losses, losses, boxes, match),
+    )
+    assert 0 < np.sum(miner(*inputs)) < 150
+    np.testing.assert_array_equal(compiled(miner)(*inputs), miner(*inputs))
+    assert_loops_are_counted(compiled(miner), *inputs)
+
+
+@pytest.mark.parametrize("limit", [20, 120])
+def test_proposals_agree_when_compiled(limit):
+    anchors, scores = scattered_boxes(90)
+    nms = NonMaxSuppression(0.55, 0.4, limit, limit, relative_to_window=False)
+    network = ProposalNetwork(None, None, None, nms, None, clip_anchors=False)
+    logits = tf.stack([0 * scores, scores], -1)
+    outputs = ProposalOutputs([], 100 * anchors[0], anchors - 0.5, logits)
+    inputs = outputs, tf.constant([[100, 80], [60, 100]])
+    plain = network.propose(*inputs, Mode(training=True))
+    function = compiled(lambda *x: network.propose(*x, Mode(training=True, compiles_nms=True)))
+    assert 0 < min(plain[1]) < limit
+    for ours, expected in zip(function(*inputs), plain, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+    assert_loops_are_counted(function, *inputs)
+
+
+def test_enlarging_agrees_when_compiled():
+    maps = tf.reshape(tf.range(120.0), [2, 5, 4, 3])
+    enlarged = compiled(lambda x: necks.resize_nearest(x, (12, 8)))(maps)
+    np.testing.assert_array_equal(enlarged, necks.resize_nearest(maps, (12, 8)))

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -14,8 +15,10 @@ from object_detection._src.engine import budget, loop
 from object_detection._src.engine.scores import Scores
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.pipeline.batches import BatchFormat
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
+from tests.support import records
 
 COSINE = """train_config { num_steps: 1000 optimizer { momentum_optimizer { learning_rate {
   cosine_decay_learning_rate { learning_rate_base: 0.002 total_steps: 1000 warmup_steps: 100 }
@@ -51,6 +54,36 @@ def simulated_clock(monkeypatch):
     for module in (budget, loop):
         monkeypatch.setattr(module, "time", clock)
     return clock
+
+
+def test_compiling_for_new_shapes_does_not_shorten_a_budgeted_run(project, monkeypatch, gpu):
+    """On this clock a step takes 0.5 s, and 40 s for each count of rows that it has not met."""
+    clock, rows_met = SimpleNamespace(now=time.time()), set()
+    clock.time = clock.monotonic = lambda: clock.now
+    started, feed = clock.now, BatchFormat.padded
+
+    def trace(self):
+        def step(inputs):
+            rows = inputs[0].labels.present.shape[1]
+            clock.now += 0.5 if rows in rows_met else 40
+            rows_met.add(rows)
+            self._state.step.assign_add(1)
+            return {"Loss/total_loss": 1.0, "learning_rate": 0.1}, inputs[1]
+
+        return step
+
+    monkeypatch.setattr(TrainingStep, "_trace", trace)
+    for module in (budget, loop):
+        monkeypatch.setattr(module, "time", clock)
+    # As if the check had sampled none of the crowded images.
+    monkeypatch.setattr(BatchFormat, "padded", lambda own, x: feed(replace(own, object_rows=8), x))
+    crowded = [records.example(n, records.BOXES[:1] * n) for n in (10, 40, 150)]
+    project.write("train", [*records.examples(40), *crowded])
+    project.set(COSINE)
+    gpu((6, 1))
+    project.train("--time_budget=5m", "--seed=3").succeeds("compiled with XLA")
+    assert len(rows_met) >= 3
+    assert 0.95 * 300 < clock.now - started <= 300
 
 
 def test_the_whole_schedule_fits_a_budget_on_a_machine_that_slows(project, simulated_clock):

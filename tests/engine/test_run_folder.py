@@ -1,6 +1,5 @@
 """A run takes its paths literally, and harms no file that it did not write."""
 
-import contextlib
 import errno
 import shutil
 from pathlib import Path
@@ -146,8 +145,7 @@ def test_metrics_whose_only_line_was_cut_short_are_still_ours(project):
     put(project.model_dir, "metrics.jsonl", text='{"step": 1, "spl')
     for step in (1, 2):
         RunFolder("run").refuse_foreign_files(trains=True)
-        with contextlib.closing(MetricsLog(RunFolder("run"), events=False)) as log:
-            log.write(step, {"loss": 0.5}, split="train")
+        MetricsLog(RunFolder("run"), events=False).write(step, {"loss": 0.5}, split="train")
     assert [line["step"] for line in project.metrics("train")] == [1, 2]
 
 

@@ -69,7 +69,7 @@ def training_batches(source, step="", count=6, **options):
         Batching(UNSCALED, 1, 4, 1, source.parser.annotations),
         seed=0,
         first_batch=0,
-        batch_format=BatchFormat(few_shapes=True),
+        batch_format=BatchFormat(object_rows=8),
         **options,
     )
     taken = [next(batches) for _ in range(count)]

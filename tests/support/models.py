@@ -13,6 +13,18 @@ MASKS = """model { faster_rcnn { number_of_stages: 3 second_stage_box_predictor 
   eval_input_reader { load_instance_masks: true mask_type: PNG_MASKS }
   eval_config { metrics_set: ["coco_detection_metrics", "coco_mask_metrics"] }"""
 
+MINER = "model { ssd { loss { hard_example_miner { max_negatives_per_positive: 3 } } } }"
+# A small type of each family, with what gives its step the most kinds of op.
+FAMILIES = {
+    "ssd": ("ssd_mobilenet_v1_fpn", MINER),
+    "faster_rcnn": ("faster_rcnn_inception_v2", MASKS),
+    "center_net": ("hourglass_10", ""),
+    "anchor_free": ("anchor_free_resnet18_timm", ""),
+    "detr": ("detr_resnet18_timm", ""),
+    "owl_vit": ("owl_vit_clip", ""),
+    "d_fine": ("d_fine_hgnet_v2_b0", ""),
+}
+
 
 def config_for(name):
     """Returns the tiny config's text, with a model of this type."""

@@ -1,14 +1,15 @@
-"""File access for local and remote paths. TensorFlow is imported for remote ones only."""
+"""File access for local and remote paths."""
 
 import contextlib
-import errno
 import glob as local_glob
 import itertools
 import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO
+
+from object_detection._src.base import remote
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
@@ -35,38 +36,29 @@ def same(first: str, second: str) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
 
 
-@contextlib.contextmanager
-def _gfile() -> Iterator[Any]:
-    """Yields `tf.io.gfile`, with its errors turned into those of local files."""
-    import tensorflow as tf
-
-    try:
-        yield tf.io.gfile
-    except tf.errors.OpError as error:
-        codes = {tf.errors.NotFoundError: errno.ENOENT, tf.errors.UnimplementedError: errno.ENOTSUP}
-        raise OSError(codes.get(type(error), errno.EIO), error.message) from None
+def _remote(path: str) -> contextlib.AbstractContextManager[remote.RemoteFiles]:
+    return remote.file_system(str(scheme(path)))
 
 
 def exists(path: str) -> bool:
     if not scheme(path):
         return os.path.exists(path)
-    with _gfile() as gfile:
-        return gfile.exists(path) and (not gfile.isdir(path) or is_folder(path))
+    with _remote(path) as system:
+        return system.exists(path)
 
 
 def is_folder(path: str) -> bool:
     if not scheme(path):
         return os.path.isdir(path)
-    with _gfile() as gfile:
-        # Some call any beginning of a name a folder, such as a checkpoint's prefix.
-        return gfile.isdir(path) and bool(gfile.listdir(path))
+    with _remote(path) as system:
+        return system.is_folder(path)
 
 
 def size(path: str) -> int:
     if not scheme(path):
         return os.path.getsize(path)
-    with _gfile() as gfile:
-        return gfile.stat(path).length
+    with _remote(path) as system:
+        return system.size(path)
 
 
 def names_in(folder: str) -> list[str]:
@@ -75,8 +67,8 @@ def names_in(folder: str) -> list[str]:
         return []
     if not scheme(folder):
         return sorted(os.listdir(folder))
-    with _gfile() as gfile:
-        return sorted(name.rstrip("/") for name in gfile.listdir(folder))
+    with _remote(folder) as system:
+        return sorted(system.names_in(folder))
 
 
 def walk(
@@ -128,16 +120,16 @@ def is_junk(name: str) -> bool:
 def glob(pattern: str) -> list[str]:
     if not scheme(pattern):
         return sorted(local_glob.glob(pattern)) if "\0" not in pattern else []
-    with _gfile() as gfile:
-        return sorted(gfile.glob(pattern))
+    with _remote(pattern) as system:
+        return sorted(system.glob(pattern))
 
 
 def make_folder(path: str) -> None:
     if not scheme(path):
         os.makedirs(path, exist_ok=True)
         return
-    with _gfile() as gfile:
-        gfile.makedirs(path)
+    with _remote(path) as system:
+        system.make_folder(path)
 
 
 def remove(path: str) -> None:
@@ -147,16 +139,22 @@ def remove(path: str) -> None:
     if not scheme(path):
         (shutil.rmtree if is_folder(path) else os.remove)(path)
         return
-    with _gfile() as gfile:
-        (gfile.rmtree if is_folder(path) else gfile.remove)(path)
+    with _remote(path) as system:
+        system.remove(path)
+
+
+def copy(source: str, target: str, on_bytes: Callable[[int], object] = int) -> None:
+    """Copies a file in blocks, and tells `on_bytes` the length of each."""
+    with opened(source) as original, opened(target, "wb") as new:
+        while block := original.read(2**24):
+            new.write(block)
+            on_bytes(len(block))
 
 
 def commit(source: str, target: str) -> None:
     """Moves a finished file into place. Locally, a power cut leaves the old or the new one."""
     if scheme(target):  # Object stores cannot rename, but they show a file only once it is whole.
-        with opened(source) as old, opened(target, "wb") as new:
-            new.write(b"")
-            shutil.copyfileobj(old, new, 2**24)
+        copy(source, target)
         remove(source)
         return
     with open(source, "rb+") as file:
@@ -167,7 +165,7 @@ def commit(source: str, target: str) -> None:
 @contextlib.contextmanager
 def opened(path: str, mode: str = "rb") -> Iterator[IO[bytes]]:
     if scheme(path):
-        with _gfile() as gfile, gfile.GFile(path, mode) as file:
+        with _remote(path) as system, system.open(path, mode) as file:
             yield file
     else:
         with open(path, mode) as file:
@@ -195,9 +193,10 @@ def write(path: str, content: bytes | str) -> None:
         remove(draft)
 
 
-def append(path: str, text: str) -> None:
+def append(path: str, content: bytes | str) -> None:
+    data = content.encode() if isinstance(content, str) else content
     if scheme(path):  # Object stores cannot append.
-        write(path, (read(path) if exists(path) else b"") + text.encode())
+        write(path, (read(path) if exists(path) else b"") + data)
         return
     with opened(path, "ab") as file:
-        file.write(text.encode())
+        file.write(data)

@@ -1,13 +1,16 @@
 """The cores and the memory that this process may use, within its container's limits."""
 
 import contextlib
+import ctypes
 import math
 import os
+import sys
 from pathlib import Path
 
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
+_WINDOWS_AVX512F = 41  # PF_AVX512F_INSTRUCTIONS_AVAILABLE.
 
 
 def host_bytes() -> int:
@@ -29,6 +32,8 @@ def cores() -> int:
 
 
 def has_avx512() -> bool:
+    if sys.platform == "win32":
+        return bool(ctypes.windll.kernel32.IsProcessorFeaturePresent(_WINDOWS_AVX512F))
     with contextlib.suppress(OSError), open("/proc/cpuinfo") as description:
         return "avx512f" in description.read(2**14)
     return False

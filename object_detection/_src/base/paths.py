@@ -1,21 +1,21 @@
 """Turns a path that a user wrote into the files that it means, or says why it means none."""
 
+import contextlib
 import difflib
 import errno
 import glob
 import os
 import re
+import tempfile
+import uuid
 
 from object_detection._src.base import files, limits
 from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.remote import BUCKET_CLIENTS
 
 _PLACEHOLDER = re.compile(r"(PATH_)?TO_BE_CONFIGURED|\$\{\w+\}")
 _SHARDED = re.compile(r"(.+)@(\d{1,5})(\.\w+)?")
-_MOUNTS = {
-    "gs": "Install tensorflow-io-gcs-filesystem, or mount the bucket with gcsfuse.",
-    "s3": "Install tensorflow-io, or mount the bucket with mountpoint-s3.",
-    "hdfs": "Install tensorflow-io, or mount the file system.",
-}
+_CLOUD_EXTRA = "In the folder that you installed from, run: pip install '.[cloud]'"
 
 
 def expand(pattern: str) -> list[str]:
@@ -60,8 +60,34 @@ def refuse_unusable(path: str) -> None:
     except OSError as error:
         if error.errno != errno.ENOTSUP:
             raise UserError(f"{path} cannot be reached: {error.strerror}") from None
-        advice = _MOUNTS.get(scheme) or did_you_mean(scheme, _MOUNTS).strip() or "Use a local path."
-        raise UserError(f"{path}: TensorFlow has no {scheme}:// file system. {advice}") from None
+        advice = did_you_mean(scheme, BUCKET_CLIENTS).strip() or "Mount it, and use a local path."
+        if scheme in BUCKET_CLIENTS:
+            advice = _CLOUD_EXTRA
+        raise UserError(f"{path}: there is no {scheme}:// file system. {advice}") from None
+
+
+def refuse_unwritable(folder: str) -> None:
+    """Tries a folder that is written to only later. Nothing is left there, and no folder made."""
+    refuse_unusable(folder)
+    try:
+        if files.scheme(folder):
+            files.write(probe := files.join(folder, f".probe-{uuid.uuid4().hex}"), b"")
+            with contextlib.suppress(PermissionError):  # A role may be allowed only to add files.
+                files.remove(probe)
+        else:
+            tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
+    except OSError as error:
+        raise UserError(
+            f"{folder} cannot be written to: {error.strerror}. Choose another."
+        ) from None
+
+
+def nearest_existing(folder: str) -> str:
+    """Returns a local path, or the closest of its parents that exists."""
+    path = os.path.abspath(folder)
+    while not os.path.exists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
 
 
 def not_found(path: str) -> UserError:

@@ -53,7 +53,9 @@ def start_tensorflow(*, own_process: bool = True) -> None:
 
 
 def uses_onednn() -> bool:
-    return os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1" if machine.has_avx512() else "0") == "1"
+    if (setting := os.environ.get("TF_ENABLE_ONEDNN_OPTS")) is not None:
+        return setting.lower() in ("1", "true")
+    return sys.platform == "win32" or machine.has_avx512()  # TensorFlow's own default.
 
 
 def _settings() -> dict[str, str]:
@@ -67,6 +69,8 @@ def _settings() -> dict[str, str]:
     # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
     if machine.has_avx512():
         settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    elif sys.platform == "win32":  # There, TensorFlow turns it on for any processor.
+        settings["TF_ENABLE_ONEDNN_OPTS"] = "0"
     if (cores := machine.cores()) < machine.visible_cores():
         settings["TF_NUM_INTRAOP_THREADS"] = str(cores)
     return settings

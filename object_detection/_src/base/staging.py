@@ -37,7 +37,9 @@ def staged(
     paths.refuse_unusable(folder)
     try:
         _replaceable(folder, expected, is_ours, marked=marked)
-        scratch = tempfile.mkdtemp(prefix=".partial-", dir=_nearest_existing(folder))
+        # On the same file system, so that moving is atomic.
+        beside = None if files.scheme(folder) else paths.nearest_existing(folder)
+        scratch = tempfile.mkdtemp(prefix=".partial-", dir=beside)
     except OSError as error:
         raise UserError(
             f"{folder} cannot be written to: {error.strerror}. Choose another."
@@ -137,13 +139,3 @@ def _names_under(draft: str) -> Iterator[str]:
 
 def _is_taken(path: str) -> bool:
     return files.exists(path) if files.scheme(path) else os.path.lexists(path)
-
-
-def _nearest_existing(folder: str) -> str | None:
-    """On the same file system, so that moving is atomic. None is the system's temporary folder."""
-    if files.scheme(folder):
-        return None
-    path = os.path.abspath(folder)
-    while not os.path.exists(path):
-        path = os.path.dirname(path)
-    return path

@@ -1,5 +1,6 @@
 """Names the device that a run will use, and tries it out."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import host_bytes
 from object_detection._src.base.progress import size
 
+_INSTALL_CUDA = "In the folder that you installed from, run: pip install '.[gpu]'"
 _ON_CPU = "To run on the CPU, set the environment variable CUDA_VISIBLE_DEVICES=-1."
 
 
@@ -45,13 +47,16 @@ def check_device(findings: Findings) -> Device:
         except tf.errors.OpError as error:
             findings.error(
                 f"A trial convolution on {device.name} failed: {error.message.strip()[:300]}\n"
-                f"{_versions(cards)} Update the driver, and run: "
-                f"pip install 'tensorflow[and-cuda]'. {_ON_CPU}"
+                f"{_versions(cards)} Update the driver. {_INSTALL_CUDA}\n{_ON_CPU}"
             )
+    elif cards and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        findings.note(f"{cards[0].name} is not used, because CUDA_VISIBLE_DEVICES hides it")
     elif cards:
-        advice = "Run: pip install 'tensorflow[and-cuda]', and check CUDA_VISIBLE_DEVICES."
+        advice = f"It needs CUDA's libraries and a recent driver. {_INSTALL_CUDA}"
         if sys.platform == "win32":
             advice = "TensorFlow has no GPU build for Windows itself. Use it under WSL 2."
+        elif not tf.test.is_built_with_cuda():
+            advice = f"Uninstall this build, which has no CUDA. {_INSTALL_CUDA}"
         findings.warn(
             f"{cards[0].name} is installed, but TensorFlow cannot use it. "
             f"{_versions(cards)} {advice}"
@@ -86,8 +91,5 @@ def installed_gpus() -> list[Gpu]:
 
 
 def _versions(cards: list[Gpu]) -> str:
-    build = tf.sysconfig.get_build_info()
-    needs = f"CUDA {build.get('cuda_version')} and cuDNN {build.get('cudnn_version')}"
-    built_for = f"was built for {needs}" if build.get("is_cuda_build") else "was built without CUDA"
     driver = cards[0].driver if cards else "unknown"
-    return f"TensorFlow {tf.__version__} {built_for}; the driver's version is {driver}."
+    return f"TensorFlow's version is {tf.__version__}, and the driver's is {driver}."

@@ -4,7 +4,8 @@ import os
 import time
 from dataclasses import dataclass
 
-from object_detection._src.base import files
+from object_detection._src.base import files, paths
+from object_detection._src.base.errors import UserError
 from object_detection._src.config.run_folder import RunFolder
 
 
@@ -15,6 +16,15 @@ class OutputPaths:
     run: RunFolder
     events: str | None  # For TensorBoard, in place of the run folder.
     model: str | None  # For the SavedModel of a finished job. None makes no export.
+
+    def refuse_unwritable(self) -> None:
+        """Tries the places outside the run folder now, so that no training is spent in vain."""
+        for what, folder in (("TensorBoard's events", self.events), ("the model", self.model)):
+            try:
+                if folder:
+                    paths.refuse_unwritable(folder)
+            except UserError as error:
+                raise UserError(f"The place for {what}: {error}") from None
 
 
 def output_paths(

@@ -292,6 +292,9 @@ def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: F
     start_tensorflow()
     from object_detection._src.engine.trainer import train
 
+    if cluster.role == "chief":
+        outputs.refuse_unwritable()
+
     def export() -> None:
         if outputs.model:
             object_detection.load(outputs.run.path).export("saved_model", outputs.model)

@@ -128,6 +128,8 @@ class RunFolder:
         return self._join("export", "Servo", str(version))
 
     def create(self) -> None:
+        if files.scheme(self.path):  # Making a folder there proves nothing.
+            paths.refuse_unwritable(self.path)
         paths.refuse_unusable(self.path)
         try:
             files.make_folder(self.path)

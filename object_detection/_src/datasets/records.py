@@ -6,7 +6,9 @@ A record is its length (8 bytes), that length's checksum (4), the data, and the 
 import array
 import bisect
 import gzip
+import logging
 import os
+import shutil
 import struct
 import tempfile
 import weakref
@@ -16,8 +18,10 @@ from typing import IO
 
 import google_crc32c
 
-from object_detection._src.base import files, limits
+from object_detection._src.base import files, limits, progress
 from object_detection._src.base.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 START_BYTES = 4096  # Enough for GZIP's header, a file name, and the first compressed bytes.
 _HEADER = struct.Struct("<QI")
@@ -47,25 +51,31 @@ class BadRecordError(Exception):
 class RecordIndex:
     """The records of some files, numbered from 0. It holds 8 bytes for each.
 
-    A GZIP file allows no seeking, so it is unpacked to a temporary file for the index's life.
+    For the index's life, a GZIP file is unpacked to a temporary file, as it allows no seeking. A
+    remote file is copied to one, as each record would be a request in each epoch.
     """
 
     def __init__(self, paths: Sequence[str], on_bytes: Callable[[int], object] = int) -> None:
         """`on_bytes` is told of progress, in bytes passed."""
         self.paths = list(paths)
-        self._unpacked: dict[str, str] = {}
+        self._copies: dict[str, str] = {}
         self._offsets = array.array("q")
         self.file_starts = [0]  # The number of each file's first record, then the total.
         self.num_bytes = 0
+        has_room: bool | None = None
         for path in self.paths:
             if files.is_folder(path):
                 pattern = files.join(path, "*.record")
                 raise UserError(f"{path} is a folder. Name its files, as in {pattern}")
             try:
-                if _holds_gzipped_records(path):
-                    self._unpack(path, on_bytes)
+                if files.scheme(path) and has_room is None:
+                    has_room = _has_room_for(self.paths)
+                if files.scheme(path) and has_room:
+                    files.copy(path, self._new_copy(path), on_bytes)
+                if _holds_gzipped_records(self._plain(path)):
+                    self._unpack(path, int if path in self._copies else on_bytes)
                 with files.opened(self._plain(path)) as file:
-                    self._scan(file, path, int if path in self._unpacked else on_bytes)
+                    self._scan(file, path, int if path in self._copies else on_bytes)
             except OSError as error:
                 raise UserError(f"{path} cannot be read: {error.strerror}.") from None
             self.file_starts.append(len(self._offsets))
@@ -100,14 +110,20 @@ class RecordIndex:
         return bisect.bisect_right(self.file_starts, number) - 1
 
     def _plain(self, path: str) -> str:
-        return self._unpacked.get(path, path)
+        return self._copies.get(path, path)
+
+    def _new_copy(self, path: str) -> str:
+        """Returns an empty temporary file, which is read in place of `path` from now on."""
+        descriptor, self._copies[path] = tempfile.mkstemp(suffix=".record")
+        os.close(descriptor)
+        weakref.finalize(self, files.remove, self._copies[path])
+        return self._copies[path]
 
     def _unpack(self, path: str, on_bytes: Callable[[int], object]) -> None:
-        descriptor, copy = tempfile.mkstemp(suffix=".record")
-        weakref.finalize(self, files.remove, copy)
-        self._unpacked[path] = copy
+        source = self._plain(path)
+        copy = self._new_copy(path)
         try:
-            with os.fdopen(descriptor, "wb") as plain, files.opened(path) as packed:
+            with open(copy, "wb") as plain, files.opened(source) as packed:
                 stream = gzip.GzipFile(fileobj=packed, mode="rb")
                 while block := stream.read(2**20):
                     plain.write(block)
@@ -174,6 +190,20 @@ def starts_a_record(start: bytes) -> bool:
     except zlib.error:
         return False
     return _length_in(header) is not None
+
+
+def _has_room_for(paths: Sequence[str]) -> bool:
+    """Whether the remote ones fit into half of the free temporary space."""
+    needed, folder = sum(map(files.size, filter(files.scheme, paths))), tempfile.gettempdir()
+    if needed <= shutil.disk_usage(folder).free / 2:
+        return True
+    logger.warning(
+        "%s has no room for %s of remote records, so each is fetched whenever it is used. That is "
+        "slow: set TMPDIR to a larger disk, or mount the bucket.",
+        folder,
+        progress.size(needed),
+    )
+    return False
 
 
 def _holds_gzipped_records(path: str) -> bool:

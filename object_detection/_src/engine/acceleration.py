@@ -6,7 +6,10 @@ import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import uses_onednn
-from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
+from object_detection._src.pipeline.augmentation_builder import (
+    keeps_pixel_range,
+    most_images_joined,
+)
 from object_detection._src.pipeline.batches import BatchFormat
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection.protos.train_pb2 import TrainConfig
@@ -14,6 +17,8 @@ from object_detection.protos.train_pb2 import TrainConfig
 # The compute capabilities from which tensor cores take each type.
 _FLOAT16_FROM, _BFLOAT16_FROM = (7, 0), (8, 0)
 _STEPS_PER_CALL = 4
+_SIZE_MULTIPLE = 64
+_MOST_FIRST_ROWS = 128  # One crowded image must not make every step pay for its rows.
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Acceleration:
     """How a training step is run. The defaults suit any device."""
 
     compiles: bool = False  # With XLA.
+    compiles_nms: bool = False  # Even where the rest is not, so that it stays on the device.
     dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
     for_cpu: bool = False  # Layers take the forms that are faster on a CPU.
     fuses_norms: bool = False  # XLA compiles each batch norm together with its activation.
@@ -35,8 +41,14 @@ def gpus() -> dict[str, tuple[int, int]]:
 
 
 def choose_acceleration(
-    config: TrainConfig, resizer: Resizer, replicas: int, findings: Findings
+    config: TrainConfig,
+    resizer: Resizer,
+    findings: Findings,
+    *,
+    replicas: int = 1,
+    most_objects: int = 0,
 ) -> Acceleration:
+    """`most_objects` is the most that a record is known to have."""
     cards = gpus()
     capability, dtype = min(cards.values(), default=(0, 0)), tf.float32
     if config.mixed_precision and capability >= _FLOAT16_FROM:
@@ -56,13 +68,21 @@ def choose_acceleration(
     findings.note(f"Step: in {dtype.name}, {how}{why}")
     batch_format = BatchFormat(
         as_bytes=keeps_pixel_range(config.data_augmentation_options),
-        few_shapes=compiles,
+        object_rows=_object_rows(config, most_objects) if compiles else None,
+        size_multiple=_SIZE_MULTIPLE,
         device=next(iter(cards)) if replicas == 1 else None,
         ahead=_STEPS_PER_CALL,
     )
     return Acceleration(
         compiles=compiles,
+        compiles_nms=config.jit_compile,
         dtype=dtype,
         steps_between_reads=_STEPS_PER_CALL,
         batch_format=batch_format,
     )
+
+
+def _object_rows(config: TrainConfig, most_objects: int) -> int:
+    """Returns a multiple of 8 that holds any image's objects, and the batch's row of padding."""
+    rows = most_objects * most_images_joined(config.data_augmentation_options) + 1
+    return min(rows + -rows % 8, _MOST_FIRST_ROWS)

@@ -90,7 +90,13 @@ def assemble(
             schedule.check_quantization_delay(job, last_step, findings)
         if model:
             train_config = pipeline.config.train_config
-            acceleration = choose_acceleration(train_config, model.resizer, job.replicas, findings)
+            acceleration = choose_acceleration(
+                train_config,
+                model.resizer,
+                findings,
+                replicas=job.replicas,
+                most_objects=inputs.training.summary.most_objects if inputs.training else 0,
+            )
             _check_memory(job, model, inputs.training, device, acceleration, findings)
             with findings.catching():
                 check_freezing(model.layout, pipeline, findings)

@@ -109,17 +109,19 @@ class TimeBudgetHook:
         self._images = sum(len(x.data.source) * _tiles(x.summary, tile) for x in plan.evaluation)
         self._times: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
         self._next_fit: float | None = None
-        self._steps = 0
+        self._results = 0
         stop.last_step = self._max_steps
 
     def __call__(self, result: StepResult) -> None:
-        self._steps += 1
-        if self._steps > 1:  # The first also optimized the graph.
+        self._results += 1
+        if result.is_steady:
             self._times.append(result.seconds)
-        if result.is_last or self._steps < _FIRST_FIT or time.time() < (self._next_fit or 0):
+        is_timed = len(self._times) >= _FIRST_FIT - 1
+        is_late = self._results >= _FIRST_FIT and time.time() > self._deadline
+        if result.is_last or not (is_timed or is_late) or time.time() < (self._next_fit or 0):
             return
         is_first, self._next_fit = self._next_fit is None, time.time() + _REFIT_SECONDS
-        affordable = self._affordable(statistics.fmean(self._times))
+        affordable = self._affordable(statistics.fmean(self._times or [result.seconds]))
         left = (self._stop.last_step or 0) - result.step
         if not is_first and (1 - 3 * _SLACK) * affordable <= left <= affordable:
             return

@@ -1,6 +1,5 @@
 """Evaluation alone: follows the checkpoints that a trainer writes."""
 
-import contextlib
 import logging
 import os
 import time
@@ -60,7 +59,7 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     shares_bucket = bool(files.scheme(source)) and files.same(source, run.path)
     beside_trainer = options.chief_evaluates_too or shares_bucket
     log = MetricsLog(run, events_dir=options.events_dir, beside_trainer=beside_trainer)
-    with contextlib.closing(log), Watchdog() as watchdog:
+    with Watchdog() as watchdog:
         evaluate = Evaluation(plan, log, watchdog, writes_report=not beside_trainer)
         if is_single:
             evaluate(_load(source, plan))

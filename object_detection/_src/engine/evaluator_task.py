@@ -1,6 +1,5 @@
 """A cluster's evaluator: it follows the chief's checkpoints, and ends with the job."""
 
-import contextlib
 import time
 
 import tensorflow as tf
@@ -38,18 +37,18 @@ def evaluate_for_cluster(
         run.refuse_foreign_files(trains=True)
         step = tf.Variable(0, dtype=tf.int64)
         best = BestCheckpoint(run, {"model": object_tree(plan.model.layout), "step": step})
-        with contextlib.closing(MetricsLog(run, events_dir=events_dir, beside_trainer=True)) as log:
-            evaluate = Evaluation(plan, log, watchdog)
-            while True:
-                is_over = coordination.is_training_finished(run, job.pipeline)
-                problem = chief.problem()
-                if newest := load_newest(run.checkpoints, plan, seen):
-                    step.assign(newest)
-                    if (score := evaluate(newest)) is not None:
-                        best.save_if_best(score)
-                if is_over:
-                    log.merge()
-                    return
-                if problem and not coordination.is_training_finished(run, job.pipeline):
-                    raise RunError(problem)
-                time.sleep(peers.POLL_SECONDS)
+        log = MetricsLog(run, events_dir=events_dir, beside_trainer=True)
+        evaluate = Evaluation(plan, log, watchdog)
+        while True:
+            is_over = coordination.is_training_finished(run, job.pipeline)
+            problem = chief.problem()
+            if newest := load_newest(run.checkpoints, plan, seen):
+                step.assign(newest)
+                if (score := evaluate(newest)) is not None:
+                    best.save_if_best(score)
+            if is_over:
+                log.merge()
+                return
+            if problem and not coordination.is_training_finished(run, job.pipeline):
+                raise RunError(problem)
+            time.sleep(peers.POLL_SECONDS)

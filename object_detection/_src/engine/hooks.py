@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.progress import Progress, duration
+from object_detection._src.base.wording import counted
 from object_detection._src.engine.loop import StepResult
+from object_detection._src.engine.loss_scale import DROPPED_STEPS, LEAST_SCALE, LOSS_SCALE
 from object_detection._src.engine.signals import StopSignals
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.state import TrainingState
@@ -55,11 +57,11 @@ class LoggingHook:
 
     def __call__(self, result: StepResult) -> None:
         self._steps += 1
-        if self._steps == 2:
-            self._recent.clear()  # The first step also optimized the graph.
-        self._recent.append(result)
-        seconds = statistics.fmean(recent.seconds for recent in self._recent)
-        waiting = statistics.fmean(recent.input_seconds for recent in self._recent) / seconds
+        if result.is_steady:
+            self._recent.append(result)
+        recent = self._recent or [result]
+        seconds = statistics.fmean(each.seconds for each in recent)
+        waiting = statistics.fmean(each.input_seconds for each in recent) / seconds
         always = self._steps == 1 or result.is_last
         if always or self._progress.due():
             self._show(result, seconds, waiting)
@@ -86,6 +88,27 @@ class LoggingHook:
         if last and step < last:
             parts.append(f"{duration((last - step) * seconds)} left")
         self._progress.show("  ".join(parts), step / last if last else None)
+
+
+class OverflowHook:
+    """Reports the steps that float16 dropped, and warns when scaling can no longer help."""
+
+    def __init__(self) -> None:
+        self._has_warned = False
+
+    def __call__(self, result: StepResult) -> None:
+        if not (dropped := int(result.values.get(DROPPED_STEPS, 0))):
+            return
+        steps = counted(dropped, "step")
+        if result.values[LOSS_SCALE] <= LEAST_SCALE and not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "Gradients overflow in float16 even unscaled, and %s were dropped so far. Lower "
+                "the learning rate, or set use_bfloat16: true or mixed_precision: false.",
+                steps,
+            )
+        if result.is_last:
+            logger.info("Dropped for overflowing in float16: %s", steps)
 
 
 class CheckpointHook:

@@ -19,6 +19,7 @@ class StepResult:
     values: dict[str, float]  # The losses and the learning rate, by tag.
     seconds: float  # The mean of the steps since the last result.
     input_seconds: float  # The part of that spent waiting for the batch.
+    is_steady: bool  # None of those steps was a warm-up, so later ones will take about as long.
     is_last: bool  # Of this process: the run is complete, or was told to stop.
 
 
@@ -41,6 +42,7 @@ def run_loop(
     between are queued, so that a device need not wait for the host.
     """
     paused_at, started, input_seconds = steps_done, time.monotonic(), 0.0
+    warm_ups = take_step.warm_ups
     for step in itertools.count(steps_done + 1):
         asked = time.monotonic()
         with watchdog.waiting_for(
@@ -63,6 +65,7 @@ def run_loop(
             values=values,
             seconds=seconds / count,
             input_seconds=input_seconds / count,
+            is_steady=take_step.warm_ups == warm_ups,
             is_last=is_last,
         )
         for hook in hooks:
@@ -70,4 +73,5 @@ def run_loop(
         if is_last or stop.stops_at_once:
             break
         paused_at, started, input_seconds = step, time.monotonic(), 0.0
+        warm_ups = take_step.warm_ups
     return result

@@ -91,12 +91,16 @@ class TrainingStep:
             dtype=acceleration.dtype,
             for_cpu=acceleration.for_cpu,
             fuses_norms=acceleration.fuses_norms,
+            compiles_nms=acceleration.compiles_nms,
             all_reduce=self._replicas.all_reduce if self._syncs_norms else None,
             rounds=detector.quantizer is not None and steps_before_rounding <= 0,
         )
         with self._replicas.scope():
             self._loss_scale = LossScale() if acceleration.dtype == tf.float16 else None
         self._no_stop_requests = tf.constant(StopRequests(), tf.float32)
+        self._shapes_met: set[tuple[int, ...]] = set()
+        # Counts the steps that also optimized, compiled or tuned the graph for a batch's shapes.
+        self.warm_ups = 0
         self._function = self._trace()
 
     def __call__(
@@ -117,20 +121,29 @@ class TrainingStep:
             self._mode = dataclasses.replace(self._mode, rounds=True)
             self._function = self._trace()
         self._steps_before_rounding -= 1
+        self._note_shapes(batch)
         try:
             return self._function((batch, stop_requests))
         except _COMPILE_ERRORS as error:
-            if not self._compiles:
+            if not (self._compiles or self._mode.compiles_nms):
                 raise
             logger.warning(
                 "XLA cannot compile the step, which goes on without it: %s",
                 _without_tracebacks(error.message),
             )
-        self._compiles = False
+        self._compiles, self._mode = False, dataclasses.replace(self._mode, compiles_nms=False)
         self._function = self._trace()
+        self._note_shapes(batch)
         return self._function((batch, stop_requests))
 
+    def _note_shapes(self, batch: Batch) -> None:
+        shapes = () if self._mode.for_cpu else tuple(batch.images.shape)
+        shapes += tuple(batch.labels.present.shape) if self._compiles else ()
+        self.warm_ups += shapes not in self._shapes_met
+        self._shapes_met.add(shapes)
+
     def _trace(self) -> Callable[[Any], Any]:
+        self._shapes_met.clear()
         step: Callable[..., Any] = self._step
         self._replica_sums: Callable[..., Any] = (
             self._accumulated_sums if self._micro_batches > 1 else self._micro_batch_sums
@@ -167,6 +180,7 @@ class TrainingStep:
             ]
         if self._loss_scale:
             gradients = self._loss_scale.unscaled(gradients)
+            values |= self._loss_scale.values()
         rate = self._state.optimizer.apply(gradients, step)
         self._state.step.assign_add(1, read_value=False)
         return values | {LEARNING_RATE: rate}, stop_requests
@@ -192,7 +206,11 @@ class TrainingStep:
         with self._tape() as tape:
             losses = self._losses(batch, step, replica=replica, micro_batch=micro_batch)
             total = tf.reduce_sum(list(losses.terms.values()))
-        return losses, self._gradients(tape, total)
+        if not self._loss_scale:
+            return losses, self._gradients(tape, total)
+        # The raw sum's gradients would overflow in 16 bits. Those of the weights have 32.
+        divisor = losses.divisor()
+        return losses, [x * divisor for x in self._gradients(tape, total, 1 / divisor)]
 
     def _accumulated_sums(
         self, batch: Batch, step: tf.Tensor, replica: IntOrTensor
@@ -253,8 +271,10 @@ class TrainingStep:
             tape.watch(self._variables)
         return tape
 
-    def _gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
-        factor = self._loss_scale and self._loss_scale.factor.read_value()
+    def _gradients(
+        self, tape: tf.GradientTape, loss: tf.Tensor, share: float | tf.Tensor = 1.0
+    ) -> list[tf.Tensor]:
+        factor = self._loss_scale and share * self._loss_scale.factor.read_value()
         return tape.gradient(loss, self._variables, factor, unconnected_gradients="zero")
 
 

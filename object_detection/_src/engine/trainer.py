@@ -30,6 +30,7 @@ from object_detection._src.engine.hooks import (
     EvaluationHook,
     Interval,
     LoggingHook,
+    OverflowHook,
 )
 from object_detection._src.engine.loop import Hook, run_loop
 from object_detection._src.engine.optimizer import optimizer_for
@@ -83,7 +84,7 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
         if kept := keeps_schedule and fitted_budget(run):
             log.on_every_line[BUDGET_KEY] = kept
         try:
-            with contextlib.closing(log), Watchdog() as watchdog:
+            with Watchdog() as watchdog:
                 _Trainer(plan, run, options, replicas=replicas, log=log, watchdog=watchdog).train()
         except tf.errors.ResourceExhaustedError:
             batch = job.pipeline.config.train_config.batch_size
@@ -243,7 +244,12 @@ class _Trainer:
         save = CheckpointHook(self._store, self._state, interval, self._watchdog)
         if not self._replicas.is_chief:
             return [save.check_losses, LoggingHook(None, self._stop)]
-        hooks: list[Hook] = [save.check_losses, LoggingHook(self._log, self._stop), save]
+        hooks: list[Hook] = [
+            save.check_losses,
+            LoggingHook(self._log, self._stop),
+            OverflowHook(),
+            save,
+        ]
         return [profiler, *hooks] if options.profile else hooks
 
     def _steering_hooks(self, stored: StoredBatches | None) -> list[Hook]:

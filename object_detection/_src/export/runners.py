@@ -3,7 +3,6 @@
 import functools
 import io
 import os
-import shutil
 import tempfile
 from typing import Any
 
@@ -69,7 +68,8 @@ class GraphRunner(Runner):
 
     def _saved_model(self, path: str) -> Any:
         with tempfile.TemporaryDirectory() as scratch:
-            if set(path) & set("*?[") and not files.scheme(path):  # TensorFlow sees a pattern.
+            # TensorFlow would see a pattern, or a file system that it may lack.
+            if set(path) & set("*?[") or files.scheme(path):
                 path = _copy_of_saved_model(path, scratch)
             self._loaded = tf.saved_model.load(path)  # It owns the function's variables.
         return self._loaded.signatures["serving_default"]
@@ -105,10 +105,11 @@ def _parses_examples(function: Any) -> bool:
 
 def _copy_of_saved_model(folder: str, target: str) -> str:
     """Leaves out whatever else is in `folder`, such as a run."""
-    shutil.copy(os.path.join(folder, "saved_model.pb"), target)
-    for name in ("variables", "assets"):
-        if os.path.isdir(inner := os.path.join(folder, name)):
-            shutil.copytree(inner, os.path.join(target, name))
+    files.copy(files.join(folder, "saved_model.pb"), os.path.join(target, "saved_model.pb"))
+    for inner in ("variables", "assets"):
+        os.mkdir(os.path.join(target, inner))
+        for path in files.walk(files.join(folder, inner)):
+            files.copy(path, os.path.join(target, inner, os.path.basename(path)))
     return target
 
 

@@ -93,5 +93,5 @@ def _local_copy(path: str, scratch: str) -> str:
         raise paths.not_found(path)
     if not files.scheme(path):
         return os.path.abspath(path)
-    files.write(local := os.path.join(scratch, os.path.basename(path)), files.read(path))
+    files.copy(path, local := os.path.join(scratch, os.path.basename(path)))
     return local

@@ -1,25 +1,27 @@
 """Non-maximum suppression. The graph's size depends on neither the batch nor the class count."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.compiled_nms import greedy_picks
 from object_detection._src.ops.graphs import each_image, is_compiling
-from object_detection._src.ops.structures import DetectionBatch
+from object_detection._src.ops.structures import DetectionBatch, IntOrTensor
 
 _EMPTY = tf.float32.min  # The score of a slot that holds no detection.
 
 
 def survivors(
-    boxes: tf.Tensor, candidates: tf.Tensor, limit: tf.Tensor, iou_threshold: float
+    boxes: tf.Tensor, candidates: tf.Tensor, limit: IntOrTensor, iou_threshold: float
 ) -> tf.Tensor:
     """Takes boxes [B, A, 4], best first. Returns bool [B, A]: the candidates that NMS keeps."""
     count = tf.shape(boxes)[1]
-    scores = tf.where(candidates, tf.cast(count - tf.range(count), tf.float32), 0.0)
+    scores = tf.where(candidates, tf.cast(count - tf.range(count), tf.float32), -math.inf)
     if is_compiling():
-        picks, lengths = _padded_nms(boxes, scores, limit, iou_threshold, 0.0)
+        picks, is_real = greedy_picks(boxes, scores, int(limit), iou_threshold)
     else:
         picks, lengths = tf.map_fn(
             lambda image: tf.raw_ops.NonMaxSuppressionV4(
@@ -33,29 +35,10 @@ def survivors(
             (boxes, scores),
             fn_output_signature=(tf.int32, tf.int32),
         )
+        is_real = tf.sequence_mask(lengths, limit)
     places = picks + count * tf.range(tf.shape(boxes)[0])[:, tf.newaxis]
-    filled = tf.sequence_mask(lengths, limit, tf.float32)
-    votes = tf.math.unsorted_segment_sum(filled, places, tf.size(candidates))
+    votes = tf.math.unsorted_segment_sum(tf.cast(is_real, tf.float32), places, tf.size(candidates))
     return tf.reshape(votes, tf.shape(candidates)) > 0
-
-
-def _padded_nms(
-    boxes: tf.Tensor,
-    scores: tf.Tensor,
-    limit: tf.Tensor,
-    iou_threshold: float,
-    min_score: tf.Tensor,
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The form for XLA, which takes a box without a positive coordinate for padding."""
-    boxes = tf.where(scores[..., tf.newaxis] > min_score, boxes, 0.0)
-    return tf.image.non_max_suppression_padded(
-        boxes,
-        scores,
-        limit,
-        iou_threshold,
-        pad_to_max_output_size=True,
-        canonicalized_coordinates=True,
-    )
 
 
 class _Candidates(NamedTuple):
@@ -173,14 +156,9 @@ class NonMaxSuppression:
         min_score: tf.Tensor,
         limit: int,
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        if is_compiling() and not self.soft_sigma:
-            limit = min(limit, boxes.shape[0])
-            sources, count = _padded_nms(boxes, scores, limit, self.iou_threshold, min_score)
-            scores = tf.where(tf.range(limit) < count, tf.gather(scores, sources), _EMPTY)
-        else:
-            sources, scores = tf.image.non_max_suppression_with_scores(
-                boxes, scores, limit, self.iou_threshold, min_score, self.soft_sigma
-            )
+        sources, scores = tf.image.non_max_suppression_with_scores(
+            boxes, scores, limit, self.iou_threshold, min_score, self.soft_sigma
+        )
         visible = box_ops.area(box_ops.clip(tf.gather(boxes, sources), window)) > 0
         return sources, tf.where(visible, scores, _EMPTY)
 

@@ -48,6 +48,11 @@ def mosaic_probability(steps: Sequence[PreprocessingStep]) -> float:
     return max((mosaic.probability for mosaic in mosaics), default=0.0)
 
 
+def most_images_joined(steps: Sequence[PreprocessingStep]) -> int:
+    """Returns how many images, with their objects, may become one."""
+    return 4 ** sum(_name(step) in ("random_mosaic", "random_self_concat_image") for step in steps)
+
+
 def keeps_pixel_range(steps: Sequence[PreprocessingStep]) -> bool:
     """Whether the values stay between 0 and 255."""
     return not any(_name(step) in ("normalize_image", "subtract_channel_mean") for step in steps)

@@ -24,7 +24,6 @@ from object_detection._src.pipeline.order import WHOLE, RecordOrder, Shard
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
-_OBJECT_COUNTS = [8 * 4**power for power in range(10)]
 _IMAGE_SPEC = tf.TensorSpec([None, None, 3], tf.uint8)
 # Instances pass through tf.data by name, because padding and copying to a device fail on a None.
 Fields = dict[str, tf.Tensor]
@@ -78,8 +77,8 @@ class Batching:
         """Takes what `to_arrays` returns, as tensors."""
         return Sample(image, TensorInstances(**dict(zip(self._field_specs, fields, strict=True))))
 
-    def resize(self, sample: Sample) -> Parts:
-        image, true_size, transform = self.resizer(sample.image)
+    def resize(self, sample: Sample, multiple: int = 1) -> Parts:
+        image, true_size, transform = self.resizer(sample.image, multiple)
         return image, true_size, sample.instances.transformed(transform).as_dict()
 
     def collate(self, images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Batch:
@@ -100,7 +99,10 @@ class BatchFormat:
     """The form in which training batches reach the step. The defaults suit a CPU."""
 
     as_bytes: bool = False  # Pixels are rounded to uint8, a quarter of what there is to copy.
-    few_shapes: bool = False  # Objects are padded to one of a few counts, as each costs a compile.
+    # Each new shape costs a GPU a compilation, or a new choice of kernels. So objects are padded to
+    # this many rows, or to 4, 16, 64... times that, and images to a multiple of so many pixels.
+    object_rows: int | None = None
+    size_multiple: int = 1
     device: str | None = None  # Batches are copied there ahead of their step.
     ahead: int = 2  # Batches that are kept ready.
 
@@ -108,10 +110,11 @@ class BatchFormat:
         return tf.saturate_cast(image + 0.5, tf.uint8) if self.as_bytes else image
 
     def padded(self, batch: Batch) -> Batch:
-        if not self.few_shapes:
+        if not self.object_rows:
             return batch
         count = tf.shape(batch.labels.present)[1]
-        rows = tf.reduce_min(tf.where(count <= _OBJECT_COUNTS, _OBJECT_COUNTS, tf.int32.max))
+        counts = [self.object_rows * 4**power for power in range(10)]
+        rows = tf.reduce_min(tf.where(count <= counts, counts, tf.int32.max))
         return batch._replace(labels=batch.labels.padded(rows - count))
 
 
@@ -146,7 +149,7 @@ class TrainingBatches(Iterator[Batch]):
             for tensor, spec in zip(tensors, specs, strict=True):
                 tensor.set_shape(spec.shape)
             sample = augment(batching.to_sample(*tensors), Random(seed, position))
-            image, true_size, fields = batching.resize(sample)
+            image, true_size, fields = batching.resize(sample, batch_format.size_multiple)
             return batch_format.packed(image), true_size, fields
 
         def collate(images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Parts:

@@ -79,10 +79,12 @@ class Resizer(abc.ABC):
     ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
         """Returns the size to scale to, and the size to pad that to, if any."""
 
-    def __call__(self, image: tf.Tensor) -> Resized:
-        """Takes an image [H, W, 3] of any type."""
+    def __call__(self, image: tf.Tensor, multiple: int = 1) -> Resized:
+        """Takes an image [H, W, 3] of any type. A size that varies is padded to a `multiple`."""
         image = tf.convert_to_tensor(image)
         size, padded = self.sizes(*shape_of(image)[:2])
+        if multiple > 1 and not self.output_size:
+            padded = [side + -side % multiple for side in padded or size]
         scaling, static_size = resizing(size, self.method), self.output_size or (None, None)
 
         def pad(pixels: tf.Tensor) -> tf.Tensor:

@@ -6,13 +6,12 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import psutil
-import tensorflow as tf
 
 from object_detection._src.base import files
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.reporting.events import EventWriter
 from object_detection._src.reporting.history import read_metrics
 
 logger = logging.getLogger(__name__)
@@ -40,7 +39,7 @@ class MetricsLog:
         self._events_root = RunFolder(events_dir) if events_dir else run
         self._path = run.evaluator_metrics if beside_trainer else run.metrics
         self._started = psutil.Process().create_time()
-        self._writers: dict[str, Any] = {}
+        self._writers: dict[str, EventWriter] = {}
         self._failed = False
         self.on_every_line: dict[str, object] = {}
         self._torn = _ends_mid_line(self._path)
@@ -91,30 +90,16 @@ class MetricsLog:
             files.write(self.run.metrics, "".join(json.dumps(x) + "\n" for x in lines))
             files.remove(self.run.evaluator_metrics)
 
-    def close(self) -> None:
-        with self._tolerating_failure():
-            for writer in self._writers.values():
-                writer.close()
-
     def _write_events(
         self, step: int, folder: str, values: Mapping[str, float], pictures: Mapping[str, bytes]
     ) -> None:
-        summary = tf.compat.v1.Summary()
-        for tag, value in values.items():
-            summary.value.add(tag=tag, simple_value=value)
-        for tag, png in pictures.items():
-            summary.value.add(tag=tag).image.encoded_image_string = png
-        if folder not in self._writers:
-            self._writers[folder] = tf.summary.create_file_writer(folder)
-        with self._writers[folder].as_default():
-            tf.summary.experimental.write_raw_pb(summary.SerializeToString(), step=step)
-        self._writers[folder].flush()
+        self._writers.setdefault(folder, EventWriter(folder)).write(step, values, pictures)
 
     @contextlib.contextmanager
     def _tolerating_failure(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, tf.errors.OpError) as error:
+        except OSError as error:
             if not self._failed:
                 logger.warning("Metrics cannot be written to %s: %s", self.run, error)
             self._failed = True

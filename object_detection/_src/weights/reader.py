@@ -51,8 +51,9 @@ class Checkpoint:
 
     def read(self, key: str) -> NDArray[Any]:
         try:
+            self._literal.fetch_data()
             return self._reader.get_tensor(key)
-        except _READ_ERRORS as error:
+        except (OSError, *_READ_ERRORS) as error:
             raise self._failure(error) from None
 
     def verify(self) -> None:
@@ -115,6 +116,8 @@ class Checkpoint:
 
     def _failure(self, cause: Exception) -> UserError:
         """A checkpoint that may not be read is not damaged, so no run may fall back past it."""
+        if isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError):
+            return UserError(f"{self.prefix} cannot be read: {cause.strerror}. Try again.")
         try:
             for path in files_of(self.prefix):
                 files.read(path, 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from object_detection._src.models.necks import resize_nearest
 from slim.conv import Kind
 from slim.layers import block, chain
 from slim.mode import Mode
@@ -103,9 +104,7 @@ class HybridEncoder(tf.Module):
         maps[-1] = reshape(tokens, 1, shape)
         for step, level in enumerate(range(len(maps) - 1, 0, -1)):
             maps[level] = self.laterals[step](maps[level], mode)
-            larger = tf.raw_ops.ResizeNearestNeighbor(
-                images=maps[level], size=maps[level - 1].shape[1:3]
-            )
+            larger = resize_nearest(maps[level], maps[level - 1].shape[1:3])
             maps[level - 1] = self.top_down[step](larger, maps[level - 1], mode)
         for level, (reduction, fuse) in enumerate(
             zip(self.reductions, self.bottom_up, strict=True)

@@ -94,7 +94,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         frame = tf.cast([*size, *size], tf.float32)
         maps = self.neck(self.backbone(pad_to_multiple(images, self.size_multiple), mode), mode)
         first_stage = self.proposals(maps, size, mode)
-        regions = Regions(*self.proposals.propose(first_stage, true_sizes))
+        regions = Regions(*self.proposals.propose(first_stage, true_sizes, mode))
         if mode.training:
             if labels is None:
                 raise UserError("In training, Faster R-CNN needs the ground truth to predict.")

@@ -1,5 +1,6 @@
 """The first stage: a small detector of "any object", whose boxes the second stage examines."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.anchors import AnchorGenerator
 from object_detection._src.ops.box_coder import BoxCoder
+from object_detection._src.ops.compiled_nms import greedy_picks
+from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.matching import Matcher, TargetAssigner
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.sampling import balanced_sample
@@ -68,14 +71,31 @@ class ProposalNetwork(tf.Module):
         return ProposalOutputs(features, anchors, *self.heads(features, mode))
 
     def propose(
-        self, outputs: ProposalOutputs, true_sizes: tf.Tensor
+        self, outputs: ProposalOutputs, true_sizes: tf.Tensor, mode: Mode
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns boxes [B, R, 4] in pixels, best first, and how many [B] of them are real."""
         scores = tf.nn.softmax(outputs.logits)[..., 1:]
         scores = tf.where(box_ops.area(outputs.anchors)[:, tf.newaxis] > 0, scores, -1.0)
         boxes = CODER.decode(outputs.box_encodings, outputs.anchors)[:, :, tf.newaxis]
-        found = self.nms(boxes, scores, box_ops.true_windows(true_sizes, 1))
+        windows = box_ops.true_windows(true_sizes, 1)
+        if mode.compiles_nms:
+            boxes, scores = tf.stop_gradient(boxes[:, :, 0]), tf.stop_gradient(scores[..., 0])
+            return compiled(self._best_boxes)(boxes, scores, windows)
+        found = self.nms(boxes, scores, windows)
         return tf.stop_gradient(found.boxes), found.counts
+
+    def _best_boxes(
+        self, boxes: tf.Tensor, scores: tf.Tensor, windows: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """What `nms` gives for one class, in ops that XLA has."""
+        nms = self.nms
+        scores = tf.where(scores > nms.score_threshold, scores, -math.inf)
+        picks, is_real = greedy_picks(boxes, scores, nms.max_total, nms.iou_threshold)
+        found = box_ops.clip(tf.gather(boxes, picks, batch_dims=1), windows[:, tf.newaxis])
+        is_real &= box_ops.area(found) > 0
+        found, flags = tf.where(is_real[..., tf.newaxis], found, 0.0), tf.cast(is_real, tf.int32)
+        real_first = tf.math.top_k(flags, nms.max_total).indices  # Ties keep their order.
+        return tf.gather(found, real_first, batch_dims=1), tf.reduce_sum(flags, 1)
 
     def loss(
         self, outputs: ProposalOutputs, labels: Labels, seed: tf.Tensor

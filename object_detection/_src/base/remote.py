@@ -1,0 +1,155 @@
+"""File systems that are named by a scheme: buckets through fsspec, and any other TensorFlow has.
+
+Both kinds raise `OSError`, as local files do.
+"""
+
+import contextlib
+import errno
+import importlib
+import importlib.util
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any, Protocol
+
+# gcsfs's default class would ask a second service about each bucket's layout.
+BUCKET_CLIENTS = {"gs": ("gcsfs.core", "GCSFileSystem"), "s3": ("s3fs", "S3FileSystem")}
+_READ_AHEAD_BYTES = 2**18
+_CLIENT_PACKAGES = ("aiobotocore", "aiohttp", "botocore", "gcsfs", "google.auth")
+
+
+class RemoteFiles(Protocol):
+    """What `files` needs of a file system. A folder exists if it holds something."""
+
+    def exists(self, path: str) -> bool: ...
+    def is_folder(self, path: str) -> bool: ...
+    def size(self, path: str) -> int: ...
+    def names_in(self, folder: str) -> list[str]: ...
+    def glob(self, pattern: str) -> list[str]: ...
+    def make_folder(self, path: str) -> None: ...
+    def remove(self, path: str) -> None: ...
+    def open(self, path: str, mode: str) -> contextlib.AbstractContextManager[IO[bytes]]: ...
+
+
+@contextlib.contextmanager
+def file_system(scheme: str) -> Iterator[RemoteFiles]:
+    """Without the `cloud` extra, gs:// is left to TensorFlow, of which some builds have it."""
+    module, name = BUCKET_CLIENTS.get(scheme, ("", ""))
+    if module and importlib.util.find_spec(module.partition(".")[0]):
+        with _bucket_errors():
+            # Other processes write there too, so no listing may be remembered.
+            client = getattr(importlib.import_module(module), name)(use_listings_cache=False)
+            yield _Buckets(scheme, client)
+        return
+    if importlib.util.find_spec("tensorflow") is None:
+        raise OSError(errno.ENOTSUP, f"there is no {scheme}:// file system")
+    import tensorflow as tf
+
+    try:
+        yield _TensorFlowFiles(tf.io.gfile)
+    except tf.errors.OpError as error:
+        codes = {tf.errors.NotFoundError: errno.ENOENT, tf.errors.UnimplementedError: errno.ENOTSUP}
+        raise OSError(codes.get(type(error), errno.EIO), error.message) from None
+
+
+@contextlib.contextmanager
+def _bucket_errors() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT)) from None
+    except OSError as error:
+        if error.strerror:
+            raise
+        code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
+        raise OSError(code, str(error) or "no answer in time") from None
+    except Exception as error:
+        if not type(error).__module__.startswith(_CLIENT_PACKAGES):
+            raise
+        raise OSError(errno.EIO, str(error)) from None
+
+
+class _Buckets:
+    """An object store. Of fsspec's methods, this uses those that take a path literally."""
+
+    def __init__(self, scheme: str, client: Any) -> None:
+        self._scheme, self._client = scheme, client
+
+    def exists(self, path: str) -> bool:
+        return self._type_of(path) is not None
+
+    def is_folder(self, path: str) -> bool:
+        return self._type_of(path) == "directory"
+
+    def size(self, path: str) -> int:
+        return int(self._client.size(path))
+
+    def names_in(self, folder: str) -> list[str]:
+        own = folder.partition("://")[2].rstrip("/")  # Consoles store an empty object of this name.
+        paths = {path.rstrip("/") for path in self._client.ls(folder, detail=False)} - {own}
+        return [path.rpartition("/")[2] for path in paths]
+
+    def glob(self, pattern: str) -> list[str]:
+        return [f"{self._scheme}://{path}" for path in self._client.glob(pattern)]
+
+    def make_folder(self, path: str) -> None:
+        """There is nothing to make. fsspec would create the bucket."""
+
+    def remove(self, path: str) -> None:
+        for each in self._client.find(path) if self.is_folder(path) else [path]:
+            self._client.rm_file(each)
+
+    @contextlib.contextmanager
+    def open(self, path: str, mode: str) -> Iterator[IO[bytes]]:
+        if mode == "rb":
+            options = {"block_size": _READ_AHEAD_BYTES, "cache_type": "readahead"}
+            with self._client.open(path, mode, **options) as file:
+                yield file
+            return
+        # fsspec's own file would upload what it has, even after an error.
+        with tempfile.TemporaryDirectory() as scratch:
+            with open(draft := os.path.join(scratch, "draft"), mode) as file:
+                yield file
+            self._client.put_file(draft, path)
+
+    def _type_of(self, path: str) -> str | None:
+        try:
+            return self._client.info(path.rstrip("/"))["type"]
+        except FileNotFoundError:
+            return None
+
+
+class _TensorFlowFiles:
+    """A file system of `tf.io.gfile`."""
+
+    def __init__(self, gfile: Any) -> None:
+        self._gfile = gfile
+
+    def exists(self, path: str) -> bool:
+        return self._gfile.exists(path) and (not self._gfile.isdir(path) or self.is_folder(path))
+
+    def is_folder(self, path: str) -> bool:
+        # Some call any beginning of a name a folder, such as a checkpoint's prefix.
+        return self._gfile.isdir(path) and bool(self._gfile.listdir(path))
+
+    def size(self, path: str) -> int:
+        return self._gfile.stat(path).length
+
+    def names_in(self, folder: str) -> list[str]:
+        return [name.rstrip("/") for name in self._gfile.listdir(folder)]
+
+    def glob(self, pattern: str) -> list[str]:
+        return self._gfile.glob(pattern)
+
+    def make_folder(self, path: str) -> None:
+        self._gfile.makedirs(path)
+
+    def remove(self, path: str) -> None:
+        (self._gfile.rmtree if self.is_folder(path) else self._gfile.remove)(path)
+
+    @contextlib.contextmanager
+    def open(self, path: str, mode: str) -> Iterator[IO[bytes]]:
+        with self._gfile.GFile(path, mode) as file:
+            if mode != "rb":
+                file.write(b"")  # Only a write creates the file.
+            yield file

@@ -1,0 +1,95 @@
+"""Each family's step has the kernels that a GPU needs, by TensorFlow's own registries."""
+
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework import kernels
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.job import Job
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine import step
+from object_detection._src.engine.assembly import assemble
+from object_detection._src.engine.feeding import training_batches
+from object_detection._src.engine.optimizer import optimizer_for
+from object_detection._src.engine.state import TrainingState
+from object_detection._src.ops.graphs import compiled
+from tests.support import models, records
+
+VARYING = """model { faster_rcnn { image_resizer { keep_aspect_ratio_resizer {
+  min_dimension: 64 max_dimension: 96 } } } }"""
+
+
+def devices_of(node):
+    """Returns the kinds of device that have a kernel for a node's types."""
+
+    def fits(constraint):
+        value = node.attr[constraint.name]
+        return set(value.list.type or [value.type]) - {0} <= set(
+            constraint.allowed_values.list.type
+        )
+
+    registered = kernels.get_registered_kernels_for_op(node.op).kernel
+    return {kernel.device_type for kernel in registered if all(map(fits, kernel.constraint))}
+
+
+def lacking(graph, *, is_compiled=False):
+    """Yields the ops of a graph, and of what it calls, that would run on the host or not at all."""
+    functions = {function.signature.name: function for function in graph.library.function}
+    pending, seen = [(graph.node, is_compiled)], set()
+    while pending:
+        nodes, is_compiled = pending.pop()
+        for node in nodes:
+            inner = is_compiled or (
+                "_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b
+            )
+            called = {(value.func.name, inner) for value in node.attr.values() if value.func.name}
+            pending += [(functions[name].node_def, inner) for name, _ in called - seen]
+            seen |= called
+            wanted = {"XLA_GPU_JIT"} if is_compiled else {"GPU", "DEFAULT"}
+            if not called and not wanted & devices_of(node):
+                yield node.op
+
+
+@pytest.fixture(scope="module", autouse=True)
+def registries():
+    if not tf.test.is_built_with_cuda():
+        pytest.skip("This TensorFlow has no GPU kernels")
+    compiled(tf.exp)(tf.ones([]))  # XLA registers its kernels when it is first used.
+
+
+def test_an_op_without_a_kernel_is_found():
+    graph = tf.function(tf.strings.as_string, autograph=False).get_concrete_function(tf.ones([]))
+    for is_compiled in (False, True):
+        assert "AsString" in lacking(graph.graph.as_graph_def(), is_compiled=is_compiled)
+
+
+@pytest.mark.parametrize(
+    ("name", "override", "on_host"),
+    [
+        *((name, override, set()) for name, override in models.FAMILIES.values()),
+        ("faster_rcnn_inception_v2", VARYING, set()),
+    ],
+    ids=[*models.FAMILIES, "varying sizes"],
+)
+def test_every_node_of_the_step_has_a_kernel(project, gpu, monkeypatch, name, override, on_host):
+    project.config.write_text(models.config_for(name))
+    project.set(override)
+    project.write("train", [records.with_masks(records.example(n)) for n in range(2)])
+    gpu((8, 0))
+    graphs = []
+
+    def trace(function, spec, **options):
+        graphs.append(tf.function(function, autograph=False).get_concrete_function(spec).graph)
+
+    monkeypatch.setattr(step, "traced", trace)
+    pipeline = read_pipeline(str(project.config), Findings())
+    plan = assemble(Job(pipeline, evaluates=False), Findings())
+    optimizer = optimizer_for(plan.model, pipeline.config.train_config, clip_each=False)
+    state, batches = TrainingState(plan.model.layout, optimizer, 0), training_batches(plan, 0)
+    batches.close()
+    assert plan.acceleration.dtype == tf.float16
+    assert plan.acceleration.compiles == (override != VARYING)
+    step.TrainingStep(
+        plan.model.detector, state, batches.spec, regularize=True, acceleration=plan.acceleration
+    )
+    assert set(lacking(graphs[0].as_graph_def())) == on_host
