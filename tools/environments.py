@@ -32,6 +32,7 @@ RECIPES = {
         "contextlib2 lvis pyyaml gin-config pandas",
         "tf-models-official==2.13.2 tf-object-detection-api==0.1",
     ),
+    "pytorch": Recipe("3.11", "torch torchvision timm transformers scipy"),
     # Without OpenVINO's telemetry, and without the OpenCV with windows that MediaPipe asks for.
     "runtimes": Recipe(
         "3.11",

@@ -1,12 +1,18 @@
 import contextlib
+import io
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.datasets.images import BadImageError, decode_image
+from object_detection._src.engine import feeding
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
+from object_detection._src.pipeline.jpeg import decode_jpeg
 from tests.support import models, records
 
 
@@ -41,3 +47,54 @@ def test_labels_of_one_box_are_merged_on_request(project):
         labels = next(batches).labels
     assert labels.classes[0].numpy().tolist() == [[1, 1], [0, 0], [1, 0], [0, 0]]
     assert labels.present[0].numpy().tolist() == [True, False, True, False]
+
+
+def first_batches(project, override, first_batch=0, count=4):
+    override = f"train_config {{ {override} }}"
+    pipeline = read_pipeline(str(project.config), Findings(), override)
+    plan = assemble(Job(pipeline, evaluates=False, seed=1), Findings())
+    plan.training.data.source.cache_bytes = 0
+    with contextlib.closing(training_batches(plan, first_batch)) as batches:
+        return np.concatenate([next(batches).images for _ in range(count)])
+
+
+def test_mosaics_decode_a_record_about_once_and_resume_alike(project, monkeypatch):
+    project.write("train", records.examples(200))
+    decoded, real = [], feeding.decode_jpeg
+    monkeypatch.setattr(feeding, "decode_jpeg", lambda *x: decoded.append(1) or real(*x))
+    mosaics = "data_augmentation_options { random_mosaic { probability: 1 } }"
+    images = first_batches(project, mosaics, count=40)
+    assert 160 <= len(decoded) < 220  # Some batches are read ahead.
+    np.testing.assert_array_equal(first_batches(project, mosaics, first_batch=36), images[-16:])
+
+
+def test_colours_change_alike_in_one_kernel_after_resizing(project):
+    steps = """
+      data_augmentation_options { random_adjust_contrast { min_delta: 1.3 max_delta: 1.3 } }
+      data_augmentation_options { random_adjust_saturation { min_delta: 2.5 max_delta: 2.5 } }"""
+    plain = first_batches(project, steps + " jit_compile: false")
+    np.testing.assert_allclose(first_batches(project, steps), plain, atol=0.01)
+    flip = "data_augmentation_options { random_horizontal_flip {} }"
+    assert np.abs(first_batches(project, flip) - plain).max() > 20
+
+
+def test_padding_is_not_tinted(project):
+    project.set(
+        """model { ssd { image_resizer { keep_aspect_ratio_resizer {
+          min_dimension: 64 max_dimension: 64 pad_to_max_dimension: true } } } }"""
+    )
+    images = first_batches(project, "data_augmentation_options { random_distort_color {} }")
+    assert images[:, 0].any() and not images[:, -1].any()
+
+
+@pytest.mark.parametrize("enough", [None, (30, 30), (9, 9), (1, 1)])
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"progressive": True}])
+def test_tensorflows_decoder_gives_pillows_pixels(enough, options):
+    file, noise = io.BytesIO(), np.random.default_rng(0).integers(0, 256, [75, 101, 3], np.uint8)
+    Image.fromarray(noise).save(file, "JPEG", **options)
+    whole = file.getvalue()
+    np.testing.assert_array_equal(
+        decode_image(whole, enough, decode_jpeg), decode_image(whole, enough)
+    )
+    with pytest.raises(BadImageError):
+        decode_image(whole[: len(whole) // 2], enough, decode_jpeg)

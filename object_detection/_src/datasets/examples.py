@@ -265,6 +265,8 @@ def _repair_boxes(
     boxes: NDArray[np.float32], declared: tuple[int, int] | None, repairs: list[tuple[str, str]]
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Returns the boxes clipped to the image, and which of them are worth keeping."""
+    if all(0 <= y0 < y1 <= 1 and 0 <= x0 < x1 <= 1 for y0, x0, y1, x1 in boxes.tolist()):
+        return boxes, np.ones(len(boxes), bool)  # As nearly always, and this is in every epoch.
     finite = np.isfinite(boxes).all(axis=1)
     if (in_pixels := finite & (boxes > _PIXELS_FROM).any(axis=1)).any():
         size = f" in an image {declared[1]} wide and {declared[0]} high" if declared else ""

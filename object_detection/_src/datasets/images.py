@@ -6,7 +6,7 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,9 @@ ORIENTATIONS = {
     7: (True, True, True),
     8: (True, True, False),
 }
+
+# Takes a colour JPEG and how many times to reduce it. Returns None to leave the file to Pillow.
+JpegDecoder = Callable[[bytes, int], NDArray[np.uint8] | None]
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have a limit.
 
@@ -74,14 +77,20 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
         return info._replace(is_stretched=deep is not None and bit_depth.is_stretched(deep))
 
 
-def decode_image(encoded: bytes, enough: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+def decode_image(
+    encoded: bytes, enough: tuple[int, int] | None = None, faster: JpegDecoder | None = None
+) -> NDArray[np.uint8]:
     """Returns the first frame as RGB, [H, W, 3].
 
     A JPEG comes at a half, a quarter or an eighth of its size, if that height and width are enough.
     """
     with _opened(encoded) as image:
-        if enough:
-            image.draft(None, enough[::-1])
+        width = image.width
+        drafted = image.draft(None, enough[::-1]) if enough else None
+        if faster and image.format == "JPEG" and image.mode == "RGB":
+            ratio = round(width / drafted[1][2]) if drafted else 1
+            if (pixels := faster(encoded, ratio)) is not None:
+                return pixels
         return as_rgb(image, encoded)
 
 

@@ -1,6 +1,7 @@
 """A data set as numbered, decoded records."""
 
 import logging
+import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.examples import Example, ExampleParser, filename_in
-from object_detection._src.datasets.images import decode_image
+from object_detection._src.datasets.images import JpegDecoder, decode_image
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.records import BadRecordError, RecordIndex
 
@@ -49,6 +50,7 @@ class RecordSource:
     cache_bytes: int = 0  # Decoded records are kept until they fill this.
     # A JPEG that is much larger than this height and width is decoded at a smaller scale.
     min_decoded_size: tuple[int, int] | None = None
+    jpeg_decoder: JpegDecoder | None = None
     # The records and the kinds of repair that the user has been told of.
     reported: set[int | str] = field(default_factory=set)
     _bad: set[int] = field(default_factory=set)
@@ -74,7 +76,7 @@ class RecordSource:
             example = self.parser(data)
             # Masks have the image's full size, which it must then keep.
             min_size = None if example.instances.encoded_masks else self.min_decoded_size
-            image = decode_image(example.encoded_image, min_size)
+            image = decode_image(example.encoded_image, min_size, self.jpeg_decoder)
             instances = example.decode_instances(*image.shape[:2])
         except BadRecordError as error:
             self._skip(number, f"{error.kind}\n  {self.describe(number, data, error.detail)}")
@@ -104,10 +106,15 @@ class RecordSource:
                 logger.warning("%s", message)
 
 
-def _aligned(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def aligned_empty(shape: tuple[int, ...]) -> NDArray[np.uint8]:
     """TensorFlow uses an array in place if its address is aligned, and otherwise copies it."""
-    buffer = np.empty(image.size + _ALIGNMENT, np.uint8)
-    copy = buffer[-buffer.ctypes.data % _ALIGNMENT :][: image.size].reshape(image.shape)
+    size = math.prod(shape)
+    buffer = np.empty(size + _ALIGNMENT, np.uint8)
+    return buffer[-buffer.ctypes.data % _ALIGNMENT :][:size].reshape(shape)
+
+
+def _aligned(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    copy = aligned_empty(image.shape)
     copy[...] = image
     copy.flags.writeable = False
     return copy

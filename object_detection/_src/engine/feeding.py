@@ -4,17 +4,28 @@ import dataclasses
 import functools
 from collections.abc import Callable
 
+import tensorflow as tf
+
+from object_detection._src.base.machine import host_bytes
 from object_detection._src.engine.inputs import CheckedInput, decoding_workers
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stored_features import StoredBatches
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.structures import Batch
+from object_detection._src.pipeline.augment.compose import in_one_kernel
 from object_detection._src.pipeline.augmentation_builder import (
     build_augmentation,
     mosaic_probability,
+    split_at_resizing,
     works_at_any_scale,
 )
-from object_detection._src.pipeline.batches import BatchFormat, Batching, TrainingBatches
+from object_detection._src.pipeline.batches import (
+    MOSAIC_WINDOW,
+    BatchFormat,
+    Batching,
+    TrainingBatches,
+)
+from object_detection._src.pipeline.jpeg import decode_jpeg
 from object_detection._src.pipeline.order import WHOLE, Shard
 from object_detection.protos.train_pb2 import TrainConfig
 
@@ -75,16 +86,31 @@ def image_batches(
             _DECODE_OVERSAMPLING * size[0],
             _DECODE_OVERSAMPLING * size[1],
         )
+    data.source.jpeg_decoder = decode_jpeg
     batching = batching_for(data_set, model, config.batch_size)
+    steps = config.data_augmentation_options
+    early, late = split_at_resizing(steps, model.resizer)
+    recolor = build_augmentation(late)
+    if config.jit_compile and tf.test.is_built_with_xla():
+        recolor = in_one_kernel(recolor)
     return TrainingBatches(
         source=data.source,
         order=data.order(seed),
-        augment=build_augmentation(config.data_augmentation_options),
+        augment=build_augmentation(early),
+        recolor=recolor if late else None,
         batching=dataclasses.replace(batching, merges_labels=config.merge_multiple_label_boxes),
         seed=seed,
         first_batch=first_batch,
         batch_format=batch_format or BatchFormat(),
-        mosaic_probability=mosaic_probability(config.data_augmentation_options),
+        mosaic_probability=mosaic_probability(steps),
+        remembered=_mosaic_memory(data_set) if mosaic_probability(steps) else 0,
         shard=shard,
         on_first=on_first,
     )
+
+
+def _mosaic_memory(data_set: CheckedInput) -> int:
+    """Returns how many decoded records to keep for mosaics, within a sixteenth of the memory."""
+    summary, has_masks = data_set.summary, "masks" in data_set.data.source.parser.annotations
+    each = max(summary.most_pixels, 1) * (3 + has_masks * summary.most_objects)
+    return min(2 * MOSAIC_WINDOW, host_bytes() // 16 // each)

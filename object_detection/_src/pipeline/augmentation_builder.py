@@ -16,7 +16,7 @@ from object_detection._src.pipeline.augment import (
 )
 from object_detection._src.pipeline.augment.compose import in_turn, on_floats, one_of, sometimes
 from object_detection._src.pipeline.augment.windows import CropRule, Pair
-from object_detection._src.pipeline.resizers import METHODS
+from object_detection._src.pipeline.resizers import METHODS, FixedShape, Resizer
 from object_detection._src.pipeline.sample import Augmentation
 from object_detection.protos.preprocessor_pb2 import PreprocessingStep
 
@@ -33,6 +33,13 @@ _IN_PIXELS = (
     "random_pixel_value_scale",
     "random_square_crop_by_scale",
 )
+_OF_COLORS = (
+    "random_adjust_brightness",
+    "random_adjust_contrast",
+    "random_adjust_saturation",
+    "random_adjust_hue",
+    "random_distort_color",
+)
 
 
 def build_augmentation(steps: Sequence[PreprocessingStep]) -> Augmentation:
@@ -41,6 +48,20 @@ def build_augmentation(steps: Sequence[PreprocessingStep]) -> Augmentation:
         name, options = chosen(step, f"data_augmentation_options[{index}]")
         built.append(BUILDERS[name](options))
     return in_turn(built)
+
+
+def split_at_resizing(
+    steps: Sequence[PreprocessingStep], resizer: Resizer
+) -> tuple[Sequence[PreprocessingStep], Sequence[PreprocessingStep]]:
+    """Returns the steps to take before the resizer, and the last changes of colour, which can wait.
+
+    They then have one size to work on. They would tint any padding, and they need three channels.
+    """
+    count = len(steps)
+    if isinstance(resizer, FixedShape) and not resizer.grayscale:
+        while count and _name(steps[count - 1]) in _OF_COLORS:
+            count -= 1
+    return steps[:count], steps[count:]
 
 
 def mosaic_probability(steps: Sequence[PreprocessingStep]) -> float:

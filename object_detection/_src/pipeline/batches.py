@@ -24,6 +24,8 @@ from object_detection._src.pipeline.order import WHOLE, RecordOrder, Shard
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
+# A mosaic takes its other images from so many earlier positions, which are still in memory.
+MOSAIC_WINDOW = 48
 _IMAGE_SPEC = tf.TensorSpec([None, None, 3], tf.uint8)
 # Instances pass through tf.data by name, because padding and copying to a device fail on a None.
 Fields = dict[str, tf.Tensor]
@@ -131,12 +133,19 @@ class TrainingBatches(Iterator[Batch]):
         first_batch: int,
         *,
         batch_format: BatchFormat,
+        recolor: Augmentation | None = None,
         mosaic_probability: float = 0.0,
+        remembered: int = 0,
         shard: Shard = WHOLE,
         on_first: Callable[[Batch], None] | None = None,
     ) -> None:
-        """`first_batch` counts from 0. Of each batch, this gives the rows of one `shard`."""
-        self._source, self._order, self._seed = source, order, seed
+        """`first_batch` counts from 0. Of each batch, this gives the rows of one `shard`.
+
+        `augment` comes before the resizer, and `recolor`, which moves no object, after it.
+        The last `remembered` records stay decoded, which changes only the speed.
+        """
+        self._record = functools.lru_cache(remembered)(source.load)
+        self._order, self._seed = order, seed
         self._batching, self._mosaic_probability = batching, mosaic_probability
         rows = batching.batch_size // shard.total
         self._failure: UserError | None = None
@@ -148,8 +157,11 @@ class TrainingBatches(Iterator[Batch]):
             tensors = tf.numpy_function(self._load, [position], [spec.dtype for spec in specs])
             for tensor, spec in zip(tensors, specs, strict=True):
                 tensor.set_shape(spec.shape)
-            sample = augment(batching.to_sample(*tensors), Random(seed, position))
+            random = Random(seed, position)
+            sample = augment(batching.to_sample(*tensors), random)
             image, true_size, fields = batching.resize(sample, batch_format.size_multiple)
+            if recolor:
+                image = recolor(sample._replace(image=image), random).image
             return batch_format.packed(image), true_size, fields
 
         def collate(images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Parts:
@@ -196,19 +208,20 @@ class TrainingBatches(Iterator[Batch]):
             raise StopIteration from None
 
     def _image_at(self, position: int) -> ImageAndInstances:
-        own = self._first_good(map(self._order.__getitem__, itertools.count(position)))
+        own = self._first_good(position)
         if not self._mosaic_probability:
             return own
         rng = np.random.default_rng([self._seed, position, 0])
         if rng.random() >= self._mosaic_probability:
             return own
-        numbers = self._source.numbers
-        drawn = (numbers[int(rng.integers(len(numbers)))] for _ in itertools.count())
-        return mosaic([own, *(self._first_good(drawn) for _ in range(3))], rng)
+        first = max(position - MOSAIC_WINDOW, 0)
+        others = rng.integers(first, first + MOSAIC_WINDOW, 3).tolist()
+        return mosaic([own, *map(self._first_good, others)], rng)
 
-    def _first_good(self, numbers: Iterator[int]) -> ImageAndInstances:
+    def _first_good(self, position: int) -> ImageAndInstances:
         """A bad record's place goes to the next good one. `load` gives up if there are many."""
-        record = next(filter(None, map(self._source.load, numbers)))
+        numbers = map(self._order.__getitem__, itertools.count(position))
+        record = next(filter(None, map(self._record, numbers)))
         return record.image, record.instances
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.source import aligned_empty
 from object_detection._src.datasets.transform import Transform
 
 _MIN_VISIBLE = 0.25  # Objects with no more than this share of their box in view are dropped.
@@ -18,21 +19,22 @@ ImageAndInstances = tuple[NDArray[np.uint8], Instances]
 
 def mosaic(parts: Sequence[ImageAndInstances], rng: np.random.Generator) -> ImageAndInstances:
     """The result has the first part's size. Each of its quarters shows a window of one part."""
-    canvas = np.empty_like(parts[0][0])
+    canvas = aligned_empty(parts[0][0].shape)
     size = np.array(canvas.shape[:2])
     middle = (size * rng.uniform(0.25, 0.75, 2)).astype(int)
     spans = [((0, middle[axis]), (middle[axis], size[axis])) for axis in range(2)]
-    visible = []
+    moved, windows = [], list[Sequence[float]]()
     for (image, instances), edges in zip(parts, itertools.product(*spans), strict=True):
         start, stop = np.transpose(edges)
         shift = rng.integers(0, size - (stop - start) + 1) - start
         transform = _into_quarter(size, start=start, stop=stop, shift=shift)
         canvas[start[0] : stop[0], start[1] : stop[1]] = transform.apply_to_image(image)
-        moved = instances.transformed(transform)
-        boxes = moved.boxes.clip(np.tile(start / size, 2), np.tile(stop / size, 2))
-        kept = _areas(boxes) > _MIN_VISIBLE * _areas(moved.boxes)
-        visible.append(replace(moved, boxes=boxes).select(kept))
-    return canvas, Instances.concatenate(visible)
+        moved.append(instances.transformed(transform))
+        windows += [transform.window] * len(instances)
+    joined, limits = Instances.concatenate(moved), np.reshape(windows, [-1, 2, 2])
+    boxes = joined.boxes.reshape(-1, 2, 2).clip(limits[:, :1], limits[:, 1:]).reshape(-1, 4)
+    kept = _areas(boxes) > _MIN_VISIBLE * _areas(joined.boxes)
+    return canvas, replace(joined, boxes=boxes).select(kept)
 
 
 def _into_quarter(
@@ -44,11 +46,15 @@ def _into_quarter(
     """
 
     def quarter(pixels: NDArray[Any]) -> NDArray[Any]:
-        rows, columns = (
-            (np.arange(start[axis], stop[axis]) + shift[axis]) * length // size[axis]
-            for axis, length in enumerate(pixels.shape[-3:-1])
-        )
-        return pixels.take(rows, -3).take(columns, -2)
+        (top, left), (bottom, right) = start + shift, stop + shift
+        *leading, height, width, channels = pixels.shape
+        if height == size[0] and width == size[1]:
+            return pixels[..., top:bottom, left:right, :]
+        rows = pixels.take(np.arange(top, bottom) * height // size[0], -3)
+        # NumPy gathers single bytes faster than pixels of three.
+        columns = np.arange(left, right)[:, np.newaxis] * width // size[1] * channels
+        flat = rows.reshape(*leading, bottom - top, width * channels)
+        return flat.take(columns + np.arange(channels), -1)
 
     def on_canvas(pixels: NDArray[Any]) -> NDArray[Any]:
         canvas = np.zeros((*pixels.shape[:-3], *size, pixels.shape[-1]), pixels.dtype)

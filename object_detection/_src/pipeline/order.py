@@ -32,8 +32,8 @@ class RecordOrder:
         if weights:
             ends = np.round(np.cumsum(weights) / sum(weights) * self._size).astype(int)
             self._counts = np.diff(ends, prepend=0).tolist()
-        # Two, because parallel readers straddle the end of a pass.
-        self._pass = functools.lru_cache(maxsize=2)(self._draw_pass)
+        # Parallel readers and mosaics straddle the end of a pass.
+        self._pass = functools.lru_cache(maxsize=3)(self._draw_pass)
 
     def __getitem__(self, position: int) -> int:
         epoch, place = divmod(position, self._size)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection._src.datasets.transform import Transform
+from object_detection._src.ops.graphs import is_compiling
 from object_detection._src.ops.instances import TensorInstances
 from object_detection._src.ops.structures import IntOrTensor
 
@@ -49,7 +50,9 @@ class Random:
         return tf.stack([tf.constant(self._seed + (self._calls << 32), tf.int64), self._position])
 
     def uniform(self, low: float = 0.0, high: float = 1.0, shape: tf.Tensor = ()) -> tf.Tensor:
-        unit = tf.raw_ops.StatelessRandomUniform(shape=tf.cast(shape, tf.int32), seed=self.seed())
+        # The raw op is one node where the other is several, but XLA lacks it.
+        draw = tf.random.stateless_uniform if is_compiling() else tf.raw_ops.StatelessRandomUniform
+        unit = draw(shape=tf.cast(shape, tf.int32), seed=self.seed())
         return low + unit * (high - low)
 
     def integers(self, low: IntOrTensor, high: IntOrTensor, shape: tf.Tensor = ()) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from object_detection._src.ops.graphs import is_compiling
 from object_detection._src.pipeline.sample import Random, Sample
 
 
@@ -18,12 +19,25 @@ def brightness(sample: Sample, random: Random, *, max_delta: float) -> Sample:
 
 
 def contrast(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
-    return _repainted(sample, tf.image.adjust_contrast(_floats(sample), random.uniform(low, high)))
+    image, factor = _floats(sample), random.uniform(low, high)
+    if not is_compiling():
+        return _repainted(sample, tf.image.adjust_contrast(image, factor))
+    columns = tf.reduce_mean(tf.reshape(image, [image.shape[0], -1]), 0)  # XLA is fast along rows.
+    mean = tf.reduce_mean(tf.reshape(columns, [-1, 3]), 0)
+    return _repainted(sample, mean + (image - mean) * factor)
 
 
 def saturation(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
     factor = random.uniform(low, high)
-    return _repainted(sample, tf.raw_ops.AdjustSaturation(images=_floats(sample), scale=factor))
+    if not is_compiling():
+        return _repainted(sample, tf.raw_ops.AdjustSaturation(images=_floats(sample), scale=factor))
+    # The same, where XLA would go to HSV and back: channels move away from the brightest.
+    image = _floats(sample)
+    red, green, blue = tf.split(image, 3, axis=-1)  # It is slow to reduce so short an axis.
+    value = tf.maximum(tf.maximum(red, green), blue)
+    chroma = value - tf.minimum(tf.minimum(red, green), blue)
+    factor = tf.minimum(tf.nn.relu(factor), tf.math.divide_no_nan(value, chroma))
+    return _repainted(sample, value - (value - image) * factor)
 
 
 def hue(sample: Sample, random: Random, *, max_delta: float) -> Sample:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from object_detection._src.ops.graphs import compiled
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
 
@@ -36,3 +37,13 @@ def one_of(steps: Sequence[Augmentation]) -> Augmentation:
 
 def on_floats(step: Augmentation) -> Augmentation:
     return lambda sample, random: step(sample.as_float(), random)
+
+
+def in_one_kernel(step: Augmentation) -> Augmentation:
+    """XLA makes one pass of a step that changes only pixels. Each size of image compiles anew."""
+
+    def apply(sample: Sample, random: Random) -> Sample:
+        recolored = compiled(lambda image: step(sample._replace(image=image), random).image)
+        return sample._replace(image=recolored(sample.image))
+
+    return apply

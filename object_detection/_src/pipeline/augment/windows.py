@@ -34,7 +34,11 @@ def reframe(
 
     def view(x: tf.Tensor) -> tf.Tensor:
         part = x[..., start[0] : stop[0], start[1] : stop[1], :]
-        padded = tf.pad(part, tf.pad(margins, [[x.shape.rank - 3, 1], [0, 0]]))
+        # Padding whole rows is many times as fast as padding pixels of three bytes.
+        leading, channels = tf.shape(part)[:-3], x.shape[-1]
+        rows = tf.reshape(part, tf.concat([leading, (stop - start) * [1, channels]], 0))
+        rows = tf.pad(rows, tf.pad(margins * [[1], [channels]], [[x.shape.rank - 3, 0], [0, 0]]))
+        padded = tf.reshape(rows, tf.concat([leading, size, [channels]], 0))
         return tf.ensure_shape(padded, [*[None] * (x.shape.rank - 1), x.shape[-1]])
 
     window = tf.cast(tf.concat([corner, corner + size], 0) / tf.tile(sample.size, [2]), tf.float32)
