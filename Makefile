@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
 
-.PHONY: demo test test-slow runtimes compat dist lint protos check-protos configs bench bench-prepare bench-start accuracy
+.PHONY: demo test test-slow runtimes compat dist lint protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-start accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -35,6 +35,13 @@ lint: $(VENV)/.installed check-protos
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-gpu: $(VENV)/.installed
+	if command -v nvidia-smi > /dev/null; then $(BIN)/python -m pip install --quiet --editable ".[gpu]"; fi
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+bench-quantization: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.quantization $(ARGS)
 
 bench-prepare: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.preparation $(ARGS)

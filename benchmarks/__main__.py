@@ -1,4 +1,4 @@
-"""Times training, input, evaluation and inference, ours and upstream's in turn."""
+"""Times training, input, evaluation and inference, ours and a peer's in turn."""
 
 import argparse
 import dataclasses
@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.contenders import OURS, Contender, Timing, upstream
-from benchmarks.workloads import WORKLOADS
+from benchmarks.contenders import OURS, Contender, Timing, pytorch, upstream
+from benchmarks.workloads import LARGE, WORKLOADS
 from object_detection._src.cli.process import run_command
 from tools.environments import ROOT
 
 _WARM_UP_STEPS = 3
 _ENDLESS = 10_000  # Steps: no trainer gets as far as its last save.
 _CHECKPOINT_STEPS, _INPUT_BATCHES, _INFERENCES = 5, 43, 43
+
+_UNCACHED = Contender("ours, no cache", OURS.python, OURS.driver, {"CACHE_BYTES": "0"})
 
 Timings = Mapping[str, Sequence[Timing]]
 
@@ -33,19 +35,21 @@ class Bench:
     rounds: int
 
     def training(self, workload: str) -> None:
-        config = self._config(workload)
-        timings = self._race(
-            self._contenders(workload),
-            lambda side: side.run("train", config, self._fresh(), _ENDLESS, steps=self.steps),
-        )
+        config, spec = self._config(workload), WORKLOADS[workload]
+
+        def run(side: Contender) -> Timing:
+            if side.driver == "torch_peers":
+                return side.run(spec.peer, spec.batch_size, *spec.size or (), 1, self.steps)
+            return side.run("train", config, self._fresh(), _ENDLESS, steps=self.steps)
+
+        timings = self._race(self._contenders(workload), run)
         report(f"{workload} first step", timings, lambda timing: timing.ends[:1])
         report(f"{workload} step", timings, step_times)
 
     def input(self) -> None:
         config = self._config("W1")
-        uncached = Contender("ours, no cache", OURS.python, OURS.driver, {"CACHE_BYTES": "0"})
         timings = self._race(
-            [uncached, *self._contenders("W1")],
+            [_UNCACHED, *self._contenders("W1")],
             lambda side: side.run("read", config, steps=2 * _INPUT_BATCHES),
         )
         # Batches come in bursts, so they are timed by the dozen, once buffers have filled.
@@ -53,6 +57,14 @@ class Bench:
             f"W1 input, {WORKLOADS['W1'].batch_size} images",
             timings,
             lambda timing: [gap / 12 for gap in gaps(timing.ends[13::12])],
+        )
+
+    def augmentation(self) -> None:
+        config, images = LARGE.write_config(self.shared, self._fresh(), 1), 12 * LARGE.batch_size
+        report(
+            "`large`'s input, processor time for one image",
+            self._race([_UNCACHED, OURS], lambda side: side.run("read", config, steps=62)),
+            lambda timing: [gap / images for gap in gaps(timing.processor_seconds[13::12])],
         )
 
     def evaluation(self) -> None:
@@ -79,7 +91,9 @@ class Bench:
         report("W2 SavedModel, one image", timings, step_times)
 
     def _contenders(self, workload: str) -> list[Contender]:
-        return [OURS, *upstream(WORKLOADS[workload].generation, self.environments)]
+        if (peer := WORKLOADS[workload].peer) in ("tf1", "tf2"):
+            return [OURS, *upstream(peer, self.environments)]
+        return [OURS, pytorch(self.environments)]
 
     def _race(self, contenders: list[Contender], run: Callable[[Contender], Timing]) -> Timings:
         timings: dict[str, list[Timing]] = {side.name: [] for side in contenders}
@@ -125,7 +139,10 @@ def report(title: str, timings: Timings, samples_of: Callable[[Timing], list[flo
 def main() -> None:
     parts: dict[str, Callable[[Bench], None]] = {
         **{name: partial(Bench.training, workload=name) for name in WORKLOADS},
-        **{part.__name__: part for part in (Bench.input, Bench.evaluation, Bench.inference)},
+        **{
+            part.__name__: part
+            for part in (Bench.input, Bench.augmentation, Bench.evaluation, Bench.inference)
+        },
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))

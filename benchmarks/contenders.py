@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from tools.environments import python_of
 
 _DRIVERS = Path(__file__).parent / "drivers"
@@ -18,8 +20,10 @@ _STEP_LINE = re.compile(r"(?:INFO:tensorflow:)?Step (\d+)")
 @dataclass(frozen=True)
 class Timing:
     ends: list[float]  # Of each step, in seconds from the start of the process.
+    processor_seconds: list[float]  # That the process had used by each of those moments.
     total: float
     peak_bytes: int
+    lines: list[str]  # What it printed.
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Contender:
         # TensorFlow 2's variables break TensorFlow 1. A search path may hide upstream's package.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TF", "PYTHONPATH"))}
         started, ends, output, peak = time.monotonic(), dict[str, float](), [], 0
+        used = dict[str, float]()
         with subprocess.Popen(
             [self.python, _DRIVERS / f"{self.driver}.py", *map(str, arguments)],
             stdout=subprocess.PIPE,
@@ -46,12 +51,13 @@ class Contender:
                 peak = max(peak, _peak_bytes(process.pid))
                 if step := _STEP_LINE.match(line):
                     ends[step[1]] = time.monotonic() - started
+                    used[step[1]] = sum(psutil.Process(process.pid).cpu_times()[:2])
                 if len(ends) == steps:
                     process.kill()
                     break
         if len(ends) != steps and (steps or process.returncode):
             raise RuntimeError(f"{self.name} ended early:\n{''.join(output[-30:])}")
-        return Timing(list(ends.values()), time.monotonic() - started, peak)
+        return Timing([*ends.values()], [*used.values()], time.monotonic() - started, peak, output)
 
 
 def _peak_bytes(pid: int) -> int:
@@ -61,6 +67,11 @@ def _peak_bytes(pid: int) -> int:
 
 
 OURS = Contender("ours", Path(sys.executable), "ours")
+
+
+def pytorch(environments: Path) -> Contender:
+    offline = {"HF_HUB_OFFLINE": "1"}  # Its networks start from random weights.
+    return Contender("PyTorch", python_of("pytorch", environments), "torch_peers", offline)
 
 
 def upstream(generation: str, environments: Path) -> list[Contender]:

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,35 +10,52 @@ from typing import Literal
 import numpy as np
 from google.protobuf import text_format
 
+import object_detection
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
 
+CONFIGS = Path(object_detection.__file__).parent / "configs"
+
 
 @dataclass(frozen=True)
 class Workload:
-    config: str  # Within the shared folder.
+    config: str | Path  # Within the shared folder, unless it is absolute.
     batch_size: int
-    generation: Literal["tf1", "tf2"]  # Of the upstream that runs it.
+    # The upstream that runs the same config, or the network's name in `drivers/torch_peers.py`.
+    peer: Literal["tf1", "tf2", "small", "detr"] | None = None
+    size: tuple[int, int] | None = None  # Height and width, in place of the config's resizer.
+    override: str = ""
 
     def write_config(self, shared: Path, folder: Path, num_classes: int) -> Path:
-        """Writes the training record and a config that names it. Returns the config's path."""
+        """Writes the raccoon training record and a config that names it, and returns its path."""
         raccoon = shared / "datasets" / "raccoon"
-        write_raccoon_record(raccoon, folder / "train.record")
-        config = read_pipeline(str(shared / self.config), Findings()).config
-        getattr(config.model, str(config.model.WhichOneof("model"))).num_classes = num_classes
-        config.train_config.batch_size = self.batch_size
+        write_raccoon_record(raccoon, train := folder / "train.record")
+        names = ["raccoon", *map(str, range(2, num_classes + 1))]
+        return self.config_for(shared, folder, names, (train, raccoon / "data" / "test.record"))
+
+    def config_for(
+        self, shared: Path, folder: Path, names: Sequence[str], records: tuple[Path, Path]
+    ) -> Path:
+        """Writes a label map, and a config for it and for a training and an evaluation record."""
+        config = read_pipeline(str(shared / self.config), Findings(), self.override).config
+        model = block_of(config)
+        model.num_classes, config.train_config.batch_size = len(names), self.batch_size
+        if self.size:
+            resizer = model.image_resizer.fixed_shape_resizer
+            resizer.height, resizer.width = self.size
         config.train_config.ClearField("fine_tune_checkpoint")
-        names = ["raccoon", *range(2, num_classes + 1)]
         labels = folder / "labels.pbtxt"
         labels.write_text(
             "".join(f'item {{ id: {i} name: "{n}" }}' for i, n in enumerate(names, 1))
         )
-        for reader, record in (
-            (config.train_input_reader, folder / "train.record"),
-            (config.eval_input_reader[0], raccoon / "data" / "test.record"),
-        ):
+        readers = (
+            config.train_input_reader,
+            (config.eval_input_reader or [config.eval_input_reader.add()])[0],
+        )
+        for reader, record in zip(readers, records, strict=True):
             reader.label_map_path = str(labels)
             reader.tf_record_input_reader.input_path[:] = [str(record)]
         path = folder / "workload.config"
@@ -51,7 +69,35 @@ WORKLOADS = {
         "corpus/configs/zoo_tf2/ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8.config", 8, "tf2"
     ),
     "W3": Workload("corpus/configs/zoo_tf1/faster_rcnn_inception_v2_pets.config", 1, "tf1"),
+    "W4": Workload(
+        CONFIGS / "presets/small.config",
+        4,
+        "small",
+        (256, 320),
+        "model { anchor_free { feature_extractor { frozen_stages: 0 } } }",
+    ),
+    "W5": Workload(
+        CONFIGS / "presets/detr-resnet-50.config",
+        2,
+        "detr",
+        (416, 544),
+        "model { detr { frozen_stages: 2 } }",
+    ),
 }
+# With the most augmentation that `prepare` gives it.
+LARGE = Workload(
+    CONFIGS / "presets/large.config",
+    16,
+    size=(352, 480),
+    override="""train_config {
+      data_augmentation_options { random_mosaic { probability: 0.5 } }
+      data_augmentation_options { random_zoom { min_scale: 0.6 max_scale: 1.6 } }
+      data_augmentation_options { random_horizontal_flip {} }
+      data_augmentation_options { random_adjust_brightness { max_delta: 0.15 } }
+      data_augmentation_options { random_adjust_contrast {} }
+      data_augmentation_options { random_adjust_saturation { min_delta: 0.5 max_delta: 1.5 } }
+    }""",
+)
 
 
 def write_raccoon_record(raccoon: Path, path: Path) -> None:

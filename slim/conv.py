@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from slim import patches, pointwise
+from slim import patches, pointwise, winograd
 from slim.batch_norm import Affine
 from slim.mode import WEIGHTS, Mode
 from slim.style import KernelStyle, Shape, Style
 
-_SMALL_MAP = 200  # Output pixels for each image.
+# Output pixels for each image. With a stride, patches overlap less, and so pay on larger maps.
+_SMALL_MAP, _SMALL_STRIDED_MAP = 200, 4000
 
 
 class Kind(enum.Enum):
@@ -143,9 +144,11 @@ class Conv(tf.Module):
         if self.explicit_padding and self.stride > 1 and self.size > 1:
             margins = [(self.size - 1) // 2, self.size // 2]
             x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"
-        is_small = (
-            x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= _SMALL_MAP * self.stride**2
-        )
+        is_plain = self.stride == 1 and padding == "SAME" and not depthwise
+        if mode.for_cpu and is_plain and winograd.is_faster(x, kernel):
+            return winograd.convolve(x, kernel)
+        most = _SMALL_MAP if self.stride == 1 else _SMALL_STRIDED_MAP * self.stride**2
+        is_small = x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= most
         if mode.for_cpu and is_small and not depthwise:
             return patches.convolve(x, kernel, self.stride, padding)
         convolve = tf.raw_ops.DepthwiseConv2dNative if depthwise else tf.raw_ops.Conv2D

@@ -22,7 +22,7 @@ class Mode:
     seed: tf.Tensor | None = None
     # The type that convolutions compute in and return. Other layers keep their input's type.
     dtype: tf.DType = tf.float32
-    # Convolve small maps as matrix products (`patches.py`): faster on a CPU, and rounded otherwise.
+    # Convolve by matrix products (`winograd.py`, `patches.py`): faster on a CPU, rounded otherwise.
     for_cpu: bool = False
     # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
     fuses_norms: bool = False

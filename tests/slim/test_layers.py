@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from slim import layers, mobilenet
+from slim import layers, mobilenet, winograd
 from slim.conv import Kind
 from slim.layers import block
 from slim.mode import INFERENCE, Mode
@@ -106,3 +106,36 @@ def test_the_forms_for_a_cpu_have_the_plain_values_and_gradients(
 
     for ours, plain in zip(results(True), results(False), strict=True):
         assert_allclose(ours, plain, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+@pytest.mark.parametrize("size", [(4, 4), (7, 9), (13, 6)])
+def test_winograds_form_has_the_plain_values_and_gradients(size, is_known):
+    x = 3 + tf.random.stateless_normal([2, *size, 5], [0, 0])
+    kernel = tf.random.stateless_normal([3, 3, 5, 6], [0, 1])
+    by_y = tf.random.stateless_normal([2, *size, 6], [0, 2])
+
+    def results(convolve):
+        def run(x):
+            with tf.GradientTape() as tape:
+                tape.watch([x, kernel])
+                y = convolve(x, kernel)
+            return y, *tape.gradient(y, [x, kernel], by_y)
+
+        shape = x.shape if is_known else [None, None, None, 5]
+        return tf.function(run, [tf.TensorSpec(shape)], autograph=False)(x)
+
+    plain = results(lambda x, kernel: tf.nn.conv2d(x, kernel, 1, "SAME"))
+    for ours, expected in zip(results(winograd.convolve), plain, strict=True):
+        assert_allclose(ours, expected, atol=2e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("shape", "outputs", "is_used"),
+    [((2, 16, 16, 96), 96, True), ((2, 16, 16, 96), 4, False), ((64, 2, 2, 96), 96, False)],
+)
+def test_a_wide_layer_takes_winograds_form_on_a_cpu(shape, outputs, is_used):
+    layer = block("layer", (shape[3], outputs), 3, STYLE)
+    function = tf.function(lambda x: layer(x, Mode(True, for_cpu=True)), autograph=False)
+    graph = function.get_concrete_function(tf.TensorSpec(shape)).graph
+    assert any(op.type == "BatchMatMulV2" for op in graph.get_operations()) == is_used

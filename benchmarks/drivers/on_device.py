@@ -1,0 +1,112 @@
+"""Our side of `benchmarks.gpu`. The first argument names what to do, and a line of JSON results."""
+
+import contextlib
+import json
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from object_detection._src.base.runtime import start_tensorflow
+
+start_tensorflow()
+
+import tensorflow as tf
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.cli import scripts
+from object_detection._src.config.job import Job
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine import acceleration
+from object_detection._src.engine.assembly import assemble
+from object_detection._src.engine.feeding import training_batches
+from object_detection._src.engine.loop import StepResult, run_loop
+from object_detection._src.engine.optimizer import optimizer_for
+from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.signals import StopSignals
+from object_detection._src.engine.stalls import Watchdog
+from object_detection._src.engine.state import TrainingState
+from object_detection._src.engine.step import TOTAL_LOSS, TrainingStep
+from object_detection._src.engine.stopping import StopCondition, StopRequests
+from object_detection._src.ops.graphs import compiled
+from object_detection._src.ops.structures import Batch
+
+
+def steps(config: str, count: str) -> dict[str, Any]:
+    results: list[StepResult] = []
+    with _training(config) as (plan, state, take_step, batches), Watchdog() as watchdog:
+        run_loop(
+            take_step,
+            batches,
+            hooks=[results.append],
+            steps_done=0,
+            stop=StopCondition(int(count), StopSignals(), is_alone=True),
+            watchdog=watchdog,
+            hook_periods=[plan.acceleration.steps_between_reads],
+        )
+    steady = [result for result in results if result.is_steady] or results
+    memory = tf.config.experimental.get_memory_info("GPU:0") if acceleration.gpus() else {}
+    return {
+        "weights": sum(x.shape.num_elements() for x in state.optimizer.variables),
+        "first_step": results[0].seconds,
+        "step": statistics.median(result.seconds for result in steady),
+        "input_wait": sum(x.input_seconds for x in steady) / sum(x.seconds for x in steady),
+        "device_bytes": memory.get("peak"),
+    }
+
+
+def budget(config: str, run: str, seconds: str) -> dict[str, Any]:
+    """Returns the share of a time budget that a run on the compiled step took."""
+    _pose_as_gpu((6, 1))  # A CPU is too slow in float16.
+    started = time.monotonic()
+    flags = [f"--pipeline_config_path={config}", f"--model_dir={run}", f"--time_budget={seconds}s"]
+    if status := scripts.model_main(flags):
+        sys.exit(status)
+    return {"share": (time.monotonic() - started) / float(seconds)}
+
+
+def lower(config: str, out: str) -> dict[str, Any]:
+    """Writes a GPU's step as StableHLO, and its arguments, for `replay.py`."""
+    _pose_as_gpu((8, 0))
+    with _training(config) as (plan, _, take_step, batches):
+        if not plan.acceleration.compiles:
+            return {}
+        inputs = next(batches), tf.constant(StopRequests(), tf.float32)
+    step: Any = compiled(lambda *inputs: take_step._step(*inputs)[0][TOTAL_LOSS])
+    text = step.experimental_get_compiler_ir(*inputs)(stage="stablehlo")
+    captured = step.get_concrete_function(*inputs).graph
+    by_handle = {id(variable.handle): variable for variable in captured.variables}
+    tensors = [x for x in tf.nest.flatten(inputs) if x is not None]
+    arguments = [by_handle.get(id(x), x).numpy() for x in (*tensors, *captured.external_captures)]
+    Path(f"{out}.mlir").write_text(text)
+    np.savez_compressed(f"{out}.npz", *arguments)
+    return {"arguments": len(arguments)}
+
+
+def _pose_as_gpu(capability: tuple[int, int]) -> None:
+    if not acceleration.gpus():
+        acceleration.gpus = lambda: {"CPU:0": capability}
+
+
+@contextlib.contextmanager
+def _training(config: str) -> Iterator[tuple[Plan, TrainingState, TrainingStep, Iterator[Batch]]]:
+    pipeline = read_pipeline(config, Findings())
+    plan = assemble(Job(pipeline, evaluates=False, seed=0), Findings())
+    optimizer = optimizer_for(plan.model, pipeline.config.train_config, clip_each=False)
+    state = TrainingState(plan.model.layout, optimizer, plan.seed)
+    with contextlib.closing(training_batches(plan, first_batch=0)) as batches:
+        take_step = TrainingStep(
+            plan.model.detector,
+            state,
+            batches.spec,
+            regularize=True,
+            acceleration=plan.acceleration,
+        )
+        yield plan, state, take_step, batches
+
+
+print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)
