@@ -1,4 +1,7 @@
+import importlib.util
 import json
+import re
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -86,3 +89,11 @@ def test_a_place_that_cannot_be_written_is_named_before_step_1(
 ):
     monkeypatch.setenv(variable, "labels.pbtxt/out")
     project.train().refuses(words, "labels.pbtxt/out cannot be written to")
+
+
+def test_the_dockerfile_names_extras_and_a_module_that_exist():
+    root = Path(object_detection.__file__).parents[1]
+    text, project = ((root / name).read_text() for name in ("Dockerfile", "pyproject.toml"))
+    extras = {name for names in re.findall(r"EXTRAS=([\w,]+)", text) for name in names.split(",")}
+    assert extras == {"cloud", "gpu"} and all(f"\n{name} = [" in project for name in extras)
+    assert importlib.util.find_spec(json.loads(text.partition("ENTRYPOINT")[2])[-1])
