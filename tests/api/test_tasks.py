@@ -68,6 +68,7 @@ def test_a_task_is_learnt_scored_and_exported(task, tag, fields, figures, projec
         assert found.masks.shape == (3, 96, 96) and row["segmentation"]["size"] == [96, 96]
 
 
+@pytest.mark.slow
 def test_a_mask_head_is_added_to_a_trained_detector(figures, project):
     project.fit(figures, "--num_steps=1", model_dir="first").succeeds()
     result = project.fit(figures, "--weights", "first", "--task=masks", "--num_steps=1")

@@ -56,7 +56,8 @@ def test_the_graph_does_not_grow_with_the_batch_or_the_classes():
         graph = everything.get_concrete_function(spec).graph.as_graph_def()
         return len(graph.node) + sum(len(function.node_def) for function in graph.library.function)
 
-    assert count_nodes(32, 90) == count_nodes(2, 1)
+    # Both are large enough that each convolution takes the same form.
+    assert count_nodes(128, 360) == count_nodes(32, 90)
 
 
 @pytest.mark.parametrize(("suffix", "has_shortcut"), [("", True), ("_keras", False)])

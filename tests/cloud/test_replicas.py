@@ -130,6 +130,7 @@ def test_sync_batch_norm_uses_the_whole_batchs_statistics(replicas, project):
         assert relative_error(project.stored(replicas), project.stored(), name) < 1e-3, name
 
 
+@pytest.mark.slow
 def test_each_device_draws_its_own_dropout(project):
     """Two devices then draw what one device draws for the two halves of its batch."""
     project.set("train_config { num_steps: 1 }")

@@ -179,6 +179,29 @@ def test_one_count_of_rows_holds_every_image_up_to_a_limit(gpu, most, override, 
     assert choice.batch_format.object_rows == rows
 
 
+def test_a_card_that_tensorflow_reports_takes_the_gpus_branch(monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["card"] * (kind == "GPU"))
+    details = {"card": {"compute_capability": (8, 9)}}
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", details.get)
+    choice = acceleration.choose_acceleration(TrainConfig(), FixedShape(4, 4), Findings())
+    assert (choice.compiles, choice.dtype, choice.for_cpu) == (True, tf.float16, False)
+    assert choice.batch_format.device == "GPU:0"
+
+
+@pytest.mark.slow
+def test_mask_r_cnn_trains_on_padded_images_of_varying_size(project, gpu):
+    project.config.write_text(models.config_for("faster_rcnn_inception_v2"))
+    project.set(models.MASKS + "train_config { num_steps: 4 batch_size: 1 }")
+    project.set(models.VARYING_SIZES)
+    for split in ("train", "eval"):
+        sizes = (60, 90), (90, 60)
+        project.write(split, [records.with_masks(records.example(size=size)) for size in sizes])
+    gpu((6, 1))
+    text, loss, _ = train(project, "run")
+    assert "the images' size varies" in text and "XLA cannot" not in text, text
+    assert 0 < loss < np.inf
+
+
 def test_images_of_varying_size_come_in_few_sizes():
     image, mask = tf.ones([30, 50, 3]), tf.ones([1, 30, 50, 1])
     resized = KeepAspectRatio(90, 200, pad_to_square=False)(image, multiple=64)

@@ -15,9 +15,6 @@ from object_detection._src.engine.state import TrainingState
 from object_detection._src.ops.graphs import compiled
 from tests.support import models, records
 
-VARYING = """model { faster_rcnn { image_resizer { keep_aspect_ratio_resizer {
-  min_dimension: 64 max_dimension: 96 } } } }"""
-
 
 def devices_of(node):
     """Returns the kinds of device that have a kernel for a node's types."""
@@ -64,14 +61,11 @@ def test_an_op_without_a_kernel_is_found():
 
 
 @pytest.mark.parametrize(
-    ("name", "override", "on_host"),
-    [
-        *((name, override, set()) for name, override in models.FAMILIES.values()),
-        ("faster_rcnn_inception_v2", VARYING, set()),
-    ],
+    ("name", "override"),
+    [*models.FAMILIES.values(), ("faster_rcnn_inception_v2", models.VARYING_SIZES)],
     ids=[*models.FAMILIES, "varying sizes"],
 )
-def test_every_node_of_the_step_has_a_kernel(project, gpu, monkeypatch, name, override, on_host):
+def test_every_node_of_the_step_has_a_kernel(project, gpu, monkeypatch, name, override):
     project.config.write_text(models.config_for(name))
     project.set(override)
     project.write("train", [records.with_masks(records.example(n)) for n in range(2)])
@@ -88,8 +82,8 @@ def test_every_node_of_the_step_has_a_kernel(project, gpu, monkeypatch, name, ov
     state, batches = TrainingState(plan.model.layout, optimizer, 0), training_batches(plan, 0)
     batches.close()
     assert plan.acceleration.dtype == tf.float16
-    assert plan.acceleration.compiles == (override != VARYING)
+    assert plan.acceleration.compiles == (override != models.VARYING_SIZES)
     step.TrainingStep(
         plan.model.detector, state, batches.spec, regularize=True, acceleration=plan.acceleration
     )
-    assert set(lacking(graphs[0].as_graph_def())) == on_host
+    assert set(lacking(graphs[0].as_graph_def())) == set()

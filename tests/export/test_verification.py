@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import object_detection
 from object_detection._src.base.errors import RunError
@@ -169,3 +170,9 @@ def test_detections_that_are_clipped_to_one_box_keep_their_own_masks():
     expected = reference(found := detections(boxes, [0.9, 0.8], masks), boxes, [0.9, 0.8])
     assert comparison.mask_difference(found, expected) == 0
     assert comparison.mask_difference(found._replace(masks=masks / 2), expected) == 0.5
+
+
+def test_a_gpu_is_held_to_full_precision_for_the_check_alone(check):
+    enabled, seen = tf.config.experimental.tensor_float_32_execution_enabled, []
+    check(lambda parts: seen.append(enabled()))
+    assert seen == [False] and enabled()

@@ -27,7 +27,7 @@ from tests.support import models, records
 def case(name):
     """The deepest networks only repeat the others' layers, and take minutes together."""
     is_deep = re.search(
-        "101|152|[-_]b[2-7]|detr_resnet[35]|inception_(resnet|v3)|hourglass_[235]|_ppn|mobiledet_[dg]|v3_large$",
+        "101|152|[-_]b[2-7]|detr_resnet[35]|inception_(resnet|v3)|hourglass_([235]|104)|_ppn|mobiledet_[dg]|v3_large$",
         name,
     )
     return pytest.param(name, marks=[pytest.mark.slow] if is_deep else [])

@@ -28,7 +28,7 @@ RECIPE = """train_config {{
         ("anchor_free_resnet18_timm", False, 100, 0.002),
         pytest.param("detr_resnet18_timm", False, 600, 0.001, marks=pytest.mark.slow),
         ("owl_vit_clip", False, 600, 0.005),
-        ("d_fine_hgnet_v2_b0", False, 250, 0.002),
+        pytest.param("d_fine_hgnet_v2_b0", False, 250, 0.002, marks=pytest.mark.slow),
     ],
     ids=[
         *("RetinaNet", "EfficientDet", "Faster R-CNN", "Mask R-CNN", "CenterNet", "anchor-free"),

@@ -13,6 +13,8 @@ MASKS = """model { faster_rcnn { number_of_stages: 3 second_stage_box_predictor 
   eval_input_reader { load_instance_masks: true mask_type: PNG_MASKS }
   eval_config { metrics_set: ["coco_detection_metrics", "coco_mask_metrics"] }"""
 
+VARYING_SIZES = """model { faster_rcnn { image_resizer { keep_aspect_ratio_resizer {
+  min_dimension: 64 max_dimension: 96 } } } }"""
 MINER = "model { ssd { loss { hard_example_miner { max_negatives_per_positive: 3 } } } }"
 # A small type of each family, with what gives its step the most kinds of op.
 FAMILIES = {

@@ -31,7 +31,7 @@ class HardExampleMiner:
     ) -> tf.Tensor:
         """Returns float32 [B, A]: 1 for each chosen anchor. `boxes` are the predicted ones."""
         hardness = self.loss_weights[0] * box_losses + self.loss_weights[1] * class_losses
-        count = shape_of(box_losses)[1]
+        count = shape_of(tf.convert_to_tensor(hardness))[1]
         order = tf.math.top_k(tf.stop_gradient(hardness), count).indices
         boxes, match = (tf.gather(x, order, batch_dims=1) for x in (tf.stop_gradient(boxes), match))
         limit = (tf.minimum if tf.is_tensor(count) else min)(count, self.max_examples or count)

@@ -28,6 +28,7 @@ from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.nms import NonMaxSuppression
 
 _OPSET = 17
+_WORTH_COLLECTING = 2**23  # Bytes. All the collections together can take ten seconds.
 _NMS = """
 nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
     float[1, {total}, 4] detection_boxes, float[1, {total}] detection_scores,
@@ -154,10 +155,9 @@ def _converted(frozen: Frozen, input_names: Sequence[str]) -> Any:
                 zip(inputs + outputs, [*input_names, *frozen.outputs], strict=True)
             ),
         )
-    passes = {
-        name: functools.partial(_after_collecting, make)
-        for name, make in tf2onnx.optimizer._get_optimizers().items()
-    }
+    passes = tf2onnx.optimizer._get_optimizers()
+    if simplified.ByteSize() > _WORTH_COLLECTING:
+        passes = {name: functools.partial(_after_collecting, make) for name, make in passes.items()}
     return tf2onnx.optimizer.optimize_graph(converted, optimizers=passes).make_model("detector")
 
 
