@@ -78,10 +78,15 @@ def lower(config: str, out: str) -> dict[str, Any]:
         inputs = next(batches), tf.constant(StopRequests(), tf.float32)
     step: Any = compiled(lambda *inputs: take_step._step(*inputs)[0][TOTAL_LOSS])
     text = step.experimental_get_compiler_ir(*inputs)(stage="stablehlo")
-    captured = step.get_concrete_function(*inputs).graph
-    by_handle = {id(variable.handle): variable for variable in captured.variables}
-    tensors = [x for x in tf.nest.flatten(inputs) if x is not None]
-    arguments = [by_handle.get(id(x), x).numpy() for x in (*tensors, *captured.external_captures)]
+    graph = step.get_concrete_function(*inputs).graph
+    types = {id(variable.handle): variable.dtype for variable in graph.variables}
+    arguments = [x for x in tf.nest.flatten(inputs) if x is not None] + [
+        # The graph does not list the optimizer's slots, which it uses only by their handles.
+        tf.raw_ops.ReadVariableOp(resource=x, dtype=types.get(id(x), tf.float32))
+        if x.dtype == tf.resource
+        else x
+        for x in graph.external_captures
+    ]
     Path(f"{out}.mlir").write_text(text)
     np.savez_compressed(f"{out}.npz", *arguments)
     return {"arguments": len(arguments)}
