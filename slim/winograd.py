@@ -46,73 +46,95 @@ def is_faster(x: tf.Tensor, kernel: tf.Tensor) -> bool:
 
 def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """As `tf.nn.conv2d` with SAME padding, for [B, H, W, C] of any size, known or not."""
-    inputs, outputs = kernel.shape[2:]
-    tiling, is_kept = _Tiling(x), (x.shape.num_elements() or math.inf) <= _MOST_KEPT
-
-    def tiles_of(x: tf.Tensor) -> tf.Tensor:
-        return _mixed(_OF_INPUT, tiling.split(x, margin=1))
+    is_kept = (x.shape.num_elements() or math.inf) <= _MOST_KEPT
 
     @tf.custom_gradient
     def apply(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-        tiles = tiles_of(x)
-        weights = _mixed(_OF_KERNEL, tf.reshape(kernel, [9, inputs, outputs]))
+        tiles, size = _input_tiles(x), tf.shape(x)[:3]
 
         def gradients(by_y: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            by_products = _mixed(_TO_OUTPUT.T, tiling.split(by_y, margin=0))
             with tf.control_dependencies([by_y]):
-                again = tiles if is_kept else tiles_of(tf.identity(x))
-            by_weights = tf.matmul(again, by_products, transpose_a=True)
-            by_tiles = _mixed(_OF_INPUT.T, tf.matmul(by_products, weights, transpose_b=True))
-            by_kernel = tf.reshape(_mixed(_OF_KERNEL.T, by_weights), kernel.shape)
-            return tiling.add_up(by_tiles), by_kernel
+                by_x, by_kernel = _backward(tiles if is_kept else _input_tiles(x), kernel, by_y)
+            return tf.ensure_shape(by_x, x.shape), tf.ensure_shape(by_kernel, kernel.shape)
 
-        return tiling.join(_mixed(_TO_OUTPUT, tiles @ weights)), gradients
+        y = _forward(tiles, kernel, size)
+        return tf.ensure_shape(y, [*x.shape[:3], kernel.shape[3]]), gradients
 
     return apply(x, tf.convert_to_tensor(kernel))
+
+
+def _for_all_layers(*signature: tf.TensorSpec) -> Callable[[Any], Any]:
+    """Makes one graph of a function. A copy in each layer would double the time to step 1."""
+    return tf.function(
+        input_signature=signature, autograph=False, experimental_attributes={"_noinline": True}
+    )
+
+
+# Maps are [B, H, W, C], and tiles [pixels of a tile, tiles, C].
+_MAPS, _TILES = tf.TensorSpec([None] * 4), tf.TensorSpec([None] * 3)
+_KERNEL = tf.TensorSpec([3, 3, None, None])
+
+
+@_for_all_layers(_MAPS)
+def _input_tiles(x: tf.Tensor) -> tf.Tensor:
+    return _mixed(_OF_INPUT, _split(x, margin=1))
+
+
+@_for_all_layers(_TILES, _KERNEL, tf.TensorSpec([3], tf.int32))
+def _forward(tiles: tf.Tensor, kernel: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    return _joined(_mixed(_TO_OUTPUT, tiles @ _transformed(kernel)), size)
+
+
+@_for_all_layers(_TILES, _KERNEL, _MAPS)
+def _backward(tiles: tf.Tensor, kernel: tf.Tensor, by_y: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the gradients by the input and by the kernel."""
+    by_products = _mixed(_TO_OUTPUT.T, _split(by_y, margin=0))
+    by_kernel = _mixed(_OF_KERNEL.T, tf.matmul(tiles, by_products, transpose_a=True))
+    by_tiles = _mixed(_OF_INPUT.T, tf.matmul(by_products, _transformed(kernel), transpose_b=True))
+    return _added_up(by_tiles, tf.shape(by_y)[:3]), tf.reshape(by_kernel, tf.shape(kernel))
+
+
+def _transformed(kernel: tf.Tensor) -> tf.Tensor:
+    return _mixed(_OF_KERNEL, tf.reshape(kernel, [9, -1, tf.shape(kernel)[3]]))
 
 
 def _mixed(matrix: Any, stack: tf.Tensor) -> tf.Tensor:
     """Multiplies [P, Q] with the first axis of [Q, N, C]."""
     product = tf.matmul(matrix, tf.reshape(stack, [matrix.shape[1], -1]))
-    return tf.reshape(product, [matrix.shape[0], -1, stack.shape[2]])
+    return tf.reshape(product, [matrix.shape[0], -1, tf.shape(stack)[2]])
 
 
-class _Tiling:
-    """Moves between maps [B, H, W, C] and tiles [pixels of a tile, tiles, C]."""
+def _split(x: tf.Tensor, *, margin: int) -> tf.Tensor:
+    channels = tf.shape(x)[3]
+    pixels = tf.concat([tf.zeros([1, channels]), tf.reshape(x, [-1, channels])], 0)
+    return tf.gather(pixels, _pixel_numbers(tf.shape(x)[:3], margin) + 1)
 
-    def __init__(self, like: tf.Tensor) -> None:
-        self._static = like.shape[:3]
-        self._shape = (
-            self._static.as_list() if self._static.is_fully_defined() else tf.shape(like)[:3]
-        )
-        self._counts = [(self._shape[axis] + _TILE - 1) // _TILE for axis in (1, 2)]
 
-    def _pixel_numbers(self, margin: int) -> tf.Tensor:
-        """Returns [side * side, tiles], with -1 outside the map."""
-        batch, height, width = (self._shape[i] for i in range(3))
-        offsets = tf.range(-margin, _TILE + margin)[:, tf.newaxis]
-        rows, columns = (offsets + _TILE * tf.range(count) for count in self._counts)
-        rows, columns = rows[:, None, None, :, None], columns[None, :, None, None, :]
-        numbers = (tf.range(batch)[:, None, None] * height + rows) * width + columns
-        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        return tf.reshape(tf.where(inside, numbers, -1), [(_TILE + 2 * margin) ** 2, -1])
+def _added_up(tiles: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Returns maps of a size (B, H, W), from input tiles, which overlap."""
+    pixels = tf.math.unsorted_segment_sum(tiles, _pixel_numbers(size, 1), tf.reduce_prod(size))
+    return tf.reshape(pixels, tf.concat([size, [-1]], 0))
 
-    def split(self, x: tf.Tensor, *, margin: int) -> tf.Tensor:
-        pixels = tf.concat([tf.zeros([1, x.shape[3]]), tf.reshape(x, [-1, x.shape[3]])], 0)
-        return tf.gather(pixels, self._pixel_numbers(margin) + 1)
 
-    def add_up(self, tiles: tf.Tensor) -> tf.Tensor:
-        count = self._shape[0] * self._shape[1] * self._shape[2]
-        return self._as_maps(tf.math.unsorted_segment_sum(tiles, self._pixel_numbers(1), count))
+def _joined(tiles: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Returns maps of a size (B, H, W), from output tiles."""
+    (batch, height, width), (down, across) = tf.unstack(size), _tile_counts(size)
+    rows, columns = tf.range(height)[:, None], tf.range(width)
+    image = (rows % _TILE * _TILE + columns % _TILE) * batch + tf.range(batch)[:, None, None]
+    places = (image * down + rows // _TILE) * across + columns // _TILE
+    return tf.gather(tf.reshape(tiles, [-1, tf.shape(tiles)[2]]), places)
 
-    def join(self, tiles: tf.Tensor) -> tf.Tensor:
-        batch, height, width = (self._shape[i] for i in range(3))
-        rows, columns = tf.range(height)[:, None], tf.range(width)
-        image = (rows % _TILE * _TILE + columns % _TILE) * batch + tf.range(batch)[:, None, None]
-        places = (image * self._counts[0] + rows // _TILE) * self._counts[1] + columns // _TILE
-        return self._as_maps(tf.gather(tf.reshape(tiles, [-1, tiles.shape[2]]), places))
 
-    def _as_maps(self, pixels: tf.Tensor) -> tf.Tensor:
-        maps = tf.reshape(pixels, [*(self._shape[i] for i in range(3)), pixels.shape[-1]])
-        maps.set_shape([*self._static, pixels.shape[-1]])
-        return maps
+def _pixel_numbers(size: tf.Tensor, margin: int) -> tf.Tensor:
+    """Returns [pixels of a tile, tiles], with -1 outside the map."""
+    batch, height, width = tf.unstack(size)
+    offsets = tf.range(-margin, _TILE + margin)[:, None]
+    rows, columns = (offsets + _TILE * tf.range(count) for count in _tile_counts(size))
+    rows, columns = rows[:, None, None, :, None], columns[None, :, None, None, :]
+    numbers = (tf.range(batch)[:, None, None] * height + rows) * width + columns
+    inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    return tf.reshape(tf.where(inside, numbers, -1), [(_TILE + 2 * margin) ** 2, -1])
+
+
+def _tile_counts(size: tf.Tensor) -> list[tf.Tensor]:
+    return tf.unstack((size[1:] + _TILE - 1) // _TILE)

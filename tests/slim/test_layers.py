@@ -1,6 +1,7 @@
 """The fast ways to train a block give what the textbook's convolution and batch norm give."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -137,5 +138,23 @@ def test_winograds_form_has_the_plain_values_and_gradients(size, is_known):
 def test_a_wide_layer_takes_winograds_form_on_a_cpu(shape, outputs, is_used):
     layer = block("layer", (shape[3], outputs), 3, STYLE)
     function = tf.function(lambda x: layer(x, Mode(True, for_cpu=True)), autograph=False)
-    graph = function.get_concrete_function(tf.TensorSpec(shape)).graph
-    assert any(op.type == "BatchMatMulV2" for op in graph.get_operations()) == is_used
+    library = function.get_concrete_function(tf.TensorSpec(shape)).graph.as_graph_def().library
+    ops = {node.op for each in library.function for node in each.node_def}
+    assert ("BatchMatMulV2" in ops) == is_used
+
+
+def test_layers_of_any_size_share_the_graphs_of_winograds_form():
+    def functions(channels):
+        def run(x):
+            with tf.GradientTape() as tape:
+                tape.watch(y := x)
+                for inputs, outputs in itertools.pairwise(channels):
+                    y = winograd.convolve(y, tf.ones([3, 3, inputs, outputs]))
+            return tape.gradient(y, x)
+
+        spec = tf.TensorSpec([1, None, None, channels[0]])
+        graph = tf.function(run, autograph=False).get_concrete_function(spec).graph
+        assert len(graph.get_operations()) < 30 * len(channels)
+        return {each.signature.name for each in graph.as_graph_def().library.function}
+
+    assert functions([2, 3]) == functions([4, 5, 6, 7])
