@@ -220,6 +220,15 @@ def test_windows_has_onednn_unless_it_is_turned_off(monkeypatch, has_avx512):
     assert runtime.uses_onednn() == has_avx512
 
 
+@pytest.mark.parametrize(
+    ("limit", "setting"), [("", "1"), ("AVX512_CORE", "1"), ("avx2", "0"), ("AVX2_VNNI", "0")]
+)
+def test_onednn_is_off_where_it_may_not_use_avx512(monkeypatch, limit, setting):
+    monkeypatch.setattr(runtime.machine, "has_avx512", lambda: True)
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    assert runtime._settings()["TF_ENABLE_ONEDNN_OPTS"] == setting
+
+
 def test_batches_come_as_bytes_in_few_shapes():
     batch_format = BatchFormat(as_bytes=True, object_rows=8)
     assert batch_format.packed(tf.constant([-3, 0.4, 0.6, 300])).numpy().tolist() == [0, 0, 1, 255]

@@ -68,7 +68,9 @@ def _settings() -> dict[str, str]:
     }
     # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
     if machine.has_avx512():
-        settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
+        limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+        is_held_back = limit == "AVX" or limit.startswith(("SSE", "AVX2"))
+        settings["TF_ENABLE_ONEDNN_OPTS"] = "0" if is_held_back else "1"
     elif sys.platform == "win32":  # There, TensorFlow turns it on for any processor.
         settings["TF_ENABLE_ONEDNN_OPTS"] = "0"
     if (cores := machine.cores()) < machine.visible_cores():
