@@ -41,8 +41,8 @@ def shrink(block):
     name, resizer = chosen(block.image_resizer, "image_resizer")
     if name == "fixed_shape_resizer":
         resizer.height = resizer.width = 192  # With one cell at level 7, batch norm would blow up.
-    else:
-        resizer.min_dimension = resizer.max_dimension = 192
+    else:  # EfficientDet pads, and normalizes level 7 dozens of times.
+        resizer.min_dimension = resizer.max_dimension = 384 if resizer.pad_to_max_dimension else 192
     if hasattr(block, "first_stage_max_proposals"):
         block.first_stage_max_proposals = block.second_stage_batch_size = 8
         block.second_stage_post_processing.batch_non_max_suppression.max_total_detections = 8
