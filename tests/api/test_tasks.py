@@ -39,7 +39,12 @@ def test_the_tasks_are_pointed_to(figures, project):
     ("task", "tag", "fields"),
     [
         ("masks", "DetectionMasks_Precision/mAP", ["masks"]),
-        ("keypoints", "Keypoints_Precision/mAP", ["keypoints", "keypoint_scores"]),
+        pytest.param(
+            "keypoints",
+            "Keypoints_Precision/mAP",
+            ["keypoints", "keypoint_scores"],
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_task_is_learnt_scored_and_exported(task, tag, fields, figures, project):

@@ -116,7 +116,8 @@ def relative_error(found, expected, name):
     return error / max(np.abs(expected[key]).max() for key in keys)
 
 
-@pytest.mark.parametrize("replicas", ["devices", pytest.param("workers", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("replicas", ["devices", "workers"])
 def test_sync_batch_norm_uses_the_whole_batchs_statistics(replicas, project):
     project.edit("use_dropout: true", "")
     project.set(SYNCHRONIZED)

@@ -66,6 +66,7 @@ def test_neighbours_of_one_class_stay_two():
     assert sorted((by_tiles(two, image, 100).boxes[:, 1] * 180).round().tolist()) == [75, 90]
 
 
+@pytest.mark.slow
 def test_tiles_are_suggested_cut_and_remembered(project):
     data = write_specks(project.folder / "specks", (3, 1), size=(1600, 1200), per_image=4)
     project.run(verbs.main, "prepare", data, "--out=whole").succeeds("--tile 320")

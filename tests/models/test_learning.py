@@ -21,7 +21,7 @@ RECIPE = """train_config {{
     ("name", "masks", "steps", "rate"),
     [
         ("ssd_resnet18_v1_fpn_timm", False, 150, 0.01),
-        ("ssd_efficientnet-b0_bifpn_keras", False, 100, 0.005),
+        pytest.param("ssd_efficientnet-b0_bifpn_keras", False, 100, 0.005, marks=pytest.mark.slow),
         pytest.param("faster_rcnn_inception_v2", False, 120, 0.001, marks=pytest.mark.slow),
         ("faster_rcnn_resnet18_fpn_timm", True, 120, 0.001),
         ("mobilenet_v2_fpn", False, 150, 0.005),

@@ -27,7 +27,8 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("name", [DETR, slow(OWL_VIT), slow(D_FINE)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [DETR, OWL_VIT, D_FINE])
 def test_it_exports_to_every_format(name, project):
     project.config.write_text(models.config_for(name))
     project.train("--num_train_steps=2", "--seed=0").succeeds()
