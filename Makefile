@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
 
 test: $(VENV)/.installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s

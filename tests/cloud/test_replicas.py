@@ -46,10 +46,8 @@ def test_two_workers_or_two_devices_make_the_updates_of_one(project, demo):
             np.testing.assert_allclose(stored[key], alone[key], 0, 1e-5, err_msg=key)
 
 
-@pytest.mark.parametrize(
-    "family",
-    [x if x == "ssd" else pytest.param(x, marks=pytest.mark.slow) for x in models.FAMILIES],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("family", models.FAMILIES)
 def test_30_float16_steps_on_two_devices_lower_the_loss(project, family):
     name, override = models.FAMILIES[family]
     project.config.write_text(models.config_for(name))
