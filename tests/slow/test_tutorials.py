@@ -26,7 +26,8 @@ def commands_in(text):
 
 
 def without_numbers(text):
-    return " ".join(re.sub(r"-?\d[\d.,]*(e-\d+)?", "0", text).split())
+    # A duration's unit goes with its number: both depend on the machine.
+    return " ".join(re.sub(r"-?\d[\d.,]*(e-\d+)?( (s|min)\b)?", "0", text).split())
 
 
 @pytest.fixture
