@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from object_detection._src.inference.image_files import read_image
 
 __all__ = ["Detections", "Detector", "UserError", "compare", "fit", "load", "read_image"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "Detections": "_src.inference.detections",

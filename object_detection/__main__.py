@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.verbs import main
+from object_detection._src.cli.verbs import main
 
 if __name__ == "__main__":
     sys.exit(main())

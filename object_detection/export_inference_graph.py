@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.export_scripts import export_inference_graph
+from object_detection._src.cli.export_scripts import export_inference_graph
 
 if __name__ == "__main__":
     sys.exit(export_inference_graph())

@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.export_scripts import export_tflite_ssd_graph
+from object_detection._src.cli.export_scripts import export_tflite_ssd_graph
 
 if __name__ == "__main__":
     sys.exit(export_tflite_ssd_graph())

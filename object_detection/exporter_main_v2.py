@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.export_scripts import exporter_main_v2
+from object_detection._src.cli.export_scripts import exporter_main_v2
 
 if __name__ == "__main__":
     sys.exit(exporter_main_v2())

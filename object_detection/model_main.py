@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.scripts import model_main
+from object_detection._src.cli.scripts import model_main
 
 if __name__ == "__main__":
     sys.exit(model_main())

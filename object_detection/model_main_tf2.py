@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.scripts import model_main_tf2
+from object_detection._src.cli.scripts import model_main_tf2
 
 if __name__ == "__main__":
     sys.exit(model_main_tf2())

@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.scripts import legacy_train
+from object_detection._src.cli.scripts import legacy_train
 
 if __name__ == "__main__":
     sys.exit(legacy_train())

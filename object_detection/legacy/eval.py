@@ -2,7 +2,7 @@
 
 import sys
 
-from object_detection.cli.scripts import legacy_eval
+from object_detection._src.cli.scripts import legacy_eval
 
 if __name__ == "__main__":
     sys.exit(legacy_eval())

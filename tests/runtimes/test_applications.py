@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 SCENE = shapes.draw_shapes("", np.random.default_rng(7))
 USES = """
 import sys, object_detection
-from object_detection.cli.verbs import main
+from object_detection._src.cli.verbs import main
 model, data = sys.argv[1:]
 detector = object_detection.load(model)
 assert sum(map(len, detector.stream(data))) > 5

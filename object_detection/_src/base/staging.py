@@ -23,6 +23,7 @@ def staged(
     expected: Sequence[str] = (),
     is_ours: Callable[[str], bool] = lambda path: False,
     marked: bool = True,
+    overwrite: bool = False,
 ) -> Iterator[str]:
     """Yields an empty local folder. On success, its files move to the same places in `folder`.
 
@@ -33,10 +34,11 @@ def staged(
         expected: Paths within `folder` to check at once, before the work is done.
         is_ours: Recognizes by its content a file that the folder's marker does not list.
         marked: Whether to read and write the folder's marker. Without it, `is_ours` decides alone.
+        overwrite: Replaces any regular file that is in the way.
     """
     paths.refuse_unusable(folder)
     try:
-        _replaceable(folder, expected, is_ours, marked=marked)
+        _replaceable(folder, expected, is_ours, marked=marked, overwrite=overwrite)
         # On the same file system, so that moving is atomic.
         beside = None if files.scheme(folder) else paths.nearest_existing(folder)
         scratch = tempfile.mkdtemp(prefix=".partial-", dir=beside)
@@ -48,7 +50,7 @@ def staged(
         os.mkdir(draft := os.path.join(scratch, "new"))
         yield draft
         names = sorted(_names_under(draft), key=lambda name: name.endswith(_LAST))
-        earlier = _replaceable(folder, names, is_ours, marked=marked)
+        earlier = _replaceable(folder, names, is_ours, marked=marked, overwrite=overwrite)
         if marked:
             _write_marker(draft, names, earlier, ownership.claims_in(folder) or {})
             names.insert(0, MARKER)
@@ -63,7 +65,12 @@ def staged(
 
 
 def _replaceable(
-    folder: str, names: Sequence[str], is_ours: Callable[[str], bool], *, marked: bool
+    folder: str,
+    names: Sequence[str],
+    is_ours: Callable[[str], bool],
+    *,
+    marked: bool,
+    overwrite: bool,
 ) -> Claims:
     """Returns the fingerprints of our files at `names`, and raises if any other is in the way."""
     claims = ownership.claims_in(folder) if marked else {}
@@ -77,7 +84,13 @@ def _replaceable(
         if not _is_taken(path := path_of(folder, name)):
             continue
         own = (claims or {}).get(name)
-        if ownership.matches(path, own) if own else ownership.is_plain(path) and is_ours(path):
+        if overwrite:
+            may_replace = ownership.is_plain(path)
+        elif own:
+            may_replace = ownership.matches(path, own)
+        else:
+            may_replace = ownership.is_plain(path) and is_ours(path)
+        if may_replace:
             earlier[name] = [ownership.fingerprint(path)]
         else:
             foreign.append(name)

@@ -61,6 +61,12 @@ class ModelCard:
     def name_of(self, class_id: int) -> str:
         return self.names.get(class_id, str(class_id))
 
+    def category_id(self, class_id: int) -> int:
+        """Returns the id that the user's own COCO file has for a class, or else `class_id`."""
+        if self.pipeline is None:
+            return class_id
+        return self.pipeline.config.eval_config.category_ids.get(class_id, class_id)
+
     def to_json(self) -> str:
         assert self.pipeline is not None
         config = TrainEvalPipelineConfig()

@@ -18,6 +18,8 @@ from object_detection.protos.tf_example_pb2 import TfExample
 
 MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
 
+LABELLED_CLASSES = "image/labelled_classes"  # A feature of our own. See `Example`.
+
 CLIPPED = "Boxes reach outside their image, and are clipped."
 DROPPED = "Boxes have no area, are inverted or are not numbers, and are dropped."
 RELABELLED = "Class numbers disagree with the class text and the label map. The text is used."
@@ -47,6 +49,9 @@ class Example:
     declared_size: tuple[int, int] | None  # Height and width.
     instances: Instances
     repairs: list[tuple[str, str]]  # What was mended: the kind, and the case.
+    # The ids of the classes that were labelled in this image, or None for all. An object of any
+    # other class may be in view without a box.
+    labelled_classes: frozenset[int] | None = None
 
     def decode_instances(self, height: int, width: int) -> Instances:
         """Returns the objects with their masks decoded, given the size of the decoded image."""
@@ -117,6 +122,7 @@ class ExampleParser:
             declared_size=declared,
             instances=instances if usable.all() else instances.select(usable),
             repairs=repairs,
+            labelled_classes=frozenset(_values(features, LABELLED_CLASSES, "int64_list")) or None,
         )
 
     def _classes(

@@ -9,25 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base import limits
-from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.annotations import Detail, ImageEntry, Shape
 from object_detection._src.datasets.examples import CLIPPED, DROPPED
 from object_detection._src.datasets.folder import Folder
 from object_detection._src.datasets.images import (
     ORIENTATIONS,
-    BadImageError,
-    decode_image,
-    encode_image,
-    turned,
 )
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.ledger import Ledger, Reason
-from object_detection._src.datasets.outlines import to_mask
-from object_detection._src.datasets.pictures import StoredImage, read_image_bytes
-from object_detection._src.datasets.writer import LabelledImage
+from object_detection._src.datasets.pictures import StoredImage
 
 _FAR_OUTSIDE = 2.0
-_FOREIGN_TO_TENSORFLOW = ("HEIF", "AVIF")
 _WRONG_SIZE = (
     "Declared image sizes differ from the pixels. The real size is used, so if the images were "
     "resized after labelling, their boxes are misplaced."
@@ -88,71 +79,6 @@ class CheckedSample:
     @property
     def boxes(self) -> NDArray[np.float64]:
         return np.concatenate([part.boxes for part in self.parts])
-
-    def labelled(
-        self,
-        ids: Mapping[str, int],
-        names: Mapping[int, str],
-        *,
-        with_masks: bool,
-        keypoint_names: Sequence[str] = (),
-    ) -> LabelledImage:
-        """Returns the record to write. `ids` is by the annotations' names, and `names` by id."""
-        shapes, masks = self.shapes, None
-        classes = [ids[shape.name] for shape in shapes]
-        if with_masks:
-            masks = [self._mask(shape, part) for part in self.parts for shape in part.shapes]
-        instances = Instances(
-            boxes=self.boxes,
-            classes=np.array(classes, int),
-            names=[names[id_] for id_ in classes],
-            areas=np.array([shape.area for shape in shapes], float),
-            is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
-            difficult=np.array([shape.difficult for shape in shapes], bool),
-            encoded_masks=masks,
-            keypoints=self._keypoints(keypoint_names) if keypoint_names else None,
-        )
-        height, width = self.picture.size
-        return LabelledImage(
-            self.name, self._upright(), height=height, width=width, instances=instances
-        )
-
-    def _keypoints(self, names: Sequence[str]) -> NDArray[np.float64]:
-        """Returns [N, K, 2]: y, x as fractions of the upright image, or NaN."""
-        columns, parts = {name: index for index, name in enumerate(names)}, []
-        for part in self.parts:
-            points = np.full((len(part.shapes), len(names), 2), np.nan)
-            for row, shape in enumerate(part.shapes):
-                for name, y, x in shape.keypoints:
-                    points[row, columns[name]] = y, x
-            points /= 1 if part.entry.in_fractions else part.frame
-            if part.frame != self.picture.size:
-                flips = ORIENTATIONS[self.picture.orientation][1:]
-                points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
-            parts.append(points)
-        return np.concatenate(parts)
-
-    def _upright(self) -> bytes:
-        try:
-            encoded, picture = read_image_bytes(self.entry, self.folder), self.picture
-            if picture.orientation == 1 and picture.format not in _FOREIGN_TO_TENSORFLOW:
-                return encoded
-            pixels = turned(decode_image(encoded), picture.orientation)
-        except BadImageError as error:
-            raise UserError(f"{self.path} can no longer be read: {error.detail}.") from None
-        return encode_image(pixels, "JPEG")
-
-    def _mask(self, shape: Shape, part: CheckedEntry) -> bytes:
-        assert shape.outline is not None
-        entry, frame = part.entry, part.frame
-        mask = to_mask(shape.outline, frame, (1, 1) if entry.in_fractions else frame)
-        if mask.shape != frame:
-            raise UserError(
-                f"{entry.source}: a mask of {self.name} is {mask.shape}, and the image {frame}. "
-                "Export the masks at the image's size."
-            )
-        is_upright = frame == self.picture.size
-        return encode_image(mask if is_upright else turned(mask, self.picture.orientation), "PNG")
 
 
 def check_samples(

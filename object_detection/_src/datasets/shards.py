@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from object_detection._src.base.progress import Counter
 from object_detection._src.datasets.dataset import DataSet
+from object_detection._src.datasets.record_images import labelled_image
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.tiling import cut_up
 from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
@@ -47,8 +48,12 @@ def _labelled(
     uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
     keypoint_names = data_set.skeleton.names if data_set.skeleton else ()
     for number, sample in enumerate(Counter("Writing records", len(samples)).over(samples)):
-        image = sample.labelled(
-            data_set.ids, data_set.names, with_masks=with_masks, keypoint_names=keypoint_names
+        image = labelled_image(
+            sample,
+            data_set.ids,
+            data_set.names,
+            with_masks=with_masks,
+            keypoint_names=keypoint_names,
         )
         filename = sample.name if uses[sample.name] == 1 else sample.path
         source_id = filename if uses[filename] == 1 else f"{filename}#{number}"

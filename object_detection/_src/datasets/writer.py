@@ -7,6 +7,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from object_detection._src.base import files
+from object_detection._src.datasets.examples import LABELLED_CLASSES
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.records import framed
 from object_detection.protos.tf_example_pb2 import TfExample
@@ -22,6 +23,7 @@ class LabelledImage:
     width: int
     instances: Instances  # With `names`. Masks are written from `encoded_masks`, as PNGs.
     source_id: str = ""  # Unique among the records. By default the file name.
+    labelled_classes: frozenset[int] | None = None  # As in `Example`.
 
 
 def to_example(image: LabelledImage) -> TfExample:
@@ -33,6 +35,8 @@ def to_example(image: LabelledImage) -> TfExample:
         features[f"image/{key}"].bytes_list.value.append(encoded)
     features["image/height"].int64_list.value.append(image.height)
     features["image/width"].int64_list.value.append(image.width)
+    if image.labelled_classes:
+        features[LABELLED_CLASSES].int64_list.value.extend(sorted(image.labelled_classes))
     for edge, values in zip(("ymin", "xmin", "ymax", "xmax"), instances.boxes.T, strict=True):
         features[f"image/object/bbox/{edge}"].float_list.value.extend(values.tolist())
     texts = [name.encode() for name in instances.names or ()]

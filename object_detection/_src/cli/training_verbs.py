@@ -1,0 +1,137 @@
+"""The verbs that prepare data and train: `train`, `prepare`, `check` and `compare`."""
+
+import argparse
+import logging
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+import object_detection
+from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli.verb_parsers import AddArgument, Arguments, Verbs, add_verb
+from object_detection._src.config.model_block import TASKS
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.config.zoo import PRESETS
+
+if TYPE_CHECKING:
+    from object_detection._src.api.preparation import Preparation
+
+logger = logging.getLogger(__name__)
+
+_OVERRIDE = "config text to lay over the file's"
+_SWITCHES = {
+    "horizontal_flip": "mirror training images at random",
+    "vertical_flip": "turn them upside down",
+    "rotation": "turn them by a quarter",
+    "color": "vary their brightness, contrast and saturation",
+    "mosaic": "put four together into one",
+}
+
+
+def add_training_verbs(verbs: Verbs) -> None:
+    add = add_verb(verbs, _train)
+    _add_data(add)
+    add("--model_dir", required=True, metavar="DIR", help="a run that is there is resumed")
+    add("--time_budget", metavar="TIME", help="fit the run to a time, such as 90s, 10m or 2h")
+    add("--epochs", type=int, metavar="N", help="or to a number of passes over the images")
+    add("--num_steps", "--num_train_steps", type=int, metavar="N", help="or to a number of steps")
+    add("--image_size", metavar="SIZE", help="the model's input, such as 320 or 640x480")
+    add("--batch_size", type=int, metavar="N", help="the learning rate follows it, unless given")
+    add("--learning_rate", type=float, metavar="RATE", help="the schedule's peak")
+    for name, effect in _SWITCHES.items():
+        add(f"--{name}", action="store_const", const=True, help=f"{effect}; --no_{name} for none")
+        add(f"--no_{name}", action="store_const", const=False, dest=name, help=argparse.SUPPRESS)
+    add("--config_override", metavar="TEXT", help=_OVERRIDE)
+    add("--seed", type=int, metavar="N", help="fixes the first weights, the order and augmentation")
+    add("--eval_every_n", type=int, metavar="N", help="steps between evaluations")
+    add("--early_stopping_patience", type=int, metavar="N", help="evaluations without improvement")
+    add("--profile", action="store_true", help="write a TensorFlow trace of a few steps")
+
+    add = add_verb(verbs, _prepare)
+    _add_data(add)
+    add("--out", required=True, metavar="DIR")
+
+    add = add_verb(verbs, _check)
+    add("config", metavar="CONFIG", help="a pipeline config")
+    add("--config_override", metavar="TEXT", help=_OVERRIDE)
+
+    add_verb(verbs, _compare)("runs", metavar="RUN", nargs="+", help="a run folder")
+
+
+def _add_data(add: AddArgument) -> None:
+    add(
+        "data",
+        metavar="DATA",
+        help="a folder of labelled images, a zip file of one, a data.yaml or one annotation file",
+    )
+    add("--model", metavar="PRESET", help=f"auto, {', '.join(PRESETS)}, or see `models`")
+    add("--weights", help="an earlier run, a fine_tune_checkpoint, or none")
+    add("--task", choices=TASKS, help="what a preset learns; default: boxes")
+    add(
+        "--tile", type=int, metavar="SIZE", help="for small objects: train on tiles of these pixels"
+    )
+    add("--train_split", metavar="NAME", help="default: train")
+    add("--eval_split", metavar="NAME", help="default: the validation split, else the test split")
+
+
+def _preparation(given: Arguments) -> "Preparation":
+    from object_detection._src.api.preparation import Preparation
+
+    return Preparation(**{field.name: getattr(given, field.name) for field in fields(Preparation)})
+
+
+def _train(given: Arguments) -> None:
+    """train a detector on a folder of labelled images"""
+    from object_detection._src.api.plain_settings import PlainSettings
+    from object_detection._src.engine.options import TimeBudget, TrainingOptions
+
+    options = TrainingOptions(
+        eval_every_n=given.eval_every_n,
+        early_stopping_patience=given.early_stopping_patience,
+        time_budget=TimeBudget.of(given.time_budget),
+        profile=given.profile,
+    )
+    settings = PlainSettings(**{x.name: getattr(given, x.name) for x in fields(PlainSettings)})
+    start_tensorflow()
+    from object_detection._src.api.training import Request, prepare_and_train
+
+    request = Request(
+        preparation=_preparation(given),
+        settings=settings,
+        override=given.config_override,
+        epochs=given.epochs,
+        num_steps=given.num_steps,
+        seed=given.seed,
+    )
+    prepare_and_train(given.data, folder := given.model_dir, request, options)
+    if files.exists(report := RunFolder(folder).report):
+        logger.info(
+            "Done. Open %s, or run: object-detection predict %s IMAGE --out DIR", report, folder
+        )
+
+
+def _prepare(given: Arguments) -> None:
+    """turn annotations into records, a label map and a config that fits them"""
+    from object_detection._src.api.preparation import prepare
+
+    path = prepare(given.data, given.out, _preparation(given))
+    logger.info("Wrote %s. Edit it if you like, and give it to model_main or to `train`.", path)
+
+
+def _check(given: Arguments) -> None:
+    """make the checks that come before training, alone"""
+    findings = Findings()
+    pipeline = read_pipeline(given.config, findings, given.config_override)
+    start_tensorflow()
+    from object_detection._src.config.job import Job
+    from object_detection._src.engine.assembly import assemble
+
+    assemble(Job(pipeline), findings)
+    logger.info("%s is ready to train.", given.config)
+
+
+def _compare(given: Arguments) -> None:
+    """put runs side by side, with what differs in their settings"""
+    object_detection.compare(*given.runs)

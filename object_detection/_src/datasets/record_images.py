@@ -1,0 +1,92 @@
+"""Turns a checked sample into what its record holds: upright pixels, masks and keypoints."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.datasets.annotations import Shape
+from object_detection._src.datasets.images import (
+    ORIENTATIONS,
+    BadImageError,
+    decode_image,
+    encode_image,
+    turned,
+)
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.outlines import to_mask
+from object_detection._src.datasets.pictures import read_image_bytes
+from object_detection._src.datasets.samples import CheckedEntry, CheckedSample
+from object_detection._src.datasets.writer import LabelledImage
+
+_FOREIGN_TO_TENSORFLOW = ("HEIF", "AVIF")
+
+
+def labelled_image(
+    sample: CheckedSample,
+    ids: Mapping[str, int],
+    names: Mapping[int, str],
+    *,
+    with_masks: bool,
+    keypoint_names: Sequence[str] = (),
+) -> LabelledImage:
+    """Returns the record to write. `ids` is by the annotations' names, and `names` by id."""
+    shapes, masks = sample.shapes, None
+    classes = [ids[shape.name] for shape in shapes]
+    if with_masks:
+        masks = [_mask(sample, shape, part) for part in sample.parts for shape in part.shapes]
+    instances = Instances(
+        boxes=sample.boxes,
+        classes=np.array(classes, int),
+        names=[names[id_] for id_ in classes],
+        areas=np.array([shape.area for shape in shapes], float),
+        is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
+        difficult=np.array([shape.difficult for shape in shapes], bool),
+        encoded_masks=masks,
+        keypoints=_keypoints(sample, keypoint_names) if keypoint_names else None,
+    )
+    height, width = sample.picture.size
+    return LabelledImage(
+        sample.name, _upright(sample), height=height, width=width, instances=instances
+    )
+
+
+def _keypoints(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float64]:
+    """Returns [N, K, 2]: y, x as fractions of the upright image, or NaN."""
+    columns, parts = {name: index for index, name in enumerate(names)}, []
+    for part in sample.parts:
+        points = np.full((len(part.shapes), len(names), 2), np.nan)
+        for row, shape in enumerate(part.shapes):
+            for name, y, x in shape.keypoints:
+                points[row, columns[name]] = y, x
+        points /= 1 if part.entry.in_fractions else part.frame
+        if part.frame != sample.picture.size:
+            flips = ORIENTATIONS[sample.picture.orientation][1:]
+            points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
+        parts.append(points)
+    return np.concatenate(parts)
+
+
+def _upright(sample: CheckedSample) -> bytes:
+    try:
+        encoded, picture = read_image_bytes(sample.entry, sample.folder), sample.picture
+        if picture.orientation == 1 and picture.format not in _FOREIGN_TO_TENSORFLOW:
+            return encoded
+        pixels = turned(decode_image(encoded), picture.orientation)
+    except BadImageError as error:
+        raise UserError(f"{sample.path} can no longer be read: {error.detail}.") from None
+    return encode_image(pixels, "JPEG")
+
+
+def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> bytes:
+    assert shape.outline is not None
+    entry, frame = part.entry, part.frame
+    mask = to_mask(shape.outline, frame, (1, 1) if entry.in_fractions else frame)
+    if mask.shape != frame:
+        raise UserError(
+            f"{entry.source}: a mask of {sample.name} is {mask.shape}, and the image {frame}. "
+            "Export the masks at the image's size."
+        )
+    is_upright = frame == sample.picture.size
+    return encode_image(mask if is_upright else turned(mask, sample.picture.orientation), "PNG")

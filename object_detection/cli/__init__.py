@@ -1,1 +1,0 @@
-"""What the installed command and users' copies of the scripts import."""
