@@ -4,15 +4,17 @@ import json
 
 import numpy as np
 import pytest
-from pycocotools.coco import COCO
+from pycocotools import coco
 from pycocotools.cocoeval import COCOeval
 
-from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.datasets.examples import LABELLED_CLASSES, ExampleParser
 from object_detection._src.datasets.records import RecordIndex
 from object_detection._src.datasets.source import RecordSource
 from object_detection._src.engine.scores import Scores
+from object_detection._src.evaluation.analysis import BACKGROUND
+from object_detection._src.evaluation.evaluator_builder import COCO, PASCAL
 from object_detection._src.inference import masks
-from object_detection._src.ops.structures import DetectionBatch
+from object_detection._src.inference.runner import ImageDetections
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from tests.support import records
 from tests.support.components import message
@@ -31,7 +33,7 @@ def score(items, folder, rng, settings):
     for picture in pictures:
         objects, count = picture.instances, len(picture.instances)
         boxes = objects.boxes + rng.normal(0, 0.008, (count, 4)).astype(np.float32)
-        row = DetectionBatch(boxes, rng.random(count), objects.classes - 1, None, count, [disc] * 9)
+        row = ImageDetections(boxes, rng.random(count), objects.classes - 1, [disc] * count)
         scores.add(picture, row, {})
     scores.export_detections()
     return scores, pictures
@@ -72,7 +74,7 @@ def test_objects_are_small_medium_or_large_by_their_stored_area(tmp_path):
         for n, picture in enumerate(pictures)
         for row, (top, left, bottom, right) in enumerate(picture.instances.boxes * (SIZE * 2))
     ]
-    truth = COCO()
+    truth = coco.COCO()
     images = [{"id": n, "height": SIZE[0], "width": SIZE[1]} for n in range(8)]
     categories = [{"id": 1}, {"id": 2}]
     truth.dataset = {"images": images, "categories": categories, "annotations": annotations}
@@ -99,6 +101,24 @@ def test_records_that_share_an_id_are_counted_exported_and_drawn_apart(tmp_path)
     exported = {row["image_id"] for row in json.loads((tmp_path / "found.json").read_text())}
     assert len(scores) == len(exported) == len(ids) and {7, "a/b"} <= exported
     assert len({path.name.lower() for path in (tmp_path / "pictures").iterdir()}) == len(ids)
+
+
+@pytest.mark.parametrize(("labelled", "precision"), [([], 0.5), ([1], 1.0)])
+def test_a_class_is_not_judged_where_it_was_not_labelled(labelled, precision, tmp_path):
+    items = [records.example(0), records.example(1, records.BOXES[:1])]  # The second has no dog.
+    items[1].features.feature[LABELLED_CLASSES].int64_list.value.extend(labelled)
+    index = RecordIndex([records.write(tmp_path / "eval.record", items)], int)
+    source = RecordSource(index, ExampleParser(), range(2))
+    config = message("EvalConfig", f'metrics_set: ["{COCO}", "{PASCAL}"]')
+    scores = Scores(TrainEvalPipelineConfig(eval_config=config), {1: "cat", 2: "dog"}, "0")
+    for number, score in enumerate([0.8, 0.9]):
+        found = ImageDetections(np.array(records.BOXES), np.full(2, score), np.arange(2))
+        scores.add(source.load(number), found, {})
+    metrics = scores.metrics()
+    assert metrics["DetectionBoxes_PerformanceByCategory/mAP/dog"] == pytest.approx(precision)
+    assert metrics["PascalBoxes_PerformanceByCategory/AP@0.5IOU/dog"] == precision
+    assert metrics["BestF1/precision"] == (1 if labelled else 0.75)
+    assert scores.analysis.confusion[BACKGROUND, 2] == (0 if labelled else 1)
 
 
 def test_crowds_are_trained_on_as_upstream_does_and_named_unless_they_weigh_nothing(project):

@@ -8,11 +8,13 @@ from benchmarks.generated_data import write_specks
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.cli import verbs
 from object_detection._src.datasets.images import decode_image
-from object_detection._src.datasets.tiling import training_tiles
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.tiling import cut_up, training_tiles
+from object_detection._src.datasets.writer import LabelledImage
 from object_detection._src.inference import masks
 from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import by_tiles
-from tests.support import datasets
+from tests.support import datasets, records
 
 SIZE = 300, 420
 spans = st.tuples(st.integers(0, 280), st.integers(6, 200))
@@ -54,6 +56,13 @@ def test_every_pixel_is_in_a_tile_and_every_object_is_trained_on(boxes, tile):
         covered[top:bottom, left:right] = True
     tiles = training_tiles(boxes / (SIZE * 2), SIZE, tile)
     assert covered.all() and {row for each in tiles for row in each.rows} == set(range(len(boxes)))
+
+
+def test_tiles_keep_their_images_labelled_classes():
+    objects = Instances(np.array(records.BOXES), np.array([2, 2]))
+    image = LabelledImage("a.jpg", records.encoded(), 48, 64, objects, labelled_classes={2})
+    tiles = list(cut_up(image, 32))
+    assert len(tiles) > 1 and all(tile.labelled_classes == {2} for tile in tiles)
 
 
 def test_neighbours_of_one_class_stay_two():

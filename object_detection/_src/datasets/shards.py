@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from object_detection._src.base.progress import Counter
 from object_detection._src.datasets.dataset import DataSet
@@ -23,15 +23,20 @@ def write_split(
     *,
     with_masks: bool,
     tile: int = 0,
+    labelled_classes: Collection[int] | None = None,
 ) -> list[str]:
     """Writes the images in shards whose paths start with `stem`, and returns those.
 
-    With a `tile` size, each image's tiles are written in its place.
+    With a `tile` size, each image's tiles are written in its place. `labelled_classes` are the ids
+    of the classes that these images were labelled for, if not for all.
     """
     num_bytes = sum(sample.picture.num_bytes for sample in samples)
     count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
     shards = [f"{stem}-{index:05d}-of-{count:05d}.record" for index in range(count)]
     images = _labelled(data_set, samples, with_masks=with_masks)
+    if labelled_classes is not None:
+        ids = frozenset(labelled_classes)
+        images = (dataclasses.replace(image, labelled_classes=ids) for image in images)
     for index, shard in enumerate(shards):
         length = len(samples) * (index + 1) // count - len(samples) * index // count
         own: Iterator[LabelledImage] = itertools.islice(images, length)

@@ -72,6 +72,7 @@ def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
             width=right - left,
             instances=replace(own, boxes=boxes, areas=0 * own.areas, encoded_masks=masks),
             source_id=f"{image.source_id}@{left},{top}",
+            labelled_classes=image.labelled_classes,
         )
 
 

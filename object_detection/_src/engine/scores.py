@@ -52,6 +52,8 @@ class Scores:
         return len(self._image_ids)
 
     def add(self, record: DecodedRecord, row: ImageDetections, losses: Mapping[str, float]) -> None:
+        """Adds one image's detections and losses."""
+        record, row = _of_labelled_classes(record, row)
         for tag, loss in losses.items():
             self._loss_sums[tag] += float(loss)
         if len(self.pictures) < self._config.num_visualizations:
@@ -173,6 +175,18 @@ def sides_at_input(record: DecodedRecord, config: TrainEvalPipelineConfig) -> li
 
 def as_filename(text: str) -> str:
     return re.sub(r"[^\w-]", "_", text)[:100]
+
+
+def _of_labelled_classes(
+    record: DecodedRecord, detections: ImageDetections
+) -> tuple[DecodedRecord, ImageDetections]:
+    """Leaves out the classes that the image was not labelled for, which cannot be judged in it."""
+    if record.example.labelled_classes is None:
+        return record, detections
+    ids = list(record.example.labelled_classes)
+    instances = record.instances.select(np.isin(record.instances.classes, ids))
+    record = replace(record, example=replace(record.example, instances=instances))
+    return record, detections.select(np.isin(detections.classes + 1, ids))
 
 
 def _pasted(record: DecodedRecord, row: ImageDetections, index: int) -> Any:
