@@ -222,7 +222,7 @@ FOLDERS = {
         | {"cam1/a.json": coco({"0.jpg": [CAT]})}
         | {"cam2/a.json": coco({"0.jpg": [DOG]}, ("dog", "cat"))},
         BOTH,
-        "category ids are renumbered",
+        "",
     ),
     "look-alike classes": (
         SOUND | {"a.jpg": IMAGE, "a.xml": voc(("c\u0430t", *CAT[1:]))},

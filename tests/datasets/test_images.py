@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from object_detection._src.datasets import images
+from object_detection._src.inference.image_files import read_image
 
 RAMP = np.tile(np.linspace(0, 1, 256), (4, 1))
 
@@ -62,3 +63,31 @@ def test_heic_without_its_extra_gives_the_command(request, monkeypatch):
     monkeypatch.setattr(images, "_heif_format", images._heif_format.__wrapped__)
     with pytest.raises(images.BadImageError, match=r"pip install .*\[heic\]"):
         images.decode_image(request.path.with_name("red_left.heic").read_bytes())
+
+
+@pytest.mark.parametrize("inks", [[0], [255], [128], [0, 255]])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_ink_on_a_clear_ground_shows_in_every_form(inks, mode):
+    pixels = np.full((8, 8, 4), [inks[0]] * 3 + [0], np.uint8)
+    for row, ink in enumerate(inks):
+        pixels[row] = [ink, ink, ink, 255]
+    picture = Image.fromarray(pixels).convert(mode)
+    picture.save(file := io.BytesIO(), "PNG")
+    trained_on = images.decode_image(file.getvalue())
+    assert np.abs(trained_on[: len(inks)].astype(int) - trained_on[-1]).min() > 100
+    for form in (file.getvalue(), picture, pixels):
+        assert np.array_equal(read_image(form), trained_on)
+
+
+def test_an_alpha_of_zero_throughout_is_not_transparency():
+    pixels = np.full((4, 4, 4), [10, 20, 30, 0], np.uint8)
+    assert np.array_equal(images.decode_image(saved(pixels, "PNG")), pixels[..., :3])
+
+
+def test_a_thumbnail_is_upright_and_averaged():
+    stored = np.zeros((64, 128, 3), np.uint8)
+    stored[::2, :64] = 200
+    exif = Image.Exif()
+    exif[0x0112] = 6  # The left half is shown at the top.
+    thumbnail = images.thumbnail_of(saved(stored, "PNG", exif=exif))
+    assert thumbnail == bytes([100] * 384 + [0] * 384)

@@ -93,7 +93,7 @@ class AnnotationFile:
 
     entries: list[ImageEntry]
     classes: Sequence[str] = ()  # Those that the file lists, in order.
-    category_ids: Mapping[str, str] = field(default_factory=dict)  # COCO's own, by class name.
+    category_ids: Mapping[str, int] = field(default_factory=dict)  # COCO's own, by class name.
     warnings: list[str] = field(default_factory=list)
     skeletons: Sequence[Skeleton] = ()  # Those that the file lists.
 

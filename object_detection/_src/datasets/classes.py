@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError, did_you_mean
@@ -14,7 +14,6 @@ from object_detection._src.datasets.folder import Folder, once
 
 # Cyrillic and Greek letters that look like Latin ones.
 _HOMOGLYPHS = str.maketrans("асеорхуіοαν", "aceopxyioav")  # noqa: RUF001
-_SHOWN = 4
 
 
 @once
@@ -41,7 +40,7 @@ def label_map_in(folder: Folder) -> LabelMap | None:
 def number_classes(
     used: Mapping[str, str], listed: Sequence[str], given: LabelMap | None, findings: Findings
 ) -> tuple[dict[int, str], dict[str, int]]:
-    """Returns the names by id, and the id of each spelling in use.
+    """Returns the names by id, and the id of each spelling that is listed or in use.
 
     Args:
         used: For each class of an object, a file that has it.
@@ -68,7 +67,7 @@ def number_classes(
                 "Classes differ only in case, spacing or look-alike letters, and stay apart.",
                 f"{twin!a} in {used[twin]}, {name!a} in {source}",
             )
-    return names, {name: ids.get(_composed(name), 0) for name in used}
+    return names, {name: ids.get(_composed(name), 0) for name in (*listed, *used)}
 
 
 def keep_earlier_ids(
@@ -91,26 +90,25 @@ def keep_earlier_ids(
             added.append(f"{name} is {new_ids[id_]}")
     new = f"; new: {', '.join(added)}" if added else ""
     findings.note(f"Classes: those of {earlier.path} keep their ids{new}")
-    return kept, {spelling: new_ids[id_] for spelling, id_ in ids.items()}
+    return kept, {spelling: new_ids.get(id_, 0) for spelling, id_ in ids.items()}
 
 
-def tell_renumbering(
-    files: Mapping[str, AnnotationFile], names: Mapping[int, str], findings: Findings
-) -> None:
-    """Results carry our ids, so a tool that compares them with the user's file must be told."""
-    ids = {name: str(id_) for id_, name in names.items()}
-    for path, annotations in files.items():
-        changes = [
-            f"{name} {own} is {ids[name]}"
-            for name, own in annotations.category_ids.items()
-            if ids.get(name, own) != own
-        ]
-        if changes:
-            findings.warn(
-                "COCO's category ids are renumbered, and results carry the new ones. A label map "
-                "(.pbtxt) among the data sets them; they start at 1.",
-                f"{path}: {', '.join(changes[:_SHOWN])}{' and more' * (len(changes) > _SHOWN)}",
-            )
+def own_category_ids(files: Iterable[AnnotationFile], ids: Mapping[str, int]) -> dict[int, int]:
+    """Returns the user's COCO category id by our class id, or nothing if the files disagree.
+
+    Args:
+        files: The annotation files in use.
+        ids: Our id of each spelling of a class.
+    """
+    pairs = {
+        (ids[name], category_id)
+        for file in files
+        for name, category_id in file.category_ids.items()
+        if ids.get(name)
+    }
+    by_class = dict(sorted(pairs))
+    is_one_to_one = len(pairs) == len(by_class) == len(set(by_class.values()))
+    return by_class if is_one_to_one else {}
 
 
 def _composed(name: str) -> str:

@@ -4,7 +4,7 @@ import collections
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
@@ -18,7 +18,7 @@ from object_detection._src.datasets.classes import (
     label_map_in,
     look,
     number_classes,
-    tell_renumbering,
+    own_category_ids,
 )
 from object_detection._src.datasets.discovery import Reading, discover
 from object_detection._src.datasets.folder import Folder
@@ -26,6 +26,7 @@ from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
 from object_detection._src.datasets.merging import Merger
 from object_detection._src.datasets.pictures import open_pictures
+from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.datasets.samples import CheckedSample, check_samples
 from object_detection._src.datasets.skeleton import Skeleton
 from object_detection._src.datasets.splits import choose_evaluation, choose_splits
@@ -45,6 +46,8 @@ class DataSet:
     ids: dict[str, int]  # By each spelling in use.
     folder: Folder
     skeleton: Skeleton | None = None  # If keypoints were read, and there are some.
+    own_classes: frozenset[int] = frozenset()  # The ids of the classes that DATA lists or uses.
+    category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids, by ours.
 
     @property
     def has_masks(self) -> bool:
@@ -89,19 +92,22 @@ def read_data(
     for_training: bool = True,
     with_keypoints: bool = False,
     earlier_classes: LabelMap | None = None,
+    reading: ReadingOptions = BY_THE_DATA,
 ) -> DataSet:
     """Reads, checks and splits the labelled images under DATA, in any format.
 
     Notes and warnings go to `findings`, and mistakes raise. If the data names no evaluation split,
     a part is held out when it is `for_training`, and otherwise all of it is for evaluation.
-    The classes among `earlier_classes` keep their ids.
+    The classes among `earlier_classes` keep their ids. `reading` settles ambiguous files.
     """
-    folder, matcher, reading = _find_annotations(data, findings, with_keypoints=with_keypoints)
-    samples, formats = _samples(reading, folder, matcher)
+    folder, matcher, found = _find_annotations(
+        data, findings, reading, with_keypoints=with_keypoints
+    )
+    samples, formats = _samples(found, folder, matcher)
     if not (samples or findings.errors):
-        findings.error(leftovers.nothing_found(reading, folder))
+        findings.error(leftovers.nothing_found(found, folder))
     sources = {part.entry.source: part.entry.format for s in samples for part in s.parts}
-    files = {path: content for path, content in reading.files.items() if path in sources}
+    files = {path: content for path, content in found.files.items() if path in sources}
     for path, content in files.items():
         for warning in content.warnings:
             findings.warn(warning, path)
@@ -113,16 +119,24 @@ def read_data(
     if earlier_classes:
         names, ids = keep_earlier_ids(names, ids, earlier_classes, findings)
     if for_training:
-        tell_renumbering(files, names, findings)
         training, evaluation = choose_splits(samples, train_split, eval_split, findings)
     else:
         training, evaluation = [], choose_evaluation(samples, eval_split, findings)
     _account(samples, {"evaluation": evaluation, "training": training}, folder.ledger)
-    leftovers.settle_rest(reading, [sample.entry for sample in samples], folder)
+    leftovers.settle_rest(found, [sample.entry for sample in samples], folder)
     for line in folder.ledger.totals():
         findings.note(line)
     skeleton = _skeleton([files[path] for path in in_order], samples)
-    return DataSet(training, evaluation, names, ids, folder, skeleton)
+    return DataSet(
+        training,
+        evaluation,
+        names,
+        {spelling: ids[spelling] for spelling in used},
+        folder,
+        skeleton,
+        own_classes=frozenset(ids.values()) - {0},
+        category_ids=own_category_ids(files.values(), ids),
+    )
 
 
 def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample]) -> Skeleton | None:
@@ -146,12 +160,12 @@ def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample])
 
 
 def _find_annotations(
-    data: str, findings: Findings, *, with_keypoints: bool
+    data: str, findings: Findings, options: ReadingOptions, *, with_keypoints: bool
 ) -> tuple[Folder, ImageMatcher, Reading]:
     """Zip files and prepared records are often copies: they count only if nothing else does."""
     for exhaustive in (False, True):
         folder = Folder(
-            data, Ledger(Findings()), exhaustive=exhaustive, reads_keypoints=with_keypoints
+            data, Ledger(Findings()), options, exhaustive=exhaustive, reads_keypoints=with_keypoints
         )
         follow_yaml(folder)
         reading = discover(folder, matcher := ImageMatcher(folder))

@@ -13,6 +13,7 @@ from object_detection._src.config.run_folder import is_recorded_copy
 from object_detection._src.datasets import names
 from object_detection._src.datasets.archives import Archives, is_archive
 from object_detection._src.datasets.ledger import Kind, Ledger, Reason
+from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingOptions
 
 _Value = TypeVar("_Value")
 
@@ -29,7 +30,13 @@ class Folder:
     """
 
     def __init__(
-        self, data: str, ledger: Ledger, *, exhaustive: bool = False, reads_keypoints: bool = False
+        self,
+        data: str,
+        ledger: Ledger,
+        options: ReadingOptions = BY_THE_DATA,
+        *,
+        exhaustive: bool = False,
+        reads_keypoints: bool = False,
     ) -> None:
         paths.refuse_unusable(data)
         if not files.exists(data):
@@ -39,6 +46,7 @@ class Folder:
         self.root = data if is_whole else os.path.dirname(data)
         self.named_file = None if is_whole else data
         self.ledger, self._exhaustive, self.reads_keypoints = ledger, exhaustive, reads_keypoints
+        self.options = options
         self.images: list[str] = []
         self.files: list[str] = []  # All others.
         self.by_stem: dict[str, list[str]] = collections.defaultdict(list)  # Of images.

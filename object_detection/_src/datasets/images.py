@@ -16,9 +16,12 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from object_detection._src.base import limits
 from object_detection._src.datasets import bit_depth
 from object_detection._src.datasets.records import BadRecordError
+from object_detection._src.datasets.transparency import on_visible_ground
 
 # Pillow knows more, but some of the rest start outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF")
+THUMBNAIL_SIDE = 16
+_LEAST_DRAFT = (64, 64)  # Below this, a JPEG's partial blocks at the edges would skew a thumbnail.
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 # Pillow keeps the high byte of a 16-bit colour. Told the opposite byte order, it keeps the low one.
 _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
@@ -60,10 +63,11 @@ class ImageInfo(NamedTuple):
     exif_orientation: int  # 1 is upright. As upstream, training does not apply it.
     format: str  # Pillow's name for it.
     is_stretched: bool = False  # See `bit_depth`. Only a thorough inspection finds that out.
+    thumbnail: bytes = b""  # See `thumbnail_of`. Only a thorough inspection makes one.
 
 
 def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
-    """Reads the header. `thorough` also decodes all data, at the smallest size on offer."""
+    """Reads the header. `thorough` also decodes all data, at a small size if one is on offer."""
     with _opened(encoded) as image:
         # A PNG's EXIF block may follow the pixels, and looking for it would decode them.
         exif = image.getexif() if "exif" in image.info else Image.Exif()
@@ -71,10 +75,19 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
         info = ImageInfo(image.height, image.width, orientation, str(image.format))
         if not thorough:
             return info
-        image.draft(None, (1, 1))
+        image.draft(None, _LEAST_DRAFT)
         deep = _deep_pixels(image, encoded)
-        image.load()
-        return info._replace(is_stretched=deep is not None and bit_depth.is_stretched(deep))
+        colours = _in_rgb(image) if deep is None else Image.fromarray(_deep_as_rgb(deep))
+        small = colours.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
+        return info._replace(
+            is_stretched=deep is not None and bit_depth.is_stretched(deep),
+            thumbnail=turned(np.asarray(small), orientation).tobytes(),
+        )
+
+
+def thumbnail_of(encoded: bytes) -> bytes:
+    """Returns the upright image, box-averaged to uint8 RGB [16, 16, 3], as bytes."""
+    return inspect_image(encoded, thorough=True).thumbnail
 
 
 def decode_image(
@@ -97,9 +110,18 @@ def decode_image(
 def as_rgb(image: Image.Image, encoded: bytes = b"") -> NDArray[np.uint8]:
     """`encoded` is the image's file, from which a 16-bit colour's low bytes can be had."""
     if (deep := _deep_pixels(image, encoded)) is not None:
-        return np.broadcast_to(bit_depth.to_8_bits(deep), (*deep.shape[:2], 3)).copy()
-    image.info.pop("transparency", None)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return _deep_as_rgb(deep)
+    return np.asarray(_in_rgb(image))
+
+
+def _in_rgb(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        return on_visible_ground(image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _deep_as_rgb(deep: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.broadcast_to(bit_depth.to_8_bits(deep), (*deep.shape[:2], 3)).copy()
 
 
 def _deep_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
@@ -135,7 +157,9 @@ def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
     """Returns [H, W], with 1 wherever the picture is not black."""
     with _opened(encoded) as image:
         deep = _deep_pixels(image, encoded)
-        return np.asarray((as_rgb(image) if deep is None else deep).any(axis=2), np.uint8)
+        image.info.pop("transparency", None)
+        values = np.asarray(image.convert("RGB")) if deep is None else deep
+        return np.asarray(values.any(axis=2), np.uint8)
 
 
 @functools.cache

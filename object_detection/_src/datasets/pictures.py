@@ -28,6 +28,7 @@ class StoredImage:
     stored_size: tuple[int, int]  # Height and width.
     orientation: int  # EXIF's.
     format: str
+    thumbnail: bytes  # See `images.thumbnail_of`.
 
     @property
     def size(self) -> tuple[int, int]:
@@ -83,4 +84,5 @@ def _open(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str:
         stored_size=(info.height, info.width),
         orientation=info.exif_orientation if info.exif_orientation in ORIENTATIONS else 1,
         format=info.format,
+        thumbnail=info.thumbnail,
     )

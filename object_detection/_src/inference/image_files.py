@@ -25,7 +25,8 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
         channels: The order of an array's colours: "rgb", or "bgr" as OpenCV has them.
 
     Returns:
-        uint8 RGB [H, W, 3], turned upright by its EXIF orientation.
+        uint8 RGB [H, W, 3], turned upright by its EXIF orientation. A transparent image is laid
+        on white, or on grey or black if white would hide its content.
 
     Example:
         pixels = object_detection.read_image("photo.jpg")
@@ -94,4 +95,6 @@ def _from_array(image: Any, channels: Channels) -> NDArray[np.uint8]:
     if pixels.shape[2] == 3 and channels == "rgb":
         return pixels.copy()  # A camera's library may reuse its buffer.
     order = (0, 0, 0) if pixels.shape[2] < 3 else (0, 1, 2) if channels == "rgb" else (2, 1, 0)
+    if pixels.shape[2] in (2, 4):
+        return np.array(as_rgb(Image.fromarray(np.ascontiguousarray(pixels[..., [*order, -1]]))))
     return np.stack([pixels[..., channel] for channel in order], axis=2)

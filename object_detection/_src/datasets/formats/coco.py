@@ -72,8 +72,8 @@ def read(document: Document) -> AnnotationFile | None:
     unused_parents = {category.get("supercategory") for category in categories} - used
     # A class that is its own parent is only unused in this split.
     unused_parents -= {c["name"] for c in categories if c["name"] == c.get("supercategory")}
-    ids = {name: id_ for id_, name in names.items() if name not in unused_parents}
-    classes = [name for name in names.values() if name in ids]
+    classes = [name for name in names.values() if name not in unused_parents]
+    ids = {name: int(id_) for id_, name in names.items() if name in classes and id_.isdecimal()}
     return AnnotationFile(list(entries.values()), classes, ids, warnings, list(skeletons.values()))
 
 
