@@ -65,6 +65,8 @@ class ImageEntry:
     is_sidecar: bool = False  # The file is about this image alone, and may share its stem.
     alias: str = ""  # Another name that the image may have.
     read_embedded: Callable[[], bytes] | None = None
+    source_digest: str = ""  # From a record: the SHA-256 of the file that it was made from.
+    labelled_classes: frozenset[str] | None = None  # From a record. None means every class.
     format: str = ""
     path: str | None = None  # Where the image was found.
 

@@ -1,37 +1,20 @@
 """Reads DATA from end to end: files, annotations, images, classes and splits."""
 
-import collections
 import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from object_detection._src.base import limits
-from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import counted
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.datasets import leftovers
-from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry
-from object_detection._src.datasets.classes import (
-    keep_earlier_ids,
-    label_map_in,
-    look,
-    number_classes,
-    own_category_ids,
-)
-from object_detection._src.datasets.discovery import Reading, discover
 from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.labelled_data import read_labelled_data
 from object_detection._src.datasets.ledger import Ledger, Reason
-from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
-from object_detection._src.datasets.merging import Merger
-from object_detection._src.datasets.pictures import open_pictures
 from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingOptions
-from object_detection._src.datasets.samples import CheckedSample, check_samples
+from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.skeleton import Skeleton
 from object_detection._src.datasets.splits import choose_evaluation, choose_splits
-from object_detection._src.datasets.units import decide_units
-from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
 
 _NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out.")
 
@@ -46,7 +29,6 @@ class DataSet:
     ids: dict[str, int]  # By each spelling in use.
     folder: Folder
     skeleton: Skeleton | None = None  # If keypoints were read, and there are some.
-    own_classes: frozenset[int] = frozenset()  # The ids of the classes that DATA lists or uses.
     category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids, by ours.
 
     @property
@@ -100,118 +82,27 @@ def read_data(
     a part is held out when it is `for_training`, and otherwise all of it is for evaluation.
     The classes among `earlier_classes` keep their ids. `reading` settles ambiguous files.
     """
-    folder, matcher, found = _find_annotations(
-        data, findings, reading, with_keypoints=with_keypoints
+    labelled = read_labelled_data(
+        data, findings, reading, with_keypoints=with_keypoints, earlier_classes=earlier_classes
     )
-    samples, formats = _samples(found, folder, matcher)
-    if not (samples or findings.errors):
-        findings.error(leftovers.nothing_found(found, folder))
-    sources = {part.entry.source: part.entry.format for s in samples for part in s.parts}
-    files = {path: content for path, content in found.files.items() if path in sources}
-    for path, content in files.items():
-        for warning in content.warnings:
-            findings.warn(warning, path)
-    in_order = sorted(files, key=lambda path: formats.index(sources[path]))
-    listed = list(dict.fromkeys(name for path in in_order for name in files[path].classes))
-    used = {shape.name: p.entry.source for s in samples for p in s.parts for shape in p.shapes}
-    names, ids = number_classes(used, listed, label_map_in(folder), findings)
-    _stop_at_errors(findings)
-    if earlier_classes:
-        names, ids = keep_earlier_ids(names, ids, earlier_classes, findings)
+    samples, folder = labelled.samples, labelled.folder
     if for_training:
         training, evaluation = choose_splits(samples, train_split, eval_split, findings)
     else:
         training, evaluation = [], choose_evaluation(samples, eval_split, findings)
     _account(samples, {"evaluation": evaluation, "training": training}, folder.ledger)
-    leftovers.settle_rest(found, [sample.entry for sample in samples], folder)
+    leftovers.settle_rest(labelled.reading, [sample.entry for sample in samples], folder)
     for line in folder.ledger.totals():
         findings.note(line)
-    skeleton = _skeleton([files[path] for path in in_order], samples)
     return DataSet(
         training,
         evaluation,
-        names,
-        {spelling: ids[spelling] for spelling in used},
+        labelled.names,
+        labelled.ids,
         folder,
-        skeleton,
-        own_classes=frozenset(ids.values()) - {0},
-        category_ids=own_category_ids(files.values(), ids),
+        labelled.skeleton,
+        labelled.category_ids,
     )
-
-
-def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample]) -> Skeleton | None:
-    used = {
-        point.name for sample in samples for shape in sample.shapes for point in shape.keypoints
-    }
-    skeleton = Skeleton.joined([each for file in files for each in file.skeletons], used)
-    if len(skeleton.names) > limits.KEYPOINTS:
-        raise UserError(
-            f"There are {len(skeleton.names):,} names of keypoints, and the limit is "
-            f"{limits.KEYPOINTS:,}. Give the same keypoint of each object the same name."
-        )
-    by_look: dict[str, str] = {}
-    for name in skeleton.names:
-        if (twin := by_look.setdefault(look(name), name)) != name:
-            raise UserError(
-                f"The keypoints {twin!a} and {name!a} differ only in case, spacing or look-alike "
-                "letters. Spell them alike if they are one, and else more differently."
-            )
-    return skeleton if used else None
-
-
-def _find_annotations(
-    data: str, findings: Findings, options: ReadingOptions, *, with_keypoints: bool
-) -> tuple[Folder, ImageMatcher, Reading]:
-    """Zip files and prepared records are often copies: they count only if nothing else does."""
-    for exhaustive in (False, True):
-        folder = Folder(
-            data, Ledger(Findings()), options, exhaustive=exhaustive, reads_keypoints=with_keypoints
-        )
-        follow_yaml(folder)
-        reading = discover(folder, matcher := ImageMatcher(folder))
-        if reading.matches or not folder.has_more:
-            break
-    findings.absorb(folder.ledger.findings)
-    folder.ledger.findings = findings
-    leftovers.judge_failures(reading, folder)
-    _stop_at_errors(findings)
-    leftovers.settle_missing(reading, folder)
-    if not (reading.matches or findings.errors):
-        findings.error(leftovers.nothing_found(reading, folder))
-    _stop_at_errors(findings)
-    return folder, matcher, reading
-
-
-def _samples(
-    reading: Reading, folder: Folder, matcher: ImageMatcher
-) -> tuple[list[CheckedSample], list[str]]:
-    """Returns the usable images, and the formats that label them, the main one first."""
-    findings = folder.ledger.findings
-    backgrounds = leftovers.backgrounds(reading, folder)
-    matches = reading.matches | dict.fromkeys(backgrounds, ImageMatch([]))
-    mark_splits(list(matches), folder, matcher)
-    pictures = open_pictures(matches, folder)
-    decide_units(pictures, findings)
-    merger = Merger(pictures, matches, folder.ledger)
-    places = {entry: place for place, entry in enumerate(matches)}
-
-    def order(entries: list[ImageEntry]) -> tuple[object, ...]:
-        entry = entries[0]
-        path = "" if entry.read_embedded else entry.path
-        return entry.is_background, path, not entry.splits, not entry.shapes, places[entry]
-
-    samples = check_samples(sorted(merger.merge(), key=order), pictures, folder)
-    counts = collections.Counter(
-        part.entry.format for s in samples for part in s.parts if not part.entry.is_background
-    )
-    formats = [
-        f"{name}, for {counted(counts[name], 'image')}" for name in merger.formats if counts[name]
-    ]
-    findings.note(f"Annotations: {'; '.join(formats) or 'none'}")
-    if backgrounds:
-        count = f"{len(backgrounds):,}"
-        findings.note(f"{count} images have no label file, which in YOLO means no objects")
-    return samples, merger.formats
 
 
 def _account(
@@ -224,14 +115,9 @@ def _account(
         purpose = purposes.get(sample)
         ledger.settle_image(sample.entry, used=bool(purpose), reason=purpose or reason.text)
         for part in sample.parts:
+            count = len(part.objects)
             if not purpose:
-                ledger.leave_out_objects(part.entry, len(part.shapes), reason, sample.path)
+                ledger.leave_out_objects(part.entry, count, reason, sample.path)
                 ledger.leave_out("file", part.entry.source, Reason(reason.text))
             elif not part.entry.is_background:
-                ledger.use_objects(part.entry, len(part.shapes), purpose)
-
-
-def _stop_at_errors(findings: Findings) -> None:
-    """The warnings so far may explain an error, so they are told first."""
-    if findings.errors:
-        findings.report()
+                ledger.use_objects(part.entry, count, purpose)

@@ -18,6 +18,7 @@ from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingO
 _Value = TypeVar("_Value")
 
 _OURS = Reason("our own output")
+_NOT_REVIEWED = Reason("labels that are not reviewed yet")
 _HIDDEN_LABELS = "Hidden files are left out. To use them, take the dot from their names."
 _UNREADABLE = "Files or folders cannot be read, and are left out."
 _RESULTS = {"metrics.jsonl", "predictions.json"}
@@ -105,7 +106,15 @@ class Folder:
                 self.files.append(path)
 
     def _unpacked(self, archive: str) -> Iterable[str]:
-        for path in self._archives.add(archive):
+        members = self._archives.add(archive)
+        notes = (path for path in members if os.path.basename(path) == names.NOT_REVIEWED)
+        set_aside = {os.path.dirname(note) for note in notes} - {archive}
+        for folder in set_aside:
+            self.ledger.leave_out("file", folder, _NOT_REVIEWED)
+        prefixes = tuple(files.join(folder, "") for folder in set_aside)
+        for path in members:
+            if path.startswith(prefixes):
+                continue
             if any(part.startswith(".") for part in names.parts(path[len(archive) :])):
                 self._skipped(path, "hidden")
             else:
@@ -115,6 +124,9 @@ class Folder:
         """Notes which of a folder's files we wrote, and says whether to skip all of it."""
         if "pyvenv.cfg" in held and folder != self.root:
             self.ledger.leave_out("file", folder, Reason("a Python environment"))
+            return True
+        if names.NOT_REVIEWED in held and folder != self.root:
+            self.ledger.leave_out("file", folder, _NOT_REVIEWED)
             return True
         if held & _RESULTS:
             self.result_folders.add(folder)

@@ -13,6 +13,7 @@ SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
     "trainval": "trainval",
 }
+NOT_REVIEWED = "NOT_REVIEWED.txt"  # A subfolder that holds this note is left out.
 IMAGE_FOLDERS = ("images", "image", "jpegimages", "img", "imgs", "photos", "pictures")
 # These say what kind of file a folder holds, and not which part of the data set.
 _ROLES = {

@@ -24,6 +24,7 @@ _WRONG_SIZE = (
     "resized after labelling, their boxes are misplaced."
 )
 _STRAY_KEYPOINTS = "Keypoints lie far outside their box. Are they in its unit, with x before y?"
+_IGNORED = Reason("crowds and ignore regions, neither objects nor background")
 _NO_AREA = Reason("no area", DROPPED)
 _NO_BOX = Reason("gives no box", "Shapes give no box, and are left out.")
 _NO_OBJECT = Reason(
@@ -48,6 +49,11 @@ class CheckedEntry:
     frame: tuple[int, int]  # The height and width of the image as it was labelled.
     shapes: Sequence[Shape]
     boxes: NDArray[np.float64]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
+
+    @property
+    def objects(self) -> list[Shape]:
+        """The shapes that are learnt and scored, which crowds and ignore regions are not."""
+        return [shape for shape in self.shapes if not shape.is_crowd]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +81,11 @@ class CheckedSample:
     @property
     def shapes(self) -> list[Shape]:
         return [shape for part in self.parts for shape in part.shapes]
+
+    @property
+    def objects(self) -> list[Shape]:
+        """The shapes that are learnt and scored, which crowds and ignore regions are not."""
+        return [shape for part in self.parts for shape in part.objects]
 
     @property
     def boxes(self) -> NDArray[np.float64]:
@@ -149,6 +160,7 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
         boxes = boxes[:, [1, 0, 3, 2]]
         boxes = np.where([flip_y, flip_x] * 2, 1 - boxes[:, [2, 3, 0, 1]], boxes)
     shapes = [shape for shape, is_kept in zip(entry.shapes, usable, strict=True) if is_kept]
+    ledger.leave_out_objects(entry, sum(shape.is_crowd for shape in shapes), _IGNORED, entry.place)
     return CheckedEntry(entry, frame, shapes, boxes[usable])
 
 

@@ -4,7 +4,7 @@ import math
 import re
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets import geometry, loose_points
+from object_detection._src.datasets import geometry
 from object_detection._src.datasets.annotations import (
     AnnotationFile,
     ImageEntry,
@@ -13,6 +13,7 @@ from object_detection._src.datasets.annotations import (
     class_name,
 )
 from object_detection._src.datasets.documents import Document, Element
+from object_detection._src.datasets.formats import loose_points
 from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 

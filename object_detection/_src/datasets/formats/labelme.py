@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-from object_detection._src.datasets import geometry, loose_points
+from object_detection._src.datasets import geometry
 from object_detection._src.datasets.annotations import (
     AnnotationFile,
     Detail,
@@ -17,6 +17,7 @@ from object_detection._src.datasets.annotations import (
 )
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.formats import loose_points
 from object_detection._src.datasets.numbers import declared_size, number
 
 # The shapes that enclose something, and what is lost when each becomes a box.

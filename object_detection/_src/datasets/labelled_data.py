@@ -1,0 +1,163 @@
+"""Reads all labelled images under DATA, and their classes, before any split is chosen."""
+
+import collections
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.datasets import leftovers
+from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry
+from object_detection._src.datasets.classes import (
+    keep_earlier_ids,
+    label_map_in,
+    look,
+    number_classes,
+    own_category_ids,
+)
+from object_detection._src.datasets.discovery import Reading, discover
+from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.interpretation.merging import Merger
+from object_detection._src.datasets.interpretation.units import decide_units
+from object_detection._src.datasets.ledger import Ledger
+from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
+from object_detection._src.datasets.pictures import open_pictures
+from object_detection._src.datasets.reading_options import ReadingOptions
+from object_detection._src.datasets.samples import CheckedSample, check_samples
+from object_detection._src.datasets.skeleton import Skeleton
+from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
+
+
+@dataclass(frozen=True)
+class LabelledData:
+    """The usable images of DATA. The folder's ledger has yet to learn what each is used for."""
+
+    samples: Sequence[CheckedSample]
+    names: dict[int, str]
+    ids: dict[str, int]  # By each spelling in use.
+    folder: Folder
+    skeleton: Skeleton | None  # If keypoints were read, and there are some.
+    category_ids: dict[int, int]  # The user's COCO ids, by ours.
+    reading: Reading
+
+
+def read_labelled_data(
+    data: str,
+    findings: Findings,
+    options: ReadingOptions,
+    *,
+    with_keypoints: bool,
+    earlier_classes: LabelMap | None,
+) -> LabelledData:
+    """Reads and checks DATA. The classes among `earlier_classes` keep their ids."""
+    folder, matcher, reading = _find_annotations(
+        data, findings, options, with_keypoints=with_keypoints
+    )
+    samples, formats = _samples(reading, folder, matcher)
+    if not (samples or findings.errors):
+        findings.error(leftovers.nothing_found(reading, folder))
+    sources = {part.entry.source: part.entry.format for s in samples for part in s.parts}
+    files = {path: content for path, content in reading.files.items() if path in sources}
+    for path, content in files.items():
+        for warning in content.warnings:
+            findings.warn(warning, path)
+    in_order = sorted(files, key=lambda path: formats.index(sources[path]))
+    listed = list(dict.fromkeys(name for path in in_order for name in files[path].classes))
+    used = {shape.name: p.entry.source for s in samples for p in s.parts for shape in p.shapes}
+    names, ids = number_classes(used, listed, label_map_in(folder), findings)
+    _stop_at_errors(findings)
+    if earlier_classes:
+        names, ids = keep_earlier_ids(names, ids, earlier_classes, findings)
+    return LabelledData(
+        samples=samples,
+        names=names,
+        ids={spelling: ids[spelling] for spelling in used},
+        folder=folder,
+        skeleton=_skeleton([files[path] for path in in_order], samples),
+        category_ids=own_category_ids(files.values(), ids),
+        reading=reading,
+    )
+
+
+def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample]) -> Skeleton | None:
+    used = {
+        point.name for sample in samples for shape in sample.shapes for point in shape.keypoints
+    }
+    skeleton = Skeleton.joined([each for file in files for each in file.skeletons], used)
+    if len(skeleton.names) > limits.KEYPOINTS:
+        raise UserError(
+            f"There are {len(skeleton.names):,} names of keypoints, and the limit is "
+            f"{limits.KEYPOINTS:,}. Give the same keypoint of each object the same name."
+        )
+    by_look: dict[str, str] = {}
+    for name in skeleton.names:
+        if (twin := by_look.setdefault(look(name), name)) != name:
+            raise UserError(
+                f"The keypoints {twin!a} and {name!a} differ only in case, spacing or look-alike "
+                "letters. Spell them alike if they are one, and else more differently."
+            )
+    return skeleton if used else None
+
+
+def _find_annotations(
+    data: str, findings: Findings, options: ReadingOptions, *, with_keypoints: bool
+) -> tuple[Folder, ImageMatcher, Reading]:
+    """Zip files and prepared records are often copies: they count only if nothing else does."""
+    for exhaustive in (False, True):
+        folder = Folder(
+            data, Ledger(Findings()), options, exhaustive=exhaustive, reads_keypoints=with_keypoints
+        )
+        follow_yaml(folder)
+        reading = discover(folder, matcher := ImageMatcher(folder))
+        if reading.matches or not folder.has_more:
+            break
+    findings.absorb(folder.ledger.findings)
+    folder.ledger.findings = findings
+    leftovers.judge_failures(reading, folder)
+    _stop_at_errors(findings)
+    leftovers.settle_missing(reading, folder)
+    if not (reading.matches or findings.errors):
+        findings.error(leftovers.nothing_found(reading, folder))
+    _stop_at_errors(findings)
+    return folder, matcher, reading
+
+
+def _samples(
+    reading: Reading, folder: Folder, matcher: ImageMatcher
+) -> tuple[list[CheckedSample], list[str]]:
+    """Returns the usable images, and the formats that label them, the main one first."""
+    findings = folder.ledger.findings
+    backgrounds = leftovers.backgrounds(reading, folder)
+    matches = reading.matches | dict.fromkeys(backgrounds, ImageMatch([]))
+    mark_splits(list(matches), folder, matcher)
+    pictures = open_pictures(matches, folder)
+    decide_units(pictures, findings)
+    merger = Merger(pictures, matches, folder.ledger)
+    places = {entry: place for place, entry in enumerate(matches)}
+
+    def order(entries: list[ImageEntry]) -> tuple[object, ...]:
+        entry = entries[0]
+        path = "" if entry.read_embedded else entry.path
+        return entry.is_background, path, not entry.splits, not entry.shapes, places[entry]
+
+    samples = check_samples(sorted(merger.merge(), key=order), pictures, folder)
+    counts = collections.Counter(
+        part.entry.format for s in samples for part in s.parts if not part.entry.is_background
+    )
+    formats = [
+        f"{name}, for {counted(counts[name], 'image')}" for name in merger.formats if counts[name]
+    ]
+    findings.note(f"Annotations: {'; '.join(formats) or 'none'}")
+    if backgrounds:
+        count = f"{len(backgrounds):,}"
+        findings.note(f"{count} images have no label file, which in YOLO means no objects")
+    return samples, merger.formats
+
+
+def _stop_at_errors(findings: Findings) -> None:
+    """The warnings so far may explain an error, so they are told first."""
+    if findings.errors:
+        findings.report()
