@@ -23,6 +23,7 @@ from object_detection._src.engine import feeding
 from object_detection._src.engine.inputs import JobInputs
 from object_detection._src.models.builders.detector_builder import Model, build_model
 from object_detection._src.models.families import settle
+from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import Batch
 from object_detection._src.pipeline.batches import EvaluationBatches
 from object_detection._src.pipeline.order import WHOLE, Shard
@@ -135,7 +136,10 @@ def _pair(batch: Batch, model: Model, reader: InputReader) -> Pair:
         Keys.true_image_shape: tf.pad(batch.true_sizes, [[0, 0], [0, 1]], constant_values=channels),
     }
     by_key = {
-        Keys.num_groundtruth_boxes: tf.math.count_nonzero(labels.present, 1, dtype=tf.int32),
+        # An ignored crowd is not `present`, but counts here, as a box of weight 0.
+        Keys.num_groundtruth_boxes: tf.math.count_nonzero(
+            box_ops.area(labels.boxes), 1, dtype=tf.int32
+        ),
         Keys.groundtruth_boxes: labels.boxes,
         Keys.groundtruth_classes: labels.classes,
         Keys.groundtruth_weights: labels.weights,

@@ -9,7 +9,7 @@ from object_detection._src.engine import stored_features
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
 from object_detection._src.pipeline.order import Shard
-from tests.support import models
+from tests.support import models, records
 from tests.support.project import assert_same_bits, stored_values
 
 STORED = """model { owl_vit { frozen_stages: 2 } }
@@ -47,6 +47,12 @@ def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored)
         found = rows(batches, tf.identity)
         assert [boxes for boxes, _ in found] == [boxes for boxes, _ in expected]
         np.testing.assert_allclose([x for _, x in found], [x for _, x in expected], rtol=1e-5)
+
+
+def test_stored_views_keep_their_unlabelled_classes(stored):
+    stored.write("train", [records.example(labelled_classes=[1])] * 2)
+    labels = next(training_batches(plan_of(stored), 0)).labels
+    assert labels.ignored_at(tf.constant([[0.5, 0.5]])).numpy().tolist() == [[[False, True]]] * 4
 
 
 def test_trainers_read_their_own_rows_of_each_batch(stored):

@@ -8,6 +8,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from object_detection._src.ops.ignored_regions import IgnoredRegions
 from object_detection._src.ops.instances import TensorInstances
 from object_detection._src.pipeline.augmentation_builder import BUILDERS, build_augmentation
 from object_detection._src.pipeline.sample import Random, Sample
@@ -58,7 +59,8 @@ RELABELLING = {
 }
 OPTIONS = MOVING | REPAINTING | RELABELLING | {"autoaugment_image": ""}
 SPEC = Sample(
-    tf.TensorSpec([None, None, 3], tf.uint8), TensorInstances.spec(["masks", "keypoints"])
+    tf.TensorSpec([None, None, 3], tf.uint8),
+    TensorInstances.spec(["masks", "keypoints"])._replace(ignored=IgnoredRegions.spec(3)),
 )
 
 
@@ -72,7 +74,10 @@ def augmentation(name):
 
 
 def scene(seed, count=2):
-    """Up to three rectangles. That of class n is bright in channel n - 1, and nothing else is."""
+    """Up to three rectangles. That of class n is bright in channel n - 1, and nothing else is.
+
+    Each is also an ignored region for its class.
+    """
     rng = np.random.default_rng(seed)
     size = rng.integers(70, 130, 2)
     image = rng.integers(0, 20, (*size, 3), np.uint8)
@@ -85,7 +90,9 @@ def scene(seed, count=2):
         boxes[index] = np.concatenate([corner, corner + sides]) / np.tile(size, 2)
     classes, corners = np.arange(1, count + 1, dtype=np.int32), boxes.reshape(-1, 2, 2)
     weights = np.ones(count, np.float32)
-    return Sample(image, TensorInstances(boxes, classes, weights, masks=masks, keypoints=corners))
+    instances = TensorInstances(boxes, classes, weights, masks=masks, keypoints=corners)
+    ignored = IgnoredRegions(boxes, np.eye(count, 3, dtype=bool))
+    return Sample(image, instances._replace(ignored=ignored))
 
 
 def run(name, sample, position):
@@ -121,6 +128,23 @@ def test_boxes_and_masks_move_with_the_pixels(name, seed, count):
             assert not bright.any()
 
 
+@pytest.mark.parametrize("name", MOVING)
+def test_an_ignored_region_stays_while_any_of_its_pixels_do(name):
+    for seed in range(8):
+        result = run(name, scene(seed, 3), seed)
+        boxes, classes = result.instances.ignored
+        edges = np.round(boxes * np.tile(result.image.shape[:2], 2)).astype(int)
+        uncovered = result.image > 127
+        for (top, left, bottom, right), own in zip(edges, classes, strict=True):
+            uncovered[max(top - 3, 0) : bottom + 3, max(left - 3, 0) : right + 3, own] = False
+        assert not uncovered.any()
+
+
+def test_a_merged_class_is_ignored_where_a_part_of_it_is():
+    ignored = run("remap_labels", scene(0, 3), 0).instances.ignored
+    assert ignored.classes[:, 1].tolist() == [True, True, False]
+
+
 @pytest.mark.parametrize("name", MOVING | REPAINTING)
 def test_it_changes_the_image_and_depends_only_on_its_position(name):
     sample = scene(0)
@@ -135,7 +159,7 @@ def test_repainting_leaves_the_objects_alone(name):
     result = run(name, sample, 0)
     assert result.image.shape == sample.image.shape
     assert -3 <= result.image.min() <= result.image.max() <= 255
-    assert all(map(np.array_equal, result.instances, sample.instances))
+    np.testing.assert_equal(result.instances, sample.instances)
 
 
 def test_relabelling():

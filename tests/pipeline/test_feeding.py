@@ -49,12 +49,45 @@ def test_labels_of_one_box_are_merged_on_request(project):
     assert labels.present[0].numpy().tolist() == [True, False, True, False]
 
 
-def first_batches(project, override, first_batch=0, count=4):
+def test_each_quarter_of_a_mosaic_ignores_what_its_own_image_does_not_label(project):
+    def plain(channel):
+        file = io.BytesIO()
+        Image.new("RGB", (64, 48), [(255, 0, 0), (0, 255, 0)][channel]).save(file, "PNG")
+        return records.example(encoded=[file.getvalue()], labelled_classes=[channel + 1])
+
+    project.write("train", [plain(number % 2) for number in range(8)])
+    override = "data_augmentation_options { random_mosaic { probability: 1 } }"
+    with contextlib.closing(batches_of(project, override)) as batches:
+        batch = next(batches)
+    places = np.random.default_rng(0).uniform(0, 1, [200, 2]).astype(np.float32)
+    rows, columns = (places * batch.images.shape[1:3]).astype(int).T
+    is_red = batch.images.numpy()[:, rows, columns, 0] > 127
+    is_ignored = batch.labels.ignored_at(places).numpy()
+    assert any(0 < share < 1 for share in is_red.mean(axis=1))
+    assert (is_ignored == np.stack([~is_red, is_red], axis=2)).mean() > 0.95  # Edges are blended.
+
+
+def test_only_a_crowd_of_weight_0_is_a_region_and_no_object(project):
+    boxes = [*records.BOXES, [0.0, 0.0, 0.25, 0.5]]
+    item = records.example(boxes=boxes, object_is_crowd=[1, 1, 0], object_weight=[0.0, 1.0, 0.0])
+    project.write("train", [item])
+    with contextlib.closing(batches_of(project, "")) as batches:
+        labels = next(batches).labels
+    assert labels.present[0].numpy().tolist() == [False, True, True, False]
+    assert labels.ignored.classes[0].numpy().tolist() == [[True, True]]
+    assert labels.ignored.boxes[0, 0, ::2].numpy() == pytest.approx(boxes[0][::2])
+
+
+def batches_of(project, override, first_batch=0):
     override = f"train_config {{ {override} }}"
     pipeline = read_pipeline(str(project.config), Findings(), override)
     plan = assemble(Job(pipeline, evaluates=False, seed=1), Findings())
     plan.training.data.source.cache_bytes = 0
-    with contextlib.closing(training_batches(plan, first_batch)) as batches:
+    return training_batches(plan, first_batch)
+
+
+def first_batches(project, override, first_batch=0, count=4):
+    with contextlib.closing(batches_of(project, override, first_batch)) as batches:
         return np.concatenate([next(batches).images for _ in range(count)])
 
 

@@ -29,6 +29,7 @@ def example(number=0, boxes=BOXES, size=(48, 64), **features):
     for name, values in features.items():
         key = "image/" + name.replace("_", "/")
         key = key.replace("source/id", "source_id").replace("is/crowd", "is_crowd")
+        key = key.replace("labelled/classes", "labelled_classes")
         feature = result.features.feature[key]
         feature.Clear()
         values = [value.encode() if isinstance(value, str) else value for value in values]

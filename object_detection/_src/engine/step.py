@@ -138,7 +138,10 @@ class TrainingStep:
 
     def _note_shapes(self, batch: Batch) -> None:
         shapes = () if self._mode.for_cpu else tuple(batch.images.shape)
-        shapes += tuple(batch.labels.present.shape) if self._compiles else ()
+        if self._compiles:
+            shapes += tuple(batch.labels.present.shape)
+            if batch.labels.ignored is not None:
+                shapes += tuple(batch.labels.ignored.boxes.shape)
         self.warm_ups += shapes not in self._shapes_met
         self._shapes_met.add(shapes)
 

@@ -7,6 +7,7 @@ views. They follow from the seed, and a resumed run computes the same ones again
 import contextlib
 import itertools
 import math
+import operator
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -57,13 +58,15 @@ class StoredBatches(Iterator[Batch]):
 
     def _batch_at(self, start: int) -> Batch:
         views = (self._views[self._order[start + row]] for row in range(self._rows))
-        features, true_sizes, fields = zip(*views, strict=True)
-        labels = Labels(**tf.nest.map_structure(stacked, *fields))
+        features, true_sizes, each_label = zip(*views, strict=True)
+        labels = tf.nest.map_structure(
+            lambda *rows: None if rows[0] is None else stacked(*rows), *each_label
+        )
         batch = Batch(tf.constant(np.stack(features)), tf.constant(np.stack(true_sizes)), labels)
         return self._format.padded(batch)
 
 
-def _views(plan: Plan, source: TrainingBatches) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+def _views(plan: Plan, source: TrainingBatches) -> Iterator[tuple[Any, Any, Labels]]:
     """Yields each view's features, true size and labels, as arrays."""
     config, detector = plan.job.pipeline.config.train_config, plan.model.detector
     assert plan.training is not None and isinstance(detector, SplitNetwork)
@@ -83,6 +86,6 @@ def _views(plan: Plan, source: TrainingBatches) -> Iterator[tuple[Any, Any, dict
                 f"the features would take {progress.size(count * features.nbytes)}, which is over "
                 "half of the memory. Lower it, or set it to 0 to compute them in every step.",
             )
-        fields = {name: values.numpy() for name, values in batch.labels.as_dict().items()}
+        labels = batch.labels.map(np.asarray)
         for row, true_size in enumerate(batch.true_sizes.numpy()):
-            yield features[row], true_size, {name: values[row] for name, values in fields.items()}
+            yield features[row], true_size, labels.map(operator.itemgetter(row))

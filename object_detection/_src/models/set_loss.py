@@ -13,6 +13,7 @@ from object_detection._src.models.queries import to_center_boxes, to_corners, to
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.assignment import UNMATCHED, match_one_to_one
+from object_detection._src.ops.ignored_regions import IgnoredRegions
 from object_detection._src.ops.structures import Labels, Losses
 
 CLASS_LOSS, BOX_LOSS = "Loss/classification_loss", "Loss/localization_loss"
@@ -27,6 +28,7 @@ class QueryTargets(NamedTuple):
     classes: tf.Tensor  # [B, Q, C]: one-hot, or zeros for the background.
     is_matched: tf.Tensor  # bool [B, Q].
     weights: tf.Tensor  # [B, Q]: its object's, or 0 for the background.
+    ignored: IgnoredRegions | None
     background: tf.Tensor | float = 1.0  # The weight of a query that is not matched.
 
     @classmethod
@@ -42,7 +44,16 @@ class QueryTargets(NamedTuple):
             classes=tf.where(is_matched[..., tf.newaxis], classes, 0.0),
             is_matched=is_matched,
             weights=tf.where(is_matched, weights, 0.0),
+            ignored=labels.ignored,
         )
+
+    def ignored_classes(self, center_boxes: tf.Tensor) -> tf.Tensor | None:
+        """Returns bool [B, Q, C]: the classes that are not labelled where each query's box is."""
+        if self.ignored is None:
+            return None
+        centers = box_ops.to_centers(to_corners(center_boxes))[0]
+        is_ignored = self.ignored.classes_at(tf.clip_by_value(centers, 0.0, 1.0))
+        return is_ignored & (self.classes == 0)
 
     def iou(self, center_boxes: tf.Tensor) -> tf.Tensor:
         """Returns [B, Q], without a gradient."""
@@ -91,12 +102,14 @@ class SetLoss:
         """Returns each image's sum."""
         iou = targets.iou(center_boxes)[..., tf.newaxis]
         wanted = targets.classes * iou
+        is_ignored = targets.ignored_classes(center_boxes)
         if wanted.shape[-1] < logits.shape[-1]:
-            each = losses.softmax_cross_entropy(logits, tf.concat([1 - iou, wanted], axis=-1))
+            wanted = tf.concat([1 - iou, wanted], axis=-1)
+            each = losses.class_losses(losses.SoftmaxLoss(), logits, wanted, is_ignored)
             background_weight = _BACKGROUND_WEIGHT
         else:  # The varifocal loss.
             negative = _VARIFOCAL_ALPHA * tf.square(tf.stop_gradient(tf.sigmoid(logits)))
-            each = losses.sigmoid_cross_entropy(logits, wanted)
+            each = losses.class_losses(losses.sigmoid_cross_entropy, logits, wanted, is_ignored)
             each, background_weight = each * (negative * (1 - targets.classes) + wanted), 1.0
         weights = tf.where(
             targets.is_matched, targets.weights, background_weight * targets.background

@@ -7,10 +7,13 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection._src.datasets.transform import BOX_CORNERS, Transform
+from object_detection._src.ops.ignored_regions import IgnoredRegions
+
+NO_CLASS = 0  # The class id of a row that is no object: padding, or an ignored crowd.
 
 
 class TensorInstances(NamedTuple):
-    """Ground truth. Each field has one row per object, or is None.
+    """Ground truth. Each field but `ignored` has one row per object, or is None.
 
     The shapes are one image's. In a batch, where this goes by the name of `Labels`, each field
     starts with [B, N], and images with fewer objects are padded with zeros.
@@ -19,9 +22,10 @@ class TensorInstances(NamedTuple):
     boxes: tf.Tensor  # float32 [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
     classes: tf.Tensor  # int32 [N], from 1. In a batch, one-hot float32 [B, N, C].
     weights: tf.Tensor  # float32 [N].
-    present: tf.Tensor = None  # Only in a batch: bool [B, N], false for padding.
+    present: tf.Tensor = None  # Only in a batch: bool [B, N], false for a row of `NO_CLASS`.
     masks: tf.Tensor | None = None  # uint8 [N, H, W] of 0 and 1, at the image's size.
     keypoints: tf.Tensor | None = None  # float32 [N, K, 2]: y, x as fractions. NaN if not in view.
+    ignored: IgnoredRegions | None = None  # Where a prediction without an object is no mistake.
 
     @staticmethod
     def spec(
@@ -45,36 +49,37 @@ class TensorInstances(NamedTuple):
         return self.masks is None and self.keypoints is None
 
     def as_dict(self) -> dict[str, tf.Tensor]:
-        """Returns the fields that are not None, by name."""
-        return {name: values for name, values in self._asdict().items() if values is not None}
+        """Returns the per-object fields that are not None, by name."""
+        fields = self._replace(ignored=None)._asdict()
+        return {name: values for name, values in fields.items() if values is not None}
 
     def map(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
-        """Applies a function to each field that is not None."""
+        """Applies a function to each tensor, those of the ignored regions included."""
+        return tf.nest.map_structure(lambda x: None if x is None else function(x), self)
+
+    def _map_objects(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
         return self._replace(**{name: function(values) for name, values in self.as_dict().items()})
 
     def select(self, wanted: tf.Tensor) -> "TensorInstances":
         """Returns those of one image's objects for which a bool [N] is true."""
         rows = tf.where(wanted)[:, 0]
-        return self.map(lambda values: tf.gather(values, rows))
+        return self._map_objects(lambda values: tf.gather(values, rows))
 
     @staticmethod
     def concatenate(parts: Sequence["TensorInstances"]) -> "TensorInstances":
         """Joins the objects of one or more parts of an image, which must have the same fields."""
-        joined = tf.nest.map_structure(lambda *v: tf.concat(v, 0), *(p.as_dict() for p in parts))
-        return TensorInstances(**joined)
+        return tf.nest.map_structure(lambda *v: None if v[0] is None else tf.concat(v, 0), *parts)
 
     def padded(self, extra_rows: int | tf.Tensor) -> "TensorInstances":
-        """Appends rows of zeros to each image of a batch."""
+        """Appends rows of zeros to the objects of each image of a batch."""
+        return self._map_objects(lambda values: pad_rows(values, extra_rows))
 
-        def pad(values: tf.Tensor) -> tf.Tensor:
-            result = tf.pad(values, [[0, 0], [0, extra_rows], *[[0, 0]] * (values.shape.rank - 2)])
-            result.set_shape([values.shape[0], None, *values.shape[2:]])
-            return result
-
-        return self.map(pad)
+    def ignored_at(self, points: tf.Tensor) -> tf.Tensor | None:
+        """Returns `IgnoredRegions.classes_at` the points of a batch, or None without regions."""
+        return None if self.ignored is None else self.ignored.classes_at(points)
 
     def transformed(self, transform: Transform) -> "TensorInstances":
-        """Moves the objects as their image moves. Boxes are neither clipped nor dropped."""
+        """Moves the objects as their image moves. Their boxes are neither clipped nor dropped."""
         moved = {}
         if transform.points is not None:
             corners = transform.points(tf.gather(self.boxes, BOX_CORNERS, axis=-1))
@@ -85,4 +90,13 @@ class TensorInstances(NamedTuple):
                 moved["keypoints"] = tf.where(tf.reduce_all(inside, -1, True), points, math.nan)
         if transform.pixels is not None and self.masks is not None:
             moved["masks"] = tf.squeeze(transform.pixels(tf.expand_dims(self.masks, -1)), -1)
+        if self.ignored is not None:
+            moved["ignored"] = self.ignored.transformed(transform)
         return self._replace(**moved)
+
+
+def pad_rows(values: tf.Tensor, extra_rows: int | tf.Tensor) -> tf.Tensor:
+    """Appends rows of zeros to the second axis of [B, N, ...]."""
+    result = tf.pad(values, [[0, 0], [0, extra_rows], *[[0, 0]] * (values.shape.rank - 2)])
+    result.set_shape([values.shape[0], None, *values.shape[2:]])
+    return result

@@ -4,10 +4,13 @@ A box loss takes errors [..., K] and weights that broadcast. A class loss takes 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import tensorflow as tf
 
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+_IMPOSSIBLE = -1e9  # The logit of a probability of 0. Infinity would make its gradient NaN.
 
 
 def l1(errors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -58,7 +61,53 @@ def bootstrapped_sigmoid(
     return sigmoid_cross_entropy(logits, alpha * targets + (1 - alpha) * probability)
 
 
-def softmax_cross_entropy(
-    logits: tf.Tensor, targets: tf.Tensor, logit_scale: float = 1.0
+def softmax_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    return -tf.reduce_sum(targets * tf.nn.log_softmax(logits), -1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class SoftmaxLoss:
+    """The cross-entropy of classes that compete, as a `Loss` that `class_losses` recognizes."""
+
+    logit_scale: float = 1.0  # Logits are divided by this.
+
+    def __call__(self, logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return softmax_cross_entropy(logits / self.logit_scale, targets)
+
+
+def class_losses(
+    loss: Loss, logits: tf.Tensor, targets: tf.Tensor, is_ignored: tf.Tensor | None
 ) -> tf.Tensor:
-    return -tf.reduce_sum(targets * tf.nn.log_softmax(logits / logit_scale), -1, keepdims=True)
+    """Returns a class loss in which the ignored classes are neither objects nor background.
+
+    An independent class that is ignored has no loss. Under softmax, the ignored classes'
+    probability is added to the background's, so that a prediction may be any of them (Cermelli et
+    al. 2020). A class with a target above 0 is labelled there, and is never ignored.
+
+    Args:
+        loss: A `SoftmaxLoss`, or a loss of each class by itself.
+        logits: [..., C], or [..., 1 + C] with the background first.
+        targets: Of the logits' shape.
+        is_ignored: bool [..., C], or None if no class is.
+    """
+    if is_ignored is None:
+        return loss(logits, targets)
+    has_background = logits.shape[-1] > is_ignored.shape[-1]
+    is_ignored &= (targets[..., 1:] if has_background else targets) <= 0
+    if isinstance(loss, SoftmaxLoss):
+        if not has_background:  # Then only objects have a loss.
+            return loss(logits, targets)
+        merged = _merged_into_background(logits / loss.logit_scale, is_ignored)
+        return softmax_cross_entropy(merged, targets)
+    if has_background:  # Where any class may be present, "no object" is not known either.
+        may_be_object = tf.reduce_any(is_ignored, -1, keepdims=True) & (targets[..., :1] > 0)
+        is_ignored = tf.concat([may_be_object, is_ignored], axis=-1)
+    return tf.where(is_ignored, 0.0, loss(logits, targets))
+
+
+def _merged_into_background(logits: tf.Tensor, is_merged: tf.Tensor) -> tf.Tensor:
+    """Returns logits [..., 1 + C] whose background has the probability of some classes too."""
+    background, classes = logits[..., :1], logits[..., 1:]
+    group = tf.concat([background, tf.where(is_merged, classes, _IMPOSSIBLE)], axis=-1)
+    others = tf.where(is_merged, _IMPOSSIBLE, classes)
+    return tf.concat([tf.reduce_logsumexp(group, -1, keepdims=True), others], axis=-1)

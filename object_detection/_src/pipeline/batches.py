@@ -13,23 +13,26 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.source import DecodedRecord, RecordSource
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.ops.instances import TensorInstances
+from object_detection._src.ops.ignored_regions import IgnoredRegions
+from object_detection._src.ops.instances import NO_CLASS, TensorInstances, pad_rows
 from object_detection._src.ops.structures import Batch, Labels
-from object_detection._src.pipeline.mosaic import ImageAndInstances, mosaic
+from object_detection._src.pipeline.array_sample import ArraySample
+from object_detection._src.pipeline.mosaic import mosaic
 from object_detection._src.pipeline.order import WHOLE, RecordOrder, Shard
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
 # A mosaic takes its other images from so many earlier positions, which are still in memory.
 MOSAIC_WINDOW = 48
+_REGION_ROWS = 16  # What `object_rows` is for objects. Few images, or mosaics, have more crowds.
 _IMAGE_SPEC = tf.TensorSpec([None, None, 3], tf.uint8)
 # Instances pass through tf.data by name, because padding and copying to a device fail on a None.
 Fields = dict[str, tf.Tensor]
-Parts = tuple[tf.Tensor, tf.Tensor, Fields]  # Pixels, their true size, and the instances.
+# Pixels, their true size, the objects and the ignored regions.
+Parts = tuple[tf.Tensor, tf.Tensor, Fields, IgnoredRegions]
 # tf.data would otherwise spend seconds rewriting our source, which needs no rewriting.
 _as_written = tf.autograph.experimental.do_not_convert
 
@@ -49,9 +52,9 @@ class Batching:
     def spec(self) -> Batch:
         """The `tf.TensorSpec`s of a batch of any length."""
         size = self.resizer.output_size or (None, None)
-        labels = TensorInstances.spec(self.annotations, size).map(
-            lambda spec: tf.TensorSpec([None, *spec.shape], spec.dtype)
-        )
+        labels = TensorInstances.spec(self.annotations, size)
+        labels = labels._replace(ignored=IgnoredRegions.spec(self.num_classes))
+        labels = labels.map(lambda spec: tf.TensorSpec([None, *spec.shape], spec.dtype))
         labels = labels._replace(
             classes=tf.TensorSpec([None, None, self.num_classes]),
             present=tf.TensorSpec([None, None], tf.bool),
@@ -62,36 +65,47 @@ class Batching:
     @functools.cached_property
     def array_specs(self) -> list[tf.TensorSpec]:
         """The `tf.TensorSpec`s of what `to_arrays` returns."""
-        return [_IMAGE_SPEC, *self._field_specs.values()]
+        return [_IMAGE_SPEC, *self._field_specs.values(), *IgnoredRegions.spec(self.num_classes)]
 
     @functools.cached_property
     def _field_specs(self) -> dict[str, tf.TensorSpec]:
         return TensorInstances.spec(self.annotations).as_dict()
 
-    def to_arrays(self, image: NDArray[np.uint8], instances: Instances) -> list[NDArray[Any]]:
+    def to_arrays(self, sample: ArraySample) -> list[NDArray[Any]]:
         """Returns the image and the fields that are carried, as a list that TensorFlow takes."""
-        return [image] + [
-            np.asarray(getattr(instances, name), spec.dtype.as_numpy_dtype)
-            for name, spec in self._field_specs.items()
+        fields = [getattr(sample.instances, name) for name in self._field_specs]
+        arrays = [sample.image, *fields, *sample.ignored]
+        return [
+            np.asarray(array, spec.dtype.as_numpy_dtype)
+            for array, spec in zip(arrays, self.array_specs, strict=True)
         ]
 
-    def to_sample(self, image: tf.Tensor, *fields: tf.Tensor) -> Sample:
+    def to_sample(self, *tensors: tf.Tensor) -> Sample:
         """Takes what `to_arrays` returns, as tensors."""
-        return Sample(image, TensorInstances(**dict(zip(self._field_specs, fields, strict=True))))
+        image, *fields, region_boxes, region_classes = tensors
+        by_name = dict(zip(self._field_specs, fields, strict=True))
+        ignored = IgnoredRegions(region_boxes, region_classes)
+        return Sample(image, TensorInstances(**by_name, ignored=ignored))
 
     def resize(self, sample: Sample, multiple: int = 1) -> Parts:
         image, true_size, transform = self.resizer(sample.image, multiple)
-        return image, true_size, sample.instances.transformed(transform).as_dict()
+        return _as_parts(image, true_size, sample.instances.transformed(transform))
 
-    def collate(self, images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Batch:
+    def collate(
+        self,
+        images: tf.Tensor,
+        true_sizes: tf.Tensor,
+        fields: Fields,
+        ignored: IgnoredRegions | None = None,
+    ) -> Batch:
         """Takes the results of `resize`, stacked and padded with zeros."""
         # One more row of padding, so that a batch without objects is no special case.
-        instances = TensorInstances(**fields).padded(1)
+        instances = TensorInstances(**fields, ignored=ignored).padded(1)
         windows = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])
         extent = windows[:, tf.newaxis, tf.newaxis, 2:]
         labels = instances.transformed(Transform(points=lambda points: points * extent))._replace(
             classes=tf.one_hot(instances.classes - 1, self.num_classes),
-            present=instances.classes > 0,
+            present=instances.classes != NO_CLASS,
         )
         return Batch(images, true_sizes, _merged(labels) if self.merges_labels else labels)
 
@@ -114,10 +128,12 @@ class BatchFormat:
     def padded(self, batch: Batch) -> Batch:
         if not self.object_rows:
             return batch
-        count = tf.shape(batch.labels.present)[1]
-        counts = [self.object_rows * 4**power for power in range(10)]
-        rows = tf.reduce_min(tf.where(count <= counts, counts, tf.int32.max))
-        return batch._replace(labels=batch.labels.padded(rows - count))
+        labels = batch.labels.padded(_missing_rows(batch.labels.boxes, self.object_rows))
+        if labels.ignored is not None:
+            extra_rows = _missing_rows(labels.ignored.boxes, _REGION_ROWS)
+            ignored = IgnoredRegions(*(pad_rows(values, extra_rows) for values in labels.ignored))
+            labels = labels._replace(ignored=ignored)
+        return batch._replace(labels=labels)
 
 
 class TrainingBatches(Iterator[Batch]):
@@ -159,14 +175,13 @@ class TrainingBatches(Iterator[Batch]):
                 tensor.set_shape(spec.shape)
             random = Random(seed, position)
             sample = augment(batching.to_sample(*tensors), random)
-            image, true_size, fields = batching.resize(sample, batch_format.size_multiple)
+            image, true_size, fields, ignored = batching.resize(sample, batch_format.size_multiple)
             if recolor:
                 image = recolor(sample._replace(image=image), random).image
-            return batch_format.packed(image), true_size, fields
+            return batch_format.packed(image), true_size, fields, ignored
 
-        def collate(images: tf.Tensor, true_sizes: tf.Tensor, fields: Fields) -> Parts:
-            batch = batch_format.padded(batching.collate(images, true_sizes, fields))
-            return batch.images, batch.true_sizes, batch.labels.as_dict()
+        def collate(*parts: Any) -> Parts:
+            return _as_parts(*batch_format.padded(batching.collate(*parts)))
 
         options = tf.data.Options()
         options.autotune.enabled = False  # It would grow the buffers.
@@ -201,13 +216,13 @@ class TrainingBatches(Iterator[Batch]):
 
     def _load(self, position: int) -> list[NDArray[Any]]:
         try:
-            return self._batching.to_arrays(*self._image_at(int(position)))
+            return self._batching.to_arrays(self._image_at(int(position)))
         except UserError as error:
             # TensorFlow would log a traceback and pass on only the text. This ends it quietly.
             self._failure = error
             raise StopIteration from None
 
-    def _image_at(self, position: int) -> ImageAndInstances:
+    def _image_at(self, position: int) -> ArraySample:
         own = self._first_good(position)
         if not self._mosaic_probability:
             return own
@@ -218,11 +233,11 @@ class TrainingBatches(Iterator[Batch]):
         others = rng.integers(first, first + MOSAIC_WINDOW, 3).tolist()
         return mosaic([own, *map(self._first_good, others)], rng)
 
-    def _first_good(self, position: int) -> ImageAndInstances:
+    def _first_good(self, position: int) -> ArraySample:
         """A bad record's place goes to the next good one. `load` gives up if there are many."""
         numbers = map(self._order.__getitem__, itertools.count(position))
         record = next(filter(None, map(self._record, numbers)))
-        return record.image, record.instances
+        return ArraySample.of(record, self._batching.num_classes)
 
 
 class EvaluationBatches:
@@ -241,9 +256,12 @@ class EvaluationBatches:
         # Padding to a neighbour's shape would change an image's results.
         size = self.batching.batch_size if self.batching.resizer.output_size else 1
         while group := list(itertools.islice(prepared, size)):
-            images, true_sizes, fields = zip(*(parts for _, parts in group), strict=True)
+            images, true_sizes, fields, ignored = zip(*(parts for _, parts in group), strict=True)
             batch = self.batching.collate(
-                tf.stack(images), tf.stack(true_sizes), tf.nest.map_structure(stacked, *fields)
+                tf.stack(images),
+                tf.stack(true_sizes),
+                tf.nest.map_structure(stacked, *fields),
+                tf.nest.map_structure(stacked, *ignored),
             )
             yield [record for record, _ in group], batch
 
@@ -252,7 +270,7 @@ class EvaluationBatches:
             record = self.source.load(number)
             if record is None:
                 return None
-            arrays = self.batching.to_arrays(record.image, record.instances)
+            arrays = self.batching.to_arrays(ArraySample.of(record, self.batching.num_classes))
             return record, self._prepare(*map(tf.constant, arrays))
 
         pending: collections.deque[Future[Any]] = collections.deque()
@@ -276,11 +294,24 @@ def stacked(*parts: tf.Tensor) -> tf.Tensor:
 def _merged(labels: Labels) -> Labels:
     """The first of equal boxes stays. The others become padding."""
     is_same = tf.reduce_all(labels.boxes[:, :, tf.newaxis] == labels.boxes[:, tf.newaxis], -1)
+    is_same &= labels.present[:, tf.newaxis]
     present = labels.present & (tf.argmax(is_same, 2, tf.int32) == tf.range(tf.shape(is_same)[1]))
     kept = tf.cast(present, tf.float32)
     classes = tf.minimum(tf.cast(is_same, tf.float32) @ labels.classes, kept[..., tf.newaxis])
     return labels._replace(classes=classes, weights=labels.weights * kept, present=present)
 
 
-def _as_batch(images: Any, true_sizes: Any, fields: Fields) -> Batch:
-    return Batch(images, true_sizes, Labels(**fields))
+def _missing_rows(values: tf.Tensor, least: int) -> tf.Tensor:
+    """Returns how many rows [B, N, ...] lacks to have `least`, or 4, 16, 64... times as many."""
+    count = tf.shape(values)[1]
+    counts = [least * 4**power for power in range(10)]
+    return tf.reduce_min(tf.where(count <= counts, counts, tf.int32.max)) - count
+
+
+def _as_parts(images: tf.Tensor, true_sizes: tf.Tensor, instances: TensorInstances) -> Parts:
+    assert instances.ignored is not None
+    return images, true_sizes, instances.as_dict(), instances.ignored
+
+
+def _as_batch(images: Any, true_sizes: Any, fields: Fields, ignored: IgnoredRegions) -> Batch:
+    return Batch(images, true_sizes, Labels(**fields, ignored=ignored))

@@ -11,30 +11,42 @@ from numpy.typing import NDArray
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.datasets.source import aligned_empty
 from object_detection._src.datasets.transform import Transform
+from object_detection._src.ops.ignored_regions import IgnoredRegions
+from object_detection._src.pipeline.array_sample import ArraySample
 
 _MIN_VISIBLE = 0.25  # Objects with no more than this share of their box in view are dropped.
 
-ImageAndInstances = tuple[NDArray[np.uint8], Instances]
 
-
-def mosaic(parts: Sequence[ImageAndInstances], rng: np.random.Generator) -> ImageAndInstances:
+def mosaic(parts: Sequence[ArraySample], rng: np.random.Generator) -> ArraySample:
     """The result has the first part's size. Each of its quarters shows a window of one part."""
-    canvas = aligned_empty(parts[0][0].shape)
+    canvas = aligned_empty(parts[0].image.shape)
     size = np.array(canvas.shape[:2])
     middle = (size * rng.uniform(0.25, 0.75, 2)).astype(int)
     spans = [((0, middle[axis]), (middle[axis], size[axis])) for axis in range(2)]
     moved, windows = [], list[Sequence[float]]()
-    for (image, instances), edges in zip(parts, itertools.product(*spans), strict=True):
+    regions = []
+    for (image, instances, ignored), edges in zip(parts, itertools.product(*spans), strict=True):
         start, stop = np.transpose(edges)
         shift = rng.integers(0, size - (stop - start) + 1) - start
         transform = _into_quarter(size, start=start, stop=stop, shift=shift)
         canvas[start[0] : stop[0], start[1] : stop[1]] = transform.apply_to_image(image)
         moved.append(instances.transformed(transform))
         windows += [transform.window] * len(instances)
+        regions.append(_moved_regions(ignored, transform))
     joined, limits = Instances.concatenate(moved), np.reshape(windows, [-1, 2, 2])
     boxes = joined.boxes.reshape(-1, 2, 2).clip(limits[:, :1], limits[:, 1:]).reshape(-1, 4)
     kept = _areas(boxes) > _MIN_VISIBLE * _areas(joined.boxes)
-    return canvas, replace(joined, boxes=boxes).select(kept)
+    ignored = IgnoredRegions(*map(np.concatenate, zip(*regions, strict=True)))
+    return ArraySample(canvas, replace(joined, boxes=boxes).select(kept), ignored)
+
+
+def _moved_regions(regions: IgnoredRegions, transform: Transform) -> IgnoredRegions:
+    """Returns the parts of the regions that are in view in their quarter, however small."""
+    assert transform.points is not None
+    corners = transform.points(regions.boxes.reshape(-1, 2, 2))
+    boxes = corners.clip(transform.window[:2], transform.window[2:]).reshape(-1, 4)
+    is_in_view = _areas(boxes) > 0
+    return IgnoredRegions(boxes[is_in_view], regions.classes[is_in_view])
 
 
 def _into_quarter(

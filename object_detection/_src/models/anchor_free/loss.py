@@ -71,7 +71,10 @@ class TaskAlignedLoss:
             assignment.of_cells, (labels.boxes, labels.classes, assignment.object_weights)
         )
         class_targets = classes * target_scores[..., tf.newaxis]
-        class_losses = tf.reduce_sum(losses.sigmoid_cross_entropy(logits, class_targets), axis=2)
+        class_losses = losses.class_losses(
+            losses.sigmoid_cross_entropy, logits, class_targets, _ignored_classes(anchors, labels)
+        )
+        class_losses = tf.reduce_sum(class_losses, axis=2)
         class_losses *= tf.where(target_scores > 0, weights, 1.0)
         box_losses = (1 - box_ops.generalized_iou(boxes, true_boxes)) * target_scores * weights
         terms = {
@@ -119,6 +122,16 @@ def _rarity(classes: tf.Tensor) -> tf.Tensor:
     """Returns [B, N]: how many times the image's commonest class outnumbers each object's."""
     counts = tf.reduce_sum(classes, axis=1, keepdims=True)
     return tf.reduce_max(counts, axis=2) / tf.maximum(tf.reduce_sum(classes * counts, axis=2), 1.0)
+
+
+def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
+    """Returns bool [B, A, C]. A tiny region reaches the nearest cells, as a tiny object does."""
+    if labels.ignored is None:
+        return None
+    cells, anchor_sizes = box_ops.to_centers(anchors)
+    regions = labels.ignored.enlarged_to(2 * anchor_sizes[0] / ANCHOR_SIZE_IN_STRIDES)
+    # The last cells of a coarse level may lie past the image's edge.
+    return regions.classes_at(tf.minimum(cells, 1.0))
 
 
 def _centers_in_boxes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:

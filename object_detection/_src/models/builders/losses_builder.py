@@ -26,7 +26,7 @@ def build_class_loss(config: losses_pb2.ClassificationLoss) -> losses.Loss:
                 losses.penalty_reduced_focal, alpha=options.alpha, beta=options.beta
             )
         case "weighted_softmax":
-            return functools.partial(losses.softmax_cross_entropy, logit_scale=options.logit_scale)
+            return losses.SoftmaxLoss(options.logit_scale)
         case "bootstrapped_sigmoid":
             return functools.partial(
                 losses.bootstrapped_sigmoid, alpha=options.alpha, hard=options.hard_bootstrap

@@ -10,7 +10,7 @@ from typing import Literal
 import tensorflow as tf
 
 from object_detection._src.models.center_net import maps
-from object_detection._src.models.center_net.loss import Objects, Sums
+from object_detection._src.models.center_net.loss import Objects, Sums, has_known_heat
 from object_detection._src.models.center_net.maps import CenterNetOutputs
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.losses import Loss
@@ -71,10 +71,13 @@ class KeypointLoss:
 
         sigmas = maps.sigmas_of(objects.sizes, _MIN_OVERLAP)[..., tf.newaxis] * self.spreads
         heat = tf.reduce_max(maps.gaussians(tf.floor(points), sigmas, weights, heatmaps), axis=1)
-        errors = self.heatmap_loss(heatmaps, tf.transpose(heat, [0, 2, 3, 1]))
+        heat = tf.transpose(heat, [0, 2, 3, 1])
+        errors = self.heatmap_loss(heatmaps, heat)
         # A box without a keypoint may hold one that is not labelled, even if of another class.
         lacks = objects.labels.present[..., tf.newaxis] & ~is_labelled
         is_known = outputs.inside & ~_within(objects, lacks, heatmaps)
+        is_ignored = objects.is_ignored[..., self.heads.class_index, tf.newaxis]
+        is_known &= has_known_heat(heat, is_ignored)
 
         centers = tf.broadcast_to(objects.cells[:, :, tf.newaxis], tf.shape(points))
         sums = (

@@ -8,11 +8,12 @@ import tensorflow as tf
 from object_detection._src.models.center_net import maps
 from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.ops.losses import Loss
+from object_detection._src.ops.losses import Loss, class_losses
 from object_detection._src.ops.structures import Labels, shape_of
 
 # Each tag's loss for each image [B], and the number [B] of things that it is a sum over.
 Sums = dict[str, tuple[tf.Tensor, tf.Tensor]]
+_PEAK_FOOT = 0.1  # A heatmap's target from which a cell belongs to a labelled object's peak.
 
 
 class Objects(NamedTuple):
@@ -24,6 +25,7 @@ class Objects(NamedTuple):
     sizes: tf.Tensor  # [B, N, 2].
     cells: tf.Tensor  # [B, N, 2]: the corner of the one that holds the centre.
     weights: tf.Tensor  # [B, N], and 0 for padding.
+    is_ignored: tf.Tensor  # bool [B, h, w, C]: an object of the class may be here without a label.
 
     @classmethod
     def of(cls, labels: Labels, outputs: CenterNetOutputs) -> "Objects":
@@ -31,13 +33,28 @@ class Objects(NamedTuple):
         centers, sizes = box_ops.to_centers(labels.boxes * tf.tile(extent, [2]))
         last = tf.cast(shape_of(outputs.centers)[1:3], tf.float32) - 1
         cells = tf.clip_by_value(tf.floor(centers), 0.0, last)
-        return cls(
-            labels, extent, centers, sizes, cells, tf.where(labels.present, labels.weights, 0.0)
-        )
+        weights = tf.where(labels.present, labels.weights, 0.0)
+        is_ignored = _ignored_cells(labels, outputs.centers, extent)
+        return cls(labels, extent, centers, sizes, cells, weights, is_ignored)
 
     @property
     def counts(self) -> tf.Tensor:
         return tf.math.count_nonzero(self.weights, axis=1, dtype=tf.float32)
+
+
+def has_known_heat(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
+    """Returns where a heatmap's targets hold: outside ignored regions, and at labelled peaks."""
+    return ~is_ignored | (heat >= _PEAK_FOOT)
+
+
+def _ignored_cells(labels: Labels, heatmaps: tf.Tensor, extent: tf.Tensor) -> tf.Tensor:
+    """Returns bool [B, h, w, C], like the heatmaps. A tiny region covers its centre's cell."""
+    batch, height, width, num_classes = shape_of(heatmaps)
+    if labels.ignored is None:
+        return tf.fill([batch, height, width, num_classes], False)
+    points = tf.minimum((maps.corners(tf.range(height * width), width) + 0.5) / extent, 1.0)
+    is_ignored = labels.ignored.enlarged_to(1 / extent).classes_at(points)
+    return tf.reshape(is_ignored, [batch, height, width, num_classes])
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,9 @@ class BoxLoss:
         classes = objects.labels.classes
         peaks = objects.weights * tf.reduce_max(classes, axis=2)
         planes = maps.gaussians(objects.cells, sigmas, peaks, outputs.centers)
-        errors = self.center_loss(outputs.centers, maps.highest_by_class(planes, classes))
+        heat = maps.highest_by_class(planes, classes)
+        heat = tf.where(has_known_heat(heat, objects.is_ignored), heat, 0.0)
+        errors = class_losses(self.center_loss, outputs.centers, heat, objects.is_ignored)
         places = maps.places_of(objects.cells, outputs.centers)
 
         def regression(values: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from object_detection._src.models.center_net import maps
 from object_detection._src.models.center_net.loss import Objects, Sums
 from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
-from object_detection._src.ops.losses import Loss
+from object_detection._src.ops import losses
 from object_detection._src.ops.regions import box_samplers
 from object_detection._src.ops.structures import shape_of
 
@@ -18,7 +18,7 @@ HEAD = "segmentation/heatmap"
 class MaskTask:
     """The loss and the decoding of the segmentation's logits [B, h, w, C]."""
 
-    loss_function: Loss
+    loss_function: losses.Loss
     weight: float
     size: tuple[int, int]
     threshold: float
@@ -30,7 +30,8 @@ class MaskTask:
         batch, height, width, _ = shape_of(logits)
         planes = tf.image.resize(tf.reshape(masks, [-1, *shape_of(masks)[2:], 1]), [height, width])
         planes = tf.reshape(planes, [batch, -1, height, width])
-        errors = self.loss_function(logits, maps.highest_by_class(planes, objects.labels.classes))
+        targets = maps.highest_by_class(planes, objects.labels.classes)
+        errors = losses.class_losses(self.loss_function, logits, targets, objects.is_ignored)
         inside = tf.cast(outputs.inside, tf.float32)
         total, count = (tf.reduce_sum(x, [1, 2, 3]) for x in (errors * inside, inside))
         return {HEAD: (self.weight * total, count)}

@@ -41,7 +41,7 @@ def noisy_queries(labels: Labels, count: int, mode: Mode) -> NoisyQueries:
     batch, _, num_classes = shape_of(labels.classes)
     objects = tf.reduce_sum(tf.cast(labels.present, tf.int32), axis=1, keepdims=True)
     per_group, places = tf.maximum(objects, 1), tf.tile(tf.range(count), [2])
-    rows, groups = places % per_group, places // per_group
+    rows, groups = _rows_of(places % per_group, labels.present), places // per_group
     num_groups = tf.maximum(count // per_group, 1)
     is_used, is_far = (groups < num_groups) & (objects > 0), tf.range(2 * count) >= count
     boxes, classes = (tf.gather(x, rows, batch_dims=1) for x in (labels.boxes, labels.classes))
@@ -65,3 +65,10 @@ def noisy_queries(labels: Labels, count: int, mode: Mode) -> NoisyQueries:
         groups=groups,
         weights=tf.where(is_used, 1 / tf.cast(num_groups, tf.float32), 0.0),
     )
+
+
+def _rows_of(ranks: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Returns the rows [B, D] of each image's n-th objects, between which other rows may lie."""
+    objects_so_far = tf.cumsum(tf.cast(present, tf.int32), axis=1)
+    is_before = objects_so_far[:, tf.newaxis, :-1] <= ranks[..., tf.newaxis]
+    return tf.reduce_sum(tf.cast(is_before, tf.int32), axis=2)

@@ -229,7 +229,7 @@ def _mask_head(predictor: Any, inputs: int, num_classes: int) -> MaskHead:
 
 
 def _second_stage(config: faster_rcnn_pb2.FasterRcnn) -> SecondStage:
-    class_loss: losses.Loss = losses.softmax_cross_entropy
+    class_loss: losses.Loss = losses.SoftmaxLoss()
     if config.second_stage_classification_loss.ListFields():
         class_loss = losses_builder.build_class_loss(config.second_stage_classification_loss)
     post_processing = config.second_stage_post_processing

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from object_detection._src.models.faster_rcnn.proposals import CODER, Sampling
+from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses, regions
 from object_detection._src.ops.matching import Matcher, TargetAssigner, Targets
 from object_detection._src.ops.sampling import balanced_sample
@@ -47,6 +48,9 @@ class RegionLoss:
         present = tf.concat([proposals.present, labels.present, spare[..., 0] > 0], axis=1)
         targets = _targets(boxes, labels)
         usable, positive = present & (targets.class_weights > 0), targets.match >= 0
+        is_ignored = labels.ignored_at(box_ops.to_centers(boxes)[0])
+        if is_ignored is not None:  # A region in a crowd would fill a place, and teach nothing.
+            usable &= positive | ~tf.reduce_all(is_ignored, axis=2)
         chosen = balanced_sample(
             usable & positive, usable & ~positive, size, self.sampling.positive_share, seed
         )
@@ -69,7 +73,8 @@ class RegionLoss:
             _of_true_class(box_encodings, targets) - targets.box_encodings,
             (shares * targets.code_weights)[..., tf.newaxis],
         )
-        class_losses = self.class_loss(logits, targets.classes)
+        is_ignored = labels.ignored_at(box_ops.to_centers(found.boxes)[0])
+        class_losses = losses.class_losses(self.class_loss, logits, targets.classes, is_ignored)
         class_losses *= (shares * targets.class_weights)[..., tf.newaxis]
         return tf.reduce_sum(box_losses, axis=[1, 2]), tf.reduce_sum(class_losses, axis=[1, 2])
 

@@ -99,7 +99,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
             if labels is None:
                 raise UserError("In training, Faster R-CNN needs the ground truth to predict.")
             regions = self.second_stage.loss_function.sample(
-                regions, labels._replace(boxes=labels.boxes * frame), mode.seed_for("regions")
+                regions, _in_pixels(labels, frame), mode.seed_for("regions")
             )
         features, *per_region = self.region_head(maps, regions.boxes, frame, mode)
         box_encodings, logits = map(regions.by_image, per_region)
@@ -114,7 +114,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         return outputs._replace(masks=masks)
 
     def loss(self, outputs: FasterRcnnOutputs, labels: Labels) -> Losses:
-        labels = labels._replace(boxes=labels.boxes * outputs.frame)
+        labels = _in_pixels(labels, outputs.frame)
         terms = [
             *self.proposals.loss(outputs.first_stage, labels, outputs.seed),
             *self.second_stage.loss_function(
@@ -164,3 +164,11 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         return regions, self.region_head.features(
             outputs.feature_maps, regions.boxes, outputs.frame, mode
         )
+
+
+def _in_pixels(labels: Labels, frame: tf.Tensor) -> Labels:
+    """Scales the boxes of the objects and of the ignored regions by `frame` [4]."""
+    ignored = labels.ignored
+    if ignored is not None:
+        ignored = ignored._replace(boxes=ignored.boxes * frame)
+    return labels._replace(boxes=labels.boxes * frame, ignored=ignored)

@@ -107,7 +107,7 @@ class ProposalNetwork(tf.Module):
         positive = targets.match >= 0
         chosen = balanced_sample(
             usable & positive,
-            usable & ~positive,
+            usable & ~positive & _may_be_negative(outputs, labels),
             self.sampling.size,
             self.sampling.positive_share,
             seed,
@@ -120,3 +120,19 @@ class ProposalNetwork(tf.Module):
         box_losses = losses.smooth_l1(errors, shares * targets.code_weights[..., tf.newaxis])
         class_losses = shares * losses.softmax_cross_entropy(outputs.logits, targets.classes)
         return tf.reduce_sum(box_losses, axis=[1, 2]), tf.reduce_sum(class_losses, axis=[1, 2])
+
+
+def _may_be_negative(outputs: ProposalOutputs, labels: Labels) -> tf.Tensor | bool:
+    """Returns bool [B, A]: the anchors that may be learnt as background if they match no object.
+
+    No anchor in a crowd may. Where only some classes are unlabelled, any anchor could hold an
+    object, but leaving all out would leave no negatives if every image lacks a class. So only those
+    are left out that the network takes for objects. The second stage, which knows the classes,
+    rejects the false ones among them.
+    """
+    is_ignored = labels.ignored_at(box_ops.to_centers(outputs.anchors)[0])
+    if is_ignored is None:
+        return True
+    seems_object = outputs.logits[..., 1] > outputs.logits[..., 0]
+    is_in_crowd = tf.reduce_all(is_ignored, axis=2)
+    return ~(is_in_crowd | (seems_object & tf.reduce_any(is_ignored, axis=2)))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from object_detection._src.ops.losses import Loss
+from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops import losses
 from object_detection._src.ops.matching import TargetAssigner
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.structures import Labels, Losses
@@ -15,8 +16,8 @@ class SsdLoss:
     """Matches objects to anchors, and sums box and class losses for each image."""
 
     assigner: TargetAssigner
-    box_loss: Loss
-    class_loss: Loss
+    box_loss: losses.Loss
+    class_loss: losses.Loss
     box_weight: float
     class_weight: float
     miner: HardExampleMiner | None
@@ -39,8 +40,10 @@ class SsdLoss:
         box_losses = tf.reduce_sum(
             self.box_loss(box_encodings - targets.box_encodings, weights), -1
         )
-        class_losses = tf.reduce_sum(self.class_loss(logits, targets.classes), -1)
-        class_losses *= targets.class_weights
+        # The last anchors of a coarse level may have their centres past the image's edge.
+        is_ignored = labels.ignored_at(tf.clip_by_value(box_ops.to_centers(anchors)[0], 0.0, 1.0))
+        class_losses = losses.class_losses(self.class_loss, logits, targets.classes, is_ignored)
+        class_losses = tf.reduce_sum(class_losses, -1) * targets.class_weights
         if self.miner is not None:
             boxes = self.assigner.coder.decode(box_encodings, anchors)
             chosen = self.miner(box_losses, class_losses, boxes, targets.match)

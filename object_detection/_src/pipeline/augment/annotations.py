@@ -36,7 +36,17 @@ def drop_class(sample: Sample, random: Random, *, label: int, probability: float
 
 
 def merge_classes(sample: Sample, random: Random, *, labels: Sequence[int], into: int) -> Sample:
-    listed = tf.reduce_any(
-        sample.instances.classes[:, tf.newaxis] == tf.constant(labels, tf.int32), axis=1
-    )
-    return sample.with_fields(classes=tf.where(listed, into, sample.instances.classes))
+    """Gives the objects of the classes `labels` the class `into`."""
+
+    def is_listed(ids: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_any(ids[:, tf.newaxis] == tf.constant(labels, tf.int32), axis=1)
+
+    classes, regions = sample.instances.classes, sample.instances.ignored
+    sample = sample.with_fields(classes=tf.where(is_listed(classes), into, classes))
+    if regions is None:
+        return sample
+    # The merged class is not fully labelled where one of its parts is not.
+    ids = tf.range(1, regions.classes.shape[1] + 1)
+    lacks_a_part = tf.reduce_any(regions.classes & is_listed(ids), axis=1, keepdims=True)
+    ignored_classes = regions.classes | (lacks_a_part & (ids == into))
+    return sample.with_fields(ignored=regions._replace(classes=ignored_classes))
