@@ -13,7 +13,6 @@ from object_detection._src.datasets.source import RecordSource
 from object_detection._src.engine.scores import Scores
 from object_detection._src.evaluation.analysis import BACKGROUND
 from object_detection._src.evaluation.evaluator_builder import COCO, PASCAL
-from object_detection._src.inference import masks
 from object_detection._src.inference.runner import ImageDetections
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from tests.support import records
@@ -67,7 +66,7 @@ def test_objects_are_small_medium_or_large_by_their_stored_area(tmp_path):
             "image_id": n,
             "category_id": row % 2 + 1,
             "bbox": [left, top, right - left, bottom - top],
-            "segmentation": masks.encode(picture.instances.masks[row]),
+            "segmentation": picture.instances.masks[row].to_rle(),
             "area": areas[n, row],
             "iscrowd": crowds[n, row],
         }

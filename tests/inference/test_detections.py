@@ -1,4 +1,6 @@
 import json
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from object_detection import Detections, UserError
+from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
 
 MASKS = np.zeros((3, 100, 200), bool)
 MASKS[1, 50:, :50] = True
@@ -14,7 +17,7 @@ FOUND = Detections(
     scores=np.array([0.75, 0.5, 0.25], np.float32),
     classes=np.array([2, 1, 2]),
     names=["bin", "räccoon", "bin"],
-    masks=MASKS,
+    cropped_masks=CroppedMasks(map(CroppedMask.from_array, MASKS), (100, 200)),
     image=np.zeros((100, 200, 3), np.uint8),
     path="a.jpg",
 )
@@ -38,7 +41,8 @@ def test_one_object_has_plain_values():
     assert json.dumps(values) == json.dumps(
         ["räccoon", 0.5, 1, [0.5, 0.0, 1.0, 0.25], [0.0, 50.0, 50.0, 100.0]]
     )
-    assert mask.sum() == 2500 and keypoints is None
+    assert mask.area == 2500 and keypoints is None
+    assert np.array_equal(FOUND[1].mask, MASKS[1])
     for wrong in (3, np.array([True, False])):
         with pytest.raises(IndexError):
             FOUND[wrong]
@@ -53,6 +57,33 @@ def test_json_is_cocos():
         "bbox": [0, 50, 50, 50],
         "score": 0.5,
     }
+
+
+def test_results_have_the_users_category_ids():
+    rows = replace(FOUND, category_ids={2: 90})[:2].coco_results()
+    assert [row["category_id"] for row in rows] == [90, 1]
+
+
+def test_no_mask_is_made_at_the_images_size_unless_it_is_asked_for():
+    size, count = (3000, 4000), 30
+    mask = CroppedMask(np.tri(20, dtype=bool), 1500, 2000, size)
+    found = Detections(
+        boxes=np.tile(np.array(mask.box) / (size * 2), (count, 1)),
+        scores=np.ones(count),
+        classes=np.ones(count, int),
+        names=["seed"] * count,
+        cropped_masks=CroppedMasks([mask] * count, size),
+        image=np.zeros((*size, 3), np.uint8),
+    )
+    FOUND.to_supervision()  # Its import is not to be measured.
+    tracemalloc.start()
+    found[1:].to_json()
+    found.draw()
+    theirs = found.to_supervision()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < size[0] * size[1] / 2
+    assert np.array_equal(theirs.mask[0], mask)
 
 
 def test_supervision_takes_them():

@@ -13,7 +13,7 @@ def test_a_mask_is_stretched_over_its_box():
 
 
 def test_a_box_between_pixels_gives_an_empty_mask():
-    assert not masks.paste(np.ones((4, 4)), np.array([0.51, 0.51, 0.52, 0.52]), (11, 11)).any()
+    assert masks.paste(np.ones((4, 4)), np.array([0.51, 0.51, 0.52, 0.52]), (11, 11)).area == 0
 
 
 def test_a_mask_is_drawn():

@@ -7,10 +7,13 @@ import object_detection
 from benchmarks.generated_data import write_specks
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.cli import verbs
+from object_detection._src.datasets.examples import ExampleParser
 from object_detection._src.datasets.images import decode_image
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.mask_png import to_png
+from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
 from object_detection._src.datasets.tiling import cut_up, training_tiles
-from object_detection._src.datasets.writer import LabelledImage
+from object_detection._src.datasets.writer import LabelledImage, to_example
 from object_detection._src.inference import masks
 from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import by_tiles
@@ -44,7 +47,7 @@ def test_each_object_is_found_once_and_whole_whatever_the_tiles_cut(boxes, tile)
     found = by_tiles(find_rectangles, image, tile)
     found = found.select(np.argsort(found.classes))
     np.testing.assert_allclose(found.boxes * (SIZE * 2), boxes, atol=0.01)
-    assert masks.paste_all(found.masks, found.boxes, SIZE).sum() == pytest.approx(
+    assert np.sum(masks.paste_all(found.masks, found.boxes, SIZE)) == pytest.approx(
         image.sum() / 255, rel=0.3
     )
 
@@ -63,6 +66,30 @@ def test_tiles_keep_their_images_labelled_classes():
     image = LabelledImage("a.jpg", records.encoded(), 48, 64, objects, labelled_classes={2})
     tiles = list(cut_up(image, 32))
     assert len(tiles) > 1 and all(tile.labelled_classes == {2} for tile in tiles)
+
+
+def test_a_crowd_stays_in_every_tile_that_it_touches_and_fills_none():
+    boxes = np.array([[10, 10, 20, 20], [10, 95, 20, 400]]) / (100, 900, 100, 900)
+    tiles = training_tiles(boxes, (100, 900), 100, is_crowd=np.array([False, True]))
+    assert tiles[0].rows.tolist() == [0, 1] and len(tiles) == 3
+
+
+@pytest.mark.parametrize("from_record", [False, True])
+def test_a_tile_has_its_part_of_each_mask(from_record):
+    whole = np.tri(48, 64, dtype=bool)
+    mask = CroppedMask.from_array(whole)
+    form = (
+        {"encoded_masks": [to_png(mask)]}
+        if from_record
+        else {"masks": CroppedMasks([mask], (48, 64))}
+    )
+    objects = Instances(np.array([[0.0, 0, 1, 1]]), np.array([1]), **form)
+    for tile in cut_up(LabelledImage("a.jpg", records.encoded(), 48, 64, objects), 32):
+        left, top = map(int, tile.filename.split("@")[1].split(","))
+        example = ExampleParser(mask_type="PNG_MASKS")(to_example(tile).SerializeToString())
+        assert np.array_equal(
+            example.decode_instances(32, 32).masks[0], whole[top:, left:][:32, :32]
+        )
 
 
 def test_neighbours_of_one_class_stay_two():

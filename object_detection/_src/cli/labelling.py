@@ -18,7 +18,7 @@ from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.zoo import is_name
 from object_detection._src.datasets.images import inspect_image
 from object_detection._src.datasets.label_writers import WRITERS, ImageLabels, Label
-from object_detection._src.inference import masks, video
+from object_detection._src.inference import video
 from object_detection._src.inference.boxes import iou
 from object_detection._src.inference.detections import Detections
 
@@ -73,7 +73,7 @@ def label(
                     findings.warn(
                         "Nothing was found in some images, which become background.", name
                     )
-                elif found.masks is not None and not writer.has_masks:
+                elif found.cropped_masks is not None and not writer.has_masks:
                     findings.warn(f"{kind} holds the boxes alone. For masks, use --labels coco.")
                 elif found.keypoints is not None:
                     findings.warn("Keypoints are not written as labels. Without --labels they are.")
@@ -145,5 +145,5 @@ def _labels(found: Detections, max_iou: float) -> Iterator[Label]:
         yield Label(
             name=_one_line(found.names[index]),
             box=(xmin * width, ymin * height, xmax * width, ymax * height),
-            mask=None if found.masks is None else masks.encode(found.masks[index]),
+            mask=None if found.cropped_masks is None else found.cropped_masks[index].to_rle(),
         )

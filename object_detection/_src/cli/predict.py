@@ -21,7 +21,7 @@ from object_detection._src.cli.unmarked_predictions import (
     drawing_bytes,
 )
 from object_detection._src.inference import video
-from object_detection._src.inference.detections import Detections, coco_result
+from object_detection._src.inference.detections import Detections
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class _Results:
         file.write("[")
 
     def add(self, found: Detections, **about: object) -> None:
-        rows = json.dumps([about | coco_result(each) for each in found])[1:-1]
+        rows = json.dumps([about | row for row in found.coco_results()])[1:-1]
         self._file.write(f", {rows}" if rows and self.objects else rows)
         self.objects, self.images = self.objects + len(found), self.images + 1
 

@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import did_you_mean
-from object_detection._src.datasets.images import decode_mask
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.mask_png import from_png
+from object_detection._src.datasets.masks import CroppedMask, CroppedMasks, Size
 from object_detection._src.datasets.records import BadRecordError
 from object_detection.protos.tf_example_pb2 import TfExample
 
 MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
 
-LABELLED_CLASSES = "image/labelled_classes"  # A feature of our own. See `Example`.
+# Features of our own. See `Example`.
+LABELLED_CLASSES = "image/labelled_classes"
+SOURCE_DIGEST = "image/source_sha256"
 
 CLIPPED = "Boxes reach outside their image, and are clipped."
 DROPPED = "Boxes have no area, are inverted or are not numbers, and are dropped."
@@ -52,21 +55,33 @@ class Example:
     # The ids of the classes that were labelled in this image, or None for all. An object of any
     # other class may be in view without a box.
     labelled_classes: frozenset[int] | None = None
+    # The SHA-256 of the user's image file, before it was turned or cut into tiles. "" if unknown.
+    source_digest: str = ""
 
     def decode_instances(self, height: int, width: int) -> Instances:
         """Returns the objects with their masks decoded, given the size of the decoded image."""
         if self.instances.encoded_masks is None:
             return self.instances
-        masks = np.zeros((len(self.instances), height, width), np.uint8)
-        for index, encoded in enumerate(self.instances.encoded_masks):
-            mask = decode_mask(encoded) if isinstance(encoded, bytes) else encoded > 0
-            if mask.shape not in ((height, width), (height * width,)):
-                raise BadRecordError(
-                    "Masks differ in size from their image. Store them at the image's size.",
-                    f"mask {index} is {mask.shape} and the image {(height, width)}",
-                )
-            masks[index] = mask.reshape(height, width)
-        return replace(self.instances, masks=masks, encoded_masks=None)
+        size = height, width
+        each = (_decode_mask(encoded, size) for encoded in self.instances.encoded_masks)
+        return replace(self.instances, masks=CroppedMasks(each, size), encoded_masks=None)
+
+
+def _decode_mask(encoded: bytes | NDArray[np.float32], size: Size) -> CroppedMask:
+    """Decodes a PNG or a flat array, which must have the image's height and width."""
+    if isinstance(encoded, bytes):
+        mask = from_png(encoded)
+        if mask.image_size == size:
+            return mask
+        found = str(mask.image_size)
+    elif encoded.size == size[0] * size[1]:
+        return CroppedMask.from_array(encoded.reshape(size))
+    else:
+        found = f"{encoded.size:,} values"
+    raise BadRecordError(
+        "Masks differ in size from their image. Store them at the image's size.",
+        f"a mask is {found} and the image {size}",
+    )
 
 
 @dataclass(frozen=True)
@@ -123,6 +138,7 @@ class ExampleParser:
             instances=instances if usable.all() else instances.select(usable),
             repairs=repairs,
             labelled_classes=frozenset(_values(features, LABELLED_CLASSES, "int64_list")) or None,
+            source_digest=_text(features, SOURCE_DIGEST),
         )
 
     def _classes(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.datasets.masks import CroppedMasks
 from object_detection._src.datasets.transform import BOX_CORNERS, Transform
 
 # A field that is left at `_FILLED` holds its value from `_FILLS` for every object.
@@ -36,7 +37,8 @@ class Instances:
     is_crowd: NDArray[np.bool_] = _FILLED  # [N].
     difficult: NDArray[np.bool_] = _FILLED  # [N].
     names: Sequence[str] | None = None  # Of the classes.
-    masks: NDArray[np.uint8] | None = None  # [N, H, W] of 0 and 1, at the image's size.
+    # Cropped, until an augmentation has moved them. They are then [N, H, W] of 0 and 1.
+    masks: CroppedMasks | NDArray[np.uint8] | None = None
     # As stored: a PNG or a flat array in a record, and COCO's run lengths in `evaluation/`.
     encoded_masks: Sequence[Any] | None = None
     keypoints: NDArray[np.floating[Any]] | None = None  # [N, K, 2]: y, x. NaN if not in view.
@@ -77,15 +79,19 @@ class Instances:
                 inside = (points >= transform.window[:2]) & (points <= transform.window[2:])
                 moved["keypoints"] = np.where(inside.all(axis=-1, keepdims=True), points, np.nan)
         if transform.pixels is not None and self.masks is not None:
-            moved["masks"] = transform.pixels(self.masks[..., np.newaxis])[..., 0]
+            whole = np.asarray(self.masks, np.uint8)
+            moved["masks"] = transform.pixels(whole[..., np.newaxis])[..., 0]
         return replace(self, **moved)
 
 
 def _take(values: Any, indices: NDArray[Any]) -> Any:
-    return values[indices] if isinstance(values, np.ndarray) else [values[i] for i in indices]
+    if isinstance(values, np.ndarray | CroppedMasks):
+        return values[indices]
+    return [values[index] for index in indices]
 
 
 def _join(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    return list(itertools.chain.from_iterable(parts))
+    rows = list(itertools.chain.from_iterable(parts))
+    return CroppedMasks(rows, parts[0].image_size) if isinstance(parts[0], CroppedMasks) else rows

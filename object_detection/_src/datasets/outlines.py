@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.annotations import Outline
-from object_detection._src.datasets.images import decode_mask
+from object_detection._src.datasets.mask_png import from_png
+from object_detection._src.datasets.masks import CroppedMask, Size
 
 
 def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
@@ -24,20 +24,34 @@ def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
     return dict(coco_mask.frPyObjects({"size": [height, width], "counts": runs}, height, width))
 
 
-def to_mask(outline: Outline, size: tuple[int, int], unit: tuple[float, float]) -> NDArray[Any]:
-    """Returns [H, W] of 0 and 1. A polygon's y and x are divided by `unit` to get fractions."""
+def to_mask(outline: Outline, size: Size, unit: tuple[float, float]) -> CroppedMask:
+    """Returns an outline's mask. Run lengths and PNGs keep the image size that they state.
+
+    Polygons are drawn in an image of `size`. Their y and x are divided by `unit` to get fractions.
+    """
     if isinstance(outline, bytes):
-        return decode_mask(outline)
+        return from_png(outline)
     if isinstance(outline, dict):
-        return coco_mask.decode(outline)
+        return _decoded(outline)
     # Far outside the image, the rasterizer would walk every pixel of the way.
     fractions = (np.clip(np.reshape(points, (-1, 2)) / unit[::-1], -1, 2) for points in outline)
     polygons = [(points * size[::-1]).ravel().tolist() for points in fractions]
-    return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
+    return _decoded(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
+
+
+def _decoded(rle: dict[str, Any]) -> CroppedMask:
+    height, width = map(int, rle["size"])
+    counts = rle["counts"]
+    text = counts.decode() if isinstance(counts, bytes) else counts
+    return CroppedMask.from_runs(_runs(text), (height, width))
 
 
 def _runs(text: str) -> list[int]:
-    """Each is signed, in groups of five bits, and from the fourth on adds to the last but one."""
+    """Decodes COCO's compressed RLE string into run lengths.
+
+    A number is signed, and written in groups of five bits. From the fourth run on, it is the
+    difference from the run two places earlier.
+    """
     runs: list[int] = []
     value = bits = 0
     for character in text:

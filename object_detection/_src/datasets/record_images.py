@@ -15,6 +15,7 @@ from object_detection._src.datasets.images import (
     turned,
 )
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
 from object_detection._src.datasets.outlines import to_mask
 from object_detection._src.datasets.pictures import read_image_bytes
 from object_detection._src.datasets.samples import CheckedEntry, CheckedSample
@@ -35,7 +36,8 @@ def labelled_image(
     shapes, masks = sample.shapes, None
     classes = [ids[shape.name] for shape in shapes]
     if with_masks:
-        masks = [_mask(sample, shape, part) for part in sample.parts for shape in part.shapes]
+        each = (_mask(sample, shape, part) for part in sample.parts for shape in part.shapes)
+        masks = CroppedMasks(each, sample.picture.size)
     instances = Instances(
         boxes=sample.boxes,
         classes=np.array(classes, int),
@@ -43,7 +45,7 @@ def labelled_image(
         areas=np.array([shape.area for shape in shapes], float),
         is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
         difficult=np.array([shape.difficult for shape in shapes], bool),
-        encoded_masks=masks,
+        masks=masks,
         keypoints=_keypoints(sample, keypoint_names) if keypoint_names else None,
     )
     height, width = sample.picture.size
@@ -79,14 +81,16 @@ def _upright(sample: CheckedSample) -> bytes:
     return encode_image(pixels, "JPEG")
 
 
-def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> bytes:
+def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMask:
+    """Returns an object's mask in the upright image."""
     assert shape.outline is not None
     entry, frame = part.entry, part.frame
     mask = to_mask(shape.outline, frame, (1, 1) if entry.in_fractions else frame)
-    if mask.shape != frame:
+    if mask.image_size not in (frame, entry.size):
+        height, width = mask.image_size
         raise UserError(
-            f"{entry.source}: a mask of {sample.name} is {mask.shape}, and the image {frame}. "
-            "Export the masks at the image's size."
+            f"{entry.source}: a mask of {sample.name} is {width}x{height} pixels, and the image "
+            f"{frame[1]}x{frame[0]}. Export the masks at the image's size."
         )
-    is_upright = frame == sample.picture.size
-    return encode_image(mask if is_upright else turned(mask, sample.picture.orientation), "PNG")
+    mask = mask.resized(frame)  # The image may have been resized after it was labelled.
+    return mask if frame == sample.picture.size else mask.turned(sample.picture.orientation)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from object_detection._src.base.tiles import tile_windows
-from object_detection._src.datasets.images import decode_image, decode_mask, encode_image
+from object_detection._src.datasets.images import decode_image, encode_image
+from object_detection._src.datasets.mask_png import from_png
+from object_detection._src.datasets.masks import CroppedMasks
 from object_detection._src.datasets.samples import CheckedEntry, CheckedSample
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.datasets.writer import LabelledImage
@@ -28,16 +30,30 @@ class Tile(NamedTuple):
     boxes: NDArray[Any]  # [N, 4], clipped, as fractions of the tile.
 
 
-def training_tiles(boxes: NDArray[Any], size: tuple[int, int], tile: int) -> list[Tile]:
-    """Returns every tile with an object, and an even sample of the others."""
-    pixels, tiles = boxes * np.tile(size, 2), []
+def training_tiles(
+    boxes: NDArray[Any],
+    size: tuple[int, int],
+    tile: int,
+    is_crowd: NDArray[np.bool_] | None = None,
+) -> list[Tile]:
+    """Returns every tile with an object, and an even sample of the others.
+
+    A crowd is no object. It stays in every tile that it touches, so that none of it is background.
+    """
+    if is_crowd is None:
+        is_crowd = np.zeros(len(boxes), bool)
+    pixels = boxes * np.tile(size, 2)
     needed = _MIN_VISIBLE * np.minimum(pixels[:, 2:] - pixels[:, :2], tile)
+    needed[is_crowd] = 1
+    occupied: list[Tile] = []
+    empty: list[Tile] = []
     for window in tile_windows(size, tile):
-        corner, sides = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
+        corner = np.tile(window[:2], 2)
+        sides = np.tile(window[2:] - window[:2], 2)
         inside = (pixels - corner).clip(0, sides)
         rows = np.flatnonzero((inside[:, 2:] - inside[:, :2] >= needed).all(axis=1))
-        tiles.append(Tile(window, rows, inside[rows] / sides))
-    occupied, empty = [t for t in tiles if len(t.rows)], [t for t in tiles if not len(t.rows)]
+        group = empty if is_crowd[rows].all() else occupied
+        group.append(Tile(window, rows, inside[rows] / sides))
     count = min(max(len(occupied) // _OCCUPIED_PER_EMPTY, _LEAST_EMPTY), len(empty))
     return occupied + [empty[(2 * i + 1) * len(empty) // (2 * count)] for i in range(count)]
 
@@ -47,7 +63,10 @@ def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]
     views = []
     for sample in samples:
         shapes = sample.shapes
-        for window, rows, boxes in training_tiles(sample.boxes, sample.picture.size, tile):
+        is_crowd = np.array([shape.is_crowd for shape in shapes], bool)
+        for window, rows, boxes in training_tiles(
+            sample.boxes, sample.picture.size, tile, is_crowd
+        ):
             size = tuple((window[2:] - window[:2]).tolist())
             part = CheckedEntry(sample.entry, size, [shapes[row] for row in rows], boxes)
             picture = replace(sample.picture, stored_size=size, orientation=1)
@@ -56,23 +75,28 @@ def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]
 
 
 def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
-    size, pixels = (image.height, image.width), decode_image(image.encoded)
+    """Yields the image's `training_tiles`, each with its pixels and its objects."""
+    size = image.height, image.width
+    pixels = decode_image(image.encoded)
     is_jpeg = Image.open(io.BytesIO(image.encoded)).format == "JPEG"
-    for window, rows, boxes in training_tiles(image.instances.boxes, size, tile):
+    instances = image.instances
+    if instances.encoded_masks is not None:
+        masks = CroppedMasks(map(from_png, instances.encoded_masks), size)
+        instances = replace(instances, masks=masks, encoded_masks=None)
+    for window, rows, boxes in training_tiles(instances.boxes, size, tile, instances.is_crowd):
         top, left, bottom, right = window.tolist()
-        own = image.instances.select(rows).transformed(_into(window, size))
-        masks = own.encoded_masks and [
-            encode_image(decode_mask(mask)[top:bottom, left:right], "PNG")
-            for mask in own.encoded_masks
-        ]
-        yield LabelledImage(
-            f"{image.filename}@{left},{top}",
-            encode_image(pixels[top:bottom, left:right], "JPEG" if is_jpeg else "PNG"),
+        own = instances.select(rows).transformed(_into(window, size))
+        if isinstance(own.masks, CroppedMasks):
+            masks = own.masks.sampled(np.arange(top, bottom), np.arange(left, right))
+            own = replace(own, masks=masks)
+        yield replace(
+            image,
+            filename=f"{image.filename}@{left},{top}",
+            source_id=f"{image.source_id}@{left},{top}",
+            encoded=encode_image(pixels[top:bottom, left:right], "JPEG" if is_jpeg else "PNG"),
             height=bottom - top,
             width=right - left,
-            instances=replace(own, boxes=boxes, areas=0 * own.areas, encoded_masks=masks),
-            source_id=f"{image.source_id}@{left},{top}",
-            labelled_classes=image.labelled_classes,
+            instances=replace(own, boxes=boxes, areas=0 * own.areas),
         )
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from google.protobuf.message import Message
 
 from object_detection._src.base import files
-from object_detection._src.datasets.examples import LABELLED_CLASSES
+from object_detection._src.datasets.examples import LABELLED_CLASSES, SOURCE_DIGEST
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.mask_png import to_png
+from object_detection._src.datasets.masks import CroppedMasks
 from object_detection._src.datasets.records import framed
 from object_detection.protos.tf_example_pb2 import TfExample
 
@@ -21,9 +23,10 @@ class LabelledImage:
     encoded: bytes
     height: int
     width: int
-    instances: Instances  # With `names`. Masks are written from `encoded_masks`, as PNGs.
+    instances: Instances  # With `names`. Masks are cropped, or PNGs in `encoded_masks`.
     source_id: str = ""  # Unique among the records. By default the file name.
     labelled_classes: frozenset[int] | None = None  # As in `Example`.
+    source_digest: str = ""  # As in `Example`.
 
 
 def to_example(image: LabelledImage) -> TfExample:
@@ -35,6 +38,8 @@ def to_example(image: LabelledImage) -> TfExample:
         features[f"image/{key}"].bytes_list.value.append(encoded)
     features["image/height"].int64_list.value.append(image.height)
     features["image/width"].int64_list.value.append(image.width)
+    if image.source_digest:
+        features[SOURCE_DIGEST].bytes_list.value.append(image.source_digest.encode())
     if image.labelled_classes:
         features[LABELLED_CLASSES].int64_list.value.extend(sorted(image.labelled_classes))
     for edge, values in zip(("ymin", "xmin", "ymax", "xmax"), instances.boxes.T, strict=True):
@@ -50,8 +55,11 @@ def to_example(image: LabelledImage) -> TfExample:
         features["image/object/weight"].float_list.value.extend(weights.tolist())
     if instances.areas.any():
         features["image/object/area"].float_list.value.extend(instances.areas.tolist())
-    if instances.encoded_masks:
-        features["image/object/mask"].bytes_list.value.extend(instances.encoded_masks)
+    pngs = instances.encoded_masks
+    if isinstance(instances.masks, CroppedMasks):
+        pngs = [to_png(mask) for mask in instances.masks]
+    if pngs:
+        features["image/object/mask"].bytes_list.value.extend(pngs)
     if instances.keypoints is not None:
         points = instances.keypoints.reshape(-1, 2)
         for axis, values in zip("yx", np.nan_to_num(points).T, strict=True):

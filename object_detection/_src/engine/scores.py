@@ -14,6 +14,7 @@ from object_detection._src.base import files, signatures
 from object_detection._src.config.keypoint_tasks import keypoint_classes
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
 from object_detection._src.datasets.source import DecodedRecord
 from object_detection._src.evaluation.analysis import Analysis, analyse
 from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
@@ -93,9 +94,9 @@ class Scores:
         instances, count = record.instances, len(row.scores)
         true_masks = detected_masks = None
         if any(evaluator.needs_masks for evaluator in self._evaluators):
-            if instances.masks is not None:
-                true_masks = [masks.encode(mask) for mask in instances.masks]
-            detected_masks = [masks.encode(_pasted(record, row, index)) for index in range(count)]
+            if isinstance(instances.masks, CroppedMasks):
+                true_masks = [mask.to_rle() for mask in instances.masks]
+            detected_masks = [_pasted(record, row, index).to_rle() for index in range(count)]
         scale = np.array(record.image.shape[:2] * 2, np.float32)
         true_points, points = (
             None if x.keypoints is None else x.keypoints * scale[:2] for x in (instances, row)
@@ -189,9 +190,9 @@ def _of_labelled_classes(
     return record, detections.select(np.isin(detections.classes + 1, ids))
 
 
-def _pasted(record: DecodedRecord, row: ImageDetections, index: int) -> Any:
+def _pasted(record: DecodedRecord, row: ImageDetections, index: int) -> CroppedMask:
     assert row.masks is not None
-    return masks.paste(row.masks[index], row.boxes[index], record.image.shape)
+    return masks.paste(row.masks[index], row.boxes[index], record.image.shape[:2])
 
 
 def _writable(path: str, signature: re.Pattern[bytes]) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.inference.masks import Rle, encode
+from object_detection._src.datasets.masks import CroppedMask, Rle
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +117,8 @@ class DetectionEvaluator(abc.ABC):
         shape = np.shape(values[key])
         if count and (len(shape), shape[0]) != (3, count):
             raise UserError(f"{key} must have shape [{count}, height, width], not {list(shape)}.")
-        return [encode(np.asarray(mask)) for mask in values[key]] if count else []
+        masks = values[key] if count else []
+        return [CroppedMask.from_array(np.asarray(mask)).to_rle() for mask in masks]
 
     def _images(self) -> list[ImageResult]:
         return [

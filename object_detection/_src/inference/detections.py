@@ -1,8 +1,9 @@
 """What a detector found in one image."""
 
+import functools
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, overload
 
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from object_detection._src.base.runtime import optional_module
-from object_detection._src.inference import drawing, masks
+from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
+from object_detection._src.inference import drawing
 
 Rows = slice | Sequence[int] | NDArray[Any]
-_PER_OBJECT = "boxes", "scores", "classes", "masks", "keypoints", "keypoint_scores"
+_PER_OBJECT = "boxes", "scores", "classes", "cropped_masks", "keypoints", "keypoint_scores"
+_MAX_WHOLE_MASK_BYTES = 2**28  # For supervision.
 
 
 class Detection(NamedTuple):
@@ -25,8 +28,13 @@ class Detection(NamedTuple):
     class_id: int
     box: tuple[float, ...]  # ymin, xmin, ymax, xmax, as fractions.
     xyxy: tuple[float, ...]  # xmin, ymin, xmax, ymax, in pixels.
-    mask: NDArray[np.bool_] | None
+    cropped_mask: CroppedMask | None
     keypoints: dict[str, tuple[float, ...]] | None  # By name: x and y in pixels, and the score.
+
+    @property
+    def mask(self) -> NDArray[np.bool_] | None:
+        """[H, W]: the mask at the image's size, which is made on each use. None without masks."""
+        return None if self.cropped_mask is None else np.asarray(self.cropped_mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +42,16 @@ class Detections:
     """The objects that were found in one image, best first. A notebook shows it as a picture.
 
     A slice, a list of rows or a boolean array selects some of them. Iterating, or one row's number,
-    gives an object's `name`, `score`, `class_id`, `box`, `xyxy`, `mask` and `keypoints`. Those are
-    a dict from each name to x and y in pixels, and the score.
+    gives an object's `name`, `score`, `class_id`, `box`, `xyxy`, `mask`, `cropped_mask` and
+    `keypoints`. The keypoints are a dict from each name to x and y in pixels, and the score.
 
     Attributes:
         boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
         scores: [N], from 0 to 1.
         classes: [N]: label-map ids, from 1.
         names: Each object's class name, or its id as text if the model has no label map.
-        masks: [N, H, W], or None if the model has none.
+        cropped_masks: Each object's mask within its box, as `pixels` [h, w] that start at the
+            image's row `top` and column `left`. None if the model has no masks.
         image: [H, W, 3]: the upright RGB image.
         path: The file that the image came from, or None.
         frame: The image's number within a video or from a camera, from 0, or None.
@@ -50,6 +59,7 @@ class Detections:
         keypoint_scores: [N, K]: the chance that each is in view, or None.
         keypoint_names: The K names.
         keypoint_edges: The pairs of keypoints that a drawing joins, by their indices.
+        category_ids: The user's own COCO category id of each class id, where the two differ.
 
     Example:
         found = detector.predict("photo.jpg")
@@ -62,7 +72,7 @@ class Detections:
     scores: NDArray[np.float32]
     classes: NDArray[np.int64]
     names: list[str]
-    masks: NDArray[np.bool_] | None = field(repr=False)
+    cropped_masks: CroppedMasks | None = field(repr=False)
     image: NDArray[np.uint8] = field(repr=False)
     path: str | None = None
     frame: int | None = None
@@ -70,18 +80,24 @@ class Detections:
     keypoint_scores: NDArray[np.float32] | None = field(default=None, repr=False)
     keypoint_names: Sequence[str] = field(default=(), repr=False)
     keypoint_edges: Sequence[tuple[int, int]] = field(default=(), repr=False)
+    category_ids: Mapping[int, int] = field(default_factory=dict, repr=False)
 
     @property
     def xyxy(self) -> NDArray[np.float32]:
         """[N, 4]: xmin, ymin, xmax, ymax, in pixels of the upright image."""
         return self.boxes[:, [1, 0, 3, 2]] * np.array(self.image.shape[1::-1] * 2, np.float32)
 
+    @functools.cached_property
+    def masks(self) -> NDArray[np.bool_] | None:
+        """[N, H, W]: the masks at the image's size, made on first use. None without masks."""
+        return None if self.cropped_masks is None else np.asarray(self.cropped_masks)
+
     def __len__(self) -> int:
         return len(self.scores)
 
     def __iter__(self) -> Iterator[Detection]:
         boxes, xyxy = (map(tuple, values.tolist()) for values in (self.boxes, self.xyxy))
-        masks = [None] * len(self) if self.masks is None else self.masks
+        masks = [None] * len(self) if self.cropped_masks is None else self.cropped_masks
         scores, ids = self.scores.tolist(), self.classes.tolist()
         return map(Detection, self.names, scores, ids, boxes, xyxy, masks, self._named_keypoints())
 
@@ -111,17 +127,32 @@ class Detections:
         Each has `category_id`, `category_name`, `score`, and a `bbox` of x, y, width and height in
         pixels. A mask is a run-length `segmentation`. `keypoints` are each one's x, y and score.
         """
-        return json.dumps(list(map(coco_result, self)))
+        return json.dumps(self.coco_results())
+
+    def coco_results(self) -> list[dict[str, Any]]:
+        """Returns the rows of `to_json` as dicts."""
+        return [_coco_result(detection, self.category_ids) for detection in self]
 
     def to_supervision(self) -> Any:
-        """Returns a `supervision.Detections`, for that package's trackers, zones and drawings."""
-        return optional_module("supervision", "supervision").Detections(
+        """Returns a `supervision.Detections`, for that package's trackers, zones and drawings.
+
+        Masks that would take over 256 MiB as an array are given as a `supervision.CompactMask`.
+        """
+        supervision = optional_module("supervision", "supervision")
+        return supervision.Detections(
             xyxy=self.xyxy,
-            mask=self.masks,
+            mask=self._supervision_masks(supervision),
             confidence=self.scores,
             class_id=self.classes,
             data={"class_name": np.array(self.names, str)},
         )
+
+    def _supervision_masks(self, supervision: Any) -> Any:
+        size = self.image.shape[:2]
+        if self.cropped_masks is None or len(self) * size[0] * size[1] <= _MAX_WHOLE_MASK_BYTES:
+            return self.masks
+        rles = [mask.to_rle() for mask in self.cropped_masks]
+        return supervision.CompactMask.from_coco_rle(rles, self.xyxy, size)
 
     def _repr_png_(self) -> bytes:
         return drawing.encoded(drawing.marked(drawing.as_panel(self.image), self._marks()))
@@ -137,22 +168,27 @@ class Detections:
         points = drawing.in_view(self.keypoints, self.keypoint_scores, len(self))
         return [
             drawing.Mark(
-                x.box, x.class_id, f"{x.name} {x.score:.0%}", x.mask, own, self.keypoint_edges
+                x.box,
+                x.class_id,
+                f"{x.name} {x.score:.0%}",
+                x.cropped_mask,
+                own,
+                self.keypoint_edges,
             )
             for x, own in zip(self, points, strict=True)
         ]
 
 
-def coco_result(detection: Detection) -> dict[str, Any]:
+def _coco_result(detection: Detection, category_ids: Mapping[int, int]) -> dict[str, Any]:
     xmin, ymin, xmax, ymax = detection.xyxy
     row: dict[str, Any] = {
-        "category_id": detection.class_id,
+        "category_id": category_ids.get(detection.class_id, detection.class_id),
         "category_name": detection.name,
         "bbox": [round(value, 2) for value in (xmin, ymin, xmax - xmin, ymax - ymin)],
         "score": round(detection.score, 5),
     }
-    if detection.mask is not None:
-        row["segmentation"] = masks.encode(detection.mask)
+    if detection.cropped_mask is not None:
+        row["segmentation"] = detection.cropped_mask.to_rle()
     if detection.keypoints is not None:
         row["keypoints"] = [round(x, 3) for point in detection.keypoints.values() for x in point]
     return row

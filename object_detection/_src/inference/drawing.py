@@ -4,6 +4,7 @@ import colorsys
 import functools
 import importlib.util
 import io
+import math
 import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -16,12 +17,14 @@ from PIL.PngImagePlugin import PngInfo
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.signatures import PICTURE, SOFTWARE, is_foreign
+from object_detection._src.datasets.masks import CroppedMask
 
 _GOLDEN_RATIO = 0.618034  # Steps of it round the colour circle never come close to each other.
 _MASK_OPACITY = 0.43
 _KINDS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 _FAR = 1e6  # Pixels. Pillow's coordinates overflow somewhere past it.
 _PANEL_SIDES = (384, 1024)  # Small pictures are enlarged to be legible, large ones shrunk.
+_FULL_SIZE_MARKS = 25  # More are drawn finer, or their captions would cover the picture.
 
 Color = str | tuple[int, int, int]
 
@@ -32,7 +35,7 @@ class Mark(NamedTuple):
     box: Iterable[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
     class_id: int
     caption: str
-    mask: NDArray[Any] | None = None  # [H, W], nonzero on the object.
+    mask: CroppedMask | NDArray[Any] | None = None  # An array is [H, W], positive on the object.
     keypoints: NDArray[Any] | None = None  # [K, 2]: y, x, as fractions. NaN is not drawn.
     edges: Iterable[tuple[int, int]] = ()  # The keypoints to join.
     color: Color | None = None  # In place of the class's.
@@ -81,14 +84,17 @@ def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes
 
 
 def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
+    """Returns a copy of the picture with the marks on it, the first on top."""
     picture = picture.copy()
-    width = max(2, max(picture.size) // 300)
-    for mark in reversed(list(marks)):  # The first ends up on top.
+    marks = list(marks)
+    scale = math.sqrt(_FULL_SIZE_MARKS / max(len(marks), _FULL_SIZE_MARKS))
+    width = max(2, int(scale * max(picture.size) / 300))
+    for mark in reversed(marks):
         color = mark.color or class_color(mark.class_id)
         if mark.mask is not None:
             tint(picture, mark.mask, color, _MASK_OPACITY)
         box = np.array(list(mark.box)) * (picture.size[::-1] * 2)
-        draw_box(picture, box, color, width, [mark.caption])
+        draw_box(picture, box, color, width, [mark.caption], caption_scale=scale)
         if mark.keypoints is not None:
             _draw_keypoints(picture, mark.keypoints, mark.edges, color, width)
     return picture
@@ -117,18 +123,32 @@ def class_color(class_id: int) -> Color:
     return int(255 * red), int(255 * green), int(255 * blue)
 
 
-def tint(picture: Image.Image, mask: NDArray[Any], color: Color, opacity: float) -> None:
-    shares = Image.fromarray(np.ascontiguousarray(mask > 0) * np.uint8(255 * opacity))
-    picture.paste(Image.new(picture.mode, picture.size, color), mask=shares.resize(picture.size))
+def tint(
+    picture: Image.Image, mask: CroppedMask | NDArray[Any], color: Color, opacity: float
+) -> None:
+    """Blends a colour into the picture under a mask, which may be for another size of it."""
+    if not isinstance(mask, CroppedMask):
+        mask = CroppedMask.from_array(mask)
+    mask = mask.resized((picture.height, picture.width))
+    if mask.pixels.size:
+        shares = Image.fromarray(np.ascontiguousarray(mask.pixels) * np.uint8(255 * opacity))
+        picture.paste(Image.new(picture.mode, shares.size, color), (mask.left, mask.top), shares)
 
 
 def draw_box(
-    picture: Image.Image, box: Iterable[float], color: Color, width: int, captions: Iterable[str]
+    picture: Image.Image,
+    box: Iterable[float],
+    color: Color,
+    width: int,
+    captions: Iterable[str],
+    *,
+    caption_scale: float = 1.0,
 ) -> None:
     """`box` is ymin, xmin, ymax, xmax in pixels. Captions grow with the picture, and stay in it."""
     ymin, xmin, ymax, xmax = np.nan_to_num(list(box)).clip(-_FAR, _FAR).tolist()
     (top, bottom), (left, right) = sorted((ymin, ymax)), sorted((xmin, xmax))
-    pen, font = ImageDraw.Draw(picture), _font(max(12, max(picture.size) // 45))
+    pen = ImageDraw.Draw(picture)
+    font = _font(max(12, int(caption_scale * max(picture.size) / 45)))
     if width > 0:
         pen.rectangle((left, top, right, bottom), outline=color, width=width)
     if text := "\n".join(filter(None, captions)):

@@ -98,7 +98,8 @@ def _as_one(views: ImageDetections, is_cut: NDArray[np.bool_]) -> ImageDetection
     if pieces.masks is not None:
         within = (pieces.boxes - np.tile(low, 2)) / np.tile(high - low, 2)
         pasted = masks.paste_all(pieces.masks, within, pieces.masks.shape[1:])
-        one = one._replace(masks=np.asarray(pasted.any(axis=0, keepdims=True), np.float32))
+        union = np.asarray(pasted).any(axis=0, keepdims=True)
+        one = one._replace(masks=union.astype(np.float32))
     if pieces.keypoints is not None and pieces.keypoint_scores is not None:
         surest = pieces.keypoint_scores.argmax(axis=0), np.arange(pieces.keypoints.shape[1])
         one = one._replace(
