@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import ImageResult
-from object_detection._src.evaluation.overlaps import overlapping
 from object_detection._src.evaluation.pascal_evaluation import match_detections
+from object_detection._src.inference.overlaps import overlapping
 
 OPERATING_POINT = "BestF1"  # How its tags start.
 BACKGROUND = 0

@@ -10,8 +10,8 @@ from pycocotools import mask as coco_mask
 
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import DetectionEvaluator
-from object_detection._src.evaluation.overlaps import MIN_IOU, Overlaps, overlapping
 from object_detection._src.inference.boxes import iou
+from object_detection._src.inference.overlaps import MIN_IOU, Overlaps, overlapping
 
 
 class Curve(NamedTuple):
