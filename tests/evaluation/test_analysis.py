@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.evaluation import overlaps
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse
+from object_detection._src.inference import overlaps
 
 
 def truth_of(boxes, classes):
