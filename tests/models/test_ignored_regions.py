@@ -35,6 +35,11 @@ def labels_with(region=None, ignored_classes=None, box=OBJECT):
     )
 
 
+def without_objects(labels):
+    empty = labels.map(tf.zeros_like)
+    return empty._replace(ignored=labels.ignored)
+
+
 @functools.cache
 def predicted(family):
     config = text_format.Parse(
@@ -89,8 +94,8 @@ def test_a_region_without_classes_changes_no_loss(family):
 
 @every_family
 def test_an_unlabelled_class_is_not_learnt_as_background(family):
-    before = learnt(family, labels_with())[1]
-    after = learnt(family, labels_with(WHOLE, [False, True]))[1]
+    before = learnt(family, without_objects(labels_with()))[1]
+    after = learnt(family, without_objects(labels_with(WHOLE, [False, True])))[1]
     assert (before[:, -1] > 0).any()
     if family in SOFTMAX_FAMILIES:  # It rises with the background, against the labelled class.
         is_background = before[:, 0] < 0
@@ -111,12 +116,13 @@ def test_a_crowd_is_no_background_and_no_object(family):
 
 
 @every_family
-def test_an_object_within_a_crowd_is_still_learnt(family):
+def test_an_object_within_a_crowd_is_still_learnt_and_is_of_no_other_class(family):
     box = places(family)[0].tolist()
-    before = learnt(family, labels_with(box=box))[1][:, -2]
-    after = learnt(family, labels_with(WHOLE, [True, True], box))[1][:, -2]
-    assert (before < 0).any()
-    assert (after[before < 0] < 0).all()
+    before = learnt(family, labels_with(box=box))[1]
+    after = learnt(family, labels_with(WHOLE, [True, True], box))[1]
+    is_positive = before[:, -2] < 0
+    assert is_positive.any() and (after[is_positive, -1] > 0).all()
+    np.testing.assert_allclose(after[is_positive], before[is_positive], rtol=1e-5)
 
 
 def test_softmax_adds_an_ignored_class_to_the_background():

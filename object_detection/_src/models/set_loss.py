@@ -48,12 +48,12 @@ class QueryTargets(NamedTuple):
         )
 
     def ignored_classes(self, center_boxes: tf.Tensor) -> tf.Tensor | None:
-        """Returns bool [B, Q, C]: the classes that are not labelled where each query's box is."""
+        """Returns bool [B, Q, C]: the classes that are not labelled at each unmatched query's box."""
         if self.ignored is None:
             return None
         centers = box_ops.to_centers(to_corners(center_boxes))[0]
         is_ignored = self.ignored.classes_at(tf.clip_by_value(centers, 0.0, 1.0))
-        return is_ignored & (self.classes == 0)
+        return is_ignored & ~self.is_matched[..., tf.newaxis]
 
     def iou(self, center_boxes: tf.Tensor) -> tf.Tensor:
         """Returns [B, Q], without a gradient."""

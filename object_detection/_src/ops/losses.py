@@ -82,7 +82,8 @@ def class_losses(
 
     An independent class that is ignored has no loss. Under softmax, the ignored classes'
     probability is added to the background's, so that a prediction may be any of them (Cermelli et
-    al. 2020). A class with a target above 0 is labelled there, and is never ignored.
+    al. 2020). A prediction that has a labelled object ignores no class: that object is of no
+    other class, and a new class learns in this way to differ from the old ones.
 
     Args:
         loss: A `SoftmaxLoss`, or a loss of each class by itself.
@@ -93,14 +94,15 @@ def class_losses(
     if is_ignored is None:
         return loss(logits, targets)
     has_background = logits.shape[-1] > is_ignored.shape[-1]
-    is_ignored &= (targets[..., 1:] if has_background else targets) <= 0
+    class_targets = targets[..., 1:] if has_background else targets
+    is_ignored &= tf.reduce_max(class_targets, axis=-1, keepdims=True) <= 0
     if isinstance(loss, SoftmaxLoss):
         if not has_background:  # Then only objects have a loss.
             return loss(logits, targets)
         merged = _merged_into_background(logits / loss.logit_scale, is_ignored)
         return softmax_cross_entropy(merged, targets)
     if has_background:  # Where any class may be present, "no object" is not known either.
-        may_be_object = tf.reduce_any(is_ignored, -1, keepdims=True) & (targets[..., :1] > 0)
+        may_be_object = tf.reduce_any(is_ignored, -1, keepdims=True)
         is_ignored = tf.concat([may_be_object, is_ignored], axis=-1)
     return tf.where(is_ignored, 0.0, loss(logits, targets))
 
