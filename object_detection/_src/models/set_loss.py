@@ -48,7 +48,7 @@ class QueryTargets(NamedTuple):
         )
 
     def ignored_classes(self, center_boxes: tf.Tensor) -> tf.Tensor | None:
-        """Returns bool [B, Q, C]: the classes that are not labelled at each unmatched query's box."""
+        """Returns bool [B, Q, C]: the classes that are ignored at each unmatched query's box."""
         if self.ignored is None:
             return None
         centers = box_ops.to_centers(to_corners(center_boxes))[0]
