@@ -28,7 +28,6 @@ SAVED_AS = {
     "curly quotes": lambda text: text.replace(': "', ": \u201c").replace('"', "\u201d").encode(),
     "one curly quote": lambda text: text.replace('"\n', "\u201d\n").encode(),
     "no-break spaces": lambda text: text.replace("  ", "\xa0\xa0").encode(),
-    "a Latin-1 comment": lambda text: "# größer\n".encode("latin-1") + text.encode(),
 }
 
 
@@ -54,7 +53,7 @@ def test_however_it_is_saved_it_reads_as_the_clean_file(way, save):
 
 
 def test_a_name_in_an_unknown_encoding_is_not_guessed(save):
-    with pytest.raises(UserError, match=r"txt:2: this value is not UTF-8"):
+    with pytest.raises(UserError, match=r"file.txt is not UTF-8"):
         read_label_map(save("item { id: 1\nname: 'Bär' }".encode("cp1252")))
 
 
@@ -91,7 +90,7 @@ def test_an_override_replaces_lists_and_applies_to_the_first_evaluation_reader(s
     [
         (b"#" * (limits.TEXT_FILE_BYTES + 1), "larger than 8 MiB"),
         (b"model { " * 100_000, "nested more than 32 deep"),
-        (b"\x89PNG\0\0", "not a text file"),
+        (b"\x89PNG\0\0", "not UTF-8"),
         (b"\r\n", "is empty"),
     ],
     ids=["size", "nesting", "binary", "empty"],

@@ -64,17 +64,12 @@ FOLDERS = {
     "a deleted image of another ending": (
         {"a.jpg": IMAGE, "x.csv": table({"a.png": [CAT], "a.jpg": [DOG]})},
         {"a.jpg": [DOG]},
-        "own images missing",
+        "x.csv: a.png",
     ),
     "a bare name of two images": (
         CAMERAS | SOUND | {"x.csv": table({"0.jpg": [CAT]})},
         {"z.jpg": [CAT]},
         "could be about several images",
-    ),
-    "a bare name with two claimants": (
-        SOUND | {"p/0.jpg": IMAGE, "monday/0.xml": voc(CAT), "friday/0.xml": voc(CAT, DOG)},
-        {"z.jpg": [CAT]},
-        "from different folders",
     ),
     "one stem, two endings": (
         {"a.jpg": IMAGE, "a.png": IMAGE, "a.xml": voc(CAT, filename="a.png")},
@@ -91,7 +86,6 @@ FOLDERS = {
         {"a.jpg": [CAT]},
         "",
     ),
-    "a backup": (SOUND | {"backup/z.xml": voc(DOG)}, {"z.jpg": [CAT]}, "backup/z.xml"),
     "a table for each class": (
         {"a.jpg": IMAGE, "x.csv": table({"a.jpg": [CAT]}), "y.json": coco({"a.jpg": [DOG]})},
         {"a.jpg": [CAT, DOG]},
@@ -103,17 +97,6 @@ FOLDERS = {
         "",
     ),
     "a copy in another format": (NAMES | SOUND | {"z.txt": yolo(CAT)}, {"z.jpg": [CAT]}, ""),
-    "a copy with renamed classes": (
-        SOUND | {"z.txt": yolo(CAT)},
-        {"z.jpg": [CAT]},
-        "only the first named is used",
-    ),
-    "an older table": (
-        {"a.jpg": IMAGE, "old.csv": table({"a.jpg": [CAT]})}
-        | {"x.csv": table({"a.jpg": [CAT, ("cat", 1, 1, 9, 9)]})},
-        {"a.jpg": [("cat", 1, 1, 9, 9), CAT]},
-        "old.csv",
-    ),
     "two exports of one data set": (
         NAMES
         | {"v/a.jpg": picture(0), "v/a.xml": voc(CAT)}
@@ -135,11 +118,6 @@ FOLDERS = {
         SOUND | {"a.xml": voc(DOG), "SegmentationClass/a.png": IMAGE},
         {"z.jpg": [CAT]},
         "are missing",
-    ),
-    "flattened folders": (
-        SOUND | {"0.jpg": IMAGE, "x.csv": table({f"/x/{k}": v for k, v in BOTH.items()})},
-        {"z.jpg": [CAT]},
-        "from different folders",
     ),
     "a folder column": (
         CAMERAS
@@ -188,11 +166,6 @@ FOLDERS = {
         {"a.jpg": [DOG], "b.jpg": [DOG], "z.jpg": [CAT]},
         "",
     ),
-    "a background": (
-        NAMES | {"a.jpg": IMAGE, "a.txt": yolo(DOG), "b.jpg": IMAGE},
-        {"a.jpg": [DOG], "b.jpg": []},
-        "nothing can be scored",
-    ),
     "labels that are not understood": (
         NAMES | {"a.jpg": IMAGE, "a.txt": yolo(DOG), "b.jpg": IMAGE, "b.json": {"boxes": [1]}},
         {"a.jpg": [DOG]},
@@ -224,11 +197,6 @@ FOLDERS = {
         BOTH,
         "",
     ),
-    "look-alike classes": (
-        SOUND | {"a.jpg": IMAGE, "a.xml": voc(("c\u0430t", *CAT[1:]))},
-        {"a.jpg": [("c\u0430t", *CAT[1:])], "z.jpg": [CAT]},
-        "'c\\u0430t'",
-    ),
     "unrelated files": (
         SOUND | {"n/fit.csv": "x1,x2,y\n1,2,3", "n/a.json": "{", "n/b.txt": b"\xff\0\1"},
         {"z.jpg": [CAT]},
@@ -241,6 +209,28 @@ FOLDERS = {
         "",
     ),
     "a hidden image": (SOUND | {".a.jpg": IMAGE, "._z.jpg": b""}, {"z.jpg": [CAT]}, "/.a.jpg"),
+    "a doubled ending": (
+        NAMES | {"a.jpg": IMAGE, "a.txt": yolo(CAT), "a.jpg.jpg": IMAGE, "a.jpg.txt": yolo(DOG)},
+        {"a.jpg": [CAT], "a.jpg.jpg": [DOG]},
+        "",
+    ),
+    "label studio's names for uploads": (
+        NAMES
+        | {"my photo (1).jpg": IMAGE, "labels/0a1b2c3d-my_photo_1.txt": yolo(CAT)}
+        | {"é.jpg": IMAGE, "x.json": coco({"images/ffffffff-%C3%A9.jpg": [DOG]})},
+        {"my photo (1).jpg": [CAT], "é.jpg": [DOG]},
+        "",
+    ),
+    "a date is no upload's prefix": (
+        SOUND | {"a.jpg": IMAGE, "20240101-a.xml": voc(DOG)},
+        {"z.jpg": [CAT]},
+        "20240101-a.xml",
+    ),
+    "predictions that nobody has reviewed": (
+        SOUND | {"unsure/a.jpg": IMAGE, "unsure/a.xml": voc(DOG), "unsure/NOT_REVIEWED.txt": ""},
+        {"z.jpg": [CAT]},
+        "",
+    ),
     "a raw image": (SOUND | {"a.dng": b"II*", "a.xml": voc(CAT)}, {"z.jpg": [CAT]}, "convert it"),
     "fractions that overshoot": (
         {"a.jpg": IMAGE, "x.csv": table({"a.jpg": [("cat", 0.1, 0.25, 1.002, 0.75)]})},
@@ -255,7 +245,7 @@ FOLDERS = {
     "centres called x and y": (
         {"a.jpg": IMAGE, "x.csv": "file,class,x,y,w,h\na.jpg,dog,75,25,30,30"},
         {"a.jpg": [DOG]},
-        "read as a box's centre",
+        "",
     ),
     "separators of thousands": (
         {"a.jpg": picture(0, (1500, 80)), "x.csv": "file;class;x1;y1;x2;y2\na.jpg;a;0,5;1;1.200;9"},
@@ -296,7 +286,19 @@ REFUSED = {
     "a key is repeated": {"z.txt": yolo(CAT), "d.yaml": "names:\n  0: cat\n  0: dog"},
     "several rows": {"z.txt": yolo(CAT, DOG).replace("\n", " ")},
     "others in pixels": {"z.xml": voc(CAT, ("dog", 0.1, 0.1, 0.5, 0.5))},
-    "No annotation in": {"a/z.xml": voc(CAT), "b/z.xml": voc(("cat", *DOG[1:]))},
+    "a/z.xml, .*b/z.xml": {"a/z.xml": voc(CAT), "b/z.xml": voc(CAT, DOG)},
+    "backup/z.xml": SOUND | {"backup/z.xml": voc(CAT, DOG)},
+    "z.xml, .*z.txt": SOUND | {"z.txt": yolo(CAT)},
+    "--format voc or --format yolo": NAMES | SOUND | {"z.txt": ""},
+    "--format labelme or --format voc": SOUND | {"z.json": labelme(DOG)},
+    "old.csv": {
+        "old.csv": table({"z.jpg": [CAT]}),
+        "x.csv": table({"z.jpg": [CAT, ("cat", 1, 1, 9, 9)]}),
+    },
+    "cam1/z.jpg' and '/cam2/z.jpg": {"x.csv": table({"/cam1/z.jpg": [CAT], "/cam2/z.jpg": [DOG]})},
+    "--format voc or --format yolo.\n.*y/b.txt": NAMES
+    | {"v/a.jpg": picture(0), "v/a.xml": voc(CAT, DOG)}
+    | {"y/b.jpg": picture(0), "y/b.txt": yolo(CAT)},
 }
 
 
@@ -329,6 +331,21 @@ def test_a_zip_file_is_read_in_place(tmp_path):
     assert os.listdir(tmp_path) == ["x.zip"]
     unpacked = read(write_tree(tmp_path, inside))
     assert unpacked.objects == {"train/z.jpg": [CAT]} and "x.zip" in unpacked.warnings
+
+
+def test_a_zip_file_with_unflagged_utf8_names(tmp_path):
+    content = zipped({"ZZZ.jpg": IMAGE, "x.csv": table({"猫.jpg": [CAT]})})
+    write_tree(tmp_path, {"x.zip": content.replace(b"ZZZ.jpg", "猫.jpg".encode())})
+    assert read(tmp_path / "x.zip").objects == {"猫.jpg": [CAT]}
+
+
+@pytest.mark.parametrize("working_folder", ["yolov5", "."])
+def test_a_yaml_path_that_does_not_start_at_the_file(working_folder, tmp_path, monkeypatch):
+    contents = {"yolov5/data/x.yaml": "path: ../sets/x\ntrain: images/a\nnames: [cat, dog]"}
+    contents |= {"sets/x/images/a/0.jpg": IMAGE, "sets/x/labels/a/0.txt": yolo(DOG)}
+    monkeypatch.chdir(write_tree(tmp_path, contents) / working_folder)
+    result = read(tmp_path / "yolov5/data/x.yaml")
+    assert list(result.objects.values()) == [[DOG]] and not result.warnings
 
 
 def test_zipped_labels_find_the_images_beside_them(tmp_path):

@@ -76,7 +76,7 @@ FORMS = {
     "coco polygon": {"x.json": coco(segmentation=[POLYGON])},
     "coco rle": {"x.json": coco(segmentation=RLE)},
     "coco counts": {"x.json": coco(segmentation=RLE | {"counts": [396, *[24] * 63, 1164]})},
-    "yolo": {"labels/a.txt": "0 .375 .5 .5 .5\n\n", "classes.txt": "cat\n"},
+    "yolo": {"a.txt": "0 .375 .5 .5 .5\n\n", "classes.txt": "cat\n"},
     "yolo polygon": {
         "a.txt": "0 .125 .25 .625 .25 .625 .75 .125 .75",
         "b.txt": "",
@@ -117,7 +117,6 @@ FORMS = {
         "image_height\ncat,8,12,32,24,a.jpg,64,48\n,,,,,b.jpg,64,48"
     },
     "csv of makesense, no header": {"x.csv": "cat,8,12,32,24,a.jpg,64,48\n,,,,,b.jpg,64,48"},
-    "csv of retinanet": {"x.csv": "b.jpg,,,,,\na.jpg,8,12,40,36,cat"},
     "csv of automl": {"x.csv": "TRAIN,gs://b/a.jpg,cat,.125,.25,,,.625,.75,,\nTEST,b.jpg"},
     "coco in fractions": {"x.json": coco(bbox=[0.125, 0.25, 0.5, 0.5])},
     "coco with corners": {"x.json": coco(bbox=[8, 12, 40, 36], area=32 * 24)},
@@ -205,15 +204,16 @@ MISTAKES = {
     "run lengths add up to": {"x.json": coco(segmentation=RLE | {"counts": [5, 9999999]})},
     "'file_name' is missing": {"x.json": coco().replace("file_name", "name")},
     "a.txt:1 has class 1, and": {"a.txt": "1 .5 .5 .5 .5", "obj.names": "cat"},
-    "as fractions of the image": {"a.txt": "0 24 24 32 24"},
-    "x.csv:1 is not UTF-8 text. Save": {"x.csv": f"狗\n{CSV}".encode("gbk")},
+    "a.txt:1 has 24 24 32 24": {"a.txt": "0 24 24 32 24", "b.txt": "0 .5 .5 .5 .5"},
+    "a.txt:1 has 1.57 after": {"a.txt": "0 .5 .5 .2 .2 1.57"},
+    "x.csv is not UTF-8": {"x.csv": f"狗\n{CSV}".encode("gbk")},
     "x.json is not UTF-8": {"x.json": coco().replace("cat", "狗").encode("gbk")},
     "a.xml is not whole XML": {"a.xml": VOC.replace("cat", "狗").encode("gbk")},
     "may be 1040 or a fraction": {"x.csv": CSV.replace(",40,", ',"1,040",')},
     "'1.040', which may be": {"x.csv": CSV.replace(",", ";").replace(";40;", ";1.040;")},
     "as fractions, and others in pixels": {"x.csv": CSV.replace(",,,,,", ",cat,.1,.1,.5,.5")},
     "has no header row": {"x.csv": "a.jpg,1,8,12,40,36"},
-    "its numbers are not xmin": {"x.csv": "a.jpg,30,30,10,10,cat"},
+    "--box_format cxcywh": {"x.csv": "a.jpg,30,30,10,10,cat"},
     "has the angle 30": {"x.csv": "file,class,cx,cy,w,h,angle\na.jpg,cat,20,20,9,9,30"},
     "both have the id 7": {"x.json": coco().replace('"id": 0, "name"', '"id": 7, "name"')},
     "a.txt:1 has class -1": {"a.txt": "-1 .5 .5 .5 .5"},
@@ -236,7 +236,7 @@ def prepare(project):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_same_cat_and_the_same_negative(form, prepare, project):
-    prepare(FORMS[form]).succeeds()
+    prepare({"b.txt": ""} | FORMS[form] if "yolo" in form else FORMS[form]).succeeds()
     examples, names = prepared(project.folder / "out")
     assert names == {1: "cat"}
     assert {name: in_pixels(e, names) for name, e in examples.items()} == {
@@ -307,7 +307,8 @@ PERSON = ("person", 26.0, 189.0, 44.0, 238.0)
                 "roboflow_csv",
                 "roboflow_tfrecord",
                 "tfrecord_png_masks",
-                "vott",
+                "vott/Annotations-export.csv",
+                "vott/Annotations-export.json",
                 "labelme",
             )
         ),
@@ -329,6 +330,7 @@ def test_real_exports(path, name, count, one, shared, project):
         ("coco_annotator_keypoints", "images_168.jpg"),
         ("coco_eval", "are missing"),
         ("label_studio", "are missing"),
+        ("vott", "--format csv or --format vott"),
     ],
 )
 def test_real_exports_that_lack_something(path, words, shared, project):

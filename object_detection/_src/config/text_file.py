@@ -1,18 +1,15 @@
 """Reads a file that the user wrote, within a limit on its size."""
 
+import io
 import json
-import re
 
 from object_detection._src.base import files, limits, paths
 from object_detection._src.base.errors import UserError
 
-# Stands for a byte that is not UTF-8. That is harmless in a comment, so the parser decides.
-UNDECODED = re.compile("[\udc80-\udcff]")
-
 
 def read_text(path: str, what: str, limit: int = limits.TEXT_FILE_BYTES) -> str:
     """Returns the text with plain newlines. `what` names the kind of file for messages."""
-    return decode(read_bytes(path, what, limit), path, what, errors="surrogateescape")
+    return decode(read_bytes(path, what, limit), path)
 
 
 def read_bytes(path: str, what: str, limit: int) -> bytes:
@@ -32,16 +29,12 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
     return content
 
 
-def decode(content: bytes, path: str, what: str, errors: str = "strict") -> str:
-    """Takes UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+def decode(content: bytes, path: str) -> str:
+    """Returns UTF-8, UTF-16 or UTF-32 bytes as text with plain newlines."""
     try:
-        text = content.decode(json.detect_encoding(content), errors)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+    except UnicodeError as error:
         raise UserError(
-            f"{path}:{line} is not UTF-8 text. Save the file with the UTF-8 encoding "
+            f"{path} is not UTF-8 text ({error}). Save the file with the UTF-8 encoding "
             '(in Excel, as "CSV UTF-8").'
         ) from None
-    if "\0" in text:
-        raise UserError(f"{path} is not a text file, so it cannot be a {what}.")
-    return re.sub("\r+\n?", "\n", text).replace("\ufeff", "").rstrip("\x1a")

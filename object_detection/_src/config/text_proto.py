@@ -20,7 +20,6 @@ from object_detection._src.config.outline import (
     Token,
     outline,
 )
-from object_detection._src.config.text_file import UNDECODED
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _MAX_PROBLEMS = 20
@@ -95,8 +94,7 @@ class _Parser:
         self.problems += 1
         if self.problems <= _MAX_PROBLEMS:
             shown = self.text.split("\n", line)[line - 1].strip()[:160]
-            message = f"{self.source}:{line}: {problem}\n    {shown}"
-            self.findings.error(UNDECODED.sub("\ufffd", message))
+            self.findings.error(f"{self.source}:{line}: {problem}\n    {shown}")
 
     def check_block(self, entries: list[Entry], descriptor: Any, prefix: str) -> None:
         chosen: dict[str, Entry] = {}
@@ -118,9 +116,7 @@ class _Parser:
             self.counts[path] += 1
             self.lines.setdefault(own, entry.name.line)
             self.check_block(block, known.message_type, own + ".")
-        if any(UNDECODED.search(value.text) for value in entry.values):
-            self._drop(entry, "this value is not UTF-8. Save the file with the UTF-8 encoding.")
-        elif entry.values:
+        if entry.values:
             self.scalars.append((entry, known))
             for value in entry.values:
                 if value.kind == "string":
@@ -179,7 +175,7 @@ class _Parser:
         for start, (end, replacement) in sorted(self.edits.items()):
             pieces += [self.text[position:start], replacement]
             position = end
-        return UNDECODED.sub("?", "".join(pieces) + self.text[position:])
+        return "".join(pieces) + self.text[position:]
 
     def fill(self, message: Message) -> None:
         try:

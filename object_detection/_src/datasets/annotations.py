@@ -17,6 +17,10 @@ Outline = Sequence[Polygon] | dict[str, Any] | bytes
 # What a file may say of an object, and the records cannot hold.
 Detail = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask", "weight"]
 
+# LabelMe's reserved labels, which converters carry into other formats. Neither is a class.
+IGNORE = "__ignore__"  # An ignore region for every class.
+BACKGROUND = "_background_"  # A hole in an object.
+
 
 class Keypoint(NamedTuple):
     """A labelled keypoint, hidden or not, in its box's unit."""
@@ -33,20 +37,33 @@ class Shape:
     name: str
     box: Box
     outline: Outline | None = None
-    is_crowd: bool = False
+    is_crowd: bool = False  # A crowd or an ignore region: neither an object nor background.
+    may_be_object: bool = False  # It is a crowd only by iscrowd, which tools misuse.
     difficult: bool = False
     area: float = 0  # COCO's, in square pixels. 0 is unknown.
     dropped: tuple[Detail, ...] = ()
     keypoints: tuple[Keypoint, ...] = ()  # Read only if the folder `reads_keypoints`.
 
+    @property
+    def detail_count(self) -> int:
+        """The number of outlines and keypoints, by which the fuller of two copies is chosen."""
+        return (self.outline is not None) + len(self.keypoints)
+
     def scaled(self, y_factor: float, x_factor: float) -> "Shape":
+        """Returns the shape in another unit. RLE and PNG masks state their own size, and stay."""
         ymin, xmin, ymax, xmax = self.box
-        box, outline = (ymin * y_factor, xmin * x_factor, ymax * y_factor, xmax * x_factor), None
-        if isinstance(self.outline, list):
+        outline = self.outline
+        if isinstance(outline, list):
             factors = x_factor, y_factor
-            outline = [[v * factors[i % 2] for i, v in enumerate(each)] for each in self.outline]
-        points = tuple(Keypoint(name, y * y_factor, x * x_factor) for name, y, x in self.keypoints)
-        return dataclasses.replace(self, box=box, outline=outline or self.outline, keypoints=points)
+            outline = [[v * factors[i % 2] for i, v in enumerate(each)] for each in outline]
+        points = (Keypoint(name, y * y_factor, x * x_factor) for name, y, x in self.keypoints)
+        return dataclasses.replace(
+            self,
+            box=(ymin * y_factor, xmin * x_factor, ymax * y_factor, xmax * x_factor),
+            outline=outline,
+            area=self.area * y_factor * x_factor,
+            keypoints=tuple(points),
+        )
 
 
 @dataclass(eq=False)
@@ -60,7 +77,9 @@ class ImageEntry:
     unread: list[str] = field(default_factory=list)  # Describes each shape that gives no box.
     splits: set[str] = field(default_factory=set)
     in_fractions: bool = False  # Or else in pixels.
-    may_be_centred: bool = False  # The file has "x" and "y", which were taken for a corner.
+    # What a table's numbers may be, if it does not say. The boxes then hold them as corners.
+    box_formats: tuple[str, ...] = ()
+    is_keypoints_file: bool = False  # COCO's, which may repeat objects of an instances file.
     is_labelled: bool = True  # Some tools list images that nobody has looked at.
     is_sidecar: bool = False  # The file is about this image alone, and may share its stem.
     alias: str = ""  # Another name that the image may have.
@@ -77,7 +96,7 @@ class ImageEntry:
 
     @property
     def is_background(self) -> bool:
-        """Whether it stands for the label file that YOLO lets an image without objects lack."""
+        """Whether it stands for the annotation that an image without objects lacks."""
         return self.source == self.path
 
     @property
@@ -105,3 +124,8 @@ def class_name(value: object, place: str) -> str:
     if not name:
         raise UserError(f"{place} has no class name. Give it one, or remove it.")
     return unicodedata.normalize("NFC", name)
+
+
+def is_set(flag: object) -> bool:
+    """Returns whether a flag such as iscrowd is on, as JSON, XML or a spreadsheet writes that."""
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")

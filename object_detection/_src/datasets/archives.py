@@ -14,9 +14,21 @@ from typing import IO
 from object_detection._src.base import files, limits
 from object_detection._src.base.errors import UserError
 
+_UTF8_FLAG = 1 << 11
+
 
 def is_archive(path: str) -> bool:
     return path.lower().endswith(".zip")
+
+
+def _name_of(info: zipfile.ZipInfo) -> str:
+    """Returns a member's name. `zip` and macOS write UTF-8 without setting the flag for it."""
+    if info.flag_bits & _UTF8_FLAG:
+        return info.filename
+    try:
+        return info.filename.encode("cp437").decode("utf-8")
+    except UnicodeError:
+        return info.filename
 
 
 class Archives:
@@ -38,7 +50,7 @@ class Archives:
             raise UserError(f"{path} cannot be opened: {error}. Download it again.") from None
         found = {}
         for info in archive.infolist():
-            names = info.filename.replace("\\", "/").split("/")
+            names = _name_of(info).replace("\\", "/").split("/")
             if not names[-1] or any(map(files.is_junk, names)):
                 continue
             member = files.join(path, *(name for name in names if name not in ("", ".")))

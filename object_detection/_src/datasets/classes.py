@@ -1,6 +1,5 @@
 """Decides a data set's classes and their ids."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -11,9 +10,11 @@ from object_detection._src.config.label_map import LabelMap, is_label_map, parse
 from object_detection._src.config.text_file import decode
 from object_detection._src.datasets.annotations import AnnotationFile
 from object_detection._src.datasets.folder import Folder, once
-
-# Cyrillic and Greek letters that look like Latin ones.
-_HOMOGLYPHS = str.maketrans("асеорхуіοαν", "aceopxyioav")  # noqa: RUF001
+from object_detection._src.datasets.similar_names import (
+    AMBIGUOUS_CLASSES,
+    are_one_class,
+    comparison_key,
+)
 
 
 @once
@@ -23,7 +24,7 @@ def label_map_in(folder: Folder) -> LabelMap | None:
     for path in folder.named(r".*\.pbtxt|.*label_?map.*\.txt"):
         try:
             content = folder.read(path, limits.TEXT_FILE_BYTES)
-            text = decode(content, path, "label map", errors="surrogateescape")
+            text = decode(content, path)
         except (OSError, UserError):
             continue  # It is named with the other files that cannot be read.
         if is_label_map(text):
@@ -46,7 +47,7 @@ def number_classes(
         used: For each class of an object, a file that has it.
         listed: The classes that the annotation files list, in order.
         given: A label map, which then decides.
-        findings: Is told of classes that look alike, or that the label map lacks.
+        findings: Is told of classes that the label map lacks.
     """
     if given:
         names, ids = given.names(), given.ids_by_text()
@@ -54,36 +55,38 @@ def number_classes(
         ordered = dict.fromkeys(map(_composed, [*listed, *sorted(used, key=_naturally)]))
         names = dict(enumerate(ordered, start=1))
         ids = {name: id_ for id_, name in names.items()}
-    by_look: dict[str, str] = {}
     for name, source in used.items():
-        id_, twin = ids.get(_composed(name)), by_look.setdefault(look(name), name)
         if not name.replace("\u200d", "").isprintable():  # Emoji are joined by that one.
             findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
-        if given and not id_:
+        if given and not ids.get(_composed(name)):
             advice = did_you_mean(name, ids) or " Add it there, or correct the annotation."
             findings.error(f"{source} has class {name!r}, which {given.path} lacks.{advice}")
-        elif id_ != ids.get(_composed(twin)):
-            findings.warn(
-                "Classes differ only in case, spacing or look-alike letters, and stay apart.",
-                f"{twin!a} in {used[twin]}, {name!a} in {source}",
-            )
     return names, {name: ids.get(_composed(name), 0) for name in (*listed, *used)}
 
 
 def keep_earlier_ids(
-    names: Mapping[int, str], ids: Mapping[str, int], earlier: LabelMap, findings: Findings
+    names: Mapping[int, str],
+    ids: Mapping[str, int],
+    earlier: LabelMap,
+    findings: Findings,
+    *,
+    similar_classes: str | None = None,
 ) -> tuple[dict[int, str], dict[str, int]]:
     """Renumbers what `number_classes` returned: an earlier run's classes first, then new ones."""
     kept, known = earlier.names(), earlier.ids_by_text()
     taken = {known[name] for name in names.values() if name in known}
-    by_look = {look(text): id_ for text, id_ in known.items() if id_ not in taken}
+    unclaimed = {comparison_key(text): text for text, id_ in known.items() if id_ not in taken}
     new_ids, added = {}, []
     for id_, name in names.items():
+        twin = None if name in known else unclaimed.get(comparison_key(name))
+        is_twin = twin is not None and are_one_class(twin, name, similar_classes)
+        if is_twin is None:
+            findings.error(AMBIGUOUS_CLASSES, f"{twin!a} in {earlier.path}, {name!a} in the data")
         if name in known:
             new_ids[id_] = known[name]
-        elif twin := by_look.pop(look(name), None):
-            new_ids[id_] = twin
-            findings.warn("Classes are taken for the earlier run's.", f"{name!r} is {kept[twin]!r}")
+        elif is_twin:
+            new_ids[id_] = known[unclaimed.pop(comparison_key(name))]
+            findings.note(f"The class {name!a} is the earlier run's {twin!a}")
         else:
             new_ids[id_] = max(kept) + 1
             kept[new_ids[id_]] = name
@@ -113,13 +116,6 @@ def own_category_ids(files: Iterable[AnnotationFile], ids: Mapping[str, int]) ->
 
 def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
-
-
-def look(name: str) -> str:
-    """The same for names that differ only in case, spacing or look-alike letters."""
-    folded = unicodedata.normalize("NFKC", name).casefold().translate(_HOMOGLYPHS)
-    visible = "".join(letter for letter in folded if letter.isprintable())
-    return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible)
 
 
 def _naturally(name: str) -> tuple[int, str]:

@@ -21,6 +21,15 @@ class UnreadableError(UserError):
     """A file cannot be opened or parsed, so it is not known whether it holds annotations."""
 
 
+class OtherFormatError(UnreadableError):
+    """A text file seems to hold labels, in a format that is not read."""
+
+    def __init__(self, message: str, name: str | None) -> None:
+        """`name` is the format's, if it was recognized."""
+        super().__init__(message)
+        self.name = name
+
+
 class _TextLoader(yaml.BaseLoader):
     """Refuses a repeated key, where PyYAML would keep the last value."""
 
@@ -51,7 +60,7 @@ class Document:
     def text(self) -> str:
         content = self.content
         try:
-            return decode(content, self.path, "file of annotations")
+            return decode(content, self.path)
         except UserError as error:
             raise UnreadableError(str(error)) from None
 
@@ -70,9 +79,8 @@ class Document:
         try:
             root = etree.fromstring(self.content.lstrip(), parser)
         except etree.XMLSyntaxError as error:
-            is_encoding = "encod" in error.msg.lower()
-            advice = "Save it as UTF-8." if is_encoding else "Mend or remove it."
-            raise UnreadableError(f"{self.path} is not whole XML: {error.msg}. {advice}") from None
+            problem = f"{self.path} is not whole XML: {error.msg}. Mend or remove it."
+            raise UnreadableError(problem) from None
         declarations = root.getroottree().docinfo.internalDTD
         if (declarations and declarations.entities()) or any(True for _ in root.iter(etree.Entity)):
             raise UnreadableError(f"{self.path} declares XML entities. Remove them.")
@@ -86,9 +94,7 @@ class Document:
     @functools.cached_property
     def json(self) -> Any:
         try:
-            return json.loads(self.content)
-        except UnicodeDecodeError:
-            raise UnreadableError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from None
+            return json.loads(self.text)
         except (ValueError, RecursionError) as error:
             problem = f"{self.path} is not whole JSON: {error}. Mend or remove it."
             raise UnreadableError(problem) from None
@@ -97,9 +103,8 @@ class Document:
     def yaml(self) -> Any:
         """Every value stays text, or a class called "no" would become False."""
         try:
-            return yaml.load(self.content, _TextLoader)
+            return yaml.load(self.text, _TextLoader)
         except (yaml.YAMLError, RecursionError) as error:
-            is_encoding = isinstance(error, yaml.reader.ReaderError)
-            advice = "Save it as UTF-8." if is_encoding else "Mend or remove it."
-            problem = " ".join(str(error).replace('in "<byte string>", ', "").split())
-            raise UnreadableError(f"{self.path} is not whole YAML: {problem}. {advice}") from None
+            detail = " ".join(str(error).replace('in "<unicode string>", ', "").split())
+            problem = f"{self.path} is not whole YAML: {detail}. Mend or remove it."
+            raise UnreadableError(problem) from None

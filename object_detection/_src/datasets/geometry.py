@@ -1,14 +1,26 @@
-"""The upright box around each kind of shape. Angles are in radians."""
+"""The upright box and the outline of each kind of shape. Angles are in radians."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from object_detection._src.datasets.annotations import Box, Keypoint, Polygon, Shape
+
+_ELLIPSE_VERTICES = 64  # Within half a pixel of the curve, up to a radius of 400.
 
 
 def bounds(polygons: Sequence[Polygon]) -> Box:
     xs, ys = ([value for polygon in polygons for value in polygon[axis::2]] for axis in range(2))
     return min(ys), min(xs), max(ys), max(xs)
+
+
+def corners(box: Box) -> list[float]:
+    """Returns a box as a polygon."""
+    ymin, xmin, ymax, xmax = box
+    return [xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]
+
+
+def from_corners(xmin: float, ymin: float, xmax: float, ymax: float) -> Box:
+    return ymin, xmin, ymax, xmax
 
 
 def from_corner(x: float, y: float, width: float, height: float) -> Box:
@@ -17,6 +29,14 @@ def from_corner(x: float, y: float, width: float, height: float) -> Box:
 
 def from_centre(x: float, y: float, width: float, height: float) -> Box:
     return y - height / 2, x - width / 2, y + height / 2, x + width / 2
+
+
+# By the values of --box_format. They take numbers, or arrays of numbers.
+BOX_FORMATS: dict[str, Callable[..., Box]] = {
+    "xyxy": from_corners,
+    "xywh": from_corner,
+    "cxcywh": from_centre,
+}
 
 
 def rotated(box: Box, angle: float) -> Box:
@@ -28,10 +48,21 @@ def rotated(box: Box, angle: float) -> Box:
     return from_centre((xmin + xmax) / 2, (ymin + ymax) / 2, *sides)
 
 
-def ellipse(x: float, y: float, x_radius: float, y_radius: float, *, angle: float = 0) -> Box:
+def ellipse_shape(
+    name: str, centre: tuple[float, float], radii: tuple[float, float], angle: float = 0
+) -> Shape:
+    """Takes x and y, and returns the ellipse with its exact box, and a polygon as its outline."""
+    x, y = centre
+    x_radius, y_radius = radii
     cos, sin = math.cos(angle), math.sin(angle)
-    across = math.hypot(x_radius * cos, y_radius * sin)
-    return from_centre(x, y, 2 * across, 2 * math.hypot(y_radius * cos, x_radius * sin))
+    width = 2 * math.hypot(x_radius * cos, y_radius * sin)
+    height = 2 * math.hypot(y_radius * cos, x_radius * sin)
+    polygon = []
+    for index in range(_ELLIPSE_VERTICES):
+        phase = math.tau * index / _ELLIPSE_VERTICES
+        across, down = x_radius * math.cos(phase), y_radius * math.sin(phase)
+        polygon += [x + across * cos - down * sin, y + across * sin + down * cos]
+    return Shape(name, from_centre(x, y, width, height), [polygon])
 
 
 def polygon_shape(name: str, points: Polygon) -> Shape:

@@ -162,6 +162,16 @@ def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
         return np.asarray(values.any(axis=2), np.uint8)
 
 
+def decode_painted(encoded: bytes) -> NDArray[np.bool_]:
+    """Returns [H, W]: where a brush's picture is opaque or, if all of it is, where not black."""
+    with _opened(encoded) as image:
+        pixels = np.asarray(image.convert("RGBA"))
+    opacity = pixels[..., 3]
+    if opacity.min() < 255:
+        return opacity > opacity.max() // 2
+    return np.asarray(pixels[..., :3].any(axis=2))
+
+
 @functools.cache
 def _heif_format() -> tuple[str, ...]:
     try:

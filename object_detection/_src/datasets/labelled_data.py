@@ -14,19 +14,30 @@ from object_detection._src.datasets.annotations import AnnotationFile, ImageEntr
 from object_detection._src.datasets.classes import (
     keep_earlier_ids,
     label_map_in,
-    look,
     number_classes,
     own_category_ids,
 )
 from object_detection._src.datasets.discovery import Reading, discover
 from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.interpretation.backgrounds import (
+    find_backgrounds,
+    settle_empty_images,
+)
+from object_detection._src.datasets.interpretation.class_spellings import unify_spellings
+from object_detection._src.datasets.interpretation.crowds import (
+    complete_ignore_regions,
+    decide_crowds,
+)
+from object_detection._src.datasets.interpretation.doubled_boxes import drop_doubled_boxes
 from object_detection._src.datasets.interpretation.merging import Merger
+from object_detection._src.datasets.interpretation.resized_images import scale_to_images
 from object_detection._src.datasets.interpretation.units import decide_units
 from object_detection._src.datasets.ledger import Ledger
 from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
 from object_detection._src.datasets.pictures import open_pictures
 from object_detection._src.datasets.reading_options import ReadingOptions
 from object_detection._src.datasets.samples import CheckedSample, check_samples
+from object_detection._src.datasets.similar_names import comparison_key
 from object_detection._src.datasets.skeleton import Skeleton
 from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
 
@@ -56,6 +67,11 @@ def read_labelled_data(
     folder, matcher, reading = _find_annotations(
         data, findings, options, with_keypoints=with_keypoints
     )
+    label_map = label_map_in(folder)
+    if not label_map:  # A label map spells the classes itself.
+        earlier = earlier_classes.ids_by_text() if earlier_classes else {}
+        unify_spellings(list(reading.files.values()), earlier, options.similar_classes, findings)
+    decide_crowds(reading.entries, options.crowds, findings)
     samples, formats = _samples(reading, folder, matcher)
     if not (samples or findings.errors):
         findings.error(leftovers.nothing_found(reading, folder))
@@ -67,10 +83,13 @@ def read_labelled_data(
     in_order = sorted(files, key=lambda path: formats.index(sources[path]))
     listed = list(dict.fromkeys(name for path in in_order for name in files[path].classes))
     used = {shape.name: p.entry.source for s in samples for p in s.parts for shape in p.shapes}
-    names, ids = number_classes(used, listed, label_map_in(folder), findings)
+    names, ids = number_classes(used, listed, label_map, findings)
     _stop_at_errors(findings)
     if earlier_classes:
-        names, ids = keep_earlier_ids(names, ids, earlier_classes, findings)
+        names, ids = keep_earlier_ids(
+            names, ids, earlier_classes, findings, similar_classes=options.similar_classes
+        )
+        _stop_at_errors(findings)
     return LabelledData(
         samples=samples,
         names=names,
@@ -94,7 +113,7 @@ def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample])
         )
     by_look: dict[str, str] = {}
     for name in skeleton.names:
-        if (twin := by_look.setdefault(look(name), name)) != name:
+        if (twin := by_look.setdefault(comparison_key(name), name)) != name:
             raise UserError(
                 f"The keypoints {twin!a} and {name!a} differ only in case, spacing or look-alike "
                 "letters. Spell them alike if they are one, and else more differently."
@@ -130,11 +149,15 @@ def _samples(
 ) -> tuple[list[CheckedSample], list[str]]:
     """Returns the usable images, and the formats that label them, the main one first."""
     findings = folder.ledger.findings
-    backgrounds = leftovers.backgrounds(reading, folder)
+    backgrounds = find_backgrounds(reading, folder)
     matches = reading.matches | dict.fromkeys(backgrounds, ImageMatch([]))
     mark_splits(list(matches), folder, matcher)
     pictures = open_pictures(matches, folder)
     decide_units(pictures, findings)
+    _stop_at_errors(findings)
+    scale_to_images(pictures, folder.options.resized_images, findings)
+    _stop_at_errors(findings)
+    drop_doubled_boxes(pictures, folder.ledger)
     merger = Merger(pictures, matches, folder.ledger)
     places = {entry: place for place, entry in enumerate(matches)}
 
@@ -144,6 +167,7 @@ def _samples(
         return entry.is_background, path, not entry.splits, not entry.shapes, places[entry]
 
     samples = check_samples(sorted(merger.merge(), key=order), pictures, folder)
+    samples = complete_ignore_regions(settle_empty_images(samples, folder))
     counts = collections.Counter(
         part.entry.format for s in samples for part in s.parts if not part.entry.is_background
     )
@@ -151,9 +175,6 @@ def _samples(
         f"{name}, for {counted(counts[name], 'image')}" for name in merger.formats if counts[name]
     ]
     findings.note(f"Annotations: {'; '.join(formats) or 'none'}")
-    if backgrounds:
-        count = f"{len(backgrounds):,}"
-        findings.note(f"{count} images have no label file, which in YOLO means no objects")
     return samples, merger.formats
 
 

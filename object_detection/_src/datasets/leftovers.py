@@ -12,7 +12,7 @@ from object_detection._src.datasets.archives import is_archive
 from object_detection._src.datasets.discovery import MISSING, Reading
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.folder import Folder
-from object_detection._src.datasets.formats import FORMATS, YOLO
+from object_detection._src.datasets.formats import FORMATS
 from object_detection._src.datasets.formats.yolo_settings import is_class_list
 from object_detection._src.datasets.ledger import Reason
 
@@ -35,7 +35,11 @@ _UNUSED_NAMES = Reason(
 )
 _ARCHIVE = Reason("archive", "Zip files are left out. If they hold more data, unpack them.")
 _UNSUPPORTED = Reason("unknown image format", "Images are in a format that is not read.")
-_UNLABELLED = Reason("no annotation", "Images have no annotation, and are left out.")
+_UNLABELLED = Reason(
+    "no annotation",
+    "Images have no annotation, and are left out. If they show no objects, add "
+    "--unlabelled_images background.",
+)
 
 
 def judge_failures(reading: Reading, folder: Folder) -> None:
@@ -43,10 +47,11 @@ def judge_failures(reading: Reading, folder: Folder) -> None:
     labelled = {entry.path for entry in reading.matches}
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
     for failure in reading.failures:
-        own = _sidecar_of(failure.path, folder)
-        is_needed = (own or _images_named_in(failure.path, folder)) & unlabelled
-        if failure.is_certain or is_needed or not reading.matches:
-            folder.ledger.findings.error("Annotations cannot be read.", failure.message)
+        about = _sidecar_of(failure.path, folder) or images_named_in(failure.path, folder)
+        if about is None:  # Text in another encoding may be about any image.
+            about = set() if failure.path.lower().endswith(".txt") else unlabelled
+        if failure.is_certain or about & unlabelled or not reading.matches:
+            folder.ledger.findings.error(failure.heading, failure.message)
         else:
             folder.ledger.leave_out("file", failure.path, _UNREADABLE, failure.message)
 
@@ -65,37 +70,13 @@ def settle_missing(reading: Reading, folder: Folder) -> None:
             folder.ledger.findings.error(f"{problem} {folder.root}.", case)
 
 
-def backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
-    """In YOLO, an image without a label file has no objects. Any doubt of that rules it out."""
-    formats = collections.defaultdict(set)
-    for entry in reading.matches:
-        formats[os.path.dirname(entry.path or "")].add(entry.format)
-    labelled = {entry.path for entry in reading.matches}
-    lost = [entry for entry in reading.entries if not entry.path and not entry.read_embedded]
-    doubtful = {names.stem(name) for entry in lost for name in (entry.image, entry.source)}
-    orphaned = {names.address(folder.relative(e.source)) for e in lost if e.format == YOLO.name}
-    rest = [
-        path
-        for path in folder.images
-        if path not in labelled
-        and formats[os.path.dirname(path)] == {YOLO.name}
-        and names.address(folder.relative(path)) not in orphaned
-    ]
-    for path in folder.files if rest else ():
-        if path not in reading.files and not names.split_in(names.stem(path)):
-            name = names.name(path)  # It may start with its image's, as in 7_labels.txt.
-            doubtful |= {name[: end.start()] for end in re.finditer(r"[\W_]", name)}
-            doubtful |= _images_named_in(path, folder)
-    rest = [path for path in rest if names.stem(path) not in doubtful]
-    return [ImageEntry("", path, format=YOLO.name, is_sidecar=True, path=path) for path in rest]
-
-
 def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
     """Gives a reason to every file that has none yet."""
     ledger = folder.ledger
     embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}
     homes = {os.path.dirname(entry.path) for entry in used if entry.path}
     has_numbers = any(shape.name.isdecimal() for entry in used for shape in entry.shapes)
+    is_skipped = folder.options.unlabelled_images == "skip"
     unlabelled = set()
     for path in (path for path in folder.images if path not in ledger):
         unlabelled.add(names.stem(path))
@@ -103,7 +84,7 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
             reason = Reason("an annotation file holds its copy")
         elif names.is_mask(path) and os.path.dirname(path) not in homes:
             reason = Reason("a mask, which is not read")
-        elif os.path.dirname(path) not in homes and _is_aside(path, folder):
+        elif is_skipped or (os.path.dirname(path) not in homes and is_aside(path, folder)):
             reason = Reason(_UNLABELLED.text)
         else:
             reason = _UNLABELLED
@@ -117,6 +98,11 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
 def nothing_found(reading: Reading, folder: Folder) -> str:
     if any(reading.entries):
         return f"No annotation in {folder.named_file or folder.root} can be used: see above."
+    if folder.options.format:
+        return (
+            f"{folder.named_file or folder.root} holds no annotations of --format "
+            f"{folder.options.format}. Name another format, or leave the option out."
+        )
     if folder.named_file:
         held = f"{folder.named_file} holds no annotations in a known format"
     else:
@@ -133,10 +119,11 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
     )
 
 
-def _is_aside(path: str, folder: Folder) -> bool:
-    """Whether nobody would expect an image to be used: it is our drawing, or beside one file."""
+def is_aside(path: str, folder: Folder) -> bool:
+    """Returns whether an image is a mask, our own drawing, or only near the file that is DATA."""
     parent = os.path.dirname(path)
-    return bool(folder.named_file or {parent, os.path.dirname(parent)} & folder.result_folders)
+    is_drawing = {parent, os.path.dirname(parent)} & folder.result_folders
+    return bool(folder.named_file or is_drawing or names.is_mask(path))
 
 
 def _reason_for(path: str, reading: Reading, unlabelled: Collection[str], folder: Folder) -> Reason:
@@ -146,6 +133,8 @@ def _reason_for(path: str, reading: Reading, unlabelled: Collection[str], folder
         return Reason("not the file that was named")
     if is_archive(path):
         return _ARCHIVE
+    if folder.options.format and path.lower().endswith((*_TEXT, ".record", ".tfrecord")):
+        return Reason(f"not of --format {folder.options.format}")
     if path.lower().endswith(_OTHER_IMAGES):
         return _UNSUPPORTED
     if path.lower().endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord")) and _is_empty(
@@ -157,7 +146,7 @@ def _reason_for(path: str, reading: Reading, unlabelled: Collection[str], folder
     else:
         is_split = names.split_in(names.stem(path)) or "split" in names.stem(path)
         is_suspect = path.lower().endswith(_OTHER_LABELS + (_TEXT if is_split else ()))
-        is_suspect = is_suspect or bool(_images_named_in(path, folder))
+        is_suspect = is_suspect or bool(images_named_in(path, folder))
     is_ours = os.path.dirname(path) in folder.result_folders
     return _UNKNOWN if is_suspect and not is_ours else Reason("no annotations")
 
@@ -175,13 +164,13 @@ def _sidecar_of(path: str, folder: Folder) -> set[str]:
     return {each for each in (stem, names.stem(stem)) if each in folder.by_stem}
 
 
-def _images_named_in(path: str, folder: Folder) -> set[str]:
-    """Returns the stems of the images that a text mentions, whatever its form and encoding."""
+def images_named_in(path: str, folder: Folder) -> set[str] | None:
+    """Returns the stems of the images that a text of any form mentions. None if it is no text."""
     if not path.lower().endswith(_TEXT):
         return set()
     try:
-        text = Document(path, folder).content.replace(b"\0", b"").decode("ascii", "replace")
+        text = Document(path, folder).text
     except UserError:
-        return set()
+        return None
     words = filter(names.is_image, map(str.strip, _DELIMITERS.split(text)))
     return {stem for stem in map(names.stem, words) if stem in folder.by_stem}

@@ -1,6 +1,7 @@
 """Finds the one image that an annotation, or a line of a list, is about."""
 
 import collections
+import functools
 import itertools
 import operator
 import os
@@ -18,6 +19,8 @@ from object_detection._src.datasets.names import Address
 
 _MOST_COMPARED = 8  # Namesakes whose bytes are read, to see if they are copies.
 _ABSOLUTE = re.compile(r"/|\w+:")
+# What Label Studio puts before an upload's name. Digits alone are more likely a date.
+_UPLOAD_PREFIX = re.compile(r"(?!\d{8})[0-9a-f]{8}(-|__)")
 _CONVERTED_FROM = (".heic", ".heif", ".avif")
 
 
@@ -57,13 +60,23 @@ class ImageMatcher:
                 self._by_word[stem, word].append(path)
         self.parts = set(self.addresses.values())
 
+    @functools.cached_property
+    def _stems_by_upload_name(self) -> dict[str, list[str]]:
+        stems = collections.defaultdict(list)
+        for stem in self._folder.by_stem:
+            stems[_as_uploaded(stem)].append(stem)
+        return stems
+
     def find(self, entry: ImageEntry, classes: Collection[str] = ()) -> ImageMatch:
         """`classes` are those of the entry's origin. A folder named after one is no part."""
         written = entry.image.replace("\\", "/")
         spellings = [written, urllib.parse.unquote(written), entry.alias.replace("\\", "/")]
+        own = posixpath.splitext(os.path.basename(entry.source))[0] if entry.is_sidecar else ""
         # Files get renamed in pairs, while the name inside stays, so a sidecar's own comes first.
         if entry.is_sidecar:
-            own = posixpath.splitext(os.path.basename(entry.source))[0]
+            if names.is_image(own) and names.name(own) in self._folder.by_stem:  # As x.jpg.jpg.
+                name = os.path.basename(self._folder.by_stem[names.name(own)][0])
+                return self._among(names.name(own), name, entry, classes)
             if (stem := names.image_stem(own)) in self._folder.by_stem:
                 is_current = names.image_stem(written) == stem
                 return self._among(stem, written if is_current else own, entry, classes)
@@ -71,13 +84,31 @@ class ImageMatcher:
             if known := self._stem(spelling):
                 match = self._among(known, spelling, entry, classes)
                 return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
-        return ImageMatch(self._outside(written, entry))
+        if outside := self._outside(written, entry):
+            return ImageMatch(outside)
+        return self._original_of_upload(written or own, entry, classes)
+
+    def _original_of_upload(
+        self, written: str, entry: ImageEntry, classes: Collection[str]
+    ) -> ImageMatch:
+        """Finds the image from which Label Studio made a name such as 0a1b2c3d-my_photo.jpg."""
+        name = names.name(urllib.parse.unquote(entry.alias or written))
+        prefix = _UPLOAD_PREFIX.match(name)
+        if not (prefix or "/upload/" in written):
+            return ImageMatch([])
+        original = name[prefix.end() :] if prefix else name
+        stems = self._stems_by_upload_name.get(_as_uploaded(names.image_stem(original)), [])
+        if len(stems) != 1:
+            return ImageMatch([path for stem in stems for path in self._folder.by_stem[stem]])
+        ending = posixpath.splitext(original)[1] if names.is_image(original) else ""
+        match = self._among(stems[0], stems[0] + ending, entry, classes)
+        return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
 
     def _stem(self, written: str) -> str | None:
         """An image may have been converted from a form that we do not read, such as a.dcm."""
         stems = [names.image_stem(written)]
         if re.search(r"\.[A-Za-z]{3,4}$", written):
-            stems.append(names.stem(written))
+            stems += [names.stem(written), names.name(written)]
         return next((stem for stem in stems if stem in self._folder.by_stem), None)
 
     def _among(
@@ -171,6 +202,11 @@ class ImageMatcher:
         path = os.path.normpath(os.path.join(os.path.dirname(entry.source), written))
         is_beyond = not path.startswith((os.path.join(self._folder.root, ""), "//", "\\\\"))
         return [path] if is_beyond and "\0" not in path and os.path.isfile(path) else []
+
+
+def _as_uploaded(name: str) -> str:
+    """Returns a name as Label Studio stores it: _ for a space, and without most punctuation."""
+    return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
 
 
 def _addresses(

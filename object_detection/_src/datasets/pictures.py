@@ -36,8 +36,15 @@ class StoredImage:
         return self.stored_size[::-1] if ORIENTATIONS[self.orientation][0] else self.stored_size
 
     def frame(self, entry: ImageEntry) -> tuple[int, int]:
-        """The size as it was labelled. Some labelling tools ignore the EXIF rotation."""
-        return self.stored_size if entry.size == self.stored_size else self.size
+        """The size, turned as it was labelled. Some labelling tools ignore the EXIF rotation."""
+        if entry.size and _is_wide(entry.size) == _is_wide(self.stored_size):
+            return self.stored_size
+        return self.size
+
+
+def _is_wide(size: tuple[int, int]) -> bool | None:
+    height, width = size
+    return None if height == width else width > height
 
 
 def open_pictures(entries: Collection[ImageEntry], folder: Folder) -> dict[ImageEntry, StoredImage]:

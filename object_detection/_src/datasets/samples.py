@@ -19,10 +19,6 @@ from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.pictures import StoredImage
 
 _FAR_OUTSIDE = 2.0
-_WRONG_SIZE = (
-    "Declared image sizes differ from the pixels. The real size is used, so if the images were "
-    "resized after labelling, their boxes are misplaced."
-)
 _STRAY_KEYPOINTS = "Keypoints lie far outside their box. Are they in its unit, with x before y?"
 _IGNORED = Reason("crowds and ignore regions, neither objects nor background")
 _NO_AREA = Reason("no area", DROPPED)
@@ -108,35 +104,38 @@ def check_samples(
         if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
             limit = f"{limits.OBJECTS_PER_IMAGE:,}"
             ledger.findings.error(f"{sample.path} has over {limit} objects. Cut it into tiles.")
-        if sample.shapes or not any(entry.unread for entry in entries):
+        for part in sample.parts:
+            ignored = len(part.shapes) - len(part.objects)
+            ledger.leave_out_objects(part.entry, ignored, _IGNORED, part.entry.place)
+        if sample.objects or not any(entry.unread for entry in entries):
             samples.append(sample)
             continue
         ledger.settle_image(sample.entry, used=False, reason=_NO_OBJECT.text)
         ledger.findings.warn(_NO_OBJECT.warning, sample.path)
         for entry in entries:
             ledger.leave_out("file", entry.source, Reason(_NO_OBJECT.text))
-    if images and 2 * counts["kept"] <= counts["found"]:
+    if counts["found"] and 2 * counts["kept"] <= counts["found"]:
         ledger.findings.error(
             f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most are "
-            "inverted, the columns were probably mixed up: xmax and ymax are edges, not a width "
-            "and a height."
-            if counts["found"]
-            else f"{images[0][0].source}: no image has a box. Label some objects first."
+            "inverted, the columns were probably mixed up: xmax and ymax are edges. If a table "
+            "has a width and a height there, add --box_format xywh."
+        )
+    elif images and not counts["kept"]:
+        ledger.findings.error(f"{images[0][0].source}: no image has a box. Label some objects.")
+    elif images and not any(sample.objects for sample in samples):
+        ledger.findings.error(
+            f"{images[0][0].source}: every annotation is a crowd or an ignore region, so there is "
+            "nothing to learn or score. If those marked iscrowd are objects, add --crowds objects."
         )
     return samples
 
 
 def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:
     frame, findings = picture.frame(entry), ledger.findings
-    if entry.size and entry.size != frame and entry.shapes and not entry.in_fractions:
-        sizes = f"declared {entry.size[1]}x{entry.size[0]}, stored {frame[1]}x{frame[0]}"
-        findings.warn(_WRONG_SIZE, f"{entry.place}: {sizes}")
     for description in entry.unread:
         ledger.leave_out_objects(entry, 1, _NO_BOX, description)
     for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
         findings.warn(_DROPPED[detail], entry.place)
-    if len({(shape.name, shape.box) for shape in entry.shapes}) < len(entry.shapes):
-        findings.warn("Images have the same box twice. Both are used.", entry.place)
     for shape in filter(_has_stray_keypoints, entry.shapes):
         findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
@@ -149,7 +148,10 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
         case = "{}: {!r} at ymin {:g}, xmin {:g}, ymax {:g}, xmax {:g}"
         case = case.format(entry.place, shape.name, *shape.box)
         if raw[index].max() > _FAR_OUTSIDE:
-            problem = "Boxes lie far outside their image. Was it made smaller after labelling?"
+            problem = (
+                "Boxes lie far outside their image. If it was made smaller after labelling, "
+                "restore it, or write its former width and height into the annotation."
+            )
             findings.error(problem, f"{case}, in {frame[1]}x{frame[0]} pixels")
         elif usable[index]:
             findings.warn(CLIPPED, case)
@@ -160,7 +162,6 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
         boxes = boxes[:, [1, 0, 3, 2]]
         boxes = np.where([flip_y, flip_x] * 2, 1 - boxes[:, [2, 3, 0, 1]], boxes)
     shapes = [shape for shape, is_kept in zip(entry.shapes, usable, strict=True) if is_kept]
-    ledger.leave_out_objects(entry, sum(shape.is_crowd for shape in shapes), _IGNORED, entry.place)
     return CheckedEntry(entry, frame, shapes, boxes[usable])
 
 

@@ -107,7 +107,14 @@ def _places(value: str, settings: YoloSettings) -> list[str]:
     tops = [os.path.join(home, base), os.path.join(home, "datasets", base), home]
     places = [os.path.join(top, value) for top in tops]
     inner = os.path.join(home, re.sub(r"^(\.\./)+", "", value))
-    return list(map(os.path.normpath, [*places, inner] if base else [inner, *places]))
+    if not base:
+        return list(map(os.path.normpath, [inner, *places]))
+    places.append(inner)
+    if not files.scheme(home):
+        # Ultralytics starts `path` at the working folder or its datasets/, YOLOv5 above data/.
+        starts = (os.getcwd(), os.path.dirname(home), os.path.join(os.getcwd(), "datasets"))
+        places += [os.path.join(start, base, value) for start in starts]
+    return list(map(os.path.normpath, places))
 
 
 def _resolve(value: str, settings: YoloSettings, known: Mapping[str, set[str]]) -> str | None:

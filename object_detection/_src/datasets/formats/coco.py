@@ -1,5 +1,6 @@
 """COCO's JSON, with boxes, polygons, run lengths or keypoints."""
 
+import collections
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,14 +19,14 @@ from object_detection._src.datasets.annotations import (
     Outline,
     Shape,
     class_name,
+    is_set,
 )
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.outlines import compressed
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 
-_CORNERS = "COCO's bbox is x, y, width and height. By its areas this file has two corners instead."
-_CONTRADICTED = "Most boxes do not fit their polygons. Is bbox x, y, width and height?"
+_SAMPLED = 1000  # Annotations whose boxes are compared with their polygons.
 
 
 def read(document: Document) -> AnnotationFile | None:
@@ -35,16 +36,20 @@ def read(document: Document) -> AnnotationFile | None:
     if any("segments_info" in item for item in content.get("annotations", [])[:1]):
         return None  # Panoptic segmentation.
     names = _names(content["categories"], path)
+    has_keypoints = any(category.get("keypoints") for category in content["categories"])
     entries: dict[str, ImageEntry] = {}
     for image in content["images"]:
         size = declared_size(image.get("height"), image.get("width"))
-        entry = ImageEntry(str(image["file_name"]), path, size=size)
+        entry = ImageEntry(
+            str(image["file_name"]), path, size=size, is_keypoints_file=has_keypoints
+        )
         entry.is_labelled = "annotations" in content
         entry.splits = {str(image["split"]).lower()} if image.get("split") else set()
         if entries.setdefault(_id(image["id"]), entry).image != entry.image:
             raise UserError(f"{path}: two images have the id {image['id']}. Give each its own.")
     items = content.get("annotations", [])
-    has_corners = _has_corners(items)
+    options = document.folder.options
+    box_format = options.box_format or _box_format(items, path)
     reads_keypoints = document.folder.reads_keypoints
     skeletons = _skeletons(content["categories"], path) if reads_keypoints else {}
     for index, item in enumerate(items):
@@ -56,7 +61,9 @@ def read(document: Document) -> AnnotationFile | None:
         skeleton = skeletons.get(_id(item["category_id"]))
         points = _keypoints(item.get("keypoints") or (), skeleton, place) if reads_keypoints else ()
         if not item.get("keypoints") or item.get("bbox") or item.get("segmentation"):
-            shape = _shape(item, name, place, has_corners=has_corners)
+            shape = _shape(item, name, place, box_format)
+            if _is_painted_in_cvat(item) and shape.may_be_object and options.crowds is None:
+                shape = replace(shape, is_crowd=False, may_be_object=False)
             is_dropped = not reads_keypoints and any(item.get("keypoints") or ())
             dropped: tuple[Detail, ...] = ("keypoints",) if is_dropped else ()
             entry.shapes.append(replace(shape, keypoints=points, dropped=shape.dropped + dropped))
@@ -64,9 +71,9 @@ def read(document: Document) -> AnnotationFile | None:
             entry.shapes.append(Shape(name, geometry.around_keypoints(points), keypoints=points))
         else:
             entry.unread.append(f"{place}: keypoints without a box")
-    warnings = [_CORNERS] if has_corners else []
-    if _contradicts_polygons([shape for entry in entries.values() for shape in entry.shapes]):
-        warnings.append(_CONTRADICTED)
+    warnings = []
+    if box_format != "xywh" and not options.box_format:
+        warnings.append(f"By its areas or polygons, bbox is read as {box_format}, not COCO's xywh.")
     used = {shape.name for entry in entries.values() for shape in entry.shapes}
     categories = content["categories"]
     unused_parents = {category.get("supercategory") for category in categories} - used
@@ -126,6 +133,33 @@ def _names(categories: list[dict[str, Any]], path: str) -> dict[str, str]:
     return names
 
 
+def _box_format(items: list[dict[str, Any]], path: str) -> str:
+    """Returns what bbox holds. Converters get it wrong, and the areas or polygons show that."""
+    if _has_corners(items):
+        return "xyxy"
+    misfits = collections.Counter[str]()
+    compared = 0
+    for item in items[:_SAMPLED]:
+        is_polygon = isinstance(item.get("segmentation"), list)
+        polygons = _outline(item["segmentation"], path) if is_polygon else None
+        is_plain = not (_attributes(item).get("rotation") or "bbox_mode" in item)
+        if not (isinstance(polygons, list) and is_plain and len(item.get("bbox") or ()) == 4):
+            continue
+        compared += 1
+        ymin, xmin, ymax, xmax = around = geometry.bounds(polygons)
+        slack = 2 + 0.2 * max(ymax - ymin, xmax - xmin)
+        for name in geometry.BOX_FORMATS:
+            box = _box(item, polygons, path, name)
+            misfits[name] += any(abs(a - b) > slack for a, b in zip(box, around, strict=True))
+    best = min(("xywh", "xyxy", "cxcywh"), key=misfits.__getitem__)
+    if 2 * misfits[best] > compared:
+        raise UserError(
+            f"{path}: most boxes do not fit their polygons. Export it again, or say what bbox "
+            "holds: --box_format xywh, xyxy or cxcywh."
+        )
+    return best
+
+
 def _has_corners(items: list[dict[str, Any]]) -> bool:
     """Whether the areas are those of boxes given as xmin, ymin, xmax, ymax."""
     is_shown = False
@@ -140,31 +174,38 @@ def _has_corners(items: list[dict[str, Any]]) -> bool:
     return is_shown
 
 
-def _contradicts_polygons(shapes: list[Shape]) -> bool:
-    misfits = []
-    for shape in shapes[:1000]:
-        if isinstance(shape.outline, list) and "angle" not in shape.dropped:
-            ymin, xmin, ymax, xmax = around = geometry.bounds(shape.outline)
-            slack = 2 + 0.2 * max(ymax - ymin, xmax - xmin)
-            misfits.append(any(abs(a - b) > slack for a, b in zip(shape.box, around, strict=True)))
-    return 2 * sum(misfits) > len(misfits)
+def _attributes(item: dict[str, Any]) -> dict[str, Any]:
+    """Returns an annotation's attributes, which CVAT nests."""
+    return item["attributes"] if isinstance(item.get("attributes"), dict) else item
 
 
-def _shape(item: dict[str, Any], name: str, place: str, *, has_corners: bool) -> Shape:
+def _is_painted_in_cvat(item: dict[str, Any]) -> bool:
+    """CVAT sets iscrowd for every mask. Its users mark real crowds with an attribute."""
+    attributes = item.get("attributes")
+    if not (isinstance(attributes, dict) and "occluded" in attributes):
+        return False
+    is_marked = any(is_set(attributes.get(key)) for key in ("is_crowd", "iscrowd"))
+    return isinstance(item.get("segmentation"), dict) and not is_marked
+
+
+def _shape(item: dict[str, Any], name: str, place: str, box_format: str) -> Shape:
     outline = _outline(item.get("segmentation"), place)
-    box = _box(item, outline, place, has_corners=has_corners)
+    box = _box(item, outline, place, box_format)
     dropped: list[Detail] = []
-    attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else item
+    attributes = _attributes(item)
     if degrees := number(attributes.get("rotation") or 0, f"{place}: rotation"):
         box = geometry.rotated(box, math.radians(degrees))
         dropped.append("angle")
     if item.get("score") not in (None, 1):
         dropped.append("confidence")
+    is_crowd = is_set(item.get("iscrowd"))
+    is_ignored = is_set(item.get("ignore")) or is_set(attributes.get("ignore"))
     return Shape(
         name,
         box,
         outline,
-        is_crowd=str(item.get("iscrowd")).lower() in ("1", "1.0", "true"),
+        is_crowd=is_crowd or is_ignored,
+        may_be_object=is_crowd and not is_ignored,
         area=max(_area(item.get("area")), 0),
         dropped=tuple(dropped),
     )
@@ -188,15 +229,15 @@ def _outline(segmentation: Any, place: str) -> Outline | None:
     return [[number(value, f"{place}: a point") for value in each] for each in whole] or None
 
 
-def _box(item: dict[str, Any], outline: Outline | None, place: str, *, has_corners: bool) -> Box:
+def _box(item: dict[str, Any], outline: Outline | None, place: str, box_format: str) -> Box:
     values = item.get("bbox")
     if not values and isinstance(outline, list):
         return geometry.bounds(outline)
     if not values and isinstance(outline, dict):
-        values = coco_mask.toBbox(outline).tolist()
+        return geometry.from_corner(*coco_mask.toBbox(outline).tolist())
     if not isinstance(values, list) or len(values) != 4:
         raise UserError(f"{place}: bbox is {str(values)[:60]}. It must be x, y, width and height.")
     x, y, third, fourth = (number(value, f"{place}: a bbox value") for value in values)
-    if has_corners or item.get("bbox_mode") == 0:  # Detectron2's mark for corners.
-        return y, x, fourth, third
-    return geometry.from_corner(x, y, third, fourth)
+    if item.get("bbox_mode") == 0:  # Detectron2's mark for corners.
+        box_format = "xyxy"
+    return geometry.BOX_FORMATS[box_format](x, y, third, fourth)

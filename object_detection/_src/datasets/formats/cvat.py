@@ -2,22 +2,27 @@
 
 import math
 import re
+from dataclasses import replace
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import geometry
 from object_detection._src.datasets.annotations import (
+    BACKGROUND,
     AnnotationFile,
     ImageEntry,
     Keypoint,
     Shape,
     class_name,
+    is_set,
 )
 from object_detection._src.datasets.documents import Document, Element
-from object_detection._src.datasets.formats import loose_points
+from object_detection._src.datasets.formats import loose_points, painted_masks
+from object_detection._src.datasets.formats.groups import DrawnShape, assemble
 from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 
 _SHAPES = ("box", "polygon", "ellipse", "mask")
+_IGNORING = ("is_crowd", "iscrowd", "ignore")  # Attributes that users give to a label.
 
 
 def read(document: Document) -> AnnotationFile | None:
@@ -54,28 +59,39 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
     )
     entry, place = ImageEntry(name, path, size=size), f"{path}: image {name!r}"
     entry.splits = {image.get("subset", "").strip().lower()} - {"default", ""}
-    groups, poses = [], []
+    drawn, poses = [], []
     for child in image:
         if child.tag in _SHAPES:
-            entry.shapes.append(shape := _shape(child, place))
-            groups.append(_group(child))
+            shape = _shape(child, size, place)
+            if _is_ignored(child):
+                shape = replace(shape, is_crowd=True)
+            layer = number(child.get("z_order") or 0, f"{place}: z_order")
+            drawn.append((layer, DrawnShape(shape, _group(child))))
             if classes and shape.name not in classes:
                 raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
         elif reads_keypoints and child.tag in ("skeleton", "points"):
             poses.append(child)
         elif child.tag != "tag":  # A tag describes the whole image.
             entry.unread.append(f"{place}: {child.tag!s}")
+    if any(each.shape.name == BACKGROUND for _, each in drawn):
+        drawn.sort(key=lambda pair: pair[0])
+    groups = assemble(entry, [each for _, each in drawn])
     _add_poses(entry, groups, poses, place)
     return entry
+
+
+def _is_ignored(element: Element) -> bool:
+    return any(
+        attribute.get("name", "").strip().lower() in _IGNORING and is_set(attribute.text)
+        for attribute in element.findall("attribute")
+    )
 
 
 def _group(element: Element) -> str | None:
     return None if (group := element.get("group_id", "0").strip()) in ("", "0") else group
 
 
-def _add_poses(
-    entry: ImageEntry, groups: list[str | None], poses: list[Element], place: str
-) -> None:
+def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], place: str) -> None:
     """A skeleton is an object of its own, unless it is grouped with a box."""
     loose: list[loose_points.LoosePoint] = []
     for pose in poses:
@@ -104,7 +120,7 @@ def _keypoints(pose: Element, place: str) -> tuple[Keypoint, ...]:
     return tuple(found)
 
 
-def _shape(element: Element, place: str) -> Shape:
+def _shape(element: Element, size: tuple[int, int] | None, place: str) -> Shape:
     name, place = class_name(element.get("label"), place), f"{place}: {element.tag!s}"
 
     def values(*keys: str) -> list[float]:
@@ -114,12 +130,14 @@ def _shape(element: Element, place: str) -> Shape:
         words = re.split("[,;]", element.get("points", ""))
         return geometry.polygon_shape(name, [number(word, f"{place} point") for word in words])
     if element.tag == "mask":
-        box = geometry.from_corner(*values("left", "top", "width", "height"))
-        return Shape(name, box, dropped=("mask",))
+        left, top, width, height = map(round, values("left", "top", "width", "height"))
+        pixels = painted_masks.from_cvat_rle(element.get("rle", ""), height, width, place)
+        size = painted_masks.required_size(size, place)
+        return painted_masks.mask_shape(name, painted_masks.placed(pixels, top, left, size))
     angle = math.radians(number(element.get("rotation", 0), f"{place} rotation"))
     if element.tag == "ellipse":
-        box = geometry.ellipse(*values("cx", "cy", "rx", "ry"), angle=angle)
-    else:
-        ymin, xmin, ymax, xmax = values("ytl", "xtl", "ybr", "xbr")
-        box = geometry.rotated((ymin, xmin, ymax, xmax), angle)
+        x, y, x_radius, y_radius = values("cx", "cy", "rx", "ry")
+        return geometry.ellipse_shape(name, (x, y), (x_radius, y_radius), angle)
+    ymin, xmin, ymax, xmax = values("ytl", "xtl", "ybr", "xbr")
+    box = geometry.rotated((ymin, xmin, ymax, xmax), angle)
     return Shape(name, box, dropped=("angle",) if angle else ())

@@ -1,7 +1,6 @@
 """LabelMe: one JSON file for each image, which may hold the image too."""
 
 import base64
-import dataclasses
 import functools
 import math
 from typing import Any
@@ -17,14 +16,14 @@ from object_detection._src.datasets.annotations import (
 )
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.folder import Folder
-from object_detection._src.datasets.formats import loose_points
+from object_detection._src.datasets.formats import loose_points, painted_masks
+from object_detection._src.datasets.formats.groups import DrawnShape, assemble
 from object_detection._src.datasets.numbers import declared_size, number
 
 # The shapes that enclose something, and what is lost when each becomes a box.
 _SHAPES: dict[str, tuple[Detail, ...]] = {
-    **dict.fromkeys(("polygon", "rectangle", "circle"), ()),
+    **dict.fromkeys(("polygon", "rectangle", "circle", "mask"), ()),
     **dict.fromkeys(("rotation", "oriented_rectangle"), ("angle",)),
-    "mask": ("mask",),
 }
 
 
@@ -34,7 +33,7 @@ def read(document: Document) -> AnnotationFile | None:
         return None
     size = declared_size(content.get("imageHeight"), content.get("imageWidth"))
     entry = ImageEntry(str(content["imagePath"]), path, size=size, is_sidecar=True)
-    shapes: dict[object, Shape] = {}
+    drawn = []
     points, warnings = [], set()
     for index, item in enumerate(content["shapes"], start=1):
         place = f"{path}: shape {index}"
@@ -50,35 +49,28 @@ def read(document: Document) -> AnnotationFile | None:
         if kind not in _SHAPES or not item["points"]:
             entry.unread.append(f"{place}: {kind[:40]}")
             continue
-        shape = _shape(item, kind, place)
-        key = index if group is None else (shape.name, group)
-        shapes[key] = _joined(shapes[key], shape) if key in shapes else shape
-    entry.shapes = list(shapes.values())
-    groups = [key[1] if isinstance(key, tuple) else None for key in shapes]
-    loose_points.attach(entry, groups, points)
+        drawn.append(DrawnShape(_shape(item, kind, size, place), group))
+    loose_points.attach(entry, assemble(entry, drawn), points)
     if content.get("imageData"):
         entry.read_embedded = functools.partial(_embedded, path, document.folder)
     return AnnotationFile([entry], warnings=list(warnings))
 
 
-def _shape(item: dict[str, Any], kind: str, place: str) -> Shape:
+def _shape(item: dict[str, Any], kind: str, size: tuple[int, int] | None, place: str) -> Shape:
     name = class_name(item.get("label"), place)
     points = [number(value, f"{place}: a point") for x, y in item["points"] for value in (x, y)]
     if kind == "polygon":
         return geometry.polygon_shape(name, points)
     if kind == "circle":
-        (x, y), radius = points[:2], math.dist(points[:2], points[2:])
-        return Shape(name, geometry.ellipse(x, y, radius, radius))
+        radius = math.dist(points[:2], points[2:])
+        return geometry.ellipse_shape(name, (points[0], points[1]), (radius, radius))
+    if kind == "mask" and item.get("mask"):
+        top, left, _, _ = geometry.bounds([points])
+        pixels = painted_masks.from_base64_png(item["mask"], place)
+        size = painted_masks.required_size(size, place)
+        mask = painted_masks.placed(pixels, int(top), int(left), size)
+        return painted_masks.mask_shape(name, mask)
     return Shape(name, geometry.bounds([points]), dropped=_SHAPES[kind])
-
-
-def _joined(first: Shape, second: Shape) -> Shape:
-    """A group's shapes are the visible parts of one object."""
-    corners = [(s.box[1], s.box[0], s.box[3], s.box[2]) for s in (first, second)]
-    outline = None
-    if isinstance(first.outline, list) and isinstance(second.outline, list):
-        outline = first.outline + second.outline
-    return dataclasses.replace(first, box=geometry.bounds(corners), outline=outline)
 
 
 def _embedded(path: str, folder: Folder) -> bytes:

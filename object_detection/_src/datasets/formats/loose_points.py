@@ -4,7 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from object_detection._src.datasets.annotations import ImageEntry, Keypoint, Shape
+from object_detection._src.datasets.annotations import (
+    BACKGROUND,
+    IGNORE,
+    ImageEntry,
+    Keypoint,
+    Shape,
+)
 
 ADVICE = "Points are no boxes. To learn them as keypoints, add --task keypoints."
 
@@ -42,4 +48,6 @@ def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePo
 
 def _holds(shape: Shape, point: Keypoint) -> bool:
     ymin, xmin, ymax, xmax = shape.box
+    if shape.is_crowd or shape.name in (BACKGROUND, IGNORE):
+        return False
     return ymin <= point.y <= ymax and xmin <= point.x <= xmax

@@ -32,6 +32,7 @@ _SPELLINGS = {
     "confidence": "confidence score conf",
     "angle": "angle rotation theta",
     "is_crowd": "iscrowd isgroupof",
+    "ignore": "ignore",
     "difficult": "difficult",
 }
 # In order of preference. The first two of each are a point.

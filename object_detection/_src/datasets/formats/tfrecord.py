@@ -75,6 +75,7 @@ def _entry(
         dropped.append("weight")
     name = example.filename or f"{os.path.basename(path)}-{number}"
     entry = ImageEntry(name, path, size=example.declared_size, in_fractions=True)
+    entry.source_digest = example.source_digest
     if example.labelled_classes is not None and has_label_map:
         entry.labelled_classes = frozenset(names[i] for i in example.labelled_classes if i in names)
     for row, id_ in enumerate(instances.classes.tolist()):

@@ -89,11 +89,12 @@ def _shape(form: dict[str, Any], name: str, place: str) -> Shape | None:
     if form["name"] == "rect":
         return Shape(name, geometry.from_corner(*values("x", "y", "width", "height")))
     if form["name"] == "circle":
-        return Shape(name, geometry.ellipse(*values("cx", "cy", "r", "r")))
+        x, y, radius = values("cx", "cy", "r")
+        return geometry.ellipse_shape(name, (x, y), (radius, radius))
     if form["name"] == "ellipse":
+        x, y, x_radius, y_radius = values("cx", "cy", "rx", "ry")
         angle = number(form.get("theta", 0), f"{place}: theta")
-        box = geometry.ellipse(*values("cx", "cy", "rx", "ry"), angle=angle)
-        return Shape(name, box, dropped=("angle",) if angle else ())
+        return geometry.ellipse_shape(name, (x, y), (x_radius, y_radius), angle)
     if form["name"] == "polygon":
         pairs = zip(form["all_points_x"], form["all_points_y"], strict=True)
         return geometry.polygon_shape(name, [number(v, place) for pair in pairs for v in pair])

@@ -1,5 +1,6 @@
 """PASCAL VOC: one XML file for each image."""
 
+import functools
 import math
 
 from object_detection._src.base.errors import UserError
@@ -11,6 +12,7 @@ from object_detection._src.datasets.annotations import (
     ImageEntry,
     Shape,
     class_name,
+    is_set,
 )
 from object_detection._src.datasets.documents import Document, Element
 from object_detection._src.datasets.numbers import decimal_mark, declared_size, number
@@ -66,9 +68,14 @@ def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
         boxes = [geometry.rotated(geometry.from_centre(x, y, width, height), angle)]
     if not boxes:
         raise UserError(f"{place} has no bndbox. Give it one, or remove it.")
-    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
-    name = class_name(element.findtext("name"), place)
-    return [Shape(name, box, difficult=difficult, dropped=tuple(sorted(dropped))) for box in boxes]
+    shape = functools.partial(
+        Shape,
+        class_name(element.findtext("name"), place),
+        is_crowd=is_set(element.findtext("ignore")),
+        difficult=is_set(element.findtext("difficult")),
+        dropped=tuple(sorted(dropped)),
+    )
+    return [shape(box) for box in boxes]
 
 
 def _rotation(element: Element, place: str) -> float:

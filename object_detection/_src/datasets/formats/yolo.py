@@ -1,6 +1,7 @@
 """YOLO: a text file for each image, with class numbers that a list elsewhere names."""
 
 import collections
+import contextlib
 import os
 import re
 from dataclasses import replace
@@ -8,11 +9,13 @@ from dataclasses import replace
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import names
 from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry
-from object_detection._src.datasets.documents import Document
+from object_detection._src.datasets.documents import Document, OtherFormatError
 from object_detection._src.datasets.folder import Folder, once
+from object_detection._src.datasets.formats import other_text
 from object_detection._src.datasets.formats.yolo_rows import (
     RowLayout,
     infer_layout,
+    infer_pose_layout,
     to_keypoints,
     to_shape,
 )
@@ -41,6 +44,8 @@ def read(document: Document) -> AnnotationFile | None:
     if not (any(is_label) if rows else has_image):
         return None
     settings = settings_for(folder, os.path.dirname(path))
+    if rows and not any(map(_is_yolo_row, rows)):
+        _refuse_other_format(document, settings)
     entry = ImageEntry("", path, in_fractions=True, is_sidecar=True)
     layout = _layout(folder, settings) if any(len(words) > 5 for *_, words in rows) else RowLayout()
     skeletons: dict[str, Skeleton] = {}
@@ -57,13 +62,48 @@ def read(document: Document) -> AnnotationFile | None:
             shape = replace(shape, keypoints=points, dropped=())
         entry.shapes.append(shape)
     is_unnamed = any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes
-    warnings = [text for text in (layout.warning, _UNNAMED if is_unnamed else "") if text]
+    warnings = [_UNNAMED] if is_unnamed else []
     return AnnotationFile(
         [entry],
         list(settings.classes.values()),
         warnings=warnings,
         skeletons=list(skeletons.values()),
     )
+
+
+def _is_yolo_row(row: Row) -> bool:
+    """Returns whether a row is a class and numbers, of which the coordinates are fractions."""
+    try:
+        values = _numbers(row[2], "")
+    except UserError:
+        return False
+    # A fifth and a sixth value may be a confidence and a track id. A visibility goes up to 2.
+    coordinates = values[:4] if len(values) <= 6 else values
+    return len(values) >= 4 and all(-1 <= value <= 2 for value in coordinates)
+
+
+def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
+    """Raises for a file without a YOLO row, unless its surroundings show that it is bad YOLO."""
+    folder = document.folder
+    lines = [line for _, line in document.lines]
+    name = other_text.format_of(lines)
+    if folder.options.format:
+        return
+    if name or not (settings.keypoints or os.path.dirname(document.path) in _yolo_folders(folder)):
+        hint = "" if name else ", which is not a class and four fractions of the image"
+        raise OtherFormatError(f"{document.path} starts with {lines[0][:60]!r}{hint}", name)
+
+
+@once
+def _yolo_folders(folder: Folder) -> set[str]:
+    """Returns the folders in which some file has a YOLO row."""
+    found = set()
+    for path in folder.named(r".*\.txt"):
+        home = os.path.dirname(path)
+        with contextlib.suppress(UserError):  # The file is named when its turn comes.
+            if home not in found and any(map(_is_yolo_row, _rows(Document(path, folder)))):
+                found.add(home)
+    return found
 
 
 def _rows(document: Document) -> list[Row]:
@@ -98,19 +138,30 @@ def _class(label: str, settings: YoloSettings, place: str) -> str:
 
 
 def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
+    choice = folder.options.format
+    if choice == "yolo_segment":
+        return RowLayout()
     if keypoints := settings.keypoints:
         return RowLayout(4 + keypoints[0] * keypoints[1], point_length=keypoints[1])
-    if settings.values.get("task") in ("segment", "obb"):
+    if choice != "yolo_pose" and settings.values.get("task") in ("segment", "obb"):
         return RowLayout()
-    return _inferred_layouts(folder).get(settings.path, RowLayout())
+    layout = _inferred_layouts(folder).get(settings.path, RowLayout())
+    if layout:
+        return layout
+    if settings.values:  # Ultralytics reads poses only if the YAML file has kpt_shape.
+        return RowLayout()
+    raise UserError(
+        f"The YOLO rows in {folder.root} may be polygons, or boxes with keypoints. Add "
+        "--format yolo_segment or --format yolo_pose."
+    )
 
 
 @once
-def _inferred_layouts(folder: Folder) -> dict[str, RowLayout]:
+def _inferred_layouts(folder: Folder) -> dict[str, RowLayout | None]:
     """Returns the layout of each data set in the folder, by the path of its class list."""
     long_rows: dict[str, list[list[float]]] = collections.defaultdict(list)
     for path in folder.named(r".*\.txt"):
-        if names.image_stem(names.stem(path)) not in folder.by_stem:
+        if not {names.stem(path), names.image_stem(names.stem(path))} & folder.by_stem.keys():
             continue
         try:
             rows = [_numbers(w, "") for *_, w in _rows(Document(path, folder)) if len(w) > 5]
@@ -118,4 +169,5 @@ def _inferred_layouts(folder: Folder) -> dict[str, RowLayout]:
                 long_rows[settings_for(folder, os.path.dirname(path)).path] += rows
         except UserError:
             continue  # It is named when its turn comes.
-    return {path: infer_layout(rows) for path, rows in long_rows.items()}
+    infer = infer_pose_layout if folder.options.format == "yolo_pose" else infer_layout
+    return {path: infer(rows) for path, rows in long_rows.items()}

@@ -21,7 +21,6 @@ class RowLayout(NamedTuple):
     """What a data set's rows of more than five values are."""
 
     pose_length: int | None = None  # The values in a row of a pose. None means polygons.
-    warning: str = ""
     is_tracked: bool = False  # A box is followed by a confidence and a track id.
     point_length: int = 2  # Of each keypoint: x and y, or a visibility too.
 
@@ -30,25 +29,40 @@ class RowLayout(NamedTuple):
         return ((self.pose_length or 4) - 4) // self.point_length
 
 
-def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
-    """Takes all the rows of a data set that have more than five values."""
+def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout | None:
+    """Takes all of a data set's rows of over five values. None means polygons or poses."""
     if len({len(row) for row in rows}) != 1:
         return RowLayout()
     values = np.array(rows)
-    length, advice = values.shape[1], "Add kpt_shape, or 'task: segment', to the YAML file."
-    pose = RowLayout(length, f"YOLO rows are read as a box and keypoints. {advice}")
+    length = values.shape[1]
     if length == 6 and not (values[:, 5] % 1).any() and (values[:, 4] % 1).any():
         return RowLayout(is_tracked=True)
-    if length % 3 == 1:  # Each keypoint may have a visibility, or a score.
-        has_flags = np.isin(values[:, 6::3], (0, 1, 2)).all()
-        if has_flags or (length % 2 and _holds_keypoints(values, step=3)):
-            return pose._replace(point_length=3)
+    if _has_visibilities(values):
+        return RowLayout(length, point_length=3)
     if length % 2 or _are_parallelograms(values) or not _holds_keypoints(values, step=2):
         return RowLayout()
     # A polygon's second point is near its first. A box's width and height are anywhere.
     if (~_inside(values[:, None, 2:4], values)).mean() >= 0.25:
-        return pose
-    return RowLayout(None, f"YOLO rows are read as polygons, but could be poses. {advice}")
+        return RowLayout(length)
+    return None
+
+
+def infer_pose_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
+    """Takes rows that are known to be poses, and finds how many values a keypoint has."""
+    length = min(map(len, rows))
+    values = np.array([row[:length] for row in rows])
+    if _has_visibilities(values) or length % 6 == 1:
+        return RowLayout(length, point_length=3)
+    return RowLayout(length - length % 2)
+
+
+def _has_visibilities(values: np.ndarray) -> bool:
+    """Returns whether rows are a box and keypoints that each have a visibility or a score."""
+    length = values.shape[1]
+    if length % 3 != 1:
+        return False
+    has_flags = bool(np.isin(values[:, 6::3], (0, 1, 2)).all())
+    return has_flags or (length % 2 == 1 and _holds_keypoints(values, step=3))
 
 
 def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) -> Shape:
@@ -74,10 +88,11 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
             return Shape(name, box, dropped=("keypoints",))
         if length == 4:
             return Shape(name, box)
-        return Shape(
-            name,
-            box,
-            dropped=("confidence" if 0 <= values[4] <= 1 or values[4] % 1 == 0 else "angle",),
+        if 0 <= values[4] <= 1 or values[4] % 1 == 0:
+            return Shape(name, box, dropped=("confidence",))
+        raise UserError(
+            f"{place} has {values[4]:g} after its box. If that is an angle, its unit is not known: "
+            "export rotated boxes by their four corners."
         )
     raise UserError(
         f"{place} has {' '.join(f'{value:g}' for value in values[:8])} after its class. It "

@@ -88,7 +88,7 @@ def yaml_files(folder: Folder) -> list[YoloSettings]:
         try:
             content = document.yaml
         except UnreadableError:
-            if re.search(rb"(?m)^names\s*:", document.content.replace(b"\0", b"")):
+            if document.path == folder.named_file or _has_names_key(document):
                 raise
             continue
         values = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
@@ -100,6 +100,13 @@ def yaml_files(folder: Folder) -> list[YoloSettings]:
         if has_names or (has_paths and "epochs" not in values):
             found.append(YoloSettings(document.path, _yaml_classes(values, document.path), values))
     return found
+
+
+def _has_names_key(document: Document) -> bool:
+    try:
+        return bool(re.search(r"(?m)^names\s*:", document.text))
+    except UnreadableError:
+        return b"names:" in document.content
 
 
 def is_class_list(path: str, folder: Folder) -> bool:
@@ -191,6 +198,8 @@ def _elsewhere(folder: Folder, home: str) -> list[YoloSettings]:
     if address in by_address or not by_address:
         return by_address.get(address, [])
     every = [settings for each in by_address.values() for settings in each]
+    if is_yaml(folder.named_file):
+        return every
     folder.ledger.findings.warn(
         "Label files have no class list in or above their folder, and take one from elsewhere.",
         f"{home}: {every[0].path}",

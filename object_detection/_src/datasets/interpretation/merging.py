@@ -1,12 +1,14 @@
-"""Makes one entry of all that is said of an image.
+"""Makes one set of labels of all that is said of an image.
 
-Copies are dropped, files that label different classes are joined, and the rest is a conflict.
+Copies are dropped, and files that label different classes are joined. Any other difference is
+refused: nothing in the files tells which of them is the corrected one.
 """
 
 import collections
 import itertools
+import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,36 +22,27 @@ from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.matching import ImageMatch, MatchRank
 from object_detection._src.datasets.pictures import StoredImage
 
+_Item = TypeVar("_Item")
+Labels = list[ImageEntry]  # The entries that together label one image.
+
 _SAME_PIXELS = 2.01  # Formats round differently, and some count pixels from 1.
 _SAME_OBJECT_IOU = 0.7
 _MOST_COMPARED = 8  # Annotations that a copy is looked for among.
 _LISTS_OF_BOXES = ("CSV", "COCO JSON")
+_FLAGS = {form.name: form.flag for form in FORMATS}
 
 _COPY = Reason("a copy")
-_NAMESAKE = Reason(
-    "a nearer annotation differs",
-    "Annotations are left out, because nearer ones label the image of that name. Are they stale "
-    "copies, or are their own images missing?",
-)
-_RIVALS = Reason(
-    "several annotations of that name",
-    "Annotations from different folders name an image that is in neither, and are left out. Put "
-    "the right ones beside their images.",
-)
-_OUTDATED = Reason(
-    "differs from the annotation in use",
-    "Annotations of one image differ, and only the first named is used. Remove the stale one.",
+_OWN_IMAGE_MISSING = Reason(
+    "its own image is missing",
+    "Annotations are left out, because their own images are missing, and the image of a similar "
+    "name has other labels.",
 )
 _JOINED = "Annotations from different folders label other classes of one image, and are joined."
 _DIFFERENT = "Identical images have different labels. All are used as they are."
-_CONFLICT = (
-    "Annotations of one image contradict each other. Remove the stale one, or give the right file "
-    "as DATA."
-)
 
 
 class Merger:
-    """Weighs the entries of a data set against each other."""
+    """Compares the entries of a data set that are about the same image."""
 
     def __init__(
         self,
@@ -57,49 +50,37 @@ class Merger:
         matches: Mapping[ImageEntry, ImageMatch],
         ledger: Ledger,
     ) -> None:
-        self._pictures, self._matches, self._ledger = pictures, matches, ledger
+        self._pictures = pictures
+        self._matches = matches
+        self._ledger = ledger
         self._classes = classes_by_origin(pictures)
-        self.formats = _by_merit(list(pictures))
+        self.formats = _formats_by_coverage(list(pictures))
 
-    def merge(self) -> list[list[ImageEntry]]:
-        """Returns, for each image, the entries that together label it."""
-        order = {name: place for place, name in enumerate(self.formats)}
-        entries = sorted(
-            self._pictures, key=lambda e: (order[e.format], not e.splits, not e.shapes)
-        )
+    def merge(self) -> list[Labels]:
+        """Returns each image's labels. Contradictions become errors in the ledger's findings."""
+        entries = sorted(self._pictures, key=self._preference)
         groups = _grouped(entries, lambda entry: entry.path or entry)
-        images = list(filter(None, map(self._of_one_image, groups)))
+        images = [self._labels_of_one_file(group) for group in groups]
         return self._without_embedded_copies(self._without_other_exports(images))
 
-    def _of_one_image(self, entries: list[ImageEntry]) -> list[ImageEntry]:
+    def _preference(self, entry: ImageEntry) -> tuple[object, ...]:
+        """Sorts first the copy that is kept: the one with masks, keypoints or crowds."""
+        details = sum(shape.detail_count + shape.is_crowd for shape in entry.shapes)
+        return -details, self.formats.index(entry.format), not entry.splits, not entry.shapes
+
+    def _labels_of_one_file(self, entries: list[ImageEntry]) -> Labels:
+        """Takes all the entries that were matched to one image file."""
         if len(entries) == 1:
             return entries
-        originals = self._without_copies(entries)
-        least = min(originals.values())
-        for entry in (entry for entry, rank in originals.items() if rank > least):
-            self._ledger.leave_out_entry(entry, _NAMESAKE)
-        first, *others = rivals = [entry for entry, rank in originals.items() if rank == least]
-        if self._are_rivals(rivals, by_name_alone=least.by_name_alone):
-            for entry in rivals:
-                self._ledger.leave_out_entry(entry, _RIVALS)
-            return []
-        parts = [first]
+        main = [entry for entry in entries if not entry.is_keypoints_file] or entries
+        first, *others = self._without_strays(self._without_copies(main))
+        labels = [first]
         for entry in others:
-            parts = self._with(parts, entry)
-        return parts
-
-    def _are_rivals(self, entries: list[ImageEntry], *, by_name_alone: bool) -> bool:
-        """Whether entries were made for different images, of which only one is there."""
-        written = {(e.source, names.address(e.image)) for e in entries if not e.is_sidecar}
-        if len(written) > len({source for source, _ in written}):
-            return True
-        if not by_name_alone or len({self._matches[entry].address for entry in entries}) == 1:
-            return False
-        classes = [name for entry in entries for name in self._classes[entry.origin]]
-        if len(classes) > len(set(classes)):
-            return True
-        self._ledger.findings.warn(_JOINED, "; ".join(entry.source for entry in entries))
-        return False
+            self._join(labels, entry)
+        if len(main) < len(entries):
+            for entry in self._without_copies([e for e in entries if e.is_keypoints_file]):
+                self._add_keypoints(labels, entry)
+        return labels
 
     def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, MatchRank]:
         """Returns the rank of each original, which is the best among its copies."""
@@ -110,150 +91,203 @@ class Merger:
             twin = next((other for other in nearest if self._agree([other], [entry])), None)
             if twin is None:
                 originals[entry] = rank
-            else:
-                twin.splits |= entry.splits if rank <= originals[twin] or not twin.splits else set()
-                originals[twin] = min(originals[twin], rank)
-                self._ledger.leave_out_entry(entry, _COPY)
+                continue
+            if rank <= originals[twin] or not twin.splits:
+                twin.splits |= entry.splits
+            originals[twin] = min(originals[twin], rank)
+            self._ledger.leave_out_entry(entry, _COPY)
         return originals
 
-    def _with(self, parts: list[ImageEntry], entry: ImageEntry) -> list[ImageEntry]:
-        """Returns the entries to use, once `entry` is weighed against those so far."""
-        first, is_same = parts[0], self._same_objects(parts, [entry])
-        if self._complement(parts, [entry]):
-            first.splits |= entry.splits
-            return [*parts, entry]
-        holds_entry, holds_parts = is_same.any(axis=0).all(), is_same.any(axis=1).all()
-        splits = first.splits or entry.splits
-        if holds_parts:  # As when a table of everything lies beside one for each class.
-            for part in parts:
-                is_copy = holds_entry or self._classes[part.origin] < self._classes[entry.origin]
-                self._drop(part, entry, _COPY if is_copy else _OUTDATED)
-            parts = [entry]
-        elif holds_entry and self._classes[entry.origin] < self._classes[first.origin]:
-            self._drop(entry, first, _COPY)
-        elif holds_entry or entry.format != first.format:
-            self._drop(entry, first, _OUTDATED)
-        else:
-            other = "twice: delete one annotation" if entry.source == first.source else entry.source
-            self._ledger.findings.error(_CONFLICT, f"{first.path}: {first.source}, {other}")
-        parts[0].splits = splits
-        return parts
+    def _without_strays(self, ranks: Mapping[ImageEntry, MatchRank]) -> list[ImageEntry]:
+        """Leaves out the entries that were made for another image, such as a.png for a.jpg."""
+        surest = min(ranks, key=ranks.__getitem__)
+        best = ranks[surest]
+        kept = []
+        for entry, rank in ranks.items():
+            names_another = (
+                rank.by_inner_name > best.by_inner_name
+                or rank.by_stem_alone > best.by_stem_alone
+                or entry.source == surest.source
+            )
+            if rank > best and names_another:
+                self._ledger.leave_out_entry(entry, _OWN_IMAGE_MISSING)
+            else:
+                kept.append(entry)
+        return kept
 
-    def _without_other_exports(self, images: list[list[ImageEntry]]) -> list[list[ImageEntry]]:
+    def _join(self, labels: Labels, entry: ImageEntry) -> None:
+        first = labels[0]
+        if not self._complement(labels, [entry]):
+            self._refuse(first, entry)
+            return
+        matches = self._matches[first], self._matches[entry]
+        if matches[0].address != matches[1].address:
+            self._ledger.findings.warn(_JOINED, f"{first.source}; {entry.source}")
+        first.splits |= entry.splits
+        labels.append(entry)
+
+    def _add_keypoints(self, labels: Labels, entry: ImageEntry) -> None:
+        """COCO's keypoints file repeats some objects of its instances file, with keypoints."""
+        crowds = [shape for shape in entry.shapes if shape.is_crowd]
+        is_repeated = self._same_objects([entry], labels).any(axis=1)
+        if not (is_repeated | ~self._is_comparable([entry])).all():
+            self._join(labels, entry)
+            return
+        labels[0].splits = labels[0].splits or entry.splits
+        if not any(shape.keypoints for shape in entry.shapes):
+            self._ledger.leave_out_entry(entry, _COPY)
+            return
+        self._ledger.leave_out_objects(entry, len(crowds), _COPY, entry.place)
+        entry.shapes = [shape for shape in entry.shapes if not shape.is_crowd]
+        for part in labels:
+            is_replaced = self._same_objects([part], [entry]).any(axis=1)
+            self._ledger.leave_out_objects(part, int(is_replaced.sum()), _COPY, part.place)
+            part.shapes = list(itertools.compress(part.shapes, ~is_replaced))
+        labels.append(entry)
+
+    def _refuse(self, first: ImageEntry, second: ImageEntry) -> None:
+        case = f"{first.path or first.image}: {first.source}, {second.source}"
+        if first.format != second.format:
+            flags = sorted({_FLAGS[first.format], _FLAGS[second.format]})
+            choices = " or ".join(f"--format {flag}" for flag in flags)
+            advice = f"Remove the stale one, or read one format alone with {choices}."
+        elif first.source != second.source:
+            advice = "Remove the stale one, or give the right file or folder as DATA."
+        else:
+            advice = "Keep one of them in the file, or restore the image that the other is about."
+            case = f"{first.source}: {first.image!r} and {second.image!r} are both {first.path}"
+        self._ledger.findings.error(f"Two annotations of one image disagree. {advice}", case)
+
+    def _without_other_exports(self, images: list[Labels]) -> list[Labels]:
         """The same bytes may lie in an export of each format, or in a folder for each class."""
         kept = []
-        for group in _grouped(images, lambda parts: self._pictures[parts[0]].digest):
-            first, *others = sorted(group, key=lambda parts: self.formats.index(parts[0].format))
+        for group in _grouped(images, lambda labels: self._pictures[labels[0]].digest):
+            first, *others = sorted(group, key=self._export_preference(group))
             own = [first]
-            for parts in others:
-                entry, is_export = parts[0], parts[0].format != first[0].format
-                twin = next((t for t in own[:_MOST_COMPARED] if self._agree(t, parts)), None)
-                if not twin and entry.splits == first[0].splits and self._complement(first, parts):
-                    first += parts
+            for labels in others:
+                entry = labels[0]
+                twin = next((t for t in own[:_MOST_COMPARED] if self._agree(t, labels)), None)
+                if not twin and entry.splits == first[0].splits and self._complement(first, labels):
+                    first += labels
                     self._ledger.settle_image(entry, used=False, reason=_COPY.text)
-                elif is_export:
-                    self._drop_image(parts, twin or first, _COPY if twin else _OUTDATED)
-                else:
-                    own.append(parts)
+                elif entry.format == first[0].format:
+                    own.append(labels)
                     if not twin:
                         self._ledger.findings.warn(_DIFFERENT, f"{first[0].place}; {entry.place}")
+                elif twin:
+                    self._drop_copy(labels, twin)
+                else:
+                    self._refuse(first[0], entry)
             kept += own
         return kept
 
-    def _without_embedded_copies(self, images: list[list[ImageEntry]]) -> list[list[ImageEntry]]:
+    def _export_preference(self, group: list[Labels]) -> Callable[[Labels], tuple[int, int]]:
+        """Returns a sort key that keeps each format together, the most detailed one first."""
+        details = collections.Counter[str]()
+        for entry, *_ in group if len(group) > 1 else ():
+            count = sum(shape.detail_count for shape in entry.shapes)
+            details[entry.format] = max(details[entry.format], count)
+        return lambda labels: (-details[labels[0].format], self.formats.index(labels[0].format))
+
+    def _without_embedded_copies(self, images: list[Labels]) -> list[Labels]:
         """Records may hold an image encoded anew. It then has the same name, size and boxes."""
         kept = []
-        for group in _grouped(images, lambda parts: names.stem(parts[0].path or parts[0].image)):
-            first, *others = sorted(group, key=lambda parts: self.formats.index(parts[0].format))
+        for group in _grouped(images, lambda labels: names.stem(labels[0].path or labels[0].image)):
+            first, *others = sorted(group, key=self._export_preference(group))
             kept.append(first)
-            has_one_in_each = len({parts[0].format for parts in group}) == len(group)
-            for parts in others:
-                pair = first[0], parts[0]
+            has_one_in_each = len({labels[0].format for labels in group}) == len(group)
+            for labels in others:
+                pair = first[0], labels[0]
                 is_alike = len({self._pictures[entry].size for entry in pair}) == 1
                 is_embedded = not all(entry.path for entry in pair)
-                is_candidate = has_one_in_each and is_alike and is_embedded and parts[0].shapes
-                if is_candidate and self._agree(first, parts):
-                    self._drop_image(parts, first, _COPY)
+                is_candidate = has_one_in_each and is_alike and is_embedded and labels[0].shapes
+                if is_candidate and self._agree(first, labels):
+                    self._drop_copy(labels, first)
                 else:
-                    kept.append(parts)
+                    kept.append(labels)
         return kept
 
-    def _drop_image(self, parts: list[ImageEntry], kept: list[ImageEntry], reason: Reason) -> None:
-        kept[0].splits = kept[0].splits or parts[0].splits
-        for part in parts:
-            self._drop(part, kept[0], reason)
-        if parts[0].path:
-            self._ledger.leave_out("image", parts[0].path, _COPY)
+    def _drop_copy(self, copy: Labels, kept: Labels) -> None:
+        kept[0].splits = kept[0].splits or copy[0].splits
+        for entry in copy:
+            self._ledger.leave_out_entry(entry, _COPY)
+        if copy[0].path:
+            self._ledger.leave_out("image", copy[0].path, _COPY)
 
-    def _drop(self, entry: ImageEntry, kept: ImageEntry, reason: Reason) -> None:
-        self._ledger.leave_out_entry(entry, reason, f"{kept.place}; {entry.source}")
-
-    def _complement(self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]) -> bool:
-        """Whether two annotations label different objects, and are not two opinions of them."""
-        # A table may spell one image in two ways.
-        is_apart = all(
-            (
-                ours.source == theirs.source
-                and ours.format in _LISTS_OF_BOXES
-                and ours.path == theirs.path
-            )
-            or not self._classes[ours.origin] & self._classes[theirs.origin]
-            for ours in first
-            for theirs in second
-        )
-        if not is_apart or self._same_objects(first, second).any():
+    def _complement(self, first: Labels, second: Labels) -> bool:
+        """Returns whether two annotations label different objects, and are not two opinions."""
+        if not all(self._may_join(ours, theirs) for ours in first for theirs in second):
             return False
-        # With a class renamed, each box has its like.
-        boxes = (self._fractions(entries)[:, [1, 0, 3, 2]] for entries in (first, second))
-        ours, theirs = (np.hstack([each[:, :2], each[:, 2:] - each[:, :2]]) for each in boxes)
+        if self._same_objects(first, second).any():
+            return False
+        corners = (self._fractions(labels)[:, [1, 0, 3, 2]] for labels in (first, second))
+        ours, theirs = (np.hstack([each[:, :2], each[:, 2:] - each[:, :2]]) for each in corners)
         if not (len(ours) and len(theirs)):
             return True
         is_alike = coco_mask.iou(ours, theirs, [0] * len(theirs)) > _SAME_OBJECT_IOU
-        return not (is_alike.any(axis=0).all() and is_alike.any(axis=1).all())
+        is_renamed = is_alike.any(axis=0).all() and is_alike.any(axis=1).all()
+        return not is_renamed
 
-    def _agree(self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]) -> bool:
+    def _may_join(self, first: ImageEntry, second: ImageEntry) -> bool:
+        if first.source == second.source:  # A table may spell one image in two ways.
+            spellings = {(names.address(e.image), names.stem(e.image)) for e in (first, second)}
+            is_one_image = len(spellings) == 1 and first.path == second.path
+            return is_one_image and first.format in _LISTS_OF_BOXES
+        is_side_by_side = os.path.dirname(first.source) == os.path.dirname(second.source)
+        if first.is_sidecar and second.is_sidecar and is_side_by_side:
+            return False  # The labelling tool saved the image again, in another format.
+        ours, theirs = self._classes[first.origin], self._classes[second.origin]
+        return not ours & theirs
+
+    def _agree(self, first: Labels, second: Labels) -> bool:
         is_same = self._same_objects(first, second)
-        rows, columns = is_same.shape
-        return rows == columns and bool(is_same.any(axis=0).all() and is_same.any(axis=1).all())
+        return bool(
+            is_same.any(axis=1)[self._is_comparable(first)].all()
+            and is_same.any(axis=0)[self._is_comparable(second)].all()
+        )
 
-    def _same_objects(
-        self, first: Sequence[ImageEntry], second: Sequence[ImageEntry]
-    ) -> NDArray[np.bool_]:
-        """Returns [first's objects, second's]: whether they have the same class and box."""
+    def _is_comparable(self, labels: Labels) -> NDArray[np.bool_]:
+        """Returns [shapes]: false for crowds and boxes without area, which some exports omit."""
+        boxes = self._fractions(labels)
+        is_crowd = np.array([shape.is_crowd for entry in labels for shape in entry.shapes], bool)
+        return np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1) & ~is_crowd)
+
+    def _same_objects(self, first: Labels, second: Labels) -> NDArray[np.bool_]:
+        """Returns [first's shapes, second's]: whether they have the same class and box."""
         size = np.tile(self._pictures[first[0]].frame(first[0]), 2)
-        ours, theirs = (self._fractions(entries) * size for entries in (first, second))
-        classes = [
-            np.array([shape.name.casefold() for e in entries for shape in e.shapes], str)
-            for entries in (first, second)
-        ]
-        is_same = classes[0][:, None] == classes[1]
+        ours, theirs = (self._fractions(labels) * size for labels in (first, second))
+        our_classes, their_classes = (
+            np.array([shape.name for entry in labels for shape in entry.shapes], str)
+            for labels in (first, second)
+        )
+        is_same = our_classes[:, None] == their_classes
         for own, other in zip(ours.T[..., None], theirs.T, strict=True):
             is_same &= (own - _SAME_PIXELS < other) & (other < own + _SAME_PIXELS)
         return is_same
 
-    def _fractions(self, entries: Sequence[ImageEntry]) -> NDArray[np.float64]:
+    def _fractions(self, labels: Labels) -> NDArray[np.float64]:
         boxes = [
             np.reshape([shape.box for shape in entry.shapes], (-1, 4))
             / (1 if entry.in_fractions else np.tile(self._pictures[entry].frame(entry), 2))
-            for entry in entries
+            for entry in labels
         ]
         return np.concatenate(boxes).clip(0, 1)
 
 
-def _grouped(items: Sequence[Any], key: Callable[[Any], object]) -> list[list[Any]]:
+def _grouped(items: Sequence[_Item], key: Callable[[_Item], object]) -> list[list[_Item]]:
     groups = collections.defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return list(groups.values())
 
 
-def _by_merit(entries: Sequence[ImageEntry]) -> list[str]:
+def _formats_by_coverage(entries: Sequence[ImageEntry]) -> list[str]:
     """Returns the formats in use: first the one that covers most images, then one with splits."""
 
-    def merit(name: str) -> tuple[int, bool]:
+    def coverage(name: str) -> tuple[int, bool]:
         own = [entry for entry in entries if entry.format == name]
         splits = {frozenset(entry.splits) for entry in own}
         return len({entry.path or entry for entry in own}), len(splits) > 1
 
     used = {entry.format for entry in entries}
-    return sorted((form.name for form in FORMATS if form.name in used), key=merit, reverse=True)
+    return sorted((form.name for form in FORMATS if form.name in used), key=coverage, reverse=True)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.datasets import geometry
 from object_detection._src.datasets.annotations import Box, ImageEntry
+from object_detection._src.datasets.interpretation.box_formats import decide_box_format
 from object_detection._src.datasets.pictures import StoredImage
 
 _LARGEST_FRACTION = 1.5  # Fractions overshoot a little.
@@ -23,11 +23,11 @@ def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings)
             origins[entry.origin].append(entry)
     for (_, origin), entries in origins.items():
         _find_fractions(entries, origin, findings)
-        frames = [(1, 1) if e.in_fractions else pictures[e].frame(e) for e in entries]
+        if entries[0].box_formats:
+            decide_box_format(entries, pictures, findings)
+        frames = [(1, 1) if e.in_fractions else e.size or pictures[e].frame(e) for e in entries]
         boxes = np.array([shape.box for entry in entries for shape in entry.shapes])
         sizes = np.tile(np.repeat(frames, [len(entry.shapes) for entry in entries], axis=0), 2)
-        if entries[0].may_be_centred:
-            _find_centres(entries, boxes / sizes, origin, findings)
         is_percent = boxes.max() <= 101 and sizes.min() > 200
         if (is_percent or len(boxes) >= _ENOUGH_BOXES) and (boxes / sizes).max() < 0.5:
             findings.warn(
@@ -57,25 +57,3 @@ def _is_fractional(box: Box) -> bool:
     ymin, xmin, ymax, xmax = box
     has_area = ymin < ymax and xmin < xmax
     return has_area and min(box) > -0.5 and max(box) <= 1.05 and any(edge % 1 for edge in box)
-
-
-def _find_centres(
-    entries: Sequence[ImageEntry], fractions: np.ndarray, origin: str, findings: Findings
-) -> None:
-    """Columns called x and y hold a corner, unless only centres keep the boxes in their images."""
-    centred = fractions - np.tile(fractions[:, 2:] - fractions[:, :2], 2) / 2
-    as_corners, as_centres = (
-        (np.abs(boxes - 0.5) > 0.51).any(axis=1).sum() for boxes in (fractions, centred)
-    )
-    is_centred = as_corners > 2 * as_centres + 0.02 * len(fractions)
-    meaning = "centre" if is_centred else "top left corner"
-    message = f"Columns x and y are read as a box's {meaning}."
-    if as_centres > as_corners:
-        findings.note(f"{origin}: {message}")
-    else:
-        findings.warn(f"{message} To be sure, name them xmin and ymin, or cx and cy.", origin)
-    for entry in entries if is_centred else ():
-        for index, shape in enumerate(entry.shapes):
-            y, x, ymax, xmax = shape.box
-            box = geometry.from_centre(x, y, xmax - x, ymax - y)
-            entry.shapes[index] = dataclasses.replace(shape, box=box)

@@ -1,0 +1,70 @@
+"""Moves the annotations of images that were resized after labelling onto the stored pixels."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.datasets.annotations import ImageEntry
+from object_detection._src.datasets.pictures import StoredImage
+
+_TOLERANCE = 0.02  # Of a side: sizes are rounded, and boxes overshoot a little.
+_AMBIGUOUS = (
+    "Images do not have the size that their annotations declare. Add --resized_images scale if "
+    "they were resized after labelling, or --resized_images keep if the coordinates fit the "
+    "stored pixels. Cropped, padded or rotated images must be labelled again."
+)
+
+Size = tuple[int, int]  # Height and width.
+
+
+def scale_to_images(
+    pictures: Mapping[ImageEntry, StoredImage], choice: str | None, findings: Findings
+) -> None:
+    """Scales boxes, polygons and keypoints in place. `choice` is the value of --resized_images."""
+    origins: dict[str, dict[ImageEntry, tuple[Size, Size]]] = collections.defaultdict(dict)
+    for entry, picture in pictures.items():
+        stored = picture.frame(entry)
+        if not (entry.shapes and entry.size) or entry.size == stored:
+            continue
+        if entry.in_fractions:  # Only the areas are in pixels.
+            factor = stored[0] * stored[1] / (entry.size[0] * entry.size[1])
+            entry.shapes = [replace(shape, area=shape.area * factor) for shape in entry.shapes]
+        else:
+            origins[entry.origin[1]][entry] = entry.size, stored
+    for origin, sizes in origins.items():
+        action = choice or _action_by_evidence(sizes)
+        images = f"{counted(len(sizes), 'image')} in {origin}"
+        if action == "scale":
+            for entry, (declared, stored) in sizes.items():
+                factors = stored[0] / declared[0], stored[1] / declared[1]
+                entry.shapes = [shape.scaled(*factors) for shape in entry.shapes]
+            findings.note(f"The labels of {images} are scaled from the declared to the real size")
+        elif action == "keep":
+            findings.note(f"The declared size of {images} is wrong, and is not used")
+        else:
+            for entry, (declared, stored) in sizes.items():
+                case = f"declared {declared[1]}x{declared[0]}, stored {stored[1]}x{stored[0]}"
+                findings.error(_AMBIGUOUS, f"{entry.place}: {case}")
+
+
+def _action_by_evidence(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | None:
+    """Takes each entry's declared and stored size. Returns "scale", "keep", or None if unclear."""
+    fits_declared = all(_fits(entry, declared) for entry, (declared, _) in sizes.items())
+    fits_stored = all(_fits(entry, stored) for entry, (_, stored) in sizes.items())
+    if fits_stored and not fits_declared:
+        return "keep"
+    factors = [(new[0] / old[0], new[1] / old[1]) for old, new in sizes.values()]
+    keeps_aspect = all(abs(down / across - 1) <= _TOLERANCE for down, across in factors)
+    # Boxes that all fit a smaller image may have been scaled with it already.
+    may_be_scaled = fits_stored and any(min(pair) < 1 - _TOLERANCE for pair in factors)
+    overshoots = sum(not _fits(entry, declared) for entry, (declared, _) in sizes.items())
+    if keeps_aspect and not may_be_scaled and overshoots <= len(sizes) // 10:
+        return "scale"
+    return None
+
+
+def _fits(entry: ImageEntry, size: Sequence[int]) -> bool:
+    bottom, right = (side * (1 + _TOLERANCE) + 1 for side in size)
+    return all(shape.box[2] <= bottom and shape.box[3] <= right for shape in entry.shapes)

@@ -1,0 +1,35 @@
+"""Compares names that differ only in case, spacing or look-alike letters."""
+
+import re
+import unicodedata
+
+AMBIGUOUS_CLASSES = (
+    "Class names differ only in case, spacing or look-alike letters. Add --similar_classes merge "
+    "if they are one class, or --similar_classes keep if they are two."
+)
+
+# Cyrillic and Greek letters that look like Latin ones.
+_HOMOGLYPHS = str.maketrans("асеорхуіοαν", "aceopxyioav")  # noqa: RUF001
+# Case and spacing may carry meaning in numbers and in words of one or two letters: Co and CO.
+_SYMBOL = re.compile(r"\d+|(?<![^\W\d_])[^\W\d_]{1,2}(?![^\W\d_])")
+
+
+def comparison_key(name: str) -> str:
+    """Returns a text that is equal for names that differ only in case, spacing or look-alikes."""
+    folded = unicodedata.normalize("NFKC", name).casefold().translate(_HOMOGLYPHS)
+    visible = "".join(letter for letter in folded if letter.isprintable())
+    return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible) or name
+
+
+def are_one_class(first: str, second: str, choice: str | None) -> bool | None:
+    """Returns whether two names with one `comparison_key` mean one class, or None if unclear.
+
+    `choice` is the value of --similar_classes.
+    """
+    if choice is not None:
+        return choice == "merge"
+    if _SYMBOL.findall(first) == _SYMBOL.findall(second):
+        return True
+    if len(first) == len(second) == 1:  # Letters, or chess pieces.
+        return False
+    return None
