@@ -152,9 +152,14 @@ def test_all_of_a_crowd_is_kept_and_the_limits_are_named(project):
     crowd = [records.example(0, [[n / 200, 0.1, n / 200 + 0.2, 0.4] for n in range(150)])]
     project.write("train", crowd * 4)
     project.write("eval", crowd)
-    project.train().succeeds(
-        "4 images, 600 boxes", "has 150 objects", "max_total_detections", "max_detections_per_class"
-    )
+    project.check().succeeds("4 images, 600 boxes", "has 150 objects", "max_total_detections")
+
+
+@pytest.mark.parametrize("weights", [[1.0, 1.0], [0.0, 0.0]])
+def test_evaluation_data_of_crowds_alone_is_refused(project, weights):
+    crowds = {"object_is_crowd": [1, 1], "object_weight": weights}
+    project.write("eval", [records.example(number, **crowds) for number in range(2)])
+    project.check().refuses("evaluation data", "is_crowd")
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,16 @@ def test_a_box_of_the_right_class_is_paired_before_a_closer_one():
     assert (best.threshold, best.precision, best.recall) == (0.6, 0.5, 0.5)
 
 
+def test_a_detection_in_a_crowd_of_its_class_is_not_judged():
+    boxes = np.array([[0, 0, 100, 100], [0, 0, 10, 10]], float)
+    truth = Instances(boxes, np.array([1, 1]), is_crowd=np.array([True, False]))
+    boxes = np.array([[50, 50, 60, 60], [70, 70, 80, 80], [0, 0, 10, 10]], float)
+    found = Instances(boxes, np.array([1, 2, 1]), np.array([0.9, 0.8, 0.7]))
+    analysis = analyse({0: (truth, found)})
+    assert analysis.confusion == {(1, 1): 1, (BACKGROUND, 2): 1}
+    assert (analysis.best.precision, analysis.best.recall) == (0.5, 1)
+
+
 def test_a_dense_image_is_analysed_without_comparing_all_pairs(monkeypatch):
     compared, iou = [], overlaps._iou
     monkeypatch.setattr(overlaps, "_iou", lambda a, b: compared.append(len(a)) or iou(a, b))

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import numpy as np
@@ -6,11 +7,14 @@ import pycocotools.cocoeval
 import pytest
 
 from object_detection import UserError
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.masks import CroppedMask
 from object_detection._src.evaluation import coco_evaluation
 from object_detection._src.evaluation.coco_evaluation import (
     CocoDetectionEvaluator,
     CocoMaskEvaluator,
 )
+from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEvaluator
 from object_detection._src.evaluation.pascal_evaluation import PascalDetectionEvaluator
 from tests.support.components import each_case
 
@@ -76,6 +80,45 @@ def test_categories_may_be_dict_values_and_are_scored_one_by_one(backend):
     metrics = evaluator.evaluate()
     assert metrics["DetectionBoxes_PerformanceByCategory/mAP/cat"] == pytest.approx(1)
     assert metrics["DetectionBoxes_PerformanceByCategory/mAP/dog"] == -1
+
+
+def squares(count):
+    """Objects in a row, each with a box, a mask and two keypoints."""
+    boxes = np.array([[0, 10 * n, 8, 10 * n + 8] for n in range(count)], float)
+    masks = [CroppedMask(np.ones((8, 8), bool), 0, 10 * n, (8, 10 * count)) for n in range(count)]
+    return Instances(
+        boxes=boxes,
+        classes=np.ones(count, int),
+        encoded_masks=[mask.to_rle() for mask in masks],
+        keypoints=boxes.reshape(-1, 2, 2),
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "prefix", "limit"),
+    [
+        (CocoDetectionEvaluator, "DetectionBoxes", 100),
+        (CocoMaskEvaluator, "DetectionMasks", 100),
+        (functools.partial(CocoKeypointEvaluator, sigmas=[0.1, 0.1]), "Keypoints", 20),
+    ],
+)
+def test_a_dense_image_is_scored_whole_if_the_limit_is_lifted(kind, prefix, limit, backend):
+    objects = squares(limit * 5 // 4)
+    usual, lifted = (kind([CATEGORIES[1]], lifts_limit=lifts) for lifts in (False, True))
+    for evaluator in (usual, lifted):
+        evaluator.add(1, objects, objects)
+    usual, lifted = usual.evaluate(), lifted.evaluate()
+    assert usual[f"{prefix}_Precision/mAP"] == pytest.approx(81 / 101)
+    assert lifted[f"{prefix}_Precision/mAP"] == pytest.approx(1)
+    assert lifted[f"{prefix}_Recall/AR@{limit}"] == pytest.approx(0.8)
+    assert {tag: lifted[tag] for tag in lifted.keys() - usual.keys()} == {f"{prefix}_Recall/AR": 1}
+
+
+def test_sparse_images_keep_cocos_limit():
+    found = squares(101).select(slice(None, None, -1))  # Only the last is on the object.
+    evaluator = CocoDetectionEvaluator([CATEGORIES[1]], lifts_limit=True)
+    evaluator.add(1, squares(1), found)
+    assert evaluator.evaluate()["DetectionBoxes_Precision/mAP"] == 0
 
 
 def test_no_detections_score_zero(backend):

@@ -34,3 +34,17 @@ def tile_windows(size: tuple[int, ...], tile: int) -> NDArray[np.int64]:
             [(start, start + side) for start in np.linspace(0, length - side, count, dtype=int)]
         )
     return np.array([(y[0], x[0], y[1], x[1]) for y, x in itertools.product(*spans)])
+
+
+def most_in_a_tile(boxes: NDArray[np.floating], size: tuple[int, int], tile: int) -> int:
+    """Returns the most boxes that reach into any one tile. A `tile` of 0 is the whole image.
+
+    Boxes are [N, 4]: ymin, xmin, ymax, xmax, as fractions of an image of this height and width.
+    """
+    if not tile:
+        return len(boxes)
+    pixels = boxes * np.tile(size, 2)
+    return max(
+        int(((pixels[:, :2] < window[2:]) & (pixels[:, 2:] > window[:2])).all(axis=1).sum())
+        for window in tile_windows(size, tile)
+    )

@@ -5,9 +5,15 @@ from typing import Protocol
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks.records import Summary
+from object_detection._src.config.detection_limits import (
+    PER_CLASS_LIMIT,
+    detection_limits,
+    is_upstreams,
+)
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.evaluation.evaluator_builder import COCO_MASKS
+from object_detection._src.evaluation.evaluator_builder import COCO, COCO_MASKS, PASCAL
 from object_detection.protos.input_reader_pb2 import InputReader
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _COCO_MAX_DETECTIONS = 100
 
@@ -16,7 +22,6 @@ class Capabilities(Protocol):
     """What these checks need to know of a model, be it built from a config or exported."""
 
     has_masks: bool
-    max_detections: int
 
     @property
     def num_keypoints(self) -> int: ...
@@ -46,23 +51,46 @@ def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -
     if 0 < max_objects < summary.most_objects:
         findings.warn(
             f"A training image has {summary.most_objects:,} objects, and this model learns at most "
-            f"{max_objects:,} in each. The rest count as background. Cut the images up, or use the "
+            f"{max_objects:,} in each. The rest count as background. Train with --tile, or use the "
             "small or the large preset, which have no limit."
         )
 
 
-def check_detection_limit(
-    summary: Summary, title: str, detector: Capabilities, findings: Findings
+def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> None:
+    """Refuses evaluation data whose boxes are all crowds, for which every metric would be -1."""
+    is_whole = summary.num_read == summary.num_records
+    if is_whole and summary.num_crowds == summary.boxes_by_class.total() > 0:
+        findings.error(
+            f"Every box of the {title} is marked is_crowd, so there is no object to score. If they "
+            "are single objects, write them without is_crowd."
+        )
+
+
+def check_detection_limits(
+    summary: Summary, title: str, config: TrainEvalPipelineConfig, findings: Findings
 ) -> None:
-    """Warns of an evaluation image with more objects than detections can be scored."""
-    limit = min(detector.max_detections, _COCO_MAX_DETECTIONS)
-    if limit and summary.most_objects > limit:
+    """Warns of the limits, in the model or in the metric, that an evaluation image exceeds."""
+    of_one_class = min(summary.most_of_one_class, summary.most_in_view)
+    exceeded = {
+        name: limit
+        for name, limit in detection_limits(config).items()
+        if limit < (of_one_class if name == PER_CLASS_LIMIT else summary.most_in_view)
+    }
+    if exceeded:
+        view = "A tile" if config.eval_config.tile_size else "An image"
+        settings = " and ".join(f"{name} is {limit:,}" for name, limit in exceeded.items())
+        is_fixed = config.model.HasField("detr") and "num_queries" in exceeded
+        advice = "Use" if is_fixed else "Raise that in the config, or use"
         findings.warn(
-            f"An image of the {title} has {summary.most_objects:,} objects. All of them count, "
-            f"but detections are cut off at {limit}. Raise max_total_detections and "
-            "max_detections_per_class, and first_stage_max_proposals in Faster R-CNN or "
-            "max_box_predictions in CenterNet; for pictures, max_num_boxes_to_visualize. "
-            f"COCO's metrics take {_COCO_MAX_DETECTIONS} per class; PASCAL's take all."
+            f"{view} of the {title} has {summary.most_in_view:,} objects, and the model cannot "
+            f"find them all: {settings}. {advice} a --tile that holds fewer."
+        )
+    uses_coco = {COCO, COCO_MASKS} & set(config.eval_config.metrics_set or [COCO])
+    if is_upstreams(config) and uses_coco and summary.most_of_one_class > _COCO_MAX_DETECTIONS:
+        findings.warn(
+            f"An image of the {title} has {summary.most_of_one_class:,} objects of one class. As "
+            f"upstream does, COCO's metrics score only the best {_COCO_MAX_DETECTIONS} detections "
+            f"of a class. To score all, add {PASCAL} to eval_config.metrics_set."
         )
 
 

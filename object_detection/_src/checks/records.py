@@ -9,6 +9,7 @@ import numpy as np
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import Counter
+from object_detection._src.base.tiles import most_in_a_tile
 from object_detection._src.base.wording import counted
 from object_detection._src.datasets.examples import DROPPED, Example
 from object_detection._src.datasets.images import BadImageError, ImageInfo, inspect_image
@@ -41,20 +42,31 @@ class Summary:
     num_read: int = 0
     num_empty: int = 0
     num_crowds: int = 0  # Those that have a weight, and so are trained on.
-    most_objects: int = 0
+    num_ignored: int = 0  # Crowds without a weight. They count nowhere else.
+    most_objects: int = 0  # In one image.
+    most_of_one_class: int = 0  # In one image.
+    most_in_view: int = 0  # In one image or, if images are run by tiles, in one tile.
     most_pixels: int = 0
     boxes_by_class: collections.Counter[int] = field(default_factory=collections.Counter)
     # Counts of boxes by their side, the root of their area, in whole percent of the image's.
     box_sides: collections.Counter[int] = field(default_factory=collections.Counter)
 
-    def add(self, example: Example, image: ImageInfo) -> None:
-        boxes = example.instances.boxes
+    def add(self, example: Example, image: ImageInfo, tile: int = 0) -> None:
+        instances = example.instances
+        is_object = ~instances.is_crowd | (instances.weights > 0)
+        boxes = instances.boxes[is_object]
+        by_class = collections.Counter(instances.classes[is_object].tolist())
         self.num_read += 1
         self.num_empty += len(boxes) == 0
-        self.num_crowds += int((example.instances.is_crowd & (example.instances.weights > 0)).sum())
+        self.num_crowds += int(instances.is_crowd[is_object].sum())
+        self.num_ignored += len(instances) - len(boxes)
         self.most_objects = max(self.most_objects, len(boxes))
+        self.most_of_one_class = max([self.most_of_one_class, *by_class.values()])
+        if len(boxes) > self.most_in_view:
+            in_view = most_in_a_tile(boxes, (image.height, image.width), tile)
+            self.most_in_view = max(self.most_in_view, in_view)
         self.most_pixels = max(self.most_pixels, image.height * image.width)
-        self.boxes_by_class.update(example.instances.classes.tolist())
+        self.boxes_by_class.update(by_class)
         sides = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
         self.box_sides.update(np.ceil(100 * sides).astype(int).tolist())
 
@@ -65,6 +77,8 @@ class Summary:
         text += f", {counted(self.boxes_by_class.total(), 'box')}"
         if self.num_empty:
             text += f" ({counted(self.num_empty, 'image')} with none)"
+        if self.num_ignored:
+            text += f", {counted(self.num_ignored, 'ignored region')}"
         if not self.box_sides:
             return text
         counts = [
@@ -83,7 +97,8 @@ class Summary:
         )
 
 
-def check_records(source: RecordSource, title: str, findings: Findings) -> Summary:
+def check_records(source: RecordSource, title: str, findings: Findings, tile: int = 0) -> Summary:
+    """Reports the records' mistakes, and sums them up. `tile` is the size that they are run by."""
     mean_bytes = source.index.num_bytes / len(source.index)
     numbers = _evenly_spaced(source.numbers, min(MAX_RECORDS, MAX_BYTES / mean_bytes))
     decoded = set(_evenly_spaced(numbers, min(MAX_DECODED, MAX_DECODED_BYTES / mean_bytes)))
@@ -109,7 +124,7 @@ def check_records(source: RecordSource, title: str, findings: Findings) -> Summa
                 error_kinds.add(error.kind)
                 findings.error(error.kind, source.describe(number, data, error.detail))
             continue
-        summary.add(example, image)
+        summary.add(example, image, tile)
         for kind, case in [*example.repairs, *_image_warnings(example, image)]:
             source.reported.add(kind)
             dropped += kind == DROPPED
@@ -127,6 +142,11 @@ def check_records(source: RecordSource, title: str, findings: Findings) -> Summa
         findings.error(
             f"{path}: {dropped:,} of {dropped + kept:,} boxes are empty or inverted. The columns "
             "were probably mixed up: xmax and ymax are edges, not a width and a height."
+        )
+    elif not kept and summary.num_ignored and summary.num_read == len(source):
+        findings.error(
+            f"{path}: every box of the {title} is a crowd or an ignored region, so there is no "
+            "object to learn or score. If they are single objects, write them without is_crowd."
         )
     elif not kept and summary.num_read == len(source):
         findings.error(

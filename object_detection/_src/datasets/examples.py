@@ -232,6 +232,12 @@ def image_in(data: bytes) -> bytes:
     return _image(_features_of(data))
 
 
+def image_identity(data: bytes) -> tuple[str, str, bytes]:
+    """Returns a record's file name, `source_digest` and encoded image, whatever its objects are."""
+    features = _features_of(data)
+    return _text(features, "image/filename"), _text(features, SOURCE_DIGEST), _image(features)
+
+
 def _image(features: Any) -> bytes:
     return next(iter(_values(features, "image/encoded", "bytes_list")), b"")
 

@@ -1,6 +1,6 @@
 """Turns a checked sample into what its record holds: upright pixels, masks and keypoints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,13 @@ def labelled_image(
     *,
     with_masks: bool,
     keypoint_names: Sequence[str] = (),
+    labelled_classes: Collection[int] | None = None,
 ) -> LabelledImage:
-    """Returns the record to write. `ids` is by the annotations' names, and `names` by id."""
+    """Returns the record to write. `ids` is by the annotations' names, and `names` by id.
+
+    `labelled_classes` are the ids of the classes that the image was labelled for, unless its own
+    entry names them. Objects of any other class are left out.
+    """
     shapes, masks = sample.shapes, None
     classes = [ids[shape.name] for shape in shapes]
     if with_masks:
@@ -48,9 +53,20 @@ def labelled_image(
         masks=masks,
         keypoints=_keypoints(sample, keypoint_names) if keypoint_names else None,
     )
+    if sample.entry.labelled_classes is not None:
+        known = {name: id_ for id_, name in names.items()} | dict(ids)
+        labelled_classes = {known[name] for name in sample.entry.labelled_classes if name in known}
+    if labelled_classes is not None:
+        instances = instances.select(np.isin(instances.classes, list(labelled_classes)))
     height, width = sample.picture.size
     return LabelledImage(
-        sample.name, _upright(sample), height=height, width=width, instances=instances
+        sample.name,
+        _upright(sample),
+        height=height,
+        width=width,
+        instances=instances,
+        labelled_classes=None if labelled_classes is None else frozenset(labelled_classes),
+        source_digest=sample.entry.source_digest or sample.picture.digest,
     )
 
 

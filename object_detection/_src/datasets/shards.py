@@ -33,10 +33,7 @@ def write_split(
     num_bytes = sum(sample.picture.num_bytes for sample in samples)
     count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
     shards = [f"{stem}-{index:05d}-of-{count:05d}.record" for index in range(count)]
-    images = _labelled(data_set, samples, with_masks=with_masks)
-    if labelled_classes is not None:
-        ids = frozenset(labelled_classes)
-        images = (dataclasses.replace(image, labelled_classes=ids) for image in images)
+    images = _labelled(data_set, samples, with_masks=with_masks, labelled_classes=labelled_classes)
     for index, shard in enumerate(shards):
         length = len(samples) * (index + 1) // count - len(samples) * index // count
         own: Iterator[LabelledImage] = itertools.islice(images, length)
@@ -47,7 +44,11 @@ def write_split(
 
 
 def _labelled(
-    data_set: DataSet, samples: Sequence[CheckedSample], *, with_masks: bool
+    data_set: DataSet,
+    samples: Sequence[CheckedSample],
+    *,
+    with_masks: bool,
+    labelled_classes: Collection[int] | None,
 ) -> Iterator[LabelledImage]:
     """An image goes by its name, or by its path where another has that name."""
     uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
@@ -59,6 +60,7 @@ def _labelled(
             data_set.names,
             with_masks=with_masks,
             keypoint_names=keypoint_names,
+            labelled_classes=labelled_classes,
         )
         filename = sample.name if uses[sample.name] == 1 else sample.path
         source_id = filename if uses[filename] == 1 else f"{filename}#{number}"

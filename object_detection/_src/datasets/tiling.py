@@ -1,7 +1,7 @@
 """Cuts training images into tiles, so that small objects keep their pixels."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from object_detection._src.base.tiles import tile_windows
+from object_detection._src.base.tiles import most_in_a_tile, tile_windows
 from object_detection._src.datasets.images import decode_image, encode_image
 from object_detection._src.datasets.mask_png import from_png
 from object_detection._src.datasets.masks import CroppedMasks
@@ -72,6 +72,15 @@ def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]
             picture = replace(sample.picture, stored_size=size, orientation=1)
             views.append(CheckedSample(picture, [part], sample.folder))
     return views
+
+
+def most_in_view(samples: Iterable[CheckedSample], tile: int) -> int:
+    """Returns the most objects that a model sees at once: in a tile, or with 0 in an image."""
+    most = 0
+    for sample in samples:
+        if len(sample.shapes) > most:
+            most = max(most, most_in_a_tile(sample.boxes, sample.picture.size, tile))
+    return most
 
 
 def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:

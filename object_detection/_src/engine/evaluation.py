@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,6 +30,9 @@ from object_detection._src.reporting.verdict import describe_evaluation
 from slim.mode import INFERENCE
 
 logger = logging.getLogger(__name__)
+
+_MASK_PIXELS_PER_BATCH = 2**27  # With their copies and as floats, they take about 1 GiB.
+_LEAST_MASK_PIXELS = 2**17  # However small the input, the loss takes this much for an object.
 
 
 class Evaluation:
@@ -67,12 +71,14 @@ class Evaluation:
                 write_report(self._log.run, self._plan, scores, lines, self.training_pictures)
             except OSError as error:
                 logger.warning("The report cannot be written: %s", error)
-        return values[main_metric(self._config)]
+        score = values[main_metric(self._config)]
+        return score if score >= 0 else None  # It is -1 or NaN with nothing to score.
 
     def history(self, step: int) -> dict[int, float]:
         """Returns the main metric at each evaluation up to a step, earlier processes' included."""
         tag, lines = main_metric(self._config), self._lines(step) if self._plan.evaluation else []
-        return {line["step"]: line[tag] or 0.0 for line in lines if tag in line}
+        scored = (line for line in lines if line.get(tag) is not None and line[tag] >= 0)
+        return {line["step"]: line[tag] for line in scored}
 
     def _lines(self, step: int) -> list[dict[str, Any]]:
         name = self._plan.evaluation[0].name
@@ -84,9 +90,22 @@ class Evaluation:
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
         data_set = self._plan.evaluation[index]
-        batching = batching_for(data_set, self._plan.model, self._config.batch_size)
+        batching = batching_for(data_set, self._plan.model, self._batch_size(index))
         batches = EvaluationBatches(data_set.data.source, batching)
         return batches, traced(self._detect, batching.spec)
+
+    def _batch_size(self, index: int) -> int:
+        """Returns how many of a data set's images fit in a batch, which is 0 if even one does not.
+
+        The loss takes every object's mask at the model's input size.
+        """
+        data_set = self._plan.evaluation[index]
+        if "masks" not in data_set.data.source.parser.annotations:
+            return self._config.batch_size
+        size = self._plan.model.resizer.largest_size
+        pixels = max(math.prod(size) if size else data_set.summary.most_pixels, _LEAST_MASK_PIXELS)
+        fitting = _MASK_PIXELS_PER_BATCH // (pixels * max(data_set.summary.most_objects, 1))
+        return min(self._config.batch_size, fitting)
 
     def _detect(self, batch: Batch) -> tuple[DetectionBatch, dict[str, tf.Tensor], Any]:
         detector = self._plan.model.detector
@@ -113,7 +132,10 @@ class Evaluation:
         data_set = self._plan.evaluation[index]
         scores = Scores(self._plan.job.pipeline.config, self._plan.class_names, data_set.name)
         counter = Counter("Evaluating", len(data_set.data.source))
-        counts = (self._by_tiles if self._config.tile_size else self._in_batches)(index, scores)
+        if self._config.tile_size or not self._batch_size(index):
+            counts = self._without_loss(index, scores)
+        else:
+            counts = self._in_batches(index, scores)
         while not self._is_cancelled():
             with self._watchdog.waiting_for("an evaluation batch", "Is the storage slow?"):
                 count = next(counts, None)
@@ -135,8 +157,8 @@ class Evaluation:
                 scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
             yield len(records)
 
-    def _by_tiles(self, index: int, scores: Scores) -> Iterator[int]:
-        """The same, one image at a time. There is no loss of a whole image."""
+    def _without_loss(self, index: int, scores: Scores) -> Iterator[int]:
+        """As `_in_batches`, but one image at a time, and by tiles if the config has them."""
         source = self._plan.evaluation[index].data.source
         for record in filter(None, map(source.load, source.numbers)):
             found = by_tiles(self._detect_in_tile, record.image, self._config.tile_size)

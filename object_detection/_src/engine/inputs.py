@@ -116,8 +116,10 @@ class JobInputs:
             return
         data, summary = found
         self.evaluation.append(CheckedInput(name, data, summary))
+        data_checks.check_objects_to_score(summary, title, self.findings)
         if self.detector:
-            data_checks.check_detection_limit(summary, title, self.detector, self.findings)
+            config = self.job.pipeline.config
+            data_checks.check_detection_limits(summary, title, config, self.findings)
 
     def _open(
         self, reader: InputReader, *, block: str, title: str, is_training: bool
@@ -146,7 +148,8 @@ class JobInputs:
             data = build_records(reader, groups, parser, counter.advance)
             if reader.label_map_path and label_map is None:
                 return None  # Without it, every record would seem wrong.
-            summary = check_records(data.source, title, findings)
+            tile = 0 if is_training else pipeline.config.eval_config.tile_size
+            summary = check_records(data.source, title, findings, tile)
             findings.note(f"{title.capitalize()}: {summary.describe(self.class_names)}")
             return data, summary
         return None

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from object_detection._src.base import files, signatures
+from object_detection._src.config.detection_limits import is_upstreams
 from object_detection._src.config.keypoint_tasks import keypoint_classes
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.datasets.instances import Instances
@@ -38,7 +39,10 @@ class Scores:
         self._config, self.names = config.eval_config, names
         self._suffix = "" if set_name == "0" else f"-{as_filename(set_name)}"
         self._evaluators = build_evaluators(
-            self._config, names, keypoint_classes(config.model.center_net)
+            self._config,
+            names,
+            keypoint_classes(config.model.center_net),
+            lifts_limit=not is_upstreams(config),
         )
         self._loss_sums: dict[str, float] = collections.defaultdict(float)
         self._boxes_by_class: collections.Counter[int] = collections.Counter()
@@ -64,7 +68,8 @@ class Scores:
         self.images[record.number] = result
         for evaluator in self._evaluators:
             evaluator.add(image_id, result.ground_truth, result.detections)
-        self._boxes_by_class.update(record.instances.classes.tolist())
+        objects = record.instances
+        self._boxes_by_class.update(objects.classes[~objects.is_crowd].tolist())
 
     @functools.cached_property
     def analysis(self) -> Analysis:

@@ -1,6 +1,7 @@
 """What lies behind an mAP: precision and recall, confusions, and the worst images.
 
-A detection is right if it overlaps a true box of its class by half.
+A detection is a true positive if it has an IoU of a half with an object of its class. As in COCO,
+any other that lies in a crowd of its class is not counted.
 """
 
 import collections
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.pascal_evaluation import match_detections
-from object_detection._src.inference.overlaps import overlapping
+from object_detection._src.inference.overlaps import MIN_IOU, overlapping
 
 OPERATING_POINT = "BestF1"  # How its tags start.
 BACKGROUND = 0
@@ -63,10 +64,7 @@ class Analysis:
 
 def analyse(images: Mapping[int, ImageResult]) -> Analysis:
     """Takes each image's objects by a key, which `mistakes` then has too."""
-    images = {
-        key: ImageResult(_with_crowds_ignored(ground_truth), detections)
-        for key, (ground_truth, detections) in images.items()
-    }
+    images = {key: _with_crowds_ignored(image) for key, image in images.items()}
     rows = np.concatenate(
         [np.zeros((0, 3)), *(match_detections(*image) for image in images.values())]
     )
@@ -82,7 +80,7 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
     is_good = best.f1 >= _GOOD_F1
     sure, suspects = max(np.median(scores[hits > 0]), best.threshold) if is_good else np.inf, []
     for key, image in images.items():
-        verdicts = judge(image, best.threshold)
+        verdicts = _judge(image, best.threshold)
         confusion.update(pairs := verdicts.pairs)
         mistakes[key] = sum(true != predicted for true, predicted in pairs)
         suspects += [key] * _is_suspect(image, verdicts, sure)
@@ -98,8 +96,23 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
     )
 
 
-def _with_crowds_ignored(ground_truth: Instances) -> Instances:
-    return replace(ground_truth, difficult=ground_truth.difficult | ground_truth.is_crowd)
+def _with_crowds_ignored(image: ImageResult) -> ImageResult:
+    """Marks the crowds as difficult, and drops the detections that only a crowd accounts for."""
+    truth, found = image
+    if not truth.is_crowd.any():
+        return ImageResult(truth, found)
+    areas = (found.boxes[:, 2:] - found.boxes[:, :2]).prod(axis=1)
+    in_crowd = np.zeros(len(found), bool)
+    for box, class_id in zip(
+        truth.boxes[truth.is_crowd], truth.classes[truth.is_crowd], strict=True
+    ):
+        sides = np.minimum(found.boxes[:, 2:], box[2:]) - np.maximum(found.boxes[:, :2], box[:2])
+        in_crowd |= (found.classes == class_id) & (sides.clip(0).prod(axis=1) >= MIN_IOU * areas)
+    objects = truth.select(~truth.is_crowd)
+    rows, columns, _ = overlapping(found.boxes, objects.boxes)
+    in_crowd[rows[found.classes[rows] == objects.classes[columns]]] = False
+    truth = replace(truth, difficult=truth.difficult | truth.is_crowd)
+    return ImageResult(truth, found.select(~in_crowd))
 
 
 def _best_point(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -> OperatingPoint:
@@ -125,7 +138,11 @@ def _curve(hits: NDArray[Any], num_objects: int) -> list[tuple[float, float]]:
 
 def judge(image: ImageResult, threshold: float) -> Verdicts:
     """Pairs boxes by overlap, those of one class first."""
-    truth = _with_crowds_ignored(image.ground_truth)
+    return _judge(_with_crowds_ignored(image), threshold)
+
+
+def _judge(image: ImageResult, threshold: float) -> Verdicts:
+    truth = image.ground_truth
     found = image.detections.select(image.detections.scores >= threshold)
     rows, columns, ious = overlapping(found.boxes, truth.boxes)
     order = np.argsort(-(ious + (found.classes[rows] == truth.classes[columns])), kind="stable")

@@ -23,6 +23,7 @@ MAP = "DetectionBoxes_Precision/mAP"
 MAP_AT_50 = "DetectionBoxes_Precision/mAP@.50IOU"
 
 ALL = slice(None)
+Place = tuple[int | slice, int, int]
 
 
 class CocoDetectionEvaluator(DetectionEvaluator):
@@ -33,6 +34,8 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         include_metrics_per_category: Also gives each class's mAP.
         all_metrics_per_category: Also gives every metric for each class.
         super_categories: Class names by group. Each group gets an mAP.
+        lifts_limit: If an image has more objects than COCO's limit of 100 detections, every
+            detection counts in the mAPs, and in a further recall, `AR`.
 
     Example:
         evaluator = CocoDetectionEvaluator([{"id": 1, "name": "cat"}])
@@ -47,8 +50,9 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     """
 
     _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
+    _LIMITS: ClassVar[tuple[int, ...]] = (1, 10, 100)  # On a class's detections in an image.
     # Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
-    _METRICS: ClassVar[dict[tuple[str, str], tuple[int | slice, int, int]]] = {
+    _METRICS: ClassVar[dict[tuple[str, str], Place]] = {
         ("Precision", "mAP"): (ALL, 0, 2),
         ("Precision", "mAP@.50IOU"): (0, 0, 2),
         ("Precision", "mAP@.75IOU"): (5, 0, 2),
@@ -70,18 +74,21 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         all_metrics_per_category: bool = False,
         *,
         super_categories: Mapping[str, Iterable[str]] | None = None,
+        lifts_limit: bool = False,
     ) -> None:
         super().__init__(categories)
         self._per_category = include_metrics_per_category or all_metrics_per_category
+        self._lifts_limit = lifts_limit
         self._all_per_category = all_metrics_per_category
         self._groups = {name: set(members) for name, members in (super_categories or {}).items()}
 
     def evaluate(self) -> dict[str, float]:
         names = dict(sorted((category["id"], category["name"]) for category in self._categories))
-        tables = self._tables(list(names))
+        limits, places = self._limits_and_places()
+        tables = self._tables(list(names), limits)
         by_class = {
             (table, name): tables[table][iou, ..., band, limit].reshape(-1, len(names))
-            for (table, name), (iou, band, limit) in self._METRICS.items()
+            for (table, name), (iou, band, limit) in places.items()
         }
         metrics = {f"{self._PREFIX}_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
         precision = by_class["Precision", "mAP"]
@@ -107,6 +114,20 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             for row in self._results(key, detections)
         ]
         files.write(json_output_path, json.dumps(rows, default=_plain_id))
+
+    def _limits_and_places(self) -> tuple[list[int], dict[tuple[str, str], Place]]:
+        """Returns COCOeval's detection limits, and each metric's place in its tables."""
+        limits, places = list(self._LIMITS), dict(self._METRICS)
+        images = self._images()
+        is_dense = any((~objects.is_crowd).sum() > limits[-1] for objects, _ in images)
+        if not (self._lifts_limit and is_dense):
+            return limits, places
+        limits.append(max(limits[-1] + 1, *(len(detections) for _, detections in images)))
+        for (table, name), (iou, band, _) in self._METRICS.items():
+            if table == "Precision":
+                places[table, name] = iou, band, -1
+        places["Recall", "AR"] = ALL, 0, -1
+        return limits, places
 
     def _results(self, image_id: Hashable, detections: Instances) -> list[dict[str, Any]]:
         columns = detections.classes.tolist(), detections.scores.tolist(), self._shapes(detections)
@@ -140,7 +161,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     def _configure(self, parameters: Any) -> None:
         """Changes COCOeval's parameters."""
 
-    def _tables(self, class_ids: list[int]) -> dict[str, NDArray[np.float64]]:
+    def _tables(self, class_ids: list[int], limits: list[int]) -> dict[str, NDArray[np.float64]]:
         """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
         images: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
@@ -177,6 +198,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             coco.createIndex()
             results = coco.loadRes(all_results) if len(all_results) else COCO()
             scorer = COCOeval(coco, results, self._IOU_TYPE)
+            scorer.params.maxDets = limits
             self._configure(scorer.params)
             scorer.evaluate()
             scorer.accumulate()

@@ -38,9 +38,20 @@ def main_metric(config: EvalConfig) -> str:
 
 
 def build_evaluators(
-    config: EvalConfig, names: Mapping[int, str], keypoint_classes: Sequence[KeypointClass] = ()
+    config: EvalConfig,
+    names: Mapping[int, str],
+    keypoint_classes: Sequence[KeypointClass] = (),
+    *,
+    lifts_limit: bool = False,
 ) -> list[DetectionEvaluator]:
-    """`names` holds the classes by id. `keypoint_classes` are those of a CenterNet's tasks."""
+    """Returns an evaluator for each set of metrics.
+
+    Args:
+        config: Names the metrics.
+        names: The classes by id.
+        keypoint_classes: The classes of a CenterNet's keypoint tasks.
+        lifts_limit: As for `CocoDetectionEvaluator`.
+    """
     categories = [{"id": id_, "name": name} for id_, name in names.items()]
     evaluators: list[DetectionEvaluator] = []
     for metric in dict.fromkeys(config.metrics_set or [COCO]):
@@ -68,6 +79,7 @@ def build_evaluators(
                 include_metrics_per_category=True,
                 all_metrics_per_category=config.all_metrics_per_category,
                 super_categories=groups,
+                lifts_limit=lifts_limit,
             )
         )
     for each in config.parameterized_metric if keypoint_classes else ():

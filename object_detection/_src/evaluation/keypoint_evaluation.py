@@ -11,9 +11,10 @@ from object_detection._src.evaluation.coco_evaluation import ALL, CocoDetectionE
 
 
 class CocoKeypointEvaluator(CocoDetectionEvaluator):
-    """As COCO has it: 20 detections for each image, and objects without keypoints are ignored."""
+    """As in COCO, the limit is 20 detections, and objects without keypoints are ignored."""
 
     _PREFIX, _IOU_TYPE = "Keypoints", "keypoints"
+    _LIMITS = (20,)
     _METRICS = {  # noqa: RUF012
         ("Precision", "mAP"): (ALL, 0, 0),
         ("Precision", "mAP@.50IOU"): (0, 0, 0),

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from object_detection._src.base.wording import counted
 from object_detection._src.evaluation.analysis import OPERATING_POINT
 
+_LIMITED_RECALL = "DetectionBoxes_Recall/AR@100"
+_WHOLE_RECALL = "DetectionBoxes_Recall/AR"  # Only where the limit of 100 is lifted.
 HEADLINES = {
     "DetectionBoxes_Precision/mAP": "mAP",
     "DetectionBoxes_Precision/mAP@.50IOU": "mAP@0.5",
-    "DetectionBoxes_Recall/AR@100": "AR@100",
+    _LIMITED_RECALL: "AR@100",
+    _WHOLE_RECALL: "AR",
     "DetectionMasks_Precision/mAP": "mask mAP",
     "DetectionMasks_Precision/mAP@.50IOU": "mask mAP@0.5",
     "Keypoints_Precision/mAP": "keypoint mAP",
@@ -28,9 +31,17 @@ _CLASSES_SHOWN = 20
 def describe_evaluation(
     values: Mapping[str, float], boxes_by_class: Mapping[str, int], *, per_class: bool
 ) -> str:
-    lines = [
-        "  ".join(f"{name} {values[tag]:.3f}" for tag, name in HEADLINES.items() if tag in values)
-    ]
+    """Returns the main metrics as lines of text, and names whatever had nothing to score."""
+    shown = {name: values[tag] for tag, name in HEADLINES.items() if tag in values}
+    if _WHOLE_RECALL in values:
+        del shown[HEADLINES[_LIMITED_RECALL]]
+    lines = ["  ".join(f"{name} {value:.3f}" for name, value in shown.items())]
+    unscored = [name for name, value in shown.items() if "mAP" in name and not value >= 0]
+    if unscored:
+        lines.append(
+            f"There is nothing to score for {', '.join(unscored)}: the evaluation images have no "
+            "such labels, or only crowds and difficult objects. Evaluate on images that have some."
+        )
     for tag, value in values.items():
         if tag.startswith(_KEYPOINTS_OF):
             lines.append(f"Keypoint mAP of {tag.removeprefix(_KEYPOINTS_OF)}: {value:.3f}")
@@ -50,9 +61,14 @@ def describe_evaluation(
             for size, value in sizes.items()
         ]
         lines.append(f"mAP by box size: {', '.join(parts)}")
-    is_low = map_at_50(values) < _VERY_LOW
+    is_low = 0 <= map_at_50(values) < _VERY_LOW
     if per_class or is_low:
         lines += _class_lines(values, boxes_by_class, None if per_class else _CLASSES_SHOWN)
+    elif absent := [name for name, count in boxes_by_class.items() if not count]:
+        more = f" and {len(absent) - _CLASSES_SHOWN:,} more" if absent[_CLASSES_SHOWN:] else ""
+        lines.append(
+            f"Not in the mAP, for lack of boxes: {', '.join(absent[:_CLASSES_SHOWN])}{more}"
+        )
     if is_low:
         lines.append(
             "This is very low. That is normal early in a run, and for thousands of steps without a "

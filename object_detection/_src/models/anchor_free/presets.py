@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import COLOR
+from object_detection._src.config.detection_limits import raise_detection_limits
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.input_size import input_size, side_for_objects
@@ -19,6 +20,7 @@ _ENOUGH_EPOCHS, _AMPLE_SIDE = 36, 320
 _GFLOP_PER_MEGAPIXEL = 160  # To train `small` on an image.
 # Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
+_LEAST_DETECTIONS = 300  # `raise_detection_limits` makes room for denser images.
 
 
 def adapt_config(
@@ -38,8 +40,8 @@ def adapt_config(
         images, wanted, least=least, most=_MOST_ENLARGEMENT * least
     )
     nms = model.batch_non_max_suppression
-    most = max(300, 2 * max(len(image.shapes) for image in images))
-    nms.max_total_detections = nms.max_detections_per_class = most
+    nms.max_total_detections = nms.max_detections_per_class = _LEAST_DETECTIONS
+    raise_detection_limits(config, max(len(image.shapes) for image in images))
     if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
         _augment_more(training)
 
