@@ -14,7 +14,7 @@ from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.network import DetectionNetwork, SplitNetwork
 from object_detection._src.ops.graphs import compiled, traced
-from object_detection._src.ops.structures import Batch, IntOrTensor, Losses, slice_batch
+from object_detection._src.ops.structures import AUXILIARY, Batch, IntOrTensor, Losses, slice_batch
 from slim.batch_norm import BatchNorm
 from slim.mode import Mode
 from slim.weights import layers_of, penalties
@@ -36,11 +36,12 @@ LEARNING_RATE = "learning_rate"
 
 
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
-    """Returns the loss terms by tag, with the regularization loss and the sum of all."""
-    return terms | {
-        REGULARIZATION_LOSS: regularization,
-        TOTAL_LOSS: sum(terms.values()) + regularization,
-    }
+    """Returns the loss terms by tag, with the regularization loss and the total.
+
+    The total leaves out the auxiliary terms, which evaluation lacks.
+    """
+    total = sum(term for tag, term in terms.items() if not tag.startswith(AUXILIARY))
+    return terms | {REGULARIZATION_LOSS: regularization, TOTAL_LOSS: total + regularization}
 
 
 def regularization_loss(detector: DetectionNetwork[Any]) -> tf.Tensor:
@@ -168,8 +169,10 @@ class TrainingStep:
         if self._micro_batches == self._replicas.count == 1:
             with self._tape() as tape:
                 losses = self._losses(batch, step, replica=0, micro_batch=0)
-                values = with_total(losses.normalized(), self._regularization_loss())
-            gradients = self._gradients(tape, values[TOTAL_LOSS])
+                terms, regularization = losses.normalized(), self._regularization_loss()
+                objective = sum(terms.values()) + regularization
+            values = with_total(terms, regularization)
+            gradients = self._gradients(tape, objective)
         else:
             # The normalizer is known only at the end, so raw sums are added up and divided then.
             replica_sums = self._replica_sums(batch, step, self._replicas.index())

@@ -27,6 +27,8 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     num_keypoints = 0
     quantizer: Quantizer | None = None  # In quantization-aware training.
     pads_after_normalizing = False  # The resizer's padding value counts after `normalize`.
+    # Evaluation's loss is the mean of each image's own, as upstream's is at its batch size of 1.
+    evaluates_loss_by_image = False
 
     @property
     def detail_names(self) -> tuple[str, ...]:
@@ -56,6 +58,19 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     @abc.abstractmethod
     def loss(self, outputs: Outputs, labels: Labels) -> Losses:
         """Returns the losses, without regularization."""
+
+    def evaluation_losses(self, outputs: Outputs, labels: Labels) -> Losses:
+        """Returns losses to sum over a whole data set, and then divide by the summed normalizer.
+
+        That is how a training batch's are normalized. A mean over images would be higher than
+        training's loss wherever some images have few objects or none.
+        """
+        losses = self.loss(outputs, labels)
+        if not self.evaluates_loss_by_image:
+            return losses
+        divisors = tf.maximum(losses.normalizer, 1.0)
+        terms = {tag: term / divisors for tag, term in losses.terms.items()}
+        return Losses(terms, normalizer=tf.ones_like(divisors))
 
     def anchor_boxes(self, outputs: Outputs) -> tf.Tensor | None:
         """Returns the anchors [A, 4] as fractions of the padded image, if targets depend on any."""

@@ -14,9 +14,10 @@ from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.assignment import UNMATCHED, match_one_to_one
 from object_detection._src.ops.ignored_regions import IgnoredRegions
-from object_detection._src.ops.structures import Labels, Losses
+from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 
 CLASS_LOSS, BOX_LOSS = "Loss/classification_loss", "Loss/localization_loss"
+_EARLIER_LAYERS_LOSS = f"{AUXILIARY}earlier_layers"
 _BACKGROUND_WEIGHT = 0.1  # Under softmax, as in DETR.
 _FOCAL_ALPHA, _VARIFOCAL_ALPHA = 0.25, 0.75
 
@@ -70,19 +71,20 @@ class SetLoss:
     giou_weight: float
 
     def __call__(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> Losses:
-        """Takes the boxes [L, B, Q, 4] and logits of L layers. Each layer has its own matching."""
+        """Takes the boxes [L, B, Q, 4] and logits of L layers. Each layer has its own matching.
+
+        The class and box losses are the last layer's. The other layers' are one auxiliary term.
+        """
         layers = logits.shape[0]
         center_boxes, logits = (tf.concat(tf.unstack(x), axis=0) for x in (center_boxes, logits))
         repeated = labels.map(lambda values: tf.concat([values] * layers, axis=0))
         targets = QueryTargets.of(self.match(center_boxes, logits, repeated), repeated)
-        terms = {
-            CLASS_LOSS: self.class_loss(center_boxes, logits, targets),
-            BOX_LOSS: self.box_loss(center_boxes, targets),
-        }
-        return Losses(
-            terms={tag: tf.add_n(tf.split(term, layers)) for tag, term in terms.items()},
-            normalizer=tf.reduce_sum(labels.weights, axis=1),
-        )
+        class_losses = tf.split(self.class_loss(center_boxes, logits, targets), layers)
+        box_losses = tf.split(self.box_loss(center_boxes, targets), layers)
+        terms = {CLASS_LOSS: class_losses[-1], BOX_LOSS: box_losses[-1]}
+        if layers > 1:
+            terms[_EARLIER_LAYERS_LOSS] = tf.add_n([*class_losses[:-1], *box_losses[:-1]])
+        return Losses(terms, normalizer=tf.reduce_sum(labels.weights, axis=1))
 
     def match(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> tf.Tensor:
         """Returns int32 [B, Q]: each query's object, or `UNMATCHED`."""

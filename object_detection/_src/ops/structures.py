@@ -14,6 +14,9 @@ from object_detection._src.ops.instances import TensorInstances
 # A batch's ground truth. Its coordinates and masks refer to the padded images, and its one-hot
 # classes have no background column.
 Labels: TypeAlias = TensorInstances
+# How the tag starts of a loss that only training has. Such a loss is minimized with the others, but
+# left out of the total, so that training's total can be compared with evaluation's.
+AUXILIARY = "AuxiliaryLoss/"
 
 
 class Batch(NamedTuple):

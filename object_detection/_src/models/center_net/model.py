@@ -51,6 +51,8 @@ class Tasks:
 class CenterNet(OneStageNetwork[CenterNetOutputs]):
     """Predicts a heatmap, a size and an offset for each cell of one feature map."""
 
+    evaluates_loss_by_image = True
+
     def __init__(
         self,
         num_classes: int,

@@ -10,9 +10,9 @@ from object_detection._src.models.d_fine.denoising import NoisyQueries
 from object_detection._src.models.d_fine.edges import EdgeBins, by_edge
 from object_detection._src.models.set_loss import BOX_LOSS, CLASS_LOSS, QueryTargets, SetLoss
 from object_detection._src.ops import losses
-from object_detection._src.ops.structures import Labels, Losses
+from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 
-_EDGE_LOSS, _DENOISING_LOSS = "Loss/edge_loss", "Loss/denoising_loss"
+_EDGE_LOSS, _DENOISING_LOSS = "Loss/edge_loss", f"{AUXILIARY}denoising"
 _TEMPERATURE = 5.0
 
 

@@ -10,6 +10,8 @@ from slim.mode import Mode
 class Ssd(DenseNetwork):
     """A dense detector whose objects are matched to the anchors that they overlap."""
 
+    evaluates_loss_by_image = True
+
     def anchor_boxes(self, outputs: DenseOutputs) -> tf.Tensor:
         return outputs.anchors
 
