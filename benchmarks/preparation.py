@@ -11,7 +11,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from object_detection._src.api.preparation import Preparation, prepare
+from object_detection._src.api.preparation import prepare
+from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.datasets.records import RecordIndex
 
 _IMAGES_PER_FOLDER = 50

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from object_detection import UserError
-from object_detection._src.api.preparation import Preparation, prepare
+from object_detection._src.api.preparation import prepare
+from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.datasets.examples import ExampleParser

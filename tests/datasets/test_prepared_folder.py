@@ -10,11 +10,13 @@ import pytest
 import tensorflow as tf
 
 from object_detection._src.api import preparation as preparing
-from object_detection._src.api.preparation import Preparation
+from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.config.prepared import read_manifest
 from object_detection._src.datasets.freshness import check_prepared
 from tests.support.datasets import CAT, DOG, IMAGE, coco, picture, prepared, voc, write_tree
 
@@ -99,16 +101,16 @@ def test_prepared_records_can_be_prepared_elsewhere(prepare, project):
 
 
 def test_a_run_notices_changed_masks(tmp_path):
-    def prepare(polygon, **options):
+    def data_with(polygon):
         labels = coco({"a.jpg": [CAT]})
         labels["annotations"][0]["segmentation"] = [polygon]
-        data = write_tree(tmp_path / "data", {"a.jpg": IMAGE, "x.json": labels})
-        preparing.prepare(str(data), str(tmp_path / "out"), Preparation(MASK_MODEL), **options)
+        return str(write_tree(tmp_path / "data", {"a.jpg": IMAGE, "x.json": labels}))
 
-    prepare([10, 20, 50, 20, 50, 60])
-    prepare([10, 20, 50, 20, 50, 60], resuming=True)
-    with pytest.raises(UserError, match="began with other"):
-        prepare([10, 20, 10, 60, 50, 60], resuming=True)
+    out, options = str(tmp_path / "out"), Preparation(MASK_MODEL)
+    preparing.prepare(data_with([10, 20, 50, 20, 50, 60]), out, options)
+    check_resumed_data(data_with([10, 20, 50, 20, 50, 60]), out, options, read_manifest(out))
+    with pytest.raises(UserError, match="--overwrite"):
+        check_resumed_data(data_with([10, 20, 10, 60, 50, 60]), out, options, read_manifest(out))
 
 
 def test_records_keep_areas_and_tell_namesakes_apart(project):

@@ -11,15 +11,8 @@ FIXTURES = Path(__file__).with_name("fixtures")
 
 
 @pytest.fixture(scope="session")
-def released_source(tmp_path_factory):
-    if not commit.is_in_clone():
-        pytest.skip(f"The released commit, {commit.COMMIT}, is not in this clone")
-    return commit.unpack(tmp_path_factory.mktemp("released_source"))
-
-
-@pytest.fixture(scope="session")
-def originals(tmp_path_factory, request):
-    """Returns the folder of a fixture's name, for reading only. `full_NAME` is written afresh."""
+def originals(tmp_path_factory):
+    """Returns the folder of a FORMAT/NAME, for reading only. `full_NAME` is written afresh."""
     root = tmp_path_factory.mktemp("released")
 
     def original(name):
@@ -27,9 +20,13 @@ def originals(tmp_path_factory, request):
         if folder.exists():
             return folder
         shutil.rmtree(unfinished, ignore_errors=True)
-        if name.startswith("full_"):
-            source = request.getfixturevalue("released_source")
-            arguments = name.removeprefix("full_"), "--full"
+        format_version, family = name.split("/")
+        if family.startswith("full_"):
+            released = commit.COMMITS[int(format_version)]
+            if not commit.is_in_clone(released):
+                pytest.skip(f"The released commit, {released}, is not in this clone")
+            source = commit.unpack(released, root / released)
+            arguments = family.removeprefix("full_"), "--full"
             commit.run_module("tools.released.stored", *arguments, source=source, cwd=unfinished)
         else:
             with tarfile.open(FIXTURES / f"{name}.tar.xz") as archive:
@@ -42,7 +39,7 @@ def originals(tmp_path_factory, request):
 
 @pytest.fixture
 def look_at(originals, monkeypatch):
-    """Works in a fixture's own folder, and returns what 0.2.0 noted there."""
+    """Works in a fixture's own folder, and returns what its release noted there."""
 
     def look_at(name):
         monkeypatch.chdir(originals(name))

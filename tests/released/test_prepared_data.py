@@ -1,8 +1,4 @@
-"""What 0.2.0 prepared still counts as prepared, and as the same data.
-
-`train FOLDER` resumes only if the folder has the fingerprint in `data/prepared.json`. That depends
-on how each format is read, on the order of its images, and on the split that is drawn.
-"""
+"""What earlier releases prepared still counts as prepared, and as the same data."""
 
 import shutil
 import sys
@@ -11,10 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from object_detection import UserError
+from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.config.prepared import read_manifest
 from object_detection.builders import dataset_builder
 from object_detection.utils import config_util, label_map_util
 from tools.released import datasets
 
+each_format = pytest.mark.parametrize("format_version", [1, 2])
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The stored paths are Linux's")
 
 
@@ -24,14 +25,14 @@ def contents(folder):
 
 @pytest.fixture
 def begun_on(look_at, originals, work_on):
-    """Gives the stored run the data that 0.2.0 prepared from a format. Returns its command."""
+    """Gives the stored run the data that a release prepared from a format. Returns its command."""
 
-    def begun_on(form):
-        *command, data = look_at("anchor_free")["command"][:3]
+    def begun_on(form, format_version):
+        *command, data = look_at("1/anchor_free")["command"][:3]
         assert (command, data) == (["object_detection", "train"], "coco")
-        work_on("prepared")
+        work_on(f"{format_version}/prepared")
         shutil.copytree(
-            originals("anchor_free") / "run", "run", ignore=shutil.ignore_patterns("data", "best")
+            originals("1/anchor_free") / "run", "run", ignore=shutil.ignore_patterns("data", "best")
         )
         shutil.copytree(f"{form}.prepared", "run/data")
         # A run on that data would have noted its label map, under the same first line.
@@ -44,23 +45,32 @@ def begun_on(look_at, originals, work_on):
     return begun_on
 
 
+@each_format
 @pytest.mark.parametrize("form", datasets.WRITERS)
-def test_a_run_accepts_the_folder_that_it_began_with(form, begun_on, run):
-    assert "complete" in run(*begun_on(form))
-    kept, stored = contents("run/data"), contents(f"{form}.prepared")
-    del stored["prepared.json"]  # A later version may migrate that.
-    assert {name: kept.get(name) for name in stored} == stored
+def test_a_folder_counts_as_the_data_that_it_was_prepared_from(form, format_version, work_on):
+    work_on(f"{format_version}/prepared")
+    out = f"{form}.prepared"
+    check_resumed_data(form, out, Preparation(), read_manifest(out))
+    other = "coco" if form == "csv" else "csv"
+    for labels in Path(other).glob("*.[cj]s*"):
+        labels.write_bytes(labels.read_bytes().replace(b"wedge", b"cone"))
+    Path(other, "label_map.pbtxt").unlink(missing_ok=True)
+    with pytest.raises(UserError, match="--model_dir"):
+        check_resumed_data(other, out, Preparation(), read_manifest(out))
 
 
-def test_a_run_refuses_a_folder_whose_labels_changed(begun_on, run):
-    command, labels = begun_on("csv"), Path("csv/labels.csv")
+@each_format
+def test_a_run_goes_on_with_its_folder_until_the_labels_change(format_version, begun_on, run):
+    command, labels = begun_on("csv", format_version), Path("csv/labels.csv")
+    assert "complete" in run(*command)
     labels.write_bytes(labels.read_bytes().replace(b"wedge", "carré".encode(), 1))
     assert "--model_dir" in run(*command, status=2)
     assert contents("run/data") == contents("csv.prepared")
 
 
-def test_prepared_records_pass_the_checks_and_hold_the_labels(work_on, run):
-    work_on("prepared")
+@each_format
+def test_prepared_records_pass_the_checks_and_hold_the_labels(format_version, work_on, run):
+    work_on(f"{format_version}/prepared")
     run("object_detection", "check", "prepared/pipeline.config")
 
     reader = config_util.get_configs_from_pipeline_file("prepared/pipeline.config")[
@@ -83,10 +93,20 @@ def test_prepared_records_pass_the_checks_and_hold_the_labels(work_on, run):
 
 @pytest.mark.parametrize("edit", ["", "# My note.\n"], ids=["unedited", "edited"])
 def test_preparing_again_replaces_the_old_output_and_keeps_an_edited_config(edit, work_on, run):
-    work_on("prepared")
+    work_on("2/prepared")
     config = Path("prepared/pipeline.config")
     config.write_text(text := config.read_text() + edit)
     run("object_detection", "prepare", "csv", "--out=prepared", "--weights=none")
     backups = [path.read_text() for path in config.parent.glob("*.orig*")]
     assert backups == ([text] if edit else [])
     assert config.read_text() != text
+
+
+def test_a_folder_without_a_marker_is_replaced_only_with_overwrite(work_on, run):
+    work_on("1/prepared")
+    before = contents("prepared")
+    command = "object_detection", "prepare", "csv", "--out=prepared", "--weights=none"
+    assert "--overwrite" in run(*command, status=2)
+    assert contents("prepared") == before
+    run(*command, "--overwrite")
+    assert read_manifest("prepared").source == str(Path("csv").absolute())

@@ -1,6 +1,6 @@
-"""Run folders and exports that 0.2.0 wrote open, resume and give the detections that it got.
+"""Run folders and exports of earlier releases open, resume and give the same detections.
 
-`tools/released/stored.py` wrote them. Only public names are used here.
+`tools/released/stored.py` wrote them.
 """
 
 import base64
@@ -15,14 +15,20 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import object_detection
+from object_detection._src.datasets.records import RecordIndex
 from object_detection.builders import model_builder
 from object_detection.utils import config_util
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The stored paths are Linux's")
 
 FAMILIES = ["anchor_free", "ssd", "center_net", "faster_rcnn"]
-FULL = [pytest.param(f"full_{family}", marks=pytest.mark.slow) for family in FAMILIES]
-each_fixture = pytest.mark.parametrize("name", FAMILIES + FULL)
+STORED = [*(f"1/{family}" for family in FAMILIES), "2/tiled_masks"]
+FULL = [
+    pytest.param(f"{format_version}/full_{family}", marks=pytest.mark.slow)
+    for format_version in (1, 2)
+    for family in FAMILIES
+]
+each_fixture = pytest.mark.parametrize("name", STORED + FULL)
 # For scores, and for boxes as fractions. Processors' kernels round differently.
 TOLERANCE = 2e-4
 
@@ -83,7 +89,7 @@ def test_a_checkpoint_restores_into_a_built_model(name, look_at):
 
 
 @pytest.mark.parametrize(
-    "name", [*FAMILIES[:3], pytest.param("faster_rcnn", marks=pytest.mark.slow), *FULL]
+    "name", [*STORED[1:3], pytest.param("1/faster_rcnn", marks=pytest.mark.slow), *FULL]
 )
 def test_a_stopped_run_resumes_with_the_same_command(name, look_at, work_on, run):
     expected = look_at(name)
@@ -91,11 +97,14 @@ def test_a_stopped_run_resumes_with_the_same_command(name, look_at, work_on, run
     assert_resumes(run, expected, "run")
 
 
-@pytest.mark.parametrize("name", ["anchor_free", FULL[0]])
+@pytest.mark.parametrize("name", ["1/anchor_free", "2/tiled_masks", FULL[0]])
 def test_a_moved_run_evaluates_and_resumes(name, look_at, work_on, run):
     expected = look_at(name)
     work_on(name)
     shutil.move("run", "moved/to here")
+    shutil.copytree("moved/to here/data", "run/data")
+    for records in Path("run/data").glob("*.record"):
+        records.write_text("Another run's, which took this one's place.")
     metrics = object_detection.load("moved/to here").evaluate()
     assert {key: metrics[key] for key in expected["metrics"]} == pytest.approx(expected["metrics"])
     assert_resumes(run, expected, "moved/to here")
@@ -110,3 +119,10 @@ def test_a_run_evaluates_and_exports_as_before(name, look_at, work_on, run):
     assert {key: metrics[key] for key in expected["metrics"]} == pytest.approx(expected["metrics"])
     run("object_detection", "export", "run", "--format=saved_model", "--out=again")
     assert_detects("again", expected["picture"], expected["detections"]["exports/saved_model"])
+
+
+@pytest.mark.parametrize("name", ["1/anchor_free", "2/tiled_masks"])
+def test_a_run_without_a_list_of_its_training_images_is_not_scored_on_them(name, work_on, run):
+    work_on(name)
+    held_out = len(RecordIndex([str(path) for path in Path("run/data").glob("eval-*")]))
+    assert f"on {held_out} images: mAP" in run("object_detection", "evaluate", "run", "--data=coco")

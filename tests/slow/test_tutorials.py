@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import object_detection
-from object_detection._src.api.preparation import Preparation, prepare
+from object_detection._src.api.preparation import prepare
+from object_detection._src.api.preparation_options import Preparation
 
 pytestmark = pytest.mark.slow
 

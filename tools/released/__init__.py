@@ -1,1 +1,1 @@
-"""Records what version 0.2.0 offers and writes, for the tests in tests/released."""
+"""Stores what the released commits write, for the tests in tests/released."""

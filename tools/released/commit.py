@@ -1,27 +1,27 @@
-"""Runs a module of this package against the released commit instead of the working tree."""
+"""Runs a module of this package against a released commit instead of the working tree."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-COMMIT = "21383fe"
+COMMITS = {1: "21383fe", 2: "ec357f5"}  # By the `format_version` of what each writes.
 ROOT = Path(__file__).parents[2]
 
 
-def is_in_clone() -> bool:
+def is_in_clone(commit: str) -> bool:
     """A shallow clone or a source archive lacks the commit."""
-    command = ["git", "cat-file", "-e", f"{COMMIT}^{{commit}}"]
+    command = ["git", "cat-file", "-e", f"{commit}^{{commit}}"]
     try:
         return subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 0
     except FileNotFoundError:
         return False
 
 
-def unpack(folder: Path) -> Path:
+def unpack(commit: str, folder: Path) -> Path:
     """Writes the released packages to `folder`, and returns it."""
     folder.mkdir(parents=True, exist_ok=True)
-    command = ["git", "archive", COMMIT, "object_detection", "slim"]
+    command = ["git", "archive", commit, "object_detection", "slim"]
     archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
     return folder

@@ -1,4 +1,4 @@
-"""One small generated data set, saved in each annotation format that 0.2.0 reads.
+"""One small generated data set, saved in several annotation formats.
 
 It has what can change a data set's fingerprint: an image that EXIF rotates, a copy of an image,
 an image without objects, a box that is clipped, a box without area, fractions of pixels, a class

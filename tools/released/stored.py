@@ -1,11 +1,12 @@
 """Writes run folders, prepared data and exports as a user would, and notes what they gave.
 
-It runs under the released commit, in an empty folder:
+It runs under a released commit, in an empty folder:
 
     python -m tools.released.stored NAME [--full]
 
-NAME is a model family, or `prepared`. Each run is stopped by SIGTERM shortly before its end. A
-copy is then resumed, to note where that leads. `expected.json` holds the commands and results.
+NAME is a model family, `tiled_masks` (the preset with masks and tiles, from format 2 on) or
+`prepared`. Each run is stopped by SIGTERM shortly before its end. A copy is then resumed, to note
+where that leads. `expected.json` holds the commands and results.
 
 Without `--full`, large kernels are sparse and frozen, so that the files compress to almost nothing.
 With it, all weights are dense and trained, and every kind of export is written.
@@ -59,6 +60,7 @@ _WAYS_TO_TRAIN = {
     "center_net": ("my.config", ("object_detection.model_main_tf2", _FLAG)),
     "faster_rcnn": ("my.config", ("object_detection.model_main", _FLAG)),
 }
+_PRESET_OPTIONS = {"anchor_free": [], "tiled_masks": ["--task=masks", "--tile=64"]}
 _LARGE_KERNEL = 256  # In weights.
 
 
@@ -179,9 +181,13 @@ def newest_checkpoint(folder: str) -> str:
 
 def write_family(family: str, *, full: bool) -> dict[str, Any]:
     datasets.write_coco(Path("coco"), datasets.pictures())
-    succeed("object_detection", "prepare", "coco", f"--out={HERE}/prepared", "--weights=none")
-    is_preset = family == "anchor_free"
-    command = folder_command(full=full) if is_preset else config_command(family, full=full)
+    options = _PRESET_OPTIONS.get(family, [])
+    out = f"--out={HERE}/prepared"
+    succeed("object_detection", "prepare", "coco", out, "--weights=none", *options)
+    if family in _PRESET_OPTIONS:
+        command = folder_command(full=full) + options
+    else:
+        command = config_command(family, full=full)
     command += ["--seed=1", f"--eval_every_n={STOP_AT}"]
     with stopped_at(STOP_AT):
         status = run(*command, f"--model_dir={HERE}/run")

@@ -1,6 +1,6 @@
-"""Writes tests/released/surface.txt and tests/released/fixtures with the released commit.
+"""Writes tests/released/fixtures with the released commits.
 
-    python -m tools.released.write_fixtures [NAME ...]
+    python -m tools.released.write_fixtures FORMAT/NAME ...
 
 The fixtures stand for what users have on their disks. Never write them again to make a test pass.
 """
@@ -12,9 +12,7 @@ from pathlib import Path
 
 from tools.released import commit
 
-NAMES = ("surface", "prepared", "anchor_free", "ssd", "center_net", "faster_rcnn")
 FIXTURES = commit.ROOT / "tests" / "released" / "fixtures"
-SURFACE = FIXTURES.with_name("surface.txt")
 
 
 def pack(folder: Path, archive: Path) -> None:
@@ -33,16 +31,14 @@ def pack(folder: Path, archive: Path) -> None:
 
 
 def main() -> None:
-    FIXTURES.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        source = commit.unpack(Path(scratch, "source"))
-        for name in sys.argv[1:] or NAMES:
+    for fixture in sys.argv[1:]:
+        format_version, name = fixture.split("/")
+        with tempfile.TemporaryDirectory() as scratch:
+            source = commit.unpack(commit.COMMITS[int(format_version)], Path(scratch, "source"))
             folder = Path(scratch, name)
-            if name == "surface":
-                commit.run_module("tools.released.surface", str(SURFACE), source=source, cwd=folder)
-            else:
-                commit.run_module("tools.released.stored", name, source=source, cwd=folder)
-                pack(folder, FIXTURES / f"{name}.tar.xz")
+            commit.run_module("tools.released.stored", name, source=source, cwd=folder)
+            (FIXTURES / format_version).mkdir(parents=True, exist_ok=True)
+            pack(folder, FIXTURES / f"{fixture}.tar.xz")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def use_models_names(
 
 
 def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -> dict[int, str]:
-    """An export of 0.2.0 has only display names, so the records' numbers must pair them up."""
+    """Pairs the records' class texts with the card's display names, by the records' numbers."""
     try:
         pairs, known = set(_classes_in(reader)), card.ids_by_text()
     except (UserError, BadRecordError, DecodeError):

@@ -66,7 +66,7 @@ def _config_of(run: RunFolder) -> TrainEvalPipelineConfig:
         raise paths.not_found(run.path)
     if not files.exists(run.config):
         raise UserError(f"{run} is no run: it holds no pipeline.config. Name a --model_dir.")
-    return read_pipeline(run.config, Findings()).config
+    return read_pipeline(run.best_config, Findings()).config
 
 
 def _results(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, Any]:
@@ -80,8 +80,8 @@ def _results(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, Any]:
 
 def _data(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, str]:
     """A run's own records lie in its folder, so they go by what they were made from."""
-    if (manifest := read_manifest(run.data)) and "data" in manifest:
-        return {"data": f"{os.path.basename(manifest.get('source', ''))} ({manifest['data'][:6]})"}
+    if manifest := read_manifest(run.data):
+        return {"data": f"{os.path.basename(manifest.source)} ({manifest.fingerprint[:6]})"}
     readers = config.train_input_reader, *config.eval_input_reader
     return {
         "data": ", ".join(p for each in readers for p in each.tf_record_input_reader.input_path)

@@ -18,12 +18,19 @@ from object_detection._src.base.wording import counted
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
-from object_detection._src.datasets.dataset import read_data
+from object_detection._src.config.prepared import read_manifest
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.datasets.dataset import DataSet, read_data
+from object_detection._src.datasets.provenance import unseen_records
+from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.datasets.records import is_record_file
 from object_detection._src.datasets.shards import write_split
+from object_detection._src.datasets.similar_names import comparison_key
 from object_detection._src.datasets.skeleton import Skeleton
+from object_detection._src.datasets.splits import ADVICE_TO_SCORE_ALL, ALL, SeenImages
 from object_detection._src.engine.evaluation_report import gather
-from object_detection._src.engine.inputs import JobInputs
+from object_detection._src.engine.inputs import CheckedInput, JobInputs
+from object_detection._src.engine.leaks import leave_out_training_images
 from object_detection._src.engine.scores import Scores, sides_at_input
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.inference.runner import Runner
@@ -47,6 +54,8 @@ def evaluate(
     split: str | None,
     tile: int,
     out: str | None,
+    reading: ReadingOptions = BY_THE_DATA,
+    overwrite: bool = False,
 ) -> dict[str, float]:
     """Prints and returns the metrics, and writes the report if there is an `out`."""
     findings = Findings()
@@ -55,16 +64,36 @@ def evaluate(
     )
     config = pipeline.config
     del config.eval_input_reader[1:]
-    if not (config.eval_input_reader or data):
-        raise UserError(f"{model_path} names no evaluation records. Give some with --data.")
+    if not (data or any(x.tf_record_input_reader.input_path for x in config.eval_input_reader)):
+        raise UserError(
+            f"{model_path} names no evaluation records. Give --data: labelled images, records, or "
+            "the folder of a run, whose evaluation records are then scored."
+        )
     reader = (
         config.eval_input_reader[0] if config.eval_input_reader else config.eval_input_reader.add()
     )
     config.eval_config.num_visualizations, config.eval_config.tile_size = 0, tile
     with contextlib.ExitStack() as stack:
-        draft = out and stack.enter_context(staged(out, expected=[_REPORT, _METRICS]))
+        draft = out and stack.enter_context(
+            staged(out, expected=[_REPORT, _METRICS], overwrite=overwrite)
+        )
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
-        _choose_data(data, split, runner, reader, scratch, findings)
+        seen = SeenImages(runner.card.training_images())
+        has_records = data is None or _use_records(data, reader, findings)
+        if has_records:
+            _check_record_options(split, reading)
+            findings.note(f"Evaluating on {', '.join(reader.tf_record_input_reader.input_path)}")
+        elif data:
+            data_set = read_data(
+                data,
+                findings,
+                eval_split=split,
+                for_training=False,
+                with_keypoints=runner.num_keypoints > 0,
+                reading=_reading_options(reading, model_path, data),
+                seen=seen,
+            )
+            _use_annotations(data, data_set, runner, reader, scratch, findings)
         use_models_names(runner.card, reader, scratch, findings)
         _drop_idle_metrics(config.eval_config, reader, findings)
         opened = JobInputs(Job(pipeline, trains=False), findings, runner)
@@ -75,6 +104,8 @@ def evaluate(
             advice = "" if data else "\nOr name other data with --data."
             raise UserError(f"{error}{advice}") from None
         (checked,) = opened.evaluation
+        if has_records and not split:
+            _leave_out_training_images(checked, seen, is_named=bool(data))
         names = opened.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
         scores, source = Scores(config, names, "0"), checked.data.source
         for number in Counter("Evaluating", len(source)).over(source.numbers):
@@ -109,54 +140,78 @@ def _drop_idle_metrics(config: EvalConfig, reader: InputReader, findings: Findin
         config.ClearField("parameterized_metric")
 
 
-def _choose_data(
-    data: str | None,
-    split: str | None,
-    runner: Runner,
-    reader: InputReader,
-    scratch: str,
-    findings: Findings,
-) -> None:
-    """Points `reader` at records, at those that a config names, or at annotations in any format."""
-    if data:
-        reader.ClearField("sample_1_of_n_examples")
-    if data and data.endswith(".config"):
-        if not (others := read_pipeline(data, findings).config.eval_input_reader):
-            raise UserError(f"{data} has no eval_input_reader. Name the records themselves.")
+def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
+    """Points `reader` at the records that `data` is or names. Returns False for labelled images."""
+    reader.ClearField("sample_1_of_n_examples")
+    if config_path := _config_of(data):
+        others = read_pipeline(config_path, findings).config.eval_input_reader
+        if not others:
+            raise UserError(f"{config_path} has no eval_input_reader. Name the records themselves.")
         reader.CopyFrom(others[0])
-    elif data and is_record_file(paths.expand(data)[0]):
+        return True
+    if is_record_file(paths.expand(data)[0]):
         reader.tf_record_input_reader.input_path[:] = [data]
-    elif data:
-        _use_annotations(data, split, runner, reader, scratch, findings)
-        return
-    if split:
+        return True
+    return False
+
+
+def _config_of(data: str) -> str | None:
+    """Returns `data` if it is a config, or the config of the run that it is the folder of."""
+    if data.endswith(".config"):
+        return data
+    run = RunFolder.of_weights(data)
+    manifest = read_manifest(run.data) if run else None
+    holds_its_images = manifest is not None and files.same(manifest.source, data)
+    return run.config if run and not holds_its_images else None
+
+
+def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
+    given = [name for name, value in vars(reading).items() if value]
+    if split not in (None, ALL):
+        given.append("eval_split")
+    if given:
+        raise UserError(f"--{given[0]} is for labelled images. Name their folder with --data.")
+
+
+def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_named: bool) -> None:
+    """`is_named` says that the records came with --data, and not from the model's own config."""
+    source, findings = checked.data.source, Findings()
+    if is_named and not unseen_records(source.index, source.numbers, seen.trained):
         raise UserError(
-            "--eval_split chooses among labelled images. Name their folder with --data."
+            f"The model was trained on every image in {source.index.paths[0]}. Give other images "
+            f"with --data. {ADVICE_TO_SCORE_ALL}"
         )
-    findings.note(f"Evaluating on {', '.join(reader.tf_record_input_reader.input_path)}")
+    leave_out_training_images([checked], seen.trained, findings)
+    findings.report()
+
+
+def _reading_options(given: ReadingOptions, model_path: str, data: str) -> ReadingOptions:
+    """Returns the options that a run read this same data with, unless the user gave any."""
+    run = RunFolder.of_weights(model_path)
+    manifest = read_manifest(run.data) if run else None
+    if given == BY_THE_DATA and manifest and files.same(manifest.source, data):
+        return ReadingOptions(**manifest.reading)
+    return given
 
 
 def _use_annotations(
     data: str,
-    split: str | None,
+    data_set: DataSet,
     runner: Runner,
     reader: InputReader,
     scratch: str,
     findings: Findings,
 ) -> None:
-    data_set = read_data(
-        data,
-        findings,
-        eval_split=split,
-        for_training=False,
-        with_keypoints=runner.num_keypoints > 0,
-    )
+    """Writes the evaluation images as records in `scratch`, and points `reader` at them."""
     if names := dict(runner.card.names):
-        ids = runner.card.ids_by_text()
-        for name in data_set.ids.keys() - ids.keys():
-            findings.error(
-                f"{data} has class {name!r}, and the model has not.{did_you_mean(name, ids)}"
-            )
+        known = runner.card.ids_by_text()
+        by_key = {comparison_key(text): id_ for text, id_ in known.items()}
+        ids = {
+            name: known.get(name) or by_key.get(comparison_key(name), 0) for name in data_set.ids
+        }
+        for name in (name for name, id_ in ids.items() if not id_):
+            advice = did_you_mean(name, known)
+            findings.error(f"{data} has class {name!r}, and the model has not.{advice}")
         data_set = dataclasses.replace(data_set, names=names, ids=ids)
     if data_set.skeleton:
         own = runner.card.keypoint_names

@@ -61,14 +61,14 @@ def adapt_config(
 
 def adapt_earlier_config(
     config: TrainEvalPipelineConfig,
-    images: Sequence[CheckedSample],
+    num_images: int,
     names: Mapping[int, str],
     budget: Budget,
 ) -> None:
     """As `adapt_config`, for an earlier run's config, whose model stays as it was trained."""
     model = block_of(config)
     model.num_classes = max(model.num_classes, *names)
-    _fit_schedule(config, len(images), has_gpu=budget.has_gpu)
+    _fit_schedule(config, num_images, has_gpu=budget.has_gpu)
 
 
 def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:

@@ -1,52 +1,36 @@
 """From a folder of labelled images to records, a label map and a config that fits them."""
 
-import contextlib
 import copy
-import json
-import logging
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-from google.protobuf import text_format
-
-from object_detection._src.api import fitting, tasks
+from object_detection._src.api import fitting, old_classes, tasks
 from object_detection._src.api.choosing import AUTO, choose_model
-from object_detection._src.api.earlier_run import EarlierRun, earlier_run
-from object_detection._src.base import files, ownership, paths
+from object_detection._src.api.earlier_run import EarlierRun, open_earlier_run
+from object_detection._src.api.plain_settings import PlainSettings
+from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.api.prepared_files import PreparedData, write_prepared
+from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.gpus import can_use_gpu
-from object_detection._src.base.signatures import back_up
-from object_detection._src.base.staging import staged
 from object_detection._src.base.tiles import checked_tile
 from object_detection._src.config import prepared
-from object_detection._src.config.label_map import LabelMap, label_map_text, read_label_map
+from object_detection._src.config.augmentations import has_flips
+from object_detection._src.config.detection_limits import raise_detection_limits
+from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import block_of, fixed_input_size, task_of
-from object_detection._src.config.prepared import CONFIG, INVENTORY, LABEL_MAP, MANIFEST, Manifest
+from object_detection._src.config.prepared import CONFIG, INVENTORY, Manifest
 from object_detection._src.config.zoo import DEFAULT_PRESET
 from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet, read_data
+from object_detection._src.datasets.mirroring import classes_changed_by_mirror
 from object_detection._src.datasets.samples import CheckedSample
-from object_detection._src.datasets.shards import write_split
-from object_detection._src.datasets.tiling import as_tiles
+from object_detection._src.datasets.splits import NOTHING_SEEN, SeenImages
+from object_detection._src.datasets.tiling import as_tiles, most_in_view
 from object_detection._src.models.budget import Budget
-from object_detection.protos.input_reader_pb2 import PNG_MASKS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Preparation:
-    """The user's choices for `prepare`."""
-
-    model: str | None = None  # A preset, "auto", a published detector or a zoo name.
-    weights: str | None = None  # In place of the preset's, or "none".
-    train_split: str | None = None
-    eval_split: str | None = None
-    task: str | None = None  # By default the model's own.
-    tile: int | None = None  # 0 is for whole images.
 
 
 def prepare(
@@ -54,55 +38,82 @@ def prepare(
     out: str,
     options: Preparation,
     *,
-    resuming: bool = False,
+    overwrite: bool = False,
     seconds: float | None = None,
     as_run: Callable[[TrainEvalPipelineConfig], None] | None = None,
 ) -> str:
     """Writes records, a label map and a config into `out`, and returns the config's path.
 
     Args:
-        resuming: A run depends on what is there. Nothing is written, and changes are refused.
+        data: The labelled images, in any form that `fit` takes.
+        out: The folder to write.
+        options: The user's choices.
+        overwrite: Replaces files in the way, even if they are not our own unchanged output.
         seconds: The time budget that the config is fitted to.
         as_run: Makes the changes to a config that the trainer will make, for the warnings' sake.
     """
     if options.model == AUTO and options.weights:
         raise UserError("--model auto chooses the weights too. Leave one of the two out.")
     paths.refuse_unusable(out)
-    findings, before = Findings(), prepared.read_manifest(out)
-    if resuming and before:
-        _check_unchanged(data, out, options, before)
-        return files.join(out, CONFIG)
-    earlier = _earlier_run(options)
-    config = earlier.config if earlier else _preset(options.model)
-    tile = config.eval_config.tile_size if options.tile is None else checked_tile(options.tile)
-    options = replace(options, task=options.task or task_of(config), tile=tile)
-    tasks.check_task(task := str(options.task), config)
-    data_set = _read(data, out, options, earlier.label_map if earlier else None, findings)
+    findings = Findings()
+    earlier = open_earlier_run(options.weights)
+    if options.drop_old_classes and not earlier:
+        findings.warn("--drop_old_classes has no effect: --weights names no run.")
+    has_earlier_model = earlier is not None and _has_same_model(earlier, options.model)
+    config = earlier.starting_config() if earlier and has_earlier_model else _preset(options.model)
+    task, tile = _task_and_tile(data, options, config)
+    options = replace(options, task=task, tile=tile)
+    tasks.check_task(task, config)
+
+    kept_run = None if options.drop_old_classes else earlier  # The run whose classes are kept.
+    kept_classes = kept_run.label_map if kept_run else None
+    seen = earlier.seen if earlier else NOTHING_SEEN
+    data_set = _read(data, out, options, kept_classes, seen, findings)
     tasks.check_data(task, data_set, findings)
-    if not data_set.evaluation:
-        findings.warn("There are too few different images to keep some for evaluation.")
+    labelled = old_classes.labelled_classes(data_set, options.labelled_classes, kept_classes)
+    old_data = None
+    if kept_run:
+        old_data = old_classes.old_data_to_mix(
+            kept_run, data_set, labelled, task=task, tile=tile, findings=findings
+        )
+    _describe_labels(data_set, labelled, findings)
+
     images = as_tiles(data_set.training, tile) if tile else data_set.training
     if tile:
         _describe_tiles(data_set.training, images, tile, findings)
     budget = Budget(seconds, has_gpu=can_use_gpu())
-    if earlier:
-        fitting.adapt_earlier_config(config, images, data_set.names, budget)
+    if has_earlier_model:
+        num_images = len(images) + (len(old_data.training) if old_data else 0)
+        if options.drop_old_classes:
+            block_of(config).num_classes = max(data_set.names)
+        fitting.adapt_earlier_config(config, num_images, data_set.names, budget)
         findings.note(f"The model and its settings are those of {options.weights}")
     else:
-        config = _fitted_preset(options, images, data_set.names, budget, findings)
+        weights = earlier.prefix if earlier else options.weights
+        preset_options = replace(options, weights=weights)
+        config = _fitted_preset(preset_options, images, data_set.names, budget, findings)
+    _stop_harmful_flips(config, data_set.names, findings)
     tasks.set_task(config, task, data_set.skeleton, findings)
     if tile or config.eval_config.tile_size:
         config.eval_config.tile_size = tile
+    config.eval_config.ClearField("category_ids")
+    config.eval_config.category_ids.update(old_classes.category_ids(data_set, kept_run))
+    raise_detection_limits(config, most_in_view([*data_set.training, *data_set.evaluation], tile))
+
     running = copy.deepcopy(config)
     if as_run:
         as_run(running)
     elif size := fixed_input_size(config):
         findings.note(f"Input size: {size[1]}x{size[0]}")
     fitting.warn_of_small_objects(running, images, findings)
-    manifest = _describe(data, data_set, options) | {"folder": files.absolute(out)}
-    manifest["kept_ids"] = "yes" if earlier and earlier.label_map else ""
-    with _replacing(out, prepared.own_files(out), before) as draft:
-        _write(data_set, config, manifest, draft)
+    contents = PreparedData(
+        data_set=data_set,
+        labelled_classes=labelled,
+        old_data=old_data,
+        config=config,
+        manifest=_manifest(data, out, data_set, options),
+    )
+    write_prepared(contents, out, overwrite=overwrite)
     findings.note(f"What became of each file is in {files.join(out, INVENTORY)}")
     findings.report()
     return files.join(out, CONFIG)
@@ -112,18 +123,42 @@ def _preset(name: str | None) -> TrainEvalPipelineConfig:
     return fitting.load_preset(None if name == AUTO else name)
 
 
-def _earlier_run(options: Preparation) -> EarlierRun | None:
-    """With another --model than its own, a run gives no more than any checkpoint would."""
-    earlier = earlier_run(options.weights)
-    if earlier and options.model:
-        configs = earlier.config, _preset(options.model)
-        if len({block_of(config).feature_extractor.type for config in configs}) > 1:
-            return None
-    return earlier
+def _has_same_model(earlier: EarlierRun, model: str | None) -> bool:
+    """With another --model than its own, a run gives its classes, but not its settings."""
+    if model is None:
+        return True
+    extractor = block_of(earlier.config).feature_extractor
+    return extractor.type == block_of(_preset(model)).feature_extractor.type
+
+
+def _task_and_tile(
+    data: str, options: Preparation, config: TrainEvalPipelineConfig
+) -> tuple[str, int]:
+    """Returns the options' task and tile, or else those of a prepared DATA, or else the model's."""
+    task, tile = task_of(config), config.eval_config.tile_size
+    manifest = prepared.read_manifest(data) if files.is_folder(data) else None
+    is_records_alone = manifest is not None and manifest.source not in ("", manifest.folder)
+    if manifest and is_records_alone:
+        if manifest.task == "masks" and config.model.HasField("anchor_free"):
+            task = manifest.task
+        if manifest.tile and options.tile not in (None, manifest.tile):
+            raise UserError(
+                f"The training records in {data} are tiles of {manifest.tile} pixels. For "
+                f"--tile {options.tile}, give the labelled images themselves: {manifest.source}"
+            )
+        tile = manifest.tile or tile
+    if options.tile is not None:
+        tile = checked_tile(options.tile)
+    return options.task or task, tile
 
 
 def _read(
-    data: str, out: str, options: Preparation, classes: LabelMap | None, findings: Findings
+    data: str,
+    out: str,
+    options: Preparation,
+    kept_classes: LabelMap | None,
+    seen: SeenImages,
+    findings: Findings,
 ) -> DataSet:
     data_set = read_data(
         data,
@@ -131,13 +166,31 @@ def _read(
         train_split=options.train_split,
         eval_split=options.eval_split,
         with_keypoints=options.task == "keypoints",
-        earlier_classes=classes,
+        earlier_classes=kept_classes,
+        reading=options.reading,
+        seen=seen,
     )
     own = set(map(files.absolute, prepared.own_files(out)))
     if any(sample.entry.source in own for sample in data_set.training[:1]):
         raise UserError(f"{out} is the data itself. Choose another folder for the output.")
     findings.report()
     return data_set
+
+
+def _describe_labels(
+    data_set: DataSet, labelled: frozenset[int] | None, findings: Findings
+) -> None:
+    if labelled is not None:
+        names = ", ".join(data_set.names[id_] for id_ in sorted(labelled))
+        findings.note(
+            f"These images count as labelled for {names} alone. Other classes are neither object "
+            "nor background in them. --labelled_classes changes that"
+        )
+    if not data_set.evaluation:
+        findings.warn(
+            "No image is left for evaluation: the images are too few or too alike, or were all "
+            "trained on before. Add some different ones, so that the model can be scored."
+        )
 
 
 def _fitted_preset(
@@ -162,6 +215,18 @@ def _fitted_preset(
     return config
 
 
+def _stop_harmful_flips(
+    config: TrainEvalPipelineConfig, names: Mapping[int, str], findings: Findings
+) -> None:
+    """Turns the flips off if a mirror would change what class an object has."""
+    if has_flips(config) and (changed := classes_changed_by_mirror(names.values())):
+        PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
+        findings.note(
+            f"Images are not mirrored, because that changes classes such as {changed[0]!r}. "
+            "--horizontal_flip mirrors them all the same"
+        )
+
+
 def _describe_tiles(
     images: Sequence[CheckedSample], tiles: Sequence[CheckedSample], tile: int, findings: Findings
 ) -> None:
@@ -178,117 +243,23 @@ def _describe_tiles(
             findings.warn(problem, image.path)
 
 
-def _describe(data: str, data_set: DataSet, options: Preparation) -> Manifest:
-    with_masks = options.task == "masks"
-    return {
-        "data": data_set.fingerprint(),
-        "details": data_set.details_fingerprint(with_masks=with_masks),
-        "masks": "yes" if with_masks else "",
-        "model": options.model or DEFAULT_PRESET,
-        "weights": options.weights or "",
-        "train_split": options.train_split or "",
-        "eval_split": options.eval_split or "",
-        "task": str(options.task),
-        "tile": str(options.tile),
-        "source": files.absolute(data),
-        "listing": freshness.listing(data_set.folder),
-    }
-
-
-def _check_unchanged(data: str, out: str, options: Preparation, before: Manifest) -> None:
-    """A run remembers its model, task and tiles, so they may be left out, but not changed."""
-    task = before.get("task") or task_of(_preset(before["model"]))
-    began = {"model": before["model"], "task": task, "tile": int(before.get("tile", 0))}
-    for name, value in began.items():
-        if getattr(options, name) not in (None, value):
-            raise UserError(
-                f"The run in this folder began with {value} as its --{name}. Keep that to go on "
-                "with it, or use a new --model_dir."
-            )
-    options = replace(options, task=task)
-    classes = read_label_map(files.join(out, LABEL_MAP)) if before.get("kept_ids") else None
-    data_set = _read(data, out, options, classes, Findings())
-    _refuse_changes(before, _describe(data, data_set, options), data_set, out)
-
-
-def _refuse_changes(before: Manifest, now: Manifest, data_set: DataSet, out: str) -> None:
-    advice = (
-        "Give the same data and options to go on with it. Or use a new --model_dir, which "
-        "--weights can start from this run."
+def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> Manifest:
+    labelled = options.labelled_classes
+    reading = dataclasses.asdict(options.reading)
+    return Manifest(
+        folder=files.absolute(out),
+        source=files.absolute(data),
+        listing=freshness.listing(data_set.folder),
+        fingerprint=data_set.fingerprint(with_masks=options.task == "masks"),
+        model=options.model or DEFAULT_PRESET,
+        weights=options.weights,
+        task=str(options.task),
+        tile=options.tile or 0,
+        train_split=options.train_split,
+        eval_split=options.eval_split,
+        labelled_classes=labelled
+        if labelled is None or isinstance(labelled, str)
+        else list(labelled),
+        drop_old_classes=options.drop_old_classes,
+        reading={name: value for name, value in reading.items() if value},
     )
-    if any(before.get(key, now[key]) != now[key] for key in ("data", "details")):
-        has_same_options = not (now["train_split"] or now["eval_split"])
-        is_untouched = freshness.is_untouched(data_set.folder, files.join(out, MANIFEST))
-        if "details" in before or not (has_same_options and is_untouched):
-            raise UserError(
-                f"The run in this folder began with other images, labels or splits. {advice} To "
-                f"go on with the run's own records, give {files.join(out, CONFIG)} as DATA."
-            )
-        logger.warning(
-            "Version 0.2.0 read other labels from this data, or from another folder. The run goes "
-            "on with its own records. To train on the labels above, use a new --model_dir."
-        )
-    if now["weights"] and now["weights"] != before.get("weights"):
-        logger.warning("The weights %s have no effect: the run has its own.", now["weights"])
-
-
-@contextlib.contextmanager
-def _replacing(out: str, own: set[str], before: Manifest | None) -> Iterator[str]:
-    """Yields a folder to write in. Only on success does it take the place of earlier output."""
-    unchanged = ownership.written_by_us(out)
-    texts = own.intersection(files.join(out, name) for name in (CONFIG, LABEL_MAP)) - unchanged
-    if before and "folder" not in before:  # Version 0.2.0 kept a hash of the config alone.
-        texts = {
-            path
-            for path in texts
-            if path.endswith(CONFIG) and prepared.digest(files.read(path)) != before["config"]
-        }
-    backups = {}
-    try:
-        expected = [name for name in (CONFIG, LABEL_MAP) if files.join(out, name) not in texts]
-        with staged(out, expected=expected, is_ours=own.__contains__) as draft:
-            yield draft
-            written = {files.join(out, name) for name in os.listdir(draft)}
-            for path in sorted(texts):
-                backups[path] = back_up(path)
-                files.remove(path)
-    except BaseException:
-        for path, backup in backups.items():
-            files.commit(backup, path)
-        raise
-    for path, backup in backups.items():
-        logger.info("Your edited %s is kept as %s", os.path.basename(path), backup)
-    for path in own - written:
-        if path.endswith(".record") and (path in unchanged or "folder" not in (before or {})):
-            files.remove(path)
-
-
-def _write(
-    data_set: DataSet, config: TrainEvalPipelineConfig, manifest: Manifest, draft: str
-) -> None:
-    """Writes into `draft` what will stand in the manifest's folder."""
-    out, with_masks = manifest["folder"], bool(manifest["masks"])
-    sides = [(config.train_input_reader, "train", data_set.training)]
-    if data_set.evaluation:
-        sides.append((config.eval_input_reader.add(), "eval", data_set.evaluation))
-    for reader, name, samples in sides:
-        tile = config.eval_config.tile_size if name == "train" else 0
-        shards = write_split(
-            data_set, samples, os.path.join(draft, name), with_masks=with_masks, tile=tile
-        )
-        inputs = (files.join(out, os.path.basename(shard)) for shard in shards)
-        reader.tf_record_input_reader.input_path.extend(inputs)
-        reader.label_map_path = files.join(out, LABEL_MAP)
-        if with_masks:
-            reader.load_instance_masks, reader.mask_type = True, PNG_MASKS
-        if data_set.skeleton:
-            reader.num_keypoints = len(data_set.skeleton.names)
-    text = text_format.MessageToString(config, as_utf8=True).encode()
-    contents: dict[str, bytes | str] = {
-        CONFIG: text,
-        LABEL_MAP: label_map_text(data_set.names),
-        INVENTORY: data_set.folder.ledger.as_json_lines(),
-        MANIFEST: json.dumps(manifest | {"config": prepared.digest(text)}, indent=1),
-    }
-    for name, content in contents.items():
-        files.write(os.path.join(draft, name), content)

@@ -3,20 +3,25 @@
 import dataclasses
 import os
 import time
+from collections.abc import Sequence
 
 from object_detection._src.api.detector import Detector, Path, load
 from object_detection._src.api.plain_settings import PlainSettings, check_count
-from object_detection._src.api.preparation import Preparation, prepare
+from object_detection._src.api.preparation import prepare
+from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, override_config, read_pipeline
-from object_detection._src.config.prepared import CONFIG, MANIFEST, read_manifest
+from object_detection._src.config.prepared import CONFIG, read_manifest
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.run_length import set_length
 from object_detection._src.datasets.freshness import check_prepared
+from object_detection._src.datasets.reading_options import ReadingOptions
+from object_detection._src.engine.discarding import discard_run
 from object_detection._src.engine.options import TimeBudget, TrainingOptions
 from object_detection._src.engine.trainer import train
 from object_detection._src.weights.locate import prefixes_in
@@ -43,13 +48,22 @@ def fit(
     color: bool | None = None,
     mosaic: bool | None = None,
     model: str | None = None,
-    weights: str | None = None,
+    weights: Path | None = None,
     train_split: str | None = None,
     eval_split: str | None = None,
     config_override: str | None = None,
     seed: int | None = None,
     eval_every_n: int | None = None,
     early_stopping_patience: int | None = None,
+    labelled_classes: str | Sequence[str] | None = None,
+    drop_old_classes: bool = False,
+    format: str | None = None,
+    box_format: str | None = None,
+    unlabelled_images: str | None = None,
+    resized_images: str | None = None,
+    crowds: str | None = None,
+    similar_classes: str | None = None,
+    overwrite: bool = False,
 ) -> Detector:
     """Trains a detector, or resumes the run that is in `model_dir`.
 
@@ -74,7 +88,7 @@ def fit(
         mosaic: Whether four are put together into one.
         model: "auto", or a name that `object-detection models` lists. By default "small". Not for
             a config.
-        weights: An earlier run, whose model, settings and class ids are then kept. Or a
+        weights: An earlier run, whose model, settings and classes are then kept. Or a
             `fine_tune_checkpoint` in place of the model's, or "none". Not for a config.
         train_split: The split to train on. By default "train".
         eval_split: The split to evaluate on. By default the validation or else the test split.
@@ -82,6 +96,19 @@ def fit(
         seed: Fixes the first weights, the order of the images and their augmentation.
         eval_every_n: The steps between evaluations.
         early_stopping_patience: Stops after this many evaluations without improvement.
+        labelled_classes: The classes that `data` is labelled for. Any other class counts there as
+            neither object nor background. By default all classes, except those of the earlier run
+            that `data` has no object of.
+        drop_old_classes: Forgets the earlier run's classes that `data` lacks, and mixes in none of
+            that run's records.
+        format: Reads only the annotation files of this format, such as "coco" or "yolo". This and
+            the next five are needed only where the data allows two readings, and a refusal says so.
+        box_format: "xyxy", "xywh" or "cxcywh", for a CSV or COCO file.
+        unlabelled_images: "skip" the images without an annotation, or learn them as "background".
+        resized_images: "scale" or "keep" the coordinates where an image has not its declared size.
+        crowds: Learns the annotations marked `iscrowd` as "objects", or else will "ignore" them.
+        similar_classes: "merge" or "keep" the classes that differ only in case or spacing.
+        overwrite: Discards the run that is in `model_dir`, and starts a new one.
 
     Returns:
         The detector with the run's best weights.
@@ -102,13 +129,33 @@ def fit(
         color=color,
         mosaic=mosaic,
     )
+    reading = ReadingOptions(
+        format=format,
+        box_format=box_format,
+        unlabelled_images=unlabelled_images,
+        resized_images=resized_images,
+        crowds=crowds,
+        similar_classes=similar_classes,
+    )
+    preparation = Preparation(
+        model=model,
+        weights=None if weights is None else os.fspath(weights),
+        train_split=train_split,
+        eval_split=eval_split,
+        task=task,
+        tile=tile,
+        labelled_classes=labelled_classes,
+        drop_old_classes=drop_old_classes,
+        reading=reading,
+    )
     request = Request(
-        preparation=Preparation(model, weights, train_split, eval_split, task, tile),
+        preparation=preparation,
         settings=settings,
         override=config_override,
         epochs=epochs,
         num_steps=num_steps,
         seed=seed,
+        overwrite=overwrite,
     )
     options = TrainingOptions(
         eval_every_n=eval_every_n,
@@ -130,6 +177,7 @@ class Request:
     epochs: int | None
     num_steps: int | None
     seed: int | None
+    overwrite: bool = False
 
 
 def prepare_and_train(data: str, folder: str, request: Request, options: TrainingOptions) -> None:
@@ -139,6 +187,10 @@ def prepare_and_train(data: str, folder: str, request: Request, options: Trainin
     options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
     if config := _given_config(data, run, request.preparation):
         pipeline = read_pipeline(config, findings, request.override)
+        if request.overwrite:
+            _refuse_own_weights(pipeline.config.train_config.fine_tune_checkpoint, run)
+            with run.locked():
+                discard_run(run)
     else:
         pipeline = _prepared_config(data, run, request, options.time_budget, findings)
         options = dataclasses.replace(options, checkpoints_kept=2, checkpoints_kept_at_end=1)
@@ -175,7 +227,7 @@ def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | 
     if preparation != Preparation():
         raise UserError(
             f"{data} is a config, which chooses the model, weights and data itself, with the task "
-            "and any tiles."
+            "and any tiles. Leave out the options for labelled images."
         )
     if not files.same(os.path.dirname(data) or os.curdir, run.data):
         check_prepared(os.path.dirname(files.absolute(data)))
@@ -192,16 +244,38 @@ def _prepared_config(
         request.settings.apply(config, Findings())
 
     with run.locked():
-        has_begun = bool(prefixes_in(run.checkpoints))
-        if has_begun and not files.exists(files.join(run.data, MANIFEST)):
-            raise UserError(f"{run} holds a run on other data. Use a new --model_dir.")
-        seconds = max(budget.deadline - time.time(), 1) if budget else None
-        path = prepare(
-            data, run.data, request.preparation, resuming=has_begun, seconds=seconds, as_run=as_run
-        )
-    pipeline = read_pipeline(
-        run.config_to_resume if has_begun else path, findings, request.override
-    )
+        has_begun = bool(prefixes_in(run.checkpoints)) and not request.overwrite
+        if has_begun:
+            manifest = read_manifest(run.data)
+            if manifest is None:
+                raise UserError(
+                    f"{run} holds a run on other data. Use a new --model_dir, or add --overwrite."
+                )
+            check_resumed_data(data, run.data, request.preparation, manifest)
+            path = run.config_to_resume
+        else:
+            if request.overwrite:
+                _refuse_own_weights(request.preparation.weights or "", run)
+                run.refuse_foreign_files(trains=True)
+            path = prepare(
+                data,
+                run.data,
+                request.preparation,
+                overwrite=request.overwrite,
+                seconds=max(budget.deadline - time.time(), 1) if budget else None,
+                as_run=as_run,
+            )
+            if request.overwrite:  # Only now, so that a mistake in the data costs no run.
+                discard_run(run)
+    pipeline = read_pipeline(path, findings, request.override)
     pipeline.is_runs_own = has_begun
-    run.relink_data(pipeline.config)
     return pipeline
+
+
+def _refuse_own_weights(weights: str, run: RunFolder) -> None:
+    source = RunFolder.of_weights(weights)
+    if source and files.same(source.path, run.path):
+        raise UserError(
+            f"--overwrite would discard {weights}, which the new run starts from. Use a new "
+            "--model_dir."
+        )

@@ -1,8 +1,10 @@
-"""Checks a label map against the model's class count."""
+"""Checks a label map against the config."""
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.datasets.mirroring import classes_changed_by_mirror
 
 
 def check_label_map(
@@ -39,3 +41,14 @@ def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) ->
                 "Use one label map.",
                 f"{text!r} is {ids[text]} in the first and {id_} in the second",
             )
+
+
+def check_flips(label_map: LabelMap, pipeline: Pipeline, findings: Findings) -> None:
+    """Warns where the user's own setting mirrors classes that a mirror changes."""
+    names = label_map.names(display=True).values()
+    if has_flips(pipeline.config) and (changed := classes_changed_by_mirror(names)):
+        problem = (
+            f"images are mirrored, which changes classes such as {changed[0]!r} and so teaches "
+            "wrong labels. Remove the flips."
+        )
+        findings.warn(pipeline.describe("train_config.data_augmentation_options", problem))

@@ -15,6 +15,7 @@ from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import shapes
+from object_detection._src.engine.discarding import discard_run
 from object_detection._src.engine.options import TrainingOptions
 from object_detection._src.engine.step import TOTAL_LOSS
 from object_detection._src.engine.trainer import train
@@ -32,9 +33,14 @@ _RECORDS = {split: f"shapes-{split}.record" for split in _IMAGES}
 _OWN_CONFIG = re.compile(rb".*" + re.escape(_RECORDS["train"].encode()), re.DOTALL)
 
 
-def run_demo(model_dir: str) -> None:
+def run_demo(model_dir: str, *, overwrite: bool = False) -> None:
+    """Trains the demo in `model_dir`, or resumes it. `overwrite` discards a run that is there."""
     run = RunFolder(model_dir)
     with run.explaining_file_errors():
+        if overwrite:
+            with run.locked():
+                discard_run(run)
+            _write_inputs(RunFolder(files.absolute(run.path)), overwrite=True)
         _run(run)
 
 
@@ -45,9 +51,9 @@ def _run(run: RunFolder) -> None:
         inputs = (files.join(data, name) for name in (_CONFIG, _LABEL_MAP, *_RECORDS.values()))
         if others := [*filter(files.exists, inputs), *prefixes_in(run.checkpoints)]:
             raise UserError(
-                f"{run} holds other work, such as {others[0]}. Give the demo a new --model_dir."
+                f"{run} holds other work, such as {others[0]}. Give the demo a new --model_dir, "
+                "or add --overwrite."
             )
-        logger.info("Drawing %d pictures of shapes", sum(_IMAGES.values()))
         _write_inputs(RunFolder(files.absolute(run.path)))
     findings = Findings()
     job = Job(read_pipeline(config_path, findings), run, seed=0)
@@ -70,13 +76,14 @@ def _run(run: RunFolder) -> None:
     )
 
 
-def _write_inputs(run: RunFolder) -> None:
+def _write_inputs(run: RunFolder, *, overwrite: bool = False) -> None:
+    logger.info("Drawing %d pictures of shapes", sum(_IMAGES.values()))
     data = run.data
     template = importlib.resources.files("object_detection._src.config").joinpath("demo.config")
     config = text_format.Parse(template.read_text(), TrainEvalPipelineConfig())
     config.eval_config.visualization_export_dir = run.demo_pictures
     readers = {"train": config.train_input_reader, "eval": config.eval_input_reader.add()}
-    with staged(data) as draft:
+    with staged(data, overwrite=overwrite) as draft:
         files.write(os.path.join(draft, _LABEL_MAP), shapes.LABEL_MAP)
         for seed, (split, reader) in enumerate(readers.items()):
             reader.label_map_path = files.join(data, _LABEL_MAP)

@@ -17,7 +17,8 @@ _SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js")
 _BUILD_FILES = ("LICENSE", "README.md", "pyproject.toml", "setup.py")
 
 
-def write_tarball(folder: str) -> str:
+def write_tarball(folder: str, *, overwrite: bool = False) -> str:
+    """Writes the source distribution into `folder`, and returns its path."""
     name, content = f"object_detection-{object_detection.__version__}", io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:gz") as archive:
         for path, data in _members():
@@ -25,7 +26,9 @@ def write_tarball(folder: str) -> str:
             member.size, member.mtime = len(data), int(time.time())
             archive.addfile(member, io.BytesIO(data))
     name += ".tar.gz"
-    with staging.staged(folder, expected=[name], is_ours=_is_ours, marked=False) as draft:
+    with staging.staged(
+        folder, expected=[name], is_ours=_is_ours, marked=False, overwrite=overwrite
+    ) as draft:
         files.write(files.join(draft, name), content.getvalue())
     return files.join(folder, name)
 

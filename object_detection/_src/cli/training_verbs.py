@@ -3,20 +3,24 @@
 import argparse
 import logging
 from dataclasses import fields
-from typing import TYPE_CHECKING
 
 import object_detection
+from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.base import files
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
-from object_detection._src.cli.verb_parsers import AddArgument, Arguments, Verbs, add_verb
+from object_detection._src.cli.verb_parsers import (
+    AddArgument,
+    Arguments,
+    Verbs,
+    add_reading_options,
+    add_verb,
+    reading_options,
+)
 from object_detection._src.config.model_block import TASKS
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.zoo import PRESETS
-
-if TYPE_CHECKING:
-    from object_detection._src.api.preparation import Preparation
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +39,8 @@ def add_training_verbs(verbs: Verbs) -> None:
     _add_data(add)
     add("--model_dir", required=True, metavar="DIR", help="a run that is there is resumed")
     add("--time_budget", metavar="TIME", help="fit the run to a time, such as 90s, 10m or 2h")
-    add("--epochs", type=int, metavar="N", help="or to a number of passes over the images")
-    add("--num_steps", "--num_train_steps", type=int, metavar="N", help="or to a number of steps")
+    add("--epochs", type=int, metavar="N", help="train for N epochs")
+    add("--num_steps", "--num_train_steps", type=int, metavar="N", help="train for N steps")
     add("--image_size", metavar="SIZE", help="the model's input, such as 320 or 640x480")
     add("--batch_size", type=int, metavar="N", help="the learning rate follows it, unless given")
     add("--learning_rate", type=float, metavar="RATE", help="the schedule's peak")
@@ -47,11 +51,13 @@ def add_training_verbs(verbs: Verbs) -> None:
     add("--seed", type=int, metavar="N", help="fixes the first weights, the order and augmentation")
     add("--eval_every_n", type=int, metavar="N", help="steps between evaluations")
     add("--early_stopping_patience", type=int, metavar="N", help="evaluations without improvement")
+    add("--overwrite", action="store_true", help="discard the run in DIR, and start a new one")
     add("--profile", action="store_true", help="write a TensorFlow trace of a few steps")
 
     add = add_verb(verbs, _prepare)
     _add_data(add)
     add("--out", required=True, metavar="DIR")
+    add("--overwrite", action="store_true", help="replace any file that is in the way")
 
     add = add_verb(verbs, _check)
     add("config", metavar="CONFIG", help="a pipeline config")
@@ -74,12 +80,25 @@ def _add_data(add: AddArgument) -> None:
     )
     add("--train_split", metavar="NAME", help="default: train")
     add("--eval_split", metavar="NAME", help="default: the validation split, else the test split")
+    add(
+        "--labelled_classes",
+        metavar="NAMES",
+        help="the classes that DATA is labelled for, such as cat,dog; other classes count there as "
+        "neither object nor background",
+    )
+    add(
+        "--drop_old_classes",
+        action="store_true",
+        help="with --weights RUN: forget the classes that DATA lacks, and use no record of RUN",
+    )
+    add_reading_options(add)
 
 
-def _preparation(given: Arguments) -> "Preparation":
-    from object_detection._src.api.preparation import Preparation
-
-    return Preparation(**{field.name: getattr(given, field.name) for field in fields(Preparation)})
+def _preparation(given: Arguments) -> Preparation:
+    names = [field.name for field in fields(Preparation) if field.name != "reading"]
+    return Preparation(
+        **{name: getattr(given, name) for name in names}, reading=reading_options(given)
+    )
 
 
 def _train(given: Arguments) -> None:
@@ -104,6 +123,7 @@ def _train(given: Arguments) -> None:
         epochs=given.epochs,
         num_steps=given.num_steps,
         seed=given.seed,
+        overwrite=given.overwrite,
     )
     prepare_and_train(given.data, folder := given.model_dir, request, options)
     if files.exists(report := RunFolder(folder).report):
@@ -116,7 +136,7 @@ def _prepare(given: Arguments) -> None:
     """turn annotations into records, a label map and a config that fits them"""
     from object_detection._src.api.preparation import prepare
 
-    path = prepare(given.data, given.out, _preparation(given))
+    path = prepare(given.data, given.out, _preparation(given), overwrite=given.overwrite)
     logger.info("Wrote %s. Edit it if you like, and give it to model_main or to `train`.", path)
 
 

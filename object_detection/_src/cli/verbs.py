@@ -18,20 +18,28 @@ logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the verb that `argv` names, and returns the exit status."""
+    arguments = build_parser().parse_args(argv)
+    return run_command(lambda: arguments.run(arguments))
+
+
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "object-detection",
         description="To train from a config, run: python -m object_detection.model_main --help",
     )
     parser.add_argument("--version", action="version", version=object_detection.__version__)
     verbs = parser.add_subparsers(required=True, metavar="VERB")
-    add_verb(verbs, _demo)("--model_dir", default="runs/demo", help="default: %(default)s")
+    add = add_verb(verbs, _demo)
+    add("--model_dir", default="runs/demo", help="default: %(default)s")
+    add("--overwrite", action="store_true", help="discard the run there, and start a new one")
     add_training_verbs(verbs)
     add_model_verbs(verbs)
-    add_verb(verbs, _package)("--out", default="dist", metavar="DIR", help="default: %(default)s")
+    add = add_verb(verbs, _package)
+    add("--out", default="dist", metavar="DIR", help="default: %(default)s")
+    add("--overwrite", action="store_true", help="replace any file of the tarball's name")
     add_verb(verbs, _models)("name", metavar="NAME", nargs="?", help="print this model's config")
-
-    arguments = parser.parse_args(argv)
-    return run_command(lambda: arguments.run(arguments))
+    return parser
 
 
 def _demo(given: Arguments) -> None:
@@ -39,14 +47,14 @@ def _demo(given: Arguments) -> None:
     start_tensorflow()
     from object_detection._src.cli.demo import run_demo
 
-    run_demo(given.model_dir)
+    run_demo(given.model_dir, overwrite=given.overwrite)
 
 
 def _package(given: Arguments) -> None:
     """write this package as one tarball, for a cloud job"""
     from object_detection._src.cli.tarball import write_tarball
 
-    logger.info("Wrote %s", write_tarball(given.out))
+    logger.info("Wrote %s", write_tarball(given.out, overwrite=given.overwrite))
 
 
 def _models(given: Arguments) -> None:

@@ -2,18 +2,20 @@
 
 import json
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from google.protobuf import text_format
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.config.local_paths import without_local_paths
+from object_detection._src.config.migrations import FORMAT_VERSION, current_card
 from object_detection._src.config.model_block import keypoint_names
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.config.training_images import TrainingImages
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 KEY = "object_detection.json"
-_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,12 @@ class ModelCard:
     pipeline: Pipeline | None  # None for another program's export.
     names: Mapping[int, str]  # For display. Empty without a label map.
     # The label map's `name`, which records hold, for each class that is displayed otherwise.
-    # None if unknown: 0.2.0's exports do not say.
+    # None if unknown.
     record_names: Mapping[int, str] | None = None
     suppression: Suppression | None = None  # Only in an export without NMS.
     best_threshold: float | None = None  # The score of the highest F1 in the run's evaluation.
+    # Returns the images that the model was trained on. Only evaluating and exporting need them.
+    training_images: Callable[[], TrainingImages] = TrainingImages
 
     @property
     def tile_size(self) -> int:
@@ -68,35 +72,50 @@ class ModelCard:
         return self.pipeline.config.eval_config.category_ids.get(class_id, class_id)
 
     def to_json(self) -> str:
+        """Returns the card as an export stores it, without the training settings and any path."""
         assert self.pipeline is not None
-        config = TrainEvalPipelineConfig()
-        config.CopyFrom(self.pipeline.config)
+        config = without_local_paths(self.pipeline.config)
         for block in ("train_config", "train_input_reader"):
             config.ClearField(block)
-        text = text_format.MessageToString(config, as_utf8=True)
-        values = {"version": _VERSION, "names": self.names, "record_names": self.record_names}
+        for reader in config.eval_input_reader:
+            reader.ClearField("tf_record_input_reader")
+            reader.ClearField("label_map_path")
+        values = {
+            "format_version": FORMAT_VERSION,
+            "names": self.names,
+            "record_names": self.record_names,
+            "config": text_format.MessageToString(config, as_utf8=True),
+            "training_images": self.training_images().keys_as_text(),
+        }
         if self.suppression:
             values["suppression"] = vars(self.suppression)
         if self.best_threshold is not None:
             values["best_threshold"] = self.best_threshold
-        return json.dumps(values | {"config": text}, indent=1)
+        return json.dumps(values, indent=1)
 
     @classmethod
     def from_json(cls, content: str | bytes, path: str) -> "ModelCard":
         try:
-            values = json.loads(content)
-            if values["version"] > _VERSION:
-                raise UserError(f"{path} was exported by a later version. Upgrade this package.")
+            values = current_card(json.loads(content), path)
             config = text_format.Parse(values["config"], TrainEvalPipelineConfig())
-            names, stored = _by_id(values["names"]), values.get("record_names")
-            record_names = None if stored is None else _by_id(stored)
-            suppression = Suppression(**values["suppression"]) if "suppression" in values else None
-            threshold = float(values["best_threshold"]) if "best_threshold" in values else None
+            record_names = values["record_names"]
+            images = TrainingImages.from_keys_text(values["training_images"])
+            return cls(
+                pipeline=Pipeline(config, path),
+                names=_by_id(values["names"]),
+                record_names=None if record_names is None else _by_id(record_names),
+                suppression=Suppression(**values["suppression"])
+                if "suppression" in values
+                else None,
+                best_threshold=float(values["best_threshold"])
+                if "best_threshold" in values
+                else None,
+                training_images=lambda: images,
+            )
         except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
             raise UserError(
                 f"{path} is damaged: its {KEY} is not whole. Export it again."
             ) from None
-        return cls(Pipeline(config, path), names, record_names, suppression, threshold)
 
 
 def _by_id(names: Mapping[str, object]) -> dict[int, str]:

@@ -10,8 +10,9 @@ from google.protobuf.message import Message
 
 from object_detection._src.base.errors import SettingError, UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config import prepared, text_proto
+from object_detection._src.config import text_proto
 from object_detection._src.config.label_map import is_label_map
+from object_detection._src.config.moved_folders import follow_move
 from object_detection._src.config.text_file import read_text
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -60,7 +61,7 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
         raise UserError(f"{path} is a label map, not a pipeline config. Name the .config file.")
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)
     pipeline.places = _parse(text, pipeline.config, path, findings)
-    prepared.follow_move(pipeline.config, path)
+    follow_move(pipeline.config, path)
     pipeline.places |= override_config(pipeline.config, override, findings)
     findings.raise_errors()
     return pipeline

@@ -1,74 +1,63 @@
-"""A folder that `prepare` wrote: its manifest, its files, and where they are after a move."""
+"""A folder that `prepare` wrote: its manifest and its files."""
 
-import hashlib
+import dataclasses
 import json
-import os
 import re
+from dataclasses import dataclass, field
 
 from object_detection._src.base import files, ownership
-from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection._src.config.migrations import FORMAT_VERSION, current_manifest
 
-MANIFEST, CONFIG, LABEL_MAP = "prepared.json", "pipeline.config", "label_map.pbtxt"
+MANIFEST = "prepared.json"
+CONFIG = "pipeline.config"
+LABEL_MAP = "label_map.pbtxt"
 INVENTORY = "inventory.jsonl"
-_SHARD = re.compile(r"(train|eval)-\d{5}-of-\d{5}\.record")
+TRAINING_IMAGES = "training_images.npz"
+# The shards with "earlier" hold the records of the run that --weights names.
+_SHARD = re.compile(r"(train|eval)(-earlier)?-\d{5}-of-\d{5}\.record")
 
-# "data", "details" and "config" are hashes. "model", "weights", "train_split", "eval_split", "task"
-# and "tile" are the options, and "kept_ids" says that the class ids are an earlier run's.
-# "source" is DATA, with a hash of its "listing", and "folder" is where it was written.
-# Version 0.2.0 wrote only "data", "model", "weights" and "config", and {} until it had finished.
-Manifest = dict[str, str]
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """`prepared.json`: what a folder was prepared from, and with which options."""
+
+    folder: str  # Where it was written.
+    source: str  # DATA, as an absolute path. Empty if unknown.
+    listing: str  # A hash of the names and times of DATA's files.
+    fingerprint: str  # A hash of DATA's images, labels and splits.
+    has_comparable_fingerprint: bool = True  # Whether this release would compute the same one.
+    model: str
+    weights: str | None
+    task: str
+    tile: int
+    train_split: str | None
+    eval_split: str | None
+    labelled_classes: str | list[str] | None = None
+    drop_old_classes: bool = False
+    reading: dict[str, str | None] = field(default_factory=dict)  # See `ReadingOptions`.
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION} | dataclasses.asdict(self), indent=1)
 
 
 def read_manifest(folder: str) -> Manifest | None:
+    """Returns a folder's manifest, or None if `prepare` did not write the folder."""
     try:
-        manifest = json.loads(files.read(files.join(folder, MANIFEST), 2**20))
-    except (OSError, ValueError):
+        stored = json.loads(files.read(files.join(folder, MANIFEST), 2**20))
+        values = current_manifest(dict(stored), folder)
+        return None if values is None else Manifest(**values)
+    except (OSError, ValueError, TypeError, KeyError):
         return None
-    is_ours = manifest == {} or (isinstance(manifest, dict) and {"data", "config"} <= set(manifest))
-    return manifest if is_ours else None
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def own_files(folder: str) -> set[str]:
     """Returns the paths of what `prepare` wrote into a folder, edited since or not."""
-    manifest = read_manifest(folder)
-    if manifest is None:
+    if read_manifest(folder) is None:
         return set()
     present = files.names_in(folder)
-    own = {MANIFEST, CONFIG, LABEL_MAP, *(n for n in present if n.startswith(f"{CONFIG}.orig"))}
     shards = set(filter(_SHARD.fullmatch, present))
-    if "folder" in manifest:
-        own |= {INVENTORY, *shards.intersection(ownership.claims_in(folder) or shards)}
-    else:  # Only an unedited config tells which shards 0.2.0 wrote.
-        config = files.read(files.join(folder, CONFIG)) if CONFIG in present else b""
-        is_edited = digest(config) != manifest.get("config")
-        own |= {name for name in shards if is_edited or name.encode() in config}
+    if (claims := ownership.claims_in(folder)) is not None:
+        shards &= claims.keys()
+    backups = (name for name in present if name.startswith(f"{CONFIG}.orig"))
+    own = {MANIFEST, CONFIG, LABEL_MAP, INVENTORY, TRAINING_IMAGES, *shards, *backups}
     return {files.join(folder, name) for name in own.intersection(present)}
-
-
-def follow_move(config: TrainEvalPipelineConfig, config_path: str) -> None:
-    """Points a prepared config at the files beside it, after its folder was moved or copied."""
-    folder = os.path.dirname(files.absolute(config_path))
-    manifest = read_manifest(folder)
-    if not manifest:
-        return
-
-    def moved(path: str) -> str:
-        home, _, name = path.replace("\\", "/").rpartition("/")  # It may be from Windows.
-        if not (name == LABEL_MAP or _SHARD.fullmatch(name)):
-            return path
-        if "folder" in manifest:
-            is_stale = home == manifest["folder"].replace("\\", "/").rstrip("/")
-        else:
-            is_stale = not files.scheme(path) and not files.exists(path)
-        beside = files.join(folder, name)
-        return beside if is_stale and files.exists(beside) else path
-
-    for reader in (config.train_input_reader, *config.eval_input_reader):
-        if patterns := reader.tf_record_input_reader.input_path:
-            patterns[:] = list(map(moved, patterns))
-        if reader.label_map_path:
-            reader.label_map_path = moved(reader.label_map_path)

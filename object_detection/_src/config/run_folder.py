@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import filelock
 from google.protobuf import text_format
@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.signatures import is_foreign
+from object_detection._src.config import run_info
 from object_detection._src.config.label_map import LabelMap, read_label_map
 from object_detection._src.config.pipeline import Pipeline
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -31,6 +32,7 @@ _COPY_HEADER = b"# Written by object_detection: what this run used.\n"
 _COPY_START = re.compile(re.escape(_COPY_HEADER.strip()))
 _CHECKPOINT_LIST_START = re.compile(rb"model_checkpoint_path:|\Z")
 _FINISHED_START = re.compile(rb"\d+ \d+\n\Z")
+_TRAINED_ON_START = re.compile(rb"PK.{28}keys\.npy", re.DOTALL)
 _LOCK_START = re.compile(rb"\Z")  # Locking empties the file.
 # A line of ours, after any that a crash cut short, or only such lines.
 _WHOLE_LINE = rb'\{"step": \d+, "split": "(train|eval)", [^\n]*"time": '
@@ -57,6 +59,20 @@ class RunFolder:
         folder = checkpoints.rstrip("/")
         return cls(os.path.dirname(folder) if os.path.basename(folder) == _BEST else folder)
 
+    @classmethod
+    def of_weights(cls, weights: str) -> "RunFolder | None":
+        """Returns our run at a folder, its `best/` or a checkpoint in either, or else None."""
+        if not weights or weights.startswith(("hf://", "http://", "https://")):
+            return None
+        try:
+            is_folder = files.is_folder(weights)
+        except OSError:
+            return None  # Whoever loads the weights says why they cannot be reached.
+        if not (is_folder or os.path.basename(weights).startswith("ckpt-")):
+            return None
+        run = cls.holding(files.absolute(weights if is_folder else os.path.dirname(weights) or "."))
+        return run if run.has_recorded_config else None
+
     @property
     def checkpoints(self) -> str:
         """The folder of `ckpt-N.*`, and of the file `checkpoint` that lists them."""
@@ -71,6 +87,25 @@ class RunFolder:
     def config(self) -> str:
         """The config that the run used."""
         return self._recorded(_CONFIG)
+
+    @property
+    def has_recorded_config(self) -> bool:
+        """Whether a run of ours has begun in this folder."""
+        return is_recorded_copy(self.config) and files.exists(self.config)
+
+    @property
+    def best_config(self) -> str:
+        """The config that `best/` was scored with.
+
+        It is `best/pipeline.config` once the run has gone on with another model or tile size.
+        """
+        kept = files.join(self.best, _CONFIG[0])
+        return kept if files.exists(kept) else self.config
+
+    @property
+    def trained_on(self) -> str:
+        """The list of the images that the weights were trained on."""
+        return self._join("trained_on.npz")
 
     @property
     def config_to_resume(self) -> str:
@@ -174,6 +209,8 @@ class RunFolder:
                 self._join(_CONFIG[1]): _COPY_START,
                 self._join(_LABEL_MAP[1]): _COPY_START,
                 self.finished_marker: _FINISHED_START,
+                self._join(run_info.FILE_NAME): run_info.SIGNATURE,
+                self.trained_on: _TRAINED_ON_START,
                 files.join(self.checkpoints, _CHECKPOINT_LIST): _CHECKPOINT_LIST_START,
                 files.join(self.best, _CHECKPOINT_LIST): _CHECKPOINT_LIST_START,
             }
@@ -202,9 +239,20 @@ class RunFolder:
         is_spare = pipeline.is_runs_own and b"#" not in re.sub(
             _COPY_START.pattern + rb'|"[^\n]*"', b"", files.read(pipeline.path)
         )
+        info = run_info.read_run_info(self.path)
+        self._keep_best_config(info, pipeline.config)
+        folders = list(dict.fromkeys([*info.folders, files.absolute(self.path)]))
+        text = text_format.MessageToString(pipeline.config, as_utf8=True)
+        replace(info, folders=folders, trained_config=text).write(self.path)
         self._record(_CONFIG, pipeline.config, read_from="" if is_spare else pipeline.path)
         if label_map is not None:
             self._record(_LABEL_MAP, label_map.message, read_from=label_map.path)
+
+    def forget_best_config(self) -> None:
+        """Removes the config of a best checkpoint that a better one has replaced."""
+        kept = files.join(self.best, _CONFIG[0])
+        if is_recorded_copy(kept):
+            files.remove(kept)
 
     def recorded_label_map(self) -> LabelMap | None:
         """Returns the label map that a run of ours was trained with, if it had one."""
@@ -212,20 +260,16 @@ class RunFolder:
         is_ours = files.exists(path) and not is_foreign(path, _COPY_START)
         return read_label_map(path) if is_ours else None
 
-    def relink_data(self, config: TrainEvalPipelineConfig) -> None:
-        """Points a config at the run's own records again, after the folder was moved or copied."""
-
-        def moved(path: str) -> str:
-            folder, name = os.path.split(path)
-            is_own = os.path.basename(folder) == _DATA and files.exists(files.join(self.data, name))
-            is_lost = is_own and not files.scheme(path) and not files.exists(path)
-            return files.absolute(files.join(self.data, name)) if is_lost else path
-
-        for reader in (config.train_input_reader, *config.eval_input_reader):
-            if patterns := reader.tf_record_input_reader.input_path:
-                patterns[:] = list(map(moved, patterns))
-            if reader.label_map_path:
-                reader.label_map_path = moved(reader.label_map_path)
+    def _keep_best_config(self, info: run_info.RunInfo, config: TrainEvalPipelineConfig) -> None:
+        """Stores the earlier config in `best/`, if `config` would run its weights differently."""
+        kept = files.join(self.best, _CONFIG[0])
+        has_best = any(name.endswith(".index") for name in files.names_in(self.best))
+        if not (has_best and info.trained_config) or files.exists(kept):
+            return
+        before = text_format.Parse(info.trained_config, TrainEvalPipelineConfig())
+        has_same_tiles = before.eval_config.tile_size == config.eval_config.tile_size
+        if before.model != config.model or not has_same_tiles:
+            files.write(kept, _COPY_HEADER + info.trained_config.encode())
 
     def _join(self, *names: str) -> str:
         return files.join(self.path, *names)

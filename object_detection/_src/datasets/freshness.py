@@ -1,40 +1,79 @@
 """Notices that the data has changed since it was prepared."""
 
+import hashlib
 import json
 import logging
 import os
+
+import numpy as np
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config import prepared
-from object_detection._src.datasets.dataset import read_data
+from object_detection._src.config.label_map import read_label_map
+from object_detection._src.config.prepared import Manifest
+from object_detection._src.datasets.dataset import DataSet, read_data
+from object_detection._src.datasets.examples import ExampleParser
 from object_detection._src.datasets.folder import Folder
 from object_detection._src.datasets.ledger import Ledger
+from object_detection._src.datasets.reading_options import ReadingOptions
+from object_detection._src.datasets.records import RecordIndex
+from object_detection._src.datasets.similar_names import comparison_key
 
 logger = logging.getLogger(__name__)
 
 
 def listing(folder: Folder) -> str:
-    """Returns a hash of the files' names and times, which is quick to take again."""
-    return prepared.digest(json.dumps(sorted(_times(folder).items())).encode())
+    """Returns a hash of the local files' names and times, which is quick to take again."""
+    paths = filter(os.path.isfile, (folder.root, *folder.images, *folder.files))
+    times = {folder.relative(path): os.path.getmtime(path) for path in paths}
+    return hashlib.sha256(json.dumps(sorted(times.items())).encode()).hexdigest()
 
 
-def is_untouched(folder: Folder, manifest_path: str) -> bool:
-    """Whether no file is newer than a manifest."""
-    times = _times(folder).values()
-    is_local = not files.scheme(manifest_path)
-    return bool(times) and is_local and max(times) <= os.path.getmtime(manifest_path)
+def is_untouched(source: str, manifest: Manifest) -> bool:
+    """Returns whether no file of `source` was added, removed or saved since it was prepared."""
+    return not files.scheme(source) and listing(_folder(source, manifest)) == manifest.listing
+
+
+def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
+    """Reads `source` with the options that the folder `out` was prepared with."""
+    label_map = files.join(out, prepared.LABEL_MAP)
+    return read_data(
+        source,
+        Findings(is_quiet=True),
+        train_split=manifest.train_split,
+        eval_split=manifest.eval_split,
+        with_keypoints=manifest.task == "keypoints",
+        earlier_classes=read_label_map(label_map) if files.exists(label_map) else None,
+        reading=ReadingOptions(**manifest.reading),
+    )
+
+
+def has_changed(data_set: DataSet, out: str, manifest: Manifest) -> bool:
+    """Returns whether `data_set` differs from the data that the folder `out` was prepared from."""
+    if manifest.has_comparable_fingerprint:
+        return data_set.fingerprint(with_masks=manifest.task == "masks") != manifest.fingerprint
+    return _has_labels_beyond_records(data_set, out, is_tiled=bool(manifest.tile))
 
 
 def check_prepared(out: str) -> None:
     """Warns if a prepared folder's source has changed, and refuses if that is the folder itself."""
     manifest = prepared.read_manifest(out)
-    if not manifest:
+    if manifest is None:
         return
-    is_in_place = manifest.get("source") == manifest.get("folder")
-    source = out if is_in_place else manifest["source"]
-    if files.scheme(source) or not files.exists(source) or not _has_changed(source, out, manifest):
+    is_in_place = manifest.source in ("", manifest.folder)
+    source = out if is_in_place else manifest.source
+    if files.scheme(source) or not files.exists(source) or is_untouched(source, manifest):
+        return
+    folder = _folder(source, manifest)
+    if not folder.files:
+        return  # Only the records were kept.
+    try:  # Copying changes the times, and so does any file that has nothing to do with the labels.
+        is_stale = has_changed(read_again(source, out, manifest), out, manifest)
+    except UserError:
+        is_stale = bool(folder.images and manifest.source)
+    if not is_stale:
         return
     problem = f"The images or labels in {source} have changed since {out} was prepared."
     if is_in_place:
@@ -42,25 +81,29 @@ def check_prepared(out: str) -> None:
     logger.warning("%s The older records are used. To renew them, run `prepare` again.", problem)
 
 
-def _has_changed(source: str, out: str, manifest: prepared.Manifest) -> bool:
-    folder = Folder(source, Ledger(Findings()))
-    if not folder.files or listing(folder) == manifest.get("listing"):
-        return False
-    if "listing" not in manifest:
-        return bool(folder.images) and not is_untouched(folder, files.join(out, prepared.MANIFEST))
-    try:  # Copying changes the times, and so does any file that has nothing to do with the labels.
-        data_set = read_data(
-            source,
-            Findings(is_quiet=True),
-            train_split=manifest["train_split"] or None,
-            eval_split=manifest["eval_split"] or None,
-        )
-    except UserError:
-        return bool(folder.images)
-    details = data_set.details_fingerprint(with_masks=bool(manifest["masks"]))
-    return (data_set.fingerprint(), details) != (manifest["data"], manifest["details"])
+def _folder(source: str, manifest: Manifest) -> Folder:
+    return Folder(source, Ledger(Findings()), ReadingOptions(**manifest.reading))
 
 
-def _times(folder: Folder) -> dict[str, float]:
-    paths = (folder.root, *folder.images, *folder.files)
-    return {folder.relative(path): os.path.getmtime(path) for path in paths if os.path.isfile(path)}
+def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -> bool:
+    """Returns whether the data has an object that the records lack. Tiles count by class alone."""
+
+    def described(name: str, box: np.ndarray) -> tuple[str, bytes]:
+        return comparison_key(name), b"" if is_tiled else box.astype(np.float32).tobytes()
+
+    label_map = read_label_map(files.join(out, prepared.LABEL_MAP))
+    names = label_map.names()
+    parse = ExampleParser(label_map.ids_by_text())
+    index = RecordIndex(
+        sorted(path for path in prepared.own_files(out) if path.endswith(".record"))
+    )
+    stored = set()
+    for number in range(len(index)):
+        instances = parse(index.read(number)).instances
+        stored.update(map(described, map(names.__getitem__, instances.classes), instances.boxes))
+    return any(
+        described(data_set.names[data_set.ids[shape.name]], box) not in stored
+        for sample in (*data_set.training, *data_set.evaluation)
+        for shape, box in zip(sample.shapes, sample.boxes, strict=True)
+        if not shape.is_crowd
+    )

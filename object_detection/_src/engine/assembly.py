@@ -9,6 +9,7 @@ from object_detection._src.checks.data import check_object_limit
 from object_detection._src.checks.device import Device, check_device
 from object_detection._src.checks.freezing import check_freezing, check_partial_training
 from object_detection._src.checks.installation import check_installation
+from object_detection._src.checks.labels import check_flips
 from object_detection._src.checks.settings import (
     check_merged_labels,
     check_settings,
@@ -17,6 +18,7 @@ from object_detection._src.checks.settings import (
 from object_detection._src.config.job import Job
 from object_detection._src.config.run_length import set_length
 from object_detection._src.engine import fine_tuning as fine_tune
+from object_detection._src.engine import leaks
 from object_detection._src.engine.acceleration import Acceleration, choose_acceleration
 from object_detection._src.engine.inputs import CheckedInput, JobInputs
 from object_detection._src.engine.plan import Plan
@@ -73,6 +75,8 @@ def assemble(
     inputs = JobInputs(job, findings, model.detector if model else None)
     if not faulty_blocks & {"train_input_reader", "eval_input_reader"}:
         inputs.open()
+    if job.trains and inputs.label_map:
+        check_flips(inputs.label_map, pipeline, findings)
     if job.run and resume_from and resume_from.step and inputs.label_map:
         with findings.catching():
             resuming.check_same_label_map(job.run, inputs.label_map, findings, trains=True)
@@ -107,6 +111,12 @@ def assemble(
         with findings.catching():
             fine_tuning = _plan_fine_tuning(job, model, inputs.class_names, resume_from, findings)
 
+    training_images = None
+    if inputs.training and replicas.is_chief and not findings.errors:
+        resumes = resume_from is not None
+        training_images = leaks.list_training_images(job, inputs.training, resumes=resumes)
+        leaks.leave_out_training_images(inputs.evaluation, training_images, findings)
+
     findings.report()
     assert model is not None
     return Plan(
@@ -117,6 +127,7 @@ def assemble(
         label_map=inputs.label_map,
         training=inputs.training,
         evaluation=inputs.evaluation,
+        training_images=training_images,
         last_step=last_step,
         acceleration=acceleration,
         fine_tuning=fine_tuning,

@@ -20,6 +20,7 @@ class BestCheckpoint:
 
     def __init__(self, run: RunFolder, roots: Mapping[str, object]) -> None:
         """`roots` are a checkpoint's. The optimizer's state is left out."""
+        self._run = run
         self._score = tf.Variable(-math.inf, dtype=tf.float64, trainable=False)
         kept = {name: roots[name] for name in _WEIGHTS if name in roots}
         self._store = CheckpointStore(
@@ -36,6 +37,7 @@ class BestCheckpoint:
         if score >= self._score.numpy():
             self._score.assign(score)
             self._store.save()
+            self._run.forget_best_config()
 
 
 def evaluations_since_best(scores: Mapping[int, float]) -> int:

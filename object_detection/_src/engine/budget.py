@@ -36,7 +36,6 @@ _SLACK = 0.015  # The share of the steps left that is kept in hand, so that a fi
 # Until an evaluation has been timed: its set-up, and its cost per image against training's.
 _EVALUATION_SECONDS, _EVALUATION_SHARE = 6.0, 0.6
 _SAVE_SECONDS = 2.0
-_UNTIMED_SECONDS = 60  # Downloading, preparing, starting and evaluating.
 BUDGET_KEY = "time_budget"  # In the lines of metrics.jsonl, once a run is fitted to it.
 
 
@@ -57,14 +56,10 @@ def remaining_budget(
     if rate:
         set_peak_rate(now, rate)
     if earlier := fitted_budget(run):
-        is_larger, spent = (
-            budget.seconds > earlier,
-            earlier * min(step / (now.num_steps or step), 1),
-        )
-    else:  # A run by steps, or one of version 0.2.0, whose same command must find it complete.
-        spent = training_seconds(run)
-        is_larger = bool(spent) and budget.seconds > 1.5 * spent + _UNTIMED_SECONDS
-    if not is_larger:
+        spent = earlier * min(step / (now.num_steps or step), 1)
+    else:  # A run by steps has had the time that its steps took.
+        earlier = spent = training_seconds(run)
+    if budget.seconds <= earlier:
         steps = counted(now.num_steps, "step")
         findings.note(f"The run keeps its schedule of {steps}. Only a larger budget extends it")
         return None

@@ -12,6 +12,8 @@ from object_detection._src.checks.resuming import check_same_label_map
 from object_detection._src.checks.weights import check_fits
 from object_detection._src.config.job import Job
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.datasets.provenance import images_trained_on
+from object_detection._src.engine import leaks
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.evaluation import Evaluation
 from object_detection._src.engine.options import EvaluationOptions
@@ -47,12 +49,10 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     plan = assemble(
         job, findings, evaluated=any_whole([source] if is_single else _prefixes(source))
     )
+    trained = RunFolder.holding(os.path.dirname(source) if is_single else source)
     if plan.label_map:
-        trained = RunFolder.holding(os.path.dirname(source) if is_single else source)
         check_same_label_map(trained, plan.label_map, findings, trains=False)
-        findings.report()
-    for checked in plan.evaluation:
-        checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
+    findings.report()
     run.create()
     run.refuse_foreign_files(trains=False)
     # Where lines cannot be appended, two writers would lose each other's.
@@ -62,12 +62,15 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     with Watchdog() as watchdog:
         evaluate = Evaluation(plan, log, watchdog, writes_report=not beside_trainer)
         if is_single:
+            _leave_out_training_images(plan, trained, options)
             evaluate(_load(source, plan))
             return
         last_step = job.pipeline.config.train_config.num_steps
         seen: set[str] = set()
         count = 0
         while (step := _load_next(options, plan, seen)) is not None:
+            if count == 0:  # A trainer that starts later lists its images before its first save.
+                _leave_out_training_images(plan, trained, options)
             evaluate(step)
             count += 1
             if count == options.max_evaluations or 0 < last_step <= step:
@@ -76,6 +79,15 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     if count == 0:
         raise UserError(f"There is nothing to evaluate. {_contents(source)}")
     logger.info("No newer checkpoint came, so evaluation ends.")
+
+
+def _leave_out_training_images(plan: Plan, trained: RunFolder, options: EvaluationOptions) -> None:
+    """Leaves each evaluation set with at most `max_images` that the run was not trained on."""
+    findings = Findings()
+    leaks.leave_out_training_images(plan.evaluation, images_trained_on(trained), findings)
+    findings.report()
+    for checked in plan.evaluation:
+        checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
 
 
 def _announce(options: EvaluationOptions) -> None:

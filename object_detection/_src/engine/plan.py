@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from object_detection._src.config.job import Job
 from object_detection._src.config.label_map import LabelMap
+from object_detection._src.config.training_images import TrainingImages
 from object_detection._src.engine.acceleration import Acceleration
 from object_detection._src.engine.inputs import CheckedInput
 from object_detection._src.models.builders.detector_builder import Model
@@ -22,6 +23,8 @@ class Plan:
     label_map: LabelMap | None
     training: CheckedInput | None
     evaluation: list[CheckedInput]
+    # All that the weights are trained on. Only the process that writes the run's files lists them.
+    training_images: TrainingImages | None
     last_step: int | None  # None trains until the run is stopped.
     acceleration: Acceleration
     fine_tuning: FineTuning | None

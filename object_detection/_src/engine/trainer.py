@@ -14,7 +14,7 @@ from object_detection._src.config.description import differences, main_settings
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.engine import coordination
+from object_detection._src.engine import coordination, leaks
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.best import BestCheckpoint, evaluations_since_best
 from object_detection._src.engine.budget import (
@@ -212,6 +212,8 @@ class _Trainer:
             self._store.keep_only(options.checkpoints_kept_at_end)
 
     def _write_first_files(self) -> None:
+        assert self._plan.training and self._plan.training_images
+        leaks.store_training_images(self._run, self._plan.training, self._plan.training_images)
         self._record_config()
         coordination.clear_finished(self._run)
         for prefix in self._plan.damaged:

@@ -1,5 +1,6 @@
 """Opens a checkpoint, with the config and the label map that belong to it."""
 
+import functools
 import os
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from object_detection._src.config.card import ModelCard
 from object_detection._src.config.card_files import card_near, config_near, keep_keypoints_at_hand
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.datasets.provenance import images_trained_on
 from object_detection._src.evaluation.analysis import OPERATING_POINT
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
@@ -73,10 +75,14 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     load_for_inference(checkpoint, model.layout, averaged=averaged)
     if checkpoint.scalar("step") == 0 and number_of(prefix):
         findings.warn(f"{prefix} is from step 0, before any training.")
-    _follow_move(pipeline, folders[-1])
-    line = evaluations(RunFolder(folders[-1])).get(checkpoint.step, {})
+    run = RunFolder(folders[-1])
+    line = evaluations(run).get(checkpoint.step, {})
     threshold = line[f"{OPERATING_POINT}/threshold"] if line.get(f"{OPERATING_POINT}/f1") else None
-    card = replace(card_near(folders, pipeline), best_threshold=threshold)
+    card = replace(
+        card_near(folders, pipeline),
+        best_threshold=threshold,
+        training_images=functools.partial(images_trained_on, run),
+    )
     return Trained(prefix, checkpoint.step, pipeline, model, card)
 
 
@@ -87,9 +93,3 @@ def _home_folders(prefix: str) -> list[str]:
         or os.path.basename(folder) == "checkpoint"
     )
     return [folder, os.path.dirname(folder)] if is_inner else [folder]
-
-
-def _follow_move(pipeline: Pipeline, folder: str) -> None:
-    run = RunFolder(folder)
-    if files.exists(run.data):
-        run.relink_data(pipeline.config)

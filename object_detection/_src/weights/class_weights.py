@@ -37,7 +37,7 @@ def by_name(
     layers = [stored for stored in layout if stored.first_class is not None]
     if not layers or not (known := _class_ids(checkpoint)):
         return None
-    pairs = {id_: known[_plain(name)] for id_, name in names.items() if _plain(name) in known}
+    pairs = _pair_classes(names, known)
     if not pairs and not any(map(checkpoint.mismatch, layers)):
         return None  # The same number of classes under other names: each id keeps its column.
     values = []
@@ -56,6 +56,17 @@ def by_name(
     return ClassWeights(values, f"{len(pairs)} of {len(names)} classes kept by name")
 
 
+def _pair_classes(names: Mapping[int, str], known: Mapping[str, int]) -> dict[int, int]:
+    """Returns the checkpoint's id for each class that it has. The exact spelling comes first."""
+    pairs = {id_: known[name] for id_, name in names.items() if name in known}
+    taken = set(pairs.values())
+    others = {_plain(text): id_ for text, id_ in known.items() if id_ not in taken}
+    for id_, name in names.items():
+        if id_ not in pairs and _plain(name) in others:
+            pairs[id_] = others[_plain(name)]
+    return pairs
+
+
 def _plain(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
@@ -66,4 +77,4 @@ def _class_ids(checkpoint: Checkpoint) -> dict[str, int]:
     path = (parent if folder == parent.best else RunFolder(folder)).label_map
     if not files.exists(path):
         return {}
-    return {_plain(text): id_ for text, id_ in read_label_map(path).ids_by_text().items()}
+    return read_label_map(path).ids_by_text()

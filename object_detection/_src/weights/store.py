@@ -35,13 +35,12 @@ class CheckpointStore:
     ) -> None:
         self._folder, self._kept = folder, kept
         self._checkpoint = tf.train.Checkpoint(**roots)
-        self._root_names = set(roots)
         self._saves = self._checkpoint.save_counter
         self._keep_every_seconds = keep_every_hours * 3600
         self._last_preserved = time.monotonic()
         numbered = [p for p in prefixes_in(folder) if os.path.basename(p).startswith("ckpt-")]
         # Older ones were kept on purpose, by the clock or by the user.
-        self._recent = [prefix for prefix in numbered[-kept:] if self._is_ours(prefix)]
+        self._recent = [prefix for prefix in numbered[-kept:] if is_ours(prefix)]
 
     def save(self) -> str:
         """Returns the new checkpoint's prefix. Old ones go only once it is whole."""
@@ -88,17 +87,6 @@ class CheckpointStore:
             files.commit(f"{prefix}.index", f"{prefix}.index.damaged")
             self._recent.remove(prefix)
 
-    def _is_ours(self, prefix: str) -> bool:
-        """Ours hold the seed or the score, which upstream's lack. A damaged one must be listed."""
-        if not number_of(prefix):
-            return False
-        try:
-            keys = Checkpoint(prefix).shapes
-        except UserError:
-            return f'"{os.path.basename(prefix)}"\n'.encode() in self._state()
-        held = {key.partition("/")[0] for key in keys}
-        return self._root_names & {"seed", "score"} <= held
-
     def _next_number(self) -> int:
         """Takes no number that a file has, but for that of a save which a crash cut short."""
         cut_short = set(_numbers_in(files.join(self._folder, _DRAFTS)))
@@ -110,17 +98,15 @@ class CheckpointStore:
         )
         return max(taken, default=0) + 1
 
-    def _state(self) -> bytes:
-        path = files.join(self._folder, STATE)
-        return files.read(path) if files.exists(path) else b""
-
     def _rotate(self) -> None:
         expired, self._recent = self._recent[: -self._kept], self._recent[-self._kept :]
         names = [os.path.basename(prefix) for prefix in self._recent]
         lines = [f'model_checkpoint_path: "{names[-1]}"\n']
         lines += [f'all_model_checkpoint_paths: "{name}"\n' for name in names]
         path = files.join(self._folder, STATE)
-        if not _OWN_STATE.fullmatch(self._state()):  # TensorFlow knows no other name for it.
+        if not _OWN_STATE.fullmatch(
+            _state_in(self._folder)
+        ):  # TensorFlow knows no other name for it.
             logger.info("%s lists other checkpoints. It is kept as %s", path, back_up(path))
         files.write(path, "".join(lines))
         for prefix in expired:
@@ -128,6 +114,35 @@ class CheckpointStore:
                 self._last_preserved = time.monotonic()
             else:
                 _remove(prefix)
+
+
+def is_ours(prefix: str) -> bool:
+    """Returns whether a run of ours saved a checkpoint.
+
+    Ours hold the seed or the score, which upstream's lack. A damaged one must be listed.
+    """
+    if not number_of(prefix):
+        return False
+    try:
+        keys = Checkpoint(prefix).shapes
+    except UserError:
+        folder, name = os.path.split(prefix)
+        return f'"{name}"\n'.encode() in _state_in(folder)
+    roots = {key.partition("/")[0] for key in keys}
+    return "step" in roots and bool(roots & {"seed", "score"})
+
+
+def remove_checkpoints(folder: str) -> None:
+    """Removes the checkpoints that our runs saved in a folder, and the file that lists them."""
+    for prefix in filter(is_ours, prefixes_in(folder)):
+        _remove(prefix)
+    if _OWN_STATE.fullmatch(_state_in(folder)):
+        files.remove(files.join(folder, STATE))
+
+
+def _state_in(folder: str) -> bytes:
+    path = files.join(folder, STATE)
+    return files.read(path) if files.exists(path) else b""
 
 
 def _numbers_in(folder: str) -> list[int]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import COLOR
-from object_detection._src.config.detection_limits import raise_detection_limits
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.input_size import input_size, side_for_objects
@@ -41,7 +40,6 @@ def adapt_config(
     )
     nms = model.batch_non_max_suppression
     nms.max_total_detections = nms.max_detections_per_class = _LEAST_DETECTIONS
-    raise_detection_limits(config, max(len(image.shapes) for image in images))
     if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
         _augment_more(training)
 

@@ -22,7 +22,7 @@ def has_heads(keys: Collection[str], task: str) -> bool:
 
 
 def settle_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -> None:
-    """Drops the tasks that a checkpoint cannot serve: 0.2.0 trained only the boxes of any."""
+    """Drops the tasks that a checkpoint cannot serve, because it has no heads for them."""
     for field, _ in block.ListFields():
         if keys is not None and field.name in _TRACES and not has_heads(keys, field.name):
             reason = (

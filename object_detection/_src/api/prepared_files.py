@@ -1,0 +1,147 @@
+"""Writes a prepared folder: records, label map, config, inventory and manifest."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from google.protobuf import text_format
+
+from object_detection._src.api.old_classes import OldData
+from object_detection._src.base import files, ownership
+from object_detection._src.base.signatures import back_up
+from object_detection._src.base.staging import staged
+from object_detection._src.config import prepared
+from object_detection._src.config.label_map import label_map_text
+from object_detection._src.config.prepared import CONFIG, LABEL_MAP, Manifest
+from object_detection._src.datasets.dataset import DataSet
+from object_detection._src.datasets.earlier_records import EarlierRecords
+from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.datasets.records import RecordIndex
+from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.datasets.shards import write_split
+from object_detection._src.datasets.splits import as_training_images
+from object_detection.protos.input_reader_pb2 import PNG_MASKS, InputReader
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+logger = logging.getLogger(__name__)
+
+# Of each batch, for the new images and for the earlier records, however few either are.
+_LEAST_SHARE = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedData:
+    """All that a prepared folder is written from."""
+
+    data_set: DataSet
+    labelled_classes: frozenset[int] | None  # Of `data_set`. None means all.
+    old_data: OldData | None
+    config: TrainEvalPipelineConfig  # Without input readers.
+    manifest: Manifest
+
+
+def write_prepared(data: PreparedData, out: str, *, overwrite: bool) -> None:
+    """Writes the folder. Earlier output is replaced only once the new files are whole."""
+    with _replacing(out, overwrite=overwrite) as draft:
+        config = TrainEvalPipelineConfig()
+        config.CopyFrom(data.config)
+        old_training = data.old_data.training if data.old_data else None
+        old_evaluation = data.old_data.evaluation if data.old_data else None
+        training, evaluation = data.data_set.training, data.data_set.evaluation
+        _write_side(data, "train", training, old_training, config.train_input_reader, draft)
+        if evaluation or old_evaluation:
+            reader = config.eval_input_reader.add()
+            _write_side(data, "eval", evaluation, old_evaluation, reader, draft)
+        contents = {
+            CONFIG: text_format.MessageToString(config, as_utf8=True),
+            LABEL_MAP: label_map_text(data.data_set.names),
+            prepared.INVENTORY: data.data_set.folder.ledger.as_json_lines(),
+            prepared.MANIFEST: data.manifest.to_json(),
+        }
+        for name, content in contents.items():
+            files.write(os.path.join(draft, name), content)
+        as_training_images(training).write(os.path.join(draft, prepared.TRAINING_IMAGES))
+
+
+def _write_side(
+    data: PreparedData,
+    side: str,
+    samples: Sequence[CheckedSample],
+    old_records: EarlierRecords | None,
+    reader: InputReader,
+    draft: str,
+) -> None:
+    """Writes the records of "train" or "eval" into `draft`, and names them in `reader`."""
+    data_set, manifest = data.data_set, data.manifest
+    with_masks = manifest.task == "masks"
+    num_keypoints = len(data_set.skeleton.names) if data_set.skeleton else 0
+    new_shards = write_split(
+        data_set,
+        samples,
+        os.path.join(draft, side),
+        with_masks=with_masks,
+        tile=manifest.tile if side == "train" else 0,
+        labelled_classes=data.labelled_classes,
+    )
+    old_shards = []
+    if old_records:
+        mask_type = "PNG_MASKS" if with_masks else None
+        parser = ExampleParser(mask_type=mask_type, num_keypoints=num_keypoints)
+        stem = os.path.join(draft, f"{side}-earlier")
+        old_shards = old_records.write(stem, data_set.names, parser)
+    for shard in (*new_shards, *old_shards):
+        path = files.join(manifest.folder, os.path.basename(shard))
+        reader.tf_record_input_reader.input_path.append(path)
+    reader.label_map_path = files.join(manifest.folder, LABEL_MAP)
+    if with_masks:
+        reader.load_instance_masks = True
+        reader.mask_type = PNG_MASKS
+    if num_keypoints:
+        reader.num_keypoints = num_keypoints
+    if old_shards and side == "train":
+        reader.sample_from_datasets_weights.extend(_shard_weights(new_shards, old_shards))
+
+
+def _shard_weights(new_shards: Sequence[str], old_shards: Sequence[str]) -> list[float]:
+    """Returns each shard's share of the batches, or none if neither source would be drowned out."""
+    new_sizes = [len(RecordIndex([shard])) for shard in new_shards]
+    old_sizes = [len(RecordIndex([shard])) for shard in old_shards]
+    natural_share = sum(new_sizes) / (sum(new_sizes) + sum(old_sizes))
+    new_share = min(max(natural_share, _LEAST_SHARE), 1 - _LEAST_SHARE)
+    if new_share == natural_share:
+        return []
+    new_weights = [new_share * size / sum(new_sizes) for size in new_sizes]
+    old_weights = [(1 - new_share) * size / sum(old_sizes) for size in old_sizes]
+    return new_weights + old_weights
+
+
+@contextlib.contextmanager
+def _replacing(out: str, *, overwrite: bool) -> Iterator[str]:
+    """Yields a folder to write in. A config or label map that the user edited is kept as a copy."""
+    own = prepared.own_files(out)
+    unchanged = ownership.written_by_us(out)
+    listed = ownership.claims_in(out) or {}
+    edited = []
+    for name in (CONFIG, LABEL_MAP):
+        path = files.join(out, name)
+        if path in own and path not in unchanged and (name in listed or overwrite):
+            edited.append(name)
+    expected = [name for name in (CONFIG, LABEL_MAP, prepared.MANIFEST) if name not in edited]
+    backups = {}
+    try:
+        with staged(out, expected=expected, overwrite=overwrite) as draft:
+            yield draft
+            written = {files.join(out, name) for name in os.listdir(draft)}
+            for path in (files.join(out, name) for name in edited):
+                backups[path] = back_up(path)
+                files.remove(path)
+    except BaseException:
+        for path, backup in backups.items():
+            files.commit(backup, path)
+        raise
+    for path, backup in backups.items():
+        logger.info("Your %s is kept as %s", os.path.basename(path), backup)
+    for path in (own & unchanged) - written:
+        files.remove(path)

@@ -1,0 +1,36 @@
+"""Takes the user's paths out of a config that travels with an export."""
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+from object_detection._src.config.published import PUBLISHED
+from object_detection._src.config.zoo import ZOO
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+PLACEHOLDER = "PATH_TO_BE_CONFIGURED"  # As in the configs of upstream's downloads.
+_PATH_FIELD_ENDINGS = ("_path", "_dir", "_checkpoint")
+
+
+def without_local_paths(config: TrainEvalPipelineConfig) -> TrainEvalPipelineConfig:
+    """Returns a copy with a placeholder for each path, whether on a disk or in a bucket."""
+    copy = TrainEvalPipelineConfig()
+    copy.CopyFrom(config)
+    _replace_paths(copy)
+    return copy
+
+
+def _replace_paths(message: Any) -> None:
+    for field, value in message.ListFields():
+        if field.message_type and not field.message_type.GetOptions().map_entry:
+            for inner in [value] if isinstance(value, Message) else value:
+                _replace_paths(inner)
+        elif field.type == field.TYPE_STRING and field.name.endswith(_PATH_FIELD_ENDINGS):
+            if not isinstance(value, str):
+                value[:] = [PLACEHOLDER]
+            elif value and not _names_public_weights(value):
+                setattr(message, field.name, PLACEHOLDER)
+
+
+def _names_public_weights(text: str) -> bool:
+    return text in PUBLISHED or text in ZOO or text.startswith("hf://timm/")

@@ -1,0 +1,33 @@
+"""`--overwrite` for a run folder: removes the run, and leaves the user's own files."""
+
+import os
+
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.signatures import is_foreign
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.reporting import report
+from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.weights.store import is_ours, remove_checkpoints
+
+
+def discard_run(run: RunFolder) -> None:
+    """Removes a run's checkpoints, metrics and report. The caller holds the folder's lock."""
+    run.refuse_foreign_files(trains=True)
+    for prefix in prefixes_in(run.checkpoints):
+        if not is_ours(prefix):
+            raise UserError(
+                f"{prefix} was saved by another program, and --overwrite does not remove it. Move "
+                "it away, or use a new --model_dir."
+            )
+    remove_checkpoints(run.best)
+    remove_checkpoints(run.checkpoints)
+    run.forget_best_config()
+    for path in (run.metrics, run.evaluator_metrics, run.trained_on, run.finished_marker):
+        files.remove(path)
+    if not is_foreign(run.report, report.SIGNATURE):
+        files.remove(run.report)
+    for split in ("train", "eval"):
+        for path in list(files.walk(run.events(split))):
+            if os.path.basename(path).startswith("events.out.tfevents."):
+                files.remove(path)

@@ -1,0 +1,60 @@
+"""Keeps the images that a run trains on out of its evaluations, and records which they are."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.config.job import Job
+from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.config.run_info import read_run_info
+from object_detection._src.config.training_images import TrainingImages
+from object_detection._src.datasets import provenance
+from object_detection._src.engine.inputs import CheckedInput
+
+_TRAINING_DATA = "training_data"  # The name of the evaluation set that is meant to be trained on.
+
+
+def list_training_images(job: Job, training: CheckedInput, *, resumes: bool) -> TrainingImages:
+    """Returns the images of a job's training records, and those that its weights have seen."""
+    if job.run and resumes:
+        seen = provenance.images_trained_on(job.run)
+        if read_run_info(job.run.path).listed_records == _record_sizes(training) and seen.keys:
+            return seen
+    else:
+        start = job.pipeline.config.train_config.fine_tune_checkpoint
+        seen = provenance.images_trained_on(RunFolder.of_weights(start))
+    source = training.data.source
+    return seen | provenance.images_in(source.index, source.numbers)
+
+
+def store_training_images(run: RunFolder, training: CheckedInput, images: TrainingImages) -> None:
+    images.write(run.trained_on)
+    info = dataclasses.replace(read_run_info(run.path), listed_records=_record_sizes(training))
+    info.write(run.path)
+
+
+def leave_out_training_images(
+    evaluation: Sequence[CheckedInput], trained: TrainingImages, findings: Findings
+) -> None:
+    """Takes the training images out of each evaluation set, unless it consists of them.
+
+    A config that evaluates on nothing but training images asks for that score.
+    """
+    for checked in evaluation:
+        if checked.name == _TRAINING_DATA:
+            continue
+        source = checked.data.source
+        unseen = provenance.unseen_records(source.index, source.numbers, trained)
+        path = source.index.paths[0]
+        if not unseen:
+            findings.warn(f"Every image in {path} is a training image, so its mAP is too high.")
+        elif len(unseen) < len(source):
+            leaks = counted(len(source) - len(unseen), "training image")
+            findings.warn(f"{path} holds {leaks}. Only the other {len(unseen):,} are scored.")
+            source.numbers = unseen
+
+
+def _record_sizes(training: CheckedInput) -> dict[str, int]:
+    return {path: files.size(path) for path in training.data.source.index.paths}
