@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -10,14 +9,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 import object_detection
+from benchmarks import added_class
 from benchmarks.generated_data import write_figures, write_specks
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets.dataset import read_data
-from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.reporting.verdict import HEADLINES
 from object_detection._src.weights.locate import prefixes_in
@@ -35,15 +33,15 @@ _MASK_MAP = "DetectionMasks_Precision/mAP"
 _SHOWN = {tag: name for tag, name in HEADLINES.items() if "mAP" in name} | {
     _FRUIT: "the fruit's mask mAP",
     "onnx": "the ONNX export's mask mAP",
-    "before": "the old classes' mAP before",
-    "after": "at the new run's start",
+    **added_class.FIGURES,
 }
-_LABELLER, _WORD, _ADDED = "owlvit-base", "raccoon", "Platelets"
+_LABELLER, _WORD = "owlvit-base", "raccoon"
 # DATA:MODEL trains that model. The others are described in docs/performance.md.
 TASKS = (
     *(f"{data}:{model}" for data in ("raccoon", "bccd") for model in ("auto", "small", "nano")),
     *(f"{data}:small" for data in ("strawberry", "figures", "specks")),
     "bccd:added-class",
+    "bccd:added-photos",
     "raccoon:no-training",
     "raccoon:model-labelled",
 )
@@ -59,6 +57,11 @@ class Task:
         data_name, model = self.name.split(":")
         if model == "no-training":
             return object_detection.load(_LABELLER, classes=[_WORD]).evaluate(self.data)
+        if model in ("added-class", "added-photos"):
+            out = self.out / f"bccd-added-{seed}"
+            return added_class.add_class(
+                self.data, out, seed, in_other_photos=model == "added-photos"
+            )
         run = self.out / f"{data_name}-{model}-{seed}"
         if run.exists():
             raise SystemExit(f"{run} exists, and would be resumed. Remove it.")
@@ -66,27 +69,13 @@ class Task:
         if model == "model-labelled":
             _command("train", self._model_labels(), *flags)
             return object_detection.load(run).evaluate(self.data)
-        if model == "added-class":
-            return self._add_class(run, seed)
         _command("train", self.data, f"--model={model}", *flags)
         last = read_metrics(RunFolder(str(run)))[-1]  # The last step's: the best was chosen on it.
         if _MASK_MAP in last:
             detector = object_detection.load(prefixes_in(str(run))[-1])
-            last["onnx"] = object_detection.load(detector.export("onnx", run)).evaluate()[_MASK_MAP]
+            exported = object_detection.load(detector.export("onnx", run))
+            last["onnx"] = exported.evaluate(run)[_MASK_MAP]
         return last
-
-    def _add_class(self, run: Path, seed: int) -> dict[str, float]:
-        """Trains without the first class, and then takes one step with it."""
-        shutil.copytree(self.data, fewer := run / "fewer")
-        for path in fewer.rglob("*.xml"):
-            root = (tree := ElementTree.parse(path)).getroot()
-            root[:] = [each for each in root if each.findtext("name") != _ADDED]
-            tree.write(path)
-        first = object_detection.fit(fewer, run / "first", time_budget="90s", seed=seed)
-        second = object_detection.fit(
-            self.data, run / "second", weights=str(run / "first"), num_steps=1
-        )
-        return {"before": first.evaluate(fewer)[MAP], "after": second.evaluate(fewer)[MAP]}
 
     def _model_labels(self) -> Path:
         if not (folder := self.out / "model-labels").exists():

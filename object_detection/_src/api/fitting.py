@@ -18,7 +18,8 @@ from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _LEAST_PIXELS = 8  # The finest features are this far apart.
-_TILED_PIXELS, _USUAL_TILE, _SHRINKAGE_FOR_TILES = 20, 320, 2
+_VISIBLE_PIXELS, _USUAL_TILE, _SHRINKAGE_FOR_TILES = 20, 320, 2
+_MOST_ENLARGEMENT = 2
 _EPOCHS = 20
 _STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)  # The fewest and the most.
 _MAX_BATCH_ON_CPU = 4
@@ -71,10 +72,25 @@ def adapt_earlier_config(
     _fit_schedule(config, num_images, has_gpu=budget.has_gpu)
 
 
+def fit_to_added_classes(
+    config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
+) -> None:
+    """Enlarges the input of an earlier run's preset, if the new classes' objects need that."""
+    size = fixed_input_size(config)
+    if not (size and config.model.HasField("anchor_free")):
+        return
+    side = math.sqrt(math.prod(size))
+    wanted = side_for_objects(images, {0.1: _VISIBLE_PIXELS})
+    larger = input_size(images, wanted, least=side, most=_MOST_ENLARGEMENT * side)
+    if wanted > side and math.prod(larger) > math.prod(size):
+        set_input_size(config, *larger)
+        findings.note(f"The input grows from {size[1]}x{size[0]}, so that the new classes show")
+
+
 def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:
     """Tiles are for small objects, so the input grows up to their own size if those need it."""
     if size := fixed_input_size(config):
-        wanted, least = side_for_objects(tiles, {0.1: _TILED_PIXELS}), math.sqrt(math.prod(size))
+        wanted, least = side_for_objects(tiles, {0.1: _VISIBLE_PIXELS}), math.sqrt(math.prod(size))
         if wanted > least:
             set_input_size(config, *input_size(tiles, wanted, least=least, most=math.inf))
 
@@ -113,7 +129,7 @@ def _suggested_tile(images: Sequence[CheckedSample]) -> int:
     areas = [((x.boxes[:, 2:] - x.boxes[:, :2]) * x.picture.size).prod(axis=1) for x in images]
     side = math.sqrt(np.quantile(np.concatenate(areas), 0.25))
     largest = np.median([max(image.picture.size) for image in images]) / 2
-    return 32 * max(round(min(_USUAL_TILE * max(side / _TILED_PIXELS, 1), largest) / 32), 1)
+    return 32 * max(round(min(_USUAL_TILE * max(side / _VISIBLE_PIXELS, 1), largest) / 32), 1)
 
 
 def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int, *, has_gpu: bool) -> None:

@@ -88,6 +88,8 @@ def prepare(
             block_of(config).num_classes = max(data_set.names)
         fitting.adapt_earlier_config(config, num_images, data_set.names, budget)
         findings.note(f"The model and its settings are those of {options.weights}")
+        if kept_classes and data_set.names.keys() > kept_classes.names().keys():
+            fitting.fit_to_added_classes(config, images, findings)
     else:
         weights = earlier.prefix if earlier else options.weights
         preset_options = replace(options, weights=weights)
