@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
 
-.PHONY: demo test test-slow runtimes compat dist lint protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-start accuracy
+.PHONY: demo test test-slow runtimes compat dist lint protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -45,6 +45,9 @@ bench-quantization: $(VENV)/.installed
 
 bench-prepare: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.preparation $(ARGS)
+
+bench-masks: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.masks $(ARGS)
 
 bench-start: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.starting $(ARGS)

@@ -13,6 +13,7 @@ Objects = list[dict[str, Any]]  # COCO's annotations, less their ids.
 KEYPOINTS = ("head", "neck", "hip", "left_hand", "right_hand", "left_foot", "right_foot")
 _SKELETON = [[1, 2], [2, 3], [2, 4], [2, 5], [3, 6], [3, 7]]
 SPECKS = ("disc", "square")
+_SEED_CELL = 50  # Pixels. Each seed lies within a cell of a grid.
 
 
 def write_figures(folder: Path, counts: tuple[int, int] = (600, 100), side: int = 256) -> Path:
@@ -30,6 +31,13 @@ def write_specks(
     """Discs and squares of 20 pixels, among strokes of their colours. `size` is width, height."""
     categories = [{"name": name} for name in SPECKS]
     return _write(folder, counts, categories, lambda rng: _specks(size, per_image, rng))
+
+
+def write_seeds(
+    folder: Path, counts: tuple[int, int], size: tuple[int, int], per_image: int
+) -> Path:
+    """Ellipses of about 30 pixels that do not touch, with polygons. `size` is width, height."""
+    return _write(folder, counts, [{"name": "seed"}], lambda rng: _seeds(size, per_image, rng))
 
 
 def _write(
@@ -112,4 +120,23 @@ def _specks(
         (x, y), index = rng.integers(0, np.subtract(size, 20)).tolist(), int(rng.integers(2))
         (pen.rectangle if index else pen.ellipse)((x, y, x + 19, y + 19), _color(rng))
         objects.append({"category_id": index + 1, "bbox": [x, y, 20, 20]})
+    return picture, objects
+
+
+def _seeds(
+    size: tuple[int, int], count: int, rng: np.random.Generator
+) -> tuple[Image.Image, Objects]:
+    picture, objects = _ground(size, rng), []
+    pen = ImageDraw.Draw(picture)
+    columns, rows = size[0] // _SEED_CELL, size[1] // _SEED_CELL
+    circle = np.exp(2j * np.pi * np.arange(16) / 16)
+    for cell in rng.choice(columns * rows, count, replace=False):
+        ellipse = rng.uniform(15, 20) * circle.real + 1j * rng.uniform(10, 14) * circle.imag
+        turned = ellipse * np.exp(1j * rng.uniform(0, np.pi))
+        center = (np.array([cell % columns, cell // columns]) + 0.5) * _SEED_CELL
+        points = np.column_stack([turned.real, turned.imag]) + center + rng.uniform(-4, 4, 2)
+        polygon = points.round(1).ravel().tolist()
+        pen.polygon(polygon, _color(rng))
+        box = np.append(points.min(axis=0), np.ptp(points, axis=0)).round(1).tolist()
+        objects.append({"category_id": 1, "bbox": box, "segmentation": [polygon]})
     return picture, objects
