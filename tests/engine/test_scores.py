@@ -33,7 +33,7 @@ def score(items, folder, rng, settings):
         objects, count = picture.instances, len(picture.instances)
         boxes = objects.boxes + rng.normal(0, 0.008, (count, 4)).astype(np.float32)
         row = ImageDetections(boxes, rng.random(count), objects.classes - 1, [disc] * count)
-        scores.add(picture, row, {})
+        scores.add(picture, row)
     scores.export_detections()
     return scores, pictures
 
@@ -112,12 +112,22 @@ def test_a_class_is_not_judged_where_it_was_not_labelled(labelled, precision, tm
     scores = Scores(TrainEvalPipelineConfig(eval_config=config), {1: "cat", 2: "dog"}, "0")
     for number, score in enumerate([0.8, 0.9]):
         found = ImageDetections(np.array(records.BOXES), np.full(2, score), np.arange(2))
-        scores.add(source.load(number), found, {})
+        scores.add(source.load(number), found)
     metrics = scores.metrics()
     assert metrics["DetectionBoxes_PerformanceByCategory/mAP/dog"] == pytest.approx(precision)
     assert metrics["PascalBoxes_PerformanceByCategory/AP@0.5IOU/dog"] == precision
     assert metrics["BestF1/precision"] == (1 if labelled else 0.75)
     assert scores.analysis.confusion[BACKGROUND, 2] == (0 if labelled else 1)
+
+
+def test_an_image_without_objects_does_not_inflate_the_loss(tmp_path):
+    index = RecordIndex([records.write(tmp_path / "eval.record", records.examples(2))], int)
+    source = RecordSource(index, ExampleParser(), range(2))
+    scores = Scores(TrainEvalPipelineConfig(), {1: "cat", 2: "dog"}, "0")
+    nothing = ImageDetections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int))
+    scores.add(source.load(0), nothing, {"loss": 9.0}, 10)
+    scores.add(source.load(1), nothing, {"loss": 3.0}, 0)
+    assert scores.mean_losses() == {"loss": 1.2}
 
 
 def test_crowds_are_trained_on_as_upstream_does_and_named_unless_they_weigh_nothing(project):

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.examples import Example, ExampleParser, filename_in
-from object_detection._src.datasets.images import JpegDecoder, decode_image
+from object_detection._src.datasets.images import JpegDecoder, decode_image, inspect_image
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.datasets.masks import CroppedMasks, Size
 from object_detection._src.datasets.records import BadRecordError, RecordIndex
 
 logger = logging.getLogger(__name__)
@@ -74,10 +75,8 @@ class RecordSource:
         try:
             data = self.index.read(number)
             example = self.parser(data)
-            # Masks have the image's full size, which it must then keep.
-            min_size = None if example.instances.encoded_masks else self.min_decoded_size
-            image = decode_image(example.encoded_image, min_size, self.jpeg_decoder)
-            instances = example.decode_instances(*image.shape[:2])
+            image = decode_image(example.encoded_image, self.min_decoded_size, self.jpeg_decoder)
+            instances = _instances_at(image.shape[:2], example)
         except BadRecordError as error:
             self._skip(number, f"{error.kind}\n  {self.describe(number, data, error.detail)}")
             return None
@@ -104,6 +103,16 @@ class RecordSource:
             if subject not in self.reported:
                 self.reported.add(subject)
                 logger.warning("%s", message)
+
+
+def _instances_at(size: Size, example: Example) -> Instances:
+    """Returns the objects, with their masks at the size that the image was decoded at."""
+    if example.instances.encoded_masks is None:
+        return example.instances
+    stored = inspect_image(example.encoded_image, thorough=False)
+    instances = example.decode_instances(stored.height, stored.width)
+    assert isinstance(instances.masks, CroppedMasks)
+    return replace(instances, masks=instances.masks.resized(size))
 
 
 def aligned_empty(shape: tuple[int, ...]) -> NDArray[np.uint8]:

@@ -22,7 +22,7 @@ from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
-from object_detection._src.ops.structures import Batch, DetectionBatch
+from object_detection._src.ops.structures import Batch, DetectionBatch, Losses
 from object_detection._src.pipeline.batches import EvaluationBatches
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.reporting.metrics_log import MetricsLog
@@ -107,20 +107,16 @@ class Evaluation:
         fitting = _MASK_PIXELS_PER_BATCH // (pixels * max(data_set.summary.most_objects, 1))
         return min(self._config.batch_size, fitting)
 
-    def _detect(self, batch: Batch) -> tuple[DetectionBatch, dict[str, tf.Tensor], Any]:
+    def _detect(self, batch: Batch) -> tuple[DetectionBatch, Losses, Any]:
         detector = self._plan.model.detector
         outputs = detector.predict(detector.normalize(batch.images), batch.true_sizes, INFERENCE)
-        losses = detector.loss(outputs, batch.labels)
-        # Normalized per image, so that their mean does not depend on the batch size.
-        terms = {
-            tag: term / tf.maximum(losses.normalizer, 1.0) for tag, term in losses.terms.items()
-        }
+        losses = detector.evaluation_losses(outputs, batch.labels)
         anchors, overlaps = detector.anchor_boxes(outputs), None
         if anchors is not None:
             overlaps = tf.reduce_max(box_ops.iou(batch.labels.boxes[:, :, tf.newaxis], anchors), 2)
         pixels = tf.cast(tf.reduce_prod(tf.shape(batch.images)[1:3]), tf.float32)
         sides = tf.sqrt(box_ops.area(batch.labels.boxes) * pixels)
-        return detector.postprocess(outputs), terms, (sides, overlaps)
+        return detector.postprocess(outputs), losses, (sides, overlaps)
 
     @functools.cached_property
     def _detect_in_tile(self) -> Callable[[Any], ImageDetections]:
@@ -151,7 +147,7 @@ class Evaluation:
             results = detect(batch)
             for row, record in enumerate(records):
                 found, losses, (sides, overlaps) = _row_of(results, row)
-                scores.add(record, _detections(found), losses)
+                scores.add(record, _detections(found), losses.terms, losses.normalizer)
                 count = len(record.instances.boxes)
                 scores.box_sides += sides[:count].tolist()
                 scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
@@ -162,7 +158,7 @@ class Evaluation:
         source = self._plan.evaluation[index].data.source
         for record in filter(None, map(source.load, source.numbers)):
             found = by_tiles(self._detect_in_tile, record.image, self._config.tile_size)
-            scores.add(record, found, {})
+            scores.add(record, found)
             scores.box_sides += sides_at_input(record, self._plan.job.pipeline.config)
             yield 1
 

@@ -112,5 +112,6 @@ def image_batches(
 def _mosaic_memory(data_set: CheckedInput) -> int:
     """Returns how many decoded records to keep for mosaics, within a sixteenth of the memory."""
     summary, has_masks = data_set.summary, "masks" in data_set.data.source.parser.annotations
-    each = max(summary.most_pixels, 1) * (3 + has_masks * summary.most_objects)
+    # Cropped masks seldom come to more than three times their image's pixels.
+    each = max(summary.most_pixels, 1) * (6 if has_masks else 3)
     return min(2 * MOSAIC_WINDOW, host_bytes() // 16 // each)

@@ -45,6 +45,7 @@ class Scores:
             lifts_limit=not is_upstreams(config),
         )
         self._loss_sums: dict[str, float] = collections.defaultdict(float)
+        self._normalizer = 0.0
         self._boxes_by_class: collections.Counter[int] = collections.Counter()
         self._image_ids: set[int | str] = set()
         self._picture_names: set[str] = set()
@@ -56,11 +57,18 @@ class Scores:
     def __len__(self) -> int:
         return len(self._image_ids)
 
-    def add(self, record: DecodedRecord, row: ImageDetections, losses: Mapping[str, float]) -> None:
-        """Adds one image's detections and losses."""
+    def add(
+        self,
+        record: DecodedRecord,
+        row: ImageDetections,
+        losses: Mapping[str, float] | None = None,
+        normalizer: float = 0.0,
+    ) -> None:
+        """Adds one image's detections and, if it has them, its loss sums and their normalizer."""
         record, row = _of_labelled_classes(record, row)
-        for tag, loss in losses.items():
+        for tag, loss in (losses or {}).items():
             self._loss_sums[tag] += float(loss)
+        self._normalizer += float(normalizer)
         if len(self.pictures) < self._config.num_visualizations:
             self.pictures[f"eval_side_by_side_{len(self)}_0"] = self._draw(record, row)
         result = self._in_pixels(record, row)
@@ -81,7 +89,8 @@ class Scores:
         return values | self.analysis.best.as_metrics()
 
     def mean_losses(self) -> dict[str, float]:
-        return {tag: total / len(self) for tag, total in self._loss_sums.items()}
+        """Returns the losses of all images, normalized as if they were one training batch."""
+        return {tag: total / max(self._normalizer, 1.0) for tag, total in self._loss_sums.items()}
 
     def boxes_by_name(self) -> dict[str, int]:
         return {name: self._boxes_by_class[id_] for id_, name in self.names.items()}

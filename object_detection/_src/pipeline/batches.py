@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.datasets.masks import CroppedMasks
 from object_detection._src.datasets.source import DecodedRecord, RecordSource
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
@@ -270,7 +271,8 @@ class EvaluationBatches:
             record = self.source.load(number)
             if record is None:
                 return None
-            arrays = self.batching.to_arrays(ArraySample.of(record, self.batching.num_classes))
+            sample = ArraySample.of(record, self.batching.num_classes)
+            arrays = self.batching.to_arrays(_with_scaled_masks(sample, self.batching.resizer))
             return record, self._prepare(*map(tf.constant, arrays))
 
         pending: collections.deque[Future[Any]] = collections.deque()
@@ -280,6 +282,22 @@ class EvaluationBatches:
                 if len(pending) > self.batching.workers and (item := pending.popleft().result()):
                     yield item
             yield from filter(None, (future.result() for future in pending))
+
+
+def _with_scaled_masks(sample: ArraySample, resizer: Resizer) -> ArraySample:
+    """Scales the masks as the resizer would, while they are cropped. It then only pads them."""
+    masks = sample.instances.masks
+    if not isinstance(masks, CroppedMasks):
+        return sample
+    size, _ = resizer.sizes(*masks.image_size)
+    rows, columns = map(_nearest_pixels, masks.image_size, map(int, size))
+    return sample._replace(instances=replace(sample.instances, masks=masks.sampled(rows, columns)))
+
+
+def _nearest_pixels(old_side: int, new_side: int) -> NDArray[np.intp]:
+    """Returns the pixels that TensorFlow 1's nearest-neighbour kernel takes along one axis."""
+    places = np.arange(new_side, dtype=np.float32) * (np.float32(old_side) / np.float32(new_side))
+    return np.minimum(places.astype(np.intp), old_side - 1)
 
 
 def stacked(*parts: tf.Tensor) -> tf.Tensor:
