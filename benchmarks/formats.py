@@ -19,16 +19,15 @@ _FORMS = (
 _WARM_UP, _TIMED = 5, 40
 
 
-def describe(name: str, detector: object_detection.Detector, files: list[Path]) -> str:
+def describe(name: str, detector: object_detection.Detector, files: list[Path], run: Path) -> str:
     image, times = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8), []
     for _ in range(_WARM_UP + _TIMED):
         started = time.perf_counter()
         detector.predict(image)
         times.append(time.perf_counter() - started)
     size, latency = sum(path.stat().st_size for path in files), statistics.median(times[_WARM_UP:])
-    return (
-        f"{name:16} mAP {detector.evaluate()[MAP]:.4f}  {size / 1e6:.1f} MB  {latency * 1e3:.0f} ms"
-    )
+    score = detector.evaluate(run)[MAP]
+    return f"{name:16} mAP {score:.4f}  {size / 1e6:.1f} MB  {latency * 1e3:.0f} ms"
 
 
 def main() -> None:
@@ -36,12 +35,12 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a run folder")
     run = parser.parse_args().run
     detector = object_detection.load(run)
-    lines = [describe("checkpoint", detector, list(run.glob("best/ckpt-*")))]
+    lines = [describe("checkpoint", detector, list(run.glob("best/ckpt-*")), run)]
     for kind, quantize in _FORMS:
         with tempfile.TemporaryDirectory() as folder:
             exported = object_detection.load(detector.export(kind, folder, quantize))
             lines.append(
-                describe(f"{kind} {quantize or ''}", exported, list(Path(folder).rglob("*.*")))
+                describe(f"{kind} {quantize or ''}", exported, list(Path(folder).rglob("*.*")), run)
             )
     print("\n".join(lines))
 

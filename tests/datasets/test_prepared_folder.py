@@ -131,7 +131,9 @@ def test_records_keep_areas_and_tell_namesakes_apart(project):
 def test_avif_is_stored_as_jpeg_and_tiny_objects_are_named(project):
     tiny = ("cat", 0, 0, 6, 6)
     write_tree(Path("data"), {"a.avif": picture(0, (2000, 2000), "AVIF"), "a.xml": voc(tiny)})
-    project.run(verbs.main, "prepare", "data", "--out=out").succeeds("1 of 1 training objects")
+    project.run(verbs.main, "prepare", "data", "--out=out", "--tile=0").succeeds(
+        "1 of 1 training objects"
+    )
     assert prepared(Path("out"))[0]["a.avif"].encoded_image.startswith(b"\xff\xd8")
 
 
@@ -144,3 +146,11 @@ def test_tensorflow_reads_the_records(prepare):
         record, {k: tf.io.VarLenFeature(v) for k, v in kinds.items()}
     )
     assert [parsed[key].values.numpy().tolist() for key in kinds] == [[100], [0.5], [b"cat"]]
+
+
+@pytest.mark.parametrize(("side", "tile"), [(12, 320), (200, 0)])
+def test_tiles_are_the_default_where_most_objects_would_vanish(side, tile, tmp_path):
+    objects = [("cat", x, 100, x + side, 100 + side) for x in (0, 400)] + [("cat", 0, 0, 10, 10)]
+    write_tree(tmp_path / "data", {"a.jpg": picture(0, (1600, 1200)), "a.xml": voc(*objects)})
+    path = preparing.prepare(str(tmp_path / "data"), str(tmp_path / "out"), Preparation())
+    assert read_pipeline(path, Findings()).config.eval_config.tile_size == tile

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.model_block import block_of, fixed_input_size, set_input_size
@@ -95,33 +96,55 @@ def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]
             set_input_size(config, *input_size(tiles, wanted, least=least, most=math.inf))
 
 
+def needed_tile(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> int:
+    """Returns a tile size if most objects would vanish when whole images are shrunk, or else 0."""
+    total = sum(len(image.shapes) for image in images)
+    most_vanish = 2 * _tiny_objects(config, images).total() > total
+    return _suggested_tile(images) if most_vanish and _shrinks_much(config, images) else 0
+
+
 def warn_of_small_objects(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
 ) -> None:
-    resizer, shrinkages = block_of(config).image_resizer, []
-    fixed, bounded = resizer.fixed_shape_resizer, resizer.keep_aspect_ratio_resizer
+    """Warns of the objects that are too small to be found at the model's input size."""
+    counts = _tiny_objects(config, images)
+    if not counts.total():
+        return
+    total = sum(len(image.shapes) for image in images)
+    advice = "Give `train` a larger --image_size."
+    if _shrinks_much(config, images):
+        advice = f"Train on tiles, with --tile {_suggested_tile(images)}."
+    findings.warn(
+        f"{counts.total():,} of {total:,} training objects come to under {_LEAST_PIXELS} pixels at "
+        f"the input size, where few are found. {advice}",
+        max(counts, key=counts.__getitem__),
+    )
+
+
+def _tiny_objects(
+    config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]
+) -> collections.Counter[str]:
+    """Counts the objects under `_LEAST_PIXELS` at the input size, by their image's path."""
     counts = collections.Counter[str]()
     for image in images:
-        size = np.array(image.picture.size)
-        if resizer.HasField("fixed_shape_resizer"):
-            size = np.array([fixed.height, fixed.width])
-        elif resizer.HasField("keep_aspect_ratio_resizer"):
-            size = size * min(
-                bounded.min_dimension / size.min(), bounded.max_dimension / size.max()
-            )
-        areas = ((image.boxes[:, 2:] - image.boxes[:, :2]) * size).prod(axis=1)
-        counts[image.path] += int((areas < _LEAST_PIXELS**2).sum())
-        shrinkages.append(math.sqrt(math.prod(image.picture.size) / size.prod()))
-    if small := sum(counts.values()):
-        total = sum(len(image.shapes) for image in images)
-        advice = "Give a larger --image_size."
-        if np.median(shrinkages) > _SHRINKAGE_FOR_TILES:
-            advice = f"Train on tiles, with --tile {_suggested_tile(images)}."
-        findings.warn(
-            f"{small:,} of {total:,} training objects come to under {_LEAST_PIXELS} pixels at the "
-            f"input size, where few are found. {advice}",
-            max(counts, key=counts.__getitem__),
-        )
+        sides = (image.boxes[:, 2:] - image.boxes[:, :2]) * _resized(config, image)
+        counts[image.path] += int((sides.prod(axis=1) < _LEAST_PIXELS**2).sum())
+    return counts
+
+
+def _shrinks_much(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> bool:
+    ratios = [math.prod(image.picture.size) / _resized(config, image).prod() for image in images]
+    return bool(np.median(ratios) > _SHRINKAGE_FOR_TILES**2)
+
+
+def _resized(config: TrainEvalPipelineConfig, image: CheckedSample) -> NDArray[np.float64]:
+    """Returns an image's height and width at the model's input."""
+    resizer = block_of(config).image_resizer
+    size = np.array(fixed_input_size(config) or image.picture.size, float)
+    if resizer.HasField("keep_aspect_ratio_resizer"):
+        bounds = resizer.keep_aspect_ratio_resizer
+        size *= min(bounds.min_dimension / size.min(), bounds.max_dimension / size.max())
+    return size
 
 
 def _suggested_tile(images: Sequence[CheckedSample]) -> int:

@@ -62,6 +62,7 @@ def prepare(
     has_earlier_model = earlier is not None and _has_same_model(earlier, options.model)
     config = earlier.starting_config() if earlier and has_earlier_model else _preset(options.model)
     task, tile = _task_and_tile(data, options, config)
+    may_choose_tile = options.tile is None and not tile and earlier is None
     options = replace(options, task=task, tile=tile)
     tasks.check_task(task, config)
 
@@ -78,10 +79,13 @@ def prepare(
         )
     _describe_labels(data_set, labelled, findings)
 
+    budget = Budget(seconds, has_gpu=can_use_gpu())
+    if may_choose_tile:
+        tile = _needed_tile(options, data_set, budget, as_run, findings)
+        options = replace(options, tile=tile)
     images = as_tiles(data_set.training, tile) if tile else data_set.training
     if tile:
         _describe_tiles(data_set.training, images, tile, findings)
-    budget = Budget(seconds, has_gpu=can_use_gpu())
     if has_earlier_model:
         num_images = len(images) + (len(old_data.training) if old_data else 0)
         if options.drop_old_classes:
@@ -193,6 +197,25 @@ def _describe_labels(
             "No image is left for evaluation: the images are too few or too alike, or were all "
             "trained on before. Add some different ones, so that the model can be scored."
         )
+
+
+def _needed_tile(
+    options: Preparation,
+    data_set: DataSet,
+    budget: Budget,
+    as_run: Callable[[TrainEvalPipelineConfig], None] | None,
+    findings: Findings,
+) -> int:
+    """Returns a tile size if the model would learn little from whole images, or else 0."""
+    config = _fitted_preset(options, data_set.training, data_set.names, budget, Findings())
+    if as_run:
+        as_run(config)
+    if tile := fitting.needed_tile(config, data_set.training):
+        findings.note(
+            f"Most objects would be too small to find in whole images, so --tile {tile} is used. "
+            "--tile 0 keeps the images whole"
+        )
+    return tile
 
 
 def _fitted_preset(

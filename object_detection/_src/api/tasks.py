@@ -3,6 +3,7 @@
 from object_detection._src.api.plain_settings import PlainSettings, swap_in_flips
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.model_block import TASKS, block_of, keypoint_names, task_of
 from object_detection._src.config.zoo import PRESETS
 from object_detection._src.datasets.dataset import DataSet
@@ -87,13 +88,15 @@ def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings
     for start, end in skeleton.edges:
         config.eval_config.keypoint_edge.add(start=names.index(start), end=names.index(end))
     findings.note(f"Keypoints: {', '.join(names)}")
-    if order is None:
+    if order is None or skeleton.one_sided:
         PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
-        findings.note("Images are not flipped, because no names or flip_idx pair left with right")
+        reason = "no names or flip_idx pair left with right"
+        if skeleton.one_sided:
+            reason = f"{skeleton.one_sided[0]!r} has no partner on the other side"
+        findings.note(f"Images are not flipped, because {reason}")
+        return
+    if not has_flips(config):
         return
     swap_in_flips(config.train_config, order)
-    for name in skeleton.one_sided:
-        problem = "Keypoints of one side have no partner, and keep their name in a flip."
-        findings.warn(f"{problem} Name the pairs alike, or add --no_horizontal_flip.", repr(name))
     pairs = [f"{names[a]} with {names[b]}" for a, b in enumerate(order) if a < b]
     findings.note(f"A flip swaps {', '.join(pairs) or 'no keypoints'}")

@@ -10,7 +10,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.checks import weights
 from object_detection._src.config.card import ModelCard
 from object_detection._src.config.card_files import card_near, config_near, keep_keypoints_at_hand
-from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets.provenance import images_trained_on
 from object_detection._src.evaluation.analysis import OPERATING_POINT
@@ -58,7 +58,7 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
 def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = None) -> Trained:
     """Without a `pipeline`, the config beside the checkpoint is used."""
     checkpoint, folders = Checkpoint(prefix), _home_folders(prefix)
-    if pipeline is None:
+    if pipeline is None or _has_superseded(pipeline, folders):
         pipeline = config_near(folders, findings)
     elif changes := weights.changed_settings(
         RunFolder(folders[0]), pipeline, without="post_processing"
@@ -84,6 +84,14 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
         training_images=functools.partial(images_trained_on, run),
     )
     return Trained(prefix, checkpoint.step, pipeline, model, card)
+
+
+def _has_superseded(pipeline: Pipeline, folders: list[str]) -> bool:
+    """Returns whether `pipeline` is a run's later config, for a `best/` that has kept its own."""
+    run = RunFolder(folders[-1])
+    if folders[0] != run.best or run.best_config == run.config:
+        return False
+    return pipeline.config.model == read_pipeline(run.config, Findings()).config.model
 
 
 def _home_folders(prefix: str) -> list[str]:
