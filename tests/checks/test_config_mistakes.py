@@ -162,3 +162,8 @@ def test_the_length_of_the_run_is_checked_against_the_data(project):
         "ends the data after 5 steps, before num_steps, 50", "Run: 5 steps"
     )
     project.check("train_config { num_steps: 0 }").succeeds("goes on until it is stopped")
+
+
+def test_labelled_data_in_place_of_a_config_is_sent_to_prepare(project):
+    (project.folder / "data.yaml").write_text("names: [cat]")
+    project.run(verbs.main, "check", "data.yaml").refuses("prepare data.yaml")

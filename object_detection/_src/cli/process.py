@@ -45,10 +45,11 @@ def run_command(command: Callable[[], None]) -> int:
             logger.info("%s", stop)
             return 128 + signal.SIGINT
         except KeyboardInterrupt as stop:
-            logger.info(
-                "Stopped. The same command goes on from the newest checkpoint, if there is one."
-            )
-            return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)
+            if not isinstance(stop, Interrupted):
+                logger.info("Stopped.")
+                return 128 + signal.SIGINT
+            logger.info("Stopped. The same command goes on from the newest checkpoint.")
+            return 128 + stop.signal_number
     return 0
 
 

@@ -7,6 +7,7 @@ from dataclasses import fields
 import object_detection
 from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.verb_parsers import (
@@ -25,6 +26,7 @@ from object_detection._src.config.zoo import PRESETS
 logger = logging.getLogger(__name__)
 
 _OVERRIDE = "config text to lay over the file's"
+_LABELLED_DATA_ENDINGS = ".yaml", ".yml", ".json", ".xml", ".csv", ".zip"
 _SWITCHES = {
     "horizontal_flip": "mirror training images at random",
     "vertical_flip": "turn them upside down",
@@ -142,6 +144,11 @@ def _prepare(given: Arguments) -> None:
 
 def _check(given: Arguments) -> None:
     """make the checks that come before training, alone"""
+    if files.is_folder(given.config) or given.config.lower().endswith(_LABELLED_DATA_ENDINGS):
+        raise UserError(
+            f"{given.config} is not a pipeline config. To check labelled images, run: "
+            f"object-detection prepare {given.config} --out DIR"
+        )
     findings = Findings()
     pipeline = read_pipeline(given.config, findings, given.config_override)
     start_tensorflow()
