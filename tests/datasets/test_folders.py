@@ -231,6 +231,11 @@ FOLDERS = {
         {"z.jpg": [CAT]},
         "",
     ),
+    "stray spaces in a name": (
+        {"a b.jpg": IMAGE, "x.json": coco({" a\xa0b.jpg ": [CAT]})},
+        {"a b.jpg": [CAT]},
+        "",
+    ),
     "a raw image": (SOUND | {"a.dng": b"II*", "a.xml": voc(CAT)}, {"z.jpg": [CAT]}, "convert it"),
     "fractions that overshoot": (
         {"a.jpg": IMAGE, "x.csv": table({"a.jpg": [("cat", 0.1, 0.25, 1.002, 0.75)]})},

@@ -79,6 +79,13 @@ def test_ink_on_a_clear_ground_shows_in_every_form(inks, mode):
         assert np.array_equal(read_image(form), trained_on)
 
 
+def test_16_bit_ink_on_a_clear_ground_shows():
+    pixels = np.zeros((2, 2, 4), "u2")
+    pixels[0, :, 3] = 65535
+    decoded = images.decode_image(cv2.imencode(".png", pixels)[1].tobytes())
+    assert decoded[..., 0].tolist() == [[0, 0], [255, 255]]
+
+
 def test_an_alpha_of_zero_throughout_is_not_transparency():
     pixels = np.full((4, 4, 4), [10, 20, 30, 0], np.uint8)
     assert np.array_equal(images.decode_image(saved(pixels, "PNG")), pixels[..., :3])

@@ -168,7 +168,7 @@ TWO_READINGS = {
         named("Co", "CO"),
         "similar_classes",
         {
-            "merge": [("Co", 0, 0, 9, 9), ("Co", 10, 0, 19, 9)],
+            "merge": [("CO", 0, 0, 9, 9), ("CO", 10, 0, 19, 9)],
             "keep": [("CO", 10, 0, 19, 9), ("Co", 0, 0, 9, 9)],
         },
     ),
@@ -198,7 +198,7 @@ def test_polygons_keypoints_and_areas_follow_a_resized_image(read_files):
     ("spellings", "classes"),
     [
         (["Cat", "cat", "cat", "c\u0430t"], ["cat"]),
-        (["traffic light", "Traffic_Light"], ["traffic light"]),
+        (["Traffic_Light", "traffic\xa0light", "traffic light"], ["traffic light"]),
         (["p", "P"], ["P", "p"]),
     ],
 )

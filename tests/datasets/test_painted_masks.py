@@ -92,6 +92,7 @@ IN_PERCENT = [[x, y * 1.25] for x, y in vertices(APART)]
 BLACK_RING = (RING[..., None] * [0, 0, 0, 255]).astype("u1")
 MASKS = {
     "cvat's brush": (cvat(CVAT_RING), [RING]),
+    "sides one short": (cvat(CVAT_RING.replace('"40" height="50"', '"39" height="49"')), [RING]),
     "cvat's ellipse": (
         cvat('<ellipse label="a" cx="50" cy="40" rx="30" ry="10" rotation="45"/>'),
         [ELLIPSE],

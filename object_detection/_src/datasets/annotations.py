@@ -126,6 +126,18 @@ def class_name(value: object, place: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def image_name(value: object, place: str) -> str:
+    name = "" if value is None else str(value).strip()
+    if not name:
+        raise UserError(f"{place} has no file name. Give it one, or remove it.")
+    return name
+
+
+def keyword(value: object) -> str:
+    """Returns a word such as a shape's type or a split in plain lower case, however it is typed."""
+    return unicodedata.normalize("NFKC", str(value)).strip().rstrip(".").lower()
+
+
 def is_set(flag: object) -> bool:
     """Returns whether a flag such as iscrowd is on, as JSON, XML or a spreadsheet writes that."""
-    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+    return keyword(flag) in ("1", "1.0", "true", "yes")

@@ -77,8 +77,7 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
             return info
         image.draft(None, _LEAST_DRAFT)
         deep = _deep_pixels(image, encoded)
-        colours = _in_rgb(image) if deep is None else Image.fromarray(_deep_as_rgb(deep))
-        small = colours.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
+        small = _in_rgb(image, deep).resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
         return info._replace(
             is_stretched=deep is not None and bit_depth.is_stretched(deep),
             thumbnail=turned(np.asarray(small), orientation).tobytes(),
@@ -109,19 +108,20 @@ def decode_image(
 
 def as_rgb(image: Image.Image, encoded: bytes = b"") -> NDArray[np.uint8]:
     """`encoded` is the image's file, from which a 16-bit colour's low bytes can be had."""
-    if (deep := _deep_pixels(image, encoded)) is not None:
-        return _deep_as_rgb(deep)
-    return np.asarray(_in_rgb(image))
+    return np.asarray(_in_rgb(image, _deep_pixels(image, encoded)))
 
 
-def _in_rgb(image: Image.Image) -> Image.Image:
+def _in_rgb(image: Image.Image, deep: NDArray[Any] | None) -> Image.Image:
+    """Returns an image in 8-bit RGB. `deep` is what `_deep_pixels` gives for it."""
+    if deep is not None:
+        alpha = image.getchannel("A") if image.mode == "RGBA" else None
+        pixels = np.broadcast_to(bit_depth.to_8_bits(deep), (*deep.shape[:2], 3))
+        image = Image.fromarray(np.ascontiguousarray(pixels))
+        if alpha:
+            image.putalpha(alpha)
     if image.has_transparency_data:
         return on_visible_ground(image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _deep_as_rgb(deep: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.broadcast_to(bit_depth.to_8_bits(deep), (*deep.shape[:2], 3)).copy()
 
 
 def _deep_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
@@ -156,6 +156,8 @@ def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
 def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
     """Returns [H, W], with 1 wherever the picture is not black."""
     with _opened(encoded) as image:
+        if image.mode in ("1", "L"):
+            return (np.asarray(image) > 0).view(np.uint8)
         deep = _deep_pixels(image, encoded)
         image.info.pop("transparency", None)
         values = np.asarray(image.convert("RGB")) if deep is None else deep

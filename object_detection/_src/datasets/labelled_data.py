@@ -169,7 +169,9 @@ def _samples(
     samples = check_samples(sorted(merger.merge(), key=order), pictures, folder)
     samples = complete_ignore_regions(settle_empty_images(samples, folder))
     counts = collections.Counter(
-        part.entry.format for s in samples for part in s.parts if not part.entry.is_background
+        name
+        for sample in samples
+        for name in {part.entry.format for part in sample.parts if not part.entry.is_background}
     )
     formats = [
         f"{name}, for {counted(counts[name], 'image')}" for name in merger.formats if counts[name]

@@ -98,6 +98,8 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
 def nothing_found(reading: Reading, folder: Folder) -> str:
     if any(reading.entries):
         return f"No annotation in {folder.named_file or folder.root} can be used: see above."
+    if reading.files:
+        return f"{next(iter(reading.files))} lists no image. Export the labels again."
     if folder.options.format:
         return (
             f"{folder.named_file or folder.root} holds no annotations of --format "

@@ -23,13 +23,15 @@ _ROLES = {
     *("data", "default", "", ".", ".."),
 }
 
+_NO_BREAK_SPACE = re.compile("[\xa0\u202f]")
 _MASK = re.compile(r"/(masks|seg_?masks|segmentation\w*|panoptic\w*)/([^/]+/)?[^/]+\.png$")
 
 Address = tuple[str, ...]
 
 
 def parts(path: str) -> list[str]:
-    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
+    folded = unicodedata.normalize("NFC", path).casefold()
+    return _NO_BREAK_SPACE.sub(" ", folded).replace("\\", "/").split("/")
 
 
 def key(path: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from object_detection._src.base.errors import UserError
 
 _SPACERS = re.compile(r"(?<=\d)[ \xa0\u202f'\u2019](?=\d{3}(?!\d))")
+_WIDE_SIGNS = str.maketrans("\u2212\uff0d\uff0e", "--.")
 # 1,234 may be a thousand or a fraction. From 30,000 on it is a fraction: no image is that wide.
 _TWO_MEANINGS = re.compile(r"-?([1-9]|[12]\d)[.,]\d{3}")
 _GROUPED = {
@@ -37,7 +38,7 @@ def number(value: object, place: str, mark: str | None = "") -> float:
     """`mark` is the file's `decimal_mark`. Without one, the value is judged alone."""
     if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
-    text = _SPACERS.sub("", str(value).strip()).replace("\u2212", "-")
+    text = _SPACERS.sub("", str(value).strip()).translate(_WIDE_SIGNS)
     mark = decimal_mark([text]) if mark == "" else mark
     if mark is None and _TWO_MEANINGS.fullmatch(text):
         raise UserError(

@@ -21,6 +21,11 @@ def comparison_key(name: str) -> str:
     return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible) or name
 
 
+def oddness(name: str) -> tuple[bool, int, bool]:
+    """Sorts the plainest spelling first: in ASCII, without stray characters, in lower case."""
+    return not name.isascii(), len(name.encode()), not name.islower()
+
+
 def are_one_class(first: str, second: str, choice: str | None) -> bool | None:
     """Returns whether two names with one `comparison_key` mean one class, or None if unclear.
 

@@ -19,7 +19,9 @@ from object_detection._src.datasets.annotations import (
     Outline,
     Shape,
     class_name,
+    image_name,
     is_set,
+    keyword,
 )
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import declared_size, number
@@ -41,10 +43,13 @@ def read(document: Document) -> AnnotationFile | None:
     for image in content["images"]:
         size = declared_size(image.get("height"), image.get("width"))
         entry = ImageEntry(
-            str(image["file_name"]), path, size=size, is_keypoints_file=has_keypoints
+            image_name(image["file_name"], f"{path}: image {image['id']}"),
+            path,
+            size=size,
+            is_keypoints_file=has_keypoints,
         )
         entry.is_labelled = "annotations" in content
-        entry.splits = {str(image["split"]).lower()} if image.get("split") else set()
+        entry.splits = {keyword(image["split"])} if image.get("split") else set()
         if entries.setdefault(_id(image["id"]), entry).image != entry.image:
             raise UserError(f"{path}: two images have the id {image['id']}. Give each its own.")
     items = content.get("annotations", [])

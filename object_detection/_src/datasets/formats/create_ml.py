@@ -1,7 +1,13 @@
 """Create ML's JSON, which labelImg and Roboflow also write: boxes by their centres, in pixels."""
 
 from object_detection._src.datasets import geometry, names
-from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry, Shape, class_name
+from object_detection._src.datasets.annotations import (
+    AnnotationFile,
+    ImageEntry,
+    Shape,
+    class_name,
+    image_name,
+)
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import number
 
@@ -15,7 +21,8 @@ def read(document: Document) -> AnnotationFile | None:
         return None
     entries = []
     for image in content:
-        entry = ImageEntry(str(image.get("image") or image["imagefilename"]), path)
+        written = image.get("image") or image.get("imagefilename")
+        entry = ImageEntry(image_name(written, f"{path}: an image"), path)
         entry.is_sidecar = len(content) == 1 and names.stem(path) in document.folder.by_stem
         for index, item in enumerate(image.get("annotation") or image.get("annotations") or [], 1):
             place, box = f"{entry.place}: annotation {index}", item["coordinates"]

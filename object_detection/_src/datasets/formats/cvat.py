@@ -14,11 +14,13 @@ from object_detection._src.datasets.annotations import (
     Shape,
     class_name,
     is_set,
+    keyword,
 )
 from object_detection._src.datasets.documents import Document, Element
 from object_detection._src.datasets.formats import loose_points, painted_masks
 from object_detection._src.datasets.formats.groups import DrawnShape, assemble
 from object_detection._src.datasets.numbers import declared_size, number
+from object_detection._src.datasets.similar_names import comparison_key
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 
 _SHAPES = ("box", "polygon", "ellipse", "mask")
@@ -34,8 +36,9 @@ def read(document: Document) -> AnnotationFile | None:
     labels = [label for label in root.findall("meta//labels/label") if not label.findtext("parent")]
     classes = [class_name(label.findtext("name"), f"{path}: a label") for label in labels]
     reads_keypoints = document.folder.reads_keypoints
+    known = set(map(comparison_key, classes))
     entries = [
-        _entry(image, path, set(classes), reads_keypoints=reads_keypoints)
+        _entry(image, path, known, reads_keypoints=reads_keypoints)
         for image in root.findall("image")
     ]
     if not reads_keypoints:
@@ -58,7 +61,7 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
         declared_size(image.get("height"), image.get("width")),
     )
     entry, place = ImageEntry(name, path, size=size), f"{path}: image {name!r}"
-    entry.splits = {image.get("subset", "").strip().lower()} - {"default", ""}
+    entry.splits = {keyword(image.get("subset", ""))} - {"default", ""}
     drawn, poses = [], []
     for child in image:
         if child.tag in _SHAPES:
@@ -67,7 +70,7 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
                 shape = replace(shape, is_crowd=True)
             layer = number(child.get("z_order") or 0, f"{place}: z_order")
             drawn.append((layer, DrawnShape(shape, _group(child))))
-            if classes and shape.name not in classes:
+            if classes and comparison_key(shape.name) not in classes:
                 raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
         elif reads_keypoints and child.tag in ("skeleton", "points"):
             poses.append(child)
@@ -82,7 +85,7 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
 
 def _is_ignored(element: Element) -> bool:
     return any(
-        attribute.get("name", "").strip().lower() in _IGNORING and is_set(attribute.text)
+        keyword(attribute.get("name")) in _IGNORING and is_set(attribute.text)
         for attribute in element.findall("attribute")
     )
 

@@ -12,6 +12,7 @@ from object_detection._src.datasets.annotations import BACKGROUND, IGNORE, Box, 
 from object_detection._src.datasets.formats.painted_masks import placed, required_size
 from object_detection._src.datasets.masks import CroppedMask
 from object_detection._src.datasets.outlines import to_mask
+from object_detection._src.datasets.similar_names import comparison_key, oddness
 
 _SLACK = 0.1  # Of a box's side: an outline may stick out of the box that was drawn around it.
 
@@ -33,7 +34,7 @@ def assemble(entry: ImageEntry, drawn: Sequence[DrawnShape]) -> list[object]:
     groups: dict[object, object] = {}
     for order, (shape, group) in enumerate(drawn):
         is_object = shape.name not in (BACKGROUND, IGNORE)
-        key = (shape.name, group) if is_object and group is not None else order
+        key = (comparison_key(shape.name), group) if is_object and group is not None else order
         cutting = [
             hole.shape
             for hole_order, hole in holes
@@ -78,6 +79,7 @@ def _joined(parts: Sequence[Shape], entry: ImageEntry) -> Shape:
         return parts[0]
     whole = replace(
         parts[0],
+        name=min((part.name for part in parts), key=oddness),
         box=geometry.bounds([geometry.corners(part.box) for part in parts]),
         is_crowd=any(part.is_crowd for part in parts),
         area=0,

@@ -13,6 +13,7 @@ from object_detection._src.datasets.annotations import (
     Keypoint,
     Shape,
     class_name,
+    keyword,
 )
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.folder import Folder
@@ -37,7 +38,7 @@ def read(document: Document) -> AnnotationFile | None:
     points, warnings = [], set()
     for index, item in enumerate(content["shapes"], start=1):
         place = f"{path}: shape {index}"
-        kind = str(item.get("shape_type") or "polygon").strip().lower()
+        kind = keyword(item.get("shape_type") or "polygon")
         group = None if item.get("group_id") in (None, "") else str(item["group_id"])
         if kind == "point" and len(item["points"]) == 1:
             if document.folder.reads_keypoints:

@@ -41,6 +41,8 @@ def mask_shape(name: str, mask: CroppedMask) -> Shape:
 def from_cvat_rle(text: str, height: int, width: int, place: str) -> NDArray[np.bool_]:
     """Decodes CVAT's run lengths, which go along the rows of a box and start with background."""
     runs = [int(word) for word in re.split(r"[,\s]+", text) if word]
+    if sum(runs) == (height + 1) * (width + 1):  # The sides were counted without the last pixel.
+        height, width = height + 1, width + 1
     if min(height, width, *runs) < 0 or not sum(runs) == height * width <= limits.IMAGE_PIXELS:
         raise UserError(
             f"{place}: the run lengths add up to {sum(runs):,}, for a height of {height} and a "

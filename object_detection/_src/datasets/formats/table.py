@@ -8,6 +8,7 @@ from object_detection._src.datasets.annotations import (
     Shape,
     class_name,
     is_set,
+    keyword,
 )
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.formats import table_columns
@@ -38,10 +39,10 @@ def _is_other_header(cells: list[str], table: CsvTable) -> bool:
 
 
 def _below_header(table: CsvTable, path: str) -> list[Row]:
-    header = [cell.casefold() for cell in table.header]
+    header = list(map(table_columns.plain_name, table.header))
     rows = []
     for line, cells in table.rows:
-        if [cell.casefold() for cell in cells] == header:
+        if table_columns.plain_name(cells[0]) == header[0] and table_columns.is_header(cells):
             continue  # Tables that were joined repeat their header.
         if any(cells[len(header) :]):
             raise UserError(
@@ -86,7 +87,7 @@ def _entries(
             raise UserError(f"{place} ends a cell of several lines. Is a quote left open above?")
         if folder := row.get("folder"):  # Or the whole path.
             name = folder if names.name(folder) == names.name(name) else f"{folder}/{name}"
-        split = row.get("split", "").lower().replace("unassigned", "")
+        split = keyword(row.get("split", "")).replace("unassigned", "")
         if (name, split) not in entries:
             size = declared_size(row.get("image_height"), row.get("image_width"), mark)
             entries[name, split] = ImageEntry(

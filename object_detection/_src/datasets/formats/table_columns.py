@@ -1,6 +1,7 @@
 """Decides what a table's columns mean: by its header, or else by the layouts that tools write."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from object_detection._src.base.errors import UserError
@@ -72,7 +73,7 @@ def is_headerless_row(cells: Sequence[str]) -> bool:
 
 
 def from_header(cells: Sequence[str], path: str) -> Columns:
-    columns, plain = _meanings(cells), list(map(_plain, cells))
+    columns, plain = _meanings(cells), list(map(plain_name, cells))
     if twice := [cells[i] for i in columns.values() if plain.count(plain[i]) > 1]:
         raise UserError(f"{path} has two columns named {twice[0]}. Remove one.")
     # A plain "width" is the image's, unless the box has no other.
@@ -109,7 +110,7 @@ def box_columns(columns: Columns) -> tuple[str, ...]:
 
 
 def _meanings(cells: Sequence[str]) -> Columns:
-    plain = list(map(_plain, cells))
+    plain = list(map(plain_name, cells))
     if {"x0", "y0", "x1", "y1"} <= set(plain) and "x2" not in plain:
         corners = dict(zip(("x0", "y0", "x1", "y1"), CORNERS, strict=True))
         plain = [corners.get(name, name) for name in plain]
@@ -120,11 +121,12 @@ def _meanings(cells: Sequence[str]) -> Columns:
     return columns
 
 
-def _plain(cell: str) -> str:
+def plain_name(cell: str) -> str:
+    """Returns a header's cell without case, spacing, punctuation or unit."""
     return re.sub(r"\((px|pixels)\)|[\W_]", "", cell.casefold())
 
 
 def _kind(cell: str) -> str:
-    if re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell):
+    if re.fullmatch(r"[-+]?[\d.,]+( [\d.,]+)?([eE][-+]?\d+)?", unicodedata.normalize("NFKC", cell)):
         return "N"
     return "I" if names.is_image(cell) else "T" if cell else "_"

@@ -2,6 +2,8 @@
 
 import os
 
+import numpy as np
+
 from object_detection._src.base.errors import UserError
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.datasets.annotations import AnnotationFile, Detail, ImageEntry, Shape
@@ -71,7 +73,7 @@ def _entry(
     dropped: list[Detail] = ["record_keypoints"] if has_keypoints else []
     if not mask_type and has_values(data, "image/object/mask"):
         dropped.append("mask")
-    if (instances.weights[~instances.is_crowd] != 1).any():
+    if not np.isin(instances.weights, (0, 1)).all():
         dropped.append("weight")
     name = example.filename or f"{os.path.basename(path)}-{number}"
     entry = ImageEntry(name, path, size=example.declared_size, in_fractions=True)
@@ -84,7 +86,8 @@ def _entry(
                 names.get(id_, str(id_)),
                 tuple(instances.boxes[row].tolist()),
                 instances.encoded_masks[row] if instances.encoded_masks else None,
-                is_crowd=bool(instances.is_crowd[row]),
+                is_crowd=bool(instances.is_crowd[row] or instances.weights[row] == 0),
+                may_be_object=bool(instances.is_crowd[row]),
                 difficult=bool(instances.difficult[row]),
                 area=float(instances.areas[row]),
                 dropped=tuple(dropped),

@@ -6,8 +6,16 @@ from typing import Any
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import geometry
-from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry, Shape, class_name
+from object_detection._src.datasets.annotations import (
+    AnnotationFile,
+    ImageEntry,
+    Shape,
+    class_name,
+    image_name,
+    keyword,
+)
 from object_detection._src.datasets.documents import Document
+from object_detection._src.datasets.formats.table_columns import plain_name
 from object_detection._src.datasets.formats.table_rows import find_header
 from object_detection._src.datasets.numbers import number
 
@@ -22,27 +30,29 @@ def read_json(document: Document) -> AnnotationFile | None:
     content = document.json
     if isinstance(content, dict):
         content = list(content.get("_via_img_metadata", content).values())
-    if not (isinstance(content, list) and content and all(map(_is_image, content))):
+    if not (isinstance(content, list) and content and any(map(_is_image, content))):
         return None
     images: dict[str, list[Region]] = {}
     for image in content:
         own = image["regions"]
-        images.setdefault(image["filename"], []).extend(
+        images.setdefault(image_name(image["filename"], f"{document.path}: an image"), []).extend(
             own.values() if isinstance(own, dict) else own
         )
     return _annotations(images, document.path)
 
 
 def read_csv(document: Document) -> AnnotationFile | None:
-    found = find_header(document, lambda cells: "region_shape_attributes" in map(str.lower, cells))
+    found = find_header(document, lambda cells: "regionshapeattributes" in map(plain_name, cells))
     if found is None:
         return None
     images: dict[str, list[Region]] = {}
-    for _, cells in found.rows:
-        row = dict(zip((c.lower().lstrip("#") for c in found.header), cells, strict=False))
-        regions = images.setdefault(row["filename"], [])
-        if shape := json.loads(row["region_shape_attributes"] or "{}"):
-            attributes = json.loads(row["region_attributes"] or "{}")
+    header = list(map(plain_name, found.header))
+    for line, cells in found.rows:
+        row = dict(zip(header, cells, strict=False))
+        name = image_name(row.get("filename"), f"{document.path}:{line}")
+        regions = images.setdefault(name, [])
+        if shape := json.loads(row["regionshapeattributes"] or "{}"):
+            attributes = json.loads(row["regionattributes"] or "{}")
             regions.append({"shape_attributes": shape, "region_attributes": attributes})
     return _annotations(images, document.path)
 
@@ -86,16 +96,17 @@ def _shape(form: dict[str, Any], name: str, place: str) -> Shape | None:
     def values(*keys: str) -> list[float]:
         return [number(form.get(key), f"{place}: {key}") for key in keys]
 
-    if form["name"] == "rect":
+    kind = keyword(form["name"])
+    if kind == "rect":
         return Shape(name, geometry.from_corner(*values("x", "y", "width", "height")))
-    if form["name"] == "circle":
+    if kind == "circle":
         x, y, radius = values("cx", "cy", "r")
         return geometry.ellipse_shape(name, (x, y), (radius, radius))
-    if form["name"] == "ellipse":
+    if kind == "ellipse":
         x, y, x_radius, y_radius = values("cx", "cy", "rx", "ry")
         angle = number(form.get("theta", 0), f"{place}: theta")
         return geometry.ellipse_shape(name, (x, y), (x_radius, y_radius), angle)
-    if form["name"] == "polygon":
+    if kind == "polygon":
         pairs = zip(form["all_points_x"], form["all_points_y"], strict=True)
         return geometry.polygon_shape(name, [number(v, place) for pair in pairs for v in pair])
     return None

@@ -3,7 +3,14 @@
 from typing import Any
 
 from object_detection._src.datasets import geometry
-from object_detection._src.datasets.annotations import AnnotationFile, ImageEntry, Shape, class_name
+from object_detection._src.datasets.annotations import (
+    AnnotationFile,
+    ImageEntry,
+    Shape,
+    class_name,
+    image_name,
+    keyword,
+)
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import declared_size, number
 
@@ -27,14 +34,14 @@ def read(document: Document) -> AnnotationFile | None:
 def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> ImageEntry:
     size = asset.get("size") or {}
     entry = ImageEntry(
-        str(asset.get("path") or asset["name"]),
+        image_name(asset.get("path") or asset.get("name"), f"{path}: an asset"),
         path,
         size=declared_size(size.get("height"), size.get("width")),
         is_labelled=bool(regions) or asset.get("state") != _NOT_VISITED,
         alias=str(asset.get("name", "")),
     )
     for index, region in enumerate(regions, start=1):
-        place, kind = f"{entry.place}: region {index}", str(region.get("type")).strip().lower()
+        place, kind = f"{entry.place}: region {index}", keyword(region.get("type"))
         if kind not in ("rectangle", "square", "polygon") or not region.get("tags"):
             entry.unread.append(f"{place}: {kind[:40] if region.get('tags') else 'no tag'}")
             continue

@@ -10,6 +10,7 @@ from object_detection._src.datasets.similar_names import (
     AMBIGUOUS_CLASSES,
     are_one_class,
     comparison_key,
+    oddness,
 )
 
 
@@ -19,7 +20,7 @@ def unify_spellings(
     choice: str | None,
     findings: Findings,
 ) -> None:
-    """Renames classes in place, each to its most frequent spelling.
+    """Renames classes in place, each to its listed, or else its most frequent, spelling.
 
     Args:
         files: All annotation files.
@@ -34,11 +35,12 @@ def unify_spellings(
             counts[shape.name] += 1
             sources.setdefault(shape.name, entry.source)
     class_lists = {tuple(file.classes) for file in files}
-    for name in sorted({name for classes in class_lists for name in classes}):
-        counts[name] += 0
+    listed = {name for classes in class_lists for name in classes}
     main_spellings: dict[str, str] = {}
     renamed: dict[str, str] = {}
-    for name, count in counts.most_common():
+    for name in sorted(
+        listed | counts.keys(), key=lambda n: (n not in listed, -counts[n], oddness(n), n)
+    ):
         main = main_spellings.setdefault(comparison_key(name), name)
         if main == name or (main in earlier and name in earlier):
             continue
@@ -49,8 +51,8 @@ def unify_spellings(
         if verdict:
             renamed[name] = main
             findings.note(f"The class {name!a} is read as {main!a}")
-        elif verdict is None and count:
-            case = f"{main!a} in {sources[main]}, {name!a} in {sources[name]}"
+        elif verdict is None and counts[name]:
+            case = f"{main!a} in {sources.get(main, 'a class list')}, {name!a} in {sources[name]}"
             findings.error(AMBIGUOUS_CLASSES, case)
     if renamed:
         for file in files:

@@ -72,14 +72,15 @@ class Merger:
         """Takes all the entries that were matched to one image file."""
         if len(entries) == 1:
             return entries
-        main = [entry for entry in entries if not entry.is_keypoints_file] or entries
+        plain_formats = {entry.format for entry in entries if not entry.is_keypoints_file}
+        keypoints = [e for e in entries if e.is_keypoints_file and e.format in plain_formats]
+        main = [entry for entry in entries if entry not in keypoints]
         first, *others = self._without_strays(self._without_copies(main))
         labels = [first]
         for entry in others:
             self._join(labels, entry)
-        if len(main) < len(entries):
-            for entry in self._without_copies([e for e in entries if e.is_keypoints_file]):
-                self._add_keypoints(labels, entry)
+        for entry in self._without_copies(keypoints):
+            self._add_keypoints(labels, entry)
         return labels
 
     def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, MatchRank]:
@@ -129,18 +130,18 @@ class Merger:
     def _add_keypoints(self, labels: Labels, entry: ImageEntry) -> None:
         """COCO's keypoints file repeats some objects of its instances file, with keypoints."""
         crowds = [shape for shape in entry.shapes if shape.is_crowd]
-        is_repeated = self._same_objects([entry], labels).any(axis=1)
-        if not (is_repeated | ~self._is_comparable([entry])).all():
+        if not self._is_within([entry], labels):
             self._join(labels, entry)
             return
         labels[0].splits = labels[0].splits or entry.splits
-        if not any(shape.keypoints for shape in entry.shapes):
+        has_outlines = any(shape.outline for part in labels for shape in part.shapes)
+        if not any(s.keypoints or (s.outline and not has_outlines) for s in entry.shapes):
             self._ledger.leave_out_entry(entry, _COPY)
             return
         self._ledger.leave_out_objects(entry, len(crowds), _COPY, entry.place)
         entry.shapes = [shape for shape in entry.shapes if not shape.is_crowd]
         for part in labels:
-            is_replaced = self._same_objects([part], [entry]).any(axis=1)
+            is_replaced = self._has_twin([part], [entry])
             self._ledger.leave_out_objects(part, int(is_replaced.sum()), _COPY, part.place)
             part.shapes = list(itertools.compress(part.shapes, ~is_replaced))
         labels.append(entry)
@@ -218,7 +219,7 @@ class Merger:
         """Returns whether two annotations label different objects, and are not two opinions."""
         if not all(self._may_join(ours, theirs) for ours in first for theirs in second):
             return False
-        if self._same_objects(first, second).any():
+        if self._has_twin(first, second).any():
             return False
         corners = (self._fractions(labels)[:, [1, 0, 3, 2]] for labels in (first, second))
         ours, theirs = (np.hstack([each[:, :2], each[:, 2:] - each[:, :2]]) for each in corners)
@@ -240,11 +241,11 @@ class Merger:
         return not ours & theirs
 
     def _agree(self, first: Labels, second: Labels) -> bool:
-        is_same = self._same_objects(first, second)
-        return bool(
-            is_same.any(axis=1)[self._is_comparable(first)].all()
-            and is_same.any(axis=0)[self._is_comparable(second)].all()
-        )
+        return self._is_within(first, second) and self._is_within(second, first)
+
+    def _is_within(self, first: Labels, second: Labels) -> bool:
+        """Returns whether `second` has every object of `first`."""
+        return bool(self._has_twin(first, second)[self._is_comparable(first)].all())
 
     def _is_comparable(self, labels: Labels) -> NDArray[np.bool_]:
         """Returns [shapes]: false for crowds and boxes without area, which some exports omit."""
@@ -252,8 +253,8 @@ class Merger:
         is_crowd = np.array([shape.is_crowd for entry in labels for shape in entry.shapes], bool)
         return np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1) & ~is_crowd)
 
-    def _same_objects(self, first: Labels, second: Labels) -> NDArray[np.bool_]:
-        """Returns [first's shapes, second's]: whether they have the same class and box."""
+    def _has_twin(self, first: Labels, second: Labels) -> NDArray[np.bool_]:
+        """Returns [first's shapes]: whether `second` has a shape of the same class and box."""
         size = np.tile(self._pictures[first[0]].frame(first[0]), 2)
         ours, theirs = (self._fractions(labels) * size for labels in (first, second))
         our_classes, their_classes = (
@@ -263,7 +264,7 @@ class Merger:
         is_same = our_classes[:, None] == their_classes
         for own, other in zip(ours.T[..., None], theirs.T, strict=True):
             is_same &= (own - _SAME_PIXELS < other) & (other < own + _SAME_PIXELS)
-        return is_same
+        return np.asarray(is_same.any(axis=1))
 
     def _fractions(self, labels: Labels) -> NDArray[np.float64]:
         boxes = [
