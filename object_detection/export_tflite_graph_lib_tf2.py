@@ -17,6 +17,8 @@ def export_tflite_model(
     use_regular_nms: bool,
     include_keypoints: bool = False,
     label_map_path: str = "",
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Writes `saved_model/`, for `tf.lite.TFLiteConverter.from_saved_model`.
 
@@ -29,6 +31,7 @@ def export_tflite_model(
             faster.
         include_keypoints: Whether a CenterNet's keypoints and their scores are outputs too.
         label_map_path: In place of the config's `keypoint_label_map_path`.
+        overwrite: Replaces any file that is in the way. By default only an earlier export is.
 
     Example:
         export_tflite_graph_lib_tf2.export_tflite_model(config, "runs/first", "out", 10, False)
@@ -44,4 +47,5 @@ def export_tflite_model(
             options,
             keypoints=include_keypoints,
             keypoint_label_map=os.fspath(label_map_path or ""),
+            overwrite=overwrite,
         )

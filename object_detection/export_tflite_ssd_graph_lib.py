@@ -19,6 +19,8 @@ def export_tflite_graph(
     max_classes_per_detection: int,
     detections_per_class: int = 100,
     use_regular_nms: bool = False,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Writes `tflite_graph.pb` and its text, as the script of that name does with these flags."""
     require_eager("export_tflite_ssd_graph")
@@ -27,4 +29,5 @@ def export_tflite_graph(
     options = PostProcessing(int(max_detections), bool(use_regular_nms), *limits)
     with console():
         pipeline = Pipeline(pipeline_config, "pipeline_config")
-        export_tflite_tf1(pipeline, source, out, options if add_postprocessing_op else None)
+        given = options if add_postprocessing_op else None
+        export_tflite_tf1(pipeline, source, out, given, overwrite=overwrite)

@@ -31,11 +31,13 @@ def export_inference_graph(
     side_input_shapes: Any = None,
     side_input_names: Any = None,
     side_input_types: Any = None,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Writes a frozen graph, a SavedModel of it, a checkpoint and the config.
 
     `input_shape` has four sizes, and None for each that is free. Collections, further outputs and
-    side inputs have no effect.
+    side inputs have no effect. `overwrite` replaces any file that is in the way.
 
     Example:
         exporter.export_inference_graph("image_tensor", config, "run/model.ckpt-5000", "exported")
@@ -49,7 +51,15 @@ def export_inference_graph(
         if use_side_inputs or additional_output_tensor_names:
             logging.getLogger(__name__).warning("Side inputs and further outputs have no effect.")
         pipeline = Pipeline(pipeline_config, "pipeline_config")
-        export_tf1(pipeline, source, out, input_type, shape, with_text=write_inference_graph)
+        export_tf1(
+            pipeline,
+            source,
+            out,
+            input_type,
+            shape,
+            with_text=write_inference_graph,
+            overwrite=overwrite,
+        )
 
 
 def parse_side_inputs(

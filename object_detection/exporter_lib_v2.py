@@ -18,6 +18,8 @@ def export_inference_graph(
     side_input_shapes: str = "",
     side_input_types: str = "",
     side_input_names: str = "",
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Writes `saved_model/`, `checkpoint/` and `pipeline.config`.
 
@@ -28,6 +30,7 @@ def export_inference_graph(
         trained_checkpoint_dir: The folder of the checkpoint.
         output_directory: Where to write.
         use_side_inputs: This and the other `side_input_*` have no effect: no model has any.
+        overwrite: Replaces any file that is in the way. By default only an earlier export is.
 
     Example:
         exporter_lib_v2.export_inference_graph("image_tensor", config, "runs/first", "exported")
@@ -36,4 +39,5 @@ def export_inference_graph(
     with console():
         if use_side_inputs or side_input_shapes or side_input_types or side_input_names:
             logging.getLogger(__name__).warning("Side inputs have no effect: no model has any.")
-        export_tf2(Pipeline(pipeline_config, "pipeline_config"), source, out, input_type)
+        pipeline = Pipeline(pipeline_config, "pipeline_config")
+        export_tf2(pipeline, source, out, input_type, overwrite=overwrite)

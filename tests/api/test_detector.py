@@ -3,7 +3,6 @@ import json
 import shutil
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -16,6 +15,7 @@ from object_detection._src.datasets import shapes
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
 from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets
+from tests.support.videos import frame_times, write_video
 
 SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))
 PICTURE = Image.open(io.BytesIO(SCENE.encoded))
@@ -65,12 +65,7 @@ def test_predict_on_a_folder_with_a_video_and_a_broken_image(demo, project):
     for name in ("17.jpg", "a.png", "a.bmp", "more/a.png"):
         PICTURE.resize((400, 300)).save(photos / name)
     (photos / "broken.jpg").write_bytes(SCENE.encoded[:900])
-    writer = cv2.VideoWriter(
-        str(photos / "clip.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 5, PICTURE.size
-    )
-    for _ in range(3):
-        writer.write(np.asarray(PICTURE)[..., ::-1].copy())
-    writer.release()
+    write_video(photos / "clip.avi", [np.asarray(PICTURE)] * 3, "ffv1")
     for _ in range(2):  # Its own output is no input.
         result = project.run(
             verbs.main, "predict", demo, photos, "--out=photos/out", "--min_score=0.5"
@@ -79,7 +74,7 @@ def test_predict_on_a_folder_with_a_video_and_a_broken_image(demo, project):
     drawn = {str(path.relative_to(photos / "out")) for path in (photos / "out").rglob("*.*")}
     pictures = {"17.jpg", "a.png", "a.bmp.png", "more/a.png", "clip.mp4"}
     assert drawn == {*pictures, "predictions.json", MARKER}
-    assert cv2.VideoCapture(str(photos / "out/clip.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
+    assert len(frame_times(photos / "out/clip.mp4")) == 3
     rows = json.loads((photos / "out/predictions.json").read_text())
     assert {row["frame"] for row in rows if row["file_name"] == "clip.avi"} == {0, 1, 2}
     ymin, xmin, ymax, xmax = SCENE.instances.boxes[0]

@@ -4,7 +4,6 @@ import json
 import os
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -17,6 +16,7 @@ from object_detection._src.cli import predict_inputs, verbs
 from object_detection._src.datasets import shapes
 from object_detection._src.datasets.images import decode_image
 from tests.support.disk import forbid_listing, full_beyond, snapshot
+from tests.support.videos import frame_times, write_video
 
 SCENE = Image.fromarray(decode_image(shapes.draw_shapes("", np.random.default_rng(7)).encoded))
 
@@ -39,10 +39,7 @@ def save(*names, picture=SCENE):
 
 
 def save_clip(name):
-    writer = cv2.VideoWriter(name, cv2.VideoWriter_fourcc(*"MJPG"), 5, SCENE.size)
-    for turn in range(4):
-        writer.write(np.rot90(SCENE, turn)[..., ::-1].copy())
-    writer.release()
+    write_video(name, [np.rot90(SCENE, turn) for turn in range(4)], "ffv1")
 
 
 def ids(out="out"):
@@ -113,48 +110,28 @@ def test_the_users_files_in_out_are_kept(name, content, predict):
     save_clip("d/clip.avi")
     Path("out", name).write_text(content)
     before = snapshot(".")
-    predict("d").refuses(f"out/{name} would be replaced")
+    predict("d").refuses(f"out/{name} would be replaced", "--overwrite")
+    assert snapshot(".") == before
+    predict("d", "--overwrite").succeeds()
+    assert f"out/{name}" in ownership.written_by_us("out")
+
+
+def test_an_input_is_never_replaced(predict):
+    save("d/a.jpg")
+    before = snapshot(".")
+    predict("d", "--overwrite", out="d").refuses("d/a.jpg")
     assert snapshot(".") == before
 
 
-@pytest.mark.parametrize("has_marker", [True, False], ids=["marked", "as 0.2.0 left it"])
-def test_earlier_output_is_replaced_until_the_user_changes_it(
-    has_marker, predict, detector, monkeypatch
-):
-    def blind_to_blank(image, min_score, predict=detector.predict):
-        return predict(image, 1 if str(image).endswith("blank.png") else min_score)
-
-    monkeypatch.setattr(detector, "predict", blind_to_blank)
-
-    def again():
-        if not has_marker:
-            Path("out", ownership.MARKER).unlink()
-        return predict("d", "--min_score=0.5")
-
+def test_earlier_output_is_replaced_until_the_user_changes_it(predict):
     save("d/a.jpg", "d/b.tif")
-    save("d/blank.png", picture=Image.new("RGB", (40, 40), "gray"))
     save_clip("d/clip.avi")
     predict("d").succeeds()
-    assert "blank.png" not in ids()
-    again().succeeds()
-    drawn = ("a.jpg", "b.png", "blank.png", "clip.mp4", "predictions.json")
+    predict("d", "--min_score=0.5").succeeds()
+    drawn = ("a.jpg", "b.png", "clip.mp4", "predictions.json")
     assert ownership.written_by_us("out") == {f"out/{name}" for name in drawn}
-    save("out/a.jpg", "out/blank.png")
-    again().refuses("out/a.jpg, out/blank.png would be replaced")
-
-
-def test_unmarked_output_of_like_names_or_of_no_detections_is_ours(predict):
-    save("d/a.bmp", picture=SCENE.resize((100, 90)))
-    save_clip("d/clip.avi")
-    predict("d", "--min_score=0").succeeds()
-    Path("out", ownership.MARKER).unlink()
-    save("d/a.png")  # 0.2.0 drew a.bmp as a.png, and this one as a-2.png.
-    predict("d", "--min_score=0").succeeds()
-    assert Image.open("out/a.png").size == SCENE.size
-
-    for _ in range(2):
-        predict("d/clip.avi", "--min_score=1", out="empty").succeeds("Found 0 objects")
-        Path("empty", ownership.MARKER).unlink()
+    save("out/a.jpg", "out/b.png")
+    predict("d").refuses("out/a.jpg, out/b.png would be replaced")
 
 
 def test_drawings_beside_their_inputs_are_no_inputs_the_next_time(predict):
@@ -195,5 +172,5 @@ def test_ctrl_c_keeps_the_results_so_far(labels, detector, demo, project, monkey
         assert len(names) == len(list(Path("out").rglob("*.png"))) == 2
     else:
         assert ids() == {"0.png": 0, "1.png": 1, "2.avi": "2.avi#1"}
-        assert cv2.VideoCapture("out/2.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 2
+        assert len(frame_times("out/2.mp4")) == 2
         assert not Path("out/3.png").exists()

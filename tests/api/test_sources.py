@@ -5,6 +5,7 @@ import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import object_detection
 from object_detection import UserError
 from object_detection._src.datasets import shapes
 from object_detection._src.datasets.images import decode_image
+from tests.support.videos import write_video
 
 SCENES = [shapes.draw_shapes("", np.random.default_rng(seed)) for seed in range(7, 13)]
 PIXELS = [decode_image(scene.encoded) for scene in SCENES]
@@ -30,10 +32,7 @@ def folder(tmp_path):
     for number, scene in enumerate(SCENES[:2]):
         (folder / f"{number}.jpg").write_bytes(scene.encoded)
     size = PIXELS[0].shape[1::-1]
-    writer = cv2.VideoWriter(str(folder / "clip.avi"), cv2.VideoWriter_fourcc(*"FFV1"), 5, size)
-    for pixels in PIXELS[2:5]:
-        writer.write(cv2.resize(pixels, size)[..., ::-1].copy())
-    writer.release()
+    write_video(folder / "clip.avi", [cv2.resize(pixels, size) for pixels in PIXELS[2:5]], "ffv1")
     return folder
 
 
@@ -107,17 +106,17 @@ def test_an_endless_source_is_held_one_image_at_a_time(detector):
 
 
 def test_a_camera_is_opened_by_number_and_released(detector, folder, monkeypatch):
-    opened, real = [], cv2.VideoCapture
+    opened, real = [], av.open
 
-    def camera(number):
-        opened.append(real(str(folder / ("clip.avi" if number == 0 else "none.avi"))))
+    def camera(device, **options):
+        opened.append(real(str(folder / ("clip.avi" if "0" in device else "none.avi"))))
         return opened[-1]
 
-    monkeypatch.setattr(cv2, "VideoCapture", camera)
+    monkeypatch.setattr(av, "open", camera)
     for found in detector.stream(0):
-        assert opened[0].isOpened() and (found.path, found.frame) == (None, 0)
+        assert len(opened[0].streams) == 1 and (found.path, found.frame) == (None, 0)
         break
-    assert not opened[0].isOpened()
+    assert len(opened[0].streams) == 0  # As in a closed container.
     with pytest.raises(UserError, match="Camera 1 gives no picture"):
         next(detector.stream(1))
 

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,8 @@ from object_detection._src.base.errors import RunError, UserError
 from tests.support.disk import snapshot
 
 
-def write(folder, text, names=("a.txt", "sub/b.txt")):
-    with staging.staged(str(folder)) as draft:
+def write(folder, text, names=("a.txt", "sub/b.txt"), **options):
+    with staging.staged(str(folder), **options) as draft:
         for name in names:
             Path(draft, name).parent.mkdir(exist_ok=True)
             Path(draft, name).write_text(text)
@@ -51,6 +52,32 @@ def test_output_that_the_user_edited_is_theirs(tmp_path):
     with pytest.raises(UserError, match=r"a\.txt would be replaced"):
         write(tmp_path, "second")
     assert (tmp_path / "a.txt").read_text() == "FIRST"
+
+
+def test_overwrite_replaces_files_but_no_input_and_no_link(tmp_path):
+    (tmp_path / "a.txt").write_text("mine")
+    (tmp_path / "link").symlink_to("a.txt")
+    with pytest.raises(UserError, match=r"a\.txt"):
+        write(tmp_path, "ours", overwrite=True, inputs=[str(tmp_path / "link")])
+    with pytest.raises(UserError, match="link"):
+        write(tmp_path, "ours", ["link"], overwrite=True)
+    assert (tmp_path / "a.txt").read_text() == "mine"
+    write(tmp_path, "ours", overwrite=True)
+    assert (tmp_path / "a.txt").read_text() == "ours"
+
+
+def test_only_a_killed_commands_draft_is_removed(tmp_path):
+    users = tmp_path / ".partial-my_notes"
+    users.mkdir()
+    (users / "notes.txt").write_text("mine")
+    os.utime(users, (0, 0))
+    with staging.staged(str(tmp_path)) as live:
+        Path(live, "c.txt").write_text("ours")
+        killed = shutil.copytree(Path(live).parent, tmp_path / ".partial-12345678")  # Unlocked.
+        write(tmp_path, "ours")
+        assert not killed.exists()
+    assert (tmp_path / "c.txt").exists()
+    assert list(tmp_path.glob(".partial*")) == [users]
 
 
 def fail_at(name, monkeypatch):

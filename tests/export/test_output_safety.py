@@ -8,7 +8,6 @@ import pytest
 import tensorflow as tf
 
 import object_detection
-from object_detection._src.base.ownership import MARKER
 from object_detection._src.cli import export_scripts, verbs
 from object_detection._src.export.runners import GraphRunner
 from tests.support.disk import forbid_listing, full_beyond, snapshot
@@ -73,8 +72,6 @@ def test_an_export_replaces_itself_unless_the_disk_is_full(kind, demo, project, 
         return project.run(verbs.main, "export", demo, "--format", kind, "--out", "m [1]")
 
     export().succeeds()
-    if kind == "saved_model":
-        Path("m [1]", MARKER).unlink()  # As 0.2.0 left it.
     before = snapshot(".")
     with full_beyond(200_000):
         result = export()
@@ -87,12 +84,23 @@ def test_an_export_replaces_itself_unless_the_disk_is_full(kind, demo, project, 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_replaces_only_its_own_files(name, demo, project, unchecked):
     run_script(project, demo, name).succeeds()
-    Path("out [1]", MARKER).unlink()  # As 0.2.0 left it.
-    run_script(project, demo, name).succeeds()
     Path("out [1]", side_file := SCRIPTS[name][1]).write_text("mine")
     before = snapshot(".")
-    run_script(project, demo, name).refuses(f"{side_file} would be replaced")
+    run_script(project, demo, name).refuses(f"{side_file} would be replaced", "--overwrite")
     assert snapshot(".") == before
+    run_script(project, demo, name, "--overwrite").succeeds()
+    assert Path("out [1]", side_file).read_bytes() != b"mine"
+
+
+def test_overwrite_replaces_any_file_but_the_models_own(demo, project, unchecked):
+    shutil.copytree(demo, "run", ignore=shutil.ignore_patterns("data"))
+    detector = object_detection.load("run")
+    for own in ("run/pipeline.config", *Path("run/best").glob("*.index")):
+        with pytest.raises(object_detection.UserError, match=Path(own).name):
+            detector.export("tflite", own, overwrite=True)
+    Path("model.tflite").write_text("mine")
+    detector.export("tflite", "model.tflite", overwrite=True)
+    assert object_detection.load("model.tflite").names == detector.names
 
 
 def test_a_config_in_the_output_folder_is_never_replaced(demo, project, unchecked):

@@ -1,5 +1,6 @@
 """A trained detector, whatever form it is stored in."""
 
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,8 @@ from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.tiles import checked_tile
+from object_detection._src.config.card import ModelCard
+from object_detection._src.config.published import thresholds_of
 from object_detection._src.config.zoo import takes_words
 from object_detection._src.datasets.skeleton import numbered
 from object_detection._src.export.formats import ExportOptions
@@ -83,11 +86,16 @@ class Detector:
         """The `min_score` with the highest F1 on the run's evaluation images, if it is known."""
         return self._runner.card.best_threshold
 
+    @functools.cached_property
+    def default_threshold(self) -> float:
+        """The `min_score` that `predict` and `stream` use when they are given none."""
+        return thresholds_of(self._runner.card).min_score
+
     @overload
     def predict(
         self,
         image: ImageLike,
-        min_score: MinScore = ...,
+        min_score: MinScore | None = ...,
         *,
         classes: Classes | None = ...,
         channels: Channels = ...,
@@ -97,7 +105,7 @@ class Detector:
     def predict(
         self,
         image: list[ImageLike],
-        min_score: MinScore = ...,
+        min_score: MinScore | None = ...,
         *,
         classes: Classes | None = ...,
         channels: Channels = ...,
@@ -106,7 +114,7 @@ class Detector:
     def predict(
         self,
         image: ImageLike | list[ImageLike],
-        min_score: MinScore = 0.3,
+        min_score: MinScore | None = None,
         *,
         classes: Classes | None = None,
         channels: Channels = "rgb",
@@ -118,6 +126,7 @@ class Detector:
             image: A path, an image file's bytes, an open file, a PIL image, or a uint8 array
                 [H, W, 3], of any size.
             min_score: The lowest score to keep, from 0 to 1. Or "best", for `best_threshold`.
+                By default `default_threshold`.
             classes: The names or the ids of the classes to keep. By default those of `load`.
             channels: The order of an array's colours: "rgb", or "bgr" as OpenCV has them.
             tile: The side of the tiles to predict by, or 0 for none. By default as for `load`.
@@ -139,7 +148,7 @@ class Detector:
     def stream(
         self,
         source: Source,
-        min_score: MinScore = 0.3,
+        min_score: MinScore | None = None,
         *,
         classes: Classes | None = None,
         channels: Channels = "rgb",
@@ -202,17 +211,19 @@ class Detector:
         data: Path | None = None,
         *,
         nms: bool = True,
+        overwrite: bool = False,
     ) -> str:
         """Writes the model for another runtime, and checks the result against the checkpoint.
 
         Args:
             format: "saved_model", "tflite" or "onnx".
-            out: A folder, or the path of the file. Only an earlier export is replaced.
+            out: A folder, or the path of the file.
             quantize: "float16", "int8" or "uint8", for TFLite. The last takes pixels as bytes.
             data: Records, or a folder of images, to calibrate 8 bits on. By default the training
                 records.
             nms: If False, a TFLite or ONNX file ends in every candidate's box and scores, for a
                 runtime without non-maximum suppression.
+            overwrite: Replaces any file that is in the way. By default only an earlier export is.
 
         Returns:
             The export's path, which `load` opens.
@@ -231,10 +242,10 @@ class Detector:
             self._say_all_classes_count("exported")
             if self._tile != self._runner.card.tile_size:
                 logger.warning("The tile size has no effect here: the export keeps the run's.")
-            return export(trained, format, os.fspath(out), options)
+            return export(trained, format, os.fspath(out), options, overwrite=overwrite)
 
     def _detecting(
-        self, min_score: MinScore, classes: Classes | None, tile: int | None
+        self, min_score: MinScore | None, classes: Classes | None, tile: int | None
     ) -> Callable[[Frame], Detections]:
         card, least = self._runner.card, least_score(self, min_score)
         side = self._tile if tile is None else checked_tile(tile)
@@ -267,8 +278,14 @@ class Detector:
             logger.warning("The choice of classes has no effect here: all of them are %s.", done)
 
 
-def least_score(detector: Detector, min_score: MinScore) -> float:
+def card_of(detector: Detector) -> ModelCard:
+    return detector._runner.card
+
+
+def least_score(detector: Detector, min_score: MinScore | None) -> float:
     """Returns a `min_score` as a number."""
+    if min_score is None:
+        return detector.default_threshold
     if min_score == "best":
         if detector.best_threshold is None:
             raise UserError(

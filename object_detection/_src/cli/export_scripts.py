@@ -20,7 +20,8 @@ def exporter_main_v2(argv: Sequence[str], findings: Findings) -> None:
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
     from object_detection._src.export.upstream_folders import export_tf2
 
-    export_tf2(pipeline, checkpoint, given.output_directory, given.input_type or "image_tensor")
+    input_type = given.input_type or "image_tensor"
+    export_tf2(pipeline, checkpoint, given.output_directory, input_type, overwrite=given.overwrite)
 
 
 @script
@@ -47,6 +48,7 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
         input_type,
         shape,
         with_text=given.write_inference_graph,
+        overwrite=given.overwrite,
     )
 
 
@@ -69,6 +71,7 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
         options,
         keypoints=given.centernet_include_keypoints,
         keypoint_label_map=given.keypoint_label_map_path,
+        overwrite=given.overwrite,
     )
 
 
@@ -91,6 +94,7 @@ def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
         checkpoint,
         given.output_directory,
         options if given.add_postprocessing_op else None,
+        overwrite=given.overwrite,
     )
 
 
@@ -100,6 +104,7 @@ def _flags(description: str, form: str) -> Flags:
     flags.text(f"trained_checkpoint_{form}", "A run folder, or one checkpoint's prefix.")
     flags.text("output_directory", "Where the files go.")
     flags.text("config_override", "Config text to lay over the file's.")
+    flags.switch("overwrite", "Replace any file that is in the way, not only an earlier export.")
     return flags
 
 

@@ -7,25 +7,42 @@ from collections.abc import Iterator, Sequence
 
 from PIL import Image
 
-from object_detection._src.api.detector import MinScore, least_score, load
-from object_detection._src.base import files, staging
+from object_detection._src.api.detector import MinScore, card_of, least_score, load
+from object_detection._src.base import drafts, files, ownership, staging
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
-from object_detection._src.cli.predict_inputs import InputFile, checked_score, required_sources
-from object_detection._src.config.published import PUBLISHED
-from object_detection._src.config.zoo import is_name
+from object_detection._src.base.wording import counted
+from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
+from object_detection._src.config.card import ModelCard
+from object_detection._src.config.model_block import block_of
+from object_detection._src.config.published import thresholds_of
+from object_detection._src.datasets.dataset import read_data
 from object_detection._src.datasets.images import inspect_image
-from object_detection._src.datasets.label_writers import WRITERS, ImageLabels, Label
+from object_detection._src.datasets.label_writers import (
+    WRITERS,
+    Category,
+    Files,
+    ImageLabels,
+    Label,
+    LabelSet,
+    LabelWriter,
+)
+from object_detection._src.datasets.names import NOT_REVIEWED
 from object_detection._src.inference import video
-from object_detection._src.inference.boxes import iou
 from object_detection._src.inference.detections import Detections
+from object_detection._src.inference.pseudo_labels import choose_labels
 
 logger = logging.getLogger(__name__)
 
-_MIN_SCORE = 0.5  # A wrong label does more harm than a wrong drawing.
 _ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}  # What every tool opens.
+_UNSURE = "unsure"  # The subfolder for the images that are set aside.
+_REVIEW_NOTE = """\
+The model was unsure of an object in each of these images, so they are not trained on.
+Their labels include those guesses. Correct them in a labelling tool, and then delete this file.
+`object-detection train` then reads this folder with the one above it.
+"""
 
 
 def label(
@@ -37,72 +54,205 @@ def label(
     min_score: MinScore | None,
     classes: str | None,
     tile: int | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Writes copies of the images and their labels, in the format that `kind` names."""
-    published = PUBLISHED.get(model) if is_name(model) else None
-    usual_score = published.min_label_score if published else _MIN_SCORE
-    min_score = checked_score(usual_score if min_score is None else min_score)
-    max_iou = published.max_label_iou if published else 1.0
-    sources, writer, findings = required_sources(inputs, out), WRITERS[kind], Findings()
-    images, ids, stop = list[ImageLabels](), dict[str, int](), None
-    if files.is_folder(out) and files.names_in(out):
-        raise UserError(
-            f"{out} is not empty. A data set needs a folder of its own, so that no corrected label "
-            "is replaced and no stale one is left. Choose another --out."
-        )
+    check_score(min_score)
+    sources = required_sources(inputs, out)
+    if not overwrite:
+        _refuse_used_folder(out)
+    writer = WRITERS[kind]
+    input_paths = [model, *(source.path for source in sources)]
+    findings = Findings()
+    stop = None
     # Unmarked, because the files are the user's data from now on, and not our output.
-    with staging.staged(out, marked=False) as draft:
-        detector = load(model, classes=classes, tile=tile)
-        min_score = least_score(detector, min_score)
-        files.make_folder(folder := path_of(draft, writer.image_folder))
+    with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
+        labeller = _Labeller(model, classes, tile, min_score, writer, draft)
         try:
             for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
-                if video.is_video(source.path):
-                    findings.warn("Videos are not labelled. Save frames as images.", source.path)
-                    continue
-                try:
-                    found = detector.predict(source.path, min_score)
-                except UserError as error:
-                    findings.warn("Images that cannot be read are left out.", str(error))
-                    continue
-                name = _copy_upright(source.path, found, folder, stem)
-                height, width = found.image.shape[:2]
-                ids |= zip(map(_one_line, found.names), found.classes.tolist(), strict=True)
-                images.append(ImageLabels(name, height, width, list(_labels(found, max_iou))))
-                if not len(found):
-                    findings.warn(
-                        "Nothing was found in some images, which become background.", name
-                    )
-                elif found.cropped_masks is not None and not writer.has_masks:
-                    findings.warn(f"{kind} holds the boxes alone. For masks, use --labels coco.")
-                elif found.keypoints is not None:
-                    findings.warn("Keypoints are not written as labels. Without --labels they are.")
+                labeller.add(source.path, stem, findings)
         except KeyboardInterrupt:
-            if not ids:
+            if not labeller.images:
                 raise
-            stop = PartlyDone(f"Stopped after {len(images):,} of {len(sources):,} files.")
-            for name in set(files.names_in(folder)) - {image.file_name for image in images}:
-                files.remove(os.path.join(folder, name))  # Unlabelled, it would be background.
+            stop = PartlyDone(f"Stopped after {len(labeller.images):,} of {len(sources):,} files.")
         findings.report()
-        if not ids:
-            raise UserError(
-                f"Nothing scored {min_score:g} or more in {len(images):,} images, so nothing was "
-                "written. Lower --min_score, or name other --classes."
-            )
-        origin = f"Model-labelled by {_one_line(model)}, from a score of {min_score:g}"
-        for name, content in writer.files(images, sorted(ids, key=ids.__getitem__), origin):
-            files.make_folder(os.path.dirname(path := path_of(draft, name)))
-            files.write(path, content)
-    logger.info(
-        "Wrote %s labels with a score of %g or more, for %s images. Correct them in a labelling "
-        "tool, or train on them: object-detection train %s --model_dir DIR",
-        f"{sum(len(image.labels) for image in images):,}",
-        min_score,
-        f"{len(images):,}",
-        out,
-    )
+        labeller.finish()
+        superseded = labeller.other_places()
+    if overwrite:
+        _remove([path_of(out, name) for name in superseded], but=input_paths)
+    labeller.summarize(out)
     if stop:
         raise stop
+
+
+class _Labeller:
+    """Fills a draft folder with two data sets: the sure images, and the unsure ones below them."""
+
+    def __init__(
+        self,
+        model: str,
+        classes: str | None,
+        tile: int | None,
+        min_score: MinScore | None,
+        writer: LabelWriter,
+        draft: str,
+    ) -> None:
+        self._detector = load(model, classes=classes, tile=tile)
+        self._card = card_of(self._detector)
+        self._thresholds = thresholds_of(self._card)
+        self._min_score = self._thresholds.min_label_score
+        if min_score is not None:
+            self._min_score = least_score(self._detector, min_score)
+        self._model_name = _one_line(os.path.basename(os.path.abspath(model)))
+        self._writer = writer
+        self._draft = draft
+        self._sure: list[ImageLabels] = []
+        self._unsure: list[ImageLabels] = []
+
+    @property
+    def images(self) -> list[ImageLabels]:
+        return self._sure + self._unsure
+
+    def add(self, path: str, stem: str, findings: Findings) -> None:
+        """Labels an image, and copies it into the draft under a name that starts with `stem`."""
+        if video.is_video(path):
+            findings.warn("Videos are not labelled. Save frames as images.", path)
+            return
+        lowest_score = min(self._min_score, self._thresholds.min_unsure_score)
+        try:
+            found = self._detector.predict(path, lowest_score)
+        except UserError as error:
+            findings.warn("Images that cannot be read are left out.", str(error))
+            return
+        has_details = found.masks is not None or found.keypoints is not None
+        if has_details and not self._writer.has_details:
+            findings.warn("This format holds boxes alone. For masks or keypoints: --labels coco")
+        rows = choose_labels(found, self._min_score, self._thresholds)
+        home = path_of(self._draft, _UNSURE) if rows.unsure else self._draft
+        name = _copy_upright(path, found, path_of(home, self._writer.image_folder), stem)
+        height, width = found.image.shape[:2]
+        image = ImageLabels(name, height, width, _labels(found[rows.sure + rows.unsure]))
+        (self._unsure if rows.unsure else self._sure).append(image)
+
+    def finish(self) -> None:
+        """Writes the labels of the images that were added."""
+        if not any(image.labels for image in self.images):
+            raise UserError(
+                f"Nothing was found in {counted(len(self.images), 'image')}, so nothing was "
+                "written. Lower --min_score, or name other --classes."
+            )
+        unsure_home = path_of(self._draft, _UNSURE)
+        for home, images in ((self._draft, self._sure), (unsure_home, self._unsure)):
+            self._remove_unlabelled(path_of(home, self._writer.image_folder), images)
+        if self._unsure:
+            _write(self._draft, self._unsure_files(self._unsure))
+        if not self._sure:
+            return
+        labels = self._label_set(self._sure)
+        _write(self._draft, self._writer.files(labels))
+        if self._writer.split_files:
+            _write(self._draft, self._writer.split_files(labels, self._drawn_validation()))
+
+    def other_places(self) -> list[str]:
+        """Returns the paths that an earlier run may have used for these images, unlike this run."""
+        labels = self._label_set(self.images)
+        names = [f"{self._writer.image_folder}/{image.file_name}" for image in self.images]
+        names += [name for name, _ in self._writer.files(labels)]
+        if self._writer.split_files:
+            names += [name for name, _ in self._writer.split_files(labels, set())]
+        names += [f"{_UNSURE}/{name}" for name in names]
+        return [name for name in names if not os.path.exists(path_of(self._draft, name))]
+
+    def summarize(self, out: str) -> None:
+        num_labels = sum(len(image.labels) for image in self._sure)
+        logger.info(
+            "Wrote %s with a score of %g or more, for %s.",
+            counted(num_labels, "label"),
+            self._min_score,
+            counted(len(self._sure), "image"),
+        )
+        if num_empty := sum(not image.labels for image in self._sure):
+            logger.info("Of those images, %d show nothing, and are background.", num_empty)
+        if self._unsure:
+            logger.info(
+                "Set aside for review in %s: %s with an object that scores from %g to %g.",
+                path_of(out, _UNSURE),
+                counted(len(self._unsure), "image"),
+                self._thresholds.min_unsure_score,
+                self._min_score,
+            )
+        if num_labels:
+            logger.info("To train on them: object-detection train %s --model_dir DIR", out)
+
+    def _label_set(self, images: Sequence[ImageLabels]) -> LabelSet:
+        return LabelSet(
+            images=images,
+            categories=_categories(self._card, self.images),
+            origin=f"Model-labelled by {self._model_name}, from a score of {self._min_score:g}",
+            keypoint_names=self._card.keypoint_names,
+            keypoint_edges=self._card.keypoint_edges,
+        )
+
+    def _unsure_files(self, images: Sequence[ImageLabels]) -> Files:
+        labels = self._label_set(images)
+        yield f"{_UNSURE}/{NOT_REVIEWED}", _REVIEW_NOTE
+        for name, content in self._writer.files(labels):
+            yield f"{_UNSURE}/{name}", content
+        if self._writer.split_files:
+            for name, content in self._writer.split_files(labels, set()):
+                yield f"{_UNSURE}/{name}", content
+
+    def _drawn_validation(self) -> set[str]:
+        """Returns the names of the images that `train` would hold out, with their near-copies."""
+        held_out: set[str] = set()
+        if any(image.labels for image in self._sure):
+            data = read_data(self._draft, Findings(is_quiet=True))
+            held_out = {os.path.basename(sample.path) for sample in data.evaluation}
+        if not held_out:
+            logger.warning("The images are too few, or too alike, to hold any out: `val` is empty.")
+        return held_out
+
+    @staticmethod
+    def _remove_unlabelled(folder: str, images: Sequence[ImageLabels]) -> None:
+        """Removes the copy that Ctrl+C may have left without its labels."""
+        for name in set(files.names_in(folder)) - {image.file_name for image in images}:
+            files.remove(os.path.join(folder, name))
+
+
+def _refuse_used_folder(out: str) -> None:
+    names = itertools.filterfalse(files.is_junk, files.names_in(out))
+    if any(not drafts.is_draft(files.join(out, name)) for name in names):
+        raise UserError(
+            f"{out} is not empty, and may hold labels that were corrected since. Choose another "
+            "--out, or add --overwrite."
+        )
+
+
+def _remove(paths: Sequence[str], *, but: Sequence[str]) -> None:
+    kept = set(map(staging.real_path, but))
+    for path in paths:
+        if ownership.is_plain(path) and staging.real_path(path) not in kept:
+            files.remove(path)
+
+
+def _write(folder: str, contents: Files) -> None:
+    for name, content in contents:
+        path = path_of(folder, name)
+        files.make_folder(os.path.dirname(path))
+        files.write(path, content)
+
+
+def _categories(card: ModelCard, images: Sequence[ImageLabels]) -> list[Category]:
+    """Returns all of a model's classes, so that every batch that it labels has one numbering."""
+    class_ids = set(card.names)
+    if not class_ids and card.pipeline:
+        class_ids = set(range(1, block_of(card.pipeline.config).num_classes + 1))
+    found = {label.class_id for image in images for label in image.labels}
+    class_ids |= found if class_ids else set(range(1, max(found) + 1))
+    return [
+        Category(class_id, card.category_id(class_id), _one_line(card.name_of(class_id)))
+        for class_id in sorted(class_ids)
+    ]
 
 
 def _with_stems(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, str]]:
@@ -122,7 +272,9 @@ def _one_line(text: str) -> str:
 
 def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
     """Returns the copy's name. Tools disagree on EXIF, so a turned image is saved as it is seen."""
-    content, ending = files.read(path), os.path.splitext(path)[1]
+    files.make_folder(folder)
+    content = files.read(path)
+    ending = os.path.splitext(path)[1]
     info = inspect_image(content, thorough=False)
     if info.exif_orientation == 1 and ending.lower() in _ENDINGS.get(info.format, ()):
         files.write(os.path.join(folder, stem + ending), content)
@@ -132,18 +284,9 @@ def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
     return name
 
 
-def _labels(found: Detections, max_iou: float) -> Iterator[Label]:
-    """A second box on one object costs a detector little, and would teach another to draw two."""
-    (height, width), kept = found.image.shape[:2], list[int]()
-    is_double = (iou(found.boxes, found.boxes) > max_iou) & (
-        found.classes == found.classes[:, None]
-    )
-    for index, (ymin, xmin, ymax, xmax) in enumerate(found.boxes.tolist()):
-        if is_double[index, kept].any():
-            continue
-        kept.append(index)
-        yield Label(
-            name=_one_line(found.names[index]),
-            box=(xmin * width, ymin * height, xmax * width, ymax * height),
-            mask=None if found.cropped_masks is None else found.cropped_masks[index].to_rle(),
-        )
+def _labels(found: Detections) -> list[Label]:
+    rows = zip(found.classes.tolist(), found.xyxy.tolist(), found.coco_results(), strict=True)
+    return [
+        Label(class_id, tuple(box), result.get("segmentation"), result.get("keypoints", ()))
+        for class_id, box, result in rows
+    ]

@@ -14,10 +14,7 @@ from object_detection._src.export.opening import needs_tensorflow
 _MODEL = "a run folder, a checkpoint's prefix, an unpacked download, an export, or see `models`"
 _CLASSES = "what owlvit-base is to find, such as raccoon,bin"
 _TILE = "go by overlapping tiles of this many pixels, or 0 for none; default: as it was trained"
-
-
-class _DefaultScore(float):
-    """Tells `--min_score`'s default from the same number when it is typed."""
+_OVERWRITE = "replace any file that is in the way, but never an input"
 
 
 def add_model_verbs(verbs: Verbs) -> None:
@@ -25,11 +22,11 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("model", metavar="MODEL", help=_MODEL)
     add("inputs", metavar="INPUT", nargs="+", help="an image, a video or a folder")
     add("--out", required=True, metavar="DIR")
-    default = "a number, or best; default: %(default)s, and for --labels one that suits the model"
-    add("--min_score", type=_score, default=_DefaultScore(0.3), help=default)
+    add("--min_score", type=_score, help="a number, or best; default: the model's own")
     add("--tile", type=int, metavar="SIZE", help=_TILE)
     add("--classes", metavar="NAMES", help=f"{_CLASSES}; or which of another model's to keep")
     add("--labels", choices=tuple(WRITERS), help="write a data set in place of drawings")
+    add("--overwrite", action="store_true", help=_OVERWRITE)
 
     add = add_verb(verbs, _evaluate)
     add("model", metavar="MODEL", help=_MODEL)
@@ -47,6 +44,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--data", help="records or images to calibrate 8 bits on, instead of the training ones")
     add("--no_nms", action="store_true", help="for a runtime without non-maximum suppression")
     add("--classes", metavar="NAMES", help=_CLASSES)
+    add("--overwrite", action="store_true", help=_OVERWRITE)
 
 
 def _score(text: str) -> float | str:
@@ -68,13 +66,11 @@ def _predict(given: Arguments) -> None:
     from object_detection._src.cli.labelling import label
     from object_detection._src.cli.predict import predict
 
-    model, inputs, out = given.model, given.inputs, given.out
-    options = {"classes": given.classes, "tile": given.tile}
+    options = {name: getattr(given, name) for name in ("min_score", "classes", "tile", "overwrite")}
     if given.labels:
-        min_score = None if isinstance(given.min_score, _DefaultScore) else given.min_score
-        label(model, inputs, out, given.labels, min_score=min_score, **options)
+        label(given.model, given.inputs, given.out, given.labels, **options)
     else:
-        predict(model, inputs, out, min_score=given.min_score, **options)
+        predict(given.model, given.inputs, given.out, **options)
 
 
 def _evaluate(given: Arguments) -> None:
@@ -93,4 +89,11 @@ def _export(given: Arguments) -> None:
     """write a deployable model, and compare it with the checkpoint"""
     _start_runtime_of(given.model)
     detector = object_detection.load(given.model, classes=given.classes)
-    detector.export(given.format, given.out, given.quantize, given.data, nms=not given.no_nms)
+    detector.export(
+        given.format,
+        given.out,
+        given.quantize,
+        given.data,
+        nms=not given.no_nms,
+        overwrite=given.overwrite,
+    )

@@ -14,16 +14,13 @@ from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted
-from object_detection._src.cli.predict_inputs import InputFile, checked_score, required_sources
-from object_detection._src.cli.unmarked_predictions import (
-    RESULTS,
-    UnmarkedPredictions,
-    drawing_bytes,
-)
-from object_detection._src.inference import video
+from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
+from object_detection._src.inference import drawing, video, video_writer
 from object_detection._src.inference.detections import Detections
 
 logger = logging.getLogger(__name__)
+
+_RESULTS = "predictions.json"
 
 
 def predict(
@@ -31,19 +28,21 @@ def predict(
     inputs: Sequence[str],
     out: str,
     *,
-    min_score: MinScore,
+    min_score: MinScore | None,
     classes: str | None = None,
     tile: int | None = None,
+    overwrite: bool = False,
 ) -> None:
-    min_score = checked_score(min_score)
+    """Writes each input with its detections drawn on it, and all detections as COCO results."""
+    check_score(min_score)
     sources = required_sources(inputs, out)
-    _refuse_to_replace_inputs(sources, out)
-    expected = [RESULTS, *(source.drawing for source in sources)]
-    is_ours = UnmarkedPredictions(out, sources).is_ours
-    with staging.staged(out, expected=expected, is_ours=is_ours) as draft:
-        detector, stop = load(model, classes=classes, tile=tile), None
+    expected = [_RESULTS, *(source.drawing for source in sources)]
+    input_paths = [model, *(source.path for source in sources)]
+    stop = None
+    with staging.staged(out, expected=expected, inputs=input_paths, overwrite=overwrite) as draft:
+        detector = load(model, classes=classes, tile=tile)
         least = least_score(detector, min_score)
-        with open(os.path.join(draft, RESULTS), "w", encoding="ascii") as file:
+        with open(os.path.join(draft, _RESULTS), "w", encoding="ascii") as file:
             results, done = _Results(file), 0
             try:
                 for source in Counter("Predicting", len(sources)).over(sources):
@@ -63,7 +62,14 @@ def predict(
         if not (done or stop):
             raise UserError("None of the files could be read.")
     objects, total = counted(results.objects, "object"), counted(len(sources), "file")
-    logger.info("Found %s in %d of %s. See %s", objects, done, total, out)
+    logger.info(
+        "Found %s in %d of %s. The lowest score kept is %g. See %s",
+        objects,
+        done,
+        total,
+        least,
+        out,
+    )
     if stop:
         raise stop
 
@@ -84,19 +90,13 @@ class _Results:
         self._file.write("]")
 
 
-def _refuse_to_replace_inputs(sources: Sequence[InputFile], out: str) -> None:
-    inputs = {os.path.realpath(source.path) for source in sources}
-    for source in sources:
-        if os.path.realpath(target := path_of(out, source.drawing)) in inputs:
-            raise UserError(f"{target} is an input, and would be replaced. Choose another --out.")
-
-
 def _image(
     detector: Detector, source: InputFile, target: str, min_score: float, results: _Results
 ) -> None:
     found = detector.predict(source.path, min_score)
     files.make_folder(os.path.dirname(target))
-    files.write(target, drawing_bytes(found.draw(), target))
+    kind = "PNG" if target.lower().endswith(".png") else "JPEG"
+    files.write(target, drawing.encoded(found.draw(), kind))
     results.add(found, image_id=source.image_id, file_name=source.file_name)
 
 
@@ -106,8 +106,9 @@ def _video(
     name = source.file_name
     with video.opened(source.path) as clip:
         files.make_folder(os.path.dirname(target))
-        with clip.writer(target) as write:
-            for index, frame in enumerate(Counter(name, clip.length).over(clip.frames())):
-                found = detector.predict(frame, min_score)
-                write(np.asarray(found.draw()))
-                results.add(found, image_id=f"{name}#{index}", file_name=name, frame=index)
+        with video_writer.writing(target, clip) as write:
+            for frame in Counter(name, clip.length).over(clip.frames()):
+                found = detector.predict(frame.pixels, min_score)
+                write(np.asarray(found.draw()), frame.time)
+                image_id = f"{name}#{frame.number}"
+                results.add(found, image_id=image_id, file_name=name, frame=frame.number)

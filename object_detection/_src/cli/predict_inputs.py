@@ -27,10 +27,9 @@ class InputFile:
     drawing: str  # The drawn picture's or video's path within the output folder.
 
 
-def checked_score(min_score: MinScore) -> MinScore:
-    if min_score != "best" and not 0 <= min_score <= 1:
+def check_score(min_score: MinScore | None) -> None:
+    if isinstance(min_score, float) and not 0 <= min_score <= 1:
         raise UserError(f"--min_score is {min_score}. It must be from 0 to 1, or best.")
-    return min_score
 
 
 def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
@@ -59,7 +58,7 @@ def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[In
     return list(map(InputFile, own_paths, names, _image_ids(names), _drawings(places)))
 
 
-def usual_drawing(name: str) -> str:
+def _usual_drawing(name: str) -> str:
     stem, ending = os.path.splitext(name)
     if video.is_video(name):
         return f"{stem}.mp4"
@@ -114,8 +113,8 @@ def _drawings(names: list[str]) -> list[str]:
     """Returns names that differ even where the file system ignores case."""
     drawings, taken = list(names), set()
     # a.png keeps its name, and a.tif gives way.
-    for index in sorted(range(len(names)), key=lambda i: usual_drawing(names[i]) != names[i]):
-        name, usual = names[index], usual_drawing(names[index])
+    for index in sorted(range(len(names)), key=lambda i: _usual_drawing(names[i]) != names[i]):
+        name, usual = names[index], _usual_drawing(names[index])
         ending = os.path.splitext(usual)[1]
         numbered = (f"{name}-{number}{ending}" for number in itertools.count(2))
         choices = itertools.chain([usual, name + ending], numbered)

@@ -4,7 +4,9 @@ import importlib.resources
 from dataclasses import dataclass
 from typing import Literal
 
+from object_detection._src.config.card import ModelCard
 from object_detection._src.config.label_map import read_label_map
+from object_detection._src.config.thresholds import Thresholds, thresholds_after_training
 
 COCO_LABEL_MAP = "mscoco_label_map.pbtxt"
 
@@ -16,23 +18,52 @@ class PublishedDetector:
     repository: str
     # COCO's classes under their own ids to 90, or numbered to 80, or whatever words name.
     classes: Literal["coco_90", "coco_80", "words"]
-    min_label_score: float = 0.5  # From which a detection becomes a label.
-    max_label_iou: float = 1.0  # With a better label of its class. More counts as the same object.
+    family: str  # The name of its block in a config's `model`.
+    thresholds: Thresholds
 
     def class_names(self) -> dict[int, str]:
         if self.classes == "coco_80":
             return dict(enumerate(coco_names().values(), start=1))
         return coco_names() if self.classes == "coco_90" else {}
 
+    def category_ids(self) -> dict[int, int]:
+        """Returns COCO's id of each class, where the model numbers the classes in its own way."""
+        return dict(enumerate(coco_names(), start=1)) if self.classes == "coco_80" else {}
 
+
+# Each `min_score` is the one in its publisher's examples.
 PUBLISHED = {
-    "detr-resnet-50": PublishedDetector("facebook/detr-resnet-50", "coco_90", 0.8),
-    "owlvit-base": PublishedDetector("google/owlvit-base-patch32", "words", 0.1, 0.3),
+    "detr-resnet-50": PublishedDetector(
+        "facebook/detr-resnet-50", "coco_90", "detr", Thresholds(min_score=0.7, min_label_score=0.8)
+    ),
+    "owlvit-base": PublishedDetector(
+        "google/owlvit-base-patch32",
+        "words",
+        "owl_vit",
+        # Neighbouring patches often report one object, under one word or under similar ones.
+        Thresholds(min_score=0.1, min_label_score=0.1, same_class_iou=0.3, any_class_iou=0.7),
+    ),
     **{
-        f"dfine-{size}": PublishedDetector(f"ustc-community/dfine-{size}-coco", "coco_80")
+        f"dfine-{size}": PublishedDetector(
+            f"ustc-community/dfine-{size}-coco", "coco_80", "d_fine", Thresholds(min_score=0.3)
+        )
         for size in ("nano", "small", "medium", "large", "xlarge")
     },
 }
+
+
+def thresholds_of(card: ModelCard) -> Thresholds:
+    """Returns a model's defaults, whether it is opened by name, from a run or from an export."""
+    if card.best_threshold is not None:
+        return thresholds_after_training(card.best_threshold)
+    family = card.pipeline.config.model.WhichOneof("model") if card.pipeline else None
+    for published in PUBLISHED.values():
+        if published.family != family:
+            continue
+        # A model with other classes was fine-tuned, which changes the scale of its scores.
+        if published.classes == "words" or card.names == published.class_names():
+            return published.thresholds
+    return Thresholds()
 
 
 def coco_label_map() -> str:

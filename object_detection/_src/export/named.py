@@ -25,6 +25,8 @@ def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Tr
     for block in ("train_config", "train_input_reader", "eval_input_reader"):
         pipeline.config.ClearField(block)
     names = PUBLISHED[name].class_names() if name in PUBLISHED else coco_names()
+    if name in PUBLISHED:
+        pipeline.config.eval_config.category_ids.update(PUBLISHED[name].category_ids())
     if takes_words(name):
         names = _numbered(name, words)
         family_of(pipeline.config.model)[1].num_classes = len(names)

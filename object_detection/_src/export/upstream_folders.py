@@ -14,9 +14,8 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.export import saved_models, tflite_graphs
-from object_detection._src.export.exporter import checked
+from object_detection._src.export.exporter import checked, source_files
 from object_detection._src.export.one_stage import OneStage
-from object_detection._src.export.recognition import is_part_of_export
 from object_detection._src.export.serving import check_input_type, serving_graph
 from object_detection._src.export.tflite_graphs import PostProcessing
 from object_detection._src.export.trained import Trained, find_checkpoint, open_trained
@@ -27,9 +26,14 @@ logger = logging.getLogger(__name__)
 _CONFIG = "pipeline.config"
 
 
-def export_tf2(pipeline: Pipeline, checkpoint: str, out: str, input_type: str) -> None:
+def export_tf2(
+    pipeline: Pipeline, checkpoint: str, out: str, input_type: str, *, overwrite: bool = False
+) -> None:
     check_input_type(input_type)
-    with _exporting(pipeline, checkpoint, out, with_config=True) as (trained, draft):
+    with _exporting(pipeline, checkpoint, out, overwrite=overwrite, with_config=True) as (
+        trained,
+        draft,
+    ):
         folder = os.path.join(draft, "saved_model")
         saved_models.write_saved_model(trained, serving_graph(trained.model, input_type), folder)
         saved_models.write_tf2_checkpoint(trained, os.path.join(draft, "checkpoint"))
@@ -44,9 +48,13 @@ def export_tf1(
     shape: list[int | None] | None = None,
     *,
     with_text: bool = False,
+    overwrite: bool = False,
 ) -> None:
     check_input_type(input_type)
-    with _exporting(pipeline, checkpoint, out, with_config=True) as (trained, draft):
+    with _exporting(pipeline, checkpoint, out, overwrite=overwrite, with_config=True) as (
+        trained,
+        draft,
+    ):
         frozen = serving_graph(
             trained.model, input_type, shape, keeps=lambda key: key != Keys.detection_anchor_indices
         )
@@ -68,11 +76,12 @@ def export_tflite_tf2(
     *,
     keypoints: bool = False,
     keypoint_label_map: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     if keypoint_label_map and pipeline.config.model.HasField("center_net"):
         pipeline = copy.deepcopy(pipeline)
         pipeline.config.model.center_net.keypoint_label_map_path = keypoint_label_map
-    with _exporting(pipeline, checkpoint, out) as (trained, draft):
+    with _exporting(pipeline, checkpoint, out, overwrite=overwrite) as (trained, draft):
         stage = OneStage(trained.model, "TFLite")
         has_keypoints = bool(pipeline.config.model.center_net.keypoint_estimation_task)
         if (keypoints or keypoint_label_map) and not has_keypoints:
@@ -82,9 +91,14 @@ def export_tflite_tf2(
 
 
 def export_tflite_tf1(
-    pipeline: Pipeline, checkpoint: str, out: str, given: PostProcessing | None
+    pipeline: Pipeline,
+    checkpoint: str,
+    out: str,
+    given: PostProcessing | None,
+    *,
+    overwrite: bool = False,
 ) -> None:
-    with _exporting(pipeline, checkpoint, out) as (trained, draft):
+    with _exporting(pipeline, checkpoint, out, overwrite=overwrite) as (trained, draft):
         stage = OneStage(trained.model, "TFLite", rounds=_states_ranges(trained))
         graph_def = tflite_graphs.tf1_graph(stage, given)
         files.write(os.path.join(draft, "tflite_graph.pb"), graph_def.SerializeToString())
@@ -109,7 +123,7 @@ def _states_ranges(trained: Trained) -> bool:
 
 @contextlib.contextmanager
 def _exporting(
-    pipeline: Pipeline, checkpoint: str, out: str, *, with_config: bool = False
+    pipeline: Pipeline, checkpoint: str, out: str, *, overwrite: bool, with_config: bool = False
 ) -> Iterator[tuple[Trained, str]]:
     findings = Findings()
     prefix = find_checkpoint(checkpoint, findings, prefer_best=False)
@@ -121,7 +135,8 @@ def _exporting(
     trained = open_trained(prefix, findings, pipeline)
     findings.report()
     expected = [_CONFIG] if writes_config else []
-    with staging.staged(out, expected=expected, is_ours=is_part_of_export) as draft:
+    inputs = source_files(trained)
+    with staging.staged(out, expected=expected, inputs=inputs, overwrite=overwrite) as draft:
         logger.info("Exporting %s, step %d", prefix, trained.step)
         yield trained, draft
         if writes_config:

@@ -9,12 +9,21 @@ from object_detection._src.config.card import Suppression
 from object_detection._src.inference.runner import ImageDetections
 
 
-def iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    """Takes boxes [M, 4] and [N, 4]. Returns [M, N]."""
+def area(boxes: NDArray[Any]) -> NDArray[Any]:
+    return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)
+
+
+def intersection(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """Takes boxes [M, 4] and [N, 4]. Returns the areas [M, N] that each pair shares."""
     first = first[:, np.newaxis]
     sides = np.minimum(first[..., 2:], second[:, 2:]) - np.maximum(first[..., :2], second[:, :2])
-    shared = sides.clip(0).prod(axis=-1)
-    return shared / np.maximum(_area(first) + _area(second) - shared, 1e-12)
+    return sides.clip(0).prod(axis=-1)
+
+
+def iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """Takes boxes [M, 4] and [N, 4]. Returns [M, N]."""
+    shared = intersection(first, second)
+    return shared / np.maximum(area(first)[:, np.newaxis] + area(second) - shared, 1e-12)
 
 
 def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> ImageDetections:
@@ -24,7 +33,7 @@ def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> 
     found = found.select(np.argsort(-found.scores, kind="stable"))
     # Its place in `found`, for each candidate that is still in the running, by class.
     waiting: dict[int, NDArray[Any]] = {}
-    is_out, counts, kept = _area(found.boxes.clip(0, 1)) <= 0, np.zeros(scores.shape[1], int), []
+    is_out, counts, kept = area(found.boxes.clip(0, 1)) <= 0, np.zeros(scores.shape[1], int), []
     for index, label in enumerate(found.classes.tolist()):
         if is_out[index] or counts[label] == limits.max_per_class:
             continue
@@ -39,7 +48,3 @@ def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> 
         is_out[rivals[overlaps]] = True
         waiting[label] = rivals[~overlaps]
     return found.select(np.array(kept, int))
-
-
-def _area(boxes: NDArray[Any]) -> NDArray[Any]:
-    return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)

@@ -37,7 +37,7 @@ def frames(source: Source, channels: Channels) -> Iterator[Frame]:
     """A path that names nothing is refused at once, and not at the first frame."""
     if isinstance(source, int):
         refuse_channels(channels, "a camera")
-        return _video_frames(source)
+        return _camera_frames(source)
     if isinstance(source, str | os.PathLike):
         refuse_channels(channels, given := os.fspath(source))
         return _file_frames(_files_of(given))
@@ -101,7 +101,13 @@ def _item_frames(item: ImageLike, channels: Channels) -> Iterator[Frame]:
         yield Frame(read_image(item, channels=channels), path)
 
 
-def _video_frames(source: str | int) -> Iterator[Frame]:
-    with video.opened(source) as clip:
-        for number, pixels in enumerate(clip.frames()):
-            yield Frame(pixels, None if isinstance(source, int) else source, number)
+def _video_frames(path: str) -> Iterator[Frame]:
+    with video.opened(path) as clip:
+        for frame in clip.frames():
+            yield Frame(frame.pixels, path, frame.number)
+
+
+def _camera_frames(number: int) -> Iterator[Frame]:
+    with video.camera(number) as camera:
+        for frame in camera.frames():
+            yield Frame(frame.pixels, None, frame.number)

@@ -1,91 +1,290 @@
-"""Reads and writes videos, with OpenCV. Frames are RGB [H, W, 3]."""
+"""Reads the frames of a video file or a camera, with PyAV."""
 
 import contextlib
-import errno
+import heapq
+import logging
 import os
+import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base import files, paths
-from object_detection._src.base.errors import RunError, UserError
-from object_detection._src.base.runtime import optional_module, stderr_held_back
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.runtime import optional_module
+from object_detection._src.base.wording import counted
 
-Frame = NDArray[np.uint8]
-_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
-_USUAL_RATE = 25.0
+logger = logging.getLogger(__name__)
+
+_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm"),
+    *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"),
+)
+_USUAL_RATE = Fraction(25)
+_MAX_READ_ERRORS = 100  # In a row. Then the rest of the file is given up.
+_DURATION_SLACK = 1.0  # Seconds. Some formats' durations are estimates.
+_MAX_HEADER_BYTES = 1000  # Between two packets of an undamaged file.
+_MAX_DECODER_DELAY = 16  # In frames.
+
+
+class VideoFrame(NamedTuple):
+    """One frame, turned as a player shows it."""
+
+    pixels: NDArray[np.uint8]  # RGB [H, W, 3].
+    number: int  # From 0. Damaged frames keep their numbers, so there may be gaps.
+    time: Fraction  # Seconds from the video's start. Each is later than the one before.
 
 
 def is_video(path: str) -> bool:
     return path.lower().endswith(_SUFFIXES)
 
 
+def pyav() -> Any:
+    return optional_module("av", "video")
+
+
+class _PacketLog:
+    """Follows a file's packets, to tell where the file's reader passed over damaged bytes.
+
+    In Matroska and MPEG streams the reader does so without an error. A pause between two frames
+    then stands for lost frames, where elsewhere it is a variable frame rate.
+    """
+
+    def __init__(self) -> None:
+        self.num_picture_packets = 0
+        self.end_time = Fraction(0)  # The latest timestamp in any stream, in seconds.
+        self._picture_bytes = 0
+        self._end_position: int | None = None
+        self._last_skip: int | None = None  # As a count of picture packets.
+
+    def add(self, packet: Any, *, is_picture: bool) -> None:
+        if not packet.size:
+            return
+        if is_picture:
+            self.num_picture_packets += 1
+            self._picture_bytes += packet.size
+        if packet.pts is not None:
+            end_time = (packet.pts + (packet.duration or 0)) * Fraction(packet.time_base)
+            self.end_time = max(self.end_time, end_time)
+        if packet.pos is None:
+            return
+        mean_size = self._picture_bytes / max(self.num_picture_packets, 1)
+        skipped = 0 if self._end_position is None else packet.pos - self._end_position
+        if packet.is_corrupt or skipped > max(mean_size, _MAX_HEADER_BYTES):
+            self._last_skip = self.num_picture_packets
+        self._end_position = max(self._end_position or 0, packet.pos + packet.size)
+
+    def has_just_skipped(self) -> bool:
+        if self._last_skip is None:
+            return False
+        return self.num_picture_packets - self._last_skip <= _MAX_DECODER_DELAY
+
+
 class Video:
-    """An open video file or camera: its RGB frames, and a writer of the same size and rate."""
+    """An open video file or camera.
 
-    def __init__(self, cv2: Any, capture: Any, first: Frame) -> None:
-        self._cv2, self._capture, self._first = cv2, capture, first
-        self.length = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    Attributes:
+        local_path: The file on this machine, or None for a camera.
+        start: The container's timestamp, in seconds, that a frame's `time` counts from.
+        rate: The mean number of frames a second.
+        length: The number of frames, which may be an estimate, or 0 if it is unknown.
+        pixel_aspect_ratio: The width over the height of a pixel in the latest frame.
+    """
 
-    def frames(self) -> Iterator[Frame]:
-        more, frame = True, self._first
-        while more:
-            yield self._cv2.cvtColor(frame, self._cv2.COLOR_BGR2RGB)
-            more, frame = self._capture.read()
+    def __init__(self, container: Any, name: str, local_path: str | None) -> None:
+        self._container = container
+        self._stream = container.streams.best("video")
+        self._name = name
+        self._duration = (container.duration or 0) / pyav().time_base
+        self._log = _PacketLog()
+        self.local_path = local_path
+        self.start = Fraction(container.start_time or 0, pyav().time_base)
+        self.rate = Fraction(self._stream.average_rate or self._stream.guessed_rate or _USUAL_RATE)
+        self.length = self._stream.frames or round(self._duration * self.rate)
+        self.pixel_aspect_ratio = Fraction(1)
 
-    @contextlib.contextmanager
-    def writer(self, path: str) -> Iterator[Callable[[Frame], None]]:
-        """Writes an MP4 of this video's size and rate, without sound."""
-        cv2, size = self._cv2, self._first.shape[1::-1]
-        rate = self._capture.get(cv2.CAP_PROP_FPS) or _USUAL_RATE
-        writer = cv2.VideoWriter(path, cv2.VideoWriter_fourcc(*"mp4v"), rate, size)
-        if not writer.isOpened():
-            raise RunError(
-                f"OpenCV cannot write an MP4 of {size[0]}x{size[1]} at {rate:g} frames a second."
-            )
-        count = 0
+    def frames(self) -> Iterator[VideoFrame]:
+        """Yields the frames that can be decoded, and then warns of how many could not."""
+        number = 0
+        num_frames = 0
+        previous: VideoFrame | None = None
+        for frame in self._decoded():
+            if frame is None:
+                number += 1
+                continue
+            time = self._time_of(frame, previous)
+            if previous and self._log.has_just_skipped() and not self._is_format("mp4"):
+                number = max(number, previous.number + round((time - previous.time) * self.rate))
+            previous = VideoFrame(self._upright(frame), number, time)
+            yield previous
+            number += 1
+            num_frames += 1
+        if not num_frames:
+            raise UserError(f"{self._name} holds no frame that can be decoded.")
+        num_damaged = number - num_frames + self._num_missing()
+        if num_damaged:
+            with console():
+                logger.warning(
+                    "%s is damaged: skipped %s, and read %d.",
+                    self._name,
+                    counted(num_damaged, "frame"),
+                    num_frames,
+                )
 
-        def write(frame: Frame) -> None:
-            nonlocal count
-            writer.write(np.ascontiguousarray(frame[..., ::-1]))
-            count += 1
+    def _decoded(self) -> Iterator[Any | None]:
+        """Yields PyAV's frames in the order of showing, and None in place of each damaged frame.
 
+        A decoder reorders frames, and drops without an error those that depend on a damaged one.
+        So a frame counts as lost when a later frame comes out before it.
+        """
+        awaited: list[int] = []  # A heap of the timestamps that have not come out yet.
+        has_failed = False  # Whole files have packets without a frame too, such as second fields.
+        for packet in self._packets():
+            timestamp = self._timestamp(packet)
+            if packet.size and not packet.is_discard and timestamp is not None:
+                heapq.heappush(awaited, timestamp)
+            try:
+                frames = packet.decode()
+            except pyav().FFmpegError:
+                has_failed = True
+                if timestamp is None:
+                    yield None
+                continue
+            for frame in frames:
+                if frame.is_corrupt:
+                    has_failed = True
+                    continue
+                shown = self._timestamp(frame)
+                while awaited and shown is not None and awaited[0] < shown:
+                    heapq.heappop(awaited)
+                    if has_failed:
+                        yield None
+                if awaited and shown in (None, awaited[0]):
+                    heapq.heappop(awaited)
+                yield frame
+        if has_failed:
+            yield from [None] * len(awaited)
+
+    def _packets(self) -> Iterator[Any]:
+        for packet in readable_packets(self._container):
+            is_picture = packet.stream.index == self._stream.index
+            self._log.add(packet, is_picture=is_picture)
+            if is_picture:
+                yield packet
+
+    def _num_missing(self) -> int:
+        """Returns how many frames the file announces past its end, as after a cut-off copy."""
+        seconds_read = self._log.end_time - self.start
+        if self._is_format("mp4"):
+            return max(len(self._stream.index_entries) - self._log.num_picture_packets, 0)
+        if self._is_format("avi"):  # Its header also counts the empty frames that stand for pauses.
+            return max(self._stream.frames - round(seconds_read * self.rate), 0)
+        if self._duration - seconds_read > _DURATION_SLACK:
+            return round((self._duration - seconds_read) * self.rate)
+        return 0
+
+    def _is_format(self, name: str) -> bool:
+        return name in self._container.format.name.split(",")
+
+    def _timestamp(self, packet_or_frame: Any) -> int | None:
+        # AVI stores only the order of decoding. Its presentation timestamps are guesses.
+        return packet_or_frame.dts if self._is_format("avi") else packet_or_frame.pts
+
+    def _time_of(self, frame: Any, previous: VideoFrame | None) -> Fraction:
+        timestamp = self._timestamp(frame)
+        if timestamp is not None:
+            time = timestamp * Fraction(self._stream.time_base) - self.start
+            if previous is None:
+                return max(time, Fraction(0))
+            if time > previous.time:
+                return time
+        return Fraction(0) if previous is None else previous.time + 1 / self.rate
+
+    def _upright(self, frame: Any) -> NDArray[np.uint8]:
+        """Returns RGB [H, W, 3], turned and mirrored as the frame's display matrix says."""
+        pixels = frame.to_ndarray(format="rgb24")
+        aspect_ratio = Fraction(self._stream.sample_aspect_ratio or 1)
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is not None:
+            # The stored point (x, y) is shown at (a * x + c * y, b * x + d * y).
+            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+            rightwards, downwards = a, d
+            if abs(b) > abs(a):
+                pixels = pixels.swapaxes(0, 1)
+                aspect_ratio = 1 / aspect_ratio
+                rightwards, downwards = c, b
+            if rightwards < 0:
+                pixels = pixels[:, ::-1]
+            if downwards < 0:
+                pixels = pixels[::-1]
+        self.pixel_aspect_ratio = aspect_ratio
+        return np.ascontiguousarray(pixels)
+
+
+def readable_packets(container: Any, *streams: Any) -> Iterator[Any]:
+    """Yields the packets of some or all streams, and reads on past a damaged place."""
+    num_errors = 0
+    while num_errors < _MAX_READ_ERRORS:
         try:
-            yield write
-        finally:
-            writer.release()
-        with stderr_held_back():  # OpenCV reports no failed write, so the result is read back.
-            written = cv2.VideoCapture(path)
-            is_whole = written.get(cv2.CAP_PROP_FRAME_COUNT) == count
-            written.release()
-        if not is_whole:
-            raise OSError(errno.EIO, "a video was cut short, as happens on a full disk")
+            for packet in container.demux(*streams):
+                num_errors = 0
+                yield packet
+            return
+        except pyav().InvalidDataError:
+            num_errors += 1
+
+
+def open_container(local_path: str) -> Any:
+    # A playlist with a video's ending must not make FFmpeg fetch from the network.
+    options = {"protocol_whitelist": "file"}
+    return pyav().open(local_path, container_options=options, metadata_errors="ignore")
 
 
 @contextlib.contextmanager
-def opened(source: str | int) -> Iterator[Video]:
-    """Takes a file, or a camera's number."""
-    cv2 = optional_module("cv2", "video")
+def opened(path: str) -> Iterator[Video]:
+    """Opens a video file, which may be in a bucket."""
+    av = pyav()
     with tempfile.TemporaryDirectory() as scratch:
-        local = source if isinstance(source, int) else _local_copy(source, scratch)
-        with stderr_held_back():
-            capture = cv2.VideoCapture(local)
-            is_readable, first = capture.read()
+        local_path = _local_copy(path, scratch)
         try:
-            if is_readable:
-                yield Video(cv2, capture, first)
-            elif isinstance(source, int):
-                raise UserError(
-                    f"Camera {source} gives no picture. Cameras count from 0. Check that it is "
-                    "plugged in, that this program may use it, and that no other does."
-                )
-            else:
-                raise UserError(f"{source} is no video that OpenCV can read. Convert it to MP4.")
-        finally:
-            capture.release()
+            container = open_container(local_path)
+        except av.FFmpegError as error:
+            raise UserError(f"{path} cannot be read as a video: {error.strerror}.") from None
+        with container:
+            if not container.streams.video:
+                raise UserError(f"{path} holds no picture, so it is no video.")
+            yield Video(container, path, local_path)
+
+
+@contextlib.contextmanager
+def camera(number: int) -> Iterator[Video]:
+    """Opens one of this machine's cameras, which count from 0."""
+    av = pyav()
+    try:
+        container = _open_camera(number)
+    except (av.FFmpegError, IndexError):
+        raise UserError(
+            f"Camera {number} gives no picture. Cameras count from 0. Check that it is "
+            "plugged in, that this program may use it, and that no other does."
+        ) from None
+    with container:
+        yield Video(container, f"Camera {number}", None)
+
+
+def _open_camera(number: int) -> Any:
+    av = pyav()
+    if sys.platform == "darwin":  # FFmpeg's default of 29.97 is a rate that few cameras offer.
+        return av.open(f"{number}:none", format="avfoundation", options={"framerate": "30"})
+    if sys.platform == "win32":
+        devices = av.enumerate_input_devices("dshow")
+        cameras = [device for device in devices if "video" in device.media_types]
+        return av.open(f"video={cameras[number].name}", format="dshow")
+    return av.open(f"/dev/video{number}", format="v4l2")
 
 
 def _local_copy(path: str, scratch: str) -> str:
@@ -93,5 +292,6 @@ def _local_copy(path: str, scratch: str) -> str:
         raise paths.not_found(path)
     if not files.scheme(path):
         return os.path.abspath(path)
-    files.copy(path, local := os.path.join(scratch, os.path.basename(path)))
-    return local
+    local_path = os.path.join(scratch, os.path.basename(path))
+    files.copy(path, local_path)
+    return local_path

@@ -1,0 +1,68 @@
+"""Hidden folders in which a command writes its output, before the output is moved into place.
+
+A command holds a lock on its draft. The lock ends with the process, so a later command can tell
+a draft that a killed command left from one that is in use.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+
+import filelock
+
+_PREFIX = ".partial-"
+_NAME = re.compile(re.escape(_PREFIX) + r"[a-z0-9_]{8}")
+_LOCK = "lock"
+NEW_FILES = "new"  # The subfolder for the output. Backups lie beside it, under numbers.
+_SECONDS_TO_LOCK = 60  # A draft without a lock file may be one that has only just been made.
+
+
+def is_draft(path: str) -> bool:
+    """Whether a local folder has a draft's name, and holds nothing but what a draft holds."""
+    if not _NAME.fullmatch(os.path.basename(path)) or os.path.islink(path):
+        return False
+    try:
+        return all(name in (_LOCK, NEW_FILES) or name.isdecimal() for name in os.listdir(path))
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def new_draft(parent: str) -> Iterator[str]:
+    """Yields a new draft in a local folder, and removes it afterwards."""
+    # A killed command's draft is one level up if `parent` did not exist at that time.
+    for folder in (parent, os.path.dirname(parent)):
+        _remove_abandoned(folder)
+    draft = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
+    lock = filelock.FileLock(os.path.join(draft, _LOCK))
+    try:
+        with contextlib.suppress(NotImplementedError, OSError):  # Some mounts have no locks.
+            lock.acquire()
+        os.mkdir(os.path.join(draft, NEW_FILES))
+        yield draft
+    finally:
+        lock.release()
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _remove_abandoned(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            path = os.path.join(folder, name)
+            if is_draft(path) and _is_abandoned(path):
+                shutil.rmtree(path, ignore_errors=True)
+
+
+def _is_abandoned(draft: str) -> bool:
+    lock_path = os.path.join(draft, _LOCK)
+    try:
+        if not (os.path.exists(lock_path) and os.path.exists(os.path.join(draft, NEW_FILES))):
+            return time.time() - os.path.getmtime(draft) > _SECONDS_TO_LOCK
+        with filelock.FileLock(lock_path, timeout=0):
+            return True
+    except (NotImplementedError, OSError):  # `filelock.Timeout` is an OSError.
+        return False
