@@ -92,6 +92,7 @@ def model(project):
     for number in range(6):
         scoring(dog=0.9, seed=number).save(f"photos/{number}.png")
     ids = "category_ids { key: 1 value: 0 } category_ids { key: 2 value: 17 }"
+    ids += " category_ids { key: 3 value: 20 }"
     return write_color_detector(config=f"eval_config {{ {ids} }}")
 
 
@@ -115,7 +116,7 @@ def test_the_class_list_is_the_models_whatever_is_found(kind, model, project):
 def test_coco_labels_have_the_users_category_ids(model, project):
     label(project, model, "coco").succeeds()
     content = json.loads(Path("set/annotations/instances_default.json").read_text())
-    assert [category["id"] for category in content["categories"]] == [0, 17, 3]
+    assert [category["id"] for category in content["categories"]] == [0, 17, 20]
     assert {annotation["category_id"] for annotation in content["annotations"]} == {17}
 
 

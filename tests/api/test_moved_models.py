@@ -44,7 +44,7 @@ def test_display_names_do_not_hide_the_records_names(moved, best, demo):
     exported = object_detection.load(moved.export("onnx", "m.onnx"))
     shutil.rmtree("run")
     assert moved.evaluate()[MAP] == best
-    assert exported.evaluate()[MAP] == best
+    assert exported.evaluate(demo)[MAP] == best
     assert set(exported.predict(next(demo.glob("pictures/*.png")), 0).names) == {"Kreis", "Polygon"}
 
 

@@ -179,7 +179,8 @@ def test_evaluate_says_what_it_used_and_writes_the_report(demo_file, project, pa
     assert page.locator("#worst img").count() == 5 and page.locator("#curves svg").count() == 1
     assert page.locator("section").last.inner_text().startswith("What to try next")
     (project.folder / "scores/report.html").write_text("mine")
-    project.run(*evaluate, "--out=scores").refuses("report.html")
+    project.run(*evaluate, "--data=data", "--out=scores").refuses("report.html", "--overwrite")
+    project.run(*evaluate, "--data=data", "--out=scores", "--overwrite", "--format=csv").succeeds()
 
 
 def test_the_best_threshold_goes_with_the_model_and_its_exports(demo, demo_file, project):

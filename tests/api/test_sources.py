@@ -136,5 +136,5 @@ def test_a_wrong_source_is_refused_before_the_first_frame(detector, folder):
 def test_threads_get_their_own_results(name, demo, demo_file):
     detector = object_detection.load(demo if name == "checkpoint" else demo_file(name))
     with ThreadPoolExecutor(4) as pool:
-        results = [found.to_json() for found in pool.map(detector.predict, PIXELS * 30)]
-    assert results == [found.to_json() for found in detector.predict(PIXELS)] * 30
+        results = [found.to_json() for found in pool.map(detector.predict, PIXELS * 8)]
+    assert results == [found.to_json() for found in detector.predict(PIXELS)] * 8

@@ -63,7 +63,7 @@ def test_a_task_is_learnt_scored_and_exported(task, tag, fields, figures, projec
         for name in fields:
             ours, theirs = (np.asarray(getattr(x, name), float) for x in (found, expected))
             assert np.abs(ours - theirs).mean() < 1e-4, kind
-        assert exported.evaluate()[tag] == pytest.approx(score, abs=0.01)
+        assert exported.evaluate("run")[tag] == pytest.approx(score, abs=0.01)
     project.run(verbs.main, "export", prefix, "--format=onnx", "--no_nms", "--out=x").refuses(task)
     row = json.loads(found.to_json())[0]
     if task == "keypoints":

@@ -80,7 +80,7 @@ def test_every_command_works_in_a_bucket(project, root):
     assert "ckpt-3.index" not in files.names_in(run)
     for command in (
         ("export", run, "--format=tflite", f"--out={root}/m.tflite"),
-        ("evaluate", f"{root}/m.tflite"),
+        ("evaluate", f"{root}/m.tflite", f"--data={run}"),
         (
             "predict",
             files.glob(f"{run}/export/Servo/*")[0],

@@ -46,7 +46,7 @@ def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project
     result.succeeds("best/ckpt-", "Input: ", "Outputs: ")
     best = max(line.get(MAP, 0) for line in read_metrics(RunFolder(str(demo))))
     detector = object_detection.load(path)
-    assert detector.evaluate()[MAP] == pytest.approx(best, abs=limit)
+    assert detector.evaluate(demo)[MAP] == pytest.approx(best, abs=limit)
     found = detector.predict(decode_image(SCENE.encoded), min_score=0.5)
     assert sorted(found.names) == sorted(SCENE.instances.names)
     for box, name in zip(found.boxes, found.names, strict=True):
@@ -89,6 +89,8 @@ def test_other_input_types(input_type, demo, tmp_path):
         "tf_example": [example.SerializeToString() for example in examples],
     }
     assert detect(tf.constant(inputs[input_type]))["detection_boxes"].shape == (2, 100, 4)
+    if input_type == "tf_example":  # The exported config names no label map.
+        assert object_detection.load(tmp_path).names == object_detection.load(demo).names
 
 
 def test_the_tflite_library_takes_a_notebooks_checkpoint(demo, tmp_path):
@@ -161,7 +163,7 @@ def test_mask_rcnn_exports_with_its_masks_to_the_formats_that_hold_it(project):
         detector = object_detection.load(trained.export(kind, f"served-{kind}"))
         found = detector.predict(np.zeros((30, 40, 3), np.uint8), min_score=0)
         assert len(found) > 0 and found.masks.shape == (len(found), 30, 40)
-        assert "DetectionMasks_Precision/mAP" in detector.evaluate()
+        assert "DetectionMasks_Precision/mAP" in detector.evaluate("run")
 
     def with_transposed_masks(image):
         found = detector._runner(image)

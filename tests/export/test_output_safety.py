@@ -1,6 +1,7 @@
 """Exports and the tarball replace their own earlier output, and nothing else."""
 
 import shutil
+import sys
 import tarfile
 from pathlib import Path
 
@@ -25,6 +26,16 @@ def unchecked(monkeypatch):
     """Comparing an export with its checkpoint takes most of the time, and is tested elsewhere."""
     for module in ("exporter", "upstream_folders"):
         monkeypatch.setattr(f"object_detection._src.export.{module}.checked", lambda *_, **__: 0.0)
+
+
+def files_with_local_paths(export, demo):
+    """Looks for the run's and the output's folder, and for where the code is installed."""
+    places = demo.parent, Path.cwd(), Path(object_detection.__file__).parent, sys.prefix
+    return [
+        path
+        for path in [Path(export), *Path(export).rglob("*")]
+        if path.is_file() and any(str(place).encode() in path.read_bytes() for place in places)
+    ]
 
 
 def run_script(project, demo, name, *flags, config=None):
@@ -72,6 +83,7 @@ def test_an_export_replaces_itself_unless_the_disk_is_full(kind, demo, project, 
         return project.run(verbs.main, "export", demo, "--format", kind, "--out", "m [1]")
 
     export().succeeds()
+    assert files_with_local_paths("m [1]", demo) == []
     before = snapshot(".")
     with full_beyond(200_000):
         result = export()
@@ -84,6 +96,7 @@ def test_an_export_replaces_itself_unless_the_disk_is_full(kind, demo, project, 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_replaces_only_its_own_files(name, demo, project, unchecked):
     run_script(project, demo, name).succeeds()
+    assert files_with_local_paths("out [1]", demo) == []
     Path("out [1]", side_file := SCRIPTS[name][1]).write_text("mine")
     before = snapshot(".")
     run_script(project, demo, name).refuses(f"{side_file} would be replaced", "--overwrite")

@@ -143,6 +143,16 @@ def test_either_winner_of_a_tie_is_right():
     assert comparison.missed(found, expected).tolist() == [0]
 
 
+@pytest.mark.parametrize(("runner_up", "difference"), [(0.9, 0), (0.2, 0.7)])
+def test_a_box_with_one_class_may_have_either_of_a_tie(runner_up, difference):
+    first = detections([LEFT], [0.9])
+    scores, nms = np.array([[0.9, runner_up]]), NonMaxSuppression(0.0, 0.5, 100, 100)
+    expected = comparison.Reference(first, np.array([LEFT]), scores, nms, True)
+    found = first._replace(classes=np.array([1]))
+    assert comparison.missed(found, expected).tolist() == [0]
+    assert comparison.invented(found, expected, box_weight=1) == pytest.approx([difference])
+
+
 @pytest.mark.parametrize(("limit", "shortfall"), [(2, 0), (3, 0.5)])
 def test_a_list_may_end_early_only_if_the_padding_has_filled_it(limit, shortfall):
     in_padding = [1.0, 0.2, 1.0, 0.4]

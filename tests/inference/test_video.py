@@ -135,4 +135,5 @@ def test_a_browser_plays_the_copy(page, tmp_path):
     assert page.evaluate("document.querySelector('video').webkitAudioDecodedByteCount") > 0
     shown = np.asarray(Image.open(io.BytesIO(page.locator("video").screenshot())))
     assert shown.shape[:2] == (96, 64)
-    np.testing.assert_allclose(colors(shown), np.rot90(QUARTERS), atol=8)
+    # Chromium's own conversion dims a strong blue by 10. A wrong matrix would be off by over 20.
+    np.testing.assert_allclose(colors(shown), np.rot90(QUARTERS), atol=12)

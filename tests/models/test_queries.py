@@ -13,7 +13,8 @@ from object_detection._src.engine.assembly import assemble
 from object_detection._src.models.d_fine.denoising import noisy_queries
 from object_detection._src.models.d_fine.edges import EdgeBins
 from object_detection._src.models.detr.family import DetrFamily
-from object_detection._src.models.queries import to_corners
+from object_detection._src.models.detr.model import DetrNetwork
+from object_detection._src.models.queries import QueryOutputs, to_corners
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import Labels
 from slim.mode import Mode
@@ -124,3 +125,11 @@ def test_a_detr_of_any_input_size_is_given_one_for_a_device(project, monkeypatch
     project.train("--num_train_steps=1").succeeds()
     flags = "--format=onnx", "--out=model.onnx"
     project.run(verbs.main, "export", "run", *flags).succeeds("[1, 64, 96, 3]", "stretched")
+
+
+def test_a_query_gives_its_best_class_alone():
+    network = DetrNetwork.__new__(DetrNetwork)
+    object.__setattr__(network, "num_classes", 3)
+    logits = tf.constant([[[1.0, 2.0, 0.5], [0.0, 0.0, -1.0]]])
+    _, scores = network.candidates(QueryOutputs(None, None, tf.ones([1, 2, 4]), logits))
+    np.testing.assert_allclose(scores[0], [[0, tf.sigmoid(2.0), 0], [0.5, 0, 0]])

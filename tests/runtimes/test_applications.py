@@ -30,7 +30,7 @@ model, data = sys.argv[1:]
 detector = object_detection.load(model)
 assert sum(map(len, detector.stream(data))) > 5
 assert detector.evaluate(data)["DetectionBoxes_Precision/mAP"] > 0.8
-assert main(["predict", model, data, "--out=out"]) == main(["evaluate", model]) == 0
+assert main(["predict", model, data, "--out=out"]) == main(["evaluate", model, "--data", data]) == 0
 assert main(["predict", model, data, "--out=labels", "--labels=yolo"]) == 0
 assert main(["evaluate", "missing.onnx"]) == 2
 assert main(["export", model, "--format=onnx", "--out=x"]) == 2

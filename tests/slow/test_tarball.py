@@ -68,5 +68,6 @@ def test_a_whole_job_runs_from_the_tarball(name, project):
     assert [path.name for path in project.model_dir.glob("*.jsonl")] == ["metrics.jsonl"]
     assert project.metrics("eval")[-1]["step"] == project.metrics("train")[-1]["step"] == 6
     (served,) = project.model_dir.glob("export/Servo/*")
-    assert "on 5 images" in run(python, "-m", "object_detection", "evaluate", served)
+    data = f"--data={project.model_dir}"
+    assert "on 5 images" in run(python, "-m", "object_detection", "evaluate", served, data)
     print(f"\nPython {version}, {before}: trained, evaluated and exported")

@@ -26,8 +26,10 @@ colors (uint8[1, H, W, 3] image) => (
 """
 
 
-def write_color_detector(path="model.onnx", *, family="anchor_free", config="", **card):
-    """Red's level is a cat's score, green's a dog's and blue's a bird's. `card=None` omits it."""
+def write_color_detector(
+    path="model.onnx", *, family="anchor_free", config="", has_card=True, **card
+):
+    """Red's level is a cat's score, green's a dog's and blue's a bird's."""
     model = onnx.parser.parse_model(_GRAPH)
     resizer = "image_resizer { fixed_shape_resizer { height: 64 width: 64 } }"
     values = {
@@ -36,7 +38,7 @@ def write_color_detector(path="model.onnx", *, family="anchor_free", config="", 
         "record_names": {},
         "config": f"model {{ {family} {{ num_classes: 3 {resizer} }} }} {config}",
     }
-    if "card" not in card:
+    if has_card:
         model.metadata_props.add(key=KEY, value=json.dumps(values | card))
     onnx.save(model, str(path))
     return str(path)

@@ -14,12 +14,13 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.tiles import checked_tile
 from object_detection._src.config.card import ModelCard
-from object_detection._src.config.published import thresholds_of
 from object_detection._src.config.zoo import takes_words
+from object_detection._src.datasets.reading_options import ReadingOptions
 from object_detection._src.datasets.skeleton import numbered
 from object_detection._src.export.formats import ExportOptions
 from object_detection._src.export.opening import open_model
 from object_detection._src.inference import masks
+from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.image_files import Channels, ImageLike, path_in, read_image
 from object_detection._src.inference.runner import Runner
@@ -176,16 +177,35 @@ class Detector:
         return (detect(frame) for frame in frames(source, channels))
 
     def evaluate(
-        self, data: Path | None = None, *, eval_split: str | None = None, out: Path | None = None
+        self,
+        data: Path | None = None,
+        *,
+        eval_split: str | None = None,
+        out: Path | None = None,
+        format: str | None = None,
+        box_format: str | None = None,
+        unlabelled_images: str | None = None,
+        resized_images: str | None = None,
+        crowds: str | None = None,
+        similar_classes: str | None = None,
+        overwrite: bool = False,
     ) -> dict[str, float]:
         """Scores the model on labelled images.
 
         Args:
-            data: Records, a config that names some, or labelled images in any form that `fit`
-                takes. By default the evaluation records of the model's own config.
+            data: Labelled images in any form that `fit` takes, records, or a config or a run's
+                folder, whose evaluation records are scored. For a run, by default its own.
             eval_split: The split of `data` to score. By default the validation split, else the test
-                split, else all of it.
+                split, else all of it, less the images that the model was trained on. "train" and
+                "all" score those too.
             out: A folder for `report.html` and `metrics.json`.
+            format: Reads only the annotation files of this format, such as "coco".
+            box_format: This and the next four settle how `data` is read, as they do in `fit`.
+            unlabelled_images: "skip" or "background".
+            resized_images: "scale" or "keep".
+            crowds: "objects" or "ignore".
+            similar_classes: "merge" or "keep".
+            overwrite: Replaces any file that is in the way in `out`, not only an earlier report.
 
         Returns:
             The metrics by upstream's tags, from 0 to 1. -1 means that there is nothing to score.
@@ -196,11 +216,26 @@ class Detector:
         """
         from object_detection._src.api.evaluation import evaluate  # Predicting starts without it.
 
+        reading = ReadingOptions(
+            format=format,
+            box_format=box_format,
+            unlabelled_images=unlabelled_images,
+            resized_images=resized_images,
+            crowds=crowds,
+            similar_classes=similar_classes,
+        )
         with console():
             self._say_all_classes_count("scored")
             data, out = (None if path is None else os.fspath(path) for path in (data, out))
             return evaluate(
-                self._runner, self._path, data, split=eval_split, tile=self._tile, out=out
+                self._runner,
+                self._path,
+                data,
+                split=eval_split,
+                tile=self._tile,
+                out=out,
+                reading=reading,
+                overwrite=overwrite,
             )
 
     def export(
@@ -269,6 +304,7 @@ class Detector:
                 keypoint_scores=found.keypoint_scores,
                 keypoint_names=card.keypoint_names or numbered(found.num_keypoints),
                 keypoint_edges=card.keypoint_edges,
+                category_ids={id_: card.category_id(id_) for id_ in set(ids.tolist())},
             )
 
         return detect

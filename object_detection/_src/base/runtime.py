@@ -6,7 +6,6 @@ import importlib.util
 import logging
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,13 +40,8 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
     for name, value in _settings().items():
         os.environ.setdefault(name, value)
-    with contextlib.ExitStack() as stack:
-        if own_process:
-            stack.enter_context(_lean_import())
-        if own_process and not wants_log:
-            stack.enter_context(stderr_held_back())
+    with _lean_import() if own_process else contextlib.nullcontext():
         tf = importlib.import_module("tensorflow")
-        tf.config.list_physical_devices()  # The first probe is noisy.
     if not wants_log:
         tf.get_logger().setLevel(logging.ERROR)
 
@@ -89,20 +83,3 @@ def _lean_import() -> Iterator[None]:
         del sys.modules["keras"]
         gc.freeze()
         gc.enable()
-
-
-@contextlib.contextmanager
-def stderr_held_back() -> Iterator[None]:
-    """Hides what native code writes before it reads its log level, unless something fails."""
-    with tempfile.TemporaryFile() as held:
-        original = os.dup(2)
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            os.write(original, held.read())
-            raise
-        finally:
-            os.dup2(original, 2)
-            os.close(original)

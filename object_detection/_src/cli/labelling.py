@@ -17,7 +17,6 @@ from object_detection._src.base.wording import counted
 from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
 from object_detection._src.config.card import ModelCard
 from object_detection._src.config.model_block import block_of
-from object_detection._src.config.published import thresholds_of
 from object_detection._src.datasets.dataset import read_data
 from object_detection._src.datasets.images import inspect_image
 from object_detection._src.datasets.label_writers import (
@@ -31,6 +30,7 @@ from object_detection._src.datasets.label_writers import (
 )
 from object_detection._src.datasets.names import NOT_REVIEWED
 from object_detection._src.inference import video
+from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.pseudo_labels import choose_labels
 
@@ -124,7 +124,7 @@ class _Labeller:
         except UserError as error:
             findings.warn("Images that cannot be read are left out.", str(error))
             return
-        has_details = found.masks is not None or found.keypoints is not None
+        has_details = found.cropped_masks is not None or found.keypoints is not None
         if has_details and not self._writer.has_details:
             findings.warn("This format holds boxes alone. For masks or keypoints: --labels coco")
         rows = choose_labels(found, self._min_score, self._thresholds)

@@ -1,11 +1,18 @@
 """The verbs that use a trained model: `predict`, `evaluate` and `export`."""
 
 import argparse
+import dataclasses
 
 import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
-from object_detection._src.cli.verb_parsers import Arguments, Verbs, add_verb
+from object_detection._src.cli.verb_parsers import (
+    Arguments,
+    Verbs,
+    add_reading_options,
+    add_verb,
+    reading_options,
+)
 from object_detection._src.config.zoo import takes_words
 from object_detection._src.datasets.label_writers import WRITERS
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
@@ -14,6 +21,10 @@ from object_detection._src.export.opening import needs_tensorflow
 _MODEL = "a run folder, a checkpoint's prefix, an unpacked download, an export, or see `models`"
 _CLASSES = "what owlvit-base is to find, such as raccoon,bin"
 _TILE = "go by overlapping tiles of this many pixels, or 0 for none; default: as it was trained"
+_EVAL_SPLIT = (
+    "default: the validation split, else test, else every image that the model was not trained on; "
+    "train or all scores the training images too"
+)
 _OVERWRITE = "replace any file that is in the way, but never an input"
 
 
@@ -30,11 +41,13 @@ def add_model_verbs(verbs: Verbs) -> None:
 
     add = add_verb(verbs, _evaluate)
     add("model", metavar="MODEL", help=_MODEL)
-    add("--data", help="records or annotations, instead of the config's")
+    add("--data", help="labelled images, records or a run folder; an export needs this")
     add("--classes", metavar="NAMES", help=f"{_CLASSES}; default: the data's")
-    add("--eval_split", metavar="NAME", help="default: the validation split, else test, else all")
+    add("--eval_split", metavar="NAME", help=_EVAL_SPLIT)
     add("--tile", type=int, metavar="SIZE", help=_TILE)
     add("--out", metavar="DIR", help="write report.html and metrics.json there")
+    add("--overwrite", action="store_true", help=_OVERWRITE)
+    add_reading_options(add)
 
     add = add_verb(verbs, _export)
     add("model", metavar="MODEL", help=_MODEL.replace(" an export,", ""))
@@ -78,11 +91,19 @@ def _evaluate(given: Arguments) -> None:
     _start_runtime_of(given.model)
     from object_detection._src.datasets.dataset import read_data
 
+    reading = reading_options(given)
     classes = given.classes
     if classes is None and given.data and takes_words(given.model):
-        classes = list(read_data(given.data, Findings(), for_training=False).names.values())
+        data = read_data(given.data, Findings(), for_training=False, reading=reading)
+        classes = list(data.names.values())
     detector = object_detection.load(given.model, classes=classes, tile=given.tile)
-    detector.evaluate(given.data, eval_split=given.eval_split, out=given.out)
+    detector.evaluate(
+        given.data,
+        eval_split=given.eval_split,
+        out=given.out,
+        overwrite=given.overwrite,
+        **dataclasses.asdict(reading),
+    )
 
 
 def _export(given: Arguments) -> None:

@@ -4,9 +4,8 @@ import importlib.resources
 from dataclasses import dataclass
 from typing import Literal
 
-from object_detection._src.config.card import ModelCard
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.thresholds import Thresholds, thresholds_after_training
+from object_detection._src.config.thresholds import Thresholds
 
 COCO_LABEL_MAP = "mscoco_label_map.pbtxt"
 
@@ -50,20 +49,6 @@ PUBLISHED = {
         for size in ("nano", "small", "medium", "large", "xlarge")
     },
 }
-
-
-def thresholds_of(card: ModelCard) -> Thresholds:
-    """Returns a model's defaults, whether it is opened by name, from a run or from an export."""
-    if card.best_threshold is not None:
-        return thresholds_after_training(card.best_threshold)
-    family = card.pipeline.config.model.WhichOneof("model") if card.pipeline else None
-    for published in PUBLISHED.values():
-        if published.family != family:
-            continue
-        # A model with other classes was fine-tuned, which changes the scale of its scores.
-        if published.classes == "words" or card.names == published.class_names():
-            return published.thresholds
-    return Thresholds()
 
 
 def coco_label_map() -> str:

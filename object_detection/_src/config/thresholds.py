@@ -24,20 +24,3 @@ class Thresholds:
     def min_unsure_score(self) -> float:
         """From this score up to `min_label_score`, a detection may or may not be an object."""
         return self.min_label_score / 2
-
-
-_USUAL = Thresholds()
-_LOWEST_SCORE = 0.1  # A model that is best below this has learnt little, and would flood an image.
-
-
-def thresholds_after_training(best_threshold: float) -> Thresholds:
-    """Returns the usual thresholds, lowered for a model whose F1 peaks at a lower score.
-
-    They are never raised. On a small or easy validation set, F1 peaks at the score of the
-    weakest object there, and new images have weaker ones.
-    """
-    min_score = min(max(best_threshold, _LOWEST_SCORE), _USUAL.min_score)
-    if min_score == _USUAL.min_score:
-        return _USUAL
-    min_label_score = min_score * _USUAL.min_label_score / _USUAL.min_score
-    return Thresholds(round(min_score, 2), round(min_label_score, 2))

@@ -31,6 +31,7 @@ class Reference:
     boxes: Floats  # [A, 4]: the candidates before NMS, and the detections.
     scores: Floats  # [A, C]
     nms: NonMaxSuppression
+    has_one_class_per_box: bool = False
 
 
 def invented(found: ImageDetections, reference: Reference, box_weight: float) -> Floats:
@@ -48,7 +49,8 @@ def missed(found: ImageDetections, reference: Reference) -> Floats:
     """Returns, for each of the checkpoint's best, by how much score the export falls short of it.
 
     A detection is accounted for by one of its class that overlaps it, which may have won a tie, or
-    by a list that is full without it. Boxes in the padding take places in an export's list.
+    by a list that is full without it. Boxes in the padding take places in an export's list. Where a
+    box has one class, a tie may also go to another class, whose score `invented` checks.
     """
     expected, nms = reference.found, reference.nms
     in_padding = reference.scores[(reference.boxes[:, 2:] <= reference.boxes[:, :2]).any(axis=1)]
@@ -62,7 +64,8 @@ def missed(found: ImageDetections, reference: Reference) -> Floats:
     for index, label in enumerate(expected.classes[:COMPARED]):
         is_rival = found.classes == label
         rivals = np.append(found.scores[is_rival], in_padding[:, label])
-        cover = found.scores[is_rival & overlaps[index]].max(initial=0)
+        may_cover = is_rival | reference.has_one_class_per_box
+        cover = found.scores[may_cover & overlaps[index]].max(initial=0)
         bar = max(entry_bar, _nth_best(rivals, nms.max_per_class), cover)
         shortfalls[index] = max(expected.scores[index] - bar, 0)
     return shortfalls

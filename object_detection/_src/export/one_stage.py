@@ -11,15 +11,17 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.export.serving import zeroed_padding
 from object_detection._src.inference.resizing import HALF_RANGE
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.families import FAMILIES
 from object_detection._src.models.network import OneStageNetwork
+from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.pipeline.resizers import FixedShape
 from slim.mode import Mode
 
-_LEAST_SCORE = 1e-8
+LEAST_SCORE = 1e-8
 
 
 class OneStage:
@@ -69,7 +71,7 @@ class OneStage:
     def nms(self) -> NonMaxSuppression:
         """The regular kind, with the config's limits."""
         nms = self.detector.nms
-        threshold = max(nms.score_threshold, _LEAST_SCORE)
+        threshold = max(nms.score_threshold, LEAST_SCORE)
         return dataclasses.replace(
             nms, score_threshold=threshold, soft_sigma=0.0, classes_per_box=None
         )
@@ -83,7 +85,7 @@ class OneStage:
             )
             return float(tf.reduce_max(self.candidates(*raw)["scores"]))
 
-        return [spec.name for spec in self.raw_specs if best_score(spec.name) < _LEAST_SCORE]
+        return [spec.name for spec in self.raw_specs if best_score(spec.name) < LEAST_SCORE]
 
     def predict(self, normalized: tf.Tensor) -> Any:
         true_sizes = tf.constant([self.image.shape.as_list()[1:3]])
@@ -101,8 +103,13 @@ class OneStage:
     def details(
         self, raw: Iterable[tf.Tensor], sources: tf.Tensor, boxes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns any masks and keypoints of the candidates [1, M] that NMS has kept."""
-        return self.detector.details(self._outputs(raw), sources, boxes)
+        """Returns any masks and keypoints of the candidates [1, M] that NMS has kept.
+
+        They are zeros for the empty `boxes` [1, M, 4] that pad the list.
+        """
+        details = self.detector.details(self._outputs(raw), sources, boxes)
+        is_filled = box_ops.area(boxes) > 0
+        return {name: zeroed_padding(values, is_filled) for name, values in details.items()}
 
     def _outputs(self, raw: Iterable[tf.Tensor]) -> Any:
         return self.detector.with_raw(self.example, list(raw))

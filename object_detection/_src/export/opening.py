@@ -20,7 +20,7 @@ def open_model(path: str, findings: Findings, words: Sequence[str] | None = None
     try:
         if form := _single_file_format(path):
             folder = os.path.dirname(files.absolute(path))
-            return form.reader().open_file(path, lambda: card_beside([folder]), findings)
+            return form.reader().open_file(path, lambda: card_beside(path, [folder]), findings)
         if not needs_tensorflow(path):
             raise UserError(f"{paths.not_found(path)}{_advice_on_name(path)} {MODEL_FORMS}")
         start_tensorflow(own_process=False)

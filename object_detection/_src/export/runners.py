@@ -36,8 +36,9 @@ class CheckpointRunner(Runner):
     """Runs a model that was built from its config, with a checkpoint's weights."""
 
     def __init__(self, trained: Trained) -> None:
-        self.trained, self.card, detector = trained, trained.card, trained.model.detector
-        self.has_masks, self.max_detections = detector.has_masks, detector.max_detections
+        self.trained = trained
+        self.card = trained.card
+        self.has_masks = trained.model.detector.has_masks
 
     @functools.cached_property
     def _function(self) -> Any:

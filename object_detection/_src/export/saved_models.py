@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base import files
-from object_detection._src.config import card
+from object_detection._src.config.card_files import CARD
 from object_detection._src.export.freezing import Frozen
 from object_detection._src.export.graph_edits import (
     serialized_for_opencv,
@@ -19,7 +19,6 @@ from object_detection._src.export.graph_edits import (
 from object_detection._src.export.trained import Trained
 from object_detection._src.weights.layout import object_tree
 
-CARD = os.path.join("assets.extra", card.KEY)
 FROZEN_GRAPH = "frozen_inference_graph.pb"
 _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
 
@@ -46,7 +45,7 @@ def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
         autograph=False,
     )
     save(module, call, folder)
-    _write_card(trained, folder)
+    write_card(trained, folder)
 
 
 @_as_os_errors()
@@ -91,7 +90,7 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
             session, f"{folder}/model.ckpt", write_state=False, strip_default_attrs=True
         )
     _write_state(folder, "model.ckpt")
-    _write_card(trained, os.path.join(folder, "saved_model"))
+    write_card(trained, os.path.join(folder, "saved_model"))
 
 
 def _write_state(folder: str, name: str) -> None:
@@ -99,6 +98,6 @@ def _write_state(folder: str, name: str) -> None:
     files.write(os.path.join(folder, "checkpoint"), text)
 
 
-def _write_card(trained: Trained, folder: str) -> None:
+def write_card(trained: Trained, folder: str) -> None:
     files.make_folder(os.path.dirname(os.path.join(folder, CARD)))
     files.write(os.path.join(folder, CARD), trained.card.to_json())

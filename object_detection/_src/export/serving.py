@@ -8,13 +8,21 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import renamed
+from object_detection._src.inference.runner import DETAIL_KEYS
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.dense import DenseNetwork
 from object_detection._src.models.dict_model import DictModel
 from object_detection._src.models.heads import SharedHeads
 from object_detection._src.models.prediction_dicts import CODES, LOGITS, Tensors
+from object_detection._src.ops import boxes as box_ops
 
 _IMAGES = [None, None, None, 3]
+_NOT_PADDED_WITH_ZEROS = {
+    Keys.detection_classes,
+    Keys.detection_multiclass_scores,
+    Keys.detection_anchor_indices,
+    *DETAIL_KEYS,
+}
 INPUT_TYPES = {
     "image_tensor": (_IMAGES, tf.uint8),
     "float_image_tensor": (_IMAGES, tf.float32),
@@ -36,8 +44,14 @@ def serving_graph(
     input_type: str = "image_tensor",
     shape: list[int | None] | None = None,
     keeps: Callable[[str], bool] = lambda output: True,
+    *,
+    pads_as_upstream: bool = False,
 ) -> Frozen:
-    """The input has its type's name. All outputs are float32, and classes count from 1."""
+    """Freezes a detector. Its input has its type's name, and all outputs are float32.
+
+    Classes count from 1. Rows past `num_detections` are zeros, unless it `pads_as_upstream`, whose
+    exports have the class 1 there.
+    """
     wrapped, names = DictModel(model, training=False), dict[str, str]()
 
     def preprocess_one(encoded: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -60,10 +74,23 @@ def serving_graph(
         with tf.name_scope("Postprocessor"):
             found = wrapped.postprocess(predictions, shapes)
             found[Keys.detection_classes] += 1
-        return {key: tf.cast(x, tf.float32) for key, x in found.items() if keeps(key)}
+        outputs = {key: tf.cast(x, tf.float32) for key, x in found.items() if keeps(key)}
+        if not pads_as_upstream:
+            is_filled = box_ops.area(found[Keys.detection_boxes]) > 0
+            for key in sorted(outputs.keys() & _NOT_PADDED_WITH_ZEROS):
+                outputs[key] = zeroed_padding(outputs[key], is_filled)
+        return outputs
 
     usual, dtype = INPUT_TYPES[input_type]
     return renamed(freeze(detect, tf.TensorSpec(shape or usual, dtype, input_type)), names)
+
+
+def zeroed_padding(values: tf.Tensor, is_filled: tf.Tensor) -> tf.Tensor:
+    """Takes float32 [B, M, ...] and bool [B, M]. Returns zeros in the rows that are not filled."""
+    factors = tf.cast(is_filled, tf.float32)
+    for _ in range(values.shape.rank - 2):
+        factors = tf.expand_dims(factors, -1)
+    return values * factors
 
 
 def _head_names(detector: DenseNetwork, predictions: Tensors) -> Iterator[tuple[str, str]]:

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.card import ModelCard
-from object_detection._src.config.card_files import card_beside
+from object_detection._src.config.card_files import card_beside, stored_card
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.zoo import is_name
 from object_detection._src.export.formats import MODEL_FORMS
 from object_detection._src.export.named import open_named
 from object_detection._src.export.runners import CheckpointRunner, GraphRunner
-from object_detection._src.export.saved_models import CARD, FROZEN_GRAPH
+from object_detection._src.export.saved_models import FROZEN_GRAPH
 from object_detection._src.export.trained import find_checkpoint, open_trained
 from object_detection._src.inference.runner import Runner
 from object_detection._src.weights.locate import prefixes_in
@@ -42,12 +41,14 @@ def _open(path: str, findings: Findings) -> Runner:
     if not path.endswith(".pb"):
         raise UserError(f"{path} is not a model. {MODEL_FORMS}")
     folder = os.path.dirname(files.absolute(path))
-    return GraphRunner(path, _graph_card(files.join(folder, "saved_model"), [folder]))
+    return GraphRunner(path, card_beside(path, [folder]))
 
 
 def _open_saved_model(path: str) -> Runner:
     folder = files.absolute(path)
-    return GraphRunner(path, _graph_card(path, [folder, os.path.dirname(folder)]))
+    return GraphRunner(
+        path, stored_card([path]) or card_beside(path, [folder, os.path.dirname(folder)])
+    )
 
 
 def _open_folder(path: str, findings: Findings) -> Runner:
@@ -70,9 +71,3 @@ def _open_checkpoint(path: str, findings: Findings) -> Runner:
     trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
     findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
     return CheckpointRunner(trained)
-
-
-def _graph_card(saved_model: str, folders: list[str]) -> ModelCard:
-    if files.exists(path := files.join(saved_model, CARD)):
-        return ModelCard.from_json(files.read(path), saved_model)
-    return card_beside(folders)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from object_detection._src.base.errors import UserError
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import without_default_attributes
-from object_detection._src.export.one_stage import OneStage
+from object_detection._src.export.one_stage import LEAST_SCORE, OneStage
 from object_detection._src.export.saved_models import save
 from object_detection._src.inference.tflite_runner import DETECTION_OP
 from object_detection._src.models.dense import DenseNetwork
@@ -32,7 +32,7 @@ def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
     """Returns a GraphDef, which ends in raw outputs if no post-processing is given."""
     if not isinstance(stage.detector, DenseNetwork):
         raise UserError("This script takes SSDs only. For CenterNet, use export_tflite_graph_tf2.")
-    raw = _raw_graph(stage, "normalized_input_image_tensor")
+    raw = _raw_graph(stage, "normalized_input_image_tensor", given)
     graph_def = without_default_attributes(raw.graph_def)
     if given is not None:
         node = graph_def.node.add(name=DETECTION_OP, op=DETECTION_OP, input=_RAW)
@@ -69,7 +69,7 @@ def write_tf2_graph(
 
 
 def _with_custom_op(stage: OneStage, given: PostProcessing) -> Any:
-    raw, limit = _raw_graph(stage, "image"), given.max_detections
+    raw, limit = _raw_graph(stage, "image", given), given.max_detections
     signature = tf.compat.v1.NameAttrList(name=DETECTION_OP, attr=_attributes(stage, given))
 
     # The converter replaces this function by the op, and uses nothing of it but the shapes.
@@ -94,10 +94,18 @@ def _with_plain_ops(stage: OneStage, given: PostProcessing, keypoints: bool) -> 
     return lambda image: frozen(image).values()
 
 
-def _raw_graph(stage: OneStage, input_name: str) -> Frozen:
+def _raw_graph(stage: OneStage, input_name: str, given: PostProcessing | None) -> Frozen:
+    """Returns the graph up to the detection op, which `given` describes if there is one."""
+    threshold = stage.nms.score_threshold
+    # The fast kind of op gets no threshold: see `_attributes`. A graph with quantization ranges
+    # can take no further op, as none was measured for it.
+    applies_threshold = given and not given.use_regular_nms and not stage.rounds
+
     def raw(normalized: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = stage.predict(normalized)
         scores = stage.detector.decoding.to_scores(outputs.logits)
+        if applies_threshold and threshold > LEAST_SCORE:
+            scores = tf.compat.v1.where(scores >= threshold, scores, tf.zeros(scores.shape))
         anchors = tf.concat(box_ops.to_centers(outputs.anchors), axis=1)
         box_encodings = outputs.box_encodings
         if not isinstance(stage.detector.decoding.coder, BoxCoder):  # The op knows no other.
@@ -117,7 +125,9 @@ def _attributes(stage: OneStage, given: PostProcessing) -> dict[str, Any]:
     scales = zip("yxhw", (*coder.center_scales, *coder.size_scales), strict=True)
     options = vars(given) | {
         "num_classes": stage.detector.num_classes,
-        "nms_score_threshold": float(stage.nms.score_threshold),
+        # The fast kind leaves stale memory in the rows that it does not fill, and most scripts
+        # ignore the count. Without a threshold it fills every row.
+        "nms_score_threshold": float(stage.nms.score_threshold) if given.use_regular_nms else 0.0,
         "nms_iou_threshold": float(stage.nms.iou_threshold),
         **{f"{axis}_scale": float(scale) for axis, scale in scales},
     }

@@ -12,6 +12,7 @@ from object_detection._src.base import files, ownership, staging
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.config.local_paths import without_local_paths
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.export import saved_models, tflite_graphs
 from object_detection._src.export.exporter import checked, source_files
@@ -35,7 +36,8 @@ def export_tf2(
         draft,
     ):
         folder = os.path.join(draft, "saved_model")
-        saved_models.write_saved_model(trained, serving_graph(trained.model, input_type), folder)
+        frozen = serving_graph(trained.model, input_type, pads_as_upstream=True)
+        saved_models.write_saved_model(trained, frozen, folder)
         saved_models.write_tf2_checkpoint(trained, os.path.join(draft, "checkpoint"))
         checked(trained, folder)
 
@@ -56,7 +58,11 @@ def export_tf1(
         draft,
     ):
         frozen = serving_graph(
-            trained.model, input_type, shape, keeps=lambda key: key != Keys.detection_anchor_indices
+            trained.model,
+            input_type,
+            shape,
+            keeps=lambda key: key != Keys.detection_anchor_indices,
+            pads_as_upstream=True,
         )
         saved_models.write_tf1_files(trained, frozen, draft)
         if with_text:
@@ -88,6 +94,7 @@ def export_tflite_tf2(
             logger.warning("Keypoints are left out: the model is no CenterNet that has any.")
         folder = os.path.join(draft, "saved_model")
         tflite_graphs.write_tf2_graph(stage, given, folder, keypoints=keypoints and has_keypoints)
+        saved_models.write_card(trained, folder)  # For `load`, once the user has converted it.
 
 
 def export_tflite_tf1(
@@ -140,7 +147,7 @@ def _exporting(
         logger.info("Exporting %s, step %d", prefix, trained.step)
         yield trained, draft
         if writes_config:
-            text = text_format.MessageToString(pipeline.config, as_utf8=True)
+            text = text_format.MessageToString(without_local_paths(pipeline.config), as_utf8=True)
             files.write(os.path.join(draft, _CONFIG), text)
     logger.info("Wrote %s", out)
 
@@ -148,13 +155,14 @@ def _exporting(
 def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> bool:
     """People often export into the folder that holds the config that they export with."""
     path = files.join(out, _CONFIG)
-    if not files.exists(path) or path in ownership.written_by_us(out):
+    is_input = files.same(pipeline.path, path)
+    if not files.exists(path) or (path in ownership.written_by_us(out) and not is_input):
         return False
     try:
         is_same = read_pipeline(path, Findings()).config == pipeline.config
     except UserError:
         return False
-    if not is_same and files.same(pipeline.path, path):
+    if is_input and not is_same:
         findings.warn(f"{path} is left as it is, so it lacks the changes made for this export.")
         return True
     return is_same

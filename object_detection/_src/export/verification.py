@@ -16,6 +16,7 @@ from object_detection._src.export.samples import Image
 from object_detection._src.export.trained import Trained
 from object_detection._src.inference.runner import ImageDetections, Runner
 from object_detection._src.models.network import OneStageNetwork
+from object_detection._src.models.queries import QueryNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import DetectionBatch
@@ -39,7 +40,7 @@ _TOLERANCES = {
     "uint8": Tolerance(score=0.25, box=0.1, outlier=0.5),
 }
 _OUTLIER_SHARE = 0.25
-_CONFIDENT = 0.3  # The default `min_score`: nobody sees what scores less.
+_CONFIDENT = 0.3  # The usual `min_score`: nobody sees what scores less.
 _OVERLAP_SLACK = 0.02  # TFLite's NMS works on shifted boxes, which are rounded more coarsely.
 
 
@@ -143,7 +144,7 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
         by_class = np.zeros((len(found.scores), detector.num_classes), np.float32)
         by_class[np.arange(len(by_class)), found.classes] = found.scores
         boxes, scores = np.concatenate([boxes, found.boxes]), np.concatenate([scores, by_class])
-        return Reference(found, boxes, scores, detector.nms)
+        return Reference(found, boxes, scores, detector.nms, isinstance(detector, QueryNetwork))
 
     return reference_of
 

@@ -17,16 +17,27 @@ from object_detection._src.config.card import KEY, ModelCard
 from object_detection._src.inference.boxes import suppress
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
 from object_detection._src.inference.resizing import HALF_RANGE, FixedInput
-from object_detection._src.inference.runner import ImageDetections, Runner, from_serving
+from object_detection._src.inference.runner import (
+    SERVING_KEYS,
+    ImageDetections,
+    Runner,
+    from_serving,
+)
 
 _CARD = re.compile(re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
-    """Opens a file of ours. Another program's has outputs that we do not know."""
+    """Opens a file of ours, or one that was converted from upstream's SavedModel."""
     session = _session(path)
-    if (about := session.get_modelmeta().custom_metadata_map.get(KEY)) is None:
-        raise UserError(f"{path} was not written by `export`, so its outputs are unknown.")
+    about = session.get_modelmeta().custom_metadata_map.get(KEY)
+    if about is None:
+        if not _has_serving_signature(session):
+            raise UserError(
+                f"{path} was not written by `export`. Another program's file must take uint8 "
+                f"images of any size, and give {', '.join(SERVING_KEYS)}."
+            )
+        return AnySizeRunner(session, card_beside())
     card = ModelCard.from_json(about, path)
     fixed_input = input_of(card)
     if fixed_input is None or session.get_inputs()[0].type == "tensor(uint8)":
@@ -51,13 +62,23 @@ def _session(path: str) -> Any:
         raise UserError(f"{path} is no whole ONNX model ({detail}). Export it again.") from None
 
 
+def _has_serving_signature(session: Any) -> bool:
+    image = session.get_inputs()[0]
+    takes_any_size = not any(isinstance(side, int) for side in image.shape[1:3])
+    outputs = {output.name.removesuffix(":0") for output in session.get_outputs()}
+    return image.type == "tensor(uint8)" and takes_any_size and set(SERVING_KEYS) <= outputs
+
+
 def _has_masks(session: Any) -> bool:
-    return any(each.name == Keys.detection_masks for each in session.get_outputs())
+    return any(
+        each.name.removesuffix(":0") == Keys.detection_masks for each in session.get_outputs()
+    )
 
 
 def _outputs(session: Any, image: NDArray[Any]) -> dict[str, NDArray[Any]]:
     names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(names, {"image": image}), strict=True))
+    values = session.run(names, {session.get_inputs()[0].name: image})
+    return {name.removesuffix(":0"): value for name, value in zip(names, values, strict=True)}
 
 
 class OnnxRunner(FixedSizeRunner):

@@ -60,7 +60,6 @@ class Runner(abc.ABC):
 
     card: ModelCard
     has_masks = False
-    max_detections = 100
 
     @property
     def num_keypoints(self) -> int:

@@ -1,9 +1,11 @@
-"""Runs a TFLite file in LiteRT: one of ours, or one that was made with upstream's scripts."""
+"""Runs a TFLite file in LiteRT: one of ours, or another program's detector."""
 
+import dataclasses
 import io
 import threading
 import zipfile
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,25 +14,53 @@ from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
-from object_detection._src.base.runtime import optional_module, stderr_held_back
+from object_detection._src.base.runtime import optional_module
 from object_detection._src.config.card import KEY, ModelCard
+from object_detection._src.config.card_files import names_of_lines
+from object_detection._src.config.model_block import block_of
 from object_detection._src.inference.boxes import suppress
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
-from object_detection._src.inference.resizing import HALF_RANGE, FixedInput
+from object_detection._src.inference.normalization import (
+    UNIT_RANGE,
+    Normalization,
+    normalization_for_scripts,
+)
+from object_detection._src.inference.resizing import FixedInput
 from object_detection._src.inference.runner import ImageDetections, Runner, first_of_batch
+from object_detection._src.inference.tflite_metadata import Metadata, read_metadata
 
 DETECTION_OP = "TFLite_Detection_PostProcess"
 _DETAILS = tuple(ImageDetections._field_defaults)  # Ours may have these after the four outputs.
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
+    """A file without our card is read by its standard metadata, and then by its neighbours."""
     content = files.read(path)
+    interpreter = _interpreter(path, content)
+    image = interpreter.get_input_details()[0]
+    if len(image["shape"]) != 4 or image["shape"][3] not in (1, 3):
+        raise UserError(f"{path} takes {image['shape'].tolist()}, and no image [1, H, W, 3].")
+    _, height, width, channels = image["shape"].tolist()
     if has_card(content):
         card = ModelCard.from_json(zipfile.ZipFile(io.BytesIO(content)).read(KEY), path)
-        return TfliteRunner(path, content, card, input_of(card))
-    runner = TfliteRunner(path, content, card_beside(), None)
-    findings.warn(f"{path} does not say how to scale pixels. Using MobileNet's -1 to 1.")
-    return runner
+        fixed_input = input_of(card) or FixedInput(height, width)
+        return TfliteRunner(path, interpreter, card, fixed_input, Metadata())
+    metadata = read_metadata(content, path)
+    card = card_beside()
+    if metadata.labels:
+        card = dataclasses.replace(card, names=names_of_lines(metadata.labels), record_names={})
+    fixed_input = FixedInput(height, width, grayscale=channels == 1)
+    normalization = metadata.normalization
+    if card.pipeline:
+        normalization = normalization or normalization_for_scripts(card.pipeline.config, channels)
+        fixed_input = _configured_input(card, fixed_input, normalization)
+    if normalization is None and image["dtype"] == np.float32:
+        findings.warn(
+            f"{path} does not say how to scale pixels, so they go from -1 to 1, as for MobileNets. "
+            "For any other network, put its pipeline.config beside the file."
+        )
+    metadata = dataclasses.replace(metadata, normalization=normalization)
+    return TfliteRunner(path, interpreter, card, fixed_input, metadata)
 
 
 def has_card(content: bytes) -> bool:
@@ -40,48 +70,98 @@ def has_card(content: bytes) -> bool:
         return False
 
 
+def _interpreter(path: str, content: bytes) -> Any:
+    litert = optional_module("ai_edge_litert.interpreter", "tflite")
+    threads = 1 if DETECTION_OP.encode() in content else cores()  # On more, it loses a class.
+    try:
+        interpreter = litert.Interpreter(model_content=content, num_threads=threads)
+        interpreter.allocate_tensors()
+    except (ValueError, RuntimeError) as error:
+        raise UserError(f"{path} is no whole TFLite model ({error}). Export it again.") from None
+    return interpreter
+
+
+def _configured_input(
+    card: ModelCard, stretched: FixedInput, normalization: Normalization
+) -> FixedInput:
+    """Returns the config's way of resizing, if that gives the file's input, or else `stretched`."""
+    assert card.pipeline is not None
+    configured = input_of(card)
+    if configured is None or any(
+        getattr(configured, name) != getattr(stretched, name)
+        for name in ("height", "width", "grayscale")
+    ):
+        return stretched
+    extractor = block_of(card.pipeline.config).feature_extractor.type
+    if extractor.startswith("ssd") and extractor.endswith(("_keras", "_timm")):
+        # These pad after normalizing.
+        color = np.multiply(configured.pad_color, normalization.stddev) + normalization.mean
+        return dataclasses.replace(configured, pad_color=color.tolist())
+    return configured
+
+
 class TfliteRunner(FixedSizeRunner):
-    """An interpreter. Without a `fixed_input`, images are stretched to the size that it takes."""
+    """Runs an interpreter. Where `metadata` states nothing, our own exports' conventions hold."""
 
     def __init__(
-        self, path: str, content: bytes, card: ModelCard, fixed_input: FixedInput | None
+        self,
+        path: str,
+        interpreter: Any,
+        card: ModelCard,
+        fixed_input: FixedInput,
+        metadata: Metadata,
     ) -> None:
-        litert = optional_module("ai_edge_litert.interpreter", "tflite")
-        threads = 1 if DETECTION_OP.encode() in content else cores()  # On more, it loses a class.
-        try:
-            with stderr_held_back():
-                self._interpreter = litert.Interpreter(model_content=content, num_threads=threads)
-                self._interpreter.allocate_tensors()
-        except (ValueError, RuntimeError) as error:
-            raise UserError(
-                f"{path} is no whole TFLite model ({error}). Export it again."
-            ) from None
-        self._input = self._interpreter.get_input_details()[0]
-        outputs = self._interpreter.get_output_details()
-        self._details = [each["name"] for each in outputs if each["name"] in _DETAILS]
-        self.has_masks = "masks" in self._details
-        count = len(outputs) - len(self._details)
-        if count != (2 if card.suppression else 4) or len(self._input["shape"]) != 4:
-            raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
-        if outputs[0]["name"].startswith("StatefulPartitionedCall"):
-            outputs.sort(key=lambda output: output["name"], reverse=True)
-        self._outputs = [output["index"] for output in outputs]
+        super().__init__(card, fixed_input)
+        self._interpreter = interpreter
+        self._metadata = metadata
+        self._input = interpreter.get_input_details()[0]
         self._lock = threading.Lock()  # The interpreter has one set of tensors.
-        super().__init__(card, fixed_input or FixedInput(*self._input["shape"][1:3].tolist()))
+        outputs = interpreter.get_output_details()
+        if metadata.output_order and max(metadata.output_order) < len(outputs):
+            outputs = [outputs[place] for place in metadata.output_order]
+        elif outputs[0]["name"].startswith("StatefulPartitionedCall"):
+            outputs.sort(key=lambda output: output["name"], reverse=True)
+        self._details = [each["name"] for each in outputs if each["name"] in _DETAILS]
+        if len(outputs) - len(self._details) != (2 if card.suppression else 4):
+            raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
+        self._outputs = [output["index"] for output in outputs]
+        self.has_masks = "masks" in self._details
 
     def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
-        dtype = self._input["dtype"]
-        if dtype == np.float32:
-            pixels = pixels / HALF_RANGE - 1
-        else:
-            pixels = (pixels.round().clip(0, 255) + np.iinfo(dtype).min).astype(dtype)
+        image = self._as_input(pixels)
         with self._lock:
-            self._interpreter.set_tensor(self._input["index"], pixels)
+            self._interpreter.set_tensor(self._input["index"], image)
             self._interpreter.invoke()
             outputs = list(map(self._interpreter.get_tensor, self._outputs))
         if self.card.suppression:
             boxes, scores = outputs
             return suppress(boxes[0], scores[0], self.card.suppression)
         boxes, classes, scores, count, *rest = outputs
+        boxes = self._metadata.box_format.to_corners(boxes, *pixels.shape[1:3])
         details = dict(zip(self._details, rest, strict=True))
-        return first_of_batch(boxes, scores, classes, count, *map(details.get, _DETAILS))
+        found = first_of_batch(boxes, scores, classes, count, *map(details.get, _DETAILS))
+        return found.select(found.scores > 0)  # The detection op may count rows that it pads with.
+
+    def _as_input(self, pixels: NDArray[np.float32]) -> NDArray[Any]:
+        normalization, dtype = self._metadata.normalization, self._input["dtype"]
+        if dtype == np.float32:
+            return (normalization or UNIT_RANGE)(pixels)
+        limits = np.iinfo(dtype)
+        if normalization and self._quantizes(normalization):
+            scale, zero_point = self._input["quantization"]
+            values = normalization(pixels) / scale + zero_point
+        else:
+            values = pixels + limits.min
+        return values.round().clip(limits.min, limits.max).astype(dtype)
+
+    def _quantizes(self, normalization: Normalization) -> bool:
+        """Whether the integer input stands for normalized pixels, by the range that it covers.
+
+        Popular tutorials calibrate on another range, and then feed the bytes as they are.
+        """
+        scale, zero_point = self._input["quantization"]
+        limits = np.iinfo(self._input["dtype"])
+        covered = (np.array([limits.min, limits.max]) - zero_point) * scale
+        extremes = normalization(np.array([[0.0], [255.0]]))
+        wanted = np.array([extremes.min(), extremes.max()])
+        return bool(np.abs(covered - wanted).max() < 0.2 * np.ptp(wanted))

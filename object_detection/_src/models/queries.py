@@ -53,6 +53,13 @@ class QueryNetwork(OneStageNetwork[QueryOutputs]):
     raw_outputs = ("center_boxes", "logits")
 
     def candidates(self, outputs: QueryOutputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """A query is one object, so only its best class keeps its score."""
+        boxes, scores = self.all_candidates(outputs)
+        best_classes = tf.argmax(scores, axis=-1, output_type=tf.int32)
+        is_best = tf.equal(best_classes[..., tf.newaxis], tf.range(self.num_classes))
+        return boxes, scores * tf.cast(is_best, scores.dtype)
+
+    def all_candidates(self, outputs: QueryOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         return to_corners(outputs.center_boxes), to_scores(outputs.logits, self.num_classes)
 
     def postprocess(self, outputs: QueryOutputs) -> DetectionBatch:

@@ -16,7 +16,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from object_detection._src.base.runtime import optional_module, stderr_held_back
+from object_detection._src.base.runtime import optional_module
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.config.card import KEY, ModelCard
 from object_detection._src.export.formats import Calibration, ExportOptions
@@ -36,7 +36,7 @@ nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
 ) <
     int64[1] per_class = {{{per_class}}}, int64[1] total = {{{total}}},
     float[1] iou = {{{iou:.9f}}}, float[1] least = {{{least:.9f}}},
-    int64[1] zero = {{0}}, int64 one = {{1}}, int64 two = {{2}},
+    int64[1] zero = {{0}}, int64[1] last = {{-1}}, int64 one = {{1}}, int64 two = {{2}},
     int64[2] more_scores = {{0, {total}}}, int64[4] more_picks = {{0, 0, {total}, 0}},
     float low = {{0.0}}, float high = {{1.0}}
 > {{
@@ -49,16 +49,19 @@ nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
     detection_scores = Unsqueeze (best_scores, zero)
     batched_order = Unsqueeze (order, zero)
     best = Gather (padded_picks, batched_order)
+    is_filled = Greater (detection_scores, low)
+    filled = Cast <to = 1> (is_filled)
     labels = Gather <axis = 2> (best, one)
     ids = Add (labels, one)
-    detection_classes = Cast <to = 1> (ids)
+    classes = Cast <to = 1> (ids)
+    detection_classes = Mul (classes, filled)
     sources = Gather <axis = 2> (best, two)
     all_boxes = Squeeze (boxes, zero)
     best_boxes = Gather (all_boxes, sources)
-    detection_boxes = Clip (best_boxes, low, high)
-    is_filled = Greater (best_scores, low)
-    filled = Cast <to = 1> (is_filled)
-    num_detections = ReduceSum (filled)
+    clipped_boxes = Clip (best_boxes, low, high)
+    filled_rows = Unsqueeze (filled, last)
+    detection_boxes = Mul (clipped_boxes, filled_rows)
+    num_detections = ReduceSum <keepdims = 0> (filled, last)
 }}
 """
 
@@ -132,7 +135,6 @@ def _join_details(model: Any, stage: OneStage) -> None:
     model.graph.output.extend(tail.output)
 
 
-@stderr_held_back()
 def _converted(frozen: Frozen, input_names: Sequence[str]) -> Any:
     """Returns the graph as a ModelProto. These are the steps of tf2onnx's `from_graph_def`."""
     tf2onnx = optional_module("tf2onnx", "onnx")

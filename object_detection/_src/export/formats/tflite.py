@@ -5,6 +5,7 @@ that they stay in float32: in 8 bits, boxes would snap to a grid and scores woul
 """
 
 import io
+import logging
 import math
 import zipfile
 from typing import Any
@@ -13,7 +14,7 @@ import flatbuffers
 import numpy as np
 import tensorflow as tf
 
-from object_detection._src.base.runtime import optional_module, stderr_held_back
+from object_detection._src.base.runtime import optional_module
 from object_detection._src.config.card import KEY, ModelCard
 from object_detection._src.export.formats import Calibration, ExportOptions, tflite_metadata
 from object_detection._src.export.freezing import Frozen, freeze
@@ -21,6 +22,7 @@ from object_detection._src.export.graph_edits import in_plain_ops
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.quantizing.equalization import equalized
 from object_detection._src.export.quantizing.rounding import with_corrected_biases, with_ranges
+from object_detection._src.inference.tflite_metadata import NAME as METADATA_NAME
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 
@@ -60,7 +62,7 @@ def convert(
         nms=options.nms,
         details=stage.detector.detail_names,
     )
-    model.metadata.append(schema.MetadataT(name=tflite_metadata.NAME, buffer=len(model.buffers)))
+    model.metadata.append(schema.MetadataT(name=METADATA_NAME, buffer=len(model.buffers)))
     model.buffers.append(schema.BufferT(data=np.frombuffer(about, np.uint8)))
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
@@ -76,8 +78,8 @@ def convert(
 def _convert(frozen: Frozen, quantize: str | None = None, calibration: Calibration = list) -> bytes:
     function = tf.function(lambda *x: list(frozen(*x).values()), autograph=False)
     concrete = function.get_concrete_function(*frozen.inputs)
-    with stderr_held_back():  # It warns of this call, which alone keeps the outputs' order.
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
+    logging.getLogger("absl").addFilter(_is_about_something_else)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
     if quantize:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if quantize == "float16":
@@ -87,8 +89,12 @@ def _convert(frozen: Frozen, quantize: str | None = None, calibration: Calibrati
     if quantize == "uint8":
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = tf.uint8
-    with stderr_held_back():
-        return converter.convert()
+    return converter.convert()
+
+
+def _is_about_something_else(record: logging.LogRecord) -> bool:
+    """The converter warns if `trackable_obj` is left out, which keeps the outputs in order."""
+    return "trackable_obj" not in str(record.msg)
 
 
 def _join(model: Any, tail: Any) -> None:

@@ -11,16 +11,20 @@ import flatbuffers
 import numpy as np
 
 from object_detection._src.inference.resizing import HALF_RANGE
+from object_detection._src.inference.tflite_metadata import (
+    BOUNDARIES,
+    BOUNDING_BOX_PROPERTIES,
+    NORMALIZATION_OPTIONS,
+    VALUE_LABELS,
+)
 
-NAME = "TFLITE_METADATA"
 LABELS = "labelmap.txt"
 
 # A table's values by field number. An int is a byte, as enums and the kinds of unions are.
 Table = dict[int, Any]
 
-_FEATURE, _IMAGE, _BOUNDING_BOX = 1, 2, 3  # Kinds of content.
+_FEATURE, _IMAGE = 1, 2  # Kinds of content.
 _RGB, _GRAYSCALE = 1, 2
-_NORMALIZATION, _BOUNDARIES, _VALUE_LABELS = 1, 1, 3
 _DETAILS = {
     "masks": "For each box, probabilities on a grid from its one edge to the other.",
     "keypoints": "For each box, its keypoints' y and x, as fractions.",
@@ -37,16 +41,18 @@ def metadata(
     image = _tensor(
         "image", "The resized image.", _IMAGE, {0: _RGB if channels == 3 else _GRAYSCALE}
     )
-    image |= {4: [{0: _NORMALIZATION, 1: {0: scaling, 1: scaling}}], 5: {0: high, 1: low}}
+    image |= {4: [{0: NORMALIZATION_OPTIONS, 1: {0: scaling, 1: scaling}}], 5: {0: high, 1: low}}
     # Where left, top, right and bottom are among a box's four values.
-    order = {0: np.array([1, 0, 3, 2], np.uint32), 1: _BOUNDARIES}
-    boxes = _tensor("location", "ymin, xmin, ymax, xmax, as fractions.", _BOUNDING_BOX, order, 2)
+    order = {0: np.array([1, 0, 3, 2], np.uint32), 1: BOUNDARIES}
+    boxes = _tensor(
+        "location", "ymin, xmin, ymax, xmax, as fractions.", BOUNDING_BOX_PROPERTIES, order, 2
+    )
     graph: Table = {2: [image]}
     if nms:
         classes = _tensor("category", "Each box's line in the labels, from 0.", _FEATURE, {}, 2)
         graph[3] = [
             boxes,
-            classes | {6: [{0: LABELS, 2: _VALUE_LABELS}]},
+            classes | {6: [{0: LABELS, 2: VALUE_LABELS}]},
             _tensor("score", "From 0 to 1, best first.", _FEATURE, {}, 2),
             _tensor("number of detections", "The other rows are zeros.", _FEATURE, {}),
             *(_tensor(name, _DETAILS[name], _FEATURE, {}) for name in details),
@@ -54,7 +60,7 @@ def metadata(
         graph[8] = [{0: "detection_result", 1: ["location", "category", "score"]}]
     else:
         scores = _tensor("score", "Of each box for each class, before NMS.", _FEATURE, {}, 2)
-        graph[3] = [boxes, scores | {6: [{0: LABELS, 2: _VALUE_LABELS}]}]
+        graph[3] = [boxes, scores | {6: [{0: LABELS, 2: VALUE_LABELS}]}]
     builder = flatbuffers.Builder()
     root = {0: model_name, 1: "An object detector.", 3: [graph], 7: "1.2.0"}
     builder.Finish(_packed(builder, root), b"M001")

@@ -1,0 +1,44 @@
+"""How a TFLite file wants its pixels scaled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.config.model_block import block_of
+from object_detection._src.inference.resizing import HALF_RANGE
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """Maps pixels from 0 to 255 to (pixels - mean) / stddev. Each has one value, or RGB's three."""
+
+    mean: Sequence[float]
+    stddev: Sequence[float]
+
+    def __call__(self, pixels: NDArray[Any]) -> NDArray[np.float32]:
+        mean, stddev = np.array(self.mean, np.float32), np.array(self.stddev, np.float32)
+        return ((pixels - mean) / stddev).astype(np.float32, copy=False)
+
+
+UNIT_RANGE = Normalization([HALF_RANGE], [HALF_RANGE])  # From -1 to 1.
+_UNCHANGED = Normalization([0.0], [1.0])
+_CENTERED = Normalization([123.68, 116.779, 103.939], [1.0])
+_STANDARDIZED = Normalization([123.675, 116.28, 103.53], [58.395, 57.12, 57.375])
+
+
+def normalization_for_scripts(config: Any, channels: int) -> Normalization:
+    """Returns what a graph from upstream's TFLite scripts expects, by the config that it is of.
+
+    This repeats the backbones' `normalize`, which needs TensorFlow. A test holds the two equal.
+    """
+    if config.model.WhichOneof("model") not in ("ssd", "anchor_free"):
+        return _UNCHANGED  # The other families' graphs normalize for themselves.
+    extractor = block_of(config).feature_extractor.type
+    if extractor.endswith("_timm") or "efficientnet" in extractor:
+        return _STANDARDIZED if channels == 3 else _UNCHANGED
+    if "resnet" in extractor:
+        return _CENTERED if channels == 3 else _UNCHANGED
+    return UNIT_RANGE
