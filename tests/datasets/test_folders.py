@@ -289,6 +289,7 @@ REFUSED = {
         "y.json": coco({"z.jpg": [("dog", 13, 20, 53, 60)]}),
     },
     "a key is repeated": {"z.txt": yolo(CAT), "d.yaml": "names:\n  0: cat\n  0: dog"},
+    "m.pbtxt is not UTF-8": SOUND | {"m.pbtxt": "item { id: 1 name: 'Bär' }".encode("cp1252")},
     "several rows": {"z.txt": yolo(CAT, DOG).replace("\n", " ")},
     "others in pixels": {"z.xml": voc(CAT, ("dog", 0.1, 0.1, 0.5, 0.5))},
     "a/z.xml, .*b/z.xml": {"a/z.xml": voc(CAT), "b/z.xml": voc(CAT, DOG)},

@@ -117,7 +117,7 @@ FORMS = {
         "image_height\ncat,8,12,32,24,a.jpg,64,48\n,,,,,b.jpg,64,48"
     },
     "csv of makesense, no header": {"x.csv": "cat,8,12,32,24,a.jpg,64,48\n,,,,,b.jpg,64,48"},
-    "csv of automl": {"x.csv": "TRAIN,gs://b/a.jpg,cat,.125,.25,,,.625,.75,,\nTEST,b.jpg"},
+    "csv of automl": {"x.csv": "TRAIN,gs://b/a.jpg,cat,.125,.25,,,.625,.75,,\nTRAIN,b.jpg"},
     "coco in fractions": {"x.json": coco(bbox=[0.125, 0.25, 0.5, 0.5])},
     "coco with corners": {"x.json": coco(bbox=[8, 12, 40, 36], area=32 * 24)},
     "coco from pandas": {"x.json": coco(bbox=[8, 12, 32, 24], image_id=0.0, category_id=7.0)},

@@ -23,9 +23,10 @@ def label_map_in(folder: Folder) -> LabelMap | None:
     maps = []
     for path in folder.named(r".*\.pbtxt|.*label_?map.*\.txt"):
         try:
-            content = folder.read(path, limits.TEXT_FILE_BYTES)
-            text = decode(content, path)
-        except (OSError, UserError):
+            if folder.size(path) > limits.TEXT_FILE_BYTES:
+                continue  # Such as a graph.pbtxt.
+            text = decode(folder.read(path, limits.TEXT_FILE_BYTES), path)
+        except OSError:
             continue  # It is named with the other files that cannot be read.
         if is_label_map(text):
             maps.append(parse_label_map(text, path))
