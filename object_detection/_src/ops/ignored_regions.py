@@ -4,12 +4,14 @@ A crowd is such a region for every class. An image that was labelled for only so
 for the others. A region moves with the pixels, so each quarter of a mosaic keeps its own classes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from object_detection._src.datasets.transform import BOX_CORNERS, Transform
 from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.graphs import is_compiling
 
 
 class IgnoredRegions(NamedTuple):
@@ -60,3 +62,16 @@ class IgnoredRegions(NamedTuple):
         top, left, bottom, right = tf.unstack(self.boxes[:, tf.newaxis], axis=-1, num=4)
         is_inside = (top <= y) & (y <= bottom) & (left <= x) & (x <= right)  # [B, A, R].
         return tf.matmul(tf.cast(is_inside, tf.float32), tf.cast(self.classes, tf.float32)) > 0
+
+
+def skipping_empty(
+    regions: IgnoredRegions | None, loss: Callable[[IgnoredRegions | None], tf.Tensor]
+) -> tf.Tensor:
+    """Returns `loss(regions)`, or the quicker `loss(None)` for a batch that ignores nothing.
+
+    Masking the logits of many anchors and classes takes a twentieth of a small model's step on a
+    CPU. XLA fuses the masks into the loss, and a branch would make it wait for the host.
+    """
+    if regions is None or is_compiling():
+        return loss(regions)
+    return tf.cond(tf.reduce_any(regions.classes), lambda: loss(regions), lambda: loss(None))

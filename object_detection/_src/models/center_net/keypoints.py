@@ -10,7 +10,12 @@ from typing import Literal
 import tensorflow as tf
 
 from object_detection._src.models.center_net import maps
-from object_detection._src.models.center_net.loss import Objects, Sums, has_known_heat
+from object_detection._src.models.center_net.loss import (
+    Objects,
+    Sums,
+    has_known_heat,
+    ignored_cells,
+)
 from object_detection._src.models.center_net.maps import CenterNetOutputs
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.losses import Loss
@@ -76,8 +81,9 @@ class KeypointLoss:
         # A box without a keypoint may hold one that is not labelled, even if of another class.
         lacks = objects.labels.present[..., tf.newaxis] & ~is_labelled
         is_known = outputs.inside & ~_within(objects, lacks, heatmaps)
-        is_ignored = objects.is_ignored[..., self.heads.class_index, tf.newaxis]
-        is_known &= has_known_heat(heat, is_ignored)
+        is_ignored = ignored_cells(objects.labels.ignored, outputs)
+        if is_ignored is not None:
+            is_known &= has_known_heat(heat, is_ignored[..., self.heads.class_index, tf.newaxis])
 
         centers = tf.broadcast_to(objects.cells[:, :, tf.newaxis], tf.shape(points))
         sums = (

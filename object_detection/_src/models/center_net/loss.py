@@ -8,6 +8,7 @@ import tensorflow as tf
 from object_detection._src.models.center_net import maps
 from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
 from object_detection._src.ops import boxes as box_ops
+from object_detection._src.ops.ignored_regions import IgnoredRegions, skipping_empty
 from object_detection._src.ops.losses import Loss, class_losses
 from object_detection._src.ops.structures import Labels, shape_of
 
@@ -25,7 +26,6 @@ class Objects(NamedTuple):
     sizes: tf.Tensor  # [B, N, 2].
     cells: tf.Tensor  # [B, N, 2]: the corner of the one that holds the centre.
     weights: tf.Tensor  # [B, N], and 0 for padding.
-    is_ignored: tf.Tensor  # bool [B, h, w, C]: an object of the class may be here without a label.
 
     @classmethod
     def of(cls, labels: Labels, outputs: CenterNetOutputs) -> "Objects":
@@ -34,8 +34,7 @@ class Objects(NamedTuple):
         last = tf.cast(shape_of(outputs.centers)[1:3], tf.float32) - 1
         cells = tf.clip_by_value(tf.floor(centers), 0.0, last)
         weights = tf.where(labels.present, labels.weights, 0.0)
-        is_ignored = _ignored_cells(labels, outputs.centers, extent)
-        return cls(labels, extent, centers, sizes, cells, weights, is_ignored)
+        return cls(labels, extent, centers, sizes, cells, weights)
 
     @property
     def counts(self) -> tf.Tensor:
@@ -47,13 +46,14 @@ def has_known_heat(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
     return ~is_ignored | (heat >= _PEAK_FOOT)
 
 
-def _ignored_cells(labels: Labels, heatmaps: tf.Tensor, extent: tf.Tensor) -> tf.Tensor:
+def ignored_cells(regions: IgnoredRegions | None, outputs: CenterNetOutputs) -> tf.Tensor | None:
     """Returns bool [B, h, w, C], like the heatmaps. A tiny region covers its centre's cell."""
-    batch, height, width, num_classes = shape_of(heatmaps)
-    if labels.ignored is None:
-        return tf.fill([batch, height, width, num_classes], False)
+    if regions is None:
+        return None
+    batch, height, width, num_classes = shape_of(outputs.centers)
+    extent = tf.cast(outputs.image_size // STRIDE, tf.float32)
     points = tf.minimum((maps.corners(tf.range(height * width), width) + 0.5) / extent, 1.0)
-    is_ignored = labels.ignored.enlarged_to(1 / extent).classes_at(points)
+    is_ignored = regions.enlarged_to(1 / extent).classes_at(points)
     return tf.reshape(is_ignored, [batch, height, width, num_classes])
 
 
@@ -73,8 +73,14 @@ class BoxLoss:
         peaks = objects.weights * tf.reduce_max(classes, axis=2)
         planes = maps.gaussians(objects.cells, sigmas, peaks, outputs.centers)
         heat = maps.highest_by_class(planes, classes)
-        heat = tf.where(has_known_heat(heat, objects.is_ignored), heat, 0.0)
-        errors = class_losses(self.center_loss, outputs.centers, heat, objects.is_ignored)
+
+        def center_losses(regions: IgnoredRegions | None) -> tf.Tensor:
+            is_ignored, targets = ignored_cells(regions, outputs), heat
+            if is_ignored is not None:
+                targets = tf.where(has_known_heat(heat, is_ignored), heat, 0.0)
+            errors = class_losses(self.center_loss, outputs.centers, targets, is_ignored)
+            return tf.reduce_sum(tf.where(outputs.inside, errors, 0.0), axis=[1, 2, 3])
+
         places = maps.places_of(objects.cells, outputs.centers)
 
         def regression(values: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -82,7 +88,7 @@ class BoxLoss:
             return tf.reduce_sum(self.box_loss(errors, objects.weights[..., tf.newaxis]), [1, 2])
 
         terms = {
-            maps.CENTERS: tf.reduce_sum(tf.where(outputs.inside, errors, 0.0), axis=[1, 2, 3]),
+            maps.CENTERS: skipping_empty(objects.labels.ignored, center_losses),
             maps.SIZES: regression(outputs.sizes, objects.sizes),
             maps.OFFSETS: regression(outputs.offsets, objects.centers - objects.cells),
         }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from object_detection._src.models.center_net import maps
-from object_detection._src.models.center_net.loss import Objects, Sums
+from object_detection._src.models.center_net.loss import Objects, Sums, ignored_cells
 from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
 from object_detection._src.ops import losses
 from object_detection._src.ops.regions import box_samplers
@@ -31,7 +31,8 @@ class MaskTask:
         planes = tf.image.resize(tf.reshape(masks, [-1, *shape_of(masks)[2:], 1]), [height, width])
         planes = tf.reshape(planes, [batch, -1, height, width])
         targets = maps.highest_by_class(planes, objects.labels.classes)
-        errors = losses.class_losses(self.loss_function, logits, targets, objects.is_ignored)
+        is_ignored = ignored_cells(objects.labels.ignored, outputs)
+        errors = losses.class_losses(self.loss_function, logits, targets, is_ignored)
         inside = tf.cast(outputs.inside, tf.float32)
         total, count = (tf.reduce_sum(x, [1, 2, 3]) for x in (errors * inside, inside))
         return {HEAD: (self.weight * total, count)}

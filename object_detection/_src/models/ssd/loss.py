@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
+from object_detection._src.ops.ignored_regions import IgnoredRegions, skipping_empty
 from object_detection._src.ops.matching import TargetAssigner
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.structures import Labels, Losses
@@ -40,10 +41,15 @@ class SsdLoss:
         box_losses = tf.reduce_sum(
             self.box_loss(box_encodings - targets.box_encodings, weights), -1
         )
-        # The last anchors of a coarse level may have their centres past the image's edge.
-        is_ignored = labels.ignored_at(tf.clip_by_value(box_ops.to_centers(anchors)[0], 0.0, 1.0))
-        class_losses = losses.class_losses(self.class_loss, logits, targets.classes, is_ignored)
-        class_losses = tf.reduce_sum(class_losses, -1) * targets.class_weights
+
+        def anchor_losses(regions: IgnoredRegions | None) -> tf.Tensor:
+            # The last anchors of a coarse level may have their centres past the image's edge.
+            centers = tf.clip_by_value(box_ops.to_centers(anchors)[0], 0.0, 1.0)
+            is_ignored = None if regions is None else regions.classes_at(centers)
+            each = losses.class_losses(self.class_loss, logits, targets.classes, is_ignored)
+            return tf.reduce_sum(each, -1)
+
+        class_losses = skipping_empty(labels.ignored, anchor_losses) * targets.class_weights
         if self.miner is not None:
             boxes = self.assigner.coder.decode(box_encodings, anchors)
             chosen = self.miner(box_losses, class_losses, boxes, targets.match)
