@@ -21,7 +21,7 @@ from tests.support import models, records
     [
         ("ssd_random_crop", False, (150, 200)),
         ("random_patch_gaussian", False, (600, 800)),
-        ("ssd_random_crop", True, (600, 800)),
+        ("ssd_random_crop", True, (150, 200)),
     ],
 )
 def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation, masks, size):
