@@ -9,15 +9,28 @@ import numpy as np
 import pytest
 import yaml
 from PIL import ExifTags, Image
+from pycocotools import mask as rle
 from pycocotools.coco import COCO
 
 import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.datasets.dataset import read_data
+from object_detection._src.datasets.label_writers import (
+    WRITERS,
+    Category,
+    ImageLabels,
+    Label,
+    LabelSet,
+)
 from object_detection._src.datasets.shapes import draw_shapes
 from tests.support.color_detector import scoring, write_color_detector
 from tests.support.disk import snapshot
+
+
+@pytest.fixture
+def demo_onnx(demo_file):
+    return demo_file("float32.onnx")
 
 
 @pytest.fixture
@@ -49,8 +62,8 @@ def label(project, model, kind, *flags, afresh=True):
 
 
 @pytest.mark.parametrize("kind", ["coco", "yolo", "voc"])
-def test_train_reads_the_boxes_that_were_predicted(kind, photos, project, demo):
-    label(project, demo, kind, "--min_score=0.25").succeeds("for 5 images")
+def test_train_reads_the_boxes_that_were_predicted(kind, photos, project, demo_onnx):
+    label(project, demo_onnx, kind, "--min_score=0.25").succeeds("for 5 images")
     findings = Findings()
     data = read_data("set", findings)
     assert findings.warnings == []
@@ -59,7 +72,7 @@ def test_train_reads_the_boxes_that_were_predicted(kind, photos, project, demo):
         for sample in (*data.training, *data.evaluation)
     }
     assert samples.keys() == photos.keys()
-    detector = object_detection.load(demo)
+    detector = object_detection.load(demo_onnx)
     for stem, path in photos.items():
         found, sample = detector.predict(path, 0.25), samples[stem]
         assert len(found) and sample.picture.size == found.image.shape[:2]
@@ -67,20 +80,20 @@ def test_train_reads_the_boxes_that_were_predicted(kind, photos, project, demo):
         np.testing.assert_allclose(sample.boxes, found.boxes, atol=0.006 if kind == "voc" else 1e-4)
 
 
-def test_other_programs_read_them(photos, project, demo):
-    found = object_detection.load(demo).predict(photos["a"], 0.25)
-    label(project, demo, "coco", "--min_score=0.25").succeeds()
+def test_other_programs_read_them(photos, project, demo_onnx):
+    found = object_detection.load(demo_onnx).predict(photos["a"], 0.25)
+    label(project, demo_onnx, "coco", "--min_score=0.25").succeeds()
     coco = COCO("set/annotations/instances_default.json")
     assert "Model-labelled" in coco.dataset["info"]["description"]
     first = coco.loadAnns(coco.getAnnIds(imgIds=1))
     assert [coco.cats[each["category_id"]]["name"] for each in first] == found.names
     assert (project.folder / "set/images/a.jpg").read_bytes() == photos["a"].read_bytes()
 
-    label(project, demo, "yolo", "--min_score=0.25").succeeds()
+    label(project, demo_onnx, "yolo", "--min_score=0.25").succeeds()
     names = yaml.safe_load((project.folder / "set/data.yaml").read_text())["names"]
     assert [names[int(row[0])] for row in np.loadtxt("set/labels/a.txt", ndmin=2)] == found.names
 
-    label(project, demo, "voc", "--min_score=0.25").succeeds()
+    label(project, demo_onnx, "voc", "--min_score=0.25").succeeds()
     root = ElementTree.parse("set/Annotations/cam 1_ü & b.xml")
     assert root.findtext("filename") == "cam 1_ü & b.png"
 
@@ -111,6 +124,26 @@ def test_the_class_list_is_the_models_whatever_is_found(kind, model, project):
     names, objects = read_back()
     assert names == {1: "cat", 2: "dog", 3: "bird"}
     assert objects == {str(number): ["dog"] for number in range(6)}
+
+
+def test_a_transparent_image_is_saved_as_the_model_saw_it(model, project):
+    Image.new("RGBA", (40, 30), (0, 0, 0, 0)).save("photos/clear.png")
+    label(project, model, "coco").succeeds()
+    (copy,) = Path("set").rglob("clear.png")
+    assert np.array_equal(Image.open(copy), object_detection.read_image("photos/clear.png"))
+
+
+def test_coco_labels_hold_masks_and_keypoints():
+    pixels = np.zeros((10, 10), np.uint8, order="F")
+    pixels[2:4, 2:5] = 1
+    mask = {"size": [10, 10], "counts": rle.encode(pixels)["counts"].decode()}
+    image = ImageLabels("a.png", 10, 10, [Label(1, (1, 1, 6, 6), mask, [2, 3, 0.9, 4, 5, 0.2])])
+    data = LabelSet([image], [Category(1, 1, "cat")], "", ["nose", "tail"], [(0, 1)])
+    ((_, text),) = WRITERS["coco"].files(data)
+    (category,), (annotation,) = map(json.loads(text).get, ("categories", "annotations"))
+    assert (category["keypoints"], category["skeleton"]) == (["nose", "tail"], [[1, 2]])
+    assert annotation["keypoints"] == [2, 3, 2, 0, 0, 0]
+    assert (annotation["segmentation"], annotation["area"]) == (mask, 6)
 
 
 def test_coco_labels_have_the_users_category_ids(model, project):

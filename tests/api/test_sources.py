@@ -53,6 +53,7 @@ def test_bytes_files_and_opencvs_frames_give_the_same(detector, folder):
     [
         (io.StringIO("text"), {}, "'rb'"),
         (io.BytesIO(), {}, r"seek\(0\)"),
+        ("clip.mp4", {}, "stream"),
         (b"no image", {}, "no whole image"),
         (PIXELS[0], {"channels": "BRG"}, "must be 'rgb'"),
         (SCENES[0].encoded, {"channels": "bgr"}, "is for arrays"),

@@ -19,7 +19,7 @@ from object_detection._src.datasets.reading_options import ReadingOptions
 from object_detection._src.datasets.skeleton import numbered
 from object_detection._src.export.formats import ExportOptions
 from object_detection._src.export.opening import open_model
-from object_detection._src.inference import masks
+from object_detection._src.inference import masks, video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.image_files import Channels, ImageLike, path_in, read_image
@@ -142,7 +142,10 @@ class Detector:
         detect = self._detecting(min_score, classes, tile)
 
         def in_image(each: ImageLike) -> Detections:
-            return detect(Frame(read_image(each, channels=channels), path_in(each)))
+            path = path_in(each)
+            if path and video.is_video(path):
+                raise UserError(f"{path} is a video. For its frames, use `Detector.stream`.")
+            return detect(Frame(read_image(each, channels=channels), path))
 
         return list(map(in_image, image)) if isinstance(image, list | tuple) else in_image(image)
 

@@ -1,5 +1,6 @@
 """`predict --labels`: unlabelled images in, a model-labelled data set out."""
 
+import io
 import itertools
 import logging
 import os
@@ -271,17 +272,26 @@ def _one_line(text: str) -> str:
 
 
 def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
-    """Returns the copy's name. Tools disagree on EXIF, so a turned image is saved as it is seen."""
+    """Copies an image, and returns the copy's name.
+
+    Tools disagree on EXIF, transparency and bit depth, so such an image is saved as it was seen.
+    """
     files.make_folder(folder)
     content = files.read(path)
     ending = os.path.splitext(path)[1]
     info = inspect_image(content, thorough=False)
-    if info.exif_orientation == 1 and ending.lower() in _ENDINGS.get(info.format, ()):
+    is_usual = info.exif_orientation == 1 and ending.lower() in _ENDINGS.get(info.format, ())
+    if is_usual and _has_plain_pixels(content):
         files.write(os.path.join(folder, stem + ending), content)
         return stem + ending
     name = stem + (".jpg" if info.format in ("JPEG", "MPO", "HEIF", "AVIF") else ".png")
     Image.fromarray(found.image).save(os.path.join(folder, name), quality=95)
     return name
+
+
+def _has_plain_pixels(content: bytes) -> bool:
+    with Image.open(io.BytesIO(content)) as image:
+        return image.mode in ("RGB", "L", "P") and not image.has_transparency_data
 
 
 def _labels(found: Detections) -> list[Label]:

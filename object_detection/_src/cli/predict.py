@@ -61,13 +61,12 @@ def predict(
             results.close()
         if not (done or stop):
             raise UserError("None of the files could be read.")
-    objects, total = counted(results.objects, "object"), counted(len(sources), "file")
     logger.info(
-        "Found %s in %d of %s. The lowest score kept is %g. See %s",
-        objects,
-        done,
-        total,
+        "Found %s with a score of %g or more. Read %d of %s. See %s",
+        counted(results.objects, "object"),
         least,
+        done,
+        counted(len(sources), "file"),
         out,
     )
     if stop:

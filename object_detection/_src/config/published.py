@@ -30,10 +30,12 @@ class PublishedDetector:
         return dict(enumerate(coco_names(), start=1)) if self.classes == "coco_80" else {}
 
 
-# Each `min_score` is the one in its publisher's examples.
 PUBLISHED = {
     "detr-resnet-50": PublishedDetector(
-        "facebook/detr-resnet-50", "coco_90", "detr", Thresholds(min_score=0.7, min_label_score=0.8)
+        "facebook/detr-resnet-50",
+        "coco_90",
+        "detr",
+        Thresholds(min_score=0.7, min_label_score=0.8),  # Its softmax gives weak boxes high scores.
     ),
     "owlvit-base": PublishedDetector(
         "google/owlvit-base-patch32",
@@ -44,7 +46,7 @@ PUBLISHED = {
     ),
     **{
         f"dfine-{size}": PublishedDetector(
-            f"ustc-community/dfine-{size}-coco", "coco_80", "d_fine", Thresholds(min_score=0.3)
+            f"ustc-community/dfine-{size}-coco", "coco_80", "d_fine", Thresholds()
         )
         for size in ("nano", "small", "medium", "large", "xlarge")
     },

@@ -58,7 +58,7 @@ class _PictureTrack:
         # Without B-frames, frames are stored in the order of showing, and players get the length
         # of a video with a variable rate right.
         options = {"preset": "veryfast", "crf": "20", "bf": "0"}
-        self._stream = output.add_stream("libx264", rate=original.rate, options=options)
+        self._stream = output.add_stream("h264", rate=original.rate, options=options)
         self._stream.time_base = _TIME_BASE
         encoder = self._stream.codec_context
         encoder.time_base = _TIME_BASE
