@@ -68,8 +68,9 @@ class _PacketLog:
         if is_picture:
             self.num_picture_packets += 1
             self._picture_bytes += packet.size
-        if packet.pts is not None:
-            end_time = (packet.pts + (packet.duration or 0)) * Fraction(packet.time_base)
+        timestamp = packet.dts if packet.pts is None else packet.pts
+        if timestamp is not None:
+            end_time = (timestamp + (packet.duration or 0)) * Fraction(packet.time_base)
             self.end_time = max(self.end_time, end_time)
         if packet.pos is None:
             return
@@ -100,7 +101,7 @@ class Video:
         self._container = container
         self._stream = container.streams.best("video")
         self._name = name
-        self._duration = (container.duration or 0) / pyav().time_base
+        self._duration = Fraction(container.duration or 0, pyav().time_base)
         self._log = _PacketLog()
         self.local_path = local_path
         self.start = Fraction(container.start_time or 0, pyav().time_base)
@@ -179,14 +180,13 @@ class Video:
 
     def _num_missing(self) -> int:
         """Returns how many frames the file announces past its end, as after a cut-off copy."""
-        seconds_read = self._log.end_time - self.start
         if self._is_format("mp4"):
             return max(len(self._stream.index_entries) - self._log.num_picture_packets, 0)
-        if self._is_format("avi"):  # Its header also counts the empty frames that stand for pauses.
-            return max(self._stream.frames - round(seconds_read * self.rate), 0)
-        if self._duration - seconds_read > _DURATION_SLACK:
-            return round((self._duration - seconds_read) * self.rate)
-        return 0
+        if self._is_format("avi"):  # Its header counts ticks, of which some may be pauses.
+            seconds = self._stream.frames * Fraction(self._stream.time_base) - self._log.end_time
+            return max(int(seconds * self.rate), 0)
+        seconds = self._duration - self._log.end_time
+        return round(seconds * self.rate) if seconds > _DURATION_SLACK else 0
 
     def _is_format(self, name: str) -> bool:
         return name in self._container.format.name.split(",")
@@ -256,8 +256,9 @@ def opened(path: str) -> Iterator[Video]:
         except av.FFmpegError as error:
             raise UserError(f"{path} cannot be read as a video: {error.strerror}.") from None
         with container:
-            if not container.streams.video:
-                raise UserError(f"{path} holds no picture, so it is no video.")
+            picture = container.streams.best("video")
+            if picture is None or picture.codec_context is None:
+                raise UserError(f"{path} holds no picture that can be decoded. Convert it to MP4.")
             yield Video(container, path, local_path)
 
 
