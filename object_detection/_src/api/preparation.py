@@ -80,12 +80,14 @@ def prepare(
     _describe_labels(data_set, labelled, findings)
 
     budget = Budget(seconds, has_gpu=can_use_gpu())
+    images = [sample.with_objects_alone() for sample in data_set.training]
     if may_choose_tile:
-        tile = _needed_tile(options, data_set, budget, as_run, findings)
+        tile = _needed_tile(options, images, data_set.names, budget, as_run, findings)
         options = replace(options, tile=tile)
-    images = as_tiles(data_set.training, tile) if tile else data_set.training
     if tile:
-        _describe_tiles(data_set.training, images, tile, findings)
+        tiles = as_tiles(images, tile)
+        _describe_tiles(images, tiles, tile, findings)
+        images = tiles
     if has_earlier_model:
         num_images = len(images) + (len(old_data.training) if old_data else 0)
         if options.drop_old_classes:
@@ -201,16 +203,17 @@ def _describe_labels(
 
 def _needed_tile(
     options: Preparation,
-    data_set: DataSet,
+    images: Sequence[CheckedSample],
+    names: Mapping[int, str],
     budget: Budget,
     as_run: Callable[[TrainEvalPipelineConfig], None] | None,
     findings: Findings,
 ) -> int:
     """Returns a tile size if the model would learn little from whole images, or else 0."""
-    config = _fitted_preset(options, data_set.training, data_set.names, budget, Findings())
+    config = _fitted_preset(options, images, names, budget, Findings())
     if as_run:
         as_run(config)
-    if tile := fitting.needed_tile(config, data_set.training):
+    if tile := fitting.needed_tile(config, images):
         findings.note(
             f"Most objects would be too small to find in whole images, so --tile {tile} is used. "
             "--tile 0 keeps the images whole"

@@ -17,7 +17,7 @@ from object_detection._src.config.label_map import label_map_text
 from object_detection._src.config.prepared import CONFIG, LABEL_MAP, Manifest
 from object_detection._src.datasets.dataset import DataSet
 from object_detection._src.datasets.earlier_records import EarlierRecords
-from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.datasets.examples import ExampleParser, MaskType
 from object_detection._src.datasets.records import RecordIndex
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.shards import write_split
@@ -87,7 +87,7 @@ def _write_side(
     )
     old_shards = []
     if old_records:
-        mask_type = "PNG_MASKS" if with_masks else None
+        mask_type: MaskType | None = "PNG_MASKS" if with_masks else None
         parser = ExampleParser(mask_type=mask_type, num_keypoints=num_keypoints)
         stem = os.path.join(draft, f"{side}-earlier")
         old_shards = old_records.write(stem, data_set.names, parser)

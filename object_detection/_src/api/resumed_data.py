@@ -45,6 +45,9 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
     try:
         data_set = freshness.read_again(data, out, now)
     except UserError as error:
+        if not began.has_comparable_fingerprint and files.exists(data):
+            logger.warning("%s\nThe run goes on with the records that it has.", error)
+            return
         raise UserError(f"{error}\n{own_records}") from None
     has_same_splits = (now.train_split, now.eval_split) == (began.train_split, began.eval_split)
     if not has_same_splits:  # Naming the default splits changes nothing.

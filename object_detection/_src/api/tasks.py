@@ -29,7 +29,7 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
 def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
     """Refuses data that lacks what a task learns, and names what the task leaves unused."""
     samples = (*data_set.training, *data_set.evaluation)
-    shapes = [(sample, shape) for sample in samples for shape in sample.shapes]
+    shapes = [(sample, shape) for sample in samples for shape in sample.objects]
     bare = [sample for sample, shape in shapes if shape.outline is None]
     if task == "masks" and bare:
         raise UserError(

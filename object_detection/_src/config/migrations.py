@@ -90,7 +90,7 @@ def source_digests(prepared_folder: str) -> dict[str, str]:
     manifest = json.loads(files.read(files.join(prepared_folder, "prepared.json")))
     if "format_version" in manifest:
         return {}
-    digests = {}
+    digests: dict[str, str] = {}
     for item in map(json.loads, files.read(path).splitlines()):
         image = item["path"]
         is_at_hand = not files.scheme(image) and os.path.isfile(image)

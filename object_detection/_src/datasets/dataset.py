@@ -42,7 +42,7 @@ class DataSet:
     @property
     def has_masks(self) -> bool:
         samples = (*self.training, *self.evaluation)
-        return all(shape.outline is not None for sample in samples for shape in sample.shapes)
+        return all(shape.outline is not None for sample in samples for shape in sample.objects)
 
     def fingerprint(self, *, with_masks: bool) -> str:
         """Returns a hash of the images, their labels and the user's splits.

@@ -97,7 +97,7 @@ def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -
     index = RecordIndex(
         sorted(path for path in prepared.own_files(out) if path.endswith(".record"))
     )
-    stored = set()
+    stored: set[tuple[str, bytes]] = set()
     for number in range(len(index)):
         instances = parse(index.read(number)).instances
         stored.update(map(described, map(names.__getitem__, instances.classes), instances.boxes))

@@ -3,7 +3,7 @@
 import collections
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +86,14 @@ class CheckedSample:
     @property
     def boxes(self) -> NDArray[np.float64]:
         return np.concatenate([part.boxes for part in self.parts])
+
+    def with_objects_alone(self) -> "CheckedSample":
+        """Returns the sample without its crowds and ignore regions, for statistics of objects."""
+        parts = []
+        for part in self.parts:
+            is_object = np.array([not shape.is_crowd for shape in part.shapes], bool)
+            parts.append(replace(part, shapes=part.objects, boxes=part.boxes[is_object]))
+        return replace(self, parts=parts)
 
 
 def check_samples(

@@ -75,14 +75,13 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     load_for_inference(checkpoint, model.layout, averaged=averaged)
     if checkpoint.scalar("step") == 0 and number_of(prefix):
         findings.warn(f"{prefix} is from step 0, before any training.")
+    card = card_near(folders, pipeline)
     run = RunFolder(folders[-1])
     line = evaluations(run).get(checkpoint.step, {})
-    threshold = line[f"{OPERATING_POINT}/threshold"] if line.get(f"{OPERATING_POINT}/f1") else None
-    card = replace(
-        card_near(folders, pipeline),
-        best_threshold=threshold,
-        training_images=functools.partial(images_trained_on, run),
-    )
+    if line.get(f"{OPERATING_POINT}/f1"):
+        card = replace(card, best_threshold=line[f"{OPERATING_POINT}/threshold"])
+    if run.has_recorded_config:
+        card = replace(card, training_images=functools.partial(images_trained_on, run))
     return Trained(prefix, checkpoint.step, pipeline, model, card)
 
 
