@@ -114,6 +114,32 @@ def test_a_dense_image_is_scored_whole_if_the_limit_is_lifted(kind, prefix, limi
     assert {tag: lifted[tag] for tag in lifted.keys() - usual.keys()} == {f"{prefix}_Recall/AR": 1}
 
 
+@pytest.mark.parametrize("kind", [CocoDetectionEvaluator, CocoMaskEvaluator])
+def test_splitting_dense_images_changes_no_metric(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+
+    def triangles(boxes, **fields):
+        masks = [
+            CroppedMask(np.tri(bottom - top, right - left, dtype=bool), top, left, (400, 400))
+            for top, left, bottom, right in boxes.tolist()
+        ]
+        return Instances(boxes * 1.0, encoded_masks=[mask.to_rle() for mask in masks], **fields)
+
+    evaluator = kind(CATEGORIES.values(), include_metrics_per_category=True, lifts_limit=True)
+    for image_id in range(2):
+        corners, classes = rng.integers(5, 330, (150, 2)), rng.integers(1, 3, 150)
+        boxes = np.hstack([corners, corners + rng.integers(10, 60, (150, 2))])
+        truth = triangles(boxes, classes=classes, is_crowd=rng.random(150) < 0.1)
+        rows = rng.integers(0, 150, 300)
+        moved = boxes[rows] + rng.integers(-4, 5, (300, 4))
+        tied_scores = rng.random(300).round(1)
+        evaluator.add(image_id, truth, triangles(moved, classes=classes[rows], scores=tied_scores))
+    assert len(evaluator._split_up(evaluator._images())) >= 4
+    split = evaluator.evaluate()
+    monkeypatch.setattr(evaluator, "_split_up", lambda images: images)
+    assert split == pytest.approx(evaluator.evaluate(), abs=1e-12)
+
+
 def test_sparse_images_keep_cocos_limit():
     found = squares(101).select(slice(None, None, -1))  # Only the last is on the object.
     evaluator = CocoDetectionEvaluator([CATEGORIES[1]], lifts_limit=True)

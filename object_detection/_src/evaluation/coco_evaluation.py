@@ -3,15 +3,17 @@
 import contextlib
 import io
 import json
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pycocotools import mask as coco_mask
 
 from object_detection._src.base import files
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.evaluation.evaluator import DetectionEvaluator
+from object_detection._src.evaluation.dense_images import split_up
+from object_detection._src.evaluation.evaluator import DetectionEvaluator, ImageResult
 
 try:
     from hotcoco import COCO, COCOeval
@@ -23,7 +25,6 @@ MAP = "DetectionBoxes_Precision/mAP"
 MAP_AT_50 = "DetectionBoxes_Precision/mAP@.50IOU"
 
 ALL = slice(None)
-Place = tuple[int | slice, int, int]
 
 
 class CocoDetectionEvaluator(DetectionEvaluator):
@@ -52,7 +53,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
     _LIMITS: ClassVar[tuple[int, ...]] = (1, 10, 100)  # On a class's detections in an image.
     # Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
-    _METRICS: ClassVar[dict[tuple[str, str], Place]] = {
+    _METRICS: ClassVar[dict[tuple[str, str], tuple[int | slice, int, int]]] = {
         ("Precision", "mAP"): (ALL, 0, 2),
         ("Precision", "mAP@.50IOU"): (0, 0, 2),
         ("Precision", "mAP@.75IOU"): (5, 0, 2),
@@ -84,12 +85,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
 
     def evaluate(self) -> dict[str, float]:
         names = dict(sorted((category["id"], category["name"]) for category in self._categories))
-        limits, places = self._limits_and_places()
-        tables = self._tables(list(names), limits)
-        by_class = {
-            (table, name): tables[table][iou, ..., band, limit].reshape(-1, len(names))
-            for (table, name), (iou, band, limit) in places.items()
-        }
+        by_class = self._by_class(list(names))
         metrics = {f"{self._PREFIX}_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
         precision = by_class["Precision", "mAP"]
         for index, category in enumerate(names.values() if self._per_category else ()):
@@ -115,19 +111,28 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         ]
         files.write(json_output_path, json.dumps(rows, default=_plain_id))
 
-    def _limits_and_places(self) -> tuple[list[int], dict[tuple[str, str], Place]]:
-        """Returns COCOeval's detection limits, and each metric's place in its tables."""
-        limits, places = list(self._LIMITS), dict(self._METRICS)
+    def _by_class(self, class_ids: list[int]) -> dict[tuple[str, str], NDArray[np.float64]]:
+        """Returns each metric's values [N, classes], which are to be averaged."""
         images = self._images()
-        is_dense = any((~objects.is_crowd).sum() > limits[-1] for objects, _ in images)
-        if not (self._lifts_limit and is_dense):
-            return limits, places
-        limits.append(max(limits[-1] + 1, *(len(detections) for _, detections in images)))
-        for (table, name), (iou, band, _) in self._METRICS.items():
-            if table == "Precision":
-                places[table, name] = iou, band, -1
-        places["Recall", "AR"] = ALL, 0, -1
-        return limits, places
+        tables = self._tables(images, class_ids, list(self._LIMITS))
+        values = {
+            (table, name): tables[table][iou, ..., band, limit]
+            for (table, name), (iou, band, limit) in self._METRICS.items()
+        }
+        is_dense = any((~objects.is_crowd).sum() > self._LIMITS[-1] for objects, _ in images)
+        if self._lifts_limit and is_dense:
+            parts = self._split_up(images)
+            most = max(1, *(len(detections) for _, detections in parts))
+            tables = self._tables(parts, class_ids, [most])
+            for (table, name), (iou, band, _) in self._METRICS.items():
+                if table == "Precision":
+                    values[table, name] = tables[table][iou, ..., band, 0]
+            values["Recall", "AR"] = tables["Recall"][..., 0, 0]
+        return {key: array.reshape(-1, len(class_ids)) for key, array in values.items()}
+
+    def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
+        """Returns images that are quicker to score, and have the same AP without a limit."""
+        return split_up(images, _box_extents)
 
     def _results(self, image_id: Hashable, detections: Instances) -> list[dict[str, Any]]:
         columns = detections.classes.tolist(), detections.scores.tolist(), self._shapes(detections)
@@ -139,10 +144,10 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
         return [{"bbox": box} for box in _xywh(objects.boxes).tolist()]
 
-    def _all_results(self, class_ids: list[int]) -> Any:
+    def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
         """As an array, which takes a tenth of the memory that dicts would."""
         rows = [np.zeros((0, 7))]
-        for number, (_, detections) in enumerate(self._images(), start=1):
+        for number, (_, detections) in enumerate(images, start=1):
             numbers = np.full(len(detections.scores), number)
             table = np.column_stack(
                 [numbers, _xywh(detections.boxes), detections.scores, detections.classes]
@@ -150,10 +155,12 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             rows.append(table[np.isin(detections.classes, class_ids)])
         return np.concatenate(rows)
 
-    def _result_rows(self, class_ids: list[int]) -> list[dict[str, Any]]:
+    def _result_rows(
+        self, images: Sequence[ImageResult], class_ids: list[int]
+    ) -> list[dict[str, Any]]:
         return [
             row
-            for number, (_, detections) in enumerate(self._images(), start=1)
+            for number, (_, detections) in enumerate(images, start=1)
             for row in self._results(number, detections)
             if row["category_id"] in class_ids
         ]
@@ -161,14 +168,16 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     def _configure(self, parameters: Any) -> None:
         """Changes COCOeval's parameters."""
 
-    def _tables(self, class_ids: list[int], limits: list[int]) -> dict[str, NDArray[np.float64]]:
+    def _tables(
+        self, images: Sequence[ImageResult], class_ids: list[int], limits: list[int]
+    ) -> dict[str, NDArray[np.float64]]:
         """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
-        images: list[dict[str, Any]] = []
+        sizes: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
-        for number, (ground_truth, detections) in enumerate(self._images(), start=1):
+        for number, (ground_truth, detections) in enumerate(images, start=1):
             rles = ground_truth.encoded_masks or detections.encoded_masks
             height, width = rles[0]["size"] if rles else (0, 0)
-            images.append({"id": number, "height": height, "width": width})
+            sizes.append({"id": number, "height": height, "width": width})
             areas = np.where(
                 ground_truth.areas > 0,
                 ground_truth.areas,
@@ -186,12 +195,12 @@ class CocoDetectionEvaluator(DetectionEvaluator):
                             **shape,
                         }
                     )
-        all_results = self._all_results(class_ids)
+        all_results = self._all_results(images, class_ids)
         with contextlib.redirect_stdout(io.StringIO()):  # pycocotools narrates.
             coco = COCO()
             coco.dataset = {
                 "info": {},
-                "images": images,
+                "images": sizes,
                 "categories": [{"id": int(id_), "name": str(id_)} for id_ in class_ids],
                 "annotations": annotations,
             }
@@ -218,8 +227,22 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
         return [{"segmentation": dict(rle)} for rle in objects.encoded_masks or ()]
 
-    def _all_results(self, class_ids: list[int]) -> Any:
-        return self._result_rows(class_ids)
+    def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
+        return self._result_rows(images, class_ids)
+
+    def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
+        return split_up(images, _mask_extents)
+
+
+def _box_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
+    return objects.boxes, _xywh(objects.boxes)[:, 2:].prod(axis=1)
+
+
+def _mask_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
+    rles = objects.encoded_masks or ()
+    x, y, width, height = np.reshape([coco_mask.toBbox(rle) for rle in rles], (-1, 4)).T
+    areas = np.array([coco_mask.area(rle) for rle in rles], float)
+    return np.column_stack([y, x, y + height, x + width]), areas
 
 
 def _xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.coco_evaluation import ALL, CocoDetectionEvaluator
+from object_detection._src.evaluation.evaluator import ImageResult
 
 
 class CocoKeypointEvaluator(CocoDetectionEvaluator):
@@ -41,10 +42,13 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
             for box, row, labelled in zip(super()._shapes(objects), rows, is_labelled, strict=True)
         ]
 
-    def _all_results(self, class_ids: list[int]) -> Any:
+    def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
         """Without boxes, as in COCO's results: a detection's size is that of its keypoints."""
-        rows = self._result_rows(class_ids)
+        rows = self._result_rows(images, class_ids)
         return [{key: value for key, value in row.items() if key != "bbox"} for row in rows]
+
+    def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
+        return images  # Keypoints can match without any overlap.
 
     def _configure(self, parameters: Any) -> None:
         parameters.kpt_oks_sigmas = np.array(self._sigmas)

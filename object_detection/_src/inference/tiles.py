@@ -1,12 +1,12 @@
 """Detects in a large image tile by tile, and merges what neighbouring tiles saw of one object."""
 
-import collections
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.base.groups import connected_groups
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.inference import masks
 from object_detection._src.inference.overlaps import overlapping
@@ -63,23 +63,14 @@ def _joined(parts: list[ImageDetections]) -> ImageDetections:
 def _groups(parts: list[ImageDetections], windows: NDArray[Any]) -> list[list[int]]:
     """Returns each object's detections, by their rows among those of all tiles."""
     starts = np.cumsum([0, *(len(part.scores) for part in parts)])
-    parents = list(range(starts[-1]))
-
-    def root(row: int) -> int:
-        while parents[row] != row:
-            row = parents[row]
-        return row
-
+    links = []
     for first, window in enumerate(windows):
         lows = np.maximum(windows[:first, :2], window[:2])
         highs = np.minimum(windows[:first, 2:], window[2:])
         for second in np.flatnonzero((lows < highs).all(axis=1)):
             for a, b in _pairs(parts[first], parts[second], lows[second], highs[second]):
-                parents[root(starts[first] + a)] = root(starts[second] + b)
-    groups = collections.defaultdict(list)
-    for row in range(starts[-1]):
-        groups[root(row)].append(row)
-    return list(groups.values())
+                links.append((starts[first] + a, starts[second] + b))
+    return connected_groups(starts[-1], links)
 
 
 def _pairs(
