@@ -30,6 +30,7 @@ from object_detection._src.datasets.label_writers import (
     LabelWriter,
 )
 from object_detection._src.datasets.names import NOT_REVIEWED
+from object_detection._src.datasets.reading_options import ReadingOptions
 from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
@@ -176,7 +177,8 @@ class _Labeller:
             logger.info("Of those images, %d show nothing, and are background.", num_empty)
         if self._unsure:
             logger.info(
-                "Set aside for review in %s: %s with an object that scores from %g to %g.",
+                "Set aside for review in %s: %s with an object that scores from %g to %g. "
+                "A lower --min_score takes such objects as labels.",
                 path_of(out, _UNSURE),
                 counted(len(self._unsure), "image"),
                 self._thresholds.min_unsure_score,
@@ -207,7 +209,8 @@ class _Labeller:
         """Returns the names of the images that `train` would hold out, with their near-copies."""
         held_out: set[str] = set()
         if any(image.labels for image in self._sure):
-            data = read_data(self._draft, Findings(is_quiet=True))
+            reading = ReadingOptions(similar_classes="keep")  # They are the model's.
+            data = read_data(self._draft, Findings(is_quiet=True), reading=reading)
             held_out = {os.path.basename(sample.path) for sample in data.evaluation}
         if not held_out:
             logger.warning("The images are too few, or too alike, to hold any out: `val` is empty.")

@@ -51,7 +51,7 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
         card = dataclasses.replace(card, names=names_of_lines(metadata.labels), record_names={})
     fixed_input = FixedInput(height, width, grayscale=channels == 1)
     normalization = metadata.normalization
-    if card.pipeline:
+    if card.pipeline and _may_be_converted(card.pipeline.config):
         normalization = normalization or normalization_for_scripts(card.pipeline.config, channels)
         fixed_input = _configured_input(card, fixed_input, normalization)
     if normalization is None and image["dtype"] == np.float32:
@@ -79,6 +79,11 @@ def _interpreter(path: str, content: bytes) -> Any:
     except (ValueError, RuntimeError) as error:
         raise UserError(f"{path} is no whole TFLite model ({error}). Export it again.") from None
     return interpreter
+
+
+def _may_be_converted(config: Any) -> bool:
+    """Whether upstream's TFLite scripts take a config. If not, it is another model's."""
+    return not config.model.HasField("faster_rcnn") and block_of(config).HasField("image_resizer")
 
 
 def _configured_input(

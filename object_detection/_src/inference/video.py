@@ -72,7 +72,9 @@ class _PacketLog:
         if timestamp is not None:
             end_time = (timestamp + (packet.duration or 0)) * Fraction(packet.time_base)
             self.end_time = max(self.end_time, end_time)
-        if packet.pos is None:
+        if packet.pos is None:  # It follows the last packet within one of MPEG's larger units.
+            if self._end_position is not None:
+                self._end_position += packet.size
             return
         mean_size = self._picture_bytes / max(self.num_picture_packets, 1)
         skipped = 0 if self._end_position is None else packet.pos - self._end_position
@@ -120,7 +122,9 @@ class Video:
                 continue
             time = self._time_of(frame, previous)
             if previous and self._log.has_just_skipped() and not self._is_format("mp4"):
-                number = max(number, previous.number + round((time - previous.time) * self.rate))
+                # Mostly rounded down: 3:2 pulldown shows every other frame for 1.5 periods.
+                steps = int((time - previous.time) * self.rate + Fraction(1, 4))
+                number = max(number, previous.number + steps)
             previous = VideoFrame(self._upright(frame), number, time)
             yield previous
             number += 1
