@@ -36,7 +36,7 @@ def labelled_image(
     """Returns the record to write. `ids` is by the annotations' names, and `names` by id.
 
     `labelled_classes` are the ids of the classes that the image was labelled for, unless its own
-    entry names them. Objects of any other class are left out.
+    entry names them. Objects of any other class are left out, and ignore regions are kept.
     """
     shapes, masks = sample.shapes, None
     classes = [ids[shape.name] for shape in shapes]
@@ -57,7 +57,8 @@ def labelled_image(
         known = {name: id_ for id_, name in names.items()} | dict(ids)
         labelled_classes = {known[name] for name in sample.entry.labelled_classes if name in known}
     if labelled_classes is not None:
-        instances = instances.select(np.isin(instances.classes, list(labelled_classes)))
+        is_labelled = np.isin(instances.classes, list(labelled_classes))
+        instances = instances.select(is_labelled | instances.is_crowd)
     height, width = sample.picture.size
     return LabelledImage(
         sample.name,
@@ -98,10 +99,14 @@ def _upright(sample: CheckedSample) -> bytes:
 
 
 def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMask:
-    """Returns an object's mask in the upright image."""
-    assert shape.outline is not None
-    entry, frame = part.entry, part.frame
-    mask = to_mask(shape.outline, frame, (1, 1) if entry.in_fractions else frame)
+    """Returns an object's mask in the upright image. A crowd without an outline fills its box."""
+    entry = part.entry
+    frame = part.frame
+    outline = shape.outline
+    if outline is None:
+        ymin, xmin, ymax, xmax = shape.box
+        outline = [[xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]]
+    mask = to_mask(outline, frame, (1, 1) if entry.in_fractions else frame)
     if mask.image_size not in (frame, entry.size):
         height, width = mask.image_size
         raise UserError(
