@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import object_detection
 from benchmarks.generated_data import write_seeds
-from object_detection._src.api.preparation import Preparation, prepare
+from object_detection._src.api.preparation import prepare
+from object_detection._src.api.preparation_options import Preparation
 
 _TILE = 320
 _TRAINING_STEPS = 300
@@ -96,7 +97,11 @@ def measure_time(run: Path, small: Path, large: Path, rounds: int) -> list[str]:
         found.draw()
         found.to_json()
 
-    stages = {"prepare": prepare_tiles, "evaluate": detector.evaluate, "predict": predict}
+    stages: dict[str, Callable[[Path], object]] = {
+        "prepare": prepare_tiles,
+        "evaluate": detector.evaluate,
+        "predict": predict,
+    }
     misses = []
     for name, stage in stages.items():
         _seconds(stage, small)  # Imports, tracing and caches.
