@@ -1,1 +1,1 @@
-"""Errors, findings, files, limits and the console, for every layer."""
+"""Errors, findings, file access, input limits and console output, which every layer uses."""

@@ -1,4 +1,7 @@
-"""Shows the package's log on the console. A console that blocks never holds up the work."""
+"""Prints the package's log and progress bar from a background thread.
+
+A console that blocks therefore never stalls training or prediction.
+"""
 
 import contextlib
 import logging
@@ -13,20 +16,23 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class _Bar(tqdm):
-    """A tqdm with a lock of its own, so that a blocked console holds up no other library's bars."""
+    """A tqdm bar with its own lock, so that a blocked console stalls no other library's bars."""
 
-    monitor_interval = 0  # It is redrawn only when a record comes.
+    monitor_interval = 0  # No monitor thread: the bar is redrawn only when a log record arrives.
 
 
 _Bar.set_lock(threading.RLock())
 
 
 class _ConsoleHandler(logging.Handler):
-    """Prints records. On a terminal, those with a `fraction` update one progress bar instead."""
+    """Prints log records: warnings and errors to stderr, and the rest to stdout.
+
+    On a terminal, a record with a `fraction` attribute updates the progress bar instead.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,13 +51,17 @@ class _ConsoleHandler(logging.Handler):
                 _write(sys.stderr, f"{record.levelname.capitalize()}: {text}\n")
 
     def close_bar(self) -> None:
-        """Leaves the bar's last state on a line of its own."""
-        bar, self._bar = self._bar, None
+        """Closes the progress bar, if any, and leaves its last state on the screen."""
+        bar = self._bar
+        self._bar = None
         if bar is not None:
             bar.close()
 
     def _show_progress(self, text: str, fraction: float | None) -> None:
-        layout = "{desc}" if fraction is None else "|{bar:16}| {desc}"
+        """Draws or updates the progress bar. If `fraction` is None, only `text` is shown."""
+        layout = "{desc}"
+        if fraction is not None:
+            layout = "|{bar:16}| {desc}"
         done = min(fraction or 0, 1)
         columns, rows = shutil.get_terminal_size()
         if self._bar is None:
@@ -65,13 +75,18 @@ class _ConsoleHandler(logging.Handler):
                 nrows=rows,
             )
         else:
-            self._bar.n, self._bar.bar_format, self._bar.ncols = done, layout, columns - 1
+            self._bar.n = done
+            self._bar.bar_format = layout
+            self._bar.ncols = columns - 1
             self._bar.set_description_str(text)
 
 
 def _printable(text: str, stream: TextIO) -> str:
-    """Users' names stay text: they must neither steer the terminal nor break its encoding."""
-    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    """Returns `text` with control characters, and any that `stream` cannot encode, escaped.
+
+    A user's file or class name must not send commands to the terminal or cause an encoding error.
+    """
+    text = _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
@@ -83,15 +98,21 @@ def _write(stream: TextIO, text: str) -> None:
 
 @contextlib.contextmanager
 def console() -> Iterator[None]:
-    """Prints the log and the progress bar from a thread, which alone waits for the console."""
+    """Prints the package's log and progress bar for the duration of the `with` block.
+
+    A background thread does the printing, so only that thread waits for a blocked console. A nested
+    call has no effect.
+    """
     logger = logging.getLogger("object_detection")
     if any(isinstance(handler, QueueHandler) for handler in logger.handlers):
-        yield  # A command calls the Python interface, which has a console of its own.
+        yield  # Nested: commands call the Python API, which also opens a console.
         return
     records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
-    sender, handler = QueueHandler(records), _ConsoleHandler()
+    sender = QueueHandler(records)
+    handler = _ConsoleHandler()
     listener = QueueListener(records, handler)
-    level, propagate = logger.level, logger.propagate
+    previous_level = logger.level
+    previous_propagate = logger.propagate
     logger.setLevel(logging.INFO)
     logger.propagate = False
     logger.addHandler(sender)
@@ -100,8 +121,8 @@ def console() -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(sender)
-        logger.setLevel(level)
-        logger.propagate = propagate
+        logger.setLevel(previous_level)
+        logger.propagate = previous_propagate
         listener.stop()
         with contextlib.suppress(OSError):
             handler.close_bar()

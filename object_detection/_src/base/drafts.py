@@ -1,7 +1,7 @@
-"""Hidden folders in which a command writes its output, before the output is moved into place.
+"""Draft folders: hidden temporary folders that hold a command's output until it is complete.
 
-A command holds a lock on its draft. The lock ends with the process, so a later command can tell
-a draft that a killed command left from one that is in use.
+A command holds a file lock on its draft folder. The lock ends with the process, so a later command
+can tell a draft that a killed command left behind from a draft that is in use.
 """
 
 import contextlib
@@ -17,12 +17,14 @@ import filelock
 _PREFIX = ".partial-"
 _NAME = re.compile(re.escape(_PREFIX) + r"[a-z0-9_]{8}")
 _LOCK = "lock"
-NEW_FILES = "new"  # The subfolder for the output. Backups lie beside it, under numbers.
-_SECONDS_TO_LOCK = 60  # A draft without a lock file may be one that has only just been made.
+# The subfolder for the output. Backups of replaced files lie beside it, with numbers as names.
+NEW_FILES = "new"
+# A draft without a lock file counts as in use for this long, because it may have just been made.
+_SECONDS_TO_LOCK = 60
 
 
 def is_draft(path: str) -> bool:
-    """Whether a local folder has a draft's name, and holds nothing but what a draft holds."""
+    """Returns whether a local path is a draft folder, judging by its name and its entries."""
     if not _NAME.fullmatch(os.path.basename(path)) or os.path.islink(path):
         return False
     try:
@@ -33,7 +35,10 @@ def is_draft(path: str) -> bool:
 
 @contextlib.contextmanager
 def new_draft(parent: str) -> Iterator[str]:
-    """Yields a new draft in a local folder, and removes it afterwards."""
+    """Creates and yields a locked draft folder in the local folder `parent`.
+
+    The draft is removed on exit. Drafts that killed commands left behind are removed first.
+    """
     # A killed command's draft is one level up if `parent` did not exist at that time.
     for folder in (parent, os.path.dirname(parent)):
         _remove_abandoned(folder)
@@ -50,6 +55,7 @@ def new_draft(parent: str) -> Iterator[str]:
 
 
 def _remove_abandoned(folder: str) -> None:
+    """Removes the drafts in `folder` that no running command uses."""
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):
             path = os.path.join(folder, name)
@@ -58,6 +64,7 @@ def _remove_abandoned(folder: str) -> None:
 
 
 def _is_abandoned(draft: str) -> bool:
+    """Returns whether the command that created a draft folder is no longer running."""
     lock_path = os.path.join(draft, _LOCK)
     try:
         if not (os.path.exists(lock_path) and os.path.exists(os.path.join(draft, NEW_FILES))):

@@ -9,20 +9,26 @@ class UserError(Exception):
 
 
 class SettingError(UserError):
-    """A mistake in one config field. Whoever knows the file adds its name and line."""
+    """A mistake in one config field. `Pipeline.locating_errors` adds the file and line."""
 
     def __init__(self, field: str, problem: str) -> None:
-        """`field` is the end of a dotted path, such as "feature_extractor.type"."""
+        """Creates the error.
+
+        Args:
+            field: The field's dotted path, or the end of it, such as "feature_extractor.type".
+            problem: What is wrong with the field, and how to fix it.
+        """
         super().__init__(f"{field}: {problem}")
-        self.field, self.problem = field, problem
+        self.field = field
+        self.problem = problem
 
 
 class RunError(Exception):
-    """A run failed for a reason that is understood, so a traceback would add nothing."""
+    """A failure with a known cause, such as a full disk, which is shown without a traceback."""
 
 
 class Interrupted(KeyboardInterrupt):
-    """A run stopped in good order on a signal."""
+    """Raised after a run has shut down cleanly in response to a signal, such as SIGTERM."""
 
     def __init__(self, signal_number: int) -> None:
         super().__init__()
@@ -30,11 +36,16 @@ class Interrupted(KeyboardInterrupt):
 
 
 class PartlyDone(KeyboardInterrupt):
-    """Ctrl+C stopped a command, which kept what it had done. The message says how much."""
+    """Raised when Ctrl+C stopped a command that kept its partial output.
+
+    The message says how much was done.
+    """
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Returns a sentence with the nearest choice, led by a space, or "" if none is near."""
+    """Returns " Did you mean 'x'?" for the choice closest to `word`, or "" if none is close."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.strip().casefold()[:200], by_folded, n=1)
-    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    if not nearest:
+        return ""
+    return f" Did you mean {by_folded[nearest[0]]!r}?"

@@ -1,4 +1,4 @@
-"""File access for local and remote paths."""
+"""File operations that work on local paths and on remote URLs, such as gs://bucket/name."""
 
 import contextlib
 import glob as local_glob
@@ -16,6 +16,7 @@ _JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
 
 
 def scheme(path: str) -> str | None:
+    """Returns a remote path's URL scheme, such as "gs", or None for a local path."""
     match = _SCHEME.match(path)
     return match[1] if match else None
 
@@ -27,16 +28,21 @@ def join(folder: str, *names: str) -> str:
 
 
 def absolute(path: str) -> str:
-    return path if scheme(path) else os.path.abspath(path)
+    """Returns a local path made absolute, or a remote path unchanged."""
+    if scheme(path):
+        return path
+    return os.path.abspath(path)
 
 
 def same(first: str, second: str) -> bool:
+    """Returns whether two paths name the same file or folder. Local symlinks are resolved."""
     if scheme(first) or scheme(second):
         return first.rstrip("/") == second.rstrip("/")
     return os.path.realpath(first) == os.path.realpath(second)
 
 
 def _remote(path: str) -> contextlib.AbstractContextManager[remote.RemoteFiles]:
+    """Returns a context manager that yields the file system of a remote path."""
     return remote.file_system(str(scheme(path)))
 
 
@@ -55,6 +61,7 @@ def is_folder(path: str) -> bool:
 
 
 def size(path: str) -> int:
+    """Returns a file's size in bytes."""
     if not scheme(path):
         return os.path.getsize(path)
     with _remote(path) as system:
@@ -62,7 +69,7 @@ def size(path: str) -> int:
 
 
 def names_in(folder: str) -> list[str]:
-    """Returns a folder's entries, sorted, or none if there is no such folder."""
+    """Returns the sorted names of a folder's entries, or [] if the folder does not exist."""
     if not is_folder(folder):
         return []
     if not scheme(folder):
@@ -76,18 +83,28 @@ def walk(
     skip: Callable[[str, set[str]], bool] = lambda *_: False,
     on_skipped: Callable[[str, str], object] = lambda *_: None,
 ) -> Iterator[str]:
-    """Yields the files under a folder, sorted.
+    """Yields the paths of all files under a folder, recursively, sorted within each folder.
+
+    Hidden entries are left out. Links to folders are followed, but no folder is visited twice.
 
     Args:
-        folder: Where to start.
-        skip: Is given each folder and the names in it, and says whether to leave it out.
-        on_skipped: Is given the path of whatever else is left out, and the reason. Only the files
-            that operating systems strew about go unnamed.
+        folder: The folder to start in.
+        skip: Called with each folder's path and the names of its entries. Returns True to leave the
+            folder out.
+        on_skipped: Called with the path of every other entry that is left out, and the reason. It
+            is not called for operating system metadata (see `is_junk`).
     """
-    pending, links, seen = [folder], list[str](), set()
+    pending = [folder]
+    links: list[str] = []
+    seen: set[str] = set()
     while pending or links:
-        folder = pending.pop() if pending else links.pop(0)  # A folder's own name beats a link's.
-        real = folder if scheme(folder) else os.path.realpath(folder)
+        # Links come last, so that a folder is visited under its real name where possible.
+        if not pending:
+            pending.append(links.pop(0))
+        folder = pending.pop()
+        real = folder
+        if not scheme(folder):
+            real = os.path.realpath(folder)
         if real in seen:
             on_skipped(folder, "a second link to a folder")
             continue
@@ -99,27 +116,34 @@ def walk(
             continue
         if skip(folder, set(names)):
             continue
-        inner: list[str] = []
+        subfolders: list[str] = []
         for name in itertools.filterfalse(is_junk, names):
             path = join(folder, name)
             if name.startswith("."):
                 on_skipped(path, "hidden")
             elif is_folder(path):
-                (links if os.path.islink(path) else inner).append(path)
+                if os.path.islink(path):
+                    links.append(path)
+                else:
+                    subfolders.append(path)
             elif scheme(path) or os.path.isfile(path):
                 yield path
             else:
                 on_skipped(path, "cannot be read (a broken link, or no plain file)")
-        pending += reversed(inner)
+        pending += reversed(subfolders)
 
 
 def is_junk(name: str) -> bool:
+    """Returns whether a file name is operating system metadata, such as .DS_Store."""
     return name.casefold() in _JUNK or name.startswith("._")
 
 
 def glob(pattern: str) -> list[str]:
+    """Returns the sorted paths that match a glob pattern."""
     if not scheme(pattern):
-        return sorted(local_glob.glob(pattern)) if "\0" not in pattern else []
+        if "\0" in pattern:
+            return []
+        return sorted(local_glob.glob(pattern))
     with _remote(pattern) as system:
         return sorted(system.glob(pattern))
 
@@ -133,18 +157,21 @@ def make_folder(path: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Removes a file or a folder, if it is there."""
+    """Removes a file, or a folder with its contents. A path that does not exist is ignored."""
     if not exists(path):
         return
     if not scheme(path):
-        (shutil.rmtree if is_folder(path) else os.remove)(path)
+        if is_folder(path):
+            shutil.rmtree(path)
+        else:
+            os.remove(path)
         return
     with _remote(path) as system:
         system.remove(path)
 
 
 def copy(source: str, target: str, on_bytes: Callable[[int], object] = int) -> None:
-    """Copies a file in blocks, and tells `on_bytes` the length of each."""
+    """Copies a file block by block, and calls `on_bytes` with each block's size in bytes."""
     with opened(source) as original, opened(target, "wb") as new:
         while block := original.read(2**24):
             new.write(block)
@@ -152,8 +179,11 @@ def copy(source: str, target: str, on_bytes: Callable[[int], object] = int) -> N
 
 
 def commit(source: str, target: str) -> None:
-    """Moves a finished file into place. Locally, a power cut leaves the old or the new one."""
-    if scheme(target):  # Object stores cannot rename, but they show a file only once it is whole.
+    """Moves a finished file to `target`, replacing any file there.
+
+    A local move is atomic: after a power cut, `target` is either the old file or the new file.
+    """
+    if scheme(target):  # Object stores cannot rename, but an upload appears only when complete.
         copy(source, target)
         remove(source)
         return
@@ -164,6 +194,7 @@ def commit(source: str, target: str) -> None:
 
 @contextlib.contextmanager
 def opened(path: str, mode: str = "rb") -> Iterator[IO[bytes]]:
+    """Opens a local or remote file in a binary mode, as a context manager."""
     if scheme(path):
         with _remote(path) as system, system.open(path, mode) as file:
             yield file
@@ -173,12 +204,13 @@ def opened(path: str, mode: str = "rb") -> Iterator[IO[bytes]]:
 
 
 def read(path: str, limit: int = -1) -> bytes:
+    """Returns a file's content: at most `limit` bytes, or everything if `limit` is -1."""
     with opened(path) as file:
         return file.read(limit)
 
 
 def write(path: str, content: bytes | str) -> None:
-    """Replaces a file whole, or not at all."""
+    """Writes a file atomically, so that a failure leaves no partial file. Text becomes UTF-8."""
     data = content.encode() if isinstance(content, str) else content
     if scheme(path):
         with opened(path, "wb") as file:
@@ -196,7 +228,9 @@ def write(path: str, content: bytes | str) -> None:
 def append(path: str, content: bytes | str) -> None:
     data = content.encode() if isinstance(content, str) else content
     if scheme(path):  # Object stores cannot append.
-        write(path, (read(path) if exists(path) else b"") + data)
+        if exists(path):
+            data = read(path) + data
+        write(path, data)
         return
     with opened(path, "ab") as file:
         file.write(data)

@@ -1,4 +1,4 @@
-"""Problems gathered so that all of them can be told at once."""
+"""Collects errors, warnings and notes, so that the user sees all of them at once."""
 
 import contextlib
 import logging
@@ -14,34 +14,41 @@ _CASES_SHOWN = 5
 
 
 @dataclass
-class _Kind:
-    """The cases of one message."""
+class _Occurrences:
+    """How many cases were reported under one message, and the first few of those cases."""
 
     count: int = 0
     cases: list[str] = field(default_factory=list)
 
 
 class Findings:
-    """Errors and warnings. Repeats of one message are counted, and their first cases kept."""
+    """Collects the errors, warnings and notes of a series of checks, for one report.
+
+    A message that is recorded repeatedly is shown once, with a count and its first few cases. A
+    case is the detail of one occurrence, such as a file name.
+    """
 
     def __init__(self, *, is_quiet: bool = False) -> None:
-        """If it `is_quiet`, notes and warnings are never logged."""
+        """Creates an empty collection. With `is_quiet`, `report` logs no notes or warnings."""
         self._is_quiet = is_quiet
-        self._errors: dict[str, _Kind] = {}
-        self._warnings: dict[str, _Kind] = {}
+        self._errors: dict[str, _Occurrences] = {}
+        self._warnings: dict[str, _Occurrences] = {}
         self.notes: list[str] = []
 
     def note(self, message: str) -> None:
-        """Records a fact that is worth telling, and needs no action."""
+        """Records an informational message, which needs no action from the user."""
         self.notes.append(message)
 
     def error(self, message: str, case: str = "") -> None:
-        _note(self._errors, message, case)
+        """Records an error. `case` is an optional detail, such as a file, listed below it."""
+        _record(self._errors, message, case)
 
     def warn(self, message: str, case: str = "") -> None:
-        _note(self._warnings, message, case)
+        """Records a warning. `case` is an optional detail, such as a file, listed below it."""
+        _record(self._warnings, message, case)
 
     def absorb(self, other: "Findings") -> None:
+        """Adds the notes, errors and warnings of `other` to this collection."""
         self.notes += other.notes
         self._errors |= other._errors
         self._warnings |= other._warnings
@@ -56,13 +63,14 @@ class Findings:
 
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:
-        """Records a `UserError` instead of letting it end the checks."""
+        """Catches a `UserError` in the `with` block and records it, so later checks still run."""
         try:
             yield
         except UserError as error:
             self.error(str(error))
 
     def raise_errors(self) -> None:
+        """Raises one `UserError` that lists all recorded errors, if there are any."""
         errors = self.errors
         if len(errors) == 1:
             raise UserError(errors[0])
@@ -71,29 +79,36 @@ class Findings:
             raise UserError(f"{len(errors)} problems:\n" + "\n".join(f"- {item}" for item in items))
 
     def report(self) -> None:
-        """Logs notes and warnings, then raises one `UserError` if there are errors."""
-        for note in () if self._is_quiet else self.notes:
-            logger.info("%s", note)
-        for warning in () if self._is_quiet else self.warnings:
-            logger.warning("%s", warning)
+        """Logs and clears the notes and warnings, then raises a `UserError` for any errors."""
+        if not self._is_quiet:
+            for note in self.notes:
+                logger.info("%s", note)
+            for warning in self.warnings:
+                logger.warning("%s", warning)
         self.notes.clear()
         self._warnings.clear()
         self.raise_errors()
 
 
-def _note(kinds: dict[str, _Kind], message: str, case: str) -> None:
-    kind = kinds.setdefault(message, _Kind())
-    if case and case not in kind.cases:
-        kind.count += 1
-        if len(kind.cases) < _CASES_SHOWN:
-            kind.cases.append(case)
+def _record(by_message: dict[str, _Occurrences], message: str, case: str) -> None:
+    """Adds a message to `by_message`, and counts `case` unless it is empty or already listed."""
+    occurrences = by_message.setdefault(message, _Occurrences())
+    if case and case not in occurrences.cases:
+        occurrences.count += 1
+        if len(occurrences.cases) < _CASES_SHOWN:
+            occurrences.cases.append(case)
 
 
-def _render(kinds: dict[str, _Kind]) -> list[str]:
+def _render(by_message: dict[str, _Occurrences]) -> list[str]:
+    """Returns one text per message, with the message's cases indented below it."""
     texts = []
-    for message, kind in kinds.items():
-        lines = [f"{message} ({kind.count:,} cases)" if kind.count > 1 else message, *kind.cases]
-        if kind.count > len(kind.cases):
-            lines.append(f"and {kind.count - len(kind.cases):,} more")
+    for message, occurrences in by_message.items():
+        heading = message
+        if occurrences.count > 1:
+            heading = f"{message} ({occurrences.count:,} cases)"
+        lines = [heading, *occurrences.cases]
+        num_unlisted = occurrences.count - len(occurrences.cases)
+        if num_unlisted > 0:
+            lines.append(f"and {num_unlisted:,} more")
         texts.append("\n  ".join(lines))
     return texts

@@ -1,4 +1,4 @@
-"""Finds out whether training would run on a GPU, without loading TensorFlow where it cannot."""
+"""Detects whether training would run on a GPU, without importing TensorFlow if there is none."""
 
 import importlib.metadata
 import os
@@ -11,7 +11,10 @@ _DEVICE_FILES = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/dxg", "/dev/kfd")  #
 
 
 def can_use_gpu() -> bool:
-    """Only TensorFlow knows whether it can use a GPU, so it is asked if there may be one."""
+    """Returns whether TensorFlow sees a GPU.
+
+    Only TensorFlow can tell for certain, so it is imported unless a cheap check rules a GPU out.
+    """
     if "tensorflow" not in sys.modules and not _may_have_gpu():
         return False
     start_tensorflow(own_process=False)
@@ -19,6 +22,7 @@ def can_use_gpu() -> bool:
 
 
 def _may_have_gpu() -> bool:
+    """Returns whether a GPU driver or plug-in seems present, without importing TensorFlow."""
     if sys.platform == "darwin":
         return any(True for _ in importlib.metadata.distributions(name="tensorflow-metal"))
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):

@@ -5,7 +5,15 @@ from collections.abc import Iterable
 
 
 def connected_groups(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
-    """Groups the numbers below `count` that links join, directly or not. All are in order."""
+    """Returns the connected components of an undirected graph, found by union-find.
+
+    Args:
+        count: The number of nodes. Nodes are numbered from 0.
+        links: The edges, as pairs of node numbers.
+
+    Returns:
+        Each component's nodes in ascending order. Components are sorted by their first node.
+    """
     parents = list(range(count))
 
     def root(number: int) -> int:

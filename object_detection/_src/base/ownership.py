@@ -1,7 +1,7 @@
-"""Tells the files that a command wrote from the user's own.
+"""Distinguishes the files that this package wrote from the user's own files.
 
-A hidden marker in an output folder lists each file that was written there, with its size and
-hash. A file that has changed since then belongs to the user.
+A hidden marker file in an output folder lists each file that was written there, with its
+fingerprint (size and hash). A file that has changed since then belongs to the user.
 """
 
 import hashlib
@@ -13,36 +13,49 @@ from object_detection._src.base import files
 
 MARKER = ".written_by_object_detection"
 
-# By a file's path within the folder, with "/" between its parts: the fingerprints that are ours.
+# Maps a file's "/"-separated path within the folder to the fingerprints of the versions we wrote.
 Claims = dict[str, list[str]]
 
 
 def written_by_us(folder: str) -> set[str]:
-    """Returns the unchanged files that `folder`'s marker lists, each joined to `folder`."""
-    claimed = ((path_of(folder, name), own) for name, own in (claims_in(folder) or {}).items())
+    """Returns the paths of the files that we wrote into `folder` and that are unchanged.
+
+    The paths start with `folder`.
+    """
+    claims = claims_in(folder) or {}
+    claimed = ((path_of(folder, name), fingerprints) for name, fingerprints in claims.items())
     return {path for path, fingerprints in claimed if matches(path, fingerprints)}
 
 
 def claims_in(folder: str) -> Claims | None:
-    """Returns None if the folder has no marker that can be read."""
+    """Returns the fingerprints by file name that a folder's marker file lists.
+
+    Returns None if the marker is missing or unreadable.
+    """
     try:
         listed = json.loads(files.read(files.join(folder, MARKER)))["files"]
-        return {name: list(map(str, own)) for name, own in listed.items() if _is_inside(name)}
+        return {
+            name: list(map(str, fingerprints))
+            for name, fingerprints in listed.items()
+            if _is_inside(name)
+        }
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
 
 def marker_text(claims: Mapping[str, list[str]]) -> str:
+    """Returns the JSON content of a marker file that lists `claims`."""
     about = "object-detection wrote these files, and replaces them only if they are unchanged."
     return json.dumps({"about": about, "files": claims}, indent=1, sort_keys=True)
 
 
 def path_of(folder: str, name: str) -> str:
+    """Joins a folder and a "/"-separated relative path, on any operating system."""
     return files.join(folder, *name.split("/"))
 
 
 def fingerprint(path: str) -> str:
-    """Returns "SIZE:SHA-256"."""
+    """Returns a file's size in bytes and its hash, as "SIZE:SHA-256"."""
     digest = hashlib.sha256()
     with files.opened(path) as file:
         while block := file.read(2**20):
@@ -51,7 +64,9 @@ def fingerprint(path: str) -> str:
 
 
 def matches(path: str, fingerprints: list[str]) -> bool:
+    """Returns whether `path` is a regular file with one of the given fingerprints."""
     try:
+        # Comparing sizes first avoids hashing most files that differ.
         sizes = {each.partition(":")[0] for each in fingerprints}
         return (
             is_plain(path) and str(files.size(path)) in sizes and fingerprint(path) in fingerprints
@@ -61,11 +76,12 @@ def matches(path: str, fingerprints: list[str]) -> bool:
 
 
 def is_plain(path: str) -> bool:
-    """Whether this is a regular file. We write no links or devices."""
+    """Returns whether `path` is a regular file. A link or a device is never our output."""
     if files.scheme(path):
         return files.exists(path) and not files.is_folder(path)
     return os.path.isfile(path) and not os.path.islink(path)
 
 
 def _is_inside(name: str) -> bool:
+    """Returns whether a "/"-separated path is relative and cannot leave its folder."""
     return not {"", ".."} & set(name.split("/"))

@@ -1,4 +1,4 @@
-"""Turns a path that a user wrote into the files that it means, or says why it means none."""
+"""Expands and validates the paths that users give, with helpful errors for wrong paths."""
 
 import contextlib
 import difflib
@@ -19,32 +19,50 @@ _CLOUD_EXTRA = "In the folder that you installed from, run: pip install '.[cloud
 
 
 def expand(pattern: str) -> list[str]:
-    """Returns the files named by a path, a glob pattern, or NAME@N for N shards."""
+    """Returns the files named by a path, a glob pattern, or NAME@N for N shards.
+
+    Raises:
+        UserError: If nothing matches, or a shard is missing.
+    """
     refuse_unusable(pattern)
     if files.exists(pattern):  # First, because a real name may hold brackets.
         return [pattern]
-    if sharded := _SHARDED.fullmatch(pattern):
-        stem, count, extension = sharded[1], min(int(sharded[2]), limits.SHARDS), sharded[3] or ""
+    sharded = _SHARDED.fullmatch(pattern)
+    if sharded:
+        stem = sharded[1]
+        count = min(int(sharded[2]), limits.SHARDS)
+        extension = sharded[3] or ""
         shards = [f"{stem}-{index:05d}-of-{count:05d}{extension}" for index in range(count)]
-        if absent := next((shard for shard in shards if not files.exists(shard)), None):
-            raise not_found(absent)
+        for shard in shards:
+            if not files.exists(shard):
+                raise not_found(shard)
         if shards:
             return shards
-    if matches := files.glob(_with_literal_folders(pattern)):
+    matches = files.glob(_with_literal_folders(pattern))
+    if matches:
         return matches
     raise not_found(pattern)
 
 
 def _with_literal_folders(pattern: str) -> str:
-    """The folders that exist are names, even if they hold brackets."""
-    folder = "" if files.scheme(pattern) else os.path.dirname(pattern)
+    """Returns a glob pattern in which the leading local folders that exist are escaped.
+
+    Brackets in a real folder's name are then not read as a character class.
+    """
+    folder = ""
+    if not files.scheme(pattern):
+        folder = os.path.dirname(pattern)
     while folder != os.path.dirname(folder) and not os.path.isdir(folder):
         folder = os.path.dirname(folder)
     return glob.escape(folder) + pattern[len(folder) :]
 
 
 def refuse_unusable(path: str) -> None:
-    """Refuses a placeholder or an unknown file system, before anything is asked of the network."""
+    """Raises `UserError` if a path is empty, holds a placeholder or cannot be reached.
+
+    A placeholder, such as PATH_TO_BE_CONFIGURED, or an unknown URL scheme is refused before any
+    network request is made. The path itself need not exist.
+    """
     if not path:
         raise UserError("the path is empty.")
     placeholder = _PLACEHOLDER.search(path)
@@ -67,11 +85,16 @@ def refuse_unusable(path: str) -> None:
 
 
 def refuse_unwritable(folder: str) -> None:
-    """Tries a folder that is written to only later. Nothing is left there, and no folder made."""
+    """Raises `UserError` if files cannot be written to `folder`, which need not exist yet.
+
+    This is an early test for output that is written later. It creates no folder, and removes its
+    probe file.
+    """
     refuse_unusable(folder)
     try:
         if files.scheme(folder):
-            files.write(probe := files.join(folder, f".probe-{uuid.uuid4().hex}"), b"")
+            probe = files.join(folder, f".probe-{uuid.uuid4().hex}")
+            files.write(probe, b"")
             with contextlib.suppress(PermissionError):  # A role may be allowed only to add files.
                 files.remove(probe)
         else:
@@ -83,7 +106,7 @@ def refuse_unwritable(folder: str) -> None:
 
 
 def nearest_existing(folder: str) -> str:
-    """Returns a local path, or the closest of its parents that exists."""
+    """Returns the absolute path of a local folder if it exists, or else its nearest ancestor."""
     path = os.path.abspath(folder)
     while not os.path.exists(path) and path != os.path.dirname(path):
         path = os.path.dirname(path)
@@ -91,20 +114,23 @@ def nearest_existing(folder: str) -> str:
 
 
 def not_found(path: str) -> UserError:
+    """Returns the error to raise for a missing path, with suggestions of similar paths."""
     resolved = files.absolute(path)
-    message = f"{path} " + ("matches no file" if re.search(r"[*?]", path) else "does not exist")
+    message = f"{path} does not exist"
+    if re.search(r"[*?]", path):
+        message = f"{path} matches no file"
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", path):
         return UserError(f"{message}. It is a Windows path: give the file's place on this machine.")
     if resolved != path:
         message += f" (looked for {resolved})"
-    similar = _similar(resolved)
+    similar = _similar_paths(resolved)
     if similar:
         return UserError(f"{message}. Similar: {', '.join(similar)}")
     return UserError(f"{message}. Correct the path.")
 
 
-def _similar(path: str) -> list[str]:
-    """Returns existing paths that differ from this one in its first missing part."""
+def _similar_paths(path: str) -> list[str]:
+    """Returns existing paths whose name resembles the first missing component of `path`."""
     folder, name = os.path.split(path)
     while not files.scheme(path) and folder != os.path.dirname(folder) and not files.exists(folder):
         folder, name = os.path.split(folder)

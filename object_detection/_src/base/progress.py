@@ -1,4 +1,4 @@
-"""Tells how far a long task has come: often on a terminal, now and then elsewhere."""
+"""Logs the progress of long tasks: several times a second on a terminal, rarely elsewhere."""
 
 import logging
 import sys
@@ -10,52 +10,66 @@ logger = logging.getLogger(__name__)
 
 _Item = TypeVar("_Item")
 
-_TERMINAL_SECONDS = 0.2
-LOG_SECONDS = 10.0
-_QUIET_SECONDS = 2.0  # A task that is done by then needs no progress line.
+_TERMINAL_SECONDS = 0.2  # Time between updates on a terminal.
+LOG_SECONDS = 10.0  # Time between updates when stdout is a file or a pipe.
+_QUIET_SECONDS = 2.0  # Delay before the first update, so that a short task prints no progress.
 
 
 class Progress:
-    """Logs how far a task is. On a terminal, `console` draws those records as a tqdm bar."""
+    """Logs a task's progress at intervals. On a terminal, `console` draws it as a tqdm bar."""
 
     def __init__(self) -> None:
         self._interval = _TERMINAL_SECONDS if sys.stdout.isatty() else LOG_SECONDS
         self._next = time.monotonic() + _QUIET_SECONDS
 
     def due(self) -> bool:
+        """Returns whether it is time for the next progress update."""
         return time.monotonic() >= self._next
 
     def show(self, text: str, fraction: float | None) -> None:
+        """Logs a progress line. `fraction` is the share done, from 0 to 1, or None if unknown."""
         self._next = time.monotonic() + self._interval
         logger.info("%s", text, extra={"fraction": fraction})
 
 
 class Counter(Progress):
-    """Progress through a known amount of work."""
+    """Logs the progress of a task with a known total amount of work, as a percentage."""
 
     def __init__(self, task: str, total: int) -> None:
         super().__init__()
-        self._task, self._total, self._done = task, max(total, 1), 0
+        self._task = task
+        self._total = max(total, 1)
+        self._done = 0
 
     def advance(self, amount: int = 1) -> None:
+        """Counts `amount` units of work as done, and logs the progress if an update is due."""
         self._done += amount
         if self.due():
-            self.show(f"{self._task}: {self._done / self._total:.0%}", self._done / self._total)
+            fraction = self._done / self._total
+            self.show(f"{self._task}: {fraction:.0%}", fraction)
 
     def over(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Yields the items, and counts one unit of work as done after each item."""
         for item in items:
             yield item
             self.advance()
 
 
 def duration(seconds: float) -> str:
-    minutes, hours = round(seconds / 60), int(seconds // 3600)
+    """Formats a duration for a message, such as "45 s", "12 min", "3 h 5 min" or "4 days"."""
+    minutes = round(seconds / 60)
+    hours = int(seconds // 3600)
     if seconds < 90:
         return f"{seconds:.0f} s"
     if hours < 2:
         return f"{minutes} min"
-    return f"{hours} h {minutes % 60} min" if hours < 48 else f"{hours / 24:.0f} days"
+    if hours < 48:
+        return f"{hours} h {minutes % 60} min"
+    return f"{hours / 24:.0f} days"
 
 
 def size(num_bytes: float) -> str:
-    return f"{num_bytes / 2**30:,.1f} GiB" if num_bytes >= 2**30 else f"{num_bytes / 2**20:.0f} MiB"
+    """Formats a number of bytes for a message, such as "300 MiB" or "1.5 GiB"."""
+    if num_bytes >= 2**30:
+        return f"{num_bytes / 2**30:,.1f} GiB"
+    return f"{num_bytes / 2**20:.0f} MiB"

@@ -1,6 +1,6 @@
-"""File systems that are named by a scheme: buckets through fsspec, and any other TensorFlow has.
+"""Remote file systems: gs:// and s3:// through fsspec, and other schemes through TensorFlow.
 
-Both kinds raise `OSError`, as local files do.
+Both backends raise `OSError`, as local file operations do.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, Protocol
 
+# The module and class of the fsspec client for each URL scheme.
 # gcsfs's default class would ask a second service about each bucket's layout.
 BUCKET_CLIENTS = {"gs": ("gcsfs.core", "GCSFileSystem"), "s3": ("s3fs", "S3FileSystem")}
 _READ_AHEAD_BYTES = 2**18
@@ -19,7 +20,10 @@ _CLIENT_PACKAGES = ("aiobotocore", "aiohttp", "botocore", "gcsfs", "google.auth"
 
 
 class RemoteFiles(Protocol):
-    """What `files` needs of a file system. A folder exists if it holds something."""
+    """The operations that the `files` module needs from a remote file system.
+
+    A remote folder exists only if it is not empty.
+    """
 
     def exists(self, path: str) -> bool: ...
     def is_folder(self, path: str) -> bool: ...
@@ -33,12 +37,17 @@ class RemoteFiles(Protocol):
 
 @contextlib.contextmanager
 def file_system(scheme: str) -> Iterator[RemoteFiles]:
-    """Without the `cloud` extra, gs:// is left to TensorFlow, of which some builds have it."""
+    """Yields the file system for a URL scheme, and converts its errors to `OSError`.
+
+    gs:// and s3:// use fsspec if the `cloud` extra is installed. Everything else goes to
+    `tf.io.gfile`, which supports gs:// in some TensorFlow builds.
+    """
     module, name = BUCKET_CLIENTS.get(scheme, ("", ""))
     if module and importlib.util.find_spec(module.partition(".")[0]):
         with _bucket_errors():
-            # Other processes write there too, so no listing may be remembered.
-            client = getattr(importlib.import_module(module), name)(use_listings_cache=False)
+            # Other processes write there too, so listings must not be cached.
+            client_class = getattr(importlib.import_module(module), name)
+            client = client_class(use_listings_cache=False)
             yield _Buckets(scheme, client)
         return
     if importlib.util.find_spec("tensorflow") is None:
@@ -54,6 +63,7 @@ def file_system(scheme: str) -> Iterator[RemoteFiles]:
 
 @contextlib.contextmanager
 def _bucket_errors() -> Iterator[None]:
+    """Converts the errors of bucket clients to an `OSError` with an errno and a message."""
     try:
         yield
     except FileNotFoundError:
@@ -70,10 +80,14 @@ def _bucket_errors() -> Iterator[None]:
 
 
 class _Buckets:
-    """An object store. Of fsspec's methods, this uses those that take a path literally."""
+    """`RemoteFiles` for an object store, through an fsspec client.
+
+    Apart from `glob`, only fsspec methods that do not expand wildcards in a path are used.
+    """
 
     def __init__(self, scheme: str, client: Any) -> None:
-        self._scheme, self._client = scheme, client
+        self._scheme = scheme
+        self._client = client
 
     def exists(self, path: str) -> bool:
         return self._type_of(path) is not None
@@ -85,19 +99,23 @@ class _Buckets:
         return int(self._client.size(path))
 
     def names_in(self, folder: str) -> list[str]:
-        own = folder.partition("://")[2].rstrip("/")  # Consoles store an empty object of this name.
-        paths = {path.rstrip("/") for path in self._client.ls(folder, detail=False)} - {own}
+        # Web consoles represent a folder by an empty object with the folder's own name.
+        folder_key = folder.partition("://")[2].rstrip("/")
+        paths = {path.rstrip("/") for path in self._client.ls(folder, detail=False)} - {folder_key}
         return [path.rpartition("/")[2] for path in paths]
 
     def glob(self, pattern: str) -> list[str]:
         return [f"{self._scheme}://{path}" for path in self._client.glob(pattern)]
 
     def make_folder(self, path: str) -> None:
-        """There is nothing to make. fsspec would create the bucket."""
+        """Does nothing: object stores have no folders, and fsspec would create the bucket."""
 
     def remove(self, path: str) -> None:
-        for each in self._client.find(path) if self.is_folder(path) else [path]:
-            self._client.rm_file(each)
+        if self.is_folder(path):
+            for file_path in self._client.find(path):
+                self._client.rm_file(file_path)
+        else:
+            self._client.rm_file(path)
 
     @contextlib.contextmanager
     def open(self, path: str, mode: str) -> Iterator[IO[bytes]]:
@@ -106,13 +124,15 @@ class _Buckets:
             with self._client.open(path, mode, **options) as file:
                 yield file
             return
-        # fsspec's own file would upload what it has, even after an error.
+        # Writes go to a local file first: fsspec would upload partial content after an error.
         with tempfile.TemporaryDirectory() as scratch:
-            with open(draft := os.path.join(scratch, "draft"), mode) as file:
+            draft = os.path.join(scratch, "draft")
+            with open(draft, mode) as file:
                 yield file
             self._client.put_file(draft, path)
 
     def _type_of(self, path: str) -> str | None:
+        """Returns fsspec's type for a path, "file" or "directory", or None if it is missing."""
         try:
             return self._client.info(path.rstrip("/"))["type"]
         except FileNotFoundError:
@@ -120,7 +140,7 @@ class _Buckets:
 
 
 class _TensorFlowFiles:
-    """A file system of `tf.io.gfile`."""
+    """`RemoteFiles` for any file system that `tf.io.gfile` supports."""
 
     def __init__(self, gfile: Any) -> None:
         self._gfile = gfile
@@ -129,7 +149,7 @@ class _TensorFlowFiles:
         return self._gfile.exists(path) and (not self._gfile.isdir(path) or self.is_folder(path))
 
     def is_folder(self, path: str) -> bool:
-        # Some call any beginning of a name a folder, such as a checkpoint's prefix.
+        # Some file systems report any prefix of a file name, such as "ckpt-1", as a folder.
         return self._gfile.isdir(path) and bool(self._gfile.listdir(path))
 
     def size(self, path: str) -> int:
@@ -145,7 +165,10 @@ class _TensorFlowFiles:
         self._gfile.makedirs(path)
 
     def remove(self, path: str) -> None:
-        (self._gfile.rmtree if self.is_folder(path) else self._gfile.remove)(path)
+        if self.is_folder(path):
+            self._gfile.rmtree(path)
+        else:
+            self._gfile.remove(path)
 
     @contextlib.contextmanager
     def open(self, path: str, mode: str) -> Iterator[IO[bytes]]:

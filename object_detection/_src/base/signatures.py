@@ -1,4 +1,7 @@
-"""Recognizes our own output by how it starts, and finds a place for it beside the user's files."""
+"""Recognizes files that we wrote by their first bytes, to avoid overwriting a user's files.
+
+A signature is a regular expression that matches the start of a file of ours.
+"""
 
 import itertools
 import logging
@@ -9,21 +12,25 @@ from object_detection._src.base import files
 
 logger = logging.getLogger(__name__)
 
-SOFTWARE = "object_detection"  # What our pictures give as their maker.
+SOFTWARE = "object_detection"  # Written into the metadata of our PNG and JPEG files.
 PNG = re.compile(rb"\x89PNG.*?tEXtSoftware\0" + SOFTWARE.encode(), re.DOTALL)
 PICTURE = re.compile(PNG.pattern + rb"|\xff\xd8.*?\xff\xfe.." + SOFTWARE.encode(), re.DOTALL)
 _HEAD_BYTES = 2**16
 
 
 def is_foreign(path: str, signature: re.Pattern[bytes]) -> bool:
-    """Whether there is something at a path, other than a file that starts with the signature."""
+    """Returns whether `path` exists and is not ours: a folder, or a file without `signature`."""
     if not files.exists(path):
         return False
     return files.is_folder(path) or not signature.match(files.read(path, _HEAD_BYTES))
 
 
 def own_path(path: str, signature: re.Pattern[bytes]) -> str:
-    """Returns the path, or NAME-1.EXT and so on if the user has a file there."""
+    """Returns a path to write to that does not overwrite a user's file.
+
+    The result is `path` itself if it is free or holds a file that starts with `signature`.
+    Otherwise it is the first such path among NAME-1.EXT, NAME-2.EXT and so on.
+    """
     if not is_foreign(path, signature):
         return path
     stem, extension = os.path.splitext(path)
@@ -35,7 +42,7 @@ def own_path(path: str, signature: re.Pattern[bytes]) -> str:
 
 
 def back_up(path: str) -> str:
-    """Copies a file to a name that is free, and returns that."""
+    """Copies a file to the first free name of PATH.orig, PATH.orig1, ..., and returns that name."""
     names = (f"{path}.orig{number or ''}" for number in itertools.count())
     backup = next(name for name in names if not files.exists(name))
     files.write(backup, files.read(path))

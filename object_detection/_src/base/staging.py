@@ -1,4 +1,4 @@
-"""Writes several files so that a failure leaves none of them, and no user's file is replaced."""
+"""Writes a set of output files all or nothing, without overwriting a user's files."""
 
 import contextlib
 import os
@@ -12,9 +12,9 @@ from object_detection._src.base import drafts, files, ownership, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.ownership import MARKER, Claims, path_of
 
-# Readers go by these, so they come last.
-_LAST = ("saved_model.pb", ".index", "predictions.json")
-_MOST_NAMED = 5
+# Readers take these files as the sign of a complete output, so they are moved into place last.
+_PUBLISHED_LAST = ("saved_model.pb", ".index", "predictions.json")
+_MAX_PATHS_SHOWN = 5
 OVERWRITE_ADVICE = "add --overwrite (in Python, overwrite=True)"
 
 
@@ -28,28 +28,37 @@ def staged(
     marked: bool = True,
     overwrite: bool = False,
 ) -> Iterator[str]:
-    """Yields an empty local folder. On success, its files move to the same places in `folder`.
+    """Yields an empty local folder to write to, and on success moves its files into `folder`.
 
-    They replace only our own, unchanged output. Anything else in their way is a `UserError`.
+    The files keep their relative paths. By default they replace only our own earlier output, and
+    only if it is unchanged.
 
     Args:
-        folder: Where the files go. It is made if need be.
-        expected: Paths within `folder` to check at once, before the work is done.
+        folder: The output folder. It is created if necessary.
+        expected: Paths within `folder` to check for conflicts on entry, before the work is done.
         inputs: The files that the command reads. They are never replaced.
-        is_ours: Recognizes by its content a file that the folder's marker does not list.
-        marked: Whether to read and write the folder's marker. Without it, `is_ours` decides alone.
-        overwrite: Replaces any regular file that is in the way, but for `inputs`.
+        is_ours: Returns whether a file that the ownership marker does not list is our output,
+            judging by the file's content.
+        marked: Whether to read and write the folder's ownership marker (see `ownership`). If False,
+            `is_ours` alone decides what may be replaced.
+        overwrite: Whether to replace any regular file that is in the way, except `inputs`.
+
+    Raises:
+        UserError: If `folder` is not writable, or something that must not be replaced is in the
+            way.
+        RunError: If writing or moving the files fails.
     """
     paths.refuse_unusable(folder)
     destination = _Destination(folder, set(map(real_path, inputs)), is_ours, marked, overwrite)
     with contextlib.ExitStack() as stack:
         try:
             destination.check(expected)
-            # On the same file system, so that moving is atomic.
-            beside = (
-                tempfile.gettempdir() if files.scheme(folder) else paths.nearest_existing(folder)
-            )
-            scratch = stack.enter_context(drafts.new_draft(beside))
+            if files.scheme(folder):
+                draft_parent = tempfile.gettempdir()
+            else:
+                # On the same file system, so that moving is atomic.
+                draft_parent = paths.nearest_existing(folder)
+            scratch = stack.enter_context(drafts.new_draft(draft_parent))
         except OSError as error:
             raise UserError(
                 f"{folder} cannot be written to: {error.strerror}. Choose another."
@@ -57,7 +66,7 @@ def staged(
         try:
             draft = os.path.join(scratch, drafts.NEW_FILES)
             yield draft
-            names = sorted(_names_under(draft), key=lambda name: name.endswith(_LAST))
+            names = sorted(_names_under(draft), key=lambda name: name.endswith(_PUBLISHED_LAST))
             replaced = destination.check(names)
             if marked:
                 earlier = {
@@ -74,12 +83,15 @@ def staged(
 
 
 def real_path(path: str) -> str:
-    return path if files.scheme(path) else os.path.normcase(os.path.realpath(path))
+    """Returns a path in a canonical form for comparison. A remote path is unchanged."""
+    if files.scheme(path):
+        return path
+    return os.path.normcase(os.path.realpath(path))
 
 
 @dataclass(frozen=True)
 class _Destination:
-    """An output folder, and what may be replaced there. The fields are `staged`'s arguments."""
+    """An output folder and the rules for replacing its files. See `staged` for the fields."""
 
     folder: str
     inputs: set[str]
@@ -88,51 +100,73 @@ class _Destination:
     overwrite: bool
 
     def check(self, names: Sequence[str]) -> list[str]:
-        """Returns those of `names` that replace a file, and raises if any of them must not."""
-        replaced = [name for name in names if _is_taken(path_of(self.folder, name))]
+        """Returns the relative paths among `names` that would replace an existing file.
+
+        Raises:
+            UserError: If any of the existing files must not be replaced.
+        """
+        replaced = [name for name in names if _is_occupied(path_of(self.folder, name))]
         in_the_way = [path_of(self.folder, name) for name in replaced]
-        claims = ownership.claims_in(self.folder) if self.marked else {}
-        if claims is None and _is_taken(path_of(self.folder, MARKER)):
+        claims: Claims | None = {}
+        if self.marked:
+            claims = ownership.claims_in(self.folder)
+        if claims is None and _is_occupied(path_of(self.folder, MARKER)):
             in_the_way.append(path_of(self.folder, MARKER))
         _refuse(
             [path for path in in_the_way if real_path(path) in self.inputs],
             "An input never is. Choose another place for the output.",
         )
+        not_regular_files = [path for path in in_the_way if not ownership.is_plain(path)]
         _refuse(
-            [path for path in in_the_way if not ownership.is_plain(path)] + self._no_folders(names),
+            not_regular_files + self._blocked_subfolders(names),
             "A folder or a link never is, nor a file where a folder goes. Choose another place "
             "for the output, or move what is there.",
         )
         if not self.overwrite:
-            own = {path_of(self.folder, name): each for name, each in (claims or {}).items()}
+            claimed = {
+                path_of(self.folder, name): fingerprints
+                for name, fingerprints in (claims or {}).items()
+            }
             _refuse(
-                [path for path in in_the_way if not self._is_own_output(path, own.get(path))],
+                [path for path in in_the_way if not self._is_own_output(path, claimed.get(path))],
                 "Only this command's own, unchanged output may be. Choose another place for the "
                 f"output, or {OVERWRITE_ADVICE}.",
             )
         return replaced
 
-    def _no_folders(self, names: Sequence[str]) -> list[str]:
-        """Returns the paths where `names` need a subfolder, and something else is."""
+    def _blocked_subfolders(self, names: Sequence[str]) -> list[str]:
+        """Returns the paths where `names` need a subfolder, but a file or a link is in the way."""
         parents = {name[:end] for name in names for end, char in enumerate(name) if char == "/"}
         wanted = [path_of(self.folder, name) for name in sorted(parents)]
-        return [path for path in wanted if _is_taken(path) and not files.is_folder(path)]
+        return [path for path in wanted if _is_occupied(path) and not files.is_folder(path)]
 
     def _is_own_output(self, path: str, fingerprints: list[str] | None) -> bool:
-        return ownership.matches(path, fingerprints) if fingerprints else self.is_ours(path)
+        """Returns whether we wrote a file, by the marker's fingerprints or else by content."""
+        if fingerprints:
+            return ownership.matches(path, fingerprints)
+        return self.is_ours(path)
 
 
 def _refuse(in_the_way: Sequence[str], reason: str) -> None:
+    """Raises a `UserError` that lists the paths in the way, unless there are none."""
     if not in_the_way:
         return
-    listed = ", ".join(in_the_way[:_MOST_NAMED])
-    if len(in_the_way) > _MOST_NAMED:
-        listed += f" and {len(in_the_way) - _MOST_NAMED:,} more"
+    listed = ", ".join(in_the_way[:_MAX_PATHS_SHOWN])
+    if len(in_the_way) > _MAX_PATHS_SHOWN:
+        listed += f" and {len(in_the_way) - _MAX_PATHS_SHOWN:,} more"
     raise UserError(f"{listed} would be replaced, so nothing was written. {reason}")
 
 
 def _write_marker(draft: str, names: Sequence[str], earlier: Claims, others: Claims) -> None:
-    """It also lists what is being replaced, so it holds even if the process is killed midway."""
+    """Writes the ownership marker, which lists our files' fingerprints, into the draft folder.
+
+    Args:
+        draft: The local folder that holds the new files.
+        names: The new files' paths within `draft`.
+        earlier: The fingerprints of the files that are about to be replaced. They are listed too,
+            so that the marker stays valid if the process is killed while files are moved.
+        others: The entries of the output folder's existing marker, which are kept for other files.
+    """
     claims = dict(others)
     for name in names:
         claims[name] = sorted({ownership.fingerprint(path_of(draft, name)), *earlier.get(name, ())})
@@ -140,6 +174,10 @@ def _write_marker(draft: str, names: Sequence[str], earlier: Claims, others: Cla
 
 
 def _publish(draft: str, folder: str, names: Sequence[str], *, backups: str) -> None:
+    """Moves the files `names` from `draft` to `folder`, and undoes local moves on failure.
+
+    `backups` is a local folder that keeps the replaced files in the meantime.
+    """
     with contextlib.ExitStack() as undo:
         for number, name in enumerate(names):
             target = path_of(folder, name)
@@ -147,12 +185,16 @@ def _publish(draft: str, folder: str, names: Sequence[str], *, backups: str) -> 
             if not files.scheme(target):
                 _prepare_undo(undo, target, backup=os.path.join(backups, str(number)))
             _move(path_of(draft, name), target)
-        for inner, _, _ in os.walk(draft):  # A SavedModel has an empty one.
+        for inner, _, _ in os.walk(draft):  # A SavedModel has an empty subfolder.
             files.make_folder(files.join(folder, *Path(inner).relative_to(draft).parts))
         undo.pop_all()
 
 
 def _prepare_undo(undo: contextlib.ExitStack, target: str, *, backup: str) -> None:
+    """Registers a callback on `undo` that restores `target` to its present state.
+
+    An existing file is saved at the path `backup` for that purpose.
+    """
     if not os.path.exists(target):
         undo.callback(files.remove, target)
         return
@@ -171,10 +213,14 @@ def _move(source: str, target: str) -> None:
 
 
 def _names_under(draft: str) -> Iterator[str]:
+    """Yields the "/"-separated relative path of every file under a local folder."""
     for folder, _, names in os.walk(draft):
         for name in sorted(names):
             yield os.path.relpath(os.path.join(folder, name), draft).replace(os.sep, "/")
 
 
-def _is_taken(path: str) -> bool:
-    return files.exists(path) if files.scheme(path) else os.path.lexists(path)
+def _is_occupied(path: str) -> bool:
+    """Returns whether anything is at `path`, even a broken link."""
+    if files.scheme(path):
+        return files.exists(path)
+    return os.path.lexists(path)

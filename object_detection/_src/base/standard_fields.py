@@ -1,4 +1,4 @@
-"""The keys of the dicts that upstream's callers pass and receive."""
+"""The string keys of upstream's input dicts, detection dicts and `tf.train.Example` records."""
 
 
 class InputDataFields:
@@ -48,7 +48,7 @@ class DetectionResultFields:
 
 
 class TfExampleFields:
-    """The names of a record's features."""
+    """The feature names in a `tf.train.Example` record."""
 
     image_encoded = "image/encoded"
     image_format = "image/format"

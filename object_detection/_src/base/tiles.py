@@ -1,4 +1,7 @@
-"""The grid of overlapping tiles that large images are cut into, in training and prediction."""
+"""Computes the grid of overlapping tiles that large images are cut into.
+
+Training and prediction use the same grid.
+"""
 
 import itertools
 import math
@@ -9,42 +12,60 @@ from numpy.typing import NDArray
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 
-OVERLAP = 0.2  # The least, as a share of a tile's side. An object up to that size is whole in one.
-_LEAST_TILE, _LARGEST_TILE = 32, math.isqrt(limits.IMAGE_PIXELS)
+# The minimum overlap of adjacent tiles, as a fraction of a tile's side. An object up to that size
+# lies entirely within at least one tile.
+OVERLAP = 0.2
+_MIN_TILE = 32
+_MAX_TILE = math.isqrt(limits.IMAGE_PIXELS)
 
 
 def checked_tile(tile: int) -> int:
-    if not isinstance(tile, int | np.integer) or (
-        tile and not _LEAST_TILE <= tile <= _LARGEST_TILE
-    ):
+    """Returns a tile size in pixels as an int, or raises `UserError` if it is invalid.
+
+    A size of 0 is valid, and means that images are not tiled.
+    """
+    if not isinstance(tile, int | np.integer) or (tile and not _MIN_TILE <= tile <= _MAX_TILE):
         raise UserError(
-            f"tile is {tile!r}. It must be a side of {_LEAST_TILE} to {_LARGEST_TILE:,} pixels, "
+            f"tile is {tile!r}. It must be a side of {_MIN_TILE} to {_MAX_TILE:,} pixels, "
             "such as 320, or 0 for whole images."
         )
     return int(tile)
 
 
 def tile_windows(size: tuple[int, ...], tile: int) -> NDArray[np.int64]:
-    """Returns [T, 4]: top, left, bottom and right in pixels, for an image's height and width."""
+    """Returns the windows of the overlapping tiles that cover an image, row by row.
+
+    Args:
+        size: The image's shape, starting with height and width.
+        tile: A tile's side in pixels. Tiles are cut down to the image where the image is smaller.
+
+    Returns:
+        [num_tiles, 4]: top, left, bottom and right, in pixels.
+    """
     spans = []
     for length in size[:2]:
         side = min(tile, length)
         count = 1 + math.ceil((length - side) / (side * (1 - OVERLAP)))
-        spans.append(
-            [(start, start + side) for start in np.linspace(0, length - side, count, dtype=int)]
-        )
+        starts = np.linspace(0, length - side, count, dtype=int)
+        spans.append([(start, start + side) for start in starts])
     return np.array([(y[0], x[0], y[1], x[1]) for y, x in itertools.product(*spans)])
 
 
 def most_in_a_tile(boxes: NDArray[np.floating], size: tuple[int, int], tile: int) -> int:
-    """Returns the most boxes that reach into any one tile. A `tile` of 0 is the whole image.
+    """Returns the largest number of boxes that overlap any single tile of an image.
 
-    Boxes are [N, 4]: ymin, xmin, ymax, xmax, as fractions of an image of this height and width.
+    Args:
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image's size.
+        size: The image's height and width in pixels.
+        tile: A tile's side in pixels, or 0 to treat the whole image as one tile.
     """
     if not tile:
         return len(boxes)
     pixels = boxes * np.tile(size, 2)
-    return max(
-        int(((pixels[:, :2] < window[2:]) & (pixels[:, 2:] > window[:2])).all(axis=1).sum())
-        for window in tile_windows(size, tile)
-    )
+    counts = []
+    for window in tile_windows(size, tile):
+        starts_before_end = pixels[:, :2] < window[2:]
+        ends_after_start = pixels[:, 2:] > window[:2]
+        overlaps_tile = (starts_before_end & ends_after_start).all(axis=1)
+        counts.append(int(overlaps_tile.sum()))
+    return max(counts)

@@ -1,4 +1,4 @@
-"""Says what to use in place of the modules and names of upstream's that are not here."""
+"""Import errors that name a replacement for upstream modules and names that this package lacks."""
 
 import importlib.abc
 import importlib.machinery
@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 _ROOT = "object_detection."
 _MODEL = "Use builders.model_builder.build(config.model, is_training), which returns a whole model."
-# By a pattern for a path within the package. The first that fits counts.
+# Advice by a regular expression for a module's path within the package. The first match is used.
 _ADVICE = {
     r"model_lib|model_hparams|model_tpu_main": (
         "It needs tf.estimator, which TensorFlow no longer has. With the same flags, run: "
@@ -40,22 +40,30 @@ _REFERENCE = "docs/api.md lists what there is."
 
 
 class MissingModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Comes last in `sys.meta_path`, so it is asked only for what does not exist."""
+    """An import hook that raises an error with advice for upstream modules that we lack.
+
+    The hook is last in `sys.meta_path`, so it sees only the modules that were not found.
+    """
 
     def find_spec(
         self, fullname: str, path: Any = None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        return importlib.machinery.ModuleSpec(fullname, self) if _advice(fullname) else None
+        if not _advice(fullname):
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self)
 
     def exec_module(self, module: ModuleType) -> None:
-        # Without a `name`, or `from package import module` would put its own message in its place.
+        # The error has no `name`, or else `from package import module` would replace its message.
         raise ModuleNotFoundError(
             f"{module.__name__} is not in this package. {_advice(module.__name__)} {_REFERENCE}"
         )
 
 
 def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
-    """Returns the `__getattr__` of a module that has only some of upstream's names."""
+    """Returns a module-level `__getattr__` that raises an `AttributeError` with `advice`.
+
+    It is for modules that provide only some of the names in upstream's module.
+    """
 
     def refuse(name: str) -> NoReturn:
         raise AttributeError(f"module {module!r} has no attribute {name!r}. {advice} {_REFERENCE}")
@@ -64,5 +72,11 @@ def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
 
 
 def _advice(name: str) -> str | None:
-    path = name.removeprefix(_ROOT) if name.startswith(_ROOT) else ""
-    return next((text for pattern, text in _ADVICE.items() if re.fullmatch(pattern, path)), None)
+    """Returns what to use in place of the upstream module `name`, or None if there is no advice."""
+    if not name.startswith(_ROOT):
+        return None
+    path = name.removeprefix(_ROOT)
+    for pattern, advice in _ADVICE.items():
+        if re.fullmatch(pattern, path):
+            return advice
+    return None
