@@ -1,9 +1,9 @@
-"""Groups of `data_augmentation_options` that presets, switches and checks all speak of."""
+"""Groups of `data_augmentation_options` that presets, command-line flags and checks share."""
 
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 FLIPS = "random_horizontal_flip", "random_vertical_flip"
-# Each step with its options. Hue is left alone, because it may be what tells classes apart.
+# The colour jitter steps and their options. Hue is not changed, because it may distinguish classes.
 COLOR = {
     "random_adjust_brightness": {"max_delta": 0.15},
     "random_adjust_contrast": {"min_delta": 0.8, "max_delta": 1.25},

@@ -1,4 +1,4 @@
-"""The values that numeric config fields may take, by the fields' names."""
+"""The valid ranges of numeric config fields, looked up by field name."""
 
 import math
 import re
@@ -10,15 +10,19 @@ from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import Setting, settings_in
 from object_detection._src.config.text_proto import is_repeated
 
-_TINY = 1e-30
-_SIDE = math.isqrt(limits.IMAGE_PIXELS)
+_TINY = 1e-30  # As a lower bound, this means "greater than 0".
+_MAX_SIDE = math.isqrt(limits.IMAGE_PIXELS)
 
-# The first pattern that is found in a field's "Message.name" decides.
+# Pattern, minimum and maximum. The first pattern that is found in a field's "Message.name" applies.
 _BOUNDS: list[tuple[str, float, float]] = [
     (r"\.num_classes$", 1, limits.CLASSES),
     (r"TrainConfig\.batch_size|EvalConfig\.batch_size|sample_1_of_n_examples", 1, 2**20),
-    (r"\.(height|width|[a-z]+_dimension|size_threshold|(pad_to_)?multiple|output_size)$", 1, _SIDE),
-    (r"\.new_(height|width)$|\.target_(height|width)$", 1, _SIDE),
+    (
+        r"\.(height|width|[a-z]+_dimension|size_threshold|(pad_to_)?multiple|output_size)$",
+        1,
+        _MAX_SIDE,
+    ),
+    (r"\.new_(height|width)$|\.target_(height|width)$", 1, _MAX_SIDE),
     (r"_num_conv_layers$|\.num_iterations$|_atrous_rate$|\.maxpool_stride$", 1, 64),
     (r"\.mask_(height|width)$|_crop_size$|\.num_filters$|_predictor_depth$", 1, 8192),
     (r"_minibatch_size$|\.second_stage_batch_size$|_max_proposals$|_box_predictions$", 1, 2**20),
@@ -31,7 +35,7 @@ _BOUNDS: list[tuple[str, float, float]] = [
     (r"\.(hidden|feedforward|embedding)_size$|\.num_queries$", 1, 8192),
     (r"\.stored_views$|\.num_denoising$", 0, 1000),
     (r"\.cells_per_object$", 1, 1000),
-    (r"\.tile_size$", 0, _SIDE),
+    (r"\.tile_size$", 0, _MAX_SIDE),
     (r"\.keypoint_sigmas$", _TINY, 1),
     (r"_rate_factor$", 0, math.inf),
     (r"\.additional_layer_depth$", 1, 8192),
@@ -49,7 +53,7 @@ _BOUNDS: list[tuple[str, float, float]] = [
     (r"learning_rate(_base)?$|weights?$|stddev$|_norm$|\.gamma$|_sigma$|\.factor$", 0, math.inf),
     (r"HardExampleMiner\.|_padding$|max_black_patches$|max_border$|_delta$|\.ratio$", 0, math.inf),
 ]
-# Turns the name of a range's lower end into that of its upper end.
+# Substitutions that turn the field name of a range's minimum into the field name of its maximum.
 _UPPER_ENDS = (
     (r"^min_(?!depth$)", "max_"),
     (r"(^|_)min(val)?$", r"\1max\2"),
@@ -58,39 +62,54 @@ _UPPER_ENDS = (
 
 
 def out_of_bounds(message: Any, prefix: str = "") -> Iterator[SettingError]:
+    """Yields an error for each number in a config message that is outside its valid range.
+
+    Nested messages are included, and so are minimums that exceed their maximums. `prefix` is put
+    before each field's path.
+    """
     for setting in settings_in(message, prefix):
-        if setting.descriptor.message_type is None:
-            values = setting.value if is_repeated(setting.descriptor) else [setting.value]
-            numbers = [value for value in values if type(value) in (int, float)]
-            problem = next(filter(None, (_problem(setting, value) for value in numbers)), None)
-            if problem := problem or _inverted(setting):
-                yield SettingError(setting.path, problem)
+        if setting.descriptor.message_type is not None:
+            continue
+        values = setting.value if is_repeated(setting.descriptor) else [setting.value]
+        numbers = [value for value in values if type(value) in (int, float)]
+        problems = (_range_problem(setting, value) for value in numbers)
+        problem = next(filter(None, problems), None) or _inverted_range_problem(setting)
+        if problem:
+            yield SettingError(setting.path, problem)
 
 
-def _problem(setting: Setting, value: float) -> str | None:
+def _range_problem(setting: Setting, value: float) -> str | None:
+    """Returns a message if `value` is not finite or is outside the field's range, or else None."""
     if not math.isfinite(value):
         return f"{value} is not a number that can be used."
     for pattern, low, high in _BOUNDS:
         if re.search(pattern, setting.key):
             if low <= value <= high:
                 return None
-            wanted = "above 0" if low == _TINY else f"at least {low:,}"
-            wanted += f" and at most {high:,}" if high < math.inf else ""
+            wanted = f"at least {low:,}"
+            if low == _TINY:
+                wanted = "above 0"
+            if high < math.inf:
+                wanted += f" and at most {high:,}"
             return f"{value:g} is out of range. It must be {wanted}."
     return None
 
 
-def _inverted(setting: Setting) -> str | None:
-    """Finds a range whose ends are swapped. If both are written, the lower one is blamed."""
-    owner, own = setting.owner, setting.descriptor.name
+def _inverted_range_problem(setting: Setting) -> str | None:
+    """Returns a message if the setting is one end of a range whose minimum exceeds its maximum.
+
+    If the config sets both ends, only the minimum gets the message.
+    """
+    owner = setting.owner
     fields = owner.DESCRIPTOR.fields_by_name
     for lower in fields:
         uppers = (re.sub(pattern, other, lower) for pattern, other in _UPPER_ENDS)
         upper = next((name for name in uppers if name != lower and name in fields), None)
         if upper is None or is_repeated(fields[lower]):
             continue
-        low, high = getattr(owner, lower), getattr(owner, upper)
+        low = getattr(owner, lower)
+        high = getattr(owner, upper)
         blamed = lower if owner.HasField(lower) else upper
-        if own == blamed and low > high and (high or owner.HasField(upper)):
+        if setting.descriptor.name == blamed and low > high and (high or owner.HasField(upper)):
             return f"{lower} is {low:g}, which is above {upper}, {high:g}. Swap or change them."
     return None

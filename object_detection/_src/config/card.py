@@ -1,4 +1,4 @@
-"""What travels with a model: its config and its class names."""
+"""The model card: the config, class names and other metadata that are stored with a model."""
 
 import json
 import unicodedata
@@ -20,7 +20,7 @@ KEY = "object_detection.json"
 
 @dataclass(frozen=True)
 class Suppression:
-    """The non-maximum suppression that an export leaves to whoever runs it."""
+    """The settings for non-maximum suppression (NMS), for an export that does not include NMS."""
 
     score_threshold: float
     iou_threshold: float
@@ -30,39 +30,49 @@ class Suppression:
 
 @dataclass(frozen=True)
 class ModelCard:
-    """Stored as `object_detection.json` in every export, so that it needs no other file."""
+    """A model's config, class names and other metadata, apart from its weights.
+
+    Every export stores its card as `object_detection.json`, so that it needs no other file.
+    """
 
     pipeline: Pipeline | None  # None for another program's export.
-    names: Mapping[int, str]  # For display. Empty without a label map.
-    # The label map's `name`, which records hold, for each class that is displayed otherwise.
+    names: Mapping[int, str]  # Display names by class id. Empty without a label map.
+    # The label map's `name`, which records store, for each class whose display name differs.
     # None if unknown.
     record_names: Mapping[int, str] | None = None
     suppression: Suppression | None = None  # Only in an export without NMS.
-    best_threshold: float | None = None  # The score of the highest F1 in the run's evaluation.
+    best_threshold: float | None = None  # The score threshold with the highest F1 in evaluation.
     # Returns the images that the model was trained on. Only evaluating and exporting need them.
     training_images: Callable[[], TrainingImages] = TrainingImages
 
     @property
     def tile_size(self) -> int:
-        """The side of the tiles that the model takes images in, or 0 if it takes them whole."""
-        return self.pipeline.config.eval_config.tile_size if self.pipeline else 0
+        """The side in pixels of the tiles that images are cut into, or 0 for no tiling."""
+        if self.pipeline is None:
+            return 0
+        return self.pipeline.config.eval_config.tile_size
 
     @property
     def keypoint_names(self) -> list[str]:
-        return keypoint_names(self.pipeline.config) if self.pipeline else []
+        if self.pipeline is None:
+            return []
+        return keypoint_names(self.pipeline.config)
 
     @property
     def keypoint_edges(self) -> list[tuple[int, int]]:
-        """The lines to draw between keypoints, by their indices."""
-        edges = self.pipeline.config.eval_config.keypoint_edge if self.pipeline else ()
+        """The skeleton: pairs of keypoint indices to join with a line in drawings."""
+        if self.pipeline is None:
+            return []
+        edges = self.pipeline.config.eval_config.keypoint_edge
         return [(edge.start, edge.end) for edge in edges]
 
     def ids_by_text(self) -> dict[str, int]:
-        """Returns the id for each text that data may call a class by."""
+        """Returns the class id for every display name and record name, in Unicode NFC form."""
         pairs = sorted([*self.names.items(), *(self.record_names or {}).items()])
         return {unicodedata.normalize("NFC", text): id_ for id_, text in pairs}
 
     def name_of(self, class_id: int) -> str:
+        """Returns a class's display name, or its id as text if it has no name."""
         return self.names.get(class_id, str(class_id))
 
     def category_id(self, class_id: int) -> int:
@@ -72,7 +82,7 @@ class ModelCard:
         return self.pipeline.config.eval_config.category_ids.get(class_id, class_id)
 
     def to_json(self) -> str:
-        """Returns the card as an export stores it, without the training settings and any path."""
+        """Returns the card as JSON for an export, without training settings or file paths."""
         assert self.pipeline is not None
         config = without_local_paths(self.pipeline.config)
         for block in ("train_config", "train_input_reader"):
@@ -95,21 +105,26 @@ class ModelCard:
 
     @classmethod
     def from_json(cls, content: str | bytes, path: str) -> "ModelCard":
+        """Parses the JSON of a stored card. `path` names the export in error messages."""
         try:
             values = current_card(json.loads(content), path)
             config = text_format.Parse(values["config"], TrainEvalPipelineConfig())
             record_names = values["record_names"]
             images = TrainingImages.from_keys_text(values["training_images"])
+            if record_names is not None:
+                record_names = _by_id(record_names)
+            suppression = None
+            if "suppression" in values:
+                suppression = Suppression(**values["suppression"])
+            best_threshold = None
+            if "best_threshold" in values:
+                best_threshold = float(values["best_threshold"])
             return cls(
                 pipeline=Pipeline(config, path),
                 names=_by_id(values["names"]),
-                record_names=None if record_names is None else _by_id(record_names),
-                suppression=Suppression(**values["suppression"])
-                if "suppression" in values
-                else None,
-                best_threshold=float(values["best_threshold"])
-                if "best_threshold" in values
-                else None,
+                record_names=record_names,
+                suppression=suppression,
+                best_threshold=best_threshold,
                 training_images=lambda: images,
             )
         except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
@@ -119,4 +134,5 @@ class ModelCard:
 
 
 def _by_id(names: Mapping[str, object]) -> dict[int, str]:
+    """Converts the keys of a JSON object, which are always strings, back to class ids."""
     return {int(id_): str(name) for id_, name in names.items()}

@@ -1,4 +1,4 @@
-"""Makes a model's card from the config and the label map that lie beside it."""
+"""Builds a `ModelCard` from the config and label files that are stored next to a model."""
 
 import contextlib
 import dataclasses
@@ -19,13 +19,25 @@ from object_detection._src.config.text_file import read_text
 CARD = os.path.join("assets.extra", KEY)  # Within a SavedModel.
 _LABEL_FILE = re.compile(r".*(label|class).*\.txt|.*\.(names|labels)", re.IGNORECASE)
 _NUMBERED_LINE = re.compile(r"\s*(\d+)[\s:,]+(\S.*)")
-_NO_CLASS = "???"  # TensorFlow's label files mark an unused id so.
+_NO_CLASS = "???"  # TensorFlow's label files use this for an unused id.
 _BACKGROUNDS = (_NO_CLASS, "background", "__background__", "_background_")
 
 
 def card_beside(model_path: str, folders: list[str]) -> ModelCard:
-    """Describes an export that has no card in it, by the files in `folders`."""
-    if card := stored_card(folders):
+    """Builds the card for an exported file that has no embedded card, from the files near it.
+
+    The card of one of our SavedModels in `folders` is preferred. Otherwise, a config or a label
+    file with the model's base name is preferred to any other in `folders`.
+
+    Args:
+        model_path: The exported model file.
+        folders: The folders to search.
+
+    Raises:
+        UserError: If several label files could be the model's, and they disagree.
+    """
+    card = stored_card(folders)
+    if card:
         return card
     stem = os.path.splitext(model_path)[0]
     pipeline = None
@@ -36,9 +48,9 @@ def card_beside(model_path: str, folders: list[str]) -> ModelCard:
             pipeline = config_near(folders, Findings())
     if pipeline and not pipeline.config.model.WhichOneof("model"):
         pipeline = None
-    for own in (f"{stem}.pbtxt", f"{stem}.txt"):
-        if files.exists(own) and not own.endswith("graph.pbtxt"):
-            return _with_label_file(pipeline, own)
+    for label_path in (f"{stem}.pbtxt", f"{stem}.txt"):
+        if files.exists(label_path) and not label_path.endswith("graph.pbtxt"):
+            return _card_from_label_file(pipeline, label_path)
     card = card_near(folders, pipeline)
     if card.names:
         return card
@@ -48,41 +60,56 @@ def card_beside(model_path: str, folders: list[str]) -> ModelCard:
         for name in files.names_in(folder)
         if _LABEL_FILE.fullmatch(name) and not files.is_junk(name)
     ]
-    cards = [_with_label_file(pipeline, path) for path in candidates]
+    cards = [_card_from_label_file(pipeline, path) for path in candidates]
     if any(other.names != cards[0].names for other in cards):
         raise UserError(
             f"The label files {', '.join(candidates)} differ. Copy the one that belongs to "
             f"{model_path} to {stem}.txt."
         )
-    return cards[0] if cards else card
+    if cards:
+        return cards[0]
+    return card
 
 
 def stored_card(folders: list[str]) -> ModelCard | None:
-    """Returns the card of our SavedModel, if one of `folders` is such, or has a `saved_model`."""
+    """Returns the card stored in one of our SavedModels, or None if there is no such card.
+
+    Each of `folders` is tried as a SavedModel, and so is its `saved_model` subfolder.
+    """
     for folder in folders:
         for saved_model in (folder, files.join(folder, "saved_model")):
-            if files.exists(path := files.join(saved_model, CARD)):
+            path = files.join(saved_model, CARD)
+            if files.exists(path):
                 return ModelCard.from_json(files.read(path), saved_model)
     return None
 
 
 def names_of_lines(lines: Sequence[str]) -> dict[int, str]:
-    """Takes a label file's lines, of which the first is an output's class 0. Ids count from 1."""
+    """Returns class names by id, from the lines of a label file with one name per line.
+
+    The first line names the model's output class 0, and gets id 1. Blank lines and "???" get no
+    entry, but use up an id.
+    """
     names = {class_id: line.strip() for class_id, line in enumerate(lines, start=1)}
     return {class_id: name for class_id, name in names.items() if name and name != _NO_CLASS}
 
 
-def _with_label_file(pipeline: Pipeline | None, path: str) -> ModelCard:
-    """Reads a label map, a name on each line, or lines such as Coral's "0 person"."""
+def _card_from_label_file(pipeline: Pipeline | None, path: str) -> ModelCard:
+    """Returns a card with the class names from a label file.
+
+    The file may be a label map, a list with one name per line, or a numbered list in Coral's style,
+    with lines such as "0 person".
+    """
     text = read_text(path, "label file")
     if is_label_map(text):
-        return _with_label_map(pipeline, read_label_map(path))
+        return _card_from_label_map(pipeline, read_label_map(path))
     lines = [line.strip() for line in text.strip().splitlines()]
     matches = [_NUMBERED_LINE.fullmatch(line) for line in lines if line]
     numbered = {int(match[1]): match[2] for match in matches if match}
     if len(numbered) == len(matches) and min(numbered, default=2) <= 1:
         # A list that counts from 1, or that starts with the background, holds label-map ids.
-        shift = 1 if numbered.get(0, _NO_CLASS).casefold() not in _BACKGROUNDS else 0
+        has_label_map_ids = numbered.get(0, _NO_CLASS).casefold() in _BACKGROUNDS
+        shift = 0 if has_label_map_ids else 1
         names = {number + shift: name for number, name in numbered.items() if number + shift}
         return ModelCard(pipeline, names, {})
     if lines and lines[0].casefold() in _BACKGROUNDS:
@@ -91,12 +118,24 @@ def _with_label_file(pipeline: Pipeline | None, path: str) -> ModelCard:
 
 
 def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
-    path = _own_or_only(folders, (RunFolder(folder).config for folder in folders), (".config",))
-    return read_pipeline(path, findings) if path else None
+    """Reads the run's config in `folders`, or else the only .config file there.
+
+    Returns None if there is neither.
+    """
+    usual = (RunFolder(folder).config for folder in folders)
+    path = _usual_or_only_file(folders, usual, (".config",))
+    if not path:
+        return None
+    return read_pipeline(path, findings)
 
 
 def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
-    """Takes the class names from a label map in `folders`, or else from the config's."""
+    """Returns a card for `pipeline`, with class names from the first source that exists.
+
+    The sources are, in order: a run's label map in `folders`, a label map that the config names,
+    the only .pbtxt file in `folders`, and a SavedModel's stored card. Without any, the card has no
+    class names.
+    """
     usual = [RunFolder(folder).label_map for folder in folders]
     if pipeline:
         readers = [*pipeline.config.eval_input_reader, pipeline.config.train_input_reader]
@@ -104,43 +143,63 @@ def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
         usual += [path for path in named if is_at_hand(path, folders[0])]
         if any(path.endswith(COCO_LABEL_MAP) for path in named):
             usual.append(coco_label_map())
-    if path := _own_or_only(folders, usual, (".pbtxt",)):
-        return _with_label_map(pipeline, read_label_map(path))
-    if card := stored_card(folders):  # The config of an export script's folder names no file.
+    label_map_path = _usual_or_only_file(folders, usual, (".pbtxt",))
+    if label_map_path:
+        return _card_from_label_map(pipeline, read_label_map(label_map_path))
+    card = stored_card(folders)  # The config that an export script writes names no label map.
+    if card:
         return dataclasses.replace(card, pipeline=pipeline)
     return ModelCard(pipeline, {}, {})
 
 
-def _with_label_map(pipeline: Pipeline | None, label_map: LabelMap) -> ModelCard:
-    shown, stored = label_map.names(display=True), label_map.names()
-    return ModelCard(
-        pipeline, shown, {id_: name for id_, name in stored.items() if name != shown[id_]}
-    )
+def _card_from_label_map(pipeline: Pipeline | None, label_map: LabelMap) -> ModelCard:
+    display_names = label_map.names(display=True)
+    record_names = {
+        id_: name for id_, name in label_map.names().items() if name != display_names[id_]
+    }
+    return ModelCard(pipeline, display_names, record_names)
 
 
 def keep_keypoints_at_hand(pipeline: Pipeline, folders: list[str]) -> None:
-    """Names the label map beside a CenterNet in place of one in a bucket."""
+    """Replaces a CenterNet's remote `keypoint_label_map_path` with the label map in `folders`.
+
+    The config is changed in place. The path is cleared if `folders` hold no label map, or if the
+    config already embeds its keypoint classes. A path that is local, or has the same URL scheme as
+    the model, is kept (see `is_at_hand`).
+    """
     block = pipeline.config.model.center_net
     if block.keypoint_label_map_path and not is_at_hand(block.keypoint_label_map_path, folders[0]):
         usual = [RunFolder(folder).label_map for folder in folders]
-        beside = (
-            None if block.keypoint_label_map.item else _own_or_only(folders, usual, (".pbtxt",))
-        )
+        beside = None
+        if not block.keypoint_label_map.item:
+            beside = _usual_or_only_file(folders, usual, (".pbtxt",))
         block.keypoint_label_map_path = beside or ""
 
 
 def is_at_hand(path: str, model_path: str) -> bool:
-    """Opening a model never reaches out to a bucket that only its config names."""
+    """Returns whether a path from a config is local, or has the same URL scheme as the model.
+
+    Loading a model must never contact a remote file system that only its config names.
+    """
     return bool(path) and files.scheme(path) in (None, files.scheme(model_path))
 
 
-def _own_or_only(folders: list[str], usual: Iterable[str], endings: tuple[str, ...]) -> str | None:
-    if found := next((p for p in usual if files.exists(p) and not files.is_folder(p)), None):
-        return found
+def _usual_or_only_file(
+    folders: list[str], usual: Iterable[str], endings: tuple[str, ...]
+) -> str | None:
+    """Returns the first existing file of `usual`, or else the only match in `folders`, or None.
+
+    A match has a name that ends in one of `endings`, and that does not contain "graph".
+    """
+    for path in usual:
+        if files.exists(path) and not files.is_folder(path):
+            return path
     others = [
         files.join(folder, name)
         for folder in folders
         for name in files.names_in(folder)
         if name.endswith(endings) and "graph" not in name
     ]
-    return others[0] if len(others) == 1 else None
+    if len(others) == 1:
+        return others[0]
+    return None

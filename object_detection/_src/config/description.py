@@ -1,4 +1,4 @@
-"""A config in a few plain lines, and what differs between configs."""
+"""Summarizes a config as readable names and values, and compares such summaries."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from object_detection._src.config.text_proto import is_repeated
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 UNSET = "unset"
-# The fields that `main_settings` speaks for, by a part of their paths.
+# The ends of the paths of the fields that `main_settings` already covers.
 _SUMMARIZED = (
     "feature_extractor.type",
     "fixed_shape_resizer.height",
@@ -27,30 +27,44 @@ _SUMMARIZED = (
 
 
 def main_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """Returns what users change most, as far as the config has it: an export's has no training."""
+    """Returns the settings that users change most often, as display text by display name.
+
+    Training settings are left out if the config has none, as in an export.
+    """
     if not config.model.WhichOneof("model"):
         return {}
-    size, training = fixed_input_size(config), config.train_config
+    size = fixed_input_size(config)
+    input_size = "each image's shape"
+    if size:
+        height, width = size
+        input_size = f"{width}x{height}"
     settings = {
         "model": block_of(config).feature_extractor.type,
         "task": task_of(config),
-        "input size": f"{size[1]}x{size[0]}" if size else "each image's shape",
+        "input size": input_size,
         "tile": str(config.eval_config.tile_size or "none"),
     }
     if not config.HasField("train_config"):
         return settings
-    steps = (str(x.WhichOneof("preprocessing_step")) for x in training.data_augmentation_options)
+    training = config.train_config
+    augmentations = [
+        str(option.WhichOneof("preprocessing_step")).removeprefix("random_")
+        for option in training.data_augmentation_options
+    ]
     return settings | {
         "first weights": training.fine_tune_checkpoint or "random",
         "steps": f"{training.num_steps:,}" if training.num_steps else UNSET,
         "batch size": str(training.batch_size),
         "learning rate": f"{peak_rate(training):.3g}",
-        "augmentation": ", ".join(name.removeprefix("random_") for name in steps) or "none",
+        "augmentation": ", ".join(augmentations) or "none",
     }
 
 
 def all_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """Returns the main settings, then each other value by its path. The data is left out."""
+    """Returns `main_settings`, followed by every other non-default value by its field path.
+
+    The fields of the input readers are left out.
+    """
     values = main_settings(config)
     for setting in settings_in(config):
         is_value = not setting.descriptor.message_type and not setting.is_default
@@ -59,21 +73,27 @@ def all_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
             and "input_reader" not in setting.path
             and not setting.path.endswith(_SUMMARIZED)
         ):
-            values[setting.path] = _text(setting)
+            values[setting.path] = _value_text(setting)
     return values
 
 
 def differences(settings: Sequence[dict[str, str]]) -> dict[str, list[str]]:
-    """Returns each setting that is not the same in all, with its values."""
+    """Returns the settings whose values differ between configs, with one value per config.
+
+    Args:
+        settings: For each config, the result of `main_settings` or `all_settings`.
+    """
     names = dict.fromkeys(name for each in settings for name in each)
     rows = {name: [each.get(name, UNSET) for each in settings] for name in names}
     return {name: values for name, values in rows.items() if len(set(values)) > 1}
 
 
-def _text(setting: Any) -> str:
+def _value_text(setting: Any) -> str:
+    """Formats a `Setting`'s value for display: enums by name, and lists joined by commas."""
     if is_repeated(setting.descriptor):
         values = list(setting.value)
+    elif setting.descriptor.enum_type:
+        values = [enum_name(setting.owner, setting.descriptor.name)]
     else:
-        is_enum = setting.descriptor.enum_type
-        values = [enum_name(setting.owner, setting.descriptor.name) if is_enum else setting.value]
+        values = [setting.value]
     return ", ".join(f"{value:.6g}" if isinstance(value, float) else str(value) for value in values)

@@ -1,4 +1,4 @@
-"""The settings that bound a model's detections in one image, whatever its family."""
+"""Reads and raises the config fields that limit the number of detections per image."""
 
 import math
 from collections.abc import Iterator
@@ -8,23 +8,32 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 PER_CLASS_LIMIT = "max_detections_per_class"
 _UPSTREAMS_FAMILIES = ("ssd", "faster_rcnn", "center_net")
-_DETECTIONS_PER_OBJECT = 2  # False positives must not push the faintest objects out.
-_QUERIES_PER_OBJECT = 1.25  # Fewer, because attention takes their square.
-_MAX_QUERIES = 8192  # The most that a config may have.
+_DETECTIONS_PER_OBJECT = 2  # Headroom, so false positives do not displace low-scoring objects.
+_QUERIES_PER_OBJECT = 1.25  # Less headroom, because attention's cost is quadratic in queries.
+_MAX_QUERIES = 8192  # The largest `num_queries` that `bounds` accepts.
 
 
 def is_upstreams(config: TrainEvalPipelineConfig) -> bool:
-    """Whether the model is of one of upstream's families, whose settings and numbers are kept."""
+    """Returns whether the model is an SSD, a Faster R-CNN or a CenterNet.
+
+    These families come from upstream, and keep upstream's settings and numerical results.
+    """
     return config.model.WhichOneof("model") in _UPSTREAMS_FAMILIES
 
 
 def detection_limits(config: TrainEvalPipelineConfig) -> dict[str, int]:
-    """Returns each limit by its field's name. All but `PER_CLASS_LIMIT` count all classes."""
+    """Returns the model's limits on detections per image, by field name.
+
+    `PER_CLASS_LIMIT` applies to each class. Every other limit applies to all classes together.
+    """
     return {name: getattr(message, name) for message, name in _limit_fields(config)}
 
 
 def raise_detection_limits(config: TrainEvalPipelineConfig, most_objects: int) -> None:
-    """Makes room in a preset's config, in place, for images with so many objects."""
+    """Raises a preset's detection limits, in place, to suit `most_objects` objects per image.
+
+    No limit is lowered, and the configs of upstream's model families are not changed.
+    """
     if is_upstreams(config):
         return
     for message, name in _limit_fields(config):
@@ -33,13 +42,13 @@ def raise_detection_limits(config: TrainEvalPipelineConfig, most_objects: int) -
         elif config.model.HasField("d_fine"):
             needed = min(math.ceil(_QUERIES_PER_OBJECT * most_objects), _MAX_QUERIES)
         else:
-            continue  # DETR's queries are pretrained weights.
+            continue  # DETR's queries are pretrained embeddings, so their number is fixed.
         if needed > getattr(message, name):
             setattr(message, name, needed)
 
 
 def _limit_fields(config: TrainEvalPipelineConfig) -> Iterator[tuple[Any, str]]:
-    """Yields each limit as a message and the name of its field."""
+    """Yields each of the model's detection limits as a config message and a field name in it."""
     family = config.model.WhichOneof("model")
     if family is None:
         return

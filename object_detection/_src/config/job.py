@@ -1,4 +1,4 @@
-"""What a command asks the engine for."""
+"""`Job`: a command's request to the engine to train, evaluate or check a config."""
 
 from dataclasses import KW_ONLY, dataclass
 
@@ -16,9 +16,9 @@ class Job:
     trains: bool = True
     evaluates: bool = True
     seed: int | None = None
-    epochs: int | None = None  # Passes over the training records, in place of `num_steps`.
-    accumulation_steps: int = 1
-    # Also evaluate on every nth training record, or only on those if the job does not train.
+    epochs: int | None = None  # If set, the run's length in epochs, which overrides `num_steps`.
+    accumulation_steps: int = 1  # Gradient accumulation: each batch is split into this many parts.
+    # Also evaluate on every nth training record, or on these alone if the job does not train.
     eval_training_data_every: int | None = None
-    replicas: int = 1
-    has_deadline: bool = False  # A time budget will decide the number of steps.
+    replicas: int = 1  # The number of data-parallel copies of the model, which share each batch.
+    has_deadline: bool = False  # Whether a time budget will decide the number of steps.

@@ -1,4 +1,4 @@
-"""CenterNet's keypoint tasks, whose keypoints a label map names."""
+"""Resolves the classes and keypoints of CenterNet's keypoint tasks from a label map."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from object_detection._src.base.errors import SettingError, did_you_mean
 from object_detection._src.config.label_map import read_label_map
 from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
 
-_PAIRS = {
+_LEFT_RIGHT_SIGMAS = {
     "eye": 0.025,
     "ear": 0.035,
     "shoulder": 0.079,
@@ -17,54 +17,80 @@ _PAIRS = {
     "knee": 0.087,
     "ankle": 0.089,
 }
-# COCO's keypoints of a person in their order, each with how far its annotators disagree.
+# COCO's person keypoints in COCO's order, each with its sigma for object keypoint similarity (OKS).
+# A sigma measures how much COCO's annotators disagree on the keypoint's position.
 COCO_SIGMAS = {"nose": 0.026} | {
-    f"{side}_{part}": sigma for part, sigma in _PAIRS.items() for side in ("left", "right")
+    f"{side}_{part}": sigma
+    for part, sigma in _LEFT_RIGHT_SIGMAS.items()
+    for side in ("left", "right")
 }
-_PERSON = "/m/01g317"
+_PERSON = "/m/01g317"  # The name of the class "person" in upstream's COCO label map.
 
 
 class KeypointClass(NamedTuple):
-    """A class with keypoints."""
+    """A label map class that has keypoints."""
 
     id: int
     names: tuple[str, ...]  # Its name, and its display name if it has one.
-    keypoint_ids: dict[str, int]  # By label, in the order of its heads' channels.
+    keypoint_ids: dict[str, int]  # Ids by keypoint label, in the order of the heads' channels.
 
 
 def keypoint_classes(block: Any) -> list[KeypointClass]:
-    """Returns each task's class, or none until `copy_label_map` has found them."""
-    items = block.keypoint_label_map.item if block.keypoint_estimation_task else ()
+    """Returns the class of each keypoint task in a `center_net` config block.
+
+    The list is empty until `copy_label_map` has embedded the classes in the block.
+    """
+    if not block.keypoint_estimation_task:
+        return []
     return [
         KeypointClass(
             item.id,
             tuple(filter(None, (item.name, item.display_name))),
             {keypoint.label: keypoint.id for keypoint in item.keypoints},
         )
-        for item in items
+        for item in block.keypoint_label_map.item
     ]
 
 
 def keypoint_labels(block: Any) -> list[str]:
-    """Returns all tasks' labels by id. One that two classes have is led by its class's name."""
+    """Returns the keypoint labels of a `center_net` config block, in order of keypoint id.
+
+    A label that several classes use is written as "CLASS/LABEL".
+    """
     rows = sorted(
-        (id_, label, each.names[-1])
-        for each in keypoint_classes(block)
-        for label, id_ in each.keypoint_ids.items()
+        (id_, label, keypoint_class.names[-1])
+        for keypoint_class in keypoint_classes(block)
+        for label, id_ in keypoint_class.keypoint_ids.items()
     )
     labels = [label for _, label, _ in rows]
-    return [f"{name}/{label}" if labels.count(label) > 1 else label for _, label, name in rows]
+    unique_labels = []
+    for _, label, class_name in rows:
+        if labels.count(label) > 1:
+            unique_labels.append(f"{class_name}/{label}")
+        else:
+            unique_labels.append(label)
+    return unique_labels
 
 
 def copy_label_map(block: Any) -> bool:
-    """Copies the tasks' classes into the block, so that a run or an export needs no other file.
+    """Embeds the keypoint tasks' label map classes in a `center_net` config block, in place.
 
-    Without the file, an earlier copy stands, or else COCO's person if the task is for that.
-    Returns whether the classes are known.
+    A run or an export then needs no keypoint label map file. If the file is missing or remote,
+    classes that were embedded earlier are kept. With neither a file nor embedded classes, a single
+    task for COCO's person gets COCO's keypoints.
+
+    Returns:
+        Whether the classes were found.
+
+    Raises:
+        SettingError: If a task's class has no keypoints, or the keypoints' ids or labels are
+            invalid.
     """
-    path, source = block.keypoint_label_map_path, StringIntLabelMap()
+    path = block.keypoint_label_map_path
+    source = StringIntLabelMap()
     names = [task.keypoint_class_name for task in block.keypoint_estimation_task]
-    if path and not (files.scheme(path) and block.keypoint_label_map.item) and files.exists(path):
+    prefers_embedded = files.scheme(path) and block.keypoint_label_map.item
+    if path and not prefers_embedded and files.exists(path):
         source = read_label_map(path).message
     elif block.keypoint_label_map.item:
         source.CopyFrom(block.keypoint_label_map)

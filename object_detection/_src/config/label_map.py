@@ -22,10 +22,14 @@ class LabelMap:
 
     message: StringIntLabelMap
     path: str
-    lines: list[int]  # Where each item starts.
+    lines: list[int]  # The line number at which each item starts.
 
     def names(self, *, display: bool = False) -> dict[int, str]:
-        """Returns the classes by id, without the background. The first of a repeated id wins."""
+        """Returns the class names by id, without the background (id 0).
+
+        If an id is repeated, its first item is used. With `display`, an item's `display_name` is
+        preferred to its `name`.
+        """
         names: dict[int, str] = {}
         for item in self.message.item:
             preferred = item.display_name if display else item.name
@@ -36,7 +40,10 @@ class LabelMap:
         return names
 
     def ids_by_text(self) -> dict[str, int]:
-        """Returns the id for every name and display name. Where they clash, the larger wins."""
+        """Returns the class id for every name and display name, in Unicode NFC form.
+
+        A name that several classes share maps to the largest of their ids.
+        """
         items = sorted(self.message.item, key=lambda item: item.id)
         return {
             unicodedata.normalize("NFC", text): item.id
@@ -47,11 +54,12 @@ class LabelMap:
 
 
 def is_label_map(text: str) -> bool:
-    """Goes by the first word outside the comments."""
+    """Returns whether text looks like a label map: apart from comments, it starts with `item {`."""
     return bool(re.match(r"\s*item\s*:?\s*[{<\[]", re.sub("#.*", "", text)))
 
 
 def label_map_text(names: Mapping[int, str]) -> str:
+    """Returns the text of a label map file for the given class names by id."""
     message = StringIntLabelMap()
     for id_, name in names.items():
         message.item.add(id=id_, name=name)
@@ -59,28 +67,34 @@ def label_map_text(names: Mapping[int, str]) -> str:
 
 
 def read_label_map(path: str, findings: Findings | None = None) -> LabelMap:
-    """Repairs are noted in `findings`. A file that cannot be used raises."""
+    """Reads and validates a label map file.
+
+    Mistakes that can be repaired become warnings in `findings`. Any other raises `UserError`.
+    """
     return parse_label_map(read_text(path, "label map"), path, findings)
 
 
 def parse_label_map(text: str, path: str, findings: Findings | None = None) -> LabelMap:
-    own, message = Findings(), StringIntLabelMap()
-    lines = text_proto.parse(text, message, path, own)
-    if own.errors:
-        raise UserError("\n".join([*own.errors[:5], _EXAMPLE]))
+    """Parses and validates a label map's text, as `read_label_map` does. `path` is for messages."""
+    own_findings = Findings()
+    message = StringIntLabelMap()
+    lines = text_proto.parse(text, message, path, own_findings)
+    if own_findings.errors:
+        raise UserError("\n".join([*own_findings.errors[:5], _EXAMPLE]))
     if not message.item:
         raise UserError(f"{path} holds no classes. {_EXAMPLE}")
-    label_map = LabelMap(message, path, [lines[f"item[{i}]"] for i in range(len(message.item))])
+    item_lines = [lines[f"item[{index}]"] for index in range(len(message.item))]
+    label_map = LabelMap(message, path, item_lines)
     for item, line in zip(message.item, label_map.lines, strict=True):
         if item.id < 0 or (item.id == 0 and "background" not in (item.name, item.display_name)):
             found = f"id {item.id}" if item.HasField("id") else "no id"
-            own.error(
+            own_findings.error(
                 "Class ids start at 1, because 0 is the background. Number the classes from 1, "
                 "in the records too if they hold no class text.",
                 f"{path}:{line}: {item.name!r} has {found}",
             )
-    own.raise_errors()
+    own_findings.raise_errors()
     if findings is not None:
-        for warning in own.warnings:
+        for warning in own_findings.warnings:
             findings.warn(warning)
     return label_map

@@ -1,4 +1,4 @@
-"""Takes the user's paths out of a config that travels with an export."""
+"""Removes the user's file paths from a config before the config is stored in an export."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ _PATH_FIELD_ENDINGS = ("_path", "_dir", "_checkpoint")
 
 
 def without_local_paths(config: TrainEvalPipelineConfig) -> TrainEvalPipelineConfig:
-    """Returns a copy with a placeholder for each path, whether on a disk or in a bucket."""
+    """Returns a copy of `config` in which every local or remote path is a placeholder.
+
+    Names of public pretrained weights are kept.
+    """
     copy = TrainEvalPipelineConfig()
     copy.CopyFrom(config)
     _replace_paths(copy)
@@ -21,10 +24,14 @@ def without_local_paths(config: TrainEvalPipelineConfig) -> TrainEvalPipelineCon
 
 
 def _replace_paths(message: Any) -> None:
+    """Replaces the paths in a config message and all nested messages, in place."""
     for field, value in message.ListFields():
         if field.message_type and not field.message_type.GetOptions().map_entry:
-            for inner in [value] if isinstance(value, Message) else value:
-                _replace_paths(inner)
+            if isinstance(value, Message):
+                _replace_paths(value)
+            else:
+                for item in value:
+                    _replace_paths(item)
         elif field.type == field.TYPE_STRING and field.name.endswith(_PATH_FIELD_ENDINGS):
             if not isinstance(value, str):
                 value[:] = [PLACEHOLDER]
@@ -33,4 +40,5 @@ def _replace_paths(message: Any) -> None:
 
 
 def _names_public_weights(text: str) -> bool:
+    """Returns whether `text` names a published detector, a zoo model or timm weights."""
     return text in PUBLISHED or text in ZOO or text.startswith("hf://timm/")

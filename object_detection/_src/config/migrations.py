@@ -1,4 +1,4 @@
-"""Brings what earlier releases stored up to the current format, in memory. No file is changed.
+"""Converts metadata that earlier releases stored to the current format, without changing files.
 
 | `format_version` | Release | What it added |
 |---|---|---|
@@ -29,29 +29,33 @@ _SHARD = re.compile(r"train-\d{5}-of-\d{5}\.record")
 
 
 def current_card(values: Values, path: str) -> Values:
-    """Migrates an export's `object_detection.json`."""
+    """Returns the values of an export's `object_detection.json` in the current format."""
     if "format_version" in values:
-        return _checked(values, path)
+        return _without_version(values, path)
     # Format 1 has only display names, and `record_names` stays unknown. Neither older format lists
     # its training images, and both name their evaluation records, which stay usable.
     return {"record_names": None, "training_images": ""} | values
 
 
 def current_manifest(values: Values, folder: str) -> Values | None:
-    """Migrates a `prepared.json`. Returns None for a file that is not a finished one of ours."""
+    """Returns the values of a folder's `prepared.json` in the current format.
+
+    Returns None if the file is not a complete manifest that `prepare` wrote.
+    """
     if "format_version" in values and "fingerprint" in values:
-        return _checked(values, folder)
+        return _without_version(values, folder)
     if not {"data", "config"} <= values.keys():
         return None
     config = _config_in(folder)
     # Format 1 had no --task, and stored masks for the models that learn them.
     usual_task = "masks" if config.train_input_reader.load_instance_masks else "boxes"
+    written_in = values.get("folder") or _prepared_folder_of(config, values["config"], folder)
     return {
-        "folder": values.get("folder") or _prepared_folder_of(config, values["config"], folder),
+        "folder": written_in,
         "source": values.get("source", ""),
         "listing": values.get("listing", ""),
         "fingerprint": values["data"],
-        "has_comparable_fingerprint": False,  # It depends on how that release read and split.
+        "has_comparable_fingerprint": False,  # That release read and split data in its own way.
         "model": values["model"],
         "weights": values.get("weights") or None,
         "task": values.get("task", usual_task),
@@ -62,27 +66,32 @@ def current_manifest(values: Values, folder: str) -> Values | None:
 
 
 def current_run_info(values: Values | None, folder: str) -> Values:
-    """Migrates a `run_info.json`. `values` is None for formats 1 and 2, which have no such file."""
+    """Returns the values of a run folder's `run_info.json` in the current format.
+
+    `values` is None for formats 1 and 2, which have no such file. The values are then derived from
+    the run's config.
+    """
     if values is not None:
-        return _checked(values, folder)
+        return _without_version(values, folder)
     config = _config_in(folder)
     has_prepared_data = files.exists(files.join(folder, "data", "prepared.json"))
     former_folders = []
     for path in config.train_input_reader.tf_record_input_reader.input_path[:1]:
-        data_folder, name = _split(path)
-        run_folder, data_name = _split(data_folder)
+        data_folder, name = _split_path(path)
+        run_folder, data_name = _split_path(data_folder)
         has_own_copy = data_name == "data" and files.exists(files.join(folder, "data", name))
-        if has_own_copy and (has_prepared_data or _is_lost(path)):
+        if has_own_copy and (has_prepared_data or _is_missing_locally(path)):
             former_folders.append(run_folder)
     trained_config = text_format.MessageToString(config, as_utf8=True)
     return {"folders": former_folders, "trained_config": trained_config}
 
 
 def source_digests(prepared_folder: str) -> dict[str, str]:
-    """Returns the SHA-256 of each source image by its record's file name, where it can be known.
+    """Returns the SHA-256 of a format 2 folder's source images, by the file name in the records.
 
-    Tiles and turned images differ from their source files, and only format 3 stores the source's
-    hash in each record. Format 2's inventory names the files, which may still be there.
+    Tiles and rotated images differ from their source files, and only format 3 stores the source's
+    hash in each record. Format 2's inventory lists the source files, so those that still exist
+    locally are hashed here. For other formats, the result is empty.
     """
     path = files.join(prepared_folder, "inventory.jsonl")
     if not files.exists(path):
@@ -102,7 +111,8 @@ def source_digests(prepared_folder: str) -> dict[str, str]:
     return digests
 
 
-def _checked(values: Values, path: str) -> Values:
+def _without_version(values: Values, path: str) -> Values:
+    """Returns `values` without `format_version`, or raises `UserError` if it is too new."""
     if values["format_version"] > FORMAT_VERSION:
         raise UserError(
             f"{path} was written by a later release, in format {values['format_version']}. "
@@ -112,31 +122,40 @@ def _checked(values: Values, path: str) -> Values:
 
 
 def _prepared_folder_of(config: TrainEvalPipelineConfig, config_digest: str, folder: str) -> str:
-    """Returns where a folder of format 1 was written, going by its config's records."""
+    """Returns where a prepared folder of format 1 was first written, before any move.
+
+    Format 1 does not store that path, so it is inferred from the config's first training record.
+
+    Args:
+        config: The folder's config.
+        config_digest: The SHA-256 that the config file had when it was written.
+        folder: The folder's present path, which is the answer if nothing can be inferred.
+    """
     for path in config.train_input_reader.tf_record_input_reader.input_path[:1]:
-        former_folder, name = _split(path)
+        former_folder, name = _split_path(path)
         content = files.read(files.join(folder, "pipeline.config"))
         is_unedited = hashlib.sha256(content).hexdigest() == config_digest
-        if _SHARD.fullmatch(name) and (is_unedited or _is_lost(path)):
+        if _SHARD.fullmatch(name) and (is_unedited or _is_missing_locally(path)):
             return former_folder
     return files.absolute(folder)
 
 
 def _config_in(folder: str) -> TrainEvalPipelineConfig:
+    """Returns the config that a folder holds, or an empty config if none can be parsed."""
     for name in ("pipeline.used.config", "pipeline.config"):
         try:
             content = files.read(files.join(folder, name), 2**23)
             return text_format.Parse(content.decode("utf-8-sig"), TrainEvalPipelineConfig())
         except (OSError, ValueError, RecursionError, text_format.ParseError):
-            continue  # Whoever reads the config itself reports its mistakes.
+            continue  # `read_pipeline` reports the config's mistakes.
     return TrainEvalPipelineConfig()
 
 
-def _split(path: str) -> tuple[str, str]:
-    """Returns the folder and the name of a path that may be from Windows."""
+def _split_path(path: str) -> tuple[str, str]:
+    """Splits a POSIX or Windows path into its folder and its file name."""
     folder, _, name = path.replace("\\", "/").rpartition("/")
     return folder, name
 
 
-def _is_lost(path: str) -> bool:
+def _is_missing_locally(path: str) -> bool:
     return not files.scheme(path) and not files.exists(path)

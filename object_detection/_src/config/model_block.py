@@ -1,4 +1,4 @@
-"""What can be read from a config's `model` block, and set in it, whatever its family."""
+"""Reads and sets values in a config's `model` block, for any model family."""
 
 from typing import Any
 
@@ -10,39 +10,49 @@ TASKS = "boxes", "masks", "keypoints"
 
 
 def block_of(config: TrainEvalPipelineConfig) -> Any:
+    """Returns the model family's block of a config, such as `model.ssd`."""
     return chosen(config.model, "model")[1]
 
 
 def keypoint_names(config: TrainEvalPipelineConfig) -> list[str]:
+    """Returns the names of the model's keypoints in order, or [] if it predicts none."""
     block = getattr(config.model, config.model.WhichOneof("model") or "ssd")
     if config.model.HasField("center_net"):
         return keypoint_labels(block)
-    return list(block.keypoint_head.names) if hasattr(block, "keypoint_head") else []
+    if hasattr(block, "keypoint_head"):
+        return list(block.keypoint_head.names)
+    return []
 
 
 def task_of(config: TrainEvalPipelineConfig) -> str:
-    """Returns one of `TASKS`."""
+    """Returns what the model predicts: "masks", "keypoints", or "boxes" for boxes alone."""
     block = block_of(config)
-    has_head = {"mask_head", "mask_estimation_task"} & {
-        field.name for field, _ in block.ListFields()
-    }
-    if has_head or getattr(block, "number_of_stages", 0) == 3:
+    set_fields = {field.name for field, _ in block.ListFields()}
+    has_mask_head = "mask_head" in set_fields or "mask_estimation_task" in set_fields
+    if has_mask_head or getattr(block, "number_of_stages", 0) == 3:
         return "masks"
-    return "keypoints" if keypoint_names(config) else "boxes"
+    if keypoint_names(config):
+        return "keypoints"
+    return "boxes"
 
 
 def fixed_input_size(config: TrainEvalPipelineConfig) -> tuple[int, int] | None:
-    """Returns the height and width that images are stretched to, if they are."""
+    """Returns the height and width of a `fixed_shape_resizer`, or None for any other resizer."""
     resizer = block_of(config).image_resizer
-    fixed = resizer.fixed_shape_resizer
-    return (fixed.height, fixed.width) if resizer.HasField("fixed_shape_resizer") else None
+    if not resizer.HasField("fixed_shape_resizer"):
+        return None
+    return resizer.fixed_shape_resizer.height, resizer.fixed_shape_resizer.width
 
 
 def set_input_size(config: TrainEvalPipelineConfig, height: int, width: int) -> None:
-    """Stretches images to a size. The method of resizing and any conversion to gray are kept."""
+    """Gives the model a `fixed_shape_resizer` of this size, in place.
+
+    The previous resizer's `resize_method` and `convert_to_grayscale` are kept.
+    """
     resizer = block_of(config).image_resizer
     kept = {}
-    if kind := resizer.WhichOneof(resizer.DESCRIPTOR.oneofs[0].name):
+    kind = resizer.WhichOneof(resizer.DESCRIPTOR.oneofs[0].name)
+    if kind:
         kept = {
             field.name: value
             for field, value in getattr(resizer, kind).ListFields()

@@ -1,4 +1,7 @@
-"""Finds where each field stands in protobuf text, which protobuf's own parser does not tell."""
+"""Parses protobuf text into a tree of fields with their line numbers and character offsets.
+
+Protobuf's own parser does not report where a field was written.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +25,7 @@ _CLOSING = {"{": "}", "<": ">"}
 
 
 class MalformedTextError(Exception):
-    """The text's brackets, quotes or colons do not add up."""
+    """A syntax error in protobuf text, such as an unclosed brace or quote, or a missing colon."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(problem)
@@ -33,10 +36,10 @@ class MalformedTextError(Exception):
 class Token:
     """A name, a value or a punctuation mark, and its place in the text."""
 
-    kind: str
+    kind: str  # "word", "string", "mark" (punctuation), or "end" at the end of the text.
     text: str
-    line: int
-    start: int
+    line: int  # Counted from 1.
+    start: int  # The character offset in the text.
 
     @property
     def end(self) -> int:
@@ -45,55 +48,65 @@ class Token:
 
 @dataclass
 class Entry:
-    """`name: value`, `name { ... }`, or a name and a list of either."""
+    """One field as written in the text: `name: value`, `name { ... }`, or `name: [...]`."""
 
     name: Token
-    end: int = 0
+    end: int = 0  # The character offset just after the entry.
     values: list[Token] = field(default_factory=list)
     blocks: list[list["Entry"]] = field(default_factory=list)
 
 
 def outline(text: str) -> list[Entry]:
-    """Returns the top-level entries, or raises `MalformedTextError`."""
+    """Parses protobuf text into its top-level entries, or raises `MalformedTextError`."""
     return _Reader(text).block(None, 0)
 
 
 def _tokens(text: str) -> Iterator[Token]:
-    line, content_line = 1, 1
+    """Yields the text's tokens without whitespace and comments, followed by an "end" token."""
+    line = 1
+    last_token_line = 1
     for match in _TOKEN.finditer(text):
         if match.lastgroup == "unclosed":
             raise MalformedTextError(line, "a quote is opened and not closed on this line.")
         if match.lastgroup == "skip":
             line += match[0].count("\n")
         else:
-            content_line = line
+            last_token_line = line
             yield Token(str(match.lastgroup), match[0], line, match.start())
-    yield Token("end", "", content_line, len(text))
+    yield Token("end", "", last_token_line, len(text))
 
 
 class _Reader:
-    """Reads nested blocks of entries from the tokens."""
+    """A recursive descent parser that turns protobuf text into nested `Entry` objects."""
 
     def __init__(self, text: str) -> None:
         self._tokens = _tokens(text)
-        self._next = self._last = next(self._tokens)
+        self._next = next(self._tokens)
+        self._last = self._next
 
     def _take(self) -> Token:
-        self._last, self._next = self._next, next(self._tokens, self._next)
+        """Consumes and returns the next token. At the end, the "end" token repeats."""
+        self._last = self._next
+        self._next = next(self._tokens, self._next)
         return self._last
 
     def _accept(self, *marks: str) -> bool:
+        """Consumes the next token if it is one of `marks`, and returns whether it was."""
         found = self._next.text in marks
         if found:
             self._take()
         return found
 
     def block(self, opening: Token | None, depth: int) -> list[Entry]:
+        """Parses entries up to the bracket that closes `opening`, or to the end if it is None."""
         if opening and depth > limits.NESTING_DEPTH:
             problem = f"blocks are nested more than {limits.NESTING_DEPTH} deep."
             raise MalformedTextError(opening.line, problem)
         entries = []
-        while not self._accept(_CLOSING[opening.text] if opening else ""):
+        closing = ""  # The text of the "end" token.
+        if opening:
+            closing = _CLOSING[opening.text]
+        while not self._accept(closing):
             if opening and self._next.kind == "end":
                 problem = "this block is never closed. A '}' is missing in it or at its end."
                 raise MalformedTextError(opening.line, problem)
@@ -101,6 +114,7 @@ class _Reader:
         return entries
 
     def _entry(self, depth: int) -> Entry:
+        """Parses one field: its name, and its value, block or list."""
         entry = Entry(self._take())
         if entry.name.text == "}":
             raise MalformedTextError(entry.name.line, "this '}' closes no block. Remove it.")
@@ -124,12 +138,14 @@ class _Reader:
         return entry
 
     def _value(self, entry: Entry, depth: int) -> None:
+        """Parses one value or nested block, and adds it to `entry`."""
         token = self._take()
         if token.text in _CLOSING:
             entry.blocks.append(self.block(token, depth + 1))
         elif token.kind in ("word", "string"):
             entry.values.append(token)
-            while token.kind == self._next.kind == "string":  # Adjacent strings are joined.
+            # Protobuf joins adjacent strings into one value.
+            while token.kind == "string" and self._next.kind == "string":
                 entry.values.append(self._take())
         else:
             raise MalformedTextError(entry.name.line, f"{entry.name.text[:40]!r} has no value.")

@@ -24,15 +24,22 @@ class Pipeline:
     config: TrainEvalPipelineConfig
     path: str
     places: dict[str, str] = field(default_factory=dict)  # "FILE:LINE" by field path.
-    is_runs_own: bool = False  # It was read to resume from, and not named by the user.
+    # Whether this is the run folder's own copy, read to resume, and not a file that the user named.
+    is_runs_own: bool = False
 
     def describe(self, field_path: str, problem: str) -> str:
-        """Leads a message with file, line and field. The end of a field's path is enough."""
+        """Returns the message "FILE:LINE: FIELD: PROBLEM" for a problem with a config field.
+
+        `field_path` may be the whole dotted path or only its end.
+        """
         return f"{self._place(field_path)}: {field_path}: {problem}"
 
     @contextlib.contextmanager
     def locating_errors(self, field_path: str | None = None) -> Iterator[None]:
-        """Adds the place to a `SettingError`, and, given a field, to any `UserError`."""
+        """Re-raises a `SettingError` as a `UserError` that names the config's file and line.
+
+        If `field_path` is given, any other `UserError` is attributed to that field.
+        """
         try:
             yield
         except SettingError as error:
@@ -43,6 +50,7 @@ class Pipeline:
             raise UserError(self.describe(field_path, str(error))) from None
 
     def _place(self, field_path: str) -> str:
+        """Returns "FILE:LINE" of a field or its nearest enclosing block, or else "FILE"."""
         while field_path:
             for known, place in self.places.items():
                 spellings = (f".{known}", "." + re.sub(r"\[\d+\]", "", known))
@@ -53,7 +61,16 @@ class Pipeline:
 
 
 def read_pipeline(path: str, findings: Findings, override: str | None = None) -> Pipeline:
-    """Repairs are noted in `findings`. Text that cannot be parsed raises at once."""
+    """Reads a pipeline config file, and applies an override to it.
+
+    Args:
+        path: The config file.
+        findings: Receives a warning for each mistake that was repaired.
+        override: Config text whose fields replace the file's, as from `--config_override`.
+
+    Raises:
+        UserError: If the text cannot be parsed, or `findings` already holds errors.
+    """
     text = read_text(path, "pipeline config")
     if not text.strip():
         raise UserError(f"{path} is empty. Write or copy the pipeline config again.")
@@ -70,7 +87,10 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
 def override_config(
     config: TrainEvalPipelineConfig, override: str | None, findings: Findings
 ) -> dict[str, str]:
-    """Lays `--config_override` over a config, and returns the places of its fields."""
+    """Applies `--config_override` text to a config, in place.
+
+    Returns "--config_override:LINE" by the path of each field that the text sets.
+    """
     if not override:
         return {}
     changes = TrainEvalPipelineConfig()
@@ -80,30 +100,42 @@ def override_config(
 
 
 def read_parts(paths: Mapping[str, str], findings: Findings) -> Pipeline:
-    """Reads a config that is split over files, given by top-level field, such as "model"."""
+    """Reads a config that is split over several files.
+
+    `paths` maps the name of a top-level field, such as "model", to the file with its contents.
+    """
     pipeline = Pipeline(TrainEvalPipelineConfig(), paths.get("model", ""))
     for name, path in paths.items():
         part = getattr(pipeline.config, name)
         if name == "eval_input_reader":
-            name, part = f"{name}[0]", part.add()
+            name = f"{name}[0]"
+            part = part.add()
         places = _parse(read_text(path, "config"), part, path, findings)
-        pipeline.places |= {name: path} | {f"{name}.{key}": at for key, at in places.items()}
+        pipeline.places[name] = path
+        pipeline.places |= {f"{name}.{key}": place for key, place in places.items()}
     findings.raise_errors()
     return pipeline
 
 
 def _parse(text: str, message: Message, source: str, findings: Findings) -> dict[str, str]:
+    """Parses `text` into `message`, and returns "SOURCE:LINE" by field path."""
     lines = text_proto.parse(text, message, source, findings)
     return {path: f"{source}:{line}" for path, line in lines.items()}
 
 
 def _overlay(target: Any, changes: Any) -> None:
-    """As `MergeFrom`, but a list replaces the old one, and evaluation readers pair up."""
+    """Merges the message `changes` into the message `target`, in place.
+
+    Unlike in `MergeFrom`, a repeated field replaces the old list. The exception is
+    `eval_input_reader`, whose items are merged by position.
+    """
     for descriptor, value in changes.ListFields():
         old = getattr(target, descriptor.name)
         if descriptor.name == "eval_input_reader":
             for index, reader in enumerate(value):
-                _overlay(old[index] if index < len(old) else old.add(), reader)
+                if index >= len(old):
+                    old.add()
+                _overlay(old[index], reader)
         elif text_proto.is_repeated(descriptor):
             target.ClearField(descriptor.name)
             getattr(target, descriptor.name).MergeFrom(value)

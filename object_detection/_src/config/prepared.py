@@ -1,4 +1,4 @@
-"""A folder that `prepare` wrote: its manifest and its files."""
+"""The manifest and the file names of a data folder that `prepare` wrote."""
 
 import dataclasses
 import json
@@ -21,11 +21,11 @@ _SHARD = re.compile(r"(train|eval)(-earlier)?-\d{5}-of-\d{5}\.record")
 class Manifest:
     """`prepared.json`: what a folder was prepared from, and with which options."""
 
-    folder: str  # Where it was written.
-    source: str  # DATA, as an absolute path. Empty if unknown.
+    folder: str  # The folder's path when it was written.
+    source: str  # The absolute path of DATA, the labelled images given. Empty if unknown.
     listing: str  # A hash of the names and times of DATA's files.
     fingerprint: str  # A hash of DATA's images, labels and splits.
-    has_comparable_fingerprint: bool = True  # Whether this release would compute the same one.
+    has_comparable_fingerprint: bool = True  # Whether this release computes it the same way.
     model: str
     weights: str | None
     task: str
@@ -51,12 +51,13 @@ def read_manifest(folder: str) -> Manifest | None:
 
 
 def own_files(folder: str) -> set[str]:
-    """Returns the paths of what `prepare` wrote into a folder, edited since or not."""
+    """Returns the paths of the files that `prepare` wrote into a folder, even if edited since."""
     if read_manifest(folder) is None:
         return set()
     present = files.names_in(folder)
     shards = set(filter(_SHARD.fullmatch, present))
-    if (claims := ownership.claims_in(folder)) is not None:
+    claims = ownership.claims_in(folder)
+    if claims is not None:
         shards &= claims.keys()
     backups = (name for name in present if name.startswith(f"{CONFIG}.orig"))
     own = {MANIFEST, CONFIG, LABEL_MAP, INVENTORY, TRAINING_IMAGES, *shards, *backups}

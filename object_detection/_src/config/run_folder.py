@@ -1,4 +1,4 @@
-"""A run's folder, the user's `model_dir`: which files it holds, and who may write them."""
+"""The layout of a run folder (`model_dir`), its lock, and the protection of users' files in it."""
 
 import contextlib
 import logging
@@ -21,20 +21,21 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
 
-_BEST, _DATA = "best", "data"
-_CHECKPOINT_LIST = "checkpoint"  # TensorFlow's name for it.
-# Each has a second name, for when the user has a file under the first.
+_BEST = "best"
+_DATA = "data"
+_CHECKPOINT_LIST = "checkpoint"  # TensorFlow's name for the file that lists checkpoints.
+# The usual file name, and a fallback name for when the user has a file under the usual name.
 _CONFIG = ("pipeline.config", "pipeline.used.config")
 _LABEL_MAP = ("label_map.pbtxt", "label_map.used.pbtxt")
 
-# How our files start, which tells them from a user's files of the same name.
+# Signatures: the first bytes of our files, which tell them from a user's files of the same name.
 _COPY_HEADER = b"# Written by object_detection: what this run used.\n"
 _COPY_START = re.compile(re.escape(_COPY_HEADER.strip()))
 _CHECKPOINT_LIST_START = re.compile(rb"model_checkpoint_path:|\Z")
 _FINISHED_START = re.compile(rb"\d+ \d+\n\Z")
 _TRAINED_ON_START = re.compile(rb"PK.{28}keys\.npy", re.DOTALL)
 _LOCK_START = re.compile(rb"\Z")  # Locking empties the file.
-# A line of ours, after any that a crash cut short, or only such lines.
+# A metrics file may start with lines that a crash truncated. A whole line or the end must follow.
 _WHOLE_LINE = rb'\{"step": \d+, "split": "(train|eval)", [^\n]*"time": '
 _CUT_LINE = rb'\{("s[^}\r\n]*|"|)'
 _METRICS_START = re.compile(rb"((%b)?\r?\n)*(%b|(%b)?\Z)" % (_CUT_LINE, _WHOLE_LINE, _CUT_LINE))
@@ -42,10 +43,11 @@ _METRICS_START = re.compile(rb"((%b)?\r?\n)*(%b|(%b)?\Z)" % (_CUT_LINE, _WHOLE_L
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Every path in a run's folder, which may be local or in a bucket, and need not exist yet.
+    """The paths in a run folder, which may be local or in a bucket, and need not exist yet.
 
-    To add a file, add its property. If it has no other name to fall back on where the user has a
-    file under that one, also list it in `refuse_foreign_files`. `str(run)` is the folder's path.
+    `str(run)` is the folder's path. To add a file to the layout, add a property for it. Unless the
+    file has a fallback name for when the user has a file of the same name, also list it in
+    `refuse_foreign_files`.
     """
 
     path: str
@@ -55,23 +57,33 @@ class RunFolder:
 
     @classmethod
     def holding(cls, checkpoints: str) -> "RunFolder":
-        """Returns the run that a folder of checkpoints belongs to: itself, unless it is `best/`."""
+        """Returns the run for a checkpoint folder: the folder itself, or the parent of `best/`."""
         folder = checkpoints.rstrip("/")
-        return cls(os.path.dirname(folder) if os.path.basename(folder) == _BEST else folder)
+        if os.path.basename(folder) == _BEST:
+            return cls(os.path.dirname(folder))
+        return cls(folder)
 
     @classmethod
     def of_weights(cls, weights: str) -> "RunFolder | None":
-        """Returns our run at a folder, its `best/` or a checkpoint in either, or else None."""
+        """Returns the run that `weights` points into, or None if that is not one of our runs.
+
+        `weights` may be a run folder, its `best/` subfolder, or a checkpoint prefix in either.
+        """
         if not weights or weights.startswith(("hf://", "http://", "https://")):
             return None
         try:
             is_folder = files.is_folder(weights)
         except OSError:
-            return None  # Whoever loads the weights says why they cannot be reached.
+            return None  # The error is reported later, when the weights are loaded.
         if not (is_folder or os.path.basename(weights).startswith("ckpt-")):
             return None
-        run = cls.holding(files.absolute(weights if is_folder else os.path.dirname(weights) or "."))
-        return run if run.has_recorded_config else None
+        folder = weights
+        if not is_folder:
+            folder = os.path.dirname(weights) or "."
+        run = cls.holding(files.absolute(folder))
+        if not run.has_recorded_config:
+            return None
+        return run
 
     @property
     def checkpoints(self) -> str:
@@ -85,38 +97,46 @@ class RunFolder:
 
     @property
     def config(self) -> str:
-        """The config that the run used."""
-        return self._recorded(_CONFIG)
+        """The path of the config that the run used."""
+        return self._copy_path(_CONFIG)
 
     @property
     def has_recorded_config(self) -> bool:
-        """Whether a run of ours has begun in this folder."""
+        """Whether the folder holds the copy of the config that our trainer writes at the start."""
         return is_recorded_copy(self.config) and files.exists(self.config)
 
     @property
     def best_config(self) -> str:
-        """The config that `best/` was scored with.
+        """The path of the config that the checkpoint in `best/` was evaluated with.
 
-        It is `best/pipeline.config` once the run has gone on with another model or tile size.
+        This is `best/pipeline.config` if the run has since been resumed with other model settings
+        or another tile size, and otherwise the run's config.
         """
         kept = files.join(self.best, _CONFIG[0])
-        return kept if files.exists(kept) else self.config
+        if files.exists(kept):
+            return kept
+        return self.config
 
     @property
     def trained_on(self) -> str:
-        """The list of the images that the weights were trained on."""
+        """The path of the file that lists the images that the weights were trained on."""
         return self._join("trained_on.npz")
 
     @property
     def config_to_resume(self) -> str:
-        """The run's copy with any edits, and never a user's own file that has its name."""
+        """The path of the config to resume with: the run's own copy, including any edits.
+
+        If `pipeline.config` is a file of the user's, the run's copy is `pipeline.used.config`.
+        """
         usual = self._join(_CONFIG[0])
-        return self.config if is_foreign(usual, _COPY_START) else usual
+        if is_foreign(usual, _COPY_START):
+            return self.config
+        return usual
 
     @property
     def label_map(self) -> str:
-        """The label map that the run used."""
-        return self._recorded(_LABEL_MAP)
+        """The path of the label map that the run used."""
+        return self._copy_path(_LABEL_MAP)
 
     @property
     def data(self) -> str:
@@ -129,7 +149,7 @@ class RunFolder:
 
     @property
     def evaluator_metrics(self) -> str:
-        """The lines of an evaluator that runs beside the trainer, until they are merged."""
+        """The metrics file of a separate evaluator process, until it is merged into `metrics`."""
         return self._join("metrics.evaluator.jsonl")
 
     @property
@@ -151,19 +171,25 @@ class RunFolder:
 
     @property
     def finished_marker(self) -> str:
-        """Tells a cluster's evaluator that no checkpoint follows."""
+        """The path of the file that tells a cluster's evaluator that training has ended."""
         return self._join(".finished")
 
     def events(self, split: str, set_name: str | None = None) -> str:
-        """Returns the folder of TensorBoard events for "train", "eval", or a named set of it."""
-        return self._join(f"{split}/{set_name}" if set_name else split)
+        """Returns the folder for the TensorBoard events of a split, "train" or "eval".
+
+        `set_name` selects a subfolder, for one of several named data sets.
+        """
+        if set_name:
+            return self._join(f"{split}/{set_name}")
+        return self._join(split)
 
     def serving_export(self, version: int) -> str:
-        """Returns the folder of a cloud job's SavedModel, which is where upstream puts it."""
+        """Returns the folder for a cloud job's SavedModel, `export/Servo/VERSION` as upstream."""
         return self._join("export", "Servo", str(version))
 
     def create(self) -> None:
-        if files.scheme(self.path):  # Making a folder there proves nothing.
+        """Creates the folder if it is missing, or raises `UserError` if that is impossible."""
+        if files.scheme(self.path):  # In a bucket, making a folder does not test write access.
             paths.refuse_unwritable(self.path)
         paths.refuse_unusable(self.path)
         try:
@@ -175,9 +201,10 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Creates the folder, and keeps other trainers out of it.
+        """Creates the folder, and locks it against other trainers during the `with` block.
 
-        The operating system holds the lock, so it ends with its process, however that dies.
+        The operating system holds the lock, so it is released however the process ends. A folder in
+        a bucket is not locked.
         """
         self.create()
         lock = self._join(".lock")
@@ -202,7 +229,10 @@ class RunFolder:
             yield
 
     def refuse_foreign_files(self, *, trains: bool) -> None:
-        """Refuses a folder in which the user has something under a name that the job needs."""
+        """Raises `UserError` if a user's file or folder has a name that the job must write to.
+
+        A job that `trains` needs more names than a job that only evaluates.
+        """
         reserved = {self.metrics: _METRICS_START, self.evaluator_metrics: _METRICS_START}
         if trains:
             reserved |= {
@@ -214,11 +244,13 @@ class RunFolder:
                 files.join(self.checkpoints, _CHECKPOINT_LIST): _CHECKPOINT_LIST_START,
                 files.join(self.best, _CHECKPOINT_LIST): _CHECKPOINT_LIST_START,
             }
-        _refuse_foreign(reserved, folders=(self.best,) if trains else ())
+            _refuse_foreign(reserved, folders=(self.best,))
+        else:
+            _refuse_foreign(reserved)
 
     @contextlib.contextmanager
     def explaining_file_errors(self) -> Iterator[None]:
-        """Turns a denied access or a full disk into a message."""
+        """Converts `PermissionError` to `UserError`, and any other `OSError` to `RunError`."""
         try:
             yield
         except PermissionError as error:
@@ -234,22 +266,21 @@ class RunFolder:
             ) from None
 
     def record(self, pipeline: Pipeline, label_map: LabelMap | None) -> None:
-        """Stores the config and label map that the run uses, without harming the user's own."""
-        # The run's own copy holds nothing but what the new one will, unless it has comments.
-        is_spare = pipeline.is_runs_own and b"#" not in re.sub(
-            _COPY_START.pattern + rb'|"[^\n]*"', b"", files.read(pipeline.path)
-        )
+        """Saves the run's config, label map and `run_info.json`, without replacing users' files."""
+        # The run's own copy can be replaced without loss, unless the user has added comments.
+        is_replaceable = pipeline.is_runs_own and not _has_user_comments(pipeline.path)
         info = run_info.read_run_info(self.path)
         self._keep_best_config(info, pipeline.config)
         folders = list(dict.fromkeys([*info.folders, files.absolute(self.path)]))
         text = text_format.MessageToString(pipeline.config, as_utf8=True)
         replace(info, folders=folders, trained_config=text).write(self.path)
-        self._record(_CONFIG, pipeline.config, read_from="" if is_spare else pipeline.path)
+        protected_path = "" if is_replaceable else pipeline.path
+        self._write_copy(_CONFIG, pipeline.config, read_from=protected_path)
         if label_map is not None:
-            self._record(_LABEL_MAP, label_map.message, read_from=label_map.path)
+            self._write_copy(_LABEL_MAP, label_map.message, read_from=label_map.path)
 
     def forget_best_config(self) -> None:
-        """Removes the config of a best checkpoint that a better one has replaced."""
+        """Removes `best/pipeline.config`, which is stale once a new best checkpoint is saved."""
         kept = files.join(self.best, _CONFIG[0])
         if is_recorded_copy(kept):
             files.remove(kept)
@@ -257,11 +288,15 @@ class RunFolder:
     def recorded_label_map(self) -> LabelMap | None:
         """Returns the label map that a run of ours was trained with, if it had one."""
         path = self.label_map
-        is_ours = files.exists(path) and not is_foreign(path, _COPY_START)
-        return read_label_map(path) if is_ours else None
+        if not files.exists(path) or is_foreign(path, _COPY_START):
+            return None
+        return read_label_map(path)
 
     def _keep_best_config(self, info: run_info.RunInfo, config: TrainEvalPipelineConfig) -> None:
-        """Stores the earlier config in `best/`, if `config` would run its weights differently."""
+        """Saves the previous config in `best/` if `config` changes the model or the tile size.
+
+        The best checkpoint can then still be run with the settings that it was evaluated with.
+        """
         kept = files.join(self.best, _CONFIG[0])
         has_best = any(name.endswith(".index") for name in files.names_in(self.best))
         if not (has_best and info.trained_config) or files.exists(kept):
@@ -274,33 +309,58 @@ class RunFolder:
     def _join(self, *names: str) -> str:
         return files.join(self.path, *names)
 
-    def _recorded(self, names: tuple[str, str]) -> str:
-        usual, other = map(self._join, names)
-        return other if files.exists(other) else usual
+    def _copy_path(self, names: tuple[str, str]) -> str:
+        """Returns the path of the fallback name if that file exists, or else of the usual name."""
+        usual, fallback = map(self._join, names)
+        if files.exists(fallback):
+            return fallback
+        return usual
 
-    def _record(self, names: tuple[str, str], message: Message, *, read_from: str) -> None:
-        usual, other = map(self._join, names)
+    def _write_copy(self, names: tuple[str, str], message: Message, *, read_from: str) -> None:
+        """Writes the run's copy of a config or a label map.
+
+        Args:
+            names: The usual file name, and the fallback name for when the user owns that file.
+            message: The config or the label map.
+            read_from: The file that `message` was read from, which is never changed, or "".
+        """
+        usual, fallback = map(self._join, names)
         content = _COPY_HEADER + text_format.MessageToString(message, as_utf8=True).encode()
-        if read_from and files.same(read_from, other):
+        if read_from and files.same(read_from, fallback):
             return
         # People often keep the file that they edit in model_dir.
         is_edited = read_from and files.same(read_from, usual) and files.read(usual) != content
         if is_edited or is_foreign(usual, _COPY_START):
-            files.write(other, content)
+            files.write(fallback, content)
         else:
             files.write(usual, content)
-            files.remove(other)
+            files.remove(fallback)
 
 
 def is_recorded_copy(path: str) -> bool:
-    """Whether a file is a run's copy of its config or label map."""
+    """Returns whether a file is a run's copy of its config or label map, judging by its header.
+
+    A path where nothing exists also gives True.
+    """
     try:
         return not is_foreign(path, _COPY_START)
     except OSError:
         return False
 
 
+def _has_user_comments(path: str) -> bool:
+    """Returns whether a config file has a "#" outside our header and outside quoted strings."""
+    header_or_string = _COPY_START.pattern + rb'|"[^\n]*"'
+    return b"#" in re.sub(header_or_string, b"", files.read(path))
+
+
 def _refuse_foreign(starts: Mapping[str, re.Pattern[bytes]], folders: tuple[str, ...] = ()) -> None:
+    """Raises `UserError` if a user's file or folder is at a path that the run needs.
+
+    Args:
+        starts: The signature that our file starts with, by the file's path.
+        folders: Paths that must be folders if they exist.
+    """
     foreign = [path for path, start in starts.items() if is_foreign(path, start)]
     foreign += [path for path in folders if files.exists(path) and not files.is_folder(path)]
     if foreign:

@@ -1,4 +1,4 @@
-"""`run_info.json`: what a run folder remembers beside its config."""
+"""Reads and writes `run_info.json`, the metadata that a run folder keeps beside its config."""
 
 import dataclasses
 import json
@@ -15,11 +15,11 @@ SIGNATURE = re.compile(rb'\{\s*"format_version"')
 
 @dataclass(frozen=True, kw_only=True)
 class RunInfo:
-    """What lets a run mean the same after it was moved, or went on with other settings."""
+    """The history that a run needs to stay valid after a move, or a resume with other settings."""
 
-    # Every place where the run was trained. A config's paths within them mean the run's own files.
+    # Every path that the run folder had during training. Config paths under these are its files.
     folders: list[str] = field(default_factory=list)
-    # The text of the config that it was last trained with. Users may edit `pipeline.config`.
+    # The text of the config that the run last trained with. `pipeline.config` may have been edited.
     trained_config: str = ""
     # The size in bytes of each training record file whose images are listed as trained on.
     listed_records: dict[str, int] = field(default_factory=dict)
@@ -33,7 +33,9 @@ def read_run_info(folder: str) -> RunInfo:
     """Returns a folder's `RunInfo`, which is empty if the folder holds no run."""
     path = files.join(folder, FILE_NAME)
     try:
-        stored = None if is_foreign(path, SIGNATURE) else json.loads(files.read(path))
+        stored = None
+        if not is_foreign(path, SIGNATURE):
+            stored = json.loads(files.read(path))
         return RunInfo(**current_run_info(stored, folder))
     except (OSError, ValueError, TypeError):
         return RunInfo(**current_run_info(None, folder))

@@ -11,24 +11,28 @@ class Setting(NamedTuple):
     """One field that is written in a config."""
 
     path: str  # As "train_config.data_augmentation_options[1].random_crop_image.min_area".
-    owner: Any  # The message that holds it.
+    owner: Any  # The message that holds the field.
     descriptor: Any
     value: Any
 
     @property
     def key(self) -> str:
-        """As "RandomCropImage.min_area": the same wherever the message is used."""
+        """The field's "Message.name", such as "RandomCropImage.min_area", wherever it is nested."""
         return self.descriptor.full_name.removeprefix("object_detection.protos.")
 
     @property
     def is_default(self) -> bool:
+        """Whether the value equals the field's default. Always False for a message or a list."""
         if self.descriptor.message_type or is_repeated(self.descriptor):
             return False
         return self.value == getattr(type(self.owner)(), self.descriptor.name)
 
 
 def settings_in(message: Any, prefix: str = "") -> Iterator[Setting]:
-    """Yields every field that is written in a message, blocks ahead of their contents."""
+    """Yields every field that is set in a message, recursively, each block before its contents.
+
+    `prefix` is put before each field's path.
+    """
     for descriptor, value in message.ListFields():
         path = prefix + descriptor.name
         yield Setting(path, message, descriptor, value)
@@ -42,7 +46,11 @@ def settings_in(message: Any, prefix: str = "") -> Iterator[Setting]:
 
 
 def chosen(message: Any, field: str) -> tuple[str, Any]:
-    """Returns the name and value of the alternative that a block holds. `field` names the block."""
+    """Returns the name and the value of the field that is set in a message's only `oneof`.
+
+    Raises:
+        SettingError: If no alternative is set. The error names the message as `field`.
+    """
     (group,) = message.DESCRIPTOR.oneofs
     name = message.WhichOneof(group.name)
     if name is None:
@@ -52,10 +60,12 @@ def chosen(message: Any, field: str) -> tuple[str, Any]:
 
 
 def enum_name(message: Any, field: str) -> str:
+    """Returns the name of the value of a message's enum field."""
     values = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number
     return values[getattr(message, field)].name
 
 
 def require(condition: object, field: str, problem: str) -> None:
+    """Raises `SettingError(field, problem)` unless `condition` is true."""
     if not condition:
         raise SettingError(field, problem)

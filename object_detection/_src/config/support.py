@@ -1,6 +1,7 @@
-"""The config fields that do not take effect, so that none of them is ignored in silence.
+"""Lists the config fields that are refused or have no effect, so none is silently ignored.
 
-These are the fields that families share. `models.families.field_support` adds each family's own.
+These are the fields that all model families share. `models.families.field_support` adds each
+family's own.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,7 +16,7 @@ SAME_RESULT = "it chose between ways of computing the same result"
 UNREAD = "no supported model or metric reads it"
 _EIGHT_BITS = "ranges are asymmetric and of 8 bits, as in TFLite's uint8 models"
 
-# A different model would come out if these were ignored. Each has what to do instead.
+# Fields that are errors, because ignoring them would give a different model. Keyed by the advice.
 _REFUSED = {
     "Use faster_rcnn_box_coder.": "BoxCoder.mean_stddev_box_coder BoxCoder.square_box_coder "
     "BoxCoder.keypoint_box_coder",
@@ -41,7 +42,7 @@ _REFUSED = {
         PreprocessingStep.convert_class_logits_to_softmax""",
 }
 
-# The model is still right without these. Each has the reason why it has no effect.
+# Fields that can be ignored and still give a correct model. Keyed by why they have no effect.
 _IGNORED = {
     _EIGHT_BITS: "Quantization.weight_bits Quantization.activation_bits Quantization.symmetric",
     "training is always synchronous": """
@@ -99,11 +100,12 @@ _IGNORED = {
 
 @dataclass(frozen=True)
 class FieldSupport:
-    """Config fields that do not take effect, by "Message.name"."""
+    """The config fields that are refused or ignored, each keyed by its "Message.name"."""
 
-    refused: dict[str, str] = field(default_factory=dict)  # Each with what to do instead.
-    ignored: dict[str, str] = field(default_factory=dict)  # Each with its reason.
-    # The reasons that earn a warning. The rest change speed at most, and share one line.
+    refused: dict[str, str] = field(default_factory=dict)  # The values say what to do instead.
+    ignored: dict[str, str] = field(default_factory=dict)  # The values say why it has no effect.
+    # The reasons in `ignored` that get a warning. The other ignored fields affect speed at most,
+    # and are listed together in one note.
     changes_results: frozenset[str] = frozenset()
 
     def __or__(self, other: "FieldSupport") -> "FieldSupport":
@@ -115,7 +117,7 @@ class FieldSupport:
 
 
 def by_field(table: Mapping[str, str]) -> dict[str, str]:
-    """Inverts a table from a message to the fields that get it, which are parted by spaces."""
+    """Inverts {text: "space-separated field keys"} into {field key: text}."""
     return {key: message for message, keys in table.items() for key in keys.split()}
 
 
@@ -127,7 +129,10 @@ SHARED = FieldSupport(
 
 
 def listed_settings(message: Any, table: dict[str, str], prefix: str = "") -> Iterator[Setting]:
-    """Yields the settings in a table that a message changes, without those inside them."""
+    """Yields the non-default settings of a config message whose keys are in `table`.
+
+    Settings that are nested within a yielded block are skipped. `prefix` is put before each path.
+    """
     outer = None
     for setting in settings_in(message, prefix):
         if outer and setting.path.startswith((f"{outer}.", f"{outer}[")):

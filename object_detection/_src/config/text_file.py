@@ -8,11 +8,21 @@ from object_detection._src.base.errors import UserError
 
 
 def read_text(path: str, what: str, limit: int = limits.TEXT_FILE_BYTES) -> str:
-    """Returns the text with plain newlines. `what` names the kind of file for messages."""
+    """Reads a user's text file, and converts its line endings to LF.
+
+    Args:
+        path: The file.
+        what: The kind of file, such as "label map", for error messages.
+        limit: The largest size to accept, in bytes.
+    """
     return decode(read_bytes(path, what, limit), path)
 
 
 def read_bytes(path: str, what: str, limit: int) -> bytes:
+    """Reads a user's file, or raises `UserError` if it is unreadable or over `limit` bytes.
+
+    `what` is the kind of file, such as "label map", for error messages.
+    """
     paths.refuse_unusable(path)
     if not files.exists(path):
         raise paths.not_found(path)
@@ -20,8 +30,10 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
         raise UserError(f"{path} is a folder. Name the {what} file itself.")
     try:
         size = files.size(path)
-        # A pipe's size is 0.
-        content = b"" if size > limit else files.read(path, (size or limits.TEXT_FILE_BYTES) + 1)
+        content = b""
+        if size <= limit:
+            # A pipe reports a size of 0, so it is read up to a fixed limit.
+            content = files.read(path, (size or limits.TEXT_FILE_BYTES) + 1)
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
     if max(size, len(content)) > limit:
@@ -30,7 +42,7 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
 
 
 def decode(content: bytes, path: str) -> str:
-    """Returns UTF-8, UTF-16 or UTF-32 bytes as text with plain newlines."""
+    """Decodes UTF-8, UTF-16 or UTF-32 bytes to text with LF line endings. `path` is for errors."""
     try:
         return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeError as error:

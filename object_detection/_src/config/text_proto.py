@@ -1,4 +1,4 @@
-"""Parses protobuf text as people write it: repairs what is certain, and names all the rest."""
+"""Parses hand-written protobuf text: repairs unambiguous mistakes, and reports all others."""
 
 import collections
 import heapq
@@ -24,7 +24,7 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _MAX_PROBLEMS = 20
 
-# Fields that upstream once had, and that old files still hold, with what took their place.
+# Fields that upstream removed but old files still hold, each with the field that replaced it.
 _REMOVED = {
     ("SsdFeatureExtractor", "batch_norm_trainable"): "model.ssd.freeze_batchnorm",
     ("FasterRcnn", "first_stage_only"): "number_of_stages",
@@ -45,6 +45,7 @@ _EXPECTED = {
 
 
 def is_repeated(descriptor: Any) -> bool:
+    """Returns whether a protobuf field descriptor is for a repeated field."""
     # Protobuf 7 dropped `label`, and versions before 6 lack `is_repeated`.
     if hasattr(descriptor, "is_repeated"):
         return descriptor.is_repeated
@@ -59,18 +60,26 @@ def parse(
     *,
     laid_over: Message | None = None,
 ) -> dict[str, int]:
-    """Fills `message`, and returns each field's line by its path, such as "item[2].id".
+    """Parses protobuf text into `message`, and reports its mistakes with their line numbers.
 
-    Problems go to `findings`, under the name `source`. After an error the message is incomplete.
-    Advice goes by the blocks that the text uses, and that the message it is `laid_over` does.
+    Args:
+        text: The text to parse.
+        message: The message to fill. After an error, it is incomplete.
+        source: The name of the text in messages, usually its file's path.
+        findings: Receives the errors, and a warning for each repair.
+        laid_over: The config that the text will override, if any. Advice on a misplaced field
+            favours the blocks that this config or the text already uses.
+
+    Returns:
+        Each field's line number by its path, such as "item[2].id".
     """
     parser = _Parser(text, source, findings)
     try:
         entries = outline(text)
-        parser.blocks_in_use = {*_blocks_in(entries), *_blocks_set(laid_over)}
+        parser.blocks_in_use = {*_block_paths_in_text(entries), *_block_paths_in_message(laid_over)}
         parser.check_block(entries, message.DESCRIPTOR, "")
     except MalformedTextError as error:
-        parser.complain(error.line, str(error))
+        parser.report_error(error.line, str(error))
     else:
         parser.fill(message)
     return parser.lines
@@ -83,73 +92,96 @@ class _Parser:
     text: str
     source: str
     findings: Findings
-    lines: dict[str, int] = field(default_factory=dict)
-    edits: dict[int, tuple[int, str]] = field(default_factory=dict)  # start: (end, new text).
+    lines: dict[str, int] = field(default_factory=dict)  # Line numbers by field path.
+    # Repairs to the text: the end offset and the replacement, by the start offset.
+    edits: dict[int, tuple[int, str]] = field(default_factory=dict)
+    # Each entry that has plain values, with its field descriptor.
     scalars: list[tuple[Entry, Any]] = field(default_factory=list)
+    # The number of blocks seen so far by field path, which gives a repeated field's next index.
     counts: collections.Counter[str] = field(default_factory=collections.Counter)
     blocks_in_use: set[str] = field(default_factory=set)  # By path, as "model.ssd".
     problems: int = 0
 
-    def complain(self, line: int, problem: str) -> None:
+    def report_error(self, line: int, problem: str) -> None:
+        """Records an error that quotes the line, unless `_MAX_PROBLEMS` have been recorded."""
         self.problems += 1
         if self.problems <= _MAX_PROBLEMS:
             shown = self.text.split("\n", line)[line - 1].strip()[:160]
             self.findings.error(f"{self.source}:{line}: {problem}\n    {shown}")
 
     def check_block(self, entries: list[Entry], descriptor: Any, prefix: str) -> None:
+        """Checks a block's entries against its message `descriptor`, recursively.
+
+        `prefix` is the block's path with a trailing dot, or "" at the top level.
+        """
         chosen: dict[str, Entry] = {}
         for entry in entries:
-            known = descriptor.fields_by_name.get(entry.name.text)
-            if known is None:
+            field_info = descriptor.fields_by_name.get(entry.name.text)
+            if field_info is None:
                 self._check_unknown(entry, descriptor, prefix)
-            elif bool(known.message_type) != bool(entry.blocks) and (entry.blocks or entry.values):
-                form = " { ... }" if known.message_type else ": VALUE"
-                self._drop(entry, f"write this as {known.name}{form}")
+            elif field_info.message_type and entry.values and not entry.blocks:
+                self._reject(entry, f"write this as {field_info.name} {{ ... }}")
+            elif entry.blocks and not field_info.message_type:
+                self._reject(entry, f"write this as {field_info.name}: VALUE")
             else:
-                self._check_repeat(entry, known, chosen)
-                self._check_known(entry, known, prefix + known.name)
+                self._check_repeat(entry, field_info, chosen)
+                self._check_known(entry, field_info, prefix + field_info.name)
 
-    def _check_known(self, entry: Entry, known: Any, path: str) -> None:
+    def _check_known(self, entry: Entry, field_info: Any, path: str) -> None:
+        """Records a valid field's line number, checks its blocks and repairs its strings."""
         self.lines.setdefault(path, entry.name.line)
         for block in entry.blocks:
-            own = f"{path}[{self.counts[path]}]" if is_repeated(known) else path
+            block_path = path
+            if is_repeated(field_info):
+                block_path = f"{path}[{self.counts[path]}]"
             self.counts[path] += 1
-            self.lines.setdefault(own, entry.name.line)
-            self.check_block(block, known.message_type, own + ".")
+            self.lines.setdefault(block_path, entry.name.line)
+            self.check_block(block, field_info.message_type, block_path + ".")
         if entry.values:
-            self.scalars.append((entry, known))
+            self.scalars.append((entry, field_info))
             for value in entry.values:
                 if value.kind == "string":
-                    self._repair_string(value, is_path=bool(_PATH_FIELD.search(known.name)))
+                    self._repair_string(value, is_path=bool(_PATH_FIELD.search(field_info.name)))
 
     def _check_unknown(self, entry: Entry, descriptor: Any, prefix: str) -> None:
+        """Erases a field that the schema lacks: an error, or a warning if upstream removed it."""
         name = entry.name.text
-        if successor := _REMOVED.get((descriptor.name, name)):
+        successor = _REMOVED.get((descriptor.name, name))
+        if successor:
             self.findings.warn(
                 f"{self.source}:{entry.name.line}: upstream removed {name}, and it is ignored. "
                 f"Its successor is {successor}."
             )
-            self._blank(entry)
+            self._erase(entry)
             return
         advice = ""
         if self.problems < _MAX_PROBLEMS:
             advice = did_you_mean(name, descriptor.fields_by_name)
-            advice += _misplaced(name, descriptor, self.blocks_in_use)
+            advice += _misplaced_field_advice(name, descriptor, self.blocks_in_use)
             advice = advice or f" Its fields are {', '.join(descriptor.fields_by_name)}."
-        self._drop(entry, f"{prefix[:-1] or 'the top level'} has no field {name[:60]!r}.{advice}")
+        self._reject(entry, f"{prefix[:-1] or 'the top level'} has no field {name[:60]!r}.{advice}")
 
-    def _check_repeat(self, entry: Entry, known: Any, chosen: dict[str, Entry]) -> None:
-        if is_repeated(known):
+    def _check_repeat(self, entry: Entry, field_info: Any, chosen: dict[str, Entry]) -> None:
+        """Warns if an entry overrides an earlier entry for the same field or `oneof`.
+
+        `chosen` holds the block's latest entry for each field or `oneof`, and is updated.
+        """
+        if is_repeated(field_info):
             return
-        group = known.containing_oneof.full_name if known.containing_oneof else known.name
-        earlier, chosen[group] = chosen.get(group), entry
-        if earlier and _spelling(earlier) != _spelling(entry):
+        group = field_info.name
+        if field_info.containing_oneof:
+            group = field_info.containing_oneof.full_name
+        earlier = chosen.get(group)
+        chosen[group] = entry
+        if earlier and _name_and_values(earlier) != _name_and_values(entry):
             self.findings.warn(
-                f"{self.source}:{entry.name.line}: {known.name} replaces the {earlier.name.text} "
-                f"of line {earlier.name.line}, which has no effect. A block holds only one of them."
+                f"{self.source}:{entry.name.line}: {field_info.name} replaces the "
+                f"{earlier.name.text} of line {earlier.name.line}, which has no effect. "
+                "A block holds only one of them."
             )
 
     def _repair_string(self, token: Token, *, is_path: bool) -> None:
+        """Repairs curly quotes around a string, and unescaped backslashes in a path."""
         content = token.text[1:-1]
         curly = token.text[0] in CURLY_QUOTES or token.text[-1] in CURLY_QUOTES
         literal = is_path and not _ESCAPED_PATH.fullmatch(content)
@@ -162,67 +194,94 @@ class _Parser:
         if curly or literal:
             self.edits[token.start] = (token.end, '"' + content.replace('"', '\\"') + '"')
 
-    def _drop(self, entry: Entry, problem: str) -> None:
-        self.complain(entry.name.line, problem)
-        self._blank(entry)
+    def _reject(self, entry: Entry, problem: str) -> None:
+        """Reports an error for an entry, and erases the entry from the text."""
+        self.report_error(entry.name.line, problem)
+        self._erase(entry)
 
-    def _blank(self, entry: Entry) -> None:
+    def _erase(self, entry: Entry) -> None:
+        """Erases an entry from the text, but keeps its newlines so that line numbers hold."""
         newlines = self.text.count("\n", entry.name.start, entry.end)
         self.edits[entry.name.start] = (entry.end, "\n" * newlines)
 
     def _repaired(self) -> str:
-        pieces, position = [], 0
+        """Returns the text with all edits applied."""
+        pieces = []
+        position = 0
         for start, (end, replacement) in sorted(self.edits.items()):
             pieces += [self.text[position:start], replacement]
             position = end
         return "".join(pieces) + self.text[position:]
 
     def fill(self, message: Message) -> None:
+        """Parses the repaired text into `message`, and reports the values that are invalid."""
         try:
             text_format.Merge(self._repaired(), message)
         except (text_format.ParseError, ValueError) as error:
             before = self.problems
-            for entry, known in self.scalars:
-                self._check_value(entry, known)
+            for entry, field_info in self.scalars:
+                self._check_value(entry, field_info)
             if self.problems == before:
-                line = error.GetLine() if isinstance(error, text_format.ParseError) else None
-                self.complain(line or 1, str(error).rpartition(" : ")[2][:200])
+                line = None
+                if isinstance(error, text_format.ParseError):
+                    line = error.GetLine()
+                self.report_error(line or 1, str(error).rpartition(" : ")[2][:200])
 
-    def _check_value(self, entry: Entry, known: Any) -> None:
-        """Parses one entry's values alone, because protobuf stops at a file's first mistake."""
+    def _check_value(self, entry: Entry, field_info: Any) -> None:
+        """Reports each of an entry's values that does not fit the field's type.
+
+        Each value is parsed on its own, because protobuf stops at a file's first mistake.
+        """
         for token in entry.values:
-            value = self.edits.get(token.start, (0, token.text))[1]
+            value = token.text
+            if token.start in self.edits:
+                _, value = self.edits[token.start]
             try:
-                text_format.Merge(f"{known.name}: {value}", known.containing_type._concrete_class())
+                text_format.Merge(
+                    f"{field_info.name}: {value}", field_info.containing_type._concrete_class()
+                )
             except (text_format.ParseError, ValueError):
-                names = known.enum_type.values_by_name if known.enum_type else ()
-                expected = _EXPECTED.get(known.cpp_type) or "one of " + ", ".join(names)
-                self.complain(token.line, f"{known.name} must be {expected}, not {value[:60]}.")
+                names = field_info.enum_type.values_by_name if field_info.enum_type else ()
+                expected = _EXPECTED.get(field_info.cpp_type) or "one of " + ", ".join(names)
+                self.report_error(
+                    token.line, f"{field_info.name} must be {expected}, not {value[:60]}."
+                )
 
 
-def _spelling(entry: Entry) -> list[str]:
+def _name_and_values(entry: Entry) -> list[str]:
     return [entry.name.text, *(value.text for value in entry.values)]
 
 
-def _blocks_in(entries: list[Entry], prefix: str = "") -> Iterator[str]:
+def _block_paths_in_text(entries: list[Entry], prefix: str = "") -> Iterator[str]:
+    """Yields the dotted path of every block among the parsed entries, recursively."""
     for entry in entries:
         for block in entry.blocks:
             yield prefix + entry.name.text
-            yield from _blocks_in(block, f"{prefix}{entry.name.text}.")
+            yield from _block_paths_in_text(block, f"{prefix}{entry.name.text}.")
 
 
-def _blocks_set(message: Message | None, prefix: str = "") -> Iterator[str]:
-    for known, value in () if message is None else message.ListFields():
-        if known.message_type and not known.message_type.GetOptions().map_entry:
-            yield prefix + known.name
-            for block in value if is_repeated(known) else [value]:
-                yield from _blocks_set(block, f"{prefix}{known.name}.")
+def _block_paths_in_message(message: Message | None, prefix: str = "") -> Iterator[str]:
+    """Yields the dotted path of every block that is set in a message, recursively."""
+    if message is None:
+        return
+    for field_info, value in message.ListFields():
+        if field_info.message_type and not field_info.message_type.GetOptions().map_entry:
+            yield prefix + field_info.name
+            blocks = value if is_repeated(field_info) else [value]
+            for block in blocks:
+                yield from _block_paths_in_message(block, f"{prefix}{field_info.name}.")
 
 
-def _misplaced(name: str, descriptor: Any, in_use: set[str]) -> str:
-    """Says where a field belongs, when the block at hand is not the place for it.
+def _misplaced_field_advice(name: str, descriptor: Any, in_use: set[str]) -> str:
+    """Returns a sentence that says in which block a misplaced field belongs, or "" if in none.
 
-    Of several places it names the one that takes the fewest new blocks, and then the nearest.
+    Among several blocks with such a field, the one that needs the fewest new blocks is chosen, and
+    then the least deeply nested.
+
+    Args:
+        name: The field's name.
+        descriptor: The message in which the field was written.
+        in_use: The paths of the blocks that the config already has, such as "model.ssd".
     """
     queue: list[tuple[int, int, str, Any]] = [(0, 0, "", TrainEvalPipelineConfig.DESCRIPTOR)]
     seen = set()
@@ -231,12 +290,18 @@ def _misplaced(name: str, descriptor: Any, in_use: set[str]) -> str:
         if name in candidate.fields_by_name and candidate is not descriptor:
             home = path[:-1] or "the top level of a pipeline config"
             return f" It belongs in {home}: check the braces above it."
-        for child in () if candidate in seen else candidate.fields:
-            if child.message_type:
-                cost = new_blocks + (path + child.name not in in_use)
-                rivals = child.containing_oneof.fields if child.containing_oneof else ()
-                # Another kind of model or optimizer would replace the one that is there.
-                cost += 2 * any(path + x.name in in_use for x in rivals if x is not child)
-                heapq.heappush(queue, (cost, depth + 1, f"{path}{child.name}.", child.message_type))
+        if candidate in seen:
+            continue
         seen.add(candidate)
+        for child in candidate.fields:
+            if not child.message_type:
+                continue
+            cost = new_blocks
+            if path + child.name not in in_use:
+                cost += 1
+            alternatives = child.containing_oneof.fields if child.containing_oneof else ()
+            # Another kind of model or optimizer would replace the one that is there.
+            if any(path + other.name in in_use for other in alternatives if other is not child):
+                cost += 2
+            heapq.heappush(queue, (cost, depth + 1, f"{path}{child.name}.", child.message_type))
     return ""

@@ -1,18 +1,19 @@
-"""The scores from which a model's detections count, where the user names none."""
+"""A model's default score and IoU thresholds, for when the user gives none."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """One model's defaults.
+    """One model's default thresholds for prediction and for pseudo-labelling.
 
     Attributes:
-        min_score: From which `predict` and `stream` keep a detection.
-        min_label_score: From which `--labels` makes a detection a label. It is the higher one,
-            because a wrong label does more harm than a wrong drawing.
-        same_class_iou: Over this IoU with a better label of its class, a box is the same object.
-        any_class_iou: The same for a better label of any class.
+        min_score: The lowest score at which `predict` and `stream` keep a detection.
+        min_label_score: The lowest score at which `--labels` turns a detection into a label. It is
+            at least `min_score`, because a wrong label does more harm than a wrong drawing.
+        same_class_iou: `--labels` drops a box as a duplicate if its IoU with a higher-scoring box
+            of the same class exceeds this.
+        any_class_iou: The same limit for the IoU with a higher-scoring box of another class.
     """
 
     min_score: float = 0.3
@@ -22,5 +23,5 @@ class Thresholds:
 
     @property
     def min_unsure_score(self) -> float:
-        """From this score up to `min_label_score`, a detection may or may not be an object."""
+        """The score from which a detection below `min_label_score` needs a person's review."""
         return self.min_label_score / 2

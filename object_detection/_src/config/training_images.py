@@ -1,4 +1,4 @@
-"""The list of the images that a model was trained on, which keeps them out of its scores."""
+"""Records which images a model was trained on, so that evaluation can exclude them."""
 
 import base64
 import io
@@ -12,7 +12,8 @@ from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 
 APPEARANCE_SHAPE = 16, 16, 4  # See `datasets/near_copies.py`.
-# Of an image's SHA-256. Among a million images, one in 300 million others matches by chance.
+# A key is this many leading bytes of an image's SHA-256. With a million keys, an unrelated image
+# matches by chance once in 300 million.
 _KEY_BYTES = 6
 
 Appearances = NDArray[np.uint8]  # [N, *APPEARANCE_SHAPE].
@@ -25,28 +26,34 @@ def image_key(sha256: str) -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class TrainingImages:
-    """The images that a run, and every run that it started from, was trained on."""
+    """The images that a run was trained on, including those of the runs it was fine-tuned from."""
 
     keys: frozenset[bytes] = frozenset()  # From `image_key`.
-    # Of those images that `prepare` read, in no order. They reveal copies that were saved again.
+    # Thumbnails of the images that `prepare` read, in no order, for finding re-encoded copies.
     appearances: Appearances = field(
         default_factory=lambda: np.zeros((0, *APPEARANCE_SHAPE), np.uint8)
     )
 
     def __or__(self, other: "TrainingImages") -> "TrainingImages":
+        """Returns the union of two sets of training images, without duplicates."""
         rows = dict.fromkeys(row.tobytes() for row in (*self.appearances, *other.appearances))
         appearances = np.frombuffer(b"".join(rows), np.uint8).reshape(-1, *APPEARANCE_SHAPE)
         return TrainingImages(self.keys | other.keys, appearances)
 
     def keys_as_text(self) -> str:
-        """Returns the hashes alone, for an export: no picture can be recovered from them."""
+        """Returns the image hashes as base64 text, to be stored in an export.
+
+        The thumbnails are left out, so that no training image can be recovered from an export.
+        """
         return base64.b64encode(b"".join(sorted(self.keys))).decode()
 
     @classmethod
     def from_keys_text(cls, text: str) -> "TrainingImages":
+        """Parses the result of `keys_as_text`. The result has no thumbnails."""
         return cls(_split_keys(base64.b64decode(text)))
 
     def write(self, path: str) -> None:
+        """Saves the hashes and the thumbnails as an .npz file."""
         content = io.BytesIO()
         keys = np.frombuffer(b"".join(sorted(self.keys)), np.uint8)
         np.savez(content, keys=keys, appearances=self.appearances)
@@ -54,6 +61,7 @@ class TrainingImages:
 
     @classmethod
     def read(cls, path: str) -> "TrainingImages":
+        """Loads a file that `write` saved, or raises `UserError` if it is damaged."""
         try:
             with np.load(io.BytesIO(files.read(path))) as arrays:
                 appearances = arrays["appearances"].reshape(-1, *APPEARANCE_SHAPE)
@@ -66,4 +74,5 @@ class TrainingImages:
 
 
 def _split_keys(joined: bytes) -> frozenset[bytes]:
+    """Splits concatenated image keys into a set of keys."""
     return frozenset(joined[at : at + _KEY_BYTES] for at in range(0, len(joined), _KEY_BYTES))

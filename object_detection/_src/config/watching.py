@@ -1,4 +1,4 @@
-"""Finds the settings that a builder never looked at, so that none is ignored in silence."""
+"""Tracks which config fields a builder reads, so that unused settings can be reported."""
 
 from typing import Any
 
@@ -7,17 +7,25 @@ from object_detection._src.config.text_proto import is_repeated
 
 
 class Watched:
-    """Stands in for a config message, and notes which of its fields are read."""
+    """A proxy for a config message that records which of its fields are read."""
 
     def __init__(self, message: Any, prefix: str, read: set[str] | None = None) -> None:
-        self._message, self._prefix = message, prefix
-        self._read = {prefix.removesuffix(".")} if read is None else read
+        """Wraps a message.
+
+        Args:
+            message: The config message.
+            prefix: The message's path with a trailing dot, such as "model.ssd.".
+            read: The paths read so far, which the proxies of nested messages share.
+        """
+        self._message = message
+        self._prefix = prefix
+        if read is None:
+            read = {prefix.removesuffix(".")}
+        self._read = read
 
     def __getattr__(self, name: str) -> Any:
-        value, field = (
-            getattr(self._message, name),
-            self._message.DESCRIPTOR.fields_by_name.get(name),
-        )
+        value = getattr(self._message, name)
+        field = self._message.DESCRIPTOR.fields_by_name.get(name)
         self._read.add(self._prefix + name)
         if field is None or field.message_type is None or is_repeated(field):
             return value

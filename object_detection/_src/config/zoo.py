@@ -1,4 +1,4 @@
-"""The published models that are supported: each one's download, and our config for it."""
+"""The supported models of upstream's model zoo, and the bundled config for each model name."""
 
 import importlib.resources
 import os
@@ -16,9 +16,9 @@ _URL = "https://storage.googleapis.com/download.tensorflow.org/models/object_det
 class ZooModel:
     """A download from upstream's model zoo."""
 
-    name: str  # The download's, less ".tar.gz".
-    config: str  # Within the package's `configs` folder, less ".config".
-    folder: str = ""  # On the zoo's server.
+    name: str  # The archive's file name, without ".tar.gz".
+    config: str  # The config's path in the package's `configs` folder, without ".config".
+    folder: str = ""  # The archive's folder on the zoo's server, with a trailing slash.
 
     @property
     def url(self) -> str:
@@ -58,7 +58,8 @@ def _tf2_models() -> Iterator[ZooModel]:
     for name in sorted([*names, *(f"{stem}_coco17_tpu-8" for stem in stems)]):
         yield ZooModel(name, f"tf2/{name}", "tf2/20200711/")
     for size, side in enumerate((512, 640, 768, 896, 1024, 1280, 1408, 1536)):
-        config = f"ssd_efficientdet_d{size}_{side}x{side}_coco17_tpu-{8 if size < 3 else 32}"
+        tpu_cores = 8 if size < 3 else 32
+        config = f"ssd_efficientdet_d{size}_{side}x{side}_coco17_tpu-{tpu_cores}"
         yield ZooModel(f"efficientdet_d{size}_coco17_tpu-32", f"tf2/{config}", "tf2/20200711/")
     name = "centernet_mobilenetv2fpn_512x512_coco17_od"
     yield ZooModel(name, f"tf2/{name}", "tf2/20210210/")
@@ -66,7 +67,7 @@ def _tf2_models() -> Iterator[ZooModel]:
 
 ZOO = {model.name: model for model in (*_tf1_models(), *_tf2_models())}
 DEFAULT_PRESET = "small"
-# Configs of our own, by name.
+# This package's own configs: a one-line description by name.
 PRESETS = {
     "nano": "anchor-free on MobileNet v3, for a phone",
     "small": "anchor-free on ResNet-18, for a CPU",
@@ -75,7 +76,7 @@ PRESETS = {
 
 
 def config_path(name: str) -> str:
-    """Returns the config that comes with a preset, a published detector or a zoo name."""
+    """Returns the path of the bundled config for a preset, a published detector or a zoo model."""
     if name in PRESETS or name in PUBLISHED:
         return ZooModel(name, f"presets/{name}").config_path
     if name not in ZOO:
@@ -87,9 +88,10 @@ def config_path(name: str) -> str:
 
 
 def is_name(model: str) -> bool:
-    """A file or a folder of that name comes first."""
+    """Returns whether `model` names a published detector or a zoo model, and no existing path."""
     return (model in PUBLISHED or model in ZOO) and not files.exists(model)
 
 
 def takes_words(model: str) -> bool:
+    """Returns whether `model` names an open-vocabulary detector, whose classes are text prompts."""
     return is_name(model) and model in PUBLISHED and PUBLISHED[model].classes == "words"
