@@ -1,1 +1,1 @@
-"""Checks before step 1. They read what the engine assembles and report on it, changing nothing."""
+"""Checks that run before the first training step. They report problems, and change nothing."""

@@ -19,7 +19,7 @@ _COCO_MAX_DETECTIONS = 100
 
 
 class Capabilities(Protocol):
-    """What these checks need to know of a model, be it built from a config or exported."""
+    """The properties of a model, built from a config or exported, that the data checks need."""
 
     has_masks: bool
 
@@ -30,7 +30,7 @@ class Capabilities(Protocol):
 def check_classes_have_boxes(
     summary: Summary, class_names: Mapping[int, str], findings: Findings
 ) -> None:
-    """Names the classes that the training data lacks, unless only a sample of it was read."""
+    """Warns of each class that has no training box, unless only a sample of records was read."""
     if summary.num_read == summary.num_records:
         for id_, name in class_names.items():
             if not summary.boxes_by_class[id_]:
@@ -38,7 +38,9 @@ def check_classes_have_boxes(
 
 
 def check_crowds(summary: Summary, findings: Findings) -> None:
-    if crowds := summary.num_crowds:
+    """Warns if the training data has crowd boxes that will be learnt as single objects."""
+    crowds = summary.num_crowds
+    if crowds:
         findings.warn(
             f"Training boxes that are marked is_crowd ({crowds:,} found) are each learnt "
             "as one object, as upstream does. To have them ignored, give them an "
@@ -47,7 +49,10 @@ def check_crowds(summary: Summary, findings: Findings) -> None:
 
 
 def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -> None:
-    """Warns of a training image with more objects than the model has queries, if it has any."""
+    """Warns if a training image has more objects than the model has queries.
+
+    `max_objects` is the number of queries, or 0 for a model without such a limit.
+    """
     if 0 < max_objects < summary.most_objects:
         findings.warn(
             f"A training image has {summary.most_objects:,} objects, and this model learns at most "
@@ -57,9 +62,13 @@ def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -
 
 
 def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> None:
-    """Refuses evaluation data whose boxes are all crowds, for which every metric would be -1."""
-    is_whole = summary.num_read == summary.num_records
-    if is_whole and summary.num_crowds == summary.boxes_by_class.total() > 0:
+    """Records an error if every evaluation box is a crowd, which would make every metric -1.
+
+    `title` is the data set's name in messages.
+    """
+    has_read_all = summary.num_read == summary.num_records
+    num_boxes = summary.boxes_by_class.total()
+    if has_read_all and num_boxes > 0 and summary.num_crowds == num_boxes:
         findings.error(
             f"Every box of the {title} is marked is_crowd, so there is no object to score. If they "
             "are single objects, write them without is_crowd."
@@ -69,18 +78,22 @@ def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> 
 def check_detection_limits(
     summary: Summary, title: str, config: TrainEvalPipelineConfig, findings: Findings
 ) -> None:
-    """Warns of the limits, in the model or in the metric, that an evaluation image exceeds."""
+    """Warns if an evaluation image has more objects than the model can output or COCO scores.
+
+    `title` is the data set's name in messages.
+    """
     of_one_class = min(summary.most_of_one_class, summary.most_in_view)
-    exceeded = {
-        name: limit
-        for name, limit in detection_limits(config).items()
-        if limit < (of_one_class if name == PER_CLASS_LIMIT else summary.most_in_view)
-    }
+    exceeded = {}
+    for name, limit in detection_limits(config).items():
+        num_objects = of_one_class if name == PER_CLASS_LIMIT else summary.most_in_view
+        if limit < num_objects:
+            exceeded[name] = limit
     if exceeded:
         view = "A tile" if config.eval_config.tile_size else "An image"
         settings = " and ".join(f"{name} is {limit:,}" for name, limit in exceeded.items())
-        is_fixed = config.model.HasField("detr") and "num_queries" in exceeded
-        advice = "Use" if is_fixed else "Raise that in the config, or use"
+        advice = "Raise that in the config, or use"
+        if config.model.HasField("detr") and "num_queries" in exceeded:
+            advice = "Use"  # DETR's queries are pretrained, so their number cannot be raised.
         findings.warn(
             f"{view} of the {title} has {summary.most_in_view:,} objects, and the model cannot "
             f"find them all: {settings}. {advice} a --tile that holds fewer."
@@ -103,7 +116,16 @@ def check_masks(
     has_masks: bool,
     is_training: bool,
 ) -> None:
-    """Checks that a reader, the config's `block`, loads masks just if the model has them."""
+    """Checks that an input reader's mask settings, and the mask metrics, agree with the model.
+
+    Args:
+        reader: The input reader.
+        pipeline: The config that holds the reader.
+        findings: Receives the errors and warnings.
+        block: The reader's path in the config, such as "train_input_reader".
+        has_masks: Whether the model predicts masks.
+        is_training: Whether the reader is for training, as opposed to evaluation.
+    """
     field = f"{block}.load_instance_masks"
     scores_masks = not is_training and COCO_MASKS in pipeline.config.eval_config.metrics_set
     if has_masks:

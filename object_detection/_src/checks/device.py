@@ -1,4 +1,4 @@
-"""Names the device that a run will use, and tries it out."""
+"""Identifies the CPU or GPU that a run will use, and tests that a GPU works."""
 
 import os
 import shutil
@@ -34,14 +34,17 @@ class Gpu:
 
 
 def check_device(findings: Findings) -> Device:
-    gpus, cards = tf.config.get_visible_devices("GPU"), installed_gpus()
+    """Returns the device that the run will use, and reports a GPU that is broken or unused."""
+    gpus = tf.config.get_visible_devices("GPU")
+    cards = installed_gpus()
     device = Device("the CPU", host_bytes())
     if gpus:
-        # Which card is first depends on the environment, so assume the best.
+        # Which card is first depends on the environment, so assume the one with most memory.
         card = max(cards, key=lambda card: card.memory_bytes, default=None)
-        device = (
-            Device(card.name, card.memory_bytes) if card else Device("a GPU", device.memory_bytes)
-        )
+        if card:
+            device = Device(card.name, card.memory_bytes)
+        else:
+            device = Device("a GPU", device.memory_bytes)
         try:
             trial_convolution()
         except tf.errors.OpError as error:
@@ -68,12 +71,14 @@ def check_device(findings: Findings) -> Device:
 
 
 def trial_convolution() -> None:
+    """Runs a tiny convolution, which raises `tf.errors.OpError` if CUDA or cuDNN is broken."""
     tf.nn.conv2d(tf.ones([1, 8, 8, 3]), tf.ones([3, 3, 3, 4]), 1, "SAME").numpy()
 
 
 def installed_gpus() -> list[Gpu]:
-    """Asks NVIDIA's driver, which knows of cards that TensorFlow fails to see."""
-    if not (program := shutil.which("nvidia-smi")):
+    """Returns the GPUs that `nvidia-smi` lists, including any that TensorFlow cannot see."""
+    program = shutil.which("nvidia-smi")
+    if not program:
         return []
     query = [
         program,
@@ -81,15 +86,14 @@ def installed_gpus() -> list[Gpu]:
         "--format=csv,noheader,nounits",
     ]
     try:
-        output = subprocess.run(
-            query, capture_output=True, text=True, timeout=10, check=True
-        ).stdout
-        rows = [line.rsplit(", ", 2) for line in output.splitlines()]
+        result = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True)
+        rows = [line.rsplit(", ", 2) for line in result.stdout.splitlines()]
         return [Gpu(name, driver, int(mebibytes) * 2**20) for name, driver, mebibytes in rows]
     except (OSError, ValueError, subprocess.SubprocessError):
         return []
 
 
 def _versions(cards: list[Gpu]) -> str:
+    """Returns a sentence with the versions of TensorFlow and of the GPU driver."""
     driver = cards[0].driver if cards else "unknown"
     return f"TensorFlow's version is {tf.__version__}, and the driver's is {driver}."

@@ -12,8 +12,15 @@ from object_detection._src.weights.layout import Layout
 
 
 def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> None:
+    """Checks the patterns in `freeze_variables` and `update_trainable_variables`.
+
+    A pattern that matches none of the variables in `layout` gets a warning.
+
+    Raises:
+        UserError: If a pattern is not a regular expression, or no variable is left to train.
+    """
     config = pipeline.config.train_config
-    everything = selection.trainable_variables(layout)
+    trainable = selection.trainable_variables(layout)
     for name in ("update_trainable_variables", "freeze_variables"):
         field = f"train_config.{name}"
         for pattern in filter(None, getattr(config, name)):
@@ -25,7 +32,7 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
                 )
                 raise UserError(pipeline.describe(field, problem)) from None
             if count:
-                findings.note(f"{name} {pattern!r} matches {count} of {len(everything)} variables")
+                findings.note(f"{name} {pattern!r} matches {count} of {len(trainable)} variables")
             else:
                 example = layout[0].tf1_key(next(iter(layout[0].variables)))
                 problem = (
@@ -41,9 +48,11 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
 
 
 def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings) -> None:
-    """Checks `stored_views` and `class_rate_factor`, which only some models can act on."""
-    config, detector = pipeline.config.train_config, model.detector
-    if config.optimizer.class_rate_factor != 1 and all(s.first_class is None for s in model.layout):
+    """Checks that the model supports `stored_views` and `class_rate_factor`, if they are set."""
+    config = pipeline.config.train_config
+    detector = model.detector
+    has_class_rate = config.optimizer.class_rate_factor != 1
+    if has_class_rate and all(part.first_class is None for part in model.layout):
         problem = "this has no effect: it is for detectors with queries, such as DETR."
         findings.warn(pipeline.describe("train_config.optimizer.class_rate_factor", problem))
     if not config.stored_views:

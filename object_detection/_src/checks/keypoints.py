@@ -1,4 +1,4 @@
-"""Checks that the settings for keypoints fit the model's."""
+"""Checks that a config's keypoint settings agree with the model's keypoints."""
 
 from collections.abc import Iterator
 
@@ -13,15 +13,23 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
 def check_keypoints(job: Job, findings: Findings) -> set[str]:
-    """Returns the top-level blocks that hold mistakes."""
-    pipeline, config, faulty = job.pipeline, job.pipeline.config, set()
-    count = len(keypoint_names(config))
-    for mistake in _mistakes(config, count):
+    """Reports mistakes in the keypoint settings of the config blocks that the job uses.
+
+    Returns the names of the top-level blocks that have errors, such as "eval_config".
+    """
+    pipeline = job.pipeline
+    config = pipeline.config
+    faulty = set()
+    num_keypoints = len(keypoint_names(config))
+    for mistake in _mistakes(config, num_keypoints):
         block = mistake.field.split(".")[0].split("[")[0]
-        if job.trains if block.startswith("train") else job.evaluates:
+        is_used = job.trains if block.startswith("train") else job.evaluates
+        if is_used:
             findings.error(pipeline.describe(mistake.field, mistake.problem))
             faulty.add(block)
-    for option in config.train_config.data_augmentation_options if count and job.trains else ():
+    if not (num_keypoints and job.trains):
+        return faulty
+    for option in config.train_config.data_augmentation_options:
         name = option.WhichOneof("preprocessing_step")
         if name in FLIPS and not getattr(option, name).keypoint_flip_permutation:
             problem = (
@@ -32,30 +40,38 @@ def check_keypoints(job: Job, findings: Findings) -> set[str]:
     return faulty
 
 
-def _mistakes(config: TrainEvalPipelineConfig, count: int) -> Iterator[SettingError]:
+def _mistakes(config: TrainEvalPipelineConfig, num_keypoints: int) -> Iterator[SettingError]:
+    """Yields an error for each setting that does not fit a model with `num_keypoints` keypoints."""
     evaluation = config.eval_config
     is_scored = COCO_KEYPOINTS in evaluation.metrics_set
-    if not count:
+    if not num_keypoints:
         if is_scored:
             problem = f"{COCO_KEYPOINTS} needs a model with keypoints. Remove it."
             yield SettingError("eval_config.metrics_set", problem)
         return
-    if is_scored and len(evaluation.keypoint_sigmas) != count:
-        problem = f"there are {len(evaluation.keypoint_sigmas)}. Give {count}, such as 0.07 each."
+    num_sigmas = len(evaluation.keypoint_sigmas)
+    if is_scored and num_sigmas != num_keypoints:
+        problem = f"there are {num_sigmas}. Give {num_keypoints}, such as 0.07 each."
         yield SettingError("eval_config.keypoint_sigmas", problem)
     by_class = evaluation.parameterized_metric and config.model.HasField("center_net")
-    readers = {f"eval_input_reader[{i}]": each for i, each in enumerate(config.eval_input_reader)}
-    for block, reader in (readers | {"train_input_reader": config.train_input_reader}).items():
-        is_needed = reader.num_keypoints or is_scored or by_class or block not in readers
-        if is_needed and reader.num_keypoints != count:
-            problem = f"it is {reader.num_keypoints}, and the model has {count}. Set it to that."
-            yield SettingError(f"{block}.num_keypoints", problem)
-    for setting in settings_in(config):
-        is_order = setting.key.endswith("_permutation")
-        if is_order and sorted(setting.value) != list(range(count)):
-            problem = f"it is {list(setting.value)}. It must hold each of 0 to {count - 1} once."
-            yield SettingError(setting.path, problem)
-        elif setting.key.startswith("KeypointEdge.") and not 0 <= setting.value < count:
-            yield SettingError(
-                setting.path, f"it is {setting.value}, and must be 0 to {count - 1}."
+    eval_readers = {
+        f"eval_input_reader[{index}]": reader
+        for index, reader in enumerate(config.eval_input_reader)
+    }
+    readers = eval_readers | {"train_input_reader": config.train_input_reader}
+    for block, reader in readers.items():
+        is_needed = reader.num_keypoints or is_scored or by_class or block not in eval_readers
+        if is_needed and reader.num_keypoints != num_keypoints:
+            problem = (
+                f"it is {reader.num_keypoints}, and the model has {num_keypoints}. Set it to that."
             )
+            yield SettingError(f"{block}.num_keypoints", problem)
+    last_index = num_keypoints - 1
+    for setting in settings_in(config):
+        is_permutation = setting.key.endswith("_permutation")
+        if is_permutation and sorted(setting.value) != list(range(num_keypoints)):
+            problem = f"it is {list(setting.value)}. It must hold each of 0 to {last_index} once."
+            yield SettingError(setting.path, problem)
+        elif setting.key.startswith("KeypointEdge.") and not 0 <= setting.value < num_keypoints:
+            problem = f"it is {setting.value}, and must be 0 to {last_index}."
+            yield SettingError(setting.path, problem)

@@ -10,6 +10,7 @@ from object_detection._src.datasets.mirroring import classes_changed_by_mirror
 def check_label_map(
     label_map: LabelMap, num_classes: int, pipeline: Pipeline, findings: Findings
 ) -> None:
+    """Reports repeated ids and names, and a `num_classes` that differs from the largest id."""
     first_lines: dict[tuple[str, object], int] = {}
     for item, line in zip(label_map.message.item, label_map.lines, strict=True):
         for field, value in (("id", item.id), ("name", item.name)):
@@ -33,6 +34,7 @@ def check_label_map(
 
 
 def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) -> None:
+    """Records an error for each class name that has different ids in two label maps."""
     ids = first.ids_by_text()
     for text, id_ in second.ids_by_text().items():
         if ids.get(text, id_) != id_:
@@ -44,9 +46,12 @@ def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) ->
 
 
 def check_flips(label_map: LabelMap, pipeline: Pipeline, findings: Findings) -> None:
-    """Warns where the user's own setting mirrors classes that a mirror changes."""
+    """Warns if training flips images although a class's meaning changes when mirrored."""
     names = label_map.names(display=True).values()
-    if has_flips(pipeline.config) and (changed := classes_changed_by_mirror(names)):
+    if not has_flips(pipeline.config):
+        return
+    changed = classes_changed_by_mirror(names)
+    if changed:
         problem = (
             f"images are mirrored, which changes classes such as {changed[0]!r} and so teaches "
             "wrong labels. Remove the flips."

@@ -10,7 +10,7 @@ from object_detection._src.pipeline.resizers import KeepAspectRatio
 from slim.mode import INFERENCE
 
 _MOST_BYTES_PER_PIXEL = 16 * 2**10  # Ten times what a MobileNet takes.
-# The gradient needs each convolution's result, and again after batch norm and activation.
+# Backpropagation keeps each convolution's output, and another copy after batch norm and activation.
 _COPIES_KEPT = 2
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 
@@ -18,14 +18,27 @@ _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 def bytes_per_image(
     model: Model, summary: Summary | None, *, dtype: tf.DType, available: int
 ) -> int:
-    """Returns a lower bound on what an image's activations take, in `dtype`.
+    """Returns a lower bound on the bytes of backbone activations for one training image.
 
-    Finding out takes a trace, so the answer is 0 where any model would fit into `available`.
+    The estimate needs a slow trace of the backbone. The trace is skipped, and 0 is returned, if the
+    input is so small that any model would fit.
+
+    Args:
+        model: The model to train.
+        summary: The training data's statistics, which give the size if images are not resized.
+        dtype: The type of the activations.
+        available: The device's memory per image of the batch, in bytes.
     """
-    resizer, size = model.resizer, model.resizer.output_size
+    resizer = model.resizer
+    size = resizer.output_size
     if size is None:
-        side = math.isqrt(summary.most_pixels if summary else 0)
-        size = (resizer.min_dimension if isinstance(resizer, KeepAspectRatio) else side or 300,) * 2
+        if isinstance(resizer, KeepAspectRatio):
+            side = resizer.min_dimension
+        elif summary and summary.most_pixels:
+            side = math.isqrt(summary.most_pixels)
+        else:
+            side = 300
+        size = (side, side)
     if math.prod(size) * _MOST_BYTES_PER_PIXEL <= available:
         return 0
     forward = tf.function(

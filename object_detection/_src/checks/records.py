@@ -1,4 +1,4 @@
-"""Reads a data set's records as the trainer will, and sums up what they hold."""
+"""Validates a data set's records by reading them as the trainer will, and gathers statistics."""
 
 import collections
 import math
@@ -23,7 +23,7 @@ MAX_DECODED = 400
 MAX_DECODED_BYTES = 64 * 2**20
 
 _CLASSES_SHOWN = 20
-_MAX_KINDS = 30  # Of errors: with a wrong label map, every class is one.
+_MAX_KINDS = 30  # Distinct error messages. A wrong label map gives one for every class.
 _WRONG_SIZE = (
     "Declared image sizes differ from the pixels. The real size is used, but boxes that were "
     "divided by the declared one are misplaced."
@@ -36,28 +36,30 @@ _ROTATED = (
 
 @dataclass
 class Summary:
-    """Counts of what the records that were read hold."""
+    """Statistics of the images and boxes in the records that were read."""
 
-    num_records: int
-    num_read: int = 0
-    num_empty: int = 0
-    num_crowds: int = 0  # Those that have a weight, and so are trained on.
-    num_ignored: int = 0  # Crowds without a weight. They count nowhere else.
-    most_objects: int = 0  # In one image.
-    most_of_one_class: int = 0  # In one image.
-    most_in_view: int = 0  # In one image or, if images are run by tiles, in one tile.
-    most_pixels: int = 0
+    num_records: int  # In the whole data set.
+    num_read: int = 0  # Less than `num_records` if records were sampled, or some are bad.
+    num_empty: int = 0  # Images without an object.
+    num_crowds: int = 0  # Crowd boxes with a positive weight, which are trained on.
+    num_ignored: int = 0  # Crowd boxes with a weight of 0. No other count includes them.
+    most_objects: int = 0  # The most objects in one image.
+    most_of_one_class: int = 0  # The most objects of one class in one image.
+    most_in_view: int = 0  # The most objects in one tile, or in one image without tiling.
+    most_pixels: int = 0  # The pixel count of the largest image.
     boxes_by_class: collections.Counter[int] = field(default_factory=collections.Counter)
-    # Counts of boxes by their side, the root of their area, in whole percent of the image's.
+    # A histogram of box size: sqrt(box area / image area), in percent, rounded up.
     box_sides: collections.Counter[int] = field(default_factory=collections.Counter)
 
     def add(self, example: Example, image: ImageInfo, tile: int = 0) -> None:
+        """Adds one record to the statistics. `tile` is the tile size in pixels, or 0 for none."""
         instances = example.instances
         is_object = ~instances.is_crowd | (instances.weights > 0)
         boxes = instances.boxes[is_object]
         by_class = collections.Counter(instances.classes[is_object].tolist())
         self.num_read += 1
-        self.num_empty += len(boxes) == 0
+        if len(boxes) == 0:
+            self.num_empty += 1
         self.num_crowds += int(instances.is_crowd[is_object].sum())
         self.num_ignored += len(instances) - len(boxes)
         self.most_objects = max(self.most_objects, len(boxes))
@@ -71,6 +73,7 @@ class Summary:
         self.box_sides.update(np.ceil(100 * sides).astype(int).tolist())
 
     def describe(self, names: Mapping[int, str]) -> str:
+        """Returns the statistics as text for the console. `names` holds class names by id."""
         text = counted(self.num_records, "image")
         if self.num_read < self.num_records:
             text += f"; in {self.num_read:,} of them"
@@ -85,24 +88,34 @@ class Summary:
             f"{names.get(id_, id_)} {n:,}"
             for id_, n in self.boxes_by_class.most_common(_CLASSES_SHOWN)
         ]
-        if (more := len(self.boxes_by_class) - _CLASSES_SHOWN) > 0:
+        more = len(self.boxes_by_class) - _CLASSES_SHOWN
+        if more > 0:
             counts.append(f"and {more:,} more classes")
         sides = sorted(self.box_sides)
-        halfway = np.searchsorted(
-            np.cumsum([self.box_sides[s] for s in sides]), self.box_sides.total() / 2
-        )
+        cumulative_counts = np.cumsum([self.box_sides[side] for side in sides])
+        median_index = np.searchsorted(cumulative_counts, self.box_sides.total() / 2)
         return (
             f"{text}\n  Boxes per class: {', '.join(counts)}\n  Box sides: {sides[0]}% to "
-            f"{sides[-1]}% of the image's, median {sides[halfway]}%"
+            f"{sides[-1]}% of the image's, median {sides[median_index]}%"
         )
 
 
 def check_records(source: RecordSource, title: str, findings: Findings, tile: int = 0) -> Summary:
-    """Reports the records' mistakes, and sums them up. `tile` is the size that they are run by."""
+    """Reads a data set's records, reports their problems, and returns their statistics.
+
+    A large data set is sampled evenly, and only some of the images are fully decoded.
+
+    Args:
+        source: The records. Reported problems are added to its `reported` set.
+        title: The data set's name in messages.
+        findings: Receives the errors and warnings.
+        tile: The side in pixels of the tiles that images are cut into, or 0 for no tiling.
+    """
     mean_bytes = source.index.num_bytes / len(source.index)
     numbers = _evenly_spaced(source.numbers, min(MAX_RECORDS, MAX_BYTES / mean_bytes))
     decoded = set(_evenly_spaced(numbers, min(MAX_DECODED, MAX_DECODED_BYTES / mean_bytes)))
-    summary, counter = Summary(len(source)), Counter(f"Checking {title}", len(numbers))
+    summary = Summary(len(source))
+    counter = Counter(f"Checking {title}", len(numbers))
     bad_images: list[str] = []
     error_kinds: set[str] = set()
     dropped = 0
@@ -127,7 +140,8 @@ def check_records(source: RecordSource, title: str, findings: Findings, tile: in
         summary.add(example, image, tile)
         for kind, case in [*example.repairs, *_image_warnings(example, image)]:
             source.reported.add(kind)
-            dropped += kind == DROPPED
+            if kind == DROPPED:
+                dropped += 1
             findings.warn(kind, source.describe(number, data, case))
 
     for case in bad_images:
@@ -137,7 +151,8 @@ def check_records(source: RecordSource, title: str, findings: Findings, tile: in
             )
         else:
             findings.warn("Images cannot be decoded, and are skipped.", case)
-    kept, path = summary.boxes_by_class.total(), source.index.paths[0]
+    kept = summary.boxes_by_class.total()
+    path = source.index.paths[0]
     if dropped > kept:
         findings.error(
             f"{path}: {dropped:,} of {dropped + kept:,} boxes are empty or inverted. The columns "
@@ -156,10 +171,12 @@ def check_records(source: RecordSource, title: str, findings: Findings, tile: in
 
 
 def _evenly_spaced(numbers: Sequence[int], most: float) -> Sequence[int]:
+    """Returns an evenly spaced sample of `numbers`, of up to about `most` items."""
     return numbers[:: math.ceil(len(numbers) / max(most, 1))]
 
 
 def _image_warnings(example: Example, image: ImageInfo) -> list[tuple[str, str]]:
+    """Returns a (message, detail) pair for a wrong declared size, and for an EXIF rotation."""
     warnings = []
     if example.declared_size not in (None, image[:2]):
         assert example.declared_size is not None

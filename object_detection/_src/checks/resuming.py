@@ -1,4 +1,4 @@
-"""Checks that a run's weights still mean what the config and the label map now say."""
+"""Checks that a run's checkpoint is still compatible with the current config and label map."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -15,10 +15,11 @@ from object_detection._src.weights.reader import Checkpoint
 def check_same_masks(
     run: RunFolder, checkpoint: Checkpoint, pipeline: Pipeline, *, has_masks: bool
 ) -> None:
-    """Refuses to add a mask head to a run, or to drop the one that it has trained."""
+    """Raises `UserError` if only one of the checkpoint and the model has a mask head."""
     if has_mask_head(checkpoint.shapes) == has_masks:
         return
-    before, now = ("without", "with") if has_masks else ("with", "without")
+    before = "without" if has_masks else "with"
+    now = "with" if has_masks else "without"
     raise UserError(
         f"{checkpoint.prefix} was trained {before} masks (see {run.config}), and "
         f"{pipeline.path} is a model {now} them. Undo the change to resume. Or use a new "
@@ -29,9 +30,9 @@ def check_same_masks(
 def check_same_label_map(
     run: RunFolder, label_map: LabelMap, findings: Findings, *, trains: bool
 ) -> None:
-    """Compares a label map with the one that a run recorded.
+    """Reports the differences between a label map and the label map that a run was trained with.
 
-    A class that has another id now would take over another class's weights: that is an error.
+    A class whose id has changed would take over another class's weights, which is an error.
     Any other change leaves each id's weights in their place, and gets a warning.
     """
     recorded = run.recorded_label_map()
@@ -39,14 +40,15 @@ def check_same_label_map(
         return
     subject = f"The label map {label_map.path}"
     origin = f"{recorded.path}, which this run was trained with"
-    if moves := list(_moves(recorded, now=label_map)):
+    moves = list(_renumbered_classes(recorded, now=label_map))
+    if moves:
         advice = "Give the classes their earlier ids."
         if trains:
             advice += " Or use a new model_dir, with this run as its fine_tune_checkpoint."
         for move in moves:
             findings.error(f"{subject} numbers classes otherwise than {origin}. {advice}", move)
         return
-    for change in _changes(recorded, now=label_map):
+    for change in _changed_ids(recorded, now=label_map):
         findings.warn(
             f"{subject} differs from {origin}. Each id keeps what it has learnt, which is right "
             "for a new name. For other classes, train in a new model_dir.",
@@ -54,40 +56,54 @@ def check_same_label_map(
         )
 
 
-def _moves(before: LabelMap, *, now: LabelMap) -> Iterator[str]:
-    """Describes each class that has another id now, going by its name or its display name."""
-    old_names, new_names = _names(before), _names(now)
+def _renumbered_classes(before: LabelMap, *, now: LabelMap) -> Iterator[str]:
+    """Yields a description of each class whose id differs between two label maps.
+
+    Classes are matched by name, then by name ignoring case and spacing, then by display name.
+    """
+    old_names = _normalized_names(before)
+    new_names = _normalized_names(now)
     changed = {id_ for id_ in old_names | new_names if old_names.get(id_) != new_names.get(id_)}
     new_ids = {text: id_ for text, id_ in now.ids_by_text().items() if id_ in changed}
-    loosely = {_folded(text): id_ for text, id_ in new_ids.items()}
+    new_ids_by_folded = {_folded(text): id_ for text, id_ in new_ids.items()}
     for id_, name in old_names.items():
-        if id_ in changed and (new_id := new_ids.get(name, loosely.get(_folded(name), id_))) != id_:
+        new_id = new_ids.get(name, new_ids_by_folded.get(_folded(name), id_))
+        if id_ in changed and new_id != id_:
             yield f"{name!r} was {id_} and is {new_id}"
-    for id_, name in _names(before, display=True).items():
-        is_renamed = id_ in changed and _folded(old_names[id_]) not in loosely
-        if is_renamed and (new_id := new_ids.get(name, id_)) != id_:
+    for id_, name in _normalized_names(before, display=True).items():
+        is_renamed = id_ in changed and _folded(old_names[id_]) not in new_ids_by_folded
+        new_id = new_ids.get(name, id_)
+        if is_renamed and new_id != id_:
             yield f"{name!r} was {id_} and is {new_id}"
 
 
-def _changes(before: LabelMap, *, now: LabelMap) -> Iterator[str]:
-    old, new = (_descriptions(label_map) for label_map in (before, now))
+def _changed_ids(before: LabelMap, *, now: LabelMap) -> Iterator[str]:
+    """Yields a description of each id that was added, removed or renamed."""
+    old = _descriptions(before)
+    new = _descriptions(now)
     for id_ in sorted(old | new):
         if old.get(id_) != new.get(id_):
             yield f"id {id_} was {old.get(id_, 'unused')} and is {new.get(id_, 'unused')}"
 
 
 def _descriptions(label_map: LabelMap) -> dict[int, str]:
-    shown = _names(label_map, display=True)
-    return {
-        id_: repr(name) if shown[id_] == name else f"{name!r} (shown as {shown[id_]!r})"
-        for id_, name in _names(label_map).items()
-    }
+    """Returns each class's quoted name by id, with its display name if that differs."""
+    shown = _normalized_names(label_map, display=True)
+    descriptions = {}
+    for id_, name in _normalized_names(label_map).items():
+        if shown[id_] == name:
+            descriptions[id_] = repr(name)
+        else:
+            descriptions[id_] = f"{name!r} (shown as {shown[id_]!r})"
+    return descriptions
 
 
-def _names(label_map: LabelMap, *, display: bool = False) -> dict[int, str]:
+def _normalized_names(label_map: LabelMap, *, display: bool = False) -> dict[int, str]:
+    """Returns the class names by id, in Unicode NFC form."""
     names = label_map.names(display=display)
     return {id_: unicodedata.normalize("NFC", name) for id_, name in names.items()}
 
 
 def _folded(name: str) -> str:
+    """Returns a name in lower case, with each run of underscores and whitespace as one space."""
     return " ".join(name.replace("_", " ").casefold().split())

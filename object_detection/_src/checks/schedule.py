@@ -21,9 +21,18 @@ _RISKY_ADAM_RATE = 0.02
 
 
 def check_length(job: Job, findings: Findings, *, last_step: int | None, num_images: int) -> None:
-    """Says how long the run is. `last_step` is None if nothing ends it."""
-    pipeline, config = job.pipeline, job.pipeline.config
-    batch, steps = config.train_config.batch_size, config.train_config.num_steps
+    """Notes the run's length, and warns if the data is too small for the batch or ends early.
+
+    Args:
+        job: The training job.
+        findings: Receives the note and the warnings.
+        last_step: The step at which the run ends, or None if it runs until it is stopped.
+        num_images: The number of training images.
+    """
+    pipeline = job.pipeline
+    config = pipeline.config
+    batch = config.train_config.batch_size
+    steps = config.train_config.num_steps
     if batch > num_images:
         problem = (
             f"it is {batch:,}, for only {counted(num_images, 'image')}, so each batch repeats some."
@@ -41,15 +50,18 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
     elif last_step is None:
         findings.note("Run: num_steps is not set, so training goes on until it is stopped (Ctrl+C)")
     else:
-        passes = last_step * batch / num_images
+        epochs = last_step * batch / num_images
         findings.note(
             f"Run: {counted(last_step, 'step')} at batch {batch:,}, "
-            f"which is {passes:,.1f} passes over the data"
+            f"which is {epochs:,.1f} passes over the data"
         )
 
 
 def check_quantization_delay(job: Job, last_step: int | None, findings: Findings) -> None:
-    """`last_step` is None if nothing ends the run."""
+    """Warns if the run may end before fake quantization starts.
+
+    `last_step` is the step at which the run ends, or None if it runs until it is stopped.
+    """
     delay = job.pipeline.config.graph_rewriter.quantization.delay
     findings.note(f"Quantization: weights and activations are rounded after step {delay:,}")
     if job.has_deadline and delay:
@@ -65,39 +77,56 @@ def check_quantization_delay(job: Job, last_step: int | None, findings: Findings
 
 
 def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findings) -> None:
+    """Checks that the batch splits evenly, and that each part fits into the device's memory.
+
+    The batch is split over the replicas and the gradient accumulation steps. `bytes_per_image` is a
+    lower bound on the memory for one image's activations.
+    """
     batch = job.pipeline.config.train_config.batch_size
     counts = {"replicas": job.replicas, "gradient accumulation steps": job.accumulation_steps}
     parts = math.prod(counts.values())
     if job.replicas > 1:
         findings.note(f"Replicas: {job.replicas}, which share each batch of {batch:,}")
+    images_at_once = batch // parts
+    needed = images_at_once * bytes_per_image
     if batch % parts:
-        nearest = " or ".join(str(n * parts) for n in (batch // parts, batch // parts + 1) if n)
+        nearest = " or ".join(str(n * parts) for n in (images_at_once, images_at_once + 1) if n)
         among = " times ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
         problem = f"{batch} does not divide into {among}. Use {nearest}."
         findings.error(job.pipeline.describe("train_config.batch_size", problem))
-    elif (needed := batch // parts * bytes_per_image) > device.memory_bytes:
+    elif needed > device.memory_bytes:
         fitting = device.memory_bytes // (2 * bytes_per_image)  # The estimate is a lower bound.
         problem = (
-            f"{batch // parts:,} images at once need at least {size(needed)}, and {device.name} "
+            f"{images_at_once:,} images at once need at least {size(needed)}, and {device.name} "
             f"has {size(device.memory_bytes)}. {smaller_batch_advice(batch, fitting=fitting)}"
         )
         findings.error(job.pipeline.describe("train_config.batch_size", problem))
 
 
 def smaller_batch_advice(batch: int, *, fitting: int) -> str:
-    """`fitting` is the number of images that fit into memory at once."""
+    """Returns advice for a batch that runs out of memory: a smaller batch, or accumulation.
+
+    Args:
+        batch: The batch size in the config.
+        fitting: The number of images that fit into memory at once.
+    """
     if fitting < 1:
         return "Use a smaller input size or a smaller model."
-    part = next(size for size in range(min(fitting, batch), 0, -1) if batch % size == 0)
+    largest_divisor = next(n for n in range(min(fitting, batch), 0, -1) if batch % n == 0)
+    power_of_two = 2 ** int(math.log2(fitting))
     return (
-        f"Set batch_size to {2 ** int(math.log2(fitting))} and lower the learning rate in step, or "
-        f"keep the batch with --gradient_accumulation_steps={batch // part}."
+        f"Set batch_size to {power_of_two} and lower the learning rate in step, or "
+        f"keep the batch with --gradient_accumulation_steps={batch // largest_divisor}."
     )
 
 
 def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> None:
+    """Warns if the learning rate is 0 or too high, or its schedule does not fit the run's length.
+
+    `last_step` is the step at which the run ends, or None if it runs until it is stopped.
+    """
     config = job.pipeline.config.train_config
-    rule, schedule = build_optimizer(config.optimizer)
+    update_rule, schedule = build_optimizer(config.optimizer)
 
     def warn(field: str, problem: str) -> None:
         findings.warn(job.pipeline.describe(field, problem))
@@ -118,7 +147,7 @@ def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> 
         peak = schedule.initial
     if peak == 0:
         warn("learning_rate", "it is 0 throughout, so nothing will be learnt.")
-    elif isinstance(rule, Adam):
+    elif isinstance(update_rule, Adam):
         if peak > _RISKY_ADAM_RATE:
             warn("learning_rate", f"{peak:g} is very high for Adam. Try 0.001.")
     elif peak / config.batch_size > _RISKY_RATE_PER_IMAGE:
@@ -133,7 +162,9 @@ def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> 
 def _check_cosine(
     schedule: schedules.CosineDecay, last_step: int | None, warn: Callable[[str, str], None]
 ) -> None:
-    total, field = schedule.total_steps, "cosine_decay_learning_rate.total_steps"
+    """Calls `warn(field, problem)` if a cosine schedule ends well before or after the run."""
+    total = schedule.total_steps
+    field = "cosine_decay_learning_rate.total_steps"
     if last_step is None:
         warn(field, f"the rate is 0 from step {total:,} on. Set num_steps to {total}.")
         return
@@ -145,9 +176,12 @@ def _check_cosine(
         )
     elif last_step <= warmup:
         warn(field, f"the run ends at step {last_step:,}, within the warm-up of {warmup:,}. {fix}")
-    elif (share := float(schedule(tf.constant(float(last_step)))) / (schedule.peak or 1)) > 0.25:
-        warn(
-            field,
-            f"the run ends at step {last_step:,} of {total:,}, with the rate still at {share:.0%} "
-            f"of its peak. {fix}",
-        )
+    else:
+        final_rate = float(schedule(tf.constant(float(last_step))))
+        share = final_rate / (schedule.peak or 1)
+        if share > 0.25:
+            warn(
+                field,
+                f"the run ends at step {last_step:,} of {total:,}, with the rate still at "
+                f"{share:.0%} of its peak. {fix}",
+            )

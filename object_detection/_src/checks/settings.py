@@ -22,9 +22,15 @@ _EVALUATION_BLOCKS = ("eval_config", "eval_input_reader")
 
 
 def check_settings(job: Job, findings: Findings) -> set[str]:
-    """Returns the top-level blocks that hold mistakes, which later checks must not build on."""
-    pipeline, config = job.pipeline, job.pipeline.config
-    unused: tuple[str, ...] = () if job.trains else _TRAINING_BLOCKS
+    """Reports invalid, unsupported and ignored settings in the config blocks that the job uses.
+
+    Returns the names of the top-level blocks that have errors, which later checks must not rely on.
+    """
+    pipeline = job.pipeline
+    config = pipeline.config
+    unused: tuple[str, ...] = ()
+    if not job.trains:
+        unused += _TRAINING_BLOCKS
     if not job.evaluates:
         unused += _EVALUATION_BLOCKS
     faulty = set()
@@ -43,20 +49,23 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
             )
         ],
     }
-    for block in [block for block in builders if block not in (*unused, *faulty)]:
+    for block, block_builders in builders.items():
+        if block in unused or block in faulty:
+            continue
         errors_before = len(findings.errors)
-        for build in builders[block]:
+        for build in block_builders:
             with findings.catching(), pipeline.locating_errors():
                 build()
         if len(findings.errors) > errors_before:
             faulty.add(block)
     if "model" not in faulty:
         faulty |= check_keypoints(job, findings)
-        _name_ignored(job, unused, findings)
+        _report_ignored_settings(job, unused, findings)
     return faulty
 
 
 def check_merged_labels(model: Model, config: TrainConfig) -> None:
+    """Raises `SettingError` if `merge_multiple_label_boxes` is set for a model that lacks it."""
     require(
         model.family.learns_merged_labels or not config.merge_multiple_label_boxes,
         "train_config.merge_multiple_label_boxes",
@@ -65,18 +74,25 @@ def check_merged_labels(model: Model, config: TrainConfig) -> None:
 
 
 def describe_model(model: Model, findings: Findings) -> None:
-    """Notes the model's size, and the settings that building it never read."""
-    size = sum(v.shape.num_elements() for s in model.layout for v in s.variables.values())
+    """Notes the model's name, parameter count, input size, and the settings it does not use."""
+    variables = (variable for part in model.layout for variable in part.variables.values())
+    num_parameters = sum(variable.shape.num_elements() for variable in variables)
     classes = counted(model.detector.num_classes, "class")
-    findings.note(f"Model: {model.name}, {classes}, {size:,} weights")
-    if fixed := model.resizer.output_size:
-        findings.note(f"Input size: {fixed[1]}x{fixed[0]}")
+    findings.note(f"Model: {model.name}, {classes}, {num_parameters:,} weights")
+    input_size = model.resizer.output_size
+    if input_size:
+        findings.note(f"Input size: {input_size[1]}x{input_size[0]}")
     unread = [setting for setting in model.unread if setting.key not in field_support().ignored]
-    if names := dict.fromkeys(setting.descriptor.name for setting in unread):
+    names = dict.fromkeys(setting.descriptor.name for setting in unread)
+    if names:
         findings.note(f"Settings that this model does not use: {', '.join(names)}")
 
 
-def _name_ignored(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
+def _report_ignored_settings(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
+    """Reports the settings that have no effect, except in the `unused` top-level blocks.
+
+    A setting that would have changed the results gets a warning. The rest share one note.
+    """
     harmless: dict[str, None] = {}
     has_keypoints = bool(keypoint_names(job.pipeline.config))
     for setting in support.listed_settings(job.pipeline.config, field_support().ignored):

@@ -1,4 +1,4 @@
-"""Checks the weights that a job starts from against its model."""
+"""Checks that the checkpoint that a job starts from matches the job's model."""
 
 import itertools
 import os
@@ -18,16 +18,18 @@ from slim.weights import layers_of
 
 
 def check_fits(checkpoint: Checkpoint, layout: Layout, pipeline: Pipeline) -> None:
-    """Refuses a checkpoint that does not hold this very model, naming the settings that differ."""
+    """Raises `UserError` if a checkpoint's variables do not match the model's `layout`.
+
+    The message names the model settings that have changed since training, if they can be found.
+    """
     problem = next(filter(None, map(checkpoint.mismatch, layout)), None)
     if problem is None:
         return
     changes = changed_settings(RunFolder(os.path.dirname(checkpoint.prefix)), pipeline)
-    cause = (
-        f"These settings changed: {'; '.join(changes)}"
-        if changes
-        else f"It holds {describe(checkpoint)}"
-    )
+    if changes:
+        cause = f"These settings changed: {'; '.join(changes)}"
+    else:
+        cause = f"It holds {describe(checkpoint)}"
     raise UserError(
         f"{checkpoint.prefix} is of another model than {pipeline.path}: {problem}. {cause}. "
         "Use the config that it was trained with. To train another model, use a new model_dir."
@@ -35,7 +37,10 @@ def check_fits(checkpoint: Checkpoint, layout: Layout, pipeline: Pipeline) -> No
 
 
 def check_random_start(model: Model | None, run: RunFolder | None, findings: Findings) -> None:
-    """Checks a run that starts from no checkpoint. `model` is None if it could not be built."""
+    """Warns of frozen batch norm and unused checkpoints, for a run with random initialization.
+
+    `model` is None if it could not be built, and `run` is None if the config is only checked.
+    """
     findings.note("Weights: random, because fine_tune_checkpoint is not set")
     if model and any(norm.style.frozen for norm in layers_of(model.detector.backbone, BatchNorm)):
         findings.warn(
@@ -43,12 +48,18 @@ def check_random_start(model: Model | None, run: RunFolder | None, findings: Fin
             "will learn poorly. Set a fine_tune_checkpoint, or let batch norm train: "
             "batch_norm_trainable: true in Faster R-CNN, freeze_batchnorm: false in SSD."
         )
-    for prefix in prefixes_in(run.checkpoints) if run else ():
+    if run is None:
+        return
+    for prefix in prefixes_in(run.checkpoints):
         findings.warn(f"{prefix} is not used. To start from it, make it the fine_tune_checkpoint.")
 
 
 def changed_settings(run: RunFolder, pipeline: Pipeline, without: str | None = None) -> list[str]:
-    """Compares a model with the one in a run folder, apart from any block named `without`."""
+    """Describes up to three model settings that differ between a run's config and `pipeline`.
+
+    Settings whose path contains `without` are left out. If the run's config cannot be read, the
+    result is empty.
+    """
     try:
         before = _model_settings(read_pipeline(run.config, Findings()))
     except UserError:
@@ -63,7 +74,10 @@ def changed_settings(run: RunFolder, pipeline: Pipeline, without: str | None = N
 
 
 def _model_settings(pipeline: Pipeline) -> dict[str, str]:
+    """Returns the non-default values in a config's `model` block, as text by field path."""
     settings = settings_in(pipeline.config.model, "model.")
     return {
-        s.path: str(s.value) for s in settings if not s.descriptor.message_type and not s.is_default
+        setting.path: str(setting.value)
+        for setting in settings
+        if not setting.descriptor.message_type and not setting.is_default
     }
