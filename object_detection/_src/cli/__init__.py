@@ -1,1 +1,1 @@
-"""Command lines: flags in, one call, an exit status out."""
+"""The command-line programs. Each parses its flags, calls the library and returns a status."""

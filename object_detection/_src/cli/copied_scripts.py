@@ -1,6 +1,7 @@
-"""Finds the config within what a copy of upstream's `train.py` or `eval.py` hands over.
+"""Recovers the config from what a user's copy of upstream's `train.py` or `eval.py` passes in.
 
-Those scripts bind the config's blocks to functions, which would build a TF1 graph.
+Those scripts bind the config's blocks to functions that would build a TF1 graph. The blocks are
+extracted from the functions, which are never called.
 """
 
 import functools
@@ -22,6 +23,7 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
 def require_eager(command: str) -> None:
+    """Raises `UserError` in TF1 graph mode. `command` is the module to suggest running instead."""
     if not tf.executing_eagerly():
         raise UserError(
             "This cannot run within a TF1 graph or session. Remove disable_eager_execution() and "
@@ -32,31 +34,48 @@ def require_eager(command: str) -> None:
 def pipeline_of(
     stage: str, config: Any, folder: str, *, inputs: Any, model: Any, graph_hook: Any
 ) -> Pipeline:
-    """Takes "train" or "eval", with that stage's block, its folder, and the script's functions."""
-    require_eager(command := f"legacy.{stage}")
-    reader = _bound(inputs, InputReader, command)
+    """Reassembles a pipeline config from the arguments of upstream's legacy trainer or evaluator.
+
+    Args:
+        stage: "train" or "eval".
+        config: The `train_config` or `eval_config` block.
+        folder: The script's output folder, into which it may have copied its config file.
+        inputs: The script's input function, which is bound to an `InputReader`.
+        model: The script's model function, which is bound to a `DetectionModel`.
+        graph_hook: The script's function that is bound to a `GraphRewriter`, or None.
+    """
+    command = f"legacy.{stage}"
+    require_eager(command)
+    reader = _bound_message(inputs, InputReader, command)
     blocks = {
-        "model": _bound(model, DetectionModel, command),
+        "model": _bound_message(model, DetectionModel, command),
         f"{stage}_config": config,
         f"{stage}_input_reader": reader if stage == "train" else [reader],
-        "graph_rewriter": graph_hook and _bound(graph_hook, GraphRewriter, command),
+        "graph_rewriter": graph_hook and _bound_message(graph_hook, GraphRewriter, command),
     }
     given = TrainEvalPipelineConfig(**blocks)
     # The script has copied its config there, and that file has the other blocks and line numbers.
-    if files.exists(path := RunFolder(folder).config):
+    path = RunFolder(folder).config
+    if files.exists(path):
         copied = read_pipeline(path, Findings())
         if all(getattr(copied.config, name) == getattr(given, name) for name in blocks):
             return copied
     return Pipeline(given, "The script's config")
 
 
-def _bound(function: Callable[..., Any], kind: type, command: str) -> Any:
+def _bound_message(function: Callable[..., Any], kind: type, command: str) -> Any:
+    """Returns the config message of type `kind` that a `functools.partial` or a closure holds.
+
+    Raises:
+        UserError: Unless there is exactly one. The error suggests running the module `command`.
+    """
     values: list[Any] = []
     if isinstance(function, functools.partial):
         values = [*function.args, *function.keywords.values()]
     elif inspect.isfunction(function):
         values = list(inspect.getclosurevars(function).nonlocals.values())
-    if len(found := [value for value in values if isinstance(value, kind)]) != 1:
+    found = [value for value in values if isinstance(value, kind)]
+    if len(found) != 1:
         raise UserError(
             f"The script's own {kind.__name__} code cannot be used: it is for a TF1 session. "
             f"Run: python -m object_detection.{command}"

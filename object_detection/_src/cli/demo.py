@@ -1,4 +1,4 @@
-"""The demo: makes pictures of shapes, and trains on them as on any user's config and records."""
+"""The `demo` verb: generates images of shapes, and trains on them through the usual trainer."""
 
 import importlib.resources
 import logging
@@ -28,8 +28,10 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 logger = logging.getLogger(__name__)
 
 _IMAGES = {"train": 1000, "eval": 100}
-_CONFIG, _LABEL_MAP = "demo.config", "shapes.pbtxt"
+_CONFIG = "demo.config"
+_LABEL_MAP = "shapes.pbtxt"
 _RECORDS = {split: f"shapes-{split}.record" for split in _IMAGES}
+# The demo's config is recognized by the name of its training records.
 _OWN_CONFIG = re.compile(rb".*" + re.escape(_RECORDS["train"].encode()), re.DOTALL)
 
 
@@ -45,11 +47,13 @@ def run_demo(model_dir: str, *, overwrite: bool = False) -> None:
 
 
 def _run(run: RunFolder) -> None:
+    """Writes the demo's data if it is missing, trains, and plots the loss and mAP curves."""
     data = run.data
     config_path = files.join(data, _CONFIG)
     if not files.exists(config_path) or signatures.is_foreign(config_path, _OWN_CONFIG):
         inputs = (files.join(data, name) for name in (_CONFIG, _LABEL_MAP, *_RECORDS.values()))
-        if others := [*filter(files.exists, inputs), *prefixes_in(run.checkpoints)]:
+        others = [*filter(files.exists, inputs), *prefixes_in(run.checkpoints)]
+        if others:
             raise UserError(
                 f"{run} holds other work, such as {others[0]}. Give the demo a new --model_dir, "
                 "or add --overwrite."
@@ -77,6 +81,7 @@ def _run(run: RunFolder) -> None:
 
 
 def _write_inputs(run: RunFolder, *, overwrite: bool = False) -> None:
+    """Writes the demo's records, label map and config into the run's data folder."""
     logger.info("Drawing %d pictures of shapes", sum(_IMAGES.values()))
     data = run.data
     template = importlib.resources.files("object_detection._src.config").joinpath("demo.config")

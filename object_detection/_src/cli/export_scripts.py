@@ -1,4 +1,4 @@
-"""Upstream's four export scripts: their flags, turned into one call each."""
+"""The command lines of upstream's four export scripts, each mapped to one export function."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,8 +15,9 @@ _NO_SIDE_INPUTS = "no supported model has side inputs"
 
 @script
 def exporter_main_v2(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags("Exports a SavedModel, with its checkpoint and config.", "dir")
-    _add_inputs(flags)
+    """Exports a TF2 SavedModel, with its checkpoint and config."""
+    flags = _common_flags("Exports a SavedModel, with its checkpoint and config.", "dir")
+    _add_input_flags(flags)
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
     from object_detection._src.export.upstream_folders import export_tf2
 
@@ -26,10 +27,11 @@ def exporter_main_v2(argv: Sequence[str], findings: Findings) -> None:
 
 @script
 def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags(
+    """Exports a TF1-style frozen graph and SavedModel, with a checkpoint and the config."""
+    flags = _common_flags(
         "Exports a frozen graph, a SavedModel of it, a checkpoint and the config.", "prefix"
     )
-    _add_inputs(flags)
+    _add_input_flags(flags)
     flags.text("input_shape", "Four sizes, such as 1,300,300,3. -1 leaves one free.")
     flags.switch("write_inference_graph", "Also write the graph as text.")
     flags.text("additional_output_tensor_names", "Has no effect.")
@@ -40,7 +42,9 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
     from object_detection._src.export.upstream_folders import export_tf1
 
     input_type = given.input_type or "image_tensor"
-    shape = _shape(given.input_shape, input_type) if given.input_shape else None
+    shape = None
+    if given.input_shape:
+        shape = _parse_input_shape(given.input_shape, input_type)
     export_tf1(
         pipeline,
         checkpoint,
@@ -54,7 +58,8 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
 
 @script
 def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags("Exports a SavedModel for the TFLite converter.", "dir")
+    """Exports a SavedModel for the TFLite converter."""
+    flags = _common_flags("Exports a SavedModel for the TFLite converter.", "dir")
     flags.number("max_detections", "How many boxes the model gives.", 10)
     flags.switch("ssd_use_regular_nms", "Suppress within each class, which is slower and exact.")
     flags.switch("centernet_include_keypoints", "Add the keypoints and their scores as outputs.")
@@ -77,7 +82,8 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
 
 @script
 def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
-    flags = _flags("Exports an SSD's frozen graph for the TFLite converter.", "prefix")
+    """Exports an SSD's frozen graph for the TFLite converter."""
+    flags = _common_flags("Exports an SSD's frozen graph for the TFLite converter.", "prefix")
     flags.number("max_detections", "How many boxes the model gives.", 10)
     flags.number("max_classes_per_detection", "Classes reported for each box.", 1)
     flags.number("detections_per_class", "The limit for each class, in regular NMS.", 100)
@@ -87,18 +93,28 @@ def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
     from object_detection._src.export.tflite_graphs import PostProcessing
     from object_detection._src.export.upstream_folders import export_tflite_tf1
 
-    limits = given.max_classes_per_detection, given.detections_per_class
-    options = PostProcessing(given.max_detections, given.use_regular_nms, *limits)
+    options = None
+    if given.add_postprocessing_op:
+        options = PostProcessing(
+            given.max_detections,
+            given.use_regular_nms,
+            given.max_classes_per_detection,
+            given.detections_per_class,
+        )
     export_tflite_tf1(
         pipeline,
         checkpoint,
         given.output_directory,
-        options if given.add_postprocessing_op else None,
+        options,
         overwrite=given.overwrite,
     )
 
 
-def _flags(description: str, form: str) -> Flags:
+def _common_flags(description: str, form: str) -> Flags:
+    """Returns the flags that all export scripts have.
+
+    `form` is "dir" or "prefix", and completes the name of the flag `--trained_checkpoint_FORM`.
+    """
     flags = Flags(description)
     flags.text("pipeline_config_path", "The config that was trained.")
     flags.text(f"trained_checkpoint_{form}", "A run folder, or one checkpoint's prefix.")
@@ -108,7 +124,8 @@ def _flags(description: str, form: str) -> Flags:
     return flags
 
 
-def _add_inputs(flags: Flags) -> None:
+def _add_input_flags(flags: Flags) -> None:
+    """Adds `--input_type`, and upstream's side input flags, which have no effect."""
     flags.text(
         "input_type",
         "image_tensor (default), float_image_tensor, encoded_image_string_tensor or tf_example.",
@@ -123,6 +140,11 @@ def _add_inputs(flags: Flags) -> None:
 def _parse(
     flags: Flags, form: str, argv: Sequence[str], findings: Findings
 ) -> tuple[Any, Pipeline, str]:
+    """Parses the flags, reads the config and starts TensorFlow. `form` is as in `_common_flags`.
+
+    Returns:
+        The flag values, the config, and the checkpoint's folder or prefix.
+    """
     source = f"trained_checkpoint_{form}"
     given = flags.parse(argv, ["pipeline_config_path", source, "output_directory"], findings)
     pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
@@ -131,9 +153,10 @@ def _parse(
     return given, pipeline, given[source].value
 
 
-def _shape(text: str, input_type: str) -> list[int | None]:
+def _parse_input_shape(text: str, input_type: str) -> list[int | None]:
+    """Parses `--input_shape` into [batch, height, width, 3], with None for a dynamic size."""
     sizes = text.replace(" ", "").replace("None", "-1").split(",")
-    is_sound = all(size == "-1" or (size.isdecimal() and int(size)) for size in sizes)
-    if not (is_sound and sizes[3:] == ["3"] and input_type.endswith("image_tensor")):
+    are_sizes_valid = all(size == "-1" or (size.isdecimal() and int(size)) for size in sizes)
+    if not (are_sizes_valid and sizes[3:] == ["3"] and input_type.endswith("image_tensor")):
         raise UserError(f"--input_shape is {text!r}. It is for image_tensor, as in -1,300,300,3.")
     return [None if size == "-1" else int(size) for size in sizes]

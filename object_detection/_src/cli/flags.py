@@ -13,7 +13,7 @@ _MAX_UINT32 = 2**32 - 1
 
 
 class Flags:
-    """One script's flags. Each script has its own, so that several can share a process."""
+    """One script's absl flags, kept apart from the global ones so scripts can share a process."""
 
     def __init__(self, description: str) -> None:
         self._description = description
@@ -25,25 +25,38 @@ class Flags:
             self.switch(name, "Accepted for old scripts. The log is always on the console.")
 
     def text(self, name: str, help_text: str) -> None:
+        """Defines a string flag, whose default is None."""
         flags.DEFINE_string(name, None, help_text, self._values, module_name=__name__)
 
     def switch(self, name: str, help_text: str, *, default: bool = False) -> None:
+        """Defines a boolean flag."""
         flags.DEFINE_boolean(name, default, help_text, self._values, module_name=__name__)
 
     def number(
         self, name: str, help_text: str, default: int | None = None, *, least: int = 1
     ) -> None:
+        """Defines an integer flag, whose value must be from `least` to 2**32 - 1."""
         flags.DEFINE_integer(
             name, default, help_text, least, _MAX_UINT32, self._values, module_name=__name__
         )
 
     def ineffective(self, name: str, reason: str) -> None:
-        """Makes a flag that is defined say, when it is changed, that it does nothing."""
+        """Marks a defined flag as having no effect, so that setting it warns with `reason`."""
         self._ineffective[name] = reason
 
     def parse(
         self, argv: Sequence[str], required: Sequence[str], findings: Findings
     ) -> flags.FlagValues:
+        """Parses a command line, and returns the flag values. `--help` prints help and exits.
+
+        Args:
+            argv: The arguments, without the program's name.
+            required: The names of the flags that must be given.
+            findings: Receives warnings of unknown flags and stray words, and is then reported.
+
+        Raises:
+            UserError: If a value is invalid, or a required flag is missing.
+        """
         try:
             rest = self._values(["", *argv], known_only=True)[1:]
         except flags.Error as error:
@@ -53,11 +66,13 @@ class Flags:
             sys.stdout.write(f"{self._description}\n{listing}\n")
             raise SystemExit(0)
         for index, word in enumerate(rest):
+            previous = rest[index - 1] if index else ""
+            is_unknown_flags_value = previous.startswith("-") and "=" not in previous
             if word.startswith("-"):
                 name = word.lstrip("-").partition("=")[0]
                 advice = did_you_mean(name, self._values)
                 findings.warn(f"--{name} is not a flag here, and is ignored.{advice}")
-            elif not (index and rest[index - 1].startswith("-") and "=" not in rest[index - 1]):
+            elif not is_unknown_flags_value:
                 findings.warn(
                     f"{word!r} belongs to no flag, and is ignored. "
                     "Write --flag=value, and quote paths with spaces."

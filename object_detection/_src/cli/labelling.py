@@ -1,4 +1,4 @@
-"""`predict --labels`: unlabelled images in, a model-labelled data set out."""
+"""`predict --labels`: pseudo-labels images with a model, and writes them as a data set."""
 
 import io
 import itertools
@@ -38,8 +38,8 @@ from object_detection._src.inference.pseudo_labels import choose_labels
 
 logger = logging.getLogger(__name__)
 
-_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}  # What every tool opens.
-_UNSURE = "unsure"  # The subfolder for the images that are set aside.
+_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}  # Formats that every tool opens.
+_UNSURE = "unsure"  # The subfolder for the images that need a person's review.
 _REVIEW_NOTE = """\
 The model was unsure of an object in each of these images, so they are not trained on.
 Their labels include those guesses. Correct them in a labelling tool, and then delete this file.
@@ -58,20 +58,38 @@ def label(
     tile: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Writes copies of the images and their labels, in the format that `kind` names."""
+    """Labels images with a model, and writes copies of the images and their labels to `out`.
+
+    Images with an uncertain detection go to the subfolder `unsure`, for review.
+
+    Args:
+        model: A model's path or name, as for `load`.
+        inputs: Images, folders or glob patterns.
+        out: The output folder. It must be empty, unless `overwrite` is set.
+        kind: The label format, which is a key of `WRITERS`, such as "coco".
+        min_score: The lowest score for a label: a number, "best", or None for the model's default.
+        classes: Comma-separated class names, as for `load`.
+        tile: The tile size in pixels, 0 for no tiling, or None for the model's own setting.
+        overwrite: Whether to replace files in `out`.
+
+    Raises:
+        PartlyDone: After Ctrl+C, once the images labelled so far have been saved.
+    """
     check_score(min_score)
     sources = required_sources(inputs, out)
     if not overwrite:
-        _refuse_used_folder(out)
+        _refuse_nonempty_folder(out)
     writer = WRITERS[kind]
     input_paths = [model, *(source.path for source in sources)]
     findings = Findings()
     stop = None
-    # Unmarked, because the files are the user's data from now on, and not our output.
+    # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
         labeller = _Labeller(model, classes, tile, min_score, writer, draft)
         try:
-            for source, stem in Counter("Labelling", len(sources)).over(_with_stems(sources)):
+            for source, stem in Counter("Labelling", len(sources)).over(
+                _with_unique_stems(sources)
+            ):
                 labeller.add(source.path, stem, findings)
         except KeyboardInterrupt:
             if not labeller.images:
@@ -79,16 +97,20 @@ def label(
             stop = PartlyDone(f"Stopped after {len(labeller.images):,} of {len(sources):,} files.")
         findings.report()
         labeller.finish()
-        superseded = labeller.other_places()
+        superseded = labeller.superseded_paths()
     if overwrite:
-        _remove([path_of(out, name) for name in superseded], but=input_paths)
+        _remove([path_of(out, name) for name in superseded], keep=input_paths)
     labeller.summarize(out)
     if stop:
         raise stop
 
 
 class _Labeller:
-    """Fills a draft folder with two data sets: the sure images, and the unsure ones below them."""
+    """Labels images one by one, and writes them as a data set into a draft folder.
+
+    Images with only confident detections form the main data set. Images with an uncertain detection
+    form a second data set in the subfolder `unsure`.
+    """
 
     def __init__(
         self,
@@ -105,7 +127,7 @@ class _Labeller:
         self._min_score = self._thresholds.min_label_score
         if min_score is not None:
             self._min_score = least_score(self._detector, min_score)
-        self._model_name = _one_line(os.path.basename(os.path.abspath(model)))
+        self._model_name = _printable(os.path.basename(os.path.abspath(model)))
         self._writer = writer
         self._draft = draft
         self._sure: list[ImageLabels] = []
@@ -126,26 +148,31 @@ class _Labeller:
         except UserError as error:
             findings.warn("Images that cannot be read are left out.", str(error))
             return
-        has_details = found.cropped_masks is not None or found.keypoints is not None
-        if has_details and not self._writer.has_details:
+        has_masks_or_keypoints = found.cropped_masks is not None or found.keypoints is not None
+        if has_masks_or_keypoints and not self._writer.has_details:
             findings.warn("This format holds boxes alone. For masks or keypoints: --labels coco")
         rows = choose_labels(found, self._min_score, self._thresholds)
-        home = path_of(self._draft, _UNSURE) if rows.unsure else self._draft
-        name = _copy_upright(path, found, path_of(home, self._writer.image_folder), stem)
+        if rows.unsure:
+            root = path_of(self._draft, _UNSURE)
+            images = self._unsure
+        else:
+            root = self._draft
+            images = self._sure
+        name = _copy_upright(path, found, path_of(root, self._writer.image_folder), stem)
         height, width = found.image.shape[:2]
-        image = ImageLabels(name, height, width, _labels(found[rows.sure + rows.unsure]))
-        (self._unsure if rows.unsure else self._sure).append(image)
+        labels = _labels(found[rows.sure + rows.unsure])
+        images.append(ImageLabels(name, height, width, labels))
 
     def finish(self) -> None:
-        """Writes the labels of the images that were added."""
+        """Writes the label files, or raises `UserError` if no added image has a label."""
         if not any(image.labels for image in self.images):
             raise UserError(
                 f"Nothing was found in {counted(len(self.images), 'image')}, so nothing was "
                 "written. Lower --min_score, or name other --classes."
             )
-        unsure_home = path_of(self._draft, _UNSURE)
-        for home, images in ((self._draft, self._sure), (unsure_home, self._unsure)):
-            self._remove_unlabelled(path_of(home, self._writer.image_folder), images)
+        unsure_root = path_of(self._draft, _UNSURE)
+        for root, images in ((self._draft, self._sure), (unsure_root, self._unsure)):
+            self._remove_unlabelled(path_of(root, self._writer.image_folder), images)
         if self._unsure:
             _write(self._draft, self._unsure_files(self._unsure))
         if not self._sure:
@@ -153,10 +180,14 @@ class _Labeller:
         labels = self._label_set(self._sure)
         _write(self._draft, self._writer.files(labels))
         if self._writer.split_files:
-            _write(self._draft, self._writer.split_files(labels, self._drawn_validation()))
+            _write(self._draft, self._writer.split_files(labels, self._validation_names()))
 
-    def other_places(self) -> list[str]:
-        """Returns the paths that an earlier run may have used for these images, unlike this run."""
+    def superseded_paths(self) -> list[str]:
+        """Returns the relative paths where an earlier run may have left files for these images.
+
+        Only paths that this run does not write are returned, such as `unsure/` paths for an image
+        that is now in the main data set.
+        """
         labels = self._label_set(self.images)
         names = [f"{self._writer.image_folder}/{image.file_name}" for image in self.images]
         names += [name for name, _ in self._writer.files(labels)]
@@ -166,6 +197,7 @@ class _Labeller:
         return [name for name in names if not os.path.exists(path_of(self._draft, name))]
 
     def summarize(self, out: str) -> None:
+        """Logs how many labels and images were written to `out`, and what to do next."""
         num_labels = sum(len(image.labels) for image in self._sure)
         logger.info(
             "Wrote %s with a score of %g or more, for %s.",
@@ -173,7 +205,8 @@ class _Labeller:
             self._min_score,
             counted(len(self._sure), "image"),
         )
-        if num_empty := sum(not image.labels for image in self._sure):
+        num_empty = sum(not image.labels for image in self._sure)
+        if num_empty:
             logger.info("Of those images, %d show nothing, and are background.", num_empty)
         if self._unsure:
             logger.info(
@@ -197,6 +230,7 @@ class _Labeller:
         )
 
     def _unsure_files(self, images: Sequence[ImageLabels]) -> Files:
+        """Yields the path and content of each file in `unsure/`, apart from the images."""
         labels = self._label_set(images)
         yield f"{_UNSURE}/{NOT_REVIEWED}", _REVIEW_NOTE
         for name, content in self._writer.files(labels):
@@ -205,11 +239,14 @@ class _Labeller:
             for name, content in self._writer.split_files(labels, set()):
                 yield f"{_UNSURE}/{name}", content
 
-    def _drawn_validation(self) -> set[str]:
-        """Returns the names of the images that `train` would hold out, with their near-copies."""
+    def _validation_names(self) -> set[str]:
+        """Returns the file names of the images that `train` would choose for validation.
+
+        Near-duplicates of a chosen image are included.
+        """
         held_out: set[str] = set()
         if any(image.labels for image in self._sure):
-            reading = ReadingOptions(similar_classes="keep")  # They are the model's.
+            reading = ReadingOptions(similar_classes="keep")  # The names come from the model.
             data = read_data(self._draft, Findings(is_quiet=True), reading=reading)
             held_out = {os.path.basename(sample.path) for sample in data.evaluation}
         if not held_out:
@@ -218,12 +255,13 @@ class _Labeller:
 
     @staticmethod
     def _remove_unlabelled(folder: str, images: Sequence[ImageLabels]) -> None:
-        """Removes the copy that Ctrl+C may have left without its labels."""
+        """Removes files in `folder` that are not among `images`, which Ctrl+C can leave behind."""
         for name in set(files.names_in(folder)) - {image.file_name for image in images}:
             files.remove(os.path.join(folder, name))
 
 
-def _refuse_used_folder(out: str) -> None:
+def _refuse_nonempty_folder(out: str) -> None:
+    """Raises `UserError` if `out` holds anything but draft folders and operating system files."""
     names = itertools.filterfalse(files.is_junk, files.names_in(out))
     if any(not drafts.is_draft(files.join(out, name)) for name in names):
         raise UserError(
@@ -232,14 +270,16 @@ def _refuse_used_folder(out: str) -> None:
         )
 
 
-def _remove(paths: Sequence[str], *, but: Sequence[str]) -> None:
-    kept = set(map(staging.real_path, but))
+def _remove(paths: Sequence[str], *, keep: Sequence[str]) -> None:
+    """Removes the regular files among `paths`, except those that are also in `keep`."""
+    kept = set(map(staging.real_path, keep))
     for path in paths:
         if ownership.is_plain(path) and staging.real_path(path) not in kept:
             files.remove(path)
 
 
 def _write(folder: str, contents: Files) -> None:
+    """Writes (relative path, content) pairs into `folder`, and creates subfolders as needed."""
     for name, content in contents:
         path = path_of(folder, name)
         files.make_folder(os.path.dirname(path))
@@ -247,37 +287,51 @@ def _write(folder: str, contents: Files) -> None:
 
 
 def _categories(card: ModelCard, images: Sequence[ImageLabels]) -> list[Category]:
-    """Returns all of a model's classes, so that every batch that it labels has one numbering."""
+    """Returns all of a model's classes, so that all data sets it labels share one numbering.
+
+    If the model's classes are unknown, the ids run from 1 to the largest id in `images`.
+    """
     class_ids = set(card.names)
     if not class_ids and card.pipeline:
         class_ids = set(range(1, block_of(card.pipeline.config).num_classes + 1))
     found = {label.class_id for image in images for label in image.labels}
-    class_ids |= found if class_ids else set(range(1, max(found) + 1))
+    if class_ids:
+        class_ids |= found
+    else:
+        class_ids = set(range(1, max(found) + 1))
     return [
-        Category(class_id, card.category_id(class_id), _one_line(card.name_of(class_id)))
+        Category(class_id, card.category_id(class_id), _printable(card.name_of(class_id)))
         for class_id in sorted(class_ids)
     ]
 
 
-def _with_stems(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, str]]:
-    """Labels go by an image's name less its ending, in one folder, so that must be its own."""
-    taken = {"classes"}  # YOLO's list of names.
+def _with_unique_stems(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, str]]:
+    """Yields each source with a unique stem (a file name without extension) for its copy.
+
+    Label files are matched to images by stem within one folder, so no two stems may be equal, even
+    if case is ignored.
+    """
+    taken = {"classes"}  # Reserved for YOLO's classes.txt.
     for source in sources:
-        plain = _one_line(os.path.splitext(source.drawing)[0]).replace("/", "_").replace("\\", "_")
+        relative_path = os.path.splitext(source.drawing)[0]
+        plain = _printable(relative_path).replace("/", "_").replace("\\", "_")
         choices = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
         stem = next(choice for choice in choices if choice.casefold() not in taken)
         taken.add(stem.casefold())
         yield source, stem
 
 
-def _one_line(text: str) -> str:
+def _printable(text: str) -> str:
+    """Returns `text` with each unprintable character, such as a newline, replaced by "_"."""
     return "".join(character if character.isprintable() else "_" for character in text)
 
 
 def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
-    """Copies an image, and returns the copy's name.
+    """Copies an image into `folder` under the name `stem`, and returns the copy's file name.
 
-    Tools disagree on EXIF, transparency and bit depth, so such an image is saved as it was seen.
+    Labelling tools disagree on EXIF rotation, transparency and bit depth. So only an ordinary,
+    upright JPEG or PNG is copied byte for byte. Any other image is encoded again from the pixels
+    that the model saw, `found.image`.
     """
     files.make_folder(folder)
     content = files.read(path)
@@ -287,17 +341,21 @@ def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
     if is_usual and _has_plain_pixels(content):
         files.write(os.path.join(folder, stem + ending), content)
         return stem + ending
-    name = stem + (".jpg" if info.format in ("JPEG", "MPO", "HEIF", "AVIF") else ".png")
+    name = f"{stem}.png"
+    if info.format in ("JPEG", "MPO", "HEIF", "AVIF"):
+        name = f"{stem}.jpg"
     Image.fromarray(found.image).save(os.path.join(folder, name), quality=95)
     return name
 
 
 def _has_plain_pixels(content: bytes) -> bool:
+    """Returns whether an encoded image is RGB, grayscale or paletted, without transparency."""
     with Image.open(io.BytesIO(content)) as image:
         return image.mode in ("RGB", "L", "P") and not image.has_transparency_data
 
 
 def _labels(found: Detections) -> list[Label]:
+    """Converts detections to labels, whose boxes are xmin, ymin, xmax, ymax in pixels."""
     rows = zip(found.classes.tolist(), found.xyxy.tolist(), found.coco_results(), strict=True)
     return [
         Label(class_id, tuple(box), result.get("segmentation"), result.get("keypoints", ()))

@@ -61,14 +61,21 @@ def add_model_verbs(verbs: Verbs) -> None:
 
 
 def _score(text: str) -> float | str:
+    """Parses `--min_score`: a number, or the word "best"."""
+    if text == "best":
+        return text
     try:
-        return text if text == "best" else float(text)
+        return float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor best") from None
 
 
 def _start_runtime_of(model: str) -> None:
-    """`load` would import TensorFlow too, but not as quickly and quietly as a command may."""
+    """Starts TensorFlow if the model needs it.
+
+    `load` would import TensorFlow too, but a command owns its process, and so can use start-up
+    settings that are faster and quieter.
+    """
     if needs_tensorflow(model):
         start_tensorflow()
 

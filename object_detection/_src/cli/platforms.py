@@ -1,4 +1,4 @@
-"""Where Vertex AI and SageMaker expect a job's files."""
+"""Chooses a job's output paths from its flags and from Vertex AI's or SageMaker's variables."""
 
 import os
 import time
@@ -11,14 +11,17 @@ from object_detection._src.config.run_folder import RunFolder
 
 @dataclass(frozen=True)
 class OutputPaths:
-    """Where a job writes."""
+    """The folders to which a job writes its run, its TensorBoard events and its final model."""
 
     run: RunFolder
     events: str | None  # For TensorBoard, in place of the run folder.
     model: str | None  # For the SavedModel of a finished job. None makes no export.
 
     def refuse_unwritable(self) -> None:
-        """Tries the places outside the run folder now, so that no training is spent in vain."""
+        """Raises `UserError` if the events folder or the model folder is not writable.
+
+        This is called before training, so that no training time is wasted.
+        """
         for what, folder in (("TensorBoard's events", self.events), ("the model", self.model)):
             try:
                 if folder:
@@ -30,22 +33,29 @@ class OutputPaths:
 def output_paths(
     *, model_dir: str | None, job_dir: str | None, is_cluster: bool
 ) -> OutputPaths | None:
-    """Flags win over the platform's variables. Returns None if neither names a run folder."""
-    vertex, checkpoints, events, sagemaker = (
-        os.environ.get(name) or None
-        for name in (
-            "AIP_MODEL_DIR",
-            "AIP_CHECKPOINT_DIR",
-            "AIP_TENSORBOARD_LOG_DIR",
-            "SM_MODEL_DIR",
-        )
-    )
+    """Returns a job's output folders, or None if nothing names a run folder.
+
+    For the run folder, flags take precedence over the platform's environment variables.
+
+    Args:
+        model_dir: The value of `--model_dir`, or of the legacy trainer's `--train_dir`.
+        job_dir: The value of `--job-dir`, which cloud platforms add.
+        is_cluster: Whether TF_CONFIG describes a cluster. A cluster's job always exports a model.
+    """
+    vertex = os.environ.get("AIP_MODEL_DIR") or None
+    checkpoints = os.environ.get("AIP_CHECKPOINT_DIR") or None
+    events = os.environ.get("AIP_TENSORBOARD_LOG_DIR") or None
+    sagemaker = os.environ.get("SM_MODEL_DIR") or None
     output = vertex or sagemaker
-    run = model_dir or job_dir or checkpoints or (output and files.join(output, "training"))
+    run = model_dir or job_dir or checkpoints
+    if not run and output:
+        run = files.join(output, "training")
     if not run:
         return None
-    # TensorFlow Serving, which SageMaker uses, wants a numbered version.
-    model = vertex or (sagemaker and files.join(sagemaker, "1"))
+    model = vertex
+    if not model and sagemaker:
+        # TensorFlow Serving, which SageMaker uses, wants a numbered version.
+        model = files.join(sagemaker, "1")
     if not model and (job_dir or is_cluster):
         model = RunFolder(job_dir or run).serving_export(version=int(time.time()))
     return OutputPaths(run=RunFolder(run), events=events, model=model)

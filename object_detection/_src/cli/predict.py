@@ -1,4 +1,4 @@
-"""The `predict` verb: images, folders and videos in; drawn pictures and COCO results out."""
+"""The `predict` verb: draws detections on images and videos, and writes them as COCO results."""
 
 import json
 import logging
@@ -33,7 +33,21 @@ def predict(
     tile: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Writes each input with its detections drawn on it, and all detections as COCO results."""
+    """Writes each input with its detections drawn on it, and all detections as COCO results.
+
+    Args:
+        model: A model's path or name, as for `load`.
+        inputs: Images, videos, folders or glob patterns. Among several files, any that is
+            unreadable is skipped with a warning.
+        out: The output folder.
+        min_score: The score threshold: a number, "best", or None for the model's default.
+        classes: Comma-separated class names, as for `load`.
+        tile: The tile size in pixels, 0 for no tiling, or None for the model's own setting.
+        overwrite: Whether to replace files in `out` that are not our own earlier output.
+
+    Raises:
+        PartlyDone: After Ctrl+C, once the results so far have been saved.
+    """
     check_score(min_score)
     sources = required_sources(inputs, out)
     expected = [_RESULTS, *(source.drawing for source in sources)]
@@ -41,14 +55,18 @@ def predict(
     stop = None
     with staging.staged(out, expected=expected, inputs=input_paths, overwrite=overwrite) as draft:
         detector = load(model, classes=classes, tile=tile)
-        least = least_score(detector, min_score)
+        threshold = least_score(detector, min_score)
         with open(os.path.join(draft, _RESULTS), "w", encoding="ascii") as file:
-            results, done = _Results(file), 0
+            results = _ResultsWriter(file)
+            done = 0
             try:
                 for source in Counter("Predicting", len(sources)).over(sources):
-                    work = _video if video.is_video(source.path) else _image
+                    target = path_of(draft, source.drawing)
                     try:
-                        work(detector, source, path_of(draft, source.drawing), least, results)
+                        if video.is_video(source.path):
+                            _predict_video(detector, source, target, threshold, results)
+                        else:
+                            _predict_image(detector, source, target, threshold, results)
                         done += 1
                     except UserError as error:
                         if len(sources) == 1:
@@ -64,7 +82,7 @@ def predict(
     logger.info(
         "Found %s with a score of %g or more. Read %d of %s. See %s",
         counted(results.objects, "object"),
-        least,
+        threshold,
         done,
         counted(len(sources), "file"),
         out,
@@ -73,25 +91,33 @@ def predict(
         raise stop
 
 
-class _Results:
-    """Writes a JSON list as it grows, so that memory does not grow with a video."""
+class _ResultsWriter:
+    """Streams COCO results to a file as a JSON list, so that a long video needs no more memory."""
 
     def __init__(self, file: TextIO) -> None:
-        self._file, self.objects, self.images = file, 0, 0
+        self._file = file
+        self.objects = 0
+        self.images = 0
         file.write("[")
 
-    def add(self, found: Detections, **about: object) -> None:
-        rows = json.dumps([about | row for row in found.coco_results()])[1:-1]
-        self._file.write(f", {rows}" if rows and self.objects else rows)
-        self.objects, self.images = self.objects + len(found), self.images + 1
+    def add(self, found: Detections, **image_fields: object) -> None:
+        """Appends one image's detections. `image_fields`, such as `image_id`, go in each row."""
+        rows = [image_fields | row for row in found.coco_results()]
+        text = json.dumps(rows)[1:-1]  # Without the list's brackets.
+        if text and self.objects:
+            text = f", {text}"
+        self._file.write(text)
+        self.objects += len(found)
+        self.images += 1
 
     def close(self) -> None:
         self._file.write("]")
 
 
-def _image(
-    detector: Detector, source: InputFile, target: str, min_score: float, results: _Results
+def _predict_image(
+    detector: Detector, source: InputFile, target: str, min_score: float, results: _ResultsWriter
 ) -> None:
+    """Detects objects in an image, saves the drawing at `target`, and adds to `results`."""
     found = detector.predict(source.path, min_score)
     files.make_folder(os.path.dirname(target))
     kind = "PNG" if target.lower().endswith(".png") else "JPEG"
@@ -99,9 +125,10 @@ def _image(
     results.add(found, image_id=source.image_id, file_name=source.file_name)
 
 
-def _video(
-    detector: Detector, source: InputFile, target: str, min_score: float, results: _Results
+def _predict_video(
+    detector: Detector, source: InputFile, target: str, min_score: float, results: _ResultsWriter
 ) -> None:
+    """Detects objects in every frame, saves the drawn video at `target`, and adds to `results`."""
     name = source.file_name
     with video.opened(source.path) as clip:
         files.make_folder(os.path.dirname(target))

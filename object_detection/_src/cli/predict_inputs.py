@@ -1,4 +1,4 @@
-"""Finds the files that `predict` is given, and names each one's results without a collision."""
+"""Finds the input files of `predict`, and gives each a unique id and output name."""
 
 import collections
 import itertools
@@ -19,21 +19,26 @@ _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file to predict on, and what its results are called."""
+    """An image or a video to predict on, with its names in the output."""
 
     path: str
-    file_name: str  # In the results.
+    file_name: str  # The `file_name` in predictions.json.
     image_id: int | str
     drawing: str  # The drawn picture's or video's path within the output folder.
 
 
 def check_score(min_score: MinScore | None) -> None:
+    """Raises `UserError` if `--min_score` is a number outside 0 to 1."""
     if isinstance(min_score, float) and not 0 <= min_score <= 1:
         raise UserError(f"--min_score is {min_score}. It must be from 0 to 1, or best.")
 
 
 def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
-    """Says what is left out, and raises if nothing is left."""
+    """Returns the result of `find_sources`, and logs the files that were skipped.
+
+    Raises:
+        UserError: If the inputs hold no image or video.
+    """
     paths.refuse_unusable(out)
     findings = Findings()
     sources = find_sources(inputs, out, findings)
@@ -44,37 +49,53 @@ def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
 
 
 def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[InputFile]:
-    """Whatever else is under an input folder is named in `findings`."""
+    """Returns the images and videos that `inputs` name, each once.
+
+    Args:
+        inputs: Files, folders or glob patterns. Folders are searched recursively.
+        out: The output folder. Earlier output in it is skipped when a folder is searched.
+        findings: Receives a message for whatever is skipped in an input folder.
+    """
     earlier_output = set(map(files.absolute, ownership.written_by_us(out)))
     found: dict[str, tuple[str, str]] = {}
-    for top in (top for given in inputs for top in paths.expand(given)):
-        for path, name in _listed(top, out, earlier_output, findings):
-            found.setdefault(files.absolute(path), (path, name))
-    own_paths, names = [path for path, _ in found.values()], [name for _, name in found.values()]
-    places = names
+    for given in inputs:
+        for top in paths.expand(given):
+            for path, name in _files_under(top, out, earlier_output, findings):
+                found.setdefault(files.absolute(path), (path, name))
+    input_paths = [path for path, _ in found.values()]
+    names = [name for _, name in found.values()]
+    output_names = names
     if len(set(names)) < len(names):  # As with cam1/0.jpg and cam2/0.jpg.
-        names = [path.replace(os.sep, "/") for path in own_paths]
-        places = _below_common_folder(list(found))
-    return list(map(InputFile, own_paths, names, _image_ids(names), _drawings(places)))
+        names = [path.replace(os.sep, "/") for path in input_paths]
+        output_names = _relative_to_common_folder(list(found))
+    return list(map(InputFile, input_paths, names, _image_ids(names), _drawings(output_names)))
 
 
-def _usual_drawing(name: str) -> str:
+def _default_drawing_name(name: str) -> str:
+    """Returns an input's output name: a video becomes .mp4, and an unusual image type .png."""
     stem, ending = os.path.splitext(name)
     if video.is_video(name):
         return f"{stem}.mp4"
-    return name if ending.lower() in (".jpg", ".jpeg", ".png") else f"{stem}.png"
+    if ending.lower() in (".jpg", ".jpeg", ".png"):
+        return name
+    return f"{stem}.png"
 
 
-def _listed(
+def _files_under(
     top: str, out: str, earlier_output: set[str], findings: Findings
 ) -> Iterator[tuple[str, str]]:
-    """Yields each file's path, and its name within `top`."""
+    """Yields the path and the relative name of each image or video in the folder `top`.
+
+    If `top` is a file, that file is yielded. In a folder, the subfolder `out` and the absolute
+    paths in `earlier_output` are skipped.
+    """
     if not files.is_folder(top):
         yield top, os.path.basename(top)
         return
 
     def is_output_folder(folder: str, _: set[str]) -> bool:
-        if is_output := folder != top and files.same(folder, out):
+        is_output = folder != top and files.same(folder, out)
+        if is_output:
             findings.note(f"Not predicted: {folder}, which is the output folder.")
         return is_output
 
@@ -85,36 +106,53 @@ def _listed(
             yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
 
 
-def _below_common_folder(absolute_paths: list[str]) -> list[str]:
+def _relative_to_common_folder(absolute_paths: list[str]) -> list[str]:
+    """Returns the "/"-separated paths relative to the deepest folder that holds them all."""
     parts = [PurePath(path).parts for path in absolute_paths]
     levels = zip(*(each[:-1] for each in parts), strict=False)
     shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
     # Without a common folder, the first part is a root, a drive or a scheme.
-    return [
-        "/".join(filter(None, (part.strip("/\\:") for part in each[shared:]))) for each in parts
-    ]
+    relative_paths = []
+    for path_parts in parts:
+        stripped = (part.strip("/\\:") for part in path_parts[shared:])
+        relative_paths.append("/".join(filter(None, stripped)))
+    return relative_paths
 
 
 def _image_ids(names: list[str]) -> list[int | str]:
-    """A file that is named by a number has that id, as in COCO, unless another has it too."""
-    stems = (os.path.splitext(name)[0] for name in names)
-    numbers = [
-        int(stem) if stem.isascii() and stem.isdecimal() and len(stem) <= _MOST_DIGITS else None
-        for stem in stems
-    ]
+    """Returns the COCO `image_id` for each file name.
+
+    A file that is named by a number, such as 000042.jpg, gets that number, unless another file has
+    the same number. Any other file's id is its name.
+    """
+    numbers = [_number_in_name(name) for name in names]
     counts = collections.Counter(numbers)
-    return [
-        name if number is None or counts[number] > 1 else number
-        for name, number in zip(names, numbers, strict=True)
-    ]
+    image_ids: list[int | str] = []
+    for name, number in zip(names, numbers, strict=True):
+        if number is None or counts[number] > 1:
+            image_ids.append(name)
+        else:
+            image_ids.append(number)
+    return image_ids
+
+
+def _number_in_name(name: str) -> int | None:
+    """Returns the number that a file is named by, such as 42 for 000042.jpg, or else None."""
+    stem = os.path.splitext(name)[0]
+    if stem.isascii() and stem.isdecimal() and len(stem) <= _MOST_DIGITS:
+        return int(stem)
+    return None
 
 
 def _drawings(names: list[str]) -> list[str]:
-    """Returns names that differ even where the file system ignores case."""
-    drawings, taken = list(names), set()
-    # a.png keeps its name, and a.tif gives way.
-    for index in sorted(range(len(names)), key=lambda i: _usual_drawing(names[i]) != names[i]):
-        name, usual = names[index], _usual_drawing(names[index])
+    """Returns an output file name for each input name, unique even if case is ignored."""
+    drawings = list(names)
+    taken: set[str] = set()
+    # Inputs whose name needs no change choose first: a.png keeps its name, and a.tif gets another.
+    order = sorted(range(len(names)), key=lambda i: _default_drawing_name(names[i]) != names[i])
+    for index in order:
+        name = names[index]
+        usual = _default_drawing_name(name)
         ending = os.path.splitext(usual)[1]
         numbered = (f"{name}-{number}{ending}" for number in itertools.count(2))
         choices = itertools.chain([usual, name + ending], numbered)

@@ -1,4 +1,4 @@
-"""What every command does around its work: the console and the exit status."""
+"""Runs a command with console logging, and converts its errors to an exit status."""
 
 import errno
 import logging
@@ -12,13 +12,13 @@ from object_detection._src.base.findings import Findings
 
 logger = logging.getLogger(__name__)
 
-# These can strike wherever a file is touched. Each has its exit status and its advice.
+# The exit status and the advice by errno, for the errors that any file operation can raise.
 _FILE_SYSTEM_FAULTS: dict[int | None, tuple[int, str]] = {
     **dict.fromkeys(
         (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
         (1, "Make room for the output, and in the temporary folder (TMPDIR)."),
     ),
-    # TensorFlow's failures, which have no number, arrive as this one.
+    # TensorFlow's failures, which have no errno, are converted to EIO.
     errno.EIO: (1, "Check the disk or the bucket, and that the temporary folder has room."),
     **dict.fromkeys(
         (errno.EACCES, errno.EPERM, errno.EROFS), (2, "Change its permissions, or use another.")
@@ -27,13 +27,20 @@ _FILE_SYSTEM_FAULTS: dict[int | None, tuple[int, str]] = {
 
 
 def run_command(command: Callable[[], None]) -> int:
-    """Returns the exit status. An error that we do not understand keeps its traceback."""
+    """Runs a command with console logging, and returns its exit status.
+
+    The status is 0 on success, 1 for a failed run, 2 for a user's mistake, and 128 plus the
+    signal's number after an interrupt. An unexpected exception propagates with its traceback.
+    """
     with console():
         try:
             command()
-        except (UserError, RunError) as error:
+        except UserError as error:
             logger.error("%s", error)
-            return 2 if isinstance(error, UserError) else 1
+            return 2
+        except RunError as error:
+            logger.error("%s", error)
+            return 1
         except OSError as error:
             if error.errno not in _FILE_SYSTEM_FAULTS:
                 raise
@@ -54,7 +61,10 @@ def run_command(command: Callable[[], None]) -> int:
 
 
 def script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
+    """Decorates `command(argv, findings)` into a `main(argv=None)` that returns an exit status."""
+
     def main(argv: Sequence[str] | None = None) -> int:
-        return run_command(lambda: command(sys.argv[1:] if argv is None else argv, Findings()))
+        arguments = sys.argv[1:] if argv is None else argv
+        return run_command(lambda: command(arguments, Findings()))
 
     return main

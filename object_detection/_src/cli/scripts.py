@@ -1,4 +1,4 @@
-"""Upstream's training and evaluation scripts: their flags, turned into one job."""
+"""The command lines of upstream's training and evaluation scripts, each mapped to a `Job`."""
 
 import dataclasses
 import functools
@@ -22,7 +22,7 @@ from object_detection._src.engine.options import EvaluationOptions, TimeBudget, 
 logger = logging.getLogger(__name__)
 
 _FROM_ENVIRONMENT = "GPUs and workers are found from the environment"
-_FOR_TRAINING = (
+_TRAINING_ONLY_FLAGS = (
     "profile",
     "time_budget",
     "early_stopping_patience",
@@ -37,7 +37,10 @@ LEGACY_TRAINING = TrainingOptions(
 
 
 def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
-    """A script that a cloud job may start in any role."""
+    """Like the decorator `script`, but the command does nothing on a parameter server.
+
+    A cloud job starts the same command in every role of its cluster.
+    """
 
     @functools.wraps(command)
     def run(argv: Sequence[str], findings: Findings) -> None:
@@ -55,6 +58,7 @@ def _add_job_dir(flags: Flags) -> None:
 
 
 def _trainer_flags(description: str) -> Flags:
+    """Returns the flags that `model_main` and `model_main_tf2` share."""
     flags = Flags(description)
     flags.text("pipeline_config_path", "The pipeline config.")
     flags.text("model_dir", "The run folder. A run that is already there is resumed.")
@@ -88,6 +92,7 @@ def _trainer_flags(description: str) -> Flags:
 
 @_cluster_script
 def model_main(argv: Sequence[str], findings: Findings) -> None:
+    """Trains and evaluates a detector, with the flags of upstream's TF1 `model_main.py`."""
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_training_data", "Evaluate on the training data.")
     flags.switch("run_once", "With --checkpoint_dir, evaluate the newest checkpoint and end.")
@@ -96,18 +101,21 @@ def model_main(argv: Sequence[str], findings: Findings) -> None:
     given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.run_once and not given.checkpoint_dir:
         findings.warn("--run_once has no effect without --checkpoint_dir.")
-    by_clock = None if given["checkpoint_every_n"].present else _TF1_SAVE_SECONDS
+    save_seconds = None
+    if not given["checkpoint_every_n"].present:
+        save_seconds = _TF1_SAVE_SECONDS
     _train_or_evaluate(
         given,
         findings,
         on_training_data=given.eval_training_data,
         run_once=given.run_once,
-        checkpoint_every_seconds=by_clock,
+        checkpoint_every_seconds=save_seconds,
     )
 
 
 @_cluster_script
 def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
+    """Trains and evaluates a detector, with the flags of upstream's `model_main_tf2.py`."""
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_on_train_data", "Evaluate on the training data.")
     flags.switch("record_summaries", "Write TensorBoard events.", default=True)
@@ -138,8 +146,18 @@ def _train_or_evaluate(
     checkpoint_every_seconds: float | None = None,
     record_summaries: bool = True,
 ) -> None:
-    """Acts on the flags that both of upstream's trainers have. --checkpoint_dir only evaluates."""
-    outputs, budget = _output_paths(given, "model_dir"), TimeBudget.of(given.time_budget)
+    """Trains as the parsed flags say or, with `--checkpoint_dir`, only evaluates checkpoints.
+
+    Args:
+        given: The values of the flags from `_trainer_flags`.
+        findings: Receives notes, warnings and errors.
+        on_training_data: Whether to evaluate on a sample of the training data.
+        run_once: With `--checkpoint_dir`, whether to stop after evaluating the newest checkpoint.
+        checkpoint_every_seconds: The most time between checkpoints, or None to go by steps alone.
+        record_summaries: Whether training writes TensorBoard events.
+    """
+    outputs = _output_paths(given, "model_dir")
+    budget = TimeBudget.of(given.time_budget)
     pipeline = read_pipeline(given.pipeline_config_path, findings, given.config_override)
     if given.num_train_steps:
         pipeline.config.train_config.num_steps = given.num_train_steps
@@ -147,16 +165,24 @@ def _train_or_evaluate(
         if given.sample_1_of_n_eval_examples:
             reader.sample_1_of_n_examples = given.sample_1_of_n_eval_examples
     _note_legacy_limits(pipeline, findings)
-    every = given.sample_1_of_n_eval_on_train_examples if on_training_data else None
+    every = None
+    if on_training_data:
+        every = given.sample_1_of_n_eval_on_train_examples
     if given.checkpoint_dir:
-        for name in (name for name in _FOR_TRAINING if given[name].present):
-            findings.warn(f"--{name} has no effect: with --checkpoint_dir nothing is trained.")
+        for name in _TRAINING_ONLY_FLAGS:
+            if given[name].present:
+                findings.warn(f"--{name} has no effect: with --checkpoint_dir nothing is trained.")
         job = Job(pipeline, outputs.run, trains=False, eval_training_data_every=every)
+        timeout = given.eval_timeout
+        max_evaluations = None
+        if run_once:
+            timeout = 0
+            max_evaluations = 1
         evaluation = EvaluationOptions(
             checkpoint_dir=given.checkpoint_dir,
             events_dir=outputs.events,
-            timeout=0 if run_once else given.eval_timeout,
-            max_evaluations=1 if run_once else None,
+            timeout=timeout,
+            max_evaluations=max_evaluations,
         )
         _evaluate(job, evaluation, findings)
         return
@@ -181,6 +207,7 @@ def _train_or_evaluate(
 
 @_cluster_script
 def legacy_train(argv: Sequence[str], findings: Findings) -> None:
+    """Trains without evaluating, with the flags of upstream's `legacy/train.py`."""
     flags = _legacy_flags("Trains a detector, without evaluating it.", "train")
     flags.text("train_dir", "The run folder. A run that is already there is resumed.")
     flags.text("master", "Has no effect.")
@@ -199,6 +226,7 @@ def legacy_train(argv: Sequence[str], findings: Findings) -> None:
 
 @script
 def legacy_eval(argv: Sequence[str], findings: Findings) -> None:
+    """Evaluates checkpoints as they appear, with the flags of upstream's `legacy/eval.py`."""
     flags = _legacy_flags("Evaluates a run's checkpoints as they appear.", "eval")
     flags.text("checkpoint_dir", "The folder with the checkpoints.")
     flags.text("eval_dir", "Where the results go.")
@@ -224,21 +252,39 @@ def evaluate_as_legacy(
     on_training_data: bool = False,
     run_once: bool = False,
 ) -> None:
+    """Evaluates checkpoints as they appear, with the defaults of upstream's `legacy/eval.py`.
+
+    The default metrics are Pascal VOC's, and the config's `num_examples` and `max_evals` apply.
+
+    Args:
+        pipeline: The config. An empty `metrics_set` is filled in place.
+        checkpoint_dir: The folder to watch for checkpoints.
+        eval_dir: The folder for the results.
+        findings: Receives notes, warnings and errors.
+        on_training_data: Whether to evaluate on the training data instead of the evaluation data.
+        run_once: Whether to stop after evaluating the newest checkpoint.
+    """
     config = pipeline.config.eval_config
     if not config.metrics_set:
         config.metrics_set.append("pascal_voc_detection_metrics")
     every = 1 if on_training_data else None
     job = Job(pipeline, RunFolder(eval_dir), trains=False, eval_training_data_every=every)
+    timeout = _DEFAULT_TIMEOUT
+    max_evaluations = config.max_evals or None
+    if run_once:
+        timeout = 0
+        max_evaluations = 1
     options = EvaluationOptions(
         checkpoint_dir=checkpoint_dir,
-        timeout=0 if run_once else _DEFAULT_TIMEOUT,
-        max_evaluations=1 if run_once else config.max_evals or None,
+        timeout=timeout,
+        max_evaluations=max_evaluations,
         max_images=config.num_examples or None,
     )
     _evaluate(job, options, findings)
 
 
 def _legacy_flags(description: str, stage: str) -> Flags:
+    """Returns a legacy script's flags for its config files. `stage` is "train" or "eval"."""
     flags = Flags(description)
     flags.text("pipeline_config_path", "The pipeline config.")
     for part in ("model", stage, "input"):
@@ -249,6 +295,7 @@ def _legacy_flags(description: str, stage: str) -> Flags:
 
 
 def _legacy_pipeline(given: Any, stage: str, findings: Findings) -> Pipeline:
+    """Reads a legacy script's config, from one pipeline config or from three separate files."""
     if given.pipeline_config_path:
         return read_pipeline(given.pipeline_config_path, findings)
     parts = {
@@ -265,12 +312,15 @@ def _legacy_pipeline(given: Any, stage: str, findings: Findings) -> Pipeline:
 
 
 def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
+    """Notes that `num_examples` and `max_evals` are ignored, if the config sets them."""
     config = pipeline.config.eval_config
-    if names := [name for name in ("num_examples", "max_evals") if config.HasField(name)]:
+    names = [name for name in ("num_examples", "max_evals") if config.HasField(name)]
+    if names:
         findings.note(f"Settings that only legacy.eval reads: {', '.join(names)}")
 
 
 def _output_paths(given: Any, folder_flag: str) -> OutputPaths:
+    """Returns the job's output folders. `folder_flag` is the flag that names the run folder."""
     outputs = output_paths(
         model_dir=given[folder_flag].value,
         job_dir=given["job-dir"].value or given.job_dir,
@@ -281,13 +331,17 @@ def _output_paths(given: Any, folder_flag: str) -> OutputPaths:
     return outputs
 
 
-# TensorFlow takes seconds to load, so what needs it is imported once flags and config are sound.
+# TensorFlow takes seconds to load, so the engine is imported only after flags and config are read.
 
 
 def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: Findings) -> None:
+    """Trains, and then exports a SavedModel if `outputs` has a folder for one.
+
+    In a cluster's evaluator role, this process evaluates instead.
+    """
     cluster = Cluster.from_environment()
     if cluster.role == "evaluator":
-        _be_evaluator(job.pipeline, outputs, cluster, findings)
+        _run_cluster_evaluator(job.pipeline, outputs, cluster, findings)
         return
     start_tensorflow()
     from object_detection._src.engine.trainer import train
@@ -305,10 +359,13 @@ def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: F
     train(job, options, findings)
 
 
-def _be_evaluator(
+def _run_cluster_evaluator(
     pipeline: Pipeline, outputs: OutputPaths, cluster: Cluster, findings: Findings
 ) -> None:
-    """A cloud job starts its evaluator with the trainers' command."""
+    """Evaluates the trainers' checkpoints, as the evaluator of a cloud job's cluster.
+
+    A cloud job starts its evaluator with the same command line as its trainers.
+    """
     job = Job(pipeline, outputs.run, trains=False)
     if cluster.evaluator is None:
         findings.warn("TF_CONFIG's cluster lists no evaluator, so the chief evaluates too.")
@@ -327,6 +384,7 @@ def _be_evaluator(
 
 
 def _evaluate(job: Job, options: EvaluationOptions, findings: Findings) -> None:
+    """Starts TensorFlow, and evaluates checkpoints as they appear."""
     start_tensorflow()
     from object_detection._src.engine.continuous_eval import evaluate_continuously
 

@@ -19,11 +19,13 @@ _BUILD_FILES = ("LICENSE", "README.md", "pyproject.toml", "setup.py")
 
 def write_tarball(folder: str, *, overwrite: bool = False) -> str:
     """Writes the source distribution into `folder`, and returns its path."""
-    name, content = f"object_detection-{object_detection.__version__}", io.BytesIO()
+    name = f"object_detection-{object_detection.__version__}"
+    content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:gz") as archive:
         for path, data in _members():
             member = tarfile.TarInfo(f"{name}/{path}")
-            member.size, member.mtime = len(data), int(time.time())
+            member.size = len(data)
+            member.mtime = int(time.time())
             archive.addfile(member, io.BytesIO(data))
     name += ".tar.gz"
     with staging.staged(
@@ -34,7 +36,10 @@ def write_tarball(folder: str, *, overwrite: bool = False) -> str:
 
 
 def _is_ours(path: str) -> bool:
-    """setuptools gives its source distribution the same name, but a longer PKG-INFO."""
+    """Returns whether `write_tarball` wrote the archive at `path`, judging by its PKG-INFO.
+
+    A source distribution from setuptools has the same file name, but a longer PKG-INFO.
+    """
     try:
         with tarfile.open(fileobj=io.BytesIO(files.read(path)), mode="r:gz") as archive:
             about = archive.extractfile(f"object_detection-{object_detection.__version__}/PKG-INFO")
@@ -44,11 +49,13 @@ def _is_ours(path: str) -> bool:
 
 
 def _package_info() -> bytes:
+    """Returns the content of the archive's PKG-INFO file."""
     version = object_detection.__version__
     return f"Metadata-Version: 2.1\nName: object_detection\nVersion: {version}\n".encode()
 
 
 def _members() -> Iterator[tuple[str, bytes]]:
+    """Yields the relative path and the content of each file of the source distribution."""
     root = Path(object_detection.__file__).parents[1]
     copies = root / "object_detection" / "_build_files"
     for package in _PACKAGES:
@@ -57,6 +64,7 @@ def _members() -> Iterator[tuple[str, bytes]]:
         for path in map(Path, sorted(found)):
             if path.suffix in _SUFFIXES and path.parent != copies:
                 yield path.relative_to(root).as_posix(), path.read_bytes()
+    build_folder = copies if copies.is_dir() else root
     for name in _BUILD_FILES:
-        yield name, ((copies if copies.is_dir() else root) / name).read_bytes()
+        yield name, (build_folder / name).read_bytes()
     yield "PKG-INFO", _package_info()

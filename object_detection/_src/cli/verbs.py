@@ -1,4 +1,7 @@
-"""`object-detection VERB`. What needs TensorFlow is imported once the arguments are sound."""
+"""The entry point of the `object-detection VERB` command.
+
+TensorFlow is slow to load, so modules that need it are imported only after argument parsing.
+"""
 
 import argparse
 import logging
@@ -38,7 +41,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = add_verb(verbs, _package)
     add("--out", default="dist", metavar="DIR", help="default: %(default)s")
     add("--overwrite", action="store_true", help="replace any file of the tarball's name")
-    add_verb(verbs, _models)("name", metavar="NAME", nargs="?", help="print this model's config")
+    add = add_verb(verbs, _models)
+    add("name", metavar="NAME", nargs="?", help="print this model's config")
     return parser
 
 
