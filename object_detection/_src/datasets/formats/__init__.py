@@ -1,4 +1,10 @@
-"""One reader per annotation format. Each returns None for a file that is not of its format."""
+"""The registry of annotation formats, with one reader module per format.
+
+A reader takes a `Document` and returns an `AnnotationFile`, or None if the file is not in the
+reader's format. Boxes are returned as (ymin, xmin, ymax, xmax), in pixels unless the entry sets
+`in_fractions`. Throughout the readers, `place` is the location in the file that error messages
+start with, such as "labels.json: annotation 7".
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,17 +27,17 @@ from object_detection._src.datasets.formats import (
 
 
 class AnnotationFormat(NamedTuple):
-    """One row of the table. Files with one of its endings are offered to `read`."""
+    """An annotation format that can be read: its names, its reader and its file suffixes."""
 
-    name: str
-    flag: str  # Its value of --format.
+    name: str  # The name that messages show.
+    flag: str  # The value of --format that selects this format.
     read: Callable[[Document], AnnotationFile | None]
-    endings: tuple[str, ...]
-    has_sidecars: bool = False  # Each file is about one image.
+    endings: tuple[str, ...]  # Files with one of these suffixes are passed to `read`.
+    has_sidecars: bool = False  # Whether the format has one annotation file per image.
 
 
 YOLO = AnnotationFormat("YOLO", "yolo", yolo.read, (".txt",), has_sidecars=True)
-# Where several formats hold the same labels, the earlier one is taken.
+# Where several formats hold the same labels, the format listed first is used.
 FORMATS = (
     AnnotationFormat("COCO JSON", "coco", coco.read, (".json",)),
     AnnotationFormat("CVAT XML", "cvat", cvat.read, (".xml",)),
@@ -49,8 +55,10 @@ FORMATS = (
 
 
 def formats_to_read(choice: str | None) -> list[AnnotationFormat]:
-    """Returns the formats that a value of --format allows."""
+    """Returns the formats that `choice`, the value of --format, selects. None selects all."""
     if choice is None:
         return list(FORMATS)
-    flag = YOLO.flag if choice.startswith(YOLO.flag) else choice
-    return [form for form in FORMATS if form.flag == flag]
+    flag = choice
+    if choice.startswith(YOLO.flag):  # yolo_segment and yolo_pose share YOLO's reader.
+        flag = YOLO.flag
+    return [annotation_format for annotation_format in FORMATS if annotation_format.flag == flag]

@@ -1,4 +1,4 @@
-"""COCO's JSON, with boxes, polygons, run lengths or keypoints."""
+"""Reads COCO JSON annotations: boxes, polygons, RLE masks and keypoints."""
 
 import collections
 import math
@@ -28,17 +28,23 @@ from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.outlines import compressed
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 
-_SAMPLED = 1000  # Annotations whose boxes are compared with their polygons.
+# The box format is inferred by comparing this many annotations' boxes with their polygons.
+_MAX_COMPARED_ANNOTATIONS = 1000
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, content = document.path, document.json
+    """Reads a COCO JSON file. Returns None for any other file, and for COCO panoptic files."""
+    path = document.path
+    content = document.json
     if not isinstance(content, dict) or not {"images", "categories"} <= content.keys():
         return None
-    if any("segments_info" in item for item in content.get("annotations", [])[:1]):
+    items = content.get("annotations", [])
+    if any("segments_info" in item for item in items[:1]):
         return None  # Panoptic segmentation.
-    names = _names(content["categories"], path)
-    has_keypoints = any(category.get("keypoints") for category in content["categories"])
+    categories = content["categories"]
+    names = _category_names(categories, path)
+    has_keypoints = any(category.get("keypoints") for category in categories)
+
     entries: dict[str, ImageEntry] = {}
     for image in content["images"]:
         size = declared_size(image.get("height"), image.get("width"))
@@ -49,67 +55,98 @@ def read(document: Document) -> AnnotationFile | None:
             is_keypoints_file=has_keypoints,
         )
         entry.is_labelled = "annotations" in content
-        entry.splits = {keyword(image["split"])} if image.get("split") else set()
-        if entries.setdefault(_id(image["id"]), entry).image != entry.image:
+        if image.get("split"):
+            entry.splits = {keyword(image["split"])}
+        first_with_id = entries.setdefault(_normalized_id(image["id"]), entry)
+        if first_with_id.image != entry.image:
             raise UserError(f"{path}: two images have the id {image['id']}. Give each its own.")
-    items = content.get("annotations", [])
+
     options = document.folder.options
-    box_format = options.box_format or _box_format(items, path)
+    box_format = options.box_format or _infer_box_format(items, path)
     reads_keypoints = document.folder.reads_keypoints
-    skeletons = _skeletons(content["categories"], path) if reads_keypoints else {}
+    skeletons: dict[str, Skeleton] = {}
+    if reads_keypoints:
+        skeletons = _skeletons(categories, path)
     for index, item in enumerate(items):
         place = f"{path}: annotation {item.get('id', index)}"
         for key, known in (("image_id", entries), ("category_id", names)):
-            if _id(item[key]) not in known:
+            if _normalized_id(item[key]) not in known:
                 raise UserError(f"{place} has {key} {item[key]!r}, which the file does not list.")
-        entry, name = entries[_id(item["image_id"])], names[_id(item["category_id"])]
-        skeleton = skeletons.get(_id(item["category_id"]))
-        points = _keypoints(item.get("keypoints") or (), skeleton, place) if reads_keypoints else ()
+        entry = entries[_normalized_id(item["image_id"])]
+        category_id = _normalized_id(item["category_id"])
+        name = names[category_id]
+        points: tuple[Keypoint, ...] = ()
+        if reads_keypoints:
+            points = _keypoints(item.get("keypoints") or (), skeletons.get(category_id), place)
         if not item.get("keypoints") or item.get("bbox") or item.get("segmentation"):
             shape = _shape(item, name, place, box_format)
             if _is_painted_in_cvat(item) and shape.may_be_object and options.crowds is None:
                 shape = replace(shape, is_crowd=False, may_be_object=False)
-            is_dropped = not reads_keypoints and any(item.get("keypoints") or ())
-            dropped: tuple[Detail, ...] = ("keypoints",) if is_dropped else ()
-            entry.shapes.append(replace(shape, keypoints=points, dropped=shape.dropped + dropped))
+            dropped = shape.dropped
+            if not reads_keypoints and any(item.get("keypoints") or ()):
+                dropped = (*dropped, "keypoints")
+            entry.shapes.append(replace(shape, keypoints=points, dropped=dropped))
         elif points:
             entry.shapes.append(Shape(name, geometry.around_keypoints(points), keypoints=points))
         else:
             entry.unread.append(f"{place}: keypoints without a box")
+
     warnings = []
     if box_format != "xywh" and not options.box_format:
         warnings.append(f"By its areas or polygons, bbox is read as {box_format}, not COCO's xywh.")
     used = {shape.name for entry in entries.values() for shape in entry.shapes}
-    categories = content["categories"]
     unused_parents = {category.get("supercategory") for category in categories} - used
-    # A class that is its own parent is only unused in this split.
-    unused_parents -= {c["name"] for c in categories if c["name"] == c.get("supercategory")}
+    # A category that is its own supercategory is a real class, with no objects in this split.
+    unused_parents -= {
+        category["name"]
+        for category in categories
+        if category["name"] == category.get("supercategory")
+    }
     classes = [name for name in names.values() if name not in unused_parents]
     ids = {name: int(id_) for id_, name in names.items() if name in classes and id_.isdecimal()}
     return AnnotationFile(list(entries.values()), classes, ids, warnings, list(skeletons.values()))
 
 
 def _skeletons(categories: list[dict[str, Any]], path: str) -> dict[str, Skeleton]:
-    """Returns each category's, by its id."""
+    """Returns the skeleton of each category that has keypoints, keyed by category id."""
     skeletons = {}
-    for category in (each for each in categories if each.get("keypoints")):
+    for category in categories:
+        if not category.get("keypoints"):
+            continue
         place = f"{path}: category {category['name']!r}"
         names = tuple(class_name(name, f"{place}: a keypoint") for name in category["keypoints"])
         if len(set(names)) < len(names):
             raise UserError(f"{place} has two keypoints of one name. Give each its own.")
         pairs = [pair for pair in category.get("skeleton") or () if len(pair) == 2]
-        # COCO counts from 1, and some tools from 0.
-        by_number = dict(enumerate(names, start=0 if any(0 in pair for pair in pairs) else 1))
-        edges = ((by_number[a], by_number[b]) for a, b in pairs if {a, b} <= by_number.keys())
-        skeletons[_id(category["id"])] = Skeleton(names, tuple(edges))
+        # COCO numbers keypoints from 1, but some tools number them from 0.
+        first_number = 1
+        if any(0 in pair for pair in pairs):
+            first_number = 0
+        by_number = dict(enumerate(names, start=first_number))
+        edges = tuple(
+            (by_number[start], by_number[end])
+            for start, end in pairs
+            if {start, end} <= by_number.keys()
+        )
+        skeletons[_normalized_id(category["id"])] = Skeleton(names, edges)
     return skeletons
 
 
 def _keypoints(
     values: Sequence[Any], skeleton: Skeleton | None, place: str
 ) -> tuple[Keypoint, ...]:
-    """Each is x, y and a visibility, which is 0 for one that was not labelled."""
-    names = skeleton.names if skeleton else numbered(len(values) // 3)
+    """Returns the labelled keypoints of an annotation.
+
+    Args:
+        values: COCO's flat list of x, y and visibility for each keypoint. A visibility of 0 marks
+            a keypoint as not labelled.
+        skeleton: The category's keypoint names. Without a skeleton, keypoints are numbered.
+        place: The annotation's location, for error messages.
+    """
+    if skeleton:
+        names = skeleton.names
+    else:
+        names = numbered(len(values) // 3)
     if values and len(values) != 3 * len(names):
         raise UserError(
             f"{place} has {len(values)} keypoint values. It needs x, y and a visibility for each "
@@ -120,15 +157,17 @@ def _keypoints(
     return tuple(Keypoint(name, y, x) for name, x, y, visibility in rows if visibility > 0)
 
 
-def _id(value: object) -> str:
-    """pandas writes 1 as 1.0, and some tools as "1"."""
+def _normalized_id(value: object) -> str:
+    """Returns an id as a string, so that 1, 1.0 (as pandas writes it) and "1" compare equal."""
     return str(value).strip().removesuffix(".0")
 
 
-def _names(categories: list[dict[str, Any]], path: str) -> dict[str, str]:
+def _category_names(categories: list[dict[str, Any]], path: str) -> dict[str, str]:
+    """Returns the class name for each category id, in ascending order of id."""
     names: dict[str, str] = {}
-    for category in sorted(categories, key=lambda c: number(c["id"], f"{path}: a category's id")):
-        id_ = _id(category["id"])
+    by_id = sorted(categories, key=lambda each: number(each["id"], f"{path}: a category's id"))
+    for category in by_id:
+        id_ = _normalized_id(category["id"])
         name = class_name(category["name"], f"{path}: category {id_}")
         if names.setdefault(id_, name) != name:
             raise UserError(
@@ -138,26 +177,37 @@ def _names(categories: list[dict[str, Any]], path: str) -> dict[str, str]:
     return names
 
 
-def _box_format(items: list[dict[str, Any]], path: str) -> str:
-    """Returns what bbox holds. Converters get it wrong, and the areas or polygons show that."""
-    if _has_corners(items):
+def _infer_box_format(items: list[dict[str, Any]], path: str) -> str:
+    """Infers whether a file's `bbox` values are "xywh", "xyxy" or "cxcywh".
+
+    COCO specifies xywh, but some converters write another format. The annotations' areas or
+    polygons reveal which.
+
+    Raises:
+        UserError: In all three formats, most boxes disagree with their polygons.
+    """
+    if _areas_imply_xyxy(items):
         return "xyxy"
-    misfits = collections.Counter[str]()
+    mismatches = collections.Counter[str]()
     compared = 0
-    for item in items[:_SAMPLED]:
-        is_polygon = isinstance(item.get("segmentation"), list)
-        polygons = _outline(item["segmentation"], path) if is_polygon else None
+    for item in items[:_MAX_COMPARED_ANNOTATIONS]:
+        polygons = None
+        if isinstance(item.get("segmentation"), list):
+            polygons = _outline(item["segmentation"], path)
         is_plain = not (_attributes(item).get("rotation") or "bbox_mode" in item)
         if not (isinstance(polygons, list) and is_plain and len(item.get("bbox") or ()) == 4):
             continue
         compared += 1
-        ymin, xmin, ymax, xmax = around = geometry.bounds(polygons)
-        slack = 2 + 0.2 * max(ymax - ymin, xmax - xmin)
+        polygon_box = geometry.bounds(polygons)
+        ymin, xmin, ymax, xmax = polygon_box
+        tolerance = 2 + 0.2 * max(ymax - ymin, xmax - xmin)
         for name in geometry.BOX_FORMATS:
             box = _box(item, polygons, path, name)
-            misfits[name] += any(abs(a - b) > slack for a, b in zip(box, around, strict=True))
-    best = min(("xywh", "xyxy", "cxcywh"), key=misfits.__getitem__)
-    if 2 * misfits[best] > compared:
+            edge_pairs = zip(box, polygon_box, strict=True)
+            if any(abs(edge - polygon_edge) > tolerance for edge, polygon_edge in edge_pairs):
+                mismatches[name] += 1
+    best = min(("xywh", "xyxy", "cxcywh"), key=mismatches.__getitem__)
+    if 2 * mismatches[best] > compared:
         raise UserError(
             f"{path}: most boxes do not fit their polygons. Export it again, or say what bbox "
             "holds: --box_format xywh, xyxy or cxcywh."
@@ -165,9 +215,12 @@ def _box_format(items: list[dict[str, Any]], path: str) -> str:
     return best
 
 
-def _has_corners(items: list[dict[str, Any]]) -> bool:
-    """Whether the areas are those of boxes given as xmin, ymin, xmax, ymax."""
-    is_shown = False
+def _areas_imply_xyxy(items: list[dict[str, Any]]) -> bool:
+    """Returns whether the `area` fields show that `bbox` holds xmin, ymin, xmax, ymax.
+
+    Every area must match that format, and at least one area must rule out xywh.
+    """
+    rules_out_xywh = False
     for item in items:
         values: list[Any] = [*(item.get("bbox") or ()), item.get("area")]
         if len(values) != 5 or not all(type(value) in (int, float) for value in values):
@@ -175,17 +228,20 @@ def _has_corners(items: list[dict[str, Any]]) -> bool:
         x, y, third, fourth, area = values
         if not math.isclose(area, (third - x) * (fourth - y), rel_tol=1e-3) or third <= x:
             return False
-        is_shown |= not math.isclose(area, third * fourth, rel_tol=0.05)
-    return is_shown
+        rules_out_xywh |= not math.isclose(area, third * fourth, rel_tol=0.05)
+    return rules_out_xywh
 
 
 def _attributes(item: dict[str, Any]) -> dict[str, Any]:
-    """Returns an annotation's attributes, which CVAT nests."""
+    """Returns the nested `attributes` dict that CVAT writes, or else the annotation itself."""
     return item["attributes"] if isinstance(item.get("attributes"), dict) else item
 
 
 def _is_painted_in_cvat(item: dict[str, Any]) -> bool:
-    """CVAT sets iscrowd for every mask. Its users mark real crowds with an attribute."""
+    """Returns whether an annotation is an RLE mask from CVAT that the user did not mark as a crowd.
+
+    CVAT sets `iscrowd` on every mask, so its users mark real crowds with an attribute.
+    """
     attributes = item.get("attributes")
     if not (isinstance(attributes, dict) and "occluded" in attributes):
         return False
@@ -194,11 +250,13 @@ def _is_painted_in_cvat(item: dict[str, Any]) -> bool:
 
 
 def _shape(item: dict[str, Any], name: str, place: str, box_format: str) -> Shape:
+    """Converts a COCO annotation to a `Shape` of class `name` in pixels, without keypoints."""
     outline = _outline(item.get("segmentation"), place)
     box = _box(item, outline, place, box_format)
     dropped: list[Detail] = []
     attributes = _attributes(item)
-    if degrees := number(attributes.get("rotation") or 0, f"{place}: rotation"):
+    degrees = number(attributes.get("rotation") or 0, f"{place}: rotation")
+    if degrees:
         box = geometry.rotated(box, math.radians(degrees))
         dropped.append("angle")
     if item.get("score") not in (None, 1):
@@ -217,24 +275,33 @@ def _shape(item: dict[str, Any], name: str, place: str, box_format: str) -> Shap
 
 
 def _area(value: object) -> float:
+    """Parses an annotation's `area`. Returns 0, which means unknown, if it is not a number."""
     try:
         return number(value, "")
     except UserError:
-        return 0  # The box's area then stands in.
+        return 0  # The box's area is used instead.
 
 
 def _outline(segmentation: Any, place: str) -> Outline | None:
+    """Converts COCO's `segmentation` to polygons or compressed RLE, or None if it has neither."""
     if not segmentation:
         return None
     if isinstance(segmentation, dict):
         return compressed(segmentation, place)
-    polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
-    # Some tools write a box of four numbers here, which is no outline.
-    whole = (polygon for polygon in polygons if len(polygon) >= 6 and len(polygon) % 2 == 0)
-    return [[number(value, f"{place}: a point") for value in each] for each in whole] or None
+    if isinstance(segmentation[0], list):
+        polygons = segmentation
+    else:
+        polygons = [segmentation]
+    # Some tools write a box of four numbers here, which is not a polygon.
+    valid = (polygon for polygon in polygons if len(polygon) >= 6 and len(polygon) % 2 == 0)
+    return [[number(value, f"{place}: a point") for value in polygon] for polygon in valid] or None
 
 
 def _box(item: dict[str, Any], outline: Outline | None, place: str, box_format: str) -> Box:
+    """Returns an annotation's box as (ymin, xmin, ymax, xmax).
+
+    `bbox` is read in `box_format`. If `bbox` is missing, the box is the bounds of `outline`.
+    """
     values = item.get("bbox")
     if not values and isinstance(outline, list):
         return geometry.bounds(outline)
@@ -243,6 +310,6 @@ def _box(item: dict[str, Any], outline: Outline | None, place: str, box_format: 
     if not isinstance(values, list) or len(values) != 4:
         raise UserError(f"{place}: bbox is {str(values)[:60]}. It must be x, y, width and height.")
     x, y, third, fourth = (number(value, f"{place}: a bbox value") for value in values)
-    if item.get("bbox_mode") == 0:  # Detectron2's mark for corners.
+    if item.get("bbox_mode") == 0:  # Detectron2's code for xyxy.
         box_format = "xyxy"
     return geometry.BOX_FORMATS[box_format](x, y, third, fourth)

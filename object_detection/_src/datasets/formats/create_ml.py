@@ -1,4 +1,7 @@
-"""Create ML's JSON, which labelImg and Roboflow also write: boxes by their centres, in pixels."""
+"""Reads Create ML JSON annotations, which labelImg and Roboflow also write.
+
+A box is given as its centre, width and height, in pixels.
+"""
 
 from object_detection._src.datasets import geometry, names
 from object_detection._src.datasets.annotations import (
@@ -11,23 +14,31 @@ from object_detection._src.datasets.annotations import (
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import number
 
-_IMAGE_KEYS, _OBJECT_KEYS = ("image", "imagefilename"), ("annotations", "annotation")
+_IMAGE_KEYS = ("image", "imagefilename")
+_OBJECT_KEYS = ("annotations", "annotation")
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, content = document.path, document.json
-    first = content[0] if isinstance(content, list) and content else None
+    """Reads a Create ML JSON file. Returns None for a file in any other format."""
+    path = document.path
+    content = document.json
+    if not (isinstance(content, list) and content):
+        return None
+    first = content[0]
     if not (isinstance(first, dict) and first.keys() & _IMAGE_KEYS and first.keys() & _OBJECT_KEYS):
         return None
     entries = []
     for image in content:
-        written = image.get("image") or image.get("imagefilename")
-        entry = ImageEntry(image_name(written, f"{path}: an image"), path)
+        file_name = image.get("image") or image.get("imagefilename")
+        entry = ImageEntry(image_name(file_name, f"{path}: an image"), path)
         entry.is_sidecar = len(content) == 1 and names.stem(path) in document.folder.by_stem
-        for index, item in enumerate(image.get("annotation") or image.get("annotations") or [], 1):
-            place, box = f"{entry.place}: annotation {index}", item["coordinates"]
-            values = (number(box.get(k), f"{place}: {k}") for k in ("x", "y", "width", "height"))
+        items = image.get("annotation") or image.get("annotations") or []
+        for index, item in enumerate(items, start=1):
+            place = f"{entry.place}: annotation {index}"
+            box = item["coordinates"]
             name = class_name(item.get("label"), place)
+            keys = ("x", "y", "width", "height")
+            values = [number(box.get(key), f"{place}: {key}") for key in keys]
             entry.shapes.append(Shape(name, geometry.from_centre(*values)))
         entries.append(entry)
     return AnnotationFile(entries)

@@ -1,4 +1,4 @@
-"""CVAT's XML for images: one file for a whole task."""
+"""Reads the "CVAT for images" XML format, in which one file annotates all images of a task."""
 
 import math
 import re
@@ -23,12 +23,15 @@ from object_detection._src.datasets.numbers import declared_size, number
 from object_detection._src.datasets.similar_names import comparison_key
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 
-_SHAPES = ("box", "polygon", "ellipse", "mask")
-_IGNORING = ("is_crowd", "iscrowd", "ignore")  # Attributes that users give to a label.
+_SHAPE_TAGS = ("box", "polygon", "ellipse", "mask")
+# Names of the user-defined attributes that mark a shape as a crowd or an ignore region.
+_IGNORE_ATTRIBUTES = ("is_crowd", "iscrowd", "ignore")
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, root = document.path, document.xml
+    """Reads a CVAT XML file. Returns None for a file in any other format."""
+    path = document.path
+    root = document.xml
     if root.tag != "annotations" or root.find(".//bndbox") is not None:
         return None
     if root.find("track") is not None:
@@ -42,67 +45,101 @@ def read(document: Document) -> AnnotationFile | None:
         for image in root.findall("image")
     ]
     if not reads_keypoints:
-        has_points = root.find("image//points") is not None
-        return AnnotationFile(entries, classes, warnings=[loose_points.ADVICE] * has_points)
+        warnings = []
+        if root.find("image//points") is not None:
+            warnings.append(loose_points.ADVICE)
+        return AnnotationFile(entries, classes, warnings=warnings)
+    # CVAT lists keypoint names among the labels. Those labels are not classes.
     shapes = [shape for entry in entries for shape in entry.shapes]
-    of_points = {point.name for shape in shapes for point in shape.keypoints}
-    of_points |= {c for c, x in zip(classes, labels, strict=True) if x.findtext("type") == "points"}
-    of_points -= {shape.name for shape in shapes}
-    parts = [label for label in root.findall("meta//labels/label") if label.findtext("parent")]
-    names = [class_name(label.findtext("name"), f"{path}: a label") for label in parts]
-    skeleton = Skeleton((*names, *(name for name in classes if name in of_points)))
-    classes = [name for name in classes if name not in of_points]
+    keypoint_names = {point.name for shape in shapes for point in shape.keypoints}
+    keypoint_names |= {
+        name
+        for name, label in zip(classes, labels, strict=True)
+        if label.findtext("type") == "points"
+    }
+    keypoint_names -= {shape.name for shape in shapes}
+    sublabels = [label for label in root.findall("meta//labels/label") if label.findtext("parent")]
+    names = [class_name(label.findtext("name"), f"{path}: a label") for label in sublabels]
+    skeleton = Skeleton((*names, *(name for name in classes if name in keypoint_names)))
+    classes = [name for name in classes if name not in keypoint_names]
     return AnnotationFile(entries, classes, skeletons=[skeleton])
 
 
 def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: bool) -> ImageEntry:
-    name, size = (
-        image.get("name", "").strip(),
-        declared_size(image.get("height"), image.get("width")),
-    )
-    entry, place = ImageEntry(name, path, size=size), f"{path}: image {name!r}"
+    """Converts an <image> element to an `ImageEntry`.
+
+    Args:
+        image: The <image> element.
+        path: The path of the XML file.
+        classes: The `comparison_key` of each class under <labels>. Unless the set is empty, a
+            shape of any other class is an error.
+        reads_keypoints: Whether to read <skeleton> and <points> elements as keypoints.
+    """
+    name = image.get("name", "").strip()
+    size = declared_size(image.get("height"), image.get("width"))
+    entry = ImageEntry(name, path, size=size)
     entry.splits = {keyword(image.get("subset", ""))} - {"default", ""}
-    drawn, poses = [], []
+    place = f"{path}: image {name!r}"
+    layered_shapes = []
+    poses = []
     for child in image:
-        if child.tag in _SHAPES:
+        if child.tag in _SHAPE_TAGS:
             shape = _shape(child, size, place)
             if _is_ignored(child):
                 shape = replace(shape, is_crowd=True)
-            layer = number(child.get("z_order") or 0, f"{place}: z_order")
-            drawn.append((layer, DrawnShape(shape, _group(child))))
+            z_order = number(child.get("z_order") or 0, f"{place}: z_order")
+            layered_shapes.append((z_order, DrawnShape(shape, _group(child))))
             if classes and comparison_key(shape.name) not in classes:
                 raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
         elif reads_keypoints and child.tag in ("skeleton", "points"):
             poses.append(child)
         elif child.tag != "tag":  # A tag describes the whole image.
             entry.unread.append(f"{place}: {child.tag!s}")
-    if any(each.shape.name == BACKGROUND for _, each in drawn):
-        drawn.sort(key=lambda pair: pair[0])
-    groups = assemble(entry, [each for _, each in drawn])
+    # The stacking order matters only where background shapes cut holes.
+    if any(drawn.shape.name == BACKGROUND for _, drawn in layered_shapes):
+        layered_shapes.sort(key=lambda pair: pair[0])
+    groups = assemble(entry, [drawn for _, drawn in layered_shapes])
     _add_poses(entry, groups, poses, place)
     return entry
 
 
 def _is_ignored(element: Element) -> bool:
+    """Returns whether an attribute marks the shape as a crowd or an ignore region."""
     return any(
-        keyword(attribute.get("name")) in _IGNORING and is_set(attribute.text)
+        keyword(attribute.get("name")) in _IGNORE_ATTRIBUTES and is_set(attribute.text)
         for attribute in element.findall("attribute")
     )
 
 
 def _group(element: Element) -> str | None:
-    return None if (group := element.get("group_id", "0").strip()) in ("", "0") else group
+    """Returns a shape's `group_id`, or None if the shape is not in a group."""
+    group = element.get("group_id", "0").strip()
+    if group in ("", "0"):
+        return None
+    return group
 
 
 def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], place: str) -> None:
-    """A skeleton is an object of its own, unless it is grouped with a box."""
+    """Adds the keypoints of <skeleton> and <points> elements to `entry`, in place.
+
+    A skeleton becomes a new object, unless it is grouped with an existing shape. The keypoints of
+    grouped skeletons and of <points> elements are attached to existing objects.
+
+    Args:
+        entry: The image's entry, with its boxes and masks already added.
+        groups: The group id of each of `entry.shapes`.
+        poses: The image's <skeleton> and <points> elements.
+        place: The image's location in the file, for messages.
+    """
     loose: list[loose_points.LoosePoint] = []
     for pose in poses:
-        group, points = _group(pose), _keypoints(pose, place)
+        group = _group(pose)
+        points = _keypoints(pose, place)
         if pose.tag == "points" or (group and group in groups):
             loose += [loose_points.LoosePoint(point, group, place) for point in points]
         elif points:
-            name, box = class_name(pose.get("label"), place), geometry.around_keypoints(points)
+            name = class_name(pose.get("label"), place)
+            box = geometry.around_keypoints(points)
             entry.shapes.append(Shape(name, box, keypoints=points))
         else:
             entry.unread.append(f"{place}: a skeleton with no point in view")
@@ -110,21 +147,34 @@ def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], pl
 
 
 def _keypoints(pose: Element, place: str) -> tuple[Keypoint, ...]:
-    """Several points under one label go by their numbers."""
-    found: list[Keypoint] = []
-    for element in (each for each in pose.iter("points") if each.get("outside") != "1"):
+    """Returns the keypoints of a <skeleton> or <points> element, except those marked `outside`.
+
+    A single point is named after its label. Several points under one label are named "1", "2"...
+    """
+    keypoints: list[Keypoint] = []
+    for element in pose.iter("points"):
+        if element.get("outside") == "1":
+            continue
         words = re.split("[,;]", element.get("points", ""))
         values = [number(word, f"{place}: a point") for word in words]
         if len(values) % 2:
             raise UserError(f"{place}: a point has an x and no y. Export the task again.")
         label = class_name(element.get("label"), place)
-        names = numbered(len(values) // 2) if len(values) > 2 else (label,)
-        found += map(Keypoint, names, values[1::2], values[::2])
-    return tuple(found)
+        if len(values) > 2:
+            names = numbered(len(values) // 2)
+        else:
+            names = (label,)
+        keypoints += map(Keypoint, names, values[1::2], values[::2])
+    return tuple(keypoints)
 
 
 def _shape(element: Element, size: tuple[int, int] | None, place: str) -> Shape:
-    name, place = class_name(element.get("label"), place), f"{place}: {element.tag!s}"
+    """Converts a <box>, <polygon>, <ellipse> or <mask> element to a `Shape` in pixels.
+
+    `size` is the image's declared (height, width), which only masks need.
+    """
+    name = class_name(element.get("label"), place)
+    place = f"{place}: {element.tag!s}"
 
     def values(*keys: str) -> list[float]:
         return [number(element.get(key), f"{place} {key}") for key in keys]
@@ -143,4 +193,6 @@ def _shape(element: Element, size: tuple[int, int] | None, place: str) -> Shape:
         return geometry.ellipse_shape(name, (x, y), (x_radius, y_radius), angle)
     ymin, xmin, ymax, xmax = values("ytl", "xtl", "ybr", "xbr")
     box = geometry.rotated((ymin, xmin, ymax, xmax), angle)
-    return Shape(name, box, dropped=("angle",) if angle else ())
+    if angle:
+        return Shape(name, box, dropped=("angle",))
+    return Shape(name, box)

@@ -1,4 +1,8 @@
-"""Makes objects of drawn shapes: joins the shapes of a group, and cuts holes."""
+"""Turns the shapes drawn in a labelling tool into objects.
+
+Grouped shapes of the same class are merged into one object, and `_background_` shapes cut holes in
+the objects that they overlap.
+"""
 
 import collections
 from collections.abc import Sequence
@@ -14,55 +18,76 @@ from object_detection._src.datasets.masks import CroppedMask
 from object_detection._src.datasets.outlines import to_mask
 from object_detection._src.datasets.similar_names import comparison_key, oddness
 
-_SLACK = 0.1  # Of a box's side: an outline may stick out of the box that was drawn around it.
+# How far an outline may stick out of the box drawn around it, as a fraction of the box's side.
+_BOX_TOLERANCE = 0.1
 
 
 class DrawnShape(NamedTuple):
-    """A shape, and its group in the labelling tool or None."""
+    """A shape as drawn in a labelling tool, with its group id, or None if it is not grouped."""
 
     shape: Shape
     group: object = None
 
 
 def assemble(entry: ImageEntry, drawn: Sequence[DrawnShape]) -> list[object]:
-    """Sets the entry's shapes from those that were drawn, in order. Returns each one's group.
+    """Builds an image's objects from its drawn shapes, and stores the objects in `entry.shapes`.
 
-    The shapes of one class in one group are the visible parts of one object.
+    Shapes with the same class and group are the visible parts of one object, and are merged.
+    `_background_` shapes cut holes in masks and polygons.
+
+    Args:
+        entry: The image's entry, which is modified in place.
+        drawn: The shapes in drawing order, from bottom to top.
+
+    Returns:
+        The group id of each shape in `entry.shapes`, or None for a shape without a group.
     """
     holes = [(order, each) for order, each in enumerate(drawn) if each.shape.name == BACKGROUND]
     parts_by_key: dict[object, list[Shape]] = collections.defaultdict(list)
     groups: dict[object, object] = {}
     for order, (shape, group) in enumerate(drawn):
-        is_object = shape.name not in (BACKGROUND, IGNORE)
-        key = (comparison_key(shape.name), group) if is_object and group is not None else order
-        cutting = [
+        key: object = order
+        if shape.name in (BACKGROUND, IGNORE):
+            parts_by_key[key].append(shape)
+            groups[key] = None
+            continue
+        if group is not None:
+            key = (comparison_key(shape.name), group)
+        cutting_holes = [
             hole.shape
             for hole_order, hole in holes
-            if is_object and _cuts(hole.shape, shape, is_on_top=hole_order > order)
+            if _cuts(hole.shape, shape, is_on_top=hole_order > order)
         ]
-        parts_by_key[key].append(_without(shape, cutting, entry) if cutting else shape)
-        groups[key] = group if is_object else None
-    entry.shapes = [_joined(parts, entry) for parts in parts_by_key.values()]
+        if cutting_holes:
+            shape = _subtract_holes(shape, cutting_holes, entry)
+        parts_by_key[key].append(shape)
+        groups[key] = group
+    entry.shapes = [_merge_parts(parts, entry) for parts in parts_by_key.values()]
     return list(groups.values())
 
 
 def _cuts(hole: Shape, shape: Shape, *, is_on_top: bool) -> bool:
-    """A background under an object is painted over, unless it can only be meant as a hole."""
+    """Returns whether the background shape `hole` should be cut out of the outline of `shape`.
+
+    A hole drawn on top of the shape is cut out if their boxes overlap. A hole drawn underneath
+    counts as painted over, unless its box lies entirely inside the shape's box.
+    """
     if shape.outline is None:
         return False
     if not is_on_top:
-        return _contains(shape.box, hole.box, slack=0)
+        return _contains(shape.box, hole.box, tolerance=0)
     return all(
         hole.box[axis] < shape.box[axis + 2] and shape.box[axis] < hole.box[axis + 2]
         for axis in range(2)
     )
 
 
-def _without(shape: Shape, holes: Sequence[Shape], entry: ImageEntry) -> Shape:
-    whole = _mask(shape, entry)
+def _subtract_holes(shape: Shape, holes: Sequence[Shape], entry: ImageEntry) -> Shape:
+    """Returns `shape` with `holes` removed from its mask, and its box and area updated."""
+    whole = _rasterize(shape, entry)
     remaining = whole.pixels
     for hole in holes:
-        cut = remaining & ~_window(_mask(hole, entry), whole.box)
+        cut = remaining & ~_crop(_rasterize(hole, entry), whole.box)
         if cut.any():  # Otherwise the object lies within another object's hole.
             remaining = cut
     mask = placed(remaining, whole.top, whole.left, whole.image_size)
@@ -70,11 +95,16 @@ def _without(shape: Shape, holes: Sequence[Shape], entry: ImageEntry) -> Shape:
         return shape
     box = shape.box
     if mask.box != whole.box:
-        box = _in_unit_of(entry, mask)
+        box = _box_in_entry_units(entry, mask)
     return replace(shape, box=box, outline=mask.to_rle(), area=mask.area)
 
 
-def _joined(parts: Sequence[Shape], entry: ImageEntry) -> Shape:
+def _merge_parts(parts: Sequence[Shape], entry: ImageEntry) -> Shape:
+    """Merges the parts of one object into a single shape, whose box encloses all parts.
+
+    The merged outline is a list of polygons if no part is a mask, and an RLE mask otherwise. If all
+    parts are plain boxes, the result has no outline.
+    """
     if len(parts) == 1:
         return parts[0]
     whole = replace(
@@ -88,47 +118,58 @@ def _joined(parts: Sequence[Shape], entry: ImageEntry) -> Shape:
     outlined = [part.box for part in parts if part.outline is not None]
     if not outlined:
         return whole
-    # A rectangle around the outlines is the object's box. Any other is one more part.
-    around = geometry.bounds([geometry.corners(box) for box in outlined])
+    # A rectangle that encloses the outlines is the object's box. Other rectangles are parts.
+    outline_bounds = geometry.bounds([geometry.corners(box) for box in outlined])
     outlines = [
         part.outline or [geometry.corners(part.box)]
         for part in parts
-        if part.outline is not None or not _contains(part.box, around, slack=_SLACK)
+        if part.outline is not None
+        or not _contains(part.box, outline_bounds, tolerance=_BOX_TOLERANCE)
     ]
     polygons = [outline for outline in outlines if isinstance(outline, list)]
     if len(polygons) == len(outlines):
-        return replace(whole, outline=[polygon for own in polygons for polygon in own])
-    masks = [_mask(replace(whole, outline=outline), entry) for outline in outlines]
+        return replace(whole, outline=[polygon for outline in polygons for polygon in outline])
+    masks = [_rasterize(replace(whole, outline=outline), entry) for outline in outlines]
     top, left, _, _ = np.min([mask.box for mask in masks], axis=0).tolist()
     _, _, bottom, right = np.max([mask.box for mask in masks], axis=0).tolist()
     pixels = np.zeros((bottom - top, right - left), bool)
     for mask in masks:
-        pixels |= _window(mask, (top, left, bottom, right))
+        pixels |= _crop(mask, (top, left, bottom, right))
     union = placed(pixels, top, left, masks[0].image_size)
     return replace(whole, outline=union.to_rle(), area=union.area)
 
 
-def _contains(outer: Box, inner: Box, slack: float) -> bool:
+def _contains(outer: Box, inner: Box, tolerance: float) -> bool:
+    """Returns whether box `inner` lies strictly inside box `outer`.
+
+    `outer` is first enlarged at each edge by `tolerance` times its height or width.
+    """
     for axis in range(2):
-        margin = slack * (outer[axis + 2] - outer[axis])
+        margin = tolerance * (outer[axis + 2] - outer[axis])
         if inner[axis] <= outer[axis] - margin or inner[axis + 2] >= outer[axis + 2] + margin:
             return False
     return True
 
 
-def _mask(shape: Shape, entry: ImageEntry) -> CroppedMask:
+def _rasterize(shape: Shape, entry: ImageEntry) -> CroppedMask:
+    """Returns the mask of a shape's outline, or of its box if the shape has no outline."""
     size = required_size(entry.size, entry.place)
     outline = shape.outline or [geometry.corners(shape.box)]
-    return to_mask(outline, size, (1, 1) if entry.in_fractions else size)
+    if entry.in_fractions:
+        return to_mask(outline, size, (1, 1))
+    return to_mask(outline, size, size)
 
 
-def _window(mask: CroppedMask, box: tuple[int, int, int, int]) -> np.ndarray:
-    """Returns a mask's pixels within a top, left, bottom and right, as bool [h, w]."""
+def _crop(mask: CroppedMask, box: tuple[int, int, int, int]) -> np.ndarray:
+    """Returns the part of `mask` in `box` (top, left, bottom, right, in pixels) as bool [h, w]."""
     top, left, bottom, right = box
     return np.asarray(mask.sampled(np.arange(top, bottom), np.arange(left, right)))
 
 
-def _in_unit_of(entry: ImageEntry, mask: CroppedMask) -> Box:
-    height, width = mask.image_size if entry.in_fractions else (1, 1)
+def _box_in_entry_units(entry: ImageEntry, mask: CroppedMask) -> Box:
+    """Returns a mask's bounding box, normalized if `entry.in_fractions` and in pixels otherwise."""
+    height = width = 1
+    if entry.in_fractions:
+        height, width = mask.image_size
     top, left, bottom, right = mask.box
     return top / height, left / width, bottom / height, right / width

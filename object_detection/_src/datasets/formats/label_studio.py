@@ -1,4 +1,7 @@
-"""Label Studio's JSON and JSON-MIN. Their coordinates are percentages of the image."""
+"""Reads Label Studio's JSON and JSON-MIN exports.
+
+Label Studio gives coordinates as percentages of the image size. They are returned normalized.
+"""
 
 import math
 import re
@@ -21,33 +24,43 @@ from object_detection._src.datasets.formats.groups import DrawnShape, assemble
 from object_detection._src.datasets.masks import CroppedMask
 from object_detection._src.datasets.numbers import declared_size, number
 
+# The eight hex digits that Label Studio puts in front of an uploaded file's name.
 _UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]+$)")
-_ENCLOSING = {"points", "height", "radiusY", "rle", "imageDataURL"}
-_GEOMETRY = {*_ENCLOSING, "x", "vertices"}
+# A region with one of these keys encloses an area: a polygon, rectangle, ellipse or brush mask.
+_AREA_KEYS = {"points", "height", "radiusY", "rle", "imageDataURL"}
+_GEOMETRY_KEYS = {*_AREA_KEYS, "x", "vertices"}
 
 Region = dict[str, Any]
 
 
 def read(document: Document) -> AnnotationFile | None:
-    tasks = document.json if isinstance(document.json, list) else [document.json]
+    """Reads a Label Studio JSON or JSON-MIN file. Returns None for a file in any other format."""
+    tasks = document.json
+    if not isinstance(tasks, list):
+        tasks = [tasks]
     if not tasks or not all(isinstance(task, dict) for task in tasks):
         return None
     if all(isinstance(task.get("data"), dict) for task in tasks):
         if any(task.keys() & {"annotations", "completions"} for task in tasks):
             return AnnotationFile([entry for task in tasks for entry in _entries(task, document)])
     elif any("annotation_id" in task for task in tasks):
-        return AnnotationFile([_minimal_entry(task, document) for task in tasks])
+        return AnnotationFile([_json_min_entry(task, document) for task in tasks])
     return None
 
 
 def _entries(task: dict[str, Any], document: Document) -> list[ImageEntry]:
-    """Each annotation is an entry, so that those of several people are compared like any others."""
-    done = task.get("annotations") or task.get("completions") or []
-    done = [each for each in done if not each.get("was_cancelled")]
-    entries = [_entry(task["data"], document, _regions(each["result"])) for each in done]
-    for entry, annotation in zip(entries, done, strict=True):
+    """Returns one entry for each annotation of a task that was not cancelled.
+
+    Annotations by several people stay separate, so that they are later compared like any other
+    annotations of the same image. If some are marked as ground truth, only those count as labelled.
+    A task without annotations gives one unlabelled entry.
+    """
+    annotations = task.get("annotations") or task.get("completions") or []
+    annotations = [each for each in annotations if not each.get("was_cancelled")]
+    entries = [_entry(task["data"], document, _regions(each["result"])) for each in annotations]
+    for entry, annotation in zip(entries, annotations, strict=True):
         entry.is_labelled = annotation.get("ground_truth") or not any(
-            other.get("ground_truth") for other in done
+            other.get("ground_truth") for other in annotations
         )
     if not entries:
         entries.append(_entry(task["data"], document, []))
@@ -56,21 +69,27 @@ def _entries(task: dict[str, Any], document: Document) -> list[ImageEntry]:
 
 
 def _regions(results: list[dict[str, Any]]) -> list[Region]:
-    """A region's shape and its label may be separate results of one id."""
+    """Converts an annotation's `result` list to one flat dict per region.
+
+    Label Studio may store a region's shape and its label as separate results with the same id.
+    Results with the same id and position are therefore merged.
+    """
     regions: dict[object, Region] = {}
     for index, result in enumerate(results):
-        outer = {
+        metadata = {
             key: value
             for key, value in result.items()
             if key.startswith("original_") or key in ("id", "parentID")
         }
         value = result.get("value", {})
-        place = tuple(str(value.get(key)) for key in ("x", "y", "points"))
-        regions.setdefault((result.get("id", index), place), {}).update(outer | value)
+        position = tuple(str(value.get(key)) for key in ("x", "y", "points"))
+        region = regions.setdefault((result.get("id", index), position), {})
+        region.update(metadata | value)
     return list(regions.values())
 
 
-def _minimal_entry(task: dict[str, Any], document: Document) -> ImageEntry:
+def _json_min_entry(task: dict[str, Any], document: Document) -> ImageEntry:
+    """Converts a JSON-MIN task, which may hold regions in any of its lists, to an entry."""
     lists = (value for value in task.values() if isinstance(value, list))
     regions = [item for each in lists for item in each if isinstance(item, dict)]
     entry = _entry(task, document, regions)
@@ -79,21 +98,33 @@ def _minimal_entry(task: dict[str, Any], document: Document) -> ImageEntry:
 
 
 def _entry(data: dict[str, Any], document: Document, regions: list[Region]) -> ImageEntry:
+    """Returns the entry for the image that a task's `data` names, with `regions` as its objects.
+
+    Raises:
+        UserError: `data` names no image, or several images.
+    """
     path = document.path
-    images = [name for value in data.values() if names.is_image(name := _file_name(value))]
+    images = [name for name in map(_file_name, data.values()) if names.is_image(name)]
     images = images or [_file_name(data[key]) for key in data.keys() & {"image", "img"}]
-    images = list({names.name(image): image for image in sorted(images, key=len)}.values())
+    # Paths that end in the same file name are the same image. The longest path is kept.
+    by_file_name = {names.name(image): image for image in sorted(images, key=len)}
+    images = list(by_file_name.values())
     if len(images) != 1:
         raise UserError(f"{path}: a task has {len(images)} images in {str(data)[:80]}. It needs 1.")
     entry = ImageEntry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))
-    regions = [region for region in regions if region.keys() & _GEOMETRY]
+    regions = [region for region in regions if region.keys() & _GEOMETRY_KEYS]
     _add_regions(entry, regions, reads_keypoints=document.folder.reads_keypoints)
     return entry
 
 
 def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: bool) -> None:
-    """A region that is nested under another is a part or a keypoint of that object."""
-    drawn, points = [], []
+    """Adds the objects and keypoints in `regions` to `entry`, in place.
+
+    A region that is nested under another region is a part or a keypoint of that parent object.
+    Regions that cannot be used are listed in `entry.unread`.
+    """
+    drawn = []
+    points = []
     parents = {region.get("parentID") for region in regions} - {None}
     for index, region in enumerate(regions, start=1):
         place = f"{entry.place}: region {index}"
@@ -108,9 +139,13 @@ def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: b
         parent = region.get("parentID")
         if not labels:
             entry.unread.append(f"{place}: no label")
-        elif region.keys() & _ENCLOSING:
+        elif region.keys() & _AREA_KEYS:
             shape = _shape(region, labels[0], entry, place)
-            group = parent or (region["id"] if region.get("id") in parents else None)
+            group = None
+            if parent:
+                group = parent
+            elif region.get("id") in parents:
+                group = region["id"]
             drawn += [DrawnShape(replace(shape, name=label), group) for label in labels]
         elif "x" in region and reads_keypoints:
             x, y = (number(region.get(key), f"{place}: {key}") / 100 for key in "xy")
@@ -119,16 +154,18 @@ def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: b
             entry.unread.append(f"{place}: a point, which --task keypoints reads")
         else:
             entry.unread.append(f"{place}: a path")
-    loose_points.attach(entry, assemble(entry, drawn), points)
+    groups = assemble(entry, drawn)
+    loose_points.attach(entry, groups, points)
 
 
 def _file_name(value: object) -> str:
-    """Takes an upload's path, a URL, or /data/local-files/?d=PATH."""
+    """Returns the file path in an upload path, a URL, or /data/local-files/?d=PATH."""
     before, _, query = str(value).partition("?")
     return urllib.parse.parse_qs(query).get("d", [before])[0]
 
 
 def _shape(region: Region, name: str, entry: ImageEntry, place: str) -> Shape:
+    """Converts a brush mask, polygon, ellipse or rectangle to a `Shape` in normalized units."""
     if region.keys() & {"rle", "imageDataURL"}:
         mask = _painted_mask(region, entry, place)
         shape = painted_masks.mask_shape(name, mask)
@@ -136,28 +173,40 @@ def _shape(region: Region, name: str, entry: ImageEntry, place: str) -> Shape:
         return replace(in_fractions, area=mask.area)
     if "points" in region:
         values = (value for point in region["points"] for value in point)
-        return geometry.polygon_shape(name, [number(v, f"{place}: a point") / 100 for v in values])
-    keys = (
-        ("x", "y", "radiusX", "radiusY") if "radiusY" in region else ("x", "y", "width", "height")
-    )
-    x, y, across, down = (number(region.get(key), f"{place}: {key}") / 100 for key in keys)
+        polygon = [number(value, f"{place}: a point") / 100 for value in values]
+        return geometry.polygon_shape(name, polygon)
+    is_ellipse = "radiusY" in region
+    if is_ellipse:
+        keys = ("x", "y", "radiusX", "radiusY")
+    else:
+        keys = ("x", "y", "width", "height")
+    x, y, x_extent, y_extent = (number(region.get(key), f"{place}: {key}") / 100 for key in keys)
     angle = math.radians(number(region.get("rotation") or 0, f"{place}: rotation"))
     if angle and not entry.size:
         raise UserError(f"{place} is rotated, but has no original_width. Export it again.")
-    # Rotation happens in pixels, which fractions stretch.
-    height, width = entry.size if angle and entry.size else (1, 1)
-    x, y, across, down = x * width, y * height, across * width, down * height
-    if "radiusY" in region:
-        shape = geometry.ellipse_shape(name, (x, y), (across, down), angle)
+    # Rotate in pixels, because normalized coordinates distort angles in a non-square image.
+    height = width = 1
+    if angle and entry.size:
+        height, width = entry.size
+    x *= width
+    y *= height
+    x_extent *= width
+    y_extent *= height
+    if is_ellipse:
+        shape = geometry.ellipse_shape(name, (x, y), (x_extent, y_extent), angle)
     else:  # A rectangle turns clockwise about its first corner.
-        cos, sin = math.cos(angle), math.sin(angle)
-        corners = [(0, 0), (across, 0), (across, down), (0, down)]
-        box = geometry.bounds([(x + a * cos - d * sin, y + a * sin + d * cos) for a, d in corners])
-        shape = Shape(name, box, dropped=("angle",) if angle else ())
+        cos = math.cos(angle)
+        sin = math.sin(angle)
+        corners = [(0, 0), (x_extent, 0), (x_extent, y_extent), (0, y_extent)]
+        rotated = [(x + dx * cos - dy * sin, y + dx * sin + dy * cos) for dx, dy in corners]
+        shape = Shape(name, geometry.bounds(rotated))
+        if angle:
+            shape = replace(shape, dropped=("angle",))
     return shape.scaled(1 / height, 1 / width)
 
 
 def _painted_mask(region: Region, entry: ImageEntry, place: str) -> CroppedMask:
+    """Decodes a brush region, stored as RLE or as a PNG, to a mask at the image's declared size."""
     size = painted_masks.required_size(entry.size, place)
     if "rle" in region:
         return painted_masks.from_label_studio_rle(region["rle"], size, place)

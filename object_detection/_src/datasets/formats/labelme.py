@@ -1,4 +1,4 @@
-"""LabelMe: one JSON file for each image, which may hold the image too."""
+"""Reads LabelMe annotations: one JSON file per image, which may also embed the image."""
 
 import base64
 import functools
@@ -21,7 +21,7 @@ from object_detection._src.datasets.formats import loose_points, painted_masks
 from object_detection._src.datasets.formats.groups import DrawnShape, assemble
 from object_detection._src.datasets.numbers import declared_size, number
 
-# The shapes that enclose something, and what is lost when each becomes a box.
+# The shape types that enclose an area, and the details that each loses when it is converted.
 _SHAPES: dict[str, tuple[Detail, ...]] = {
     **dict.fromkeys(("polygon", "rectangle", "circle", "mask"), ()),
     **dict.fromkeys(("rotation", "oriented_rectangle"), ("angle",)),
@@ -29,17 +29,22 @@ _SHAPES: dict[str, tuple[Detail, ...]] = {
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, content = document.path, document.json
+    """Reads a LabelMe JSON file. Returns None for a file in any other format."""
+    path = document.path
+    content = document.json
     if not isinstance(content, dict) or not {"shapes", "imagePath"} <= content.keys():
         return None
     size = declared_size(content.get("imageHeight"), content.get("imageWidth"))
     entry = ImageEntry(str(content["imagePath"]), path, size=size, is_sidecar=True)
     drawn = []
-    points, warnings = [], set()
+    points = []
+    warnings = set()
     for index, item in enumerate(content["shapes"], start=1):
         place = f"{path}: shape {index}"
         kind = keyword(item.get("shape_type") or "polygon")
-        group = None if item.get("group_id") in (None, "") else str(item["group_id"])
+        group = None
+        if item.get("group_id") not in (None, ""):
+            group = str(item["group_id"])
         if kind == "point" and len(item["points"]) == 1:
             if document.folder.reads_keypoints:
                 x, y = (number(value, f"{place}: a point") for value in item["points"][0])
@@ -51,13 +56,18 @@ def read(document: Document) -> AnnotationFile | None:
             entry.unread.append(f"{place}: {kind[:40]}")
             continue
         drawn.append(DrawnShape(_shape(item, kind, size, place), group))
-    loose_points.attach(entry, assemble(entry, drawn), points)
+    groups = assemble(entry, drawn)
+    loose_points.attach(entry, groups, points)
     if content.get("imageData"):
-        entry.read_embedded = functools.partial(_embedded, path, document.folder)
+        entry.read_embedded = functools.partial(_read_embedded_image, path, document.folder)
     return AnnotationFile([entry], warnings=list(warnings))
 
 
 def _shape(item: dict[str, Any], kind: str, size: tuple[int, int] | None, place: str) -> Shape:
+    """Converts a LabelMe shape whose `shape_type` is `kind` to a `Shape` in pixels.
+
+    `size` is the image's declared (height, width), which only masks need.
+    """
     name = class_name(item.get("label"), place)
     points = [number(value, f"{place}: a point") for x, y in item["points"] for value in (x, y)]
     if kind == "polygon":
@@ -74,8 +84,9 @@ def _shape(item: dict[str, Any], kind: str, size: tuple[int, int] | None, place:
     return Shape(name, geometry.bounds([points]), dropped=_SHAPES[kind])
 
 
-def _embedded(path: str, folder: Folder) -> bytes:
+def _read_embedded_image(path: str, folder: Folder) -> bytes:
+    """Returns the encoded image in a LabelMe file's `imageData`, or b"" if the base64 is bad."""
     try:
         return base64.b64decode(str(Document(path, folder).json["imageData"]))
     except ValueError:
-        return b""  # Named later, as an image that cannot be decoded.
+        return b""  # Reported later as an image that cannot be decoded.

@@ -1,4 +1,4 @@
-"""Gives points that were drawn on their own to the objects that they are keypoints of."""
+"""Assigns points that were drawn as separate shapes to objects, as the objects' keypoints."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -16,37 +16,47 @@ ADVICE = "Points are no boxes. To learn them as keypoints, add --task keypoints.
 
 
 class LoosePoint(NamedTuple):
-    """A point, its group in the labelling tool or None, and its place in the file."""
+    """A point that has not been assigned to an object yet."""
 
     keypoint: Keypoint
-    group: object
-    place: str
+    group: object  # The group id in the labelling tool, or None.
+    place: str  # The point's location in the annotation file, for messages.
 
 
 def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePoint]) -> None:
-    """`groups` are those of the entry's shapes, which are replaced.
+    """Adds each point to the keypoints of its object, updating `entry.shapes` in place.
 
-    A point goes to the one object of its group or, without a group, to the one that it lies in.
-    Any other is left out, and named.
+    A grouped point belongs to the object in the same group. An ungrouped point belongs to the
+    object whose box contains the point. A point is left out and listed in `entry.unread` if it
+    matches no object or several, or if its object already has a keypoint of the same name.
+
+    Args:
+        entry: The image's entry.
+        groups: The group id of each of `entry.shapes`.
+        points: The points to assign, in the same units as the boxes.
     """
     for keypoint, group, place in points:
         if group is None:
-            owners = [i for i, shape in enumerate(entry.shapes) if _holds(shape, keypoint)]
+            owners = [i for i, shape in enumerate(entry.shapes) if _contains(shape, keypoint)]
         else:
-            owners = [i for i, own in enumerate(groups) if own == group]
+            owners = [i for i, shape_group in enumerate(groups) if shape_group == group]
         subject = f"{place}: the point {keypoint.name!r}"
         if len(owners) != 1:
             entry.unread.append(f"{subject} fits {len(owners)} objects. Group it with its box")
-        elif keypoint.name in (own.name for own in entry.shapes[owners[0]].keypoints):
+            continue
+        shape = entry.shapes[owners[0]]
+        if any(existing.name == keypoint.name for existing in shape.keypoints):
             entry.unread.append(f"{subject} is its object's second. Name each otherwise")
-        else:
-            shape = entry.shapes[owners[0]]
-            entry.shapes[owners[0]] = dataclasses.replace(
-                shape, keypoints=(*shape.keypoints, keypoint)
-            )
+            continue
+        keypoints = (*shape.keypoints, keypoint)
+        entry.shapes[owners[0]] = dataclasses.replace(shape, keypoints=keypoints)
 
 
-def _holds(shape: Shape, point: Keypoint) -> bool:
+def _contains(shape: Shape, point: Keypoint) -> bool:
+    """Returns whether `point` lies in the box of `shape`.
+
+    Always false for crowds, ignore regions and background shapes, which have no keypoints.
+    """
     ymin, xmin, ymax, xmax = shape.box
     if shape.is_crowd or shape.name in (BACKGROUND, IGNORE):
         return False

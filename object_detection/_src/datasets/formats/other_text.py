@@ -1,10 +1,10 @@
-"""Names the formats of text files that are not read, so that a refusal can say what it found."""
+"""Recognizes unsupported text label formats, such as KITTI, so that errors can name them."""
 
 import re
 from collections.abc import Iterable
 
 _NUMBER = r"-?\d[\d.eE+-]*"
-_ROWS = {
+_ROW_PATTERNS = {
     "KITTI": re.compile(rf"[A-Za-z]\S*( {_NUMBER}){{14,15}}"),
     "DOTA": re.compile(rf"({_NUMBER} ){{8}}[A-Za-z]\S*( \d)?"),
     "VisDrone": re.compile(r"(-?\d+,){7}\d+,?"),
@@ -14,10 +14,10 @@ _ROWS = {
 
 
 def format_of(lines: Iterable[str]) -> str | None:
-    """Returns the name of the format that the first recognizable line has, if any."""
+    """Returns the format name of the first line that matches a known format, or else None."""
     for line in lines:
         row = " ".join(line.replace(", ", ",").split())
-        for name, pattern in _ROWS.items():
+        for name, pattern in _ROW_PATTERNS.items():
             if pattern.fullmatch(row):
                 return name
     return None

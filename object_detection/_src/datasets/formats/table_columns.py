@@ -1,4 +1,8 @@
-"""Decides what a table's columns mean: by its header, or else by the layouts that tools write."""
+"""Works out what each column of a CSV annotation table means.
+
+A meaning is a standard name such as "filename", "class" or "xmin". Meanings come from the header,
+or, if there is no header, from the column layouts that known tools write.
+"""
 
 import re
 import unicodedata
@@ -9,7 +13,7 @@ from object_detection._src.datasets import names
 from object_detection._src.datasets.documents import UnreadableError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-# Each meaning's spellings, without spaces and punctuation. The first that a table has is taken.
+# The header names for each meaning, as `plain_name` normalizes them, in order of preference.
 _SPELLINGS = {
     "filename": "filename image file imagename imagepath filepath imagefile imagefilename imgname "
     "img imageid path frame",
@@ -36,16 +40,16 @@ _SPELLINGS = {
     "ignore": "ignore",
     "difficult": "difficult",
 }
-# In order of preference. The first two of each are a point.
-_BOXES = (
+# The sets of columns that define a box, in order of preference. Each starts with an x and a y.
+_BOX_COLUMN_SETS: tuple[tuple[str, ...], ...] = (
     CORNERS,
-    *(
-        (*point, "box_width", "box_height")
-        for point in (CORNERS[:2], ("centre_x", "centre_y"), ("x", "y"))
-    ),
+    ("xmin", "ymin", "box_width", "box_height"),
+    ("centre_x", "centre_y", "box_width", "box_height"),
+    ("x", "y", "box_width", "box_height"),
 )
-# By the kinds of their cells: I for an image's name, N for a number, T for text, _ for none.
-_HEADERLESS = {
+# The column meanings of known headerless layouts. Each key is a regular expression with a letter
+# per column: I for an image's name, N for a number, T for text, _ for an empty column.
+_HEADERLESS_LAYOUTS = {
     "INNNNT": ("filename", *CORNERS, "class"),  # keras-retinanet's.
     "ITNNNN": ("filename", "class", *CORNERS),
     "INNNNTNN": ("filename", *CORNERS, "class", "image_width", "image_height"),  # SKU-110K's.
@@ -58,47 +62,75 @@ _HEADERLESS = {
 }
 _NEEDED = "filename, class, and either xmin, ymin, xmax, ymax or x, y, width, height"
 
-Columns = dict[str, int]  # Each meaning's position.
+Columns = dict[str, int]  # The column index for each meaning.
 
 
 def is_header(cells: Sequence[str]) -> bool:
+    """Returns whether a row is a header: it names four box columns, or two and a filename."""
     columns = _meanings(cells)
-    edges = sum(any(key in box for box in _BOXES) for key in columns)
-    return edges >= (2 if "filename" in columns else 4)
+    num_box_columns = sum(any(key in box for box in _BOX_COLUMN_SETS) for key in columns)
+    if "filename" in columns:
+        return num_box_columns >= 2
+    return num_box_columns >= 4
 
 
 def is_headerless_row(cells: Sequence[str]) -> bool:
-    kinds = [_kind(cell) for cell in cells]
+    """Returns whether a row looks like a box: exactly one image name, and four or more numbers."""
+    kinds = [_cell_kind(cell) for cell in cells]
     return kinds.count("I") == 1 and kinds.count("N") >= 4
 
 
 def from_header(cells: Sequence[str], path: str) -> Columns:
-    columns, plain = _meanings(cells), list(map(plain_name, cells))
-    if twice := [cells[i] for i in columns.values() if plain.count(plain[i]) > 1]:
-        raise UserError(f"{path} has two columns named {twice[0]}. Remove one.")
-    # A plain "width" is the image's, unless the box has no other.
+    """Returns the column index for each meaning that the header row `cells` names.
+
+    Raises:
+        UserError: A column is repeated, a required column is missing, or boxes have four corners.
+        UnreadableError: So many box columns are missing that the table may not hold annotations.
+    """
+    columns = _meanings(cells)
+    plain = list(map(plain_name, cells))
+    repeated = [cells[i] for i in columns.values() if plain.count(plain[i]) > 1]
+    if repeated:
+        raise UserError(f"{path} has two columns named {repeated[0]}. Remove one.")
+    # A bare "width" or "height" is the image's, unless no other column gives the box's extent.
     for side, far_edge in (("width", "xmax"), ("height", "ymax")):
-        if side in columns:
-            owner = "image" if columns.keys() & {far_edge, f"box_{side}"} else "box"
-            columns.setdefault(f"{owner}_{side}", columns.pop(side))
-    if "bboxx" in plain and "xmin" not in columns and "y" in columns:  # As in COCO, a corner.
-        columns["xmin"], columns["ymin"] = columns.pop("x"), columns.pop("y")
+        if side not in columns:
+            continue
+        if columns.keys() & {far_edge, f"box_{side}"}:
+            meaning = f"image_{side}"
+        else:
+            meaning = f"box_{side}"
+        columns.setdefault(meaning, columns.pop(side))
+    # As in COCO, bbox_x and bbox_y are the top left corner.
+    if "bboxx" in plain and "xmin" not in columns and "y" in columns:
+        columns["xmin"] = columns.pop("x")
+        columns["ymin"] = columns.pop("y")
     if "x3" in plain:
         raise UserError(f"{path} has four corners for each box. Give {_NEEDED}.")
-    nearest = max(_BOXES, key=lambda box: len(columns.keys() & box))
-    if missing := [key for key in ("filename", "class", *nearest) if key not in columns]:
-        error = UserError if len(columns.keys() & nearest) > 2 else UnreadableError
-        raise error(f"{path} has no column {', '.join(missing)}. It needs {_NEEDED}.")
+    best_box = max(_BOX_COLUMN_SETS, key=lambda box: len(columns.keys() & box))
+    missing = [key for key in ("filename", "class", *best_box) if key not in columns]
+    if missing:
+        message = f"{path} has no column {', '.join(missing)}. It needs {_NEEDED}."
+        if len(columns.keys() & best_box) > 2:
+            raise UserError(message)
+        raise UnreadableError(message)
     return columns
 
 
 def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
+    """Returns the column index for each meaning in a headerless table, by matching known layouts.
+
+    Raises:
+        UnreadableError: The table matches no known layout.
+    """
     width = max(map(len, rows))
-    found = [{_kind(row[i]) for row in rows if i < len(row)} for i in range(width)]
-    kinds = "".join(next(kind for kind in "ITN_" if kind in own) for own in found).strip("_")
-    first = next(i for i, own in enumerate(found) if own != {"_"})
-    for layout, meanings in _HEADERLESS.items():
-        if re.fullmatch(layout, kinds):
+    kinds_by_column = [{_cell_kind(row[i]) for row in rows if i < len(row)} for i in range(width)]
+    # In a column with cells of several kinds, the kind that comes first in "ITN_" wins.
+    letters = [next(kind for kind in "ITN_" if kind in kinds) for kinds in kinds_by_column]
+    signature = "".join(letters).strip("_")
+    first = next(i for i, kinds in enumerate(kinds_by_column) if kinds != {"_"})
+    for layout, meanings in _HEADERLESS_LAYOUTS.items():
+        if re.fullmatch(layout, signature):
             return {meaning: first + i for i, meaning in enumerate(meanings) if meaning}
     raise UnreadableError(
         f"{path} has no header row, and its columns are unclear. Add one: {_NEEDED}."
@@ -106,27 +138,36 @@ def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
 
 
 def box_columns(columns: Columns) -> tuple[str, ...]:
-    return next(box for box in _BOXES if columns.keys() >= set(box))
+    """Returns the meanings of the four columns that define a box, such as `CORNERS`."""
+    return next(box for box in _BOX_COLUMN_SETS if columns.keys() >= set(box))
 
 
 def _meanings(cells: Sequence[str]) -> Columns:
+    """Returns the column index for each meaning that one of the header cells spells."""
     plain = list(map(plain_name, cells))
     if {"x0", "y0", "x1", "y1"} <= set(plain) and "x2" not in plain:
         corners = dict(zip(("x0", "y0", "x1", "y1"), CORNERS, strict=True))
         plain = [corners.get(name, name) for name in plain]
     columns = {}
     for meaning, spellings in _SPELLINGS.items():
-        if found := next((each for each in spellings.split() if each in plain), None):
-            columns[meaning] = plain.index(found)
+        for spelling in spellings.split():
+            if spelling in plain:
+                columns[meaning] = plain.index(spelling)
+                break
     return columns
 
 
 def plain_name(cell: str) -> str:
-    """Returns a header's cell without case, spacing, punctuation or unit."""
+    """Returns a header cell in lower case, without spaces, punctuation or a "(px)" unit."""
     return re.sub(r"\((px|pixels)\)|[\W_]", "", cell.casefold())
 
 
-def _kind(cell: str) -> str:
+def _cell_kind(cell: str) -> str:
+    """Returns "N" for a number, "I" for an image's name, "T" for other text, or "_" if empty."""
     if re.fullmatch(r"[-+]?[\d.,]+( [\d.,]+)?([eE][-+]?\d+)?", unicodedata.normalize("NFKC", cell)):
         return "N"
-    return "I" if names.is_image(cell) else "T" if cell else "_"
+    if names.is_image(cell):
+        return "I"
+    if cell:
+        return "T"
+    return "_"

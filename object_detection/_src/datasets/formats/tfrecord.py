@@ -1,4 +1,4 @@
-"""TFRecords that exist already. Their images stay in them until they are needed."""
+"""Reads the annotations in existing TFRecord files. The embedded images are loaded on demand."""
 
 import os
 
@@ -26,17 +26,21 @@ from object_detection._src.datasets.records import (
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, folder = document.path, document.folder
+    """Reads a TFRecord file of examples. Returns None for other files, and TensorBoard's logs."""
+    path = document.path
+    folder = document.folder
+    if "tfevents" in os.path.basename(path):
+        return None
     try:
-        if "tfevents" in os.path.basename(path) or not starts_a_record(
-            folder.read(path, START_BYTES)
-        ):
+        if not starts_a_record(folder.read(path, START_BYTES)):
             return None
-        index, label_map = RecordIndex([folder.on_disk(path)]), label_map_in(folder)
+        index = RecordIndex([folder.on_disk(path)])
+        label_map = label_map_in(folder)
     except OSError as error:
         raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
     names, ids = _classes(label_map)
-    annotations, warnings = AnnotationFile([]), set[str]()
+    annotations = AnnotationFile([])
+    warnings: set[str] = set()
     for number in range(len(index)):
         try:
             annotations.entries.append(
@@ -49,7 +53,10 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _classes(label_map: LabelMap | None) -> tuple[dict[int, str], dict[str, int]]:
-    return (label_map.names(), label_map.ids_by_text()) if label_map else ({}, {})
+    """Returns a label map's class names by id and class ids by name. Both are empty for None."""
+    if label_map is None:
+        return {}, {}
+    return label_map.names(), label_map.ids_by_text()
 
 
 def _entry(
@@ -61,16 +68,27 @@ def _entry(
     ids: dict[str, int],
     warnings: set[str],
 ) -> ImageEntry:
+    """Converts one record to an `ImageEntry` with normalized boxes.
+
+    Args:
+        index: The index of the TFRecord file.
+        number: The record's position in the file, from 0.
+        path: The file's path.
+        names: The label map's class names by id. Empty if there is no label map.
+        ids: The label map's class ids by name. Empty if there is no label map.
+        warnings: Collects the warnings about repairs made to the record.
+    """
     data = index.read(number)
     texts, mask_type = describe_classes(data)
     has_label_map = bool(ids)
-    if not has_label_map:  # The record's own text then names its classes.
+    if not has_label_map:  # Use the class names stored in the record.
         names = dict(enumerate(dict.fromkeys(texts), start=1))
         ids = {text: id_ for id_, text in names.items()}
     example = ExampleParser(ids, mask_type=mask_type)(data)
     instances = example.instances
-    has_keypoints = has_values(data, "image/object/keypoint/x")
-    dropped: list[Detail] = ["record_keypoints"] if has_keypoints else []
+    dropped: list[Detail] = []
+    if has_values(data, "image/object/keypoint/x"):
+        dropped.append("record_keypoints")
     if not mask_type and has_values(data, "image/object/mask"):
         dropped.append("mask")
     if not np.isin(instances.weights, (0, 1)).all():
@@ -81,11 +99,14 @@ def _entry(
     if example.labelled_classes is not None and has_label_map:
         entry.labelled_classes = frozenset(names[i] for i in example.labelled_classes if i in names)
     for row, id_ in enumerate(instances.classes.tolist()):
+        outline = None
+        if instances.encoded_masks:
+            outline = instances.encoded_masks[row]
         entry.shapes.append(
             Shape(
                 names.get(id_, str(id_)),
                 tuple(instances.boxes[row].tolist()),
-                instances.encoded_masks[row] if instances.encoded_masks else None,
+                outline,
                 is_crowd=bool(instances.is_crowd[row] or instances.weights[row] == 0),
                 may_be_object=bool(instances.is_crowd[row]),
                 difficult=bool(instances.difficult[row]),

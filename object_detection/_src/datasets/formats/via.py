@@ -1,4 +1,7 @@
-"""The VGG Image Annotator's projects and exports (VIA 1 and 2), which makesense also writes."""
+"""Reads the JSON and CSV files of the VGG Image Annotator (VIA 1 and 2).
+
+Both projects and exports are read. makesense writes this format too.
+"""
 
 import json
 from collections.abc import Mapping
@@ -19,14 +22,16 @@ from object_detection._src.datasets.formats.table_columns import plain_name
 from object_detection._src.datasets.formats.table_rows import find_header
 from object_detection._src.datasets.numbers import number
 
-# VIA has no classes, only attributes that the user names.
+# VIA has no classes, only attributes that the user names. These names usually hold the class, and
+# the first set is preferred.
 _CLASS_KEYS = ({"class", "classes", "label", "labels"}, {"category", "type", "name", "object"})
-_UNNAMED = "object"
+_DEFAULT_CLASS = "object"
 
 Region = dict[str, Any]
 
 
 def read_json(document: Document) -> AnnotationFile | None:
+    """Reads a VIA project or JSON export. Returns None for a file in any other format."""
     content = document.json
     if isinstance(content, dict):
         content = list(content.get("_via_img_metadata", content).values())
@@ -34,69 +39,107 @@ def read_json(document: Document) -> AnnotationFile | None:
         return None
     images: dict[str, list[Region]] = {}
     for image in content:
-        own = image["regions"]
-        images.setdefault(image_name(image["filename"], f"{document.path}: an image"), []).extend(
-            own.values() if isinstance(own, dict) else own
-        )
+        regions = image["regions"]
+        name = image_name(image["filename"], f"{document.path}: an image")
+        if isinstance(regions, dict):
+            regions = regions.values()
+        images.setdefault(name, []).extend(regions)
     return _annotations(images, document.path)
 
 
 def read_csv(document: Document) -> AnnotationFile | None:
-    found = find_header(document, lambda cells: "regionshapeattributes" in map(plain_name, cells))
-    if found is None:
+    """Reads a VIA CSV export. Returns None for a file in any other format."""
+    table = find_header(document, lambda cells: "regionshapeattributes" in map(plain_name, cells))
+    if table is None:
         return None
     images: dict[str, list[Region]] = {}
-    header = list(map(plain_name, found.header))
-    for line, cells in found.rows:
+    header = list(map(plain_name, table.header))
+    for line, cells in table.rows:
         row = dict(zip(header, cells, strict=False))
         name = image_name(row.get("filename"), f"{document.path}:{line}")
         regions = images.setdefault(name, [])
-        if shape := json.loads(row["regionshapeattributes"] or "{}"):
+        shape = json.loads(row["regionshapeattributes"] or "{}")
+        if shape:
             attributes = json.loads(row["regionattributes"] or "{}")
             regions.append({"shape_attributes": shape, "region_attributes": attributes})
     return _annotations(images, document.path)
 
 
 def _is_image(item: object) -> bool:
+    """Returns whether a JSON value is VIA's description of one image."""
     return isinstance(item, dict) and {"filename", "regions"} <= item.keys()
 
 
 def _annotations(images: Mapping[str, list[Region]], path: str) -> AnnotationFile:
+    """Converts VIA's regions, keyed by image name, to an `AnnotationFile`.
+
+    If the class attribute is a set of checkboxes, a region gives one shape per ticked class.
+    """
     key = _class_key([region for regions in images.values() for region in regions], path)
     entries = []
     for name, regions in images.items():
-        # Every image that was loaded is listed, whether or not it was looked at.
-        entries.append(entry := ImageEntry(name, path, is_labelled=bool(regions)))
+        # VIA lists every image that was loaded, even if nobody has labelled it.
+        entry = ImageEntry(name, path, is_labelled=bool(regions))
+        entries.append(entry)
         for index, region in enumerate(regions, start=1):
-            place, form = f"{entry.place}: region {index}", region["shape_attributes"]
-            value = region.get("region_attributes", {}).get(key) if key else _UNNAMED
-            ticked = [k for k, on in value.items() if on] if isinstance(value, dict) else [value]
-            shapes = [_shape(form, class_name(each, place), place) for each in ticked or [None]]
+            place = f"{entry.place}: region {index}"
+            attributes = region["shape_attributes"]
+            value: Any = _DEFAULT_CLASS
+            if key:
+                value = region.get("region_attributes", {}).get(key)
+            if isinstance(value, dict):
+                labels = [label for label, is_ticked in value.items() if is_ticked]
+            else:
+                labels = [value]
+            # With no class ticked, None makes `class_name` raise its error.
+            shapes = [
+                _shape(attributes, class_name(label, place), place) for label in labels or [None]
+            ]
             if not all(shapes):
-                entry.unread.append(f"{place}: {str(form['name'])[:40]}")
+                entry.unread.append(f"{place}: {str(attributes['name'])[:40]}")
             entry.shapes += filter(None, shapes)
-    unnamed = f"VIA's regions have no attributes, so their class is {_UNNAMED!r}."
-    return AnnotationFile(entries, warnings=[] if key else [unnamed])
+    warnings = []
+    if not key:
+        warnings.append(f"VIA's regions have no attributes, so their class is {_DEFAULT_CLASS!r}.")
+    return AnnotationFile(entries, warnings=warnings)
 
 
 def _class_key(regions: list[Region], path: str) -> str | None:
-    keys = {k for r in regions for k, value in r.get("region_attributes", {}).items() if value}
-    for usual in (*_CLASS_KEYS, {key.lower() for key in keys}):
-        if len(fitting := [key for key in keys if key.lower() in usual]) == 1:
-            return fitting[0]
-        if fitting:
+    """Returns the name of the region attribute that holds the class, or None if none is in use.
+
+    An attribute named in `_CLASS_KEYS` is preferred. Otherwise the only attribute in use is taken.
+
+    Raises:
+        UserError: Several attributes are equally likely to hold the class.
+    """
+    keys = {
+        key
+        for region in regions
+        for key, value in region.get("region_attributes", {}).items()
+        if value
+    }
+    for candidates in (*_CLASS_KEYS, {key.lower() for key in keys}):
+        matches = [key for key in keys if key.lower() in candidates]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
             raise UserError(
-                f"{path}: the class may be in any of the attributes {', '.join(sorted(fitting))}. "
+                f"{path}: the class may be in any of the attributes {', '.join(sorted(matches))}. "
                 "Rename the right one to 'class'."
             )
     return None
 
 
-def _shape(form: dict[str, Any], name: str, place: str) -> Shape | None:
-    def values(*keys: str) -> list[float]:
-        return [number(form.get(key), f"{place}: {key}") for key in keys]
+def _shape(attributes: dict[str, Any], name: str, place: str) -> Shape | None:
+    """Converts a region's `shape_attributes` to a `Shape` of class `name`, in pixels.
 
-    kind = keyword(form["name"])
+    Returns None unless the region is a rectangle, a circle, an ellipse or a polygon.
+    """
+
+    def values(*keys: str) -> list[float]:
+        return [number(attributes.get(key), f"{place}: {key}") for key in keys]
+
+    kind = keyword(attributes["name"])
     if kind == "rect":
         return Shape(name, geometry.from_corner(*values("x", "y", "width", "height")))
     if kind == "circle":
@@ -104,9 +147,10 @@ def _shape(form: dict[str, Any], name: str, place: str) -> Shape | None:
         return geometry.ellipse_shape(name, (x, y), (radius, radius))
     if kind == "ellipse":
         x, y, x_radius, y_radius = values("cx", "cy", "rx", "ry")
-        angle = number(form.get("theta", 0), f"{place}: theta")
+        angle = number(attributes.get("theta", 0), f"{place}: theta")
         return geometry.ellipse_shape(name, (x, y), (x_radius, y_radius), angle)
     if kind == "polygon":
-        pairs = zip(form["all_points_x"], form["all_points_y"], strict=True)
-        return geometry.polygon_shape(name, [number(v, place) for pair in pairs for v in pair])
+        pairs = zip(attributes["all_points_x"], attributes["all_points_y"], strict=True)
+        points = [number(value, place) for pair in pairs for value in pair]
+        return geometry.polygon_shape(name, points)
     return None

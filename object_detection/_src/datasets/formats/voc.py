@@ -1,4 +1,4 @@
-"""PASCAL VOC: one XML file for each image."""
+"""Reads PASCAL VOC annotations: one XML file per image."""
 
 import functools
 import math
@@ -18,6 +18,7 @@ from object_detection._src.datasets.documents import Document, Element
 from object_detection._src.datasets.numbers import decimal_mark, declared_size, number
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
+# Child tags of <object> that are not read, and the detail that is reported as dropped for each.
 _DETAILS: dict[str, Detail] = {
     **dict.fromkeys(("polygon", "segm", "segmentation"), "mask"),
     **dict.fromkeys(("keypoints", "landmark", "landmarks"), "keypoints"),
@@ -27,7 +28,9 @@ _DETAILS: dict[str, Detail] = {
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, root = document.path, document.xml
+    """Reads a PASCAL VOC XML file. Returns None for a file in any other format."""
+    path = document.path
+    root = document.xml
     boxes = list(root.iter("bndbox"))
     if root.tag != "annotation" and not (root.tag == "annotations" and boxes):
         return None
@@ -42,29 +45,41 @@ def read(document: Document) -> AnnotationFile | None:
     )
     for index, element in enumerate(root.iter("object"), start=1):
         entry.shapes += _shapes(element, f"{path}: object {index}", mark)
-    for box in boxes:  # Such as those of a person's parts.
-        if (parent := box.getparent()) is not None and parent.tag != "object":
+    # Report boxes that are not objects, such as the boxes of a person's head and hands.
+    for box in boxes:
+        parent = box.getparent()
+        if parent is not None and parent.tag != "object":
             entry.unread.append(f"{path}:{box.sourceline}: a box in <{parent.tag!s}>")
     for edge in root.iter("xmin"):
-        if (parent := edge.getparent()) is not None and parent.tag != "bndbox":
+        parent = edge.getparent()
+        if parent is not None and parent.tag != "bndbox":
             entry.unread.append(f"{path}:{edge.sourceline}: a box in <{parent.tag!s}>")
     return AnnotationFile([entry])
 
 
 def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
+    """Returns one `Shape` for each box of an <object> element.
+
+    A rotated box becomes the axis-aligned box around it. `mark` is the file's decimal mark.
+    """
+
     def values(parent: Element, keys: tuple[str, ...]) -> list[float]:
-        return [number(parent.findtext(k), f"{place}: {parent.tag!s}/{k}", mark) for k in keys]
+        return [
+            number(parent.findtext(key), f"{place}: {parent.tag!s}/{key}", mark) for key in keys
+        ]
 
     dropped = {_DETAILS[str(child.tag)] for child in element if child.tag in _DETAILS}
     boxes: list[Box] = []
     for child in element.findall("bndbox"):
         ymin, xmin, ymax, xmax = values(child, _EDGES)
         boxes.append((ymin, xmin, ymax, xmax))
-    if angle := _rotation(element, place):
+    angle = _rotation(element, place)
+    if angle:
         boxes = [geometry.rotated(box, angle) for box in boxes]
         dropped.add("angle")
-    if (turned := element.find("robndbox")) is not None and not boxes:  # roLabelImg's.
-        x, y, width, height, angle = values(turned, ("cx", "cy", "w", "h", "angle"))
+    rotated_box = element.find("robndbox")  # Written by roLabelImg.
+    if rotated_box is not None and not boxes:
+        x, y, width, height, angle = values(rotated_box, ("cx", "cy", "w", "h", "angle"))
         boxes = [geometry.rotated(geometry.from_centre(x, y, width, height), angle)]
     if not boxes:
         raise UserError(f"{place} has no bndbox. Give it one, or remove it.")
@@ -79,7 +94,7 @@ def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
 
 
 def _rotation(element: Element, place: str) -> float:
-    """CVAT keeps it as an attribute, in degrees. Returns radians."""
+    """Returns an object's rotation in radians, or 0. CVAT stores it as an attribute, in degrees."""
     for attribute in element.findall("attributes/attribute"):
         if (attribute.findtext("name") or "").strip() == "rotation":
             return math.radians(number(attribute.findtext("value") or 0, f"{place}: rotation"))

@@ -1,4 +1,4 @@
-"""VoTT 2's JSON: an exported project, or the file that it keeps for each image."""
+"""Reads VoTT 2 JSON annotations: an exported project, or VoTT's own file for one image."""
 
 from typing import Any
 
@@ -14,24 +14,31 @@ from object_detection._src.datasets.annotations import (
 from object_detection._src.datasets.documents import Document
 from object_detection._src.datasets.numbers import declared_size, number
 
-_NOT_VISITED = 0
+_NOT_VISITED = 0  # The `state` of an image that nobody has opened in VoTT.
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, content = document.path, document.json
+    """Reads a VoTT JSON file. Returns None for a file in any other format."""
+    path = document.path
+    content = document.json
     if not isinstance(content, dict):
         return None
-    assets = content["assets"].values() if isinstance(content.get("assets"), dict) else [content]
-    assets = [a for a in assets if isinstance(a, dict) and {"asset", "regions"} <= a.keys()]
+    if isinstance(content.get("assets"), dict):
+        items = list(content["assets"].values())
+    else:
+        items = [content]
+    assets = [
+        item for item in items if isinstance(item, dict) and {"asset", "regions"} <= item.keys()
+    ]
     if not assets:
         return None
     classes = [class_name(tag.get("name"), f"{path}: a tag") for tag in content.get("tags", [])]
-    return AnnotationFile(
-        [_entry(each["asset"], each["regions"], path) for each in assets], classes
-    )
+    entries = [_entry(item["asset"], item["regions"], path) for item in assets]
+    return AnnotationFile(entries, classes)
 
 
 def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> ImageEntry:
+    """Converts a VoTT asset (an image) to an entry, with one shape for each tag of each region."""
     size = asset.get("size") or {}
     entry = ImageEntry(
         image_name(asset.get("path") or asset.get("name"), f"{path}: an asset"),
@@ -41,18 +48,25 @@ def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> I
         alias=str(asset.get("name", "")),
     )
     for index, region in enumerate(regions, start=1):
-        place, kind = f"{entry.place}: region {index}", keyword(region.get("type"))
-        if kind not in ("rectangle", "square", "polygon") or not region.get("tags"):
-            entry.unread.append(f"{place}: {kind[:40] if region.get('tags') else 'no tag'}")
-            continue
-        for name in (class_name(tag, place) for tag in region["tags"]):
-            entry.shapes.append(_shape(region, name, kind, place))
+        place = f"{entry.place}: region {index}"
+        kind = keyword(region.get("type"))
+        if not region.get("tags"):
+            entry.unread.append(f"{place}: no tag")
+        elif kind not in ("rectangle", "square", "polygon"):
+            entry.unread.append(f"{place}: {kind[:40]}")
+        else:
+            for tag in region["tags"]:
+                entry.shapes.append(_shape(region, class_name(tag, place), kind, place))
     return entry
 
 
 def _shape(region: dict[str, Any], name: str, kind: str, place: str) -> Shape:
+    """Converts a polygon, rectangle or square region to a `Shape` of class `name`, in pixels."""
     if kind == "polygon":
-        points = [number(p[axis], f"{place}: a point") for p in region["points"] for axis in "xy"]
+        points = [
+            number(point[axis], f"{place}: a point") for point in region["points"] for axis in "xy"
+        ]
         return geometry.polygon_shape(name, points)
-    box, keys = region["boundingBox"], ("left", "top", "width", "height")
-    return Shape(name, geometry.from_corner(*(number(box.get(k), f"{place}: {k}") for k in keys)))
+    box = region["boundingBox"]
+    values = [number(box.get(key), f"{place}: {key}") for key in ("left", "top", "width", "height")]
+    return Shape(name, geometry.from_corner(*values))

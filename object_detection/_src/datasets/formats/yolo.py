@@ -1,4 +1,8 @@
-"""YOLO: a text file for each image, with class numbers that a list elsewhere names."""
+"""Reads YOLO annotations: one text file per image, with one row per object.
+
+A row holds a class index and normalized coordinates. The class names come from a separate file,
+which `yolo_settings` finds.
+"""
 
 import collections
 import contextlib
@@ -28,41 +32,56 @@ from object_detection._src.datasets.numbers import decimal_mark, number
 from object_detection._src.datasets.skeleton import Skeleton
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_MAX_UNNAMED = 10_000
-_UNNAMED = "YOLO's classes are named by their numbers. Add a data.yaml or a classes.txt."
+_MAX_UNNAMED_CLASSES = 10_000  # Without a class list, class indices must be below this limit.
+_UNNAMED_CLASSES_WARNING = (
+    "YOLO's classes are named by their numbers. Add a data.yaml or a classes.txt."
+)
 
-Row = tuple[int, str, list[str]]  # The line's number, the class, and the numbers after it.
+Row = tuple[int, str, list[str]]  # The line number, the class, and the words after the class.
 
 
 def read(document: Document) -> AnnotationFile | None:
-    path, folder = document.path, document.folder
+    """Reads a YOLO label file. Returns None for a class list, or text that holds no labels.
+
+    An empty file with the same stem as an image labels that image as having no objects.
+    """
+    path = document.path
+    folder = document.folder
     if is_class_list(path, folder):
         return None
     rows = _rows(document)
     has_image = names.stem(path) in folder.by_stem or names.is_image(names.stem(path))
-    is_label = (len(words) >= 3 and (has_image or label.isdecimal()) for _, label, words in rows)
-    if not (any(is_label) if rows else has_image):
+    if rows:
+        is_label_file = any(
+            len(words) >= 3 and (has_image or label.isdecimal()) for _, label, words in rows
+        )
+    else:
+        is_label_file = has_image
+    if not is_label_file:
         return None
     settings = settings_for(folder, os.path.dirname(path))
     if rows and not any(map(_is_yolo_row, rows)):
         _refuse_other_format(document, settings)
     entry = ImageEntry("", path, in_fractions=True, is_sidecar=True)
-    layout = _layout(folder, settings) if any(len(words) > 5 for *_, words in rows) else RowLayout()
+    layout = RowLayout()
+    if any(len(words) > 5 for *_, words in rows):
+        layout = _layout(folder, settings)
     skeletons: dict[str, Skeleton] = {}
     for line, label, words in rows:
         place = f"{path}:{line}"
         if not words:
             raise UserError(f"{place} is {label[:60]!r}. It needs a class and four numbers.")
         values = _numbers(words, place)
-        shape = to_shape(_class(label, settings, place), values, layout, place)
+        shape = to_shape(_class_name(label, settings, place), values, layout, place)
         if folder.reads_keypoints and "keypoints" in shape.dropped:
             if shape.name not in skeletons:
                 skeletons[shape.name] = settings.skeleton(shape.name, layout.num_keypoints)
             points = to_keypoints(values, layout, skeletons[shape.name].names, place)
             shape = replace(shape, keypoints=points, dropped=())
         entry.shapes.append(shape)
-    is_unnamed = any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes
-    warnings = [_UNNAMED] if is_unnamed else []
+    warnings = []
+    if any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes:
+        warnings.append(_UNNAMED_CLASSES_WARNING)
     return AnnotationFile(
         [entry],
         list(settings.classes.values()),
@@ -72,77 +91,113 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _is_yolo_row(row: Row) -> bool:
-    """Returns whether a row is a class and numbers, of which the coordinates are fractions."""
+    """Returns whether a row's class is followed by four or more numbers that look normalized."""
     try:
         values = _numbers(row[2], "")
     except UserError:
         return False
     # A fifth and a sixth value may be a confidence and a track id. A visibility goes up to 2.
-    coordinates = values[:4] if len(values) <= 6 else values
+    coordinates = values
+    if len(values) <= 6:
+        coordinates = values[:4]
     return len(values) >= 4 and all(-1 <= value <= 2 for value in coordinates)
 
 
 def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
-    """Raises for a file without a YOLO row, unless its surroundings show that it is bad YOLO."""
+    """Raises `OtherFormatError` for a file with no valid YOLO row, unless it is malformed YOLO.
+
+    The file counts as malformed YOLO, and is left for the caller to report, if --format is given.
+    If it matches no other known format, it also counts as YOLO if the YAML file has `kpt_shape` or
+    another file in the same directory has a valid YOLO row.
+    """
     folder = document.folder
     lines = [line for _, line in document.lines]
-    name = other_text.format_of(lines)
+    format_name = other_text.format_of(lines)
     if folder.options.format:
         return
-    if name or not (settings.keypoints or os.path.dirname(document.path) in _yolo_folders(folder)):
-        hint = "" if name else ", which is not a class and four fractions of the image"
-        raise OtherFormatError(f"{document.path} starts with {lines[0][:60]!r}{hint}", name)
+    hint = ""
+    if not format_name:
+        if settings.keypoints or os.path.dirname(document.path) in _yolo_folders(folder):
+            return
+        hint = ", which is not a class and four fractions of the image"
+    raise OtherFormatError(f"{document.path} starts with {lines[0][:60]!r}{hint}", format_name)
 
 
 @once
 def _yolo_folders(folder: Folder) -> set[str]:
-    """Returns the folders in which some file has a YOLO row."""
+    """Returns the directories in which at least one .txt file has a valid YOLO row."""
     found = set()
     for path in folder.named(r".*\.txt"):
-        home = os.path.dirname(path)
-        with contextlib.suppress(UserError):  # The file is named when its turn comes.
-            if home not in found and any(map(_is_yolo_row, _rows(Document(path, folder)))):
-                found.add(home)
+        directory = os.path.dirname(path)
+        with contextlib.suppress(UserError):  # The error is reported when the file is read.
+            if directory not in found and any(map(_is_yolo_row, _rows(Document(path, folder)))):
+                found.add(directory)
     return found
 
 
 def _rows(document: Document) -> list[Row]:
+    """Splits each line of a label file into its line number, its class, and the remaining words."""
     rows = []
     for line, text in document.lines:
         words = re.sub(r",\s|;", " ", text).split()
-        if len(words) < 4:  # Commas are then the separator, and no decimal marks.
+        if len(words) < 4:  # The commas must be separators, not decimal marks.
             words = [word for word in re.split(r"\s*,\s*", text) if word]
         # A class may be written as its name, which may hold spaces.
-        first = next((i for i in range(1, len(words)) if _NUMBER.fullmatch(words[i])), len(words))
-        first = 1 if words and _NUMBER.fullmatch(words[0]) else first
-        rows.append((line, " ".join(words[:first]), words[first:]))
+        if words and _NUMBER.fullmatch(words[0]):
+            first_value = 1
+        else:
+            numeric = (i for i in range(1, len(words)) if _NUMBER.fullmatch(words[i]))
+            first_value = next(numeric, len(words))
+        rows.append((line, " ".join(words[:first_value]), words[first_value:]))
     return rows
 
 
 def _numbers(words: list[str], place: str) -> list[float]:
+    """Parses a row's words as floats, with either a decimal point or a decimal comma."""
     mark = decimal_mark(words)
     return [number(word, f"{place}: a value", mark) for word in words]
 
 
-def _class(label: str, settings: YoloSettings, place: str) -> str:
+def _class_name(label: str, settings: YoloSettings, place: str) -> str:
+    """Returns the class name for a row's `label`, which is a class index or already a name.
+
+    Without a class list, the index itself becomes the name.
+
+    Raises:
+        UserError: The class list lacks the label, or the label is not a valid index.
+    """
     classes = settings.classes
     if not _NUMBER.fullmatch(label):
         if classes and label not in classes.values():
             raise UserError(f"{place} has class {label[:60]!r}, which {settings.path} lacks.")
         return label
     index = number(label, f"{place}: the class")
-    if index in classes or (not classes and index % 1 == 0 and 0 <= index < _MAX_UNNAMED):
+    is_valid_index = index % 1 == 0 and 0 <= index < _MAX_UNNAMED_CLASSES
+    if index in classes or (not classes and is_valid_index):
         return classes.get(int(index), f"{index:.0f}")
-    known = f"{settings.path} lists 0 to {max(classes)}" if classes else "classes count from 0"
+    if classes:
+        known = f"{settings.path} lists 0 to {max(classes)}"
+    else:
+        known = "classes count from 0"
     raise UserError(f"{place} has class {index:g}, and {known}. Correct one of them.")
 
 
 def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
+    """Decides whether a data set's rows of more than five values are polygons, poses or tracks.
+
+    --format and the YAML file's `kpt_shape` and `task` decide if they can. Otherwise the layout is
+    inferred from all of the data set's rows.
+
+    Raises:
+        UserError: The rows could be either polygons or poses, and there is no YAML file.
+    """
     choice = folder.options.format
     if choice == "yolo_segment":
         return RowLayout()
-    if keypoints := settings.keypoints:
-        return RowLayout(4 + keypoints[0] * keypoints[1], point_length=keypoints[1])
+    keypoint_shape = settings.keypoints
+    if keypoint_shape:
+        num_keypoints, point_length = keypoint_shape
+        return RowLayout(4 + num_keypoints * point_length, point_length=point_length)
     if choice != "yolo_pose" and settings.values.get("task") in ("segment", "obb"):
         return RowLayout()
     layout = _inferred_layouts(folder).get(settings.path, RowLayout())
@@ -158,16 +213,25 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
 
 @once
 def _inferred_layouts(folder: Folder) -> dict[str, RowLayout | None]:
-    """Returns the layout of each data set in the folder, by the path of its class list."""
+    """Infers the row layout of each YOLO data set in `folder` from its long rows.
+
+    Returns:
+        Each data set's layout, keyed by the path of its class list or YAML file. The layout is None
+        if the rows could be either polygons or poses.
+    """
     long_rows: dict[str, list[list[float]]] = collections.defaultdict(list)
     for path in folder.named(r".*\.txt"):
-        if not {names.stem(path), names.image_stem(names.stem(path))} & folder.by_stem.keys():
+        stem = names.stem(path)
+        if stem not in folder.by_stem and names.image_stem(stem) not in folder.by_stem:
             continue
         try:
-            rows = [_numbers(w, "") for *_, w in _rows(Document(path, folder)) if len(w) > 5]
+            file_rows = _rows(Document(path, folder))
+            rows = [_numbers(words, "") for *_, words in file_rows if len(words) > 5]
             if rows:
-                long_rows[settings_for(folder, os.path.dirname(path)).path] += rows
+                settings = settings_for(folder, os.path.dirname(path))
+                long_rows[settings.path] += rows
         except UserError:
-            continue  # It is named when its turn comes.
-    infer = infer_pose_layout if folder.options.format == "yolo_pose" else infer_layout
-    return {path: infer(rows) for path, rows in long_rows.items()}
+            continue  # The error is reported when the file is read.
+    if folder.options.format == "yolo_pose":
+        return {path: infer_pose_layout(rows) for path, rows in long_rows.items()}
+    return {path: infer_layout(rows) for path, rows in long_rows.items()}

@@ -1,7 +1,8 @@
-"""Decides what the numbers after a YOLO row's class are: a box, a polygon or a pose.
+"""Interprets the numbers after the class in a YOLO row as a box, a polygon or a pose.
 
-A pose is a box and its keypoints. Nothing in one row tells that from a polygon, so the YAML file
-decides, or else all the rows together.
+A pose is a box (centre x, centre y, width, height) followed by keypoints. A single pose row cannot
+be told from a polygon, so the layout comes from the YAML file or is inferred from all rows. In this
+module, a row or `values` never includes the class.
 """
 
 from collections.abc import Sequence
@@ -13,16 +14,17 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.datasets import geometry
 from object_detection._src.datasets.annotations import Keypoint, Shape
 
-_LARGEST = 1.5  # Fractions overshoot a little.
-_MARGIN = 0.1  # Of a box's side: keypoints lie just outside now and then.
+_MAX_NORMALIZED = 1.5  # Normalized coordinates may exceed 1 a little.
+# How far a keypoint may lie outside its box, as a fraction of the box's side.
+_KEYPOINT_MARGIN = 0.1
 
 
 class RowLayout(NamedTuple):
-    """What a data set's rows of more than five values are."""
+    """How to interpret a data set's rows of more than five values. The default is polygons."""
 
-    pose_length: int | None = None  # The values in a row of a pose. None means polygons.
-    is_tracked: bool = False  # A box is followed by a confidence and a track id.
-    point_length: int = 2  # Of each keypoint: x and y, or a visibility too.
+    pose_length: int | None = None  # The number of values in a pose row, or None if not poses.
+    is_tracked: bool = False  # Whether each box is followed by a confidence and a track id.
+    point_length: int = 2  # Values per keypoint: 2 for x and y, or 3 with a visibility.
 
     @property
     def num_keypoints(self) -> int:
@@ -30,7 +32,14 @@ class RowLayout(NamedTuple):
 
 
 def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout | None:
-    """Takes all of a data set's rows of over five values. None means polygons or poses."""
+    """Infers whether a data set's rows are polygons, poses or tracked boxes.
+
+    Args:
+        rows: All of the data set's rows that have more than five values.
+
+    Returns:
+        The layout, or None if the rows could be either polygons or poses.
+    """
     if len({len(row) for row in rows}) != 1:
         return RowLayout()
     values = np.array(rows)
@@ -39,16 +48,17 @@ def infer_layout(rows: Sequence[Sequence[float]]) -> RowLayout | None:
         return RowLayout(is_tracked=True)
     if _has_visibilities(values):
         return RowLayout(length, point_length=3)
-    if length % 2 or _are_parallelograms(values) or not _holds_keypoints(values, step=2):
+    if length % 2 or _are_parallelograms(values) or not _look_like_poses(values, step=2):
         return RowLayout()
     # A polygon's second point is near its first. A box's width and height are anywhere.
-    if (~_inside(values[:, None, 2:4], values)).mean() >= 0.25:
+    is_second_point_far = ~_inside_box(values[:, None, 2:4], values)
+    if is_second_point_far.mean() >= 0.25:
         return RowLayout(length)
     return None
 
 
 def infer_pose_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
-    """Takes rows that are known to be poses, and finds how many values a keypoint has."""
+    """Returns the layout of rows known to be poses, inferring 2 or 3 values per keypoint."""
     length = min(map(len, rows))
     values = np.array([row[:length] for row in rows])
     if _has_visibilities(values) or length % 6 == 1:
@@ -57,32 +67,45 @@ def infer_pose_layout(rows: Sequence[Sequence[float]]) -> RowLayout:
 
 
 def _has_visibilities(values: np.ndarray) -> bool:
-    """Returns whether rows are a box and keypoints that each have a visibility or a score."""
+    """Returns whether each row of `values` is a box followed by (x, y, visibility) keypoints.
+
+    The third value of a keypoint may also be a confidence score.
+    """
     length = values.shape[1]
     if length % 3 != 1:
         return False
     has_flags = bool(np.isin(values[:, 6::3], (0, 1, 2)).all())
-    return has_flags or (length % 2 == 1 and _holds_keypoints(values, step=3))
+    return has_flags or (length % 2 == 1 and _look_like_poses(values, step=3))
 
 
 def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) -> Shape:
+    """Converts a row's values to a `Shape` of class `name`, in normalized coordinates.
+
+    For a pose, only the box is read, and "keypoints" is listed in the shape's `dropped`. Use
+    `to_keypoints` to read the keypoints.
+
+    Raises:
+        UserError: The values do not fit `layout`, or are not normalized.
+    """
     length = len(values)
     is_tracked = length == 6 and (
-        layout.is_tracked or (values[5] > _LARGEST and values[5] % 1 == 0)
+        layout.is_tracked or (values[5] > _MAX_NORMALIZED and values[5] % 1 == 0)
     )
     if length >= 6 and not layout.pose_length and not is_tracked:
         if length % 10 == 9 and not any(value % 1 for value in values[4::5]):
             raise UserError(f"{place} seems to hold several rows. Give each a line of its own.")
         points = values[: length - length % 2]
-        if max(points) <= _LARGEST:
+        if max(points) <= _MAX_NORMALIZED:
             box = geometry.bounds([points])
-            return Shape(name, box, [points], dropped=("confidence",) if length % 2 else ())
+            if length % 2:
+                return Shape(name, box, [points], dropped=("confidence",))
+            return Shape(name, box, [points])
     elif length >= 6 and layout.pose_length and length - layout.pose_length not in (0, 1):
         raise UserError(
             f"{place} has {length} values after its class, and kpt_shape asks for "
             f"{layout.pose_length}. Correct one of them."
         )
-    elif length >= 4 and max(values[:4]) <= _LARGEST:
+    elif length >= 4 and max(values[:4]) <= _MAX_NORMALIZED:
         box = geometry.from_centre(*values[:4])
         if layout.pose_length and length > 5:
             return Shape(name, box, dropped=("keypoints",))
@@ -103,32 +126,52 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
 def to_keypoints(
     values: Sequence[float], layout: RowLayout, names: Sequence[str], place: str
 ) -> tuple[Keypoint, ...]:
-    """Takes a pose's row. A keypoint that was not labelled has a visibility of 0, or is at 0, 0."""
+    """Returns the labelled keypoints of a pose row, in normalized coordinates.
+
+    A keypoint is unlabelled if its visibility is 0 or, in rows without visibilities, if the
+    keypoint is at (0, 0). `names` has one name for each keypoint in the row.
+    """
     points = np.reshape(values[4 : layout.pose_length], (-1, layout.point_length))
-    is_labelled = points[:, 2] > 0 if layout.point_length > 2 else points.max(axis=1) > 0
-    if points[is_labelled, :2].max(initial=0) > _LARGEST:
+    if layout.point_length > 2:
+        is_labelled = points[:, 2] > 0
+    else:
+        is_labelled = points.max(axis=1) > 0
+    if points[is_labelled, :2].max(initial=0) > _MAX_NORMALIZED:
         raise UserError(f"{place} has keypoints in pixels. They must be fractions of the image.")
     rows = zip(names, points.tolist(), is_labelled, strict=True)
     return tuple(Keypoint(name, point[1], point[0]) for name, point, is_kept in rows if is_kept)
 
 
-def _holds_keypoints(values: np.ndarray, step: int) -> bool:
-    """Whether the first four values are a box in the image, with the other points in it."""
+def _look_like_poses(values: np.ndarray, step: int) -> bool:
+    """Returns whether the rows of `values` look like boxes followed by keypoints.
+
+    At least 90% of the boxes must lie in the image, and 90% of the labelled keypoints in their box.
+    `step` is the number of values per keypoint.
+    """
     points = values[:, 4:].reshape(len(values), -1, step)[..., :2]
-    is_fitting = (np.abs(values[:, :2] - 0.5) + values[:, 2:4] / 2 <= 0.55).all(axis=1)
+    is_in_image = (np.abs(values[:, :2] - 0.5) + values[:, 2:4] / 2 <= 0.55).all(axis=1)
     is_labelled = (points > 0).any(axis=2)
-    is_inside = _inside(points, values)[is_labelled]
-    return bool(is_fitting.mean() >= 0.9 and (not is_inside.size or is_inside.mean() >= 0.9))
+    is_inside = _inside_box(points, values)[is_labelled]
+    return bool(is_in_image.mean() >= 0.9 and (not is_inside.size or is_inside.mean() >= 0.9))
 
 
-def _inside(points: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Takes [rows, points, 2], and returns [rows, points]."""
-    centres, sides = values[:, None, :2], values[:, None, 2:4]
-    return np.asarray((np.abs(points - centres) <= sides * (0.5 + _MARGIN)).all(axis=2))
+def _inside_box(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Returns bool [rows, points]: whether each point lies in its row's box, within a margin.
+
+    Args:
+        points: [rows, points, 2], as x and y.
+        values: The rows, each starting with a box's centre x, centre y, width and height.
+    """
+    centres = values[:, None, :2]
+    sides = values[:, None, 2:4]
+    return np.asarray((np.abs(points - centres) <= sides * (0.5 + _KEYPOINT_MARGIN)).all(axis=2))
 
 
 def _are_parallelograms(values: np.ndarray) -> bool:
-    """Rotated boxes are, in fractions of any image."""
+    """Returns whether every row of `values` is the four corners of a parallelogram.
+
+    This detects rotated boxes, which are parallelograms in normalized coordinates.
+    """
     if values.shape[1] != 8:
         return False
     return np.allclose(values[:, :2] + values[:, 4:6], values[:, 2:4] + values[:, 6:], atol=0.005)

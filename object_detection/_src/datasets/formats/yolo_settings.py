@@ -1,4 +1,7 @@
-"""Finds what describes a YOLO label file: Ultralytics' YAML, or a list of class names."""
+"""Finds the class names and settings for YOLO label files.
+
+They come from an Ultralytics data set YAML file, or from a class list such as classes.txt.
+"""
 
 import collections
 import os
@@ -16,35 +19,39 @@ from object_detection._src.datasets.numbers import number
 from object_detection._src.datasets.skeleton import Skeleton, numbered
 
 _CLASS_LISTS = r".*\.(names|labels)|(_?classes|labels|class|class_?names|names)\.txt"
-_NUMBERED = re.compile(r"(\d+)[\s:,]+(\S.*)")
+_NUMBERED_CLASS = re.compile(r"(\d+)[\s:,]+(\S.*)")
 
 
 @dataclass(frozen=True, eq=False)
 class YoloSettings:
-    """A YAML file, or a list of class names."""
+    """The contents of a YOLO data set's YAML file or class list."""
 
-    path: str = ""
-    classes: dict[int, str] = field(default_factory=dict)
-    values: dict[str, Any] = field(default_factory=dict)  # All of a YAML file.
+    path: str = ""  # The file that was read, or "" if there is none.
+    classes: dict[int, str] = field(default_factory=dict)  # Class names by index.
+    values: dict[str, Any] = field(default_factory=dict)  # The parsed YAML. Empty for a class list.
 
     @property
     def base(self) -> str:
-        """The folder that a YAML file's splits are in, as it is written."""
+        """The YAML file's `path` value, to which its split paths are relative, or "" if unset."""
         return str(self.values.get("path") or "").replace("\\", "/")
 
     @property
-    def home(self) -> str:
-        """The folder whose label files it describes."""
-        own = os.path.dirname(self.path)
-        named = os.path.normpath(os.path.join(own, self.base))
-        is_elsewhere = os.path.isabs(self.base) and not named.startswith(
-            own
-        )  # Maybe an older copy.
-        return named if self.base and os.path.isdir(named) and not is_elsewhere else own
+    def label_root(self) -> str:
+        """The directory under which these settings apply to label files.
+
+        This is the directory that the YAML file's `path` names, or else the file's own directory.
+        """
+        own_directory = os.path.dirname(self.path)
+        named_directory = os.path.normpath(os.path.join(own_directory, self.base))
+        # An absolute path outside the file's directory may point to an older copy of the data.
+        is_elsewhere = os.path.isabs(self.base) and not named_directory.startswith(own_directory)
+        if self.base and os.path.isdir(named_directory) and not is_elsewhere:
+            return named_directory
+        return own_directory
 
     @property
     def keypoints(self) -> tuple[int, int] | None:
-        """Their number, and the number of values for each."""
+        """The YAML file's `kpt_shape` as (number of keypoints, values per keypoint), or None."""
         shape = self.values.get("kpt_shape")
         if not shape:
             return None
@@ -56,9 +63,14 @@ class YoloSettings:
         return count, width
 
     def skeleton(self, class_name: str, count: int) -> Skeleton:
-        """Returns a class's `count` keypoints, by `kpt_names` and `flip_idx`."""
-        listed, flips = self.values.get("kpt_names"), self.values.get("flip_idx") or ()
-        if isinstance(listed, dict):
+        """Returns the skeleton of a class with `count` keypoints, from `kpt_names` and `flip_idx`.
+
+        Without `kpt_names`, the keypoints get COCO's names if `flip_idx` is COCO's, and are
+        numbered otherwise.
+        """
+        listed = self.values.get("kpt_names")
+        flips = self.values.get("flip_idx") or ()
+        if isinstance(listed, dict):  # Keyed by class name or by class index.
             keys = [class_name, *(str(i) for i, name in self.classes.items() if name == class_name)]
             listed = next(filter(None, map(listed.get, keys)), None)
         order = [int(number(value, f"{self.path}: flip_idx")) for value in flips]
@@ -67,8 +79,13 @@ class YoloSettings:
                 f"{self.path}: flip_idx is {order}. It must hold each of 0 to {count - 1} once."
             )
         is_coco = order == Skeleton(tuple(COCO_SIGMAS)).flip_permutation
-        names = tuple(map(str, listed or (COCO_SIGMAS if is_coco else numbered(count))))
-        if not len(set(names)) == len(names) == count:
+        if listed:
+            names = tuple(map(str, listed))
+        elif is_coco:
+            names = tuple(COCO_SIGMAS)
+        else:
+            names = numbered(count)
+        if len(names) != count or len(set(names)) != count:
             raise UserError(
                 f"{self.path}: kpt_names has {', '.join(names)}. It needs {count} different names."
             )
@@ -81,28 +98,39 @@ def is_yaml(path: str | None) -> bool:
 
 @once
 def yaml_files(folder: Folder) -> list[YoloSettings]:
-    """Returns those that describe a data set. If DATA is one, the others do not count."""
-    paths = [str(folder.named_file)] if is_yaml(folder.named_file) else folder.named(r".*\.ya?ml")
+    """Returns the settings of each YAML file in `folder` that describes a YOLO data set.
+
+    If the user gave a YAML file as DATA, only that file is read.
+    """
+    if is_yaml(folder.named_file):
+        paths = [str(folder.named_file)]
+    else:
+        paths = folder.named(r".*\.ya?ml")
     found = []
-    for document in (Document(path, folder) for path in paths):
+    for path in paths:
+        document = Document(path, folder)
         try:
             content = document.yaml
         except UnreadableError:
-            if document.path == folder.named_file or _has_names_key(document):
+            if path == folder.named_file or _has_names_key(document):
                 raise
             continue
-        values = {k.lower(): v for k, v in content.items()} if isinstance(content, dict) else {}
+        if not isinstance(content, dict):
+            continue
+        values = {key.lower(): value for key, value in content.items()}
         has_paths = all(isinstance(values.get(key), str | list) for key in ("train", "val"))
         listed = values.get("names")
-        has_names = "names" in values and not (
-            isinstance(listed, dict) and not any(key.strip().isdecimal() for key in listed)
-        )
+        if isinstance(listed, dict):
+            has_names = any(key.strip().isdecimal() for key in listed)
+        else:
+            has_names = "names" in values
         if has_names or (has_paths and "epochs" not in values):
-            found.append(YoloSettings(document.path, _yaml_classes(values, document.path), values))
+            found.append(YoloSettings(path, _yaml_classes(values, path), values))
     return found
 
 
 def _has_names_key(document: Document) -> bool:
+    """Returns whether a YAML file that cannot be parsed appears to have a `names` key."""
     try:
         return bool(re.search(r"(?m)^names\s*:", document.text))
     except UnreadableError:
@@ -110,40 +138,51 @@ def _has_names_key(document: Document) -> bool:
 
 
 def is_class_list(path: str, folder: Folder) -> bool:
+    """Returns whether a file is named like a class list, and is not an image's label file."""
     is_sidecar = path.lower().endswith(".txt") and names.stem(path) in folder.by_stem
     return bool(re.fullmatch(_CLASS_LISTS, names.name(path))) and not is_sidecar
 
 
 @once
-def settings_for(folder: Folder, home: str) -> YoloSettings:
-    """Returns what holds for the label files in the folder `home`.
+def settings_for(folder: Folder, directory: str) -> YoloSettings:
+    """Returns the class names and settings that apply to the label files in `directory`.
 
-    The nearest list above them counts, and no YAML file above them may contradict it.
+    The nearest class list or YAML file in or above `directory` applies. If that is a class list,
+    the nearest YAML file above applies too. Of several files, the one with the most classes is
+    used.
+
+    Raises:
+        UserError: Two of the files that apply give different names to the same class index.
     """
-    by_folder = _by_folder(folder)
-    applying: list[YoloSettings] = []
-    for parent in _upwards(home):
-        is_nearest = not any(settings.classes for settings in applying)
-        here = by_folder.get(parent, [])
-        # A nearer YAML file is a data set of its own.
-        is_covered = any(is_yaml(settings.path) for settings in applying)
-        applying += [s for s in here if is_nearest or (is_yaml(s.path) and not is_covered)]
-    applying = applying or _elsewhere(folder, home)
-    if not applying:
+    by_directory = _settings_by_directory(folder)
+    applicable: list[YoloSettings] = []
+    for parent in _self_and_parents(directory):
+        is_nearest = not any(settings.classes for settings in applicable)
+        # A nearer YAML file defines a separate data set, which YAML files further up do not cover.
+        has_nearer_yaml = any(is_yaml(settings.path) for settings in applicable)
+        for settings in by_directory.get(parent, []):
+            if is_nearest or (is_yaml(settings.path) and not has_nearer_yaml):
+                applicable.append(settings)
+    applicable = applicable or _fallback_settings(folder, directory)
+    if not applicable:
         return YoloSettings()
-    longest = max(applying, key=lambda settings: len(settings.classes))
-    for other in applying:
+    longest = max(applicable, key=lambda settings: len(settings.classes))
+    for other in applicable:
         folder.ledger.use("file", other.path, "class names")
         _refuse_contradiction(longest, other)
-    values = next((settings.values for settings in applying if settings.values), {})
+    values = next((settings.values for settings in applicable if settings.values), {})
     return YoloSettings(longest.path, longest.classes, values)
 
 
 def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
+    """Returns the class names by index from a YAML file's `names`, checked against its `nc`."""
     listed = values.get("names")
-    pairs = listed.items() if isinstance(listed, dict) else enumerate(listed or [])
     if isinstance(listed, str) and listed:
-        return {}  # The path of a list, which is found like any other.
+        return {}  # `names` is the path of a class list, which the search for class lists finds.
+    if isinstance(listed, dict):
+        pairs = list(listed.items())
+    else:
+        pairs = list(enumerate(listed or []))
     classes = {
         int(number(index, f"{path}: a key of names")): class_name(name, f"{path}: class {index}")
         for index, name in pairs
@@ -155,59 +194,79 @@ def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
     return dict(sorted(classes.items()))
 
 
-def _class_list(document: Document) -> YoloSettings:
+def _read_class_list(document: Document) -> YoloSettings:
+    """Reads a file with one class name per line. Leading indices 0, 1, 2... are removed."""
     lines = [line for _, line in document.lines]
-    matches = [_NUMBERED.fullmatch(line) for line in lines]
-    if len(lines) > 1 and [m and int(m[1]) for m in matches] == list(range(len(lines))):
-        lines = [match[2] for match in matches if match]
+    matches = [_NUMBERED_CLASS.fullmatch(line) for line in lines]
+    if len(lines) > 1:
+        indices = [int(match[1]) for match in matches if match]
+        if indices == list(range(len(lines))):
+            lines = [match[2] for match in matches if match]
     return YoloSettings(document.path, dict(enumerate(lines)))
 
 
 @once
-def _by_folder(folder: Folder) -> dict[str, list[YoloSettings]]:
+def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
+    """Returns all YAML files and class lists in `folder`, grouped by their `label_root`.
+
+    Class lists are skipped if the user gave a YAML file with class names as DATA.
+    """
     found = list(yaml_files(folder))
     if not (is_yaml(folder.named_file) and found and found[0].classes):
         lists = (path for path in folder.files if is_class_list(path, folder))
-        found += [_class_list(Document(path, folder)) for path in lists]
-    by_folder = collections.defaultdict(list)
+        found += [_read_class_list(Document(path, folder)) for path in lists]
+    by_directory = collections.defaultdict(list)
     for settings in found:
         if settings.classes or settings.values:
-            by_folder[settings.home].append(settings)
-    return by_folder
+            by_directory[settings.label_root].append(settings)
+    return by_directory
 
 
 @once
-def _by_address(folder: Folder) -> dict[names.Address, list[YoloSettings]]:
-    found: dict[names.Address, list[YoloSettings]] = {}
-    for home, own in _by_folder(folder).items():
-        found.setdefault(names.address(folder.relative(os.path.join(home, "_"))), []).extend(own)
-    return found
+def _settings_by_address(folder: Folder) -> dict[names.Address, list[YoloSettings]]:
+    """Returns all YAML files and class lists, grouped by the `names.address` of `label_root`."""
+    by_address: dict[names.Address, list[YoloSettings]] = {}
+    for directory, settings in _settings_by_directory(folder).items():
+        by_address.setdefault(_address_of(folder, directory), []).extend(settings)
+    return by_address
 
 
-def _upwards(home: str) -> list[str]:
-    parents = [home]
-    while (parent := os.path.dirname(parents[-1])) != parents[-1]:
-        parents.append(parent)
+def _address_of(folder: Folder, directory: str) -> names.Address:
+    """Returns a directory's `names.address`, which is the same for images/val and labels/val."""
+    # `names.address` takes the path of a file, so a placeholder file name is added.
+    return names.address(folder.relative(os.path.join(directory, "_")))
+
+
+def _self_and_parents(directory: str) -> list[str]:
+    """Returns `directory` and all of its ancestors, nearest first."""
+    parents = [directory]
+    while os.path.dirname(parents[-1]) != parents[-1]:
+        parents.append(os.path.dirname(parents[-1]))
     return parents
 
 
-def _elsewhere(folder: Folder, home: str) -> list[YoloSettings]:
-    """With nothing above, lists count that lie beside the images, or apart from all labels."""
-    address = names.address(folder.relative(os.path.join(home, "_")))
-    by_address = _by_address(folder)
+def _fallback_settings(folder: Folder, directory: str) -> list[YoloSettings]:
+    """Returns the settings for a label directory that has no class list in or above it.
+
+    Settings in a matching directory, such as images/val for labels/val, are preferred. Otherwise
+    all settings in `folder` are returned, with a warning unless the user gave a YAML file as DATA.
+    """
+    address = _address_of(folder, directory)
+    by_address = _settings_by_address(folder)
     if address in by_address or not by_address:
         return by_address.get(address, [])
-    every = [settings for each in by_address.values() for settings in each]
+    all_settings = [settings for each in by_address.values() for settings in each]
     if is_yaml(folder.named_file):
-        return every
+        return all_settings
     folder.ledger.findings.warn(
         "Label files have no class list in or above their folder, and take one from elsewhere.",
-        f"{home}: {every[0].path}",
+        f"{directory}: {all_settings[0].path}",
     )
-    return every
+    return all_settings
 
 
 def _refuse_contradiction(first: YoloSettings, second: YoloSettings) -> None:
+    """Raises `UserError` if the two files give different names to the same class index."""
     for index, name in second.classes.items():
         if first.classes.get(index, name) != name:
             raise UserError(
