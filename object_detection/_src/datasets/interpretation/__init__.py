@@ -1,1 +1,1 @@
-"""Decides what the labeller meant, where that takes more than one annotation file to tell."""
+"""Resolves ambiguous annotations by looking at the images and at other annotation files."""

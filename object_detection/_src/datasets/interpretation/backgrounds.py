@@ -1,4 +1,4 @@
-"""Tells images without objects from images that nobody has labelled yet."""
+"""Distinguishes background images, which have no objects, from images that are not labelled yet."""
 
 import collections
 import os
@@ -14,24 +14,31 @@ from object_detection._src.datasets.formats import YOLO
 from object_detection._src.datasets.ledger import Reason
 from object_detection._src.datasets.samples import CheckedSample
 
-# Ultralytics advises up to a tenth of backgrounds. Beyond that, labelling is likely unfinished.
-_MOST_BACKGROUNDS = 0.1
+# Ultralytics advises up to 10% background images. More suggests that labelling is unfinished.
+_MAX_BACKGROUND_FRACTION = 0.1
 _SKIPPED = Reason("no objects, and --unlabelled_images skip")
 
 
 def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
-    """Returns an empty entry for each image that has no annotation because it has no objects."""
+    """Returns an empty entry for each image without an annotation that should count as background.
+
+    --unlabelled_images decides which images count. By default, only images in YOLO data sets do.
+    An image is never background if an unmatched annotation or an unread file may refer to it.
+    """
     choice = folder.options.unlabelled_images
     labelled = {entry.path for entry in reading.matches}
     unlabelled = [path for path in folder.images if path not in labelled]
     if choice == "background":
-        homes = {os.path.dirname(path) for path in labelled if path}
+        labelled_directories = {os.path.dirname(path) for path in labelled if path}
         embedded = {names.stem(entry.image) for entry in reading.matches if not entry.path}
         candidates = [
             path
             for path in unlabelled
             if names.stem(path) not in embedded
-            and (os.path.dirname(path) in homes or not leftovers.is_aside(path, folder))
+            and (
+                os.path.dirname(path) in labelled_directories
+                or not leftovers.is_aside(path, folder)
+            )
         ]
     elif choice == "skip":
         candidates = []
@@ -39,8 +46,8 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
         candidates = _yolo_backgrounds(unlabelled, reading, folder)
     if not candidates:
         return []
-    doubtful = _stems_with_unused_labels(reading, folder)
-    paths = [path for path in candidates if names.stem(path) not in doubtful]
+    maybe_labelled = _stems_with_unused_labels(reading, folder)
+    paths = [path for path in candidates if names.stem(path) not in maybe_labelled]
     if paths:
         folder.ledger.findings.note(
             f"Images without a label file, which are learnt as background: {len(paths):,}"
@@ -49,7 +56,11 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
 
 
 def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> list[CheckedSample]:
-    """Returns the samples to use. COCO, CVAT and others list unlabelled images as empty ones."""
+    """Applies --unlabelled_images to the samples that have no objects, and returns those to use.
+
+    With "skip", empty samples are dropped. Without the flag, a warning is given if most samples are
+    empty, because COCO, CVAT and other formats list unlabelled images as images without objects.
+    """
     ledger = folder.ledger
     empty = [sample for sample in samples if not sample.shapes]
     if folder.options.unlabelled_images == "skip":
@@ -68,19 +79,24 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
 
 
 def _yolo_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folder) -> list[str]:
-    """Returns the images whose missing label file is YOLO's way to say that they are empty."""
-    by_home = collections.defaultdict(list)
+    """Returns the paths in `unlabelled` that are background by YOLO's convention of no label file.
+
+    The convention is assumed for a directory if all its labelled images have non-empty YOLO files
+    and at most 10% of its images are unlabelled. It is not assumed if the corresponding label
+    directory has label files that match no image.
+    """
+    by_directory = collections.defaultdict(list)
     for entry in reading.matches:
-        by_home[os.path.dirname(entry.path or "")].append(entry)
+        by_directory[os.path.dirname(entry.path or "")].append(entry)
     orphaned = {
         names.address(folder.relative(entry.source))
         for entry in reading.entries
         if entry.format == YOLO.name and not entry.path
     }
-    # A tool that writes an empty file for one background writes one for each.
+    # A tool that writes an empty label file for one background image does so for all of them.
     limits = {
-        home: _MOST_BACKGROUNDS / (1 - _MOST_BACKGROUNDS) * len(entries)
-        for home, entries in by_home.items()
+        directory: _MAX_BACKGROUND_FRACTION / (1 - _MAX_BACKGROUND_FRACTION) * len(entries)
+        for directory, entries in by_directory.items()
         if all(entry.format == YOLO.name and entry.num_objects for entry in entries)
     }
     counts = collections.Counter(map(os.path.dirname, unlabelled))
@@ -94,11 +110,16 @@ def _yolo_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folde
 
 def _stems_with_unused_labels(reading: Reading, folder: Folder) -> set[str]:
     """Returns the stems of the images that an unmatched annotation or an unread file may label."""
-    lost = (e for e in reading.entries if e.num_objects and not e.path and not e.read_embedded)
-    stems = {names.stem(name) for entry in lost for name in (entry.image, entry.source)}
+    unmatched = [
+        entry
+        for entry in reading.entries
+        if entry.num_objects and not entry.path and not entry.read_embedded
+    ]
+    stems = {names.stem(name) for entry in unmatched for name in (entry.image, entry.source)}
     for path in folder.files:
         if path not in reading.files and not names.split_in(names.stem(path)):
-            name = names.name(path)  # It may start with its image's, as in 7_labels.txt.
+            # A label file's name may start with its image's stem, as in 7_labels.txt.
+            name = names.name(path)
             stems |= {name[: end.start()] for end in re.finditer(r"[\W_]", name)}
             stems |= leftovers.images_named_in(path, folder) or set()
     return stems

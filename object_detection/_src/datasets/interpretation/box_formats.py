@@ -1,4 +1,4 @@
-"""Decides whether a table's four numbers are corners, a corner and a size, or a centre and one."""
+"""Infers whether the boxes of an ambiguous CSV table are in xyxy, xywh or cxcywh format."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,9 @@ from object_detection._src.datasets.annotations import ImageEntry
 from object_detection._src.datasets.geometry import BOX_FORMATS
 from object_detection._src.datasets.pictures import StoredImage
 
-_OVERSHOOT = 0.01  # Of the image's side.
-_CLEAR_LEAD = 3  # A reading is ruled out if it misplaces this many times as many boxes as another.
+_OVERSHOOT = 0.01  # How far a box may extend past the image, as a fraction of the image's side.
+# A format is ruled out if it gives more than this many times as many invalid boxes as the best.
+_MAX_INVALID_RATIO = 3
 _COLUMNS = {
     "xyxy": "xmin, ymin, xmax, ymax",
     "xywh": "xmin, ymin, width, height",
@@ -22,35 +23,46 @@ _COLUMNS = {
 def decide_box_format(
     entries: Sequence[ImageEntry], pictures: Mapping[ImageEntry, StoredImage], findings: Findings
 ) -> None:
-    """Takes the only one of a file's `box_formats` that keeps its boxes within their images.
+    """Picks the box format that keeps a table's boxes inside their images, and converts the boxes.
 
-    The entries' boxes hold the numbers as if they were corners, and are corrected in place.
+    Args:
+        entries: The entries of one table, which are corrected in place. Their `box_formats` lists
+            the candidate formats, and their boxes were read as if the format were xyxy.
+        pictures: The image of each entry.
+        findings: Receives a note of the chosen format, or an error if several formats fit.
     """
     rows = [(entry, shape) for entry in entries for shape in entry.shapes]
     y, x, fourth, third = np.array([shape.box for _, shape in rows]).T
     sizes = np.array([_labelled_size(entry, pictures[entry]) for entry, _ in rows])
-    misfits = {}
+    invalid_counts = {}
     for name in entries[0].box_formats:
         boxes = np.column_stack(BOX_FORMATS[name](x, y, third, fourth)) / np.tile(sizes, 2)
         is_outside = (np.abs(boxes - 0.5) > 0.5 + _OVERSHOOT).any(axis=1)
         is_inverted = (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
-        misfits[name] = int((is_outside | is_inverted).sum())
-    fewest = min(misfits.values())
-    fitting = [name for name, count in misfits.items() if count <= _CLEAR_LEAD * fewest]
+        invalid_counts[name] = int((is_outside | is_inverted).sum())
+    fewest = min(invalid_counts.values())
+    plausible = [
+        name for name, count in invalid_counts.items() if count <= _MAX_INVALID_RATIO * fewest
+    ]
     path = entries[0].source
-    if len(fitting) > 1:
-        choices = " or ".join(f"--box_format {name} ({_COLUMNS[name]})" for name in fitting)
+    if len(plausible) > 1:
+        choices = " or ".join(f"--box_format {name} ({_COLUMNS[name]})" for name in plausible)
         findings.error(
             f"{path} does not say what its four numbers are, and the images do not tell. Add "
             f"{choices}, or name the columns so in a header."
         )
         return
-    findings.note(f"{path}: boxes are read as {_COLUMNS[fitting[0]]}, which alone fits the images")
+    box_format = plausible[0]
+    findings.note(f"{path}: boxes are read as {_COLUMNS[box_format]}, which alone fits the images")
     for entry in entries:
         for index, shape in enumerate(entry.shapes):
-            box = BOX_FORMATS[fitting[0]](shape.box[1], shape.box[0], shape.box[3], shape.box[2])
+            ymin, xmin, ymax, xmax = shape.box
+            box = BOX_FORMATS[box_format](xmin, ymin, xmax, ymax)
             entry.shapes[index] = dataclasses.replace(shape, box=box)
 
 
 def _labelled_size(entry: ImageEntry, picture: StoredImage) -> tuple[int, int]:
-    return (1, 1) if entry.in_fractions else entry.size or picture.frame(entry)
+    """Returns the image's (height, width) in the units of the entry's boxes."""
+    if entry.in_fractions:
+        return 1, 1
+    return entry.size or picture.frame(entry)

@@ -1,4 +1,4 @@
-"""Gives one spelling to class names that differ only in case, spacing or look-alike letters."""
+"""Merges class names that differ only in case, spacing or look-alike letters."""
 
 import collections
 from collections.abc import Collection, Sequence
@@ -20,38 +20,45 @@ def unify_spellings(
     choice: str | None,
     findings: Findings,
 ) -> None:
-    """Renames classes in place, each to its listed, or else its most frequent, spelling.
+    """Renames the spelling variants of each class to a single spelling, in place.
+
+    A spelling from a file's class list is preferred, and then the most frequent spelling.
 
     Args:
         files: All annotation files.
-        earlier: The classes of the run that training starts from, which stay apart.
+        earlier: The class names of the run that training starts from. Two of these names are never
+            merged with each other.
         choice: The value of --similar_classes.
-        findings: Is told of each merge, and of names that may be one class or two.
+        findings: Receives a note for each merge, and an error for each pair of names that could be
+            either one class or two.
     """
     counts = collections.Counter[str]()
     sources: dict[str, str] = {}
-    for entry in (entry for file in files for entry in file.entries):
-        for shape in entry.shapes:
-            counts[shape.name] += 1
-            sources.setdefault(shape.name, entry.source)
+    for file in files:
+        for entry in file.entries:
+            for shape in entry.shapes:
+                counts[shape.name] += 1
+                sources.setdefault(shape.name, entry.source)
     class_lists = {tuple(file.classes) for file in files}
     listed = {name for classes in class_lists for name in classes}
     main_spellings: dict[str, str] = {}
     renamed: dict[str, str] = {}
-    for name in sorted(
-        listed | counts.keys(), key=lambda n: (n not in listed, -counts[n], oddness(n), n)
-    ):
+    preferred_first = sorted(
+        listed | counts.keys(),
+        key=lambda name: (name not in listed, -counts[name], oddness(name), name),
+    )
+    for name in preferred_first:
         main = main_spellings.setdefault(comparison_key(name), name)
         if main == name or (main in earlier and name in earlier):
             continue
-        verdict = are_one_class(main, name, choice)
+        is_same_class = are_one_class(main, name, choice)
         is_listed_twice = any(main in classes and name in classes for classes in class_lists)
-        if verdict and is_listed_twice and choice is None:
-            verdict = None
-        if verdict:
+        if is_same_class and is_listed_twice and choice is None:
+            is_same_class = None  # A class list that has both spellings may mean two classes.
+        if is_same_class:
             renamed[name] = main
             findings.note(f"The class {name!a} is read as {main!a}")
-        elif verdict is None and counts[name]:
+        elif is_same_class is None and counts[name]:
             case = f"{main!a} in {sources.get(main, 'a class list')}, {name!a} in {sources[name]}"
             findings.error(AMBIGUOUS_CLASSES, case)
     if renamed:
@@ -60,10 +67,16 @@ def unify_spellings(
 
 
 def _rename(file: AnnotationFile, renamed: dict[str, str]) -> None:
-    file.classes = list(dict.fromkeys(renamed.get(name, name) for name in file.classes))
+    """Renames classes in a file's class list, category ids and shapes, in place.
+
+    `renamed` maps old names to new names. If both names have a category id, the new name's is kept.
+    """
+
+    def new_name(name: str) -> str:
+        return renamed.get(name, name)
+
+    file.classes = list(dict.fromkeys(map(new_name, file.classes)))
     ids = file.category_ids
-    file.category_ids = {
-        renamed.get(name, name): ids.get(renamed.get(name, name), id_) for name, id_ in ids.items()
-    }
+    file.category_ids = {new_name(name): ids.get(new_name(name), id_) for name, id_ in ids.items()}
     for entry in file.entries:
-        entry.shapes = [replace(s, name=renamed.get(s.name, s.name)) for s in entry.shapes]
+        entry.shapes = [replace(shape, name=new_name(shape.name)) for shape in entry.shapes]

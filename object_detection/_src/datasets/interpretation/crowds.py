@@ -1,4 +1,4 @@
-"""Tells crowds from painted objects, and gives ignore regions what their records need."""
+"""Decides which `iscrowd` annotations are real crowds, and prepares ignore regions for records."""
 
 import collections
 from collections.abc import Iterable, Sequence
@@ -13,19 +13,22 @@ from object_detection._src.datasets.samples import CheckedEntry, CheckedSample
 
 
 def decide_crowds(entries: Iterable[ImageEntry], choice: str | None, findings: Findings) -> None:
-    """Turns the annotations that are marked iscrowd, and are no crowds, into objects, in place.
+    """Turns annotations that are wrongly marked `iscrowd` into ordinary objects, in place.
 
-    Tools that export a painted mask as RLE set iscrowd for it, since COCO has RLE only there.
-    A real crowd stands for the rest of a class's objects, beside many that are labelled singly.
+    Some tools set `iscrowd` on every brush mask that they export as RLE, because COCO uses RLE only
+    for crowds. A real crowd covers the remaining objects of a class that also has many individually
+    labelled objects. By default, RLE crowds become objects if their class has no other objects.
 
     Args:
-        entries: All of the data set's.
-        choice: The value of --crowds.
-        findings: Is told of the classes whose crowds were turned, or could be.
+        entries: All entries of the data set.
+        choice: The value of --crowds: "objects", "ignore", or None to decide from the data.
+        findings: Receives a note of the converted classes, and an error for each ambiguous class.
     """
     entries = list(entries)
     shapes = [shape for entry in entries for shape in entry.shapes]
-    painted_classes = _painted_classes(shapes, findings) if choice is None else set()
+    painted_classes: set[str] = set()
+    if choice is None:
+        painted_classes = _painted_classes(shapes, findings)
 
     def is_object(shape: Shape) -> bool:
         if choice == "objects":
@@ -33,15 +36,21 @@ def decide_crowds(entries: Iterable[ImageEntry], choice: str | None, findings: F
         return shape.name in painted_classes and _is_rle_crowd(shape)
 
     for entry in entries:
-        entry.shapes = [replace(s, is_crowd=False) if is_object(s) else s for s in entry.shapes]
+        entry.shapes = [
+            replace(shape, is_crowd=False) if is_object(shape) else shape for shape in entry.shapes
+        ]
 
 
 def _is_rle_crowd(shape: Shape) -> bool:
+    """Returns whether a shape is an RLE mask that only its `iscrowd` flag makes a crowd."""
     return shape.may_be_object and isinstance(shape.outline, dict)
 
 
 def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
-    """Returns the classes that have RLE crowds and no single object."""
+    """Returns the classes that have RLE crowds but no individually labelled object.
+
+    A class that has some individual objects, but more RLE crowds, is reported as an error.
+    """
     objects = collections.Counter(shape.name for shape in shapes if not shape.is_crowd)
     crowds = collections.Counter(shape.name for shape in shapes if _is_rle_crowd(shape))
     painted = [name for name in crowds if not objects[name]]
@@ -61,31 +70,33 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
 
 
 def complete_ignore_regions(samples: Sequence[CheckedSample]) -> list[CheckedSample]:
-    """Returns the samples with a class for each ignore region, and an outline if objects have one.
+    """Returns the samples with their crowds and ignore regions in the form that records need.
 
-    A record's row has one class, and evaluation excuses only detections of that class. A region
-    without a class is therefore repeated for every class.
+    An ignore region without a class is repeated for every class, because each box in a record has
+    one class, and evaluation ignores only detections of that class. If any object has an outline,
+    each crowd without an outline gets its box as the outline.
     """
     objects = [shape for sample in samples for shape in sample.objects]
     classes = sorted({shape.name for shape in objects})
     has_outlines = any(shape.outline is not None for shape in objects)
 
-    def rows_for(shape: Shape) -> list[Shape]:
+    def expand(shape: Shape) -> list[Shape]:
         if shape.is_crowd and has_outlines and shape.outline is None:
             shape = replace(shape, outline=[geometry.corners(shape.box)])
         if shape.name == IGNORE:
             return [replace(shape, name=name) for name in classes]
         return [shape]
 
-    def completed(part: CheckedEntry) -> CheckedEntry:
-        rows = [rows_for(shape) for shape in part.shapes]
-        repeats = np.array([len(own) for own in rows], int)
-        shapes = [shape for own in rows for shape in own]
+    def expand_part(part: CheckedEntry) -> CheckedEntry:
+        expanded = [expand(shape) for shape in part.shapes]
+        repeats = np.array([len(copies) for copies in expanded], int)
+        shapes = [shape for copies in expanded for shape in copies]
         return replace(part, shapes=shapes, boxes=part.boxes.repeat(repeats, axis=0))
 
-    return [
-        replace(sample, parts=[completed(part) for part in sample.parts])
-        if len(sample.objects) < len(sample.boxes)
-        else sample
-        for sample in samples
-    ]
+    completed = []
+    for sample in samples:
+        has_crowds = len(sample.objects) < len(sample.boxes)
+        if has_crowds:
+            sample = replace(sample, parts=[expand_part(part) for part in sample.parts])
+        completed.append(sample)
+    return completed

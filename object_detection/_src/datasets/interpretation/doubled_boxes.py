@@ -1,4 +1,4 @@
-"""Drops an object that one annotation lists twice, which no detector could find twice."""
+"""Removes duplicate boxes within an image's annotation, as a detector finds an object once."""
 
 import collections
 from collections.abc import Mapping
@@ -8,21 +8,30 @@ from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.pictures import StoredImage
 
 _DOUBLED = Reason("listed twice")
-_MOST_COMPARED = 8
+_MAX_COMPARED = 8  # Limits the comparisons per shape where many shapes have the same box.
 
 
 def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledger) -> None:
-    """Keeps one of the shapes that have the same class and, to the pixel, the same box."""
+    """Removes duplicate shapes from each entry in `pictures`, in place, and logs them in `ledger`.
+
+    Shapes are duplicates if they have the same class, crowd flag and box (rounded to pixels), and
+    their outlines and keypoints do not differ. The shape with the most outline and keypoint data is
+    kept.
+    """
     for entry, picture in pictures.items():
-        scale = picture.frame(entry) * 2 if entry.in_fractions else (1, 1, 1, 1)
+        scale = (1, 1, 1, 1)
+        if entry.in_fractions:
+            height, width = picture.frame(entry)
+            scale = (height, width, height, width)
         kept: list[Shape] = []
         rows_by_box: dict[object, list[int]] = collections.defaultdict(list)
         for shape in entry.shapes:
             edges = (round(edge * factor) for edge, factor in zip(shape.box, scale, strict=True))
             rows = rows_by_box[shape.name, shape.is_crowd, tuple(edges)]
-            twins = [row for row in rows[:_MOST_COMPARED] if _is_same_object(kept[row], shape)]
-            if twins:
-                kept[twins[0]] = max(kept[twins[0]], shape, key=lambda each: each.detail_count)
+            duplicates = [row for row in rows[:_MAX_COMPARED] if _is_same_object(kept[row], shape)]
+            if duplicates:
+                if shape.detail_count > kept[duplicates[0]].detail_count:
+                    kept[duplicates[0]] = shape
             else:
                 rows.append(len(kept))
                 kept.append(shape)
@@ -31,6 +40,10 @@ def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledge
 
 
 def _is_same_object(first: Shape, second: Shape) -> bool:
-    """Two objects may share a box, as crossed wires do. Their outlines or keypoints then differ."""
+    """Returns whether two shapes with the same box agree in their outlines and keypoints.
+
+    Different objects can share a box, as two crossed wires do. An outline or keypoints that only
+    one shape has do not count as a difference.
+    """
     pairs = ((first.outline, second.outline), (first.keypoints, second.keypoints))
     return all(not ours or not theirs or ours == theirs for ours, theirs in pairs)

@@ -1,7 +1,7 @@
-"""Makes one set of labels of all that is said of an image.
+"""Merges all annotations of the same image into one set of labels.
 
-Copies are dropped, and files that label different classes are joined. Any other difference is
-refused: nothing in the files tells which of them is the corrected one.
+Duplicate annotations are dropped, and files that label different classes are combined. Any other
+difference is an error, because nothing in the files shows which version is the corrected one.
 """
 
 import collections
@@ -25,11 +25,12 @@ from object_detection._src.datasets.pictures import StoredImage
 _Item = TypeVar("_Item")
 Labels = list[ImageEntry]  # The entries that together label one image.
 
-_SAME_PIXELS = 2.01  # Formats round differently, and some count pixels from 1.
+# Box edges closer than this many pixels are equal: formats round differently, or count from 1.
+_EDGE_TOLERANCE = 2.01
 _SAME_OBJECT_IOU = 0.7
-_MOST_COMPARED = 8  # Annotations that a copy is looked for among.
+_MAX_COMPARED = 8  # An annotation is compared with at most this many others to find a duplicate.
 _LISTS_OF_BOXES = ("CSV", "COCO JSON")
-_FLAGS = {form.name: form.flag for form in FORMATS}
+_FLAGS = {annotation_format.name: annotation_format.flag for annotation_format in FORMATS}
 
 _COPY = Reason("a copy")
 _OWN_IMAGE_MISSING = Reason(
@@ -42,7 +43,11 @@ _DIFFERENT = "Identical images have different labels. All are used as they are."
 
 
 class Merger:
-    """Compares the entries of a data set that are about the same image."""
+    """Merges the entries of a data set that annotate the same image.
+
+    Attributes:
+        formats: The names of the annotation formats in use, the most preferred format first.
+    """
 
     def __init__(
         self,
@@ -57,96 +62,121 @@ class Merger:
         self.formats = _formats_by_coverage(list(pictures))
 
     def merge(self) -> list[Labels]:
-        """Returns each image's labels. Contradictions become errors in the ledger's findings."""
+        """Returns, for each image, the entries that together label the image.
+
+        Annotations that contradict each other are reported as errors in the ledger's findings.
+        """
         entries = sorted(self._pictures, key=self._preference)
         groups = _grouped(entries, lambda entry: entry.path or entry)
-        images = [self._labels_of_one_file(group) for group in groups]
+        images = [self._merge_entries(group) for group in groups]
         return self._without_embedded_copies(self._without_other_exports(images))
 
     def _preference(self, entry: ImageEntry) -> tuple[object, ...]:
-        """Sorts first the copy that is kept: the one with masks, keypoints or crowds."""
+        """Returns a sort key that puts the entry to keep before its duplicates.
+
+        The entry with the most masks, keypoints and crowds comes first. Ties go to the preferred
+        format, then to an entry with a split, and then to an entry with objects.
+        """
         details = sum(shape.detail_count + shape.is_crowd for shape in entry.shapes)
         return -details, self.formats.index(entry.format), not entry.splits, not entry.shapes
 
-    def _labels_of_one_file(self, entries: list[ImageEntry]) -> Labels:
-        """Takes all the entries that were matched to one image file."""
+    def _merge_entries(self, entries: list[ImageEntry]) -> Labels:
+        """Merges all entries that were matched to the same image file, and returns those to use."""
         if len(entries) == 1:
             return entries
         plain_formats = {entry.format for entry in entries if not entry.is_keypoints_file}
-        keypoints = [e for e in entries if e.is_keypoints_file and e.format in plain_formats]
-        main = [entry for entry in entries if entry not in keypoints]
-        first, *others = self._without_strays(self._without_copies(main))
+        keypoint_entries = [
+            entry for entry in entries if entry.is_keypoints_file and entry.format in plain_formats
+        ]
+        main = [entry for entry in entries if entry not in keypoint_entries]
+        first, *others = self._without_mismatched(self._without_copies(main))
         labels = [first]
         for entry in others:
             self._join(labels, entry)
-        for entry in self._without_copies(keypoints):
+        for entry in self._without_copies(keypoint_entries):
             self._add_keypoints(labels, entry)
         return labels
 
     def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, MatchRank]:
-        """Returns the rank of each original, which is the best among its copies."""
+        """Drops each entry that has the same objects as an earlier entry.
+
+        Returns:
+            The remaining entries, each with the best `MatchRank` among itself and its duplicates.
+        """
         originals: dict[ImageEntry, MatchRank] = {}
         for entry in entries:
             rank = self._matches[entry].rank
-            nearest = itertools.islice(originals, _MOST_COMPARED)
-            twin = next((other for other in nearest if self._agree([other], [entry])), None)
-            if twin is None:
+            candidates = itertools.islice(originals, _MAX_COMPARED)
+            original = next((other for other in candidates if self._agree([other], [entry])), None)
+            if original is None:
                 originals[entry] = rank
                 continue
-            if rank <= originals[twin] or not twin.splits:
-                twin.splits |= entry.splits
-            originals[twin] = min(originals[twin], rank)
+            if rank <= originals[original] or not original.splits:
+                original.splits |= entry.splits
+            originals[original] = min(originals[original], rank)
             self._ledger.leave_out_entry(entry, _COPY)
         return originals
 
-    def _without_strays(self, ranks: Mapping[ImageEntry, MatchRank]) -> list[ImageEntry]:
-        """Leaves out the entries that were made for another image, such as a.png for a.jpg."""
-        surest = min(ranks, key=ranks.__getitem__)
-        best = ranks[surest]
+    def _without_mismatched(self, ranks: Mapping[ImageEntry, MatchRank]) -> list[ImageEntry]:
+        """Returns the entries in `ranks`, except those that were written for a different image.
+
+        For example, the annotation of a missing a.png may have been matched to a.jpg. Such an entry
+        is dropped if another entry matches a.jpg better.
+        """
+        best_entry = min(ranks, key=ranks.__getitem__)
+        best = ranks[best_entry]
         kept = []
         for entry, rank in ranks.items():
-            names_another = (
+            is_for_other_image = (
                 rank.by_inner_name > best.by_inner_name
                 or rank.by_stem_alone > best.by_stem_alone
-                or entry.source == surest.source
+                or entry.source == best_entry.source
             )
-            if rank > best and names_another:
+            if rank > best and is_for_other_image:
                 self._ledger.leave_out_entry(entry, _OWN_IMAGE_MISSING)
             else:
                 kept.append(entry)
         return kept
 
     def _join(self, labels: Labels, entry: ImageEntry) -> None:
+        """Appends `entry` to `labels` if it labels other objects, and reports a conflict if not."""
         first = labels[0]
-        if not self._complement(labels, [entry]):
-            self._refuse(first, entry)
+        if not self._are_complementary(labels, [entry]):
+            self._report_conflict(first, entry)
             return
-        matches = self._matches[first], self._matches[entry]
-        if matches[0].address != matches[1].address:
+        if self._matches[first].address != self._matches[entry].address:
             self._ledger.findings.warn(_JOINED, f"{first.source}; {entry.source}")
         first.splits |= entry.splits
         labels.append(entry)
 
     def _add_keypoints(self, labels: Labels, entry: ImageEntry) -> None:
-        """COCO's keypoints file repeats some objects of its instances file, with keypoints."""
+        """Merges an entry from a COCO keypoints file into `labels`, in place.
+
+        A keypoints file repeats some objects of the instances file, and adds their keypoints. The
+        repeated objects replace the originals, unless they add neither keypoints nor outlines.
+        """
         crowds = [shape for shape in entry.shapes if shape.is_crowd]
-        if not self._is_within([entry], labels):
+        if not self._is_subset([entry], labels):
             self._join(labels, entry)
             return
         labels[0].splits = labels[0].splits or entry.splits
         has_outlines = any(shape.outline for part in labels for shape in part.shapes)
-        if not any(s.keypoints or (s.outline and not has_outlines) for s in entry.shapes):
+        adds_detail = any(
+            shape.keypoints or (shape.outline and not has_outlines) for shape in entry.shapes
+        )
+        if not adds_detail:
             self._ledger.leave_out_entry(entry, _COPY)
             return
         self._ledger.leave_out_objects(entry, len(crowds), _COPY, entry.place)
         entry.shapes = [shape for shape in entry.shapes if not shape.is_crowd]
         for part in labels:
-            is_replaced = self._has_twin([part], [entry])
+            is_replaced = self._has_match([part], [entry])
             self._ledger.leave_out_objects(part, int(is_replaced.sum()), _COPY, part.place)
             part.shapes = list(itertools.compress(part.shapes, ~is_replaced))
         labels.append(entry)
 
-    def _refuse(self, first: ImageEntry, second: ImageEntry) -> None:
+    def _report_conflict(self, first: ImageEntry, second: ImageEntry) -> None:
+        """Reports an error that two annotations of the same image disagree, with advice."""
         case = f"{first.path or first.image}: {first.source}, {second.source}"
         if first.format != second.format:
             flags = sorted({_FLAGS[first.format], _FLAGS[second.format]})
@@ -160,48 +190,65 @@ class Merger:
         self._ledger.findings.error(f"Two annotations of one image disagree. {advice}", case)
 
     def _without_other_exports(self, images: list[Labels]) -> list[Labels]:
-        """The same bytes may lie in an export of each format, or in a folder for each class."""
+        """Merges the labels of image files that have identical bytes.
+
+        The same image may be stored once per export format, or once per class folder. Labels of
+        different classes in the same split are combined, and a duplicate in another format is
+        dropped. Other copies in the same format are all kept, with a warning if their labels
+        differ. Different labels in another format are an error.
+        """
         kept = []
         for group in _grouped(images, lambda labels: self._pictures[labels[0]].digest):
             first, *others = sorted(group, key=self._export_preference(group))
-            own = [first]
+            kept_in_group = [first]
             for labels in others:
                 entry = labels[0]
-                twin = next((t for t in own[:_MOST_COMPARED] if self._agree(t, labels)), None)
-                if not twin and entry.splits == first[0].splits and self._complement(first, labels):
+                candidates = kept_in_group[:_MAX_COMPARED]
+                original = next((other for other in candidates if self._agree(other, labels)), None)
+                is_same_split = entry.splits == first[0].splits
+                if not original and is_same_split and self._are_complementary(first, labels):
                     first += labels
                     self._ledger.settle_image(entry, used=False, reason=_COPY.text)
                 elif entry.format == first[0].format:
-                    own.append(labels)
-                    if not twin:
+                    kept_in_group.append(labels)
+                    if not original:
                         self._ledger.findings.warn(_DIFFERENT, f"{first[0].place}; {entry.place}")
-                elif twin:
-                    self._drop_copy(labels, twin)
+                elif original:
+                    self._drop_copy(labels, original)
                 else:
-                    self._refuse(first[0], entry)
-            kept += own
+                    self._report_conflict(first[0], entry)
+            kept += kept_in_group
         return kept
 
     def _export_preference(self, group: list[Labels]) -> Callable[[Labels], tuple[int, int]]:
-        """Returns a sort key that keeps each format together, the most detailed one first."""
+        """Returns a sort key for `group` that puts the format with most masks and keypoints first.
+
+        Labels in the same format stay together.
+        """
         details = collections.Counter[str]()
-        for entry, *_ in group if len(group) > 1 else ():
-            count = sum(shape.detail_count for shape in entry.shapes)
-            details[entry.format] = max(details[entry.format], count)
+        if len(group) > 1:
+            for entry, *_ in group:
+                count = sum(shape.detail_count for shape in entry.shapes)
+                details[entry.format] = max(details[entry.format], count)
         return lambda labels: (-details[labels[0].format], self.formats.index(labels[0].format))
 
     def _without_embedded_copies(self, images: list[Labels]) -> list[Labels]:
-        """Records may hold an image encoded anew. It then has the same name, size and boxes."""
+        """Drops duplicate images where at least one copy is embedded in an annotation file.
+
+        A TFRecord may hold a re-encoded copy of an image, so the bytes differ. Such a copy is
+        recognized by having the same file stem, size and boxes.
+        """
         kept = []
         for group in _grouped(images, lambda labels: names.stem(labels[0].path or labels[0].image)):
             first, *others = sorted(group, key=self._export_preference(group))
             kept.append(first)
-            has_one_in_each = len({labels[0].format for labels in group}) == len(group)
+            has_one_per_format = len({labels[0].format for labels in group}) == len(group)
             for labels in others:
-                pair = first[0], labels[0]
-                is_alike = len({self._pictures[entry].size for entry in pair}) == 1
-                is_embedded = not all(entry.path for entry in pair)
-                is_candidate = has_one_in_each and is_alike and is_embedded and labels[0].shapes
+                is_same_size = self._pictures[first[0]].size == self._pictures[labels[0]].size
+                is_embedded = not (first[0].path and labels[0].path)
+                is_candidate = (
+                    has_one_per_format and is_same_size and is_embedded and labels[0].shapes
+                )
                 if is_candidate and self._agree(first, labels):
                     self._drop_copy(labels, first)
                 else:
@@ -209,73 +256,99 @@ class Merger:
         return kept
 
     def _drop_copy(self, copy: Labels, kept: Labels) -> None:
+        """Records `copy` as left out. If `kept` has no splits, it takes the splits of `copy`."""
         kept[0].splits = kept[0].splits or copy[0].splits
         for entry in copy:
             self._ledger.leave_out_entry(entry, _COPY)
         if copy[0].path:
             self._ledger.leave_out("image", copy[0].path, _COPY)
 
-    def _complement(self, first: Labels, second: Labels) -> bool:
-        """Returns whether two annotations label different objects, and are not two opinions."""
+    def _are_complementary(self, first: Labels, second: Labels) -> bool:
+        """Returns whether two sets of labels annotate different objects, and so can be combined.
+
+        They cannot be combined if they share an object, or if they have the same boxes under
+        different class names.
+        """
         if not all(self._may_join(ours, theirs) for ours in first for theirs in second):
             return False
-        if self._has_twin(first, second).any():
+        if self._has_match(first, second).any():
             return False
-        corners = (self._fractions(labels)[:, [1, 0, 3, 2]] for labels in (first, second))
-        ours, theirs = (np.hstack([each[:, :2], each[:, 2:] - each[:, :2]]) for each in corners)
-        if not (len(ours) and len(theirs)):
+        first_boxes = _to_xywh(self._normalized_boxes(first))
+        second_boxes = _to_xywh(self._normalized_boxes(second))
+        if not (len(first_boxes) and len(second_boxes)):
             return True
-        is_alike = coco_mask.iou(ours, theirs, [0] * len(theirs)) > _SAME_OBJECT_IOU
-        is_renamed = is_alike.any(axis=0).all() and is_alike.any(axis=1).all()
+        ious = coco_mask.iou(first_boxes, second_boxes, [0] * len(second_boxes))
+        is_same_box = ious > _SAME_OBJECT_IOU
+        is_renamed = is_same_box.any(axis=0).all() and is_same_box.any(axis=1).all()
         return not is_renamed
 
     def _may_join(self, first: ImageEntry, second: ImageEntry) -> bool:
+        """Returns whether the files that two entries come from allow the entries to be combined.
+
+        Entries from different files can be combined if their files, or their folders of per-image
+        files, have no class in common. Entries from the same CSV or COCO file can be combined if
+        they are two spellings of the same image path.
+        """
         if first.source == second.source:  # A table may spell one image in two ways.
-            spellings = {(names.address(e.image), names.stem(e.image)) for e in (first, second)}
+            spellings = {
+                (names.address(entry.image), names.stem(entry.image)) for entry in (first, second)
+            }
             is_one_image = len(spellings) == 1 and first.path == second.path
             return is_one_image and first.format in _LISTS_OF_BOXES
         is_side_by_side = os.path.dirname(first.source) == os.path.dirname(second.source)
         if first.is_sidecar and second.is_sidecar and is_side_by_side:
             return False  # The labelling tool saved the image again, in another format.
-        ours, theirs = self._classes[first.origin], self._classes[second.origin]
-        return not ours & theirs
+        return self._classes[first.origin].isdisjoint(self._classes[second.origin])
 
     def _agree(self, first: Labels, second: Labels) -> bool:
-        return self._is_within(first, second) and self._is_within(second, first)
+        """Returns whether two sets of labels have the same objects, by class and box."""
+        return self._is_subset(first, second) and self._is_subset(second, first)
 
-    def _is_within(self, first: Labels, second: Labels) -> bool:
-        """Returns whether `second` has every object of `first`."""
-        return bool(self._has_twin(first, second)[self._is_comparable(first)].all())
+    def _is_subset(self, first: Labels, second: Labels) -> bool:
+        """Returns whether `second` has every object of `first`, ignoring crowds and empty boxes."""
+        return bool(self._has_match(first, second)[self._is_comparable(first)].all())
 
     def _is_comparable(self, labels: Labels) -> NDArray[np.bool_]:
-        """Returns [shapes]: false for crowds and boxes without area, which some exports omit."""
-        boxes = self._fractions(labels)
+        """Returns a bool for each shape in `labels`: false for crowds and boxes of zero area.
+
+        Some export formats omit such shapes, so they are not compared.
+        """
+        boxes = self._normalized_boxes(labels)
         is_crowd = np.array([shape.is_crowd for entry in labels for shape in entry.shapes], bool)
         return np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1) & ~is_crowd)
 
-    def _has_twin(self, first: Labels, second: Labels) -> NDArray[np.bool_]:
-        """Returns [first's shapes]: whether `second` has a shape of the same class and box."""
-        size = np.tile(self._pictures[first[0]].frame(first[0]), 2)
-        ours, theirs = (self._fractions(labels) * size for labels in (first, second))
-        our_classes, their_classes = (
-            np.array([shape.name for entry in labels for shape in entry.shapes], str)
-            for labels in (first, second)
-        )
-        is_same = our_classes[:, None] == their_classes
-        for own, other in zip(ours.T[..., None], theirs.T, strict=True):
-            is_same &= (own - _SAME_PIXELS < other) & (other < own + _SAME_PIXELS)
+    def _has_match(self, first: Labels, second: Labels) -> NDArray[np.bool_]:
+        """Returns, for each shape in `first`, whether `second` has the same class and box."""
+        scale = np.tile(self._pictures[first[0]].frame(first[0]), 2)
+        first_boxes = self._normalized_boxes(first) * scale
+        second_boxes = self._normalized_boxes(second) * scale
+        first_classes = np.array([shape.name for entry in first for shape in entry.shapes], str)
+        second_classes = np.array([shape.name for entry in second for shape in entry.shapes], str)
+        is_same = first_classes[:, None] == second_classes
+        for edge, other_edge in zip(first_boxes.T[..., None], second_boxes.T, strict=True):
+            is_same &= (edge - _EDGE_TOLERANCE < other_edge) & (other_edge < edge + _EDGE_TOLERANCE)
         return np.asarray(is_same.any(axis=1))
 
-    def _fractions(self, labels: Labels) -> NDArray[np.float64]:
-        boxes = [
-            np.reshape([shape.box for shape in entry.shapes], (-1, 4))
-            / (1 if entry.in_fractions else np.tile(self._pictures[entry].frame(entry), 2))
-            for entry in labels
-        ]
+    def _normalized_boxes(self, labels: Labels) -> NDArray[np.float64]:
+        """Returns all boxes in `labels` as [N, 4] (ymin, xmin, ymax, xmax), clipped to [0, 1]."""
+        boxes = []
+        for entry in labels:
+            size = (1, 1)
+            if not entry.in_fractions:
+                size = self._pictures[entry].frame(entry)
+            entry_boxes = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
+            boxes.append(entry_boxes / np.tile(size, 2))
         return np.concatenate(boxes).clip(0, 1)
 
 
+def _to_xywh(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Converts boxes [N, 4] from (ymin, xmin, ymax, xmax) to COCO's (x, y, width, height)."""
+    corners = boxes[:, [1, 0, 3, 2]]
+    return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+
+
 def _grouped(items: Sequence[_Item], key: Callable[[_Item], object]) -> list[list[_Item]]:
+    """Groups `items` by `key`, in order of first appearance."""
     groups = collections.defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -283,12 +356,16 @@ def _grouped(items: Sequence[_Item], key: Callable[[_Item], object]) -> list[lis
 
 
 def _formats_by_coverage(entries: Sequence[ImageEntry]) -> list[str]:
-    """Returns the formats in use: first the one that covers most images, then one with splits."""
+    """Returns the names of the formats in `entries`, sorted by descending number of images.
+
+    Ties go to a format that divides its images into splits, and then to the order of `FORMATS`.
+    """
 
     def coverage(name: str) -> tuple[int, bool]:
-        own = [entry for entry in entries if entry.format == name]
-        splits = {frozenset(entry.splits) for entry in own}
-        return len({entry.path or entry for entry in own}), len(splits) > 1
+        in_format = [entry for entry in entries if entry.format == name]
+        images = {entry.path or entry for entry in in_format}
+        splits = {frozenset(entry.splits) for entry in in_format}
+        return len(images), len(splits) > 1
 
     used = {entry.format for entry in entries}
-    return sorted((form.name for form in FORMATS if form.name in used), key=coverage, reverse=True)
+    return sorted((each.name for each in FORMATS if each.name in used), key=coverage, reverse=True)

@@ -1,4 +1,4 @@
-"""Moves the annotations of images that were resized after labelling onto the stored pixels."""
+"""Rescales the annotations of images that were resized after they were labelled."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from object_detection._src.base.wording import counted
 from object_detection._src.datasets.annotations import ImageEntry
 from object_detection._src.datasets.pictures import StoredImage
 
-_TOLERANCE = 0.02  # Of a side: sizes are rounded, and boxes overshoot a little.
+_TOLERANCE = 0.02  # A fraction of the image's side. Sizes are rounded, and boxes overshoot a bit.
 _AMBIGUOUS = (
     "Images do not have the size that their annotations declare. Add --resized_images scale if "
     "they were resized after labelling, or --resized_images keep if the coordinates fit the "
@@ -22,7 +22,16 @@ Size = tuple[int, int]  # Height and width.
 def scale_to_images(
     pictures: Mapping[ImageEntry, StoredImage], choice: str | None, findings: Findings
 ) -> None:
-    """Scales boxes, polygons and keypoints in place. `choice` is the value of --resized_images."""
+    """Handles entries whose declared image size differs from the size of the stored image.
+
+    Boxes, polygons and keypoints are either rescaled in place or kept as they are. The decision is
+    made once for each annotation file, or folder of per-image files.
+
+    Args:
+        pictures: The image of each entry.
+        choice: The value of --resized_images: "scale", "keep", or None to decide from the boxes.
+        findings: Receives a note of each decision, or an error if the boxes do not decide.
+    """
     origins: dict[str, dict[ImageEntry, tuple[Size, Size]]] = collections.defaultdict(dict)
     for entry, picture in pictures.items():
         stored = picture.frame(entry)
@@ -34,7 +43,7 @@ def scale_to_images(
         else:
             origins[entry.origin[1]][entry] = entry.size, stored
     for origin, sizes in origins.items():
-        action = choice or _action_by_evidence(sizes)
+        action = choice or _infer_action(sizes)
         images = f"{counted(len(sizes), 'image')} in {origin}"
         if action == "scale":
             for entry, (declared, stored) in sizes.items():
@@ -49,15 +58,22 @@ def scale_to_images(
                 findings.error(_AMBIGUOUS, f"{entry.place}: {case}")
 
 
-def _action_by_evidence(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | None:
-    """Takes each entry's declared and stored size. Returns "scale", "keep", or None if unclear."""
+def _infer_action(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | None:
+    """Infers whether the boxes were drawn at the declared image size or at the stored size.
+
+    Args:
+        sizes: Each entry's declared size and stored size.
+
+    Returns:
+        "scale" for the declared size, "keep" for the stored size, or None if it is unclear.
+    """
     fits_declared = all(_fits(entry, declared) for entry, (declared, _) in sizes.items())
     fits_stored = all(_fits(entry, stored) for entry, (_, stored) in sizes.items())
     if fits_stored and not fits_declared:
         return "keep"
     factors = [(new[0] / old[0], new[1] / old[1]) for old, new in sizes.values()]
-    keeps_aspect = all(abs(down / across - 1) <= _TOLERANCE for down, across in factors)
-    # Boxes that all fit a smaller image may have been scaled with it already.
+    keeps_aspect = all(abs(y_scale / x_scale - 1) <= _TOLERANCE for y_scale, x_scale in factors)
+    # If the image was shrunk and all boxes still fit, the boxes may have been rescaled already.
     may_be_scaled = fits_stored and any(min(pair) < 1 - _TOLERANCE for pair in factors)
     overshoots = sum(not _fits(entry, declared) for entry, (declared, _) in sizes.items())
     if keeps_aspect and not may_be_scaled and overshoots <= len(sizes) // 10:
@@ -66,5 +82,6 @@ def _action_by_evidence(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | 
 
 
 def _fits(entry: ImageEntry, size: Sequence[int]) -> bool:
+    """Returns whether all of an entry's boxes fit an image of `size` (height, width), or nearly."""
     bottom, right = (side * (1 + _TOLERANCE) + 1 for side in size)
     return all(shape.box[2] <= bottom and shape.box[3] <= right for shape in entry.shapes)

@@ -1,4 +1,4 @@
-"""Decides what the numbers of a file, or of a folder of sidecars, are measured in."""
+"""Infers whether box coordinates are in pixels or are normalized to the image size."""
 
 import collections
 import dataclasses
@@ -11,23 +11,33 @@ from object_detection._src.datasets.annotations import Box, ImageEntry
 from object_detection._src.datasets.interpretation.box_formats import decide_box_format
 from object_detection._src.datasets.pictures import StoredImage
 
-_LARGEST_FRACTION = 1.5  # Fractions overshoot a little.
-_ENOUGH_BOXES = 20  # For their places in the image to mean something.
+_MAX_NORMALIZED = 1.5  # Normalized coordinates may exceed 1 a little.
+_ENOUGH_BOXES = 20  # Fewer boxes could all lie in the image's top left quarter by chance.
 
 
 def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings) -> None:
-    """Corrects the entries in place."""
+    """Infers the units and the box format of the entries in `pictures`, and updates them in place.
+
+    Each annotation file, or folder of per-image files, is decided separately. A warning is given if
+    all its boxes lie in the top left quarter of their images, which suggests a wrong unit.
+    """
     origins = collections.defaultdict(list)
     for entry in pictures:
         if entry.shapes and not entry.in_fractions:
             origins[entry.origin].append(entry)
     for (_, origin), entries in origins.items():
-        _find_fractions(entries, origin, findings)
+        _mark_normalized_entries(entries, origin, findings)
         if entries[0].box_formats:
             decide_box_format(entries, pictures, findings)
-        frames = [(1, 1) if e.in_fractions else e.size or pictures[e].frame(e) for e in entries]
+        image_sizes = []
+        for entry in entries:
+            if entry.in_fractions:
+                image_sizes.append((1, 1))
+            else:
+                image_sizes.append(entry.size or pictures[entry].frame(entry))
         boxes = np.array([shape.box for entry in entries for shape in entry.shapes])
-        sizes = np.tile(np.repeat(frames, [len(entry.shapes) for entry in entries], axis=0), 2)
+        box_counts = [len(entry.shapes) for entry in entries]
+        sizes = np.tile(np.repeat(image_sizes, box_counts, axis=0), 2)
         is_percent = boxes.max() <= 101 and sizes.min() > 200
         if (is_percent or len(boxes) >= _ENOUGH_BOXES) and (boxes / sizes).max() < 0.5:
             findings.warn(
@@ -37,23 +47,46 @@ def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings)
             )
 
 
-def _find_fractions(entries: Sequence[ImageEntry], origin: str, findings: Findings) -> None:
-    small = [e for e in entries if all(max(s.box) <= _LARGEST_FRACTION for s in e.shapes)]
-    if len(small) < len(entries):
-        # Among pixels, a tiny box of whole numbers is only a slip of the mouse.
-        suspects = [e for e in entries if any(_is_fractional(shape.box) for shape in e.shapes)]
-        wholly = set(small)
-        small = [entry for entry in suspects if entry.is_sidecar and entry in wholly]
-        for entry in (e for e in suspects if not (e.is_sidecar and e in wholly)):
-            findings.error("Files give some boxes as fractions, and others in pixels.", entry.place)
-    for entry in small:
+def _mark_normalized_entries(
+    entries: Sequence[ImageEntry], origin: str, findings: Findings
+) -> None:
+    """Sets `in_fractions` on the entries whose box coordinates are normalized.
+
+    Per-image files may differ from each other in their units. A single file that mixes normalized
+    and pixel coordinates is reported as an error.
+
+    Args:
+        entries: The entries of one annotation file, or of one folder of per-image files.
+        origin: The path of that file or folder, for messages.
+        findings: Receives the notes and errors.
+    """
+    normalized = [
+        entry
+        for entry in entries
+        if all(max(shape.box) <= _MAX_NORMALIZED for shape in entry.shapes)
+    ]
+    if len(normalized) < len(entries):
+        has_only_small_values = set(normalized)
+        normalized = []
+        for entry in entries:
+            # Among pixel boxes, a tiny box with integer coordinates is only a slip of the mouse.
+            if not any(_looks_normalized(shape.box) for shape in entry.shapes):
+                continue
+            if entry.is_sidecar and entry in has_only_small_values:
+                normalized.append(entry)
+            else:
+                findings.error(
+                    "Files give some boxes as fractions, and others in pixels.", entry.place
+                )
+    for entry in normalized:
         entry.in_fractions = True
         entry.shapes = [dataclasses.replace(shape, area=0) for shape in entry.shapes]
-    if small:
-        findings.note(f"The boxes of {len(small):,} images in {origin} are read as fractions")
+    if normalized:
+        findings.note(f"The boxes of {len(normalized):,} images in {origin} are read as fractions")
 
 
-def _is_fractional(box: Box) -> bool:
+def _looks_normalized(box: Box) -> bool:
+    """Returns whether a box is not empty, lies roughly in [0, 1], and has a non-integer edge."""
     ymin, xmin, ymax, xmax = box
     has_area = ymin < ymax and xmin < xmax
     return has_area and min(box) > -0.5 and max(box) <= 1.05 and any(edge % 1 for edge in box)
