@@ -1,4 +1,4 @@
-"""The TensorFlow Object Detection API's files and flags, on current TensorFlow.
+"""The TensorFlow Object Detection API on current TensorFlow, with the same files and flags.
 
 Example:
     import object_detection
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 __all__ = ["Detections", "Detector", "UserError", "compare", "fit", "load", "read_image"]
 __version__ = "0.3.0"
 
-_HOMES = {
+# The module that defines each lazily imported name.
+_LAZY_MODULES = {
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
     "compare": "_src.api.comparison",
@@ -36,14 +37,18 @@ sys.meta_path.append(MissingModules())
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, because TensorFlow takes seconds and many programs need none of it."""
-    if name not in _HOMES:
+    """Imports a public name on first use.
+
+    Importing TensorFlow takes seconds, and many programs do not need TensorFlow at all.
+    """
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "fit":
         from object_detection._src.base.runtime import start_tensorflow
 
-        start_tensorflow(own_process=False)  # Its settings count only before the import.
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        # TensorFlow's settings take effect only if they are made before TensorFlow is imported.
+        start_tensorflow(own_process=False)
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""`python -m object_detection VERB`."""
+"""Runs the command-line interface as `python -m object_detection VERB`."""
 
 import sys
 

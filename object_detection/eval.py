@@ -1,4 +1,4 @@
-"""The name that `legacy.eval` had first, which old cloud jobs still use."""
+"""Runs `object_detection.legacy.eval` under its original name, which old cloud jobs still use."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Helpers for users' own evaluation loops."""
+"""Builds evaluators and their inputs, for custom evaluation loops."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,7 +17,7 @@ __getattr__ = other_names(__name__, "To evaluate checkpoints, use model_lib_v2.e
 
 
 def evaluator_options_from_eval_config(eval_config: EvalConfig) -> dict[str, dict[str, Any]]:
-    """Returns the options that the config sets, for each of COCO's sets of metrics in it."""
+    """Returns the config's evaluator options for each COCO metric set in `metrics_set`."""
     options = {"include_metrics_per_category": eval_config.include_metrics_per_category}
     return {name: dict(options) for name in eval_config.metrics_set if name.startswith("coco_")}
 
@@ -27,7 +27,16 @@ def get_evaluators(
     categories: Iterable[Mapping[str, Any]],
     evaluator_options: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[DetectionEvaluator]:
-    """Returns an evaluator for each name in `metrics_set`. COCO's always score each class."""
+    """Returns an evaluator for each name in `eval_config.metrics_set`.
+
+    COCO evaluators always report per-class metrics.
+
+    Args:
+        eval_config: The `eval_config` block of a pipeline config.
+        categories: A dict with an `id` and a `name` for each class.
+        evaluator_options: Options by metric set. Only `all_metrics_per_category` of the COCO
+            detection metrics is read.
+    """
     config = EvalConfig()
     config.CopyFrom(eval_config)
     options = (evaluator_options or {}).get(COCO, {})
@@ -43,32 +52,41 @@ def result_dict_for_single_example(
     class_agnostic: bool = False,
     scale_to_absolute: bool = False,
 ) -> dict[str, Any]:
-    """Joins one image's detections and ground truth, as the evaluators take them.
+    """Combines one image's detections and ground truth into the dict that evaluators take.
 
     Args:
         image: uint8 [1, H, W, 3].
         key: The image's id.
-        detections: What the model's `postprocess` returned. Its classes come to count from 1, and
-            its masks to cover the image.
-        groundtruth: Boxes [N, 4] as fractions, classes [N] from 1, and any other fields.
-        class_agnostic: Whether every class becomes 1.
-        scale_to_absolute: Whether boxes and keypoints come to be in pixels.
+        detections: The result of the model's `postprocess`. In the returned dict, the classes start
+            at 1, and the masks cover the whole image.
+        groundtruth: Boxes [N, 4] in normalized ymin, xmin, ymax, xmax, classes [N] that start at 1,
+            and any other fields.
+        class_agnostic: Whether to set every class to 1.
+        scale_to_absolute: Whether to convert boxes and keypoints to pixels.
     """
-    size, count = tf.shape(image)[1:3], tf.cast(detections[Found.num_detections][0], tf.int32)
-    unit = tf.cast(size, tf.float32) if scale_to_absolute else tf.ones(2)
+    size = tf.shape(image)[1:3]
+    count = tf.cast(detections[Found.num_detections][0], tf.int32)
+    if scale_to_absolute:
+        scale = tf.cast(size, tf.float32)
+    else:
+        scale = tf.ones(2)
     keys = Found.detection_boxes, Found.detection_scores, Found.detection_classes
     optional = Found.detection_masks, Found.detection_keypoints, Found.detection_keypoint_scores
-    result = {key: detections[key][0, :count] for key in (*keys, *optional) if key in detections}
+    result = {
+        name: detections[name][0, :count] for name in (*keys, *optional) if name in detections
+    }
     result[Found.detection_classes] = tf.cast(result[Found.detection_classes], tf.int64) + 1
     if Found.detection_masks in result:
-        masks = result[Found.detection_masks], result[Found.detection_boxes]
-        whole = reframe_box_masks_to_image_masks(*masks, size[0], size[1])
-        result[Found.detection_masks] = tf.cast(whole > 0.5, tf.uint8)
+        image_masks = reframe_box_masks_to_image_masks(
+            result[Found.detection_masks], result[Found.detection_boxes], size[0], size[1]
+        )
+        result[Found.detection_masks] = tf.cast(image_masks > 0.5, tf.uint8)
     result |= groundtruth or {}
     for name in result.keys() & {Found.detection_boxes, Truth.groundtruth_boxes}:
-        result[name] = result[name] * tf.tile(unit, [2])
+        result[name] = result[name] * tf.tile(scale, [2])
     for name in result.keys() & {Found.detection_keypoints, Truth.groundtruth_keypoints}:
-        result[name] = result[name] * unit
+        result[name] = result[name] * scale
     for name in result.keys() & {Found.detection_classes, Truth.groundtruth_classes}:
-        result[name] = tf.ones_like(result[name]) if class_agnostic else result[name]
+        if class_agnostic:
+            result[name] = tf.ones_like(result[name])
     return result | {Truth.original_image: image, Truth.key: key, Found.num_detections: count}

@@ -1,4 +1,4 @@
-"""The name that `legacy.evaluator` had first, which old scripts still use."""
+"""Exposes `legacy.evaluator` under its original import path, which old scripts still use."""
 
 from object_detection.legacy.evaluator import evaluate
 

@@ -1,4 +1,4 @@
-"""What a copy of upstream's `export_tflite_graph_tf2.py` calls."""
+"""Exports a SavedModel for TFLite, for users' copies of upstream's `export_tflite_graph_tf2.py`."""
 
 import os
 
@@ -20,23 +20,24 @@ def export_tflite_model(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Writes `saved_model/`, for `tf.lite.TFLiteConverter.from_saved_model`.
+    """Exports a checkpoint as a `saved_model/` for `tf.lite.TFLiteConverter.from_saved_model`.
 
     Args:
         pipeline_config: The model's config.
         trained_checkpoint_dir: The folder of the checkpoint.
-        output_directory: Where to write.
-        max_detections: The most boxes that the model returns.
-        use_regular_nms: Whether to suppress within each class, or else once for all, which is
-            faster.
-        include_keypoints: Whether a CenterNet's keypoints and their scores are outputs too.
-        label_map_path: In place of the config's `keypoint_label_map_path`.
-        overwrite: Replaces any file that is in the way. By default only an earlier export is.
+        output_directory: The folder to write to.
+        max_detections: The maximum number of boxes that the model returns.
+        use_regular_nms: Whether to run NMS per class, instead of the faster class-agnostic NMS.
+        include_keypoints: Whether a CenterNet also outputs its keypoints and their scores.
+        label_map_path: Overrides the config's `keypoint_label_map_path`.
+        overwrite: Whether to replace any existing files. By default, only an earlier export is
+            replaced.
 
     Example:
         export_tflite_graph_lib_tf2.export_tflite_model(config, "runs/first", "out", 10, False)
     """
-    source, out = map(os.fspath, (trained_checkpoint_dir, output_directory))
+    source = os.fspath(trained_checkpoint_dir)
+    out = os.fspath(output_directory)
     options = PostProcessing(int(max_detections), bool(use_regular_nms))
     with console():
         pipeline = Pipeline(pipeline_config, "pipeline_config")

@@ -1,4 +1,4 @@
-"""What a copy of upstream's `export_tflite_ssd_graph.py` calls."""
+"""Exports an SSD for TFLite, for users' copies of upstream's `export_tflite_ssd_graph.py`."""
 
 import os
 
@@ -22,12 +22,31 @@ def export_tflite_graph(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Writes `tflite_graph.pb` and its text, as the script of that name does with these flags."""
+    """Exports an SSD checkpoint as `tflite_graph.pb` and its text form, for the TFLite converter.
+
+    Args:
+        pipeline_config: The model's config.
+        trained_checkpoint_prefix: The checkpoint, such as "run/model.ckpt-5000".
+        output_dir: The folder to write to.
+        add_postprocessing_op: Whether to end the graph with TFLite's detection op, which decodes
+            boxes and runs NMS. The next four arguments are options of that op.
+        max_detections: The maximum number of boxes that the model returns.
+        max_classes_per_detection: The maximum number of classes per box, in class-agnostic NMS.
+        detections_per_class: The maximum number of boxes per class, in per-class NMS.
+        use_regular_nms: Whether to run NMS per class, instead of the faster class-agnostic NMS.
+        overwrite: Whether to replace any existing files. By default, only an earlier export is
+            replaced.
+    """
     require_eager("export_tflite_ssd_graph")
-    source, out = map(os.fspath, (trained_checkpoint_prefix, output_dir))
-    limits = int(max_classes_per_detection), int(detections_per_class)
-    options = PostProcessing(int(max_detections), bool(use_regular_nms), *limits)
+    source = os.fspath(trained_checkpoint_prefix)
+    out = os.fspath(output_dir)
+    options = PostProcessing(
+        max_classes_per_detection=int(max_classes_per_detection),
+        detections_per_class=int(detections_per_class),
+        max_detections=int(max_detections),
+        use_regular_nms=bool(use_regular_nms),
+    )
     with console():
         pipeline = Pipeline(pipeline_config, "pipeline_config")
-        given = options if add_postprocessing_op else None
-        export_tflite_tf1(pipeline, source, out, given, overwrite=overwrite)
+        postprocessing = options if add_postprocessing_op else None
+        export_tflite_tf1(pipeline, source, out, postprocessing, overwrite=overwrite)

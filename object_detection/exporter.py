@@ -1,4 +1,4 @@
-"""What a copy of upstream's `export_inference_graph.py` calls."""
+"""Exports a frozen graph, for users' copies of upstream's `export_inference_graph.py`."""
 
 import logging
 import os
@@ -34,16 +34,27 @@ def export_inference_graph(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Writes a frozen graph, a SavedModel of it, a checkpoint and the config.
+    """Exports a checkpoint as a frozen graph, a SavedModel, a checkpoint and a config file.
 
-    `input_shape` has four sizes, and None for each that is free. Collections, further outputs and
-    side inputs have no effect. `overwrite` replaces any file that is in the way.
+    `output_collection_name`, `additional_output_tensor_names` and the side input arguments have no
+    effect.
+
+    Args:
+        input_type: The kind of input that the graph takes, such as "image_tensor".
+        pipeline_config: The model's config.
+        trained_checkpoint_prefix: The checkpoint to export.
+        output_directory: The folder to write to.
+        input_shape: [batch, height, width, 3] for an image input, with None for a dynamic size.
+        write_inference_graph: Whether to also write the graph as text, to `inference_graph.pbtxt`.
+        overwrite: Whether to replace any existing files. By default, only an earlier export is
+            replaced.
 
     Example:
         exporter.export_inference_graph("image_tensor", config, "run/model.ckpt-5000", "exported")
     """
     require_eager("export_inference_graph")
-    source, out = map(os.fspath, (trained_checkpoint_prefix, output_directory))
+    source = os.fspath(trained_checkpoint_prefix)
+    out = os.fspath(output_directory)
     shape = list(input_shape) if input_shape else None
     if shape and (shape[3:] != [3] or not input_type.endswith("image_tensor")):
         raise UserError(f"input_shape is {shape}. It is for image_tensor, as in [1, 300, 300, 3].")
@@ -65,15 +76,20 @@ def export_inference_graph(
 def parse_side_inputs(
     side_input_shapes_string: str, side_input_names_string: str, side_input_types_string: str
 ) -> tuple[list[list[int | None]], list[str], list[tf.DType]]:
-    """Parses flags such as "1,-1/1", "features,size" and "float,int"."""
+    """Parses the side input flags into lists of shapes, names and dtypes.
+
+    Args:
+        side_input_shapes_string: Shapes separated by "/", as in "1,-1/1". A size of -1 is dynamic.
+        side_input_names_string: Names separated by commas, as in "features,size".
+        side_input_types_string: "float", "int" or "string" for each input, separated by commas.
+    """
     types = {"float": tf.float32, "int": tf.int32, "string": tf.string}
     if not (side_input_shapes_string and side_input_names_string and side_input_types_string):
         raise UserError("Side inputs need their shapes, names and types. No model here has any.")
-    return (
-        [
-            [None if size == "-1" else int(size) for size in shape.split(",")]
-            for shape in side_input_shapes_string.split("/")
-        ],
-        side_input_names_string.split(","),
-        [types[name] for name in side_input_types_string.split(",")],
-    )
+    shapes = [
+        [None if size == "-1" else int(size) for size in shape.split(",")]
+        for shape in side_input_shapes_string.split("/")
+    ]
+    names = side_input_names_string.split(",")
+    dtypes = [types[name] for name in side_input_types_string.split(",")]
+    return shapes, names, dtypes

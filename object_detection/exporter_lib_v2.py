@@ -1,4 +1,4 @@
-"""What a copy of upstream's `exporter_main_v2.py` calls."""
+"""Exports a SavedModel, for users' copies of upstream's `exporter_main_v2.py`."""
 
 import logging
 import os
@@ -21,21 +21,23 @@ def export_inference_graph(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Writes `saved_model/`, `checkpoint/` and `pipeline.config`.
+    """Exports a trained model as `saved_model/`, `checkpoint/` and `pipeline.config`.
 
     Args:
         input_type: "image_tensor", "float_image_tensor", "encoded_image_string_tensor" or
             "tf_example".
         pipeline_config: The model's config.
         trained_checkpoint_dir: The folder of the checkpoint.
-        output_directory: Where to write.
-        use_side_inputs: This and the other `side_input_*` have no effect: no model has any.
-        overwrite: Replaces any file that is in the way. By default only an earlier export is.
+        output_directory: The folder to write to.
+        use_side_inputs: Has no effect, like the `side_input_*` arguments. No model has side inputs.
+        overwrite: Whether to replace any existing files. By default, only an earlier export is
+            replaced.
 
     Example:
         exporter_lib_v2.export_inference_graph("image_tensor", config, "runs/first", "exported")
     """
-    source, out = map(os.fspath, (trained_checkpoint_dir, output_directory))
+    source = os.fspath(trained_checkpoint_dir)
+    out = os.fspath(output_directory)
     with console():
         if use_side_inputs or side_input_shapes or side_input_types or side_input_names:
             logging.getLogger(__name__).warning("Side inputs have no effect: no model has any.")

@@ -1,9 +1,12 @@
-"""The trainer's batches as upstream's pairs of dicts, for users' own loops.
+"""Builds data sets of (features, labels) batches in upstream's format, for custom loops.
 
-Features are `image`, normalized for the model, `true_image_shape` and, in evaluation,
-`original_image_spatial_shape`. Labels are `num_groundtruth_boxes` and `groundtruth_boxes`,
-`_classes` (one-hot) and `_weights`, with `_instance_masks` and `_keypoints` if the model has them.
-They are padded to `max_number_of_boxes`, or further if an image has more.
+The batches come from the same input pipeline that the trainer uses.
+
+`features` is a dict with `image` (normalized for the model), `true_image_shape` and, in evaluation,
+`original_image_spatial_shape`. `labels` is a dict with `num_groundtruth_boxes`,
+`groundtruth_boxes` (normalized ymin, xmin, ymax, xmax), `groundtruth_classes` (one-hot) and
+`groundtruth_weights`, plus `groundtruth_instance_masks` and `groundtruth_keypoints` if the model
+uses them. Labels are padded to `max_number_of_boxes`, or further if an image has more boxes.
 """
 
 import contextlib
@@ -45,32 +48,46 @@ def train_input(
     params: Mapping[str, int] | None = None,
     input_context: tf.distribute.InputContext | None = None,
 ) -> tf.data.Dataset:
-    """Returns augmented batches, without end unless the reader has `num_epochs`.
+    """Returns a data set of augmented (features, labels) batches for training.
 
-    `params` may hold another "batch_size". `model` is not needed.
+    The data set repeats forever, unless the reader sets `num_epochs`.
+
+    Args:
+        train_config: The config's `train_config` block, with the batch size and the augmentation.
+        train_input_config: The config's `train_input_reader` block.
+        model_config: The config's `model` block, which decides resizing and normalization.
+        model: Has no effect.
+        params: May hold a "batch_size" that overrides the config's batch size.
+        input_context: Shards the data among the workers of a distribution strategy.
     """
     config = TrainEvalPipelineConfig(
         model=model_config, train_config=train_config, train_input_reader=train_input_config
     )
-    own, built, opened = config.train_config, *_open(config, trains=True)
-    data = opened.training
+    settings = config.train_config  # A copy, so the caller's message is not modified.
+    built_model, job_inputs = _open_inputs(config, trains=True)
+    data = job_inputs.training
     assert data is not None
-    own.batch_size = size = (params or {}).get("batch_size", own.batch_size)
-    seed, shard = secrets.randbits(32), WHOLE
-    if input_context:  # Workers must agree on the order, so that their shares do not overlap.
-        seed, shard = 0, Shard(input_context.input_pipeline_id, input_context.num_input_pipelines)
-        own.batch_size = input_context.get_per_replica_batch_size(size) * shard.total
+    batch_size = (params or {}).get("batch_size", settings.batch_size)
+    settings.batch_size = batch_size
+    seed = secrets.randbits(32)
+    shard = WHOLE
+    if input_context:
+        seed = 0  # Workers must agree on the order, so that their shards do not overlap.
+        shard = Shard(input_context.input_pipeline_id, input_context.num_input_pipelines)
+        settings.batch_size = input_context.get_per_replica_batch_size(batch_size) * shard.total
 
     def pairs() -> Generator[Pair, None, None]:
         with contextlib.closing(
-            feeding.image_batches(data, built, own, seed=seed, shard=shard)
+            feeding.image_batches(data, built_model, settings, seed=seed, shard=shard)
         ) as batches:
             for batch in batches:
-                yield _pair(batch, built, train_input_config)
+                yield _to_features_and_labels(batch, built_model, train_input_config)
 
-    steps = train_input_config.num_epochs * len(data.data.source) // own.batch_size
-    dataset = _dataset(pairs, built)
-    return dataset.take(steps) if train_input_config.num_epochs else dataset
+    steps = train_input_config.num_epochs * len(data.data.source) // settings.batch_size
+    dataset = _dataset_from_generator(pairs, built_model)
+    if train_input_config.num_epochs:
+        return dataset.take(steps)
+    return dataset
 
 
 def eval_input(
@@ -81,12 +98,16 @@ def eval_input(
     params: Mapping[str, int] | None = None,
     input_context: tf.distribute.InputContext | None = None,
 ) -> tf.data.Dataset:
-    """Returns each record once, in order. The arguments are as `train_input`'s."""
+    """Returns a data set of (features, labels) batches that covers each record once, in order.
+
+    The arguments are the evaluation counterparts of the arguments of `train_input`.
+    """
     config = TrainEvalPipelineConfig(
         model=model_config, eval_config=eval_config, eval_input_reader=[eval_input_config]
     )
-    built, opened = _open(config, trains=False)
-    (data,), size = opened.evaluation, (params or {}).get("batch_size", eval_config.batch_size)
+    built_model, job_inputs = _open_inputs(config, trains=False)
+    (data,) = job_inputs.evaluation
+    batch_size = (params or {}).get("batch_size", eval_config.batch_size)
     source = data.data.source
     if input_context:
         source.numbers = source.numbers[
@@ -94,40 +115,46 @@ def eval_input(
         ]
 
     def pairs() -> Generator[Pair, None, None]:
-        for records, batch in EvaluationBatches(source, feeding.batching_for(data, built, size)):
-            features, labels = _pair(batch, built, eval_input_config)
+        batching = feeding.batching_for(data, built_model, batch_size)
+        for records, batch in EvaluationBatches(source, batching):
+            features, labels = _to_features_and_labels(batch, built_model, eval_input_config)
             sizes = tf.constant([record.image.shape[:2] for record in records])
             yield features | {Keys.original_image_spatial_shape: sizes}, labels
 
-    return _dataset(pairs, built)
+    return _dataset_from_generator(pairs, built_model)
 
 
 def create_train_input_fn(
     train_config: TrainConfig, train_input_config: InputReader, model_config: DetectionModel
 ) -> Callable[..., tf.data.Dataset]:
-    """Returns `train_input` as a function of `params`."""
+    """Returns a function that takes optional `params`, and calls `train_input` with the configs."""
     return functools.partial(train_input, train_config, train_input_config, model_config, None)
 
 
 def create_eval_input_fn(
     eval_config: EvalConfig, eval_input_config: InputReader, model_config: DetectionModel
 ) -> Callable[..., tf.data.Dataset]:
-    """Returns `eval_input` as a function of `params`."""
+    """Returns a function that takes optional `params`, and calls `eval_input` with the configs."""
     return functools.partial(eval_input, eval_config, eval_input_config, model_config, None)
 
 
-def _open(config: TrainEvalPipelineConfig, *, trains: bool) -> tuple[Model, JobInputs]:
-    pipeline, findings = Pipeline(config, "The config"), Findings()
+def _open_inputs(config: TrainEvalPipelineConfig, *, trains: bool) -> tuple[Model, JobInputs]:
+    """Builds the config's model, and opens the training data if `trains`, or else the eval data."""
+    pipeline = Pipeline(config, "The config")
+    findings = Findings()
     settle(pipeline, None, findings)
     model = build_model(config.model)
-    opened = JobInputs(Job(pipeline, trains=trains, evaluates=not trains), findings, model.detector)
-    opened.open()
+    job = Job(pipeline, trains=trains, evaluates=not trains)
+    job_inputs = JobInputs(job, findings, model.detector)
+    job_inputs.open()
     findings.report()
-    return model, opened
+    return model, job_inputs
 
 
-def _pair(batch: Batch, model: Model, reader: InputReader) -> Pair:
-    labels, channels = batch.labels, model.resizer.channels
+def _to_features_and_labels(batch: Batch, model: Model, reader: InputReader) -> Pair:
+    """Converts a `Batch` to upstream's features dict and labels dict."""
+    labels = batch.labels
+    channels = model.resizer.channels
     used = tf.shape(labels.present)[1] - 1  # The last row is always padding.
     rows = tf.maximum(used, reader.max_number_of_boxes)
     labels = labels.padded(rows - used).map(lambda values: values[:, :rows])
@@ -149,8 +176,10 @@ def _pair(batch: Batch, model: Model, reader: InputReader) -> Pair:
     return features, {key: values for key, values in by_key.items() if values is not None}
 
 
-def _dataset(pairs: Callable[[], Generator[Pair, None, None]], model: Model) -> tf.data.Dataset:
-    """The first batch shows which tensors there are."""
+def _dataset_from_generator(
+    pairs: Callable[[], Generator[Pair, None, None]], model: Model
+) -> tf.data.Dataset:
+    """Wraps the generator function `pairs` in a data set, with the signature of its first batch."""
     first = pairs()
     specs = tf.nest.map_structure(
         lambda x: tf.TensorSpec([None] * x.shape.rank, x.dtype), next(first)

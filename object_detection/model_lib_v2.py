@@ -1,4 +1,4 @@
-"""What a copy of upstream's `model_main_tf2.py` calls."""
+"""The training and evaluation loops that users' copies of upstream's `model_main_tf2.py` call."""
 
 import os
 from typing import Any
@@ -29,7 +29,22 @@ def train_loop(
     num_steps_per_iteration: int = 100,
     **kwargs: Any,
 ) -> None:
-    """Trains without evaluating, under the caller's distribution strategy if there is one."""
+    """Trains a model without evaluating it, under the caller's distribution strategy if any.
+
+    Args:
+        pipeline_config_path: The pipeline config file.
+        model_dir: The run folder, for checkpoints and summaries.
+        config_override: Config text that is merged over the file's config.
+        train_steps: Overrides `train_config.num_steps`.
+        use_tpu: Must be false. TPUs are not supported.
+        save_final_config: Has no effect.
+        checkpoint_every_n: The number of steps between checkpoints.
+        checkpoint_max_to_keep: The number of checkpoints to keep. 0 or None keeps all.
+        record_summaries: Whether to write TensorBoard summaries.
+        performance_summary_exporter: Has no effect.
+        num_steps_per_iteration: Has no effect.
+        **kwargs: Ignored, with a warning. Use `config_override` to change the config.
+    """
     findings = Findings()
     unused = kwargs | {"performance_summary_exporter": performance_summary_exporter}
     _note_unused(findings, num_steps_per_iteration=num_steps_per_iteration != 100)
@@ -40,7 +55,7 @@ def train_loop(
         cluster=Cluster.from_environment(),
     )
     with console():
-        pipeline = _read(
+        pipeline = _read_config(
             pipeline_config_path,
             findings,
             override=config_override,
@@ -48,7 +63,8 @@ def train_loop(
             use_tpu=use_tpu,
             unused=unused,
         )
-        train(Job(pipeline, RunFolder(os.fspath(model_dir)), evaluates=False), options, findings)
+        job = Job(pipeline, RunFolder(os.fspath(model_dir)), evaluates=False)
+        train(job, options, findings)
 
 
 def eval_continuously(
@@ -68,8 +84,23 @@ def eval_continuously(
     save_final_config: bool = False,
     **kwargs: Any,
 ) -> None:
-    """Evaluates each new checkpoint, until the last step or `timeout` seconds without one."""
-    findings, source = Findings(), checkpoint_dir or model_dir
+    """Evaluates each new checkpoint, until training's last step or until no checkpoint arrives.
+
+    The arguments that are not listed here have no effect.
+
+    Args:
+        pipeline_config_path: The pipeline config file.
+        config_override: Config text that is merged over the file's config.
+        train_steps: Overrides `train_config.num_steps`, the step at which evaluation ends.
+        sample_1_of_n_eval_examples: Evaluates every n-th record. None keeps the config's value.
+        use_tpu: Must be false. TPUs are not supported.
+        model_dir: The folder for the results. The default is `checkpoint_dir`.
+        checkpoint_dir: The folder to watch for checkpoints. The default is `model_dir`.
+        timeout: How many seconds to wait for a new checkpoint.
+        eval_index: Which of the config's `eval_input_reader` blocks to evaluate, from 0.
+    """
+    findings = Findings()
+    source = checkpoint_dir or model_dir
     if not source:
         raise UserError("Give checkpoint_dir, the folder with the checkpoints.")
     _note_unused(
@@ -81,7 +112,7 @@ def eval_continuously(
         save_final_config=save_final_config,
     )
     with console():
-        pipeline = _read(
+        pipeline = _read_config(
             pipeline_config_path,
             findings,
             override=config_override,
@@ -94,7 +125,8 @@ def eval_continuously(
             raise UserError(
                 f"eval_index is {eval_index}, but {pipeline.path} has {len(readers)} readers."
             )
-        del readers[eval_index + 1 :], readers[:eval_index]
+        del readers[eval_index + 1 :]
+        del readers[:eval_index]
         if sample_1_of_n_eval_examples:
             readers[0].sample_1_of_n_examples = sample_1_of_n_eval_examples
         job = Job(pipeline, RunFolder(os.fspath(model_dir or source)), trains=False)
@@ -103,11 +135,13 @@ def eval_continuously(
 
 
 def _note_unused(findings: Findings, **is_changed: bool) -> None:
-    if names := [name for name, changed in is_changed.items() if changed]:
+    """Notes the arguments that have no effect, but that the caller changed from their defaults."""
+    names = [name for name, changed in is_changed.items() if changed]
+    if names:
         findings.note(f"Arguments that have no effect here: {', '.join(names)}")
 
 
-def _read(
+def _read_config(
     path: str,
     findings: Findings,
     *,
@@ -116,10 +150,15 @@ def _read(
     use_tpu: bool,
     unused: dict[str, Any],
 ) -> Pipeline:
+    """Reads a pipeline config, and applies the config text `override` and the step count `steps`.
+
+    Raises `UserError` for `use_tpu`, and warns about each argument in `unused` that is not None.
+    """
     if use_tpu:
         raise UserError("use_tpu: TPUs are not supported. Set it to False for a GPU or the CPU.")
-    for name in (name for name, value in unused.items() if value is not None):
-        findings.warn(f"{name} has no effect. To change the config, use config_override.")
+    for name, value in unused.items():
+        if value is not None:
+            findings.warn(f"{name} has no effect. To change the config, use config_override.")
     pipeline = read_pipeline(os.fspath(path), findings, override)
     if steps:
         pipeline.config.train_config.num_steps = steps

@@ -1,4 +1,4 @@
-"""The name that `legacy.trainer` had first, which old scripts still use."""
+"""Exposes `legacy.trainer` under its original import path, which old scripts still use."""
 
 from object_detection.legacy.trainer import train
 

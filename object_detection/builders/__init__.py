@@ -1,1 +1,1 @@
-"""Upstream's builders, under their own names."""
+"""Builds models, data sets and optimizers from config messages, at upstream's import paths."""

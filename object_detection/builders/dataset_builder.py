@@ -1,4 +1,4 @@
-"""Upstream's data set of string-keyed dicts, for users' own training and evaluation loops."""
+"""Builds a `tf.data.Dataset` of upstream's tensor dicts for custom training and evaluation."""
 
 import secrets
 from collections.abc import Callable
@@ -44,25 +44,49 @@ def build(
     transform_input_data_fn: Callable[[Tensors], Any] | None = None,
     input_context: tf.distribute.InputContext | None = None,
 ) -> tf.data.Dataset:
-    """Returns a dict per image, passed through the function. A batch is padded with zeros."""
+    """Builds a data set that reads the reader's TFRecords, and yields a dict of tensors per image.
+
+    Args:
+        input_reader_config: An input reader block of a pipeline config.
+        batch_size: If given, images are batched and padded with zeros. With `input_context`, this
+            is the global batch size.
+        transform_input_data_fn: Applied to each image's dict before batching.
+        input_context: Shards the records among the workers of a distribution strategy.
+
+    Returns:
+        A data set of dicts keyed by `InputDataFields`. The image is uint8 [H, W, 3], and the boxes
+        are [N, 4] in normalized ymin, xmin, ymax, xmax. Bad records are skipped.
+    """
     reader = input_reader_config
     if not isinstance(reader, InputReader):
         raise UserError(f"input_reader_config must be an InputReader, not {type(reader).__name__}.")
     for mistake in mistakes_in(reader):
         raise mistake
     patterns = reader.tf_record_input_reader.input_path
-    data = build_records(reader, [paths.expand(pattern) for pattern in patterns], _parser(reader))
-    _try_first_records(data.source)
-    specs = _SPECS | _MASK_SPECS if reader.load_instance_masks else _SPECS
-    # Workers must agree on the order, so that their shares do not overlap.
-    order = data.order(0 if input_context else secrets.randbits(32))
+    data = build_records(
+        reader, [paths.expand(pattern) for pattern in patterns], _build_parser(reader)
+    )
+    _load_first_usable_record(data.source)
+    specs = _SPECS
+    if reader.load_instance_masks:
+        specs = _SPECS | _MASK_SPECS
+    if input_context:
+        seed = 0  # Workers must agree on the order, so that their shards do not overlap.
+    else:
+        seed = secrets.randbits(32)
+    order = data.order(seed)
 
     def load(position: int) -> list[Any]:
+        """Returns whether the record at `position` is usable, followed by one array per spec."""
         record = data.source.load(order[int(position)])
-        values = {} if record is None else _values(record)
-        return [record is not None] + [_array(values.get(key), spec) for key, spec in specs.items()]
+        values: dict[str, Any] = {}
+        if record is not None:
+            values = _record_values(record)
+        arrays = [_to_array(values.get(key), spec) for key, spec in specs.items()]
+        return [record is not None, *arrays]
 
     def read(position: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+        """Runs `load` as a TensorFlow op, and returns the usable flag and the dict of tensors."""
         types = [spec.dtype for spec in specs.values()]
         usable, *values = tf.numpy_function(load, [position], [tf.bool, *types])
         return tf.reshape(usable, []), {
@@ -70,10 +94,12 @@ def build(
             for (key, spec), value in zip(specs.items(), values, strict=True)
         }
 
-    dataset = tf.data.Dataset.range(len(data.source) * reader.num_epochs or tf.int64.max)
+    num_examples = len(data.source) * reader.num_epochs  # Zero epochs means repeat forever.
+    dataset = tf.data.Dataset.range(num_examples or tf.int64.max)
     if input_context is not None:
         dataset = dataset.shard(input_context.num_input_pipelines, input_context.input_pipeline_id)
-        batch_size = batch_size and input_context.get_per_replica_batch_size(batch_size)
+        if batch_size:
+            batch_size = input_context.get_per_replica_batch_size(batch_size)
     dataset = dataset.map(tf.autograph.experimental.do_not_convert(read), tf.data.AUTOTUNE)
     dataset = dataset.filter(_is_usable).map(_tensors)
     if transform_input_data_fn is not None:
@@ -83,8 +109,11 @@ def build(
     return dataset.prefetch(2)
 
 
-def _try_first_records(source: RecordSource) -> None:
-    """Raises a mistake that all records share as itself, which tf.data would wrap."""
+def _load_first_usable_record(source: RecordSource) -> None:
+    """Loads records until one is usable, so that an error common to all records is raised early.
+
+    Inside the pipeline, tf.data would wrap the error in an exception of its own.
+    """
     for number in source.numbers:
         record = source.load(number)
         if record is not None:
@@ -96,16 +125,22 @@ def _is_usable(usable: tf.Tensor, tensors: Tensors) -> tf.Tensor:
 
 
 def _tensors(usable: tf.Tensor, tensors: Tensors) -> Tensors:
+    """Drops the `usable` flag from an element of the data set."""
     return tensors
 
 
-def _parser(reader: InputReader) -> ExampleParser:
-    ids = read_label_map(reader.label_map_path).ids_by_text() if reader.label_map_path else {}
+def _build_parser(reader: InputReader) -> ExampleParser:
+    """Returns a record parser for the reader's label map and mask type."""
+    ids: dict[str, int] = {}
+    if reader.label_map_path:
+        ids = read_label_map(reader.label_map_path).ids_by_text()
     return ExampleParser(ids, mask_type=mask_type_of(reader))
 
 
-def _values(record: DecodedRecord) -> dict[str, Any]:
-    example, instances = record.example, record.instances
+def _record_values(record: DecodedRecord) -> dict[str, Any]:
+    """Returns a decoded record's image, metadata and ground truth, keyed by `InputDataFields`."""
+    example = record.example
+    instances = record.instances
     return {
         Keys.image: record.image,
         Keys.source_id: example.source_id.encode(),
@@ -123,8 +158,11 @@ def _values(record: DecodedRecord) -> dict[str, Any]:
     }
 
 
-def _array(value: Any, spec: tf.TensorSpec) -> Any:
-    """Converts a value. None stands for that of a skipped record, which only needs to fit."""
+def _to_array(value: Any, spec: tf.TensorSpec) -> Any:
+    """Converts `value` to the dtype of `spec`.
+
+    None, the value for a skipped record, becomes a placeholder that fits the spec's shape.
+    """
     if spec.dtype == tf.string:
         return value or b""
     if value is None:

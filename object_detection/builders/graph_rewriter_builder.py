@@ -1,4 +1,4 @@
-"""Carries a config's `graph_rewriter` from a copied script to the trainer or the evaluator."""
+"""Passes a config's `graph_rewriter` block from a TF1 script to the trainer or the evaluator."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,11 @@ from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
 
 
 def build(graph_rewriter_config: GraphRewriter, is_training: bool) -> Callable[[], None]:
-    """Returns a `graph_hook_fn` for `trainer.train` or `evaluator.evaluate`, and for them alone."""
+    """Returns a `graph_hook_fn` to pass to `trainer.train` or `evaluator.evaluate`.
+
+    Those functions read `graph_rewriter_config` from the hook's closure, and never call the hook.
+    Calling the hook raises `UserError`.
+    """
 
     def rewrite_graph() -> None:
         raise UserError(

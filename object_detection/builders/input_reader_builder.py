@@ -1,4 +1,4 @@
-"""The reader that the oldest copies of `train.py` and `eval.py` name."""
+"""The input builder that the oldest versions of upstream's `train.py` and `eval.py` import."""
 
 from typing import Any
 
@@ -7,6 +7,6 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 
 def build(input_reader_config: InputReader) -> dict[str, Any]:
-    """Returns one image's tensors, as `dataset_builder.build` has them."""
+    """Returns the tensor dict of one image from the data set that `dataset_builder.build` makes."""
     dataset = dataset_builder.build(input_reader_config)
     return dataset_builder.make_initializable_iterator(dataset).get_next()

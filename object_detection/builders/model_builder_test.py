@@ -1,4 +1,4 @@
-"""The installation check, under the name that TF1's tutorials use."""
+"""Runs the installation check of `model_builder_tf2_test`, under the name in TF1 tutorials."""
 
 import unittest
 

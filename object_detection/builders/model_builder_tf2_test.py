@@ -1,4 +1,4 @@
-"""The installation check that tutorials run. It ends with OK if each family builds and runs."""
+"""The installation check that tutorials run. Prints OK if SSD, Faster R-CNN and CenterNet run."""
 
 import unittest
 
@@ -8,11 +8,12 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.settings import chosen
 from object_detection._src.config.zoo import config_path
 
-_SIDE = 128
+_IMAGE_SIZE = 128
 
 
 class ModelBuilderTest(unittest.TestCase):
-    def _detects(self, name: str) -> None:
+    def _check_detects(self, name: str) -> None:
+        """Builds the zoo model `name`, and checks that it gives finite boxes for a blank image."""
         import tensorflow as tf
 
         from object_detection.builders import model_builder
@@ -20,23 +21,24 @@ class ModelBuilderTest(unittest.TestCase):
         config = read_pipeline(config_path(name), Findings()).config.model
         _, family = chosen(config, "model")
         size = family.image_resizer.fixed_shape_resizer
-        size.height = size.width = _SIDE
+        size.height = size.width = _IMAGE_SIZE
         if config.HasField("faster_rcnn"):
             config.faster_rcnn.first_stage_max_proposals = 8
         model = model_builder.build(config, is_training=False)
-        images, shapes = model.preprocess(tf.zeros([1, _SIDE, _SIDE, 3]))
-        boxes = model.postprocess(model.predict(images, shapes), shapes)["detection_boxes"]
+        images, shapes = model.preprocess(tf.zeros([1, _IMAGE_SIZE, _IMAGE_SIZE, 3]))
+        predictions = model.predict(images, shapes)
+        boxes = model.postprocess(predictions, shapes)["detection_boxes"]
         self.assertEqual((boxes.shape[0], boxes.shape[2]), (1, 4))
         self.assertTrue(tf.reduce_all(tf.math.is_finite(boxes)))
 
     def test_ssd(self) -> None:
-        self._detects("ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8")
+        self._check_detects("ssd_mobilenet_v2_fpnlite_320x320_coco17_tpu-8")
 
     def test_faster_rcnn(self) -> None:
-        self._detects("faster_rcnn_inception_v2_coco_2018_01_28")
+        self._check_detects("faster_rcnn_inception_v2_coco_2018_01_28")
 
     def test_center_net(self) -> None:
-        self._detects("centernet_mobilenetv2fpn_512x512_coco17_od")
+        self._check_detects("centernet_mobilenetv2fpn_512x512_coco17_od")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A config's optimizer as one of Keras's, for users' own training loops."""
+"""Builds a Keras optimizer from a config's `optimizer` block, for custom training loops."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,10 +13,17 @@ from object_detection.protos.optimizer_pb2 import Optimizer
 def build(
     config: Optimizer, global_step: tf.Variable | None = None
 ) -> tuple[Any, list[Callable[[], tf.Tensor]]]:
-    """Returns the optimizer, and a list with the function that gives its learning rate.
+    """Builds the Keras optimizer and the learning rate schedule that `config` describes.
 
-    The rate follows `global_step`, or without one the optimizer's own count of steps. RMSProp's
-    `decay` is that of its mean square. A moving average is Keras's `use_ema`.
+    RMSProp's `decay` becomes Keras's `rho`, the decay rate of the mean squared gradient.
+    `use_moving_average` becomes Keras's `use_ema`.
+
+    Args:
+        config: The `optimizer` block of a train config.
+        global_step: The step that drives the schedule. The default is `optimizer.iterations`.
+
+    Returns:
+        The optimizer, and a list with one function, which returns the current learning rate.
 
     Example:
         optimizer, (learning_rate,) = optimizer_builder.build(configs["train_config"].optimizer)
@@ -27,15 +34,19 @@ def build(
         step = optimizer.iterations if global_step is None else global_step
         return schedule(tf.cast(step, tf.float32))
 
-    kinds, options = tf.keras.optimizers, {"learning_rate": learning_rate}
-    averaging = {"use_ema": config.use_moving_average, "ema_momentum": config.moving_average_decay}
+    options = {
+        "learning_rate": learning_rate,
+        "use_ema": config.use_moving_average,
+        "ema_momentum": config.moving_average_decay,
+    }
     if isinstance(rule, optimizers.Adam):
         decay = rule.weight_decay or None
-        optimizer = kinds.Adam(epsilon=rule.epsilon, weight_decay=decay, **options, **averaging)
+        optimizer = tf.keras.optimizers.Adam(epsilon=rule.epsilon, weight_decay=decay, **options)
     elif isinstance(rule, optimizers.RmsProp):
-        own = {"rho": rule.decay, "momentum": rule.momentum, "epsilon": rule.epsilon}
-        optimizer = kinds.RMSprop(**own, **options, **averaging)
+        optimizer = tf.keras.optimizers.RMSprop(
+            rho=rule.decay, momentum=rule.momentum, epsilon=rule.epsilon, **options
+        )
     else:
         momentum = config.momentum_optimizer.momentum_optimizer_value
-        optimizer = kinds.SGD(momentum=momentum, **options, **averaging)
+        optimizer = tf.keras.optimizers.SGD(momentum=momentum, **options)
     return optimizer, [learning_rate]

@@ -1,1 +1,1 @@
-"""Upstream's `core` modules, under their own names."""
+"""The standard dict keys and the parser base class, at upstream's `core` import paths."""

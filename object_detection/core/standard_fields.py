@@ -1,4 +1,4 @@
-"""The keys of the dicts that upstream's callers pass and receive."""
+"""Upstream's standard keys for input dicts, detection dicts and `tf.train.Example` features."""
 
 from object_detection._src.base.standard_fields import (
     DetectionResultFields,

@@ -1,1 +1,1 @@
-"""Upstream's decoder of records, under its own name."""
+"""The decoder of `tf.train.Example` records, at upstream's import path."""

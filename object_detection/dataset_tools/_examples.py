@@ -1,4 +1,4 @@
-"""The features that both converters write."""
+"""Builds the `tf.train.Example` for an image, for both the COCO and the PASCAL VOC converter."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -19,14 +19,21 @@ def example_of(
     boxes: Sequence[Sequence[float]],
     lists: Mapping[str, tuple[str, Sequence[Any]]],
 ) -> tuple[str, tf.train.Example]:
-    """Returns the SHA-256 of the image at `path`, and its record.
+    """Builds the record for one image, and returns the image's SHA-256 digest and the record.
 
-    `size` is the height and width, and boxes are ymin, xmin, ymax, xmax in pixels. `lists` holds
-    more features under `image/object/`: each one's kind ("int64", "float" or "bytes") and values.
+    Args:
+        path: The image file.
+        filename: The value for `image/filename`.
+        source_id: The value for `image/source_id`.
+        size: The image's height and width.
+        boxes: [N, 4] as ymin, xmin, ymax, xmax in pixels. The record stores them normalized.
+        lists: Further per-object features, keyed by their name under `image/object/`. Each is a
+            pair of the type ("int64", "float" or "bytes") and the values.
     """
     if not files.exists(path):
         raise paths.not_found(path)
-    key = hashlib.sha256(encoded := files.read(path)).hexdigest()
+    encoded = files.read(path)
+    key = hashlib.sha256(encoded).hexdigest()
     texts = {"filename": filename, "source_id": source_id, "key/sha256": key, "format": "jpeg"}
     features: dict[str, tuple[str, Sequence[Any]]] = {
         "encoded": ("bytes", [encoded]),
@@ -35,10 +42,12 @@ def example_of(
         **{name: ("bytes", [text.encode()]) for name, text in texts.items()},
         **{f"object/{name}": values for name, values in lists.items()},
     }
-    fractions = np.reshape(boxes, (-1, 4)) / (size * 2)
-    for edge, values in zip(("ymin", "xmin", "ymax", "xmax"), fractions.T, strict=True):
+    height, width = size
+    normalized = np.reshape(boxes, (-1, 4)) / (height, width, height, width)
+    for edge, values in zip(("ymin", "xmin", "ymax", "xmax"), normalized.T, strict=True):
         features[f"object/bbox/{edge}"] = "float", values
     stored = {
-        f"image/{name}": {f"{kind}_list": {"value": x}} for name, (kind, x) in features.items()
+        f"image/{name}": {f"{kind}_list": {"value": value}}
+        for name, (kind, value) in features.items()
     }
     return key, tf.train.Example(features={"feature": stored})

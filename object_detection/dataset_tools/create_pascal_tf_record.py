@@ -1,4 +1,4 @@
-"""Converts a VOCdevkit folder to records, with the flags of upstream's script."""
+"""Converts a PASCAL VOCdevkit folder to a TFRecord file, with the flags of upstream's script."""
 
 import logging
 import os
@@ -26,42 +26,57 @@ def dict_to_tf_example(
     ignore_difficult_instances: bool = False,
     image_subdirectory: str = "JPEGImages",
 ) -> tf.train.Example:
-    """Takes the "annotation" that `dataset_util.recursive_parse_xml_to_dict` returns.
+    """Converts a parsed PASCAL VOC annotation and its image to a `tf.train.Example`.
 
-    The image is `dataset_directory`/FOLDER/`image_subdirectory`/FILENAME, by the annotation's tags.
+    The image is read from `dataset_directory`/FOLDER/`image_subdirectory`/FILENAME, where FOLDER
+    and FILENAME are the annotation's <folder> and <filename>.
+
+    Args:
+        data: The "annotation" item of the result of `dataset_util.recursive_parse_xml_to_dict`.
+        dataset_directory: The root folder of the data set.
+        label_map_dict: The class ids by name.
+        ignore_difficult_instances: Whether to leave out objects that are marked difficult.
+        image_subdirectory: The name of the folder that holds the images.
     """
-    filename, size = data["filename"], (int(data["size"]["height"]), int(data["size"]["width"]))
+    filename = data["filename"]
+    size = (int(data["size"]["height"]), int(data["size"]["width"]))
     if min(size) < 1:
         raise UserError(f"The size of {filename} is {size}. `object-detection prepare` mends that.")
     objects = [
-        each
-        for each in data.get("object", ())
-        if not (ignore_difficult_instances and int(each.get("difficult") or 0))
+        item
+        for item in data.get("object", ())
+        if not (ignore_difficult_instances and _is_difficult(item))
     ]
-    for name in (each["name"] for each in objects if each["name"] not in label_map_dict):
-        advice = did_you_mean(name, label_map_dict) or " Add it there."
-        raise UserError(f"{filename} has a {name!r}, which is not in the label map.{advice}")
-    return example_of(
+    for item in objects:
+        name = item["name"]
+        if name not in label_map_dict:
+            advice = did_you_mean(name, label_map_dict) or " Add it there."
+            raise UserError(f"{filename} has a {name!r}, which is not in the label map.{advice}")
+    edges = ("ymin", "xmin", "ymax", "xmax")
+    _, example = example_of(
         os.path.join(dataset_directory, data.get("folder") or "", image_subdirectory, filename),
         filename=filename,
         source_id=filename,
         size=size,
-        boxes=[[float(x["bndbox"][e]) for e in ("ymin", "xmin", "ymax", "xmax")] for x in objects],
+        boxes=[[float(item["bndbox"][edge]) for edge in edges] for item in objects],
         lists={
-            "class/text": ("bytes", [each["name"].encode() for each in objects]),
-            "class/label": ("int64", [label_map_dict[each["name"]] for each in objects]),
-            "difficult": (
-                "int64",
-                [int(bool(int(each.get("difficult") or 0))) for each in objects],
-            ),
-            "truncated": ("int64", [int(each.get("truncated") or 0) for each in objects]),
-            "view": ("bytes", [(each.get("pose") or "").encode() for each in objects]),
+            "class/text": ("bytes", [item["name"].encode() for item in objects]),
+            "class/label": ("int64", [label_map_dict[item["name"]] for item in objects]),
+            "difficult": ("int64", [int(_is_difficult(item)) for item in objects]),
+            "truncated": ("int64", [int(item.get("truncated") or 0) for item in objects]),
+            "view": ("bytes", [(item.get("pose") or "").encode() for item in objects]),
         },
-    )[1]
+    )
+    return example
+
+
+def _is_difficult(voc_object: Mapping[str, Any]) -> bool:
+    return int(voc_object.get("difficult") or 0) != 0
 
 
 @script
 def main(argv: Sequence[str], findings: Findings) -> None:
+    """Converts the VOC split that the command line selects to one TFRecord file."""
     flags = Flags("Converts a VOCdevkit folder to records.")
     flags.text("data_dir", "The folder that holds VOC2007 or VOC2012.")
     flags.text("set", "train (default), val, trainval or test.")
@@ -70,19 +85,26 @@ def main(argv: Sequence[str], findings: Findings) -> None:
     flags.text("output_path", "The file to write.")
     flags.text("label_map_path", "The label map.")
     flags.switch("ignore_difficult_instances", "Leave out the objects that are marked difficult.")
-    given = flags.parse(argv, ["data_dir", "output_path", "label_map_path"], findings)
-    write_records(given.output_path, _examples(given))
-    logging.getLogger(__name__).info("Wrote %s", given.output_path)
+    options = flags.parse(argv, ["data_dir", "output_path", "label_map_path"], findings)
+    write_records(options.output_path, _examples(options))
+    logging.getLogger(__name__).info("Wrote %s", options.output_path)
 
 
-def _examples(given: Any) -> Iterator[tf.train.Example]:
-    ids, split = label_map_util.get_label_map_dict(given.label_map_path), given.set or "train"
-    for year in ("VOC2007", "VOC2012") if given.year == "merged" else [given.year or "VOC2007"]:
-        root = os.path.join(given.data_dir, year)
-        # Each class's list names every image. Upstream reads the first class's.
-        own, usual = (f"{root}/ImageSets/Main/{x}{split}.txt" for x in ("aeroplane_", ""))
-        for stem in dataset_util.read_examples_list(own if files.exists(own) else usual):
-            path = os.path.join(root, given.annotations_dir or "Annotations", f"{stem}.xml")
+def _examples(options: Any) -> Iterator[tf.train.Example]:
+    """Yields a record for each image of the split and years that the parsed flags select."""
+    ids = label_map_util.get_label_map_dict(options.label_map_path)
+    split = options.set or "train"
+    years = [options.year or "VOC2007"]
+    if options.year == "merged":
+        years = ["VOC2007", "VOC2012"]
+    for year in years:
+        root = os.path.join(options.data_dir, year)
+        # Every per-class list names all images. Upstream reads the list of the first class.
+        image_list = f"{root}/ImageSets/Main/aeroplane_{split}.txt"
+        if not files.exists(image_list):
+            image_list = f"{root}/ImageSets/Main/{split}.txt"
+        for stem in dataset_util.read_examples_list(image_list):
+            path = os.path.join(root, options.annotations_dir or "Annotations", f"{stem}.xml")
             if not files.exists(path):
                 raise paths.not_found(path)
             try:
@@ -90,7 +112,7 @@ def _examples(given: Any) -> Iterator[tf.train.Example]:
                     ElementTree.fromstring(files.read(path))
                 )
                 example = dict_to_tf_example(
-                    data["annotation"], given.data_dir, ids, given.ignore_difficult_instances
+                    data["annotation"], options.data_dir, ids, options.ignore_difficult_instances
                 )
             except (ElementTree.ParseError, LookupError, TypeError, ValueError) as error:
                 raise UserError(

@@ -1,1 +1,1 @@
-"""Upstream's tools that add a frozen graph's detections to records."""
+"""Upstream's tools that run a frozen graph on TFRecords, and store the detections in them."""

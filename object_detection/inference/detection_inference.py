@@ -1,4 +1,4 @@
-"""Runs a frozen graph over records, within a `tf.compat.v1.Session`."""
+"""Runs a frozen detection graph on TFRecords, inside a `tf.compat.v1.Session`."""
 
 import os
 from collections.abc import Sequence
@@ -11,7 +11,12 @@ from object_detection._src.base.standard_fields import TfExampleFields as Stored
 
 
 def build_input(tfrecord_paths: Sequence[str]) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns each record in turn, and its uint8 image [1, H, W, 3]. OutOfRangeError ends them."""
+    """Builds the graph ops that read the records of `tfrecord_paths`, one per session run.
+
+    Returns:
+        The serialized record, and its decoded image as uint8 [1, H, W, 3]. After the last record,
+        running these tensors raises `tf.errors.OutOfRangeError`.
+    """
     records = tf.data.TFRecordDataset(list(map(os.fspath, tfrecord_paths)))
     record = tf.compat.v1.data.make_one_shot_iterator(records).get_next()
     features = {Stored.image_encoded: tf.io.FixedLenFeature([], tf.string)}
@@ -23,7 +28,12 @@ def build_input(tfrecord_paths: Sequence[str]) -> tuple[tf.Tensor, tf.Tensor]:
 def build_inference_graph(
     image_tensor: tf.Tensor, inference_graph_path: str
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Returns the image's boxes [N, 4], as fractions, scores [N] and int64 classes [N]."""
+    """Imports a frozen graph into the default graph, with `image_tensor` [1, H, W, 3] as input.
+
+    Returns:
+        The boxes [N, 4] in normalized ymin, xmin, ymax, xmax, the scores [N], and the int64
+        classes [N].
+    """
     keys = Keys.num_detections, Keys.detection_boxes, Keys.detection_scores, Keys.detection_classes
     count, boxes, scores, classes = tf.graph_util.import_graph_def(
         tf.compat.v1.GraphDef.FromString(files.read(os.fspath(inference_graph_path))),
@@ -42,7 +52,11 @@ def infer_detections_and_add_to_example(
     detected_labels_tensor: tf.Tensor,
     discard_image_pixels: bool,
 ) -> tf.train.Example:
-    """Runs the default session on the next record, and returns that with `image/detection/*`."""
+    """Runs the default session on the next record, and returns the record with its detections.
+
+    The tensors are the results of `build_input` and `build_inference_graph`. The detections are
+    stored under `image/detection/`. `discard_image_pixels` removes the encoded image.
+    """
     record, boxes, scores, classes = tf.compat.v1.get_default_session().run(
         [
             serialized_example_tensor,

@@ -1,4 +1,4 @@
-"""Copies records, and adds a frozen graph's detections to each."""
+"""A script that copies TFRecords, and adds a frozen graph's detections to each record."""
 
 import contextlib
 import sys
@@ -16,33 +16,37 @@ from object_detection._src.datasets.writer import write_records
 
 @script
 def main(argv: Sequence[str], findings: Findings) -> None:
+    """Parses the flags, runs the frozen graph on every input record, and writes the output file."""
     flags = Flags("Copies records, and adds a frozen graph's detections to each.")
     flags.text("input_tfrecord_paths", "The records' files, parted by commas.")
     flags.text("output_tfrecord_path", "The file to write.")
     flags.text("inference_graph", "A frozen_inference_graph.pb.")
     flags.switch("discard_image_pixels", "Leave the images out of the copy.")
     required = ["input_tfrecord_paths", "output_tfrecord_path", "inference_graph"]
-    given = flags.parse(argv, required, findings)
-    inputs = [
-        x for each in given.input_tfrecord_paths.split(",") if each for x in paths.expand(each)
-    ]
-    out, (graph, *_) = given.output_tfrecord_path, paths.expand(given.inference_graph)
+    options = flags.parse(argv, required, findings)
+    patterns = [pattern for pattern in options.input_tfrecord_paths.split(",") if pattern]
+    inputs = [path for pattern in patterns for path in paths.expand(pattern)]
+    out = options.output_tfrecord_path
+    graph, *_ = paths.expand(options.inference_graph)
     if any(files.same(out, path) for path in (*inputs, graph)):
         raise UserError(f"{out} is one of the inputs. Name another --output_tfrecord_path.")
     start_tensorflow()
-    write_records(out, _with_detections(inputs, graph, given.discard_image_pixels))
+    write_records(out, _with_detections(inputs, graph, options.discard_image_pixels))
 
 
 def _with_detections(inputs: list[str], graph: str, discards_images: bool) -> Iterator[Any]:
+    """Yields each record in the files `inputs`, with the detections of the frozen `graph` added."""
     import tensorflow as tf
 
     from object_detection.inference import detection_inference as inference
 
     with tf.compat.v1.Session(graph=tf.Graph()), contextlib.suppress(tf.errors.OutOfRangeError):
         record, image = inference.build_input(inputs)
-        found = inference.build_inference_graph(image, graph)
+        detections = inference.build_inference_graph(image, graph)
         while True:
-            yield inference.infer_detections_and_add_to_example(record, *found, discards_images)
+            yield inference.infer_detections_and_add_to_example(
+                record, *detections, discards_images
+            )
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Upstream's oldest entry points."""
+"""Upstream's legacy `train` and `eval` scripts, and the functions that those scripts call."""

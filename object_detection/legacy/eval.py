@@ -1,4 +1,4 @@
-"""Evaluates checkpoints, with the flags of upstream's oldest evaluator."""
+"""Evaluates checkpoints, with the flags of upstream's `legacy/eval.py`."""
 
 import sys
 

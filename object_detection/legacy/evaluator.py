@@ -1,4 +1,4 @@
-"""What a copy of upstream's `eval.py` calls."""
+"""The evaluation function that users' copies of upstream's `eval.py` call."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -23,12 +23,15 @@ def evaluate(
     graph_hook_fn: Callable[..., Any] | None = None,
     evaluator_list: Sequence[Any] | None = None,
 ) -> dict[str, float]:
-    """Evaluates as `legacy.eval` does, and returns the last checkpoint's metrics.
+    """Evaluates checkpoints as the `legacy.eval` script does, and returns the latest metrics.
 
-    The functions are not called: the config's blocks that they are bound to are used. The
-    categories are those of the reader's label map.
+    `create_input_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. Instead, the
+    config blocks that are bound to them, by `functools.partial` or a closure, are extracted and
+    used. `categories` and `evaluator_list` are ignored: the classes come from the input reader's
+    label map, and the metrics from `eval_config.metrics_set`.
     """
-    findings, folder = Findings(), os.fspath(eval_dir)
+    findings = Findings()
+    folder = os.fspath(eval_dir)
     if evaluator_list:
         findings.warn("evaluator_list has no effect. Set eval_config.metrics_set.")
     with console():
@@ -41,5 +44,6 @@ def evaluate(
             graph_hook=graph_hook_fn,
         )
         evaluate_as_legacy(pipeline, os.fspath(checkpoint_dir), folder, findings)
-    last = [line for line in read_metrics(RunFolder(folder)) if line["split"] == "eval"][-1]
-    return {tag: float("nan") if x is None else x for tag, x in last.items() if "/" in tag}
+    evaluations = [line for line in read_metrics(RunFolder(folder)) if line["split"] == "eval"]
+    metrics = {tag: value for tag, value in evaluations[-1].items() if "/" in tag}
+    return {tag: float("nan") if value is None else value for tag, value in metrics.items()}

@@ -1,4 +1,4 @@
-"""Trains a detector, with the flags of upstream's oldest trainer."""
+"""Trains a detector, with the flags of upstream's `legacy/train.py`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""What a copy of upstream's `train.py` calls."""
+"""The training function that users' copies of upstream's `train.py` call."""
 
 import os
 from collections.abc import Callable
@@ -30,16 +30,22 @@ def train(
     train_dir: str,
     graph_hook_fn: Callable[..., Any] | None = None,
 ) -> None:
-    """Trains as `legacy.train` does, on the config's blocks that the functions are bound to.
+    """Trains a detector in `train_dir`, as the `legacy.train` script does.
 
-    The functions are not called. Every GPU is used, whatever `num_clones`.
+    `create_tensor_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. Instead, the
+    config blocks that are bound to them, by `functools.partial` or a closure, are extracted and
+    used. Every GPU is used, regardless of `num_clones`.
+
+    Raises:
+        UserError: `master`, `ps_tasks` or `worker_replicas` asks for a TF1 cluster.
     """
     if master or ps_tasks or worker_replicas > 1:
         raise UserError(
             "The script has started a TF1 server, which cannot be used. On each machine, with the "
             "same flags and TF_CONFIG, run: python -m object_detection.legacy.train"
         )
-    findings, folder = Findings(), os.fspath(train_dir)
+    findings = Findings()
+    folder = os.fspath(train_dir)
     if num_clones != 1 or clone_on_cpu:
         findings.warn("num_clones and clone_on_cpu have no effect: GPUs are found by themselves.")
     with console():
@@ -51,4 +57,5 @@ def train(
             model=create_model_fn,
             graph_hook=graph_hook_fn,
         )
-        trainer.train(Job(pipeline, RunFolder(folder), evaluates=False), LEGACY_TRAINING, findings)
+        job = Job(pipeline, RunFolder(folder), evaluates=False)
+        trainer.train(job, LEGACY_TRAINING, findings)

@@ -1,1 +1,1 @@
-"""Upstream's evaluators, under their own names."""
+"""The COCO evaluators and the record parsers for evaluation, at upstream's import paths."""

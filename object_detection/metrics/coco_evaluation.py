@@ -1,4 +1,4 @@
-"""COCO's box and mask metrics, under upstream's names."""
+"""The evaluators for COCO's box and mask metrics, at upstream's import path."""
 
 from object_detection._src.evaluation.coco_evaluation import (
     CocoDetectionEvaluator,

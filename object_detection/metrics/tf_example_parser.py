@@ -1,4 +1,4 @@
-"""Reads a `tf.train.Example`'s features as NumPy arrays. A missing one gives None."""
+"""Parses the features of a `tf.train.Example` into NumPy arrays. A missing feature gives None."""
 
 from typing import Any
 
@@ -13,40 +13,54 @@ from object_detection.core.data_parser import DataToNumpyParser
 
 
 class _FeatureParser(DataToNumpyParser):
+    """The base class of the parsers that read a single feature, named `field_name`."""
+
     def __init__(self, field_name: str) -> None:
         self.field_name = field_name
 
     def _values(self, tf_example: Any, kind: str) -> Any:
+        """Returns the feature's values, or None if it has no list of `kind`, e.g. "float_list"."""
         feature = tf_example.features.feature.get(self.field_name)
-        return getattr(feature, kind).value if feature and feature.HasField(kind) else None
+        if feature and feature.HasField(kind):
+            return getattr(feature, kind).value
+        return None
 
 
 class FloatParser(_FeatureParser):
-    """Gives float64 [N]."""
+    """Parses a float feature into a float64 array [N]."""
 
     def parse(self, tf_example: Any) -> Any:
         values = self._values(tf_example, "float_list")
-        return None if values is None else np.array(values, np.float64)
+        if values is None:
+            return None
+        return np.array(values, np.float64)
 
 
 class Int64Parser(_FeatureParser):
-    """Gives int64 [N]."""
+    """Parses an integer feature into an int64 array [N]."""
 
     def parse(self, tf_example: Any) -> Any:
         values = self._values(tf_example, "int64_list")
-        return None if values is None else np.array(values, np.int64)
+        if values is None:
+            return None
+        return np.array(values, np.int64)
 
 
 class StringParser(_FeatureParser):
-    """Gives all values as one byte string."""
+    """Parses a bytes feature into one byte string, by concatenating its values."""
 
     def parse(self, tf_example: Any) -> Any:
         values = self._values(tf_example, "bytes_list")
-        return None if values is None else b"".join(values)
+        if values is None:
+            return None
+        return b"".join(values)
 
 
 class BoundingBoxParser(DataToNumpyParser):
-    """Gives [N, 4]: ymin, xmin, ymax, xmax, which is not the order of its arguments."""
+    """Parses four coordinate features into boxes [N, 4] as ymin, xmin, ymax, xmax.
+
+    The constructor takes the feature names in a different order, with x before y.
+    """
 
     def __init__(
         self, xmin_field_name: str, ymin_field_name: str, xmax_field_name: str, ymax_field_name: str
@@ -55,33 +69,43 @@ class BoundingBoxParser(DataToNumpyParser):
 
     def parse(self, tf_example: Any) -> Any:
         edges = [FloatParser(name).parse(tf_example) for name in self.field_names]
-        return None if any(edge is None for edge in edges) else np.column_stack(edges)
+        if any(edge is None for edge in edges):
+            return None
+        return np.column_stack(edges)
 
 
 class TfExampleDetectionAndGTParser(DataToNumpyParser):
-    """Gives the ground truth and the detections of a record from `infer_detections`, by key."""
+    """Parses a record that `infer_detections` wrote into a dict of ground truth and detections.
+
+    The keys are those of `InputDataFields` and `DetectionResultFields`. `parse` returns None if a
+    required feature is missing.
+    """
 
     def __init__(self) -> None:
-        stored, truth, found = TfExampleFields, InputDataFields, DetectionResultFields
-        true_boxes, boxes = (
-            BoundingBoxParser(*(f"image/{kind}/bbox/{x}" for x in ("xmin", "ymin", "xmax", "ymax")))
-            for kind in ("object", "detection")
-        )
+        edges = ("xmin", "ymin", "xmax", "ymax")
+        true_boxes = BoundingBoxParser(*(f"image/object/bbox/{edge}" for edge in edges))
+        detected_boxes = BoundingBoxParser(*(f"image/detection/bbox/{edge}" for edge in edges))
         self.items_to_handlers = {
-            found.key: StringParser(stored.source_id),
-            truth.groundtruth_boxes: true_boxes,
-            truth.groundtruth_classes: Int64Parser(stored.object_class_label),
-            found.detection_boxes: boxes,
-            found.detection_classes: Int64Parser(stored.detection_class_label),
-            found.detection_scores: FloatParser(stored.detection_score),
+            DetectionResultFields.key: StringParser(TfExampleFields.source_id),
+            InputDataFields.groundtruth_boxes: true_boxes,
+            InputDataFields.groundtruth_classes: Int64Parser(TfExampleFields.object_class_label),
+            DetectionResultFields.detection_boxes: detected_boxes,
+            DetectionResultFields.detection_classes: Int64Parser(
+                TfExampleFields.detection_class_label
+            ),
+            DetectionResultFields.detection_scores: FloatParser(TfExampleFields.detection_score),
         }
         self.optional_items_to_handlers = {
-            truth.groundtruth_difficult: Int64Parser(stored.object_difficult),
-            truth.groundtruth_group_of: Int64Parser(stored.object_group_of),
-            truth.groundtruth_image_classes: Int64Parser(stored.image_class_label),
+            InputDataFields.groundtruth_difficult: Int64Parser(TfExampleFields.object_difficult),
+            InputDataFields.groundtruth_group_of: Int64Parser(TfExampleFields.object_group_of),
+            InputDataFields.groundtruth_image_classes: Int64Parser(
+                TfExampleFields.image_class_label
+            ),
         }
 
     def parse(self, tf_example: Any) -> dict[str, Any] | None:
         parsers = self.items_to_handlers | self.optional_items_to_handlers
         values = {key: parser.parse(tf_example) for key, parser in parsers.items()}
-        return None if any(values[key] is None for key in self.items_to_handlers) else values
+        if any(values[key] is None for key in self.items_to_handlers):
+            return None
+        return values

@@ -1,1 +1,1 @@
-"""Upstream's helper modules, under their own names."""
+"""Helpers for configs, label maps, boxes, metrics and drawing, at upstream's import paths."""

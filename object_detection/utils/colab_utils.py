@@ -1,4 +1,4 @@
-"""A box editor for Colab. The module imports anywhere."""
+"""An editor for drawing boxes in Google Colab. The module can also be imported outside Colab."""
 
 import base64
 import importlib
@@ -25,29 +25,30 @@ def annotate(
 
     Args:
         imgs: The images, in any form that `read_image` takes.
-        box_storage_pointer: A list. Submit fills it with each image's boxes [N, 4]: ymin, xmin,
-            ymax, xmax, as fractions.
-        callbackId: The name to register with Colab. By default a random one.
+        box_storage_pointer: A list that is filled when the user clicks Submit. It then holds an
+            array [N, 4] for each image, in normalized ymin, xmin, ymax, xmax.
+        callbackId: The name of the callback to register with Colab. The default is a random name.
 
     Example:
         boxes = []
         colab_utils.annotate(images, box_storage_pointer=boxes)
     """
     try:
-        output, display = map(importlib.import_module, ("google.colab.output", "IPython.display"))
+        output = importlib.import_module("google.colab.output")
+        display = importlib.import_module("IPython.display")
     except ImportError:
         raise UserError(
             "This editor needs Colab. Elsewhere, write the boxes into the list yourself, or label "
             "the images with a tool such as CVAT and give its export to object_detection.fit."
         ) from None
 
-    def receive(boxes_by_image: list[list[list[float]]]) -> None:
+    def store_boxes(boxes_by_image: list[list[list[float]]]) -> None:
         box_storage_pointer[:] = [
-            np.array(own, np.float32).reshape(-1, 4) for own in boxes_by_image
+            np.array(boxes, np.float32).reshape(-1, 4) for boxes in boxes_by_image
         ]
 
     name = callbackId or uuid.uuid4().hex
-    output.register_callback(name, receive)
+    output.register_callback(name, store_boxes)
     jpegs = (encoded(Image.fromarray(read_image(image)), "JPEG") for image in imgs)
     sources = [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs]
     editor = (

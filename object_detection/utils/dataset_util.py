@@ -1,4 +1,4 @@
-"""Helpers for scripts that write their own records.
+"""Helpers for scripts that write their own TFRecords.
 
 Example:
     feature = {"image/height": dataset_util.int64_feature(480)}
@@ -16,37 +16,40 @@ from object_detection._src.config.text_file import read_text
 
 
 def int64_list_feature(value: Iterable[int]) -> tf.train.Feature:
-    """Returns a record's feature that holds several whole numbers."""
+    """Returns a `tf.train.Feature` that holds a list of integers."""
     return tf.train.Feature(int64_list={"value": value})
 
 
 def bytes_list_feature(value: Iterable[bytes]) -> tf.train.Feature:
-    """Returns a record's feature that holds several byte strings."""
+    """Returns a `tf.train.Feature` that holds a list of byte strings."""
     return tf.train.Feature(bytes_list={"value": value})
 
 
 def float_list_feature(value: Iterable[float]) -> tf.train.Feature:
-    """Returns a record's feature that holds several floats."""
+    """Returns a `tf.train.Feature` that holds a list of floats."""
     return tf.train.Feature(float_list={"value": value})
 
 
 def int64_feature(value: int) -> tf.train.Feature:
-    """Returns a record's feature that holds one whole number."""
+    """Returns a `tf.train.Feature` that holds one integer."""
     return int64_list_feature([value])
 
 
 def bytes_feature(value: bytes) -> tf.train.Feature:
-    """Returns a record's feature that holds one byte string."""
+    """Returns a `tf.train.Feature` that holds one byte string."""
     return bytes_list_feature([value])
 
 
 def float_feature(value: float) -> tf.train.Feature:
-    """Returns a record's feature that holds one float."""
+    """Returns a `tf.train.Feature` that holds one float."""
     return float_list_feature([value])
 
 
 def make_initializable_iterator(dataset: tf.data.Dataset) -> Any:
-    """Returns an iterator with `get_next`. In a TF1 graph, `tables_initializer` starts it."""
+    """Returns an iterator over `dataset` that has a `get_next` method.
+
+    In a TF1 graph, running `tf.compat.v1.tables_initializer()` initializes the iterator.
+    """
     if tf.executing_eagerly():
         return iter(dataset)
     v1 = tf.compat.v1
@@ -62,7 +65,10 @@ def read_examples_list(path: str) -> list[str]:
 
 
 def recursive_parse_xml_to_dict(xml: Any) -> dict[str, Any]:
-    """Turns an ElementTree or lxml element into nested dicts. `object` children form a list."""
+    """Converts an ElementTree or lxml element to nested dicts, keyed by tag.
+
+    All <object> children are collected in a list. Of any other repeated tag, the last one is kept.
+    """
     children = [(child.tag, recursive_parse_xml_to_dict(child)[child.tag]) for child in xml]
     content = dict(children)
     if "object" in content:

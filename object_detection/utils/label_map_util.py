@@ -1,4 +1,4 @@
-"""A label map as lists and dicts of its classes.
+"""Reads label maps, and converts them to lists and dicts of categories.
 
 Example:
     index = label_map_util.create_category_index_from_labelmap("label_map.pbtxt")
@@ -17,11 +17,11 @@ from object_detection.protos.string_int_label_map_pb2 import (
 )
 
 Category = dict[str, Any]
-_FREQUENCIES = {1: "f", 2: "c", 3: "r"}  # LVIS's letters.
+_FREQUENCIES = {1: "f", 2: "c", 3: "r"}  # LVIS's codes for frequent, common and rare classes.
 
 
 def load_labelmap(path: str) -> StringIntLabelMap:
-    """Reads a label map's text file, and returns its message."""
+    """Reads a label map's text file, and returns the parsed protobuf message."""
     findings = Findings()
     label_map = read_label_map(os.fspath(path), findings)
     findings.report()
@@ -41,7 +41,7 @@ def convert_label_map_to_categories(
     Args:
         label_map: The message, or None for classes named "category_1" and so on.
         max_num_classes: Classes with a higher id are left out.
-        use_display_name: Whether an item's `display_name`, if it has one, is its name.
+        use_display_name: Whether to prefer an item's `display_name` to its `name`.
     """
     ids = range(1, max_num_classes + 1)
     if label_map is None:
@@ -54,14 +54,14 @@ def convert_label_map_to_categories(
 
 
 def create_category_index(categories: Iterable[Category]) -> dict[int, Category]:
-    """Returns the categories by their ids, as the drawing functions take them."""
+    """Returns the categories keyed by id, which is the form that the drawing functions take."""
     return {category["id"]: category for category in categories}
 
 
 def create_categories_from_labelmap(
     label_map_path: str, use_display_name: bool = True
 ) -> list[Category]:
-    """Reads a label map, and returns all its classes as `convert_label_map_to_categories` does."""
+    """Reads a label map file, and returns a list with an `id` and `name` dict for each class."""
     label_map = load_labelmap(label_map_path)
     return convert_label_map_to_categories(
         label_map, get_max_label_map_index(label_map), use_display_name
@@ -71,7 +71,7 @@ def create_categories_from_labelmap(
 def create_category_index_from_labelmap(
     label_map_path: str, use_display_name: bool = True
 ) -> dict[int, Category]:
-    """Reads a label map, and returns all its classes as `create_category_index` does."""
+    """Reads a label map file, and returns an `id` and `name` dict for each class, keyed by id."""
     return create_category_index(create_categories_from_labelmap(label_map_path, use_display_name))
 
 
@@ -80,28 +80,38 @@ def get_label_map_dict(
     use_display_name: bool = False,
     fill_in_gaps_and_background: bool = False,
 ) -> dict[str, int]:
-    """Returns each class's id by its name.
+    """Returns a dict that maps each class name to its id.
 
     Args:
-        label_map_path_or_proto: A label map's file, or its message.
-        use_display_name: Whether an item's `display_name`, if it has one, is its name.
-        fill_in_gaps_and_background: Adds "background" as 0, and each unused id under its number.
+        label_map_path_or_proto: The path of a label map file, or a parsed label map.
+        use_display_name: Whether to prefer an item's `display_name` to its `name`.
+        fill_in_gaps_and_background: Whether to add the unused ids below the highest id. Id 0 is
+            named "background", and any other id is named by its number, such as "7".
     """
-    given = label_map_path_or_proto
-    label_map = given if isinstance(given, StringIntLabelMap) else load_labelmap(given)
+    if isinstance(label_map_path_or_proto, StringIntLabelMap):
+        label_map = label_map_path_or_proto
+    else:
+        label_map = load_labelmap(label_map_path_or_proto)
     ids = {_name(item, use_display_name): item.id for item in label_map.item}
     if not fill_in_gaps_and_background:
         return ids
     gaps = sorted(set(range(max(ids.values()))) - set(ids.values()))
-    return ids | {str(id_) if id_ else "background": id_ for id_ in gaps}
+    for id_ in gaps:
+        name = str(id_) if id_ else "background"
+        ids[name] = id_
+    return ids
 
 
-def _name(item: StringIntLabelMapItem, display: bool) -> str:
-    return item.display_name if display and item.HasField("display_name") else item.name
+def _name(item: StringIntLabelMapItem, use_display_name: bool) -> str:
+    """Returns an item's `display_name` if it is requested and set, or else the item's `name`."""
+    if use_display_name and item.HasField("display_name"):
+        return item.display_name
+    return item.name
 
 
-def _category(item: StringIntLabelMapItem, display: bool) -> Category:
-    category: Category = {"id": item.id, "name": _name(item, display)}
+def _category(item: StringIntLabelMapItem, use_display_name: bool) -> Category:
+    """Converts a label map item to a dict with `id`, `name` and any optional fields it sets."""
+    category: Category = {"id": item.id, "name": _name(item, use_display_name)}
     if item.frequency in _FREQUENCIES:
         category["frequency"] = _FREQUENCIES[item.frequency]
     if item.HasField("instance_count"):

@@ -1,4 +1,4 @@
-"""Boxes in NumPy, with named fields that have one row for each box."""
+"""A NumPy container for boxes and their per-box fields, such as scores."""
 
 import numpy as np
 
@@ -6,7 +6,9 @@ from object_detection.utils.np_box_ops import Array
 
 
 class BoxList:
-    """Holds float boxes [N, 4]: ymin, xmin, ymax, xmax. A mistake raises ValueError, as upstream.
+    """Holds float boxes [N, 4] as ymin, xmin, ymax, xmax, and named fields with a row per box.
+
+    As upstream, invalid arguments raise `ValueError`.
 
     Example:
         boxes = BoxList(np.array([[0.1, 0.1, 0.5, 0.5]]))
@@ -16,7 +18,8 @@ class BoxList:
     def __init__(self, data: Array) -> None:
         if not isinstance(data, np.ndarray) or data.shape[1:] != (4,) or data.dtype.kind != "f":
             raise ValueError("Boxes must be a NumPy array of floats, with the shape [N, 4].")
-        if (is_inverted := (data[:, :2] > data[:, 2:]).any(axis=1)).any():
+        is_inverted = (data[:, :2] > data[:, 2:]).any(axis=1)
+        if is_inverted.any():
             raise ValueError(f"{data[is_inverted][0]} is not in the order ymin, xmin, ymax, xmax.")
         self.data = {"boxes": data}
 
@@ -24,13 +27,15 @@ class BoxList:
         return len(self.get())
 
     def get(self) -> Array:
+        """Returns the boxes [N, 4]."""
         return self.data["boxes"]
 
     def get_coordinates(self) -> list[Array]:
-        """Returns all ymin, all xmin, all ymax and all xmax."""
+        """Returns four arrays [N]: the boxes' ymin, xmin, ymax and xmax."""
         return list(self.get().T)
 
     def get_extra_fields(self) -> list[str]:
+        """Returns the names of all fields except "boxes"."""
         return [name for name in self.data if name != "boxes"]
 
     def has_field(self, field: str) -> bool:

@@ -1,4 +1,7 @@
-"""Operations on `BoxList`s. Each returns a new one. A window is ymin, xmin, ymax, xmax too."""
+"""Operations on NumPy `BoxList`s. No function modifies its arguments.
+
+A `window` is a single box: ymin, xmin, ymax, xmax, in the same units as the boxes.
+"""
 
 from collections.abc import Sequence
 
@@ -10,50 +13,58 @@ from object_detection.utils.np_box_ops import Array
 
 
 class SortOrder:
-    """For `sort_by_field`."""
+    """The values for the `order` argument of `sort_by_field`."""
 
-    ASCEND, DESCEND = 1, 2
+    ASCEND = 1
+    DESCEND = 2
 
 
 def area(boxlist: BoxList) -> Array:
-    """As in `np_box_ops`."""
+    """Returns the area of each box, as [N]."""
     return np_box_ops.area(boxlist.get())
 
 
 def intersection(boxlist1: BoxList, boxlist2: BoxList) -> Array:
-    """As in `np_box_ops`."""
+    """Returns the intersection area of each pair of boxes, as [N, M]."""
     return np_box_ops.intersection(boxlist1.get(), boxlist2.get())
 
 
 def iou(boxlist1: BoxList, boxlist2: BoxList) -> Array:
-    """As in `np_box_ops`."""
+    """Returns the IoU of each pair of boxes, as [N, M]."""
     return np_box_ops.iou(boxlist1.get(), boxlist2.get())
 
 
 def ioa(boxlist1: BoxList, boxlist2: BoxList) -> Array:
-    """As in `np_box_ops`."""
+    """Returns [N, M]: each pair's intersection area divided by the area of the `boxlist2` box."""
     return np_box_ops.ioa(boxlist1.get(), boxlist2.get())
 
 
 def gather(boxlist: BoxList, indices: Array, fields: Sequence[str] | None = None) -> BoxList:
-    """Returns some rows, with some fields or by default all."""
+    """Returns the boxes at `indices`, with the named `fields` or by default with all fields."""
     if indices.size and not 0 <= indices.min() <= indices.max() < boxlist.num_boxes():
         raise ValueError(f"The indices must be 0 to {boxlist.num_boxes() - 1}.")
-    result = BoxList(boxlist.get()[rows := indices.astype(int)])
-    for name in boxlist.get_extra_fields() if fields is None else fields:
+    rows = indices.astype(int)
+    result = BoxList(boxlist.get()[rows])
+    if fields is None:
+        fields = boxlist.get_extra_fields()
+    for name in fields:
         result.add_field(name, boxlist.get_field(name)[rows])
     return result
 
 
 def sort_by_field(boxlist: BoxList, field: str, order: int = SortOrder.DESCEND) -> BoxList:
-    """The field must have one value for each box."""
-    if (values := boxlist.get_field(field)).ndim != 1:
+    """Returns the boxes sorted by `field`, which must have shape [N]."""
+    values = boxlist.get_field(field)
+    if values.ndim != 1:
         raise ValueError(f"{field!r} is {values.shape}, and must have one value for each box.")
-    return gather(boxlist, np.argsort(values)[:: -1 if order == SortOrder.DESCEND else 1])
+    indices = np.argsort(values)
+    if order == SortOrder.DESCEND:
+        return gather(boxlist, indices[::-1])
+    return gather(boxlist, indices)
 
 
 def filter_scores_greater_than(boxlist: BoxList, thresh: float) -> BoxList:
-    """Goes by the field "scores"."""
+    """Returns the boxes whose "scores" field is greater than `thresh`."""
     return gather(boxlist, np.flatnonzero(boxlist.get_field("scores") > thresh))
 
 
@@ -63,71 +74,102 @@ def non_max_suppression(
     iou_threshold: float = 1.0,
     score_threshold: float = -10.0,
 ) -> BoxList:
-    """Goes by the field "scores". Returns the best first."""
+    """Runs greedy NMS, and returns the kept boxes by descending score.
+
+    Args:
+        boxlist: Boxes with a "scores" field [N].
+        max_output_size: The maximum number of boxes to keep.
+        iou_threshold: A box is suppressed if its IoU with a kept box is greater than this value.
+        score_threshold: Boxes with a score at or below this value are dropped first.
+    """
     ranked = sort_by_field(filter_scores_greater_than(boxlist, score_threshold), "scores")
-    boxes, waiting, kept = ranked.get(), np.arange(ranked.num_boxes()), list[int]()
-    while len(waiting) and len(kept) < max_output_size:
-        kept.append(waiting[0])
-        overlaps = np_box_ops.iou(boxes[waiting[:1]], boxes[waiting[1:]])[0]
-        waiting = waiting[1:][~(overlaps > iou_threshold)]
+    boxes = ranked.get()
+    remaining = np.arange(ranked.num_boxes())
+    kept: list[int] = []
+    while len(remaining) and len(kept) < max_output_size:
+        kept.append(remaining[0])
+        ious = np_box_ops.iou(boxes[remaining[:1]], boxes[remaining[1:]])[0]
+        remaining = remaining[1:][~(ious > iou_threshold)]
     return gather(ranked, np.array(kept))
 
 
 def multi_class_non_max_suppression(
     boxlist: BoxList, score_thresh: float, iou_thresh: float, max_output_size: int
 ) -> BoxList:
-    """Takes "scores" [N, C]. Returns "scores" and "classes", from 0. The limit is per class."""
-    scores, parts = boxlist.get_field("scores"), []
-    for label, own_scores in enumerate(np.atleast_2d(scores.T)):
-        own = BoxList(boxlist.get())
-        own.add_field("scores", own_scores)
-        own.add_field("classes", np.full_like(own_scores, label))
-        parts.append(non_max_suppression(own, max_output_size, iou_thresh, score_thresh))
+    """Runs NMS separately for each class, and returns the kept boxes by descending score.
+
+    Args:
+        boxlist: Boxes with a "scores" field [N, num_classes].
+        score_thresh: Scores at or below this value are dropped.
+        iou_thresh: A box is suppressed if its IoU with a kept box of its class is greater.
+        max_output_size: The maximum number of boxes to keep per class.
+
+    Returns:
+        Boxes with the fields "scores" and "classes". The classes start at 0.
+    """
+    scores = boxlist.get_field("scores")
+    parts = []
+    for label, class_scores in enumerate(np.atleast_2d(scores.T)):
+        class_boxes = BoxList(boxlist.get())
+        class_boxes.add_field("scores", class_scores)
+        class_boxes.add_field("classes", np.full_like(class_scores, label))
+        parts.append(non_max_suppression(class_boxes, max_output_size, iou_thresh, score_thresh))
     return sort_by_field(concatenate(parts), "scores")
 
 
 def concatenate(boxlists: Sequence[BoxList], fields: Sequence[str] | None = None) -> BoxList:
-    """Keeps some fields, or by default those of the first list."""
+    """Concatenates box lists, keeping the named `fields` or by default the first list's fields."""
     result = BoxList(np.concatenate([each.get() for each in boxlists]))
-    for name in boxlists[0].get_extra_fields() if fields is None else fields:
+    if fields is None:
+        fields = boxlists[0].get_extra_fields()
+    for name in fields:
         result.add_field(name, np.concatenate([each.get_field(name) for each in boxlists]))
     return result
 
 
 def scale(boxlist: BoxList, y_scale: float, x_scale: float) -> BoxList:
-    """Multiplies the coordinates."""
+    """Returns the boxes with y multiplied by `y_scale` and x multiplied by `x_scale`."""
     factors = np.array([y_scale, x_scale] * 2, boxlist.get().dtype)
     return _with_boxes(boxlist, boxlist.get() * factors)
 
 
 def change_coordinate_frame(boxlist: BoxList, window: Array) -> BoxList:
-    """Returns the boxes as fractions of the window."""
+    """Returns the boxes relative to `window`, whose corners become (0, 0) and (1, 1)."""
     low, high = np.reshape(window, (2, 2))
     return _with_boxes(boxlist, (boxlist.get() - np.tile(low, 2)) / np.tile(high - low, 2))
 
 
 def clip_to_window(boxlist: BoxList, window: Array, filter_nonoverlapping: bool = True) -> BoxList:
-    """By default, drops the boxes that have no area left."""
+    """Clips the boxes to `window`. `filter_nonoverlapping` drops boxes that have no area left."""
     low, high = np.reshape(window, (2, 2))
     clipped = _with_boxes(boxlist, boxlist.get().clip(np.tile(low, 2), np.tile(high, 2)))
-    return gather(clipped, np.flatnonzero(area(clipped) > 0)) if filter_nonoverlapping else clipped
+    if filter_nonoverlapping:
+        return gather(clipped, np.flatnonzero(area(clipped) > 0))
+    return clipped
 
 
 def prune_outside_window(boxlist: BoxList, window: Array) -> tuple[BoxList, Array]:
     """Returns the boxes that lie wholly within the window, and their indices."""
-    (low, high), boxes = np.reshape(window, (2, 2)), boxlist.get()
-    indices = np.flatnonzero(((boxes[:, :2] >= low) & (boxes[:, 2:] <= high)).all(axis=1))
+    low, high = np.reshape(window, (2, 2))
+    boxes = boxlist.get()
+    is_inside = ((boxes[:, :2] >= low) & (boxes[:, 2:] <= high)).all(axis=1)
+    indices = np.flatnonzero(is_inside)
     return gather(boxlist, indices), indices
 
 
 def prune_non_overlapping_boxes(
     boxlist1: BoxList, boxlist2: BoxList, minoverlap: float = 0.0
 ) -> BoxList:
-    """Keeps those of the first list that have this share of their area in a box of the second."""
-    return gather(boxlist1, np.flatnonzero(ioa(boxlist2, boxlist1).max(axis=0) >= minoverlap))
+    """Returns the boxes of `boxlist1` that overlap some box of `boxlist2` enough.
+
+    A box is kept if one box of `boxlist2` covers at least the fraction `minoverlap` of its area.
+    """
+    best_coverage = ioa(boxlist2, boxlist1).max(axis=0)
+    return gather(boxlist1, np.flatnonzero(best_coverage >= minoverlap))
 
 
 def _with_boxes(boxlist: BoxList, boxes: Array) -> BoxList:
+    """Returns a `BoxList` that has the coordinates `boxes` and the other fields of `boxlist`."""
     result = BoxList(boxes)
     result.data = boxlist.data | result.data
     return result

@@ -1,28 +1,28 @@
-"""Overlaps of masks [N, H, W] and [M, H, W] of 0 and 1, in NumPy."""
+"""Computes areas and pairwise overlaps of binary masks [N, H, W] and [M, H, W] in NumPy."""
 
 import numpy as np
 
 from object_detection.utils.np_box_ops import Array
 
-_LEAST_AREA = 1e-7
+_MIN_AREA = 1e-7  # Avoids division by zero for empty masks.
 
 
 def area(masks: Array) -> Array:
-    """Returns [N], in pixels."""
+    """Returns the area of each mask in pixels, as [N]."""
     return masks.sum(axis=(1, 2), dtype=np.float32)
 
 
 def intersection(masks1: Array, masks2: Array) -> Array:
-    """Returns [N, M]: the pixels that each pair shares."""
+    """Returns the number of pixels that each pair of masks has in common, as [N, M]."""
     return np.tensordot(masks1.astype(np.float32), masks2.astype(np.float32), ([1, 2], [1, 2]))
 
 
 def iou(masks1: Array, masks2: Array) -> Array:
-    """Returns [N, M]: the shared pixels over those of the union."""
+    """Returns the intersection over union (IoU) of each pair of masks, as [N, M]."""
     shared = intersection(masks1, masks2)
-    return shared / np.maximum(area(masks1)[:, np.newaxis] + area(masks2) - shared, _LEAST_AREA)
+    return shared / np.maximum(area(masks1)[:, np.newaxis] + area(masks2) - shared, _MIN_AREA)
 
 
 def ioa(masks1: Array, masks2: Array) -> Array:
-    """Returns [N, M]: the shared pixels over those of the second mask."""
-    return intersection(masks1, masks2) / np.maximum(area(masks2), _LEAST_AREA)
+    """Returns [N, M]: each pair's intersection area divided by the area of the `masks2` mask."""
+    return intersection(masks1, masks2) / np.maximum(area(masks2), _MIN_AREA)

@@ -1,4 +1,7 @@
-"""PASCAL VOC's metrics, under upstream's names. The evaluators work as `CocoDetectionEvaluator`."""
+"""The evaluators for PASCAL VOC's metrics, under upstream's class names.
+
+The `...Evaluator` classes have the same interface as `CocoDetectionEvaluator`.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -14,7 +17,8 @@ from object_detection.utils.np_box_ops import Array
 
 __getattr__ = other_names(__name__, "Open Images' metrics are not supported. Use PASCAL's.")
 Categories = Iterable[Mapping[str, Any]]
-_USUAL = {
+# Upstream's options that are not supported, with the default values at which they are accepted.
+_FIXED_OPTIONS = {
     "recall_lower_bound": 0.0,
     "recall_upper_bound": 1.0,
     "group_of_weight": 0.0,
@@ -23,17 +27,18 @@ _USUAL = {
 }
 
 
-def _refuse_changes(options: Mapping[str, float]) -> None:
+def _refuse_unsupported_options(options: Mapping[str, float]) -> None:
+    """Raises `UserError` for an option that is unknown, or is not at its default value."""
     for name, value in options.items():
-        if value != _USUAL.get(name):
+        if value != _FIXED_OPTIONS.get(name):
             raise UserError(f"{name} is {value}, which is not supported. Leave it out.")
 
 
 class ObjectDetectionEvaluator(pascal_evaluation.PascalDetectionEvaluator):
-    """Average precision at one IoU, of boxes in pixels or of masks.
+    """Computes PASCAL average precision at one IoU threshold, for boxes in pixels or for masks.
 
-    Upstream's bounds on recall, its group-of weight and its NMS are refused unless they are left
-    as they are.
+    Upstream's options for recall bounds, group-of weight and NMS are accepted only at their default
+    values.
     """
 
     def __init__(
@@ -48,7 +53,7 @@ class ObjectDetectionEvaluator(pascal_evaluation.PascalDetectionEvaluator):
         evaluate_masks: bool = False,
         **others: float,
     ) -> None:
-        _refuse_changes(others)
+        _refuse_unsupported_options(others)
         super().__init__(
             categories,
             weighted=use_weighted_mean_ap,
@@ -56,23 +61,27 @@ class ObjectDetectionEvaluator(pascal_evaluation.PascalDetectionEvaluator):
             masks=evaluate_masks,
         )
         self._prefix = f"{metric_prefix}_" if metric_prefix else ""
-        self._has_corlocs, self._has_curves = evaluate_corlocs, evaluate_precision_recall
+        self._has_corlocs = evaluate_corlocs
+        self._has_curves = evaluate_precision_recall
 
     def evaluate(self) -> dict[str, Any]:
+        """Returns mAP and per-class AP by name, plus CorLoc and precision/recall if requested."""
         metrics = super().evaluate()
         if self._has_corlocs:
             corlocs = self.corlocs()
             metrics |= self._tagged("meanCorLoc", float(np.nanmean(corlocs)))
             metrics |= self._by_category("CorLoc", corlocs)
         if self._has_curves:
-            precisions, recalls, _ = zip(*self.curves()[0], strict=True)
-            metrics |= self._by_category("Precision", precisions) | self._by_category(
-                "Recall", recalls
-            )
+            curves, _ = self.curves()
+            precisions, recalls, _ = zip(*curves, strict=True)
+            metrics |= self._by_category("Precision", precisions)
+            metrics |= self._by_category("Recall", recalls)
         return metrics
 
 
-class _Pascal(ObjectDetectionEvaluator):
+class _PascalPreset(ObjectDetectionEvaluator):
+    """The base class of the evaluators whose options follow from their metric prefix, `_NAME`."""
+
     _NAME: str
 
     def __init__(
@@ -88,32 +97,32 @@ class _Pascal(ObjectDetectionEvaluator):
         )
 
 
-class PascalDetectionEvaluator(_Pascal):
-    """The mean of the classes' average precisions."""
+class PascalDetectionEvaluator(_PascalPreset):
+    """Computes PASCAL mAP for boxes, as the mean of the per-class average precisions."""
 
     _NAME = "PascalBoxes"
 
 
-class WeightedPascalDetectionEvaluator(_Pascal):
-    """Ranks the detections of all classes together."""
+class WeightedPascalDetectionEvaluator(_PascalPreset):
+    """Computes weighted PASCAL mAP for boxes, by ranking all classes' detections together."""
 
     _NAME = "WeightedPascalBoxes"
 
 
-class PascalInstanceSegmentationEvaluator(_Pascal):
-    """The mean of the classes' average precisions, by the overlap of masks."""
+class PascalInstanceSegmentationEvaluator(_PascalPreset):
+    """Computes PASCAL mAP with mask IoU, as the mean of the per-class average precisions."""
 
     _NAME = "PascalMasks"
 
 
-class WeightedPascalInstanceSegmentationEvaluator(_Pascal):
-    """Ranks the detections of all classes together, by the overlap of masks."""
+class WeightedPascalInstanceSegmentationEvaluator(_PascalPreset):
+    """Computes weighted PASCAL mAP with mask IoU, by ranking all classes' detections together."""
 
     _NAME = "WeightedPascalMasks"
 
 
 class ObjectDetectionEvalMetrics(NamedTuple):
-    """Each class's results, and their means."""
+    """Per-class average precision, precision/recall curves and CorLoc, plus mAP and mean CorLoc."""
 
     average_precisions: Array
     mean_ap: float
@@ -124,7 +133,7 @@ class ObjectDetectionEvalMetrics(NamedTuple):
 
 
 class ObjectDetectionEvaluation:
-    """The same metrics for boxes, with arrays as arguments and classes from 0."""
+    """Computes PASCAL metrics for boxes, taking plain arrays and class indices that start at 0."""
 
     def __init__(
         self,
@@ -135,13 +144,16 @@ class ObjectDetectionEvaluation:
         label_id_offset: int = 0,
         **others: float,
     ) -> None:
-        """`label_id_offset` changed only upstream's log."""
+        """Creates an evaluation with no images.
+
+        `label_id_offset` has no effect. Upstream used it only in log messages.
+        """
         self._evaluator = ObjectDetectionEvaluator(
             [{"id": index, "name": index} for index in range(num_groundtruth_classes)],
             matching_iou_threshold,
             use_weighted_mean_ap=use_weighted_mean_ap,
         )
-        _refuse_changes(others)
+        _refuse_unsupported_options(others)
 
     def add_single_ground_truth_image_info(
         self,
@@ -150,6 +162,7 @@ class ObjectDetectionEvaluation:
         groundtruth_class_labels: Array,
         groundtruth_is_difficult_list: Array | None = None,
     ) -> None:
+        """Adds one image's ground truth: boxes [N, 4] (ymin, xmin, ymax, xmax) and classes [N]."""
         self._evaluator.add_single_ground_truth_image_info(
             image_key,
             {
@@ -166,7 +179,10 @@ class ObjectDetectionEvaluation:
         detected_scores: Array,
         detected_class_labels: Array,
     ) -> None:
-        """An image's ground truth comes first, even if it is empty."""
+        """Adds one image's detections: boxes [M, 4], scores [M] and classes [M].
+
+        The image's ground truth must be added first, even if the image has no objects.
+        """
         self._evaluator.add_single_detected_image_info(
             image_key,
             {
@@ -177,7 +193,9 @@ class ObjectDetectionEvaluation:
         )
 
     def evaluate(self) -> ObjectDetectionEvalMetrics:
-        (curves, mean), corlocs = self._evaluator.curves(), self._evaluator.corlocs()
+        """Returns the metrics over all images that were added."""
+        curves, mean = self._evaluator.curves()
+        corlocs = self._evaluator.corlocs()
         precisions, recalls, averages = map(list, zip(*curves, strict=True))
         return ObjectDetectionEvalMetrics(
             np.array(averages), mean, precisions, recalls, corlocs, float(np.nanmean(corlocs))

@@ -1,4 +1,4 @@
-"""Draws on images, in place. It needs neither TensorFlow nor a display.
+"""Draws boxes, masks and keypoints on images in place, without TensorFlow or a display.
 
 Example:
     visualization_utils.visualize_boxes_and_labels_on_image_array(
@@ -61,16 +61,16 @@ def visualize_boxes_and_labels_on_image_array(
         instance_boundaries: [N, H, W], drawn in red.
         keypoints: [N, K, 2]: y and x, in the boxes' unit.
         keypoint_scores: [N, K]. Keypoints at or below `min_score_thresh` are hidden.
-        keypoint_edges: The pairs of keypoints to join.
-        track_ids: [N]. They then choose the colours.
+        keypoint_edges: The pairs of keypoint indices to join with lines.
+        track_ids: [N]. If given, boxes are coloured by track id instead of by class.
         use_normalized_coordinates: Whether the boxes are fractions of the image, or else pixels.
-        max_boxes_to_draw: The most to draw, or None for all.
-        min_score_thresh: Only higher scores are drawn.
-        agnostic_mode: Draws all classes alike, without their names.
+        max_boxes_to_draw: The maximum number of boxes to draw, or None for all.
+        min_score_thresh: Only boxes with a higher score are drawn.
+        agnostic_mode: Draws all classes in the same colour, without class names.
         line_thickness: In pixels.
         mask_alpha: The masks' opacity, from 0 to 1.
         groundtruth_box_visualization_color: The colour of boxes without scores.
-        skip_boxes: Leaves out the outlines.
+        skip_boxes: Leaves out the box outlines.
         skip_scores: Leaves the scores out of the captions.
         skip_labels: Leaves the names out of the captions.
         skip_track_ids: Leaves the track ids out of the captions.
@@ -80,7 +80,9 @@ def visualize_boxes_and_labels_on_image_array(
         if scores is None:
             return ""
         name = category_index.get(int(classes[row]), {"name": "N/A"})["name"]
-        parts = [] if skip_labels or agnostic_mode else [str(name)]
+        parts = []
+        if not (skip_labels or agnostic_mode):
+            parts.append(str(name))
         if not skip_scores:
             parts.append(f"{round(100 * float(scores[row]))}%")
         if track_ids is not None and not skip_track_ids:
@@ -88,19 +90,26 @@ def visualize_boxes_and_labels_on_image_array(
         return ": ".join(parts)
 
     def color_of(row: int) -> Color:
-        if scores is None or agnostic_mode:
-            return groundtruth_box_visualization_color if scores is None else "darkorange"
-        return drawing.class_color(int((classes if track_ids is None else track_ids)[row]))
+        if scores is None:
+            return groundtruth_box_visualization_color
+        if agnostic_mode:
+            return "darkorange"
+        if track_ids is not None:
+            return drawing.class_color(int(track_ids[row]))
+        return drawing.class_color(int(classes[row]))
 
     rows_by_box: dict[tuple[float, ...], list[int]] = {}  # Several classes may share a box.
-    for row, box in enumerate(_checked(boxes).tolist()):
+    for row, box in enumerate(_checked_boxes(boxes).tolist()):
         if scores is None or scores[row] > min_score_thresh:
             rows_by_box.setdefault(tuple(box), []).append(row)
     shown = list(itertools.islice(rows_by_box.items(), max_boxes_to_draw or None))
-    with _in_place(image) as picture:
-        scale = np.array(picture.size[::-1] if use_normalized_coordinates else (1, 1))
-        for box, rows in reversed(shown):  # The best ends up on top.
-            row, color = rows[0], color_of(rows[0])
+    with _drawing_on(image) as picture:
+        scale = np.array((1, 1))
+        if use_normalized_coordinates:
+            scale = np.array((picture.height, picture.width))
+        for box, rows in reversed(shown):  # The first box, usually the best, ends up on top.
+            row = rows[0]
+            color = color_of(row)
             if instance_masks is not None:
                 drawing.tint(picture, np.asarray(instance_masks[row]), color, mask_alpha)
             if instance_boundaries is not None:
@@ -131,8 +140,10 @@ def draw_bounding_box_on_image(
     The edges are fractions of the image, or pixels without `use_normalized_coordinates`.
     `thickness` is in pixels, and each text of `display_str_list` is a line of the caption.
     """
-    scale = image.size[::-1] * 2 if use_normalized_coordinates else 1
-    box = np.array([ymin, xmin, ymax, xmax], float) * scale
+    box = np.array([ymin, xmin, ymax, xmax], float)
+    if use_normalized_coordinates:
+        width, height = image.size
+        box = box * (height, width, height, width)
     drawing.draw_box(image, box, color, thickness, display_str_list)
 
 
@@ -147,8 +158,11 @@ def draw_bounding_box_on_image_array(
     display_str_list: Sequence[str] = (),
     use_normalized_coordinates: bool = True,
 ) -> None:
-    """As `draw_bounding_box_on_image`, on a writable RGB array [H, W, 3]."""
-    with _in_place(image) as picture:
+    """Draws one box on a writable RGB array [H, W, 3], in place.
+
+    The other arguments are as in `draw_bounding_box_on_image`.
+    """
+    with _drawing_on(image) as picture:
         style = color, thickness, display_str_list, use_normalized_coordinates
         draw_bounding_box_on_image(picture, ymin, xmin, ymax, xmax, *style)
 
@@ -166,9 +180,11 @@ def draw_bounding_boxes_on_image_array(
     `display_str_list_list` has the lines of each box's caption.
     """
     captions = itertools.chain(display_str_list_list, itertools.repeat(()))
-    with _in_place(image) as picture:
-        for box, own in zip(_checked(boxes), captions, strict=False):
-            drawing.draw_box(picture, box * (picture.size[::-1] * 2), color, thickness, own)
+    with _drawing_on(image) as picture:
+        width, height = picture.size
+        scale = (height, width, height, width)
+        for box, caption_lines in zip(_checked_boxes(boxes), captions, strict=False):
+            drawing.draw_box(picture, box * scale, color, thickness, caption_lines)
 
 
 def draw_mask_on_image_array(
@@ -177,35 +193,40 @@ def draw_mask_on_image_array(
     """Tints an RGB array [H, W, 3] in place where `mask` [H, W] is set, with opacity `alpha`."""
     if np.shape(mask) != image.shape[:2]:
         raise UserError(f"The mask has shape {np.shape(mask)}, and must have {image.shape[:2]}.")
-    with _in_place(image) as picture:
+    with _drawing_on(image) as picture:
         drawing.tint(picture, np.asarray(mask), color, alpha)
 
 
 def save_image_array_as_png(image: Array, output_path: str) -> None:
-    """Writes an RGB array [H, W, 3], from 0 to 255, as a PNG file."""
-    files.write(os.fspath(output_path), drawing.encoded(_picture(image)))
+    """Writes an RGB array [H, W, 3] with values from 0 to 255 as a PNG file."""
+    files.write(os.fspath(output_path), drawing.encoded(_to_pil_image(image)))
 
 
-def _checked(boxes: Array) -> Array:
+def _checked_boxes(boxes: Array) -> Array:
+    """Returns `boxes` as a float array [N, 4], and raises `UserError` for any other shape."""
     boxes = np.asarray(boxes, float)
     if boxes.size and boxes.shape[1:] != (4,):
-        advice = " Take one image's, as in boxes[0]." if boxes.ndim == 3 else ""
+        advice = ""
+        if boxes.ndim == 3:
+            advice = " Take one image's, as in boxes[0]."
         raise UserError(f"boxes must have shape [N, 4], not {list(boxes.shape)}.{advice}")
     return boxes.reshape(-1, 4)
 
 
-def _picture(image: Array) -> Image.Image:
+def _to_pil_image(image: Array) -> Image.Image:
     return Image.fromarray(np.asarray(image).astype(np.uint8)).convert("RGB")
 
 
 @contextlib.contextmanager
-def _in_place(image: Array) -> Iterator[Image.Image]:
+def _drawing_on(image: Array) -> Iterator[Image.Image]:
+    """Yields a PIL copy of the array `image` to draw on, and then copies the pixels back."""
     if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.flags.writeable:
         raise UserError(
             f"The image, of shape {list(np.shape(image))}, must be a writable array "
             "[height, width, 3]. object_detection.read_image gives one."
         )
-    yield (picture := _picture(image))
+    picture = _to_pil_image(image)
+    yield picture
     image[...] = picture
 
 
@@ -216,11 +237,15 @@ def _draw_keypoints(
     color: Color,
     radius: float,
 ) -> None:
-    """`points` are [K, 2] as y and x in pixels, and NaN where they are hidden."""
+    """Draws one object's keypoints as dots, joined by a line for each index pair in `edges`.
+
+    `points` is [K, 2] as y and x in pixels, with NaN for keypoints that should not be drawn.
+    """
     pen = ImageDraw.Draw(picture)
     shown = {index: (x, y) for index, (y, x) in enumerate(points.tolist()) if np.isfinite(x + y)}
-    for start, end in () if edges is None else edges:
-        if start in shown and end in shown:
-            pen.line([shown[start], shown[end]], color, max(int(radius), 1))
+    if edges is not None:
+        for start, end in edges:
+            if start in shown and end in shown:
+                pen.line([shown[start], shown[end]], color, max(int(radius), 1))
     for x, y in shown.values():
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), color)
