@@ -1,1 +1,1 @@
-"""Annotations in, records out."""
+"""Reads annotated images in any supported format, and writes and reads TFRecord files."""

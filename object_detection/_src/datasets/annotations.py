@@ -1,4 +1,4 @@
-"""The one form that every annotation format is read into."""
+"""Defines the common data classes that every annotation format is parsed into."""
 
 import dataclasses
 import os
@@ -12,9 +12,9 @@ from object_detection._src.datasets.skeleton import Skeleton
 
 Box = tuple[float, float, float, float]  # ymin, xmin, ymax, xmax.
 Polygon = Sequence[float]  # x, y, x, y and so on.
-# Polygons in the box's unit, COCO's run lengths, or a PNG.
+# An object's segmentation: polygons in the same unit as its box, a COCO RLE, or a PNG mask.
 Outline = Sequence[Polygon] | dict[str, Any] | bytes
-# What a file may say of an object, and the records cannot hold.
+# The kinds of information about an object that may be dropped when its annotation is read.
 Detail = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask", "weight"]
 
 # LabelMe's reserved labels, which converters carry into other formats. Neither is a class.
@@ -23,7 +23,7 @@ BACKGROUND = "_background_"  # A hole in an object.
 
 
 class Keypoint(NamedTuple):
-    """A labelled keypoint, hidden or not, in its box's unit."""
+    """A labelled keypoint, visible or occluded, in the same unit as its object's box."""
 
     name: str
     y: float
@@ -32,30 +32,37 @@ class Keypoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
-    """One object as an annotation file gives it, in that file's unit."""
+    """One annotated object, in its annotation file's unit: pixels or fractions of the image."""
 
-    name: str
+    name: str  # The class name.
     box: Box
     outline: Outline | None = None
     is_crowd: bool = False  # A crowd or an ignore region: neither an object nor background.
-    may_be_object: bool = False  # It is a crowd only by iscrowd, which tools misuse.
+    # Whether only the iscrowd flag makes this shape a crowd. Some tools set it on ordinary objects.
+    may_be_object: bool = False
     difficult: bool = False
-    area: float = 0  # COCO's, in square pixels. 0 is unknown.
-    dropped: tuple[Detail, ...] = ()
-    keypoints: tuple[Keypoint, ...] = ()  # Read only if the folder `reads_keypoints`.
+    area: float = 0  # COCO's area field, in square pixels, or 0 if unknown.
+    dropped: tuple[Detail, ...] = ()  # Information in the annotation that was not kept.
+    keypoints: tuple[Keypoint, ...] = ()  # Empty unless `Folder.reads_keypoints` is set.
 
     @property
     def detail_count(self) -> int:
-        """The number of outlines and keypoints, by which the fuller of two copies is chosen."""
-        return (self.outline is not None) + len(self.keypoints)
+        """The number of keypoints, plus 1 for an outline. Of two duplicates, the higher wins."""
+        return int(self.outline is not None) + len(self.keypoints)
 
     def scaled(self, y_factor: float, x_factor: float) -> "Shape":
-        """Returns the shape in another unit. RLE and PNG masks state their own size, and stay."""
+        """Returns a copy with the box, polygons, keypoints and area scaled by the given factors.
+
+        RLE and PNG masks state their own image size, so they are not changed.
+        """
         ymin, xmin, ymax, xmax = self.box
         outline = self.outline
         if isinstance(outline, list):
             factors = x_factor, y_factor
-            outline = [[v * factors[i % 2] for i, v in enumerate(each)] for each in outline]
+            outline = [
+                [value * factors[index % 2] for index, value in enumerate(polygon)]
+                for polygon in outline
+            ]
         points = (Keypoint(name, y * y_factor, x * x_factor) for name, y, x in self.keypoints)
         return dataclasses.replace(
             self,
@@ -68,65 +75,83 @@ class Shape:
 
 @dataclass(eq=False)
 class ImageEntry:
-    """What one annotation file says of one image."""
+    """The annotations of one image in one annotation file."""
 
-    image: str  # Its name or path, as written.
-    source: str  # The annotation file.
+    image: str  # The image's name or path, as written in the annotation file.
+    source: str  # The path of the annotation file.
     shapes: list[Shape] = field(default_factory=list)
     size: tuple[int, int] | None = None  # The height and width that the file declares.
     unread: list[str] = field(default_factory=list)  # Describes each shape that gives no box.
     splits: set[str] = field(default_factory=set)
-    in_fractions: bool = False  # Or else in pixels.
-    # What a table's numbers may be, if it does not say. The boxes then hold them as corners.
+    in_fractions: bool = False  # Whether coordinates are fractions of the image, and not pixels.
+    # The possible box formats, if a table's columns leave the format open. Until one is chosen, the
+    # boxes hold the table's four numbers as if the format were "xyxy".
     box_formats: tuple[str, ...] = ()
-    is_keypoints_file: bool = False  # COCO's, which may repeat objects of an instances file.
-    is_labelled: bool = True  # Some tools list images that nobody has looked at.
-    is_sidecar: bool = False  # The file is about this image alone, and may share its stem.
+    # Whether the source is a COCO keypoints file, which may repeat objects of an instances file.
+    is_keypoints_file: bool = False
+    is_labelled: bool = True  # False for an image that a tool lists but nobody has labelled yet.
+    # Whether the source is a sidecar: a file that annotates one image, and may be named after it.
+    is_sidecar: bool = False
     alias: str = ""  # Another name that the image may have.
+    # Returns the encoded image, if the image is embedded in the annotation file.
     read_embedded: Callable[[], bytes] | None = None
-    source_digest: str = ""  # From a record: the SHA-256 of the file that it was made from.
-    labelled_classes: frozenset[str] | None = None  # From a record. None means every class.
-    format: str = ""
+    source_digest: str = ""  # For a TFRecord entry, the SHA-256 of the original image file.
+    # For a TFRecord entry, the classes that the image was labelled for. None means every class.
+    labelled_classes: frozenset[str] | None = None
+    format: str = ""  # The name of the annotation format.
     path: str | None = None  # Where the image was found.
 
     @property
     def origin(self) -> tuple[str, str]:
-        """Entries of one origin were written together: a file, or a folder of sidecars."""
-        return self.format, os.path.dirname(self.source) if self.is_sidecar else self.source
+        """A key shared by entries that were exported together.
+
+        The key is the format's name and the annotation file's path, or its folder for a sidecar.
+        """
+        if self.is_sidecar:
+            return self.format, os.path.dirname(self.source)
+        return self.format, self.source
 
     @property
     def is_background(self) -> bool:
-        """Whether it stands for the annotation that an image without objects lacks."""
+        """Whether this entry is a placeholder for a background image with no annotation file."""
         return self.source == self.path
 
     @property
     def place(self) -> str:
-        return f"{self.source}: {self.image}" if self.image else self.source
+        """The annotation file and the image's name, for use in messages."""
+        if self.image:
+            return f"{self.source}: {self.image}"
+        return self.source
 
     @property
     def num_objects(self) -> int:
+        """The number of annotated objects, including those that give no box."""
         return len(self.shapes) + len(self.unread)
 
 
 @dataclass
 class AnnotationFile:
-    """One file's content."""
+    """The parsed content of one annotation file."""
 
     entries: list[ImageEntry]
-    classes: Sequence[str] = ()  # Those that the file lists, in order.
-    category_ids: Mapping[str, int] = field(default_factory=dict)  # COCO's own, by class name.
+    classes: Sequence[str] = ()  # The class names that the file declares, in order.
+    category_ids: Mapping[str, int] = field(default_factory=dict)  # COCO ids, by class name.
     warnings: list[str] = field(default_factory=list)
-    skeletons: Sequence[Skeleton] = ()  # Those that the file lists.
+    skeletons: Sequence[Skeleton] = ()  # The keypoint skeletons that the file declares.
 
 
 def class_name(value: object, place: str) -> str:
-    name = str(value).strip() if isinstance(value, str | int | float) else ""
+    """Returns a class name, stripped and NFC-normalized. Raises `UserError` if it is missing."""
+    name = ""
+    if isinstance(value, str | int | float):
+        name = str(value).strip()
     if not name:
         raise UserError(f"{place} has no class name. Give it one, or remove it.")
     return unicodedata.normalize("NFC", name)
 
 
 def image_name(value: object, place: str) -> str:
+    """Returns an image's file name, stripped. Raises `UserError` if it is missing."""
     name = "" if value is None else str(value).strip()
     if not name:
         raise UserError(f"{place} has no file name. Give it one, or remove it.")
@@ -134,10 +159,13 @@ def image_name(value: object, place: str) -> str:
 
 
 def keyword(value: object) -> str:
-    """Returns a word such as a shape's type or a split in plain lower case, however it is typed."""
+    """Normalizes a keyword, such as a shape type or split name, for comparison.
+
+    The result is NFKC-normalized and in lower case, without outer spaces or trailing full stops.
+    """
     return unicodedata.normalize("NFKC", str(value)).strip().rstrip(".").lower()
 
 
 def is_set(flag: object) -> bool:
-    """Returns whether a flag such as iscrowd is on, as JSON, XML or a spreadsheet writes that."""
+    """Returns whether a flag such as iscrowd is true: 1, 1.0, "true" or "yes", in any case."""
     return keyword(flag) in ("1", "1.0", "true", "yes")

@@ -1,4 +1,4 @@
-"""Reads the members of zip files in place, under paths such as `data.zip/images/0.jpg`."""
+"""Reads files inside zip archives without unpacking, by paths like `data.zip/images/0.jpg`."""
 
 import contextlib
 import errno
@@ -21,7 +21,7 @@ def is_archive(path: str) -> bool:
     return path.lower().endswith(".zip")
 
 
-def _name_of(info: zipfile.ZipInfo) -> str:
+def _member_name(info: zipfile.ZipInfo) -> str:
     """Returns a member's name. `zip` and macOS write UTF-8 without setting the flag for it."""
     if info.flag_bits & _UTF8_FLAG:
         return info.filename
@@ -32,7 +32,7 @@ def _name_of(info: zipfile.ZipInfo) -> str:
 
 
 class Archives:
-    """The open zip files of one data set."""
+    """Keeps a data set's zip archives open, and reads their members by path."""
 
     def __init__(self) -> None:
         self._members: dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]] = {}
@@ -43,14 +43,18 @@ class Archives:
         return path in self._members
 
     def add(self, path: str) -> list[str]:
-        """Returns the paths of the archive's files, sorted."""
+        """Opens a zip archive, and returns the sorted paths of the files in it.
+
+        Raises:
+            UserError: The archive cannot be opened, or holds the same path twice.
+        """
         try:
             archive = zipfile.ZipFile(self._resources.enter_context(files.opened(path)))
         except (OSError, zipfile.BadZipFile) as error:
             raise UserError(f"{path} cannot be opened: {error}. Download it again.") from None
         found = {}
         for info in archive.infolist():
-            names = _name_of(info).replace("\\", "/").split("/")
+            names = _member_name(info).replace("\\", "/").split("/")
             if not names[-1] or any(map(files.is_junk, names)):
                 continue
             member = files.join(path, *(name for name in names if name not in ("", ".")))
@@ -61,14 +65,16 @@ class Archives:
         return sorted(found)
 
     def size(self, path: str) -> int:
+        """Returns a member's uncompressed size, in bytes."""
         return self._members[path][1].file_size
 
     def read(self, path: str, limit: int) -> bytes:
+        """Returns up to `limit` bytes of a member, or raises `OSError`."""
         with self._opened(path) as member:
             return member.read(limit)
 
     def extract(self, path: str) -> str:
-        """Returns the path of a temporary copy."""
+        """Copies a member to a temporary file, and returns the file's path."""
         if self.size(path) > limits.UNPACKED_BYTES:
             raise UserError(f"{path} is over {limits.UNPACKED_BYTES // 2**30} GiB. Unpack it.")
         scratch = self._resources.enter_context(tempfile.TemporaryDirectory())
@@ -79,6 +85,7 @@ class Archives:
 
     @contextlib.contextmanager
     def _opened(self, path: str) -> Iterator[IO[bytes]]:
+        """Opens a member for reading. A damaged or encrypted archive raises `OSError`."""
         archive, info = self._members[path]
         try:
             with archive.open(info) as member:

@@ -1,8 +1,9 @@
-"""Brings pixels of more than 8 bits to 8, by one rule for training and prediction.
+"""Converts images of more than 8 bits per channel to 8 bits, alike in training and prediction.
 
-The nominal range is 0 to 65,535 for integers, and 0 to 1, or else 0 to 255, for floats. An image
-that leaves it, or spans under a quarter of it as 12-bit data does, is stretched from its own
-darkest to its own brightest value.
+The nominal range is 0 to 65,535 for integers. For floats it is 0 to 1, or 0 to 255 if any value
+exceeds 1. The nominal range is normally mapped to 0 to 255. An image with values outside the range,
+or whose values span less than a quarter of it (as 12-bit data does), is stretched instead: its
+minimum becomes 0 and its maximum 255.
 """
 
 from typing import Any
@@ -14,28 +15,41 @@ LEAST_SPAN = 1 / 4
 
 
 def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    low, high = _extremes(pixels)
+    """Converts pixels to uint8, by min-max scaling if `is_stretched`, else by the nominal range."""
+    low, high = _finite_range(pixels)
     if is_stretched(pixels):
         scaled = (pixels.astype(np.float32) - low) * (255 / (high - low))
     elif pixels.dtype.kind == "f":
-        scaled = pixels * (255 / _nominal_top(pixels, high))
+        scaled = pixels * (255 / _nominal_max(pixels, high))
     else:
         return (pixels.clip(0, 65535) >> 8).astype(np.uint8)
     return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
 
 
 def is_stretched(pixels: NDArray[Any]) -> bool:
-    low, high = _extremes(pixels)
-    top = _nominal_top(pixels, high)
-    return low < high and (low < 0 or high > top or high - low < LEAST_SPAN * top)
+    """Returns whether an image needs min-max scaling to be converted to 8 bits.
+
+    It does if its values vary, and leave their nominal range or span less than a quarter of it.
+    """
+    low, high = _finite_range(pixels)
+    nominal_max = _nominal_max(pixels, high)
+    is_out_of_range = low < 0 or high > nominal_max
+    is_narrow = high - low < LEAST_SPAN * nominal_max
+    return low < high and (is_out_of_range or is_narrow)
 
 
-def _extremes(pixels: NDArray[Any]) -> tuple[float, float]:
-    finite = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
-    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+def _finite_range(pixels: NDArray[Any]) -> tuple[float, float]:
+    """Returns the minimum and maximum of the finite values, or zeros if there are none."""
+    finite = pixels
+    if pixels.dtype.kind == "f":
+        finite = pixels[np.isfinite(pixels)]
+    if not finite.size:
+        return 0.0, 0.0
+    return float(finite.min()), float(finite.max())
 
 
-def _nominal_top(pixels: NDArray[Any], brightest: float) -> int:
+def _nominal_max(pixels: NDArray[Any], brightest: float) -> int:
+    """Returns the value that stands for white: 65,535 for integers, and 1 or 255 for floats."""
     if pixels.dtype.kind != "f":
         return 65535
     return 1 if brightest <= 1 else 255

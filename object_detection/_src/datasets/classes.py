@@ -19,7 +19,11 @@ from object_detection._src.datasets.similar_names import (
 
 @once
 def label_map_in(folder: Folder) -> LabelMap | None:
-    """Returns the label map that lies among the data, if there is one."""
+    """Returns the label map among the data set's files, or None if there is none.
+
+    Raises:
+        UserError: The data set has several label maps, and they differ.
+    """
     maps = []
     for path in folder.named(r".*\.pbtxt|.*label_?map.*\.txt"):
         try:
@@ -27,7 +31,7 @@ def label_map_in(folder: Folder) -> LabelMap | None:
                 continue  # Such as a graph.pbtxt.
             text = decode(folder.read(path, limits.TEXT_FILE_BYTES), path)
         except OSError:
-            continue  # It is named with the other files that cannot be read.
+            continue  # Unreadable files are reported elsewhere.
         if is_label_map(text):
             maps.append(parse_label_map(text, path))
             folder.ledger.use("file", path, "label map")
@@ -42,27 +46,34 @@ def label_map_in(folder: Folder) -> LabelMap | None:
 def number_classes(
     used: Mapping[str, str], listed: Sequence[str], given: LabelMap | None, findings: Findings
 ) -> tuple[dict[int, str], dict[str, int]]:
-    """Returns the names by id, and the id of each spelling that is listed or in use.
+    """Assigns an id to each class.
+
+    Without a label map, ids start at 1: the listed classes come first, then the others, sorted.
 
     Args:
-        used: For each class of an object, a file that has it.
-        listed: The classes that the annotation files list, in order.
-        given: A label map, which then decides.
-        findings: Is told of classes that the label map lacks.
+        used: Maps each class name that an object has to a file that uses the name.
+        listed: The class names that the annotation files declare, in order.
+        given: The user's label map, if any. It then defines all ids.
+        findings: Receives an error for each used class that the label map lacks.
+
+    Returns:
+        The class names by id, and the id of each name in `listed` and `used`. A name that the
+        label map lacks has id 0.
     """
     if given:
-        names, ids = given.names(), given.ids_by_text()
+        names = given.names()
+        ids = given.ids_by_text()
     else:
-        ordered = dict.fromkeys(map(_composed, [*listed, *sorted(used, key=_naturally)]))
+        ordered = dict.fromkeys(map(_nfc, [*listed, *sorted(used, key=_natural_sort_key)]))
         names = dict(enumerate(ordered, start=1))
         ids = {name: id_ for id_, name in names.items()}
     for name, source in used.items():
-        if not name.replace("\u200d", "").isprintable():  # Emoji are joined by that one.
+        if not name.replace("\u200d", "").isprintable():  # Emoji may hold a zero-width joiner.
             findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
-        if given and not ids.get(_composed(name)):
+        if given and not ids.get(_nfc(name)):
             advice = did_you_mean(name, ids) or " Add it there, or correct the annotation."
             findings.error(f"{source} has class {name!r}, which {given.path} lacks.{advice}")
-    return names, {name: ids.get(_composed(name), 0) for name in (*listed, *used)}
+    return names, {name: ids.get(_nfc(name), 0) for name in (*listed, *used)}
 
 
 def keep_earlier_ids(
@@ -73,36 +84,58 @@ def keep_earlier_ids(
     *,
     similar_classes: str | None = None,
 ) -> tuple[dict[int, str], dict[str, int]]:
-    """Renumbers what `number_classes` returned: an earlier run's classes first, then new ones."""
-    kept, known = earlier.names(), earlier.ids_by_text()
-    taken = {known[name] for name in names.values() if name in known}
-    unclaimed = {comparison_key(text): text for text, id_ in known.items() if id_ not in taken}
-    new_ids, added = {}, []
+    """Renumbers classes so that an earlier run's classes keep their ids, and new classes follow.
+
+    Args:
+        names: The class names by id, from `number_classes`.
+        ids: The id of each spelling of a class, from `number_classes`.
+        earlier: The earlier run's label map.
+        findings: Receives notes on the new ids, and an error for each ambiguous name.
+        similar_classes: The value of --similar_classes, which decides whether a name that
+            differs from an earlier class only in case or spacing is that class.
+
+    Returns:
+        `names` and `ids` with the new ids. The names include all of the earlier classes.
+    """
+    new_names = earlier.names()
+    earlier_ids = earlier.ids_by_text()
+    matched_ids = {earlier_ids[name] for name in names.values() if name in earlier_ids}
+    unmatched = {
+        comparison_key(text): text for text, id_ in earlier_ids.items() if id_ not in matched_ids
+    }
+    new_ids = {}
+    added = []
     for id_, name in names.items():
-        twin = None if name in known else unclaimed.get(comparison_key(name))
-        is_twin = twin is not None and are_one_class(twin, name, similar_classes)
-        if is_twin is None:
-            findings.error(AMBIGUOUS_CLASSES, f"{twin!a} in {earlier.path}, {name!a} in the data")
-        if name in known:
-            new_ids[id_] = known[name]
-        elif is_twin:
-            new_ids[id_] = known[unclaimed.pop(comparison_key(name))]
-            findings.note(f"The class {name!a} is the earlier run's {twin!a}")
+        if name in earlier_ids:
+            new_ids[id_] = earlier_ids[name]
+            continue
+        similar = unmatched.get(comparison_key(name))
+        is_same_class = similar is not None and are_one_class(similar, name, similar_classes)
+        if is_same_class is None:
+            case = f"{similar!a} in {earlier.path}, {name!a} in the data"
+            findings.error(AMBIGUOUS_CLASSES, case)
+        if is_same_class:
+            new_ids[id_] = earlier_ids[unmatched.pop(comparison_key(name))]
+            findings.note(f"The class {name!a} is the earlier run's {similar!a}")
         else:
-            new_ids[id_] = max(kept) + 1
-            kept[new_ids[id_]] = name
+            new_ids[id_] = max(new_names) + 1
+            new_names[new_ids[id_]] = name
             added.append(f"{name} is {new_ids[id_]}")
-    new = f"; new: {', '.join(added)}" if added else ""
-    findings.note(f"Classes: those of {earlier.path} keep their ids{new}")
-    return kept, {spelling: new_ids.get(id_, 0) for spelling, id_ in ids.items()}
+    note = f"Classes: those of {earlier.path} keep their ids"
+    if added:
+        note += f"; new: {', '.join(added)}"
+    findings.note(note)
+    return new_names, {spelling: new_ids.get(id_, 0) for spelling, id_ in ids.items()}
 
 
 def own_category_ids(files: Iterable[AnnotationFile], ids: Mapping[str, int]) -> dict[int, int]:
-    """Returns the user's COCO category id by our class id, or nothing if the files disagree.
+    """Maps each class id to the category id that the user's COCO files give the class.
+
+    The result is empty if the files disagree, so that the mapping would not be one-to-one.
 
     Args:
         files: The annotation files in use.
-        ids: Our id of each spelling of a class.
+        ids: The class id of each spelling of a class name.
     """
     pairs = {
         (ids[name], category_id)
@@ -112,12 +145,18 @@ def own_category_ids(files: Iterable[AnnotationFile], ids: Mapping[str, int]) ->
     }
     by_class = dict(sorted(pairs))
     is_one_to_one = len(pairs) == len(by_class) == len(set(by_class.values()))
-    return by_class if is_one_to_one else {}
+    if not is_one_to_one:
+        return {}
+    return by_class
 
 
-def _composed(name: str) -> str:
+def _nfc(name: str) -> str:
+    """Returns a name in Unicode's composed normal form (NFC)."""
     return unicodedata.normalize("NFC", name)
 
 
-def _naturally(name: str) -> tuple[int, str]:
-    return len(name) if name.isdecimal() else 0, name
+def _natural_sort_key(name: str) -> tuple[int, str]:
+    """Returns a key that sorts text names first, and then numeric names with "2" before "10"."""
+    if name.isdecimal():
+        return len(name), name
+    return 0, name

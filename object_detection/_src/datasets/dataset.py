@@ -1,4 +1,4 @@
-"""Reads DATA from end to end: files, annotations, images, classes and splits."""
+"""Reads the user's data (the DATA argument) into a checked data set with classes and splits."""
 
 import hashlib
 import json
@@ -28,27 +28,29 @@ _NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out."
 
 @dataclass(frozen=True)
 class DataSet:
-    """DATA as it was read: the images of both sides, and the classes."""
+    """The user's data after reading: the training and evaluation images, and the classes."""
 
-    samples: Sequence[CheckedSample]  # All usable images, on either side or on neither.
+    samples: Sequence[CheckedSample]  # All usable images, including those in neither split.
     training: Sequence[CheckedSample]
     evaluation: Sequence[CheckedSample]
-    names: dict[int, str]
-    ids: dict[str, int]  # By each spelling in use.
+    names: dict[int, str]  # Class names by id.
+    ids: dict[str, int]  # Class ids, by each spelling of a name in the annotations.
     folder: Folder
-    skeleton: Skeleton | None = None  # If keypoints were read, and there are some.
-    category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids, by ours.
+    skeleton: Skeleton | None = None  # None unless keypoints were requested and found.
+    category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids by class id.
 
     @property
     def has_masks(self) -> bool:
+        """Whether every training and evaluation object has a polygon or a mask."""
         samples = (*self.training, *self.evaluation)
         return all(shape.outline is not None for sample in samples for shape in sample.objects)
 
     def fingerprint(self, *, with_masks: bool) -> str:
         """Returns a hash of the images, their labels and the user's splits.
 
-        Prepared folders store it. A change to what it covers, or to how a format is read, makes
-        theirs incomparable, and needs a new format in `config/migrations.py`.
+        Prepared folders store this hash to detect changed data. Changing what the hash covers, or
+        how a format is read, makes stored hashes incomparable, and so needs a new format version in
+        `config/migrations.py`.
         """
         digests = []
         for sample in self.samples:
@@ -74,17 +76,29 @@ def read_data(
     reading: ReadingOptions = BY_THE_DATA,
     seen: SeenImages = NOTHING_SEEN,
 ) -> DataSet:
-    """Reads, checks and splits the labelled images under DATA, in any format.
+    """Reads, checks and splits the labelled images under `data`, in any annotation format.
 
-    Notes and warnings go to `findings`, and mistakes raise. If the data names no evaluation split,
-    a part is held out when it is `for_training`, and otherwise all of it is for evaluation.
-    The classes among `earlier_classes` keep their ids. `reading` settles ambiguous files. No image
-    that a model has been trained on, going by `seen`, is chosen for evaluation.
+    Args:
+        data: The path of a folder, a zip archive or one annotation file.
+        findings: Receives notes and warnings.
+        train_split: The name of the split to train on. None chooses by the usual names.
+        eval_split: The name of the split to evaluate on. None chooses by the usual names.
+        for_training: Whether training images are needed. If the data has no evaluation split,
+            True holds out a part of the images, and False evaluates on all of them.
+        with_keypoints: Whether to read keypoints.
+        earlier_classes: An earlier run's label map, whose classes keep their ids.
+        reading: Options that decide how ambiguous files are read.
+        seen: The images that the model was trained and evaluated on before. Its training images
+            are kept out of the evaluation set.
+
+    Raises:
+        UserError: The data has a mistake that prevents its use.
     """
     labelled = read_labelled_data(
         data, findings, reading, with_keypoints=with_keypoints, earlier_classes=earlier_classes
     )
-    samples, folder = labelled.samples, labelled.folder
+    samples = labelled.samples
+    folder = labelled.folder
     if for_training:
         splits = choose_splits(samples, train_split, eval_split, seen, findings)
         if not any(sample.objects for sample in splits.training):
@@ -94,7 +108,7 @@ def read_data(
             )
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)
-    _account(samples, splits, folder.ledger)
+    _record_in_ledger(samples, splits, folder.ledger)
     leftovers.settle_rest(labelled.reading, [sample.entry for sample in samples], folder)
     for line in folder.ledger.totals():
         findings.note(line)
@@ -110,15 +124,18 @@ def read_data(
     )
 
 
-def _account(samples: Sequence[CheckedSample], sides: Splits, ledger: Ledger) -> None:
-    """Enters in the ledger what each image and its objects are used for, or why they are not."""
-    purposes = dict.fromkeys(sides.evaluation, "evaluation") | dict.fromkeys(
-        sides.training, "training"
-    )
+def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits, ledger: Ledger) -> None:
+    """Records what each image and its objects are used for, or why they are left out."""
+    purposes = dict.fromkeys(splits.evaluation, "evaluation")
+    purposes.update(dict.fromkeys(splits.training, "training"))
     for sample in samples:
-        splits = " and ".join(sorted(sample.entry.splits))
-        reason = Reason(f"in split {splits}") if splits else _NO_SPLIT
-        reason = sides.left_out.get(sample, reason)
+        split_names = " and ".join(sorted(sample.entry.splits))
+        if sample in splits.left_out:
+            reason = splits.left_out[sample]
+        elif split_names:
+            reason = Reason(f"in split {split_names}")
+        else:
+            reason = _NO_SPLIT
         purpose = purposes.get(sample)
         ledger.settle_image(sample.entry, used=bool(purpose), reason=purpose or reason.text)
         for part in sample.parts:

@@ -1,4 +1,4 @@
-"""Reads every annotation file under DATA, and gives each entry its image."""
+"""Parses every annotation file of a data set, and finds the image file that each entry labels."""
 
 import collections
 import os
@@ -35,40 +35,44 @@ _HOLE = Reason(f"{BACKGROUND}, which is no object")
 
 @dataclass(frozen=True)
 class Failure:
-    """A file that could not be read."""
+    """A possible annotation file that could not be parsed, with the error message."""
 
     path: str
     message: str
-    is_certain: bool  # It is known to hold the annotations of several images.
+    is_certain: bool  # Whether the file is known to be in a format that annotates many images.
     heading: str = "Annotations cannot be read."
 
 
 @dataclass
 class Reading:
-    """All that a data set's annotation files say."""
+    """The parsed annotation files of a data set, with the image found for each entry."""
 
-    files: dict[str, AnnotationFile] = field(default_factory=dict)
+    files: dict[str, AnnotationFile] = field(default_factory=dict)  # By path.
     failures: list[Failure] = field(default_factory=list)
-    # Of the entries that have an image.
+    # The entries whose image was found or is embedded, each with the result of the search.
     matches: dict[ImageEntry, ImageMatch] = field(default_factory=dict)
-    missing: list[ImageEntry] = field(default_factory=list)
+    missing: list[ImageEntry] = field(default_factory=list)  # Entries whose image was not found.
 
     @property
     def entries(self) -> Iterator[ImageEntry]:
+        """The entries of all annotation files, whether or not their images were found."""
         return (entry for annotations in self.files.values() for entry in annotations.entries)
 
 
 def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
+    """Parses the annotation files in `folder`, and matches each entry to its image."""
     reading = Reading()
     is_one_file = folder.named_file and not is_yaml(folder.named_file)
-    paths = [str(folder.named_file)] if is_one_file else folder.files
+    paths = folder.files
+    if is_one_file:
+        paths = [str(folder.named_file)]
     paths = [path for path in paths if path.startswith(folder.scope)]
     for path in Counter("Reading annotations", len(paths)).over(paths):
         if "submission" in names.stem(path) and not is_one_file and path.lower().endswith(".csv"):
             folder.ledger.leave_out("file", path, Reason("a competition's sample answer"))
         else:
-            _read(Document(path, folder), reading)
-    _match(reading, folder, matcher)
+            _read_document(Document(path, folder), reading)
+    _match_images(reading, folder, matcher)
     flags = {form.name: form.flag for form in FORMATS}
     if folder.options.box_format and not any(
         flags[entry.format] in ("csv", "coco") for entry in reading.entries
@@ -78,20 +82,29 @@ def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
 
 
 def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], set[str]]:
+    """Returns the class names in use for each `ImageEntry.origin`: a file or a sidecar folder."""
     classes: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
     for entry in entries:
         classes[entry.origin].update(shape.name for shape in entry.shapes if shape.name != IGNORE)
     return classes
 
 
-def _read(document: Document, reading: Reading) -> None:
-    path, failure = document.path, None
+def _read_document(document: Document, reading: Reading) -> None:
+    """Parses a file with the first format that accepts it, and adds the result to `reading`.
+
+    A file that cannot be parsed is added to `reading.failures`. A file of no format is ignored.
+    """
+    path = document.path
+    failure = None
     formats = formats_to_read(document.folder.options.format)
-    for form in (form for form in formats if path.lower().endswith(form.endings)):
+    for form in formats:
+        if not path.lower().endswith(form.endings):
+            continue
         try:
-            annotations = _as_format(document, form)
+            annotations = _parse_as(document, form)
         except OtherFormatError as error:
-            failure = Failure(path, str(error), is_certain=False, heading=_not_read(error.name))
+            heading = _unsupported_format_heading(error.name)
+            failure = Failure(path, str(error), is_certain=False, heading=heading)
             continue
         except UnreadableError as error:
             failure = failure or Failure(path, str(error), is_certain=False)
@@ -109,8 +122,11 @@ def _read(document: Document, reading: Reading) -> None:
         reading.failures.append(failure)
 
 
-def _not_read(name: str | None) -> str:
-    found = f"look like {name} labels, which are not read" if name else "are in no known format"
+def _unsupported_format_heading(name: str | None) -> str:
+    """Returns the error heading for text labels in an unsupported format, named if recognized."""
+    found = "are in no known format"
+    if name:
+        found = f"look like {name} labels, which are not read"
     return (
         f"Text files {found}. Convert them to a known format: "
         f"{', '.join(form.name for form in FORMATS)}."
@@ -118,70 +134,103 @@ def _not_read(name: str | None) -> str:
 
 
 def _apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
-    """Makes ignore regions of the shapes named `IGNORE`, and drops those named `BACKGROUND`."""
+    """Turns shapes named "__ignore__" into ignore regions, and drops those named "_background_"."""
     annotations.classes = [name for name in annotations.classes if name not in (IGNORE, BACKGROUND)]
     for entry in annotations.entries:
         shapes = [shape for shape in entry.shapes if shape.name != BACKGROUND]
         ledger.leave_out_objects(entry, len(entry.shapes) - len(shapes), _HOLE, entry.place)
-        entry.shapes = [
-            replace(shape, is_crowd=True, may_be_object=False) if shape.name == IGNORE else shape
-            for shape in shapes
-        ]
+        for index, shape in enumerate(shapes):
+            if shape.name == IGNORE:
+                shapes[index] = replace(shape, is_crowd=True, may_be_object=False)
+        entry.shapes = shapes
 
 
-def _as_format(document: Document, form: AnnotationFormat) -> AnnotationFile | None:
+def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | None:
+    """Parses a file in the given format, or returns None if the file is not in that format.
+
+    Raises:
+        UserError: The file is in this format, but is malformed.
+    """
     try:
         return form.read(document)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
-        # JSON can hold any structure, and checking each step would bury the readers.
-        problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        # JSON can hold any structure, and checking every access would clutter the format readers.
+        problem = str(error)
+        if isinstance(error, KeyError):
+            problem = f"{error} is missing"
         message = f"{document.path} is not valid {form.name}: {problem}. Export it again."
         raise UserError(message) from None
 
 
-def _match(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
-    classes, ledger = classes_by_origin(reading.entries), folder.ledger
-    # A record holds its own image, whatever lies beside it.
-    matches = {
-        entry: matcher.find(entry, classes[entry.origin])
-        if entry.is_sidecar or not entry.read_embedded
-        else ImageMatch([])
-        for entry in reading.entries
+def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
+    """Finds each entry's image, and fills in `reading.matches` and `reading.missing`.
+
+    Entries that are not labelled, or that match several images, are left out in the ledger.
+    """
+    classes = classes_by_origin(reading.entries)
+    ledger = folder.ledger
+    matches: dict[ImageEntry, ImageMatch] = {}
+    for entry in reading.entries:
+        if entry.read_embedded and not entry.is_sidecar:
+            # A TFRecord holds its own images, so image files beside it are irrelevant.
+            matches[entry] = ImageMatch([])
+        else:
+            matches[entry] = matcher.find(entry, classes[entry.origin])
+    matched_addresses = {match.address for match in matches.values() if _is_certain(match)}
+    other_format_folders = {
+        os.path.dirname(entry.source)
+        for entry in matches
+        if entry.shapes and entry.format != YOLO.name
     }
-    settled = {match.address for match in matches.values() if _is_sure(match)}
-    # Among files of another format, an empty .txt says "no objects" only beside a class list.
-    homes = {os.path.dirname(e.source) for e in matches if e.shapes and e.format != YOLO.name}
     for entry, match in matches.items():
+        # Among files of another format, an empty .txt means "no objects" only beside a class list.
         has_classes = classes[entry.origin] or reading.files[entry.source].classes
-        if entry.format == YOLO.name and not has_classes and entry.origin[1] in homes:
+        if (
+            entry.format == YOLO.name
+            and not has_classes
+            and entry.origin[1] in other_format_folders
+        ):
             entry.is_labelled = False
         if entry.read_embedded:
-            entry.path = match.paths[0] if _is_sure(match) else None
+            entry.path = match.paths[0] if _is_certain(match) else None
             reading.matches[entry] = match
         elif not entry.is_labelled:
-            is_settled = folder.options.unlabelled_images is not None
-            ledger.leave_out_entry(
-                entry, Reason(_NOT_LABELLED.text) if is_settled else _NOT_LABELLED
-            )
+            reason = _NOT_LABELLED
+            if folder.options.unlabelled_images is not None:
+                reason = Reason(_NOT_LABELLED.text)  # The user has decided, so there is no warning.
+            ledger.leave_out_entry(entry, reason)
         elif len(match.paths) > 1:
-            some = " or ".join(map(folder.relative, match.paths[:2]))
-            ledger.leave_out_entry(entry, _AMBIGUOUS, f"{entry.place}: {some}")
-        elif not match.paths or _is_anothers(match, matcher, settled):
+            candidates = " or ".join(map(folder.relative, match.paths[:2]))
+            ledger.leave_out_entry(entry, _AMBIGUOUS, f"{entry.place}: {candidates}")
+        elif not match.paths or _belongs_to_other_subset(match, matcher, matched_addresses):
             reading.missing.append(entry)
         else:
             entry.path = match.paths[0]
             reading.matches[entry] = match
 
 
-def _is_sure(match: ImageMatch) -> bool:
+def _is_certain(match: ImageMatch) -> bool:
+    """Returns whether exactly one image matched, and by stronger evidence than a name alone."""
     rank = match.rank
     return len(match.paths) == 1 and not (rank.by_inner_name or rank.by_name_alone)
 
 
-def _is_anothers(match: ImageMatch, matcher: ImageMatcher, settled: set[names.Address]) -> bool:
-    """Whether the only namesake of `cam1/0.jpg` is `cam2/0.jpg`, and that is another part."""
+def _belongs_to_other_subset(
+    match: ImageMatch, matcher: ImageMatcher, matched_addresses: set[names.Address]
+) -> bool:
+    """Returns whether an image that matched only by file name is in another subset of the data.
+
+    For example, the annotation is for `cam1/0.jpg`, and the only `0.jpg` is in `cam2/`. That is
+    another image if `cam1/` holds images too, or if other annotations clearly refer to `cam2/`.
+
+    Args:
+        match: A match with exactly one image.
+        matcher: The matcher that found the image.
+        matched_addresses: The `names.address` of every image that was matched with certainty.
+    """
     if not match.rank.by_name_alone:
         return False
-    own, other = match.address, matcher.addresses[match.paths[0]]
-    is_contradicted = set(own) - set(other) and set(other) - set(own)
-    return bool(is_contradicted) and (own in matcher.parts or other in settled)
+    expected = match.address
+    actual = matcher.addresses[match.paths[0]]
+    folders_conflict = set(expected) - set(actual) and set(actual) - set(expected)
+    return bool(folders_conflict) and (expected in matcher.parts or actual in matched_addresses)

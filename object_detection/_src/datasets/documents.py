@@ -1,4 +1,4 @@
-"""One file of a data set, as bytes, text, XML, JSON or YAML."""
+"""Reads one file of a data set as bytes, text, XML, JSON or YAML."""
 
 import functools
 import json
@@ -14,7 +14,7 @@ from object_detection._src.datasets.folder import Folder
 
 Element = etree._Element
 
-_COMMENTS = ("# ", "##")  # A class may be called #1.
+_COMMENTS = ("# ", "##")  # "#" alone starts no comment, because a class may be called "#1".
 
 
 class UnreadableError(UserError):
@@ -22,16 +22,19 @@ class UnreadableError(UserError):
 
 
 class OtherFormatError(UnreadableError):
-    """A text file seems to hold labels, in a format that is not read."""
+    """A text file seems to hold labels, but in an unsupported format."""
 
     def __init__(self, message: str, name: str | None) -> None:
-        """`name` is the format's, if it was recognized."""
+        """Stores the message and the format's `name`, which is None if it was not recognized."""
         super().__init__(message)
         self.name = name
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Refuses a repeated key, where PyYAML would keep the last value."""
+    """A YAML loader that keeps all scalars as strings, and rejects duplicate keys.
+
+    PyYAML would silently keep the last value of a duplicate key.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
@@ -41,13 +44,19 @@ class _TextLoader(yaml.BaseLoader):
 
 
 class Document:
-    """Parses on demand and once, as several formats ask for the same file in turn."""
+    """One file of a data set, parsed lazily as text, XML, JSON or YAML.
+
+    Results are cached, because several format readers try the same file in turn. A file that cannot
+    be read or parsed raises `UnreadableError`.
+    """
 
     def __init__(self, path: str, folder: Folder) -> None:
-        self.path, self.folder = path, folder
+        self.path = path
+        self.folder = folder
 
     @functools.cached_property
     def content(self) -> bytes:
+        """The file's bytes. A file above the size limit for annotations raises `UserError`."""
         limit = limits.ANNOTATION_FILE_BYTES
         try:
             if self.folder.size(self.path) <= limit:
@@ -66,13 +75,17 @@ class Document:
 
     @property
     def lines(self) -> list[tuple[int, str]]:
-        """Those that are neither empty nor a comment, stripped, with their numbers."""
+        """The line number (from 1) and stripped text of each line, except blanks and comments."""
         stripped = enumerate(map(str.strip, self.text.split("\n")), start=1)
-        return [(n, line) for n, line in stripped if line.strip("#") and line[:2] not in _COMMENTS]
+        return [
+            (number, line)
+            for number, line in stripped
+            if line.strip("#") and line[:2] not in _COMMENTS
+        ]
 
     @functools.cached_property
     def xml(self) -> Element:
-        """The root. Names of elements and attributes are in lower case, without namespaces."""
+        """The XML root, with tags and attribute names in lower case, and no namespaces in tags."""
         parser = etree.XMLParser(
             resolve_entities=False, remove_comments=True, remove_pis=True, no_network=True
         )
@@ -101,7 +114,7 @@ class Document:
 
     @functools.cached_property
     def yaml(self) -> Any:
-        """Every value stays text, or a class called "no" would become False."""
+        """The parsed YAML. All scalars stay strings, or a class named "no" would become False."""
         try:
             return yaml.load(self.text, _TextLoader)
         except (yaml.YAMLError, RecursionError) as error:

@@ -1,4 +1,8 @@
-"""Draws the evaluation images of a data set that names none, and keeps each scene on one side."""
+"""Holds out evaluation images from a data set that has no evaluation split.
+
+A scene is a group of related images: duplicates, near-duplicates or frames of one video. Scenes are
+held out whole, so that the model is not evaluated on images like its training images.
+"""
 
 import collections
 import hashlib
@@ -11,14 +15,14 @@ import numpy as np
 from object_detection._src.datasets import near_copies
 from object_detection._src.datasets.samples import CheckedSample
 
-Group = list[CheckedSample]  # Images that must be on the same side.
+Group = list[CheckedSample]  # Images that must be in the same split.
 
 _TARGET_SHARE = 0.2
 _SMALLEST_SHARE = 0.1
 _LARGEST_SHARES = 0.35, 0.5  # The second is tried if whole scenes do not fit into the first.
 _PARTS_OF_A_LONG_SCENE = 5
-_AUGMENTED_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}")  # Roboflow's, of one photograph.
-# The group is the video's name, as in "clip2_frame_0031.jpg" and Roboflow's "walk_mp4-12_jpg".
+_AUGMENTED_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}")  # Roboflow's names for augmented copies.
+# Captures the video's name in a frame's name: "clip2_frame_0031.jpg", Roboflow's "walk_mp4-12_jpg".
 _VIDEO_FRAME = re.compile(
     r"(.*(?<![a-z])(?:frame|mp4|mov|avi|mkv|webm))[-_ .]*[0-9]+[^0-9/]*", re.I
 )
@@ -30,41 +34,48 @@ def draw_split(
     trained: Collection[CheckedSample] = (),
     scored: Collection[CheckedSample] = (),
 ) -> tuple[list[CheckedSample], list[CheckedSample]]:
-    """Returns the training images, and about a fifth of the images for evaluation.
+    """Splits images into a training set and an evaluation set of about a fifth of the images.
 
-    The draw depends on the images alone, so that runs with different seeds can be compared. If the
-    data is one long scene, the frames next to the cut are on neither side.
+    The split depends only on the images, so that runs with different seeds can be compared. If the
+    data is mostly one long scene, the scene is cut by time, and held-out frames that resemble
+    training frames are in neither set.
 
     Args:
-        samples: The images to divide.
-        trained: Those that an earlier run was trained on. Their scenes are not evaluated.
-        scored: Those that an earlier run was evaluated on. Their scenes are drawn first.
+        samples: The images to split.
+        trained: Images that an earlier run was trained on. Their scenes are never held out.
+        scored: Images that an earlier run was evaluated on. Their scenes are held out first.
+
+    Returns:
+        The training images and the evaluation images.
     """
     copy_pairs = list(_copy_pairs(samples))
-    scenes = _groups(samples, [*copy_pairs, *_scene_pairs(samples)])
+    scenes = _connected_groups(samples, [*copy_pairs, *_scene_pairs(samples)])
     for largest_share in _LARGEST_SHARES:
         held_out = _hold_out(scenes, largest_share, trained, scored)
         if _has_objects(held_out) and len(held_out) >= _SMALLEST_SHARE * len(samples):
-            return _sides(samples, held_out)
+            return _partition(samples, held_out)
     longest = max(scenes, key=len)
-    parts = _cut_by_time(longest, _groups(samples, copy_pairs))
+    parts = _cut_by_time(longest, _connected_groups(samples, copy_pairs))
     groups = [scene for scene in scenes if scene is not longest] + parts
-    training, evaluation = _sides(samples, _hold_out(groups, _LARGEST_SHARES[-1], trained, scored))
-    evaluation = _unlike(evaluation, training)
+    held_out_by_time = _hold_out(groups, _LARGEST_SHARES[-1], trained, scored)
+    training, evaluation = _partition(samples, held_out_by_time)
+    evaluation = _without_near_copies(evaluation, training)
     if _has_objects(evaluation) and len(evaluation) > len(held_out):
         return training, evaluation
-    return _sides(samples, held_out if _has_objects(held_out) else set())
+    if _has_objects(held_out):
+        return _partition(samples, held_out)
+    return _partition(samples, set())
 
 
 def _copy_pairs(samples: Sequence[CheckedSample]) -> Iterator[tuple[int, int]]:
-    """Pairs identical files, and Roboflow's augmented copies of one photograph."""
+    """Yields index pairs of identical files, and of Roboflow's augmented copies of one image."""
     yield from _pairs_with_equal_keys(sample.picture.digest for sample in samples)
     copies = (_AUGMENTED_COPY.match(sample.name.casefold()) for sample in samples)
     yield from _pairs_with_equal_keys(copy and copy[1] for copy in copies)
 
 
 def _scene_pairs(samples: Sequence[CheckedSample]) -> Iterator[tuple[int, int]]:
-    """Pairs images that look alike, and those whose names say that they are from one video."""
+    """Yields index pairs of images that look alike, or are named as frames of the same video."""
     paths = [_original_path(sample) for sample in samples]
     appearances = near_copies.appearances_of(samples)
     yield from near_copies.near_copy_pairs(appearances)
@@ -74,18 +85,22 @@ def _scene_pairs(samples: Sequence[CheckedSample]) -> Iterator[tuple[int, int]]:
 
 
 def _original_path(sample: CheckedSample) -> str:
+    """Returns an image's path without the ".rf.<hash>" that Roboflow adds to file names."""
     return _AUGMENTED_COPY.sub(r"\1", sample.path)
 
 
 def _pairs_with_equal_keys(keys: Iterable[Hashable]) -> Iterator[tuple[int, int]]:
+    """Pairs each key's index with the index of the first equal key. Keys of None are skipped."""
     first_rows: dict[Hashable, int] = {}
     for row, key in enumerate(keys):
         if key is not None:
             yield first_rows.setdefault(key, row), row
 
 
-def _groups(samples: Sequence[CheckedSample], pairs: Iterable[tuple[int, int]]) -> list[Group]:
-    """Returns the connected components of the samples, given pairs of row numbers."""
+def _connected_groups(
+    samples: Sequence[CheckedSample], pairs: Iterable[tuple[int, int]]
+) -> list[Group]:
+    """Groups the samples into connected components, given the edges as pairs of indices."""
     parents = list(range(len(samples)))
 
     def root_of(row: int) -> int:
@@ -103,7 +118,7 @@ def _groups(samples: Sequence[CheckedSample], pairs: Iterable[tuple[int, int]]) 
 
 
 def _cut_by_time(scene: Group, copies: Sequence[Group]) -> list[Group]:
-    """Cuts a scene into runs of consecutive frames. Each group of `copies` stays whole."""
+    """Cuts a scene into up to five runs of consecutive frames, keeping groups of `copies` whole."""
     members = set(scene)
     frames = [group for group in copies if group[0] in members]
     frames.sort(key=lambda group: near_copies.series_key(_original_path(group[0])))
@@ -117,13 +132,24 @@ def _hold_out(
     trained: Collection[CheckedSample],
     scored: Collection[CheckedSample],
 ) -> set[CheckedSample]:
-    """Chooses whole groups: earlier evaluation images, then a group of each class, then any."""
+    """Chooses whole groups of images for evaluation, aiming at a fifth of all images.
+
+    Groups with earlier evaluation images are taken first, then groups that add a new class, then
+    any. A group is never taken if that would leave a class without training images.
+
+    Args:
+        groups: Groups of images that must be in the same split.
+        largest_share: The largest fraction of all images that may be held out.
+        trained: Images that an earlier run was trained on. Their groups are never taken.
+        scored: Images that an earlier run was evaluated on.
+    """
     total = sum(map(len, groups))
     left_to_train = _images_by_class(itertools.chain.from_iterable(groups))
     held_out: set[CheckedSample] = set()
     held_classes: set[str] = set()
 
     def take(group: Group) -> None:
+        """Holds out a group, unless it is too large or has a class's last training images."""
         counts = _images_by_class(group)
         has_last_examples = any(counts[name] >= left_to_train[name] for name in counts)
         is_too_large = len(held_out) + len(group) > largest_share * total
@@ -133,7 +159,7 @@ def _hold_out(
             left_to_train.subtract(counts)
 
     candidates = [group for group in groups if not any(sample in trained for sample in group)]
-    candidates.sort(key=_lot)
+    candidates.sort(key=_draw_order)
     for group in candidates:
         if any(sample in scored for sample in group):
             take(group)
@@ -147,25 +173,35 @@ def _hold_out(
     return held_out
 
 
-def _lot(group: Group) -> bytes:
-    """Returns a group's place in the draw, which adding other images does not change."""
+def _draw_order(group: Group) -> bytes:
+    """Returns a pseudo-random sort key for a group, which depends only on the group's images.
+
+    Adding other images to the data set therefore does not reorder the existing groups.
+    """
     first_digest = min(sample.picture.digest for sample in group)
     return hashlib.sha256(f"0 {first_digest}".encode()).digest()
 
 
-def _unlike(evaluation: Group, training: Group) -> Group:
-    """Returns the evaluation images without a near-copy in training, or at least without a copy."""
+def _without_near_copies(evaluation: Group, training: Group) -> Group:
+    """Returns the evaluation images that have no near-duplicate among the training images.
+
+    If that leaves no objects, only the closest duplicates are removed. If that too leaves no
+    objects, the result is empty.
+    """
     queries = near_copies.appearances_of(evaluation)
     others = near_copies.appearances_of(training)
     for tolerance in (near_copies.NEAR_COPY, near_copies.COPY):
         is_alike = near_copies.has_match(queries, others, tolerance)
-        unlike = list(itertools.compress(evaluation, ~is_alike))
-        if _has_objects(unlike):
-            return unlike
+        distinct = list(itertools.compress(evaluation, ~is_alike))
+        if _has_objects(distinct):
+            return distinct
     return []
 
 
-def _sides(samples: Sequence[CheckedSample], held_out: set[CheckedSample]) -> tuple[Group, Group]:
+def _partition(
+    samples: Sequence[CheckedSample], held_out: set[CheckedSample]
+) -> tuple[Group, Group]:
+    """Returns the training and the evaluation images, each in the order of `samples`."""
     training = [sample for sample in samples if sample not in held_out]
     evaluation = [sample for sample in samples if sample in held_out]
     return training, evaluation
@@ -176,6 +212,7 @@ def _has_objects(samples: Iterable[CheckedSample]) -> bool:
 
 
 def _images_by_class(samples: Iterable[CheckedSample]) -> collections.Counter[str]:
+    """Counts, for each class name, the images that have an object of that class."""
     counts = collections.Counter[str]()
     for sample in samples:
         counts.update({shape.name for shape in sample.objects})

@@ -1,4 +1,4 @@
-"""An earlier run's records, as a second source of data beside the new images."""
+"""Reads and copies an earlier run's TFRecords, so that a new run can use them beside new data."""
 
 import collections
 import itertools
@@ -24,21 +24,22 @@ _SHARD_BYTES = 128 * 2**20
 
 @dataclass(frozen=True)
 class EarlierRecord:
-    """One record's labels, without its image."""
+    """The labels of one record of an earlier run, without the image."""
 
-    number: int
-    source_digest: str
-    instances: Instances  # Those of `labelled_classes`.
-    labelled_classes: frozenset[int]
+    number: int  # The record's number in its `RecordIndex`.
+    source_digest: str  # The SHA-256 of the original image file.
+    instances: Instances  # The objects of `labelled_classes`.
+    labelled_classes: frozenset[int]  # The ids of the classes that the image was labelled for.
 
     @property
     def key(self) -> bytes:
+        """The short hash that identifies the original image file."""
         return image_key(self.source_digest)
 
 
 @dataclass(frozen=True)
 class EarlierRecords:
-    """The training or the evaluation records of a run."""
+    """The training records, or the evaluation records, of an earlier run."""
 
     index: RecordIndex
     parser: ExampleParser
@@ -64,30 +65,37 @@ class EarlierRecords:
         return len(self.records)
 
     def objects_by_class(self) -> collections.Counter[int]:
+        """Counts the objects of each class id, not counting ignore regions (weight 0)."""
         counts = collections.Counter[int]()
         for record in self.records:
             counts.update(record.instances.classes[record.instances.weights > 0].tolist())
         return counts
 
     def superseded_by(self, keys: Collection[bytes], classes: frozenset[int]) -> "EarlierRecords":
-        """Returns the records without the labels that new ones replace.
+        """Returns the records without the labels that the new data replaces.
+
+        An image that is also in the new data loses its labels of `classes`. Its record is dropped
+        if it was labelled for no other class.
 
         Args:
-            keys: The images that the new data has.
-            classes: The classes that the new data labels.
+            keys: The `image_key` of each image in the new data.
+            classes: The ids of the classes that the new data labels.
         """
         kept = []
         for record in self.records:
             if record.key not in keys:
                 kept.append(record)
-            elif labelled := record.labelled_classes - classes:
-                instances = _of_classes(record.instances, labelled)
+                continue
+            labelled = record.labelled_classes - classes
+            if labelled:
+                instances = _select_classes(record.instances, labelled)
                 kept.append(replace(record, instances=instances, labelled_classes=labelled))
         return replace(self, records=kept)
 
     def without(self, images: TrainingImages) -> "EarlierRecords":
-        """Returns the records that are neither one of `images` nor a copy of one."""
-        records, appearances = [], []
+        """Returns the records whose image is decodable, and neither in `images` nor a duplicate."""
+        records = []
+        appearances = []
         for record in self.records:
             try:
                 thumbnail = thumbnail_of(self._example(record).encoded_image)
@@ -102,12 +110,12 @@ class EarlierRecords:
         return replace(self, records=list(itertools.compress(records, ~is_copy)))
 
     def write(self, stem: str, names: Mapping[int, str], parser: ExampleParser) -> list[str]:
-        """Copies the records into shards whose paths start with `stem`, and returns those paths.
+        """Copies the records into new TFRecord shards, and returns the shards' paths.
 
         Args:
-            stem: The start of each shard's path.
+            stem: The prefix of each shard's path.
             names: The new run's class names, by id. The earlier classes have kept their ids.
-            parser: Says whether masks and keypoints are copied too.
+            parser: The new run's parser, which decides whether masks and keypoints are copied.
         """
         source = replace(self, parser=replace(parser, ids_by_text=self.parser.ids_by_text))
         num_bytes = self.index.num_bytes * len(self) / max(len(self.index), 1)
@@ -121,13 +129,14 @@ class EarlierRecords:
     def _images(
         self, records: Sequence[EarlierRecord], names: Mapping[int, str]
     ) -> Iterator[LabelledImage]:
+        """Yields the image and labels of each record, ready to write. Bad records are skipped."""
         for record in Counter("Copying earlier records", len(records)).over(records):
             try:
                 example = self._example(record)
                 size = inspect_image(example.encoded_image, thorough=False)
             except BadRecordError:
                 continue
-            instances = _of_classes(example.instances, record.labelled_classes)
+            instances = _select_classes(example.instances, record.labelled_classes)
             yield LabelledImage(
                 example.filename,
                 example.encoded_image,
@@ -143,6 +152,6 @@ class EarlierRecords:
         return self.parser(self.index.read(record.number))
 
 
-def _of_classes(instances: Instances, classes: frozenset[int]) -> Instances:
-    """Returns the objects of some classes, and the regions to ignore, which hold for any class."""
+def _select_classes(instances: Instances, classes: frozenset[int]) -> Instances:
+    """Returns the objects of the given classes, and all ignore regions (weight 0) of any class."""
     return instances.select(np.isin(instances.classes, list(classes)) | (instances.weights == 0))

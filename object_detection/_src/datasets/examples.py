@@ -1,4 +1,4 @@
-"""Parses one `tf.train.Example`. The checks before training and the trainer share this reading."""
+"""Parses and validates a `tf.train.Example`, for both the pre-training checks and the trainer."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from object_detection.protos.tf_example_pb2 import TfExample
 
 MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
 
-# Features of our own. See `Example`.
+# Feature keys that upstream does not have. See the fields of `Example`.
 LABELLED_CLASSES = "image/labelled_classes"
 SOURCE_DIGEST = "image/source_sha256"
 
@@ -28,8 +28,8 @@ DROPPED = "Boxes have no area, are inverted or are not numbers, and are dropped.
 RELABELLED = "Class numbers disagree with the class text and the label map. The text is used."
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
-_ROUNDING = 1e-4  # Overshoots up to this are not worth a word.
-_PIXELS_FROM = 2.0  # No slip of the mouse explains a normalized coordinate this large.
+_ROUNDING = 1e-4  # A box that leaves the image by no more than this is clipped without a warning.
+_MAX_NORMALIZED = 2.0  # A larger coordinate cannot be a labelling slip, so it must be in pixels.
 _PER_OBJECT = {
     **{f"bbox/{edge}": "float_list" for edge in _EDGES},
     "class/text": "bytes_list",
@@ -43,7 +43,7 @@ _PER_OBJECT = {
 
 @dataclass(frozen=True)
 class Example:
-    """What one record holds, with its image and masks still encoded."""
+    """The content of one record, with the image and masks still encoded."""
 
     filename: str
     source_id: str
@@ -51,11 +51,11 @@ class Example:
     encoded_image: bytes
     declared_size: tuple[int, int] | None  # Height and width.
     instances: Instances
-    repairs: list[tuple[str, str]]  # What was mended: the kind, and the case.
+    repairs: list[tuple[str, str]]  # For each repair made in parsing: a warning, and the details.
     # The ids of the classes that were labelled in this image, or None for all. An object of any
     # other class may be in view without a box.
     labelled_classes: frozenset[int] | None = None
-    # The SHA-256 of the user's image file, before it was turned or cut into tiles. "" if unknown.
+    # The SHA-256 of the user's image file, before EXIF rotation or tiling, or "" if unknown.
     source_digest: str = ""
 
     def decode_instances(self, height: int, width: int) -> Instances:
@@ -63,12 +63,12 @@ class Example:
         if self.instances.encoded_masks is None:
             return self.instances
         size = height, width
-        each = (_decode_mask(encoded, size) for encoded in self.instances.encoded_masks)
-        return replace(self.instances, masks=CroppedMasks(each, size), encoded_masks=None)
+        masks = (_decode_mask(encoded, size) for encoded in self.instances.encoded_masks)
+        return replace(self.instances, masks=CroppedMasks(masks, size), encoded_masks=None)
 
 
 def _decode_mask(encoded: bytes | NDArray[np.float32], size: Size) -> CroppedMask:
-    """Decodes a PNG or a flat array, which must have the image's height and width."""
+    """Decodes a mask from a PNG or a flat array. Raises `BadRecordError` unless it has `size`."""
     if isinstance(encoded, bytes):
         mask = from_png(encoded)
         if mask.image_size == size:
@@ -86,30 +86,42 @@ def _decode_mask(encoded: bytes | NDArray[np.float32], size: Size) -> CroppedMas
 
 @dataclass(frozen=True)
 class ExampleParser:
-    """Turns a record's bytes into an `Example`."""
+    """Parses a serialized `tf.train.Example` into an `Example`."""
 
-    ids_by_text: Mapping[str, int] = field(default_factory=dict)  # Empty without a label map.
-    num_classes: int | None = None
+    # Class ids by name, from the label map. Empty if there is no label map.
+    ids_by_text: Mapping[str, int] = field(default_factory=dict)
+    num_classes: int | None = None  # The highest valid class id, if known.
     mask_type: MaskType | None = None  # None leaves masks unread.
-    num_keypoints: int = 0  # 0 leaves them unread.
+    num_keypoints: int = 0  # Keypoints per object. 0 leaves keypoints unread.
 
     @property
     def annotations(self) -> tuple[str, ...]:
-        """The optional fields that the decoded instances have."""
-        return ("masks",) * bool(self.mask_type) + ("keypoints",) * bool(self.num_keypoints)
+        """The optional fields of `Instances` that are read: "masks", "keypoints", both or none."""
+        fields = []
+        if self.mask_type:
+            fields.append("masks")
+        if self.num_keypoints:
+            fields.append("keypoints")
+        return tuple(fields)
 
     def __call__(self, data: bytes) -> Example:
-        """Mends what can be mended, and raises `BadRecordError` for the rest."""
+        """Parses one record, and repairs small mistakes such as boxes that leave the image.
+
+        Raises:
+            BadRecordError: The record has a mistake that cannot be repaired.
+        """
         features = _features_of(data)
         lists = _object_lists(features)
         count = len(lists["bbox/ymin"])
-        heights, widths = (
-            _values(features, f"image/{key}", "int64_list") for key in ("height", "width")
-        )
-        declared = (heights[0], widths[0]) if heights and widths else None
+        heights = _feature_values(features, "image/height", "int64_list")
+        widths = _feature_values(features, "image/width", "int64_list")
+        declared = None
+        if heights and widths:
+            declared = heights[0], widths[0]
         repairs: list[tuple[str, str]] = []
 
         def column(name: str, default: float, dtype: type[np.generic]) -> Any:
+            """Returns a per-object feature as an array, filled with `default` if it is absent."""
             return np.array(lists[name] or [default] * count, dtype)
 
         raw_boxes = np.array([lists[f"bbox/{edge}"] for edge in _EDGES], np.float32).T
@@ -129,21 +141,29 @@ class ExampleParser:
             instances = replace(instances, encoded_masks=self._masks(features, count))
         if self.num_keypoints:
             instances = replace(instances, keypoints=self._keypoints(features, count))
+        if not usable.all():
+            instances = instances.select(usable)
         return Example(
-            filename=_text(features, "image/filename"),
-            source_id=_text(features, "image/source_id"),
-            key=_text(features, "image/key/sha256"),
-            encoded_image=_image(features),
+            filename=_text_feature(features, "image/filename"),
+            source_id=_text_feature(features, "image/source_id"),
+            key=_text_feature(features, "image/key/sha256"),
+            encoded_image=_encoded_image(features),
             declared_size=declared,
-            instances=instances if usable.all() else instances.select(usable),
+            instances=instances,
             repairs=repairs,
-            labelled_classes=frozenset(_values(features, LABELLED_CLASSES, "int64_list")) or None,
-            source_digest=_text(features, SOURCE_DIGEST),
+            labelled_classes=frozenset(_feature_values(features, LABELLED_CLASSES, "int64_list"))
+            or None,
+            source_digest=_text_feature(features, SOURCE_DIGEST),
         )
 
     def _classes(
         self, texts: list[bytes], labels: list[int], count: int, repairs: list[tuple[str, str]]
     ) -> NDArray[np.int32]:
+        """Returns the class ids of `count` objects.
+
+        With a label map, class texts take precedence over numeric labels, and the first conflict
+        between the two is appended to `repairs`.
+        """
         ids = labels
         if self.ids_by_text and any(texts):
             ids = [self._id_of(text.decode(errors="backslashreplace")) for text in texts]
@@ -159,13 +179,14 @@ class ExampleParser:
             )
         for id_ in ids:
             if not 1 <= id_ <= (self.num_classes or limits.CLASSES):
-                highest = (
-                    f" to num_classes, which is {self.num_classes}" if self.num_classes else ""
-                )
+                highest = ""
+                if self.num_classes:
+                    highest = f" to num_classes, which is {self.num_classes}"
                 raise BadRecordError(f"Class id {id_} is out of range. Ids run from 1{highest}.")
         return np.array(ids, np.int32)
 
     def _id_of(self, text: str) -> int:
+        """Returns the label map's id for a class name, or raises `BadRecordError`."""
         id_ = self.ids_by_text.get(unicodedata.normalize("NFC", text))
         if id_ is None:
             advice = (
@@ -175,8 +196,12 @@ class ExampleParser:
         return id_
 
     def _keypoints(self, features: Any, count: int) -> NDArray[np.float32]:
-        ys, xs = (_values(features, f"image/object/keypoint/{a}", "float_list") for a in "yx")
-        flags = _values(features, "image/object/keypoint/visibility", "int64_list") or [1] * len(ys)
+        """Returns keypoints [count, K, 2]: y, x as fractions of the image, or NaN if unlabelled."""
+        ys = _feature_values(features, "image/object/keypoint/y", "float_list")
+        xs = _feature_values(features, "image/object/keypoint/x", "float_list")
+        flags = _feature_values(features, "image/object/keypoint/visibility", "int64_list")
+        if not flags:
+            flags = [1] * len(ys)
         if not len(ys) == len(xs) == len(flags) == count * self.num_keypoints:
             raise BadRecordError(
                 f"Each box needs {self.num_keypoints} values in each image/object/keypoint list. "
@@ -185,7 +210,7 @@ class ExampleParser:
             )
         points = np.array([ys, xs], np.float32).T
         points[np.less_equal(flags, 0) | ~np.isfinite(points).all(axis=1)] = np.nan
-        if (points > _PIXELS_FROM).any():
+        if (points > _MAX_NORMALIZED).any():
             raise BadRecordError(
                 "Keypoints seem to be in pixels, but must run from 0 to 1.",
                 f"the largest is {np.nanmax(points):g}",
@@ -193,19 +218,21 @@ class ExampleParser:
         return points.reshape(count, self.num_keypoints, 2)
 
     def _masks(self, features: Any, count: int) -> Sequence[Any]:
+        """Returns one encoded mask for each of `count` objects: PNG bytes or a flat float array."""
         if count == 0:
             return []
         feature = features["image/object/mask"]
-        pngs, numbers = feature.bytes_list.value, feature.float_list.value
+        pngs = feature.bytes_list.value
+        numbers = feature.float_list.value
         if not pngs and not numbers:
             raise BadRecordError(
                 "load_instance_masks is set, but records hold no image/object/mask. "
                 "Write the masks, or turn the setting off."
             )
-        held = "PNG_MASKS" if pngs else "NUMERICAL_MASKS"
-        if held != self.mask_type:
+        stored_type = "PNG_MASKS" if pngs else "NUMERICAL_MASKS"
+        if stored_type != self.mask_type:
             raise BadRecordError(
-                f"Records hold {held}, not {self.mask_type}. Set mask_type: {held}"
+                f"Records hold {stored_type}, not {self.mask_type}. Set mask_type: {stored_type}"
             )
         if len(numbers) % count or (pngs and len(pngs) != count):
             found = f"{len(pngs)} masks" if pngs else f"{len(numbers)} mask values"
@@ -214,14 +241,15 @@ class ExampleParser:
 
 
 def filename_in(data: bytes) -> str:
-    """Returns a record's `image/filename` even if the rest is unusable, or ""."""
+    """Returns a record's `image/filename`, even if its labels are invalid, or "" if it has none."""
     try:
-        return _text(_features_of(data), "image/filename")
+        return _text_feature(_features_of(data), "image/filename")
     except BadRecordError:
         return ""
 
 
 def has_values(data: bytes, key: str) -> bool:
+    """Returns whether a record's feature `key` holds any float or any non-empty byte string."""
     if key.encode() not in data:  # Quicker than parsing.
         return False
     feature = _features_of(data)[key]
@@ -229,51 +257,71 @@ def has_values(data: bytes, key: str) -> bool:
 
 
 def image_in(data: bytes) -> bytes:
-    return _image(_features_of(data))
+    """Returns a record's encoded image, without validating its labels."""
+    return _encoded_image(_features_of(data))
 
 
 def image_identity(data: bytes) -> tuple[str, str, bytes]:
-    """Returns a record's file name, `source_digest` and encoded image, whatever its objects are."""
+    """Returns a record's file name, source digest and encoded image. Labels are not validated."""
     features = _features_of(data)
-    return _text(features, "image/filename"), _text(features, SOURCE_DIGEST), _image(features)
+    return (
+        _text_feature(features, "image/filename"),
+        _text_feature(features, SOURCE_DIGEST),
+        _encoded_image(features),
+    )
 
 
-def _image(features: Any) -> bytes:
-    return next(iter(_values(features, "image/encoded", "bytes_list")), b"")
+def _encoded_image(features: Any) -> bytes:
+    return next(iter(_feature_values(features, "image/encoded", "bytes_list")), b"")
 
 
 def describe_classes(data: bytes) -> tuple[list[str], MaskType | None]:
-    """Returns a record's class texts, and "PNG_MASKS" if it holds those."""
+    """Returns the class names of a record's objects, and its mask type: "PNG_MASKS" or None."""
     features = _features_of(data)
-    texts = filter(None, _values(features, "image/object/class/text", "bytes_list"))
+    texts = filter(None, _feature_values(features, "image/object/class/text", "bytes_list"))
     names = [unicodedata.normalize("NFC", text.decode(errors="backslashreplace")) for text in texts]
-    return names, "PNG_MASKS" if any(features["image/object/mask"].bytes_list.value) else None
+    if any(features["image/object/mask"].bytes_list.value):
+        return names, "PNG_MASKS"
+    return names, None
 
 
 def _features_of(data: bytes) -> Any:
+    """Parses a serialized `tf.train.Example`, and returns its map of features."""
     try:
         return TfExample.FromString(data).features.feature
     except DecodeError:
         raise BadRecordError("Records are not tf.train.Example messages.") from None
 
 
-def _values(features: Any, key: str, kind: str) -> list[Any]:
+def _feature_values(features: Any, key: str, kind: str) -> list[Any]:
+    """Returns a feature's values. Raises `BadRecordError` if their list type is not `kind`."""
     found = features[key].WhichOneof("kind")
-    values = list(getattr(features[key], found).value) if found else []
+    if not found:
+        return []
+    values = list(getattr(features[key], found).value)
     if values and found != kind:
         raise BadRecordError(f"{key} is written as {found}. It must be {kind}.")
     return values
 
 
-def _text(features: Any, key: str) -> str:
-    # Only messages use these, so a number in their place does no harm.
+def _text_feature(features: Any, key: str) -> str:
+    """Returns a feature's first value as text, or "" if the feature holds no byte string."""
+    # Training does not depend on these features, so a number in their place is not an error.
     values = features[key].bytes_list.value
-    return values[0].decode(errors="backslashreplace") if values else ""
+    if not values:
+        return ""
+    return values[0].decode(errors="backslashreplace")
 
 
 def _object_lists(features: Any) -> dict[str, list[Any]]:
+    """Returns the per-object features, by their key after "image/object/".
+
+    Raises:
+        BadRecordError: The lists differ in length, or hold too many objects.
+    """
     lists = {
-        key: _values(features, f"image/object/{key}", kind) for key, kind in _PER_OBJECT.items()
+        key: _feature_values(features, f"image/object/{key}", kind)
+        for key, kind in _PER_OBJECT.items()
     }
     lengths = {key: len(values) for key, values in lists.items() if values or "bbox" in key}
     if len(set(lengths.values())) > 1:
@@ -292,12 +340,27 @@ def _object_lists(features: Any) -> dict[str, list[Any]]:
 def _repair_boxes(
     boxes: NDArray[np.float32], declared: tuple[int, int] | None, repairs: list[tuple[str, str]]
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """Returns the boxes clipped to the image, and which of them are worth keeping."""
+    """Clips boxes to the image, and finds the boxes that are finite and have a positive area.
+
+    Args:
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
+        declared: The image's height and width as the record states them, for the error message.
+        repairs: Is extended with a warning for each box that is clipped or must be dropped.
+
+    Returns:
+        The clipped boxes [N, 4], and a boolean mask [N] of the boxes to keep.
+
+    Raises:
+        BadRecordError: The coordinates seem to be in pixels.
+    """
     if all(0 <= y0 < y1 <= 1 and 0 <= x0 < x1 <= 1 for y0, x0, y1, x1 in boxes.tolist()):
-        return boxes, np.ones(len(boxes), bool)  # As nearly always, and this is in every epoch.
+        return boxes, np.ones(len(boxes), bool)  # A fast path, as this runs in every epoch.
     finite = np.isfinite(boxes).all(axis=1)
-    if (in_pixels := finite & (boxes > _PIXELS_FROM).any(axis=1)).any():
-        size = f" in an image {declared[1]} wide and {declared[0]} high" if declared else ""
+    in_pixels = finite & (boxes > _MAX_NORMALIZED).any(axis=1)
+    if in_pixels.any():
+        size = ""
+        if declared:
+            size = f" in an image {declared[1]} wide and {declared[0]} high"
         raise BadRecordError(
             "Box coordinates seem to be in pixels, but must run from 0 to 1. "
             "Divide x by the image's width and y by its height.",

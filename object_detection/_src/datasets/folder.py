@@ -1,4 +1,4 @@
-"""The files of a user's data set: what there is, and their bytes."""
+"""Lists and reads the files of a user's data set, in a folder or a zip archive."""
 
 import collections
 import functools
@@ -17,17 +17,25 @@ from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingO
 
 _Value = TypeVar("_Value")
 
-_OURS = Reason("our own output")
+_OWN_OUTPUT = Reason("our own output")
 _NOT_REVIEWED = Reason("labels that are not reviewed yet")
 _HIDDEN_LABELS = "Hidden files are left out. To use them, take the dot from their names."
 _UNREADABLE = "Files or folders cannot be read, and are left out."
-_RESULTS = {"metrics.jsonl", "predictions.json"}
+_RESULT_FILES = {"metrics.jsonl", "predictions.json"}
 
 
 class Folder:
-    """Lists DATA: a folder, a zip file, or one annotation file with what lies around it.
+    """The images and other files of a user's data set.
 
-    With `exhaustive`, the zip files in a folder and the records that we prepared there count too.
+    Attributes:
+        root: The data set's folder or zip archive.
+        named_file: The annotation file, if the user named one file in place of a folder.
+        images: The paths of the image files.
+        files: The paths of all other files.
+        by_stem: The paths of the images, by normalized file name without the extension.
+        result_folders: Output folders of a run or of `predict`, which may hold visualizations.
+        scope: Path prefixes. Only annotation files whose path starts with one of them are read.
+        has_more: Whether listing with `exhaustive=True` would find more files.
     """
 
     def __init__(
@@ -39,143 +47,182 @@ class Folder:
         exhaustive: bool = False,
         reads_keypoints: bool = False,
     ) -> None:
+        """Lists the data set's files.
+
+        Args:
+            data: A folder, a zip archive, or one annotation file, whose folder is then listed.
+            ledger: Records which files are used, and why others are left out.
+            options: Options that decide how ambiguous files are read.
+            exhaustive: Whether to also list the content of zip archives inside the folder, and
+                the records that `prepare` wrote into it.
+            reads_keypoints: Whether the format readers should read keypoints.
+        """
         paths.refuse_unusable(data)
         if not files.exists(data):
             raise paths.not_found(data)
         data = files.absolute(data)
-        is_whole = files.is_folder(data) or is_archive(data)
-        self.root = data if is_whole else os.path.dirname(data)
-        self.named_file = None if is_whole else data
-        self.ledger, self._exhaustive, self.reads_keypoints = ledger, exhaustive, reads_keypoints
+        self.root = data
+        self.named_file: str | None = None
+        if not (files.is_folder(data) or is_archive(data)):
+            self.root = os.path.dirname(data)
+            self.named_file = data
+        self.ledger = ledger
+        self._exhaustive = exhaustive
+        self.reads_keypoints = reads_keypoints
         self.options = options
         self.images: list[str] = []
-        self.files: list[str] = []  # All others.
-        self.by_stem: dict[str, list[str]] = collections.defaultdict(list)  # Of images.
-        self.result_folders: set[str] = set()  # Where a run or `predict` may have drawn pictures.
-        self.scope: tuple[str, ...] = (
-            "",
-        )  # Annotations are read where a path starts with one of these.
-        self.has_more = False  # Whether `exhaustive` would find more.
-        self._archives, self._ours = Archives(), set[str]()
-        self._memory: dict[tuple[Any, ...], Any] = {}
+        self.files: list[str] = []
+        self.by_stem: dict[str, list[str]] = collections.defaultdict(list)
+        self.result_folders: set[str] = set()
+        self.scope: tuple[str, ...] = ("",)
+        self.has_more = False
+        self._archives = Archives()
+        self._own_outputs: set[str] = set()
+        self._cache: dict[tuple[Any, ...], Any] = {}
         if files.is_folder(self.root):
             self.include(self.root)
         else:
-            self._take(self._unpacked(self.root))
+            self._add_files(self._archive_members(self.root))
         if not self.images:
-            self._take(self._images_beside())
+            self._add_files(self._images_beside())
 
     def include(self, folder: str) -> None:
+        """Adds the files under `folder` to the listing, skipping any that are already listed."""
         known = {*self.images, *self.files}
-        found = files.walk(folder, self._look_into, self._skipped)
-        self._take(path for path in found if path not in known)
+        found = files.walk(folder, self._visit_folder, self._record_skipped)
+        self._add_files(path for path in found if path not in known)
 
     def relative(self, path: str) -> str:
+        """Returns a path relative to the data set's root, with forward slashes."""
         inner = path.removeprefix(files.join(self.root, ""))
         if inner == path and not files.scheme(path):
             inner = os.path.relpath(path, self.root)
         return inner.replace(os.sep, "/")
 
     def named(self, pattern: str) -> list[str]:
-        """Returns the files whose name, in lower case, matches a regular expression."""
+        """Returns the non-image files whose lower-case name fully matches a regular expression."""
         return [path for path in self.files if re.fullmatch(pattern, names.name(path))]
 
     def size(self, path: str) -> int:
-        return self._archives.size(path) if path in self._archives else files.size(path)
+        """Returns the size of a file or archive member, in bytes."""
+        if path in self._archives:
+            return self._archives.size(path)
+        return files.size(path)
 
     def read(self, path: str, limit: int) -> bytes:
-        """Returns up to `limit` bytes, or raises `OSError`."""
-        read = self._archives.read if path in self._archives else files.read
-        return read(path, min(limit, self.size(path)))
+        """Returns up to `limit` bytes of a file or archive member, or raises `OSError`."""
+        num_bytes = min(limit, self.size(path))
+        if path in self._archives:
+            return self._archives.read(path, num_bytes)
+        return files.read(path, num_bytes)
 
     def on_disk(self, path: str) -> str:
-        return self._archives.extract(path) if path in self._archives else path
+        """Returns `path` or, for an archive member, the path of an extracted temporary copy."""
+        if path in self._archives:
+            return self._archives.extract(path)
+        return path
 
-    def _take(self, found: Iterable[str]) -> None:
+    def _add_files(self, found: Iterable[str]) -> None:
+        """Adds each path to `images` or `files`, except for files that this package wrote.
+
+        In an exhaustive listing, a zip archive is replaced by its members.
+        """
         for path in found:
-            if path in self._ours:
-                self.ledger.leave_out("file", path, _OURS)
+            if path in self._own_outputs:
+                self.ledger.leave_out("file", path, _OWN_OUTPUT)
             elif names.is_image(path):
                 self.images.append(path)
                 self.by_stem[names.stem(path)].append(path)
             elif is_archive(path) and self._exhaustive and path not in self._archives:
                 self.ledger.use("file", path, "archive")
-                self._take(self._unpacked(path))
+                self._add_files(self._archive_members(path))
             else:
                 self.has_more |= is_archive(path)
                 self.files.append(path)
 
-    def _unpacked(self, archive: str) -> Iterable[str]:
+    def _archive_members(self, archive: str) -> Iterable[str]:
+        """Opens a zip archive and yields its members, except hidden or unreviewed files."""
         members = self._archives.add(archive)
         notes = (path for path in members if os.path.basename(path) == names.NOT_REVIEWED)
-        set_aside = {os.path.dirname(note) for note in notes} - {archive}
-        for folder in set_aside:
+        unreviewed_folders = {os.path.dirname(note) for note in notes} - {archive}
+        for folder in unreviewed_folders:
             self.ledger.leave_out("file", folder, _NOT_REVIEWED)
-        prefixes = tuple(files.join(folder, "") for folder in set_aside)
+        prefixes = tuple(files.join(folder, "") for folder in unreviewed_folders)
         for path in members:
             if path.startswith(prefixes):
                 continue
             if any(part.startswith(".") for part in names.parts(path[len(archive) :])):
-                self._skipped(path, "hidden")
+                self._record_skipped(path, "hidden")
             else:
                 yield path
 
-    def _look_into(self, folder: str, held: set[str]) -> bool:
-        """Notes which of a folder's files we wrote, and says whether to skip all of it."""
-        if "pyvenv.cfg" in held and folder != self.root:
+    def _visit_folder(self, folder: str, file_names: set[str]) -> bool:
+        """Notes this package's own output in a folder, and returns whether to skip the folder.
+
+        Python environments and folders of unreviewed labels are skipped.
+        """
+        if "pyvenv.cfg" in file_names and folder != self.root:
             self.ledger.leave_out("file", folder, Reason("a Python environment"))
             return True
-        if names.NOT_REVIEWED in held and folder != self.root:
+        if names.NOT_REVIEWED in file_names and folder != self.root:
             self.ledger.leave_out("file", folder, _NOT_REVIEWED)
             return True
-        if held & _RESULTS:
+        if file_names & _RESULT_FILES:
             self.result_folders.add(folder)
-        if prepared.MANIFEST in held and folder == self.root:
+        if prepared.MANIFEST in file_names and folder == self.root:
             self.has_more = True
             if self._exhaustive:
                 return False
-        if prepared.MANIFEST in held:
-            self._ours |= prepared.own_files(folder)
-        if ownership.MARKER in held:
-            self._ours |= ownership.written_by_us(folder)
-        label_maps = (files.join(folder, name) for name in held if name.endswith(".pbtxt"))
-        is_export = "object_detection.json" in held
-        self._ours.update(path for path in label_maps if is_export or is_recorded_copy(path))
+        if prepared.MANIFEST in file_names:
+            self._own_outputs |= prepared.own_files(folder)
+        if ownership.MARKER in file_names:
+            self._own_outputs |= ownership.written_by_us(folder)
+        label_maps = (files.join(folder, name) for name in file_names if name.endswith(".pbtxt"))
+        is_export = "object_detection.json" in file_names
+        self._own_outputs.update(path for path in label_maps if is_export or is_recorded_copy(path))
         return False
 
-    def _skipped(self, path: str, why: str) -> None:
-        warning = _UNREADABLE if why.startswith("cannot") else ""
-        if why == "hidden" and (names.is_image(path) or path.lower().endswith((".xml", ".txt"))):
+    def _record_skipped(self, path: str, why: str) -> None:
+        """Records a skipped path, with a warning for unreadable paths and hidden data files."""
+        warning = ""
+        if why.startswith("cannot"):
+            warning = _UNREADABLE
+        elif why == "hidden" and (names.is_image(path) or path.lower().endswith((".xml", ".txt"))):
             warning = _HIDDEN_LABELS
         kind: Kind = "image" if names.is_image(path) else "file"
         self.ledger.leave_out(kind, path, Reason(why, warning))
 
     def _images_beside(self) -> Iterable[str]:
+        """Returns the images in the root's parent folder, and in its subfolders like images/.
+
+        Subfolders named after a split, such as train/, are searched too.
+        """
         parent = os.path.dirname(self.root)
         try:
-            near = [files.join(parent, name) for name in files.names_in(parent)]
+            siblings = [files.join(parent, name) for name in files.names_in(parent)]
         except OSError:
             return []
-        homes = [
+        image_folders = [
             path
-            for path in near
+            for path in siblings
             if path != self.root
             and (
                 names.name(path) in names.IMAGE_FOLDERS
                 or names.split_of_folders(names.name(path), exactly=True)
             )
         ]
-        return filter(names.is_image, [*near, *(p for home in homes for p in files.walk(home))])
+        nested = [path for folder in image_folders for path in files.walk(folder)]
+        return filter(names.is_image, [*siblings, *nested])
 
 
 def once(function: Callable[..., _Value]) -> Callable[..., _Value]:
-    """Keeps a function's results in the `Folder` that is its first argument."""
+    """Decorates a function to cache its results in the `Folder` that is its first argument."""
 
     @functools.wraps(function)
-    def remembering(folder: Folder, *arguments: object) -> _Value:
+    def cached(folder: Folder, *arguments: object) -> _Value:
         key = function, *arguments
-        if key not in folder._memory:
-            folder._memory[key] = function(folder, *arguments)
-        return folder._memory[key]
+        if key not in folder._cache:
+            folder._cache[key] = function(folder, *arguments)
+        return folder._cache[key]
 
-    return remembering
+    return cached

@@ -1,4 +1,4 @@
-"""Notices that the data has changed since it was prepared."""
+"""Detects whether a data set has changed since `prepare` converted it to records."""
 
 import hashlib
 import json
@@ -25,27 +25,30 @@ logger = logging.getLogger(__name__)
 
 
 def listing(folder: Folder) -> str:
-    """Returns a hash of the local files' names and times, which is quick to take again."""
+    """Returns a hash of the local files' paths and modification times, as a quick change check."""
     paths = filter(os.path.isfile, (folder.root, *folder.images, *folder.files))
     times = {folder.relative(path): os.path.getmtime(path) for path in paths}
     return hashlib.sha256(json.dumps(sorted(times.items())).encode()).hexdigest()
 
 
 def is_untouched(source: str, manifest: Manifest) -> bool:
-    """Returns whether no file of `source` was added, removed or saved since it was prepared."""
-    return not files.scheme(source) and listing(_folder(source, manifest)) == manifest.listing
+    """Returns whether `source` is local, with no file added, removed or saved since `prepare`."""
+    return not files.scheme(source) and listing(_list_source(source, manifest)) == manifest.listing
 
 
 def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
     """Reads `source` with the options that the folder `out` was prepared with."""
-    label_map = files.join(out, prepared.LABEL_MAP)
+    label_map_path = files.join(out, prepared.LABEL_MAP)
+    label_map = None
+    if files.exists(label_map_path):
+        label_map = read_label_map(label_map_path)
     return read_data(
         source,
         Findings(is_quiet=True),
         train_split=manifest.train_split,
         eval_split=manifest.eval_split,
         with_keypoints=manifest.task == "keypoints",
-        earlier_classes=read_label_map(label_map) if files.exists(label_map) else None,
+        earlier_classes=label_map,
         reading=ReadingOptions(**manifest.reading),
     )
 
@@ -58,7 +61,11 @@ def has_changed(data_set: DataSet, out: str, manifest: Manifest) -> bool:
 
 
 def check_prepared(out: str) -> None:
-    """Warns if a prepared folder's source has changed, and refuses if that is the folder itself."""
+    """Warns if the source data of the prepared folder `out` has changed since `prepare` ran.
+
+    Raises:
+        UserError: The data has changed, and was prepared in place, so that `out` is the source.
+    """
     manifest = prepared.read_manifest(out)
     if manifest is None:
         return
@@ -66,10 +73,11 @@ def check_prepared(out: str) -> None:
     source = out if is_in_place else manifest.source
     if files.scheme(source) or not files.exists(source) or is_untouched(source, manifest):
         return
-    folder = _folder(source, manifest)
+    folder = _list_source(source, manifest)
     if not folder.files:
         return  # Only the records were kept.
-    try:  # Copying changes the times, and so does any file that has nothing to do with the labels.
+    # Copying the data or adding an unrelated file also changes the listing, so compare the content.
+    try:
         is_stale = has_changed(read_again(source, out, manifest), out, manifest)
     except UserError:
         is_stale = bool(folder.images and manifest.source)
@@ -81,15 +89,21 @@ def check_prepared(out: str) -> None:
     logger.warning("%s The older records are used. To renew them, run `prepare` again.", problem)
 
 
-def _folder(source: str, manifest: Manifest) -> Folder:
+def _list_source(source: str, manifest: Manifest) -> Folder:
+    """Lists the source data's files, with the reading options that `prepare` used."""
     return Folder(source, Ledger(Findings()), ReadingOptions(**manifest.reading))
 
 
 def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -> bool:
-    """Returns whether the data has an object that the records lack. Tiles count by class alone."""
+    """Returns whether the data has an object that the records in the folder `out` lack.
 
-    def described(name: str, box: np.ndarray) -> tuple[str, bytes]:
-        return comparison_key(name), b"" if is_tiled else box.astype(np.float32).tobytes()
+    Objects are compared by class and box, or by class alone if the records hold tiles.
+    """
+
+    def object_key(name: str, box: np.ndarray) -> tuple[str, bytes]:
+        if is_tiled:
+            return comparison_key(name), b""
+        return comparison_key(name), box.astype(np.float32).tobytes()
 
     label_map = read_label_map(files.join(out, prepared.LABEL_MAP))
     names = label_map.names()
@@ -100,9 +114,10 @@ def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -
     stored: set[tuple[str, bytes]] = set()
     for number in range(len(index)):
         instances = parse(index.read(number)).instances
-        stored.update(map(described, map(names.__getitem__, instances.classes), instances.boxes))
+        for class_id, box in zip(instances.classes, instances.boxes, strict=True):
+            stored.add(object_key(names[class_id], box))
     return any(
-        described(data_set.names[data_set.ids[shape.name]], box) not in stored
+        object_key(data_set.names[data_set.ids[shape.name]], box) not in stored
         for sample in (*data_set.training, *data_set.evaluation)
         for shape, box in zip(sample.shapes, sample.boxes, strict=True)
         if not shape.is_crowd

@@ -1,4 +1,7 @@
-"""The upright box and the outline of each kind of shape. Angles are in radians."""
+"""Computes the axis-aligned box and the outline of each kind of annotated shape.
+
+A `Box` is ymin, xmin, ymax, xmax, in the unit of the inputs. Angles are in radians.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,29 +12,34 @@ _ELLIPSE_VERTICES = 64  # Within half a pixel of the curve, up to a radius of 40
 
 
 def bounds(polygons: Sequence[Polygon]) -> Box:
-    xs, ys = ([value for polygon in polygons for value in polygon[axis::2]] for axis in range(2))
+    """Returns the box (ymin, xmin, ymax, xmax) around polygons given as x, y, x, y and so on."""
+    xs = [x for polygon in polygons for x in polygon[0::2]]
+    ys = [y for polygon in polygons for y in polygon[1::2]]
     return min(ys), min(xs), max(ys), max(xs)
 
 
 def corners(box: Box) -> list[float]:
-    """Returns a box as a polygon."""
+    """Returns a box's four corners as a polygon (x, y, x, y...), clockwise from the top left."""
     ymin, xmin, ymax, xmax = box
     return [xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]
 
 
 def from_corners(xmin: float, ymin: float, xmax: float, ymax: float) -> Box:
+    """Converts two opposite corners ("xyxy") to ymin, xmin, ymax, xmax."""
     return ymin, xmin, ymax, xmax
 
 
 def from_corner(x: float, y: float, width: float, height: float) -> Box:
+    """Converts a top left corner and a size ("xywh") to ymin, xmin, ymax, xmax."""
     return y, x, y + height, x + width
 
 
 def from_centre(x: float, y: float, width: float, height: float) -> Box:
+    """Converts a centre and a size ("cxcywh") to ymin, xmin, ymax, xmax."""
     return y - height / 2, x - width / 2, y + height / 2, x + width / 2
 
 
-# By the values of --box_format. They take numbers, or arrays of numbers.
+# The converter for each value of --box_format. Each takes numbers, or arrays of numbers.
 BOX_FORMATS: dict[str, Callable[..., Box]] = {
     "xyxy": from_corners,
     "xywh": from_corner,
@@ -40,40 +48,57 @@ BOX_FORMATS: dict[str, Callable[..., Box]] = {
 
 
 def rotated(box: Box, angle: float) -> Box:
-    """Bounds a box that is turned about its centre."""
+    """Returns the axis-aligned box around a box that is rotated about its centre, in radians."""
     ymin, xmin, ymax, xmax = box
-    height, width = ymax - ymin, xmax - xmin
-    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-    sides = width * cos + height * sin, height * cos + width * sin
-    return from_centre((xmin + xmax) / 2, (ymin + ymax) / 2, *sides)
+    height = ymax - ymin
+    width = xmax - xmin
+    cos = abs(math.cos(angle))
+    sin = abs(math.sin(angle))
+    outer_width = width * cos + height * sin
+    outer_height = height * cos + width * sin
+    return from_centre((xmin + xmax) / 2, (ymin + ymax) / 2, outer_width, outer_height)
 
 
 def ellipse_shape(
     name: str, centre: tuple[float, float], radii: tuple[float, float], angle: float = 0
 ) -> Shape:
-    """Takes x and y, and returns the ellipse with its exact box, and a polygon as its outline."""
+    """Returns an ellipse as a `Shape`, with its exact bounding box and a polygon as its outline.
+
+    Args:
+        name: The class name.
+        centre: The centre's x and y.
+        radii: The radii along x and y, before rotation.
+        angle: The rotation about the centre, in radians.
+    """
     x, y = centre
     x_radius, y_radius = radii
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos = math.cos(angle)
+    sin = math.sin(angle)
     width = 2 * math.hypot(x_radius * cos, y_radius * sin)
     height = 2 * math.hypot(y_radius * cos, x_radius * sin)
     polygon = []
     for index in range(_ELLIPSE_VERTICES):
         phase = math.tau * index / _ELLIPSE_VERTICES
-        across, down = x_radius * math.cos(phase), y_radius * math.sin(phase)
-        polygon += [x + across * cos - down * sin, y + across * sin + down * cos]
+        dx = x_radius * math.cos(phase)
+        dy = y_radius * math.sin(phase)
+        polygon += [x + dx * cos - dy * sin, y + dx * sin + dy * cos]
     return Shape(name, from_centre(x, y, width, height), [polygon])
 
 
 def polygon_shape(name: str, points: Polygon) -> Shape:
-    """Fewer than three points have a box, but no outline."""
-    return Shape(name, bounds([points]), [points] if len(points) >= 6 else None)
+    """Returns a polygon as a `Shape`. With fewer than three points, it has a box but no outline."""
+    box = bounds([points])
+    if len(points) < 6:
+        return Shape(name, box)
+    return Shape(name, box, [points])
 
 
 def around_keypoints(keypoints: Sequence[Keypoint]) -> Box:
-    """A box for an object that has none: a little wider than its keypoints, as objects are."""
-    ymin, xmin, ymax, xmax = bounds(
-        [[value for point in keypoints for value in (point.x, point.y)]]
-    )
+    """Returns a box around keypoints, for an object that was annotated without a box.
+
+    Objects reach beyond their keypoints, so a margin of a tenth of the longer side is added.
+    """
+    polygon = [value for point in keypoints for value in (point.x, point.y)]
+    ymin, xmin, ymax, xmax = bounds([polygon])
     margin = 0.1 * max(ymax - ymin, xmax - xmin)
     return max(ymin - margin, 0), max(xmin - margin, 0), ymax + margin, xmax + margin

@@ -1,4 +1,4 @@
-"""Decodes images by their content, whatever their name or declared format says."""
+"""Decodes and encodes images. The format is detected from the bytes, never from the file name."""
 
 import contextlib
 import functools
@@ -18,10 +18,11 @@ from object_detection._src.datasets import bit_depth
 from object_detection._src.datasets.records import BadRecordError
 from object_detection._src.datasets.transparency import on_visible_ground
 
-# Pillow knows more, but some of the rest start outside programs.
+# Pillow supports more formats, but some of them run external programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF")
 THUMBNAIL_SIDE = 16
-_LEAST_DRAFT = (64, 64)  # Below this, a JPEG's partial blocks at the edges would skew a thumbnail.
+# If a JPEG were decoded smaller than this, the partial blocks at its edges would skew a thumbnail.
+_MIN_DRAFT_SIZE = (64, 64)
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 # Pillow keeps the high byte of a 16-bit colour. Told the opposite byte order, it keeps the low one.
 _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
@@ -30,7 +31,7 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic", ".heif"),
 )
-# What makes an image of each EXIF orientation upright: transposing it, then flipping y, and x.
+# The steps that make each EXIF orientation upright: whether to transpose, flip y and flip x.
 ORIENTATIONS = {
     1: (False, False, False),
     2: (False, False, True),
@@ -42,10 +43,11 @@ ORIENTATIONS = {
     8: (True, True, False),
 }
 
-# Takes a colour JPEG and how many times to reduce it. Returns None to leave the file to Pillow.
+# Decodes a colour JPEG, given its bytes and a downscaling factor. None falls back to Pillow.
 JpegDecoder = Callable[[bytes, int], NDArray[np.uint8] | None]
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have a limit.
+# `_opened` enforces this package's own limit on the number of pixels.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class BadImageError(BadRecordError):
@@ -56,18 +58,27 @@ class BadImageError(BadRecordError):
 
 
 class ImageInfo(NamedTuple):
-    """What an image's header says."""
+    """An image's size, orientation and format, as returned by `inspect_image`."""
 
     height: int
     width: int
-    exif_orientation: int  # 1 is upright. As upstream, training does not apply it.
-    format: str  # Pillow's name for it.
-    is_stretched: bool = False  # See `bit_depth`. Only a thorough inspection finds that out.
-    thumbnail: bytes = b""  # See `thumbnail_of`. Only a thorough inspection makes one.
+    exif_orientation: int  # 1 is upright. As in upstream, training ignores the orientation.
+    format: str  # Pillow's name for the format, such as "JPEG".
+    is_stretched: bool = False  # See `bit_depth.is_stretched`. Set only if `thorough`.
+    thumbnail: bytes = b""  # See `thumbnail_of`. Set only if `thorough`.
 
 
 def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
-    """Reads the header. `thorough` also decodes all data, at a small size if one is on offer."""
+    """Returns an image's size, EXIF orientation and format.
+
+    Args:
+        encoded: The image file's bytes.
+        thorough: Whether to also decode the pixels, which detects damage and gives a thumbnail.
+            A JPEG is decoded at a reduced size. If False, only the header is read.
+
+    Raises:
+        BadImageError: The image cannot be decoded.
+    """
     with _opened(encoded) as image:
         # A PNG's EXIF block may follow the pixels, and looking for it would decode them.
         exif = image.getexif() if "exif" in image.info else Image.Exif()
@@ -75,57 +86,79 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
         info = ImageInfo(image.height, image.width, orientation, str(image.format))
         if not thorough:
             return info
-        image.draft(None, _LEAST_DRAFT)
-        deep = _deep_pixels(image, encoded)
-        small = _in_rgb(image, deep).resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
+        image.draft(None, _MIN_DRAFT_SIZE)
+        high_depth = _high_depth_pixels(image, encoded)
+        rgb = _to_rgb_image(image, high_depth)
+        small = rgb.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
         return info._replace(
-            is_stretched=deep is not None and bit_depth.is_stretched(deep),
+            is_stretched=high_depth is not None and bit_depth.is_stretched(high_depth),
             thumbnail=turned(np.asarray(small), orientation).tobytes(),
         )
 
 
 def thumbnail_of(encoded: bytes) -> bytes:
-    """Returns the upright image, box-averaged to uint8 RGB [16, 16, 3], as bytes."""
+    """Returns a thumbnail of the upright image: the bytes of a uint8 RGB array [16, 16, 3].
+
+    Each pixel of the thumbnail is the average of the area that it covers.
+    """
     return inspect_image(encoded, thorough=True).thumbnail
 
 
 def decode_image(
     encoded: bytes, enough: tuple[int, int] | None = None, faster: JpegDecoder | None = None
 ) -> NDArray[np.uint8]:
-    """Returns the first frame as RGB, [H, W, 3].
+    """Decodes an image's first frame to RGB [H, W, 3], without applying its EXIF orientation.
 
-    A JPEG comes at a half, a quarter or an eighth of its size, if that height and width are enough.
+    Args:
+        encoded: The image file's bytes.
+        enough: The smallest height and width that the caller needs. A JPEG is decoded at a half, a
+            quarter or an eighth of its size if the result is still this large.
+        faster: A decoder to try before Pillow, for colour JPEGs.
     """
     with _opened(encoded) as image:
         width = image.width
-        drafted = image.draft(None, enough[::-1]) if enough else None
+        drafted = None
+        if enough:
+            drafted = image.draft(None, enough[::-1])
         if faster and image.format == "JPEG" and image.mode == "RGB":
-            ratio = round(width / drafted[1][2]) if drafted else 1
-            if (pixels := faster(encoded, ratio)) is not None:
+            ratio = 1
+            if drafted:
+                drafted_width = drafted[1][2]
+                ratio = round(width / drafted_width)
+            pixels = faster(encoded, ratio)
+            if pixels is not None:
                 return pixels
         return as_rgb(image, encoded)
 
 
 def as_rgb(image: Image.Image, encoded: bytes = b"") -> NDArray[np.uint8]:
-    """`encoded` is the image's file, from which a 16-bit colour's low bytes can be had."""
-    return np.asarray(_in_rgb(image, _deep_pixels(image, encoded)))
+    """Converts a Pillow image of any mode to a uint8 RGB array [H, W, 3].
+
+    Args:
+        image: The opened image.
+        encoded: The image file's bytes, if available. Pillow drops the low byte of each 16-bit
+            colour value, and the low bytes are recovered from the file.
+    """
+    return np.asarray(_to_rgb_image(image, _high_depth_pixels(image, encoded)))
 
 
-def _in_rgb(image: Image.Image, deep: NDArray[Any] | None) -> Image.Image:
-    """Returns an image in 8-bit RGB. `deep` is what `_deep_pixels` gives for it."""
-    if deep is not None:
+def _to_rgb_image(image: Image.Image, high_depth: NDArray[Any] | None) -> Image.Image:
+    """Converts an image to 8-bit RGB. `high_depth` is the image's `_high_depth_pixels`."""
+    if high_depth is not None:
         alpha = image.getchannel("A") if image.mode == "RGBA" else None
-        pixels = np.broadcast_to(bit_depth.to_8_bits(deep), (*deep.shape[:2], 3))
+        pixels = np.broadcast_to(bit_depth.to_8_bits(high_depth), (*high_depth.shape[:2], 3))
         image = Image.fromarray(np.ascontiguousarray(pixels))
         if alpha:
             image.putalpha(alpha)
     if image.has_transparency_data:
         return on_visible_ground(image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    if image.mode == "RGB":
+        return image
+    return image.convert("RGB")
 
 
-def _deep_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
-    """Returns [H, W, 1 or 3] of an image that has more than 8 bits, and otherwise None."""
+def _high_depth_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
+    """Returns the pixels [H, W, 1 or 3] of an image with over 8 bits per channel, or else None."""
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)[..., np.newaxis]
     tiles = getattr(image, "tile", [])
@@ -133,6 +166,7 @@ def _deep_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
         return None
 
     def other_order(value: Any) -> Any:
+        """Swaps the byte order in a Pillow raw mode, as from "RGB;16B" to "RGB;16L"."""
         if isinstance(value, tuple):
             return other_order(value[0]), *value[1:]
         return value[:-1] + _OTHER_ORDER[value[-1]]
@@ -143,29 +177,40 @@ def _deep_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | None:
 
 
 def decode_upright(encoded: bytes) -> NDArray[np.uint8]:
-    """As `decode_image`, turned as a viewer would show it."""
+    """Decodes an image to RGB [H, W, 3], and applies its EXIF orientation as a viewer would."""
     return turned(decode_image(encoded), inspect_image(encoded, thorough=False).exif_orientation)
 
 
 def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+    """Returns pixels [H, W, ...] made upright by an EXIF orientation. Invalid values count as 1."""
     transposed, flip_y, flip_x = ORIENTATIONS.get(orientation, ORIENTATIONS[1])
-    pixels = pixels.swapaxes(0, 1) if transposed else pixels
-    return np.ascontiguousarray(pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1])
+    if transposed:
+        pixels = pixels.swapaxes(0, 1)
+    if flip_y:
+        pixels = pixels[::-1]
+    if flip_x:
+        pixels = pixels[:, ::-1]
+    return np.ascontiguousarray(pixels)
 
 
 def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
-    """Returns [H, W], with 1 wherever the picture is not black."""
+    """Decodes a mask image to [H, W], with 1 wherever the image is not black and 0 elsewhere."""
     with _opened(encoded) as image:
         if image.mode in ("1", "L"):
             return (np.asarray(image) > 0).view(np.uint8)
-        deep = _deep_pixels(image, encoded)
+        values = _high_depth_pixels(image, encoded)
         image.info.pop("transparency", None)
-        values = np.asarray(image.convert("RGB")) if deep is None else deep
+        if values is None:
+            values = np.asarray(image.convert("RGB"))
         return np.asarray(values.any(axis=2), np.uint8)
 
 
 def decode_painted(encoded: bytes) -> NDArray[np.bool_]:
-    """Returns [H, W]: where a brush's picture is opaque or, if all of it is, where not black."""
+    """Decodes a mask that was painted with a labelling tool's brush to bool [H, W].
+
+    If the image has transparency, the mask is where alpha exceeds half of its maximum. Otherwise,
+    the mask is wherever the image is not black.
+    """
     with _opened(encoded) as image:
         pixels = np.asarray(image.convert("RGBA"))
     opacity = pixels[..., 3]
@@ -176,6 +221,7 @@ def decode_painted(encoded: bytes) -> NDArray[np.bool_]:
 
 @functools.cache
 def _heif_format() -> tuple[str, ...]:
+    """Registers the HEIF plugin and returns ("HEIF",), or returns () if it is not installed."""
     try:
         import pi_heif
     except ImportError:
@@ -186,11 +232,14 @@ def _heif_format() -> tuple[str, ...]:
 
 @contextlib.contextmanager
 def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
+    """Opens an image with Pillow. Oversized images and decoding errors raise `BadImageError`."""
     if not encoded:
         raise BadImageError("image/encoded is empty")
     too_large = f"it has more than {limits.IMAGE_PIXELS:,} pixels: scale it down or tile it"
     is_heif = encoded[4:8] == b"ftyp" and encoded[8:12] in _HEIF_BRANDS
-    formats = _FORMATS + (_heif_format() if is_heif else ())
+    formats: tuple[str, ...] = _FORMATS
+    if is_heif:
+        formats += _heif_format()
     try:
         with Image.open(io.BytesIO(encoded), formats=formats) as image:
             if image.height * image.width > limits.IMAGE_PIXELS:
@@ -207,7 +256,10 @@ def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
 
 
 def encode_image(pixels: NDArray[Any], kind: str) -> bytes:
-    """Returns a "PNG", or a "JPEG" of high quality."""
-    file, options = io.BytesIO(), {"quality": 95, "subsampling": 0} if kind == "JPEG" else {}
+    """Encodes pixels as an image file of `kind` "PNG", or "JPEG" (quality 95, no subsampling)."""
+    options: dict[str, Any] = {}
+    if kind == "JPEG":
+        options = {"quality": 95, "subsampling": 0}
+    file = io.BytesIO()
     Image.fromarray(np.ascontiguousarray(pixels)).save(file, kind, **options)
     return file.getvalue()

@@ -1,4 +1,4 @@
-"""The objects of one image as NumPy arrays. `ops/instances.py` has them as tensors."""
+"""Holds the objects of one image as NumPy arrays. `ops/instances.py` is the tensor version."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from object_detection._src.datasets.masks import CroppedMasks
 from object_detection._src.datasets.transform import BOX_CORNERS, Transform
 
-# A field that is left at `_FILLED` holds its value from `_FILLS` for every object.
-_FILLED: Any = None
-_FILLS = {
+# A field left at `_USE_DEFAULT` is filled with its value from `_DEFAULTS`, once for each object.
+_USE_DEFAULT: Any = None
+_DEFAULTS = {
     "scores": np.float32(1),
     "weights": np.float32(1),
     "areas": np.float32(0),
@@ -31,22 +31,22 @@ class Instances:
 
     boxes: NDArray[np.floating[Any]]  # [N, 4]: ymin, xmin, ymax, xmax.
     classes: NDArray[np.integer[Any]]  # [N]: label-map ids, from 1.
-    scores: NDArray[np.floating[Any]] = _FILLED  # [N]: of detections.
-    weights: NDArray[np.floating[Any]] = _FILLED  # [N]: in the loss.
-    areas: NDArray[np.floating[Any]] = _FILLED  # [N]: square pixels, 0 unknown.
-    is_crowd: NDArray[np.bool_] = _FILLED  # [N].
-    difficult: NDArray[np.bool_] = _FILLED  # [N].
-    names: Sequence[str] | None = None  # Of the classes.
-    # Cropped, until an augmentation has moved them. They are then [N, H, W] of 0 and 1.
+    scores: NDArray[np.floating[Any]] = _USE_DEFAULT  # [N]: detection confidences.
+    weights: NDArray[np.floating[Any]] = _USE_DEFAULT  # [N]: each object's loss weight.
+    areas: NDArray[np.floating[Any]] = _USE_DEFAULT  # [N]: square pixels, or 0 if unknown.
+    is_crowd: NDArray[np.bool_] = _USE_DEFAULT  # [N].
+    difficult: NDArray[np.bool_] = _USE_DEFAULT  # [N].
+    names: Sequence[str] | None = None  # Each object's class name.
+    # Masks are cropped until a geometric transform is applied, and then [N, H, W] of 0 and 1.
     masks: CroppedMasks | NDArray[np.uint8] | None = None
-    # As stored: a PNG or a flat array in a record, and COCO's run lengths in `evaluation/`.
+    # Masks that are not decoded: PNGs or flat arrays from a record, or COCO RLEs in `evaluation/`.
     encoded_masks: Sequence[Any] | None = None
     keypoints: NDArray[np.floating[Any]] | None = None  # [N, K, 2]: y, x. NaN if not in view.
 
     def __post_init__(self) -> None:
         for name, values in list(vars(self).items()):
-            if values is None and name in _FILLS:
-                object.__setattr__(self, name, np.full(len(self), _FILLS[name]))
+            if values is None and name in _DEFAULTS:
+                object.__setattr__(self, name, np.full(len(self), _DEFAULTS[name]))
             elif values is not None and len(values) != len(self):
                 raise ValueError(f"{name} has {len(values)} rows, for {len(self)} boxes.")
 
@@ -60,16 +60,21 @@ class Instances:
     def select(self, rows: NDArray[Any] | slice) -> "Instances":
         """Returns some of the objects, chosen by indices, a boolean mask or a slice."""
         indices = np.arange(len(self))[rows]
-        return Instances(**{name: _take(v, indices) for name, v in self.as_dict().items()})
+        selected = {name: _take(values, indices) for name, values in self.as_dict().items()}
+        return Instances(**selected)
 
     @staticmethod
     def concatenate(parts: Sequence["Instances"]) -> "Instances":
         """Joins the objects of one or more parts, which must have the same fields."""
         names = {name for part in parts for name in part.as_dict()}
-        return Instances(**{name: _join([getattr(p, name) for p in parts]) for name in names})
+        joined = {name: _join([getattr(part, name) for part in parts]) for name in names}
+        return Instances(**joined)
 
     def transformed(self, transform: Transform) -> "Instances":
-        """Moves the objects as their image moves. Boxes are neither clipped nor dropped."""
+        """Applies a geometric transform to the boxes, keypoints and masks.
+
+        Boxes are neither clipped nor dropped. Keypoints outside `transform.window` become NaN.
+        """
         moved: dict[str, Any] = {}
         if transform.points is not None:
             corners = transform.points(self.boxes[:, BOX_CORNERS])
@@ -85,13 +90,17 @@ class Instances:
 
 
 def _take(values: Any, indices: NDArray[Any]) -> Any:
+    """Returns the given rows of one field: an array, `CroppedMasks` or a list."""
     if isinstance(values, np.ndarray | CroppedMasks):
         return values[indices]
     return [values[index] for index in indices]
 
 
 def _join(parts: Sequence[Any]) -> Any:
+    """Concatenates the values of one field: arrays, `CroppedMasks` or lists."""
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     rows = list(itertools.chain.from_iterable(parts))
-    return CroppedMasks(rows, parts[0].image_size) if isinstance(parts[0], CroppedMasks) else rows
+    if isinstance(parts[0], CroppedMasks):
+        return CroppedMasks(rows, parts[0].image_size)
+    return rows

@@ -1,4 +1,4 @@
-"""Writes a model's detections as a data set, in the forms that labelling tools read."""
+"""Writes a model's detections as COCO, YOLO or PASCAL VOC annotations, for labelling tools."""
 
 import json
 import os
@@ -11,8 +11,8 @@ from lxml import builder, etree
 
 from object_detection._src.config.label_map import label_map_text
 
-_IN_VIEW = 0.5  # The score from which a keypoint is labelled.
-_VISIBLE = 2  # COCO's flag for such a keypoint.
+_MIN_KEYPOINT_SCORE = 0.5  # A keypoint with a lower score is written as not labelled.
+_VISIBLE = 2  # COCO's visibility flag for a labelled, visible keypoint.
 
 
 class Category(NamedTuple):
@@ -24,7 +24,7 @@ class Category(NamedTuple):
 
 
 class Label(NamedTuple):
-    """One object."""
+    """One detected object, to be written as an annotation."""
 
     class_id: int
     box: tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, in pixels.
@@ -34,7 +34,7 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True)
 class ImageLabels:
-    """One upright image's objects."""
+    """The labels of one image, with its size after EXIF rotation."""
 
     file_name: str  # Without a folder. No two images have the same stem.
     height: int
@@ -48,26 +48,26 @@ class ImageLabels:
 
 @dataclass(frozen=True)
 class LabelSet:
-    """A data set to write."""
+    """The labelled images and the classes of a data set that is to be written."""
 
     images: Sequence[ImageLabels]
-    categories: Sequence[Category]  # All of the model's, whether or not they were found.
-    origin: str  # A line on where the labels come from.
+    categories: Sequence[Category]  # All of the model's classes, detected or not.
+    origin: str  # One line of text that says where the labels come from.
     keypoint_names: Sequence[str] = ()
-    keypoint_edges: Sequence[tuple[int, int]] = ()  # By indices from 0.
+    keypoint_edges: Sequence[tuple[int, int]] = ()  # Pairs of keypoint indices, from 0.
 
 
 Files = Iterator[tuple[str, str | bytes]]  # Paths within the data set's folder, and their content.
 
 
 class LabelWriter(NamedTuple):
-    """One format.
+    """Describes how to write a data set in one annotation format.
 
     Attributes:
-        image_folder: Where the images go, within the data set's folder.
-        files: Yields the labels and the class list.
-        split_files: For a format that must state its splits. It also takes the file names of the
-            validation images.
+        image_folder: The images' folder, relative to the data set's folder.
+        files: Yields the path and content of each annotation file and class list.
+        split_files: Yields the files that define the splits, given the labels and the file names
+            of the validation images. None if the format does not need splits.
         has_details: Whether the format holds masks and keypoints.
     """
 
@@ -77,7 +77,8 @@ class LabelWriter(NamedTuple):
     has_details: bool = False
 
 
-def _coco(data: LabelSet) -> Files:
+def _coco_files(data: LabelSet) -> Files:
+    """Yields the path and content of one COCO JSON file with all annotations."""
     coco_ids = {category.class_id: category.coco_id for category in data.categories}
     images: list[object] = []
     annotations: list[object] = []
@@ -91,10 +92,13 @@ def _coco(data: LabelSet) -> Files:
     if data.keypoint_names:
         edges = [[start + 1, end + 1] for start, end in data.keypoint_edges]
         skeleton = {"keypoints": data.keypoint_names, "skeleton": edges}
+    categories = [
+        {"id": category.coco_id, "name": category.name, **skeleton} for category in data.categories
+    ]
     content = {
         "info": {"description": data.origin},
         "licenses": [],
-        "categories": [{"id": x.coco_id, "name": x.name, **skeleton} for x in data.categories],
+        "categories": categories,
         "images": images,
         "annotations": annotations,
     }
@@ -102,45 +106,56 @@ def _coco(data: LabelSet) -> Files:
 
 
 def _coco_shape(label: Label) -> dict[str, Any]:
+    """Returns the box, area, mask and keypoint fields of one COCO annotation."""
     xmin, ymin, xmax, ymax = label.box
     box = [round(value, 2) for value in (xmin, ymin, xmax - xmin, ymax - ymin)]
     shape = {"bbox": box, "area": round(box[2] * box[3], 2), "iscrowd": 0, "segmentation": []}
     if label.mask:
-        from pycocotools import mask as rle  # The command line imports this module at its start.
+        # Imported here because the command line imports this module at start-up.
+        from pycocotools import mask as rle
 
         shape |= {"segmentation": label.mask, "area": int(rle.area(label.mask))}
     if label.keypoints:
         points: list[float] = []
         for start in range(0, len(label.keypoints), 3):
             x, y, score = label.keypoints[start : start + 3]
-            points += [x, y, _VISIBLE] if score >= _IN_VIEW else [0, 0, 0]
+            if score >= _MIN_KEYPOINT_SCORE:
+                points += [x, y, _VISIBLE]
+            else:
+                points += [0, 0, 0]
         shape |= {"keypoints": points, "num_keypoints": points[2::3].count(_VISIBLE)}
     return shape
 
 
-def _yolo(data: LabelSet) -> Files:
+def _yolo_files(data: LabelSet) -> Files:
+    """Yields the path and content of each image's YOLO label file, and of the class list."""
     indices = {category.class_id: index for index, category in enumerate(data.categories)}
     for image in data.images:
         rows = []
         for label in image.labels:
             xmin, ymin, xmax, ymax = label.box
-            x, width = (xmin + xmax) / 2 / image.width, (xmax - xmin) / image.width
-            y, height = (ymin + ymax) / 2 / image.height, (ymax - ymin) / image.height
+            x = (xmin + xmax) / 2 / image.width
+            y = (ymin + ymax) / 2 / image.height
+            width = (xmax - xmin) / image.width
+            height = (ymax - ymin) / image.height
             rows.append(f"{indices[label.class_id]} {x:.6f} {y:.6f} {width:.6f} {height:.6f}\n")
         yield f"labels/{image.stem}.txt", "".join(rows)
     yield "labels/classes.txt", _class_list(data)
 
 
-def _yolo_splits(data: LabelSet, validation: Collection[str]) -> Files:
-    """Lists of images, so that all stay in the one folder that a labelling tool opens."""
+def _yolo_split_files(data: LabelSet, validation: Collection[str]) -> Files:
+    """Yields train.txt, val.txt and data.yaml, given the file names of the validation images.
+
+    The splits are lists, so that all images stay in the one folder that a labelling tool opens.
+    """
     lines: dict[str, list[str]] = {"train": [], "val": []}
     for image in data.images:
         split = "val" if image.file_name in validation else "train"
         lines[split].append(f"./images/{image.file_name}\n")
     settings: dict[str, object] = {"description": data.origin}
-    for split, own in lines.items():
+    for split, split_lines in lines.items():
         settings[split] = f"{split}.txt"
-        yield f"{split}.txt", "".join(own)
+        yield f"{split}.txt", "".join(split_lines)
     settings["names"] = {index: category.name for index, category in enumerate(data.categories)}
     yield "data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
 
@@ -149,7 +164,8 @@ def _class_list(data: LabelSet) -> str:
     return "".join(f"{category.name}\n" for category in data.categories)
 
 
-def _voc(data: LabelSet) -> Files:
+def _voc_files(data: LabelSet) -> Files:
+    """Yields the path and content of each image's PASCAL VOC XML file, and of the label map."""
     tag = builder.E
     names = {category.class_id: category.name for category in data.categories}
     for image in data.images:
@@ -163,9 +179,12 @@ def _voc(data: LabelSet) -> Files:
         )
         for label in image.labels:
             xmin, ymin, xmax, ymax = map(round, label.box)  # Some tools read whole numbers only.
-            xmin, ymin = min(xmin, image.width - 1), min(ymin, image.height - 1)
-            edges = {"xmin": xmin, "ymin": ymin, "xmax": max(xmax, xmin + 1)}
-            edges["ymax"] = max(ymax, ymin + 1)
+            # Rounding must leave the box at least one pixel wide and high.
+            xmin = min(xmin, image.width - 1)
+            ymin = min(ymin, image.height - 1)
+            xmax = max(xmax, xmin + 1)
+            ymax = max(ymax, ymin + 1)
+            edges = {"xmin": xmin, "ymin": ymin, "xmax": xmax, "ymax": ymax}
             root.append(
                 tag.object(
                     tag.name(names[label.class_id]),
@@ -181,7 +200,7 @@ def _voc(data: LabelSet) -> Files:
 
 
 WRITERS = {
-    "coco": LabelWriter("images", _coco, has_details=True),
-    "yolo": LabelWriter("images", _yolo, _yolo_splits),
-    "voc": LabelWriter("JPEGImages", _voc),
+    "coco": LabelWriter("images", _coco_files, has_details=True),
+    "yolo": LabelWriter("images", _yolo_files, _yolo_split_files),
+    "voc": LabelWriter("JPEGImages", _voc_files),
 }

@@ -1,4 +1,4 @@
-"""Reads all labelled images under DATA, and their classes, before any split is chosen."""
+"""Reads all labelled images of a data set, and their classes, before any split is chosen."""
 
 import collections
 from collections.abc import Sequence
@@ -44,14 +44,17 @@ from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
 
 @dataclass(frozen=True)
 class LabelledData:
-    """The usable images of DATA. The folder's ledger has yet to learn what each is used for."""
+    """The usable images and the classes of a data set, before it is split.
+
+    The folder's ledger does not yet record what each image is used for.
+    """
 
     samples: Sequence[CheckedSample]
-    names: dict[int, str]
-    ids: dict[str, int]  # By each spelling in use.
+    names: dict[int, str]  # Class names by id.
+    ids: dict[str, int]  # Class ids, by each spelling of a name in the annotations.
     folder: Folder
-    skeleton: Skeleton | None  # If keypoints were read, and there are some.
-    category_ids: dict[int, int]  # The user's COCO ids, by ours.
+    skeleton: Skeleton | None  # None unless keypoints were requested and found.
+    category_ids: dict[int, int]  # The user's COCO category ids, by class id.
     reading: Reading
 
 
@@ -63,26 +66,38 @@ def read_labelled_data(
     with_keypoints: bool,
     earlier_classes: LabelMap | None,
 ) -> LabelledData:
-    """Reads and checks DATA. The classes among `earlier_classes` keep their ids."""
+    """Reads and checks the annotations and images under `data`, and assigns class ids.
+
+    Args:
+        data: The path of a folder, a zip archive or one annotation file.
+        findings: Receives notes and warnings.
+        options: Options that decide how ambiguous files are read.
+        with_keypoints: Whether to read keypoints.
+        earlier_classes: An earlier run's label map, whose classes keep their ids.
+
+    Raises:
+        UserError: The data has a mistake that prevents its use.
+    """
     folder, matcher, reading = _find_annotations(
         data, findings, options, with_keypoints=with_keypoints
     )
     label_map = label_map_in(folder)
-    if not label_map:  # A label map spells the classes itself.
+    if not label_map:  # A label map would define the spelling of each class.
         earlier = earlier_classes.ids_by_text() if earlier_classes else {}
         unify_spellings(list(reading.files.values()), earlier, options.similar_classes, findings)
     decide_crowds(reading.entries, options.crowds, findings)
-    samples, formats = _samples(reading, folder, matcher)
+    samples, formats = _build_samples(reading, folder, matcher)
     if not (samples or findings.errors):
         findings.error(leftovers.nothing_found(reading, folder))
-    sources = {part.entry.source: part.entry.format for s in samples for part in s.parts}
-    files = {path: content for path, content in reading.files.items() if path in sources}
+    parts = [part for sample in samples for part in sample.parts]
+    format_by_path = {part.entry.source: part.entry.format for part in parts}
+    files = {path: content for path, content in reading.files.items() if path in format_by_path}
     for path, content in files.items():
         for warning in content.warnings:
             findings.warn(warning, path)
-    in_order = sorted(files, key=lambda path: formats.index(sources[path]))
+    in_order = sorted(files, key=lambda path: formats.index(format_by_path[path]))
     listed = list(dict.fromkeys(name for path in in_order for name in files[path].classes))
-    used = {shape.name: p.entry.source for s in samples for p in s.parts for shape in p.shapes}
+    used = {shape.name: part.entry.source for part in parts for shape in part.shapes}
     names, ids = number_classes(used, listed, label_map, findings)
     _stop_at_errors(findings)
     if earlier_classes:
@@ -95,13 +110,20 @@ def read_labelled_data(
         names=names,
         ids={spelling: ids[spelling] for spelling in used},
         folder=folder,
-        skeleton=_skeleton([files[path] for path in in_order], samples),
+        skeleton=_joined_skeleton([files[path] for path in in_order], samples),
         category_ids=own_category_ids(files.values(), ids),
         reading=reading,
     )
 
 
-def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample]) -> Skeleton | None:
+def _joined_skeleton(
+    files: Sequence[AnnotationFile], samples: Sequence[CheckedSample]
+) -> Skeleton | None:
+    """Merges the files' keypoint skeletons, or returns None if no object has keypoints.
+
+    Raises:
+        UserError: There are too many keypoint names, or two names are nearly the same.
+    """
     used = {
         point.name for sample in samples for shape in sample.shapes for point in shape.keypoints
     }
@@ -111,26 +133,34 @@ def _skeleton(files: Sequence[AnnotationFile], samples: Sequence[CheckedSample])
             f"There are {len(skeleton.names):,} names of keypoints, and the limit is "
             f"{limits.KEYPOINTS:,}. Give the same keypoint of each object the same name."
         )
-    by_look: dict[str, str] = {}
+    names_by_key: dict[str, str] = {}
     for name in skeleton.names:
-        if (twin := by_look.setdefault(comparison_key(name), name)) != name:
+        similar = names_by_key.setdefault(comparison_key(name), name)
+        if similar != name:
             raise UserError(
-                f"The keypoints {twin!a} and {name!a} differ only in case, spacing or look-alike "
-                "letters. Spell them alike if they are one, and else more differently."
+                f"The keypoints {similar!a} and {name!a} differ only in case, spacing or "
+                "look-alike letters. Spell them alike if they are one, and else more differently."
             )
-    return skeleton if used else None
+    if not used:
+        return None
+    return skeleton
 
 
 def _find_annotations(
     data: str, findings: Findings, options: ReadingOptions, *, with_keypoints: bool
 ) -> tuple[Folder, ImageMatcher, Reading]:
-    """Zip files and prepared records are often copies: they count only if nothing else does."""
+    """Lists the data set's files, parses the annotations, and matches them to images.
+
+    Zip archives and prepared records inside the folder are often copies of the other files, so
+    they are read only if no labelled image is found without them.
+    """
     for exhaustive in (False, True):
         folder = Folder(
             data, Ledger(Findings()), options, exhaustive=exhaustive, reads_keypoints=with_keypoints
         )
         follow_yaml(folder)
-        reading = discover(folder, matcher := ImageMatcher(folder))
+        matcher = ImageMatcher(folder)
+        reading = discover(folder, matcher)
         if reading.matches or not folder.has_more:
             break
     findings.absorb(folder.ledger.findings)
@@ -144,10 +174,14 @@ def _find_annotations(
     return folder, matcher, reading
 
 
-def _samples(
+def _build_samples(
     reading: Reading, folder: Folder, matcher: ImageMatcher
 ) -> tuple[list[CheckedSample], list[str]]:
-    """Returns the usable images, and the formats that label them, the main one first."""
+    """Opens the images, merges each image's annotations, and checks the boxes.
+
+    Returns:
+        The usable images, and the names of the annotation formats, with the main format first.
+    """
     findings = folder.ledger.findings
     backgrounds = find_backgrounds(reading, folder)
     matches = reading.matches | dict.fromkeys(backgrounds, ImageMatch([]))
@@ -159,14 +193,14 @@ def _samples(
     _stop_at_errors(findings)
     drop_doubled_boxes(pictures, folder.ledger)
     merger = Merger(pictures, matches, folder.ledger)
-    places = {entry: place for place, entry in enumerate(matches)}
+    positions = {entry: index for index, entry in enumerate(matches)}
 
-    def order(entries: list[ImageEntry]) -> tuple[object, ...]:
+    def sort_key(entries: list[ImageEntry]) -> tuple[object, ...]:
         entry = entries[0]
         path = "" if entry.read_embedded else entry.path
-        return entry.is_background, path, not entry.splits, not entry.shapes, places[entry]
+        return entry.is_background, path, not entry.splits, not entry.shapes, positions[entry]
 
-    samples = check_samples(sorted(merger.merge(), key=order), pictures, folder)
+    samples = check_samples(sorted(merger.merge(), key=sort_key), pictures, folder)
     samples = complete_ignore_regions(settle_empty_images(samples, folder))
     counts = collections.Counter(
         name
@@ -181,6 +215,6 @@ def _samples(
 
 
 def _stop_at_errors(findings: Findings) -> None:
-    """The warnings so far may explain an error, so they are told first."""
+    """If there are errors, logs the warnings, which may explain them, and raises `UserError`."""
     if findings.errors:
         findings.report()

@@ -1,4 +1,4 @@
-"""Accounts for every image, object and file of a data set: it is used, or left out for a reason."""
+"""Records whether each image, object and file of a data set is used, or why it is left out."""
 
 import collections
 import json
@@ -13,30 +13,33 @@ _TITLES: dict[Kind, str] = {"image": "Images", "objects": "Objects", "file": "Ot
 
 
 class Reason(NamedTuple):
-    """Why something is left out."""
+    """The reason why an image, object or file is left out of a data set."""
 
     text: str  # A few words, for the totals and the inventory.
-    warning: str = ""  # If the user should look into it.
+    warning: str = ""  # The warning to show, or "" if the user need not act.
 
 
 @dataclass(frozen=True)
 class InventoryItem:
-    """One line of `inventory.jsonl`."""
+    """One line of `inventory.jsonl`: whether an image, a file or some objects are used, and why."""
 
     kind: Kind
-    path: str  # For objects, and for an image within an annotation file, that file.
-    image: str  # The image that those belong to.
+    path: str  # The file's path. For objects and embedded images, the annotation file's path.
+    image: str  # For objects and embedded images, the image's path or name. Otherwise "".
     count: int
     used: bool
-    reason: str  # Why it is left out, or what it is used for.
+    reason: str  # Why the item is left out, or what it is used for.
 
 
 class Ledger:
-    """The fate of each thing in one data set. It passes warnings on to `findings`."""
+    """Records whether each image, object and file of a data set is used, or why it is left out.
+
+    A reason that has a warning is also reported to `findings`.
+    """
 
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
-        self._parts: list[InventoryItem] = []  # Of annotation files.
+        self._annotation_items: list[InventoryItem] = []  # Objects and embedded images.
         self._files: dict[str, InventoryItem] = {}
 
     def __contains__(self, path: str) -> bool:
@@ -44,45 +47,59 @@ class Ledger:
 
     @property
     def items(self) -> list[InventoryItem]:
-        return sorted([*self._files.values(), *self._parts], key=lambda item: item.path)
+        """All recorded items, sorted by path."""
+        return sorted([*self._files.values(), *self._annotation_items], key=lambda item: item.path)
 
     def use(self, kind: Kind, path: str, purpose: str) -> None:
-        """A file is used if any part of it is."""
+        """Records a file as used. This overrides `leave_out`: a file is used if any part is."""
         self._files[path] = InventoryItem(kind, path, "", 1, True, purpose)
 
     def leave_out(self, kind: Kind, path: str, reason: Reason, detail: str = "") -> None:
+        """Records a file as left out, unless the file is already recorded.
+
+        The reason's warning, if any, names `detail`, or else the path.
+        """
         if path not in self._files:
             self._files[path] = InventoryItem(kind, path, "", 1, False, reason.text)
             self._warn(reason, detail or path)
 
     def use_objects(self, entry: ImageEntry, count: int, purpose: str) -> None:
+        """Records `count` objects of an entry, and the entry's annotation file, as used."""
         self.use("file", entry.source, entry.format)
         self._add("objects", entry, count, used=True, reason=purpose)
 
     def leave_out_objects(self, entry: ImageEntry, count: int, reason: Reason, detail: str) -> None:
+        """Records `count` objects of an entry as left out. The reason's warning names `detail`."""
         self._add("objects", entry, count, used=False, reason=reason.text)
         self._warn(reason, detail)
 
     def leave_out_entry(self, entry: ImageEntry, reason: Reason, detail: str = "") -> None:
-        """Takes all that one file says of an image. The image's own file is not touched."""
+        """Records an entry's objects, annotation file and embedded image as left out.
+
+        A separate image file is not affected, because another annotation file may label it.
+        """
         self.leave_out_objects(entry, entry.num_objects, reason, detail or entry.place)
         self.leave_out("file", entry.source, Reason(reason.text))
         if entry.read_embedded and not entry.path:
             self._add("image", entry, 1, used=False, reason=reason.text)
 
     def settle_image(self, entry: ImageEntry, *, used: bool, reason: str) -> None:
+        """Records whether an entry's image is used, with the purpose or the reason why not."""
         if entry.path:
             self._files[entry.path] = InventoryItem("image", entry.path, "", 1, used, reason)
         else:
             self._add("image", entry, 1, used=used, reason=reason)
 
     def totals(self) -> list[str]:
-        lines, items = [], self.items
+        """Returns a summary line each for images, objects and files: found, used and left out."""
+        lines = []
+        items = self.items
         for kind, title in _TITLES.items():
             used = sum(item.count for item in items if item.kind == kind and item.used)
             reasons = collections.Counter[str]()
-            for item in (item for item in items if item.kind == kind and not item.used):
-                reasons[item.reason] += item.count
+            for item in items:
+                if item.kind == kind and not item.used:
+                    reasons[item.reason] += item.count
             line = f"{title}: {used + reasons.total():,} found, {used:,} used"
             if reasons:
                 why = "; ".join(f"{text}: {count:,}" for text, count in reasons.most_common())
@@ -91,12 +108,16 @@ class Ledger:
         return lines
 
     def as_json_lines(self) -> str:
+        """Returns the content of `inventory.jsonl`, with one JSON object per item."""
         return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
 
     def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
+        """Records an entry's objects or embedded image, unless `count` is 0."""
         if count:
             image = entry.path or entry.image
-            self._parts.append(InventoryItem(kind, entry.source, image, count, used, reason))
+            self._annotation_items.append(
+                InventoryItem(kind, entry.source, image, count, used, reason)
+            )
 
     def _warn(self, reason: Reason, case: str) -> None:
         if reason.warning:

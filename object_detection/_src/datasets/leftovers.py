@@ -1,4 +1,4 @@
-"""Settles the images and files that no annotation accounts for."""
+"""Reports unreadable annotations, missing images, and the images and files that stay unused."""
 
 import collections
 import os
@@ -16,11 +16,11 @@ from object_detection._src.datasets.formats import FORMATS
 from object_detection._src.datasets.formats.yolo_settings import is_class_list
 from object_detection._src.datasets.ledger import Reason
 
-_SHOWN = 5
+_EXTENSIONS_SHOWN = 5
 _TEXT = (".json", ".jsonl", ".ndjson", ".manifest", ".xml", ".csv", ".tsv", ".txt")
 _OTHER_LABELS = (".xlsx", ".xls", ".ods", ".parquet", ".mat", ".tar", ".tgz", ".gz", ".7z", ".rar")
 _OTHER_IMAGES = (".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".jp2", ".jxl", ".exr", ".psd")
-# What ends a file's name in a text of unknown form. A space does so only after an ending.
+# Separates file names in text of unknown format. A space counts only after a file extension.
 _DELIMITERS = re.compile(r"""[\r\n\t,;|"'<>]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
 
 _UNREADABLE = Reason("cannot be read", "Files cannot be read, and are left out.")
@@ -43,26 +43,34 @@ _UNLABELLED = Reason(
 
 
 def judge_failures(reading: Reading, folder: Folder) -> None:
-    """A file that cannot be read stops the command if labels may be lost with it."""
+    """Reports each unparsable file: as an error if labels may be lost, and else as a warning."""
     labelled = {entry.path for entry in reading.matches}
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
     for failure in reading.failures:
-        about = _sidecar_of(failure.path, folder) or images_named_in(failure.path, folder)
-        if about is None:  # Text in another encoding may be about any image.
-            about = set() if failure.path.lower().endswith(".txt") else unlabelled
-        if failure.is_certain or about & unlabelled or not reading.matches:
+        stems = _sidecar_image_stems(failure.path, folder) or images_named_in(failure.path, folder)
+        if stems is None:  # Text in an unknown encoding may be about any image.
+            stems = set() if failure.path.lower().endswith(".txt") else unlabelled
+        if failure.is_certain or stems & unlabelled or not reading.matches:
             folder.ledger.findings.error(failure.heading, failure.message)
         else:
             folder.ledger.leave_out("file", failure.path, _UNREADABLE, failure.message)
 
 
 def settle_missing(reading: Reading, folder: Folder) -> None:
-    unsupported = {names.stem(p): p for p in folder.files if p.lower().endswith(_OTHER_IMAGES)}
+    """Reports each annotation whose image is missing, or is in an unsupported format.
+
+    A missing image is a warning, or an error if no annotation at all has its image.
+    """
+    unsupported = {
+        names.stem(path): path for path in folder.files if path.lower().endswith(_OTHER_IMAGES)
+    }
     for entry in reading.missing:
-        if other := unsupported.get(names.stem(entry.image or entry.source)):
-            folder.ledger.leave_out_entry(entry, _UNSUPPORTED, f"{other}: convert it to PNG")
+        image_path = unsupported.get(names.stem(entry.image or entry.source))
+        if image_path:
+            folder.ledger.leave_out_entry(entry, _UNSUPPORTED, f"{image_path}: convert it to PNG")
             continue
-        case = f"{entry.source}: {repr(entry.image) if entry.image else 'its image'}"
+        image = repr(entry.image) if entry.image else "its image"
+        case = f"{entry.source}: {image}"
         if reading.matches:
             folder.ledger.leave_out_entry(entry, MISSING, case)
         else:
@@ -71,31 +79,43 @@ def settle_missing(reading: Reading, folder: Folder) -> None:
 
 
 def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
-    """Gives a reason to every file that has none yet."""
+    """Records each image and file that is not yet in the ledger as left out, with a reason.
+
+    Args:
+        reading: The parsed annotation files.
+        used: The entry of each usable image.
+        folder: The data set's files, with the ledger.
+    """
     ledger = folder.ledger
     embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}
-    homes = {os.path.dirname(entry.path) for entry in used if entry.path}
-    has_numbers = any(shape.name.isdecimal() for entry in used for shape in entry.shapes)
+    labelled_folders = {os.path.dirname(entry.path) for entry in used if entry.path}
+    has_numeric_classes = any(shape.name.isdecimal() for entry in used for shape in entry.shapes)
     is_skipped = folder.options.unlabelled_images == "skip"
     unlabelled = set()
-    for path in (path for path in folder.images if path not in ledger):
+    for path in folder.images:
+        if path in ledger:
+            continue
         unlabelled.add(names.stem(path))
+        is_among_labelled = os.path.dirname(path) in labelled_folders
         if names.stem(path) in embedded:
             reason = Reason("an annotation file holds its copy")
-        elif names.is_mask(path) and os.path.dirname(path) not in homes:
+        elif names.is_mask(path) and not is_among_labelled:
             reason = Reason("a mask, which is not read")
-        elif is_skipped or (os.path.dirname(path) not in homes and is_aside(path, folder)):
+        elif is_skipped or (not is_among_labelled and is_aside(path, folder)):
             reason = Reason(_UNLABELLED.text)
         else:
             reason = _UNLABELLED
         ledger.leave_out("image", path, reason)
-    for path in (path for path in folder.files if path not in ledger):
-        if has_numbers and is_class_list(path, folder):
+    for path in folder.files:
+        if path in ledger:
+            continue
+        if has_numeric_classes and is_class_list(path, folder):
             ledger.leave_out("file", path, _UNUSED_NAMES)
-        ledger.leave_out("file", path, _reason_for(path, reading, unlabelled, folder))
+        ledger.leave_out("file", path, _reason_for_unused_file(path, reading, unlabelled, folder))
 
 
 def nothing_found(reading: Reading, folder: Folder) -> str:
+    """Returns the error message for a data set in which no usable annotation was found."""
     if any(reading.entries):
         return f"No annotation in {folder.named_file or folder.root} can be used: see above."
     if reading.files:
@@ -106,51 +126,69 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
             f"{folder.options.format}. Name another format, or leave the option out."
         )
     if folder.named_file:
-        held = f"{folder.named_file} holds no annotations in a known format"
+        problem = f"{folder.named_file} holds no annotations in a known format"
     else:
         paths = (*folder.images, *folder.files)
         endings = collections.Counter(os.path.splitext(path)[1] or "other" for path in paths)
-        counts = ", ".join(f"{count:,} {ending}" for ending, count in endings.most_common(_SHOWN))
-        held = (
+        counts = ", ".join(
+            f"{count:,} {ending}" for ending, count in endings.most_common(_EXTENSIONS_SHOWN)
+        )
+        problem = (
             f"{folder.root} holds no annotations in a known format (its files: {counts or 'none'})"
         )
     return (
-        f"{held}. Unpack any archive but a zip file, or export the labels as one of: "
+        f"{problem}. Unpack any archive but a zip file, or export the labels as one of: "
         f"{', '.join(form.name for form in FORMATS)}. A CSV file needs the columns filename, "
         "class, xmin, ymin, xmax and ymax."
     )
 
 
 def is_aside(path: str, folder: Folder) -> bool:
-    """Returns whether an image is a mask, our own drawing, or only near the file that is DATA."""
+    """Returns whether an unlabelled image is probably not meant to be part of the data set.
+
+    This is true of segmentation masks, of visualizations that this package drew, and of any image
+    if the user named one annotation file in place of a folder.
+    """
     parent = os.path.dirname(path)
     is_drawing = {parent, os.path.dirname(parent)} & folder.result_folders
     return bool(folder.named_file or is_drawing or names.is_mask(path))
 
 
-def _reason_for(path: str, reading: Reading, unlabelled: Collection[str], folder: Folder) -> Reason:
+def _reason_for_unused_file(
+    path: str, reading: Reading, unlabelled: Collection[str], folder: Folder
+) -> Reason:
+    """Returns why a non-image file is left out, with a warning if the file may hold labels.
+
+    `unlabelled` holds the stems of the images that have no annotation.
+    """
+    lower_path = path.lower()
     if path in reading.files:
         return Reason("lists no image")
     if folder.named_file:
         return Reason("not the file that was named")
     if is_archive(path):
         return _ARCHIVE
-    if folder.options.format and path.lower().endswith((*_TEXT, ".record", ".tfrecord")):
+    if folder.options.format and lower_path.endswith((*_TEXT, ".record", ".tfrecord")):
         return Reason(f"not of --format {folder.options.format}")
-    if path.lower().endswith(_OTHER_IMAGES):
+    if lower_path.endswith(_OTHER_IMAGES):
         return _UNSUPPORTED
-    if path.lower().endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord")) and _is_empty(
-        path, folder
-    ):
+    has_label_extension = lower_path.endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord"))
+    if has_label_extension and _is_empty(path, folder):
         return _EMPTY
-    if own := _sidecar_of(path, folder):
-        is_suspect = any(stem in unlabelled for stem in own)
+    image_stems = _sidecar_image_stems(path, folder)
+    if image_stems:
+        may_hold_labels = any(stem in unlabelled for stem in image_stems)
     else:
-        is_split = names.split_in(names.stem(path)) or "split" in names.stem(path)
-        is_suspect = path.lower().endswith(_OTHER_LABELS + (_TEXT if is_split else ()))
-        is_suspect = is_suspect or bool(images_named_in(path, folder))
-    is_ours = os.path.dirname(path) in folder.result_folders
-    return _UNKNOWN if is_suspect and not is_ours else Reason("no annotations")
+        is_split = bool(names.split_in(names.stem(path))) or "split" in names.stem(path)
+        may_hold_labels = (
+            lower_path.endswith(_OTHER_LABELS)
+            or (is_split and lower_path.endswith(_TEXT))
+            or bool(images_named_in(path, folder))
+        )
+    is_own_output = os.path.dirname(path) in folder.result_folders
+    if may_hold_labels and not is_own_output:
+        return _UNKNOWN
+    return Reason("no annotations")
 
 
 def _is_empty(path: str, folder: Folder) -> bool:
@@ -160,14 +198,18 @@ def _is_empty(path: str, folder: Folder) -> bool:
         return False
 
 
-def _sidecar_of(path: str, folder: Folder) -> set[str]:
-    """Returns the stem of the image that a file is named after, as in a.xml or a.jpg.xml."""
+def _sidecar_image_stems(path: str, folder: Folder) -> set[str]:
+    """Returns the stems of the images that a file is named after: "a" for a.xml or a.jpg.xml."""
     stem = names.stem(path)
     return {each for each in (stem, names.stem(stem)) if each in folder.by_stem}
 
 
 def images_named_in(path: str, folder: Folder) -> set[str] | None:
-    """Returns the stems of the images that a text of any form mentions. None if it is no text."""
+    """Returns the stems of the data set's images that a text file of any format mentions.
+
+    The result is empty if the extension is not that of a text file, and None if the file cannot be
+    read as text.
+    """
     if not path.lower().endswith(_TEXT):
         return set()
     try:

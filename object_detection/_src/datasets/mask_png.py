@@ -1,7 +1,7 @@
-"""Writes and reads a record's PNG masks, at a cost that goes by the object and not by the image.
+"""Encodes and decodes PNG masks in a time proportional to the object's size, not the image's.
 
-Upstream's readers need each mask as a PNG of the whole image. Ours are ordinary PNGs of one bit a
-pixel, whose two colours are 0 and 1, with these chunks:
+Upstream's readers need each mask as a PNG of the whole image. The masks written here are ordinary
+PNGs with one bit per pixel, whose two colours are 0 and 1, with these chunks:
 
     IHDR, PLTE
     crOP   private: the top, left, bottom and right of the mask's box
@@ -9,8 +9,8 @@ pixel, whose two colours are 0 and 1, with these chunks:
     IDAT   the rows of the box, compressed without reference to the others
     IDAT   the blank rows below the box
 
-Blank rows are put together from pieces that were compressed once, and reading skips them. An image
-library would compress and decompress all of the image's pixels for every object.
+The encoder builds the blank rows from cached, precompressed pieces, and the decoder skips them. An
+image library would compress and decompress all of the image's pixels for every object.
 """
 
 import functools
@@ -25,12 +25,13 @@ from object_detection._src.datasets.images import BadImageError, decode_mask
 from object_detection._src.datasets.masks import CroppedMask
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_BOX_CHUNK = b"crOP"  # By PNG's rule for these letter cases, an editor of the pixels drops it.
+# The letter case marks the chunk as unsafe to copy, so an editor that changes pixels drops it.
+_BOX_CHUNK = b"crOP"
 _CHUNKS = (b"IHDR", b"PLTE", _BOX_CHUNK, b"IDAT", b"IDAT", b"IDAT", b"IEND")
 _ONE_BIT_PALETTE = bytes([1, 3, 0, 0, 0])  # Depth, colour type, compression, filter, interlacing.
 _PALETTE = bytes([0, 0, 0, 1, 1, 1])
 _ZLIB_HEADER = b"\x78\x9c"
-_LAST_BLOCK = b"\x03\x00"  # An empty one, which ends the deflate stream.
+_LAST_BLOCK = b"\x03\x00"  # An empty block that ends the deflate stream.
 _ADLER_MODULUS = 65521
 
 
@@ -60,7 +61,10 @@ def to_png(mask: CroppedMask) -> bytes:
 
 
 def from_png(encoded: bytes) -> CroppedMask:
-    """Decodes a mask from any image file. The object is wherever the picture is not black."""
+    """Decodes a mask from an image file of any format. Every non-black pixel is on the object.
+
+    For a PNG from `to_png`, only the rows of the object's box are decompressed.
+    """
     chunks = list(_leading_chunks(encoded))
     if tuple(kind for kind, _ in chunks) != _CHUNKS:
         return CroppedMask.from_array(decode_mask(encoded))
@@ -84,11 +88,12 @@ def from_png(encoded: bytes) -> CroppedMask:
 
 
 def _row_bytes(width: int) -> int:
-    """A row is a byte for its filter, which is 0 for none, and then a bit for each pixel."""
+    """Returns the length of a PNG row in bytes: one filter byte (0, none), then a bit per pixel."""
     return 1 + (width + 7) // 8
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:
+    """Returns a PNG chunk: the length, kind, content and CRC."""
     body = kind + content
     return struct.pack(">I", len(content)) + body + struct.pack(">I", zlib.crc32(body))
 
@@ -104,12 +109,13 @@ def _leading_chunks(encoded: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _deflated(data: bytes) -> bytes:
-    """Returns deflate blocks that end on a byte, so that more blocks can be appended."""
+    """Compresses data to raw deflate blocks that end on a byte boundary, so more can follow."""
     compressor = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
     return compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 
 def _deflated_zeros(count: int) -> bytes:
+    """Returns deflate blocks for `count` zero bytes, joined from cached power-of-two pieces."""
     powers = (1 << bit for bit in range(count.bit_length()) if count >> bit & 1)
     return b"".join(map(_deflated_piece, powers))
 

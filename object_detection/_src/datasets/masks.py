@@ -1,4 +1,4 @@
-"""Instance masks cropped to their boxes, so that each costs its own area and not its image's."""
+"""Stores instance masks cropped to their boxes, so memory use follows object, not image, size."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -51,11 +51,13 @@ class CroppedMask:
 
     @staticmethod
     def from_runs(runs: Iterable[int], image_size: Size) -> "CroppedMask":
-        """Decodes COCO's run lengths, which go down the columns and start with background."""
+        """Decodes COCO run lengths, which are column-major and start with background."""
         edges = np.cumsum(np.fromiter(runs, np.int64))
         stops = edges[1::2]
         starts = edges[::2][: len(stops)]
-        starts, stops = starts[starts < stops], stops[starts < stops]
+        is_nonempty = starts < stops
+        starts = starts[is_nonempty]
+        stops = stops[is_nonempty]
         if not starts.size:
             return CroppedMask.empty(image_size)
         first_columns, first_rows = np.divmod(starts, image_size[0])
@@ -76,7 +78,7 @@ class CroppedMask:
 
     @property
     def box(self) -> tuple[int, int, int, int]:
-        """Top, left, bottom and right, in pixels. The last two are just past the box."""
+        """The crop's top, left, bottom and right, in pixels. Bottom and right are exclusive."""
         height, width = self.pixels.shape
         return self.top, self.left, self.top + height, self.left + width
 
@@ -98,14 +100,17 @@ class CroppedMask:
         edges, counts = np.unique(
             (columns + self.left) * height + rows + self.top, return_counts=True
         )
-        # An edge comes twice where a run goes on into the next column, and is then no edge.
+        # Where a run continues into the next column, an edge appears twice, and both are dropped.
         edges = edges[(counts == 1) & (edges < height * width)]
         runs = np.diff(edges, prepend=0, append=height * width).tolist()
         rle = coco_mask.frPyObjects({"size": [height, width], "counts": runs}, height, width)
         return {"size": [height, width], "counts": rle["counts"].decode()}
 
     def sampled(self, rows: NDArray[Any], columns: NDArray[Any]) -> "CroppedMask":
-        """Returns the mask of an image that is made of these rows and columns, both ascending."""
+        """Returns the mask at the given image rows and columns, as for a crop or a resize.
+
+        The result equals `full_mask[rows][:, columns]`. Both index arrays must be ascending.
+        """
         top, left, bottom, right = self.box
         new_top, new_bottom = np.searchsorted(rows, [top, bottom]).tolist()
         new_left, new_right = np.searchsorted(columns, [left, right]).tolist()
@@ -113,7 +118,7 @@ class CroppedMask:
         return CroppedMask(pixels, new_top, new_left, (len(rows), len(columns)))
 
     def resized(self, image_size: Size) -> "CroppedMask":
-        """Returns the mask for the image at another size, by the nearest pixel's centre."""
+        """Resizes the mask to a new image size, by nearest-neighbour sampling at pixel centres."""
         if image_size == self.image_size:
             return self
         rows, columns = (
@@ -123,23 +128,23 @@ class CroppedMask:
         return self.sampled(rows, columns)
 
     def turned(self, orientation: int) -> "CroppedMask":
-        """Returns the mask for the upright form of an image that has an EXIF orientation."""
+        """Returns the mask with an EXIF orientation applied, so that it fits the upright image."""
         is_transposed, flips_y, flips_x = ORIENTATIONS[orientation]
         top, left, bottom, right = self.box
         height, width = self.image_size
         if is_transposed:
             top, left, bottom, right = left, top, right, bottom
             height, width = width, height
-        return CroppedMask(
-            pixels=turned(self.pixels.view(np.uint8), orientation).view(bool),
-            top=height - bottom if flips_y else top,
-            left=width - right if flips_x else left,
-            image_size=(height, width),
-        )
+        if flips_y:
+            top = height - bottom
+        if flips_x:
+            left = width - right
+        pixels = turned(self.pixels.view(np.uint8), orientation).view(bool)
+        return CroppedMask(pixels, top, left, (height, width))
 
 
 class CroppedMasks:
-    """The masks of one image's objects. They are indexed as the rows of an array are.
+    """The cropped masks of one image's objects, indexable by an integer, a slice or an array.
 
     `np.asarray(masks)` gives the masks at the image's size, as bool [N, H, W].
     """
@@ -176,10 +181,10 @@ class CroppedMasks:
         return whole
 
     def sampled(self, rows: NDArray[Any], columns: NDArray[Any]) -> "CroppedMasks":
-        """Applies `CroppedMask.sampled` to every mask."""
+        """Returns all masks at the given image rows and columns. See `CroppedMask.sampled`."""
         masks = (mask.sampled(rows, columns) for mask in self)
         return CroppedMasks(masks, (len(rows), len(columns)))
 
     def resized(self, image_size: Size) -> "CroppedMasks":
-        """Applies `CroppedMask.resized` to every mask."""
+        """Returns all masks resized to a new image size, by nearest-neighbour sampling."""
         return CroppedMasks((mask.resized(image_size) for mask in self), image_size)

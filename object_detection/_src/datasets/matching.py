@@ -1,4 +1,8 @@
-"""Finds the one image that an annotation, or a line of a list, is about."""
+"""Finds the image file that an annotation, or a line of a split list, refers to.
+
+A stem is a file name without its extension. An address (see `names.address`) is the tuple of folder
+names that identifies a subset of the data, such as ("val", "cam1").
+"""
 
 import collections
 import functools
@@ -17,163 +21,241 @@ from object_detection._src.datasets.annotations import ImageEntry
 from object_detection._src.datasets.folder import Folder
 from object_detection._src.datasets.names import Address
 
-_MOST_COMPARED = 8  # Namesakes whose bytes are read, to see if they are copies.
+_MAX_COMPARED = 8  # The most images of one name that are ranked, and read to detect duplicates.
 _ABSOLUTE = re.compile(r"/|\w+:")
-# What Label Studio puts before an upload's name. Digits alone are more likely a date.
+# The prefix that Label Studio adds to an uploaded file's name. Eight digits are more likely a date.
 _UPLOAD_PREFIX = re.compile(r"(?!\d{8})[0-9a-f]{8}(-|__)")
 _CONVERTED_FROM = (".heic", ".heif", ".avif")
 
 
 class MatchRank(NamedTuple):
-    """Of two claims on an image, the one that sorts first is believed."""
+    """How weak the evidence for a match is. If two entries match one image, the lower rank wins."""
 
-    by_inner_name: bool  # A sidecar names the image, but has another name itself.
-    by_name_alone: bool  # The folders do not agree.
-    by_stem_alone: bool  # The endings do not.
+    by_inner_name: bool  # Matched by the name written inside a sidecar, not by the sidecar's name.
+    by_name_alone: bool  # The file names agree, but the folders do not.
+    by_stem_alone: bool  # The stems agree, but the file extensions do not.
 
 
 class ImageMatch(NamedTuple):
-    """The images that an annotation may be about, and how sure that is."""
+    """The image files that an annotation may refer to, and the strength of the evidence."""
 
-    paths: Sequence[str]  # None is a missing image, and several are ambiguous.
+    paths: Sequence[str]  # Empty if the image is missing. Several paths mean it is ambiguous.
     rank: MatchRank = MatchRank(by_inner_name=False, by_name_alone=False, by_stem_alone=False)
-    address: Address = ()  # The part of the data set that the annotation points to.
+    address: Address = ()  # The subset of the data that the annotation points to.
 
 
 class ImageMatcher:
-    """Takes a time for each entry that does not grow with the number of its image's namesakes."""
+    """Finds the image files that annotations refer to.
+
+    Images are indexed by path, name and folder, so that a look-up stays fast when many folders hold
+    images of the same name.
+
+    Attributes:
+        addresses: The `names.address` of each image, by the image's path.
+        parts: The distinct addresses, each of which is a subset of the data.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._by_key: dict[str, list[str]] = collections.defaultdict(list)
         self._by_address: dict[tuple[str, Address], list[str]] = collections.defaultdict(list)
         self._by_word: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
-        self._words: dict[str, set[str]] = {}
-        self.addresses: dict[str, Address] = {}  # Of each image.
+        self._words_by_path: dict[str, set[str]] = {}
+        self.addresses: dict[str, Address] = {}
         for path in folder.images:
             stem = names.stem(path)
-            self.addresses[path] = address = names.address(folder.relative(path))
+            address = names.address(folder.relative(path))
+            self.addresses[path] = address
             self._by_key[names.key(path)].append(path)
             self._by_address[stem, address].append(path)
-            self._words[path] = _words(address)
-            for word in self._words[path]:
+            self._words_by_path[path] = _path_words(address)
+            for word in self._words_by_path[path]:
                 self._by_word[stem, word].append(path)
         self.parts = set(self.addresses.values())
 
     @functools.cached_property
     def _stems_by_upload_name(self) -> dict[str, list[str]]:
+        """The images' stems, keyed by the name that Label Studio would give each on upload."""
         stems = collections.defaultdict(list)
         for stem in self._folder.by_stem:
             stems[_as_uploaded(stem)].append(stem)
         return stems
 
     def find(self, entry: ImageEntry, classes: Collection[str] = ()) -> ImageMatch:
-        """`classes` are those of the entry's origin. A folder named after one is no part."""
+        """Finds the image files that an entry may refer to.
+
+        Args:
+            entry: The annotations of one image.
+            classes: The class names used in the entry's file, or in its folder of sidecars. If
+                there is only one, an annotation folder named after that class is optional when
+                paths are compared.
+        """
         written = entry.image.replace("\\", "/")
         spellings = [written, urllib.parse.unquote(written), entry.alias.replace("\\", "/")]
-        own = posixpath.splitext(os.path.basename(entry.source))[0] if entry.is_sidecar else ""
-        # Files get renamed in pairs, while the name inside stays, so a sidecar's own comes first.
+        sidecar_stem = ""
+        # Users rename an image and its sidecar together, but not the name written inside the
+        # sidecar, so the sidecar's own file name is tried first.
         if entry.is_sidecar:
-            if names.is_image(own) and names.name(own) in self._folder.by_stem:  # As x.jpg.jpg.
-                name = os.path.basename(self._folder.by_stem[names.name(own)][0])
-                return self._among(names.name(own), name, entry, classes)
-            if (stem := names.image_stem(own)) in self._folder.by_stem:
-                is_current = names.image_stem(written) == stem
-                return self._among(stem, written if is_current else own, entry, classes)
+            sidecar_stem = posixpath.splitext(os.path.basename(entry.source))[0]
+            stem = names.name(sidecar_stem)
+            if names.is_image(sidecar_stem) and stem in self._folder.by_stem:  # As in x.jpg.jpg.
+                name = os.path.basename(self._folder.by_stem[stem][0])
+                return self._match_stem(stem, name, entry, classes)
+            stem = names.image_stem(sidecar_stem)
+            if stem in self._folder.by_stem:
+                if names.image_stem(written) == stem:
+                    return self._match_stem(stem, written, entry, classes)
+                return self._match_stem(stem, sidecar_stem, entry, classes)
         for spelling in filter(None, spellings):
-            if known := self._stem(spelling):
-                match = self._among(known, spelling, entry, classes)
+            known_stem = self._known_stem(spelling)
+            if known_stem:
+                match = self._match_stem(known_stem, spelling, entry, classes)
                 return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
-        if outside := self._outside(written, entry):
+        outside = self._outside_data_set(written, entry)
+        if outside:
             return ImageMatch(outside)
-        return self._original_of_upload(written or own, entry, classes)
+        return self._original_of_upload(written or sidecar_stem, entry, classes)
 
     def _original_of_upload(
         self, written: str, entry: ImageEntry, classes: Collection[str]
     ) -> ImageMatch:
-        """Finds the image from which Label Studio made a name such as 0a1b2c3d-my_photo.jpg."""
+        """Finds the original of an image that Label Studio renamed, as to 0a1b2c3d-my_photo.jpg."""
         name = names.name(urllib.parse.unquote(entry.alias or written))
         prefix = _UPLOAD_PREFIX.match(name)
         if not (prefix or "/upload/" in written):
             return ImageMatch([])
-        original = name[prefix.end() :] if prefix else name
+        original = name
+        if prefix:
+            original = name[prefix.end() :]
         stems = self._stems_by_upload_name.get(_as_uploaded(names.image_stem(original)), [])
         if len(stems) != 1:
             return ImageMatch([path for stem in stems for path in self._folder.by_stem[stem]])
-        ending = posixpath.splitext(original)[1] if names.is_image(original) else ""
-        match = self._among(stems[0], stems[0] + ending, entry, classes)
+        extension = ""
+        if names.is_image(original):
+            extension = posixpath.splitext(original)[1]
+        match = self._match_stem(stems[0], stems[0] + extension, entry, classes)
         return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
 
-    def _stem(self, written: str) -> str | None:
-        """An image may have been converted from a form that we do not read, such as a.dcm."""
+    def _known_stem(self, written: str) -> str | None:
+        """Returns the stem of the images that a written file name refers to, if there are any.
+
+        Any extension is accepted, because a.png may have been converted from, say, a.dcm.
+        """
         stems = [names.image_stem(written)]
         if re.search(r"\.[A-Za-z]{3,4}$", written):
             stems += [names.stem(written), names.name(written)]
         return next((stem for stem in stems if stem in self._folder.by_stem), None)
 
-    def _among(
+    def _match_stem(
         self, stem: str, written: str, entry: ImageEntry, classes: Collection[str]
     ) -> ImageMatch:
-        home = names.address(self._folder.relative(entry.source))
-        told = names.address(written)
+        """Chooses, among the images with a given stem, those that best fit an entry.
+
+        The exact path is tried first, then the folders in which the image is expected, and last the
+        folders that share the most words with the annotation's path.
+
+        Args:
+            stem: The stem of at least one image.
+            written: The image's name or path, as the annotation gives it.
+            entry: The annotations of the image.
+            classes: As in `find`.
+        """
+        source_address = names.address(self._folder.relative(entry.source))
+        written_address = names.address(written)
         if _ABSOLUTE.match(written):
-            told = self._local_end(home, told)
-        found, address = self._exact(written, entry), home + told
-        for variant in () if found else _addresses(home, told, entry, classes):
-            if found := self._by_address.get((stem, variant), []):
-                break
-        is_weak = not found
-        if is_weak:
-            hints = _words((*home, *told, *entry.splits, *_file_words(entry)))
+            written_address = self._known_suffix(source_address, written_address)
+        found = self._by_exact_path(written, entry)
+        if not found:
+            for candidate in _candidate_addresses(source_address, written_address, entry, classes):
+                found = self._by_address.get((stem, candidate), [])
+                if found:
+                    break
+        by_name_alone = not found
+        if by_name_alone:
+            hints = _path_words(
+                (*source_address, *written_address, *entry.splits, *_subsets_in_file_name(entry))
+            )
             found = self._by_hints(stem, hints)
-            if len(found) <= _MOST_COMPARED:
+            if len(found) <= _MAX_COMPARED:
                 found = [path for path in found if not names.is_mask(path)]
             if not found:
                 return ImageMatch([])
-        found = self._narrowed(found, written, entry)
-        is_other = names.is_image(written) and names.name(found[0]) != names.name(written)
+        found = self._break_ties(found, written, entry)
+        extension_differs = names.is_image(written) and names.name(found[0]) != names.name(written)
         rank = MatchRank(
             by_inner_name=False,
-            by_name_alone=is_weak,
-            by_stem_alone=is_other and not entry.is_sidecar,
+            by_name_alone=by_name_alone,
+            by_stem_alone=extension_differs and not entry.is_sidecar,
         )
-        return ImageMatch(found, rank, address if is_weak else self.addresses[found[0]])
+        if by_name_alone:
+            return ImageMatch(found, rank, source_address + written_address)
+        return ImageMatch(found, rank, self.addresses[found[0]])
 
-    def _local_end(self, home: Address, told: Address) -> Address:
-        """Returns the end of another machine's path that the data set has too."""
-        ends = (told[start:] for start in range(len(told)))
-        known = (end for end in ends if end in self.parts or home + end in self.parts)
-        return next(known, () if home in self.parts else told)
+    def _known_suffix(self, source_address: Address, written_address: Address) -> Address:
+        """Shortens an absolute path's folders to the longest suffix that the data set has too.
 
-    def _exact(self, written: str, entry: ImageEntry) -> list[str]:
-        bases = [os.path.dirname(entry.source)] + [self._folder.root] * ("/" in written)
-        paths = [f"{base}/{written}" for base in bases] + [written.removeprefix("file:")]
-        if entry.is_sidecar:  # Wherever it says that its image was, one beside it comes first.
-            paths.insert(0, f"{bases[0]}/{names.name(written)}")
-            del paths[2:]
+        The path is usually from another machine. If no suffix fits, the result is empty when the
+        annotation file's own subset has images, and `written_address` unchanged when it has none.
+        """
+        for start in range(len(written_address)):
+            suffix = written_address[start:]
+            if suffix in self.parts or source_address + suffix in self.parts:
+                return suffix
+        if source_address in self.parts:
+            return ()
+        return written_address
+
+    def _by_exact_path(self, written: str, entry: ImageEntry) -> list[str]:
+        """Returns the images at a written path: relative to the annotation or root, or absolute."""
+        source_folder = os.path.dirname(entry.source)
+        paths = [f"{source_folder}/{written}"]
+        if entry.is_sidecar:
+            # An image beside the sidecar comes first, whatever folder the sidecar names.
+            paths.insert(0, f"{source_folder}/{names.name(written)}")
         elif entry.splits and "/" not in written:
-            return []  # A subset's folder comes before the annotation's own.
-        return next(filter(None, (self._by_key.get(names.key(path)) for path in paths)), [])
+            return []  # The split's folder takes precedence over the annotation file's folder.
+        else:
+            if "/" in written:
+                paths.append(f"{self._folder.root}/{written}")
+            paths.append(written.removeprefix("file:"))
+        for path in paths:
+            found = self._by_key.get(names.key(path))
+            if found:
+                return found
+        return []
 
     def _by_hints(self, stem: str, hints: set[str]) -> list[str]:
-        """Returns the namesakes that share most words of their folders with the annotation."""
-        lists = [found for word in sorted(hints) if (found := self._by_word.get((stem, word)))]
-        if not lists:
+        """Returns the images with this stem whose folder names include the most words of `hints`.
+
+        Only the images that have the rarest matching word are scored. If no word matches, all
+        images with the stem are returned.
+        """
+        paths_per_word = [
+            self._by_word[stem, word] for word in sorted(hints) if (stem, word) in self._by_word
+        ]
+        if not paths_per_word:
             return self._folder.by_stem[stem]
-        scores = {path: len(self._words[path] & hints) for path in min(lists, key=len)}
+        candidates = min(paths_per_word, key=len)
+        scores = {path: len(self._words_by_path[path] & hints) for path in candidates}
         best = max(scores.values())
         return [path for path, score in scores.items() if score == best]
 
-    def _narrowed(self, found: list[str], written: str, entry: ImageEntry) -> list[str]:
-        if not 1 < len(found) <= _MOST_COMPARED:
+    def _break_ties(self, found: list[str], written: str, entry: ImageEntry) -> list[str]:
+        """Narrows a few candidate images down by preferences, such as nearness to the annotation.
+
+        If the remaining files are identical, one is returned, preferably from a split's folder.
+        """
+        if not 1 < len(found) <= _MAX_COMPARED:
             return found
-        name, beside = written.rpartition("/")[2], os.path.dirname(entry.source)
-        mirror = re.sub(r"(.*[\\/])labels(?=[\\/]|$)", r"\1images", beside)  # As Ultralytics.
+        name = written.rpartition("/")[2]
+        source_folder = os.path.dirname(entry.source)
+        # Ultralytics finds an image by replacing the last labels/ in the path with images/.
+        images_folder = re.sub(r"(.*[\\/])labels(?=[\\/]|$)", r"\1images", source_folder)
         tail = "/" + names.key(written).lstrip("./")
         preferences: list[Callable[[str], int]] = [
             lambda path: os.path.dirname(path) not in self._folder.result_folders,
             lambda path: names.key(path).endswith(tail),
-            lambda path: os.path.dirname(path) in (beside, mirror),
+            lambda path: os.path.dirname(path) in (source_folder, images_folder),
             lambda path: _shared_depth(path, entry.source),
             lambda path: name in (os.path.basename(path), os.path.splitext(path)[0][-len(name) :]),
             lambda path: not path.lower().endswith(_CONVERTED_FROM),
@@ -181,12 +263,16 @@ class ImageMatcher:
         for score in preferences:
             best = max(map(score, found))
             found = [path for path in found if score(path) == best]
-        return [max(found, key=self._has_split)] if self._are_copies(found) else found
+        if self._are_copies(found):
+            return [max(found, key=self._has_split)]
+        return found
 
     def _has_split(self, path: str) -> bool:
+        """Returns whether one of an image's folders names a split."""
         return names.split_of_folders("/".join(self.addresses[path])) is not None
 
     def _are_copies(self, paths: list[str]) -> bool:
+        """Returns whether all the files have the same bytes. An unreadable file gives False."""
         try:
             return len(paths) == 1 or (
                 len({self._folder.size(path) for path in paths}) == 1
@@ -195,13 +281,15 @@ class ImageMatcher:
         except OSError:
             return False
 
-    def _outside(self, written: str, entry: ImageEntry) -> list[str]:
-        """An annotation may give the path of an image that is not under DATA."""
+    def _outside_data_set(self, written: str, entry: ImageEntry) -> list[str]:
+        """Returns [path] if the annotation names a local image outside the data set, or else []."""
         if "/" not in written or files.scheme(entry.source) or not names.is_image(written):
             return []
         path = os.path.normpath(os.path.join(os.path.dirname(entry.source), written))
-        is_beyond = not path.startswith((os.path.join(self._folder.root, ""), "//", "\\\\"))
-        return [path] if is_beyond and "\0" not in path and os.path.isfile(path) else []
+        is_outside = not path.startswith((os.path.join(self._folder.root, ""), "//", "\\\\"))
+        if is_outside and "\0" not in path and os.path.isfile(path):
+            return [path]
+        return []
 
 
 def _as_uploaded(name: str) -> str:
@@ -209,42 +297,60 @@ def _as_uploaded(name: str) -> str:
     return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
 
 
-def _addresses(
-    home: Address, told: Address, entry: ImageEntry, classes: Collection[str]
+def _candidate_addresses(
+    source_address: Address, written_address: Address, entry: ImageEntry, classes: Collection[str]
 ) -> Iterator[Address]:
-    """Yields where an entry's image would be, the most specific place first."""
-    subsets = [names.address(f"{word}/") for word in (*sorted(entry.splits), *_file_words(entry))]
-    common = tuple(part for part in home if not _names_a_class(part, classes))
-    for base in dict.fromkeys((home, common)):
-        # A sidecar lies in its image's part, and a table may lie above all of them.
+    """Yields the addresses (subset folders) at which an entry's image may be, most specific first.
+
+    Args:
+        source_address: The address of the annotation file.
+        written_address: The address of the image's path, as the annotation gives it.
+        entry: The annotations of the image.
+        classes: As in `ImageMatcher.find`.
+    """
+    subset_names = (*sorted(entry.splits), *_subsets_in_file_name(entry))
+    subsets = [names.address(f"{name}/") for name in subset_names]
+    without_class = tuple(part for part in source_address if not _names_a_class(part, classes))
+    for base in dict.fromkeys((source_address, without_class)):
+        # A sidecar is in the same subset as its image, while a table may be above all subsets.
         if entry.is_sidecar and base:
             yield base
-        yield from (base + subset + told for subset in subsets)
-        yield base + told
-    if told and not entry.is_sidecar:
-        yield told
+        yield from (base + subset + written_address for subset in subsets)
+        yield base + written_address
+    if written_address and not entry.is_sidecar:
+        yield written_address
     if entry.is_sidecar:
-        yield common
+        yield without_class
 
 
 def _shared_depth(first: str, second: str) -> int:
+    """Returns the number of leading folders that two file paths have in common."""
     are_equal = map(operator.eq, names.parts(first)[:-1], names.parts(second)[:-1])
     return sum(itertools.takewhile(bool, are_equal))
 
 
-def _file_words(entry: ImageEntry) -> list[str]:
-    """`instances_val2017.json` is about `val2017/`, and `cam1.csv` about `cam1/`."""
+def _subsets_in_file_name(entry: ImageEntry) -> list[str]:
+    """Returns the folder names that an annotation file's name may refer to. A sidecar has none.
+
+    For example, `instances_val2017.json` may describe `val2017/`, and `cam1.csv` `cam1/`.
+    """
     if entry.is_sidecar:
         return []
     stem = names.stem(entry.source)
     words = re.split(r"[_.\s-]+", stem)
-    return [stem, *("_".join(words[start:]) for start in range(1, len(words))), *words[::-1]]
+    suffixes = ["_".join(words[start:]) for start in range(1, len(words))]
+    return [stem, *suffixes, *words[::-1]]
 
 
-def _names_a_class(part: str, classes: Collection[str]) -> bool:
-    words = {part, *re.split(r"[_.\s-]+", part)}
-    return len(classes) == 1 and any({c.casefold(), f"{c.casefold()}s"} & words for c in classes)
+def _names_a_class(folder_name: str, classes: Collection[str]) -> bool:
+    """Returns whether there is just one class, and a folder's name has it, singular or plural."""
+    if len(classes) != 1:
+        return False
+    class_name = next(iter(classes)).casefold()
+    words = {folder_name, *re.split(r"[_.\s-]+", folder_name)}
+    return class_name in words or f"{class_name}s" in words
 
 
-def _words(address: Address) -> set[str]:
+def _path_words(address: Address) -> set[str]:
+    """Returns the given folder names, and the standard name of each split that they mention."""
     return {*address, *filter(None, map(names.split_in, address))} - {""}

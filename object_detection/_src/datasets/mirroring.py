@@ -1,9 +1,8 @@
-"""Tells from their names which classes a horizontal flip would turn into something else.
+"""Finds, from their names, the classes that a horizontal flip would change, like "left_turn".
 
-Where a name allows both readings, it counts as changed. A flip that is left out costs a little
-augmentation, while a wrong one teaches two classes under each other's names. For that reason
-classes that are only numbered, as in YOLO without a list of names, count as digits, unless
-there is only one.
+An ambiguous name counts as changed: omitting the flip costs a little augmentation, while a wrong
+flip gives objects the wrong label. For the same reason, classes that are only numbered, as in YOLO
+data without a list of names, count as digits, unless there is only one class.
 """
 
 # ruff: noqa: RUF001
@@ -29,14 +28,14 @@ _SIDE = re.compile(
     """,
     re.VERBOSE,
 )
-# Scripts that put no space between words, and arrows.
+# Arrows, and words for a side that are matched anywhere, as their scripts may not separate words.
 _SIDE_WITHIN_A_WORD = re.compile(
     "[左右←→↖↗↘↙↺↻⬅➡]|[顺逆順]时针|時計回り|왼|오른|좌회전|우회전|좌측|우측|ซ้าย|ขวา|बाएं|दाएं|बायां|दायां"
 )
 _IDIOM = re.compile(
     r"\b(right (whale|angle|triangle|of way)|left (luggage|over|behind))(s|d)?\b|\ball right\b"
 )
-# Words that have other meanings too. They are sides if the list has a name with each.
+# Words that have other meanings too. They count as sides only if the class list has both of a pair.
 _OPPOSITES = [
     pair.split("/")
     for pair in """
@@ -57,25 +56,26 @@ _NUMBER_WORD = re.compile(
     """,
     re.VERBOSE,
 )
-# Beside one of these words, a number or a letter is what the picture shows.
-_CUE = re.compile(
+# Beside one of these words, a number or letter is visible on the object, as in "speed limit 30".
+_SYMBOL_CUE = re.compile(
     r"letter|char(acter)?|alphabet|capital|(upper|lower)(case)?|digit|num(ber|eral)?"
     r"|speed(limit)?|limit|tempo|km|kmh|kph|mph|(club|diamond|heart|spade)s"
 )
-# Beside one of these, it only tells kinds apart.
-_KIND = re.compile(r"type|grade|stage|level|phase|size|severity|wheelers?|axles?|seaters?")
+# Beside one of these words, a number or letter only names a category, as in "grade 2".
+_CATEGORY_CUE = re.compile(r"type|grade|stage|level|phase|size|severity|wheelers?|axles?|seaters?")
 _PLAYING_CARD = re.compile(r"(10|[2-9ajqk]) ?[cdhs]|[cdhs] ?(10|[2-9ajqk])")
 _COURT_CARDS = {"ace", "jack", "queen", "king"}
 _SUIT = re.compile(r"(club|diamond|heart|spade)s?")
 _ALPHABETS = ("GREEK SMALL", "ARABIC", "HEBREW", "DEVANAGARI")
-_LEAST_SPELT_LETTERS = 4  # A few names of letters, such as "delta" and "nun", are words too.
+_MIN_SPELT_LETTERS = 4  # A few names of letters, such as "delta" and "nun", are words too.
 
 
 def classes_changed_by_mirror(names: Iterable[str]) -> list[str]:
-    """Returns the names that speak of a side, a letter or a number, in their given order.
+    """Returns the class names whose meaning a horizontal flip would change, in the given order.
 
-    Pass all of a data set's names at once: `l_eye` is a side only beside `r_eye`, and `coin_5`
-    a number only beside `coin_10`.
+    These are the names that refer to a side, a letter or a number. Pass all of a data set's names
+    at once: `l_eye` counts as a side only beside `r_eye`, and `coin_5` as a number only beside
+    another such as `coin_10`.
     """
     words_by_name = {name: _words(name) for name in names}
     if words_by_name.keys() in ({"0"}, {"1"}):
@@ -103,18 +103,19 @@ def _words(name: str) -> Words:
 
 
 def _is_a_side(name: str, words: Words) -> bool:
+    """Returns whether a class name mentions left or right, outside idioms such as "right whale"."""
     if _SIDE_WITHIN_A_WORD.search(unicodedata.normalize("NFC", name)):
         return True
     return any(map(_SIDE.fullmatch, _IDIOM.sub("", " ".join(words)).split()))
 
 
 def _is_writing(name: str, words: Words) -> bool:
-    """Whether a name is a letter, a number or a bracket, or says that its objects show one."""
+    """Returns whether a class name is a letter, number or bracket, or is like "digit 7"."""
     if not words:
         return any(map(unicodedata.mirrored, name))
     if all(map(_is_number, words)) or (len(words) == 1 and _is_letter(words[0])):
         return True
-    return any(map(_CUE.fullmatch, words)) and any(map(_is_symbol, words))
+    return any(map(_SYMBOL_CUE.fullmatch, words)) and any(map(_is_symbol, words))
 
 
 def _is_number(word: str) -> bool:
@@ -122,7 +123,7 @@ def _is_number(word: str) -> bool:
 
 
 def _is_letter(word: str) -> bool:
-    """A Chinese character or a Korean syllable is an ordinary word, such as "cat"."""
+    """Returns whether a word is one letter. Chinese characters and Korean syllables are words."""
     return len(word) == 1 and not unicodedata.name(word, "").startswith(("CJK", "HANGUL SYLLABLE"))
 
 
@@ -131,11 +132,11 @@ def _is_symbol(word: str) -> bool:
 
 
 def _with_an_opposite(names: set[Words]) -> set[Words]:
-    """Returns the names that become another of the names when one side is put for the other."""
+    """Returns the names whose opposite is also in the set, such as "l eye" and "r eye"."""
     found = set()
     for words, (one, other) in itertools.product(names, _OPPOSITES):
         opposite = tuple(other if word == one else word for word in words)
-        # "Driver" and "passenger" are people, and "driver door" is on one side.
+        # "Driver" and "passenger" are people, but "driver door" is on one side.
         if opposite != words and opposite in names and words != ("driver",):
             found |= {words, opposite}
     for words, (one, other) in itertools.product(names, _OPPOSITES_WITHIN_A_WORD):
@@ -146,32 +147,40 @@ def _with_an_opposite(names: set[Words]) -> set[Words]:
 
 
 def _told_apart_by_a_symbol(names: set[Words]) -> set[Words]:
-    """Returns the names that differ from another only in numbers or single letters."""
+    """Returns the names that differ from another name only in numbers or single letters."""
     by_pattern = collections.defaultdict(set)
     for words in names:
-        if not any(map(_KIND.fullmatch, words)):
+        if not any(map(_CATEGORY_CUE.fullmatch, words)):
             by_pattern[tuple("#" if _is_symbol(word) else word for word in words)].add(words)
     return {words for group in by_pattern.values() if len(group) > 1 for words in group}
 
 
 def _playing_cards(names: set[Words]) -> set[Words]:
-    """Returns names such as "10H" and "queen of spades". One alone may be "AC" or "3D"."""
+    """Returns the names of playing cards, such as "10H" and "queen of spades".
+
+    A single such name counts only if it has a 10, because "AC" or "3D" may mean something else.
+    """
     cards = {
         words
         for words in names
         if _PLAYING_CARD.fullmatch(" ".join(words))
         or (_COURT_CARDS.intersection(words) and any(map(_SUIT.fullmatch, words)))
     }
-    return cards if len(cards) > 1 or any("10" in words for words in cards) else set()
+    if len(cards) > 1 or any("10" in words for words in cards):
+        return cards
+    return set()
 
 
 def _spelt_letters(names: set[Words]) -> set[Words]:
-    """Returns names such as "alpha" and "alef", if there are several."""
+    """Returns the names of letters, such as "alpha" and "alef", if there are at least four."""
     letters = {words for words in names if _names_a_letter(" ".join(words))}
-    return letters if len(letters) >= _LEAST_SPELT_LETTERS else set()
+    if len(letters) >= _MIN_SPELT_LETTERS:
+        return letters
+    return set()
 
 
 def _names_a_letter(text: str) -> bool:
+    """Returns whether a text is the name of a Greek, Arabic, Hebrew or Devanagari letter."""
     for alphabet in _ALPHABETS:
         try:
             unicodedata.lookup(f"{alphabet} LETTER {text}")

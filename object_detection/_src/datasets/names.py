@@ -1,4 +1,4 @@
-"""What the names in a data set's paths mean, whichever system wrote them."""
+"""Normalizes paths from any operating system, and recognizes splits and masks by their names."""
 
 import functools
 import posixpath
@@ -15,8 +15,8 @@ SPLITS = {
 }
 NOT_REVIEWED = "NOT_REVIEWED.txt"  # A subfolder that holds this note is left out.
 IMAGE_FOLDERS = ("images", "image", "jpegimages", "img", "imgs", "photos", "pictures")
-# These say what kind of file a folder holds, and not which part of the data set.
-_ROLES = {
+# Folder names that say what kind of file a folder holds, and not which subset of the data.
+_GENERIC_FOLDERS = {
     *IMAGE_FOLDERS,
     *("annotations", "annotation", "annots", "ann", "anns", "labels", "label", "imagesets", "main"),
     *("xml", "xmls", "json", "jsons", "txt", "csv", "voc", "coco", "yolo", "labelme"),
@@ -26,77 +26,99 @@ _ROLES = {
 _NO_BREAK_SPACE = re.compile("[\xa0\u202f]")
 _MASK = re.compile(r"/(masks|seg_?masks|segmentation\w*|panoptic\w*)/([^/]+/)?[^/]+\.png$")
 
-Address = tuple[str, ...]
+Address = tuple[str, ...]  # The folder names that identify a subset of the data. See `address`.
 
 
 def parts(path: str) -> list[str]:
+    """Splits a path at either kind of slash, into casefolded and Unicode-normalized names."""
     folded = unicodedata.normalize("NFC", path).casefold()
     return _NO_BREAK_SPACE.sub(" ", folded).replace("\\", "/").split("/")
 
 
 def key(path: str) -> str:
-    """Spellings of one path have the same key."""
+    """Normalizes a path for comparison, ignoring case, the kind of slash and the Unicode form."""
     return posixpath.normpath("/".join(parts(path)))
 
 
 def name(path: str) -> str:
+    """Returns a path's file name, casefolded and Unicode-normalized."""
     return parts(path)[-1]
 
 
 def stem(path: str) -> str:
+    """Returns a path's file name without its extension, casefolded and Unicode-normalized."""
     return posixpath.splitext(name(path))[0]
 
 
 def is_image(path: str) -> bool:
+    """Returns whether a path has the extension of a supported image format."""
     return path.lower().endswith(IMAGE_SUFFIXES)
 
 
 def image_stem(path: str) -> str:
-    """Lists and sidecars name an image without its ending, and a name may hold dots."""
-    return stem(path) if is_image(path) else name(path)
+    """Returns a path's normalized file name, removing the extension only if it is an image's.
+
+    Lists and sidecars may name an image without its extension, and the name itself may hold dots.
+    """
+    if is_image(path):
+        return stem(path)
+    return name(path)
 
 
 def is_mask(path: str) -> bool:
-    """Whether an image lies where data sets keep their pictures of segmentation."""
+    """Returns whether a path is a PNG in a folder of segmentation masks, such as masks/."""
     return bool(_MASK.search(key(path)))
 
 
 def address(path: str) -> Address:
-    """Returns the folders of a relative path that tell a part of the data set from the others.
+    """Returns the folder names in a relative path that identify a subset of the data.
 
-    `images/valid/cam1/0.jpg` and `labels/val/cam1/0.txt` have the same: ("val", "cam1").
+    Generic names such as "images" are dropped, and split names are standardized. So both
+    `images/valid/cam1/0.jpg` and `labels/val/cam1/0.txt` have the address ("val", "cam1").
     """
-    return tuple(filter(None, map(_without_role, parts(path)[:-1])))
+    return tuple(filter(None, map(_without_generic_words, parts(path)[:-1])))
 
 
 def split_in(text: str) -> str | None:
-    """Returns the split that a name speaks of, as `instances_val2017` and `TestImages` do."""
+    """Returns the split that a name mentions, as `instances_val2017` and `TestImages` do.
+
+    The result is "train", "val", "test" or "trainval", or None if no single split is mentioned.
+    """
     found = [SPLITS[word] for word in _words(text) if word in SPLITS]
     if set(found) == {"train", "val"}:
         return "trainval"
     if set(found) == {"test", "val"} and "dev" in _words(text):  # COCO's "test-dev".
         return "test"
-    return found[0] if len(set(found)) == 1 else None
+    if len(set(found)) == 1:
+        return found[0]
+    return None
 
 
 def split_of_folders(path: str, *, exactly: bool = False) -> str | None:
-    """The outermost folder that is called just a split decides: `val/train/` is a vehicle.
+    """Returns the split that the folder names in a path indicate, or None.
 
-    Unless `exactly`, the innermost one that speaks of a split comes next.
+    The outermost folder whose name is just a split decides, so in `val/train/`, "train" is taken
+    for a class. If there is none, the innermost folder whose name mentions a split decides, unless
+    `exactly` is set.
     """
     folders = path.replace("\\", "/").split("/")
-    whole = (each for each in folders if set(_words(each)) <= {*SPLITS, *_ROLES, "set"})
-    return next(filter(None, map(split_in, [*whole, *([] if exactly else folders[::-1])])), None)
+    allowed_words = {*SPLITS, *_GENERIC_FOLDERS, "set"}
+    candidates = [folder for folder in folders if set(_words(folder)) <= allowed_words]
+    if not exactly:
+        candidates += folders[::-1]
+    return next(filter(None, map(split_in, candidates)), None)
 
 
 def _words(text: str) -> list[str]:
+    """Splits a name into lower-case words, without suffixes such as the "set" of "trainset"."""
     words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
     return [re.sub("(?<=.)(set|list|data|images)$", "", word) for word in words]
 
 
 @functools.lru_cache(maxsize=2**12)
-def _without_role(folder: str) -> str:
-    if folder in _ROLES:
+def _without_generic_words(folder: str) -> str:
+    """Removes words such as "images" from a folder's name, and standardizes a split's name."""
+    if folder in _GENERIC_FOLDERS:
         return ""
-    rest = "_".join(word for word in re.split(r"[_ -]", folder) if word not in _ROLES)
+    rest = "_".join(word for word in re.split(r"[_ -]", folder) if word not in _GENERIC_FOLDERS)
     return SPLITS.get(rest, rest)

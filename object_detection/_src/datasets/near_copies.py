@@ -1,8 +1,8 @@
-"""Finds images that show the same scene: copies that were saved again, and frames of one video.
+"""Finds near-duplicate images: resized or recompressed copies, and frames of one video.
 
-Images are compared by their appearance, a uint8 array [16, 16, 4]: an RGB thumbnail, and a fourth
-channel that is 1 in each cell that a labelled box touches. That channel keeps apart the pictures of
-a fixed camera, whose small objects hardly show in a thumbnail.
+Images are compared by their "appearance", a uint8 array [16, 16, 4]: an RGB thumbnail, and a fourth
+channel that is 1 in each cell that a labelled box touches. The fourth channel tells apart images
+from a fixed camera, whose small objects hardly show in a thumbnail.
 """
 
 import itertools
@@ -18,11 +18,11 @@ from object_detection._src.datasets.samples import CheckedSample
 
 
 class Tolerance(NamedTuple):
-    """How much two appearances may differ and still match."""
+    """The thresholds within which two images count as duplicates."""
 
-    # The most root-mean-square difference of the thumbnails, as a share of their contrast.
+    # The largest RMS difference between the thumbnails, relative to the lower standard deviation.
     difference: float
-    # The least share of the cells with a box, in the image that has fewer, that both have.
+    # The least overlap of the cells that boxes touch: the intersection over the smaller cell count.
     box_overlap: float
 
 
@@ -36,7 +36,12 @@ _TREES = 4
 
 
 def appearance_of(thumbnail: bytes, boxes: NDArray[Any]) -> NDArray[np.uint8]:
-    """Returns an image's appearance. `boxes` are [N, 4]: ymin, xmin, ymax, xmax, as fractions."""
+    """Returns an image's appearance [16, 16, 4]: its RGB thumbnail, and a mask of its boxes.
+
+    Args:
+        thumbnail: The bytes of a uint8 RGB array [16, 16, 3].
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
+    """
     appearance = np.zeros(APPEARANCE_SHAPE, np.uint8)
     appearance[..., :3] = np.frombuffer(thumbnail, np.uint8).reshape(_SIDE, _SIDE, 3)
     starts = np.floor(boxes[:, :2] * _SIDE).astype(int).tolist()
@@ -47,7 +52,7 @@ def appearance_of(thumbnail: bytes, boxes: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def appearances_of(samples: Sequence[CheckedSample]) -> Appearances:
-    """Returns the samples' appearances as one array."""
+    """Returns each sample's appearance (RGB thumbnail and box mask), as uint8 [N, 16, 16, 4]."""
     appearances = np.empty((len(samples), *APPEARANCE_SHAPE), np.uint8)
     for row, sample in enumerate(samples):
         appearances[row] = appearance_of(sample.picture.thumbnail, sample.boxes)
@@ -55,10 +60,10 @@ def appearances_of(samples: Sequence[CheckedSample]) -> Appearances:
 
 
 def has_match(queries: Appearances, others: Appearances, tolerance: Tolerance) -> NDArray[np.bool_]:
-    """Returns, for each query, whether it matches any of `others`."""
+    """Returns, for each query image, whether `others` has a duplicate within `tolerance`."""
     found = np.zeros(len(queries), bool)
     both = np.concatenate([queries, others])
-    for rows in _similar_sets(both):
+    for rows in _candidate_sets(both):
         query_rows = rows[rows < len(queries)]
         other_rows = rows[rows >= len(queries)]
         found[query_rows] |= _matches(both[query_rows], both[other_rows], tolerance).any(axis=1)
@@ -66,8 +71,8 @@ def has_match(queries: Appearances, others: Appearances, tolerance: Tolerance) -
 
 
 def near_copy_pairs(appearances: Appearances) -> Iterator[tuple[int, int]]:
-    """Yields enough pairs of row numbers to connect every set of near-copies."""
-    for rows in _similar_sets(appearances):
+    """Yields index pairs of images, enough to connect each group of near-duplicates."""
+    for rows in _candidate_sets(appearances):
         matches = _matches(appearances[rows], appearances[rows], NEAR_COPY)
         is_reached = np.zeros(len(rows), bool)
         for start in np.flatnonzero(matches.sum(axis=1) > 1):
@@ -80,9 +85,10 @@ def near_copy_pairs(appearances: Appearances) -> Iterator[tuple[int, int]]:
 
 
 def next_frame_pairs(paths: Sequence[str], appearances: Appearances) -> Iterator[tuple[int, int]]:
-    """Yields the pairs of similar images whose paths follow each other in a numbered series.
+    """Yields index pairs of similar images whose paths are consecutive in a numbered series.
 
-    Frames that were taken a second apart differ too much to count as near-copies without that.
+    Video frames taken a second apart differ too much to count as near-duplicates, so images with
+    consecutive names are compared with a looser tolerance.
     """
     order = sorted(range(len(paths)), key=lambda row: series_key(paths[row]))
     for first, second in itertools.pairwise(order):
@@ -93,44 +99,49 @@ def next_frame_pairs(paths: Sequence[str], appearances: Appearances) -> Iterator
 
 
 def series_key(path: str) -> tuple[str, list[int]]:
-    """Returns a path without its numbers, and the numbers. It sorts frames by time."""
+    """Returns a key to sort frames by time: the path with numbers as "#", and those numbers."""
     return re.sub("[0-9]+", "#", path), [int(digits) for digits in re.findall("[0-9]{1,18}", path)]
 
 
 def _matches(first: Appearances, second: Appearances, tolerance: Tolerance) -> NDArray[np.bool_]:
-    """Returns [len(first), len(second)]: which pairs match."""
-    pixels_a, pixels_b = _thumbnails(first), _thumbnails(second)
+    """Returns bool [len(first), len(second)]: which image pairs are within `tolerance`."""
+    pixels_a = _thumbnails(first)
+    pixels_b = _thumbnails(second)
     squares = (pixels_a**2).sum(axis=1)[:, None] + (pixels_b**2).sum(axis=1)
     squared_difference = (squares - 2 * pixels_a @ pixels_b.T) / pixels_a.shape[1]
     variance = np.minimum.outer(_variances(first), _variances(second))
     look_alike = squared_difference <= tolerance.difference**2 * variance
     if not tolerance.box_overlap:
         return look_alike
-    cells_a, cells_b = _box_cells(first), _box_cells(second)
-    counts_a, counts_b = cells_a.sum(axis=1), cells_b.sum(axis=1)
+    cells_a = _box_cells(first)
+    cells_b = _box_cells(second)
+    counts_a = cells_a.sum(axis=1)
+    counts_b = cells_b.sum(axis=1)
     overlap = cells_a @ cells_b.T >= tolerance.box_overlap * np.minimum.outer(counts_a, counts_b)
     both_or_neither_have_boxes = np.equal.outer(counts_a > 0, counts_b > 0)
     return look_alike & overlap & both_or_neither_have_boxes
 
 
 def _thumbnails(appearances: Appearances) -> NDArray[np.float32]:
-    """Returns [N, 768], centred so that sums of squares stay exact in float32."""
+    """Returns flat thumbnails [N, 768], minus 128 so that sums of squares are exact in float32."""
     return appearances[..., :3].reshape(len(appearances), 3 * _SIDE**2).astype(np.float32) - 128
 
 
 def _variances(appearances: Appearances) -> NDArray[np.float32]:
+    """Returns each thumbnail's pixel variance [N], averaged over the colour channels."""
     return appearances[..., :3].var(axis=(1, 2), dtype=np.float32).mean(axis=1)
 
 
 def _box_cells(appearances: Appearances) -> NDArray[np.float32]:
+    """Returns flat box masks [N, 256], with 1 in each cell that a box touches."""
     return appearances[..., 3].reshape(len(appearances), _SIDE**2).astype(np.float32)
 
 
-def _similar_sets(appearances: Appearances) -> Iterator[NDArray[np.int64]]:
-    """Yields sets of row numbers, such that two similar images very likely share a set.
+def _candidate_sets(appearances: Appearances) -> Iterator[NDArray[np.int64]]:
+    """Yields small sets of image indices, such that two similar images very likely share a set.
 
-    The sets are the leaves of random projection trees. Comparing all pairs would take a time that
-    grows with the square of the images.
+    The sets are the leaves of random projection trees. They avoid comparing all pairs of images,
+    which would take quadratic time.
     """
     all_rows = np.arange(len(appearances))
     if len(appearances) <= _LEAF_SIZE:

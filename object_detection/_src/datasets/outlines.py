@@ -1,4 +1,4 @@
-"""Turns an object's outline, in any of its forms, into a mask."""
+"""Converts an object's segmentation (polygons, a COCO RLE or a PNG) to a mask."""
 
 from typing import Any
 
@@ -13,10 +13,18 @@ from object_detection._src.datasets.masks import CroppedMask, Size
 
 
 def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
-    """Returns COCO's run lengths in their short form. Its C code trusts them, so we check."""
-    (height, width), counts = map(int, rle["size"]), rle["counts"]
-    runs = _runs(counts) if isinstance(counts, str) else [int(count) for count in counts]
-    if min(height, width, *runs) < 0 or not sum(runs) == height * width <= limits.IMAGE_PIXELS:
+    """Validates a COCO RLE, compressed or not, and returns it in compressed form.
+
+    The check is needed because the C code of pycocotools trusts the run lengths.
+
+    Raises:
+        UserError: The run lengths do not fit the stated size. The message starts with `place`.
+    """
+    height, width = map(int, rle["size"])
+    counts = rle["counts"]
+    runs = _decode_runs(counts) if isinstance(counts, str) else [int(count) for count in counts]
+    num_pixels = height * width
+    if min(height, width, *runs) < 0 or sum(runs) != num_pixels or num_pixels > limits.IMAGE_PIXELS:
         raise UserError(
             f"{place}: the run lengths add up to {sum(runs):,}, for a size of {height} by {width}. "
             "Export the mask again."
@@ -25,28 +33,31 @@ def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
 
 
 def to_mask(outline: Outline, size: Size, unit: tuple[float, float]) -> CroppedMask:
-    """Returns an outline's mask. Run lengths and PNGs keep the image size that they state.
+    """Converts polygons, a COCO RLE or a PNG to a mask. RLEs and PNGs keep their own image size.
 
-    Polygons are drawn in an image of `size`. Their y and x are divided by `unit` to get fractions.
+    Args:
+        outline: The object's segmentation.
+        size: The height and width of the image in which polygons are drawn.
+        unit: The image's height and width in the polygons' unit: (1, 1) if they are fractions.
     """
     if isinstance(outline, bytes):
         return from_png(outline)
     if isinstance(outline, dict):
-        return _decoded(outline)
-    # Far outside the image, the rasterizer would walk every pixel of the way.
+        return _rle_to_mask(outline)
+    # Vertices are clipped because the rasterizer visits every pixel of an edge, however long.
     fractions = (np.clip(np.reshape(points, (-1, 2)) / unit[::-1], -1, 2) for points in outline)
     polygons = [(points * size[::-1]).ravel().tolist() for points in fractions]
-    return _decoded(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
+    return _rle_to_mask(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
 
 
-def _decoded(rle: dict[str, Any]) -> CroppedMask:
+def _rle_to_mask(rle: dict[str, Any]) -> CroppedMask:
     height, width = map(int, rle["size"])
     counts = rle["counts"]
     text = counts.decode() if isinstance(counts, bytes) else counts
-    return CroppedMask.from_runs(_runs(text), (height, width))
+    return CroppedMask.from_runs(_decode_runs(text), (height, width))
 
 
-def _runs(text: str) -> list[int]:
+def _decode_runs(text: str) -> list[int]:
     """Decodes COCO's compressed RLE string into run lengths.
 
     A number is signed, and written in groups of five bits. From the fourth run on, it is the
@@ -56,9 +67,14 @@ def _runs(text: str) -> list[int]:
     value = bits = 0
     for character in text:
         group = ord(character) - ord("0")
-        value, bits = value | (group & 31) << bits, bits + 5
-        if not group & 32:
-            value -= (1 << bits) * bool(group & 16)
-            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
-            value = bits = 0
+        value |= (group & 31) << bits
+        bits += 5
+        if group & 32:  # The continuation bit.
+            continue
+        if group & 16:  # The sign bit.
+            value -= 1 << bits
+        if len(runs) > 2:
+            value += runs[-2]
+        runs.append(value)
+        value = bits = 0
     return runs

@@ -1,4 +1,4 @@
-"""Opens the image of each annotation, to learn its size and whether it is whole."""
+"""Decodes each annotated image once, to find its size and to detect damaged files."""
 
 import hashlib
 from collections.abc import Collection
@@ -21,53 +21,78 @@ _STRETCHED = (
 
 @dataclass(frozen=True)
 class StoredImage:
-    """What is known of an image's bytes, which are not kept."""
+    """The metadata of an image file. The file's bytes are not kept in memory."""
 
-    digest: str
+    digest: str  # The file's SHA-256, in hexadecimal.
     num_bytes: int
-    stored_size: tuple[int, int]  # Height and width.
-    orientation: int  # EXIF's.
+    stored_size: tuple[int, int]  # Height and width, before EXIF rotation.
+    orientation: int  # The EXIF orientation, from 1 (upright) to 8.
     format: str
     thumbnail: bytes  # See `images.thumbnail_of`.
 
     @property
     def size(self) -> tuple[int, int]:
-        """Upright."""
-        return self.stored_size[::-1] if ORIENTATIONS[self.orientation][0] else self.stored_size
+        """The height and width after EXIF rotation."""
+        is_transposed, _, _ = ORIENTATIONS[self.orientation]
+        if is_transposed:
+            return self.stored_size[::-1]
+        return self.stored_size
 
     def frame(self, entry: ImageEntry) -> tuple[int, int]:
-        """The size, turned as it was labelled. Some labelling tools ignore the EXIF rotation."""
+        """Returns the image's height and width in the orientation in which `entry` was labelled.
+
+        Some labelling tools ignore the EXIF rotation, which shows in the size that they declare.
+        """
         if entry.size and _is_wide(entry.size) == _is_wide(self.stored_size):
             return self.stored_size
         return self.size
 
 
 def _is_wide(size: tuple[int, int]) -> bool | None:
+    """Returns True for a landscape size, False for a portrait size, and None for a square."""
     height, width = size
-    return None if height == width else width > height
+    if height == width:
+        return None
+    return width > height
 
 
 def open_pictures(entries: Collection[ImageEntry], folder: Folder) -> dict[ImageEntry, StoredImage]:
-    """Leaves out the entries whose image cannot be decoded."""
-    ledger, pictures, problems = folder.ledger, {}, set()
+    """Decodes each entry's image, and returns the images' metadata by entry.
+
+    An entry whose image cannot be decoded is left out with a warning. Too many such images are
+    reported as an error.
+    """
+    ledger = folder.ledger
+    pictures = {}
+    problems = set()
     opened: dict[object, StoredImage | str] = {}
     for entry in Counter("Checking images", len(entries)).over(entries):
-        key, place = (entry, entry.place) if entry.read_embedded else (entry.path, str(entry.path))
+        key: object
+        if entry.read_embedded:
+            key = entry
+            place = entry.place
+        else:
+            key = entry.path
+            place = str(entry.path)
         if key not in opened:
-            opened[key] = _open(entry, place, folder)
-        if isinstance(result := opened[key], StoredImage):
+            opened[key] = _inspect(entry, place, folder)
+        result = opened[key]
+        if isinstance(result, StoredImage):
             pictures[entry] = result
             continue
         problems.add(result)
         ledger.leave_out_entry(entry, _UNDECODABLE, result)
         if entry.path:
             ledger.leave_out("image", entry.path, Reason(_UNDECODABLE.text))
-    for problem in sorted(problems) if too_many_bad(len(problems), len(opened)) else ():
-        ledger.findings.error("Too many images cannot be decoded. Replace or remove them.", problem)
+    if too_many_bad(len(problems), len(opened)):
+        message = "Too many images cannot be decoded. Replace or remove them."
+        for problem in sorted(problems):
+            ledger.findings.error(message, problem)
     return pictures
 
 
 def read_image_bytes(entry: ImageEntry, folder: Folder) -> bytes:
+    """Returns an entry's encoded image, embedded or from its file, or raises `BadImageError`."""
     if entry.read_embedded:
         return entry.read_embedded()
     try:
@@ -76,8 +101,8 @@ def read_image_bytes(entry: ImageEntry, folder: Folder) -> bytes:
         raise BadImageError(str(error.strerror)) from None
 
 
-def _open(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str:
-    """Returns the picture, or what is wrong with it."""
+def _inspect(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str:
+    """Returns the metadata of an entry's image, or an error message if it cannot be decoded."""
     try:
         encoded = read_image_bytes(entry, folder)
         info = inspect_image(encoded, thorough=True)
@@ -85,11 +110,14 @@ def _open(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str:
         return f"{place}: {error.detail}"
     if info.is_stretched:
         folder.ledger.findings.warn(_STRETCHED, place)
+    orientation = info.exif_orientation
+    if orientation not in ORIENTATIONS:
+        orientation = 1
     return StoredImage(
         digest=hashlib.sha256(encoded).hexdigest(),
         num_bytes=len(encoded),
         stored_size=(info.height, info.width),
-        orientation=info.exif_orientation if info.exif_orientation in ORIENTATIONS else 1,
+        orientation=orientation,
         format=info.format,
         thumbnail=info.thumbnail,
     )

@@ -1,4 +1,4 @@
-"""Finds out which images some records hold, and which images a run was trained on."""
+"""Identifies the original images behind TFRecords, and the images that a run was trained on."""
 
 import hashlib
 import os
@@ -28,7 +28,10 @@ def open_records(readers: Iterable[InputReader]) -> RecordIndex:
 
 
 def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]:
-    """Returns the SHA-256 of the image file that each readable record was made from, by number."""
+    """Returns the SHA-256 of each readable record's original image file, by record number.
+
+    If the original is unknown, the hash is that of the image stored in the record.
+    """
     by_name: dict[str, str] = {}
     for folder in _prepared_folders(index):
         by_name |= migrations.source_digests(folder)
@@ -38,14 +41,19 @@ def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]
             filename, source_digest, encoded = image_identity(index.read(number))
         except BadRecordError:
             continue  # Such a record is neither trained on nor scored.
-        whole_image = filename if filename in by_name else filename.rpartition("@")[0]
+        whole_image = filename
+        if filename not in by_name:
+            whole_image = filename.rpartition("@")[0]  # A tile is named "<image>@<left>,<top>".
         known = source_digest or by_name.get(whole_image)
         digests[number] = known or hashlib.sha256(encoded).hexdigest()
     return digests
 
 
 def images_in(index: RecordIndex, numbers: Sequence[int]) -> TrainingImages:
-    """Lists the images of some training records."""
+    """Returns the hashes of the images in the given training records.
+
+    For records that `prepare` wrote, the result also has thumbnails for detecting duplicates.
+    """
     images = TrainingImages(frozenset(map(image_key, source_digests(index, numbers).values())))
     for folder in _prepared_folders(index):
         path = files.join(folder, prepared.TRAINING_IMAGES)
@@ -57,7 +65,7 @@ def images_in(index: RecordIndex, numbers: Sequence[int]) -> TrainingImages:
 
 
 def unseen_records(index: RecordIndex, numbers: Sequence[int], seen: TrainingImages) -> list[int]:
-    """Returns those of `numbers` whose images are not among `seen`."""
+    """Returns the record numbers, out of `numbers`, whose images are not among `seen`."""
     if not seen.keys:
         return list(numbers)
     digests = source_digests(index, numbers)
@@ -66,9 +74,9 @@ def unseen_records(index: RecordIndex, numbers: Sequence[int], seen: TrainingIma
 
 
 def images_trained_on(run: RunFolder | None) -> TrainingImages:
-    """Returns the images that a run, and each run that it started from, was trained on.
+    """Returns the images that a run, and each run that it was fine-tuned from, was trained on.
 
-    A run without its own list is judged by its training records, if they are at hand.
+    If a run saved no list of its images, its training records are read, where they are accessible.
     """
     images = TrainingImages()
     visited = set()
@@ -79,14 +87,17 @@ def images_trained_on(run: RunFolder | None) -> TrainingImages:
         if not run.has_recorded_config:
             break
         config = read_pipeline(run.config, Findings()).config
-        images |= _images_at_hand(config.train_input_reader, run)
-        start = config.train_config.fine_tune_checkpoint
-        run = RunFolder.of_weights(start) if _is_at_hand(start, run) else None
+        images |= _accessible_images(config.train_input_reader, run)
+        checkpoint = config.train_config.fine_tune_checkpoint
+        if not _is_accessible(checkpoint, run):
+            break
+        run = RunFolder.of_weights(checkpoint)
     return images
 
 
-def _images_at_hand(reader: InputReader, run: RunFolder) -> TrainingImages:
-    if not all(_is_at_hand(path, run) for path in reader.tf_record_input_reader.input_path):
+def _accessible_images(reader: InputReader, run: RunFolder) -> TrainingImages:
+    """Returns the images in a reader's records, or no images if the records cannot be opened."""
+    if not all(_is_accessible(path, run) for path in reader.tf_record_input_reader.input_path):
         return TrainingImages()
     try:
         index = open_records([reader])
@@ -95,17 +106,22 @@ def _images_at_hand(reader: InputReader, run: RunFolder) -> TrainingImages:
     return images_in(index, range(0, len(index), reader.sample_1_of_n_examples))
 
 
-def _is_at_hand(path: str, run: RunFolder) -> bool:
-    """Opening a run never reaches out to a bucket that only its config names."""
+def _is_accessible(path: str, run: RunFolder) -> bool:
+    """Returns whether a path is local, or has the same URL scheme as the run's folder.
+
+    This keeps the opening of a local run from contacting a bucket that only its config names.
+    """
     return files.scheme(path) in (None, files.scheme(run.path))
 
 
 def _prepared_folders(index: RecordIndex) -> list[str]:
+    """Returns the folders of the index's files that were written by `prepare`."""
     folders = dict.fromkeys(os.path.dirname(files.absolute(path)) for path in index.paths)
     return [folder for folder in folders if prepared.read_manifest(folder)]
 
 
 def _appearances(index: RecordIndex, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+    """Yields the thumbnail and box mask (`appearance_of`) of each readable record."""
     parse = ExampleParser()
     for number in Counter("Listing images", len(numbers)).over(numbers):
         try:

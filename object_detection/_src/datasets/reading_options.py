@@ -1,4 +1,4 @@
-"""The options that settle how DATA is read where its files allow two readings."""
+"""Defines the options that decide how ambiguous annotation files are read."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -23,14 +23,16 @@ FORMAT_CHOICES = (
 
 
 def _option(choices: tuple[str, ...], description: str) -> Any:
+    """Returns a dataclass field that defaults to None, with a flag's choices and help text."""
     return field(default=None, metadata={"choices": choices, "help": description})
 
 
 @dataclass(frozen=True)
 class ReadingOptions:
-    """Each field is a flag of the same name, with `choices` and `help` in its metadata.
+    """The user's choices of how to read ambiguous data.
 
-    None leaves the decision to the data, which is refused if it allows two readings.
+    Each field is a command-line flag of the same name, with `choices` and `help` in its metadata.
+    None means that the choice is inferred from the data, and that ambiguous data is an error.
     """
 
     format: str | None = _option(FORMAT_CHOICES, "read only the annotation files of this format")
@@ -64,4 +66,4 @@ class ReadingOptions:
                 )
 
 
-BY_THE_DATA = ReadingOptions()
+BY_THE_DATA = ReadingOptions()  # No option is set, so every choice is inferred from the data.

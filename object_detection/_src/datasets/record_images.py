@@ -1,4 +1,4 @@
-"""Turns a checked sample into what its record holds: upright pixels, masks and keypoints."""
+"""Converts a checked sample to a record's content: the upright image and its labels."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -21,7 +21,7 @@ from object_detection._src.datasets.pictures import read_image_bytes
 from object_detection._src.datasets.samples import CheckedEntry, CheckedSample
 from object_detection._src.datasets.writer import LabelledImage
 
-_FOREIGN_TO_TENSORFLOW = ("HEIF", "AVIF")
+_UNREADABLE_BY_TENSORFLOW = ("HEIF", "AVIF")
 
 
 def labelled_image(
@@ -33,16 +33,29 @@ def labelled_image(
     keypoint_names: Sequence[str] = (),
     labelled_classes: Collection[int] | None = None,
 ) -> LabelledImage:
-    """Returns the record to write. `ids` is by the annotations' names, and `names` by id.
+    """Returns a sample's upright image and its labels, ready to be written as a record.
 
-    `labelled_classes` are the ids of the classes that the image was labelled for, unless its own
-    entry names them. Objects of any other class are left out, and ignore regions are kept.
+    Args:
+        sample: The image with its checked annotations.
+        ids: Class ids, by each spelling of a name in the annotations.
+        names: Class names by id.
+        with_masks: Whether to include instance masks.
+        keypoint_names: The keypoints to include, in order. Empty for none.
+        labelled_classes: The ids of the classes that the image was labelled for, or None for all.
+            The entry's own `labelled_classes` take precedence. Objects of other classes are left
+            out, but ignore regions are kept.
     """
-    shapes, masks = sample.shapes, None
+    shapes = sample.shapes
     classes = [ids[shape.name] for shape in shapes]
+    masks = None
     if with_masks:
-        each = (_mask(sample, shape, part) for part in sample.parts for shape in part.shapes)
-        masks = CroppedMasks(each, sample.picture.size)
+        object_masks = (
+            _mask(sample, shape, part) for part in sample.parts for shape in part.shapes
+        )
+        masks = CroppedMasks(object_masks, sample.picture.size)
+    keypoints = None
+    if keypoint_names:
+        keypoints = _keypoints(sample, keypoint_names)
     instances = Instances(
         boxes=sample.boxes,
         classes=np.array(classes, int),
@@ -51,46 +64,52 @@ def labelled_image(
         is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
         difficult=np.array([shape.difficult for shape in shapes], bool),
         masks=masks,
-        keypoints=_keypoints(sample, keypoint_names) if keypoint_names else None,
+        keypoints=keypoints,
     )
     if sample.entry.labelled_classes is not None:
         known = {name: id_ for id_, name in names.items()} | dict(ids)
         labelled_classes = {known[name] for name in sample.entry.labelled_classes if name in known}
+    labelled_ids = None
     if labelled_classes is not None:
+        labelled_ids = frozenset(labelled_classes)
         is_labelled = np.isin(instances.classes, list(labelled_classes))
         instances = instances.select(is_labelled | instances.is_crowd)
     height, width = sample.picture.size
     return LabelledImage(
         sample.name,
-        _upright(sample),
+        _upright_image_bytes(sample),
         height=height,
         width=width,
         instances=instances,
-        labelled_classes=None if labelled_classes is None else frozenset(labelled_classes),
+        labelled_classes=labelled_ids,
         source_digest=sample.entry.source_digest or sample.picture.digest,
     )
 
 
 def _keypoints(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float64]:
-    """Returns [N, K, 2]: y, x as fractions of the upright image, or NaN."""
-    columns, parts = {name: index for index, name in enumerate(names)}, []
+    """Returns keypoints [N, K, 2]: y, x as fractions of the upright image, or NaN if unlabelled."""
+    columns = {name: index for index, name in enumerate(names)}
+    parts = []
     for part in sample.parts:
         points = np.full((len(part.shapes), len(names), 2), np.nan)
         for row, shape in enumerate(part.shapes):
             for name, y, x in shape.keypoints:
                 points[row, columns[name]] = y, x
-        points /= 1 if part.entry.in_fractions else part.frame
-        if part.frame != sample.picture.size:
+        if not part.entry.in_fractions:
+            points /= part.frame
+        if part.frame != sample.picture.size:  # The image was labelled without its EXIF rotation.
             flips = ORIENTATIONS[sample.picture.orientation][1:]
             points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
         parts.append(points)
     return np.concatenate(parts)
 
 
-def _upright(sample: CheckedSample) -> bytes:
+def _upright_image_bytes(sample: CheckedSample) -> bytes:
+    """Returns the image file's bytes, re-encoded as JPEG if it is EXIF-rotated, HEIF or AVIF."""
+    picture = sample.picture
     try:
-        encoded, picture = read_image_bytes(sample.entry, sample.folder), sample.picture
-        if picture.orientation == 1 and picture.format not in _FOREIGN_TO_TENSORFLOW:
+        encoded = read_image_bytes(sample.entry, sample.folder)
+        if picture.orientation == 1 and picture.format not in _UNREADABLE_BY_TENSORFLOW:
             return encoded
         pixels = turned(decode_image(encoded), picture.orientation)
     except BadImageError as error:
@@ -106,7 +125,8 @@ def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMas
     if outline is None:
         ymin, xmin, ymax, xmax = shape.box
         outline = [[xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]]
-    mask = to_mask(outline, frame, (1, 1) if entry.in_fractions else frame)
+    unit = (1, 1) if entry.in_fractions else frame
+    mask = to_mask(outline, frame, unit)
     if mask.image_size not in (frame, entry.size):
         height, width = mask.image_size
         raise UserError(
@@ -114,4 +134,6 @@ def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMas
             f"{frame[1]}x{frame[0]}. Export the masks at the image's size."
         )
     mask = mask.resized(frame)  # The image may have been resized after it was labelled.
-    return mask if frame == sample.picture.size else mask.turned(sample.picture.orientation)
+    if frame == sample.picture.size:
+        return mask
+    return mask.turned(sample.picture.orientation)

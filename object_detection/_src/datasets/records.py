@@ -1,4 +1,4 @@
-"""Random access to TFRecord files, through an index of their offsets.
+"""Reads TFRecord files by random access, through an index of the records' offsets.
 
 A record is its length (8 bytes), that length's checksum (4), the data, and the data's checksum (4).
 """
@@ -41,22 +41,38 @@ _SIGNATURES = {
 
 
 class BadRecordError(Exception):
-    """One record cannot be used. Records with the same `kind` have the same cause and fix."""
+    """Raised when one record cannot be used.
+
+    Attributes:
+        kind: The problem and its fix, in the same words for all records with the same cause.
+        detail: The values that are particular to this record.
+    """
 
     def __init__(self, kind: str, detail: str = "") -> None:
         super().__init__(f"{kind} {detail}".strip())
-        self.kind, self.detail = kind, detail
+        self.kind = kind
+        self.detail = detail
 
 
 class RecordIndex:
-    """The records of some files, numbered from 0. It holds 8 bytes for each.
+    """Gives random access to the records of some TFRecord files, numbered from 0.
 
-    For the index's life, a GZIP file is unpacked to a temporary file, as it allows no seeking. A
-    remote file is copied to one, as each record would be a request in each epoch.
+    The index takes 8 bytes of memory per record. A GZIP file is unpacked to a temporary file,
+    because it allows no seeking. A remote file is copied to a temporary file if there is room,
+    because each record would otherwise cost a request in every epoch. The temporary files last as
+    long as the index.
     """
 
     def __init__(self, paths: Sequence[str], on_bytes: Callable[[int], object] = int) -> None:
-        """`on_bytes` is told of progress, in bytes passed."""
+        """Scans the files and indexes their records.
+
+        Args:
+            paths: The TFRecord files, local or remote, and plain or compressed with GZIP.
+            on_bytes: A progress callback, called with the number of bytes just processed.
+
+        Raises:
+            UserError: A file is unreadable, damaged or not a TFRecord file.
+        """
         self.paths = list(paths)
         self._copies: dict[str, str] = {}
         self._offsets = array.array("q")
@@ -72,10 +88,10 @@ class RecordIndex:
                     has_room = _has_room_for(self.paths)
                 if files.scheme(path) and has_room:
                     files.copy(path, self._new_copy(path), on_bytes)
-                if _holds_gzipped_records(self._plain(path)):
-                    self._unpack(path, int if path in self._copies else on_bytes)
-                with files.opened(self._plain(path)) as file:
-                    self._scan(file, path, int if path in self._copies else on_bytes)
+                if _holds_gzipped_records(self._readable_path(path)):
+                    self._unpack(path, self._progress_callback(path, on_bytes))
+                with files.opened(self._readable_path(path)) as file:
+                    self._scan(file, path, self._progress_callback(path, on_bytes))
             except OSError as error:
                 raise UserError(f"{path} cannot be read: {error.strerror}.") from None
             self.file_starts.append(len(self._offsets))
@@ -84,19 +100,22 @@ class RecordIndex:
         return len(self._offsets)
 
     def place(self, number: int) -> str:
+        """Returns a record's file and its position in that file, for use in messages."""
         file_index = self._file_of(number)
         return f"{self.paths[file_index]}, record {number - self.file_starts[file_index]}"
 
     def read(self, number: int) -> bytes:
-        """Returns a record's data. Threads may call this at the same time."""
-        path, offset = self.paths[self._file_of(number)], self._offsets[number]
+        """Returns a record's data, or raises `BadRecordError` on a wrong checksum. Thread-safe."""
+        path = self.paths[self._file_of(number)]
+        offset = self._offsets[number]
         try:
-            with files.opened(self._plain(path)) as file:
+            with files.opened(self._readable_path(path)) as file:
                 file.seek(offset)
                 length = _length_in(file.read(_HEADER.size))
                 if length is None:
                     raise UserError(f"{path} changed while it was in use. Start the run again.")
-                data, footer = file.read(length), file.read(_FOOTER.size)
+                data = file.read(length)
+                footer = file.read(_FOOTER.size)
         except OSError as error:
             raise UserError(f"{path} can no longer be read: {error.strerror}.") from None
         if footer != _FOOTER.pack(_checksum(data)):
@@ -107,20 +126,31 @@ class RecordIndex:
         return data
 
     def _file_of(self, number: int) -> int:
+        """Returns the index, in `paths`, of the file that holds a record."""
         return bisect.bisect_right(self.file_starts, number) - 1
 
-    def _plain(self, path: str) -> str:
+    def _readable_path(self, path: str) -> str:
+        """Returns the path of a file's temporary copy if there is one, and otherwise `path`."""
         return self._copies.get(path, path)
 
+    def _progress_callback(
+        self, path: str, on_bytes: Callable[[int], object]
+    ) -> Callable[[int], object]:
+        """Returns `on_bytes`, or a no-op if the file's bytes were counted when it was copied."""
+        if path in self._copies:
+            return lambda num_bytes: None
+        return on_bytes
+
     def _new_copy(self, path: str) -> str:
-        """Returns an empty temporary file, which is read in place of `path` from now on."""
+        """Creates an empty temporary file to be read in place of `path`, and returns its path."""
         descriptor, self._copies[path] = tempfile.mkstemp(suffix=".record")
         os.close(descriptor)
         weakref.finalize(self, files.remove, self._copies[path])
         return self._copies[path]
 
     def _unpack(self, path: str, on_bytes: Callable[[int], object]) -> None:
-        source = self._plain(path)
+        """Decompresses a GZIP file to a temporary file, which is read in its place from then on."""
+        source = self._readable_path(path)
         copy = self._new_copy(path)
         try:
             with open(copy, "wb") as plain, files.opened(source) as packed:
@@ -142,19 +172,23 @@ class RecordIndex:
         on_bytes(files.size(path))
 
     def _scan(self, file: IO[bytes], path: str, on_bytes: Callable[[int], object]) -> None:
-        size, offset = files.size(self._plain(path)), 0
+        """Validates the header of each record in a file, and adds its offset to the index."""
+        size = files.size(self._readable_path(path))
         self.num_bytes += size
+        offset = 0
         while offset < size:
             file.seek(offset)
             length = _length_in(file.read(_HEADER.size))
             if length is None and offset == 0:
                 file.seek(0)
-                raise UserError(f"{path} is not a TFRecord file: {_appearance(file.read(512))}.")
+                file_type = _describe_file_type(file.read(512))
+                raise UserError(f"{path} is not a TFRecord file: {file_type}.")
             end = offset + _HEADER.size + (length or 0) + _FOOTER.size
             if length is None or end > size:
                 good = len(self._offsets) - self.file_starts[-1]
+                problem = "cut short" if end > size else "damaged"
                 raise UserError(
-                    f"{path} is {'cut short' if end > size else 'damaged'} at byte {offset:,} of "
+                    f"{path} is {problem} at byte {offset:,} of "
                     f"{size:,}, after {good:,} good records. Copy or write it again, and make "
                     "sure that its writer is closed."
                 )
@@ -169,12 +203,13 @@ class RecordIndex:
 
 
 def framed(data: bytes) -> bytes:
-    """Returns a record as it stands in a file."""
+    """Returns data in TFRecord framing: preceded by its length, and with both checksums."""
     header = _HEADER.pack(len(data), _checksum(struct.pack("<Q", len(data))))
     return header + data + _FOOTER.pack(_checksum(data))
 
 
 def is_record_file(path: str) -> bool:
+    """Returns whether a file is readable and starts with a TFRecord header, plain or in GZIP."""
     try:
         return starts_a_record(files.read(path, START_BYTES))
     except OSError:
@@ -182,7 +217,7 @@ def is_record_file(path: str) -> bool:
 
 
 def starts_a_record(start: bytes) -> bool:
-    """Takes a file's first `START_BYTES`. The file may be compressed with GZIP."""
+    """Returns whether a file's first `START_BYTES` bytes begin a TFRecord, plain or in GZIP."""
     if _length_in(start[: _HEADER.size]) is not None:
         return True
     try:
@@ -193,8 +228,9 @@ def starts_a_record(start: bytes) -> bool:
 
 
 def _has_room_for(paths: Sequence[str]) -> bool:
-    """Whether the remote ones fit into half of the free temporary space."""
-    needed, folder = sum(map(files.size, filter(files.scheme, paths))), tempfile.gettempdir()
+    """Returns whether the remote files fit in half of the free temporary space. Warns if not."""
+    needed = sum(files.size(path) for path in paths if files.scheme(path))
+    folder = tempfile.gettempdir()
     if needed <= shutil.disk_usage(folder).free / 2:
         return True
     logger.warning(
@@ -208,27 +244,31 @@ def _has_room_for(paths: Sequence[str]) -> bool:
 
 def _holds_gzipped_records(path: str) -> bool:
     start = files.read(path, START_BYTES)
-    # A plain file starts with its first record's length, which may look like GZIP's mark.
+    # A plain file starts with its first record's length, which may look like GZIP's magic number.
     return _length_in(start[: _HEADER.size]) is None and starts_a_record(start)
 
 
 def _length_in(header: bytes) -> int | None:
+    """Returns the data length in a record header, or None if the header is short or damaged."""
     if len(header) < _HEADER.size:
         return None
     length, checksum = _HEADER.unpack(header)
-    return length if checksum == _checksum(header[:8]) else None
+    if checksum != _checksum(header[:8]):
+        return None
+    return length
 
 
 def _checksum(data: bytes) -> int:
-    """CRC-32C, rotated and offset as the format requires."""
+    """Returns TFRecord's masked CRC-32C: the CRC, rotated and offset by a constant."""
     crc = google_crc32c.value(data)
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def _appearance(start: bytes) -> str:
-    for signature, appearance in _SIGNATURES.items():
+def _describe_file_type(start: bytes) -> str:
+    """Guesses a non-TFRecord file's type from its first bytes, and returns that with advice."""
+    for signature, description in _SIGNATURES.items():
         if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
-            return f"it is {appearance}"
+            return f"it is {description}"
     if start[257:262] == b"ustar":
         return "it is a tar archive. Unpack it"
     if b"\0" not in start:

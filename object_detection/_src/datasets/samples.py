@@ -1,4 +1,4 @@
-"""An image with its checked objects, ready to be stored upright with boxes in fractions."""
+"""Checks each image's annotations, and converts boxes to fractions of the upright image."""
 
 import collections
 import os
@@ -12,13 +12,11 @@ from object_detection._src.base import limits
 from object_detection._src.datasets.annotations import Detail, ImageEntry, Shape
 from object_detection._src.datasets.examples import CLIPPED, DROPPED
 from object_detection._src.datasets.folder import Folder
-from object_detection._src.datasets.images import (
-    ORIENTATIONS,
-)
+from object_detection._src.datasets.images import ORIENTATIONS
 from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.pictures import StoredImage
 
-_FAR_OUTSIDE = 2.0
+_FAR_OUTSIDE = 2.0  # A coordinate above this multiple of the image's size is an error.
 _STRAY_KEYPOINTS = "Keypoints lie far outside their box. Are they in its unit, with x before y?"
 _IGNORED = Reason("crowds and ignore regions, neither objects nor background")
 _NO_AREA = Reason("no area", DROPPED)
@@ -39,7 +37,7 @@ _DROPPED: dict[Detail, str] = {
 
 @dataclass(frozen=True)
 class CheckedEntry:
-    """One annotation's usable objects."""
+    """The usable shapes that one annotation file gives one image, with their normalized boxes."""
 
     entry: ImageEntry
     frame: tuple[int, int]  # The height and width of the image as it was labelled.
@@ -48,27 +46,30 @@ class CheckedEntry:
 
     @property
     def objects(self) -> list[Shape]:
-        """The shapes that are learnt and scored, which crowds and ignore regions are not."""
+        """The shapes to train and evaluate on: all except crowds and ignore regions."""
         return [shape for shape in self.shapes if not shape.is_crowd]
 
 
 @dataclass(frozen=True, eq=False)
 class CheckedSample:
-    """One image, with the usable objects of every annotation of it."""
+    """One image, with its usable shapes from every annotation file that labels it."""
 
     picture: StoredImage
-    parts: Sequence[CheckedEntry]
+    parts: Sequence[CheckedEntry]  # One for each of the image's entries.
     folder: Folder
 
     @property
     def entry(self) -> ImageEntry:
+        """The image's first entry, which gives its path and its splits."""
         return self.parts[0].entry
 
     @property
     def path(self) -> str:
-        """The image's path within DATA, or the name that its annotation file has for it."""
+        """The image's path relative to the data set, or the name of an embedded image."""
         entry = self.entry
-        return self.folder.relative(entry.path) if entry.path else entry.image.replace("\\", "/")
+        if entry.path:
+            return self.folder.relative(entry.path)
+        return entry.image.replace("\\", "/")
 
     @property
     def name(self) -> str:
@@ -76,15 +77,17 @@ class CheckedSample:
 
     @property
     def shapes(self) -> list[Shape]:
+        """All of the image's usable shapes, including crowds and ignore regions."""
         return [shape for part in self.parts for shape in part.shapes]
 
     @property
     def objects(self) -> list[Shape]:
-        """The shapes that are learnt and scored, which crowds and ignore regions are not."""
+        """The shapes to train and evaluate on: all except crowds and ignore regions."""
         return [shape for part in self.parts for shape in part.objects]
 
     @property
     def boxes(self) -> NDArray[np.float64]:
+        """The shapes' boxes [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image."""
         return np.concatenate([part.boxes for part in self.parts])
 
     def with_objects_alone(self) -> "CheckedSample":
@@ -101,13 +104,23 @@ def check_samples(
     pictures: Mapping[ImageEntry, StoredImage],
     folder: Folder,
 ) -> list[CheckedSample]:
-    """Takes the entries of each image. Clips boxes, and leaves out those that cannot be used."""
-    ledger, samples, counts = folder.ledger, [], collections.Counter[str]()
+    """Builds a sample for each image, clipping its boxes and leaving out unusable ones.
+
+    An image is left out if it has annotations that give no box, and no usable object. Warnings and
+    errors go to the ledger's findings.
+
+    Args:
+        images: For each image, the entries that annotate it.
+        pictures: The metadata of each entry's image.
+        folder: The data set's files, with the ledger.
+    """
+    ledger = folder.ledger
+    samples = []
+    counts = collections.Counter[str]()
     for entries in images:
         picture = pictures[entries[0]]
-        sample = CheckedSample(
-            picture, [_check(entry, picture, ledger) for entry in entries], folder
-        )
+        parts = [_check_entry(entry, picture, ledger) for entry in entries]
+        sample = CheckedSample(picture, parts, folder)
         counts.update(found=sum(len(entry.shapes) for entry in entries), kept=len(sample.shapes))
         if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
             limit = f"{limits.OBJECTS_PER_IMAGE:,}"
@@ -138,8 +151,10 @@ def check_samples(
     return samples
 
 
-def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:
-    frame, findings = picture.frame(entry), ledger.findings
+def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:
+    """Normalizes and clips an entry's boxes, drops those without area, and reports problems."""
+    frame = picture.frame(entry)
+    findings = ledger.findings
     for description in entry.unread:
         ledger.leave_out_objects(entry, 1, _NO_BOX, description)
     for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
@@ -147,7 +162,8 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
     for shape in filter(_has_stray_keypoints, entry.shapes):
         findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
-    raw = raw if entry.in_fractions else raw / np.tile(frame, 2)
+    if not entry.in_fractions:
+        raw = raw / np.tile(frame, 2)
     boxes = raw.clip(0, 1)
     usable = np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
     is_clipped = (np.abs(boxes - raw) * np.tile(frame, 2) > 1).any(axis=1)
@@ -165,7 +181,7 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
             findings.warn(CLIPPED, case)
         else:
             ledger.leave_out_objects(entry, 1, _NO_AREA, case)
-    if frame != picture.size:
+    if frame != picture.size:  # The image was labelled without its EXIF rotation.
         _, flip_y, flip_x = ORIENTATIONS[picture.orientation]
         boxes = boxes[:, [1, 0, 3, 2]]
         boxes = np.where([flip_y, flip_x] * 2, 1 - boxes[:, [2, 3, 0, 1]], boxes)
@@ -174,6 +190,7 @@ def _check(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEn
 
 
 def _has_stray_keypoints(shape: Shape) -> bool:
+    """Returns whether a keypoint is outside the box by more than half the box's longer side."""
     ymin, xmin, ymax, xmax = shape.box
     slack = max(ymax - ymin, xmax - xmin) / 2
     return any(

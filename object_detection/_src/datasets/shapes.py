@@ -1,4 +1,4 @@
-"""A generated data set: circles, squares and triangles of any colour, on a mottled ground."""
+"""Generates a synthetic data set: coloured circles, squares and triangles on mottled images."""
 
 import io
 
@@ -14,30 +14,37 @@ _SIDE = 192
 
 
 def write_shapes(path: str, count: int, seed: int) -> None:
+    """Writes `count` synthetic images with their labels to a TFRecord file."""
     rng = np.random.default_rng(seed)
     write_records(path, (to_example(draw_shapes(f"{seed}-{n}.jpg", rng)) for n in range(count)))
 
 
 def draw_shapes(filename: str, rng: np.random.Generator) -> LabelledImage:
-    ground = rng.integers(0, 110, (6, 6, 3), np.uint8)
-    picture = Image.fromarray(ground).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-    pen, boxes, indices = ImageDraw.Draw(picture), [], []
+    """Draws one to five random shapes that do not overlap, and returns the JPEG with its labels."""
+    background = rng.integers(0, 110, (6, 6, 3), np.uint8)
+    picture = Image.fromarray(background).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
+    pen = ImageDraw.Draw(picture)
+    boxes = []
+    indices = []
     taken = np.zeros((_SIDE, _SIDE), bool)
     for _ in range(rng.integers(2, 6)):
         side = int(rng.integers(_SIDE // 6, _SIDE * 2 // 5))
         top, left = rng.integers(0, _SIDE - side, 2).tolist()
-        bottom, right = top + side, left + side
+        bottom = top + side
+        right = left + side
         if taken[top:bottom, left:right].any():
             continue
         taken[top:bottom, left:right] = True
-        index, color = int(rng.integers(len(NAMES))), tuple(rng.integers(110, 256, 3).tolist())
+        index = int(rng.integers(len(NAMES)))
+        color = tuple(rng.integers(110, 256, 3).tolist())
         if NAMES[index] == "triangle":
             pen.polygon(
                 [(left, bottom - 1), (right - 1, bottom - 1), (left + side // 2, top)], color
             )
+        elif NAMES[index] == "circle":
+            pen.ellipse((left, top, right - 1, bottom - 1), color)
         else:
-            draw = pen.ellipse if NAMES[index] == "circle" else pen.rectangle
-            draw((left, top, right - 1, bottom - 1), color)
+            pen.rectangle((left, top, right - 1, bottom - 1), color)
         boxes.append((top, left, bottom, right))
         indices.append(index)
     encoded = io.BytesIO()

@@ -25,32 +25,42 @@ def write_split(
     tile: int = 0,
     labelled_classes: Collection[int] | None = None,
 ) -> list[str]:
-    """Writes the images in shards whose paths start with `stem`, and returns those.
+    """Writes images and their labels as TFRecord shards, and returns the shards' paths.
 
-    With a `tile` size, each image's tiles are written in its place. `labelled_classes` are the ids
-    of the classes that these images were labelled for, if not for all.
+    Args:
+        data_set: Gives the classes and the keypoint names.
+        samples: The images to write.
+        stem: The prefix of each shard's path.
+        with_masks: Whether to write instance masks.
+        tile: If not 0, each image is written as tiles with this side, in pixels.
+        labelled_classes: The ids of the classes that the images were labelled for, or None for all.
     """
     num_bytes = sum(sample.picture.num_bytes for sample in samples)
     count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
     shards = [f"{stem}-{index:05d}-of-{count:05d}.record" for index in range(count)]
-    images = _labelled(data_set, samples, with_masks=with_masks, labelled_classes=labelled_classes)
+    images = _labelled_images(
+        data_set, samples, with_masks=with_masks, labelled_classes=labelled_classes
+    )
     for index, shard in enumerate(shards):
         length = len(samples) * (index + 1) // count - len(samples) * index // count
-        own: Iterator[LabelledImage] = itertools.islice(images, length)
+        shard_images: Iterator[LabelledImage] = itertools.islice(images, length)
         if tile:
-            own = (piece for image in own for piece in cut_up(image, tile))
-        write_records(shard, map(to_example, own))
+            shard_images = (piece for image in shard_images for piece in cut_up(image, tile))
+        write_records(shard, map(to_example, shard_images))
     return shards
 
 
-def _labelled(
+def _labelled_images(
     data_set: DataSet,
     samples: Sequence[CheckedSample],
     *,
     with_masks: bool,
     labelled_classes: Collection[int] | None,
 ) -> Iterator[LabelledImage]:
-    """An image goes by its name, or by its path where another has that name."""
+    """Yields each sample's record content, with a unique source id.
+
+    The record's file name is the image's name, or its relative path if other images have that name.
+    """
     uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
     keypoint_names = data_set.skeleton.names if data_set.skeleton else ()
     for number, sample in enumerate(Counter("Writing records", len(samples)).over(samples)):

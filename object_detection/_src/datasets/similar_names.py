@@ -22,19 +22,22 @@ def comparison_key(name: str) -> str:
 
 
 def oddness(name: str) -> tuple[bool, int, bool]:
-    """Sorts the plainest spelling first: in ASCII, without stray characters, in lower case."""
+    """Returns a key that sorts the plainest spelling first: ASCII, shortest, in lower case."""
     return not name.isascii(), len(name.encode()), not name.islower()
 
 
 def are_one_class(first: str, second: str, choice: str | None) -> bool | None:
-    """Returns whether two names with one `comparison_key` mean one class, or None if unclear.
+    """Returns whether two nearly equal names mean the same class, or None if that is unclear.
 
-    `choice` is the value of --similar_classes.
+    Args:
+        first: A class name.
+        second: Another class name with the same `comparison_key`.
+        choice: The value of --similar_classes ("merge" or "keep"), which decides if it is given.
     """
     if choice is not None:
         return choice == "merge"
     if _SYMBOL.findall(first) == _SYMBOL.findall(second):
         return True
-    if len(first) == len(second) == 1:  # Letters, or chess pieces.
+    if len(first) == len(second) == 1:  # Case matters for letters and chess pieces: "K" and "k".
         return False
     return None

@@ -1,4 +1,4 @@
-"""A data set as numbered, decoded records."""
+"""Reads, decodes and caches the records of a data set by number."""
 
 import logging
 import math
@@ -24,7 +24,10 @@ _ALIGNMENT = 64  # Bytes.
 
 
 def too_many_bad(bad: int, total: int) -> bool:
-    """Whether skipping so many records would no longer be a repair."""
+    """Returns whether too many records or images are bad to just skip them.
+
+    Too many is at least half of the total, or more than both 3 and 5% of the total.
+    """
     return 2 * bad >= total or bad > max(_TOLERATED_COUNT, _TOLERATED_SHARE * total)
 
 
@@ -32,8 +35,8 @@ def too_many_bad(bad: int, total: int) -> bool:
 class DecodedRecord:
     """One image of a data set, with its objects."""
 
-    number: int  # Of its record.
-    example: Example  # Its image's bytes are dropped, and its masks decoded.
+    number: int  # The record's number in its `RecordIndex`.
+    example: Example  # With decoded masks, and without the encoded image.
     image: NDArray[np.uint8]  # [H, W, 3], RGB.
 
     @property
@@ -43,16 +46,16 @@ class DecodedRecord:
 
 @dataclass
 class RecordSource:
-    """Reads and decodes records by number. It caches them, and skips a few bad ones."""
+    """Reads and decodes records by number, with a cache. A few bad records are skipped."""
 
     index: RecordIndex
     parser: ExampleParser
     numbers: Sequence[int]  # The records in use.
-    cache_bytes: int = 0  # Decoded records are kept until they fill this.
+    cache_bytes: int = 0  # The room that is left in the cache of decoded records.
     # A JPEG that is much larger than this height and width is decoded at a smaller scale.
     min_decoded_size: tuple[int, int] | None = None
     jpeg_decoder: JpegDecoder | None = None
-    # The records and the kinds of repair that the user has been told of.
+    # The record numbers and the kinds of repair for which a warning was already logged.
     reported: set[int | str] = field(default_factory=set)
     _bad: set[int] = field(default_factory=set)
     _cache: dict[int, DecodedRecord] = field(default_factory=dict)
@@ -62,13 +65,21 @@ class RecordSource:
         return len(self.numbers)
 
     def describe(self, number: int, data: bytes, detail: str = "") -> str:
-        """Names a record by file, position and image."""
+        """Returns a record's file, position and image name, followed by `detail`, for messages."""
         filename = filename_in(data)
-        place = self.index.place(number) + (f" ({filename[:120]!r})" if filename else "")
-        return f"{place}: {detail}" if detail else place
+        description = self.index.place(number)
+        if filename:
+            description += f" ({filename[:120]!r})"
+        if detail:
+            description += f": {detail}"
+        return description
 
     def load(self, number: int) -> DecodedRecord | None:
-        """Returns a record, or names a bad one and returns None. Threads may share this."""
+        """Returns a decoded record, or None for a bad record, which is logged once. Thread-safe.
+
+        Raises:
+            UserError: Too many records are bad.
+        """
         if number in self._cache or number in self._bad:
             return self._cache.get(number)
         data = b""
@@ -85,14 +96,16 @@ class RecordSource:
         record = DecodedRecord(
             number, replace(example, encoded_image=b"", instances=instances), image
         )
-        size = image.nbytes + sum(getattr(instances, n).nbytes for n in self.parser.annotations)
+        label_bytes = sum(getattr(instances, name).nbytes for name in self.parser.annotations)
+        size = image.nbytes + label_bytes
         with self._lock:
             if size <= self.cache_bytes:
                 self.cache_bytes -= size
-                self._cache[number] = replace(record, image=_aligned(image))
+                self._cache[number] = replace(record, image=_aligned_copy(image))
         return record
 
     def _skip(self, number: int, problem: str) -> None:
+        """Marks a record as bad and warns, or raises `UserError` if too many records are bad."""
         self._bad.add(number)
         if too_many_bad(len(self._bad), len(self)):
             raise UserError(f"{len(self._bad):,} of {len(self):,} records are unusable. {problem}")
@@ -106,7 +119,7 @@ class RecordSource:
 
 
 def _instances_at(size: Size, example: Example) -> Instances:
-    """Returns the objects, with their masks at the size that the image was decoded at."""
+    """Returns an example's objects, with any masks decoded and resized to `size`."""
     if example.instances.encoded_masks is None:
         return example.instances
     stored = inspect_image(example.encoded_image, thorough=False)
@@ -116,13 +129,18 @@ def _instances_at(size: Size, example: Example) -> Instances:
 
 
 def aligned_empty(shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """TensorFlow uses an array in place if its address is aligned, and otherwise copies it."""
+    """Returns an uninitialized uint8 array whose address is a multiple of 64 bytes.
+
+    TensorFlow uses an aligned array in place, and copies any other.
+    """
     size = math.prod(shape)
     buffer = np.empty(size + _ALIGNMENT, np.uint8)
-    return buffer[-buffer.ctypes.data % _ALIGNMENT :][:size].reshape(shape)
+    start = -buffer.ctypes.data % _ALIGNMENT
+    return buffer[start : start + size].reshape(shape)
 
 
-def _aligned(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _aligned_copy(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Returns a read-only copy of an image, aligned so that TensorFlow can use it in place."""
     copy = aligned_empty(image.shape)
     copy[...] = image
     copy.flags.writeable = False

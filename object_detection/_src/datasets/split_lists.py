@@ -19,78 +19,109 @@ Members = dict[str, set[str]]  # The splits of each image, by `image_key`.
 
 
 def image_key(entry: ImageEntry) -> str:
-    """An image's path, or the stem of one that lies within its annotation file."""
+    """Returns the key of an entry's image: its path, or its stem if the image is embedded."""
     return entry.path or names.stem(entry.image)
 
 
 class SplitLists:
-    """The lists of one data set."""
+    """Finds and reads a data set's split lists, such as train.txt, which name an image per line."""
 
     def __init__(
         self, entries: Sequence[ImageEntry], folder: Folder, matcher: ImageMatcher
     ) -> None:
-        self._folder, self._matcher = folder, matcher
+        self._folder = folder
+        self._matcher = matcher
         self._annotation_files = {entry.source for entry in entries}
         self._embedded = {image_key(entry) for entry in entries if not entry.path}
 
     def members(self) -> Members:
-        """Plain lists count, or else those for one class, or else those of VOC's other tasks."""
-        plain, per_class, other_tasks = kinds = self._lists()
+        """Returns the splits that the lists assign to each image, by `image_key`.
+
+        Only one kind of list is used: plain lists if there are any, or else per-class lists, or
+        else the lists of PASCAL VOC's other tasks, such as segmentation.
+        """
+        plain, per_class, other_tasks = self._find_lists()
         chosen = plain or per_class or other_tasks
         members: Members = collections.defaultdict(set)
         for path, split in chosen.items():
             for image in self.images_in(path, split):
-                # VoTT draws a split for each class. The first class's stands for all.
+                # VoTT draws a separate split for each class, so an image's first list decides.
                 if chosen is not per_class or not members[image]:
                     members[image].add(split)
-        for path in (path for kind in kinds if kind is not chosen for path in kind):
-            self._folder.ledger.leave_out("file", path, Reason("a list for one class or task"))
+        for lists in (plain, per_class, other_tasks):
+            if lists is chosen:
+                continue
+            for path in lists:
+                self._folder.ledger.leave_out("file", path, Reason("a list for one class or task"))
         return members
 
     def images_in(self, path: str, split: str) -> Iterator[str]:
-        folder, seen = self._folder, set()
+        """Yields the key of each image that the list at `path` names for `split`.
+
+        A line that names no image, or several images, causes a warning.
+        """
+        folder = self._folder
+        seen = set()
         folder.ledger.use("file", path, "split")
         for number, line in Document(path, folder).lines:
             if line in seen:
                 continue
             seen.add(line)
-            found = self._find(line, path)
-            if len(found) > 1:  # A bare name stands for all its images but those of other splits.
-                homes = (folder.relative(os.path.dirname(image)) for image in found)
-                pairs = zip(found, map(names.split_of_folders, homes), strict=True)
-                found = [image for image, own in pairs if own == split] or found
+            found = self._find_images(line, path)
+            if len(found) > 1:  # Among images of the same name, prefer those in the split's folder.
+                parents = (folder.relative(os.path.dirname(image)) for image in found)
+                pairs = zip(found, map(names.split_of_folders, parents), strict=True)
+                found = [image for image, folder_split in pairs if folder_split == split] or found
             if len(found) != 1:
                 problem = "several images, which all count" if found else "no image"
                 case = f"{path}:{number}: {line[:80]}"
                 folder.ledger.findings.warn(f"Lines of a split name {problem}.", case)
             yield from found
 
-    def _lists(self) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
-        """Returns the split of each plain list, list for one class, and list of another task."""
-        plain, per_class, other_tasks = {}, {}, {}
+    def _find_lists(self) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+        """Finds the split lists among the data set's text files.
+
+        Returns:
+            Three mappings from a list's path to its split: for plain lists, for per-class lists,
+            and for the lists of PASCAL VOC's other tasks.
+        """
+        plain = {}
+        per_class = {}
+        other_tasks = {}
         for path in self._folder.named(r".*\.txt"):
-            task, stem = names.parts(path)[-3:-1], names.stem(path)
-            is_voc, split = task[0] == "imagesets", names.split_in(stem)
+            parents = names.parts(path)[-3:-1]  # In VOC, "imagesets" and the task.
+            stem = names.stem(path)
+            is_voc = parents[0] == "imagesets"
+            split = names.split_in(stem)
             is_taken = path in self._annotation_files or path in self._folder.ledger
             if is_taken or stem in self._folder.by_stem or not (is_voc or split):
                 continue
             lines = self._lines(path, is_sure=is_voc or stem in names.SPLITS)
             if not lines:
                 continue
-            if is_voc and task[1] != "main":
+            if is_voc and parents[1] != "main":
                 other_tasks[path] = split or stem
             elif stem not in names.SPLITS and all(map(_FLAG.search, lines)):
                 per_class[path] = split or stem
-            elif is_voc or any(self._find(line, path) for line in lines):
+            elif is_voc or any(self._find_images(line, path) for line in lines):
                 plain[path] = split or stem
-        # Beside "train", a "train_old" is a split of its own name.
-        usual = {split for path, split in plain.items() if names.stem(path) in names.SPLITS}
+        # If there is a train.txt, then train_old.txt defines a separate split, "train_old".
+        standard_splits = {
+            split for path, split in plain.items() if names.stem(path) in names.SPLITS
+        }
         for path, split in plain.items():
-            if split in usual and names.stem(path) not in names.SPLITS:
+            if split in standard_splits and names.stem(path) not in names.SPLITS:
                 plain[path] = names.stem(path)
         return plain, per_class, other_tasks
 
     def _lines(self, path: str, *, is_sure: bool) -> list[str]:
+        """Returns the lines of a text file that may be a split list.
+
+        Args:
+            path: The file to read.
+            is_sure: Whether the file is known to be a split list. If so, an unreadable file raises
+                `UserError`. Otherwise it gives no lines.
+        """
         try:
             return [line for _, line in Document(path, self._folder).lines]
         except UserError:
@@ -98,12 +129,21 @@ class SplitLists:
                 raise
             return []
 
-    def _find(self, line: str, path: str) -> Sequence[str]:
-        """A line may go on with a flag, or with the annotation's path."""
-        first = line.split()[0]
-        for text in [first] if names.is_image(first) else [line.strip("\"',"), _FLAG.sub("", line)]:
-            if found := self._matcher.find(ImageEntry(text, path)).paths:
+    def _find_images(self, line: str, path: str) -> Sequence[str]:
+        """Returns the keys of the images that one line of the list at `path` may refer to.
+
+        On the line, the image's name may be followed by a VOC flag or by the annotation's path.
+        """
+        first_word = line.split()[0]
+        if names.is_image(first_word):
+            candidates = [first_word]
+        else:
+            candidates = [line.strip("\"',"), _FLAG.sub("", line)]
+        for text in candidates:
+            found = self._matcher.find(ImageEntry(text, path)).paths
+            if found:
                 return found
-            if (stem := names.image_stem(text)) in self._embedded:
+            stem = names.image_stem(text)
+            if stem in self._embedded:
                 return [stem]
         return []

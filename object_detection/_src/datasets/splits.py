@@ -1,4 +1,4 @@
-"""Chooses the images to train and to evaluate on, so that no training image is scored."""
+"""Chooses the training and evaluation images, keeping training images out of the evaluation."""
 
 import collections
 import itertools
@@ -14,7 +14,7 @@ from object_detection._src.datasets.drawn_split import draw_split
 from object_detection._src.datasets.ledger import Reason
 from object_detection._src.datasets.samples import CheckedSample
 
-ALL = "all"  # As --eval_split: every image, trained on or not.
+ALL = "all"  # The value of --eval_split that selects every image, trained on or not.
 ADVICE_TO_SCORE_ALL = f"To score training images too, add --eval_split {ALL}."
 
 _TRAINED_ON = Reason("trained on, or a copy of a training image")
@@ -23,10 +23,13 @@ _NEXT_TO_TRAINING = Reason("a near-copy of a training image")
 
 @dataclass(frozen=True)
 class SeenImages:
-    """The images that a model has seen: the one to score, or the one that a run starts from."""
+    """The images that an existing model was trained and evaluated on.
+
+    The model is either being evaluated, or is the starting point of a new run.
+    """
 
     trained: TrainingImages = field(default_factory=TrainingImages)
-    scored: frozenset[bytes] = frozenset()  # The keys of its evaluation images.
+    scored: frozenset[bytes] = frozenset()  # The `image_key` of each evaluation image.
 
 
 NOTHING_SEEN = SeenImages()
@@ -34,7 +37,7 @@ NOTHING_SEEN = SeenImages()
 
 @dataclass(frozen=True)
 class Splits:
-    """The images of both sides. The others are in an unused split, or are `left_out`."""
+    """The training and evaluation images. Other images are in `left_out` or in an unused split."""
 
     training: Sequence[CheckedSample]
     evaluation: Sequence[CheckedSample]
@@ -42,11 +45,12 @@ class Splits:
 
 
 def key_of(sample: CheckedSample) -> bytes:
-    """Returns the key of the file that a sample was first read from."""
+    """Returns the short hash that identifies a sample's original image file."""
     return image_key(sample.entry.source_digest or sample.picture.digest)
 
 
 def as_training_images(samples: Sequence[CheckedSample]) -> TrainingImages:
+    """Returns the samples' hashes and thumbnails, by which they and their duplicates are found."""
     return TrainingImages(frozenset(map(key_of, samples)), near_copies.appearances_of(samples))
 
 
@@ -57,34 +61,51 @@ def choose_splits(
     seen: SeenImages,
     findings: Findings,
 ) -> Splits:
-    """Returns the user's splits without their leaks, or a drawn split if none can be scored."""
+    """Chooses the training and evaluation images for a training run.
+
+    The data set's own splits are used where possible, without the evaluation images that duplicate
+    a training image. If no evaluation split has an object, a part of the training images is held
+    out instead.
+
+    Args:
+        samples: All usable images.
+        train_split: The value of --train_split. None prefers "train", then "trainval".
+        eval_split: The value of --eval_split. None prefers "val", then "test".
+        seen: The images seen by the model that the run starts from.
+        findings: Receives notes and warnings.
+
+    Raises:
+        UserError: A split that the user named is missing or unusable.
+    """
     splits = _by_split(samples)
-    train_name = _known(train_split, splits)
-    eval_name = _known(eval_split, splits)
+    train_name = _resolve_split_name(train_split, splits)
+    eval_name = _resolve_split_name(eval_split, splits)
     if train_name and train_name == eval_name:
         findings.warn(f"The split {train_name} is both trained on and scored, so mAP is too high.")
         return Splits(splits[train_name], splits[train_name], {})
     train_name = train_name or _first_of(("train", "trainval"), splits, but=eval_name)
-    usual = ("test",) if train_name == "trainval" and train_split else ("val", "test")
-    eval_name = eval_name or _first_of(usual, splits, but=train_name)
+    eval_candidates = ["val", "test"]
+    if train_name == "trainval" and train_split:
+        eval_candidates = ["test"]
+    eval_name = eval_name or _first_of(eval_candidates, splits, but=train_name)
     if train_name:
         training = splits[train_name]
     else:
-        aside = {eval_name, "test"} if eval_name else set()
-        training = [sample for sample in samples if not sample.entry.splits & aside]
-    if train_name == "trainval" and not train_split:  # It holds "val" by its nature.
+        excluded = {eval_name, "test"} if eval_name else set()
+        training = [sample for sample in samples if not sample.entry.splits & excluded]
+    if train_name == "trainval" and not train_split:  # "trainval" includes the "val" images.
         training = [sample for sample in training if eval_name not in sample.entry.splits]
 
     left_out: dict[CheckedSample, Reason] = {}
     if eval_name and training:
         trained = as_training_images(training) | seen.trained
-        left_out = dict.fromkeys(_among(splits[eval_name], trained), _TRAINED_ON)
+        left_out = dict.fromkeys(_duplicates_of(splits[eval_name], trained), _TRAINED_ON)
         evaluation = [sample for sample in splits[eval_name] if sample not in left_out]
         if _has_objects(evaluation):
             findings.note(
                 f"Splits: training on {train_name or 'the rest'}, evaluating on {eval_name}"
             )
-            _tell_of_leaks(list(left_out), findings)
+            _warn_of_leaks(list(left_out), findings)
             return Splits(training, evaluation, left_out)
         problem = f"The split {eval_name} has no object to score"
         if left_out:
@@ -94,29 +115,37 @@ def choose_splits(
         findings.warn(f"{problem}, so evaluation images are drawn from the training images.")
     elif eval_split:
         raise UserError(f"No image is left to train on beside the split {eval_name!r}.")
-    for name in sorted(splits.keys() - {train_name, "trainval", eval_name if training else None}):
+    accounted_for = {train_name, "trainval"}
+    if training:
+        accounted_for.add(eval_name)
+    for name in sorted(splits.keys() - accounted_for):
         findings.warn(
             "Splits are not used as such. Choose with --train_split and --eval_split.", name
         )
-    drawn = _drawn(training or samples, seen, findings)
+    drawn = _draw_splits(training or samples, seen, findings)
     return Splits(drawn.training, drawn.evaluation, {**left_out, **drawn.left_out})
 
 
 def choose_evaluation(
     samples: Sequence[CheckedSample], eval_split: str | None, seen: SeenImages, findings: Findings
 ) -> Splits:
-    """Returns the images to score a finished model on: a split, or else all of them.
+    """Chooses the images on which to evaluate a trained model.
 
-    The model's training images are left out, unless `eval_split` asks for them.
+    These are `eval_split`, or else "val" or "test", or else all images. The model's training images
+    are left out, unless `eval_split` is "all" or names a training split.
     """
     splits = _by_split(samples)
     if (eval_split or "").lower() == ALL:
         findings.note(f"Evaluating on all {counted(len(samples), 'image')}, trained on or not")
         return Splits([], samples, {})
-    name = _known(eval_split, splits) or _first_of(("val", "test"), splits)
-    chosen = splits[name] if name else list(samples)
-    leaks = _among(chosen, seen.trained)
-    subject = f"the split {name}" if name else "all of the data"
+    name = _resolve_split_name(eval_split, splits) or _first_of(("val", "test"), splits)
+    if name:
+        chosen = splits[name]
+        subject = f"the split {name}"
+    else:
+        chosen = list(samples)
+        subject = "all of the data"
+    leaks = _duplicates_of(chosen, seen.trained)
     if eval_split and leaks and (name in ("train", "trainval") or len(leaks) == len(chosen)):
         findings.warn(f"The model was trained on {subject}, so this mAP is too high.")
         leaks = []
@@ -130,7 +159,8 @@ def choose_evaluation(
     if leaks and not name:
         subject = "the images that the model was not trained on"
     note = f"Evaluating on {subject}: {counted(len(evaluation), 'image')}"
-    if others := sorted(splits.keys() - {name}):
+    others = sorted(splits.keys() - {name})
+    if others:
         note += f". --eval_split may name another: {', '.join(others)}"
     findings.note(note)
     if leaks:
@@ -138,9 +168,10 @@ def choose_evaluation(
     return Splits([], evaluation, left_out)
 
 
-def _drawn(samples: Sequence[CheckedSample], seen: SeenImages, findings: Findings) -> Splits:
+def _draw_splits(samples: Sequence[CheckedSample], seen: SeenImages, findings: Findings) -> Splits:
+    """Holds out a part of the samples for evaluation, avoiding images the model was trained on."""
     scored = {sample for sample in samples if key_of(sample) in seen.scored}
-    trained = set(_among(samples, seen.trained, near_copies.NEAR_COPY))
+    trained = set(_duplicates_of(samples, seen.trained, near_copies.NEAR_COPY))
     training, evaluation = draw_split(samples, trained=trained, scored=scored)
     findings.note(f"Splits: {len(evaluation):,} images were drawn for evaluation")
     used = {*training, *evaluation}
@@ -148,12 +179,12 @@ def _drawn(samples: Sequence[CheckedSample], seen: SeenImages, findings: Finding
     return Splits(training, evaluation, dict.fromkeys(unused, _NEXT_TO_TRAINING))
 
 
-def _among(
+def _duplicates_of(
     samples: Sequence[CheckedSample],
     images: TrainingImages,
     tolerance: near_copies.Tolerance = near_copies.COPY,
 ) -> list[CheckedSample]:
-    """Returns the samples that are one of `images`, or look like one."""
+    """Returns the samples that are in `images`, or look like one of them within `tolerance`."""
     is_among = [key_of(sample) in images.keys for sample in samples]
     if not len(images.appearances):
         return list(itertools.compress(samples, is_among))
@@ -162,7 +193,7 @@ def _among(
     return list(itertools.compress(samples, is_copy | is_among))
 
 
-def _tell_of_leaks(leaks: Sequence[CheckedSample], findings: Findings) -> None:
+def _warn_of_leaks(leaks: Sequence[CheckedSample], findings: Findings) -> None:
     for sample in leaks:
         findings.warn(
             "Evaluation images are not scored, because this run or the run that it starts from "
@@ -176,6 +207,7 @@ def _has_objects(samples: Sequence[CheckedSample]) -> bool:
 
 
 def _by_split(samples: Sequence[CheckedSample]) -> dict[str, list[CheckedSample]]:
+    """Groups the samples by split name. A sample may be in several splits, or in none."""
     splits = collections.defaultdict(list)
     for sample in samples:
         for split in sample.entry.splits:
@@ -186,15 +218,22 @@ def _by_split(samples: Sequence[CheckedSample]) -> dict[str, list[CheckedSample]
 def _first_of(
     wanted: Sequence[str], splits: Mapping[str, object], but: str | None = None
 ) -> str | None:
+    """Returns the first name in `wanted` that is in `splits` and is not `but`, or None."""
     return next((name for name in wanted if name in splits and name != but), None)
 
 
-def _known(name: str | None, splits: Mapping[str, object]) -> str | None:
-    """Returns the usual spelling of a split that the user named, or raises if there is none."""
+def _resolve_split_name(name: str | None, splits: Mapping[str, object]) -> str | None:
+    """Returns the standard name of a split that the user named, such as "val" for "Validation".
+
+    Raises:
+        UserError: The data has no such split.
+    """
     if name is None:
         return None
-    usual = names.SPLITS.get(name.lower(), name.lower())
-    if usual in splits:
-        return usual
-    there = f"It has {', '.join(sorted(splits))}." if splits else "It has none: leave that out."
-    raise UserError(f"The data has no split {name!r}.{did_you_mean(name, splits)} {there}")
+    standard_name = names.SPLITS.get(name.lower(), name.lower())
+    if standard_name in splits:
+        return standard_name
+    advice = "It has none: leave that out."
+    if splits:
+        advice = f"It has {', '.join(sorted(splits))}."
+    raise UserError(f"The data has no split {name!r}.{did_you_mean(name, splits)} {advice}")

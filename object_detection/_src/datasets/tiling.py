@@ -1,4 +1,4 @@
-"""Cuts training images into tiles, so that small objects keep their pixels."""
+"""Cuts training images into tiles, so that small objects are not lost to downscaling."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,17 +17,19 @@ from object_detection._src.datasets.samples import CheckedEntry, CheckedSample
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.datasets.writer import LabelledImage
 
-# Along each axis, of the object or of the tile. With the tiles' overlap, every object has one.
+# A tile keeps an object if, along each axis, the visible part is at least this fraction of the
+# object or of the tile. Because tiles overlap, every object is kept in some tile.
 _MIN_VISIBLE = 0.5
-_OCCUPIED_PER_EMPTY, _LEAST_EMPTY = 2, 2
+_OCCUPIED_PER_EMPTY = 2  # One empty tile is kept for this many tiles with objects.
+_MIN_EMPTY = 2
 
 
 class Tile(NamedTuple):
-    """One tile of an image, and the objects that are learnt in it."""
+    """One tile of an image, with the boxes that are kept in the tile."""
 
     window: NDArray[np.int64]  # Top, left, bottom and right, in pixels.
-    rows: NDArray[np.int64]
-    boxes: NDArray[Any]  # [N, 4], clipped, as fractions of the tile.
+    rows: NDArray[np.int64]  # [N]: the indices of the kept boxes among the image's boxes.
+    boxes: NDArray[Any]  # [N, 4]: ymin, xmin, ymax, xmax, clipped, as fractions of the tile.
 
 
 def training_tiles(
@@ -36,9 +38,14 @@ def training_tiles(
     tile: int,
     is_crowd: NDArray[np.bool_] | None = None,
 ) -> list[Tile]:
-    """Returns every tile with an object, and an even sample of the others.
+    """Returns an image's tiles that have an object, and an evenly spaced sample of the others.
 
-    A crowd is no object. It stays in every tile that it touches, so that none of it is background.
+    Args:
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
+        size: The image's height and width, in pixels.
+        tile: The side of a tile, in pixels.
+        is_crowd: [N]. A crowd does not count as an object. It is kept in every tile that it
+            touches, so that no part of it is learnt as background.
     """
     if is_crowd is None:
         is_crowd = np.zeros(len(boxes), bool)
@@ -52,14 +59,20 @@ def training_tiles(
         sides = np.tile(window[2:] - window[:2], 2)
         inside = (pixels - corner).clip(0, sides)
         rows = np.flatnonzero((inside[:, 2:] - inside[:, :2] >= needed).all(axis=1))
-        group = empty if is_crowd[rows].all() else occupied
-        group.append(Tile(window, rows, inside[rows] / sides))
-    count = min(max(len(occupied) // _OCCUPIED_PER_EMPTY, _LEAST_EMPTY), len(empty))
+        candidate = Tile(window, rows, inside[rows] / sides)
+        if is_crowd[rows].all():
+            empty.append(candidate)
+        else:
+            occupied.append(candidate)
+    count = min(max(len(occupied) // _OCCUPIED_PER_EMPTY, _MIN_EMPTY), len(empty))
     return occupied + [empty[(2 * i + 1) * len(empty) // (2 * count)] for i in range(count)]
 
 
 def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]:
-    """Returns the tiles' sizes and objects, for fitting a config to. They give no pixels."""
+    """Returns a sample for each training tile, from which to compute statistics for a config.
+
+    The samples have the tiles' sizes and objects, but cannot be used to read the tiles' pixels.
+    """
     views = []
     for sample in samples:
         shapes = sample.shapes
@@ -75,7 +88,7 @@ def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]
 
 
 def most_in_view(samples: Iterable[CheckedSample], tile: int) -> int:
-    """Returns the most objects that a model sees at once: in a tile, or with 0 in an image."""
+    """Returns the largest number of boxes in any one tile, or in any one image if `tile` is 0."""
     most = 0
     for sample in samples:
         if len(sample.shapes) > most:
@@ -84,30 +97,32 @@ def most_in_view(samples: Iterable[CheckedSample], tile: int) -> int:
 
 
 def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
-    """Yields the image's `training_tiles`, each with its pixels and its objects."""
+    """Yields each of an image's `training_tiles` as a labelled image of its own."""
     size = image.height, image.width
     pixels = decode_image(image.encoded)
     is_jpeg = Image.open(io.BytesIO(image.encoded)).format == "JPEG"
+    tile_format = "JPEG" if is_jpeg else "PNG"
     instances = image.instances
     if instances.encoded_masks is not None:
         masks = CroppedMasks(map(from_png, instances.encoded_masks), size)
         instances = replace(instances, masks=masks, encoded_masks=None)
     for window, rows, boxes in training_tiles(instances.boxes, size, tile, instances.is_crowd):
         top, left, bottom, right = window.tolist()
-        own = instances.select(rows).transformed(_into(window, size))
-        if isinstance(own.masks, CroppedMasks):
-            masks = own.masks.sampled(np.arange(top, bottom), np.arange(left, right))
-            own = replace(own, masks=masks)
+        tile_instances = instances.select(rows).transformed(_crop_transform(window, size))
+        if isinstance(tile_instances.masks, CroppedMasks):
+            masks = tile_instances.masks.sampled(np.arange(top, bottom), np.arange(left, right))
+            tile_instances = replace(tile_instances, masks=masks)
         yield replace(
             image,
             filename=f"{image.filename}@{left},{top}",
             source_id=f"{image.source_id}@{left},{top}",
-            encoded=encode_image(pixels[top:bottom, left:right], "JPEG" if is_jpeg else "PNG"),
+            encoded=encode_image(pixels[top:bottom, left:right], tile_format),
             height=bottom - top,
             width=right - left,
-            instances=replace(own, boxes=boxes, areas=0 * own.areas),
+            instances=replace(tile_instances, boxes=boxes, areas=0 * tile_instances.areas),
         )
 
 
-def _into(window: NDArray[Any], size: tuple[int, int]) -> Transform:
+def _crop_transform(window: NDArray[Any], size: tuple[int, int]) -> Transform:
+    """Returns the transform of points from fractions of an image to fractions of a pixel window."""
     return Transform(points=lambda points: (points * size - window[:2]) / (window[2:] - window[:2]))

@@ -12,14 +12,14 @@ BOX_CORNERS = ((0, 1), (0, 3), (2, 1), (2, 3))
 class Transform:
     """A flip, crop, resize or warp. Its functions take either NumPy arrays or tensors.
 
-    Whoever makes one needs to know of no annotation: `Instances.transformed` and its counterpart
-    for tensors move boxes and keypoints by `points`, and masks by `pixels`.
+    Code that creates a transform need not know about annotations: `Instances.transformed` and its
+    counterpart for tensors move boxes and keypoints with `points`, and masks with `pixels`.
 
     Attributes:
         points: Maps [..., 2] (y, x), as fractions of the image, to fractions of the result.
-            None leaves them as they are.
+            None leaves points unchanged.
         pixels: Maps [..., H, W, C] to the result's size, without blending values, and with zeros
-            where the result shows nothing of the image. None leaves them as they are.
+            where the result shows nothing of the image. None leaves pixels unchanged.
         image: Maps the image [H, W, C], if it needs another interpolation or fill than `pixels`.
         window: The part of the result that shows the image: ymin, xmin, ymax, xmax, as fractions.
     """
@@ -30,5 +30,8 @@ class Transform:
     window: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)
 
     def apply_to_image(self, image: Any) -> Any:
-        move = self.image or self.pixels
-        return image if move is None else move(image)
+        """Transforms an image [H, W, C] with the function `image`, or else with `pixels`."""
+        function = self.image or self.pixels
+        if function is None:
+            return image
+        return function(image)

@@ -1,18 +1,18 @@
-"""Lays a transparent image on a ground on which it shows, alike in training and prediction."""
+"""Composites transparent images on a contrasting background, alike in training and prediction."""
 
 import numpy as np
 from PIL import Image
 
-_GROUNDS = (255, 128, 0)  # Levels of grey, the usual one first.
-_LEAST_CONTRAST = 48  # A pixel whose channels are all nearer to the ground than this is hidden.
+_BACKGROUNDS = (255, 128, 0)  # Grey levels, in order of preference.
+_MIN_CONTRAST = 48  # A pixel is hidden if all its channels are within this of the background.
 _NEGLIGIBLE_SHARE = 0.01
 
 
 def on_visible_ground(image: Image.Image) -> Image.Image:
-    """Returns an RGBA image as RGB: on white, or on grey or black if white hides its content."""
+    """Composites an RGBA image to RGB: on white, or on grey or black if white hides its content."""
     alpha = image.getchannel("A")
     opacity = np.asarray(alpha)
-    # Some programs leave the fourth channel at 0 throughout, and mean nothing by it.
+    # Some programs write an alpha of 0 everywhere, without meaning the image to be invisible.
     if opacity.min() == 255 or opacity.max() == 0:
         return image.convert("RGB")
     visible = np.asarray(image)[opacity > opacity.max() // 2]
@@ -20,11 +20,13 @@ def on_visible_ground(image: Image.Image) -> Image.Image:
     brightest = np.maximum.reduce([visible[:, 0], visible[:, 1], visible[:, 2]])
 
     def hidden_share(level: int) -> float:
-        is_hidden = (darkest >= max(level - _LEAST_CONTRAST, 0)) & (
-            brightest <= min(level + _LEAST_CONTRAST, 255)
-        )
+        """Returns the fraction of visible pixels that blend into a grey level, at least 1%."""
+        low = max(level - _MIN_CONTRAST, 0)
+        high = min(level + _MIN_CONTRAST, 255)
+        is_hidden = (darkest >= low) & (brightest <= high)
         return max(float(is_hidden.mean()), _NEGLIGIBLE_SHARE)
 
-    ground = Image.new("RGB", image.size, (min(_GROUNDS, key=hidden_share),) * 3)
-    ground.paste(image.convert("RGB"), mask=alpha)
-    return ground
+    grey = min(_BACKGROUNDS, key=hidden_share)
+    background = Image.new("RGB", image.size, (grey, grey, grey))
+    background.paste(image.convert("RGB"), mask=alpha)
+    return background

@@ -1,4 +1,4 @@
-"""Finds the splits that the user made: in the annotations, a YAML file, lists or folders' names."""
+"""Finds the user's splits, from annotations, a YOLO YAML file, split lists or folder names."""
 
 import collections
 import os
@@ -17,76 +17,102 @@ _OVERRULED = "Images lie in the folder of one split, but are declared to be in a
 
 
 def follow_yaml(folder: Folder) -> None:
-    """If DATA is a YAML file, its folders are the data set, wherever they lie."""
+    """Adds the folders that a YOLO YAML file names to the listing, if the user gave that file.
+
+    The folders may be anywhere on the local disk. If all of them exist, annotations in other
+    folders may be excluded, through `folder.scope`.
+    """
     if not is_yaml(folder.named_file) or files.scheme(folder.root):
         return
-    tops, is_complete = set(), True
+    roots = set()
+    is_complete = True
     for settings in yaml_files(folder):
         for split, value in _yaml_values(settings):
-            place = next(filter(os.path.exists, _places(value, settings)), "")
-            is_complete &= os.path.isdir(place) or split == "test"
-            if place:  # Its labels lie beside the last images/ in its path.
-                top = re.sub(r"(.*)[\\/]images(?=[\\/]|$).*", r"\1", place)
-                tops.add(top if os.path.isdir(top) else os.path.dirname(top))
-    for top in sorted(tops):
-        if not top.startswith(os.path.join(folder.root, "")) and top != folder.root:
-            folder.include(top)
-    if is_complete and tops and os.path.commonpath(list(tops)) != folder.root:
-        # Other folders under the YAML file's own are other data sets.
-        folder.scope = tuple(os.path.join(top, "") for top in tops)
+            path = next(filter(os.path.exists, _candidate_paths(value, settings)), "")
+            is_complete &= os.path.isdir(path) or split == "test"
+            if path:  # The labels are beside the last images/ folder in the path.
+                root = re.sub(r"(.*)[\\/]images(?=[\\/]|$).*", r"\1", path)
+                if not os.path.isdir(root):
+                    root = os.path.dirname(root)
+                roots.add(root)
+    for root in sorted(roots):
+        if not root.startswith(os.path.join(folder.root, "")) and root != folder.root:
+            folder.include(root)
+    if is_complete and roots and os.path.commonpath(list(roots)) != folder.root:
+        # Any other folders beside the YAML file are other data sets.
+        folder.scope = tuple(os.path.join(root, "") for root in roots)
 
 
 def mark_splits(entries: Sequence[ImageEntry], folder: Folder, matcher: ImageMatcher) -> None:
-    """The annotations themselves decide, then a YAML file, then lists, then the names of paths."""
+    """Sets each entry's `splits` from the first source that assigns the image to a split.
+
+    The sources are, in order: the annotation itself, a YOLO YAML file, split lists, and the names
+    of files and folders.
+    """
     lists = SplitLists(entries, folder, matcher)
-    declared = _by_yaml(folder, lists)
+    declared = _splits_from_yaml(folder, lists)
     listed = lists.members()
-    # Where a YAML file is DATA, nothing but its own folders belongs to its splits.
-    closed = set().union(*declared.values()) if is_yaml(folder.named_file) else set()
+    # If the user gave a YAML file, folder names cannot add images to the splits that it defines.
+    yaml_splits: set[str] = set()
+    if is_yaml(folder.named_file):
+        yaml_splits.update(*declared.values())
     for entry in entries:
         key = image_key(entry)
-        own = {names.split_in(split) or split for split in entry.splits}
-        named = (own or declared.get(key) or listed.get(key, set())) - {"default"}
-        by_path = _by_path(entry, folder) - closed
+        annotated = {names.split_in(split) or split for split in entry.splits}
+        named = (annotated or declared.get(key) or listed.get(key, set())) - {"default"}
+        by_path = _splits_from_path(entry, folder) - yaml_splits
         if by_path and named and not by_path & named and "trainval" not in by_path | named:
             folder.ledger.findings.warn(_OVERRULED, f"{key}: {', '.join(sorted(named))}")
         entry.splits = named or by_path
 
 
-def _by_path(entry: ImageEntry, folder: Folder) -> set[str]:
-    # In the name of an image, which a sidecar has too, "test" means nothing.
-    stem = os.path.splitext(os.path.basename(entry.source))[0]
-    is_images = entry.is_sidecar or names.stem(entry.source) in folder.by_stem
-    found = [None if is_images else names.split_in(stem)]
+def _splits_from_path(entry: ImageEntry, folder: Folder) -> set[str]:
+    """Returns the split that an entry's paths indicate, as a set of at most one name.
+
+    The annotation file's name is tried first, then its folders, then the image's folders.
+    """
+    # A word such as "test" means nothing in an image's name, or in a file named after an image.
+    is_named_after_image = entry.is_sidecar or names.stem(entry.source) in folder.by_stem
+    if not is_named_after_image:
+        stem = os.path.splitext(os.path.basename(entry.source))[0]
+        split = names.split_in(stem)
+        if split:
+            return {split}
     for path in (entry.source, entry.path or ""):
         if path.startswith(folder.root):
-            found.append(names.split_of_folders(os.path.dirname(path)[len(folder.root) :]))
-    return set(list(filter(None, found))[:1])
+            split = names.split_of_folders(os.path.dirname(path)[len(folder.root) :])
+            if split:
+                return {split}
+    return set()
 
 
-def _by_yaml(folder: Folder, lists: SplitLists) -> Members:
+def _splits_from_yaml(folder: Folder, lists: SplitLists) -> Members:
+    """Returns the splits that the data set's YOLO YAML files assign to each image, by image key."""
     members: Members = collections.defaultdict(set)
     if not yaml_files(folder):
         return members
-    contents = collections.defaultdict(list)  # The images under each folder, by its key.
+    images_by_folder = collections.defaultdict(list)  # Folders are keyed by `names.key`.
     for path in folder.images:
         parent = names.key(path)
         while parent := parent.rpartition("/")[0]:
-            contents[parent].append(path)
-    texts = {names.key(path): path for path in folder.named(r".*\.txt")}
+            images_by_folder[parent].append(path)
+    text_files = {names.key(path): path for path in folder.named(r".*\.txt")}
     known = collections.defaultdict(set)
-    for key in (*contents, *texts):
+    for key in (*images_by_folder, *text_files):
         known[names.name(key)].add(key)
     for settings in yaml_files(folder):
         folder.ledger.use("file", settings.path, "class names and splits")
         for split, value in _yaml_values(settings):
-            if found := _resolve(value, settings, known):
-                for path in contents.get(found) or lists.images_in(texts[found], split):
+            found = _resolve(value, settings, known)
+            if found:
+                for path in images_by_folder.get(found) or lists.images_in(
+                    text_files[found], split
+                ):
                     members[path].add(split)
                 continue
             problem = "The YAML file names a split that is not there, so it is not used."
             case = f"{settings.path}: {split}: {value}"
-            if split == "test":  # Exports name it whether or not it has images.
+            if split == "test":  # Exports name a test split even if it has no images.
                 folder.ledger.findings.note(f"{problem} {case}")
             else:
                 folder.ledger.findings.warn(problem, case)
@@ -94,39 +120,54 @@ def _by_yaml(folder: Folder, lists: SplitLists) -> Members:
 
 
 def _yaml_values(settings: YoloSettings) -> Iterator[tuple[str, str]]:
-    """Yields each split with each of its paths."""
+    """Yields (split, path) for each folder or list file that a YOLO YAML file gives for a split."""
     for key, value in settings.values.items():
-        for each in value if isinstance(value, list) else [value]:
-            if key in names.SPLITS and isinstance(each, str) and each not in ("", "~", "null"):
-                yield names.SPLITS[key], each.replace("\\", "/")
+        paths = value if isinstance(value, list) else [value]
+        for path in paths:
+            if key in names.SPLITS and isinstance(path, str) and path not in ("", "~", "null"):
+                yield names.SPLITS[key], path.replace("\\", "/")
 
 
-def _places(value: str, settings: YoloSettings) -> list[str]:
-    """Returns what a path in a YAML file may mean. Roboflow's start with a ../ too many."""
-    home, base = os.path.dirname(settings.path), settings.base
-    tops = [os.path.join(home, base), os.path.join(home, "datasets", base), home]
-    places = [os.path.join(top, value) for top in tops]
-    inner = os.path.join(home, re.sub(r"^(\.\./)+", "", value))
+def _candidate_paths(value: str, settings: YoloSettings) -> list[str]:
+    """Returns the locations that a path in a YOLO YAML file may refer to, most likely first."""
+    yaml_folder = os.path.dirname(settings.path)
+    base = settings.base
+    roots = [
+        os.path.join(yaml_folder, base),
+        os.path.join(yaml_folder, "datasets", base),
+        yaml_folder,
+    ]
+    candidates = [os.path.join(root, value) for root in roots]
+    # Roboflow's paths start with one ../ too many.
+    without_dots = os.path.join(yaml_folder, re.sub(r"^(\.\./)+", "", value))
     if not base:
-        return list(map(os.path.normpath, [inner, *places]))
-    places.append(inner)
-    if not files.scheme(home):
-        # Ultralytics starts `path` at the working folder or its datasets/, YOLOv5 above data/.
-        starts = (os.getcwd(), os.path.dirname(home), os.path.join(os.getcwd(), "datasets"))
-        places += [os.path.join(start, base, value) for start in starts]
-    return list(map(os.path.normpath, places))
+        return list(map(os.path.normpath, [without_dots, *candidates]))
+    candidates.append(without_dots)
+    if not files.scheme(yaml_folder):
+        # Ultralytics resolves the `path` key from the working folder or its datasets/ subfolder.
+        # YOLOv5 resolves it from the parent of data/, the folder that holds the YAML file.
+        starts = (os.getcwd(), os.path.dirname(yaml_folder), os.path.join(os.getcwd(), "datasets"))
+        candidates += [os.path.join(start, base, value) for start in starts]
+    return list(map(os.path.normpath, candidates))
 
 
 def _resolve(value: str, settings: YoloSettings, known: Mapping[str, set[str]]) -> str | None:
-    """`known` has the keys of the data set's folders and lists, by their last names."""
-    for place in map(names.key, _places(value, settings)):
+    """Returns the `names.key` of the folder or list file that a YAML path refers to, or None.
+
+    Args:
+        value: The path, as written in the YAML file.
+        settings: The YAML file.
+        known: The keys of the data set's image folders and text files, by their last component.
+    """
+    for place in map(names.key, _candidate_paths(value, settings)):
         if place in known.get(names.name(place), ()):
             return place
-    # The path of another machine: its longest end that is found in one place only.
-    parts, home = names.key(value).split("/"), names.key(os.path.dirname(settings.path))
-    near = [key for key in known.get(parts[-1], ()) if key.startswith(f"{home}/")]
-    for tail in ("/".join(parts[start:]) for start in range(len(parts))):
-        fitting = [key for key in near if key.endswith(f"/{tail}")]
-        if len(fitting) == 1 and names.address(f"{tail}/"):
+    # The path may be from another machine, so look for its longest suffix with a unique match.
+    parts = names.key(value).split("/")
+    yaml_folder = names.key(os.path.dirname(settings.path))
+    near = [key for key in known.get(parts[-1], ()) if key.startswith(f"{yaml_folder}/")]
+    for suffix in ("/".join(parts[start:]) for start in range(len(parts))):
+        fitting = [key for key in near if key.endswith(f"/{suffix}")]
+        if len(fitting) == 1 and names.address(f"{suffix}/"):
             return fitting[0]
     return None

@@ -17,21 +17,23 @@ from object_detection.protos.tf_example_pb2 import TfExample
 
 @dataclass(frozen=True)
 class LabelledImage:
-    """What is written as one record."""
+    """An encoded image with its labels: the content of one record to write."""
 
     filename: str
     encoded: bytes
     height: int
     width: int
-    instances: Instances  # With `names`. Masks are cropped, or PNGs in `encoded_masks`.
+    instances: Instances  # Needs `names`. Masks are `CroppedMasks`, or PNGs in `encoded_masks`.
     source_id: str = ""  # Unique among the records. By default the file name.
     labelled_classes: frozenset[int] | None = None  # As in `Example`.
     source_digest: str = ""  # As in `Example`.
 
 
 def to_example(image: LabelledImage) -> TfExample:
+    """Converts a labelled image to a `tf.train.Example` message with upstream's feature names."""
     example = TfExample()
-    features, instances = example.features.feature, image.instances
+    features = example.features.feature
+    instances = image.instances
     features["image/encoded"].bytes_list.value.append(image.encoded)
     for key, text in (("filename", image.filename), ("source_id", image.source_id)):
         encoded = (text or image.filename).encode(errors="backslashreplace")
@@ -50,7 +52,7 @@ def to_example(image: LabelledImage) -> TfExample:
     for key, flags in (("is_crowd", instances.is_crowd), ("difficult", instances.difficult)):
         if flags.any():
             features[f"image/object/{key}"].int64_list.value.extend(flags.astype(int).tolist())
-    weights = np.where(instances.is_crowd, 0, instances.weights)  # A crowd is no object to learn.
+    weights = np.where(instances.is_crowd, 0, instances.weights)  # The loss must ignore crowds.
     if (weights != 1).any():
         features["image/object/weight"].float_list.value.extend(weights.tolist())
     if instances.areas.any():
@@ -64,12 +66,15 @@ def to_example(image: LabelledImage) -> TfExample:
         points = instances.keypoints.reshape(-1, 2)
         for axis, values in zip("yx", np.nan_to_num(points).T, strict=True):
             features[f"image/object/keypoint/{axis}"].float_list.value.extend(values.tolist())
-        visibility = np.where(np.isnan(points[:, 0]), 0, 2)  # As COCO's.
+        visibility = np.where(
+            np.isnan(points[:, 0]), 0, 2
+        )  # COCO's flags: 0 unlabelled, 2 visible.
         features["image/object/keypoint/visibility"].int64_list.value.extend(visibility.tolist())
     return example
 
 
 def write_records(path: str, examples: Iterable[Message]) -> None:
+    """Writes protocol buffer messages to an uncompressed TFRecord file."""
     with files.opened(path, "wb") as file:
         for example in examples:
             file.write(framed(example.SerializeToString(deterministic=True)))
