@@ -1,1 +1,1 @@
-"""Config messages to detectors, and to the parts that families share."""
+"""Builds detectors, and the parts that detector families share, from config messages."""

@@ -1,4 +1,4 @@
-"""`AnchorGenerator` messages to anchor generators."""
+"""Builds anchor generators from `AnchorGenerator` messages."""
 
 import math
 from collections.abc import Sequence
@@ -22,17 +22,18 @@ from object_detection.protos.ssd_anchor_generator_pb2 import SsdAnchorGenerator
 
 
 def build_anchors(config: anchor_generator_pb2.AnchorGenerator) -> AnchorGenerator:
+    """Builds the configured anchor generator, and checks that every feature map gets anchors."""
     name, options = chosen(config, "anchor_generator")
     generator: AnchorGenerator
     match name:
         case "ssd_anchor_generator":
-            generator = _ssd(options)
+            generator = _ssd_anchors(options)
         case "multiscale_anchor_generator":
-            generator = _multiscale(options)
+            generator = _multiscale_anchors(options)
         case "grid_anchor_generator":
-            generator = _grid(options)
+            generator = _grid_anchors(options)
         case _:
-            generator = _flexible(options)
+            generator = _flexible_grid_anchors(options)
     require(
         generator.per_location and all(generator.per_location),
         name,
@@ -42,6 +43,7 @@ def build_anchors(config: anchor_generator_pb2.AnchorGenerator) -> AnchorGenerat
 
 
 def require_levels(anchors: AnchorGenerator, count: int, field: str) -> None:
+    """Raises a `SettingError` about `field` unless the anchors are for `count` feature maps."""
     require(
         len(anchors.per_location) == count,
         field,
@@ -50,32 +52,36 @@ def require_levels(anchors: AnchorGenerator, count: int, field: str) -> None:
     )
 
 
-def _shapes(
+def _anchor_shapes(
     scales: Sequence[float], ratios: Sequence[float], base: Pair = (1.0, 1.0)
 ) -> list[Pair]:
+    """Returns an anchor's (height, width) for every combination of aspect ratio and scale."""
     return [anchor_shape(scale, ratio, base) for ratio in ratios for scale in scales]
 
 
-def _grid(config: GridAnchorGenerator) -> GridAnchors:
+def _grid_anchors(config: GridAnchorGenerator) -> GridAnchors:
+    """Builds Faster R-CNN's anchors: one grid, in pixels."""
     grid = Grid(
-        _shapes(config.scales, config.aspect_ratios, (config.height, config.width)),
+        _anchor_shapes(config.scales, config.aspect_ratios, (config.height, config.width)),
         (config.height_stride, config.width_stride),
         (config.height_offset, config.width_offset),
     )
     return GridAnchors([grid], normalized=False)
 
 
-def _multiscale(config: MultiscaleAnchorGenerator) -> GridAnchors:
+def _multiscale_anchors(config: MultiscaleAnchorGenerator) -> GridAnchors:
+    """Builds RetinaNet's anchors: a grid per pyramid level, sized in proportion to its stride."""
     octave = [2 ** (step / config.scales_per_octave) for step in range(config.scales_per_octave)]
     grids = []
     for level in range(config.min_level, config.max_level + 1):
         stride = 2.0**level
         scales = [config.anchor_scale * stride * scale for scale in octave]
-        grids.append(Grid(_shapes(scales, config.aspect_ratios), (stride, stride), None))
+        grids.append(Grid(_anchor_shapes(scales, config.aspect_ratios), (stride, stride), None))
     return GridAnchors(grids, config.normalize_coordinates)
 
 
-def _flexible(config: FlexibleGridAnchorGenerator) -> GridAnchors:
+def _flexible_grid_anchors(config: FlexibleGridAnchorGenerator) -> GridAnchors:
+    """Builds anchors whose sizes, aspect ratios, strides and offsets are listed for each grid."""
     grids = []
     for grid in config.anchor_grid:
         require(
@@ -85,37 +91,37 @@ def _flexible(config: FlexibleGridAnchorGenerator) -> GridAnchors:
             "Give one of each per anchor.",
         )
         shapes = list(map(anchor_shape, grid.base_sizes, grid.aspect_ratios))
-        stride, offset = (
-            (grid.height_stride, grid.width_stride),
-            (grid.height_offset, grid.width_offset),
-        )
+        stride = (grid.height_stride, grid.width_stride)
+        offset = (grid.height_offset, grid.width_offset)
         grids.append(Grid(shapes, stride, offset))
     return GridAnchors(grids, config.normalize_coordinates)
 
 
-def _ssd(config: SsdAnchorGenerator) -> SsdAnchors:
-    spread = np.linspace(config.min_scale, config.max_scale, config.num_layers).tolist()
-    scales = [*(config.scales or spread), 1.0]
+def _ssd_anchors(config: SsdAnchorGenerator) -> SsdAnchors:
+    """Builds SSD's anchors, whose scales are by default evenly spaced across the feature maps."""
+    default_scales = np.linspace(config.min_scale, config.max_scale, config.num_layers).tolist()
+    scales = [*(config.scales or default_scales), 1.0]
     require(
         len(scales) > config.num_layers,
         "ssd_anchor_generator.scales",
         f"there are {len(config.scales)}, but num_layers is {config.num_layers}. Give one each.",
     )
     base = (config.base_anchor_height, config.base_anchor_width)
-    layers = []
+    shapes_by_layer = []
     for layer in range(config.num_layers):
         scale = scales[layer]
-        specs = [(scale, ratio) for ratio in config.aspect_ratios]
+        scales_and_ratios = [(scale, ratio) for ratio in config.aspect_ratios]
         if layer == 0 and config.reduce_boxes_in_lowest_layer:
-            specs = [(0.1, 1.0), (scale, 2.0), (scale, 0.5)]
+            scales_and_ratios = [(0.1, 1.0), (scale, 2.0), (scale, 0.5)]
         elif config.interpolated_scale_aspect_ratio > 0:
-            specs.append(
-                (math.sqrt(scale * scales[layer + 1]), config.interpolated_scale_aspect_ratio)
-            )
-        layers.append([anchor_shape(*spec, base) for spec in specs])
+            interpolated_scale = math.sqrt(scale * scales[layer + 1])
+            scales_and_ratios.append((interpolated_scale, config.interpolated_scale_aspect_ratio))
+        shapes_by_layer.append([anchor_shape(*pair, base) for pair in scales_and_ratios])
 
-    def pairs(kind: str) -> list[Pair] | None:
-        heights, widths = getattr(config, f"height_{kind}"), getattr(config, f"width_{kind}")
+    def read_pairs(kind: str) -> list[Pair] | None:
+        """Returns each layer's (`height_<kind>`, `width_<kind>`), or None if they are not set."""
+        heights = getattr(config, f"height_{kind}")
+        widths = getattr(config, f"width_{kind}")
         require(
             len(heights) == len(widths) and len(heights) in (0, config.num_layers),
             f"ssd_anchor_generator.height_{kind}",
@@ -124,4 +130,4 @@ def _ssd(config: SsdAnchorGenerator) -> SsdAnchors:
         )
         return list(zip(heights, widths, strict=True)) or None
 
-    return SsdAnchors(layers, pairs("stride"), pairs("offset"))
+    return SsdAnchors(shapes_by_layer, read_pairs("stride"), read_pairs("offset"))

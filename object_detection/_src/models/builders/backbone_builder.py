@@ -1,4 +1,4 @@
-"""Choices about backbones that more than one detector makes."""
+"""Builds backbones, and chooses their hyperparameters, for several detector families."""
 
 from dataclasses import replace
 
@@ -12,13 +12,24 @@ from slim.style import Style, Width
 
 
 def default_style(kind: FeatureType) -> Style:
-    return resnet.DEFAULT_STYLE if kind.network == "resnet" else BACKBONES[kind.network].style
+    """Returns the hyperparameters that the backbone's published weights were trained with."""
+    if kind.network == "resnet":
+        return resnet.DEFAULT_STYLE
+    return BACKBONES[kind.network].style
 
 
 def build_backbone(
     kind: FeatureType, prefix: str, *, channels: int, style: Style, width: Width = int
 ) -> Backbone:
-    """Builds one of upstream's ResNets or a row of the table, for images of `channels`."""
+    """Builds one of upstream's ResNets, or a backbone from the `BACKBONES` table.
+
+    Args:
+        kind: The feature extractor type, which names the network.
+        prefix: The prefix of the variables' names.
+        channels: The input image's channel count.
+        style: The hyperparameters of the convolutions.
+        width: Applies the depth multiplier to a channel count.
+    """
     if kind.network == "resnet":
         return resnet.ResNet(
             (prefix, prefix), channels, kind.size, resnet_variant(kind), style, width
@@ -27,17 +38,29 @@ def build_backbone(
 
 
 def with_decay(style: Style, decay: float) -> Style:
-    """Returns the style with another decay for batch norm's averages, if it has batch norm."""
-    return replace(style, norm=style.norm and replace(style.norm, decay=decay))
+    """Returns the style with a new decay for batch norm's moving averages, if it has batch norm."""
+    if style.norm is None:
+        return style
+    return replace(style, norm=replace(style.norm, decay=decay))
 
 
 def resnet_variant(kind: FeatureType) -> Variant:
-    keras = Variant.APPLICATION if kind.family == "center_net" else Variant.KERAS
-    return {"tf1": Variant.SLIM, "tf2": keras, "timm": Variant.TIMM}[kind.origin]
+    """Returns the ResNet variant that fits the type's pretrained weights."""
+    if kind.origin == "tf2" and kind.family == "center_net":
+        return Variant.APPLICATION
+    variants = {"tf1": Variant.SLIM, "tf2": Variant.KERAS, "timm": Variant.TIMM}
+    return variants[kind.origin]
 
 
 def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
-    """Returns the style under override_base_feature_extractor_hyperparams."""
+    """Returns the backbone's style when `override_base_feature_extractor_hyperparams` is set.
+
+    Args:
+        default: The style that the backbone's published weights were trained with.
+        own: The style from the config's `conv_hyperparams`, which must have batch norm.
+        kind: The feature extractor type. A timm backbone keeps its default activation and batch
+            norm, except for batch norm's decay and whether batch norm is frozen.
+    """
     problem = "it is applied to the backbone too, which needs a batch_norm block."
     require(own.norm, "feature_extractor.conv_hyperparams", problem)
     style = replace(own, force_bias=False)
@@ -45,11 +68,14 @@ def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
         return style
     # Another activation or epsilon would spoil the pretrained weights.
     assert own.norm
-    norm = default.norm and replace(default.norm, decay=own.norm.decay, frozen=own.norm.frozen)
+    norm = default.norm
+    if norm is not None:
+        norm = replace(norm, decay=own.norm.decay, frozen=own.norm.frozen)
     return replace(style, activation=default.activation, norm=norm)
 
 
 def penalized(style: Style, l2: float) -> Style:
+    """Returns the style with the L2 regularization weight of all its kernels set to `l2`."""
     return replace(
         style,
         kernel=replace(style.kernel, l2=l2),
@@ -59,7 +85,13 @@ def penalized(style: Style, l2: float) -> Style:
 
 
 def level_channels(backbone: Backbone, min_level: int, max_level: int) -> dict[int, int]:
-    """Returns the channels of those levels in a range that the backbone has."""
+    """Returns the backbone's channel count at each level from `min_level` to `max_level`.
+
+    Levels above 5 are left out, because the neck adds them.
+
+    Raises:
+        SettingError: If `min_level` is not 2 to 5, or the backbone lacks one of the levels.
+    """
     require(2 <= min_level <= 5, "min_level", f"it is {min_level}, and must be 2 to 5.")
     levels = range(min_level, min(max_level, 5) + 1)
     require(

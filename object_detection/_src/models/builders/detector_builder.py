@@ -1,4 +1,4 @@
-"""`DetectionModel` to a detector, with its resizer and its checkpoint layout."""
+"""Builds a detector, its image resizer and its checkpoint layout from a `DetectionModel`."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,37 +25,62 @@ from slim.weights import initialize
 
 @dataclass(frozen=True)
 class Model:
-    """All that a config's `model` block describes."""
+    """A detector with its image resizer and checkpoint layout, built from a `model` block."""
 
     name: str  # The feature extractor's type.
     family: Family
     detector: DetectionNetwork[Any]
     resizer: Resizer
     layout: Layout
-    unread: list[Setting]  # What the config sets and this model has no use for.
+    unread: list[Setting]  # The config's settings that the builder never read: they have no effect.
 
     def outputs_for(self, image: tf.Tensor) -> Any:
-        """Resizes one RGB image [H, W, 3], and runs the network on it for inference."""
+        """Returns the network's raw outputs for one RGB image [H, W, 3], in inference mode.
+
+        The image is resized and normalized first.
+        """
         resized, size, _ = self.resizer(image)
         images = self.detector.normalize(resized[tf.newaxis])
         return self.detector.predict(images, size[tf.newaxis], INFERENCE)
 
 
 def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:
-    """Returns the settings that are unsupported or out of range. Builders assume none."""
-    refused, advice = [], field_support().refused
+    """Returns an error for each setting in a config message that is unsupported or out of range.
+
+    The builders assume that this check has passed.
+
+    Args:
+        message: Any message of a pipeline config.
+        prefix: The message's path in the config, such as "model.", for the errors' field names.
+    """
+    refused = []
+    advice = field_support().refused
     for setting in support.listed_settings(message, advice, prefix):
         field = setting.descriptor
-        value = enum_name(setting.owner, field.name) if field.enum_type else setting.value
-        subject = "this" if field.message_type else f"the value {value}"
+        if field.message_type:
+            subject = "this"
+        elif field.enum_type:
+            subject = f"the value {enum_name(setting.owner, field.name)}"
+        else:
+            subject = f"the value {setting.value}"
         problem = f"{subject} is not supported. {advice[setting.key]}"
         refused.append(SettingError(setting.path, problem))
     return refused + list(out_of_bounds(message, prefix))
 
 
 def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Model:
-    for mistake in mistakes_in(config, "model."):
-        raise mistake
+    """Checks a config's `model` block, and builds its model with randomly initialized weights.
+
+    Args:
+        config: The `model` block.
+        seed: The seed of the weight initialization, or None for different weights on each call.
+
+    Raises:
+        SettingError: If a setting is missing, unsupported or out of range.
+    """
+    mistakes = mistakes_in(config, "model.")
+    if mistakes:
+        raise mistakes[0]
     family, block = family_of(config)
     watched: Any = Watched(block, f"model.{family.name}.")
     require(
@@ -84,7 +109,11 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
 
 
 def build_for(pipeline: Pipeline, findings: Findings, seed: int | None = None) -> Model:
-    """Builds a whole config's model, which its `graph_rewriter` makes quantization-aware."""
+    """Builds the model of a whole pipeline config.
+
+    If the config's `graph_rewriter` asks for quantization, the model is prepared for
+    quantization-aware training. A model that does not support that gets a warning in `findings`.
+    """
     with pipeline.locating_errors():
         model = build_model(pipeline.config.model, seed)
     if not pipeline.config.graph_rewriter.HasField("quantization"):

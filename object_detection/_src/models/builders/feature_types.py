@@ -1,4 +1,4 @@
-"""The feature extractor types: what each name in a config stands for."""
+"""Describes the values of `feature_extractor.type`, and looks them up by name."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,17 +12,18 @@ Origin = Literal["tf1", "tf2", "timm"]
 
 @dataclass(frozen=True)
 class FeatureType:
-    """A backbone, and the choices that a type's name makes about it."""
+    """The backbone and options that one value of `feature_extractor.type` selects."""
 
-    family: str
-    network: str  # One that the family's builder knows, such as resnet, or a key of BACKBONES.
-    size: int  # A version, a depth, or the N of EfficientNet's BN.
-    pyramid: bool
-    origin: Origin  # Whose weights fit.
-    variant: str = ""  # Such as "ppn", or MobileDet's processor.
+    family: str  # The detector family, such as "ssd".
+    network: str  # A name that the family's builder knows, such as "resnet", or a key of BACKBONES.
+    size: int  # The network's version or depth, or the number in a name such as EfficientNet-B3.
+    pyramid: bool  # Whether the neck is a feature pyramid.
+    origin: Origin  # The source of the pretrained weights that fit the backbone.
+    variant: str = ""  # A further choice, such as "ppn" or MobileDet's target processor.
 
     @property
     def keras(self) -> bool:
+        """Whether the type follows upstream's TF2 (Keras) models. timm types do too."""
         return self.origin != "tf1"
 
 
@@ -32,7 +33,7 @@ RESNET_DEPTHS: dict[Origin, tuple[int, ...]] = {
     "tf2": (50, 101, 152),
     "timm": (18, 34, 50, 101, 152),
 }
-# For networks that are not supported, by a part of their name.
+# The type to suggest in place of an unsupported type, keyed by a substring of the unsupported name.
 _ALTERNATIVES = {
     "faster_rcnn_nas": "faster_rcnn_inception_resnet_v2",
     "faster_rcnn_pnas": "faster_rcnn_inception_resnet_v2",
@@ -45,9 +46,13 @@ _ALTERNATIVES = {
 def table_types(
     family: str, pattern: str, *, with_resnets: bool = False
 ) -> Iterator[tuple[str, FeatureType]]:
-    """Yields a type for each row of the backbone table, named by `pattern.format(row)`.
+    """Yields the name and `FeatureType` of a feature pyramid on each backbone in `BACKBONES`.
 
-    Upstream's families leave out the ResNets, which they name as upstream does.
+    Args:
+        family: The detector family's name.
+        pattern: The type's name, with `{}` in place of the backbone's name.
+        with_resnets: Whether to include the ResNets. The families that exist upstream leave them
+            out, and list them separately under upstream's names.
     """
     resnets = {f"resnet{depth}" for depth in RESNET_DEPTHS["timm"]}
     for name in BACKBONES:
@@ -59,15 +64,26 @@ def table_types(
 
 
 def feature_type(name: str, named_types: Iterable[tuple[str, FeatureType]]) -> FeatureType:
-    """Looks a name up among one family's types."""
+    """Returns the type called `name` from one family's (name, type) pairs.
+
+    Raises:
+        SettingError: If there is no such type. The message suggests the closest name.
+    """
     types = dict(named_types)
     if name in types:
         return types[name]
-    names, family = list(types), next(iter(types.values())).family
-    listed = next((other for part, other in _ALTERNATIVES.items() if part in name), name)
-    advice = did_you_mean(listed, names).replace("Did you mean", "The closest is").replace("?", ".")
+    names = list(types)
+    family = next(iter(types.values())).family
+    search_name = name
+    for substring, alternative in _ALTERNATIVES.items():
+        if substring in name:
+            search_name = alternative
+            break
+    question = did_you_mean(search_name, names)
+    if question:
+        advice = question.replace("Did you mean", "The closest is").replace("?", ".")
+    else:
+        advice = f" The types are {', '.join(names)}."
     raise SettingError(
-        "feature_extractor.type",
-        f"{name!r} is not supported in model.{family}."
-        + (advice or f" The types are {', '.join(names)}."),
+        "feature_extractor.type", f"{name!r} is not supported in model.{family}.{advice}"
     )

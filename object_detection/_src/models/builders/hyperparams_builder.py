@@ -1,4 +1,4 @@
-"""`Hyperparams` to a layer style."""
+"""Builds a layer `Style` from a `Hyperparams` message."""
 
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import enum_name
@@ -7,8 +7,8 @@ from slim import style
 from slim.style import Activation, KernelStyle, NormStyle, Style
 
 _FANS: dict[str, style.Fan] = {"FAN_IN": "in", "FAN_OUT": "out", "FAN_AVG": "average"}
-# Keras's named initializers: the variance's factor and its fan.
-_NAMED: dict[str, tuple[float, style.Fan]] = {
+# The scale factor and fan mode of each of Keras's variance scaling initializers.
+_KERAS_INITIALIZERS: dict[str, tuple[float, style.Fan]] = {
     "glorot": (1.0, "average"),
     "he": (2.0, "in"),
     "lecun": (1.0, "in"),
@@ -16,22 +16,28 @@ _NAMED: dict[str, tuple[float, style.Fan]] = {
 
 
 def build_style(config: hyperparams_pb2.Hyperparams, *, freeze_batch_norm: bool) -> Style:
-    penalty = config.regularizer
-    kernel = KernelStyle(
-        _initializer(config.initializer),
-        l1=penalty.l1_regularizer.weight if penalty.HasField("l1_regularizer") else 0.0,
-        l2=penalty.l2_regularizer.weight if penalty.HasField("l2_regularizer") else 0.0,
-    )
+    """Returns the configured initializer, regularizer, activation and batch norm as a `Style`.
+
+    With `freeze_batch_norm`, batch norm uses its moving statistics in training too.
+    """
+    regularizer = config.regularizer
+    l1 = 0.0
+    if regularizer.HasField("l1_regularizer"):
+        l1 = regularizer.l1_regularizer.weight
+    l2 = 0.0
+    if regularizer.HasField("l2_regularizer"):
+        l2 = regularizer.l2_regularizer.weight
+    kernel = KernelStyle(_initializer(config.initializer), l1=l1, l2=l2)
     norm = None
     synchronized = config.HasField("sync_batch_norm")
     if config.HasField("batch_norm") or synchronized:
-        given = config.sync_batch_norm if synchronized else config.batch_norm
+        batch_norm = config.sync_batch_norm if synchronized else config.batch_norm
         norm = NormStyle(
-            decay=given.decay,
-            epsilon=given.epsilon,
-            center=given.center,
-            scale=given.scale,
-            frozen=freeze_batch_norm or not given.train,
+            decay=batch_norm.decay,
+            epsilon=batch_norm.epsilon,
+            center=batch_norm.center,
+            scale=batch_norm.scale,
+            frozen=freeze_batch_norm or not batch_norm.train,
             synchronized=synchronized,
         )
     activation = Activation[enum_name(config, "activation")]
@@ -39,6 +45,7 @@ def build_style(config: hyperparams_pb2.Hyperparams, *, freeze_batch_norm: bool)
 
 
 def _initializer(config: hyperparams_pb2.Initializer) -> style.Initializer:
+    """Returns the configured kernel initializer, or Glorot uniform if none is set."""
     match config.WhichOneof("initializer_oneof"):
         case "truncated_normal_initializer":
             truncated = config.truncated_normal_initializer
@@ -51,12 +58,13 @@ def _initializer(config: hyperparams_pb2.Initializer) -> style.Initializer:
             fan = _FANS[enum_name(scaling, "mode")]
             return style.variance_scaling(scaling.factor, fan, uniform=scaling.uniform)
         case "keras_initializer_by_name":
-            family, _, shape = config.keras_initializer_by_name.partition("_")
-            if family not in _NAMED or shape not in ("normal", "uniform"):
+            name, _, distribution = config.keras_initializer_by_name.partition("_")
+            if name not in _KERAS_INITIALIZERS or distribution not in ("normal", "uniform"):
                 raise SettingError(
                     "initializer.keras_initializer_by_name",
                     f"{config.keras_initializer_by_name!r} is not known. Use glorot, he or lecun, "
                     "followed by _normal or _uniform.",
                 )
-            return style.variance_scaling(*_NAMED[family], uniform=shape == "uniform")
+            factor, fan = _KERAS_INITIALIZERS[name]
+            return style.variance_scaling(factor, fan, uniform=distribution == "uniform")
     return style.GLOROT.initializer

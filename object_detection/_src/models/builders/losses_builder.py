@@ -1,4 +1,4 @@
-"""Loss messages to loss functions and the hard example miner."""
+"""Builds loss functions and the hard example miner from config messages."""
 
 import functools
 
@@ -9,6 +9,7 @@ from object_detection.protos import losses_pb2
 
 
 def build_box_loss(config: losses_pb2.LocalizationLoss) -> losses.Loss:
+    """Returns the configured localization loss, as a function of errors and weights."""
     name, options = chosen(config, "localization_loss")
     if name == "weighted_smooth_l1":
         return functools.partial(losses.smooth_l1, delta=options.delta)
@@ -16,6 +17,7 @@ def build_box_loss(config: losses_pb2.LocalizationLoss) -> losses.Loss:
 
 
 def build_class_loss(config: losses_pb2.ClassificationLoss) -> losses.Loss:
+    """Returns the configured classification loss, as a function of logits and targets."""
     name, options = chosen(config, "classification_loss")
     match name:
         case "weighted_sigmoid_focal":
@@ -37,6 +39,10 @@ def build_class_loss(config: losses_pb2.ClassificationLoss) -> losses.Loss:
 def build_miner(
     config: losses_pb2.HardExampleMiner, box_weight: float, class_weight: float
 ) -> HardExampleMiner:
+    """Builds the hard example miner.
+
+    `box_weight` and `class_weight` weigh the two losses when examples are ranked by both.
+    """
     weights = {
         "BOTH": (box_weight, class_weight),
         "LOCALIZATION": (1.0, 0.0),

@@ -1,4 +1,4 @@
-"""What the builders of detectors with queries share."""
+"""Builds the set loss, and checks the settings, of query-based detectors such as DETR."""
 
 from object_detection._src.config.settings import require
 from object_detection._src.models.set_loss import SetLoss
@@ -16,9 +16,19 @@ def build_set_loss(config: set_loss_pb2.SetLoss) -> SetLoss:
 
 
 def one_input_size(config: ImageResizer, multiple: int, model: str) -> tuple[int, int]:
+    """Returns the resizer's fixed output size as (height, width).
+
+    Args:
+        config: The image resizer's settings.
+        multiple: The number that must divide both the height and the width.
+        model: The model's name, for the error message.
+
+    Raises:
+        SettingError: If the output size varies, or a side is not a multiple of `multiple`.
+    """
     size = build_resizer(config).output_size
     require(
-        size and size[0] % multiple == size[1] % multiple == 0,
+        size and size[0] % multiple == 0 and size[1] % multiple == 0,
         "image_resizer",
         f"{model} needs one input size, whose height and width are multiples of {multiple}. "
         "Use fixed_shape_resizer.",
@@ -28,6 +38,7 @@ def one_input_size(config: ImageResizer, multiple: int, model: str) -> tuple[int
 
 
 def check_heads(hidden_size: int, num_heads: int) -> None:
+    """Raises a `SettingError` unless 4 and the number of attention heads divide `hidden_size`."""
     require(
         hidden_size % num_heads == 0 and hidden_size % 4 == 0,
         "hidden_size",
@@ -36,6 +47,7 @@ def check_heads(hidden_size: int, num_heads: int) -> None:
 
 
 def check_frozen_stages(frozen_stages: int, num_stages: int) -> None:
+    """Raises a `SettingError` if the config freezes more stages than the model has."""
     require(
         frozen_stages <= num_stages,
         "frozen_stages",

@@ -1,4 +1,4 @@
-"""Matchers, box coders and similarities: what turns ground truth into targets."""
+"""Builds the parts of a target assigner: the matcher, box coder and similarity function."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,9 @@ _SIMILARITIES = {
 
 
 def build_matcher(config: matcher_pb2.Matcher) -> Matcher:
+    """Builds the argmax matcher, which pairs anchors with ground-truth boxes."""
     _, options = chosen(config, "matcher")
+    # The thresholds are read even if they are ignored, so that they are not reported as unread.
     thresholds = (options.unmatched_threshold, options.matched_threshold)
     return Matcher(
         thresholds=None if options.ignore_thresholds else thresholds,
@@ -29,6 +31,7 @@ def build_matcher(config: matcher_pb2.Matcher) -> Matcher:
 
 
 def build_box_coder(config: box_coder_pb2.BoxCoder) -> BoxCoder:
+    """Builds the Faster R-CNN box coder with the configured scale factors."""
     _, options = chosen(config, "box_coder")
     return BoxCoder((options.y_scale, options.x_scale), (options.height_scale, options.width_scale))
 
@@ -36,4 +39,6 @@ def build_box_coder(config: box_coder_pb2.BoxCoder) -> BoxCoder:
 def build_similarity(
     config: RegionSimilarityCalculator,
 ) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-    return _SIMILARITIES[chosen(config, "similarity_calculator")[0]]
+    """Returns the function, such as IoU, that compares ground-truth boxes with anchors."""
+    name, _ = chosen(config, "similarity_calculator")
+    return _SIMILARITIES[name]

@@ -1,4 +1,4 @@
-"""Matches a config's feature extractor to pretrained weights from timm."""
+"""Adapts a config's feature extractor type to pretrained weights from timm."""
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import Pipeline
@@ -7,11 +7,20 @@ from object_detection._src.weights import pretrained
 
 
 def fit_type_to_weights(pipeline: Pipeline, findings: Findings) -> None:
-    """timm's ResNet is a variant of its own. The run's config records that as its type."""
-    model, source = pipeline.config.model, pipeline.config.train_config.fine_tune_checkpoint
-    if not pretrained.is_safetensors(source) or not (family := model.WhichOneof("model")):
+    """Switches a ResNet feature extractor to its timm type if the checkpoint is from timm.
+
+    timm's ResNet differs from upstream's. The config is changed in place, so that the run's saved
+    config records the type that was really built.
+    """
+    model = pipeline.config.model
+    source = pipeline.config.train_config.fine_tune_checkpoint
+    if not pretrained.is_safetensors(source):
+        return
+    family = model.WhichOneof("model")
+    if not family:
         return
     extractor = getattr(model, family).feature_extractor
-    if (twin := timm_twin(extractor.type)) not in (None, extractor.type):
-        findings.note(f"{source} is for timm's ResNet, so {extractor.type} becomes {twin}")
-        extractor.type = twin
+    timm_type = timm_twin(extractor.type)
+    if timm_type is not None and timm_type != extractor.type:
+        findings.note(f"{source} is for timm's ResNet, so {extractor.type} becomes {timm_type}")
+        extractor.type = timm_type
