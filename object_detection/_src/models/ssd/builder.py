@@ -1,4 +1,4 @@
-"""`Ssd` to a detector."""
+"""Builds an SSD, RetinaNet or EfficientDet from a config's `Ssd` message."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ from slim.style import GLOROT
 
 
 def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
-    """`channels` is the input image's."""
+    """Builds the detector for input images with `channels` channels."""
     kind = feature_type(config.feature_extractor.type, feature_types())
     backbone, neck = build_features(
         config.feature_extractor, kind, channels, freeze_batch_norm=config.freeze_batchnorm
@@ -53,23 +53,29 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     predictor_name, predictor = chosen(config.box_predictor, "box_predictor")
     problem = "SSD needs convolutional_box_predictor, or its weight_shared_ form."
     require(predictor_name.endswith("convolutional_box_predictor"), predictor_name, problem)
-    clip = predictor.box_encodings_clip_range
+    encoding_range = None
+    if predictor.HasField("box_encodings_clip_range"):
+        clip = predictor.box_encodings_clip_range
+        encoding_range = (clip.min, clip.max)
     coder = target_builder.build_box_coder(config.box_coder)
     decoding = DenseDecoding(
         anchors,
         coder,
         post_processing_builder.build_score_converter(config.post_processing),
         post_processing_builder.build_nms(config.post_processing.batch_non_max_suppression),
-        (clip.min, clip.max) if predictor.HasField("box_encodings_clip_range") else None,
+        encoding_range,
     )
-    heads = _separate_heads if predictor_name == "convolutional_box_predictor" else _shared_heads
+    if predictor_name == "convolutional_box_predictor":
+        build_heads = _separate_heads
+    else:
+        build_heads = _shared_heads
     network = Ssd(
         config.num_classes,
         backbone,
         neck,
-        heads(config, predictor, neck.channels, anchors.per_location, keras=kind.keras),
+        build_heads(config, predictor, neck.channels, anchors.per_location, keras=kind.keras),
         decoding,
-        _objective(config, coder),
+        _build_loss(config, coder),
         config.feature_extractor.pad_to_multiple,
     )
     network.pads_after_normalizing = kind.keras
@@ -77,8 +83,12 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
 
 
 def _head_options(config: ssd_pb2.Ssd, predictor: Any) -> HeadOptions:
+    """Reads the settings that both kinds of convolutional box predictor have."""
+    num_logits = config.num_classes
+    if config.add_background_class:
+        num_logits += 1
     return HeadOptions(
-        num_logits=config.num_classes + config.add_background_class,
+        num_logits=num_logits,
         kernel_size=predictor.kernel_size,
         separable=predictor.use_depthwise,
         class_bias=predictor.class_prediction_bias_init,
@@ -95,12 +105,26 @@ def _separate_heads(
     *,
     keras: bool,
 ) -> Heads:
+    """Builds SSD's heads from a `convolutional_box_predictor`.
+
+    Args:
+        config: The model's settings.
+        predictor: The box predictor's settings.
+        channels: The channel count of each feature map.
+        anchors: The number of anchors in a cell of each feature map.
+        keras: Whether to initialize and regularize as upstream's TF2 models do.
+    """
     hyperparams = predictor.conv_hyperparams
     style = build_style(hyperparams, freeze_batch_norm=config.freeze_batchnorm)
     if keras and not hyperparams.regularize_depthwise:
         style = replace(style, depthwise=GLOROT)
-    depths = [max(min(inputs, predictor.max_depth), predictor.min_depth) for inputs in channels]
-    hidden = [[depth] * predictor.num_layers_before_predictor if depth else [] for depth in depths]
+    hidden: list[list[int]] = []
+    for inputs in channels:
+        depth = max(min(inputs, predictor.max_depth), predictor.min_depth)
+        if depth:
+            hidden.append([depth] * predictor.num_layers_before_predictor)
+        else:
+            hidden.append([])
     return SeparateHeads(channels, anchors, hidden, _head_options(config, predictor), style)
 
 
@@ -112,9 +136,13 @@ def _shared_heads(
     *,
     keras: bool,
 ) -> Heads:
+    """Builds RetinaNet's heads from a `weight_shared_convolutional_box_predictor`.
+
+    The arguments are the same as for `_separate_heads`.
+    """
     name = "weight_shared_convolutional_box_predictor"
     require(
-        len(set(channels)) == len(set(anchors)) == 1,
+        len(set(channels)) == 1 and len(set(anchors)) == 1,
         name,
         f"it needs feature maps that are alike, but they have {list(channels)} channels and "
         f"{list(anchors)} anchors per cell. Use an _fpn type with multiscale_anchor_generator, "
@@ -122,32 +150,36 @@ def _shared_heads(
     )
     layers = predictor.num_layers_before_predictor
     require(predictor.depth or not layers, f"{name}.depth", "set the towers' number of channels.")
-    tower = output = build_style(
-        predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm
-    )
+    style = build_style(predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm)
+    tower_style = style
+    output_style = style
     if keras:
         if not predictor.apply_conv_hyperparams_pointwise:
-            tower = replace(tower, pointwise=GLOROT)
+            tower_style = replace(style, pointwise=GLOROT)
         if not predictor.apply_conv_hyperparams_to_heads:
-            output = replace(output, depthwise=GLOROT, pointwise=GLOROT)
+            output_style = replace(style, depthwise=GLOROT, pointwise=GLOROT)
     return SharedHeads(
         [channels[0]] + [predictor.depth] * layers,
         len(channels),
         anchors[0],
         _head_options(config, predictor),
-        tower,
-        output,
+        tower_style,
+        output_style,
         share_tower=predictor.share_prediction_tower,
     )
 
 
-def _objective(config: ssd_pb2.Ssd, coder: BoxCoder) -> SsdLoss:
+def _build_loss(config: ssd_pb2.Ssd, coder: BoxCoder) -> SsdLoss:
+    """Builds the training loss, with its target assigner and optional hard example miner."""
     loss = config.loss
     miner = None
     if loss.HasField("hard_example_miner"):
         miner = losses_builder.build_miner(
             loss.hard_example_miner, loss.localization_weight, loss.classification_weight
         )
+    box_weight = loss.localization_weight
+    if config.normalize_loc_loss_by_codesize:
+        box_weight /= CODE_SIZE
     return SsdLoss(
         assigner=TargetAssigner(
             target_builder.build_matcher(config.matcher),
@@ -157,8 +189,7 @@ def _objective(config: ssd_pb2.Ssd, coder: BoxCoder) -> SsdLoss:
         ),
         box_loss=losses_builder.build_box_loss(loss.localization_loss),
         class_loss=losses_builder.build_class_loss(loss.classification_loss),
-        box_weight=loss.localization_weight
-        / (CODE_SIZE if config.normalize_loc_loss_by_codesize else 1),
+        box_weight=box_weight,
         class_weight=loss.classification_weight,
         miner=miner,
         background_as_zeros=config.encode_background_as_zeros,

@@ -1,4 +1,4 @@
-"""The family of `model.ssd`."""
+"""Defines the detector family that a config's `model.ssd` block selects."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _IGNORED = {
 
 
 class SsdFamily(Family):
-    """SSD, RetinaNet and EfficientDet."""
+    """The `Family` that builds SSD, RetinaNet and EfficientDet models."""
 
     name = "ssd"
     one_stage_models = ("SSD", "EfficientDet")

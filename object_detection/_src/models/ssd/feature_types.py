@@ -1,4 +1,4 @@
-"""What `feature_extractor.type` may be in `model.ssd`."""
+"""Lists the valid values of `feature_extractor.type` in `model.ssd`."""
 
 import functools
 from collections.abc import Iterator
@@ -15,13 +15,15 @@ _type = functools.partial(FeatureType, "ssd")
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    """Yields the name and `FeatureType` of every SSD feature extractor."""
     for origin, suffix in SUFFIXES.items():
-        for pyramid, end in ((False, suffix), (True, f"_fpn{suffix}")):
-            for version in (1, 2) if origin != "timm" else ():
-                yield (
-                    f"ssd_mobilenet_v{version}{end}",
-                    _type("mobilenet", version, pyramid=pyramid, origin=origin),
-                )
+        if origin != "timm":
+            for pyramid, ending in ((False, suffix), (True, f"_fpn{suffix}")):
+                for version in (1, 2):
+                    yield (
+                        f"ssd_mobilenet_v{version}{ending}",
+                        _type("mobilenet", version, pyramid=pyramid, origin=origin),
+                    )
         for depth in RESNET_DEPTHS[origin]:
             yield (
                 f"ssd_resnet{depth}_v1_fpn{suffix}",
@@ -37,7 +39,7 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
 
 
 def _tf1_types() -> Iterator[tuple[str, FeatureType]]:
-    """Those that upstream never brought to TF2."""
+    """Yields the feature extractor types that upstream has in TF1 only."""
     tf1 = functools.partial(_type, pyramid=False, origin="tf1")
     for version in (2, 3):
         yield f"ssd_inception_v{version}", tf1("inception", version)

@@ -1,4 +1,4 @@
-"""SSD's feature extractors: each is a backbone and a neck, with one generation's options."""
+"""Builds SSD's feature extractors, each a backbone and a neck, as upstream's TF1 or TF2 does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +26,7 @@ from slim.layers import block
 from slim.style import GLOROT, Activation, Style, Width, rounded_width, scaled_width
 
 _PREFIX = "FeatureExtractor"
+# The channel count and kernel size of each extra feature map, where they differ from `EXTRAS`.
 _EMBEDDED_EXTRAS = ((512, 3), (256, 3), (256, 2))
 _INCEPTION_V3_EXTRAS = ((512, 3), (256, 3), (128, 3))
 
@@ -33,47 +34,61 @@ _INCEPTION_V3_EXTRAS = ((512, 3), (256, 3), (128, 3))
 def build_features(
     config: SsdFeatureExtractor, kind: FeatureType, channels: int, *, freeze_batch_norm: bool
 ) -> tuple[Backbone, Neck]:
-    """`channels` is the input image's."""
+    """Builds an SSD's backbone and neck for input images with `channels` channels."""
     style = build_style(config.conv_hyperparams, freeze_batch_norm=freeze_batch_norm)
     if "mobilenet" in kind.network:
         style = replace(style, explicit_padding=config.use_explicit_padding)
-    builder = _Builder(config, kind, channels, style, freeze_batch_norm)
-    return {
-        "mobilenet": builder.mobilenet_v1 if kind.size == 1 else builder.mobilenet_v2,
-        "searched_mobilenet": builder.searched_mobilenet,
-        "mobiledet": builder.mobiledet,
-        "inception": builder.inception_v2 if kind.size == 2 else builder.inception_v3,
-        "resnet": builder.resnet,
-        "efficientnet": builder.efficientnet,
-    }.get(kind.network, builder.from_table)()
+    builder = _FeatureExtractorBuilder(config, kind, channels, style, freeze_batch_norm)
+    match kind.network:
+        case "mobilenet" if kind.size == 1:
+            return builder.mobilenet_v1()
+        case "mobilenet":
+            return builder.mobilenet_v2()
+        case "searched_mobilenet":
+            return builder.searched_mobilenet()
+        case "mobiledet":
+            return builder.mobiledet()
+        case "inception" if kind.size == 2:
+            return builder.inception_v2()
+        case "inception":
+            return builder.inception_v3()
+        case "resnet":
+            return builder.resnet()
+        case "efficientnet":
+            return builder.efficientnet()
+    return builder.from_table()
 
 
 @dataclass(frozen=True)
-class _Builder:
-    """Has a method for each network, which returns it with its neck."""
+class _FeatureExtractorBuilder:
+    """Builds a backbone and its neck, with one method for each backbone architecture."""
 
     config: SsdFeatureExtractor
     kind: FeatureType
-    channels: int
-    style: Style  # The config's.
-    frozen: bool
+    channels: int  # The input image's channel count.
+    style: Style  # The style from the config's `conv_hyperparams`.
+    freeze_batch_norm: bool
 
     def mobilenet_v1(self) -> tuple[Backbone, Neck]:
-        scope, width, multiplier = (
-            f"{_PREFIX}/MobilenetV1",
-            self._width,
-            self.config.depth_multiplier,
-        )
+        """Builds MobileNet v1 with an FPN, a pooling pyramid or SSD's extra layers."""
+        scope = f"{_PREFIX}/MobilenetV1"
+        width = self._width
+        multiplier = self.config.depth_multiplier
         is_embedded = self.kind.variant == "embedded"
+        if is_embedded:
+            style = self._tf1_mobilenet_style(mobilenet.DEFAULT_STYLE)
+        else:
+            style = self._backbone_style(mobilenet.DEFAULT_STYLE)
+
+        def backbone_width(channels: int) -> int:
+            if self.kind.keras:
+                # Upstream's TF2 version applies the multiplier twice, as its checkpoints show.
+                channels = int(channels * multiplier)
+            return width(channels)
+
+        last_stage = (512, 256) if self._is_lite_pyramid else (1024, 1024)
         backbone = mobilenet.MobileNetV1(
-            scope,
-            self.channels,
-            (self._tf1_mobilenet_style if is_embedded else self._backbone_style)(
-                mobilenet.DEFAULT_STYLE
-            ),
-            # Upstream's TF2 version applies the multiplier twice, as its checkpoints show.
-            (lambda full: width(int(full * multiplier))) if self.kind.keras else width,
-            last_stage=(512, 256) if self._is_lite_pyramid else (1024, 1024),
+            scope, self.channels, style, backbone_width, last_stage=last_stage
         )
         if self.kind.pyramid:
             return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 14)
@@ -83,22 +98,32 @@ class _Builder:
         return backbone, self._extra_layers(backbone, f"{scope}/Conv2d_13_pointwise", extras)
 
     def mobilenet_v2(self) -> tuple[Backbone, Neck]:
-        config, scope, default = self.config, f"{_PREFIX}/MobilenetV2", mobilenet.DEFAULT_STYLE
+        """Builds MobileNet v2 with an FPN or SSD's extra layers."""
+        config = self.config
+        scope = f"{_PREFIX}/MobilenetV2"
         width = rounded_width(config.depth_multiplier, max(config.min_depth, 1))
+        width_without_min_depth = None
         if self.kind.keras:
-            style, top = self._backbone_style(default), min(width(1280), 1280)
+            style = self._backbone_style(mobilenet.DEFAULT_STYLE)
+            top_channels = min(width(1280), 1280)
+            width_without_min_depth = rounded_width(config.depth_multiplier, 8)
         else:
-            style = replace(self._tf1_mobilenet_style(default), activation=Activation.RELU_6)
-            top = width(256 if self._is_lite_pyramid else 1280)
+            style = self._tf1_mobilenet_style(mobilenet.DEFAULT_STYLE)
+            style = replace(style, activation=Activation.RELU_6)
+            base_top_channels = 256 if self._is_lite_pyramid else 1280
+            top_channels = width(base_top_channels)
         level_4 = mobilenet.Level4.LATE if self.kind.pyramid else mobilenet.Level4.EXPANDED
-        unraised = rounded_width(config.depth_multiplier, 8) if self.kind.keras else None
-        backbone = mobilenet.MobileNetV2(scope, self.channels, style, width, top, level_4, unraised)
+        backbone = mobilenet.MobileNetV2(
+            scope, self.channels, style, width, top_channels, level_4, width_without_min_depth
+        )
         if self.kind.pyramid:
             return backbone, self._pyramid(backbone, scope, "bottom_up_Conv2d_", 20)
         return backbone, self._extra_layers(backbone, f"{scope}/layer_19")
 
     def searched_mobilenet(self) -> tuple[Backbone, Neck]:
-        config, network = self.config, searched_mobilenets.NETWORKS[self.kind.variant]
+        """Builds a MobileNet found by architecture search, such as v3, with SSD's extra layers."""
+        config = self.config
+        network = searched_mobilenets.NETWORKS[self.kind.variant]
         scope = f"{_PREFIX}/{network.scope}"
         backbone = searched_mobilenets.searched_mobilenet(
             self.kind.variant,
@@ -107,11 +132,13 @@ class _Builder:
             self._tf1_mobilenet_style(with_decay(mobilenet.DEFAULT_STYLE, 0.97)),
             rounded_width(config.depth_multiplier, max(config.min_depth, 1)),
         )
-        count = 1 + len(backbone.units) + len(backbone.top)
-        return backbone, self._extra_layers(backbone, f"{scope}/layer_{count}")
+        num_layers = 1 + len(backbone.units) + len(backbone.top)
+        return backbone, self._extra_layers(backbone, f"{scope}/layer_{num_layers}")
 
     def mobiledet(self) -> tuple[Backbone, Neck]:
-        processor, style = self.kind.variant, self._backbone_style(mobiledet.DEFAULT_STYLE)
+        """Builds the MobileDet for the type's target processor, with SSD's extra layers."""
+        processor = self.kind.variant
+        style = self._backbone_style(mobiledet.DEFAULT_STYLE)
         scope = f"{_PREFIX}/{mobiledet.NETWORKS[processor].scope}"
         backbone = mobiledet.mobiledet(
             processor, scope, self.channels, style, self.config.depth_multiplier
@@ -119,22 +146,35 @@ class _Builder:
         return backbone, self._extra_layers(backbone, f"{scope}/C5")
 
     def inception_v3(self) -> tuple[Backbone, Neck]:
-        scope, style = f"{_PREFIX}/InceptionV3", self._backbone_style(inception.DEFAULT_STYLE)
+        """Builds Inception v3 with SSD's extra layers."""
+        scope = f"{_PREFIX}/InceptionV3"
+        style = self._backbone_style(inception.DEFAULT_STYLE)
         backbone = InceptionV3(scope, self.channels, style, self._width)
-        return backbone, self._extra_layers(backbone, f"{scope}/Mixed_7c", _INCEPTION_V3_EXTRAS, 3)
+        neck = self._extra_layers(backbone, f"{scope}/Mixed_7c", _INCEPTION_V3_EXTRAS, min_level=3)
+        return backbone, neck
 
     def inception_v2(self) -> tuple[Backbone, Neck]:
-        scope, style = f"{_PREFIX}/InceptionV2", self._backbone_style(inception.DEFAULT_STYLE)
+        """Builds Inception v2 with SSD's extra layers."""
+        scope = f"{_PREFIX}/InceptionV2"
+        style = self._backbone_style(inception.DEFAULT_STYLE)
         backbone = inception.InceptionV2((scope, scope), self.channels, style, self._width, "4c")
         return backbone, self._extra_layers(backbone, f"{scope}/Mixed_5c")
 
     def resnet(self) -> tuple[Backbone, Neck]:
-        variant, depth = resnet_variant(self.kind), self.kind.size
-        default = penalized(resnet.DEFAULT_STYLE, 2e-4 if self.kind.keras else 1e-4)
+        """Builds a ResNet with an FPN or a pooling pyramid (PPN)."""
+        variant = resnet_variant(self.kind)
+        depth = self.kind.size
+        l2 = 2e-4 if self.kind.keras else 1e-4
+        default = penalized(resnet.DEFAULT_STYLE, l2)
         is_ppn = self.kind.variant == "ppn"
-        # Upstream's PPN keeps the ResNet's own style, whatever the config says.
-        style = default.frozen_if(self.frozen) if is_ppn else self._backbone_style(default)
-        backbone = resnet.ResNet((_PREFIX,) * 2, self.channels, depth, variant, style, self._width)
+        if is_ppn:
+            # Upstream's PPN keeps the ResNet's default style, whatever the config says.
+            style = default.frozen_if(self.freeze_batch_norm)
+        else:
+            style = self._backbone_style(default)
+        backbone = resnet.ResNet(
+            (_PREFIX, _PREFIX), self.channels, depth, variant, style, self._width
+        )
         scope = f"{_PREFIX}/{variant.value}_{depth}"
         if not is_ppn:
             return backbone, self._pyramid(backbone, scope, "bottom_up_block", 5)
@@ -142,6 +182,7 @@ class _Builder:
         return backbone, PoolingPyramid(base, backbone.channels[4], self.config.num_layers)
 
     def from_table(self) -> tuple[Backbone, Neck]:
+        """Builds a backbone from the `BACKBONES` table, with an FPN."""
         style = self._backbone_style(default_style(self.kind))
         backbone = build_backbone(
             self.kind, _PREFIX, channels=self.channels, style=style, width=self._width
@@ -149,9 +190,12 @@ class _Builder:
         return backbone, self._pyramid(backbone, _PREFIX, "bottom_up_block", 5)
 
     def efficientnet(self) -> tuple[Backbone, Neck]:
-        config, style = self.config.bifpn, efficientnet.DEFAULT_STYLE.frozen_if(self.frozen)
+        """Builds an EfficientNet with a BiFPN, as in EfficientDet."""
+        config = self.config.bifpn
+        style = efficientnet.DEFAULT_STYLE.frozen_if(self.freeze_batch_norm)
         if self.config.override_base_feature_extractor_hyperparams:
-            style = replace(penalized(style, 0.0), bias_l2=0.0)  # All that upstream overrides here.
+            # For EfficientNet, upstream's override only turns off L2 regularization.
+            style = replace(penalized(style, 0.0), bias_l2=0.0)
         backbone = efficientnet.EfficientNet(_PREFIX, self.channels, self.kind.size, style)
         require(
             config.num_filters and config.num_iterations,
@@ -174,18 +218,26 @@ class _Builder:
 
     @property
     def _width(self) -> Width:
+        """The function that applies `depth_multiplier` and `min_depth` to a channel count."""
         return scaled_width(self.config.depth_multiplier, max(self.config.min_depth, 1))
 
     @property
     def _is_lite_pyramid(self) -> bool:
+        """Whether the neck is FPN-Lite: an FPN with depthwise separable convolutions."""
         return self.kind.pyramid and self.config.use_depthwise
 
     def _backbone_style(self, default: Style) -> Style:
+        """Returns the backbone's style, which is based on `default` unless the config overrides."""
         if self.config.override_base_feature_extractor_hyperparams:
             return overridden(default, self.style, self.kind)
-        return replace(default.frozen_if(self.frozen), explicit_padding=self.style.explicit_padding)
+        style = default.frozen_if(self.freeze_batch_norm)
+        return replace(style, explicit_padding=self.style.explicit_padding)
 
     def _tf1_mobilenet_style(self, default: Style) -> Style:
+        """Returns the backbone's style for a TF1 MobileNet.
+
+        The default L2 regularization of depthwise kernels is off without `regularize_depthwise`.
+        """
         if not self.config.conv_hyperparams.regularize_depthwise:
             default = replace(default, depthwise=replace(default.depthwise, l2=0.0))
         return self._backbone_style(default)
@@ -197,7 +249,9 @@ class _Builder:
         extras: Sequence[tuple[int, int]] = EXTRAS,
         min_level: int = 4,
     ) -> Neck:
-        config, style = self.config, self.style
+        """Builds SSD's neck: the backbone's levels from `min_level` to 5, then the extra maps."""
+        config = self.config
+        style = self.style
         require(config.num_layers <= 6, "feature_extractor.num_layers", "it must be at most 6.")
         if self.kind.keras and not config.conv_hyperparams.regularize_depthwise:
             style = replace(style, depthwise=GLOROT)
@@ -211,14 +265,23 @@ class _Builder:
             extras=extras,
         )
 
-    def _pyramid(self, backbone: Backbone, scope: str, coarse_stem: str, first: int) -> Neck:
-        fpn, keras = self.config.fpn, self.kind.keras
+    def _pyramid(
+        self, backbone: Backbone, scope: str, coarse_prefix: str, first_number: int
+    ) -> Neck:
+        """Builds an FPN on the backbone.
+
+        The layers for levels above 5 are named `coarse_prefix` plus a number from `first_number`.
+        """
+        fpn = self.config.fpn
+        style = self.style
+        if self.kind.keras:
+            style = replace(style, pointwise=GLOROT)
         return FeaturePyramid(
             f"{scope}/fpn",
             level_channels(backbone, fpn.min_level, fpn.max_level),
-            [f"{coarse_stem}{first + n}" for n in range(fpn.max_level - 5)],
+            [f"{coarse_prefix}{first_number + n}" for n in range(fpn.max_level - 5)],
             self._width(fpn.additional_layer_depth),
-            replace(self.style, pointwise=GLOROT) if keras else self.style,
+            style,
             separable=self.kind.network == "mobilenet" and self.config.use_depthwise,
-            pass_down_smoothed=keras,
+            pass_down_smoothed=self.kind.keras,
         )

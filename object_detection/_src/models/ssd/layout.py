@@ -1,4 +1,7 @@
-"""Where upstream keeps an SSD's weights, in both generations. We write the TF2 layout."""
+"""Maps an SSD's layers to their names in upstream's TF1 and TF2 checkpoints.
+
+Checkpoints are always written with the TF2 names.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,11 +25,16 @@ _BACKBONE = "classification_backbone"
 
 
 def ssd_layout(model: Ssd) -> Layout:
-    backbone, neck, heads = model.backbone, model.neck, model.heads
+    """Returns the checkpoint names of every layer in the backbone, neck and heads."""
+    backbone = model.backbone
+    neck = model.neck
+    heads = model.heads
     layout = list(backbone_layers(backbone, (backbone, f"_feature_extractor/{_BACKBONE}")))
     if isinstance(neck, SsdNeck):
-        private = "_" if isinstance(backbone, MobileNetV1) else ""
-        path = f"_feature_extractor/{private}feature_map_generator/convolutions"
+        if isinstance(backbone, MobileNetV1):
+            path = "_feature_extractor/_feature_map_generator/convolutions"
+        else:
+            path = "_feature_extractor/feature_map_generator/convolutions"
         for index, blocks in enumerate(neck.extras, start=len(neck.levels)):
             layout += listed(blocks, Part.NECK, f"{path}/{index}")
     elif isinstance(neck, PoolingPyramid) and neck.base:
@@ -34,11 +42,13 @@ def ssd_layout(model: Ssd) -> Layout:
     elif isinstance(neck, FeaturePyramid):
         layout += pyramid(neck, "_feature_extractor/_")
     elif isinstance(neck, BiFpn):
-        # The part of the classifier that is in use has a second name, which its keys spell.
-        for index, stored in enumerate(layout[: len(in_keras_order(backbone.stages))]):
+        # Upstream also reaches the backbone layers that the detector uses through `_efficientnet`,
+        # and its checkpoint keys use that path.
+        num_used_layers = len(in_keras_order(backbone.stages))
+        for index, stored in enumerate(layout[:num_used_layers]):
             paths = [stored.paths[0].replace(_BACKBONE, "_efficientnet"), *stored.paths]
             layout[index] = replace(stored, paths=paths)
-        layout += _bifpn(neck)
+        layout += _bifpn_layers(neck)
     if isinstance(heads, SeparateHeads):
         scopes = [f"BoxPredictor_{index}" for index in range(len(neck.channels))]
         layout += separate_heads(heads, "_box_predictor", scopes)
@@ -47,12 +57,14 @@ def ssd_layout(model: Ssd) -> Layout:
     return layout
 
 
-def _bifpn(neck: BiFpn) -> Iterator[StoredLayer]:
+def _bifpn_layers(neck: BiFpn) -> Iterator[StoredLayer]:
+    """Yields a BiFPN's layers with their checkpoint paths."""
     root = "_feature_extractor/_bifpn_stage"
     for index, node in enumerate(neck.nodes):
-        for place, block in enumerate(node.projections):
+        for input_index, block in enumerate(node.projections):
             if block is not None:
-                yield from listed([block], Part.NECK, f"{root}/node_input_blocks/{index}/{place}/1")
+                path = f"{root}/node_input_blocks/{index}/{input_index}/1"
+                yield from listed([block], Part.NECK, path)
         if node.mix is not None and node.smoothing is not None:
             yield StoredLayer(
                 node.mix, Part.NECK, [f"{root}/node_combine_op/{index}"], node.mix.scope

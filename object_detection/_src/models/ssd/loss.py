@@ -14,7 +14,7 @@ from object_detection._src.ops.structures import Labels, Losses
 
 @dataclass(frozen=True)
 class SsdLoss:
-    """Matches objects to anchors, and sums box and class losses for each image."""
+    """Matches ground-truth boxes to anchors, and sums the box and class losses for each image."""
 
     assigner: TargetAssigner
     box_loss: losses.Loss
@@ -22,44 +22,55 @@ class SsdLoss:
     box_weight: float
     class_weight: float
     miner: HardExampleMiner | None
-    background_as_zeros: bool  # A negative's target is all zeros, not the background column.
-    normalize_by_matches: bool
+    # Whether a negative anchor's class target is all zeros, instead of a one-hot background.
+    background_as_zeros: bool
+    normalize_by_matches: bool  # Whether the losses are divided by the number of matched anchors.
 
     def __call__(
         self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Losses:
-        """Takes box encodings [B, A, 4], logits [B, A, C] or [B, A, 1 + C], and anchors [A, 4]."""
-        columns = logits.shape[-1]
-        background_columns = columns - labels.classes.shape[-1]
+        """Returns each image's localization loss and classification loss.
+
+        Args:
+            box_encodings: [B, A, 4].
+            logits: [B, A, C], or [B, A, 1 + C] with the background first.
+            anchors: [A, 4]: ymin, xmin, ymax, xmax, as fractions of the padded image.
+            labels: The ground truth, with boxes in the same unit as the anchors.
+        """
+        num_logits = logits.shape[-1]
+        background_columns = num_logits - labels.classes.shape[-1]
         classes = tf.pad(labels.classes, [[0, 0], [0, 0], [background_columns, 0]])
-        background = tf.one_hot(0, columns) * (
-            0 if self.background_as_zeros else background_columns
-        )
-        targets = self.assigner(anchors, labels._replace(classes=classes), background)
+        background_value = 0 if self.background_as_zeros else background_columns
+        background_target = tf.one_hot(0, num_logits) * background_value
+        targets = self.assigner(anchors, labels._replace(classes=classes), background_target)
 
         weights = targets.code_weights[..., tf.newaxis]
-        box_losses = tf.reduce_sum(
-            self.box_loss(box_encodings - targets.box_encodings, weights), -1
-        )
+        box_errors = box_encodings - targets.box_encodings
+        box_losses = tf.reduce_sum(self.box_loss(box_errors, weights), -1)
 
-        def anchor_losses(regions: IgnoredRegions | None) -> tf.Tensor:
+        def anchor_class_losses(regions: IgnoredRegions | None) -> tf.Tensor:
+            """Returns each anchor's class loss [B, A], leaving out the ignored classes."""
+            centers, _ = box_ops.to_centers(anchors)
             # The last anchors of a coarse level may have their centres past the image's edge.
-            centers = tf.clip_by_value(box_ops.to_centers(anchors)[0], 0.0, 1.0)
-            is_ignored = None if regions is None else regions.classes_at(centers)
-            each = losses.class_losses(self.class_loss, logits, targets.classes, is_ignored)
-            return tf.reduce_sum(each, -1)
+            centers = tf.clip_by_value(centers, 0.0, 1.0)
+            is_ignored = None
+            if regions is not None:
+                is_ignored = regions.classes_at(centers)
+            per_class = losses.class_losses(self.class_loss, logits, targets.classes, is_ignored)
+            return tf.reduce_sum(per_class, -1)
 
-        class_losses = skipping_empty(labels.ignored, anchor_losses) * targets.class_weights
+        class_losses = skipping_empty(labels.ignored, anchor_class_losses) * targets.class_weights
         if self.miner is not None:
             boxes = self.assigner.coder.decode(box_encodings, anchors)
-            chosen = self.miner(box_losses, class_losses, boxes, targets.match)
-            box_losses, class_losses = box_losses * chosen, class_losses * chosen
+            is_mined = self.miner(box_losses, class_losses, boxes, targets.match)
+            box_losses = box_losses * is_mined
+            class_losses = class_losses * is_mined
 
-        matches = tf.reduce_sum(targets.code_weights, axis=1)
-        return Losses(
-            terms={
-                "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
-                "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
-            },
-            normalizer=matches if self.normalize_by_matches else tf.zeros_like(matches),
-        )
+        num_matches = tf.reduce_sum(targets.code_weights, axis=1)
+        terms = {
+            "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
+            "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
+        }
+        if self.normalize_by_matches:
+            return Losses(terms, normalizer=num_matches)
+        return Losses(terms, normalizer=tf.zeros_like(num_matches))

@@ -8,7 +8,7 @@ from slim.mode import Mode
 
 
 class Ssd(DenseNetwork):
-    """A dense detector whose objects are matched to the anchors that they overlap."""
+    """A one-stage detector that is trained by matching ground-truth boxes to anchors by overlap."""
 
     evaluates_loss_by_image = True
 

@@ -1,4 +1,4 @@
-"""Gives an SSD the ranges of quantization-aware training, under upstream's names for them."""
+"""Prepares an SSD for quantization-aware training, with upstream's names for the min/max ranges."""
 
 import re
 
@@ -13,8 +13,8 @@ from slim.quantization import Quantizer, Range
 from slim.style import Activation
 from slim.weights import layers_of
 
-_PROBE_SIDE = 128
-# TF1 names a range after its ops' scope, which is not always that of the layer's variables.
+_PROBE_SIDE = 128  # The side of the blank image whose forward pass finds the tensors to quantize.
+# Rewrites a layer's variable scope to the scope of its ops, after which TF1 names a range.
 _OP_SCOPES = {
     r"/MobilenetV1/(?=Conv2d_\d+(_depthwise|_pointwise)?$)": "/MobilenetV1/MobilenetV1/",
     r"/fpn/(?!bottom_up)": "/fpn/top_down/",
@@ -22,7 +22,17 @@ _OP_SCOPES = {
 
 
 def quantize(network: Ssd, layout: Layout, channels: int) -> Layout | None:
-    """Returns the ranges' layout, or None for a network with swish, which has no 8-bit op."""
+    """Adds fake quantization to the network, in place.
+
+    Args:
+        network: The network, which gets a min/max range for each quantized tensor.
+        layout: The checkpoint names of the network's layers.
+        channels: The input image's channel count.
+
+    Returns:
+        The checkpoint names of the new ranges. None if the network uses swish, which has no 8-bit
+        op. The network is then left unchanged.
+    """
     if any(block.activation is Activation.SWISH for block in layers_of(network, Block)):
         return None
 
@@ -33,18 +43,24 @@ def quantize(network: Ssd, layout: Layout, channels: int) -> Layout | None:
 
     network.quantizer = Quantizer(run_network)
     by_scope = {stored.layer.scope: stored for stored in layout}
-    return [_stored(each, by_scope) for each in network.quantizer.ranges]
+    return [_stored_range(value_range, by_scope) for value_range in network.quantizer.ranges]
 
 
-def _stored(own: Range, by_scope: dict[str, StoredLayer]) -> StoredLayer:
-    stem, half, _ = own.layer_scope.partition("/separable_conv2d")
-    layer = by_scope.get(stem)  # A sum has none.
-    scope = layer.tf1_scope if layer else stem
+def _stored_range(value_range: Range, by_scope: dict[str, StoredLayer]) -> StoredLayer:
+    """Returns a quantization range's checkpoint names, derived from its layer's TF1 scope."""
+    layer_scope, separable_suffix, _ = value_range.layer_scope.partition("/separable_conv2d")
+    layer = by_scope.get(layer_scope)  # The range of an addition has no layer.
+    scope = layer.tf1_scope if layer else layer_scope
     for pattern, replacement in _OP_SCOPES.items():
         scope = re.sub(pattern, replacement, scope)
-    if own.use:
-        scope = scope.replace(SharedHeads.SCOPE, f"{SharedHeads.SCOPE}_{own.use}")
-    name = f"{scope}{half}/{own.kind}"
-    part = layer.part if layer else Part.NECK if "/fpn/" in scope else Part.BACKBONE
+    if value_range.use:
+        scope = scope.replace(SharedHeads.SCOPE, f"{SharedHeads.SCOPE}_{value_range.use}")
+    name = f"{scope}{separable_suffix}/{value_range.kind}"
+    if layer:
+        part = layer.part
+    elif "/fpn/" in scope:
+        part = Part.NECK
+    else:
+        part = Part.BACKBONE
     path = f"_ranges/{name.replace('/', ESCAPED_SLASH)}"
-    return StoredLayer(own, part, [path], name, is_optional=True)
+    return StoredLayer(value_range, part, [path], name, is_optional=True)
