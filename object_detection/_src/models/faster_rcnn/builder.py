@@ -1,4 +1,4 @@
-"""`FasterRcnn` to a detector."""
+"""Builds a Faster R-CNN, Mask R-CNN or R-FCN from a config's `FasterRcnn` message."""
 
 import math
 from collections.abc import Sequence
@@ -43,14 +43,15 @@ from slim.conv import Kind
 from slim.layers import Layer, block
 from slim.style import GLOROT, Activation, Style
 
-_PREFIXES = ("FirstStageFeatureExtractor", "SecondStageFeatureExtractor")
+_FIRST_SCOPE = "FirstStageFeatureExtractor"
+_SECOND_SCOPE = "SecondStageFeatureExtractor"
 _DENSE_CHANNELS = 1024
-# The first stage's backbone and neck, then the second stage's layers and their output's channels.
+# The backbone, the neck, the second stage's layers, and the channel count of those layers' output.
 _Features = tuple[Backbone, Neck, list[Layer], int]
 
 
 def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> FasterRcnn:
-    """`channels` is the input image's."""
+    """Builds the detector for input images with `channels` channels."""
     kind = feature_type(config.feature_extractor.type, feature_types())
     name, predictor = chosen(config.second_stage_box_predictor, "second_stage_box_predictor")
     problem = "Faster R-CNN needs mask_rcnn_box_predictor, or for an R-FCN rfcn_box_predictor."
@@ -59,9 +60,12 @@ def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> Fast
     require(
         stages in (2, 3), "number_of_stages", f"{stages} is not supported. Use 2, or 3 for masks."
     )
-    backbone, neck, layers, depth = (_on_pyramid if kind.pyramid else _on_level_4)(
-        config, kind, channels
-    )
+    if kind.pyramid:
+        backbone, neck, layers, depth = _fpn_features(config, kind, channels)
+        size_multiple = config.feature_extractor.pad_to_multiple
+    else:
+        backbone, neck, layers, depth = _c4_features(config, kind, channels)
+        size_multiple = 1
     mask_head = None
     if name == "rfcn_box_predictor":
         problem = "an R-FCN has two stages and no pyramid. Use mask_rcnn_box_predictor for those."
@@ -70,15 +74,20 @@ def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> Fast
             predictor, layers, depth, config.num_classes
         )
     else:
+        num_boxes = 1 if predictor.share_box_across_classes else config.num_classes
+        keep_probability = None
+        if predictor.use_dropout:
+            keep_probability = predictor.dropout_keep_probability
         region_head = CropHead(
             RegionFeatures(_pooling(config), layers),
             depth,
             config.num_classes,
-            1 if predictor.share_box_across_classes else config.num_classes,
+            num_boxes,
             build_style(predictor.fc_hyperparams, freeze_batch_norm=False),
-            predictor.dropout_keep_probability if predictor.use_dropout else None,
+            keep_probability,
         )
-        mask_head = _mask_head(predictor, depth, config.num_classes) if stages == 3 else None
+        if stages == 3:
+            mask_head = _mask_head(predictor, depth, config.num_classes)
     return FasterRcnn(
         config.num_classes,
         backbone,
@@ -87,78 +96,94 @@ def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> Fast
         region_head,
         mask_head,
         _second_stage(config),
-        config.feature_extractor.pad_to_multiple if kind.pyramid else 1,
+        size_multiple,
     )
 
 
 def _pooling(config: faster_rcnn_pb2.FasterRcnn) -> Pooling:
-    sizes = config.initial_crop_size, config.maxpool_kernel_size, config.maxpool_stride
+    """Reads and checks the settings of RoI pooling."""
+    sizes = (config.initial_crop_size, config.maxpool_kernel_size, config.maxpool_stride)
     require(
-        min(sizes) > 0 and sizes[0] >= sizes[1],
+        min(sizes) > 0 and config.initial_crop_size >= config.maxpool_kernel_size,
         "initial_crop_size",
         f"it, maxpool_kernel_size and maxpool_stride are {sizes}. Try 14, 2 and 2.",
     )
     return Pooling(*sizes, fade=config.use_matmul_crop_and_resize)
 
 
-def _on_level_4(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
+def _c4_features(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
+    """Builds a feature extractor without an FPN, known as C4.
+
+    The RPN reads the backbone's level 4. The backbone's last stage becomes the second stage's
+    layers.
+    """
     extractor = config.feature_extractor
-    frozen, stride = not extractor.batch_norm_trainable, extractor.first_stage_features_stride
-    is_fixed = kind.network == "inception" or (kind.network, kind.origin) == ("resnet", "tf2")
-    strides = (16,) if is_fixed else (8, 16)
+    frozen = not extractor.batch_norm_trainable
+    stride = extractor.first_stage_features_stride
+    is_keras_resnet = kind.network == "resnet" and kind.origin == "tf2"
+    has_fixed_stride = kind.network == "inception" or is_keras_resnet
+    strides = (16,) if has_fixed_stride else (8, 16)
     problem = f"it is {stride}, and {extractor.type} has {' or '.join(map(str, strides))}."
     require(stride in strides, "first_stage_features_stride", problem)
     backbone: StagedBackbone
     if kind.network == "inception":
-        scopes = (f"{_PREFIXES[0]}/InceptionV2", f"{_PREFIXES[1]}/InceptionV2")
+        scopes = (f"{_FIRST_SCOPE}/InceptionV2", f"{_SECOND_SCOPE}/InceptionV2")
         style = inception.DEFAULT_STYLE.frozen_if(frozen)
         backbone = inception.InceptionV2(scopes, channels, style, int, "4e")
     elif kind.network == "inception_resnet":
-        scopes = (f"{_PREFIXES[0]}/InceptionResnetV2", f"{_PREFIXES[1]}/InceptionResnetV2")
-        style, padding = (
-            inception_resnet.DEFAULT_STYLE.frozen_if(frozen),
-            "SAME" if kind.keras else "VALID",
-        )
+        scopes = (f"{_FIRST_SCOPE}/InceptionResnetV2", f"{_SECOND_SCOPE}/InceptionResnetV2")
+        style = inception_resnet.DEFAULT_STYLE.frozen_if(frozen)
+        padding = "SAME" if kind.keras else "VALID"
         backbone = inception_resnet.InceptionResNetV2(scopes, channels, style, stride, padding)
     else:
-        style, variant = resnet.DEFAULT_STYLE.frozen_if(frozen), resnet_variant(kind)
-        backbone = resnet.ResNet(
-            _PREFIXES, channels, kind.size, variant, style, region_stride=stride
-        )
-    return backbone, SingleLevel(4, backbone.channels[4]), *backbone.detach_last_stage()
+        scopes = (_FIRST_SCOPE, _SECOND_SCOPE)
+        style = resnet.DEFAULT_STYLE.frozen_if(frozen)
+        variant = resnet_variant(kind)
+        backbone = resnet.ResNet(scopes, channels, kind.size, variant, style, region_stride=stride)
+    neck = SingleLevel(4, backbone.channels[4])
+    layers, output_channels = backbone.detach_last_stage()
+    return backbone, neck, layers, output_channels
 
 
-def _on_pyramid(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
-    extractor, pooling = config.feature_extractor, _pooling(config)
-    frozen, fpn = not extractor.batch_norm_trainable, extractor.fpn
-    own = build_style(extractor.conv_hyperparams, freeze_batch_norm=frozen)
+def _fpn_features(
+    config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int
+) -> _Features:
+    """Builds a backbone with an FPN, and two fully connected layers for the second stage."""
+    extractor = config.feature_extractor
+    pooling = _pooling(config)
+    frozen = not extractor.batch_norm_trainable
+    fpn = extractor.fpn
+    config_style = build_style(extractor.conv_hyperparams, freeze_batch_norm=frozen)
     style = default_style(kind).frozen_if(frozen)
     if extractor.override_base_feature_extractor_hyperparams:
-        style = overridden(style, own, kind)
-    backbone = build_backbone(kind, _PREFIXES[0], channels=channels, style=style)
+        style = overridden(style, config_style, kind)
+    backbone = build_backbone(kind, _FIRST_SCOPE, channels=channels, style=style)
     neck = FeaturePyramid(
-        f"{_PREFIXES[0]}/fpn",
+        f"{_FIRST_SCOPE}/fpn",
         level_channels(backbone, fpn.min_level, fpn.max_level),
         [f"bottom_up_block{level}" for level in range(5, fpn.max_level)],
         fpn.additional_layer_depth,
-        own,
+        config_style,
         separable=False,
         pass_down_smoothed=True,
     )
-    dense, inputs = Style.plain(GLOROT, Activation.RELU, None), pooling.side**2 * neck.channels[0]
+    dense_style = Style.plain(GLOROT, Activation.RELU, None)
+    inputs = pooling.side**2 * neck.channels[0]
     layers: list[Layer] = [flatten]
     for name in ("dense", "dense_1"):
-        scope = f"{_PREFIXES[1]}/{name}"
-        layers.append(block(scope, (inputs, _DENSE_CHANNELS), 1, dense, kind=Kind.DENSE))
+        scope = f"{_SECOND_SCOPE}/{name}"
+        layers.append(block(scope, (inputs, _DENSE_CHANNELS), 1, dense_style, kind=Kind.DENSE))
         inputs = _DENSE_CHANNELS
-    if own.norm:
-        layers.insert(2, BatchNorm(f"{_PREFIXES[1]}/BatchNorm", _DENSE_CHANNELS, own.norm))
+    if config_style.norm:
+        batch_norm = BatchNorm(f"{_SECOND_SCOPE}/BatchNorm", _DENSE_CHANNELS, config_style.norm)
+        layers.insert(2, batch_norm)  # Between the two fully connected layers.
     return backbone, neck, layers, _DENSE_CHANNELS
 
 
 def _proposal_network(
     config: faster_rcnn_pb2.FasterRcnn, channels: Sequence[int]
 ) -> ProposalNetwork:
+    """Builds the region proposal network for feature maps with the given channel counts."""
     anchors = build_anchors(config.first_stage_anchor_generator)
     require_levels(anchors, len(channels), "first_stage_anchor_generator")
     require(
@@ -168,7 +193,7 @@ def _proposal_network(
         "normalize_coordinates: false.",
     )
     style = build_style(config.first_stage_box_predictor_conv_hyperparams, freeze_batch_norm=False)
-    depth, limit = config.first_stage_box_predictor_depth, config.first_stage_max_proposals
+    depth = config.first_stage_box_predictor_depth
     hidden = block(
         "Conv",
         (channels[0], depth),
@@ -176,20 +201,34 @@ def _proposal_network(
         replace(style, activation=Activation.RELU_6),
         dilation=config.first_stage_atrous_rate,
     )
+    head_options = HeadOptions(
+        num_logits=2,
+        kernel_size=1,
+        separable=False,
+        class_bias=0.0,
+        has_dropout=False,
+        keep_probability=1.0,
+    )
     heads = SeparateHeads(
         [depth] * len(channels),
         anchors.per_location,
         [[]] * len(channels),
-        HeadOptions(2, 1, separable=False, class_bias=0.0, has_dropout=False, keep_probability=1.0),
+        head_options,
         style,
         "FirstStageBoxPredictor",
     )
-    thresholds = config.first_stage_nms_score_threshold, config.first_stage_nms_iou_threshold
+    nms = NonMaxSuppression(
+        score_threshold=config.first_stage_nms_score_threshold,
+        iou_threshold=config.first_stage_nms_iou_threshold,
+        max_per_class=config.first_stage_max_proposals,
+        max_total=config.first_stage_max_proposals,
+        relative_to_window=False,
+    )
     return ProposalNetwork(
         hidden,
         heads,
         anchors,
-        NonMaxSuppression(*thresholds, limit, limit, relative_to_window=False),
+        nms,
         Sampling(config.first_stage_minibatch_size, config.first_stage_positive_balance_fraction),
         clip_anchors=config.clip_anchors_to_image,
     )
@@ -198,10 +237,11 @@ def _proposal_network(
 def _position_sensitive_head(
     predictor: Any, layers: list[Layer], inputs: int, num_classes: int
 ) -> PositionSensitiveHead:
-    bins = predictor.num_spatial_bins_height, predictor.num_spatial_bins_width
-    crop = predictor.crop_height, predictor.crop_width
+    """Builds R-FCN's head on the second stage's `layers`, whose output has `inputs` channels."""
+    bins = (predictor.num_spatial_bins_height, predictor.num_spatial_bins_width)
+    crop = (predictor.crop_height, predictor.crop_width)
     require(
-        min(*bins, *crop) > 0 and not (crop[0] % bins[0] or crop[1] % bins[1]),
+        min(*bins, *crop) > 0 and crop[0] % bins[0] == 0 and crop[1] % bins[1] == 0,
         "rfcn_box_predictor.crop_height",
         f"the crop is {crop}, and must be a multiple of the bins, which are {bins}.",
     )
@@ -210,25 +250,32 @@ def _position_sensitive_head(
 
 
 def _mask_head(predictor: Any, inputs: int, num_classes: int) -> MaskHead:
+    """Builds Mask R-CNN's mask head for region features with `inputs` channels."""
     require(
         predictor.predict_instance_masks,
         "number_of_stages",
         "the third stage is for masks. Set predict_instance_masks: true, or use 2 stages.",
     )
-    # By default, the power of two nearest to a weighted geometric mean of both ends.
+    # The default depth is a weighted geometric mean of the input channels and the number of
+    # classes, rounded to a power of two.
     exponent = round((2 * math.log2(inputs) + 3 * math.log2(num_classes)) / 5)
     depth = predictor.mask_prediction_conv_depth or 2**exponent
-    late = predictor.convolve_then_upsample_masks
-    hidden = [depth] * (predictor.mask_prediction_num_conv_layers - 1 + late)
+    enlarge_late = predictor.convolve_then_upsample_masks
+    num_hidden_layers = predictor.mask_prediction_num_conv_layers - 1
+    if enlarge_late:
+        num_hidden_layers += 1
+    hidden = [depth] * num_hidden_layers
+    num_masks = 1 if predictor.masks_are_class_agnostic else num_classes
     return MaskHead(
-        [inputs, *hidden, 1 if predictor.masks_are_class_agnostic else num_classes],
+        [inputs, *hidden, num_masks],
         (predictor.mask_height, predictor.mask_width),
         build_style(predictor.conv_hyperparams, freeze_batch_norm=False),
-        enlarge_late=late,
+        enlarge_late=enlarge_late,
     )
 
 
 def _second_stage(config: faster_rcnn_pb2.FasterRcnn) -> SecondStage:
+    """Builds the second stage's score converter, NMS and loss, and reads all the loss weights."""
     class_loss: losses.Loss = losses.SoftmaxLoss()
     if config.second_stage_classification_loss.ListFields():
         class_loss = losses_builder.build_class_loss(config.second_stage_classification_loss)

@@ -1,4 +1,4 @@
-"""The family of `model.faster_rcnn`."""
+"""Defines the detector family that a config's `model.faster_rcnn` block selects."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _IGNORED = {
 
 
 class FasterRcnnFamily(Family):
-    """Faster R-CNN, Mask R-CNN and R-FCN."""
+    """The `Family` that builds Faster R-CNN, Mask R-CNN and R-FCN models."""
 
     name = "faster_rcnn"
     meta_arch = "FasterRCNNMetaArch"

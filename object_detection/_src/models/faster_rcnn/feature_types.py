@@ -1,4 +1,4 @@
-"""What `feature_extractor.type` may be in `model.faster_rcnn`."""
+"""Lists the valid values of `feature_extractor.type` in `model.faster_rcnn`."""
 
 import functools
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _type = functools.partial(FeatureType, "faster_rcnn")
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    """Yields the name and `FeatureType` of every Faster R-CNN feature extractor."""
     for origin, suffix in SUFFIXES.items():
         for depth in RESNET_DEPTHS[origin]:
             stem = f"faster_rcnn_resnet{depth}"

@@ -1,4 +1,4 @@
-"""The second stage's layers: from feature maps and boxes to classes, better boxes and masks."""
+"""The second stage's layers, which predict a class, a refined box and a mask for each region."""
 
 import abc
 from collections.abc import Sequence
@@ -18,31 +18,36 @@ SCOPE = "SecondStageBoxPredictor"
 
 @dataclass(frozen=True)
 class Pooling:
-    """RoI pooling: a bilinear crop, then a max pool."""
+    """The settings of RoI pooling, which is a bilinear crop followed by a max pool."""
 
-    crop_size: int
-    window: int
-    stride: int
-    fade: bool  # Samples fade to zero past the map's edge, instead of dropping to it.
+    crop_size: int  # The side of the square crop.
+    window: int  # The max pool's kernel size.
+    stride: int  # The max pool's stride.
+    fade: bool  # Whether samples past the map's edge fade to zero over one cell, not at once.
 
     @property
     def side(self) -> int:
+        """The height and width of a region's features after pooling."""
         return (self.crop_size - self.window) // self.stride + 1
 
 
 class RegionFeatures(tf.Module):
-    """Pools each region's features, and runs the second stage's layers on them."""
+    """Applies RoI pooling to each region, and runs the second stage's layers on the result."""
 
     def __init__(self, pooling: Pooling, layers: Sequence[Layer]) -> None:
         super().__init__()
-        self.pooling, self.layers = pooling, list(layers)
+        self.pooling = pooling
+        self.layers = list(layers)
 
     def __call__(
         self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
     ) -> tf.Tensor:
-        """Takes boxes [B, R, 4] and the padded image's size [4], in pixels, to [B * R, h, w, C]."""
+        """Returns each region's features [B * R, h, w, channels].
+
+        The arguments are the same as for `RegionHead.__call__`.
+        """
         pooling = self.pooling
-        size = (pooling.crop_size,) * 2
+        size = (pooling.crop_size, pooling.crop_size)
         if len(maps) == 1 and not mode.training:
             x = regions.crop_within(maps[0], boxes / frame, size)
         else:
@@ -54,6 +59,7 @@ class RegionFeatures(tf.Module):
 
 
 def flatten(x: tf.Tensor, mode: Mode) -> tf.Tensor:
+    """Reshapes [N, h, w, C] to [N, 1, 1, h * w * C], as the input of a fully connected layer."""
     return tf.reshape(x, [-1, 1, 1, x.shape[1:].num_elements()])
 
 
@@ -64,14 +70,22 @@ class RegionHead(tf.Module, abc.ABC):
     def __call__(
         self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Takes boxes [B, R, 4] and the padded image's size [4], in pixels.
+        """Runs the second stage on R regions of each image.
 
-        Returns the features it read, box encodings [B * R, 1 or C, 4] and logits [B * R, 1 + C].
+        Args:
+            maps: The neck's feature maps, finest first.
+            boxes: [B, R, 4]: the regions as ymin, xmin, ymax, xmax, in pixels.
+            frame: [4]: the padded images' height, width, height, width.
+            mode: The settings of the forward pass.
+
+        Returns:
+            The features that the predictions were made from, box encodings [B * R, 1 or C, 4], and
+            class logits [B * R, 1 + C].
         """
 
 
 class CropHead(RegionHead):
-    """Faster R-CNN's: runs layers on a crop of each region, and reads their mean."""
+    """Faster R-CNN's box head, which predicts from the spatial mean of each region's features."""
 
     def __init__(
         self,
@@ -82,32 +96,46 @@ class CropHead(RegionHead):
         style: Style,
         keep: float | None,
     ) -> None:
-        """A region gets `num_boxes` boxes: one, or one per class. `keep` is dropout's, if any."""
+        """Creates the fully connected box and class output layers.
+
+        Args:
+            features: Computes each region's features.
+            inputs: The channel count of those features.
+            num_classes: The number of classes, without the background.
+            num_boxes: The number of boxes per region: 1, or one for each class.
+            style: The hyperparameters of the output layers.
+            keep: Dropout's keep probability, or None for no dropout.
+        """
         super().__init__()
-        self.features, self.num_boxes, self.keep_probability = features, num_boxes, keep
-        self.boxes, self.classes = (
-            Conv(f"{SCOPE}/{name}", (inputs, outputs), 1, style, kind=Kind.DENSE, bias=0.0)
-            for name, outputs in (
-                ("BoxEncodingPredictor", 4 * num_boxes),
-                ("ClassPredictor", 1 + num_classes),
-            )
-        )
+        self.features = features
+        self.num_boxes = num_boxes
+        self.keep_probability = keep
+
+        def output_layer(name: str, outputs: int) -> Conv:
+            return Conv(f"{SCOPE}/{name}", (inputs, outputs), 1, style, kind=Kind.DENSE, bias=0.0)
+
+        self.boxes = output_layer("BoxEncodingPredictor", 4 * num_boxes)
+        self.classes = output_layer("ClassPredictor", 1 + num_classes)
 
     def __call__(
         self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         features = self.features(maps, boxes, frame, mode)
         means = tf.reduce_mean(features, axis=[1, 2], keepdims=True)
-        box_encodings, logits = (
-            layer(dropout(means, self.keep_probability or 1.0, mode, layer.scope), mode)[:, 0, 0]
-            for layer in (self.boxes, self.classes)
-        )
-        box_encodings, logits = tf.cast(box_encodings, tf.float32), tf.cast(logits, tf.float32)
+
+        def predict(layer: Conv) -> tf.Tensor:
+            x = dropout(means, self.keep_probability or 1.0, mode, layer.scope)
+            return layer(x, mode)[:, 0, 0]
+
+        box_encodings = predict(self.boxes)
+        logits = predict(self.classes)
+        box_encodings = tf.cast(box_encodings, tf.float32)
+        logits = tf.cast(logits, tf.float32)
         return features, tf.reshape(box_encodings, [-1, self.num_boxes, 4]), logits
 
 
 class MaskHead(tf.Module):
-    """Predicts each region's mask."""
+    """Mask R-CNN's mask head, which predicts mask logits from each region's features."""
 
     def __init__(
         self,
@@ -117,26 +145,35 @@ class MaskHead(tf.Module):
         *,
         enlarge_late: bool,
     ) -> None:
-        """`channels` holds the input's, each hidden layer's, then the number of masks per region.
+        """Creates the 3x3 convolutions.
 
-        The features are enlarged to `size` first, or else just before the last hidden layer.
+        Args:
+            channels: The input's channel count, then each hidden layer's, then the number of masks
+                per region.
+            size: The masks' height and width.
+            style: The hyperparameters of the convolutions.
+            enlarge_late: Whether the features are upsampled to `size` just before the last hidden
+                layer, instead of before the first.
         """
         super().__init__()
-        self.size, self.enlarge_late = size, enlarge_late
-        names = [f"{SCOPE}/Conv" + (f"_{index}" if index else "") for index in range(len(channels))]
+        self.size = size
+        self.enlarge_late = enlarge_late
+        names = [f"{SCOPE}/Conv"]
+        names += [f"{SCOPE}/Conv_{index}" for index in range(1, len(channels))]
         self.hidden = [
             block(names[index], (channels[index], channels[index + 1]), 3, style)
             for index in range(len(channels) - 2)
         ]
-        last = names[len(self.hidden)]
-        self.output = Conv(last, (channels[-2], channels[-1]), 3, style, bias=0.0)
+        output_name = names[len(self.hidden)]
+        self.output = Conv(output_name, (channels[-2], channels[-1]), 3, style, bias=0.0)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns logits [N, masks, *size]."""
+        """Takes N regions' features [N, h, w, C]. Returns logits [N, masks per region, *size]."""
         if self.enlarge_late:
             x = chain(self.hidden[:-1], x, mode)
             x = self.hidden[-1](resize_nearest(x, self.size), mode)
         else:
             x = tf.raw_ops.ResizeBilinear(images=x, size=self.size, align_corners=True)
             x = chain(self.hidden, x, mode)
-        return tf.transpose(tf.cast(self.output(x, mode), tf.float32), [0, 3, 1, 2])
+        logits = tf.cast(self.output(x, mode), tf.float32)
+        return tf.transpose(logits, [0, 3, 1, 2])

@@ -1,4 +1,7 @@
-"""Where upstream keeps a Faster R-CNN's weights. We write the TF2 layout."""
+"""Maps a Faster R-CNN's layers to their names in upstream's TF1 and TF2 checkpoints.
+
+Checkpoints are always written with the TF2 names.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,40 +19,54 @@ from object_detection._src.models.keras_layouts import (
 from object_detection._src.models.necks import FeaturePyramid
 from object_detection._src.weights.layout import Layout, Part, StoredLayer
 
-_FIRST = "_feature_extractor_for_proposal_features"
-_SECOND = "_feature_extractor_for_box_classifier_features"
+_FIRST_STAGE = "_feature_extractor_for_proposal_features"
+_SECOND_STAGE = "_feature_extractor_for_box_classifier_features"
 _PREDICTOR = "_mask_rcnn_box_predictor"
 
 
 def faster_rcnn_layout(model: FasterRcnn) -> Layout:
-    backbone, head = model.backbone, model.region_head
+    """Returns the checkpoint names of every layer in both stages and in the mask head."""
+    backbone = model.backbone
+    head = model.region_head
     assert isinstance(head, CropHead | PositionSensitiveHead)
-    second = head.features if isinstance(head, CropHead) else head.layers
+    second_stage = head.features if isinstance(head, CropHead) else head.layers
     if isinstance(model.neck, FeaturePyramid):
-        layout = list(backbone_layers(backbone, (backbone, f"{_FIRST}/classification_backbone")))
-        layout += pyramid(model.neck, f"{_FIRST}/")
-        layout += numbered(second, Part.NECK, _SECOND)
+        backbone_path = f"{_FIRST_STAGE}/classification_backbone"
+        layout = list(backbone_layers(backbone, (backbone, backbone_path)))
+        layout += pyramid(model.neck, f"{_FIRST_STAGE}/")
+        layout += numbered(second_stage, Part.NECK, _SECOND_STAGE)
     else:
-        layout = list(backbone_layers(backbone, (backbone, _FIRST), (second, _SECOND)))
+        # Without an FPN, the second stage's layers are the backbone's last stage.
+        layout = list(
+            backbone_layers(backbone, (backbone, _FIRST_STAGE), (second_stage, _SECOND_STAGE))
+        )
     layout += numbered(model.proposals.hidden, Part.HEADS, "_first_stage_box_predictor_first_conv")
-    levels = range(len(model.neck.channels))
-    stem = "FirstStageBoxPredictor"
-    scopes = [f"{stem}_{level}" for level in levels] if len(levels) > 1 else [stem]
+    num_levels = len(model.neck.channels)
+    if num_levels > 1:
+        scopes = [f"FirstStageBoxPredictor_{level}" for level in range(num_levels)]
+    else:
+        scopes = ["FirstStageBoxPredictor"]
     layout += separate_heads(model.proposals.heads, "_first_stage_box_predictor", scopes)
-    layout += _box_head(head) if isinstance(head, CropHead) else _score_maps(head)
+    if isinstance(head, CropHead):
+        layout += _box_head_layers(head)
+    else:
+        layout += _position_sensitive_layers(head)
     if model.mask_head is not None:
-        layout += _mask_head(model.mask_head)
+        layout += _mask_head_layers(model.mask_head)
     return layout
 
 
 def has_mask_head(keys: Iterable[str]) -> bool:
-    """Looks among a checkpoint's keys for the mask head's TF2 path, or for its TF1 scope."""
-    traces = ("/mask_predictions/", "SecondStageBoxPredictor/Conv")
-    return any(trace in key for key in keys for trace in traces)
+    """Returns whether a TF1 or TF2 checkpoint with these keys has Mask R-CNN's mask head."""
+    substrings = ("/mask_predictions/", "SecondStageBoxPredictor/Conv")
+    return any(substring in key for key in keys for substring in substrings)
 
 
-def _box_head(head: CropHead) -> Iterator[StoredLayer]:
-    position = 1 if head.keep_probability is None else 2
+def _box_head_layers(head: CropHead) -> Iterator[StoredLayer]:
+    """Yields the second stage's box and class output layers with their checkpoint paths."""
+    position = 1
+    if head.keep_probability is not None:
+        position += 1  # Upstream's list has a dropout layer here.
     for layer, path in (
         (head.boxes, "_box_prediction_head/_box_encoder_layers"),
         (head.classes, "_class_prediction_head/_class_predictor_layers"),
@@ -57,7 +74,8 @@ def _box_head(head: CropHead) -> Iterator[StoredLayer]:
         yield StoredLayer(layer, Part.HEADS, [f"{_PREDICTOR}/{path}/{position}"], layer.scope)
 
 
-def _score_maps(head: PositionSensitiveHead) -> Iterator[StoredLayer]:
+def _position_sensitive_layers(head: PositionSensitiveHead) -> Iterator[StoredLayer]:
+    """Yields the layers that compute R-FCN's score maps, with their checkpoint paths."""
     root = "_rfcn_box_predictor"
     yield from listed([head.reduce], Part.HEADS, f"{root}/_shared_conv_layers")
     for layer, path in (
@@ -67,10 +85,13 @@ def _score_maps(head: PositionSensitiveHead) -> Iterator[StoredLayer]:
         yield StoredLayer(layer, Part.HEADS, [f"{root}/{path}/0"], layer.scope)
 
 
-def _mask_head(head: MaskHead) -> Iterator[StoredLayer]:
+def _mask_head_layers(head: MaskHead) -> Iterator[StoredLayer]:
+    """Yields the mask head's layers with their checkpoint paths."""
     path = f"{_PREDICTOR}/_third_stage_heads/mask_predictions/_mask_predictor_layers"
-    early = len(head.hidden) - head.enlarge_late
-    yield from listed(head.hidden[:early], Part.HEADS, path)
-    yield from listed(head.hidden[early:], Part.HEADS, path, first=BLOCK_LENGTH * early + 1)
-    position = BLOCK_LENGTH * len(head.hidden) + head.enlarge_late
+    # With `enlarge_late`, upstream's list has an upsampling layer before the last hidden block.
+    upsampling_layers = int(head.enlarge_late)
+    num_early = len(head.hidden) - upsampling_layers
+    yield from listed(head.hidden[:num_early], Part.HEADS, path)
+    yield from listed(head.hidden[num_early:], Part.HEADS, path, first=BLOCK_LENGTH * num_early + 1)
+    position = BLOCK_LENGTH * len(head.hidden) + upsampling_layers
     yield StoredLayer(head.output, Part.HEADS, [f"{path}/{position}"], head.output.scope)

@@ -1,4 +1,4 @@
-"""Faster R-CNN (Ren et al. 2015), R-FCN, and with a mask head Mask R-CNN (He et al. 2017)."""
+"""The network of Faster R-CNN (Ren et al. 2015), R-FCN and Mask R-CNN (He et al. 2017)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,22 +33,24 @@ LOSS_TAGS = (
 
 
 class Masks(NamedTuple):
-    """Mask logits, with the regions that they fill."""
+    """The mask head's logits, with the box that each mask was predicted for."""
 
     regions: Regions
     logits: tf.Tensor  # [B, M, 1 or C, h, w].
-    of_detections: bool  # Or else of the sampled regions that may be positive.
+    # True in inference, where the boxes are the detections. False in training, where the boxes are
+    # the first sampled regions, which include all the positives.
+    of_detections: bool
 
 
 class FasterRcnnOutputs(NamedTuple):
-    """What both stages predict for a batch."""
+    """The outputs of the region proposal network and of the second stage, for a batch."""
 
     frame: tf.Tensor  # float32 [4]: the padded images' height, width, height, width.
-    true_sizes: tf.Tensor
-    seed: tf.Tensor  # For the sampling in the loss.
+    true_sizes: tf.Tensor  # int32 [B, 2]: each image's height and width without its padding.
+    seed: tf.Tensor  # int64 [2]: the seed with which the RPN's loss samples anchors.
     feature_maps: list[tf.Tensor]
     first_stage: ProposalOutputs
-    regions: Regions
+    regions: Regions  # The proposals, or in training the regions sampled for the second stage.
     region_features: tf.Tensor  # [B * R, h, w, channels], or in an R-FCN one map for each image.
     box_encodings: tf.Tensor  # [B, R, 1 or C, 4].
     logits: tf.Tensor  # [B, R, 1 + C], with the background first.
@@ -57,7 +59,7 @@ class FasterRcnnOutputs(NamedTuple):
 
 @dataclass(frozen=True)
 class SecondStage:
-    """What turns the second stage's numbers into detections and losses."""
+    """The second stage's score converter, NMS and loss, and the weights of both stages' losses."""
 
     to_scores: Callable[[tf.Tensor], tf.Tensor]
     nms: NonMaxSuppression
@@ -66,7 +68,7 @@ class SecondStage:
 
 
 class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
-    """Proposes regions, then classifies and refines each."""
+    """A two-stage detector, which proposes regions and then classifies and refines each region."""
 
     def __init__(
         self,
@@ -79,12 +81,18 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         second_stage: SecondStage,
         size_multiple: int = 1,
     ) -> None:
+        """Assembles the detector. Images are zero-padded to a multiple of `size_multiple`."""
         super().__init__()
-        self.backbone, self.neck, self.proposals = backbone, neck, proposals
-        self.region_head, self.mask_head = region_head, mask_head
-        self.second_stage, self.size_multiple = second_stage, size_multiple
+        self.backbone = backbone
+        self.neck = neck
+        self.proposals = proposals
+        self.region_head = region_head
+        self.mask_head = mask_head
+        self.second_stage = second_stage
+        self.size_multiple = size_multiple
         self.nms = second_stage.nms
-        self.num_classes, self.has_masks = num_classes, mask_head is not None
+        self.num_classes = num_classes
+        self.has_masks = mask_head is not None
         self.max_detections = min(second_stage.nms.max_total, second_stage.nms.max_per_class)
 
     def predict(
@@ -92,7 +100,8 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
     ) -> FasterRcnnOutputs:
         size = shape_of(images)[1:3]
         frame = tf.cast([*size, *size], tf.float32)
-        maps = self.neck(self.backbone(pad_to_multiple(images, self.size_multiple), mode), mode)
+        padded_images = pad_to_multiple(images, self.size_multiple)
+        maps = self.neck(self.backbone(padded_images, mode), mode)
         first_stage = self.proposals(maps, size, mode)
         regions = Regions(*self.proposals.propose(first_stage, true_sizes, mode))
         if mode.training:
@@ -101,40 +110,47 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
             regions = self.second_stage.loss_function.sample(
                 regions, _in_pixels(labels, frame), mode.seed_for("regions")
             )
-        features, *per_region = self.region_head(maps, regions.boxes, frame, mode)
-        box_encodings, logits = map(regions.by_image, per_region)
+        features, box_encodings, logits = self.region_head(maps, regions.boxes, frame, mode)
+        box_encodings = regions.by_image(box_encodings)
+        logits = regions.by_image(logits)
         seed = mode.seed_for("anchors") if mode.training else tf.zeros([2], tf.int64)
         outputs = FasterRcnnOutputs(
             frame, true_sizes, seed, maps, first_stage, regions, features, box_encodings, logits
         )
         if self.mask_head is None:
             return outputs
-        regions, features = self._mask_inputs(outputs, mode)
-        masks = Masks(regions, regions.by_image(self.mask_head(features, mode)), not mode.training)
+        mask_regions, mask_features = self._mask_inputs(outputs, mode)
+        mask_logits = mask_regions.by_image(self.mask_head(mask_features, mode))
+        masks = Masks(mask_regions, mask_logits, of_detections=not mode.training)
         return outputs._replace(masks=masks)
 
     def loss(self, outputs: FasterRcnnOutputs, labels: Labels) -> Losses:
         labels = _in_pixels(labels, outputs.frame)
-        terms = [
-            *self.proposals.loss(outputs.first_stage, labels, outputs.seed),
-            *self.second_stage.loss_function(
-                outputs.regions, outputs.box_encodings, outputs.logits, labels
-            ),
-        ]
+        first_stage_losses = self.proposals.loss(outputs.first_stage, labels, outputs.seed)
+        second_stage_losses = self.second_stage.loss_function(
+            outputs.regions, outputs.box_encodings, outputs.logits, labels
+        )
+        terms = [*first_stage_losses, *second_stage_losses]
         if outputs.masks is not None and labels.masks is not None:
             terms.append(
                 mask_loss(outputs.masks.regions, outputs.masks.logits, labels, outputs.frame)
             )
-        weighted = zip(LOSS_TAGS, self.second_stage.loss_weights, terms, strict=False)
-        return Losses(
-            {tag: weight * term for tag, weight, term in weighted}, tf.ones_like(terms[0])
-        )
+        weights = self.second_stage.loss_weights
+        weighted_terms = {
+            tag: weight * term for tag, weight, term in zip(LOSS_TAGS, weights, terms, strict=False)
+        }
+        return Losses(weighted_terms, normalizer=tf.ones_like(terms[0]))
 
     def anchor_boxes(self, outputs: FasterRcnnOutputs) -> tf.Tensor:
         return outputs.first_stage.anchors / outputs.frame
 
     def decode(self, outputs: FasterRcnnOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns boxes [B, R, 1 or C, 4] as fractions of the padded image, and all scores."""
+        """Returns every region's refined boxes and class scores, before NMS.
+
+        Returns:
+            Boxes [B, R, 1 or C, 4] as ymin, xmin, ymax, xmax in fractions of the padded image, and
+            scores [B, R, 1 + C] with the background first.
+        """
         boxes = CODER.decode(outputs.box_encodings, outputs.regions.boxes[:, :, tf.newaxis])
         return boxes / outputs.frame, self.second_stage.to_scores(outputs.logits)
 
@@ -142,32 +158,43 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         boxes, scores = self.decode(outputs)
         scores = tf.where(outputs.regions.present[..., tf.newaxis], scores[..., 1:], tf.float32.min)
         windows = box_ops.true_windows(outputs.true_sizes, outputs.frame[:2])
-        found = self.second_stage.nms(boxes, scores, windows)
+        detections = self.second_stage.nms(boxes, scores, windows)
         if outputs.masks is None or not outputs.masks.of_detections:
-            return found
+            return detections
         logits = outputs.masks.logits
-        own = tf.minimum(found.classes, logits.shape[2] - 1)
-        return found._replace(masks=tf.sigmoid(tf.gather(logits, own, batch_dims=2)))
+        # A class-agnostic head has one mask, at index 0, for every class.
+        mask_indices = tf.minimum(detections.classes, logits.shape[2] - 1)
+        masks = tf.sigmoid(tf.gather(logits, mask_indices, batch_dims=2))
+        return detections._replace(masks=masks)
 
     def _mask_inputs(self, outputs: FasterRcnnOutputs, mode: Mode) -> tuple[Regions, tf.Tensor]:
-        if mode.training:  # Only positives have a mask to learn, and they come first.
+        """Returns the M regions per image that get a mask, and their features [B * M, h, w, ...].
+
+        In training the regions are the first sampled regions. In inference they are the detections.
+        """
+        if mode.training:
+            # Only positive regions have a mask target, and the sampler puts the positives first.
             sampling = self.second_stage.loss_function.sampling
-            most = max(int(sampling.positive_share * sampling.size), 1)
-            features = outputs.regions.by_image(outputs.region_features)[:, :most]
+            max_positives = max(int(sampling.positive_share * sampling.size), 1)
+            features = outputs.regions.by_image(outputs.region_features)[:, :max_positives]
             boxes, counts = outputs.regions
-            regions = Regions(boxes[:, :most], tf.minimum(counts, most))
+            regions = Regions(boxes[:, :max_positives], tf.minimum(counts, max_positives))
             return regions, tf.reshape(features, [-1, *features.shape[2:]])
-        found = self.postprocess(outputs)
-        extents = tf.cast(tf.tile(outputs.true_sizes, [1, 2]), tf.float32)[:, tf.newaxis]
-        regions = Regions(found.boxes * extents, found.counts)
+        detections = self.postprocess(outputs)
+        to_pixels = tf.cast(tf.tile(outputs.true_sizes, [1, 2]), tf.float32)[:, tf.newaxis]
+        regions = Regions(detections.boxes * to_pixels, detections.counts)
         assert isinstance(self.region_head, CropHead)
-        return regions, self.region_head.features(
+        features = self.region_head.features(
             outputs.feature_maps, regions.boxes, outputs.frame, mode
         )
+        return regions, features
 
 
 def _in_pixels(labels: Labels, frame: tf.Tensor) -> Labels:
-    """Scales the boxes of the objects and of the ignored regions by `frame` [4]."""
+    """Converts the boxes of the objects and of the ignored regions from fractions to pixels.
+
+    `frame` is [4]: the padded images' height, width, height, width.
+    """
     ignored = labels.ignored
     if ignored is not None:
         ignored = ignored._replace(boxes=ignored.boxes * frame)

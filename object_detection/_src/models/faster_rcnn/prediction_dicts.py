@@ -1,4 +1,4 @@
-"""Faster R-CNN's outputs as upstream's string-keyed dicts, and back."""
+"""Converts Faster R-CNN's outputs to and from upstream's string-keyed prediction dicts."""
 
 import tensorflow as tf
 
@@ -17,56 +17,67 @@ from object_detection._src.ops.structures import DetectionBatch
 
 
 class FasterRcnnAdapter(DictAdapter[FasterRcnn, FasterRcnnOutputs]):
-    """The keys of upstream's Faster R-CNN."""
+    """Converts `FasterRcnnOutputs` to and from the prediction dict of upstream's Faster R-CNN."""
 
     def to_dict(self, outputs: FasterRcnnOutputs) -> Tensors:
-        first, regions = outputs.first_stage, outputs.regions
+        first_stage = outputs.first_stage
+        regions = outputs.regions
         tensors = {
             "feature_maps": outputs.feature_maps,
             "rpn_features_to_crop": outputs.feature_maps,
-            "rpn_box_predictor_features": first.features,
-            "anchors": first.anchors,
-            "rpn_box_encodings": first.box_encodings,
-            "rpn_objectness_predictions_with_background": first.logits,
+            "rpn_box_predictor_features": first_stage.features,
+            "anchors": first_stage.anchors,
+            "rpn_box_encodings": first_stage.box_encodings,
+            "rpn_objectness_predictions_with_background": first_stage.logits,
             "proposal_boxes": regions.boxes,
             "proposal_boxes_normalized": regions.boxes / outputs.frame,
             "num_proposals": regions.counts,
             "box_classifier_features": outputs.region_features,
-            "refined_box_encodings": _flat(outputs.box_encodings),
-            LOGITS: _flat(outputs.logits),
+            "refined_box_encodings": _flatten_batch(outputs.box_encodings),
+            LOGITS: _flatten_batch(outputs.logits),
             "sampling_seed": outputs.seed,
         }
         if outputs.masks is not None:
-            tensors["mask_boxes"], tensors["num_masks"] = outputs.masks.regions
-            tensors["mask_predictions"] = _flat(outputs.masks.logits)
+            tensors["mask_boxes"] = outputs.masks.regions.boxes
+            tensors["num_masks"] = outputs.masks.regions.counts
+            tensors["mask_predictions"] = _flatten_batch(outputs.masks.logits)
         return tensors
 
     def from_dict(
         self, given: Tensors, image_size: tf.Tensor, true_sizes: tf.Tensor
     ) -> FasterRcnnOutputs:
-        regions, masks = Regions(given["proposal_boxes"], given["num_proposals"]), None
+        regions = Regions(given["proposal_boxes"], given["num_proposals"])
+        masks = None
         if "mask_predictions" in given:
-            masked = Regions(given["mask_boxes"], given["num_masks"])
-            masks = Masks(masked, masked.by_image(given["mask_predictions"]), not self._training)
-        logits = given["rpn_objectness_predictions_with_background"]
+            mask_regions = Regions(given["mask_boxes"], given["num_masks"])
+            mask_logits = mask_regions.by_image(given["mask_predictions"])
+            masks = Masks(mask_regions, mask_logits, of_detections=not self._training)
+        first_stage = ProposalOutputs(
+            features=[],
+            anchors=given["anchors"],
+            box_encodings=given["rpn_box_encodings"],
+            logits=given["rpn_objectness_predictions_with_background"],
+        )
         return FasterRcnnOutputs(
-            tf.cast(tf.tile(image_size, [2]), tf.float32),
-            true_sizes,
-            given["sampling_seed"],
-            given["feature_maps"],
-            ProposalOutputs([], given["anchors"], given["rpn_box_encodings"], logits),
-            regions,
-            given["box_classifier_features"],
-            regions.by_image(given["refined_box_encodings"]),
-            regions.by_image(given[LOGITS]),
-            masks,
+            frame=tf.cast(tf.tile(image_size, [2]), tf.float32),
+            true_sizes=true_sizes,
+            seed=given["sampling_seed"],
+            feature_maps=given["feature_maps"],
+            first_stage=first_stage,
+            regions=regions,
+            region_features=given["box_classifier_features"],
+            box_encodings=regions.by_image(given["refined_box_encodings"]),
+            logits=regions.by_image(given[LOGITS]),
+            masks=masks,
         )
 
     def details(self, outputs: FasterRcnnOutputs, found: DetectionBatch) -> Tensors:
         boxes, scores = self._detector.decode(outputs)
         windows = box_ops.true_windows(outputs.true_sizes, outputs.frame[:2])[:, tf.newaxis]
-        likeliest = tf.minimum(tf.argmax(scores[..., 1:], 2, tf.int32), boxes.shape[2] - 1)
-        boxes = box_ops.relative_to(tf.gather(boxes, likeliest, batch_dims=2), windows)
+        # A region's raw box is the box of its best class, or the one box that all classes share.
+        best_classes = tf.argmax(scores[..., 1:], 2, tf.int32)
+        box_indices = tf.minimum(best_classes, boxes.shape[2] - 1)
+        boxes = box_ops.relative_to(tf.gather(boxes, box_indices, batch_dims=2), windows)
         return {
             Keys.detection_multiclass_scores: per_detection(scores, found),
             Keys.detection_anchor_indices: found.sources,
@@ -75,5 +86,6 @@ class FasterRcnnAdapter(DictAdapter[FasterRcnn, FasterRcnnOutputs]):
         }
 
 
-def _flat(values: tf.Tensor) -> tf.Tensor:
+def _flatten_batch(values: tf.Tensor) -> tf.Tensor:
+    """Reshapes [B, R, ...] to [B * R, ...]."""
     return tf.reshape(values, [-1, *values.shape[2:]])
