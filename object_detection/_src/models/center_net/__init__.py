@@ -1,1 +1,1 @@
-"""CenterNet."""
+"""CenterNet: an anchor-free detector that finds objects as the peaks of heatmaps."""

@@ -1,4 +1,4 @@
-"""`CenterNet` to a detector."""
+"""Builds a CenterNet from a config's `CenterNet` message."""
 
 from dataclasses import fields, replace
 from typing import get_args
@@ -39,72 +39,81 @@ _HEAD_STYLE = replace(_NECK_STYLE, norm=None)
 
 
 def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterNet:
-    """`channels` is the input image's."""
+    """Builds the detector for input images with `channels` channels, which must be 3."""
     require(channels == 3, "convert_to_grayscale", "CenterNet needs three channels. Remove it.")
-    backbone, neck = _features(config.feature_extractor)
+    backbone, neck = _backbone_and_neck(config.feature_extractor)
     require(
         config.HasField("object_detection_task"),
         "model.center_net",
         "it has no object_detection_task, which masks and keypoints need too. Add that block.",
     )
-    centers, task = config.object_center_params, config.object_detection_task
-    outputs = {
+    centers = config.object_center_params
+    box_task = config.object_detection_task
+    # By head name: the head's settings, its number of output channels, and its initial bias.
+    head_specs = {
         maps.CENTERS: (centers.center_head_params, config.num_classes, centers.heatmap_bias_init),
-        maps.SIZES: (task.scale_head_params, 2, 0.0),
-        maps.OFFSETS: (task.offset_head_params, 2, 0.0),
+        maps.SIZES: (box_task.scale_head_params, 2, 0.0),
+        maps.OFFSETS: (box_task.offset_head_params, 2, 0.0),
     }
-    mask_task, keypoint_tasks, _ = None, [], config.keypoint_label_map_path  # `settle` has read it.
+    mask_task = None
     if config.HasField("mask_estimation_task"):
-        given = config.mask_estimation_task
-        outputs[masks.HEAD] = given.mask_head_params, config.num_classes, given.heatmap_bias_init
-        mask_task = _mask_task(given)
-    for own, kind in zip(config.keypoint_estimation_task, keypoint_classes(config), strict=True):
-        keypoint_tasks.append(_keypoint_task(own, kind, config.num_classes))
-        channels_by_head = keypoint_tasks[-1][0].heads.channels
-        problem = f"{own.task_name!r} is there twice. Give each task a name of its own."
-        require(
-            not outputs.keys() & channels_by_head, "keypoint_estimation_task.task_name", problem
+        mask_config = config.mask_estimation_task
+        head_specs[masks.HEAD] = (
+            mask_config.mask_head_params,
+            config.num_classes,
+            mask_config.heatmap_bias_init,
         )
-        options = own.heatmap_head_params, own.offset_head_params, own.regress_head_params
-        biases = own.heatmap_bias_init, 0.0, 0.0
-        for (name, count), each, bias in zip(
-            channels_by_head.items(), options, biases, strict=True
+        mask_task = _mask_task(mask_config)
+    # `settle` has already used this field. Reading it here keeps it from being reported as unread.
+    _ = config.keypoint_label_map_path
+    keypoint_tasks = []
+    for task, keypoint_class in zip(
+        config.keypoint_estimation_task, keypoint_classes(config), strict=True
+    ):
+        keypoint_loss, keypoint_decoding = _keypoint_task(task, keypoint_class, config.num_classes)
+        keypoint_tasks.append((keypoint_loss, keypoint_decoding))
+        channels_by_head = keypoint_loss.heads.channels
+        problem = f"{task.task_name!r} is there twice. Give each task a name of its own."
+        require(
+            head_specs.keys().isdisjoint(channels_by_head),
+            "keypoint_estimation_task.task_name",
+            problem,
+        )
+        head_params = (task.heatmap_head_params, task.offset_head_params, task.regress_head_params)
+        biases = (task.heatmap_bias_init, 0.0, 0.0)
+        for (name, outputs), params, bias in zip(
+            channels_by_head.items(), head_params, biases, strict=True
         ):
-            outputs[name] = each, count, bias
-    heads = {
-        name: [
-            _head(
-                f"{name}/{n}" if n else name,
-                options,
-                (inputs, count),
-                bias,
-                separable=config.use_depthwise,
-            )
-            for n, inputs in enumerate(neck.channels)
-        ]
-        for name, (options, count, bias) in outputs.items()
-    }
+            head_specs[name] = (params, outputs, bias)
+    heads: dict[str, list[list[Layer]]] = {}
+    for name, (params, outputs, bias) in head_specs.items():
+        heads[name] = []
+        for index, inputs in enumerate(neck.channels):
+            scope = f"{name}/{index}" if index else name
+            layers = _head(scope, params, (inputs, outputs), bias, separable=config.use_depthwise)
+            heads[name].append(layers)
     nms = None
     if config.HasField("post_processing"):
         nms = post_processing_builder.build_nms(config.post_processing.batch_non_max_suppression)
     box_loss = BoxLoss(
         losses_builder.build_class_loss(centers.classification_loss),
-        losses_builder.build_box_loss(task.localization_loss),
+        losses_builder.build_box_loss(box_task.localization_loss),
         centers.min_box_overlap_iou,
         (
             centers.object_center_loss_weight,
-            task.task_loss_weight * task.scale_loss_weight,
-            task.task_loss_weight * task.offset_loss_weight,
+            box_task.task_loss_weight * box_task.scale_loss_weight,
+            box_task.task_loss_weight * box_task.offset_loss_weight,
         ),
     )
     peaks = Peaks(centers.peak_max_pool_kernel_size, centers.max_box_predictions, nms)
-    scaling = _scaling(config.feature_extractor)
+    scaling = _channel_scaling(config.feature_extractor)
     tasks = Tasks(box_loss, mask_task, keypoint_tasks)
     return CenterNet(config.num_classes, scaling, backbone, neck, heads, peaks, tasks)
 
 
 def _mask_task(config: center_net_pb2.CenterNet.MaskEstimation) -> masks.MaskTask:
-    size = config.mask_height, config.mask_width
+    """Builds the loss and decoder of the mask task."""
+    size = (config.mask_height, config.mask_width)
     require(
         min(size) > 0, "mask_estimation_task.mask_height", f"the masks' size is {size}. Try 32."
     )
@@ -113,15 +122,16 @@ def _mask_task(config: center_net_pb2.CenterNet.MaskEstimation) -> masks.MaskTas
 
 
 def _keypoint_task(
-    config: center_net_pb2.CenterNet.KeypointEstimation, kind: KeypointClass, num_classes: int
+    config: center_net_pb2.CenterNet.KeypointEstimation,
+    keypoint_class: KeypointClass,
+    num_classes: int,
 ) -> tuple[KeypointLoss, KeypointDecoding]:
-    field, labels, spreads = (
-        "keypoint_estimation_task",
-        kind.keypoint_ids,
-        config.keypoint_label_to_std,
-    )
-    problem = f"its id is {kind.id}, and num_classes only {num_classes}. Raise that."
-    require(kind.id <= num_classes, f"{field}.keypoint_class_name", problem)
+    """Checks one keypoint task's settings, and builds the task's loss and decoder."""
+    field = "keypoint_estimation_task"
+    labels = keypoint_class.keypoint_ids
+    spreads = config.keypoint_label_to_std
+    problem = f"its id is {keypoint_class.id}, and num_classes only {num_classes}. Raise that."
+    require(keypoint_class.id <= num_classes, f"{field}.keypoint_class_name", problem)
     for label, spread in spreads.items():
         problem = f"{label!r} is {spread:g}. The keys are {', '.join(labels)}, and values above 0."
         require(label in labels and spread > 0, f"{field}.keypoint_label_to_std", problem)
@@ -129,7 +139,7 @@ def _keypoint_task(
     problem = f"{config.candidate_ranking_mode!r} is not supported. Use {', '.join(rankings)}."
     require(config.candidate_ranking_mode in rankings, f"{field}.candidate_ranking_mode", problem)
     heads = KeypointHeads(
-        config.task_name, kind.id - 1, tuple(labels.values()), config.per_keypoint_offset
+        config.task_name, keypoint_class.id - 1, tuple(labels.values()), config.per_keypoint_offset
     )
     loss = KeypointLoss(
         heads,
@@ -143,36 +153,39 @@ def _keypoint_task(
             config.task_loss_weight * config.keypoint_regression_loss_weight,
         ),
     )
-    options = (getattr(config, each.name) for each in fields(KeypointDecoding)[1:])
-    return loss, KeypointDecoding(heads, *options)
+    # Every field after `heads` has the name of a field in the config.
+    option_names = [option.name for option in fields(KeypointDecoding)[1:]]
+    options = {name: getattr(config, name) for name in option_names}
+    return loss, KeypointDecoding(heads, **options)
 
 
-def _scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling:
+def _channel_scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> ChannelScaling:
+    """Reads the input's channel order, means and standard deviations."""
+    zeros = (0.0, 0.0, 0.0)
+    ones = (1.0, 1.0, 1.0)
     if feature_type(config.type, feature_types()).origin == "timm":
-        return ChannelScaling(to_bgr=False, means=(0.0,) * 3, stddevs=(1.0,) * 3)  # It has its own.
-    means, stddevs = (
-        tuple(config.channel_means) or (0.0,) * 3,
-        tuple(config.channel_stds) or (1.0,) * 3,
-    )
+        # A timm backbone normalizes its input itself.
+        return ChannelScaling(to_bgr=False, means=zeros, stddevs=ones)
+    means = tuple(config.channel_means) or zeros
+    stddevs = tuple(config.channel_stds) or ones
     require(
-        len(means) == len(stddevs) == 3 and all(stddevs),
+        len(means) == 3 and len(stddevs) == 3 and all(stddevs),
         "feature_extractor.channel_means",
         f"they are {means}, and channel_stds {stddevs}. Give three of each, and no deviation of 0.",
     )
     return ChannelScaling(config.bgr_ordering, means, stddevs)
 
 
-def _features(config: center_net_pb2.CenterNetFeatureExtractor) -> tuple[Backbone, Neck]:
+def _backbone_and_neck(config: center_net_pb2.CenterNetFeatureExtractor) -> tuple[Backbone, Neck]:
+    """Builds the configured backbone, and the neck that gives feature maps of stride 4."""
     kind = feature_type(config.type, feature_types())
     backbone: Backbone
     if kind.network == "hourglass":
         sizes = hourglass.SIZES[kind.size]
         return hourglass.HourglassStem(sizes.channels[0]), hourglass.StackedHourglasses(sizes)
     if kind.network == "mobilenet":
-        width, style = (
-            rounded_width(config.depth_multiplier, 8),
-            penalized(mobilenet.DEFAULT_STYLE, 0),
-        )
+        width = rounded_width(config.depth_multiplier, 8)
+        style = penalized(mobilenet.DEFAULT_STYLE, 0)
         backbone = mobilenet.MobileNetV2(
             f"{_PREFIX}/MobilenetV2",
             3,
@@ -195,9 +208,8 @@ def _features(config: center_net_pb2.CenterNetFeatureExtractor) -> tuple[Backbon
         style = with_decay(resnet.DEFAULT_STYLE, 0.99)
         backbone = resnet.ResNetV2(_PREFIX, 3, kind.size, style)
         return backbone, Deconvolutions(backbone.channels[5], _NECK_STYLE)
-    backbone = build_backbone(
-        kind, _PREFIX, channels=3, style=with_decay(default_style(kind), 0.99)
-    )
+    style = with_decay(default_style(kind), 0.99)
+    backbone = build_backbone(kind, _PREFIX, channels=3, style=style)
     widths = (256, 128, 64, 64)
     return backbone, TopDown(
         level_channels(backbone, 2, 5), widths, _NECK_STYLE, separable=False, bilinear=False
@@ -212,12 +224,24 @@ def _head(
     *,
     separable: bool,
 ) -> list[Layer]:
-    widths, sizes = list(options.num_filters) or [256], list(options.kernel_sizes) or [3]
+    """Builds one prediction head: hidden convolutions, followed by a 1x1 output convolution.
+
+    Args:
+        name: The prefix of the variables' names.
+        options: The hidden layers' channel counts and kernel sizes. The default is one 3x3 layer
+            with 256 channels.
+        channels: The head's input and output channel counts.
+        bias: The output layer's initial bias.
+        separable: Whether the hidden convolutions are depthwise separable.
+    """
+    widths = list(options.num_filters) or [256]
+    sizes = list(options.kernel_sizes) or [3]
     problem = f"there are {len(widths)}, and {len(sizes)} kernel_sizes. Give one of each per layer."
     require(len(widths) == len(sizes), "num_filters", problem)
     layers: list[Layer] = []
-    inputs, kind = channels[0], Kind.SEPARABLE if separable else Kind.FULL
+    inputs, outputs = channels
+    kind = Kind.SEPARABLE if separable else Kind.FULL
     for index, (width, size) in enumerate(zip(widths, sizes, strict=True)):
         layers.append(block(f"{name}/conv_{index}", (inputs, width), size, _HEAD_STYLE, kind=kind))
         inputs = width
-    return [*layers, Conv(f"{name}/output", (inputs, channels[1]), 1, _HEAD_STYLE, bias=bias)]
+    return [*layers, Conv(f"{name}/output", (inputs, outputs), 1, _HEAD_STYLE, bias=bias)]

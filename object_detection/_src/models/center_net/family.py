@@ -1,4 +1,4 @@
-"""The family of `model.center_net`."""
+"""Defines the detector family that a config's `model.center_net` block selects."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _IGNORED = {
 
 
 class CenterNetFamily(Family):
-    """CenterNet, for boxes, masks and keypoints."""
+    """The `Family` that builds CenterNet models, which predict boxes, masks and keypoints."""
 
     name = "center_net"
     one_stage_models = ("CenterNet",)

@@ -1,4 +1,4 @@
-"""What `feature_extractor.type` may be in `model.center_net`."""
+"""Lists the valid values of `feature_extractor.type` in `model.center_net`."""
 
 import functools
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ _type = functools.partial(FeatureType, "center_net")
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
-    for depth in (18, 34):  # Upstream published no weights for these two.
+    """Yields the name and `FeatureType` of every CenterNet feature extractor."""
+    for depth in (18, 34):  # Upstream published no weights for these depths, so they take timm's.
         yield f"resnet_v1_{depth}_fpn", _type("resnet", depth, pyramid=True, origin="timm")
     for depth in (50, 101):
         yield f"resnet_v1_{depth}_fpn", _type("resnet", depth, pyramid=True, origin="tf2")

@@ -1,4 +1,4 @@
-"""Stacked hourglasses (Newell et al. 2016), as CornerNet and CenterNet have them."""
+"""The stacked hourglass network (Newell et al. 2016), in CornerNet's and CenterNet's variant."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,13 +18,14 @@ _STYLE = replace(Style.plain(HE, Activation.RELU, NormStyle(0.9, 1e-5)), explici
 
 
 class Sizes(NamedTuple):
-    """An hourglass's channels and number of units at each scale, and how many are stacked."""
+    """The dimensions of a stacked hourglass network."""
 
-    channels: tuple[int, ...]
-    units: tuple[int, ...]
-    stacks: int = 1
+    channels: tuple[int, ...]  # The channel count at each scale, finest first.
+    units: tuple[int, ...]  # The number of residual units at each scale.
+    stacks: int = 1  # The number of hourglasses.
 
 
+# By the depth in the feature extractor's name, as in "hourglass_104".
 SIZES = {
     10: Sizes((64, 64), (1, 1)),
     20: Sizes((96, 96, 144), (1, 2, 2)),
@@ -34,48 +35,61 @@ SIZES = {
 }
 
 
-def _unit(scope: str, inputs: int, outputs: int, stride: int = 1) -> ResidualUnit:
-    channels = inputs, outputs, outputs
+def _residual_unit(scope: str, inputs: int, outputs: int, stride: int = 1) -> ResidualUnit:
+    """Builds a basic residual unit of two convolutions, from `inputs` to `outputs` channels."""
+    channels = (inputs, outputs, outputs)
     return ResidualUnit(
         scope, channels, (stride, 1), 1, _STYLE, Activation.RELU, projects=stride > 1
     )
 
 
-def _units(scope: str, channels: Sequence[int], stride: int = 1) -> list[ResidualUnit]:
-    """`channels` holds the input's, then each unit's."""
-    return [
-        _unit(f"{scope}/{index}", channels[index], channels[index + 1], 1 if index else stride)
-        for index in range(len(channels) - 1)
-    ]
+def _residual_units(scope: str, channels: Sequence[int], stride: int = 1) -> list[ResidualUnit]:
+    """Builds a sequence of residual units, of which only the first has the given stride.
+
+    `channels` lists the input's channel count, then each unit's.
+    """
+    units = []
+    for index in range(len(channels) - 1):
+        unit_stride = stride if index == 0 else 1
+        units.append(
+            _residual_unit(f"{scope}/{index}", channels[index], channels[index + 1], unit_stride)
+        )
+    return units
 
 
 class HourglassStem(StagedBackbone):
-    """Brings the image to level 2."""
+    """The layers before the first hourglass, which downsample the image to a stride of 4."""
 
     def __init__(self, channels: int) -> None:
+        """Creates a stem whose output has `channels` channels."""
         super().__init__()
-        scope, half = f"{SCOPE}/downsample_input", channels // 2
-        self.add_stage([block(f"{scope}/conv_block", (3, half), 7, _STYLE, stride=2)], half)
-        self.add_stage([_unit(f"{scope}/residual_block", half, channels, stride=2)], channels)
+        scope = f"{SCOPE}/downsample_input"
+        half = channels // 2
+        conv_block = block(f"{scope}/conv_block", (3, half), 7, _STYLE, stride=2)
+        self.add_stage([conv_block], half)
+        residual_block = _residual_unit(f"{scope}/residual_block", half, channels, stride=2)
+        self.add_stage([residual_block], channels)
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         return images
 
 
 class Hourglass(tf.Module):
-    """Adds to a map what is found in it at half its scale, and so on within."""
+    """A recursive encoder-decoder, which sums a skip branch and a branch at half the resolution."""
 
     def __init__(self, scope: str, channels: Sequence[int], units: Sequence[int]) -> None:
+        """Creates the layers from each scale's channel count and number of units, finest first."""
         super().__init__()
-        (outer, inner), count = channels[:2], units[0]
-        self.across = _units(f"{scope}/encoder_block1", [outer] * (count + 1))
-        self.down = _units(f"{scope}/encoder_block2", [outer, *[inner] * count], stride=2)
-        self.inner: Sequence[Hourglass | ResidualUnit] = (
-            [Hourglass(f"{scope}/inner_block/0", channels[1:], units[1:])]
-            if len(channels) > 2
-            else _units(f"{scope}/inner_block", [inner] * (units[1] + 1))
-        )
-        self.up = _units(f"{scope}/decoder_block", [*[inner] * count, outer])
+        outer, inner = channels[:2]
+        count = units[0]
+        self.across = _residual_units(f"{scope}/encoder_block1", [outer] * (count + 1))
+        self.down = _residual_units(f"{scope}/encoder_block2", [outer] + [inner] * count, stride=2)
+        self.inner: Sequence[Hourglass | ResidualUnit]
+        if len(channels) > 2:
+            self.inner = [Hourglass(f"{scope}/inner_block/0", channels[1:], units[1:])]
+        else:
+            self.inner = _residual_units(f"{scope}/inner_block", [inner] * (units[1] + 1))
+        self.up = _residual_units(f"{scope}/decoder_block", [inner] * count + [outer])
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         coarse = chain([*self.down, *self.inner, *self.up], x, mode)
@@ -83,22 +97,35 @@ class Hourglass(tf.Module):
 
 
 class StackedHourglasses(Neck):
-    """Gives one map for each hourglass. Each but the first refines the one before."""
+    """A neck of hourglasses in sequence, which returns one feature map for each hourglass.
+
+    Each hourglass after the first refines the previous hourglass's output.
+    """
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        width, stacks = sizes.channels[0], range(sizes.stacks)
-        self.channels, same = [width] * sizes.stacks, (width, width)
-        self.hourglasses = [Hourglass(f"{SCOPE}/hourglass_network/{n}", *sizes[:2]) for n in stacks]
-        self.outputs = [block(f"{SCOPE}/output_conv/{n}", same, 3, _STYLE) for n in stacks]
-        self.from_inputs, self.from_outputs = (
-            [block(f"{SCOPE}/{name}/{n}", same, 1, _STYLE, linear=True) for n in stacks[:-1]]
-            for name in ("intermediate_conv1", "intermediate_conv2")
-        )
-        self.joins = _units(f"{SCOPE}/intermediate_residual", self.channels)
+        width = sizes.channels[0]
+        stacks = range(sizes.stacks)
+        self.channels = [width] * sizes.stacks
+        self.hourglasses = [
+            Hourglass(f"{SCOPE}/hourglass_network/{n}", sizes.channels, sizes.units) for n in stacks
+        ]
+        self.outputs = [
+            block(f"{SCOPE}/output_conv/{n}", (width, width), 3, _STYLE) for n in stacks
+        ]
+        self.from_inputs = [
+            block(f"{SCOPE}/intermediate_conv1/{n}", (width, width), 1, _STYLE, linear=True)
+            for n in stacks[:-1]
+        ]
+        self.from_outputs = [
+            block(f"{SCOPE}/intermediate_conv2/{n}", (width, width), 1, _STYLE, linear=True)
+            for n in stacks[:-1]
+        ]
+        self.joins = _residual_units(f"{SCOPE}/intermediate_residual", self.channels)
 
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
-        x, maps = levels[2], []
+        x = levels[2]
+        maps = []
         for n, (hourglass, output) in enumerate(zip(self.hourglasses, self.outputs, strict=True)):
             maps.append(output(hourglass(x, mode), mode))
             if n < len(self.joins):

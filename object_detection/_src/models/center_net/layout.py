@@ -1,4 +1,4 @@
-"""Where upstream keeps a CenterNet's weights. It exists in TF2 only."""
+"""Maps a CenterNet's layers to their paths in upstream's checkpoints, which are all TF2."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,14 @@ from object_detection._src.weights.layout import ESCAPED_SLASH, Layout, Part, St
 from slim.layers import Block
 from slim.weights import layers_of
 
-# The edges to a residual unit's layers, by the ends of their scopes.
-_UNIT_EDGES = {"/conv1": "/conv_block", "/conv2": "", "/shortcut": "/skip"}
+# For each block of a residual unit: the suffix of its scope, and the suffix of its checkpoint path.
+_UNIT_SUFFIXES = {"/conv1": "/conv_block", "/conv2": "", "/shortcut": "/skip"}
 
 
 def center_net_layout(model: CenterNet) -> Layout:
-    backbone, neck = model.backbone, model.neck
+    """Returns the checkpoint names of every layer in the backbone, neck and heads."""
+    backbone = model.backbone
+    neck = model.neck
     if isinstance(neck, hourglass.StackedHourglasses):
         layout = list(_hourglass_layers(layers_of([backbone, neck], Block)))
     else:
@@ -28,15 +30,19 @@ def center_net_layout(model: CenterNet) -> Layout:
 
 
 def _hourglass_layers(blocks: list[Block]) -> Iterator[StoredLayer]:
-    """All of it is the backbone, as ExtremeNet's published checkpoint holds it."""
+    """Yields the layers of the stem and the hourglasses with their checkpoint paths.
+
+    All these layers count as the backbone, because ExtremeNet's published checkpoint has them all.
+    """
     for block in blocks:
         path = block.conv.scope.removeprefix(hourglass.SCOPE)
-        for end, edge in _UNIT_EDGES.items():
-            path = path.removesuffix(end) + edge * path.endswith(end)
+        for scope_suffix, path_suffix in _UNIT_SUFFIXES.items():
+            if path.endswith(scope_suffix):
+                path = path.removesuffix(scope_suffix) + path_suffix
         for layer, edge in ((block.conv, "conv"), (block.norm, "norm")):
             assert layer is not None
-            own, alone = (
-                f"{root}{path}/{edge}"
-                for root in ("_feature_extractor/_network", "feature_extractor")
+            detector_path = f"_feature_extractor/_network{path}/{edge}"
+            backbone_only_path = f"feature_extractor{path}/{edge}"
+            yield StoredLayer(
+                layer, Part.BACKBONE, [detector_path], layer.scope, backbone_only_path
             )
-            yield StoredLayer(layer, Part.BACKBONE, [own], layer.scope, alone)

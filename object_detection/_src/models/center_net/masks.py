@@ -1,4 +1,7 @@
-"""CenterNet's masks: a semantic segmentation, of which each detection takes its class and box."""
+"""CenterNet's instance masks, which are cropped from a semantic segmentation of the image.
+
+A detection's mask is the segmentation of the detection's class within the detection's box.
+"""
 
 from dataclasses import dataclass
 
@@ -16,47 +19,58 @@ HEAD = "segmentation/heatmap"
 
 @dataclass(frozen=True)
 class MaskTask:
-    """The loss and the decoding of the segmentation's logits [B, h, w, C]."""
+    """Computes the loss of the segmentation logits [B, h, w, C], and decodes masks from them."""
 
     loss_function: losses.Loss
-    weight: float
-    size: tuple[int, int]
-    threshold: float
+    weight: float  # The weight of the loss.
+    size: tuple[int, int]  # The height and width of a detection's mask.
+    threshold: float  # The probability above which a pixel belongs to the mask.
 
     def loss(self, outputs: CenterNetOutputs, objects: Objects) -> Sums:
-        logits, masks = outputs.others[HEAD], objects.labels.masks
+        """Returns each image's summed segmentation loss and number of cells, under the head's name.
+
+        The result is empty if the labels have no masks.
+        """
+        logits = outputs.others[HEAD]
+        masks = objects.labels.masks
         if masks is None:
             return {}
         batch, height, width, _ = shape_of(logits)
-        planes = tf.image.resize(tf.reshape(masks, [-1, *shape_of(masks)[2:], 1]), [height, width])
-        planes = tf.reshape(planes, [batch, -1, height, width])
-        targets = maps.highest_by_class(planes, objects.labels.classes)
+        flat_masks = tf.reshape(masks, [-1, *shape_of(masks)[2:], 1])
+        resized = tf.image.resize(flat_masks, [height, width])
+        resized = tf.reshape(resized, [batch, -1, height, width])
+        targets = maps.highest_by_class(resized, objects.labels.classes)
         is_ignored = ignored_cells(objects.labels.ignored, outputs)
-        errors = losses.class_losses(self.loss_function, logits, targets, is_ignored)
+        cell_losses = losses.class_losses(self.loss_function, logits, targets, is_ignored)
         inside = tf.cast(outputs.inside, tf.float32)
-        total, count = (tf.reduce_sum(x, [1, 2, 3]) for x in (errors * inside, inside))
+        total = tf.reduce_sum(cell_losses * inside, [1, 2, 3])
+        count = tf.reduce_sum(inside, [1, 2, 3])
         return {HEAD: (self.weight * total, count)}
 
     def masks(self, outputs: CenterNetOutputs, classes: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-        """Takes classes [B, M] and boxes [B, M, 4] in cells. Returns [B, M, *size].
+        """Crops each detection's mask from the segmentation of the detection's class.
 
-        They are probabilities, shifted so that the config's threshold comes to 0.5.
+        Args:
+            outputs: The network's outputs.
+            classes: int32 [B, M], from 0.
+            boxes: [B, M, 4]: ymin, xmin, ymax, xmax, in cells.
+
+        Returns:
+            Probabilities [B, M, *size], shifted so that the config's threshold maps to 0.5.
         """
         logits = outputs.others[HEAD]
-        (batch, height, width, count), rows = shape_of(logits), shape_of(classes)[1]
-        planes = tf.reshape(tf.transpose(tf.sigmoid(logits), [0, 3, 1, 2]), [-1, height, width])
-        own = tf.gather(planes, tf.reshape(classes + count * tf.range(batch)[:, tf.newaxis], [-1]))
+        batch, height, width, num_classes = shape_of(logits)
+        num_detections = shape_of(classes)[1]
+        probabilities = tf.transpose(tf.sigmoid(logits), [0, 3, 1, 2])
+        class_maps = tf.reshape(probabilities, [-1, height, width])
+        map_indices = classes + num_classes * tf.range(batch)[:, tf.newaxis]
+        detection_maps = tf.gather(class_maps, tf.reshape(map_indices, [-1]))
+        map_frame = tf.cast([height, width] * 2, tf.float32)
+        pixel_boxes = tf.reshape(boxes, [-1, 4]) * STRIDE
+        fractions = pixel_boxes / tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
         # Upstream puts the image's edges at the centres of the outermost cells.
-        cells = tf.cast([height, width] * 2, tf.float32)
-        fractions = (
-            tf.reshape(boxes, [-1, 4])
-            * STRIDE
-            / tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
-        )
-        down, across = box_samplers(
-            (fractions * (cells - 1) + 0.5) / cells, (height, width), self.size
-        )
-        crops = tf.reshape(
-            tf.matmul(down @ own, across, transpose_b=True), [batch, rows, *self.size]
-        )
+        aligned_boxes = (fractions * (map_frame - 1) + 0.5) / map_frame
+        row_sampler, column_sampler = box_samplers(aligned_boxes, (height, width), self.size)
+        crops = tf.matmul(row_sampler @ detection_maps, column_sampler, transpose_b=True)
+        crops = tf.reshape(crops, [batch, num_detections, *self.size])
         return tf.clip_by_value(crops + (0.5 - self.threshold), 0.0, 1.0)

@@ -1,4 +1,4 @@
-"""CenterNet (Zhou et al. 2019): objects are the peaks of one heatmap for each class."""
+"""CenterNet (Zhou et al. 2019), which detects objects as the peaks of per-class heatmaps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from object_detection._src.models.center_net import maps
 from object_detection._src.models.center_net.keypoints import KeypointDecoding, KeypointLoss
-from object_detection._src.models.center_net.loss import BoxLoss, Objects
+from object_detection._src.models.center_net.loss import BoxLoss, Objects, Sums
 from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
 from object_detection._src.models.center_net.masks import MaskTask
 from object_detection._src.models.necks import Neck
@@ -23,7 +23,7 @@ from slim.mode import Mode
 
 @dataclass(frozen=True)
 class ChannelScaling:
-    """Comes ahead of the backbone's own normalization."""
+    """The channel order and per-channel standardization applied before the backbone normalizes."""
 
     to_bgr: bool
     means: Sequence[float]
@@ -32,24 +32,24 @@ class ChannelScaling:
 
 @dataclass(frozen=True)
 class Peaks:
-    """How peaks are picked: the max pool's window, the most to keep, and any NMS."""
+    """The settings for turning heatmap peaks into detections."""
 
-    window: int
-    limit: int
-    nms: NonMaxSuppression | None
+    window: int  # The kernel size of the max pool that finds local maxima.
+    limit: int  # The maximum number of peaks to keep per image.
+    nms: NonMaxSuppression | None  # Optional NMS on the peaks' boxes.
 
 
 @dataclass(frozen=True)
 class Tasks:
-    """What is learnt: boxes, and any masks and keypoints."""
+    """The losses and decoders of CenterNet's tasks: boxes, and optionally masks and keypoints."""
 
     boxes: BoxLoss
     masks: MaskTask | None
-    keypoints: Sequence[tuple[KeypointLoss, KeypointDecoding]]
+    keypoints: Sequence[tuple[KeypointLoss, KeypointDecoding]]  # A pair per class with keypoints.
 
 
 class CenterNet(OneStageNetwork[CenterNetOutputs]):
-    """Predicts a heatmap, a size and an offset for each cell of one feature map."""
+    """Predicts class heatmaps, a box size and a centre offset for each cell of one feature map."""
 
     evaluates_loss_by_image = True
 
@@ -63,79 +63,99 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         peaks: Peaks,
         tasks: Tasks,
     ) -> None:
-        """`heads` holds each head's layers, for each of the neck's maps."""
+        """Assembles the detector.
+
+        `heads` maps each head's name to one list of layers for each of the neck's feature maps.
+        Only a neck of stacked hourglasses has more than one feature map.
+        """
         super().__init__()
-        self.num_classes, self.max_detections = num_classes, peaks.limit
-        self.scaling, self.backbone, self.neck = scaling, backbone, neck
-        self.heads, self.peaks, self.tasks = dict(heads), peaks, tasks
+        self.num_classes = num_classes
+        self.max_detections = peaks.limit
+        self.scaling = scaling
+        self.backbone = backbone
+        self.neck = neck
+        self.heads = dict(heads)
+        self.peaks = peaks
+        self.tasks = tasks
         self.has_masks = tasks.masks is not None
         self.num_keypoints = sum(len(loss.heads.ids) for loss, _ in tasks.keypoints)
-        # Without NMS in the config, exports get one that suppresses nothing.
+        # If the config has no NMS, exports get an NMS that suppresses nothing.
         self.nms = peaks.nms or NonMaxSuppression(0.0, 1.0, peaks.limit, peaks.limit)
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
-        images = images[..., ::-1] if self.scaling.to_bgr else images
+        if self.scaling.to_bgr:
+            images = images[..., ::-1]
         return self.backbone.normalize((images - self.scaling.means) / self.scaling.stddevs)
 
     def predict(
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> CenterNetOutputs:
         features = self.neck(self.backbone(images, mode), mode)
-        by_head = {
-            name: [
-                tf.cast(chain(*pair, mode), tf.float32)
-                for pair in zip(stacks, features, strict=True)
+        by_head = {}
+        for name, stacks in self.heads.items():
+            by_head[name] = [
+                tf.cast(chain(layers, feature_map, mode), tf.float32)
+                for layers, feature_map in zip(stacks, features, strict=True)
             ]
-            for name, stacks in self.heads.items()
-        }
         return CenterNetOutputs.of(tf.shape(images)[1:3], true_sizes, features, by_head)
 
     def raw(self, outputs: CenterNetOutputs) -> dict[str, tf.Tensor]:
-        others = {f"map_{n}": outputs.others[name] for n, name in enumerate(sorted(outputs.others))}
-        return {
-            "centers": outputs.centers,
-            "sizes": outputs.sizes,
-            "offsets": outputs.offsets,
-        } | others
+        tensors = {"centers": outputs.centers, "sizes": outputs.sizes, "offsets": outputs.offsets}
+        for index, name in enumerate(sorted(outputs.others)):
+            tensors[f"map_{index}"] = outputs.others[name]
+        return tensors
 
     def with_raw(self, outputs: CenterNetOutputs, raw: Sequence[tf.Tensor]) -> CenterNetOutputs:
         others = dict(zip(sorted(outputs.others), raw[3:], strict=True))
         return outputs._replace(centers=raw[0], sizes=raw[1], offsets=raw[2], others=others)
 
     def loss(self, outputs: CenterNetOutputs, labels: Labels) -> Losses:
-        """Of stacked hourglasses, the mean of their losses."""
-        objects, stacks = Objects.of(labels, outputs), (*outputs.earlier, outputs)
-        by_stack = [self._terms(stack, objects) for stack in stacks]
-        terms = {
-            f"Loss/{name}": sum(x[name] for x in by_stack) / len(stacks) for name in by_stack[0]
-        }
+        """Returns the losses of all tasks. The losses of stacked hourglasses are averaged."""
+        objects = Objects.of(labels, outputs)
+        stacks = (*outputs.earlier, outputs)
+        by_stack = [self._loss_terms(stack, objects) for stack in stacks]
+        terms = {}
+        for name in by_stack[0]:
+            total = sum(stack_terms[name] for stack_terms in by_stack)
+            terms[f"Loss/{name}"] = total / len(stacks)
         return Losses(terms, objects.counts)
 
-    def _terms(self, outputs: CenterNetOutputs, objects: Objects) -> dict[str, tf.Tensor]:
-        sums = self.tasks.masks.loss(outputs, objects) if self.tasks.masks else {}
+    def _loss_terms(self, outputs: CenterNetOutputs, objects: Objects) -> dict[str, tf.Tensor]:
+        """Returns each image's loss [B] for each head, on the outputs of one feature map."""
+        sums: Sums = {}
+        if self.tasks.masks:
+            sums = self.tasks.masks.loss(outputs, objects)
         for loss, _ in self.tasks.keypoints:
             sums |= loss(outputs, objects)
-        # All terms are divided by the number of objects. These are means over other things.
-        divisor = tf.maximum(tf.reduce_sum(objects.counts), 1.0)
-        return self.tasks.boxes(outputs, objects) | {
-            name: total * divisor / tf.maximum(tf.reduce_sum(count), 1.0)
-            for name, (total, count) in sums.items()
-        }
+        num_objects = tf.maximum(tf.reduce_sum(objects.counts), 1.0)
+        terms = self.tasks.boxes(outputs, objects)
+        # Every term is later divided by the number of objects. Mask and keypoint losses are means
+        # over cells or keypoints instead, so multiply by the number of objects to cancel that.
+        for name, (total, count) in sums.items():
+            terms[name] = total * num_objects / tf.maximum(tf.reduce_sum(count), 1.0)
+        return terms
 
     def decode(self, outputs: CenterNetOutputs) -> tf.Tensor:
-        """Returns every cell's box [B, h * w, 4], in cells."""
+        """Returns the box that each cell predicts, as [B, h * w, 4].
+
+        Boxes are ymin, xmin, ymax, xmax in units of cells, clipped to the feature map.
+        """
         batch, height, width, _ = shape_of(outputs.centers)
         cells = maps.corners(tf.range(height * width), width)
-        offsets, sizes = (tf.reshape(x, [batch, -1, 2]) for x in (outputs.offsets, outputs.sizes))
+        offsets = tf.reshape(outputs.offsets, [batch, -1, 2])
+        sizes = tf.reshape(outputs.sizes, [batch, -1, 2])
         boxes = box_ops.from_centers(cells + offsets, tf.nn.relu(sizes))
         return box_ops.clip(boxes, tf.cast([0, 0, height, width], tf.float32))
 
     def top_detections(self, outputs: CenterNetOutputs, limit: int) -> DetectionBatch:
+        """Returns each image's `limit` highest heatmap peaks as detections, without NMS."""
         peaks = maps.peaks_of(outputs.centers, self.peaks.window)
         peaks = tf.reshape(peaks, [shape_of(peaks)[0], -1])
-        scores, places = tf.math.top_k(tf.pad(peaks, [[0, 0], [0, limit]]), limit)
-        places = tf.where(scores > 0, places, 0)
-        cells, classes = places // self.num_classes, places % self.num_classes
+        # The padding ensures that `top_k` has at least `limit` values.
+        scores, indices = tf.math.top_k(tf.pad(peaks, [[0, 0], [0, limit]]), limit)
+        indices = tf.where(scores > 0, indices, 0)
+        cells = indices // self.num_classes
+        classes = indices % self.num_classes
         extents = tf.cast(tf.tile(outputs.true_sizes, [1, 2]), tf.float32)[:, tf.newaxis] / STRIDE
         boxes = tf.gather(self.decode(outputs), cells, batch_dims=1) / extents
         boxes = tf.where(scores[..., tf.newaxis] > 0, tf.minimum(boxes, 1.0), 0.0)
@@ -143,64 +163,89 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return DetectionBatch(boxes, scores, classes, cells, counts)
 
     def candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns boxes [B, M, 4] as fractions of the padded image, and scores [B, M, C]."""
-        peaks = self.top_detections(_without_padding(outputs), self.peaks.limit)
-        return peaks.boxes, self._by_class(peaks)
+        """Returns the boxes [B, M, 4] and scores [B, M, C] of the highest heatmap peaks.
+
+        Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image.
+        """
+        peaks = self.top_detections(_padding_as_image(outputs), self.peaks.limit)
+        return peaks.boxes, self._scores_by_class(peaks)
 
     def details(
         self, outputs: CenterNetOutputs, sources: tf.Tensor, boxes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         if not self.detail_names:
             return {}
-        peaks = self.top_detections(whole := _without_padding(outputs), self.peaks.limit)
-        cells, classes = (
-            tf.gather(x, sources, batch_dims=1) for x in (peaks.sources, peaks.classes)
-        )
-        return self.details_at(whole, cells, classes)
+        padded_outputs = _padding_as_image(outputs)
+        peaks = self.top_detections(padded_outputs, self.peaks.limit)
+        cells = tf.gather(peaks.sources, sources, batch_dims=1)
+        classes = tf.gather(peaks.classes, sources, batch_dims=1)
+        return self.details_at(padded_outputs, cells, classes)
 
     def details_at(
         self, outputs: CenterNetOutputs, cells: tf.Tensor, classes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Takes centres and classes [B, M]. Keypoints are fractions of the image, less padding."""
-        boxes, found = tf.gather(self.decode(outputs), cells, batch_dims=1), {}
+        """Returns the masks and keypoints of M detections, for the tasks that the model has.
+
+        Args:
+            outputs: The network's outputs.
+            cells: int32 [B, M]: the row-major index of the cell at each detection's centre.
+            classes: int32 [B, M]: each detection's class, from 0.
+
+        Returns:
+            Any of "masks" [B, M, h, w], "keypoint_scores" [B, M, K] and "keypoints" [B, M, K, 2].
+            Keypoints are y, x, as fractions of the image without its padding.
+        """
+        boxes = tf.gather(self.decode(outputs), cells, batch_dims=1)
         extents = tf.cast(outputs.true_sizes, tf.float32)[:, tf.newaxis] / STRIDE
+        details = {}
         if self.tasks.masks:
-            visible = tf.minimum(boxes, tf.tile(extents, [1, 1, 2]))
-            found["masks"] = self.tasks.masks.masks(outputs, classes, visible)
+            clipped_boxes = tf.minimum(boxes, tf.tile(extents, [1, 1, 2]))
+            details["masks"] = self.tasks.masks.masks(outputs, classes, clipped_boxes)
         ids: list[int] = []
-        points, scores = [], []
-        for _, decode in self.tasks.keypoints:  # Other classes' keypoints are zeros.
-            is_own = tf.cast(classes == decode.heads.class_index, tf.float32)[..., tf.newaxis]
-            own_points, own_scores = decode(outputs, cells, boxes)
+        points = []
+        scores = []
+        for _, decode in self.tasks.keypoints:
+            # A detection gets zeros for the keypoints of every class but its own.
+            is_task_class = classes == decode.heads.class_index
+            class_mask = tf.cast(is_task_class, tf.float32)[..., tf.newaxis]
+            task_points, task_scores = decode(outputs, cells, boxes)
             ids += decode.heads.ids
-            points.append(own_points * is_own[..., tf.newaxis] / extents[:, tf.newaxis])
-            scores.append(own_scores * is_own)
-        for name, parts in (("keypoints", points), ("keypoint_scores", scores)) if ids else ():
-            found[name] = tf.gather(
-                tf.concat(parts, axis=2), np.argsort(ids).astype("int32"), axis=2
-            )
-        return found
+            points.append(task_points * class_mask[..., tf.newaxis] / extents[:, tf.newaxis])
+            scores.append(task_scores * class_mask)
+        if ids:
+            id_order = np.argsort(ids).astype("int32")
+            details["keypoints"] = tf.gather(tf.concat(points, axis=2), id_order, axis=2)
+            details["keypoint_scores"] = tf.gather(tf.concat(scores, axis=2), id_order, axis=2)
+        return details
 
     def all_candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns every cell, because a tie may move a peak."""
+        """Returns the box [B, h * w, 4] and scores [B, h * w, C] of every cell, peak or not.
+
+        Where neighbouring scores nearly tie, rounding can move a peak to another cell. Boxes are
+        fractions of the padded image.
+        """
         frame = tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
         batch = shape_of(outputs.centers)[0]
         scores = tf.reshape(tf.sigmoid(outputs.centers), [batch, -1, self.num_classes])
         return self.decode(outputs) * STRIDE / frame, scores
 
     def postprocess(self, outputs: CenterNetOutputs) -> DetectionBatch:
-        found = peaks = self.top_detections(outputs, self.peaks.limit)
+        peaks = self.top_detections(outputs, self.peaks.limit)
+        detections = peaks
         if self.peaks.nms is not None:
-            found = self.peaks.nms(peaks.boxes[:, :, tf.newaxis], self._by_class(peaks))
-            found = found._replace(sources=tf.gather(peaks.sources, found.sources, batch_dims=1))
+            detections = self.peaks.nms(peaks.boxes[:, :, tf.newaxis], self._scores_by_class(peaks))
+            cells = tf.gather(peaks.sources, detections.sources, batch_dims=1)
+            detections = detections._replace(sources=cells)
         if not self.detail_names:
-            return found
-        return found._replace(**self.details_at(outputs, found.sources, found.classes))
+            return detections
+        details = self.details_at(outputs, detections.sources, detections.classes)
+        return detections._replace(**details)
 
-    def _by_class(self, peaks: DetectionBatch) -> tf.Tensor:
+    def _scores_by_class(self, peaks: DetectionBatch) -> tf.Tensor:
+        """Returns [B, M, C], with each peak's score in its class's column and zeros elsewhere."""
         return tf.one_hot(peaks.classes, self.num_classes) * peaks.scores[..., tf.newaxis]
 
 
-def _without_padding(outputs: CenterNetOutputs) -> CenterNetOutputs:
-    """Takes all of the input for the image."""
+def _padding_as_image(outputs: CenterNetOutputs) -> CenterNetOutputs:
+    """Sets `true_sizes` to the padded size, so that results are fractions of the padded image."""
     return outputs._replace(true_sizes=outputs.image_size[tf.newaxis])

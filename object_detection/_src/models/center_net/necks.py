@@ -1,4 +1,4 @@
-"""CenterNet's necks: each brings the backbone's top level up to one map at a stride of 4."""
+"""CenterNet's necks, which upsample the backbone's top level to one feature map of stride 4."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _SCOPE = "FeatureExtractor/neck"
 
 
 class TopDown(Neck):
-    """Adds each finer level to the enlarged map so far, and narrows the sum."""
+    """An FPN-style top-down path from level 5 to level 2, which returns only the finest map."""
 
     def __init__(
         self,
@@ -25,22 +25,28 @@ class TopDown(Neck):
         separable: bool,
         bilinear: bool,
     ) -> None:
-        """`widths` holds the map's channels at levels 5, 4, 3 and 2."""
+        """Creates the lateral and smoothing convolutions.
+
+        Args:
+            level_channels: The channel count of each of the backbone's levels.
+            widths: The channel count of the top-down path at levels 5, 4, 3 and 2.
+            style: The hyperparameters of the convolutions.
+            separable: Whether the 3x3 convolutions are depthwise separable.
+            bilinear: Whether upsampling is bilinear, instead of nearest neighbour.
+        """
         super().__init__()
-        self.channels, self.bilinear = [widths[-1]], bilinear
+        self.channels = [widths[-1]]
+        self.bilinear = bilinear
         self.top = Conv(
             f"{_SCOPE}/projection_5", (level_channels[5], widths[0]), 1, style, bias=0.0
         )
         self.steps: list[list[Conv | Block]] = []
         kind = Kind.SEPARABLE if separable else Kind.FULL
         for level, above, width in zip((4, 3, 2), widths, widths[1:], strict=False):
-            ends = (level_channels[level], above)
-            self.steps.append(
-                [
-                    Conv(f"{_SCOPE}/projection_{level}", ends, 1, style, bias=0.0),
-                    block(f"{_SCOPE}/smoothing_{level}", (above, width), 3, style, kind=kind),
-                ]
-            )
+            lateral_channels = (level_channels[level], above)
+            projection = Conv(f"{_SCOPE}/projection_{level}", lateral_channels, 1, style, bias=0.0)
+            smoothing = block(f"{_SCOPE}/smoothing_{level}", (above, width), 3, style, kind=kind)
+            self.steps.append([projection, smoothing])
 
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
         x = self.top(levels[5], mode)
@@ -51,19 +57,19 @@ class TopDown(Neck):
 
 
 class Deconvolutions(Neck):
-    """Three transposed convolutions, as in Xiao et al. 2018."""
+    """Upsamples level 5 to level 2 with three transposed convolutions (Xiao et al. 2018)."""
 
     def __init__(self, inputs: int, style: Style) -> None:
+        """Creates the layers for a backbone whose level 5 has `inputs` channels."""
         super().__init__()
         self.blocks: list[Block] = []
         for width in (256, 128, 64):
             name = f"{_SCOPE}/up_{width}"
-            self.blocks += [
-                block(f"{name}/conv", (inputs, width), 3, style),
-                block(
-                    f"{name}/transposed", (width, width), 3, style, kind=Kind.TRANSPOSED, stride=2
-                ),
-            ]
+            conv = block(f"{name}/conv", (inputs, width), 3, style)
+            transposed = block(
+                f"{name}/transposed", (width, width), 3, style, kind=Kind.TRANSPOSED, stride=2
+            )
+            self.blocks += [conv, transposed]
             inputs = width
         self.channels = [inputs]
 

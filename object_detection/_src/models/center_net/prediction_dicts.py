@@ -1,4 +1,4 @@
-"""CenterNet's outputs as upstream's string-keyed dicts, and back."""
+"""Converts CenterNet's outputs to and from upstream's string-keyed prediction dicts."""
 
 import tensorflow as tf
 
@@ -14,7 +14,7 @@ from object_detection._src.ops.structures import DetectionBatch, shape_of
 
 
 class CenterNetAdapter(DictAdapter[CenterNet, CenterNetOutputs]):
-    """The keys of upstream's CenterNet."""
+    """Converts `CenterNetOutputs` to and from the prediction dict of upstream's CenterNet."""
 
     def to_dict(self, outputs: CenterNetOutputs) -> Tensors:
         stacks = [stack.by_head for stack in (*outputs.earlier, outputs)]
@@ -28,8 +28,8 @@ class CenterNetAdapter(DictAdapter[CenterNet, CenterNetOutputs]):
         return CenterNetOutputs.of(image_size, true_sizes, [], by_head)
 
     def details(self, outputs: CenterNetOutputs, found: DetectionBatch) -> Tensors:
-        batch, _, _, classes = shape_of(outputs.centers)
-        scores = tf.reshape(tf.sigmoid(outputs.centers), [batch, -1, classes])
+        batch, _, _, num_classes = shape_of(outputs.centers)
+        scores = tf.reshape(tf.sigmoid(outputs.centers), [batch, -1, num_classes])
         return {
             Keys.detection_multiclass_scores: per_detection(scores, found),
             "detection_boxes_strided": per_detection(self._detector.decode(outputs), found),

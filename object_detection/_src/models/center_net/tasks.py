@@ -1,4 +1,4 @@
-"""Settles which of a config's tasks a CenterNet has, before it is built."""
+"""Decides which of a config's mask and keypoint tasks a CenterNet is built with."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.keypoint_tasks import copy_label_map
 
-# A part of the keys that each task's heads have, or None for a task that is not supported.
-_TRACES = {
+# For each task, a substring of its heads' checkpoint keys, or None if the task is not supported.
+_KEY_SUBSTRINGS = {
     "keypoint_estimation_task": "keypoint/heatmap",
     "mask_estimation_task": "segmentation/heatmap",
     "deepmac_mask_estimation": None,
@@ -16,20 +16,31 @@ _TRACES = {
 
 
 def has_heads(keys: Collection[str], task: str) -> bool:
-    """Looks among a checkpoint's keys, where an edge's slash is written as ".S"."""
-    trace = _TRACES[task]
-    return trace is not None and any(trace in key.replace(".S", "/") for key in keys)
+    """Returns whether a checkpoint with these keys has the heads of the config field `task`."""
+    substring = _KEY_SUBSTRINGS[task]
+    if substring is None:
+        return False
+    # Checkpoint keys write a slash within a head's name as ".S".
+    return any(substring in key.replace(".S", "/") for key in keys)
 
 
 def settle_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -> None:
-    """Drops the tasks that a checkpoint cannot serve, because it has no heads for them."""
+    """Removes the tasks that cannot be built from a `center_net` block, with a warning for each.
+
+    A task is removed if the checkpoint has no heads for it. Keypoint tasks are also removed if
+    their label map cannot be found. Otherwise the label map's classes are copied into the block.
+
+    Args:
+        block: The config's `center_net` block, which is changed in place.
+        keys: The keys of the checkpoint that the whole model is loaded from, or None.
+        findings: Receives the warnings.
+    """
     for field, _ in block.ListFields():
-        if keys is not None and field.name in _TRACES and not has_heads(keys, field.name):
-            reason = (
-                "the checkpoint has no heads for it"
-                if _TRACES[field.name]
-                else "it is not supported"
-            )
+        if keys is not None and field.name in _KEY_SUBSTRINGS and not has_heads(keys, field.name):
+            if _KEY_SUBSTRINGS[field.name]:
+                reason = "the checkpoint has no heads for it"
+            else:
+                reason = "it is not supported"
             findings.warn(f"{field.name} has no effect: {reason}. The boxes are used.")
             block.ClearField(field.name)
     if block.keypoint_estimation_task and not copy_label_map(block):
