@@ -1,1 +1,1 @@
-"""D-FINE: a real-time detection transformer that refines each edge as a distribution."""
+"""D-FINE: a real-time detection transformer that predicts each box edge as a distribution."""

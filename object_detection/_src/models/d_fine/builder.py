@@ -1,4 +1,4 @@
-"""`DFine` to a detector, and its weights' names in checkpoints."""
+"""Builds a D-FINE detector and its checkpoint layout from a config's `DFine` message."""
 
 from collections.abc import Iterator
 
@@ -28,13 +28,19 @@ _STYLE = Style(
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    """Yields the name and `FeatureType` of every D-FINE feature extractor."""
     for size in hgnet.SIZES:
-        yield f"d_fine_hgnet_v2_b{size}", FeatureType("d_fine", "hgnet", size, True, "timm")
+        kind = FeatureType("d_fine", "hgnet", size, pyramid=True, origin="timm")
+        yield f"d_fine_hgnet_v2_b{size}", kind
 
 
 def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
-    features, encoder, decoder = config.feature_extractor, config.encoder, config.decoder
-    kind, points = feature_type(features.type, feature_types()), decoder.num_points or [3, 6, 3]
+    """Builds the detector, and its checkpoint layout, for input images with `channels` channels."""
+    features = config.feature_extractor
+    encoder = config.encoder
+    decoder = config.decoder
+    kind = feature_type(features.type, feature_types())
+    points = decoder.num_points or [3, 6, 3]
     require(len(points) <= 4, "decoder.num_points", "give one for each of up to 4 levels.")
     one_input_size(config.image_resizer, 32, "D-FINE")
     check_heads(encoder.hidden_size, config.num_heads)
@@ -46,20 +52,23 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
         hgnet.DEFAULT_STYLE.frozen_if(features.freeze_batchnorm),
     )
     backbone.freeze(features.frozen_stages)
-    levels, widths = range(6 - len(points), 6), (encoder.hidden_size, decoder.hidden_size)
+    levels = range(6 - len(points), 6)  # A level for each entry of `points`, ending at level 5.
+    hybrid_encoder = HybridEncoder(
+        [backbone.channels[level] for level in levels],
+        TransformerStyle(encoder.hidden_size, config.num_heads, encoder.feedforward_size, gelu),
+        FusionStyle(_STYLE, encoder.hidden_size, encoder.num_filters, encoder.num_layers),
+    )
+    projections = []
+    if encoder.hidden_size != decoder.hidden_size:
+        widths = (encoder.hidden_size, decoder.hidden_size)
+        for index in range(len(levels)):
+            projections.append(block(f"decoder_input_proj/{index}", widths, 1, _STYLE, linear=True))
     network = DFineNetwork(
         num_classes=config.num_classes,
         backbone=backbone,
         levels=levels,
-        encoder=HybridEncoder(
-            [backbone.channels[level] for level in levels],
-            TransformerStyle(encoder.hidden_size, config.num_heads, encoder.feedforward_size, gelu),
-            FusionStyle(_STYLE, encoder.hidden_size, encoder.num_filters, encoder.num_layers),
-        ),
-        projections=[
-            block(f"decoder_input_proj/{index}", widths, 1, _STYLE, linear=True)
-            for index in range(len(levels) if widths[0] != widths[1] else 0)
-        ],
+        encoder=hybrid_encoder,
+        projections=projections,
         proposer=Proposer(decoder.hidden_size, config.num_classes, config.num_queries),
         refiner=Refiner(
             TransformerStyle(decoder.hidden_size, config.num_heads, decoder.feedforward_size),
@@ -77,15 +86,19 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
 
 
 def _layout(network: DFineNetwork) -> Layout:
-    proposer, refiner = network.proposer, network.refiner
+    """Returns the checkpoint names of every layer, and marks the layers with a column per class."""
+    proposer = network.proposer
+    refiner = network.refiner
     per_class = [
         network.noisy_classes,
         proposer.class_head,
-        *(x.class_head for x in refiner.layers),
+        *(layer.class_head for layer in refiner.layers),
     ]
+    decoder_layers = by_scope([proposer, refiner], Part.HEADS)
+    class_agnostic = [stored for stored in decoder_layers if stored.layer not in per_class]
     return [
         *by_scope(network.backbone, Part.BACKBONE),
         *by_scope([network.encoder, network.projections], Part.NECK),
-        *(s for s in by_scope([proposer, refiner], Part.HEADS) if s.layer not in per_class),
+        *class_agnostic,
         *by_scope(per_class, Part.HEADS, first_class=0),
     ]

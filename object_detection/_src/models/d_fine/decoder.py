@@ -1,4 +1,7 @@
-"""D-FINE's decoder: it proposes queries from the maps, and refines their boxes layer by layer."""
+"""D-FINE's decoder, which selects queries from the encoder's output and refines their boxes.
+
+Boxes are centre x, centre y, width, height, as fractions of the padded image. Q counts queries.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,27 +16,30 @@ from object_detection._src.models.d_fine.edges import BINS, EdgeBins, by_edge
 from slim.mode import Mode
 from slim.transformer import AddAndNorm, Attention, Dense, LayerNorm, Mlp, TransformerStyle
 
-_PRIOR_LOGIT = math.log(0.01 / 0.99)
-_FINEST_ANCHOR, _ANCHOR_MARGIN = 0.05, 0.01  # As fractions of the image.
-_OUTSIDE_LOGIT = 1e4
-_QUALITY_BINS, _QUALITY_CHANNELS = 4, 64
+_PRIOR_LOGIT = math.log(0.01 / 0.99)  # The initial class bias, for a score of 0.01.
+_FINEST_ANCHOR = 0.05  # The side of the finest level's anchors, as a fraction of the image.
+_ANCHOR_MARGIN = 0.01  # An anchor is invalid if a coordinate is within this distance of 0 or 1.
+_INVALID_ANCHOR_LOGIT = 1e4
+_QUALITY_BINS = 4  # How many of an edge's highest probabilities the quality head reads.
+_QUALITY_CHANNELS = 64
 
 
 class Prediction(NamedTuple):
-    """What one layer makes of each query."""
+    """The boxes and class logits that one stage of the decoder predicts for the queries."""
 
     center_boxes: tf.Tensor  # [B, Q, 4].
     logits: tf.Tensor  # [B, Q, C].
-    edge_logits: tf.Tensor | None = None  # [B, Q, 4 * BINS].
+    edge_logits: tf.Tensor | None = None  # [B, Q, 4 * BINS]. None for proposals and initial boxes.
 
 
 def to_logit(fractions: tf.Tensor) -> tf.Tensor:
+    """Returns the inverse of the sigmoid, clamped so that 0 and 1 give finite values."""
     fractions = tf.clip_by_value(fractions, 0.0, 1.0)
     return tf.math.log(tf.maximum(fractions, 1e-5) / tf.maximum(1 - fractions, 1e-5))
 
 
 class Proposer(tf.Module):
-    """Scores every cell of every map. The best become the queries."""
+    """Scores every cell of the encoder's feature maps, and selects the best cells as queries."""
 
     def __init__(self, channels: int, num_classes: int, num_queries: int) -> None:
         super().__init__()
@@ -44,35 +50,48 @@ class Proposer(tf.Module):
         self.box_head = Mlp("enc_bbox_head", [channels] * 3 + [4], last_style=ZEROS)
 
     def __call__(self, memory: Memory, mode: Mode) -> tuple[tf.Tensor, Prediction]:
-        """Returns the queries [B, Q, channels], and their boxes and logits."""
+        """Returns the selected queries [B, Q, channels], and their boxes and class logits."""
         anchors = np.concatenate(
-            [_anchors(*size, index) for index, size in enumerate(memory.sizes)]
+            [_anchors(height, width, index) for index, (height, width) in enumerate(memory.sizes)]
         )
-        is_inside = (np.abs(anchors - 0.5) < 0.5 - _ANCHOR_MARGIN).all(axis=1, keepdims=True)
-        anchor_logits = np.where(is_inside, np.log(anchors / (1 - anchors)), _OUTSIDE_LOGIT)
-        x = self.norm(self.projection(memory.tokens * is_inside.astype(np.float32), mode), mode)
-        logits = tf.cast(self.class_head(x, mode), tf.float32)
-        best = tf.math.top_k(tf.reduce_max(logits, 2), min(self.num_queries, len(anchors))).indices
-        x, logits = (tf.gather(values, best, batch_dims=1) for values in (x, logits))
-        boxes = self.box_head(x, mode) + tf.gather(anchor_logits.astype(np.float32), best)
-        return x, Prediction(tf.sigmoid(boxes), logits)
+        is_valid = (np.abs(anchors - 0.5) < 0.5 - _ANCHOR_MARGIN).all(axis=1, keepdims=True)
+        anchor_logits = np.where(is_valid, np.log(anchors / (1 - anchors)), _INVALID_ANCHOR_LOGIT)
+        tokens = memory.tokens * is_valid.astype(np.float32)
+        tokens = self.norm(self.projection(tokens, mode), mode)
+        logits = tf.cast(self.class_head(tokens, mode), tf.float32)
+        num_queries = min(self.num_queries, len(anchors))
+        best = tf.math.top_k(tf.reduce_max(logits, 2), num_queries).indices
+        queries = tf.gather(tokens, best, batch_dims=1)
+        logits = tf.gather(logits, best, batch_dims=1)
+        box_deltas = self.box_head(queries, mode)
+        box_logits = box_deltas + tf.gather(anchor_logits.astype(np.float32), best)
+        return queries, Prediction(tf.sigmoid(box_logits), logits)
 
 
 def _anchors(height: int, width: int, index: int) -> NDArray[np.float32]:
-    """Returns a center box for each cell of the map that is `index` steps from the finest."""
+    """Returns an anchor for each cell of a feature map, as [height * width, 4].
+
+    Anchors are centre x, centre y, width, height, as fractions of the image. `index` is 0 for the
+    finest feature map, and the anchors' side doubles with each coarser map.
+    """
     y, x = np.mgrid[:height, :width].reshape(2, -1) + 0.5
     side = np.full_like(x, _FINEST_ANCHOR * 2**index)
     return np.stack([x / width, y / height, side, side], axis=1).astype(np.float32)
 
 
 class RefinementLayer(tf.Module):
-    """The queries attend to each other, and read the maps through a gate. It has its own heads."""
+    """A decoder layer: self-attention, gated deformable cross-attention and a feed-forward network.
+
+    Each layer also owns the heads that predict edges, classes and box quality from its output.
+    """
 
     def __init__(
         self, index: int, style: TransformerStyle, points: Sequence[int], num_classes: int
     ) -> None:
+        """Creates decoder layer `index`. `points` is the number of sampling points per level."""
         super().__init__()
-        scope, width = f"decoder/layers/{index}", style.channels
+        scope = f"decoder/layers/{index}"
+        width = style.channels
         self.self_attention = Attention(f"{scope}/self_attn", width, style.num_heads)
         self.self_norm = AddAndNorm(f"{scope}/self_attn_layer_norm", style)
         self.reading = DeformableAttention(f"{scope}/encoder_attn", width, style.num_heads, points)
@@ -97,16 +116,31 @@ class RefinementLayer(tf.Module):
         mode: Mode,
         visible: tf.Tensor | None,
     ) -> tf.Tensor:
-        placed = x + positions
-        x = self.self_norm.add(x, self.self_attention(placed, placed, x, mode, visible), mode)
-        read = self.reading(x + positions, center_boxes, memory, mode)
-        gates = tf.sigmoid(tf.cast(self.gate(tf.concat([x, read], axis=2), mode), tf.float32))
-        kept, taken = tf.split(gates, 2, axis=2)
-        x = self.gate_norm(kept * x + taken * read, mode)
+        """Returns the updated queries [B, Q, channels].
+
+        Args:
+            x: [B, Q, channels]: the queries.
+            positions: [B, Q, channels]: the queries' position embeddings.
+            center_boxes: [B, Q, 4]: the reference boxes for deformable attention.
+            memory: The encoder's output.
+            mode: The settings of the forward pass.
+            visible: The bool self-attention mask [B, 1, Q, Q], or None for full attention.
+        """
+        with_positions = x + positions
+        attended = self.self_attention(with_positions, with_positions, x, mode, visible)
+        x = self.self_norm.add(x, attended, mode)
+        sampled = self.reading(x + positions, center_boxes, memory, mode)
+        gate_logits = tf.cast(self.gate(tf.concat([x, sampled], axis=2), mode), tf.float32)
+        query_gate, sampled_gate = tf.split(tf.sigmoid(gate_logits), 2, axis=2)
+        x = self.gate_norm(query_gate * x + sampled_gate * sampled, mode)
         return self.final_norm.add(x, self.feed_forward(x, mode), mode)
 
     def logits(self, x: tf.Tensor, edge_logits: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """A box whose edges have sharp distributions is likely well placed, and scores higher."""
+        """Returns the class logits [B, Q, C] of the queries `x`, plus a localization quality term.
+
+        The quality is predicted from the sharpness of the edge distributions, because a box with
+        sharp distributions is likely to be well localized and should score higher.
+        """
         peaks = tf.math.top_k(tf.nn.softmax(by_edge(edge_logits)), _QUALITY_BINS).values
         sharpness = tf.concat([peaks, tf.reduce_mean(peaks, axis=3, keepdims=True)], axis=3)
         quality = self.quality_head(tf.concat(tf.unstack(sharpness, axis=2), axis=2), mode)
@@ -114,11 +148,16 @@ class RefinementLayer(tf.Module):
 
 
 class Refiner(tf.Module):
-    """The first layer predicts a box outright. Every layer then adds to its edges' logits."""
+    """The stack of decoder layers, which refines each query's box layer by layer.
+
+    The first layer regresses an initial box. Every layer, including the first, then adds a residual
+    to the logits of the distributions over the offsets of that box's edges.
+    """
 
     def __init__(
         self, style: TransformerStyle, num_layers: int, points: Sequence[int], num_classes: int
     ) -> None:
+        """Creates the layers. `points` is the number of attention sampling points per level."""
         super().__init__()
         width = style.channels
         self.position_head = Mlp("decoder/query_pos_head", [4, 2 * width, width])
@@ -134,19 +173,28 @@ class Refiner(tf.Module):
         mode: Mode,
         visible: tf.Tensor | None = None,
     ) -> list[Prediction]:
-        """Returns the first box's prediction, and then each layer's."""
+        """Returns the initial box prediction, followed by each layer's refined prediction.
+
+        Args:
+            x: [B, Q, channels]: the queries.
+            center_boxes: [B, Q, 4]: the queries' proposed boxes.
+            memory: The encoder's output.
+            mode: The settings of the forward pass.
+            visible: The bool self-attention mask [B, 1, Q, Q], or None for full attention.
+        """
         predictions: list[Prediction] = []
-        edge_logits = earlier = 0.0
+        edge_logits = 0.0
+        previous_x = 0.0
         for layer in self.layers:
             positions = tf.clip_by_value(self.position_head(center_boxes, mode), -10.0, 10.0)
             x = layer(x, positions, center_boxes, memory, mode, visible)
             if not predictions:
-                first = tf.sigmoid(self.first_box_head(x, mode) + to_logit(center_boxes))
-                predictions.append(
-                    Prediction(first, tf.cast(layer.class_head(x, mode), tf.float32))
-                )
-            edge_logits += layer.edge_head(x + earlier, mode)
-            refined = self.bins.decode(edge_logits, tf.stop_gradient(first))
+                initial_boxes = tf.sigmoid(self.first_box_head(x, mode) + to_logit(center_boxes))
+                initial_logits = tf.cast(layer.class_head(x, mode), tf.float32)
+                predictions.append(Prediction(initial_boxes, initial_logits))
+            edge_logits += layer.edge_head(x + previous_x, mode)
+            refined = self.bins.decode(edge_logits, tf.stop_gradient(initial_boxes))
             predictions.append(Prediction(refined, layer.logits(x, edge_logits, mode), edge_logits))
-            center_boxes, earlier = tf.stop_gradient(refined), tf.stop_gradient(x)
+            center_boxes = tf.stop_gradient(refined)
+            previous_x = tf.stop_gradient(x)
         return predictions

@@ -1,7 +1,8 @@
-"""Contrastive denoising (Zhang et al. 2023): more queries in training, made from the labels.
+"""Contrastive denoising (Zhang et al. 2023): extra training queries made from the ground truth.
 
-Each is a true object with noise on its box and class. One with little noise learns that object, and
-one with much learns the background. That teaches the decoder long before matching has settled.
+Each denoising query is a ground-truth object with noise on its box and class. A positive query has
+little box noise, and is trained to recover the object. A negative query has more, and is trained to
+predict background. This trains the decoder long before the bipartite matching becomes stable.
 """
 
 from typing import NamedTuple
@@ -14,61 +15,88 @@ from object_detection._src.ops.assignment import UNMATCHED
 from object_detection._src.ops.structures import Labels, shape_of
 from slim.mode import Mode
 
-_WRONG_CLASS_SHARE = 0.25
+_RANDOM_CLASS_PROBABILITY = 0.25
 
 
 class NoisyQueries(NamedTuple):
-    """D queries with little noise and then D with much. Each group holds every object once."""
+    """A batch's denoising queries: D positive queries, followed by D negative queries.
 
-    center_boxes: tf.Tensor  # [B, 2D, 4].
+    The queries form groups. A group has one positive and one negative query for each object.
+    """
+
+    center_boxes: tf.Tensor  # [B, 2D, 4]: centre x, centre y, width, height, as fractions.
     classes: tf.Tensor  # [B, 2D, C]: one-hot, or zeros for padding.
-    matches: tf.Tensor  # int32 [B, 2D]: the object to learn, or `UNMATCHED`.
-    groups: tf.Tensor  # int32 [B, 2D].
+    matches: tf.Tensor  # int32 [B, 2D]: a positive query's row in the labels, or `UNMATCHED`.
+    groups: tf.Tensor  # int32 [B, 2D]: the index of each query's group.
     weights: tf.Tensor  # [B, 2D]: 1 over the image's number of groups, or 0 for padding.
 
     def visible(self, num_queries: int) -> tf.Tensor:
-        """Returns bool [B, 1, T, T], for these and then the ordinary queries.
+        """Returns the self-attention mask for the denoising queries followed by the ordinary ones.
 
-        All see the ordinary ones. Only its own group sees a noisy one, which gives an answer away.
+        Every query may attend to the ordinary queries. A denoising query reveals the ground truth,
+        so only queries of the same group may attend to it.
+
+        Returns:
+            bool [B, 1, T, T] with T = 2D + `num_queries`: whether a row may attend to a column.
         """
         groups = tf.pad(self.groups, [[0, 0], [0, num_queries]], constant_values=-1)
-        seen = groups[:, tf.newaxis, tf.newaxis]
-        return (seen == -1) | (seen == groups[:, tf.newaxis, :, tf.newaxis])
+        key_groups = groups[:, tf.newaxis, tf.newaxis]
+        is_ordinary = key_groups == -1
+        is_same_group = key_groups == groups[:, tf.newaxis, :, tf.newaxis]
+        return is_ordinary | is_same_group
 
 
 def noisy_queries(labels: Labels, count: int, mode: Mode) -> NoisyQueries:
-    """Fills `count` places of each kind with as many whole groups as fit, or with one cut short."""
+    """Makes `count` positive and `count` negative denoising queries for each image.
+
+    An image gets as many whole groups as fit in `count`, and the rest is padding. An image with
+    more than `count` objects gets one group, of its first `count` objects.
+    """
     batch, _, num_classes = shape_of(labels.classes)
-    objects = tf.reduce_sum(tf.cast(labels.present, tf.int32), axis=1, keepdims=True)
-    per_group, places = tf.maximum(objects, 1), tf.tile(tf.range(count), [2])
-    rows, groups = _rows_of(places % per_group, labels.present), places // per_group
-    num_groups = tf.maximum(count // per_group, 1)
-    is_used, is_far = (groups < num_groups) & (objects > 0), tf.range(2 * count) >= count
-    boxes, classes = (tf.gather(x, rows, batch_dims=1) for x in (labels.boxes, labels.classes))
+    num_objects = tf.reduce_sum(tf.cast(labels.present, tf.int32), axis=1, keepdims=True)
+    group_size = tf.maximum(num_objects, 1)
+    slots = tf.tile(tf.range(count), [2])
+    rows = _label_rows(slots % group_size, labels.present)
+    groups = slots // group_size
+    num_groups = tf.maximum(count // group_size, 1)
+    is_used = (groups < num_groups) & (num_objects > 0)
+    is_negative = tf.range(2 * count) >= count
+    boxes = tf.gather(labels.boxes, rows, batch_dims=1)
+    classes = tf.gather(labels.classes, rows, batch_dims=1)
 
     def uniform(name: str, depth: int) -> tf.Tensor:
         return tf.random.stateless_uniform([batch, 2 * count, depth], mode.seed_for(name))
 
-    # Each edge moves by up to half the box's side, or if it is far, by a half to a whole side.
-    sizes = box_ops.to_centers(boxes)[1]
-    steps = uniform("denoising/steps", 4) + tf.cast(is_far, tf.float32)[:, tf.newaxis]
-    signs = tf.where(uniform("denoising/signs", 4) < 0.5, -0.5, 0.5)
-    boxes = tf.clip_by_value(boxes + signs * steps * tf.concat([sizes, sizes], axis=2), 0.0, 1.0)
-    drawn = tf.cast(uniform("denoising/classes", 1)[..., 0] * num_classes, tf.int32)
-    is_wrong = uniform("denoising/wrong", 1) < _WRONG_CLASS_SHARE
-    classes = tf.where(is_wrong, tf.one_hot(drawn, num_classes), classes)
+    # Each edge moves by up to half of the box's side in a positive query, and by between a half and
+    # a whole side in a negative query.
+    _, sizes = box_ops.to_centers(boxes)
+    steps = uniform("denoising/steps", 4) + tf.cast(is_negative, tf.float32)[:, tf.newaxis]
+    signed_halves = tf.where(uniform("denoising/signs", 4) < 0.5, -0.5, 0.5)
+    shifts = signed_halves * steps * tf.concat([sizes, sizes], axis=2)
+    boxes = tf.clip_by_value(boxes + shifts, 0.0, 1.0)
+    random_classes = tf.cast(uniform("denoising/classes", 1)[..., 0] * num_classes, tf.int32)
+    has_random_class = uniform("denoising/wrong", 1) < _RANDOM_CLASS_PROBABILITY
+    classes = tf.where(has_random_class, tf.one_hot(random_classes, num_classes), classes)
     is_used &= tf.gather(labels.weights, rows, batch_dims=1) > 0
     return NoisyQueries(
         center_boxes=tf.abs(to_center_boxes(boxes)),
         classes=tf.where(is_used[..., tf.newaxis], classes, 0.0),
-        matches=tf.where(is_used & ~is_far, rows, UNMATCHED),
+        matches=tf.where(is_used & ~is_negative, rows, UNMATCHED),
         groups=groups,
         weights=tf.where(is_used, 1 / tf.cast(num_groups, tf.float32), 0.0),
     )
 
 
-def _rows_of(ranks: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-    """Returns the rows [B, D] of each image's n-th objects, between which other rows may lie."""
+def _label_rows(object_indices: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Converts indices that count only an image's real objects to row indices in the labels.
+
+    Args:
+        object_indices: int32 [B, D], where n stands for the image's n-th real object, from 0.
+        present: bool [B, N]: the rows that are real objects. Other rows may lie between them.
+
+    Returns:
+        int32 [B, D].
+    """
     objects_so_far = tf.cumsum(tf.cast(present, tf.int32), axis=1)
-    is_before = objects_so_far[:, tf.newaxis, :-1] <= ranks[..., tf.newaxis]
+    is_before = objects_so_far[:, tf.newaxis, :-1] <= object_indices[..., tf.newaxis]
     return tf.reduce_sum(tf.cast(is_before, tf.int32), axis=2)

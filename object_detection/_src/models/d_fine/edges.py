@@ -1,7 +1,7 @@
-"""A box's edges as distributions over offsets from a first box (Peng et al. 2025).
+"""Represents each box edge as a distribution over offsets from an initial box (Peng et al. 2025).
 
-Edge logits are [..., 4 * BINS], for the left, top, right and bottom. The bins lie closest together
-around the first box's own edge.
+Edge logits are [..., 4 * BINS], for the left, top, right and bottom edges. The bins are densest
+around an offset of 0. Boxes are centre x, centre y, width, height, as fractions of the image.
 """
 
 import numpy as np
@@ -13,45 +13,71 @@ BINS = 33
 
 
 class EdgeBins(tf.Module):
-    """The bins' offsets. Two numbers that come with the weights set them, and are never trained."""
+    """Converts between boxes and distributions over the bins of their edges' offsets.
+
+    The bins' offsets depend on the variables `up` and `reg_scale`, which are loaded with the
+    pretrained weights and never trained.
+    """
 
     def __init__(self, scope: str) -> None:
         super().__init__()
         self.scope = scope
         self.up = tf.Variable([0.5], trainable=False, name=f"{scope}/up")
-        # Offsets count in this part of the first box's width or height.
+        # The unit of an offset is the initial box's width or height, divided by `reg_scale`.
         self.reg_scale = tf.Variable([4.0], trainable=False, name=f"{scope}/reg_scale")
 
     def offsets(self) -> tf.Tensor:
-        """Returns [BINS], rising, outwards from the edge."""
-        reach, half = self.up * self.reg_scale, BINS // 2
-        growth = (reach + 1) ** (np.arange(1, half, dtype=np.float32) / (half - 1))
-        outwards = tf.concat([growth - 1, 2 * reach], axis=0)
+        """Returns each bin's offset [BINS], ascending. A positive offset moves an edge outwards."""
+        bound = self.up * self.reg_scale
+        half = BINS // 2
+        exponents = np.arange(1, half, dtype=np.float32) / (half - 1)
+        growth = (bound + 1) ** exponents
+        outwards = tf.concat([growth - 1, 2 * bound], axis=0)
         return tf.concat([-outwards[::-1], [0.0], outwards], axis=0)
 
     def decode(self, edge_logits: tf.Tensor, first_boxes: tf.Tensor) -> tf.Tensor:
-        """Takes [B, Q, 4 * BINS] and center boxes. Returns the center boxes that they expect."""
+        """Moves each edge of the initial boxes by the mean of that edge's offset distribution.
+
+        Args:
+            edge_logits: [B, Q, 4 * BINS].
+            first_boxes: [B, Q, 4]: the initial boxes, as centre x, centre y, width, height.
+
+        Returns:
+            The refined boxes [B, Q, 4], in the same format.
+        """
         expected = tf.reduce_sum(tf.nn.softmax(by_edge(edge_logits)) * self.offsets(), axis=-1)
         centers, sizes = tf.split(first_boxes, 2, axis=-1)
-        before, after = (
-            (0.5 + offsets / self.reg_scale) * sizes for offsets in tf.split(expected, 2, axis=-1)
-        )
-        return tf.concat([centers + (after - before) / 2, before + after], axis=-1)
+        left_top_offsets, right_bottom_offsets = tf.split(expected, 2, axis=-1)
+        # The distances from the initial box's centre to the new edges.
+        left_top = (0.5 + left_top_offsets / self.reg_scale) * sizes
+        right_bottom = (0.5 + right_bottom_offsets / self.reg_scale) * sizes
+        new_centers = centers + (right_bottom - left_top) / 2
+        return tf.concat([new_centers, left_top + right_bottom], axis=-1)
 
     def encode(self, center_boxes: tf.Tensor, first_boxes: tf.Tensor) -> tf.Tensor:
-        """Returns [B, Q, 4, BINS]: the two nearest bins' shares, which `decode` would undo."""
-        (centers, sizes), (first_centers, first_sizes) = (
-            tf.split(boxes, 2, axis=-1) for boxes in (center_boxes, first_boxes)
-        )
+        """Returns the target distributions [B, Q, 4, BINS] that refine initial boxes into targets.
+
+        Each edge's probability is split between the two bins nearest to the edge's offset, so that
+        the distribution's mean, which `decode` takes, is that offset.
+
+        Args:
+            center_boxes: [B, Q, 4]: the target boxes, as centre x, centre y, width, height.
+            first_boxes: [B, Q, 4]: the initial boxes, in the same format.
+        """
+        centers, sizes = tf.split(center_boxes, 2, axis=-1)
+        first_centers, first_sizes = tf.split(first_boxes, 2, axis=-1)
         shift = centers - first_centers
         distances = tf.concat([sizes / 2 - shift, sizes / 2 + shift], axis=-1)
-        wanted = (distances / (tf.concat([first_sizes] * 2, -1) + 1e-12) - 0.5) * self.reg_scale
+        relative_distances = distances / (tf.concat([first_sizes] * 2, -1) + 1e-12)
+        target_offsets = (relative_distances - 0.5) * self.reg_scale
         offsets = self.offsets()
-        passed = (wanted[..., tf.newaxis] - offsets[:-1]) / (offsets[1:] - offsets[:-1])
-        place = tf.reduce_sum(tf.clip_by_value(passed, 0.0, 1.0), axis=-1, keepdims=True)
-        return tf.stop_gradient(tf.nn.relu(1 - tf.abs(place - tf.range(BINS, dtype=tf.float32))))
+        # The fractional bin index is the sum of how much of each gap between bins is passed.
+        passed = (target_offsets[..., tf.newaxis] - offsets[:-1]) / (offsets[1:] - offsets[:-1])
+        bin_index = tf.reduce_sum(tf.clip_by_value(passed, 0.0, 1.0), axis=-1, keepdims=True)
+        probabilities = tf.nn.relu(1 - tf.abs(bin_index - tf.range(BINS, dtype=tf.float32)))
+        return tf.stop_gradient(probabilities)
 
 
 def by_edge(edge_logits: tf.Tensor) -> tf.Tensor:
-    """[B, Q, 4 * BINS] to [B, Q, 4, BINS]."""
+    """Reshapes edge logits from [B, Q, 4 * BINS] to [B, Q, 4, BINS]."""
     return reshape(edge_logits, 2, [4, BINS])

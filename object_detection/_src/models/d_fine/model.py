@@ -1,4 +1,4 @@
-"""D-FINE (Peng et al. 2025): a backbone, a hybrid encoder, and a decoder that refines edges."""
+"""The D-FINE network (Peng et al. 2025): a backbone, a hybrid encoder and a transformer decoder."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,16 +20,19 @@ from slim.transformer import Embedding, as_tokens
 
 
 class Auxiliary(NamedTuple):
-    """All that the loss looks at. The lists are as `Refiner` returns them."""
+    """The predictions of every stage of the decoder, which the loss needs.
 
-    proposals: Prediction
-    refined: list[Prediction]
-    noisy: NoisyQueries | None = None
-    denoised: Sequence[Prediction] = ()
+    `refined` and `denoised` hold the initial box prediction, and then each decoder layer's.
+    """
+
+    proposals: Prediction  # The predictions at the encoder cells that were selected as queries.
+    refined: list[Prediction]  # For the ordinary queries.
+    noisy: NoisyQueries | None = None  # The denoising queries, in training.
+    denoised: Sequence[Prediction] = ()  # For the denoising queries.
 
 
 class DFineNetwork(QueryNetwork):
-    """It takes images of one known size."""
+    """The D-FINE detector. Its input images must have a static height and width."""
 
     def __init__(
         self,
@@ -45,12 +48,34 @@ class DFineNetwork(QueryNetwork):
         loss_function: DFineLoss,
         nms: NonMaxSuppression,
     ) -> None:
-        """`projections` bring each level to the decoder's width, and are empty if it has that."""
+        """Assembles the detector.
+
+        Args:
+            num_classes: The number of classes.
+            backbone: Computes feature maps from images.
+            levels: The backbone levels that the encoder reads, finest first.
+            encoder: Fuses those levels.
+            projections: A block for each level that changes the encoder's channel count to the
+                decoder's. Empty if the two counts are equal.
+            proposer: Selects the queries from the encoder's output.
+            refiner: The decoder's layers.
+            num_denoising: The number of positive denoising queries in training, and also the number
+                of negative ones. 0 turns denoising off.
+            loss_function: The training loss.
+            nms: Selects the final detections.
+        """
         super().__init__()
-        self.num_classes, self.loss_function, self.nms = num_classes, loss_function, nms
-        self.backbone, self.levels, self.encoder = backbone, tuple(levels), encoder
-        self.projections, self.proposer, self.refiner = list(projections), proposer, refiner
-        self.num_denoising, self.max_objects = num_denoising, proposer.num_queries
+        self.num_classes = num_classes
+        self.loss_function = loss_function
+        self.nms = nms
+        self.backbone = backbone
+        self.levels = tuple(levels)
+        self.encoder = encoder
+        self.projections = list(projections)
+        self.proposer = proposer
+        self.refiner = refiner
+        self.num_denoising = num_denoising
+        self.max_objects = proposer.num_queries
         self.max_detections = min(nms.max_total, nms.max_per_class, self.max_objects)
         width = proposer.projection.channels
         self.noisy_classes = Embedding("denoising_class_embed", [width, num_classes])
@@ -62,36 +87,52 @@ class DFineNetwork(QueryNetwork):
         maps = self.encoder([features[level] for level in self.levels], mode)
         for index, project in enumerate(self.projections):
             maps[index] = project(maps[index], mode)
-        tokens = tf.cast(tf.concat(list(map(as_tokens, maps)), axis=1), tf.float32)
+        tokens = tf.cast(tf.concat([as_tokens(x) for x in maps], axis=1), tf.float32)
         memory = Memory(tokens, [(x.shape[1], x.shape[2]) for x in maps])
         queries, proposals = self.proposer(memory, mode)
-        queries, boxes = tf.stop_gradient(queries), tf.stop_gradient(proposals.center_boxes)
+        queries = tf.stop_gradient(queries)
+        boxes = tf.stop_gradient(proposals.center_boxes)
         if mode.training and labels is not None and self.num_denoising:
             noisy = noisy_queries(labels, self.num_denoising, mode)
-            auxiliary = Auxiliary(proposals, *self._with_noisy(queries, boxes, noisy, memory, mode))
+            refined, denoised = self._refine_with_denoising(queries, boxes, noisy, memory, mode)
+            auxiliary = Auxiliary(proposals, refined, noisy, denoised)
         else:
             auxiliary = Auxiliary(proposals, self.refiner(queries, boxes, memory, mode))
-        last, size = auxiliary.refined[-1], tf.stack(shape_of(images)[1:3])
-        return QueryOutputs(size, true_sizes, last.center_boxes, last.logits, auxiliary)
+        final = auxiliary.refined[-1]
+        image_size = tf.stack(shape_of(images)[1:3])
+        return QueryOutputs(image_size, true_sizes, final.center_boxes, final.logits, auxiliary)
 
-    def _with_noisy(
+    def _refine_with_denoising(
         self, queries: tf.Tensor, boxes: tf.Tensor, noisy: NoisyQueries, memory: Memory, mode: Mode
-    ) -> tuple[list[Prediction], NoisyQueries, list[Prediction]]:
-        """Refines both kinds of query in one pass, and parts them again."""
+    ) -> tuple[list[Prediction], list[Prediction]]:
+        """Runs the decoder on the ordinary queries and the denoising queries in one pass.
+
+        Returns:
+            The decoder's predictions for the ordinary queries, and for the denoising queries.
+        """
         embedded = tf.matmul(noisy.classes, self.noisy_classes.embeddings, transpose_b=True)
-        both = self.refiner(
+        predictions = self.refiner(
             tf.concat([embedded, queries], axis=1),
             tf.concat([noisy.center_boxes, boxes], axis=1),
             memory,
             mode,
             noisy.visible(queries.shape[1]),
         )
-        count = 2 * self.num_denoising
-        denoised, refined = (
-            tf.nest.map_structure(lambda x, part=part: None if x is None else x[:, part], both)
-            for part in (slice(count), slice(count, None))
-        )
-        return refined, noisy, denoised
+        num_noisy = 2 * self.num_denoising
+        denoised = _slice_queries(predictions, slice(num_noisy))
+        refined = _slice_queries(predictions, slice(num_noisy, None))
+        return refined, denoised
 
     def loss(self, outputs: QueryOutputs, labels: Labels) -> Losses:
         return self.loss_function(*outputs.auxiliary, labels=labels, bins=self.refiner.bins)
+
+
+def _slice_queries(predictions: list[Prediction], queries: slice) -> list[Prediction]:
+    """Returns the predictions with every tensor [B, Q, ...] sliced along the query axis."""
+
+    def sliced(values: tf.Tensor | None) -> tf.Tensor | None:
+        if values is None:
+            return None
+        return values[:, queries]
+
+    return tf.nest.map_structure(sliced, predictions)

@@ -1,9 +1,11 @@
-"""The weights of `ustc-community/dfine-*`, under our variables' names."""
+"""Converts the published `ustc-community/dfine-*` weights to this package's variable names."""
 
 from slim.backbone import Weights
 from slim.torch_weights import as_variables, renamed
 
-_DERIVED = ("num_points_scale", "decoder.anchors", "decoder.valid_mask")  # From the config.
+# The suffixes of published tensors that are not loaded, because they follow from the config.
+_DERIVED = ("num_points_scale", "decoder.anchors", "decoder.valid_mask")
+# Regular expressions for the published names, and their replacements.
 _NAMES = {
     r"^model\.": "",
     r"^backbone\.model\.(encoder\.)?": "FeatureExtractor.hgnet_v2.",
@@ -17,17 +19,20 @@ _NAMES = {
     r"\.o_proj\.": ".out_proj.",
     r"\.fc1\.": ".mlp.layers.0.",
     r"\.fc2\.": ".mlp.layers.1.",
-    r"^decoder\.(bbox|class)_embed\.": r"\1_embed.",  # They are stored under either name.
+    # These heads are published with or without the "decoder." prefix.
+    r"^decoder\.(bbox|class)_embed\.": r"\1_embed.",
     r"^decoder\.(up|reg_scale)$": r"decoder.bins.\1",
 }
 
 
 def convert(weights: Weights) -> Weights | None:
+    """Returns published D-FINE weights by variable name, or None for another network's weights."""
     if "model.decoder.pre_bbox_head.layers.0.weight" not in weights:
         return None
-    values = as_variables(
-        renamed({k: v for k, v in weights.items() if not k.endswith(_DERIVED)}, _NAMES)
-    )
-    if (classes := values.pop("denoising_class_embed/kernel", None)) is not None:
-        values["denoising_class_embed/embeddings"] = classes[:, :-1]  # The last is for padding.
+    needed = {name: value for name, value in weights.items() if not name.endswith(_DERIVED)}
+    values = as_variables(renamed(needed, _NAMES))
+    class_embeddings = values.pop("denoising_class_embed/kernel", None)
+    if class_embeddings is not None:
+        # The published table's last column is for padding, and is no class.
+        values["denoising_class_embed/embeddings"] = class_embeddings[:, :-1]
     return values
