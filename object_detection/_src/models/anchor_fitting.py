@@ -1,4 +1,4 @@
-"""Fits an anchor generator to a data set's boxes."""
+"""Fits an anchor generator's aspect ratios to a data set's boxes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,20 +13,31 @@ from object_detection._src.datasets.samples import CheckedSample
 def fit_anchors(
     generators: Any, resizer: Any, images: Sequence[CheckedSample], findings: Findings
 ) -> None:
-    """Changes the anchors' shapes but not their number, so that pretrained heads still fit."""
+    """Sets the anchors' aspect ratios, in place, to quantiles of the boxes' aspect ratios.
+
+    The number and the order of the ratios are kept, so that pretrained heads still fit.
+
+    Args:
+        generators: The config's `AnchorGenerator` message.
+        resizer: The config's `ImageResizer` message. Boxes are measured after the stretching of a
+            `fixed_shape_resizer`.
+        images: The training images with their boxes.
+        findings: Receives a note of the new ratios.
+    """
     _, anchors = chosen(generators, "anchor_generator")
     fixed = resizer.fixed_shape_resizer
     is_stretched = resizer.HasField("fixed_shape_resizer")
-    sizes = np.concatenate(
-        [
-            (image.boxes[:, 2:] - image.boxes[:, :2])
-            * ((fixed.height, fixed.width) if is_stretched else image.picture.size)
-            for image in images
-        ]
-    )
-    ratios = np.quantile(
-        sizes[:, 1] / sizes[:, 0], np.linspace(0.05, 0.95, len(anchors.aspect_ratios))
-    )
+    sizes_by_image = []
+    for image in images:
+        relative_sizes = image.boxes[:, 2:] - image.boxes[:, :2]
+        if is_stretched:
+            sizes_by_image.append(relative_sizes * (fixed.height, fixed.width))
+        else:
+            sizes_by_image.append(relative_sizes * image.picture.size)
+    sizes = np.concatenate(sizes_by_image)
+    quantiles = np.linspace(0.05, 0.95, len(anchors.aspect_ratios))
+    ratios = np.quantile(sizes[:, 1] / sizes[:, 0], quantiles)
     ranks = np.argsort(np.argsort(anchors.aspect_ratios))
     anchors.aspect_ratios[:] = np.maximum(ratios[ranks].round(2), 0.05).tolist()
-    findings.note(f"Anchors' aspect ratios: {', '.join(f'{r:.2f}' for r in ratios)}")
+    ratios_text = ", ".join(f"{ratio:.2f}" for ratio in ratios)
+    findings.note(f"Anchors' aspect ratios: {ratios_text}")

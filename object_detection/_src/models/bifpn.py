@@ -1,4 +1,4 @@
-"""EfficientDet's neck (Tan et al. 2020): a pyramid that is swept down and up, several times."""
+"""BiFPN, the neck of EfficientDet (Tan et al. 2020): repeated top-down and bottom-up fusion."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -15,37 +15,49 @@ Combination = Literal["fast_attention", "attention", "sum"]
 
 
 class WeightedFusion(tf.Module):
-    """A weighted sum of maps."""
+    """Sums feature maps of one shape, with learnt weights if the method is "fast_attention"."""
 
     def __init__(self, scope: str, count: int, method: Combination) -> None:
+        """Creates a weight for each of `count` input maps, unless the method is "sum"."""
         super().__init__()
-        self.scope, self.method = scope, method
+        self.scope = scope
+        self.method = method
         if method != "sum":
             name = f"{scope}/bifpn_combine_weights"
             self.bifpn_combine_weights = tf.Variable(tf.ones([count, 1]), name=name)
 
     def __call__(self, maps: Sequence[tf.Tensor]) -> tf.Tensor:
-        if self.method != "fast_attention":  # Upstream's "attention" gives every map a share of 1.
+        if self.method != "fast_attention":
+            # Upstream's "attention" gives every map a weight of 1, so it is a plain sum too.
             return tf.add_n(maps)
         weights = tf.nn.relu(self.bifpn_combine_weights[:, 0])
-        shares = tf.cast(weights / (tf.reduce_sum(weights) + 1e-4), maps[0].dtype)
-        return tf.add_n([share * x for share, x in zip(tf.unstack(shares), maps, strict=True)])
+        normalized = tf.cast(weights / (tf.reduce_sum(weights) + 1e-4), maps[0].dtype)
+        weighted_maps = [weight * x for weight, x in zip(tf.unstack(normalized), maps, strict=True)]
+        return tf.add_n(weighted_maps)
 
 
 class Node(tf.Module):
-    """Makes a new map for one level, from earlier maps of that level and of a neighbour."""
+    """The layers of one BiFPN node, which computes a new feature map from earlier feature maps."""
 
     def __init__(self, level: int, sources: Sequence[int]) -> None:
-        """`sources` index the maps so far."""
+        """Creates a node without layers. `BiFpn` adds the layers.
+
+        Args:
+            level: The pyramid level of the node's output.
+            sources: The node's inputs, which are at that level or an adjacent level. They are
+                indices into the backbone's feature maps followed by the outputs of earlier nodes.
+        """
         super().__init__()
-        self.level, self.sources = level, tuple(sources)
-        self.projections: list[Block | None] = []  # For each source that is the backbone's.
+        self.level = level
+        self.sources = tuple(sources)
+        # For each source: a 1x1 projection if the source is a backbone map, and otherwise None.
+        self.projections: list[Block | None] = []
         self.mix: WeightedFusion | None = None
         self.smoothing: Block | None = None
 
 
 class BiFpn(Neck):
-    """A bidirectional feature pyramid, as a list of nodes in the order in which they run."""
+    """A bidirectional feature pyramid network, stored as a list of nodes in execution order."""
 
     def __init__(
         self,
@@ -57,24 +69,44 @@ class BiFpn(Neck):
         method: Combination,
         style: Style,
     ) -> None:
+        """Creates the nodes and their layers.
+
+        Args:
+            scope: The prefix of the variables' names.
+            level_channels: The channel count of each backbone level that is used, finest first.
+            max_level: The coarsest output level. Levels above the backbone's are max-pooled.
+            channels: The channel count of every output feature map.
+            sweeps: The number of BiFPN layers, each a top-down pass and a bottom-up pass.
+            method: How a node fuses its inputs.
+            style: The hyperparameters of the convolutions.
+        """
         super().__init__()
-        self.levels, self.activation = tuple(level_channels), style.activation
+        self.levels = tuple(level_channels)
+        self.activation = style.activation
         self.nodes: list[Node] = []
+        # The index of the most recent feature map at each level.
         newest = {level: index for index, level in enumerate(self.levels)}
 
-        def add(level: int, *sources: int) -> None:
-            name, node = f"{scope}/node_{len(self.nodes):02}", Node(level, sources)
+        def add_node(level: int, *sources: int) -> None:
+            name = f"{scope}/node_{len(self.nodes):02}"
+            node = Node(level, sources)
             for source in sources:
-                node.projections.append(None)
+                projection = None
                 if source < len(self.levels):
-                    own = f"{name}/pre_sample_{self.levels[source]}"
-                    ends = (level_channels[self.levels[source]], channels)
-                    node.projections[-1] = block(own, ends, 1, style, linear=True)
+                    source_level = self.levels[source]
+                    projection = block(
+                        f"{name}/pre_sample_{source_level}",
+                        (level_channels[source_level], channels),
+                        1,
+                        style,
+                        linear=True,
+                    )
+                node.projections.append(projection)
             if len(sources) > 1:
                 node.mix = WeightedFusion(f"{name}/combine", len(sources), method)
                 node.smoothing = block(
                     f"{name}/post_combine",
-                    (channels,) * 2,
+                    (channels, channels),
                     3,
                     style,
                     kind=Kind.SEPARABLE,
@@ -84,14 +116,14 @@ class BiFpn(Neck):
             self.nodes.append(node)
 
         for level in range(self.levels[-1] + 1, max_level + 1):
-            add(level, newest[level - 1])
+            add_node(level, newest[level - 1])
         for _ in range(sweeps):
-            before = dict(newest)
+            sweep_inputs = dict(newest)
             for level in range(max_level - 1, self.levels[0] - 1, -1):
-                add(level, before[level], newest[level + 1])
+                add_node(level, sweep_inputs[level], newest[level + 1])
             for level in range(self.levels[0] + 1, max_level):
-                add(level, before[level], newest[level], newest[level - 1])
-            add(max_level, before[max_level], newest[max_level - 1])
+                add_node(level, sweep_inputs[level], newest[level], newest[level - 1])
+            add_node(max_level, sweep_inputs[max_level], newest[max_level - 1])
         self._outputs = tuple(newest.values())
         self.channels = [channels] * len(newest)
 
@@ -103,8 +135,10 @@ class BiFpn(Neck):
                 level, x = maps[source]
                 if project is not None:
                     x = project(x, mode)
-                if level != node.level:
-                    x = MaxPool()(x, mode) if level < node.level else upsample_to(x, inputs[0])
+                if level < node.level:
+                    x = MaxPool()(x, mode)
+                elif level > node.level:
+                    x = upsample_to(x, inputs[0])
                 inputs.append(x)
             if node.mix is not None and node.smoothing is not None:
                 x = node.smoothing(self.activation(node.mix(inputs)), mode)

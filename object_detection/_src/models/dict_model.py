@@ -1,4 +1,7 @@
-"""A model behind upstream's string-keyed dicts, for exports and for `model_builder.build`."""
+"""Wraps a model in upstream's interface of string-keyed dicts.
+
+Exports and `model_builder.build` use this wrapper.
+"""
 
 from typing import Any
 
@@ -14,50 +17,61 @@ from slim.mode import Mode
 
 
 class DictModel:
-    """Upstream's `preprocess`, `predict` and `postprocess`, over a model of any family."""
+    """Offers upstream's `preprocess`, `predict` and `postprocess` for a model of any family."""
 
     def __init__(self, model: Model, *, training: bool) -> None:
-        self.detector, self._resizer, self._mode = model.detector, model.resizer, Mode(training)
-        self._adapter = model.family.dict_adapter()(model.detector, training)
+        self.detector = model.detector
+        self._resizer = model.resizer
+        self._mode = Mode(training)
+        adapter_class = model.family.dict_adapter()
+        self._adapter = adapter_class(model.detector, training)
 
     def preprocess(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes [B, H, W, 3] from 0 to 255. Returns normalized images, and true shapes [B, 3]."""
-        images, resizer = tf.cast(inputs, tf.float32), self._resizer
+        """Resizes and normalizes RGB images [B, H, W, 3] with values from 0 to 255.
+
+        Returns:
+            The normalized images, and their true shapes as int32 [B, 3]: the height, width and
+            channels of each resized image without its padding.
+        """
+        images = tf.cast(inputs, tf.float32)
+        resizer = self._resizer
         if images.shape.rank != 4 or images.shape[3] not in (3, None):
             raise UserError(
                 f"inputs must have shape [batch, height, width, 3], not {images.shape}."
             )
-        with tf.name_scope("Preprocessor"):  # OpenCV finds its way in a graph by upstream's scopes.
+        # OpenCV recognizes the parts of a graph by upstream's name scopes.
+        with tf.name_scope("Preprocessor"):
             with tf.name_scope("map"):
-                types = tf.float32, tf.int32
-                resized, sizes = each_image(lambda image: resizer(image)[:2], images, types)
+                dtypes = (tf.float32, tf.int32)
+                resized, sizes = each_image(lambda image: resizer(image)[:2], images, dtypes)
                 shapes = tf.pad(sizes, [[0, 0], [0, 1]], constant_values=resizer.channels)
             return self.detector.normalize(resized), shapes
 
     def predict(
         self, inputs: tf.Tensor, true_shapes: tf.Tensor, labels: Labels | None = None
     ) -> Tensors:
+        """Runs the network on the results of `preprocess`. Returns upstream's prediction dict."""
         images = tf.convert_to_tensor(inputs, tf.float32)
         sizes = tf.convert_to_tensor(true_shapes)[:, :2]
         outputs = self.detector.predict(images, sizes, self._mode, labels)
         return {"preprocessed_inputs": images} | self._adapter.to_dict(outputs)
 
     def postprocess(self, prediction_dict: Tensors, true_shapes: tf.Tensor) -> Tensors:
-        """Returns the detections, best first, with classes from 0."""
+        """Decodes a prediction dict into detections, sorted by score, with classes from 0."""
         outputs = self.outputs(prediction_dict, true_shapes)
-        found = self.detector.postprocess(outputs)
+        detections = self.detector.postprocess(outputs)
         tensors = {
-            Keys.detection_boxes: found.boxes,
-            Keys.detection_scores: found.scores,
-            Keys.detection_classes: tf.cast(found.classes, tf.float32),
-            Keys.num_detections: tf.cast(found.counts, tf.float32),
+            Keys.detection_boxes: detections.boxes,
+            Keys.detection_scores: detections.scores,
+            Keys.detection_classes: tf.cast(detections.classes, tf.float32),
+            Keys.num_detections: tf.cast(detections.counts, tf.float32),
         }
         for name in self.detector.detail_names:
-            tensors[f"detection_{name}"] = getattr(found, name)
-        return tensors | self._adapter.details(outputs, found)
+            tensors[f"detection_{name}"] = getattr(detections, name)
+        return tensors | self._adapter.details(outputs, detections)
 
     def outputs(self, prediction_dict: Tensors, true_shapes: tf.Tensor) -> Any:
-        """Turns what `predict` returned back into the detector's own outputs."""
-        size = tf.shape(prediction_dict["preprocessed_inputs"])[1:3]
+        """Converts the dict that `predict` returned back into the detector's named tuple."""
+        image_size = tf.shape(prediction_dict["preprocessed_inputs"])[1:3]
         true_sizes = tf.convert_to_tensor(true_shapes)[:, :2]
-        return self._adapter.from_dict(prediction_dict, size, true_sizes)
+        return self._adapter.from_dict(prediction_dict, image_size, true_sizes)

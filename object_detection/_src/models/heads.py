@@ -1,4 +1,4 @@
-"""The layers that predict a box code and class logits for every anchor."""
+"""The heads that predict a box encoding and class logits for every anchor."""
 
 import abc
 import itertools
@@ -13,19 +13,19 @@ from slim.layers import Block, block, chain, depthwise_block, dropout
 from slim.mode import Mode
 from slim.style import Style
 
-CODE_SIZE = 4
+CODE_SIZE = 4  # The number of values in a box encoding.
 
 
 @dataclass(frozen=True)
 class HeadOptions:
-    """The shape of the heads' last layers."""
+    """The settings of the heads' convolutions and dropout."""
 
-    num_logits: int  # Per anchor, with the background's if there is one.
+    num_logits: int  # The class logits per anchor, including the background's if there is one.
     kernel_size: int
-    separable: bool
-    class_bias: float
-    has_dropout: bool  # Ahead of the class logits.
-    keep_probability: float
+    separable: bool  # Whether the convolutions are depthwise separable.
+    class_bias: float  # The initial bias of the class logits.
+    has_dropout: bool  # Whether dropout comes before the class output layer.
+    keep_probability: float  # The probability that dropout keeps a value.
 
 
 class Heads(tf.Module, abc.ABC):
@@ -37,32 +37,40 @@ class Heads(tf.Module, abc.ABC):
 
     @abc.abstractmethod
     def _predict(self, index: int, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns one feature map's box encodings and logits, as [B, h, w, anchors * values]."""
+        """Returns the box encodings and the class logits for `x`, the feature map at `index`.
+
+        Both are [B, h, w, anchors per location * values per anchor].
+        """
 
     def __call__(self, maps: Sequence[tf.Tensor], mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns box encodings [B, A, 4] and class logits [B, A, num_logits]."""
-        box_encodings, logits = zip(
-            *(self._predict(i, x, mode) for i, x in enumerate(maps)), strict=True
-        )
+        """Returns box encodings [B, A, 4] and class logits [B, A, num_logits] for all A anchors."""
+        predictions = [self._predict(index, x, mode) for index, x in enumerate(maps)]
+        box_encodings, logits = zip(*predictions, strict=True)
         return by_anchor(box_encodings, CODE_SIZE), by_anchor(logits, self.options.num_logits)
 
     def _dropout(self, x: tf.Tensor, index: int, mode: Mode) -> tf.Tensor:
+        """Applies the class head's dropout, if it has any, to the feature map at `index`."""
         if not self.options.has_dropout:
             return x
         return dropout(x, self.options.keep_probability, mode, f"class_head_{index}")
 
 
 class Output(tf.Module):
-    """One map's box or class layer. In SSDLite a depthwise block comes first."""
+    """The box or class output layer for one feature map.
+
+    In SSDLite the layer is a depthwise block followed by a 1x1 convolution.
+    """
 
     def __init__(
         self, scope: str, channels: tuple[int, int], options: HeadOptions, style: Style, bias: float
     ) -> None:
+        """Creates the layer. `channels` is (input, output), and `bias` is the initial bias."""
         super().__init__()
         size = options.kernel_size
-        self.before = []
+        self.before: list[Block] = []
         if options.separable:
-            self.before, size = [depthwise_block(f"{scope}_depthwise", channels[0], size, style)], 1
+            self.before = [depthwise_block(f"{scope}_depthwise", channels[0], size, style)]
+            size = 1
         self.conv = Conv(scope, channels, size, style, bias=bias)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -70,7 +78,7 @@ class Output(tf.Module):
 
 
 class SeparateHeads(Heads):
-    """SSD's heads: each feature map has weights of its own."""
+    """SSD's heads, which have separate weights for each feature map."""
 
     def __init__(
         self,
@@ -81,7 +89,17 @@ class SeparateHeads(Heads):
         style: Style,
         root: str = "BoxPredictor",
     ) -> None:
-        """`hidden_channels` gives, for each map, the 1x1 layers that both its outputs share."""
+        """Creates the layers for each feature map.
+
+        Args:
+            channels: The channel count of each feature map.
+            anchors_per_location: The number of anchors in a cell of each feature map.
+            hidden_channels: For each feature map, the channel counts of the 1x1 convolutions that
+                its box output and class output share.
+            options: The settings of the output layers.
+            style: The hyperparameters of the convolutions.
+            root: The prefix of the variables' names.
+        """
         super().__init__(options)
         self.hidden: list[list[Block]] = []
         self.box_outputs: list[Output] = []
@@ -93,13 +111,12 @@ class SeparateHeads(Heads):
                 self.hidden[-1].append(block(scope, (inputs, outputs), 1, style))
                 inputs = outputs
             scope = f"{root}/ConvolutionalBoxHead_{index}/BoxEncodingPredictor"
-            self.box_outputs.append(
-                Output(scope, (inputs, anchors * CODE_SIZE), options, style, 0.0)
-            )
+            box_channels = (inputs, anchors * CODE_SIZE)
+            self.box_outputs.append(Output(scope, box_channels, options, style, bias=0.0))
             scope = f"{root}/ConvolutionalClassHead_{index}/ClassPredictor"
-            logits = anchors * options.num_logits
+            class_channels = (inputs, anchors * options.num_logits)
             self.class_outputs.append(
-                Output(scope, (inputs, logits), options, style, options.class_bias)
+                Output(scope, class_channels, options, style, bias=options.class_bias)
             )
 
     def _predict(self, index: int, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
@@ -109,7 +126,7 @@ class SeparateHeads(Heads):
 
 
 class Tower(tf.Module):
-    """Convolutions that all levels share, each level with batch norm of its own."""
+    """A stack of convolutions that all pyramid levels share, with a batch norm for each level."""
 
     def __init__(
         self,
@@ -119,18 +136,13 @@ class Tower(tf.Module):
         options: HeadOptions,
         style: Style,
     ) -> None:
-        """`channels` holds the input's, then each layer's."""
+        """Creates the layers. `channels` lists the input's channel count, then each layer's."""
         super().__init__()
         self.scope = scope
+        kind = Kind.SEPARABLE if options.separable else Kind.FULL
+        bias = 0.0 if style.has_bias else None
         self.convs = [
-            Conv(
-                f"{scope}/conv2d_{layer}",
-                pair,
-                options.kernel_size,
-                style,
-                kind=Kind.SEPARABLE if options.separable else Kind.FULL,
-                bias=0.0 if style.has_bias else None,
-            )
+            Conv(f"{scope}/conv2d_{layer}", pair, options.kernel_size, style, kind=kind, bias=bias)
             for layer, pair in enumerate(itertools.pairwise(channels))
         ]
         self.levels = [
@@ -140,7 +152,7 @@ class Tower(tf.Module):
 
 
 class SharedHeads(Heads):
-    """RetinaNet's heads: the same convolutions on every level of a pyramid."""
+    """RetinaNet's heads, which apply the same convolutions to every level of a pyramid."""
 
     SCOPE = "WeightSharedConvolutionalBoxPredictor"
 
@@ -155,39 +167,60 @@ class SharedHeads(Heads):
         *,
         share_tower: bool,
     ) -> None:
-        """`channels` holds the pyramid's, then those of each layer in a tower."""
+        """Creates the towers and the two output layers.
+
+        Args:
+            channels: The pyramid's channel count, then the channel count of each tower layer.
+            num_levels: The number of pyramid levels.
+            anchors_per_location: The number of anchors in a cell, at every level.
+            options: The settings of the convolutions and dropout.
+            tower_style: The hyperparameters of the towers.
+            output_style: The hyperparameters of the output layers.
+            share_tower: Whether boxes and classes use one tower, instead of a tower each.
+        """
         super().__init__(options)
-        names = (
-            ["PredictionTower"] if share_tower else ["BoxPredictionTower", "ClassPredictionTower"]
-        )
+        if share_tower:
+            names = ["PredictionTower"]
+        else:
+            names = ["BoxPredictionTower", "ClassPredictionTower"]
         self.towers = [
             Tower(f"{self.SCOPE}/{name}", channels, num_levels, options, tower_style)
             for name in names
         ]
+        kind = Kind.SEPARABLE if options.separable else Kind.FULL
 
-        def output(name: str, values: int, bias: float) -> Conv:
+        def output_layer(name: str, values_per_anchor: int, bias: float) -> Conv:
             return Conv(
                 f"{self.SCOPE}/WeightSharedConvolutional{name}Head/{name}Predictor",
-                (channels[-1], anchors_per_location * values),
+                (channels[-1], anchors_per_location * values_per_anchor),
                 options.kernel_size,
                 output_style,
-                kind=Kind.SEPARABLE if options.separable else Kind.FULL,
+                kind=kind,
                 bias=bias,
             )
 
-        self.box_output = output("Box", CODE_SIZE, 0.0)
-        self.class_output = output("Class", options.num_logits, options.class_bias)
+        self.box_output = output_layer("Box", CODE_SIZE, 0.0)
+        self.class_output = output_layer("Class", options.num_logits, options.class_bias)
 
     def _predict(self, index: int, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        tops = [chain(tower.levels[index], x, mode) for tower in self.towers]
-        logits = self.class_output(self._dropout(tops[-1], index, mode), mode)
-        return self.box_output(tops[0], mode), logits
+        tower_outputs = [chain(tower.levels[index], x, mode) for tower in self.towers]
+        logits = self.class_output(self._dropout(tower_outputs[-1], index, mode), mode)
+        return self.box_output(tower_outputs[0], mode), logits
 
 
 def by_anchor(maps: Sequence[tf.Tensor], values: int) -> tf.Tensor:
-    """Joins maps [B, h, w, anchors * values] into float32 [B, A, values]."""
-    rows = []
+    """Flattens and concatenates per-level predictions into one row for each of the A anchors.
+
+    Args:
+        maps: Each level's predictions [B, h, w, anchors per location * values].
+        values: The number of values that are predicted for an anchor.
+
+    Returns:
+        float32 [B, A, values].
+    """
+    flattened = []
     for x in maps:
         batch, height, width, channels = shape_of(x)
-        rows.append(tf.reshape(x, [batch, height * width * (channels // values), values]))
-    return tf.cast(tf.concat(rows, axis=1), tf.float32)
+        num_anchors = height * width * (channels // values)
+        flattened.append(tf.reshape(x, [batch, num_anchors, values]))
+    return tf.cast(tf.concat(flattened, axis=1), tf.float32)

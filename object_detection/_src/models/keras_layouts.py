@@ -1,7 +1,8 @@
-"""Where upstream's TF2 models keep the parts that several detectors share.
+"""Maps the backbones, necks and heads that detectors share to upstream's TF2 checkpoint paths.
 
-Many edges are positions in a list of Keras layers, which also held layers without weights: an
-activation after each batch norm, and padding or dropout where the config asked for it.
+Many parts of a path are positions in a list of Keras layers. Upstream's lists also hold layers
+without weights, which shift the positions: an activation after each batch norm, and padding or
+dropout where the config asks for them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,47 +18,70 @@ from slim.layers import Block
 from slim.resnet import ResidualUnit
 from slim.weights import layers_of, weighted_layers
 
-BOXES, CLASSES = "box_encodings", "class_predictions_with_background"
-BLOCK_LENGTH = 3  # Convolution, batch norm, activation.
+BOXES = "box_encodings"
+CLASSES = "class_predictions_with_background"
+BLOCK_LENGTH = 3  # The Keras layers in a block: convolution, batch norm and activation.
 
 
 def in_keras_order(module: tf.Module) -> list[tf.Module]:
-    """Keras numbers layers by their distance from the output, which interleaves two branches."""
+    """Returns a module's layers that have weights, in the order in which Keras numbers them.
+
+    Keras sorts layers by their distance from the output, which interleaves parallel branches.
+    """
     layers: list[tf.Module] = weighted_layers(module)
     for unit in layers_of(module, ResidualUnit):
         if unit.shortcut is not None and unit.shortcut.norm is not None:
             index = layers.index(unit.shortcut.norm)
             layers[index], layers[index + 1] = layers[index + 1], layers[index]
     for mixed in layers_of(module, Branches):
-        if "InceptionResnet" in mixed.scope:  # Of networks with branches, the only one in Keras.
-            own = _by_depth(mixed)
-            start = min(map(layers.index, own))
-            layers[start : start + len(own)] = own
+        # Inception-ResNet is the only network with branches that upstream has in Keras.
+        if "InceptionResnet" in mixed.scope:
+            interleaved = _interleave_branches(mixed)
+            start = min(map(layers.index, interleaved))
+            layers[start : start + len(interleaved)] = interleaved
     return layers
 
 
-def _by_depth(mixed: Branches) -> list[tf.Module]:
-    rows = [weighted_layers(layers) for layers in mixed.rows]
-    return [row[-n] for n in range(max(map(len, rows)), 0, -1) for row in rows if len(row) >= n]
+def _interleave_branches(mixed: Branches) -> list[tf.Module]:
+    """Returns the layers with weights of all branches, farthest from the branches' end first."""
+    branches = [weighted_layers(layers) for layers in mixed.rows]
+    longest = max(map(len, branches))
+    interleaved = []
+    for distance in range(longest, 0, -1):
+        for branch in branches:
+            if len(branch) >= distance:
+                interleaved.append(branch[-distance])
+    return interleaved
 
 
 def numbered(module: tf.Module, part: Part, path: str, first: int = 0) -> Iterator[StoredLayer]:
+    """Yields a module's layers at `<path>/layer_with_weights-<n>`, with n counting from `first`."""
     for index, layer in enumerate(in_keras_order(module), start=first):
         yield StoredLayer(layer, part, [f"{path}/layer_with_weights-{index}"], layer.scope)
 
 
 def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Iterator[StoredLayer]:
-    """Lays out a backbone's sections, each at its path, and as one network for ImageNet's sake."""
-    edge = backbone.key_prefix
-    own = [(path, *item) for module, path in sections for item in enumerate(in_keras_order(module))]
-    for overall, (path, index, layer) in enumerate(own):
+    """Yields a backbone's layers with their paths in detection and in ImageNet checkpoints.
+
+    Args:
+        backbone: The backbone, whose `key_prefix` is part of every path.
+        *sections: Consecutive parts of the backbone, each with its path. A detection checkpoint
+            numbers each section's layers from 0. An ImageNet checkpoint numbers all the layers as
+            one network.
+    """
+    key_prefix = backbone.key_prefix
+    entries = []
+    for module, path in sections:
+        for index, layer in enumerate(in_keras_order(module)):
+            entries.append((path, index, layer))
+    for overall_index, (path, index, layer) in enumerate(entries):
         yield StoredLayer(
             layer,
             Part.BACKBONE,
-            [f"{path}/{edge}layer_with_weights-{index}"],
+            [f"{path}/{key_prefix}layer_with_weights-{index}"],
             layer.scope,
-            f"feature_extractor/{edge}layer_with_weights-{overall}",
-            # ImageNet's Inception-ResNet is one network, where this is the third such scope.
+            f"feature_extractor/{key_prefix}layer_with_weights-{overall_index}",
+            # ImageNet's Inception-ResNet is one network, whose third `Repeat` scope has block8.
             tf1_imagenet_scope=layer.scope.replace("/Repeat/block8_", "/Repeat_2/block8_"),
         )
 
@@ -65,13 +89,25 @@ def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Ite
 def listed(
     blocks: Sequence[Block], part: Part, path: str, first: int = 0, tf1_parent: str | None = None
 ) -> Iterator[StoredLayer]:
-    """Lays blocks out as one list. Their TF1 scope is their own, unless its parent is given."""
+    """Yields the convolutions and batch norms of blocks that upstream stores in one flat list.
+
+    Args:
+        blocks: The blocks, in order.
+        part: The part of the model that the blocks belong to.
+        path: The list's path in a TF2 checkpoint.
+        first: The position in the list at which the first block starts.
+        tf1_parent: The parent scope of the blocks in a TF1 checkpoint, if the blocks' own parent
+            scope is different.
+    """
     index = first
     for block in blocks:
         conv = block.conv
         if part is Part.NECK and conv.explicit_padding and conv.size > 1:
-            index += 1
-        scope = f"{tf1_parent}/{conv.scope.rpartition('/')[2]}" if tf1_parent else conv.scope
+            index += 1  # Upstream's list has a padding layer here.
+        scope = conv.scope
+        if tf1_parent:
+            name = conv.scope.rpartition("/")[2]
+            scope = f"{tf1_parent}/{name}"
         yield StoredLayer(conv, part, [f"{path}/{index}"], scope)
         if block.norm:
             yield StoredLayer(block.norm, part, [f"{path}/{index + 1}"], f"{scope}/BatchNorm")
@@ -79,6 +115,7 @@ def listed(
 
 
 def pyramid(neck: FeaturePyramid, prefix: str) -> Iterator[StoredLayer]:
+    """Yields an FPN's layers with their checkpoint paths, which all start with `prefix`."""
     generator = f"{prefix}fpn_features_generator"
     top, *lower = reversed(neck.projections)
     yield StoredLayer(top, Part.NECK, [f"{generator}/top_layers/0"], top.scope)
@@ -92,17 +129,22 @@ def pyramid(neck: FeaturePyramid, prefix: str) -> Iterator[StoredLayer]:
 def separate_heads(
     heads: SeparateHeads, owner: str, scopes: Sequence[str]
 ) -> Iterator[StoredLayer]:
-    """`scopes` holds each feature map's TF1 scope."""
+    """Yields the layers of SSD-style heads with their checkpoint paths.
+
+    Args:
+        heads: The heads, which have separate weights for each feature map.
+        owner: The box predictor's path in a TF2 checkpoint.
+        scopes: The TF1 scope of each feature map's heads.
+    """
     root = f"{owner}/_prediction_heads"
     for index, (hidden, scope) in enumerate(zip(heads.hidden, scopes, strict=True)):
         yield from listed(hidden, Part.HEADS, f"{owner}/_shared_nets/{index}", 0, scope)
+        box_path = f"{root}/{BOXES}/{index}/_box_encoder_layers"
+        class_path = f"{root}/{CLASSES}/{index}/_class_predictor_layers"
+        dropout_layers = int(heads.options.has_dropout)
         for output, path, first in (
-            (heads.box_outputs[index], f"{root}/{BOXES}/{index}/_box_encoder_layers", 0),
-            (
-                heads.class_outputs[index],
-                f"{root}/{CLASSES}/{index}/_class_predictor_layers",
-                int(heads.options.has_dropout),
-            ),
+            (heads.box_outputs[index], box_path, 0),
+            (heads.class_outputs[index], class_path, dropout_layers),
         ):
             yield from listed(output.before, Part.HEADS, path, first, scope)
             position = first + BLOCK_LENGTH * len(output.before)
@@ -111,23 +153,31 @@ def separate_heads(
 
 
 def shared_heads(heads: SharedHeads) -> Iterator[StoredLayer]:
+    """Yields the layers of RetinaNet-style heads with their checkpoint paths.
+
+    The layer that outputs the class logits comes last.
+    """
     for tower, head in zip(heads.towers, (BOXES, CLASSES), strict=False):
         name = tower.scope.rpartition("/")[2]
-        levels = [
+        level_paths = [
             f"_box_predictor/_base_tower_layers_for_heads/{head}/{level}"
             for level in range(len(tower.levels))
         ]
         for index, conv in enumerate(tower.convs):
             norms = [blocks[index].norm for blocks in tower.levels]
-            position = index * (BLOCK_LENGTH if norms[0] else BLOCK_LENGTH - 1)
+            block_length = BLOCK_LENGTH
+            if not norms[0]:
+                block_length -= 1
+            position = index * block_length
             paths = [f"_box_predictor/_head_scope_conv_layers/{name}/{index}"]
-            paths += [f"{level}/{position}" for level in levels]
+            paths += [f"{level_path}/{position}" for level_path in level_paths]
             yield StoredLayer(conv, Part.HEADS, paths, conv.scope)
-            for level, norm in zip(levels, norms, strict=True):
+            for level_path, norm in zip(level_paths, norms, strict=True):
                 if norm:
-                    yield StoredLayer(norm, Part.HEADS, [f"{level}/{position + 1}"], norm.scope)
+                    norm_path = f"{level_path}/{position + 1}"
+                    yield StoredLayer(norm, Part.HEADS, [norm_path], norm.scope)
     path = "_box_predictor/_box_prediction_head/_box_encoder_layers/0"
     yield StoredLayer(heads.box_output, Part.HEADS, [path], f"{heads.SCOPE}/BoxPredictor")
-    position = int(heads.options.has_dropout)
-    path = f"_box_predictor/_prediction_heads/{CLASSES}/_class_predictor_layers/{position}"
+    dropout_layers = int(heads.options.has_dropout)
+    path = f"_box_predictor/_prediction_heads/{CLASSES}/_class_predictor_layers/{dropout_layers}"
     yield StoredLayer(heads.class_output, Part.HEADS, [path], f"{heads.SCOPE}/ClassPredictor")

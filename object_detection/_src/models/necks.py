@@ -1,4 +1,7 @@
-"""Necks: the layers between a backbone's levels and a detector's heads."""
+"""Necks: the layers between a backbone and a detector's heads.
+
+Feature maps are [B, h, w, channels]. The feature map at level n has a stride of 2^n pixels.
+"""
 
 import abc
 from collections.abc import Sequence
@@ -12,32 +15,34 @@ from slim.layers import Block, MaxPool, block, chain, depthwise_block
 from slim.mode import Mode
 from slim.style import Style, Width
 
+# SSD's extra feature maps: the channel count of each at a depth multiplier of 1, and kernel size.
 EXTRAS = ((512, 3), (256, 3), (256, 3), (128, 3))
 
 
 class Neck(tf.Module, abc.ABC):
-    """Turns a backbone's levels into the feature maps that heads read."""
+    """Turns a backbone's feature maps into the feature maps that the heads read."""
 
-    channels: list[int]  # Of each feature map that it gives.
+    channels: list[int]  # The channel count of each output feature map.
 
     @abc.abstractmethod
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
-        """Returns the feature maps, finest first."""
+        """Takes the backbone's feature maps by level. Returns the neck's maps, finest first."""
 
 
 class SingleLevel(Neck):
-    """Passes one of the backbone's levels on."""
+    """A neck that returns one of the backbone's feature maps unchanged."""
 
     def __init__(self, level: int, channels: int) -> None:
         super().__init__()
-        self.level, self.channels = level, [channels]
+        self.level = level
+        self.channels = [channels]
 
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
         return [levels[self.level]]
 
 
 class SsdNeck(Neck):
-    """Some of the backbone's levels as they are, then ever smaller maps grown from the last."""
+    """SSD's neck: backbone feature maps, followed by extra maps that each halve the resolution."""
 
     def __init__(
         self,
@@ -50,21 +55,34 @@ class SsdNeck(Neck):
         separable: bool,
         extras: Sequence[tuple[int, int]] = EXTRAS,
     ) -> None:
-        """`extras` holds each further map's channels at full width, and its kernel's size."""
+        """Creates the layers of the extra feature maps.
+
+        Args:
+            scope: The prefix of the variables' names.
+            level_channels: The channel count of each backbone level to return, finest first.
+            num_maps: The number of feature maps to return, the backbone's included.
+            style: The hyperparameters of the convolutions.
+            width: Applies the depth multiplier to a channel count.
+            separable: Whether to downsample with depthwise separable convolutions, as in SSDLite.
+            extras: For each extra map, the channel count before `width`, and the kernel size.
+        """
         super().__init__()
         self.levels = tuple(level_channels)[:num_maps]
         self.channels = [level_channels[level] for level in self.levels]
         self.extras: list[list[Block]] = []
-        for full_size, size in extras[: num_maps - len(self.levels)]:
-            index, hidden, outputs = len(self.channels), width(full_size // 2), width(full_size)
-            squeeze = f"{scope}_1_Conv2d_{index}_1x1_{hidden}"
-            shrink = f"{scope}_2_Conv2d_{index}_{size}x{size}_s2_{outputs}"
-            blocks = [block(squeeze, (self.channels[-1], hidden), 1, style)]
+        for base_channels, size in extras[: num_maps - len(self.levels)]:
+            index = len(self.channels)
+            hidden = width(base_channels // 2)
+            outputs = width(base_channels)
+            reduce_scope = f"{scope}_1_Conv2d_{index}_1x1_{hidden}"
+            down_scope = f"{scope}_2_Conv2d_{index}_{size}x{size}_s2_{outputs}"
+            blocks = [block(reduce_scope, (self.channels[-1], hidden), 1, style)]
             if separable:
-                blocks.append(depthwise_block(f"{shrink}_depthwise", hidden, size, style, stride=2))
-                blocks.append(block(shrink, (hidden, outputs), 1, style))
+                depthwise_scope = f"{down_scope}_depthwise"
+                blocks.append(depthwise_block(depthwise_scope, hidden, size, style, stride=2))
+                blocks.append(block(down_scope, (hidden, outputs), 1, style))
             else:
-                blocks.append(block(shrink, (hidden, outputs), size, style, stride=2))
+                blocks.append(block(down_scope, (hidden, outputs), size, style, stride=2))
             self.extras.append(blocks)
             self.channels.append(outputs)
 
@@ -76,22 +94,34 @@ class SsdNeck(Neck):
 
 
 class PoolingPyramid(Neck):
-    """Level 4 and ever smaller max pools of it, as in the PPN of Jin et al. 2018."""
+    """The pooling pyramid network (PPN, Jin et al. 2018), which max-pools level 4 repeatedly."""
 
     def __init__(self, base: Block | None, channels: int, num_maps: int) -> None:
-        """`channels` are the level's. `base` is a layer ahead of the pooling."""
+        """Creates the pyramid.
+
+        Args:
+            base: An optional block that is applied to level 4 before any pooling.
+            channels: The channel count of the backbone's level 4.
+            num_maps: The number of feature maps to return.
+        """
         super().__init__()
-        self.base, self.channels = base, [base.channels if base else channels] * num_maps
+        self.base = base
+        if base:
+            channels = base.channels
+        self.channels = [channels] * num_maps
 
     def __call__(self, levels: dict[int, tf.Tensor], mode: Mode) -> list[tf.Tensor]:
-        maps = [self.base(levels[4], mode) if self.base else levels[4]]
+        finest = levels[4]
+        if self.base:
+            finest = self.base(finest, mode)
+        maps = [finest]
         for _ in self.channels[1:]:
             maps.append(MaxPool(2)(maps[-1], mode))
         return maps
 
 
 class FeaturePyramid(Neck):
-    """The top-down pyramid of Lin et al. 2017, with coarser levels grown from its top."""
+    """The feature pyramid network (FPN, Lin et al. 2017), with optional coarser levels on top."""
 
     def __init__(
         self,
@@ -104,9 +134,21 @@ class FeaturePyramid(Neck):
         separable: bool,
         pass_down_smoothed: bool,
     ) -> None:
-        """The paper passes each level's sum down before smoothing it; upstream's TF2 does after."""
+        """Creates the lateral, smoothing and downsampling convolutions.
+
+        Args:
+            scope: The prefix of the variables' names.
+            level_channels: The channel count of each backbone level that is used, finest first.
+            coarse_names: A layer name for each level to add above the backbone's top level.
+            channels: The channel count of every output feature map.
+            style: The hyperparameters of the convolutions.
+            separable: Whether the 3x3 convolutions are depthwise separable.
+            pass_down_smoothed: Whether the top-down path takes each level after its 3x3 smoothing
+                convolution, as upstream's TF2 models do, or before it, as in the paper.
+        """
         super().__init__()
-        self.scope, self.pass_down_smoothed = scope, pass_down_smoothed
+        self.scope = scope
+        self.pass_down_smoothed = pass_down_smoothed
         kind = Kind.SEPARABLE if separable else Kind.FULL
         self.levels = tuple(level_channels)
         self.channels = [channels] * (len(level_channels) + len(coarse_names))
@@ -130,21 +172,27 @@ class FeaturePyramid(Neck):
             for level, project in zip(self.levels, self.projections, strict=True)
         ]
         above = maps[-1]
-        for turn, index in enumerate(reversed(range(len(self.smoothing)))):
-            own = f"{self.scope}/add" + (f"_{turn}" if turn else "")
+        for step, index in enumerate(reversed(range(len(self.smoothing)))):
+            add_scope = f"{self.scope}/add"
+            if step:
+                add_scope += f"_{step}"
             merged = maps[index] + upsample_to(above, maps[index])
-            merged = mode.quantized(merged, own, "activation_AddV2_quant")
+            merged = mode.quantized(merged, add_scope, "activation_AddV2_quant")
             maps[index] = self.smoothing[index](merged, mode)
             above = maps[index] if self.pass_down_smoothed else merged
-        for shrink in self.coarse:
-            maps.append(shrink(maps[-1], mode))
+        for downsample in self.coarse:
+            maps.append(downsample(maps[-1], mode))
         return maps
 
 
 def upsample_to(coarse: tf.Tensor, fine: tf.Tensor, *, bilinear: bool = False) -> tf.Tensor:
-    """Doubles a map along both axes, less the last row or column if `fine` is odd."""
+    """Upsamples the feature map `coarse` by 2, to the height, width and dtype of `fine`.
+
+    If a side of `fine` is odd, the last row or column of the upsampled map is dropped. The
+    interpolation is nearest neighbour unless `bilinear` is set.
+    """
     _, height, width, _ = shape_of(coarse)
-    size = 2 * height, 2 * width
+    size = (2 * height, 2 * width)
     if bilinear:
         doubled = tf.raw_ops.ResizeBilinear(images=coarse, size=size, half_pixel_centers=True)
     else:
@@ -156,10 +204,14 @@ def upsample_to(coarse: tf.Tensor, fine: tf.Tensor, *, bilinear: bool = False) -
 
 
 def resize_nearest(x: tf.Tensor, size: tuple[IntOrTensor, IntOrTensor]) -> tf.Tensor:
+    """Resizes [B, h, w, C] to a (height, width) by nearest-neighbour interpolation."""
     if not is_compiling():
         return tf.raw_ops.ResizeNearestNeighbor(images=x, size=size)
-    # XLA lacks that op's gradient.
-    for axis, side in enumerate(size, start=1):
-        picks = tf.one_hot(tf.range(side) * x.shape[axis] // side, x.shape[axis], dtype=x.dtype)
-        x = tf.einsum("nh,bhwc->bnwc" if axis == 1 else "nw,bhwc->bhnc", picks, x)
+    # XLA lacks the gradient of ResizeNearestNeighbor, so multiply by one-hot matrices instead.
+    equations = {1: "nh,bhwc->bnwc", 2: "nw,bhwc->bhnc"}
+    for axis, new_length in enumerate(size, start=1):
+        old_length = x.shape[axis]
+        source_indices = tf.range(new_length) * old_length // new_length
+        selection = tf.one_hot(source_indices, old_length, dtype=x.dtype)
+        x = tf.einsum(equations[axis], selection, x)
     return x

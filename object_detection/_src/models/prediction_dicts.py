@@ -1,4 +1,4 @@
-"""A detector's outputs as upstream's string-keyed dicts, and back."""
+"""Converts a detector's outputs to and from upstream's string-keyed prediction dicts."""
 
 from typing import Any, Generic, TypeVar
 
@@ -11,50 +11,85 @@ from object_detection._src.ops.structures import DetectionBatch, shape_of
 Tensors = dict[str, Any]
 _Network = TypeVar("_Network")
 _Outputs = TypeVar("_Outputs")
-CODES, LOGITS = "box_encodings", "class_predictions_with_background"
-_OPTIONAL = tuple(DenseOutputs._field_defaults)
+CODES = "box_encodings"
+LOGITS = "class_predictions_with_background"
+_OPTIONAL_FIELDS = tuple(DenseOutputs._field_defaults)
 
 
 class DictAdapter(Generic[_Network, _Outputs]):
-    """Keeps the outputs whole, under one key. A family that upstream has overrides that."""
+    """Converts a detector's outputs to a prediction dict and back.
+
+    This base class stores the outputs unchanged under the key "outputs". Families that exist
+    upstream subclass it to use upstream's keys.
+    """
 
     def __init__(self, detector: _Network, training: bool) -> None:
-        self._detector, self._training = detector, training
+        self._detector = detector
+        self._training = training
 
     def to_dict(self, outputs: _Outputs) -> Tensors:
+        """Returns the prediction dict for the detector's outputs."""
         return {"outputs": outputs}
 
     def from_dict(self, given: Tensors, image_size: tf.Tensor, true_sizes: tf.Tensor) -> _Outputs:
+        """Rebuilds the detector's outputs from a prediction dict.
+
+        Args:
+            given: A dict that `to_dict` returned.
+            image_size: int32 [2]: the padded images' height and width.
+            true_sizes: int32 [B, 2]: each image's height and width without its padding.
+        """
         return given["outputs"]
 
     def details(self, outputs: _Outputs, found: DetectionBatch) -> Tensors:
-        """Returns what `postprocess` holds besides boxes, scores, classes and their number."""
+        """Returns the family's own entries for the dict that `postprocess` returns.
+
+        They are added to, or replace, the boxes, scores, classes and number of detections.
+        """
         return {}
 
 
 def per_detection(values: tf.Tensor, found: DetectionBatch) -> tf.Tensor:
-    filled = tf.sequence_mask(found.counts, found.scores.shape[1], tf.float32)
-    return tf.gather(values, found.sources, batch_dims=1) * filled[..., tf.newaxis]
+    """Gathers from per-anchor values [B, A, V] the row of each detection's anchor.
+
+    Returns:
+        [B, M, V], with zeros for the rows that pad the detections.
+    """
+    is_valid = tf.sequence_mask(found.counts, found.scores.shape[1], tf.float32)
+    return tf.gather(values, found.sources, batch_dims=1) * is_valid[..., tf.newaxis]
 
 
 class DenseAdapter(DictAdapter[DenseNetwork, DenseOutputs]):
-    """The keys of upstream's SSD."""
+    """Converts a dense detector's outputs to and from the prediction dict of upstream's SSD."""
 
     def to_dict(self, outputs: DenseOutputs) -> Tensors:
         batch = shape_of(outputs.box_encodings)[0]
-        return {
+        tensors: Tensors = {
             "feature_maps": outputs.feature_maps,
             "anchors": outputs.anchors,
             "final_anchors": tf.tile(outputs.anchors[tf.newaxis], [batch, 1, 1]),
             CODES: outputs.box_encodings,
             LOGITS: outputs.logits,
-        } | {name: x for name in _OPTIONAL if (x := getattr(outputs, name)) is not None}
+        }
+        for name in _OPTIONAL_FIELDS:
+            value = getattr(outputs, name)
+            if value is not None:
+                tensors[name] = value
+        return tensors
 
     def from_dict(
         self, given: Tensors, image_size: tf.Tensor, true_sizes: tf.Tensor
     ) -> DenseOutputs:
-        raw = given["anchors"], given[CODES], given[LOGITS], *map(given.get, _OPTIONAL)
-        return DenseOutputs(image_size, true_sizes, [], *raw)
+        optional = {name: given.get(name) for name in _OPTIONAL_FIELDS}
+        return DenseOutputs(
+            image_size=image_size,
+            true_sizes=true_sizes,
+            feature_maps=[],
+            anchors=given["anchors"],
+            box_encodings=given[CODES],
+            logits=given[LOGITS],
+            **optional,
+        )
 
     def details(self, outputs: DenseOutputs, found: DetectionBatch) -> Tensors:
         boxes, scores = self._detector.decode(outputs)
