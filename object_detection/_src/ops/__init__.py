@@ -1,1 +1,1 @@
-"""Boxes, anchors, matching, losses, NMS and update rules, on tensors."""
+"""Tensor operations for detection: boxes, anchors, matching, losses, NMS and optimizers."""

@@ -1,4 +1,8 @@
-"""Anchor generators. Each gives float32 [A, 4], ordered by feature map, row, column and shape."""
+"""Generates the anchor boxes of a detector's feature maps.
+
+Each generator returns float32 [A, 4] as ymin, xmin, ymax, xmax. The anchors are ordered by feature
+map, then by row, column and anchor shape.
+"""
 
 import abc
 import math
@@ -14,7 +18,10 @@ Pair = tuple[float, float]  # (y, x), or (height, width).
 
 
 def anchor_shape(scale: float, aspect_ratio: float, base: Pair = (1.0, 1.0)) -> Pair:
-    """Returns the height and width for a scale and a ratio of width to height."""
+    """Returns an anchor's height and width for a scale and an aspect ratio (width over height).
+
+    `base` is the height and width of the anchor whose scale and aspect ratio are both 1.
+    """
     root = math.sqrt(aspect_ratio)
     return scale / root * base[0], scale * root * base[1]
 
@@ -25,22 +32,27 @@ class AnchorGenerator(abc.ABC):
     @property
     @abc.abstractmethod
     def per_location(self) -> list[int]:
-        """How many anchors each cell has, for each feature map."""
+        """The number of anchors in each cell, with one entry for each feature map."""
 
     @abc.abstractmethod
     def __call__(
         self, map_sizes: Sequence[Sequence[IntOrTensor]], image_size: Sequence[IntOrTensor]
     ) -> tf.Tensor:
-        """Takes the height and width of each feature map, and of the image."""
+        """Returns the anchors of all feature maps: float32 [A, 4] as ymin, xmin, ymax, xmax.
+
+        Args:
+            map_sizes: The height and width of each feature map, in cells.
+            image_size: The height and width of the image, in pixels.
+        """
 
 
 @dataclass(frozen=True)
 class Grid:
-    """One feature map's anchors, in pixels."""
+    """The shapes and spacing of one feature map's anchors, in pixels."""
 
-    shapes: Sequence[Pair]
+    shapes: Sequence[Pair]  # The height and width of each anchor in a cell.
     stride: Pair
-    offset: Pair | None  # The first cell's centre. None is RetinaNet's rule.
+    offset: Pair | None  # The first cell's centre. None leaves it to `_retinanet_offset`.
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ class GridAnchors(AnchorGenerator):
     """Anchors whose shapes and strides are given in pixels, as in Faster R-CNN and RetinaNet."""
 
     grids: Sequence[Grid]
-    normalized: bool  # As fractions of the image, instead of pixels.
+    normalized: bool  # Whether the anchors are returned as fractions of the image, not in pixels.
 
     @property
     def per_location(self) -> list[int]:
@@ -62,16 +74,23 @@ class GridAnchors(AnchorGenerator):
             offset = grid.offset or tuple(map(_retinanet_offset, image_size, grid.stride))
             levels.append(_tile(map_size, grid.shapes, grid.stride, offset))
         anchors = tf.concat(levels, axis=0)
-        return anchors / _floats([*image_size, *image_size]) if self.normalized else anchors
+        if self.normalized:
+            return anchors / _as_floats([*image_size, *image_size])
+        return anchors
 
 
 @dataclass(frozen=True)
 class SsdAnchors(AnchorGenerator):
-    """Anchors as fractions of the image, whose shapes are given relative to its short side."""
+    """SSD's anchors, whose shapes are fractions of the image's short side.
 
-    shapes: Sequence[Sequence[Pair]]
-    strides: Sequence[Pair] | None = None  # In pixels. None spreads the cells over the image.
-    offsets: Sequence[Pair] | None = None  # In pixels. None is half a cell of an even spread.
+    The generated boxes are normalized: their coordinates are fractions of the image.
+    """
+
+    shapes: Sequence[Sequence[Pair]]  # For each feature map, its anchors' heights and widths.
+    # Each map's stride, in pixels. None spreads the cells evenly over the image.
+    strides: Sequence[Pair] | None = None
+    # The centre of each map's first cell, in pixels. None means half a stride.
+    offsets: Sequence[Pair] | None = None
 
     @property
     def per_location(self) -> list[int]:
@@ -80,28 +99,51 @@ class SsdAnchors(AnchorGenerator):
     def __call__(
         self, map_sizes: Sequence[Sequence[IntOrTensor]], image_size: Sequence[IntOrTensor]
     ) -> tf.Tensor:
-        image = _floats(image_size)
+        image = _as_floats(image_size)
         short_side = tf.reduce_min(image) / image
         levels = []
         for index, (shapes, map_size) in enumerate(zip(self.shapes, map_sizes, strict=True)):
-            stride = self.strides[index] / image if self.strides else 1.0 / _floats(map_size)
-            offset = self.offsets[index] / image if self.offsets else stride / 2
+            if self.strides:
+                stride = self.strides[index] / image
+            else:
+                stride = 1.0 / _as_floats(map_size)
+            if self.offsets:
+                offset = self.offsets[index] / image
+            else:
+                offset = stride / 2
             levels.append(_tile(map_size, shapes * short_side, stride, offset))
         return tf.concat(levels, axis=0)
 
 
 def _retinanet_offset(image_side: IntOrTensor, stride: float) -> float:
-    """Half a stride, unless the side is known and the stride does not divide it."""
-    return 0.0 if isinstance(image_side, int) and image_side % stride else stride / 2
+    """Returns the centre of the first cell along one axis, in pixels, as RetinaNet places it.
+
+    The centre is at half a stride. It is at 0 if the image's side is known while tracing and is not
+    a multiple of the stride.
+    """
+    if isinstance(image_side, int) and image_side % stride:
+        return 0.0
+    return stride / 2
 
 
-def _floats(sizes: Sequence[IntOrTensor]) -> tf.Tensor:
+def _as_floats(sizes: Sequence[IntOrTensor]) -> tf.Tensor:
     return tf.cast(tf.convert_to_tensor(sizes), tf.float32)
 
 
 def _tile(
     map_size: Sequence[IntOrTensor], shapes: tf.Tensor, stride: tf.Tensor, offset: tf.Tensor
 ) -> tf.Tensor:
+    """Places an anchor of every shape at every cell of a feature map.
+
+    Args:
+        map_size: The map's height H and width W, in cells.
+        shapes: [S, 2]: the anchors' heights and widths.
+        stride: The distance (y, x) between the centres of neighbouring cells.
+        offset: The centre (y, x) of the first cell.
+
+    Returns:
+        Boxes [H * W * S, 4], in the unit of `shapes`, `stride` and `offset`.
+    """
     height, width = map_size
     index = tf.range(height * width)
     cells = tf.cast(tf.stack([index // width, index % width], axis=1), tf.float32)

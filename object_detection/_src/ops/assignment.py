@@ -1,7 +1,8 @@
-"""One-to-one matching of least total cost, for a padded batch, in ops that XLA compiles.
+"""Solves the linear assignment problem (Hungarian matching) in ops that XLA can compile.
 
-It is the shortest augmenting path method of Jonker and Volgenant 1987: objects join one at a time,
-each by the cheapest chain of reassignments. All images of a batch take their steps together.
+The algorithm is the shortest augmenting path method of Jonker and Volgenant 1987: objects are added
+one at a time, each by the cheapest chain of reassignments. All images of a padded batch take their
+steps together. B counts images, N objects and Q queries.
 """
 
 from typing import NamedTuple
@@ -11,44 +12,53 @@ import tensorflow as tf
 from object_detection._src.ops.structures import shape_of
 
 UNMATCHED = -1
-_MOST_COST = 1e4  # What a cost is limited to, so that every search ends.
+_MAX_COST = 1e4  # Costs are clipped to this magnitude, so that every search ends.
 
 
 class _Search(NamedTuple):
-    """Dijkstra's search from a new object to a free query."""
+    """The state of Dijkstra's search for the shortest path from a new object to a free query."""
 
-    is_running: tf.Tensor  # bool [B].
+    is_running: tf.Tensor  # bool [B]: whether the image's search has yet to reach a free query.
     last: tf.Tensor  # int32 [B]: the query that was reached last, or -1 at the start.
-    distances: tf.Tensor  # [B, Q].
-    previous: tf.Tensor  # int32 [B, Q]: the query before each on its path, or -1.
-    is_reached: tf.Tensor  # bool [B, Q].
+    distances: tf.Tensor  # [B, Q]: the length of the shortest known path to each query.
+    previous: tf.Tensor  # int32 [B, Q]: each query's predecessor on that path, or -1.
+    is_reached: tf.Tensor  # bool [B, Q]: whether the query's distance is final.
 
 
 def match_one_to_one(costs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-    """Takes costs [B, N, Q] for each object and query, and bool [B, N], false for padding.
+    """Matches objects to queries one to one, at the least total cost for each image.
 
-    Returns int32 [B, Q]: each query's object, or `UNMATCHED`. If an image has more objects than
-    queries, those are left out that would cost most.
+    If an image has more objects than queries, the objects that would cost most stay unmatched.
+
+    Args:
+        costs: float32 [B, N, Q]: the cost of matching each object to each query.
+        present: bool [B, N], false for the rows that are padding.
+
+    Returns:
+        int32 [B, Q]: the row of each query's object, or `UNMATCHED`.
     """
-    costs = tf.where(tf.math.is_nan(costs), _MOST_COST, tf.stop_gradient(costs))
-    costs = tf.clip_by_value(costs, -_MOST_COST, _MOST_COST)
+    costs = tf.where(tf.math.is_nan(costs), _MAX_COST, tf.stop_gradient(costs))
+    costs = tf.clip_by_value(costs, -_MAX_COST, _MAX_COST)
     batch, rows, queries = shape_of(costs)
-    # An image gets a free spare query for each object too many. The other spares are never taken.
+    # Spare queries are appended, so that every object can be matched. An image gets one spare at no
+    # cost for each surplus object. Its other spares cost so much that they are never taken.
     surplus = tf.reduce_sum(tf.cast(present, tf.int32), axis=1) - queries
     is_free = tf.range(tf.maximum(rows - queries, 0)) < surplus[:, tf.newaxis, tf.newaxis]
-    spares = tf.where(is_free, 0.0, 10 * _MOST_COST) + tf.zeros_like(costs[..., :1])
+    spares = tf.where(is_free, 0.0, 10 * _MAX_COST) + tf.zeros_like(costs[..., :1])
     costs = tf.concat([costs, spares], axis=2)
-    owners, prices = tf.fill(tf.shape(costs[:, 0]), UNMATCHED), tf.zeros_like(costs[:, 0])
-    count = tf.reduce_max(tf.where(present, tf.range(rows) + 1, 0))
+    owners = tf.fill(tf.shape(costs[:, 0]), UNMATCHED)  # The object that each query is matched to.
+    prices = tf.zeros_like(costs[:, 0])  # The queries' dual variables.
+    used_rows = tf.reduce_max(tf.where(present, tf.range(rows) + 1, 0))
 
     def add_object(row: tf.Tensor, owners: tf.Tensor, prices: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Matches the object in `row`, and returns the next row with the new owners and prices."""
         path = _shortest_path(costs, row, tf.gather(present, row, axis=1), owners, prices)
         shortest = _at(path.distances, path.last)[:, tf.newaxis]
         prices += tf.where(path.is_reached, path.distances - shortest, 0.0)
         return row + 1, _reassigned(owners, row, path), prices
 
     _, owners, _ = tf.while_loop(
-        lambda row, *_: row < count,
+        lambda row, *_: row < used_rows,
         add_object,
         (0, owners, prices),
         shape_invariants=(
@@ -63,17 +73,28 @@ def match_one_to_one(costs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
 def _shortest_path(
     costs: tf.Tensor, row: tf.Tensor, is_present: tf.Tensor, owners: tf.Tensor, prices: tf.Tensor
 ) -> _Search:
+    """Finds each image's shortest augmenting path from the object in `row` to a free query.
+
+    Args:
+        costs: [B, N, Q]: the cost of matching each object to each query.
+        row: A scalar: the row of the object to add.
+        is_present: bool [B]: whether the image has an object in that row.
+        owners: int32 [B, Q]: the object that each query is matched to, or `UNMATCHED`.
+        prices: [B, Q]: the queries' dual variables, which are subtracted from the costs.
+    """
     columns = tf.range(tf.shape(owners)[1])
 
     def reach_next(search: _Search) -> list[_Search]:
-        # Go on from the object that owns the last query. Its own query costs it nothing more.
+        """Takes one step of the search: updates the distances and visits the nearest query."""
+        # The path continues from the object that owns the last query. The offset makes the step
+        # from that query to its owner free.
         is_start = search.last < 0
         reduced = _at(costs, tf.where(is_start, row, _at(owners, search.last))) - prices
         offset = _at(search.distances, search.last) - _at(reduced, search.last)
-        offered = reduced + tf.where(is_start, 0.0, offset)[:, tf.newaxis]
+        new_distances = reduced + tf.where(is_start, 0.0, offset)[:, tf.newaxis]
         is_open = search.is_running[:, tf.newaxis] & ~search.is_reached
-        is_shorter = is_open & (offered < search.distances)
-        distances = tf.where(is_shorter, offered, search.distances)
+        is_shorter = is_open & (new_distances < search.distances)
+        distances = tf.where(is_shorter, new_distances, search.distances)
         nearest = tf.argmin(tf.where(is_open, distances, tf.float32.max), 1, tf.int32)
         return [
             _Search(
@@ -101,7 +122,11 @@ def _shortest_path(
 
 
 def _reassigned(owners: tf.Tensor, row: tf.Tensor, path: _Search) -> tf.Tensor:
-    """Walks the path backwards. Each query on it takes the object of the query before."""
+    """Returns the queries' owners after the matching is augmented along `path`.
+
+    The path is walked backwards. Each query on it takes its predecessor's object, and the first
+    query takes the new object in `row`.
+    """
     columns = tf.range(tf.shape(owners)[1])
 
     def step_back(query: tf.Tensor, owners: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -115,5 +140,5 @@ def _reassigned(owners: tf.Tensor, row: tf.Tensor, path: _Search) -> tf.Tensor:
 
 
 def _at(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """Returns `values[b, indices[b]]` for each image. An index of -1 gives anything."""
+    """Returns `values[b, indices[b]]` for each image b. An index of -1 gives an arbitrary value."""
     return tf.gather(values, tf.maximum(indices, 0), batch_dims=1)

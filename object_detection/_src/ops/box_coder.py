@@ -1,4 +1,7 @@
-"""Boxes as offsets from anchors."""
+"""Converts between boxes and the offsets from anchors that a detector predicts.
+
+Boxes and anchors are [..., 4] as ymin, xmin, ymax, xmax, both in the same unit.
+"""
 
 from dataclasses import dataclass
 
@@ -11,7 +14,12 @@ _EPSILON = 1e-8  # Keeps the logarithm of an empty box finite.
 
 @dataclass(frozen=True)
 class BoxCoder:
-    """Encodes [..., 4]: the centre's shift in anchor sizes (y, x), and log size ratios (h, w)."""
+    """Faster R-CNN's box coder, which encodes a box relative to an anchor as four numbers.
+
+    The first two are the shift of the centre (y, x), in units of the anchor's size, times
+    `center_scales`. The last two are the logarithms of the ratios of height and width, times
+    `size_scales`.
+    """
 
     center_scales: tuple[float, float] = (10.0, 10.0)
     size_scales: tuple[float, float] = (5.0, 5.0)
@@ -34,13 +42,14 @@ class BoxCoder:
 
 
 class EdgeCoder:
-    """Boxes as the distances from an anchor's centre to their top, left, bottom and right edges.
+    """A box coder whose encodings are the distances from an anchor's centre to a box's edges.
 
-    An encoding of 0 is the anchor's own edge, and e moves that edge out by a factor of exp(e / 2).
-    There is no `encode`, because the loss compares decoded boxes.
+    The order is top, left, bottom, right. An encoding of 0 is the anchor's own edge, and an
+    encoding of e multiplies that edge's distance by exp(e / 2). There is no `encode`, because the
+    loss compares decoded boxes.
     """
 
     def decode(self, box_encodings: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
         centers, sizes = box_ops.to_centers(anchors)
-        reach = tf.concat([-sizes, sizes], axis=-1) / 2
-        return tf.concat([centers, centers], axis=-1) + reach * tf.exp(box_encodings / 2)
+        anchor_edges = tf.concat([-sizes, sizes], axis=-1) / 2
+        return tf.concat([centers, centers], axis=-1) + anchor_edges * tf.exp(box_encodings / 2)

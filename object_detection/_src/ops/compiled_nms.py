@@ -1,50 +1,75 @@
-"""Non-maximum suppression for XLA, on whole batches, in loops whose length is fixed.
+"""Non-maximum suppression (NMS) that XLA can compile, for whole batches.
 
-On a GPU, the host waits for every condition of a loop that ends by its data.
+The loops have a fixed length, because on a GPU the host must wait for every test of a loop
+condition that depends on the data. Boxes are ymin, xmin, ymax, xmax, in any one unit.
 """
 
 import tensorflow as tf
 
 from object_detection._src.ops import boxes as box_ops
 
-_ROUNDS = 8
-_MOST_COMPARED = 4096
+_ITERATIONS = 8
+_MAX_COMPARED_BOXES = 4096
 
 
 def greedy_picks(
     boxes: tf.Tensor, scores: tf.Tensor, limit: int, iou_threshold: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Takes boxes [B, A, 4], and scores [B, A] that are -inf where a box is no candidate.
+    """Runs greedy NMS on a batch, and returns the indices of the boxes that are kept.
 
-    Returns the rows that NMS keeps, best first, as int32 [B, limit], and which of those are real.
+    Args:
+        boxes: [B, A, 4].
+        scores: [B, A], with -inf for a box that must not be picked.
+        limit: The maximum number of boxes to keep for each image.
+        iou_threshold: A box is suppressed if its IoU with a kept box is above this value.
+
+    Returns:
+        The indices as int32 [B, limit], by falling score, and bool [B, limit], false for padding.
     """
-    rows, turns = tf.range(tf.shape(scores)[1]), tf.range(limit)
+    rows = tf.range(tf.shape(scores)[1])
+    slots = tf.range(limit)
 
-    def pick(turn: tf.Tensor, scores: tf.Tensor, picks: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def pick(slot: tf.Tensor, scores: tf.Tensor, picks: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Puts the best remaining box into `slot`, and suppresses the boxes that overlap it."""
         best = tf.argmax(scores, 1, tf.int32)[:, tf.newaxis]
         is_real = tf.gather(scores, best, batch_dims=1) > -float("inf")
         overlaps = box_ops.iou(tf.gather(boxes, best, batch_dims=1), boxes)
-        left = tf.where((overlaps > iou_threshold) | (rows == best), -float("inf"), scores)
-        filled = tf.where(is_real & (turns == turn), best, picks)
-        return turn + 1, tf.ensure_shape(left, scores.shape), tf.ensure_shape(filled, picks.shape)
+        is_removed = (overlaps > iou_threshold) | (rows == best)
+        new_scores = tf.where(is_removed, -float("inf"), scores)
+        new_picks = tf.where(is_real & (slots == slot), best, picks)
+        return (
+            slot + 1,
+            tf.ensure_shape(new_scores, scores.shape),
+            tf.ensure_shape(new_picks, picks.shape),
+        )
 
-    none = tf.fill([tf.shape(scores)[0], limit], -1)
-    picks = tf.while_loop(lambda turn, *_: turn < limit, pick, (0, scores, none))[2]
+    no_picks = tf.fill([tf.shape(scores)[0], limit], -1)
+    picks = tf.while_loop(lambda slot, *_: slot < limit, pick, (0, scores, no_picks))[2]
     return tf.maximum(picks, 0), picks >= 0
 
 
 def without_duplicates(boxes: tf.Tensor, candidates: tf.Tensor, iou_threshold: float) -> tf.Tensor:
-    """Takes boxes [B, A, 4], best first, and bool [B, A]. Returns those of them that NMS keeps.
+    """Removes near-duplicate boxes with Cluster-NMS (Zheng et al. 2020).
 
-    Where thousands are kept, a turn for each would be too slow, so all pairs are compared at once
-    (Zheng et al. 2020). It is exact for the first `_MOST_COMPARED` boxes, unless more than
-    `_ROUNDS` suppress each other in a chain, which near duplicates hardly do.
+    All pairs are compared at once, because one iteration for each kept box would be too slow where
+    thousands are kept. Only the first `_MAX_COMPARED_BOXES` boxes can be suppressed. For those, the
+    result equals greedy NMS unless more than `_ITERATIONS` boxes suppress each other in a chain,
+    which is rare among near duplicates.
+
+    Args:
+        boxes: [B, A, 4], sorted by falling score.
+        candidates: bool [B, A]: the boxes that take part.
+        iou_threshold: A box is suppressed if its IoU with a kept box is above this value.
+
+    Returns:
+        bool [B, A]: the candidates that are kept.
     """
-    count = min(boxes.shape[1], _MOST_COMPARED)
-    ranks, first = tf.range(count), boxes[:, :count]
-    overlaps = box_ops.iou(first[:, :, tf.newaxis], first[:, tf.newaxis])
+    count = min(boxes.shape[1], _MAX_COMPARED_BOXES)
+    ranks = tf.range(count)
+    compared = boxes[:, :count]
+    overlaps = box_ops.iou(compared[:, :, tf.newaxis], compared[:, tf.newaxis])
     suppresses = (overlaps > iou_threshold) & (ranks[:, tf.newaxis] < ranks)
     kept = candidates[:, :count]
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         kept = candidates[:, :count] & ~tf.reduce_any(suppresses & kept[..., tf.newaxis], 1)
     return tf.concat([kept, candidates[:, count:]], 1)

@@ -1,4 +1,4 @@
-"""Traces a function, and runs it with the graph rewrites that suit the device."""
+"""Turns Python functions into TensorFlow graphs, with XLA or with the rewrites that suit a CPU."""
 
 import contextvars
 from collections.abc import Callable
@@ -10,12 +10,15 @@ _IS_COMPILING = contextvars.ContextVar("is_compiling", default=False)
 
 
 def is_compiling() -> bool:
-    """Whether this is being traced for XLA, which lacks some ops and needs fixed shapes."""
+    """Returns whether the calling code is being traced for XLA, through `compiled`.
+
+    XLA lacks some ops and needs fixed shapes, so such code may have to take another path.
+    """
     return _IS_COMPILING.get()
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """XLA compiles it once for each set of shapes that it meets."""
+    """Wraps a function so that XLA compiles it, once for each set of input shapes."""
 
     def marked(*arguments: Any) -> Any:
         token = _IS_COMPILING.set(True)
@@ -28,7 +31,16 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def each_image(function: Callable[[Any], Any], batch: Any, signature: Any) -> Any:
-    """As `tf.map_fn`. A batch of one needs no loop, which not every runtime would have."""
+    """Applies a function to each image of a batch and stacks the results, like `tf.map_fn`.
+
+    A batch whose size is known to be 1 is handled without a loop, because some runtimes have no
+    loop op.
+
+    Args:
+        function: Maps one image's nest of tensors to a nest of tensors.
+        batch: A nest of tensors whose first axis is the batch.
+        signature: The `tf.TensorSpec`s of the function's result for one image.
+    """
     if tf.nest.flatten(batch)[0].shape[0] != 1:
         return tf.map_fn(function, batch, fn_output_signature=signature)
     results = function(tf.nest.map_structure(lambda x: x[0], batch))
@@ -38,20 +50,32 @@ def each_image(function: Callable[[Any], Any], batch: Any, signature: Any) -> An
 def traced(
     function: Callable[[Any], Any], spec: Any, *, on_one_device: bool = True
 ) -> Callable[[Any], Any]:
-    """Traces a function of one nest of tensors, which returns another."""
+    """Traces a function into a graph, and returns a callable that runs the graph.
+
+    On a single CPU device, the graph runs with op fusion as its only Grappler rewrite.
+
+    Args:
+        function: Maps one nest of tensors to another.
+        spec: The `tf.TensorSpec`s of the function's argument.
+        on_one_device: False if the function runs on several replicas.
+    """
     if tf.config.get_visible_devices("GPU") or not on_one_device:
         return tf.function(function, autograph=False).get_concrete_function(spec)
-    # Inlined into the call below, it would count as one small op, and run on one thread.
-    apart = tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
-    concrete = apart.get_concrete_function(spec)
+    # If the function were inlined into the call below, TensorFlow would count it as one small op,
+    # and run it on one thread.
+    not_inlined = tf.function(
+        function, autograph=False, experimental_attributes={"_noinline": True}
+    )
+    concrete = not_inlined.get_concrete_function(spec)
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     rewrites = config.graph_options.rewrite_options
-    # Only this one, which fuses ops, makes a step faster. The rest delay the start, and the memory
-    # optimizer adds gradients up in whichever order they arrive, so no two runs would end alike.
+    # Only the remapper, which fuses ops, makes a step faster. The other rewrites delay the start,
+    # and the memory optimizer sums gradients in their order of arrival, which is not reproducible.
     rewrites.optimizers.append("remap")
     rewrites.meta_optimizer_iterations = rewrites.ONE  # A second round only delays the start.
     concrete.add_to_graph()
-    serialized, types = config.SerializeToString(), [output.dtype for output in concrete.outputs]
+    serialized_config = config.SerializeToString()
+    output_types = [output.dtype for output in concrete.outputs]
 
     def call(inputs: Any) -> Any:
         outputs = tf.raw_ops.StatefulPartitionedCall(
@@ -59,9 +83,9 @@ def traced(
                 *(x for x in tf.nest.flatten(inputs) if x is not None),
                 *concrete.captured_inputs,
             ],
-            Tout=types,
+            Tout=output_types,
             f=concrete,
-            config_proto=serialized,
+            config_proto=serialized_config,
         )
         values = iter(outputs)
         return tf.nest.map_structure(

@@ -1,7 +1,9 @@
-"""Parts of an image in which some classes are neither objects nor background.
+"""Describes the parts of an image in which the loss ignores some classes.
 
-A crowd is such a region for every class. An image that was labelled for only some classes is one
-for the others. A region moves with the pixels, so each quarter of a mosaic keeps its own classes.
+In such a region, a prediction of an ignored class counts as neither object nor background. A crowd
+box is a region for every class. An image that was labelled for only some classes is a region for
+the other classes. A region moves with the pixels, so each quarter of a mosaic keeps its own ignored
+classes.
 """
 
 from collections.abc import Callable
@@ -15,10 +17,10 @@ from object_detection._src.ops.graphs import is_compiling
 
 
 class IgnoredRegions(NamedTuple):
-    """R boxes, and the classes whose objects may lie in each without a label.
+    """An image's R ignored regions: their boxes, and the classes that may be unlabelled in each.
 
-    The shapes are one image's. In a batch, both fields start with [B, R], and images with fewer
-    regions are padded with rows that have no class.
+    The fields' shapes are given for one image. In a batch, both fields start with [B, R], and
+    images with fewer regions are padded with rows that ignore no class.
     """
 
     boxes: tf.Tensor  # float32 [R, 4]: ymin, xmin, ymax, xmax, in the unit of the objects' boxes.
@@ -26,17 +28,17 @@ class IgnoredRegions(NamedTuple):
 
     @staticmethod
     def spec(num_classes: int) -> "IgnoredRegions":
-        """Returns one image's `tf.TensorSpec`s."""
+        """Returns the `tf.TensorSpec`s of one image's regions."""
         return IgnoredRegions(
             boxes=tf.TensorSpec([None, 4], tf.float32),
             classes=tf.TensorSpec([None, num_classes], tf.bool),
         )
 
     def transformed(self, transform: Transform) -> "IgnoredRegions":
-        """Moves the regions as their image moves, and clips them to the result.
+        """Applies an image's geometric transform to its regions, and clips them to the new image.
 
-        A region is never dropped while any of it is in view. One that is out of view loses its
-        classes.
+        A region is kept while any part of it is in view. A region that is wholly out of view keeps
+        its row, but no longer ignores any class.
         """
         if transform.points is None:
             return self
@@ -47,8 +49,9 @@ class IgnoredRegions(NamedTuple):
         return IgnoredRegions(boxes, self.classes & is_in_view[..., tf.newaxis])
 
     def enlarged_to(self, min_sizes: tf.Tensor) -> "IgnoredRegions":
-        """Grows the regions about their centres to at least a height and width [2]."""
-        margins = tf.nn.relu(min_sizes - box_ops.to_centers(self.boxes)[1]) / 2
+        """Grows the regions about their centres to at least `min_sizes`, a height and a width."""
+        _, sizes = box_ops.to_centers(self.boxes)
+        margins = tf.nn.relu(min_sizes - sizes) / 2
         return self._replace(boxes=self.boxes + tf.concat([-margins, margins], axis=-1))
 
     def classes_at(self, points: tf.Tensor) -> tf.Tensor:
@@ -67,10 +70,11 @@ class IgnoredRegions(NamedTuple):
 def skipping_empty(
     regions: IgnoredRegions | None, loss: Callable[[IgnoredRegions | None], tf.Tensor]
 ) -> tf.Tensor:
-    """Returns `loss(regions)`, or the quicker `loss(None)` for a batch that ignores nothing.
+    """Returns `loss(regions)`, or the quicker `loss(None)` if no region ignores any class.
 
-    Masking the logits of many anchors and classes takes a twentieth of a small model's step on a
-    CPU. XLA fuses the masks into the loss, and a branch would make it wait for the host.
+    The shortcut pays on a CPU, where masking the logits of many anchors and classes takes 5% of a
+    small model's step. It is not taken under XLA, which fuses the masks into the loss, and where a
+    branch would make the device wait for the host.
     """
     if regions is None or is_compiling():
         return loss(regions)

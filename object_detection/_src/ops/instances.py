@@ -1,4 +1,7 @@
-"""The objects of an image or a batch as tensors. `datasets/instances.py` has them as arrays."""
+"""Holds the ground-truth objects of an image or a batch as tensors.
+
+`datasets/instances.py` is the counterpart for NumPy arrays.
+"""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -13,25 +16,31 @@ NO_CLASS = 0  # The class id of a row that is no object: padding, or an ignored 
 
 
 class TensorInstances(NamedTuple):
-    """Ground truth. Each field but `ignored` has one row per object, or is None.
+    """The ground-truth objects of an image or a batch.
 
-    The shapes are one image's. In a batch, where this goes by the name of `Labels`, each field
-    starts with [B, N], and images with fewer objects are padded with zeros.
+    Each field except `ignored` has one row for each object, or is None. The fields' shapes are
+    given for one image. In a batch, for which the class has the alias `Labels`, each field starts
+    with [B, N], and images with fewer objects are padded with zeros.
     """
 
     boxes: tf.Tensor  # float32 [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
     classes: tf.Tensor  # int32 [N], from 1. In a batch, one-hot float32 [B, N, C].
-    weights: tf.Tensor  # float32 [N].
+    weights: tf.Tensor  # float32 [N]: each object's weight in the loss.
     present: tf.Tensor = None  # Only in a batch: bool [B, N], false for a row of `NO_CLASS`.
     masks: tf.Tensor | None = None  # uint8 [N, H, W] of 0 and 1, at the image's size.
     keypoints: tf.Tensor | None = None  # float32 [N, K, 2]: y, x as fractions. NaN if not in view.
-    ignored: IgnoredRegions | None = None  # Where a prediction without an object is no mistake.
+    ignored: IgnoredRegions | None = None  # Regions where false positives are not penalized.
 
     @staticmethod
     def spec(
         annotations: Collection[str] = (), image_size: Sequence[int | None] = (None, None)
     ) -> "TensorInstances":
-        """Returns one image's `tf.TensorSpec`s. `annotations` names the optional fields in use."""
+        """Returns the `tf.TensorSpec`s of one image's objects.
+
+        Args:
+            annotations: The optional fields in use: "masks", "keypoints", both or neither.
+            image_size: The masks' height and width, with None for a side that varies.
+        """
         optional = {
             "masks": tf.TensorSpec([None, *image_size], tf.uint8),
             "keypoints": tf.TensorSpec([None, None, 2], tf.float32),
@@ -45,7 +54,7 @@ class TensorInstances(NamedTuple):
 
     @property
     def has_only_boxes(self) -> bool:
-        """Whether no field says where within its box an object lies."""
+        """Whether the objects have neither masks nor keypoints."""
         return self.masks is None and self.keypoints is None
 
     def as_dict(self) -> dict[str, tf.Tensor]:
@@ -54,32 +63,48 @@ class TensorInstances(NamedTuple):
         return {name: values for name, values in fields.items() if values is not None}
 
     def map(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
-        """Applies a function to each tensor, those of the ignored regions included."""
+        """Applies a function to every tensor, including the tensors of the ignored regions."""
         return tf.nest.map_structure(lambda x: None if x is None else function(x), self)
 
     def _map_objects(self, function: Callable[[tf.Tensor], tf.Tensor]) -> "TensorInstances":
+        """Applies a function to every per-object tensor, and leaves the ignored regions alone."""
         return self._replace(**{name: function(values) for name, values in self.as_dict().items()})
 
     def select(self, wanted: tf.Tensor) -> "TensorInstances":
-        """Returns those of one image's objects for which a bool [N] is true."""
+        """Returns the objects of one image for which `wanted`, a bool [N], is true."""
         rows = tf.where(wanted)[:, 0]
         return self._map_objects(lambda values: tf.gather(values, rows))
 
     @staticmethod
     def concatenate(parts: Sequence["TensorInstances"]) -> "TensorInstances":
-        """Joins the objects of one or more parts of an image, which must have the same fields."""
-        return tf.nest.map_structure(lambda *v: None if v[0] is None else tf.concat(v, 0), *parts)
+        """Concatenates sets of objects of one image. All of the sets must have the same fields."""
+
+        def concatenate_field(*values: tf.Tensor | None) -> tf.Tensor | None:
+            if values[0] is None:
+                return None
+            return tf.concat(values, 0)
+
+        return tf.nest.map_structure(concatenate_field, *parts)
 
     def padded(self, extra_rows: int | tf.Tensor) -> "TensorInstances":
         """Appends rows of zeros to the objects of each image of a batch."""
         return self._map_objects(lambda values: pad_rows(values, extra_rows))
 
     def ignored_at(self, points: tf.Tensor) -> tf.Tensor | None:
-        """Returns `IgnoredRegions.classes_at` the points of a batch, or None without regions."""
-        return None if self.ignored is None else self.ignored.classes_at(points)
+        """Returns bool [B, A, C]: the classes that the loss ignores at each point of each image.
+
+        `points` are (y, x), as [A, 2] or [B, A, 2]. The result is None if `ignored` is None.
+        """
+        if self.ignored is None:
+            return None
+        return self.ignored.classes_at(points)
 
     def transformed(self, transform: Transform) -> "TensorInstances":
-        """Moves the objects as their image moves. Their boxes are neither clipped nor dropped."""
+        """Applies an image's geometric transform to its objects and ignored regions.
+
+        The objects' boxes are neither clipped nor dropped. Keypoints that leave the view become
+        NaN.
+        """
         moved = {}
         if transform.points is not None:
             corners = transform.points(tf.gather(self.boxes, BOX_CORNERS, axis=-1))
@@ -87,7 +112,8 @@ class TensorInstances(NamedTuple):
             if self.keypoints is not None:
                 points = transform.points(self.keypoints)
                 inside = (points >= transform.window[:2]) & (points <= transform.window[2:])
-                moved["keypoints"] = tf.where(tf.reduce_all(inside, -1, True), points, math.nan)
+                is_in_view = tf.reduce_all(inside, axis=-1, keepdims=True)
+                moved["keypoints"] = tf.where(is_in_view, points, math.nan)
         if transform.pixels is not None and self.masks is not None:
             moved["masks"] = tf.squeeze(transform.pixels(tf.expand_dims(self.masks, -1)), -1)
         if self.ignored is not None:
@@ -97,6 +123,7 @@ class TensorInstances(NamedTuple):
 
 def pad_rows(values: tf.Tensor, extra_rows: int | tf.Tensor) -> tf.Tensor:
     """Appends rows of zeros to the second axis of [B, N, ...]."""
-    result = tf.pad(values, [[0, 0], [0, extra_rows], *[[0, 0]] * (values.shape.rank - 2)])
+    unpadded_axes = [[0, 0]] * (values.shape.rank - 2)
+    result = tf.pad(values, [[0, 0], [0, extra_rows], *unpadded_axes])
     result.set_shape([values.shape[0], None, *values.shape[2:]])
     return result

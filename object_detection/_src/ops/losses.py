@@ -1,6 +1,8 @@
-"""Loss functions. Each gives unreduced losses [..., K], or [..., 1] if it couples that dimension.
+"""Loss functions for box regression and classification.
 
-A box loss takes errors [..., K] and weights that broadcast. A class loss takes logits and targets.
+A box loss takes errors [..., K] and weights that broadcast to them. A class loss takes logits and
+targets [..., K]. Each returns unreduced losses [..., K], or [..., 1] if it couples the last axis,
+as softmax does.
 """
 
 from collections.abc import Callable
@@ -10,7 +12,7 @@ import tensorflow as tf
 
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
-_IMPOSSIBLE = -1e9  # The logit of a probability of 0. Infinity would make its gradient NaN.
+_MASKED_LOGIT = -1e9  # The logit of a probability of 0. Infinity would make its gradient NaN.
 
 
 def l1(errors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -22,9 +24,11 @@ def l2(errors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
 
 
 def smooth_l1(errors: tf.Tensor, weights: tf.Tensor, delta: float = 1.0) -> tf.Tensor:
-    size = tf.abs(errors)
-    quadratic = tf.stop_gradient(tf.minimum(size, delta))  # It is the slope as well.
-    return weights * quadratic * (size - quadratic / 2)
+    """Returns the weighted Huber loss: quadratic for errors up to `delta`, and linear beyond."""
+    magnitude = tf.abs(errors)
+    # `slope` is already the loss's derivative, so no gradient needs to flow through it.
+    slope = tf.stop_gradient(tf.minimum(magnitude, delta))
+    return weights * slope * (magnitude - slope / 2)
 
 
 def sigmoid_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -34,19 +38,32 @@ def sigmoid_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
 def sigmoid_focal(
     logits: tf.Tensor, targets: tf.Tensor, gamma: float, alpha: float | None
 ) -> tf.Tensor:
-    """The focal loss of Lin et al. 2017. `alpha` weighs positives against negatives."""
+    """Returns the focal loss of Lin et al. 2017.
+
+    `gamma` is the exponent that down-weights easy examples. Positives have the weight `alpha` and
+    negatives `1 - alpha`. An `alpha` of None gives both the weight 1.
+    """
     loss = sigmoid_cross_entropy(logits, targets)
     if gamma:
         error = targets + tf.sigmoid(logits) * (1 - 2 * targets)  # The paper's 1 - p_t.
-        # Below a gamma of 1, the power's gradient is infinite at 0.
-        loss *= tf.square(error) if gamma == 2 else tf.pow(tf.maximum(error, 1e-12), gamma)
-    return loss if alpha is None else loss * (1 - alpha + targets * (2 * alpha - 1))
+        if gamma == 2:
+            loss *= tf.square(error)
+        else:
+            # Below a gamma of 1, the power's gradient is infinite at 0.
+            loss *= tf.pow(tf.maximum(error, 1e-12), gamma)
+    if alpha is None:
+        return loss
+    return loss * (1 - alpha + targets * (2 * alpha - 1))
 
 
 def penalty_reduced_focal(
     logits: tf.Tensor, targets: tf.Tensor, alpha: float, beta: float
 ) -> tf.Tensor:
-    """Law and Deng 2018: only a target of 1 is positive, and its neighbours are punished less."""
+    """Returns the penalty-reduced focal loss for heatmaps (Law and Deng 2018).
+
+    Only a target of exactly 1 is a positive. The loss of any other cell is multiplied by
+    `(1 - target) ** beta`, so cells near a peak are penalized less. `alpha` is the focal exponent.
+    """
     probability = tf.clip_by_value(tf.sigmoid(logits), 1e-4, 1 - 1e-4)
     positive = (1 - probability) ** alpha * tf.math.log(probability)
     negative = (1 - targets) ** beta * probability**alpha * tf.math.log(1 - probability)
@@ -56,8 +73,15 @@ def penalty_reduced_focal(
 def bootstrapped_sigmoid(
     logits: tf.Tensor, targets: tf.Tensor, alpha: float, hard: bool
 ) -> tf.Tensor:
-    """Reed et al. 2015: noisy targets (weight `alpha`) are blended with the model's predictions."""
-    probability = tf.cast(logits > 0, tf.float32) if hard else tf.sigmoid(logits)
+    """Returns the bootstrapped sigmoid cross-entropy for noisy labels (Reed et al. 2015).
+
+    The targets, with the weight `alpha`, are blended with the model's own predictions. With `hard`,
+    the predictions are first rounded to 0 or 1.
+    """
+    if hard:
+        probability = tf.cast(logits > 0, tf.float32)
+    else:
+        probability = tf.sigmoid(logits)
     return sigmoid_cross_entropy(logits, alpha * targets + (1 - alpha) * probability)
 
 
@@ -67,7 +91,7 @@ def softmax_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
 
 @dataclass(frozen=True)
 class SoftmaxLoss:
-    """The cross-entropy of classes that compete, as a `Loss` that `class_losses` recognizes."""
+    """Softmax cross-entropy as a `Loss`. It is a class so that `class_losses` can recognize it."""
 
     logit_scale: float = 1.0  # Logits are divided by this.
 
@@ -78,23 +102,26 @@ class SoftmaxLoss:
 def class_losses(
     loss: Loss, logits: tf.Tensor, targets: tf.Tensor, is_ignored: tf.Tensor | None
 ) -> tf.Tensor:
-    """Returns a class loss in which the ignored classes are neither objects nor background.
+    """Returns the class loss, in which ignored classes count as neither object nor background.
 
-    An independent class that is ignored has no loss. Under softmax, the ignored classes'
-    probability is added to the background's, so that a prediction may be any of them (Cermelli et
-    al. 2020). A prediction that has a labelled object ignores no class: that object is of no
-    other class, and a new class learns in this way to differ from the old ones.
+    Under a sigmoid loss, an ignored class has no loss. Under softmax, the ignored classes'
+    probability is added to the background's, so that predicting any of them is not penalized
+    (Cermelli et al. 2020). A prediction that is matched to a labelled object ignores no class: the
+    object is known to be of no other class, and this is how a new class learns to differ from the
+    old classes.
 
     Args:
-        loss: A `SoftmaxLoss`, or a loss of each class by itself.
+        loss: A `SoftmaxLoss`, or a loss that treats each class independently.
         logits: [..., C], or [..., 1 + C] with the background first.
-        targets: Of the logits' shape.
-        is_ignored: bool [..., C], or None if no class is.
+        targets: The target probabilities, in the logits' shape.
+        is_ignored: bool [..., C], or None if no class is ignored.
     """
     if is_ignored is None:
         return loss(logits, targets)
     has_background = logits.shape[-1] > is_ignored.shape[-1]
-    class_targets = targets[..., 1:] if has_background else targets
+    class_targets = targets
+    if has_background:
+        class_targets = targets[..., 1:]
     is_ignored &= tf.reduce_max(class_targets, axis=-1, keepdims=True) <= 0
     if isinstance(loss, SoftmaxLoss):
         if not has_background:  # Then only objects have a loss.
@@ -108,8 +135,11 @@ def class_losses(
 
 
 def _merged_into_background(logits: tf.Tensor, is_merged: tf.Tensor) -> tf.Tensor:
-    """Returns logits [..., 1 + C] whose background has the probability of some classes too."""
+    """Moves the probability of some classes into the background, and returns the new logits.
+
+    `logits` are [..., 1 + C], with the background first. `is_merged` is bool [..., C].
+    """
     background, classes = logits[..., :1], logits[..., 1:]
-    group = tf.concat([background, tf.where(is_merged, classes, _IMPOSSIBLE)], axis=-1)
-    others = tf.where(is_merged, _IMPOSSIBLE, classes)
+    group = tf.concat([background, tf.where(is_merged, classes, _MASKED_LOGIT)], axis=-1)
+    others = tf.where(is_merged, _MASKED_LOGIT, classes)
     return tf.concat([tf.reduce_logsumexp(group, -1, keepdims=True), others], axis=-1)

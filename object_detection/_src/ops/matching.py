@@ -1,4 +1,4 @@
-"""Pairs anchors with ground-truth boxes, for a whole padded batch at once."""
+"""Matches anchors to ground-truth boxes and builds their targets, for a whole padded batch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,53 +10,61 @@ from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.box_coder import BoxCoder
 from object_detection._src.ops.structures import Labels
 
-NEGATIVE = -1
-IGNORED = -2
+NEGATIVE = -1  # The match of an anchor that is trained as background.
+IGNORED = -2  # The match of an anchor that is left out of the loss.
 
 
 @dataclass(frozen=True)
 class Matcher:
-    """Gives each anchor the ground-truth box that is most similar to it, if similar enough."""
+    """Matches each anchor to its most similar ground-truth box, if the two are similar enough."""
 
-    # Similarities under the first are negatives, those under the second ignored. None matches all.
+    # An anchor whose best similarity is below the first threshold is a negative. An anchor between
+    # the two thresholds is ignored. With None, every anchor is matched.
     thresholds: tuple[float, float] | None
     swap_negative_and_ignored: bool = False
-    force_match_for_each_box: bool = False
+    force_match_for_each_box: bool = False  # Each box gets its best anchor, however dissimilar.
 
     def __call__(
         self, similarity: tf.Tensor, present: tf.Tensor, can_force: tf.Tensor
     ) -> tf.Tensor:
-        """Returns int32 [B, A]: each anchor's box, or NEGATIVE, or IGNORED.
+        """Returns int32 [B, A]: the row of each anchor's ground-truth box, `NEGATIVE` or `IGNORED`.
 
-        `similarity` is [B, N, A] with N above 0. The masks are [B, N].
+        Args:
+            similarity: [B, N, A]: the similarity, such as IoU, of each box and anchor. N is above
+                0.
+            present: bool [B, N], false for the rows that are padding.
+            can_force: bool [B, N]: the boxes to which `force_match_for_each_box` applies.
         """
         similarity = tf.where(present[..., tf.newaxis], similarity, tf.float32.min)
         match = tf.argmax(similarity, axis=1, output_type=tf.int32)
         if self.thresholds is not None:
             best = tf.reduce_max(similarity, axis=1)
-            low, middle = (
-                (IGNORED, NEGATIVE) if self.swap_negative_and_ignored else (NEGATIVE, IGNORED)
-            )
-            match = tf.where(best < self.thresholds[1], middle, match)
-            match = tf.where(best < self.thresholds[0], low, match)
+            if self.swap_negative_and_ignored:
+                below_thresholds = IGNORED
+                between_thresholds = NEGATIVE
+            else:
+                below_thresholds = NEGATIVE
+                between_thresholds = IGNORED
+            match = tf.where(best < self.thresholds[1], between_thresholds, match)
+            match = tf.where(best < self.thresholds[0], below_thresholds, match)
         if self.force_match_for_each_box:
-            favourite = tf.argmax(similarity, axis=2, output_type=tf.int32)
-            claims = favourite[..., tf.newaxis] == tf.range(tf.shape(similarity)[2])
+            best_anchor = tf.argmax(similarity, axis=2, output_type=tf.int32)
+            claims = best_anchor[..., tf.newaxis] == tf.range(tf.shape(similarity)[2])
             claims &= (present & can_force)[..., tf.newaxis]
-            # Of several claimants the first wins, not the most similar, as upstream.
+            # As upstream, the first box that claims an anchor gets it, not the most similar box.
             claimant = tf.argmax(claims, axis=1, output_type=tf.int32)
             match = tf.where(tf.reduce_any(claims, axis=1), claimant, match)
         return tf.where(tf.reduce_any(present, axis=1, keepdims=True), match, NEGATIVE)
 
 
 class Targets(NamedTuple):
-    """What each of A anchors should predict, and how much that counts in the loss."""
+    """The class and box that each of A anchors should predict, with their weights in the loss."""
 
-    match: tf.Tensor  # int32 [B, A].
-    classes: tf.Tensor  # float32 [B, A, K].
-    class_weights: tf.Tensor  # float32 [B, A].
+    match: tf.Tensor  # int32 [B, A]: the row of the matched box, `NEGATIVE` or `IGNORED`.
+    classes: tf.Tensor  # float32 [B, A, K]: the target of each of the K class logits.
+    class_weights: tf.Tensor  # float32 [B, A]: the weight in the classification loss.
     box_encodings: tf.Tensor  # float32 [B, A, 4], zero for unmatched anchors.
-    code_weights: tf.Tensor  # float32 [B, A].
+    code_weights: tf.Tensor  # float32 [B, A]: the weight in the localization loss.
 
 
 @dataclass(frozen=True)
@@ -69,14 +77,21 @@ class TargetAssigner:
     negative_weight: float = 1.0
 
     def __call__(self, anchors: tf.Tensor, labels: Labels, background: tf.Tensor) -> Targets:
-        """Takes anchors [A, 4] or [B, A, 4], and [K], the class target of an unmatched anchor."""
+        """Returns the class and box targets of every anchor in a batch.
+
+        Args:
+            anchors: [A, 4] or [B, A, 4] as ymin, xmin, ymax, xmax, in the unit of the labels'
+                boxes.
+            labels: The ground truth, whose classes are [B, N, K].
+            background: [K]: the class target of an unmatched anchor.
+        """
         similarity = self.similarity(labels.boxes[:, :, tf.newaxis], anchors[..., tf.newaxis, :, :])
         match = self.matcher(similarity, labels.present, labels.weights > 0)
-        matched, rows = match >= 0, tf.maximum(match, 0)
-        boxes, classes, weights = (
-            tf.gather(values, rows, batch_dims=1)
-            for values in (labels.boxes, labels.classes, labels.weights)
-        )
+        matched = match >= 0
+        rows = tf.maximum(match, 0)
+        boxes = tf.gather(labels.boxes, rows, batch_dims=1)
+        classes = tf.gather(labels.classes, rows, batch_dims=1)
+        weights = tf.gather(labels.weights, rows, batch_dims=1)
         code_weights = tf.where(matched, weights, 0.0)
         return Targets(
             match=match,

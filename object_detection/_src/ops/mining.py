@@ -1,4 +1,4 @@
-"""Hard example mining: only the anchors with the highest loss count."""
+"""Hard example mining, which trains only on the anchors with the highest loss."""
 
 from dataclasses import dataclass
 
@@ -10,18 +10,19 @@ from object_detection._src.ops.matching import NEGATIVE
 from object_detection._src.ops.nms import survivors
 from object_detection._src.ops.structures import shape_of
 
-# From this IoU on, suppression only removes duplicates, so few negatives need comparing.
-_DUPLICATES_ONLY = 0.95
+# At an IoU threshold this high, NMS removes only duplicates. It is then enough to run NMS on twice
+# the allowed number of negatives, plus `_SPARE_NEGATIVES`.
+_DUPLICATE_IOU = 0.95
 _SPARE_NEGATIVES = 64
 
 
 @dataclass(frozen=True)
 class HardExampleMiner:
-    """Chooses each image's anchors of highest loss, by non-maximum suppression on that loss."""
+    """Selects each image's anchors with the highest loss, by NMS with the loss as the score."""
 
     max_examples: int | None
     iou_threshold: float
-    # How much the localization and the classification loss count towards being hard.
+    # The weights of the localization and the classification loss in the ranking of anchors.
     loss_weights: tuple[float, float]
     max_negatives_per_positive: int | None
     min_negatives: int = 0
@@ -29,18 +30,29 @@ class HardExampleMiner:
     def __call__(
         self, box_losses: tf.Tensor, class_losses: tf.Tensor, boxes: tf.Tensor, match: tf.Tensor
     ) -> tf.Tensor:
-        """Returns float32 [B, A]: 1 for each chosen anchor. `boxes` are the predicted ones."""
+        """Returns float32 [B, A]: 1 for each anchor that is selected, and 0 for the others.
+
+        Args:
+            box_losses: [B, A]: each anchor's localization loss.
+            class_losses: [B, A]: each anchor's classification loss.
+            boxes: [B, A, 4]: the predicted boxes, as ymin, xmin, ymax, xmax.
+            match: int32 [B, A]: each anchor's match, as `Matcher` returns it.
+        """
         hardness = self.loss_weights[0] * box_losses + self.loss_weights[1] * class_losses
         count = shape_of(tf.convert_to_tensor(hardness))[1]
         order = tf.math.top_k(tf.stop_gradient(hardness), count).indices
-        boxes, match = (tf.gather(x, order, batch_dims=1) for x in (tf.stop_gradient(boxes), match))
-        limit = (tf.minimum if tf.is_tensor(count) else min)(count, self.max_examples or count)
+        boxes = tf.gather(tf.stop_gradient(boxes), order, batch_dims=1)
+        match = tf.gather(match, order, batch_dims=1)
+        if tf.is_tensor(count):
+            limit = tf.minimum(count, self.max_examples or count)
+        else:
+            limit = min(count, self.max_examples or count)
         candidates = tf.fill(tf.shape(match), True)
-        only_duplicates = self.iou_threshold >= _DUPLICATES_ONLY
+        only_duplicates = self.iou_threshold >= _DUPLICATE_IOU
         if self.max_negatives_per_positive and only_duplicates:
             # Comparing all pairs of anchors would take a tenth of a training step.
             candidates &= tf.range(count) < limit
-            candidates = self._limit_negatives(candidates, match, 2, _SPARE_NEGATIVES)
+            candidates = self._limit_negatives(candidates, match, factor=2, spare=_SPARE_NEGATIVES)
         if is_compiling() and only_duplicates:
             chosen = without_duplicates(boxes, candidates, self.iou_threshold)
             chosen &= tf.cumsum(tf.cast(chosen, tf.int32), axis=1) <= limit
@@ -53,7 +65,15 @@ class HardExampleMiner:
     def _limit_negatives(
         self, chosen: tf.Tensor, match: tf.Tensor, factor: int = 1, spare: int = 0
     ) -> tf.Tensor:
-        """Takes and returns bool [B, A], with the hardest anchor first."""
+        """Keeps the chosen positives, and as many of the hardest chosen negatives as are allowed.
+
+        Args:
+            chosen: bool [B, A], with the anchors sorted by falling loss. The result has this form
+                too.
+            match: int32 [B, A], in the same order.
+            factor: Multiplies the allowed number of negatives.
+            spare: The number of negatives to keep on top of that product.
+        """
         positives = tf.reduce_sum(tf.cast(chosen & (match >= 0), tf.int32), 1, keepdims=True)
         allowed = tf.maximum(self.min_negatives, positives * self.max_negatives_per_positive)
         negatives_so_far = tf.cumsum(tf.cast(chosen & (match == NEGATIVE), tf.int32), axis=1)

@@ -1,4 +1,7 @@
-"""Non-maximum suppression. The graph's size depends on neither the batch nor the class count."""
+"""Non-maximum suppression (NMS), in a graph that grows with neither batch size nor class count.
+
+Boxes are ymin, xmin, ymax, xmax, in any one unit.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,13 +14,20 @@ from object_detection._src.ops.compiled_nms import greedy_picks
 from object_detection._src.ops.graphs import each_image, is_compiling
 from object_detection._src.ops.structures import DetectionBatch, IntOrTensor
 
-_EMPTY = tf.float32.min  # The score of a slot that holds no detection.
+_EMPTY_SCORE = tf.float32.min  # The score of a slot that holds no detection.
 
 
 def survivors(
     boxes: tf.Tensor, candidates: tf.Tensor, limit: IntOrTensor, iou_threshold: float
 ) -> tf.Tensor:
-    """Takes boxes [B, A, 4], best first. Returns bool [B, A]: the candidates that NMS keeps."""
+    """Runs class-agnostic NMS on sorted boxes, and returns bool [B, A], true for the boxes kept.
+
+    Args:
+        boxes: [B, A, 4], sorted by falling score.
+        candidates: bool [B, A]: the boxes that take part.
+        limit: The maximum number of boxes to keep for each image.
+        iou_threshold: A box is suppressed if its IoU with a kept box is above this value.
+    """
     count = tf.shape(boxes)[1]
     scores = tf.where(candidates, tf.cast(count - tf.range(count), tf.float32), -math.inf)
     if is_compiling():
@@ -36,13 +46,15 @@ def survivors(
             fn_output_signature=(tf.int32, tf.int32),
         )
         is_real = tf.sequence_mask(lengths, limit)
-    places = picks + count * tf.range(tf.shape(boxes)[0])[:, tf.newaxis]
-    votes = tf.math.unsorted_segment_sum(tf.cast(is_real, tf.float32), places, tf.size(candidates))
-    return tf.reshape(votes, tf.shape(candidates)) > 0
+    flat_indices = picks + count * tf.range(tf.shape(boxes)[0])[:, tf.newaxis]
+    times_picked = tf.math.unsorted_segment_sum(
+        tf.cast(is_real, tf.float32), flat_indices, tf.size(candidates)
+    )
+    return tf.reshape(times_picked, tf.shape(candidates)) > 0
 
 
 class _Candidates(NamedTuple):
-    """One image's best detections so far: their scores, classes and rows among the boxes."""
+    """A list of detections in one image, each with its score, class and index among the boxes."""
 
     scores: tf.Tensor
     classes: tf.Tensor
@@ -51,46 +63,68 @@ class _Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class NonMaxSuppression:
-    """Suppresses on unclipped boxes, then clips, drops what is empty and keeps the best."""
+    """Turns a batch's boxes and class scores into detections, by multi-class NMS.
+
+    Suppression runs on the unclipped boxes. The boxes are then clipped to the window, empty boxes
+    are dropped, and the `max_total` highest scores are kept.
+    """
 
     score_threshold: float
     iou_threshold: float
     max_per_class: int
     max_total: int
-    soft_sigma: float = 0.0
-    # If set, all classes suppress each other, and a box is reported for this many of them.
+    soft_sigma: float = 0.0  # Soft-NMS's sigma. 0 gives ordinary NMS.
+    # If set, NMS is class-agnostic, and each kept box is reported for up to this many classes.
     classes_per_box: int | None = None
-    relative_to_window: bool = True
+    relative_to_window: bool = True  # Whether boxes are returned as fractions of the window.
 
     def __call__(
         self, boxes: tf.Tensor, scores: tf.Tensor, windows: tf.Tensor | None = None
     ) -> DetectionBatch:
-        """Takes boxes [B, A, 1 or C, 4], scores [B, A, C] and windows [B, 4] to clip to."""
-        clips = windows is not None
-        if not clips:
+        """Returns each image's detections, by falling score, padded to `max_total`.
+
+        Args:
+            boxes: [B, A, 1, 4], or [B, A, C, 4] if each class has its own box.
+            scores: [B, A, C].
+            windows: [B, 4]: the box to clip each image's detections to, or None for no clipping.
+        """
+        has_windows = windows is not None
+        if not has_windows:
             windows = tf.tile([[-1e18, -1e18, 1e18, 1e18]], [tf.shape(scores)[0], 1])
-        row = [self.max_total]
-        indices = tf.TensorSpec(row, tf.int32)
-        specs = tf.TensorSpec([*row, 4]), tf.TensorSpec(row), indices, indices
-        parts = each_image(
-            lambda image: self._detect(*image, rescale=clips and self.relative_to_window)[:5],
-            (tf.stop_gradient(boxes), tf.stop_gradient(scores), windows),
-            (*specs, tf.TensorSpec([], tf.int32)),
+        rescale = has_windows and self.relative_to_window
+        # The first five fields of a `DetectionBatch`. The other fields are None.
+        specs = (
+            tf.TensorSpec([self.max_total, 4]),  # boxes
+            tf.TensorSpec([self.max_total]),  # scores
+            tf.TensorSpec([self.max_total], tf.int32),  # classes
+            tf.TensorSpec([self.max_total], tf.int32),  # sources
+            tf.TensorSpec([], tf.int32),  # counts
         )
-        return DetectionBatch(*parts)
+        fields = each_image(
+            lambda image: self._detect(*image, rescale=rescale)[:5],
+            (tf.stop_gradient(boxes), tf.stop_gradient(scores), windows),
+            specs,
+        )
+        return DetectionBatch(*fields)
 
     def _detect(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, *, rescale: bool
     ) -> DetectionBatch:
+        """Returns one image's detections, without a batch axis.
+
+        With `rescale`, the boxes are returned as fractions of the window.
+        """
         zeros = tf.zeros([self.max_total], tf.int32)
-        nothing = _Candidates(tf.fill([self.max_total], _EMPTY), zeros, zeros)
-        pick = self._pick_by_class if self.classes_per_box is None else self._pick_across_classes
-        best = pick(boxes, scores, window, nothing)
+        empty = _Candidates(tf.fill([self.max_total], _EMPTY_SCORE), zeros, zeros)
+        if self.classes_per_box is None:
+            best = self._pick_by_class(boxes, scores, window, empty)
+        else:
+            best = self._pick_across_classes(boxes, scores, window, empty)
         columns = tf.minimum(best.classes, tf.shape(boxes)[1] - 1)
         found = box_ops.clip(tf.gather_nd(boxes, tf.stack([best.sources, columns], 1)), window)
         if rescale:
             found = box_ops.relative_to(found, window)
-        filled = best.scores > _EMPTY
+        filled = best.scores > _EMPTY_SCORE
         return DetectionBatch(
             boxes=tf.where(filled[:, tf.newaxis], found, 0.0),
             scores=tf.where(filled, best.scores, 0.0),
@@ -102,49 +136,56 @@ class NonMaxSuppression:
     def _pick_by_class(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
     ) -> _Candidates:
-        # A score under the worst one kept cannot enter the result, nor suppress one that does.
-        # So the most confident class goes first, and most classes need no look at all.
-        peaks = tf.concat([tf.reduce_max(scores, axis=0), [_EMPTY]], axis=0)
-        order = tf.argsort(peaks, direction="DESCENDING", stable=True)
+        """Runs NMS on each class of one image separately, and merges the results into `best`."""
+        # A box that scores below the worst kept detection cannot enter the result, nor suppress a
+        # box that does. So the classes go in order of their top score, and most can be skipped.
+        top_scores = tf.concat([tf.reduce_max(scores, axis=0), [_EMPTY_SCORE]], axis=0)
+        order = tf.argsort(top_scores, direction="DESCENDING", stable=True)
 
         def min_score(best: _Candidates) -> tf.Tensor:
             return tf.maximum(best.scores[-1], self.score_threshold)
 
-        def add_class(turn: tf.Tensor, best: _Candidates) -> tuple[tf.Tensor, _Candidates]:
-            label = tf.gather(order, turn)
-            own_boxes = tf.gather(boxes, tf.minimum(label, tf.shape(boxes)[1] - 1), axis=1)
-            sources, own_scores = self._suppress(
-                own_boxes,
+        def add_class(rank: tf.Tensor, best: _Candidates) -> tuple[tf.Tensor, _Candidates]:
+            label = tf.gather(order, rank)
+            class_boxes = tf.gather(boxes, tf.minimum(label, tf.shape(boxes)[1] - 1), axis=1)
+            sources, class_scores = self._suppress(
+                class_boxes,
                 tf.gather(scores, label, axis=1),
                 window,
                 min_score(best),
                 self.max_per_class,
             )
-            return turn + 1, self._merge(
-                best, _Candidates(own_scores, tf.fill(tf.shape(sources), label), sources)
+            return rank + 1, self._merge(
+                best, _Candidates(class_scores, tf.fill(tf.shape(sources), label), sources)
             )
 
-        def can_enter(turn: tf.Tensor, best: _Candidates) -> tf.Tensor:
-            # Gathered, because OpenVINO cannot slice at a place that a loop counts.
-            return tf.gather(peaks, tf.gather(order, turn)) > min_score(best)
+        def can_enter(rank: tf.Tensor, best: _Candidates) -> tf.Tensor:
+            """Returns whether the next class's top score is high enough to enter the result."""
+            # This uses `tf.gather`, because OpenVINO cannot slice at a loop counter.
+            return tf.gather(top_scores, tf.gather(order, rank)) > min_score(best)
 
         return tf.while_loop(can_enter, add_class, (0, best))[1]
 
     def _pick_across_classes(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
     ) -> _Candidates:
-        peaks = tf.reduce_max(scores, axis=1)
+        """Runs class-agnostic NMS on one image, and merges the results into `best`.
+
+        Each anchor competes with the box and score of its top class. A kept anchor gives a
+        detection for each of its top `classes_per_box` classes that passes the score threshold.
+        """
+        top_scores = tf.reduce_max(scores, axis=1)
         columns = tf.minimum(tf.argmax(scores, 1, output_type=tf.int32), tf.shape(boxes)[1] - 1)
-        own_boxes = tf.gather(boxes, columns, batch_dims=1)
-        sources, kept = self._suppress(
-            own_boxes, peaks, window, self.score_threshold, self.max_total
+        class_boxes = tf.gather(boxes, columns, batch_dims=1)
+        sources, kept_scores = self._suppress(
+            class_boxes, top_scores, window, self.score_threshold, self.max_total
         )
         count = tf.minimum(self.classes_per_box, tf.shape(scores)[1])
-        top, classes = tf.math.top_k(tf.gather(scores, sources), count)
-        top = tf.minimum(top, kept[:, tf.newaxis])
-        top = tf.where(top > self.score_threshold, top, _EMPTY)
+        class_scores, classes = tf.math.top_k(tf.gather(scores, sources), count)
+        class_scores = tf.minimum(class_scores, kept_scores[:, tf.newaxis])
+        class_scores = tf.where(class_scores > self.score_threshold, class_scores, _EMPTY_SCORE)
         picks = _Candidates(
-            tf.reshape(top, [-1]), tf.reshape(classes, [-1]), tf.repeat(sources, count)
+            tf.reshape(class_scores, [-1]), tf.reshape(classes, [-1]), tf.repeat(sources, count)
         )
         return self._merge(best, picks)
 
@@ -156,13 +197,18 @@ class NonMaxSuppression:
         min_score: tf.Tensor,
         limit: int,
     ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Runs NMS on boxes [A, 4] with scores [A], and returns the kept boxes' indices and scores.
+
+        A kept box that has no area inside the window gets the score `_EMPTY_SCORE`.
+        """
         sources, scores = tf.image.non_max_suppression_with_scores(
             boxes, scores, limit, self.iou_threshold, min_score, self.soft_sigma
         )
         visible = box_ops.area(box_ops.clip(tf.gather(boxes, sources), window)) > 0
-        return sources, tf.where(visible, scores, _EMPTY)
+        return sources, tf.where(visible, scores, _EMPTY_SCORE)
 
     def _merge(self, best: _Candidates, more: _Candidates) -> _Candidates:
+        """Returns the `max_total` highest-scoring detections of two lists, by falling score."""
         both = _Candidates(*(tf.concat(pair, axis=0) for pair in zip(best, more, strict=True)))
         order = tf.math.top_k(both.scores, self.max_total).indices
         return _Candidates(*(tf.gather(values, order) for values in both))

@@ -1,4 +1,4 @@
-"""`Optimizer` to an update rule and a learning-rate schedule."""
+"""Builds an update rule and a learning-rate schedule from the config's `Optimizer` message."""
 
 import itertools
 from typing import Any
@@ -27,9 +27,9 @@ def build_schedule(config: optimizer_pb2.LearningRate) -> schedules.Schedule:
         case "constant_learning_rate":
             return schedules.Steps([options.learning_rate])
         case "manual_step_learning_rate":
-            return _manual(options)
+            return _manual_step_schedule(options)
         case "cosine_decay_learning_rate":
-            return _cosine(options)
+            return _cosine_schedule(options)
     return schedules.ExponentialDecay(
         initial=options.initial_learning_rate,
         decay_steps=options.decay_steps,
@@ -41,7 +41,7 @@ def build_schedule(config: optimizer_pb2.LearningRate) -> schedules.Schedule:
     )
 
 
-def _manual(options: Any) -> schedules.Steps:
+def _manual_step_schedule(options: Any) -> schedules.Steps:
     boundaries = [entry.step for entry in options.schedule]
     require(
         all(earlier < later for earlier, later in itertools.pairwise(boundaries)),
@@ -54,7 +54,7 @@ def _manual(options: Any) -> schedules.Steps:
     return schedules.Steps(rates, boundaries, options.warmup)
 
 
-def _cosine(options: Any) -> schedules.CosineDecay:
+def _cosine_schedule(options: Any) -> schedules.CosineDecay:
     require(
         options.warmup_steps <= options.total_steps,
         "cosine_decay_learning_rate.warmup_steps",

@@ -1,4 +1,4 @@
-"""Update rules with TensorFlow 1's meanings, on its fused kernels."""
+"""The optimizers' update rules, which follow TensorFlow 1's definitions and use fused kernels."""
 
 import abc
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ import tensorflow as tf
 
 
 class UpdateRule(abc.ABC):
-    """How an optimizer changes one variable, given its gradient."""
+    """The rule by which an optimizer updates one variable from its gradient."""
 
     @property
     @abc.abstractmethod
     def slots(self) -> dict[str, float]:
-        """The state kept for each variable: its names, and the value that each starts at."""
+        """The name and initial value of each slot: the state that is kept for every variable."""
 
     @abc.abstractmethod
     def apply(
@@ -24,7 +24,15 @@ class UpdateRule(abc.ABC):
         rate: tf.Tensor,
         updates: tf.Tensor,
     ) -> None:
-        """Updates a variable and its slots. `updates` counts the slots' earlier ones."""
+        """Updates a variable and its slots in place.
+
+        Args:
+            variable: The variable to update.
+            slots: The variable's slot variables, in the order of the `slots` property.
+            gradient: The loss's gradient with respect to the variable.
+            rate: The learning rate, a float32 scalar.
+            updates: The number of earlier updates to the slots, a float32 scalar.
+        """
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class Momentum(UpdateRule):
 
 @dataclass(frozen=True)
 class RmsProp(UpdateRule):
-    """RMSProp with momentum. The mean square starts at 1, and `epsilon` is under the root."""
+    """RMSProp with momentum. The mean square starts at 1, and `epsilon` is inside the root."""
 
     momentum: float
     decay: float
@@ -88,10 +96,10 @@ class RmsProp(UpdateRule):
 
 @dataclass(frozen=True)
 class Adam(UpdateRule):
-    """Adam, or AdamW if it has a `weight_decay`."""
+    """The Adam optimizer, or AdamW if `weight_decay` is not 0."""
 
     epsilon: float
-    # Of kernels, apart from their gradients (Loshchilov and Hutter 2019).
+    # Decoupled weight decay (Loshchilov and Hutter 2019). It applies to kernels only.
     weight_decay: float = 0.0
     beta1: float = 0.9
     beta2: float = 0.999

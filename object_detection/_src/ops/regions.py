@@ -1,4 +1,7 @@
-"""Samples feature maps on a regular grid within boxes."""
+"""Crops regions of interest out of feature maps, by bilinear sampling on a regular grid.
+
+Boxes are ymin, xmin, ymax, xmax.
+"""
 
 from collections.abc import Sequence
 
@@ -8,8 +11,8 @@ from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import IntOrTensor, shape_of
 from slim.patches import gather_rows
 
-_ROUNDING = 1e-4  # In cells. A point this close to the map's edge is on it.
-_CANONICAL_SIDE = 224.0
+_EDGE_TOLERANCE = 1e-4  # In cells. A point this close to the map's edge is on it.
+_CANONICAL_SIDE = 224.0  # The reference box side of the FPN paper, in pixels.
 
 
 def crop_and_resize(
@@ -21,16 +24,35 @@ def crop_and_resize(
     images: tf.Tensor | None = None,
     fade: bool = False,
 ) -> tf.Tensor:
-    """Returns float32 [B * R, *size, C]: bilinear samples from corner to corner of each box.
+    """Crops each box out of a feature map, and resizes the crop bilinearly.
 
-    `boxes` are [B, R, 4], as fractions. The int32 [B, R] `levels` choose among the maps, each
-    [B, H, W, C], and `images` among their rows. Outside a map the result is zero, at once or with
-    `fade` over one cell. Unlike TensorFlow's own op, the gradient is the same on every run.
+    The sample points run from corner to corner of the box. Unlike that of
+    `tf.image.crop_and_resize`, the gradient is deterministic.
+
+    Args:
+        maps: The feature maps, each [B, H, W, C].
+        boxes: [B, R, 4], as fractions of the map.
+        size: The height and width of a crop.
+        levels: int32 [B, R]: the index in `maps` for each box. The default is the first map.
+        images: int32 [B, R]: the index along the map's first axis for each box. The default is the
+            box's own image.
+        fade: Whether values fade to zero over one cell beyond the map's edge. Otherwise every
+            sample outside the map is zero.
+
+    Returns:
+        float32 [B * R, *size, C].
     """
     batch, count = shape_of(boxes)[:2]
     boxes = tf.reshape(tf.stop_gradient(boxes), [-1, 4])
-    levels = tf.zeros([batch * count], tf.int32) if levels is None else tf.reshape(levels, [-1])
-    images = tf.repeat(tf.range(batch), count) if images is None else tf.reshape(images, [-1])
+    if levels is None:
+        levels = tf.zeros([batch * count], tf.int32)
+    else:
+        levels = tf.reshape(levels, [-1])
+    if images is None:
+        images = tf.repeat(tf.range(batch), count)
+    else:
+        images = tf.reshape(images, [-1])
+    # The cells of all maps are flattened into one table, in which each map has a start.
     shapes = tf.stack([tf.shape(x)[:3] for x in maps])
     starts = tf.gather(tf.cumsum(tf.reduce_prod(shapes, axis=1), exclusive=True), levels)
     _, heights, widths = tf.unstack(tf.gather(shapes, levels), axis=1, num=3)
@@ -40,18 +62,23 @@ def crop_and_resize(
     rows, row_weights = _neighbours(boxes[:, 0], boxes[:, 2], heights, size[0], fade)
     columns, column_weights = _neighbours(boxes[:, 1], boxes[:, 3], widths, size[1], fade)
     rows = (starts + images * heights * widths)[:, None, None] + rows * widths[:, None, None]
-    # [boxes, size, size, 2, 2]: the four cells around each point, and their shares.
+    # [boxes, size, size, 2, 2]: the four cells around each point, and their weights.
     corners = rows[:, :, None, :, None] + columns[:, None, :, None, :]
-    shares = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
+    weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
     values = tf.cast(gather_rows(cells, tf.reshape(corners, [-1, 4])), tf.float32)
-    crops = tf.matmul(tf.reshape(shares, [-1, 1, 4]), values)
+    crops = tf.matmul(tf.reshape(weights, [-1, 1, 4]), values)
     return tf.reshape(crops, [batch * count, *size, channels])
 
 
 def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
-    """The same for boxes within one map, in a fifth of the memory, where no gradient is needed."""
+    """Crops and resizes boxes that lie inside one feature map, for inference.
+
+    This needs a fifth of the memory of `crop_and_resize`, but is not meant for gradients.
+    `features` are [B, H, W, C], `boxes` are [B, R, 4] as fractions, and the result is
+    [B * R, *size, C].
+    """
     batch, count = shape_of(boxes)[:2]
-    # Just inside the edge, which rounding would otherwise cross.
+    # The boxes stop just short of the edge, because rounding would put the last samples outside.
     inside = tf.clip_by_value(tf.reshape(boxes, [-1, 4]), 0.0, 1 - 1e-6)
     return tf.image.crop_and_resize(features, inside, tf.repeat(tf.range(batch), count), size)
 
@@ -59,23 +86,36 @@ def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) ->
 def box_samplers(
     boxes: tf.Tensor, map_size: Sequence[IntOrTensor], size: tuple[int, int]
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the matrices that crop and resize a map [H, W] as `down @ map @ across.T`.
+    """Returns two matrices that crop and resize a map [H, W], as `down @ map @ across.T`.
 
-    They are [..., size[0], H] and [..., size[1], W], for boxes [..., 4] in fractions. The points
-    run from edge to edge of a box. Products need no op that TFLite, ONNX or XLA lacks.
+    The sampling is bilinear, and its points run from edge to edge of a box. Matrix products are
+    used because TFLite, ONNX and XLA all have them.
+
+    Args:
+        boxes: [..., 4], as fractions of the map.
+        map_size: The map's height H and width W.
+        size: The height and width of a crop.
+
+    Returns:
+        `down`, which is [..., size[0], H], and `across`, which is [..., size[1], W].
     """
     samplers = []
     for axis, (length, points) in enumerate(zip(map_size, size, strict=True)):
-        low, high = boxes[..., axis : axis + 1], boxes[..., axis + 2 : axis + 3]
+        low = boxes[..., axis : axis + 1]
+        high = boxes[..., axis + 2 : axis + 3]
         cells = tf.cast(length, tf.float32)
-        places = (low + (high - low) * tf.linspace(0.0, 1.0, points)) * cells - 0.5
-        places = tf.clip_by_value(places, 0.0, cells - 1)
-        samplers.append(tf.nn.relu(1 - tf.abs(tf.expand_dims(places, -1) - tf.range(cells))))
+        positions = (low + (high - low) * tf.linspace(0.0, 1.0, points)) * cells - 0.5
+        positions = tf.clip_by_value(positions, 0.0, cells - 1)
+        samplers.append(tf.nn.relu(1 - tf.abs(tf.expand_dims(positions, -1) - tf.range(cells))))
     return samplers[0], samplers[1]
 
 
 def pyramid_levels(boxes: tf.Tensor, num_levels: int) -> tf.Tensor:
-    """Returns the map that suits each box in pixels. A side of 224 takes the last but one."""
+    """Returns the index of the feature pyramid level to crop each box from, as in the FPN paper.
+
+    `boxes` are [..., 4] in pixels. A box with a side of 224 goes to the second coarsest level, and
+    each doubling or halving of the side moves it by one level.
+    """
     octaves = tf.math.log(tf.sqrt(tf.maximum(box_ops.area(boxes), 1.0)) / _CANONICAL_SIDE)
     levels = tf.floor(octaves / tf.math.log(2.0)) + num_levels - 2
     return tf.cast(tf.clip_by_value(levels, 0, num_levels - 1), tf.int32)
@@ -84,13 +124,27 @@ def pyramid_levels(boxes: tf.Tensor, num_levels: int) -> tf.Tensor:
 def _neighbours(
     low: tf.Tensor, high: tf.Tensor, lengths: tf.Tensor, points: int, fade: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns, along one axis, the two cells [R, points, 2] around each point, and their shares."""
+    """Returns the two cells around each sample point along one axis, and their bilinear weights.
+
+    Args:
+        low: [R]: where each box starts along the axis, as a fraction of the map.
+        high: [R]: where each box ends.
+        lengths: int32 [R]: the length of each box's map along the axis, in cells.
+        points: The number of sample points in a box.
+        fade: See `crop_and_resize`.
+
+    Returns:
+        int32 cell indices and float32 weights, each [R, points, 2].
+    """
     last = tf.cast(lengths - 1, tf.float32)[:, None, None]
-    steps = tf.linspace(0.0, 1.0, points) if points > 1 else tf.constant([0.5])
+    if points > 1:
+        steps = tf.linspace(0.0, 1.0, points)
+    else:
+        steps = tf.constant([0.5])
     positions = (low[:, None] + (high - low)[:, None] * steps)[..., None] * last
     cells = tf.floor(positions) + tf.constant([0.0, 1.0])
     inside = (cells >= 0) & (cells <= last)
     if not fade:
-        inside &= (positions > -_ROUNDING) & (positions < last + _ROUNDING)
-    shares = tf.where(inside, 1 - tf.abs(positions - cells), 0.0)
-    return tf.cast(tf.where(inside, cells, 0.0), tf.int32), shares
+        inside &= (positions > -_EDGE_TOLERANCE) & (positions < last + _EDGE_TOLERANCE)
+    weights = tf.where(inside, 1 - tf.abs(positions - cells), 0.0)
+    return tf.cast(tf.where(inside, cells, 0.0), tf.int32), weights

@@ -6,12 +6,24 @@ import tensorflow as tf
 def balanced_sample(
     positive: tf.Tensor, negative: tf.Tensor, size: int, positive_share: float, seed: tf.Tensor
 ) -> tf.Tensor:
-    """Takes and returns bool [B, A]. Negatives fill the places that positives leave free.
+    """Samples up to `size` anchors of each image, with a limit on the share of positives.
 
-    All images share one random order, so an image's sample does not depend on its batch.
+    Negatives fill the places that positives leave free. All images share one random order, so an
+    image's sample does not depend on the rest of its batch.
+
+    Args:
+        positive: bool [B, A]: the positive anchors.
+        negative: bool [B, A]: the negative anchors.
+        size: The maximum number of anchors to sample for each image.
+        positive_share: The largest fraction of `size` that may be positives.
+        seed: [2]: a seed for TensorFlow's stateless random ops.
+
+    Returns:
+        bool [B, A]: the sampled anchors.
     """
     order = tf.argsort(tf.random.stateless_uniform(tf.shape(positive)[1:], seed))
-    positive, negative = (tf.gather(kind, order, axis=1) for kind in (positive, negative))
+    positive = tf.gather(positive, order, axis=1)
+    negative = tf.gather(negative, order, axis=1)
     positive &= _running_count(positive) <= int(positive_share * size)
     negative &= _running_count(negative) <= size - _running_count(positive)[:, -1:]
     return tf.gather(positive | negative, tf.math.invert_permutation(order), axis=1)

@@ -1,4 +1,4 @@
-"""Learning-rate schedules: from the number of steps taken, a float32 scalar, to the rate."""
+"""Learning-rate schedules. Each maps the number of steps taken, a float32 scalar, to the rate."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,7 +11,12 @@ Schedule = Callable[[tf.Tensor], tf.Tensor]
 
 @dataclass(frozen=True)
 class ExponentialDecay:
-    """Holds `burnin_rate` at first, then multiplies `initial` by `factor` every `decay_steps`."""
+    """An exponentially decaying learning rate, after a burn-in at a constant rate.
+
+    The rate is `burnin_rate` for the first `burnin_steps`. It then starts at `initial`, and is
+    multiplied by `factor` every `decay_steps`: in jumps with `staircase`, and otherwise smoothly.
+    It never falls below `minimum`.
+    """
 
     initial: float
     decay_steps: int
@@ -23,13 +28,18 @@ class ExponentialDecay:
 
     def __call__(self, step: tf.Tensor) -> tf.Tensor:
         periods = (step - self.burnin_steps) / self.decay_steps
-        rate = self.initial * self.factor ** (tf.floor(periods) if self.staircase else periods)
+        if self.staircase:
+            periods = tf.floor(periods)
+        rate = self.initial * self.factor**periods
         return tf.maximum(tf.where(step < self.burnin_steps, self.burnin_rate, rate), self.minimum)
 
 
 @dataclass(frozen=True)
 class Steps:
-    """`rates[i + 1]` takes over at `boundaries[i]`. With no boundaries, the rate is constant."""
+    """A piecewise constant learning rate, which becomes `rates[i + 1]` at step `boundaries[i]`.
+
+    With no boundaries, the rate is always `rates[0]`.
+    """
 
     rates: Sequence[float]
     boundaries: Sequence[int] = ()
@@ -39,14 +49,18 @@ class Steps:
         rate = tf.constant(self.rates[0])
         if self.warmup and self.boundaries:
             rate += (self.rates[1] - self.rates[0]) * step / self.boundaries[0]
-        for boundary, later in zip(self.boundaries, self.rates[1:], strict=True):
-            rate = tf.where(step >= boundary, later, rate)
+        for boundary, next_rate in zip(self.boundaries, self.rates[1:], strict=True):
+            rate = tf.where(step >= boundary, next_rate, rate)
         return rate
 
 
 @dataclass(frozen=True)
 class CosineDecay:
-    """Rises linearly to `peak`, holds it, and falls to 0 at `total_steps` along half a cosine."""
+    """A learning rate with linear warm-up and cosine decay.
+
+    The rate rises from `warmup_rate` to `peak` over `warmup_steps`, stays there for `hold_steps`,
+    and falls to 0 at `total_steps` along half a cosine.
+    """
 
     peak: float
     total_steps: int
@@ -58,7 +72,6 @@ class CosineDecay:
         start = self.warmup_steps + self.hold_steps
         progress = tf.clip_by_value((step - start) / max(self.total_steps - start, 1), 0.0, 1.0)
         decaying = self.peak * (1 + tf.cos(math.pi * progress)) / 2
-        rising = self.warmup_rate + (self.peak - self.warmup_rate) * step / max(
-            self.warmup_steps, 1
-        )
+        warmup_steps = max(self.warmup_steps, 1)
+        rising = self.warmup_rate + (self.peak - self.warmup_rate) * step / warmup_steps
         return tf.where(step < self.warmup_steps, rising, decaying)

@@ -14,13 +14,13 @@ from object_detection._src.ops.instances import TensorInstances
 # A batch's ground truth. Its coordinates and masks refer to the padded images, and its one-hot
 # classes have no background column.
 Labels: TypeAlias = TensorInstances
-# How the tag starts of a loss that only training has. Such a loss is minimized with the others, but
-# left out of the total, so that training's total can be compared with evaluation's.
+# The tag prefix of a loss term that only training has. Such a term is minimized with the others,
+# but is left out of the reported total, so that the training and evaluation totals are comparable.
 AUXILIARY = "AuxiliaryLoss/"
 
 
 class Batch(NamedTuple):
-    """Images of one size, with their ground truth."""
+    """A batch of images, padded to one size, with their ground truth."""
 
     # float32 or uint8 [B, H, W, 3], RGB from 0 to 255, padded at the bottom and right.
     images: tf.Tensor
@@ -29,39 +29,44 @@ class Batch(NamedTuple):
 
 
 class Losses(NamedTuple):
-    """Losses per image, not yet normalized, so that parts of a batch can be added up."""
+    """Each image's loss terms before normalization, so that parts of a batch can be added up."""
 
     terms: dict[str, tf.Tensor]  # float32 [B] by tag.
-    # float32 [B], such as each image's number of matched anchors. A batch's loss is the sum of a
-    # term over its images, divided by the sum of this or by 1, whichever is more.
+    # float32 [B], such as each image's number of matched anchors. A term's loss for the batch is
+    # its sum over the images, divided by `divisor()`.
     normalizer: tf.Tensor
 
     def divisor(self) -> tf.Tensor:
+        """Returns the sum of the images' normalizers, or 1 if that is larger."""
         return tf.maximum(tf.reduce_sum(self.normalizer), 1.0)
 
     def normalized(self) -> dict[str, tf.Tensor]:
+        """Returns each term's scalar loss for the whole batch, by tag."""
         divisor = self.divisor()
         return {tag: tf.reduce_sum(term) / divisor for tag, term in self.terms.items()}
 
 
 class DetectionBatch(NamedTuple):
-    """Detections, best first, padded with zeros."""
+    """The detections of a batch of images, sorted by falling score and padded with zeros."""
 
     boxes: tf.Tensor  # float32 [B, M, 4], as fractions of the image without its padding.
     scores: tf.Tensor  # float32 [B, M].
     classes: tf.Tensor  # int32 [B, M], from 0.
-    sources: tf.Tensor  # int32 [B, M]: the anchor, region or cell that each came from.
-    counts: tf.Tensor  # int32 [B].
+    sources: tf.Tensor  # int32 [B, M]: the anchor, region or cell that a detection came from.
+    counts: tf.Tensor  # int32 [B]: each image's number of detections, without the padding.
     masks: tf.Tensor | None = None  # float32 [B, M, h, w]: probabilities within each box.
     keypoints: tf.Tensor | None = None  # float32 [B, M, K, 2]: y, x, in the boxes' unit.
-    keypoint_scores: tf.Tensor | None = None  # float32 [B, M, K]: the chance that each is in view.
+    keypoint_scores: tf.Tensor | None = None  # float32 [B, M, K]: the probability of being visible.
 
 
 IntOrTensor: TypeAlias = int | tf.Tensor
 
 
 def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
-    """Stacks each image's objects [N, ...], padded with zeros to one row more than the longest."""
+    """Stacks one per-object tensor [N, ...] for each image into a batch, padded with zeros.
+
+    The batch has one row more than the largest N, so that it is never empty.
+    """
     rows = tf.reduce_max([tf.shape(part)[0] for part in parts]) + 1
     padded = [
         tf.pad(part, [[0, rows - tf.shape(part)[0]], *[[0, 0]] * (part.shape.rank - 1)])
@@ -71,7 +76,10 @@ def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
 
 
 def slice_batch(batch: Batch, part: IntOrTensor, parts: int) -> Batch:
-    """Returns one of some equal parts of a batch, whose length must be known."""
+    """Splits a batch into `parts` equal slices, and returns the slice with the index `part`.
+
+    The batch size must be known while tracing.
+    """
     size = batch.images.shape[0] // parts
 
     def rows(values: tf.Tensor | None) -> tf.Tensor | None:
@@ -85,7 +93,7 @@ def slice_batch(batch: Batch, part: IntOrTensor, parts: int) -> Batch:
 
 
 def shape_of(tensor: tf.Tensor) -> list[IntOrTensor]:
-    """Returns each dimension as an int where it is known while tracing, else as a tensor."""
+    """Returns a tensor's dimensions: ints where they are known while tracing, and else tensors."""
     static = tensor.shape.as_list()
     if None not in static:
         return static
