@@ -1,1 +1,1 @@
-"""From record files to batches: read, decode, augment, resize."""
+"""The input pipeline, which reads, decodes, augments and resizes records into batches."""

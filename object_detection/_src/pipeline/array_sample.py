@@ -15,17 +15,20 @@ _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
 
 
 class ArraySample(NamedTuple):
-    """An image, its objects and its ignored regions."""
+    """An image with its objects and its ignored regions, all as NumPy arrays."""
 
     image: NDArray[np.uint8]  # [H, W, 3].
     instances: Instances
-    ignored: IgnoredRegions  # Of arrays.
+    ignored: IgnoredRegions  # Its fields are NumPy arrays here, not tensors.
 
     @classmethod
     def of(cls, record: DecodedRecord, num_classes: int) -> "ArraySample":
-        """Turns a record's crowds of weight 0, and its unlabelled classes, into ignored regions.
+        """Builds a sample from a decoded record, and derives the sample's ignored regions.
 
-        Such a crowd keeps its row, without a class, so that a batch's rows stay the record's.
+        A crowd with a weight of 0 becomes a region that ignores every class. The crowd keeps its
+        row among the objects, with `NO_CLASS`, so that a batch's rows line up with the record's. If
+        the record is labelled for only some classes, the whole image becomes a region that ignores
+        the other classes.
         """
         instances = record.instances
         is_region = instances.is_crowd & (instances.weights == 0)

@@ -26,32 +26,35 @@ from object_detection._src.pipeline.order import WHOLE, RecordOrder, Shard
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
-# A mosaic takes its other images from so many earlier positions, which are still in memory.
+# A mosaic draws its other three images from this many earlier positions of the record order,
+# whose images are still in memory.
 MOSAIC_WINDOW = 48
-_REGION_ROWS = 16  # What `object_rows` is for objects. Few images, or mosaics, have more crowds.
+# Ignored regions are padded to this many rows, as objects are to `BatchFormat.object_rows`. Few
+# images or mosaics have more crowds.
+_REGION_ROWS = 16
 _IMAGE_SPEC = tf.TensorSpec([None, None, 3], tf.uint8)
 # Instances pass through tf.data by name, because padding and copying to a device fail on a None.
 Fields = dict[str, tf.Tensor]
-# Pixels, their true size, the objects and the ignored regions.
+# An image or a batch in tf.data: pixels, the size without padding, objects and ignored regions.
 Parts = tuple[tf.Tensor, tf.Tensor, Fields, IgnoredRegions]
-# tf.data would otherwise spend seconds rewriting our source, which needs no rewriting.
-_as_written = tf.autograph.experimental.do_not_convert
+# tf.data would otherwise spend seconds on AutoGraph, which these functions do not need.
+_without_autograph = tf.autograph.experimental.do_not_convert
 
 
 @dataclass(frozen=True)
 class Batching:
-    """How images and their objects are resized and put together into a `Batch`."""
+    """The settings and steps by which images and their objects are resized and made a `Batch`."""
 
     resizer: Resizer
     num_classes: int
     batch_size: int
-    workers: int  # Images that are decoded at once.
-    annotations: tuple[str, ...] = ()  # The optional fields of the instances that are carried.
+    workers: int  # The number of images that are decoded in parallel.
+    annotations: tuple[str, ...] = ()  # The optional fields to include: "masks", "keypoints".
     merges_labels: bool = False  # Objects with the same box become one, with all of their classes.
 
     @property
     def spec(self) -> Batch:
-        """The `tf.TensorSpec`s of a batch of any length."""
+        """The `tf.TensorSpec`s of a `Batch`, with the batch size left unknown."""
         size = self.resizer.output_size or (None, None)
         labels = TensorInstances.spec(self.annotations, size)
         labels = labels._replace(ignored=IgnoredRegions.spec(self.num_classes))
@@ -65,7 +68,7 @@ class Batching:
 
     @functools.cached_property
     def array_specs(self) -> list[tf.TensorSpec]:
-        """The `tf.TensorSpec`s of what `to_arrays` returns."""
+        """The `tf.TensorSpec`s of the arrays that `to_arrays` returns."""
         return [_IMAGE_SPEC, *self._field_specs.values(), *IgnoredRegions.spec(self.num_classes)]
 
     @functools.cached_property
@@ -73,7 +76,10 @@ class Batching:
         return TensorInstances.spec(self.annotations).as_dict()
 
     def to_arrays(self, sample: ArraySample) -> list[NDArray[Any]]:
-        """Returns the image and the fields that are carried, as a list that TensorFlow takes."""
+        """Flattens a sample into a list of arrays that match `array_specs`.
+
+        The list holds the image, the objects' fields, and the ignored regions' boxes and classes.
+        """
         fields = [getattr(sample.instances, name) for name in self._field_specs]
         arrays = [sample.image, *fields, *sample.ignored]
         return [
@@ -82,13 +88,14 @@ class Batching:
         ]
 
     def to_sample(self, *tensors: tf.Tensor) -> Sample:
-        """Takes what `to_arrays` returns, as tensors."""
+        """Builds a `Sample` from the list that `to_arrays` returns, converted to tensors."""
         image, *fields, region_boxes, region_classes = tensors
         by_name = dict(zip(self._field_specs, fields, strict=True))
         ignored = IgnoredRegions(region_boxes, region_classes)
         return Sample(image, TensorInstances(**by_name, ignored=ignored))
 
     def resize(self, sample: Sample, multiple: int = 1) -> Parts:
+        """Resizes a sample's image and objects. `multiple` is as in `Resizer.__call__`."""
         image, true_size, transform = self.resizer(sample.image, multiple)
         return _as_parts(image, true_size, sample.instances.transformed(transform))
 
@@ -99,34 +106,44 @@ class Batching:
         fields: Fields,
         ignored: IgnoredRegions | None = None,
     ) -> Batch:
-        """Takes the results of `resize`, stacked and padded with zeros."""
+        """Builds a `Batch` from the results of `resize`, already stacked and padded with zeros.
+
+        Coordinates become fractions of the padded images, and class ids become one-hot vectors.
+        """
         # One more row of padding, so that a batch without objects is no special case.
         instances = TensorInstances(**fields, ignored=ignored).padded(1)
         windows = box_ops.true_windows(true_sizes, tf.shape(images)[1:3])
         extent = windows[:, tf.newaxis, tf.newaxis, 2:]
-        labels = instances.transformed(Transform(points=lambda points: points * extent))._replace(
+        to_padded_frame = Transform(points=lambda points: points * extent)
+        labels = instances.transformed(to_padded_frame)._replace(
             classes=tf.one_hot(instances.classes - 1, self.num_classes),
             present=instances.classes != NO_CLASS,
         )
-        return Batch(images, true_sizes, _merged(labels) if self.merges_labels else labels)
+        if self.merges_labels:
+            labels = _merge_identical_boxes(labels)
+        return Batch(images, true_sizes, labels)
 
 
 @dataclass(frozen=True)
 class BatchFormat:
-    """The form in which training batches reach the step. The defaults suit a CPU."""
+    """The pixel type, padding and prefetching of training batches. The defaults suit a CPU."""
 
-    as_bytes: bool = False  # Pixels are rounded to uint8, a quarter of what there is to copy.
+    as_bytes: bool = False  # Pixels are rounded to uint8, which leaves a quarter as much to copy.
     # Each new shape costs a GPU a compilation, or a new choice of kernels. So objects are padded to
-    # this many rows, or to 4, 16, 64... times that, and images to a multiple of so many pixels.
+    # `object_rows`, or to 4, 16, 64... times that, and images to a multiple of `size_multiple`.
     object_rows: int | None = None
     size_multiple: int = 1
-    device: str | None = None  # Batches are copied there ahead of their step.
-    ahead: int = 2  # Batches that are kept ready.
+    device: str | None = None  # The device that batches are copied to before their step.
+    ahead: int = 2  # The number of batches to prefetch.
 
     def packed(self, image: tf.Tensor) -> tf.Tensor:
-        return tf.saturate_cast(image + 0.5, tf.uint8) if self.as_bytes else image
+        """Returns the image, rounded to uint8 if `as_bytes` is set."""
+        if self.as_bytes:
+            return tf.saturate_cast(image + 0.5, tf.uint8)
+        return image
 
     def padded(self, batch: Batch) -> Batch:
+        """Pads a batch's objects and ignored regions to fixed counts, if `object_rows` is set."""
         if not self.object_rows:
             return batch
         labels = batch.labels.padded(_missing_rows(batch.labels.boxes, self.object_rows))
@@ -138,7 +155,10 @@ class BatchFormat:
 
 
 class TrainingBatches(Iterator[Batch]):
-    """Endless full batches. The one at each position depends on nothing but the seed."""
+    """An endless iterator over full, augmented training batches.
+
+    The batch at each position is determined by the seed alone, so a run can resume at any step.
+    """
 
     def __init__(
         self,
@@ -156,20 +176,35 @@ class TrainingBatches(Iterator[Batch]):
         shard: Shard = WHOLE,
         on_first: Callable[[Batch], None] | None = None,
     ) -> None:
-        """`first_batch` counts from 0. Of each batch, this gives the rows of one `shard`.
+        """Builds the tf.data pipeline and starts reading.
 
-        `augment` comes before the resizer, and `recolor`, which moves no object, after it.
-        The last `remembered` records stay decoded, which changes only the speed.
+        Args:
+            source: Loads and decodes a record by its number.
+            order: Gives the number of the record at each position.
+            augment: The augmentation to apply before resizing.
+            batching: How images are resized and collated.
+            seed: The seed of the augmentations and mosaics.
+            first_batch: The index of the batch to start at, from 0.
+            batch_format: The batches' pixel type, padding and prefetching.
+            recolor: An augmentation to apply after resizing. It must not move any object.
+            mosaic_probability: The probability that an image is replaced by a mosaic of four.
+            remembered: The number of recently decoded records to cache. It affects only the speed.
+            shard: The part of each batch that this iterator yields.
+            on_first: Called once, with the first batch that is yielded.
         """
-        self._record = functools.lru_cache(remembered)(source.load)
-        self._order, self._seed = order, seed
-        self._batching, self._mosaic_probability = batching, mosaic_probability
+        self._load_record = functools.lru_cache(remembered)(source.load)
+        self._order = order
+        self._seed = seed
+        self._batching = batching
+        self._mosaic_probability = mosaic_probability
         rows = batching.batch_size // shard.total
         self._failure: UserError | None = None
         self._on_first = on_first
 
         def prepare(count: tf.Tensor) -> Parts:
-            position = count // rows * batching.batch_size + shard.number * rows + count % rows
+            """Loads, augments and resizes this shard's image number `count`, counted from 0."""
+            batch_start = count // rows * batching.batch_size
+            position = batch_start + shard.number * rows + count % rows
             specs = batching.array_specs
             tensors = tf.numpy_function(self._load, [position], [spec.dtype for spec in specs])
             for tensor, spec in zip(tensors, specs, strict=True):
@@ -185,12 +220,14 @@ class TrainingBatches(Iterator[Batch]):
             return _as_parts(*batch_format.padded(batching.collate(*parts)))
 
         options = tf.data.Options()
-        options.autotune.enabled = False  # It would grow the buffers.
+        options.autotune.enabled = False  # Autotuning would grow the buffers.
         dataset = (
             tf.data.Dataset.range(first_batch * rows, tf.int64.max)
-            .map(_as_written(prepare), num_parallel_calls=batching.workers, deterministic=True)
+            .map(
+                _without_autograph(prepare), num_parallel_calls=batching.workers, deterministic=True
+            )
             .padded_batch(rows, drop_remainder=True)
-            .map(_as_written(collate))
+            .map(_without_autograph(collate))
             .prefetch(batch_format.ahead)
             .with_options(options)
         )
@@ -212,40 +249,51 @@ class TrainingBatches(Iterator[Batch]):
         return batch
 
     def close(self) -> None:
-        """Stops the reading threads, which call into Python and so must not outlive it."""
+        """Stops the reading threads, which call Python and must not outlive the interpreter."""
         del self._iterator
 
     def _load(self, position: int) -> list[NDArray[Any]]:
+        """Returns the sample at a position as arrays, or stores a `UserError` for `__next__`."""
         try:
-            return self._batching.to_arrays(self._image_at(int(position)))
+            return self._batching.to_arrays(self._sample_at(int(position)))
         except UserError as error:
-            # TensorFlow would log a traceback and pass on only the text. This ends it quietly.
+            # TensorFlow would log a traceback and pass on only the error's text. StopIteration ends
+            # the dataset quietly, and `__next__` then raises the error itself.
             self._failure = error
             raise StopIteration from None
 
-    def _image_at(self, position: int) -> ArraySample:
-        own = self._first_good(position)
+    def _sample_at(self, position: int) -> ArraySample:
+        """Returns the sample at a position: its record alone, or at random a mosaic of four."""
+        sample = self._first_usable(position)
         if not self._mosaic_probability:
-            return own
+            return sample
         rng = np.random.default_rng([self._seed, position, 0])
         if rng.random() >= self._mosaic_probability:
-            return own
+            return sample
         first = max(position - MOSAIC_WINDOW, 0)
         others = rng.integers(first, first + MOSAIC_WINDOW, 3).tolist()
-        return mosaic([own, *map(self._first_good, others)], rng)
+        return mosaic([sample, *map(self._first_usable, others)], rng)
 
-    def _first_good(self, position: int) -> ArraySample:
-        """A bad record's place goes to the next good one. `load` gives up if there are many."""
+    def _first_usable(self, position: int) -> ArraySample:
+        """Returns the first usable record at or after a position, as a sample.
+
+        The search cannot run forever, because `RecordSource.load` raises if too many records are
+        bad.
+        """
         numbers = map(self._order.__getitem__, itertools.count(position))
-        record = next(filter(None, map(self._record, numbers)))
+        record = next(filter(None, map(self._load_record, numbers)))
         return ArraySample.of(record, self._batching.num_classes)
 
 
 class EvaluationBatches:
-    """Every usable record once, in order, with a last batch that may be short."""
+    """Iterates over every usable record once, in order, yielding (records, batch) pairs.
+
+    The last batch may be smaller than the others.
+    """
 
     def __init__(self, source: RecordSource, batching: Batching) -> None:
-        self.source, self.batching = source, batching
+        self.source = source
+        self.batching = batching
         self._prepare = tf.function(
             lambda *tensors: batching.resize(batching.to_sample(*tensors)),
             batching.array_specs,
@@ -254,8 +302,9 @@ class EvaluationBatches:
 
     def __iter__(self) -> Iterator[tuple[list[DecodedRecord], Batch]]:
         prepared = self._prepared()
-        # Padding to a neighbour's shape would change an image's results.
-        size = self.batching.batch_size if self.batching.resizer.output_size else 1
+        size = self.batching.batch_size
+        if not self.batching.resizer.output_size:
+            size = 1  # Padding an image to another image's shape would change its detections.
         while group := list(itertools.islice(prepared, size)):
             images, true_sizes, fields, ignored = zip(*(parts for _, parts in group), strict=True)
             batch = self.batching.collate(
@@ -267,6 +316,8 @@ class EvaluationBatches:
             yield [record for record, _ in group], batch
 
     def _prepared(self) -> Iterator[tuple[DecodedRecord, Parts]]:
+        """Yields each usable record with its resized sample, in order, using a pool of threads."""
+
         def prepare(number: int) -> tuple[DecodedRecord, Parts] | None:
             record = self.source.load(number)
             if record is None:
@@ -279,29 +330,42 @@ class EvaluationBatches:
         with ThreadPoolExecutor(self.batching.workers) as pool:
             for number in self.source.numbers:
                 pending.append(pool.submit(prepare, number))
-                if len(pending) > self.batching.workers and (item := pending.popleft().result()):
-                    yield item
+                if len(pending) > self.batching.workers:
+                    item = pending.popleft().result()
+                    if item:
+                        yield item
             yield from filter(None, (future.result() for future in pending))
 
 
 def _with_scaled_masks(sample: ArraySample, resizer: Resizer) -> ArraySample:
-    """Scales the masks as the resizer would, while they are cropped. It then only pads them."""
+    """Scales a sample's `CroppedMasks` to the resizer's size, without expanding them first.
+
+    The pixels are the same as the resizer would give. The resizer then only has to pad the masks.
+    """
     masks = sample.instances.masks
     if not isinstance(masks, CroppedMasks):
         return sample
     size, _ = resizer.sizes(*masks.image_size)
-    rows, columns = map(_nearest_pixels, masks.image_size, map(int, size))
+    height, width = masks.image_size
+    rows = _nearest_pixels(height, int(size[0]))
+    columns = _nearest_pixels(width, int(size[1]))
     return sample._replace(instances=replace(sample.instances, masks=masks.sampled(rows, columns)))
 
 
 def _nearest_pixels(old_side: int, new_side: int) -> NDArray[np.intp]:
-    """Returns the pixels that TensorFlow 1's nearest-neighbour kernel takes along one axis."""
+    """Returns the source index of each output pixel along one axis of a nearest-neighbour resize.
+
+    The indices are the same as those of TensorFlow 1's kernel.
+    """
     places = np.arange(new_side, dtype=np.float32) * (np.float32(old_side) / np.float32(new_side))
     return np.minimum(places.astype(np.intp), old_side - 1)
 
 
 def stacked(*parts: tf.Tensor) -> tf.Tensor:
-    """Stacks images' objects, padded with zeros. Eager ops would take as long as a model."""
+    """Stacks one per-object tensor [N, ...] for each image into a batch, padded with zeros.
+
+    This uses NumPy, because eager TensorFlow ops would take as long as running the model.
+    """
     first = np.asarray(parts[0])
     result = np.zeros((len(parts), max(map(len, parts)), *first.shape[1:]), first.dtype)
     for row, part in zip(result, parts, strict=True):
@@ -309,20 +373,24 @@ def stacked(*parts: tf.Tensor) -> tf.Tensor:
     return tf.constant(result)
 
 
-def _merged(labels: Labels) -> Labels:
-    """The first of equal boxes stays. The others become padding."""
+def _merge_identical_boxes(labels: Labels) -> Labels:
+    """Merges the objects that have identical boxes into one object with all of their classes.
+
+    The first such object keeps its row, and the other rows become padding.
+    """
     is_same = tf.reduce_all(labels.boxes[:, :, tf.newaxis] == labels.boxes[:, tf.newaxis], -1)
     is_same &= labels.present[:, tf.newaxis]
-    present = labels.present & (tf.argmax(is_same, 2, tf.int32) == tf.range(tf.shape(is_same)[1]))
+    is_first = tf.argmax(is_same, 2, tf.int32) == tf.range(tf.shape(is_same)[1])
+    present = labels.present & is_first
     kept = tf.cast(present, tf.float32)
     classes = tf.minimum(tf.cast(is_same, tf.float32) @ labels.classes, kept[..., tf.newaxis])
     return labels._replace(classes=classes, weights=labels.weights * kept, present=present)
 
 
-def _missing_rows(values: tf.Tensor, least: int) -> tf.Tensor:
-    """Returns how many rows [B, N, ...] lacks to have `least`, or 4, 16, 64... times as many."""
+def _missing_rows(values: tf.Tensor, min_rows: int) -> tf.Tensor:
+    """Returns how many rows to add to [B, N, ...] for N to be `min_rows` times a power of 4."""
     count = tf.shape(values)[1]
-    counts = [least * 4**power for power in range(10)]
+    counts = [min_rows * 4**power for power in range(10)]
     return tf.reduce_min(tf.where(count <= counts, counts, tf.int32.max)) - count
 
 

@@ -1,6 +1,7 @@
-"""Decodes JPEGs for training with TensorFlow's copy of libjpeg-turbo, the library that Pillow uses.
+"""Decodes JPEGs for training with TensorFlow's copy of libjpeg-turbo, which Pillow also uses.
 
-The pixels are the same, but reach the pipeline without Pillow's three copies.
+The pixels are the same as Pillow's, but reach the pipeline without the three copies that Pillow
+makes.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 
 def decode_jpeg(encoded: bytes, ratio: int) -> NDArray[np.uint8] | None:
-    """Returns RGB [H, W, 3] at 1/`ratio` of the size, or None for a file that is at fault."""
+    """Returns RGB pixels [H, W, 3] at 1/`ratio` of the full size, or None for an invalid JPEG."""
     try:
         pixels = tf.raw_ops.DecodeJpeg(
             contents=encoded, channels=3, ratio=ratio, dct_method="INTEGER_ACCURATE"

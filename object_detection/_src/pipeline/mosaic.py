@@ -1,4 +1,4 @@
-"""Makes one training image out of four, each at the scale that it would have alone."""
+"""Mosaic augmentation, which combines crops of four images into one without shrinking objects."""
 
 import itertools
 from collections.abc import Sequence
@@ -18,12 +18,18 @@ _MIN_VISIBLE = 0.25  # Objects with no more than this share of their box in view
 
 
 def mosaic(parts: Sequence[ArraySample], rng: np.random.Generator) -> ArraySample:
-    """The result has the first part's size. Each of its quarters shows a window of one part."""
+    """Combines four samples into a mosaic that has the size of the first sample's image.
+
+    A random point splits the canvas into four quarters. Each quarter shows a random crop of one
+    sample, after that sample is stretched to the size of the canvas. Boxes are clipped to their
+    quarter, and objects that are mostly out of view are dropped.
+    """
     canvas = aligned_empty(parts[0].image.shape)
     size = np.array(canvas.shape[:2])
     middle = (size * rng.uniform(0.25, 0.75, 2)).astype(int)
     spans = [((0, middle[axis]), (middle[axis], size[axis])) for axis in range(2)]
-    moved, windows = [], list[Sequence[float]]()
+    moved = []
+    windows: list[Sequence[float]] = []  # For each object, the quarter that it belongs to.
     regions = []
     for (image, instances, ignored), edges in zip(parts, itertools.product(*spans), strict=True):
         start, stop = np.transpose(edges)
@@ -33,7 +39,8 @@ def mosaic(parts: Sequence[ArraySample], rng: np.random.Generator) -> ArraySampl
         moved.append(instances.transformed(transform))
         windows += [transform.window] * len(instances)
         regions.append(_moved_regions(ignored, transform))
-    joined, limits = Instances.concatenate(moved), np.reshape(windows, [-1, 2, 2])
+    joined = Instances.concatenate(moved)
+    limits = np.reshape(windows, [-1, 2, 2])
     boxes = joined.boxes.reshape(-1, 2, 2).clip(limits[:, :1], limits[:, 1:]).reshape(-1, 4)
     kept = _areas(boxes) > _MIN_VISIBLE * _areas(joined.boxes)
     ignored = IgnoredRegions(*map(np.concatenate, zip(*regions, strict=True)))
@@ -41,7 +48,7 @@ def mosaic(parts: Sequence[ArraySample], rng: np.random.Generator) -> ArraySampl
 
 
 def _moved_regions(regions: IgnoredRegions, transform: Transform) -> IgnoredRegions:
-    """Returns the parts of the regions that are in view in their quarter, however small."""
+    """Moves ignored regions into their quarter, and keeps every visible part, however small."""
     assert transform.points is not None
     corners = transform.points(regions.boxes.reshape(-1, 2, 2))
     boxes = corners.clip(transform.window[:2], transform.window[2:]).reshape(-1, 4)
@@ -52,18 +59,22 @@ def _moved_regions(regions: IgnoredRegions, transform: Transform) -> IgnoredRegi
 def _into_quarter(
     size: NDArray[Any], *, start: NDArray[Any], stop: NDArray[Any], shift: NDArray[Any]
 ) -> Transform:
-    """Stretches an image to `size`, moves it by `-shift` and shows it from `start` to `stop`.
+    """Returns the transform that places a crop of an image in one quarter of the canvas.
 
-    All are (y, x) in pixels. Of the image, only the quarter is returned, to save a copy.
+    The image is stretched to `size`, moved by `-shift`, and shown from `start` to `stop`. All four
+    are (y, x) in pixels. For masks the transform gives the whole canvas. For the image it gives
+    only the quarter, which saves a copy.
     """
 
     def quarter(pixels: NDArray[Any]) -> NDArray[Any]:
-        (top, left), (bottom, right) = start + shift, stop + shift
+        """Returns the quarter's crop of pixels [..., H, W, C], resized by nearest neighbour."""
+        top, left = start + shift
+        bottom, right = stop + shift
         *leading, height, width, channels = pixels.shape
         if height == size[0] and width == size[1]:
             return pixels[..., top:bottom, left:right, :]
         rows = pixels.take(np.arange(top, bottom) * height // size[0], -3)
-        # NumPy gathers single bytes faster than pixels of three.
+        # NumPy gathers single bytes faster than pixels of three bytes.
         columns = np.arange(left, right)[:, np.newaxis] * width // size[1] * channels
         flat = rows.reshape(*leading, bottom - top, width * channels)
         return flat.take(columns + np.arange(channels), -1)

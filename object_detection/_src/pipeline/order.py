@@ -1,4 +1,7 @@
-"""Which record comes at each position of a run: a pure function, so a run resumes anywhere."""
+"""Decides which record is read at each position of a training run.
+
+The order is a pure function of the seed and the position, so a run can resume at any step.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +12,7 @@ from numpy.typing import NDArray
 
 
 class Shard(NamedTuple):
-    """Which of the equal parts of each batch one trainer process reads."""
+    """The part of each batch that one trainer process reads, out of `total` equal parts."""
 
     number: int  # From 0.
     total: int
@@ -24,23 +27,33 @@ class RecordOrder:
     def __init__(
         self, groups: Sequence[Sequence[int]], weights: Sequence[float], seed: int, *, shuffle: bool
     ) -> None:
-        """`groups` holds record numbers. With `weights`, each group fills its share of a pass."""
+        """Defines the order over one or more datasets.
+
+        Args:
+            groups: The record numbers of each dataset.
+            weights: Each dataset's relative share of an epoch. If empty, every record appears once
+                in each epoch.
+            seed: The seed of the shuffling.
+            shuffle: Whether to shuffle each epoch.
+        """
         self._groups = [np.asarray(group, np.int64) for group in groups]
-        self._seed, self._shuffle = seed, shuffle
+        self._seed = seed
+        self._shuffle = shuffle
         self._counts = [len(group) for group in groups]
         self._size = sum(self._counts)
         if weights:
             ends = np.round(np.cumsum(weights) / sum(weights) * self._size).astype(int)
             self._counts = np.diff(ends, prepend=0).tolist()
-        # Parallel readers and mosaics straddle the end of a pass.
-        self._pass = functools.lru_cache(maxsize=3)(self._draw_pass)
+        # Several epochs are cached, because parallel readers and mosaics straddle an epoch's end.
+        self._epoch_order = functools.lru_cache(maxsize=3)(self._draw_epoch)
 
     def __getitem__(self, position: int) -> int:
-        epoch, place = divmod(position, self._size)
-        return int(self._pass(epoch)[place])
+        epoch, index = divmod(position, self._size)
+        return int(self._epoch_order(epoch)[index])
 
-    def _draw_pass(self, epoch: int) -> NDArray[np.int64]:
-        # A group goes on where the last pass left it, so all its records get their turn.
+    def _draw_epoch(self, epoch: int) -> NDArray[np.int64]:
+        """Returns the record numbers of one epoch, in the order in which they are read."""
+        # Each group continues where the previous epoch stopped, so all of its records get used.
         numbers = np.concatenate(
             [
                 group.take(np.arange(count) + epoch * count % len(group), mode="wrap")

@@ -1,4 +1,4 @@
-"""`ImageResizer` to a resizer."""
+"""Builds a resizer from the config's `ImageResizer` message."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,34 +15,39 @@ def build_resizer(config: ImageResizer) -> resizers.Resizer:
     name, options = chosen(config, "image_resizer")
     if name == "identity_resizer":
         return resizers.PadToMultiple(1)
-    shared: dict[str, Any] = {"grayscale": options.convert_to_grayscale}
+    settings: dict[str, Any] = {"grayscale": options.convert_to_grayscale}
     if name == "pad_to_multiple_resizer":
-        return resizers.PadToMultiple(options.multiple, **shared)
-    shared["method"] = enum_name(options, "resize_method")
+        return resizers.PadToMultiple(options.multiple, **settings)
+    settings["method"] = enum_name(options, "resize_method")
     if name == "fixed_shape_resizer":
-        return resizers.FixedShape(height=options.height, width=options.width, **shared)
+        return resizers.FixedShape(height=options.height, width=options.width, **settings)
     if name == "conditional_shape_resizer":
         condition = enum_name(options, "condition")
         require(condition != "INVALID", f"{name}.condition", "it must be GREATER or SMALLER.")
         return resizers.Conditional(
-            threshold=options.size_threshold, shrink=condition == "GREATER", **shared
+            threshold=options.size_threshold, shrink=condition == "GREATER", **settings
         )
-    if color := tuple(options.per_channel_pad_value):
+    color = tuple(options.per_channel_pad_value)
+    if color:
         problem = f"there are {len(color)} values. Give three: red, green and blue."
         require(len(color) == 3, f"{name}.per_channel_pad_value", problem)
-        shared["pad_color"] = color
+        settings["pad_color"] = color
     return resizers.KeepAspectRatio(
         min_dimension=options.min_dimension,
         max_dimension=options.max_dimension,
         pad_to_square=options.pad_to_max_dimension,
-        **shared,
+        **settings,
     )
 
 
 def padding_after(
     normalize: Callable[[tf.Tensor], tf.Tensor], resizer: resizers.Resizer
 ) -> resizers.Resizer:
-    """Makes the padding's value count after normalization, as in upstream's TF2 SSD."""
+    """Returns a resizer whose padding has the configured value after `normalize`, not before.
+
+    Upstream's TF2 SSD normalizes an image first and pads it afterwards. This gives the same input
+    by padding with the colour that `normalize` maps to the configured value.
+    """
     black, white = normalize(tf.constant([[0.0] * 3, [255.0] * 3])).numpy()
     color = 255 * (resizer.pad_color - black) / (white - black)
     return replace(resizer, pad_color=tuple(color.tolist()))

@@ -1,4 +1,4 @@
-"""Brings an image to a model's input size, with the same numbers as upstream."""
+"""Resizes and pads images to a model's input size, with the same pixel values as upstream."""
 
 import abc
 from collections.abc import Sequence
@@ -23,19 +23,25 @@ _KERNELS = {
     "AREA": tf.raw_ops.ResizeArea,
 }
 METHODS = tuple(_KERNELS)
-_AS_PILLOW = {"ANTIALIASED_BILINEAR": "bilinear", "ANTIALIASED_BICUBIC": "bicubic"}
+# These methods resize as Pillow does. The values are their names in `tf.image.resize`.
+_ANTIALIASED_METHODS = {"ANTIALIASED_BILINEAR": "bilinear", "ANTIALIASED_BICUBIC": "bicubic"}
 
 
 def resize_image(image: tf.Tensor, size: tf.Tensor, method: Method = "BILINEAR") -> tf.Tensor:
-    """Takes [H, W, C] of any type, and returns float32."""
-    if method in _AS_PILLOW:
-        resized = tf.image.resize(image, size, _AS_PILLOW[method], antialias=True)
-        return tf.clip_by_value(resized, 0.0, 255.0) if method == "ANTIALIASED_BICUBIC" else resized
+    """Resizes an image [H, W, C] of any type to a height and width, and returns float32."""
+    if method in _ANTIALIASED_METHODS:
+        resized = tf.image.resize(image, size, _ANTIALIASED_METHODS[method], antialias=True)
+        if method == "ANTIALIASED_BICUBIC":
+            return tf.clip_by_value(resized, 0.0, 255.0)
+        return resized
     return tf.cast(_KERNELS[method](images=image[tf.newaxis], size=size)[0], tf.float32)
 
 
 def resizing(size: tf.Tensor, method: Method = "BILINEAR") -> Transform:
-    """Stretches to a height and width. The image becomes float32."""
+    """Returns the transform that stretches an image to a height and width.
+
+    The image becomes float32. Masks are resized by nearest neighbour.
+    """
     return Transform(
         pixels=lambda pixels: tf.raw_ops.ResizeNearestNeighbor(images=pixels, size=size),
         image=lambda image: resize_image(image, size, method),
@@ -43,17 +49,17 @@ def resizing(size: tf.Tensor, method: Method = "BILINEAR") -> Transform:
 
 
 class Resized(NamedTuple):
-    """An image at a model's input size."""
+    """A resizer's result: the image at the model's input size, and how to resize its objects."""
 
     image: tf.Tensor  # float32 [H, W, C], padded at the bottom and right.
     true_size: tf.Tensor  # int32 [2]: height and width without the padding.
-    # Brings the image's objects along. Their coordinates stay fractions of the true size.
+    # Resizes and pads the objects' masks. Coordinates stay fractions of the unpadded image.
     transform: Transform
 
 
 @dataclass(frozen=True, kw_only=True)
 class Resizer(abc.ABC):
-    """Scales an image, and may pad it. A subclass chooses the sizes."""
+    """The base class of resizers, which scale an image and may pad it. Subclasses choose sizes."""
 
     method: Method = "BILINEAR"
     grayscale: bool = False
@@ -65,27 +71,36 @@ class Resizer(abc.ABC):
 
     @property
     def output_size(self) -> tuple[int, int] | None:
-        """The padded height and width, if they are the same for every image."""
+        """The height and width after padding, or None if they vary from image to image."""
         return None
 
     @property
     def largest_size(self) -> tuple[int, int] | None:
-        """A bound on the height and width, if the result is the same at any scale of the image."""
+        """An upper bound on the output's height and width.
+
+        It is None if the output size depends on the input's resolution, and not only on its aspect
+        ratio.
+        """
         return self.output_size
 
     @abc.abstractmethod
     def sizes(
         self, height: IntOrTensor, width: IntOrTensor
     ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
-        """Returns the size to scale to, and the size to pad that to, if any."""
+        """Returns the (height, width) to scale an image to, and the size to pad it to or None."""
 
     def __call__(self, image: tf.Tensor, multiple: int = 1) -> Resized:
-        """Takes an image [H, W, 3] of any type. A size that varies is padded to a `multiple`."""
+        """Scales and pads an image [H, W, 3] of any type.
+
+        If the resizer has no fixed `output_size`, each side is also padded to a multiple of
+        `multiple` pixels.
+        """
         image = tf.convert_to_tensor(image)
         size, padded = self.sizes(*shape_of(image)[:2])
         if multiple > 1 and not self.output_size:
             padded = [side + -side % multiple for side in padded or size]
-        scaling, static_size = resizing(size, self.method), self.output_size or (None, None)
+        scaling = resizing(size, self.method)
+        static_size = self.output_size or (None, None)
 
         def pad(pixels: tf.Tensor) -> tf.Tensor:
             if padded is None:
@@ -93,7 +108,7 @@ class Resizer(abc.ABC):
             margins = [[0, padded[0] - size[0]], [0, padded[1] - size[1]], [0, 0]]
             return tf.pad(pixels, [[0, 0]] * (pixels.shape.rank - 3) + margins)
 
-        def move(pixels: tf.Tensor) -> tf.Tensor:
+        def resize_masks(pixels: tf.Tensor) -> tf.Tensor:
             assert scaling.pixels is not None
             return tf.ensure_shape(pad(scaling.pixels(pixels)), [None, *static_size, None])
 
@@ -105,7 +120,7 @@ class Resizer(abc.ABC):
         if self.grayscale:
             image = tf.image.rgb_to_grayscale(image)
         image.set_shape([*static_size, self.channels])
-        return Resized(image, tf.stack(size), Transform(pixels=move))
+        return Resized(image, tf.stack(size), Transform(pixels=resize_masks))
 
 
 @dataclass(frozen=True)
@@ -125,7 +140,11 @@ class FixedShape(Resizer):
 
 @dataclass(frozen=True)
 class KeepAspectRatio(Resizer):
-    """Scales the short side to `min_dimension`, or less if the long one would exceed the other."""
+    """Scales an image's short side to `min_dimension`, and keeps the aspect ratio.
+
+    The scale is reduced if the long side would exceed `max_dimension`. With `pad_to_square`, both
+    sides are then padded to `max_dimension`.
+    """
 
     min_dimension: int
     max_dimension: int
@@ -133,7 +152,9 @@ class KeepAspectRatio(Resizer):
 
     @property
     def output_size(self) -> tuple[int, int] | None:
-        return (self.max_dimension, self.max_dimension) if self.pad_to_square else None
+        if self.pad_to_square:
+            return self.max_dimension, self.max_dimension
+        return None
 
     @property
     def largest_size(self) -> tuple[int, int]:
@@ -143,7 +164,7 @@ class KeepAspectRatio(Resizer):
         self, height: IntOrTensor, width: IntOrTensor
     ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
         size = tf.cast([height, width], tf.float32)
-        # As one division of two pairs, because OpenVINO turns a scalar's upside down here.
+        # Both ratios come from one division, because OpenVINO inverts a scalar division here.
         sides = tf.stack([tf.reduce_min(size), tf.reduce_max(size)])
         scale = tf.reduce_min([self.min_dimension, self.max_dimension] / sides)
         return _scaled(size, scale), self.output_size
@@ -151,7 +172,11 @@ class KeepAspectRatio(Resizer):
 
 @dataclass(frozen=True)
 class Conditional(Resizer):
-    """Shrinks the long side to a threshold, or else grows the short side to it."""
+    """Resizes only the images that are too large, or too small, and keeps the aspect ratio.
+
+    With `shrink`, a long side above `threshold` is scaled down to the threshold. Otherwise, a short
+    side below `threshold` is scaled up to the threshold.
+    """
 
     threshold: int
     shrink: bool
@@ -165,7 +190,7 @@ class Conditional(Resizer):
 
 @dataclass(frozen=True)
 class PadToMultiple(Resizer):
-    """Keeps the scale, and pads each side to a multiple of some pixels."""
+    """Pads each side of an image to a multiple of `multiple` pixels, without scaling it."""
 
     multiple: int
 
@@ -176,4 +201,5 @@ class PadToMultiple(Resizer):
 
 
 def _scaled(size: tf.Tensor, scale: tf.Tensor) -> Sequence[IntOrTensor]:
+    """Returns a height and width multiplied by `scale`, rounded to at least 1 pixel."""
     return tf.unstack(tf.maximum(tf.cast(tf.round(size * scale), tf.int32), 1))

@@ -1,4 +1,4 @@
-"""One image and its objects, as tensors that augmentation moves together."""
+"""Defines what an augmentation works with: a `Sample` of tensors, and `Random` numbers."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,27 +12,27 @@ from object_detection._src.ops.structures import IntOrTensor
 
 
 class Sample(NamedTuple):
-    """What an augmentation takes and returns."""
+    """An image with its objects, as tensors. Every augmentation takes and returns a sample."""
 
-    # [H, W, 3] from 0 to 255. It stays uint8 until an operation needs fractions.
+    # [H, W, 3] from 0 to 255. It stays uint8 until an operation needs float32.
     image: tf.Tensor
     instances: TensorInstances
 
     @property
     def size(self) -> tf.Tensor:
-        """int32 [2]: height and width."""
+        """The image's height and width, as int32 [2]."""
         return tf.shape(self.image)[:2]
 
     def select(self, wanted: tf.Tensor) -> "Sample":
-        """Keeps the objects for which a bool [N] is true."""
+        """Returns the sample with only the objects for which `wanted`, a bool [N], is true."""
         return self._replace(instances=self.instances.select(wanted))
 
     def with_fields(self, **fields: tf.Tensor) -> "Sample":
-        """Replaces some fields of the objects."""
+        """Returns the sample with some fields of its `instances` replaced."""
         return self._replace(instances=self.instances._replace(**fields))
 
     def transformed(self, transform: Transform) -> "Sample":
-        """Moves the image and its objects together."""
+        """Applies a geometric transform to both the image and its objects."""
         return Sample(transform.apply_to_image(self.image), self.instances.transformed(transform))
 
     def as_float(self) -> "Sample":
@@ -40,27 +40,42 @@ class Sample(NamedTuple):
 
 
 class Random:
-    """Stateless random numbers: each call in a trace gets a seed of its own."""
+    """A source of stateless random numbers for one sample.
+
+    Each call, counted while tracing, gets its own seed. The numbers depend only on the run's seed,
+    the sample's position and the order of the calls.
+    """
 
     def __init__(self, seed: int, position: IntOrTensor) -> None:
-        self._seed, self._position, self._calls = seed, tf.cast(position, tf.int64), 0
+        self._seed = seed
+        self._position = tf.cast(position, tf.int64)
+        self._calls = 0
 
     def seed(self) -> tf.Tensor:
+        """Returns a new seed, int64 [2], for one stateless random op."""
         self._calls += 1
         return tf.stack([tf.constant(self._seed + (self._calls << 32), tf.int64), self._position])
 
     def uniform(self, low: float = 0.0, high: float = 1.0, shape: tf.Tensor = ()) -> tf.Tensor:
-        # The raw op is one node where the other is several, but XLA lacks it.
-        draw = tf.random.stateless_uniform if is_compiling() else tf.raw_ops.StatelessRandomUniform
+        """Returns float32 values that are uniformly distributed from `low` to `high`."""
+        # The raw op is one graph node where `stateless_uniform` is several, but XLA lacks it.
+        if is_compiling():
+            draw = tf.random.stateless_uniform
+        else:
+            draw = tf.raw_ops.StatelessRandomUniform
         unit = draw(shape=tf.cast(shape, tf.int32), seed=self.seed())
         return low + unit * (high - low)
 
     def integers(self, low: IntOrTensor, high: IntOrTensor, shape: tf.Tensor = ()) -> tf.Tensor:
-        """From `low` to `high`, both included. The bounds broadcast against the shape."""
+        """Returns uniform int32 values from `low` to `high`, both included.
+
+        The bounds broadcast against `shape`.
+        """
         span = tf.cast(high - low + 1, tf.float32)
         return tf.minimum(low + tf.cast(self.uniform(shape=shape) * span, tf.int32), high)
 
     def chance(self, probability: float | tf.Tensor) -> tf.Tensor:
+        """Returns a bool scalar that is true with the given probability."""
         return self.uniform() < probability
 
 

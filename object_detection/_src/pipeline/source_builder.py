@@ -1,4 +1,4 @@
-"""`InputReader` to a source of decoded records, and the order to read it in."""
+"""Builds a source of decoded records, and its reading order, from an `InputReader` message."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -16,21 +16,25 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 @dataclass(frozen=True)
 class ReaderRecords:
-    """The records that one input reader names."""
+    """The records in the files of one input reader."""
 
     reader: InputReader
     source: RecordSource
-    groups: Sequence[Sequence[int]]  # The records in use, for each `input_path`.
+    groups: Sequence[Sequence[int]]  # For each `input_path`, the numbers of the records in use.
 
     def order(self, seed: int) -> RecordOrder:
+        """Returns the order in which training reads the records, with the reader's settings."""
         weights = list(self.reader.sample_from_datasets_weights)
         return RecordOrder(self.groups, weights, seed, shuffle=self.reader.shuffle)
 
 
 def mask_type_of(reader: InputReader) -> MaskType | None:
+    """Returns the format of the records' instance masks, or None if the reader loads no masks."""
     if not reader.load_instance_masks:
         return None
-    return "PNG_MASKS" if enum_name(reader, "mask_type") == "PNG_MASKS" else "NUMERICAL_MASKS"
+    if enum_name(reader, "mask_type") == "PNG_MASKS":
+        return "PNG_MASKS"
+    return "NUMERICAL_MASKS"
 
 
 def build_records(
@@ -39,7 +43,18 @@ def build_records(
     parser: ExampleParser,
     on_bytes: Callable[[int], object] = int,
 ) -> ReaderRecords:
-    """`paths` holds the files that each `input_path` names."""
+    """Indexes an input reader's TFRecord files, and returns their records.
+
+    Args:
+        reader: The input reader's config.
+        paths: For each of the reader's `input_path` entries, the files that the entry matches.
+        parser: Parses a serialized record.
+        on_bytes: Called with the size of each piece that has been indexed, to report progress.
+
+    Raises:
+        UserError: If there is no `input_path`, an entry has no records, or the sampling weights do
+            not fit the entries.
+    """
     require(paths, "tf_record_input_reader.input_path", "name at least one TFRecord file.")
     weights = reader.sample_from_datasets_weights
     require(
@@ -50,7 +65,8 @@ def build_records(
     )
     index = RecordIndex([path for group in paths for path in group], on_bytes)
     numbers = range(0, len(index), reader.sample_1_of_n_examples)
-    starts = [index.file_starts[file] for file in itertools.accumulate(map(len, paths), initial=0)]
+    first_files = itertools.accumulate(map(len, paths), initial=0)
+    starts = [index.file_starts[file] for file in first_files]
     groups = []
     for group, (start, stop) in zip(paths, itertools.pairwise(starts), strict=True):
         if start == stop:
@@ -59,5 +75,6 @@ def build_records(
                 f"{', '.join(group[:3])} holds 0 records ({size} bytes). Write it again, and check "
                 "that the converter finds your images and closes the file."
             )
-        groups.append(range(start + -start % numbers.step, stop, numbers.step))
+        first_sampled = start + -start % numbers.step  # Rounded up to a multiple of the step.
+        groups.append(range(first_sampled, stop, numbers.step))
     return ReaderRecords(reader, RecordSource(index, parser, numbers), groups)

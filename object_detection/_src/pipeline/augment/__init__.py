@@ -1,1 +1,1 @@
-"""Augmentations: functions of a `Sample` and a `Random`, with their settings as keywords."""
+"""Data augmentations. Each takes a `Sample`, a `Random` and its settings, and returns a sample."""

@@ -1,4 +1,4 @@
-"""AutoAugment's policy "v0" for detection, as Zoph et al. 2019 list it."""
+"""AutoAugment's policy "v0" for object detection, as listed by Zoph et al. 2019."""
 
 import math
 from functools import partial
@@ -7,30 +7,38 @@ import tensorflow as tf
 
 from object_detection._src.datasets.transform import Transform
 from object_detection._src.ops import boxes as box_ops
-from object_detection._src.pipeline.augment.compose import in_turn, one_of, sometimes
+from object_detection._src.pipeline.augment.compose import compose, one_of, random_apply
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
 _GREY = 128.0
 
 
 def policy_v0() -> Augmentation:
-    pairs: list[list[Augmentation]] = [
-        [sometimes(0.6, partial(_warp, shift=100.0)), sometimes(0.8, _equalize)],
-        [partial(_translate_in_boxes, probability=0.2, pixels=24), sometimes(0.8, _cutout)],
-        [],  # Its operations have a probability or a strength of 0.
+    """Returns an augmentation that applies one of the policy's five sub-policies at random."""
+    sub_policies: list[list[Augmentation]] = [
+        [random_apply(0.6, partial(_warp, shift=100.0)), random_apply(0.8, _equalize)],
+        [partial(_translate_in_boxes, probability=0.2, pixels=24), random_apply(0.8, _cutout)],
+        [],  # This sub-policy's operations have a probability or a strength of 0.
         [partial(_warp, shear=0.06), partial(_translate_in_boxes, probability=0.6, pixels=72)],
-        [sometimes(0.6, partial(_warp, degrees=30.0)), _enhance_color],
+        [random_apply(0.6, partial(_warp, degrees=30.0)), _enhance_color],
     ]
-    return one_of([in_turn(pair) for pair in pairs])
+    return one_of([compose(steps) for steps in sub_policies])
 
 
-def _sign(random: Random) -> tf.Tensor:
+def _random_sign(random: Random) -> tf.Tensor:
     return tf.where(random.chance(0.5), 1.0, -1.0)
 
 
 def _resample(pixels: tf.Tensor, *, inverse: tf.Tensor, fill: float) -> tf.Tensor:
-    """Takes [H, W, C] or [N, H, W, C]. `inverse` [3, 3] maps a result's (x, y) to its source."""
-    images = pixels if pixels.shape.rank == 4 else pixels[tf.newaxis]
+    """Applies an affine warp to pixels [H, W, C] or [N, H, W, C], by nearest neighbour.
+
+    `inverse` is the [3, 3] matrix that maps an output pixel's (x, y) to its source. Output pixels
+    whose source is outside the image get the value `fill`.
+    """
+    is_batched = pixels.shape.rank == 4
+    images = pixels
+    if not is_batched:
+        images = pixels[tf.newaxis]
     result = tf.raw_ops.ImageProjectiveTransformV3(
         images=images,
         transforms=tf.reshape(inverse, [1, 9])[:, :8],
@@ -39,23 +47,37 @@ def _resample(pixels: tf.Tensor, *, inverse: tf.Tensor, fill: float) -> tf.Tenso
         interpolation="NEAREST",
     )
     result = tf.ensure_shape(result, [None, None, None, pixels.shape[-1]])
-    return result if pixels.shape.rank == 4 else result[0]
+    if is_batched:
+        return result
+    return result[0]
 
 
 def _warp(
     sample: Sample, random: Random, *, shift: float = 0.0, shear: float = 0.0, degrees: float = 0.0
 ) -> Sample:
-    """Shifts sideways, shears about the left edge or turns about the centre, either way."""
-    sign, size = _sign(random), tf.cast(sample.size[::-1], tf.float32)
-    cos, sin = math.cos(math.radians(degrees)), sign * math.sin(math.radians(degrees))
+    """Translates, shears or rotates an image and its objects, in a random direction.
+
+    The translation is horizontal, by `shift` pixels. The shear is vertical, about the left edge.
+    The rotation is about the centre. Boxes are clipped, and objects that leave the image are
+    dropped.
+    """
+    sign = _random_sign(random)
+    size = tf.cast(sample.size[::-1], tf.float32)  # Width and height.
+    cos = math.cos(math.radians(degrees))
+    sin = sign * math.sin(math.radians(degrees))
     linear = tf.convert_to_tensor([[cos, -sin], [sin + sign * shear, cos]])
-    pivot = tf.zeros([2, 1]) if shear else (size - 1)[:, tf.newaxis] / 2
+    if shear:
+        pivot = tf.zeros([2, 1])
+    else:
+        pivot = (size - 1)[:, tf.newaxis] / 2
     offset = pivot - linear @ pivot + [[sign * shift], [0.0]]
-    inverse = tf.linalg.inv(tf.concat([tf.concat([linear, offset], 1), [[0.0, 0.0, 1.0]]], 0))
+    matrix = tf.concat([tf.concat([linear, offset], 1), [[0.0, 0.0, 1.0]]], 0)
+    inverse = tf.linalg.inv(matrix)
 
     def move(points: tf.Tensor) -> tf.Tensor:
         in_pixels = points[..., ::-1] * size - 0.5  # (x, y), from the first pixel's centre.
-        return ((tf.linalg.matvec(linear, in_pixels) + offset[:, 0] + 0.5) / size)[..., ::-1]
+        warped = tf.linalg.matvec(linear, in_pixels) + offset[:, 0]
+        return ((warped + 0.5) / size)[..., ::-1]
 
     moved = sample.transformed(
         Transform(
@@ -71,20 +93,27 @@ def _warp(
 def _translate_in_boxes(
     sample: Sample, random: Random, *, probability: float, pixels: int
 ) -> Sample:
-    """The paper's TranslateY_Only_BBoxes: moves the content of some boxes up or down in them."""
-    if not sample.instances.has_only_boxes:  # Anything finer would no longer fit.
+    """Shifts the pixels inside randomly chosen boxes up or down, and leaves the boxes in place.
+
+    This is the paper's TranslateY_Only_BBoxes. Each box is chosen with a third of `probability`.
+    """
+    if not sample.instances.has_only_boxes:  # Masks and keypoints would no longer fit the pixels.
         return sample
     chosen = random.uniform(shape=tf.shape(sample.instances.classes)) < probability / 3
     edges = sample.instances.boxes[chosen] * tf.cast(tf.tile(sample.size, [2]), tf.float32)
-    shift = _sign(random) * pixels
+    shift = _random_sign(random) * pixels
 
     def region(down: tf.Tensor) -> tf.Tensor:
-        rows, columns = (tf.range(sample.size[axis], dtype=tf.float32) for axis in range(2))
-        rows = (rows >= edges[:, :1] + tf.nn.relu(down)) & (
-            rows < edges[:, 2:3] - tf.nn.relu(-down)
+        """Returns bool [H, W, 1]: the part of each chosen box that its shifted pixels cover."""
+        rows = tf.range(sample.size[0], dtype=tf.float32)
+        columns = tf.range(sample.size[1], dtype=tf.float32)
+        is_below_top = rows >= edges[:, :1] + tf.nn.relu(down)
+        is_above_bottom = rows < edges[:, 2:3] - tf.nn.relu(-down)
+        in_rows = is_below_top & is_above_bottom
+        in_columns = (columns >= edges[:, 1:2]) & (columns < edges[:, 3:])
+        counts = tf.matmul(
+            tf.cast(in_rows, tf.float32), tf.cast(in_columns, tf.float32), transpose_a=True
         )
-        columns = (columns >= edges[:, 1:2]) & (columns < edges[:, 3:])
-        counts = tf.matmul(tf.cast(rows, tf.float32), tf.cast(columns, tf.float32), True)
         return counts[..., tf.newaxis] > 0
 
     shifted = tf.roll(sample.image, tf.cast(shift, tf.int32), 0)
@@ -93,6 +122,7 @@ def _translate_in_boxes(
 
 
 def _cutout(sample: Sample, random: Random) -> Sample:
+    """Fills a square of about 160 pixels a side with grey, at a random place in the image."""
     center = random.integers(0, sample.size - 1, [2])
     rows, columns = (tf.abs(tf.range(sample.size[axis]) - center[axis]) < 80 for axis in range(2))
     covered = (rows[:, tf.newaxis] & columns)[..., tf.newaxis]
@@ -100,7 +130,11 @@ def _cutout(sample: Sample, random: Random) -> Sample:
 
 
 def _equalize(sample: Sample, random: Random) -> Sample:
-    """As Pillow's: a value becomes the share of pixels below it, the brightest ones aside."""
+    """Equalizes the histogram of each channel, as Pillow does.
+
+    A value becomes 255 times the fraction of pixels that are darker. Pixels with the channel's
+    brightest value are left out of that fraction's total.
+    """
     values = tf.cast(tf.clip_by_value(sample.image, 0.0, 255.0), tf.int32) + 256 * tf.range(3)
     counts = tf.reshape(tf.math.bincount(values, minlength=768, dtype=tf.float32), [3, 256])
     below = tf.cumsum(counts, axis=1, exclusive=True)
@@ -110,5 +144,6 @@ def _equalize(sample: Sample, random: Random) -> Sample:
 
 
 def _enhance_color(sample: Sample, random: Random) -> Sample:
+    """Raises the saturation by 18%, by moving each pixel away from its grey value."""
     grey = tf.image.rgb_to_grayscale(sample.image)
     return sample._replace(image=tf.clip_by_value(grey + 1.18 * (sample.image - grey), 0.0, 255.0))

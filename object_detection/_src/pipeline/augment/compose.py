@@ -1,4 +1,4 @@
-"""Ways to combine augmentations."""
+"""Functions that combine or wrap augmentations."""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ from object_detection._src.ops.graphs import compiled
 from object_detection._src.pipeline.sample import Augmentation, Random, Sample
 
 
-def in_turn(steps: Sequence[Augmentation]) -> Augmentation:
+def compose(steps: Sequence[Augmentation]) -> Augmentation:
+    """Returns an augmentation that applies `steps` one after another."""
+
     def apply(sample: Sample, random: Random) -> Sample:
         for step in steps:
             sample = step(sample, random)
@@ -18,8 +20,11 @@ def in_turn(steps: Sequence[Augmentation]) -> Augmentation:
     return apply
 
 
-def sometimes(probability: float, step: Augmentation) -> Augmentation:
-    """`step` must keep the image's type."""
+def random_apply(probability: float, step: Augmentation) -> Augmentation:
+    """Returns an augmentation that applies `step` with the given probability.
+
+    `step` must keep the image's dtype, because both branches of a `tf.cond` need the same type.
+    """
 
     def apply(sample: Sample, random: Random) -> Sample:
         return tf.cond(random.chance(probability), lambda: step(sample, random), lambda: sample)
@@ -28,6 +33,8 @@ def sometimes(probability: float, step: Augmentation) -> Augmentation:
 
 
 def one_of(steps: Sequence[Augmentation]) -> Augmentation:
+    """Returns an augmentation that applies one of `steps`, chosen at random, to a float32 image."""
+
     def apply(sample: Sample, random: Random) -> Sample:
         branches = [functools.partial(step, sample.as_float(), random) for step in steps]
         return tf.switch_case(random.integers(0, len(steps) - 1), branches)
@@ -36,11 +43,15 @@ def one_of(steps: Sequence[Augmentation]) -> Augmentation:
 
 
 def on_floats(step: Augmentation) -> Augmentation:
+    """Returns an augmentation that casts the image to float32 and then applies `step`."""
     return lambda sample, random: step(sample.as_float(), random)
 
 
 def in_one_kernel(step: Augmentation) -> Augmentation:
-    """XLA makes one pass of a step that changes only pixels. Each size of image compiles anew."""
+    """Returns `step` compiled by XLA, which fuses its operations into one pass over the pixels.
+
+    `step` must change only the pixels. Each new image size causes another compilation.
+    """
 
     def apply(sample: Sample, random: Random) -> Sample:
         recolored = compiled(lambda image: step(sample._replace(image=image), random).image)

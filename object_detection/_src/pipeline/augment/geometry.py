@@ -1,4 +1,4 @@
-"""Augmentations that flip, turn, scale or repeat an image, and its objects with it."""
+"""Augmentations that flip, rotate, scale or repeat an image together with its objects."""
 
 from collections.abc import Sequence
 
@@ -29,13 +29,16 @@ def flip_vertically(sample: Sample, random: Random) -> Sample:
 
 
 def rotate_90(sample: Sample, random: Random) -> Sample:
-    """Turns the image counter-clockwise."""
+    """Rotates the image and its objects by 90 degrees counter-clockwise."""
     transpose = Transform(points=lambda points: tf.reverse(points, [-1]), pixels=tf.image.transpose)
     return flip_horizontally(sample, random).transformed(transpose)
 
 
-def rename_keypoints(sample: Sample, random: Random, *, order: Sequence[int]) -> Sample:
-    """In a mirror, what looks like the left hand was the right one."""
+def permute_keypoints(sample: Sample, random: Random, *, order: Sequence[int]) -> Sample:
+    """Reorders each object's keypoints, so that keypoint i is the former keypoint `order[i]`.
+
+    A flip needs this, because the right hand looks like the left hand in a mirror image.
+    """
     if sample.instances.keypoints is None or not order:
         return sample
     return sample.with_fields(keypoints=tf.gather(sample.instances.keypoints, order, axis=1))
@@ -44,26 +47,30 @@ def rename_keypoints(sample: Sample, random: Random, *, order: Sequence[int]) ->
 def resize(
     sample: Sample, random: Random, *, size: tf.Tensor, method: Method = "BILINEAR"
 ) -> Sample:
+    """Stretches the image and its objects to `size`, a height and width in pixels."""
     return sample.transformed(resizing(size, method))
 
 
 def scaled_by(sample: Sample, random: Random, factor: tf.Tensor) -> Sample:
+    """Resizes the image and its objects by a given factor, and keeps the aspect ratio."""
     size = tf.cast(tf.round(tf.cast(sample.size, tf.float32) * factor), tf.int32)
     return resize(sample, random, size=tf.maximum(size, 1))
 
 
 def scale(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
+    """Resizes the image and its objects by a random factor from `low` to `high`."""
     return scaled_by(sample, random, random.uniform(low, high))
 
 
 def downscale(sample: Sample, random: Random, *, low: int, high: int) -> Sample:
-    """Shrinks the image to a random number of pixels, if it has more."""
+    """Shrinks the image to a random pixel count from `low` to `high`. It is never enlarged."""
     pixels = tf.cast(tf.reduce_prod(sample.size), tf.float32)
-    return scaled_by(sample, random, tf.minimum(tf.sqrt(random.uniform(low, high) / pixels), 1.0))
+    factor = tf.sqrt(random.uniform(low, high) / pixels)
+    return scaled_by(sample, random, tf.minimum(factor, 1.0))
 
 
 def repeat(sample: Sample, random: Random, *, axis: int) -> Sample:
-    """Puts a copy below the image (axis 0) or to its right (axis 1)."""
+    """Appends a copy of the image and its objects below (axis 0) or to the right (axis 1)."""
     half = tf.one_hot(axis, 2) / 2
     first = Transform(
         points=lambda points: points * (1 - half),

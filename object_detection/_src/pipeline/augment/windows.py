@@ -1,4 +1,7 @@
-"""Augmentations that crop or pad: each picks a window in pixels, and `reframe` does the rest."""
+"""Augmentations that crop or pad an image.
+
+Each chooses a window in pixels, and `reframe` moves the image and its objects into that window.
+"""
 
 import functools
 import math
@@ -23,21 +26,30 @@ def reframe(
     min_visible: float = 0.0,
     clip: bool = True,
 ) -> Sample:
-    """Returns the view through a window, which is black where it reaches past the image.
+    """Crops or pads a sample to a window. Any part of the window outside the image is black.
 
-    `corner` and `size` are int32 [2], y first. An object is dropped if none of its box is in the
-    window, or a smaller share than `min_visible`.
+    Args:
+        sample: The sample to crop or pad.
+        corner: int32 [2]: the window's top left (y, x) in pixels, which may be negative.
+        size: int32 [2]: the window's height and width in pixels.
+        min_visible: An object is dropped if less than this fraction of its box is in the window. An
+            object that is wholly outside is always dropped.
+        clip: Whether to clip the boxes to the window.
     """
     start = tf.maximum(corner, 0)
     stop = tf.minimum(corner + size, sample.size)
     margins = tf.stack([start - corner, corner + size - stop], axis=1)
 
     def view(x: tf.Tensor) -> tf.Tensor:
+        """Crops and pads pixels [..., H, W, C] to the window."""
         part = x[..., start[0] : stop[0], start[1] : stop[1], :]
         # Padding whole rows is many times as fast as padding pixels of three bytes.
-        leading, channels = tf.shape(part)[:-3], x.shape[-1]
+        leading = tf.shape(part)[:-3]
+        channels = x.shape[-1]
         rows = tf.reshape(part, tf.concat([leading, (stop - start) * [1, channels]], 0))
-        rows = tf.pad(rows, tf.pad(margins * [[1], [channels]], [[x.shape.rank - 3, 0], [0, 0]]))
+        row_margins = margins * [[1], [channels]]
+        paddings = tf.pad(row_margins, [[x.shape.rank - 3, 0], [0, 0]])  # Zero on the leading axes.
+        rows = tf.pad(rows, paddings)
         padded = tf.reshape(rows, tf.concat([leading, size, [channels]], 0))
         return tf.ensure_shape(padded, [*[None] * (x.shape.rank - 1), x.shape[-1]])
 
@@ -54,19 +66,20 @@ def reframe(
 
 @dataclass(frozen=True)
 class CropRule:
-    """The bounds within which a crop's window is drawn, and what becomes of the boxes."""
+    """The constraints on a random crop's window, and how the crop treats the boxes."""
 
-    min_object_covered: float  # The window holds this share of at least one box.
-    aspect_ratios: Pair  # The least and the most width over height.
-    areas: Pair  # The least and the most, as shares of the image's.
+    min_object_covered: float  # The window contains this fraction of at least one box.
+    aspect_ratios: Pair  # The minimum and maximum of the window's width over its height.
+    areas: Pair  # The minimum and maximum of the window's area, as fractions of the image's.
     min_visible: float  # Objects with a smaller share of their box in the window are dropped.
     clip: bool  # Whether boxes are clipped to the window.
-    skip_probability: float  # Of leaving the image whole.
+    skip_probability: float  # The probability that the image is not cropped at all.
 
 
 def crop(sample: Sample, random: Random, *, rules: Sequence[CropRule]) -> Sample:
-    """Crops by one of the rules, drawn at random."""
-    choice, seed = random.integers(0, len(rules) - 1), random.seed()
+    """Takes a random crop that satisfies one of `rules`, which is itself chosen at random."""
+    choice = random.integers(0, len(rules) - 1)
+    seed = random.seed()
     shape = tf.shape(sample.image)
     boxes = tf.clip_by_value(sample.instances.boxes, 0.0, 1.0)[tf.newaxis]
 
@@ -96,20 +109,34 @@ def crop(sample: Sample, random: Random, *, rules: Sequence[CropRule]) -> Sample
 def crop_to_aspect_ratio(
     sample: Sample, random: Random, *, ratio: float, min_visible: float, clip: bool
 ) -> Sample:
+    """Takes the largest crop whose width over height is `ratio`, at a random position."""
     size = tf.clip_by_value(_sides_at(sample, ratio), 1, sample.size)
     corner = random.integers(0, sample.size - size, [2])
     return reframe(sample, corner=corner, size=size, min_visible=min_visible, clip=clip)
 
 
 def pad(
-    sample: Sample, random: Random, *, least: tf.Tensor, most: tf.Tensor, color: Sequence[float]
+    sample: Sample,
+    random: Random,
+    *,
+    min_size: tf.Tensor,
+    max_size: tf.Tensor,
+    color: Sequence[float],
 ) -> Sample:
-    """Places the image on a canvas of a size between two bounds. No `color` means its mean."""
-    least = tf.maximum(least, sample.size)
-    size = random.integers(least, tf.maximum(most, least), [2])
+    """Places the image at a random position on a canvas of random size.
+
+    `min_size` and `max_size` bound the canvas's height and width, in pixels. The canvas is filled
+    with the RGB `color`, or with the image's mean colour if `color` is empty.
+    """
+    min_size = tf.maximum(min_size, sample.size)
+    size = random.integers(min_size, tf.maximum(max_size, min_size), [2])
     corner = -random.integers(0, size - sample.size, [2])
     image = tf.cast(sample.image, tf.float32)
-    fill = tf.constant(color) if color else tf.reduce_mean(image, axis=[0, 1])
+    if color:
+        fill = tf.constant(color)
+    else:
+        fill = tf.reduce_mean(image, axis=[0, 1])
+    # `reframe` pads with zeros, so the colour is subtracted before and added back after.
     sample = reframe(sample._replace(image=image - fill), corner=corner, size=size, clip=False)
     return sample._replace(image=sample.image + fill)
 
@@ -119,39 +146,56 @@ def crop_and_pad(
     random: Random,
     *,
     rules: Sequence[CropRule],
-    least: Pair,
-    most: Pair,
+    min_ratios: Pair,
+    max_ratios: Pair,
     color: Sequence[float],
 ) -> Sample:
-    """`least` and `most` bound the canvas, in multiples of the image's size before the crop."""
-    low, high = (tf.cast(tf.cast(sample.size, tf.float32) * r, tf.int32) for r in (least, most))
-    return pad(crop(sample, random, rules=rules), random, least=low, most=high, color=color)
+    """Applies `crop` and then `pad`.
+
+    `min_ratios` and `max_ratios` bound the canvas's height and width, as multiples of the image's
+    size before the crop.
+    """
+    min_size = tf.cast(tf.cast(sample.size, tf.float32) * min_ratios, tf.int32)
+    max_size = tf.cast(tf.cast(sample.size, tf.float32) * max_ratios, tf.int32)
+    cropped = crop(sample, random, rules=rules)
+    return pad(cropped, random, min_size=min_size, max_size=max_size, color=color)
 
 
 def pad_by_pixels(
-    sample: Sample, random: Random, *, most: tuple[int, int], color: Sequence[float]
+    sample: Sample, random: Random, *, max_padding: tuple[int, int], color: Sequence[float]
 ) -> Sample:
-    return pad(sample, random, least=sample.size, most=sample.size + most, color=color)
+    """Pads the image's height and width by random amounts, of up to `max_padding` pixels."""
+    return pad(
+        sample, random, min_size=sample.size, max_size=sample.size + max_padding, color=color
+    )
 
 
 def pad_to_aspect_ratio(
-    sample: Sample, random: Random, *, ratio: float, least: Pair, most: Pair
+    sample: Sample, random: Random, *, ratio: float, min_ratios: Pair, max_ratios: Pair
 ) -> Sample:
-    """Pads the bottom and right. `least` and `most` bound the canvas, in multiples of the image."""
-    tight = tf.cast(tf.maximum(_sides_at(sample, ratio), sample.size), tf.float32)
-    share = tf.cast(sample.size, tf.float32) / tight
-    high = tf.maximum(tf.reduce_min(share * most), 1.0)
-    low = tf.clip_by_value(tf.reduce_max(share * least), 1.0, high)
-    size = tf.cast(tf.round(tight * random.uniform(low, high)), tf.int32)
+    """Pads the bottom and right with black, to a random size whose width over height is `ratio`.
+
+    `min_ratios` and `max_ratios` bound the canvas's height and width, as multiples of the image's.
+    """
+    smallest_canvas = tf.cast(tf.maximum(_sides_at(sample, ratio), sample.size), tf.float32)
+    share = tf.cast(sample.size, tf.float32) / smallest_canvas
+    high = tf.maximum(tf.reduce_min(share * max_ratios), 1.0)
+    low = tf.clip_by_value(tf.reduce_max(share * min_ratios), 1.0, high)
+    size = tf.cast(tf.round(smallest_canvas * random.uniform(low, high)), tf.int32)
     return reframe(sample, corner=tf.zeros([2], tf.int32), size=size, clip=False)
 
 
 def square_by_scale(
     sample: Sample, random: Random, *, scales: Sequence[float], max_border: int
 ) -> Sample:
-    """CenterNet's crop: a multiple of the long side, centred away from the image's border."""
+    """Takes CenterNet's random square crop, which is padded where it reaches past the image.
+
+    The square's side is the image's long side times one of `scales`. Its centre stays `max_border`
+    pixels from the image's edges, or less in a small image.
+    """
     scale = tf.gather(scales, random.integers(0, len(scales) - 1))
-    side = tf.maximum(tf.cast(tf.cast(tf.reduce_max(sample.size), tf.float32) * scale, tf.int32), 1)
+    long_side = tf.cast(tf.reduce_max(sample.size), tf.float32)
+    side = tf.maximum(tf.cast(long_side * scale, tf.int32), 1)
     # The border is halved until it leaves room for a centre.
     borders = tf.constant([max_border >> halvings for halvings in range(32)])[:, tf.newaxis]
     border = tf.reduce_max(tf.where(2 * borders <= sample.size, borders, 0), axis=0)
@@ -160,7 +204,10 @@ def square_by_scale(
 
 
 def zoom(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
-    """Magnifies by a factor that is as likely to be 1/x as x. The window has the image's shape."""
+    """Zooms in or out, by cropping or padding to a window that has the image's aspect ratio.
+
+    The magnification is log-uniform from `low` to `high`, so that x and 1/x are equally likely.
+    """
     factor = tf.exp(random.uniform(math.log(low), math.log(high)))
     size = tf.maximum(tf.cast(tf.cast(sample.size, tf.float32) / factor, tf.int32), 1)
     slack = sample.size - size
@@ -171,7 +218,11 @@ def zoom(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
 def scale_to_square(
     sample: Sample, random: Random, *, side: int, low: float, high: float
 ) -> Sample:
-    """EfficientDet's scale jitter: the long side becomes a random multiple of the square's."""
+    """Applies EfficientDet's scale jitter, which ends with a square image of `side` pixels.
+
+    The image's long side is scaled to `side` times a random factor from `low` to `high`. The image
+    is then cropped at a random position, or padded at the bottom and right.
+    """
     long_side = tf.cast(tf.reduce_max(sample.size), tf.float32)
     sample = scaled_by(sample, random, random.uniform(low, high) * side / long_side)
     corner = random.integers(0, tf.maximum(sample.size - side, 0), [2])
@@ -179,6 +230,10 @@ def scale_to_square(
 
 
 def _sides_at(sample: Sample, ratio: float) -> tf.Tensor:
-    """Returns the height that the image's width has at an aspect ratio, and the reverse."""
+    """Returns the two side lengths that would give the image the aspect ratio `ratio`.
+
+    The result is int32 [2]: the height that suits the image's width, and the width that suits the
+    image's height.
+    """
     height, width = tf.unstack(tf.cast(sample.size, tf.float32))
     return tf.cast(tf.round([width / ratio, height * ratio]), tf.int32)
