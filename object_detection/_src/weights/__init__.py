@@ -1,1 +1,1 @@
-"""Finds, reads and writes checkpoints, in upstream's key layouts."""
+"""Finds, downloads, reads and writes checkpoints, whose keys follow upstream's layouts."""

@@ -1,4 +1,4 @@
-"""Unpacks the checkpoint in a tar archive."""
+"""Extracts the checkpoint files from a tar archive."""
 
 import re
 import shutil
@@ -14,8 +14,17 @@ _CHECKPOINT_FILE = re.compile(r"[\w.-]+\.(index|data-\d+-of-\d+|ckpt)")
 
 
 def unpack_checkpoints(archive: IO[bytes], name: str, folder: Path) -> None:
-    """Writes the archive's checkpoint files, and nothing else: no links, and none outside."""
-    room = limits.UNPACKED_BYTES
+    """Extracts an archive's checkpoint files into `folder`, and skips links and all other files.
+
+    Args:
+        archive: The open tar archive, which may be compressed.
+        name: The archive's name, for error messages.
+        folder: The folder to extract into.
+
+    Raises:
+        UserError: If the archive is damaged or too large, or a file's path leads outside `folder`.
+    """
+    bytes_left = limits.UNPACKED_BYTES
     try:
         with tarfile.open(fileobj=archive) as tar:
             for member in tar:
@@ -27,10 +36,12 @@ def unpack_checkpoints(archive: IO[bytes], name: str, folder: Path) -> None:
                 target = folder.joinpath(*parts)
                 if not target.resolve().is_relative_to(folder.resolve()):
                     raise UserError(f"{name} holds {member.name}, which leads outside of it.")
-                if (room := room - member.size) < 0:
+                bytes_left -= member.size
+                if bytes_left < 0:
                     raise UserError(f"{name} unpacks to over {limits.UNPACKED_BYTES:,} bytes.")
                 target.parent.mkdir(parents=True, exist_ok=True)
-                if content := tar.extractfile(member):
+                content = tar.extractfile(member)
+                if content:
                     with open(target, "wb") as file:
                         shutil.copyfileobj(content, file)
     except (tarfile.TarError, EOFError, zlib.error):

@@ -1,4 +1,4 @@
-"""The folder in which fetched weights are kept, as checkpoints."""
+"""Manages the cache folder, in which downloaded and converted weights are kept as checkpoints."""
 
 import hashlib
 import os
@@ -15,25 +15,34 @@ VARIABLE = "OBJECT_DETECTION_CACHE"
 
 
 def root() -> str:
+    """Returns the cache's path: $OBJECT_DETECTION_CACHE, or a folder in the user's cache."""
     return os.environ.get(VARIABLE) or os.path.join(
         os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "object_detection"
     )
 
 
 def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
-    """Returns the folder for a source. If it is new, `make` fills a draft of it.
+    """Returns the cache folder for a source of weights, and creates the folder on first use.
 
-    `make` also gets a path to download to, which is removed afterwards. The folder's name must
-    stay the same in every version, or machines with no network lose their weights.
+    The folder's name must stay the same in every version, or machines with no network lose their
+    weights.
+
+    Args:
+        source: A URL or other text that identifies the weights.
+        make: Called as `make(draft, scratch)` if the source is not cached yet. It fills the folder
+            `draft`, which is then renamed into place. It may download to the path `scratch`, which
+            is removed afterwards.
     """
     stem = re.sub(r"[^\w-]+", "_", source.rpartition("/")[2])[:60]
-    folder = Path(root(), f"{stem}-{hashlib.sha256(source.encode()).hexdigest()[:12]}")
-    draft, scratch = folder.with_suffix(".draft"), folder.with_suffix(".download")
+    digest = hashlib.sha256(source.encode()).hexdigest()[:12]
+    folder = Path(root(), f"{stem}-{digest}")
+    draft = folder.with_suffix(".draft")
+    scratch = folder.with_suffix(".download")
     try:
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(folder.with_suffix(".lock")):
-                if not folder.exists():  # Unless another process made it meanwhile.
+                if not folder.exists():  # Another process may have made it in the meantime.
                     shutil.rmtree(draft, ignore_errors=True)
                     draft.mkdir()
                     try:

@@ -1,4 +1,4 @@
-"""Carries each class's own weights from a checkpoint to a model that numbers classes otherwise."""
+"""Copies per-class weights from a checkpoint to a model whose classes have different ids."""
 
 import os
 from collections.abc import Mapping
@@ -17,12 +17,13 @@ from object_detection._src.weights.reader import Checkpoint
 
 @dataclass(frozen=True)
 class ClassWeights:
-    """The first values of the layers that have a column for each class."""
+    """Initial values for the layers that have one output column for each class."""
 
     values: list[tuple[tf.Variable, NDArray[Any]]]
-    summary: str
+    summary: str  # Tells the user where the values come from.
 
     def apply(self) -> None:
+        """Assigns the values to the model's variables."""
         for variable, value in self.values:
             variable.assign(value)
 
@@ -30,51 +31,81 @@ class ClassWeights:
 def by_name(
     checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
 ) -> ClassWeights | None:
-    """Keeps the background's column, and those of classes whose names match in any letter case.
+    """Initializes the model's per-class columns from the checkpoint's classes of the same name.
 
-    Returns None if the model has no such layers, or the checkpoint does not name its classes.
+    Names match regardless of letter case, and "_" and "-" count as spaces. The background's column
+    is copied too. The other classes keep the model's current values.
+
+    Args:
+        checkpoint: The checkpoint to fine-tune from. Its label map gives its class names.
+        layout: The model's layers.
+        names: The model's class names by id.
+
+    Returns:
+        The values to assign, or None if classes are not matched by name. That is so if the model
+        has no per-class layers, the checkpoint has no label map, the layers differ in more than
+        their class count, or no name matches but the class counts are equal.
     """
     layers = [stored for stored in layout if stored.first_class is not None]
-    if not layers or not (known := _class_ids(checkpoint)):
+    if not layers:
         return None
-    pairs = _pair_classes(names, known)
+    checkpoint_ids = _class_ids(checkpoint)
+    if not checkpoint_ids:
+        return None
+    pairs = _pair_classes(names, checkpoint_ids)
     if not pairs and not any(map(checkpoint.mismatch, layers)):
         return None  # The same number of classes under other names: each id keeps its column.
     values = []
     for stored in layers:
         first = stored.first_class or 0
         for name, variable in stored.variables.items():
-            key, value = checkpoint.key(stored, name), variable.numpy()
+            key = checkpoint.key(stored, name)
+            value = variable.numpy()
             if key is None or checkpoint.shapes[key][:-1] != value.shape[:-1]:
                 return None
             source = checkpoint.read(key)
             value[..., :first] = source[..., :first]
-            for own, theirs in pairs.items():
-                if first + theirs <= source.shape[-1] and first + own <= value.shape[-1]:
-                    value[..., first + own - 1] = source[..., first + theirs - 1]
+            for model_id, checkpoint_id in pairs.items():
+                source_column = first + checkpoint_id - 1
+                column = first + model_id - 1
+                if source_column < source.shape[-1] and column < value.shape[-1]:
+                    value[..., column] = source[..., source_column]
             values.append((variable, value))
     return ClassWeights(values, f"{len(pairs)} of {len(names)} classes kept by name")
 
 
-def _pair_classes(names: Mapping[int, str], known: Mapping[str, int]) -> dict[int, int]:
-    """Returns the checkpoint's id for each class that it has. The exact spelling comes first."""
-    pairs = {id_: known[name] for id_, name in names.items() if name in known}
+def _pair_classes(names: Mapping[int, str], checkpoint_ids: Mapping[str, int]) -> dict[int, int]:
+    """Maps the model's class ids to the ids of the checkpoint's classes with the same names.
+
+    Exact matches come first. The remaining classes are compared by `_normalized_name`.
+    """
+    pairs = {id_: checkpoint_ids[name] for id_, name in names.items() if name in checkpoint_ids}
     taken = set(pairs.values())
-    others = {_plain(text): id_ for text, id_ in known.items() if id_ not in taken}
+    unmatched = {
+        _normalized_name(text): id_ for text, id_ in checkpoint_ids.items() if id_ not in taken
+    }
     for id_, name in names.items():
-        if id_ not in pairs and _plain(name) in others:
-            pairs[id_] = others[_plain(name)]
+        if id_ not in pairs and _normalized_name(name) in unmatched:
+            pairs[id_] = unmatched[_normalized_name(name)]
     return pairs
 
 
-def _plain(name: str) -> str:
+def _normalized_name(name: str) -> str:
+    """Returns a class name in lower case, with its words separated by single spaces."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
 def _class_ids(checkpoint: Checkpoint) -> dict[str, int]:
+    """Returns a checkpoint's class ids by name, from its folder's label map, or {} without one.
+
+    A checkpoint in a run's best/ folder uses the run's label map.
+    """
     folder = os.path.dirname(files.absolute(checkpoint.prefix))
     parent = RunFolder(os.path.dirname(folder))
-    path = (parent if folder == parent.best else RunFolder(folder)).label_map
+    if folder == parent.best:
+        path = parent.label_map
+    else:
+        path = RunFolder(folder).label_map
     if not files.exists(path):
         return {}
     return read_label_map(path).ids_by_text()

@@ -1,4 +1,7 @@
-"""Rewrites a hub's weights as a checkpoint. It reads safetensors only, never pickles."""
+"""Converts weights from the Hugging Face hub into a TensorFlow checkpoint.
+
+Only safetensors files are read, never pickles.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,23 +19,38 @@ from slim.factory import BACKBONES
 
 
 class Converter(NamedTuple):
-    """Knows one network's weights."""
+    """Recognizes one network's PyTorch weights, and converts them to this project's variables."""
 
-    # Returns them by their variables' names, or None if they are another network's.
+    # Returns the weights by variable name, or None if they belong to another network.
     convert: Callable[[Weights], Weights | None]
-    side_files: tuple[str, ...] = ()  # What else it needs of the repository, beside the checkpoint.
+    side_files: tuple[str, ...] = ()  # Other files of the repository to keep beside the checkpoint.
 
 
 def convert(
     weights_file: Path, name: str, prefix: Path, detectors: Sequence[Converter]
 ) -> tuple[str, ...]:
-    """Writes a backbone's or a whole detector's weights, and returns its `side_files`."""
+    """Converts a safetensors file of a backbone or a whole detector into a TF1 checkpoint.
+
+    Args:
+        weights_file: The safetensors file.
+        name: The name of the weights, for error messages.
+        prefix: The prefix of the checkpoint to write.
+        detectors: The converters of whole detectors, which are tried before the backbones'.
+
+    Returns:
+        The `side_files` of the converter that recognized the weights.
+
+    Raises:
+        UserError: If the file cannot be read, or no converter recognizes it.
+    """
     try:
         weights = safetensors.numpy.load_file(weights_file)
     except (safetensors.SafetensorError, TypeError) as error:
         raise UserError(f"{name} is not a safetensors file of plain numbers: {error}") from None
-    for converter in (*detectors, *(Converter(spec.convert) for spec in BACKBONES.values())):
-        if converted := converter.convert(weights):
+    backbones = [Converter(spec.convert) for spec in BACKBONES.values()]
+    for converter in (*detectors, *backbones):
+        converted = converter.convert(weights)
+        if converted:
             _save(converted, prefix)
             return converter.side_files
     raise UserError(
@@ -42,10 +60,11 @@ def convert(
 
 
 def _save(weights: Weights, prefix: Path) -> None:
-    places = (name.rpartition("/") for name in weights)
+    """Writes weights to a checkpoint as float32, under their TF1 variable names."""
+    split_names = (name.rpartition("/") for name in weights)
     tf.raw_ops.SaveV2(
         prefix=str(prefix),
-        tensor_names=[f"{scope}/{tf1_name(leaf)}" for scope, _, leaf in places],
+        tensor_names=[f"{scope}/{tf1_name(leaf)}" for scope, _, leaf in split_names],
         shape_and_slices=[""] * len(weights),
         tensors=[tf.constant(value.astype("float32", copy=False)) for value in weights.values()],
     )

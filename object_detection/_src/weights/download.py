@@ -1,4 +1,4 @@
-"""Downloads a file over HTTP. `requests` and `urllib3` see to proxies, redirects and back-off."""
+"""Downloads a file over HTTP. `requests` and `urllib3` handle proxies, redirects and back-off."""
 
 import hashlib
 import logging
@@ -18,17 +18,18 @@ from object_detection._src.base.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-# Takes a task's name and size in bytes, and returns what to tell of each piece done.
+# Starts a progress display. Takes a task's name and total size in bytes, and returns a function to
+# call with the size of each finished chunk.
 Tracker = Callable[[str, int], Callable[[int], object]]
 
 _TIMEOUT_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 60
-_RESUME_AFTER_SECONDS = (0, 1, 2, 4)  # The wait before each try at the rest of a file.
-_PIECE_BYTES = 2**20
+_RESUME_AFTER_SECONDS = (0, 1, 2, 4)  # The wait before each attempt to finish a download.
+_CHUNK_BYTES = 2**20
 
 
 class FetchError(UserError):
-    """Weights that could not be downloaded, with the ways to go on without."""
+    """Raised when weights cannot be downloaded. The message tells how to continue without them."""
 
     def __init__(self, source: str, problem: str) -> None:
         super().__init__(
@@ -40,7 +41,7 @@ class FetchError(UserError):
 
 
 class _Retry(urllib3.Retry):
-    """Waits as long as a busy server asks, up to a limit."""
+    """A retry policy that obeys a server's Retry-After header up to a limit, and logs retries."""
 
     def get_retry_after(self, response: urllib3.BaseHTTPResponse) -> float | None:
         asked = super().get_retry_after(response)
@@ -55,7 +56,7 @@ class _Retry(urllib3.Retry):
 _RETRY = _Retry(
     total=5,
     connect=2,
-    other=0,  # Such as a bad certificate, which no wait mends.
+    other=0,  # Such as a bad certificate, which waiting does not fix.
     status_forcelist=(408, 429, 500, 502, 503, 504),
     backoff_factor=1,
     raise_on_status=False,
@@ -63,7 +64,10 @@ _RETRY = _Retry(
 
 
 class _Adapter(HTTPAdapter):
-    """Trusts the system's certificates, which hold a company's own, as well as certifi's."""
+    """An HTTP adapter that trusts the system's certificates as well as certifi's.
+
+    A company's own certificates, as for a proxy, are installed in the system's store.
+    """
 
     def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
@@ -71,14 +75,19 @@ class _Adapter(HTTPAdapter):
 
 
 def download(url: str, target: Path, track: Tracker) -> None:
-    """Goes on from where any earlier attempt stopped, if the server's file is still the same.
+    """Downloads a URL to `target`, resuming an earlier attempt if the remote file is the same.
 
-    A URL that ends in `#sha256=HEX`, as in pip, is refused unless the file has that hash.
+    If the URL ends in `#sha256=HEX`, as in pip, the downloaded file must have that hash.
+
+    Raises:
+        FetchError: If the download fails.
+        UserError: If the hash is malformed or does not match.
     """
     address, _, fragment = url.partition("#")
     if fragment and not re.fullmatch(r"sha256=[0-9a-f]{64}", fragment.lower()):
         raise UserError(f"{url} must end in #sha256= and 64 hexadecimal digits, or have no #.")
-    partial, version = target.with_suffix(".partial"), target.with_suffix(".version")
+    partial = target.with_suffix(".partial")
+    version = target.with_suffix(".version")
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, _Adapter(max_retries=_RETRY))
@@ -93,7 +102,10 @@ def download(url: str, target: Path, track: Tracker) -> None:
             raise FetchError(address, "the connection was lost")
     partial.replace(target)
     version.unlink()
-    if fragment and (found := _sha256(target)) != fragment.lower().removeprefix("sha256="):
+    if not fragment:
+        return
+    found = _sha256(target)
+    if found != fragment.lower().removeprefix("sha256="):
         target.unlink()
         raise UserError(
             f"{url} has another SHA-256 hash: {found}. The file was changed or damaged. "
@@ -102,7 +114,7 @@ def download(url: str, target: Path, track: Tracker) -> None:
 
 
 def root_cause(error: BaseException) -> str:
-    """Returns the system's own words, such as "Connection refused", from under a client's."""
+    """Returns the message of the innermost cause of an exception, such as "Connection refused"."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     if isinstance(error, ssl.SSLCertVerificationError):
@@ -110,34 +122,49 @@ def root_cause(error: BaseException) -> str:
             f"its certificate is not trusted ({error.verify_message}). "
             "Behind a company's proxy, set SSL_CERT_FILE to the company's certificates"
         )
-    return (getattr(error, "strerror", None) or str(error)).partition("\n")[0].rstrip(".")
+    message = getattr(error, "strerror", None) or str(error)
+    return message.partition("\n")[0].rstrip(".")
 
 
 def _fetch_rest(
     session: requests.Session, url: str, partial: Path, version: Path, track: Tracker
 ) -> bool:
-    """Adds to `partial`, and returns whether it is whole. `version` holds its ETag or date."""
-    have = partial.stat().st_size if partial.exists() and version.exists() else 0
+    """Downloads the missing part of a file, and returns whether the file is now complete.
+
+    Args:
+        session: The HTTP session.
+        url: The file's address.
+        partial: The file that holds the bytes downloaded so far.
+        version: A file that holds the ETag or Last-Modified date of those bytes. If the server's
+            file has changed since, the download starts again.
+        track: Reports the progress.
+    """
+    offset = 0
+    if partial.exists() and version.exists():
+        offset = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"}  # Ranges count the bytes as they are sent.
-    if have and (known := version.read_text()):
-        headers |= {"Range": f"bytes={have}-", "If-Range": known}
+    if offset:
+        validator = version.read_text()
+        if validator:
+            headers |= {"Range": f"bytes={offset}-", "If-Range": validator}
     with session.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-        if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+        if offset and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             partial.unlink()
             return False
         if not response.ok:
             raise FetchError(url, f"the server answered {response.status_code} {response.reason}")
-        have = have if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0
-        size = have + (response.raw.length_remaining or 0)
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+            offset = 0  # The server is sending the whole file.
+        size = offset + (response.raw.length_remaining or 0)
         advance = track(f"Downloading {url.rpartition('/')[2]}", size)
-        advance(have)
-        with open(partial, "ab" if have else "wb") as file:
+        advance(offset)
+        with open(partial, "ab" if offset else "wb") as file:
             version.write_text(
                 response.headers.get("ETag") or response.headers.get("Last-Modified", "")
             )
             try:
-                while piece := response.raw.read1(_PIECE_BYTES):
-                    advance(file.write(piece))
+                while chunk := response.raw.read1(_CHUNK_BYTES):
+                    advance(file.write(chunk))
             except urllib3.exceptions.HTTPError:
                 return False
     return partial.stat().st_size >= size
@@ -146,6 +173,6 @@ def _fetch_rest(
 def _sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with open(path, "rb") as file:
-        while piece := file.read(_PIECE_BYTES):
-            digest.update(piece)
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
     return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""Starts a model from another one's weights."""
+"""Plans which of a model's layers are initialized from a pretrained checkpoint."""
 
 import re
 from collections.abc import Collection
@@ -10,10 +10,11 @@ from object_detection._src.weights.class_weights import ClassWeights
 from object_detection._src.weights.layout import Layout, Part
 from object_detection._src.weights.reader import Checkpoint
 
-# A backbone whose layers fit less often than this is another network, not a variant of it.
-_SAME_BACKBONE = 0.9
+# If a smaller fraction of the backbone's layers fits, the checkpoint is of another network, and not
+# of a variant of this one.
+_MIN_BACKBONE_MATCH = 0.9
 
-# Traces that architectures leave in keys. In each table the first that is found names it.
+# Patterns in checkpoint keys that identify an architecture. The first pattern that matches wins.
 _DETECTORS = {
     r"query_position_embeddings": "DETR",
     r"pre_bbox_head": "D-FINE",
@@ -25,13 +26,13 @@ _DETECTORS = {
     r"BoxPredictor|_box_predictor": "SSD",
 }
 _TF1_BACKBONE = re.compile(r"(Mobile[Nn]et\w+|Mobile[Dd]et\w*|Inception\w+|resnet_v\d_\d+)/")
-# TF2 keys do not name the backbone, but its number of layers with weights tells.
+# TF2 keys do not name the backbone, but the number of layers with weights identifies it.
 _TF2_BACKBONES = {54: "MobileNet v1", 104: "MobileNet v2", 106: "ResNet-50", 208: "ResNet-101"}
 
 
 @dataclass(frozen=True)
 class FineTuning:
-    """The layers that will be loaded from a checkpoint, and a line that says so."""
+    """A plan of the layers to load from a checkpoint, with a one-line summary for the user."""
 
     checkpoint: Checkpoint
     loaded: Layout
@@ -39,6 +40,7 @@ class FineTuning:
     class_weights: ClassWeights | None = None
 
     def apply(self) -> None:
+        """Loads the planned layers and the per-class weights into the model."""
         self.checkpoint.load(self.loaded)
         if self.class_weights:
             self.class_weights.apply()
@@ -52,17 +54,35 @@ def plan_fine_tuning(
     findings: Findings,
     class_weights: ClassWeights | None = None,
 ) -> FineTuning:
-    """Decides which layers of some parts are loaded, and refuses another architecture."""
+    """Decides which of a model's layers to load from a checkpoint. Nothing is loaded yet.
+
+    A layer that is missing from the checkpoint, or has another shape there, keeps its
+    initialization.
+
+    Args:
+        checkpoint: The checkpoint to fine-tune from.
+        layout: The model's layers.
+        parts: The parts of the model to load.
+        model_name: The model's name, for the error message.
+        findings: Receives a warning about layers outside the heads that do not fit.
+        class_weights: Values for the per-class layers, which are then not loaded as a whole.
+
+    Raises:
+        UserError: If the checkpoint's backbone is of another architecture.
+    """
     if class_weights:
         layout = [stored for stored in layout if stored.first_class is None]
     optional = [stored for stored in layout if stored.is_optional and stored.part in parts]
     layout = [stored for stored in layout if not stored.is_optional]
     mismatches = {stored: checkpoint.mismatch(stored) for stored in layout if stored.part in parts}
-    backbone = [problem for stored, problem in mismatches.items() if stored.part is Part.BACKBONE]
-    if backbone.count(None) < _SAME_BACKBONE * len(backbone):
+    backbone_problems = [
+        problem for stored, problem in mismatches.items() if stored.part is Part.BACKBONE
+    ]
+    if backbone_problems.count(None) < _MIN_BACKBONE_MATCH * len(backbone_problems):
+        first_problem = next(filter(None, backbone_problems))
         raise UserError(
             f"{checkpoint.prefix} holds {describe(checkpoint)}, which does not fit the config's "
-            f"{model_name}: {next(filter(None, backbone))}. Use the checkpoint that was published "
+            f"{model_name}: {first_problem}. Use the checkpoint that was published "
             "with this config, or remove fine_tune_checkpoint to train from scratch."
         )
     for stored, problem in mismatches.items():
@@ -70,22 +90,36 @@ def plan_fine_tuning(
         if problem and stored.part is not Part.HEADS:
             findings.warn(f"Layers that {checkpoint.prefix} does not fit start fresh.", problem)
     loaded = [stored for stored, problem in mismatches.items() if problem is None]
-    shares = []
+    states = []
     for part in Part:
-        count, total = (sum(s.part is part for s in layers) for layers in (loaded, layout))
-        state = {total: "loaded", 0: "fresh"}.get(count, f"{count} of {total} layers loaded")
-        shares.append(f"{part.value} {state}")
-    shares += [class_weights.summary] if class_weights else []
-    summary = f"{checkpoint.prefix} ({', '.join(shares)})"
+        count = sum(stored.part is part for stored in loaded)
+        total = sum(stored.part is part for stored in layout)
+        if count == 0:
+            state = "fresh"
+        elif count == total:
+            state = "loaded"
+        else:
+            state = f"{count} of {total} layers loaded"
+        states.append(f"{part.value} {state}")
+    if class_weights:
+        states.append(class_weights.summary)
+    summary = f"{checkpoint.prefix} ({', '.join(states)})"
     return FineTuning(checkpoint, loaded + optional, summary, class_weights)
 
 
 def describe(checkpoint: Checkpoint) -> str:
-    """Names a checkpoint's architecture, as far as its keys tell."""
+    """Guesses a checkpoint's architecture from its keys, as in "a TF2 SSD on MobileNet v2"."""
     keys = "\n".join(checkpoint.shapes)
-    kind = next((name for trace, name in _DETECTORS.items() if re.search(trace, keys)), None)
-    named = _TF1_BACKBONE.search(keys)
+    kind = next((name for pattern, name in _DETECTORS.items() if re.search(pattern, keys)), None)
+    tf1_backbone = _TF1_BACKBONE.search(keys)
     layers = len(set(re.findall(r"layer_with_weights-(\d+)/", keys)))
-    backbone = named[1] if named else _TF2_BACKBONES.get(layers)
+    backbone: str | None
+    if tf1_backbone:
+        backbone = tf1_backbone[1]
+    else:
+        backbone = _TF2_BACKBONES.get(layers)
     generation = "TF2" if checkpoint.is_tf2 else "TF1"
-    return f"a {generation} {kind or 'network'}" + (f" on {backbone}" if backbone else "")
+    description = f"a {generation} {kind or 'network'}"
+    if backbone:
+        description += f" on {backbone}"
+    return description

@@ -1,4 +1,7 @@
-"""Weights on the Hugging Face hub. Its own client sees to tokens, its cache and offline mode."""
+"""Downloads weights from the Hugging Face hub.
+
+The hub's own client handles access tokens, the hub's cache and offline mode.
+"""
 
 import os
 import re
@@ -26,41 +29,50 @@ _PINNED = {
 
 @dataclass(frozen=True)
 class HubFile:
-    """A file of a repository, by default its weights. `revision` is a branch, tag or commit."""
+    """A file in a repository on the hub, by default the repository's weights."""
 
     endpoint: str
     repository: str
-    revision: str | None
+    revision: str | None  # A branch, tag or commit.
     name: str = "model.safetensors"
 
     @classmethod
     def parse(cls, source: str) -> "HubFile":
-        """Takes hf://OWNER/NAME or hf://OWNER/NAME@REVISION."""
-        if not (match := _SOURCE.fullmatch(source.removeprefix(SCHEME).strip("/"))):
+        """Returns the weights file that hf://OWNER/NAME or hf://OWNER/NAME@REVISION refers to."""
+        match = _SOURCE.fullmatch(source.removeprefix(SCHEME).strip("/"))
+        if not match:
             raise UserError(
                 f"{source} is not of the form hf://timm/resnet50.a1_in1k, with or without "
                 "@ and a branch, tag or commit after it."
             )
-        return cls((os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/"), match[1], match[2])
+        endpoint = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
+        return cls(endpoint, repository=match[1], revision=match[2])
 
     @property
     def url(self) -> str:
         return f"{self.endpoint}/{self.repository}/resolve/{self.revision or 'main'}/{self.name}"
 
     def fetch(self, scratch: Path, track: Tracker) -> Path:
-        """Returns the file in the hub's cache, or `scratch` if a plain file server gave it."""
+        """Downloads the file, and returns its local path.
+
+        The path is normally in the hub's cache. If the endpoint is a mirror that is only a plain
+        file server, the file is downloaded to `scratch`, with its progress reported to `track`.
+        """
         import huggingface_hub  # On first use: it is slow to import, and most runs never need it.
 
-        is_mirror = self.endpoint != _HUB  # It may hold the main branch alone.
+        is_mirror = self.endpoint != _HUB
+        revision = self.revision
+        if not revision and not is_mirror:  # A mirror may hold only the main branch.
+            revision = _PINNED.get(self.repository)
         try:
             path = huggingface_hub.hf_hub_download(
                 self.repository,
                 self.name,
-                revision=self.revision or (None if is_mirror else _PINNED.get(self.repository)),
+                revision=revision,
                 endpoint=self.endpoint,
                 cache_dir=_cache_folder(),
             )
-        except Exception as error:  # Its HTTP library, and so its errors, vary by version.
+        except Exception as error:  # The client's HTTP library, and so its errors, vary by version.
             if not (is_mirror and _is_from_a_file_server(error)):
                 raise FetchError(f"{SCHEME}{self.repository}", self._problem(error)) from None
         else:
@@ -69,6 +81,7 @@ class HubFile:
         return scratch
 
     def _problem(self, error: Exception) -> str:
+        """Returns an explanation for the user of an error that the hub's client raised."""
         from huggingface_hub import errors
 
         log_in = "set HF_TOKEN or run `hf auth login`"
@@ -79,20 +92,30 @@ class HubFile:
             errors.RevisionNotFoundError: f"it has no branch, tag or commit {self.revision}",
             errors.RemoteEntryNotFoundError: f"it has no {self.name}, and pickles are never read",
         }
-        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        cause: BaseException | None = error
+        if isinstance(error, errors.LocalEntryNotFoundError):
+            cause = error.__cause__
         known = (problem for kind, problem in problems.items() if isinstance(cause, kind))
         return next(known, None) or root_cause(error)
 
 
 def _cache_folder() -> Path | None:
-    """A user who moved our downloads, and not the hub's, wants these moved too."""
-    ours = os.environ.get(cache.VARIABLE)
-    is_set = os.environ.get("HF_HUB_CACHE") or os.environ.get("HF_HOME")
-    return Path(ours, "hub") if ours and not is_set else None
+    """Returns the folder for the hub client's cache, or None for the client's default.
+
+    If the user has moved this project's cache but not the hub's, the hub's downloads follow it.
+    """
+    project_cache = os.environ.get(cache.VARIABLE)
+    hub_cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HF_HOME")
+    if project_cache and not hub_cache:
+        return Path(project_cache, "hub")
+    return None
 
 
 def _is_from_a_file_server(error: Exception) -> bool:
-    """Whether the server answers without the hub's headers, or takes no HEAD request."""
+    """Returns whether a client error shows that the endpoint is a plain file server, not a hub.
+
+    Such a server answers without the hub's headers, or refuses HEAD requests.
+    """
     from huggingface_hub import errors
 
     cause = error.__cause__

@@ -1,4 +1,8 @@
-"""A model's weights by their names in checkpoints, apart from how its classes are arranged."""
+"""Maps a model's layers to their keys in TF1 and TF2 checkpoints.
+
+The mapping keeps the checkpoint keys independent of how the model's Python classes are arranged. A
+TF2 key is a path of edges: the attribute names that lead from the checkpoint's root to a variable.
+"""
 
 import enum
 import functools
@@ -9,9 +13,9 @@ import tensorflow as tf
 
 from slim.weights import own_variables
 
-ESCAPED_SLASH = ".S"  # Within one edge of a path.
+ESCAPED_SLASH = ".S"  # Stands for a slash within one edge of a TF2 path.
 
-# Any other variable has one name in both generations.
+# The TF1 spelling of TF2 variable names. Any other variable has the same name in both.
 _TF1_NAMES = {
     "kernel": "weights",
     "depthwise_kernel": "depthwise_weights",
@@ -21,7 +25,7 @@ _TF1_NAMES = {
 
 
 class Part(enum.Enum):
-    """The parts of a model that fine-tuning loads or leaves fresh."""
+    """A part of a model, which fine-tuning either loads or leaves at its initialization."""
 
     BACKBONE = "backbone"
     NECK = "neck"
@@ -30,19 +34,18 @@ class Part(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class StoredLayer:
-    """A layer with weights, and its names in checkpoints of both generations."""
+    """A layer that has weights, with the names that it has in TF1 and TF2 checkpoints."""
 
     layer: tf.Module
     part: Part
     paths: Sequence[str]  # TF2: every chain of edges that leads to it from the root `model`.
-    tf1_scope: str
-    imagenet_path: str | None = None  # In a TF2 checkpoint of the backbone alone.
-    # If the last axis of its variables has one column for each class: the first class's.
+    tf1_scope: str  # TF1: the variable scope.
+    imagenet_path: str | None = None  # The layer's path in a TF2 checkpoint of the backbone alone.
+    # The column of the first class, if the variables' last axis has one column for each class.
     first_class: int | None = None
-    tf1_imagenet_scope: str | None = (
-        None  # In a TF1 checkpoint of the backbone alone, if it differs.
-    )
-    is_optional: bool = False  # A checkpoint without it still fits.
+    # The layer's scope in a TF1 checkpoint of the backbone alone, if it differs from `tf1_scope`.
+    tf1_imagenet_scope: str | None = None
+    is_optional: bool = False  # Whether a checkpoint that lacks this layer still fits the model.
 
     @functools.cached_property
     def variables(self) -> dict[str, tf.Variable]:
@@ -50,11 +53,16 @@ class StoredLayer:
         return own_variables(self.layer)
 
     def tf1_key(self, name: str) -> str:
+        """Returns the key of the layer's variable `name` in a TF1 checkpoint of a detector."""
         return f"{self.tf1_scope}/{tf1_name(name)}"
 
     def tf1_imagenet_key(self, name: str) -> str:
-        """That checkpoint lacks the detector's outermost scope."""
-        return f"{self.tf1_imagenet_scope or self.tf1_scope}/{tf1_name(name)}".partition("/")[2]
+        """Returns the key of the layer's variable `name` in a TF1 checkpoint of the backbone alone.
+
+        Such a checkpoint, from ImageNet classification, lacks the detector's outermost scope.
+        """
+        scope = self.tf1_imagenet_scope or self.tf1_scope
+        return f"{scope}/{tf1_name(name)}".partition("/")[2]
 
 
 def tf1_name(name: str) -> str:
@@ -62,22 +70,27 @@ def tf1_name(name: str) -> str:
     return _TF1_NAMES.get(name, name)
 
 
-Layout = Sequence[StoredLayer]
-# Gives what to store in a variable's place, such as its average, or None for nothing.
+Layout = Sequence[StoredLayer]  # All of a model's layers that have weights.
+# Returns the variable to save in a variable's place, such as its moving average, or None to skip.
 Substitute = Callable[[tf.Variable], tf.Variable | None]
 
 
 def edges_of(path: str) -> list[str]:
+    """Splits a TF2 path into its edge names, and unescapes the slashes within them."""
     return [edge.replace(ESCAPED_SLASH, "/") for edge in path.split("/")]
 
 
 def object_tree(layout: Layout, substitute: Substitute = lambda variable: variable) -> tf.Module:
-    """Returns bare modules with upstream's edge names, for `tf.train.Checkpoint` to follow."""
+    """Builds a tree of modules that makes `tf.train.Checkpoint` save under upstream's TF2 keys.
+
+    The modules hold nothing but the layers' variables, or what `substitute` returns for each.
+    """
     root = tf.Module()
     for stored in layout:
         node = tf.Module()
         for name, variable in stored.variables.items():
-            if (value := substitute(variable)) is not None:
+            value = substitute(variable)
+            if value is not None:
                 setattr(node, name, value)
         for path in stored.paths:
             *edges, last = edges_of(path)

@@ -1,7 +1,8 @@
-"""Gives a checkpoint a local path that TensorFlow takes literally.
+"""Gives a checkpoint a local alias, if TensorFlow cannot open the checkpoint's real path.
 
-TensorFlow's readers first match a prefix as a glob pattern and then open it as it is, so a path
-with brackets can be neither passed nor escaped. Nor do they know every bucket.
+TensorFlow's readers first match a prefix as a glob pattern and then open it literally, so a path
+with brackets works neither escaped nor unescaped. The readers also lack support for some kinds of
+cloud bucket.
 """
 
 import os
@@ -13,19 +14,22 @@ import weakref
 from object_detection._src.base import files
 from object_detection._src.weights.locate import files_of
 
-_SPECIAL = re.compile(r"[*?\[]" if os.name == "nt" else r"[*?\[\\]")
+# The characters that are special in a glob pattern. On Windows, a backslash separates folders.
+_GLOB_CHARACTER = re.compile(r"[*?\[]" if os.name == "nt" else r"[*?\[\\]")
 
 
 class LiteralPrefix:
-    """`path` names the same checkpoint as `prefix`, for as long as this object lives.
+    """Provides `path`, a prefix under which TensorFlow can open the checkpoint at `prefix`.
 
-    At first only the index is there, because the keys are often all that is wanted.
+    For an ordinary local path, `path` is `prefix` itself. Otherwise the files are linked or copied
+    to a temporary folder, which lasts as long as this object. At first only the index file is
+    there, because many callers need only the keys.
     """
 
     def __init__(self, prefix: str) -> None:
         self.path = self._prefix = prefix
         self._data_files: list[str] = []
-        if not (_SPECIAL.search(prefix) or files.scheme(prefix)):
+        if not (_GLOB_CHARACTER.search(prefix) or files.scheme(prefix)):
             return
         folder = tempfile.mkdtemp(prefix="object_detection-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
@@ -34,13 +38,15 @@ class LiteralPrefix:
         self._alias(first)
 
     def fetch_data(self) -> None:
-        """Call this before a value is read."""
+        """Makes the checkpoint's data files available at `path`. Call it before reading a value."""
         while self._data_files:
             self._alias(self._data_files[-1])
             self._data_files.pop()
 
     def _alias(self, source: str) -> None:
-        alias = self.path + os.path.basename(source).removeprefix(os.path.basename(self._prefix))
+        """Links or copies one of the checkpoint's files into the temporary folder."""
+        suffix = os.path.basename(source).removeprefix(os.path.basename(self._prefix))
+        alias = self.path + suffix
         if files.scheme(source) or os.name == "nt":  # On Windows, links need a privilege.
             files.copy(source, alias)
         else:

@@ -1,4 +1,7 @@
-"""Finds checkpoints. A checkpoint is named by its prefix: the path of its index, less ".index"."""
+"""Finds checkpoints and their files.
+
+A checkpoint is named by its prefix, which is the path of its index file without ".index".
+"""
 
 import os
 import re
@@ -8,14 +11,15 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 
 _SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
-_PART = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
+_CHECKPOINT_FILE = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
 _NUMBERED = re.compile(r"(model\.)?ckpt-(\d+)")
 
 
 def prefixes_in(folder: str) -> list[str]:
-    """Returns a folder's checkpoints, oldest first, with upstream's TF1 ones ahead of ours.
+    """Returns the prefixes of a folder's checkpoints, oldest first.
 
-    The listing decides, not the `checkpoint` file, whose paths break when a folder is moved.
+    Upstream's TF1 checkpoints come before those named `ckpt-N`. The folder's listing is used, and
+    not its `checkpoint` file, whose paths break when the folder is moved.
     """
     names = [
         name.removesuffix(".index") for name in files.names_in(folder) if name.endswith(".index")
@@ -27,28 +31,43 @@ def prefixes_in(folder: str) -> list[str]:
 def files_of(prefix: str) -> list[str]:
     """Returns the paths of a checkpoint's index, which comes first, and of its data files."""
     folder, name = os.path.split(prefix)
-    parts = filter(None, map(_PART.fullmatch, reversed(files.names_in(folder or "."))))
-    return [files.join(folder, part[0]) for part in parts if part[1] == name]
+    names = reversed(files.names_in(folder or "."))  # ".index" sorts after ".data".
+    matches = filter(None, map(_CHECKPOINT_FILE.fullmatch, names))
+    return [files.join(folder, match[0]) for match in matches if match[1] == name]
 
 
 def number_of(prefix: str) -> int | None:
-    """Returns the N of "ckpt-N" or "model.ckpt-N"."""
+    """Returns the N of a prefix that ends in "ckpt-N" or "model.ckpt-N", or None for any other."""
     match = _NUMBERED.fullmatch(os.path.basename(prefix))
-    return int(match[2]) if match else None
+    if not match:
+        return None
+    return int(match[2])
 
 
 def locate(path: str, findings: Findings) -> str:
-    """Returns the prefix that a path means: itself, one of its files, or a folder with only it."""
+    """Returns the prefix of the checkpoint that a user's path refers to.
+
+    The path may be the prefix itself. It may also be one of the checkpoint's files, or a folder
+    that holds only one checkpoint: then a warning is added to `findings`.
+
+    Raises:
+        UserError: If the path leads to no checkpoint, or could mean several.
+    """
     paths.refuse_unusable(path)
     if files.exists(f"{path}.index"):
         return path
-    folder = path if files.is_folder(path) else os.path.dirname(path) or "."
+    if files.is_folder(path):
+        folder = path
+    else:
+        folder = os.path.dirname(path) or "."
     present = prefixes_in(folder) or prefixes_in(files.join(folder, "checkpoint"))
     stripped = _SUFFIX.sub("", path)
     if stripped != path and files.exists(f"{stripped}.index"):
         meant = stripped
     elif len(present) == 1 and (files.exists(path) or number_of(present[0]) in (None, 0)):
-        meant = present[0]  # A download holds one checkpoint. In a run, a step may just be gone.
+        # A download holds one checkpoint, so a wrong name can only mean that one. In a run's
+        # folder, the checkpoint that was named may have been deleted, so no other is substituted.
+        meant = present[0]
     elif present:
         raise UserError(
             f"{path} is not a checkpoint's prefix. Name one of: {', '.join(present[-8:])}"

@@ -1,4 +1,4 @@
-"""Turns a model's name, a URL, an archive or a hub's weights into a checkpoint in the cache."""
+"""Fetches pretrained weights by model name, URL, archive or hub id, as a cached checkpoint."""
 
 import dataclasses
 import os
@@ -23,12 +23,24 @@ _SAFETENSORS = ".safetensors"
 
 
 def is_safetensors(source: str) -> bool:
-    path = source.partition("#")[0] if _is_url(source) else source
+    """Returns whether a path, URL or hf:// name refers to weights in the safetensors format."""
+    path = source
+    if _is_url(source):
+        path = source.partition("#")[0]
     return source.startswith(hub.SCHEME) or path.endswith(_SAFETENSORS)
 
 
 def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> str | None:
-    """Returns the checkpoint's prefix, or None if `source` is an ordinary path."""
+    """Downloads, unpacks or converts pretrained weights, unless they are already in the cache.
+
+    Args:
+        source: A model's name, an hf:// name, a URL, or the path of an archive or safetensors file.
+        track: Reports the progress of downloads.
+        detectors: The converters for safetensors files of whole detectors.
+
+    Returns:
+        The prefix of the cached checkpoint, or None if `source` is any other path.
+    """
     if source in ZOO and not os.path.exists(source):
         source = ZOO[source].url
     elif source in PUBLISHED and not os.path.exists(source):
@@ -40,7 +52,10 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
             side_file = dataclasses.replace(weights, name=name).fetch(scratch, track)
             shutil.copyfile(side_file, folder / name)
         for known in PUBLISHED.values():
-            if known.repository == weights.repository and (names := known.class_names()):
+            if known.repository != weights.repository:
+                continue
+            names = known.class_names()
+            if names:
                 files.write(RunFolder(str(folder)).label_map, label_map_text(names))
 
     def from_url(folder: Path, scratch: Path) -> None:
@@ -50,12 +65,15 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
     def from_file(folder: Path, scratch: Path) -> None:
         if is_safetensors(source):  # safetensors reads from a local disk only.
             scratch.write_bytes(files.read(source))
-        unpack(str(scratch) if is_safetensors(source) else source, folder)
+            unpack(str(scratch), folder)
+        else:
+            unpack(source, folder)
 
     def convert(path: Path, folder: Path) -> tuple[str, ...]:
         return conversion.convert(path, source, folder / "model.ckpt", detectors)
 
     def unpack(path: str, folder: Path) -> None:
+        """Writes the checkpoint of a safetensors file or a tar archive into `folder`."""
         if is_safetensors(source):
             convert(Path(path), folder)
             return
@@ -69,7 +87,7 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
     elif _is_url(source):
         folder = cached(source, from_url)
     elif source.endswith((*_ARCHIVES, _SAFETENSORS)) and files.exists(source):
-        folder = cached(_identity(source), from_file)
+        folder = cached(_cache_key(source), from_file)
     else:
         return None
     return _only_checkpoint(folder, source)
@@ -79,13 +97,19 @@ def _is_url(source: str) -> bool:
     return files.scheme(source) in ("http", "https")
 
 
-def _identity(path: str) -> str:
-    """A file that is replaced gets a new place in the cache."""
-    changed = "" if files.scheme(path) else os.stat(path).st_mtime_ns
-    return f"{files.size(path)} {changed} {files.absolute(path)}"
+def _cache_key(path: str) -> str:
+    """Returns a file's key in the cache, made of its size, modification time and path.
+
+    A file that is replaced thus gets a new cache entry. A file in a bucket has no time in its key.
+    """
+    modified = ""
+    if not files.scheme(path):
+        modified = str(os.stat(path).st_mtime_ns)
+    return f"{files.size(path)} {modified} {files.absolute(path)}"
 
 
 def _only_checkpoint(folder: Path, source: str) -> str:
+    """Returns the prefix of the checkpoint under `folder`, and raises unless there is just one."""
     found = sorted([*folder.rglob("*.index"), *folder.rglob("*.ckpt")])
     if len(found) != 1:
         raise UserError(

@@ -1,4 +1,4 @@
-"""Reads a checkpoint of either generation through a layout."""
+"""Reads TF1 and TF2 checkpoints, and loads their values into the layers of a model's layout."""
 
 import functools
 from typing import Any
@@ -17,12 +17,12 @@ from object_detection._src.weights.locate import files_of
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 _TF1_AVERAGE_SUFFIX = "/ExponentialMovingAverage"
-# TensorFlow's reader turns the same faults into any of these.
+# TensorFlow's reader may raise any of these exceptions for the same damage.
 _READ_ERRORS = (tf.errors.OpError, RuntimeError, ValueError, IndexError)
 
 
 class DamagedCheckpointError(UserError):
-    """A checkpoint whose files are missing, cut short or corrupt."""
+    """Raised for a checkpoint whose files are missing, truncated or corrupt."""
 
     def __init__(self, prefix: str, cause: Exception) -> None:
         detail = str(getattr(cause, "message", cause)).split("\n")[0][:200]
@@ -33,7 +33,14 @@ class DamagedCheckpointError(UserError):
 
 
 class Checkpoint:
-    """An open TF1 or TF2 checkpoint."""
+    """An open TF1 or TF2 checkpoint.
+
+    Attributes:
+        prefix: The checkpoint's prefix.
+        shapes: The shape of each value, by key.
+        is_tf2: Whether the checkpoint is object-based, as TF2 writes it, and not name-based.
+        is_detector: Whether the checkpoint holds a detector, and not a backbone alone.
+    """
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
@@ -50,6 +57,7 @@ class Checkpoint:
         )
 
     def read(self, key: str) -> NDArray[Any]:
+        """Returns the value that is stored under a key."""
         try:
             self._literal.fetch_data()
             return self._reader.get_tensor(key)
@@ -57,26 +65,44 @@ class Checkpoint:
             raise self._failure(error) from None
 
     def verify(self) -> None:
-        """Reads every value, which compares it with its checksum."""
+        """Reads every value, so that a wrong checksum raises `DamagedCheckpointError`."""
         for key in self.shapes:
             self.read(key)
 
     def scalar(self, path: str) -> Any:
-        """Returns a Python number, or None."""
-        key = self._key_at(path) if self.is_tf2 else None
-        return None if key is None else self.read(key).item()
+        """Returns the number stored at a TF2 path, such as "step", or None if there is none."""
+        if not self.is_tf2:
+            return None
+        key = self._key_at(path)
+        if key is None:
+            return None
+        return self.read(key).item()
 
     @property
     def step(self) -> int:
+        """The training step at which the checkpoint was saved, or 0 if it holds none."""
         if "global_step" in self.shapes:
             return int(self.read("global_step"))
         return self.scalar("step") or 0
 
     def key(self, stored: StoredLayer, name: str, root: str = "model") -> str | None:
-        """Returns where one of a layer's variables is. Other roots hold averages and slots."""
+        """Returns the checkpoint key of a layer's variable, or None if the checkpoint lacks it.
+
+        Args:
+            stored: The layer.
+            name: The variable's name within the layer, such as "kernel".
+            root: "model" for the weights, "averages" for their moving averages, or the root under
+                which an optimizer slot is stored.
+        """
         if not self.is_tf2:
-            key = stored.tf1_key(name) if self.is_detector else stored.tf1_imagenet_key(name)
-            key = {"model": key, "averages": key + _TF1_AVERAGE_SUFFIX}.get(root, "")
+            if self.is_detector:
+                key = stored.tf1_key(name)
+            else:
+                key = stored.tf1_imagenet_key(name)
+            if root == "averages":
+                key += _TF1_AVERAGE_SUFFIX
+            elif root != "model":
+                return None
             return key if key in self.shapes else None
         paths = [f"{root}/{path}/{name}" for path in stored.paths]
         if not self.is_detector and root == "model" and stored.imagenet_path:
@@ -84,38 +110,48 @@ class Checkpoint:
         return next(filter(None, map(self._key_at, paths)), None)
 
     def mismatch(self, stored: StoredLayer) -> str | None:
-        """Says why a layer cannot be loaded, if it cannot."""
+        """Returns the reason why a layer cannot be loaded, or None if the layer fits."""
         for name, variable in stored.variables.items():
-            key, label = self.key(stored, name), stored.tf1_key(name)
+            key = self.key(stored, name)
+            label = stored.tf1_key(name)
             if key is None and name == "gamma" and not self.is_detector:
-                continue  # ImageNet's Inception was trained without it, which is a gamma of 1.
+                continue  # ImageNet's Inception was trained without a scale: its gamma is 1.
             if key is None and stored.is_optional:
                 continue
             if key is None:
                 return f"{label} is not in the checkpoint"
             if self.shapes[key] != tuple(variable.shape):
-                found, wanted = list(self.shapes[key]), list(variable.shape)
+                found = list(self.shapes[key])
+                wanted = list(variable.shape)
                 return f"{label} is {found} in the checkpoint and {wanted} in the model"
         return None
 
     def values(self, layout: Layout, root: str = "model") -> list[tuple[tf.Variable, NDArray[Any]]]:
-        """Returns each of the model's variables that has a value under a root, with that value."""
-        return [
-            (variable, np.asarray(self.read(key), np.float32))
-            for stored in layout
-            for name, variable in stored.variables.items()
-            if (key := self.key(stored, name, root))
-        ]
+        """Returns (variable, stored value) for each variable of the layout found under `root`."""
+        values: list[tuple[tf.Variable, NDArray[Any]]] = []
+        for stored in layout:
+            for name, variable in stored.variables.items():
+                key = self.key(stored, name, root)
+                if key:
+                    values.append((variable, np.asarray(self.read(key), np.float32)))
+        return values
 
     def load(self, layout: Layout, root: str = "model") -> int:
-        """Sets the model's variables, all of them or none, and returns how many there were."""
+        """Assigns the values under `root` to the layout's variables, and returns their number.
+
+        All values are read before any is assigned, so a damaged checkpoint changes no variable.
+        """
         values = self.values(layout, root)
         for variable, value in values:
             variable.assign(value)
         return len(values)
 
     def _failure(self, cause: Exception) -> UserError:
-        """A checkpoint that may not be read is not damaged, so no run may fall back past it."""
+        """Returns the error to raise for a failed read: an access error, or a damaged checkpoint.
+
+        A checkpoint that is only inaccessible must not count as damaged, or a run would skip it and
+        resume from an older checkpoint.
+        """
         if isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError):
             return UserError(f"{self.prefix} cannot be read: {cause.strerror}. Try again.")
         try:
@@ -128,9 +164,11 @@ class Checkpoint:
         return DamagedCheckpointError(self.prefix, cause)
 
     def _key_at(self, path: str) -> str | None:
+        """Returns the key of the variable at a TF2 path, or None if there is no such variable."""
         if path + _VALUE_SUFFIX in self.shapes:
             return path + _VALUE_SUFFIX
-        # A key spells only the shortest path to a variable, and that varies between versions.
+        # A key spells only the shortest path to a variable, and that varies between versions. The
+        # object graph has every path.
         node = self._nodes[0]
         for edge in edges_of(path):
             child = next((child for child in node.children if child.local_name == edge), None)
@@ -141,4 +179,5 @@ class Checkpoint:
 
     @functools.cached_property
     def _nodes(self) -> Any:
+        """The nodes of a TF2 checkpoint's object graph. The first node is the root."""
         return TrackableObjectGraph.FromString(self.read(_GRAPH_KEY)).nodes

@@ -1,4 +1,4 @@
-"""Finds the checkpoint that a run goes on from, and loads one for inference."""
+"""Finds the checkpoint from which a run resumes, and loads checkpoints for inference."""
 
 import contextlib
 import logging
@@ -17,11 +17,15 @@ logger = logging.getLogger(__name__)
 
 
 def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, list[str]]:
-    """Returns the run's newest checkpoint that is intact, and the damaged ones after it."""
+    """Returns a run's newest intact checkpoint, and the prefixes of any newer, damaged ones.
+
+    Each damaged checkpoint adds a warning to `findings`. If none is intact, the result is
+    `(None, [])`, and any damage is added to `findings` as an error.
+    """
     damaged: dict[str, DamagedCheckpointError] = {}
     for prefix in reversed(prefixes_in(folder)):
         if number_of(prefix) is None or os.path.basename(prefix) == "ckpt-0":
-            continue  # A download or an export, not a run's.
+            continue  # This is a download or an export, and was not saved by a run.
         try:
             checkpoint = Checkpoint(prefix)
             checkpoint.verify()
@@ -32,20 +36,27 @@ def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, li
             findings.warn(f"{problem} Falling back to {prefix}.")
         return checkpoint, list(damaged)
     if damaged:
-        findings.error(
-            f"{next(iter(damaged.values()))} No older one is whole: use a new model_dir."
-        )
+        newest_problem = next(iter(damaged.values()))
+        findings.error(f"{newest_problem} No older one is whole: use a new model_dir.")
     return None, []
 
 
 def locate_by_step(path: str, findings: Findings) -> str:
-    """As `locate`. TF1's name RUN/model.ckpt-STEP also finds our checkpoint of that step."""
+    """Returns the prefix of the checkpoint that a path refers to, and accepts TF1-style names.
+
+    This extends `locate`: if RUN/model.ckpt-STEP does not exist, it stands for the run's `ckpt-N`
+    that was saved at that step.
+    """
     folder, name = os.path.split(path)
     named = re.fullmatch(r"(model\.ckpt-(\d+))(\.index|\.meta)?", name)
     if not named or files.exists(f"{files.join(folder, named[1])}.index"):
         return locate(path, findings)
-    ours = [x for x in prefixes_in(folder or ".") if os.path.basename(x).startswith("ckpt-")]
-    by_step = {each.step: each.prefix for x in ours if (each := any_whole([x]))}
+    by_step: dict[int, str] = {}
+    for prefix in prefixes_in(folder or "."):
+        if os.path.basename(prefix).startswith("ckpt-"):
+            checkpoint = any_whole([prefix])
+            if checkpoint:
+                by_step[checkpoint.step] = checkpoint.prefix
     if by_step and int(named[2]) not in by_step:
         steps = ", ".join(map(str, sorted(by_step)))
         raise UserError(
@@ -55,7 +66,7 @@ def locate_by_step(path: str, findings: Findings) -> str:
 
 
 def any_whole(prefixes: Sequence[str]) -> Checkpoint | None:
-    """Returns the last of some checkpoints whose index can be read."""
+    """Opens the last checkpoint in `prefixes` whose index is readable, or returns None."""
     for prefix in reversed(prefixes):
         with contextlib.suppress(UserError):
             return Checkpoint(prefix)
@@ -63,11 +74,15 @@ def any_whole(prefixes: Sequence[str]) -> Checkpoint | None:
 
 
 def load_for_inference(checkpoint: Checkpoint, layout: Layout, *, averaged: bool) -> None:
-    """Loads the weights, or with `averaged` their moving averages where it has them."""
+    """Loads a checkpoint's weights into a model.
+
+    With `averaged`, the weights' moving averages are loaded in their place where the checkpoint has
+    them. A training checkpoint without any averages causes a warning.
+    """
     checkpoint.load(layout)
-    # An evaluator's best/, a download and an export hold the weights that are meant already.
-    is_raw = number_of(checkpoint.prefix) and checkpoint.scalar("score") is None
-    if averaged and not checkpoint.load(layout, "averages") and is_raw:
+    # A checkpoint in best/, a download or an export already holds the weights meant for inference.
+    is_from_training = number_of(checkpoint.prefix) and checkpoint.scalar("score") is None
+    if averaged and not checkpoint.load(layout, "averages") and is_from_training:
         logger.warning(
             "%s has no averaged weights, so use_moving_averages has no effect.", checkpoint.prefix
         )

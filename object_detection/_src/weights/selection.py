@@ -13,7 +13,11 @@ def trainable_variables(layout: Layout) -> list[tf.Variable]:
 
 
 def matching(layout: Layout, patterns: Sequence[str]) -> list[tf.Variable]:
-    """Returns the trainable variables whose TF1 or TF2 name starts with a match, as upstream."""
+    """Returns the trainable variables whose TF1 or TF2 name matches any of the patterns.
+
+    As upstream, a pattern is a regular expression that must match at the start of the name. Empty
+    patterns are ignored.
+    """
     return [
         variable
         for stored in layout
@@ -28,6 +32,13 @@ def matching(layout: Layout, patterns: Sequence[str]) -> list[tf.Variable]:
 
 
 def to_train(layout: Layout, only: Sequence[str], frozen: Sequence[str]) -> list[tf.Variable]:
-    included = matching(layout, only) if any(only) else trainable_variables(layout)
+    """Returns the variables to train: those that match `only`, except those that match `frozen`.
+
+    Both are patterns as in `matching`. If `only` has no pattern, all trainable variables match it.
+    """
+    if any(only):
+        included = matching(layout, only)
+    else:
+        included = trainable_variables(layout)
     excluded = {id(variable) for variable in matching(layout, frozen)}
     return [variable for variable in included if id(variable) not in excluded]

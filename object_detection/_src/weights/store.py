@@ -1,4 +1,4 @@
-"""Writes a run's checkpoints so that no crash, at any moment, leaves a half-written one in view."""
+"""Saves and prunes a run's checkpoints, so that a crash never leaves a partial one visible."""
 
 import contextlib
 import logging
@@ -19,43 +19,59 @@ from object_detection._src.weights.reader import Checkpoint
 logger = logging.getLogger(__name__)
 
 STATE = "checkpoint"  # TensorFlow's list of a folder's checkpoints.
-_DRAFTS = ".saving"
+_DRAFTS = ".saving"  # The subfolder in which a checkpoint is written, before it is moved in place.
 _NUMBERED_FILE = re.compile(r"ckpt-(\d+)[._]")
+# Matches a `checkpoint` file that this module wrote.
 _OWN_STATE = re.compile(rb'((all_)?model_checkpoint_paths?: "ckpt-[1-9]\d*"\n)*')
 
 
 class CheckpointStore:
-    """`ckpt-N` in one folder, where N counts saves, and the `checkpoint` file that lists them.
+    """Saves checkpoints as `ckpt-N` in one folder, and lists them in the `checkpoint` file.
 
-    Checkpoints that others wrote are neither replaced nor pruned.
+    N counts saves, not training steps. Checkpoints that other programs wrote are neither replaced
+    nor pruned.
     """
 
     def __init__(
         self, folder: str, roots: Mapping[str, object], keep_every_hours: float, kept: int = 7
     ) -> None:
-        self._folder, self._kept = folder, kept
+        """Opens a folder for saving, and takes over the recent checkpoints of an earlier run.
+
+        Args:
+            folder: The run's folder, which may be in a bucket.
+            roots: The objects to save, by their names in the checkpoint.
+            keep_every_hours: At this interval, a checkpoint that would be pruned is kept for good.
+            kept: The number of recent checkpoints to keep.
+        """
+        self._folder = folder
+        self._kept = kept
         self._checkpoint = tf.train.Checkpoint(**roots)
         self._saves = self._checkpoint.save_counter
         self._keep_every_seconds = keep_every_hours * 3600
         self._last_preserved = time.monotonic()
         numbered = [p for p in prefixes_in(folder) if os.path.basename(p).startswith("ckpt-")]
-        # Older ones were kept on purpose, by the clock or by the user.
+        # Any older checkpoint was kept on purpose, by `keep_every_hours` or by the user.
         self._recent = [prefix for prefix in numbered[-kept:] if is_ours(prefix)]
 
     def save(self) -> str:
-        """Returns the new checkpoint's prefix. Old ones go only once it is whole."""
+        """Saves a checkpoint, then prunes old checkpoints, and returns the new prefix.
+
+        Nothing is pruned until the new checkpoint is complete.
+        """
         number = self._next_number()
-        name, drafts = f"ckpt-{number}", files.join(self._folder, _DRAFTS)
+        name = f"ckpt-{number}"
+        drafts = files.join(self._folder, _DRAFTS)
         prefix = files.join(self._folder, name)
         try:
-            if files.scheme(self._folder):  # TensorFlow's writer renames its files.
+            # TensorFlow's writer renames its files, so a bucket's draft is written locally.
+            if files.scheme(self._folder):
                 drafts = tempfile.mkdtemp()
             _discard(drafts)
             for folder in (self._folder, drafts):
                 files.make_folder(folder)
             self._saves.assign(number)
             self._checkpoint.write(files.join(drafts, name))
-            # Readers go by the index, so it comes last.
+            # Readers find a checkpoint by its index file, so the index is moved last.
             for part in reversed(files_of(files.join(drafts, name))):
                 files.commit(part, files.join(self._folder, os.path.basename(part)))
             self._recent.append(prefix)
@@ -65,7 +81,9 @@ class CheckpointStore:
                 if prefix not in self._recent:
                     _remove(prefix)
             cause = getattr(error, "strerror", None) or getattr(error, "message", error)
-            newest = f" The newest whole one is {self._recent[-1]}." if self._recent else ""
+            newest = ""
+            if self._recent:
+                newest = f" The newest whole one is {self._recent[-1]}."
             raise RunError(
                 f"Checkpoint {prefix} could not be written: {cause}.{newest} "
                 "Free some space, then run the same command to go on."
@@ -76,37 +94,44 @@ class CheckpointStore:
         return prefix
 
     def keep_only(self, count: int) -> None:
-        """Removes all but the newest of those that take turns."""
+        """Prunes the recent checkpoints to the newest `count`, and keeps that many from now on.
+
+        Checkpoints that were kept for good are not affected.
+        """
         self._kept = count
         if len(self._recent) > count:
             self._rotate()
 
     def forget(self, prefix: str) -> None:
-        """Sets a damaged checkpoint aside, so that it neither counts nor is found again."""
+        """Renames a damaged checkpoint's index, so that it is neither found nor counted again."""
         if prefix in self._recent:
             files.commit(f"{prefix}.index", f"{prefix}.index.damaged")
             self._recent.remove(prefix)
 
     def _next_number(self) -> int:
-        """Takes no number that a file has, but for that of a save which a crash cut short."""
-        cut_short = set(_numbers_in(files.join(self._folder, _DRAFTS)))
+        """Returns the N for the next `ckpt-N`: one more than the highest that any file has.
+
+        The number of a save that a crash interrupted does not count, and may be used again.
+        """
+        interrupted = set(_numbers_in(files.join(self._folder, _DRAFTS)))
         taken = (
             number
             for number in _numbers_in(self._folder)
-            if number not in cut_short
+            if number not in interrupted
             or files.exists(files.join(self._folder, f"ckpt-{number}.index"))
         )
         return max(taken, default=0) + 1
 
     def _rotate(self) -> None:
-        expired, self._recent = self._recent[: -self._kept], self._recent[-self._kept :]
+        """Rewrites the `checkpoint` file, and prunes the checkpoints that are no longer recent."""
+        expired = self._recent[: -self._kept]
+        self._recent = self._recent[-self._kept :]
         names = [os.path.basename(prefix) for prefix in self._recent]
         lines = [f'model_checkpoint_path: "{names[-1]}"\n']
         lines += [f'all_model_checkpoint_paths: "{name}"\n' for name in names]
         path = files.join(self._folder, STATE)
-        if not _OWN_STATE.fullmatch(
-            _state_in(self._folder)
-        ):  # TensorFlow knows no other name for it.
+        # TensorFlow reads the list only under this name, so another program's list must make way.
+        if not _OWN_STATE.fullmatch(_state_in(self._folder)):
             logger.info("%s lists other checkpoints. It is kept as %s", path, back_up(path))
         files.write(path, "".join(lines))
         for prefix in expired:
@@ -117,9 +142,10 @@ class CheckpointStore:
 
 
 def is_ours(prefix: str) -> bool:
-    """Returns whether a run of ours saved a checkpoint.
+    """Returns whether a checkpoint was saved by a training run of this project.
 
-    Ours hold the seed or the score, which upstream's lack. A damaged one must be listed.
+    Such a checkpoint holds the step and either the seed or the score, which upstream's checkpoints
+    lack. An unreadable checkpoint counts if the folder's `checkpoint` file lists it.
     """
     if not number_of(prefix):
         return False
@@ -133,7 +159,7 @@ def is_ours(prefix: str) -> bool:
 
 
 def remove_checkpoints(folder: str) -> None:
-    """Removes the checkpoints that our runs saved in a folder, and the file that lists them."""
+    """Removes a folder's checkpoints that this project saved, and the file that lists them."""
     for prefix in filter(is_ours, prefixes_in(folder)):
         _remove(prefix)
     if _OWN_STATE.fullmatch(_state_in(folder)):
@@ -141,20 +167,26 @@ def remove_checkpoints(folder: str) -> None:
 
 
 def _state_in(folder: str) -> bytes:
+    """Returns the contents of a folder's `checkpoint` file, or no bytes if there is none."""
     path = files.join(folder, STATE)
-    return files.read(path) if files.exists(path) else b""
+    if not files.exists(path):
+        return b""
+    return files.read(path)
 
 
 def _numbers_in(folder: str) -> list[int]:
+    """Returns the N of each file in a folder whose name starts with `ckpt-N`."""
     return [int(found[1]) for found in map(_NUMBERED_FILE.match, files.names_in(folder)) if found]
 
 
 def _remove(prefix: str) -> None:
+    """Removes a checkpoint's index and data files."""
     for path in files_of(prefix):
         files.remove(path)
 
 
 def _discard(drafts: str) -> None:
+    """Removes the checkpoint files in the drafts folder, and then the folder if it is empty."""
     for name in filter(_NUMBERED_FILE.match, files.names_in(drafts)):
         files.remove(files.join(drafts, name))
     if not files.names_in(drafts):
