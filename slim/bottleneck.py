@@ -1,4 +1,4 @@
-"""The unit that searched mobile networks are made of, and a backbone that is a row of them."""
+"""The bottleneck unit of MobileNet and MobileDet, and a backbone that is a sequence of them."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from slim.style import Activation, Style
 
 
 class SqueezeExcite(tf.Module):
-    """Weighs a map's channels by their means (Hu et al. 2018)."""
+    """Squeeze-and-excitation (Hu et al. 2018): scales channels by a gate on their global means."""
 
     def __init__(
         self,
@@ -22,62 +22,98 @@ class SqueezeExcite(tf.Module):
         style: Style,
         hard_slope: float | None = None,
     ) -> None:
-        """`channels` are the map's and the hidden layer's.
+        """Creates the two 1x1 convolutions that compute the gate.
 
-        The gate is a sigmoid, or with `hard_slope` the hard one: relu6(x + 3) times that.
+        Args:
+            scope: The prefix of the variables' names.
+            names: The names of the squeeze and the excite convolution within `scope`.
+            channels: The channel counts of the feature map and of the hidden layer.
+            style: Gives the initializer, the regularizer and the hidden layer's activation.
+            hard_slope: If set, the gate is the hard sigmoid `relu6(x + 3) * hard_slope`. Otherwise
+                it is a sigmoid.
         """
         super().__init__()
-        self.scope, self.hard_slope = scope, hard_slope
+        self.scope = scope
+        self.hard_slope = hard_slope
         squeeze = Conv(f"{scope}/{names[0]}", channels, 1, style, bias=0.0)
         self.squeeze = Block(squeeze, Style.plain(style.kernel, style.activation, None))
         self.excite = Conv(f"{scope}/{names[1]}", channels[::-1], 1, style, bias=0.0)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         means = mode.quantized(tf.reduce_mean(x, [1, 2], keepdims=True), self.scope, "mean_quant")
-        last, logits = self.excite.scope, self.excite.apply(self.squeeze(means, mode), mode)
-        logits = mode.quantized(logits, last, "conv_quant")
+        logits = self.excite.apply(self.squeeze(means, mode), mode)
+        logits = mode.quantized(logits, self.excite.scope, "conv_quant")
         if self.hard_slope:
             gate = mode.quantized(Activation.RELU_6(logits + 3.0), self.scope) * self.hard_slope
-            gate = mode.quantized(gate, last, "mul/activation_Mul_quant")
+            gate = mode.quantized(gate, self.excite.scope, "mul/activation_Mul_quant")
         else:
             gate = tf.sigmoid(logits)
         return mode.quantized(x * gate, self.scope, "mul/activation_Mul_quant")
 
 
 class Bottleneck(tf.Module):
-    """Some layers in a row, with or without a shortcut around them."""
+    """A sequence of layers, with an optional residual shortcut around them."""
 
     def __init__(self, scope: str, layers: Sequence[Layer], *, has_shortcut: bool) -> None:
         super().__init__()
-        self.scope, self.layers, self.has_shortcut = scope, list(layers), has_shortcut
+        self.scope = scope
+        self.layers = list(layers)
+        self.has_shortcut = has_shortcut
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         return self.with_expanded(x, mode)[0]
 
     def with_expanded(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the output, and that of the first layer."""
+        """Returns the unit's output, and the output of its first layer, usually the expansion."""
         expanded = self.layers[0](x, mode)
         y = chain(self.layers[1:], expanded, mode)
-        return mode.quantized(x + y, self.scope, SUM) if self.has_shortcut else y, expanded
+        if self.has_shortcut:
+            y = mode.quantized(x + y, self.scope, SUM)
+        return y, expanded
 
 
 class BottleneckBackbone(Backbone):
-    """Gives levels 4 and 5. The first is one unit's output, or its `expanded` input."""
+    """A backbone of a stem and a sequence of bottleneck units, which outputs levels 4 and 5."""
 
     def __init__(
         self, stem: Block, units: Sequence[Bottleneck], top: Sequence[Block], tap: tuple[int, bool]
     ) -> None:
-        """`tap` is that unit's index, and whether the level is taken after its expansion."""
+        """Assembles the backbone from its layers.
+
+        Args:
+            stem: The first convolution.
+            units: The bottleneck units, in order.
+            top: The layers after the last unit, if any. Level 5 is the network's final output.
+            tap: The index of the unit that gives level 4, and whether the level is the output of
+                that unit's expansion layer, and not of the whole unit.
+        """
         super().__init__()
-        self.stem, self.units, self.top, self._tap = stem, list(units), list(top), tap
-        tapped, last = units[tap[0]].layers[0 if tap[1] else -1], [units[-1].layers[-1], *top][-1]
+        self.stem = stem
+        self.units = list(units)
+        self.top = list(top)
+        self._tap = tap
+        index, is_expanded = tap
+        if is_expanded:
+            tapped = units[index].layers[0]
+        else:
+            tapped = units[index].layers[-1]
+        last = units[-1].layers[-1]
+        if top:
+            last = top[-1]
         assert isinstance(tapped, Block) and isinstance(last, Block)
         self.channels = {4: tapped.channels, 5: last.channels}
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
-        x, outputs = self.stem(images, mode), []
+        x = self.stem(images, mode)
+        outputs = []
+        expansions = []
         for unit in self.units:
-            outputs.append(unit.with_expanded(x, mode))
-            x = outputs[-1][0]
+            x, expanded = unit.with_expanded(x, mode)
+            outputs.append(x)
+            expansions.append(expanded)
         index, is_expanded = self._tap
-        return {4: outputs[index][is_expanded], 5: chain(self.top, x, mode)}
+        if is_expanded:
+            level_4 = expansions[index]
+        else:
+            level_4 = outputs[index]
+        return {4: level_4, 5: chain(self.top, x, mode)}

@@ -1,4 +1,4 @@
-"""The module that Inception networks are made of, and a short way to write one down."""
+"""The Inception module of parallel branches, and a compact notation for defining one."""
 
 import string
 from collections.abc import Sequence
@@ -12,11 +12,16 @@ from slim.style import Style, Width
 
 
 class Branches(tf.Module):
-    """Parallel rows of layers, whose outputs are concatenated."""
+    """An Inception module: parallel branches whose outputs are concatenated along the channels.
+
+    Each entry of `rows` is one branch's layers. `channels` is the channel count of the output.
+    """
 
     def __init__(self, scope: str, rows: Sequence[Sequence[Layer]], channels: int) -> None:
         super().__init__()
-        self.scope, self.rows, self.channels = scope, list(map(list, rows)), channels
+        self.scope = scope
+        self.rows = [list(layers) for layers in rows]
+        self.channels = channels
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         joined = tf.concat([chain(layers, x, mode) for layers in self.rows], axis=3)
@@ -24,20 +29,21 @@ class Branches(tf.Module):
 
 
 class Step(NamedTuple):
-    """One convolution of a branch."""
+    """The description of one convolution in a branch: its output channels and kernel size."""
 
     channels: int
     height: int = 1
     width: int = 1
-    name: str = ""  # If it is not the usual one, which is such as Conv2d_0b_1x7.
+    name: str = ""  # By default, the name follows from position and size, as in Conv2d_0b_1x7.
     stride: int = 1
     padding: str = "SAME"
 
 
-Rows = Sequence[Sequence[Step | Layer]]
+Rows = Sequence[Sequence[Step | Layer]]  # The steps of each branch of a module.
 
 
 def average_pool(x: tf.Tensor, mode: Mode) -> tf.Tensor:
+    """Applies 3x3 average pooling with a stride of 1."""
     return tf.nn.avg_pool2d(x, 3, 1, "SAME")
 
 
@@ -49,16 +55,27 @@ def row(
     width: Width = int,
     dilation: int = 1,
 ) -> tuple[list[Layer], int]:
-    """Returns the layers and their output's channels. A step may be a layer without weights."""
+    """Builds one branch, and returns its layers and its output channel count.
+
+    Args:
+        scope: The prefix of the variables' names.
+        inputs: The input's channel count.
+        steps: The convolutions to build. A layer without weights, such as pooling, is used as is.
+        style: The convolutions' style.
+        width: Scales each step's channel count.
+        dilation: The dilation rate of every convolution that is larger than 1x1.
+    """
     layers: list[Layer] = []
     for letter, step in zip(string.ascii_lowercase, steps, strict=False):
         if not isinstance(step, Step):
             layers.append(step)
             continue
-        size, outputs = (step.height, step.width), width(step.channels)
+        size = (step.height, step.width)
+        outputs = width(step.channels)
+        name = step.name or f"Conv2d_0{letter}_{step.height}x{step.width}"
         layers.append(
             block(
-                f"{scope}/{step.name or f'Conv2d_0{letter}_{size[0]}x{size[1]}'}",
+                f"{scope}/{name}",
                 (inputs, outputs),
                 size,
                 style,
@@ -74,8 +91,9 @@ def row(
 def branches(
     scope: str, inputs: int, rows: Rows, style: Style, width: Width = int, dilation: int = 1
 ) -> Branches:
-    made = [
+    """Builds an Inception module with one branch for each of `rows`. See `row` for the rest."""
+    built = [
         row(f"{scope}/Branch_{number}", inputs, steps, style, width, dilation)
         for number, steps in enumerate(rows)
     ]
-    return Branches(scope, [layers for layers, _ in made], sum(count for _, count in made))
+    return Branches(scope, [layers for layers, _ in built], sum(count for _, count in built))

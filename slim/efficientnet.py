@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from slim.backbone import StagedBackbone, standardized
 from slim.conv import Conv, Kind
-from slim.layers import Layer, block, chain, depthwise_block, dropout
+from slim.layers import Block, Layer, block, chain, depthwise_block, dropout
 from slim.mode import Mode
 from slim.style import (
     HE,
@@ -29,7 +29,7 @@ DEFAULT_STYLE = Style(
     bias_l2=1e-5,
 )
 
-# How much wider and deeper than B0 each size is.
+# The width and depth multipliers of B0 to B7.
 SCALING = ((1, 1), (1, 1.1), (1.1, 1.2), (1.2, 1.4), (1.4, 1.8), (1.6, 2.2), (1.8, 2.6), (2, 3.1))
 # Each group's output channels, number of units, kernel size and first stride.
 _GROUPS = (
@@ -41,9 +41,9 @@ _GROUPS = (
     (192, 4, 5, 2),
     (320, 1, 3, 1),
 )
-# The group and unit that each level comes from. Upstream uses B0's places for the deeper sizes too.
+# The group and unit whose output is each level. Upstream uses B0's indices for deeper sizes too.
 _LEVEL_ENDS = ((0, 0), (1, 1), (2, 1), (4, 2), (6, 0))
-_LAST_DROP_RATE = 0.2  # The chance that training skips a unit rises to this with the depth.
+_LAST_DROP_RATE = 0.2  # Stochastic depth: a unit's drop rate rises linearly from 0 towards this.
 
 
 class MBConv(tf.Module):
@@ -58,13 +58,24 @@ class MBConv(tf.Module):
         drop_rate: float,
         style: Style,
     ) -> None:
+        """Creates the block's layers.
+
+        Args:
+            scope: The prefix of the variables' names.
+            channels: The input, expanded and output channel counts.
+            size: The depthwise convolution's kernel size.
+            stride: The depthwise convolution's stride.
+            drop_rate: The probability that training leaves only the shortcut (stochastic depth).
+            style: The convolutions' style.
+        """
         super().__init__()
         inputs, hidden, outputs = channels
-        self.scope, self.drop_rate = scope, drop_rate
+        self.scope = scope
+        self.drop_rate = drop_rate
         self.has_shortcut = stride == 1 and inputs == outputs
-        self.first = (
-            [block(f"{scope}/expand", (inputs, hidden), 1, style)] if hidden > inputs else []
-        )
+        self.first: list[Block] = []
+        if hidden > inputs:
+            self.first.append(block(f"{scope}/expand", (inputs, hidden), 1, style))
         self.first.append(depthwise_block(f"{scope}/depthwise", hidden, size, style, stride))
         squeezed = max(inputs // 4, 1)
         self.squeeze = Conv(f"{scope}/se_reduce", (hidden, squeezed), 1, style, bias=0.0)
@@ -73,29 +84,32 @@ class MBConv(tf.Module):
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         y = chain(self.first, x, mode)
-        summary = self.squeeze(tf.reduce_mean(y, axis=[1, 2], keepdims=True), mode)
-        y = self.project(y * tf.sigmoid(self.excite(Activation.SWISH(summary), mode)), mode)
+        squeezed = self.squeeze(tf.reduce_mean(y, axis=[1, 2], keepdims=True), mode)
+        gate = tf.sigmoid(self.excite(Activation.SWISH(squeezed), mode))
+        y = self.project(y * gate, mode)
         if not self.has_shortcut:
             return y
         return x + dropout(y, 1 - self.drop_rate, mode, self.scope, whole_images=True)
 
 
 class EfficientNet(StagedBackbone):
-    """EfficientNet-B`size`."""
+    """The EfficientNet backbone. `size` is from 0 to 7, for B0 to B7."""
 
     def __init__(self, prefix: str, inputs: int, size: int, style: Style) -> None:
         super().__init__()
-        scope, (wider, deeper) = f"{prefix}/efficientnet-b{size}", SCALING[size]
-        width = rounded_width(wider, 8)
+        scope = f"{prefix}/efficientnet-b{size}"
+        width_multiplier, depth_multiplier = SCALING[size]
+        width = rounded_width(width_multiplier, 8)
         units = [
             (group, index, width(outputs), kernel, 1 if index else stride)
             for group, (outputs, count, kernel, stride) in enumerate(_GROUPS)
-            for index in range(math.ceil(count * deeper))
+            for index in range(math.ceil(count * depth_multiplier))
         ]
         channels = width(32)
         layers: list[Layer] = [block(f"{scope}/stem", (inputs, channels), 3, style, stride=2)]
         for number, (group, index, outputs, kernel, stride) in enumerate(units):
-            widths = (channels, channels * (6 if group else 1), outputs)
+            expansion = 6 if group else 1
+            widths = (channels, channels * expansion, outputs)
             rate = _LAST_DROP_RATE * number / len(units)
             name = f"{scope}/stack_{group}/block_{index}"
             layers.append(MBConv(name, widths, kernel, stride, rate, style))
@@ -103,10 +117,13 @@ class EfficientNet(StagedBackbone):
             if (group, index) in _LEVEL_ENDS:
                 self.add_stage(layers, channels)
                 layers = []
-        # Never run. Upstream's checkpoints and regularization loss include the whole classifier.
+        # The remaining layers are never run. They exist because upstream's checkpoints and
+        # regularization loss include the whole classifier.
         top = block(f"{scope}/top", (channels, width(1280)), 1, style)
         logits = Conv(f"{scope}/logits", (top.channels, 1000), 1, style, kind=Kind.DENSE, bias=0.0)
         self.unused = [*layers, top, logits]
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
-        return standardized(images) if images.shape[-1] == 3 else images
+        if images.shape[-1] == 3:
+            return standardized(images)
+        return images

@@ -1,4 +1,4 @@
-"""The table of backbones that every detector family can use, with weights from a hub."""
+"""Lists the backbones that every detector family can use, and whose weights are on a hub."""
 
 from slim import mobilenet_v3
 from slim.backbone import BackboneSpec

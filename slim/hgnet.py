@@ -15,14 +15,14 @@ DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.9, epsilon=1e-5))
 
 
 class HgNetSize(NamedTuple):
-    """One of the published sizes. Each tuple of four has a value for each stage."""
+    """The dimensions of one HGNet v2 variant. Each tuple of four has a value for each stage."""
 
-    stem: tuple[int, int]  # Its hidden and its output channels.
-    hidden: tuple[int, int, int, int]
-    outputs: tuple[int, int, int, int]
-    units: tuple[int, int, int, int]
-    layers: int  # In each unit.
-    has_affine: bool  # The small ones learn a scale and a shift after each activation.
+    stem: tuple[int, int]  # The stem's hidden and output channel counts.
+    hidden: tuple[int, int, int, int]  # The channel count within a unit.
+    outputs: tuple[int, int, int, int]  # The output channel count.
+    units: tuple[int, int, int, int]  # The number of units.
+    layers: int  # The number of layers in each unit.
+    has_affine: bool  # The small variants learn a scale and a shift after each activation.
 
 
 SIZES = {
@@ -34,7 +34,7 @@ SIZES = {
 
 
 class LearntAffine(tf.Module):
-    """One learnt scale and one shift, for all channels."""
+    """Applies a learnt scalar scale and a learnt scalar bias, which all channels share."""
 
     def __init__(self, scope: str) -> None:
         super().__init__()
@@ -48,7 +48,10 @@ class LearntAffine(tf.Module):
 
 @dataclass(frozen=True)
 class _Convolutions:
-    """Makes an activated convolution, with its `LearntAffine` if the network has those."""
+    """Builds convolution blocks, each followed by a `LearntAffine` if `has_affine` is set.
+
+    A 5x5 convolution is depthwise, and any other is full.
+    """
 
     style: Style
     has_affine: bool
@@ -58,11 +61,13 @@ class _Convolutions:
     ) -> list[Layer]:
         kind = Kind.DEPTHWISE if size == 5 else Kind.FULL
         layers: list[Layer] = [block(scope, channels, size, self.style, kind=kind, stride=stride)]
-        return [*layers, LearntAffine(f"{scope}/lab")] if self.has_affine else layers
+        if self.has_affine:
+            layers.append(LearntAffine(f"{scope}/lab"))
+        return layers
 
 
 class Fork(tf.Module):
-    """The stem's middle: 2x2 pooling beside two 2x2 convolutions."""
+    """The middle of the stem, which concatenates 2x2 max pooling with two 2x2 convolutions."""
 
     def __init__(self, scope: str, channels: int, conv: _Convolutions) -> None:
         super().__init__()
@@ -77,7 +82,7 @@ class Fork(tf.Module):
 
 
 class AggregationUnit(tf.Module):
-    """A chain of convolutions, whose input and outputs are all merged at the end."""
+    """HGNet's block: a chain of layers whose input and outputs are concatenated and merged."""
 
     def __init__(
         self,
@@ -88,17 +93,30 @@ class AggregationUnit(tf.Module):
         num_layers: int,
         is_light: bool,
     ) -> None:
-        """`channels` is (in, hidden, out). A light layer is 1x1, and then 5x5 depthwise."""
+        """Creates the chain, and the two 1x1 convolutions that merge its feature maps.
+
+        Args:
+            scope: The prefix of the variables' names.
+            channels: The input, hidden and output channel counts.
+            conv: Builds the convolutions.
+            num_layers: The length of the chain.
+            is_light: Whether each layer is a 1x1 and then a depthwise 5x5 convolution, in place of
+                one 3x3 convolution.
+        """
         super().__init__()
         inputs, hidden, outputs = channels
-        self.has_shortcut, self.layers = inputs == outputs, list[list[Layer]]()
+        self.has_shortcut = inputs == outputs
+        self.layers: list[list[Layer]] = []
         for index in range(num_layers):
-            name, ends = f"{scope}/layers/{index}", (hidden if index else inputs, hidden)
+            name = f"{scope}/layers/{index}"
+            layer_inputs = hidden if index else inputs
             if is_light:
-                mixing = block(f"{name}/conv1", ends, 1, conv.style, linear=True)
-                self.layers.append([mixing, *conv(f"{name}/conv2", (hidden, hidden), 5)])
+                pointwise = block(
+                    f"{name}/conv1", (layer_inputs, hidden), 1, conv.style, linear=True
+                )
+                self.layers.append([pointwise, *conv(f"{name}/conv2", (hidden, hidden), 5)])
             else:
-                self.layers.append(conv(name, ends, 3))
+                self.layers.append(conv(name, (layer_inputs, hidden), 3))
         self.merge = [
             *conv(f"{scope}/aggregation/0", (inputs + num_layers * hidden, outputs // 2), 1),
             *conv(f"{scope}/aggregation/1", (outputs // 2, outputs), 1),
@@ -109,16 +127,19 @@ class AggregationUnit(tf.Module):
         for layers in self.layers:
             maps.append(chain(layers, maps[-1], mode))
         y = chain(self.merge, tf.concat(maps, axis=3), mode)
-        return x + y if self.has_shortcut else y
+        if self.has_shortcut:
+            return x + y
+        return y
 
 
 class HgNetV2(StagedBackbone):
-    """It takes pixels from 0 to 1."""
+    """The HGNet v2 backbone, whose normalized input has pixel values from 0 to 1."""
 
     def __init__(self, prefix: str, inputs: int, size: HgNetSize, style: Style) -> None:
         super().__init__()
         style = replace(style, explicit_padding=True)
-        conv, stem = _Convolutions(style, size.has_affine), f"{prefix}/hgnet_v2/embedder"
+        conv = _Convolutions(style, size.has_affine)
+        stem = f"{prefix}/hgnet_v2/embedder"
         hidden, channels = size.stem
         self.add_stage(conv(f"{stem}/stem1", (inputs, hidden), 3, stride=2), hidden)
         layers: list[Layer] = [
@@ -129,8 +150,16 @@ class HgNetV2(StagedBackbone):
         for stage in range(4):
             scope = f"{prefix}/hgnet_v2/stages/{stage}"
             if stage:
-                ends, name = (channels, channels), f"{scope}/downsample"
-                layers = [block(name, ends, 3, style, kind=Kind.DEPTHWISE, stride=2, linear=True)]
+                downsample = block(
+                    f"{scope}/downsample",
+                    (channels, channels),
+                    3,
+                    style,
+                    kind=Kind.DEPTHWISE,
+                    stride=2,
+                    linear=True,
+                )
+                layers = [downsample]
             for unit in range(size.units[stage]):
                 layers.append(
                     AggregationUnit(

@@ -10,8 +10,8 @@ from slim.style import HE, Activation, NormStyle, Style, Width
 
 DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.9997))
 
-# Each branch's channels, of a 1x1 layer and the 3x3 layers after it, then the pooling branch's.
-# A unit with None there halves the map.
+# For each Inception module, the channel counts of its convolution branches (a 1x1 layer, then 3x3
+# layers), and of its pooling branch. A module with None for the pooling branch has a stride of 2.
 _UNITS: dict[str, tuple[Sequence[Sequence[int]], int | None]] = {
     "3b": ([[64], [64, 64], [64, 96, 96]], 32),
     "3c": ([[64], [64, 96], [64, 96, 96]], 64),
@@ -27,6 +27,7 @@ _UNITS: dict[str, tuple[Sequence[Sequence[int]], int | None]] = {
 
 
 def _mixed(scope: str, name: str, inputs: int, style: Style, width: Width) -> Branches:
+    """Builds the Inception module `Mixed_<name>` from its entry in `_UNITS`."""
     widths, pooled = _UNITS[name]
     rows: list[list[Step | Layer]] = [
         [Step(first), *(Step(channels, 3, 3) for channels in rest)] for first, *rest in widths
@@ -36,7 +37,10 @@ def _mixed(scope: str, name: str, inputs: int, style: Style, width: Width) -> Br
             steps[-1] = Step(channels, 3, 3, "Conv2d_1a_3x3", stride=2)
         rows.append([MaxPool()])
     else:
-        rows.append([MaxPool(stride=1) if name == "5c" else average_pool, Step(pooled)])
+        pool: Layer = average_pool
+        if name == "5c":
+            pool = MaxPool(stride=1)
+        rows.append([pool, Step(pooled)])
     return branches(f"{scope}/Mixed_{name}", inputs, rows, style, width)
 
 
@@ -46,9 +50,17 @@ class InceptionV2(StagedBackbone):
     def __init__(
         self, scopes: tuple[str, str], inputs: int, style: Style, width: Width, level_4: str
     ) -> None:
-        """The second scope is the last stage's. `level_4` names the unit that gives that level."""
+        """Builds the network.
+
+        Args:
+            scopes: The prefixes of the variables' names, up to level 4 and for the last stage.
+            inputs: The image's channel count.
+            style: The convolutions' style.
+            width: Scales the channel counts.
+            level_4: The name of the module whose output is level 4, such as "4e".
+        """
         super().__init__()
-        scope = scopes[0]
+        scope, last_stage_scope = scopes
         stem = Conv(
             f"{scope}/Conv2d_1a_7x7",
             (inputs, width(64)),
@@ -65,8 +77,11 @@ class InceptionV2(StagedBackbone):
         layers: list[Layer] = [MaxPool()]
         channels = width(192)
         for name in _UNITS:
-            unit = _mixed(scopes[name > level_4], name, channels, style, width)
-            layers, channels = [*layers, unit], unit.channels
+            if name > level_4:
+                scope = last_stage_scope
+            unit = _mixed(scope, name, channels, style, width)
+            layers.append(unit)
+            channels = unit.channels
             if name in ("3c", level_4, "5c"):
                 self.add_stage(layers, channels)
                 layers = []

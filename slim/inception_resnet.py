@@ -11,7 +11,7 @@ from slim.style import HE, Activation, NormStyle, Style
 
 DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.9997, scale=False))
 
-_ALONE = "Conv2d_1x1"
+_SINGLE_CONV = "Conv2d_1x1"  # The name of a 1x1 convolution that is not part of a longer branch.
 _STEM: Rows = (
     [
         Step(32, 3, 3, "Conv2d_1a_3x3", stride=2),
@@ -21,47 +21,69 @@ _STEM: Rows = (
     [MaxPool(), Step(80, name="Conv2d_3b_1x1"), Step(192, 3, 3, "Conv2d_4a_3x3")],
 )
 _MIXED_5B: Rows = (
-    [Step(96, name=_ALONE)],
+    [Step(96, name=_SINGLE_CONV)],
     [Step(48), Step(64, 5, 5)],
     [Step(64), Step(96, 3, 3), Step(96, 3, 3)],
     [average_pool, Step(64)],
 )
 _BLOCK_35: Rows = (
-    [Step(32, name=_ALONE)],
+    [Step(32, name=_SINGLE_CONV)],
     [Step(32), Step(32, 3, 3)],
     [Step(32), Step(48, 3, 3), Step(64, 3, 3)],
 )
-_BLOCK_17: Rows = ([Step(192, name=_ALONE)], [Step(128), Step(160, 1, 7), Step(192, 7, 1)])
-_BLOCK_8: Rows = ([Step(192, name=_ALONE)], [Step(192), Step(224, 1, 3), Step(256, 3, 1)])
+_BLOCK_17: Rows = ([Step(192, name=_SINGLE_CONV)], [Step(128), Step(160, 1, 7), Step(192, 7, 1)])
+_BLOCK_8: Rows = ([Step(192, name=_SINGLE_CONV)], [Step(192), Step(224, 1, 3), Step(256, 3, 1)])
 
 
 class ScaledResidual(tf.Module):
-    """Adds a share of what some branches make of a map to that map."""
+    """An Inception-ResNet block, which adds an Inception module's scaled output to its input."""
 
     def __init__(self, mixed: Branches, channels: int, share: float, style: Style) -> None:
-        """The one that adds all of it is the network's last, and has no activation."""
+        """Creates the 1x1 convolution that brings the module's output to the input's channels.
+
+        Args:
+            mixed: The Inception module.
+            channels: The channel count of the block's input and output.
+            share: The residual's scale. A block with a scale of 1 is the network's last, and has no
+                activation.
+            style: The convolution's style.
+        """
         super().__init__()
-        self.mixed, self.share = mixed, share
-        self.widen = Conv(f"{mixed.scope}/{_ALONE}", (mixed.channels, channels), 1, style, bias=0.0)
+        self.mixed = mixed
+        self.share = share
+        self.widen = Conv(
+            f"{mixed.scope}/{_SINGLE_CONV}", (mixed.channels, channels), 1, style, bias=0.0
+        )
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         y = self.widen(self.mixed(x, mode), mode)
-        return x + y if self.share == 1 else tf.nn.relu(x + self.share * y)
+        if self.share == 1:
+            return x + y
+        return tf.nn.relu(x + self.share * y)
 
 
 class InceptionResNetV2(StagedBackbone):
-    """Inception-ResNet v2 without its classifier, whose last stage runs on regions."""
+    """Inception-ResNet v2 without its classifier. Faster R-CNN runs the last stage on regions."""
 
     def __init__(
         self, scopes: tuple[str, str], inputs: int, style: Style, stride: int, region_padding: str
     ) -> None:
-        """The second scope, and `region_padding`, are the last stage's. `stride` is level 4's."""
+        """Builds the network.
+
+        Args:
+            scopes: The prefixes of the variables' names, up to level 4 and for the last stage.
+            inputs: The image's channel count.
+            style: The convolutions' style.
+            stride: Level 4's stride in pixels: 16, or 8 with dilated convolutions.
+            region_padding: The padding of the last stage's strided layers, "SAME" or "VALID".
+        """
         super().__init__()
         first, second = scopes
 
         def residuals(
             stem: str, count: int, channels: int, rows: Rows, share: float, dilation: int = 1
         ) -> list[Layer]:
+            """Builds `count` residual blocks, in the scopes `<stem>_1`, `<stem>_2` and so on."""
             return [
                 ScaledResidual(
                     branches(f"{stem}_{n}", channels, rows, style, dilation=dilation),
@@ -90,11 +112,14 @@ class InceptionResNetV2(StagedBackbone):
 
 
 def _mixed_6a(stride: int) -> Rows:
+    """Returns the branches of Mixed_6a, the reduction module at the start of level 4's stage."""
     last = Step(384, 3, 3, "Conv2d_1a_3x3", stride)
     return [last], [Step(256), Step(256, 3, 3), last], [MaxPool(stride=stride)]
 
 
 def _mixed_7a(padding: str) -> Rows:
+    """Returns the branches of Mixed_7a, the reduction module at the start of the last stage."""
+
     def halving(channels: int) -> Step:
         return Step(channels, 3, 3, "Conv2d_1a_3x3", 2, padding)
 

@@ -1,4 +1,4 @@
-"""Inception v3 (Szegedy et al. 2016). Odd layer names are those of the published weights."""
+"""Inception v3 (Szegedy et al. 2016). Irregular layer names follow the published checkpoint."""
 
 from collections.abc import Sequence
 
@@ -19,10 +19,16 @@ _STEM: Rows = (
 
 
 def _halving(channels: int, name: str) -> Step:
+    """Returns a 3x3 convolution with a stride of 2, whose layer name ends in `name`."""
     return Step(channels, 3, 3, f"Conv2d_1a_{name}", 2, "VALID")
 
 
 def _mixed_5(pooled: int, names: tuple[str, str] = ("", "")) -> Rows:
+    """Returns the branches of the modules Mixed_5b to Mixed_5d.
+
+    `pooled` is the pooling branch's channel count. `names` overrides the names of the 5x5 branch's
+    two layers.
+    """
     return [
         [Step(64)],
         [Step(48, name=names[0]), Step(64, 5, 5, names[1])],
@@ -32,7 +38,10 @@ def _mixed_5(pooled: int, names: tuple[str, str] = ("", "")) -> Rows:
 
 
 def _mixed_6(hidden: int) -> Rows:
-    first, across, down = Step(hidden), Step(hidden, 1, 7), Step(hidden, 7, 1)
+    """Returns the branches of Mixed_6b to Mixed_6e, whose inner layers have `hidden` channels."""
+    first = Step(hidden)
+    across = Step(hidden, 1, 7)
+    down = Step(hidden, 7, 1)
     return [
         [Step(192)],
         [first, across, Step(192, 7, 1)],
@@ -47,7 +56,8 @@ _MIXED_7: Rows = [
     [Step(448), Step(384, 3, 3)],
     [average_pool, Step(192)],
 ]
-# The branches that end in a 1x3 and a 3x1 layer side by side, with those layers' letters.
+# By module and branch number, the branches that end in a 1x3 and a 3x1 layer side by side. The two
+# letters go into the names of those two layers.
 _FORKS = {"7b": {1: "bb", 2: "cd"}, "7c": {1: "bc", 2: "cd"}}
 _STAGES: Sequence[dict[str, Rows]] = (
     {
@@ -86,9 +96,8 @@ class InceptionV3(StagedBackbone):
         for stage in _STAGES:
             for name, rows in stage.items():
                 forks = _FORKS.get(name, {})
-                layers.append(
-                    mixed := _mixed(f"{scope}/Mixed_{name}", inputs, rows, forks, style, width)
-                )
+                mixed = _mixed(f"{scope}/Mixed_{name}", inputs, rows, forks, style, width)
+                layers.append(mixed)
                 inputs = mixed.channels
             self.add_stage(layers, inputs)
             layers = []
@@ -97,12 +106,14 @@ class InceptionV3(StagedBackbone):
 def _mixed(
     scope: str, inputs: int, rows: Rows, forks: dict[int, str], style: Style, width: Width
 ) -> Branches:
+    """Builds an Inception module, whose branches in `forks` end in parallel 1x3 and 3x1 layers."""
     mixed = branches(scope, inputs, rows, style, width)
     for number, letters in forks.items():
-        across, down = letters[0], letters[1]
-        own, channels = f"{scope}/Branch_{number}", width(384)
-        ends = Step(384, 1, 3, f"Conv2d_0{across}_1x3"), Step(384, 3, 1, f"Conv2d_0{down}_3x1")
-        prongs = [row(own, channels, [end], style, width)[0] for end in ends]
-        mixed.rows[number].append(Branches(own, prongs, 2 * channels))
+        branch_scope = f"{scope}/Branch_{number}"
+        channels = width(384)
+        across = Step(384, 1, 3, f"Conv2d_0{letters[0]}_1x3")
+        down = Step(384, 3, 1, f"Conv2d_0{letters[1]}_3x1")
+        parallel = [row(branch_scope, channels, [step], style, width)[0] for step in (across, down)]
+        mixed.rows[number].append(Branches(branch_scope, parallel, 2 * channels))
         mixed.channels += channels
     return mixed

@@ -1,4 +1,4 @@
-"""MobileDet (Xiong et al. 2021): one searched backbone for each kind of processor."""
+"""MobileDet (Xiong et al. 2021): backbones found by architecture search for four processors."""
 
 import collections
 from dataclasses import replace
@@ -12,9 +12,12 @@ DEFAULT_STYLE = Style.plain(replace(HE, l2=4e-5), Activation.RELU_6, NormStyle(0
 
 
 class _Unit(NamedTuple):
+    """The description of one bottleneck unit. IBN stands for inverted bottleneck."""
+
     kind: Literal["IBN", "IBNNoExpansion", "FusedConv", "TuckerConv"]
     outputs: int
-    # The hidden channels as a multiple of the inputs. Tucker's second layer has one of the outputs.
+    # The hidden channel count, as a multiple of the input's. A Tucker unit has a second ratio, for
+    # its second layer, which is a multiple of the output's channel count.
     ratios: tuple[float, ...]
     size: int = 3
     stride: int = 1
@@ -34,14 +37,17 @@ def _tucker(outputs: int, *ratios: float) -> _Unit:
 
 
 def _group(stride: int, first: _Unit, *others: _Unit) -> list[_Unit]:
+    """Returns a group of units, in which the first unit has the stride and no shortcut."""
     return [first._replace(stride=stride, has_shortcut=False), *others]
 
 
 class _Network(NamedTuple):
+    """The description of one MobileDet variant."""
+
     scope: str
-    stem: int
-    to_level_4: list[_Unit]
-    to_level_5: list[_Unit]
+    stem: int  # The stem's output channel count.
+    to_level_4: list[_Unit]  # The units from the stem to level 4.
+    to_level_5: list[_Unit]  # The units from level 4 to level 5.
 
 
 NETWORKS = {
@@ -108,26 +114,47 @@ NETWORKS = {
 def mobiledet(
     processor: str, scope: str, inputs: int, style: Style, multiplier: float
 ) -> BottleneckBackbone:
-    """Builds one of `NETWORKS`. The CPU's has hard swish, and squeeze-and-excitation throughout."""
-    network, is_gated = NETWORKS[processor], processor == "cpu"
-    style = replace(style, activation=Activation.HARD_SWISH if is_gated else Activation.RELU_6)
+    """Builds the MobileDet backbone for a processor.
+
+    The CPU variant uses hard swish, and squeeze-and-excitation in every unit. The others use ReLU6.
+
+    Args:
+        processor: A key of `NETWORKS`.
+        scope: The prefix of the variables' names.
+        inputs: The image's channel count.
+        style: The convolutions' style, whose activation is replaced.
+        multiplier: The width multiplier, which scales the channel counts.
+    """
+    network = NETWORKS[processor]
+    is_gated = processor == "cpu"
+    if is_gated:
+        style = replace(style, activation=Activation.HARD_SWISH)
+    else:
+        style = replace(style, activation=Activation.RELU_6)
     stem = block(f"{scope}/Conv", (inputs, _scaled(network.stem, multiplier)), 3, style, stride=2)
-    channels, units, counts = stem.channels, [], collections.Counter[str]()
+    channels = stem.channels
+    units = []
+    counts = collections.Counter[str]()
     for unit in network.to_level_4 + network.to_level_5:
-        own = f"{scope}/{_numbered(unit.kind, counts[unit.kind])}"
+        unit_scope = f"{scope}/{_numbered(unit.kind, counts[unit.kind])}"
         unit = unit._replace(outputs=_scaled(unit.outputs, multiplier))
-        layers = _layers(own, channels, unit, style, is_gated)
-        units.append(Bottleneck(own, layers, has_shortcut=unit.has_shortcut))
-        channels, counts[unit.kind] = unit.outputs, counts[unit.kind] + 1
-    return BottleneckBackbone(stem, units, [], (len(network.to_level_4) - 1, False))
+        layers = _layers(unit_scope, channels, unit, style, is_gated)
+        units.append(Bottleneck(unit_scope, layers, has_shortcut=unit.has_shortcut))
+        channels = unit.outputs
+        counts[unit.kind] += 1
+    return BottleneckBackbone(stem, units, top=[], tap=(len(network.to_level_4) - 1, False))
 
 
 def _layers(scope: str, inputs: int, unit: _Unit, style: Style, is_gated: bool) -> list[Layer]:
+    """Builds one unit's layers. With `is_gated`, they include squeeze-and-excitation."""
     names = (f"{scope}/{_numbered('Conv', index)}" for index in range(3))
     layers: list[Layer] = []
-    hidden = int(inputs * unit.ratios[0]) if unit.ratios else inputs
+    hidden = inputs
+    if unit.ratios:
+        hidden = int(inputs * unit.ratios[0])
     if unit.kind == "TuckerConv":
-        narrow, hidden = map(_scaled, (inputs, unit.outputs), unit.ratios)
+        narrow = _scaled(inputs, unit.ratios[0])
+        hidden = _scaled(unit.outputs, unit.ratios[1])
         layers.append(block(next(names), (inputs, narrow), 1, style))
         layers.append(block(next(names), (narrow, hidden), unit.size, style))
     elif unit.kind == "FusedConv":
@@ -139,15 +166,17 @@ def _layers(scope: str, inputs: int, unit: _Unit, style: Style, is_gated: bool) 
         layers.append(depthwise_block(depthwise, hidden, unit.size, style, unit.stride))
     if is_gated:
         channels = hidden, _scaled(hidden, 0.25)
-        own = f"{scope}/SqueezeExcite"
-        layers.append(SqueezeExcite(own, ("Conv", "Conv_1"), channels, style))
+        layers.append(SqueezeExcite(f"{scope}/SqueezeExcite", ("Conv", "Conv_1"), channels, style))
     return [*layers, block(next(names), (hidden, unit.outputs), 1, style, linear=True)]
 
 
 def _scaled(channels: int, multiplier: float) -> int:
-    """To the nearest multiple of 8."""
+    """Multiplies a channel count, and rounds the result to the nearest positive multiple of 8."""
     return max(int(channels * multiplier / 8 + 0.5), 1) * 8
 
 
 def _numbered(name: str, index: int) -> str:
-    return f"{name}_{index}" if index else name
+    """Returns the scope name that TF1 gives a repeated layer: "Conv", "Conv_1", "Conv_2"..."""
+    if index == 0:
+        return name
+    return f"{name}_{index}"

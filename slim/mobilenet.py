@@ -16,22 +16,29 @@ DEFAULT_STYLE = Style.plain(
 
 
 class MobileNetV1(StagedBackbone):
-    """A stack of depthwise separable convolutions."""
+    """The MobileNet v1 backbone, a stack of depthwise separable convolutions.
+
+    `last_stage` gives the output channel counts of the last stage's two convolutions, before
+    `width` scales them.
+    """
 
     def __init__(
         self, scope: str, inputs: int, style: Style, width: Width, last_stage: tuple[int, int]
     ) -> None:
         super().__init__()
         blocks = [block(f"{scope}/Conv2d_0", (inputs, width(32)), 3, style, stride=2)]
-        channels, index = width(32), 1
+        channels = width(32)
+        index = 1
         for stage in [(64,), (128, 128), (256, 256), (512,) * 6, last_stage]:
             for outputs in map(width, stage):
                 name = f"{scope}/Conv2d_{index}"
+                stride = 1 if blocks else 2  # A stage's first layer halves the feature map.
                 blocks += [
-                    depthwise_block(f"{name}_depthwise", channels, 3, style, 1 if blocks else 2),
+                    depthwise_block(f"{name}_depthwise", channels, 3, style, stride),
                     block(f"{name}_pointwise", (channels, outputs), 1, style),
                 ]
-                channels, index = outputs, index + 1
+                channels = outputs
+                index += 1
             self.add_stage(blocks, channels)
             blocks = []
 
@@ -39,17 +46,23 @@ class MobileNetV1(StagedBackbone):
 def _inverted_residual(
     scope: str, channels: tuple[int, int], expansion: int, stride: int, style: Style
 ) -> Bottleneck:
-    """MobileNet v2's unit: expand, filter depthwise, project."""
+    """Builds MobileNet v2's unit: a 1x1 expansion, a depthwise 3x3 and a linear 1x1 projection."""
     inputs, outputs = channels
     hidden = inputs * expansion
-    layers = [block(f"{scope}/expand", (inputs, hidden), 1, style)] if expansion > 1 else []
+    layers = []
+    if expansion > 1:
+        layers.append(block(f"{scope}/expand", (inputs, hidden), 1, style))
     layers.append(depthwise_block(f"{scope}/depthwise", hidden, 3, style, stride))
     layers.append(block(f"{scope}/project", (hidden, outputs), 1, style, linear=True))
     return Bottleneck(scope, layers, has_shortcut=stride == 1 and inputs == outputs)
 
 
 class Level4(enum.Enum):
-    """Where MobileNet v2's level 4 is taken: at the input of a unit, or after its expansion."""
+    """The place in MobileNet v2 from which the level 4 feature map is taken.
+
+    Each value is a unit's index, and whether the map is the output of that unit's expansion layer,
+    and not the unit's input.
+    """
 
     EARLY = (10, False)
     LATE = (13, False)
@@ -57,7 +70,7 @@ class Level4(enum.Enum):
 
 
 class MobileNetV2(Backbone):
-    """A stack of inverted residuals."""
+    """The MobileNet v2 backbone, a stack of inverted residual units."""
 
     # Each group's output channels, number of units and first stride.
     _GROUPS = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
@@ -72,32 +85,63 @@ class MobileNetV2(Backbone):
         level_4: Level4,
         unraised_width: Width | None = None,
     ) -> None:
-        """Given the widths without their minimum, a unit that this widened has no shortcut."""
+        """Builds the network.
+
+        Args:
+            scope: The prefix of the variables' names.
+            inputs: The image's channel count.
+            style: The convolutions' style.
+            width: Scales the channel counts.
+            top_channels: The channel count of the final 1x1 convolution, which gives level 5.
+            level_4: Where level 4 is taken.
+            unraised_width: The same as `width`, but without the configured minimum channel count.
+                If given, a unit whose output was raised to that minimum has no shortcut.
+        """
         super().__init__()
+        # Where levels 1 to 4 are taken, in the form of `Level4`'s values.
         self._taps = ((1, False), (3, False), (6, False), level_4.value)
         self.stem = block(f"{scope}/Conv", (inputs, width(32)), 3, style, stride=2)
         self.units: list[Bottleneck] = []
-        channels, widths = self.stem.channels, []
+        channels = self.stem.channels
+        input_channels = []
         for outputs, count, first_stride in self._GROUPS:
             for stride in [first_stride] + [1] * (count - 1):
                 index = len(self.units)
-                name = f"{scope}/expanded_conv" + (f"_{index}" if index else "")
+                if index == 0:
+                    name = f"{scope}/expanded_conv"
+                    expansion = 1
+                else:
+                    name = f"{scope}/expanded_conv_{index}"
+                    expansion = 6
                 unit = _inverted_residual(
-                    name, (channels, width(outputs)), 6 if index else 1, stride, style
+                    name, (channels, width(outputs)), expansion, stride, style
                 )
-                unit.has_shortcut &= width(outputs) == (unraised_width or width)(outputs)
+                if unraised_width is not None and width(outputs) != unraised_width(outputs):
+                    unit.has_shortcut = False
                 self.units.append(unit)
-                widths.append((channels, 6 * channels))
+                input_channels.append(channels)
                 channels = width(outputs)
         self.top = block(f"{scope}/Conv_1", (channels, top_channels), 1, style)
-        tapped = [widths[index][expanded] for index, expanded in self._taps]
+        tapped = []
+        for index, is_expanded in self._taps:
+            if is_expanded:
+                tapped.append(6 * input_channels[index])
+            else:
+                tapped.append(input_channels[index])
         self.channels = dict(enumerate([*tapped, top_channels], start=1))
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
-        x, inputs = self.stem(images, mode), []
+        x = self.stem(images, mode)
+        inputs = []
+        expansions = []
         for unit in self.units:
-            y, expanded = unit.with_expanded(x, mode)
-            inputs.append((x, expanded))
-            x = y
-        tapped = [inputs[index][expanded] for index, expanded in self._taps]
+            inputs.append(x)
+            x, expanded = unit.with_expanded(x, mode)
+            expansions.append(expanded)
+        tapped = []
+        for index, is_expanded in self._taps:
+            if is_expanded:
+                tapped.append(expansions[index])
+            else:
+                tapped.append(inputs[index])
         return dict(enumerate([*tapped, self.top(x, mode)], start=1))

@@ -15,7 +15,7 @@ _SCOPE = "mobilenetv3_large"
 
 
 class _Unit(NamedTuple):
-    """One row of the paper's table."""
+    """The kernel size and channel counts of one inverted residual unit, from the paper's table."""
 
     size: int
     hidden: int
@@ -36,25 +36,31 @@ _FIRST_HARD_SWISH_GROUP = 3
 
 
 def _bottleneck(scope: str, inputs: int, unit: _Unit, stride: int, style: Style) -> Bottleneck:
-    """Expands, filters depthwise, weighs the channels by their means, and projects."""
+    """Builds a unit: expansion, depthwise convolution, squeeze-and-excitation and projection.
+
+    The expansion is left out if it would not change the channel count, and squeeze-and-excitation
+    if `unit.squeezed` is 0.
+    """
     hidden = unit.hidden
     layers: list[Layer] = []
     if hidden != inputs:
         layers.append(block(f"{scope}/expand", (inputs, hidden), 1, style))
     layers.append(depthwise_block(f"{scope}/depthwise", hidden, unit.size, style, stride))
     if unit.squeezed:
-        relu, channels = replace(style, activation=Activation.RELU), (hidden, unit.squeezed)
+        relu = replace(style, activation=Activation.RELU)
+        channels = (hidden, unit.squeezed)
         layers.append(SqueezeExcite(scope, ("squeeze", "excite"), channels, relu, 1 / 6))
     layers.append(block(f"{scope}/project", (hidden, unit.outputs), 1, style, linear=True))
     return Bottleneck(scope, layers, has_shortcut=stride == 1 and inputs == unit.outputs)
 
 
 class MobileNetV3(StagedBackbone):
-    """A stack of gated inverted residuals."""
+    """The MobileNet v3 Large backbone: inverted residuals, some with squeeze-and-excitation."""
 
     def __init__(self, prefix: str, inputs: int, style: Style, width: Width) -> None:
         super().__init__()
-        scope, channels = f"{prefix}/{_SCOPE}", width(16)
+        scope = f"{prefix}/{_SCOPE}"
+        channels = width(16)
         relu = replace(style, explicit_padding=True, activation=Activation.RELU)
         hard_swish = replace(relu, activation=Activation.HARD_SWISH)
         layers: list[Layer] = [block(f"{scope}/stem", (inputs, channels), 3, hard_swish, stride=2)]
@@ -62,6 +68,9 @@ class MobileNetV3(StagedBackbone):
             if stride > 1:
                 self.add_stage(layers, channels)
                 layers = []
+            group_style = relu
+            if group >= _FIRST_HARD_SWISH_GROUP:
+                group_style = hard_swish
             for index, full in enumerate(units):
                 unit = full._replace(hidden=width(full.hidden), outputs=width(full.outputs))
                 layers.append(
@@ -70,17 +79,20 @@ class MobileNetV3(StagedBackbone):
                         channels,
                         unit,
                         stride=1 if index else stride,
-                        style=hard_swish if group >= _FIRST_HARD_SWISH_GROUP else relu,
+                        style=group_style,
                     )
                 )
                 channels = unit.outputs
         self.add_stage(layers, channels)
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
-        return standardized(images) if images.shape[-1] == 3 else images
+        if images.shape[-1] == 3:
+            return standardized(images)
+        return images
 
 
 def _from_timm(weights: Weights) -> Weights | None:
+    """Converts timm's weights to this network's variables, or returns None for another network."""
     last = weights.get("blocks.5.2.se.conv_reduce.weight")
     if last is None or last.shape[:2] != (240, 960):
         return None
@@ -102,9 +114,8 @@ def _from_timm(weights: Weights) -> Weights | None:
         r"^": f"{_SCOPE}.",
     }
     unused = ("blocks.6.", "conv_head.", "classifier.")
-    return as_variables(
-        renamed({k: v for k, v in weights.items() if not k.startswith(unused)}, names)
-    )
+    used = {key: value for key, value in weights.items() if not key.startswith(unused)}
+    return as_variables(renamed(used, names))
 
 
 LARGE = BackboneSpec(

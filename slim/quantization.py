@@ -1,17 +1,17 @@
-"""Quantization-aware training (Jacob et al. 2018): the ranges of tensors, and rounding to 8 bits.
+"""Quantization-aware training (Jacob et al. 2018), by fake quantization to 8 bits.
 
-Layers name the tensors that an integer runtime stores, through `Mode.quantized`. What is done with
-one depends on the mode:
+Layers call `Mode.quantized` on each tensor that an integer runtime stores in 8 bits. What happens
+to that tensor depends on `Mode.training` and on `Mode.rounds`, which turns fake quantization on:
 
-| | Activations | Kernels, with batch norm folded in |
+| Mode | Activations | Kernels, with batch norm folded in |
 |---|---|---|
-| Training | The range is averaged. | Unchanged |
-| Training that `rounds` | Averaged, and rounded | The range is kept, and they are rounded. |
-| Inference | Unchanged | Rounded, if training has done so |
-| Inference that `rounds` | Rounded | Rounded |
+| Training | Unchanged. The range's moving average is updated. | Unchanged |
+| Training, `rounds` | Quantized. The average is updated. | Quantized. The range is stored. |
+| Inference | Unchanged | Quantized, if they were in training |
+| Inference, `rounds` | Quantized | Quantized |
 
-Plain inference leaves activations alone so that it stays continuous: one tie in rounding would set
-two runtimes' results apart.
+Plain inference does not quantize activations, so that its output stays continuous. Otherwise a
+single rounding tie could make two runtimes' results differ.
 """
 
 import collections
@@ -26,51 +26,72 @@ _DECAY = 0.999
 
 
 class Range(tf.Module):
-    """The values that a tensor's 8 bits cover. Both ends are 0 until it is measured."""
+    """The quantization range of one tensor. `min` and `max` are both 0 until it is measured."""
 
     def __init__(self, layer_scope: str, kind: str, use: int) -> None:
-        """`use` counts the earlier uses of a layer that several feature maps share."""
+        """Creates the range's two variables.
+
+        Args:
+            layer_scope: The scope of the layer that the tensor belongs to.
+            kind: Which of the layer's tensors this is, such as `WEIGHTS`.
+            use: The number of earlier calls of the layer, if several feature maps share it.
+        """
         super().__init__()
-        self.layer_scope, self.kind, self.use = layer_scope, kind, use
+        self.layer_scope = layer_scope
+        self.kind = kind
+        self.use = use
         self.scope = f"{layer_scope}/{kind}_{use}"
-        self.min, self.max = (
-            tf.Variable(
+
+        def variable(name: str) -> tf.Variable:
+            return tf.Variable(
                 0.0,
-                name=f"{self.scope}/{end}",
+                name=f"{self.scope}/{name}",
                 trainable=False,
                 synchronization=tf.VariableSynchronization.ON_READ,
                 aggregation=tf.VariableAggregation.MEAN,
             )
-            for end in ("min", "max")
-        )
+
+        self.min = variable("min")
+        self.max = variable("max")
 
     @property
     def is_known(self) -> tf.Tensor:
+        """Whether the range has been measured, as a bool scalar."""
         return self.max > self.min
 
     def activations(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        ends = self.min, self.max
+        """Returns activations, fake-quantized if `mode.rounds`. Training also updates the range."""
+        bounds = self.min, self.max
         if mode.training:
-            old = tf.where(self.is_known, mode.averaging_shares(_DECAY)[0], 0.0)
+            decay = tf.where(self.is_known, mode.averaging_shares(_DECAY)[0], 0.0)
             low, high = _extremes(x)
-            ends = self._set(old * self.min + (1 - old) * low, old * self.max + (1 - old) * high)
+            new_min = decay * self.min + (1 - decay) * low
+            new_max = decay * self.max + (1 - decay) * high
+            bounds = self._set(new_min, new_max)
         if not mode.rounds:
             return x
-        rounded = tf.quantization.fake_quant_with_min_max_vars(tf.cast(x, tf.float32), *ends)
-        return tf.cast(rounded, x.dtype)
+        quantized = tf.quantization.fake_quant_with_min_max_vars(tf.cast(x, tf.float32), *bounds)
+        return tf.cast(quantized, x.dtype)
 
     def kernel(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Returns a kernel, fake-quantized if `mode.rounds`, or in inference if its range is known.
+
+        Training with `mode.rounds` also stores the kernel's current range.
+        """
         if mode.training and not mode.rounds:
             return x
-        ends = _extremes(x)
+        bounds = _extremes(x)
         if mode.training:
-            self._set(*ends)
+            self._set(*bounds)
         else:
-            ends = tf.unstack(tf.where(self.is_known, [self.min, self.max], ends))
-        rounded = tf.quantization.fake_quant_with_min_max_vars(x, *ends, narrow_range=True)
-        return rounded if mode.rounds else tf.where(self.is_known, rounded, x)
+            bounds = tf.unstack(tf.where(self.is_known, [self.min, self.max], bounds))
+        quantized = tf.quantization.fake_quant_with_min_max_vars(x, *bounds, narrow_range=True)
+        if mode.rounds:
+            return quantized
+        return tf.where(self.is_known, quantized, x)
 
     def forget(self) -> None:
+        """Resets the range to unmeasured."""
         self._set(0.0, 0.0)
 
     def _set(self, low: tf.Tensor, high: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -80,10 +101,10 @@ class Range(tf.Module):
 
 
 class Quantizer(tf.Module):
-    """The ranges of all of a network's tensors."""
+    """Holds the quantization ranges of all of a network's tensors."""
 
     def __init__(self, run_network: Callable[[Mode], object]) -> None:
-        """`run_network` is called once, to find those tensors."""
+        """Calls `run_network` once, and creates a `Range` for each tensor that its layers mark."""
         super().__init__()
         self.ranges: list[Range] = []
         uses: collections.Counter[tuple[str, str]] = collections.Counter()
@@ -96,31 +117,35 @@ class Quantizer(tf.Module):
         run_network(dataclasses.replace(INFERENCE, quantizer=add))
 
     def is_measured(self) -> bool:
-        """Whether every activation has a range, as after any training."""
+        """Returns whether every activation has a measured range, as it has after any training."""
         return all(each.is_known for each in self.ranges if each.kind != WEIGHTS)
 
     def has_rounded(self) -> bool:
-        """Whether the last training was with rounding."""
+        """Returns whether the most recent training used fake quantization."""
         return self.is_measured() and any(x.is_known for x in self.ranges if x.kind == WEIGHTS)
 
     def for_one_pass(self, mode: Mode) -> Mode:
-        """Returns the mode to run the network with, once."""
+        """Returns a copy of `mode` that applies the ranges, valid for a single forward pass."""
         waiting = collections.defaultdict(list)
         for each in self.ranges:
             waiting[each.layer_scope, each.kind].append(each)
             if each.kind == WEIGHTS and mode.training and not mode.rounds:
-                each.forget()  # It may have come with the fine-tune checkpoint.
+                each.forget()  # The fine-tune checkpoint may have brought a kernel's range.
 
         def quantize(x: tf.Tensor, scope: str, kind: str, mode: Mode) -> tf.Tensor:
-            own = waiting[scope, kind].pop(0)
-            return own.kernel(x, mode) if kind == WEIGHTS else own.activations(x, mode)
+            tensor_range = waiting[scope, kind].pop(0)
+            if kind == WEIGHTS:
+                return tensor_range.kernel(x, mode)
+            return tensor_range.activations(x, mode)
 
         return dataclasses.replace(mode, quantizer=quantize)
 
 
 def _extremes(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A range holds 0, and is never empty, even for a layer that is dead."""
-    low, high = (
-        tf.cast(f(tf.stop_gradient(x)), tf.float32) for f in (tf.reduce_min, tf.reduce_max)
-    )
+    """Returns a tensor's minimum and maximum as float32, widened to include 0.
+
+    The range is never empty, even for a dead layer whose values are all 0.
+    """
+    low = tf.cast(tf.reduce_min(tf.stop_gradient(x)), tf.float32)
+    high = tf.cast(tf.reduce_max(tf.stop_gradient(x)), tf.float32)
     return tf.minimum(low, 0.0), tf.maximum(high, 1e-4)

@@ -1,6 +1,6 @@
-"""MobileNet v3 (Howard et al. 2019) and MobileNet EdgeTPU, as upstream's SSDs have them.
+"""MobileNet v3 (Howard et al. 2019) and MobileNet EdgeTPU, as upstream's SSD models use them.
 
-v3's last stage is half as wide as the classifier's.
+The last stage of MobileNet v3 has half as many channels here as in the image classifier.
 """
 
 from dataclasses import replace
@@ -10,26 +10,33 @@ from slim.bottleneck import Bottleneck, BottleneckBackbone, SqueezeExcite
 from slim.layers import Layer, block, depthwise_block
 from slim.style import Activation, Style, Width, rounded_width
 
-_GATE_SLOPE = 0.16667  # Not quite a sixth, and the published weights' results show it.
+# The hard sigmoid's slope. An exact 1/6 would measurably change the published weights' results.
+_GATE_SLOPE = 0.16667
 
 
 class _Unit(NamedTuple):
+    """The description of one inverted residual unit."""
+
     outputs: int
     expansion: float
     size: int = 3
     stride: int = 1
-    is_gated: bool = False  # With squeeze-and-excitation.
-    is_fused: bool = False  # One full convolution expands and filters.
+    is_gated: bool = False  # Whether the unit has squeeze-and-excitation.
+    is_fused: bool = False  # One full convolution replaces the expansion and the depthwise one.
     may_have_shortcut: bool = True
 
 
 class _Network(NamedTuple):
+    """The description of one network."""
+
     scope: str
-    stem: int
+    stem: int  # The stem's output channel count.
     units: list[_Unit]
-    first_hard_swish: int | None  # The unit. The stem and the top have it too, if any does.
-    level_4: int  # The unit whose expansion gives it.
-    top: int | None
+    # The index of the first unit with hard swish, which the stem and the top then use too. With
+    # None, every layer uses ReLU.
+    first_hard_swish: int | None
+    level_4: int  # The index of the unit whose expansion layer outputs level 4.
+    top: int | None  # The channel count of the final 1x1 convolution, if there is one.
 
 
 def _gated(outputs: int, expansion: float, size: int = 5, stride: int = 1) -> _Unit:
@@ -91,33 +98,52 @@ NETWORKS = {
 def searched_mobilenet(
     name: str, scope: str, inputs: int, style: Style, width: Width
 ) -> BottleneckBackbone:
-    """Builds one of `NETWORKS`."""
-    network, relu = NETWORKS[name], replace(style, activation=Activation.RELU)
-    late = replace(style, activation=Activation.HARD_SWISH) if network.first_hard_swish else relu
-    stem = block(f"{scope}/Conv", (inputs, width(network.stem)), 3, late, stride=2)
-    channels, units = stem.channels, []
+    """Builds the backbone `NETWORKS[name]`, for images with `inputs` channels."""
+    network = NETWORKS[name]
+    relu = replace(style, activation=Activation.RELU)
+    main_style = relu  # The style of the stem, the later units and the top.
+    if network.first_hard_swish:
+        main_style = replace(style, activation=Activation.HARD_SWISH)
+    stem = block(f"{scope}/Conv", (inputs, width(network.stem)), 3, main_style, stride=2)
+    channels = stem.channels
+    units = []
     for index, unit in enumerate(network.units):
-        own = f"{scope}/expanded_conv" + (f"_{index}" if index else "")
-        unit_style = late if index >= (network.first_hard_swish or 0) else relu
-        units.append(_bottleneck(own, (channels, width(unit.outputs)), unit, unit_style))
+        unit_scope = f"{scope}/expanded_conv"
+        if index:
+            unit_scope += f"_{index}"
+        unit_style = main_style
+        if index < (network.first_hard_swish or 0):
+            unit_style = relu
+        units.append(_bottleneck(unit_scope, (channels, width(unit.outputs)), unit, unit_style))
         channels = width(unit.outputs)
-    top = [block(f"{scope}/Conv_1", (channels, width(network.top)), 1, late)] if network.top else []
-    return BottleneckBackbone(stem, units, top, (network.level_4, True))
+    top = []
+    if network.top:
+        top.append(block(f"{scope}/Conv_1", (channels, width(network.top)), 1, main_style))
+    return BottleneckBackbone(stem, units, top, tap=(network.level_4, True))
 
 
 def _bottleneck(scope: str, channels: tuple[int, int], unit: _Unit, style: Style) -> Bottleneck:
+    """Builds one unit from its description. `channels` are the input and output channel counts."""
     inputs, outputs = channels
     hidden = max(rounded_width(unit.expansion, 8)(inputs), inputs)
     layers: list[Layer] = []
     if hidden > inputs:
-        size, stride = (unit.size, unit.stride) if unit.is_fused else (1, 1)
+        if unit.is_fused:
+            size = unit.size
+            stride = unit.stride
+        else:
+            size = 1
+            stride = 1
         layers.append(block(f"{scope}/expand", (inputs, hidden), size, style, stride=stride))
     if not unit.is_fused:
         layers.append(depthwise_block(f"{scope}/depthwise", hidden, unit.size, style, unit.stride))
     if unit.is_gated:
-        own, ends = f"{scope}/squeeze_excite", (hidden, rounded_width(0.25, 8)(hidden))
+        gate_scope = f"{scope}/squeeze_excite"
+        gate_channels = (hidden, rounded_width(0.25, 8)(hidden))
         relu = replace(style, activation=Activation.RELU)
-        layers.append(SqueezeExcite(own, ("Conv", "Conv_1"), ends, relu, _GATE_SLOPE))
+        layers.append(
+            SqueezeExcite(gate_scope, ("Conv", "Conv_1"), gate_channels, relu, _GATE_SLOPE)
+        )
     layers.append(block(f"{scope}/project", (hidden, outputs), 1, style, linear=True))
     has_shortcut = unit.may_have_shortcut and unit.stride == 1 and inputs == outputs
     return Bottleneck(scope, layers, has_shortcut=has_shortcut)

@@ -1,4 +1,4 @@
-"""The settings that a group of layers shares: initializers, penalties, batch norm, activation."""
+"""The settings that layers share: initializers, regularizers, batch norm and activation."""
 
 import enum
 import math
@@ -19,10 +19,13 @@ _TRUNCATED_STDDEV = 0.87962566
 
 
 def normal(stddev: float, mean: float = 0.0) -> Initializer:
+    """Returns an initializer that draws from a normal distribution."""
     return lambda rng, shape: rng.normal(mean, stddev, shape)
 
 
 def truncated_normal(stddev: float, mean: float = 0.0) -> Initializer:
+    """Returns a normal initializer that redraws any value beyond two standard deviations."""
+
     def draw(rng: np.random.Generator, shape: Shape) -> NDArray[np.floating[Any]]:
         values = rng.standard_normal(math.prod(shape), np.float32)
         outliers = np.flatnonzero(np.abs(values) > 2)
@@ -35,7 +38,13 @@ def truncated_normal(stddev: float, mean: float = 0.0) -> Initializer:
 
 
 def variance_scaling(factor: float, fan: Fan, *, uniform: bool) -> Initializer:
-    """Values with a variance of `factor` over the fan, for a kernel of shape [..., in, out]."""
+    """Returns an initializer whose variance is `factor` divided by the kernel's fan.
+
+    Args:
+        factor: 2 with the fan-in is He initialization, and 1 with the average fan is Glorot's.
+        fan: Whether to use the fan-in, the fan-out or their average. Kernels are [..., in, out].
+        uniform: Whether to draw from a uniform distribution, and not a truncated normal.
+    """
 
     def draw(rng: np.random.Generator, shape: Shape) -> NDArray[np.floating[Any]]:
         channels = {"in": shape[-2], "out": shape[-1], "average": (shape[-2] + shape[-1]) / 2}[fan]
@@ -49,7 +58,7 @@ def variance_scaling(factor: float, fan: Fan, *, uniform: bool) -> Initializer:
 
 @dataclass(frozen=True)
 class KernelStyle:
-    """How a kernel starts, and its penalty: `l1 * sum(|w|) + l2 * sum(w^2) / 2`."""
+    """A kernel's initializer and its regularization, `l1 * sum(|w|) + l2 * sum(w^2) / 2`."""
 
     initializer: Initializer
     l1: float = 0.0
@@ -59,28 +68,35 @@ class KernelStyle:
 GLOROT = KernelStyle(variance_scaling(1.0, "average", uniform=True))
 HE = KernelStyle(variance_scaling(2.0, "in", uniform=False))
 
-# Maps a layer's channel count in the full-size network to its count in this one.
+# Applies a width multiplier: maps a layer's channel count in the full-size network to the count in
+# the scaled network.
 Width = Callable[[int], int]
 
 
 def scaled_width(multiplier: float, minimum: int) -> Width:
+    """Returns a `Width` that multiplies channel counts and rounds down, to at least `minimum`."""
     return lambda channels: max(int(channels * multiplier), minimum)
 
 
 def rounded_width(multiplier: float, minimum: int) -> Width:
-    """As `scaled_width`, to the nearest multiple of 8 that loses no more than a tenth."""
+    """Returns a `Width` that multiplies channel counts and rounds to the nearest multiple of 8.
+
+    The result is at least `minimum`, and is rounded up if rounding down would lose more than 10%.
+    """
 
     def width(channels: int) -> int:
         exact = channels * multiplier
         nearest = max(int(exact + 4) // 8 * 8, minimum)
-        return nearest + 8 if nearest < 0.9 * exact else nearest
+        if nearest < 0.9 * exact:
+            return nearest + 8
+        return nearest
 
     return width
 
 
 @dataclass(frozen=True)
 class NormStyle:
-    """Batch norm's settings."""
+    """The settings of a batch norm layer."""
 
     decay: float = 0.999
     epsilon: float = 0.001
@@ -115,24 +131,29 @@ class Activation(enum.Enum):
 
 @dataclass(frozen=True)
 class Style:
-    """How a group of convolutions is initialized, penalized, normalized and activated."""
+    """The initializers, regularizers, batch norm and activation of a group of convolutions."""
 
     kernel: KernelStyle
     depthwise: KernelStyle
     pointwise: KernelStyle  # The second half of a separable convolution.
     activation: Activation
     norm: NormStyle | None
-    force_bias: bool = False
+    force_bias: bool = False  # Add a bias even where batch norm has its own offset.
     bias_l2: float = 0.0
-    explicit_padding: bool = False  # Pad alike at every input size, unlike "SAME".
+    explicit_padding: bool = False  # Use the same padding at every input size, unlike "SAME".
 
     @classmethod
     def plain(cls, kernel: KernelStyle, activation: Activation, norm: NormStyle | None) -> "Style":
+        """Returns a style that uses one `KernelStyle` for full, depthwise and pointwise kernels."""
         return cls(kernel, kernel, kernel, activation, norm)
 
     def frozen_if(self, frozen: bool) -> "Style":
-        return replace(self, norm=replace(self.norm, frozen=True)) if frozen and self.norm else self
+        """Returns this style, with its batch norm frozen if `frozen` is true."""
+        if frozen and self.norm:
+            return replace(self, norm=replace(self.norm, frozen=True))
+        return self
 
     @property
     def has_bias(self) -> bool:
+        """Whether convolutions get a bias: if it is forced, or if no batch norm adds an offset."""
         return self.force_bias or self.norm is None or not self.norm.center

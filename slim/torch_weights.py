@@ -1,4 +1,4 @@
-"""PyTorch's weights under the names, and in the axis order, of these layers' variables."""
+"""Converts PyTorch weights to the names and axis order of this package's variables."""
 
 import re
 from collections.abc import Mapping
@@ -10,21 +10,23 @@ _NO_WEIGHTS = re.compile(r"\.(num_batches_tracked|position_ids)$")
 
 
 def renamed(weights: Weights, patterns: Mapping[str, str]) -> Weights:
-    """Applies each substitution in turn to every key."""
+    """Renames weights by applying each regular expression substitution, in order, to each key."""
     for pattern, replacement in patterns.items():
         weights = {re.sub(pattern, replacement, key): value for key, value in weights.items()}
     return weights
 
 
 def under(weights: Weights, prefix: str) -> Weights:
-    """Returns the weights whose keys start with `prefix`, less that."""
+    """Returns the weights whose keys start with `prefix`, with the prefix removed from the keys."""
     return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
 
 
 def as_variables(weights: Weights) -> Weights:
-    """Turns "a.b.weight" into "a/b/kernel", "a/b/gamma" and so on, by the kind of its layer.
+    """Converts PyTorch's keys and axis order to those of this package's variables.
 
-    An embedding looks like a dense layer, so rename its key to end in ".embeddings" first.
+    The key "a.b.weight" becomes "a/b/kernel", "a/b/depthwise_kernel" or "a/b/gamma", depending on
+    the weight's shape. An embedding has the shape of a dense layer, so rename its key to end in
+    ".embeddings" first.
     """
     variables = {}
     for key, value in weights.items():
@@ -34,9 +36,11 @@ def as_variables(weights: Weights) -> Weights:
         is_norm = f"{layer}.weight" in weights and weights[f"{layer}.weight"].ndim == 1
         if is_norm:
             leaf = ({"weight": "gamma", "bias": "beta"} | _STATISTICS).get(leaf, leaf)
-        elif leaf == "weight" and value.ndim == 4 and value.shape[1] == 1 < value.shape[2]:
-            leaf, value = "depthwise_kernel", value.transpose(2, 3, 0, 1)
+        elif leaf == "weight" and value.ndim == 4 and value.shape[1] == 1 and value.shape[2] > 1:
+            leaf = "depthwise_kernel"
+            value = value.transpose(2, 3, 0, 1)
         elif leaf == "weight":  # PyTorch's order is outputs, inputs, height, width.
-            leaf, value = "kernel", value.transpose(*range(2, value.ndim), 1, 0)
+            leaf = "kernel"
+            value = value.transpose(*range(2, value.ndim), 1, 0)
         variables[f"{layer.replace('.', '/')}/{leaf}"] = value
     return variables

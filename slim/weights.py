@@ -1,4 +1,4 @@
-"""Finds a network's layers, and draws and penalizes their kernels."""
+"""Finds a network's layers and variables, and initializes and regularizes its kernels."""
 
 import collections
 import zlib
@@ -14,9 +14,9 @@ _Found = TypeVar("_Found")
 
 
 def layers_of(root: object, *kinds: type[_Found]) -> list[_Found]:
-    """Returns each object of some kinds once, in the order in which attributes were assigned.
+    """Returns every instance of `kinds` within `root`, once each, in attribute assignment order.
 
-    It looks into modules, lists, tuples and dicts, but not into what it has found.
+    The search descends into modules, lists, tuples and dicts, but not into a matching instance.
     """
     found: dict[int, _Found] = {}
 
@@ -32,17 +32,21 @@ def layers_of(root: object, *kinds: type[_Found]) -> list[_Found]:
 
 
 def weighted_layers(root: object) -> list[tf.Module]:
-    """Returns the modules that hold variables of their own, each ahead of those within it."""
+    """Returns the modules within `root` that directly hold variables, parents before children."""
     found: dict[int, tf.Module] = {}
     for module in layers_of(root, tf.Module):
-        own = [module] if own_variables(module) else []
-        within = weighted_layers([child for _, child in _children(module)])
-        found |= {id(layer): layer for layer in own + within}
+        if own_variables(module):
+            found[id(module)] = module
+        for layer in weighted_layers([child for _, child in _children(module)]):
+            found[id(layer)] = layer
     return list(found.values())
 
 
 def own_variables(module: tf.Module) -> dict[str, tf.Variable]:
-    """Returns a module's variables by attribute, less its submodules'. `x[0]` is named "x_0"."""
+    """Returns a module's variables by attribute name, without those of its submodules.
+
+    A variable in a list or dict is named with its index or key: `x[0]` becomes "x_0".
+    """
 
     def walk(name: str, value: object) -> Iterator[tuple[str, tf.Variable]]:
         if isinstance(value, tf.Variable):
@@ -55,11 +59,14 @@ def own_variables(module: tf.Module) -> dict[str, tf.Variable]:
 
 
 def _children(value: object) -> Iterable[tuple[Any, object]]:
-    if isinstance(value, tf.Module):  # TensorFlow keeps its own books under "_self_".
+    """Returns the (key, child) pairs of a module, mapping, list or tuple, and else no pairs."""
+    if isinstance(value, tf.Module):  # TensorFlow's internal attributes start with "_self_".
         return [item for item in vars(value).items() if not item[0].startswith("_self_")]
     if isinstance(value, Mapping):
         return value.items()
-    return enumerate(value) if isinstance(value, list | tuple) else ()
+    if isinstance(value, list | tuple):
+        return enumerate(value)
+    return ()
 
 
 def kernels_of(module: tf.Module) -> list[Kernel]:
@@ -67,18 +74,18 @@ def kernels_of(module: tf.Module) -> list[Kernel]:
 
 
 def initialize(module: tf.Module, seed: int | None) -> None:
-    """Draws every kernel. Each depends on the seed and its own name only."""
+    """Initializes every kernel at random, from nothing but the seed and the kernel's name."""
     entropy = np.random.SeedSequence(seed).entropy
     for kernel in kernels_of(module):
-        name = zlib.crc32(kernel.variable.name.encode())
-        rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[name]))
+        name_hash = zlib.crc32(kernel.variable.name.encode())
+        rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[name_hash]))
         values = kernel.style.initializer(rng, tuple(kernel.variable.shape))
         kernel.variable.assign(values.astype(np.float32))
 
 
 def penalties(module: tf.Module) -> list[tf.Tensor]:
-    """Returns the regularization terms, as scalars."""
-    norms = collections.defaultdict(list)  # By their factor, which keeps the graph small.
+    """Returns the L1 and L2 regularization losses of a module's kernels and biases, as scalars."""
+    norms = collections.defaultdict(list)  # Grouped by factor, which keeps the graph small.
     for kernel in kernels_of(module):
         if kernel.style.l2:
             norms[kernel.style.l2].append(tf.nn.l2_loss(kernel.variable))
