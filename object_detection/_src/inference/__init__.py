@@ -1,1 +1,1 @@
-"""Images and videos in, detections and drawings out, without TensorFlow."""
+"""Reads images and videos, runs exported models and draws detections, without TensorFlow."""

@@ -1,35 +1,41 @@
-"""Chooses the thresholds that a model has where the user names none."""
+"""Chooses a model's default score thresholds, which apply when the user gives none."""
 
 from object_detection._src.config.card import ModelCard
 from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.thresholds import Thresholds
 
-_USUAL = Thresholds()
-_LOWEST_SCORE = 0.1  # A model that is best below this has learnt little, and would flood an image.
+_DEFAULTS = Thresholds()
+# A model whose F1 peaks below this score is barely trained, and would flood an image with boxes.
+_LOWEST_SCORE = 0.1
 
 
 def thresholds_of(card: ModelCard) -> Thresholds:
-    """Returns a model's defaults, whether it is opened by name, from a run or from an export."""
+    """Returns a model's default thresholds.
+
+    The result is the same whether the model was opened by name, from a run or from an export.
+    """
     if card.best_threshold is not None:
-        return _after_training(card.best_threshold)
-    family = card.pipeline.config.model.WhichOneof("model") if card.pipeline else None
+        return _thresholds_for_trained_model(card.best_threshold)
+    family = None
+    if card.pipeline:
+        family = card.pipeline.config.model.WhichOneof("model")
     for published in PUBLISHED.values():
         if published.family != family:
             continue
         # A model with other classes was fine-tuned, which changes the scale of its scores.
         if published.classes == "words" or card.names == published.class_names():
             return published.thresholds
-    return _USUAL
+    return _DEFAULTS
 
 
-def _after_training(best_threshold: float) -> Thresholds:
-    """Returns the usual thresholds, lowered for a model whose F1 peaks at a lower score.
+def _thresholds_for_trained_model(best_threshold: float) -> Thresholds:
+    """Returns the default thresholds, lowered if the model's F1 peaks at a lower score.
 
-    They are never raised. On a small or easy validation set, F1 peaks at the score of the
-    weakest object there, and new images have weaker ones.
+    The thresholds are never raised. On a small or easy validation set, F1 peaks at the score of
+    the hardest object in that set, and new images contain objects that score lower still.
     """
-    min_score = min(max(best_threshold, _LOWEST_SCORE), _USUAL.min_score)
-    if min_score == _USUAL.min_score:
-        return _USUAL
-    min_label_score = min_score * _USUAL.min_label_score / _USUAL.min_score
+    min_score = min(max(best_threshold, _LOWEST_SCORE), _DEFAULTS.min_score)
+    if min_score == _DEFAULTS.min_score:
+        return _DEFAULTS
+    min_label_score = min_score * _DEFAULTS.min_label_score / _DEFAULTS.min_score
     return Thresholds(round(min_score, 2), round(min_label_score, 2))

@@ -1,4 +1,4 @@
-"""What a detector found in one image."""
+"""Defines `Detections`, the result of running a detector on one image."""
 
 import functools
 import json
@@ -17,33 +17,38 @@ from object_detection._src.inference import drawing
 
 Rows = slice | Sequence[int] | NDArray[Any]
 _PER_OBJECT = "boxes", "scores", "classes", "cropped_masks", "keypoints", "keypoint_scores"
-_MAX_WHOLE_MASK_BYTES = 2**28  # For supervision.
+_MAX_WHOLE_MASK_BYTES = 2**28  # Above this size, `to_supervision` returns compact masks.
 
 
 class Detection(NamedTuple):
-    """One row of `Detections`, in plain Python values."""
+    """One detected object, as plain Python values: a row of `Detections`."""
 
     name: str
     score: float
     class_id: int
-    box: tuple[float, ...]  # ymin, xmin, ymax, xmax, as fractions.
+    box: tuple[float, ...]  # ymin, xmin, ymax, xmax, as fractions of the image.
     xyxy: tuple[float, ...]  # xmin, ymin, xmax, ymax, in pixels.
     cropped_mask: CroppedMask | None
     keypoints: dict[str, tuple[float, ...]] | None  # By name: x and y in pixels, and the score.
 
     @property
     def mask(self) -> NDArray[np.bool_] | None:
-        """[H, W]: the mask at the image's size, which is made on each use. None without masks."""
-        return None if self.cropped_mask is None else np.asarray(self.cropped_mask)
+        """The mask [H, W] at the image's size, built on each access. None without masks."""
+        if self.cropped_mask is None:
+            return None
+        return np.asarray(self.cropped_mask)
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The objects that were found in one image, best first. A notebook shows it as a picture.
+    """The objects that were detected in one image, in order of descending score.
 
-    A slice, a list of rows or a boolean array selects some of them. Iterating, or one row's number,
-    gives an object's `name`, `score`, `class_id`, `box`, `xyxy`, `mask`, `cropped_mask` and
-    `keypoints`. The keypoints are a dict from each name to x and y in pixels, and the score.
+    Indexing with a slice, a list of indices or a boolean array selects a subset of the objects.
+    Iterating, or indexing with an integer, gives single objects, each with `name`, `score`,
+    `class_id`, `box`, `xyxy`, `mask`, `cropped_mask` and `keypoints`. An object's `keypoints` are a
+    dict from each keypoint's name to its x and y in pixels, and its score.
+
+    A notebook displays the detections drawn on the image.
 
     Attributes:
         boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
@@ -56,8 +61,8 @@ class Detections:
         path: The file that the image came from, or None.
         frame: The image's number within a video or from a camera, from 0, or None.
         keypoints: [N, K, 2]: y, x, as fractions of the image. None if the model has none.
-        keypoint_scores: [N, K]: the chance that each is in view, or None.
-        keypoint_names: The K names.
+        keypoint_scores: [N, K]: the probability that each keypoint is visible, or None.
+        keypoint_names: The names of the K keypoints.
         keypoint_edges: The pairs of keypoints that a drawing joins, by their indices.
         category_ids: The user's own COCO category id of each class id, where the two differ.
 
@@ -84,21 +89,26 @@ class Detections:
 
     @property
     def xyxy(self) -> NDArray[np.float32]:
-        """[N, 4]: xmin, ymin, xmax, ymax, in pixels of the upright image."""
-        return self.boxes[:, [1, 0, 3, 2]] * np.array(self.image.shape[1::-1] * 2, np.float32)
+        """The boxes [N, 4] as xmin, ymin, xmax, ymax, in pixels of the upright image."""
+        height, width = self.image.shape[:2]
+        return self.boxes[:, [1, 0, 3, 2]] * np.array([width, height, width, height], np.float32)
 
     @functools.cached_property
     def masks(self) -> NDArray[np.bool_] | None:
-        """[N, H, W]: the masks at the image's size, made on first use. None without masks."""
-        return None if self.cropped_masks is None else np.asarray(self.cropped_masks)
+        """The masks [N, H, W] at the image's size, built on first access. None without masks."""
+        if self.cropped_masks is None:
+            return None
+        return np.asarray(self.cropped_masks)
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __iter__(self) -> Iterator[Detection]:
-        boxes, xyxy = (map(tuple, values.tolist()) for values in (self.boxes, self.xyxy))
+        boxes = map(tuple, self.boxes.tolist())
+        xyxy = map(tuple, self.xyxy.tolist())
         masks = [None] * len(self) if self.cropped_masks is None else self.cropped_masks
-        scores, ids = self.scores.tolist(), self.classes.tolist()
+        scores = self.scores.tolist()
+        ids = self.classes.tolist()
         return map(Detection, self.names, scores, ids, boxes, xyxy, masks, self._named_keypoints())
 
     @overload
@@ -108,24 +118,28 @@ class Detections:
     def __getitem__(self, rows: int | Rows) -> "Detection | Detections":
         if isinstance(rows, int | np.integer):
             return next(iter(self[[rows]]))
-        picks = np.arange(len(self))[rows]
+        indices = np.arange(len(self))[rows]
         arrays = {name: getattr(self, name) for name in _PER_OBJECT}
-        chosen = {name: values[picks] for name, values in arrays.items() if values is not None}
-        return replace(self, names=[self.names[row] for row in picks], **chosen)
+        chosen = {name: values[indices] for name, values in arrays.items() if values is not None}
+        return replace(self, names=[self.names[row] for row in indices], **chosen)
 
     def draw(self) -> Image.Image:
-        """Returns the image at its own size, with the detections on it."""
+        """Returns a copy of the image, at its original size, with the detections drawn on it."""
         return drawing.marked(Image.fromarray(self.image), self._marks())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes what `draw` returns, as a .jpg or a .png. Only an earlier drawing is replaced."""
+        """Saves the image with the detections drawn on it, as a .jpg or a .png file.
+
+        An existing file is replaced only if it is a drawing that this package saved.
+        """
         drawing.save(self.draw(), os.fspath(path))
 
     def to_json(self) -> str:
-        """Returns a list of the objects, as in COCO's results.
+        """Returns the detections as a JSON list in COCO's results format.
 
-        Each has `category_id`, `category_name`, `score`, and a `bbox` of x, y, width and height in
-        pixels. A mask is a run-length `segmentation`. `keypoints` are each one's x, y and score.
+        Each object has `category_id`, `category_name`, `score`, and a `bbox` of x, y, width and
+        height in pixels. A mask is a run-length encoded `segmentation`. `keypoints` is a flat list
+        of each keypoint's x, y and score.
         """
         return json.dumps(self.coco_results())
 
@@ -148,6 +162,7 @@ class Detections:
         )
 
     def _supervision_masks(self, supervision: Any) -> Any:
+        """Returns the masks as an array, or as a `supervision.CompactMask` if they are large."""
         size = self.image.shape[:2]
         if self.cropped_masks is None or len(self) * size[0] * size[1] <= _MAX_WHOLE_MASK_BYTES:
             return self.masks
@@ -155,9 +170,11 @@ class Detections:
         return supervision.CompactMask.from_coco_rle(rles, self.xyxy, size)
 
     def _repr_png_(self) -> bytes:
+        """Returns the drawing as a PNG, for display in a notebook."""
         return drawing.encoded(drawing.marked(drawing.as_panel(self.image), self._marks()))
 
     def _named_keypoints(self) -> list[dict[str, tuple[float, ...]] | None]:
+        """Returns each object's keypoints by name, as (x, y, score) with x and y in pixels."""
         if self.keypoints is None or self.keypoint_scores is None:
             return [None] * len(self)
         xy = self.keypoints[..., ::-1] * self.image.shape[1::-1]
@@ -165,21 +182,23 @@ class Detections:
         return [dict(zip(self.keypoint_names, map(tuple, row), strict=True)) for row in rows]
 
     def _marks(self) -> list[drawing.Mark]:
-        points = drawing.in_view(self.keypoints, self.keypoint_scores, len(self))
+        """Returns the box, caption, mask and keypoints to draw for each object."""
+        visible_keypoints = drawing.in_view(self.keypoints, self.keypoint_scores, len(self))
         return [
             drawing.Mark(
-                x.box,
-                x.class_id,
-                f"{x.name} {x.score:.0%}",
-                x.cropped_mask,
-                own,
+                detection.box,
+                detection.class_id,
+                f"{detection.name} {detection.score:.0%}",
+                detection.cropped_mask,
+                keypoints,
                 self.keypoint_edges,
             )
-            for x, own in zip(self, points, strict=True)
+            for detection, keypoints in zip(self, visible_keypoints, strict=True)
         ]
 
 
 def _coco_result(detection: Detection, category_ids: Mapping[int, int]) -> dict[str, Any]:
+    """Returns one detection as a dict in COCO's results format."""
     xmin, ymin, xmax, ymax = detection.xyxy
     row: dict[str, Any] = {
         "category_id": category_ids.get(detection.class_id, detection.class_id),

@@ -1,4 +1,4 @@
-"""Draws boxes, their captions, their masks and their keypoints."""
+"""Draws boxes, captions, masks and keypoints on images."""
 
 import colorsys
 import functools
@@ -19,30 +19,40 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.signatures import PICTURE, SOFTWARE, is_foreign
 from object_detection._src.datasets.masks import CroppedMask
 
-_GOLDEN_RATIO = 0.618034  # Steps of it round the colour circle never come close to each other.
+_GOLDEN_RATIO = 0.618034  # Hues that step by this fraction of the colour circle stay far apart.
 _MASK_OPACITY = 0.43
-_KINDS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
-_FAR = 1e6  # Pixels. Pillow's coordinates overflow somewhere past it.
-_PANEL_SIDES = (384, 1024)  # Small pictures are enlarged to be legible, large ones shrunk.
-_FULL_SIZE_MARKS = 25  # More are drawn finer, or their captions would cover the picture.
+_FORMATS_BY_SUFFIX = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
+_MAX_COORDINATE = 1e6  # In pixels. Much larger coordinates overflow in Pillow.
+_PANEL_SIDES = (384, 1024)  # The minimum and maximum of a panel's longer side, in pixels.
+# With more objects than this, lines and captions shrink, so that they do not cover the picture.
+_FULL_SIZE_MARKS = 25
 
 Color = str | tuple[int, int, int]
 
 
 class Mark(NamedTuple):
-    """One object to draw."""
+    """One object to draw: its box and caption, and optionally its mask and keypoints."""
 
     box: Iterable[float]  # ymin, xmin, ymax, xmax, as fractions of the image.
     class_id: int
     caption: str
     mask: CroppedMask | NDArray[Any] | None = None  # An array is [H, W], positive on the object.
     keypoints: NDArray[Any] | None = None  # [K, 2]: y, x, as fractions. NaN is not drawn.
-    edges: Iterable[tuple[int, int]] = ()  # The keypoints to join.
-    color: Color | None = None  # In place of the class's.
+    edges: Iterable[tuple[int, int]] = ()  # Index pairs of the keypoints to join with lines.
+    color: Color | None = None  # Overrides the colour of the class.
 
 
 def in_view(keypoints: NDArray[Any] | None, scores: NDArray[Any] | None, count: int) -> Any:
-    """Returns each of `count` detections' keypoints for its `Mark`, less the unlikely ones."""
+    """Returns the keypoints to draw, with NaN in place of keypoints that score below 0.5.
+
+    Args:
+        keypoints: [N, K, 2], or None if the model has no keypoints.
+        scores: [N, K], or None if the model has no keypoints.
+        count: The number of detections, N.
+
+    Returns:
+        One value of `Mark.keypoints` for each detection: an array [K, 2], or None.
+    """
     if keypoints is None or scores is None:
         return [None] * count
     return np.where(scores[..., np.newaxis] >= 0.5, keypoints, np.nan)
@@ -51,7 +61,7 @@ def in_view(keypoints: NDArray[Any] | None, scores: NDArray[Any] | None, count: 
 def side_by_side(
     image: NDArray[np.uint8], left: Iterable[Mark], right: Iterable[Mark]
 ) -> Image.Image:
-    """Returns an RGB image [H, W, 3] twice, each time with one set of marks."""
+    """Returns two copies of an RGB image [H, W, 3] side by side, each with one set of marks."""
     picture = as_panel(image)
     both = Image.new("RGB", (2 * picture.width, picture.height))
     for column, marks in enumerate((left, right)):
@@ -60,6 +70,10 @@ def side_by_side(
 
 
 def as_panel(image: NDArray[np.uint8]) -> Image.Image:
+    """Resizes an RGB image [H, W, 3] for display, keeping its aspect ratio.
+
+    Small images are enlarged so that captions are legible, and large images are shrunk.
+    """
     picture = Image.fromarray(image)
     scale = float(np.clip(max(picture.size), *_PANEL_SIDES)) / max(picture.size)
     width, height = (max(round(side * scale), 1) for side in picture.size)
@@ -67,7 +81,14 @@ def as_panel(image: NDArray[np.uint8]) -> Image.Image:
 
 
 def save(picture: Image.Image, path: str) -> None:
-    if not (kind := _KINDS.get(os.path.splitext(path)[1].lower())):
+    """Saves a drawing as a JPEG or a PNG, according to the extension of `path`.
+
+    Raises:
+        UserError: For any other extension, or if `path` is a file that this package did not draw.
+    """
+    suffix = os.path.splitext(path)[1].lower()
+    kind = _FORMATS_BY_SUFFIX.get(suffix)
+    if not kind:
         raise UserError(f"{path} must end in .jpg or .png.")
     if is_foreign(path, PICTURE):
         raise UserError(f"{path} is there already, and is no drawing of ours. Choose another name.")
@@ -76,27 +97,28 @@ def save(picture: Image.Image, path: str) -> None:
 
 
 def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes:
+    """Encodes a picture as "PNG" or "JPEG". `comment` is stored in a JPEG's metadata."""
     file = io.BytesIO()
-    about = PngInfo()
-    about.add_text("Software", SOFTWARE)
-    picture.save(file, kind, compress_level=1, quality=85, pnginfo=about, comment=comment)
+    png_info = PngInfo()
+    png_info.add_text("Software", SOFTWARE)
+    picture.save(file, kind, compress_level=1, quality=85, pnginfo=png_info, comment=comment)
     return file.getvalue()
 
 
 def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
-    """Returns a copy of the picture with the marks on it, the first on top."""
+    """Returns a copy of the picture with the marks drawn on it. The first mark is on top."""
     picture = picture.copy()
     marks = list(marks)
     scale = math.sqrt(_FULL_SIZE_MARKS / max(len(marks), _FULL_SIZE_MARKS))
-    width = max(2, int(scale * max(picture.size) / 300))
+    line_width = max(2, int(scale * max(picture.size) / 300))
     for mark in reversed(marks):
         color = mark.color or class_color(mark.class_id)
         if mark.mask is not None:
             tint(picture, mark.mask, color, _MASK_OPACITY)
         box = np.array(list(mark.box)) * (picture.size[::-1] * 2)
-        draw_box(picture, box, color, width, [mark.caption], caption_scale=scale)
+        draw_box(picture, box, color, line_width, [mark.caption], caption_scale=scale)
         if mark.keypoints is not None:
-            _draw_keypoints(picture, mark.keypoints, mark.edges, color, width)
+            _draw_keypoints(picture, mark.keypoints, mark.edges, color, line_width)
     return picture
 
 
@@ -107,8 +129,12 @@ def _draw_keypoints(
     color: Color,
     width: int,
 ) -> None:
-    """Each keypoint has a colour of its own, so that left and right can be told apart."""
-    pen, xy = ImageDraw.Draw(picture), (keypoints[:, ::-1] * picture.size).clip(-_FAR, _FAR)
+    """Draws keypoints [K, 2] (y, x, as fractions) and the edges between them, in place.
+
+    Each keypoint has its own colour, so that left and right can be told apart.
+    """
+    pen = ImageDraw.Draw(picture)
+    xy = (keypoints[:, ::-1] * picture.size).clip(-_MAX_COORDINATE, _MAX_COORDINATE)
     shown = {index: tuple(point) for index, point in enumerate(xy) if np.isfinite(point).all()}
     for start, end in edges:
         if start in shown and end in shown:
@@ -119,6 +145,7 @@ def _draw_keypoints(
 
 
 def class_color(class_id: int) -> Color:
+    """Returns the RGB colour of a class. Consecutive ids get clearly different hues."""
     red, green, blue = colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.6, 1.0)
     return int(255 * red), int(255 * green), int(255 * blue)
 
@@ -126,13 +153,16 @@ def class_color(class_id: int) -> Color:
 def tint(
     picture: Image.Image, mask: CroppedMask | NDArray[Any], color: Color, opacity: float
 ) -> None:
-    """Blends a colour into the picture under a mask, which may be for another size of it."""
+    """Blends a colour into the picture where the mask is set, in place.
+
+    The mask is resized to the picture if their sizes differ.
+    """
     if not isinstance(mask, CroppedMask):
         mask = CroppedMask.from_array(mask)
     mask = mask.resized((picture.height, picture.width))
     if mask.pixels.size:
-        shares = Image.fromarray(np.ascontiguousarray(mask.pixels) * np.uint8(255 * opacity))
-        picture.paste(Image.new(picture.mode, shares.size, color), (mask.left, mask.top), shares)
+        alpha = Image.fromarray(np.ascontiguousarray(mask.pixels) * np.uint8(255 * opacity))
+        picture.paste(Image.new(picture.mode, alpha.size, color), (mask.left, mask.top), alpha)
 
 
 def draw_box(
@@ -144,24 +174,42 @@ def draw_box(
     *,
     caption_scale: float = 1.0,
 ) -> None:
-    """`box` is ymin, xmin, ymax, xmax in pixels. Captions grow with the picture, and stay in it."""
-    ymin, xmin, ymax, xmax = np.nan_to_num(list(box)).clip(-_FAR, _FAR).tolist()
-    (top, bottom), (left, right) = sorted((ymin, ymax)), sorted((xmin, xmax))
+    """Draws a box and its captions on the picture, in place.
+
+    Args:
+        picture: The image to draw on.
+        box: ymin, xmin, ymax, xmax, in pixels.
+        color: The colour of the outline and of the captions' background.
+        width: The outline's width in pixels. With 0, only the captions are drawn.
+        captions: Lines of text, drawn above the box and moved to stay inside the picture.
+        caption_scale: A factor on the font size, which otherwise grows with the picture.
+    """
+    ymin, xmin, ymax, xmax = (
+        np.nan_to_num(list(box)).clip(-_MAX_COORDINATE, _MAX_COORDINATE).tolist()
+    )
+    top, bottom = sorted((ymin, ymax))
+    left, right = sorted((xmin, xmax))
     pen = ImageDraw.Draw(picture)
     font = _font(max(12, int(caption_scale * max(picture.size) / 45)))
     if width > 0:
         pen.rectangle((left, top, right, bottom), outline=color, width=width)
-    if text := "\n".join(filter(None, captions)):
-        _, _, across, down = pen.textbbox((0, 0), text, font)
-        x, y = max(min(left, picture.width - across - 4), 0), max(top - down - 2, 0)
-        pen.rectangle((x, y, x + across + 4, y + down + 2), fill=color)
-        parts = ImageColor.getrgb(color) if isinstance(color, str) else color
-        pen.text((x + 2, y), text, "black" if sum(parts[:3]) > 250 else "white", font)
+    text = "\n".join(filter(None, captions))
+    if text:
+        _, _, text_width, text_height = pen.textbbox((0, 0), text, font)
+        x = max(min(left, picture.width - text_width - 4), 0)
+        y = max(top - text_height - 2, 0)
+        pen.rectangle((x, y, x + text_width + 4, y + text_height + 2), fill=color)
+        rgb = ImageColor.getrgb(color) if isinstance(color, str) else color
+        text_color = "black" if sum(rgb[:3]) > 250 else "white"
+        pen.text((x + 2, y), text, text_color, font)
 
 
 @functools.cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's font covers far more scripts than Pillow's. Finding it needs no import."""
+    """Loads the DejaVu Sans font that ships with Matplotlib, without importing Matplotlib.
+
+    This font covers far more writing systems than Pillow's default font.
+    """
     spec = importlib.util.find_spec("matplotlib")
     assert spec and spec.origin
     folder = os.path.join(os.path.dirname(spec.origin), "mpl-data", "fonts", "ttf")

@@ -1,4 +1,4 @@
-"""What the runners of files with one input size share."""
+"""Defines the base class for running ONNX and TFLite files that have a fixed input size."""
 
 import abc
 
@@ -12,21 +12,28 @@ from object_detection._src.inference.runner import ImageDetections, Runner
 
 
 def input_of(card: ModelCard) -> FixedInput | None:
-    """Returns what an export of ours takes, or None if that has no one size."""
+    """Returns the input size and resizing in a model's config, or None if the size is not fixed."""
     assert card.pipeline is not None
     return FixedInput.from_config(block_of(card.pipeline.config).image_resizer)
 
 
 class FixedSizeRunner(Runner):
-    """Resizes outside the graph, and maps the boxes back from the padded image."""
+    """Runs a model that has a fixed input size.
+
+    The image is resized and padded in NumPy, and the boxes are mapped back to the unpadded image.
+    """
 
     def __init__(self, card: ModelCard, fixed_input: FixedInput) -> None:
-        self.card, self._fixed_input = card, fixed_input
+        self.card = card
+        self._fixed_input = fixed_input
 
     def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
-        pixels, extent = self._fixed_input(image)
-        return self._run(pixels[np.newaxis]).moved(1 / np.asarray(extent))
+        pixels, unpadded_fraction = self._fixed_input(image)
+        return self._run(pixels[np.newaxis]).moved(1 / np.asarray(unpadded_fraction))
 
     @abc.abstractmethod
     def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
-        """Takes RGB [1, H, W, 3] from 0 to 255. Boxes are fractions of the padded image."""
+        """Runs the model on resized RGB pixels [1, H, W, 3], from 0 to 255.
+
+        The returned boxes are fractions of the padded image.
+        """

@@ -1,4 +1,4 @@
-"""Reads an image in any of the forms that users have."""
+"""Reads an image from a path, bytes, an open file, a PIL image or a NumPy array."""
 
 import os
 from typing import IO, Any, Literal
@@ -17,7 +17,7 @@ Channels = Literal["rgb", "bgr"]
 
 
 def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.uint8]:
-    """Reads an image as the detector sees it.
+    """Reads an image into the upright RGB array that the detector receives.
 
     Args:
         image: A path, an image file's bytes, a file that is open in binary mode, a PIL image of
@@ -41,7 +41,7 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
     name = path_in(image) or "The data"
     refuse_channels(channels, path_in(image) or "an image file")
     try:
-        pixels = decode_upright(_content(image))
+        pixels = decode_upright(_read_bytes(image))
     except OSError as error:
         raise UserError(f"{name} cannot be read: {error.strerror or error}.") from None
     except BadImageError as error:
@@ -50,11 +50,15 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
 
 
 def path_in(image: object) -> str | None:
+    """Returns `image` as a string if it is a path, and otherwise None."""
     return os.fspath(image) if isinstance(image, str | os.PathLike) else None
 
 
 def is_one_image(value: object) -> bool:
-    """Bytes, files and arrays are iterable too, though not over images."""
+    """Returns whether a value is a single image rather than an iterable of images.
+
+    Bytes, open files and arrays are iterable too, so being iterable does not settle this.
+    """
     if isinstance(value, np.ndarray):
         return value.ndim < 4
     is_file = hasattr(value, "read") and hasattr(value, "seek")
@@ -62,31 +66,42 @@ def is_one_image(value: object) -> bool:
 
 
 def refuse_channels(channels: str, source: str) -> None:
+    """Raises `UserError` unless `channels` is "rgb". Only arrays may have another channel order.
+
+    `source` describes the input, for the error message.
+    """
     if channels != "rgb":
         raise UserError(
             f"channels={channels!r} is for arrays, and {source} knows its own order. Leave it out."
         )
 
 
-def _content(image: Any) -> bytes:
-    if (path := path_in(image)) is not None:
+def _read_bytes(image: Any) -> bytes:
+    """Returns the encoded bytes of an image that is given as a path, bytes or an open file."""
+    path = path_in(image)
+    if path is not None:
         paths.refuse_unusable(path)
         if not files.exists(path):
             raise paths.not_found(path)
         return files.read(path, limits.RECORD_BYTES)
-    if not isinstance(image, Encoded) and isinstance(image.read(0), str):
+    if isinstance(image, Encoded):
+        content = bytes(image)
+    elif isinstance(image.read(0), str):
         raise UserError("The file is open as text. Open it with the mode 'rb'.")
-    content = bytes(image if isinstance(image, Encoded) else image.read(limits.RECORD_BYTES))
+    else:
+        content = bytes(image.read(limits.RECORD_BYTES))
     if not content:
         raise UserError("The image has no bytes. If its file was read before, call seek(0).")
     return content
 
 
 def _from_array(image: Any, channels: Channels) -> NDArray[np.uint8]:
+    """Converts a uint8 array [H, W] or [H, W, 1 to 4] to a new RGB array [H, W, 3]."""
     if image is None:
         raise UserError("The image is None, which OpenCV returns for a file that it cannot read.")
     pixels = np.asarray(image)
-    pixels = pixels[..., np.newaxis] if pixels.ndim == 2 else pixels
+    if pixels.ndim == 2:
+        pixels = pixels[..., np.newaxis]
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
         raise UserError(
             f"An image must be uint8, of shape [height, width, 3], not {pixels.dtype} "
@@ -94,7 +109,14 @@ def _from_array(image: Any, channels: Channels) -> NDArray[np.uint8]:
         )
     if pixels.shape[2] == 3 and channels == "rgb":
         return pixels.copy()  # A camera's library may reuse its buffer.
-    order = (0, 0, 0) if pixels.shape[2] < 3 else (0, 1, 2) if channels == "rgb" else (2, 1, 0)
-    if pixels.shape[2] in (2, 4):
-        return np.array(as_rgb(Image.fromarray(np.ascontiguousarray(pixels[..., [*order, -1]]))))
+    if pixels.shape[2] < 3:
+        order = (0, 0, 0)
+    elif channels == "rgb":
+        order = (0, 1, 2)
+    else:
+        order = (2, 1, 0)
+    has_alpha = pixels.shape[2] in (2, 4)
+    if has_alpha:
+        rgba = np.ascontiguousarray(pixels[..., [*order, -1]])
+        return np.array(as_rgb(Image.fromarray(rgba)))
     return np.stack([pixels[..., channel] for channel in order], axis=2)

@@ -1,4 +1,4 @@
-"""How a TFLite file wants its pixels scaled."""
+"""Defines the pixel normalizations that TFLite models expect of their input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,17 @@ from object_detection._src.inference.resizing import HALF_RANGE
 
 @dataclass(frozen=True)
 class Normalization:
-    """Maps pixels from 0 to 255 to (pixels - mean) / stddev. Each has one value, or RGB's three."""
+    """Normalizes pixels in the range 0 to 255 as (pixels - mean) / stddev.
+
+    `mean` and `stddev` each hold one value for all channels, or one for each RGB channel.
+    """
 
     mean: Sequence[float]
     stddev: Sequence[float]
 
     def __call__(self, pixels: NDArray[Any]) -> NDArray[np.float32]:
-        mean, stddev = np.array(self.mean, np.float32), np.array(self.stddev, np.float32)
+        mean = np.array(self.mean, np.float32)
+        stddev = np.array(self.stddev, np.float32)
         return ((pixels - mean) / stddev).astype(np.float32, copy=False)
 
 
@@ -30,9 +34,14 @@ _STANDARDIZED = Normalization([123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 
 
 def normalization_for_scripts(config: Any, channels: int) -> Normalization:
-    """Returns what a graph from upstream's TFLite scripts expects, by the config that it is of.
+    """Returns the input normalization of a model that upstream's TFLite scripts exported.
 
-    This repeats the backbones' `normalize`, which needs TensorFlow. A test holds the two equal.
+    This duplicates the backbones' `normalize`, which needs TensorFlow. A test checks that the two
+    agree.
+
+    Args:
+        config: The model's pipeline config.
+        channels: The number of channels of the model's input.
     """
     if config.model.WhichOneof("model") not in ("ssd", "anchor_free"):
         return _UNCHANGED  # The other families' graphs normalize for themselves.

@@ -24,21 +24,27 @@ from object_detection._src.inference.runner import (
     from_serving,
 )
 
-_CARD = re.compile(re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
+_CARD_PATTERN = re.compile(re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
-    """Opens a file of ours, or one that was converted from upstream's SavedModel."""
+    """Opens an ONNX file that `export` wrote, or that was converted from upstream's SavedModel.
+
+    Args:
+        path: The ONNX file.
+        card_beside: Builds a model card from neighbouring files, for a file without its own card.
+        findings: Unused. It is part of the `Reader` protocol.
+    """
     session = _session(path)
-    about = session.get_modelmeta().custom_metadata_map.get(KEY)
-    if about is None:
+    card_json = session.get_modelmeta().custom_metadata_map.get(KEY)
+    if card_json is None:
         if not _has_serving_signature(session):
             raise UserError(
                 f"{path} was not written by `export`. Another program's file must take uint8 "
                 f"images of any size, and give {', '.join(SERVING_KEYS)}."
             )
         return AnySizeRunner(session, card_beside())
-    card = ModelCard.from_json(about, path)
+    card = ModelCard.from_json(card_json, path)
     fixed_input = input_of(card)
     if fixed_input is None or session.get_inputs()[0].type == "tensor(uint8)":
         return AnySizeRunner(session, card)
@@ -46,23 +52,32 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
 
 
 def has_card(content: bytes) -> bool:
-    return bool(_CARD.search(content))
+    """Returns whether the bytes of an ONNX file contain a model card, without parsing the file."""
+    return bool(_CARD_PATTERN.search(content))
 
 
 def _session(path: str) -> Any:
+    """Loads an ONNX file into an ONNX Runtime session that runs on the CPU."""
     runtime = optional_module("onnxruntime", "onnx")
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = cores(), 4
-    model = files.read(path) if files.scheme(path) else path  # It would keep a copy of the bytes.
-    options.add_session_config_entry("session.load_model_format", "ONNX")  # Whatever the ending.
+    options.intra_op_num_threads = cores()
+    options.log_severity_level = 4  # Fatal errors only.
+    # A local file is passed by its path, because the session would keep a copy of the bytes.
+    model = files.read(path) if files.scheme(path) else path
+    # Without this entry, ONNX Runtime would infer the format from the file's extension.
+    options.add_session_config_entry("session.load_model_format", "ONNX")
     try:
         return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # Its errors share no other base.
+    except Exception as error:  # ONNX Runtime's errors have no narrower base class.
         detail = str(error)[:200]
         raise UserError(f"{path} is no whole ONNX model ({detail}). Export it again.") from None
 
 
 def _has_serving_signature(session: Any) -> bool:
+    """Returns whether a model has the interface of upstream's SavedModel.
+
+    Such a model takes uint8 images of any size, and has all the outputs in `SERVING_KEYS`.
+    """
     image = session.get_inputs()[0]
     takes_any_size = not any(isinstance(side, int) for side in image.shape[1:3])
     outputs = {output.name.removesuffix(":0") for output in session.get_outputs()}
@@ -75,31 +90,35 @@ def _has_masks(session: Any) -> bool:
     )
 
 
-def _outputs(session: Any, image: NDArray[Any]) -> dict[str, NDArray[Any]]:
+def _run_session(session: Any, image: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Runs the model on a batch of one image, and returns its outputs by name, without ":0"."""
     names = [output.name for output in session.get_outputs()]
     values = session.run(names, {session.get_inputs()[0].name: image})
     return {name.removesuffix(":0"): value for name, value in zip(names, values, strict=True)}
 
 
 class OnnxRunner(FixedSizeRunner):
-    """Runs a one-stage model, with or without NMS in its graph."""
+    """Runs a one-stage ONNX model with a fixed input size, with or without NMS in its graph."""
 
     def __init__(self, session: Any, card: ModelCard, fixed_input: FixedInput) -> None:
         super().__init__(card, fixed_input)
-        self._session, self.has_masks = session, _has_masks(session)
+        self._session = session
+        self.has_masks = _has_masks(session)
 
     def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
-        outputs = _outputs(self._session, pixels / HALF_RANGE - 1)
+        outputs = _run_session(self._session, pixels / HALF_RANGE - 1)
         if self.card.suppression:
             return suppress(outputs["boxes"][0], outputs["scores"][0], self.card.suppression)
         return from_serving(outputs)
 
 
 class AnySizeRunner(Runner):
-    """Runs a model whose graph does the resizing too."""
+    """Runs an ONNX model that takes uint8 images of any size and resizes them in its graph."""
 
     def __init__(self, session: Any, card: ModelCard) -> None:
-        self._session, self.card, self.has_masks = session, card, _has_masks(session)
+        self._session = session
+        self.card = card
+        self.has_masks = _has_masks(session)
 
     def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
-        return from_serving(_outputs(self._session, image[np.newaxis]))
+        return from_serving(_run_session(self._session, image[np.newaxis]))

@@ -1,4 +1,4 @@
-"""Finds the pairs of boxes that overlap by half, without comparing every box with every other."""
+"""Finds the pairs of boxes with an IoU of at least 0.5, without comparing all pairs."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,10 @@ _PAIRS_AT_ONCE = 2**18
 
 
 class Overlaps(NamedTuple):
-    """One entry for each pair, ordered by the first box and then by the second."""
+    """Pairs of overlapping boxes: each pair's index in two sets of boxes, and its IoU.
+
+    The pairs are sorted by `first`, and then by `second`.
+    """
 
     first: NDArray[np.intp]
     second: NDArray[np.intp]
@@ -18,16 +21,21 @@ class Overlaps(NamedTuple):
 
 
 def overlapping(first: NDArray[Any], second: NDArray[Any]) -> Overlaps:
-    """Takes boxes [M, 4] and [N, 4]. Returns the pairs whose IoU is at least `MIN_IOU`."""
-    order, starts, counts = min(
-        (_candidates(first, second, axis) for axis in range(2)), key=lambda found: found[2].sum()
-    )
-    chunk = np.cumsum(counts) // _PAIRS_AT_ONCE
+    """Returns the pairs from boxes [M, 4] and [N, 4] whose IoU is at least `MIN_IOU`.
+
+    Boxes are ymin, xmin, ymax, xmax.
+    """
+    # Search along the axis that leaves fewer candidate pairs.
+    candidates_by_axis = [_candidates(first, second, axis) for axis in range(2)]
+    order, starts, counts = min(candidates_by_axis, key=lambda candidates: candidates[2].sum())
+    # The candidates are compared in chunks, which bounds the memory.
+    chunk_numbers = np.cumsum(counts) // _PAIRS_AT_ONCE
+    chunk_starts = np.flatnonzero(np.diff(chunk_numbers)) + 1
     parts = []
-    for own in np.split(np.arange(len(first)), np.flatnonzero(np.diff(chunk)) + 1):
-        rows = np.repeat(own, counts[own])
-        within = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        columns = order[starts[rows] + within]
+    for chunk in np.split(np.arange(len(first)), chunk_starts):
+        rows = np.repeat(chunk, counts[chunk])
+        offsets = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        columns = order[starts[rows] + offsets]
         ious = _iou(first[rows], second[columns])
         parts.append([values[ious >= MIN_IOU] for values in (rows, columns, ious)])
     rows, columns, ious = map(np.concatenate, zip(*parts, strict=True))
@@ -36,13 +44,18 @@ def overlapping(first: NDArray[Any], second: NDArray[Any]) -> Overlaps:
 
 
 def _candidates(first: NDArray[Any], second: NDArray[Any], axis: int) -> tuple[NDArray[Any], ...]:
-    """Returns `second`'s order along an axis, and each first box's start and count in that order.
+    """Finds, for each box in `first`, the boxes in `second` whose centres it spans along one axis.
 
-    Boxes that overlap by half hold each other's centres.
+    Two boxes with an IoU of at least 0.5 contain each other's centres, so no such pair is lost.
+
+    Returns:
+        The indices [N] that sort `second` by centre. Then, for each box in `first`, the start [M]
+        and the number [M] of its candidates in that sorted order.
     """
     centers = (second[:, axis] + second[:, axis + 2]) / 2
     order = np.argsort(centers)
-    low, high = first[:, axis], first[:, axis + 2]
+    low = first[:, axis]
+    high = first[:, axis + 2]
     margin = (high - low) / 100  # A centre on the very edge must not be lost to rounding.
     starts = np.searchsorted(centers[order], low - margin, side="left")
     stops = np.searchsorted(centers[order], high + margin, side="right")
@@ -50,8 +63,8 @@ def _candidates(first: NDArray[Any], second: NDArray[Any], axis: int) -> tuple[N
 
 
 def _iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    """Compares two arrays [K, 4] row by row."""
+    """Returns the IoU [K] of corresponding rows of two arrays of boxes [K, 4]."""
     sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
-    shared = np.clip(sides, 0, None).prod(axis=1)
+    intersections = np.clip(sides, 0, None).prod(axis=1)
     areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second)]
-    return shared / np.maximum(areas[0] + areas[1] - shared, 1e-12)
+    return intersections / np.maximum(areas[0] + areas[1] - intersections, 1e-12)

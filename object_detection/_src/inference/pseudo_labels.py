@@ -1,4 +1,4 @@
-"""Decides which of a model's detections in an image become labels, and which leave a doubt."""
+"""Chooses which of a model's detections become pseudo-labels, and which are uncertain."""
 
 from typing import Any, NamedTuple
 
@@ -10,40 +10,52 @@ from object_detection._src.inference.boxes import area, intersection, iou
 from object_detection._src.inference.detections import Detections
 
 _SAME_OBJECT_IOU = 0.5
-_PART_SHARE = 0.8  # A box with this share of its area inside another box is a part of that one.
+_NESTED_FRACTION = 0.8  # A box with this fraction of its area inside another box is nested in it.
 
 
 class PseudoLabels(NamedTuple):
-    """Rows of an image's `Detections`, best first."""
+    """The confident and the uncertain detections of an image, as indices into its `Detections`.
 
-    sure: list[int]
-    unsure: list[int]  # Each may be an object that `sure` lacks.
+    Each list is in order of descending score.
+    """
+
+    sure: list[int]  # The detections that become labels.
+    unsure: list[int]  # Lower-scoring detections, which may be objects that `sure` misses.
 
 
 def choose_labels(found: Detections, min_score: float, thresholds: Thresholds) -> PseudoLabels:
-    """Takes the detections down to the lowest score that leaves a doubt, best first.
+    """Splits an image's detections into labels and uncertain detections, and drops duplicates.
 
-    A second box on one object is dropped: it would teach another detector to draw two. So is a
-    weak box on an object that has a box already, whether around a part of it or around more.
+    A duplicate box would teach the next detector to predict two boxes for one object. A box below
+    `min_score` is also dropped if its object already has a box: if it overlaps a kept box by an
+    IoU over 0.5, or if it contains or lies inside a kept box of its class.
+
+    Args:
+        found: The detections that score high enough to be at least uncertain, best first.
+        min_score: The score from which a detection becomes a label.
+        thresholds: Gives the IoUs above which a box is a duplicate of a higher-scoring box.
     """
     chosen = PseudoLabels([], [])
     for row, score in enumerate(found.scores.tolist()):
         kept = chosen.sure + chosen.unsure
         box = found.boxes[[row]]
-        overlaps = iou(box, found.boxes[kept])[0]
+        ious = iou(box, found.boxes[kept])[0]
         is_same_class = found.classes[kept] == found.classes[row]
-        limits = np.where(is_same_class, thresholds.same_class_iou, thresholds.any_class_iou)
-        if (overlaps > limits).any():
+        max_ious = np.where(is_same_class, thresholds.same_class_iou, thresholds.any_class_iou)
+        if (ious > max_ious).any():
             continue
         if score >= min_score:
             chosen.sure.append(row)
             continue
         is_nested = _is_nested(box, found.boxes[kept]) & is_same_class
-        if not (is_nested | (overlaps > _SAME_OBJECT_IOU)).any():
+        if not (is_nested | (ious > _SAME_OBJECT_IOU)).any():
             chosen.unsure.append(row)
     return chosen
 
 
 def _is_nested(box: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
-    """Takes boxes [1, 4] and [N, 4]. Returns [N]: whether the smaller lies inside the larger."""
-    return intersection(box, others)[0] >= _PART_SHARE * np.minimum(area(box), area(others))
+    """Tests whether a box [1, 4] is nested with each of `others` [N, 4], and returns [N].
+
+    Two boxes are nested if the smaller box lies mostly inside the larger box.
+    """
+    return intersection(box, others)[0] >= _NESTED_FRACTION * np.minimum(area(box), area(others))

@@ -1,4 +1,4 @@
-"""Turns a folder, a pattern, a video, a camera or an iterable into images, one at a time."""
+"""Reads images one at a time from a folder, a glob pattern, a video, a camera or an iterable."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +26,7 @@ Source = ImageLike | int | Iterable[ImageLike]
 
 
 class Frame(NamedTuple):
-    """One image, and where it came from."""
+    """One image, with the file that it came from and its frame number, if it has them."""
 
     pixels: NDArray[np.uint8]  # RGB [H, W, 3].
     path: str | None = None
@@ -34,13 +34,21 @@ class Frame(NamedTuple):
 
 
 def frames(source: Source, channels: Channels) -> Iterator[Frame]:
-    """A path that names nothing is refused at once, and not at the first frame."""
+    """Returns an iterator over the images and video frames of a source.
+
+    A path that does not exist raises `UserError` in this call, before any frame is requested.
+
+    Args:
+        source: An image, a folder, a glob pattern, a video, a camera's number or an iterable.
+        channels: The channel order of the images that are given as arrays.
+    """
     if isinstance(source, int):
         refuse_channels(channels, "a camera")
         return _camera_frames(source)
     if isinstance(source, str | os.PathLike):
-        refuse_channels(channels, given := os.fspath(source))
-        return _file_frames(_files_of(given))
+        pattern = os.fspath(source)
+        refuse_channels(channels, pattern)
+        return _file_frames(_files_of(pattern))
     items: Any = [source] if is_one_image(source) else source
     if not isinstance(items, Iterable):
         raise UserError(
@@ -53,7 +61,13 @@ def frames(source: Source, channels: Channels) -> Iterator[Frame]:
 def media_under(
     folder: str, findings: Findings, skip: Callable[[str, set[str]], bool] = lambda *_: False
 ) -> Iterator[str]:
-    """Yields the images and videos, and names whatever else is there. `skip` is `files.walk`'s."""
+    """Yields the paths of the images and videos under a folder, and warns about other files.
+
+    Args:
+        folder: The folder to search, with its subfolders.
+        findings: Collects the warnings.
+        skip: Takes a folder and the names in it, and returns whether to leave that folder out.
+    """
 
     def leave_out(path: str, reason: str) -> None:
         if os.path.basename(path) != ownership.MARKER:
@@ -67,25 +81,34 @@ def media_under(
             leave_out(path, f"{ending} is no image or video type that is read")
 
 
-def _files_of(given: str) -> list[str]:
-    findings, found = Findings(), list[str]()
-    for top in paths.expand(given):
-        found += media_under(top, findings) if files.is_folder(top) else [top]
+def _files_of(pattern: str) -> list[str]:
+    """Expands a path or a glob pattern to files. Folders are searched for images and videos."""
+    findings = Findings()
+    found: list[str] = []
+    for path in paths.expand(pattern):
+        if files.is_folder(path):
+            found.extend(media_under(path, findings))
+        else:
+            found.append(path)
     with console():
         findings.report()
     if not found:
-        raise UserError(f"{given} holds no images or videos.")
+        raise UserError(f"{pattern} holds no images or videos.")
     return found
 
 
-def _file_frames(found: list[str]) -> Iterator[Frame]:
-    """One bad file among several is named and skipped."""
+def _file_frames(file_paths: list[str]) -> Iterator[Frame]:
+    """Yields the frames of image and video files. An unreadable file is skipped with a warning.
+
+    If every file is unreadable, the last file's error is raised.
+    """
     failures = 0
-    for path in found:
+    for path in file_paths:
         try:
             yield from _item_frames(path, "rgb")
         except UserError as error:
-            if (failures := failures + 1) == len(found):
+            failures += 1
+            if failures == len(file_paths):
                 raise
             findings = Findings()
             findings.warn(f"{error} It is skipped.")
@@ -94,7 +117,9 @@ def _file_frames(found: list[str]) -> Iterator[Frame]:
 
 
 def _item_frames(item: ImageLike, channels: Channels) -> Iterator[Frame]:
-    if (path := path_in(item)) and video.is_video(path):
+    """Yields every frame if `item` is the path of a video, and otherwise the single image."""
+    path = path_in(item)
+    if path and video.is_video(path):
         refuse_channels(channels, path)
         yield from _video_frames(path)
     else:

@@ -1,7 +1,8 @@
-"""Reads TFLite's standard metadata, in which another program's detector describes itself.
+"""Reads the standard metadata of a TFLite detector that another program exported.
 
-The field numbers are those of TFLite's `metadata_schema.fbs`. The libraries that bring its
-generated code are large, and pin old versions of NumPy and protobuf.
+The FlatBuffers tables are read directly, by the field numbers in TFLite's `metadata_schema.fbs`.
+The libraries that ship the schema's generated code are large, and pin old versions of NumPy and
+protobuf.
 """
 
 import io
@@ -25,39 +26,55 @@ OUTPUT_NAMES = ("location", "category", "score", "number of detections")
 # Values of the schema's enums and unions.
 NORMALIZATION_OPTIONS = 1
 BOUNDING_BOX_PROPERTIES = 3
-BOUNDARIES, _UPPER_LEFT, _CENTER = 1, 2, 3
-_AXIS_LABELS, VALUE_LABELS = 2, 3
+BOUNDARIES = 1
+_UPPER_LEFT = 2
+_CENTER = 3
+_AXIS_LABELS = 2
+VALUE_LABELS = 3
 _IN_PIXELS = 1
 
 
 @dataclass(frozen=True)
 class BoxFormat:
-    """How a box's four values are to be read. The default is that of TFLite's detection op."""
+    """The meaning, order and unit of a box's four values in a model's output.
+
+    The default is the format of TFLite's detection op: ymin, xmin, ymax, xmax, as fractions.
+    """
 
     kind: int = BOUNDARIES
-    # The places of left, top, right and bottom; or, by `kind`, of x, y, width and height.
+    # The indices of left, top, right and bottom for `BOUNDARIES`. For the other kinds, the indices
+    # of x, y, width and height.
     order: Sequence[int] = (1, 0, 3, 2)
     is_in_pixels: bool = False
 
     def to_corners(self, boxes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
-        """Takes [..., 4], for an input of this size. Returns ymin, xmin, ymax, xmax fractions."""
+        """Converts boxes [..., 4] in this format to ymin, xmin, ymax, xmax, as fractions.
+
+        `height` and `width` are the size of the model's input, in pixels.
+        """
         x, y, across, down = self.order
-        first, second = boxes[..., [y, x]], boxes[..., [down, across]]
+        first = boxes[..., [y, x]]
+        second = boxes[..., [down, across]]  # The opposite corner or the size, according to `kind`.
         if self.kind == _CENTER:
             first = first - second / 2
         if self.kind in (_CENTER, _UPPER_LEFT):
             second = first + second
         corners = np.concatenate([first, second], axis=-1)
-        return corners / np.array([height, width] * 2, np.float32) if self.is_in_pixels else corners
+        if self.is_in_pixels:
+            return corners / np.array([height, width] * 2, np.float32)
+        return corners
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """What a file states. A field is empty where it states nothing."""
+    """The normalization, labels, output order and box format in a TFLite file's metadata.
+
+    A field keeps its default if the file does not specify it.
+    """
 
     normalization: Normalization | None = None
-    labels: Sequence[str] = ()  # By the class in the output, from 0.
-    output_order: Sequence[int] = ()  # The places of `OUTPUT_NAMES` among the outputs.
+    labels: Sequence[str] = ()  # Class names, indexed by the model's class output, from 0.
+    output_order: Sequence[int] = ()  # The output index of each of `OUTPUT_NAMES`.
     box_format: BoxFormat = field(default_factory=BoxFormat)
 
 
@@ -65,53 +82,71 @@ class _Table:
     """A FlatBuffers table, whose fields are read by their numbers."""
 
     def __init__(self, content: bytes, reference: int = 0) -> None:
-        """`reference` is the place of the offset that leads to the table."""
+        """Opens the table that the 32-bit offset at byte `reference` of `content` points to."""
         flatbuffers = optional_module("flatbuffers", "tflite")
         self._content = content
         (offset,) = struct.unpack_from("<I", content, reference)
         self._table = flatbuffers.table.Table(content, reference + offset)
 
     def _offset(self, number: int) -> int:
-        """Returns a field's place within the table, or 0 if the field is absent."""
+        """Returns a field's byte offset within the table, or 0 if the field is absent."""
         return self._table.Offset(4 + 2 * number)
 
     def byte(self, number: int) -> int:
+        """Returns a one-byte field, such as an enum, or 0 if the field is absent."""
         offset = self._offset(number)
-        return self._content[self._table.Pos + offset] if offset else 0
+        if not offset:
+            return 0
+        return self._content[self._table.Pos + offset]
 
     def text(self, number: int) -> str:
+        """Returns a string field, or "" if the field is absent."""
         return self.array(number, "u1").tobytes().decode(errors="replace")
 
     def array(self, number: int, dtype: str) -> NDArray[Any]:
+        """Returns a vector of numbers, which is empty if the field is absent."""
         offset = self._offset(number)
         if not offset:
             return np.zeros(0, dtype)
-        length, start = self._table.VectorLen(offset), self._table.Vector(offset)
+        length = self._table.VectorLen(offset)
+        start = self._table.Vector(offset)
         return np.frombuffer(self._content, dtype, length, start)
 
     def table(self, number: int) -> "_Table | None":
+        """Returns a nested table, or None if the field is absent."""
         offset = self._offset(number)
-        return _Table(self._content, self._table.Pos + offset) if offset else None
+        if not offset:
+            return None
+        return _Table(self._content, self._table.Pos + offset)
 
     def tables(self, number: int) -> list["_Table"]:
+        """Returns a vector of nested tables, which is empty if the field is absent."""
         length = len(self.array(number, "<u4"))
-        start = self._table.Vector(self._offset(number)) if length else 0
+        if not length:
+            return []
+        start = self._table.Vector(self._offset(number))
         return [_Table(self._content, start + 4 * index) for index in range(length)]
 
 
 def read_metadata(content: bytes, path: str) -> Metadata:
-    """Takes a whole TFLite file. `path` is for messages."""
+    """Parses the metadata in the bytes of a TFLite file. `path` is used in error messages."""
     try:
         subgraphs = _described_subgraphs(content)
         if not subgraphs:
             return Metadata()
-        inputs, outputs = subgraphs[0].tables(2), subgraphs[0].tables(3)
+        inputs = subgraphs[0].tables(2)
+        outputs = subgraphs[0].tables(3)
         names = [output.text(0).casefold() for output in outputs]
-        has_usual_names = set(OUTPUT_NAMES) <= set(names)
+        normalization = None
+        if inputs:
+            normalization = _normalization(inputs[0])
+        output_order: list[int] = []
+        if set(OUTPUT_NAMES) <= set(names):
+            output_order = [names.index(name) for name in OUTPUT_NAMES]
         return Metadata(
-            normalization=_normalization(inputs[0]) if inputs else None,
+            normalization=normalization,
             labels=_labels(outputs, content, path),
-            output_order=[names.index(name) for name in OUTPUT_NAMES if has_usual_names],
+            output_order=output_order,
             box_format=_box_format(outputs),
         )
     except (struct.error, zipfile.BadZipFile, LookupError, TypeError, ValueError) as error:
@@ -119,6 +154,7 @@ def read_metadata(content: bytes, path: str) -> Metadata:
 
 
 def _described_subgraphs(content: bytes) -> list[_Table]:
+    """Returns the metadata table of each subgraph, or an empty list if the file has no metadata."""
     model = optional_module("ai_edge_litert.schema_py_generated", "tflite").Model.GetRootAs(content)
     for index in range(model.MetadataLength()):
         entry = model.Metadata(index)
@@ -128,10 +164,12 @@ def _described_subgraphs(content: bytes) -> list[_Table]:
 
 
 def _normalization(image: _Table) -> Normalization | None:
+    """Returns the normalization in the input tensor's metadata, or None if there is none."""
     for process_unit in image.tables(4):
         options = process_unit.table(1)
         if options and process_unit.byte(0) == NORMALIZATION_OPTIONS:
-            mean, stddev = options.array(0, "<f4").tolist(), options.array(1, "<f4").tolist()
+            mean = options.array(0, "<f4").tolist()
+            stddev = options.array(1, "<f4").tolist()
             if not {len(mean), len(stddev)} <= {1, 3} or not all(stddev):
                 raise ValueError(f"the pixels' mean is {mean}, and their std {stddev}")
             return Normalization(mean, stddev)
@@ -139,7 +177,7 @@ def _normalization(image: _Table) -> Normalization | None:
 
 
 def _labels(outputs: Sequence[_Table], content: bytes, path: str) -> list[str]:
-    """Returns the lines of the first label file. Any others are translations."""
+    """Returns the class names in the first attached label file. Later files are translations."""
     for output in outputs:
         for attached in output.tables(6):
             if attached.byte(2) in (VALUE_LABELS, _AXIS_LABELS):
@@ -149,9 +187,12 @@ def _labels(outputs: Sequence[_Table], content: bytes, path: str) -> list[str]:
 
 
 def _box_format(outputs: Sequence[_Table]) -> BoxFormat:
+    """Returns the box format in the output tensors' metadata, or the default format."""
     for output in outputs:
-        about = output.table(3)
-        properties = about.table(1) if about and about.byte(0) == BOUNDING_BOX_PROPERTIES else None
+        content = output.table(3)
+        if not content or content.byte(0) != BOUNDING_BOX_PROPERTIES:
+            continue
+        properties = content.table(1)
         if properties:
             order = properties.array(0, "<u4").tolist() or [0, 1, 2, 3]  # The schema's default.
             if sorted(order) != [0, 1, 2, 3]:

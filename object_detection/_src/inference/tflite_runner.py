@@ -1,4 +1,4 @@
-"""Runs a TFLite file in LiteRT: one of ours, or another program's detector."""
+"""Runs a TFLite detector in LiteRT, whether `export` or another program wrote the file."""
 
 import dataclasses
 import io
@@ -30,11 +30,21 @@ from object_detection._src.inference.runner import ImageDetections, Runner, firs
 from object_detection._src.inference.tflite_metadata import Metadata, read_metadata
 
 DETECTION_OP = "TFLite_Detection_PostProcess"
-_DETAILS = tuple(ImageDetections._field_defaults)  # Ours may have these after the four outputs.
+# Masks, keypoints and keypoint scores, which our exports may have after the four standard outputs.
+_OPTIONAL_OUTPUTS = tuple(ImageDetections._field_defaults)
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
-    """A file without our card is read by its standard metadata, and then by its neighbours."""
+    """Opens a TFLite detector.
+
+    For a file without our model card, the class names and the preprocessing come from its standard
+    TFLite metadata, or else from the files beside it.
+
+    Args:
+        path: The TFLite file.
+        card_beside: Builds a model card from the files beside `path`.
+        findings: Collects a warning if the input normalization has to be guessed.
+    """
     content = files.read(path)
     interpreter = _interpreter(path, content)
     image = interpreter.get_input_details()[0]
@@ -51,7 +61,7 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
         card = dataclasses.replace(card, names=names_of_lines(metadata.labels), record_names={})
     fixed_input = FixedInput(height, width, grayscale=channels == 1)
     normalization = metadata.normalization
-    if card.pipeline and _may_be_converted(card.pipeline.config):
+    if card.pipeline and _is_convertible_to_tflite(card.pipeline.config):
         normalization = normalization or normalization_for_scripts(card.pipeline.config, channels)
         fixed_input = _configured_input(card, fixed_input, normalization)
     if normalization is None and image["dtype"] == np.float32:
@@ -64,6 +74,7 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
 
 
 def has_card(content: bytes) -> bool:
+    """Returns whether the ZIP archive appended to a TFLite file's bytes holds a model card."""
     try:
         return KEY in zipfile.ZipFile(io.BytesIO(content)).namelist()
     except zipfile.BadZipFile:
@@ -71,8 +82,10 @@ def has_card(content: bytes) -> bool:
 
 
 def _interpreter(path: str, content: bytes) -> Any:
+    """Returns a LiteRT interpreter for the bytes of a TFLite file, with its tensors allocated."""
     litert = optional_module("ai_edge_litert.interpreter", "tflite")
-    threads = 1 if DETECTION_OP.encode() in content else cores()  # On more, it loses a class.
+    # On several threads, TFLite's detection op loses the detections of one class.
+    threads = 1 if DETECTION_OP.encode() in content else cores()
     try:
         interpreter = litert.Interpreter(model_content=content, num_threads=threads)
         interpreter.allocate_tensors()
@@ -81,15 +94,25 @@ def _interpreter(path: str, content: bytes) -> Any:
     return interpreter
 
 
-def _may_be_converted(config: Any) -> bool:
-    """Whether upstream's TFLite scripts take a config. If not, it is another model's."""
+def _is_convertible_to_tflite(config: Any) -> bool:
+    """Returns whether upstream's TFLite scripts can export the model of a pipeline config.
+
+    If they cannot, a config that lies beside a TFLite file must belong to another model.
+    """
     return not config.model.HasField("faster_rcnn") and block_of(config).HasField("image_resizer")
 
 
 def _configured_input(
     card: ModelCard, stretched: FixedInput, normalization: Normalization
 ) -> FixedInput:
-    """Returns the config's way of resizing, if that gives the file's input, or else `stretched`."""
+    """Returns the resizing that the model's config specifies, if it fits the TFLite file's input.
+
+    Args:
+        card: Holds the config.
+        stretched: A plain resize to the file's input shape. It is returned if the config has
+            another size, no fixed size, or another number of channels.
+        normalization: The file's input normalization, for converting the padding colour.
+    """
     assert card.pipeline is not None
     configured = input_of(card)
     if configured is None or any(
@@ -99,14 +122,17 @@ def _configured_input(
         return stretched
     extractor = block_of(card.pipeline.config).feature_extractor.type
     if extractor.startswith("ssd") and extractor.endswith(("_keras", "_timm")):
-        # These pad after normalizing.
+        # These extractors pad after normalizing, so the padding colour is converted to pixels.
         color = np.multiply(configured.pad_color, normalization.stddev) + normalization.mean
         return dataclasses.replace(configured, pad_color=color.tolist())
     return configured
 
 
 class TfliteRunner(FixedSizeRunner):
-    """Runs an interpreter. Where `metadata` states nothing, our own exports' conventions hold."""
+    """Runs a TFLite detector with a fixed input size.
+
+    Whatever `metadata` does not specify is assumed to be as in our own exports.
+    """
 
     def __init__(
         self,
@@ -123,50 +149,57 @@ class TfliteRunner(FixedSizeRunner):
         self._lock = threading.Lock()  # The interpreter has one set of tensors.
         outputs = interpreter.get_output_details()
         if metadata.output_order and max(metadata.output_order) < len(outputs):
-            outputs = [outputs[place] for place in metadata.output_order]
+            outputs = [outputs[index] for index in metadata.output_order]
         elif outputs[0]["name"].startswith("StatefulPartitionedCall"):
             outputs.sort(key=lambda output: output["name"], reverse=True)
-        self._details = [each["name"] for each in outputs if each["name"] in _DETAILS]
-        if len(outputs) - len(self._details) != (2 if card.suppression else 4):
+        self._optional_outputs = [
+            each["name"] for each in outputs if each["name"] in _OPTIONAL_OUTPUTS
+        ]
+        num_required = 2 if card.suppression else 4
+        if len(outputs) - len(self._optional_outputs) != num_required:
             raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
-        self._outputs = [output["index"] for output in outputs]
-        self.has_masks = "masks" in self._details
+        self._output_indices = [output["index"] for output in outputs]
+        self.has_masks = "masks" in self._optional_outputs
 
     def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
         image = self._as_input(pixels)
         with self._lock:
             self._interpreter.set_tensor(self._input["index"], image)
             self._interpreter.invoke()
-            outputs = list(map(self._interpreter.get_tensor, self._outputs))
+            outputs = list(map(self._interpreter.get_tensor, self._output_indices))
         if self.card.suppression:
             boxes, scores = outputs
             return suppress(boxes[0], scores[0], self.card.suppression)
         boxes, classes, scores, count, *rest = outputs
         boxes = self._metadata.box_format.to_corners(boxes, *pixels.shape[1:3])
-        details = dict(zip(self._details, rest, strict=True))
-        found = first_of_batch(boxes, scores, classes, count, *map(details.get, _DETAILS))
-        return found.select(found.scores > 0)  # The detection op may count rows that it pads with.
+        optional_by_name = dict(zip(self._optional_outputs, rest, strict=True))
+        optional = [optional_by_name.get(name) for name in _OPTIONAL_OUTPUTS]
+        found = first_of_batch(boxes, scores, classes, count, *optional)
+        return found.select(found.scores > 0)  # The detection op's count may include padding rows.
 
     def _as_input(self, pixels: NDArray[np.float32]) -> NDArray[Any]:
-        normalization, dtype = self._metadata.normalization, self._input["dtype"]
+        """Converts pixels from 0 to 255 to the model's input: normalized floats, or integers."""
+        normalization = self._metadata.normalization
+        dtype = self._input["dtype"]
         if dtype == np.float32:
             return (normalization or UNIT_RANGE)(pixels)
         limits = np.iinfo(dtype)
-        if normalization and self._quantizes(normalization):
+        if normalization and self._matches_input_range(normalization):
             scale, zero_point = self._input["quantization"]
             values = normalization(pixels) / scale + zero_point
         else:
             values = pixels + limits.min
         return values.round().clip(limits.min, limits.max).astype(dtype)
 
-    def _quantizes(self, normalization: Normalization) -> bool:
-        """Whether the integer input stands for normalized pixels, by the range that it covers.
+    def _matches_input_range(self, normalization: Normalization) -> bool:
+        """Returns whether the integer input is quantized over the range of normalized pixels.
 
-        Popular tutorials calibrate on another range, and then feed the bytes as they are.
+        Popular tutorials calibrate on a different range and then feed raw bytes. For such a model
+        the result is False, and the pixels are not normalized.
         """
         scale, zero_point = self._input["quantization"]
         limits = np.iinfo(self._input["dtype"])
-        covered = (np.array([limits.min, limits.max]) - zero_point) * scale
+        input_range = (np.array([limits.min, limits.max]) - zero_point) * scale
         extremes = normalization(np.array([[0.0], [255.0]]))
-        wanted = np.array([extremes.min(), extremes.max()])
-        return bool(np.abs(covered - wanted).max() < 0.2 * np.ptp(wanted))
+        normalized_range = np.array([extremes.min(), extremes.max()])
+        return bool(np.abs(input_range - normalized_range).max() < 0.2 * np.ptp(normalized_range))

@@ -1,4 +1,4 @@
-"""Detects in a large image tile by tile, and merges what neighbouring tiles saw of one object."""
+"""Detects objects in a large image tile by tile, and merges the detections across tiles."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,134 +14,169 @@ from object_detection._src.inference.runner import ImageDetections
 
 Detect = Callable[[NDArray[np.uint8]], ImageDetections]
 
-_AT_EDGE = 0.01  # Of a tile's side.
-# Faint detections count only in mAP, and hundreds of tiles would each add hundreds of them.
-_FAINT, _FAINT_PER_TILE, _FAINT_IN_ALL = 0.05, 20, 300
+_EDGE_MARGIN = 0.01  # A box touches a tile's edge if it is within this fraction of the side.
+# Low-scoring detections matter only for mAP. They are limited, because hundreds of tiles would
+# each add hundreds of them.
+_LOW_SCORE = 0.05
+_LOW_SCORES_PER_TILE = 20
+_LOW_SCORES_PER_IMAGE = 300
 
 
 def by_tiles(detect: Detect, image: NDArray[np.uint8], tile: int) -> ImageDetections:
-    """Returns the detections in an RGB image [H, W, 3], best first.
+    """Detects objects in overlapping tiles of an image, and merges the results, best first.
 
     Args:
         detect: Takes a tile, or the whole image, and returns its detections, best first.
-        image: The whole image.
+        image: The whole image, as RGB [H, W, 3].
         tile: A tile's side in pixels, or 0 for no tiles.
     """
     size = np.array(image.shape[:2])
     if not tile or size.max() <= tile:
         return detect(image)
-    pixels = tile_windows(image.shape, tile)
-    windows = pixels / np.tile(size, 2)
-    parts = []
-    cuts = []
-    for (top, left, bottom, right), window in zip(pixels, windows, strict=True):
-        own = detect(np.ascontiguousarray(image[top:bottom, left:right]))
-        own = _with_few_faint(own, _FAINT_PER_TILE)
-        at_edge = np.abs(own.boxes - [0, 0, 1, 1]) < _AT_EDGE
-        cuts.append((at_edge & (window != [0, 0, 1, 1])).any(axis=1))
-        parts.append(own.moved(window[2:] - window[:2], window[:2]))
-    groups = _groups(parts, windows)
-    found = _joined(parts)
-    parts.clear()  # Masks are large, so no more than two copies of them are held.
-    found = _merged(found, np.concatenate(cuts), groups)
+    pixel_windows = tile_windows(image.shape, tile)
+    windows = pixel_windows / np.tile(size, 2)
+    per_tile = []
+    is_cut = []
+    for (top, left, bottom, right), window in zip(pixel_windows, windows, strict=True):
+        in_tile = detect(np.ascontiguousarray(image[top:bottom, left:right]))
+        in_tile = _limit_low_scores(in_tile, _LOW_SCORES_PER_TILE)
+        at_edge = np.abs(in_tile.boxes - [0, 0, 1, 1]) < _EDGE_MARGIN
+        is_inner_edge = window != [0, 0, 1, 1]  # The image's own border cuts no object.
+        is_cut.append((at_edge & is_inner_edge).any(axis=1))
+        per_tile.append(in_tile.moved(window[2:] - window[:2], window[:2]))
+    groups = _group_by_object(per_tile, windows)
+    found = _concatenate(per_tile)
+    per_tile.clear()  # Masks are large, so no more than two copies of them are held.
+    found = _merge_groups(found, np.concatenate(is_cut), groups)
     found = found.tidied()
-    return _with_few_faint(found, _FAINT_IN_ALL)
+    return _limit_low_scores(found, _LOW_SCORES_PER_IMAGE)
 
 
-def _with_few_faint(found: ImageDetections, count: int) -> ImageDetections:
-    """Keeps the faint detections only as far as they are among the best `count`."""
-    kept = max(count, int((found.scores >= _FAINT).sum()))
+def _limit_low_scores(found: ImageDetections, count: int) -> ImageDetections:
+    """Drops the detections below `_LOW_SCORE`, unless they are among the `count` best.
+
+    `found` must be sorted by descending score.
+    """
+    kept = max(count, int((found.scores >= _LOW_SCORE).sum()))
     # By indices, because a slice would keep the dropped masks in memory.
     return found.select(np.arange(len(found.scores))[:kept])
 
 
-def _joined(parts: list[ImageDetections]) -> ImageDetections:
+def _concatenate(parts: list[ImageDetections]) -> ImageDetections:
+    """Concatenates the detections of several tiles, field by field."""
     fields = zip(*parts, strict=True)
     return ImageDetections._make(None if x[0] is None else np.concatenate(x) for x in fields)
 
 
-def _groups(parts: list[ImageDetections], windows: NDArray[Any]) -> list[list[int]]:
-    """Returns each object's detections, by their rows among those of all tiles."""
+def _group_by_object(parts: list[ImageDetections], windows: NDArray[Any]) -> list[list[int]]:
+    """Groups the detections from different tiles that show the same object.
+
+    Args:
+        parts: Each tile's detections, with boxes as fractions of the whole image.
+        windows: [T, 4]: each tile's ymin, xmin, ymax, xmax, as fractions of the whole image.
+
+    Returns:
+        For each object, the indices of its detections in the concatenation of `parts`.
+    """
     starts = np.cumsum([0, *(len(part.scores) for part in parts)])
     links = []
     for first, window in enumerate(windows):
         lows = np.maximum(windows[:first, :2], window[:2])
         highs = np.minimum(windows[:first, 2:], window[2:])
         for second in np.flatnonzero((lows < highs).all(axis=1)):
-            for a, b in _pairs(parts[first], parts[second], lows[second], highs[second]):
-                links.append((starts[first] + a, starts[second] + b))
+            matches = _match_tiles(parts[first], parts[second], lows[second], highs[second])
+            for first_row, second_row in matches:
+                links.append((starts[first] + first_row, starts[second] + second_row))
     return connected_groups(starts[-1], links)
 
 
-def _pairs(
+def _match_tiles(
     first: ImageDetections, second: ImageDetections, low: NDArray[Any], high: NDArray[Any]
 ) -> Iterator[tuple[int, int]]:
-    """Matches two tiles' detections one to one, and yields the rows of each pair.
+    """Matches two tiles' detections one to one, and yields the two indices of each match.
 
-    A pair has one class, and an IoU of a half or more within the region that both tiles show,
-    whose corners are `low` and `high`.
+    Matched detections have the same class, and an IoU of at least 0.5 once they are clipped to the
+    region that both tiles cover. `low` and `high` are that region's corners, each as (y, x).
     """
-    first_rows, first_boxes = _within(first.boxes, low, high)
-    second_rows, second_boxes = _within(second.boxes, low, high)
+    first_rows, first_boxes = _clip_to_region(first.boxes, low, high)
+    second_rows, second_boxes = _clip_to_region(second.boxes, low, high)
     overlaps = overlapping(first_boxes, second_boxes)
     rows = first_rows[overlaps.first]
     columns = second_rows[overlaps.second]
     is_same_class = first.classes[rows] == second.classes[columns]
-    merits = is_same_class * overlaps.iou * np.minimum(first.scores[rows], second.scores[columns])
-    paired_rows, paired_columns = set(), set()
-    for pair in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)]:
-        row, column = int(rows[pair]), int(columns[pair])
+    lower_scores = np.minimum(first.scores[rows], second.scores[columns])
+    match_quality = is_same_class * overlaps.iou * lower_scores
+    paired_rows = set()
+    paired_columns = set()
+    for pair in np.argsort(-match_quality, kind="stable")[: np.count_nonzero(match_quality)]:
+        row = int(rows[pair])
+        column = int(columns[pair])
         if row not in paired_rows and column not in paired_columns:
             paired_rows.add(row)
             paired_columns.add(column)
             yield row, column
 
 
-def _within(
+def _clip_to_region(
     boxes: NDArray[Any], low: NDArray[Any], high: NDArray[Any]
 ) -> tuple[NDArray[np.intp], NDArray[Any]]:
-    """Returns the rows of the boxes that reach into a region, and those boxes clipped to it."""
+    """Returns the indices of the boxes that intersect a region, and those boxes clipped to it."""
     clipped = boxes.clip(np.tile(low, 2), np.tile(high, 2))
     rows = np.flatnonzero((clipped[:, 2:] > clipped[:, :2]).all(axis=1))
     return rows, clipped[rows]
 
 
-def _merged(
+def _merge_groups(
     found: ImageDetections, is_cut: NDArray[np.bool_], groups: list[list[int]]
 ) -> ImageDetections:
-    """Returns one detection for each group of rows."""
+    """Merges each group of detections into one detection.
+
+    Args:
+        found: The detections of all tiles.
+        is_cut: [N]: whether each detection touches a tile's edge inside the image.
+        groups: For each object, the indices of its detections.
+    """
     merged = found.select(np.array([rows[0] for rows in groups], int))
     for index, rows in enumerate(groups):
         if len(rows) == 1:
             continue
-        one = _as_one(found.select(np.array(rows)), is_cut[rows])
-        for field, value in zip(merged, one, strict=True):
+        detection = _merge_views(found.select(np.array(rows)), is_cut[rows])
+        for field, value in zip(merged, detection, strict=True):
             if field is not None and value is not None:
                 field[index] = value[0]
     return merged
 
 
-def _as_one(views: ImageDetections, is_cut: NDArray[np.bool_]) -> ImageDetections:
-    """Returns the best detection of a tile that sees the whole object, or else joins the pieces."""
-    best = views.scores.max(keepdims=True)
-    is_sure = views.scores >= best / 2
-    is_whole = is_sure & ~is_cut
+def _merge_views(views: ImageDetections, is_cut: NDArray[np.bool_]) -> ImageDetections:
+    """Merges several tiles' detections of one object into one detection with their best score.
+
+    If a tile sees the whole object, the best such tile's detection is used. Otherwise the partial
+    boxes, masks and keypoints are merged. Detections below half of the best score are ignored.
+    """
+    best_score = views.scores.max(keepdims=True)
+    is_confident = views.scores >= best_score / 2
+    is_whole = is_confident & ~is_cut
     if is_whole.any():
-        return views.select(np.argmax(views.scores * is_whole, keepdims=True))._replace(scores=best)
-    pieces = views.select(is_sure)
+        best_whole = np.argmax(views.scores * is_whole, keepdims=True)
+        return views.select(best_whole)._replace(scores=best_score)
+    pieces = views.select(is_confident)
     low = pieces.boxes[:, :2].min(axis=0)
     high = pieces.boxes[:, 2:].max(axis=0)
-    one = pieces.select(slice(1))._replace(
-        boxes=np.concatenate([low, high])[np.newaxis], scores=best
+    merged = pieces.select(slice(1))._replace(
+        boxes=np.concatenate([low, high])[np.newaxis], scores=best_score
     )
     if pieces.masks is not None:
-        within = (pieces.boxes - np.tile(low, 2)) / np.tile(high - low, 2)
-        pasted = masks.paste_all(pieces.masks, within, pieces.masks.shape[1:])
-        one = one._replace(masks=np.asarray(pasted, np.float32).max(axis=0, keepdims=True))
+        relative_boxes = (pieces.boxes - np.tile(low, 2)) / np.tile(high - low, 2)
+        pasted = masks.paste_all(pieces.masks, relative_boxes, pieces.masks.shape[1:])
+        merged = merged._replace(masks=np.asarray(pasted, np.float32).max(axis=0, keepdims=True))
     if pieces.keypoints is not None and pieces.keypoint_scores is not None:
-        surest = pieces.keypoint_scores.argmax(axis=0), np.arange(pieces.keypoints.shape[1])
-        one = one._replace(
-            keypoints=pieces.keypoints[surest][np.newaxis],
-            keypoint_scores=pieces.keypoint_scores[surest][np.newaxis],
+        # Each keypoint is taken from the piece in which it scores highest.
+        best_keypoints = (
+            pieces.keypoint_scores.argmax(axis=0),
+            np.arange(pieces.keypoints.shape[1]),
         )
-    return one
+        merged = merged._replace(
+            keypoints=pieces.keypoints[best_keypoints][np.newaxis],
+            keypoint_scores=pieces.keypoint_scores[best_keypoints][np.newaxis],
+        )
+    return merged

@@ -25,34 +25,37 @@ _SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm"),
     *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"),
 )
-_USUAL_RATE = Fraction(25)
-_MAX_READ_ERRORS = 100  # In a row. Then the rest of the file is given up.
+_DEFAULT_FRAME_RATE = Fraction(25)
+_MAX_READ_ERRORS = 100  # After this many consecutive errors, the rest of the file is skipped.
 _DURATION_SLACK = 1.0  # Seconds. Some formats' durations are estimates.
-_MAX_HEADER_BYTES = 1000  # Between two packets of an undamaged file.
+_MAX_HEADER_BYTES = 1000  # The largest gap between two packets of an undamaged file.
 _MAX_DECODER_DELAY = 16  # In frames.
 
 
 class VideoFrame(NamedTuple):
-    """One frame, turned as a player shows it."""
+    """One decoded video frame, rotated and mirrored as a player would show it."""
 
     pixels: NDArray[np.uint8]  # RGB [H, W, 3].
     number: int  # From 0. Damaged frames keep their numbers, so there may be gaps.
-    time: Fraction  # Seconds from the video's start. Each is later than the one before.
+    time: Fraction  # Seconds from the video's start. It increases strictly from frame to frame.
 
 
 def is_video(path: str) -> bool:
+    """Returns whether a path has the extension of a video file."""
     return path.lower().endswith(_SUFFIXES)
 
 
 def pyav() -> Any:
+    """Imports and returns PyAV, which is an optional dependency."""
     return optional_module("av", "video")
 
 
 class _PacketLog:
-    """Follows a file's packets, to tell where the file's reader passed over damaged bytes.
+    """Tracks the byte positions of a video's packets, to detect where the demuxer skipped damage.
 
-    In Matroska and MPEG streams the reader does so without an error. A pause between two frames
-    then stands for lost frames, where elsewhere it is a variable frame rate.
+    In Matroska and MPEG streams, the demuxer skips damaged bytes without an error. Just after such
+    a skip, a gap between two frames' times means lost frames. Elsewhere a gap means a variable
+    frame rate.
     """
 
     def __init__(self) -> None:
@@ -60,9 +63,10 @@ class _PacketLog:
         self.end_time = Fraction(0)  # The latest timestamp in any stream, in seconds.
         self._picture_bytes = 0
         self._end_position: int | None = None
-        self._last_skip: int | None = None  # As a count of picture packets.
+        self._last_skip: int | None = None  # The number of video packets up to the latest skip.
 
     def add(self, packet: Any, *, is_picture: bool) -> None:
+        """Records a packet of any stream. `is_picture` says whether it is of the video stream."""
         if not packet.size:
             return
         if is_picture:
@@ -72,17 +76,20 @@ class _PacketLog:
         if timestamp is not None:
             end_time = (timestamp + (packet.duration or 0)) * Fraction(packet.time_base)
             self.end_time = max(self.end_time, end_time)
-        if packet.pos is None:  # It follows the last packet within one of MPEG's larger units.
+        if packet.pos is None:  # The packet follows the previous packet within a larger MPEG unit.
             if self._end_position is not None:
                 self._end_position += packet.size
             return
         mean_size = self._picture_bytes / max(self.num_picture_packets, 1)
-        skipped = 0 if self._end_position is None else packet.pos - self._end_position
-        if packet.is_corrupt or skipped > max(mean_size, _MAX_HEADER_BYTES):
+        skipped_bytes = 0
+        if self._end_position is not None:
+            skipped_bytes = packet.pos - self._end_position
+        if packet.is_corrupt or skipped_bytes > max(mean_size, _MAX_HEADER_BYTES):
             self._last_skip = self.num_picture_packets
         self._end_position = max(self._end_position or 0, packet.pos + packet.size)
 
     def has_just_skipped(self) -> bool:
+        """Returns whether bytes were skipped within the last `_MAX_DECODER_DELAY` video packets."""
         if self._last_skip is None:
             return False
         return self.num_picture_packets - self._last_skip <= _MAX_DECODER_DELAY
@@ -107,12 +114,14 @@ class Video:
         self._log = _PacketLog()
         self.local_path = local_path
         self.start = Fraction(container.start_time or 0, pyav().time_base)
-        self.rate = Fraction(self._stream.average_rate or self._stream.guessed_rate or _USUAL_RATE)
+        self.rate = Fraction(
+            self._stream.average_rate or self._stream.guessed_rate or _DEFAULT_FRAME_RATE
+        )
         self.length = self._stream.frames or round(self._duration * self.rate)
         self.pixel_aspect_ratio = Fraction(1)
 
     def frames(self) -> Iterator[VideoFrame]:
-        """Yields the frames that can be decoded, and then warns of how many could not."""
+        """Yields the frames that can be decoded. At the end, warns if any frames were damaged."""
         number = 0
         num_frames = 0
         previous: VideoFrame | None = None
@@ -122,7 +131,8 @@ class Video:
                 continue
             time = self._time_of(frame, previous)
             if previous and self._log.has_just_skipped() and not self._is_format("mp4"):
-                # Mostly rounded down: 3:2 pulldown shows every other frame for 1.5 periods.
+                # The gap is mostly rounded down, because 3:2 pulldown shows every other frame for
+                # 1.5 frame periods.
                 steps = int((time - previous.time) * self.rate + Fraction(1, 4))
                 number = max(number, previous.number + steps)
             previous = VideoFrame(self._upright(frame), number, time)
@@ -142,17 +152,19 @@ class Video:
                 )
 
     def _decoded(self) -> Iterator[Any | None]:
-        """Yields PyAV's frames in the order of showing, and None in place of each damaged frame.
+        """Yields PyAV's frames in presentation order, and None in place of each damaged frame.
 
-        A decoder reorders frames, and drops without an error those that depend on a damaged one.
-        So a frame counts as lost when a later frame comes out before it.
+        A decoder reorders frames, and silently drops the frames that depend on a damaged frame.
+        So a frame counts as lost when the decoder outputs a later frame first.
         """
-        awaited: list[int] = []  # A heap of the timestamps that have not come out yet.
-        has_failed = False  # Whole files have packets without a frame too, such as second fields.
+        pending: list[int] = []  # A heap of the timestamps of the frames not yet decoded.
+        # Frames count as lost only after a failure, because undamaged files also have packets that
+        # give no frame, such as the second field of an interlaced frame.
+        has_failed = False
         for packet in self._packets():
             timestamp = self._timestamp(packet)
             if packet.size and not packet.is_discard and timestamp is not None:
-                heapq.heappush(awaited, timestamp)
+                heapq.heappush(pending, timestamp)
             try:
                 frames = packet.decode()
             except pyav().FFmpegError:
@@ -164,18 +176,19 @@ class Video:
                 if frame.is_corrupt:
                     has_failed = True
                     continue
-                shown = self._timestamp(frame)
-                while awaited and shown is not None and awaited[0] < shown:
-                    heapq.heappop(awaited)
+                frame_timestamp = self._timestamp(frame)
+                while pending and frame_timestamp is not None and pending[0] < frame_timestamp:
+                    heapq.heappop(pending)
                     if has_failed:
                         yield None
-                if awaited and shown in (None, awaited[0]):
-                    heapq.heappop(awaited)
+                if pending and frame_timestamp in (None, pending[0]):
+                    heapq.heappop(pending)
                 yield frame
         if has_failed:
-            yield from [None] * len(awaited)
+            yield from [None] * len(pending)
 
     def _packets(self) -> Iterator[Any]:
+        """Yields the video stream's packets, and records the packets of all streams in the log."""
         for packet in readable_packets(self._container):
             is_picture = packet.stream.index == self._stream.index
             self._log.add(packet, is_picture=is_picture)
@@ -183,23 +196,33 @@ class Video:
                 yield packet
 
     def _num_missing(self) -> int:
-        """Returns how many frames the file announces past its end, as after a cut-off copy."""
+        """Returns how many frames the header declares past the end of a truncated file."""
         if self._is_format("mp4"):
             return max(len(self._stream.index_entries) - self._log.num_picture_packets, 0)
-        if self._is_format("avi"):  # Its header counts ticks, of which some may be pauses.
+        if self._is_format("avi"):  # AVI's header counts clock ticks, and some have no frame.
             seconds = self._stream.frames * Fraction(self._stream.time_base) - self._log.end_time
             return max(int(seconds * self.rate), 0)
         seconds = self._duration - self._log.end_time
-        return round(seconds * self.rate) if seconds > _DURATION_SLACK else 0
+        if seconds > _DURATION_SLACK:
+            return round(seconds * self.rate)
+        return 0
 
     def _is_format(self, name: str) -> bool:
+        """Returns whether the container has the format that FFmpeg calls `name`."""
         return name in self._container.format.name.split(",")
 
     def _timestamp(self, packet_or_frame: Any) -> int | None:
+        """Returns a packet's or a frame's timestamp in the stream's time base, or None."""
         # AVI stores only the order of decoding. Its presentation timestamps are guesses.
-        return packet_or_frame.dts if self._is_format("avi") else packet_or_frame.pts
+        if self._is_format("avi"):
+            return packet_or_frame.dts
+        return packet_or_frame.pts
 
     def _time_of(self, frame: Any, previous: VideoFrame | None) -> Fraction:
+        """Returns a frame's time, in seconds from the start of the video.
+
+        A frame whose timestamp is missing or out of order is put one frame period after `previous`.
+        """
         timestamp = self._timestamp(frame)
         if timestamp is not None:
             time = timestamp * Fraction(self._stream.time_base) - self.start
@@ -207,31 +230,38 @@ class Video:
                 return max(time, Fraction(0))
             if time > previous.time:
                 return time
-        return Fraction(0) if previous is None else previous.time + 1 / self.rate
+        if previous is None:
+            return Fraction(0)
+        return previous.time + 1 / self.rate
 
     def _upright(self, frame: Any) -> NDArray[np.uint8]:
-        """Returns RGB [H, W, 3], turned and mirrored as the frame's display matrix says."""
+        """Returns a frame as RGB [H, W, 3], rotated and mirrored according to its display matrix.
+
+        Also updates `pixel_aspect_ratio`.
+        """
         pixels = frame.to_ndarray(format="rgb24")
         aspect_ratio = Fraction(self._stream.sample_aspect_ratio or 1)
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is not None:
             # The stored point (x, y) is shown at (a * x + c * y, b * x + d * y).
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-            rightwards, downwards = a, d
+            x_direction = a
+            y_direction = d
             if abs(b) > abs(a):
                 pixels = pixels.swapaxes(0, 1)
                 aspect_ratio = 1 / aspect_ratio
-                rightwards, downwards = c, b
-            if rightwards < 0:
+                x_direction = c
+                y_direction = b
+            if x_direction < 0:
                 pixels = pixels[:, ::-1]
-            if downwards < 0:
+            if y_direction < 0:
                 pixels = pixels[::-1]
         self.pixel_aspect_ratio = aspect_ratio
         return np.ascontiguousarray(pixels)
 
 
 def readable_packets(container: Any, *streams: Any) -> Iterator[Any]:
-    """Yields the packets of some or all streams, and reads on past a damaged place."""
+    """Yields the packets of the given streams, or of all streams, and skips damaged data."""
     num_errors = 0
     while num_errors < _MAX_READ_ERRORS:
         try:
@@ -244,7 +274,8 @@ def readable_packets(container: Any, *streams: Any) -> Iterator[Any]:
 
 
 def open_container(local_path: str) -> Any:
-    # A playlist with a video's ending must not make FFmpeg fetch from the network.
+    """Opens a local video file in PyAV, with network access disabled."""
+    # A playlist with a video's extension must not make FFmpeg fetch from the network.
     options = {"protocol_whitelist": "file"}
     return pyav().open(local_path, container_options=options, metadata_errors="ignore")
 
@@ -260,15 +291,15 @@ def opened(path: str) -> Iterator[Video]:
         except av.FFmpegError as error:
             raise UserError(f"{path} cannot be read as a video: {error.strerror}.") from None
         with container:
-            picture = container.streams.best("video")
-            if picture is None or picture.codec_context is None:
+            stream = container.streams.best("video")
+            if stream is None or stream.codec_context is None:
                 raise UserError(f"{path} holds no picture that can be decoded. Convert it to MP4.")
             yield Video(container, path, local_path)
 
 
 @contextlib.contextmanager
 def camera(number: int) -> Iterator[Video]:
-    """Opens one of this machine's cameras, which count from 0."""
+    """Opens a camera of this machine by its number, counting from 0."""
     av = pyav()
     try:
         container = _open_camera(number)
@@ -282,6 +313,7 @@ def camera(number: int) -> Iterator[Video]:
 
 
 def _open_camera(number: int) -> Any:
+    """Returns a PyAV container for a camera, using the operating system's capture interface."""
     av = pyav()
     if sys.platform == "darwin":  # FFmpeg's default of 29.97 is a rate that few cameras offer.
         return av.open(f"{number}:none", format="avfoundation", options={"framerate": "30"})
@@ -293,6 +325,7 @@ def _open_camera(number: int) -> Any:
 
 
 def _local_copy(path: str, scratch: str) -> str:
+    """Returns a local path for a file. A remote file is first copied into the folder `scratch`."""
     if not files.exists(path):
         raise paths.not_found(path)
     if not files.scheme(path):

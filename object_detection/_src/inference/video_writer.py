@@ -1,4 +1,7 @@
-"""Writes drawn frames as an MP4 that browsers play: H.264 and AAC, at the original's times."""
+"""Writes annotated frames as an MP4 (H.264 and AAC) that keeps the original video's timing.
+
+These codecs are the ones that browsers play.
+"""
 
 import contextlib
 import math
@@ -14,7 +17,7 @@ from object_detection._src.inference.video import Video, open_container, pyav, r
 WriteFrame = Callable[[NDArray[np.uint8], Fraction], None]
 
 _TIME_BASE = Fraction(1, 90_000)  # MPEG's clock, which the usual frame rates divide.
-_BT_709 = 1  # FFmpeg's number for these primaries and this matrix.
+_BT_709 = 1  # FFmpeg's code for the BT.709 colour primaries and matrix.
 _SRGB_TRANSFER = 13
 _LIMITED_RANGE = 1
 _SAMPLE_RATE = 48_000
@@ -22,41 +25,42 @@ _SAMPLE_RATE = 48_000
 
 @contextlib.contextmanager
 def writing(path: str, original: Video) -> Iterator[WriteFrame]:
-    """Yields a function that takes a frame's RGB [H, W, 3] and its time in `original`, in seconds.
+    """Opens an MP4 file for writing, and yields a function that appends one frame to it.
 
-    The file gets the original's sound. If the block is interrupted, the file is still playable,
-    and ends with the last frame that was written.
+    The function takes RGB pixels [H, W, 3] and the frame's time in `original`, in seconds. The
+    file gets the original's audio. After a keyboard interrupt the file is still playable, and ends
+    with the last frame that was written.
     """
     assert original.local_path is not None
     with (
-        open_container(original.local_path) as sound_source,
+        open_container(original.local_path) as audio_source,
         pyav().open(path, "w", format="mp4", options={"movflags": "+faststart"}) as output,
     ):
-        picture = _PictureTrack(output, original)
-        sound = _SoundTrack(output, sound_source, original.start)
+        video_track = _VideoTrack(output, original)
+        audio_track = _AudioTrack(output, audio_source, original.start)
 
         def write(pixels: NDArray[np.uint8], time: Fraction) -> None:
-            picture.write(pixels, time)
-            sound.write_until(time)
+            video_track.write(pixels, time)
+            audio_track.write_until(time)
 
         try:
             yield write
         except KeyboardInterrupt:
-            picture.finish()
+            video_track.finish()
             raise
-        picture.finish()
-        sound.write_until(math.inf)
+        video_track.finish()
+        audio_track.write_until(math.inf)
 
 
-class _PictureTrack:
-    """Encodes frames. The first frame sets the size, and later frames are scaled to that size."""
+class _VideoTrack:
+    """Encodes frames as H.264. The first frame sets the size, and later frames are scaled to it."""
 
     def __init__(self, output: Any, original: Video) -> None:
         self._output = output
         self._original = original
         self._last_timestamp = -1
-        # Without B-frames, frames are stored in the order of showing, and players get the length
-        # of a video with a variable rate right.
+        # Without B-frames, frames are stored in presentation order, so players compute the right
+        # duration for a video with a variable frame rate.
         options = {"preset": "veryfast", "crf": "20", "bf": "0"}
         self._stream = output.add_stream("h264", rate=original.rate, options=options)
         self._stream.time_base = _TIME_BASE
@@ -69,6 +73,7 @@ class _PictureTrack:
         encoder.color_range = _LIMITED_RANGE
 
     def write(self, pixels: NDArray[np.uint8], time: Fraction) -> None:
+        """Encodes RGB pixels [H, W, 3] as the frame at `time`, in seconds."""
         height, width, _ = pixels.shape
         if height % 2 or width % 2:  # Browsers play only 4:2:0, which needs even sides.
             pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
@@ -90,23 +95,25 @@ class _PictureTrack:
         self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:
+        """Writes the frames that the encoder still holds."""
         if self._stream.codec_context.is_open:
             self._mux(self._stream.encode())
 
     def _mux(self, packets: list[Any]) -> None:
+        """Writes encoded packets to the file, each with the duration of one frame."""
         for packet in packets:
             # Only the last frame's duration counts. Without one, players drop that frame.
             packet.duration = round(1 / self._original.rate / packet.time_base)
             self._output.mux(packet)
 
 
-class _SoundTrack:
-    """Carries over a file's main sound, if it has any. AAC is copied, and the rest re-encoded."""
+class _AudioTrack:
+    """Copies a video's main audio stream, if it has one. Audio that is not AAC is re-encoded."""
 
     def __init__(self, output: Any, source: Any, start: Fraction) -> None:
         self._output = output
         self._start = start
-        self._time = -math.inf  # Of the latest packet that was written.
+        self._time = -math.inf  # The time of the latest packet written, in seconds.
         self._packets: Iterator[Any] = iter(())
         original = source.streams.best("audio")
         if original is None or original.codec_context is None:
@@ -121,6 +128,7 @@ class _SoundTrack:
             self._packets = self._encoded(packets)
 
     def write_until(self, time: Fraction | float) -> None:
+        """Writes audio packets until the audio has passed `time`, in seconds, or has ended."""
         while self._time <= time:
             packet = next(self._packets, None)
             if packet is None:
@@ -137,6 +145,7 @@ class _SoundTrack:
             self._output.mux(packet)
 
     def _encoded(self, packets: Iterator[Any]) -> Iterator[Any]:
+        """Decodes audio packets, and yields the audio re-encoded as AAC packets."""
         for packet in packets:
             # A damaged packet fails to decode, or gives samples in another format. It leaves a gap.
             with contextlib.suppress(pyav().FFmpegError, ValueError):
