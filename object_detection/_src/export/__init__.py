@@ -1,1 +1,1 @@
-"""Opens trained models, writes them in deployable formats, and runs those."""
+"""Opens trained models, exports them in deployable formats, and verifies the exports."""

@@ -1,7 +1,8 @@
-"""Measures how far an export's detections on one image are from its checkpoint's.
+"""Measures how much an export's detections in one image differ from its checkpoint's.
 
-NMS chooses among near ties by the last bit, so two correct lists need not be alike, and cannot be
-compared row by row. Boxes are ymin, xmin, ymax, xmax, as fractions of the image.
+Rounding in the last bit decides which of two nearly tied boxes NMS keeps. Two correct lists of
+detections can therefore differ, and cannot be compared row by row. Boxes are ymin, xmin, ymax,
+xmax, as fractions of the image.
 """
 
 from dataclasses import dataclass
@@ -16,99 +17,148 @@ from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.ops.nms import NonMaxSuppression
 
 Floats = NDArray[np.floating[Any]]
-COMPARED = 20  # So many of each side's best detections.
-# A mask is cut from its box, and another box is another cell's. Either may change this much more
-# than the box moves.
-_DETAIL_SHIFT = 100
-_SAME_BOX = 0.002  # Clipping can give several detections one box, each with a mask of its own.
+COMPARED = 20  # Only this many top-scoring detections of each model are compared.
+# A mask or a keypoint may change by this multiple of its box's movement: a mask is cropped to its
+# box, and a different box comes from a different feature cell.
+_CHANGE_PER_BOX_SHIFT = 100
+# Boxes this close count as equal. Clipping can give several detections the same box, each with its
+# own mask.
+_SAME_BOX_TOLERANCE = 0.002
 
 
 @dataclass(frozen=True)
 class Reference:
-    """What the checkpoint makes of one image."""
+    """The checkpoint's detections and pre-NMS candidates in one image, for checking an export."""
 
     found: ImageDetections  # As a `Runner` returns it.
-    boxes: Floats  # [A, 4]: the candidates before NMS, and the detections.
-    scores: Floats  # [A, C]
+    boxes: Floats  # [A, 4]: the candidates before NMS, followed by the detections.
+    scores: Floats  # [A, C]: the score of each box for each class.
     nms: NonMaxSuppression
-    has_one_class_per_box: bool = False
+    has_one_class_per_box: bool = False  # True for query-based detectors, such as DETR.
 
 
 def invented(found: ImageDetections, reference: Reference, box_weight: float) -> Floats:
-    """Returns, for each of the export's best, the distance to its class's nearest candidate."""
+    """Measures how far each of the export's top detections is from the checkpoint's candidates.
+
+    A large distance means a false positive: a detection that the checkpoint does not produce.
+
+    Args:
+        found: The export's detections, best first.
+        reference: The checkpoint's results for the same image.
+        box_weight: The weight of a difference in box coordinates, relative to one in score.
+
+    Returns:
+        For each of the first `COMPARED` detections, the distance to the nearest candidate. A
+        distance is the larger of the weighted box difference and the score difference for the
+        detection's class. It is 1 if the class is unknown or there are no candidates.
+    """
     distances = np.ones(min(len(found.scores), COMPARED))
     for index, label in enumerate(found.classes[:COMPARED]):
         if 0 <= label < reference.scores.shape[1] and len(reference.boxes):
-            moved = box_weight * np.abs(reference.boxes - found.boxes[index]).max(axis=1)
-            rescored = np.abs(reference.scores[:, label] - found.scores[index])
-            distances[index] = np.maximum(moved, rescored).min()
+            box_differences = box_weight * np.abs(reference.boxes - found.boxes[index]).max(axis=1)
+            score_differences = np.abs(reference.scores[:, label] - found.scores[index])
+            distances[index] = np.maximum(box_differences, score_differences).min()
     return distances
 
 
 def missed(found: ImageDetections, reference: Reference) -> Floats:
-    """Returns, for each of the checkpoint's best, by how much score the export falls short of it.
+    """Measures how much score the export lacks for each of the checkpoint's top detections.
 
-    A detection is accounted for by one of its class that overlaps it, which may have won a tie, or
-    by a list that is full without it. Boxes in the padding take places in an export's list. Where a
-    box has one class, a tie may also go to another class, whose score `invented` checks.
+    A large shortfall means a false negative: a detection that the export has lost. A detection is
+    not lost if the export has an overlapping detection of the same class, which may have won a tie
+    in NMS, or if the export's list is full of higher scores. Boxes in the image's padding also
+    take up rows in that list. If the model gives each box one class, a tie may also go to another
+    class, whose score `invented` checks.
+
+    Returns:
+        The shortfall in score, 0 or more, for each of the checkpoint's first `COMPARED` detections.
     """
-    expected, nms = reference.found, reference.nms
-    in_padding = reference.scores[(reference.boxes[:, 2:] <= reference.boxes[:, :2]).any(axis=1)]
-    entry_bar = max(
+    expected = reference.found
+    nms = reference.nms
+    # A candidate that lies wholly in the padding is empty once it is clipped to the image.
+    is_empty = (reference.boxes[:, 2:] <= reference.boxes[:, :2]).any(axis=1)
+    padding_scores = reference.scores[is_empty]
+    min_kept_score = max(
         nms.score_threshold,
         _nth_best(reference.scores, CANDIDATES),
-        _nth_best(np.append(found.scores, in_padding), nms.max_total),
+        _nth_best(np.append(found.scores, padding_scores), nms.max_total),
     )
     overlaps = iou(expected.boxes[:COMPARED], found.boxes) > 0
     shortfalls = np.zeros(len(overlaps))
     for index, label in enumerate(expected.classes[:COMPARED]):
-        is_rival = found.classes == label
-        rivals = np.append(found.scores[is_rival], in_padding[:, label])
-        may_cover = is_rival | reference.has_one_class_per_box
-        cover = found.scores[may_cover & overlaps[index]].max(initial=0)
-        bar = max(entry_bar, _nth_best(rivals, nms.max_per_class), cover)
-        shortfalls[index] = max(expected.scores[index] - bar, 0)
+        is_same_class = found.classes == label
+        class_scores = np.append(found.scores[is_same_class], padding_scores[:, label])
+        may_replace = is_same_class | reference.has_one_class_per_box
+        replacement_score = found.scores[may_replace & overlaps[index]].max(initial=0)
+        explained_score = max(
+            min_kept_score, _nth_best(class_scores, nms.max_per_class), replacement_score
+        )
+        shortfalls[index] = max(expected.scores[index] - explained_score, 0)
     return shortfalls
 
 
 def unsuppressed(found: ImageDetections, reference: Reference) -> float:
-    """Returns by how much the IoU of two boxes of one class is over NMS's threshold, at most."""
+    """Returns the most by which the IoU of two same-class detections exceeds the NMS threshold.
+
+    The result is 0 if the export applied NMS correctly, and always 0 for soft NMS.
+    """
     if reference.nms.soft_sigma:
         return 0.0
-    boxes, classes = found.boxes[:COMPARED], found.classes[:COMPARED]
-    is_whole = ((boxes > 0) & (boxes < 1)).all(axis=1)  # NMS saw the others before clipping.
-    boxes, classes = boxes[is_whole], classes[is_whole]
-    overlaps = np.triu(iou(boxes, boxes) * (classes[:, np.newaxis] == classes), k=1)
+    boxes = found.boxes[:COMPARED]
+    classes = found.classes[:COMPARED]
+    # Clipped boxes are left out, because NMS computed their IoUs before they were clipped.
+    is_unclipped = ((boxes > 0) & (boxes < 1)).all(axis=1)
+    boxes = boxes[is_unclipped]
+    classes = classes[is_unclipped]
+    is_same_class = classes[:, np.newaxis] == classes
+    overlaps = np.triu(iou(boxes, boxes) * is_same_class, k=1)
     return max(float(overlaps.max(initial=0)) - reference.nms.iou_threshold, 0.0)
 
 
 def mask_difference(found: ImageDetections, reference: Reference) -> float:
-    """Returns the largest change of a mask's pixel, among the detections that both sides have."""
-    return _detail_difference("masks", found, reference.found)
+    """Returns the largest difference in a mask probability between the export and the checkpoint.
+
+    Only the detections that both models have are compared.
+    """
+    return _field_difference("masks", found, reference.found)
 
 
 def keypoint_difference(found: ImageDetections, reference: Reference) -> float:
-    """The same for a keypoint's place or score."""
+    """Returns the largest difference in a keypoint's position or score between the two models.
+
+    Only the detections that both the export and the checkpoint have are compared.
+    """
     names = "keypoints", "keypoint_scores"
-    return max(_detail_difference(name, found, reference.found) for name in names)
+    return max(_field_difference(name, found, reference.found) for name in names)
 
 
-def _detail_difference(name: str, found: ImageDetections, expected: ImageDetections) -> float:
-    values, wanted = getattr(found, name), getattr(expected, name)
-    if wanted is None:
+def _field_difference(name: str, found: ImageDetections, expected: ImageDetections) -> float:
+    """Returns the largest difference in an optional field, such as "masks", between two results.
+
+    Each top detection in `found` is compared with the nearest box of its class in `expected`. The
+    result is 0 if `expected` lacks the field, and 1 if `found` lacks it or has another shape.
+    """
+    values = getattr(found, name)
+    expected_values = getattr(expected, name)
+    if expected_values is None:
         return 0.0
-    if values is None or values.shape[1:] != wanted.shape[1:]:
+    if values is None or values.shape[1:] != expected_values.shape[1:]:
         return 1.0
     differences = [0.0]
     for index, label in enumerate(found.classes[:COMPARED]):
-        if (own := np.flatnonzero(expected.classes == label)).size:
-            moved = np.abs(expected.boxes[own] - found.boxes[index]).max(axis=1)
-            nearest = own[moved <= moved.min() + _SAME_BOX]
-            changed = np.abs(wanted[nearest] - values[index]).reshape(len(nearest), -1).max(1).min()
-            differences.append(changed - _DETAIL_SHIFT * moved.min())
+        same_class = np.flatnonzero(expected.classes == label)
+        if not same_class.size:
+            continue
+        box_shifts = np.abs(expected.boxes[same_class] - found.boxes[index]).max(axis=1)
+        nearest = same_class[box_shifts <= box_shifts.min() + _SAME_BOX_TOLERANCE]
+        changes = np.abs(expected_values[nearest] - values[index]).reshape(len(nearest), -1)
+        smallest_change = changes.max(axis=1).min()
+        differences.append(smallest_change - _CHANGE_PER_BOX_SHIFT * box_shifts.min())
     return float(np.max(differences))
 
 
 def _nth_best(scores: Floats, n: int) -> float:
-    """Returns 0 if there are fewer."""
-    return float(np.partition(scores, -n, axis=None)[-n]) if scores.size >= n else 0.0
+    """Returns the n-th highest score, or 0 if there are fewer than `n` scores."""
+    if scores.size < n:
+        return 0.0
+    return float(np.partition(scores, -n, axis=None)[-n])

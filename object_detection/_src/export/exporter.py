@@ -1,4 +1,4 @@
-"""Exports a checkpoint in one of the formats."""
+"""Exports a checkpoint as a SavedModel, a TFLite file or an ONNX file, and verifies it."""
 
 import logging
 import os
@@ -25,22 +25,35 @@ logger = logging.getLogger(__name__)
 def export(
     trained: Trained, kind: str, out: str, options: ExportOptions, *, overwrite: bool = False
 ) -> str:
-    """Returns the export's path."""
+    """Exports a model, verifies it against the checkpoint, and logs its inputs and outputs.
+
+    Args:
+        trained: The model to export.
+        kind: The format, as a key of `FORMATS`.
+        out: The file or the folder to write.
+        options: The quantization, the calibration data, and whether to include NMS.
+        overwrite: Whether to replace existing files that are not from an earlier export.
+
+    Returns:
+        The path at which `load` opens the export.
+    """
     _check_options(kind, options)
-    form = FORMATS[kind]
-    if form.module:
-        file = SingleFile(trained, form, options)
+    export_format = FORMATS[kind]
+    if export_format.module:
+        file = SingleFile(trained, export_format, options)
         path, difference = _export_file(file, kind, out, options, overwrite=overwrite)
-        inputs, outputs = file.describe_input(), file.describe_outputs()
+        inputs = file.describe_input()
+        outputs = file.describe_outputs()
     else:
         path, difference = _export_folder(trained, out or ".", overwrite=overwrite)
         inputs = "input_tensor, uint8 [batch, height, width, 3], RGB of any size"
-        outputs = form.describe_outputs(trained.model.detector.detail_names)
+        outputs = export_format.describe_outputs(trained.model.detector.detail_names)
     summary = f"Wrote {path}."
     if difference is not None:
         summary += f" Its detections are within {difference:.1g} of the checkpoint's."
     logger.info("%s\n  Input: %s\n  Outputs: %s", summary, inputs, outputs)
-    if tile := trained.card.tile_size:
+    tile = trained.card.tile_size
+    if tile:
         logger.info(
             "The file takes one tile of %d pixels. `load` and `predict` cut and merge them.", tile
         )
@@ -50,9 +63,14 @@ def export(
 def _export_file(
     file: SingleFile, kind: str, out: str, options: ExportOptions, *, overwrite: bool
 ) -> tuple[str, float | None]:
-    """Returns the file's path, and its difference from the checkpoint."""
-    is_folder = files.is_folder(out or ".") or out.endswith(("/", os.sep))
-    path = files.join(out, f"model.{kind}") if is_folder else out
+    """Writes and verifies a single-file export.
+
+    Returns:
+        The file's path, and the largest difference from the checkpoint, as `verify` returns it.
+    """
+    path = out
+    if files.is_folder(out or ".") or out.endswith(("/", os.sep)):
+        path = files.join(out, f"model.{kind}")
     folder, name = os.path.split(path)
     with staging.staged(
         folder or ".",
@@ -63,16 +81,20 @@ def _export_file(
         overwrite=overwrite,
     ) as draft:
         logger.info("Converting to %s", FORMATS[kind].title)
-        files.write(written := os.path.join(draft, name), file.content())
-        return path, checked(file.trained, written, options.quantize)
+        draft_path = os.path.join(draft, name)
+        files.write(draft_path, file.content())
+        return path, checked(file.trained, draft_path, options.quantize)
 
 
 def _is_earlier_export(path: str) -> bool:
-    """Whether a file has our card. An empty one counts too: programs reserve a name with one."""
+    """Returns whether an export may replace a file, because the file has our model card.
+
+    An empty file may be replaced too, because programs create empty files to reserve a name.
+    """
     if not files.size(path):
         return True
-    form = format_of("", files.read(path, 16))
-    return form is not None and form.reader().has_card(files.read(path))
+    export_format = format_of("", files.read(path, 16))
+    return export_format is not None and export_format.reader().has_card(files.read(path))
 
 
 def source_files(trained: Trained) -> list[str]:
@@ -84,19 +106,38 @@ def source_files(trained: Trained) -> list[str]:
 
 
 def _export_folder(trained: Trained, out: str, *, overwrite: bool) -> tuple[str, float | None]:
-    """Returns the path that opens the SavedModel, and its difference from the checkpoint."""
+    """Writes and verifies a SavedModel.
+
+    Returns:
+        The path that opens the SavedModel, and the largest difference from the checkpoint, as
+        `verify` returns it.
+    """
     with staging.staged(out, expected=["saved_model.pb"], overwrite=overwrite) as draft:
         logger.info("Converting to SavedModel")
         write_saved_model(trained, serving_graph(trained.model), draft)
         difference = checked(trained, draft)
-    # The name of a folder with checkpoints means those.
-    return files.join(out, "saved_model.pb") if holds_checkpoints(out) else out, difference
+    if holds_checkpoints(out):  # The folder's own path would open the checkpoints instead.
+        return files.join(out, "saved_model.pb"), difference
+    return out, difference
 
 
 def checked(
     trained: Trained, path: str, quantize: str | None = None, size: Any = None
 ) -> float | None:
-    """`size` is the height and width of the only images that the export takes, if it is so."""
+    """Opens a written export, and verifies it against the checkpoint on a few trial images.
+
+    Args:
+        trained: The model that was exported.
+        path: The export.
+        quantize: The export's quantization, which sets the tolerance.
+        size: The export's input height and width, if it accepts only one size.
+
+    Returns:
+        The largest difference, or None if neither model detected anything.
+
+    Raises:
+        RunError: If a difference exceeds the tolerance.
+    """
     images = samples.trial_images(trained)
     if size:
         images = [resize_image(image, size).numpy().astype("uint8") for image in images]
@@ -104,14 +145,19 @@ def checked(
 
 
 def _check_options(kind: str, options: ExportOptions) -> None:
+    """Raises `UserError` for an unknown format or quantization, or an option the format lacks."""
     quantize = options.quantize
     for value, known in ((kind, FORMATS), (quantize or "int8", QUANTIZATIONS)):
         if value not in known:
             advice = did_you_mean(str(value), known)
             raise UserError(f"{value!r} is not known.{advice} Use one of {', '.join(known)}.")
     if quantize and quantize not in FORMATS[kind].quantizations:
-        able = " or ".join(name for name, row in FORMATS.items() if quantize in row.quantizations)
-        raise UserError(f"Only {able} can be quantized. Export that, or {kind} in float32.")
+        supporting_formats = " or ".join(
+            name for name, row in FORMATS.items() if quantize in row.quantizations
+        )
+        raise UserError(
+            f"Only {supporting_formats} can be quantized. Export that, or {kind} in float32."
+        )
     if not (options.nms or FORMATS[kind].module):
         raise UserError(
             "A SavedModel always has NMS, beside its raw_detection_boxes and raw_detection_scores. "

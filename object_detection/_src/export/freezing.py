@@ -1,6 +1,7 @@
-"""Turns a function of a model into a graph of constants, with all that can be precomputed done.
+"""Freezes a model's function into a graph: variables become constants, which are then folded.
 
-That folds batch norm: at inference, the layers multiply it into their kernels.
+Constant folding also folds batch norm, because at inference the layers multiply it into their
+kernels.
 """
 
 import itertools
@@ -19,11 +20,11 @@ class Frozen:
     """A traced graph whose variables have become constants."""
 
     graph_def: Any
-    inputs: tuple[tf.TensorSpec, ...]  # Each has its node's name.
-    outputs: dict[str, tf.TensorSpec]  # By their nodes' names.
+    inputs: tuple[tf.TensorSpec, ...]  # Each spec is named after its placeholder node.
+    outputs: dict[str, tf.TensorSpec]  # By node name.
 
     def __call__(self, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Adds the nodes to the graph that is being traced."""
+        """Imports the frozen graph into the graph being traced, and returns its outputs by name."""
         results = tf.graph_util.import_graph_def(
             self.graph_def,
             input_map={spec.name: x for spec, x in zip(self.inputs, inputs, strict=True)},
@@ -35,7 +36,14 @@ class Frozen:
 
 
 def freeze(function: Function, *specs: tf.TensorSpec, keeps: Container[str] = ()) -> Frozen:
-    """`keeps` names the types of op that are not precomputed."""
+    """Traces a function, turns its variables into constants, and folds all constant expressions.
+
+    Args:
+        function: Takes one tensor for each spec, and returns tensors by name. The names become
+            the names of the output nodes.
+        *specs: The function's inputs, each with a name.
+        keeps: The op types that must not be folded.
+    """
     outputs: dict[str, tf.TensorSpec] = {}
 
     def named(*inputs: tf.Tensor) -> list[tf.Tensor]:
@@ -45,37 +53,46 @@ def freeze(function: Function, *specs: tf.TensorSpec, keeps: Container[str] = ()
 
     graph = tf.function(named, autograph=False).get_concrete_function(*specs).graph
     graph_def, weights = _without_variables(graph)
-    graph_def = _folded(_with_own_functions(graph_def), weights, outputs, keeps)
+    graph_def = _fold_constants(_with_unique_function_names(graph_def), weights, outputs, keeps)
     return Frozen(graph_def, specs, outputs)
 
 
 def _without_variables(graph: tf.Graph) -> tuple[Any, dict[str, Any]]:
-    """Returns a graph that is fed its weights, and those by tensor name.
+    """Replaces a graph's variables with placeholders.
 
-    As constants, they would be copied with the graph at each of the next steps.
+    The weights stay outside the GraphDef, because each later step would copy them with it.
+
+    Returns:
+        The GraphDef, and the value to feed to each new placeholder, by tensor name.
     """
     variables = {id(variable.handle): variable for variable in graph.variables}
     values = {
         inner.name: variables.get(id(outer), outer)
         for outer, inner in graph.captures
-        if inner.op.type == "Placeholder"  # A small tensor is a constant already.
+        if inner.op.type == "Placeholder"  # Small tensors are captured as constants already.
     }
     graph_def = graph.as_graph_def(add_shapes=True)
     for node in graph_def.node:
         node.input[:] = [name for name in node.input if not name.startswith("^")]
-        if (value := values.get(f"{node.name}:0")) is not None:
+        value = values.get(f"{node.name}:0")
+        if value is not None:
             node.ClearField("attr")
             node.attr["dtype"].type = value.dtype.as_datatype_enum
             node.attr["shape"].shape.CopyFrom(value.shape.as_proto())
         elif node.op == "ReadVariableOp":
-            node.op, node.attr["T"].type = "Identity", node.attr["dtype"].type
+            node.op = "Identity"
+            node.attr["T"].type = node.attr["dtype"].type
             del node.attr["dtype"]
     return graph_def, {name: value.numpy() for name, value in values.items()}
 
 
-def _with_own_functions(graph_def: Any) -> Any:
-    """A process allows one function of each name, and the traced ones still hold theirs."""
-    suffix, functions = f"_{secrets.token_hex(4)}", graph_def.library.function
+def _with_unique_function_names(graph_def: Any) -> Any:
+    """Appends a random suffix to the names of a graph's library functions, in place.
+
+    A process allows only one function of each name, and the traced functions still hold theirs.
+    """
+    suffix = f"_{secrets.token_hex(4)}"
+    functions = graph_def.library.function
     for function in functions:
         function.signature.name += suffix
     for node in itertools.chain(graph_def.node, *(function.node_def for function in functions)):
@@ -86,36 +103,55 @@ def _with_own_functions(graph_def: Any) -> Any:
     return graph_def
 
 
-def _folded(
+def _fold_constants(
     graph_def: Any, weights: Mapping[str, Any], outputs: Collection[str], keeps: Container[str]
 ) -> Any:
+    """Replaces each subgraph that does not depend on the inputs with a constant.
+
+    Args:
+        graph_def: A graph in which the weights are placeholders.
+        weights: The values of those placeholders, by tensor name.
+        outputs: The names of the output nodes. Nodes that no output needs are removed.
+        keeps: The op types that must not be folded.
+    """
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(graph_def, name="")
-    fixed = set(weights)
-    needed: dict[str, tf.Tensor] = {}  # The last fixed tensors on each way to the outputs.
+    constant_names = set(weights)
+    to_compute: dict[str, tf.Tensor] = {}  # The constant tensors that the unfolded ops read.
     for op in graph.get_operations():
         is_pure = not op.op_def.is_stateful and op.type not in ("Placeholder", "NoOp")
-        is_wanted = op.name in outputs or op.type in keeps
-        if is_pure and not is_wanted and all(x.name in fixed for x in op.inputs):
-            fixed.update(x.name for x in op.outputs if x.dtype != tf.variant)
+        must_stay = op.name in outputs or op.type in keeps
+        if is_pure and not must_stay and all(x.name in constant_names for x in op.inputs):
+            constant_names.update(x.name for x in op.outputs if x.dtype != tf.variant)
         else:
-            needed |= {x.name: x for x in op.inputs if x.name in fixed and x.op.type != "Const"}
+            to_compute |= {
+                x.name: x for x in op.inputs if x.name in constant_names and x.op.type != "Const"
+            }
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with tf.compat.v1.Session(graph=graph, config=config) as session:
-        values = session.run(needed, weights)
+        values = session.run(to_compute, weights)
     renamed = {name: f"{name.replace(':', '_')}/folded" for name in values}
     for node in graph_def.node:
-        node.input[:] = [renamed.get(x if ":" in x else f"{x}:0", x) for x in node.input]
+        node.input[:] = [renamed.get(_tensor_name(source), source) for source in node.input]
     graph_def.node.extend(tf.compat.v1.NodeDef(name=name) for name in renamed.values())
     graph_def = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
-    by_node = {renamed[name]: value for name, value in values.items()}
-    for node in (node for node in graph_def.node if node.name in by_node):
-        node.CopyFrom(constant_node(node.name, by_node[node.name]))
+    values_by_node = {renamed[name]: value for name, value in values.items()}
+    for node in graph_def.node:
+        if node.name in values_by_node:
+            node.CopyFrom(constant_node(node.name, values_by_node[node.name]))
     return graph_def
 
 
+def _tensor_name(node_input: str) -> str:
+    """Returns a node's input as a full tensor name. A GraphDef omits the suffix ":0"."""
+    if ":" in node_input:
+        return node_input
+    return f"{node_input}:0"
+
+
 def constant_node(name: str, value: Any) -> Any:
+    """Returns the NodeDef of a Const op that holds `value`."""
     node = tf.compat.v1.NodeDef(name=name, op="Const")
     node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
     node.attr["dtype"].type = node.attr["value"].tensor.dtype

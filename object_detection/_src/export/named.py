@@ -1,4 +1,4 @@
-"""Opens a published detector or one of the zoo's by its name, and downloads it on first use."""
+"""Opens a published detector or a model of upstream's zoo by name, downloading it if needed."""
 
 from collections.abc import Sequence
 
@@ -20,16 +20,25 @@ from object_detection._src.weights.reader import Checkpoint
 
 
 def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Trained:
-    """`words` name the classes, for a model that `takes_words`."""
+    """Builds a pretrained detector by name. Its checkpoint is downloaded on first use.
+
+    Args:
+        name: A published detector, or a model of upstream's zoo.
+        words: The classes to detect, for an open-vocabulary model. Other models ignore them.
+        findings: Collects notes and warnings.
+    """
     pipeline = read_pipeline(config_path(name), Findings())
     for block in ("train_config", "train_input_reader", "eval_input_reader"):
         pipeline.config.ClearField(block)
-    names = PUBLISHED[name].class_names() if name in PUBLISHED else coco_names()
     if name in PUBLISHED:
+        names = PUBLISHED[name].class_names()
         pipeline.config.eval_config.category_ids.update(PUBLISHED[name].category_ids())
+    else:
+        names = coco_names()
     if takes_words(name):
-        names = _numbered(name, words)
-        family_of(pipeline.config.model)[1].num_classes = len(names)
+        names = _class_names_by_id(name, words)
+        _, model_block = family_of(pipeline.config.model)
+        model_block.num_classes = len(names)
     checkpoint = Checkpoint(_fetch(name))
     settle(pipeline, checkpoint.shapes, findings)
     model = build_for(pipeline, findings, seed=0)
@@ -46,7 +55,8 @@ def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Tr
     return Trained(checkpoint.prefix, 0, pipeline, model, ModelCard(pipeline, names, {}))
 
 
-def _numbered(name: str, words: Sequence[str] | None) -> dict[int, str]:
+def _class_names_by_id(name: str, words: Sequence[str] | None) -> dict[int, str]:
+    """Numbers an open-vocabulary model's classes from 1. Raises if there are none or too many."""
     if not words:
         raise UserError(
             f"{name} finds what words name, and none were given. Add --classes raccoon,bin, or in "
@@ -58,6 +68,7 @@ def _numbered(name: str, words: Sequence[str] | None) -> dict[int, str]:
 
 
 def _fetch(name: str) -> str:
+    """Returns the prefix of a named model's checkpoint, which is downloaded if it is not cached."""
     try:
         prefix = fetch_checkpoint(name)
     except FetchError as error:

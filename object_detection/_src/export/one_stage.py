@@ -1,7 +1,7 @@
-"""A one-stage detector in the parts that TFLite and ONNX take: network, candidates and NMS.
+"""Splits a one-stage detector into network, decoding and NMS, for export to TFLite and ONNX.
 
-Their graphs take one image [1, H, W, 3] that is resized and padded already, from -1 to 1, whatever
-the backbone's own range. Most scripts for devices scale it so.
+The exported graphs take one image [1, H, W, 3] that is already resized and padded. Its values run
+from -1 to 1 whatever the backbone's own range is, because most scripts for devices scale it so.
 """
 
 import dataclasses
@@ -25,11 +25,30 @@ LEAST_SCORE = 1e-8
 
 
 class OneStage:
-    """A one-stage model at one input size. Any other model is refused."""
+    """Wraps a one-stage detector with a fixed input size, and exposes its parts for export.
+
+    Attributes:
+        name: The model's name.
+        detector: The model's network.
+        image: The spec of the input, [1, H, W, channels].
+        rounds: Whether the graph includes the fake quantization of quantization-aware training.
+        example: The network's outputs for a blank image, which give the shapes and the anchors.
+    """
 
     def __init__(self, model: Model, format_name: str, *, rounds: bool = False) -> None:
-        """With `rounds`, a quantization-aware model states the range of each tensor."""
-        detector, size = model.detector, model.resizer.output_size
+        """Checks that the model can be exported in parts, and runs it once on a blank image.
+
+        Args:
+            model: The model to export.
+            format_name: The export format, for error messages.
+            rounds: Whether to include a quantization-aware model's fake quantization ops, which
+                give the converter the range of each tensor.
+
+        Raises:
+            UserError: If the model has two stages, no fixed input size, or both masks and padding.
+        """
+        detector = model.detector
+        size = model.resizer.output_size
         if not isinstance(detector, OneStageNetwork):
             *names, last = (name for family in FAMILIES for name in family.one_stage_models)
             raise UserError(
@@ -56,20 +75,25 @@ class OneStage:
 
     @staticmethod
     def fits(model: Model) -> bool:
-        detector, resizer = model.detector, model.resizer
-        has_one_size = (
-            isinstance(resizer, FixedShape) if detector.has_masks else resizer.output_size
-        )
-        return isinstance(detector, OneStageNetwork) and bool(has_one_size)
+        """Returns whether a model has one stage and a fixed input size.
+
+        A model with masks must also stretch its input, and not pad it.
+        """
+        if model.detector.has_masks:
+            has_fixed_size = isinstance(model.resizer, FixedShape)
+        else:
+            has_fixed_size = bool(model.resizer.output_size)
+        return isinstance(model.detector, OneStageNetwork) and has_fixed_size
 
     @property
     def raw_specs(self) -> list[tf.TensorSpec]:
+        """The names and shapes of the tensors that `network` returns and `candidates` takes."""
         raw = self.detector.raw(self.example)
         return [tf.TensorSpec(x.shape, name=name) for name, x in raw.items()]
 
     @property
     def nms(self) -> NonMaxSuppression:
-        """The regular kind, with the config's limits."""
+        """The export's NMS: hard and per class, with the config's thresholds and limits."""
         nms = self.detector.nms
         threshold = max(nms.score_threshold, LEAST_SCORE)
         return dataclasses.replace(
@@ -77,46 +101,69 @@ class OneStage:
         )
 
     def sigmoid_outputs(self) -> list[str]:
-        """Names the network's outputs that become scores one by one, and not through a softmax."""
+        """Returns the names of the network's outputs that become scores through a sigmoid.
 
-        def best_score(low: str) -> float:
+        Each output in turn is filled with very low logits. A sigmoid then gives scores near 0,
+        whereas a softmax does not.
+        """
+
+        def best_score(lowered_output: str) -> float:
             raw = (
-                tf.fill(spec.shape, -30.0 if spec.name == low else 0.0) for spec in self.raw_specs
+                tf.fill(spec.shape, -30.0 if spec.name == lowered_output else 0.0)
+                for spec in self.raw_specs
             )
             return float(tf.reduce_max(self.candidates(*raw)["scores"]))
 
         return [spec.name for spec in self.raw_specs if best_score(spec.name) < LEAST_SCORE]
 
     def predict(self, normalized: tf.Tensor) -> Any:
+        """Runs the detector in inference mode on an already normalized image [1, H, W, C]."""
         true_sizes = tf.constant([self.image.shape.as_list()[1:3]])
         return self.detector.predict(normalized, true_sizes, Mode(False, rounds=self.rounds))
 
     def network(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = self.predict(_in_one_step(self.detector.normalize, image))
+        """Runs the network on an image [1, H, W, C] from -1 to 1, and returns its raw outputs."""
+        outputs = self.predict(_normalize_by_convolution(self.detector.normalize, image))
         return self.detector.raw(outputs)
 
     def candidates(self, *raw: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Returns boxes [1, A, 4] as fractions of the padded image, and scores [1, A, C]."""
+        """Decodes the network's raw outputs into the candidates for NMS.
+
+        Returns:
+            "boxes" [1, A, 4], as ymin, xmin, ymax, xmax in fractions of the padded image, and
+            "scores" [1, A, C].
+        """
         boxes, scores = self.detector.candidates(self._outputs(raw))
         return {"boxes": boxes, "scores": scores}
 
     def details(
         self, raw: Iterable[tf.Tensor], sources: tf.Tensor, boxes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns any masks and keypoints of the candidates [1, M] that NMS has kept.
+        """Returns the masks and keypoints, if the model has any, of the detections that NMS kept.
 
-        They are zeros for the empty `boxes` [1, M, 4] that pad the list.
+        Args:
+            raw: The network's raw outputs.
+            sources: [1, M]: each detection's index among the candidates.
+            boxes: [1, M, 4]: the detections' boxes. An empty box marks a padding row, whose masks
+                and keypoints are zeros.
         """
         details = self.detector.details(self._outputs(raw), sources, boxes)
         is_filled = box_ops.area(boxes) > 0
         return {name: zeroed_padding(values, is_filled) for name, values in details.items()}
 
     def _outputs(self, raw: Iterable[tf.Tensor]) -> Any:
+        """Packs raw output tensors into the detector's own output structure."""
         return self.detector.with_raw(self.example, list(raw))
 
 
-def _in_one_step(normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> tf.Tensor:
-    """Every normalization is affine. As one product, it is rounded only once in int8."""
+def _normalize_by_convolution(
+    normalize: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor
+) -> tf.Tensor:
+    """Maps an image from the range -1 to 1 to the backbone's range, with one 1x1 convolution.
+
+    `normalize` is the backbone's normalization of pixels from 0 to 255, which is always affine.
+    As a single op, the mapping is rounded only once in an int8 model.
+    """
     channels = image.shape[3]
     probes = tf.concat([tf.zeros([1, channels]), tf.eye(channels)], axis=0)
     mapped = normalize((probes + 1) * HALF_RANGE)

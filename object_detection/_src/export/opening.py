@@ -1,4 +1,4 @@
-"""Opens a model in any of its forms. TensorFlow is imported only for those that need it."""
+"""Opens a model in any stored format. TensorFlow is imported only if the format needs it."""
 
 import os
 from collections.abc import Sequence
@@ -15,12 +15,21 @@ from object_detection._src.inference.runner import Runner
 
 
 def open_model(path: str, findings: Findings, words: Sequence[str] | None = None) -> Runner:
-    """`words` name the classes, for a model that takes any."""
+    """Opens a checkpoint, an export or a named model, and returns a runner for it.
+
+    Args:
+        path: A path or a model's name, as `MODEL_FORMS` lists them.
+        findings: Collects notes and warnings.
+        words: The classes to detect, for an open-vocabulary model.
+    """
     paths.refuse_unusable(path)
     try:
-        if form := _single_file_format(path):
+        export_format = _single_file_format(path)
+        if export_format:
             folder = os.path.dirname(files.absolute(path))
-            return form.reader().open_file(path, lambda: card_beside(path, [folder]), findings)
+            return export_format.reader().open_file(
+                path, lambda: card_beside(path, [folder]), findings
+            )
         if not needs_tensorflow(path):
             raise UserError(f"{paths.not_found(path)}{_advice_on_name(path)} {MODEL_FORMS}")
         start_tensorflow(own_process=False)
@@ -32,23 +41,29 @@ def open_model(path: str, findings: Findings, words: Sequence[str] | None = None
 
 
 def needs_tensorflow(path: str) -> bool:
-    """Whether there may be a model at a path, other than an ONNX or a TFLite file."""
+    """Returns whether a path may name a model that runs in TensorFlow.
+
+    The result is False for an ONNX or TFLite file, and for a path at which there is no model.
+    """
     paths.refuse_unusable(path)
     if is_name(path) or files.exists(path):
         return _single_file_format(path) is None
-    # A checkpoint's prefix is no file, and a run's folder stands in for its SavedModel.
+    # Two paths that do not exist can still be opened: a checkpoint's prefix, and a missing
+    # saved_model.pb, for which its folder is opened instead.
     folder, name = os.path.split(path)
     is_in_folder = name == "saved_model.pb" and files.is_folder(folder or ".")
     return is_in_folder or "ckpt" in name or files.exists(f"{path}.index")
 
 
 def _single_file_format(path: str) -> ExportFormat | None:
+    """Returns the format of an ONNX or TFLite file, or None for any other path."""
     if files.is_folder(path) or not files.exists(path):
         return None
     return format_of(path, files.read(path, 16))
 
 
 def _advice_on_name(name: str) -> str:
+    """Returns a hint for the error about an unknown model name, or "" if there is none."""
     if name in PRESETS:
         return f" The preset {name} detects nothing until it is trained: try detr-resnet-50."
     return did_you_mean(name, [*PUBLISHED, *ZOO])

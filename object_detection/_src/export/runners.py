@@ -42,6 +42,7 @@ class CheckpointRunner(Runner):
 
     @functools.cached_property
     def _function(self) -> Any:
+        """The model with its postprocessing, traced on first use for one image [H, W, 3]."""
         model = self.trained.model
         return traced(lambda image: model.detector.postprocess(model.outputs_for(image)), _IMAGE)
 
@@ -55,7 +56,10 @@ class GraphRunner(Runner):
     def __init__(self, path: str, card: ModelCard) -> None:
         self.card = card
         try:
-            self._function = (self._saved_model if files.is_folder(path) else _frozen_graph)(path)
+            if files.is_folder(path):
+                self._function = self._load_saved_model(path)
+            else:
+                self._function = _load_frozen_graph(path)
         except (tf.errors.OpError, OSError, ValueError, KeyError, DecodeError) as error:
             detail = str(error).strip().split("\n")[0][:200]
             raise UserError(f"{path} is no whole detector ({detail}). Export it again.") from None
@@ -67,23 +71,29 @@ class GraphRunner(Runner):
             )
         self.has_masks = Keys.detection_masks in outputs
 
-    def _saved_model(self, path: str) -> Any:
+    def _load_saved_model(self, path: str) -> Any:
+        """Loads a SavedModel, and returns its default serving signature."""
         with tempfile.TemporaryDirectory() as scratch:
-            # TensorFlow would see a pattern, or a file system that it may lack.
+            # TensorFlow would read these characters as a glob pattern, and may not support a remote
+            # file system, so it gets a local copy.
             if set(path) & set("*?[") or files.scheme(path):
                 path = _copy_of_saved_model(path, scratch)
-            self._loaded = tf.saved_model.load(path)  # It owns the function's variables.
+            self._loaded = tf.saved_model.load(path)  # Keeps the function's variables alive.
         return self._loaded.signatures["serving_default"]
 
     def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
-        return from_serving(self._function(self._input(image)))
+        return from_serving(self._function(self._as_input(image)))
 
-    def _input(self, image: NDArray[np.uint8]) -> tf.Tensor:
+    def _as_input(self, image: NDArray[np.uint8]) -> tf.Tensor:
+        """Converts an RGB image [H, W, 3] to the graph's input: pixels, a PNG or a tf.Example."""
         spec = self._function.inputs[0]
         if spec.dtype != tf.string:
-            size = spec.shape[1:3] if spec.shape[1:3].is_fully_defined() else image.shape[:2]
+            size = spec.shape[1:3]
+            if not size.is_fully_defined():
+                size = image.shape[:2]
             pixels = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
-            return tf.cast(np.stack([pixels] * (spec.shape[0] or 1)), spec.dtype)
+            batch_size = spec.shape[0] or 1
+            return tf.cast(np.stack([pixels] * batch_size), spec.dtype)
         file = io.BytesIO()
         Image.fromarray(image).save(file, "PNG", compress_level=1)
         if not _parses_examples(self._function):
@@ -94,18 +104,31 @@ class GraphRunner(Runner):
 
 
 def first_row(found: DetectionBatch) -> ImageDetections:
-    return first_of_batch(found.boxes, found.scores, found.classes, found.counts, *found[5:])
+    """Returns the detections of a batch's first image as NumPy arrays, without padding rows."""
+    return first_of_batch(
+        found.boxes,
+        found.scores,
+        found.classes,
+        found.counts,
+        found.masks,
+        found.keypoints,
+        found.keypoint_scores,
+    )
 
 
 @functools.lru_cache(maxsize=1)
 def _parses_examples(function: Any) -> bool:
+    """Returns whether a graph's string input is a serialized tf.Example, not an encoded image."""
     graph_def = function.graph.as_graph_def()
     nodes = [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
     return any(node.op.startswith("Parse") and "Example" in node.op for node in nodes)
 
 
 def _copy_of_saved_model(folder: str, target: str) -> str:
-    """Leaves out whatever else is in `folder`, such as a run."""
+    """Copies a SavedModel from `folder` to the local folder `target`, and returns `target`.
+
+    Other files in `folder`, such as a run's checkpoints, are not copied.
+    """
     files.copy(files.join(folder, "saved_model.pb"), os.path.join(target, "saved_model.pb"))
     for inner in ("variables", "assets"):
         os.mkdir(os.path.join(target, inner))
@@ -114,12 +137,13 @@ def _copy_of_saved_model(folder: str, target: str) -> str:
     return target
 
 
-def _frozen_graph(path: str) -> Any:
+def _load_frozen_graph(path: str) -> Any:
+    """Loads a frozen GraphDef as a function from its image input to its detection outputs."""
     graph_def = tf.compat.v1.GraphDef.FromString(files.read(path))
     names = {node.name for node in graph_def.node}
     wrapped = tf.compat.v1.wrap_function(
         lambda: tf.graph_util.import_graph_def(graph_def, name=""), []
     )
-    source = next((name for name in INPUT_TYPES if name in names), "image_tensor")
+    input_name = next((name for name in INPUT_TYPES if name in names), "image_tensor")
     outputs = {key: f"{key}:0" for key in (*SERVING_KEYS, *DETAIL_KEYS) if key in names}
-    return wrapped.prune(f"{source}:0", outputs)
+    return wrapped.prune(f"{input_name}:0", outputs)

@@ -1,4 +1,4 @@
-"""Images to try an export on, and to calibrate it with."""
+"""Provides the images on which an export is verified, and on which quantization is calibrated."""
 
 import contextlib
 import itertools
@@ -18,30 +18,47 @@ from object_detection._src.export.trained import Trained
 from object_detection._src.inference.image_files import read_image
 
 Image = NDArray[np.uint8]
-_TRIAL_IMAGES, _CALIBRATION_IMAGES = 3, 100
+_TRIAL_IMAGES = 3
+_CALIBRATION_IMAGES = 100
 
 
 def trial_images(trained: Trained) -> list[Image]:
-    """Returns some of the user's own images, or generated ones if those are not at hand."""
+    """Returns a few RGB images to verify an export on.
+
+    The images come from the config's evaluation or training records. If those records are not
+    available, images of random shapes are generated.
+    """
     config = trained.pipeline.config
     for reader in (*config.eval_input_reader, config.train_input_reader):
         patterns = list(reader.tf_record_input_reader.input_path)
         if all(is_at_hand(pattern, trained.prefix) for pattern in patterns):
             with contextlib.suppress(UserError):
-                if images := list(_spread(_index(patterns), _TRIAL_IMAGES)):
+                images = list(_sample_images(_index_records(patterns), _TRIAL_IMAGES))
+                if images:
                     return images
     rng = np.random.default_rng(0)
     return [decode_image(draw_shapes("", rng).encoded) for _ in range(_TRIAL_IMAGES)]
 
 
 def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
-    """`data` names records, or a folder of images. Raises at once if there are none."""
+    """Returns an iterator over the RGB images to calibrate 8-bit quantization on.
+
+    Args:
+        trained: The model. Its training records are used if `data` is not given.
+        data: A path or a glob pattern of TFRecord files, or a folder of images.
+
+    Raises:
+        UserError: If there are no images. This call raises it, not the iterator.
+    """
     if data and files.is_folder(data):
         return _folder_images(data)
-    own = trained.pipeline.config.train_input_reader.tf_record_input_reader.input_path
+    patterns = trained.pipeline.config.train_input_reader.tf_record_input_reader.input_path
+    if data:
+        patterns = [data]
     try:
-        images = _spread(_index([data] if data else own), _CALIBRATION_IMAGES)
-        if (first := next(images, None)) is None:
+        images = _sample_images(_index_records(patterns), _CALIBRATION_IMAGES)
+        first = next(images, None)
+        if first is None:
             raise UserError("there are none with an image.")
     except UserError as error:
         raise UserError(
@@ -52,21 +69,25 @@ def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
 
 
 def _folder_images(folder: str) -> Iterator[Image]:
+    """Returns an iterator over an evenly spaced sample of the images under a folder."""
     found = [path for path in files.walk(folder) if path.lower().endswith(IMAGE_SUFFIXES)]
     if not found:
         raise UserError(f"{folder} holds no images to calibrate on. Name another with --data.")
-    return (read_image(found[number]) for number in _evenly(len(found), _CALIBRATION_IMAGES))
+    return (read_image(found[number]) for number in _evenly_spaced(len(found), _CALIBRATION_IMAGES))
 
 
-def _evenly(length: int, count: int) -> list[int]:
-    return np.unique(np.linspace(0, length, count, False, dtype=int))[:length].tolist()
+def _evenly_spaced(length: int, count: int) -> list[int]:
+    """Returns up to `count` distinct, evenly spaced indices into a sequence of `length` items."""
+    return np.unique(np.linspace(0, length, count, endpoint=False, dtype=int))[:length].tolist()
 
 
-def _index(patterns: Sequence[str]) -> RecordIndex:
+def _index_records(patterns: Sequence[str]) -> RecordIndex:
+    """Indexes the records of all TFRecord files that match the glob patterns."""
     return RecordIndex([path for pattern in patterns for path in paths.expand(pattern)])
 
 
-def _spread(index: RecordIndex, count: int) -> Iterator[Image]:
-    for number in _evenly(len(index), count):
+def _sample_images(index: RecordIndex, count: int) -> Iterator[Image]:
+    """Yields the images of up to `count` evenly spaced records. Bad records are skipped."""
+    for number in _evenly_spaced(len(index), count):
         with contextlib.suppress(BadRecordError):
             yield decode_image(image_in(index.read(number)))

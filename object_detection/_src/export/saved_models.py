@@ -1,4 +1,4 @@
-"""Writes a frozen detector as TensorFlow's own formats, of either generation."""
+"""Writes a detector as a SavedModel, a frozen graph or a checkpoint, for TensorFlow 1 or 2."""
 
 import contextlib
 import errno
@@ -25,7 +25,7 @@ _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ERO
 
 @contextlib.contextmanager
 def _as_os_errors() -> Iterator[None]:
-    """TensorFlow reports a failed write, such as to a full disk, with errors of its own."""
+    """Converts TensorFlow's errors for a failed write, such as to a full disk, to `OSError`."""
     try:
         yield
     except tf.errors.OpError as error:
@@ -36,14 +36,16 @@ def _as_os_errors() -> Iterator[None]:
 
 
 def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
+    """Writes a frozen serving graph to `folder` as a TF2 SavedModel, with its model card."""
     spec = tf.TensorSpec.from_spec(frozen.inputs[0], "input_tensor")
     module = tf.Module()
     frozen, module.weights = without_weights(frozen)
-    module.__call__ = call = tf.function(
+    call = tf.function(
         lambda input_tensor: frozen(input_tensor, *(x.read_value() for x in module.weights)),
         [spec],
         autograph=False,
     )
+    module.__call__ = call
     save(module, call, folder)
     write_card(trained, folder)
 
@@ -52,22 +54,25 @@ def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
 def save(
     module: tf.Module, function: tf.types.experimental.PolymorphicFunction, folder: str
 ) -> None:
+    """Saves a module as a SavedModel, with `function` as its default serving signature."""
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, folder, function, options)
 
 
 @_as_os_errors()
 def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
+    """Writes the model's weights to `folder` as `ckpt-0`, in upstream's TF2 layout."""
     checkpoint = tf.train.Checkpoint(model=object_tree(trained.model.layout))
-    checkpoint.save_counter.assign(1)  # Upstream's exporter asserts that it was restored.
+    checkpoint.save_counter.assign(1)  # Upstream's exporter asserts that this is restored.
     checkpoint.write(f"{folder}/ckpt-0")
     _write_state(folder, "ckpt-0")
 
 
 @_as_os_errors()
 def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
-    """The frozen graph, the same as a SavedModel, and the weights under their TF1 names."""
-    v1, weights = tf.compat.v1, {"global_step": np.array(trained.step, np.int64)}
+    """Writes a TF1 export: a frozen graph, a SavedModel, and a checkpoint with TF1's names."""
+    v1 = tf.compat.v1
+    weights = {"global_step": np.array(trained.step, np.int64)}
     for stored in trained.model.layout:
         weights |= {stored.tf1_key(name): v.numpy() for name, v in stored.variables.items()}
     content = serialized_for_opencv(without_default_attributes(frozen.graph_def))
@@ -83,9 +88,14 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
             session, ["serve"], {"serving_default": signature}, strip_default_attrs=True
         )
         builder.save()
-        fed = {key: v1.placeholder(value.dtype, value.shape) for key, value in weights.items()}
-        variables = {key: v1.Variable(value, name=key) for key, value in fed.items()}
-        session.run(v1.global_variables_initializer(), {fed[key]: weights[key] for key in fed})
+        placeholders = {
+            key: v1.placeholder(value.dtype, value.shape) for key, value in weights.items()
+        }
+        variables = {key: v1.Variable(value, name=key) for key, value in placeholders.items()}
+        session.run(
+            v1.global_variables_initializer(),
+            {placeholders[key]: weights[key] for key in placeholders},
+        )
         v1.train.Saver(variables).save(
             session, f"{folder}/model.ckpt", write_state=False, strip_default_attrs=True
         )
@@ -94,10 +104,12 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
 
 
 def _write_state(folder: str, name: str) -> None:
+    """Writes the `checkpoint` state file, which names the folder's latest checkpoint."""
     text = f'model_checkpoint_path: "{name}"\nall_model_checkpoint_paths: "{name}"\n'
     files.write(os.path.join(folder, "checkpoint"), text)
 
 
 def write_card(trained: Trained, folder: str) -> None:
+    """Writes the model card into a SavedModel's folder."""
     files.make_folder(os.path.dirname(os.path.join(folder, CARD)))
     files.write(os.path.join(folder, CARD), trained.card.to_json())

@@ -1,4 +1,4 @@
-"""A whole detector as one function, with the inputs and outputs of upstream's exports."""
+"""Builds a detector's serving graph, with the inputs and outputs of upstream's exports."""
 
 from collections.abc import Callable, Iterator
 
@@ -32,6 +32,7 @@ INPUT_TYPES = {
 
 
 def check_input_type(input_type: str) -> None:
+    """Raises `UserError` unless `input_type` is a key of `INPUT_TYPES`."""
     if input_type not in INPUT_TYPES:
         raise UserError(
             f"The input type {input_type!r} is not supported."
@@ -47,12 +48,20 @@ def serving_graph(
     *,
     pads_as_upstream: bool = False,
 ) -> Frozen:
-    """Freezes a detector. Its input has its type's name, and all outputs are float32.
+    """Freezes a detector's preprocessing, network and postprocessing into one graph.
 
-    Classes count from 1. Rows past `num_detections` are zeros, unless it `pads_as_upstream`, whose
-    exports have the class 1 there.
+    All outputs are float32, and classes count from 1.
+
+    Args:
+        model: The detector.
+        input_type: A key of `INPUT_TYPES`. It is also the name of the input node.
+        shape: The input's shape, in place of the input type's default.
+        keeps: Takes an output's name, and returns whether the graph should have that output.
+        pads_as_upstream: Whether the rows past `num_detections` are as in upstream's exports,
+            where they have class 1. Otherwise those rows are zeros.
     """
-    wrapped, names = DictModel(model, training=False), dict[str, str]()
+    wrapped = DictModel(model, training=False)
+    names: dict[str, str] = {}  # New names for the heads' nodes, collected during tracing.
 
     def preprocess_one(encoded: tf.Tensor) -> tuple[tf.Tensor, ...]:
         if input_type == "tf_example":
@@ -81,12 +90,13 @@ def serving_graph(
                 outputs[key] = zeroed_padding(outputs[key], is_filled)
         return outputs
 
-    usual, dtype = INPUT_TYPES[input_type]
-    return renamed(freeze(detect, tf.TensorSpec(shape or usual, dtype, input_type)), names)
+    default_shape, dtype = INPUT_TYPES[input_type]
+    frozen = freeze(detect, tf.TensorSpec(shape or default_shape, dtype, input_type))
+    return renamed(frozen, names)
 
 
 def zeroed_padding(values: tf.Tensor, is_filled: tf.Tensor) -> tf.Tensor:
-    """Takes float32 [B, M, ...] and bool [B, M]. Returns zeros in the rows that are not filled."""
+    """Sets the rows of float32 `values` [B, M, ...] to zero where `is_filled` [B, M] is False."""
     factors = tf.cast(is_filled, tf.float32)
     for _ in range(values.shape.rank - 2):
         factors = tf.expand_dims(factors, -1)
@@ -94,15 +104,21 @@ def zeroed_padding(values: tf.Tensor, is_filled: tf.Tensor) -> tf.Tensor:
 
 
 def _head_names(detector: DenseNetwork, predictions: Tensors) -> Iterator[tuple[str, str]]:
-    """Pairs the heads' last nodes with upstream's names, by which OpenCV's script finds them."""
+    """Yields the current name and upstream's name of each prediction head's last two nodes.
+
+    OpenCV's conversion script finds the heads by upstream's names.
+    """
     is_shared = isinstance(detector.heads, SharedHeads)
-    boxes = "BoxPredictor" if is_shared else "BoxEncodingPredictor"
-    for key, head in ((CODES, boxes), (LOGITS, "ClassPredictor")):
-        if (joined := predictions[key].op).type != "ConcatV2":
+    box_head = "BoxPredictor" if is_shared else "BoxEncodingPredictor"
+    for key, head in ((CODES, box_head), (LOGITS, "ClassPredictor")):
+        concat = predictions[key].op
+        if concat.type != "ConcatV2":
             continue
-        for level, rows in enumerate(joined.inputs[:-1]):
-            scope = f"{SharedHeads.SCOPE if is_shared else 'BoxPredictor'}_{level}"
-            scope = scope.removesuffix("_0") if is_shared else scope
-            biased = rows.op.inputs[0].op
-            yield biased.name, f"{scope}/{head}/BiasAdd"
-            yield biased.inputs[0].op.name, f"{scope}/{head}/Conv2D"
+        for level, level_output in enumerate(concat.inputs[:-1]):
+            if is_shared:
+                scope = f"{SharedHeads.SCOPE}_{level}".removesuffix("_0")
+            else:
+                scope = f"BoxPredictor_{level}"
+            bias_add = level_output.op.inputs[0].op
+            yield bias_add.name, f"{scope}/{head}/BiasAdd"
+            yield bias_add.inputs[0].op.name, f"{scope}/{head}/Conv2D"

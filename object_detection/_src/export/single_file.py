@@ -1,9 +1,9 @@
-"""A model on its way into a format of one file, such as TFLite or ONNX."""
+"""Prepares a model for a single-file format, such as TFLite or ONNX, and converts it."""
 
 import copy
 import dataclasses
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,27 +25,41 @@ logger = logging.getLogger(__name__)
 
 
 class SingleFile:
-    """Creating it refuses a model that the format cannot hold."""
+    """The export of one model to TFLite or ONNX: converts the model and describes the file.
+
+    The constructor raises `UserError` if the format cannot hold the model.
+    """
 
     def __init__(self, trained: Trained, form: ExportFormat, options: ExportOptions) -> None:
-        self.trained, self._form, self._options = _at_one_size(trained), form, options
+        self.trained = _with_fixed_input_size(trained)
+        self._format = form
+        self._options = options
         model = self.trained.model
         is_whole = form.holds_any_model and options.nms and not OneStage.fits(model)
-        title = form.title if options.nms else f"{form.title} without NMS"
+        title = form.title
+        if not options.nms:
+            title += " without NMS"
         quantizer = model.detector.quantizer
-        rounds = bool(options.is_calibrated and quantizer and quantizer.has_rounded())
-        self._stage = None if is_whole else OneStage(model, title, rounds=rounds)
-        if not options.nms and (details := model.detector.detail_names):
+        uses_fake_quantization = bool(
+            options.is_calibrated and quantizer and quantizer.has_rounded()
+        )
+        self._stage: OneStage | None = None  # None if the model is converted as one whole graph.
+        if not is_whole:
+            self._stage = OneStage(model, title, rounds=uses_fake_quantization)
+        details = model.detector.detail_names
+        if details and not options.nms:
             raise UserError(
                 f"This model's {details[0]} are computed for the boxes that NMS keeps. "
                 "Export it with NMS."
             )
 
     def content(self) -> bytes:
-        writer = self._form.writer()
+        """Converts the model, and returns the bytes of the exported file."""
+        writer = self._format.writer()
         if self._stage is None:
             return writer.convert_whole(self.trained.model, self.trained.card)
-        card, nms = _with_real_padding(self.trained), self._stage.nms
+        card = _card_with_pad_color(self.trained)
+        nms = self._stage.nms
         if not self._options.nms:
             limits = Suppression(
                 nms.score_threshold, nms.iou_threshold, nms.max_per_class, nms.max_total
@@ -54,9 +68,11 @@ class SingleFile:
         return writer.convert(self._stage, card, self._options, self._calibration())
 
     def describe_input(self) -> str:
+        """Describes the file's input for the user: its type, shape, value range and resizing."""
         if self._stage is None:
             return "image, uint8 [1, height, width, 3], RGB of any size"
-        resizer, shape = self.trained.model.resizer, self._stage.image.shape.as_list()
+        resizer = self.trained.model.resizer
+        shape = self._stage.image.shape.as_list()
         fit = "stretched to that size"
         if not isinstance(resizer, FixedShape):
             color = ", ".join(f"{value:.0f}" for value in resizer.pad_color)
@@ -66,34 +82,48 @@ class SingleFile:
         return f"float32 {shape}, as (RGB - 127.5) / 127.5, {fit}"
 
     def describe_outputs(self) -> str:
+        """Describes the file's outputs for the user."""
         if self._stage is None or self._options.nms:
-            return self._form.describe_outputs(self.trained.model.detector.detail_names)
+            return self._format.describe_outputs(self.trained.model.detector.detail_names)
         return (
             "boxes [1, candidates, 4] and scores [1, candidates, classes], for NMS within each "
             f"class at an IoU of {self._stage.nms.iou_threshold:.2g}"
         )
 
     def _calibration(self) -> Calibration:
-        trained, options = self.trained, self._options
-        if self._stage and self._stage.rounds:  # Only the input's range is left to find.
+        """Returns a function that yields the inputs to calibrate 8-bit quantization on.
+
+        The function yields nothing if the export is not quantized to 8 bits.
+        """
+        trained = self.trained
+        options = self._options
+        if self._stage and self._stage.rounds:  # Training measured every range but the input's.
             logger.info("The ranges are those of quantization-aware training. No data is read.")
             extremes = [np.full(self._stage.image.shape, value, np.float32) for value in (-1, 1)]
             return lambda: extremes
-        images = samples.calibration_images(trained, options.data) if options.is_calibrated else ()
+        images: Iterable[samples.Image] = ()
+        if options.is_calibrated:
+            images = samples.calibration_images(trained, options.data)
         inputs = [tf.saturate_cast(trained.model.resizer(x).image + 0.5, tf.uint8) for x in images]
 
         def calibration() -> Iterator[Any]:
             for pixels in inputs:
                 image = pixels.numpy()[np.newaxis].astype(np.float32) / HALF_RANGE - 1
-                image.flat[:2] = -1, 1  # So that each byte keeps its meaning in dull images too.
+                # Pins the input's range to [-1, 1], so that a quantized input byte equals the pixel
+                # value even if the calibration images have low contrast.
+                image.flat[:2] = -1, 1
                 yield image
 
         return calibration
 
 
-def _at_one_size(trained: Trained) -> Trained:
-    """Gives a model that takes any size its family's usual one, if there is such."""
-    model, size = trained.model, trained.model.family.export_size
+def _with_fixed_input_size(trained: Trained) -> Trained:
+    """Fixes the input size of a model that accepts any size, to its family's `export_size`.
+
+    A model that has a fixed size already, or whose family has no such size, is returned unchanged.
+    """
+    model = trained.model
+    size = model.family.export_size
     if model.resizer.output_size or size is None:
         return trained
     pipeline = copy.deepcopy(trained.pipeline)
@@ -107,8 +137,12 @@ def _at_one_size(trained: Trained) -> Trained:
     )
 
 
-def _with_real_padding(trained: Trained) -> ModelCard:
-    """Some models pad after normalizing. The card states that as a colour before it."""
+def _card_with_pad_color(trained: Trained) -> ModelCard:
+    """Returns the model card, with the padding colour in its config given in pixel values.
+
+    Some models pad after normalizing. An export's input is padded before normalizing, so the card
+    gives the colour that has the same effect there.
+    """
     config = TrainEvalPipelineConfig()
     config.CopyFrom(trained.pipeline.config)
     resizer = block_of(config).image_resizer

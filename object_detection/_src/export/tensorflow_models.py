@@ -1,4 +1,4 @@
-"""Opens the forms of a model that run in TensorFlow: names, checkpoints and graphs."""
+"""Opens the models that run in TensorFlow: named models, checkpoints, SavedModels and graphs."""
 
 import os
 from collections.abc import Sequence
@@ -21,19 +21,25 @@ _CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
 
 
 def open_in_tensorflow(path: str, findings: Findings, words: Sequence[str] | None) -> Runner:
+    """Opens a named model or a path. `words` are the classes for an open-vocabulary model."""
     if is_name(path):
         return CheckpointRunner(open_named(path, words, findings))
     return _open(path, findings)
 
 
 def holds_checkpoints(folder: str) -> bool:
-    return any(map(prefixes_in, (folder, files.join(folder, "checkpoint"), RunFolder(folder).best)))
+    """Returns whether a folder, or its `checkpoint/` or `best/` subfolder, holds a checkpoint."""
+    folders = (folder, files.join(folder, "checkpoint"), RunFolder(folder).best)
+    return any(map(prefixes_in, folders))
 
 
 def _open(path: str, findings: Findings) -> Runner:
+    """Opens a SavedModel, a folder, a checkpoint or a frozen graph, according to the path."""
     if os.path.basename(path) == "saved_model.pb":
         folder = os.path.dirname(path) or "."
-        return _open_saved_model(folder) if files.exists(path) else _open(folder, findings)
+        if files.exists(path):
+            return _open_saved_model(folder)
+        return _open(folder, findings)
     if files.is_folder(path):
         return _open_folder(path, findings)
     if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
@@ -45,16 +51,20 @@ def _open(path: str, findings: Findings) -> Runner:
 
 
 def _open_saved_model(path: str) -> Runner:
+    """Opens a SavedModel's folder, with its own model card or one built from nearby files."""
     folder = files.absolute(path)
-    return GraphRunner(
-        path, stored_card([path]) or card_beside(path, [folder, os.path.dirname(folder)])
-    )
+    card = stored_card([path]) or card_beside(path, [folder, os.path.dirname(folder)])
+    return GraphRunner(path, card)
 
 
 def _open_folder(path: str, findings: Findings) -> Runner:
-    """Checkpoints come first: a run stays a run when an export is put in its folder."""
+    """Opens the checkpoint in a folder, or else the folder's SavedModel or frozen graph.
+
+    Checkpoints come first, so that exporting into a run folder does not change what it opens as.
+    """
     names = ("saved_model.pb", "saved_model/saved_model.pb", FROZEN_GRAPH)
-    graph = next(filter(files.exists, (files.join(path, name) for name in names)), None)
+    graph_paths = (files.join(path, name) for name in names)
+    graph = next(filter(files.exists, graph_paths), None)
     if holds_checkpoints(path):
         try:
             return _open_checkpoint(path, findings)
@@ -68,6 +78,7 @@ def _open_folder(path: str, findings: Findings) -> Runner:
 
 
 def _open_checkpoint(path: str, findings: Findings) -> Runner:
+    """Opens the checkpoint at a path. For a run folder, the best checkpoint is preferred."""
     trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
     findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
     return CheckpointRunner(trained)

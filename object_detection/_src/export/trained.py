@@ -25,7 +25,7 @@ from object_detection._src.weights.restore import load_for_inference, locate_by_
 
 @dataclass(frozen=True)
 class Trained:
-    """A model that was built from its config, with a checkpoint's weights in it."""
+    """A model built from its config, with a checkpoint's weights loaded, and its model card."""
 
     prefix: str
     step: int
@@ -35,13 +35,20 @@ class Trained:
 
 
 def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
-    """Takes a run folder, an unpacked download, a prefix, or one of a checkpoint's files."""
+    """Returns the prefix of the checkpoint that a path refers to.
+
+    Args:
+        path: A run folder, an unpacked download, a prefix, or one of a checkpoint's files.
+        findings: Collects warnings, such as about damaged checkpoints.
+        prefer_best: For a run folder, whether to take the best checkpoint instead of the newest.
+    """
     paths.refuse_unusable(path)
     if not (files.exists(path) or files.exists(f"{path}.index") or "ckpt" in path[-20:]):
         raise paths.not_found(path)
     if not files.is_folder(path):
         return locate_by_step(path, findings)
-    if prefer_best and (best := prefixes_in(RunFolder(path).best)):
+    best = prefixes_in(RunFolder(path).best) if prefer_best else []
+    if best:
         try:
             Checkpoint(best[-1]).verify()
             return best[-1]
@@ -49,21 +56,34 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
             if not prefixes_in(path):
                 raise
             findings.warn(f"{error} The run's newest checkpoint is used instead.")
-    whole, _ = newest_whole(path, findings)
+    newest_intact, _ = newest_whole(path, findings)
     findings.raise_errors()
-    present = prefixes_in(path) or prefixes_in(files.join(path, "checkpoint"))
-    return whole.prefix if whole else present[-1] if present else locate(path, findings)
+    prefixes = prefixes_in(path) or prefixes_in(files.join(path, "checkpoint"))
+    if newest_intact:
+        return newest_intact.prefix
+    if prefixes:
+        return prefixes[-1]
+    return locate(path, findings)
 
 
 def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = None) -> Trained:
-    """Without a `pipeline`, the config beside the checkpoint is used."""
-    checkpoint, folders = Checkpoint(prefix), _home_folders(prefix)
-    if pipeline is None or _has_superseded(pipeline, folders):
+    """Builds a model from its config, and loads a checkpoint's weights into it for inference.
+
+    Args:
+        prefix: The checkpoint.
+        findings: Collects warnings, such as about a config that differs from the trained one.
+        pipeline: The config. By default, the config beside the checkpoint is used.
+    """
+    checkpoint = Checkpoint(prefix)
+    folders = _config_folders(prefix)
+    if pipeline is None or _is_newer_than_best(pipeline, folders):
         pipeline = config_near(folders, findings)
-    elif changes := weights.changed_settings(
-        RunFolder(folders[0]), pipeline, without="post_processing"
-    ):
-        findings.warn(f"The config is not the one that was trained: {'; '.join(changes)}.")
+    else:
+        changes = weights.changed_settings(
+            RunFolder(folders[0]), pipeline, without="post_processing"
+        )
+        if changes:
+            findings.warn(f"The config is not the one that was trained: {'; '.join(changes)}.")
     if pipeline is None:
         raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
     fit_type_to_weights(pipeline, Findings())
@@ -77,26 +97,33 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
         findings.warn(f"{prefix} is from step 0, before any training.")
     card = card_near(folders, pipeline)
     run = RunFolder(folders[-1])
-    line = evaluations(run).get(checkpoint.step, {})
-    if line.get(f"{OPERATING_POINT}/f1"):
-        card = replace(card, best_threshold=line[f"{OPERATING_POINT}/threshold"])
+    metrics = evaluations(run).get(checkpoint.step, {})
+    if metrics.get(f"{OPERATING_POINT}/f1"):
+        card = replace(card, best_threshold=metrics[f"{OPERATING_POINT}/threshold"])
     if run.has_recorded_config:
         card = replace(card, training_images=functools.partial(images_trained_on, run))
     return Trained(prefix, checkpoint.step, pipeline, model, card)
 
 
-def _has_superseded(pipeline: Pipeline, folders: list[str]) -> bool:
-    """Returns whether `pipeline` is a run's later config, for a `best/` that has kept its own."""
+def _is_newer_than_best(pipeline: Pipeline, folders: list[str]) -> bool:
+    """Returns whether `pipeline` is a run's current config, and the checkpoint has an older one.
+
+    That happens for the checkpoint in `best/`, which keeps its own config when the run continues
+    with another model or tile size. `folders` are the checkpoint's `_config_folders`.
+    """
     run = RunFolder(folders[-1])
     if folders[0] != run.best or run.best_config == run.config:
         return False
     return pipeline.config.model == read_pipeline(run.config, Findings()).config.model
 
 
-def _home_folders(prefix: str) -> list[str]:
+def _config_folders(prefix: str) -> list[str]:
+    """Returns the folders that may hold a checkpoint's config and label map, nearest first.
+
+    These are the checkpoint's own folder and, if that is `best/` or `checkpoint/`, its parent.
+    """
     folder = os.path.dirname(files.absolute(prefix))
-    is_inner = (
-        folder == RunFolder(os.path.dirname(folder)).best
-        or os.path.basename(folder) == "checkpoint"
-    )
-    return [folder, os.path.dirname(folder)] if is_inner else [folder]
+    parent = os.path.dirname(folder)
+    if folder == RunFolder(parent).best or os.path.basename(folder) == "checkpoint":
+        return [folder, parent]
+    return [folder]

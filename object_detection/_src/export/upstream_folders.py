@@ -1,4 +1,4 @@
-"""The folders that upstream's four export scripts write."""
+"""Writes exports in the folder layouts of upstream's four export scripts."""
 
 import contextlib
 import copy
@@ -30,6 +30,15 @@ _CONFIG = "pipeline.config"
 def export_tf2(
     pipeline: Pipeline, checkpoint: str, out: str, input_type: str, *, overwrite: bool = False
 ) -> None:
+    """Writes what `exporter_main_v2` writes: `saved_model/`, `checkpoint/` and the config.
+
+    Args:
+        pipeline: The model's config.
+        checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
+        out: The folder to write.
+        input_type: A key of `serving.INPUT_TYPES`.
+        overwrite: Whether to replace existing files that are not from an earlier export.
+    """
     check_input_type(input_type)
     with _exporting(pipeline, checkpoint, out, overwrite=overwrite, with_config=True) as (
         trained,
@@ -52,6 +61,17 @@ def export_tf1(
     with_text: bool = False,
     overwrite: bool = False,
 ) -> None:
+    """Writes what `export_inference_graph` writes: a frozen graph, a SavedModel and a checkpoint.
+
+    Args:
+        pipeline: The model's config, which is written too.
+        checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
+        out: The folder to write.
+        input_type: A key of `serving.INPUT_TYPES`.
+        shape: The input's batch size, height, width and channels. None means any size.
+        with_text: Whether to write the graph as text too, in `inference_graph.pbtxt`.
+        overwrite: Whether to replace existing files that are not from an earlier export.
+    """
     check_input_type(input_type)
     with _exporting(pipeline, checkpoint, out, overwrite=overwrite, with_config=True) as (
         trained,
@@ -70,7 +90,9 @@ def export_tf1(
                 os.path.join(draft, "inference_graph.pbtxt"),
                 text_format.MessageToString(frozen.graph_def),
             )
-        size = tuple(shape[1:3]) if shape and all(shape[1:3]) else None
+        size = None
+        if shape and all(shape[1:3]):
+            size = tuple(shape[1:3])
         checked(trained, os.path.join(draft, saved_models.FROZEN_GRAPH), size=size)
 
 
@@ -84,6 +106,17 @@ def export_tflite_tf2(
     keypoint_label_map: str | None = None,
     overwrite: bool = False,
 ) -> None:
+    """Writes what `export_tflite_graph_tf2` writes: a SavedModel for the TFLite converter.
+
+    Args:
+        pipeline: The model's config.
+        checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
+        out: The folder to write.
+        given: The options of TFLite's detection op.
+        keypoints: Whether to output a CenterNet's keypoints too.
+        keypoint_label_map: Overrides the path of a CenterNet's keypoint label map.
+        overwrite: Whether to replace existing files that are not from an earlier export.
+    """
     if keypoint_label_map and pipeline.config.model.HasField("center_net"):
         pipeline = copy.deepcopy(pipeline)
         pipeline.config.model.center_net.keypoint_label_map_path = keypoint_label_map
@@ -94,7 +127,7 @@ def export_tflite_tf2(
             logger.warning("Keypoints are left out: the model is no CenterNet that has any.")
         folder = os.path.join(draft, "saved_model")
         tflite_graphs.write_tf2_graph(stage, given, folder, keypoints=keypoints and has_keypoints)
-        saved_models.write_card(trained, folder)  # For `load`, once the user has converted it.
+        saved_models.write_card(trained, folder)  # `load` reads it for the converted TFLite file.
 
 
 def export_tflite_tf1(
@@ -105,8 +138,17 @@ def export_tflite_tf1(
     *,
     overwrite: bool = False,
 ) -> None:
+    """Writes what `export_tflite_ssd_graph` writes: `tflite_graph.pb` and `tflite_graph.pbtxt`.
+
+    Args:
+        pipeline: The model's config.
+        checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
+        out: The folder to write.
+        given: The options of TFLite's detection op, or None for a graph without that op.
+        overwrite: Whether to replace existing files that are not from an earlier export.
+    """
     with _exporting(pipeline, checkpoint, out, overwrite=overwrite) as (trained, draft):
-        stage = OneStage(trained.model, "TFLite", rounds=_states_ranges(trained))
+        stage = OneStage(trained.model, "TFLite", rounds=_has_quantization_ranges(trained))
         graph_def = tflite_graphs.tf1_graph(stage, given)
         files.write(os.path.join(draft, "tflite_graph.pb"), graph_def.SerializeToString())
         files.write(
@@ -114,7 +156,11 @@ def export_tflite_tf1(
         )
 
 
-def _states_ranges(trained: Trained) -> bool:
+def _has_quantization_ranges(trained: Trained) -> bool:
+    """Returns whether quantization-aware training has measured the model's activation ranges.
+
+    Warns if the model is configured for such training but has not trained with fake quantization.
+    """
     quantizer = trained.model.detector.quantizer
     if quantizer and not quantizer.has_rounded():
         result = "may score far lower" if quantizer.is_measured() else "will stay in float32"
@@ -132,11 +178,17 @@ def _states_ranges(trained: Trained) -> bool:
 def _exporting(
     pipeline: Pipeline, checkpoint: str, out: str, *, overwrite: bool, with_config: bool = False
 ) -> Iterator[tuple[Trained, str]]:
+    """Opens a checkpoint, and yields the model and a staging folder to write its export in.
+
+    When the block succeeds, the staged files move to `out`. With `with_config`, the export also
+    gets a `pipeline.config`, and `out` must be neither a run folder nor the checkpoint's folder.
+    """
     findings = Findings()
     prefix = find_checkpoint(checkpoint, findings, prefer_best=False)
-    homes = os.path.dirname(prefix), os.path.dirname(prefix).removesuffix("checkpoint")
+    checkpoint_folder = os.path.dirname(prefix)
+    source_folders = (checkpoint_folder, checkpoint_folder.removesuffix("checkpoint"))
     is_run = any(map(number_of, prefixes_in(out)))
-    if with_config and (is_run or any(files.same(out, home or ".") for home in homes)):
+    if with_config and (is_run or any(files.same(out, folder or ".") for folder in source_folders)):
         raise UserError(f"{out} holds checkpoints, which an export would replace. Choose another.")
     writes_config = with_config and not _keeps_users_config(pipeline, out, findings)
     trained = open_trained(prefix, findings, pipeline)
@@ -153,7 +205,11 @@ def _exporting(
 
 
 def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> bool:
-    """People often export into the folder that holds the config that they export with."""
+    """Returns whether the `pipeline.config` that is already in `out` must be left as it is.
+
+    Users often export into the folder that holds the config that they export with. The file is kept
+    if it is that input config, or if it is the user's own file and has the same settings.
+    """
     path = files.join(out, _CONFIG)
     is_input = files.same(pipeline.path, path)
     if not files.exists(path) or (path in ownership.written_by_us(out) and not is_input):

@@ -1,4 +1,4 @@
-"""Runs an export beside its checkpoint, so that a wrong one is never delivered."""
+"""Compares an export's detections with its checkpoint's, so that a wrong export is never kept."""
 
 import contextlib
 import logging
@@ -25,11 +25,11 @@ logger = logging.getLogger(__name__)
 
 
 class Tolerance(NamedTuple):
-    """How far an export's detections may be from the checkpoint's."""
+    """The largest allowed differences between an export's detections and the checkpoint's."""
 
     score: float
     box: float  # As a fraction of the image.
-    outlier: float  # For the few detections that a tie, or 8 bits, may move further.
+    outlier: float  # For the few detections that a tie or 8-bit quantization changes more.
 
 
 _8_BITS = ("int8", "uint8")
@@ -39,15 +39,15 @@ _TOLERANCES = {
     "int8": Tolerance(score=0.25, box=0.1, outlier=0.5),
     "uint8": Tolerance(score=0.25, box=0.1, outlier=0.5),
 }
-_OUTLIER_SHARE = 0.25
-_CONFIDENT = 0.3  # The usual `min_score`: nobody sees what scores less.
+_OUTLIER_FRACTION = 0.25
+_CONFIDENT_SCORE = 0.3  # The default `min_score`. Users do not see detections that score lower.
 _OVERLAP_SLACK = 0.02  # TFLite's NMS works on shifted boxes, which are rounded more coarsely.
 
 
 class Difference(NamedTuple):
-    """One measure of disagreement, and its limit."""
+    """One measured difference between an export and its checkpoint, with its allowed maximum."""
 
-    fault: str
+    fault: str  # What is wrong if the value is too large, in the words of the error message.
     value: float
     allowed: float
 
@@ -55,19 +55,31 @@ class Difference(NamedTuple):
 def verify(
     trained: Trained, export: Runner, images: Sequence[Image], quantize: str | None
 ) -> float | None:
-    """Raises unless the two agree on every image.
+    """Checks that an export's detections agree with the checkpoint's on every image.
 
-    Returns the largest difference in a score, a box's edge, a mask's pixel or a keypoint, or None
-    if neither detected anything.
+    Args:
+        trained: The model that was exported.
+        export: Runs the export.
+        images: The RGB images [H, W, 3] to compare on.
+        quantize: The export's quantization, which sets the tolerance.
+
+    Returns:
+        The largest difference in a score, a box coordinate, a mask probability or a keypoint, or
+        None if neither model detected anything.
+
+    Raises:
+        RunError: If a difference exceeds its tolerance.
     """
-    detector, reference_of = trained.model.detector, _references(trained)
+    detector = trained.model.detector
+    reference_of = _references(trained)
     # A tie among proposals, or within soft NMS, changes the boxes or scores themselves.
     has_ties = not isinstance(detector, OneStageNetwork) or detector.nms.soft_sigma > 0
     is_exact = not has_ties and quantize not in _8_BITS
-    largest: list[float] = []
+    differences: list[float] = []
     for number, image in enumerate(images, start=1):
         with _full_precision():
-            found, reference = export(image), reference_of(image)
+            found = export(image)
+            reference = reference_of(image)
         for fault, value, allowed in _differences(found, reference, quantize, is_exact=is_exact):
             if not value <= allowed:  # NaN fails too.
                 advice = "Try float16, or no quantization." if quantize else "Try another format."
@@ -77,54 +89,59 @@ def verify(
                     f"Nothing was written. {advice}"
                 )
         if len(found.scores) or len(reference.found.scores):
-            moved = comparison.invented(found, reference, box_weight=1)
-            largest += [*moved, *comparison.missed(found, reference)]
-            largest.append(comparison.mask_difference(found, reference))
-            largest.append(comparison.keypoint_difference(found, reference))
-    if not largest:
+            differences.extend(comparison.invented(found, reference, box_weight=1))
+            differences.extend(comparison.missed(found, reference))
+            differences.append(comparison.mask_difference(found, reference))
+            differences.append(comparison.keypoint_difference(found, reference))
+    if not differences:
         logger.warning(
             "Neither the export nor the checkpoint detects anything in the trial images, so the "
             "export is not proven. Try it with `predict` or `evaluate`."
         )
-    return float(max(largest)) if largest else None
+        return None
+    return float(max(differences))
 
 
 def _differences(
     found: ImageDetections, reference: Reference, quantize: str | None, *, is_exact: bool
 ) -> Iterator[Difference]:
+    """Yields each measure of difference for one image, with its tolerance.
+
+    With `is_exact`, every compared detection must be within the tolerance. Otherwise a quarter of
+    them may exceed it, though confident detections must stay within the outlier tolerance.
+    """
     tolerance = _TOLERANCES[quantize]
-    invented = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
-    sides = (
-        ("a detection is off", invented, found.scores),
-        (
-            "a detection is missing or weaker",
-            comparison.missed(found, reference),
-            reference.found.scores,
-        ),
+    distances = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
+    shortfalls = comparison.missed(found, reference)
+    directions = (
+        ("a detection is off", distances, found.scores),
+        ("a detection is missing or weaker", shortfalls, reference.found.scores),
     )
-    for fault, values, scores in sides:
+    for fault, values, scores in directions:
         if is_exact:
             yield Difference(fault, values.max(initial=0), tolerance.score)
             continue
-        confident = values[scores[: len(values)] >= _CONFIDENT]
+        confident = values[scores[: len(values)] >= _CONFIDENT_SCORE]
         yield Difference(fault, confident.max(initial=0), tolerance.outlier)
-        # Apart as well, or many faint detections would outvote the few that matter.
+        # Confident detections are also checked alone. Among many low-scoring detections, they could
+        # all pass as outliers.
         for group in (confident, values):
-            yield Difference(fault, _without_outliers(group), tolerance.score)
+            yield Difference(fault, _max_without_outliers(group), tolerance.score)
     overlap = comparison.unsuppressed(found, reference)
     yield Difference("two boxes overlap beyond NMS's threshold", overlap, _OVERLAP_SLACK)
     yield Difference("a mask is off", comparison.mask_difference(found, reference), tolerance.score)
-    moved = comparison.keypoint_difference(found, reference)
-    yield Difference("a keypoint is off", moved, tolerance.score)
+    keypoint_difference = comparison.keypoint_difference(found, reference)
+    yield Difference("a keypoint is off", keypoint_difference, tolerance.score)
 
 
-def _without_outliers(values: Floats) -> float:
-    """Returns the largest value once the largest quarter, and at least one, is set aside."""
-    outliers = max(int(_OUTLIER_SHARE * len(values)), 1)
+def _max_without_outliers(values: Floats) -> float:
+    """Returns the maximum after dropping the largest quarter of the values, and at least one."""
+    outliers = max(int(_OUTLIER_FRACTION * len(values)), 1)
     return float(np.sort(values)[:-outliers].max(initial=0))
 
 
 def _references(trained: Trained) -> Callable[[Image], Reference]:
+    """Returns a function that runs the checkpoint on an RGB image, and returns its `Reference`."""
     detector = trained.model.detector
 
     def detect(image: tf.Tensor) -> tuple[DetectionBatch, tf.Tensor, tf.Tensor]:
@@ -143,7 +160,8 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
         found = first_row(batch).tidied()
         by_class = np.zeros((len(found.scores), detector.num_classes), np.float32)
         by_class[np.arange(len(by_class)), found.classes] = found.scores
-        boxes, scores = np.concatenate([boxes, found.boxes]), np.concatenate([scores, by_class])
+        boxes = np.concatenate([boxes, found.boxes])
+        scores = np.concatenate([scores, by_class])
         return Reference(found, boxes, scores, detector.nms, isinstance(detector, QueryNetwork))
 
     return reference_of
@@ -151,7 +169,11 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
 
 @contextlib.contextmanager
 def _full_precision() -> Iterator[None]:
-    """Recent GPUs multiply float32 with 10 bits by default, which alone can pass the tolerance."""
+    """Turns off TensorFloat-32 within the block.
+
+    By default, recent GPUs multiply float32 with a 10-bit mantissa, and that error alone can exceed
+    the tolerance.
+    """
     settings = tf.config.experimental
     was_enabled = settings.tensor_float_32_execution_enabled()
     settings.enable_tensor_float_32_execution(False)

@@ -1,4 +1,4 @@
-"""The table of export formats. Importing it loads no TensorFlow, so the command line can use it."""
+"""Lists the export formats. The module imports no TensorFlow, so the command line can use it."""
 
 import importlib
 from collections.abc import Callable, Iterable
@@ -12,80 +12,103 @@ if TYPE_CHECKING:
     from object_detection._src.inference.runner import Runner
     from object_detection._src.models.builders.detector_builder import Model
 
-# Yields, one at a time, the inputs that 8 bits are calibrated on: float32 [1, H, W, 3], -1 to 1.
+# A function that yields the inputs for int8 calibration: float32 [1, H, W, 3], from -1 to 1.
 Calibration = Callable[[], Iterable[Any]]
 
 MODEL_FORMS = (
     "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
     "a .pb, .tflite or .onnx file, or a name that `object-detection models` lists."
 )
-_SERVING = "detection_boxes, detection_scores, detection_classes (from 1), num_detections"
+_SERVING_OUTPUTS = "detection_boxes, detection_scores, detection_classes (from 1), num_detections"
 
 
 @dataclass(frozen=True)
 class ExportOptions:
-    """What a user may choose, besides the format."""
+    """The user's options for an export: quantization, calibration data, and whether to add NMS."""
 
-    quantize: str | None = None
+    quantize: str | None = None  # One of `QUANTIZATIONS`, or None for float32.
     data: str | None = None  # For calibration, in place of the training records.
     nms: bool = True
 
     @property
     def is_calibrated(self) -> bool:
+        """Whether the quantization is to 8 bits, which needs calibration."""
         return self.quantize in ("int8", "uint8")
 
 
 class Writer(Protocol):
-    """What the module that writes a single-file format defines."""
+    """The functions that a module must define to write a single-file format."""
 
     def convert(
         self, stage: "OneStage", card: "ModelCard", options: ExportOptions, calibration: Calibration
     ) -> bytes:
-        """Returns the file's content, with the card in it."""
+        """Converts a one-stage model, and returns the file's bytes with the model card embedded."""
 
     def convert_whole(self, model: "Model", card: "ModelCard") -> bytes:
-        """The same for a model with two stages or no one size, if the format holds such."""
+        """Converts a model with two stages or no fixed input size, and returns the file's bytes.
+
+        Only a format with `holds_any_model` defines this function.
+        """
 
 
 class Reader(Protocol):
-    """What the module that runs one defines. It imports no TensorFlow."""
+    """The functions that a module must define to run a single-file format, without TensorFlow."""
 
     def open_file(
         self, path: str, card_beside: Callable[[], "ModelCard"], findings: "Findings"
     ) -> "Runner":
-        """Opens a file. `card_beside` describes one that has no card, from its neighbours."""
+        """Opens a file, and returns a runner for it.
+
+        If the file has no embedded model card, `card_beside` builds a card from the nearby files.
+        """
 
     def has_card(self, content: bytes) -> bool:
-        """Whether we wrote a file, so that exporting again may replace it."""
+        """Returns whether a file's bytes hold our model card, so that an export may replace it."""
 
 
 @dataclass(frozen=True)
 class ExportFormat:
-    """One row of the table. Its key is also its files' ending."""
+    """Describes one export format. A single-file format's key in `FORMATS` is its extension.
+
+    Attributes:
+        title: The format's name in messages.
+        outputs: The description of the outputs that the user is shown.
+        output_prefix: The prefix of the optional outputs' names, as in "detection_masks".
+        module: The module that is the format's `Writer`. Empty for the SavedModel, a folder.
+        runner: The module, within `inference`, that is the format's `Reader`.
+        mark: The signature that the format's files have within their first 16 bytes.
+        quantizations: The values of `ExportOptions.quantize` that the format supports.
+        holds_any_model: Whether the format also holds models that have two stages or no fixed
+            input size. Its writer then defines `convert_whole`.
+    """
 
     title: str
-    outputs: str  # As the user is told.
+    outputs: str
     output_prefix: str = "detection_"
-    module: str = ""  # Its `Writer`. Only the SavedModel, which is a folder, has none.
-    runner: str = ""  # Its `Reader`, within `inference`.
-    mark: bytes = b""  # What its files have in their first 16 bytes.
+    module: str = ""
+    runner: str = ""
+    mark: bytes = b""
     quantizations: tuple[str, ...] = ()
-    holds_any_model: bool = False  # Then its writer has `convert_whole` too.
+    holds_any_model: bool = False
 
     def describe_outputs(self, details: Iterable[str]) -> str:
-        """`details` are what a model gives for each detection, such as "masks"."""
-        more = ", ".join(self.output_prefix + name for name in details)
-        return f"{self.outputs}, and then {more}" if more else self.outputs
+        """Describes the outputs for the user. `details` names optional outputs, such as "masks"."""
+        optional_outputs = ", ".join(self.output_prefix + name for name in details)
+        if not optional_outputs:
+            return self.outputs
+        return f"{self.outputs}, and then {optional_outputs}"
 
     def writer(self) -> Writer:
+        """Imports and returns the module that writes this format."""
         return importlib.import_module(self.module, __name__)
 
     def reader(self) -> Reader:
+        """Imports and returns the module that runs this format."""
         return importlib.import_module(self.runner, "object_detection._src.inference")
 
 
 FORMATS = {
-    "saved_model": ExportFormat("SavedModel", _SERVING),
+    "saved_model": ExportFormat("SavedModel", _SERVING_OUTPUTS),
     "tflite": ExportFormat(
         "TFLite",
         "boxes, classes (from 0), scores, count, in this order",
@@ -97,7 +120,7 @@ FORMATS = {
     ),
     "onnx": ExportFormat(
         "ONNX",
-        _SERVING,
+        _SERVING_OUTPUTS,
         module=".onnx",
         runner=".onnx_runner",
         mark=b"tf2onnx",
@@ -108,7 +131,13 @@ QUANTIZATIONS = tuple(dict.fromkeys(q for row in FORMATS.values() for q in row.q
 
 
 def format_of(path: str, start: bytes) -> ExportFormat | None:
-    """Tells a file's format by its first 16 bytes, or else by its ending."""
-    rows = {name: row for name, row in FORMATS.items() if row.module}
-    by_mark = (row for row in rows.values() if row.mark and row.mark in start)
-    return next(by_mark, rows.get(path.rpartition(".")[2]))
+    """Identifies a single-file format by a file's first 16 bytes, or else by its extension.
+
+    Returns None if neither matches a format.
+    """
+    file_formats = {name: each for name, each in FORMATS.items() if each.module}
+    for export_format in file_formats.values():
+        if export_format.mark and export_format.mark in start:
+            return export_format
+    extension = path.rpartition(".")[2]
+    return file_formats.get(extension)

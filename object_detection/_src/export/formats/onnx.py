@@ -1,7 +1,7 @@
-"""Writes an ONNX file.
+"""Converts a model to ONNX.
 
-tf2onnx converts a one-stage network, and ONNX's own NMS is joined to it, so that the graph has no
-loop. Any other model is converted whole.
+For a one-stage model, tf2onnx converts the network, and ONNX's own NMS op is appended, so that the
+graph has no loop. Any other model is converted whole, with its postprocessing.
 """
 
 import dataclasses
@@ -28,7 +28,10 @@ from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.nms import NonMaxSuppression
 
 _OPSET = 17
-_WORTH_COLLECTING = 2**23  # Bytes. All the collections together can take ten seconds.
+# Garbage is collected between tf2onnx's passes only for a graph above this size, because all the
+# collections together can take ten seconds.
+_LARGE_GRAPH_BYTES = 2**23
+# Per-class NMS in ONNX's text syntax. The outputs are padded with zeros to `total` rows.
 _NMS = """
 nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
     float[1, {total}, 4] detection_boxes, float[1, {total}] detection_scores,
@@ -69,33 +72,45 @@ nms (float[1, A, 4] boxes, float[1, A, C] scores) => (
 def convert(
     stage: OneStage, card: ModelCard, options: ExportOptions, calibration: Calibration
 ) -> bytes:
+    """Converts a one-stage model, and returns the ONNX file's bytes. `calibration` is unused."""
     has_details = bool(stage.detector.detail_names)
 
     def candidates(image: tf.Tensor) -> dict[str, tf.Tensor]:
         raw = stage.network(image)
-        return stage.candidates(*raw.values()) | (raw if has_details else {})
+        outputs = stage.candidates(*raw.values())
+        if has_details:  # Masks and keypoints are computed from the raw outputs, after NMS.
+            return outputs | raw
+        return outputs
 
-    model = _converted(freeze(candidates, stage.image), ["image"])
+    model = _to_onnx(freeze(candidates, stage.image), ["image"])
     if options.nms:
         _join_nms(model, stage.nms)
     if has_details:
-        _join_details(model, stage)
-    return _with_card(model, card)
+        _join_masks_and_keypoints(model, stage)
+    return _serialize_with_card(model, card)
 
 
 def convert_whole(model: Model, card: ModelCard) -> bytes:
-    """For any model: the graph takes uint8 [1, H, W, 3] of any size, as a SavedModel does."""
+    """Converts any model with its pre- and postprocessing, and returns the ONNX file's bytes.
+
+    The graph takes uint8 [1, H, W, 3] of any size, as a SavedModel does.
+    """
     outputs = (*SERVING_KEYS, *DETAIL_KEYS)
     frozen = serving_graph(model, shape=[1, None, None, 3], keeps=outputs.__contains__)
-    return _with_card(_converted(frozen, ["image"]), card)
+    return _serialize_with_card(_to_onnx(frozen, ["image"]), card)
 
 
-def _with_card(model: Any, card: ModelCard) -> bytes:
+def _serialize_with_card(model: Any, card: ModelCard) -> bytes:
+    """Adds the model card to an ONNX model's metadata, and returns the model's bytes."""
     model.metadata_props.add(key=KEY, value=card.to_json())
     return model.SerializeToString()
 
 
 def _join_nms(model: Any, nms: NonMaxSuppression) -> None:
+    """Appends NMS to an ONNX model's `boxes` and `scores` outputs, in place.
+
+    The detections replace the model's outputs.
+    """
     tail = optional_module("onnx", "onnx").parser.parse_graph(
         _NMS.format(
             total=nms.max_total,
@@ -110,8 +125,11 @@ def _join_nms(model: Any, nms: NonMaxSuppression) -> None:
     model.graph.output.extend(tail.output)
 
 
-def _join_details(model: Any, stage: OneStage) -> None:
-    """Appends the masks and keypoints. They read the network's outputs and NMS's, by name."""
+def _join_masks_and_keypoints(model: Any, stage: OneStage) -> None:
+    """Appends the subgraph for masks and keypoints to an ONNX model with NMS, in place.
+
+    The subgraph reads the network's raw outputs and the results of NMS by their tensor names.
+    """
     total = stage.nms.max_total
     specs = [
         tf.TensorSpec([1, total], tf.int64, "sources"),
@@ -126,7 +144,7 @@ def _join_details(model: Any, stage: OneStage) -> None:
     frozen = freeze(details, *specs)
     nodes = {node.name for node in frozen.graph_def.node}
     frozen = dataclasses.replace(frozen, inputs=tuple(x for x in specs if x.name in nodes))
-    tail = _converted(frozen, [spec.name for spec in frozen.inputs]).graph
+    tail = _to_onnx(frozen, [spec.name for spec in frozen.inputs]).graph
     tail = optional_module("onnx.compose", "onnx").add_prefix_graph(
         tail, "details/", rename_inputs=False, rename_outputs=False
     )
@@ -135,14 +153,15 @@ def _join_details(model: Any, stage: OneStage) -> None:
     model.graph.output.extend(tail.output)
 
 
-def _converted(frozen: Frozen, input_names: Sequence[str]) -> Any:
-    """Returns the graph as a ModelProto. These are the steps of tf2onnx's `from_graph_def`."""
+def _to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
+    """Converts a frozen graph to an ONNX ModelProto, whose inputs are named `input_names`.
+
+    The steps are those of tf2onnx's `from_graph_def`.
+    """
     tf2onnx = optional_module("tf2onnx", "onnx")
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    inputs, outputs = (
-        [f"{spec.name}:0" for spec in frozen.inputs],
-        [f"{name}:0" for name in frozen.outputs],
-    )
+    inputs = [f"{spec.name}:0" for spec in frozen.inputs]
+    outputs = [f"{name}:0" for name in frozen.outputs]
     with tf.Graph().as_default():
         simplified = tf2onnx.tf_loader.tf_optimize(inputs, outputs, frozen.graph_def)
     with tf.Graph().as_default() as graph:
@@ -158,46 +177,59 @@ def _converted(frozen: Frozen, input_names: Sequence[str]) -> Any:
             ),
         )
     passes = tf2onnx.optimizer._get_optimizers()
-    if simplified.ByteSize() > _WORTH_COLLECTING:
+    if simplified.ByteSize() > _LARGE_GRAPH_BYTES:
         passes = {name: functools.partial(_after_collecting, make) for name, make in passes.items()}
     return tf2onnx.optimizer.optimize_graph(converted, optimizers=passes).make_model("detector")
 
 
 def _as_grid_sample(graph: Any, node: Any, name: str, arguments: Any) -> None:
-    """Crops one image's regions at once. tf2onnx would loop, over an op that OpenVINO lacks."""
-    (features, boxes, _, _), (height, width) = node.input, node.inputs[3].get_tensor_value()
-    down, across = np.meshgrid(
+    """Converts a CropAndResize node to one GridSample that crops all regions of a single image.
+
+    This is a tf2onnx op handler. tf2onnx's own handler loops over the regions, with an op that
+    OpenVINO lacks.
+    """
+    features, boxes, _, _ = node.input
+    height, width = node.inputs[3].get_tensor_value()
+    y_fractions, x_fractions = np.meshgrid(
         *(np.linspace(0, 1, n) if n > 1 else [0.5] for n in (height, width)), indexing="ij"
     )
-    # How much each of a box's edges counts for each point's x and y, which run from -1 to 1.
-    shares = np.zeros((4, height, width, 2), np.float32)
-    shares[[1, 3], ..., 0], shares[[0, 2], ..., 1] = (1 - across, across), (1 - down, down)
+    # Each sampling point's x and y are weighted sums of its box's ymin, xmin, ymax and xmax.
+    edge_weights = np.zeros((4, height, width, 2), np.float32)
+    edge_weights[[1, 3], ..., 0] = (1 - x_fractions, x_fractions)
+    edge_weights[[0, 2], ..., 1] = (1 - y_fractions, y_fractions)
 
     numbers = itertools.count()
 
     def add(kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
-        names = [
-            x if isinstance(x, str) else graph.make_const(f"{name}/{next(numbers)}", x).output[0]
-            for x in inputs
-        ]
+        """Adds a node, and returns its output's name. An input is a tensor name or a constant."""
+        names = []
+        for value in inputs:
+            if isinstance(value, str):
+                names.append(value)
+            else:
+                names.append(graph.make_const(f"{name}/{next(numbers)}", value).output[0])
         return graph.make_node(kind, names, attr=attributes).output[0]
 
-    points = add("Sub", add("MatMul", boxes, 2 * shares.reshape(4, -1)), np.ones(1, np.float32))
+    # GridSample's coordinates run from -1 to 1, and the boxes' from 0 to 1.
+    doubled = add("MatMul", boxes, 2 * edge_weights.reshape(4, -1))
+    points = add("Sub", doubled, np.ones(1, np.float32))
     grid = add("Reshape", points, np.array([1, -1, width, 2], np.int64))
-    crops = add("GridSample", add("Transpose", features, perm=[0, 3, 1, 2]), grid, align_corners=1)
+    channels_first = add("Transpose", features, perm=[0, 3, 1, 2])
+    crops = add("GridSample", channels_first, grid, align_corners=1)
     shape = np.array([-1, height, width, graph.get_shape(features)[3]], np.int64)
-    result = add("Reshape", add("Transpose", crops, perm=[0, 2, 3, 1]), shape)
+    channels_last = add("Transpose", crops, perm=[0, 2, 3, 1])
+    result = add("Reshape", channels_last, shape)
     node.type = "Identity"
     node.attr.clear()
     graph.replace_inputs(node, [result])
 
 
 def _after_collecting(make_pass: Callable[[], Any]) -> Any:
-    """Frees the last pass's graph.
+    """Runs the garbage collector, and then creates a tf2onnx optimizer pass.
 
-    Each of tf2onnx's two dozen passes leaves a copy of the graph behind, with the weights in it
-    twice. It holds reference cycles, and the collector, which counts objects and not bytes, would
-    let gigabytes of them pile up.
+    Each of tf2onnx's two dozen passes leaves behind a copy of the graph, with the weights in it
+    twice. The copies hold reference cycles. Python's collector counts objects and not bytes, so on
+    its own it would let gigabytes of copies pile up.
     """
     gc.collect()
     return make_pass()

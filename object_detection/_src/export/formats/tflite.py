@@ -1,7 +1,7 @@
-"""Writes a finished TFLite file.
+"""Converts a one-stage model to a TFLite file with decoding, NMS, metadata and labels.
 
-The network is converted, and quantized, alone. Decoding and NMS are joined to it afterwards, so
-that they stay in float32: in 8 bits, boxes would snap to a grid and scores would tie.
+The network is converted and quantized alone. Decoding and NMS are appended afterwards, so that
+they stay in float32: in 8 bits, boxes would snap to a grid and scores would tie.
 """
 
 import io
@@ -26,12 +26,20 @@ from object_detection._src.inference.tflite_metadata import NAME as METADATA_NAM
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 
-CANDIDATES, _MOST_PICKS = 10_000, 1000
+CANDIDATES = 10_000  # Only this many top-scoring pairs of a box and a class enter NMS.
+_PICKS_BEFORE_CLASS_LIMIT = (
+    1000  # NMS may keep this many boxes if a per-class limit is applied afterwards.
+)
 
 
 def convert(
     stage: OneStage, card: ModelCard, options: ExportOptions, calibration: Calibration
 ) -> bytes:
+    """Converts a one-stage model, and returns the bytes of the TFLite file.
+
+    The file has TFLite's standard metadata, and an appended ZIP archive with the labels and the
+    model card.
+    """
     schema = optional_module("ai_edge_litert.schema_py_generated", "tflite")
 
     def detect(*raw: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -41,21 +49,23 @@ def convert(
         found, sources = _suppress(found["boxes"][0], found["scores"][0], stage.nms)
         return found | stage.details(raw, sources, found["boxes"])
 
-    network, decoding = freeze(stage.network, stage.image), freeze(detect, *stage.raw_specs)
+    network = freeze(stage.network, stage.image)
+    decoding = freeze(detect, *stage.raw_specs)
     if options.is_calibrated and not stage.rounds:
         network = with_corrected_biases(equalized(network, calibration), calibration)
         network = with_ranges(network, calibration, stage.sigmoid_outputs())
     if not options.nms:
         decoding = in_plain_ops(decoding)
-    model, tail = (
-        schema.ModelT.InitFromPackedBuf(converted, 0)
-        for converted in (_convert(network, options.quantize, calibration), _convert(decoding))
-    )
+    network_bytes = _convert(network, options.quantize, calibration)
+    decoding_bytes = _convert(decoding)
+    model = schema.ModelT.InitFromPackedBuf(network_bytes, 0)
+    tail = schema.ModelT.InitFromPackedBuf(decoding_bytes, 0)
     _join(model, tail)
-    graph, model.signatureDefs = model.subgraphs[0], []
+    model.signatureDefs = []
+    graph = model.subgraphs[0]
     for index, name in zip(graph.outputs, decoding.outputs, strict=True):
         graph.tensors[index].name = name
-    about = tflite_metadata.metadata(
+    metadata = tflite_metadata.metadata(
         stage.name,
         channels=stage.image.shape[3],
         as_bytes=options.quantize == "uint8",
@@ -63,7 +73,7 @@ def convert(
         details=stage.detector.detail_names,
     )
     model.metadata.append(schema.MetadataT(name=METADATA_NAME, buffer=len(model.buffers)))
-    model.buffers.append(schema.BufferT(data=np.frombuffer(about, np.uint8)))
+    model.buffers.append(schema.BufferT(data=np.frombuffer(metadata, np.uint8)))
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     file = io.BytesIO(builder.Output())
@@ -76,9 +86,10 @@ def convert(
 
 
 def _convert(frozen: Frozen, quantize: str | None = None, calibration: Calibration = list) -> bytes:
+    """Runs TFLite's converter on a frozen graph, and returns the FlatBuffer."""
     function = tf.function(lambda *x: list(frozen(*x).values()), autograph=False)
     concrete = function.get_concrete_function(*frozen.inputs)
-    logging.getLogger("absl").addFilter(_is_about_something_else)
+    logging.getLogger("absl").addFilter(_is_not_trackable_warning)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
     if quantize:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -92,27 +103,32 @@ def _convert(frozen: Frozen, quantize: str | None = None, calibration: Calibrati
     return converter.convert()
 
 
-def _is_about_something_else(record: logging.LogRecord) -> bool:
-    """The converter warns if `trackable_obj` is left out, which keeps the outputs in order."""
+def _is_not_trackable_warning(record: logging.LogRecord) -> bool:
+    """Returns False for the converter's warning about a missing `trackable_obj`, to hide it.
+
+    That argument is omitted on purpose, because the outputs then stay in order.
+    """
     return "trackable_obj" not in str(record.msg)
 
 
 def _join(model: Any, tail: Any) -> None:
-    """Appends the second model to the first, whose outputs become its inputs."""
-    graph, more = model.subgraphs[0], tail.subgraphs[0]
-    places = dict(zip(more.inputs, graph.outputs, strict=True)) | {-1: -1}
-    for index, tensor in enumerate(more.tensors):
-        if index not in places:
-            places[index] = len(graph.tensors)
+    """Appends the TFLite model `tail` to `model` in place, feeding it `model`'s outputs."""
+    graph = model.subgraphs[0]
+    tail_graph = tail.subgraphs[0]
+    # Maps the tail's tensor indices to the joined graph's. -1 marks an omitted optional input.
+    new_indices = dict(zip(tail_graph.inputs, graph.outputs, strict=True)) | {-1: -1}
+    for index, tensor in enumerate(tail_graph.tensors):
+        if index not in new_indices:
+            new_indices[index] = len(graph.tensors)
             tensor.buffer += len(model.buffers)
             tensor.name = b"decode/" + tensor.name
             graph.tensors.append(tensor)
-    for operator in more.operators:
+    for operator in tail_graph.operators:
         operator.opcodeIndex += len(model.operatorCodes)
-        operator.inputs = [places[index] for index in operator.inputs]
-        operator.outputs = [places[index] for index in operator.outputs]
-    graph.operators += more.operators
-    graph.outputs = [places[index] for index in more.outputs]
+        operator.inputs = [new_indices[index] for index in operator.inputs]
+        operator.outputs = [new_indices[index] for index in operator.outputs]
+    graph.operators += tail_graph.operators
+    graph.outputs = [new_indices[index] for index in tail_graph.outputs]
     model.buffers += tail.buffers
     model.operatorCodes += tail.operatorCodes
 
@@ -120,22 +136,36 @@ def _join(model: Any, tail: Any) -> None:
 def _suppress(
     boxes: tf.Tensor, scores: tf.Tensor, nms: NonMaxSuppression
 ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-    """Takes boxes [A, 4] and scores [A, C]. Returns the outputs, and their rows among A.
+    """Applies per-class NMS with TFLite's built-in ops.
 
-    It uses built-in ops, because TFLite_Detection_PostProcess loses a class on several threads.
+    TFLite_Detection_PostProcess is avoided, because it loses a class when run on several threads.
+
+    Args:
+        boxes: [A, 4]: ymin, xmin, ymax, xmax, as fractions of the padded image.
+        scores: [A, C].
+        nms: The thresholds and limits. M is its `max_total`.
+
+    Returns:
+        A dict of "boxes" [1, M, 4], "classes" [1, M], "scores" [1, M] and "count" [1], padded with
+        zeros, and each detection's index among the A boxes, [1, M].
     """
-    classes, total = scores.shape[1], nms.max_total
+    num_classes = scores.shape[1]
+    total = nms.max_total
     count = min(scores.shape.num_elements(), CANDIDATES)
-    scores, places = tf.math.top_k(tf.reshape(scores, [-1]), count)
-    boxes, labels = tf.gather(boxes, places // classes), places % classes
-    # Each class gets a square of its own on a grid, so that one pass serves all of them.
-    side = math.isqrt(classes) + 1
+    scores, flat_indices = tf.math.top_k(tf.reshape(scores, [-1]), count)
+    boxes = tf.gather(boxes, flat_indices // num_classes)
+    labels = flat_indices % num_classes
+    # Each class's boxes are shifted to their own cell of a grid, where they cannot overlap another
+    # class's boxes, so that a single NMS op serves all classes.
+    side = math.isqrt(num_classes) + 1
     shifts = 4 * tf.cast(tf.stack([labels // side, labels % side] * 2, axis=1), tf.float32)
-    apart = tf.clip_by_value(boxes, -1.5, 2.5) + shifts
-    limit = 2 * total if nms.max_per_class >= total else max(2 * total, _MOST_PICKS)
-    picks, number = tf.raw_ops.NonMaxSuppressionV4(
-        boxes=apart,
-        scores=tf.where(box_ops.area(apart) > 0, scores, 0.0),  # An empty box would end the list.
+    shifted = tf.clip_by_value(boxes, -1.5, 2.5) + shifts
+    limit = 2 * total
+    if nms.max_per_class < total:
+        limit = max(limit, _PICKS_BEFORE_CLASS_LIMIT)
+    picks, num_picks = tf.raw_ops.NonMaxSuppressionV4(
+        boxes=shifted,
+        scores=tf.where(box_ops.area(shifted) > 0, scores, 0.0),  # An empty box would end the list.
         max_output_size=limit,
         iou_threshold=nms.iou_threshold,
         score_threshold=nms.score_threshold,
@@ -143,10 +173,11 @@ def _suppress(
     )
     boxes, labels, scores = (tf.gather(x, picks) for x in (boxes, labels, scores))
     boxes = tf.clip_by_value(boxes, 0.0, 1.0)
-    kept = (tf.range(limit) < number) & (box_ops.area(boxes) > 0)
+    kept = (tf.range(limit) < num_picks) & (box_ops.area(boxes) > 0)
     if nms.max_per_class < total:
-        own = tf.one_hot(labels, classes)
-        kept &= tf.reduce_sum(tf.cumsum(own) * own, axis=1) <= nms.max_per_class
+        one_hot = tf.one_hot(labels, num_classes)
+        rank_in_class = tf.reduce_sum(tf.cumsum(one_hot) * one_hot, axis=1)
+        kept &= rank_in_class <= nms.max_per_class
     scores, order = tf.math.top_k(tf.where(kept, scores, 0.0)[tf.newaxis], total)
     filled = tf.cast(scores > 0, tf.float32)
     found = {
@@ -155,4 +186,5 @@ def _suppress(
         "scores": scores,
         "count": tf.reduce_sum(filled, axis=1),
     }
-    return found, tf.gather(tf.gather(places // classes, picks), order)
+    sources = tf.gather(tf.gather(flat_indices // num_classes, picks), order)
+    return found, sources

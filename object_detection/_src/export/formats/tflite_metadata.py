@@ -1,7 +1,7 @@
-"""TFLite's standard metadata, by which MediaPipe and the Task Library know a detector.
+"""Writes TFLite's standard metadata, which describes a detector to MediaPipe and Task Library.
 
-Both libraries' own writers would add a large dependency for these few tables. The field numbers are
-those of TFLite's `metadata_schema.fbs`.
+The FlatBuffers tables are written directly, by the field numbers in TFLite's `metadata_schema.fbs`.
+Either library's own writer would be a large dependency for these few tables.
 """
 
 from collections.abc import Iterable
@@ -20,12 +20,15 @@ from object_detection._src.inference.tflite_metadata import (
 
 LABELS = "labelmap.txt"
 
-# A table's values by field number. An int is a byte, as enums and the kinds of unions are.
+# A table's values by field number. An int is stored as one byte, like an enum or a union's type.
 Table = dict[int, Any]
 
-_FEATURE, _IMAGE = 1, 2  # Kinds of content.
-_RGB, _GRAYSCALE = 1, 2
-_DETAILS = {
+# A tensor's content types, and then an image's colour spaces.
+_FEATURE = 1
+_IMAGE = 2
+_RGB = 1
+_GRAYSCALE = 2
+_OPTIONAL_OUTPUT_DESCRIPTIONS = {
     "masks": "For each box, probabilities on a grid from its one edge to the other.",
     "keypoints": "For each box, its keypoints' y and x, as fractions.",
     "keypoint_scores": "The chance that each keypoint is in view.",
@@ -35,12 +38,21 @@ _DETAILS = {
 def metadata(
     model_name: str, *, channels: int, as_bytes: bool, nms: bool, details: Iterable[str] = ()
 ) -> bytes:
-    """Describes an image input, and the four outputs of a detector or the two without NMS."""
+    """Returns the metadata FlatBuffer that describes a detector's input and outputs.
+
+    Args:
+        model_name: The name to store.
+        channels: The input's channels: 3 for RGB, or 1 for grayscale.
+        as_bytes: Whether the input is uint8 from 0 to 255, instead of float from -1 to 1.
+        nms: Whether the model has NMS, and so outputs boxes, classes, scores and their count.
+            Otherwise it outputs only boxes and scores.
+        details: The names of the optional outputs that follow those four, such as "masks".
+    """
     scaling = np.full(1, HALF_RANGE, np.float32)
-    low, high = np.array([[0], [255]] if as_bytes else [[-1], [1]], np.float32)
-    image = _tensor(
-        "image", "The resized image.", _IMAGE, {0: _RGB if channels == 3 else _GRAYSCALE}
-    )
+    value_range = [[0], [255]] if as_bytes else [[-1], [1]]
+    low, high = np.array(value_range, np.float32)
+    color_space = _RGB if channels == 3 else _GRAYSCALE
+    image = _tensor("image", "The resized image.", _IMAGE, {0: color_space})
     image |= {4: [{0: NORMALIZATION_OPTIONS, 1: {0: scaling, 1: scaling}}], 5: {0: high, 1: low}}
     # Where left, top, right and bottom are among a box's four values.
     order = {0: np.array([1, 0, 3, 2], np.uint32), 1: BOUNDARIES}
@@ -55,7 +67,7 @@ def metadata(
             classes | {6: [{0: LABELS, 2: VALUE_LABELS}]},
             _tensor("score", "From 0 to 1, best first.", _FEATURE, {}, 2),
             _tensor("number of detections", "The other rows are zeros.", _FEATURE, {}),
-            *(_tensor(name, _DETAILS[name], _FEATURE, {}) for name in details),
+            *(_tensor(name, _OPTIONAL_OUTPUT_DESCRIPTIONS[name], _FEATURE, {}) for name in details),
         ]
         graph[8] = [{0: "detection_result", 1: ["location", "category", "score"]}]
     else:
@@ -67,16 +79,29 @@ def metadata(
     return bytes(builder.Output())
 
 
-def _tensor(name: str, about: str, kind: int, properties: Table, axis: int | None = None) -> Table:
-    """`axis` is the one along which the content lies."""
-    content: Table = {0: kind, 1: properties}
+def _tensor(
+    name: str, description: str, content_type: int, properties: Table, axis: int | None = None
+) -> Table:
+    """Returns the metadata table of one tensor.
+
+    Args:
+        name: The tensor's name.
+        description: What the tensor holds, in words.
+        content_type: Feature, image or bounding box, as the schema's number.
+        properties: The properties table of that content type.
+        axis: The axis along which the content lies, such as a box's four values.
+    """
+    content: Table = {0: content_type, 1: properties}
     if axis is not None:
         content[2] = {0: np.int32(axis), 1: np.int32(axis)}
-    return {0: name, 1: about, 3: content}
+    return {0: name, 1: description, 3: content}
 
 
 def _packed(builder: Any, value: Table | list[Any] | str | np.ndarray) -> int:
-    """Writes a value after all that it refers to, and returns its offset."""
+    """Writes a table, a list, a string or an array into a FlatBuffer, and returns its offset.
+
+    Nested values are written first, as FlatBuffers requires.
+    """
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):
@@ -87,9 +112,15 @@ def _packed(builder: Any, value: Table | list[Any] | str | np.ndarray) -> int:
         for offset in reversed(offsets):
             builder.PrependUOffsetTRelative(offset)
         return builder.EndVector()
-    slots = {int: builder.PrependInt8Slot, np.int32: builder.PrependInt32Slot}
-    fields = {key: x if type(x) in slots else _packed(builder, x) for key, x in value.items()}
+    scalar_writers = {int: builder.PrependInt8Slot, np.int32: builder.PrependInt32Slot}
+    fields: Table = {}  # Scalars are stored inline, and other values by their offsets.
+    for key, item in value.items():
+        if type(item) in scalar_writers:
+            fields[key] = item
+        else:
+            fields[key] = _packed(builder, item)
     builder.StartObject(max(value, default=-1) + 1)
     for key, field in fields.items():
-        slots.get(type(value[key]), builder.PrependUOffsetTRelativeSlot)(key, field, 0)
+        write_field = scalar_writers.get(type(value[key]), builder.PrependUOffsetTRelativeSlot)
+        write_field(key, field, 0)
     return builder.EndObject()

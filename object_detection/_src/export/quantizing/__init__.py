@@ -1,1 +1,1 @@
-"""Readies a frozen network for 8 bits. TFLite's converter then does the rounding."""
+"""Prepares a frozen network for 8-bit quantization, which TFLite's converter then performs."""

@@ -1,8 +1,9 @@
-"""Evens out the ranges of a tensor's channels, so that one scale of 8 bits suits them all.
+"""Applies cross-layer equalization, so that one 8-bit scale suits all channels of a tensor.
 
 In a trained network a few channels are tens of times larger than the rest, which then get only a
-few of the 256 values. Dividing a channel where it is made, and multiplying it where it is read,
-changes nothing in float32 (Nagel et al. 2019; with measured ranges, Xiao et al. 2023).
+few of the 256 quantization levels. Dividing a channel by a factor in the layer that produces it,
+and multiplying by that factor in the layers that read it, changes nothing in float32 (Nagel et al.
+2019; with measured ranges, Xiao et al. 2023).
 """
 
 from collections.abc import Iterator
@@ -16,61 +17,78 @@ from object_detection._src.export.freezing import Frozen
 from object_detection._src.export.quantizing import graphs
 from object_detection._src.export.quantizing.graphs import Floats
 
-# A channel's factor passes through these from their first input, and through sums.
-_TRANSPARENT = ("Relu", "MaxPool", "Pad", "ResizeNearestNeighbor", "Identity", "Mul")
-_LEAST_SHARE = 1e-2  # Of the largest range. A channel that was silent may not stay so.
-_STRENGTH = 0.5  # At 1 the ranges are equal, and the weights, which have 8 bits too, are not.
+# Scaling a channel of these ops' first input scales the same channel of their output. The same
+# holds for a sum, if both of its inputs are scaled.
+_SCALE_PRESERVING_OPS = ("Relu", "MaxPool", "Pad", "ResizeNearestNeighbor", "Identity", "Mul")
+# A channel's range counts as at least this fraction of the largest range, because a channel that
+# was near zero in calibration may be larger on other images.
+_MIN_RANGE_FRACTION = 1e-2
+# The exponent of the factors. At 1 the activations' ranges become equal, but the weights, which are
+# quantized to 8 bits too, become uneven.
+_STRENGTH = 0.5
 
 
 @dataclass
-class _Stream:
-    """Tensors whose channels can only be scaled together, as along a residual shortcut."""
+class _ScaleGroup:
+    """A set of tensors whose channels must share scale factors, as along a residual shortcut."""
 
     tensors: list[tf.Tensor] = field(default_factory=list)
-    makers: list[tf.Operation] = field(default_factory=list)  # Each adds a convolution's bias.
+    producers: list[tf.Operation] = field(default_factory=list)  # Convolutions' BiasAdd ops.
     readers: list[tf.Operation] = field(default_factory=list)  # Convolutions.
-    is_scalable: bool = True
+    is_scalable: bool = True  # False if scaling the channels would change the network's outputs.
 
 
 def equalized(frozen: Frozen, images: Calibration) -> Frozen:
-    frozen = _with_own_gate(frozen)
+    """Returns an equivalent network whose activations have more even ranges across channels.
+
+    The ranges are measured on the calibration `images`.
+    """
+    frozen = _with_separate_gate(frozen)
     with graphs.imported(frozen).as_default() as graph:
-        streams = [stream for stream in _streams(graph) if stream.is_scalable]
-        peaks = list(map(_peaks, streams))
-    seen, weights = graphs.measured(graph, peaks, images), dict[str, Floats]()
+        groups = [group for group in _scale_groups(graph) if group.is_scalable]
+        peaks = list(map(_channel_peaks, groups))
+    peaks_by_image = graphs.measured(graph, peaks, images)
+    weights: dict[str, Floats] = {}
 
     def scale(op: tf.Operation, factors: Floats, axis: int) -> None:
+        """Multiplies an op's kernel or bias by one factor for each channel along `axis`."""
         old = weights.get(op.name, graphs.weights_of(op))
         weights[op.name] = old * factors.reshape(-1, *[1] * (old.ndim - 1 - axis))
 
-    for stream, ranges in zip(streams, zip(*seen, strict=True), strict=True):
-        factors = _factors(np.max(ranges, axis=0))
-        for biased in stream.makers:
-            convolution = biased.inputs[0].op
-            scale(biased, np.reciprocal(factors), axis=0)
+    for group, ranges in zip(groups, zip(*peaks_by_image, strict=True), strict=True):
+        factors = _channel_factors(np.max(ranges, axis=0))
+        for bias_add in group.producers:
+            convolution = bias_add.inputs[0].op
+            scale(bias_add, np.reciprocal(factors), axis=0)
             outputs_axis = 2 if convolution.type == graphs.DEPTHWISE else 3
             scale(convolution, np.reciprocal(factors), outputs_axis)
-        for reader in stream.readers:
+        for reader in group.readers:
             scale(reader, factors, axis=2)
     return graphs.with_weights(frozen, weights, "equalized")
 
 
-def _with_own_gate(frozen: Frozen) -> Frozen:
-    """Hard swish is x times a gate of x. With the gate from a copy of x, x can be scaled.
+def _with_separate_gate(frozen: Frozen) -> Frozen:
+    """Duplicates the first convolution if a hard swish follows it, so that it can be equalized.
 
-    Only the first layer gets a copy: there it costs little, and the channels differ most.
+    Hard swish is x times a gate that is computed from x. Once the gate reads its own copy of x, the
+    other copy can be scaled. Only the first layer is duplicated, because it is cheap and its
+    channels differ most.
     """
     with graphs.imported(frozen).as_default() as graph:
         for op in filter(graphs.is_biased_convolution, graph.get_operations()):
             users = {user.type: user for user in op.outputs[0].consumers()}
-            if users.keys() == {"AddV2", "Mul"} and op.inputs[0].op.inputs[0].shape[3] <= 3:
+            is_hard_swish = users.keys() == {"AddV2", "Mul"}
+            # Only the first convolution reads as few channels as an image has.
+            if is_hard_swish and op.inputs[0].op.inputs[0].shape[3] <= 3:
                 break
         else:
             return frozen
     graph_def = graph.as_graph_def()
-    nodes, convolution = {node.name: node for node in graph_def.node}, op.inputs[0].op
+    nodes = {node.name: node for node in graph_def.node}
+    convolution = op.inputs[0].op
     for original in (convolution, op):
-        (copy := graph_def.node.add()).CopyFrom(nodes[original.name])
+        copy = graph_def.node.add()
+        copy.CopyFrom(nodes[original.name])
         copy.name += "/gate"
     copy.input[0] = f"{convolution.name}/gate"
     gate = nodes[users["AddV2"].name]
@@ -78,50 +96,61 @@ def _with_own_gate(frozen: Frozen) -> Frozen:
     return graphs.edited(frozen, graph_def)
 
 
-def _peaks(stream: _Stream) -> tf.Tensor:
-    """Returns each channel's largest size, [C]."""
-    stored = filter(graphs.is_stored, stream.tensors)
+def _channel_peaks(group: _ScaleGroup) -> tf.Tensor:
+    """Returns each channel's largest absolute value [C], over a group's quantized tensors."""
+    stored = filter(graphs.is_stored, group.tensors)
     return tf.reduce_max([tf.reduce_max(tf.abs(x), [0, 1, 2]) for x in stored], axis=0)
 
 
-def _factors(ranges: Floats) -> Floats:
-    shares = ranges / ranges.max() if ranges.any() else np.ones_like(ranges)
-    return np.maximum(shares, _LEAST_SHARE) ** np.float32(_STRENGTH)
+def _channel_factors(ranges: Floats) -> Floats:
+    """Returns the factor [C] to divide each channel by, from the channels' ranges [C]."""
+    if not ranges.any():
+        return np.ones_like(ranges)
+    fractions = ranges / ranges.max()
+    return np.maximum(fractions, _MIN_RANGE_FRACTION) ** np.float32(_STRENGTH)
 
 
-def _streams(graph: tf.Graph) -> Iterator[_Stream]:
+def _scale_groups(graph: tf.Graph) -> Iterator[_ScaleGroup]:
+    """Yields the groups of tensors that share scale factors, starting at each convolution."""
     seen: set[str] = set()
     for first in filter(graphs.is_biased_convolution, graph.get_operations()):
-        stream, pending = _Stream(), [first.outputs[0]]
+        group = _ScaleGroup()
+        pending = [first.outputs[0]]
         while pending:
-            if (tensor := pending.pop()).name in seen:
+            tensor = pending.pop()
+            if tensor.name in seen:
                 continue
             seen.add(tensor.name)
-            stream.tensors.append(tensor)
-            pending += _linked(tensor, stream)
-        if stream.tensors:
-            yield stream
+            group.tensors.append(tensor)
+            pending += _linked_tensors(tensor, group)
+        if group.tensors:
+            yield group
 
 
-def _linked(tensor: tf.Tensor, stream: _Stream) -> Iterator[tf.Tensor]:
-    """Yields the tensors that share this one's factors, and notes where the stream ends."""
+def _linked_tensors(tensor: tf.Tensor, group: _ScaleGroup) -> Iterator[tf.Tensor]:
+    """Yields the neighbouring tensors that must share a tensor's scale factors.
+
+    Also records in `group` the convolutions that produce and consume the tensor, and marks the
+    group as not scalable if any neighbouring op does not preserve scaling.
+    """
     if graphs.is_biased_convolution(tensor.op):
-        stream.makers.append(tensor.op)
+        group.producers.append(tensor.op)
     elif tensor.op.type == "AddV2":
         yield from tensor.op.inputs
-    elif tensor.op.type in _TRANSPARENT:
+    elif tensor.op.type in _SCALE_PRESERVING_OPS:
         yield tensor.op.inputs[0]
     else:
-        stream.is_scalable = False
-    # Without a consumer it is an output. One channel may be spread over several.
-    stream.is_scalable &= (
-        bool(tensor.consumers()) and tensor.shape[-1:] == stream.tensors[0].shape[-1:]
-    )
+        group.is_scalable = False
+    is_output = not tensor.consumers()
+    # The number of channels changes where one channel is broadcast over several.
+    has_same_channels = tensor.shape[-1:] == group.tensors[0].shape[-1:]
+    if is_output or not has_same_channels:
+        group.is_scalable = False
     for op in tensor.consumers():
-        is_first_alone = all(other is not tensor for other in op.inputs[1:])
+        is_only_first_input = all(other is not tensor for other in op.inputs[1:])
         if op.type in graphs.CONVOLUTIONS and op.inputs[1].op.type == "Const":
-            stream.readers.append(op)
-        elif op.type == "AddV2" or (op.type in _TRANSPARENT and is_first_alone):
+            group.readers.append(op)
+        elif op.type == "AddV2" or (op.type in _SCALE_PRESERVING_OPS and is_only_first_input):
             yield op.outputs[0]
         else:
-            stream.is_scalable = False
+            group.is_scalable = False

@@ -1,4 +1,4 @@
-"""What the steps share: finding convolutions, measuring tensors and replacing weights."""
+"""Graph helpers for quantization: finding convolutions, measuring tensors, replacing weights."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,32 +18,45 @@ CONVOLUTIONS = ("Conv2D", DEPTHWISE)
 
 
 def imported(frozen: Frozen) -> tf.Graph:
+    """Imports a frozen graph into a new `tf.Graph`."""
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(frozen.graph_def, name="")
     return graph
 
 
 def measured(graph: tf.Graph, tensors: Sequence[Any], images: Calibration) -> Iterator[list[Any]]:
-    """Yields the tensors' values for each image."""
+    """Runs the graph on each calibration image, and yields the values of `tensors` each time."""
     with tf.compat.v1.Session(graph=graph) as session:
         for image in images():
             yield session.run(list(tensors), {"image:0": image})
 
 
 def is_biased_convolution(op: tf.Operation) -> bool:
-    if op.type != "BiasAdd" or (convolution := op.inputs[0].op).type not in CONVOLUTIONS:
+    """Returns whether an op is a BiasAdd that is the only consumer of a convolution.
+
+    The kernel and the bias must both be constants.
+    """
+    if op.type != "BiasAdd":
         return False
-    is_constant = op.inputs[1].op.type == convolution.inputs[1].op.type == "Const"
+    convolution = op.inputs[0].op
+    if convolution.type not in CONVOLUTIONS:
+        return False
+    is_constant = op.inputs[1].op.type == "Const" and convolution.inputs[1].op.type == "Const"
     return is_constant and len(op.inputs[0].consumers()) == 1
 
 
 def is_stored(tensor: tf.Tensor) -> bool:
-    """TFLite adds a constant and applies a ReLU within the op before, without 8 bits between."""
-    if len(users := tensor.consumers()) != 1:
+    """Returns whether TFLite stores a tensor in 8 bits, instead of fusing it away.
+
+    TFLite fuses a ReLU, and the addition of a constant before it, into the preceding op. The
+    tensors between fused ops are never quantized.
+    """
+    consumers = tensor.consumers()
+    if len(consumers) != 1:
         return True
-    if users[0].type == "AddV2" and any(x.op.type == "Const" for x in users[0].inputs):
-        return is_stored(users[0].outputs[0])
-    return users[0].type not in ("Relu", "Relu6")
+    if consumers[0].type == "AddV2" and any(x.op.type == "Const" for x in consumers[0].inputs):
+        return is_stored(consumers[0].outputs[0])
+    return consumers[0].type not in ("Relu", "Relu6")
 
 
 def weights_of(op: tf.Operation) -> Floats:
@@ -52,12 +65,21 @@ def weights_of(op: tf.Operation) -> Floats:
 
 
 def edited(frozen: Frozen, graph_def: Any) -> Frozen:
+    """Returns `frozen` with a new GraphDef, pruned to the nodes that the outputs need."""
     pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(frozen.outputs))
     return dataclasses.replace(frozen, graph_def=pruned)
 
 
 def with_weights(frozen: Frozen, weights: Mapping[str, Floats], suffix: str) -> Frozen:
-    """Gives each named op weights of its own, as several may have shared the old ones."""
+    """Returns the graph with new kernels or biases for some ops.
+
+    Each op gets its own new constant, because several ops may have shared the old constant.
+
+    Args:
+        frozen: The graph.
+        weights: The new value of each op's second input, by the op's name.
+        suffix: Is appended to an op's name to name its new constant.
+    """
     graph_def = tf.compat.v1.GraphDef()
     graph_def.CopyFrom(frozen.graph_def)
     for node in graph_def.node:

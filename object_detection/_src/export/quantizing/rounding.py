@@ -1,4 +1,4 @@
-"""Lessens the error of rounding weights and activations to 8 bits."""
+"""Reduces 8-bit quantization error, by bias correction and by clipping activation ranges."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,51 +11,66 @@ from object_detection._src.export.quantizing import graphs
 from object_detection._src.export.quantizing.graphs import Floats
 
 _BINS = 512
-_SHARES = np.linspace(0.2, 1, 17)  # Of an extreme value, at which its end of a range is tried.
-_LEAST_LOGIT = -7.0  # A score of 0.001.
-_HARD_SWISH_FLOOR = -3.0  # Whatever is lower becomes 0.
+# The candidates for each end of a range, as fractions of the extreme value at that end.
+_CLIP_FRACTIONS = np.linspace(0.2, 1, 17)
+_MIN_LOGIT = -7.0  # A score of 0.001.
+_HARD_SWISH_FLOOR = -3.0  # Hard swish maps every lower input to 0.
 
 
 def with_corrected_biases(frozen: Frozen, images: Calibration) -> Frozen:
-    """Rounding a kernel shifts each output's mean. Its bias takes that back."""
+    """Applies bias correction: adjusts each bias to cancel the error of quantizing its kernel.
+
+    Rounding a kernel to 8 bits shifts the mean of each output channel. The shift is estimated from
+    the layer's mean input on the calibration `images`.
+    """
     with graphs.imported(frozen).as_default() as graph:
-        biased = list(filter(graphs.is_biased_convolution, graph.get_operations()))
-        means = [tf.reduce_mean(op.inputs[0].op.inputs[0], [0, 1, 2]) for op in biased]
+        bias_adds = list(filter(graphs.is_biased_convolution, graph.get_operations()))
+        means = [tf.reduce_mean(op.inputs[0].op.inputs[0], [0, 1, 2]) for op in bias_adds]
     biases = {}
-    for op, seen in zip(
-        biased, zip(*graphs.measured(graph, means, images), strict=True), strict=True
-    ):
+    means_by_layer = zip(*graphs.measured(graph, means, images), strict=True)
+    for op, input_means in zip(bias_adds, means_by_layer, strict=True):
         convolution = op.inputs[0].op
         kernel = graphs.weights_of(convolution)
-        summed = (0, 1) if convolution.type == graphs.DEPTHWISE else (0, 1, 2)
-        steps = np.maximum(np.abs(kernel).max(summed, keepdims=True) / 127, 1e-20)
+        summed_axes = (0, 1) if convolution.type == graphs.DEPTHWISE else (0, 1, 2)
+        steps = np.maximum(np.abs(kernel).max(summed_axes, keepdims=True) / 127, 1e-20)
         errors = np.rint(kernel / steps) * steps - kernel
-        shift = (errors * np.mean(seen, axis=0)[:, np.newaxis]).sum(summed)
+        shift = (errors * np.mean(input_means, axis=0)[:, np.newaxis]).sum(summed_axes)
         biases[op.name] = graphs.weights_of(op) - shift.ravel()
     return graphs.with_weights(frozen, biases, "corrected")
 
 
 def with_ranges(frozen: Frozen, images: Calibration, sigmoid_outputs: Sequence[str]) -> Frozen:
-    """States the layers' ranges. The converter's own would stretch to the last outlier."""
+    """Inserts fake quantization ops that set the 8-bit range of each layer's output.
+
+    The converter's own ranges would stretch to the most extreme outlier.
+
+    Args:
+        frozen: The network.
+        images: The calibration inputs on which the ranges are measured.
+        sigmoid_outputs: The names of the outputs that are logits for a sigmoid.
+    """
     with graphs.imported(frozen).as_default() as graph:
         ranges = list(_hidden_ranges(graph, images))
         for name in sigmoid_outputs:
             logits = graph.get_tensor_by_name(f"{name}:0")
             peaks = list(graphs.measured(graph, [tf.reduce_max(logits)], images))
-            # With the background's logits in the range, the best boxes of an object would tie.
-            ranges += [(x, _LEAST_LOGIT, max(float(np.max(peaks)), 0)) for x in _heads_of(logits)]
-        names = {
+            max_logit = max(float(np.max(peaks)), 0)
+            # A range that covered the background's very low logits would be so coarse that the best
+            # boxes of an object would tie.
+            ranges += [(head, _MIN_LOGIT, max_logit) for head in _heads_of(logits)]
+        fake_quant_names = {
             tensor.op.name: tf.quantization.fake_quant_with_min_max_args(tensor, low, high).op.name
             for tensor, low, high in ranges
         }
     graph_def = graph.as_graph_def()
     for node in graph_def.node:
         if node.op != "FakeQuantWithMinMaxArgs":
-            node.input[:] = [names.get(name, name) for name in node.input]
+            node.input[:] = [fake_quant_names.get(name, name) for name in node.input]
     return graphs.edited(frozen, graph_def)
 
 
 def _heads_of(output: tf.Tensor) -> Iterator[tf.Tensor]:
+    """Yields the outputs of the convolutions that are reshaped and concatenated into `output`."""
     if graphs.is_biased_convolution(output.op):
         yield output
     elif output.op.type in ("Identity", "Reshape", "ConcatV2"):
@@ -66,25 +81,36 @@ def _heads_of(output: tf.Tensor) -> Iterator[tf.Tensor]:
 def _hidden_ranges(
     graph: tf.Graph, images: Calibration
 ) -> Iterator[tuple[tf.Tensor, float, float]]:
+    """Yields each hidden layer's output, with the low and high end of its best 8-bit range.
+
+    The calibration images are run twice: first for each tensor's extremes, then for a histogram.
+    """
     tensors = [op.outputs[0] for op in graph.get_operations() if _is_hidden_layer(op)]
     if not tensors:
         return
-    is_gated = list(map(_is_gated, tensors))  # Before measuring gives them more consumers.
+    # This comes first, because the measuring ops below add consumers to the tensors.
+    is_gated = list(map(_feeds_hard_swish, tensors))
     extremes = [[tf.reduce_min(x), tf.reduce_max(x)] for x in tensors]
-    seen = np.array(list(graphs.measured(graph, extremes, images)))
-    spans = np.stack([seen.min(axis=(0, 2), initial=0), seen.max(axis=(0, 2), initial=1e-3)], 1)
+    measured_extremes = np.array(list(graphs.measured(graph, extremes, images)))
+    lows = measured_extremes.min(axis=(0, 2), initial=0)
+    highs = measured_extremes.max(axis=(0, 2), initial=1e-3)
+    spans = np.stack([lows, highs], 1)
     histograms = [
         tf.histogram_fixed_width(x[tf.not_equal(x, 0.0)], span, _BINS)  # Zero is always exact.
         for x, span in zip(tensors, spans, strict=True)
     ]
     counts = np.array(list(graphs.measured(graph, histograms, images)), np.float32).sum(axis=0)
-    for tensor, span, own, gated in zip(tensors, spans, counts, is_gated, strict=True):
-        values = np.maximum(_centers(span), _HARD_SWISH_FLOOR if gated else -np.inf)
-        yield tensor, *_best_range(values, own)
+    for tensor, span, bin_counts, gated in zip(tensors, spans, counts, is_gated, strict=True):
+        floor = _HARD_SWISH_FLOOR if gated else -np.inf
+        values = np.maximum(_bin_centers(span), floor)
+        yield tensor, *_best_range(values, bin_counts)
 
 
 def _is_hidden_layer(op: tf.Operation) -> bool:
-    """The image and the heads' outputs keep their whole range: their extremes are what counts."""
+    """Returns whether an op's output is a hidden feature map, whose range may be clipped.
+
+    The image and the heads' outputs keep their full range, because their extreme values matter.
+    """
     is_layer = graphs.is_biased_convolution(op) or op.type in ("Relu", "AddV2")
     if not is_layer or op.outputs[0].dtype != tf.float32 or op.outputs[0].shape.rank != 4:
         return False
@@ -92,23 +118,32 @@ def _is_hidden_layer(op: tf.Operation) -> bool:
     return graphs.is_stored(op.outputs[0]) and not is_output and op.outputs[0].shape[3] > 4
 
 
-def _is_gated(tensor: tf.Tensor) -> bool:
-    """Whether it goes into a hard swish, and nowhere else."""
+def _feeds_hard_swish(tensor: tf.Tensor) -> bool:
+    """Returns whether a tensor's only consumer is a hard swish activation."""
     users = sorted(tensor.consumers(), key=lambda op: op.type)
     if [op.type for op in users] != ["AddV2", "Mul"]:
         return False
     return [op.type for op in users[0].outputs[0].consumers()] == ["Relu6"]
 
 
-def _centers(span: Floats) -> Floats:
+def _bin_centers(span: Floats) -> Floats:
+    """Returns the centres of the histogram's bins over `span`, which is (low, high)."""
     return span[0] + (np.arange(_BINS, dtype=np.float32) + 0.5) * (span[1] - span[0]) / _BINS
 
 
 def _best_range(values: Floats, counts: Floats) -> tuple[float, float]:
-    """Returns the range with the least squared error, from rounding and clipping together."""
-    lows, highs = (
-        x.ravel() for x in np.meshgrid(_SHARES * min(values[0], 0), _SHARES * values[-1])
+    """Returns the 8-bit range that minimizes the squared error of rounding plus clipping.
+
+    `values` are a histogram's bin centres, and `counts` are the bins' counts.
+    """
+    low_grid, high_grid = np.meshgrid(
+        _CLIP_FRACTIONS * min(values[0], 0), _CLIP_FRACTIONS * values[-1]
     )
-    clipped = values - values.clip(lows[:, np.newaxis], highs[:, np.newaxis])
-    best = np.argmin(clipped**2 @ counts + counts.sum() * ((highs - lows) / 255) ** 2 / 12)
+    lows = low_grid.ravel()
+    highs = high_grid.ravel()
+    clipped_off = values - values.clip(lows[:, np.newaxis], highs[:, np.newaxis])
+    clipping_errors = clipped_off**2 @ counts
+    # Rounding to a step of s has a mean squared error of s**2 / 12.
+    rounding_errors = counts.sum() * ((highs - lows) / 255) ** 2 / 12
+    best = np.argmin(clipping_errors + rounding_errors)
     return float(lows[best]), max(float(highs[best]), 1e-3)
