@@ -1,1 +1,1 @@
-"""COCO and PASCAL evaluators. Imports no TensorFlow."""
+"""Computes COCO and PASCAL VOC metrics, and analyses errors. Imports no TensorFlow."""

@@ -1,7 +1,7 @@
-"""What lies behind an mAP: precision and recall, confusions, and the worst images.
+"""Analyses a detector's errors: precision-recall curves, confusion matrix and worst images.
 
-A detection is a true positive if it has an IoU of a half with an object of its class. As in COCO,
-any other that lies in a crowd of its class is not counted.
+A detection is a true positive if it has an IoU of at least 0.5 with an object of its class. As in
+COCO, any other detection that lies in a crowd region of its class is ignored.
 """
 
 import collections
@@ -17,9 +17,9 @@ from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.pascal_evaluation import match_detections
 from object_detection._src.inference.overlaps import MIN_IOU, overlapping
 
-OPERATING_POINT = "BestF1"  # How its tags start.
+OPERATING_POINT = "BestF1"  # The prefix of the operating point's metric names.
 BACKGROUND = 0
-_GOOD_F1 = 0.6
+_GOOD_F1 = 0.6  # Only a model with at least this F1 is trusted to point out label errors.
 _RECALLS = np.linspace(0, 1, 51)
 
 
@@ -27,43 +27,52 @@ _RECALLS = np.linspace(0, 1, 51)
 class OperatingPoint:
     """Precision and recall at one score threshold, over all classes."""
 
-    threshold: float  # Scores from this one up count.
+    threshold: float  # Detections with at least this score are counted.
     precision: float
     recall: float
     f1: float
 
     def as_metrics(self) -> dict[str, float]:
+        """Returns the fields as metrics, with names such as "BestF1/precision"."""
         return {f"{OPERATING_POINT}/{name}": float(value) for name, value in vars(self).items()}
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """One image's detections above a threshold, set against its labels."""
+    """The result of matching one image's detections above a score threshold to its ground truth."""
 
-    found: Instances
-    true_classes: NDArray[Any]  # Of the object that each was paired with, or the background.
-    missed: Instances  # The objects that no detection was paired with.
+    found: Instances  # The detections, except those that match a difficult object.
+    true_classes: NDArray[Any]  # For each detection, its matched object's class or `BACKGROUND`.
+    missed: Instances  # The false negatives: objects that no detection matched.
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
-        """The true and the predicted class of each detection and each missed object."""
+        """The (true class, predicted class) of each detection and of each missed object."""
         pairs = zip(self.true_classes.tolist(), self.found.classes.tolist(), strict=True)
         return [*pairs, *((label, BACKGROUND) for label in self.missed.classes.tolist())]
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """What the report shows of an evaluation, beyond its metrics."""
+    """The error analysis of an evaluation, which the report shows beside the metrics.
 
-    best: OperatingPoint  # Of the highest F1, which the next two are taken at.
-    confusion: collections.Counter[tuple[int, int]]  # By true class and predicted class.
-    mistakes: dict[int, int]  # By image.
-    curves: dict[int, list[tuple[float, float]]]  # Each class's recall and precision.
-    suspects: list[int]  # The images whose labels a sure detection contradicts.
+    Attributes:
+        best: The operating point with the highest F1. `confusion` and `mistakes` use its threshold.
+        confusion: The confusion matrix, as counts by (true class, predicted class).
+        mistakes: Each image's number of wrong detections and missed objects, by the image's key.
+        curves: Each class's precision-recall curve as (recall, precision), commonest class first.
+        suspects: The keys of the images whose labels a confident detection contradicts.
+    """
+
+    best: OperatingPoint
+    confusion: collections.Counter[tuple[int, int]]
+    mistakes: dict[int, int]
+    curves: dict[int, list[tuple[float, float]]]
+    suspects: list[int]
 
 
 def analyse(images: Mapping[int, ImageResult]) -> Analysis:
-    """Takes each image's objects by a key, which `mistakes` then has too."""
+    """Analyses the errors in an evaluation's images. The result refers to images by their keys."""
     images = {key: _with_crowds_ignored(image) for key, image in images.items()}
     rows = np.concatenate(
         [np.zeros((0, 3)), *(match_detections(*image) for image in images.values())]
@@ -75,15 +84,21 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
         for label in ground_truth.classes[~ground_truth.difficult].tolist()
     )
     best = _best_point(scores, hits, num_objects.total())
-    confusion, mistakes = collections.Counter[tuple[int, int]](), {}
-    # Sure is surer than most right detections, in a model that is mostly right.
-    is_good = best.f1 >= _GOOD_F1
-    sure, suspects = max(np.median(scores[hits > 0]), best.threshold) if is_good else np.inf, []
+    # A detection is confident enough to question a label if it scores at least the median of the
+    # true positives, and the model is mostly right.
+    confident_score: float = np.inf
+    if best.f1 >= _GOOD_F1:
+        confident_score = max(np.median(scores[hits > 0]), best.threshold)
+    confusion = collections.Counter[tuple[int, int]]()
+    mistakes = {}
+    suspects = []
     for key, image in images.items():
         verdicts = _judge(image, best.threshold)
-        confusion.update(pairs := verdicts.pairs)
+        pairs = verdicts.pairs
+        confusion.update(pairs)
         mistakes[key] = sum(true != predicted for true, predicted in pairs)
-        suspects += [key] * _is_suspect(image, verdicts, sure)
+        if _is_suspect(image, verdicts, confident_score):
+            suspects.append(key)
     hits_by_class = collections.defaultdict(list)
     for label, hit in zip(classes.tolist(), hits.tolist(), strict=True):
         hits_by_class[label].append(hit)
@@ -97,7 +112,10 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
 
 
 def _with_crowds_ignored(image: ImageResult) -> ImageResult:
-    """Marks the crowds as difficult, and drops the detections that only a crowd accounts for."""
+    """Marks crowd regions as difficult, and drops the detections that match only a crowd.
+
+    A detection matches a crowd of its class if at least half of its area lies in the crowd's box.
+    """
     truth, found = image
     if not truth.is_crowd.any():
         return ImageResult(truth, found)
@@ -107,65 +125,99 @@ def _with_crowds_ignored(image: ImageResult) -> ImageResult:
         truth.boxes[truth.is_crowd], truth.classes[truth.is_crowd], strict=True
     ):
         sides = np.minimum(found.boxes[:, 2:], box[2:]) - np.maximum(found.boxes[:, :2], box[:2])
-        in_crowd |= (found.classes == class_id) & (sides.clip(0).prod(axis=1) >= MIN_IOU * areas)
+        intersections = sides.clip(0).prod(axis=1)
+        in_crowd |= (found.classes == class_id) & (intersections >= MIN_IOU * areas)
     objects = truth.select(~truth.is_crowd)
     rows, columns, _ = overlapping(found.boxes, objects.boxes)
-    in_crowd[rows[found.classes[rows] == objects.classes[columns]]] = False
+    is_same_class = found.classes[rows] == objects.classes[columns]
+    in_crowd[rows[is_same_class]] = False
     truth = replace(truth, difficult=truth.difficult | truth.is_crowd)
     return ImageResult(truth, found.select(~in_crowd))
 
 
 def _best_point(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -> OperatingPoint:
+    """Returns the operating point with the highest F1.
+
+    Args:
+        scores: [M]: the scores of all detections, in descending order.
+        hits: [M]: 1 for a true positive, and 0 for a false positive.
+        num_objects: The number of ground-truth objects.
+    """
     if not hits.any():
         return OperatingPoint(threshold=0.5, precision=0.0, recall=0.0, f1=0.0)
-    right, kept = np.cumsum(hits), np.arange(1, len(hits) + 1)
-    f1 = 2 * right / (kept + num_objects)
-    last = int(np.argmax(f1 * (scores > np.append(scores[1:], -np.inf))))  # Ties stay together.
+    true_positives = np.cumsum(hits)
+    num_detections = np.arange(1, len(hits) + 1)
+    f1 = 2 * true_positives / (num_detections + num_objects)
+    # A threshold cannot separate detections that have the same score.
+    is_last_of_tie = scores > np.append(scores[1:], -np.inf)
+    last = int(np.argmax(f1 * is_last_of_tie))
     return OperatingPoint(
         threshold=scores[last],
-        precision=right[last] / kept[last],
-        recall=right[last] / num_objects,
+        precision=true_positives[last] / num_detections[last],
+        recall=true_positives[last] / num_objects,
         f1=f1[last],
     )
 
 
 def _curve(hits: NDArray[Any], num_objects: int) -> list[tuple[float, float]]:
-    right = np.cumsum(hits)
-    precision = np.maximum.accumulate((right / np.arange(1, len(hits) + 1))[::-1])[::-1]
-    reached = np.append(precision, 0.0)[np.searchsorted(right / num_objects, _RECALLS)]
-    return list(zip(_RECALLS.tolist(), reached.tolist(), strict=True))
+    """Returns a class's interpolated precision-recall curve, as (recall, precision) points.
+
+    `hits` is 1 for each true positive and 0 for each false positive, by descending score.
+    """
+    true_positives = np.cumsum(hits)
+    precision = true_positives / np.arange(1, len(hits) + 1)
+    interpolated = np.maximum.accumulate(precision[::-1])[::-1]
+    indices = np.searchsorted(true_positives / num_objects, _RECALLS)
+    sampled = np.append(interpolated, 0.0)[indices]  # An unreached recall has a precision of 0.
+    return list(zip(_RECALLS.tolist(), sampled.tolist(), strict=True))
 
 
 def judge(image: ImageResult, threshold: float) -> Verdicts:
-    """Pairs boxes by overlap, those of one class first."""
+    """Matches an image's detections that score at least `threshold` to its ground truth.
+
+    Matching is one to one and greedy by IoU, with pairs of the same class first. A detection may
+    match an object of another class, which the confusion matrix then shows.
+    """
     return _judge(_with_crowds_ignored(image), threshold)
 
 
 def _judge(image: ImageResult, threshold: float) -> Verdicts:
+    """Does the matching of `judge`, for an image that `_with_crowds_ignored` has prepared."""
     truth = image.ground_truth
     found = image.detections.select(image.detections.scores >= threshold)
     rows, columns, ious = overlapping(found.boxes, truth.boxes)
-    order = np.argsort(-(ious + (found.classes[rows] == truth.classes[columns])), kind="stable")
-    partners, is_taken = np.full(len(found), -1), np.zeros(len(truth), bool)
+    is_same_class = found.classes[rows] == truth.classes[columns]
+    priorities = ious + is_same_class  # Every same-class pair ranks above every other pair.
+    order = np.argsort(-priorities, kind="stable")
+    matches = np.full(len(found), -1)
+    is_matched = np.zeros(len(truth), bool)
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if partners[row] < 0 and not is_taken[column]:
-            partners[row], is_taken[column] = column, True
-    counts = ~np.append(truth.difficult, False)[partners]
+        if matches[row] < 0 and not is_matched[column]:
+            matches[row] = column
+            is_matched[column] = True
+    # An unmatched detection's index of -1 selects the value that is appended.
+    is_counted = ~np.append(truth.difficult, False)[matches]
     return Verdicts(
-        found=found.select(counts),
-        true_classes=np.append(truth.classes, BACKGROUND)[partners[counts]],
-        missed=truth.select(~is_taken & ~truth.difficult),
+        found=found.select(is_counted),
+        true_classes=np.append(truth.classes, BACKGROUND)[matches[is_counted]],
+        missed=truth.select(~is_matched & ~truth.difficult),
     )
 
 
-def _is_suspect(image: ImageResult, verdicts: Verdicts, sure: float) -> bool:
-    """Whether a sure detection contradicts a label, or lies where there is none at all."""
-    found, true = verdicts.found, verdicts.true_classes
-    is_wrong = (found.scores >= sure) & (found.classes != true)
-    if (is_wrong & (true != BACKGROUND)).any():
+def _is_suspect(image: ImageResult, verdicts: Verdicts, confident_score: float) -> bool:
+    """Returns whether an image probably has a label error.
+
+    That is so if a confident detection matches an object of another class, or overlaps no
+    labelled object at all.
+    """
+    found = verdicts.found
+    true_classes = verdicts.true_classes
+    is_wrong = (found.scores >= confident_score) & (found.classes != true_classes)
+    if (is_wrong & (true_classes != BACKGROUND)).any():
         return True
-    boxes, labelled = found.boxes[is_wrong, np.newaxis], image.ground_truth.boxes
-    sides = np.minimum(boxes[..., 2:], labelled[:, 2:]) - np.maximum(
-        boxes[..., :2], labelled[:, :2]
-    )
-    return bool((sides <= 0).any(axis=2).all(axis=1).any())
+    boxes = found.boxes[is_wrong, np.newaxis]
+    labelled = image.ground_truth.boxes
+    lows = np.maximum(boxes[..., :2], labelled[:, :2])
+    highs = np.minimum(boxes[..., 2:], labelled[:, 2:])
+    is_disjoint = (highs - lows <= 0).any(axis=2)  # [wrong detections, objects]
+    return bool(is_disjoint.all(axis=1).any())

@@ -1,4 +1,4 @@
-"""COCO's box and mask metrics, under upstream's names."""
+"""Computes COCO's box and mask metrics, and reports them under upstream's metric names."""
 
 import contextlib
 import io
@@ -17,7 +17,7 @@ from object_detection._src.evaluation.evaluator import DetectionEvaluator, Image
 
 try:
     from hotcoco import COCO, COCOeval
-except ImportError:  # It has no wheel for this platform. The numbers are the same.
+except ImportError:  # hotcoco has no wheel for this platform. The metrics are the same.
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
@@ -28,7 +28,9 @@ ALL = slice(None)
 
 
 class CocoDetectionEvaluator(DetectionEvaluator):
-    """COCO's box metrics. A metric is -1 where there is no ground truth of its class or size.
+    """Computes COCO's box metrics: mAP and average recall, overall and by object size.
+
+    A metric is -1 where there is no ground truth of its class or size.
 
     Args:
         categories: A dict for each class, with its `id` (from 1) and `name`.
@@ -50,9 +52,10 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         evaluator.evaluate()["DetectionBoxes_Precision/mAP"]
     """
 
-    _PREFIX, _IOU_TYPE = "DetectionBoxes", "bbox"
-    _LIMITS: ClassVar[tuple[int, ...]] = (1, 10, 100)  # On a class's detections in an image.
-    # Each metric's place in COCOeval's tables: IoU threshold, size band and detection limit.
+    _PREFIX = "DetectionBoxes"
+    _IOU_TYPE = "bbox"
+    _LIMITS: ClassVar[tuple[int, ...]] = (1, 10, 100)  # Maximum detections per class and image.
+    # Each metric's indices in COCOeval's tables: IoU threshold, area range and detection limit.
     _METRICS: ClassVar[dict[tuple[str, str], tuple[int | slice, int, int]]] = {
         ("Precision", "mAP"): (ALL, 0, 2),
         ("Precision", "mAP@.50IOU"): (0, 0, 2),
@@ -86,20 +89,23 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     def evaluate(self) -> dict[str, float]:
         names = dict(sorted((category["id"], category["name"]) for category in self._categories))
         by_class = self._by_class(list(names))
-        metrics = {f"{self._PREFIX}_{t}/{n}": _mean(values) for (t, n), values in by_class.items()}
+        metrics = {
+            f"{self._PREFIX}_{table}/{name}": _mean(values)
+            for (table, name), values in by_class.items()
+        }
         precision = by_class["Precision", "mAP"]
-        for index, category in enumerate(names.values() if self._per_category else ()):
-            metrics[f"{self._PREFIX}_PerformanceByCategory/mAP/{category}"] = _mean(
-                precision[:, index]
-            )
-            for (table, name), values in by_class.items() if self._all_per_category else ():
-                tag = f"{self._PREFIX}_{table} {name} ByCategory/{category}"
-                metrics[tag] = _mean(values[:, index])
+        if self._per_category:
+            for index, category in enumerate(names.values()):
+                tag = f"{self._PREFIX}_PerformanceByCategory/mAP/{category}"
+                metrics[tag] = _mean(precision[:, index])
+                if self._all_per_category:
+                    for (table, name), values in by_class.items():
+                        tag = f"{self._PREFIX}_{table} {name} ByCategory/{category}"
+                        metrics[tag] = _mean(values[:, index])
         for group, members in self._groups.items():
-            chosen = [name in members for name in names.values()]
-            metrics[f"{self._PREFIX}_PerformanceBySuperCategory/{group}"] = _mean(
-                precision[:, chosen]
-            )
+            is_member = [name in members for name in names.values()]
+            tag = f"{self._PREFIX}_PerformanceBySuperCategory/{group}"
+            metrics[tag] = _mean(precision[:, is_member])
         return metrics
 
     def dump_detections_to_json_file(self, json_output_path: str) -> None:
@@ -112,40 +118,54 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         files.write(json_output_path, json.dumps(rows, default=_plain_id))
 
     def _by_class(self, class_ids: list[int]) -> dict[tuple[str, str], NDArray[np.float64]]:
-        """Returns each metric's values [N, classes], which are to be averaged."""
+        """Returns each metric's values before averaging, as [N, classes], keyed as in `_METRICS`.
+
+        N runs over the IoU thresholds and recall points that the metric averages.
+        """
         images = self._images()
         tables = self._tables(images, class_ids, list(self._LIMITS))
         values = {
-            (table, name): tables[table][iou, ..., band, limit]
-            for (table, name), (iou, band, limit) in self._METRICS.items()
+            (table, name): tables[table][iou, ..., area_range, limit]
+            for (table, name), (iou, area_range, limit) in self._METRICS.items()
         }
         is_dense = any((~objects.is_crowd).sum() > self._LIMITS[-1] for objects, _ in images)
         if self._lifts_limit and is_dense:
             parts = self._split_up(images)
-            most = max(1, *(len(detections) for _, detections in parts))
-            tables = self._tables(parts, class_ids, [most])
-            for (table, name), (iou, band, _) in self._METRICS.items():
+            max_detections = max(1, *(len(detections) for _, detections in parts))
+            tables = self._tables(parts, class_ids, [max_detections])
+            for (table, name), (iou, area_range, _) in self._METRICS.items():
                 if table == "Precision":
-                    values[table, name] = tables[table][iou, ..., band, 0]
+                    values[table, name] = tables[table][iou, ..., area_range, 0]
             values["Recall", "AR"] = tables["Recall"][..., 0, 0]
         return {key: array.reshape(-1, len(class_ids)) for key, array in values.items()}
 
     def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
-        """Returns images that are quicker to score, and have the same AP without a limit."""
+        """Splits dense images into parts that are faster to score, and have the same AP.
+
+        The AP is the same only if the number of detections is not limited.
+        """
         return split_up(images, _box_extents)
 
     def _results(self, image_id: Hashable, detections: Instances) -> list[dict[str, Any]]:
-        columns = detections.classes.tolist(), detections.scores.tolist(), self._shapes(detections)
+        """Returns one image's detections as dicts in COCO's results format."""
+        labels = detections.classes.tolist()
+        scores = detections.scores.tolist()
+        shapes = self._shapes(detections)
         return [
             {"image_id": image_id, "category_id": label, "score": score, **shape}
-            for label, score, shape in zip(*columns, strict=True)
+            for label, score, shape in zip(labels, scores, shapes, strict=True)
         ]
 
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
+        """Returns each object's geometry as the fields of a COCO annotation, such as `bbox`."""
         return [{"bbox": box} for box in _xywh(objects.boxes).tolist()]
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
-        """As an array, which takes a tenth of the memory that dicts would."""
+        """Returns the detections of the given classes in all images, for `COCO.loadRes`.
+
+        The result is an array [M, 7] of image number, x, y, width, height, score and class, which
+        takes a tenth of the memory that dicts would.
+        """
         rows = [np.zeros((0, 7))]
         for number, (_, detections) in enumerate(images, start=1):
             numbers = np.full(len(detections.scores), number)
@@ -158,6 +178,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     def _result_rows(
         self, images: Sequence[ImageResult], class_ids: list[int]
     ) -> list[dict[str, Any]]:
+        """Returns the detections of the given classes as COCO result dicts. Images count from 1."""
         return [
             row
             for number, (_, detections) in enumerate(images, start=1)
@@ -166,12 +187,22 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         ]
 
     def _configure(self, parameters: Any) -> None:
-        """Changes COCOeval's parameters."""
+        """Lets a subclass change COCOeval's parameters before the evaluation runs."""
 
     def _tables(
         self, images: Sequence[ImageResult], class_ids: list[int], limits: list[int]
     ) -> dict[str, NDArray[np.float64]]:
-        """Returns precision [IoU, recall, class, band, limit], and recall, which lacks axis 1."""
+        """Runs COCOeval on the images, and returns its precision and recall tables.
+
+        Args:
+            images: Each image's ground truth and detections.
+            class_ids: The classes to score.
+            limits: The maximum numbers of detections per class and image to score with.
+
+        Returns:
+            "Precision" [IoU threshold, recall point, class, area range, limit], and "Recall"
+            [IoU threshold, class, area range, limit].
+        """
         sizes: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
         for number, (ground_truth, detections) in enumerate(images, start=1):
@@ -196,7 +227,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
                         }
                     )
         all_results = self._all_results(images, class_ids)
-        with contextlib.redirect_stdout(io.StringIO()):  # pycocotools narrates.
+        with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints its progress.
             coco = COCO()
             coco.dataset = {
                 "info": {},
@@ -219,9 +250,10 @@ class CocoDetectionEvaluator(DetectionEvaluator):
 
 
 class CocoMaskEvaluator(CocoDetectionEvaluator):
-    """The same metrics, by the overlap of masks [N, H, W] at the image's size."""
+    """Computes COCO's mask metrics, from the IoU of masks [N, H, W] at the image's size."""
 
-    _PREFIX, _IOU_TYPE = "DetectionMasks", "segm"
+    _PREFIX = "DetectionMasks"
+    _IOU_TYPE = "segm"
     needs_masks = True
 
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
@@ -235,10 +267,12 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
 
 
 def _box_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns the objects' boxes [N, 4] and the boxes' areas [N], in pixels."""
     return objects.boxes, _xywh(objects.boxes)[:, 2:].prod(axis=1)
 
 
 def _mask_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns the masks' boxes [N, 4] (ymin, xmin, ymax, xmax) and areas [N], in pixels."""
     rles = objects.encoded_masks or ()
     x, y, width, height = np.reshape([coco_mask.toBbox(rle) for rle in rles], (-1, 4)).T
     areas = np.array([coco_mask.area(rle) for rle in rles], float)
@@ -246,14 +280,21 @@ def _mask_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
+    """Converts boxes [N, 4] from ymin, xmin, ymax, xmax to COCO's x, y, width, height."""
     ymin, xmin, ymax, xmax = boxes.astype(np.float64).T
     return np.column_stack([xmin, ymin, xmax - xmin, ymax - ymin])
 
 
 def _mean(values: NDArray[np.float64]) -> float:
+    """Averages the values that are not -1 (undefined). Returns -1 if all of them are."""
     defined = values[values > -1]
-    return float(defined.mean()) if defined.size else -1.0
+    if not defined.size:
+        return -1.0
+    return float(defined.mean())
 
 
 def _plain_id(image_id: Any) -> Any:
-    return image_id.decode() if isinstance(image_id, bytes) else image_id.item()
+    """Converts an image id that is bytes or a NumPy scalar to a value that JSON can hold."""
+    if isinstance(image_id, bytes):
+        return image_id.decode()
+    return image_id.item()

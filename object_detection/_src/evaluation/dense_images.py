@@ -1,8 +1,8 @@
-"""Splits dense images into small ones with the same AP.
+"""Splits images with many objects into parts that give the same AP and are faster to score.
 
 COCOeval compares each of an image's detections with each of its objects, so its time and memory
 grow with their product. A detection can match only an object that it overlaps, so groups that do
-not overlap each other can be scored as images of their own.
+not overlap each other can be scored as separate images.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,24 +20,36 @@ from object_detection._src.evaluation.evaluator import ImageResult
 Extents = Callable[[Instances], tuple[NDArray[Any], NDArray[Any]]]
 
 _PART_SIZE = 200  # Objects and detections. A part is closed once it has this many.
-_LEAST_SHARE = 0.49  # COCO's lowest IoU threshold, less a margin for rounding.
+_MIN_OVERLAP = 0.49  # COCO's lowest IoU threshold, less a margin for rounding.
 
 
 def split_up(images: Sequence[ImageResult], extents: Extents) -> list[ImageResult]:
-    """Returns parts of the images, such that no detection can match an object of another part."""
-    return [part for image in _without_ties(images) for part in _parts(image, extents)]
+    """Splits images into parts, such that no detection can match an object in another part.
+
+    Args:
+        images: Each image's ground truth and detections. Scores are replaced, keeping their order.
+        extents: Returns the bounding boxes and the areas of the shapes that are scored.
+    """
+    return [part for image in _with_rank_scores(images) for part in _split_image(image, extents)]
 
 
-def _without_ties(images: Sequence[ImageResult]) -> Iterator[ImageResult]:
-    """Replaces scores by ranks. COCOeval settles ties by position, which splitting changes."""
+def _with_rank_scores(images: Sequence[ImageResult]) -> Iterator[ImageResult]:
+    """Yields the images with each score replaced by a unique value that has the same rank.
+
+    COCOeval breaks ties between scores by the detections' order, which splitting changes.
+    """
     scores = np.concatenate([image.detections.scores for image in images])
     ranks = np.argsort(np.argsort(-scores, kind="stable"))
     stops = np.cumsum([len(image.detections) for image in images])
-    for (truth, found), own in zip(images, np.split(ranks, stops[:-1]), strict=True):
-        yield ImageResult(truth, replace(found, scores=1 - own / len(scores)))
+    for (truth, found), image_ranks in zip(images, np.split(ranks, stops[:-1]), strict=True):
+        yield ImageResult(truth, replace(found, scores=1 - image_ranks / len(scores)))
 
 
-def _parts(image: ImageResult, extents: Extents) -> Iterator[ImageResult]:
+def _split_image(image: ImageResult, extents: Extents) -> Iterator[ImageResult]:
+    """Splits one image into parts of about `_PART_SIZE` objects and detections.
+
+    Objects and detections that may match stay in the same part. A small image is yielded whole.
+    """
     truth, found = image
     count = len(truth) + len(found)
     if count <= _PART_SIZE or not len(found):
@@ -58,10 +70,11 @@ def _parts(image: ImageResult, extents: Extents) -> Iterator[ImageResult]:
 
 
 def _possible_matches(image: ImageResult, extents: Extents) -> Iterator[tuple[int, int]]:
-    """Yields the rows of an object and a detection, for every pair that may match and some more.
+    """Yields (object index, detection index) for every pair that matches, and for some others.
 
-    A match shares half of the detection's area, and half of the object's unless that is a crowd.
-    Two shapes share no more than their bounds do.
+    A matching pair's intersection covers half of the detection's area, and half of the object's
+    area unless the object is a crowd. The intersection of two shapes is at most that of their
+    bounding boxes, so the boxes are enough to rule a pair out.
     """
     truth, found = image
     true_bounds, true_areas = extents(truth)
@@ -73,8 +86,10 @@ def _possible_matches(image: ImageResult, extents: Extents) -> Iterator[tuple[in
     for row, box in enumerate(true_bounds):
         near = by_top[starts[row] : stops[row]]
         sides = np.minimum(bounds[near, 2:], box[2:]) - np.maximum(bounds[near, :2], box[:2])
-        shared = sides.clip(0).prod(axis=1)
-        larger = np.maximum(areas[near], 0 if truth.is_crowd[row] else true_areas[row])
-        may_match = (shared > _LEAST_SHARE * larger) & (found.classes[near] == truth.classes[row])
+        intersections = sides.clip(0).prod(axis=1)
+        object_area = 0 if truth.is_crowd[row] else true_areas[row]
+        larger_areas = np.maximum(areas[near], object_area)
+        is_same_class = found.classes[near] == truth.classes[row]
+        may_match = (intersections > _MIN_OVERLAP * larger_areas) & is_same_class
         for column in near[may_match].tolist():
             yield row, column

@@ -1,4 +1,4 @@
-"""Collects ground truth and detections image by image, for a metric to score."""
+"""Defines the evaluators' base class, which collects ground truth and detections by image."""
 
 import abc
 import logging
@@ -20,19 +20,22 @@ NO_DETECTIONS = Instances(boxes=np.zeros((0, 4)), classes=np.zeros(0, int))
 
 
 class ImageResult(NamedTuple):
-    """One image's objects, with boxes in pixels and `encoded_masks` as COCO's run lengths."""
+    """One image's ground truth and detections.
+
+    Boxes are ymin, xmin, ymax, xmax in pixels, and `encoded_masks` are in COCO's RLE format.
+    """
 
     ground_truth: Instances
     detections: Instances
 
 
 class DetectionEvaluator(abc.ABC):
-    """Holds the images that were added. A subclass computes its metrics from them."""
+    """Collects the ground truth and detections of images. A subclass computes metrics from them."""
 
     needs_masks = False
 
     def __init__(self, categories: Iterable[Mapping[str, Any]]) -> None:
-        """Each category is a dict with an `id`, from 1, and a `name`."""
+        """Creates an empty evaluator. Each category is a dict of an `id` (from 1) and a `name`."""
         self._categories = [dict(category) for category in categories]
         self._ground_truth: dict[Hashable, Instances] = {}
         self._detections: dict[Hashable, Instances] = {}
@@ -42,13 +45,14 @@ class DetectionEvaluator(abc.ABC):
         """Returns the metrics by name."""
 
     def clear(self) -> None:
-        """Forgets every image."""
+        """Removes the ground truth and the detections of all images."""
         self._ground_truth.clear()
         self._detections.clear()
 
     def add(self, image_id: Hashable, ground_truth: Instances, detections: Instances) -> None:
-        """Adds an image whose objects are as `ImageResult` describes them."""
-        self._ground_truth[image_id], self._detections[image_id] = ground_truth, detections
+        """Adds an image's ground truth and detections, with boxes in pixels and RLE masks."""
+        self._ground_truth[image_id] = ground_truth
+        self._detections[image_id] = detections
 
     def add_single_ground_truth_image_info(
         self, image_id: Hashable, groundtruth_dict: Mapping[str, Any]
@@ -69,6 +73,7 @@ class DetectionEvaluator(abc.ABC):
         boxes = _boxes(groundtruth_dict, fields.groundtruth_boxes, image_id)
 
         def column(key: str, dtype: type, *, optional: bool = True) -> Any:
+            """Returns a field with one value per box. An absent optional field is all zeros."""
             if optional and (
                 groundtruth_dict.get(key) is None or not np.size(groundtruth_dict[key])
             ):
@@ -112,15 +117,18 @@ class DetectionEvaluator(abc.ABC):
         )
 
     def _masks(self, values: Mapping[str, Any], key: str, count: int) -> list[Rle] | None:
+        """Encodes the masks [count, H, W] in `values[key]` as RLE, if the metric needs masks."""
         if not self.needs_masks:
             return None
         shape = np.shape(values[key])
-        if count and (len(shape), shape[0]) != (3, count):
+        if not count:
+            return []
+        if (len(shape), shape[0]) != (3, count):
             raise UserError(f"{key} must have shape [{count}, height, width], not {list(shape)}.")
-        masks = values[key] if count else []
-        return [CroppedMask.from_array(np.asarray(mask)).to_rle() for mask in masks]
+        return [CroppedMask.from_array(np.asarray(mask)).to_rle() for mask in values[key]]
 
     def _images(self) -> list[ImageResult]:
+        """Returns every image that has ground truth, with its detections, in the order added."""
         return [
             ImageResult(ground_truth, self._detections.get(image_id, NO_DETECTIONS))
             for image_id, ground_truth in self._ground_truth.items()
@@ -128,6 +136,7 @@ class DetectionEvaluator(abc.ABC):
 
 
 def _boxes(values: Mapping[str, Any], key: str, image_id: Hashable) -> NDArray[np.float64]:
+    """Returns `values[key]` as boxes [N, 4]. Raises `UserError` if it has another shape."""
     boxes = np.array(values[key], np.float64)
     if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
         raise UserError(
@@ -139,6 +148,7 @@ def _boxes(values: Mapping[str, Any], key: str, image_id: Hashable) -> NDArray[n
 def _column(
     values: Mapping[str, Any], key: str, dtype: type, count: int, image_id: Hashable
 ) -> Any:
+    """Returns `values[key]` as an array [count]. Raises `UserError` if it has another shape."""
     column: NDArray[Any] = np.asarray(values[key]).astype(dtype)
     if column.shape != (count,):
         raise UserError(

@@ -1,4 +1,4 @@
-"""`EvalConfig` to evaluators."""
+"""Builds the evaluators that an `EvalConfig` asks for."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -23,8 +23,8 @@ COCO_MASKS = "coco_mask_metrics"
 COCO_KEYPOINTS = "coco_keypoint_metrics"
 PASCAL = "pascal_voc_detection_metrics"
 _WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
-# Each set's main metric.
-_NAMES = {
+# The name of the main metric for each supported value of `metrics_set`.
+_MAIN_METRICS = {
     COCO: "DetectionBoxes_Precision/mAP",
     COCO_MASKS: "DetectionMasks_Precision/mAP",
     COCO_KEYPOINTS: "Keypoints_Precision/mAP",
@@ -34,7 +34,9 @@ _NAMES = {
 
 
 def main_metric(config: EvalConfig) -> str:
-    return _NAMES.get(next(iter(config.metrics_set), COCO), "")
+    """Returns the name of the first metrics set's main mAP, or "" for an unsupported set."""
+    first_set = next(iter(config.metrics_set), COCO)
+    return _MAIN_METRICS.get(first_set, "")
 
 
 def build_evaluators(
@@ -47,19 +49,19 @@ def build_evaluators(
     """Returns an evaluator for each set of metrics.
 
     Args:
-        config: Names the metrics.
-        names: The classes by id.
+        config: Lists the sets of metrics. The default is COCO's box metrics.
+        names: The class names by id.
         keypoint_classes: The classes of a CenterNet's keypoint tasks.
-        lifts_limit: As for `CocoDetectionEvaluator`.
+        lifts_limit: Whether to lift COCO's limit on detections if an image has more objects.
     """
     categories = [{"id": id_, "name": name} for id_, name in names.items()]
     evaluators: list[DetectionEvaluator] = []
     for metric in dict.fromkeys(config.metrics_set or [COCO]):
-        if metric not in _NAMES:
+        if metric not in _MAIN_METRICS:
             raise SettingError(
                 "eval_config.metrics_set",
-                f"{metric!r} is not supported.{did_you_mean(metric, _NAMES)} "
-                f"The metrics are {', '.join(_NAMES)}.",
+                f"{metric!r} is not supported.{did_you_mean(metric, _MAIN_METRICS)} "
+                f"The metrics are {', '.join(_MAIN_METRICS)}.",
             )
         if metric in (PASCAL, _WEIGHTED_PASCAL):
             evaluators.append(PascalDetectionEvaluator(categories, weighted=metric != PASCAL))
@@ -68,13 +70,13 @@ def build_evaluators(
             group: [member.strip() for member in members.split(",")]
             for group, members in config.super_categories.items()
         }
-        kinds: dict[str, Callable[..., DetectionEvaluator]] = {
+        constructors: dict[str, Callable[..., DetectionEvaluator]] = {
             COCO: CocoDetectionEvaluator,
             COCO_MASKS: CocoMaskEvaluator,
             COCO_KEYPOINTS: functools.partial(CocoKeypointEvaluator, sigmas=config.keypoint_sigmas),
         }
         evaluators.append(
-            kinds[metric](
+            constructors[metric](
                 categories,
                 include_metrics_per_category=True,
                 all_metrics_per_category=config.all_metrics_per_category,
@@ -82,21 +84,31 @@ def build_evaluators(
                 lifts_limit=lifts_limit,
             )
         )
-    for each in config.parameterized_metric if keypoint_classes else ():
-        evaluators.append(_for_class(each.coco_keypoint_metrics, keypoint_classes))
+    if keypoint_classes:
+        for parameterized in config.parameterized_metric:
+            keypoint_config = parameterized.coco_keypoint_metrics
+            evaluators.append(_class_keypoint_evaluator(keypoint_config, keypoint_classes))
     return evaluators
 
 
-def _for_class(config: CocoKeypointMetrics, classes: Sequence[KeypointClass]) -> DetectionEvaluator:
-    field, label = "parameterized_metric.coco_keypoint_metrics", config.class_label
+def _class_keypoint_evaluator(
+    config: CocoKeypointMetrics, classes: Sequence[KeypointClass]
+) -> DetectionEvaluator:
+    """Builds the keypoint evaluator for the class that a `coco_keypoint_metrics` block names.
+
+    If the block has no OKS sigmas and the class has COCO's keypoints, COCO's sigmas are used.
+    """
+    field = "parameterized_metric.coco_keypoint_metrics"
+    label = config.class_label
     by_name = {name: each for each in classes for name in each.names}
     problem = f"it is {label!r}. The classes with keypoints are {', '.join(by_name)}."
     require(label in by_name, f"{field}.class_label", problem)
-    ids, sigmas = by_name[label].keypoint_ids, dict(config.keypoint_label_to_sigmas)
+    ids = by_name[label].keypoint_ids
+    sigmas = dict(config.keypoint_label_to_sigmas)
     if not sigmas and set(ids) == set(COCO_SIGMAS):
         sigmas = COCO_SIGMAS
     problem = f"give a value above 0 for each of {', '.join(ids)}, and for no other."
-    is_whole = set(sigmas) == set(ids) and min(sigmas.values()) > 0
-    require(is_whole, f"{field}.keypoint_label_to_sigmas", problem)
+    are_sigmas_valid = set(sigmas) == set(ids) and min(sigmas.values()) > 0
+    require(are_sigmas_valid, f"{field}.keypoint_label_to_sigmas", problem)
     category = {"id": by_name[label].id, "name": label}
     return ClassKeypointEvaluator(category, {ids[name]: sigmas[name] for name in ids})

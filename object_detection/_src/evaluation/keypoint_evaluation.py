@@ -1,4 +1,4 @@
-"""COCO's keypoint metrics, by object keypoint similarity (OKS)."""
+"""Computes COCO's keypoint metrics, which match objects by object keypoint similarity (OKS)."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,9 +12,13 @@ from object_detection._src.evaluation.evaluator import ImageResult
 
 
 class CocoKeypointEvaluator(CocoDetectionEvaluator):
-    """As in COCO, the limit is 20 detections, and objects without keypoints are ignored."""
+    """Computes COCO's keypoint mAP and average recall.
 
-    _PREFIX, _IOU_TYPE = "Keypoints", "keypoints"
+    As in COCO, at most 20 detections per image count, and objects without keypoints are ignored.
+    """
+
+    _PREFIX = "Keypoints"
+    _IOU_TYPE = "keypoints"
     _LIMITS = (20,)
     _METRICS = {  # noqa: RUF012
         ("Precision", "mAP"): (ALL, 0, 0),
@@ -28,7 +32,13 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
     def __init__(
         self, categories: Iterable[Mapping[str, Any]], sigmas: Sequence[float], **options: Any
     ) -> None:
-        """`sigmas` are each keypoint's tolerance. `options` are those of the box metrics."""
+        """Creates an empty evaluator.
+
+        Args:
+            categories: A dict for each class, with its `id` (from 1) and `name`.
+            sigmas: Each keypoint's OKS sigma. A larger sigma tolerates a larger error.
+            **options: The other arguments of `CocoDetectionEvaluator`.
+        """
         super().__init__(categories, **options)
         self._sigmas = list(sigmas)
 
@@ -36,14 +46,18 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
         assert objects.keypoints is not None
         xy = objects.keypoints[..., ::-1]
         is_labelled = ~np.isnan(xy[..., 0])
-        rows = np.dstack([np.nan_to_num(xy), 2 * is_labelled])
+        visibility = np.where(is_labelled, 2, 0)  # COCO's flags for visible and for unlabelled.
+        rows = np.dstack([np.nan_to_num(xy), visibility])
         return [
             box | {"keypoints": row.ravel().tolist(), "num_keypoints": int(labelled.sum())}
             for box, row, labelled in zip(super()._shapes(objects), rows, is_labelled, strict=True)
         ]
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
-        """Without boxes, as in COCO's results: a detection's size is that of its keypoints."""
+        """Returns the detections as COCO result dicts without `bbox`.
+
+        As in COCO's keypoint results, a detection's area then comes from its keypoints' extent.
+        """
         rows = self._result_rows(images, class_ids)
         return [{key: value for key, value in row.items() if key != "bbox"} for row in rows]
 
@@ -55,7 +69,10 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
 
 
 class ClassKeypointEvaluator(CocoKeypointEvaluator):
-    """The same for one class, which has some of the model's keypoints. Its tags end in its name."""
+    """Computes COCO's keypoint metrics for one class, on that class's subset of the keypoints.
+
+    The metrics' names end in the class's name.
+    """
 
     def __init__(self, category: Mapping[str, Any], sigmas_by_id: Mapping[int, float]) -> None:
         super().__init__([category], list(sigmas_by_id.values()))

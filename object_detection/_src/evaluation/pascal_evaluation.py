@@ -1,4 +1,4 @@
-"""PASCAL VOC's average precision at one IoU, over all recall points."""
+"""Computes PASCAL VOC's average precision (AP) at one IoU threshold, over all recall points."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,10 @@ from object_detection._src.inference.overlaps import MIN_IOU, Overlaps, overlapp
 
 
 class Curve(NamedTuple):
-    """Precision and recall after each detection, best first. Without objects, all of it is NaN."""
+    """A precision-recall curve, with one point per detection by descending score, and its AP.
+
+    All fields are NaN if there are no ground-truth objects.
+    """
 
     precision: NDArray[np.float64]
     recall: NDArray[np.float64]
@@ -23,7 +26,7 @@ class Curve(NamedTuple):
 
 
 class PascalDetectionEvaluator(DetectionEvaluator):
-    """PASCAL's metrics.
+    """Computes PASCAL VOC's AP for each class, and the mean over the classes (mAP).
 
     A class without ground truth has an AP of NaN, and does not count towards the mean.
     """
@@ -36,10 +39,22 @@ class PascalDetectionEvaluator(DetectionEvaluator):
         min_iou: float = MIN_IOU,
         masks: bool = False,
     ) -> None:
-        """`weighted` ranks the detections of all classes together, instead of averaging APs."""
+        """Creates an empty evaluator.
+
+        Args:
+            categories: A dict for each class, with its `id` (from 1) and `name`.
+            weighted: Whether the mAP is one AP over the detections of all classes together,
+                instead of the mean of the classes' APs.
+            min_iou: The IoU from which a detection matches an object.
+            masks: Whether to compute the IoU of masks instead of boxes.
+        """
         super().__init__(categories)
-        self._weighted, self._min_iou, self.needs_masks = weighted, min_iou, masks
-        self._prefix = f"{'Weighted' * weighted}Pascal{'Masks' if masks else 'Boxes'}_"
+        self._weighted = weighted
+        self._min_iou = min_iou
+        self.needs_masks = masks
+        self._prefix = "PascalMasks_" if masks else "PascalBoxes_"
+        if weighted:
+            self._prefix = f"Weighted{self._prefix}"
 
     def evaluate(self) -> dict[str, float]:
         curves, mean = self.curves()
@@ -47,7 +62,7 @@ class PascalDetectionEvaluator(DetectionEvaluator):
         return self._tagged("mAP", mean) | self._by_category("AP", precisions)
 
     def curves(self) -> tuple[list[Curve], float]:
-        """Returns each category's curve, and the mean average precision."""
+        """Returns each category's precision-recall curve, and the mAP."""
         images = self._images()
         matched = [match_detections(*image, self._min_iou, self.needs_masks) for image in images]
         classes, scores, hits = np.concatenate(matched or [np.zeros((0, 3))]).T
@@ -68,54 +83,80 @@ class PascalDetectionEvaluator(DetectionEvaluator):
         return list(by_class.values()), mean
 
     def corlocs(self) -> NDArray[np.float64]:
-        """For each category, the share of its images where its best detection is on an object."""
-        ids, seen, right = [category["id"] for category in self._categories], [], []
+        """Returns each category's correct localization rate (CorLoc), or NaN without objects.
+
+        CorLoc is the fraction of the images with that category in which the category's top-scoring
+        detection matches an object.
+        """
+        ids = [category["id"] for category in self._categories]
+        is_present = []
+        is_localized = []
         for ground_truth, detections in self._images():
-            on_object = _matches(ground_truth, detections, self._min_iou, self.needs_masks)
+            matches = _matches(ground_truth, detections, self._min_iou, self.needs_masks)
             order = np.argsort(-detections.scores, kind="stable")
             labels, firsts = np.unique(detections.classes[order], return_index=True)
-            seen.append(np.isin(ids, ground_truth.classes))
-            right.append(np.isin(ids, labels[np.isin(order[firsts], list(on_object))]))
-        counts = np.reshape([seen, right], (2, -1, len(ids))).sum(axis=1)
-        return counts[1] / np.where(counts[0], counts[0], np.nan)
+            is_present.append(np.isin(ids, ground_truth.classes))
+            is_top_matched = np.isin(order[firsts], list(matches))
+            is_localized.append(np.isin(ids, labels[is_top_matched]))
+        counts = np.reshape([is_present, is_localized], (2, -1, len(ids))).sum(axis=1)
+        num_present, num_localized = counts
+        return num_localized / np.where(num_present, num_present, np.nan)
 
     def _tagged(self, name: str, value: float) -> dict[str, float]:
+        """Returns a metric over all classes as a dict of one entry, under upstream's full name."""
         return {f"{self._prefix}Precision/{name}@{self._min_iou}IOU": value}
 
     def _by_category(self, name: str, values: Iterable[Any]) -> dict[str, Any]:
+        """Returns a metric's value for each category, under upstream's full names."""
         stem = f"{self._prefix}PerformanceByCategory/{name}@{self._min_iou}IOU"
-        return {f"{stem}/{x['name']}": v for x, v in zip(self._categories, values, strict=True)}
+        pairs = zip(self._categories, values, strict=True)
+        return {f"{stem}/{category['name']}": value for category, value in pairs}
 
 
 def match_detections(
     ground_truth: Instances, detections: Instances, min_iou: float = MIN_IOU, masks: bool = False
 ) -> NDArray[np.float64]:
-    """Returns [M, 3]: class, score and 1 for a true positive. Difficult objects' are left out."""
-    nearest, taken, rows = _matches(ground_truth, detections, min_iou, masks), set(), []
+    """Marks each of an image's detections as a true or a false positive, by PASCAL's rules.
+
+    Only the top-scoring detection of an object is a true positive. Detections that match a
+    difficult object are left out. With `masks`, the IoU is that of masks instead of boxes.
+
+    Returns:
+        [M, 3], by descending score: the class, the score, and 1 for a true positive or else 0.
+    """
+    best_matches = _matches(ground_truth, detections, min_iou, masks)
+    matched_objects = set()
+    rows = []
     for index in np.argsort(-detections.scores, kind="stable").tolist():
-        hit = False
-        if (match := nearest.get(index)) is not None:
+        is_true_positive = False
+        match = best_matches.get(index)
+        if match is not None:
             if ground_truth.difficult[match]:
                 continue
-            hit = match not in taken
-            taken.add(match)
-        rows.append((detections.classes[index], detections.scores[index], hit))
+            is_true_positive = match not in matched_objects
+            matched_objects.add(match)
+        rows.append((detections.classes[index], detections.scores[index], is_true_positive))
     return np.array(rows, np.float64).reshape(-1, 3)
 
 
 def _matches(
     ground_truth: Instances, detections: Instances, min_iou: float, masks: bool
 ) -> dict[int, int]:
-    """Returns, for each detection that overlaps objects of its class enough, the nearest one."""
+    """Maps each detection's index to the index of the same-class object with the highest IoU.
+
+    A detection that has no such object with an IoU of at least `min_iou` is left out.
+    """
     candidates, objects, ious = _pairs(detections, ground_truth, min_iou, masks)
     is_same_class = detections.classes[candidates] == ground_truth.classes[objects]
-    pairs, nearest = np.flatnonzero(is_same_class & (ious >= min_iou)), dict[int, int]()
+    pairs = np.flatnonzero(is_same_class & (ious >= min_iou))
+    best_matches: dict[int, int] = {}
     for pair in pairs[np.argsort(-ious[pairs], kind="stable")]:
-        nearest.setdefault(int(candidates[pair]), int(objects[pair]))
-    return nearest
+        best_matches.setdefault(int(candidates[pair]), int(objects[pair]))
+    return best_matches
 
 
 def _pairs(first: Instances, second: Instances, min_iou: float, masks: bool) -> Overlaps:
+    """Returns all pairs of boxes or masks with an IoU of at least `min_iou`, and maybe others."""
     if masks:
         table = coco_mask.iou(first.encoded_masks or [], second.encoded_masks, [0] * len(second))
         table = np.reshape(table, (len(first), len(second)))
@@ -128,11 +169,12 @@ def _pairs(first: Instances, second: Instances, min_iou: float, masks: bool) -> 
 
 
 def _curve(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -> Curve:
+    """Computes the precision-recall curve and the AP. `hits` is 1 for each true positive."""
     if num_objects == 0:
         return Curve(np.array(math.nan), np.array(math.nan), math.nan)
     hits = hits[np.argsort(-scores, kind="stable")]
     precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
-    best_from_here_on = np.maximum.accumulate(precision[::-1])[::-1]
-    return Curve(
-        precision, np.cumsum(hits) / num_objects, float(best_from_here_on @ hits / num_objects)
-    )
+    interpolated_precision = np.maximum.accumulate(precision[::-1])[::-1]
+    recall = np.cumsum(hits) / num_objects
+    average_precision = float(interpolated_precision @ hits / num_objects)
+    return Curve(precision, recall, average_precision)
