@@ -1,1 +1,1 @@
-"""What a run shows and writes: progress, pictures, events."""
+"""Reports on a run: its metrics log, TensorBoard events, charts, advice and HTML report."""

@@ -1,6 +1,7 @@
-"""Line charts, drawn by matplotlib without pyplot, so that they need no display.
+"""Draws line charts with Matplotlib, without pyplot, so that no display is needed.
 
-matplotlib is slow to import, so that waits for the first chart, and does not delay step 1.
+Matplotlib is slow to import, so it is imported with the first chart, and does not delay the first
+training step.
 """
 
 import html
@@ -18,7 +19,8 @@ Points = Sequence[tuple[float, float]]  # As (x, y).
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#777777")
 MAX_SERIES = len(_COLORS)
-_MAX_POINTS, _MAX_MARKED_POINTS = 500, 30
+_MAX_POINTS = 500  # A longer series is subsampled.
+_MAX_MARKED_POINTS = 30  # Only a shorter series gets a marker on each point.
 _INCHES = (4.1, 2.5)
 _GRAY = "#777777"  # Legible on a light page and on a dark one.
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -27,7 +29,7 @@ _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 def html_chart(
     title: str, series: Mapping[str, Points], *, x_label: str, y_max: float | None = None
 ) -> str:
-    """Returns a <figure> with an inline SVG, or "" if there are no points.
+    """Returns a line chart as an HTML <figure> with an inline SVG, or "" if there are no points.
 
     The title and the legend are HTML, so that users' names wrap and are never read as math.
     """
@@ -41,7 +43,7 @@ def html_chart(
     axes = figure.add_axes((0.12, 0.18, 0.83, 0.78))
     _plot(axes, series, x_label=x_label, y_max=y_max)
     document = io.StringIO()
-    # Words stay text, and the same chart gets the same ids.
+    # Labels stay text instead of becoming paths, and the same chart always gets the same SVG ids.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": SOFTWARE}):
         figure.savefig(document, format="svg", transparent=True, metadata=_NO_METADATA)
     svg = document.getvalue().partition("<svg ")[2]
@@ -57,7 +59,7 @@ def html_chart(
 
 
 def png_charts(panels: Mapping[str, Mapping[str, Points]], *, x_label: str) -> bytes:
-    """Returns a PNG with one chart beside the other. `panels` holds each title's series."""
+    """Returns a PNG of line charts side by side. `panels` maps each chart's title to its series."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(4.5 * len(panels), 3.2), layout="constrained")
@@ -73,14 +75,18 @@ def png_charts(panels: Mapping[str, Mapping[str, Points]], *, x_label: str) -> b
 def _plot(
     axes: "Axes", series: Mapping[str, Points], *, x_label: str, y_max: float | None = None
 ) -> None:
-    """Draws the first `MAX_SERIES`. Both axes start at 0."""
+    """Draws the first `MAX_SERIES` series as lines, on axes that both start at 0."""
     for index, (color, (name, points)) in enumerate(zip(_COLORS, series.items(), strict=False)):
         if points:
-            xs, ys = zip(*points[:: math.ceil(len(points) / _MAX_POINTS)], strict=True)
+            stride = math.ceil(len(points) / _MAX_POINTS)
+            xs, ys = zip(*points[::stride], strict=True)
             marker = "o" if len(xs) < _MAX_MARKED_POINTS else ""
             axes.plot(xs, ys, color=color, marker=marker, ms=4, label=name, gid=f"series-{index}")
     axes.set_xlim(left=0)
-    axes.set_ylim(bottom=0, top=1.03 * y_max if y_max else None)  # Room for a line at the top.
+    top = None
+    if y_max:
+        top = 1.03 * y_max  # Leaves room for a line at the maximum.
+    axes.set_ylim(bottom=0, top=top)
     axes.set_xlabel(x_label, color=_GRAY, fontsize=9)
     axes.set_frame_on(False)
     axes.locator_params(nbins=5)

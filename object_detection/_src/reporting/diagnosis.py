@@ -1,4 +1,4 @@
-"""Says what to try next, from the evidence of a run and its evaluation."""
+"""Diagnoses problems such as overfitting from a run's metrics, and suggests what to try next."""
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,41 +8,66 @@ import numpy as np
 
 from object_detection._src.base.wording import counted
 
-_LOW = 0.5  # Of mAP at IoU 0.5.
-_ENOUGH_IMAGES_SEEN = {True: 2_000, False: 50_000}  # With and without pretrained weights.
-_NOISE = 0.02  # In mAP.
-_LOSS_GAP = 1.6  # Training images are augmented, so a model that generalizes has about 1.
-_TINY_PIXELS, _POOR_OVERLAP, _NOTABLE_SHARE = 12, 0.4, 0.25
-_FEW_BOXES, _WEAK_SHARE = 30, 0.6
-_SHOWN = 8
+_LOW_MAP = 0.5  # An mAP at IoU 0.5 below this is low.
+# A run that has trained on fewer images than this is short.
+_ENOUGH_IMAGES_IF_PRETRAINED = 2_000
+_ENOUGH_IMAGES_FROM_SCRATCH = 50_000
+_MAP_NOISE = 0.02  # A smaller change in mAP is treated as noise.
+# A ratio of evaluation loss to training loss above this means overfitting. Training images are
+# augmented, so a model that generalizes has a ratio of about 1.
+_OVERFIT_LOSS_RATIO = 1.6
+_TINY_PIXELS = 12
+_POOR_IOU = 0.4  # An object's best IoU with any anchor is poor below this.
+_NOTABLE_FRACTION = (
+    0.25  # A problem is reported if it affects more than this fraction of the objects.
+)
+_FEW_BOXES = 30
+_WEAK_AP_FRACTION = 0.6  # A class is weak if its AP is below this fraction of the median AP.
+_MAX_LISTED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """How training went."""
+    """A summary of training so far: the mAP history, the images seen and the latest losses."""
 
     history: Sequence[float]  # The main metric, at each evaluation so far.
     images_seen: int
     is_pretrained: bool
-    losses: tuple[float, float] | None = None  # The latest, in training and in evaluation.
+    losses: tuple[float, float] | None = None  # The latest training loss and evaluation loss.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Symptoms:
-    """The facts that advice is drawn from. Those that are not known are empty."""
+    """The measurements of a run that `diagnose` bases its advice on.
+
+    A field that was not measured keeps its empty default.
+
+    Attributes:
+        map_at_50: The latest mAP at IoU 0.5.
+        progress: The summary of training.
+        box_sides: The size of each evaluation object, in pixels of the model's input.
+        anchor_overlaps: Each evaluation object's best IoU with any anchor.
+        training_boxes: The number of training boxes, by class name.
+        precisions: The AP, by class name.
+        suspects: The names of the images whose labels a confident detection contradicts.
+    """
 
     map_at_50: float
     progress: Progress | None = None
-    box_sides: Sequence[float] = ()  # Of the evaluation's objects, in the model's input pixels.
-    anchor_overlaps: Sequence[float] = ()  # Each one's best IoU.
-    training_boxes: Mapping[str, int] = field(default_factory=dict)  # By class.
-    precisions: Mapping[str, float] = field(default_factory=dict)  # Each class's AP.
-    suspects: Sequence[str] = ()  # Images whose labels a sure detection contradicts.
+    box_sides: Sequence[float] = ()
+    anchor_overlaps: Sequence[float] = ()
+    training_boxes: Mapping[str, int] = field(default_factory=dict)
+    precisions: Mapping[str, float] = field(default_factory=dict)
+    suspects: Sequence[str] = ()
 
 
 def diagnose(symptoms: Symptoms) -> list[str]:
-    """Returns at least one piece of advice."""
-    advice = [*_on_progress(symptoms), *_on_sizes(symptoms), *_on_classes(symptoms)]
+    """Returns advice on how to improve a model, as a list of at least one message."""
+    advice = [
+        *_advice_on_progress(symptoms),
+        *_advice_on_sizes(symptoms),
+        *_advice_on_classes(symptoms),
+    ]
     if symptoms.suspects:
         advice.append(
             "Likely label errors: the model is sure of an object that is unlabelled, or has "
@@ -50,7 +75,7 @@ def diagnose(symptoms: Symptoms) -> list[str]:
         )
     if advice:
         return advice
-    if symptoms.map_at_50 < _LOW:
+    if symptoms.map_at_50 < _LOW_MAP:
         return ["The numbers point to no one cause. Check the labels of the worst images."]
     return [
         "Nothing stands out. For a higher mAP, add images like the worst ones, or try a larger "
@@ -58,21 +83,27 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     ]
 
 
-def _on_progress(symptoms: Symptoms) -> Iterator[str]:
-    if (progress := symptoms.progress) is None:
+def _advice_on_progress(symptoms: Symptoms) -> Iterator[str]:
+    """Yields at most one message, on whether training was too short or has overfitted."""
+    progress = symptoms.progress
+    if progress is None:
         return
     *earlier, last = progress.history
-    is_rising = bool(earlier) and last > max(earlier) + _NOISE
+    is_rising = bool(earlier) and last > max(earlier) + _MAP_NOISE
     training, evaluation = progress.losses or (0, 0)
-    has_gap = evaluation > _LOSS_GAP * training > 0
-    is_short = progress.images_seen < _ENOUGH_IMAGES_SEEN[progress.is_pretrained]
+    has_gap = training > 0 and evaluation > _OVERFIT_LOSS_RATIO * training
+    if progress.is_pretrained:
+        is_short = progress.images_seen < _ENOUGH_IMAGES_IF_PRETRAINED
+        start = ""
+    else:
+        is_short = progress.images_seen < _ENOUGH_IMAGES_FROM_SCRATCH
+        start = ", or start from pretrained weights"
     seen = counted(progress.images_seen, "image")
-    start = "" if progress.is_pretrained else ", or start from pretrained weights"
     longer = f"Train further, with more --epochs or a larger --time_budget{start}."
     varied = "Add images, or vary them with --color, --mosaic or the flips that suit them."
-    if is_short and symptoms.map_at_50 < _LOW:
+    if is_short and symptoms.map_at_50 < _LOW_MAP:
         yield f"Too few steps: the model has seen {seen}. {longer}"
-    elif earlier and last < max(earlier) - _NOISE:
+    elif earlier and last < max(earlier) - _MAP_NOISE:
         yield f"Overfitting: mAP fell from {max(earlier):.3f} to {last:.3f}. {varied}"
     elif has_gap and not is_short:
         yield (
@@ -87,40 +118,58 @@ def _on_progress(symptoms: Symptoms) -> Iterator[str]:
         yield f"Likely still improving: the loss is no lower on the training images yet. {longer}"
 
 
-def _on_sizes(symptoms: Symptoms) -> Iterator[str]:
-    if (share := _share_below(symptoms.box_sides, _TINY_PIXELS)) > _NOTABLE_SHARE:
+def _advice_on_sizes(symptoms: Symptoms) -> Iterator[str]:
+    """Yields advice if many objects are tiny at the input size, or overlap no anchor well."""
+    share = _fraction_below(symptoms.box_sides, _TINY_PIXELS)
+    if share > _NOTABLE_FRACTION:
         yield (
             f"Objects too small for the input: {share:.0%} of them are under {_TINY_PIXELS} pixels "
             "across once resized. Train with a larger --image_size, or on tiles with --tile."
         )
-    if (share := _share_below(symptoms.anchor_overlaps, _POOR_OVERLAP)) > _NOTABLE_SHARE:
+    share = _fraction_below(symptoms.anchor_overlaps, _POOR_IOU)
+    if share > _NOTABLE_FRACTION:
         yield (
             f"Anchors that match nothing: {share:.0%} of the objects overlap no anchor by "
-            f"{_POOR_OVERLAP}. Change the anchors' scales and aspect_ratios, or use anchor_free."
+            f"{_POOR_IOU}. Change the anchors' scales and aspect_ratios, or use anchor_free."
         )
 
 
-def _on_classes(symptoms: Symptoms) -> Iterator[str]:
-    counts, precisions = symptoms.training_boxes, symptoms.precisions
-    if rare := {name: count for name, count in counts.items() if count < _FEW_BOXES}:
+def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
+    """Yields advice on classes that have few training boxes, or an AP far below the median."""
+    rare = {name: count for name, count in symptoms.training_boxes.items() if count < _FEW_BOXES}
+    if rare:
+        rare_classes = _listed([f"{name} ({count})" for name, count in rare.items()])
         yield (
-            f"Rare classes, with under {_FEW_BOXES} training boxes: "
-            f"{_listed([f'{name} ({n})' for name, n in rare.items()])}. "
+            f"Rare classes, with under {_FEW_BOXES} training boxes: {rare_classes}. "
             "Label more, or merge classes."
         )
-    usual = statistics.median_high(precisions.values()) if precisions else 0
-    weak = [n for n, value in precisions.items() if value < _WEAK_SHARE * usual and n not in rare]
-    if weak and usual > 5 * _NOISE:
+    precisions = symptoms.precisions
+    if not precisions:
+        return
+    median_ap = statistics.median_high(precisions.values())
+    weak = [
+        name
+        for name, value in precisions.items()
+        if value < _WEAK_AP_FRACTION * median_ap and name not in rare
+    ]
+    if weak and median_ap > 5 * _MAP_NOISE:
+        weak_classes = _listed([f"{name} ({precisions[name]:.2f})" for name in weak])
         yield (
-            f"Weak classes, where others have an AP of {usual:.2f}: "
-            f"{_listed([f'{name} ({precisions[name]:.2f})' for name in weak])}. See in the "
+            f"Weak classes, where others have an AP of {median_ap:.2f}: {weak_classes}. See in the "
             "confusion matrix whether they are missed or mistaken, and add examples of them."
         )
 
 
 def _listed(items: Sequence[str]) -> str:
-    return ", ".join(items[:_SHOWN]) + " and more" * (len(items) > _SHOWN)
+    """Joins the first few items with commas, and adds "and more" if any are left out."""
+    text = ", ".join(items[:_MAX_LISTED])
+    if len(items) > _MAX_LISTED:
+        text += " and more"
+    return text
 
 
-def _share_below(values: Sequence[float], limit: float) -> float:
-    return float(np.mean(np.less(values, limit))) if len(values) else 0.0
+def _fraction_below(values: Sequence[float], limit: float) -> float:
+    """Returns the fraction of the values that are below `limit`, or 0 if there are no values."""
+    if not len(values):
+        return 0.0
+    return float(np.mean(np.less(values, limit)))

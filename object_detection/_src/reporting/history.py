@@ -11,7 +11,10 @@ from object_detection._src.config.run_folder import RunFolder
 
 
 def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
-    """Returns a run's lines, less any that a crash cut short."""
+    """Returns the lines of a run's metrics log as dicts, including a separate evaluator's lines.
+
+    Duplicate lines, and lines that a crash left incomplete, are skipped.
+    """
     lines = []
     paths = filter(files.exists, (run.metrics, run.evaluator_metrics))
     for text in dict.fromkeys(text for path in paths for text in files.read(path).splitlines()):
@@ -21,18 +24,24 @@ def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
 
 
 def curve(lines: Iterable[Mapping[str, Any]], *, split: str, tag: str) -> list[tuple[int, float]]:
-    """Returns one metric as (step, value). Of a step that a crash repeated, the last counts."""
+    """Returns one metric of one split as (step, value) points, sorted by step.
+
+    If a step was logged twice, as after resuming from a crash, its last line is used.
+    """
     by_step = {line["step"]: line.get(tag) for line in lines if line["split"] == split}
     return sorted((step, value) for step, value in by_step.items() if value is not None)
 
 
 def evaluations(run: RunFolder) -> dict[int, dict[str, Any]]:
-    """Returns the lines of the first evaluation set, by step."""
+    """Returns the metrics that a run logged for its first evaluation set, by step."""
     lines = [line for line in read_metrics(run) if line["split"] == "eval"]
     return {line["step"]: line for line in lines if line.get("name") == lines[0].get("name")}
 
 
 def training_seconds(run: RunFolder) -> float:
-    """Returns about how long a run's steps took, in all of its processes."""
+    """Estimates a run's training time across all restarts, from its last step and median speed."""
     speeds = curve(read_metrics(run), split="train", tag="steps_per_sec")
-    return speeds[-1][0] / statistics.median(speed for _, speed in speeds) if speeds else 0.0
+    if not speeds:
+        return 0.0
+    last_step, _ = speeds[-1]
+    return last_step / statistics.median(speed for _, speed in speeds)

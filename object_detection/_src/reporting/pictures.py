@@ -1,6 +1,6 @@
-"""The report's pictures: judged detections, and training images as the model gets them."""
+"""Draws the report's pictures: correct and wrong detections, and augmented training images."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,26 @@ from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.analysis import BACKGROUND, Verdicts
 from object_detection._src.inference.drawing import Mark, as_panel, encoded, marked
 
-# They stay apart for the colour-blind, and each caption says it too.
+# Colour-blind readers can tell these colours apart, and each caption also names its outcome.
 COLORS = {"right": "#35d0a0", "false": "#ff8a3d", "missed": "#56b4e9"}
 _MARKS_SHOWN = 100
 
 
 def judged_picture(image: NDArray[np.uint8], verdicts: Verdicts, names: Mapping[int, str]) -> bytes:
-    """Returns a JPEG with each box marked as right, false or missed."""
+    """Returns a JPEG of an image with its true positives, false positives and false negatives.
+
+    Args:
+        image: RGB [H, W, 3].
+        verdicts: The image's matched detections and missed objects, with boxes in pixels.
+        names: The class names by id.
+    """
     scale = np.array(image.shape[:2] * 2)
-    judged = sorted(_judged(verdicts, names), key=lambda row: row[0] == "right")  # Mistakes on top.
+    judged = sorted(
+        _outcomes(verdicts, names), key=lambda row: row[0] == "right"
+    )  # Mistakes on top.
     marks = [
-        Mark(box / scale, 0, f"{kind}: {text}", color=COLORS[kind]) for kind, text, box in judged
+        Mark(box / scale, 0, f"{outcome}: {text}", color=COLORS[outcome])
+        for outcome, text, box in judged
     ]
     return encoded(marked(as_panel(image), marks[:_MARKS_SHOWN]), "JPEG")
 
@@ -28,18 +37,27 @@ def judged_picture(image: NDArray[np.uint8], verdicts: Verdicts, names: Mapping[
 def labelled_picture(
     image: NDArray[np.uint8], labels: Instances, names: Mapping[int, str]
 ) -> bytes:
-    """Returns a JPEG of an RGB image [H, W, 3] with its objects."""
-    details = ([None] * len(labels) if x is None else x for x in (labels.masks, labels.keypoints))
+    """Returns a JPEG of an RGB image [H, W, 3] with its ground-truth boxes, masks and keypoints."""
+    absent = [None] * len(labels)
+    masks: Iterable[Any] = absent if labels.masks is None else labels.masks
+    keypoints: Iterable[Any] = absent if labels.keypoints is None else labels.keypoints
     captions = [names.get(id_, "") for id_ in labels.classes.tolist()]
-    marks = list(map(Mark, labels.boxes, labels.classes, captions, *details))
+    marks = list(map(Mark, labels.boxes, labels.classes, captions, masks, keypoints))
     return encoded(marked(as_panel(image), marks[:_MARKS_SHOWN]), "JPEG")
 
 
-def _judged(verdicts: Verdicts, names: Mapping[int, str]) -> Iterator[tuple[str, str, Any]]:
+def _outcomes(verdicts: Verdicts, names: Mapping[int, str]) -> Iterator[tuple[str, str, Any]]:
+    """Yields the outcome, caption and box of each detection and each missed object.
+
+    The outcome is a key of `COLORS`.
+    """
     found = verdicts.found
     rows = zip(found.boxes, found.classes, found.scores, verdicts.true_classes, strict=True)
-    for box, id_, score, true in rows:
-        other = "" if true in (id_, BACKGROUND) else f", is {names.get(true, true)}"
-        yield "right" if true == id_ else "false", f"{names.get(id_, id_)} {score:.0%}{other}", box
+    for box, id_, score, true_id in rows:
+        caption = f"{names.get(id_, id_)} {score:.0%}"
+        if true_id not in (id_, BACKGROUND):
+            caption += f", is {names.get(true_id, true_id)}"
+        outcome = "right" if true_id == id_ else "false"
+        yield outcome, caption, box
     for box, id_ in zip(verdicts.missed.boxes, verdicts.missed.classes, strict=True):
         yield "missed", names.get(id_, str(id_)), box

@@ -1,4 +1,4 @@
-"""A run's report: one HTML file that needs no other, and runs no script."""
+"""Renders a run's report as one self-contained HTML file without scripts."""
 
 import base64
 import importlib.resources
@@ -21,28 +21,44 @@ _HEAD = (
     '<!doctype html><html lang="en"><meta charset="utf-8">\n'
     f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
 )
-SIGNATURE = re.compile(re.escape(_HEAD.encode()))  # How every version's reports start.
-_CONFUSED_CLASSES, _LISTED_CLASSES = 20, 500
+SIGNATURE = re.compile(re.escape(_HEAD.encode()))  # Matches the start of any version's report.
+_MAX_CONFUSION_CLASSES = 20
+_MAX_TABLE_CLASSES = 500
 
 
 @dataclass(frozen=True)
 class Report:
-    """What the page shows of a run, as of one evaluation."""
+    """The content of a run's report, as of one evaluation.
+
+    Attributes:
+        title: The page's heading.
+        subtitle: The line under the heading.
+        lines: The lines of `metrics.jsonl`. The last line holds this evaluation's metrics.
+        names: The class names by id.
+        boxes: The number of boxes, by data set name and then by class id.
+        data: A description of each data set, by its name.
+        analysis: The evaluation's error analysis.
+        worst: A caption and a JPEG for each of the images with the most errors.
+        advice: Suggestions on what to try next.
+        settings: The values of the run's main settings, by name.
+        training_pictures: JPEGs of augmented training images.
+    """
 
     title: str
     subtitle: str
-    lines: Sequence[Mapping[str, Any]]  # Of metrics.jsonl. The last is this evaluation's.
+    lines: Sequence[Mapping[str, Any]]
     names: Mapping[int, str]
-    boxes: Mapping[str, Mapping[int, int]]  # For each data set, by class.
-    data: Mapping[str, str]  # Each data set in words.
+    boxes: Mapping[str, Mapping[int, int]]
+    data: Mapping[str, str]
     analysis: Analysis
-    worst: Sequence[tuple[str, bytes]]  # Captions and JPEGs.
+    worst: Sequence[tuple[str, bytes]]
     advice: Sequence[str]
     settings: Mapping[str, str]
-    training_pictures: Sequence[bytes] = ()  # JPEGs.
+    training_pictures: Sequence[bytes] = ()
 
 
 def render(report: Report) -> str:
+    """Returns the report as an HTML page."""
     style = importlib.resources.files(__package__).joinpath("report.css").read_text()
     advice = "".join(f"<li>{escape(text)}</li>" for text in report.advice)
     data = (f"<p><b>{escape(name)}:</b> {escape(text)}</p>" for name, text in report.data.items())
@@ -54,11 +70,11 @@ def render(report: Report) -> str:
             f"<header><h1>{escape(report.title)}</h1><p>{escape(report.subtitle)}</p></header>",
             _headlines(report),
             f'<div class="grid" id="curves">{_curves(report)}</div><div class="grid">',
-            _section("classes", "AP per class", _classes(report)),
-            _section("confusion", "Confusion matrix", _confusion(report)),
+            _section("classes", "AP per class", _class_table(report)),
+            _section("confusion", "Confusion matrix", _confusion_matrix(report)),
             "</div>",
-            _section("worst", "The worst images", _worst(report)),
-            _section("augmented", "Training images", _augmented(report)),
+            _section("worst", "The worst images", _worst_images(report)),
+            _section("augmented", "Training images", _training_images(report)),
             '<div class="grid">',
             _section("settings", "Settings", _settings(report)),
             _section("data", "Data", "".join(data)),
@@ -70,71 +86,91 @@ def render(report: Report) -> str:
 
 
 def _section(key: str, title: str, content: str) -> str:
-    return f'<section id="{key}"><h2>{title}</h2>{content}</section>' if content else ""
+    """Wraps HTML in a titled section whose id is `key`. Returns "" if there is no content."""
+    if not content:
+        return ""
+    return f'<section id="{key}"><h2>{title}</h2>{content}</section>'
 
 
 def _headlines(report: Report) -> str:
-    last, best = report.lines[-1], report.analysis.best
+    """Renders the main metrics: the mAPs, and the operating point with the best F1."""
+    last = report.lines[-1]
+    best = report.analysis.best
     tiles = {name: last[tag] for tag, name in HEADLINES.items() if "mAP" in name and tag in last}
     tiles |= {"Best F1": best.f1, "At score threshold": best.threshold}
     tiles |= {"Precision there": best.precision, "Recall there": best.recall}
     cells = (
-        f"<div><dt>{name}</dt><dd>{_figure(value)}</dd></div>" for name, value in tiles.items()
+        f"<div><dt>{name}</dt><dd>{_format_metric(value)}</dd></div>"
+        for name, value in tiles.items()
     )
     return f'<dl id="headlines">{"".join(cells)}</dl>'
 
 
 def _curves(report: Report) -> str:
-    """A line without a step is of an evaluation on its own, which has no curves by step."""
+    """Renders the charts of loss by step, mAP by step, and precision by recall."""
+    # A standalone evaluation's line has no step, so it has no place in the charts by step.
     lines = [line for line in report.lines if "step" in line]
     losses = {
         "training": curve(lines, split="train", tag=_LOSS),
         "evaluation": curve(lines, split="eval", tag=_LOSS),
     }
     values = [value for series in losses.values() for _, value in series]
-    top = min(max(values), 4 * statistics.median(values)) if values else None  # Past a first spike.
+    max_loss = None
+    if values:  # The axis is capped, so that an early spike in the loss does not flatten the rest.
+        max_loss = min(max(values), 4 * statistics.median(values))
     precisions = {
         name: curve(lines, split="eval", tag=tag)
         for tag, name in HEADLINES.items()
         if "mAP" in name
     }
     commonest = list(report.analysis.curves.items())[:MAX_SERIES]
-    by_class = {_name(report, id_): points for id_, points in commonest}
+    by_class = {_class_name(report, id_): points for id_, points in commonest}
     return (
-        html_chart("Loss", losses, x_label="step", y_max=top)
+        html_chart("Loss", losses, x_label="step", y_max=max_loss)
         + html_chart("mAP", precisions, x_label="step", y_max=1)
         + html_chart("Precision by recall, at IoU 0.5", by_class, x_label="recall", y_max=1)
     )
 
 
-def _classes(report: Report) -> str:
-    precisions, rows = precision_by_class(report.lines[-1]), []
-    for id_, name in list(report.names.items())[:_LISTED_CLASSES]:
+def _class_table(report: Report) -> str:
+    """Renders a table of each class's AP and its number of boxes in each data set."""
+    precisions = precision_by_class(report.lines[-1])
+    rows = []
+    for id_, name in list(report.names.items())[:_MAX_TABLE_CLASSES]:
         value = precisions.get(name)
-        meter = f'<meter value="{value:.3f}"></meter> ' if value is not None and value >= 0 else ""
+        meter = ""
+        if value is not None and value >= 0:
+            meter = f'<meter value="{value:.3f}"></meter> '
         counts = (f"<td>{boxes.get(id_, 0):,}</td>" for boxes in report.boxes.values())
-        rows.append((name, f"<td>{meter}{_figure(value)}</td>{''.join(counts)}"))
+        rows.append((name, f"<td>{meter}{_format_metric(value)}</td>{''.join(counts)}"))
     return _table(["Class", "AP", *(f"{title} boxes" for title in report.boxes)], rows)
 
 
-def _confusion(report: Report) -> str:
+def _confusion_matrix(report: Report) -> str:
+    """Renders the confusion matrix of the commonest classes and the background."""
     counts = report.analysis.confusion
     present = list(dict.fromkeys(id_ for pair, _ in counts.most_common() for id_ in pair if id_))
-    ids, rows = [*sorted(present[:_CONFUSED_CLASSES]), BACKGROUND], []
+    ids = [*sorted(present[:_MAX_CONFUSION_CLASSES]), BACKGROUND]
+    rows = []
     for true in ids:
-        total, cells = sum(counts[true, predicted] for predicted in ids) or 1, ""
+        total = sum(counts[true, predicted] for predicted in ids) or 1
+        cells = ""
         for predicted in ids:
             hue = "0 158 115" if true == predicted else "213 94 0"
-            color = f"rgb({hue} / {counts[true, predicted] / total / 2:.2f})"
-            cells += f'<td style="background:{color}">{counts[true, predicted] or ""}</td>'
-        rows.append((_name(report, true), cells))
+            count = counts[true, predicted]
+            opacity = count / total / 2
+            color = f"rgb({hue} / {opacity:.2f})"
+            cells += f'<td style="background:{color}">{count or ""}</td>'
+        rows.append((_class_name(report, true), cells))
     note = "Rows are the truth and columns what was found, at the threshold above."
-    if len(present) > _CONFUSED_CLASSES:
-        note += f" These are the {_CONFUSED_CLASSES} commonest classes."
-    return _table(["", *(_name(report, id_) for id_ in ids)], rows) + f'<p class="note">{note}</p>'
+    if len(present) > _MAX_CONFUSION_CLASSES:
+        note += f" These are the {_MAX_CONFUSION_CLASSES} commonest classes."
+    header = ["", *(_class_name(report, id_) for id_ in ids)]
+    return _table(header, rows) + f'<p class="note">{note}</p>'
 
 
-def _worst(report: Report) -> str:
+def _worst_images(report: Report) -> str:
+    """Renders the images with the most errors, with a legend of the boxes' colours."""
     figures = (
         f"<figure>{_image(jpeg, caption)}<figcaption>{escape(caption)}</figcaption></figure>"
         for caption, jpeg in report.worst
@@ -145,31 +181,44 @@ def _worst(report: Report) -> str:
     return f'<ul class="legend">{"".join(legend)}</ul><div class="grid">{"".join(figures)}</div>'
 
 
-def _augmented(report: Report) -> str:
+def _training_images(report: Report) -> str:
+    """Renders the augmented training images. Returns "" if there are none."""
     images = "".join(_image(jpeg, "An augmented image") for jpeg in report.training_pictures)
     note = "As the model gets them, after augmentation. Each label should fit its object."
-    return images and f'<p class="note">{note}</p><div class="grid">{images}</div>'
+    if not images:
+        return ""
+    return f'<p class="note">{note}</p><div class="grid">{images}</div>'
 
 
 def _settings(report: Report) -> str:
+    """Renders a table of the run's settings. Returns "" if there are none."""
     rows = [(name, f"<td>{escape(value)}</td>") for name, value in report.settings.items()]
-    return _table(["Setting", "Value"], rows) if rows else ""
+    if not rows:
+        return ""
+    return _table(["Setting", "Value"], rows)
 
 
 def _image(jpeg: bytes, description: str) -> str:
+    """Returns an <img> element with the JPEG embedded in it, and `description` as its alt text."""
     content = base64.b64encode(jpeg).decode()
     return f'<img alt="{escape(description)}" src="data:image/jpeg;base64,{content}">'
 
 
 def _table(header: Iterable[str], rows: Iterable[tuple[str, str]]) -> str:
+    """Renders an HTML table. Each row is a plain-text heading and the HTML of its other cells."""
     head = "".join(f'<th scope="col">{escape(name)}</th>' for name in header)
     body = "".join(f'<tr><th scope="row">{escape(name)}</th>{cells}</tr>' for name, cells in rows)
     return f'<div class="scroll"><table><tr>{head}</tr>{body}</table></div>'
 
 
-def _name(report: Report, class_id: int) -> str:
-    return report.names.get(class_id, str(class_id)) if class_id else "(nothing)"
+def _class_name(report: Report, class_id: int) -> str:
+    if class_id == BACKGROUND:
+        return "(nothing)"
+    return report.names.get(class_id, str(class_id))
 
 
-def _figure(value: float | None) -> str:
-    return f"{value:.3f}" if value is not None and value >= 0 else "none"
+def _format_metric(value: float | None) -> str:
+    """Formats a metric with three decimals, or as "none" if it is None, negative or NaN."""
+    if value is not None and value >= 0:
+        return f"{value:.3f}"
+    return "none"

@@ -1,4 +1,4 @@
-"""Puts an evaluation's numbers into words."""
+"""Summarizes an evaluation's metrics as text for the console."""
 
 import re
 from collections.abc import Mapping
@@ -7,12 +7,13 @@ from object_detection._src.base.wording import counted
 from object_detection._src.evaluation.analysis import OPERATING_POINT
 
 _LIMITED_RECALL = "DetectionBoxes_Recall/AR@100"
-_WHOLE_RECALL = "DetectionBoxes_Recall/AR"  # Only where the limit of 100 is lifted.
+_UNLIMITED_RECALL = "DetectionBoxes_Recall/AR"  # Present only if COCO's limit of 100 is lifted.
+# The short display name of each main metric, by its tag.
 HEADLINES = {
     "DetectionBoxes_Precision/mAP": "mAP",
     "DetectionBoxes_Precision/mAP@.50IOU": "mAP@0.5",
     _LIMITED_RECALL: "AR@100",
-    _WHOLE_RECALL: "AR",
+    _UNLIMITED_RECALL: "AR",
     "DetectionMasks_Precision/mAP": "mask mAP",
     "DetectionMasks_Precision/mAP@.50IOU": "mask mAP@0.5",
     "Keypoints_Precision/mAP": "keypoint mAP",
@@ -23,17 +24,26 @@ HEADLINES = {
 }
 _BY_CLASS = re.compile(r"\w+_PerformanceByCategory/[^/]+/(.*)", re.DOTALL)
 _BY_SIZE = re.compile(r"DetectionBoxes_Precision/mAP \((\w+)\)")
-_KEYPOINTS_OF = "Keypoints_Precision/mAP ByCategory/"
-_VERY_LOW = 0.05
+_CLASS_KEYPOINT_MAP = "Keypoints_Precision/mAP ByCategory/"
+_VERY_LOW_MAP = 0.05
 _CLASSES_SHOWN = 20
 
 
 def describe_evaluation(
     values: Mapping[str, float], boxes_by_class: Mapping[str, int], *, per_class: bool
 ) -> str:
-    """Returns the main metrics as lines of text, and names whatever had nothing to score."""
+    """Returns an evaluation's main metrics as lines of text.
+
+    The text also names the metrics and the classes that had no ground truth to be scored on.
+
+    Args:
+        values: The metrics by tag.
+        boxes_by_class: The number of evaluation boxes, by class name.
+        per_class: Whether to list every class's AP. Otherwise the commonest classes are listed
+            only if the mAP is very low.
+    """
     shown = {name: values[tag] for tag, name in HEADLINES.items() if tag in values}
-    if _WHOLE_RECALL in values:
+    if _UNLIMITED_RECALL in values:
         del shown[HEADLINES[_LIMITED_RECALL]]
     lines = ["  ".join(f"{name} {value:.3f}" for name, value in shown.items())]
     unscored = [name for name, value in shown.items() if "mAP" in name and not value >= 0]
@@ -43,29 +53,23 @@ def describe_evaluation(
             "such labels, or only crowds and difficult objects. Evaluate on images that have some."
         )
     for tag, value in values.items():
-        if tag.startswith(_KEYPOINTS_OF):
-            lines.append(f"Keypoint mAP of {tag.removeprefix(_KEYPOINTS_OF)}: {value:.3f}")
+        if tag.startswith(_CLASS_KEYPOINT_MAP):
+            lines.append(f"Keypoint mAP of {tag.removeprefix(_CLASS_KEYPOINT_MAP)}: {value:.3f}")
     if values.get(f"{OPERATING_POINT}/f1"):
-        lines.append(
-            "Best threshold {:.3f}: precision {:.3f}, recall {:.3f}, F1 {:.3f}".format(
-                *(
-                    values[f"{OPERATING_POINT}/{x}"]
-                    for x in ("threshold", "precision", "recall", "f1")
-                )
-            )
-        )
-    sizes = {match[1]: value for tag, value in values.items() if (match := _BY_SIZE.fullmatch(tag))}
-    if sizes:
-        parts = [
-            f"{size} {value:.3f}" if value >= 0 else f"{size} -1 (no such boxes)"
-            for size, value in sizes.items()
-        ]
-        lines.append(f"mAP by box size: {', '.join(parts)}")
-    is_low = 0 <= map_at_50(values) < _VERY_LOW
-    if per_class or is_low:
-        lines += _class_lines(values, boxes_by_class, None if per_class else _CLASSES_SHOWN)
-    elif absent := [name for name, count in boxes_by_class.items() if not count]:
-        more = f" and {len(absent) - _CLASSES_SHOWN:,} more" if absent[_CLASSES_SHOWN:] else ""
+        lines.append(_best_threshold_line(values))
+    by_size = _maps_by_size(values)
+    if by_size:
+        lines.append(f"mAP by box size: {', '.join(by_size)}")
+    is_low = 0 <= map_at_50(values) < _VERY_LOW_MAP
+    absent = [name for name, count in boxes_by_class.items() if not count]
+    if per_class:
+        lines += _class_lines(values, boxes_by_class, limit=None)
+    elif is_low:
+        lines += _class_lines(values, boxes_by_class, limit=_CLASSES_SHOWN)
+    elif absent:
+        more = ""
+        if len(absent) > _CLASSES_SHOWN:
+            more = f" and {len(absent) - _CLASSES_SHOWN:,} more"
         lines.append(
             f"Not in the mAP, for lack of boxes: {', '.join(absent[:_CLASSES_SHOWN])}{more}"
         )
@@ -79,28 +83,63 @@ def describe_evaluation(
 
 
 def map_at_50(values: Mapping[str, float]) -> float:
-    """Returns the first mAP at IoU 0.5, which every set of metrics has."""
-    return next(
-        (values[t] or 0.0 for t, n in HEADLINES.items() if t in values and "@0.5" in n), 0.0
-    )
+    """Returns the mAP at IoU 0.5 of the first set of metrics that is present, or else 0.
+
+    Every set of metrics has such an mAP. The sets are tried in the order of `HEADLINES`.
+    """
+    for tag, name in HEADLINES.items():
+        if tag in values and "@0.5" in name:
+            return values[tag] or 0.0
+    return 0.0
 
 
 def precision_by_class(values: Mapping[str, float]) -> dict[str, float]:
+    """Returns each class's AP by class name, from the first set of metrics that has it."""
     precisions: dict[str, float] = {}
     for tag, value in values.items():
-        if match := _BY_CLASS.fullmatch(tag):
+        match = _BY_CLASS.fullmatch(tag)
+        if match:
             precisions.setdefault(match[1], value)
     return precisions
+
+
+def _best_threshold_line(values: Mapping[str, float]) -> str:
+    """Describes the score threshold with the highest F1, and its precision and recall."""
+    threshold = values[f"{OPERATING_POINT}/threshold"]
+    precision = values[f"{OPERATING_POINT}/precision"]
+    recall = values[f"{OPERATING_POINT}/recall"]
+    f1 = values[f"{OPERATING_POINT}/f1"]
+    return (
+        f"Best threshold {threshold:.3f}: precision {precision:.3f}, recall {recall:.3f}, "
+        f"F1 {f1:.3f}"
+    )
+
+
+def _maps_by_size(values: Mapping[str, float]) -> list[str]:
+    """Returns the box mAP for each of COCO's object sizes as text, such as "small 0.312"."""
+    parts = []
+    for tag, value in values.items():
+        match = _BY_SIZE.fullmatch(tag)
+        if not match:
+            continue
+        size = match[1]
+        if value >= 0:
+            parts.append(f"{size} {value:.3f}")
+        else:
+            parts.append(f"{size} -1 (no such boxes)")
+    return parts
 
 
 def _class_lines(
     values: Mapping[str, float], boxes_by_class: Mapping[str, int], limit: int | None
 ) -> list[str]:
+    """Returns a line with the AP and the box count for each of the `limit` commonest classes."""
     precisions = precision_by_class(values)
     ranked = sorted(boxes_by_class.items(), key=lambda item: -item[1])[:limit]
-    return [
-        f"{name}: AP {precisions[name]:.3f}, {counted(count, 'box')}"
-        if count
-        else f"{name}: no boxes, so no AP"
-        for name, count in ranked
-    ]
+    lines = []
+    for name, count in ranked:
+        if count:
+            lines.append(f"{name}: AP {precisions[name]:.3f}, {counted(count, 'box')}")
+        else:
+            lines.append(f"{name}: no boxes, so no AP")
+    return lines
