@@ -50,8 +50,11 @@ class Findings:
     def absorb(self, other: "Findings") -> None:
         """Adds the notes, errors and warnings of `other` to this collection."""
         self.notes += other.notes
-        self._errors |= other._errors
-        self._warnings |= other._warnings
+        for own, others in ((self._errors, other._errors), (self._warnings, other._warnings)):
+            for message, occurrences in others.items():
+                merged = own.setdefault(message, _Occurrences())
+                merged.count += occurrences.count
+                merged.cases = [*merged.cases, *occurrences.cases][:_CASES_SHOWN]
 
     @property
     def errors(self) -> list[str]:

@@ -58,7 +58,7 @@ class Counter(Progress):
 def duration(seconds: float) -> str:
     """Formats a duration for a message, such as "45 s", "12 min", "3 h 5 min" or "4 days"."""
     minutes = round(seconds / 60)
-    hours = int(seconds // 3600)
+    hours = minutes // 60
     if seconds < 90:
         return f"{seconds:.0f} s"
     if hours < 2:

@@ -30,10 +30,11 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
         raise UserError(f"{path} is a folder. Name the {what} file itself.")
     try:
         size = files.size(path)
+        if size == 0:  # It may be a pipe, and reading allocates the whole limit.
+            limit = min(limit, limits.TEXT_FILE_BYTES)
         content = b""
         if size <= limit:
-            # A pipe reports a size of 0, so it is read up to a fixed limit.
-            content = files.read(path, (size or limits.TEXT_FILE_BYTES) + 1)
+            content = files.read(path, (size or limit) + 1)
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
     if max(size, len(content)) > limit:

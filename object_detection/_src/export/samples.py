@@ -52,7 +52,7 @@ def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
     """
     if data and files.is_folder(data):
         return _folder_images(data)
-    patterns = trained.pipeline.config.train_input_reader.tf_record_input_reader.input_path
+    patterns = list(trained.pipeline.config.train_input_reader.tf_record_input_reader.input_path)
     if data:
         patterns = [data]
     try:

@@ -24,7 +24,9 @@ from object_detection._src.inference.runner import (
     from_serving,
 )
 
-_CARD_PATTERN = re.compile(re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"version"', re.DOTALL)
+_CARD_PATTERN = re.compile(
+    re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"(format_)?version"', re.DOTALL
+)
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:

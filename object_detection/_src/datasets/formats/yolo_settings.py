@@ -7,6 +7,7 @@ import collections
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from object_detection._src.base.errors import UserError
@@ -44,7 +45,8 @@ class YoloSettings:
         own_directory = os.path.dirname(self.path)
         named_directory = os.path.normpath(os.path.join(own_directory, self.base))
         # An absolute path outside the file's directory may point to an older copy of the data.
-        is_elsewhere = os.path.isabs(self.base) and not named_directory.startswith(own_directory)
+        is_inside = PurePath(named_directory).is_relative_to(own_directory)
+        is_elsewhere = os.path.isabs(self.base) and not is_inside
         if self.base and os.path.isdir(named_directory) and not is_elsewhere:
             return named_directory
         return own_directory
