@@ -26,7 +26,8 @@ def photo(shared):
 
 def test_detr_finds_cocos_classes_and_keeps_those_asked_for(photo, project):
     fetched("detr-resnet-50")
-    project.run(verbs.main, "predict", "detr-resnet-50", photo, "--out=found", "--classes=Cat, dog")
+    flags = "--out=found", "--classes=Cat, dog", "--min_score=0.3"  # It has no class for a raccoon.
+    project.run(verbs.main, "predict", "detr-resnet-50", photo, *flags)
     (row,) = json.loads((project.folder / "found" / "predictions.json").read_text())
     assert (row["category_id"], row["category_name"]) == (17, "cat")
     x, y, width, height = np.array(row["bbox"]) / ([650, 417] * 2)

@@ -131,10 +131,10 @@ def test_only_a_larger_budget_extends_a_run(project):
         return budget and budget.deadline
 
     assert left(600) == pytest.approx(598.5)
-    # Version 0.2.0 did not store its budget. This run's steps took 265 of its 300 seconds.
+    # A run that was not fitted to a budget has had the time of its steps: here 265 seconds.
     line = {"step": 2650, "split": "train", "time": 290.0, "steps_per_sec": 10}
     (project.model_dir / "metrics.jsonl").write_text(json.dumps(line))
-    assert (left(300), left(600)) == (None, pytest.approx(335))
+    assert (left(260), left(600)) == (None, pytest.approx(335))
 
 
 def test_a_run_starts_from_another_with_its_size_heads_and_ids(project):
@@ -144,7 +144,9 @@ def test_a_run_starts_from_another_with_its_size_heads_and_ids(project):
     more = photos(project.folder / "more", ANT, ("Dog", *DOG[1:]))
     flags = "--num_steps=1", "--learning_rate=1e-9"
     result = project.fit(more, "--weights", "first", *flags)
-    result.succeeds("new: ant is 3", "'Dog' is 'dog'", "heads loaded", "2 of 3 classes", "64x64")
+    result.succeeds(
+        "new: ant is 3", "earlier run's 'dog'", "heads loaded", "2 of 3 classes", "64x64"
+    )
     assert read_label_map("run/label_map.pbtxt").names() == {1: "cat", 2: "dog", 3: "ant"}
     before, after = (stored_values(prefixes_in(f"{name}/best")[-1]) for name in ("first", "run"))
     for key in (key for key in before if key.endswith("kernel")):

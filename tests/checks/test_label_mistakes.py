@@ -65,6 +65,7 @@ def test_numbers_from_zero_without_text(project):
 
 def test_names_match_however_their_accents_are_composed(project):
     project.labels.write_text(CAT + 'item { id: 2 name: "caf\u00e9 犬" }', "utf-8")
-    for split in ("train", "eval"):
-        project.write(split, [records.example(object_class_text=["cat", "cafe\u0301 犬"])] * 4)
+    for number, split in enumerate(("train", "eval")):
+        example = records.example(number, object_class_text=["cat", "cafe\u0301 犬"])
+        project.write(split, [example] * 4)
     assert project.check().succeeds("caf\u00e9 犬 4").err == ""

@@ -46,7 +46,8 @@ def test_runs_as_a_module_and_by_path(name, project):
 
 def test_a_run_by_path_is_quiet_and_names_each_phase(project):
     result = python(path_of("model_main"), *project.flags(), "--alsologtostderr").succeeds()
-    assert result.err == ""
+    # TensorFlow's native code writes these before it reads its log level.
+    assert [x for x in result.err.splitlines() if "oneDNN" not in x and "absl::" not in x] == []
     starts = [line.split()[0] for line in result.out.splitlines() if not line.startswith(" ")]
     assert " ".join(starts).startswith(
         "Loading Device: Model: Input Training Evaluation Run: Weights: Preparing Step"

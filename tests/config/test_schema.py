@@ -69,6 +69,7 @@ def test_every_field_is_as_upstreams(shared):
         "OwlVit",
         "DFine",
         "SetLoss",
+        "EvalConfig.CategoryIdsEntry",
     )
     assert {
         row for row in ours if not row[1].startswith(own) and (row[3] < 100 or row in theirs)

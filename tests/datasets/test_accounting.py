@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from object_detection import UserError
 from tests.support import datasets
 from tests.support.datasets import CAT, IMAGE, read, voc, write_tree
 
@@ -48,7 +49,12 @@ def generate(rng):
 @pytest.mark.parametrize("seed", range(60))
 def test_everything_is_used_or_left_out_for_a_reason(seed, tmp_path):
     contents, truth, written = generate(random.Random(seed))
-    result = read(write_tree(tmp_path, contents))
+    try:
+        result = read(write_tree(tmp_path, contents))
+    except UserError as error:
+        assert "--train_split" in str(error)
+        assert not any(own for path, own in truth.items() if "train" in path and path in contents)
+        return
     items = result.data_set.folder.ledger.items
     listed = collections.Counter(item.path for item in items if item.kind != "objects")
     names = {name.removesuffix("/config") for name in contents.keys() - set(JUNK)}

@@ -49,6 +49,7 @@ def begin(project):
     """Leaves a run at step 1, without the seconds that a real step takes to trace."""
     plan = planned(project)
     roots = {"model": object_tree(plan.model.layout), "step": tf.Variable(1, dtype="int64")}
+    roots["seed"] = tf.Variable(0, dtype="int64")
     for folder in ("run", "run/best"):
         CheckpointStore(folder, roots, 1e9).save()
     RunFolder("run").record(plan.job.pipeline, plan.label_map)

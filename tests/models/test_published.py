@@ -49,7 +49,7 @@ def test_detr_gives_transformers_outputs():
     assert_allclose(outputs.center_boxes, expected["boxes"], 0, TOLERANCE)
     assert_allclose(outputs.logits, expected["logits"][..., [91, *range(1, 91)]], 0, TOLERANCE)
     scores = tf.nn.softmax(expected["logits"])[..., 1:91]
-    assert_allclose(model.detector.candidates(outputs)[1], scores, 0, TOLERANCE)
+    assert_allclose(model.detector.all_candidates(outputs)[1], scores, 0, TOLERANCE)
     assert_size_is_as_listed("detr-resnet-50", model)
 
 

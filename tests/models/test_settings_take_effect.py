@@ -237,7 +237,9 @@ def test_each_setting_of_a_run_is_read_from_its_config():
     """These need a whole run to act, so this only looks for `...config.NAME` or `reader.NAME`."""
     read = set()
     for path in Path(object_detection.__file__).parent.rglob("*.py"):
-        if re.search(r"/(builders|checks|engine|cli)/|builder\.py|features\.py", path.as_posix()):
+        if re.search(
+            r"/(api|builders|checks|engine|cli)/|builder\.py|features\.py", path.as_posix()
+        ):
             for node in ast.walk(ast.parse(path.read_text())):
                 # As `config.NAME`, or as `enum_name(config, "NAME")`.
                 match node:

@@ -74,7 +74,10 @@ def test_every_call_in_the_reference_has_its_keywords(manual):
 
 def test_every_upstream_module_in_the_reference_imports(manual):
     packages = "utils|builders|core|metrics|legacy|inference|dataset_tools|data_decoders"
-    modules = set(re.findall(rf"`((?:{packages})\.[a-z_0-9]+)`", manual))
+    modules = set(re.findall(rf"`((?:{packages})\.[a-z_0-9]+)`", manual)) - {
+        "metrics.jsonl",
+        "metrics.json",
+    }
     assert len(modules) > 15
     for module in modules:
         importlib.import_module(f"object_detection.{module}")

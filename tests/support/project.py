@@ -53,7 +53,7 @@ class Project:
         self.config.write_text(TINY_CONFIG.read_text())
         self.labels.write_text(records.LABEL_MAP)
         self.write("train", records.examples(10))
-        self.write("eval", records.examples(5))
+        self.write("eval", records.examples(5, first=1000))
 
     def write(self, split, items):
         return Path(records.write(self.folder / f"{split}.record", items))

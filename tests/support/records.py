@@ -58,8 +58,8 @@ def with_masks(item, numerical=False):
     return item
 
 
-def examples(count):
-    return [example(number) for number in range(count)]
+def examples(count, first=0):
+    return [example(number) for number in range(first, first + count)]
 
 
 def write(path, items):

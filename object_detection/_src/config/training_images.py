@@ -1,6 +1,7 @@
 """Records which images a model was trained on, so that evaluation can exclude them."""
 
 import base64
+import hashlib
 import io
 import zipfile
 from dataclasses import dataclass, field
@@ -22,6 +23,12 @@ Appearances = NDArray[np.uint8]  # [N, *APPEARANCE_SHAPE].
 def image_key(sha256: str) -> bytes:
     """Returns the short hash that stands for an image file, given its SHA-256 in hexadecimal."""
     return bytes.fromhex(sha256[: 2 * _KEY_BYTES])
+
+
+def name_digest(filename: str) -> str:
+    """Returns a stand-in for the SHA-256 of an image of which only the file's name is known."""
+    name = filename.rpartition("/")[2]
+    return hashlib.sha256(f"name:{name}".encode(errors="replace")).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)

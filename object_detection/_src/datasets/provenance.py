@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -13,12 +14,14 @@ from object_detection._src.base.progress import Counter
 from object_detection._src.config import migrations, prepared
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.training_images import TrainingImages, image_key
+from object_detection._src.config.training_images import TrainingImages, image_key, name_digest
 from object_detection._src.datasets.examples import ExampleParser, image_identity
 from object_detection._src.datasets.images import BadImageError, thumbnail_of
 from object_detection._src.datasets.near_copies import appearance_of
 from object_detection._src.datasets.records import BadRecordError, RecordIndex
 from object_detection.protos.input_reader_pb2 import InputReader
+
+_TILE_NAME = re.compile(r"(?P<image>.+)@\d+,\d+")  # The numbers are its left and top edges.
 
 
 def open_records(readers: Iterable[InputReader]) -> RecordIndex:
@@ -30,7 +33,8 @@ def open_records(readers: Iterable[InputReader]) -> RecordIndex:
 def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]:
     """Returns the SHA-256 of each readable record's original image file, by record number.
 
-    If the original is unknown, the hash is that of the image stored in the record.
+    If the original is unknown, the hash is that of the image stored in the record, or for a tile
+    that of its image's name.
     """
     by_name: dict[str, str] = {}
     for folder in _prepared_folders(index):
@@ -41,10 +45,10 @@ def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]
             filename, source_digest, encoded = image_identity(index.read(number))
         except BadRecordError:
             continue  # Such a record is neither trained on nor scored.
-        whole_image = filename
-        if filename not in by_name:
-            whole_image = filename.rpartition("@")[0]  # A tile is named "<image>@<left>,<top>".
-        known = source_digest or by_name.get(whole_image)
+        known = source_digest or by_name.get(filename)
+        tile = _TILE_NAME.fullmatch(filename)
+        if tile and not known:
+            known = by_name.get(tile["image"]) or name_digest(tile["image"])
         digests[number] = known or hashlib.sha256(encoded).hexdigest()
     return digests
 

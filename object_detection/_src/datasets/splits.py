@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
-from object_detection._src.config.training_images import TrainingImages, image_key
+from object_detection._src.config.training_images import TrainingImages, image_key, name_digest
 from object_detection._src.datasets import names, near_copies
 from object_detection._src.datasets.drawn_split import draw_split
 from object_detection._src.datasets.ledger import Reason
@@ -185,7 +185,10 @@ def _duplicates_of(
     tolerance: near_copies.Tolerance = near_copies.COPY,
 ) -> list[CheckedSample]:
     """Returns the samples that are in `images`, or look like one of them within `tolerance`."""
-    is_among = [key_of(sample) in images.keys for sample in samples]
+    is_among = [
+        key_of(sample) in images.keys or image_key(name_digest(sample.name)) in images.keys
+        for sample in samples
+    ]
     if not len(images.appearances):
         return list(itertools.compress(samples, is_among))
     appearances = near_copies.appearances_of(samples)
