@@ -3,20 +3,21 @@
 import collections
 from collections.abc import Mapping
 
-from object_detection._src.datasets.annotations import ImageEntry, Shape
+from object_detection._src.datasets.annotations import Box, ImageEntry, Shape
 from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.pictures import StoredImage
 
 _DOUBLED = Reason("listed twice")
+_MIN_IOU = 0.95  # Tiny objects that lie side by side can round to the same pixels.
 _MAX_COMPARED = 8  # Limits the comparisons per shape where many shapes have the same box.
 
 
 def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledger) -> None:
     """Removes duplicate shapes from each entry in `pictures`, in place, and logs them in `ledger`.
 
-    Shapes are duplicates if they have the same class, crowd flag and box (rounded to pixels), and
-    their outlines and keypoints do not differ. The shape with the most outline and keypoint data is
-    kept.
+    Shapes are duplicates if they have the same class, crowd flag and box (rounded to pixels), their
+    IoU is near 1, and their outlines and keypoints do not differ. The shape with the most outline
+    and keypoint data is kept.
     """
     for entry, picture in pictures.items():
         scale = (1, 1, 1, 1)
@@ -40,10 +41,24 @@ def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledge
 
 
 def _is_same_object(first: Shape, second: Shape) -> bool:
-    """Returns whether two shapes with the same box agree in their outlines and keypoints.
+    """Returns whether two shapes with the same rounded box are one object.
 
     Different objects can share a box, as two crossed wires do. An outline or keypoints that only
     one shape has do not count as a difference.
     """
+    if _iou(first.box, second.box) < _MIN_IOU:
+        return False
     pairs = ((first.outline, second.outline), (first.keypoints, second.keypoints))
     return all(not ours or not theirs or ours == theirs for ours, theirs in pairs)
+
+
+def _iou(first: Box, second: Box) -> float:
+    """Returns the IoU of two boxes, which is 1 for equal boxes even if they have no area."""
+    if first == second:
+        return 1.0
+    height = min(first[2], second[2]) - max(first[0], second[0])
+    width = min(first[3], second[3]) - max(first[1], second[1])
+    if min(height, width) <= 0:
+        return 0.0
+    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
+    return height * width / (areas - height * width)
