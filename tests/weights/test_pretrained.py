@@ -11,6 +11,7 @@ import tensorflow as tf
 import object_detection
 from object_detection import UserError
 from object_detection._src.api.fitting import load_preset
+from object_detection._src.checks import stop_sign
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.keras_layouts import backbone_layers
 from object_detection._src.weights import pretrained
@@ -57,7 +58,8 @@ def fetch(source):
 
 
 @pytest.mark.parametrize("way", ["name", "url", "file"])
-def test_an_archive_is_fetched_once_and_loaded(way, project, server, tarball):
+def test_an_archive_is_fetched_once_and_loaded(way, project, server, tarball, monkeypatch):
+    monkeypatch.setattr(stop_sign, "is_proven", lambda prefix: True)  # Its weights are random.
     server.files[PATH] = tarball
     Path("weights.tar.gz").write_bytes(tarball)
     source = {"name": NAME, "url": server.url + PATH, "file": "weights.tar.gz"}[way]

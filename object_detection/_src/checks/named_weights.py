@@ -1,0 +1,89 @@
+"""Builds a published detector or one of the zoo's by its name, and checks its weights."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from object_detection._src.base import limits
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.checks import stop_sign
+from object_detection._src.checks.weights import check_fits
+from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.published import PUBLISHED, coco_names
+from object_detection._src.config.zoo import config_path, is_name, takes_words
+from object_detection._src.models.builders.detector_builder import Model, build_for
+from object_detection._src.models.families import family_of, settle
+from object_detection._src.weights.reader import Checkpoint
+
+
+class NamedModel(NamedTuple):
+    """A detector as published, with its weights loaded."""
+
+    pipeline: Pipeline  # Without the blocks for training and data.
+    model: Model
+    class_names: dict[int, str]
+
+
+def build_named(
+    name: str, prefix: str, words: Sequence[str] | None, findings: Findings
+) -> NamedModel:
+    """Builds a named detector, and loads its weights. A COCO detector is proven on first use.
+
+    Args:
+        name: A published detector's name, or one of the zoo's.
+        prefix: Its checkpoint, in the cache.
+        words: The names of the classes to find, for a model that `takes_words`.
+        findings: Is told what the model's config leaves open.
+    """
+    pipeline = read_pipeline(config_path(name), Findings())
+    for block in ("train_config", "train_input_reader", "eval_input_reader"):
+        pipeline.config.ClearField(block)
+    names = coco_names()
+    if name in PUBLISHED:
+        names = PUBLISHED[name].class_names()
+        pipeline.config.eval_config.category_ids.update(PUBLISHED[name].category_ids())
+    if takes_words(name):
+        names = numbered_words(name, words)
+        family_of(pipeline.config.model)[1].num_classes = len(names)
+    checkpoint = Checkpoint(prefix)
+    settle(pipeline, checkpoint.shapes, findings)
+    model = build_for(pipeline, findings, seed=0)
+    layout = list(model.layout)
+    if takes_words(name):
+        class_weights = model.family.class_weights(checkpoint, model.layout, names)
+        assert class_weights is not None
+        if class_weights.caveat:
+            raise UserError(class_weights.caveat)
+        class_weights.apply()
+        layout = [stored for stored in layout if stored.first_class is None]
+    check_fits(checkpoint, layout, pipeline)
+    checkpoint.load(layout)
+    if _needs_proof(name, prefix):
+        stop_sign.prove(name, model, names, prefix)
+    return NamedModel(pipeline, model, names)
+
+
+def check_named_weights(source: str, prefix: str) -> None:
+    """Proves the checkpoint that was fetched for `source`, if that names a COCO detector.
+
+    Raises:
+        FailedWeightsError: If the detector does not find the stop sign.
+    """
+    if _needs_proof(source, prefix):
+        build_named(source, prefix, None, Findings())
+
+
+def numbered_words(name: str, words: Sequence[str] | None) -> dict[int, str]:
+    """Returns the class names by id, from 1, for the detector `name` that takes words."""
+    if not words:
+        raise UserError(
+            f"{name} finds what words name, and none were given. Add --classes raccoon,bin, or in "
+            'Python classes=["raccoon", "bin"].'
+        )
+    if len(words) > limits.CLASSES:
+        raise UserError(f"There are {len(words):,} classes. The limit is {limits.CLASSES:,}.")
+    return dict(enumerate(words, start=1))
+
+
+def _needs_proof(source: str, prefix: str) -> bool:
+    return is_name(source) and not takes_words(source) and not stop_sign.is_proven(prefix)

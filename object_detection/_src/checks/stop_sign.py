@@ -1,0 +1,111 @@
+"""Proves a published COCO detector on first use: it must find a stop sign that we draw.
+
+Weights can load cleanly and still be read wrongly, with another normalization, class order or box
+coder than they were trained with. Only running them shows that.
+"""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.inference.boxes import iou
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.ops.graphs import traced
+
+MIN_SCORE = 0.3
+MIN_IOU = 0.7
+
+_STOP_SIGN = "stop sign"
+# Neither square nor centred, so that swapped axes and wrong padding move the box.
+_HEIGHT = 480
+_WIDTH = 640
+_SIGN_TOP = 60
+_SIGN_LEFT = 340
+_SIGN_SIDE = 200
+_MARKER = "found_the_stop_sign"  # An empty file beside the checkpoint, in the cache.
+
+
+class FailedWeightsError(UserError):
+    """A published detector's weights do not find the stop sign."""
+
+
+class Sighting(NamedTuple):
+    """A detector's best detection of a stop sign. Both fields are 0 if it has none."""
+
+    score: float
+    iou: float  # With the box of the sign that was drawn.
+
+    @property
+    def passes(self) -> bool:
+        return self.score >= MIN_SCORE and self.iou >= MIN_IOU
+
+
+def is_proven(prefix: str) -> bool:
+    """Returns whether the cached checkpoint at `prefix` has passed `prove` before."""
+    return Path(prefix).with_name(_MARKER).exists()
+
+
+def prove(name: str, model: Model, class_names: Mapping[int, str], prefix: str) -> None:
+    """Checks that a detector finds the stop sign, and remembers a success.
+
+    Args:
+        name: The detector's name, for the error.
+        model: The detector as published, with its weights loaded.
+        class_names: Its classes by id.
+        prefix: Its checkpoint, in the cache.
+
+    Raises:
+        FailedWeightsError: If the detector misses or misplaces the sign.
+    """
+    sighting = look_for_stop_sign(model, class_names)
+    if not sighting.passes:
+        raise FailedWeightsError(
+            f"The weights of {name} fail their first test, which is to find a drawn stop sign. "
+            f"Their best stop sign has a score of {sighting.score:.2f} and an IoU of "
+            f"{sighting.iou:.2f}, and needs {MIN_SCORE} and {MIN_IOU}. The download is damaged, or "
+            "this package reads it wrongly: please report that, and choose another model. To "
+            f"fine-tune from these weights anyway, give {prefix} in place of the name."
+        )
+    with contextlib.suppress(OSError):  # With a read-only cache, the check runs on every use.
+        Path(prefix).with_name(_MARKER).touch()
+
+
+def look_for_stop_sign(model: Model, class_names: Mapping[int, str]) -> Sighting:
+    """Runs a detector on the drawn scene, and returns its highest-scoring stop sign."""
+    image = tf.constant(draw_scene())
+    detect = traced(
+        lambda pixels: model.detector.postprocess(model.outputs_for(pixels)),
+        tf.TensorSpec.from_tensor(image),
+    )
+    detections = detect(image)
+    sign = np.array([[_SIGN_TOP, _SIGN_LEFT, _SIGN_TOP + _SIGN_SIDE, _SIGN_LEFT + _SIGN_SIDE]])
+    for row in range(int(detections.counts[0])):
+        if class_names.get(int(detections.classes[0, row]) + 1) == _STOP_SIGN:
+            box = detections.boxes[:, row].numpy() * [_HEIGHT, _WIDTH, _HEIGHT, _WIDTH]
+            return Sighting(float(detections.scores[0, row]), iou(box, sign).item())
+    return Sighting(score=0.0, iou=0.0)
+
+
+def draw_scene() -> NDArray[np.uint8]:
+    """Returns RGB [480, 640, 3]: a stop sign on a pole, before a sky and a field."""
+    sky = np.linspace((95, 150, 220), (205, 222, 240), _HEIGHT).astype(np.uint8)
+    image = Image.fromarray(np.repeat(sky[:, np.newaxis], _WIDTH, axis=1))
+    draw = ImageDraw.Draw(image)
+    x = _SIGN_LEFT + _SIGN_SIDE / 2
+    y = _SIGN_TOP + _SIGN_SIDE / 2
+    draw.rectangle((0, 0.82 * _HEIGHT, _WIDTH, _HEIGHT), fill=(88, 122, 66))
+    draw.rectangle((x - 6, y, x + 6, 0.95 * _HEIGHT), fill=(120, 120, 125))
+    radius = _SIGN_SIDE / 2 / math.cos(math.pi / 8)  # To the octagon's corners.
+    draw.regular_polygon((x, y, radius), 8, fill=(240, 240, 240))
+    draw.regular_polygon((x, y, 0.94 * radius), 8, fill=(190, 22, 30))
+    font = ImageFont.load_default(0.32 * _SIGN_SIDE)
+    draw.text((x, y), "STOP", fill=(245, 245, 245), font=font, anchor="mm", stroke_width=2)
+    return np.asarray(image)
