@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmarks.contenders import OURS, Contender, Timing, pytorch, upstream
 from benchmarks.workloads import LARGE, WORKLOADS
+from object_detection._src.base.runtime import has_fast_bfloat16
 from object_detection._src.cli.process import run_command
 from tools.environments import ROOT
 
@@ -93,7 +94,10 @@ class Bench:
     def _contenders(self, workload: str) -> list[Contender]:
         if (peer := WORKLOADS[workload].peer) in ("tf1", "tf2"):
             return [OURS, *upstream(peer, self.environments)]
-        return [OURS, pytorch(self.environments)]
+        in_float32 = pytorch(self.environments)
+        if not has_fast_bfloat16():
+            return [OURS, in_float32]
+        return [OURS, in_float32, pytorch(self.environments, in_bfloat16=True)]
 
     def _race(self, contenders: list[Contender], run: Callable[[Contender], Timing]) -> Timings:
         timings: dict[str, list[Timing]] = {side.name: [] for side in contenders}

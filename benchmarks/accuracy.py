@@ -6,27 +6,57 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import object_detection
 from benchmarks import added_class
 from benchmarks.generated_data import write_figures, write_specks
+from benchmarks.glue_tubes import write_as_coco
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets.dataset import read_data
+from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.reporting.verdict import HEADLINES
 from object_detection._src.weights.locate import prefixes_in
 
-_FLAGS = {
-    "raccoon": "--time_budget=5m",
-    "bccd": "--time_budget=10m --train_split=trainval --eval_split=test",
-    "strawberry": "--time_budget=10m --task=masks",
-    "figures": "--time_budget=5m --task=keypoints",
-    "specks": "--time_budget=10m --tile=320",
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """A data set's folder, and the flags that train on it and score its test images."""
+
+    folder: str
+    flags: str = ""
+    time_budget: str = "5m"
+    has_validation_split: bool = False  # Beside the test split. Only such sets are for tuning.
+
+
+SUITE = {
+    "raccoon": DataSet("raccoon"),
+    "bccd": DataSet("bccd", "--train_split=trainval --eval_split=test", has_validation_split=True),
+    "aquarium": DataSet("aquarium", "--eval_split=test", has_validation_split=True),
+    "maritime": DataSet("maritime", "--eval_split=test", has_validation_split=True),
+    "car_parts": DataSet("car_parts"),
 }
+DATA_SETS = SUITE | {
+    "car_masks": DataSet("car_parts", "--task=masks"),
+    "strawberry": DataSet("strawberry", "--task=masks", "10m"),
+    "glue_tubes": DataSet("glue_tubes", "--task=keypoints"),
+    "figures": DataSet("figures", "--task=keypoints"),
+    "specks": DataSet("specks", "--tile=320", "10m"),
+}
+# DATA:MODEL trains that model. docs/performance.md describes these other measurements.
+SPECIAL_TASKS = (
+    "bccd:added-class",
+    "bccd:added-photos",
+    "raccoon:no-training",
+    "raccoon:model-labelled",
+)
+
 _GENERATED: dict[str, Callable[[Path], Path]] = {"figures": write_figures, "specks": write_specks}
 _FRUIT = "DetectionMasks_PerformanceByCategory/mAP/R_strawberry"
 _MASK_MAP = "DetectionMasks_Precision/mAP"
@@ -35,42 +65,40 @@ _SHOWN = {tag: name for tag, name in HEADLINES.items() if "mAP" in name} | {
     "onnx": "the ONNX export's mask mAP",
     **added_class.FIGURES,
 }
-_LABELLER, _WORD = "owlvit-base", "raccoon"
-# DATA:MODEL trains that model. The others are described in docs/performance.md.
-TASKS = (
-    *(f"{data}:{model}" for data in ("raccoon", "bccd") for model in ("auto", "small", "nano")),
-    *(f"{data}:small" for data in ("strawberry", "figures", "specks")),
-    "bccd:added-class",
-    "bccd:added-photos",
-    "raccoon:no-training",
-    "raccoon:model-labelled",
-)
+_LABELLER = "owlvit-base"
+_WORD = "raccoon"
 
 
 @dataclass(frozen=True)
 class Task:
-    name: str
+    """One model, or one special measurement, on one data set."""
+
+    data_name: str
+    model: str
     data: Path
     out: Path
+    on_validation: bool
 
-    def measure(self, seed: int) -> dict[str, float]:
-        data_name, model = self.name.split(":")
-        if model == "no-training":
+    def measure(self, seed: int) -> Metrics:
+        """Returns the metrics of a run's last step, because its best was chosen by them."""
+        if self.model == "no-training":
             return object_detection.load(_LABELLER, classes=[_WORD]).evaluate(self.data)
-        if model in ("added-class", "added-photos"):
+        if self.model in ("added-class", "added-photos"):
             out = self.out / f"bccd-added-{seed}"
-            return added_class.add_class(
-                self.data, out, seed, in_other_photos=model == "added-photos"
-            )
-        run = self.out / f"{data_name}-{model}-{seed}"
+            in_other_photos = self.model == "added-photos"
+            return added_class.add_class(self.data, out, seed, in_other_photos=in_other_photos)
+        run = self.out / f"{self.data_name}-{self.model}-{seed}"
         if run.exists():
             raise SystemExit(f"{run} exists, and would be resumed. Remove it.")
-        flags = [f"--model_dir={run}", f"--seed={seed}", *_FLAGS[data_name].split()]
-        if model == "model-labelled":
-            _command("train", self._model_labels(), *flags)
+        data_set = DATA_SETS[self.data_name]
+        flags = [f"--model_dir={run}", f"--seed={seed}", f"--time_budget={data_set.time_budget}"]
+        if not self.on_validation:
+            flags += data_set.flags.split()
+        if self.model == "model-labelled":
+            _command("train", self._model_labels(), "--model=small", *flags)
             return object_detection.load(run).evaluate(self.data)
-        _command("train", self.data, f"--model={model}", *flags)
-        last = read_metrics(RunFolder(str(run)))[-1]  # The last step's: the best was chosen on it.
+        _command("train", self.data, f"--model={self.model}", *flags)
+        last = read_metrics(RunFolder(str(run)))[-1]
         if _MASK_MAP in last:
             detector = object_detection.load(prefixes_in(str(run))[-1])
             exported = object_detection.load(detector.export("onnx", run))
@@ -78,7 +106,9 @@ class Task:
         return last
 
     def _model_labels(self) -> Path:
-        if not (folder := self.out / "model-labels").exists():
+        """Returns a data set of the training images, labelled by OWL-ViT from one word."""
+        folder = self.out / "model-labels"
+        if not folder.exists():
             training = read_data(str(self.data), Findings()).training
             images = [self.data / sample.path for sample in training]
             options = f"--classes={_WORD}", "--labels=coco", f"--out={folder}"
@@ -91,31 +121,95 @@ def _command(*arguments: object) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=TASKS, help=", ".join(TASKS))
-    shared = os.environ.get("OBJECT_DETECTION_SHARED")
-    parser.add_argument("--shared", type=Path, default=shared, required=not shared)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--out", type=Path, default="runs/accuracy")
-    given = parser.parse_args()
-    for name in (task if ":" in task else f"{task}:small" for task in given.tasks):
-        data = given.shared / "datasets" / (data_name := name.split(":")[0])
-        if data_name in _GENERATED and not (data := given.out / data_name).exists():
-            _GENERATED[data_name](data)
-        task, results = Task(name, data, given.out), []
-        for seed in given.seeds[: 1 if name.endswith("no-training") else None]:
-            started = time.monotonic()
-            results.append(last := task.measure(seed))
-            steps = f"{last['step']} steps in " if "step" in last else ""
-            seconds = last.get("time", time.monotonic() - started)
-            print(f"{name}, seed {seed}: {steps}{seconds:.0f} s, {_medians([last])}", flush=True)
-        print(f"{name}, median: {_medians(results)}", flush=True)
+def find_data(name: str, places: Sequence[Path], out: Path) -> Path:
+    """Returns a data set's folder. One that is generated or converted is written into `out`."""
+    folder = DATA_SETS[name].folder
+    if (out / folder).exists():
+        return out / folder
+    if folder in _GENERATED:
+        return _GENERATED[folder](out / folder)
+    found = next((place / folder for place in places if (place / folder).exists()), None)
+    if found is None:
+        raise SystemExit(f"{folder} is not in {places[-1]}. docs/performance.md has its source.")
+    if folder == "glue_tubes":
+        return write_as_coco(found, out / folder)
+    return found
 
 
-def _medians(results: list[dict[str, float]]) -> str:
+def table(scores: Mapping[tuple[str, str], float]) -> str:
+    """Formats mAPs by (data set, model), with each model's mean if it has run on every set."""
+    data_names = list(dict.fromkeys(data_name for data_name, _ in scores))
+    models = list(dict.fromkeys(model for _, model in scores))
+    rows = [["Model", *data_names, "Mean"], ["---"] * (len(data_names) + 2)]
+    for model in models:
+        values = [scores.get((data_name, model)) for data_name in data_names]
+        measured = [value for value in values if value is not None]
+        values.append(statistics.fmean(measured) if len(measured) == len(values) else None)
+        rows.append([model, *("" if value is None else f"{value:.3f}" for value in values)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _medians(results: Sequence[Metrics]) -> str:
     tags = (tag for tag in _SHOWN if tag in results[0])
     return ", ".join(f"{_SHOWN[t]} {statistics.median(x[t] for x in results):.3f}" for t in tags)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "tasks",
+        nargs="*",
+        default=["suite:auto"],
+        help=f"DATA:MODEL, where DATA is suite or one of {', '.join(DATA_SETS)}; "
+        f"or one of {', '.join(SPECIAL_TASKS)}",
+    )
+    shared = os.environ.get("OBJECT_DETECTION_SHARED")
+    parser.add_argument("--shared", type=Path, default=shared, required=not shared)
+    parser.add_argument("--data", type=Path, default="build/datasets", help="further data sets")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--validation", action="store_true", help="for tuning: score no test image")
+    parser.add_argument("--out", type=Path, default="runs/accuracy")
+    return parser.parse_args()
+
+
+def _tasks(given: argparse.Namespace) -> list[Task]:
+    tasks = []
+    for text in given.tasks:
+        data_name, _, model = text.partition(":")
+        names = [data_name]
+        if data_name == "suite":
+            names = [x for x in SUITE if SUITE[x].has_validation_split or not given.validation]
+        for name in names:
+            if name not in DATA_SETS:
+                raise SystemExit(f"There is no {name}. Choose from {', '.join(DATA_SETS)}.")
+            if given.validation and not DATA_SETS[name].has_validation_split:
+                raise SystemExit(f"{name} has no validation split beside its test split.")
+            data = find_data(name, [given.shared / "datasets", given.data], given.out)
+            tasks.append(Task(name, model or "auto", data, given.out, given.validation))
+    return tasks
+
+
+def main() -> None:
+    given = _parse_arguments()
+    scores = {}
+    for task in _tasks(given):
+        title = f"{task.data_name}:{task.model}"
+        seeds = given.seeds[:1] if task.model == "no-training" else given.seeds
+        results = []
+        for seed in seeds:
+            started = time.monotonic()
+            metrics = task.measure(seed)
+            results.append(metrics)
+            steps = f"{metrics['step']} steps in " if "step" in metrics else ""
+            seconds = time.monotonic() - started
+            print(
+                f"{title}, seed {seed}: {steps}{seconds:.0f} s, {_medians([metrics])}", flush=True
+            )
+        print(f"{title}, median: {_medians(results)}", flush=True)
+        if task.data_name in SUITE and MAP in results[0]:
+            scores[task.data_name, task.model] = statistics.median(x[MAP] for x in results)
+    if scores:
+        print(table(scores))
 
 
 if __name__ == "__main__":

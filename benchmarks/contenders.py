@@ -69,9 +69,13 @@ def _peak_bytes(pid: int) -> int:
 OURS = Contender("ours", Path(sys.executable), "ours")
 
 
-def pytorch(environments: Path) -> Contender:
-    offline = {"HF_HUB_OFFLINE": "1"}  # Its networks start from random weights.
-    return Contender("PyTorch", python_of("pytorch", environments), "torch_peers", offline)
+def pytorch(environments: Path, *, in_bfloat16: bool = False) -> Contender:
+    name = "PyTorch"
+    variables = {"HF_HUB_OFFLINE": "1"}  # Its networks start from random weights.
+    if in_bfloat16:
+        name = "PyTorch, bfloat16"
+        variables["AUTOCAST"] = "bfloat16"
+    return Contender(name, python_of("pytorch", environments), "torch_peers", variables)
 
 
 def upstream(generation: str, environments: Path) -> list[Contender]:

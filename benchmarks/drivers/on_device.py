@@ -33,7 +33,7 @@ from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.step import TOTAL_LOSS, TrainingStep
 from object_detection._src.engine.stopping import StopCondition, StopRequests
 from object_detection._src.ops.graphs import compiled
-from object_detection._src.ops.structures import Batch
+from object_detection._src.ops.structures import AnyBatch
 
 
 def steps(config: str, count: str) -> dict[str, Any]:
@@ -98,7 +98,9 @@ def _pose_as_gpu(capability: tuple[int, int]) -> None:
 
 
 @contextlib.contextmanager
-def _training(config: str) -> Iterator[tuple[Plan, TrainingState, TrainingStep, Iterator[Batch]]]:
+def _training(
+    config: str,
+) -> Iterator[tuple[Plan, TrainingState, TrainingStep, Iterator[AnyBatch]]]:
     pipeline = read_pipeline(config, Findings())
     plan = assemble(Job(pipeline, evaluates=False, seed=0), Findings())
     optimizer = optimizer_for(plan.model, pipeline.config.train_config, clip_each=False)

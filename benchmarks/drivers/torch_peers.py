@@ -1,10 +1,11 @@
 """The PyTorch peers: NETWORK BATCH HEIGHT WIDTH CLASSES STEPS. On CUDA if there is any.
 
 Each is given every advantage that plain PyTorch has: channels last, a fused optimizer, float16 on
-a GPU, and batches that are already on the device.
+a GPU, and batches that are already on the device. AUTOCAST=bfloat16 gives it that type on a CPU.
 """
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -77,11 +78,13 @@ def main(name: str, batch: int, height: int, width: int, classes: int, steps: in
     weights = [x for x in model.parameters() if x.requires_grad]
     kind = torch.optim.AdamW if name == "detr" else torch.optim.Adam
     optimizer, scaler = kind(weights, 1e-5, fused=True), torch.GradScaler(enabled=has_cuda)
+    uses_bfloat16 = os.environ.get("AUTOCAST") == "bfloat16"
+    dtype = torch.bfloat16 if uses_bfloat16 else torch.float16
     seconds = []
     for step in range(1, steps + 1):
         started = time.perf_counter()
         optimizer.zero_grad()
-        with torch.autocast(device, torch.float16, enabled=has_cuda):
+        with torch.autocast(device, dtype, enabled=has_cuda or uses_bfloat16):
             loss = model(images)
         scaler.scale(loss).backward()
         if name == "detr":
