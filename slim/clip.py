@@ -88,6 +88,10 @@ class VisionTransformer(Backbone):
             return super().normalize(images)
         return (images / 255.0 - _MEAN_RGB) / _STDDEV_RGB
 
+    def denormalize(self, images: tf.Tensor) -> tf.Tensor:
+        """Undoes `normalize`, for RGB images."""
+        return (images * _STDDEV_RGB + _MEAN_RGB) * 255.0
+
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
         tokens = chain([layer for stage in self.stages for layer in stage], images, mode)
         height, width = (side // self.patch for side in images.shape[1:3])

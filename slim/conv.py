@@ -87,6 +87,11 @@ class Conv(tf.Module):
     def is_pointwise(self) -> bool:
         return self.kind in (Kind.FULL, Kind.DENSE) and self.size == self.stride == 1
 
+    @property
+    def is_depthwise(self) -> bool:
+        """Whether the layer runs a depthwise convolution. With a multiplier, it runs a full one."""
+        return self.depthwise_kernel is not None and self.multiplier == 1
+
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         """Convolves [B, H, W, C]."""
         return mode.quantized(self.apply(x, mode), self.scope)
@@ -145,7 +150,8 @@ class Conv(tf.Module):
             margins = [(self.size - 1) // 2, self.size // 2]
             x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"
         is_plain = self.stride == 1 and padding == "SAME" and not depthwise
-        if mode.for_cpu and is_plain and winograd.is_faster(x, kernel):
+        has_precision = x.dtype == tf.float32  # Winograd's transforms magnify rounding errors.
+        if mode.for_cpu and is_plain and has_precision and winograd.is_faster(x, kernel):
             return winograd.convolve(x, kernel)
         most = _SMALL_MAP if self.stride == 1 else _SMALL_STRIDED_MAP * self.stride**2
         is_small = x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= most

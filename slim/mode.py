@@ -22,7 +22,7 @@ class Mode:
     seed: tf.Tensor | None = None
     # The type that convolutions compute in and return. Other layers keep their input's type.
     dtype: tf.DType = tf.float32
-    # Convolve by matrix products (`winograd.py`, `patches.py`): faster on a CPU, rounded otherwise.
+    # Take the forms that are faster on a CPU, such as `winograd.py`. They round differently.
     for_cpu: bool = False
     # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
     fuses_norms: bool = False

@@ -13,11 +13,12 @@ from slim.style import GLOROT, KernelStyle, normal
 
 Function = Callable[[tf.Tensor], tf.Tensor]
 _UNIT_NORMAL = KernelStyle(normal(1.0))
+_QUICK_GELU_SLOPE = 1.702
 
 
 def quick_gelu(x: tf.Tensor) -> tf.Tensor:
     """CLIP's approximation of GELU."""
-    return x * tf.sigmoid(1.702 * x)
+    return x * tf.sigmoid(_QUICK_GELU_SLOPE * x)
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
@@ -55,10 +56,16 @@ class Dense(tf.Module):
             self.bias = tf.Variable(tf.fill([self.channels], bias), name=f"{scope}/bias")
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, self.kernel.shape[0]])
-        rows @= tf.cast(self.kernel, mode.dtype)
-        if self.bias is not None:
-            rows = tf.nn.bias_add(rows, tf.cast(self.bias, mode.dtype))
+        return self.apply(x, self.kernel, self.bias, mode)
+
+    def apply(
+        self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode
+    ) -> tf.Tensor:
+        """Runs the layer with other weights in place of its own, such as scaled ones."""
+        rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]])
+        rows @= tf.cast(kernel, mode.dtype)
+        if bias is not None:
+            rows = tf.nn.bias_add(rows, tf.cast(bias, mode.dtype))
         sizes = (tf.shape(x)[i] if size is None else size for i, size in enumerate(x.shape[:-1]))
         return tf.reshape(rows, [*sizes, self.channels])
 
@@ -108,9 +115,19 @@ class Mlp(tf.Module):
         ]
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        if mode.for_cpu and self.activation is quick_gelu and len(self.layers) == 2:
+            return tf.cast(self._with_swish(x, mode), tf.float32)
         for layer in self.layers[:-1]:
             x = self.activation(layer(x, mode))
         return tf.cast(self.layers[-1](x, mode), tf.float32)
+
+    def _with_swish(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Folds quick GELU's slope into the weights. What is left is oneDNN's fused swish."""
+        first, second = self.layers
+        assert first.bias is not None
+        slope = _QUICK_GELU_SLOPE
+        x = first.apply(x, first.kernel * slope, first.bias * slope, mode)
+        return second.apply(x * tf.sigmoid(x), second.kernel * (1 / slope), second.bias, mode)
 
 
 class Attention(tf.Module):
@@ -136,7 +153,9 @@ class Attention(tf.Module):
             tf.transpose(reshape(x, 2, [self.num_heads, self.depth]), [0, 2, 1, 3])
             for x in (self.query(queries, mode), self.key(keys, mode), self.value(values, mode))
         )
-        logits = tf.cast(tf.matmul(q * self.depth**-0.5, k, transpose_b=True), tf.float32)
+        logits = tf.matmul(q * self.depth**-0.5, k, transpose_b=True)
+        if not mode.for_cpu:  # oneDNN's softmax sums in float32, whatever its input's type.
+            logits = tf.cast(logits, tf.float32)
         if visible is not None:
             logits = tf.where(visible, logits, -1e9)
         mixed = tf.transpose(tf.cast(tf.nn.softmax(logits), v.dtype) @ v, [0, 2, 1, 3])

@@ -17,7 +17,7 @@ from object_detection.protos import post_processing_pb2 as object__detection_dot
 from object_detection.protos import set_loss_pb2 as object__detection_dot_protos_dot_set__loss__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%object_detection/protos/owl_vit.proto\x12\x17object_detection.protos\x1a+object_detection/protos/image_resizer.proto\x1a-object_detection/protos/post_processing.proto\x1a&object_detection/protos/set_loss.proto\"\xfe\x03\n\x06OwlVit\x12\x13\n\x0bnum_classes\x18\x01 \x01(\x05\x12<\n\rimage_resizer\x18\x02 \x01(\x0b\x32%.object_detection.protos.ImageResizer\x12K\n\x11\x66\x65\x61ture_extractor\x18\x03 \x01(\x0b\x32\x30.object_detection.protos.OwlVit.FeatureExtractor\x12\x18\n\rfrozen_stages\x18\x04 \x01(\x05:\x01\x30\x12\x1b\n\x0e\x65mbedding_size\x18\x05 \x01(\x05:\x03\x35\x31\x32\x12.\n\x04loss\x18\x06 \x01(\x0b\x32 .object_detection.protos.SetLoss\x12R\n\x19\x62\x61tch_non_max_suppression\x18\x07 \x01(\x0b\x32/.object_detection.protos.BatchNonMaxSuppression\x1a\x98\x01\n\x10\x46\x65\x61tureExtractor\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x16\n\npatch_size\x18\x02 \x01(\x05:\x02\x33\x32\x12\x15\n\tgrid_size\x18\x03 \x01(\x05:\x02\x32\x34\x12\x18\n\x0bhidden_size\x18\x04 \x01(\x05:\x03\x37\x36\x38\x12\x15\n\tnum_heads\x18\x05 \x01(\x05:\x02\x31\x32\x12\x16\n\nnum_layers\x18\x06 \x01(\x05:\x02\x31\x32')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%object_detection/protos/owl_vit.proto\x12\x17object_detection.protos\x1a+object_detection/protos/image_resizer.proto\x1a-object_detection/protos/post_processing.proto\x1a&object_detection/protos/set_loss.proto\"\xf4\x05\n\x06OwlVit\x12\x13\n\x0bnum_classes\x18\x01 \x01(\x05\x12<\n\rimage_resizer\x18\x02 \x01(\x0b\x32%.object_detection.protos.ImageResizer\x12K\n\x11\x66\x65\x61ture_extractor\x18\x03 \x01(\x0b\x32\x30.object_detection.protos.OwlVit.FeatureExtractor\x12\x18\n\rfrozen_stages\x18\x04 \x01(\x05:\x01\x30\x12\x1b\n\x0e\x65mbedding_size\x18\x05 \x01(\x05:\x03\x35\x31\x32\x12.\n\x04loss\x18\x06 \x01(\x0b\x32 .object_detection.protos.SetLoss\x12R\n\x19\x62\x61tch_non_max_suppression\x18\x07 \x01(\x0b\x32/.object_detection.protos.BatchNonMaxSuppression\x12\x41\n\x0c\x63rop_refiner\x18\x08 \x01(\x0b\x32+.object_detection.protos.OwlVit.CropRefiner\x1a\x98\x01\n\x10\x46\x65\x61tureExtractor\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x16\n\npatch_size\x18\x02 \x01(\x05:\x02\x33\x32\x12\x15\n\tgrid_size\x18\x03 \x01(\x05:\x02\x32\x34\x12\x18\n\x0bhidden_size\x18\x04 \x01(\x05:\x03\x37\x36\x38\x12\x15\n\tnum_heads\x18\x05 \x01(\x05:\x02\x31\x32\x12\x16\n\nnum_layers\x18\x06 \x01(\x05:\x02\x31\x32\x1a\xb0\x01\n\x0b\x43ropRefiner\x12\x15\n\tcrop_size\x18\x01 \x01(\x05:\x02\x36\x34\x12\x15\n\tmax_crops\x18\x02 \x01(\x05:\x02\x34\x30\x12\x19\n\x0etraining_crops\x18\x03 \x01(\x05:\x01\x38\x12\x1f\n\x14learning_rate_factor\x18\x04 \x01(\x02:\x01\x35\x12\x37\n\x13\x62\x61\x63kbone_checkpoint\x18\x05 \x01(\t:\x1ahf://timm/resnet18.a1_in1k')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -25,7 +25,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'object_detection.protos.owl
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_OWLVIT']._serialized_start=199
-  _globals['_OWLVIT']._serialized_end=709
-  _globals['_OWLVIT_FEATUREEXTRACTOR']._serialized_start=557
-  _globals['_OWLVIT_FEATUREEXTRACTOR']._serialized_end=709
+  _globals['_OWLVIT']._serialized_end=955
+  _globals['_OWLVIT_FEATUREEXTRACTOR']._serialized_start=624
+  _globals['_OWLVIT_FEATUREEXTRACTOR']._serialized_end=776
+  _globals['_OWLVIT_CROPREFINER']._serialized_start=779
+  _globals['_OWLVIT_CROPREFINER']._serialized_end=955
 # @@protoc_insertion_point(module_scope)

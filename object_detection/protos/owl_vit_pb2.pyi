@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Opti
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class OwlVit(_message.Message):
-    __slots__ = ("num_classes", "image_resizer", "feature_extractor", "frozen_stages", "embedding_size", "loss", "batch_non_max_suppression")
+    __slots__ = ("num_classes", "image_resizer", "feature_extractor", "frozen_stages", "embedding_size", "loss", "batch_non_max_suppression", "crop_refiner")
     class FeatureExtractor(_message.Message):
         __slots__ = ("type", "patch_size", "grid_size", "hidden_size", "num_heads", "num_layers")
         TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,19 @@ class OwlVit(_message.Message):
         num_heads: int
         num_layers: int
         def __init__(self, type: _Optional[str] = ..., patch_size: _Optional[int] = ..., grid_size: _Optional[int] = ..., hidden_size: _Optional[int] = ..., num_heads: _Optional[int] = ..., num_layers: _Optional[int] = ...) -> None: ...
+    class CropRefiner(_message.Message):
+        __slots__ = ("crop_size", "max_crops", "training_crops", "learning_rate_factor", "backbone_checkpoint")
+        CROP_SIZE_FIELD_NUMBER: _ClassVar[int]
+        MAX_CROPS_FIELD_NUMBER: _ClassVar[int]
+        TRAINING_CROPS_FIELD_NUMBER: _ClassVar[int]
+        LEARNING_RATE_FACTOR_FIELD_NUMBER: _ClassVar[int]
+        BACKBONE_CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+        crop_size: int
+        max_crops: int
+        training_crops: int
+        learning_rate_factor: float
+        backbone_checkpoint: str
+        def __init__(self, crop_size: _Optional[int] = ..., max_crops: _Optional[int] = ..., training_crops: _Optional[int] = ..., learning_rate_factor: _Optional[float] = ..., backbone_checkpoint: _Optional[str] = ...) -> None: ...
     NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
     IMAGE_RESIZER_FIELD_NUMBER: _ClassVar[int]
     FEATURE_EXTRACTOR_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +44,7 @@ class OwlVit(_message.Message):
     EMBEDDING_SIZE_FIELD_NUMBER: _ClassVar[int]
     LOSS_FIELD_NUMBER: _ClassVar[int]
     BATCH_NON_MAX_SUPPRESSION_FIELD_NUMBER: _ClassVar[int]
+    CROP_REFINER_FIELD_NUMBER: _ClassVar[int]
     num_classes: int
     image_resizer: _image_resizer_pb2.ImageResizer
     feature_extractor: OwlVit.FeatureExtractor
@@ -38,4 +52,5 @@ class OwlVit(_message.Message):
     embedding_size: int
     loss: _set_loss_pb2.SetLoss
     batch_non_max_suppression: _post_processing_pb2.BatchNonMaxSuppression
-    def __init__(self, num_classes: _Optional[int] = ..., image_resizer: _Optional[_Union[_image_resizer_pb2.ImageResizer, _Mapping]] = ..., feature_extractor: _Optional[_Union[OwlVit.FeatureExtractor, _Mapping]] = ..., frozen_stages: _Optional[int] = ..., embedding_size: _Optional[int] = ..., loss: _Optional[_Union[_set_loss_pb2.SetLoss, _Mapping]] = ..., batch_non_max_suppression: _Optional[_Union[_post_processing_pb2.BatchNonMaxSuppression, _Mapping]] = ...) -> None: ...
+    crop_refiner: OwlVit.CropRefiner
+    def __init__(self, num_classes: _Optional[int] = ..., image_resizer: _Optional[_Union[_image_resizer_pb2.ImageResizer, _Mapping]] = ..., feature_extractor: _Optional[_Union[OwlVit.FeatureExtractor, _Mapping]] = ..., frozen_stages: _Optional[int] = ..., embedding_size: _Optional[int] = ..., loss: _Optional[_Union[_set_loss_pb2.SetLoss, _Mapping]] = ..., batch_non_max_suppression: _Optional[_Union[_post_processing_pb2.BatchNonMaxSuppression, _Mapping]] = ..., crop_refiner: _Optional[_Union[OwlVit.CropRefiner, _Mapping]] = ...) -> None: ...

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&object_detection/protos/set_loss.proto\x12\x17object_detection.protos\"Y\n\x07SetLoss\x12 \n\x15\x63lassification_weight\x18\x01 \x01(\x02:\x01\x31\x12\x14\n\tl1_weight\x18\x02 \x01(\x02:\x01\x35\x12\x16\n\x0bgiou_weight\x18\x03 \x01(\x02:\x01\x32')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&object_detection/protos/set_loss.proto\x12\x17object_detection.protos\"x\n\x07SetLoss\x12 \n\x15\x63lassification_weight\x18\x01 \x01(\x02:\x01\x31\x12\x14\n\tl1_weight\x18\x02 \x01(\x02:\x01\x35\x12\x16\n\x0bgiou_weight\x18\x03 \x01(\x02:\x01\x32\x12\x1d\n\x12queries_per_object\x18\x04 \x01(\x05:\x01\x31')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,5 +22,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'object_detection.protos.set
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_SETLOSS']._serialized_start=67
-  _globals['_SETLOSS']._serialized_end=156
+  _globals['_SETLOSS']._serialized_end=187
 # @@protoc_insertion_point(module_scope)

@@ -5,17 +5,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from object_detection._src.api.choosing import choose_model
+from object_detection._src.api import choosing
 from object_detection._src.api.fitting import adapt_config, load_preset
 from object_detection._src.base.findings import Findings
+from object_detection._src.checks.stop_sign import FailedWeightsError
+from object_detection._src.cli import verbs
 from object_detection._src.models import budget, freezing_plan
 from object_detection._src.models.budget import Budget
+from tests.support import datasets
 
 
 @pytest.fixture(autouse=True)
 def machine(monkeypatch):
     monkeypatch.setattr(budget, "cores", lambda: 2)
     monkeypatch.setattr(budget, "has_avx512", lambda: True)
+    monkeypatch.setattr(budget, "has_fast_bfloat16", lambda: False)
     monkeypatch.setattr(freezing_plan, "host_bytes", lambda: 16 * 2**30)
 
 
@@ -30,20 +34,58 @@ def images(count=160, side=0.6, objects=1):
 
 
 @pytest.mark.parametrize(
-    ("data", "seconds", "has_gpu", "name", "reason"),
+    ("data", "resources", "options", "names"),
     [
-        (images(), 300, False, "detr-resnet-50", "large and few"),
-        (images(), 45, False, "small", "budget is too short"),
-        (images(), 45, True, "detr-resnet-50", "large and few"),
-        (images(side=0.18), None, False, "small", "as small as these"),
-        (images(side=0.18), None, True, "detr-resnet-50", "large and few"),
-        (images(side=0.05), None, True, "large", "as small as these"),
-        (images(objects=40), None, False, "small", "40 objects"),
+        (images(), Budget(300), {}, ["owlvit-base"]),
+        (images(), Budget(45), {}, ["small"]),
+        (images(), Budget(45, measured_gflops=3000), {}, ["owlvit-base"]),
+        (images(), Budget(300, num_evaluation_images=5000), {}, ["small"]),
+        (images(), Budget(300, input_size=(500, 500)), {}, ["small"]),
+        (images(), Budget(300, input_size=(512, 512)), {}, ["owlvit-base"]),
+        (images(side=0.01), Budget(), {}, ["small"]),
+        (images(count=3, objects=200), Budget(), {}, ["small"]),
+        (images(objects=10), Budget(300), {}, ["small"]),
+        (images(), Budget(300), {"task": "masks"}, ["small"]),
+        (images(), Budget(300), {"tile": 320}, ["small"]),
+        (images(), Budget(45, has_gpu=True), {}, ["dfine-small", "owlvit-base"]),
+        (images(side=0.01), Budget(has_gpu=True), {}, ["dfine-small", "large"]),
     ],
 )
-def test_auto_goes_by_the_objects_the_device_and_the_budget(data, seconds, has_gpu, name, reason):
-    choice = choose_model(data, Budget(seconds, has_gpu))
-    assert choice.name == name and reason in choice.reason
+def test_auto_goes_by_the_labels_the_device_and_the_budget(data, resources, options, names):
+    choices = choosing.candidates(data, resources, **{"task": "boxes", "tile": 0} | options)
+    assert [choice.name for choice in choices] == names
+
+
+@pytest.mark.parametrize(("fails", "name"), [(False, "dfine-small"), (True, "owlvit-base")])
+def test_auto_passes_over_weights_that_fail_their_test(monkeypatch, fails, name):
+    def prove(name):
+        if fails:
+            raise FailedWeightsError("no stop sign")
+
+    monkeypatch.setattr(choosing, "_prove_weights", prove)
+    findings = Findings()
+    choice = choosing.choose_model(images(), Budget(has_gpu=True), findings, task="boxes", tile=0)
+    assert choice.name == name
+    assert ["dfine-small" in x and "no stop sign" in x for x in findings.warnings] == [True] * fails
+
+
+@pytest.mark.parametrize(
+    ("flags", "family"),
+    [
+        ([], "owl_vit"),
+        (["--weights=none"], "anchor_free"),
+        (["--learning_rate=0.002"], "anchor_free"),
+        (["--image_size=300"], "anchor_free"),
+        (["--config_override=model { anchor_free { cells_per_object: 5 } }"], "anchor_free"),
+        (["--config_override=model { detr { frozen_stages: 7 } }"], "detr"),
+    ],
+)
+def test_the_default_is_auto_unless_a_setting_implies_a_model(project, monkeypatch, flags, family):
+    jobs = []
+    monkeypatch.setattr("object_detection._src.api.training.train", lambda *x: jobs.append(x[0]))
+    datasets.shapes_as_csv(project.folder / "photos", 6)
+    project.run(verbs.main, "train", "photos", "--model_dir=run", *flags).succeeds()
+    assert jobs[0].pipeline.config.model.WhichOneof("model") == family
 
 
 def fitted(name, data, seconds, has_gpu=False, weights=None):
@@ -55,16 +97,17 @@ def fitted(name, data, seconds, has_gpu=False, weights=None):
 
 @pytest.mark.parametrize(("name", "stages"), [("detr-resnet-50", 7), ("owlvit-base", 13)])
 def test_a_larger_budget_unfreezes_more(name, stages):
-    frozen, views = zip(*(fitted(name, images(), 60 * 2**n) for n in range(9)), strict=True)
+    frozen, views = zip(*(fitted(name, images(), 60 * 2**n) for n in range(10)), strict=True)
     assert frozen[0] == stages and sorted(frozen, reverse=True) == list(frozen)
     assert len(set(frozen)) >= 3 and views[3] > 1
     assert fitted(name, images(), 60, has_gpu=True) == (frozen[-1], 0)
     assert fitted(name, images(), 300, weights="none") == (0, 0)
 
 
-def test_features_are_stored_only_as_far_as_the_memory_goes(monkeypatch):
+def test_one_view_is_stored_however_short_memory_and_time_are(monkeypatch):
+    assert fitted("owlvit-base", images(5000), 60)[1] == 1
     monkeypatch.setattr(freezing_plan, "host_bytes", lambda: 2**20)
-    assert fitted("detr-resnet-50", images(), 600)[1] == 0
+    assert fitted("detr-resnet-50", images(), 600)[1] == 1
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_every_family_compiles_in_16_bits(project, gpu, name, override, flags):
 @pytest.mark.parametrize(
     ("capability", "override", "phrases"),
     [
-        (None, "mixed_precision: true", ["mixed_precision has no effect without a GPU"]),
+        (None, "mixed_precision: true", ["mixed_precision has no effect"]),
         ((7, 5), "use_bfloat16: true", ["in float16, compiled", "use_bfloat16 has no effect"]),
         ((8, 0), "use_bfloat16: true", ["in bfloat16, compiled"]),
         ((8, 0), "mixed_precision: false jit_compile: false", ["in float32, not compiled"]),
@@ -130,6 +130,35 @@ def test_a_cpu_compiles_batch_norm_only_without_onednn(monkeypatch, gpu, onednn,
     config = TrainConfig(jit_compile=allowed)
     choice = acceleration.choose_acceleration(config, FixedShape(4, 4), Findings())
     assert (choice.for_cpu, choice.fuses_norms, choice.compiles) == (True, fuses, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "has_instructions", "override", "is_used"),
+    [
+        ("anchor_free_resnet18_timm", True, "", True),
+        ("anchor_free_resnet18_timm", False, "", False),
+        ("anchor_free_resnet18_timm", True, "mixed_precision: false", False),
+        ("anchor_free_mobilenetv3_large_timm", True, "", False),
+        ("owl_vit_clip", True, "", True),
+    ],
+)
+def test_a_cpu_takes_bfloat16_where_it_is_faster(
+    project, monkeypatch, name, has_instructions, override, is_used
+):
+    monkeypatch.setattr(acceleration, "has_fast_bfloat16", lambda: has_instructions)
+    project.config.write_text(models.config_for(name))
+    result = project.check(f"train_config {{ {override} }}").succeeds()
+    assert ("Step: in bfloat16" in result.out) == is_used
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_fast"), [("", True), ("AVX512_CORE", False), ("AVX2", False)]
+)
+def test_bfloat16_is_off_where_onednn_may_not_use_it(monkeypatch, limit, is_fast):
+    monkeypatch.setattr(runtime.machine, "has_bfloat16", lambda: True)
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    assert runtime.has_fast_bfloat16() == is_fast
 
 
 def test_the_loss_scale_drops_an_overflow_and_recovers():

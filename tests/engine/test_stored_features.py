@@ -1,13 +1,18 @@
+import re
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine import stored_features
+from object_detection._src.engine import feature_store, stored_features
 from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
+from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.pipeline.order import Shard
 from tests.support import models, records
 from tests.support.project import assert_same_bits, stored_values
@@ -33,18 +38,18 @@ def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored)
         return sorted(
             (batch.labels.boxes[row, :2].numpy().tolist(), float(np.abs(features[row]).sum()))
             for batch in (next(batches) for _ in range(5))
-            for features in [features_of(batch.images)]
+            for features in [features_of(batch)]
             for row in range(4)
         )
 
-    plan = plan_of(stored, "train_config { stored_views: 0 }")
+    plan = plan_of(stored, "train_config { stored_views: 0 mixed_precision: false }")
     detector, mode = plan.model.detector, stored_features.Mode(training=True)
     images = training_batches(plan, 0)
-    expected = rows(images, lambda x: detector.frozen_features(detector.normalize(x), mode))
+    expected = rows(images, lambda x: detector.frozen_features(detector.normalize(x.images), mode))
     images.close()
-    batches = training_batches(plan_of(stored), 0)
+    batches = training_batches(plan_of(stored, "train_config { mixed_precision: false }"), 0)
     for _ in range(2):
-        found = rows(batches, tf.identity)
+        found = rows(batches, lambda batch: batch.features)
         assert [boxes for boxes, _ in found] == [boxes for boxes, _ in expected]
         np.testing.assert_allclose([x for _, x in found], [x for _, x in expected], rtol=1e-5)
 
@@ -57,11 +62,12 @@ def test_stored_views_keep_their_unlabelled_classes(stored):
 
 def test_trainers_read_their_own_rows_of_each_batch(stored):
     plan = plan_of(stored)
-    halves = [next(training_batches(plan, 3, Shard(number, 2))).images for number in range(2)]
-    assert np.array_equal(np.concatenate(halves), next(training_batches(plan, 3)).images)
+    halves = [next(training_batches(plan, 3, Shard(number, 2))).features for number in range(2)]
+    assert np.array_equal(np.concatenate(halves), next(training_batches(plan, 3)).features)
 
 
 def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(stored):
+    stored.set(models.REFINED)
     stored.train("--seed=2", model_dir="alone").succeeds("stored for 2 views")
     stored.train("--seed=2", "--num_train_steps=3").succeeds()
     stored.train("--seed=2").succeeds("Step 7/7")
@@ -69,12 +75,43 @@ def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(store
     assert_same_bits(last, stored.stored("alone"))
     weights = [key for key in last if key.startswith("model/") and key.endswith("kernel")]
     for key in weights:
-        is_frozen = "/embeddings/" in key or "encoder/layers/0" in key
+        is_frozen = bool(re.search("/embeddings/|encoder/layers/0|_18/(conv1|block1)", key))
         assert np.array_equal(first[key], last[key]) == is_frozen, key
 
 
 def test_what_cannot_be_stored_is_refused_before_the_first_step(stored, monkeypatch):
     stored.check("model { owl_vit { frozen_stages: 0 } }").refuses("with frozen_stages")
     stored.check("model { owl_vit { frozen_stages: 4 } }").refuses("this model has 3")
-    monkeypatch.setattr(stored_features, "host_bytes", lambda: 2**14)
-    stored.train().refuses("tiny.config:", "stored_views", "over half of the memory")
+    monkeypatch.setattr(feature_store, "host_bytes", lambda: 2**14)
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=2**14))
+    stored.train().refuses("tiny.config:", "stored_views", "OBJECT_DETECTION_CACHE")
+
+
+def test_features_go_to_the_disk_where_memory_is_short(tmp_path, monkeypatch):
+    monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(feature_store, "host_bytes", lambda: 2**13)
+    arrays = [np.arange(count, dtype=np.float32).reshape(-1, 2) for count in (100, 0, 400, 50)]
+    store = feature_store.FeatureStore()
+    for array in arrays:
+        store.append(array)
+        assert np.array_equal(store[0], arrays[0])
+    assert store._file._rolled
+    assert all(np.array_equal(store[index], array) for index, array in enumerate(arrays))
+
+
+@pytest.mark.parametrize("override", ["", "eval_config { tile_size: 40 }"])
+def test_the_frozen_stages_see_each_view_once(stored, monkeypatch, override):
+    counts = []
+    real = stored_features._FrozenStages.__call__
+    monkeypatch.setattr(
+        stored_features._FrozenStages,
+        "__call__",
+        lambda stages, images: counts.append(len(images)) or real(stages, images),
+    )
+    stored.set("train_config { num_steps: 2 mixed_precision: false }" + override)
+    stored.train("--eval_every_n=1").succeeds()
+    tiles_per_image = 4 if override else 1
+    assert sum(counts) == 2 * 4 + 5 * tiles_per_image  # Two steps, and one of two evaluations.
+    during = stored.metrics("eval")[-1]
+    afterwards = object_detection.load("run/ckpt-2").evaluate()
+    assert afterwards[MAP] == pytest.approx(during[MAP], abs=1e-6)

@@ -15,6 +15,8 @@ MASKS = """model { faster_rcnn { number_of_stages: 3 second_stage_box_predictor 
 
 VARYING_SIZES = """model { faster_rcnn { image_resizer { keep_aspect_ratio_resizer {
   min_dimension: 64 max_dimension: 96 } } } }"""
+REFINED = """model { owl_vit { loss { queries_per_object: 2 }
+  crop_refiner { crop_size: 32 max_crops: 4 training_crops: 2 } } }"""
 MINER = "model { ssd { loss { hard_example_miner { max_negatives_per_positive: 3 } } } }"
 # A small type of each family, with what gives its step the most kinds of op.
 FAMILIES = {
@@ -23,7 +25,7 @@ FAMILIES = {
     "center_net": ("hourglass_10", ""),
     "anchor_free": ("anchor_free_resnet18_timm", ""),
     "detr": ("detr_resnet18_timm", ""),
-    "owl_vit": ("owl_vit_clip", ""),
+    "owl_vit": ("owl_vit_clip", REFINED),
     "d_fine": ("d_fine_hgnet_v2_b0", ""),
 }
 

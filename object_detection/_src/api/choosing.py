@@ -1,42 +1,125 @@
-"""The rule behind `--model auto`. It starts only from weights that we have run."""
+"""The rule behind `--model auto`. docs/performance.md has the measurements that support it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
 from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.models.anchor_free import presets as anchor_free
 from object_detection._src.models.budget import Budget
-from object_detection._src.models.detr.presets import CPU_SIDES, OBJECT_PIXELS
 from object_detection._src.models.input_size import side_for_objects
+from object_detection._src.models.owl_vit import presets as owl_vit
 
 AUTO = "auto"
-_DETR = "detr-resnet-50"
-_MOST_OBJECTS = 30  # In all but the fullest images. DETR has 100 queries, each with its own region.
-_LARGEST_SIDE_ON_GPU = 800
-_DETR_GFLOP_PER_MEGAPIXEL, _LEAST_PASSES, _ENOUGH_IMAGES = 200, 2, 3000
+_OWL_VIT = "owlvit-base"
+_D_FINE = "dfine-small"
+# Millions of parameters, and the GFLOP of a forward pass for each megapixel of the input.
+_COSTS = {"small": (12, 90), "large": (26, 230), _OWL_VIT: (92, 190), _D_FINE: (10, 60)}
+
+# OWL-ViT has one query for each patch of 32 pixels.
+_MIN_OWL_VIT_SIDE = 320
+_MIN_OBJECT_PIXELS = 16
+_PATCHES_PER_OBJECT = 3
+# With so many labels and epochs, a network that trains whole places boxes better than a frozen one.
+_AMPLE_OBJECTS_PER_CLASS = 800
+_AMPLE_EPOCHS = 10
 
 
 class ModelChoice(NamedTuple):
-    """A preset, and why."""
+    """A model's name, and the reason for it as the user is told."""
 
     name: str
     reason: str
 
 
 def choose_model(
-    images: Sequence[CheckedSample], budget: Budget, task: str = "boxes"
+    images: Sequence[CheckedSample], budget: Budget, findings: Findings, *, task: str, tile: int
 ) -> ModelChoice:
-    """DETR knows where objects end, which beats any ImageNet start where it can see them."""
-    dense = "large" if budget.has_gpu else "small"
+    """Returns the model that should be most accurate, among those whose weights can be used.
+
+    Args:
+        images: The training images, or their tiles.
+        budget: The run's time and device.
+        findings: Is told of a better model that cannot be used.
+        task: "boxes", "masks" or "keypoints".
+        tile: The tile size, or 0 for whole images.
+    """
+    *better, last = candidates(images, budget, task=task, tile=tile)
+    for choice in better:
+        try:
+            _prove_weights(choice.name)
+            return choice
+        except UserError as error:
+            findings.warn(f"{choice.name} cannot be used, so the next best model is: {error}")
+    return last
+
+
+def candidates(
+    images: Sequence[CheckedSample], budget: Budget, *, task: str, tile: int
+) -> Iterator[ModelChoice]:
+    """Yields the models that suit the data, best first. The last needs no proof of its weights."""
+    preset = "large" if budget.has_gpu else "small"
     if task != "boxes":
-        return ModelChoice(dense, f"the presets learn {task}")
-    side = max(side_for_objects(images, OBJECT_PIXELS), CPU_SIDES[0])
-    if side > (_LARGEST_SIDE_ON_GPU if budget.has_gpu else CPU_SIDES[1]):
-        return ModelChoice(dense, "its finer features suit objects as small as these")
-    if (count := np.quantile([len(image.shapes) for image in images], 0.99)) > _MOST_OBJECTS:
-        return ModelChoice(dense, f"it suits images with as many as {count:.0f} objects")
-    seen = budget.cpu_gflop / (_DETR_GFLOP_PER_MEGAPIXEL * side**2 / 1e6)
-    if not budget.has_gpu and seen < min(_LEAST_PASSES * len(images), _ENOUGH_IMAGES):
-        return ModelChoice(dense, f"the budget is too short for {_DETR} on this machine")
-    return ModelChoice(_DETR, "the objects are large and few, and it has learnt where objects end")
+        yield ModelChoice(preset, f"the presets learn {task}")
+        return
+    if budget.has_gpu and _is_multiple(budget.input_size, 32):
+        yield ModelChoice(_D_FINE, "it is pretrained on COCO, and a GPU can train all of it")
+    if tile:
+        yield ModelChoice(preset, "it is fast enough to run on every tile")
+        return
+    reason = _reason_against_owl_vit(images, budget)
+    if reason:
+        yield ModelChoice(preset, reason)
+    else:
+        yield ModelChoice(_OWL_VIT, "it is pretrained to find objects, and learns from few labels")
+
+
+def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str:
+    """Returns a sentence on the size of a model that `choose_model` chose, and its speed."""
+    millions, gflop_per_megapixel = _COSTS[name]
+    text = f"{name} has {millions} million parameters ({4 * millions} MB)"
+    if not budget.has_gpu:
+        seconds = gflop_per_megapixel * math.prod(input_size) / 1e6 / budget.cpu_gflops
+        text += f", and takes about {seconds:.1g} s for an image on this processor"
+    return f"{text}. --model nano is the smallest and fastest"
+
+
+def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> str | None:
+    """Returns why a preset suits the data or the budget better than OWL-ViT, or None."""
+    size = owl_vit.fitted_size(images, budget)
+    side = math.sqrt(math.prod(size))
+    if side < _MIN_OWL_VIT_SIDE or not _is_multiple(size, owl_vit.PATCH_SIZE):
+        return f"{_OWL_VIT} needs an input of at least {_MIN_OWL_VIT_SIDE} pixels, in steps of 32"
+    if side_for_objects(images, {0.5: _MIN_OBJECT_PIXELS}) > side:
+        return "its finer features suit objects as small as these"
+    most_objects = max(len(image.shapes) for image in images)
+    if most_objects * _PATCHES_PER_OBJECT > (side / owl_vit.PATCH_SIZE) ** 2:
+        return f"it suits images with as many as {most_objects:,} objects"
+    if not budget.has_gpu and owl_vit.affordable_side(len(images), budget) < 0.9 * side:
+        return f"the budget is too short for {_OWL_VIT} to see every image on this machine"
+    has_time = budget.has_gpu or anchor_free.affordable_epochs(images, budget) >= _AMPLE_EPOCHS
+    if has_time and _objects_per_class(images) >= _AMPLE_OBJECTS_PER_CLASS:
+        return "there are enough labels, and enough time, to train a whole network"
+    return None
+
+
+def _objects_per_class(images: Sequence[CheckedSample]) -> float:
+    names = [shape.name for image in images for shape in image.shapes]
+    return len(names) / len(set(names))
+
+
+def _is_multiple(size: tuple[int, int] | None, stride: int) -> bool:
+    """Returns whether an input size is a multiple of `stride`, or is still open."""
+    return size is None or all(side % stride == 0 for side in size)
+
+
+def _prove_weights(name: str) -> None:
+    """Downloads a published detector, and runs its first test. This needs TensorFlow."""
+    from object_detection._src.checks.named_weights import check_named_weights
+    from object_detection._src.models.downloads import fetch_checkpoint
+
+    prefix = fetch_checkpoint(name)
+    assert prefix is not None
+    check_named_weights(name, prefix)

@@ -61,10 +61,17 @@ class PlainSettings:
             if (value := getattr(self, name)) not in (None, True, False):
                 raise UserError(f"{name} is {value!r}. It must be True or False.")
 
+    @property
+    def input_size(self) -> tuple[int, int] | None:
+        """`image_size` as a height and a width, if it is given."""
+        if self.image_size is None:
+            return None
+        return _parse_size(self.image_size)
+
     def apply(self, config: TrainEvalPipelineConfig, findings: Findings) -> None:
         training = config.train_config
-        if self.image_size is not None:
-            set_input_size(config, *_parse_size(self.image_size))
+        if self.input_size:
+            set_input_size(config, *self.input_size)
         if self.batch_size not in (None, training.batch_size):
             run_length.set_batch_size(training, self.batch_size)
             if self.learning_rate is None:

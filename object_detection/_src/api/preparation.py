@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from object_detection._src.api import fitting, old_classes, tasks
-from object_detection._src.api.choosing import AUTO, choose_model
+from object_detection._src.api.choosing import AUTO, choose_model, describe_cost
 from object_detection._src.api.earlier_run import EarlierRun, open_earlier_run
 from object_detection._src.api.plain_settings import PlainSettings
 from object_detection._src.api.preparation_options import Preparation
@@ -39,7 +39,7 @@ def prepare(
     options: Preparation,
     *,
     overwrite: bool = False,
-    seconds: float | None = None,
+    budget: Budget | None = None,
     as_run: Callable[[TrainEvalPipelineConfig], None] | None = None,
 ) -> str:
     """Writes records, a label map and a config into `out`, and returns the config's path.
@@ -49,11 +49,13 @@ def prepare(
         out: The folder to write.
         options: The user's choices.
         overwrite: Replaces files in the way, even if they are not our own unchanged output.
-        seconds: The time budget that the config is fitted to.
+        budget: The time that the config is fitted to. Its device and evaluation set are filled in.
         as_run: Makes the changes to a config that the trainer will make, for the warnings' sake.
     """
     if options.model == AUTO and options.weights:
         raise UserError("--model auto chooses the weights too. Leave one of the two out.")
+    if not (options.model or options.weights):
+        options = replace(options, model=AUTO)
     paths.refuse_unusable(out)
     findings = Findings()
     earlier = open_earlier_run(options.weights)
@@ -79,7 +81,9 @@ def prepare(
         )
     _describe_labels(data_set, labelled, findings)
 
-    budget = Budget(seconds, has_gpu=can_use_gpu())
+    budget = replace(
+        budget or Budget(), has_gpu=can_use_gpu(), num_evaluation_images=len(data_set.evaluation)
+    )
     images = [sample.with_objects_alone() for sample in data_set.training]
     if may_choose_tile:
         tile = _needed_tile(options, images, data_set.names, budget, as_run, findings)
@@ -228,18 +232,20 @@ def _fitted_preset(
     budget: Budget,
     findings: Findings,
 ) -> TrainEvalPipelineConfig:
+    """Returns the config of the options' model, or of `auto`'s choice, fitted to the data."""
     name = options.model
     if name == AUTO:
-        name, reason = choose_model(images, budget, str(options.task))
+        name, reason = choose_model(
+            images, budget, findings, task=str(options.task), tile=options.tile or 0
+        )
         findings.note(f"--model auto takes {name}: {reason}")
-    elif not (name or options.weights):
-        best = choose_model(images, budget, str(options.task)).name
-        if best != DEFAULT_PRESET:
-            findings.note(f"--model auto would take {best}, which should be more accurate here")
     config = fitting.load_preset(name)
     fitting.adapt_config(config, images, names, options.weights, budget, findings)
     if options.tile:
         fitting.fit_to_tiles(config, images)
+    size = budget.input_size or fixed_input_size(config)
+    if options.model == AUTO and name and size:
+        findings.note(describe_cost(name, size, budget))
     return config
 
 

@@ -17,13 +17,17 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, override_config, read_pipeline
 from object_detection._src.config.prepared import CONFIG, read_manifest
+from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.run_length import set_length
+from object_detection._src.config.zoo import DEFAULT_PRESET
 from object_detection._src.datasets.freshness import check_prepared
 from object_detection._src.datasets.reading_options import ReadingOptions
 from object_detection._src.engine.discarding import discard_run
 from object_detection._src.engine.options import TimeBudget, TrainingOptions
+from object_detection._src.engine.speed import measure_gflops
 from object_detection._src.engine.trainer import train
+from object_detection._src.models.budget import Budget
 from object_detection._src.weights.locate import prefixes_in
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -86,8 +90,9 @@ def fit(
         rotation: Whether they are turned by a quarter.
         color: Whether their brightness, contrast and saturation are varied.
         mosaic: Whether four are put together into one.
-        model: "auto", or a name that `object-detection models` lists. By default "small". Not for
-            a config.
+        model: "auto", or a name that `object-detection models` lists. By default "auto",
+            unless `weights`, `learning_rate` or `config_override` implies a model. Not for a
+            config.
         weights: An earlier run, whose model, settings and classes are then kept. Or a
             `fine_tune_checkpoint` in place of the model's, or "none". Not for a config.
         train_split: The split to train on. By default "train".
@@ -257,12 +262,14 @@ def _prepared_config(
             if request.overwrite:
                 _refuse_own_weights(request.preparation.weights or "", run)
                 run.refuse_foreign_files(trains=True)
+            overridden = TrainEvalPipelineConfig()
+            override_config(overridden, request.override, Findings())
             path = prepare(
                 data,
                 run.data,
-                request.preparation,
+                _with_implied_model(request, overridden),
                 overwrite=request.overwrite,
-                seconds=max(budget.deadline - time.time(), 1) if budget else None,
+                budget=_budget(request, overridden, budget),
                 as_run=as_run,
             )
             if request.overwrite:  # Only now, so that a mistake in the data costs no run.
@@ -270,6 +277,35 @@ def _prepared_config(
     pipeline = read_pipeline(path, findings, request.override)
     pipeline.is_runs_own = has_begun
     return pipeline
+
+
+def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -> Preparation:
+    """Names the model if the user has not, and has given settings that suit only some models.
+
+    `overridden` holds just what --config_override sets.
+    """
+    preparation = request.preparation
+    if preparation.model or preparation.weights:
+        return preparation
+    family = overridden.model.WhichOneof("model")
+    if family:
+        names = (name for name, published in PUBLISHED.items() if published.family == family)
+        return dataclasses.replace(preparation, model=next(names, DEFAULT_PRESET))
+    if request.settings.learning_rate or overridden.train_config.HasField("optimizer"):
+        return dataclasses.replace(preparation, model=DEFAULT_PRESET)
+    return preparation
+
+
+def _budget(
+    request: Request, overridden: TrainEvalPipelineConfig, time_budget: TimeBudget | None
+) -> Budget:
+    """Returns what is left of the time budget, with this machine's measured speed."""
+    input_size = request.settings.input_size
+    if time_budget is None:
+        return Budget(input_size=input_size)
+    gflops = measure_gflops(mixed_precision=overridden.train_config.mixed_precision)
+    seconds = max(time_budget.deadline - time.time(), 1)
+    return Budget(seconds, measured_gflops=gflops, input_size=input_size)
 
 
 def _refuse_own_weights(weights: str, run: RunFolder) -> None:

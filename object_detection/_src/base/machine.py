@@ -34,9 +34,18 @@ def cores() -> int:
 def has_avx512() -> bool:
     if sys.platform == "win32":
         return bool(ctypes.windll.kernel32.IsProcessorFeaturePresent(_WINDOWS_AVX512F))
+    return "avx512f" in _processor_flags()
+
+
+def has_bfloat16() -> bool:
+    """Returns whether the processor multiplies in bfloat16. Only Linux is asked."""
+    return not _processor_flags().isdisjoint({"avx512_bf16", "amx_bf16"})
+
+
+def _processor_flags() -> set[str]:
     with contextlib.suppress(OSError), open("/proc/cpuinfo") as description:
-        return "avx512f" in description.read(2**14)
-    return False
+        return set(description.read(2**14).split())
+    return set()
 
 
 def _numbers(*names: str) -> list[int]:

@@ -16,6 +16,8 @@ from object_detection._src.base.errors import UserError
 
 logger = logging.getLogger(__name__)
 
+_BFLOAT16_ISAS = ("BF16", "FP16", "AMX", "AVX10")  # Parts of oneDNN's names for them.
+
 
 def optional_module(name: str, extra: str) -> Any:
     try:
@@ -50,6 +52,13 @@ def uses_onednn() -> bool:
     if (setting := os.environ.get("TF_ENABLE_ONEDNN_OPTS")) is not None:
         return setting.lower() in ("1", "true")
     return sys.platform == "win32" or machine.has_avx512()  # TensorFlow's own default.
+
+
+def has_fast_bfloat16() -> bool:
+    """Returns whether TensorFlow uses the processor's instructions for bfloat16."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    is_allowed = limit in ("", "ALL", "DEFAULT") or any(name in limit for name in _BFLOAT16_ISAS)
+    return machine.has_bfloat16() and uses_onednn() and is_allowed
 
 
 def _settings() -> dict[str, str]:

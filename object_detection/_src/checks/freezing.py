@@ -4,6 +4,7 @@ import re
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.network import SplitNetwork
@@ -57,11 +58,13 @@ def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings)
         findings.warn(pipeline.describe("train_config.optimizer.class_rate_factor", problem))
     if not config.stored_views:
         return
-    if not (isinstance(detector, SplitNetwork) and detector.frozen_names()):
+    if not (isinstance(detector, SplitNetwork) and detector.has_frozen_stages):
         problem = "it needs a DETR or an OWL-ViT with frozen_stages. Set it to 0."
     elif model.resizer.output_size is None:
         problem = "it needs one input size. Use fixed_shape_resizer, or set it to 0."
     else:
-        findings.note(f"Frozen features are stored for {config.stored_views} views of each image")
+        findings.note(
+            f"Frozen features are stored for {counted(config.stored_views, 'view')} of each image"
+        )
         return
     findings.error(pipeline.describe("train_config.stored_views", problem))

@@ -74,7 +74,11 @@ def _add_data(add: AddArgument) -> None:
         metavar="DATA",
         help="a folder of labelled images, a zip file of one, a data.yaml or one annotation file",
     )
-    add("--model", metavar="PRESET", help=f"auto, {', '.join(PRESETS)}, or see `models`")
+    add(
+        "--model",
+        metavar="PRESET",
+        help=f"auto (the default), {', '.join(PRESETS)}, or see `models`",
+    )
     add("--weights", help="an earlier run, a fine_tune_checkpoint, or none")
     add("--task", choices=TASKS, help="what a preset learns; default: boxes")
     add(

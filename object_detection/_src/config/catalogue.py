@@ -67,7 +67,7 @@ def catalogue() -> str:
     lines = [
         "Presets, to train with --model. They start from ImageNet:",
         *(f"  {name}: {summary}" for name, summary in PRESETS.items()),
-        "  auto: the start that should be most accurate for the data, the device and the budget",
+        "  auto, the default: the model that should be most accurate for the data and the budget",
         "",
         "Detectors, for predict, evaluate, export and --model. They are downloaded on first use.",
         "owlvit-base finds what --classes names, and the others COCO's classes:",

@@ -100,6 +100,7 @@ def assemble(
                 findings,
                 replicas=job.replicas,
                 most_objects=inputs.training.summary.most_objects if inputs.training else 0,
+                gains_from_bfloat16=model.gains_from_bfloat16,
             )
             _check_memory(job, model, inputs.training, device, acceleration, findings)
             with findings.catching():

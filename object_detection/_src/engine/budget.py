@@ -92,7 +92,8 @@ class TimeBudgetHook:
     ) -> None:
         """`deadline` is a `time.time()`. `record_config` stores the config, which this changes.
 
-        `frozen_seconds` is what an image's stored features took: evaluation still computes those.
+        `frozen_seconds` is what an image's stored features took. The first evaluation spends that
+        too.
         """
         self._frozen_seconds = frozen_seconds
         self._deadline, self._stop, self._optimizer = deadline, stop, optimizer

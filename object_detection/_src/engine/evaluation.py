@@ -17,17 +17,25 @@ from object_detection._src.engine.run_report import write_report
 from object_detection._src.engine.scores import Scores, as_filename, sides_at_input
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.step import regularization_loss, with_total
+from object_detection._src.engine.stored_features import EvaluationFeatures
 from object_detection._src.evaluation.evaluator_builder import main_metric
 from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import by_tiles
+from object_detection._src.models.network import SplitNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
-from object_detection._src.ops.structures import Batch, DetectionBatch, Losses
+from object_detection._src.ops.structures import (
+    AnyBatch,
+    Batch,
+    DetectionBatch,
+    Losses,
+    StoredBatch,
+)
 from object_detection._src.pipeline.batches import EvaluationBatches
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.reporting.verdict import describe_evaluation
-from slim.mode import INFERENCE
+from slim.mode import Mode
 
 logger = logging.getLogger(__name__)
 
@@ -47,14 +55,17 @@ class Evaluation:
         writes_report: bool = True,
         is_cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._plan, self._log, self._watchdog, self._is_cancelled = (
-            plan,
-            log,
-            watchdog,
-            is_cancelled,
-        )
+        self._plan = plan
+        self._log = log
+        self._watchdog = watchdog
+        self._is_cancelled = is_cancelled
+        self._mode = Mode(training=False, dtype=plan.acceleration.evaluation_dtype)
+        stored_views = plan.job.pipeline.config.train_config.stored_views
+        self._stores_features = plan.job.trains and stored_views > 0
+        self._features: dict[int, EvaluationFeatures] = {}  # By the evaluation set's index.
         self._config = plan.job.pipeline.config.eval_config
         self._prepared = functools.cache(self._prepare)
+        self._tile_detector = functools.cache(self._trace_for_tiles)
         self.training_pictures: list[bytes] = []  # JPEGs of augmented images, for the report.
         self._writes_report = writes_report
 
@@ -64,7 +75,7 @@ class Evaluation:
         if not results or results[0] is None:
             return None
         scores, values = results[0]
-        if self._writes_report:
+        if self._writes_report and (step or not self._plan.job.trains):
             earlier = [x for x in self._lines(step) if x["step"] < step or x["split"] == "train"]
             lines = [*earlier, {"step": step, "split": "eval", **values}]
             try:
@@ -73,6 +84,11 @@ class Evaluation:
                 logger.warning("The report cannot be written: %s", error)
         score = values[main_metric(self._config)]
         return score if score >= 0 else None  # It is -1 or NaN with nothing to score.
+
+    @property
+    def storing_seconds(self) -> float:
+        """The time that has gone into frozen features, which later evaluations reuse."""
+        return sum(features.storing_seconds for features in self._features.values())
 
     def history(self, step: int) -> dict[int, float]:
         """Returns the main metric at each evaluation up to a step, earlier processes' included."""
@@ -88,11 +104,23 @@ class Evaluation:
             if line["step"] <= step and line.get("name", name) == name
         ]
 
+    def _stored_features(self, index: int) -> EvaluationFeatures | None:
+        """Returns an evaluation set's frozen features, if the run stores those of training too."""
+        if self._stores_features and index not in self._features:
+            self._features[index] = EvaluationFeatures(self._plan)
+        return self._features.get(index)
+
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
+        """Returns an evaluation set's batches, and the function that scores one batch."""
         data_set = self._plan.evaluation[index]
         batching = batching_for(data_set, self._plan.model, self._batch_size(index))
         batches = EvaluationBatches(data_set.data.source, batching)
-        return batches, traced(self._detect, batching.spec)
+        features = self._stored_features(index)
+        if features is None:
+            return batches, traced(self._detect, batching.spec)
+        spec = batching.spec
+        detect = traced(self._detect, StoredBatch(*spec, features=features.spec))
+        return batches, lambda batch: detect(StoredBatch(*batch, features=features(batch.images)))
 
     def _batch_size(self, index: int) -> int:
         """Returns how many of a data set's images fit in a batch, which is 0 if even one does not.
@@ -107,27 +135,60 @@ class Evaluation:
         fitting = _MASK_PIXELS_PER_BATCH // (pixels * max(data_set.summary.most_objects, 1))
         return min(self._config.batch_size, fitting)
 
-    def _detect(self, batch: Batch) -> tuple[DetectionBatch, Losses, Any]:
+    def _outputs(self, images: tf.Tensor, true_sizes: tf.Tensor, features: tf.Tensor | None) -> Any:
+        """Runs the network on resized images. With their frozen `features`, it runs the rest."""
         detector = self._plan.model.detector
-        outputs = detector.predict(detector.normalize(batch.images), batch.true_sizes, INFERENCE)
+        if features is None:
+            return detector.predict(detector.normalize(images), true_sizes, self._mode)
+        assert isinstance(detector, SplitNetwork)
+        return detector.predict_from(features, images, true_sizes, self._mode)
+
+    def _detect(self, batch: AnyBatch) -> tuple[DetectionBatch, Losses, Any]:
+        """Returns a batch's detections and losses, and each object's side and best anchor IoU."""
+        detector = self._plan.model.detector
+        features = batch.features if isinstance(batch, StoredBatch) else None
+        outputs = self._outputs(batch.images, batch.true_sizes, features)
         losses = detector.evaluation_losses(outputs, batch.labels)
-        anchors, overlaps = detector.anchor_boxes(outputs), None
+        anchors = detector.anchor_boxes(outputs)
+        overlaps = None
         if anchors is not None:
             overlaps = tf.reduce_max(box_ops.iou(batch.labels.boxes[:, :, tf.newaxis], anchors), 2)
         pixels = tf.cast(tf.reduce_prod(tf.shape(batch.images)[1:3]), tf.float32)
         sides = tf.sqrt(box_ops.area(batch.labels.boxes) * pixels)
         return detector.postprocess(outputs), losses, (sides, overlaps)
 
-    @functools.cached_property
-    def _detect_in_tile(self) -> Callable[[Any], ImageDetections]:
-        model, spec = self._plan.model, tf.TensorSpec([None, None, 3], tf.uint8)
-        detect = traced(lambda image: model.detector.postprocess(model.outputs_for(image)), spec)
-        return lambda tile: _detections(_row_of(detect(tf.constant(tile)), 0)).tidied()
+    def _trace_for_tiles(self, index: int) -> Callable[[Any], ImageDetections]:
+        """Returns a function that detects in one tile, or whole image, of an evaluation set."""
+        model = self._plan.model
+        features = self._stored_features(index)
+
+        def resize(image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            resized, true_size, _ = model.resizer(image)
+            return resized[tf.newaxis], true_size[tf.newaxis]
+
+        def detect(inputs: tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]) -> DetectionBatch:
+            return model.detector.postprocess(self._outputs(*inputs))
+
+        image_spec = tf.TensorSpec([None, None, 3], tf.uint8)
+        if features is None:
+            in_image = traced(lambda image: detect((*resize(image), None)), image_spec)
+        else:
+            traced_resize = traced(resize, image_spec)
+            size_spec = tf.TensorSpec([None, 2], tf.int32)
+            in_features = traced(detect, (features.image_spec, size_spec, features.spec))
+
+            def in_image(image: tf.Tensor) -> DetectionBatch:
+                resized, true_size = traced_resize(image)
+                return in_features((resized, true_size, features(resized)))
+
+        return lambda tile: _detections(_row_of(in_image(tf.constant(tile)), 0)).tidied()
 
     def _evaluate(self, index: int, step: int) -> tuple[Scores, dict[str, float]] | None:
         data_set = self._plan.evaluation[index]
         scores = Scores(self._plan.job.pipeline.config, self._plan.class_names, data_set.name)
         counter = Counter("Evaluating", len(data_set.data.source))
+        if index in self._features:
+            self._features[index].rewind()
         if self._config.tile_size or not self._batch_size(index):
             counts = self._without_loss(index, scores)
         else:
@@ -157,7 +218,7 @@ class Evaluation:
         """As `_in_batches`, but one image at a time, and by tiles if the config has them."""
         source = self._plan.evaluation[index].data.source
         for record in filter(None, map(source.load, source.numbers)):
-            found = by_tiles(self._detect_in_tile, record.image, self._config.tile_size)
+            found = by_tiles(self._tile_detector(index), record.image, self._config.tile_size)
             scores.add(record, found)
             scores.box_sides += sides_at_input(record, self._plan.job.pipeline.config)
             yield 1

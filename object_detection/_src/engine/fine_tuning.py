@@ -1,11 +1,14 @@
 """Finds or downloads the fine-tune checkpoint, and chooses which of its weights to load."""
 
+import collections
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.checks.named_weights import check_named_weights
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.zoo import ZOO
@@ -13,7 +16,7 @@ from object_detection._src.engine.locations import resolve
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.downloads import fetch_checkpoint
 from object_detection._src.weights.fine_tune import FineTuning, plan_fine_tuning
-from object_detection._src.weights.layout import Part
+from object_detection._src.weights.layout import Layout, Part
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.restore import locate_by_step
 
@@ -46,6 +49,7 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
     with pipeline.locating_errors(_FIELD):
         checkpoint = Checkpoint(prefix)
         checkpoint.verify()
+        check_named_weights(config.fine_tune_checkpoint, prefix)
     return checkpoint
 
 
@@ -81,6 +85,26 @@ def choose_weights(
     with pipeline.locating_errors(_FIELD):
         if Part.HEADS in parts:
             class_weights = model.family.class_weights(checkpoint, model.layout, class_names)
-        return plan_fine_tuning(
+        fine_tuning = plan_fine_tuning(
             checkpoint, model.layout, parts, model.name, findings, class_weights
         )
+    return _with_fallbacks(fine_tuning, model.layout, findings)
+
+
+def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings) -> FineTuning:
+    """Loads the layers that the fine-tune checkpoint lacks from their own, if they name one."""
+    loaded = set(fine_tuning.loaded)
+    by_source = collections.defaultdict(list)
+    for stored in layout:
+        if stored.fallback_checkpoint and stored not in loaded:
+            by_source[stored.fallback_checkpoint].append(stored)
+    for source, layers in by_source.items():
+        checkpoint = Checkpoint(fetch_checkpoint(source) or locate_by_step(source, findings))
+        for problem in filter(None, map(checkpoint.mismatch, layers)):
+            raise UserError(f"The backbone_checkpoint {source} does not fit: {problem}.")
+        fine_tuning = replace(
+            fine_tuning,
+            fallbacks=(*fine_tuning.fallbacks, (checkpoint, layers)),
+            summary=f"{fine_tuning.summary}, and {len(layers)} layers from {source}",
+        )
+    return fine_tuning

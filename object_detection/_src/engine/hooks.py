@@ -154,28 +154,42 @@ class EvaluationHook:
     """Evaluates at intervals and at the end. A failure on the way does not end training."""
 
     def __init__(
-        self, evaluate: Callable[[int], None], interval: Interval, signals: StopSignals
+        self,
+        evaluate: Callable[[int], None],
+        interval: Interval,
+        signals: StopSignals,
+        storing_seconds: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        self._evaluate, self._interval, self._signals = evaluate, interval, signals
-        self.seconds: float | None = None  # That the last one took.
-        self.has_time: Callable[[], bool] = lambda: True  # For one that is due by the clock.
+        """`storing_seconds` returns the evaluations' total time on work that is never repeated."""
+        self._evaluate = evaluate
+        self._interval = interval
+        self._signals = signals
+        self._storing_seconds = storing_seconds
+        self.seconds: float | None = None  # What the next evaluation should take, by the last one.
+        # Says whether there is time for an evaluation that is due by the clock.
+        self.has_time: Callable[[], bool] = lambda: True
 
     def __call__(self, result: StepResult) -> None:
         if self._signals.received or not (result.is_last or self._interval.due(result.step)):
             return
-        if not (result.is_last or self._interval.steps or self.has_time()):
-            return
+        if result.is_last or self._interval.steps or self.has_time():
+            self.evaluate(result.step, is_last=result.is_last)
+
+    def evaluate(self, step: int, *, is_last: bool = False) -> None:
+        """Evaluates now, and starts the next interval."""
         started = time.monotonic()
+        stored_before = self._storing_seconds()
         try:
-            self._evaluate(result.step)
+            self._evaluate(step)
         except Exception as error:
-            problem = f"Evaluation at step {result.step} failed: {str(error) or repr(error)}"
-            if result.is_last:
+            problem = f"Evaluation at step {step} failed: {str(error) or repr(error)}"
+            if is_last:
                 raise RunError(
                     f"{problem}\nTraining is complete, and its checkpoint is saved."
                 ) from error
             logger.warning("%s\nTraining goes on.", problem)
-        self.seconds = spent = time.monotonic() - started
+        self.seconds = time.monotonic() - started - (self._storing_seconds() - stored_before)
         if self._interval.seconds is not None:
-            self._interval.seconds = max(self._interval.seconds, _TRAINING_PER_EVALUATION * spent)
+            least_interval = _TRAINING_PER_EVALUATION * self.seconds
+            self._interval.seconds = max(self._interval.seconds, least_interval)
         self._interval.restart()

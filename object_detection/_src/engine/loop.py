@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.engine.stopping import StopCondition
-from object_detection._src.ops.structures import Batch
+from object_detection._src.ops.structures import AnyBatch
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ Hook = Callable[[StepResult], None]
 
 def run_loop(
     take_step: TrainingStep,
-    batches: Iterator[Batch],
+    batches: Iterator[AnyBatch],
     *,
     hooks: Sequence[Hook],
     steps_done: int,

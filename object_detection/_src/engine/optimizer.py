@@ -109,6 +109,10 @@ def optimizer_for(model: Model, config: TrainConfig, *, clip_each: bool) -> Opti
         )
         for variable in selection.trainable_variables(layers)
     }
+    for stored in layout:
+        if stored.rate_factor is not None:
+            own = selection.trainable_variables([stored])
+            factors |= {variable.name: stored.rate_factor for variable in own}
     frozen = model.detector.frozen_names()
     return Optimizer(
         [variable for variable in chosen if variable.name not in frozen],

@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.engine.cluster import Cluster
-from object_detection._src.ops.structures import Batch, slice_batch
+from object_detection._src.ops.structures import AnyBatch, slice_batch
 from object_detection._src.pipeline.order import WHOLE, Shard
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Replicas:
         )
         return list(map(int, self._strategy.gather(own, axis=0)))
 
-    def run(self, step: Callable[[Batch], Any], batch: Batch) -> Any:
+    def run(self, step: Callable[[AnyBatch], Any], batch: AnyBatch) -> Any:
         """Gives each local replica its rows. Returns the first one's result, as all are alike."""
         if self._strategy is None:
             return step(batch)

@@ -14,7 +14,14 @@ from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.network import DetectionNetwork, SplitNetwork
 from object_detection._src.ops.graphs import compiled, traced
-from object_detection._src.ops.structures import AUXILIARY, Batch, IntOrTensor, Losses, slice_batch
+from object_detection._src.ops.structures import (
+    AUXILIARY,
+    AnyBatch,
+    IntOrTensor,
+    Losses,
+    StoredBatch,
+    slice_batch,
+)
 from slim.batch_norm import BatchNorm
 from slim.mode import Mode
 from slim.weights import layers_of, penalties
@@ -59,21 +66,19 @@ class TrainingStep:
         self,
         detector: DetectionNetwork[Any],
         state: TrainingState,
-        spec: Batch,
+        spec: AnyBatch,
         *,
         micro_batches: int = 1,
         regularize: bool,
         replicas: Replicas | None = None,
         acceleration: Acceleration | None = None,
-        stored_image_size: tuple[int, int] | None = None,
         steps_before_rounding: int = 0,
     ) -> None:
-        """With `stored_image_size`, batches hold the frozen features of images of that size.
+        """Traces the step for batches of `spec`, which may be `StoredBatch`es.
 
         `steps_before_rounding` is what is left of quantization-aware training's delay.
         """
         self._steps_before_rounding = steps_before_rounding
-        self._stored_image_size = stored_image_size
         self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
         self._micro_batches, self._regularize = micro_batches, regularize
         self._variables = list(state.optimizer.variables)
@@ -105,7 +110,7 @@ class TrainingStep:
         self._function = self._trace()
 
     def __call__(
-        self, batch: Batch, stop_requests: StopRequests
+        self, batch: AnyBatch, stop_requests: StopRequests
     ) -> tuple[dict[str, float], StopRequests]:
         """Returns the losses and the learning rate by tag, and the stop requests of any replica."""
         values, counts = self._launch(batch, tf.constant(stop_requests, tf.float32))
@@ -113,11 +118,11 @@ class TrainingStep:
             *map(bool, counts.numpy())
         )
 
-    def queue(self, batch: Batch) -> None:
+    def queue(self, batch: AnyBatch) -> None:
         """Takes a step without reading its results, and so without waiting for a GPU."""
         self._launch(batch, self._no_stop_requests)
 
-    def _launch(self, batch: Batch, stop_requests: tf.Tensor) -> Any:
+    def _launch(self, batch: AnyBatch, stop_requests: tf.Tensor) -> Any:
         if self._detector.quantizer and not self._mode.rounds and self._steps_before_rounding == 0:
             self._mode = dataclasses.replace(self._mode, rounds=True)
             self._function = self._trace()
@@ -137,7 +142,7 @@ class TrainingStep:
         self._note_shapes(batch)
         return self._function((batch, stop_requests))
 
-    def _note_shapes(self, batch: Batch) -> None:
+    def _note_shapes(self, batch: AnyBatch) -> None:
         shapes = () if self._mode.for_cpu else tuple(batch.images.shape)
         if self._compiles:
             shapes += tuple(batch.labels.present.shape)
@@ -163,7 +168,7 @@ class TrainingStep:
         )
 
     def _step(
-        self, batch: Batch, stop_requests: tf.Tensor
+        self, batch: AnyBatch, stop_requests: tf.Tensor
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         step = self._state.step.read_value()
         if self._micro_batches == self._replicas.count == 1:
@@ -206,7 +211,7 @@ class TrainingStep:
         return values
 
     def _micro_batch_sums(
-        self, batch: Batch, step: tf.Tensor, replica: IntOrTensor, micro_batch: IntOrTensor = 0
+        self, batch: AnyBatch, step: tf.Tensor, replica: IntOrTensor, micro_batch: IntOrTensor = 0
     ) -> tuple[Losses, list[tf.Tensor]]:
         """Returns the losses and their gradients, neither divided by the normalizer yet."""
         with self._tape() as tape:
@@ -219,7 +224,7 @@ class TrainingStep:
         return losses, [x * divisor for x in self._gradients(tape, total, 1 / divisor)]
 
     def _accumulated_sums(
-        self, batch: Batch, step: tf.Tensor, replica: IntOrTensor
+        self, batch: AnyBatch, step: tf.Tensor, replica: IntOrTensor
     ) -> tuple[Losses, list[tf.Tensor]]:
         def sums_of(micro_batch: IntOrTensor) -> tuple[Losses, list[tf.Tensor]]:
             return self._micro_batch_sums(
@@ -247,7 +252,7 @@ class TrainingStep:
         )[1]
 
     def _losses(
-        self, batch: Batch, step: tf.Tensor, *, replica: IntOrTensor, micro_batch: IntOrTensor
+        self, batch: AnyBatch, step: tf.Tensor, *, replica: IntOrTensor, micro_batch: IntOrTensor
     ) -> Losses:
         """The forward pass: images to the detector's outputs, and those to its losses."""
         micro_batch = tf.cast(micro_batch, tf.int64)
@@ -258,10 +263,11 @@ class TrainingStep:
             self._mode, step=step * self._micro_batches + micro_batch, seed=seed
         )
         detector = self._detector
-        if self._stored_image_size:
+        if isinstance(batch, StoredBatch):
             assert isinstance(detector, SplitNetwork)
-            size = tf.constant(self._stored_image_size)
-            outputs = detector.predict_from(batch.images, size, batch.true_sizes, mode)
+            outputs = detector.predict_from(
+                batch.features, batch.images, batch.true_sizes, mode, batch.labels
+            )
         else:
             images = detector.normalize(tf.cast(batch.images, tf.float32))
             outputs = detector.predict(images, batch.true_sizes, mode, batch.labels)

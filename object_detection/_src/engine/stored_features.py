@@ -1,7 +1,7 @@
-"""Computes the frozen stages' features once, and then trains on those in place of images.
+"""Computes the frozen stages' output once for each view, and reuses it in place of the image.
 
-What is stored is the ordinary input's first few epochs, so each image has that many augmented
-views. They follow from the seed, and a resumed run computes the same ones again.
+For training, the stored views are the ordinary input's first few epochs, so each image has that
+many augmented views. They follow from the seed, and a resumed run computes the same ones again.
 """
 
 import contextlib
@@ -14,78 +14,154 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from object_detection._src.base import progress
-from object_detection._src.base.errors import SettingError
-from object_detection._src.base.machine import host_bytes
+from object_detection._src.engine.feature_store import FeatureStore
 from object_detection._src.engine.plan import Plan
 from object_detection._src.models.network import SplitNetwork
 from object_detection._src.ops.graphs import traced
-from object_detection._src.ops.structures import Batch, Labels
-from object_detection._src.pipeline.batches import TrainingBatches, stacked
+from object_detection._src.ops.structures import Batch, Labels, StoredBatch
+from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
+from object_detection._src.pipeline.batches import BatchFormat, TrainingBatches, stacked
 from object_detection._src.pipeline.order import RecordOrder, Shard
 from slim.mode import Mode
 
 
-class StoredBatches(Iterator[Batch]):
-    """Endless batches, whose `images` are frozen features. They are shuffled anew for each pass."""
+class StoredBatches(Iterator[StoredBatch]):
+    """Endless training batches of stored views.
+
+    The first pass takes the views in the order in which they were made, so that a short run stores
+    only the views that it uses. Each later pass is shuffled anew.
+    """
 
     def __init__(self, plan: Plan, source: TrainingBatches, first_batch: int, shard: Shard) -> None:
-        """`source` gives whole batches from the run's start. It is closed."""
+        """Stores the views. `source` gives whole batches from the run's start, and is closed."""
+        batch_size = plan.job.pipeline.config.train_config.batch_size
+        self._features = FeatureStore()
+        self._pixels = FeatureStore()
+        self._true_sizes: list[NDArray[np.int32]] = []
+        self._labels: list[Labels] = []
         started = time.monotonic()
         with contextlib.closing(source):
-            self._views = list(_views(plan, source))
-        self.seconds_per_image = (time.monotonic() - started) / len(self._views)
-        batch_size = plan.job.pipeline.config.train_config.batch_size
+            self._store_views(plan, source)
+        self.seconds_per_image = (time.monotonic() - started) / len(self._features)
+
         self._rows = batch_size // shard.total
-        self._starts = itertools.count(
-            first_batch * batch_size + shard.number * self._rows, batch_size
-        )
-        self._order = RecordOrder([range(len(self._views))], (), plan.seed, shuffle=True)
+        first_position = first_batch * batch_size + shard.number * self._rows
+        self._starts = itertools.count(first_position, batch_size)
+        self._order = RecordOrder([range(len(self._features))], (), plan.seed, shuffle=True)
         self._format = plan.acceleration.batch_format
         first = self._batch_at(0)
-        self.spec = Batch(
+        self.spec = StoredBatch(
             tf.TensorSpec.from_tensor(first.images),
             tf.TensorSpec.from_tensor(first.true_sizes),
             first.labels.map(lambda x: tf.TensorSpec([self._rows, None, *x.shape[2:]], x.dtype)),
+            tf.TensorSpec.from_tensor(first.features),
         )
 
-    def __next__(self) -> Batch:
+    def __next__(self) -> StoredBatch:
         return self._batch_at(next(self._starts))
 
     def close(self) -> None:
-        self._views.clear()
+        self._features.close()
+        self._pixels.close()
 
-    def _batch_at(self, start: int) -> Batch:
-        views = (self._views[self._order[start + row]] for row in range(self._rows))
-        features, true_sizes, each_label = zip(*views, strict=True)
-        labels = tf.nest.map_structure(
-            lambda *rows: None if rows[0] is None else stacked(*rows), *each_label
-        )
-        batch = Batch(tf.constant(np.stack(features)), tf.constant(np.stack(true_sizes)), labels)
-        return self._format.padded(batch)
+    def _store_views(self, plan: Plan, source: TrainingBatches) -> None:
+        config = plan.job.pipeline.config.train_config
+        assert plan.training is not None
+        num_images = len(plan.training.data.source)
+        num_batches = math.ceil(config.stored_views * num_images / config.batch_size)
+        if plan.last_step and not plan.job.has_deadline:
+            num_batches = min(num_batches, plan.last_step)
+        num_views = num_batches * config.batch_size
+        frozen_stages = _FrozenStages(plan, source.spec.images)
+        counter = progress.Counter("Storing frozen features", num_batches)
+        for batch in counter.over(itertools.islice(source, num_batches)):
+            features = frozen_stages(batch.images)
+            pixels = _pixels_to_store(batch.images, plan)
+            labels = batch.labels.map(np.asarray)
+            for row, true_size in enumerate(batch.true_sizes.numpy()):
+                self._features.append(features[row], expected_count=num_views)
+                self._pixels.append(pixels[row], expected_count=num_views)
+                self._true_sizes.append(true_size)
+                self._labels.append(labels.map(operator.itemgetter(row)))
+
+    def _view_at(self, position: int) -> int:
+        if position < len(self._features):
+            return position
+        return self._order[position]
+
+    def _batch_at(self, start: int) -> StoredBatch:
+        views = [self._view_at(start + row) for row in range(self._rows)]
+        features = np.stack([self._features[view] for view in views])
+        pixels = np.stack([self._pixels[view] for view in views])
+        true_sizes = np.stack([self._true_sizes[view] for view in views])
+        labels = tf.nest.map_structure(_stacked_field, *(self._labels[view] for view in views))
+        batch = self._format.padded(Batch(tf.constant(pixels), tf.constant(true_sizes), labels))
+        return StoredBatch(batch.images, batch.true_sizes, batch.labels, tf.constant(features))
 
 
-def _views(plan: Plan, source: TrainingBatches) -> Iterator[tuple[Any, Any, Labels]]:
-    """Yields each view's features, true size and labels, as arrays."""
-    config, detector = plan.job.pipeline.config.train_config, plan.model.detector
-    assert plan.training is not None and isinstance(detector, SplitNetwork)
-    mode = Mode(training=False, dtype=plan.acceleration.dtype, for_cpu=plan.acceleration.for_cpu)
-    compute = traced(
-        lambda x: detector.frozen_features(detector.normalize(tf.cast(x, tf.float32)), mode),
-        source.spec.images,
-    )
-    count = math.ceil(config.stored_views * len(plan.training.data.source) / config.batch_size)
-    for batch in progress.Counter("Storing frozen features", count).over(
-        itertools.islice(source, count)
-    ):
-        features = compute(batch.images).numpy()
-        if count * features.nbytes > host_bytes() // 2:
-            raise SettingError(
-                "train_config.stored_views",
-                f"the features would take {progress.size(count * features.nbytes)}, which is over "
-                "half of the memory. Lower it, or set it to 0 to compute them in every step.",
-            )
-        labels = batch.labels.map(np.asarray)
-        for row, true_size in enumerate(batch.true_sizes.numpy()):
-            yield features[row], true_size, labels.map(operator.itemgetter(row))
+class EvaluationFeatures:
+    """The frozen features of an evaluation set, whose images come in the same order each time."""
+
+    def __init__(self, plan: Plan) -> None:
+        size = plan.model.resizer.output_size
+        assert size is not None
+        self.image_spec = tf.TensorSpec([None, *size, plan.model.resizer.channels])
+        self._frozen_stages = _FrozenStages(plan, self.image_spec)
+        self.spec = self._frozen_stages.spec
+        self._store = FeatureStore()
+        self._position = 0
+        self.storing_seconds = 0.0  # In total. No later evaluation spends this time again.
+
+    def rewind(self) -> None:
+        """Starts a new pass over the evaluation set."""
+        self._position = 0
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        """Returns the features of the pass's next batch, of resized RGB images [B, H, W, 3]."""
+        if self._position == len(self._store):
+            started = time.monotonic()
+            self._store.append(self._frozen_stages(images))
+            self.storing_seconds += time.monotonic() - started
+        self._position += 1
+        return tf.constant(self._store[self._position - 1])
+
+
+class _FrozenStages:
+    """A traced function from a batch of resized RGB images to their frozen features."""
+
+    spec: tf.TensorSpec  # Of the features.
+
+    def __init__(self, plan: Plan, images: tf.TensorSpec) -> None:
+        detector = plan.model.detector
+        assert isinstance(detector, SplitNetwork)
+        acceleration = plan.acceleration
+        mode = Mode(training=False, dtype=acceleration.dtype, for_cpu=acceleration.for_cpu)
+
+        def compute(pixels: tf.Tensor) -> tf.Tensor:
+            normalized = detector.normalize(tf.cast(pixels, tf.float32))
+            features = detector.frozen_features(normalized, mode)
+            self.spec = tf.TensorSpec(features.shape, features.dtype)
+            return features
+
+        self._compute = traced(compute, images)
+
+    def __call__(self, images: tf.Tensor) -> NDArray[Any]:
+        return self._compute(images).numpy()
+
+
+def _pixels_to_store(images: tf.Tensor, plan: Plan) -> NDArray[Any]:
+    """Returns as little of a batch's resized images as the trained half of the model needs."""
+    assert isinstance(plan.model.detector, SplitNetwork)
+    if not plan.model.detector.reads_pixels:
+        return np.zeros([*images.shape[:3], 0], np.uint8)
+    options = plan.job.pipeline.config.train_config.data_augmentation_options
+    return BatchFormat(as_bytes=keeps_pixel_range(options)).packed(images).numpy()
+
+
+def _stacked_field(*rows: Any) -> tf.Tensor | None:
+    if rows[0] is None:
+        return None
+    return stacked(*rows)

@@ -177,6 +177,7 @@ class _Trainer:
             on_first=lambda batch: self._show_training_images(batch, steps_done),
         )
         stored = batches if isinstance(batches, StoredBatches) else None
+        evaluation_hook = self._evaluation_hook()
         periods = (
             plan.acceleration.steps_between_reads,
             options.checkpoint_every_n,
@@ -191,15 +192,17 @@ class _Trainer:
                 regularize=self._config.train_config.add_regularization_loss,
                 replicas=self._replicas,
                 acceleration=plan.acceleration,
-                stored_image_size=plan.model.resizer.output_size if stored else None,
                 steps_before_rounding=self._config.graph_rewriter.quantization.delay - steps_done,
             )
             recording_hooks = self._recording_hooks(profiler)
+            if self._replicas.is_chief and plan.fine_tuning and plan.fine_tuning.knows_classes:
+                # The best checkpoint is then never worse than the run's starting point.
+                evaluation_hook.evaluate(steps_done)
             with self._signals.deferred():
                 last = run_loop(
                     take_step,
                     batches,
-                    hooks=recording_hooks + self._steering_hooks(stored),
+                    hooks=recording_hooks + self._steering_hooks(evaluation_hook, stored),
                     steps_done=steps_done,
                     stop=self._stop,
                     watchdog=self._watchdog,
@@ -254,15 +257,19 @@ class _Trainer:
         ]
         return [profiler, *hooks] if options.profile else hooks
 
-    def _steering_hooks(self, stored: StoredBatches | None) -> list[Hook]:
+    def _evaluation_hook(self) -> EvaluationHook:
+        interval = Interval(seconds=self._config.eval_config.eval_interval_secs)
+        if self._options.eval_every_n:
+            interval = Interval(steps=self._options.eval_every_n)
+        return EvaluationHook(
+            self._evaluate, interval, self._signals, lambda: self._evaluation.storing_seconds
+        )
+
+    def _steering_hooks(self, evaluate: EvaluationHook, stored: StoredBatches | None) -> list[Hook]:
         """Returns the hooks that may move the run's end: evaluation, and the time budget."""
         options = self._options
         if not self._replicas.is_chief:
             return []
-        interval = Interval(seconds=self._config.eval_config.eval_interval_secs)
-        if options.eval_every_n:
-            interval = Interval(steps=options.eval_every_n)
-        evaluate = EvaluationHook(self._evaluate, interval, self._signals)
         if not options.time_budget:
             return [evaluate]
         budget = TimeBudgetHook(

@@ -17,6 +17,8 @@ from object_detection._src.export.formats import Calibration, ExportFormat, Expo
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.trained import Trained
 from object_detection._src.inference.resizing import HALF_RANGE
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.pipeline.resizer_builder import build_resizer
 from object_detection._src.pipeline.resizers import FixedShape
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -33,8 +35,9 @@ class SingleFile:
     def __init__(self, trained: Trained, form: ExportFormat, options: ExportOptions) -> None:
         self.trained = _with_fixed_input_size(trained)
         self._format = form
-        self._options = options
         model = self.trained.model
+        options = _for_model(options, model)
+        self._options = options
         is_whole = form.holds_any_model and options.nms and not OneStage.fits(model)
         title = form.title
         if not options.nms:
@@ -150,3 +153,19 @@ def _card_with_pad_color(trained: Trained) -> ModelCard:
         resizer.keep_aspect_ratio_resizer.per_channel_pad_value[:] = trained.model.resizer.pad_color
     pipeline = dataclasses.replace(trained.pipeline, config=config)
     return dataclasses.replace(trained.card, pipeline=pipeline)
+
+
+def _for_model(options: ExportOptions, model: Model) -> ExportOptions:
+    """Limits 8-bit quantization to the weights, for a model that crops its own proposals."""
+    detector = model.detector
+    if not (
+        options.is_calibrated and isinstance(detector, OneStageNetwork) and detector.has_proposals
+    ):
+        return options
+    if options.quantize == "uint8":
+        raise UserError(
+            f"{model.name} crops its detections, which 8-bit coordinates cannot do. Use "
+            "--quantize int8 or float16. For a file in uint8, train --model nano or small."
+        )
+    logger.info("Only this model's weights are quantized, so no data is read.")
+    return dataclasses.replace(options, weights_only=True)

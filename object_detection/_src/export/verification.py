@@ -73,7 +73,8 @@ def verify(
     detector = trained.model.detector
     reference_of = _references(trained)
     # A tie among proposals, or within soft NMS, changes the boxes or scores themselves.
-    has_ties = not isinstance(detector, OneStageNetwork) or detector.nms.soft_sigma > 0
+    has_proposals = not isinstance(detector, OneStageNetwork) or detector.has_proposals
+    has_ties = has_proposals or detector.nms.soft_sigma > 0
     is_exact = not has_ties and quantize not in _8_BITS
     differences: list[float] = []
     for number, image in enumerate(images, start=1):

@@ -32,6 +32,7 @@ class Family(abc.ABC):
     meta_arch = ""  # The name of upstream's class, if `model_builder.build` must return one.
     support = FieldSupport()
     learns_merged_labels = False  # Whether one object may have several classes.
+    gains_from_bfloat16 = False  # On a CPU. Set only where that has been measured.
     min_batch_on_gpu = 1  # For `prepare`.
     # The height and width for TFLite and ONNX, if a config's resizer may leave that open.
     export_size: tuple[int, int] | None = None

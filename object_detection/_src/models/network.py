@@ -82,22 +82,37 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
 
 
 class SplitNetwork(DetectionNetwork[Outputs]):
-    """A detector whose `predict` has two halves, so that the frozen one's output can be stored."""
+    """A detector whose `predict` has two halves, so that the frozen half's output can be stored."""
+
+    has_frozen_stages: bool
+    reads_pixels = False  # Whether the second half looks at the image too.
 
     @abc.abstractmethod
     def frozen_features(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Takes normalized images. Returns [B, ...], which does not change in training."""
+        """Runs the frozen stages on normalized images [B, H, W, 3], and returns [B, ...]."""
 
     @abc.abstractmethod
     def predict_from(
-        self, features: tf.Tensor, image_size: tf.Tensor, true_sizes: tf.Tensor, mode: Mode
+        self,
+        features: tf.Tensor,
+        pixels: tf.Tensor,
+        true_sizes: tf.Tensor,
+        mode: Mode,
+        labels: Labels | None = None,
     ) -> Outputs:
-        """The rest of `predict`. `image_size` is int32 [2]: the padded images' size."""
+        """Runs the rest of `predict` on what `frozen_features` returned.
+
+        `pixels` are the resized images [B, H, W, 3] before `normalize`, of any type. Unless the
+        network `reads_pixels`, only their height and width count, and they may have no channels.
+        """
 
 
 class OneStageNetwork(DetectionNetwork[Outputs]):
     """A detector whose boxes are a fixed function of its outputs, as TFLite and ONNX need."""
 
+    # Whether the network itself ranks candidates and refines the best. A rounding error can then
+    # change which are refined, and 8-bit activations cannot hold the crops' coordinates.
+    has_proposals = False
     raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` and `details` read.
 
     def raw(self, outputs: Outputs) -> dict[str, tf.Tensor]:

@@ -77,6 +77,8 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
     """A chain of stages, of which the first may be frozen, and heads on the last one's output."""
 
     def set_stages(self, stages: Sequence[Sequence[Layer]], frozen: int) -> None:
+        """Splits the stages into the first `frozen`, which keep their weights, and the rest."""
+        self.has_frozen_stages = frozen > 0
         self.frozen_layers = [layer for stage in stages[:frozen] for layer in stage]
         self.trained_layers = [layer for stage in stages[frozen:] for layer in stage]
 
@@ -92,13 +94,22 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> QueryOutputs:
         features = self.frozen_features(images, mode)
-        return self.predict_from(features, tf.stack(shape_of(images)[1:3]), true_sizes, mode)
+        return self.predict_from(features, self.to_pixels(images), true_sizes, mode, labels)
+
+    def to_pixels(self, images: tf.Tensor) -> tf.Tensor:
+        """Undoes `normalize`, if the network `reads_pixels`."""
+        return images
 
     def frozen_features(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
         return chain(self.frozen_layers, images, replace(mode, training=False))
 
     def predict_from(
-        self, features: tf.Tensor, image_size: tf.Tensor, true_sizes: tf.Tensor, mode: Mode
+        self,
+        features: tf.Tensor,
+        pixels: tf.Tensor,
+        true_sizes: tf.Tensor,
+        mode: Mode,
+        labels: Labels | None = None,
     ) -> QueryOutputs:
         x = chain(self.trained_layers, features, mode)
-        return QueryOutputs(image_size, true_sizes, *self.heads(x, mode))
+        return QueryOutputs(tf.stack(shape_of(pixels)[1:3]), true_sizes, *self.heads(x, mode))

@@ -1,4 +1,4 @@
-"""The loss of a set of predictions, in which each object is learnt by one query.
+"""The loss of a set of predictions, in which each object is learnt by one query, or by a few.
 
 A matched query's score aims at its box's IoU (Zhang et al. 2021), so that the best placed box ranks
 first.
@@ -19,7 +19,12 @@ from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 CLASS_LOSS, BOX_LOSS = "Loss/classification_loss", "Loss/localization_loss"
 _EARLIER_LAYERS_LOSS = f"{AUXILIARY}earlier_layers"
 _BACKGROUND_WEIGHT = 0.1  # Under softmax, as in DETR.
-_FOCAL_ALPHA, _VARIFOCAL_ALPHA = 0.25, 0.75
+_FOCAL_ALPHA = 0.25
+_VARIFOCAL_ALPHA = 0.75
+# In one-to-many matching: how much a query's score counts beside its GIoU, and the GIoU that any
+# but an object's best query needs.
+_SCORE_WEIGHT = 0.25
+_MIN_GIOU = 0.5
 
 
 class QueryTargets(NamedTuple):
@@ -69,6 +74,7 @@ class SetLoss:
     class_weight: float
     l1_weight: float
     giou_weight: float
+    queries_per_object: int = 1
 
     def __call__(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> Losses:
         """Takes the boxes [L, B, Q, 4] and logits of L layers. Each layer has its own matching.
@@ -84,12 +90,17 @@ class SetLoss:
         terms = {CLASS_LOSS: class_losses[-1], BOX_LOSS: box_losses[-1]}
         if layers > 1:
             terms[_EARLIER_LAYERS_LOSS] = tf.add_n([*class_losses[:-1], *box_losses[:-1]])
+        if self.queries_per_object > 1:
+            last_layers_weights = tf.split(targets.weights, layers)[-1]
+            return Losses(terms, normalizer=tf.reduce_sum(last_layers_weights, axis=1))
         return Losses(terms, normalizer=tf.reduce_sum(labels.weights, axis=1))
 
     def match(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> tf.Tensor:
         """Returns int32 [B, Q]: each query's object, or `UNMATCHED`."""
         center_boxes, logits = tf.stop_gradient(center_boxes), tf.stop_gradient(logits)
         scores = to_scores(logits, labels.classes.shape[-1])
+        if self.queries_per_object > 1:
+            return self._match_one_to_many(to_corners(center_boxes), scores, labels)
         by_class = -scores if scores.shape[-1] < logits.shape[-1] else 2 * _focal_cost(scores)
         class_costs = tf.matmul(labels.classes, by_class, transpose_b=True)
         class_costs = tf.where(labels.weights[..., tf.newaxis] > 0, class_costs, 0.0)
@@ -122,6 +133,21 @@ class SetLoss:
         """Returns each image's sum."""
         errors = self._box_errors(center_boxes, targets.center_boxes)
         return tf.reduce_sum(errors * targets.weights, axis=1)
+
+    def _match_one_to_many(self, boxes: tf.Tensor, scores: tf.Tensor, labels: Labels) -> tf.Tensor:
+        """Gives each object its best queries. A query that several choose goes to the nearest.
+
+        Takes boxes [B, Q, 4] as ymin, xmin, ymax, xmax, and scores [B, Q, C]. Returns as `match`.
+        """
+        giou = box_ops.generalized_iou(boxes[:, tf.newaxis], labels.boxes[:, :, tf.newaxis])
+        class_scores = tf.matmul(labels.classes, scores, transpose_b=True)
+        class_scores = tf.where(labels.weights[..., tf.newaxis] > 0, class_scores, 0.0)
+        quality = giou + _SCORE_WEIGHT * tf.sqrt(class_scores)
+        best = tf.math.top_k(quality, min(self.queries_per_object, boxes.shape[1])).values
+        is_runner_up = (quality >= best[..., -1:]) & (giou > _MIN_GIOU)
+        is_chosen = ((quality >= best[..., :1]) | is_runner_up) & labels.present[..., tf.newaxis]
+        nearest = tf.argmax(tf.where(is_chosen, giou, -2.0), axis=1, output_type=tf.int32)
+        return tf.where(tf.reduce_any(is_chosen, axis=1), nearest, UNMATCHED)
 
     def _box_errors(self, center_boxes: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
         distances = tf.reduce_sum(tf.abs(center_boxes - wanted), axis=-1)

@@ -28,6 +28,19 @@ class Batch(NamedTuple):
     labels: Labels
 
 
+class StoredBatch(NamedTuple):
+    """A batch whose images have already passed through a model's frozen stages."""
+
+    # As in `Batch`. They have no channels if the rest of the model does not read them.
+    images: tf.Tensor
+    true_sizes: tf.Tensor
+    labels: Labels
+    features: tf.Tensor  # [B, ...]: the frozen stages' output.
+
+
+AnyBatch: TypeAlias = Batch | StoredBatch
+
+
 class Losses(NamedTuple):
     """Each image's loss terms before normalization, so that parts of a batch can be added up."""
 
@@ -75,7 +88,7 @@ def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.ensure_shape(tf.stack(padded), [len(parts), None, *parts[0].shape[1:]])
 
 
-def slice_batch(batch: Batch, part: IntOrTensor, parts: int) -> Batch:
+def slice_batch(batch: AnyBatch, part: IntOrTensor, parts: int) -> AnyBatch:
     """Splits a batch into `parts` equal slices, and returns the slice with the index `part`.
 
     The batch size must be known while tracing.

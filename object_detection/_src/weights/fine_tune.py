@@ -38,10 +38,18 @@ class FineTuning:
     loaded: Layout
     summary: str
     class_weights: ClassWeights | None = None
+    fallbacks: tuple[tuple[Checkpoint, Layout], ...] = ()  # For layers that `checkpoint` lacks.
+
+    @property
+    def knows_classes(self) -> bool:
+        """Whether the model can detect some of its classes before any training."""
+        return self.class_weights is not None and self.class_weights.knows_classes
 
     def apply(self) -> None:
         """Loads the planned layers and the per-class weights into the model."""
         self.checkpoint.load(self.loaded)
+        for checkpoint, layers in self.fallbacks:
+            checkpoint.load(layers)
         if self.class_weights:
             self.class_weights.apply()
 

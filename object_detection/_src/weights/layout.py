@@ -46,6 +46,9 @@ class StoredLayer:
     # The layer's scope in a TF1 checkpoint of the backbone alone, if it differs from `tf1_scope`.
     tf1_imagenet_scope: str | None = None
     is_optional: bool = False  # Whether a checkpoint that lacks this layer still fits the model.
+    # The pretrained weights that the layer starts from, if the fine-tune checkpoint lacks it.
+    fallback_checkpoint: str = ""
+    rate_factor: float | None = None  # Multiplies the learning rate, in place of its part's factor.
 
     @functools.cached_property
     def variables(self) -> dict[str, tf.Variable]:

@@ -29,11 +29,12 @@ class ExportOptions:
     quantize: str | None = None  # One of `QUANTIZATIONS`, or None for float32.
     data: str | None = None  # For calibration, in place of the training records.
     nms: bool = True
+    weights_only: bool = False  # With "int8": the activations stay in float32. The model decides.
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether the quantization is to 8 bits, which needs calibration."""
-        return self.quantize in ("int8", "uint8")
+        """Whether the activations are quantized to 8 bits, which needs calibration."""
+        return self.quantize in ("int8", "uint8") and not self.weights_only
 
 
 class Writer(Protocol):

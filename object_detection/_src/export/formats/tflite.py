@@ -56,8 +56,8 @@ def convert(
         network = with_ranges(network, calibration, stage.sigmoid_outputs())
     if not options.nms:
         decoding = in_plain_ops(decoding)
-    network_bytes = _convert(network, options.quantize, calibration)
-    decoding_bytes = _convert(decoding)
+    network_bytes = _convert(network, options, calibration)
+    decoding_bytes = _convert(decoding, ExportOptions())
     model = schema.ModelT.InitFromPackedBuf(network_bytes, 0)
     tail = schema.ModelT.InitFromPackedBuf(decoding_bytes, 0)
     _join(model, tail)
@@ -85,19 +85,19 @@ def convert(
     return file.getvalue()
 
 
-def _convert(frozen: Frozen, quantize: str | None = None, calibration: Calibration = list) -> bytes:
+def _convert(frozen: Frozen, options: ExportOptions, calibration: Calibration = list) -> bytes:
     """Runs TFLite's converter on a frozen graph, and returns the FlatBuffer."""
     function = tf.function(lambda *x: list(frozen(*x).values()), autograph=False)
     concrete = function.get_concrete_function(*frozen.inputs)
     logging.getLogger("absl").addFilter(_is_not_trackable_warning)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
-    if quantize:
+    if options.quantize:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if quantize == "float16":
+    if options.quantize == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    elif quantize:
+    elif options.is_calibrated:
         converter.representative_dataset = lambda: ([image] for image in calibration())
-    if quantize == "uint8":
+    if options.quantize == "uint8":
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = tf.uint8
     return converter.convert()

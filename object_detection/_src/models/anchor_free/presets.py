@@ -14,8 +14,10 @@ from object_detection.protos.train_pb2 import TrainConfig
 # The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
 _MIN_SIDE_BY_QUANTILE = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
-# More passes only learn a small data set by heart, so spare time goes into a larger input.
-_ENOUGH_EPOCHS, _AMPLE_SIDE = 36, 320
+# More epochs only learn a small data set by heart, so spare time goes into a larger input.
+_ENOUGH_EPOCHS = 36
+_AMPLE_SIDE = 320
+_SMALL_SIDE = 160  # Of the input in `small`'s config.
 _GFLOP_PER_MEGAPIXEL = 160  # To train `small` on an image.
 # Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
@@ -31,17 +33,26 @@ def adapt_config(
     """Sets the input size, the number of detections and the strength of augmentation."""
     model, training = config.model.anchor_free, config.train_config
     size = model.image_resizer.fixed_shape_resizer
-    wanted, least = side_for_objects(images, _MIN_SIDE_BY_QUANTILE), size.height
-    if budget.seconds and not budget.has_gpu:
-        megapixels = budget.cpu_gflop / (len(images) * _ENOUGH_EPOCHS * _GFLOP_PER_MEGAPIXEL)
-        wanted = max(wanted, min(1000 * math.sqrt(megapixels), _AMPLE_SIDE))
-    size.height, size.width = input_size(
-        images, wanted, least=least, most=_MOST_ENLARGEMENT * least
-    )
+    size.height, size.width = _fitted_size(images, budget, min_side=size.height)
     nms = model.batch_non_max_suppression
     nms.max_total_detections = nms.max_detections_per_class = _LEAST_DETECTIONS
     if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
         _augment_more(training)
+
+
+def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
+    """Returns how many epochs of `small` a CPU's budget allows."""
+    size = budget.input_size or _fitted_size(images, budget, min_side=_SMALL_SIDE)
+    return budget.cpu_gflop / (len(images) * _GFLOP_PER_MEGAPIXEL * math.prod(size) / 1e6)
+
+
+def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int) -> tuple[int, int]:
+    """Returns the input's height and width. `min_side` is the side of the preset's own input."""
+    wanted = side_for_objects(images, _MIN_SIDE_BY_QUANTILE)
+    if budget.seconds and not budget.has_gpu:
+        megapixels = budget.cpu_gflop / (len(images) * _ENOUGH_EPOCHS * _GFLOP_PER_MEGAPIXEL)
+        wanted = max(wanted, min(1000 * math.sqrt(megapixels), _AMPLE_SIDE))
+    return input_size(images, wanted, least=min_side, most=_MOST_ENLARGEMENT * min_side)
 
 
 def _augment_more(training: TrainConfig) -> None:

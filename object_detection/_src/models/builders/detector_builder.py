@@ -19,8 +19,9 @@ from object_detection._src.pipeline.resizer_builder import build_resizer, paddin
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.weights.layout import Layout
 from object_detection.protos import model_pb2
+from slim.conv import Conv
 from slim.mode import INFERENCE
-from slim.weights import initialize
+from slim.weights import initialize, layers_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ class Model:
     resizer: Resizer
     layout: Layout
     unread: list[Setting]  # The config's settings that the builder never read: they have no effect.
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """Whether the model trains faster in bfloat16, on a CPU that has instructions for it.
+
+        Depthwise convolutions are bound by memory, and lose more to the casts than they gain.
+        """
+        has_depthwise = any(conv.is_depthwise for conv in layers_of(self.detector, Conv))
+        return self.family.gains_from_bfloat16 and not has_depthwise
 
     def outputs_for(self, image: tf.Tensor) -> Any:
         """Returns the network's raw outputs for one RGB image [H, W, 3], in inference mode.

@@ -23,6 +23,7 @@ class DetrFamily(Family):
 
     name = "detr"
     one_stage_models = ("DETR",)
+    gains_from_bfloat16 = True
     min_batch_on_gpu = 8
     export_size = (800, 1056)
 

@@ -11,8 +11,8 @@ from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 # Its features are 32 pixels apart, and it places a box well that spans a few of them.
-OBJECT_PIXELS = {0.1: 64, 0.5: 128}
-CPU_SIDES, _GPU_SIDES = (320, 512), (640, 800)
+_OBJECT_PIXELS = {0.1: 64, 0.5: 128}
+_CPU_SIDES, _GPU_SIDES = (320, 512), (640, 800)
 # A forward pass's GFLOP for each megapixel. The decoder's hardly depend on the size.
 _STEM, _BACKBONE, _ENCODER, _DECODER_GFLOP = 32, 163, 17, 2.0
 _BACKBONE_PASSES = 8  # The budget must be worth so many over the data, at the size that is chosen.
@@ -24,14 +24,16 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    model, (least, most) = config.model.detr, _GPU_SIDES if budget.has_gpu else CPU_SIDES
+    model, (least, most) = config.model.detr, _GPU_SIDES if budget.has_gpu else _CPU_SIDES
     # It is more accurate on a larger input, which is worth having while that leaves time to train.
     affordable = 1000 * math.sqrt(budget.cpu_gflop / len(images) / (_BACKBONE_PASSES * _BACKBONE))
     method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
     size = model.image_resizer.fixed_shape_resizer
-    wanted, size.resize_method = side_for_objects(images, OBJECT_PIXELS), method
+    wanted, size.resize_method = side_for_objects(images, _OBJECT_PIXELS), method
     floor = max(least, min(affordable, most))
-    size.height, size.width = input_size(images, wanted, least=floor, most=most)
+    size.height, size.width = budget.input_size or input_size(
+        images, wanted, least=floor, most=most
+    )
     megapixels, cells = size.height * size.width / 1e6, size.height * size.width / 32**2
     stem, backbone, encoder = (megapixels * cost for cost in (_STEM, _BACKBONE, _ENCODER))
     transformer = encoder + _DECODER_GFLOP

@@ -1,7 +1,10 @@
 """`OwlVit` to a detector, and its weights' names in checkpoints."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from object_detection._src.config.settings import require
+from object_detection._src.models.builders.backbone_builder import with_decay
 from object_detection._src.models.builders.feature_types import FeatureType, feature_type
 from object_detection._src.models.builders.post_processing_builder import build_nms
 from object_detection._src.models.builders.set_loss_builder import (
@@ -10,12 +13,18 @@ from object_detection._src.models.builders.set_loss_builder import (
     check_heads,
     one_input_size,
 )
+from object_detection._src.models.owl_vit import crop_refiner
+from object_detection._src.models.owl_vit.crop_refiner import CropRefiner
 from object_detection._src.models.owl_vit.model import OwlVitNetwork
 from object_detection._src.models.queries import by_scope
 from object_detection._src.weights.layout import Layout, Part
 from object_detection.protos.owl_vit_pb2 import OwlVit
+from slim.backbone import StagedBackbone
 from slim.clip import VisionTransformer
+from slim.factory import BACKBONES
 from slim.transformer import TransformerStyle, quick_gelu
+
+_REFINER_FROZEN_STAGES = 2
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
@@ -37,18 +46,60 @@ def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]
         patch=patch,
         grid=features.grid_size,
     )
+    refiner = None
+    if config.HasField("crop_refiner"):
+        require(channels == 3, "crop_refiner", "it needs RGB images. Remove convert_to_grayscale.")
+        refiner = _build_refiner(config.crop_refiner, config.num_classes)
     network = OwlVitNetwork(
         num_classes=config.num_classes,
         backbone=backbone,
         image_size=size,
         embedding_size=config.embedding_size,
         frozen_stages=config.frozen_stages,
-        loss_function=build_set_loss(config.loss),
+        loss_function=replace(
+            build_set_loss(config.loss), queries_per_object=config.loss.queries_per_object
+        ),
         nms=build_nms(config.batch_non_max_suppression),
+        refiner=refiner,
     )
-    return network, [
+    layout = [
         *by_scope(backbone, Part.BACKBONE),
         *by_scope(network.norm, Part.NECK),
         *by_scope([network.box_head, network.class_head], Part.HEADS),
         *by_scope(network.classes, Part.HEADS, first_class=0),
     ]
+    if refiner:
+        layout += _refiner_layout(refiner, config.crop_refiner)
+    return network, layout
+
+
+def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
+    stride = 2**crop_refiner.LEVEL
+    problem = f"it is {config.crop_size}, and must be a multiple of {stride}."
+    require(config.crop_size % stride == 0, "crop_refiner.crop_size", problem)
+    resnet = BACKBONES["resnet18"]
+    backbone = resnet.build("CropRefiner", 3, with_decay(resnet.style, 0.97), int)
+    assert isinstance(backbone, StagedBackbone)
+    while len(backbone.stages) > crop_refiner.LEVEL:
+        backbone.detach_last_stage()
+    backbone.freeze(_REFINER_FROZEN_STAGES)
+    return CropRefiner(
+        backbone,
+        num_classes=num_classes,
+        crop_size=config.crop_size,
+        max_crops=config.max_crops,
+        training_crops=config.training_crops,
+    )
+
+
+def _refiner_layout(refiner: CropRefiner, config: OwlVit.CropRefiner) -> Layout:
+    backbone = [
+        replace(stored, fallback_checkpoint=config.backbone_checkpoint)
+        for stored in by_scope(refiner.backbone, Part.HEADS)
+    ]
+    layout = [
+        *backbone,
+        *by_scope([refiner.box_norm, refiner.box_head, refiner.class_norm], Part.HEADS),
+        *by_scope(refiner.classifier, Part.HEADS, first_class=0),
+    ]
+    return [replace(stored, rate_factor=config.learning_rate_factor) for stored in layout]

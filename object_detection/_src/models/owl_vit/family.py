@@ -25,6 +25,7 @@ class OwlVitFamily(Family):
 
     name = "owl_vit"
     one_stage_models = ("OWL-ViT",)
+    gains_from_bfloat16 = True
     min_batch_on_gpu = 8
 
     def feature_types(self) -> dict[str, FeatureType]:
@@ -50,6 +51,7 @@ class OwlVitFamily(Family):
 
     def drop_pretraining(self, block: Any) -> None:
         block.frozen_stages = 0
+        block.ClearField("crop_refiner")
 
     def class_weights(
         self, checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]

@@ -1,14 +1,20 @@
 """OWL-ViT (Minderer et al. 2022). Each patch is a query."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from object_detection._src.models.queries import QueryOutputs, StagedQueryNetwork
+from object_detection._src.models.owl_vit.crop_refiner import CropRefiner
+from object_detection._src.models.queries import (
+    QueryOutputs,
+    StagedQueryNetwork,
+    to_center_boxes,
+    to_corners,
+)
 from object_detection._src.models.set_loss import SetLoss
 from object_detection._src.ops.nms import NonMaxSuppression
-from object_detection._src.ops.structures import Labels, Losses
+from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 from slim.clip import VisionTransformer
 from slim.mode import Mode
 from slim.style import KernelStyle, normal
@@ -16,6 +22,15 @@ from slim.transformer import Dense, Embedding, LayerNorm, Mlp, gelu
 
 _SMALL = KernelStyle(normal(0.01))
 _PRIOR_LOGIT = -4.0
+_REFINER_LOSS = f"{AUXILIARY}crop_refiner"
+
+
+class _LossInputs(NamedTuple):
+    """What the loss needs of a forward pass, whether or not the outputs were refined after it."""
+
+    center_boxes: tf.Tensor  # [B, Q, 4].
+    logits: tf.Tensor  # [B, Q, C].
+    refiner_loss: tf.Tensor | None = None  # [B], in training.
 
 
 class ClassHead(tf.Module):
@@ -38,7 +53,12 @@ class ClassHead(tf.Module):
 
 
 class OwlVitNetwork(StagedQueryNetwork):
-    """The text encoder is no part of it: `words.py` runs that once, to set `classes`."""
+    """OWL-ViT's image encoder and heads, with an optional second stage on each detection's crop.
+
+    The text encoder is not part of the network: `words.py` runs it once, to set `classes`.
+    """
+
+    backbone: VisionTransformer
 
     def __init__(
         self,
@@ -50,10 +70,14 @@ class OwlVitNetwork(StagedQueryNetwork):
         frozen_stages: int,
         loss_function: SetLoss,
         nms: NonMaxSuppression,
+        refiner: CropRefiner | None = None,
     ) -> None:
         super().__init__()
-        self.num_classes, self.loss_function, self.nms = num_classes, loss_function, nms
-        self.backbone, (width,) = backbone, backbone.channels.values()
+        self.num_classes = num_classes
+        self.loss_function = loss_function
+        self.nms = nms
+        self.backbone = backbone
+        (width,) = backbone.channels.values()
         self.grid = image_size[0] // backbone.patch, image_size[1] // backbone.patch
         self.max_objects = self.grid[0] * self.grid[1]
         self.max_detections = min(nms.max_total, nms.max_per_class, self.max_objects)
@@ -61,16 +85,61 @@ class OwlVitNetwork(StagedQueryNetwork):
         self.box_head = Mlp("box_head", [width, width, width, 4], gelu, last_style=_SMALL)
         self.class_head = ClassHead(width, embedding_size)
         self.classes = Embedding("classes", [embedding_size, num_classes], _SMALL)
+        self.refiner = refiner
+        self.reads_pixels = refiner is not None
+        self.has_proposals = refiner is not None
         self.set_stages(backbone.stages, frozen_stages)
 
+    def frozen_names(self) -> frozenset[str]:
+        if self.refiner is None:
+            return super().frozen_names()
+        return super().frozen_names() | self.refiner.backbone.frozen_names
+
+    def to_pixels(self, images: tf.Tensor) -> tf.Tensor:
+        if self.refiner is None:
+            return images
+        return self.backbone.denormalize(images)
+
+    def frozen_features(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
+        features = super().frozen_features(images, mode)
+        if self.trained_layers:
+            return features
+        return tf.cast(features, mode.dtype)  # Normalized tokens lose little in half the memory.
+
     def heads(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor, Any]:
+        x = tf.cast(x, tf.float32)
         x = self.norm(x[:, 1:] * x[:, :1], mode)  # Each patch, gated by the whole image's token.
         boxes = tf.sigmoid(self.box_head(x, mode) + _patch_boxes(*self.grid))
-        return boxes, self.class_head(x, self.classes.embeddings, mode), None
+        logits = self.class_head(x, self.classes.embeddings, mode)
+        return boxes, logits, _LossInputs(boxes, logits)
+
+    def predict_from(
+        self,
+        features: tf.Tensor,
+        pixels: tf.Tensor,
+        true_sizes: tf.Tensor,
+        mode: Mode,
+        labels: Labels | None = None,
+    ) -> QueryOutputs:
+        outputs = super().predict_from(features, pixels, true_sizes, mode)
+        if self.refiner is None:
+            return outputs
+        if mode.training and labels is not None:  # The two stages learn independently.
+            refiner_loss = self.refiner.loss(pixels, labels, mode)
+            return outputs._replace(auxiliary=outputs.auxiliary._replace(refiner_loss=refiner_loss))
+        boxes, logits = self.refiner.refine_queries(
+            pixels, to_corners(outputs.center_boxes), outputs.logits, mode
+        )
+        return outputs._replace(center_boxes=to_center_boxes(boxes), logits=logits)
 
     def loss(self, outputs: QueryOutputs, labels: Labels) -> Losses:
-        boxes, logits = outputs.center_boxes[tf.newaxis], outputs.logits[tf.newaxis]
-        return self.loss_function(boxes, logits, labels)
+        boxes, logits, refiner_loss = outputs.auxiliary
+        losses = self.loss_function(boxes[tf.newaxis], logits[tf.newaxis], labels)
+        if refiner_loss is None:
+            return losses
+        # Each image counts by its number of objects, as in the other terms.
+        terms = losses.terms | {_REFINER_LOSS: refiner_loss * losses.normalizer}
+        return losses._replace(terms=terms)
 
 
 def _patch_boxes(rows: int, columns: int) -> tf.Tensor:

@@ -1,17 +1,30 @@
 """Fits the OWL-ViT preset to a data set and a budget."""
 
+import math
 from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.run_length import peak_rate, set_peak_rate
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.freezing_plan import FreezingChoice, choose_freezing
 from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
+PATCH_SIZE = 32
 _OBJECT_PIXELS = {0.1: 48, 0.5: 96}
-_CPU_SIDES, _GPU_SIDES = (448, 768), (768, 768)
-_LAYER_GFLOP, _HEADS_GFLOP = 0.015, 0.0032  # Of a forward pass, for each patch.
+_MIN_CPU_SIDE = 448
+_MAX_SIDE = 768
+# Of a forward pass: for each patch, and for each crop of the refiner.
+_LAYER_GFLOP = 0.015
+_HEADS_GFLOP = 0.0032
+_CROP_GFLOP = 0.23
+_NUM_LAYERS = 12
+_MAX_STORING_SHARE = 0.65  # Of the budget, for one view of every image.
+# The heads soon learn fewer objects by heart, and forget what they knew.
+_FEW_OBJECTS = 500
+_FEW_OBJECTS_RATE_FACTOR = 0.25
+_NMS_IOU = 0.55  # One-to-many matching leaves duplicates to NMS.
 
 
 def adapt_config(
@@ -20,27 +33,56 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    model, (least, most) = config.model.owl_vit, _GPU_SIDES if budget.has_gpu else _CPU_SIDES
-    size, features = model.image_resizer.fixed_shape_resizer, model.feature_extractor
-    wanted = side_for_objects(images, _OBJECT_PIXELS)
-    size.height, size.width = input_size(images, wanted, least=least, most=most)
-    patches, layers = size.height * size.width / features.patch_size**2, features.num_layers
+    """Adds the crop refiner, and sets the input size, what is frozen and the learning rate."""
+    model = config.model.owl_vit
+    training = config.train_config
+    model.crop_refiner.SetInParent()
+    model.batch_non_max_suppression.iou_threshold = _NMS_IOU
+    size = model.image_resizer.fixed_shape_resizer
+    size.height, size.width = fitted_size(images, budget)
+    if sum(len(image.shapes) for image in images) < _FEW_OBJECTS:
+        set_peak_rate(training, _FEW_OBJECTS_RATE_FACTOR * peak_rate(training))
+        model.crop_refiner.learning_rate_factor /= _FEW_OBJECTS_RATE_FACTOR
+        training.optimizer.backbone_rate_factor /= _FEW_OBJECTS_RATE_FACTOR
+
+    pixels = size.height * size.width
+    patches = pixels / PATCH_SIZE**2
+    heads_gflop = patches * _HEADS_GFLOP + model.crop_refiner.training_crops * _CROP_GFLOP
 
     def with_last(count: int, trains: str, min_epochs: int) -> FreezingChoice:
         return FreezingChoice(
-            frozen_stages=1 + layers - count,
+            frozen_stages=1 + _NUM_LAYERS - count,
             trains=trains,
-            frozen_gflop=patches * _LAYER_GFLOP * (layers - count),
-            trained_gflop=patches * (_LAYER_GFLOP * count + _HEADS_GFLOP),
+            frozen_gflop=patches * _LAYER_GFLOP * (_NUM_LAYERS - count),
+            trained_gflop=patches * _LAYER_GFLOP * count + heads_gflop,
             min_epochs=min_epochs,
-            feature_bytes=4 * features.hidden_size * patches,
+            feature_bytes=4 * model.feature_extractor.hidden_size * patches + 3 * pixels,
         )
 
     choices = [
-        with_last(6, "the last six layers and the heads", min_epochs=20),
+        with_last(6, "the last six layers and the heads", min_epochs=40),
         with_last(1, "the last layer and the heads", min_epochs=20),
         with_last(0, "the heads", min_epochs=0),
     ]
     choose_freezing(
         config, model, choices, num_images=len(images), budget=budget, findings=findings
     )
+    if training.stored_views == 1:  # An image's only view should show all of the image.
+        options = training.data_augmentation_options
+        options.remove(next(option for option in options if option.HasField("random_zoom")))
+
+
+def fitted_size(images: Sequence[CheckedSample], budget: Budget) -> tuple[int, int]:
+    """Returns the input's height and width: large enough for the objects, if the budget allows."""
+    if budget.input_size:
+        return budget.input_size
+    if budget.has_gpu:
+        return input_size(images, _MAX_SIDE, least=_MAX_SIDE, most=_MAX_SIDE)
+    wanted = min(side_for_objects(images, _OBJECT_PIXELS), affordable_side(len(images), budget))
+    return input_size(images, wanted, least=_MIN_CPU_SIDE, most=_MAX_SIDE)
+
+
+def affordable_side(num_images: int, budget: Budget) -> float:
+    """Returns the side of the largest square input at which a CPU can see every image once."""
+    gflop = _MAX_STORING_SHARE * budget.cpu_gflop / (num_images + budget.num_evaluation_images)
+    return PATCH_SIZE * math.sqrt(gflop / (_NUM_LAYERS * _LAYER_GFLOP))

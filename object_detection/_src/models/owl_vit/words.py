@@ -43,35 +43,43 @@ _PROJECTION = f"{TEXT_SCOPE}/projection/weights"
 def by_words(
     checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
 ) -> ClassWeights | None:
-    """Returns None without a text encoder. The published weights have one, and a run's have not."""
+    """Returns the embeddings of the class names, in which `_` is read as a space.
+
+    Returns None if the checkpoint has no text encoder. The published one has, and a run's has not.
+    """
     if _POSITIONS not in checkpoint.shapes:
         return None
     (variable,) = next(s for s in layout if s.first_class is not None).variables.values()
     value = variable.numpy()
     if checkpoint.shapes[_PROJECTION][1] != len(value):
         return None
-    for id_, vector in _embedded(checkpoint, names).items():
-        value[:, id_ - 1 : id_] = vector[:, np.newaxis]
-    return ClassWeights([(variable, value)], "classes start from their names' meaning")
-
-
-def _embedded(checkpoint: Checkpoint, names: Mapping[int, str]) -> dict[int, NDArray[Any]]:
-    """Returns a vector of length 1 for each class id. `_` in a name is read as a space."""
-    length = checkpoint.shapes[_POSITIONS][0]
+    max_length = checkpoint.shapes[_POSITIONS][0]
     prompts = [_PROMPT.format(name.replace("_", " ")) for name in names.values()]
     texts = tokenize(os.path.dirname(checkpoint.prefix), prompts)
-    ids = np.zeros((len(texts), length), np.int32)
-    for row, text, name in zip(ids, texts, names.values(), strict=True):
-        if len(text) > length:
-            raise UserError(
-                f"The class name {name[:80]!r} is too long for OWL-ViT, by {len(text) - length} "
-                "words or parts of words. Shorten it."
+    caveat = ""
+    for text, name in zip(texts, names.values(), strict=True):
+        if len(text) > max_length:
+            caveat = (
+                f"The class name {name[:80]!r} is too long for OWL-ViT, by "
+                f"{len(text) - max_length} words or parts of words. Shorten it."
             )
+            del text[max_length - 1 : -1]  # The last token marks the end.
+    for id_, vector in zip(names, _embedded(checkpoint, texts), strict=True):
+        value[:, id_ - 1 : id_] = vector[:, np.newaxis]
+    summary = "classes start from their names' meaning"
+    return ClassWeights([(variable, value)], summary, caveat=caveat)
+
+
+def _embedded(checkpoint: Checkpoint, texts: Sequence[Sequence[int]]) -> NDArray[Any]:
+    """Returns [N, embedding size]: a vector of length 1 for each list of token ids."""
+    ids = np.zeros((len(texts), checkpoint.shapes[_POSITIONS][0]), np.int32)
+    for row, text in zip(ids, texts, strict=True):
         row[: len(text)] = text
-    encoder, lengths = _text_encoder(checkpoint), np.array(list(map(len, texts)), np.int32)
+    encoder = _text_encoder(checkpoint)
+    lengths = np.array(list(map(len, texts)), np.int32)
     parts = (slice(i, i + _TEXTS_AT_ONCE) for i in range(0, len(ids), _TEXTS_AT_ONCE))
     vectors = tf.concat([encoder(ids[part], lengths[part], INFERENCE) for part in parts], axis=0)
-    return dict(zip(names, tf.math.l2_normalize(vectors, axis=1).numpy(), strict=True))
+    return tf.math.l2_normalize(vectors, axis=1).numpy()
 
 
 def tokenize(folder: str, texts: Sequence[str]) -> list[list[int]]:

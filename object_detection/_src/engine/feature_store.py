@@ -1,0 +1,78 @@
+"""Holds arrays of frozen features: in memory, or in a temporary file where memory is short."""
+
+import os
+import shutil
+import tempfile
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base import progress
+from object_detection._src.base.errors import SettingError
+from object_detection._src.base.machine import host_bytes
+from object_detection._src.weights import cache
+
+_MEMORY_SHARE = (
+    0.125  # For each store. A run has two for training, and one for each evaluation set.
+)
+_DISK_SHARE = 0.8  # Of the free space. Checkpoints need the rest.
+
+
+class _Entry(NamedTuple):
+    """Where an array lies in the store, and its type and shape."""
+
+    offset: int
+    num_bytes: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+
+class FeatureStore:
+    """A list of arrays that can only grow. Its file is removed when the process ends."""
+
+    def __init__(self) -> None:
+        self._memory_limit = int(_MEMORY_SHARE * host_bytes())
+        # The system's temporary folder is often in memory itself.
+        self._folder = cache.root()
+        self._file = tempfile.SpooledTemporaryFile(self._memory_limit, dir=self._folder)  # noqa: SIM115
+        self._entries: list[_Entry] = []
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __getitem__(self, index: int) -> NDArray[Any]:
+        entry = self._entries[index]
+        self._file.seek(entry.offset)
+        return np.frombuffer(self._file.read(entry.num_bytes), entry.dtype).reshape(entry.shape)
+
+    def append(self, features: NDArray[Any], *, expected_count: int = 0) -> None:
+        """Adds an array to the end.
+
+        Args:
+            features: The array.
+            expected_count: How many arrays of this size the store will hold in the end, if that is
+                known, so that a lack of room is found at once.
+
+        Raises:
+            SettingError: If neither the memory nor the disk has room.
+        """
+        offset = self._file.seek(0, os.SEEK_END)
+        missing_bytes = features.nbytes * max(expected_count - len(self), 1)
+        if offset + missing_bytes > self._memory_limit:
+            self._check_disk_space(missing_bytes)
+        self._file.write(features.tobytes())
+        self._entries.append(_Entry(offset, features.nbytes, features.dtype, features.shape))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _check_disk_space(self, missing_bytes: int) -> None:
+        os.makedirs(self._folder, exist_ok=True)
+        if missing_bytes > _DISK_SHARE * shutil.disk_usage(self._folder).free:
+            raise SettingError(
+                "train_config.stored_views",
+                f"the features need {progress.size(missing_bytes)} more, and neither the memory "
+                f"nor {self._folder} has room. Lower it, set {cache.VARIABLE} to a folder on a "
+                "larger disk, or set it to 0 to compute the features in every step.",
+            )
