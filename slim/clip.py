@@ -1,4 +1,4 @@
-"""CLIP's two encoders (Radford et al. 2021): a vision transformer, and one for text."""
+"""CLIP's image encoder, which is a vision transformer, and text encoder (Radford et al. 2021)."""
 
 import math
 
@@ -19,32 +19,49 @@ from slim.transformer import (
     reshape,
 )
 
-_SMALL = KernelStyle(normal(0.02))
-_MEAN_RGB, _STDDEV_RGB = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+_SMALL_NORMAL = KernelStyle(normal(0.02))
+_MEAN_RGB = (0.48145466, 0.4578275, 0.40821073)
+_STDDEV_RGB = (0.26862954, 0.26130258, 0.27577711)
 
 
 class PatchEmbedding(tf.Module):
-    """Images of a known size to tokens: one for the whole image, then one for each patch."""
+    """Converts images of a static size to tokens: the class token, then a token for each patch."""
 
     def __init__(self, scope: str, inputs: int, channels: int, patch: int, grid: int) -> None:
-        """`grid` is the number of patches down and across that positions are learnt for."""
+        """Creates the patch projection, the class token and the position embeddings.
+
+        Args:
+            scope: The prefix of the variables' names.
+            inputs: The number of channels in an image.
+            channels: The number of channels in a token.
+            patch: The side of a patch, in pixels.
+            grid: The side, in patches, of the square grid that position embeddings are learnt for.
+        """
         super().__init__()
-        self.patch, self.grid = patch, grid
+        self.patch = patch
+        self.grid = grid
         self.projection = Dense(
             f"{scope}/patch_embedding", (patch**2 * inputs, channels), bias=None
         )
-        self.class_token = Embedding(f"{scope}/class_embedding", [1, channels], _SMALL)
-        self.positions = Embedding(f"{scope}/position_embedding", [1 + grid**2, channels], _SMALL)
+        self.class_token = Embedding(f"{scope}/class_embedding", [1, channels], _SMALL_NORMAL)
+        self.positions = Embedding(
+            f"{scope}/position_embedding", [1 + grid**2, channels], _SMALL_NORMAL
+        )
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
         patches = tf.nn.space_to_depth(images, self.patch)
         tokens = tf.cast(self.projection(as_tokens(patches), mode), tf.float32)
         table = tf.convert_to_tensor(self.positions.embeddings)
-        first = tf.zeros_like(tokens[:, :1]) + (self.class_token.embeddings + table[:1])
-        return tf.concat([first, tokens + self._stretched(table[1:], *patches.shape[1:3])], axis=1)
+        class_token = tf.zeros_like(tokens[:, :1]) + (self.class_token.embeddings + table[:1])
+        height, width = patches.shape[1:3]
+        patch_tokens = tokens + self._resize_positions(table[1:], height, width)
+        return tf.concat([class_token, patch_tokens], axis=1)
 
-    def _stretched(self, positions: tf.Tensor, height: int, width: int) -> tf.Tensor:
-        """As two products, because XLA has no gradient for bicubic resizing."""
+    def _resize_positions(self, positions: tf.Tensor, height: int, width: int) -> tf.Tensor:
+        """Resizes position embeddings [grid * grid, C] bicubically to [height * width, C].
+
+        The resizing is two matrix products, because XLA has no gradient for the bicubic resize op.
+        """
         if height == width == self.grid:
             return positions
         with tf.init_scope():
@@ -59,7 +76,10 @@ class PatchEmbedding(tf.Module):
 
 
 class VisionTransformer(Backbone):
-    """It has one level, that of its patches. `stages` go from images to tokens [B, 1 + P, C]."""
+    """CLIP's image encoder, as a backbone with one level, whose stride is the patch size.
+
+    Its `stages`, run in order, turn images into tokens [B, 1 + P, C]: a class token and P patches.
+    """
 
     def __init__(
         self,
@@ -72,7 +92,8 @@ class VisionTransformer(Backbone):
         grid: int,
     ) -> None:
         super().__init__()
-        self.patch, self.channels = patch, {int(math.log2(patch)): style.channels}
+        self.patch = patch
+        self.channels = {int(math.log2(patch)): style.channels}
         self.stages: list[list[Layer]] = [
             [
                 PatchEmbedding(f"{scope}/embeddings", inputs, style.channels, patch, grid),
@@ -89,7 +110,7 @@ class VisionTransformer(Backbone):
         return (images / 255.0 - _MEAN_RGB) / _STDDEV_RGB
 
     def denormalize(self, images: tf.Tensor) -> tf.Tensor:
-        """Undoes `normalize`, for RGB images."""
+        """Maps normalized RGB images back to values from 0 to 255."""
         return (images * _STDDEV_RGB + _MEAN_RGB) * 255.0
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
@@ -100,7 +121,7 @@ class VisionTransformer(Backbone):
 
 
 class TextEncoder(tf.Module):
-    """Token ids to one embedding for each text."""
+    """CLIP's text encoder, which computes one embedding from each text's token ids."""
 
     def __init__(
         self,
@@ -123,9 +144,16 @@ class TextEncoder(tf.Module):
         self.projection = Dense(f"{scope}/projection", (width, outputs), bias=None)
 
     def __call__(self, ids: tf.Tensor, lengths: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Takes int32 ids [B, max_length], padded with anything. Returns [B, outputs]."""
+        """Returns the texts' embeddings [B, outputs].
+
+        Args:
+            ids: int32 [B, max_length]: the token ids. The padding may be any valid id.
+            lengths: int32 [B]: each text's number of tokens, without the padding.
+            mode: The settings of the forward pass.
+        """
         x = tf.gather(self.words.embeddings, ids) + self.positions.embeddings
-        places = tf.range(ids.shape[1])
+        indices = tf.range(ids.shape[1])
         for layer in self.layers:
-            x = layer(x, mode, visible=places <= places[:, tf.newaxis])
-        return self.projection(self.norm(tf.gather(x, lengths - 1, batch_dims=1), mode), mode)
+            x = layer(x, mode, visible=indices <= indices[:, tf.newaxis])  # Causal attention.
+        last_tokens = tf.gather(x, lengths - 1, batch_dims=1)
+        return self.projection(self.norm(last_tokens, mode), mode)

@@ -1,4 +1,4 @@
-"""Convolutions of every kind, and fully connected layers as their 1x1 case."""
+"""The convolution layer: full, depthwise, separable, transposed, or fully connected as a 1x1."""
 
 import enum
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from slim.batch_norm import Affine
 from slim.mode import WEIGHTS, Mode
 from slim.style import KernelStyle, Shape, Style
 
-# Output pixels for each image. With a stride, patches overlap less, and so pay on larger maps.
-_SMALL_MAP, _SMALL_STRIDED_MAP = 200, 4000
+# The most output pixels per image for which `patches.convolve` is used on a CPU. Strided patches
+# overlap less, so they stay faster on larger maps.
+_SMALL_MAP = 200
+_SMALL_STRIDED_MAP = 4000
 
 
 class Kind(enum.Enum):
-    """How a `Conv` connects its inputs to its outputs."""
+    """The type of convolution that a `Conv` performs."""
 
     FULL = enum.auto()
     DEPTHWISE = enum.auto()
@@ -26,14 +28,17 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A variable that `initialize` draws and `penalties` regularizes, in any layer."""
+    """A layer's weight variable, with the style that initializes and regularizes it.
+
+    `weights.initialize` and `weights.penalties` find these objects in any kind of layer.
+    """
 
     variable: tf.Variable
     style: KernelStyle
 
 
 class Conv(tf.Module):
-    """A convolution with an optional bias. Its kernels are zero until `initialize` draws them."""
+    """A convolution with an optional bias. Its kernels are zero until `initialize` is called."""
 
     def __init__(
         self,
@@ -49,18 +54,34 @@ class Conv(tf.Module):
         multiplier: int = 1,
         bias: float | None = None,
     ) -> None:
-        """`channels` is (in, out). `bias` is the bias's first value, or None for no bias.
+        """Creates the layer's variables.
 
-        A separable layer has `multiplier` depthwise filters for each input channel.
+        Args:
+            scope: The prefix of the variables' names.
+            channels: The numbers of input and output channels.
+            size: The kernel's side, or its height and width.
+            style: The kernels' initializers and regularizers, and whether padding is explicit.
+            kind: The type of convolution.
+            stride: The stride, which is the upsampling factor of a transposed convolution.
+            dilation: The dilation rate.
+            padding: "SAME" or "VALID".
+            multiplier: A separable layer's number of depthwise filters for each input channel.
+            bias: The bias's initial value, or None for no bias.
         """
         super().__init__()
         inputs, self.channels = channels
         window = (size, size) if isinstance(size, int) else size
-        self.scope, self.kind, self.size, self.padding = scope, kind, max(window), padding
-        self.stride, self.dilation, self.multiplier = stride, dilation, multiplier
-        self.explicit_padding, self.bias_l2 = style.explicit_padding, style.bias_l2
+        self.scope = scope
+        self.kind = kind
+        self.size = max(window)
+        self.padding = padding
+        self.stride = stride
+        self.dilation = dilation
+        self.multiplier = multiplier
+        self.explicit_padding = style.explicit_padding
+        self.bias_l2 = style.bias_l2
 
-        def kernel(name: str, shape: Shape, kernel_style: KernelStyle) -> tf.Variable:
+        def add_kernel(name: str, shape: Shape, kernel_style: KernelStyle) -> tf.Variable:
             variable = tf.Variable(tf.zeros(shape), name=f"{scope}/{name}")
             self.kernels.append(Kernel(variable, kernel_style))
             return variable
@@ -73,42 +94,55 @@ class Conv(tf.Module):
             Kind.DENSE: channels,
         }
         if kind in shapes:
-            self.kernel = kernel("kernel", shapes[kind], style.kernel)
+            self.kernel = add_kernel("kernel", shapes[kind], style.kernel)
         else:
             shape = (*window, inputs, multiplier)
-            self.depthwise_kernel = kernel("depthwise_kernel", shape, style.depthwise)
+            self.depthwise_kernel = add_kernel("depthwise_kernel", shape, style.depthwise)
         if kind is Kind.SEPARABLE:
             shape = (1, 1, inputs * multiplier, self.channels)
-            self.pointwise_kernel = kernel("pointwise_kernel", shape, style.pointwise)
+            self.pointwise_kernel = add_kernel("pointwise_kernel", shape, style.pointwise)
         if bias is not None:
             self.bias = tf.Variable(tf.fill([self.channels], bias), name=f"{scope}/bias")
 
     @property
     def is_pointwise(self) -> bool:
+        """Whether the layer is a plain 1x1 convolution with a stride of 1."""
         return self.kind in (Kind.FULL, Kind.DENSE) and self.size == self.stride == 1
 
     @property
     def is_depthwise(self) -> bool:
-        """Whether the layer runs a depthwise convolution. With a multiplier, it runs a full one."""
+        """Whether the layer runs a depthwise convolution op.
+
+        A separable layer with a `multiplier` above 1 does not: it runs as one full convolution.
+        """
         return self.depthwise_kernel is not None and self.multiplier == 1
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Convolves [B, H, W, C]."""
+        """Convolves feature maps [B, H, W, C], and marks the output for quantization."""
         return mode.quantized(self.apply(x, mode), self.scope)
 
     def apply(
         self, x: tf.Tensor, mode: Mode, affine: Affine | None = None, *, folds: bool = True
     ) -> tf.Tensor:
-        """The same as the first half of a layer, with `affine` folded into the weights.
+        """Convolves `x` without marking the output for quantization, so an activation can follow.
 
-        Without `folds`, the kernel is only rounded as it will be once that is folded in.
+        Args:
+            x: [B, H, W, C]: the feature maps.
+            mode: The settings of the forward pass.
+            affine: A batch norm's scale and shift for each output channel, to fold into the kernel
+                and the bias.
+            folds: If false, `affine` is not applied. The kernel only gets the fake quantization
+                error that it will have once `affine` is folded in.
         """
         kernel, bias = self._weights(mode, affine, folds)
-        x, bias = tf.cast(x, mode.dtype), None if bias is None else tf.cast(bias, mode.dtype)
+        x = tf.cast(x, mode.dtype)
+        if bias is not None:
+            bias = tf.cast(bias, mode.dtype)
         if self.kind is Kind.SEPARABLE and self.multiplier == 1:
-            own = f"{self.scope}/separable_conv2d"
-            first = mode.quantized(self.depthwise_kernel, own, WEIGHTS)
-            x = mode.quantized(self._convolve(x, first, mode, depthwise=True), own)
+            depthwise_scope = f"{self.scope}/separable_conv2d"
+            depthwise_kernel = mode.quantized(self.depthwise_kernel, depthwise_scope, WEIGHTS)
+            x = self._convolve(x, depthwise_kernel, mode, depthwise=True)
+            x = mode.quantized(x, depthwise_scope)
             return _convolve_1x1(x, kernel, bias, mode)
         if self.is_pointwise:
             return _convolve_1x1(x, kernel, bias, mode)
@@ -116,13 +150,20 @@ class Conv(tf.Module):
             x = self._convolve_transposed(x, kernel)
         else:
             x = self._convolve(x, kernel, mode, depthwise=self.kind is Kind.DEPTHWISE)
-        return x if bias is None else tf.nn.bias_add(x, bias)
+        if bias is not None:
+            x = tf.nn.bias_add(x, bias)
+        return x
 
     def _weights(
         self, mode: Mode, affine: Affine | None, folds: bool
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """Returns the last kernel, and the bias."""
-        kernel, bias = self.kernels[-1].variable, self.bias
+        """Returns the kernel and the bias to use, after batch norm folding and fake quantization.
+
+        For a separable layer, the kernel is the pointwise kernel. If the layer has a `multiplier`
+        above 1, it is the product of the depthwise and pointwise kernels.
+        """
+        kernel = self.kernels[-1].variable
+        bias = self.bias
         if self.multiplier > 1:
             # On an image's three channels, one full convolution is faster than its two factors.
             mixing = tf.reshape(kernel, [-1, self.multiplier, self.channels])
@@ -130,34 +171,46 @@ class Conv(tf.Module):
         if affine is None:
             return mode.quantized(kernel, self.scope, WEIGHTS), bias
         scale, shift = affine
-        outputs_first = self.kind in (Kind.DEPTHWISE, Kind.TRANSPOSED)
-        factor = scale[:, tf.newaxis] if outputs_first else scale
+        factor = scale
+        if self.kind in (Kind.DEPTHWISE, Kind.TRANSPOSED):
+            factor = scale[:, tf.newaxis]  # These kernels' output axis is the second to last.
         if folds:
             kernel = mode.quantized(kernel * factor, self.scope, WEIGHTS)
-            return kernel, shift if bias is None else bias * scale + shift
-        folded = kernel * (factor := tf.stop_gradient(factor))
+            if bias is None:
+                return kernel, shift
+            return kernel, bias * scale + shift
+        factor = tf.stop_gradient(factor)
+        folded = kernel * factor
         error = tf.math.divide_no_nan(mode.quantized(folded, self.scope, WEIGHTS) - folded, factor)
         return kernel + tf.stop_gradient(error), bias
 
     def _convolve(
         self, x: tf.Tensor, kernel: tf.Tensor, mode: Mode, *, depthwise: bool = False
     ) -> tf.Tensor:
+        """Convolves `x` with `kernel`, by the fastest method for the shapes and the device."""
         kernel = tf.cast(kernel, x.dtype)
         if self.dilation > 1:
             return tf.nn.convolution(x, kernel, padding="SAME", dilations=self.dilation)
         padding = self.padding
         if self.explicit_padding and self.stride > 1 and self.size > 1:
             margins = [(self.size - 1) // 2, self.size // 2]
-            x, padding = tf.pad(x, [[0, 0], margins, margins, [0, 0]]), "VALID"
+            x = tf.pad(x, [[0, 0], margins, margins, [0, 0]])
+            padding = "VALID"
         is_plain = self.stride == 1 and padding == "SAME" and not depthwise
-        has_precision = x.dtype == tf.float32  # Winograd's transforms magnify rounding errors.
-        if mode.for_cpu and is_plain and has_precision and winograd.is_faster(x, kernel):
+        is_float32 = x.dtype == tf.float32  # Winograd's transforms magnify rounding errors.
+        if mode.for_cpu and is_plain and is_float32 and winograd.is_faster(x, kernel):
             return winograd.convolve(x, kernel)
-        most = _SMALL_MAP if self.stride == 1 else _SMALL_STRIDED_MAP * self.stride**2
-        is_small = x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= most
+        if self.stride == 1:
+            max_input_pixels = _SMALL_MAP
+        else:
+            max_input_pixels = _SMALL_STRIDED_MAP * self.stride**2
+        is_small = x.shape.is_fully_defined() and x.shape[1] * x.shape[2] <= max_input_pixels
         if mode.for_cpu and is_small and not depthwise:
             return patches.convolve(x, kernel, self.stride, padding)
-        convolve = tf.raw_ops.DepthwiseConv2dNative if depthwise else tf.raw_ops.Conv2D
+        if depthwise:
+            convolve = tf.raw_ops.DepthwiseConv2dNative
+        else:
+            convolve = tf.raw_ops.Conv2D
         return convolve(
             input=x, filter=kernel, strides=[1, self.stride, self.stride, 1], padding=padding
         )
@@ -165,15 +218,24 @@ class Conv(tf.Module):
     def _convolve_transposed(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = tf.shape(x) * [1, self.stride, self.stride, 0] + [0, 0, 0, self.channels]
         y = tf.nn.conv2d_transpose(x, tf.cast(kernel, x.dtype), shape, self.stride)
-        y.set_shape([x.shape[0], *(side and side * self.stride for side in x.shape[1:3]), None])
+        height, width = (None if side is None else side * self.stride for side in x.shape[1:3])
+        y.set_shape([x.shape[0], height, width, None])
         return y
 
 
 def _convolve_1x1(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode) -> tf.Tensor:
-    """A 1x1 convolution. As a matrix product its gradients are faster; exporters want it as is."""
+    """Applies a 1x1 convolution and an optional bias.
+
+    Training uses a matrix product, whose gradients are faster. Inference uses a Conv2D op, which
+    exporters expect, unless the kernel is stored as a matrix.
+    """
     kernel = tf.cast(kernel, x.dtype)
     if mode.training or kernel.shape.rank == 2:
         rows = pointwise.as_rows(x) @ pointwise.as_rows(kernel)
-        return pointwise.as_maps(rows if bias is None else tf.nn.bias_add(rows, bias), x)
+        if bias is not None:
+            rows = tf.nn.bias_add(rows, bias)
+        return pointwise.as_maps(rows, x)
     x = tf.raw_ops.Conv2D(input=x, filter=kernel, strides=[1] * 4, padding="VALID")
-    return x if bias is None else tf.nn.bias_add(x, bias)
+    if bias is not None:
+        x = tf.nn.bias_add(x, bias)
+    return x

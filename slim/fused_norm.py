@@ -1,7 +1,7 @@
-"""Batch norm and its activation in training, as two small XLA kernels for a CPU.
+"""Fuses training-mode batch norm and its activation into two small XLA kernels, for a CPU.
 
-TensorFlow's own ops pass over a large map so often that they take a third of a mobile network's
-step. Compiling the whole network would take minutes, and slow its convolutions down.
+TensorFlow's own ops read and write a large feature map so often that they take a third of a mobile
+network's step. Compiling the whole network would take minutes, and slow its convolutions down.
 """
 
 import functools
@@ -12,24 +12,37 @@ import tensorflow as tf
 
 from slim.style import Activation
 
-_ROWS, _CHANNELS = tf.TensorSpec([None, None]), tf.TensorSpec([None])
+_ROWS = tf.TensorSpec([None, None])
+_CHANNELS = tf.TensorSpec([None])
 
 
 def normalize_and_activate(
     rows: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float, activation: Activation
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Takes float32 [pixels, C]. Returns the result, and the means and variances [C]."""
+    """Applies batch norm with the batch's own statistics, and then an activation.
+
+    Args:
+        rows: float32 [pixels, C]: the feature maps, with one row for each pixel of the batch.
+        gamma: [C]: batch norm's scale.
+        beta: [C]: batch norm's offset.
+        epsilon: The constant that is added to the variance.
+        activation: The activation function.
+
+    Returns:
+        The output [pixels, C], and the batch's mean [C] and biased variance [C].
+    """
     forward, backward = _kernels(epsilon, activation)
 
     @tf.custom_gradient
     def apply(*inputs: tf.Tensor) -> Any:
-        plain = list(map(tf.stop_gradient, inputs))  # A tape would compile a gradient of its own.
-        y, mean, variance = forward(*plain)
+        # Otherwise a gradient tape would compile its own gradient of `forward`.
+        detached = [tf.stop_gradient(x) for x in inputs]
+        y, mean, variance = forward(*detached)
         y.set_shape(rows.shape)
 
-        def gradient(by_y: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
-            results = backward(by_y, *plain, mean, variance)
-            return [tf.ensure_shape(x, own.shape) for x, own in zip(results, inputs, strict=True)]
+        def gradient(grad_y: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
+            grads = backward(grad_y, *detached, mean, variance)
+            return [tf.ensure_shape(grad, x.shape) for grad, x in zip(grads, inputs, strict=True)]
 
         return (y, mean, variance), gradient
 
@@ -38,7 +51,10 @@ def normalize_and_activate(
 
 @functools.cache
 def _kernels(epsilon: float, activation: Activation) -> tuple[Callable[..., Any], ...]:
-    """Each is traced once, and compiled once for each shape."""
+    """Returns the forward and the backward function, both compiled with XLA.
+
+    Each function is traced once, and compiled once for each input shape.
+    """
 
     def forward(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor) -> Any:
         mean = tf.reduce_mean(x, axis=0)
@@ -47,21 +63,21 @@ def _kernels(epsilon: float, activation: Activation) -> tuple[Callable[..., Any]
         return activation(x * scale + (beta - mean * scale)), mean, variance
 
     def backward(by_y: tf.Tensor, x: tf.Tensor, *per_channel: tf.Tensor) -> Any:
+        """Returns the gradients of x, gamma and beta, given `by_y`, the gradient of the output."""
         gamma, beta, mean, variance = per_channel
-        inverse = tf.math.rsqrt(variance + epsilon)
-        scale, count = gamma * inverse, tf.cast(tf.shape(x)[0], tf.float32)
+        inverse_stddev = tf.math.rsqrt(variance + epsilon)
+        scale = gamma * inverse_stddev
+        count = tf.cast(tf.shape(x)[0], tf.float32)
         with tf.GradientTape() as tape:
-            tape.watch(z := x * scale + (beta - mean * scale))
+            z = x * scale + (beta - mean * scale)
+            tape.watch(z)
             y = activation(z)
-        by_z = tape.gradient(y, z, by_y)
-        by_beta = tf.reduce_sum(by_z, axis=0)
-        by_gamma = tf.reduce_sum(by_z * (x - mean), axis=0) * inverse
-        slope = scale * inverse * by_gamma / count
-        return (
-            by_z * scale - x * slope + (mean * slope - scale * by_beta / count),
-            by_gamma,
-            by_beta,
-        )
+        grad_z = tape.gradient(y, z, by_y)
+        grad_beta = tf.reduce_sum(grad_z, axis=0)
+        grad_gamma = tf.reduce_sum(grad_z * (x - mean), axis=0) * inverse_stddev
+        slope = scale * inverse_stddev * grad_gamma / count
+        grad_x = grad_z * scale - x * slope + (mean * slope - scale * grad_beta / count)
+        return grad_x, grad_gamma, grad_beta
 
     compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
     return (

@@ -1,4 +1,4 @@
-"""What a forward pass is for."""
+"""The settings of a forward pass: training or inference, dtype, random seed and quantization."""
 
 import zlib
 from collections.abc import Callable
@@ -8,49 +8,70 @@ from typing import Any
 import tensorflow as tf
 
 # Kinds of tensor that are quantized, by the names that their ranges have in TF1's checkpoints.
-OUTPUT, WEIGHTS, SUM = "act_quant", "weights_quant", "post_activation_bypass_quant"
+OUTPUT = "act_quant"
+WEIGHTS = "weights_quant"
+SUM = "post_activation_bypass_quant"
 
 
 @dataclass(frozen=True)
 class Mode:
-    """Passed down through every layer, so that a layer holds no state but its weights."""
+    """The settings of one forward pass.
+
+    Every layer takes a `Mode` as an argument, so that a layer holds no state but its weights.
+    """
 
     training: bool
-    # int64 scalar: the steps taken so far. With it, batch norm's decay is `warmed_up`.
+    # int64 scalar: the training step. If it is set, batch norm's decay follows `warmed_up`.
     step: tf.Tensor | None = None
-    # int64 [2]: the seed of dropout and sampling. Without it they differ on each call.
+    # int64 [2]: the seed of dropout and sampling. If it is None, each call draws a new seed.
     seed: tf.Tensor | None = None
-    # The type that convolutions compute in and return. Other layers keep their input's type.
+    # The dtype that convolutions compute in and return. Other layers keep their input's dtype.
     dtype: tf.DType = tf.float32
-    # Take the forms that are faster on a CPU, such as `winograd.py`. They round differently.
+    # Whether to use algorithms that are faster on a CPU, such as Winograd's. Rounding differs.
     for_cpu: bool = False
-    # Compile large batch norms with XLA. That beats TensorFlow's CPU ops, but not oneDNN's.
+    # Whether to compile large batch norms with XLA. That beats TensorFlow's CPU ops, not oneDNN's.
     fuses_norms: bool = False
-    # Compile the NMS of proposals, whose plain op would make a GPU wait for the host.
+    # Whether to compile the NMS of proposals, whose plain op would make a GPU wait for the host.
     compiles_nms: bool = False
     # Sums a nest of tensors over all replicas, with a gradient. None if there is one replica.
     all_reduce: Callable[[Any], Any] | None = None
-    # Whether quantization-aware training is past its delay, or this is for an integer export.
+    # Whether fake quantization is on: after quantization-aware training's delay, or for an integer
+    # export.
     rounds: bool = False
-    # Set by a network that has ranges (`quantization.py`). It takes `quantized`'s arguments.
+    # Applies a network's quantization ranges (`quantization.py`). It takes the arguments of
+    # `quantized`, and the mode. None if the network has no ranges.
     quantizer: Callable[[tf.Tensor, str, str, "Mode"], tf.Tensor] | None = None
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict, init=False)
 
     def quantized(self, x: tf.Tensor, scope: str, kind: str = OUTPUT) -> tf.Tensor:
-        """Marks a tensor of the layer at `scope` as one that an integer runtime holds in 8 bits."""
-        return self.quantizer(x, scope, kind, self) if self.quantizer else x
+        """Marks `x` as a tensor that an integer runtime stores in 8 bits.
+
+        Args:
+            x: An activation or a kernel.
+            scope: The scope of the layer that `x` belongs to.
+            kind: Which of the layer's tensors `x` is, such as `OUTPUT` or `WEIGHTS`.
+
+        Returns:
+            `x`, which the mode's quantizer, if there is any, may have fake-quantized.
+        """
+        if self.quantizer:
+            return self.quantizer(x, scope, kind, self)
+        return x
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns a running average's old and new share. All layers use the same graph nodes."""
+        """Returns the weights of the old average and of the new value, for a moving average update.
+
+        The weights are cached by `decay`, so that all layers share the same graph nodes.
+        """
         if self.step is None:
             return decay, 1 - decay
         if decay not in self._shares:
-            kept = warmed_up(decay, self.step)
-            self._shares[decay] = kept, 1 - kept
+            old_share = warmed_up(decay, self.step)
+            self._shares[decay] = old_share, 1 - old_share
         return self._shares[decay]
 
     def seed_for(self, name: str) -> tf.Tensor:
-        """Returns a stateless seed that differs from those of other names."""
+        """Returns a seed for stateless random ops, int64 [2], that is different for each `name`."""
         if self.seed is None:
             return tf.random.uniform([2], maxval=tf.int64.max, dtype=tf.int64)
         return self.seed + tf.constant([zlib.crc32(name.encode()), 0], tf.int64)
@@ -60,11 +81,11 @@ INFERENCE = Mode(training=False)
 
 
 def warmed_up(decay: float, step: tf.Tensor) -> tf.Tensor:
-    """Returns the decay for a running average that has seen `step` values.
+    """Returns the decay for a moving average that has seen `step` values, lowered early in a run.
 
-    With a fixed 0.9997, an average still holds three quarters of its arbitrary first value after
-    a thousand steps. This one starts as a copy and covers about the last tenth of the run, until
-    that is more than `decay` asks for.
+    With a fixed decay of 0.9997, an average still holds three quarters of its arbitrary initial
+    value after a thousand steps. With this warm-up, the average starts as a copy of the first value
+    and covers about the last tenth of the run, until the warmed-up decay reaches `decay`.
     """
     seen = tf.cast(step, tf.float32)
     return tf.minimum(decay, seen / (seen + 9.0))

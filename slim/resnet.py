@@ -1,4 +1,4 @@
-"""ResNet v1 (He et al. 2015), in the four ways that published weights were trained, and v2."""
+"""The ResNet backbones: v1 (He et al. 2015), in four variants for published weights, and v2."""
 
 import enum
 import re
@@ -15,6 +15,7 @@ from slim.mode import Mode
 from slim.style import HE, Activation, NormStyle, Style, Width
 
 DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.997, epsilon=1.001e-5))
+# The number of residual units in each of the four stages, by the network's depth.
 UNITS = {
     18: (2, 2, 2, 2),
     34: (3, 4, 6, 3),
@@ -22,17 +23,20 @@ UNITS = {
     101: (3, 4, 23, 3),
     152: (3, 8, 36, 3),
 }
-_BASES = (64, 128, 256, 512)
+_BASE_CHANNELS = (64, 128, 256, 512)
 _MEAN_RGB = (123.68, 116.779, 103.939)
 
 
 class Variant(enum.Enum):
-    """The values name the variant in variables' scopes."""
+    """The variants of ResNet v1, which differ mainly in where they downsample.
 
-    SLIM = "resnet_v1"  # Halves the map at the end of a stage.
-    KERAS = "resnet_keras"  # Halves it in a stage's first 1x1 layer.
+    A member's value is the variant's name in variable scopes.
+    """
+
+    SLIM = "resnet_v1"  # Downsamples at the end of a stage.
+    KERAS = "resnet_keras"  # Downsamples in a stage's first 1x1 layer.
     APPLICATION = "resnet_application"  # As KERAS, with biases, zero-padded pooling and BGR input.
-    TIMM = "resnet_timm"  # Halves it in a stage's first 3x3 layer, and pools with zero padding.
+    TIMM = "resnet_timm"  # Downsamples in a stage's first 3x3 layer, and pools with zero padding.
 
 
 class ResidualUnit(tf.Module):
@@ -49,13 +53,25 @@ class ResidualUnit(tf.Module):
         *,
         projects: bool = False,
     ) -> None:
-        """`channels` holds the input's, then each layer's. `activation` follows the sum.
+        """Creates a basic block from two strides, or a bottleneck block from three.
 
-        The shortcut is a convolution if the channels change, or else if it `projects`.
+        Args:
+            scope: The prefix of the variables' names.
+            channels: The input's channel count, and then each layer's.
+            strides: Each layer's stride.
+            dilation: The dilation rate of the 3x3 layers.
+            style: The style of the layers.
+            activation: The activation after the sum with the shortcut.
+            projects: Whether the shortcut is a convolution even if the channel count is unchanged.
         """
         super().__init__()
-        self.scope, self.activation, self.halves = scope, activation, max(strides) > 1
-        *self.first, last = (
+        self.scope = scope
+        self.activation = activation
+        self.halves = max(strides) > 1
+        kernel_sizes = [3, 3]
+        if len(strides) == 3:
+            kernel_sizes = [1, 3, 1]
+        blocks = [
             block(
                 f"{scope}/conv{index + 1}",
                 (channels[index], channels[index + 1]),
@@ -65,12 +81,15 @@ class ResidualUnit(tf.Module):
                 dilation=dilation if size > 1 else 1,
                 linear=index == len(strides) - 1,
             )
-            for index, size in enumerate((1, 3, 1) if len(strides) == 3 else (3, 3))
-        )
+            for index, size in enumerate(kernel_sizes)
+        ]
+        # The order of these attributes decides the checkpoint keys.
+        *self.first, last = blocks
         self.shortcut = None
-        if (ends := (channels[0], channels[-1]))[0] != ends[1] or projects:
+        if channels[0] != channels[-1] or projects:
+            shortcut_channels = (channels[0], channels[-1])
             self.shortcut = block(
-                f"{scope}/shortcut", ends, 1, style, stride=max(strides), linear=True
+                f"{scope}/shortcut", shortcut_channels, 1, style, stride=max(strides), linear=True
             )
         self.last = last
         if last.norm and last.norm.style.scale:
@@ -87,7 +106,7 @@ class ResidualUnit(tf.Module):
 
 
 class ResNet(StagedBackbone):
-    """ResNet v1 without its classifier."""
+    """The ResNet v1 backbone, without its classifier."""
 
     def __init__(
         self,
@@ -99,50 +118,77 @@ class ResNet(StagedBackbone):
         width: Width = int,
         region_stride: int | None = None,
     ) -> None:
-        """The second prefix is the last stage's.
+        """Creates the stem and the four residual stages.
 
-        With `region_stride`, 8 or 16, only level 4 is of use and has that stride, and the last
-        stage is made to run on regions of it.
+        Args:
+            prefixes: The prefix of the variables' names before the last stage, and in that stage.
+            inputs: The number of channels in an image.
+            depth: The number of layers, which is a key of `UNITS`.
+            variant: The variant that the pretrained weights belong to.
+            style: The style of the layers.
+            width: Scales each layer's channel count.
+            region_stride: 8 or 16, for Faster R-CNN. Level 4 then has this stride and is the only
+                usable level, and the last stage is built to run on regions cropped from level 4.
         """
         super().__init__()
-        self.variant, is_slim = variant, variant is Variant.SLIM
+        self.variant = variant
+        is_slim = variant is Variant.SLIM
         if variant in (Variant.SLIM, Variant.TIMM):  # Their weights must not load as Keras's.
             self.key_prefix = f"{variant.value}/"
-        scopes = [f"{prefix}/{variant.value}_{depth}" for prefix in prefixes]
+        main_scope, last_stage_scope = (f"{prefix}/{variant.value}_{depth}" for prefix in prefixes)
         style = replace(style, explicit_padding=True, force_bias=variant is Variant.APPLICATION)
-        channels = 64 if is_slim else width(64)
+        if is_slim:
+            channels = 64
+            activation = Activation.RELU
+        else:
+            channels = width(64)
+            activation = style.activation
+        # A unit that downsamples does so in its first layer, or else in its bottleneck's 3x3 layer.
+        strided_layer = 0
+        if variant in (Variant.SLIM, Variant.TIMM) and depth >= 50:
+            strided_layer = 1
         self.add_stage(
-            [block(f"{scopes[0]}/conv1", (inputs, channels), 7, style, stride=2)], channels
+            [block(f"{main_scope}/conv1", (inputs, channels), 7, style, stride=2)], channels
         )
         layers: list[Layer] = [MaxPool(zero_padded=variant in (Variant.APPLICATION, Variant.TIMM))]
-        for stage, (base, count) in enumerate(zip(_BASES, UNITS[depth], strict=True)):
+        for stage, (base, count) in enumerate(zip(_BASE_CHANNELS, UNITS[depth], strict=True)):
             widths = [width(base)] * 2
             if depth >= 50:
-                widths.append(4 * width(base) if is_slim else width(4 * base))
-            if is_slim and stage and region_stride is None:
-                layers.append(subsample)  # After the stage before, whose whole map is a level.
+                if is_slim:
+                    widths.append(4 * width(base))
+                else:
+                    widths.append(width(4 * base))
+            if is_slim and stage > 0 and region_stride is None:
+                # Downsample here, so that the previous stage's level keeps its full resolution.
+                layers.append(subsample)
+            scope = last_stage_scope if stage == 3 else main_scope
+            dilation = 1
+            if region_stride == 8 and stage == 2:
+                dilation = 2
             for unit in range(count):
                 strides = [1] * len(widths)
-                if self._halves(stage, unit, count, region_stride):
-                    strides[variant in (Variant.SLIM, Variant.TIMM) and depth >= 50] = 2
+                if self._downsamples(stage, unit, count, region_stride):
+                    strides[strided_layer] = 2
+                name = f"{scope}/block{stage + 1}/unit_{unit + 1}/bottleneck_v1"
                 layers.append(
-                    ResidualUnit(
-                        f"{scopes[stage == 3]}/block{stage + 1}/unit_{unit + 1}/bottleneck_v1",
-                        [channels, *widths],
-                        strides,
-                        2 if region_stride == 8 and stage == 2 else 1,
-                        style,
-                        Activation.RELU if is_slim else style.activation,
-                    )
+                    ResidualUnit(name, [channels, *widths], strides, dilation, style, activation)
                 )
                 channels = widths[-1]
             self.add_stage(layers, channels)
             layers = []
 
-    def _halves(self, stage: int, unit: int, count: int, region_stride: int | None) -> bool:
+    def _downsamples(self, stage: int, unit: int, count: int, region_stride: int | None) -> bool:
+        """Returns whether a residual unit has a stride of 2.
+
+        `stage` and `unit` count from 0, and `count` is the number of units in the stage.
+        """
         if self.variant is not Variant.SLIM:
-            return unit == 0 and stage > 0 and (stage, region_stride) != (2, 8)
-        return region_stride is not None and unit == count - 1 and 8 << stage <= region_stride
+            is_dilated = stage == 2 and region_stride == 8
+            return unit == 0 and stage > 0 and not is_dilated
+        if region_stride is None:
+            return False
+        stride_after_stage = 8 * 2**stage
+        return unit == count - 1 and stride_after_stage <= region_stride
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
         if images.shape[-1] != 3:
@@ -150,16 +196,18 @@ class ResNet(StagedBackbone):
         if self.variant is Variant.TIMM:
             return standardized(images)
         centered = images - _MEAN_RGB
-        return centered[..., ::-1] if self.variant is Variant.APPLICATION else centered
+        if self.variant is Variant.APPLICATION:
+            return centered[..., ::-1]  # RGB to BGR.
+        return centered
 
 
 class PreactivationUnit(tf.Module):
-    """A bottleneck block with batch norm and ReLU ahead of its convolutions."""
+    """ResNet v2's bottleneck block, which has batch norm and ReLU before its convolutions."""
 
     def __init__(self, scope: str, inputs: int, base: int, stride: int, style: Style) -> None:
         super().__init__()
         assert style.norm
-        self.halves, ends = stride > 1, (inputs, 4 * base)
+        self.halves = stride > 1
         self.norm = BatchNorm(f"{scope}/preact", inputs, style.norm)
         self.first = [
             block(f"{scope}/conv1", (inputs, base), 1, style),
@@ -167,7 +215,7 @@ class PreactivationUnit(tf.Module):
         ]
         self.shortcut = None
         if inputs != 4 * base:
-            self.shortcut = Conv(f"{scope}/shortcut", ends, 1, style, bias=0.0)
+            self.shortcut = Conv(f"{scope}/shortcut", (inputs, 4 * base), 1, style, bias=0.0)
         self.last = Conv(f"{scope}/conv3", (base, 4 * base), 1, style, bias=0.0)
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -180,17 +228,26 @@ class PreactivationUnit(tf.Module):
 
 
 class ResNetV2(StagedBackbone):
-    """He et al. 2016. Stages halve the map at their end, so only the top level is true to name."""
+    """The ResNet v2 backbone (He et al. 2016), with pre-activation units.
+
+    Its stages downsample at their end, so levels 2 to 4 have twice the stride of 2^n that level n
+    has in other backbones. The top level has the usual stride.
+    """
 
     def __init__(self, prefix: str, inputs: int, depth: int, style: Style) -> None:
         super().__init__()
-        scope, channels = f"{prefix}/resnet_v2_{depth}", 64
+        scope = f"{prefix}/resnet_v2_{depth}"
+        channels = 64
         style = replace(style, explicit_padding=True)
         self.add_stage([Conv(f"{scope}/conv1", (inputs, 64), 7, style, stride=2, bias=0.0)], 64)
         layers: list[Layer] = [MaxPool(zero_padded=True)]
-        for stage, (base, count) in enumerate(zip(_BASES, UNITS[depth], strict=True), start=1):
+        for stage, (base, count) in enumerate(
+            zip(_BASE_CHANNELS, UNITS[depth], strict=True), start=1
+        ):
             for unit in range(1, count + 1):
-                stride = 2 if unit == count and stage < 4 else 1
+                stride = 1
+                if unit == count and stage < 4:
+                    stride = 2
                 name = f"{scope}/block{stage}/unit_{unit}/bottleneck_v2"
                 layers.append(PreactivationUnit(name, channels, base, stride, style))
                 channels = 4 * base
@@ -198,17 +255,18 @@ class ResNetV2(StagedBackbone):
             layers = []
 
 
-_TIMM_LEAVES = {
+_TIMM_NORM_NAMES = {
     "weight": "BatchNorm/gamma",
     "bias": "BatchNorm/beta",
     "running_mean": "BatchNorm/moving_mean",
     "running_var": "BatchNorm/moving_variance",
 }
+# The groups are the stage, the unit, the layer's number within the unit, and the weight's name.
 _TIMM_KEY = re.compile(r"(?:layer(\d)\.(\d+)\.)?(?:(?:conv|bn)(\d)|downsample\.[01])\.(\w+)")
 
 
 def timm_resnet(depth: int) -> BackboneSpec:
-    """Returns the backbone table's row for one of timm's plain ResNets."""
+    """Returns the `BackboneSpec` of timm's plain ResNet with `depth` layers."""
 
     def build(prefix: str, inputs: int, style: Style, width: Width) -> ResNet:
         return ResNet((prefix, prefix), inputs, depth, Variant.TIMM, style, width)
@@ -221,24 +279,29 @@ def timm_resnet(depth: int) -> BackboneSpec:
 
 
 def _from_timm(weights: Weights, depth: int) -> Weights | None:
+    """Converts timm's weights to our names, or returns None if they are not this plain ResNet's."""
     weights = {k: v for k, v in weights.items() if not re.match(r"fc\.|.*num_batches_tracked", k)}
     matches = [_TIMM_KEY.fullmatch(key) for key in weights]
     units = tuple(
         len({match[2] for match in matches if match and match[1] == stage}) for stage in "1234"
     )
-    is_deep = "layer1.0.conv3.weight" in weights
-    is_plain = all(match and match[4] in _TIMM_LEAVES for match in matches)
-    if not is_plain or (units, is_deep) != (UNITS[depth], depth >= 50):
+    has_bottlenecks = "layer1.0.conv3.weight" in weights
+    is_plain = all(match and match[4] in _TIMM_NORM_NAMES for match in matches)
+    if not is_plain or units != UNITS[depth] or has_bottlenecks != (depth >= 50):
         return None
     values = {}
     for match in filter(None, matches):
         stage, unit, number, leaf = match.groups()
         scope = f"{Variant.TIMM.value}_{depth}"
-        scope += f"/block{stage}/unit_{int(unit) + 1}/bottleneck_v1" if stage else ""
-        scope += f"/conv{number}" if number else "/shortcut"
+        if stage:
+            scope += f"/block{stage}/unit_{int(unit) + 1}/bottleneck_v1"
+        if number:
+            scope += f"/conv{number}"
+        else:
+            scope += "/shortcut"
         value = weights[match[0]]
         if value.ndim == 4:  # PyTorch's order is outputs, inputs, height, width.
             values[f"{scope}/kernel"] = value.transpose(2, 3, 1, 0)
         else:
-            values[f"{scope}/{_TIMM_LEAVES[leaf]}"] = value
+            values[f"{scope}/{_TIMM_NORM_NAMES[leaf]}"] = value
     return values

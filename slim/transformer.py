@@ -17,23 +17,30 @@ _QUICK_GELU_SLOPE = 1.702
 
 
 def quick_gelu(x: tf.Tensor) -> tf.Tensor:
-    """CLIP's approximation of GELU."""
+    """Applies CLIP's sigmoid approximation of GELU."""
     return x * tf.sigmoid(_QUICK_GELU_SLOPE * x)
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
-    """Spelt out, because `tf.nn.gelu` uses an op that ONNX lacks."""
+    """Applies the exact GELU. `tf.nn.gelu` is avoided because it uses an op that ONNX lacks."""
     return 0.5 * x * (1.0 + tf.math.erf(x / 2**0.5))
 
 
+def _dimension(x: tf.Tensor, axis: int) -> int | tf.Tensor:
+    """Returns the size of an axis: an int if it is known while tracing, and else a tensor."""
+    if x.shape[axis] is None:
+        return tf.shape(x)[axis]
+    return x.shape[axis]
+
+
 def reshape(x: tf.Tensor, kept: int, tail: Sequence[int | tf.Tensor]) -> tf.Tensor:
-    """Keeps the first `kept` dimensions, known or not, and gives the rest the shape `tail`."""
-    head = [tf.shape(x)[axis] if x.shape[axis] is None else x.shape[axis] for axis in range(kept)]
+    """Reshapes `x` to its first `kept` dimensions, static or not, followed by the shape `tail`."""
+    head = [_dimension(x, axis) for axis in range(kept)]
     return tf.reshape(x, [*head, *tail])
 
 
 def as_tokens(maps: tf.Tensor) -> tf.Tensor:
-    """[B, H, W, C] to [B, H * W, C]."""
+    """Flattens feature maps [B, H, W, C] to tokens [B, H * W, C]."""
     return reshape(maps, 1, [maps.shape[1:3].num_elements() or -1, maps.shape[3]])
 
 
@@ -47,11 +54,20 @@ class Dense(tf.Module):
         style: KernelStyle = GLOROT,
         bias: float | None = 0.0,
     ) -> None:
-        """`channels` is (in, out). `bias` is the bias's first value, or None for no bias."""
+        """Creates the layer's variables.
+
+        Args:
+            scope: The prefix of the variables' names.
+            channels: The numbers of input and output channels.
+            style: The kernel's initializer and regularizer.
+            bias: The bias's initial value, or None for no bias.
+        """
         super().__init__()
-        self.scope, self.channels = scope, channels[1]
+        self.scope = scope
+        self.channels = channels[1]
         self.kernel = tf.Variable(tf.zeros(channels), name=f"{scope}/kernel")
-        self.kernels, self.bias = [Kernel(self.kernel, style)], None
+        self.kernels = [Kernel(self.kernel, style)]
+        self.bias = None
         if bias is not None:
             self.bias = tf.Variable(tf.fill([self.channels], bias), name=f"{scope}/bias")
 
@@ -61,17 +77,17 @@ class Dense(tf.Module):
     def apply(
         self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode
     ) -> tf.Tensor:
-        """Runs the layer with other weights in place of its own, such as scaled ones."""
+        """Runs the layer with the given kernel and bias, such as scaled copies of its own."""
         rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]])
         rows @= tf.cast(kernel, mode.dtype)
         if bias is not None:
             rows = tf.nn.bias_add(rows, tf.cast(bias, mode.dtype))
-        sizes = (tf.shape(x)[i] if size is None else size for i, size in enumerate(x.shape[:-1]))
+        sizes = [_dimension(x, axis) for axis in range(x.shape.rank - 1)]
         return tf.reshape(rows, [*sizes, self.channels])
 
 
 class Embedding(tf.Module):
-    """A learnt table, such as one row for each position or each word."""
+    """A learnt embedding table, such as one row for each position or each word."""
 
     def __init__(self, scope: str, shape: Sequence[int], style: KernelStyle = _UNIT_NORMAL) -> None:
         super().__init__()
@@ -81,7 +97,7 @@ class Embedding(tf.Module):
 
 
 class LayerNorm(tf.Module):
-    """Normalizes each token over its channels. It computes in float32, and returns that."""
+    """Layer normalization over each token's channels, computed and returned in float32."""
 
     def __init__(self, scope: str, channels: int) -> None:
         super().__init__()
@@ -97,7 +113,10 @@ class LayerNorm(tf.Module):
 
 
 class Mlp(tf.Module):
-    """Dense layers with an activation between them. It returns float32."""
+    """A multi-layer perceptron: dense layers with an activation between them.
+
+    Its output is float32.
+    """
 
     def __init__(
         self,
@@ -106,13 +125,22 @@ class Mlp(tf.Module):
         activation: Function = tf.nn.relu,
         last_style: KernelStyle = GLOROT,
     ) -> None:
-        """`widths` holds the input's channels, then each layer's."""
+        """Creates the dense layers.
+
+        Args:
+            scope: The prefix of the variables' names.
+            widths: The input's channel count, and then each layer's.
+            activation: The activation after every layer but the last.
+            last_style: The last layer's initializer and regularizer.
+        """
         super().__init__()
-        self.activation, last = activation, len(widths) - 2
-        self.layers = [
-            Dense(f"{scope}/layers/{index}", pair, last_style if index == last else GLOROT)
-            for index, pair in enumerate(itertools.pairwise(widths))
-        ]
+        self.activation = activation
+        last_index = len(widths) - 2
+        layers = []
+        for index, channels in enumerate(itertools.pairwise(widths)):
+            style = last_style if index == last_index else GLOROT
+            layers.append(Dense(f"{scope}/layers/{index}", channels, style))
+        self.layers = layers
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
         if mode.for_cpu and self.activation is quick_gelu and len(self.layers) == 2:
@@ -122,7 +150,10 @@ class Mlp(tf.Module):
         return tf.cast(self.layers[-1](x, mode), tf.float32)
 
     def _with_swish(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Folds quick GELU's slope into the weights. What is left is oneDNN's fused swish."""
+        """Runs two layers with quick GELU between them, in a form that is faster on a CPU.
+
+        Quick GELU's slope is folded into the weights. That leaves a swish, which oneDNN fuses.
+        """
         first, second = self.layers
         assert first.bias is not None
         slope = _QUICK_GELU_SLOPE
@@ -131,14 +162,16 @@ class Mlp(tf.Module):
 
 
 class Attention(tf.Module):
-    """Multi-head attention. It returns float32."""
+    """A multi-head attention layer, which returns float32."""
 
     def __init__(self, scope: str, channels: int, num_heads: int) -> None:
         super().__init__()
-        self.num_heads, self.depth = num_heads, channels // num_heads
-        self.query, self.key, self.value, self.output = (
-            Dense(f"{scope}/{name}_proj", (channels, channels)) for name in ("q", "k", "v", "out")
-        )
+        self.num_heads = num_heads
+        self.depth = channels // num_heads  # The channel count of one head.
+        self.query = Dense(f"{scope}/q_proj", (channels, channels))
+        self.key = Dense(f"{scope}/k_proj", (channels, channels))
+        self.value = Dense(f"{scope}/v_proj", (channels, channels))
+        self.output = Dense(f"{scope}/out_proj", (channels, channels))
 
     def __call__(
         self,
@@ -148,7 +181,16 @@ class Attention(tf.Module):
         mode: Mode,
         visible: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """`visible` is bool, and broadcasts to [B, heads, queries, keys]."""
+        """Returns the attention's output [B, Q, C] for each query.
+
+        Args:
+            queries: [B, Q, C].
+            keys: [B, T, C].
+            values: [B, T, C].
+            mode: The settings of the forward pass.
+            visible: A bool mask that broadcasts to [B, heads, Q, T], and is true where a query may
+                attend to a key. By default, every query attends to every key.
+        """
         q, k, v = (
             tf.transpose(reshape(x, 2, [self.num_heads, self.depth]), [0, 2, 1, 3])
             for x in (self.query(queries, mode), self.key(keys, mode), self.value(values, mode))
@@ -158,38 +200,41 @@ class Attention(tf.Module):
             logits = tf.cast(logits, tf.float32)
         if visible is not None:
             logits = tf.where(visible, logits, -1e9)
-        mixed = tf.transpose(tf.cast(tf.nn.softmax(logits), v.dtype) @ v, [0, 2, 1, 3])
-        output = self.output(reshape(mixed, 2, [self.num_heads * self.depth]), mode)
+        weights = tf.cast(tf.nn.softmax(logits), v.dtype)
+        attended = tf.transpose(weights @ v, [0, 2, 1, 3])
+        output = self.output(reshape(attended, 2, [self.num_heads * self.depth]), mode)
         return tf.cast(output, tf.float32)
 
 
 @dataclass(frozen=True)
 class TransformerStyle:
-    """The sizes and settings that a stack of layers shares."""
+    """The sizes and settings that all layers of a transformer share."""
 
     channels: int
     num_heads: int
-    hidden_channels: int  # Within the feed-forward part.
+    hidden_channels: int  # The width of the feed-forward network's hidden layer.
     activation: Function = tf.nn.relu
-    keep_probability: float = 1.0  # Of dropout, on each residual branch.
+    keep_probability: float = 1.0  # Dropout's keep probability on each residual branch.
 
     def feed_forward(self, scope: str) -> Mlp:
+        """Builds a transformer layer's feed-forward network."""
         return Mlp(scope, [self.channels, self.hidden_channels, self.channels], self.activation)
 
 
 class AddAndNorm(LayerNorm):
-    """Adds a branch to its input, with dropout, and normalizes the sum."""
+    """A residual connection with dropout on the branch, followed by layer normalization."""
 
     def __init__(self, scope: str, style: TransformerStyle) -> None:
         super().__init__(scope, style.channels)
         self.keep_probability = style.keep_probability
 
     def add(self, x: tf.Tensor, branch: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Returns the layer-normalized sum of `x` and `branch`, with dropout on `branch`."""
         return self(x + dropout(branch, self.keep_probability, mode, self.scope), mode)
 
 
 class EncoderLayer(tf.Module):
-    """Self-attention and a feed-forward part, each normalized after its sum, as in DETR."""
+    """A post-norm transformer layer, as in DETR: self-attention, then a feed-forward network."""
 
     def __init__(self, scope: str, style: TransformerStyle) -> None:
         super().__init__()
@@ -199,14 +244,18 @@ class EncoderLayer(tf.Module):
         self.final_norm = AddAndNorm(f"{scope}/final_layer_norm", style)
 
     def __call__(self, x: tf.Tensor, positions: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """`positions` [T, C] is added to the queries and the keys, and not to the values."""
-        placed = x + positions
-        x = self.attention_norm.add(x, self.attention(placed, placed, x, mode), mode)
+        """Returns the updated tokens [B, T, C].
+
+        The position encodings `positions` [T, C] are added to the queries and keys, not the values.
+        """
+        with_positions = x + positions
+        attended = self.attention(with_positions, with_positions, x, mode)
+        x = self.attention_norm.add(x, attended, mode)
         return self.final_norm.add(x, self.feed_forward(x, mode), mode)
 
 
 class PreNormLayer(tf.Module):
-    """Self-attention and a feed-forward part, each on a normalized input, as in ViT and CLIP."""
+    """A pre-norm transformer layer, as in ViT and CLIP: self-attention, then a feed-forward net."""
 
     def __init__(self, scope: str, style: TransformerStyle) -> None:
         super().__init__()
@@ -216,6 +265,6 @@ class PreNormLayer(tf.Module):
         self.feed_forward = style.feed_forward(f"{scope}/mlp")
 
     def __call__(self, x: tf.Tensor, mode: Mode, visible: tf.Tensor | None = None) -> tf.Tensor:
-        normal = self.attention_norm(x, mode)
-        x += self.attention(normal, normal, normal, mode, visible)
+        normalized = self.attention_norm(x, mode)
+        x += self.attention(normalized, normalized, normalized, mode, visible)
         return x + self.feed_forward(self.feed_forward_norm(x, mode), mode)
