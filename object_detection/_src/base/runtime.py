@@ -1,4 +1,4 @@
-"""Loads TensorFlow, and the packages that only some features need."""
+"""Imports and configures TensorFlow, and imports optional dependencies."""
 
 import contextlib
 import gc
@@ -16,10 +16,16 @@ from object_detection._src.base.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_BFLOAT16_ISAS = ("BF16", "FP16", "AMX", "AVX10")  # Parts of oneDNN's names for them.
+# Substrings of the `ONEDNN_MAX_CPU_ISA` values that allow bfloat16 instructions.
+_BFLOAT16_ISAS = ("BF16", "FP16", "AMX", "AVX10")
 
 
 def optional_module(name: str, extra: str) -> Any:
+    """Imports and returns the optional dependency `name`.
+
+    Raises:
+        UserError: If the import fails. The message says to install this package's `extra`.
+    """
     try:
         return importlib.import_module(name)
     except ImportError as error:
@@ -30,7 +36,17 @@ def optional_module(name: str, extra: str) -> Any:
 
 
 def start_tensorflow(*, own_process: bool = True) -> None:
-    """Imports TensorFlow, set up for speed and silence. The user's own settings win."""
+    """Imports TensorFlow, configured for speed and for quiet logs, unless it is already imported.
+
+    Environment variables that the user has set are not overridden.
+
+    Args:
+        own_process: Whether this package owns the process, as in a command. The import then skips
+            Keras and freezes the garbage collector's objects. Pass False inside a user's program.
+
+    Raises:
+        UserError: If TensorFlow is not installed.
+    """
     if "tensorflow" in sys.modules:
         return
     if importlib.util.find_spec("tensorflow") is None:
@@ -42,14 +58,18 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
     for name, value in _settings().items():
         os.environ.setdefault(name, value)
-    with _lean_import() if own_process else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if own_process:
+            stack.enter_context(_fast_import())
         tf = importlib.import_module("tensorflow")
     if not wants_log:
         tf.get_logger().setLevel(logging.ERROR)
 
 
 def uses_onednn() -> bool:
-    if (setting := os.environ.get("TF_ENABLE_ONEDNN_OPTS")) is not None:
+    """Returns whether TensorFlow runs its CPU ops through the oneDNN library."""
+    setting = os.environ.get("TF_ENABLE_ONEDNN_OPTS")
+    if setting is not None:
         return setting.lower() in ("1", "true")
     return sys.platform == "win32" or machine.has_avx512()  # TensorFlow's own default.
 
@@ -62,28 +82,36 @@ def has_fast_bfloat16() -> bool:
 
 
 def _settings() -> dict[str, str]:
+    """Returns the default environment variables for TensorFlow on this machine."""
     settings = {
         "TF_CPP_MIN_LOG_LEVEL": "3",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-        # Reuse tensors' memory. Taking it from the system anew costs a quarter of a step.
+        # Reuse freed tensor memory. Allocating it from the system again costs a quarter of a step.
         "TF_CPU_ALLOCATOR_USE_BFC": "true",
         "TF_CPU_BFC_MEM_LIMIT_IN_MB": str(psutil.virtual_memory().total // 2**20),
     }
     # Without AVX-512, oneDNN runs some convolutions on a reference kernel, a hundred times slower.
     if machine.has_avx512():
         limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
-        is_held_back = limit == "AVX" or limit.startswith(("SSE", "AVX2"))
-        settings["TF_ENABLE_ONEDNN_OPTS"] = "0" if is_held_back else "1"
-    elif sys.platform == "win32":  # There, TensorFlow turns it on for any processor.
+        is_avx512_disabled = limit == "AVX" or limit.startswith(("SSE", "AVX2"))
+        if is_avx512_disabled:
+            settings["TF_ENABLE_ONEDNN_OPTS"] = "0"
+        else:
+            settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    elif sys.platform == "win32":  # On Windows, TensorFlow turns oneDNN on for any processor.
         settings["TF_ENABLE_ONEDNN_OPTS"] = "0"
-    if (cores := machine.cores()) < machine.visible_cores():
+    cores = machine.cores()
+    if cores < machine.visible_cores():
         settings["TF_NUM_INTRAOP_THREADS"] = str(cores)
     return settings
 
 
 @contextlib.contextmanager
-def _lean_import() -> Iterator[None]:
-    """Saves a third of the import: no Keras (nor the pyplot that it loads), and no collections."""
+def _fast_import() -> Iterator[None]:
+    """Blocks Keras and pauses garbage collection, which makes importing TensorFlow a third faster.
+
+    Blocking Keras also avoids the import of pyplot that Keras causes.
+    """
     sys.modules["keras"] = None  # type: ignore[assignment]  # TensorFlow goes on without it.
     gc.disable()
     try:

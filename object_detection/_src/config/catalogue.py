@@ -1,11 +1,11 @@
-"""What `object-detection models` prints: each model's size and its publisher's figure."""
+"""Builds the text of `object-detection models`: each model's size and its published mAP."""
 
 from collections.abc import Iterable, Iterator
 
 from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.zoo import PRESETS, ZOO
 
-# Millions of weights, and the published mAP in percent. That is on COCO unless it says otherwise.
+# Each model's parameters in millions, and its published mAP in percent, on COCO unless noted.
 FIGURES: dict[str, tuple[float, str]] = {
     "detr-resnet-50": (41.6, "42.0"),
     "owlvit-base": (89.4, "19.3 (LVIS)"),
@@ -58,12 +58,13 @@ FIGURES: dict[str, tuple[float, str]] = {
     "efficientdet_d7_coco17_tpu-32": (55.8, "51.2"),
     "centernet_mobilenetv2fpn_512x512_coco17_od": (2.4, "23.4"),
 }
-# The others' real weights have not been run here: see docs/models.md.
-_RUN = ("detr-resnet-50", "owlvit-base")
-_ROW = "  {:<{width}}  {:>7}  {:<10}  {:<11}  {}"
+# Only these models have been run with their published weights: see docs/models.md.
+_RUN_WITH_REAL_WEIGHTS = ("detr-resnet-50", "owlvit-base")
+_ROW_FORMAT = "  {:<{width}}  {:>7}  {:<10}  {:<11}  {}"
 
 
 def catalogue() -> str:
+    """Returns the text that lists the presets, the hub's detectors and upstream's zoo."""
     lines = [
         "Presets, to train with --model. They start from ImageNet:",
         *(f"  {name}: {summary}" for name, summary in PRESETS.items()),
@@ -83,9 +84,13 @@ def catalogue() -> str:
 
 
 def _table(names: Iterable[str]) -> Iterator[str]:
+    """Yields the lines of a table of models: a header, and then one row for each name."""
     width = max(map(len, names))
-    yield _ROW.format("Name", "Weights", "Licence", "COCO mAP", "Real weights run", width=width)
+    yield _ROW_FORMAT.format(
+        "Name", "Weights", "Licence", "COCO mAP", "Real weights run", width=width
+    )
     for name in names:
         millions, published_map = FIGURES[name]
-        cells = f"{millions:.1f}M", "Apache-2.0", published_map, "yes" if name in _RUN else "no"
-        yield _ROW.format(name, *cells, width=width)
+        was_run = "yes" if name in _RUN_WITH_REAL_WEIGHTS else "no"
+        cells = f"{millions:.1f}M", "Apache-2.0", published_map, was_run
+        yield _ROW_FORMAT.format(name, *cells, width=width)

@@ -1,4 +1,4 @@
-"""The detectors that come from the Hugging Face hub, ready to predict or to fine-tune."""
+"""Lists the pretrained detectors from the Hugging Face hub, ready to predict or to fine-tune."""
 
 import importlib.resources
 from dataclasses import dataclass
@@ -12,22 +12,28 @@ COCO_LABEL_MAP = "mscoco_label_map.pbtxt"
 
 @dataclass(frozen=True)
 class PublishedDetector:
-    """One repository's weights. Our config for them is the preset of the same name."""
+    """A pretrained detector in a hub repository. Its config is the preset of the same name."""
 
     repository: str
-    # COCO's classes under their own ids to 90, or numbered to 80, or whatever words name.
+    # "coco_90": COCO's 80 classes with COCO's own ids, which go up to 90. "coco_80": the same
+    # classes, numbered from 1 to 80. "words": an open vocabulary, in which the user names classes.
     classes: Literal["coco_90", "coco_80", "words"]
-    family: str  # The name of its block in a config's `model`.
+    family: str  # The name of the detector's block within a config's `model`.
     thresholds: Thresholds
 
     def class_names(self) -> dict[int, str]:
+        """Returns the class names by the model's ids. An open-vocabulary model has none."""
         if self.classes == "coco_80":
             return dict(enumerate(coco_names().values(), start=1))
-        return coco_names() if self.classes == "coco_90" else {}
+        if self.classes == "coco_90":
+            return coco_names()
+        return {}
 
     def category_ids(self) -> dict[int, int]:
-        """Returns COCO's id of each class, where the model numbers the classes in its own way."""
-        return dict(enumerate(coco_names(), start=1)) if self.classes == "coco_80" else {}
+        """Returns COCO's category id by the model's class id, or {} if no mapping is needed."""
+        if self.classes == "coco_80":
+            return dict(enumerate(coco_names(), start=1))
+        return {}
 
 
 PUBLISHED = {
@@ -35,13 +41,14 @@ PUBLISHED = {
         "facebook/detr-resnet-50",
         "coco_90",
         "detr",
-        Thresholds(min_score=0.7, min_label_score=0.8),  # Its softmax gives weak boxes high scores.
+        # DETR's softmax gives high scores even to poor boxes.
+        Thresholds(min_score=0.7, min_label_score=0.8),
     ),
     "owlvit-base": PublishedDetector(
         "google/owlvit-base-patch32",
         "words",
         "owl_vit",
-        # Neighbouring patches often report one object, under one word or under similar ones.
+        # Neighbouring patches often detect the same object, as one class or as similar classes.
         Thresholds(min_score=0.1, min_label_score=0.1, same_class_iou=0.3, any_class_iou=0.7),
     ),
     **{
@@ -54,8 +61,10 @@ PUBLISHED = {
 
 
 def coco_label_map() -> str:
+    """Returns the path of the COCO label map that ships with this package."""
     return f"{importlib.resources.files('object_detection')}/data/{COCO_LABEL_MAP}"
 
 
 def coco_names() -> dict[int, str]:
+    """Returns the names of COCO's 80 classes by their category ids, which go up to 90."""
     return read_label_map(coco_label_map()).names(display=True)

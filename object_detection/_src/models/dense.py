@@ -1,4 +1,8 @@
-"""A dense detector: backbone, neck, and heads that predict a box for every anchor."""
+"""The base of dense detectors, whose heads predict a box and class scores for every anchor.
+
+Boxes are ymin, xmin, ymax, xmax. B counts images, A anchors, C classes, P prototype masks and
+K keypoints.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,38 +22,42 @@ from slim.backbone import Backbone
 from slim.layers import pad_to_multiple
 from slim.mode import Mode
 
-# Takes `DenseOutputs`' box_encodings, logits and anchors, and the labels.
+# Computes the losses from the box_encodings, logits and anchors of `DenseOutputs`, and the labels.
 LossFunction = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Labels], Losses]
 
 
 class DenseOutputs(NamedTuple):
-    """What a dense detector predicts for a batch, before decoding."""
+    """A dense detector's raw predictions for a batch, before decoding."""
 
     image_size: tf.Tensor  # int32 [2]: the padded images' height and width.
     true_sizes: tf.Tensor
-    feature_maps: list[tf.Tensor]  # Finest first.
+    feature_maps: list[tf.Tensor]  # The neck's outputs, from the finest to the coarsest.
     anchors: tf.Tensor  # [A, 4], as fractions of the padded image.
-    box_encodings: tf.Tensor  # [B, A, 4]: what the box coder turns into boxes.
+    box_encodings: tf.Tensor  # [B, A, 4]: the boxes before the box coder decodes them.
     logits: tf.Tensor  # [B, A, 1 + C] with the background first, or [B, A, C].
-    mask_coefficients: tf.Tensor | None = None  # [B, A, P]: each cell's weights of the prototypes.
-    prototypes: tf.Tensor | None = None  # [B, h, w, P].
-    keypoint_encodings: tf.Tensor | None = None  # [B, A, K * 2]: y, x from the anchor, in its size.
-    keypoint_logits: tf.Tensor | None = None  # [B, A, K].
+    mask_coefficients: tf.Tensor | None = None  # [B, A, P]: each cell's weight for each prototype.
+    prototypes: tf.Tensor | None = None  # [B, h, w, P]: the prototype masks.
+    # [B, A, K * 2]: y, x offsets from the anchor's centre, in anchor sizes.
+    keypoint_encodings: tf.Tensor | None = None
+    keypoint_logits: tf.Tensor | None = None  # [B, A, K]: the keypoints' visibility logits.
 
 
 @dataclass(frozen=True)
 class DenseDecoding:
-    """How the heads' numbers become boxes and scores."""
+    """The parts that turn a dense detector's box encodings and logits into detections."""
 
     anchors: AnchorGenerator
     coder: BoxCoder | EdgeCoder
     to_scores: Callable[[tf.Tensor], tf.Tensor]
     nms: NonMaxSuppression
-    encoding_range: tuple[float, float] | None = None
+    encoding_range: tuple[float, float] | None = None  # Box encodings are clipped to this range.
 
 
 class DenseNetwork(OneStageNetwork[DenseOutputs]):
-    """What SSD and the anchor-free detector share. They differ in anchors, coder and loss."""
+    """The base class of SSD and the anchor-free detector: a backbone, a neck and heads.
+
+    The two detectors differ in their anchors, box coder and loss.
+    """
 
     raw_outputs: tuple[str, ...] = ("box_encodings", "logits")
 
@@ -64,16 +72,22 @@ class DenseNetwork(OneStageNetwork[DenseOutputs]):
         size_multiple: int = 1,
     ) -> None:
         super().__init__()
-        self.num_classes, self.size_multiple = num_classes, size_multiple
+        self.num_classes = num_classes
+        self.size_multiple = size_multiple  # Images are padded to a multiple of this many pixels.
         self.max_detections = min(decoding.nms.max_total, decoding.nms.max_per_class)
-        self.backbone, self.neck, self.heads = backbone, neck, heads
-        self.decoding, self.loss_function, self.nms = decoding, loss_function, decoding.nms
+        self.backbone = backbone
+        self.neck = neck
+        self.heads = heads
+        self.decoding = decoding
+        self.loss_function = loss_function
+        self.nms = decoding.nms
 
     def predict(
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> DenseOutputs:
         size = shape_of(images)[1:3]
-        maps = self.neck(self.backbone(pad_to_multiple(images, self.size_multiple), mode), mode)
+        padded_images = pad_to_multiple(images, self.size_multiple)
+        maps = self.neck(self.backbone(padded_images, mode), mode)
         box_encodings, logits = self.heads(maps, mode)
         if self.decoding.encoding_range is not None:
             box_encodings = tf.clip_by_value(box_encodings, *self.decoding.encoding_range)
@@ -84,16 +98,21 @@ class DenseNetwork(OneStageNetwork[DenseOutputs]):
         return self.loss_function(outputs.box_encodings, outputs.logits, outputs.anchors, labels)
 
     def decode(self, outputs: DenseOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns every anchor's box [B, A, 4], and its scores in the shape of the logits."""
+        """Returns every anchor's decoded box [B, A, 4], and scores in the logits' shape."""
         boxes = self.decoding.coder.decode(outputs.box_encodings, outputs.anchors)
         return boxes, self.decoding.to_scores(outputs.logits)
 
     def candidates(self, outputs: DenseOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns boxes [B, A, 4] as fractions of the padded image, and scores [B, A, C]."""
+        """Returns every anchor's box and class scores, before NMS.
+
+        Boxes are [B, A, 4], as fractions of the padded image. Scores are [B, A, C], without the
+        background.
+        """
         boxes, scores = self.decode(outputs)
         if scores.shape[-1] == self.num_classes:
             return boxes, scores
-        return boxes, tf.split(scores, [1, self.num_classes], axis=-1)[1]  # Less the background.
+        _, class_scores = tf.split(scores, [1, self.num_classes], axis=-1)  # Drops the background.
+        return boxes, class_scores
 
     def postprocess(self, outputs: DenseOutputs) -> DetectionBatch:
         boxes, scores = self.candidates(outputs)

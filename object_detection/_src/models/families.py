@@ -1,4 +1,4 @@
-"""The table of detector families. Importing it does not load TensorFlow."""
+"""Lists the detector families and looks them up. Importing this does not load TensorFlow."""
 
 from __future__ import annotations
 
@@ -34,7 +34,11 @@ FAMILIES: list[Family] = [
 
 
 def family_of(model: Any) -> tuple[Family, Any]:
-    """Returns the family that a config's `model` block holds, and that family's block."""
+    """Returns the family that a config's `model` block selects, and the family's own block in it.
+
+    Raises:
+        SettingError: If the `model` block is missing or empty.
+    """
     for family in FAMILIES:
         if family.name == model.WhichOneof("model"):
             return family, getattr(model, family.name)
@@ -43,7 +47,11 @@ def family_of(model: Any) -> tuple[Family, Any]:
 
 
 def settle(pipeline: Pipeline, keys: Collection[str] | None, findings: Findings) -> None:
-    """See `Family.settle`. A config without a model is left for the checks to name."""
+    """Completes a pipeline's model block in place, from its checkpoint and the files that it names.
+
+    See `Family.settle` for the arguments. A config without a model is left unchanged, for the
+    config checks to report.
+    """
     if pipeline.config.model.WhichOneof("model"):
         family, block = family_of(pipeline.config.model)
         with pipeline.locating_errors():
@@ -51,7 +59,7 @@ def settle(pipeline: Pipeline, keys: Collection[str] | None, findings: Findings)
 
 
 def field_support() -> FieldSupport:
-    """Returns every config field that is refused or ignored."""
+    """Returns the config fields that are refused or ignored, for all families together."""
     *names, last = (family.name for family in FAMILIES)
     advice = f"Use {', '.join(names)} or {last}."
     support = SHARED | FieldSupport(refused={"DetectionModel.experimental_model": advice})
@@ -61,16 +69,22 @@ def field_support() -> FieldSupport:
 
 
 def has_mask_head(keys: Collection[str]) -> bool:
-    """Looks among a checkpoint's keys for any family's mask head."""
+    """Returns whether a checkpoint's keys include the mask head of any family."""
     return any(family.has_mask_head(keys) for family in FAMILIES)
 
 
 def feature_types() -> dict[str, FeatureType]:
+    """Returns the feature extractor types of all families, by their names in configs."""
     return {name: kind for family in FAMILIES for name, kind in family.feature_types().items()}
 
 
 def timm_twin(name: str) -> str | None:
-    """Returns the type that is the same but for its ResNet, which takes timm's weights."""
+    """Returns the name of the feature extractor type that is like `name`, but with timm's ResNet.
+
+    Returns None if `name` is unknown, or has no variant that takes timm's weights.
+    """
     types = feature_types()
-    wanted = replace(types[name], origin="timm") if name in types else None
+    if name not in types:
+        return None
+    wanted = replace(types[name], origin="timm")
     return next((other for other, kind in types.items() if kind == wanted), None)

@@ -8,34 +8,51 @@ import numpy as np
 
 from object_detection._src.datasets.samples import CheckedSample
 
-_STRIDE = 32
+_STRIDE = 32  # The input's height and width are multiples of this many pixels.
 
 
 def side_for_objects(images: Sequence[CheckedSample], pixels: Mapping[float, int]) -> float:
-    """Returns the side of the smallest square input at which the classes' objects show.
+    """Returns the side of the smallest square input in which objects are large enough, in pixels.
 
-    `pixels` maps a quantile of the classes, from the smallest, to how wide its objects should be.
+    An object's size is the square root of its box's area. A class's size is its objects' median.
+
+    Args:
+        images: The training images.
+        pixels: The wanted size in pixels, by quantile of the class sizes. `{0.5: 48}` asks that the
+            median class be at least 48 pixels in size.
     """
-    sides = collections.defaultdict(list)
+    sizes_by_class = collections.defaultdict(list)
     for image in images:
-        own = np.sqrt((image.boxes[:, 2:] - image.boxes[:, :2]).prod(axis=1))
-        for shape, side in zip(image.shapes, own, strict=True):
-            sides[shape.name].append(side)
-    # Classes count alike in mAP, however rare they are.
-    typical = [np.median(values) for values in sides.values()]
-    return float(max(n / np.quantile(typical, q, method="lower") for q, n in pixels.items()))
+        object_sizes = np.sqrt((image.boxes[:, 2:] - image.boxes[:, :2]).prod(axis=1))
+        for shape, size in zip(image.shapes, object_sizes, strict=True):
+            sizes_by_class[shape.name].append(size)
+    # The quantiles are over classes, not objects, because rare classes count equally in mAP.
+    class_sizes = [np.median(sizes) for sizes in sizes_by_class.values()]
+    sides = [
+        wanted_pixels / np.quantile(class_sizes, quantile, method="lower")
+        for quantile, wanted_pixels in pixels.items()
+    ]
+    return float(max(sides))
 
 
 def input_size(
     images: Sequence[CheckedSample], wanted: float, *, least: float, most: float
 ) -> tuple[int, int]:
-    """Returns a height and width in the images' usual shape, with the area of a square.
+    """Returns an input height and width with the images' median aspect ratio, in multiples of 32.
 
-    Its side is `wanted`, within the limits. Only `least` makes it larger than the images are.
+    The input has about the area of a square, whose side the other arguments give in pixels.
+
+    Args:
+        images: The training images.
+        wanted: The preferred side. It is lowered to the images' median side, to avoid upscaling.
+        least: The smallest side, which applies even if the images are smaller.
+        most: The largest side.
     """
     sizes = np.array([image.picture.size for image in images])
-    native = np.median(np.sqrt(sizes.prod(axis=1)))
-    side = max(min(wanted, most, native), least)
-    stretch = math.sqrt(np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4))
-    height, width = (_STRIDE * round(side * factor / _STRIDE) for factor in (1 / stretch, stretch))
+    native_side = np.median(np.sqrt(sizes.prod(axis=1)))
+    side = max(min(wanted, most, native_side), least)
+    aspect_ratio = np.clip(np.median(sizes[:, 1] / sizes[:, 0]), 1 / 4, 4)
+    stretch = math.sqrt(aspect_ratio)
+    height = _STRIDE * round(side * (1 / stretch) / _STRIDE)
+    width = _STRIDE * round(side * stretch / _STRIDE)
     return height, width

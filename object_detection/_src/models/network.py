@@ -1,4 +1,7 @@
-"""What every detector offers to training and evaluation."""
+"""Defines the interfaces that detectors offer to training, evaluation and export.
+
+Boxes are ymin, xmin, ymax, xmax. B counts images, A candidate boxes, M detections and C classes.
+"""
 
 import abc
 from collections.abc import Sequence
@@ -16,54 +19,67 @@ Outputs = TypeVar("Outputs")
 
 
 class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
-    """A detector's layers, loss and decoding: normalize, predict, then loss or postprocess."""
+    """The base class of every detector: its layers, its loss and its decoding.
+
+    Callers run `normalize`, then `predict`, and then either `loss` or `postprocess`.
+    """
 
     backbone: Backbone
-    nms: NonMaxSuppression  # What gives the final detections.
+    nms: NonMaxSuppression  # The NMS that selects the final detections.
     num_classes: int
     max_detections: int
-    max_objects = 0  # The most that it can learn in one image, or 0 for any number.
+    max_objects = 0  # The most objects that training can match in one image, or 0 for no limit.
     has_masks = False
     num_keypoints = 0
-    quantizer: Quantizer | None = None  # In quantization-aware training.
-    pads_after_normalizing = False  # The resizer's padding value counts after `normalize`.
-    # Evaluation's loss is the mean of each image's own, as upstream's is at its batch size of 1.
+    quantizer: Quantizer | None = None  # Set only for quantization-aware training.
+    # Whether the resizer's padding value is a value after `normalize`, and not a pixel value.
+    pads_after_normalizing = False
+    # Whether the evaluation loss is normalized per image and then averaged, as it is upstream,
+    # where evaluation has a batch size of 1.
     evaluates_loss_by_image = False
 
     @property
     def detail_names(self) -> tuple[str, ...]:
-        """The optional fields of `DetectionBatch` that `postprocess` fills."""
-        return ("masks",) * self.has_masks + ("keypoints", "keypoint_scores") * bool(
-            self.num_keypoints
-        )
+        """The mask and keypoint fields of `DetectionBatch` that `postprocess` fills, by name."""
+        names: list[str] = []
+        if self.has_masks:
+            names.append("masks")
+        if self.num_keypoints:
+            names += ["keypoints", "keypoint_scores"]
+        return tuple(names)
 
     def normalize(self, images: tf.Tensor) -> tf.Tensor:
-        """Maps resized RGB images from 0 to 255 to what `predict` takes."""
+        """Maps resized RGB images, with values from 0 to 255, to the range that `predict` takes."""
         return self.backbone.normalize(images)
 
     def frozen_names(self) -> frozenset[str]:
-        """Returns the names of the variables that training leaves alone."""
+        """Returns the names of the frozen variables, which training does not update."""
         return self.backbone.frozen_names
 
     @abc.abstractmethod
     def predict(
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> Outputs:
-        """Runs the network on normalized images [B, H, W, 3].
+        """Runs the network, and returns its raw outputs for `loss` or `postprocess`.
 
-        `true_sizes` is int32 [B, 2]: each image's height and width without its padding. In
-        training, a two-stage detector needs the labels to choose its regions.
+        Args:
+            images: [B, H, W, 3]: the normalized images.
+            true_sizes: int32 [B, 2]: each image's height and width without its padding.
+            mode: The settings of the forward pass.
+            labels: The ground truth. A two-stage detector samples its training regions from it.
         """
 
     @abc.abstractmethod
     def loss(self, outputs: Outputs, labels: Labels) -> Losses:
-        """Returns the losses, without regularization."""
+        """Returns each image's loss terms for the outputs of `predict`, without regularization."""
 
     def evaluation_losses(self, outputs: Outputs, labels: Labels) -> Losses:
-        """Returns losses to sum over a whole data set, and then divide by the summed normalizer.
+        """Returns each image's loss terms for evaluation.
 
-        That is how a training batch's are normalized. A mean over images would be higher than
-        training's loss wherever some images have few objects or none.
+        The caller sums the terms over the data set, and divides by the summed normalizer, as
+        training does for a batch. A mean of per-image losses would be higher than the training loss
+        wherever some images have few objects or none. It is used only by a network that sets
+        `evaluates_loss_by_image`.
         """
         losses = self.loss(outputs, labels)
         if not self.evaluates_loss_by_image:
@@ -73,19 +89,25 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
         return Losses(terms, normalizer=tf.ones_like(divisors))
 
     def anchor_boxes(self, outputs: Outputs) -> tf.Tensor | None:
-        """Returns the anchors [A, 4] as fractions of the padded image, if targets depend on any."""
+        """Returns the anchors [A, 4], as fractions of the padded image.
+
+        Returns None if the network's training targets do not depend on anchors.
+        """
         return None
 
     @abc.abstractmethod
     def postprocess(self, outputs: Outputs) -> DetectionBatch:
-        """Returns the detections, best first."""
+        """Decodes the outputs of `predict` into detections, sorted by falling score."""
 
 
 class SplitNetwork(DetectionNetwork[Outputs]):
-    """A detector whose `predict` has two halves, so that the frozen half's output can be stored."""
+    """A detector whose forward pass splits into frozen stages and the layers after them.
+
+    Training can then cache the frozen stages' output, and run only the later layers.
+    """
 
     has_frozen_stages: bool
-    reads_pixels = False  # Whether the second half looks at the image too.
+    reads_pixels = False  # Whether `predict_from` reads the images as well as the features.
 
     @abc.abstractmethod
     def frozen_features(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -100,48 +122,73 @@ class SplitNetwork(DetectionNetwork[Outputs]):
         mode: Mode,
         labels: Labels | None = None,
     ) -> Outputs:
-        """Runs the rest of `predict` on what `frozen_features` returned.
+        """Runs the layers after the frozen stages, and returns the same outputs as `predict`.
 
-        `pixels` are the resized images [B, H, W, 3] before `normalize`, of any type. Unless the
-        network `reads_pixels`, only their height and width count, and they may have no channels.
+        Args:
+            features: The result of `frozen_features`.
+            pixels: [B, H, W, 3]: the resized images before `normalize`, of any dtype. Unless
+                `reads_pixels` is set, only the height and width are used, and the images may have
+                no channels.
+            true_sizes: int32 [B, 2]: each image's height and width without its padding.
+            mode: The settings of the forward pass.
+            labels: The ground truth, as for `predict`.
         """
 
 
 class OneStageNetwork(DetectionNetwork[Outputs]):
-    """A detector whose boxes are a fixed function of its outputs, as TFLite and ONNX need."""
+    """A detector whose boxes are a fixed function of its raw outputs.
+
+    Exports to TFLite and ONNX need this, to separate the network from its decoding.
+    """
 
     # Whether the network itself ranks candidates and refines the best. A rounding error can then
-    # change which are refined, and 8-bit activations cannot hold the crops' coordinates.
+    # change which candidates are refined, and 8-bit activations cannot hold the crops' coordinates.
     has_proposals = False
     raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` and `details` read.
 
     def raw(self, outputs: Outputs) -> dict[str, tf.Tensor]:
-        """Returns the tensors that pass from an export's network to its decoding."""
+        """Returns the `raw_outputs` fields by name. An export's decoding takes these tensors."""
         return {name: getattr(outputs, name) for name in self.raw_outputs}
 
     def with_raw(self, outputs: Any, raw: Sequence[tf.Tensor]) -> Outputs:
-        """Puts others in those tensors' places."""
+        """Returns `outputs` with its `raw_outputs` fields replaced by `raw`, in the same order."""
         return outputs._replace(**dict(zip(self.raw_outputs, raw, strict=True)))
 
     @abc.abstractmethod
     def candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns boxes [B, A, 4] as fractions of the padded image, and scores [B, A, C]."""
+        """Returns the candidate boxes and their class scores, before NMS.
+
+        Boxes are [B, A, 4], as fractions of the padded image. Scores are [B, A, C].
+        """
 
     def details(
         self, outputs: Outputs, sources: tf.Tensor, boxes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns the fields in `detail_names` for some candidates, which are int32 [B, M].
+        """Returns the masks and keypoints of selected candidates, by the names in `detail_names`.
 
-        Their boxes [B, M, 4], and the keypoints, are fractions of the padded image.
+        Args:
+            outputs: The result of `predict`.
+            sources: int32 [B, M]: the indices of the selected candidates.
+            boxes: [B, M, 4]: the selected candidates' boxes. These and the returned keypoints are
+                fractions of the padded image.
         """
         return {}
 
     def all_candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """As `candidates`, with every box that rounding could turn into one."""
+        """Returns boxes and scores as `candidates` does, but before any are filtered out.
+
+        An export is verified against these, because a rounding error can change which boxes and
+        classes `candidates` keeps.
+        """
         return self.candidates(outputs)
 
     def top_detections(self, outputs: Outputs, limit: int) -> DetectionBatch:
-        """Returns at most `limit` detections for each image, for a graph without TFLite's NMS."""
-        found = self.postprocess(outputs)
-        boxes, scores, classes, sources = (values[:, :limit] for values in found[:4])
-        return DetectionBatch(boxes, scores, classes, sources, tf.minimum(found.counts, limit))
+        """Returns each image's best `limit` detections, for an export without TFLite's NMS op."""
+        detections = self.postprocess(outputs)
+        return DetectionBatch(
+            boxes=detections.boxes[:, :limit],
+            scores=detections.scores[:, :limit],
+            classes=detections.classes[:, :limit],
+            sources=detections.sources[:, :limit],
+            counts=tf.minimum(detections.counts, limit),
+        )

@@ -1,7 +1,7 @@
-"""What detectors share that predict a set of objects, one for each query (Carion et al. 2020).
+"""The base of DETR-style detectors, in which each query predicts one object (Carion et al. 2020).
 
-Their boxes are `center_boxes`, in the order that published weights have: centre x, centre y, width
-and height, as fractions of the padded image. Q counts queries.
+Their boxes are `center_boxes`, in the order that published weights use: centre x, centre y, width
+and height, as fractions of the padded image. B counts images, Q queries and C classes.
 """
 
 import abc
@@ -21,39 +21,51 @@ from slim.weights import layers_of, weighted_layers
 
 
 class QueryOutputs(NamedTuple):
-    """What such a detector predicts for a batch."""
+    """A query-based detector's raw predictions for a batch, before decoding."""
 
     image_size: tf.Tensor  # int32 [2]: the padded images' height and width.
     true_sizes: tf.Tensor
     center_boxes: tf.Tensor  # [B, Q, 4].
     logits: tf.Tensor  # [B, Q, C], or [B, Q, 1 + C] with the background first.
-    auxiliary: Any = None  # In training: what earlier layers predict, for the family's loss.
+    auxiliary: Any = None  # What else the family's loss needs, such as earlier layers' predictions.
 
 
 def to_corners(center_boxes: tf.Tensor) -> tf.Tensor:
-    """Returns ymin, xmin, ymax, xmax."""
+    """Converts boxes [..., 4] from centre x, centre y, width, height to ymin, xmin, ymax, xmax."""
     x, y, width, height = tf.split(center_boxes, 4, axis=-1)
     return box_ops.from_centers(tf.concat([y, x], -1), tf.concat([height, width], -1))
 
 
 def to_center_boxes(boxes: tf.Tensor) -> tf.Tensor:
-    """Undoes `to_corners`."""
-    return tf.concat([part[..., ::-1] for part in box_ops.to_centers(boxes)], axis=-1)
+    """Converts boxes [..., 4] from ymin, xmin, ymax, xmax to centre x, centre y, width, height."""
+    centers, sizes = box_ops.to_centers(boxes)
+    return tf.concat([centers[..., ::-1], sizes[..., ::-1]], axis=-1)
 
 
 def by_scope(module: object, part: Part, first_class: int | None = None) -> Iterator[StoredLayer]:
-    """Lays out each layer at its own scope, which follows the published weights' keys."""
+    """Yields a checkpoint layout that stores each of a module's layers under the layer's scope.
+
+    The scopes follow the keys of the published weights.
+
+    Args:
+        module: A module, or a list of modules.
+        part: The part of the model that the layers belong to.
+        first_class: The column of the first class, if the layers have a column for each class.
+    """
     for layer in weighted_layers(module):
         yield StoredLayer(layer, part, [layer.scope], layer.scope, first_class=first_class)
 
 
 class QueryNetwork(OneStageNetwork[QueryOutputs]):
-    """Turns each query's box and logits into detections."""
+    """The base class of query-based detectors, which decodes each query into a detection."""
 
     raw_outputs = ("center_boxes", "logits")
 
     def candidates(self, outputs: QueryOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """A query is one object, so only its best class keeps its score."""
+        """Returns each query's box [B, Q, 4], as ymin, xmin, ymax, xmax, and scores [B, Q, C].
+
+        A query predicts one object, so all scores except that of its best class are set to 0.
+        """
         boxes, scores = self.all_candidates(outputs)
         best_classes = tf.argmax(scores, axis=-1, output_type=tf.int32)
         is_best = tf.equal(best_classes[..., tf.newaxis], tf.range(self.num_classes))
@@ -69,22 +81,35 @@ class QueryNetwork(OneStageNetwork[QueryOutputs]):
 
 
 def to_scores(logits: tf.Tensor, num_classes: int) -> tf.Tensor:
-    """Returns [..., C]. Classes compete with a background, and are independent without one."""
-    return tf.sigmoid(logits) if logits.shape[-1] == num_classes else tf.nn.softmax(logits)[..., 1:]
+    """Converts logits to class probabilities [..., C].
+
+    Logits [..., C] go through a sigmoid. Logits [..., 1 + C] go through a softmax, and their first
+    column, the background, is dropped.
+    """
+    if logits.shape[-1] == num_classes:
+        return tf.sigmoid(logits)
+    return tf.nn.softmax(logits)[..., 1:]
 
 
 class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
-    """A chain of stages, of which the first may be frozen, and heads on the last one's output."""
+    """A query-based detector that runs a sequence of stages, and then its heads.
+
+    Any number of the leading stages may be frozen.
+    """
 
     def set_stages(self, stages: Sequence[Sequence[Layer]], frozen: int) -> None:
-        """Splits the stages into the first `frozen`, which keep their weights, and the rest."""
+        """Sets the network's stages, of which the first `frozen` are not trained."""
         self.has_frozen_stages = frozen > 0
         self.frozen_layers = [layer for stage in stages[:frozen] for layer in stage]
         self.trained_layers = [layer for stage in stages[frozen:] for layer in stage]
 
     @abc.abstractmethod
     def heads(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor, Any]:
-        """Returns center boxes, logits and auxiliary outputs."""
+        """Runs the box and class heads on the last stage's output.
+
+        Returns:
+            The `center_boxes`, `logits` and `auxiliary` fields of `QueryOutputs`.
+        """
 
     def frozen_names(self) -> frozenset[str]:
         modules = layers_of(self.frozen_layers, tf.Module)
@@ -97,7 +122,10 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
         return self.predict_from(features, self.to_pixels(images), true_sizes, mode, labels)
 
     def to_pixels(self, images: tf.Tensor) -> tf.Tensor:
-        """Undoes `normalize`, if the network `reads_pixels`."""
+        """Converts normalized images to the `pixels` argument of `predict_from`.
+
+        A network that sets `reads_pixels` overrides this to undo `normalize`.
+        """
         return images
 
     def frozen_features(self, images: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -112,4 +140,6 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
         labels: Labels | None = None,
     ) -> QueryOutputs:
         x = chain(self.trained_layers, features, mode)
-        return QueryOutputs(tf.stack(shape_of(pixels)[1:3]), true_sizes, *self.heads(x, mode))
+        image_size = tf.stack(shape_of(pixels)[1:3])
+        center_boxes, logits, auxiliary = self.heads(x, mode)
+        return QueryOutputs(image_size, true_sizes, center_boxes, logits, auxiliary)

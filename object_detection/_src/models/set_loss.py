@@ -1,7 +1,10 @@
-"""The loss of a set of predictions, in which each object is learnt by one query, or by a few.
+"""The set prediction loss of query-based detectors, which matches objects to queries.
 
-A matched query's score aims at its box's IoU (Zhang et al. 2021), so that the best placed box ranks
-first.
+Each object is matched to one query, or to a few. A matched query's class target is its box's IoU
+with the object (Zhang et al. 2021), so that the best localized box ranks first.
+
+`center_boxes` are centre x, centre y, width and height, as fractions of the padded image. B counts
+images, Q queries and C classes.
 """
 
 from dataclasses import dataclass
@@ -16,30 +19,31 @@ from object_detection._src.ops.assignment import UNMATCHED, match_one_to_one
 from object_detection._src.ops.ignored_regions import IgnoredRegions
 from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 
-CLASS_LOSS, BOX_LOSS = "Loss/classification_loss", "Loss/localization_loss"
+CLASS_LOSS = "Loss/classification_loss"
+BOX_LOSS = "Loss/localization_loss"
 _EARLIER_LAYERS_LOSS = f"{AUXILIARY}earlier_layers"
-_BACKGROUND_WEIGHT = 0.1  # Under softmax, as in DETR.
+_BACKGROUND_WEIGHT = 0.1  # The weight of unmatched queries in the softmax loss, as in DETR.
 _FOCAL_ALPHA = 0.25
 _VARIFOCAL_ALPHA = 0.75
-# In one-to-many matching: how much a query's score counts beside its GIoU, and the GIoU that any
-# but an object's best query needs.
+# One-to-many matching ranks queries by their GIoU plus this weight times the root of their score.
 _SCORE_WEIGHT = 0.25
+# In one-to-many matching, every query but an object's best must exceed this GIoU.
 _MIN_GIOU = 0.5
 
 
 class QueryTargets(NamedTuple):
-    """What each query learns."""
+    """Each query's training targets, after queries have been matched to objects."""
 
-    center_boxes: tf.Tensor  # [B, Q, 4]. Only a matched query's has a meaning.
+    center_boxes: tf.Tensor  # [B, Q, 4]: the matched object's box. Arbitrary if there is no match.
     classes: tf.Tensor  # [B, Q, C]: one-hot, or zeros for the background.
     is_matched: tf.Tensor  # bool [B, Q].
-    weights: tf.Tensor  # [B, Q]: its object's, or 0 for the background.
+    weights: tf.Tensor  # [B, Q]: the matched object's weight, or 0 for the background.
     ignored: IgnoredRegions | None
-    background: tf.Tensor | float = 1.0  # The weight of a query that is not matched.
+    background: tf.Tensor | float = 1.0  # The weight of an unmatched query in the class loss.
 
     @classmethod
     def of(cls, matches: tf.Tensor, labels: Labels) -> "QueryTargets":
-        """Takes int32 [B, Q]: each query's object, or `UNMATCHED`."""
+        """Builds the targets from int32 `matches` [B, Q]: an object's index, or `UNMATCHED`."""
         boxes, classes, weights = (
             tf.gather(values, tf.maximum(matches, 0), batch_dims=1)
             for values in (labels.boxes, labels.classes, labels.weights)
@@ -54,7 +58,11 @@ class QueryTargets(NamedTuple):
         )
 
     def ignored_classes(self, center_boxes: tf.Tensor) -> tf.Tensor | None:
-        """Returns bool [B, Q, C]: the classes that are ignored at each unmatched query's box."""
+        """Returns bool [B, Q, C]: the classes that the loss ignores for each unmatched query.
+
+        A class is ignored if the centre of the query's predicted box lies in an ignored region for
+        that class. Returns None if the labels have no ignored regions.
+        """
         if self.ignored is None:
             return None
         centers = box_ops.to_centers(to_corners(center_boxes))[0]
@@ -62,27 +70,38 @@ class QueryTargets(NamedTuple):
         return is_ignored & ~self.is_matched[..., tf.newaxis]
 
     def iou(self, center_boxes: tf.Tensor) -> tf.Tensor:
-        """Returns [B, Q], without a gradient."""
+        """Returns each predicted box's IoU with its target [B, Q], without a gradient.
+
+        The IoU of an unmatched query is 0.
+        """
         iou = box_ops.iou(to_corners(center_boxes), to_corners(self.center_boxes))
         return tf.stop_gradient(tf.where(self.is_matched, iou, 0.0))
 
 
 @dataclass(frozen=True)
 class SetLoss:
-    """Class, L1 and GIoU losses. Matching weighs its costs alike."""
+    """DETR's class, L1 and GIoU losses. One-to-one matching uses the same weights for its costs."""
 
     class_weight: float
     l1_weight: float
     giou_weight: float
-    queries_per_object: int = 1
+    queries_per_object: int = 1  # Above 1, matching is one-to-many.
 
     def __call__(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> Losses:
-        """Takes the boxes [L, B, Q, 4] and logits of L layers. Each layer has its own matching.
+        """Returns each image's losses for the predictions of L layers, each matched separately.
 
-        The class and box losses are the last layer's. The other layers' are one auxiliary term.
+        The class and box losses are the last layer's. The other layers' losses are summed into one
+        auxiliary term.
+
+        Args:
+            center_boxes: [L, B, Q, 4].
+            logits: [L, B, Q, C], or [L, B, Q, 1 + C] with the background first.
+            labels: The ground truth.
         """
         layers = logits.shape[0]
-        center_boxes, logits = (tf.concat(tf.unstack(x), axis=0) for x in (center_boxes, logits))
+        # Treat the layers as one batch of L * B images.
+        center_boxes = tf.concat(tf.unstack(center_boxes), axis=0)
+        logits = tf.concat(tf.unstack(logits), axis=0)
         repeated = labels.map(lambda values: tf.concat([values] * layers, axis=0))
         targets = QueryTargets.of(self.match(center_boxes, logits, repeated), repeated)
         class_losses = tf.split(self.class_loss(center_boxes, logits, targets), layers)
@@ -96,13 +115,18 @@ class SetLoss:
         return Losses(terms, normalizer=tf.reduce_sum(labels.weights, axis=1))
 
     def match(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> tf.Tensor:
-        """Returns int32 [B, Q]: each query's object, or `UNMATCHED`."""
-        center_boxes, logits = tf.stop_gradient(center_boxes), tf.stop_gradient(logits)
+        """Matches queries to objects. Returns int32 [B, Q]: an object's index, or `UNMATCHED`."""
+        center_boxes = tf.stop_gradient(center_boxes)
+        logits = tf.stop_gradient(logits)
         scores = to_scores(logits, labels.classes.shape[-1])
         if self.queries_per_object > 1:
             return self._match_one_to_many(to_corners(center_boxes), scores, labels)
-        by_class = -scores if scores.shape[-1] < logits.shape[-1] else 2 * _focal_cost(scores)
-        class_costs = tf.matmul(labels.classes, by_class, transpose_b=True)
+        has_background = scores.shape[-1] < logits.shape[-1]
+        if has_background:
+            cost_by_class = -scores
+        else:
+            cost_by_class = 2 * _focal_cost(scores)
+        class_costs = tf.matmul(labels.classes, cost_by_class, transpose_b=True)
         class_costs = tf.where(labels.weights[..., tf.newaxis] > 0, class_costs, 0.0)
         box_costs = self._box_errors(
             center_boxes[:, tf.newaxis], to_center_boxes(labels.boxes)[:, :, tf.newaxis]
@@ -112,32 +136,48 @@ class SetLoss:
     def class_loss(
         self, center_boxes: tf.Tensor, logits: tf.Tensor, targets: QueryTargets
     ) -> tf.Tensor:
-        """Returns each image's sum."""
+        """Returns each image's class loss [B], summed over its queries.
+
+        The loss is softmax cross-entropy if the logits have a background column, and otherwise the
+        varifocal loss.
+        """
         iou = targets.iou(center_boxes)[..., tf.newaxis]
-        wanted = targets.classes * iou
+        target_scores = targets.classes * iou
         is_ignored = targets.ignored_classes(center_boxes)
-        if wanted.shape[-1] < logits.shape[-1]:
-            wanted = tf.concat([1 - iou, wanted], axis=-1)
-            each = losses.class_losses(losses.SoftmaxLoss(), logits, wanted, is_ignored)
+        has_background = target_scores.shape[-1] < logits.shape[-1]
+        if has_background:
+            target_scores = tf.concat([1 - iou, target_scores], axis=-1)
+            errors = losses.class_losses(losses.SoftmaxLoss(), logits, target_scores, is_ignored)
             background_weight = _BACKGROUND_WEIGHT
         else:  # The varifocal loss.
-            negative = _VARIFOCAL_ALPHA * tf.square(tf.stop_gradient(tf.sigmoid(logits)))
-            each = losses.class_losses(losses.sigmoid_cross_entropy, logits, wanted, is_ignored)
-            each, background_weight = each * (negative * (1 - targets.classes) + wanted), 1.0
+            negative_weights = _VARIFOCAL_ALPHA * tf.square(tf.stop_gradient(tf.sigmoid(logits)))
+            errors = losses.class_losses(
+                losses.sigmoid_cross_entropy, logits, target_scores, is_ignored
+            )
+            errors *= negative_weights * (1 - targets.classes) + target_scores
+            background_weight = 1.0
         weights = tf.where(
             targets.is_matched, targets.weights, background_weight * targets.background
         )
-        return self.class_weight * tf.reduce_sum(each * weights[..., tf.newaxis], axis=[1, 2])
+        return self.class_weight * tf.reduce_sum(errors * weights[..., tf.newaxis], axis=[1, 2])
 
     def box_loss(self, center_boxes: tf.Tensor, targets: QueryTargets) -> tf.Tensor:
-        """Returns each image's sum."""
+        """Returns each image's L1 and GIoU loss [B], summed over its matched queries."""
         errors = self._box_errors(center_boxes, targets.center_boxes)
         return tf.reduce_sum(errors * targets.weights, axis=1)
 
     def _match_one_to_many(self, boxes: tf.Tensor, scores: tf.Tensor, labels: Labels) -> tf.Tensor:
-        """Gives each object its best queries. A query that several choose goes to the nearest.
+        """Matches each object to its best `queries_per_object` queries, by GIoU and class score.
 
-        Takes boxes [B, Q, 4] as ymin, xmin, ymax, xmax, and scores [B, Q, C]. Returns as `match`.
+        A query that several objects choose goes to the object with the highest GIoU.
+
+        Args:
+            boxes: [B, Q, 4]: the predicted boxes, as ymin, xmin, ymax, xmax.
+            scores: [B, Q, C]: the predicted class probabilities.
+            labels: The ground truth.
+
+        Returns:
+            int32 [B, Q]: the index of each query's object, or `UNMATCHED`.
         """
         giou = box_ops.generalized_iou(boxes[:, tf.newaxis], labels.boxes[:, :, tf.newaxis])
         class_scores = tf.matmul(labels.classes, scores, transpose_b=True)
@@ -149,14 +189,18 @@ class SetLoss:
         nearest = tf.argmax(tf.where(is_chosen, giou, -2.0), axis=1, output_type=tf.int32)
         return tf.where(tf.reduce_any(is_chosen, axis=1), nearest, UNMATCHED)
 
-    def _box_errors(self, center_boxes: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
-        distances = tf.reduce_sum(tf.abs(center_boxes - wanted), axis=-1)
-        giou = box_ops.generalized_iou(to_corners(center_boxes), to_corners(wanted))
+    def _box_errors(self, center_boxes: tf.Tensor, target_boxes: tf.Tensor) -> tf.Tensor:
+        """Returns the weighted sum of the L1 and GIoU losses for each pair of centre boxes."""
+        distances = tf.reduce_sum(tf.abs(center_boxes - target_boxes), axis=-1)
+        giou = box_ops.generalized_iou(to_corners(center_boxes), to_corners(target_boxes))
         return self.l1_weight * distances + self.giou_weight * (1 - giou)
 
 
 def _focal_cost(scores: tf.Tensor) -> tf.Tensor:
-    """How much the focal loss would grow if a score's class were the right one."""
+    """Returns the class matching cost for each score.
+
+    The cost is the focal loss if the class is correct, minus the focal loss if it is not.
+    """
     as_positive = _FOCAL_ALPHA * tf.square(1 - scores) * -tf.math.log(scores + 1e-8)
     as_negative = (1 - _FOCAL_ALPHA) * tf.square(scores) * -tf.math.log(1 - scores + 1e-8)
     return as_positive - as_negative

@@ -1,1 +1,1 @@
-"""A one-stage detector with one box per location."""
+"""The anchor-free detector: a one-stage detector that predicts one box per feature map cell."""

@@ -1,4 +1,4 @@
-"""`AnchorFree` to a detector: a one-stage network with one box per cell, and a loss of its own."""
+"""Builds the anchor-free detector and its loss from a config's `anchor_free` block."""
 
 import math
 from dataclasses import replace
@@ -32,14 +32,18 @@ from slim.style import GLOROT, Activation, KernelStyle, NormStyle, Style, normal
 _PREFIX = "FeatureExtractor"
 _STYLE = Style.plain(GLOROT, Activation.RELU, NormStyle(0.97))
 _OUTPUT_STYLE = replace(_STYLE, kernel=KernelStyle(normal(0.01)))
-_PRIOR_PROBABILITY = 0.01  # Every score before training, as in RetinaNet.
+_PRIOR_PROBABILITY = 0.01  # Every class score at initialization, as in RetinaNet.
 _CODER = EdgeCoder()
 
 
 def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
-    """Builds a backbone, a feature pyramid and one shared head, for images of `channels`.
+    """Builds the detector: a backbone, a feature pyramid, and a head that all levels share.
 
-    Each cell has one square anchor, which is only the box that it predicts before training.
+    Each cell has one square anchor, which is only the box that the cell predicts before training.
+
+    Args:
+        config: The config's `anchor_free` block.
+        channels: The number of channels in an input image.
     """
     features = config.feature_extractor
     kind = feature_type(features.type, feature_types())
@@ -53,7 +57,8 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
                 f"{features.type} has no stages. Use freeze_variables.",
             )
         backbone.freeze(features.frozen_stages)
-    levels, width = range(features.min_level, features.max_level + 1), features.num_filters
+    levels = range(features.min_level, features.max_level + 1)
+    width = features.num_filters
     require(levels, "feature_extractor.max_level", "it must not be below min_level.")
     neck = FeaturePyramid(
         f"{_PREFIX}/fpn",
@@ -81,32 +86,43 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
         _OUTPUT_STYLE,
         share_tower=True,
     )
-    grids = [
-        Grid([(ANCHOR_SIZE_IN_STRIDES * stride,) * 2], (stride,) * 2, (stride / 2,) * 2)
-        for stride in (2.0**level for level in levels)
-    ]
+    grids = []
+    for level in levels:
+        stride = 2.0**level
+        side = ANCHOR_SIZE_IN_STRIDES * stride
+        grids.append(Grid([(side, side)], (stride, stride), (stride / 2, stride / 2)))
     nms = build_nms(config.batch_non_max_suppression)
+    decoding = DenseDecoding(
+        anchors=GridAnchors(grids, normalized=True), coder=_CODER, to_scores=tf.sigmoid, nms=nms
+    )
+    loss_function = TaskAlignedLoss(
+        coder=_CODER,
+        cells_per_object=config.cells_per_object,
+        box_weight=config.localization_weight,
+        class_weight=config.classification_weight,
+    )
+    mask_head = None
+    if config.HasField("mask_head"):
+        mask_head = _build_mask_head(config, backbone)
+    keypoint_head = None
+    if config.HasField("keypoint_head"):
+        keypoint_head = _build_keypoint_head(config)
     return AnchorFreeNetwork(
         num_classes=config.num_classes,
         backbone=backbone,
         neck=neck,
         heads=heads,
-        decoding=DenseDecoding(
-            anchors=GridAnchors(grids, normalized=True), coder=_CODER, to_scores=tf.sigmoid, nms=nms
-        ),
-        loss_function=TaskAlignedLoss(
-            coder=_CODER,
-            cells_per_object=config.cells_per_object,
-            box_weight=config.localization_weight,
-            class_weight=config.classification_weight,
-        ),
-        mask_head=_mask_head(config, backbone) if config.HasField("mask_head") else None,
-        keypoint_head=_keypoint_head(config) if config.HasField("keypoint_head") else None,
+        decoding=decoding,
+        loss_function=loss_function,
+        mask_head=mask_head,
+        keypoint_head=keypoint_head,
     )
 
 
-def _mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
-    options, level = config.mask_head, config.feature_extractor.min_level - 1
+def _build_mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
+    """Builds the mask head, which also reads the backbone's level just below the pyramid."""
+    options = config.mask_head
+    level = config.feature_extractor.min_level - 1
     problem = (
         f"it needs the backbone's level {level}, below min_level. Raise that, or change the type."
     )
@@ -122,7 +138,7 @@ def _mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
     )
 
 
-def _keypoint_head(config: AnchorFree) -> KeypointHead:
+def _build_keypoint_head(config: AnchorFree) -> KeypointHead:
     options = config.keypoint_head
     require(options.names, "keypoint_head.names", "name each keypoint, in the records' order.")
     return KeypointHead(

@@ -1,4 +1,4 @@
-"""The family of `model.anchor_free`."""
+"""Connects the anchor-free detector, `model.anchor_free`, to the rest of the package."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class AnchorFreeFamily(Family):
-    """The presets' detector, which upstream lacks."""
+    """The anchor-free detector's family, which the presets use. Upstream has no such model."""
 
     name = "anchor_free"
     one_stage_models = ("anchor_free",)

@@ -1,4 +1,4 @@
-"""What `feature_extractor.type` may be in `model.anchor_free`."""
+"""Lists the valid values of `feature_extractor.type` in `model.anchor_free`."""
 
 from collections.abc import Iterator
 
@@ -6,4 +6,5 @@ from object_detection._src.models.builders.feature_types import FeatureType, tab
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    """Yields the name and the `FeatureType` of each of the anchor-free detector's backbones."""
     yield from table_types("anchor_free", "anchor_free_{}_timm", with_resnets=True)

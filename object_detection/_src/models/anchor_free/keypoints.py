@@ -1,4 +1,4 @@
-"""Keypoints as offsets from the cell that finds their object."""
+"""Predicts an object's keypoints as offsets from the cell that detects the object."""
 
 import tensorflow as tf
 
@@ -11,7 +11,7 @@ from slim.style import Style
 
 
 class KeypointHead(tf.Module):
-    """The layers that give each cell's keypoints, and the chance that each is in view."""
+    """The layers that predict, for each cell, K keypoints and a visibility logit for each."""
 
     def __init__(
         self,
@@ -24,12 +24,21 @@ class KeypointHead(tf.Module):
     ) -> None:
         super().__init__()
         self.count = count
-        self.offset_weight, self.visibility_weight = offset_weight, visibility_weight
+        self.offset_weight = offset_weight
+        self.visibility_weight = visibility_weight
         self.offsets = Conv("KeypointHead/offsets", (channels, 2 * count), 3, style, bias=0.0)
         self.visibility = Conv("KeypointHead/visibility", (channels, count), 1, style, bias=0.0)
 
     def decode(self, encodings: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
-        """Takes [B, A, K * 2] and anchors [..., A, 4]. Returns y, x [B, A, K, 2] in their unit."""
+        """Converts predicted keypoint offsets to positions.
+
+        Args:
+            encodings: [B, A, K * 2]: y, x offsets from the anchor's centre, in anchor sizes.
+            anchors: [..., A, 4]: ymin, xmin, ymax, xmax.
+
+        Returns:
+            [B, A, K, 2]: y, x, in the anchors' unit.
+        """
         centers, sides = (tf.expand_dims(x, -2) for x in box_ops.to_centers(anchors))
         return centers + sides * tf.reshape(encodings, [*shape_of(encodings)[:2], self.count, 2])
 
@@ -41,22 +50,30 @@ class KeypointHead(tf.Module):
         assignment: Assignment,
         labels: Labels,
     ) -> tf.Tensor:
-        """Takes every cell's points [B, A, K, 2] and logits [B, A, K]. Returns [B].
+        """Returns each image's keypoint loss [B], a weighted sum of offset and visibility losses.
 
-        As in OKS, a distance counts in proportion to its object's size.
+        As in OKS, a keypoint's distance from its target is divided by the object's size.
+
+        Args:
+            points: [B, A, K, 2]: every cell's keypoints, y, x as fractions of the padded image.
+            logits: [B, A, K]: every cell's visibility logits.
+            image_size: int32 [2]: the padded images' height and width.
+            assignment: The object that each cell is matched to.
+            labels: The ground truth, with keypoints.
         """
         pixels = tf.cast(image_size, tf.float32)
-        sizes = tf.sqrt(tf.maximum(box_ops.area(labels.boxes) * tf.reduce_prod(pixels), 1.0))
-        targets, sizes = map(assignment.of_cells, (labels.keypoints, sizes))
+        areas = box_ops.area(labels.boxes) * tf.reduce_prod(pixels)
+        object_sizes = tf.sqrt(tf.maximum(areas, 1.0))
+        targets = assignment.per_cell(labels.keypoints)
+        sizes = assignment.per_cell(object_sizes)
         is_missing = tf.math.is_nan(targets)
         errors = (points - tf.where(is_missing, 0.0, targets)) * pixels
         distances = tf.sqrt(tf.reduce_sum(tf.square(errors), -1) + 0.01) / sizes[..., tf.newaxis]
         in_view = tf.cast(~is_missing[..., 0], tf.float32)
-        count = tf.reduce_sum(in_view, -1)
-        offset = tf.math.divide_no_nan(tf.reduce_sum(distances * in_view, -1), count)
-        # An object without any keypoint was most likely never given them.
-        visibility = tf.reduce_mean(losses.sigmoid_cross_entropy(logits, in_view), -1) * tf.sign(
-            count
-        )
-        each = self.offset_weight * offset + self.visibility_weight * visibility
-        return tf.reduce_sum(each * assignment.cell_weights, axis=1)
+        num_in_view = tf.reduce_sum(in_view, -1)
+        offset_loss = tf.math.divide_no_nan(tf.reduce_sum(distances * in_view, -1), num_in_view)
+        visibility_loss = tf.reduce_mean(losses.sigmoid_cross_entropy(logits, in_view), -1)
+        # An object with no visible keypoint probably has no keypoint labels, so it adds no loss.
+        visibility_loss *= tf.sign(num_in_view)
+        cell_losses = self.offset_weight * offset_loss + self.visibility_weight * visibility_loss
+        return tf.reduce_sum(cell_losses * assignment.cell_weights, axis=1)

@@ -1,4 +1,4 @@
-"""Where checkpoints keep the anchor-free detector's weights: under a RetinaNet's keys."""
+"""Maps the anchor-free detector's layers to checkpoint keys, which are the same as RetinaNet's."""
 
 from dataclasses import replace
 
@@ -11,18 +11,21 @@ from object_detection._src.models.keras_layouts import (
 )
 from object_detection._src.weights.layout import Layout, Part
 
-MASK_HEAD, KEYPOINT_HEAD = "_prototype_mask_head", "_keypoint_head"
+MASK_HEAD = "_prototype_mask_head"
+KEYPOINT_HEAD = "_keypoint_head"
 
 
 def anchor_free_layout(model: AnchorFreeNetwork) -> Layout:
-    *heads, classes = shared_heads(model.heads)
+    """Returns the checkpoint names of all of the model's layers that have weights."""
+    *heads, class_output = shared_heads(model.heads)
     section = model.backbone, "_feature_extractor/classification_backbone"
     layout = [
         *backbone_layers(model.backbone, section),
         *pyramid(model.neck, "_feature_extractor/_"),
         *heads,
-        replace(classes, first_class=0),
+        replace(class_output, first_class=0),
     ]
     for head, path in ((model.mask_head, MASK_HEAD), (model.keypoint_head, KEYPOINT_HEAD)):
-        layout += numbered(head, Part.HEADS, path) if head else ()
+        if head:
+            layout += numbered(head, Part.HEADS, path)
     return layout

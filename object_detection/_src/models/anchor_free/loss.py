@@ -1,7 +1,11 @@
-"""The loss of the anchor-free detector, in which predictions choose their own targets.
+"""The anchor-free detector's loss, which assigns cells to objects by their current predictions.
 
-The assignment is the task-aligned one of Feng et al. 2021. A cell's class target is the quality of
-its box (Li et al. 2020), so that NMS keeps the best placed box and not merely the surest.
+The assignment is the task-aligned assignment of Feng et al. 2021. A cell's class target is the
+quality of its box (Li et al. 2020), so that NMS keeps the best localized box, and not merely the
+box with the most certain class.
+
+Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, A cells,
+N objects and C classes.
 """
 
 from dataclasses import dataclass
@@ -19,34 +23,40 @@ _IOU_EXPONENT = 3  # Half the paper's beta, which lets more cells learn in a sho
 
 
 class Assignment(NamedTuple):
-    """Which cell learns which object."""
+    """The result of matching cells to ground truth objects."""
 
-    matched_gt_indices: tf.Tensor  # int32 [B, A]: each cell's object.
-    target_scores: tf.Tensor  # [B, A]: from 0, for the background, to 1.
-    object_weights: tf.Tensor  # [B, N].
+    matched_gt_indices: tf.Tensor  # int32 [B, A]: the index of each cell's object.
+    target_scores: tf.Tensor  # [B, A]: each cell's class target, from 0 (background) to 1.
+    object_weights: tf.Tensor  # [B, N]: each object's weight in the loss.
 
-    def of_cells(self, values: tf.Tensor) -> tf.Tensor:
-        """Takes the objects' values [B, N, ...]. Returns each cell's object's, [B, A, ...]."""
+    def per_cell(self, values: tf.Tensor) -> tf.Tensor:
+        """Gathers per-object values [B, N, ...] into [B, A, ...], by each cell's matched object."""
         return tf.gather(values, self.matched_gt_indices, batch_dims=1)
 
     @property
     def cell_weights(self) -> tf.Tensor:
-        """[B, A]: how much each cell counts in learning where its object is."""
-        return self.target_scores * self.of_cells(self.object_weights)
+        """Each cell's weight [B, A] in the localization losses, which is 0 for the background."""
+        return self.target_scores * self.per_cell(self.object_weights)
 
     def best_cells(self, count: int) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns each object's best cells [B, N, count], and weights that stand for all of its."""
+        """Selects the `count` cells with the highest weights for each object.
+
+        Returns:
+            The cells' indices and their weights, both [B, N, count]. An object's weights are scaled
+            up so that their sum equals the total weight of all of the object's cells.
+        """
         objects = tf.range(tf.shape(self.object_weights)[1])[:, tf.newaxis]
-        is_own = self.matched_gt_indices[:, tf.newaxis] == objects
-        own = tf.where(is_own, self.cell_weights[:, tf.newaxis], 0.0)
-        weights, cells = tf.math.top_k(own, tf.minimum(count, tf.shape(own)[2]))
-        total, kept = (tf.reduce_sum(x, axis=2, keepdims=True) for x in (own, weights))
-        return cells, weights * tf.math.divide_no_nan(total, kept)
+        is_matched = self.matched_gt_indices[:, tf.newaxis] == objects
+        all_weights = tf.where(is_matched, self.cell_weights[:, tf.newaxis], 0.0)
+        weights, cells = tf.math.top_k(all_weights, tf.minimum(count, tf.shape(all_weights)[2]))
+        total_weight = tf.reduce_sum(all_weights, axis=2, keepdims=True)
+        kept_weight = tf.reduce_sum(weights, axis=2, keepdims=True)
+        return cells, weights * tf.math.divide_no_nan(total_weight, kept_weight)
 
 
 @dataclass(frozen=True)
 class TaskAlignedLoss:
-    """GIoU and quality-weighted class losses, over a task-aligned assignment."""
+    """A GIoU box loss and a class loss with IoU-based targets, over a task-aligned assignment."""
 
     coder: EdgeCoder
     cells_per_object: int  # The paper's top k.
@@ -56,20 +66,28 @@ class TaskAlignedLoss:
     def __call__(
         self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Losses:
-        """Takes box_encodings [B, A, 4], logits [B, A, C], and each cell's anchor [A, 4]."""
+        """Returns each image's box and class losses.
+
+        Args:
+            box_encodings: [B, A, 4]: the predicted boxes, before decoding.
+            logits: [B, A, C]: the predicted class logits.
+            anchors: [A, 4]: each cell's anchor.
+            labels: The ground truth.
+        """
         return self.with_assignment(box_encodings, logits, anchors, labels)[0]
 
     def with_assignment(
         self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> tuple[Losses, Assignment]:
+        """Returns the same losses as `__call__`, and the assignment that they are based on."""
         boxes = self.coder.decode(box_encodings, anchors)
         assignment = self.assign(
             tf.stop_gradient(boxes), tf.stop_gradient(tf.sigmoid(logits)), anchors, labels
         )
         target_scores = assignment.target_scores
-        true_boxes, classes, weights = map(
-            assignment.of_cells, (labels.boxes, labels.classes, assignment.object_weights)
-        )
+        true_boxes = assignment.per_cell(labels.boxes)
+        classes = assignment.per_cell(labels.classes)
+        weights = assignment.per_cell(assignment.object_weights)
         class_targets = classes * target_scores[..., tf.newaxis]
         class_losses = losses.class_losses(
             losses.sigmoid_cross_entropy, logits, class_targets, _ignored_classes(anchors, labels)
@@ -81,14 +99,21 @@ class TaskAlignedLoss:
             "Loss/localization_loss": self.box_weight * tf.reduce_sum(box_losses, axis=1),
             "Loss/classification_loss": self.class_weight * tf.reduce_sum(class_losses, axis=1),
         }
-        return Losses(terms, normalizer=tf.reduce_sum(target_scores * weights, axis=1)), assignment
+        normalizer = tf.reduce_sum(target_scores * weights, axis=1)
+        return Losses(terms, normalizer=normalizer), assignment
 
     def assign(
         self, boxes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Assignment:
-        """Gives each object the cells within it whose score and box agree with it best.
+        """Matches each object to the cells inside it whose class score and IoU are jointly highest.
 
-        Takes the predicted boxes [B, A, 4] and scores [B, A, C]. The work is on [B, N, A].
+        The intermediate tensors are [B, N, A], with a value for each pair of object and cell.
+
+        Args:
+            boxes: [B, A, 4]: the predicted boxes.
+            scores: [B, A, C]: the predicted class probabilities.
+            anchors: [A, 4]: each cell's anchor.
+            labels: The ground truth.
         """
         iou = box_ops.iou(labels.boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
         iou = tf.where(_centers_in_boxes(anchors, labels), iou, 0.0)
@@ -97,16 +122,19 @@ class TaskAlignedLoss:
         top_k = tf.minimum(self.cells_per_object, tf.shape(anchors)[0])
         kth_best = tf.math.top_k(alignment, top_k).values[..., -1:]
         is_positive = (alignment >= kth_best) & (alignment > 0)
-        # A cell that several objects chose goes to the one that it overlaps most.
+        # A cell that is positive for several objects goes to the object with the highest IoU.
         matched = tf.argmax(tf.where(is_positive, iou, 0.0), axis=1, output_type=tf.int32)
         is_positive &= matched[:, tf.newaxis] == tf.range(tf.shape(iou)[1])[:, tf.newaxis]
-        alignment, iou = tf.where(is_positive, alignment, 0.0), tf.where(is_positive, iou, 0.0)
-        # An object's best cell aims at the best IoU so far, and the others in proportion.
+        alignment = tf.where(is_positive, alignment, 0.0)
+        iou = tf.where(is_positive, iou, 0.0)
+        # The target of an object's best-aligned cell is the highest IoU among the object's cells.
+        # The other cells' targets are lower, in proportion to their alignment.
         normalized_alignment = tf.math.divide_no_nan(
             alignment, tf.reduce_max(alignment, axis=2, keepdims=True)
         )
         best_iou = tf.reduce_max(iou, axis=2, keepdims=True)
-        # Small objects have few cells, and a class may be outnumbered. Both would be drowned out.
+        # Weight up small objects, which have few cells, and objects of a class that is rare in the
+        # image. The other objects would otherwise dominate the loss.
         positives = tf.math.count_nonzero(is_positive, axis=2, dtype=tf.float32)
         balance = (
             self.cells_per_object / tf.maximum(positives, 1.0) * tf.sqrt(_rarity(labels.classes))
@@ -119,13 +147,22 @@ class TaskAlignedLoss:
 
 
 def _rarity(classes: tf.Tensor) -> tf.Tensor:
-    """Returns [B, N]: how many times the image's commonest class outnumbers each object's."""
+    """Returns how rare each object's class is in its image, as [B, N], for one-hot `classes`.
+
+    Rarity is the object count of the image's most common class, divided by that of the object's.
+    """
     counts = tf.reduce_sum(classes, axis=1, keepdims=True)
-    return tf.reduce_max(counts, axis=2) / tf.maximum(tf.reduce_sum(classes * counts, axis=2), 1.0)
+    largest_count = tf.reduce_max(counts, axis=2)
+    class_counts = tf.reduce_sum(classes * counts, axis=2)
+    return largest_count / tf.maximum(class_counts, 1.0)
 
 
 def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
-    """Returns bool [B, A, C]. A tiny region reaches the nearest cells, as a tiny object does."""
+    """Returns bool [B, A, C]: the classes that the loss ignores at each cell.
+
+    A tiny ignored region is enlarged to cover the nearest cells, as a tiny object is. Returns None
+    if the labels have no ignored regions.
+    """
     if labels.ignored is None:
         return None
     cells, anchor_sizes = box_ops.to_centers(anchors)
@@ -135,12 +172,16 @@ def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
 
 
 def _centers_in_boxes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:
-    """Returns bool [B, N, A]: the cells in each box. A tiny box reaches the nearest ones."""
+    """Returns bool [B, N, A]: whether each cell's centre lies in each object's box.
+
+    A tiny box is enlarged to two strides of the finest level, so that it covers the nearest cells.
+    """
     cells, anchor_sizes = box_ops.to_centers(anchors)
     centers, sizes = box_ops.to_centers(labels.boxes)
-    reach = tf.maximum(sizes / 2, anchor_sizes[0] / ANCHOR_SIZE_IN_STRIDES)
-    down, across = (
-        tf.abs(cells[:, axis] - centers[..., axis, tf.newaxis]) < reach[..., axis, tf.newaxis]
-        for axis in range(2)
-    )
-    return down & across & labels.present[..., tf.newaxis]
+    half_sizes = tf.maximum(sizes / 2, anchor_sizes[0] / ANCHOR_SIZE_IN_STRIDES)
+
+    def is_inside_along(axis: int) -> tf.Tensor:
+        distances = tf.abs(cells[:, axis] - centers[..., axis, tf.newaxis])
+        return distances < half_sizes[..., axis, tf.newaxis]
+
+    return is_inside_along(0) & is_inside_along(1) & labels.present[..., tf.newaxis]

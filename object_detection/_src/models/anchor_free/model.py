@@ -1,4 +1,4 @@
-"""The anchor-free detector."""
+"""The anchor-free detector's network, with its optional mask and keypoint heads."""
 
 import tensorflow as tf
 
@@ -16,10 +16,11 @@ from slim.mode import Mode
 
 
 class AnchorFreeNetwork(DenseNetwork):
-    """A dense detector with one box per cell, given as the distances to its four edges.
+    """A dense detector that predicts one box per cell, as the distances to the box's four edges.
 
-    Its anchors are only each cell's first box. Targets do not depend on them. The cell that finds
-    an object also gives its mask and its keypoints, if there are heads for those.
+    An anchor is only the box that its cell predicts at initialization: training targets do not
+    depend on anchors. If the network has mask or keypoint heads, the cell that detects an object
+    also predicts the object's mask and keypoints.
     """
 
     neck: FeaturePyramid
@@ -39,7 +40,8 @@ class AnchorFreeNetwork(DenseNetwork):
         keypoint_head: KeypointHead | None,
     ) -> None:
         super().__init__(num_classes, backbone, neck, heads, decoding, loss_function)
-        self.mask_head, self.keypoint_head = mask_head, keypoint_head
+        self.mask_head = mask_head
+        self.keypoint_head = keypoint_head
         self._last_layers = {"box_encodings": heads.box_output, "logits": heads.class_output}
         if mask_head:
             self.has_masks = True
@@ -48,21 +50,26 @@ class AnchorFreeNetwork(DenseNetwork):
             self.num_keypoints = keypoint_head.count
             self._last_layers["keypoint_encodings"] = keypoint_head.offsets
             self._last_layers["keypoint_logits"] = keypoint_head.visibility
-        self.raw_outputs = (*self._last_layers, *["prototypes"] * self.has_masks)
+        raw_outputs = list(self._last_layers)
+        if self.has_masks:
+            raw_outputs.append("prototypes")
+        self.raw_outputs = tuple(raw_outputs)
 
     def predict(
         self, images: tf.Tensor, true_sizes: tf.Tensor, mode: Mode, labels: Labels | None = None
     ) -> DenseOutputs:
-        size, levels = shape_of(images)[1:3], self.backbone(images, mode)
-        maps, (tower,) = self.neck(levels, mode), self.heads.towers
-        tops = [chain(blocks, x, mode) for blocks, x in zip(tower.levels, maps, strict=True)]
+        size = shape_of(images)[1:3]
+        levels = self.backbone(images, mode)
+        maps = self.neck(levels, mode)
+        (tower,) = self.heads.towers
+        tower_maps = [chain(blocks, x, mode) for blocks, x in zip(tower.levels, maps, strict=True)]
         raw = {}
         for name, layer in self._last_layers.items():
-            per_level = [layer(top, mode) for top in tops]
+            per_level = [layer(x, mode) for x in tower_maps]
             raw[name] = by_anchor(per_level, per_level[0].shape[3])
         if self.mask_head:
-            below = levels[self.neck.levels[0] - 1]
-            raw["prototypes"] = self.mask_head.prototypes(maps[0], below, mode)
+            level_below = levels[self.neck.levels[0] - 1]
+            raw["prototypes"] = self.mask_head.prototypes(maps[0], level_below, mode)
         anchors = self.decoding.anchors([shape_of(x)[1:3] for x in maps], size)
         return DenseOutputs(tf.stack(size), true_sizes, maps, anchors, **raw)
 
@@ -87,28 +94,29 @@ class AnchorFreeNetwork(DenseNetwork):
         batch, cells = shape_of(outputs.logits)[:2]
         rows = sources + cells * tf.range(batch)[:, tf.newaxis]
 
-        def chosen(values: tf.Tensor) -> tf.Tensor:
-            """A flat gather, which every runtime has."""
+        def gather_sources(values: tf.Tensor) -> tf.Tensor:
+            """Selects the `sources` cells of [B, A, D]. A flat gather runs in every runtime."""
             return tf.gather(tf.reshape(values, [-1, values.shape[2]]), rows)
 
-        found = {}
+        fields = {}
         if self.mask_head:
-            coefficients = chosen(outputs.mask_coefficients)
-            found["masks"] = self.mask_head.masks(outputs.prototypes, coefficients, boxes)
+            coefficients = gather_sources(outputs.mask_coefficients)
+            fields["masks"] = self.mask_head.masks(outputs.prototypes, coefficients, boxes)
         if self.keypoint_head:
             anchors = tf.gather(outputs.anchors, sources)
-            found["keypoints"] = self.keypoint_head.decode(
-                chosen(outputs.keypoint_encodings), anchors
-            )
-            found["keypoint_scores"] = tf.sigmoid(chosen(outputs.keypoint_logits))
-        return found
+            encodings = gather_sources(outputs.keypoint_encodings)
+            fields["keypoints"] = self.keypoint_head.decode(encodings, anchors)
+            fields["keypoint_scores"] = tf.sigmoid(gather_sources(outputs.keypoint_logits))
+        return fields
 
     def postprocess(self, outputs: DenseOutputs) -> DetectionBatch:
-        found = super().postprocess(outputs)
+        detections = super().postprocess(outputs)
         if not self.detail_names:
-            return found
+            return detections
+        # Detections are fractions of the unpadded image, but `details` works on the padded image.
         extents = box_ops.true_windows(outputs.true_sizes, outputs.image_size)[:, tf.newaxis, 2:]
-        details = self.details(outputs, found.sources, found.boxes * tf.tile(extents, [1, 1, 2]))
+        padded_boxes = detections.boxes * tf.tile(extents, [1, 1, 2])
+        details = self.details(outputs, detections.sources, padded_boxes)
         if self.keypoint_head:
             details["keypoints"] /= extents[:, tf.newaxis]
-        return found._replace(**details)
+        return detections._replace(**details)

@@ -1,4 +1,4 @@
-"""The family of `model.d_fine`."""
+"""Connects D-FINE, `model.d_fine`, to the rest of the package."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class DFineFamily(Family):
-    """D-FINE, which upstream lacks."""
+    """The D-FINE detector's family. Upstream has no such model."""
 
     name = "d_fine"
     one_stage_models = ("D-FINE",)

@@ -1,4 +1,4 @@
-"""Fits a D-FINE preset to a data set."""
+"""Adapts a D-FINE preset's config to a data set."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,11 @@ from object_detection._src.models.budget import Budget
 from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
+# The wanted object size in pixels, by quantile of the classes.
 _OBJECT_PIXELS = {0.1: 32, 0.5: 64}
-_CPU_SIDES, _GPU_SIDES = (320, 640), (640, 960)
+# The smallest and the largest side of a square with the input's area, in pixels.
+_CPU_SIDES = (320, 640)
+_GPU_SIDES = (640, 960)
 
 
 def adapt_config(
@@ -18,6 +21,11 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    model, (least, most) = config.model.d_fine, _GPU_SIDES if budget.has_gpu else _CPU_SIDES
-    size, wanted = model.image_resizer.fixed_shape_resizer, side_for_objects(images, _OBJECT_PIXELS)
-    size.height, size.width = input_size(images, wanted, least=least, most=most)
+    """Sets the input size in `config`, in place, from the objects' sizes and the device."""
+    if budget.has_gpu:
+        min_side, max_side = _GPU_SIDES
+    else:
+        min_side, max_side = _CPU_SIDES
+    resizer = config.model.d_fine.image_resizer.fixed_shape_resizer
+    wanted_side = side_for_objects(images, _OBJECT_PIXELS)
+    resizer.height, resizer.width = input_size(images, wanted_side, least=min_side, most=max_side)

@@ -1,1 +1,1 @@
-"""DETR: a backbone, and a transformer whose queries each find one object."""
+"""The DETR detector: a backbone, and a transformer whose queries each detect one object."""

@@ -1,4 +1,4 @@
-"""`Detr` to a detector, and its weights' names in checkpoints."""
+"""Builds DETR and its checkpoint layout from a config's `detr` block."""
 
 from collections.abc import Iterator
 
@@ -28,10 +28,12 @@ from slim.transformer import TransformerStyle
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    """Yields the name and the `FeatureType` of each of DETR's backbones."""
     yield from table_types("detr", "detr_{}_timm", with_resnets=True)
 
 
 def build_detr(config: Detr, channels: int) -> tuple[DetrNetwork, Layout]:
+    """Builds DETR and its checkpoint layout, for images with `channels` channels."""
     features = config.feature_extractor
     kind = feature_type(features.type, feature_types())
     backbone = build_backbone(

@@ -1,4 +1,4 @@
-"""The family of `model.detr`."""
+"""Connects DETR, `model.detr`, to the rest of the package."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class DetrFamily(Family):
-    """DETR, which upstream lacks."""
+    """The DETR detector's family. Upstream has no such model."""
 
     name = "detr"
     one_stage_models = ("DETR",)

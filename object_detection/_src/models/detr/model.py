@@ -1,4 +1,7 @@
-"""DETR (Carion et al. 2020). Padding is not masked: it is part of the image, as for any family."""
+"""The DETR network (Carion et al. 2020).
+
+Attention does not mask an image's padding. As in every other family, padding counts as image.
+"""
 
 import math
 from typing import Any
@@ -29,21 +32,29 @@ _PLAIN = Style.plain(GLOROT, Activation.NONE, None)
 
 
 def sine_positions(maps: tf.Tensor) -> tf.Tensor:
-    """Returns [H * W, C] for maps [B, H, W, C]: waves of the row, then waves of the column."""
+    """Returns the sinusoidal position encodings [H * W, C] for feature maps [B, H, W, C].
+
+    The first half of the channels encodes a cell's row, and the second half its column.
+    """
     _, height, width, channels = shape_of(maps)
     frequencies = 10_000.0 ** (-tf.range(0, channels // 2, 2, dtype=tf.float32) / (channels // 2))
 
-    def waves(length: Any) -> tf.Tensor:
-        places = tf.cast(tf.range(1, length + 1), tf.float32) / tf.cast(length, tf.float32)
-        angles = 2 * math.pi * places[:, tf.newaxis] * frequencies
+    def encode_axis(length: Any) -> tf.Tensor:
+        """Returns the encodings [length, C / 2] along one axis, with sines and cosines in turn."""
+        fractions = tf.cast(tf.range(1, length + 1), tf.float32) / tf.cast(length, tf.float32)
+        angles = 2 * math.pi * fractions[:, tf.newaxis] * frequencies
         return tf.reshape(tf.stack([tf.sin(angles), tf.cos(angles)], 2), [length, channels // 2])
 
-    rows, columns = tf.repeat(waves(height), width, axis=0), tf.tile(waves(width), [height, 1])
+    rows = tf.repeat(encode_axis(height), width, axis=0)
+    columns = tf.tile(encode_axis(width), [height, 1])
     return tf.concat([rows, columns], axis=1)
 
 
 class Encoder(tf.Module):
-    """Lets every cell of the backbone's coarsest map see all others. Maps stay [B, H, W, C]."""
+    """DETR's transformer encoder, which runs self-attention on the backbone's coarsest feature map.
+
+    Its input and its output are both feature maps [B, H, W, C].
+    """
 
     def __init__(self, inputs: int, style: TransformerStyle, num_layers: int) -> None:
         super().__init__()
@@ -52,14 +63,15 @@ class Encoder(tf.Module):
 
     def __call__(self, maps: tf.Tensor, mode: Mode) -> tf.Tensor:
         maps = tf.cast(self.projection(maps, mode), tf.float32)
-        x, positions = as_tokens(maps), sine_positions(maps)
+        x = as_tokens(maps)
+        positions = sine_positions(maps)
         for layer in self.layers:
             x = layer(x, positions, mode)
         return tf.reshape(x, shape_of(maps))
 
 
 class DecoderLayer(tf.Module):
-    """The queries attend to each other, and then to the image."""
+    """A decoder layer: self-attention among queries, cross-attention to the image, and an MLP."""
 
     def __init__(self, scope: str, style: TransformerStyle) -> None:
         super().__init__()
@@ -73,15 +85,28 @@ class DecoderLayer(tf.Module):
     def __call__(
         self, x: tf.Tensor, positions: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, mode: Mode
     ) -> tf.Tensor:
-        """`positions` [Q, C] are the queries' own. `keys` and `values` are the image's tokens."""
-        placed = x + positions
-        x = self.self_norm.add(x, self.self_attention(placed, placed, x, mode), mode)
-        x = self.cross_norm.add(x, self.cross_attention(x + positions, keys, values, mode), mode)
+        """Returns the updated queries [B, Q, C].
+
+        Args:
+            x: [B, Q, C]: the queries from the previous layer.
+            positions: [Q, C]: the queries' position embeddings.
+            keys: [B, T, C]: the image's tokens, with their position encodings added.
+            values: [B, T, C]: the image's tokens.
+            mode: The settings of the forward pass.
+        """
+        with_positions = x + positions
+        attended = self.self_attention(with_positions, with_positions, x, mode)
+        x = self.self_norm.add(x, attended, mode)
+        attended = self.cross_attention(x + positions, keys, values, mode)
+        x = self.cross_norm.add(x, attended, mode)
         return self.final_norm.add(x, self.feed_forward(x, mode), mode)
 
 
 class Decoder(tf.Module):
-    """Maps [B, H, W, C] to queries [B, L, Q, C]: every layer's in training, else the last one's."""
+    """DETR's transformer decoder, which turns feature maps [B, H, W, C] into queries [B, L, Q, C].
+
+    In training, the output has the queries of all L layers. Otherwise it has only the last layer's.
+    """
 
     def __init__(self, style: TransformerStyle, num_layers: int, num_queries: int) -> None:
         super().__init__()
@@ -90,16 +115,24 @@ class Decoder(tf.Module):
         self.norm = LayerNorm("decoder/layernorm", style.channels)
 
     def __call__(self, maps: tf.Tensor, mode: Mode) -> tf.Tensor:
-        values, positions = as_tokens(maps), tf.convert_to_tensor(self.queries.embeddings)
+        values = as_tokens(maps)
+        positions = tf.convert_to_tensor(self.queries.embeddings)
         keys = values + sine_positions(maps)
         states = [tf.zeros([shape_of(maps)[0], *positions.shape])]
         for layer in self.layers:
             states.append(layer(states[-1], positions, keys, values, mode))
-        return self.norm(tf.stack(states[1:] if mode.training else states[-1:], axis=1), mode)
+        if mode.training:
+            outputs = states[1:]
+        else:
+            outputs = states[-1:]
+        return self.norm(tf.stack(outputs, axis=1), mode)
 
 
 class DetrNetwork(StagedQueryNetwork):
-    """Its stages are the backbone's, the encoder and the decoder."""
+    """The DETR detector: a backbone, an encoder, a decoder, and box and class heads.
+
+    `frozen_stages` counts the backbone's stages first, then the encoder, then the decoder.
+    """
 
     def __init__(
         self,
@@ -113,8 +146,12 @@ class DetrNetwork(StagedQueryNetwork):
         nms: NonMaxSuppression,
     ) -> None:
         super().__init__()
-        self.num_classes, self.loss_function, self.nms = num_classes, loss_function, nms
-        self.backbone, self.encoder, self.decoder = backbone, encoder, decoder
+        self.num_classes = num_classes
+        self.loss_function = loss_function
+        self.nms = nms
+        self.backbone = backbone
+        self.encoder = encoder
+        self.decoder = decoder
         self.max_objects, width = decoder.queries.embeddings.shape
         self.max_detections = min(nms.max_total, nms.max_per_class, self.max_objects)
         self.box_head = Mlp("bbox_predictor", [width, width, width, 4])
@@ -124,7 +161,7 @@ class DetrNetwork(StagedQueryNetwork):
         self.set_stages([*backbone.stages, [encoder], [decoder]], frozen_stages)
 
     def heads(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor, Any]:
-        x = tf.transpose(x, [1, 0, 2, 3])
+        x = tf.transpose(x, [1, 0, 2, 3])  # To [L, B, Q, C], as the loss takes the layers first.
         boxes = tf.sigmoid(self.box_head(x, mode))
         logits = tf.cast(self.class_head(x, mode), tf.float32)
         return boxes[-1], logits[-1], (boxes, logits)

@@ -1,4 +1,4 @@
-"""Fits the DETR preset to a data set and a budget."""
+"""Adapts the DETR preset's config to a data set and a compute budget."""
 
 import math
 from collections.abc import Sequence
@@ -10,12 +10,19 @@ from object_detection._src.models.freezing_plan import FreezingChoice, choose_fr
 from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
-# Its features are 32 pixels apart, and it places a box well that spans a few of them.
+# The wanted object size in pixels, by quantile of the classes. DETR's feature map has a stride of
+# 32 pixels, and DETR localizes a box well if the box spans a few cells.
 _OBJECT_PIXELS = {0.1: 64, 0.5: 128}
-_CPU_SIDES, _GPU_SIDES = (320, 512), (640, 800)
-# A forward pass's GFLOP for each megapixel. The decoder's hardly depend on the size.
-_STEM, _BACKBONE, _ENCODER, _DECODER_GFLOP = 32, 163, 17, 2.0
-_BACKBONE_PASSES = 8  # The budget must be worth so many over the data, at the size that is chosen.
+# The smallest and the largest side of a square with the input's area, in pixels.
+_CPU_SIDES = (320, 512)
+_GPU_SIDES = (640, 800)
+# The cost of a forward pass. The backbone's cost includes the stem's.
+_STEM_GFLOP_PER_MEGAPIXEL = 32
+_BACKBONE_GFLOP_PER_MEGAPIXEL = 163
+_ENCODER_GFLOP_PER_MEGAPIXEL = 17
+_DECODER_GFLOP = 2.0  # The decoder's cost hardly depends on the input size.
+# Spare budget enlarges the input only while it covers this many backbone passes over the data set.
+_BACKBONE_PASSES = 8
 
 
 def adapt_config(
@@ -24,26 +31,64 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    model, (least, most) = config.model.detr, _GPU_SIDES if budget.has_gpu else _CPU_SIDES
-    # It is more accurate on a larger input, which is worth having while that leaves time to train.
-    affordable = 1000 * math.sqrt(budget.cpu_gflop / len(images) / (_BACKBONE_PASSES * _BACKBONE))
-    method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
-    size = model.image_resizer.fixed_shape_resizer
-    wanted, size.resize_method = side_for_objects(images, _OBJECT_PIXELS), method
-    floor = max(least, min(affordable, most))
-    size.height, size.width = budget.input_size or input_size(
-        images, wanted, least=floor, most=most
+    """Sets the input size and the number of frozen stages in `config`, in place."""
+    model = config.model.detr
+    min_side: float
+    if budget.has_gpu:
+        min_side, max_side = _GPU_SIDES
+    else:
+        min_side, max_side = _CPU_SIDES
+    # DETR is more accurate on a larger input, so enlarge the input while that leaves time to train.
+    gflop_per_image = budget.cpu_gflop / len(images)
+    affordable_megapixels = gflop_per_image / (_BACKBONE_PASSES * _BACKBONE_GFLOP_PER_MEGAPIXEL)
+    affordable_side = 1000 * math.sqrt(affordable_megapixels)
+    resize_method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
+    resizer = model.image_resizer.fixed_shape_resizer
+    wanted_side = side_for_objects(images, _OBJECT_PIXELS)
+    resizer.resize_method = resize_method
+    min_side = max(min_side, min(affordable_side, max_side))
+    resizer.height, resizer.width = budget.input_size or input_size(
+        images, wanted_side, least=min_side, most=max_side
     )
-    megapixels, cells = size.height * size.width / 1e6, size.height * size.width / 32**2
-    stem, backbone, encoder = (megapixels * cost for cost in (_STEM, _BACKBONE, _ENCODER))
-    transformer = encoder + _DECODER_GFLOP
+
+    megapixels = resizer.height * resizer.width / 1e6
+    cells = resizer.height * resizer.width / 32**2
+    stem_gflop = megapixels * _STEM_GFLOP_PER_MEGAPIXEL
+    backbone_gflop = megapixels * _BACKBONE_GFLOP_PER_MEGAPIXEL
+    encoder_gflop = megapixels * _ENCODER_GFLOP_PER_MEGAPIXEL
+    transformer_gflop = encoder_gflop + _DECODER_GFLOP
     choices = [
-        FreezingChoice(2, "all but the stem", stem, backbone - stem + transformer, min_epochs=20),
-        FreezingChoice(5, "the transformer and the heads", backbone, transformer, 5, 8192 * cells),
         FreezingChoice(
-            6, "the decoder and the heads", backbone + encoder, _DECODER_GFLOP, 3, 1024 * cells
+            frozen_stages=2,
+            trains="all but the stem",
+            frozen_gflop=stem_gflop,
+            trained_gflop=backbone_gflop - stem_gflop + transformer_gflop,
+            min_epochs=20,
         ),
-        FreezingChoice(7, "the heads", backbone + transformer, 0.03, 0, 1024 * model.num_queries),
+        FreezingChoice(
+            frozen_stages=5,
+            trains="the transformer and the heads",
+            frozen_gflop=backbone_gflop,
+            trained_gflop=transformer_gflop,
+            min_epochs=5,
+            feature_bytes=8192 * cells,
+        ),
+        FreezingChoice(
+            frozen_stages=6,
+            trains="the decoder and the heads",
+            frozen_gflop=backbone_gflop + encoder_gflop,
+            trained_gflop=_DECODER_GFLOP,
+            min_epochs=3,
+            feature_bytes=1024 * cells,
+        ),
+        FreezingChoice(
+            frozen_stages=7,
+            trains="the heads",
+            frozen_gflop=backbone_gflop + transformer_gflop,
+            trained_gflop=0.03,
+            min_epochs=0,
+            feature_bytes=1024 * model.num_queries,
+        ),
     ]
     choose_freezing(
         config, model, choices, num_images=len(images), budget=budget, findings=findings

@@ -1,4 +1,4 @@
-"""The weights of `facebook/detr-resnet-50` and its like, under our variables' names."""
+"""Converts the PyTorch weights of `facebook/detr-resnet-50` and similar models to our variables."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from slim.backbone import Weights
 from slim.factory import BACKBONES
 from slim.torch_weights import as_variables, renamed, under
 
-_BACKBONE = "model.backbone.conv_encoder.model."
-_COCO_COLUMNS = 92  # One that is never used, COCO's ids from 1 to 90, and the background.
-_NAMES = {
+_BACKBONE_PREFIX = "model.backbone.conv_encoder.model."
+# A COCO classifier has one unused column, then COCO's ids from 1 to 90, then the background.
+_COCO_COLUMNS = 92
+_RENAMES = {
     r"^model\.": "",
     r"\.fc1\.": ".mlp.layers.0.",
     r"\.fc2\.": ".mlp.layers.1.",
@@ -17,15 +18,19 @@ _NAMES = {
 
 
 def convert(weights: Weights) -> Weights | None:
+    """Returns DETR's weights by variable name, or None if `weights` are not a supported DETR's."""
     if "model.query_position_embeddings.weight" not in weights:
         return None
-    own = under(weights, _BACKBONE)
-    backbone = next(filter(None, (spec.convert(own) for spec in BACKBONES.values())), None)
+    torch_backbone = under(weights, _BACKBONE_PREFIX)
+    conversions = (spec.convert(torch_backbone) for spec in BACKBONES.values())
+    backbone = next(filter(None, conversions), None)
     if backbone is None:
         return None
-    rest = {key: value for key, value in weights.items() if not key.startswith(_BACKBONE)}
-    values = as_variables(renamed(rest, _NAMES))
+    rest = {key: value for key, value in weights.items() if not key.startswith(_BACKBONE_PREFIX)}
+    values = as_variables(renamed(rest, _RENAMES))
     for key in ("class_labels_classifier/kernel", "class_labels_classifier/bias"):
-        first = int(values[key].shape[-1] == _COCO_COLUMNS)
-        values[key] = np.roll(values[key][..., first:], 1, axis=-1)  # The background goes first.
+        columns = values[key]
+        if columns.shape[-1] == _COCO_COLUMNS:
+            columns = columns[..., 1:]
+        values[key] = np.roll(columns, 1, axis=-1)  # Moves the background from last to first.
     return values | {f"FeatureExtractor/{key}": value for key, value in backbone.items()}

@@ -1,1 +1,1 @@
-"""OWL-ViT: a vision transformer that finds what words name."""
+"""The OWL-ViT detector: an open-vocabulary vision transformer whose classes are given as text."""

@@ -1,4 +1,4 @@
-"""`OwlVit` to a detector, and its weights' names in checkpoints."""
+"""Builds OWL-ViT and its checkpoint layout from a config's `owl_vit` block."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,13 +28,16 @@ _REFINER_FROZEN_STAGES = 2
 
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
+    """Yields the name and the `FeatureType` of OWL-ViT's only backbone, CLIP's image encoder."""
     yield "owl_vit_clip", FeatureType("owl_vit", "clip", size=0, pyramid=False, origin="timm")
 
 
 def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]:
+    """Builds OWL-ViT and its checkpoint layout, for images with `channels` channels."""
     features = config.feature_extractor
-    feature_type(features.type, feature_types())
-    patch, width = features.patch_size, features.hidden_size
+    feature_type(features.type, feature_types())  # Raises an error for an unknown type.
+    patch = features.patch_size
+    width = features.hidden_size
     size = one_input_size(config.image_resizer, patch, "OWL-ViT")
     check_heads(width, features.num_heads)
     check_frozen_stages(config.frozen_stages, 1 + features.num_layers)
@@ -74,6 +77,7 @@ def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]
 
 
 def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
+    """Builds the crop refiner, the optional second stage, on the first stages of a ResNet-18."""
     stride = 2**crop_refiner.LEVEL
     problem = f"it is {config.crop_size}, and must be a multiple of {stride}."
     require(config.crop_size % stride == 0, "crop_refiner.crop_size", problem)
@@ -93,6 +97,10 @@ def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
 
 
 def _refiner_layout(refiner: CropRefiner, config: OwlVit.CropRefiner) -> Layout:
+    """Returns the crop refiner's checkpoint layout, with its own learning rate factor.
+
+    The refiner's backbone falls back on `config.backbone_checkpoint` for its pretrained weights.
+    """
     backbone = [
         replace(stored, fallback_checkpoint=config.backbone_checkpoint)
         for stored in by_scope(refiner.backbone, Part.HEADS)

@@ -1,4 +1,4 @@
-"""The family of `model.owl_vit`."""
+"""Connects OWL-ViT, `model.owl_vit`, to the rest of the package."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class OwlVitFamily(Family):
-    """OWL-ViT, which upstream lacks."""
+    """The OWL-ViT detector's family. Upstream has no such model."""
 
     name = "owl_vit"
     one_stage_models = ("OWL-ViT",)
@@ -56,8 +56,8 @@ class OwlVitFamily(Family):
     def class_weights(
         self, checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
     ) -> ClassWeights | None:
+        """Returns the class names' text embeddings, or else the checkpoint's same-named classes."""
         from object_detection._src.models.owl_vit import words
 
-        return words.by_words(checkpoint, layout, names) or super().class_weights(
-            checkpoint, layout, names
-        )
+        from_text = words.by_words(checkpoint, layout, names)
+        return from_text or super().class_weights(checkpoint, layout, names)

@@ -1,4 +1,4 @@
-"""OWL-ViT (Minderer et al. 2022). Each patch is a query."""
+"""The OWL-ViT network (Minderer et al. 2022). Each image patch is a query that predicts one box."""
 
 from typing import Any, NamedTuple
 
@@ -20,34 +20,44 @@ from slim.mode import Mode
 from slim.style import KernelStyle, normal
 from slim.transformer import Dense, Embedding, LayerNorm, Mlp, gelu
 
-_SMALL = KernelStyle(normal(0.01))
+_SMALL_NORMAL = KernelStyle(normal(0.01))
 _PRIOR_LOGIT = -4.0
 _REFINER_LOSS = f"{AUXILIARY}crop_refiner"
 
 
 class _LossInputs(NamedTuple):
-    """What the loss needs of a forward pass, whether or not the outputs were refined after it."""
+    """The tensors that the loss uses: the first stage's predictions before any refinement."""
 
     center_boxes: tf.Tensor  # [B, Q, 4].
     logits: tf.Tensor  # [B, Q, C].
-    refiner_loss: tf.Tensor | None = None  # [B], in training.
+    refiner_loss: tf.Tensor | None = None  # [B]: the crop refiner's loss, only in training.
 
 
 class ClassHead(tf.Module):
-    """A patch's cosine similarity to each class, shifted and scaled by what the patch predicts."""
+    """Computes class logits from the cosine similarity between patch and class embeddings.
+
+    Each patch also predicts a shift and a scale for its similarities.
+    """
 
     def __init__(self, channels: int, embedding_size: int) -> None:
         super().__init__()
         self.projection = Dense("class_head/dense0", (channels, embedding_size))
-        self.shift = Dense("class_head/logit_shift", (channels, 1), _SMALL, bias=_PRIOR_LOGIT)
-        self.scale = Dense("class_head/logit_scale", (channels, 1), _SMALL)
+        self.shift = Dense(
+            "class_head/logit_shift", (channels, 1), _SMALL_NORMAL, bias=_PRIOR_LOGIT
+        )
+        self.scale = Dense("class_head/logit_scale", (channels, 1), _SMALL_NORMAL)
 
     def __call__(self, x: tf.Tensor, classes: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Takes tokens [B, Q, channels], and the classes' embeddings [embedding_size, C]."""
-        embedded, shift, scale = (
-            tf.cast(layer(x, mode), tf.float32)
-            for layer in (self.projection, self.shift, self.scale)
-        )
+        """Returns the class logits [B, Q, C].
+
+        Args:
+            x: [B, Q, channels]: the patches' tokens.
+            classes: [embedding_size, C]: the class embeddings.
+            mode: The settings of the forward pass.
+        """
+        embedded = tf.cast(self.projection(x, mode), tf.float32)
+        shift = tf.cast(self.shift(x, mode), tf.float32)
+        scale = tf.cast(self.scale(x, mode), tf.float32)
         similarity = tf.math.l2_normalize(embedded, -1) @ tf.math.l2_normalize(classes, 0)
         return (similarity + shift) * (tf.nn.elu(scale) + 1)
 
@@ -82,9 +92,9 @@ class OwlVitNetwork(StagedQueryNetwork):
         self.max_objects = self.grid[0] * self.grid[1]
         self.max_detections = min(nms.max_total, nms.max_per_class, self.max_objects)
         self.norm = LayerNorm("layer_norm", width)
-        self.box_head = Mlp("box_head", [width, width, width, 4], gelu, last_style=_SMALL)
+        self.box_head = Mlp("box_head", [width, width, width, 4], gelu, last_style=_SMALL_NORMAL)
         self.class_head = ClassHead(width, embedding_size)
-        self.classes = Embedding("classes", [embedding_size, num_classes], _SMALL)
+        self.classes = Embedding("classes", [embedding_size, num_classes], _SMALL_NORMAL)
         self.refiner = refiner
         self.reads_pixels = refiner is not None
         self.has_proposals = refiner is not None
@@ -104,11 +114,12 @@ class OwlVitNetwork(StagedQueryNetwork):
         features = super().frozen_features(images, mode)
         if self.trained_layers:
             return features
-        return tf.cast(features, mode.dtype)  # Normalized tokens lose little in half the memory.
+        # The features are layer-normalized tokens, which lose little when stored in 16 bits.
+        return tf.cast(features, mode.dtype)
 
     def heads(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor, Any]:
         x = tf.cast(x, tf.float32)
-        x = self.norm(x[:, 1:] * x[:, :1], mode)  # Each patch, gated by the whole image's token.
+        x = self.norm(x[:, 1:] * x[:, :1], mode)  # Multiplies each patch token by the class token.
         boxes = tf.sigmoid(self.box_head(x, mode) + _patch_boxes(*self.grid))
         logits = self.class_head(x, self.classes.embeddings, mode)
         return boxes, logits, _LossInputs(boxes, logits)
@@ -137,13 +148,17 @@ class OwlVitNetwork(StagedQueryNetwork):
         losses = self.loss_function(boxes[tf.newaxis], logits[tf.newaxis], labels)
         if refiner_loss is None:
             return losses
-        # Each image counts by its number of objects, as in the other terms.
+        # Weight each image by its normalizer, because the other terms are sums over its objects.
         terms = losses.terms | {_REFINER_LOSS: refiner_loss * losses.normalizer}
         return losses._replace(terms=terms)
 
 
 def _patch_boxes(rows: int, columns: int) -> tf.Tensor:
-    """Returns the logits [Q, 4] of a box of one patch's size, at each patch's far corner."""
+    """Returns each patch's prior box as logits [Q, 4], which are added to the box head's output.
+
+    A prior box is centre x, centre y, width and height, as fractions of the image. It has the size
+    of one patch, and is centred on the patch's bottom right corner.
+    """
     y, x = np.mgrid[1 : rows + 1, 1 : columns + 1].reshape(2, -1)
     boxes = np.stack([x, y, np.ones_like(x), np.ones_like(y)], axis=1) / ([columns, rows] * 2)
     return tf.constant(np.log(boxes + 1e-4) - np.log1p(1e-4 - boxes), tf.float32)

@@ -1,11 +1,12 @@
-"""The weights of `google/owlvit-base-patch32` and its like, under our variables' names."""
+"""Converts the PyTorch weights of OWL-ViT, such as `google/owlvit-base-patch32`, to our names."""
 
 from slim.backbone import Weights
 from slim.torch_weights import as_variables, renamed
 
 TEXT_SCOPE = "text_model"
-_UNUSED = ("owlvit.logit_scale", "owlvit.visual_projection.weight")  # For whole images.
-_NAMES = {
+# CLIP needs these weights only to compare a whole image with a text.
+_UNUSED = ("owlvit.logit_scale", "owlvit.visual_projection.weight")
+_RENAMES = {
     r"^owlvit\.vision_model\.": "FeatureExtractor.",
     r"^owlvit\.text_model\.": f"{TEXT_SCOPE}.",
     r"^owlvit\.text_projection\.": f"{TEXT_SCOPE}.projection.",
@@ -18,10 +19,13 @@ _NAMES = {
 
 
 def convert(weights: Weights) -> Weights | None:
+    """Returns OWL-ViT's weights by variable name, or None if `weights` are another network's."""
     if "owlvit.text_projection.weight" not in weights or "box_head.dense0.weight" not in weights:
         return None
-    values = as_variables(renamed({k: v for k, v in weights.items() if k not in _UNUSED}, _NAMES))
-    for name in ("patch_embedding/kernel", "class_embedding/embeddings"):  # Both are matrices here.
+    used = {key: value for key, value in weights.items() if key not in _UNUSED}
+    values = as_variables(renamed(used, _RENAMES))
+    # Our model stores these two weights as matrices.
+    for name in ("patch_embedding/kernel", "class_embedding/embeddings"):
         key = f"FeatureExtractor/embeddings/{name}"
         values[key] = values[key].reshape(-1, values[key].shape[-1])
     return values

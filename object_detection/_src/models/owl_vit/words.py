@@ -1,4 +1,4 @@
-"""Turns the names of classes into the embeddings that OWL-ViT compares patches with."""
+"""Computes OWL-ViT's class embeddings from class names, with CLIP's text encoder."""
 
 import json
 import os
@@ -21,39 +21,54 @@ from slim.clip import TextEncoder
 from slim.mode import INFERENCE
 from slim.transformer import TransformerStyle, quick_gelu
 
-_PROMPT = "a photo of a {}"  # CLIP learnt from captions, and knows a phrase better than a word.
-_START, _END = "<|startoftext|>", "<|endoftext|>"
-_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+_PROMPT = "a photo of a {}"  # CLIP was trained on captions, so a phrase works better than a word.
+_START_TOKEN = "<|startoftext|>"
+_END_TOKEN = "<|endoftext|>"
+_WORD_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 _TOKENIZER: dict[str, Any] = {
     "version": "1.0",
     "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "Lowercase"}]},
     "pre_tokenizer": {
         "type": "Sequence",
         "pretokenizers": [
-            {"type": "Split", "pattern": {"Regex": _WORDS}, "behavior": "Removed", "invert": True},
+            {
+                "type": "Split",
+                "pattern": {"Regex": _WORD_PATTERN},
+                "behavior": "Removed",
+                "invert": True,
+            },
             {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
         ],
     },
 }
-_HEAD_CHANNELS, _TEXTS_AT_ONCE = 64, 256
-_POSITIONS = f"{TEXT_SCOPE}/embeddings/position_embedding/embeddings"
-_PROJECTION = f"{TEXT_SCOPE}/projection/weights"
+_HEAD_CHANNELS = 64  # The channel count of one attention head.
+_TEXT_BATCH_SIZE = 256
+_POSITIONS_KEY = f"{TEXT_SCOPE}/embeddings/position_embedding/embeddings"
+_PROJECTION_KEY = f"{TEXT_SCOPE}/projection/weights"
 
 
 def by_words(
     checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
 ) -> ClassWeights | None:
-    """Returns the embeddings of the class names, in which `_` is read as a space.
+    """Returns initial class embeddings, which the checkpoint's text encoder computes from names.
 
-    Returns None if the checkpoint has no text encoder. The published one has, and a run's has not.
+    Args:
+        checkpoint: The checkpoint to fine-tune from.
+        layout: The model's layers.
+        names: The class names by id, from 1. An underscore in a name is read as a space.
+
+    Returns:
+        The values to assign, or None if the checkpoint has no text encoder or its embedding size
+        differs from the model's. The published checkpoint has a text encoder, and a run's does not.
     """
-    if _POSITIONS not in checkpoint.shapes:
+    if _POSITIONS_KEY not in checkpoint.shapes:
         return None
-    (variable,) = next(s for s in layout if s.first_class is not None).variables.values()
+    class_layer = next(stored for stored in layout if stored.first_class is not None)
+    (variable,) = class_layer.variables.values()
     value = variable.numpy()
-    if checkpoint.shapes[_PROJECTION][1] != len(value):
+    if checkpoint.shapes[_PROJECTION_KEY][1] != len(value):
         return None
-    max_length = checkpoint.shapes[_POSITIONS][0]
+    max_length = checkpoint.shapes[_POSITIONS_KEY][0]
     prompts = [_PROMPT.format(name.replace("_", " ")) for name in names.values()]
     texts = tokenize(os.path.dirname(checkpoint.prefix), prompts)
     caveat = ""
@@ -63,27 +78,33 @@ def by_words(
                 f"The class name {name[:80]!r} is too long for OWL-ViT, by "
                 f"{len(text) - max_length} words or parts of words. Shorten it."
             )
-            del text[max_length - 1 : -1]  # The last token marks the end.
-    for id_, vector in zip(names, _embedded(checkpoint, texts), strict=True):
+            del text[max_length - 1 : -1]  # Truncates the text, but keeps the end token.
+    for id_, vector in zip(names, _embed_texts(checkpoint, texts), strict=True):
         value[:, id_ - 1 : id_] = vector[:, np.newaxis]
     summary = "classes start from their names' meaning"
     return ClassWeights([(variable, value)], summary, caveat=caveat)
 
 
-def _embedded(checkpoint: Checkpoint, texts: Sequence[Sequence[int]]) -> NDArray[Any]:
-    """Returns [N, embedding size]: a vector of length 1 for each list of token ids."""
-    ids = np.zeros((len(texts), checkpoint.shapes[_POSITIONS][0]), np.int32)
+def _embed_texts(checkpoint: Checkpoint, texts: Sequence[Sequence[int]]) -> NDArray[Any]:
+    """Returns a unit-length embedding for each list of token ids, as [N, embedding size]."""
+    ids = np.zeros((len(texts), checkpoint.shapes[_POSITIONS_KEY][0]), np.int32)
     for row, text in zip(ids, texts, strict=True):
         row[: len(text)] = text
-    encoder = _text_encoder(checkpoint)
-    lengths = np.array(list(map(len, texts)), np.int32)
-    parts = (slice(i, i + _TEXTS_AT_ONCE) for i in range(0, len(ids), _TEXTS_AT_ONCE))
-    vectors = tf.concat([encoder(ids[part], lengths[part], INFERENCE) for part in parts], axis=0)
-    return tf.math.l2_normalize(vectors, axis=1).numpy()
+    encoder = _load_text_encoder(checkpoint)
+    lengths = np.array([len(text) for text in texts], np.int32)
+    batches = []
+    for start in range(0, len(ids), _TEXT_BATCH_SIZE):
+        rows = slice(start, start + _TEXT_BATCH_SIZE)
+        batches.append(encoder(ids[rows], lengths[rows], INFERENCE))
+    return tf.math.l2_normalize(tf.concat(batches, axis=0), axis=1).numpy()
 
 
 def tokenize(folder: str, texts: Sequence[str]) -> list[list[int]]:
-    """CLIP's byte-pair encoding, by the `vocab.json` and `merges.txt` in a folder."""
+    """Returns each text's token ids in CLIP's byte-pair encoding, with the start and end tokens.
+
+    Raises:
+        UserError: If `folder` lacks `vocab.json` or `merges.txt`, which define the encoding.
+    """
     paths = [os.path.join(folder, name) for name in ("vocab.json", "merges.txt")]
     if not all(map(os.path.exists, paths)):
         raise UserError(
@@ -91,18 +112,22 @@ def tokenize(folder: str, texts: Sequence[str]) -> list[list[int]]:
             "repository, in place of the file."
         )
     vocabulary = json.loads(Path(paths[0]).read_bytes())
-    merges = Path(paths[1]).read_text("utf-8").splitlines()[1:]  # After the version's line.
-    # As a description, because that is the one way to build it that all versions share.
+    merges = Path(paths[1]).read_text("utf-8").splitlines()[1:]  # The first line is a version.
+    # JSON is the only way to build a tokenizer that all versions of `tokenizers` share.
     model = {"type": "BPE", "vocab": vocabulary, "merges": merges, "end_of_word_suffix": "</w>"}
     tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(_TOKENIZER | {"model": model}))
-    if hasattr(tokenizer, "compile"):  # From version 1 on.
+    if hasattr(tokenizer, "compile"):  # `tokenizers` has this step from version 1 on.
         tokenizer = tokenizer.compile()
-    return [[vocabulary[_START], *tokenizer.encode(text).ids, vocabulary[_END]] for text in texts]
+    return [
+        [vocabulary[_START_TOKEN], *tokenizer.encode(text).ids, vocabulary[_END_TOKEN]]
+        for text in texts
+    ]
 
 
-def _text_encoder(checkpoint: Checkpoint) -> TextEncoder:
+def _load_text_encoder(checkpoint: Checkpoint) -> TextEncoder:
+    """Builds CLIP's text encoder with the sizes that a checkpoint has, and loads its weights."""
     shapes = checkpoint.shapes
-    length, width = shapes[_POSITIONS]
+    length, width = shapes[_POSITIONS_KEY]
     layers = f"{TEXT_SCOPE}/encoder/layers/"
     encoder = TextEncoder(
         TEXT_SCOPE,
@@ -110,7 +135,7 @@ def _text_encoder(checkpoint: Checkpoint) -> TextEncoder:
         num_layers=len({key.split("/")[3] for key in shapes if key.startswith(layers)}),
         vocabulary_size=shapes[f"{TEXT_SCOPE}/embeddings/token_embedding/embeddings"][0],
         max_length=length,
-        outputs=shapes[_PROJECTION][1],
+        outputs=shapes[_PROJECTION_KEY][1],
     )
     checkpoint.load(list(by_scope(encoder, Part.HEADS)))
     return encoder
