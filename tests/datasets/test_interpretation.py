@@ -203,6 +203,7 @@ def test_polygons_keypoints_and_areas_follow_a_resized_image(read_files):
     [
         (["Cat", "cat", "cat", "c\u0430t"], ["cat"]),
         (["Traffic_Light", "traffic\xa0light", "traffic light"], ["traffic light"]),
+        (["traffic\xa0light"], ["traffic light"]),
         (["p", "P"], ["P", "p"]),
     ],
 )

@@ -64,11 +64,13 @@ def number_classes(
         names = given.names()
         ids = given.ids_by_text()
     else:
-        ordered = dict.fromkeys(map(_nfc, [*listed, *sorted(used, key=_natural_sort_key)]))
-        names = dict(enumerate(ordered, start=1))
+        spellings = [_nfc(name) for name in (*listed, *sorted(used, key=_natural_sort_key))]
+        names = dict(enumerate(dict.fromkeys(map(_with_plain_spaces, spellings)), start=1))
         ids = {name: id_ for id_, name in names.items()}
+        ids |= {spelling: ids[_with_plain_spaces(spelling)] for spelling in spellings}
     for name, source in used.items():
-        if not name.replace("\u200d", "").isprintable():  # Emoji may hold a zero-width joiner.
+        # Emoji may hold a zero-width joiner.
+        if not _with_plain_spaces(name).replace("\u200d", "").isprintable():
             findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
         if given and not ids.get(_nfc(name)):
             advice = did_you_mean(name, ids) or " Add it there, or correct the annotation."
@@ -160,3 +162,8 @@ def _natural_sort_key(name: str) -> tuple[int, str]:
     if name.isdecimal():
         return len(name), name
     return 0, name
+
+
+def _with_plain_spaces(name: str) -> str:
+    """Replaces no-break spaces, which come with pasted text and which nobody can type again."""
+    return name.replace("\xa0", " ").replace("\u202f", " ")
