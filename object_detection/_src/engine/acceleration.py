@@ -1,4 +1,4 @@
-"""Chooses how a step runs on the device at hand: compiled or not, and in which precision."""
+"""Chooses a training step's precision, XLA compilation and batch format for the device."""
 
 from dataclasses import dataclass, field
 
@@ -14,30 +14,32 @@ from object_detection._src.pipeline.batches import BatchFormat
 from object_detection._src.pipeline.resizers import Resizer
 from object_detection.protos.train_pb2 import TrainConfig
 
-# The compute capabilities from which tensor cores take each type.
-_FLOAT16_FROM = (7, 0)
-_BFLOAT16_FROM = (8, 0)
+# The lowest compute capabilities whose tensor cores support float16 and bfloat16.
+_MIN_FLOAT16_CAPABILITY = (7, 0)
+_MIN_BFLOAT16_CAPABILITY = (8, 0)
 _STEPS_PER_CALL = 4
 _SIZE_MULTIPLE = 64
-_MOST_FIRST_ROWS = 128  # One crowded image must not make every step pay for its rows.
+# This is capped so that one crowded image does not make every step pay for a large padding.
+_MAX_INITIAL_OBJECT_ROWS = 128
 
 
 @dataclass(frozen=True)
 class Acceleration:
-    """How a training step is run. The defaults suit any device."""
+    """The precision, compilation and batch format of a step. The defaults suit any device."""
 
-    compiles: bool = False  # With XLA.
-    compiles_nms: bool = False  # Even where the rest is not, so that it stays on the device.
-    dtype: tf.DType = tf.float32  # Of convolutions and activations. Weights are always float32.
-    evaluation_dtype: tf.DType = tf.float32  # The same, for the evaluations during training.
-    for_cpu: bool = False  # Layers take the forms that are faster on a CPU.
+    compiles: bool = False  # Whether XLA compiles the step.
+    # Whether XLA compiles NMS even if the rest of the step is not, to keep NMS on the device.
+    compiles_nms: bool = False
+    dtype: tf.DType = tf.float32  # For convolutions and activations. Weights are always float32.
+    evaluation_dtype: tf.DType = tf.float32  # Replaces `dtype` in the evaluations during training.
+    for_cpu: bool = False  # Whether layers use the implementations that are faster on a CPU.
     fuses_norms: bool = False  # XLA compiles each batch norm together with its activation.
     steps_between_reads: int = 1  # Steps that are queued on the device before results are read.
     batch_format: BatchFormat = field(default_factory=BatchFormat)
 
 
 def gpus() -> dict[str, tuple[int, int]]:
-    """Returns each GPU's compute capability by its name. Other makers' cards have none."""
+    """Returns each visible GPU's compute capability, by device name. It is (0, 0) if not NVIDIA."""
     details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
     return {f"GPU:{i}": card.get("compute_capability", (0, 0)) for i, card in enumerate(details)}
 
@@ -54,21 +56,21 @@ def choose_acceleration(
     """Chooses the step's precision, compilation and batch format.
 
     Args:
-        config: The settings that allow or forbid each.
-        resizer: The model's resizer. Only a step on images of one size is compiled.
-        findings: Is told the choice, and the settings that have no effect.
+        config: The training config, which allows or forbids mixed precision and XLA.
+        resizer: The model's resizer. The step is compiled only if the input size is fixed.
+        findings: Receives notes on the choice, and on settings that have no effect.
         replicas: The number of devices that share each batch.
-        most_objects: The most objects that a record is known to have.
-        gains_from_bfloat16: Whether the model is faster in bfloat16 on a CPU that has it.
+        most_objects: The largest known number of objects in one training record.
+        gains_from_bfloat16: Whether the model is faster in bfloat16 on a CPU that supports it.
     """
     cards = gpus()
     if not cards:
         return _cpu_acceleration(config, findings, gains_from_bfloat16=gains_from_bfloat16)
     capability = min(cards.values())
     dtype = tf.float32
-    if config.mixed_precision and config.use_bfloat16 and capability >= _BFLOAT16_FROM:
+    if config.mixed_precision and config.use_bfloat16 and capability >= _MIN_BFLOAT16_CAPABILITY:
         dtype = tf.bfloat16
-    elif config.mixed_precision and capability >= _FLOAT16_FROM:
+    elif config.mixed_precision and capability >= _MIN_FLOAT16_CAPABILITY:
         dtype = tf.float16
     if config.use_bfloat16 and dtype != tf.bfloat16:
         findings.note(
@@ -81,11 +83,17 @@ def choose_acceleration(
     elif config.jit_compile:
         compilation = "not compiled, because the images' size varies"
     findings.note(f"Step: in {dtype.name}, {compilation}")
+    object_rows = None
+    if compiles:
+        object_rows = _object_rows(config, most_objects)
+    device = None
+    if replicas == 1:
+        device = next(iter(cards))
     batch_format = BatchFormat(
         as_bytes=keeps_pixel_range(config.data_augmentation_options),
-        object_rows=_object_rows(config, most_objects) if compiles else None,
+        object_rows=object_rows,
         size_multiple=_SIZE_MULTIPLE,
-        device=next(iter(cards)) if replicas == 1 else None,
+        device=device,
         ahead=_STEPS_PER_CALL,
     )
     return Acceleration(
@@ -100,6 +108,7 @@ def choose_acceleration(
 def _cpu_acceleration(
     config: TrainConfig, findings: Findings, *, gains_from_bfloat16: bool
 ) -> Acceleration:
+    """Returns the settings for a CPU: bfloat16 where allowed and faster, or else float32."""
     if config.mixed_precision and gains_from_bfloat16 and has_fast_bfloat16():
         findings.note("Step: in bfloat16")
         return Acceleration(dtype=tf.bfloat16, for_cpu=True, evaluation_dtype=tf.bfloat16)
@@ -116,6 +125,11 @@ def _cpu_acceleration(
 
 
 def _object_rows(config: TrainConfig, most_objects: int) -> int:
-    """Returns a multiple of 8 that holds any image's objects, and the batch's row of padding."""
+    """Returns the number of rows to pad each image's objects to, for a compiled step.
+
+    The number is a multiple of 8 with room for the most crowded image or mosaic and one padding
+    row, but is at most `_MAX_INITIAL_OBJECT_ROWS`.
+    """
     rows = most_objects * most_images_joined(config.data_augmentation_options) + 1
-    return min(rows + -rows % 8, _MOST_FIRST_ROWS)
+    rounded_up = rows + -rows % 8
+    return min(rounded_up, _MAX_INITIAL_OBJECT_ROWS)

@@ -1,4 +1,4 @@
-"""Assembles a job: builds the model, opens the inputs, finds the weights, and checks each."""
+"""Turns a `Job` into a `Plan`: builds and checks the model, the inputs and the initial weights."""
 
 import math
 import secrets
@@ -40,16 +40,25 @@ def assemble(
     *,
     evaluated: Checkpoint | None = None,
 ) -> Plan:
-    """Returns the job's plan, and writes nothing to its folder.
+    """Builds and checks everything that a job needs, without writing to the run folder.
 
-    `evaluated` is one of the checkpoints that a job which does not train is for, if there is one.
-    A mistake skips only what depends on it, so that the user learns of all mistakes at once.
+    After an error, only the checks that depend on the faulty part are skipped, so that the user
+    sees all errors at once.
+
+    Args:
+        job: The config, and what to do with it.
+        findings: Collects notes, warnings and errors, which are reported before returning.
+        replicas: The devices to create the model's variables on. By default there is one.
+        evaluated: For a job that only evaluates, one of the checkpoints to evaluate, if any exists
+            yet. Its keys help to complete the model's config.
 
     Raises:
-        UserError: With every error that was found. Notes and warnings are logged before it.
+        UserError: With every error that was found. Notes and warnings are logged first.
     """
-    pipeline, replicas = job.pipeline, replicas or Replicas()
-    drawn_seed = replicas.gather(secrets.randbits(_SEED_BITS))[0]  # All trainers take the chief's.
+    pipeline = job.pipeline
+    replicas = replicas or Replicas()
+    # All trainers use the chief's seed.
+    drawn_seed = replicas.gather(secrets.randbits(_SEED_BITS))[0]
     check_installation(findings)
     device = check_device(findings)
     resume_from: Checkpoint | None = None
@@ -57,11 +66,15 @@ def assemble(
     if job.trains and job.run:
         resume_from, damaged = newest_whole(job.run.checkpoints, findings)
     seed = _choose_seed(job, resume_from, drawn_seed, findings)
-    is_settled, whole = False, resume_from or evaluated
+    checkpoint = resume_from or evaluated
+    is_config_complete = False
     with findings.catching():
-        settle(pipeline, whole.shapes if whole else None, findings)
-        is_settled = True
-    faulty_blocks = check_settings(job, findings) if is_settled else {"model", "train_config"}
+        settle(pipeline, checkpoint.shapes if checkpoint else None, findings)
+        is_config_complete = True
+    if is_config_complete:
+        faulty_blocks = check_settings(job, findings)
+    else:
+        faulty_blocks = {"model", "train_config"}
 
     model: Model | None = None
     if "model" not in faulty_blocks:
@@ -81,7 +94,9 @@ def assemble(
         with findings.catching():
             resuming.check_same_label_map(job.run, inputs.label_map, findings, trains=True)
 
-    last_step, fine_tuning, acceleration = None, None, Acceleration()
+    last_step = None
+    fine_tuning = None
+    acceleration = Acceleration()
     if job.trains and "train_config" not in faulty_blocks:
         if job.epochs and inputs.training:
             _set_epochs(job, job.epochs * len(inputs.training.data.source))
@@ -94,12 +109,15 @@ def assemble(
             schedule.check_quantization_delay(job, last_step, findings)
         if model:
             train_config = pipeline.config.train_config
+            most_objects = 0
+            if inputs.training:
+                most_objects = inputs.training.summary.most_objects
             acceleration = choose_acceleration(
                 train_config,
                 model.resizer,
                 findings,
                 replicas=job.replicas,
-                most_objects=inputs.training.summary.most_objects if inputs.training else 0,
+                most_objects=most_objects,
                 gains_from_bfloat16=model.gains_from_bfloat16,
             )
             _check_memory(job, model, inputs.training, device, acceleration, findings)
@@ -138,23 +156,31 @@ def assemble(
 
 
 def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings: Findings) -> int:
-    stored = resume_from.scalar("seed") if resume_from else None
+    """Returns the user's seed, or else the resumed checkpoint's, or else the random `drawn`."""
+    stored = None
+    if resume_from:
+        stored = resume_from.scalar("seed")
     if job.seed is None:
-        return drawn if stored is None else stored
+        if stored is None:
+            return drawn
+        return stored
     if stored not in (None, job.seed):
         findings.warn(f"The run began with seed {stored}, and goes on with --seed={job.seed}.")
     return job.seed
 
 
 def _set_epochs(job: Job, num_images: int) -> None:
+    """Sets the config's length to the steps needed for `num_images`, counted over all epochs."""
     config = job.pipeline.config.train_config
-    set_length(config, min(math.ceil(num_images / config.batch_size), 2**32 - 1))
+    num_steps = math.ceil(num_images / config.batch_size)
+    set_length(config, min(num_steps, 2**32 - 1))
 
 
 def _last_step(job: Job, training: CheckedInput | None) -> int | None:
     """Returns the step at which `num_steps` or `num_epochs` ends the run, if either does."""
     config = job.pipeline.config
-    steps, epochs = config.train_config.num_steps, config.train_input_reader.num_epochs
+    steps = config.train_config.num_steps
+    epochs = config.train_input_reader.num_epochs
     if training and epochs:
         available = math.ceil(epochs * len(training.data.source) / config.train_config.batch_size)
         steps = min(steps or available, available)
@@ -169,6 +195,7 @@ def _check_memory(
     acceleration: Acceleration,
     findings: Findings,
 ) -> None:
+    """Estimates the memory needed per image, and checks the batch size against the device."""
     per_image = memory.bytes_per_image(
         model,
         training.summary if training else None,
@@ -185,7 +212,11 @@ def _plan_fine_tuning(
     resume_from: Checkpoint | None,
     findings: Findings,
 ) -> FineTuning | None:
-    """Returns what to load from the fine-tune checkpoint, unless the run resumes or has none."""
+    """Returns the weights to load from the fine-tune checkpoint.
+
+    Returns None if the config names no such checkpoint, if the model could not be built, or if the
+    run resumes. A resumed checkpoint is checked against the model instead.
+    """
     if resume_from is not None:
         if model and job.run:
             has_masks = model.detector.has_masks

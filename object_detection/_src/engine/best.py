@@ -1,4 +1,4 @@
-"""Keeps the best checkpoint in `best/`, and counts the evaluations since."""
+"""Saves a run's best checkpoint in `best/`, and counts the evaluations since the best score."""
 
 import contextlib
 import math
@@ -12,28 +12,34 @@ from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
 
-_WEIGHTS = ("model", "averages", "step")
+_SAVED_ROOTS = ("model", "averages", "step")
 
 
 class BestCheckpoint:
-    """The weights that have the highest main metric so far, in this process or an earlier one."""
+    """Keeps the checkpoint with the highest main metric so far, also across restarts of a run."""
 
     def __init__(self, run: RunFolder, roots: Mapping[str, object]) -> None:
-        """`roots` are a checkpoint's. The optimizer's state is left out."""
+        """Reads the best score so far from the run's `best/` folder.
+
+        Args:
+            run: The run folder.
+            roots: A training checkpoint's top-level objects, by name. Only the model, the moving
+                averages and the step are saved, not the optimizer's state.
+        """
         self._run = run
         self._score = tf.Variable(-math.inf, dtype=tf.float64, trainable=False)
-        kept = {name: roots[name] for name in _WEIGHTS if name in roots}
+        kept = {name: roots[name] for name in _SAVED_ROOTS if name in roots}
         self._store = CheckpointStore(
             run.best, kept | {"score": self._score}, keep_every_hours=math.inf, kept=1
         )
         for prefix in prefixes_in(run.best)[-1:]:
-            with contextlib.suppress(UserError):  # A damaged one is soon replaced.
+            with contextlib.suppress(UserError):  # A damaged checkpoint is soon replaced.
                 checkpoint = Checkpoint(prefix)
                 checkpoint.verify()
                 self._score.assign(checkpoint.scalar("score") or 0.0)
 
     def save_if_best(self, score: float) -> None:
-        """Saves the weights as they are now, unless earlier ones scored higher."""
+        """Saves the current weights, unless an earlier checkpoint had a higher score."""
         if score >= self._score.numpy():
             self._score.assign(score)
             self._store.save()
@@ -41,6 +47,12 @@ class BestCheckpoint:
 
 
 def evaluations_since_best(scores: Mapping[int, float]) -> int:
-    """Takes the main metric by step. A tie is no improvement."""
+    """Returns the number of evaluations after the best one, given the main metric by step.
+
+    A tie does not count as an improvement.
+    """
     values = [scores[step] for step in sorted(scores)]
-    return len(values) - 1 - values.index(max(values)) if values else 0
+    if not values:
+        return 0
+    best_index = values.index(max(values))
+    return len(values) - 1 - best_index

@@ -29,38 +29,57 @@ from object_detection._src.weights.reader import Checkpoint
 
 logger = logging.getLogger(__name__)
 
-_FIRST_FIT = 4  # Steps.
+_FIRST_FIT_STEP = 4  # The step at which the run's length is first fitted to the budget.
 _TIMED_STEPS = 100
 _REFIT_SECONDS = 5.0
-_SLACK = 0.015  # The share of the steps left that is kept in hand, so that a fit lasts.
-# Until an evaluation has been timed: its set-up, and its cost per image against training's.
-_EVALUATION_SECONDS, _EVALUATION_SHARE = 6.0, 0.6
+_SLACK = 0.015  # The share of the remaining steps that is held in reserve, so refits are rare.
+# Until an evaluation has been timed, its duration is estimated from these two: a fixed set-up time,
+# and the time to evaluate an image as a share of the time to train on one.
+_EVALUATION_SECONDS = 6.0
+_EVALUATION_SHARE = 0.6
 _SAVE_SECONDS = 2.0
-BUDGET_KEY = "time_budget"  # In the lines of metrics.jsonl, once a run is fitted to it.
+# The key under which each line of metrics.jsonl records the budget that the run was fitted to.
+BUDGET_KEY = "time_budget"
 
 
 def remaining_budget(
     budget: TimeBudget, run: RunFolder, pipeline: Pipeline, findings: Findings
 ) -> TimeBudget | None:
-    """Gives a resumed run the schedule that it has. Returns None unless the budget has grown."""
+    """Returns the time budget for this process, allowing for time that the run already spent.
+
+    For a resumed run, the stored number of steps and learning-rate schedule are also copied into
+    `pipeline`, which keeps only its own peak learning rate.
+
+    Returns:
+        `budget` itself for a run that has not yet taken a few steps. For a resumed run, `budget`
+        with `spent` filled in, or None if the budget is no larger than before. The run then keeps
+        its stored schedule.
+    """
     try:
         prefixes = prefixes_in(run.checkpoints)
-        if not prefixes or (step := Checkpoint(prefixes[-1]).step) < _FIRST_FIT:
+        if not prefixes:
             return budget
-        before = read_pipeline(run.config, Findings()).config.train_config
+        step = Checkpoint(prefixes[-1]).step
+        if step < _FIRST_FIT_STEP:
+            return budget
+        stored = read_pipeline(run.config, Findings()).config.train_config
     except UserError:
         return budget
-    now, rate = pipeline.config.train_config, peak_rate(pipeline.config.train_config)
-    now.num_steps = before.num_steps
-    now.optimizer.CopyFrom(before.optimizer)
+    current = pipeline.config.train_config
+    rate = peak_rate(current)
+    current.num_steps = stored.num_steps
+    current.optimizer.CopyFrom(stored.optimizer)
     if rate:
-        set_peak_rate(now, rate)
-    if earlier := fitted_budget(run):
-        spent = earlier * min(step / (now.num_steps or step), 1)
-    else:  # A run by steps has had the time that its steps took.
-        earlier = spent = training_seconds(run)
-    if budget.seconds <= earlier:
-        steps = counted(now.num_steps, "step")
+        set_peak_rate(current, rate)
+    earlier_budget = fitted_budget(run)
+    if earlier_budget:
+        share_done = min(step / (current.num_steps or step), 1)
+        spent = earlier_budget * share_done
+    else:  # A run that had no budget is charged the time that its steps took.
+        spent = training_seconds(run)
+        earlier_budget = spent
+    if budget.seconds <= earlier_budget:
+        steps = counted(current.num_steps, "step")
         findings.note(f"The run keeps its schedule of {steps}. Only a larger budget extends it")
         return None
     findings.note(f"The run has had {duration(spent)} of its budget, and goes on for the rest")
@@ -68,15 +87,18 @@ def remaining_budget(
 
 
 def fitted_budget(run: RunFolder) -> float | None:
-    """Returns the seconds that a run's latest steps were fitted to, if they were."""
+    """Returns the time budget, in seconds, that a run's latest logged step had, or None."""
     lines = [line for line in read_metrics(run) if line["split"] == "train"]
-    return lines[-1].get(BUDGET_KEY) if lines else None
+    if not lines:
+        return None
+    return lines[-1].get(BUDGET_KEY)
 
 
 class TimeBudgetHook:
-    """Sets the last step, and stretches the schedule to it, so that the run ends by a deadline.
+    """A hook that sets the last step and rescales the schedule, so the run ends by a deadline.
 
-    The machine's speed drifts, so the fit is corrected whenever it would miss.
+    The machine's speed drifts, so the last step is set again whenever the run would end too late or
+    too early.
     """
 
     def __init__(
@@ -90,43 +112,64 @@ class TimeBudgetHook:
         evaluation_seconds: Callable[[], float | None],
         frozen_seconds: float = 0.0,
     ) -> None:
-        """`deadline` is a `time.time()`. `record_config` stores the config, which this changes.
+        """Creates the hook. Until the first fit, only `num_epochs` limits the run's length.
 
-        `frozen_seconds` is what an image's stored features took. The first evaluation spends that
-        too.
+        Args:
+            deadline: When the run must end, as a `time.time()` value.
+            plan: The run's plan. The hook changes the length in its training config.
+            stop: The stop condition, whose `last_step` the hook sets.
+            optimizer: The optimizer, whose `pace` the hook sets.
+            record_config: Saves the config in the run folder. It is called after each change.
+            evaluation_seconds: Returns the last evaluation's duration, or None before the first.
+            frozen_seconds: The time that computing one image's stored features took. The first
+                evaluation spends this time on each of its images too.
         """
         self._frozen_seconds = frozen_seconds
-        self._deadline, self._stop, self._optimizer = deadline, stop, optimizer
-        self._record_config, self._evaluation_seconds = record_config, evaluation_seconds
+        self._deadline = deadline
+        self._stop = stop
+        self._optimizer = optimizer
+        self._record_config = record_config
+        self._evaluation_seconds = evaluation_seconds
         config = plan.job.pipeline.config
-        self._config, self._original = config.train_config, copy.deepcopy(config.train_config)
-        self._max_steps = plan.last_step if config.train_input_reader.num_epochs else None
+        self._config = config.train_config
+        self._original_config = copy.deepcopy(config.train_config)
+        self._max_steps: int | None = None
+        if config.train_input_reader.num_epochs:
+            self._max_steps = plan.last_step
         tile = config.eval_config.tile_size
-        self._images = sum(len(x.data.source) * _tiles(x.summary, tile) for x in plan.evaluation)
-        self._times: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
-        self._next_fit: float | None = None
-        self._results = 0
+        # Each tile counts as an image.
+        self._num_evaluation_images = sum(
+            len(data_set.data.source) * _tiles_per_image(data_set.summary, tile)
+            for data_set in plan.evaluation
+        )
+        self._step_seconds: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
+        self._next_fit_time: float | None = None
+        self._num_results = 0
         stop.last_step = self._max_steps
 
     def __call__(self, result: StepResult) -> None:
-        self._results += 1
+        """Records the step's duration, and every few seconds refits the run's length if needed."""
+        self._num_results += 1
         if result.is_steady:
-            self._times.append(result.seconds)
-        is_timed = len(self._times) >= _FIRST_FIT - 1
-        is_late = self._results >= _FIRST_FIT and time.time() > self._deadline
-        if result.is_last or not (is_timed or is_late) or time.time() < (self._next_fit or 0):
+            self._step_seconds.append(result.seconds)
+        is_timed = len(self._step_seconds) >= _FIRST_FIT_STEP - 1
+        is_late = self._num_results >= _FIRST_FIT_STEP and time.time() > self._deadline
+        if result.is_last or not (is_timed or is_late):
             return
-        is_first, self._next_fit = self._next_fit is None, time.time() + _REFIT_SECONDS
-        affordable = self._affordable(statistics.fmean(self._times or [result.seconds]))
-        left = (self._stop.last_step or 0) - result.step
-        if not is_first and (1 - 3 * _SLACK) * affordable <= left <= affordable:
+        if time.time() < (self._next_fit_time or 0):
             return
-        steps = min(
-            result.step + max(int((1 - _SLACK) * affordable), 1), self._max_steps or 2**32 - 1
-        )
-        self._config.CopyFrom(self._original)
+        is_first = self._next_fit_time is None
+        self._next_fit_time = time.time() + _REFIT_SECONDS
+        step_seconds = statistics.fmean(self._step_seconds or [result.seconds])
+        affordable = self._affordable_steps(step_seconds)
+        steps_left = (self._stop.last_step or 0) - result.step
+        if not is_first and (1 - 3 * _SLACK) * affordable <= steps_left <= affordable:
+            return
+        further_steps = max(int((1 - _SLACK) * affordable), 1)
+        steps = min(result.step + further_steps, self._max_steps or 2**32 - 1)
+        self._config.CopyFrom(self._original_config)
         set_length(self._config, steps)
-        self._optimizer.pace.assign((self._original.num_steps or steps) / steps)
+        self._optimizer.pace.assign((self._original_config.num_steps or steps) / steps)
         self._stop.last_step = steps
         self._record_config()
         if is_first and affordable < 1:
@@ -135,21 +178,34 @@ class TimeBudgetHook:
             logger.info("The time budget allows about %s", counted(steps, "step"))
 
     def has_time_to_evaluate(self) -> bool:
-        """Whether an evaluation now leaves time for the last one, and as long again to train."""
-        seconds = self._evaluation_cost(statistics.fmean(self._times or [0]))
+        """Returns whether the deadline leaves time for an intermediate evaluation now.
+
+        The time left must be that of three evaluations: this one, the final one, and as long again
+        for training.
+        """
+        seconds = self._evaluation_cost(statistics.fmean(self._step_seconds or [0]))
         return self._deadline - time.time() > 3 * seconds
 
-    def _affordable(self, step_seconds: float) -> float:
+    def _affordable_steps(self, step_seconds: float) -> float:
+        """Returns how many more steps fit, leaving time for the final evaluation and checkpoint."""
         seconds = self._deadline - time.time() - self._evaluation_cost(step_seconds) - _SAVE_SECONDS
         return seconds / step_seconds
 
     def _evaluation_cost(self, step_seconds: float) -> float:
-        each = self._frozen_seconds + _EVALUATION_SHARE * step_seconds / self._config.batch_size
-        guess = self._images * each
-        return self._evaluation_seconds() or (self._images and guess + _EVALUATION_SECONDS)
+        """Returns an evaluation's duration in seconds: as last measured, or else estimated."""
+        measured = self._evaluation_seconds()
+        if measured:
+            return measured
+        if not self._num_evaluation_images:
+            return 0
+        inference_seconds = _EVALUATION_SHARE * step_seconds / self._config.batch_size
+        seconds_per_image = self._frozen_seconds + inference_seconds
+        return self._num_evaluation_images * seconds_per_image + _EVALUATION_SECONDS
 
 
-def _tiles(summary: Summary, tile: int) -> int:
-    """Returns about how many an image has."""
+def _tiles_per_image(summary: Summary, tile: int) -> int:
+    """Estimates the number of tiles per image from the largest image. It is 1 without tiling."""
+    if not tile:
+        return 1
     side = max(math.isqrt(summary.most_pixels), 1)
-    return len(tile_windows((side, side), tile)) if tile else 1
+    return len(tile_windows((side, side), tile))

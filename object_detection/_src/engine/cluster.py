@@ -1,4 +1,4 @@
-"""The tasks of a cloud job, and this process's part among them, from `TF_CONFIG`."""
+"""Parses `TF_CONFIG`, which lists the tasks of a distributed job and gives this process's role."""
 
 import json
 import os
@@ -15,25 +15,36 @@ _EXAMPLE = '{"cluster": {"chief": ["a:2222"], "worker": ["b:2222"]}, "task": {"t
 
 @dataclass(frozen=True)
 class Cluster:
-    """A job's tasks, and which of them this process is. The default is a job of one process."""
+    """The tasks of a distributed job, and this process's role. The default is a single process."""
 
     role: Role = "chief"
-    index: int = 0  # Among the trainers.
-    trainers: tuple[str, ...] = ()  # Each one's HOST:PORT, the chief's first.
-    evaluator: str | None = None
+    index: int = 0  # This process's position in `trainers`.
+    trainers: tuple[str, ...] = ()  # The HOST:PORT of the chief, and then of each worker.
+    evaluator: str | None = None  # The evaluator's HOST:PORT.
 
     @classmethod
     def from_environment(cls) -> "Cluster":
+        """Returns the cluster that `TF_CONFIG` describes, or a single process if it is unset.
+
+        If no chief is listed, the first worker is the chief.
+
+        Raises:
+            UserError: If `TF_CONFIG` is malformed or inconsistent.
+        """
         text = os.environ.get("TF_CONFIG", "").strip()
         try:
             given = json.loads(text or "{}")
-            tasks, task = dict(given.get("cluster") or {}), given.get("task") or {}
-            kind, index = str(task.get("type", "")), int(task.get("index", 0))
+            tasks = dict(given.get("cluster") or {})
+            task = given.get("task") or {}
+            task_type = str(task.get("type", ""))
+            index = int(task.get("index", 0))
         except (ValueError, TypeError, AttributeError):
             raise UserError(f"TF_CONFIG is not a cluster's JSON, such as {_EXAMPLE}") from None
         if not tasks:
-            return cls("evaluator" if kind == "evaluator" else "chief")
-        _check(tasks, kind, index)
+            if task_type == "evaluator":
+                return cls("evaluator")
+            return cls("chief")
+        _check_tasks(tasks, task_type, index)
         chiefs = [*tasks.get("chief", ()), *tasks.get("master", ())]
         trainers = (*chiefs, *tasks.get("worker", ()))
         evaluator = next(iter(tasks.get("evaluator", ())), None)
@@ -41,15 +52,20 @@ class Cluster:
             raise UserError(
                 "TF_CONFIG needs a chief or a worker, and at most one chief and evaluator."
             )
-        if kind in ("evaluator", "ps"):
-            return cls("ps" if kind == "ps" else "evaluator", 0, trainers, evaluator)
-        if kind == "worker":
+        if task_type == "evaluator":
+            return cls("evaluator", 0, trainers, evaluator)
+        if task_type == "ps":
+            return cls("ps", 0, trainers, evaluator)
+        if task_type == "worker":
             index += len(chiefs)
-        return cls("worker" if index else "chief", index, trainers, evaluator)
+        if index == 0:
+            return cls("chief", index, trainers, evaluator)
+        return cls("worker", index, trainers, evaluator)
 
 
-def _check(tasks: dict[str, list[str]], kind: str, index: int) -> None:
-    for name in (*tasks, kind):
+def _check_tasks(tasks: dict[str, list[str]], task_type: str, index: int) -> None:
+    """Raises `UserError` for an unknown task type, a bad address, or an unlisted own task."""
+    for name in (*tasks, task_type):
         if name not in _ROLES:
             raise UserError(
                 f"TF_CONFIG has the task type {name!r}.{did_you_mean(name, _ROLES)} "
@@ -60,8 +76,8 @@ def _check(tasks: dict[str, list[str]], kind: str, index: int) -> None:
             re.fullmatch(r".+:\d{1,5}", str(address)) for address in addresses
         ):
             raise UserError(f"TF_CONFIG has {addresses!r} for {name}. Give a list of HOST:PORT.")
-    is_unlisted_evaluator = kind == "evaluator" and not tasks.get(kind)
-    if index not in range(len(tasks.get(kind, ()))) and not is_unlisted_evaluator:
+    is_unlisted_evaluator = task_type == "evaluator" and not tasks.get(task_type)
+    if index not in range(len(tasks.get(task_type, ()))) and not is_unlisted_evaluator:
         raise UserError(
-            f"TF_CONFIG makes this task {kind} {index}, which its cluster does not list."
+            f"TF_CONFIG makes this task {task_type} {index}, which its cluster does not list."
         )

@@ -1,4 +1,4 @@
-"""Evaluation alone: follows the checkpoints that a trainer writes."""
+"""Runs an evaluation-only job, which evaluates each checkpoint that a trainer writes."""
 
 import logging
 import os
@@ -30,13 +30,17 @@ POLL_SECONDS = 2.0
 
 
 def evaluate_continuously(job: Job, options: EvaluationOptions, findings: Findings) -> None:
-    """Evaluates each new checkpoint, until the run's last step or a limit in `options`."""
+    """Evaluates each new checkpoint, until the run's last step or a limit in `options`.
+
+    If `options.checkpoint_dir` names a single checkpoint, only that checkpoint is evaluated.
+    """
     assert job.run is not None
     with job.run.explaining_file_errors():
         _evaluate(job, job.run, options, findings)
 
 
 def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Findings) -> None:
+    """Does the work of `evaluate_continuously`, writing metrics and the report to `run`."""
     source = options.checkpoint_dir
     paths.refuse_unusable(source)
     is_single = not files.is_folder(source) and (
@@ -44,18 +48,20 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     )
     if is_single:
         source = locate(source, findings)
+        prefixes = [source]
+        checkpoint_folder = os.path.dirname(source)
     else:
         _announce(options)
-    plan = assemble(
-        job, findings, evaluated=any_whole([source] if is_single else _prefixes(source))
-    )
-    trained = RunFolder.holding(os.path.dirname(source) if is_single else source)
+        prefixes = _prefixes(source)
+        checkpoint_folder = source
+    plan = assemble(job, findings, evaluated=any_whole(prefixes))
+    trained = RunFolder.holding(checkpoint_folder)
     if plan.label_map:
         check_same_label_map(trained, plan.label_map, findings, trains=False)
     findings.report()
     run.create()
     run.refuse_foreign_files(trains=False)
-    # Where lines cannot be appended, two writers would lose each other's.
+    # A file in a bucket cannot be appended to, so two writers would overwrite each other's lines.
     shares_bucket = bool(files.scheme(source)) and files.same(source, run.path)
     beside_trainer = options.chief_evaluates_too or shares_bucket
     log = MetricsLog(run, events_dir=options.events_dir, beside_trainer=beside_trainer)
@@ -68,8 +74,12 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
         last_step = job.pipeline.config.train_config.num_steps
         seen: set[str] = set()
         count = 0
-        while (step := _load_next(options, plan, seen)) is not None:
-            if count == 0:  # A trainer that starts later lists its images before its first save.
+        while True:
+            step = _load_next(options, plan, seen)
+            if step is None:
+                break
+            # A trainer lists its images before its first save, so the list exists only now.
+            if count == 0:
                 _leave_out_training_images(plan, trained, options)
             evaluate(step)
             count += 1
@@ -77,12 +87,12 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
                 return
             logger.info("Waiting up to %s for a newer checkpoint", duration(options.timeout))
     if count == 0:
-        raise UserError(f"There is nothing to evaluate. {_contents(source)}")
+        raise UserError(f"There is nothing to evaluate. {_describe_folder(source)}")
     logger.info("No newer checkpoint came, so evaluation ends.")
 
 
 def _leave_out_training_images(plan: Plan, trained: RunFolder, options: EvaluationOptions) -> None:
-    """Leaves each evaluation set with at most `max_images` that the run was not trained on."""
+    """Removes the run's training images from each evaluation set, then applies `max_images`."""
     findings = Findings()
     leaks.leave_out_training_images(plan.evaluation, images_trained_on(trained), findings)
     findings.report()
@@ -91,42 +101,51 @@ def _leave_out_training_images(plan: Plan, trained: RunFolder, options: Evaluati
 
 
 def _announce(options: EvaluationOptions) -> None:
-    waiting = (
-        f"waits up to {duration(options.timeout)} for each new one"
-        if options.timeout
-        else "does not wait"
-    )
+    """Logs that this job only evaluates, how long it waits, and what the folder holds."""
+    if options.timeout:
+        waiting = f"waits up to {duration(options.timeout)} for each new one"
+    else:
+        waiting = "does not wait"
     logger.info(
         "With --checkpoint_dir, this only evaluates checkpoints, and %s. %s To train or resume, "
         "leave the flag out: a training run evaluates too.",
         waiting,
-        _contents(options.checkpoint_dir),
+        _describe_folder(options.checkpoint_dir),
     )
 
 
-def _contents(folder: str) -> str:
+def _describe_folder(folder: str) -> str:
+    """Returns a sentence that names the folder's newest checkpoint, or says why it has none."""
     if not files.exists(folder):
         return str(paths.not_found(folder)).rstrip(".") + "."
     prefixes = _prefixes(folder)
-    return f"The newest is {prefixes[-1]}." if prefixes else f"{folder} holds no checkpoint."
+    if not prefixes:
+        return f"{folder} holds no checkpoint."
+    return f"The newest is {prefixes[-1]}."
 
 
 def _prefixes(folder: str) -> list[str]:
+    """Returns the checkpoint prefixes in a folder, or else in its `checkpoint/` subfolder."""
     return prefixes_in(folder) or prefixes_in(files.join(folder, "checkpoint"))
 
 
 def _load_next(options: EvaluationOptions, plan: Plan, seen: set[str]) -> int | None:
-    """Waits for a checkpoint that is new and whole. Returns its step, or None after the timeout."""
+    """Waits for a new intact checkpoint, loads it and returns its step, or None on timeout."""
     deadline = time.monotonic() + options.timeout
-    while (step := load_newest(options.checkpoint_dir, plan, seen)) is None:
+    while True:
+        step = load_newest(options.checkpoint_dir, plan, seen)
+        if step is not None:
+            return step
         if time.monotonic() >= deadline:
             return None
         time.sleep(POLL_SECONDS)
-    return step
 
 
 def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
-    """Loads the newest whole checkpoint that has not been seen, and returns its step."""
+    """Loads the newest intact checkpoint that is not in `seen`, and returns its step or None.
+
+    All of the folder's checkpoint prefixes are added to `seen`, so older ones are skipped for good.
+    """
     fresh = [prefix for prefix in _prefixes(folder) if prefix not in seen]
     seen.update(fresh)
     for prefix in reversed(fresh):
@@ -138,6 +157,7 @@ def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
 
 
 def _load(prefix: str, plan: Plan) -> int:
+    """Loads a checkpoint's weights into the plan's model, and returns the checkpoint's step."""
     checkpoint = Checkpoint(prefix)
     pipeline = plan.job.pipeline
     check_fits(checkpoint, plan.model.layout, pipeline)

@@ -1,4 +1,4 @@
-"""How a job's tasks start together, end together, and stop when one of them is lost."""
+"""Synchronizes the start and the end of a distributed job's tasks, and detects lost tasks."""
 
 import contextlib
 import logging
@@ -17,24 +17,34 @@ from object_detection._src.engine.replicas import Replicas
 
 logger = logging.getLogger(__name__)
 
-_EVALUATOR_SECONDS = 3600
+_EVALUATOR_TIMEOUT_SECONDS = 3600
 
 
 @contextlib.contextmanager
 def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
-    """Waits for the other trainers on entering and on leaving, and fails if one is lost."""
-    others = [a for index, a in enumerate(cluster.trainers) if index != cluster.index]
-    own = cluster.trainers[0] if cluster.evaluator and not others else None
+    """Connects this process to the other trainers, and yields the replicas that they share.
+
+    The trainers wait for each other on entering and on leaving the block.
+
+    Raises:
+        RunError: If the connection to another trainer is lost.
+    """
+    others = [address for index, address in enumerate(cluster.trainers) if index != cluster.index]
+    # A lone trainer starts no TensorFlow server, but the evaluator needs its port to answer.
+    own_address = None
+    if cluster.evaluator and not others:
+        own_address = cluster.trainers[0]
     try:
-        with peers.answering(own), peers.Peers(others).watched():
+        with peers.answering(own_address), peers.Peers(others).watched():
             replicas = Replicas.of(cluster)
             yield replicas
-            replicas.gather(0)  # One that left early would look as if it had died.
+            replicas.gather(0)  # A trainer that left early would seem to have crashed.
     except tf.errors.OpError as error:
         if not others or isinstance(error, tf.errors.InvalidArgumentError):
             raise
         time.sleep(peers.POLL_SECONDS)  # A port closes a moment after its connections.
-        if lost := [address for address in others if not peers.answers(address)]:
+        lost = [address for address in others if not peers.answers(address)]
+        if lost:
             cause = f"The task at {lost[0]} has stopped, so this one stops too."
         else:
             cause = f"The trainers lost touch: {error.message.strip()[:300]}"
@@ -42,7 +52,9 @@ def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
 
 
 def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> None:
-    if len(steps := set(replicas.gather(steps_done))) > 1:
+    """Raises `UserError` unless all trainers start from the same step."""
+    steps = set(replicas.gather(steps_done))
+    if len(steps) > 1:
         raise UserError(
             f"The trainers find different checkpoints in {run}, of steps {sorted(steps)}. "
             "Use a folder that all machines share, such as a bucket."
@@ -50,28 +62,37 @@ def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> Non
 
 
 def wait_for_evaluator(run: RunFolder, pipeline: Pipeline, cluster: Cluster) -> None:
-    """Marks training as finished, then waits, because platforms end a job with its chief."""
+    """Marks training as finished, and waits up to an hour for the cluster's evaluator to exit.
+
+    The chief has to wait because cloud platforms end the whole job when the chief exits.
+    """
     if cluster.evaluator is None:
         return
-    files.write(run.finished_marker, _length(pipeline))
+    files.write(run.finished_marker, _marker_text(pipeline))
     logger.info("Waiting for the evaluator")
-    deadline = time.monotonic() + _EVALUATOR_SECONDS
+    deadline = time.monotonic() + _EVALUATOR_TIMEOUT_SECONDS
     while peers.answers(cluster.evaluator) and time.monotonic() < deadline:
         time.sleep(peers.POLL_SECONDS)
 
 
 def clear_finished(run: RunFolder) -> None:
+    """Removes the marker file that tells the evaluator that training has finished."""
     files.remove(run.finished_marker)
 
 
 def is_training_finished(run: RunFolder, pipeline: Pipeline) -> bool:
+    """Returns whether the chief has marked a run of this config's length as finished."""
     try:
-        return files.read(run.finished_marker).decode() == _length(pipeline)
+        return files.read(run.finished_marker).decode() == _marker_text(pipeline)
     except OSError:
         return False
 
 
-def _length(pipeline: Pipeline) -> str:
-    """The mark of an earlier, shorter job must not end the evaluator of one that extends it."""
+def _marker_text(pipeline: Pipeline) -> str:
+    """Returns the content of the "finished" marker file: the config's steps and epochs.
+
+    With the length in it, the marker of an earlier, shorter job cannot stop the evaluator of a job
+    that extends the run.
+    """
     config = pipeline.config
     return f"{config.train_config.num_steps} {config.train_input_reader.num_epochs}\n"

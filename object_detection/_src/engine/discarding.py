@@ -1,4 +1,4 @@
-"""`--overwrite` for a run folder: removes the run, and leaves the user's own files."""
+"""Implements `--overwrite` for a run folder: removes the run's files, but not the user's own."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Evaluates a model on its data sets: metrics, losses and pictures, in one pass over each."""
+"""Evaluates a model on a job's evaluation sets, computing metrics, losses and visualizations."""
 
 import functools
 import logging
@@ -39,12 +39,14 @@ from slim.mode import Mode
 
 logger = logging.getLogger(__name__)
 
-_MASK_PIXELS_PER_BATCH = 2**27  # With their copies and as floats, they take about 1 GiB.
-_LEAST_MASK_PIXELS = 2**17  # However small the input, the loss takes this much for an object.
+# With their copies and as floats, this many mask pixels take about 1 GiB.
+_MASK_PIXELS_PER_BATCH = 2**27
+# However small the input is, the loss needs the memory of this many pixels for each object.
+_MIN_MASK_PIXELS = 2**17
 
 
 class Evaluation:
-    """Scores the model's current weights on each evaluation set, and writes metrics and report."""
+    """Evaluates the model's current weights on each evaluation set, and writes the results."""
 
     def __init__(
         self,
@@ -55,6 +57,15 @@ class Evaluation:
         writes_report: bool = True,
         is_cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
+        """Sets up the evaluation. The model is traced only when it is first evaluated.
+
+        Args:
+            plan: The model and its evaluation sets.
+            log: Receives the metrics and the visualizations.
+            watchdog: Warns if a batch takes unusually long.
+            writes_report: Whether each evaluation also rewrites the run's HTML report.
+            is_cancelled: Polled before each batch. If it returns True, the evaluation is abandoned.
+        """
         self._plan = plan
         self._log = log
         self._watchdog = watchdog
@@ -70,33 +81,47 @@ class Evaluation:
         self._writes_report = writes_report
 
     def __call__(self, step: int) -> float | None:
-        """Returns the main metric, which is the first set's first, unless there is none."""
+        """Evaluates every set at `step`, and returns the main metric on the first set.
+
+        Returns None if there is no evaluation set, nothing to score, or the evaluation was
+        cancelled.
+        """
         results = [self._evaluate(index, step) for index in range(len(self._plan.evaluation))]
         if not results or results[0] is None:
             return None
         scores, values = results[0]
         if self._writes_report and (step or not self._plan.job.trains):
-            earlier = [x for x in self._lines(step) if x["step"] < step or x["split"] == "train"]
+            earlier = [
+                line
+                for line in self._logged_metrics(step)
+                if line["step"] < step or line["split"] == "train"
+            ]
             lines = [*earlier, {"step": step, "split": "eval", **values}]
             try:
                 write_report(self._log.run, self._plan, scores, lines, self.training_pictures)
             except OSError as error:
                 logger.warning("The report cannot be written: %s", error)
         score = values[main_metric(self._config)]
-        return score if score >= 0 else None  # It is -1 or NaN with nothing to score.
+        if score >= 0:
+            return score
+        return None  # The metric is -1 or NaN when there is nothing to score.
 
     @property
     def storing_seconds(self) -> float:
-        """The time that has gone into frozen features, which later evaluations reuse."""
+        """The total seconds spent computing frozen features, which later evaluations reuse."""
         return sum(features.storing_seconds for features in self._features.values())
 
     def history(self, step: int) -> dict[int, float]:
-        """Returns the main metric at each evaluation up to a step, earlier processes' included."""
-        tag, lines = main_metric(self._config), self._lines(step) if self._plan.evaluation else []
+        """Returns the main metric by step, for all logged evaluations of the run up to `step`."""
+        tag = main_metric(self._config)
+        if not self._plan.evaluation:
+            return {}
+        lines = self._logged_metrics(step)
         scored = (line for line in lines if line.get(tag) is not None and line[tag] >= 0)
         return {line["step"]: line[tag] for line in scored}
 
-    def _lines(self, step: int) -> list[dict[str, Any]]:
+    def _logged_metrics(self, step: int) -> list[dict[str, Any]]:
+        """Returns the logged lines up to `step`, for training and for the first evaluation set."""
         name = self._plan.evaluation[0].name
         return [
             line
@@ -105,13 +130,13 @@ class Evaluation:
         ]
 
     def _stored_features(self, index: int) -> EvaluationFeatures | None:
-        """Returns an evaluation set's frozen features, if the run stores those of training too."""
+        """Returns an evaluation set's feature cache, or None unless the run uses `stored_views`."""
         if self._stores_features and index not in self._features:
             self._features[index] = EvaluationFeatures(self._plan)
         return self._features.get(index)
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
-        """Returns an evaluation set's batches, and the function that scores one batch."""
+        """Returns an evaluation set's batches, and a traced `_detect` for those batches."""
         data_set = self._plan.evaluation[index]
         batching = batching_for(data_set, self._plan.model, self._batch_size(index))
         batches = EvaluationBatches(data_set.data.source, batching)
@@ -123,20 +148,29 @@ class Evaluation:
         return batches, lambda batch: detect(StoredBatch(*batch, features=features(batch.images)))
 
     def _batch_size(self, index: int) -> int:
-        """Returns how many of a data set's images fit in a batch, which is 0 if even one does not.
+        """Returns an evaluation set's batch size, reduced if its masks need too much memory.
 
-        The loss takes every object's mask at the model's input size.
+        The loss needs every object's mask at the model's input size. The result is 0 if the masks
+        of even one image do not fit.
         """
         data_set = self._plan.evaluation[index]
         if "masks" not in data_set.data.source.parser.annotations:
             return self._config.batch_size
         size = self._plan.model.resizer.largest_size
-        pixels = max(math.prod(size) if size else data_set.summary.most_pixels, _LEAST_MASK_PIXELS)
-        fitting = _MASK_PIXELS_PER_BATCH // (pixels * max(data_set.summary.most_objects, 1))
+        if size:
+            input_pixels = math.prod(size)
+        else:
+            input_pixels = data_set.summary.most_pixels
+        pixels_per_mask = max(input_pixels, _MIN_MASK_PIXELS)
+        masks_per_image = max(data_set.summary.most_objects, 1)
+        fitting = _MASK_PIXELS_PER_BATCH // (pixels_per_mask * masks_per_image)
         return min(self._config.batch_size, fitting)
 
     def _outputs(self, images: tf.Tensor, true_sizes: tf.Tensor, features: tf.Tensor | None) -> Any:
-        """Runs the network on resized images. With their frozen `features`, it runs the rest."""
+        """Returns the network's raw outputs for resized RGB images [B, H, W, 3].
+
+        If the images' frozen `features` are given, only the layers after the frozen stages run.
+        """
         detector = self._plan.model.detector
         if features is None:
             return detector.predict(detector.normalize(images), true_sizes, self._mode)
@@ -144,21 +178,29 @@ class Evaluation:
         return detector.predict_from(features, images, true_sizes, self._mode)
 
     def _detect(self, batch: AnyBatch) -> tuple[DetectionBatch, Losses, Any]:
-        """Returns a batch's detections and losses, and each object's side and best anchor IoU."""
+        """Runs the model on a batch, and returns its detections, losses and object statistics.
+
+        The statistics are a pair of [B, N] tensors: the square root of each ground-truth box's
+        area, in input pixels, and each box's best IoU with any anchor (None for a model without
+        anchors).
+        """
         detector = self._plan.model.detector
-        features = batch.features if isinstance(batch, StoredBatch) else None
+        features = None
+        if isinstance(batch, StoredBatch):
+            features = batch.features
         outputs = self._outputs(batch.images, batch.true_sizes, features)
         losses = detector.evaluation_losses(outputs, batch.labels)
         anchors = detector.anchor_boxes(outputs)
         overlaps = None
         if anchors is not None:
-            overlaps = tf.reduce_max(box_ops.iou(batch.labels.boxes[:, :, tf.newaxis], anchors), 2)
+            ious = box_ops.iou(batch.labels.boxes[:, :, tf.newaxis], anchors)
+            overlaps = tf.reduce_max(ious, 2)
         pixels = tf.cast(tf.reduce_prod(tf.shape(batch.images)[1:3]), tf.float32)
         sides = tf.sqrt(box_ops.area(batch.labels.boxes) * pixels)
         return detector.postprocess(outputs), losses, (sides, overlaps)
 
     def _trace_for_tiles(self, index: int) -> Callable[[Any], ImageDetections]:
-        """Returns a function that detects in one tile, or whole image, of an evaluation set."""
+        """Returns a function that detects objects in one uint8 RGB tile or image [H, W, 3]."""
         model = self._plan.model
         features = self._stored_features(index)
 
@@ -171,28 +213,33 @@ class Evaluation:
 
         image_spec = tf.TensorSpec([None, None, 3], tf.uint8)
         if features is None:
-            in_image = traced(lambda image: detect((*resize(image), None)), image_spec)
+            detect_in_image = traced(lambda image: detect((*resize(image), None)), image_spec)
         else:
             traced_resize = traced(resize, image_spec)
             size_spec = tf.TensorSpec([None, 2], tf.int32)
-            in_features = traced(detect, (features.image_spec, size_spec, features.spec))
+            detect_in_features = traced(detect, (features.image_spec, size_spec, features.spec))
 
-            def in_image(image: tf.Tensor) -> DetectionBatch:
+            def detect_in_image(image: tf.Tensor) -> DetectionBatch:
                 resized, true_size = traced_resize(image)
-                return in_features((resized, true_size, features(resized)))
+                return detect_in_features((resized, true_size, features(resized)))
 
-        return lambda tile: _detections(_row_of(in_image(tf.constant(tile)), 0)).tidied()
+        def detect_in_tile(tile: Any) -> ImageDetections:
+            batch = detect_in_image(tf.constant(tile))
+            return _image_detections(_row_of(batch, 0)).tidied()
+
+        return detect_in_tile
 
     def _evaluate(self, index: int, step: int) -> tuple[Scores, dict[str, float]] | None:
+        """Evaluates one set, and returns its `Scores` and logged values, or None if cancelled."""
         data_set = self._plan.evaluation[index]
         scores = Scores(self._plan.job.pipeline.config, self._plan.class_names, data_set.name)
         counter = Counter("Evaluating", len(data_set.data.source))
         if index in self._features:
             self._features[index].rewind()
         if self._config.tile_size or not self._batch_size(index):
-            counts = self._without_loss(index, scores)
+            counts = self._score_without_loss(index, scores)
         else:
-            counts = self._in_batches(index, scores)
+            counts = self._score_in_batches(index, scores)
         while not self._is_cancelled():
             with self._watchdog.waiting_for("an evaluation batch", "Is the storage slow?"):
                 count = next(counts, None)
@@ -201,21 +248,25 @@ class Evaluation:
             counter.advance(count)
         return None
 
-    def _in_batches(self, index: int, scores: Scores) -> Iterator[int]:
-        """Adds a data set's images to `scores`, and yields their number after each batch."""
+    def _score_in_batches(self, index: int, scores: Scores) -> Iterator[int]:
+        """Adds a set's detections and losses to `scores`, and yields each batch's image count."""
         batches, detect = self._prepared(index)
         for records, batch in batches:
             results = detect(batch)
             for row, record in enumerate(records):
                 found, losses, (sides, overlaps) = _row_of(results, row)
-                scores.add(record, _detections(found), losses.terms, losses.normalizer)
+                scores.add(record, _image_detections(found), losses.terms, losses.normalizer)
                 count = len(record.instances.boxes)
                 scores.box_sides += sides[:count].tolist()
-                scores.anchor_overlaps += [] if overlaps is None else overlaps[:count].tolist()
+                if overlaps is not None:
+                    scores.anchor_overlaps += overlaps[:count].tolist()
             yield len(records)
 
-    def _without_loss(self, index: int, scores: Scores) -> Iterator[int]:
-        """As `_in_batches`, but one image at a time, and by tiles if the config has them."""
+    def _score_without_loss(self, index: int, scores: Scores) -> Iterator[int]:
+        """Adds a set's detections to `scores` one image at a time, and yields 1 for each image.
+
+        No loss is computed. If the config has a `tile_size`, each image is processed in tiles.
+        """
         source = self._plan.evaluation[index].data.source
         for record in filter(None, map(source.load, source.numbers)):
             found = by_tiles(self._tile_detector(index), record.image, self._config.tile_size)
@@ -224,22 +275,29 @@ class Evaluation:
             yield 1
 
     def _report(self, name: str, scores: Scores, step: int) -> dict[str, float]:
+        """Logs one set's metrics and losses, exports its detections, and returns the values."""
         penalty = float(regularization_loss(self._plan.model.detector))
         losses = scores.mean_losses()
-        values = scores.metrics() | (with_total(losses, penalty) if losses else {})
+        values = scores.metrics()
+        if losses:
+            values = values | with_total(losses, penalty)
+        events_name = None
+        subject = ""
+        if name != "0":  # "0" is the default name of the first evaluation set.
+            events_name = as_filename(name)
+            subject = f" on {name!r}"
         self._log.write(
             step,
             values,
             pictures=scores.pictures,
             split="eval",
-            events_name=None if name == "0" else as_filename(name),
+            events_name=events_name,
             name=name,
             num_images=len(scores),
         )
         text = describe_evaluation(
             values, scores.boxes_by_name(), per_class=self._config.include_metrics_per_category
         )
-        subject = "" if name == "0" else f" on {name!r}"
         logger.info(
             "Evaluation%s at step %d, %s: %s", subject, step, counted(len(scores), "image"), text
         )
@@ -247,10 +305,19 @@ class Evaluation:
         return values
 
 
-def _detections(row: DetectionBatch) -> ImageDetections:
-    """Takes one image's row of a batch, as arrays."""
-    return ImageDetections(row.boxes, row.scores, row.classes, *row[5:]).select(slice(row.counts))
+def _image_detections(row: DetectionBatch) -> ImageDetections:
+    """Converts one image's row of a `DetectionBatch` to `ImageDetections`, without the padding."""
+    padded = ImageDetections(
+        boxes=row.boxes,
+        scores=row.scores,
+        classes=row.classes,
+        masks=row.masks,
+        keypoints=row.keypoints,
+        keypoint_scores=row.keypoint_scores,
+    )
+    return padded.select(slice(row.counts))
 
 
 def _row_of(results: Any, row: int) -> Any:
+    """Returns one row of every tensor in a nest of batched tensors, as NumPy arrays."""
     return tf.nest.map_structure(lambda x: None if x is None else np.asarray(x)[row], results)

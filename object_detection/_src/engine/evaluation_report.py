@@ -1,4 +1,4 @@
-"""Gathers what the report shows of one evaluation. It needs no TensorFlow."""
+"""Collects the contents of the HTML report for one evaluation, without using TensorFlow."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagno
 from object_detection._src.reporting.pictures import judged_picture
 from object_detection._src.reporting.verdict import map_at_50, precision_by_class
 
-_WORST_IMAGES = 6
+_NUM_WORST_IMAGES = 6
 Lines = Sequence[Mapping[str, Any]]
 
 
@@ -31,19 +31,37 @@ def gather(
     progress: Progress | None = None,
     training_pictures: Sequence[bytes] = (),
 ) -> report.Report:
-    """The last of `lines` holds the metrics of `scores`, which are those of the data `checked`."""
-    names, analysis, source = scores.names, scores.analysis, checked.data.source
-    summaries = ({"Training": training} if training else {}) | {"Evaluation": checked.summary}
+    """Returns the contents of the report: metrics, data summaries, worst images and advice.
+
+    Args:
+        scores: The results on the evaluation set.
+        checked: That evaluation set.
+        lines: The lines of the metrics log. The last line holds the metrics of `scores`.
+        title: The report's title.
+        subject: What was evaluated, for the subtitle.
+        settings: The config's main settings, by name.
+        training: A summary of the training data, if known.
+        progress: A summary of training so far, if known.
+        training_pictures: JPEGs of augmented training images.
+    """
+    names = scores.names
+    analysis = scores.analysis
+    source = checked.data.source
+    summaries: dict[str, Summary] = {}
+    if training:
+        summaries["Training"] = training
+    summaries["Evaluation"] = checked.summary
+    training_boxes: dict[str, int] = {}
+    if training and training.num_read == training.num_records:
+        training_boxes = {name: training.boxes_by_class[id_] for id_, name in names.items()}
     symptoms = Symptoms(
         map_at_50=map_at_50(lines[-1]),
         progress=progress,
         box_sides=scores.box_sides,
         anchor_overlaps=scores.anchor_overlaps,
-        training_boxes={name: training.boxes_by_class[id_] for id_, name in names.items()}
-        if training and training.num_read == training.num_records
-        else {},
-        precisions={name: x for name, x in precision_by_class(lines[-1]).items() if x >= 0},
-        suspects=[_name(source, number) for number in analysis.suspects],
+        training_boxes=training_boxes,
+        precisions={name: ap for name, ap in precision_by_class(lines[-1]).items() if ap >= 0},
+        suspects=[_image_name(source, number) for number in analysis.suspects],
     )
     ranked = sorted(analysis.mistakes, key=lambda number: -analysis.mistakes[number])
     return report.Report(
@@ -54,20 +72,22 @@ def gather(
         boxes={title: summary.boxes_by_class for title, summary in summaries.items()},
         data={title: summary.describe(names) for title, summary in summaries.items()},
         analysis=analysis,
-        worst=[_captioned_picture(source, number, scores) for number in ranked[:_WORST_IMAGES]],
+        worst=[_captioned_picture(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
         advice=diagnose(symptoms),
         settings=settings,
         training_pictures=training_pictures,
     )
 
 
-def _name(source: RecordSource, number: int) -> str:
+def _image_name(source: RecordSource, number: int) -> str:
     return filename_in(source.index.read(number)) or f"record {number}"
 
 
 def _captioned_picture(source: RecordSource, number: int, scores: Scores) -> tuple[str, bytes]:
-    record, analysis = source.load(number), scores.analysis
+    """Returns a caption and a JPEG of a record's image, with its detection errors marked."""
+    record = source.load(number)
+    analysis = scores.analysis
     assert record is not None
     verdicts = judge(scores.images[number], analysis.best.threshold)
-    caption = f"{_name(source, number)}: {analysis.mistakes[number]} false or missed"
+    caption = f"{_image_name(source, number)}: {analysis.mistakes[number]} false or missed"
     return caption, judged_picture(record.image, verdicts, scores.names)

@@ -1,4 +1,4 @@
-"""A cluster's evaluator: it follows the chief's checkpoints, and ends with the job."""
+"""Runs a cluster's evaluator task, which evaluates the chief's checkpoints during training."""
 
 import time
 
@@ -26,7 +26,8 @@ def evaluate_for_cluster(
     """Evaluates each new checkpoint and keeps the best, until the chief has finished."""
     run = job.run
     assert run is not None
-    chief, seen = peers.Peers(cluster.trainers[:1]), set[str]()
+    chief = peers.Peers(cluster.trainers[:1])
+    seen = set[str]()
     with (
         run.explaining_file_errors(),
         peers.answering(cluster.evaluator),
@@ -42,9 +43,11 @@ def evaluate_for_cluster(
         while True:
             is_over = coordination.is_training_finished(run, job.pipeline)
             problem = chief.problem()
-            if newest := load_newest(run.checkpoints, plan, seen):
-                step.assign(newest)
-                if (score := evaluate(newest)) is not None:
+            newest_step = load_newest(run.checkpoints, plan, seen)
+            if newest_step:
+                step.assign(newest_step)
+                score = evaluate(newest_step)
+                if score is not None:
                     best.save_if_best(score)
             if is_over:
                 log.merge()

@@ -1,4 +1,4 @@
-"""Holds arrays of frozen features: in memory, or in a temporary file where memory is short."""
+"""Stores arrays of frozen features in memory, or in a temporary file if memory is short."""
 
 import os
 import shutil
@@ -13,14 +13,13 @@ from object_detection._src.base.errors import SettingError
 from object_detection._src.base.machine import host_bytes
 from object_detection._src.weights import cache
 
-_MEMORY_SHARE = (
-    0.125  # For each store. A run has two for training, and one for each evaluation set.
-)
-_DISK_SHARE = 0.8  # Of the free space. Checkpoints need the rest.
+# The share of memory for each store. A run has two for training, and one per evaluation set.
+_MEMORY_SHARE = 0.125
+_DISK_SHARE = 0.8  # The share of the free disk space. Checkpoints need the rest.
 
 
 class _Entry(NamedTuple):
-    """Where an array lies in the store, and its type and shape."""
+    """The position, type and shape of one array in the store."""
 
     offset: int
     num_bytes: int
@@ -29,11 +28,14 @@ class _Entry(NamedTuple):
 
 
 class FeatureStore:
-    """A list of arrays that can only grow. Its file is removed when the process ends."""
+    """An append-only list of arrays that moves to a temporary file when it outgrows its memory.
+
+    The file is removed when the store is closed or the process ends.
+    """
 
     def __init__(self) -> None:
         self._memory_limit = int(_MEMORY_SHARE * host_bytes())
-        # The system's temporary folder is often in memory itself.
+        # The cache folder is used because the system's temporary folder is often in memory.
         self._folder = cache.root()
         self._file = tempfile.SpooledTemporaryFile(self._memory_limit, dir=self._folder)  # noqa: SIM115
         self._entries: list[_Entry] = []

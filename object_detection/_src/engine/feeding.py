@@ -1,4 +1,4 @@
-"""The batches that a plan trains and evaluates on."""
+"""Builds the input pipelines for a plan's training and evaluation batches."""
 
 import dataclasses
 import functools
@@ -29,10 +29,12 @@ from object_detection._src.pipeline.jpeg import decode_jpeg
 from object_detection._src.pipeline.order import WHOLE, Shard
 from object_detection.protos.train_pb2 import TrainConfig
 
-_DECODE_OVERSAMPLING = 2  # Large JPEGs are decoded at this times the input's size, for crops.
+# Large JPEGs are decoded at this multiple of the input size, which leaves detail for random crops.
+_DECODE_OVERSAMPLING = 2
 
 
 def batching_for(data_set: CheckedInput, model: Model, batch_size: int) -> Batching:
+    """Returns the settings for resizing and batching a data set's images for `model`."""
     return Batching(
         model.resizer,
         num_classes=model.detector.num_classes,
@@ -48,9 +50,13 @@ def training_batches(
     shard: Shard = WHOLE,
     on_first: Callable[[Batch], None] | None = None,
 ) -> TrainingBatches | StoredBatches:
-    """Returns endless batches of images or, with `stored_views`, of their frozen features.
+    """Returns the endless training batches: of images or, with `stored_views`, of frozen features.
 
-    `on_first` is shown the first batch of images.
+    Args:
+        plan: The run's plan.
+        first_batch: The index of the batch to start at, which is the number of steps done.
+        shard: The part of each batch that this process reads.
+        on_first: Called with the first batch of images.
     """
     assert plan.training is not None
     config = plan.job.pipeline.config.train_config
@@ -80,7 +86,12 @@ def image_batches(
     batch_format: BatchFormat | None = None,
     on_first: Callable[[Batch], None] | None = None,
 ) -> TrainingBatches:
-    data, size = data_set.data, model.resizer.largest_size
+    """Returns endless batches of decoded, augmented and resized training images.
+
+    `first_batch`, `shard` and `on_first` are as in `training_batches`.
+    """
+    data = data_set.data
+    size = model.resizer.largest_size
     if size and works_at_any_scale(config.data_augmentation_options):
         data.source.min_decoded_size = (
             _DECODE_OVERSAMPLING * size[0],
@@ -89,29 +100,36 @@ def image_batches(
     data.source.jpeg_decoder = decode_jpeg
     batching = batching_for(data_set, model, config.batch_size)
     steps = config.data_augmentation_options
-    early, late = split_at_resizing(steps, model.resizer)
-    recolor = build_augmentation(late)
+    steps_before_resizing, steps_after_resizing = split_at_resizing(steps, model.resizer)
+    recolor = build_augmentation(steps_after_resizing)
     if config.jit_compile and tf.test.is_built_with_xla():
         recolor = in_one_kernel(recolor)
+    num_cached_records = 0
+    if mosaic_probability(steps):
+        num_cached_records = _mosaic_cache_size(data_set)
     return TrainingBatches(
         source=data.source,
         order=data.order(seed),
-        augment=build_augmentation(early),
-        recolor=recolor if late else None,
+        augment=build_augmentation(steps_before_resizing),
+        recolor=recolor if steps_after_resizing else None,
         batching=dataclasses.replace(batching, merges_labels=config.merge_multiple_label_boxes),
         seed=seed,
         first_batch=first_batch,
         batch_format=batch_format or BatchFormat(),
         mosaic_probability=mosaic_probability(steps),
-        remembered=_mosaic_memory(data_set) if mosaic_probability(steps) else 0,
+        remembered=num_cached_records,
         shard=shard,
         on_first=on_first,
     )
 
 
-def _mosaic_memory(data_set: CheckedInput) -> int:
+def _mosaic_cache_size(data_set: CheckedInput) -> int:
     """Returns how many decoded records to keep for mosaics, within a sixteenth of the memory."""
-    summary, has_masks = data_set.summary, "masks" in data_set.data.source.parser.annotations
-    # Cropped masks seldom come to more than three times their image's pixels.
-    each = max(summary.most_pixels, 1) * (6 if has_masks else 3)
-    return min(2 * MOSAIC_WINDOW, host_bytes() // 16 // each)
+    summary = data_set.summary
+    has_masks = "masks" in data_set.data.source.parser.annotations
+    bytes_per_pixel = 3
+    if has_masks:
+        # Cropped masks seldom add up to more than three times their image's pixels.
+        bytes_per_pixel = 6
+    bytes_per_record = max(summary.most_pixels, 1) * bytes_per_pixel
+    return min(2 * MOSAIC_WINDOW, host_bytes() // 16 // bytes_per_record)

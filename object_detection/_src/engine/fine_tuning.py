@@ -20,18 +20,21 @@ from object_detection._src.weights.layout import Layout, Part
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.restore import locate_by_step
 
-_FEATURES = (Part.BACKBONE, Part.NECK)
-_PARTS = {
+_FEATURE_EXTRACTOR = (Part.BACKBONE, Part.NECK)
+_PARTS_BY_TYPE = {
     "classification": (Part.BACKBONE,),
-    "detection": _FEATURES,
-    "fine_tune": _FEATURES,
+    "detection": _FEATURE_EXTRACTOR,
+    "fine_tune": _FEATURE_EXTRACTOR,
     "full": tuple(Part),
 }
 _FIELD = "train_config.fine_tune_checkpoint"
 
 
 def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
-    """Takes `fine_tune_checkpoint` as a path, a URL or a pretrained model's name."""
+    """Opens and verifies the config's `fine_tune_checkpoint`, downloading it if necessary.
+
+    The field may hold a path, a URL or the name of a pretrained model.
+    """
     config = pipeline.config.train_config
 
     def find(source: str) -> str:
@@ -40,7 +43,9 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
             return fetched or locate_by_step(source, findings)
         except UserError as error:
             named = next((name for name in ZOO if name in source), None)
-            advice = did_you_mean(source, [*PUBLISHED, *ZOO]) if "/" not in source else ""
+            advice = ""
+            if "/" not in source:
+                advice = did_you_mean(source, [*PUBLISHED, *ZOO])
             if named and not files.exists(os.path.dirname(source) or source):
                 advice = f' To have it downloaded, write "{named}".'
             raise UserError(f"{error}{advice}") from None
@@ -60,28 +65,41 @@ def choose_weights(
     pipeline: Pipeline,
     findings: Findings,
 ) -> FineTuning:
-    """Goes by `fine_tune_checkpoint_type`, unless the checkpoint is of the other kind."""
-    config, type_field = pipeline.config.train_config, f"{_FIELD}_type"
-    asked = config.fine_tune_checkpoint_type or (
-        "detection" if config.from_detection_checkpoint else ""
-    )
-    if asked and asked not in _PARTS:
+    """Returns which of a checkpoint's weights to load into the model.
+
+    `fine_tune_checkpoint_type` selects the parts. If it says "classification" for a detector's
+    checkpoint, or the reverse, the checkpoint's actual type is used with a warning.
+    """
+    config = pipeline.config.train_config
+    type_field = f"{_FIELD}_type"
+    asked = config.fine_tune_checkpoint_type
+    if not asked and config.from_detection_checkpoint:
+        asked = "detection"
+    if asked and asked not in _PARTS_BY_TYPE:
         problem = (
-            f"{asked!r} is not known.{did_you_mean(asked, _PARTS)} "
+            f"{asked!r} is not known.{did_you_mean(asked, _PARTS_BY_TYPE)} "
             "Use detection, classification or full."
         )
         raise UserError(pipeline.describe(type_field, problem))
-    kind = held = "detection" if checkpoint.is_detector else "classification"
-    if asked and (asked == "classification") == (held == "classification"):
-        kind = asked
+    if checkpoint.is_detector:
+        actual = "detection"
+    else:
+        actual = "classification"
+    checkpoint_type = actual
+    asks_for_detector = asked != "classification"
+    if asked and asks_for_detector == checkpoint.is_detector:
+        checkpoint_type = asked
     elif asked:
         findings.warn(
             pipeline.describe(
-                type_field, f"it is {asked!r}, but the checkpoint is for {held}. Using {held!r}."
+                type_field,
+                f"it is {asked!r}, but the checkpoint is for {actual}. Using {actual!r}.",
             )
         )
-    with_heads = checkpoint.is_detector and config.load_all_detection_checkpoint_vars
-    parts, class_weights = _PARTS["full" if with_heads else kind], None
+    if checkpoint.is_detector and config.load_all_detection_checkpoint_vars:
+        checkpoint_type = "full"
+    parts = _PARTS_BY_TYPE[checkpoint_type]
+    class_weights = None
     with pipeline.locating_errors(_FIELD):
         if Part.HEADS in parts:
             class_weights = model.family.class_weights(checkpoint, model.layout, class_names)
@@ -92,7 +110,11 @@ def choose_weights(
 
 
 def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings) -> FineTuning:
-    """Loads the layers that the fine-tune checkpoint lacks from their own, if they name one."""
+    """Returns `fine_tuning`, extended to load the missing layers from their fallback checkpoints.
+
+    A layer that the fine-tune checkpoint does not supply may name a fallback, such as the config's
+    `backbone_checkpoint`.
+    """
     loaded = set(fine_tuning.loaded)
     by_source = collections.defaultdict(list)
     for stored in layout:
@@ -100,8 +122,10 @@ def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings)
             by_source[stored.fallback_checkpoint].append(stored)
     for source, layers in by_source.items():
         checkpoint = Checkpoint(fetch_checkpoint(source) or locate_by_step(source, findings))
-        for problem in filter(None, map(checkpoint.mismatch, layers)):
-            raise UserError(f"The backbone_checkpoint {source} does not fit: {problem}.")
+        for layer in layers:
+            problem = checkpoint.mismatch(layer)
+            if problem:
+                raise UserError(f"The backbone_checkpoint {source} does not fit: {problem}.")
         fine_tuning = replace(
             fine_tuning,
             fallbacks=(*fine_tuning.fallbacks, (checkpoint, layers)),

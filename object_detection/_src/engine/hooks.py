@@ -1,4 +1,4 @@
-"""What happens between steps: logging, saving and evaluating."""
+"""The hooks that run between training steps, to log, save checkpoints and evaluate."""
 
 import collections
 import logging
@@ -26,78 +26,96 @@ logger = logging.getLogger(__name__)
 LOG_SECONDS = 10.0
 _RECENT_STEPS = 20
 _INPUT_BOUND_SHARE = 0.3
-# By the clock, training gets at least this many times as long as an evaluation took.
+# A time-based evaluation interval is at least this many times an evaluation's duration.
 _TRAINING_PER_EVALUATION = 4
 
 
 @dataclass
 class Interval:
-    """Falls due every so many steps, or seconds, or both."""
+    """A timer that is due every `steps` steps, every `seconds` seconds, or on either."""
 
     steps: int | None = None
     seconds: float | None = None
     _since: float = field(default_factory=time.monotonic)
 
     def due(self, step: int) -> bool:
-        by_clock = self.seconds is not None and time.monotonic() - self._since >= self.seconds
-        return by_clock or (self.steps is not None and step % self.steps == 0)
+        """Returns whether `step` is a multiple of `steps`, or `seconds` passed since `restart`."""
+        if self.seconds is not None and time.monotonic() - self._since >= self.seconds:
+            return True
+        return self.steps is not None and step % self.steps == 0
 
     def restart(self) -> None:
         self._since = time.monotonic()
 
 
 class LoggingHook:
-    """Shows the progress line, and writes the metrics log unless that is None."""
+    """A hook that shows the progress line and, if given a log, writes the training metrics.
+
+    It also warns once if waiting for input takes much of each step.
+    """
 
     def __init__(self, log: MetricsLog | None, stop: StopCondition) -> None:
-        self._log, self._stop = log, stop
-        self._progress, self._logging = Progress(), Interval(seconds=LOG_SECONDS)
+        self._log = log
+        self._stop = stop
+        self._progress = Progress()
+        self._log_interval = Interval(seconds=LOG_SECONDS)
         self._recent: collections.deque[StepResult] = collections.deque(maxlen=_RECENT_STEPS)
-        self._steps = 0
+        self._num_results = 0
 
     def __call__(self, result: StepResult) -> None:
-        self._steps += 1
+        self._num_results += 1
         if result.is_steady:
             self._recent.append(result)
         recent = self._recent or [result]
         seconds = statistics.fmean(each.seconds for each in recent)
-        waiting = statistics.fmean(each.input_seconds for each in recent) / seconds
-        always = self._steps == 1 or result.is_last
-        if always or self._progress.due():
-            self._show(result, seconds, waiting)
-        if self._log and (always or self._logging.due(result.step)):
-            self._logging.restart()
+        input_share = statistics.fmean(each.input_seconds for each in recent) / seconds
+        is_first_or_last = self._num_results == 1 or result.is_last
+        if is_first_or_last or self._progress.due():
+            self._show(result, seconds, input_share)
+        if self._log and (is_first_or_last or self._log_interval.due(result.step)):
+            self._log_interval.restart()
             self._log.write(
                 result.step, result.values | {"steps_per_sec": 1 / seconds}, split="train"
             )
-        if self._steps == _RECENT_STEPS + 1 and waiting > _INPUT_BOUND_SHARE:
+        if self._num_results == _RECENT_STEPS + 1 and input_share > _INPUT_BOUND_SHARE:
             logger.warning(
                 "Input is the bottleneck: %.0f%% of the time goes to waiting for it. "
                 "Smaller images in the records, fewer augmentations or more cores would help.",
-                100 * waiting,
+                100 * input_share,
             )
 
-    def _show(self, result: StepResult, seconds: float, waiting: float) -> None:
-        step, last = result.step, self._stop.last_step
+    def _show(self, result: StepResult, seconds: float, input_share: float) -> None:
+        """Shows the progress line. `input_share` is the share of time spent waiting for input."""
+        step = result.step
+        last_step = self._stop.last_step
+        position = f"Step {step}"
+        share_done = None
+        if last_step:
+            position = f"Step {step}/{last_step}"
+            share_done = step / last_step
         parts = [
-            f"Step {step}/{last}" if last else f"Step {step}",
+            position,
             f"loss {result.values[TOTAL_LOSS]:.4g}",
             f"{seconds:.2f} s/step",
-            f"input wait {waiting:.0%}",
+            f"input wait {input_share:.0%}",
         ]
-        if last and step < last:
-            parts.append(f"{duration((last - step) * seconds)} left")
-        self._progress.show("  ".join(parts), step / last if last else None)
+        if last_step and step < last_step:
+            parts.append(f"{duration((last_step - step) * seconds)} left")
+        self._progress.show("  ".join(parts), share_done)
 
 
 class OverflowHook:
-    """Reports the steps that float16 dropped, and warns when scaling can no longer help."""
+    """A hook that reports how many steps were dropped because float16 gradients overflowed.
+
+    It also warns once if gradients still overflow at the lowest loss scale.
+    """
 
     def __init__(self) -> None:
         self._has_warned = False
 
     def __call__(self, result: StepResult) -> None:
-        if not (dropped := int(result.values.get(DROPPED_STEPS, 0))):
+        dropped = int(result.values.get(DROPPED_STEPS, 0))
+        if not dropped:
             return
         steps = counted(dropped, "step")
         if result.values[LOSS_SCALE] <= LEAST_SCALE and not self._has_warned:
@@ -112,34 +130,38 @@ class OverflowHook:
 
 
 class CheckpointHook:
-    """Saves at intervals and at the end, and never saves a model that has diverged."""
+    """A hook that saves checkpoints at intervals and at the end, but never a diverged model."""
 
     def __init__(
         self, store: CheckpointStore, state: TrainingState, interval: Interval, watchdog: Watchdog
     ) -> None:
-        self._store, self._state, self._interval, self._watchdog = store, state, interval, watchdog
+        self._store = store
+        self._state = state
+        self._interval = interval
+        self._watchdog = watchdog
         self._saved_step = int(state.step.numpy())
 
     def check_losses(self, result: StepResult) -> None:
-        """A hook of its own, which runs first: ends the run if a loss is NaN or infinite."""
+        """Raises `RunError` if a loss is NaN or infinite. This is a separate hook, run earlier."""
+        # The total comes last, so that the error names the term that diverged.
         for tag in sorted(result.values, key=lambda tag: tag == TOTAL_LOSS):
             if not math.isfinite(result.values[tag]):
-                raise self._diverged(result, f"{tag} is {result.values[tag]}")
+                raise self._divergence_error(result, f"{tag} is {result.values[tag]}")
 
     def __call__(self, result: StepResult) -> None:
-        if result.step == self._saved_step or not (
-            result.is_last or self._interval.due(result.step)
-        ):
+        if result.step == self._saved_step:
+            return
+        if not (result.is_last or self._interval.due(result.step)):
             return
         if not self._state.is_finite():
-            raise self._diverged(result, "some weights are no longer finite")
+            raise self._divergence_error(result, "some weights are no longer finite")
         with self._watchdog.waiting_for("a checkpoint to be written", "Is the storage slow?"):
             prefix = self._store.save()
         self._saved_step = result.step
         self._interval.restart()
         logger.info("Saved step %d as %s", result.step, prefix)
 
-    def _diverged(self, result: StepResult, symptom: str) -> RunError:
+    def _divergence_error(self, result: StepResult, symptom: str) -> RunError:
         rate = result.values[LEARNING_RATE]
         return RunError(
             f"At step {result.step}, {symptom}. The likely cause is a learning rate ({rate:.3g}) "
@@ -151,7 +173,10 @@ class CheckpointHook:
 
 
 class EvaluationHook:
-    """Evaluates at intervals and at the end. A failure on the way does not end training."""
+    """A hook that evaluates at intervals and at the end of training.
+
+    A failed intermediate evaluation only logs a warning. A failed final one raises `RunError`.
+    """
 
     def __init__(
         self,
@@ -160,13 +185,22 @@ class EvaluationHook:
         signals: StopSignals,
         storing_seconds: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        """`storing_seconds` returns the evaluations' total time on work that is never repeated."""
+        """Creates the hook.
+
+        Args:
+            evaluate: Evaluates the model, given the current step.
+            interval: When to evaluate. A time-based interval grows if evaluations are slow.
+            signals: No evaluation starts once a stop signal has been received.
+            storing_seconds: Returns the total time that evaluations have spent computing frozen
+                features. That work is not repeated, so it is left out of `seconds`.
+        """
         self._evaluate = evaluate
         self._interval = interval
         self._signals = signals
         self._storing_seconds = storing_seconds
-        self.seconds: float | None = None  # What the next evaluation should take, by the last one.
-        # Says whether there is time for an evaluation that is due by the clock.
+        # The last evaluation's duration, as an estimate of the next one's.
+        self.seconds: float | None = None
+        # Returns whether the time budget allows an evaluation that a time-based interval asks for.
         self.has_time: Callable[[], bool] = lambda: True
 
     def __call__(self, result: StepResult) -> None:
@@ -190,6 +224,6 @@ class EvaluationHook:
             logger.warning("%s\nTraining goes on.", problem)
         self.seconds = time.monotonic() - started - (self._storing_seconds() - stored_before)
         if self._interval.seconds is not None:
-            least_interval = _TRAINING_PER_EVALUATION * self.seconds
-            self._interval.seconds = max(self._interval.seconds, least_interval)
+            min_interval = _TRAINING_PER_EVALUATION * self.seconds
+            self._interval.seconds = max(self._interval.seconds, min_interval)
         self._interval.restart()

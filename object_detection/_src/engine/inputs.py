@@ -1,4 +1,4 @@
-"""Opens a job's input readers: their label maps and records."""
+"""Opens and checks the label maps and TFRecords that a job's input readers name."""
 
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ from object_detection._src.pipeline.source_builder import ReaderRecords, build_r
 from object_detection.protos.input_reader_pb2 import InputReader
 
 _MAX_CACHE_BYTES = 256 * 2**20
-_BYTES_PER_DECODED_PIXEL = 40  # uint8, and three float32 copies at the height of augmentation.
+_BYTES_PER_DECODED_PIXEL = 40  # The peak during augmentation: uint8, and three float32 copies.
 
 
 def cache_bytes() -> int:
@@ -27,13 +27,13 @@ def cache_bytes() -> int:
 
 def decoding_workers(summary: Summary) -> int:
     """Returns how many images can be decoded at once within an eighth of the memory."""
-    each = _BYTES_PER_DECODED_PIXEL * max(summary.most_pixels, 1)
-    return max(1, min(cores(), host_bytes() // 8 // each))
+    bytes_per_image = _BYTES_PER_DECODED_PIXEL * max(summary.most_pixels, 1)
+    return max(1, min(cores(), host_bytes() // 8 // bytes_per_image))
 
 
 @dataclass(frozen=True)
 class CheckedInput:
-    """One input reader's records, open and checked."""
+    """One input reader's opened records, with the summary that checking them produced."""
 
     name: str  # "train", or an evaluation reader's name, or else its index.
     data: ReaderRecords
@@ -42,39 +42,46 @@ class CheckedInput:
 
 @dataclass
 class JobInputs:
-    """A job's data sets, which `open` fills in. It also mends mistyped paths in the config."""
+    """A job's label maps, training set and evaluation sets, which `open` fills in.
+
+    Opening also corrects mistyped paths in the config, where the intended path is clear.
+    """
 
     job: Job
     findings: Findings
     detector: data_checks.Capabilities | None  # None if the config's model has mistakes.
-    label_maps: dict[str, LabelMap | None] = field(default_factory=dict)  # None if unreadable.
+    # By path. A label map that cannot be read is None.
+    label_maps: dict[str, LabelMap | None] = field(default_factory=dict)
     training: CheckedInput | None = None
     evaluation: list[CheckedInput] = field(default_factory=list)
 
     @property
     def label_map(self) -> LabelMap | None:
+        """The first label map that could be read, or None."""
         return next(filter(None, self.label_maps.values()), None)
 
     @property
     def class_names(self) -> dict[int, str]:
+        """The class names by id. Without a label map, each name is the id as text."""
         config = self.job.pipeline.config
         if self.label_map is None:
             return {id_: str(id_) for id_ in range(1, self._num_classes + 1)}
-        # Display names are shown unless the config says no in so many words.
+        # Display names are used unless a reader explicitly sets `use_display_name: false`.
         readers = [config.train_input_reader, *config.eval_input_reader]
-        plain = any(
+        refuses_display_names = any(
             reader.HasField("use_display_name") and not reader.use_display_name
             for reader in readers
         )
-        return self.label_map.names(display=not plain)
+        return self.label_map.names(display=not refuses_display_names)
 
     @property
     def _num_classes(self) -> int:
         model = self.job.pipeline.config.model
-        return getattr(getattr(model, model.WhichOneof("model") or "ssd"), "num_classes", 0)
+        block = getattr(model, model.WhichOneof("model") or "ssd")
+        return getattr(block, "num_classes", 0)
 
     def open(self) -> None:
-        """Opens the readers that the job uses. One with a mistake is left out, and reported."""
+        """Opens the readers that the job uses. A faulty reader is reported and skipped."""
         if self.job.trains:
             self._open_training()
         if self.job.evaluates:
@@ -95,15 +102,20 @@ class JobInputs:
         data_checks.check_crowds(summary, self.findings)
 
     def _open_evaluation(self) -> None:
-        job, config = self.job, self.job.pipeline.config
+        """Opens the evaluation readers, and a sample of the training data if the job asks."""
+        job = self.job
+        config = self.job.pipeline.config
         if job.trains or not job.eval_training_data_every:
             for index, reader in enumerate(config.eval_input_reader):
                 self._add_evaluation(
                     reader, block=f"eval_input_reader[{index}]", name=reader.name or str(index)
                 )
             if not config.eval_input_reader:
-                tell = self.findings.warn if job.trains else self.findings.error
-                tell(f"{job.pipeline.path} has no eval_input_reader, so nothing is evaluated.")
+                problem = f"{job.pipeline.path} has no eval_input_reader, so nothing is evaluated."
+                if job.trains:
+                    self.findings.warn(problem)
+                else:
+                    self.findings.error(problem)
         if job.eval_training_data_every:
             reader = InputReader()
             reader.CopyFrom(config.train_input_reader)
@@ -111,8 +123,12 @@ class JobInputs:
             self._add_evaluation(reader, block="train_input_reader", name="training_data")
 
     def _add_evaluation(self, reader: InputReader, *, block: str, name: str) -> None:
-        title = "evaluation data" if name == "0" else f"evaluation data {name!r}"
-        if not (found := self._open(reader, block=block, title=title, is_training=False)):
+        """Opens and checks a reader's records, and adds them to `evaluation` under `name`."""
+        title = "evaluation data"
+        if name != "0":
+            title = f"evaluation data {name!r}"
+        found = self._open(reader, block=block, title=title, is_training=False)
+        if not found:
             return
         data, summary = found
         self.evaluation.append(CheckedInput(name, data, summary))
@@ -124,37 +140,56 @@ class JobInputs:
     def _open(
         self, reader: InputReader, *, block: str, title: str, is_training: bool
     ) -> tuple[ReaderRecords, Summary] | None:
-        pipeline, findings = self.job.pipeline, self.findings
+        """Indexes and checks a reader's records. Returns them with a summary, or None on error.
+
+        Args:
+            reader: The input reader. Its paths are corrected in place.
+            block: The reader's field path in the config, for locating errors.
+            title: What messages call the data, such as "training data".
+            is_training: Whether the records are for training.
+        """
+        pipeline = self.job.pipeline
+        findings = self.findings
         label_map = self._read_label_map(reader, block)
-        patterns, groups = reader.tf_record_input_reader.input_path, []
+        patterns = reader.tf_record_input_reader.input_path
+        groups = []
         field_path = f"{block}.tf_record_input_reader.input_path"
         for index, pattern in enumerate(patterns):
             with findings.catching():
-                mended, group = resolve(pattern, paths.expand, pipeline, findings, field=field_path)
-                patterns[index] = mended
+                corrected, group = resolve(
+                    pattern, paths.expand, pipeline, findings, field=field_path
+                )
+                patterns[index] = corrected
                 groups.append(group)
         if len(groups) < len(patterns):
             return None
         if not patterns:
             findings.error(pipeline.describe(field_path, "it is not set. Name a TFRecord file."))
             return None
-        # A class count that is too low has been named already, and would now be blamed on records.
-        ids = label_map.ids_by_text() if label_map else {}
-        highest = max([self._num_classes, *ids.values()]) or None
-        keypoints = self.detector.num_keypoints if self.detector and reader.num_keypoints else 0
-        parser = ExampleParser(ids, highest, self._mask_type(reader, block, is_training), keypoints)
+        ids_by_text = label_map.ids_by_text() if label_map else {}
+        # A `num_classes` that is too low was already reported, and must not be blamed on records.
+        max_class_id = max([self._num_classes, *ids_by_text.values()]) or None
+        num_keypoints = 0
+        if self.detector and reader.num_keypoints:
+            num_keypoints = self.detector.num_keypoints
+        mask_type = self._mask_type(reader, block, is_training)
+        parser = ExampleParser(ids_by_text, max_class_id, mask_type, num_keypoints)
         with findings.catching(), pipeline.locating_errors(field_path):
-            counter = Counter(f"Indexing {title}", sum(files.size(p) for g in groups for p in g))
+            num_bytes = sum(files.size(path) for shards in groups for path in shards)
+            counter = Counter(f"Indexing {title}", num_bytes)
             data = build_records(reader, groups, parser, counter.advance)
             if reader.label_map_path and label_map is None:
-                return None  # Without it, every record would seem wrong.
-            tile = 0 if is_training else pipeline.config.eval_config.tile_size
+                return None  # Without the label map, every record would seem wrong.
+            tile = 0
+            if not is_training:
+                tile = pipeline.config.eval_config.tile_size
             summary = check_records(data.source, title, findings, tile)
             findings.note(f"{title.capitalize()}: {summary.describe(self.class_names)}")
             return data, summary
         return None
 
     def _mask_type(self, reader: InputReader, block: str, is_training: bool) -> MaskType | None:
+        """Checks a reader's mask settings, and returns the mask encoding to parse, or None."""
         if self.detector is None:
             return None
         data_checks.check_masks(
@@ -165,10 +200,17 @@ class JobInputs:
             has_masks=self.detector.has_masks,
             is_training=is_training,
         )
-        return mask_type_of(reader) if self.detector.has_masks else None
+        if not self.detector.has_masks:
+            return None
+        return mask_type_of(reader)
 
     def _read_label_map(self, reader: InputReader, block: str) -> LabelMap | None:
-        pipeline, findings = self.job.pipeline, self.findings
+        """Reads and checks a reader's label map, and returns it, or None if it is unreadable.
+
+        A reader that names no label map gets the first one that was read.
+        """
+        pipeline = self.job.pipeline
+        findings = self.findings
         if not reader.label_map_path:
             return self.label_map
         with findings.catching():
@@ -178,8 +220,9 @@ class JobInputs:
             )
             reader.label_map_path = path
             if path not in self.label_maps:
-                self.label_maps[path] = None
-                self.label_maps[path] = label_map = read_label_map(path, findings)
+                self.label_maps[path] = None  # If reading fails, the error is reported only once.
+                label_map = read_label_map(path, findings)
+                self.label_maps[path] = label_map
                 labels.check_label_map(label_map, self._num_classes, pipeline, findings)
                 labels.check_same_classes(self.label_map or label_map, label_map, findings)
         return self.label_maps.get(reader.label_map_path)

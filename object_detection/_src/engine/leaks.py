@@ -1,4 +1,4 @@
-"""Keeps the images that a run trains on out of its evaluations, and records which they are."""
+"""Prevents data leakage: records a run's training images, and excludes them from evaluation."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,11 +13,14 @@ from object_detection._src.config.training_images import TrainingImages
 from object_detection._src.datasets import provenance
 from object_detection._src.engine.inputs import CheckedInput
 
-_TRAINING_DATA = "training_data"  # The name of the evaluation set that is meant to be trained on.
+_TRAINING_DATA = "training_data"  # The evaluation set that deliberately samples the training data.
 
 
 def list_training_images(job: Job, training: CheckedInput, *, resumes: bool) -> TrainingImages:
-    """Returns the images of a job's training records, and those that its weights have seen."""
+    """Returns the images in a job's training records, plus those its weights were trained on.
+
+    A resumed run whose record files have the same paths and sizes reuses its stored list.
+    """
     if job.run and resumes:
         seen = provenance.images_trained_on(job.run)
         if read_run_info(job.run.path).listed_records == _record_sizes(training) and seen.keys:
@@ -30,6 +33,7 @@ def list_training_images(job: Job, training: CheckedInput, *, resumes: bool) -> 
 
 
 def store_training_images(run: RunFolder, training: CheckedInput, images: TrainingImages) -> None:
+    """Saves the list of training images in the run folder, with the record files' sizes."""
     images.write(run.trained_on)
     info = dataclasses.replace(read_run_info(run.path), listed_records=_record_sizes(training))
     info.write(run.path)
@@ -38,9 +42,10 @@ def store_training_images(run: RunFolder, training: CheckedInput, images: Traini
 def leave_out_training_images(
     evaluation: Sequence[CheckedInput], trained: TrainingImages, findings: Findings
 ) -> None:
-    """Takes the training images out of each evaluation set, unless it consists of them.
+    """Removes the training images from each evaluation set, in place, with a warning.
 
-    A config that evaluates on nothing but training images asks for that score.
+    A set that holds only training images is kept whole, also with a warning, because such a config
+    asks for the score on the training data.
     """
     for checked in evaluation:
         if checked.name == _TRAINING_DATA:
@@ -57,4 +62,5 @@ def leave_out_training_images(
 
 
 def _record_sizes(training: CheckedInput) -> dict[str, int]:
+    """Returns the size of each training record file in bytes, by path."""
     return {path: files.size(path) for path in training.data.source.index.paths}

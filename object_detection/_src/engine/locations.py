@@ -1,4 +1,4 @@
-"""Finds the files that a config names, mending what has only one possible meaning."""
+"""Resolves the paths in a config, and corrects unambiguous mistakes in them."""
 
 import os
 from collections.abc import Callable
@@ -15,26 +15,50 @@ _Result = TypeVar("_Result")
 def resolve(
     path: str, find: Callable[[str], _Result], pipeline: Pipeline, findings: Findings, *, field: str
 ) -> tuple[str, _Result]:
-    """Returns the path as it should have been written, and what `find` made of it."""
+    """Looks up a config's path, and returns the path that worked with the lookup's result.
+
+    If the path fails as written, it is tried again without surrounding spaces, with forward slashes
+    and with `~` expanded. Success then adds a warning.
+
+    Args:
+        path: The path as written in the config.
+        find: Looks up a path, and raises `UserError` if nothing is there.
+        pipeline: The config, for locating messages.
+        findings: Receives the warning.
+        field: The config field that holds the path.
+
+    Raises:
+        UserError: If neither form is found. If the path exists relative to the config's folder, the
+            error says so.
+    """
     with pipeline.locating_errors(field):
         try:
             return path, find(path)
         except UserError as error:
             failure = error
-        mended = os.path.expanduser(path.strip().replace("\\", "/"))
-        if mended != path and (result := _attempt(find, mended)):
-            findings.warn(pipeline.describe(field, f"{path} does not exist. Using {mended}."))
-            return mended, result
-        beside = files.join(os.path.dirname(pipeline.path), mended)
-        if not files.scheme(mended) and beside != mended and _attempt(find, beside) is not None:
+        corrected = os.path.expanduser(path.strip().replace("\\", "/"))
+        if corrected != path:
+            result = _attempt(find, corrected)
+            if result:
+                findings.warn(
+                    pipeline.describe(field, f"{path} does not exist. Using {corrected}.")
+                )
+                return corrected, result
+        beside_config = files.join(os.path.dirname(pipeline.path), corrected)
+        if (
+            not files.scheme(corrected)
+            and beside_config != corrected
+            and _attempt(find, beside_config) is not None
+        ):
             raise UserError(
                 f"{failure} Paths start from the working directory, not from the config's folder: "
-                f"write {beside}"
+                f"write {beside_config}"
             )
         raise failure
 
 
 def _attempt(find: Callable[[str], _Result], path: str) -> _Result | None:
+    """Returns `find(path)`, or None if that raises `UserError`."""
     try:
         return find(path)
     except UserError:

@@ -1,4 +1,4 @@
-"""The training loop. Everything beyond taking steps is a hook."""
+"""The training loop. Logging, saving and evaluation are left to hooks."""
 
 import itertools
 import time
@@ -13,14 +13,14 @@ from object_detection._src.ops.structures import AnyBatch
 
 @dataclass(frozen=True)
 class StepResult:
-    """What hooks are told after a step."""
+    """The losses and timings of a training step, as passed to each hook."""
 
     step: int  # Counts from 1.
     values: dict[str, float]  # The losses and the learning rate, by tag.
-    seconds: float  # The mean of the steps since the last result.
-    input_seconds: float  # The part of that spent waiting for the batch.
-    is_steady: bool  # None of those steps was a warm-up, so later ones will take about as long.
-    is_last: bool  # Of this process: the run is complete, or was told to stop.
+    seconds: float  # The mean duration of the steps since the previous result.
+    input_seconds: float  # The part of `seconds` that was spent waiting for the batch.
+    is_steady: bool  # Whether those steps were free of warm-up, and so predict later durations.
+    is_last: bool  # Whether this process stops now: the run is complete, or was told to stop.
 
 
 Hook = Callable[[StepResult], None]
@@ -36,20 +36,30 @@ def run_loop(
     watchdog: Watchdog,
     hook_periods: Sequence[int] = (1,),
 ) -> StepResult:
-    """Takes steps until `stop` says so, and returns the last one's result.
+    """Runs training steps until `stop` ends the run, and returns the last step's result.
 
-    Hooks see the first step, the last, and each multiple of a number in `hook_periods`. The steps
-    between are queued, so that a device need not wait for the host.
+    Args:
+        take_step: Updates the weights on one batch.
+        batches: The endless training batches.
+        hooks: Called in order with a step's result.
+        steps_done: The number of steps taken before this call.
+        stop: Decides which step is the last.
+        watchdog: Warns if a batch or a step takes unusually long.
+        hook_periods: Hooks run after the first step, the last step, and each multiple of one of
+            these numbers. The steps in between are queued without reading their results, so that
+            the device need not wait for the host.
     """
-    paused_at, started, input_seconds = steps_done, time.monotonic(), 0.0
+    last_hook_step = steps_done
+    started = time.monotonic()
+    input_seconds = 0.0
     warm_ups = take_step.warm_ups
     for step in itertools.count(steps_done + 1):
-        asked = time.monotonic()
+        input_started = time.monotonic()
         with watchdog.waiting_for(
             "a batch of input", "Is the storage slow, or are the images huge?"
         ):
             batch = next(batches)
-        input_seconds += time.monotonic() - asked
+        input_seconds += time.monotonic() - input_started
         with watchdog.waiting_for(
             "a training step", "Is the machine swapping, or the device shared?"
         ):
@@ -58,13 +68,14 @@ def run_loop(
                 take_step.queue(batch)
                 continue
             values, stop_requests = take_step(batch, stop.requests)
-        count, seconds = step - paused_at, time.monotonic() - started
+        num_steps = step - last_hook_step
+        seconds = time.monotonic() - started
         is_last = stop.is_last(step, stop_requests)
         result = StepResult(
             step=step,
             values=values,
-            seconds=seconds / count,
-            input_seconds=input_seconds / count,
+            seconds=seconds / num_steps,
+            input_seconds=input_seconds / num_steps,
             is_steady=take_step.warm_ups == warm_ups,
             is_last=is_last,
         )
@@ -72,6 +83,8 @@ def run_loop(
             hook(result)
         if is_last or stop.stops_at_once:
             break
-        paused_at, started, input_seconds = step, time.monotonic(), 0.0
+        last_hook_step = step
+        started = time.monotonic()
+        input_seconds = 0.0
         warm_ups = take_step.warm_ups
     return result

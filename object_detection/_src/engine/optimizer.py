@@ -1,4 +1,4 @@
-"""Applies gradients: scaling and clipping, the update rule, and the averages of the weights."""
+"""The optimizer: gradient clipping, the update rule, and moving averages of the weights."""
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,16 +18,20 @@ from slim.mode import warmed_up
 
 @dataclass(frozen=True)
 class GradientOptions:
-    """What is done to gradients before the update rule sees them."""
+    """The gradient clipping and the per-variable multipliers that an `Optimizer` applies."""
 
     clip_norm: float = 0.0  # 0 for no clipping.
     clip_each: bool = False  # Clip each tensor on its own, instead of all together.
-    bias_multiplier: float = 1.0
-    rate_factors: Mapping[str, float] = field(default_factory=dict)  # By variable name.
+    bias_multiplier: float = 1.0  # Multiplies the gradients of biases.
+    # Learning-rate multipliers, by variable name.
+    rate_factors: Mapping[str, float] = field(default_factory=dict)
 
 
 class Optimizer:
-    """An update rule with its schedule, its slots and the weights' moving averages."""
+    """Applies an update rule on a learning-rate schedule, and keeps slots and moving averages.
+
+    With an `average_decay` of None, no moving averages of the weights are kept.
+    """
 
     def __init__(
         self,
@@ -37,30 +41,35 @@ class Optimizer:
         options: GradientOptions,
         average_decay: float | None,
     ) -> None:
-        self.variables, self._rule, self._schedule = variables, rule, schedule
-        self._options, self._average_decay = options, average_decay
-        # The age of the slots and averages. It is below the step after taking over upstream's run.
+        self.variables = variables
+        self._rule = rule
+        self._schedule = schedule
+        self._options = options
+        self._average_decay = average_decay
+        # The number of updates that the slots and averages have seen. It is lower than the step if
+        # the run was resumed from a checkpoint that upstream wrote.
         self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
-        # Steps of the schedule for each step of the run. A time budget changes it.
+        # The schedule steps per training step. A time budget changes this to rescale the schedule.
         self.pace = tf.Variable(1.0, trainable=False)
         self.slots = {
             name: [tf.Variable(tf.fill(v.shape, start), trainable=False) for v in variables]
             for name, start in rule.slots.items()
         }
-        averaged = () if average_decay is None else variables
-        self.averages = [tf.Variable(v, trainable=False) for v in averaged]
+        self.averages: list[tf.Variable] = []
+        if average_decay is not None:
+            self.averages = [tf.Variable(variable, trainable=False) for variable in variables]
 
     def apply(self, gradients: Sequence[tf.Tensor], step: tf.Tensor) -> tf.Tensor:
-        """Returns the learning rate that was used."""
+        """Updates the variables and their moving averages, and returns the learning rate used."""
         rate = self._schedule(tf.cast(step, tf.float32) * self.pace)
         factors = self._options.rate_factors
         rates = {factor: rate * factor for factor in dict.fromkeys([1.0, *factors.values()])}
         updates = tf.cast(self.updates, tf.float32)
         for variable, gradient, *slots in zip(
-            self.variables, self._conditioned(gradients), *self.slots.values(), strict=True
+            self.variables, self._scale_and_clip(gradients), *self.slots.values(), strict=True
         ):
-            own_rate = rates[factors.get(variable.name, 1.0)]
-            self._rule.apply(variable, slots, gradient, own_rate, updates)
+            variable_rate = rates[factors.get(variable.name, 1.0)]
+            self._rule.apply(variable, slots, gradient, variable_rate, updates)
         if self._average_decay is not None:
             share = 1 - warmed_up(self._average_decay, updates)
             for variable, average in zip(self.variables, self.averages, strict=True):
@@ -72,25 +81,27 @@ class Optimizer:
 
     @contextlib.contextmanager
     def averages_in_place(self) -> Iterator[None]:
-        """Lets the model use the averaged weights for a while."""
-        raw = [tf.identity(variable) for variable in self.variables]
+        """Replaces the weights with their moving averages for the duration of the `with` block."""
+        originals = [tf.identity(variable) for variable in self.variables]
         try:
             for variable, average in zip(self.variables, self.averages, strict=False):
                 variable.assign(average)
             yield
         finally:
-            for variable, value in zip(self.variables, raw, strict=True):
+            for variable, value in zip(self.variables, originals, strict=True):
                 variable.assign(value)
 
-    def _conditioned(self, gradients: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+    def _scale_and_clip(self, gradients: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        """Returns the gradients after applying the bias multiplier and clipping by norm."""
         options = self._options
         if options.bias_multiplier != 1:
-            gradients = [
-                gradient * options.bias_multiplier
-                if variable.name.endswith("/bias:0")
-                else gradient
-                for variable, gradient in zip(self.variables, gradients, strict=True)
-            ]
+            scaled = []
+            for variable, gradient in zip(self.variables, gradients, strict=True):
+                if variable.name.endswith("/bias:0"):
+                    scaled.append(gradient * options.bias_multiplier)
+                else:
+                    scaled.append(gradient)
+            gradients = scaled
         if not options.clip_norm:
             return gradients
         if options.clip_each:
@@ -99,21 +110,28 @@ class Optimizer:
 
 
 def optimizer_for(model: Model, config: TrainConfig, *, clip_each: bool) -> Optimizer:
-    layout, options = model.layout, config.optimizer
+    """Builds the optimizer that a training config describes, for the model's unfrozen variables.
+
+    With `clip_each`, each gradient is clipped by its own norm instead of by the global norm.
+    """
+    layout = model.layout
+    options = config.optimizer
     chosen = selection.to_train(layout, config.update_trainable_variables, config.freeze_variables)
-    factors = {
-        variable.name: factor
-        for layers, factor in (
-            ([s for s in layout if s.part is Part.BACKBONE], options.backbone_rate_factor),
-            ([s for s in layout if s.first_class is not None], options.class_rate_factor),
-        )
-        for variable in selection.trainable_variables(layers)
-    }
+    backbone_layers = [stored for stored in layout if stored.part is Part.BACKBONE]
+    class_layers = [stored for stored in layout if stored.first_class is not None]
+    factors: dict[str, float] = {}
+    for variable in selection.trainable_variables(backbone_layers):
+        factors[variable.name] = options.backbone_rate_factor
+    for variable in selection.trainable_variables(class_layers):
+        factors[variable.name] = options.class_rate_factor
     for stored in layout:
         if stored.rate_factor is not None:
-            own = selection.trainable_variables([stored])
-            factors |= {variable.name: stored.rate_factor for variable in own}
+            for variable in selection.trainable_variables([stored]):
+                factors[variable.name] = stored.rate_factor
     frozen = model.detector.frozen_names()
+    average_decay = None
+    if options.use_moving_average:
+        average_decay = options.moving_average_decay
     return Optimizer(
         [variable for variable in chosen if variable.name not in frozen],
         *build_optimizer(options),
@@ -123,5 +141,5 @@ def optimizer_for(model: Model, config: TrainConfig, *, clip_each: bool) -> Opti
             bias_multiplier=config.bias_grad_multiplier or 1.0,
             rate_factors=factors,
         ),
-        average_decay=options.moving_average_decay if options.use_moving_average else None,
+        average_decay=average_decay,
     )

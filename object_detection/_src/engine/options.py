@@ -1,4 +1,7 @@
-"""How a job is carried out, beyond what its config says. This imports no TensorFlow."""
+"""The options for training and evaluation that are not part of a config.
+
+This module does not import TensorFlow.
+"""
 
 import time
 from collections.abc import Callable
@@ -10,49 +13,53 @@ from object_detection._src.engine.cluster import Cluster
 
 @dataclass(frozen=True)
 class TimeBudget:
-    """The time that a whole run may take, in all of its processes."""
+    """The wall-clock time that a run may take, summed over all processes that resume it."""
 
     seconds: float
     started: float = field(default_factory=time.time)
-    spent: float = 0.0  # By earlier processes.
+    spent: float = 0.0  # The seconds that earlier processes of the run have used.
 
     @classmethod
     def of(cls, given: str | float | None) -> "TimeBudget | None":
-        """Takes seconds, or text such as "10m". The time runs from now."""
-        return None if given is None else cls(parse_duration(given))
+        """Returns a budget that starts now, from seconds or text such as "10m". None gives None."""
+        if given is None:
+            return None
+        return cls(parse_duration(given))
 
     @property
     def deadline(self) -> float:
-        """As `time.time()`."""
+        """The moment at which the budget runs out, as a `time.time()` value."""
         return self.started + self.seconds - self.spent
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
-    """When a trainer saves, evaluates and stops, and what else it writes."""
+    """The options for when a trainer saves, evaluates and stops, and for what it logs."""
 
     checkpoint_every_n: int = 1000
     checkpoint_every_seconds: float | None = None
     checkpoints_kept: int = 7
-    checkpoints_kept_at_end: int | None = None  # Once the last step is saved, if fewer.
-    eval_every_n: int | None = None  # None goes by the config's eval_interval_secs.
-    early_stopping_patience: int | None = None  # In evaluations.
+    checkpoints_kept_at_end: int | None = None  # If set, only this many remain after training.
+    eval_every_n: int | None = None  # In steps. None uses the config's `eval_interval_secs`.
+    early_stopping_patience: int | None = None  # In evaluations without improvement.
     time_budget: TimeBudget | None = None
-    record_summaries: bool = True
-    profile: bool = False
-    events_dir: str | None = None  # In place of the run folder.
-    clip_each_gradient: bool = False
+    record_summaries: bool = True  # Whether to write TensorBoard events.
+    profile: bool = False  # Whether to write a profiler trace of a few steps.
+    events_dir: str | None = None  # The folder for TensorBoard events, if not the run folder.
+    clip_each_gradient: bool = False  # Clip each gradient by its own norm, not the global norm.
     cluster: Cluster = field(default_factory=Cluster)
-    on_finish: Callable[[], None] | None = None  # The chief calls it while the others still wait.
+    # Called by the chief after training, while the other trainers still wait for it.
+    on_finish: Callable[[], None] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationOptions:
-    """Which checkpoints a job that only evaluates reads, and when it ends."""
+    """The options of an evaluation-only job: which checkpoints it reads, and when it ends."""
 
-    checkpoint_dir: str  # Or one checkpoint's prefix.
+    checkpoint_dir: str  # A folder of checkpoints, or a single checkpoint's prefix.
     timeout: float  # How long to wait for a new checkpoint, in seconds.
     max_evaluations: int | None = None
-    max_images: int | None = None
-    events_dir: str | None = None  # In place of the run folder.
-    chief_evaluates_too: bool = False  # For an evaluator that its cluster does not list.
+    max_images: int | None = None  # The limit for each evaluation set.
+    events_dir: str | None = None  # The folder for TensorBoard events, if not the run folder.
+    # True for an evaluator task that its cluster does not list, and that the chief is unaware of.
+    chief_evaluates_too: bool = False

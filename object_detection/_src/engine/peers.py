@@ -1,4 +1,4 @@
-"""Tells whether a job's other tasks are alive, by whether their ports answer."""
+"""Detects whether the other tasks of a distributed job are alive, by connecting to their ports."""
 
 import contextlib
 import os
@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from object_detection._src.base.errors import UserError
 
 POLL_SECONDS = 1.0
-SILENT_SECONDS = 10.0
-START_SECONDS = 1800.0  # Machines of one job can be many minutes apart.
+SILENT_SECONDS = 10.0  # A task that stops answering for this long counts as lost.
+START_SECONDS = 1800.0  # The machines of one job can start many minutes apart.
 RESTART = "Restart the job: it goes on from the last checkpoint."
 
 
 def answers(address: str) -> bool:
+    """Returns whether a TCP connection to `address`, a HOST:PORT, succeeds."""
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=3).close()
@@ -26,14 +27,18 @@ def answers(address: str) -> bool:
 
 @contextlib.contextmanager
 def answering(address: str | None) -> Iterator[None]:
-    """Holds this task's port open, where no TensorFlow server does."""
+    """Accepts connections at `address` within the block, so other tasks see this one as alive.
+
+    This is for a task that runs no TensorFlow server. With None, nothing is opened.
+    """
     if address is None:
         yield
         return
     host, _, port = address.rpartition(":")
-    is_local = host in ("localhost", "127.0.0.1")
+    if host not in ("localhost", "127.0.0.1"):
+        host = ""  # Listens on all interfaces.
     try:
-        server = socket.create_server((host if is_local else "", int(port)))
+        server = socket.create_server((host, int(port)))
     except (OSError, OverflowError) as error:
         raise UserError(
             f"TF_CONFIG gives this task {address}, which cannot be used: {error}"
@@ -54,34 +59,39 @@ def answering(address: str | None) -> Iterator[None]:
 
 
 class Peers:
-    """The other tasks' addresses, and when each last answered."""
+    """Monitors other tasks of the job, by recording when each task's port last answered."""
 
     def __init__(self, addresses: Sequence[str]) -> None:
         self._started = time.monotonic()
-        self._heard: dict[str, float | None] = dict.fromkeys(addresses)
+        self._last_answers: dict[str, float | None] = dict.fromkeys(addresses)
 
     def problem(self) -> str | None:
-        for address, heard in self._heard.items():
+        """Polls every peer. Returns an error message if one is lost or never started, or None."""
+        for address, last_answer in self._last_answers.items():
             if answers(address):
-                self._heard[address] = time.monotonic()
-            elif heard is None and time.monotonic() - self._started > START_SECONDS:
+                self._last_answers[address] = time.monotonic()
+            elif last_answer is None and time.monotonic() - self._started > START_SECONDS:
                 return f"The task at {address} has not started. Check its log, and TF_CONFIG."
-            elif heard is not None and time.monotonic() - heard > SILENT_SECONDS:
+            elif last_answer is not None and time.monotonic() - last_answer > SILENT_SECONDS:
                 return f"The task at {address} has stopped, so this one stops too. {RESTART}"
         return None
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
-        """Ends the process if a peer is lost: nothing else interrupts a step that waits for it."""
+        """Polls the peers in a background thread, and exits the process if a peer is lost.
+
+        Exiting is the only way to interrupt a training step that is waiting for the lost peer.
+        """
         done = threading.Event()
 
         def watch() -> None:
             while not done.wait(POLL_SECONDS):
-                if (problem := self.problem()) and not done.is_set():
+                problem = self.problem()
+                if problem and not done.is_set():
                     os.write(2, f"Error: {problem}\n".encode())
                     os._exit(1)
 
-        if self._heard:
+        if self._last_answers:
             threading.Thread(target=watch, daemon=True).start()
         try:
             yield

@@ -1,4 +1,4 @@
-"""What assembling a job gives: a model, open inputs and first weights, all known to be sound."""
+"""Defines `Plan`, the checked model, inputs and initial weights that `assemble` returns."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,10 @@ from object_detection._src.weights.reader import Checkpoint
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """All that training or evaluating needs. Nothing has been written, and no weights loaded."""
+    """Everything that training or evaluating a job needs, built and checked.
+
+    When a plan is created, no file has been written and no weights have been loaded.
+    """
 
     job: Job
     model: Model
@@ -23,7 +26,7 @@ class Plan:
     label_map: LabelMap | None
     training: CheckedInput | None
     evaluation: list[CheckedInput]
-    # All that the weights are trained on. Only the process that writes the run's files lists them.
+    # Every image that the weights are or were trained on. None except in the chief trainer.
     training_images: TrainingImages | None
     last_step: int | None  # None trains until the run is stopped.
     acceleration: Acceleration

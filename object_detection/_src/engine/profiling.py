@@ -1,4 +1,4 @@
-"""Writes a TensorFlow trace of a few steps."""
+"""Writes a TensorFlow profiler trace of a few training steps."""
 
 import contextlib
 import logging
@@ -9,14 +9,17 @@ from object_detection._src.engine.loop import StepResult
 
 logger = logging.getLogger(__name__)
 
-_WARM_UP_CALLS, _TRACED_CALLS = 2, 5
+_WARM_UP_CALLS = 2
+_TRACED_CALLS = 5
 
 
 class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
-    """Traces a few steps into a folder, after the first ones have warmed up."""
+    """A hook that writes a profiler trace of a few steps to a folder, after a short warm-up."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._calls, self._is_tracing = folder, 0, False
+        self._folder = folder
+        self._calls = 0
+        self._is_tracing = False
 
     def __call__(self, result: StepResult) -> None:
         self._calls += 1

@@ -1,7 +1,7 @@
-"""Spreads a step over the devices and machines that there are, with `tf.distribute`.
+"""Runs a training step data-parallel on all devices and machines, with `tf.distribute`.
 
-Every replica holds all variables and makes the same update to them. So reading them involves no
-other machine, and the chief can save and evaluate alone.
+Every replica holds all variables and applies the same update to them. Reading a variable therefore
+involves no other machine, and the chief can save and evaluate on its own.
 """
 
 import contextlib
@@ -19,21 +19,35 @@ logger = logging.getLogger(__name__)
 
 
 class Replicas:
-    """The copies of the model, one for each device of each trainer. By default there is one."""
+    """The data-parallel copies of the model, one per device of each trainer. The default is one.
+
+    Attributes:
+        shard: The part of each batch that this process reads.
+        count: The number of replicas, over all trainers.
+        is_chief: Whether this process is the first trainer, which writes the run's files.
+        is_alone: Whether this process is the only trainer.
+    """
 
     def __init__(self, strategy: Any = None, shard: Shard = WHOLE) -> None:
-        self._strategy, self.shard = strategy, shard
+        self._strategy = strategy
+        self.shard = shard
         self.count: int = strategy.num_replicas_in_sync if strategy else 1
-        self.is_chief, self.is_alone = shard.number == 0, shard.total == 1
+        self.is_chief = shard.number == 0
+        self.is_alone = shard.total == 1
 
     @classmethod
     def of(cls, cluster: Cluster) -> "Replicas":
-        """A strategy whose scope the caller has entered wins."""
+        """Returns the replicas for a cluster's trainers and this machine's devices.
+
+        If the caller is already inside a `tf.distribute` strategy's scope, that strategy is used.
+        """
         shard = Shard(cluster.index, max(len(cluster.trainers), 1))
         if tf.distribute.has_strategy():
             strategy = tf.distribute.get_strategy()
             is_local = strategy.num_replicas_in_sync == len(strategy.extended.worker_devices)
-            return cls(strategy, WHOLE if is_local else shard)
+            if is_local:
+                return cls(strategy, WHOLE)
+            return cls(strategy, shard)
         if shard.total > 1:
             logger.info("Trainer %d of %d: waiting for the others", shard.number + 1, shard.total)
             resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
@@ -45,11 +59,16 @@ class Replicas:
             )
             return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), shard)
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        return cls(tf.distribute.MirroredStrategy(devices) if len(devices) > 1 else None)
+        if len(devices) > 1:
+            return cls(tf.distribute.MirroredStrategy(devices))
+        return cls()
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
-        """For creating variables, which all trainers must do in the same order."""
+        """Mirrors the variables that are created within the block on all replicas.
+
+        All trainers must create their variables in the same order.
+        """
         if self._strategy is None:
             yield
             return
@@ -57,7 +76,11 @@ class Replicas:
             yield
 
     def gather(self, value: int) -> list[int]:
-        """Returns each replica's value, the chief's first. Trainers wait here for each other."""
+        """Exchanges an integer among the trainers, and returns all values, the chief's first.
+
+        With several trainers there is one value per replica, and each trainer blocks until all have
+        made this call.
+        """
         if self.is_alone:
             return [value]
         own = self._strategy.experimental_distribute_values_from_function(
@@ -66,14 +89,20 @@ class Replicas:
         return list(map(int, self._strategy.gather(own, axis=0)))
 
     def run(self, step: Callable[[AnyBatch], Any], batch: AnyBatch) -> Any:
-        """Gives each local replica its rows. Returns the first one's result, as all are alike."""
+        """Runs `step` on each local replica with its slice of `batch`, and returns one result.
+
+        All replicas compute the same result, so the first replica's is returned.
+        """
         if self._strategy is None:
             return step(batch)
-        local = self.count // self.shard.total
-        parts = self._strategy.experimental_distribute_values_from_function(
-            lambda context: slice_batch(batch, context.replica_id_in_sync_group % local, local)
-        )
-        return self._strategy.experimental_local_results(self._strategy.run(step, (parts,)))[0]
+        num_local = self.count // self.shard.total
+
+        def slice_for(context: Any) -> AnyBatch:
+            return slice_batch(batch, context.replica_id_in_sync_group % num_local, num_local)
+
+        parts = self._strategy.experimental_distribute_values_from_function(slice_for)
+        results = self._strategy.run(step, (parts,))
+        return self._strategy.experimental_local_results(results)[0]
 
     def index(self) -> tf.Tensor | int:
         """Within a step, returns this replica's number among all trainers' replicas."""
@@ -90,7 +119,11 @@ class Replicas:
 
 
 def _mirrored(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
-    """Batch norm asks to be averaged on reading. The step averages it instead."""
+    """Creates a plain mirrored variable, overriding any requested synchronization.
+
+    Batch norm asks for its statistics to be averaged on every read. The training step averages them
+    instead.
+    """
     plain = {
         "synchronization": tf.VariableSynchronization.AUTO,
         "aggregation": tf.VariableAggregation.NONE,

@@ -1,4 +1,4 @@
-"""Writes a run's report: its last evaluation, with what only training can tell."""
+"""Writes a run's HTML report, from its latest evaluation and its training history."""
 
 import os
 import statistics
@@ -22,50 +22,64 @@ from object_detection._src.reporting.diagnosis import Progress
 from object_detection._src.reporting.history import curve
 from object_detection._src.reporting.pictures import labelled_picture
 
-_TRAINING_PICTURES, _RECENT_LINES = 4, 3
+_NUM_TRAINING_PICTURES = 4
+_NUM_RECENT_LOSSES = 3
 
 
 def write_report(
     run: RunFolder, plan: Plan, scores: Scores, lines: Lines, training_pictures: Sequence[bytes]
 ) -> None:
-    """`scores` are the first evaluation set's, and `lines` the metrics so far."""
-    page = report.render(
-        gather(
-            scores,
-            plan.evaluation[0],
-            lines,
-            title=os.path.basename(files.absolute(run.path).rstrip("/")),
-            subject=f"{plan.model.name} at step {lines[-1]['step']:,}",
-            settings=main_settings(plan.job.pipeline.config),
-            training=plan.training.summary if plan.training else None,
-            progress=_progress(plan, lines),
-            training_pictures=training_pictures,
-        )
+    """Writes `report.html` in the run folder.
+
+    Args:
+        run: The run folder.
+        plan: The run's plan.
+        scores: The latest results on the first evaluation set.
+        lines: The lines of the metrics log so far, ending with the metrics of `scores`.
+        training_pictures: JPEGs of augmented training images.
+    """
+    contents = gather(
+        scores,
+        plan.evaluation[0],
+        lines,
+        title=os.path.basename(files.absolute(run.path).rstrip("/")),
+        subject=f"{plan.model.name} at step {lines[-1]['step']:,}",
+        settings=main_settings(plan.job.pipeline.config),
+        training=plan.training.summary if plan.training else None,
+        progress=_progress(plan, lines),
+        training_pictures=training_pictures,
     )
+    page = report.render(contents)
     files.write(own_path(run.report, report.SIGNATURE), page.encode(errors="replace"))
 
 
 def training_pictures(batch: Batch, names: Mapping[int, str]) -> list[bytes]:
-    """Returns JPEGs of a batch's first images, with their labels."""
-    images = np.asarray(batch.images)[:_TRAINING_PICTURES].clip(0, 255).astype(np.uint8)
+    """Returns JPEGs of a batch's first few images, with their ground truth drawn on them."""
+    images = np.asarray(batch.images)[:_NUM_TRAINING_PICTURES].clip(0, 255).astype(np.uint8)
     fields = {name: np.asarray(values) for name, values in batch.labels.as_dict().items()}
-    present, ids = fields.pop("present"), fields["classes"].argmax(axis=-1) + 1
+    present = fields.pop("present")
+    fields["classes"] = fields["classes"].argmax(axis=-1) + 1  # From one-hot rows to class ids.
     pictures = []
     for row, image in enumerate(images):
-        own = {name: values[row] for name, values in (fields | {"classes": ids}).items()}
+        row_fields = {name: values[row] for name, values in fields.items()}
+        instances = Instances(**row_fields).select(present[row])
         rgb = np.ascontiguousarray(np.broadcast_to(image, (*image.shape[:2], 3)))
-        pictures.append(labelled_picture(rgb, Instances(**own).select(present[row]), names))
+        pictures.append(labelled_picture(rgb, instances, names))
     return pictures
 
 
 def _progress(plan: Plan, lines: Lines) -> Progress:
-    config, last = plan.job.pipeline.config, lines[-1]
+    """Summarizes the metrics log for the report's advice: the metric's history and the losses."""
+    config = plan.job.pipeline.config
+    last = lines[-1]
     history = curve(lines, split="eval", tag=main_metric(config.eval_config))
-    recent = [loss for _, loss in curve(lines, split="train", tag=TOTAL_LOSS)[-_RECENT_LINES:]]
-    has_losses = len(recent) == _RECENT_LINES and TOTAL_LOSS in last
+    recent = [loss for _, loss in curve(lines, split="train", tag=TOTAL_LOSS)[-_NUM_RECENT_LOSSES:]]
+    losses = None
+    if len(recent) == _NUM_RECENT_LOSSES and TOTAL_LOSS in last:
+        losses = (statistics.fmean(recent), last[TOTAL_LOSS])
     return Progress(
         history=[value for _, value in history],
         images_seen=last["step"] * config.train_config.batch_size,
         is_pretrained=bool(config.train_config.fine_tune_checkpoint),
-        losses=(statistics.fmean(recent), last[TOTAL_LOSS]) if has_losses else None,
+        losses=losses,
     )

@@ -1,10 +1,10 @@
-"""Gathers one data set's results, image by image: metrics, losses and pictures."""
+"""Accumulates one evaluation set's metrics, losses and visualizations, image by image."""
 
 import collections
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,17 +27,30 @@ from object_detection._src.inference.drawing import Mark, encoded, in_view, side
 from object_detection._src.inference.runner import ImageDetections
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
-_RESULTS = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
+# Matches the start of a COCO results file that we wrote, which may therefore be overwritten.
+_RESULTS_SIGNATURE = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
 
 
 class Scores:
-    """One evaluation of one data set: feeds the evaluators, sums the losses and draws images."""
+    """The results of one evaluation on one data set, accumulated image by image.
+
+    Attributes:
+        names: The class names by id.
+        pictures: PNGs of detections beside the ground truth, by TensorBoard tag.
+        images: Each image's ground truth and detections in pixels, by record number.
+        box_sides: The square root of each ground-truth box's area, in pixels of the model's input.
+            The caller fills this in.
+        anchor_overlaps: Each ground-truth box's best IoU with any anchor. The caller fills this in.
+    """
 
     def __init__(
         self, config: TrainEvalPipelineConfig, names: Mapping[int, str], set_name: str
     ) -> None:
-        self._config, self.names = config.eval_config, names
-        self._suffix = "" if set_name == "0" else f"-{as_filename(set_name)}"
+        self._config = config.eval_config
+        self.names = names
+        self._suffix = ""  # Tells the evaluation sets apart in the names of exported files.
+        if set_name != "0":
+            self._suffix = f"-{as_filename(set_name)}"
         self._evaluators = build_evaluators(
             self._config,
             names,
@@ -49,9 +62,9 @@ class Scores:
         self._boxes_by_class: collections.Counter[int] = collections.Counter()
         self._image_ids: set[int | str] = set()
         self._picture_names: set[str] = set()
-        self.pictures: dict[str, bytes] = {}  # PNGs by tag.
-        self.images: dict[int, ImageResult] = {}  # By record.
-        self.box_sides: list[float] = []  # In the model's input pixels.
+        self.pictures: dict[str, bytes] = {}
+        self.images: dict[int, ImageResult] = {}
+        self.box_sides: list[float] = []
         self.anchor_overlaps: list[float] = []
 
     def __len__(self) -> int:
@@ -64,7 +77,14 @@ class Scores:
         losses: Mapping[str, float] | None = None,
         normalizer: float = 0.0,
     ) -> None:
-        """Adds one image's detections and, if it has them, its loss sums and their normalizer."""
+        """Adds one image's ground truth, detections and losses.
+
+        Args:
+            record: The image and its ground truth.
+            row: The image's detections, with boxes as fractions of the image.
+            losses: The image's unnormalized loss terms by tag, if they were computed.
+            normalizer: The image's contribution to the divisor of the loss terms.
+        """
         record, row = _of_labelled_classes(record, row)
         for tag, loss in (losses or {}).items():
             self._loss_sums[tag] += float(loss)
@@ -72,7 +92,7 @@ class Scores:
         if len(self.pictures) < self._config.num_visualizations:
             self.pictures[f"eval_side_by_side_{len(self)}_0"] = self._draw(record, row)
         result = self._in_pixels(record, row)
-        image_id = self._new_id(record)
+        image_id = self._unique_image_id(record)
         self.images[record.number] = result
         for evaluator in self._evaluators:
             evaluator.add(image_id, result.ground_truth, result.detections)
@@ -81,11 +101,14 @@ class Scores:
 
     @functools.cached_property
     def analysis(self) -> Analysis:
-        """For when all images have been added."""
+        """The error analysis of all images. It is cached, so read it only after the last `add`."""
         return analyse(self.images)
 
     def metrics(self) -> dict[str, float]:
-        values = {tag: v for each in self._evaluators for tag, v in each.evaluate().items()}
+        """Returns every evaluator's metrics and the best-F1 operating point, by tag."""
+        values: dict[str, float] = {}
+        for evaluator in self._evaluators:
+            values.update(evaluator.evaluate())
         return values | self.analysis.best.as_metrics()
 
     def mean_losses(self) -> dict[str, float]:
@@ -93,28 +116,41 @@ class Scores:
         return {tag: total / max(self._normalizer, 1.0) for tag, total in self._loss_sums.items()}
 
     def boxes_by_name(self) -> dict[str, int]:
+        """Returns the number of ground-truth boxes by class name, not counting crowds."""
         return {name: self._boxes_by_class[id_] for id_, name in self.names.items()}
 
     def export_detections(self) -> None:
+        """Writes each COCO evaluator's detections as JSON, if the config has an `export_path`."""
         stem, extension = os.path.splitext(self._config.export_path)
         for evaluator in self._evaluators:
             if stem and isinstance(evaluator, CocoDetectionEvaluator):
-                kind = "-masks" if evaluator.needs_masks else ""
-                kind += "-keypoints" * isinstance(evaluator, CocoKeypointEvaluator)
+                kind = ""
+                if evaluator.needs_masks:
+                    kind += "-masks"
+                if isinstance(evaluator, CocoKeypointEvaluator):
+                    kind += "-keypoints"
                 path = f"{stem}{self._suffix}{kind}{extension}"
-                evaluator.dump_detections_to_json_file(_writable(path, _RESULTS))
+                evaluator.dump_detections_to_json_file(_writable_path(path, _RESULTS_SIGNATURE))
 
     def _in_pixels(self, record: DecodedRecord, row: ImageDetections) -> ImageResult:
-        instances, count = record.instances, len(row.scores)
+        """Returns an image's ground truth and detections in the form that the evaluators take.
+
+        Coordinates are in pixels, class ids count from 1, and masks are RLE-encoded.
+        """
+        instances = record.instances
+        count = len(row.scores)
         true_masks = detected_masks = None
         if any(evaluator.needs_masks for evaluator in self._evaluators):
             if isinstance(instances.masks, CroppedMasks):
                 true_masks = [mask.to_rle() for mask in instances.masks]
-            detected_masks = [_pasted(record, row, index).to_rle() for index in range(count)]
+            detected_masks = [_pasted_mask(record, row, index).to_rle() for index in range(count)]
         scale = np.array(record.image.shape[:2] * 2, np.float32)
-        true_points, points = (
-            None if x.keypoints is None else x.keypoints * scale[:2] for x in (instances, row)
-        )
+        true_points = None
+        if instances.keypoints is not None:
+            true_points = instances.keypoints * scale[:2]
+        detected_points = None
+        if row.keypoints is not None:
+            detected_points = row.keypoints * scale[:2]
         ground_truth = replace(
             instances,
             boxes=instances.boxes * scale,
@@ -127,44 +163,59 @@ class Scores:
             classes=row.classes + 1,
             scores=row.scores.copy(),
             encoded_masks=detected_masks,
-            keypoints=points,
+            keypoints=detected_points,
         )
         return ImageResult(ground_truth, detections)
 
-    def _new_id(self, record: DecodedRecord) -> int | str:
-        """Returns the record's own id, for exported results, unless it has none or shares it."""
-        own = record.example.source_id or record.example.filename
-        image_id = int(own) if own.isdecimal() and len(own) < 19 else own
-        while not own or image_id in self._image_ids:
-            image_id = own = f"{own}#{len(self)}"
+    def _unique_image_id(self, record: DecodedRecord) -> int | str:
+        """Reserves and returns a unique id for an image, which exported results use.
+
+        The id is the record's source id or else its file name, as an integer if it is numeric. A
+        suffix is added if the id is empty or already taken.
+        """
+        text = record.example.source_id or record.example.filename
+        image_id: int | str = text
+        if text.isdecimal() and len(text) < 19:  # Longer numbers may not fit an int64.
+            image_id = int(text)
+        while not text or image_id in self._image_ids:
+            text = f"{text}#{len(self)}"
+            image_id = text
         self._image_ids.add(image_id)
         return image_id
 
     def _draw(self, record: DecodedRecord, row: ImageDetections) -> bytes:
-        """Returns a PNG with the detections on the left and the ground truth on the right."""
-        config, instances = self._config, record.instances
-        details = (
-            [None] * len(instances) if x is None else x
-            for x in (instances.masks, instances.keypoints)
-        )
-        ground_truth = map(self._mark, instances.boxes, instances.classes, *details)
-        png = encoded(side_by_side(record.image, self._confident(record, row), ground_truth))
+        """Returns a PNG with the detections on the left and the ground truth on the right.
+
+        The PNG is also written to the config's `visualization_export_dir`, if that is set.
+        """
+        config = self._config
+        instances = record.instances
+        absent = [None] * len(instances)
+        true_masks: Iterable[Any] = absent if instances.masks is None else instances.masks
+        true_points: Iterable[Any] = absent if instances.keypoints is None else instances.keypoints
+        ground_truth = map(self._mark, instances.boxes, instances.classes, true_masks, true_points)
+        detections = self._detection_marks(record, row)
+        png = encoded(side_by_side(record.image, detections, ground_truth))
         if config.visualization_export_dir:
-            keeps_id = config.keep_image_id_for_visualization_export
-            own = record.example.source_id if keeps_id else ""
-            name = as_filename(own) or f"image-{len(self)}"
+            source_id = ""
+            if config.keep_image_id_for_visualization_export:
+                source_id = record.example.source_id
+            name = as_filename(source_id) or f"image-{len(self)}"
             while name.casefold() in self._picture_names:
                 name += f"-{len(self)}"
             self._picture_names.add(name.casefold())
             path = files.join(config.visualization_export_dir, f"export-{name}{self._suffix}.png")
-            files.write(_writable(path, signatures.PNG), png)
+            files.write(_writable_path(path, signatures.PNG), png)
         return png
 
-    def _confident(self, record: DecodedRecord, row: ImageDetections) -> Iterator[Mark]:
+    def _detection_marks(self, record: DecodedRecord, row: ImageDetections) -> Iterator[Mark]:
+        """Yields a `Mark` to draw for each detection within the config's score and count limits."""
         chosen = np.flatnonzero(row.scores > self._config.min_score_threshold)
         points = in_view(row.keypoints, row.keypoint_scores, len(row.scores))
         for index in chosen[: self._config.max_num_boxes_to_visualize or None]:
-            mask = None if row.masks is None else _pasted(record, row, index)
+            mask = None
+            if row.masks is not None:
+                mask = _pasted_mask(record, row, index)
             yield self._mark(
                 row.boxes[index], row.classes[index] + 1, mask, points[index], row.scores[index]
             )
@@ -172,30 +223,46 @@ class Scores:
     def _mark(
         self, box: Any, class_id: int, mask: Any, keypoints: Any, score: float | None = None
     ) -> Mark:
-        name = "" if self._config.skip_labels else self.names.get(class_id, "N/A")
-        percent = "" if self._config.skip_scores or score is None else f"{score:.0%}"
+        """Returns one object to draw, captioned with its class and score as the config allows."""
+        name = ""
+        if not self._config.skip_labels:
+            name = self.names.get(class_id, "N/A")
+        percent = ""
+        if not self._config.skip_scores and score is not None:
+            percent = f"{score:.0%}"
         edges = [(edge.start, edge.end) for edge in self._config.keypoint_edge]
         return Mark(box, class_id, f"{name} {percent}".strip(), mask, keypoints, edges)
 
 
 def sides_at_input(record: DecodedRecord, config: TrainEvalPipelineConfig) -> list[float]:
-    """Returns the root of each object's area once it is resized, if the input has one size."""
-    size = fixed_input_size(config) if config.model.WhichOneof("model") else None
-    if size is None:
+    """Returns the square root of each ground-truth box's area, in pixels of the model's input.
+
+    Tiling is taken into account. The list is empty unless the model has a fixed input size.
+    """
+    if not config.model.WhichOneof("model"):
         return []
-    whole, boxes = np.array(record.image.shape[:2]), record.instances.boxes
-    seen = np.minimum(whole, config.eval_config.tile_size or whole)
-    return np.sqrt(((boxes[:, 2:] - boxes[:, :2]) * whole / seen * size).prod(axis=1)).tolist()
+    input_size = fixed_input_size(config)
+    if input_size is None:
+        return []
+    image_size = np.array(record.image.shape[:2])
+    view_size = np.minimum(image_size, config.eval_config.tile_size or image_size)
+    boxes = record.instances.boxes
+    box_sizes = (boxes[:, 2:] - boxes[:, :2]) * image_size / view_size * input_size
+    return np.sqrt(box_sizes.prod(axis=1)).tolist()
 
 
 def as_filename(text: str) -> str:
+    """Returns `text` as a safe file name: at most 100 letters, digits, "_" and "-"."""
     return re.sub(r"[^\w-]", "_", text)[:100]
 
 
 def _of_labelled_classes(
     record: DecodedRecord, detections: ImageDetections
 ) -> tuple[DecodedRecord, ImageDetections]:
-    """Leaves out the classes that the image was not labelled for, which cannot be judged in it."""
+    """Drops the ground truth and detections of classes that the image was not labelled for.
+
+    Detections of such classes cannot be judged as true or false positives.
+    """
     if record.example.labelled_classes is None:
         return record, detections
     ids = list(record.example.labelled_classes)
@@ -204,11 +271,16 @@ def _of_labelled_classes(
     return record, detections.select(np.isin(detections.classes + 1, ids))
 
 
-def _pasted(record: DecodedRecord, row: ImageDetections, index: int) -> CroppedMask:
+def _pasted_mask(record: DecodedRecord, row: ImageDetections, index: int) -> CroppedMask:
+    """Returns one detection's mask, resized to its box and placed in the record's image."""
     assert row.masks is not None
     return masks.paste(row.masks[index], row.boxes[index], record.image.shape[:2])
 
 
-def _writable(path: str, signature: re.Pattern[bytes]) -> str:
+def _writable_path(path: str, signature: re.Pattern[bytes]) -> str:
+    """Creates the folder of `path`, and returns a path there that overwrites no user's file.
+
+    An existing file counts as our own output if its start matches `signature`.
+    """
     files.make_folder(os.path.dirname(path) or ".")
     return signatures.own_path(path, signature)

@@ -1,4 +1,4 @@
-"""Turns Ctrl+C and SIGTERM into a request to stop after the step at hand."""
+"""Turns Ctrl+C and SIGTERM into a request to stop after the current training step."""
 
 import contextlib
 import logging
@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 
 
 class StopSignals:
-    """Holds back Ctrl+C and SIGTERM, so that a run can save before it ends."""
+    """Defers Ctrl+C and SIGTERM, so that a run can save a checkpoint before it ends."""
 
     def __init__(self) -> None:
         self._number: int | None = None
@@ -23,19 +23,25 @@ class StopSignals:
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
-        """Raises `Interrupted` on leaving, if a signal came. A second Ctrl+C raises it at once."""
-        in_main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-        before = {number: signal.signal(number, self.receive) for number in numbers}
+        """Catches stop signals within the block, and raises `Interrupted` at its end if one came.
+
+        A Ctrl+C after the first signal raises at once. Outside the main thread, no signal is
+        caught.
+        """
+        previous_handlers = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                previous_handlers[number] = signal.signal(number, self.receive)
         try:
             yield
         finally:
-            for number, handler in before.items():
+            for number, handler in previous_handlers.items():
                 signal.signal(number, handler)
         if self._number is not None:
             raise Interrupted(self._number)
 
     def receive(self, number: int, frame: object = None) -> None:
+        """Handles a signal: records the first, and raises `Interrupted` on a later Ctrl+C."""
         # Schedulers may repeat SIGTERM, and that must not cut the save short.
         if self._number is None:
             self._number = number

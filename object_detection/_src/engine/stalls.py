@@ -1,4 +1,4 @@
-"""Says what is being waited for, when it takes far longer than usual."""
+"""Warns when input, a training step or a save takes far longer than usual."""
 
 import contextlib
 import logging
@@ -12,12 +12,12 @@ from object_detection._src.base.progress import duration
 logger = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 60.0
-_TIMES_USUAL = 10
+_SLOWDOWN_FACTOR = 10
 
 
 @dataclass
 class _Wait:
-    """One wait in progress. It is warned of after `allowed` seconds."""
+    """An operation in progress, which causes a warning once it exceeds `allowed` seconds."""
 
     subject: str
     hint: str
@@ -39,8 +39,15 @@ class Watchdog(contextlib.AbstractContextManager["Watchdog"]):
 
     @contextlib.contextmanager
     def waiting_for(self, subject: str, hint: str) -> Iterator[None]:
-        allowed = max(PATIENCE_SECONDS, _TIMES_USUAL * self._last_seconds.get(subject, 0))
-        self._wait = wait = _Wait(subject, hint, time.monotonic(), allowed)
+        """Times the block, and warns if it takes over a minute and ten times as long as last time.
+
+        Args:
+            subject: What is being waited for, such as "a batch of input".
+            hint: A sentence for the warning that suggests a cause.
+        """
+        allowed = max(PATIENCE_SECONDS, _SLOWDOWN_FACTOR * self._last_seconds.get(subject, 0))
+        wait = _Wait(subject, hint, time.monotonic(), allowed)
+        self._wait = wait
         try:
             yield
         finally:
@@ -50,7 +57,10 @@ class Watchdog(contextlib.AbstractContextManager["Watchdog"]):
     def _watch(self) -> None:
         while not self._closed.wait(PATIENCE_SECONDS / 20):
             wait = self._wait
-            if wait and (waited := time.monotonic() - wait.started) > wait.allowed:
+            if wait is None:
+                continue
+            waited = time.monotonic() - wait.started
+            if waited > wait.allowed:
                 logger.warning(
                     "Still waiting for %s, after %s. %s", wait.subject, duration(waited), wait.hint
                 )

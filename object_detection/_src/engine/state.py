@@ -1,4 +1,4 @@
-"""Everything that changes during a run, and so everything that a checkpoint must hold."""
+"""Defines `TrainingState`, the variables that a training checkpoint saves and restores."""
 
 import logging
 from collections.abc import Sequence
@@ -20,7 +20,8 @@ class TrainingState:
     """
 
     def __init__(self, layout: Layout, optimizer: Optimizer, seed: int) -> None:
-        self._layout, self.optimizer = layout, optimizer
+        self._layout = layout
+        self.optimizer = optimizer
         self.step = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.seed = tf.Variable(seed, dtype=tf.int64, trainable=False)
 
@@ -28,23 +29,30 @@ class TrainingState:
         """Returns a checkpoint's top-level objects by name."""
         optimizer = self.optimizer
         slots = {name: self._tree(values) for name, values in optimizer.slots.items()}
-        roots = {
+        roots: dict[str, object] = {
             "model": object_tree(self._layout),
             "step": self.step,
             "seed": self.seed,
             "optimizer": tf.train.Checkpoint(updates=optimizer.updates, slots=slots),
         }
-        return roots | {"averages": self._tree(optimizer.averages)} if optimizer.averages else roots
+        if optimizer.averages:
+            roots["averages"] = self._tree(optimizer.averages)
+        return roots
 
     def restore(self, checkpoint: Checkpoint) -> None:
+        """Loads the weights, the step and the optimizer's state from a checkpoint.
+
+        Slots that the checkpoint lacks keep their initial values, with a warning. Moving averages
+        that it lacks start from the loaded weights.
+        """
         checkpoint.load(self._layout)
         self.step.assign(checkpoint.step)
         optimizer = self.optimizer
-        whole = [
+        slots_restored = [
             self._restore(checkpoint, f"optimizer/slots/{name}", values)
             for name, values in optimizer.slots.items()
         ]
-        if all(whole):
+        if all(slots_restored):
             optimizer.updates.assign(checkpoint.scalar("optimizer/updates"))
         elif checkpoint.step:
             logger.warning(
@@ -55,18 +63,21 @@ class TrainingState:
         self._restore(checkpoint, "averages", optimizer.averages)
 
     def is_finite(self) -> bool:
+        """Returns whether all of the model's variables are free of NaN and infinity."""
         variables = (v for stored in self._layout for v in stored.variables.values())
         return all(np.isfinite(variable.numpy()).all() for variable in variables)
 
     def _by_variable(self, values: Sequence[tf.Variable]) -> dict[int, tf.Variable]:
+        """Maps the `id` of each trained variable to its slot or moving average in `values`."""
         return dict(zip(map(id, self.optimizer.variables), values, strict=False))
 
     def _tree(self, values: Sequence[tf.Variable]) -> tf.Module:
+        """Arranges slots or moving averages in the same checkpoint tree as the model's weights."""
         by_variable = self._by_variable(values)
         return object_tree(self._layout, lambda variable: by_variable.get(id(variable)))
 
     def _restore(self, checkpoint: Checkpoint, root: str, values: Sequence[tf.Variable]) -> bool:
-        """Returns whether the checkpoint had all of them."""
+        """Loads slots or moving averages from under `root`, and returns whether all were found."""
         missing = self._by_variable(values)
         for variable, value in checkpoint.values(self._layout, root):
             if id(variable) in missing:

@@ -1,4 +1,4 @@
-"""One training step, as one graph."""
+"""Defines `TrainingStep`, which runs the forward pass, gradients and update as one graph."""
 
 import dataclasses
 import logging
@@ -43,23 +43,25 @@ LEARNING_RATE = "learning_rate"
 
 
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
-    """Returns the loss terms by tag, with the regularization loss and the total.
+    """Returns the loss terms by tag, with the regularization loss and the total added.
 
-    The total leaves out the auxiliary terms, which evaluation lacks.
+    The total leaves out the auxiliary terms, which evaluation does not compute.
     """
     total = sum(term for tag, term in terms.items() if not tag.startswith(AUXILIARY))
     return terms | {REGULARIZATION_LOSS: regularization, TOTAL_LOSS: total + regularization}
 
 
 def regularization_loss(detector: DetectionNetwork[Any]) -> tf.Tensor:
+    """Returns the sum of the detector's weight penalties, or 0 if it has none."""
     return tf.add_n([tf.zeros([]), *penalties(detector)])
 
 
 class TrainingStep:
     """One update of the weights: forward pass, loss, gradients and optimizer.
 
-    Read `_step` for the update, and `_losses` for the forward pass. Each replica works through its
-    rows in `micro_batches` (gradient accumulation), and the update is still the whole batch's.
+    `_step` holds the update, and `_losses` the forward pass. With gradient accumulation, each
+    replica splits its part of the batch into micro-batches, and the update is still that of the
+    whole batch.
     """
 
     def __init__(
@@ -72,15 +74,27 @@ class TrainingStep:
         regularize: bool,
         replicas: Replicas | None = None,
         acceleration: Acceleration | None = None,
-        steps_before_rounding: int = 0,
+        steps_before_quantization: int = 0,
     ) -> None:
-        """Traces the step for batches of `spec`, which may be `StoredBatch`es.
+        """Traces the step.
 
-        `steps_before_rounding` is what is left of quantization-aware training's delay.
+        Args:
+            detector: The network to train.
+            state: The optimizer, the step counter and the seed.
+            spec: The `tf.TensorSpec`s of a `Batch` or a `StoredBatch`.
+            micro_batches: The number of parts that each replica accumulates gradients over.
+            regularize: Whether to add the regularization loss.
+            replicas: The devices that share each batch. By default there is one.
+            acceleration: The precision and the compilation. By default float32 without XLA.
+            steps_before_quantization: In quantization-aware training, the steps that remain until
+                fake quantization starts.
         """
-        self._steps_before_rounding = steps_before_rounding
-        self._detector, self._state, self._replicas = detector, state, replicas or Replicas()
-        self._micro_batches, self._regularize = micro_batches, regularize
+        self._steps_before_quantization = steps_before_quantization
+        self._detector = detector
+        self._state = state
+        self._replicas = replicas or Replicas()
+        self._micro_batches = micro_batches
+        self._regularize = regularize
         self._variables = list(state.optimizer.variables)
         acceleration = acceleration or Acceleration()
         self._spec = spec
@@ -99,12 +113,14 @@ class TrainingStep:
             fuses_norms=acceleration.fuses_norms,
             compiles_nms=acceleration.compiles_nms,
             all_reduce=self._replicas.all_reduce if self._syncs_norms else None,
-            rounds=detector.quantizer is not None and steps_before_rounding <= 0,
+            rounds=detector.quantizer is not None and steps_before_quantization <= 0,
         )
+        self._loss_scale: LossScale | None = None
         with self._replicas.scope():
-            self._loss_scale = LossScale() if acceleration.dtype == tf.float16 else None
+            if acceleration.dtype == tf.float16:
+                self._loss_scale = LossScale()
         self._no_stop_requests = tf.constant(StopRequests(), tf.float32)
-        self._shapes_met: set[tuple[int, ...]] = set()
+        self._shapes_seen: set[tuple[int, ...]] = set()
         # Counts the steps that also optimized, compiled or tuned the graph for a batch's shapes.
         self.warm_ups = 0
         self._function = self._trace()
@@ -112,22 +128,39 @@ class TrainingStep:
     def __call__(
         self, batch: AnyBatch, stop_requests: StopRequests
     ) -> tuple[dict[str, float], StopRequests]:
-        """Returns the losses and the learning rate by tag, and the stop requests of any replica."""
+        """Takes one step, and waits for its results.
+
+        Args:
+            batch: This process's part of the batch.
+            stop_requests: This process's reasons to stop.
+
+        Returns:
+            The losses and the learning rate by tag, and the stop requests of all replicas, combined
+            with "or".
+        """
         values, counts = self._launch(batch, tf.constant(stop_requests, tf.float32))
-        return {tag: float(x) for tag, x in values.items()}, StopRequests(
-            *map(bool, counts.numpy())
-        )
+        floats = {tag: float(value) for tag, value in values.items()}
+        all_requests = StopRequests(*map(bool, counts.numpy()))
+        return floats, all_requests
 
     def queue(self, batch: AnyBatch) -> None:
         """Takes a step without reading its results, and so without waiting for a GPU."""
         self._launch(batch, self._no_stop_requests)
 
     def _launch(self, batch: AnyBatch, stop_requests: tf.Tensor) -> Any:
-        if self._detector.quantizer and not self._mode.rounds and self._steps_before_rounding == 0:
+        """Runs the traced step, and returns its output tensors.
+
+        The step is traced again when fake quantization starts, and without XLA if compiling fails.
+        """
+        if (
+            self._detector.quantizer
+            and not self._mode.rounds
+            and self._steps_before_quantization == 0
+        ):
             self._mode = dataclasses.replace(self._mode, rounds=True)
             self._function = self._trace()
-        self._steps_before_rounding -= 1
-        self._note_shapes(batch)
+        self._steps_before_quantization -= 1
+        self._count_warm_up(batch)
         try:
             return self._function((batch, stop_requests))
         except _COMPILE_ERRORS as error:
@@ -137,27 +170,34 @@ class TrainingStep:
                 "XLA cannot compile the step, which goes on without it: %s",
                 _without_tracebacks(error.message),
             )
-        self._compiles, self._mode = False, dataclasses.replace(self._mode, compiles_nms=False)
+        self._compiles = False
+        self._mode = dataclasses.replace(self._mode, compiles_nms=False)
         self._function = self._trace()
-        self._note_shapes(batch)
+        self._count_warm_up(batch)
         return self._function((batch, stop_requests))
 
-    def _note_shapes(self, batch: AnyBatch) -> None:
-        shapes = () if self._mode.for_cpu else tuple(batch.images.shape)
+    def _count_warm_up(self, batch: AnyBatch) -> None:
+        """Increments `warm_ups` if the batch has new shapes that the graph must be prepared for."""
+        shapes: tuple[int, ...] = ()
+        if not self._mode.for_cpu:
+            shapes = tuple(batch.images.shape)
         if self._compiles:
             shapes += tuple(batch.labels.present.shape)
             if batch.labels.ignored is not None:
                 shapes += tuple(batch.labels.ignored.boxes.shape)
-        self.warm_ups += shapes not in self._shapes_met
-        self._shapes_met.add(shapes)
+        if shapes not in self._shapes_seen:
+            self.warm_ups += 1
+        self._shapes_seen.add(shapes)
 
     def _trace(self) -> Callable[[Any], Any]:
-        self._shapes_met.clear()
+        """Traces the step into a function of a pair: the batch and the stop requests."""
+        self._shapes_seen.clear()
         step: Callable[..., Any] = self._step
-        self._replica_sums: Callable[..., Any] = (
-            self._accumulated_sums if self._micro_batches > 1 else self._micro_batch_sums
-        )
-        if self._compiles and self._replicas.count > 1:  # The exchange is left to `tf.distribute`.
+        self._replica_sums: Callable[..., Any] = self._micro_batch_sums
+        if self._micro_batches > 1:
+            self._replica_sums = self._accumulated_sums
+        if self._compiles and self._replicas.count > 1:
+            # The all-reduce stays outside the compiled part, where `tf.distribute` can run it.
             self._replica_sums = compiled(self._replica_sums)
         elif self._compiles:
             step = compiled(step)
@@ -170,11 +210,18 @@ class TrainingStep:
     def _step(
         self, batch: AnyBatch, stop_requests: tf.Tensor
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        """Computes one replica's gradients, sums them over all replicas, and applies the update.
+
+        Returns:
+            The losses and the learning rate by tag, and for each kind of stop request the number of
+            replicas that made it.
+        """
         step = self._state.step.read_value()
-        if self._micro_batches == self._replicas.count == 1:
+        if self._micro_batches == 1 and self._replicas.count == 1:
             with self._tape() as tape:
                 losses = self._losses(batch, step, replica=0, micro_batch=0)
-                terms, regularization = losses.normalized(), self._regularization_loss()
+                terms = losses.normalized()
+                regularization = self._regularization_loss()
                 objective = sum(terms.values()) + regularization
             values = with_total(terms, regularization)
             gradients = self._gradients(tape, objective)
@@ -184,10 +231,12 @@ class TrainingStep:
             (losses, totals), stop_requests = self._all_reduce((replica_sums, stop_requests))
             with self._tape() as tape:
                 regularization = self._regularization_loss()
-            values, divisor = with_total(losses.normalized(), regularization), losses.divisor()
+            values = with_total(losses.normalized(), regularization)
+            divisor = losses.divisor()
+            penalty_gradients = self._gradients(tape, regularization)
             gradients = [
-                total / divisor + own
-                for total, own in zip(totals, self._gradients(tape, regularization), strict=True)
+                total / divisor + penalty
+                for total, penalty in zip(totals, penalty_gradients, strict=True)
             ]
         if self._loss_scale:
             gradients = self._loss_scale.unscaled(gradients)
@@ -197,14 +246,18 @@ class TrainingStep:
         return values | {LEARNING_RATE: rate}, stop_requests
 
     def _all_reduce(self, values: Any) -> Any:
-        """Batch norm's statistics, and any ranges, are averaged in the same exchange."""
+        """Returns a nest of tensors summed over all replicas.
+
+        The same exchange also averages batch norm's moving statistics and any quantization ranges.
+        """
         count = self._replicas.count
-        norms = layers_of(self._detector, BatchNorm) if count > 1 else []
-        statistics = [
-            v for n in norms if not n.style.frozen for v in (n.moving_mean, n.moving_variance)
-        ]
-        if count > 1 and self._detector.quantizer:
-            statistics += self._detector.quantizer.variables
+        statistics: list[tf.Variable] = []
+        if count > 1:
+            for norm in layers_of(self._detector, BatchNorm):
+                if not norm.style.frozen:
+                    statistics += [norm.moving_mean, norm.moving_variance]
+            if self._detector.quantizer:
+                statistics += self._detector.quantizer.variables
         values, totals = self._replicas.all_reduce((values, statistics))
         for variable, total in zip(statistics, totals, strict=True):
             variable.assign(total / count, read_value=False)
@@ -213,23 +266,26 @@ class TrainingStep:
     def _micro_batch_sums(
         self, batch: AnyBatch, step: tf.Tensor, replica: IntOrTensor, micro_batch: IntOrTensor = 0
     ) -> tuple[Losses, list[tf.Tensor]]:
-        """Returns the losses and their gradients, neither divided by the normalizer yet."""
+        """Returns a micro-batch's losses and gradients, not yet divided by the loss normalizer."""
         with self._tape() as tape:
             losses = self._losses(batch, step, replica=replica, micro_batch=micro_batch)
             total = tf.reduce_sum(list(losses.terms.values()))
         if not self._loss_scale:
             return losses, self._gradients(tape, total)
-        # The raw sum's gradients would overflow in 16 bits. Those of the weights have 32.
+        # Backpropagating the unnormalized sum would overflow in float16. So the loss is divided
+        # first, and the weights' gradients, which are float32, are multiplied back.
         divisor = losses.divisor()
-        return losses, [x * divisor for x in self._gradients(tape, total, 1 / divisor)]
+        gradients = self._gradients(tape, total, 1 / divisor)
+        return losses, [gradient * divisor for gradient in gradients]
 
     def _accumulated_sums(
         self, batch: AnyBatch, step: tf.Tensor, replica: IntOrTensor
     ) -> tuple[Losses, list[tf.Tensor]]:
+        """Returns the sum of `_micro_batch_sums` over one replica's micro-batches."""
+
         def sums_of(micro_batch: IntOrTensor) -> tuple[Losses, list[tf.Tensor]]:
-            return self._micro_batch_sums(
-                slice_batch(batch, micro_batch, self._micro_batches), step, replica, micro_batch
-            )
+            rows = slice_batch(batch, micro_batch, self._micro_batches)
+            return self._micro_batch_sums(rows, step, replica, micro_batch)
 
         if self._syncs_norms:
             sums = sums_of(0)
@@ -237,24 +293,27 @@ class TrainingStep:
                 with tf.control_dependencies(tf.nest.flatten(sums)):  # One at a time.
                     sums = tf.nest.map_structure(tf.add, sums, sums_of(micro_batch))
             return sums
-        work = tf.function(sums_of, autograph=False).get_concrete_function(
+        traced_sums_of = tf.function(sums_of, autograph=False).get_concrete_function(
             tf.TensorSpec([], tf.int32)
         )
-        zeros = tf.nest.map_structure(lambda value: tf.zeros(value.shape), work.structured_outputs)
-        return tf.while_loop(
+        zeros = tf.nest.map_structure(
+            lambda value: tf.zeros(value.shape), traced_sums_of.structured_outputs
+        )
+        _, total = tf.while_loop(
             lambda micro_batch, _: micro_batch < self._micro_batches,
             lambda micro_batch, sums: (
                 micro_batch + 1,
-                tf.nest.map_structure(tf.add, sums, work(micro_batch)),
+                tf.nest.map_structure(tf.add, sums, traced_sums_of(micro_batch)),
             ),
             (0, zeros),
             parallel_iterations=1,
-        )[1]
+        )
+        return total
 
     def _losses(
         self, batch: AnyBatch, step: tf.Tensor, *, replica: IntOrTensor, micro_batch: IntOrTensor
     ) -> Losses:
-        """The forward pass: images to the detector's outputs, and those to its losses."""
+        """Runs the forward pass on a batch or micro-batch, and returns its unnormalized losses."""
         micro_batch = tf.cast(micro_batch, tf.int64)
         # Each micro-batch on each replica draws its own dropout and samples.
         draw = (step * self._replicas.count + replica) * self._micro_batches + micro_batch
@@ -277,6 +336,7 @@ class TrainingStep:
         return regularization_loss(self._detector) if self._regularize else tf.zeros([])
 
     def _tape(self) -> tf.GradientTape:
+        """Returns a gradient tape that watches only the variables being trained."""
         # Frozen layers are not watched, so no gradient is computed for them or through them.
         tape = tf.GradientTape(watch_accessed_variables=False)
         with tape:
@@ -284,13 +344,22 @@ class TrainingStep:
         return tape
 
     def _gradients(
-        self, tape: tf.GradientTape, loss: tf.Tensor, share: float | tf.Tensor = 1.0
+        self, tape: tf.GradientTape, loss: tf.Tensor, multiplier: float | tf.Tensor = 1.0
     ) -> list[tf.Tensor]:
-        factor = self._loss_scale and share * self._loss_scale.factor.read_value()
+        """Returns the gradients of `loss` for the trained variables.
+
+        With loss scaling, they are multiplied by the loss scale and by `multiplier`.
+        """
+        factor = None
+        if self._loss_scale:
+            factor = multiplier * self._loss_scale.factor.read_value()
         return tape.gradient(loss, self._variables, factor, unconnected_gradients="zero")
 
 
 def _without_tracebacks(message: str) -> str:
-    """Leaves out the tracebacks that TensorFlow weaves into its messages."""
-    lines = (x for x in message.splitlines() if not x.lstrip().startswith(("File ", "Detected at")))
+    """Returns a TensorFlow error message on one short line, without its embedded tracebacks."""
+    traceback_starts = ("File ", "Detected at")
+    lines = (
+        line for line in message.splitlines() if not line.lstrip().startswith(traceback_starts)
+    )
     return " ".join(" ".join(lines).split())[:400]

@@ -1,4 +1,4 @@
-"""When a run ends: at its last step, on a signal, or by early stopping."""
+"""Decides when training ends: at the last step, on a signal, or by early stopping."""
 
 import signal
 from dataclasses import KW_ONLY, dataclass
@@ -8,7 +8,7 @@ from object_detection._src.engine.signals import StopSignals
 
 
 class StopRequests(NamedTuple):
-    """Reasons to stop. A step all-reduces them, so that all trainers stop after the same one."""
+    """A trainer's reasons to stop. Steps all-reduce them, so all trainers stop at the same step."""
 
     interrupted: bool = False
     early_stopping: bool = False
@@ -31,11 +31,22 @@ class StopCondition:
 
     @property
     def stops_at_once(self) -> bool:
-        """Whether to stop without the further step that would tell other trainers."""
+        """Whether to stop early right away, as a lone trainer can.
+
+        With several trainers, one more step is needed to pass the request to the others.
+        """
         return self.is_alone and self.stops_early
 
     def is_last(self, step: int, all_requests: StopRequests) -> bool:
-        """`all_requests` are those of any trainer, as that step returned them."""
+        """Returns whether training ends after `step`.
+
+        `all_requests` are the combined stop requests of all trainers, as the step returned them. If
+        another trainer was interrupted, this process acts as if it had received SIGTERM.
+        """
         if all_requests.interrupted and not self.signals.received:
             self.signals.receive(signal.SIGTERM)
-        return step == self.last_step or any(self.requests if self.is_alone else all_requests)
+        if step == self.last_step:
+            return True
+        if self.is_alone:
+            return any(self.requests)
+        return any(all_requests)

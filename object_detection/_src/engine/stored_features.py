@@ -1,7 +1,8 @@
-"""Computes the frozen stages' output once for each view, and reuses it in place of the image.
+"""Caches the output of a model's frozen stages, so that only the trained layers run again.
 
-For training, the stored views are the ordinary input's first few epochs, so each image has that
-many augmented views. They follow from the seed, and a resumed run computes the same ones again.
+A view is one augmented version of a training image. The stored views are the first `stored_views`
+epochs of the ordinary input, so each image has that many views. They depend only on the seed, so a
+resumed run computes the same views again.
 """
 
 import contextlib
@@ -29,14 +30,21 @@ from slim.mode import Mode
 
 
 class StoredBatches(Iterator[StoredBatch]):
-    """Endless training batches of stored views.
+    """An endless iterator of training batches that hold cached frozen features.
 
     The first pass takes the views in the order in which they were made, so that a short run stores
     only the views that it uses. Each later pass is shuffled anew.
     """
 
     def __init__(self, plan: Plan, source: TrainingBatches, first_batch: int, shard: Shard) -> None:
-        """Stores the views. `source` gives whole batches from the run's start, and is closed."""
+        """Computes and stores the features of all views.
+
+        Args:
+            plan: The run's plan.
+            source: Unsharded image batches, from the run's first batch on. It is closed here.
+            first_batch: The index of the batch to start at, which is the number of steps done.
+            shard: The part of each batch that this process reads.
+        """
         batch_size = plan.job.pipeline.config.train_config.batch_size
         self._features = FeatureStore()
         self._pixels = FeatureStore()
@@ -68,6 +76,7 @@ class StoredBatches(Iterator[StoredBatch]):
         self._pixels.close()
 
     def _store_views(self, plan: Plan, source: TrainingBatches) -> None:
+        """Runs the frozen stages on the source's batches, and stores each view with its labels."""
         config = plan.job.pipeline.config.train_config
         assert plan.training is not None
         num_images = len(plan.training.data.source)
@@ -88,11 +97,13 @@ class StoredBatches(Iterator[StoredBatch]):
                 self._labels.append(labels.map(operator.itemgetter(row)))
 
     def _view_at(self, position: int) -> int:
+        """Returns the index of the view at a position in the endless training order."""
         if position < len(self._features):
             return position
         return self._order[position]
 
     def _batch_at(self, start: int) -> StoredBatch:
+        """Returns this process's batch of the views from position `start` on."""
         views = [self._view_at(start + row) for row in range(self._rows)]
         features = np.stack([self._features[view] for view in views])
         pixels = np.stack([self._pixels[view] for view in views])
@@ -103,7 +114,10 @@ class StoredBatches(Iterator[StoredBatch]):
 
 
 class EvaluationFeatures:
-    """The frozen features of an evaluation set, whose images come in the same order each time."""
+    """A cache of an evaluation set's frozen features, which the first evaluation fills.
+
+    Every evaluation must pass the same batches in the same order.
+    """
 
     def __init__(self, plan: Plan) -> None:
         size = plan.model.resizer.output_size
@@ -113,14 +127,17 @@ class EvaluationFeatures:
         self.spec = self._frozen_stages.spec
         self._store = FeatureStore()
         self._position = 0
-        self.storing_seconds = 0.0  # In total. No later evaluation spends this time again.
+        self.storing_seconds = 0.0  # The total time spent filling the cache.
 
     def rewind(self) -> None:
         """Starts a new pass over the evaluation set."""
         self._position = 0
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
-        """Returns the features of the pass's next batch, of resized RGB images [B, H, W, 3]."""
+        """Returns the features of the next batch of resized RGB images [B, H, W, 3].
+
+        They are computed in the first pass, and read from the cache in later passes.
+        """
         if self._position == len(self._store):
             started = time.monotonic()
             self._store.append(self._frozen_stages(images))
@@ -132,7 +149,7 @@ class EvaluationFeatures:
 class _FrozenStages:
     """A traced function from a batch of resized RGB images to their frozen features."""
 
-    spec: tf.TensorSpec  # Of the features.
+    spec: tf.TensorSpec  # The shape and type of the features.
 
     def __init__(self, plan: Plan, images: tf.TensorSpec) -> None:
         detector = plan.model.detector
@@ -153,7 +170,11 @@ class _FrozenStages:
 
 
 def _pixels_to_store(images: tf.Tensor, plan: Plan) -> NDArray[Any]:
-    """Returns as little of a batch's resized images as the trained half of the model needs."""
+    """Returns a batch's resized images in the smallest form that the trained layers can use.
+
+    The result has no channels if those layers read no pixels, and is uint8 if the augmentations
+    keep pixels within 0 to 255.
+    """
     assert isinstance(plan.model.detector, SplitNetwork)
     if not plan.model.detector.reads_pixels:
         return np.zeros([*images.shape[:3], 0], np.uint8)
@@ -162,6 +183,7 @@ def _pixels_to_store(images: tf.Tensor, plan: Plan) -> NDArray[Any]:
 
 
 def _stacked_field(*rows: Any) -> tf.Tensor | None:
+    """Stacks one label field of several views into a padded batch, or returns None if absent."""
     if rows[0] is None:
         return None
     return stacked(*rows)

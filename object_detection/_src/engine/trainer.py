@@ -1,4 +1,4 @@
-"""A training run from start to end: assemble it, restore its weights, and loop with its hooks."""
+"""Runs training from start to end: assembles the job, loads weights and runs the loop's hooks."""
 
 import contextlib
 import dataclasses
@@ -54,11 +54,12 @@ logger = logging.getLogger(__name__)
 
 
 def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
-    """Trains a job in its run folder, from the newest checkpoint there if it has one.
+    """Trains a job in its run folder, resuming from the newest checkpoint there if one exists.
 
-    Every command that trains calls this, in each trainer of a cluster.
+    Every command that trains calls this function, in each trainer process of a cluster.
     """
-    run, cluster = job.run, options.cluster
+    run = job.run
+    cluster = options.cluster
     assert run is not None
     with coordination.join_cluster(cluster) as replicas, contextlib.ExitStack() as stack:
         stack.enter_context(run.explaining_file_errors())
@@ -70,7 +71,8 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
         keeps_schedule = False
         if options.time_budget:
             budget = remaining_budget(options.time_budget, run, job.pipeline, findings)
-            options, keeps_schedule = dataclasses.replace(options, time_budget=budget), not budget
+            options = dataclasses.replace(options, time_budget=budget)
+            keeps_schedule = budget is None
         job = dataclasses.replace(
             job,
             evaluates=job.evaluates and replicas.is_chief and not cluster.evaluator,
@@ -81,8 +83,10 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
         if options.early_stopping_patience and replicas.is_chief and not plan.evaluation:
             logger.warning("Early stopping has no effect: this process evaluates nothing.")
         log = MetricsLog(run, events=options.record_summaries, events_dir=options.events_dir)
-        if kept := keeps_schedule and fitted_budget(run):
-            log.on_every_line[BUDGET_KEY] = kept
+        if keeps_schedule:
+            earlier_budget = fitted_budget(run)
+            if earlier_budget:
+                log.on_every_line[BUDGET_KEY] = earlier_budget
         try:
             with Watchdog() as watchdog:
                 _Trainer(plan, run, options, replicas=replicas, log=log, watchdog=watchdog).train()
@@ -97,7 +101,10 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
 
 
 class _Trainer:
-    """One process's part in a run. Creating it loads the first weights, or the resumed state."""
+    """The training loop of one process, with its state and hooks.
+
+    The constructor loads the fine-tune checkpoint's weights, or the state of the resumed run.
+    """
 
     def __init__(
         self,
@@ -109,8 +116,12 @@ class _Trainer:
         log: MetricsLog,
         watchdog: Watchdog,
     ) -> None:
-        self._plan, self._run, self._options = plan, run, options
-        self._replicas, self._log, self._watchdog = replicas, log, watchdog
+        self._plan = plan
+        self._run = run
+        self._options = options
+        self._replicas = replicas
+        self._log = log
+        self._watchdog = watchdog
         self._config = plan.job.pipeline.config
         self._signals = StopSignals()
         self._stop = StopCondition(plan.last_step, self._signals, is_alone=replicas.is_alone)
@@ -137,8 +148,9 @@ class _Trainer:
         )
 
     def train(self) -> None:
-        """Takes the steps that are left. A run that is complete is only evaluated."""
-        last_step, steps_done = self._plan.last_step, int(self._state.step.numpy())
+        """Runs the remaining training steps. A run that is already complete is only evaluated."""
+        last_step = self._plan.last_step
+        steps_done = int(self._state.step.numpy())
         coordination.check_same_start(self._replicas, steps_done, self._run)
         if any(self._replicas.gather(self._should_stop_early(steps_done))):
             logger.info("To train on, raise the patience or leave it out.")
@@ -147,34 +159,42 @@ class _Trainer:
             self._end_complete_run(steps_done)
             return
         if self._replicas.is_chief:
-            self._write_first_files()
+            self._write_initial_files()
         self._take_steps(steps_done)
 
     def _end_complete_run(self, step: int) -> None:
-        is_own = self._plan.job.pipeline.is_runs_own
+        """Logs that the run is complete, and evaluates it unless its settings were changed."""
+        is_runs_own_config = self._plan.job.pipeline.is_runs_own
+        if is_runs_own_config:
+            length_settings = "--epochs, --time_budget or --num_steps"
+        else:
+            length_settings = "num_steps and the schedule's length"
         logger.info(
             "This run is complete, at step %d. To extend it, raise %s. To start again, use a new "
             "model_dir.",
             step,
-            "--epochs, --time_budget or --num_steps"
-            if is_own
-            else "num_steps and the schedule's length",
+            length_settings,
         )
-        stored = read_pipeline(self._run.config, Findings()).config if is_own else self._config
+        stored = self._config
+        if is_runs_own_config:
+            stored = read_pipeline(self._run.config, Findings()).config
         changes = differences([main_settings(stored), main_settings(self._config)])
-        if names := [name for name in changes if name != "steps"]:
+        names = [name for name in changes if name != "steps"]
+        if names:
             logger.warning("With no step to take, these have no effect: %s.", ", ".join(names))
         else:
             self._evaluate(step)
 
     def _take_steps(self, steps_done: int) -> None:
+        """Builds the input pipeline, the step and the hooks, and runs the training loop."""
         logger.info("Preparing the training step")
-        plan, options = self._plan, self._options
+        plan = self._plan
+        options = self._options
         batches = training_batches(
             plan,
             first_batch=steps_done,
             shard=self._replicas.shard,
-            on_first=lambda batch: self._show_training_images(batch, steps_done),
+            on_first=lambda batch: self._log_training_images(batch, steps_done),
         )
         stored = batches if isinstance(batches, StoredBatches) else None
         evaluation_hook = self._evaluation_hook()
@@ -183,6 +203,7 @@ class _Trainer:
             options.checkpoint_every_n,
             options.eval_every_n,
         )
+        quantization_delay = self._config.graph_rewriter.quantization.delay
         with contextlib.closing(batches), ProfilerHook(self._run.profile) as profiler:
             take_step = TrainingStep(
                 plan.model.detector,
@@ -192,7 +213,7 @@ class _Trainer:
                 regularize=self._config.train_config.add_regularization_loss,
                 replicas=self._replicas,
                 acceleration=plan.acceleration,
-                steps_before_rounding=self._config.graph_rewriter.quantization.delay - steps_done,
+                steps_before_quantization=quantization_delay - steps_done,
             )
             recording_hooks = self._recording_hooks(profiler)
             if self._replicas.is_chief and plan.fine_tuning and plan.fine_tuning.knows_classes:
@@ -214,7 +235,12 @@ class _Trainer:
         if options.checkpoints_kept_at_end:
             self._store.keep_only(options.checkpoints_kept_at_end)
 
-    def _write_first_files(self) -> None:
+    def _write_initial_files(self) -> None:
+        """Prepares the run folder before the first step.
+
+        This saves the config and the list of training images, discards damaged checkpoints, and
+        saves a new run's initial checkpoint.
+        """
         assert self._plan.training and self._plan.training_images
         leaks.store_training_images(self._run, self._plan.training, self._plan.training_images)
         self._record_config()
@@ -227,12 +253,14 @@ class _Trainer:
     def _record_config(self) -> None:
         self._run.record(self._plan.job.pipeline, self._plan.label_map)
 
-    def _record_fit(self) -> None:
+    def _record_budget_fit(self) -> None:
+        """Saves the config as the time budget changed it, and adds the budget to logged metrics."""
         assert self._options.time_budget is not None
         self._record_config()
         self._log.on_every_line[BUDGET_KEY] = self._options.time_budget.seconds
 
-    def _show_training_images(self, batch: Batch, step: int) -> None:
+    def _log_training_images(self, batch: Batch, step: int) -> None:
+        """Draws a batch's first images for TensorBoard and the report, if they are viewable."""
         options = self._config.train_config.data_augmentation_options
         if self._replicas.is_chief and keeps_pixel_range(options):
             pictures = training_pictures(batch, self._plan.class_names)
@@ -241,7 +269,7 @@ class _Trainer:
             self._log.write_pictures(step, by_tag, split="train")
 
     def _recording_hooks(self, profiler: ProfilerHook) -> list[Hook]:
-        """Returns the hooks that log and save. Only the chief's write files."""
+        """Returns the hooks that check losses, log and save. Only the chief's hooks write files."""
         options = self._options
         interval = Interval(
             steps=options.checkpoint_every_n, seconds=options.checkpoint_every_seconds
@@ -255,7 +283,9 @@ class _Trainer:
             OverflowHook(),
             save,
         ]
-        return [profiler, *hooks] if options.profile else hooks
+        if options.profile:
+            return [profiler, *hooks]
+        return hooks
 
     def _evaluation_hook(self) -> EvaluationHook:
         interval = Interval(seconds=self._config.eval_config.eval_interval_secs)
@@ -266,7 +296,7 @@ class _Trainer:
         )
 
     def _steering_hooks(self, evaluate: EvaluationHook, stored: StoredBatches | None) -> list[Hook]:
-        """Returns the hooks that may move the run's end: evaluation, and the time budget."""
+        """Returns the chief's hooks that can move the run's end: evaluation and time budget."""
         options = self._options
         if not self._replicas.is_chief:
             return []
@@ -277,7 +307,7 @@ class _Trainer:
             plan=self._plan,
             stop=self._stop,
             optimizer=self._state.optimizer,
-            record_config=self._record_fit,
+            record_config=self._record_budget_fit,
             evaluation_seconds=lambda: evaluate.seconds,
             frozen_seconds=stored.seconds_per_image if stored else 0.0,
         )
@@ -285,8 +315,11 @@ class _Trainer:
         return [evaluate, budget]
 
     def _evaluate(self, step: int) -> None:
-        averaged = self._config.eval_config.use_moving_averages
-        with self._state.optimizer.averages_in_place() if averaged else contextlib.nullcontext():
+        """Evaluates the model, updates the best checkpoint, and requests early stopping if due."""
+        if self._config.eval_config.use_moving_averages:
+            with self._state.optimizer.averages_in_place():
+                score = self._evaluation(step)
+        else:
             score = self._evaluation(step)
         if score is not None:
             self._best.save_if_best(score)
@@ -294,6 +327,7 @@ class _Trainer:
                 self._stop.stops_early = True
 
     def _should_stop_early(self, step: int) -> bool:
+        """Returns whether the early-stopping patience has run out by `step`, and logs it if so."""
         patience = self._options.early_stopping_patience
         if not patience or evaluations_since_best(self._evaluation.history(step)) < patience:
             return False
