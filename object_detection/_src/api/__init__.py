@@ -1,1 +1,1 @@
-"""The Python front door, which the verbs use too."""
+"""Implements the public Python API (`fit`, `load`, `compare`), which the command line also uses."""

@@ -1,4 +1,4 @@
-"""The classes that a user asks for, with `--classes` or `classes=`."""
+"""Parses the classes that a user selects with `--classes` or `classes=`, and looks up their ids."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -13,12 +13,20 @@ Classes = str | int | Iterable[str | int]
 
 
 def parse_classes(given: str | Sequence[str]) -> list[str]:
-    """Returns the names in their order, each once in any letter case, without spare spaces."""
+    """Returns the class names in a list or comma-separated text, in order and without duplicates.
+
+    Extra whitespace is removed, and names that differ only in letter case count as duplicates.
+
+    Raises:
+        UserError: If a name is not printable text, or there are no names.
+    """
     names: dict[str, str] = {}
-    for text in given.split(",") if isinstance(given, str) else given:
-        if not isinstance(text, str) or not (name := " ".join(text.split()) or " ").isprintable():
+    texts = given.split(",") if isinstance(given, str) else given
+    for text in texts:
+        if not isinstance(text, str) or not " ".join(text.split()).isprintable():
             raise UserError(f"The class {text!r} is no name. Give words, such as 'raccoon'.")
-        if name := unicodedata.normalize("NFC", name.strip()):
+        name = unicodedata.normalize("NFC", " ".join(text.split()))
+        if name:
             names.setdefault(name.casefold(), name)
     if not names:
         raise UserError("The list of classes is empty. Name some, such as raccoon,bin.")
@@ -26,8 +34,22 @@ def parse_classes(given: str | Sequence[str]) -> list[str]:
 
 
 def class_ids(classes: Classes, card: ModelCard, model: str) -> list[int]:
-    """Returns the ids of some of a model's classes. Names count in any letter case."""
-    given = [classes] if isinstance(classes, str | int | np.integer) else list(classes)
+    """Returns the label-map ids of the classes that a user selected.
+
+    Args:
+        classes: Class names or ids. Names match in any letter case, and a single text may hold
+            several with commas between them.
+        card: The model's card, which holds its class names.
+        model: The model's path or name, for error messages.
+
+    Raises:
+        UserError: If the model has no such class.
+    """
+    given: list[Any]
+    if isinstance(classes, str | int | np.integer):
+        given = [classes]
+    else:
+        given = list(classes)
     found = [int(each) for each in given if isinstance(each, int | np.integer)]
     for id_ in found:
         if id_ < 1 or (card.names and id_ not in card.names):
@@ -36,18 +58,23 @@ def class_ids(classes: Classes, card: ModelCard, model: str) -> list[int]:
     if found and not texts:
         return found
     ids = card.ids_by_text()
-    for name in parse_classes(classes if isinstance(classes, str) else texts):
-        own = [id_ for text, id_ in ids.items() if _plain(text) == _plain(name)]
-        if not own and not ids and name.isdecimal():  # Without a label map, the id is the name.
-            own = [int(name)]
-        if not own:
+    if isinstance(classes, str):
+        texts = classes  # Passed as one text, so that it is split at commas.
+    for name in parse_classes(texts):
+        matches = [
+            id_ for text, id_ in ids.items() if _normalized_name(text) == _normalized_name(name)
+        ]
+        # Without a label map, a class's name is its id.
+        if not matches and not ids and name.isdecimal():
+            matches = [int(name)]
+        if not matches:
             raise UserError(
                 f"{model} has no class {name!r}.{did_you_mean(name, ids)} To find what any words "
                 "name, load the model owlvit-base with them."
             )
-        found += own
+        found += matches
     return found
 
 
-def _plain(name: str) -> str:
+def _normalized_name(name: str) -> str:
     return " ".join(name.split()).casefold()

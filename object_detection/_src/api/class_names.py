@@ -1,4 +1,7 @@
-"""Gives `evaluate` a label map that numbers the classes as the model does, wherever it now is."""
+"""Provides `evaluate` with a label map that matches the model's class ids.
+
+The label map that the model's config names may have been moved or edited since training.
+"""
 
 import os
 import unicodedata
@@ -21,11 +24,17 @@ from object_detection.protos.tf_example_pb2 import TfExample
 def use_models_names(
     card: ModelCard, reader: InputReader, scratch: str, findings: Findings
 ) -> None:
-    """Points `reader` at a label map in `scratch`, if its own is gone or has been renumbered."""
+    """Makes `reader` use a label map that numbers the classes as the model does.
+
+    The reader's own label map is kept if it is a local file that agrees with the model. Otherwise a
+    label map is written from `card` into the temporary folder `scratch`, or none is used if the
+    model has no class names.
+    """
     path = reader.label_map_path
     if path and not files.scheme(path) and files.exists(path):
-        own, there = card.ids_by_text(), read_label_map(path).ids_by_text()
-        if all(own.get(text, id_) == id_ for text, id_ in there.items()):
+        model_ids = card.ids_by_text()
+        file_ids = read_label_map(path).ids_by_text()
+        if all(model_ids.get(text, id_) == id_ for text, id_ in file_ids.items()):
             return
         findings.warn(f"{path} numbers the classes differently from the model, and is not used.")
     reader.ClearField("label_map_path")
@@ -42,11 +51,16 @@ def use_models_names(
 
 
 def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -> dict[int, str]:
-    """Pairs the records' class texts with the card's display names, by the records' numbers."""
+    """Returns the records' class names that the model does not know, by class id.
+
+    This is for an export whose card has only display names. The result is empty unless the records'
+    ids and names pair up one to one and agree with the names that the model knows.
+    """
     try:
-        pairs, known = set(_classes_in(reader)), card.ids_by_text()
+        pairs = set(_classes_in(reader))
+        known = card.ids_by_text()
     except (UserError, BadRecordError, DecodeError):
-        return {}  # The checks of the records will name the cause.
+        return {}  # The record checks that follow report the cause.
     texts = dict(pairs)
     is_one_to_one = len(pairs) == len(texts) == len(set(texts.values()))
     if not is_one_to_one or any(known.get(text, id_) != id_ for id_, text in pairs):
@@ -62,7 +76,7 @@ def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -
 
 
 def _classes_in(reader: InputReader) -> Iterator[tuple[int, str]]:
-    """Yields each box's class number and class text."""
+    """Yields the class id and the class name of every box in a reader's records."""
     patterns = reader.tf_record_input_reader.input_path
     index = RecordIndex([path for pattern in patterns for path in paths.expand(pattern)])
     for number in range(len(index)):

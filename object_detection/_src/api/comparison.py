@@ -1,4 +1,4 @@
-"""Puts runs side by side: their results, and what differs in their settings."""
+"""Compares runs in a table of their best metrics and the settings that differ."""
 
 import itertools
 import logging
@@ -24,29 +24,37 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
 
-_FIGURES = {tag: name for tag, name in HEADLINES.items() if "mAP" in name} | {
+# The label of each metric's row in the table, by the metric's tag.
+_METRIC_LABELS = {tag: name for tag, name in HEADLINES.items() if "mAP" in name} | {
     f"{OPERATING_POINT}/{name}": name for name in ("precision", "recall", "threshold")
 }
-_LABEL_WIDTH, _COLUMN_WIDTH = 44, 30
+_LABEL_WIDTH = 44
+_COLUMN_WIDTH = 30
 
 
 def compare(*runs: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
-    """Prints a table of runs: each one's best evaluation, and the settings that differ.
+    """Prints a table that compares runs: their best evaluations, and the settings that differ.
 
     Args:
         *runs: The runs' folders.
 
     Returns:
-        Each run's column of the table, by its folder. `pandas.DataFrame` takes it as it is.
+        A dict from each run's folder to its column of the table, which is a dict by row name. The
+        result can be passed directly to `pandas.DataFrame`.
 
     Example:
         object_detection.compare("runs/first", "runs/larger")["runs/larger"]["mAP"]
     """
-    if not (folders := [RunFolder(path) for path in dict.fromkeys(os.fspath(run) for run in runs)]):
+    unique_paths = dict.fromkeys(os.fspath(run) for run in runs)
+    folders = [RunFolder(path) for path in unique_paths]
+    if not folders:
         raise UserError("Name the folders of the runs to compare.")
     configs = list(map(_config_of, folders))
-    results = list(map(_results, folders, configs))
-    settings = [_data(run, x) | all_settings(x) for run, x in zip(folders, configs, strict=True)]
+    results = list(map(_best_results, folders, configs))
+    settings = [
+        _describe_data(run, config) | all_settings(config)
+        for run, config in zip(folders, configs, strict=True)
+    ]
     names = dict.fromkeys(name for each in results for name in each)
     rows: dict[str, Sequence[Any]] = {name: [each.get(name) for each in results] for name in names}
     changes = differences(settings)
@@ -61,6 +69,7 @@ def compare(*runs: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
 
 
 def _config_of(run: RunFolder) -> TrainEvalPipelineConfig:
+    """Returns the config of a run's best checkpoint. Raises `UserError` if `run` is not a run."""
     paths.refuse_unusable(run.path)
     if not files.exists(run.path):
         raise paths.not_found(run.path)
@@ -69,33 +78,47 @@ def _config_of(run: RunFolder) -> TrainEvalPipelineConfig:
     return read_pipeline(run.best_config, Findings()).config
 
 
-def _results(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, Any]:
-    metric, lines = main_metric(config.eval_config), reversed(evaluations(run).values())
-    best = max(lines, key=lambda line: line.get(metric) or 0, default={})
-    figures = {name: best[tag] for tag, name in _FIGURES.items() if tag in best}
-    if len(classes := precision_by_class(best)) > 1:
+def _best_results(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, Any]:
+    """Returns the metrics and step of a run's best evaluation, and the run's training time."""
+    metric = main_metric(config.eval_config)
+    newest_first = reversed(evaluations(run).values())
+    best = max(newest_first, key=lambda line: line.get(metric) or 0, default={})
+    figures = {name: best[tag] for tag, name in _METRIC_LABELS.items() if tag in best}
+    classes = precision_by_class(best)
+    if len(classes) > 1:
         figures |= {f"AP of {name}": value for name, value in classes.items()}
     return figures | {"best at step": best.get("step"), "training": duration(training_seconds(run))}
 
 
-def _data(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """A run's own records lie in its folder, so they go by what they were made from."""
-    if manifest := read_manifest(run.data):
+def _describe_data(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, str]:
+    """Returns the table's "data" row for a run, which identifies the data that the run used.
+
+    Records that were prepared inside the run's folder have a different path in every run, so they
+    are identified by the name and fingerprint of their source. Other records go by their paths.
+    """
+    manifest = read_manifest(run.data)
+    if manifest:
         return {"data": f"{os.path.basename(manifest.source)} ({manifest.fingerprint[:6]})"}
     readers = config.train_input_reader, *config.eval_input_reader
-    return {
-        "data": ", ".join(p for each in readers for p in each.tf_record_input_reader.input_path)
-    }
+    patterns = [path for reader in readers for path in reader.tf_record_input_reader.input_path]
+    return {"data": ", ".join(patterns)}
 
 
 def _table(titles: Sequence[str], sections: Sequence[Mapping[str, Sequence[Any]]]) -> str:
-    """Long cells are wrapped. An empty line parts the sections."""
+    """Formats a text table, with long cells wrapped and an empty line between sections.
+
+    Args:
+        titles: The heading of each column.
+        sections: Groups of rows. Each maps a row's label to its values, one for each column.
+    """
     rows = [["", *titles]]
     for section in filter(None, sections):
         rows += [[name, *map(_cell, values)] for name, values in section.items()]
         rows.append([""] * len(rows[0]))
     limits = [_LABEL_WIDTH] + [_COLUMN_WIDTH] * len(titles)
-    widths = [min(max(map(len, column)), most) for *column, most in zip(*rows, limits, strict=True)]
+    widths = [
+        min(max(map(len, column)), limit) for *column, limit in zip(*rows, limits, strict=True)
+    ]
     lines = []
     for row in rows[:-1]:
         cells = [
@@ -107,6 +130,13 @@ def _table(titles: Sequence[str], sections: Sequence[Mapping[str, Sequence[Any]]
 
 
 def _cell(value: Any) -> str:
+    """Formats a table cell. None, and a negative or NaN metric, are shown as "-"."""
     if isinstance(value, float):
-        return f"{value:.3f}" if value >= 0 else "-"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else value
+        if value >= 0:
+            return f"{value:.3f}"
+        return "-"
+    if value is None:
+        return "-"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return value

@@ -1,4 +1,4 @@
-"""A trained detector, whatever form it is stored in."""
+"""Defines `load` and `Detector`, the public interface to a trained model in any stored format."""
 
 import functools
 import logging
@@ -29,49 +29,58 @@ from object_detection._src.inference.tiles import by_tiles
 
 logger = logging.getLogger(__name__)
 
-Path = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 MinScore = float | Literal["best"]
 
 
 def load(
-    model: Path, *, classes: str | Sequence[str] | None = None, tile: int | None = None
+    model: StrPath, *, classes: str | Sequence[str] | None = None, tile: int | None = None
 ) -> "Detector":
-    """Opens a trained model.
+    """Loads a trained model, and returns it as a `Detector`.
 
     Args:
-        model: A run's folder, which gives its best weights; a checkpoint's prefix; an unpacked
-            zoo download; a SavedModel; a .pb, .tflite or .onnx file; or a name that
-            `object-detection models` lists, which is downloaded on first use. The .tflite and
-            .onnx files run without TensorFlow.
-        classes: A list of names, or one text with commas between them. For "owlvit-base" they are
-            any words, and name what it finds. Other models predict only these of their classes.
-        tile: Predicts and evaluates by overlapping tiles of this many pixels, or with 0 on whole
-            images. By default as the model was trained.
+        model: A run's folder (its best checkpoint is used), a checkpoint's prefix, an unpacked
+            model-zoo download, a SavedModel, a .pb, .tflite or .onnx file, or a name that
+            `object-detection models` lists, which is downloaded on first use. The .tflite and .onnx
+            files run without TensorFlow.
+        classes: Class names, as a list or as one comma-separated text. For the open-vocabulary
+            model "owlvit-base", they are any words that describe the objects to detect. For other
+            models, they select which of the model's classes to predict.
+        tile: The side, in pixels, of the overlapping tiles that images are cut into for prediction
+            and evaluation, or 0 for whole images. By default as the model was trained.
 
     Example:
         detector = object_detection.load("runs/first")
         detector = object_detection.load("owlvit-base", classes=["raccoon", "bin"])
     """
-    findings, path = Findings(), os.fspath(model)
-    tile = None if tile is None else checked_tile(tile)
-    words = None if classes is None else parse_classes(classes)
+    findings = Findings()
+    path = os.fspath(model)
+    if tile is not None:
+        tile = checked_tile(tile)
+    words = None
+    if classes is not None:
+        words = parse_classes(classes)
     with console():
         runner = open_model(path, findings, words)
         findings.report()
-    wanted = None if words is None or takes_words(path) else class_ids(words, runner.card, path)
-    return Detector(runner, path, wanted, tile)
+    wanted_ids = None
+    if words is not None and not takes_words(path):
+        wanted_ids = class_ids(words, runner.card, path)
+    return Detector(runner, path, wanted_ids, tile)
 
 
 class Detector:
-    """A trained model that predicts, evaluates and exports. `load` and `fit` return one.
+    """A trained model that can predict, be evaluated and be exported. `load` and `fit` return one.
 
-    Several threads may predict with it at once.
+    Several threads may predict with the same detector at once.
     """
 
     def __init__(
         self, runner: Runner, path: str, class_ids: list[int] | None = None, tile: int | None = None
     ) -> None:
-        self._runner, self._path, self._class_ids = runner, path, class_ids
+        self._runner = runner
+        self._path = path
+        self._class_ids = class_ids
         self._tile = runner.card.tile_size if tile is None else tile
 
     def __repr__(self) -> str:
@@ -79,17 +88,17 @@ class Detector:
 
     @property
     def names(self) -> dict[int, str]:
-        """The class names by label-map id. It is empty if the model has no label map."""
+        """The class names by label-map id. The dict is empty if the model has no label map."""
         return dict(self._runner.card.names)
 
     @property
     def best_threshold(self) -> float | None:
-        """The `min_score` with the highest F1 on the run's evaluation images, if it is known."""
+        """The `min_score` with the highest F1 in the run's evaluation, or None if unknown."""
         return self._runner.card.best_threshold
 
     @functools.cached_property
     def default_threshold(self) -> float:
-        """The `min_score` that `predict` and `stream` use when they are given none."""
+        """The `min_score` that `predict` and `stream` use by default."""
         return thresholds_of(self._runner.card).min_score
 
     @overload
@@ -121,33 +130,36 @@ class Detector:
         channels: Channels = "rgb",
         tile: int | None = None,
     ) -> Detections | list[Detections]:
-        """Finds the objects in an image, or in each of a list.
+        """Detects the objects in an image, or in each image of a list.
 
         Args:
-            image: A path, an image file's bytes, an open file, a PIL image, or a uint8 array
-                [H, W, 3], of any size.
-            min_score: The lowest score to keep, from 0 to 1. Or "best", for `best_threshold`.
-                By default `default_threshold`.
-            classes: The names or the ids of the classes to keep. By default those of `load`.
-            channels: The order of an array's colours: "rgb", or "bgr" as OpenCV has them.
-            tile: The side of the tiles to predict by, or 0 for none. By default as for `load`.
+            image: A path, an image file's bytes, an open file, a PIL image, or a uint8 array [H, W,
+                3], of any size. Or a list of these.
+            min_score: The lowest score to keep, from 0 to 1, or "best" for `best_threshold`. By
+                default `default_threshold`.
+            classes: The names or ids of the classes to keep. By default those given to `load`.
+            channels: The channel order of an array: "rgb", or "bgr" as in OpenCV.
+            tile: The side of the tiles to cut the image into, in pixels, or 0 for the whole image.
+                By default as given to `load`.
 
         Returns:
-            `Detections`, or a list of them.
+            `Detections`, or a list of `Detections` for a list of images.
 
         Example:
             found = detector.predict("photo.jpg", min_score=0.5)
             print(found.names, found.xyxy)
         """
-        detect = self._detecting(min_score, classes, tile)
+        detect = self._detection_function(min_score, classes, tile)
 
-        def in_image(each: ImageLike) -> Detections:
+        def predict_one(each: ImageLike) -> Detections:
             path = path_in(each)
             if path and video.is_video(path):
                 raise UserError(f"{path} is a video. For its frames, use `Detector.stream`.")
             return detect(Frame(read_image(each, channels=channels), path))
 
-        return list(map(in_image, image)) if isinstance(image, list | tuple) else in_image(image)
+        if isinstance(image, list | tuple):
+            return list(map(predict_one, image))
+        return predict_one(image)
 
     def stream(
         self,
@@ -158,33 +170,33 @@ class Detector:
         channels: Channels = "rgb",
         tile: int | None = None,
     ) -> Iterator[Detections]:
-        """Finds the objects in one image after another, and holds only the current one.
+        """Detects the objects in a series of images or video frames, loading one at a time.
 
         Args:
             source: A folder, a pattern such as "cam/*.jpg", a video, a camera's number from 0, or
-                any iterable of what `predict` takes. In a folder or a pattern, a file that cannot
-                be read is named and skipped.
-            min_score: As for `predict`.
-            classes: As for `predict`.
-            channels: As for `predict`. It is for arrays alone.
-            tile: As for `predict`.
+                any iterable of the images that `predict` takes. In a folder or a pattern, a file
+                that cannot be read is reported and skipped.
+            min_score: The lowest score to keep, as in `predict`.
+            classes: The names or ids of the classes to keep, as in `predict`.
+            channels: "rgb" or "bgr". It applies only to arrays.
+            tile: The side of the tiles in pixels, as in `predict`.
 
         Returns:
-            An iterator of `Detections`, whose `path` and `frame` say which image each is of.
+            An iterator of `Detections`, whose `path` and `frame` identify the image.
 
         Example:
             for found in detector.stream("clip.mp4", classes=["person"]):
                 print(found.frame, len(found))
         """
-        detect = self._detecting(min_score, classes, tile)
+        detect = self._detection_function(min_score, classes, tile)
         return (detect(frame) for frame in frames(source, channels))
 
     def evaluate(
         self,
-        data: Path | None = None,
+        data: StrPath | None = None,
         *,
         eval_split: str | None = None,
-        out: Path | None = None,
+        out: StrPath | None = None,
         format: str | None = None,
         box_format: str | None = None,
         unlabelled_images: str | None = None,
@@ -193,31 +205,36 @@ class Detector:
         similar_classes: str | None = None,
         overwrite: bool = False,
     ) -> dict[str, float]:
-        """Scores the model on labelled images.
+        """Evaluates the model on labelled images, and prints and returns the metrics.
 
         Args:
-            data: Labelled images in any form that `fit` takes, records, or a config or a run's
-                folder, whose evaluation records are scored. For a run, by default its own.
-            eval_split: The split of `data` to score. By default the validation split, else the test
-                split, else all of it, less the images that the model was trained on. "train" and
-                "all" score those too.
-            out: A folder for `report.html` and `metrics.json`.
+            data: Labelled images in any form that `fit` takes, or TFRecords, or a config or run
+                folder whose evaluation records are used. By default the model's own evaluation
+                records.
+            eval_split: The split of `data` to evaluate on. By default the validation split, else
+                the test split, else all of `data`. Images that the model was trained on are left
+                out, except with "train" or "all".
+            out: A folder to write `report.html` and `metrics.json` to.
             format: Reads only the annotation files of this format, such as "coco".
-            box_format: This and the next four settle how `data` is read, as they do in `fit`.
+            box_format: "xyxy", "xywh" or "cxcywh". This and the next four arguments decide how
+                ambiguous data is read, as in `fit`.
             unlabelled_images: "skip" or "background".
             resized_images: "scale" or "keep".
             crowds: "objects" or "ignore".
             similar_classes: "merge" or "keep".
-            overwrite: Replaces any file that is in the way in `out`, not only an earlier report.
+            overwrite: Whether to replace any conflicting file in `out`. By default only an earlier
+                report is replaced.
 
         Returns:
-            The metrics by upstream's tags, from 0 to 1. -1 means that there is nothing to score.
-            `BestF1/threshold` is the best `min_score`, with its `/precision`, `/recall` and `/f1`.
+            The metrics by upstream's tags, from 0 to 1, or -1 where there is nothing to score.
+            `BestF1/threshold` is the `min_score` with the highest F1, and `BestF1/precision`,
+            `BestF1/recall` and `BestF1/f1` are the values at that threshold.
 
         Example:
             detector.evaluate("held_out")["DetectionBoxes_Precision/mAP"]
         """
-        from object_detection._src.api.evaluation import evaluate  # Predicting starts without it.
+        # Imported here, so that a program that only predicts starts faster.
+        from object_detection._src.api.evaluation import evaluate
 
         reading = ReadingOptions(
             format=format,
@@ -228,8 +245,11 @@ class Detector:
             similar_classes=similar_classes,
         )
         with console():
-            self._say_all_classes_count("scored")
-            data, out = (None if path is None else os.fspath(path) for path in (data, out))
+            self._warn_class_filter_ignored("scored")
+            if data is not None:
+                data = os.fspath(data)
+            if out is not None:
+                out = os.fspath(out)
             return evaluate(
                 self._runner,
                 self._path,
@@ -244,65 +264,81 @@ class Detector:
     def export(
         self,
         format: str,
-        out: Path,
+        out: StrPath,
         quantize: str | None = None,
-        data: Path | None = None,
+        data: StrPath | None = None,
         *,
         nms: bool = True,
         overwrite: bool = False,
     ) -> str:
-        """Writes the model for another runtime, and checks the result against the checkpoint.
+        """Exports the model for another runtime, and verifies the export against the checkpoint.
 
         Args:
             format: "saved_model", "tflite" or "onnx".
-            out: A folder, or the path of the file.
-            quantize: "float16", "int8" or "uint8", for TFLite. The last takes pixels as bytes.
-            data: Records, or a folder of images, to calibrate 8 bits on. By default the training
-                records.
-            nms: If False, a TFLite or ONNX file ends in every candidate's box and scores, for a
+            out: The output folder, or the path of the file.
+            quantize: "float16", "int8" or "uint8", for TFLite. A "uint8" model takes its input
+                pixels as bytes.
+            data: TFRecords or a folder of images, for calibrating 8-bit quantization. By default
+                the training records.
+            nms: If False, a TFLite or ONNX file outputs every candidate's box and scores, for a
                 runtime without non-maximum suppression.
-            overwrite: Replaces any file that is in the way. By default only an earlier export is.
+            overwrite: Whether to replace any conflicting file. By default only an earlier export is
+                replaced.
 
         Returns:
-            The export's path, which `load` opens.
+            The export's path, which `load` can open.
 
         Example:
             detector.export("tflite", "model.tflite", quantize="int8")
         """
-        if (trained := getattr(self._runner, "trained", None)) is None:
+        trained = getattr(self._runner, "trained", None)
+        if trained is None:
             raise UserError(
                 f"{self._path} is an export already. Name the run folder or a checkpoint."
             )
         from object_detection._src.export.exporter import export  # It imports TensorFlow.
 
-        options = ExportOptions(quantize, None if data is None else os.fspath(data), nms)
+        if data is not None:
+            data = os.fspath(data)
+        options = ExportOptions(quantize, data, nms)
         with console():
-            self._say_all_classes_count("exported")
+            self._warn_class_filter_ignored("exported")
             if self._tile != self._runner.card.tile_size:
                 logger.warning("The tile size has no effect here: the export keeps the run's.")
             return export(trained, format, os.fspath(out), options, overwrite=overwrite)
 
-    def _detecting(
+    def _detection_function(
         self, min_score: MinScore | None, classes: Classes | None, tile: int | None
     ) -> Callable[[Frame], Detections]:
-        card, least = self._runner.card, least_score(self, min_score)
-        side = self._tile if tile is None else checked_tile(tile)
-        wanted = self._class_ids if classes is None else class_ids(classes, card, self._path)
+        """Validates `predict`'s arguments, and returns a function that detects in one frame."""
+        card = self._runner.card
+        threshold = least_score(self, min_score)
+        tile_size = self._tile
+        if tile is not None:
+            tile_size = checked_tile(tile)
+        wanted_ids = self._class_ids
+        if classes is not None:
+            wanted_ids = class_ids(classes, card, self._path)
 
         def detect(frame: Frame) -> Detections:
-            found = by_tiles(self._runner, frame.pixels, side)
-            kept = found.scores >= least
-            if wanted is not None:
-                kept &= np.isin(found.classes + 1, wanted)
-            found, size = found.select(kept), frame.pixels.shape[:2]
+            found = by_tiles(self._runner, frame.pixels, tile_size)
+            kept = found.scores >= threshold
+            if wanted_ids is not None:
+                kept &= np.isin(found.classes + 1, wanted_ids)
+            found = found.select(kept)
             ids = found.classes + 1
+            cropped_masks = None
+            if found.masks is not None:
+                cropped_masks = masks.paste_all(found.masks, found.boxes, frame.pixels.shape[:2])
             return Detections(
-                found.boxes,
-                found.scores,
-                ids,
-                list(map(card.name_of, ids.tolist())),
-                None if found.masks is None else masks.paste_all(found.masks, found.boxes, size),
-                *frame,
+                boxes=found.boxes,
+                scores=found.scores,
+                classes=ids,
+                names=list(map(card.name_of, ids.tolist())),
+                cropped_masks=cropped_masks,
+                image=frame.pixels,
+                path=frame.path,
+                frame=frame.number,
                 keypoints=found.keypoints,
                 keypoint_scores=found.keypoint_scores,
                 keypoint_names=card.keypoint_names or numbered(found.num_keypoints),
@@ -312,17 +348,23 @@ class Detector:
 
         return detect
 
-    def _say_all_classes_count(self, done: str) -> None:
+    def _warn_class_filter_ignored(self, action: str) -> None:
+        """Warns that the `classes` given to `load` are ignored. `action` is a past participle."""
         if self._class_ids is not None:
-            logger.warning("The choice of classes has no effect here: all of them are %s.", done)
+            logger.warning("The choice of classes has no effect here: all of them are %s.", action)
 
 
 def card_of(detector: Detector) -> ModelCard:
+    """Returns a detector's model card, which holds its class names and its config."""
     return detector._runner.card
 
 
 def least_score(detector: Detector, min_score: MinScore | None) -> float:
-    """Returns a `min_score` as a number."""
+    """Converts a `min_score` argument (a number, "best" or None) to a score threshold.
+
+    Raises:
+        UserError: If the number is not from 0 to 1, or the detector has no best threshold.
+    """
     if min_score is None:
         return detector.default_threshold
     if min_score == "best":

@@ -1,4 +1,4 @@
-"""`--weights RUN`: what a new run takes over from one of ours."""
+"""Opens the earlier run that `--weights RUN` names, for a new run to start from."""
 
 import copy
 from dataclasses import dataclass
@@ -18,48 +18,62 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 @dataclass(frozen=True)
 class EarlierRun:
-    """A run that a new one starts from."""
+    """The checkpoint, config, classes and images of a run that a new run is fine-tuned from."""
 
     folder: RunFolder
-    prefix: str  # Of the checkpoint to start from.
-    config: TrainEvalPipelineConfig  # The one that this checkpoint was trained with.
+    prefix: str  # The prefix of the checkpoint to start from.
+    config: TrainEvalPipelineConfig  # The config that the checkpoint was trained with.
     label_map: LabelMap | None
-    seen: SeenImages
+    seen: SeenImages  # The images that the run was trained and evaluated on.
 
     def starting_config(self) -> TrainEvalPipelineConfig:
-        """Returns the run's config without its data, set to start from its weights."""
+        """Returns the run's config, without input readers, set to fine-tune from `prefix`."""
         config = copy.deepcopy(self.config)
         config.ClearField("train_input_reader")
         config.ClearField("eval_input_reader")
         config.train_config.fine_tune_checkpoint = self.prefix
         config.train_config.fine_tune_checkpoint_type = "full"
-        for name in (
-            "export_path",
-            "visualization_export_dir",
-        ):  # Those files are the earlier run's.
+        # The new run must not overwrite the earlier run's exported files.
+        for name in ("export_path", "visualization_export_dir"):
             config.eval_config.ClearField(name)
         return config
 
 
 def open_earlier_run(weights: str | None) -> EarlierRun | None:
-    """Takes a run's folder, its `best/`, or a checkpoint in either. Anything else gives None."""
-    if weights is None or weights == "none" or not (run := RunFolder.of_weights(weights)):
+    """Returns the run that `--weights` points into, or None if it points into no run of ours.
+
+    `weights` may be a run's folder, its `best/` subfolder, or a checkpoint in either. For a folder,
+    the best checkpoint is used, or else the newest.
+
+    Raises:
+        UserError: If the run has no checkpoint.
+    """
+    if weights is None or weights == "none":
         return None
-    if not files.is_folder(weights):
-        prefix = files.absolute(locate(weights, Findings()))
-    elif prefixes := prefixes_in(run.best) or prefixes_in(run.checkpoints):
+    run = RunFolder.of_weights(weights)
+    if not run:
+        return None
+    if files.is_folder(weights):
+        prefixes = prefixes_in(run.best) or prefixes_in(run.checkpoints)
+        if not prefixes:
+            raise UserError(f"The run {weights} holds no checkpoint. Train it first.")
         prefix = prefixes[-1]
     else:
-        raise UserError(f"The run {weights} holds no checkpoint. Train it first.")
-    is_best = prefix.startswith(files.join(run.best, ""))
-    config = read_pipeline(run.best_config if is_best else run.config, Findings()).config
+        prefix = files.absolute(locate(weights, Findings()))
+    if prefix.startswith(files.join(run.best, "")):
+        config_path = run.best_config
+    else:
+        config_path = run.config
+    config = read_pipeline(config_path, Findings()).config
     seen = SeenImages(provenance.images_trained_on(run), _evaluation_keys(config))
     return EarlierRun(run, prefix, config, run.recorded_label_map(), seen)
 
 
 def _evaluation_keys(config: TrainEvalPipelineConfig) -> frozenset[bytes]:
+    """Returns the `image_key` of each image in a config's first evaluation set, if readable."""
     try:
         index = provenance.open_records(config.eval_input_reader[:1])
     except UserError:
-        return frozenset()  # They only steer the draw of the new evaluation images.
-    return frozenset(map(image_key, provenance.source_digests(index, range(len(index))).values()))
+        return frozenset()  # The keys only guide the choice of the new evaluation images.
+    digests = provenance.source_digests(index, range(len(index)))
+    return frozenset(map(image_key, digests.values()))

@@ -1,4 +1,4 @@
-"""Scores a checkpoint or an export, all through the same code."""
+"""Implements `Detector.evaluate`, with the same code for checkpoints and exported models."""
 
 import contextlib
 import copy
@@ -43,7 +43,8 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
 
-_REPORT, _METRICS = "report.html", "metrics.json"
+_REPORT = "report.html"
+_METRICS = "metrics.json"
 
 
 def evaluate(
@@ -57,11 +58,23 @@ def evaluate(
     reading: ReadingOptions = BY_THE_DATA,
     overwrite: bool = False,
 ) -> dict[str, float]:
-    """Prints and returns the metrics, and writes the report if there is an `out`."""
+    """Evaluates a model, logs and returns its metrics by tag, and optionally writes a report.
+
+    Args:
+        runner: The loaded model.
+        model_path: The path or name that the model was loaded from.
+        data: Labelled images, records, a config or a run folder. None uses the evaluation records
+            in the model's own config.
+        split: The split of `data` to evaluate on, as `eval_split` in `Detector.evaluate`.
+        tile: The side of the tiles in pixels, or 0 for whole images.
+        out: The folder for `report.html` and `metrics.json`, or None to write neither.
+        reading: How to read ambiguous annotations.
+        overwrite: Whether to replace any conflicting file in `out`.
+    """
     findings = Findings()
-    pipeline = copy.deepcopy(runner.card.pipeline) or Pipeline(
-        TrainEvalPipelineConfig(), model_path
-    )
+    pipeline = copy.deepcopy(runner.card.pipeline)
+    if pipeline is None:
+        pipeline = Pipeline(TrainEvalPipelineConfig(), model_path)
     config = pipeline.config
     del config.eval_input_reader[1:]
     if not (data or any(x.tf_record_input_reader.input_path for x in config.eval_input_reader)):
@@ -69,14 +82,17 @@ def evaluate(
             f"{model_path} names no evaluation records. Give --data: labelled images, records, or "
             "the folder of a run, whose evaluation records are then scored."
         )
-    reader = (
-        config.eval_input_reader[0] if config.eval_input_reader else config.eval_input_reader.add()
-    )
-    config.eval_config.num_visualizations, config.eval_config.tile_size = 0, tile
+    if not config.eval_input_reader:
+        config.eval_input_reader.add()
+    reader = config.eval_input_reader[0]
+    config.eval_config.num_visualizations = 0
+    config.eval_config.tile_size = tile
     with contextlib.ExitStack() as stack:
-        draft = out and stack.enter_context(
-            staged(out, expected=[_REPORT, _METRICS], overwrite=overwrite)
-        )
+        draft = None
+        if out:
+            draft = stack.enter_context(
+                staged(out, expected=[_REPORT, _METRICS], overwrite=overwrite)
+            )
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         seen = SeenImages(runner.card.training_images())
         has_records = data is None or _use_records(data, reader, findings)
@@ -95,28 +111,33 @@ def evaluate(
             )
             _use_annotations(data, data_set, runner, reader, scratch, findings)
         use_models_names(runner.card, reader, scratch, findings)
-        _drop_idle_metrics(config.eval_config, reader, findings)
+        _drop_unusable_metrics(config.eval_config, reader, findings)
         opened = JobInputs(Job(pipeline, trains=False), findings, runner)
         opened.open()
         try:
             findings.report()
         except UserError as error:
-            advice = "" if data else "\nOr name other data with --data."
+            advice = ""
+            if not data:
+                advice = "\nOr name other data with --data."
             raise UserError(f"{error}{advice}") from None
         (checked,) = opened.evaluation
         if has_records and not split:
             _leave_out_training_images(checked, seen, is_named=bool(data))
         names = opened.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
-        scores, source = Scores(config, names, "0"), checked.data.source
+        scores = Scores(config, names, "0")
+        source = checked.data.source
         for number in Counter("Evaluating", len(source)).over(source.numbers):
-            if record := source.load(number):
+            record = source.load(number)
+            if record:
                 scores.add(record, by_tiles(runner, record.image, tile), {})
                 scores.box_sides += sides_at_input(record, config)
         values = scores.metrics()
         verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
         logger.info("Evaluation on %s: %s", counted(len(scores), "image"), verdict)
         if draft:
-            subject, settings = data or "Its own evaluation data", main_settings(config)
+            subject = data or "Its own evaluation data"
+            settings = main_settings(config)
             page = gather(
                 scores, checked, [values], title=model_path, subject=subject, settings=settings
             )
@@ -127,7 +148,8 @@ def evaluate(
     return values
 
 
-def _drop_idle_metrics(config: EvalConfig, reader: InputReader, findings: Findings) -> None:
+def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Findings) -> None:
+    """Removes mask and keypoint metrics, with a warning, if the reader reads no such labels."""
     for metric, labels, are_read in (
         (COCO_MASKS, "masks", reader.load_instance_masks),
         (COCO_KEYPOINTS, "keypoints", reader.num_keypoints),
@@ -141,9 +163,13 @@ def _drop_idle_metrics(config: EvalConfig, reader: InputReader, findings: Findin
 
 
 def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
-    """Points `reader` at the records that `data` is or names. Returns False for labelled images."""
+    """Points `reader` at the TFRecords that `data` gives, and returns whether it gives any.
+
+    `data` may be records, a config or a run folder. For labelled images, the result is False.
+    """
     reader.ClearField("sample_1_of_n_examples")
-    if config_path := _config_of(data):
+    config_path = _config_of(data)
+    if config_path:
         others = read_pipeline(config_path, findings).config.eval_input_reader
         if not others:
             raise UserError(f"{config_path} has no eval_input_reader. Name the records themselves.")
@@ -156,16 +182,23 @@ def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
 
 
 def _config_of(data: str) -> str | None:
-    """Returns `data` if it is a config, or the config of the run that it is the folder of."""
+    """Returns the config's path if `data` is a config or a run folder, and None otherwise.
+
+    A run folder that is also the source of the run's labelled images counts as labelled images.
+    """
     if data.endswith(".config"):
         return data
     run = RunFolder.of_weights(data)
-    manifest = read_manifest(run.data) if run else None
-    holds_its_images = manifest is not None and files.same(manifest.source, data)
-    return run.config if run and not holds_its_images else None
+    if not run:
+        return None
+    manifest = read_manifest(run.data)
+    if manifest is not None and files.same(manifest.source, data):
+        return None
+    return run.config
 
 
 def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
+    """Raises `UserError` if an option that applies only to labelled images is given for records."""
     given = [name for name, value in vars(reading).items() if value]
     if split not in (None, ALL):
         given.append("eval_split")
@@ -174,8 +207,13 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
 
 
 def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_named: bool) -> None:
-    """`is_named` says that the records came with --data, and not from the model's own config."""
-    source, findings = checked.data.source, Findings()
+    """Removes the images that the model was trained on from the evaluation records.
+
+    `is_named` is True if the records were given with --data, and not by the model's own config. It
+    is then an error if they hold only training images.
+    """
+    source = checked.data.source
+    findings = Findings()
     if is_named and not unseen_records(source.index, source.numbers, seen.trained):
         raise UserError(
             f"The model was trained on every image in {source.index.paths[0]}. Give other images "
@@ -186,9 +224,11 @@ def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_na
 
 
 def _reading_options(given: ReadingOptions, model_path: str, data: str) -> ReadingOptions:
-    """Returns the options that a run read this same data with, unless the user gave any."""
+    """Returns the user's reading options or, if none are given, the run's for the same data."""
     run = RunFolder.of_weights(model_path)
-    manifest = read_manifest(run.data) if run else None
+    if not run:
+        return given
+    manifest = read_manifest(run.data)
     if given == BY_THE_DATA and manifest and files.same(manifest.source, data):
         return ReadingOptions(**manifest.reading)
     return given
@@ -202,27 +242,39 @@ def _use_annotations(
     scratch: str,
     findings: Findings,
 ) -> None:
-    """Writes the evaluation images as records in `scratch`, and points `reader` at them."""
-    if names := dict(runner.card.names):
+    """Converts labelled images to TFRecords in the folder `scratch`, and points `reader` at them.
+
+    Classes and keypoints are matched to the model's by name.
+
+    Raises:
+        UserError: If the data has a class or a keypoint that the model lacks.
+    """
+    names = dict(runner.card.names)
+    if names:
         known = runner.card.ids_by_text()
         by_key = {comparison_key(text): id_ for text, id_ in known.items()}
         ids = {
             name: known.get(name) or by_key.get(comparison_key(name), 0) for name in data_set.ids
         }
-        for name in (name for name, id_ in ids.items() if not id_):
+        unknown_classes = [name for name, id_ in ids.items() if not id_]
+        for name in unknown_classes:
             advice = did_you_mean(name, known)
             findings.error(f"{data} has class {name!r}, and the model has not.{advice}")
         data_set = dataclasses.replace(data_set, names=names, ids=ids)
     if data_set.skeleton:
-        own = runner.card.keypoint_names
-        for name in (name for name in data_set.skeleton.names if name not in own):
-            findings.error(
-                f"{data} has keypoints that the model lacks. Its are {', '.join(own)}.", name
-            )
-        data_set = dataclasses.replace(data_set, skeleton=Skeleton(tuple(own)))
+        model_keypoints = runner.card.keypoint_names
+        for name in data_set.skeleton.names:
+            if name not in model_keypoints:
+                listed = ", ".join(model_keypoints)
+                findings.error(
+                    f"{data} has keypoints that the model lacks. Its are {listed}.", name
+                )
+        data_set = dataclasses.replace(data_set, skeleton=Skeleton(tuple(model_keypoints)))
     findings.raise_errors()
-    with_masks, stem = runner.has_masks and data_set.has_masks, os.path.join(scratch, "eval")
+    with_masks = runner.has_masks and data_set.has_masks
+    stem = os.path.join(scratch, "eval")
     shards = write_split(data_set, data_set.evaluation, stem, with_masks=with_masks)
     reader.tf_record_input_reader.input_path[:] = shards
-    reader.load_instance_masks, reader.mask_type = with_masks, PNG_MASKS
+    reader.load_instance_masks = with_masks
+    reader.mask_type = PNG_MASKS
     reader.num_keypoints = runner.num_keypoints if data_set.skeleton else 0

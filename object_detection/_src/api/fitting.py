@@ -1,4 +1,4 @@
-"""Fits a preset's config to a data set and to the machine."""
+"""Adapts a preset's config to a data set and a machine: classes, input size, tiles and schedule."""
 
 import collections
 import math
@@ -18,11 +18,15 @@ from object_detection._src.models.families import family_of
 from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
-_LEAST_PIXELS = 8  # The finest features are this far apart.
-_VISIBLE_PIXELS, _USUAL_TILE, _SHRINKAGE_FOR_TILES = 20, 320, 2
-_MOST_ENLARGEMENT = 2
+_MIN_OBJECT_PIXELS = 8  # The stride of the finest feature map. Smaller objects are seldom detected.
+_VISIBLE_PIXELS = 20  # The side, in input pixels, that small objects should reach.
+_USUAL_TILE = 320
+_SHRINKAGE_FOR_TILES = 2  # Tiling helps only if resizing shrinks images by more than this factor.
+_MAX_ENLARGEMENT = 2  # The largest factor by which added classes enlarge the input's side.
 _EPOCHS = 20
-_STEPS_ON_CPU, _STEPS_ON_GPU = (400, 1500), (1500, 60_000)  # The fewest and the most.
+# The minimum and the maximum number of steps.
+_STEPS_ON_CPU = (400, 1500)
+_STEPS_ON_GPU = (1500, 60_000)
 _MAX_BATCH_ON_CPU = 4
 
 
@@ -42,9 +46,16 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Sets the classes, input size, schedule and first weights, in place.
+    """Sets a preset's number of classes, input size, schedule and initial weights, in place.
 
-    `images` are the training images, `names` the classes by id, and `weights` is `--weights`.
+    Args:
+        config: The preset's config.
+        images: The training images.
+        names: The class names by id.
+        weights: The value of `--weights`: a checkpoint to use instead of the preset's, "none" for
+            random initialization, or None to keep the preset's.
+        budget: The time and the device that the run has.
+        findings: Receives notes on the choices.
     """
     family, model = family_of(config.model)
     training = config.train_config
@@ -67,7 +78,10 @@ def adapt_earlier_config(
     names: Mapping[int, str],
     budget: Budget,
 ) -> None:
-    """As `adapt_config`, for an earlier run's config, whose model stays as it was trained."""
+    """Adapts an earlier run's config to new data, in place: more classes, and a new schedule.
+
+    The rest of the model stays as it was trained.
+    """
     model = block_of(config)
     model.num_classes = max(model.num_classes, *names)
     _fit_schedule(config, num_images, has_gpu=budget.has_gpu)
@@ -76,31 +90,40 @@ def adapt_earlier_config(
 def fit_to_added_classes(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
 ) -> None:
-    """Enlarges the input of an earlier run's preset, if the new classes' objects need that."""
+    """Enlarges an anchor-free model's input, in place, if the new data's objects are too small.
+
+    This is for a run that adds classes to an earlier run. The side grows by at most
+    `_MAX_ENLARGEMENT` times.
+    """
     size = fixed_input_size(config)
     if not (size and config.model.HasField("anchor_free")):
         return
     side = math.sqrt(math.prod(size))
     wanted = side_for_objects(images, {0.1: _VISIBLE_PIXELS})
-    larger = input_size(images, wanted, least=side, most=_MOST_ENLARGEMENT * side)
+    larger = input_size(images, wanted, least=side, most=_MAX_ENLARGEMENT * side)
     if wanted > side and math.prod(larger) > math.prod(size):
         set_input_size(config, *larger)
         findings.note(f"The input grows from {size[1]}x{size[0]}, so that the new classes show")
 
 
 def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:
-    """Tiles are for small objects, so the input grows up to their own size if those need it."""
-    if size := fixed_input_size(config):
-        wanted, least = side_for_objects(tiles, {0.1: _VISIBLE_PIXELS}), math.sqrt(math.prod(size))
-        if wanted > least:
-            set_input_size(config, *input_size(tiles, wanted, least=least, most=math.inf))
+    """Enlarges a fixed input size, in place and at most to the tiles' size, for small objects."""
+    size = fixed_input_size(config)
+    if not size:
+        return
+    wanted = side_for_objects(tiles, {0.1: _VISIBLE_PIXELS})
+    side = math.sqrt(math.prod(size))
+    if wanted > side:
+        set_input_size(config, *input_size(tiles, wanted, least=side, most=math.inf))
 
 
 def needed_tile(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> int:
-    """Returns a tile size if most objects would vanish when whole images are shrunk, or else 0."""
+    """Returns a tile size if resizing whole images makes most objects too small, or else 0."""
     total = sum(len(image.shapes) for image in images)
-    most_vanish = 2 * _tiny_objects(config, images).total() > total
-    return _suggested_tile(images) if most_vanish and _shrinks_much(config, images) else 0
+    most_are_tiny = 2 * _tiny_objects(config, images).total() > total
+    if most_are_tiny and _shrinks_much(config, images):
+        return _suggested_tile(images)
+    return 0
 
 
 def warn_of_small_objects(
@@ -115,8 +138,8 @@ def warn_of_small_objects(
     if _shrinks_much(config, images):
         advice = f"Train on tiles, with --tile {_suggested_tile(images)}."
     findings.warn(
-        f"{counts.total():,} of {total:,} training objects come to under {_LEAST_PIXELS} pixels at "
-        f"the input size, where few are found. {advice}",
+        f"{counts.total():,} of {total:,} training objects come to under {_MIN_OBJECT_PIXELS} "
+        f"pixels at the input size, where few are found. {advice}",
         max(counts, key=counts.__getitem__),
     )
 
@@ -124,21 +147,24 @@ def warn_of_small_objects(
 def _tiny_objects(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]
 ) -> collections.Counter[str]:
-    """Counts the objects under `_LEAST_PIXELS` at the input size, by their image's path."""
+    """Counts the objects that are under `_MIN_OBJECT_PIXELS` after resizing, by image path."""
     counts = collections.Counter[str]()
     for image in images:
-        sides = (image.boxes[:, 2:] - image.boxes[:, :2]) * _resized(config, image)
-        counts[image.path] += int((sides.prod(axis=1) < _LEAST_PIXELS**2).sum())
+        sides = (image.boxes[:, 2:] - image.boxes[:, :2]) * _resized_size(config, image)
+        counts[image.path] += int((sides.prod(axis=1) < _MIN_OBJECT_PIXELS**2).sum())
     return counts
 
 
 def _shrinks_much(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> bool:
-    ratios = [math.prod(image.picture.size) / _resized(config, image).prod() for image in images]
+    """Returns whether resizing shrinks the median image by more than `_SHRINKAGE_FOR_TILES`."""
+    ratios = [
+        math.prod(image.picture.size) / _resized_size(config, image).prod() for image in images
+    ]
     return bool(np.median(ratios) > _SHRINKAGE_FOR_TILES**2)
 
 
-def _resized(config: TrainEvalPipelineConfig, image: CheckedSample) -> NDArray[np.float64]:
-    """Returns an image's height and width at the model's input."""
+def _resized_size(config: TrainEvalPipelineConfig, image: CheckedSample) -> NDArray[np.float64]:
+    """Returns an image's height and width in pixels after the model's resizer."""
     resizer = block_of(config).image_resizer
     size = np.array(fixed_input_size(config) or image.picture.size, float)
     if resizer.HasField("keep_aspect_ratio_resizer"):
@@ -148,20 +174,35 @@ def _resized(config: TrainEvalPipelineConfig, image: CheckedSample) -> NDArray[n
 
 
 def _suggested_tile(images: Sequence[CheckedSample]) -> int:
-    """Returns the size at which the small objects show, once a tile is shrunk to the usual one."""
-    areas = [((x.boxes[:, 2:] - x.boxes[:, :2]) * x.picture.size).prod(axis=1) for x in images]
-    side = math.sqrt(np.quantile(np.concatenate(areas), 0.25))
+    """Returns a tile size in pixels, a multiple of 32, at which small objects are detectable.
+
+    The size is `_USUAL_TILE`, or larger if the lower quartile of the objects still measures
+    `_VISIBLE_PIXELS` once a tile is resized to `_USUAL_TILE`. It is at most about half of the
+    median image's longer side.
+    """
+    areas = []
+    for image in images:
+        box_sizes = (image.boxes[:, 2:] - image.boxes[:, :2]) * image.picture.size
+        areas.append(box_sizes.prod(axis=1))
+    small_object_side = math.sqrt(np.quantile(np.concatenate(areas), 0.25))
+    wanted = _USUAL_TILE * max(small_object_side / _VISIBLE_PIXELS, 1)
     largest = np.median([max(image.picture.size) for image in images]) / 2
-    return 32 * max(round(min(_USUAL_TILE * max(side / _VISIBLE_PIXELS, 1), largest) / 32), 1)
+    return 32 * max(round(min(wanted, largest) / 32), 1)
 
 
 def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int, *, has_gpu: bool) -> None:
-    """Sets the batch size for the device, scales the rate with it, and aims at `_EPOCHS`."""
+    """Sets the batch size for the device, and the number of steps for about `_EPOCHS` epochs.
+
+    The learning rate is scaled with the batch size, and the steps stay within the device's limits.
+    """
     training = config.train_config
     if has_gpu:
-        batch_size = max(training.batch_size, family_of(config.model)[0].min_batch_on_gpu)
+        family, _ = family_of(config.model)
+        batch_size = max(training.batch_size, family.min_batch_on_gpu)
+        min_steps, max_steps = _STEPS_ON_GPU
     else:
         batch_size = min(training.batch_size, _MAX_BATCH_ON_CPU)
+        min_steps, max_steps = _STEPS_ON_CPU
     set_batch_size(training, min(batch_size, num_images))
     steps = _EPOCHS * num_images // training.batch_size
-    set_length(training, int(np.clip(steps, *(_STEPS_ON_GPU if has_gpu else _STEPS_ON_CPU))))
+    set_length(training, int(np.clip(steps, min_steps, max_steps)))

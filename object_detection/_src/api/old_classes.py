@@ -1,4 +1,4 @@
-"""Keeps what an earlier run has learnt, when the new data lacks some of its classes."""
+"""Prevents catastrophic forgetting when a run is fine-tuned on data that lacks some classes."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,14 @@ from object_detection._src.datasets.earlier_records import EarlierRecords
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.datasets.splits import as_training_images, key_of
 
-_SAME_BOX = 0.01  # The most that an edge of a relabelled box moves, as a fraction of the image.
-_MOST_NAMED = 8
+# Two boxes are the same object if no edge differs by more than this fraction of the image.
+_SAME_BOX_TOLERANCE = 0.01
+_MAX_NAMES_LISTED = 8
 
 
 @dataclass(frozen=True)
 class OldData:
-    """The records of an earlier run that a new run trains and evaluates on too."""
+    """An earlier run's records, which are added to a new run's training and evaluation data."""
 
     training: EarlierRecords
     evaluation: EarlierRecords | None
@@ -34,17 +35,25 @@ def labelled_classes(
 ) -> frozenset[int] | None:
     """Returns the ids of the classes that the new images are labelled for, or None for all.
 
-    By default those are all classes, except old ones of which the data has no object: labelling
-    tools list every class of a project, whether or not anyone looked for it.
+    By default these are all classes, except the earlier run's classes that have no object in the
+    data. Labelling tools list every class of a project, whether or not anyone looked for it.
+
+    Args:
+        data_set: The new data.
+        given: The class names from `--labelled_classes`, which override the default.
+        old_classes: The earlier run's label map, if its classes are kept.
     """
     if given is not None:
         labelled = _ids_of(given, data_set.names)
     elif old_classes is not None:
         present = _objects_by_class([*data_set.training, *data_set.evaluation], data_set)
-        labelled = frozenset(data_set.names.keys() - (old_classes.names().keys() - present.keys()))
+        absent_old_ids = old_classes.names().keys() - present.keys()
+        labelled = frozenset(data_set.names.keys() - absent_old_ids)
     else:
         return None
-    return None if labelled == data_set.names.keys() else labelled
+    if labelled == data_set.names.keys():
+        return None
+    return labelled
 
 
 def old_data_to_mix(
@@ -56,10 +65,21 @@ def old_data_to_mix(
     tile: int,
     findings: Findings,
 ) -> OldData | None:
-    """Returns the earlier run's records, if they hold most of the objects of any of its classes.
+    """Returns the earlier run's records to mix into the new data, or None if none are needed.
+
+    They are needed if, for any class, they hold more training objects than the new data does.
+
+    Args:
+        earlier: The run that the new run starts from.
+        data_set: The new data.
+        labelled: The ids of the classes that the new data is labelled for, or None for all.
+        task: The new run's task.
+        tile: The new run's tile size, or 0.
+        findings: Receives a note on what is mixed in.
 
     Raises:
-        UserError: If an old class would be forgotten, because the records cannot be used.
+        UserError: If an old class would be forgotten because the records cannot be used, or if the
+            new data seems to have renamed an old class.
     """
     if earlier.label_map is None:
         return None
@@ -71,7 +91,7 @@ def old_data_to_mix(
         all_training = _training_records(earlier, earlier.label_map)
         trained = all_training.objects_by_class()
         absent = [id_ for id_ in absent if trained[id_]]
-        _check_same_form(earlier, task, tile)
+        _check_same_task_and_tile(earlier, task, tile)
     except UserError as error:
         if not absent:
             return None
@@ -101,25 +121,30 @@ def old_data_to_mix(
 
 
 def category_ids(data_set: DataSet, earlier: EarlierRun | None) -> dict[int, int]:
-    """Returns the `category_id` that results give each class, where it is not the class's own id.
+    """Returns the COCO `category_id` to write in results, by class id, where the two differ.
 
-    The data's COCO ids decide if they cover every class. Otherwise old classes keep theirs, and any
-    other class gets its own, or the next that is free.
+    If the data has a COCO id for every class, those ids are used. Otherwise the earlier run's
+    classes keep their category ids. Each other class gets its COCO id or else its class id, or a
+    new highest id if that number is taken.
     """
     ids: dict[int, int] = {}
     if earlier and earlier.label_map and data_set.category_ids.keys() != data_set.names.keys():
         stored = earlier.config.eval_config.category_ids
         ids = {id_: stored.get(id_, id_) for id_ in earlier.label_map.names()}
     taken = set(ids.values())
+    # Classes that have a COCO id in the data choose first.
     for id_ in sorted(data_set.names, key=lambda id_: id_ not in data_set.category_ids):
         if id_ not in ids:
-            wanted = data_set.category_ids.get(id_, id_)
-            ids[id_] = max(taken) + 1 if wanted in taken else wanted
+            category = data_set.category_ids.get(id_, id_)
+            if category in taken:
+                category = max(taken) + 1
+            ids[id_] = category
             taken.add(ids[id_])
     return {id_: category for id_, category in ids.items() if category != id_}
 
 
 def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecords:
+    """Opens the earlier run's training records. Raises `UserError` if their images changed."""
     records = EarlierRecords.open(earlier.config.train_input_reader, label_map)
     keys = {record.key for record in records.records}
     if not keys or not keys <= earlier.seen.trained.keys:
@@ -130,7 +155,7 @@ def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecord
 def _evaluation_records(
     earlier: EarlierRun, label_map: LabelMap, data_set: DataSet
 ) -> EarlierRecords | None:
-    """Returns the earlier evaluation records that neither run trains on, if they are at hand."""
+    """Returns the earlier evaluation records that neither run trains on, or None if missing."""
     if not earlier.config.eval_input_reader:
         return None
     try:
@@ -140,25 +165,34 @@ def _evaluation_records(
     return records.without(earlier.seen.trained | as_training_images(data_set.training))
 
 
-def _check_same_form(earlier: EarlierRun, task: str, tile: int) -> None:
+def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None:
+    """Raises `UserError` if the earlier records lack the task's labels or differ in tile size."""
     if task not in ("boxes", task_of(earlier.config)):
         raise UserError(f"they have no {task}.")
-    if tile != (earlier_tile := earlier.config.eval_config.tile_size):
+    earlier_tile = earlier.config.eval_config.tile_size
+    if tile != earlier_tile:
         raise UserError(f"they were prepared with --tile {earlier_tile}, not {tile}.")
 
 
 def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set: DataSet) -> None:
-    """Refuses to teach one object under two classes, where its label was changed."""
+    """Raises `UserError` if an old class seems to have another name in the new data.
+
+    Mixing in the old records would then train the same objects as two classes. A class in `absent`
+    counts as renamed if most of its boxes, in the images that both data sets share, are also in the
+    new data.
+    """
     samples = {key_of(sample): sample for sample in data_set.training}
     in_same_images = collections.Counter[int]()
     relabelled = collections.Counter[int]()
     for record in old.records:
-        if sample := samples.get(record.key):
+        sample = samples.get(record.key)
+        if sample:
             distances = np.abs(record.instances.boxes[:, None] - sample.boxes).max(axis=2)
-            has_twin = (distances <= _SAME_BOX).any(axis=1)
+            has_same_box = (distances <= _SAME_BOX_TOLERANCE).any(axis=1)
             in_same_images.update(record.instances.classes.tolist())
-            relabelled.update(record.instances.classes[has_twin].tolist())
-    if renamed := [id_ for id_ in absent if 2 * relabelled[id_] > in_same_images[id_]]:
+            relabelled.update(record.instances.classes[has_same_box].tolist())
+    renamed = [id_ for id_ in absent if 2 * relabelled[id_] > in_same_images[id_]]
+    if renamed:
         raise UserError(
             f"The boxes that the earlier run has as {_listed(renamed, data_set)} have another "
             "class in the new data. If those classes were renamed or divided, add "
@@ -169,28 +203,33 @@ def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set
 def _objects_by_class(
     samples: Sequence[CheckedSample], data_set: DataSet
 ) -> collections.Counter[int]:
-    return collections.Counter(data_set.ids[x.name] for sample in samples for x in sample.objects)
+    """Counts the objects in `samples`, by class id."""
+    shapes = (shape for sample in samples for shape in sample.objects)
+    return collections.Counter(data_set.ids[shape.name] for shape in shapes)
 
 
 def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[int]:
+    """Returns the ids of the classes that `--labelled_classes` names, in any letter case."""
     wanted = given.split(",") if isinstance(given, str) else given
     exact = {name: id_ for id_, name in names.items()}
     folded = {name.casefold(): id_ for name, id_ in exact.items()}
     ids = set()
     for name in filter(None, (str(text).strip() for text in wanted)):
-        if not (id_ := exact.get(name) or folded.get(name.casefold())):
+        class_id = exact.get(name) or folded.get(name.casefold())
+        if not class_id:
             raise UserError(
                 f"--labelled_classes names {name!r}, which is no class of the data or of the "
                 f"earlier run.{did_you_mean(name, exact)}"
             )
-        ids.add(id_)
+        ids.add(class_id)
     if not ids:
         raise UserError("--labelled_classes is empty. Name some classes, such as cat,dog.")
     return frozenset(ids)
 
 
 def _listed(ids: Sequence[int], data_set: DataSet) -> str:
-    text = ", ".join(repr(data_set.names[id_]) for id_ in ids[:_MOST_NAMED])
-    if len(ids) > _MOST_NAMED:
-        text += f" and {len(ids) - _MOST_NAMED:,} more"
+    """Returns the quoted names of the first few classes in `ids`, for a message."""
+    text = ", ".join(repr(data_set.names[id_]) for id_ in ids[:_MAX_NAMES_LISTED])
+    if len(ids) > _MAX_NAMES_LISTED:
+        text += f" and {len(ids) - _MAX_NAMES_LISTED:,} more"
     return text

@@ -1,4 +1,4 @@
-"""The settings that `train` and `fit` take by name, so that they need no config text."""
+"""Applies the named settings of `train` and `fit`, such as `batch_size`, to a config."""
 
 import math
 import numbers
@@ -17,8 +17,9 @@ from object_detection._src.datasets.skeleton import Skeleton
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
-_LEAST_SIDE, _LARGEST_SIDE = 32, math.isqrt(limits.IMAGE_PIXELS)
-# What each switch adds.
+_MIN_SIDE = 32
+_MAX_SIDE = math.isqrt(limits.IMAGE_PIXELS)
+# The augmentation steps, with their arguments, that each switch adds when it is turned on.
 SWITCHES: dict[str, dict[str, dict[str, float]]] = {
     "horizontal_flip": {"random_horizontal_flip": {}},
     "vertical_flip": {"random_vertical_flip": {}},
@@ -26,8 +27,8 @@ SWITCHES: dict[str, dict[str, dict[str, float]]] = {
     "color": COLOR,
     "mosaic": {"random_mosaic": {}},
 }
-# What it also counts as its own, in a config that has them.
-_ALIKE = {
+# Further steps that a switch never adds, but counts as already on, and removes when turned off.
+_RELATED_STEPS = {
     "color": (
         "random_adjust_hue",
         "random_distort_color",
@@ -39,11 +40,14 @@ _ALIKE = {
 
 @dataclass(frozen=True, kw_only=True)
 class PlainSettings:
-    """None leaves a setting as the config has it. Applying them twice changes nothing more."""
+    """Common training settings that override a config. None keeps the config's value.
+
+    Applying the same settings a second time has no further effect.
+    """
 
     image_size: int | str | None = None  # A square's side, or "WIDTHxHEIGHT".
     batch_size: int | None = None
-    learning_rate: float | None = None  # The schedule's peak.
+    learning_rate: float | None = None  # The peak of the learning-rate schedule.
     horizontal_flip: bool | None = None
     vertical_flip: bool | None = None
     rotation: bool | None = None
@@ -58,7 +62,8 @@ class PlainSettings:
         if rate is not None and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
             raise UserError(f"learning_rate is {rate!r}. It must be above 0, such as 0.001.")
         for name in SWITCHES:
-            if (value := getattr(self, name)) not in (None, True, False):
+            value = getattr(self, name)
+            if value not in (None, True, False):
                 raise UserError(f"{name} is {value!r}. It must be True or False.")
 
     @property
@@ -69,6 +74,10 @@ class PlainSettings:
         return _parse_size(self.image_size)
 
     def apply(self, config: TrainEvalPipelineConfig, findings: Findings) -> None:
+        """Writes the settings into `config`, in place.
+
+        A new batch size also scales the learning rate, unless `learning_rate` is given.
+        """
         training = config.train_config
         if self.input_size:
             set_input_size(config, *self.input_size)
@@ -81,51 +90,71 @@ class PlainSettings:
             run_length.set_peak_rate(training, self.learning_rate)
         order = _flip_permutation(config)
         for name, steps in SWITCHES.items():
-            if (is_on := getattr(self, name)) is not None:
-                _switch(training, steps, {*steps, *_ALIKE.get(name, ())}, is_on=is_on)
+            is_on = getattr(self, name)
+            if is_on is not None:
+                step_names = {*steps, *_RELATED_STEPS.get(name, ())}
+                _switch_augmentation(training, steps, step_names, is_on=is_on)
         swap_in_flips(training, order)
 
 
 def check_count(name: str, count: int | None) -> None:
+    """Raises `UserError` unless the argument `name` is None or a positive 32-bit integer."""
     if count is not None and not (isinstance(count, numbers.Integral) and 0 < count < 2**32):
         raise UserError(f"{name} is {count!r}. It must be at least 1, and a whole number.")
 
 
 def swap_in_flips(training: TrainConfig, order: Collection[int]) -> None:
-    """Gives a permutation of the keypoints to each flip that has none."""
+    """Sets `keypoint_flip_permutation` to `order` in each flip augmentation that has none."""
     for flip in _flips(training):
         flip.keypoint_flip_permutation[:] = list(flip.keypoint_flip_permutation or order)
 
 
 def _parse_size(given: int | str) -> tuple[int, int]:
-    """Returns the height and the width."""
+    """Returns (height, width) for an `image_size` such as 320 or "640x480" (width first)."""
     match = re.fullmatch(r"(\d{1,9})(?:[x\u00d7](\d{1,9}))?", str(given).lower().replace(" ", ""))
-    size = (int(match[2] or match[1]), int(match[1])) if match else (0, 0)
-    if not _LEAST_SIDE <= min(size) <= max(size) <= _LARGEST_SIDE:
+    size = (0, 0)
+    if match:
+        width = int(match[1])
+        height = int(match[2] or width)
+        size = (height, width)
+    if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
         raise UserError(
             f"image_size is {given!r}. Write it like 320, or 640x480 for a width and a height, "
-            f"each from {_LEAST_SIDE} to {_LARGEST_SIDE:,}."
+            f"each from {_MIN_SIDE} to {_MAX_SIDE:,}."
         )
     return size
 
 
 def _flips(training: TrainConfig) -> list[Any]:
+    """Returns the proto messages of the config's flip augmentations."""
     options = training.data_augmentation_options
     return [getattr(each, name) for each in options for name in FLIPS if each.HasField(name)]
 
 
 def _flip_permutation(config: TrainEvalPipelineConfig) -> list[int]:
+    """Returns the keypoint permutation for flips: the config's own, or else one from the names."""
     given = (list(flip.keypoint_flip_permutation) for flip in _flips(config.train_config))
     by_names = Skeleton(tuple(keypoint_names(config))).flip_permutation
     return next(filter(None, given), by_names or [])
 
 
-def _switch(
-    training: TrainConfig, steps: dict[str, dict[str, float]], own: set[str], *, is_on: bool
+def _switch_augmentation(
+    training: TrainConfig, steps: dict[str, dict[str, float]], step_names: set[str], *, is_on: bool
 ) -> None:
+    """Turns one kind of augmentation on or off in the training config.
+
+    Turning it off removes every step in `step_names`. Turning it on adds `steps`, unless the config
+    already has a step in `step_names`.
+    """
     options = training.data_augmentation_options
-    present = [i for i, each in enumerate(options) if each.WhichOneof("preprocessing_step") in own]
-    for index in () if is_on else reversed(present):
-        del options[index]
-    for name, values in steps.items() if is_on and not present else ():
-        options.add(**{name: values})
+    present = [
+        index
+        for index, option in enumerate(options)
+        if option.WhichOneof("preprocessing_step") in step_names
+    ]
+    if not is_on:
+        for index in reversed(present):
+            del options[index]
+    elif not present:
+        for name, values in steps.items():
+            options.add(**{name: values})

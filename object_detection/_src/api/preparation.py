@@ -1,4 +1,4 @@
-"""From a folder of labelled images to records, a label map and a config that fits them."""
+"""Implements `prepare`: turns labelled images into TFRecords, a label map and a suitable config."""
 
 import copy
 import dataclasses
@@ -48,9 +48,11 @@ def prepare(
         data: The labelled images, in any form that `fit` takes.
         out: The folder to write.
         options: The user's choices.
-        overwrite: Replaces files in the way, even if they are not our own unchanged output.
-        budget: The time that the config is fitted to. Its device and evaluation set are filled in.
-        as_run: Makes the changes to a config that the trainer will make, for the warnings' sake.
+        overwrite: Whether to replace conflicting files that are not our own unchanged output.
+        budget: The time budget that the config is fitted to. The device and the number of
+            evaluation images are filled in here.
+        as_run: Applies the overrides that the trainer will apply, to a copy of the config. Warnings
+            and the choice of a tile size then reflect the config that will run.
     """
     if options.model == AUTO and options.weights:
         raise UserError("--model auto chooses the weights too. Leave one of the two out.")
@@ -62,16 +64,24 @@ def prepare(
     if options.drop_old_classes and not earlier:
         findings.warn("--drop_old_classes has no effect: --weights names no run.")
     has_earlier_model = earlier is not None and _has_same_model(earlier, options.model)
-    config = earlier.starting_config() if earlier and has_earlier_model else _preset(options.model)
+    if earlier and has_earlier_model:
+        config = earlier.starting_config()
+    else:
+        config = _preset(options.model)
     task, tile = _task_and_tile(data, options, config)
     may_choose_tile = options.tile is None and not tile and earlier is None
     options = replace(options, task=task, tile=tile)
     tasks.check_task(task, config)
 
-    kept_run = None if options.drop_old_classes else earlier  # The run whose classes are kept.
-    kept_classes = kept_run.label_map if kept_run else None
-    seen = earlier.seen if earlier else NOTHING_SEEN
-    data_set = _read(data, out, options, kept_classes, seen, findings)
+    kept_run = None  # The earlier run, if its classes are kept.
+    kept_classes = None
+    seen = NOTHING_SEEN
+    if earlier:
+        seen = earlier.seen
+        if not options.drop_old_classes:
+            kept_run = earlier
+            kept_classes = earlier.label_map
+    data_set = _read_data_set(data, out, options, kept_classes, seen, findings)
     tasks.check_data(task, data_set, findings)
     labelled = old_classes.labelled_classes(data_set, options.labelled_classes, kept_classes)
     old_data = None
@@ -93,7 +103,9 @@ def prepare(
         _describe_tiles(images, tiles, tile, findings)
         images = tiles
     if has_earlier_model:
-        num_images = len(images) + (len(old_data.training) if old_data else 0)
+        num_images = len(images)
+        if old_data:
+            num_images += len(old_data.training)
         if options.drop_old_classes:
             block_of(config).num_classes = max(data_set.names)
         fitting.adapt_earlier_config(config, num_images, data_set.names, budget)
@@ -112,12 +124,14 @@ def prepare(
     config.eval_config.category_ids.update(old_classes.category_ids(data_set, kept_run))
     raise_detection_limits(config, most_in_view([*data_set.training, *data_set.evaluation], tile))
 
-    running = copy.deepcopy(config)
+    effective_config = copy.deepcopy(config)
     if as_run:
-        as_run(running)
-    elif size := fixed_input_size(config):
-        findings.note(f"Input size: {size[1]}x{size[0]}")
-    fitting.warn_of_small_objects(running, images, findings)
+        as_run(effective_config)
+    else:
+        size = fixed_input_size(config)
+        if size:
+            findings.note(f"Input size: {size[1]}x{size[0]}")
+    fitting.warn_of_small_objects(effective_config, images, findings)
     contents = PreparedData(
         data_set=data_set,
         labelled_classes=labelled,
@@ -132,11 +146,17 @@ def prepare(
 
 
 def _preset(name: str | None) -> TrainEvalPipelineConfig:
-    return fitting.load_preset(None if name == AUTO else name)
+    """Returns a preset's config. The default preset stands in for "auto" and for None."""
+    if name == AUTO:
+        return fitting.load_preset(None)
+    return fitting.load_preset(name)
 
 
 def _has_same_model(earlier: EarlierRun, model: str | None) -> bool:
-    """With another --model than its own, a run gives its classes, but not its settings."""
+    """Returns whether `--model` is unset, or has the same feature extractor as the earlier run.
+
+    Only then does the new run take over the earlier run's settings as well as its classes.
+    """
     if model is None:
         return True
     extractor = block_of(earlier.config).feature_extractor
@@ -146,9 +166,16 @@ def _has_same_model(earlier: EarlierRun, model: str | None) -> bool:
 def _task_and_tile(
     data: str, options: Preparation, config: TrainEvalPipelineConfig
 ) -> tuple[str, int]:
-    """Returns the options' task and tile, or else those of a prepared DATA, or else the model's."""
-    task, tile = task_of(config), config.eval_config.tile_size
-    manifest = prepared.read_manifest(data) if files.is_folder(data) else None
+    """Returns the task and the tile size to prepare the data for.
+
+    The user's options come first, then the manifest of `data` if that is a prepared folder, and
+    then the model's config.
+    """
+    task = task_of(config)
+    tile = config.eval_config.tile_size
+    manifest = None
+    if files.is_folder(data):
+        manifest = prepared.read_manifest(data)
     is_records_alone = manifest is not None and manifest.source not in ("", manifest.folder)
     if manifest and is_records_alone:
         if manifest.task == "masks" and config.model.HasField("anchor_free"):
@@ -164,7 +191,7 @@ def _task_and_tile(
     return options.task or task, tile
 
 
-def _read(
+def _read_data_set(
     data: str,
     out: str,
     options: Preparation,
@@ -172,6 +199,7 @@ def _read(
     seen: SeenImages,
     findings: Findings,
 ) -> DataSet:
+    """Reads, checks and splits the labelled images. Raises `UserError` if `out` is their source."""
     data_set = read_data(
         data,
         findings,
@@ -192,6 +220,7 @@ def _read(
 def _describe_labels(
     data_set: DataSet, labelled: frozenset[int] | None, findings: Findings
 ) -> None:
+    """Reports if the images are labelled for only some classes, or none is left for evaluation."""
     if labelled is not None:
         names = ", ".join(data_set.names[id_] for id_ in sorted(labelled))
         findings.note(
@@ -217,7 +246,8 @@ def _needed_tile(
     config = _fitted_preset(options, images, names, budget, Findings())
     if as_run:
         as_run(config)
-    if tile := fitting.needed_tile(config, images):
+    tile = fitting.needed_tile(config, images)
+    if tile:
         findings.note(
             f"Most objects would be too small to find in whole images, so --tile {tile} is used. "
             "--tile 0 keeps the images whole"
@@ -232,7 +262,7 @@ def _fitted_preset(
     budget: Budget,
     findings: Findings,
 ) -> TrainEvalPipelineConfig:
-    """Returns the config of the options' model, or of `auto`'s choice, fitted to the data."""
+    """Returns the config of `options.model`, adapted to the data. "auto" first chooses a model."""
     name = options.model
     if name == AUTO:
         name, reason = choose_model(
@@ -252,8 +282,11 @@ def _fitted_preset(
 def _stop_harmful_flips(
     config: TrainEvalPipelineConfig, names: Mapping[int, str], findings: Findings
 ) -> None:
-    """Turns the flips off if a mirror would change what class an object has."""
-    if has_flips(config) and (changed := classes_changed_by_mirror(names.values())):
+    """Turns flip augmentations off if a class name suggests that mirroring changes the class."""
+    if not has_flips(config):
+        return
+    changed = classes_changed_by_mirror(names.values())
+    if changed:
         PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
         findings.note(
             f"Images are not mirrored, because that changes classes such as {changed[0]!r}. "
@@ -264,13 +297,15 @@ def _stop_harmful_flips(
 def _describe_tiles(
     images: Sequence[CheckedSample], tiles: Sequence[CheckedSample], tile: int, findings: Findings
 ) -> None:
+    """Notes the numbers of training tiles, and warns of objects that are larger than a tile."""
     occupied = sum(bool(each.shapes) for each in tiles)
     findings.note(
         f"Tiles of {tile:,} pixels: training on the {occupied:,} with objects, and on "
         f"{len(tiles) - occupied:,} of those without"
     )
     for image in images:
-        if ((image.boxes[:, 2:] - image.boxes[:, :2]) * image.picture.size > tile).any():
+        box_sizes = (image.boxes[:, 2:] - image.boxes[:, :2]) * image.picture.size
+        if (box_sizes > tile).any():
             problem = (
                 "Objects are larger than a tile, and are learnt in pieces. Try a larger --tile."
             )
@@ -278,7 +313,12 @@ def _describe_tiles(
 
 
 def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> Manifest:
-    labelled = options.labelled_classes
+    """Returns the manifest that records which data and options the folder `out` is made from."""
+    labelled: str | list[str] | None
+    if options.labelled_classes is None or isinstance(options.labelled_classes, str):
+        labelled = options.labelled_classes
+    else:
+        labelled = list(options.labelled_classes)
     reading = dataclasses.asdict(options.reading)
     return Manifest(
         folder=files.absolute(out),
@@ -291,9 +331,7 @@ def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> M
         tile=options.tile or 0,
         train_split=options.train_split,
         eval_split=options.eval_split,
-        labelled_classes=labelled
-        if labelled is None or isinstance(labelled, str)
-        else list(labelled),
+        labelled_classes=labelled,
         drop_old_classes=options.drop_old_classes,
         reading={name: value for name, value in reading.items() if value},
     )

@@ -8,14 +8,18 @@ from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingO
 
 @dataclass(frozen=True)
 class Preparation:
-    """Each field but `reading` is a flag of the same name. None leaves the choice to us."""
+    """The options for turning labelled images into records and a config.
+
+    Each field except `reading` is a command-line flag of the same name. None means that the value
+    is chosen automatically.
+    """
 
     model: str | None = None  # A preset, "auto", a published detector or a zoo name.
-    weights: str | None = None  # In place of the preset's, or "none".
+    weights: str | None = None  # A run or checkpoint to start from, or "none" for random weights.
     train_split: str | None = None
     eval_split: str | None = None
-    task: str | None = None  # By default the model's own.
-    tile: int | None = None  # 0 is for whole images.
+    task: str | None = None  # "boxes", "masks" or "keypoints". By default the model's own task.
+    tile: int | None = None  # The side of the tiles in pixels, or 0 for whole images.
     labelled_classes: str | Sequence[str] | None = None  # Names, or one text with commas.
     drop_old_classes: bool = False
     reading: ReadingOptions = BY_THE_DATA

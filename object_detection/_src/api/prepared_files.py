@@ -27,33 +27,40 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
 
-# Of each batch, for the new images and for the earlier records, however few either are.
-_LEAST_SHARE = 0.3
+# The new images and the earlier records each get at least this share of the training batches.
+_MIN_SHARE = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedData:
-    """All that a prepared folder is written from."""
+    """The data, config and manifest that `write_prepared` writes into a prepared folder."""
 
     data_set: DataSet
-    labelled_classes: frozenset[int] | None  # Of `data_set`. None means all.
-    old_data: OldData | None
+    # The ids of the classes that `data_set` is labelled for. None means all.
+    labelled_classes: frozenset[int] | None
+    old_data: OldData | None  # The earlier run's records to mix in.
     config: TrainEvalPipelineConfig  # Without input readers.
     manifest: Manifest
 
 
 def write_prepared(data: PreparedData, out: str, *, overwrite: bool) -> None:
-    """Writes the folder. Earlier output is replaced only once the new files are whole."""
+    """Writes the prepared folder `out`. Earlier output is replaced only if writing succeeds."""
     with _replacing(out, overwrite=overwrite) as draft:
         config = TrainEvalPipelineConfig()
         config.CopyFrom(data.config)
-        old_training = data.old_data.training if data.old_data else None
-        old_evaluation = data.old_data.evaluation if data.old_data else None
-        training, evaluation = data.data_set.training, data.data_set.evaluation
-        _write_side(data, "train", training, old_training, config.train_input_reader, draft)
+        old_training = None
+        old_evaluation = None
+        if data.old_data:
+            old_training = data.old_data.training
+            old_evaluation = data.old_data.evaluation
+        training = data.data_set.training
+        evaluation = data.data_set.evaluation
+        _write_split_records(
+            data, "train", training, old_training, config.train_input_reader, draft
+        )
         if evaluation or old_evaluation:
             reader = config.eval_input_reader.add()
-            _write_side(data, "eval", evaluation, old_evaluation, reader, draft)
+            _write_split_records(data, "eval", evaluation, old_evaluation, reader, draft)
         contents = {
             CONFIG: text_format.MessageToString(config, as_utf8=True),
             LABEL_MAP: label_map_text(data.data_set.names),
@@ -65,31 +72,37 @@ def write_prepared(data: PreparedData, out: str, *, overwrite: bool) -> None:
         as_training_images(training).write(os.path.join(draft, prepared.TRAINING_IMAGES))
 
 
-def _write_side(
+def _write_split_records(
     data: PreparedData,
-    side: str,
+    split: str,
     samples: Sequence[CheckedSample],
     old_records: EarlierRecords | None,
     reader: InputReader,
     draft: str,
 ) -> None:
-    """Writes the records of "train" or "eval" into `draft`, and names them in `reader`."""
-    data_set, manifest = data.data_set, data.manifest
+    """Writes the TFRecords of one split, "train" or "eval", and configures `reader` to read them.
+
+    The files go into the staging folder `draft`, but `reader` gets their final paths.
+    """
+    data_set = data.data_set
+    manifest = data.manifest
     with_masks = manifest.task == "masks"
-    num_keypoints = len(data_set.skeleton.names) if data_set.skeleton else 0
+    num_keypoints = 0
+    if data_set.skeleton:
+        num_keypoints = len(data_set.skeleton.names)
     new_shards = write_split(
         data_set,
         samples,
-        os.path.join(draft, side),
+        os.path.join(draft, split),
         with_masks=with_masks,
-        tile=manifest.tile if side == "train" else 0,
+        tile=manifest.tile if split == "train" else 0,
         labelled_classes=data.labelled_classes,
     )
     old_shards = []
     if old_records:
         mask_type: MaskType | None = "PNG_MASKS" if with_masks else None
         parser = ExampleParser(mask_type=mask_type, num_keypoints=num_keypoints)
-        stem = os.path.join(draft, f"{side}-earlier")
+        stem = os.path.join(draft, f"{split}-earlier")
         old_shards = old_records.write(stem, data_set.names, parser)
     for shard in (*new_shards, *old_shards):
         path = files.join(manifest.folder, os.path.basename(shard))
@@ -100,16 +113,20 @@ def _write_side(
         reader.mask_type = PNG_MASKS
     if num_keypoints:
         reader.num_keypoints = num_keypoints
-    if old_shards and side == "train":
+    if old_shards and split == "train":
         reader.sample_from_datasets_weights.extend(_shard_weights(new_shards, old_shards))
 
 
 def _shard_weights(new_shards: Sequence[str], old_shards: Sequence[str]) -> list[float]:
-    """Returns each shard's share of the batches, or none if neither source would be drowned out."""
+    """Returns a sampling weight for each new shard and then each old shard.
+
+    The weights raise the smaller source's share of the batches to `_MIN_SHARE`. The list is empty
+    if both sources reach that share without weights.
+    """
     new_sizes = [len(RecordIndex([shard])) for shard in new_shards]
     old_sizes = [len(RecordIndex([shard])) for shard in old_shards]
     natural_share = sum(new_sizes) / (sum(new_sizes) + sum(old_sizes))
-    new_share = min(max(natural_share, _LEAST_SHARE), 1 - _LEAST_SHARE)
+    new_share = min(max(natural_share, _MIN_SHARE), 1 - _MIN_SHARE)
     if new_share == natural_share:
         return []
     new_weights = [new_share * size / sum(new_sizes) for size in new_sizes]
@@ -119,7 +136,11 @@ def _shard_weights(new_shards: Sequence[str], old_shards: Sequence[str]) -> list
 
 @contextlib.contextmanager
 def _replacing(out: str, *, overwrite: bool) -> Iterator[str]:
-    """Yields a folder to write in. A config or label map that the user edited is kept as a copy."""
+    """Yields a staging folder, whose files replace the prepared files in `out` on success.
+
+    A config or label map that the user has edited is kept as a backup. Unedited files of the
+    earlier output that were not written again are removed.
+    """
     own = prepared.own_files(out)
     unchanged = ownership.written_by_us(out)
     listed = ownership.claims_in(out) or {}

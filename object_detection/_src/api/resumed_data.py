@@ -1,4 +1,4 @@
-"""Checks that a run goes on with the data and the options that it began with."""
+"""Checks that a resumed run is given the same data and options that it began with."""
 
 import dataclasses
 import logging
@@ -12,19 +12,27 @@ from object_detection._src.datasets.dataset import DataSet
 
 logger = logging.getLogger(__name__)
 
-_NEW_RUN = "use a new --model_dir, which --weights can start from this run, or --overwrite"
+_NEW_RUN_ADVICE = "use a new --model_dir, which --weights can start from this run, or --overwrite"
 
 
 def check_resumed_data(data: str, out: str, options: Preparation, began: Manifest) -> None:
-    """Refuses other data or options than those of the prepared folder `out`.
+    """Raises `UserError` if the data or options differ from those that a run was prepared with.
 
-    A run remembers its options, so they may be left out.
+    Options that the user leaves out keep the run's values. Options that cannot affect a resumed run
+    only cause a warning.
+
+    Args:
+        data: The labelled images that the user gave this time.
+        out: The run's prepared folder.
+        options: The options that the user gave this time.
+        began: The manifest of `out`, from when the run began.
     """
     for name in ("model", "task", "tile"):
-        if getattr(options, name) not in (None, value := getattr(began, name)):
+        value = getattr(began, name)
+        if getattr(options, name) not in (None, value):
             raise UserError(
                 f"The run in this folder began with {value} as its --{name}. Keep that to go on "
-                f"with it, or {_NEW_RUN}."
+                f"with it, or {_NEW_RUN_ADVICE}."
             )
     if options.weights not in (None, began.weights):
         logger.warning("The weights %s have no effect: the run has its own.", options.weights)
@@ -50,17 +58,20 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
             return
         raise UserError(f"{error}\n{own_records}") from None
     has_same_splits = (now.train_split, now.eval_split) == (began.train_split, began.eval_split)
-    if not has_same_splits:  # Naming the default splits changes nothing.
+    if not has_same_splits:  # The given names may just spell out the default splits.
         as_begun = dataclasses.replace(
             now, train_split=began.train_split, eval_split=began.eval_split
         )
-        has_same_splits = _sides(data_set) == _sides(freshness.read_again(data, out, as_begun))
+        original_data_set = freshness.read_again(data, out, as_begun)
+        has_same_splits = _paths_by_split(data_set) == _paths_by_split(original_data_set)
     if not has_same_splits or freshness.has_changed(data_set, out, began):
         raise UserError(
             "The run in this folder began with other images, labels or splits. Give the same data "
-            f"and options to go on with it. Or {_NEW_RUN}. {own_records}"
+            f"and options to go on with it. Or {_NEW_RUN_ADVICE}. {own_records}"
         )
 
 
-def _sides(data_set: DataSet) -> list[list[str]]:
-    return [[sample.path for sample in side] for side in (data_set.training, data_set.evaluation)]
+def _paths_by_split(data_set: DataSet) -> list[list[str]]:
+    """Returns two lists: the paths of the training images, and of the evaluation images."""
+    splits = (data_set.training, data_set.evaluation)
+    return [[sample.path for sample in split] for split in splits]

@@ -1,4 +1,4 @@
-"""Sets a config up to learn boxes alone, or masks or keypoints too."""
+"""Checks and configures a model's task: boxes alone, or also masks or keypoints."""
 
 from object_detection._src.api.plain_settings import PlainSettings, swap_in_flips
 from object_detection._src.base.errors import UserError, did_you_mean
@@ -15,7 +15,7 @@ _METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
 
 
 def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
-    """Refuses a task that a model cannot be given."""
+    """Raises `UserError` if the task is unknown, or the config's model cannot learn it."""
     if task not in TASKS:
         advice = did_you_mean(str(task), TASKS)
         raise UserError(f"The task {task!r} is not known.{advice} Use one of {', '.join(TASKS)}.")
@@ -27,54 +27,74 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
 
 
 def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
-    """Refuses data that lacks what a task learns, and names what the task leaves unused."""
+    """Raises `UserError` if the data lacks the task's labels, and reports labels that go unused."""
     samples = (*data_set.training, *data_set.evaluation)
     shapes = [(sample, shape) for sample in samples for shape in sample.objects]
-    bare = [sample for sample, shape in shapes if shape.outline is None]
-    if task == "masks" and bare:
+    without_outline = [sample for sample, shape in shapes if shape.outline is None]
+    if task == "masks" and without_outline:
         raise UserError(
-            f"This model needs a polygon or a mask for every object, and {len(bare):,} have none, "
-            f"as in {bare[0].entry.place}. Outline them, or choose another --task or --model."
+            f"This model needs a polygon or a mask for every object, and {len(without_outline):,} "
+            f"have none, as in {without_outline[0].entry.place}. Outline them, or choose another "
+            "--task or --model."
         )
-    if task != "masks" and len(bare) < len(shapes):
+    num_outlined = len(shapes) - len(without_outline)
+    if task != "masks" and num_outlined:
         findings.note(
-            f"The polygons, masks or rotated boxes of {len(shapes) - len(bare):,} objects are "
+            f"The polygons, masks or rotated boxes of {num_outlined:,} objects are "
             "dropped: this model learns the upright box around each. To learn them, add "
             "--task masks"
         )
     if task != "keypoints":
         return
-    learnt = {p.name for sample in data_set.training for x in sample.shapes for p in x.keypoints}
-    if not (learnt and data_set.skeleton):
+    trained_keypoints = {
+        keypoint.name
+        for sample in data_set.training
+        for shape in sample.shapes
+        for keypoint in shape.keypoints
+    }
+    if not (trained_keypoints and data_set.skeleton):
         raise UserError(
             "--task keypoints needs keypoints, and the training images have none. They are read "
             "from COCO, YOLO pose, CVAT and LabelMe files."
         )
-    for name in (name for name in data_set.skeleton.names if name not in learnt):
-        findings.warn("Keypoints are on no training object, and cannot be learnt.", repr(name))
-    if without := sum(not shape.keypoints for _, shape in shapes):
-        findings.note(f"Objects without a keypoint, of which only the box is learnt: {without:,}")
+    for name in data_set.skeleton.names:
+        if name not in trained_keypoints:
+            findings.warn("Keypoints are on no training object, and cannot be learnt.", repr(name))
+    num_box_only = sum(not shape.keypoints for _, shape in shapes)
+    if num_box_only:
+        findings.note(
+            f"Objects without a keypoint, of which only the box is learnt: {num_box_only:,}"
+        )
 
 
 def set_task(
     config: TrainEvalPipelineConfig, task: str, skeleton: Skeleton | None, findings: Findings
 ) -> None:
-    """Gives a preset's config, or an earlier run's, just the head and the metrics of a task."""
+    """Gives an anchor-free config the heads and metrics for `task`, in place, and removes others.
+
+    The configs of other model families are not changed.
+
+    Raises:
+        UserError: If the config is from an earlier run whose keypoints differ from `skeleton`.
+    """
     if not config.model.HasField("anchor_free"):
         return
-    model, evaluation = config.model.anchor_free, config.eval_config
-    if task == task_of(config) != "keypoints":
+    model = config.model.anchor_free
+    evaluation = config.eval_config
+    if task == task_of(config) and task != "keypoints":
         return
-    if (before := keypoint_names(config)) and skeleton and list(skeleton.names) != before:
+    earlier_keypoints = keypoint_names(config)
+    if earlier_keypoints and skeleton and list(skeleton.names) != earlier_keypoints:
         raise UserError(
-            f"The earlier run's keypoints are {', '.join(before)}, and the data's are "
+            f"The earlier run's keypoints are {', '.join(earlier_keypoints)}, and the data's are "
             f"{', '.join(skeleton.names)}. Name and order them alike, or leave out --weights."
         )
     model.ClearField("mask_head")
     model.ClearField("keypoint_head")
     for name in ("metrics_set", "keypoint_sigmas", "keypoint_edge"):
         evaluation.ClearField(name)
-    evaluation.metrics_set.extend([_METRICS[task], COCO] if task in _METRICS else [])
+    if task in _METRICS:
+        evaluation.metrics_set.extend([_METRICS[task], COCO])
     if task == "masks":
         model.mask_head.SetInParent()
     if skeleton:
@@ -82,7 +102,12 @@ def set_task(
 
 
 def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings: Findings) -> None:
-    names, order = skeleton.names, skeleton.flip_permutation
+    """Writes a skeleton's keypoint names, OKS sigmas and edges into the config.
+
+    Flips are set to swap left and right keypoints, or are turned off if those cannot be paired.
+    """
+    names = skeleton.names
+    order = skeleton.flip_permutation
     config.model.anchor_free.keypoint_head.names.extend(names)
     config.eval_config.keypoint_sigmas.extend(skeleton.sigmas)
     for start, end in skeleton.edges:

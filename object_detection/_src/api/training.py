@@ -1,11 +1,11 @@
-"""Trains from a folder of labelled images, or from a config."""
+"""Implements `fit` and the `train` command, for a folder of labelled images or for a config."""
 
 import dataclasses
 import os
 import time
 from collections.abc import Sequence
 
-from object_detection._src.api.detector import Detector, Path, load
+from object_detection._src.api.detector import Detector, StrPath, load
 from object_detection._src.api.plain_settings import PlainSettings, check_count
 from object_detection._src.api.preparation import prepare
 from object_detection._src.api.preparation_options import Preparation
@@ -35,8 +35,8 @@ _SAVE_SECONDS = 120
 
 
 def fit(
-    data: Path,
-    model_dir: Path,
+    data: StrPath,
+    model_dir: StrPath,
     *,
     time_budget: str | float | None = None,
     epochs: int | None = None,
@@ -52,7 +52,7 @@ def fit(
     color: bool | None = None,
     mosaic: bool | None = None,
     model: str | None = None,
-    weights: Path | None = None,
+    weights: StrPath | None = None,
     train_split: str | None = None,
     eval_split: str | None = None,
     config_override: str | None = None,
@@ -75,45 +75,50 @@ def fit(
         data: A folder of labelled images, a zip file of one, a `data.yaml`, one annotation file,
             a prepared folder, or a pipeline config.
         model_dir: The run's folder, for checkpoints, metrics and `report.html`.
-        time_budget: Fits the run to a time: seconds, or text such as "90s", "10m" or "2h".
-        epochs: Or else to a number of passes over the training images.
-        num_steps: Or else to a number of steps. With none of the three, the config decides. Each
-            is of the whole run, so a finished run trains further if it is raised.
-        task: "boxes", "masks" or "keypoints", for a preset. Not for a config.
-        tile: Trains on tiles of this many pixels, and predicts by them. Not for a config.
-        image_size: The model's input: a square's side, or a width and a height as "640x480".
-        batch_size: The images in each step. Unless it is given, the learning rate follows it.
-        learning_rate: The peak of the schedule.
-        horizontal_flip: Whether training images are mirrored at random. None leaves this, and the
-            next four, to the config.
-        vertical_flip: Whether they are turned upside down.
-        rotation: Whether they are turned by a quarter.
-        color: Whether their brightness, contrast and saturation are varied.
-        mosaic: Whether four are put together into one.
+        time_budget: The run's length as a time: seconds, or text such as "90s", "10m" or "2h".
+        epochs: The run's length in epochs.
+        num_steps: The run's length in steps. Give at most one of the three lengths. With none, the
+            config decides. Each counts the whole run, so raising it extends a finished run.
+        task: "boxes", "masks" or "keypoints", for a preset. Not allowed if `data` is a config.
+        tile: Cuts images into tiles of this side, in pixels, for training and prediction. Not
+            allowed if `data` is a config.
+        image_size: The model's input size: a square's side, or width and height as "640x480".
+        batch_size: The number of images per step. The learning rate is scaled with it, unless
+            `learning_rate` is given.
+        learning_rate: The peak of the learning-rate schedule.
+        horizontal_flip: Whether training images are randomly mirrored. For this and the next four
+            augmentations, None keeps the config's setting.
+        vertical_flip: Whether training images are randomly flipped upside down.
+        rotation: Whether training images are randomly rotated by 90 degrees.
+        color: Whether brightness, contrast and saturation are randomly varied.
+        mosaic: Whether four training images are combined into one (mosaic augmentation).
         model: "auto", or a name that `object-detection models` lists. By default "auto",
-            unless `weights`, `learning_rate` or `config_override` implies a model. Not for a
-            config.
-        weights: An earlier run, whose model, settings and classes are then kept. Or a
-            `fine_tune_checkpoint` in place of the model's, or "none". Not for a config.
+            unless `weights`, `learning_rate` or `config_override` implies a model. Not allowed if
+            `data` is a config.
+        weights: An earlier run to start from, whose model, settings and classes are then kept. Or a
+            `fine_tune_checkpoint` to use instead of the model's, or "none" for random
+            initialization. Not allowed if `data` is a config.
         train_split: The split to train on. By default "train".
         eval_split: The split to evaluate on. By default the validation or else the test split.
-        config_override: Config text to lay over the run's. The named settings win over it.
-        seed: Fixes the first weights, the order of the images and their augmentation.
-        eval_every_n: The steps between evaluations.
+        config_override: Config text that overrides fields of the run's config. Arguments such as
+            `batch_size` take precedence over it.
+        seed: The random seed for the initialization, the order of the images and the augmentation.
+        eval_every_n: The number of steps between evaluations.
         early_stopping_patience: Stops after this many evaluations without improvement.
-        labelled_classes: The classes that `data` is labelled for. Any other class counts there as
-            neither object nor background. By default all classes, except those of the earlier run
-            that `data` has no object of.
-        drop_old_classes: Forgets the earlier run's classes that `data` lacks, and mixes in none of
-            that run's records.
+        labelled_classes: The classes that `data` is labelled for. In its images, any other class
+            counts as neither object nor background. By default all classes, except the earlier
+            run's classes that have no object in `data`.
+        drop_old_classes: Whether to forget the earlier run's classes that `data` lacks, and to mix
+            in none of that run's records.
         format: Reads only the annotation files of this format, such as "coco" or "yolo". This and
-            the next five are needed only where the data allows two readings, and a refusal says so.
+            the next five arguments are needed only for ambiguous data, and an error then says so.
         box_format: "xyxy", "xywh" or "cxcywh", for a CSV or COCO file.
         unlabelled_images: "skip" the images without an annotation, or learn them as "background".
-        resized_images: "scale" or "keep" the coordinates where an image has not its declared size.
-        crowds: Learns the annotations marked `iscrowd` as "objects", or else will "ignore" them.
+        resized_images: "scale" or "keep" the coordinates if an image's size differs from the size
+            that its annotation declares.
+        crowds: Learn the annotations marked `iscrowd` as "objects", or "ignore" them.
         similar_classes: "merge" or "keep" the classes that differ only in case or spacing.
-        overwrite: Discards the run that is in `model_dir`, and starts a new one.
+        overwrite: Whether to discard the run that is in `model_dir`, and start a new one.
 
     Returns:
         The detector with the run's best weights.
@@ -142,9 +147,11 @@ def fit(
         crowds=crowds,
         similar_classes=similar_classes,
     )
+    if weights is not None:
+        weights = os.fspath(weights)
     preparation = Preparation(
         model=model,
-        weights=None if weights is None else os.fspath(weights),
+        weights=weights,
         train_split=train_split,
         eval_split=eval_split,
         task=task,
@@ -174,11 +181,11 @@ def fit(
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Request:
-    """What `fit` or the `train` verb was asked to train."""
+    """The arguments of `fit` or the `train` command that determine the run's data and config."""
 
     preparation: Preparation
     settings: PlainSettings
-    override: str | None
+    override: str | None  # The text of `--config_override`.
     epochs: int | None
     num_steps: int | None
     seed: int | None
@@ -186,12 +193,17 @@ class Request:
 
 
 def prepare_and_train(data: str, folder: str, request: Request, options: TrainingOptions) -> None:
-    """Does the work of `fit` and the `train` verb. `folder` is the run's."""
+    """Prepares the data if necessary, applies the request's settings, and trains in `folder`.
+
+    Both `fit` and the `train` command call this function.
+    """
     _check_numbers(request, options)
-    findings, run = Findings(), RunFolder(folder)
+    findings = Findings()
+    run = RunFolder(folder)
     options = dataclasses.replace(options, checkpoint_every_seconds=_SAVE_SECONDS)
-    if config := _given_config(data, run, request.preparation):
-        pipeline = read_pipeline(config, findings, request.override)
+    config_path = _given_config(data, run, request.preparation)
+    if config_path:
+        pipeline = read_pipeline(config_path, findings, request.override)
         if request.overwrite:
             _refuse_own_weights(pipeline.config.train_config.fine_tune_checkpoint, run)
             with run.locked():
@@ -206,6 +218,7 @@ def prepare_and_train(data: str, folder: str, request: Request, options: Trainin
 
 
 def _check_numbers(request: Request, options: TrainingOptions) -> None:
+    """Raises `UserError` for a count or seed out of range, or for more than one run length."""
     check_count("epochs", request.epochs)
     check_count("num_steps", request.num_steps)
     check_count("eval_every_n", options.eval_every_n)
@@ -217,12 +230,19 @@ def _check_numbers(request: Request, options: TrainingOptions) -> None:
         "a number of epochs": request.epochs,
         "a number of steps": request.num_steps,
     }
-    if len(given := [name for name, value in lengths.items() if value]) > 1:
+    given = [name for name, value in lengths.items() if value]
+    if len(given) > 1:
         raise UserError(f"Give {given[0]} or {given[1]}, not both.")
 
 
 def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | None:
-    """Returns the config that `data` is or holds, unless it is still to be prepared."""
+    """Returns the config's path if `data` is a config or a prepared folder, or None to prepare it.
+
+    A prepared folder is prepared again if any preparation option is given.
+
+    Raises:
+        UserError: If `data` is a config and preparation options are given.
+    """
     is_prepared = files.is_folder(data) and read_manifest(data) is not None
     # With `--model_dir .`, the run's own records lie in the user's data/.
     if is_prepared and preparation == Preparation() and not files.same(data, run.data):
@@ -242,10 +262,15 @@ def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | 
 def _prepared_config(
     data: str, run: RunFolder, request: Request, budget: TimeBudget | None, findings: Findings
 ) -> Pipeline:
-    """Prepares the data in the run's folder, or returns the config of the run that is there."""
+    """Returns the config to train with: a resumed run's own, or one from preparing `data` now.
+
+    A new run's data is prepared inside the run's folder. A resumed run's data is checked against
+    `data`.
+    """
 
     def as_run(config: TrainEvalPipelineConfig) -> None:
-        override_config(config, request.override, Findings())  # Its mistakes are named later.
+        # The override's findings are reported later, when the config is read for training.
+        override_config(config, request.override, Findings())
         request.settings.apply(config, Findings())
 
     with run.locked():
@@ -272,7 +297,7 @@ def _prepared_config(
                 budget=_budget(request, overridden, budget),
                 as_run=as_run,
             )
-            if request.overwrite:  # Only now, so that a mistake in the data costs no run.
+            if request.overwrite:  # Done last, so that an error in the data keeps the old run.
                 discard_run(run)
     pipeline = read_pipeline(path, findings, request.override)
     pipeline.is_runs_own = has_begun
@@ -280,9 +305,11 @@ def _prepared_config(
 
 
 def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -> Preparation:
-    """Names the model if the user has not, and has given settings that suit only some models.
+    """Returns the preparation options, with a model filled in if other settings imply one.
 
-    `overridden` holds just what --config_override sets.
+    This applies only if the user gave neither a model nor weights. An override of a model block
+    implies a model of that family, and a learning rate or an optimizer implies the default preset.
+    `overridden` holds only the fields that --config_override sets.
     """
     preparation = request.preparation
     if preparation.model or preparation.weights:
@@ -299,7 +326,10 @@ def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -
 def _budget(
     request: Request, overridden: TrainEvalPipelineConfig, time_budget: TimeBudget | None
 ) -> Budget:
-    """Returns what is left of the time budget, with this machine's measured speed."""
+    """Returns the `Budget` for sizing the model: the time left and the measured CPU speed.
+
+    Without a time budget, nothing is measured, and only the user's input size is filled in.
+    """
     input_size = request.settings.input_size
     if time_budget is None:
         return Budget(input_size=input_size)
@@ -309,6 +339,7 @@ def _budget(
 
 
 def _refuse_own_weights(weights: str, run: RunFolder) -> None:
+    """Raises `UserError` if `weights` lies in the run that --overwrite is about to discard."""
     source = RunFolder.of_weights(weights)
     if source and files.same(source.path, run.path):
         raise UserError(

@@ -25,9 +25,9 @@ from object_detection._src.config.zoo import PRESETS
 
 logger = logging.getLogger(__name__)
 
-_OVERRIDE = "config text to lay over the file's"
+_OVERRIDE_HELP = "config text to lay over the file's"
 _LABELLED_DATA_ENDINGS = ".yaml", ".yml", ".json", ".xml", ".csv", ".zip"
-_SWITCHES = {
+_SWITCH_HELP = {
     "horizontal_flip": "mirror training images at random",
     "vertical_flip": "turn them upside down",
     "rotation": "turn them by a quarter",
@@ -37,8 +37,9 @@ _SWITCHES = {
 
 
 def add_training_verbs(verbs: Verbs) -> None:
+    """Adds the `train`, `prepare`, `check` and `compare` subcommands, with their flags."""
     add = add_verb(verbs, _train)
-    _add_data(add)
+    _add_data_arguments(add)
     add("--model_dir", required=True, metavar="DIR", help="a run that is there is resumed")
     add("--time_budget", metavar="TIME", help="fit the run to a time, such as 90s, 10m or 2h")
     add("--epochs", type=int, metavar="N", help="train for N epochs")
@@ -46,10 +47,10 @@ def add_training_verbs(verbs: Verbs) -> None:
     add("--image_size", metavar="SIZE", help="the model's input, such as 320 or 640x480")
     add("--batch_size", type=int, metavar="N", help="the learning rate follows it, unless given")
     add("--learning_rate", type=float, metavar="RATE", help="the schedule's peak")
-    for name, effect in _SWITCHES.items():
+    for name, effect in _SWITCH_HELP.items():
         add(f"--{name}", action="store_const", const=True, help=f"{effect}; --no_{name} for none")
         add(f"--no_{name}", action="store_const", const=False, dest=name, help=argparse.SUPPRESS)
-    add("--config_override", metavar="TEXT", help=_OVERRIDE)
+    add("--config_override", metavar="TEXT", help=_OVERRIDE_HELP)
     add("--seed", type=int, metavar="N", help="fixes the first weights, the order and augmentation")
     add("--eval_every_n", type=int, metavar="N", help="steps between evaluations")
     add("--early_stopping_patience", type=int, metavar="N", help="evaluations without improvement")
@@ -57,18 +58,20 @@ def add_training_verbs(verbs: Verbs) -> None:
     add("--profile", action="store_true", help="write a TensorFlow trace of a few steps")
 
     add = add_verb(verbs, _prepare)
-    _add_data(add)
+    _add_data_arguments(add)
     add("--out", required=True, metavar="DIR")
     add("--overwrite", action="store_true", help="replace any file that is in the way")
 
     add = add_verb(verbs, _check)
     add("config", metavar="CONFIG", help="a pipeline config")
-    add("--config_override", metavar="TEXT", help=_OVERRIDE)
+    add("--config_override", metavar="TEXT", help=_OVERRIDE_HELP)
 
-    add_verb(verbs, _compare)("runs", metavar="RUN", nargs="+", help="a run folder")
+    add = add_verb(verbs, _compare)
+    add("runs", metavar="RUN", nargs="+", help="a run folder")
 
 
-def _add_data(add: AddArgument) -> None:
+def _add_data_arguments(add: AddArgument) -> None:
+    """Adds the DATA argument and the preparation flags, which `train` and `prepare` share."""
     add(
         "data",
         metavar="DATA",
@@ -101,6 +104,7 @@ def _add_data(add: AddArgument) -> None:
 
 
 def _preparation(given: Arguments) -> Preparation:
+    """Collects the preparation flags from the parsed arguments."""
     names = [field.name for field in fields(Preparation) if field.name != "reading"]
     return Preparation(
         **{name: getattr(given, name) for name in names}, reading=reading_options(given)
@@ -118,7 +122,8 @@ def _train(given: Arguments) -> None:
         time_budget=TimeBudget.of(given.time_budget),
         profile=given.profile,
     )
-    settings = PlainSettings(**{x.name: getattr(given, x.name) for x in fields(PlainSettings)})
+    setting_names = [field.name for field in fields(PlainSettings)]
+    settings = PlainSettings(**{name: getattr(given, name) for name in setting_names})
     start_tensorflow()
     from object_detection._src.api.training import Request, prepare_and_train
 
@@ -131,8 +136,10 @@ def _train(given: Arguments) -> None:
         seed=given.seed,
         overwrite=given.overwrite,
     )
-    prepare_and_train(given.data, folder := given.model_dir, request, options)
-    if files.exists(report := RunFolder(folder).report):
+    folder = given.model_dir
+    prepare_and_train(given.data, folder, request, options)
+    report = RunFolder(folder).report
+    if files.exists(report):
         logger.info(
             "Done. Open %s, or run: object-detection predict %s IMAGE --out DIR", report, folder
         )
