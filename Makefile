@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 # This release's output imports under every protobuf from 3.20 on. Later ones' does not.
 PROTOC_PACKAGE := grpcio-tools==1.62.3
 PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_detection/protos/*.proto
+# mkdocstrings formats signatures with ruff.
+DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdocstrings-python==2.*" "ruff==0.*"
 
-.PHONY: demo test test-slow runtimes compat dist lint protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
+.PHONY: demo test test-slow runtimes compat dist lint docs protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -32,6 +34,10 @@ lint: $(VENV)/.installed check-protos
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The variable turns off the theme's notice of its end of life, which it prints on every build.
+docs: .venv-docs/.installed
+	NO_MKDOCS_2_WARNING=1 .venv-docs/bin/mkdocs build --strict
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -75,4 +81,9 @@ $(VENV)/.installed: pyproject.toml setup.py
 .venv-protoc/.installed:
 	$(PYTHON) -m venv .venv-protoc
 	.venv-protoc/bin/python -m pip install --quiet $(PROTOC_PACKAGE) "setuptools<81"
+	touch $@
+
+.venv-docs/.installed:
+	$(PYTHON) -m venv .venv-docs
+	.venv-docs/bin/python -m pip install --quiet $(DOCS_PACKAGES)
 	touch $@
