@@ -10,7 +10,7 @@ def test_a_sound_project_gets_a_summary_and_no_warning(project):
         "Training data: 10 images, 20 boxes",
         "Boxes per class: cat 10, dog 10",
         "Box sides: 4",
-        "3 steps at batch 4, which is 1.2 passes over the data",
+        "3 steps at batch 4, which is 1.2 epochs",
         "is ready to train",
     )
     assert result.err == ""

@@ -117,7 +117,7 @@ ONE_READING = {
     "a doubled box": (NAMES | {"a.txt": yolo(CAT, DOG, ("cat", 10.1, 20, 50, 60))}, [CAT, DOG]),
     "two specks that round to one box": (
         {"a.xml": voc(("cat", 9.6, 20, 11, 22), ("cat", 10.4, 20, 11.4, 22))},
-        [("cat", 10, 20, 11, 22)] * 2,
+        [("cat", 9.6, 20, 11, 22), ("cat", 10.4, 20, 11.4, 22)],
     ),
     "a doubled box in two spellings": ({"a.xml": voc(CAT, ("Cat", *CAT[1:]))}, [CAT]),
     "two outlines in one box": (

@@ -109,16 +109,17 @@ def test_the_default_model_exports_as_one_file(run, tmp_path, kind, quantize):
     assert exported.evaluate(run)[MAP] == pytest.approx(detector.evaluate()[MAP], abs=0.03)
 
 
-@pytest.mark.parametrize("kind", ["onnx", "tflite"])
-def test_a_small_refined_model_exports(project, kind):
+def test_a_small_refined_model_exports(project):
     project.config.write_text(models.config_for("owl_vit_clip"))
     project.set(models.REFINED + "train_config { num_steps: 1 }")
     project.train().succeeds()
     detector = object_detection.load("run")
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     expected = detector.predict(image, 0)
-    found = object_detection.load(detector.export(kind, f"model.{kind}")).predict(image, 0)
     assert len(expected) > 4
-    np.testing.assert_allclose(found.scores[:4], expected.scores[:4], atol=1e-4)
+    for kind, quantize, tolerance in (("onnx", None, 1e-4), ("tflite", "float16", 1e-2)):
+        path = detector.export(kind, f"model.{kind}", quantize)
+        found = object_detection.load(path).predict(image, 0)
+        np.testing.assert_allclose(found.scores[:4], expected.scores[:4], atol=tolerance)
     with pytest.raises(object_detection.UserError, match="--model nano"):
         detector.export("tflite", "bytes.tflite", "uint8")

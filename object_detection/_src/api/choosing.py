@@ -52,7 +52,7 @@ def choose_model(
             _prove_weights(choice.name)
             return choice
         except UserError as error:
-            findings.warn(f"{choice.name} cannot be used, so the next best model is: {error}")
+            findings.warn(f"{choice.name} cannot be used, so another model is chosen. {error}")
     return last
 
 

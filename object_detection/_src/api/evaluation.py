@@ -267,7 +267,7 @@ def _use_annotations(
             if name not in model_keypoints:
                 listed = ", ".join(model_keypoints)
                 findings.error(
-                    f"{data} has keypoints that the model lacks. Its are {listed}.", name
+                    f"{data} has keypoints that the model lacks. The model has {listed}.", name
                 )
         data_set = dataclasses.replace(data_set, skeleton=Skeleton(tuple(model_keypoints)))
     findings.raise_errors()

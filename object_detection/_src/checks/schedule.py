@@ -52,8 +52,7 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
     else:
         epochs = last_step * batch / num_images
         findings.note(
-            f"Run: {counted(last_step, 'step')} at batch {batch:,}, "
-            f"which is {epochs:,.1f} passes over the data"
+            f"Run: {counted(last_step, 'step')} at batch {batch:,}, which is {epochs:,.1f} epochs"
         )
 
 

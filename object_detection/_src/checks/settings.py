@@ -78,7 +78,7 @@ def describe_model(model: Model, findings: Findings) -> None:
     variables = (variable for part in model.layout for variable in part.variables.values())
     num_parameters = sum(variable.shape.num_elements() for variable in variables)
     classes = counted(model.detector.num_classes, "class")
-    findings.note(f"Model: {model.name}, {classes}, {num_parameters:,} weights")
+    findings.note(f"Model: {model.name}, {classes}, {num_parameters:,} parameters")
     input_size = model.resizer.output_size
     if input_size:
         findings.note(f"Input size: {input_size[1]}x{input_size[0]}")

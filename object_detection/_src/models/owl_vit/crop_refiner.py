@@ -36,6 +36,7 @@ _DUPLICATE_IOU = 0.6
 # any usual threshold, but can still be the one that has the right class.
 _DEMOTION = 4.0
 _EPSILON = 1e-6
+_MAX_SCORE = 0.999  # A float16 export must not round it to 1.
 
 
 class Refinement(NamedTuple):
@@ -113,7 +114,7 @@ class CropRefiner(tf.Module):
             all queries. Those that a refined detection stands in for are demoted.
         """
         scores = tf.sigmoid(logits)
-        objectness = 1 - tf.exp(tf.reduce_sum(tf.math.log(1 + _EPSILON - scores), axis=-1))
+        objectness = 1 - tf.exp(tf.reduce_sum(tf.math.log(tf.sigmoid(-logits)), axis=-1))
         is_duplicate = _has_better_duplicate(boxes, objectness)
         priorities = tf.where(is_duplicate, objectness - 1, objectness)
         best = tf.math.top_k(priorities, min(self.max_crops, boxes.shape[1]))
@@ -124,7 +125,7 @@ class CropRefiner(tf.Module):
         # The query says how likely an object is there. Both stages have a say in its class.
         shares = tf.nn.softmax(tf.math.log(best_scores + _EPSILON) + refined.logits)
         refined_scores = best.values[..., tf.newaxis] * shares
-        refined_scores = tf.clip_by_value(refined_scores, _EPSILON, 1 - _EPSILON)
+        refined_scores = tf.clip_by_value(refined_scores, _EPSILON, _MAX_SCORE)
         refined_logits = tf.math.log(refined_scores / (1 - refined_scores))
         is_replaced = is_duplicate | (priorities >= best.values[:, -1:])
         other_logits = logits - _DEMOTION * tf.cast(is_replaced, tf.float32)[..., tf.newaxis]
@@ -198,9 +199,10 @@ def _crops(pixels: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
     for axis, length in enumerate((height, width)):
         low = boxes[..., axis : axis + 1]
         high = boxes[..., axis + 2 : axis + 3]
-        positions = tf.clip_by_value((low + (high - low) * steps) * length - 0.5, 0, length - 1.001)
-        before = tf.floor(positions)
-        neighbours.append((tf.cast(before, tf.int32), tf.reshape(positions - before, [-1, size])))
+        positions = tf.clip_by_value((low + (high - low) * steps) * length - 0.5, 0, length - 1)
+        before = tf.minimum(tf.cast(positions, tf.int32), length - 2)
+        fractions = positions - tf.cast(before, tf.float32)
+        neighbours.append((before, tf.reshape(fractions, [-1, size])))
     (rows, down), (columns, across) = neighbours
     rows += tf.range(batch)[:, tf.newaxis, tf.newaxis] * height
     top_left = tf.reshape(rows * width, [-1, size, 1]) + tf.reshape(columns, [-1, 1, size])
