@@ -5,11 +5,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from object_detection import UserError
 from object_detection._src.api import choosing
 from object_detection._src.api.fitting import adapt_config, load_preset
+from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks.stop_sign import FailedWeightsError
 from object_detection._src.cli import verbs
+from object_detection._src.config.prepared import read_manifest
 from object_detection._src.models import budget, freezing_plan
 from object_detection._src.models.budget import Budget
 from tests.support import datasets
@@ -53,7 +57,9 @@ def images(count=160, side=0.6, objects=1):
 )
 def test_auto_goes_by_the_labels_the_device_and_the_budget(data, resources, options, names):
     choices = choosing.candidates(data, resources, **{"task": "boxes", "tile": 0} | options)
-    assert [choice.name for choice in choices] == names
+    *better, last = (choice.name for choice in choices)
+    assert last == ("large" if resources.has_gpu else "small")
+    assert better == [name for name in names if name != last]
 
 
 @pytest.mark.parametrize(("fails", "name"), [(False, "dfine-small"), (True, "owlvit-base")])
@@ -75,17 +81,35 @@ def test_auto_passes_over_weights_that_fail_their_test(monkeypatch, fails, name)
         ([], "owl_vit"),
         (["--weights=none"], "anchor_free"),
         (["--learning_rate=0.002"], "anchor_free"),
+        (['--config_override=train_config { fine_tune_checkpoint: "x" }'], "anchor_free"),
         (["--image_size=300"], "anchor_free"),
         (["--config_override=model { anchor_free { cells_per_object: 5 } }"], "anchor_free"),
         (["--config_override=model { detr { frozen_stages: 7 } }"], "detr"),
     ],
 )
 def test_the_default_is_auto_unless_a_setting_implies_a_model(project, monkeypatch, flags, family):
+    monkeypatch.setattr(choosing, "_prove_weights", lambda name: None)
     jobs = []
     monkeypatch.setattr("object_detection._src.api.training.train", lambda *x: jobs.append(x[0]))
     datasets.shapes_as_csv(project.folder / "photos", 6)
     project.run(verbs.main, "train", "photos", "--model_dir=run", *flags).succeeds()
     assert jobs[0].pipeline.config.model.WhichOneof("model") == family
+
+
+def test_without_its_download_auto_takes_small_and_resumes_under_that_name(project, monkeypatch):
+    def fail(name):
+        raise UserError("no network")
+
+    monkeypatch.setattr(choosing, "_prove_weights", fail)
+    monkeypatch.setattr("object_detection._src.api.training.train", lambda *arguments: None)
+    datasets.shapes_as_csv(project.folder / "photos", 6)
+    project.run(verbs.main, "train", "photos", "--model_dir=run").succeeds(
+        "takes small", "no network"
+    )
+    manifest = read_manifest("run/data")
+    check_resumed_data("photos", "run/data", Preparation(model="small"), manifest)
+    with pytest.raises(UserError, match="--model"):
+        check_resumed_data("photos", "run/data", Preparation(model="owlvit-base"), manifest)
 
 
 def fitted(name, data, seconds, has_gpu=False, weights=None):

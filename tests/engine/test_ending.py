@@ -12,10 +12,12 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine import budget, loop
+from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.scores import Scores
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.pipeline.batches import BatchFormat
+from object_detection._src.weights import cache
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from tests.support import records
@@ -125,3 +127,12 @@ def test_no_evaluation_by_the_clock_pushes_the_last_one_past_the_budget(project,
     project.set("eval_config { eval_interval_secs: 0 }")
     project.train("--time_budget=21s").succeeds()
     assert len(project.metrics("eval")) == 1
+
+
+def test_a_download_does_not_count_in_the_time_budget(tmp_path, monkeypatch):
+    monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=iter([100.0, 140.0]).__next__))
+    budget = TimeBudget(60, started=0)
+    cache.cached("weights", lambda draft, scratch: None)
+    assert budget.deadline == pytest.approx(100)
+    assert TimeBudget(60, started=0).deadline == 60

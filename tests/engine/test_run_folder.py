@@ -1,6 +1,7 @@
 """A run takes its paths literally, and harms no file that it did not write."""
 
 import errno
+import json
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.assembly import assemble
+from object_detection._src.export.trained import find_checkpoint
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.locate import prefixes_in
@@ -155,6 +157,16 @@ def test_the_demo_keeps_the_users_files(name, project):
     put(project.model_dir / "data", name)
     project.run(verbs.main, "demo", "--model_dir=run").refuses(name, "a new --model_dir")
     assert contents(project.model_dir) == {f"data/{name}": b"my own\n"}
+
+
+@pytest.mark.parametrize(("scored_steps", "folder"), [([0], "run"), ([0, 5], "run/best")])
+def test_a_scored_start_is_the_best_only_once_a_later_step_is_scored(project, scored_steps, folder):
+    for place, step in (("run/best", 0), ("run", 5)):
+        roots = {"step": tf.Variable(step, dtype="int64"), "seed": tf.Variable(0, dtype="int64")}
+        CheckpointStore(place, roots, 1e9).save()
+    lines = (json.dumps({"step": step, "split": "eval", "name": "0"}) for step in scored_steps)
+    Path("run/metrics.jsonl").write_text("\n".join(lines))
+    assert find_checkpoint("run", Findings(), prefer_best=True) == f"{folder}/ckpt-1"
 
 
 def test_a_full_disk_gives_a_message_and_leaves_earlier_output_whole(project):

@@ -1,4 +1,5 @@
 import re
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -115,3 +116,10 @@ def test_the_frozen_stages_see_each_view_once(stored, monkeypatch, override):
     during = stored.metrics("eval")[-1]
     afterwards = object_detection.load("run/ckpt-2").evaluate()
     assert afterwards[MAP] == pytest.approx(during[MAP], abs=1e-6)
+
+
+def test_a_deadline_lowers_the_views_to_those_that_a_resumed_run_stores(stored):
+    hurried, later = plan_of(stored), plan_of(stored, "train_config { stored_views: 1 }")
+    first = training_batches(hurried, 5, deadline=time.time())
+    assert hurried.job.pipeline.config.train_config.stored_views == 1
+    assert np.array_equal(next(first).features, next(training_batches(later, 5)).features)

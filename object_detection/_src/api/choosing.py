@@ -17,6 +17,7 @@ _OWL_VIT = "owlvit-base"
 _D_FINE = "dfine-small"
 # Millions of parameters, and the GFLOP of a forward pass for each megapixel of the input.
 _COSTS = {"small": (12, 90), "large": (26, 230), _OWL_VIT: (92, 190), _D_FINE: (10, 60)}
+CHOICES = tuple(_COSTS)
 
 # OWL-ViT has one query for each patch of 32 pixels.
 _MIN_OWL_VIT_SIDE = 320
@@ -35,7 +36,13 @@ class ModelChoice(NamedTuple):
 
 
 def choose_model(
-    images: Sequence[CheckedSample], budget: Budget, findings: Findings, *, task: str, tile: int
+    images: Sequence[CheckedSample],
+    budget: Budget,
+    findings: Findings,
+    *,
+    task: str,
+    tile: int,
+    fetches_weights: bool = False,
 ) -> ModelChoice:
     """Returns the model that should be most accurate, among those whose weights can be used.
 
@@ -45,11 +52,14 @@ def choose_model(
         findings: Is told of a better model that cannot be used.
         task: "boxes", "masks" or "keypoints".
         tile: The tile size, or 0 for whole images.
+        fetches_weights: Whether to download the choice now. D-FINE is downloaded in any case,
+            because it is chosen only if its weights pass their first test.
     """
     *better, last = candidates(images, budget, task=task, tile=tile)
     for choice in better:
         try:
-            _prove_weights(choice.name)
+            if fetches_weights or choice.name == _D_FINE:
+                _prove_weights(choice.name)
             return choice
         except UserError as error:
             findings.warn(f"{choice.name} cannot be used, so another model is chosen. {error}")
@@ -59,7 +69,7 @@ def choose_model(
 def candidates(
     images: Sequence[CheckedSample], budget: Budget, *, task: str, tile: int
 ) -> Iterator[ModelChoice]:
-    """Yields the models that suit the data, best first. The last needs no proof of its weights."""
+    """Yields the models that suit the data, best first. The last is always a preset."""
     preset = "large" if budget.has_gpu else "small"
     if task != "boxes":
         yield ModelChoice(preset, f"the presets learn {task}")
@@ -74,6 +84,7 @@ def candidates(
         yield ModelChoice(preset, reason)
     else:
         yield ModelChoice(_OWL_VIT, "it is pretrained to find objects, and learns from few labels")
+        yield ModelChoice(preset, f"the weights of {_OWL_VIT} are not at hand")
 
 
 def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str:

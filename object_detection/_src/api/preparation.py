@@ -40,6 +40,7 @@ def prepare(
     *,
     overwrite: bool = False,
     budget: Budget | None = None,
+    fetches_weights: bool = False,
     as_run: Callable[[TrainEvalPipelineConfig], None] | None = None,
 ) -> str:
     """Writes records, a label map and a config into `out`, and returns the config's path.
@@ -49,6 +50,8 @@ def prepare(
         out: The folder to write.
         options: The user's choices.
         overwrite: Whether to replace conflicting files that are not our own unchanged output.
+        fetches_weights: Whether `auto` downloads its choice now, so that it can take another model
+            if the download fails.
         budget: The time budget that the config is fitted to. The device and the number of
             evaluation images are filled in here.
         as_run: Applies the overrides that the trainer will apply, to a copy of the config. Warnings
@@ -92,7 +95,9 @@ def prepare(
     _describe_labels(data_set, labelled, findings)
 
     budget = replace(
-        budget or Budget(), has_gpu=can_use_gpu(), num_evaluation_images=len(data_set.evaluation)
+        budget or Budget(),
+        has_gpu=can_use_gpu(),
+        num_evaluation_images=len(data_set.evaluation),
     )
     images = [sample.with_objects_alone() for sample in data_set.training]
     if may_choose_tile:
@@ -115,7 +120,14 @@ def prepare(
     else:
         weights = earlier.prefix if earlier else options.weights
         preset_options = replace(options, weights=weights)
-        config = _fitted_preset(preset_options, images, data_set.names, budget, findings)
+        config = _fitted_preset(
+            preset_options,
+            images,
+            data_set.names,
+            budget,
+            findings,
+            fetches_weights=fetches_weights,
+        )
     _stop_harmful_flips(config, data_set.names, findings)
     tasks.set_task(config, task, data_set.skeleton, findings)
     if tile or config.eval_config.tile_size:
@@ -261,12 +273,19 @@ def _fitted_preset(
     names: Mapping[int, str],
     budget: Budget,
     findings: Findings,
+    *,
+    fetches_weights: bool = False,
 ) -> TrainEvalPipelineConfig:
     """Returns the config of `options.model`, adapted to the data. "auto" first chooses a model."""
     name = options.model
     if name == AUTO:
         name, reason = choose_model(
-            images, budget, findings, task=str(options.task), tile=options.tile or 0
+            images,
+            budget,
+            findings,
+            task=str(options.task),
+            tile=options.tile or 0,
+            fetches_weights=fetches_weights,
         )
         findings.note(f"--model auto takes {name}: {reason}")
     config = fitting.load_preset(name)

@@ -3,9 +3,14 @@
 import dataclasses
 import logging
 
+from object_detection._src.api.choosing import AUTO, CHOICES
+from object_detection._src.api.fitting import load_preset
 from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.model_block import block_of
+from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.prepared import CONFIG, Manifest
 from object_detection._src.datasets import freshness
 from object_detection._src.datasets.dataset import DataSet
@@ -27,6 +32,8 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         options: The options that the user gave this time.
         began: The manifest of `out`, from when the run began.
     """
+    if options.model not in (None, AUTO) and _is_model_of(out, options.model):
+        began = dataclasses.replace(began, model=options.model)  # Such as the one that `auto` took.
     for name in ("model", "task", "tile"):
         value = getattr(began, name)
         if getattr(options, name) not in (None, value):
@@ -75,3 +82,12 @@ def _paths_by_split(data_set: DataSet) -> list[list[str]]:
     """Returns two lists: the paths of the training images, and of the evaluation images."""
     splits = (data_set.training, data_set.evaluation)
     return [[sample.path for sample in split] for split in splits]
+
+
+def _is_model_of(out: str, model: str) -> bool:
+    """Returns whether the prepared folder `out` has the network of a model that `auto` can take."""
+    if model not in CHOICES:
+        return False
+    configs = read_pipeline(files.join(out, CONFIG), Findings()).config, load_preset(model)
+    own, named = (block_of(config).feature_extractor.type for config in configs)
+    return own == named

@@ -22,7 +22,8 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
     if task != task_of(config) and not config.model.HasField("anchor_free"):
         raise UserError(
             f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
-            f"{task}, use one of the presets: {', '.join(PRESETS)}."
+            f"{task}, start a new model from one of the presets: {', '.join(PRESETS)}. Leave out "
+            "--weights, if that names a run of another model."
         )
 
 

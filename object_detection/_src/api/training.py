@@ -296,6 +296,7 @@ def _prepared_config(
                 overwrite=request.overwrite,
                 budget=_budget(request, overridden, budget),
                 as_run=as_run,
+                fetches_weights=True,
             )
             if request.overwrite:  # Done last, so that an error in the data keeps the old run.
                 discard_run(run)
@@ -308,8 +309,8 @@ def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -
     """Returns the preparation options, with a model filled in if other settings imply one.
 
     This applies only if the user gave neither a model nor weights. An override of a model block
-    implies a model of that family, and a learning rate or an optimizer implies the default preset.
-    `overridden` holds only the fields that --config_override sets.
+    implies a model of that family, and a learning rate, an optimizer or a checkpoint implies
+    `small`. `overridden` holds only the fields that --config_override sets.
     """
     preparation = request.preparation
     if preparation.model or preparation.weights:
@@ -318,7 +319,9 @@ def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -
     if family:
         names = (name for name, published in PUBLISHED.items() if published.family == family)
         return dataclasses.replace(preparation, model=next(names, DEFAULT_PRESET))
-    if request.settings.learning_rate or overridden.train_config.HasField("optimizer"):
+    training = overridden.train_config
+    has_own_rate = request.settings.learning_rate or training.HasField("optimizer")
+    if has_own_rate or training.HasField("fine_tune_checkpoint"):
         return dataclasses.replace(preparation, model=DEFAULT_PRESET)
     return preparation
 

@@ -23,6 +23,7 @@ from object_detection._src.engine.optimizer import Optimizer
 from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stopping import StopCondition
+from object_detection._src.engine.stored_features import StoredBatches
 from object_detection._src.reporting.history import read_metrics, training_seconds
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
@@ -110,7 +111,7 @@ class TimeBudgetHook:
         optimizer: Optimizer,
         record_config: Callable[[], None],
         evaluation_seconds: Callable[[], float | None],
-        frozen_seconds: float = 0.0,
+        stored: StoredBatches | None = None,
     ) -> None:
         """Creates the hook. Until the first fit, only `num_epochs` limits the run's length.
 
@@ -121,10 +122,10 @@ class TimeBudgetHook:
             optimizer: The optimizer, whose `pace` the hook sets.
             record_config: Saves the config in the run folder. It is called after each change.
             evaluation_seconds: Returns the last evaluation's duration, or None before the first.
-            frozen_seconds: The time that computing one image's stored features took. The first
-                evaluation spends this time on each of its images too.
+            stored: The training batches, if they hold stored features. The first evaluation takes
+                as long for each image's features as these did.
         """
-        self._frozen_seconds = frozen_seconds
+        self._frozen_seconds = stored.seconds_per_image if stored else 0.0
         self._deadline = deadline
         self._stop = stop
         self._optimizer = optimizer
@@ -142,6 +143,10 @@ class TimeBudgetHook:
             len(data_set.data.source) * _tiles_per_image(data_set.summary, tile)
             for data_set in plan.evaluation
         )
+        if stored and plan.resume_from and plan.resume_from.step:
+            # The budget has already paid for these features once.
+            self._deadline += stored.storing_seconds
+            self._deadline += self._frozen_seconds * self._num_evaluation_images
         self._step_seconds: collections.deque[float] = collections.deque(maxlen=_TIMED_STEPS)
         self._next_fit_time: float | None = None
         self._num_results = 0

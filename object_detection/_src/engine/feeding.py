@@ -49,6 +49,7 @@ def training_batches(
     first_batch: int,
     shard: Shard = WHOLE,
     on_first: Callable[[Batch], None] | None = None,
+    deadline: float | None = None,
 ) -> TrainingBatches | StoredBatches:
     """Returns the endless training batches: of images or, with `stored_views`, of frozen features.
 
@@ -57,6 +58,7 @@ def training_batches(
         first_batch: The index of the batch to start at, which is the number of steps done.
         shard: The part of each batch that this process reads.
         on_first: Called with the first batch of images.
+        deadline: The end of a new run's time budget, which limits the stored views.
     """
     assert plan.training is not None
     config = plan.job.pipeline.config.train_config
@@ -72,7 +74,7 @@ def training_batches(
     if not config.stored_views:
         return images(first_batch=first_batch, shard=shard)
     with plan.job.pipeline.locating_errors():
-        return StoredBatches(plan, images(), first_batch, shard)
+        return StoredBatches(plan, images(), first_batch, shard, deadline)
 
 
 def image_batches(

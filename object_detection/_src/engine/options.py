@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine.cluster import Cluster
+from object_detection._src.weights import cache
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class TimeBudget:
     seconds: float
     started: float = field(default_factory=time.time)
     spent: float = 0.0  # The seconds that earlier processes of the run have used.
+    fetched_before: float = field(default_factory=cache.seconds_fetching)  # At `started`.
 
     @classmethod
     def of(cls, given: str | float | None) -> "TimeBudget | None":
@@ -28,8 +30,12 @@ class TimeBudget:
 
     @property
     def deadline(self) -> float:
-        """The moment at which the budget runs out, as a `time.time()` value."""
-        return self.started + self.seconds - self.spent
+        """The moment at which the budget runs out, as a `time.time()` value.
+
+        Downloading weights moves the deadline, so that a first run trains as long as a second.
+        """
+        fetching = cache.seconds_fetching() - self.fetched_before
+        return self.started + self.seconds - self.spent + fetching
 
 
 @dataclass(frozen=True, kw_only=True)

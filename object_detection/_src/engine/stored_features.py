@@ -7,6 +7,7 @@ resumed run computes the same views again.
 
 import contextlib
 import itertools
+import logging
 import math
 import operator
 import time
@@ -18,6 +19,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection._src.base import progress
+from object_detection._src.base.wording import counted
 from object_detection._src.engine.feature_store import FeatureStore
 from object_detection._src.engine.plan import Plan
 from object_detection._src.models.network import SplitNetwork
@@ -28,6 +30,10 @@ from object_detection._src.pipeline.batches import BatchFormat, TrainingBatches,
 from object_detection._src.pipeline.order import RecordOrder, Shard
 from slim.mode import Mode
 
+logger = logging.getLogger(__name__)
+
+_MAX_STORING_SHARE = 0.55  # Of a time budget, for more than one view.
+
 
 class StoredBatches(Iterator[StoredBatch]):
     """An endless iterator of training batches that hold cached frozen features.
@@ -36,7 +42,14 @@ class StoredBatches(Iterator[StoredBatch]):
     only the views that it uses. Each later pass is shuffled anew.
     """
 
-    def __init__(self, plan: Plan, source: TrainingBatches, first_batch: int, shard: Shard) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        source: TrainingBatches,
+        first_batch: int,
+        shard: Shard,
+        deadline: float | None = None,
+    ) -> None:
         """Computes and stores the features of all views.
 
         Args:
@@ -44,6 +57,8 @@ class StoredBatches(Iterator[StoredBatch]):
             source: Unsharded image batches, from the run's first batch on. It is closed here.
             first_batch: The index of the batch to start at, which is the number of steps done.
             shard: The part of each batch that this process reads.
+            deadline: When a new run must end, as a `time.time()` value. If the config's views
+                would take too much of the time until then, its `stored_views` is lowered.
         """
         batch_size = plan.job.pipeline.config.train_config.batch_size
         self._features = FeatureStore()
@@ -52,8 +67,9 @@ class StoredBatches(Iterator[StoredBatch]):
         self._labels: list[Labels] = []
         started = time.monotonic()
         with contextlib.closing(source):
-            self._store_views(plan, source)
-        self.seconds_per_image = (time.monotonic() - started) / len(self._features)
+            self._store_views(plan, source, deadline)
+        self.storing_seconds = time.monotonic() - started
+        self.seconds_per_image = self.storing_seconds / len(self._features)
 
         self._rows = batch_size // shard.total
         first_position = first_batch * batch_size + shard.number * self._rows
@@ -75,7 +91,7 @@ class StoredBatches(Iterator[StoredBatch]):
         self._features.close()
         self._pixels.close()
 
-    def _store_views(self, plan: Plan, source: TrainingBatches) -> None:
+    def _store_views(self, plan: Plan, source: TrainingBatches, deadline: float | None) -> None:
         """Runs the frozen stages on the source's batches, and stores each view with its labels."""
         config = plan.job.pipeline.config.train_config
         assert plan.training is not None
@@ -86,6 +102,7 @@ class StoredBatches(Iterator[StoredBatch]):
         num_views = num_batches * config.batch_size
         frozen_stages = _FrozenStages(plan, source.spec.images)
         counter = progress.Counter("Storing frozen features", num_batches)
+        started = time.time()
         for batch in counter.over(itertools.islice(source, num_batches)):
             features = frozen_stages(batch.images)
             pixels = _pixels_to_store(batch.images, plan)
@@ -95,6 +112,13 @@ class StoredBatches(Iterator[StoredBatch]):
                 self._pixels.append(pixels[row], expected_count=num_views)
                 self._true_sizes.append(true_size)
                 self._labels.append(labels.map(operator.itemgetter(row)))
+            views, surplus = divmod(len(self._features), num_images)
+            if deadline and 0 < views < config.stored_views and surplus < config.batch_size:
+                seconds_with_next_view = (time.time() - started) * (views + 1) / views
+                if seconds_with_next_view > _MAX_STORING_SHARE * (deadline - started):
+                    logger.info("The time budget allows storing %s", counted(views, "view"))
+                    config.stored_views = views
+                    return
 
     def _view_at(self, position: int) -> int:
         """Returns the index of the view at a position in the endless training order."""

@@ -190,13 +190,19 @@ class _Trainer:
         logger.info("Preparing the training step")
         plan = self._plan
         options = self._options
+        deadline = None
+        if options.time_budget and not steps_done:  # A resumed run needs the views that it had.
+            deadline = options.time_budget.deadline
         batches = training_batches(
             plan,
             first_batch=steps_done,
             shard=self._replicas.shard,
             on_first=lambda batch: self._log_training_images(batch, steps_done),
+            deadline=deadline,
         )
         stored = batches if isinstance(batches, StoredBatches) else None
+        if stored and deadline:
+            self._record_config()  # The deadline may have lowered its `stored_views`.
         evaluation_hook = self._evaluation_hook()
         periods = (
             plan.acceleration.steps_between_reads,
@@ -309,7 +315,7 @@ class _Trainer:
             optimizer=self._state.optimizer,
             record_config=self._record_budget_fit,
             evaluation_seconds=lambda: evaluate.seconds,
-            frozen_seconds=stored.seconds_per_image if stored else 0.0,
+            stored=stored,
         )
         evaluate.has_time = budget.has_time_to_evaluate
         return [evaluate, budget]

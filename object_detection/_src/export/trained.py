@@ -50,8 +50,15 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
     best = prefixes_in(RunFolder(path).best) if prefer_best else []
     if best:
         try:
-            Checkpoint(best[-1]).verify()
-            return best[-1]
+            checkpoint = Checkpoint(best[-1])
+            checkpoint.verify()
+            # A run that was stopped early may have scored nothing but its starting point.
+            if (
+                checkpoint.step
+                or list(evaluations(RunFolder(path))) != [0]
+                or not prefixes_in(path)
+            ):
+                return best[-1]
         except DamagedCheckpointError as error:
             if not prefixes_in(path):
                 raise

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,12 +14,19 @@ from object_detection._src.base.errors import UserError
 
 VARIABLE = "OBJECT_DETECTION_CACHE"
 
+_fetch_durations: list[float] = []
+
 
 def root() -> str:
     """Returns the cache's path: $OBJECT_DETECTION_CACHE, or a folder in the user's cache."""
     return os.environ.get(VARIABLE) or os.path.join(
         os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "object_detection"
     )
+
+
+def seconds_fetching() -> float:
+    """Returns the time that this process has spent on downloading and converting weights."""
+    return sum(_fetch_durations)
 
 
 def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
@@ -45,9 +53,11 @@ def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
                 if not folder.exists():  # Another process may have made it in the meantime.
                     shutil.rmtree(draft, ignore_errors=True)
                     draft.mkdir()
+                    started = time.monotonic()
                     try:
                         make(draft, scratch)
                     finally:
+                        _fetch_durations.append(time.monotonic() - started)
                         scratch.unlink(missing_ok=True)
                     draft.rename(folder)
     except OSError as error:

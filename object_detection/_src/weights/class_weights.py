@@ -21,7 +21,7 @@ class ClassWeights:
 
     values: list[tuple[tf.Variable, NDArray[Any]]]
     summary: str  # Tells the user where the values come from.
-    knows_classes: bool = True  # Whether any class starts from more than random values.
+    knows_classes: bool = True  # Whether every class starts from more than random values.
     caveat: str = ""  # Why the values may serve only as a start for training, as a message.
 
     def apply(self) -> None:
@@ -73,7 +73,11 @@ def by_name(
                 if source_column < source.shape[-1] and column < value.shape[-1]:
                     value[..., column] = source[..., source_column]
             values.append((variable, value))
-    return ClassWeights(values, f"{len(pairs)} of {len(names)} classes kept by name", bool(pairs))
+    return ClassWeights(
+        values,
+        f"{len(pairs)} of {len(names)} classes kept by name",
+        knows_classes=len(pairs) == len(names),
+    )
 
 
 def _pair_classes(names: Mapping[int, str], checkpoint_ids: Mapping[str, int]) -> dict[int, int]:

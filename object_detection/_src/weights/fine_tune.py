@@ -42,7 +42,7 @@ class FineTuning:
 
     @property
     def knows_classes(self) -> bool:
-        """Whether the model can detect some of its classes before any training."""
+        """Whether the model can detect all of its classes before any training."""
         return self.class_weights is not None and self.class_weights.knows_classes
 
     def apply(self) -> None:

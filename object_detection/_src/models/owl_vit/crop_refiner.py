@@ -143,6 +143,8 @@ class CropRefiner(tf.Module):
             tf.gather(values, objects, batch_dims=1)
             for values in (labels.boxes, labels.classes, labels.weights)
         )
+        # An image without objects gives an ordinary crop, since batch norm sees it all the same.
+        true_boxes = tf.where(weights[..., tf.newaxis] > 0, true_boxes, [0.25, 0.25, 0.75, 0.75])
         _, sizes = box_ops.to_centers(true_boxes)
         sides = tf.maximum(tf.concat([sizes, sizes], axis=-1), _EPSILON)
         spread = tf.random.stateless_uniform(
