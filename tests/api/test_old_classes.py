@@ -11,6 +11,7 @@ from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.label_map import read_label_map
+from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.datasets import provenance
@@ -136,7 +137,7 @@ def test_a_class_that_cannot_be_kept_is_dropped_only_on_request(fate):
     with pytest.raises(UserError, match=r"'cat'.*--drop_old_classes"):
         begin_run(new, "second", **options)
     second = begin_run(new, "second", drop_old_classes=True, **options)
-    assert second.model.anchor_free.num_classes == 1
+    assert block_of(second).num_classes == 1
     assert kinds_in(second.train_input_reader) == {("ant", "ant")}
 
 
