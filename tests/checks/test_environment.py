@@ -41,9 +41,11 @@ def test_another_distribution_with_our_import_name_is_refused(project, monkeypat
 def test_only_tensorflows_public_interface_is_used():
     private = re.compile(r"tensorflow\.python|tf\.(contrib|estimator|keras|__internal__)|tf_slim")
     sources = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "slim").glob("*.py")]
-    found = {path.name: uses for path in sources if (uses := private.findall(path.read_text()))}
+    found = {
+        path.name: set(uses) for path in sources if (uses := private.findall(path.read_text()))
+    }
     # Upstream's builder returns Keras's optimizers, and a message names what is gone.
-    allowed = {"optimizer_builder.py": ["keras"], "upstream_paths.py": ["estimator"]}
+    allowed = {"optimizer_builder.py": {"keras"}, "upstream_paths.py": {"estimator"}}
     assert found == allowed
 
 

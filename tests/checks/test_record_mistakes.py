@@ -205,7 +205,7 @@ def test_bccd_has_two_boxes_without_area(project, shared):
         return to_example(LabelledImage(image.name, image.read_bytes(), 480, 640, objects))
 
     images = [read(path) for path in sorted(folder.glob("Annotations/*.xml"))]
-    project.write("train", images)
+    project.write("train", images[72:])
     project.write("eval", images[:72])
     project.labels.write_text(
         "".join(f"item {{ id: {i} name: '{n}' }}" for i, n in enumerate(names, 1))

@@ -94,7 +94,8 @@ def test_small_objects_get_a_larger_input_of_the_images_shape(project):
         (folder / "a.csv").write_text(
             f"filename,class,xmin,ymin,xmax,ymax\na.jpg,x,0,0,{side},{side}"
         )
-        project.run(verbs.main, "prepare", folder, "--out", folder / "out").succeeds("too few")
+        flags = "--model=small", "--out", folder / "out"
+        project.run(verbs.main, "prepare", folder, *flags).succeeds("too few")
         size = config_in(folder / "out").model.anchor_free.image_resizer.fixed_shape_resizer
         assert size.width / size.height == pytest.approx(2, abs=0.35)
         sizes.append(size.width)
@@ -116,7 +117,7 @@ def test_other_models_are_fitted_too(model, data, project):
 @pytest.mark.parametrize(("limit", "is_few"), [(500, True), (10, False)])
 def test_few_objects_are_augmented_more(data, project, monkeypatch, limit, is_few):
     monkeypatch.setattr(presets, "_FEW_OBJECTS", limit)
-    project.run(verbs.main, "prepare", data, "--out=out").succeeds()
+    project.run(verbs.main, "prepare", data, "--out=out", "--model=small").succeeds()
     zoom, *rest = config_in(project.folder / "out").train_config.data_augmentation_options
     assert zoom.random_zoom.min_scale == pytest.approx(0.6 if is_few else 0.75)
     assert any(option.HasField("random_adjust_saturation") for option in rest) == is_few
@@ -160,4 +161,4 @@ def test_prepare_never_imports_tensorflow(data, project, monkeypatch):
         "sys.exit(main(sys.argv[1:]) or 'tensorflow' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, "prepare", data, "--out=out"], check=True)
-    assert config_in(project.folder / "out").model.anchor_free.num_classes == 3
+    assert config_in(project.folder / "out").model.owl_vit.num_classes == 3

@@ -76,7 +76,7 @@ def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
 def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
     run = project.model_dir
     put(run, "report.html", "pipeline.config", "label_map.pbtxt", "train/a.jpg", "eval/notes.txt")
-    put(run, "best/model.pt", ".saving/notes.txt", "found.json", "pictures/export-0_jpg.png")
+    put(run, "best/model.pt", ".saving/notes.txt", "found.json", "pictures/export-1000_jpg.png")
     put(run, "ckpt-1.data-00000-of-00001", "ckpt-2.data-00000-of-00001.bak", "ckpt-3.txt")
     tf.train.Checkpoint(mine=tf.Variable(1.0)).write(str(run / "best" / "ckpt-1"))
     project.set(
@@ -87,7 +87,7 @@ def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
     project.train("--eval_every_n=2").succeeds("report.html is there already")
     after = contents(run)
     assert {name: after.get(name) for name in before} == before
-    assert {"report-1.html", "found-1.json", "pictures/export-0_jpg-1.png"} <= after.keys()
+    assert {"report-1.html", "found-1.json", "pictures/export-1000_jpg-1.png"} <= after.keys()
     assert not [name for name in after if "-2." in name and "ckpt" not in name]
     assert RunFolder(str(run)).config_to_resume == str(run / "pipeline.used.config")
     assert steps_in(run) == [0, 3]

@@ -106,7 +106,7 @@ def test_copies_of_the_tf1_scripts_train_evaluate_and_export(project):
         TfExampleDetectionAndGTParser().parse(tf.train.Example.FromString(each.numpy()))
         for each in tf.data.TFRecordDataset("found.record")
     ]
-    assert [each["key"] for each in found] == [b"%d.jpg" % n for n in range(5)]
+    assert [each["key"] for each in found] == [b"%d.jpg" % n for n in range(1000, 1005)]
     assert found[0]["detection_boxes"].shape == (len(found[0]["detection_scores"]), 4)
 
 

@@ -105,11 +105,16 @@ def test_a_tutorials_path_that_is_missing_gets_the_zoo_name(project):
     result.refuses(f'To have it downloaded, write "{NAME}"')
 
 
-def test_a_zoo_name_predicts_with_cocos_class_names(server, tmp_path):
+def test_a_zoo_name_predicts_with_cocos_class_names_once_it_is_proven(
+    server, tmp_path, monkeypatch
+):
     model = build_model(load_preset(NAME).model, seed=1)
     tf.train.Checkpoint(model=object_tree(model.layout)).write(f"{tmp_path}/ckpt-0")
     members = {f"{NAME}/checkpoint/{x.name}": x.read_bytes() for x in tmp_path.glob("ckpt-0.*")}
     server.files[PATH] = archive(members)
+    with pytest.raises(stop_sign.FailedWeightsError, match=NAME):  # Its weights are random.
+        object_detection.load(NAME)
+    monkeypatch.setattr(stop_sign, "is_proven", lambda prefix: True)
     detector = object_detection.load(NAME)
     loaded = detector._runner.trained.model.detector
     assert all(map(np.array_equal, loaded.variables, model.detector.variables))

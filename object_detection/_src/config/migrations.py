@@ -83,7 +83,12 @@ def current_run_info(values: Values | None, folder: str) -> Values:
         if has_own_copy and (has_prepared_data or _is_missing_locally(path)):
             former_folders.append(run_folder)
     trained_config = text_format.MessageToString(config, as_utf8=True)
-    return {"folders": former_folders, "trained_config": trained_config}
+    has_begun = bool(trained_config) and files.exists(files.join(folder, "checkpoint"))
+    return {
+        "folders": former_folders,
+        "trained_config": trained_config,
+        "keeps_float32": has_begun,  # These formats predate bfloat16 on a CPU.
+    }
 
 
 def source_digests(prepared_folder: str) -> dict[str, str]:

@@ -23,6 +23,8 @@ class RunInfo:
     trained_config: str = ""
     # The size in bytes of each training record file whose images are listed as trained on.
     listed_records: dict[str, int] = field(default_factory=dict)
+    # Whether the run goes on in float32 on a CPU, as it began, unless its config asks otherwise.
+    keeps_float32: bool = False
 
     def write(self, folder: str) -> None:
         values = {"format_version": FORMAT_VERSION} | dataclasses.asdict(self)

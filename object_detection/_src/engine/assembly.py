@@ -16,6 +16,7 @@ from object_detection._src.checks.settings import (
     describe_model,
 )
 from object_detection._src.config.job import Job
+from object_detection._src.config.run_info import read_run_info
 from object_detection._src.config.run_length import set_length
 from object_detection._src.engine import fine_tuning as fine_tune
 from object_detection._src.engine import leaks
@@ -118,7 +119,7 @@ def assemble(
                 findings,
                 replicas=job.replicas,
                 most_objects=most_objects,
-                gains_from_bfloat16=model.gains_from_bfloat16,
+                gains_from_bfloat16=model.gains_from_bfloat16 and not _keeps_float32(job),
             )
             _check_memory(job, model, inputs.training, device, acceleration, findings)
             with findings.catching():
@@ -153,6 +154,13 @@ def assemble(
         resume_from=resume_from,
         damaged=damaged,
     )
+
+
+def _keeps_float32(job: Job) -> bool:
+    """Returns whether the job resumes a run that began in float32 and has not asked for more."""
+    if job.run is None or job.pipeline.config.train_config.HasField("mixed_precision"):
+        return False
+    return read_run_info(job.run.path).keeps_float32
 
 
 def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings: Findings) -> int:

@@ -1,11 +1,13 @@
 """Implements `--overwrite` for a run folder: removes the run's files, but not the user's own."""
 
+import dataclasses
 import os
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.signatures import is_foreign
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.config.run_info import read_run_info
 from object_detection._src.reporting import report
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.store import is_ours, remove_checkpoints
@@ -23,6 +25,9 @@ def discard_run(run: RunFolder) -> None:
     remove_checkpoints(run.best)
     remove_checkpoints(run.checkpoints)
     run.forget_best_config()
+    info = read_run_info(run.path)
+    if info.keeps_float32:
+        dataclasses.replace(info, keeps_float32=False).write(run.path)
     for path in (run.metrics, run.evaluator_metrics, run.trained_on, run.finished_marker):
         files.remove(path)
     if not is_foreign(run.report, report.SIGNATURE):
