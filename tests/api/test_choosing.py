@@ -27,11 +27,11 @@ def machine(monkeypatch):
     monkeypatch.setattr(freezing_plan, "host_bytes", lambda: 16 * 2**30)
 
 
-def images(count=160, side=0.6, objects=1):
+def images(count=160, side=0.6, objects=1, name="thing"):
     image = SimpleNamespace(
         path="a.jpg",
         boxes=np.tile([0, 0, side, side], (objects, 1)),
-        shapes=[SimpleNamespace(name="thing")] * objects,
+        shapes=[SimpleNamespace(name=name)] * objects,
         picture=SimpleNamespace(size=(960, 1280)),
     )
     return [image] * count
@@ -40,15 +40,20 @@ def images(count=160, side=0.6, objects=1):
 @pytest.mark.parametrize(
     ("data", "resources", "options", "names"),
     [
-        (images(), Budget(300), {}, ["owlvit-base"]),
+        (images(), Budget(300), {}, ["detr-resnet-50", "owlvit-base"]),
+        (images(450), Budget(300), {}, ["owlvit-base"]),
+        (images(side=0.1), Budget(300), {}, ["owlvit-base"]),
+        (images(80) + images(80, name="other"), Budget(300), {}, ["owlvit-base"]),
         (images(), Budget(45), {}, ["small"]),
-        (images(), Budget(45, measured_gflops=3000), {}, ["owlvit-base"]),
-        (images(), Budget(300, num_evaluation_images=5000), {}, ["small"]),
+        (images(), Budget(45, measured_gflops=1500), {}, ["owlvit-base"]),
+        (images(side=0.1), Budget(300, num_evaluation_images=5000), {}, ["small"]),
         (images(), Budget(300, input_size=(500, 500)), {}, ["small"]),
         (images(), Budget(300, input_size=(512, 512)), {}, ["owlvit-base"]),
         (images(side=0.01), Budget(), {}, ["small"]),
         (images(count=3, objects=200), Budget(), {}, ["small"]),
-        (images(objects=10), Budget(300), {}, ["small"]),
+        (images(100, 0.2, 9) + images(100, 0.2, 9, "other"), Budget(300), {}, ["small"]),
+        (images(100, 0.08, 9) + images(100, 0.08, 9, "other"), Budget(600), {}, ["owlvit-base"]),
+        (images(200, 0.2, 9), Budget(300), {}, ["owlvit-base"]),
         (images(), Budget(300), {"task": "masks"}, ["small"]),
         (images(), Budget(300), {"tile": 320}, ["small"]),
         (images(), Budget(45, has_gpu=True), {}, ["dfine-small", "owlvit-base"]),

@@ -1,5 +1,6 @@
 """The rule behind `--model auto`. docs/performance.md has the measurements that support it."""
 
+import collections
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,23 +10,32 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.datasets.samples import CheckedSample
 from object_detection._src.models.anchor_free import presets as anchor_free
 from object_detection._src.models.budget import Budget
+from object_detection._src.models.detr import presets as detr
 from object_detection._src.models.input_size import side_for_objects
 from object_detection._src.models.owl_vit import presets as owl_vit
 
 AUTO = "auto"
 _OWL_VIT = "owlvit-base"
+_DETR = "detr-resnet-50"
 _D_FINE = "dfine-small"
 # Millions of parameters, and the GFLOP of a forward pass for each megapixel of the input.
-_COSTS = {"small": (12, 90), "large": (26, 230), _OWL_VIT: (92, 190), _D_FINE: (10, 60)}
+_COSTS = {
+    "small": (12, 90),
+    "large": (26, 230),
+    _OWL_VIT: (92, 190),
+    _DETR: (42, 190),
+    _D_FINE: (10, 60),
+}
 CHOICES = tuple(_COSTS)
 
 # OWL-ViT has one query for each patch of 32 pixels.
 _MIN_OWL_VIT_SIDE = 320
 _MIN_OBJECT_PIXELS = 16
 _PATCHES_PER_OBJECT = 3
-# With so many labels and epochs, a network that trains whole places boxes better than a frozen one.
-_AMPLE_OBJECTS_PER_CLASS = 800
-_AMPLE_EPOCHS = 10
+# With so many labels and epochs, a network that trains whole tells classes apart better than a
+# frozen one.
+_AMPLE_OBJECTS = 1000
+_AMPLE_EPOCHS = 8
 
 
 class ModelChoice(NamedTuple):
@@ -79,6 +89,10 @@ def candidates(
     if tile:
         yield ModelChoice(preset, "it is fast enough to run on every tile")
         return
+    # DETR places large boxes best, but it has no refiner to tell similar classes apart.
+    has_one_class = len(_class_counts(images)) == 1
+    if has_one_class and not (budget.has_gpu or budget.input_size) and detr.suits(images, budget):
+        yield ModelChoice(_DETR, "it is pretrained on COCO, and suits one class of large objects")
     reason = _reason_against_owl_vit(images, budget)
     if reason:
         yield ModelChoice(preset, reason)
@@ -110,15 +124,16 @@ def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> 
         return f"it suits images with as many as {most_objects:,} objects"
     if not budget.has_gpu and owl_vit.affordable_side(len(images), budget) < 0.9 * side:
         return f"the budget is too short for {_OWL_VIT} to see every image on this machine"
+    class_counts = _class_counts(images)
+    has_labels = len(class_counts) > 1 and class_counts.total() >= _AMPLE_OBJECTS
     has_time = budget.has_gpu or anchor_free.affordable_epochs(images, budget) >= _AMPLE_EPOCHS
-    if has_time and _objects_per_class(images) >= _AMPLE_OBJECTS_PER_CLASS:
+    if has_labels and has_time and anchor_free.shows_objects(images):
         return "there are enough labels, and enough time, to train a whole network"
     return None
 
 
-def _objects_per_class(images: Sequence[CheckedSample]) -> float:
-    names = [shape.name for image in images for shape in image.shapes]
-    return len(names) / len(set(names))
+def _class_counts(images: Sequence[CheckedSample]) -> collections.Counter[str]:
+    return collections.Counter(shape.name for image in images for shape in image.shapes)
 
 
 def _is_multiple(size: tuple[int, int] | None, stride: int) -> bool:

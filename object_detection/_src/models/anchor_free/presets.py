@@ -46,6 +46,11 @@ def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
     return budget.cpu_gflop / (len(images) * _GFLOP_PER_MEGAPIXEL * math.prod(size) / 1e6)
 
 
+def shows_objects(images: Sequence[CheckedSample]) -> bool:
+    """Returns whether the objects are large enough for the largest input that `small` takes."""
+    return side_for_objects(images, _MIN_SIDE_BY_QUANTILE) <= _MOST_ENLARGEMENT * _SMALL_SIDE
+
+
 def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int) -> tuple[int, int]:
     """Returns the input's height and width. `min_side` is the side of the preset's own input."""
     wanted = side_for_objects(images, _MIN_SIDE_BY_QUANTILE)

@@ -23,6 +23,9 @@ _ENCODER_GFLOP_PER_MEGAPIXEL = 17
 _DECODER_GFLOP = 2.0  # The decoder's cost hardly depends on the input size.
 # Spare budget enlarges the input only while it covers this many backbone passes over the data set.
 _BACKBONE_PASSES = 8
+# DETR has 100 queries, each for its own region, and is accurate only on a large enough input.
+_MAX_OBJECTS = 30
+_MIN_ACCURATE_SIDE = 448
 
 
 def adapt_config(
@@ -38,15 +41,12 @@ def adapt_config(
         min_side, max_side = _GPU_SIDES
     else:
         min_side, max_side = _CPU_SIDES
-    # DETR is more accurate on a larger input, so enlarge the input while that leaves time to train.
-    gflop_per_image = budget.cpu_gflop / len(images)
-    affordable_megapixels = gflop_per_image / (_BACKBONE_PASSES * _BACKBONE_GFLOP_PER_MEGAPIXEL)
-    affordable_side = 1000 * math.sqrt(affordable_megapixels)
     resize_method = model.image_resizer.keep_aspect_ratio_resizer.resize_method
     resizer = model.image_resizer.fixed_shape_resizer
     wanted_side = side_for_objects(images, _OBJECT_PIXELS)
     resizer.resize_method = resize_method
-    min_side = max(min_side, min(affordable_side, max_side))
+    # DETR is more accurate on a larger input, so enlarge the input while that leaves time to train.
+    min_side = max(min_side, min(_affordable_side(len(images), budget), max_side))
     resizer.height, resizer.width = budget.input_size or input_size(
         images, wanted_side, least=min_side, most=max_side
     )
@@ -93,3 +93,20 @@ def adapt_config(
     choose_freezing(
         config, model, choices, num_images=len(images), budget=budget, findings=findings
     )
+
+
+def suits(images: Sequence[CheckedSample], budget: Budget) -> bool:
+    """Returns whether the objects are large and few, and a CPU's budget allows a large input."""
+    _, max_side = _CPU_SIDES
+    return (
+        side_for_objects(images, _OBJECT_PIXELS) <= max_side
+        and max(len(image.shapes) for image in images) <= _MAX_OBJECTS
+        and _affordable_side(len(images), budget) >= _MIN_ACCURATE_SIDE
+    )
+
+
+def _affordable_side(num_images: int, budget: Budget) -> float:
+    """Returns the side of the largest square input that leaves a CPU time to train."""
+    gflop_per_image = budget.cpu_gflop / num_images
+    megapixels = gflop_per_image / (_BACKBONE_PASSES * _BACKBONE_GFLOP_PER_MEGAPIXEL)
+    return 1000 * math.sqrt(megapixels)
