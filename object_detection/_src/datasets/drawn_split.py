@@ -12,6 +12,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from object_detection._src.base.groups import connected_groups
 from object_detection._src.datasets import near_copies
 from object_detection._src.datasets.samples import CheckedSample
 
@@ -101,20 +102,7 @@ def _connected_groups(
     samples: Sequence[CheckedSample], pairs: Iterable[tuple[int, int]]
 ) -> list[Group]:
     """Groups the samples into connected components, given the edges as pairs of indices."""
-    parents = list(range(len(samples)))
-
-    def root_of(row: int) -> int:
-        while parents[row] != row:
-            parents[row] = parents[parents[row]]
-            row = parents[row]
-        return row
-
-    for first, second in pairs:
-        parents[root_of(first)] = root_of(second)
-    groups = collections.defaultdict(list)
-    for row, sample in enumerate(samples):
-        groups[root_of(row)].append(sample)
-    return list(groups.values())
+    return [[samples[row] for row in rows] for rows in connected_groups(len(samples), pairs)]
 
 
 def _cut_by_time(scene: Group, copies: Sequence[Group]) -> list[Group]:
