@@ -146,6 +146,8 @@ def main(argv: Sequence[str], findings: Findings) -> None:
         path = options[f"{split}_annotations_file"].value
         try:
             _convert_split(options, split, path)
+        except UserError:
+            raise
         except (LookupError, TypeError, ValueError) as error:
             raise UserError(
                 f"{path} is not as COCO's ({error!r}). Try: object-detection prepare"

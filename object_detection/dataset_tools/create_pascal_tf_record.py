@@ -114,6 +114,8 @@ def _examples(options: Any) -> Iterator[tf.train.Example]:
                 example = dict_to_tf_example(
                     data["annotation"], options.data_dir, ids, options.ignore_difficult_instances
                 )
+            except UserError:
+                raise
             except (ElementTree.ParseError, LookupError, TypeError, ValueError) as error:
                 raise UserError(
                     f"{path} is no VOC annotation ({error!r}). Try: object-detection prepare"

@@ -4,8 +4,12 @@ import difflib
 from collections.abc import Iterable
 
 
-class UserError(Exception):
-    """A mistake in the user's input. The message names the file, the place and the fix."""
+class UserError(ValueError):
+    """A mistake in the user's input. The message names the file, the place and the fix.
+
+    It is a `ValueError`, which is what scripts written for upstream catch. A handler of
+    `ValueError` inside this package must therefore let a `UserError` through.
+    """
 
 
 class SettingError(UserError):

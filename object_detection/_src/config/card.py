@@ -127,6 +127,8 @@ class ModelCard:
                 best_threshold=best_threshold,
                 training_images=lambda: images,
             )
+        except UserError:
+            raise  # The format is newer than this release.
         except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
             raise UserError(
                 f"{path} is damaged: its {KEY} is not whole. Export it again."

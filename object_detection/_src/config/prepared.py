@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from object_detection._src.base import files, ownership
+from object_detection._src.base.errors import UserError
 from object_detection._src.config.migrations import FORMAT_VERSION, current_manifest
 
 MANIFEST = "prepared.json"
@@ -46,6 +47,8 @@ def read_manifest(folder: str) -> Manifest | None:
         stored = json.loads(files.read(files.join(folder, MANIFEST), 2**20))
         values = current_manifest(dict(stored), folder)
         return None if values is None else Manifest(**values)
+    except UserError:
+        raise  # The format is newer than this release.
     except (OSError, ValueError, TypeError, KeyError):
         return None
 

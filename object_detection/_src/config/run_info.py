@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.signatures import is_foreign
 from object_detection._src.config.migrations import FORMAT_VERSION, current_run_info
 
@@ -39,5 +40,7 @@ def read_run_info(folder: str) -> RunInfo:
         if not is_foreign(path, SIGNATURE):
             stored = json.loads(files.read(path))
         return RunInfo(**current_run_info(stored, folder))
+    except UserError:
+        raise  # The format is newer than this release.
     except (OSError, ValueError, TypeError):
         return RunInfo(**current_run_info(None, folder))

@@ -153,6 +153,8 @@ def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | No
     """
     try:
         return form.read(document)
+    except UserError:
+        raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
         # JSON can hold any structure, and checking every access would clutter the format readers.
         problem = str(error)

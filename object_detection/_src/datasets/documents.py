@@ -106,8 +106,9 @@ class Document:
 
     @functools.cached_property
     def json(self) -> Any:
+        text = self.text
         try:
-            return json.loads(self.text)
+            return json.loads(text)
         except (ValueError, RecursionError) as error:
             problem = f"{self.path} is not whole JSON: {error}. Mend or remove it."
             raise UnreadableError(problem) from None

@@ -86,7 +86,8 @@ def _shape(item: dict[str, Any], kind: str, size: tuple[int, int] | None, place:
 
 def _read_embedded_image(path: str, folder: Folder) -> bytes:
     """Returns the encoded image in a LabelMe file's `imageData`, or b"" if the base64 is bad."""
+    encoded = str(Document(path, folder).json["imageData"])
     try:
-        return base64.b64decode(str(Document(path, folder).json["imageData"]))
+        return base64.b64decode(encoded)
     except ValueError:
         return b""  # Reported later as an image that cannot be decoded.

@@ -1,0 +1,1 @@
+"""The machinery behind the modules that have upstream's import paths."""
