@@ -83,14 +83,19 @@ def edges_of(path: str) -> list[str]:
     return [edge.replace(ESCAPED_SLASH, "/") for edge in path.split("/")]
 
 
-def object_tree(layout: Layout, substitute: Substitute = lambda variable: variable) -> tf.Module:
+def object_tree(
+    layout: Layout,
+    substitute: Substitute = lambda variable: variable,
+    new_module: Callable[[], tf.Module] = tf.Module,
+) -> tf.Module:
     """Builds a tree of modules that makes `tf.train.Checkpoint` save under upstream's TF2 keys.
 
     The modules hold nothing but the layers' variables, or what `substitute` returns for each.
+    `new_module` creates each of the modules.
     """
-    root = tf.Module()
+    root = new_module()
     for stored in layout:
-        node = tf.Module()
+        node = new_module()
         for name, variable in stored.variables.items():
             value = substitute(variable)
             if value is not None:
@@ -100,7 +105,7 @@ def object_tree(layout: Layout, substitute: Substitute = lambda variable: variab
             parent = root
             for edge in edges:
                 if not hasattr(parent, edge):
-                    setattr(parent, edge, tf.Module())
+                    setattr(parent, edge, new_module())
                 parent = getattr(parent, edge)
             setattr(parent, last, node)
     return root
