@@ -54,6 +54,17 @@ def check_served(found, expected):
     check_detections(found, {k: v for k, v in expected.items() if k.partition("/")[0] in found})
 
 
+def check_cut_for_tfjs(graph_def, image, found):
+    """Checks the nodes at which TensorFlow.js's conversion commands cut the graph, before NMS."""
+    nodes = ["Postprocessor/ExpandDims_1", "Postprocessor/Slice"]
+    cut = tf.compat.v1.graph_util.extract_sub_graph(graph_def, nodes)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(cut, name="")
+        boxes, scores = session.run([f"{node}:0" for node in nodes], {"image_tensor:0": [image]})
+    assert_allclose(boxes, found["raw_detection_boxes"][:, :, np.newaxis], atol=1e-5)
+    assert_allclose(scores, found["raw_detection_scores"][..., 1:], atol=1e-5)
+
+
 def check_tflite(content, own):
     model = model_builder.build(
         config_util.get_configs_from_pipeline_file(own.config)["model"], False
@@ -108,6 +119,8 @@ def test_the_frozen_graph(name, case):
         keys = {key.partition("/")[0] for key in own.expected} - {"detection_anchor_indices"}
         found = session.run({key: f"{key}:0" for key in keys}, {"image_tensor:0": [own.image]})
     check_served(found, own.expected)
+    if name == TF1:
+        check_cut_for_tfjs(graph_def, own.image, found)
     if own.about:
         assert set(own.about["files"]) <= set(files_in(own.out))
         signature = tf.saved_model.load(str(own.out / "saved_model")).signatures["serving_default"]

@@ -117,4 +117,7 @@ class DenseNetwork(OneStageNetwork[DenseOutputs]):
     def postprocess(self, outputs: DenseOutputs) -> DetectionBatch:
         boxes, scores = self.candidates(outputs)
         windows = box_ops.true_windows(outputs.true_sizes, outputs.image_size)
-        return self.decoding.nms(boxes[:, :, tf.newaxis], scores, windows)
+        # TensorFlow.js's conversion commands cut an SSD's frozen graph at these two nodes.
+        shared_boxes = tf.expand_dims(boxes, 2, name="ExpandDims_1")
+        scores = tf.identity(scores, name="Slice")
+        return self.decoding.nms(shared_boxes, scores, windows)
