@@ -1,6 +1,8 @@
+import collections
 import errno
 import gzip
 import importlib.util
+import itertools
 import shutil
 import uuid
 from pathlib import Path
@@ -10,10 +12,13 @@ import pytest
 from tensorflow.compat.v1.train import summary_iterator
 
 from object_detection._src.base import files, ownership, remote
+from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.datasets.folder import Folder
+from object_detection._src.datasets.ledger import Ledger
 from object_detection._src.datasets.records import RecordIndex, framed
-from object_detection._src.reporting import events
+from object_detection._src.reporting import events, metrics_log
 from object_detection._src.reporting.history import read_metrics
 from tests.support import buckets, datasets
 
@@ -57,6 +62,65 @@ def test_paths_are_literal_and_a_failed_write_leaves_the_old_file(root):
     assert raised.value.errno == errno.ENOENT and raised.value.strerror
 
 
+@on("s3", "gs")
+def test_listing_2000_objects_takes_under_20_requests(root, monkeypatch):
+    keys = [f"data/class {number % 100}/{number}.jpg" for number in range(2000)]
+    buckets.fill(root, keys)
+    requests = buckets.count_requests(monkeypatch)
+    folder = Folder(f"{root}/data", Ledger(Findings()))
+    assert sorted(folder.images) == sorted(f"{root}/{key}" for key in keys)
+    assert 0 < len(requests) < 20
+
+
+@on("s3", "gs", "ram")
+def test_a_bucket_is_walked_as_a_local_folder_is(root, tmp_path):
+    for name in ("z", "a/b/c", "a/d", "m", ".hidden/x", "skipped/marker", "a/.DS_Store"):
+        for folder in (root, str(tmp_path)):
+            files.make_folder(f"{folder}/top/{name}".rpartition("/")[0])
+            files.write(f"{folder}/top/{name}", "content")
+
+    def walked(folder):
+        skipped = []
+        found = files.walk(
+            f"{folder}/top",
+            lambda _, names: "marker" in names,
+            lambda path, _: skipped.append(path),
+        )
+        return [Path(path.removeprefix(folder)).as_posix() for path in [*found, *skipped]]
+
+    expected = ["/top/m", "/top/z", "/top/a/d", "/top/a/b/c", "/top/.hidden"]
+    assert walked(root) == walked(str(tmp_path)) == expected
+
+
+@on("ram")
+def test_no_object_of_the_metrics_is_written_twice_in_a_second(root, monkeypatch):
+    clock = SimpleNamespace(now=0.0, time=lambda: 0.0)
+    clock.monotonic = lambda: clock.now
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(metrics_log, "time", clock)
+    write_times = collections.defaultdict(list)
+    real_append = files.append
+
+    def append(path, content):
+        write_times[path].append(clock.now)
+        real_append(path, content)
+
+    monkeypatch.setattr(files, "append", append)
+    run = RunFolder(root)
+    log = metrics_log.MetricsLog(run)
+    for step in range(1, 51):
+        clock.sleep(0.1)
+        log.write(step, {"loss": 1 / step}, split="train")
+        if step == 20:
+            log.write(step, {"mAP": 0.5}, split="eval")
+            assert read_metrics(run)[-1]["mAP"] == 0.5
+    log.flush()
+    assert [line["step"] for line in read_metrics(run)] == sorted([*range(1, 51), 20])
+    assert len(write_times) == 3
+    for times in write_times.values():
+        assert all(later - earlier >= 1 for earlier, later in itertools.pairwise(times))
+
+
 @on("s3", pytest.param("gs", marks=pytest.mark.slow), pytest.param("ram", marks=pytest.mark.slow))
 def test_every_command_works_in_a_bucket(project, root):
     project.edit('path: "', f'path: "{root}/')
@@ -78,6 +142,7 @@ def test_every_command_works_in_a_bucket(project, root):
     ]
     assert {"report.html", "best", "train", "export", "ckpt-10.index"} <= set(files.names_in(run))
     assert "ckpt-3.index" not in files.names_in(run)
+    assert files.glob(f"{run}/model.ckpt-*.index") == [f"{run}/model.ckpt-9.index"]
     for command in (
         ("export", run, "--format=tflite", f"--out={root}/m.tflite"),
         ("evaluate", f"{root}/m.tflite", f"--data={run}"),
@@ -126,7 +191,8 @@ def test_events_go_on_in_a_new_file_and_tensorflow_reads_them(root, tmp_path, mo
     monkeypatch.setattr(events, "_REMOTE_FILE_BYTES", 150)
     writer, steps = events.EventWriter(root), []
     for step in range(9):
-        writer.write(step, {"loss": step / 2}, {})
+        writer.add(step, {"loss": step / 2}, {})
+        writer.flush()
     names = files.names_in(root)
     assert 1 < len(names) < 9
     for name in names:

@@ -1,11 +1,14 @@
 """Stand-ins for S3 and Cloud Storage on loopback, with clients that look for no credentials."""
 
 import contextlib
+import http.server
 import logging
 import os
 import socket
 
 import fsspec
+
+_RUNNING = {}  # The Cloud Storage stand-in that is running, by its bucket's path.
 
 
 @contextlib.contextmanager
@@ -39,8 +42,36 @@ def gs(monkeypatch):
     monkeypatch.setitem(fsspec.config.conf, "gs", {"endpoint_url": url, "token": "anon"})
     # gcsfs sends some requests in pairs and drops one, and the server would print the broken pipe.
     monkeypatch.setattr("socketserver.BaseServer.handle_error", lambda *arguments: None)
-    with create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket"):
+    with create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket") as server:
+        monkeypatch.setitem(_RUNNING, "gs://bucket", server)
         yield "gs://bucket"
+
+
+def fill(root, keys):
+    """Lists objects in a stand-in's bucket without a request for each. They cannot be read."""
+    bucket = root.partition("://")[2]
+    if root in _RUNNING:
+        objects = _RUNNING[root]._storage.objects.setdefault(bucket, {})
+        objects |= {key: {"kind": "storage#object", "name": key, "size": "1"} for key in keys}
+        return
+    from moto.core import DEFAULT_ACCOUNT_ID
+    from moto.s3.models import s3_backends
+
+    for key in keys:
+        s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(bucket, key, b"x")
+
+
+def count_requests(monkeypatch):
+    """Returns a list that gets the first line of every request that a stand-in receives."""
+    requests = []
+    real = http.server.BaseHTTPRequestHandler.parse_request
+
+    def parse_request(self):
+        requests.append(self.raw_requestline.decode())
+        return real(self)
+
+    monkeypatch.setattr(http.server.BaseHTTPRequestHandler, "parse_request", parse_request)
+    return requests
 
 
 def count_fetches(monkeypatch):

@@ -13,6 +13,7 @@ from object_detection._src.base import remote
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
+_Tree = dict[str, "_Tree"]  # A remote folder's entries by name. A file has no entries.
 
 
 def scheme(path: str) -> str | None:
@@ -94,6 +95,9 @@ def walk(
         on_skipped: Called with the path of every other entry that is left out, and the reason. It
             is not called for operating system metadata (see `is_junk`).
     """
+    if scheme(folder):
+        yield from _walk_remote(folder, _remote_tree(folder), skip, on_skipped)
+        return
     pending = [folder]
     links: list[str] = []
     seen: set[str] = set()
@@ -102,9 +106,7 @@ def walk(
         if not pending:
             pending.append(links.pop(0))
         folder = pending.pop()
-        real = folder
-        if not scheme(folder):
-            real = os.path.realpath(folder)
+        real = os.path.realpath(folder)
         if real in seen:
             on_skipped(folder, "a second link to a folder")
             continue
@@ -126,11 +128,46 @@ def walk(
                     links.append(path)
                 else:
                     subfolders.append(path)
-            elif scheme(path) or os.path.isfile(path):
+            elif os.path.isfile(path):
                 yield path
             else:
                 on_skipped(path, "cannot be read (a broken link, or no plain file)")
         pending += reversed(subfolders)
+
+
+def _remote_tree(folder: str) -> _Tree:
+    """Lists everything under a remote folder at once, since each request takes a round trip."""
+    tree: _Tree = {}
+    if not is_folder(folder):
+        return tree
+    with _remote(folder) as system:
+        relative_paths = system.files_under(folder)
+    for relative_path in relative_paths:
+        branch = tree
+        for name in relative_path.split("/"):
+            branch = branch.setdefault(name, {})
+    return tree
+
+
+def _walk_remote(
+    folder: str,
+    tree: _Tree,
+    skip: Callable[[str, set[str]], bool],
+    on_skipped: Callable[[str, str], object],
+) -> Iterator[str]:
+    """Does the work of `walk` for a remote folder whose entries are `tree`."""
+    if skip(folder, set(tree)):
+        return
+    subfolders = []
+    for name in itertools.filterfalse(is_junk, sorted(tree)):
+        if name.startswith("."):
+            on_skipped(join(folder, name), "hidden")
+        elif tree[name]:
+            subfolders.append(name)
+        else:
+            yield join(folder, name)
+    for name in subfolders:
+        yield from _walk_remote(join(folder, name), tree[name], skip, on_skipped)
 
 
 def is_junk(name: str) -> bool:

@@ -33,8 +33,9 @@ def expand(pattern: str) -> list[str]:
         count = min(int(sharded[2]), limits.SHARDS)
         extension = sharded[3] or ""
         shards = [f"{stem}-{index:05d}-of-{count:05d}{extension}" for index in range(count)]
+        present = set(files.names_in(os.path.dirname(stem) or "."))
         for shard in shards:
-            if not files.exists(shard):
+            if os.path.basename(shard) not in present and not files.exists(shard):
                 raise not_found(shard)
         if shards:
             return shards

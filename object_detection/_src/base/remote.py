@@ -29,6 +29,7 @@ class RemoteFiles(Protocol):
     def is_folder(self, path: str) -> bool: ...
     def size(self, path: str) -> int: ...
     def names_in(self, folder: str) -> list[str]: ...
+    def files_under(self, folder: str) -> list[str]: ...
     def glob(self, pattern: str) -> list[str]: ...
     def make_folder(self, path: str) -> None: ...
     def remove(self, path: str) -> None: ...
@@ -104,6 +105,16 @@ class _Buckets:
         paths = {path.rstrip("/") for path in self._client.ls(folder, detail=False)} - {folder_key}
         return [path.rpartition("/")[2] for path in paths]
 
+    def files_under(self, folder: str) -> list[str]:
+        """Returns the paths of all files under a folder, relative to it, in one paged listing."""
+        folder_key = folder.partition("://")[2].rstrip("/")
+        found = self._client.find(folder, detail=True)
+        return [
+            key.removeprefix(f"{folder_key}/")
+            for key, info in found.items()
+            if info["type"] == "file" and key != folder_key and not key.endswith("/")
+        ]
+
     def glob(self, pattern: str) -> list[str]:
         return [f"{self._scheme}://{path}" for path in self._client.glob(pattern)]
 
@@ -157,6 +168,17 @@ class _TensorFlowFiles:
 
     def names_in(self, folder: str) -> list[str]:
         return [name.rstrip("/") for name in self._gfile.listdir(folder)]
+
+    def files_under(self, folder: str) -> list[str]:
+        """Returns the paths of all files under a folder, relative to it."""
+        found = []
+        for name in self.names_in(folder):
+            path = f"{folder.rstrip('/')}/{name}"
+            if self.is_folder(path):
+                found += [f"{name}/{inner}" for inner in self.files_under(path)]
+            else:
+                found.append(name)
+        return found
 
     def glob(self, pattern: str) -> list[str]:
         return self._gfile.glob(pattern)

@@ -26,18 +26,26 @@ class EventWriter:
         self._path = ""  # The current file, or "" if the next event must start a new file.
         self._size = 0  # The bytes written to the current file.
         self._num_files = 0
+        self._pending: list[bytes] = []  # The records that `flush` will append.
 
-    def write(self, step: int, values: Mapping[str, float], pictures: Mapping[str, bytes]) -> None:
-        """Appends one event, with scalar `values` and encoded `pictures`, each keyed by its tag."""
+    def add(self, step: int, values: Mapping[str, float], pictures: Mapping[str, bytes]) -> None:
+        """Queues one event, with scalar `values` and encoded `pictures`, each keyed by its tag."""
         event = tf.compat.v1.Event(wall_time=time.time(), step=step)
         for tag, value in values.items():
             event.summary.value.add(tag=tag, simple_value=value)
         for tag, picture in pictures.items():
             event.summary.value.add(tag=tag).image.encoded_image_string = picture
-        data = framed(event.SerializeToString())
+        self._pending.append(framed(event.SerializeToString()))
+
+    def flush(self) -> None:
+        """Appends the queued events to the current file. If that fails, they are dropped."""
+        if not self._pending:
+            return
+        data = b"".join(self._pending)
+        self._pending.clear()
         path = self._path
         if not path or (files.scheme(path) and self._size > _REMOTE_FILE_BYTES):
-            header = tf.compat.v1.Event(wall_time=event.wall_time, file_version="brain.Event:2")
+            header = tf.compat.v1.Event(wall_time=time.time(), file_version="brain.Event:2")
             data = framed(header.SerializeToString()) + data
             path = self._new_path()
             self._size = 0

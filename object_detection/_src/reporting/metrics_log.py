@@ -16,9 +16,16 @@ from object_detection._src.reporting.history import read_metrics
 
 logger = logging.getLogger(__name__)
 
+# Cloud Storage allows one write a second to each object.
+_MIN_SECONDS_BETWEEN_UPLOADS = 1.1
+# Appending to an object uploads it whole, so the pauses grow with the log to keep to this rate.
+_UPLOADED_BYTES_PER_SECOND = 5000
+
 
 class MetricsLog:
     """Logs a run's metrics. The first failed write logs a warning, and no failure stops the run.
+
+    In a bucket, training lines are queued and uploaded in batches. Call `flush` at the end.
 
     Attributes:
         run: The run's folder.
@@ -51,6 +58,10 @@ class MetricsLog:
         self._has_warned = False
         self.on_every_line: dict[str, object] = {}
         self._has_partial_line = _ends_mid_line(self._path)
+        self._is_remote = any(map(files.scheme, (self._path, self._events_root.path)))
+        self._pending_lines: list[str] = []
+        self._num_bytes = 0  # The size of the lines that this process has logged.
+        self._last_flush = -math.inf  # A `time.monotonic()` value.
 
     def write(
         self,
@@ -80,22 +91,29 @@ class MetricsLog:
             "time": round(time.time() - self._started, 3),
         }
         line |= {tag: value if math.isfinite(value) else None for tag, value in values.items()}
-        with self._tolerating_failure():
-            text = json.dumps(line) + "\n"
-            if self._has_partial_line:
-                text = "\n" + text
-            self._has_partial_line = True  # Until the whole line is known to be written.
-            files.append(self._path, text)
-            self._has_partial_line = False
-            if self._events:
-                folder = self._events_root.events(split, events_name)
-                self._write_events(step, folder, values, pictures or {})
+        self._pending_lines.append(json.dumps(line) + "\n")
+        self._num_bytes += len(self._pending_lines[-1])
+        self._add_event(step, self._events_root.events(split, events_name), values, pictures or {})
+        # The report and early stopping read an evaluation's line back at once.
+        if split == "eval" or self._is_flush_due():
+            self.flush()
 
     def write_pictures(self, step: int, pictures: Mapping[str, bytes], *, split: str) -> None:
         """Writes encoded images, keyed by tag, as a TensorBoard event. No line is logged."""
+        self._add_event(step, self._events_root.events(split), {}, pictures)
+        if self._is_flush_due():
+            self.flush()
+
+    def flush(self) -> None:
+        """Writes the queued lines and events. In a bucket, this may first wait for a second."""
+        if self._is_remote:
+            time.sleep(max(0, self._last_flush + _MIN_SECONDS_BETWEEN_UPLOADS - time.monotonic()))
         with self._tolerating_failure():
-            if self._events:
-                self._write_events(step, self._events_root.events(split), {}, pictures)
+            self._append_pending_lines()
+        for writer in self._writers.values():
+            with self._tolerating_failure():
+                writer.flush()
+        self._last_flush = time.monotonic()
 
     def merge(self) -> None:
         """Moves a separate evaluator's lines into the main log, once training has ended."""
@@ -104,10 +122,29 @@ class MetricsLog:
             files.write(self.run.metrics, "".join(json.dumps(x) + "\n" for x in lines))
             files.remove(self.run.evaluator_metrics)
 
-    def _write_events(
+    def _is_flush_due(self) -> bool:
+        if not self._is_remote:
+            return True
+        pause = max(_MIN_SECONDS_BETWEEN_UPLOADS, self._num_bytes / _UPLOADED_BYTES_PER_SECOND)
+        return time.monotonic() - self._last_flush >= pause
+
+    def _append_pending_lines(self) -> None:
+        """Appends the queued lines to the log. If that fails, they are dropped."""
+        if not self._pending_lines:
+            return
+        text = "".join(self._pending_lines)
+        self._pending_lines.clear()
+        if self._has_partial_line:
+            text = "\n" + text
+        self._has_partial_line = True  # Until the whole text is known to be written.
+        files.append(self._path, text)
+        self._has_partial_line = False
+
+    def _add_event(
         self, step: int, folder: str, values: Mapping[str, float], pictures: Mapping[str, bytes]
     ) -> None:
-        self._writers.setdefault(folder, EventWriter(folder)).write(step, values, pictures)
+        if self._events:
+            self._writers.setdefault(folder, EventWriter(folder)).add(step, values, pictures)
 
     @contextlib.contextmanager
     def _tolerating_failure(self) -> Iterator[None]:
