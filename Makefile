@@ -8,6 +8,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_de
 DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdocstrings-python==2.*" "ruff==0.*"
 
 .PHONY: demo test test-slow runtimes compat dist lint docs protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
+.PHONY: verify-weights
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -60,6 +61,10 @@ bench-start: $(VENV)/.installed
 
 accuracy: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+# ARGS names the models. The default is all of them.
+verify-weights: $(VENV)/.installed
+	$(BIN)/python -m tools.verify_weights $(ARGS)
 
 configs: $(VENV)/.installed
 	$(BIN)/python -m tools.write_zoo_configs
