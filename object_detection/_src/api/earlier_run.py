@@ -12,7 +12,8 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.training_images import image_key
 from object_detection._src.datasets import provenance
 from object_detection._src.datasets.splits import SeenImages
-from object_detection._src.weights.locate import locate, prefixes_in
+from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.weights.restore import locate_by_step
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
@@ -59,7 +60,7 @@ def open_earlier_run(weights: str | None) -> EarlierRun | None:
             raise UserError(f"The run {weights} holds no checkpoint. Train it first.")
         prefix = prefixes[-1]
     else:
-        prefix = files.absolute(locate(weights, Findings()))
+        prefix = files.absolute(locate_by_step(weights, Findings()))
     if prefix.startswith(files.join(run.best, "")):
         config_path = run.best_config
     else:

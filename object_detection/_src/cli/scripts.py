@@ -32,7 +32,7 @@ _TRAINING_ONLY_FLAGS = (
 _DEFAULT_TIMEOUT = 3600
 _TF1_SAVE_SECONDS = 600
 LEGACY_TRAINING = TrainingOptions(
-    checkpoint_every_seconds=_TF1_SAVE_SECONDS, clip_each_gradient=True
+    checkpoint_every_seconds=_TF1_SAVE_SECONDS, clip_each_gradient=True, adds_tf1_alias=True
 )
 
 
@@ -110,6 +110,7 @@ def model_main(argv: Sequence[str], findings: Findings) -> None:
         on_training_data=given.eval_training_data,
         run_once=given.run_once,
         checkpoint_every_seconds=save_seconds,
+        adds_tf1_alias=True,
     )
 
 
@@ -144,6 +145,7 @@ def _train_or_evaluate(
     on_training_data: bool,
     run_once: bool = False,
     checkpoint_every_seconds: float | None = None,
+    adds_tf1_alias: bool = False,
     record_summaries: bool = True,
 ) -> None:
     """Trains as the parsed flags say or, with `--checkpoint_dir`, only evaluates checkpoints.
@@ -154,6 +156,7 @@ def _train_or_evaluate(
         on_training_data: Whether to evaluate on a sample of the training data.
         run_once: With `--checkpoint_dir`, whether to stop after evaluating the newest checkpoint.
         checkpoint_every_seconds: The most time between checkpoints, or None to go by steps alone.
+        adds_tf1_alias: Whether the newest checkpoint is also named `model.ckpt-STEP`.
         record_summaries: Whether training writes TensorBoard events.
     """
     outputs = _output_paths(given, "model_dir")
@@ -199,6 +202,7 @@ def _train_or_evaluate(
         early_stopping_patience=given.early_stopping_patience,
         checkpoint_every_n=given.checkpoint_every_n,
         checkpoint_every_seconds=checkpoint_every_seconds,
+        adds_tf1_alias=adds_tf1_alias,
         eval_every_n=given.eval_every_n,
         record_summaries=record_summaries,
     )

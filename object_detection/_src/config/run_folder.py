@@ -75,7 +75,7 @@ class RunFolder:
             is_folder = files.is_folder(weights)
         except OSError:
             return None  # The error is reported later, when the weights are loaded.
-        if not (is_folder or os.path.basename(weights).startswith("ckpt-")):
+        if not (is_folder or os.path.basename(weights).startswith(("ckpt-", "model.ckpt-"))):
             return None
         folder = weights
         if not is_folder:

@@ -3,6 +3,7 @@
 import collections
 import logging
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.step import LEARNING_RATE, TOTAL_LOSS
 from object_detection._src.engine.stopping import StopCondition
 from object_detection._src.reporting.metrics_log import MetricsLog
+from object_detection._src.weights import tf1_aliases
 from object_detection._src.weights.store import CheckpointStore
 
 logger = logging.getLogger(__name__)
@@ -133,8 +135,15 @@ class CheckpointHook:
     """A hook that saves checkpoints at intervals and at the end, but never a diverged model."""
 
     def __init__(
-        self, store: CheckpointStore, state: TrainingState, interval: Interval, watchdog: Watchdog
+        self,
+        store: CheckpointStore,
+        state: TrainingState,
+        interval: Interval,
+        watchdog: Watchdog,
+        *,
+        adds_tf1_alias: bool,
     ) -> None:
+        self._adds_tf1_alias = adds_tf1_alias
         self._store = store
         self._state = state
         self._interval = interval
@@ -157,6 +166,10 @@ class CheckpointHook:
             raise self._divergence_error(result, "some weights are no longer finite")
         with self._watchdog.waiting_for("a checkpoint to be written", "Is the storage slow?"):
             prefix = self._store.save()
+            # An older alias would pass for the newest checkpoint, whichever script resumed the run.
+            tf1_aliases.remove_aliases(os.path.dirname(prefix))
+            if self._adds_tf1_alias:
+                tf1_aliases.add_alias(prefix, result.step)
         self._saved_step = result.step
         self._interval.restart()
         logger.info("Saved step %d as %s", result.step, prefix)

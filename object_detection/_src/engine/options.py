@@ -46,6 +46,7 @@ class TrainingOptions:
     checkpoint_every_seconds: float | None = None
     checkpoints_kept: int = 7
     checkpoints_kept_at_end: int | None = None  # If set, only this many remain after training.
+    adds_tf1_alias: bool = False  # Whether the newest checkpoint is also named model.ckpt-STEP.
     eval_every_n: int | None = None  # In steps. None uses the config's `eval_interval_secs`.
     early_stopping_patience: int | None = None  # In evaluations without improvement.
     time_budget: TimeBudget | None = None

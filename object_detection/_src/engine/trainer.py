@@ -94,6 +94,8 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
             batch = job.pipeline.config.train_config.batch_size
             advice = smaller_batch_advice(batch, fitting=batch // job.accumulation_steps // 2)
             raise RunError(f"The device ran out of memory. {advice}") from None
+        finally:
+            log.flush()
         if replicas.is_chief:
             coordination.wait_for_evaluator(run, job.pipeline, cluster)
             if options.on_finish:
@@ -280,7 +282,13 @@ class _Trainer:
         interval = Interval(
             steps=options.checkpoint_every_n, seconds=options.checkpoint_every_seconds
         )
-        save = CheckpointHook(self._store, self._state, interval, self._watchdog)
+        save = CheckpointHook(
+            self._store,
+            self._state,
+            interval,
+            self._watchdog,
+            adds_tf1_alias=options.adds_tf1_alias,
+        )
         if not self._replicas.is_chief:
             return [save.check_losses, LoggingHook(None, self._stop)]
         hooks: list[Hook] = [

@@ -3,6 +3,7 @@
 A checkpoint is named by its prefix, which is the path of its index file without ".index".
 """
 
+import contextlib
 import os
 import re
 
@@ -13,19 +14,42 @@ from object_detection._src.base.findings import Findings
 _SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _CHECKPOINT_FILE = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
 _NUMBERED = re.compile(r"(model\.)?ckpt-(\d+)")
+_TF1_META_FILE = re.compile(r"model\.ckpt-\d+\.meta")
+# The whole content of the `.meta` file of an alias (see `tf1_aliases.py`).
+ALIAS_MARKER = (
+    b"This checkpoint is a second name for the newest ckpt-N of its run, and has no graph.\n"
+    b"For a graph, run: python -m object_detection.export_inference_graph\n"
+)
 
 
 def prefixes_in(folder: str) -> list[str]:
     """Returns the prefixes of a folder's checkpoints, oldest first.
 
     Upstream's TF1 checkpoints come before those named `ckpt-N`. The folder's listing is used, and
-    not its `checkpoint` file, whose paths break when the folder is moved.
+    not its `checkpoint` file, whose paths break when the folder is moved. An alias is left out,
+    unless the folder has no `ckpt-N`.
     """
     names = [
         name.removesuffix(".index") for name in files.names_in(folder) if name.endswith(".index")
     ]
+    kinds = {name.partition("ckpt-")[0] for name in names}
+    if kinds >= {"", "model."}:
+        aliases = aliases_in(folder)
+        names = [name for name in names if files.join(folder, name) not in aliases]
     names.sort(key=lambda name: (name.startswith("ckpt-"), number_of(name) or 0))
     return [files.join(folder, name) for name in names]
+
+
+def aliases_in(folder: str) -> list[str]:
+    """Returns the prefixes `model.ckpt-STEP` that a run wrote as second names of its `ckpt-N`."""
+    aliases = []
+    for name in filter(_TF1_META_FILE.fullmatch, files.names_in(folder)):
+        path = files.join(folder, name)
+        # A running trainer may have removed the alias since the folder was listed.
+        with contextlib.suppress(FileNotFoundError):
+            if files.read(path, len(ALIAS_MARKER) + 1) == ALIAS_MARKER:
+                aliases.append(path.removesuffix(".meta"))
+    return aliases
 
 
 def files_of(prefix: str) -> list[str]:
