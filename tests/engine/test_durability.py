@@ -92,7 +92,7 @@ def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch):
 
     with monkeypatch.context() as full:
         full.setattr(files, "commit", fill_up)
-        project.train("--checkpoint_every_n=1").ends(1, "No space left", "newest whole one is")
+        project.train("--checkpoint_every_n=1").ends(1, "No space left", "newest complete")
     assert saved_steps(project.model_dir) == [0, 1]
     project.train().succeeds("step 1 of this run", "Step 3/3")
 

@@ -128,7 +128,7 @@ def test_only_our_own_checkpoints_are_pruned(name, tmp_path):
 )
 def test_a_file_under_a_name_that_the_run_needs_is_refused_and_kept(name, text, project):
     put(project.model_dir, name, text=text)
-    project.train().refuses(str(project.model_dir / name.split("/")[0]), "choose another model_dir")
+    project.train().refuses(str(project.model_dir / name.split("/")[0]), "overwrite")
     assert (project.model_dir / name).read_text() == text
     assert contents(project.model_dir).keys() <= {name}
 
@@ -179,7 +179,7 @@ def test_a_full_disk_gives_a_message_and_leaves_earlier_output_whole(project):
     with disk.full_beyond(100):
         result = project.train()
     result.ends(1, "free space")
-    with disk.full_beyond(20_000), pytest.raises(RunError, match="The newest whole one is"):
+    with disk.full_beyond(20_000), pytest.raises(RunError, match=r"newest .* \S+ckpt-\d"):
         CheckpointStore("run", {"large": tf.Variable(tf.zeros([10_000]))}, 1e9).save()
     assert contents(project.model_dir) == before
 

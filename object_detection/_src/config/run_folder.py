@@ -196,7 +196,7 @@ class RunFolder:
             files.make_folder(self.path)
         except OSError as error:
             raise UserError(
-                f"The folder {self} cannot be made: {error.strerror}. Choose another."
+                f"The folder {self} cannot be created: {error.strerror}. Choose another folder."
             ) from None
 
     @contextlib.contextmanager
@@ -215,8 +215,9 @@ class RunFolder:
                     stack.enter_context(filelock.FileLock(lock, timeout=0))
             except filelock.Timeout:
                 raise UserError(
-                    f"Another trainer is using {self}. Stop it, or choose another model_dir. "
-                    "To evaluate beside it, add --checkpoint_dir."
+                    f"Another trainer is using {self}. Stop that trainer, or choose another "
+                    "--model_dir. To evaluate the run while it trains, run model_main with "
+                    "--checkpoint_dir."
                 ) from None
             except RuntimeError:  # The file system has no locks.
                 logger.warning(
@@ -224,7 +225,7 @@ class RunFolder:
                 )
             except OSError as error:
                 raise UserError(
-                    f"{self} cannot be written to: {error.strerror}. Choose another."
+                    f"{self} cannot be written to: {error.strerror}. Choose another folder."
                 ) from None
             yield
 
@@ -262,7 +263,7 @@ class RunFolder:
             raise RunError(
                 f"{error.filename or self} could not be read or written: "
                 f"{error.strerror or error}. "
-                "Check the disk and its free space, then run the same command to go on."
+                "Check the disk and its free space, then run the same command to resume."
             ) from None
 
     def record(self, pipeline: Pipeline, label_map: LabelMap | None) -> None:
@@ -365,6 +366,6 @@ def _refuse_foreign(starts: Mapping[str, re.Pattern[bytes]], folders: tuple[str,
     foreign += [path for path in folders if files.exists(path) and not files.is_folder(path)]
     if foreign:
         raise UserError(
-            f"The run needs to write {', '.join(foreign)}, and what is there is not its own. "
-            "Move that away, or choose another model_dir."
+            f"The run would overwrite {', '.join(foreign)}, which object-detection did not write. "
+            "Move or rename each path named here, or choose another --model_dir."
         )

@@ -28,7 +28,8 @@ class DamagedCheckpointError(UserError):
         detail = str(getattr(cause, "message", cause)).split("\n")[0][:200]
         super().__init__(
             f"{prefix} is damaged or incomplete ({detail}). "
-            "A checkpoint is its .index file and all of its .data files."
+            "Copy or download the checkpoint again, with its .index file and all of its .data "
+            "files."
         )
 
 
@@ -123,7 +124,7 @@ class Checkpoint:
             if self.shapes[key] != tuple(variable.shape):
                 found = list(self.shapes[key])
                 wanted = list(variable.shape)
-                return f"{label} is {found} in the checkpoint and {wanted} in the model"
+                return f"{label} has shape {found} in the checkpoint and {wanted} in the model"
         return None
 
     def values(self, layout: Layout, root: str = "model") -> list[tuple[tf.Variable, NDArray[Any]]]:
@@ -158,7 +159,9 @@ class Checkpoint:
             for path in files_of(self.prefix):
                 files.read(path, 1)
         except PermissionError as error:
-            return UserError(f"{error.filename} cannot be read: {error.strerror}. Allow it.")
+            return UserError(
+                f"{error.filename} cannot be read: {error.strerror}. Change its permissions."
+            )
         except OSError:
             pass
         return DamagedCheckpointError(self.prefix, cause)

@@ -83,10 +83,10 @@ class CheckpointStore:
             cause = getattr(error, "strerror", None) or getattr(error, "message", error)
             newest = ""
             if self._recent:
-                newest = f" The newest whole one is {self._recent[-1]}."
+                newest = f" The newest complete checkpoint is {self._recent[-1]}."
             raise RunError(
                 f"Checkpoint {prefix} could not be written: {cause}.{newest} "
-                "Free some space, then run the same command to go on."
+                "Free some disk space, then run the same command to resume."
             ) from None
         finally:
             with contextlib.suppress(OSError):
@@ -132,7 +132,8 @@ class CheckpointStore:
         path = files.join(self._folder, STATE)
         # TensorFlow reads the list only under this name, so another program's list must make way.
         if not _OWN_STATE.fullmatch(_state_in(self._folder)):
-            logger.info("%s lists other checkpoints. It is kept as %s", path, back_up(path))
+            backup = back_up(path)
+            logger.info("%s lists other checkpoints, so it was backed up as %s", path, backup)
         files.write(path, "".join(lines))
         for prefix in expired:
             if time.monotonic() - self._last_preserved >= self._keep_every_seconds:
