@@ -57,10 +57,15 @@ def export_inference_graph(
     out = os.fspath(output_directory)
     shape = list(input_shape) if input_shape else None
     if shape and (shape[3:] != [3] or not input_type.endswith("image_tensor")):
-        raise UserError(f"input_shape is {shape}. It is for image_tensor, as in [1, 300, 300, 3].")
+        raise UserError(
+            f"input_shape is {shape}. It must look like [1, 300, 300, 3], and applies only to the "
+            "input type image_tensor."
+        )
     with console():
         if use_side_inputs or additional_output_tensor_names:
-            logging.getLogger(__name__).warning("Side inputs and further outputs have no effect.")
+            logging.getLogger(__name__).warning(
+                "use_side_inputs and additional_output_tensor_names have no effect."
+            )
         pipeline = Pipeline(pipeline_config, "pipeline_config")
         export_tf1(
             pipeline,
@@ -85,7 +90,10 @@ def parse_side_inputs(
     """
     types = {"float": tf.float32, "int": tf.int32, "string": tf.string}
     if not (side_input_shapes_string and side_input_names_string and side_input_types_string):
-        raise UserError("Side inputs need their shapes, names and types. No model here has any.")
+        raise UserError(
+            "Side inputs need shapes, names and types. No supported model has side inputs, so "
+            "remove use_side_inputs."
+        )
     shapes = [
         [None if size == "-1" else int(size) for size in shape.split(",")]
         for shape in side_input_shapes_string.split("/")

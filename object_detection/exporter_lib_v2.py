@@ -40,6 +40,8 @@ def export_inference_graph(
     out = os.fspath(output_directory)
     with console():
         if use_side_inputs or side_input_shapes or side_input_types or side_input_names:
-            logging.getLogger(__name__).warning("Side inputs have no effect: no model has any.")
+            logging.getLogger(__name__).warning(
+                "Side inputs have no effect: no supported model has side inputs."
+            )
         pipeline = Pipeline(pipeline_config, "pipeline_config")
         export_tf2(pipeline, source, out, input_type, overwrite=overwrite)

@@ -17,11 +17,11 @@ from object_detection._src.datasets.writer import write_records
 @script
 def main(argv: Sequence[str], findings: Findings) -> None:
     """Parses the flags, runs the frozen graph on every input record, and writes the output file."""
-    flags = Flags("Copies records, and adds a frozen graph's detections to each.")
-    flags.text("input_tfrecord_paths", "The records' files, parted by commas.")
-    flags.text("output_tfrecord_path", "The file to write.")
-    flags.text("inference_graph", "A frozen_inference_graph.pb.")
-    flags.switch("discard_image_pixels", "Leave the images out of the copy.")
+    flags = Flags("Copies TFRecord files, and adds a frozen graph's detections to each record.")
+    flags.text("input_tfrecord_paths", "The input TFRecord files, separated by commas.")
+    flags.text("output_tfrecord_path", "The TFRecord file to write.")
+    flags.text("inference_graph", "The path of the model's frozen_inference_graph.pb.")
+    flags.switch("discard_image_pixels", "Omit the encoded images from the output records.")
     required = ["input_tfrecord_paths", "output_tfrecord_path", "inference_graph"]
     options = flags.parse(argv, required, findings)
     patterns = [pattern for pattern in options.input_tfrecord_paths.split(",") if pattern]
@@ -29,7 +29,7 @@ def main(argv: Sequence[str], findings: Findings) -> None:
     out = options.output_tfrecord_path
     graph, *_ = paths.expand(options.inference_graph)
     if any(files.same(out, path) for path in (*inputs, graph)):
-        raise UserError(f"{out} is one of the inputs. Name another --output_tfrecord_path.")
+        raise UserError(f"{out} is one of the inputs. Choose another --output_tfrecord_path.")
     start_tensorflow()
     write_records(out, _with_detections(inputs, graph, options.discard_image_pixels))
 

@@ -41,13 +41,16 @@ def train(
     """
     if master or ps_tasks or worker_replicas > 1:
         raise UserError(
-            "The script has started a TF1 server, which cannot be used. On each machine, with the "
-            "same flags and TF_CONFIG, run: python -m object_detection.legacy.train"
+            "Distributed training through a TF1 server (master, ps_tasks, worker_replicas) is not "
+            "supported. On each machine, with the same flags and TF_CONFIG, run: python -m "
+            "object_detection.legacy.train"
         )
     findings = Findings()
     folder = os.fspath(train_dir)
     if num_clones != 1 or clone_on_cpu:
-        findings.warn("num_clones and clone_on_cpu have no effect: GPUs are found by themselves.")
+        findings.warn(
+            "num_clones and clone_on_cpu have no effect: GPUs are detected automatically."
+        )
     with console():
         pipeline = pipeline_of(
             "train",

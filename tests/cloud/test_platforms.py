@@ -41,7 +41,7 @@ def test_roles(text, role, index, monkeypatch):
     ("text", "status", "words"),
     [
         (tf_config("ps"), 0, "not needed"),
-        ("{oops", 2, "not a cluster's JSON"),
+        ("{oops", 2, "TF_CONFIG is not valid JSON"),
         (tf_config("wroker"), 2, "Did you mean 'worker'?"),
         (tf_config("worker", 2), 2, "does not list"),
         (tf_config("worker", worker="w"), 2, "HOST:PORT"),

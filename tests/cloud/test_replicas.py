@@ -80,7 +80,7 @@ def test_a_job_that_loses_a_worker_stops_and_goes_on(victim, project):
     with job(["chief", "worker"], [*flags, "--num_train_steps=100000"]) as processes:
         read_until(processes[0], "Saved step 5 ")
         processes[victim].kill()
-        assert "has stopped, so this one stops too" in finish(processes[1 - victim], 1)
+        assert "has stopped, so this task stops" in finish(processes[1 - victim], 1)
     reached = int(project.stored()["step"])
     with job(["chief", "worker"], [*flags, f"--num_train_steps={reached + 3}"]) as processes:
         assert all(f"step {reached} of this run" in finish(process) for process in processes)

@@ -51,7 +51,7 @@ def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu):
     _, loss, update = train(project, "plain")
     gpu((6, 1))
     text, compiled_loss, compiled_update = train(project, "compiled")
-    assert "Step: in float32, compiled with XLA" in text and "XLA cannot" not in text, text
+    assert "step: in float32, compiled with XLA" in text and "XLA cannot" not in text, text
     assert compiled_loss == pytest.approx(loss, rel=1e-4)
     assert error(compiled_update, update) < 1e-2
 
@@ -148,7 +148,7 @@ def test_a_cpu_takes_bfloat16_where_it_is_faster(
     monkeypatch.setattr(acceleration, "has_fast_bfloat16", lambda: has_instructions)
     project.config.write_text(models.config_for(name))
     result = project.check(f"train_config {{ {override} }}").succeeds()
-    assert ("Step: in bfloat16" in result.out) == is_used
+    assert ("step: in bfloat16" in result.out) == is_used
 
 
 @pytest.mark.parametrize(
@@ -175,8 +175,8 @@ def test_dropped_steps_are_reported_and_the_floor_is_warned_of(project, gpu, mon
     monkeypatch.setattr(LossScale, "unscaled", lambda own, xs: real(own, [x * np.inf for x in xs]))
     project.set("train_config { num_steps: 16 batch_size: 1 jit_compile: false }")
     gpu((8, 0))
-    result = project.train().succeeds("even unscaled", "in float16: 16 steps")
-    assert (result.out + result.err).count("even unscaled") == 1
+    result = project.train().succeeds("without loss scaling", "in float16: 16 steps")
+    assert (result.out + result.err).count("without loss scaling") == 1
     assert project.metrics("train")[-1]["dropped_steps"] == 16
 
 
@@ -227,7 +227,7 @@ def test_mask_r_cnn_trains_on_padded_images_of_varying_size(project, gpu):
         project.write(split, [records.with_masks(records.example(size=size)) for size in sizes])
     gpu((6, 1))
     text, loss, _ = train(project, "run")
-    assert "the images' size varies" in text and "XLA cannot" not in text, text
+    assert "input size varies" in text and "XLA cannot" not in text, text
     assert 0 < loss < np.inf
 
 

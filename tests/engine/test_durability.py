@@ -106,7 +106,7 @@ def test_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
 def test_a_failed_evaluation_costs_no_progress(project, monkeypatch):
     monkeypatch.setattr(Evaluation, "__call__", lambda self, step: 1 / 0)
     project.train("--eval_every_n=2").ends(
-        1, "step 2 failed: division by zero\nTraining goes on", "its checkpoint is saved"
+        1, "step 2 failed: division by zero\nTraining continues", "its checkpoint is saved"
     )
     assert saved_steps(project.model_dir) == [0, 3]
 

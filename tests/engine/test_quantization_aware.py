@@ -98,7 +98,7 @@ def test_a_run_without_ranges_opens_and_goes_on_to_integer_exports(project):
     assert object_detection.load(usual).predict(image, 0).scores[0] == pytest.approx(best, abs=0.05)
     (project.folder / "train.record").unlink()
     export = "export", "run/ckpt-3", "--format=tflite", "--quantize=uint8", "--out=own.tflite"
-    project.run(verbs.main, *export).succeeds("No data is read")
+    project.run(verbs.main, *export).succeeds("quantization-aware", "no calibration data")
     assert convolution_types("own.tflite") == {"int8"}
     project.run(verbs.main, "export", "run/ckpt-3", "--format=onnx", "--out=x.onnx").succeeds()
 

@@ -82,7 +82,7 @@ def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(store
 
 def test_what_cannot_be_stored_is_refused_before_the_first_step(stored, monkeypatch):
     stored.check("model { owl_vit { frozen_stages: 0 } }").refuses("with frozen_stages")
-    stored.check("model { owl_vit { frozen_stages: 4 } }").refuses("this model has 3")
+    stored.check("model { owl_vit { frozen_stages: 4 } }").refuses("frozen_stages", "only 3")
     monkeypatch.setattr(feature_store, "host_bytes", lambda: 2**14)
     monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=2**14))
     stored.train().refuses("tiny.config:", "stored_views", "OBJECT_DETECTION_CACHE")

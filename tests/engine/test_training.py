@@ -148,7 +148,7 @@ def test_each_record_counts_once_and_low_figures_are_explained(project):
     )
     project.set('eval_config { export_path: "out/found.json" } train_config { num_steps: 1 }')
     project.train("--seed=0").succeeds(
-        "5 images: mAP", "large -1 (no such boxes)", "5 boxes", "dog: no boxes", "This is very low"
+        "5 images: mAP", "large -1 (no such boxes)", "5 boxes", "dog: no boxes", "is very low"
     )
     found = json.loads((project.folder / "out" / "found.json").read_text())
     assert len({row["image_id"] for row in found}) == 5
@@ -195,6 +195,6 @@ def test_the_raccoon_config_trains_at_batch_24_and_evaluates_all_40_images(proje
 
 
 def test_profile_writes_a_trace_and_progress_names_the_inputs_share(project):
-    project.train("--profile", "--num_train_steps=4").succeeds("Wrote a trace", "input wait ")
+    project.train("--profile", "--num_train_steps=4").succeeds("run: xprof", "input wait ")
     (trace,) = (project.model_dir / "profile").rglob("*.xplane.pb")
     assert b"ResourceApplyMomentum" in trace.read_bytes()

@@ -170,7 +170,7 @@ def test_mask_rcnn_exports_with_its_masks_to_the_formats_that_hold_it(project):
         return found._replace(masks=found.masks.transpose(0, 2, 1))
 
     model = trained._runner.trained
-    with pytest.raises(RunError, match="a mask is off"):
+    with pytest.raises(RunError, match="a mask differs"):
         verify(model, with_transposed_masks, trial_images(model), None)
 
 
@@ -190,7 +190,7 @@ def test_an_export_that_detects_nothing_is_not_called_proven(demo, project):
     shutil.copytree(demo / "best", "strict")
     (project.folder / "strict/pipeline.config").write_text(str(config))
     result = project.run(verbs.main, "export", "strict", "--format=onnx", "--out=model.onnx")
-    assert "are within" not in result.succeeds("not proven").out
+    assert "are within" not in result.succeeds("could not be verified").out
 
 
 def test_mistaken_requests(demo, project, monkeypatch):
@@ -198,10 +198,10 @@ def test_mistaken_requests(demo, project, monkeypatch):
         return project.run(verbs.main, "export", demo, "--out=model", *flags)
 
     export("--format=onnx", "--quantize=int8").refuses("Only tflite")
-    export("--format=saved_model", "--no_nms").refuses("always has NMS")
+    export("--format=saved_model", "--no_nms").refuses("SavedModel", "NMS", "--format onnx")
     export("--format=tflite", "--quantize=uint8", f"--data={demo / 'best'}").refuses("no images")
     export("--format=tflite", "--quantize=int8", "--data=none.record").refuses(
-        "calibrated", "--data"
+        "calibration", "--data"
     )
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
     export("--format=onnx").refuses("pip install '.[onnx]'")

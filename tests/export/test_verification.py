@@ -108,13 +108,13 @@ def check(demo):
 @pytest.mark.parametrize("quantize", [None, "float16", "int8"])
 @pytest.mark.parametrize("fault", GROSS)
 def test_a_gross_fault_on_one_image_fails_at_any_precision(fault, quantize, check):
-    with pytest.raises(RunError, match="On trial image 3"):
+    with pytest.raises(RunError, match="test image 3"):
         check(fault, quantize)
 
 
 @pytest.mark.parametrize("fault", [shift_the_best_box, lower_the_second_score])
 def test_a_slight_fault_in_one_detection_fails_in_float32_only(fault, check):
-    with pytest.raises(RunError, match=r"0\.002 is allowed"):
+    with pytest.raises(RunError, match=r"tolerance is 0\.002\."):
         check(fault)
     assert 0.002 < check(fault, "int8") < 0.051
 

@@ -81,15 +81,15 @@ def test_a_run_that_has_only_boxes_opens_and_resumes(pets):
     found = object_detection.load("run").predict("pets.jpg", 0)
     assert np.array_equal(found.scores, expected.scores) and found.keypoints is None
     pets.train("--checkpoint_dir=run", "--eval_timeout=0").succeeds("Evaluation at step 3")
-    pets.train("--num_train_steps=4").succeeds("has no heads for it", "Step 4/4")
-    pets.check().refuses("It makes a DeepMAC")
+    pets.train("--num_train_steps=4").succeeds("has no heads", "Step 4/4")
+    pets.check().refuses("DeepMAC")
 
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
         ('class_name: "dog"', 'class_name: "dogs"', "Did you mean 'dog'"),
-        ('task_name: "b"', 'task_name: "a"', "there twice"),
+        ('task_name: "b"', 'task_name: "a"', "'a' is used twice"),
         ('class_label: "cat"', 'class_label: "bird"', "with keypoints are cat, dog"),
         ('key: "tail"', 'key: "paw"', "for each of nose, tail"),
         ("num_keypoints: 3", "num_keypoints: 17", "the model has 3"),
@@ -101,6 +101,6 @@ def test_settings_that_do_not_fit_are_refused(old, new, words, pets):
 
 
 def test_the_label_map_must_number_the_keypoints(pets):
-    pets.check(KEYPOINTS.replace("labels.pbtxt", "none")).succeeds("the model has boxes alone")
+    pets.check(KEYPOINTS.replace("labels.pbtxt", "none")).succeeds("keypoint_label_map_path is 'none'")
     pets.labels.write_text(LABEL_MAP.replace("id: 2 label", "id: 1 label"))
     pets.check(KEYPOINTS).refuses("have the ids [0, 1, 1]")

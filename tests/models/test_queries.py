@@ -85,7 +85,7 @@ def plan_of(project, override):
         (DETR, "detr { num_queries: 1 }", 0, "learns at most 1 in each"),
         (DETR, "detr { num_heads: 3 }", 2, "multiple of 4 and of num_heads"),
         (OWL_VIT, "owl_vit { feature_extractor { patch_size: 24 } }", 2, "multiples of 24"),
-        (D_FINE, "d_fine { image_resizer { identity_resizer {} } }", 2, "one input size"),
+        (D_FINE, "d_fine { image_resizer { identity_resizer {} } }", 2, "fixed input size"),
     ],
 )
 def test_limits_are_named_before_training(name, override, status, phrase, project):

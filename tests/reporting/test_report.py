@@ -34,7 +34,7 @@ def test_the_demos_report_in_a_browser(demo, page):
         "#settings"
     )
     assert page.locator("#augmented img").count() == 4
-    assert page.inner_text("#worst .legend").split() == ["right", "false", "missed"]
+    assert page.locator("#worst .legend li").all_text_contents() == ["true positive (TP)", "false positive (FP)", "false negative (FN)"]
     assert page.locator("section").last.locator("li").count() >= 1
     for width in (360, 1300):
         page.set_viewport_size({"width": width, "height": 800})
@@ -57,7 +57,7 @@ def test_names_stay_text_and_a_low_map_is_explained(project, page):
     assert causes == [
         "Too few steps",
         "Objects too small for the input",
-        "Anchors that match nothing",
+        "Anchors do not fit the objects",
         "Rare classes",
     ]
 
@@ -74,7 +74,7 @@ def progress(*history, images_seen=10**6, losses=None):
     ("changes", "start"),
     [
         ({}, "Nothing stands out"),
-        ({"map_at_50": 0.3}, "The numbers point to no one cause"),
+        ({"map_at_50": 0.3}, "The metrics show no single cause"),
         ({"map_at_50": 0.3} | progress(0.1, images_seen=50), "Too few steps"),
         (progress(0.4, 0.5), "Still improving"),
         (progress(0.5, losses=(1.2, 1)), "Likely still improving"),
@@ -82,7 +82,7 @@ def progress(*history, images_seen=10**6, losses=None):
         (progress(0.4, 0.5, losses=(0.5, 1.2)), "Overfitting: the loss"),
         (
             {"precisions": {"cat": 0.8, "dog": 0.2}},
-            "Weak classes, where others have an AP of 0.80: dog",
+            "Weak classes, far below the median AP of 0.80: dog",
         ),
         ({"training_boxes": {"cat": 3}}, "Rare classes"),
         ({"box_sides": [5, 5, 50]}, "Objects too small"),
@@ -118,7 +118,7 @@ def test_each_box_of_a_worst_image_has_its_verdicts_colour():
     jpeg = judged_picture(np.zeros((384, 384, 3), np.uint8), judge(image, 0.5), {1: "cat"})
     pixels = decode_image(jpeg).astype(int)
     for (top, left, _, _), kind in zip(
-        boxes.astype(int), ("right", "missed", "false"), strict=True
+        boxes.astype(int), ("true positive", "false negative", "false positive"), strict=True
     ):
         distances = {
             k: np.abs(pixels[top - 8, left + 1] - ImageColor.getrgb(c)).sum()

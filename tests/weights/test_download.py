@@ -95,7 +95,7 @@ def test_a_redirect_is_followed(server, get):
 
 
 def test_a_hash_in_the_url_is_checked(server, get, tmp_path):
-    with pytest.raises(UserError, match=f"another SHA-256 hash: {HASH}"):
+    with pytest.raises(UserError, match=f"SHA-256 .* {HASH}"):
         get(server, f"#sha256={'0' * 64}")
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(UserError, match="64 hexadecimal digits"):

@@ -60,14 +60,14 @@ def test_all_variables_means_all_but_the_class_layers(project, case):
 )
 def test_a_path_that_can_mean_one_checkpoint_is_repaired(written, project, download):
     project.check(start_from(download / written)).succeeds(
-        "is not a checkpoint's prefix. Using", "ckpt-0 (backbone loaded"
+        "is not a checkpoint prefix. Using", "ckpt-0 (backbone loaded"
     )
 
 
 def test_a_path_that_can_mean_several_lists_them(project, download):
     for path in list(download.glob("ckpt-0.*")):
         shutil.copy(path, str(path).replace("ckpt-0", "ckpt-7"))
-    project.check(start_from(download)).refuses("Name one of", "ckpt-0", "ckpt-7")
+    project.check(start_from(download)).refuses("Use one of", "ckpt-0", "ckpt-7")
 
 
 def test_a_checkpoint_without_its_data_file(project, download):
@@ -105,7 +105,7 @@ def write_tf1_checkpoint(project, prefix, key_of, **more):
 def test_a_folder_that_upstreams_tf1_trained_in_resumes(project):
     write_tf1_checkpoint(project, "run/model.ckpt-2", str, global_step=tf.constant(2, tf.int64))
     result = project.train().succeeds(
-        "step 2 of this run", "lacks this optimizer's state", "Step 3/3"
+        "step 2 of this run", "no state for this optimizer", "Step 3/3"
     )
     assert "Step 1/3" not in result.out
 

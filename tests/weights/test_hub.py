@@ -118,13 +118,13 @@ def test_the_hubs_refusal_is_explained(status, code, words, server):
 
 @pytest.mark.parametrize("source", ["hf://resnet18", "hf://timm/../x", f"{SOURCE}@", "hf://a/b/c"])
 def test_a_malformed_name_is_refused(source, server):
-    with pytest.raises(UserError, match="not of the form"):
+    with pytest.raises(UserError, match="not a valid Hugging Face address"):
         value_from(source)
 
 
 def test_weights_of_another_network_are_refused(server):
     server.files[path_of("main")] = safetensors.numpy.save({"blocks.0.attn.weight": np.zeros(3)})
-    with pytest.raises(UserError, match="none of the supported backbones"):
+    with pytest.raises(UserError, match="holds no supported model"):
         value_from(SOURCE)
 
 

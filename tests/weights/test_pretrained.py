@@ -82,9 +82,9 @@ def test_a_later_run_goes_on_with_an_interrupted_download(server, tarball):
     ("content", "cause"),
     [
         (None, "the server answered 404"),
-        (b"<html>Please log in</html>", "not a whole tar archive"),
+        (b"<html>Please log in</html>", "not a tar archive"),
         (archive({"README": b"text"}), "holds 0 checkpoints"),
-        (archive({"../../outside.index": b"x"}), "leads outside"),
+        (archive({"../../outside.index": b"x"}), "outside.index points outside"),
         (archive({"link.index": "../../outside.index"}), "holds 0 checkpoints"),
     ],
     ids=["missing", "web page", "no checkpoint", "outside", "link"],

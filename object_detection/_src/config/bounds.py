@@ -82,7 +82,7 @@ def out_of_bounds(message: Any, prefix: str = "") -> Iterator[SettingError]:
 def _range_problem(setting: Setting, value: float) -> str | None:
     """Returns a message if `value` is not finite or is outside the field's range, or else None."""
     if not math.isfinite(value):
-        return f"{value} is not a number that can be used."
+        return f"the value is {value}. It must be a finite number."
     for pattern, low, high in _BOUNDS:
         if re.search(pattern, setting.key):
             if low <= value <= high:
@@ -112,5 +112,8 @@ def _inverted_range_problem(setting: Setting) -> str | None:
         high = getattr(owner, upper)
         blamed = lower if owner.HasField(lower) else upper
         if setting.descriptor.name == blamed and low > high and (high or owner.HasField(upper)):
-            return f"{lower} is {low:g}, which is above {upper}, {high:g}. Swap or change them."
+            return (
+                f"{lower} ({low:g}) must not be above {upper} ({high:g}). Swap or change the two "
+                "values."
+            )
     return None

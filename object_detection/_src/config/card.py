@@ -131,7 +131,8 @@ class ModelCard:
             raise  # The format is newer than this release.
         except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
             raise UserError(
-                f"{path} is damaged: its {KEY} is not whole. Export it again."
+                f"{path} is damaged: its {KEY} metadata is incomplete or invalid. Export the "
+                "model again."
             ) from None
 
 

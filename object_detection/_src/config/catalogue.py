@@ -66,19 +66,20 @@ _ROW_FORMAT = "  {:<{width}}  {:>7}  {:<10}  {:<11}  {}"
 def catalogue() -> str:
     """Returns the text that lists the presets, the hub's detectors and upstream's zoo."""
     lines = [
-        "Presets, to train with --model. They start from ImageNet:",
+        "Presets, to train with --model. Their backbones are pretrained on ImageNet:",
         *(f"  {name}: {summary}" for name, summary in PRESETS.items()),
         "  auto, the default: the model that should be most accurate for the data and the budget",
         "",
-        "Detectors, for predict, evaluate, export and --model. They are downloaded on first use.",
-        "owlvit-base finds what --classes names, and the others COCO's classes:",
+        "Pretrained detectors for predict, evaluate, export and --model, downloaded on first use.",
+        "owlvit-base detects the classes given with --classes. The others detect COCO's classes:",
         *_table(PUBLISHED),
         "",
-        "The same for upstream's zoo:",
+        "Pretrained detectors from the TensorFlow Object Detection API's model zoo:",
         *_table(ZOO),
         "",
-        "Add a name to print its config. A fine_tune_checkpoint may be any of these detectors, or",
-        "timm's ImageNet weights, such as hf://timm/resnet50.a1_in1k",
+        "To print a model's config, run: object-detection models NAME",
+        "A fine_tune_checkpoint can be any of these detectors, or ImageNet weights from timm,",
+        "such as hf://timm/resnet50.a1_in1k",
     ]
     return "\n".join(lines)
 
@@ -87,7 +88,7 @@ def _table(names: Iterable[str]) -> Iterator[str]:
     """Yields the lines of a table of models: a header, and then one row for each name."""
     width = max(map(len, names))
     yield _ROW_FORMAT.format(
-        "Name", "Weights", "Licence", "COCO mAP", "Real weights run", width=width
+        "Name", "Params", "Licence", "COCO mAP", "Tested with published weights", width=width
     )
     for name in names:
         millions, published_map = FIGURES[name]

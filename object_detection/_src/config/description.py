@@ -34,7 +34,7 @@ def main_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
     if not config.model.WhichOneof("model"):
         return {}
     size = fixed_input_size(config)
-    input_size = "each image's shape"
+    input_size = "varies with the image"
     if size:
         height, width = size
         input_size = f"{width}x{height}"
@@ -52,7 +52,7 @@ def main_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
         for option in training.data_augmentation_options
     ]
     return settings | {
-        "first weights": training.fine_tune_checkpoint or "random",
+        "initial weights": training.fine_tune_checkpoint or "random",
         "steps": f"{training.num_steps:,}" if training.num_steps else UNSET,
         "batch size": str(training.batch_size),
         "learning rate": f"{peak_rate(training):.3g}",

@@ -104,16 +104,16 @@ def copy_label_map(block: Any) -> bool:
         if name not in items or not items[name].keypoints:
             raise SettingError(
                 "keypoint_estimation_task.keypoint_class_name",
-                f"{path} has no class {name!r} with keypoints.{did_you_mean(name, items)} Its item "
-                "needs a line such as: keypoints { id: 0 label: 'nose' }",
+                f"{path} has no class {name!r} with keypoints.{did_you_mean(name, items)} The "
+                f"class's item needs a line such as: keypoints {{ id: 0 label: 'nose' }}",
             )
     ids = sorted(keypoint.id for name in names for keypoint in items[name].keypoints)
     labels = {(name, keypoint.label) for name in names for keypoint in items[name].keypoints}
     if ids != list(range(len(labels))):
         raise SettingError(
             "keypoint_label_map_path",
-            f"the keypoints in {path} have the ids {ids}. Number them from 0, on through all "
-            "classes, and give each of a class a label of its own.",
+            f"the keypoints in {path} have the ids {ids}. Number the keypoints consecutively from "
+            "0 across all classes, and give each keypoint of a class a unique label.",
         )
     block.keypoint_label_map.CopyFrom(StringIntLabelMap(item=[items[name] for name in names]))
     return True

@@ -121,7 +121,7 @@ def _without_version(values: Values, path: str) -> Values:
     if values["format_version"] > FORMAT_VERSION:
         raise UserError(
             f"{path} was written by a later release, in format {values['format_version']}. "
-            f"This release reads formats up to {FORMAT_VERSION}: upgrade it."
+            f"This release reads formats up to {FORMAT_VERSION}. Upgrade object-detection."
         )
     return {key: value for key, value in values.items() if key != "format_version"}
 

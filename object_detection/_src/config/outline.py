@@ -108,7 +108,7 @@ class _Reader:
             closing = _CLOSING[opening.text]
         while not self._accept(closing):
             if opening and self._next.kind == "end":
-                problem = "this block is never closed. A '}' is missing in it or at its end."
+                problem = "this block is never closed. Add the missing '}'."
                 raise MalformedTextError(opening.line, problem)
             entries.append(self._entry(depth))
         return entries
@@ -119,7 +119,7 @@ class _Reader:
         if entry.name.text == "}":
             raise MalformedTextError(entry.name.line, "this '}' closes no block. Remove it.")
         if entry.name.kind != "word":
-            problem = f"a field name should come here, not {entry.name.text[:40]!r}."
+            problem = f"expected a field name, but found {entry.name.text[:40]!r}."
             raise MalformedTextError(entry.name.line, problem)
         if not self._accept(":") and self._next.text not in ("{", "<", "["):
             problem = (

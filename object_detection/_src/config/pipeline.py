@@ -75,7 +75,9 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
     if not text.strip():
         raise UserError(f"{path} is empty. Write or copy the pipeline config again.")
     if is_label_map(text):
-        raise UserError(f"{path} is a label map, not a pipeline config. Name the .config file.")
+        raise UserError(
+            f"{path} is a label map, not a pipeline config. Pass the .config file instead."
+        )
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)
     pipeline.places = _parse(text, pipeline.config, path, findings)
     follow_move(pipeline.config, path)

@@ -22,7 +22,9 @@ def parse_duration(given: str | float) -> float:
     """Returns a time budget in seconds, given seconds or text such as 90s, 10m or 1h30m."""
     text = re.sub(r"(?<=\d)$", "s", str(given).lower().replace(" ", ""))
     if not re.fullmatch(f"({_DURATION_PART})+", text) or not re.search("[1-9]", text):
-        raise UserError(f"The time budget is {given!r}. Write it like 90s, 10m or 1h30m.")
+        raise UserError(
+            f"The time budget {given!r} is not a valid duration. Write it like 90s, 10m or 1h30m."
+        )
     parts = re.findall(_DURATION_PART, text)
     return sum(float(amount) * _SECONDS_PER_UNIT[unit[0]] for amount, unit in parts)
 
@@ -53,7 +55,10 @@ def set_peak_rate(config: TrainConfig, rate: float) -> None:
     """Scales all of the schedule's learning rates, in place, so that the highest is `rate`."""
     peak = peak_rate(config)
     if not peak:
-        raise UserError("The config's learning rate is 0 throughout. Set it there.")
+        raise UserError(
+            "The config's learning rate is 0 throughout. Set a rate above 0 in "
+            "train_config.optimizer."
+        )
     if not math.isclose(rate, peak, rel_tol=1e-5):
         _scale_rates(config, rate / peak, digits=6)
 

@@ -11,10 +11,12 @@ from typing import Any
 from object_detection._src.config.settings import Setting, settings_in
 
 KEYPOINTS = "keypoints are not supported in this form"
-NO_KEYPOINTS = "the model has no keypoints, as only CenterNet and the anchor-free detector can"
-SAME_RESULT = "it chose between ways of computing the same result"
+NO_KEYPOINTS = (
+    "the model has no keypoints (only CenterNet and the anchor-free detector support them)"
+)
+SAME_RESULT = "it only selects between implementations that give the same result"
 UNREAD = "no supported model or metric reads it"
-_EIGHT_BITS = "ranges are asymmetric and of 8 bits, as in TFLite's uint8 models"
+_EIGHT_BITS = "quantization is always 8-bit and asymmetric, as in TFLite's uint8 models"
 
 # Fields that are errors, because ignoring them would give a different model. Keyed by the advice.
 _REFUSED = {
@@ -70,7 +72,7 @@ _IGNORED = {
         WeightedSoftmaxClassificationLoss.anchorwise_output
         BootstrappedSigmoidClassificationLoss.anchorwise_output
         BidirectionalFeaturePyramidNetworks.use_native_resize_op""",
-    "a checkpoint's generation is read from the file": "TrainConfig.fine_tune_checkpoint_version",
+    "the checkpoint's version (TF1 or TF2) is detected from the file": "TrainConfig.fine_tune_checkpoint_version",
     KEYPOINTS: """
         InputReader.keypoint_type_weight InputReader.use_keypoint_label_map
         InputReader.load_keypoint_depth_features InputReader.load_dense_pose

@@ -27,7 +27,7 @@ def read_bytes(path: str, what: str, limit: int) -> bytes:
     if not files.exists(path):
         raise paths.not_found(path)
     if files.is_folder(path):
-        raise UserError(f"{path} is a folder. Name the {what} file itself.")
+        raise UserError(f"{path} is a folder. Pass the path of the {what} itself.")
     try:
         size = files.size(path)
         if size == 0:  # It may be a pipe, and reading allocates the whole limit.

@@ -149,8 +149,8 @@ class _Parser:
         successor = _REMOVED.get((descriptor.name, name))
         if successor:
             self.findings.warn(
-                f"{self.source}:{entry.name.line}: upstream removed {name}, and it is ignored. "
-                f"Its successor is {successor}."
+                f"{self.source}:{entry.name.line}: {name} is ignored, because the TensorFlow "
+                f"Object Detection API removed this field. Use {successor} instead."
             )
             self._erase(entry)
             return
@@ -158,7 +158,7 @@ class _Parser:
         if self.problems < _MAX_PROBLEMS:
             advice = did_you_mean(name, descriptor.fields_by_name)
             advice += _misplaced_field_advice(name, descriptor, self.blocks_in_use)
-            advice = advice or f" Its fields are {', '.join(descriptor.fields_by_name)}."
+            advice = advice or f" The valid fields are {', '.join(descriptor.fields_by_name)}."
         self._reject(entry, f"{prefix[:-1] or 'the top level'} has no field {name[:60]!r}.{advice}")
 
     def _check_repeat(self, entry: Entry, field_info: Any, chosen: dict[str, Entry]) -> None:
@@ -176,8 +176,8 @@ class _Parser:
         if earlier and _name_and_values(earlier) != _name_and_values(entry):
             self.findings.warn(
                 f"{self.source}:{entry.name.line}: {field_info.name} replaces the "
-                f"{earlier.name.text} of line {earlier.name.line}, which has no effect. "
-                "A block holds only one of them."
+                f"{earlier.name.text} of line {earlier.name.line}, which has no effect. The block "
+                "can hold only one of the two, so remove one."
             )
 
     def _repair_string(self, token: Token, *, is_path: bool) -> None:
@@ -187,9 +187,9 @@ class _Parser:
         literal = is_path and not _ESCAPED_PATH.fullmatch(content)
         place = f"{self.source}:{token.line}"
         if curly:
-            self.findings.warn("Curly quotes were read as straight ones.", place)
+            self.findings.warn("Curly quotes were read as straight quotes.", place)
         if literal:
-            self.findings.warn("Backslashes in a path were read as they stand.", place)
+            self.findings.warn("Backslashes in a path were read literally, not as escapes.", place)
             content = content.replace("\\", "\\\\")
         if curly or literal:
             self.edits[token.start] = (token.end, '"' + content.replace('"', '\\"') + '"')
@@ -289,7 +289,7 @@ def _misplaced_field_advice(name: str, descriptor: Any, in_use: set[str]) -> str
         new_blocks, depth, path, candidate = heapq.heappop(queue)
         if name in candidate.fields_by_name and candidate is not descriptor:
             home = path[:-1] or "the top level of a pipeline config"
-            return f" It belongs in {home}: check the braces above it."
+            return f" This field belongs in {home}: check the braces above it."
         if candidate in seen:
             continue
         seen.add(candidate)

@@ -76,7 +76,7 @@ class TrainingImages:
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             raise UserError(
                 f"{path} is damaged, or is not a list of training images. Copy the file again, or "
-                "move it away."
+                "move it out of the folder."
             ) from None
 
 

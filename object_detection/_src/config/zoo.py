@@ -82,7 +82,7 @@ def config_path(name: str) -> str:
     if name not in ZOO:
         advice = did_you_mean(name, [*PRESETS, *PUBLISHED, *ZOO])
         raise UserError(
-            f"{name!r} is not known.{advice} For all names, run: object-detection models"
+            f"The model {name!r} is not known.{advice} For all names, run: object-detection models"
         )
     return ZOO[name].config_path
 

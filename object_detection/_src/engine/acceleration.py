@@ -81,8 +81,8 @@ def choose_acceleration(
     if compiles:
         compilation = "compiled with XLA"
     elif config.jit_compile:
-        compilation = "not compiled, because the images' size varies"
-    findings.note(f"Step: in {dtype.name}, {compilation}")
+        compilation = "not compiled, because the input size varies"
+    findings.note(f"Training step: in {dtype.name}, {compilation}")
     object_rows = None
     if compiles:
         object_rows = _object_rows(config, most_objects)
@@ -110,7 +110,7 @@ def _cpu_acceleration(
 ) -> Acceleration:
     """Returns the settings for a CPU: bfloat16 where allowed and faster, or else float32."""
     if config.mixed_precision and gains_from_bfloat16 and has_fast_bfloat16():
-        findings.note("Step: in bfloat16")
+        findings.note("Training step: in bfloat16")
         return Acceleration(dtype=tf.bfloat16, for_cpu=True, evaluation_dtype=tf.bfloat16)
     reason = "this processor has no instructions for bfloat16"
     if not config.mixed_precision:

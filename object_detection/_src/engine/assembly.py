@@ -173,7 +173,7 @@ def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings:
             return drawn
         return stored
     if stored not in (None, job.seed):
-        findings.warn(f"The run began with seed {stored}, and goes on with --seed={job.seed}.")
+        findings.warn(f"The run began with seed {stored}, but resumes with --seed={job.seed}.")
     return job.seed
 
 

@@ -81,9 +81,14 @@ def remaining_budget(
         earlier_budget = spent
     if budget.seconds <= earlier_budget:
         steps = counted(current.num_steps, "step")
-        findings.note(f"The run keeps its schedule of {steps}. Only a larger budget extends it")
+        findings.note(
+            f"The run keeps its schedule of {steps}. To extend the run, raise --time_budget"
+        )
         return None
-    findings.note(f"The run has had {duration(spent)} of its budget, and goes on for the rest")
+    findings.note(
+        f"The run has used {duration(spent)} of its time budget, and resumes for the remaining "
+        "time"
+    )
     return dataclasses.replace(budget, spent=spent)
 
 
@@ -178,7 +183,7 @@ class TimeBudgetHook:
         self._stop.last_step = steps
         self._record_config()
         if is_first and affordable < 1:
-            logger.warning("The time budget went to starting up. Give it a few minutes.")
+            logger.warning("Start-up used the whole time budget. Raise --time_budget.")
         elif is_first:
             logger.info("The time budget allows about %s", counted(steps, "step"))
 

@@ -39,7 +39,9 @@ class Cluster:
             task_type = str(task.get("type", ""))
             index = int(task.get("index", 0))
         except (ValueError, TypeError, AttributeError):
-            raise UserError(f"TF_CONFIG is not a cluster's JSON, such as {_EXAMPLE}") from None
+            raise UserError(
+                f"TF_CONFIG is not valid JSON for a cluster. A valid example: {_EXAMPLE}"
+            ) from None
         if not tasks:
             if task_type == "evaluator":
                 return cls("evaluator")
@@ -50,7 +52,7 @@ class Cluster:
         evaluator = next(iter(tasks.get("evaluator", ())), None)
         if len(chiefs) > 1 or len(tasks.get("evaluator", ())) > 1 or not trainers:
             raise UserError(
-                "TF_CONFIG needs a chief or a worker, and at most one chief and evaluator."
+                "TF_CONFIG must list a chief or a worker, and at most one chief and one evaluator."
             )
         if task_type == "evaluator":
             return cls("evaluator", 0, trainers, evaluator)
@@ -79,5 +81,6 @@ def _check_tasks(tasks: dict[str, list[str]], task_type: str, index: int) -> Non
     is_unlisted_evaluator = task_type == "evaluator" and not tasks.get(task_type)
     if index not in range(len(tasks.get(task_type, ()))) and not is_unlisted_evaluator:
         raise UserError(
-            f"TF_CONFIG makes this task {task_type} {index}, which its cluster does not list."
+            f"TF_CONFIG sets this task to {task_type} {index}, which its cluster does not list. "
+            "Correct the task's type or index."
         )

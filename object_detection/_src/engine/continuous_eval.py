@@ -88,7 +88,7 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
             logger.info("Waiting up to %s for a newer checkpoint", duration(options.timeout))
     if count == 0:
         raise UserError(f"There is nothing to evaluate. {_describe_folder(source)}")
-    logger.info("No newer checkpoint came, so evaluation ends.")
+    logger.info("No newer checkpoint appeared, so evaluation ends.")
 
 
 def _leave_out_training_images(plan: Plan, trained: RunFolder, options: EvaluationOptions) -> None:
@@ -103,12 +103,12 @@ def _leave_out_training_images(plan: Plan, trained: RunFolder, options: Evaluati
 def _announce(options: EvaluationOptions) -> None:
     """Logs that this job only evaluates, how long it waits, and what the folder holds."""
     if options.timeout:
-        waiting = f"waits up to {duration(options.timeout)} for each new one"
+        waiting = f"waits up to {duration(options.timeout)} for each new checkpoint"
     else:
-        waiting = "does not wait"
+        waiting = "does not wait for new checkpoints"
     logger.info(
-        "With --checkpoint_dir, this only evaluates checkpoints, and %s. %s To train or resume, "
-        "leave the flag out: a training run evaluates too.",
+        "With --checkpoint_dir, this job only evaluates checkpoints, and %s. %s To train or "
+        "resume, remove --checkpoint_dir: a training run also evaluates.",
         waiting,
         _describe_folder(options.checkpoint_dir),
     )
@@ -121,7 +121,7 @@ def _describe_folder(folder: str) -> str:
     prefixes = _prefixes(folder)
     if not prefixes:
         return f"{folder} holds no checkpoint."
-    return f"The newest is {prefixes[-1]}."
+    return f"The newest checkpoint is {prefixes[-1]}."
 
 
 def _prefixes(folder: str) -> list[str]:
@@ -152,7 +152,7 @@ def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
         try:
             return _load(prefix, plan)
         except DamagedCheckpointError as error:
-            logger.warning("%s It is skipped.", error)
+            logger.warning("%s The checkpoint is skipped.", error)
     return None
 
 

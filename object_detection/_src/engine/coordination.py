@@ -45,9 +45,9 @@ def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
         time.sleep(peers.POLL_SECONDS)  # A port closes a moment after its connections.
         lost = [address for address in others if not peers.answers(address)]
         if lost:
-            cause = f"The task at {lost[0]} has stopped, so this one stops too."
+            cause = f"The task at {lost[0]} has stopped, so this task stops too."
         else:
-            cause = f"The trainers lost touch: {error.message.strip()[:300]}"
+            cause = f"The connection between the trainers failed: {error.message.strip()[:300]}"
         raise RunError(f"{cause} {peers.RESTART}") from None
 
 
@@ -56,7 +56,7 @@ def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> Non
     steps = set(replicas.gather(steps_done))
     if len(steps) > 1:
         raise UserError(
-            f"The trainers find different checkpoints in {run}, of steps {sorted(steps)}. "
+            f"The trainers find different checkpoints in {run}, from steps {sorted(steps)}. "
             "Use a folder that all machines share, such as a bucket."
         )
 

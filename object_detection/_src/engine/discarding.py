@@ -20,7 +20,7 @@ def discard_run(run: RunFolder) -> None:
         if not is_ours(prefix):
             raise UserError(
                 f"{prefix} was saved by another program, and --overwrite does not remove it. Move "
-                "it away, or use a new --model_dir."
+                "the checkpoint to another folder, or use a new --model_dir."
             )
     remove_checkpoints(run.best)
     remove_checkpoints(run.checkpoints)

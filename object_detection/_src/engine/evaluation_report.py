@@ -89,5 +89,6 @@ def _captioned_picture(source: RecordSource, number: int, scores: Scores) -> tup
     analysis = scores.analysis
     assert record is not None
     verdicts = judge(scores.images[number], analysis.best.threshold)
-    caption = f"{_image_name(source, number)}: {analysis.mistakes[number]} false or missed"
+    errors = counted(analysis.mistakes[number], "error")
+    caption = f"{_image_name(source, number)}: {errors} (false positives and false negatives)"
     return caption, judged_picture(record.image, verdicts, scores.names)

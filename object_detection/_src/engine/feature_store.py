@@ -74,7 +74,8 @@ class FeatureStore:
         if missing_bytes > _DISK_SHARE * shutil.disk_usage(self._folder).free:
             raise SettingError(
                 "train_config.stored_views",
-                f"the features need {progress.size(missing_bytes)} more, and neither the memory "
-                f"nor {self._folder} has room. Lower it, set {cache.VARIABLE} to a folder on a "
-                "larger disk, or set it to 0 to compute the features in every step.",
+                f"the stored features need {progress.size(missing_bytes)} more than is free in "
+                f"memory or in {self._folder}. Lower stored_views, or set {cache.VARIABLE} to a "
+                "folder on a larger disk. With stored_views: 0, the features are computed in "
+                "every step.",
             )

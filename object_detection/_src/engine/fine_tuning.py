@@ -93,7 +93,7 @@ def choose_weights(
         findings.warn(
             pipeline.describe(
                 type_field,
-                f"it is {asked!r}, but the checkpoint is for {actual}. Using {actual!r}.",
+                f"the value is {asked!r}, but the checkpoint is for {actual}. Using {actual!r}.",
             )
         )
     if checkpoint.is_detector and config.load_all_detection_checkpoint_vars:
@@ -125,7 +125,9 @@ def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings)
         for layer in layers:
             problem = checkpoint.mismatch(layer)
             if problem:
-                raise UserError(f"The backbone_checkpoint {source} does not fit: {problem}.")
+                raise UserError(
+                    f"The backbone_checkpoint {source} does not fit the model: {problem}."
+                )
         fine_tuning = replace(
             fine_tuning,
             fallbacks=(*fine_tuning.fallbacks, (checkpoint, layers)),

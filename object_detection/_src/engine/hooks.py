@@ -79,8 +79,8 @@ class LoggingHook:
             )
         if self._num_results == _RECENT_STEPS + 1 and input_share > _INPUT_BOUND_SHARE:
             logger.warning(
-                "Input is the bottleneck: %.0f%% of the time goes to waiting for it. "
-                "Smaller images in the records, fewer augmentations or more cores would help.",
+                "Input is the bottleneck: %.0f%% of the training time is spent waiting for data. "
+                "Use smaller images in the records, fewer augmentations or more CPU cores.",
                 100 * input_share,
             )
 
@@ -121,12 +121,12 @@ class OverflowHook:
         if result.values[LOSS_SCALE] <= LEAST_SCALE and not self._has_warned:
             self._has_warned = True
             logger.warning(
-                "Gradients overflow in float16 even unscaled, and %s were dropped so far. Lower "
-                "the learning rate, or set use_bfloat16: true or mixed_precision: false.",
+                "Gradients overflow in float16 even without loss scaling (%s skipped so far). "
+                "Lower the learning rate, or set use_bfloat16: true or mixed_precision: false.",
                 steps,
             )
         if result.is_last:
-            logger.info("Dropped for overflowing in float16: %s", steps)
+            logger.info("Skipped because gradients overflowed in float16: %s", steps)
 
 
 class CheckpointHook:
@@ -154,7 +154,7 @@ class CheckpointHook:
         if not (result.is_last or self._interval.due(result.step)):
             return
         if not self._state.is_finite():
-            raise self._divergence_error(result, "some weights are no longer finite")
+            raise self._divergence_error(result, "some weights are NaN or infinite")
         with self._watchdog.waiting_for("a checkpoint to be written", "Is the storage slow?"):
             prefix = self._store.save()
         self._saved_step = result.step
@@ -165,10 +165,10 @@ class CheckpointHook:
         rate = result.values[LEARNING_RATE]
         return RunError(
             f"At step {result.step}, {symptom}. The likely cause is a learning rate ({rate:.3g}) "
-            "that is too high for the batch size: try a tenth of it, a longer warm-up, or "
-            f"gradient_clipping_by_norm: 10. On a GPU, also try mixed_precision: false. The "
-            f"checkpoint of step {self._saved_step} is intact, and the same command goes on from "
-            "there."
+            "that is too high for the batch size: try a tenth of that rate, a longer warm-up, or "
+            "gradient_clipping_by_norm: 10. On a GPU, also try mixed_precision: false. The "
+            f"checkpoint of step {self._saved_step} is intact, and the same command resumes from "
+            "that checkpoint."
         )
 
 
@@ -221,7 +221,7 @@ class EvaluationHook:
                 raise RunError(
                     f"{problem}\nTraining is complete, and its checkpoint is saved."
                 ) from error
-            logger.warning("%s\nTraining goes on.", problem)
+            logger.warning("%s\nTraining continues.", problem)
         self.seconds = time.monotonic() - started - (self._storing_seconds() - stored_before)
         if self._interval.seconds is not None:
             min_interval = _TRAINING_PER_EVALUATION * self.seconds

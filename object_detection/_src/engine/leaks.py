@@ -54,10 +54,12 @@ def leave_out_training_images(
         unseen = provenance.unseen_records(source.index, source.numbers, trained)
         path = source.index.paths[0]
         if not unseen:
-            findings.warn(f"Every image in {path} is a training image, so its mAP is too high.")
+            findings.warn(
+                f"Every image in {path} is also in the training set, so mAP will be too high."
+            )
         elif len(unseen) < len(source):
             leaks = counted(len(source) - len(unseen), "training image")
-            findings.warn(f"{path} holds {leaks}. Only the other {len(unseen):,} are scored.")
+            findings.warn(f"{path} holds {leaks}. Only the other {len(unseen):,} are evaluated.")
             source.numbers = unseen
 
 

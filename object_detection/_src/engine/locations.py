@@ -51,8 +51,8 @@ def resolve(
             and _attempt(find, beside_config) is not None
         ):
             raise UserError(
-                f"{failure} Paths start from the working directory, not from the config's folder: "
-                f"write {beside_config}"
+                f"{failure} Relative paths start from the working directory, not from the "
+                f"config's folder. Change the path to {beside_config}"
             )
         raise failure
 

@@ -12,7 +12,7 @@ from object_detection._src.base.errors import UserError
 POLL_SECONDS = 1.0
 SILENT_SECONDS = 10.0  # A task that stops answering for this long counts as lost.
 START_SECONDS = 1800.0  # The machines of one job can start many minutes apart.
-RESTART = "Restart the job: it goes on from the last checkpoint."
+RESTART = "Restart the job to resume from the last checkpoint."
 
 
 def answers(address: str) -> bool:
@@ -41,7 +41,7 @@ def answering(address: str | None) -> Iterator[None]:
         server = socket.create_server((host, int(port)))
     except (OSError, OverflowError) as error:
         raise UserError(
-            f"TF_CONFIG gives this task {address}, which cannot be used: {error}"
+            f"TF_CONFIG gives this task the address {address}, which cannot be used: {error}"
         ) from None
 
     def accept() -> None:
@@ -73,7 +73,7 @@ class Peers:
             elif last_answer is None and time.monotonic() - self._started > START_SECONDS:
                 return f"The task at {address} has not started. Check its log, and TF_CONFIG."
             elif last_answer is not None and time.monotonic() - last_answer > SILENT_SECONDS:
-                return f"The task at {address} has stopped, so this one stops too. {RESTART}"
+                return f"The task at {address} has stopped, so this task stops too. {RESTART}"
         return None
 
     @contextlib.contextmanager

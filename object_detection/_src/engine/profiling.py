@@ -24,7 +24,10 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
     def __call__(self, result: StepResult) -> None:
         self._calls += 1
         if result.is_last and self._calls <= _WARM_UP_CALLS:
-            logger.warning("No trace was written: the run ended while it was warming up.")
+            logger.warning(
+                "No trace was written: the run ended during the profiler's warm-up. Train for "
+                "more steps."
+            )
         elif self._calls == _WARM_UP_CALLS:
             tf.profiler.experimental.start(self._folder)
             self._is_tracing = True
@@ -39,5 +42,5 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
             self._is_tracing = False
             tf.profiler.experimental.stop()
             logger.info(
-                "Wrote a trace. To see it, pip install xprof, and run: xprof %s", self._folder
+                "Wrote a profiler trace. To view it, pip install xprof, and run: xprof %s", self._folder
             )

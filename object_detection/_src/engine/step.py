@@ -167,7 +167,7 @@ class TrainingStep:
             if not (self._compiles or self._mode.compiles_nms):
                 raise
             logger.warning(
-                "XLA cannot compile the step, which goes on without it: %s",
+                "XLA cannot compile the training step, so training continues without XLA: %s",
                 _without_tracebacks(error.message),
             )
         self._compiles = False

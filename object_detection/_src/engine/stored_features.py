@@ -116,7 +116,8 @@ class StoredBatches(Iterator[StoredBatch]):
             if deadline and 0 < views < config.stored_views and surplus < config.batch_size:
                 seconds_with_next_view = (time.time() - started) * (views + 1) / views
                 if seconds_with_next_view > _MAX_STORING_SHARE * (deadline - started):
-                    logger.info("The time budget allows storing %s", counted(views, "view"))
+                    logger.info(
+                        "The time budget allows storing frozen features for %s of each image", counted(views, "view"))
                     config.stored_views = views
                     return
 

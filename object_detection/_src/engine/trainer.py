@@ -67,7 +67,9 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
             stack.enter_context(run.locked())
             run.refuse_foreign_files(trains=True)
         if options.time_budget and not replicas.is_alone:
-            raise UserError("A time budget needs a job of one machine. Set num_steps instead.")
+            raise UserError(
+                "A time budget works only on one machine. For a cluster, set num_steps instead."
+            )
         keeps_schedule = False
         if options.time_budget:
             budget = remaining_budget(options.time_budget, run, job.pipeline, findings)
@@ -153,7 +155,7 @@ class _Trainer:
         steps_done = int(self._state.step.numpy())
         coordination.check_same_start(self._replicas, steps_done, self._run)
         if any(self._replicas.gather(self._should_stop_early(steps_done))):
-            logger.info("To train on, raise the patience or leave it out.")
+            logger.info("To continue training, raise or remove --early_stopping_patience.")
             return
         if not self._options.time_budget and last_step and steps_done >= last_step:
             self._end_complete_run(steps_done)
@@ -171,7 +173,7 @@ class _Trainer:
             length_settings = "num_steps and the schedule's length"
         logger.info(
             "This run is complete, at step %d. To extend it, raise %s. To start again, use a new "
-            "model_dir.",
+            "--model_dir.",
             step,
             length_settings,
         )
@@ -181,7 +183,8 @@ class _Trainer:
         changes = differences([main_settings(stored), main_settings(self._config)])
         names = [name for name in changes if name != "steps"]
         if names:
-            logger.warning("With no step to take, these have no effect: %s.", ", ".join(names))
+            logger.warning(
+                "No training steps remain, so these changed settings have no effect: %s.", ", ".join(names))
         else:
             self._evaluate(step)
 

@@ -55,7 +55,8 @@ def export(
     tile = trained.card.tile_size
     if tile:
         logger.info(
-            "The file takes one tile of %d pixels. `load` and `predict` cut and merge them.", tile
+            "The exported model takes one tile of %d pixels. `load` and `predict` cut images into "
+            "tiles and merge the detections.", tile
         )
     return path
 
@@ -156,12 +157,14 @@ def _check_options(kind: str, options: ExportOptions) -> None:
             name for name, row in FORMATS.items() if quantize in row.quantizations
         )
         raise UserError(
-            f"Only {supporting_formats} can be quantized. Export that, or {kind} in float32."
+            f"Only {supporting_formats} can be quantized. Change --format, or remove --quantize "
+            f"to export {kind} in float32."
         )
     if not (options.nms or FORMATS[kind].module):
         raise UserError(
-            "A SavedModel always has NMS, beside its raw_detection_boxes and raw_detection_scores. "
-            "For a file without it, export onnx or tflite."
+            "A SavedModel always includes NMS. For the outputs before NMS, read its "
+            "raw_detection_boxes and raw_detection_scores, or export with --format onnx or "
+            "--format tflite."
         )
     if options.data and not options.is_calibrated:
-        logger.warning("The data has no effect: only int8 and uint8 are calibrated.")
+        logger.warning("--data has no effect: only --quantize int8 and uint8 use calibration data.")

@@ -29,8 +29,9 @@ def _fetch(name: str) -> str:
         prefix = fetch_checkpoint(name)
     except FetchError as error:
         raise UserError(
-            f"{name} cannot be downloaded: {error.problem}. Try again. Or use it once on a machine "
-            f"that can download it, and copy that machine's {cache.root()} here."
+            f"{name} cannot be downloaded: {error.problem}. Try again, or load the model on a "
+            f"machine with internet access and copy that machine's {cache.root()} folder to this "
+            "machine."
         ) from None
     assert prefix is not None
     return prefix

@@ -52,20 +52,20 @@ class OneStage:
         if not isinstance(detector, OneStageNetwork):
             *names, last = (name for family in FAMILIES for name in family.one_stage_models)
             raise UserError(
-                f"{format_name} cannot hold {model.name}, which has two stages. It takes "
-                f"{', '.join(names)} and {last}. A SavedModel, or ONNX with NMS, holds any "
-                "model."
+                f"{format_name} does not support {model.name}, which has two stages. The "
+                f"supported models are {', '.join(names)} and {last}. Export a SavedModel, or "
+                "ONNX with NMS, instead."
             )
         if size is None:
             raise UserError(
-                f"{format_name} needs one input size. Use fixed_shape_resizer, or "
+                f"{format_name} needs a fixed input size. Use fixed_shape_resizer, or "
                 "keep_aspect_ratio_resizer with pad_to_max_dimension: true. Or export a "
                 "SavedModel, or ONNX with NMS."
             )
         if not self.fits(model):
             raise UserError(
-                f"{format_name} cannot hold the masks of a padded image, as it does not know where "
-                "the padding starts. Use fixed_shape_resizer, or export ONNX or a SavedModel."
+                f"{format_name} does not support masks for a model that pads its input images. "
+                "Use fixed_shape_resizer, or export ONNX or a SavedModel."
             )
         self.name = model.name
         self.detector: Any = detector

@@ -65,5 +65,8 @@ def _single_file_format(path: str) -> ExportFormat | None:
 def _advice_on_name(name: str) -> str:
     """Returns a hint for the error about an unknown model name, or "" if there is none."""
     if name in PRESETS:
-        return f" The preset {name} detects nothing until it is trained: try detr-resnet-50."
+        return (
+            f" The preset {name} detects nothing until it is trained. For a pretrained detector, "
+            "try detr-resnet-50."
+        )
     return did_you_mean(name, [*PUBLISHED, *ZOO])

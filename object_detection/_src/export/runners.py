@@ -62,12 +62,14 @@ class GraphRunner(Runner):
                 self._function = _load_frozen_graph(path)
         except (tf.errors.OpError, OSError, ValueError, KeyError, DecodeError) as error:
             detail = str(error).strip().split("\n")[0][:200]
-            raise UserError(f"{path} is no whole detector ({detail}). Export it again.") from None
+            raise UserError(
+                f"{path} is damaged or is not a detector ({detail}). Export the model again."
+            ) from None
         outputs = self._function.structured_outputs
         if not set(SERVING_KEYS) <= outputs.keys():
             raise UserError(
-                f"{path} has no output {Keys.detection_boxes}. If it was made for TFLite, "
-                "convert it and name the .tflite file."
+                f"{path} has no output {Keys.detection_boxes}. If the graph was exported for "
+                "TFLite, convert it and pass the .tflite file."
             )
         self.has_masks = Keys.detection_masks in outputs
 

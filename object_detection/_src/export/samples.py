@@ -59,11 +59,11 @@ def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
         images = _sample_images(_index_records(patterns), _CALIBRATION_IMAGES)
         first = next(images, None)
         if first is None:
-            raise UserError("there are none with an image.")
+            raise UserError("none of the records has an image.")
     except UserError as error:
         raise UserError(
-            f"8 bits are calibrated on training records, but {error} Name a TFRecord file, or a "
-            "folder of images, with --data."
+            f"8-bit quantization needs calibration images, but none could be read: {error} Pass a "
+            "TFRecord file or a folder of images with --data."
         ) from None
     return itertools.chain([first], images)
 
@@ -72,7 +72,9 @@ def _folder_images(folder: str) -> Iterator[Image]:
     """Returns an iterator over an evenly spaced sample of the images under a folder."""
     found = [path for path in files.walk(folder) if path.lower().endswith(IMAGE_SUFFIXES)]
     if not found:
-        raise UserError(f"{folder} holds no images to calibrate on. Name another with --data.")
+        raise UserError(
+            f"{folder} holds no images to calibrate on. Pass another folder with --data."
+        )
     return (read_image(found[number]) for number in _evenly_spaced(len(found), _CALIBRATION_IMAGES))
 
 

@@ -52,8 +52,8 @@ class SingleFile:
         details = model.detector.detail_names
         if details and not options.nms:
             raise UserError(
-                f"This model's {details[0]} are computed for the boxes that NMS keeps. "
-                "Export it with NMS."
+                f"This model cannot be exported without NMS, because its {details[0]} are "
+                "computed for the boxes that NMS keeps. Export it with NMS."
             )
 
     def content(self) -> bytes:
@@ -101,7 +101,10 @@ class SingleFile:
         trained = self.trained
         options = self._options
         if self._stage and self._stage.rounds:  # Training measured every range but the input's.
-            logger.info("The ranges are those of quantization-aware training. No data is read.")
+            logger.info(
+                "Using the ranges from quantization-aware training, so no calibration data is "
+                "read."
+            )
             extremes = [np.full(self._stage.image.shape, value, np.float32) for value in (-1, 1)]
             return lambda: extremes
         images: Iterable[samples.Image] = ()
@@ -164,8 +167,9 @@ def _for_model(options: ExportOptions, model: Model) -> ExportOptions:
         return options
     if options.quantize == "uint8":
         raise UserError(
-            f"{model.name} crops its detections, which 8-bit coordinates cannot do. Use "
-            "--quantize int8 or float16. For a file in uint8, train --model nano or small."
+            f"{model.name} cannot be quantized to uint8: it crops its detections, and 8-bit "
+            "coordinates are too coarse for cropping. Use --quantize int8 or float16. For a uint8 "
+            "file, train with --model nano or small."
         )
-    logger.info("Only this model's weights are quantized, so no data is read.")
+    logger.info("Only this model's weights are quantized, so no calibration data is read.")
     return dataclasses.replace(options, weights_only=True)

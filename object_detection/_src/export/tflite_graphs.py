@@ -35,7 +35,9 @@ def tf1_graph(stage: OneStage, given: PostProcessing | None) -> Any:
     ends in box encodings, class scores and anchors.
     """
     if not isinstance(stage.detector, DenseNetwork):
-        raise UserError("This script takes SSDs only. For CenterNet, use export_tflite_graph_tf2.")
+        raise UserError(
+            "This script exports only SSD models. For CenterNet, use export_tflite_graph_tf2."
+        )
     raw = _raw_graph(stage, "normalized_input_image_tensor", given)
     graph_def = without_default_attributes(raw.graph_def)
     if given is not None:

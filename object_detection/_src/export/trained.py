@@ -90,9 +90,14 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
             RunFolder(folders[0]), pipeline, without="post_processing"
         )
         if changes:
-            findings.warn(f"The config is not the one that was trained: {'; '.join(changes)}.")
+            findings.warn(
+                f"The config differs from the config used in training: {'; '.join(changes)}."
+            )
     if pipeline is None:
-        raise UserError(f"{folders[0]} holds no pipeline.config. Put there the one of {prefix}.")
+        raise UserError(
+            f"{folders[0]} holds no pipeline.config. Copy the config that {prefix} was trained "
+            "with into that folder."
+        )
     fit_type_to_weights(pipeline, Findings())
     keep_keypoints_at_hand(pipeline, folders)
     settle(pipeline, checkpoint.shapes, findings)

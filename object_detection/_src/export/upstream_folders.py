@@ -124,7 +124,9 @@ def export_tflite_tf2(
         stage = OneStage(trained.model, "TFLite")
         has_keypoints = bool(pipeline.config.model.center_net.keypoint_estimation_task)
         if (keypoints or keypoint_label_map) and not has_keypoints:
-            logger.warning("Keypoints are left out: the model is no CenterNet that has any.")
+            logger.warning(
+                "Keypoints are not exported, because the model is not a CenterNet with keypoints."
+            )
         folder = os.path.join(draft, "saved_model")
         tflite_graphs.write_tf2_graph(stage, given, folder, keypoints=keypoints and has_keypoints)
         saved_models.write_card(trained, folder)  # `load` reads it for the converted TFLite file.
@@ -165,9 +167,9 @@ def _has_quantization_ranges(trained: Trained) -> bool:
     if quantizer and not quantizer.has_rounded():
         result = "may score far lower" if quantizer.is_measured() else "will stay in float32"
         logger.warning(
-            "%s was not trained with rounding, so a uint8 conversion of this graph %s. Train past "
-            "graph_rewriter's delay, or run: object-detection export MODEL --format tflite "
-            "--quantize uint8",
+            "%s was not trained with fake quantization, so a uint8 conversion of this graph %s. "
+            "Train for more steps than graph_rewriter's delay, or run: object-detection export "
+            "MODEL --format tflite --quantize uint8",
             trained.prefix,
             result,
         )
@@ -189,7 +191,10 @@ def _exporting(
     source_folders = (checkpoint_folder, checkpoint_folder.removesuffix("checkpoint"))
     is_run = any(map(number_of, prefixes_in(out)))
     if with_config and (is_run or any(files.same(out, folder or ".") for folder in source_folders)):
-        raise UserError(f"{out} holds checkpoints, which an export would replace. Choose another.")
+        raise UserError(
+            f"{out} holds checkpoints, which an export would replace. Choose another output "
+            "folder."
+        )
     writes_config = with_config and not _keeps_users_config(pipeline, out, findings)
     trained = open_trained(prefix, findings, pipeline)
     findings.report()
@@ -219,6 +224,9 @@ def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> boo
     except UserError:
         return False
     if is_input and not is_same:
-        findings.warn(f"{path} is left as it is, so it lacks the changes made for this export.")
+        findings.warn(
+            f"{path} is the input config and was not overwritten, so it lacks the changes made "
+            "for this export."
+        )
         return True
     return is_same

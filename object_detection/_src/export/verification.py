@@ -85,9 +85,9 @@ def verify(
             if not value <= allowed:  # NaN fails too.
                 advice = "Try float16, or no quantization." if quantize else "Try another format."
                 raise RunError(
-                    f"The export's detections differ from the checkpoint's. On trial image "
-                    f"{number}, {fault} by {value:.3g}, and {allowed:g} is allowed. "
-                    f"Nothing was written. {advice}"
+                    "The export's detections differ from the checkpoint's. On test image "
+                    f"{number}, {fault} by {value:.3g}, and the tolerance is {allowed:g}. Nothing "
+                    f"was written. {advice}"
                 )
         if len(found.scores) or len(reference.found.scores):
             differences.extend(comparison.invented(found, reference, box_weight=1))
@@ -96,8 +96,8 @@ def verify(
             differences.append(comparison.keypoint_difference(found, reference))
     if not differences:
         logger.warning(
-            "Neither the export nor the checkpoint detects anything in the trial images, so the "
-            "export is not proven. Try it with `predict` or `evaluate`."
+            "The export could not be verified: neither the export nor the checkpoint detects "
+            "anything in the test images. Check the export with `predict` or `evaluate`."
         )
         return None
     return float(max(differences))
@@ -115,8 +115,8 @@ def _differences(
     distances = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
     shortfalls = comparison.missed(found, reference)
     directions = (
-        ("a detection is off", distances, found.scores),
-        ("a detection is missing or weaker", shortfalls, reference.found.scores),
+        ("a detection differs", distances, found.scores),
+        ("a detection is missing or its score is lower", shortfalls, reference.found.scores),
     )
     for fault, values, scores in directions:
         if is_exact:
@@ -129,10 +129,11 @@ def _differences(
         for group in (confident, values):
             yield Difference(fault, _max_without_outliers(group), tolerance.score)
     overlap = comparison.unsuppressed(found, reference)
-    yield Difference("two boxes overlap beyond NMS's threshold", overlap, _OVERLAP_SLACK)
-    yield Difference("a mask is off", comparison.mask_difference(found, reference), tolerance.score)
+    yield Difference("the IoU of two boxes exceeds the NMS threshold", overlap, _OVERLAP_SLACK)
+    yield Difference(
+        "a mask differs", comparison.mask_difference(found, reference), tolerance.score)
     keypoint_difference = comparison.keypoint_difference(found, reference)
-    yield Difference("a keypoint is off", keypoint_difference, tolerance.score)
+    yield Difference("a keypoint differs", keypoint_difference, tolerance.score)
 
 
 def _max_without_outliers(values: Floats) -> float:

@@ -32,7 +32,9 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
         pixels = object_detection.read_image("photo.jpg")
     """
     if channels not in ("rgb", "bgr"):
-        raise UserError(f"channels is {channels!r}. It must be 'rgb', or 'bgr' for OpenCV's.")
+        raise UserError(
+            f"channels is {channels!r}. It must be 'rgb', or 'bgr' for arrays from OpenCV."
+        )
     if isinstance(image, Image.Image):
         refuse_channels(channels, "a PIL image")
         return np.array(as_rgb(ImageOps.exif_transpose(image)))
@@ -45,7 +47,7 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
     except OSError as error:
         raise UserError(f"{name} cannot be read: {error.strerror or error}.") from None
     except BadImageError as error:
-        raise UserError(f"{name} is no whole image: {error.detail}.") from None
+        raise UserError(f"{name} is damaged or is not an image: {error.detail}.") from None
     return np.require(pixels, requirements="W")
 
 
@@ -72,7 +74,7 @@ def refuse_channels(channels: str, source: str) -> None:
     """
     if channels != "rgb":
         raise UserError(
-            f"channels={channels!r} is for arrays, and {source} knows its own order. Leave it out."
+            f"channels={channels!r} applies only to arrays, not to {source}. Remove the argument."
         )
 
 
@@ -87,11 +89,14 @@ def _read_bytes(image: Any) -> bytes:
     if isinstance(image, Encoded):
         content = bytes(image)
     elif isinstance(image.read(0), str):
-        raise UserError("The file is open as text. Open it with the mode 'rb'.")
+        raise UserError("The image file is open in text mode. Open it with the mode 'rb'.")
     else:
         content = bytes(image.read(limits.RECORD_BYTES))
     if not content:
-        raise UserError("The image has no bytes. If its file was read before, call seek(0).")
+        raise UserError(
+            "The image data is empty. If the file object has already been read, call seek(0) "
+            "first."
+        )
     return content
 
 

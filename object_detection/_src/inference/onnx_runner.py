@@ -42,8 +42,8 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
     if card_json is None:
         if not _has_serving_signature(session):
             raise UserError(
-                f"{path} was not written by `export`. Another program's file must take uint8 "
-                f"images of any size, and give {', '.join(SERVING_KEYS)}."
+                f"{path} was not written by `export`. An ONNX model from another program must "
+                f"take uint8 images of any size, and output {', '.join(SERVING_KEYS)}."
             )
         return AnySizeRunner(session, card_beside())
     card = ModelCard.from_json(card_json, path)
@@ -72,7 +72,9 @@ def _session(path: str) -> Any:
         return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors have no narrower base class.
         detail = str(error)[:200]
-        raise UserError(f"{path} is no whole ONNX model ({detail}). Export it again.") from None
+        raise UserError(
+            f"{path} is damaged or is not an ONNX model ({detail}). Export the model again."
+        ) from None
 
 
 def _has_serving_signature(session: Any) -> bool:

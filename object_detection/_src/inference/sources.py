@@ -52,8 +52,8 @@ def frames(source: Source, channels: Channels) -> Iterator[Frame]:
     items: Any = [source] if is_one_image(source) else source
     if not isinstance(items, Iterable):
         raise UserError(
-            f"The source is of type {type(source).__name__}. Give a folder, a pattern, a video, "
-            "a camera's number, or an iterable of images."
+            f"A source of type {type(source).__name__} is not supported. Pass a folder, a glob "
+            "pattern, a video, a camera index, or an iterable of images."
         )
     return (frame for item in items for frame in _item_frames(item, channels))
 
@@ -77,8 +77,8 @@ def media_under(
         if path.lower().endswith(IMAGE_SUFFIXES) or video.is_video(path):
             yield path
         else:
-            ending = os.path.splitext(path)[1].lower() or "a name without an ending"
-            leave_out(path, f"{ending} is no image or video type that is read")
+            ending = os.path.splitext(path)[1].lower() or "a name without an extension"
+            leave_out(path, f"{ending} is not a supported image or video type")
 
 
 def _files_of(pattern: str) -> list[str]:
@@ -111,7 +111,7 @@ def _file_frames(file_paths: list[str]) -> Iterator[Frame]:
             if failures == len(file_paths):
                 raise
             findings = Findings()
-            findings.warn(f"{error} It is skipped.")
+            findings.warn(f"{error} The file is skipped.")
             with console():
                 findings.report()
 

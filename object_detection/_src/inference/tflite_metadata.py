@@ -171,7 +171,9 @@ def _normalization(image: _Table) -> Normalization | None:
             mean = options.array(0, "<f4").tolist()
             stddev = options.array(1, "<f4").tolist()
             if not {len(mean), len(stddev)} <= {1, 3} or not all(stddev):
-                raise ValueError(f"the pixels' mean is {mean}, and their std {stddev}")
+                raise ValueError(
+                    f"the normalization has mean {mean} and standard deviation {stddev}"
+                )
             return Normalization(mean, stddev)
     return None
 
@@ -196,6 +198,6 @@ def _box_format(outputs: Sequence[_Table]) -> BoxFormat:
         if properties:
             order = properties.array(0, "<u4").tolist() or [0, 1, 2, 3]  # The schema's default.
             if sorted(order) != [0, 1, 2, 3]:
-                raise ValueError(f"the order of a box's values is {order}")
+                raise ValueError(f"the box coordinate order is {order}")
             return BoxFormat(properties.byte(1), order, properties.byte(2) == _IN_PIXELS)
     return BoxFormat()

@@ -49,7 +49,10 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
     interpreter = _interpreter(path, content)
     image = interpreter.get_input_details()[0]
     if len(image["shape"]) != 4 or image["shape"][3] not in (1, 3):
-        raise UserError(f"{path} takes {image['shape'].tolist()}, and no image [1, H, W, 3].")
+        raise UserError(
+            f"{path} has the input shape {image['shape'].tolist()}, but a detector must take an "
+            "image of shape [1, H, W, 3]."
+        )
     _, height, width, channels = image["shape"].tolist()
     if has_card(content):
         card = ModelCard.from_json(zipfile.ZipFile(io.BytesIO(content)).read(KEY), path)
@@ -66,8 +69,8 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
         fixed_input = _configured_input(card, fixed_input, normalization)
     if normalization is None and image["dtype"] == np.float32:
         findings.warn(
-            f"{path} does not say how to scale pixels, so they go from -1 to 1, as for MobileNets. "
-            "For any other network, put its pipeline.config beside the file."
+            f"{path} has no normalization metadata, so pixels are scaled from -1 to 1, as for "
+            "MobileNets. For any other backbone, put the model's pipeline.config beside the file."
         )
     metadata = dataclasses.replace(metadata, normalization=normalization)
     return TfliteRunner(path, interpreter, card, fixed_input, metadata)
@@ -90,7 +93,9 @@ def _interpreter(path: str, content: bytes) -> Any:
         interpreter = litert.Interpreter(model_content=content, num_threads=threads)
         interpreter.allocate_tensors()
     except (ValueError, RuntimeError) as error:
-        raise UserError(f"{path} is no whole TFLite model ({error}). Export it again.") from None
+        raise UserError(
+            f"{path} is damaged or is not a TFLite model ({error}). Export the model again."
+        ) from None
     return interpreter
 
 
@@ -157,7 +162,10 @@ class TfliteRunner(FixedSizeRunner):
         ]
         num_required = 2 if card.suppression else 4
         if len(outputs) - len(self._optional_outputs) != num_required:
-            raise UserError(f"{path} is no detector with boxes, classes, scores and their count.")
+            raise UserError(
+                f"{path} is not a supported detector: its outputs must be boxes, classes, scores "
+                "and the number of detections."
+            )
         self._output_indices = [output["index"] for output in outputs]
         self.has_masks = "masks" in self._optional_outputs
 

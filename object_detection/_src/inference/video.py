@@ -293,7 +293,9 @@ def opened(path: str) -> Iterator[Video]:
         with container:
             stream = container.streams.best("video")
             if stream is None or stream.codec_context is None:
-                raise UserError(f"{path} holds no picture that can be decoded. Convert it to MP4.")
+                raise UserError(
+                    f"{path} has no video stream that can be decoded. Convert it to MP4."
+                )
             yield Video(container, path, local_path)
 
 
@@ -305,8 +307,9 @@ def camera(number: int) -> Iterator[Video]:
         container = _open_camera(number)
     except (av.FFmpegError, IndexError):
         raise UserError(
-            f"Camera {number} gives no picture. Cameras count from 0. Check that it is "
-            "plugged in, that this program may use it, and that no other does."
+            f"Camera {number} cannot be opened. Cameras are numbered from 0. Check that the "
+            "camera is plugged in, that this program has permission to use it, and that no other "
+            "program is using it."
         ) from None
     with container:
         yield Video(container, f"Camera {number}", None)

@@ -56,7 +56,7 @@ def choose_freezing(
         if views:
             config.train_config.stored_views = views
     block.frozen_stages = choice.frozen_stages
-    findings.note(f"For this device and budget, training changes {choice.trains}")
+    findings.note(f"For this device and budget, training updates {choice.trains}")
 
 
 def _views(choice: FreezingChoice, num_images: int, budget: Budget) -> int:

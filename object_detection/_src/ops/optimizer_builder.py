@@ -46,7 +46,8 @@ def _manual_step_schedule(options: Any) -> schedules.Steps:
     require(
         all(earlier < later for earlier, later in itertools.pairwise(boundaries)),
         "manual_step_learning_rate.schedule",
-        f"its steps are {boundaries}. List them in rising order, each once.",
+        f"the schedule's steps are {boundaries}. List them in increasing order, without "
+        "duplicates.",
     )
     rates = [options.initial_learning_rate, *(entry.learning_rate for entry in options.schedule)]
     if boundaries[:1] == [0]:  # Old zoo configs repeat the first rate at step 0.
@@ -58,13 +59,13 @@ def _cosine_schedule(options: Any) -> schedules.CosineDecay:
     require(
         options.warmup_steps <= options.total_steps,
         "cosine_decay_learning_rate.warmup_steps",
-        f"it is {options.warmup_steps}, but total_steps is {options.total_steps}, and the warm-up "
-        f"must fit in that. Set warmup_steps to {options.total_steps // 20}.",
+        f"the value is {options.warmup_steps}, but total_steps is {options.total_steps}, and the "
+        f"warm-up must fit within total_steps. Set warmup_steps to {options.total_steps // 20}.",
     )
     require(
         options.warmup_learning_rate <= options.learning_rate_base or not options.warmup_steps,
         "cosine_decay_learning_rate.warmup_learning_rate",
-        f"it is {options.warmup_learning_rate:g}, but must not exceed learning_rate_base, "
+        f"the value is {options.warmup_learning_rate:g}, but must not exceed learning_rate_base, "
         f"{options.learning_rate_base:g}. Set it to {options.learning_rate_base / 3:.2g}.",
     )
     return schedules.CosineDecay(

@@ -117,7 +117,7 @@ def _crop_rule(options: Any, aspect_ratios: Pair | None = None) -> CropRule:
         clip=options.clip_boxes,
         skip_probability=options.random_coef,
     )
-    problem = "each needs a range of areas and of aspect ratios, above 0."
+    problem = "each operation needs an area range and an aspect ratio range, with values above 0."
     require(min(*rule.aspect_ratios, *rule.areas) > 0, "operations", problem)
     return rule
 
@@ -197,7 +197,7 @@ def _ssd_crop_pad_fixed(options: Any) -> Augmentation:
 
 
 def _distort_color(options: Any) -> Augmentation:
-    require(options.color_ordering in (0, 1), "color_ordering", "it must be 0 or 1.")
+    require(options.color_ordering in (0, 1), "color_ordering", "the value must be 0 or 1.")
     brightness = partial(color.brightness, max_delta=32 / 255)
     contrast = partial(color.contrast, low=0.5, high=1.5)
     saturation = partial(color.saturation, low=0.5, high=1.5)
@@ -241,7 +241,7 @@ def _normalize(options: Any) -> Augmentation:
 
 def _resize(field: str, size: tuple[int, int], methods: Sequence[Any]) -> Augmentation:
     """Builds a resize to `size` by one of `methods` at random. `field` names the step in errors."""
-    require(all(size), field, "set its height and width.")
+    require(all(size), field, "set both the height and the width to values above 0.")
     return one_of([partial(geometry.resize, size=size, method=method) for method in methods])
 
 

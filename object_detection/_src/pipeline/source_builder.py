@@ -55,13 +55,15 @@ def build_records(
         UserError: If there is no `input_path`, an entry has no records, or the sampling weights do
             not fit the entries.
     """
-    require(paths, "tf_record_input_reader.input_path", "name at least one TFRecord file.")
+    require(paths, "tf_record_input_reader.input_path",
+        "no path is set. Give at least one TFRecord file."
+    )
     weights = reader.sample_from_datasets_weights
     require(
         not weights or (len(weights) == len(paths) and sum(weights) > 0),
         "sample_from_datasets_weights",
-        f"they are {list(weights)}, for {len(paths)} input_path entries. "
-        "Give one for each, and not all 0.",
+        f"the weights are {list(weights)}, for {len(paths)} input_path entries. Give one weight "
+        "per entry, with at least one above 0.",
     )
     index = RecordIndex([path for group in paths for path in group], on_bytes)
     numbers = range(0, len(index), reader.sample_1_of_n_examples)
@@ -72,8 +74,8 @@ def build_records(
         if start == stop:
             size = sum(map(files.size, group))
             raise UserError(
-                f"{', '.join(group[:3])} holds 0 records ({size} bytes). Write it again, and check "
-                "that the converter finds your images and closes the file."
+                f"{', '.join(group[:3])} holds 0 records ({size} bytes). Write the records again, "
+                "and check that the conversion script finds your images and closes the file."
             )
         first_sampled = start + -start % numbers.step  # Rounded up to a multiple of the step.
         groups.append(range(first_sampled, stop, numbers.step))

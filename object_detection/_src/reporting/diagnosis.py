@@ -70,16 +70,19 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     ]
     if symptoms.suspects:
         advice.append(
-            "Likely label errors: the model is sure of an object that is unlabelled, or has "
-            f"another class, in {_listed(symptoms.suspects)}. Look at those labels."
+            "Likely label errors: the model confidently detects an object that is unlabelled, or "
+            f"labelled as another class, in {_listed(symptoms.suspects)}. Check those annotations."
         )
     if advice:
         return advice
     if symptoms.map_at_50 < _LOW_MAP:
-        return ["The numbers point to no one cause. Check the labels of the worst images."]
+        return [(
+            "The metrics show no single cause of the low mAP. Check the annotations of the worst "
+            "images."
+        )]
     return [
-        "Nothing stands out. For a higher mAP, add images like the worst ones, or try a larger "
-        "--image_size or --model auto."
+        "Nothing stands out. For a higher mAP, add training images similar to the worst images, "
+        "or try a larger --image_size or --model auto."
     ]
 
 
@@ -99,8 +102,8 @@ def _advice_on_progress(symptoms: Symptoms) -> Iterator[str]:
         is_short = progress.images_seen < _ENOUGH_IMAGES_FROM_SCRATCH
         start = ", or start from pretrained weights"
     seen = counted(progress.images_seen, "image")
-    longer = f"Train further, with more --epochs or a larger --time_budget{start}."
-    varied = "Add images, or vary them with --color, --mosaic or the flips that suit them."
+    longer = f"Train longer, with more --epochs or a larger --time_budget{start}."
+    varied = "Add training images, or augment them with --color, --mosaic or suitable flips."
     if is_short and symptoms.map_at_50 < _LOW_MAP:
         yield f"Too few steps: the model has seen {seen}. {longer}"
     elif earlier and last < max(earlier) - _MAP_NOISE:
@@ -108,14 +111,17 @@ def _advice_on_progress(symptoms: Symptoms) -> Iterator[str]:
     elif has_gap and not is_short:
         yield (
             f"Overfitting: the loss is {training:.2f} on the training images, and "
-            f"{evaluation:.2f} on the others. {varied}"
+            f"{evaluation:.2f} on the validation images. {varied}"
         )
     elif is_rising:
         yield f"Still improving: mAP rose from {max(earlier):.3f} to {last:.3f}. {longer}"
     elif is_short:
         yield f"Likely still improving: the model has seen only {seen}. {longer}"
     elif not earlier and 0 < evaluation <= training:
-        yield f"Likely still improving: the loss is no lower on the training images yet. {longer}"
+        yield (
+            "Likely still improving: the training loss is not yet below the validation loss. "
+            f"{longer}"
+        )
 
 
 def _advice_on_sizes(symptoms: Symptoms) -> Iterator[str]:
@@ -123,14 +129,16 @@ def _advice_on_sizes(symptoms: Symptoms) -> Iterator[str]:
     share = _fraction_below(symptoms.box_sides, _TINY_PIXELS)
     if share > _NOTABLE_FRACTION:
         yield (
-            f"Objects too small for the input: {share:.0%} of them are under {_TINY_PIXELS} pixels "
-            "across once resized. Train with a larger --image_size, or on tiles with --tile."
+            f"Objects too small for the input: {share:.0%} of the objects are under "
+            f"{_TINY_PIXELS} pixels across after resizing. Train with a larger --image_size, or "
+            "on tiles with --tile."
         )
     share = _fraction_below(symptoms.anchor_overlaps, _POOR_IOU)
     if share > _NOTABLE_FRACTION:
         yield (
-            f"Anchors that match nothing: {share:.0%} of the objects overlap no anchor by "
-            f"{_POOR_IOU}. Change the anchors' scales and aspect_ratios, or use anchor_free."
+            f"Anchors do not fit the objects: {share:.0%} of the objects have an IoU below "
+            f"{_POOR_IOU} with every anchor. Change the anchors' scales and aspect_ratios, or use "
+            "an anchor_free model."
         )
 
 
@@ -141,7 +149,7 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
         rare_classes = _listed([f"{name} ({count})" for name, count in rare.items()])
         yield (
             f"Rare classes, with under {_FEW_BOXES} training boxes: {rare_classes}. "
-            "Label more, or merge classes."
+            "Annotate more examples, or merge classes."
         )
     precisions = symptoms.precisions
     if not precisions:
@@ -155,8 +163,9 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
     if weak and median_ap > 5 * _MAP_NOISE:
         weak_classes = _listed([f"{name} ({precisions[name]:.2f})" for name in weak])
         yield (
-            f"Weak classes, where others have an AP of {median_ap:.2f}: {weak_classes}. See in the "
-            "confusion matrix whether they are missed or mistaken, and add examples of them."
+            f"Weak classes, far below the median AP of {median_ap:.2f}: {weak_classes}. Check in "
+            "the confusion matrix whether they are missed or misclassified, and add examples of "
+            "these classes."
         )
 
 

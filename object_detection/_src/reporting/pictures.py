@@ -11,7 +11,9 @@ from object_detection._src.evaluation.analysis import BACKGROUND, Verdicts
 from object_detection._src.inference.drawing import Mark, as_panel, encoded, marked
 
 # Colour-blind readers can tell these colours apart, and each caption also names its outcome.
-COLORS = {"right": "#35d0a0", "false": "#ff8a3d", "missed": "#56b4e9"}
+COLORS = {"true positive": "#35d0a0", "false positive": "#ff8a3d", "false negative": "#56b4e9"}
+# A box's caption has little room, so it abbreviates the outcome.
+ABBREVIATIONS = {"true positive": "TP", "false positive": "FP", "false negative": "FN"}
 _MARKS_SHOWN = 100
 
 
@@ -24,11 +26,10 @@ def judged_picture(image: NDArray[np.uint8], verdicts: Verdicts, names: Mapping[
         names: The class names by id.
     """
     scale = np.array(image.shape[:2] * 2)
-    judged = sorted(
-        _outcomes(verdicts, names), key=lambda row: row[0] == "right"
-    )  # Mistakes on top.
+    # True positives sort last, so that `_MARKS_SHOWN` drops them before any error.
+    judged = sorted(_outcomes(verdicts, names), key=lambda row: row[0] == "true positive")
     marks = [
-        Mark(box / scale, 0, f"{outcome}: {text}", color=COLORS[outcome])
+        Mark(box / scale, 0, f"{ABBREVIATIONS[outcome]}: {text}", color=COLORS[outcome])
         for outcome, text, box in judged
     ]
     return encoded(marked(as_panel(image), marks[:_MARKS_SHOWN]), "JPEG")
@@ -56,8 +57,8 @@ def _outcomes(verdicts: Verdicts, names: Mapping[int, str]) -> Iterator[tuple[st
     for box, id_, score, true_id in rows:
         caption = f"{names.get(id_, id_)} {score:.0%}"
         if true_id not in (id_, BACKGROUND):
-            caption += f", is {names.get(true_id, true_id)}"
-        outcome = "right" if true_id == id_ else "false"
+            caption += f", labelled {names.get(true_id, true_id)}"
+        outcome = "true positive" if true_id == id_ else "false positive"
         yield outcome, caption, box
     for box, id_ in zip(verdicts.missed.boxes, verdicts.missed.classes, strict=True):
-        yield "missed", names.get(id_, str(id_)), box
+        yield "false negative", names.get(id_, str(id_)), box

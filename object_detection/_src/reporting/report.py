@@ -12,7 +12,7 @@ from typing import Any
 from object_detection._src.evaluation.analysis import BACKGROUND, Analysis
 from object_detection._src.reporting.charts import MAX_SERIES, html_chart
 from object_detection._src.reporting.history import curve
-from object_detection._src.reporting.pictures import COLORS
+from object_detection._src.reporting.pictures import ABBREVIATIONS, COLORS
 from object_detection._src.reporting.verdict import HEADLINES, precision_by_class
 
 _LOSS = "Loss/total_loss"
@@ -98,7 +98,7 @@ def _headlines(report: Report) -> str:
     best = report.analysis.best
     tiles = {name: last[tag] for tag, name in HEADLINES.items() if "mAP" in name and tag in last}
     tiles |= {"Best F1": best.f1, "At score threshold": best.threshold}
-    tiles |= {"Precision there": best.precision, "Recall there": best.recall}
+    tiles |= {"Precision at best F1": best.precision, "Recall at best F1": best.recall}
     cells = (
         f"<div><dt>{name}</dt><dd>{_format_metric(value)}</dd></div>"
         for name, value in tiles.items()
@@ -128,7 +128,7 @@ def _curves(report: Report) -> str:
     return (
         html_chart("Loss", losses, x_label="step", y_max=max_loss)
         + html_chart("mAP", precisions, x_label="step", y_max=1)
-        + html_chart("Precision by recall, at IoU 0.5", by_class, x_label="recall", y_max=1)
+        + html_chart("Precision-recall curve at IoU 0.5", by_class, x_label="recall", y_max=1)
     )
 
 
@@ -162,9 +162,12 @@ def _confusion_matrix(report: Report) -> str:
             color = f"rgb({hue} / {opacity:.2f})"
             cells += f'<td style="background:{color}">{count or ""}</td>'
         rows.append((_class_name(report, true), cells))
-    note = "Rows are the truth and columns what was found, at the threshold above."
+    note = (
+        "Rows are ground-truth classes and columns are predicted classes, at the score threshold "
+        "above."
+    )
     if len(present) > _MAX_CONFUSION_CLASSES:
-        note += f" These are the {_MAX_CONFUSION_CLASSES} commonest classes."
+        note += f" Only the {_MAX_CONFUSION_CLASSES} most frequent classes are shown."
     header = ["", *(_class_name(report, id_) for id_ in ids)]
     return _table(header, rows) + f'<p class="note">{note}</p>'
 
@@ -176,7 +179,8 @@ def _worst_images(report: Report) -> str:
         for caption, jpeg in report.worst
     )
     legend = (
-        f'<li><i style="background:{color}"></i>{kind}</li>' for kind, color in COLORS.items()
+        f'<li><i style="background:{color}"></i>{kind} ({ABBREVIATIONS[kind]})</li>'
+        for kind, color in COLORS.items()
     )
     return f'<ul class="legend">{"".join(legend)}</ul><div class="grid">{"".join(figures)}</div>'
 
@@ -184,7 +188,10 @@ def _worst_images(report: Report) -> str:
 def _training_images(report: Report) -> str:
     """Renders the augmented training images. Returns "" if there are none."""
     images = "".join(_image(jpeg, "An augmented image") for jpeg in report.training_pictures)
-    note = "As the model gets them, after augmentation. Each label should fit its object."
+    note = (
+        "Training images after augmentation, as the model receives them. Each annotation should "
+        "fit its object."
+    )
     if not images:
         return ""
     return f'<p class="note">{note}</p><div class="grid">{images}</div>'

@@ -49,8 +49,9 @@ def describe_evaluation(
     unscored = [name for name, value in shown.items() if "mAP" in name and not value >= 0]
     if unscored:
         lines.append(
-            f"There is nothing to score for {', '.join(unscored)}: the evaluation images have no "
-            "such labels, or only crowds and difficult objects. Evaluate on images that have some."
+            f"{', '.join(unscored)} cannot be computed: the evaluation images have no annotations "
+            "of that kind, or only crowds and difficult objects. Evaluate on images that have "
+            "such annotations."
         )
     for tag, value in values.items():
         if tag.startswith(_CLASS_KEYPOINT_MAP):
@@ -71,13 +72,14 @@ def describe_evaluation(
         if len(absent) > _CLASSES_SHOWN:
             more = f" and {len(absent) - _CLASSES_SHOWN:,} more"
         lines.append(
-            f"Not in the mAP, for lack of boxes: {', '.join(absent[:_CLASSES_SHOWN])}{more}"
+            "Classes left out of mAP, with no ground-truth boxes: "
+            f"{', '.join(absent[:_CLASSES_SHOWN])}{more}"
         )
     if is_low:
         lines.append(
-            "This is very low. That is normal early in a run, and for thousands of steps without a "
-            "fine_tune_checkpoint. If it lasts, look in the run's report.html for misplaced "
-            "boxes, and check that the objects are not tiny at the model's input size."
+            "The mAP is very low. That is normal early in a run, and for thousands of steps "
+            "without a fine_tune_checkpoint. If mAP stays low, look in the run's report.html for "
+            "misplaced boxes, and check that the objects are not tiny at the model's input size."
         )
     return "\n  ".join(lines)
 

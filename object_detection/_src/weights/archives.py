@@ -35,14 +35,20 @@ def unpack_checkpoints(archive: IO[bytes], name: str, folder: Path) -> None:
                     continue
                 target = folder.joinpath(*parts)
                 if not target.resolve().is_relative_to(folder.resolve()):
-                    raise UserError(f"{name} holds {member.name}, which leads outside of it.")
+                    raise UserError(
+                        f"{name} was not unpacked: its entry {member.name} points outside the "
+                        "destination folder."
+                    )
                 bytes_left -= member.size
                 if bytes_left < 0:
-                    raise UserError(f"{name} unpacks to over {limits.UNPACKED_BYTES:,} bytes.")
+                    raise UserError(
+                        f"{name} unpacks to more than the limit of {limits.UNPACKED_BYTES:,} "
+                        "bytes."
+                    )
                 target.parent.mkdir(parents=True, exist_ok=True)
                 content = tar.extractfile(member)
                 if content:
                     with open(target, "wb") as file:
                         shutil.copyfileobj(content, file)
     except (tarfile.TarError, EOFError, zlib.error):
-        raise UserError(f"{name} is not a whole tar archive. Download it again.") from None
+        raise UserError(f"{name} is damaged or is not a tar archive. Download it again.") from None

@@ -63,6 +63,6 @@ def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
     except OSError as error:
         raise UserError(
             f"{source} cannot be stored in {root()}: {error.strerror}. "
-            f"Set {VARIABLE} to a folder with room."
+            f"Set {VARIABLE} to a writable folder with enough free space."
         ) from None
     return folder

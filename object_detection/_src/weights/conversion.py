@@ -46,7 +46,7 @@ def convert(
     try:
         weights = safetensors.numpy.load_file(weights_file)
     except (safetensors.SafetensorError, TypeError) as error:
-        raise UserError(f"{name} is not a safetensors file of plain numbers: {error}") from None
+        raise UserError(f"{name} is not a safetensors file of supported tensors: {error}") from None
     backbones = [Converter(spec.convert) for spec in BACKBONES.values()]
     for converter in (*detectors, *backbones):
         converted = converter.convert(weights)
@@ -54,8 +54,8 @@ def convert(
             _save(converted, prefix)
             return converter.side_files
     raise UserError(
-        f"{name} holds none of the supported backbones, which are {', '.join(BACKBONES)}, and no "
-        f"detector like {', '.join(PUBLISHED)}. Try hf://timm/resnet18.a1_in1k."
+        f"{name} holds no supported model. The supported backbones are {', '.join(BACKBONES)}, "
+        f"and the supported detectors are {', '.join(PUBLISHED)}. Try hf://timm/resnet18.a1_in1k."
     )
 
 

@@ -34,8 +34,8 @@ class FetchError(UserError):
     def __init__(self, source: str, problem: str) -> None:
         super().__init__(
             f"{source} cannot be fetched: {problem}. Try again, or download it on another machine "
-            "and name that file as the fine_tune_checkpoint (or with --weights). To train from "
-            "scratch, which takes far longer, remove fine_tune_checkpoint (or give --weights none)."
+            "and pass that file as fine_tune_checkpoint (or --weights). To train from scratch, "
+            "which takes far longer, remove fine_tune_checkpoint (or pass --weights none)."
         )
         self.problem = problem
 
@@ -108,8 +108,8 @@ def download(url: str, target: Path, track: Tracker) -> None:
     if found != fragment.lower().removeprefix("sha256="):
         target.unlink()
         raise UserError(
-            f"{url} has another SHA-256 hash: {found}. The file was changed or damaged. "
-            "Try again, or check the hash with whoever published it."
+            f"{url} does not have the expected SHA-256 hash: its hash is {found}. The file was "
+            "changed or damaged. Try again, or check the hash with the file's publisher."
         )
 
 

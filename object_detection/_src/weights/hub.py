@@ -42,8 +42,8 @@ class HubFile:
         match = _SOURCE.fullmatch(source.removeprefix(SCHEME).strip("/"))
         if not match:
             raise UserError(
-                f"{source} is not of the form hf://timm/resnet50.a1_in1k, with or without "
-                "@ and a branch, tag or commit after it."
+                f"{source} is not a valid Hugging Face address. Write it like "
+                "hf://timm/resnet50.a1_in1k, optionally followed by @ and a branch, tag or commit."
             )
         endpoint = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
         return cls(endpoint, repository=match[1], revision=match[2])
@@ -86,11 +86,17 @@ class HubFile:
 
         log_in = "set HF_TOKEN or run `hf auth login`"
         problems = {
-            errors.OfflineModeIsEnabled: "HF_HUB_OFFLINE is set, and it is not in the cache",
-            errors.GatedRepoError: f"it is gated. Accept its terms on its page, and {log_in}",
+            errors.OfflineModeIsEnabled: "HF_HUB_OFFLINE is set, and the model is not in the cache",
+            errors.GatedRepoError: (
+                f"the model is gated. Accept its terms on its Hugging Face page, and {log_in}"
+            ),
             errors.RepositoryNotFoundError: f"there is no such model. If it is private, {log_in}",
-            errors.RevisionNotFoundError: f"it has no branch, tag or commit {self.revision}",
-            errors.RemoteEntryNotFoundError: f"it has no {self.name}, and pickles are never read",
+            errors.RevisionNotFoundError: (
+                f"the repository has no branch, tag or commit {self.revision}"
+            ),
+            errors.RemoteEntryNotFoundError: (
+                f"the repository has no {self.name}, and pickle files are not supported"
+            ),
         }
         cause: BaseException | None = error
         if isinstance(error, errors.LocalEntryNotFoundError):

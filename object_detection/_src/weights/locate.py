@@ -70,18 +70,18 @@ def locate(path: str, findings: Findings) -> str:
         meant = present[0]
     elif present:
         raise UserError(
-            f"{path} is not a checkpoint's prefix. Name one of: {', '.join(present[-8:])}"
+            f"{path} is not a checkpoint prefix. Use one of: {', '.join(present[-8:])}"
         )
     elif files.exists(path) and not files.is_folder(path) and stripped == path:
         if path.endswith(".ckpt"):
             return path  # The single-file format of the oldest ImageNet checkpoints.
         raise UserError(
-            f"{path} is not a checkpoint. Unpack it if it is an archive, and name the prefix of "
-            "the .index file, such as checkpoint/ckpt-0 or model.ckpt."
+            f"{path} is not a checkpoint. Unpack it if it is an archive, and pass the path of the "
+            ".index file without the extension, such as checkpoint/ckpt-0 or model.ckpt."
         )
     elif files.exists(folder):
         raise UserError(f"{files.absolute(folder)} holds no checkpoint: it has no .index file.")
     else:
         raise paths.not_found(path)
-    findings.warn(f"{path} is not a checkpoint's prefix. Using {meant}.")
+    findings.warn(f"{path} is not a checkpoint prefix. Using {meant}.")
     return meant

@@ -113,7 +113,7 @@ def _only_checkpoint(folder: Path, source: str) -> str:
     found = sorted([*folder.rglob("*.index"), *folder.rglob("*.ckpt")])
     if len(found) != 1:
         raise UserError(
-            f"{source} holds {len(found)} checkpoints, and must hold one. "
-            "Unpack it, and name the prefix of the .index file that you want."
+            f"{source} holds {len(found)} checkpoints, and must hold exactly one. Unpack the "
+            "archive, and pass the path of a checkpoint's .index file without the extension."
         )
     return str(found[0]).removesuffix(".index")

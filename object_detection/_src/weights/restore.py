@@ -37,7 +37,10 @@ def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, li
         return checkpoint, list(damaged)
     if damaged:
         newest_problem = next(iter(damaged.values()))
-        findings.error(f"{newest_problem} No older one is whole: use a new model_dir.")
+        findings.error(
+            f"{newest_problem} There is no intact older checkpoint. To start again, use a new "
+            "model_dir."
+        )
     return None, []
 
 

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 Calibration = Callable[[], Iterable[Any]]
 
 MODEL_FORMS = (
-    "A model is a run folder, a checkpoint's prefix, an unpacked download, a SavedModel, "
-    "a .pb, .tflite or .onnx file, or a name that `object-detection models` lists."
+    "A model can be a run folder, a checkpoint prefix, an unpacked model zoo download, a "
+    "SavedModel, a .pb, .tflite or .onnx file, or a name that `object-detection models` lists."
 )
 _SERVING_OUTPUTS = "detection_boxes, detection_scores, detection_classes (from 1), num_detections"
 

@@ -59,7 +59,7 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
         backbone.freeze(features.frozen_stages)
     levels = range(features.min_level, features.max_level + 1)
     width = features.num_filters
-    require(levels, "feature_extractor.max_level", "it must not be below min_level.")
+    require(levels, "feature_extractor.max_level", "max_level must not be below min_level.")
     neck = FeaturePyramid(
         f"{_PREFIX}/fpn",
         level_channels(backbone, levels[0], levels[-1]),
@@ -124,7 +124,8 @@ def _build_mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
     options = config.mask_head
     level = config.feature_extractor.min_level - 1
     problem = (
-        f"it needs the backbone's level {level}, below min_level. Raise that, or change the type."
+        f"the mask head needs the backbone's level {level} (min_level - 1), which this backbone "
+        "lacks. Change feature_extractor.min_level or feature_extractor.type."
     )
     require(level in backbone.channels, "mask_head", problem)
     return MaskHead(
@@ -140,7 +141,9 @@ def _build_mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
 
 def _build_keypoint_head(config: AnchorFree) -> KeypointHead:
     options = config.keypoint_head
-    require(options.names, "keypoint_head.names", "name each keypoint, in the records' order.")
+    require(options.names, "keypoint_head.names",
+        "no names are set. List the name of each keypoint, in the same order as in the records."
+    )
     return KeypointHead(
         len(options.names),
         config.feature_extractor.num_filters,

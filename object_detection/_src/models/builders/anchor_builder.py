@@ -37,7 +37,8 @@ def build_anchors(config: anchor_generator_pb2.AnchorGenerator) -> AnchorGenerat
     require(
         generator.per_location and all(generator.per_location),
         name,
-        "it makes no anchors. List its aspect_ratios, and its scales or sizes if it has them.",
+        "this generator makes no anchors. Set its aspect_ratios, and its scales or sizes if it "
+        "has those fields.",
     )
     return generator
 
@@ -47,8 +48,9 @@ def require_levels(anchors: AnchorGenerator, count: int, field: str) -> None:
     require(
         len(anchors.per_location) == count,
         field,
-        f"it is for {len(anchors.per_location)} feature maps, but the feature extractor gives "
-        f"{count}. Give both the same num_layers, or min_level and max_level.",
+        f"the anchors are for {len(anchors.per_location)} feature maps, but the feature extractor "
+        f"gives {count}. Give the anchor generator and the feature extractor the same num_layers, "
+        "or the same min_level and max_level.",
     )
 
 
@@ -87,8 +89,8 @@ def _flexible_grid_anchors(config: FlexibleGridAnchorGenerator) -> GridAnchors:
         require(
             len(grid.base_sizes) == len(grid.aspect_ratios),
             "anchor_grid.base_sizes",
-            f"there are {len(grid.base_sizes)}, but {len(grid.aspect_ratios)} aspect_ratios. "
-            "Give one of each per anchor.",
+            f"there are {len(grid.base_sizes)} base_sizes, but {len(grid.aspect_ratios)} "
+            "aspect_ratios. Give one of each per anchor.",
         )
         shapes = list(map(anchor_shape, grid.base_sizes, grid.aspect_ratios))
         stride = (grid.height_stride, grid.width_stride)
@@ -104,7 +106,8 @@ def _ssd_anchors(config: SsdAnchorGenerator) -> SsdAnchors:
     require(
         len(scales) > config.num_layers,
         "ssd_anchor_generator.scales",
-        f"there are {len(config.scales)}, but num_layers is {config.num_layers}. Give one each.",
+        f"there are {len(config.scales)} scales, but num_layers is {config.num_layers}. Give one "
+        "scale per layer.",
     )
     base = (config.base_anchor_height, config.base_anchor_width)
     shapes_by_layer = []
@@ -125,7 +128,7 @@ def _ssd_anchors(config: SsdAnchorGenerator) -> SsdAnchors:
         require(
             len(heights) == len(widths) and len(heights) in (0, config.num_layers),
             f"ssd_anchor_generator.height_{kind}",
-            f"there are {len(heights)}, and {len(widths)} of width_{kind}. "
+            f"there are {len(heights)} values of height_{kind} and {len(widths)} of width_{kind}. "
             f"Give {config.num_layers} of each, one per layer.",
         )
         return list(zip(heights, widths, strict=True)) or None

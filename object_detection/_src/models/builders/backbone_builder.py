@@ -61,7 +61,10 @@ def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
         kind: The feature extractor type. A timm backbone keeps its default activation and batch
             norm, except for batch norm's decay and whether batch norm is frozen.
     """
-    problem = "it is applied to the backbone too, which needs a batch_norm block."
+    problem = (
+        "these hyperparameters also apply to the backbone, which needs batch normalization. Add a "
+        "batch_norm block."
+    )
     require(own.norm, "feature_extractor.conv_hyperparams", problem)
     style = replace(own, force_bias=False)
     if kind.origin != "timm":
@@ -92,12 +95,12 @@ def level_channels(backbone: Backbone, min_level: int, max_level: int) -> dict[i
     Raises:
         SettingError: If `min_level` is not 2 to 5, or the backbone lacks one of the levels.
     """
-    require(2 <= min_level <= 5, "min_level", f"it is {min_level}, and must be 2 to 5.")
+    require(2 <= min_level <= 5, "min_level", f"the value is {min_level}, but must be from 2 to 5.")
     levels = range(min_level, min(max_level, 5) + 1)
     require(
         set(levels) <= set(backbone.channels),
         "feature_extractor",
-        f"it needs levels {list(levels)}, and the backbone has {list(backbone.channels)}. "
-        "Change min_level and max_level, or the type.",
+        f"the feature extractor needs levels {list(levels)}, but the backbone has "
+        f"{list(backbone.channels)}. Change min_level and max_level, or feature_extractor.type.",
     )
     return {level: backbone.channels[level] for level in levels}

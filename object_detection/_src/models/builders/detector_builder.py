@@ -96,9 +96,9 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
     require(
         watched.HasField("feature_extractor"),
         f"model.{family.name}",
-        f"the block has no feature_extractor. A script that sets "
-        f"model.{family.name}.num_classes on "
-        "another kind of model erases that model: set num_classes in the config's own block.",
+        f"the block has no feature_extractor. If a script set model.{family.name}.num_classes in "
+        "a config for another architecture, that erased the original model block. Set num_classes "
+        "in the original block instead.",
     )
     require(
         watched.num_classes, f"{family.name}.num_classes", "set it to the label map's largest id."
@@ -131,8 +131,8 @@ def build_for(pipeline: Pipeline, findings: Findings, seed: int | None = None) -
     ranges = model.family.quantize(model.detector, model.layout, model.resizer.channels)
     if ranges is None:
         problem = (
-            "this has no effect: quantization-aware training is for SSDs, apart from EfficientDet. "
-            "Others are quantized as they are exported, with --quantize."
+            "this has no effect: quantization-aware training supports only SSD models other than "
+            "EfficientDet. To quantize another model, export it with --quantize."
         )
         findings.warn(pipeline.describe("graph_rewriter", problem))
     return replace(model, layout=[*model.layout, *(ranges or ())])

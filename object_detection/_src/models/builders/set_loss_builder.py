@@ -30,7 +30,7 @@ def one_input_size(config: ImageResizer, multiple: int, model: str) -> tuple[int
     require(
         size and size[0] % multiple == 0 and size[1] % multiple == 0,
         "image_resizer",
-        f"{model} needs one input size, whose height and width are multiples of {multiple}. "
+        f"{model} needs a fixed input size, whose height and width are multiples of {multiple}. "
         "Use fixed_shape_resizer.",
     )
     assert size is not None
@@ -42,7 +42,8 @@ def check_heads(hidden_size: int, num_heads: int) -> None:
     require(
         hidden_size % num_heads == 0 and hidden_size % 4 == 0,
         "hidden_size",
-        f"it is {hidden_size}, and must be a multiple of 4 and of num_heads, which is {num_heads}.",
+        f"the value is {hidden_size}, but must be a multiple of 4 and of num_heads, which is "
+        f"{num_heads}.",
     )
 
 
@@ -51,5 +52,6 @@ def check_frozen_stages(frozen_stages: int, num_stages: int) -> None:
     require(
         frozen_stages <= num_stages,
         "frozen_stages",
-        f"it is {frozen_stages}, and this model has {num_stages}.",
+        f"the value is {frozen_stages}, but this model has only {num_stages} stages. Lower the "
+        "value.",
     )

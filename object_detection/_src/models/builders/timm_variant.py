@@ -22,5 +22,7 @@ def fit_type_to_weights(pipeline: Pipeline, findings: Findings) -> None:
     extractor = getattr(model, family).feature_extractor
     timm_type = timm_twin(extractor.type)
     if timm_type is not None and timm_type != extractor.type:
-        findings.note(f"{source} is for timm's ResNet, so {extractor.type} becomes {timm_type}")
+        findings.note(
+            f"{source} holds timm's ResNet, so the type {extractor.type} becomes {timm_type}"
+        )
         extractor.type = timm_type

@@ -40,12 +40,15 @@ _HEAD_STYLE = replace(_NECK_STYLE, norm=None)
 
 def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterNet:
     """Builds the detector for input images with `channels` channels, which must be 3."""
-    require(channels == 3, "convert_to_grayscale", "CenterNet needs three channels. Remove it.")
+    require(channels == 3, "convert_to_grayscale",
+        "CenterNet needs three channels. Remove this field."
+    )
     backbone, neck = _backbone_and_neck(config.feature_extractor)
     require(
         config.HasField("object_detection_task"),
         "model.center_net",
-        "it has no object_detection_task, which masks and keypoints need too. Add that block.",
+        "the model has no object_detection_task, which is required even for masks and keypoints. "
+        "Add that block.",
     )
     centers = config.object_center_params
     box_task = config.object_detection_task
@@ -73,7 +76,7 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
         keypoint_loss, keypoint_decoding = _keypoint_task(task, keypoint_class, config.num_classes)
         keypoint_tasks.append((keypoint_loss, keypoint_decoding))
         channels_by_head = keypoint_loss.heads.channels
-        problem = f"{task.task_name!r} is there twice. Give each task a name of its own."
+        problem = f"the task name {task.task_name!r} is used twice. Give each task a unique name."
         require(
             head_specs.keys().isdisjoint(channels_by_head),
             "keypoint_estimation_task.task_name",
@@ -115,7 +118,8 @@ def _mask_task(config: center_net_pb2.CenterNet.MaskEstimation) -> masks.MaskTas
     """Builds the loss and decoder of the mask task."""
     size = (config.mask_height, config.mask_width)
     require(
-        min(size) > 0, "mask_estimation_task.mask_height", f"the masks' size is {size}. Try 32."
+        min(size) > 0, "mask_estimation_task.mask_height",
+            f"the mask size is {size}. Set mask_height and mask_width above 0, such as 32."
     )
     loss_function = losses_builder.build_class_loss(config.classification_loss)
     return masks.MaskTask(loss_function, config.task_loss_weight, size, config.score_threshold)
@@ -130,10 +134,16 @@ def _keypoint_task(
     field = "keypoint_estimation_task"
     labels = keypoint_class.keypoint_ids
     spreads = config.keypoint_label_to_std
-    problem = f"its id is {keypoint_class.id}, and num_classes only {num_classes}. Raise that."
+    problem = (
+        f"the class's id is {keypoint_class.id}, but num_classes is only {num_classes}. Raise "
+        "num_classes."
+    )
     require(keypoint_class.id <= num_classes, f"{field}.keypoint_class_name", problem)
     for label, spread in spreads.items():
-        problem = f"{label!r} is {spread:g}. The keys are {', '.join(labels)}, and values above 0."
+        problem = (
+            f"the entry {label!r}: {spread:g} is invalid. The key must be one of "
+            f"{', '.join(labels)}, and the value must be above 0."
+        )
         require(label in labels and spread > 0, f"{field}.keypoint_label_to_std", problem)
     rankings = get_args(Ranking)
     problem = f"{config.candidate_ranking_mode!r} is not supported. Use {', '.join(rankings)}."
@@ -171,7 +181,8 @@ def _channel_scaling(config: center_net_pb2.CenterNetFeatureExtractor) -> Channe
     require(
         len(means) == 3 and len(stddevs) == 3 and all(stddevs),
         "feature_extractor.channel_means",
-        f"they are {means}, and channel_stds {stddevs}. Give three of each, and no deviation of 0.",
+        f"channel_means is {means} and channel_stds is {stddevs}. Give three values for each, "
+        "with no standard deviation of 0.",
     )
     return ChannelScaling(config.bgr_ordering, means, stddevs)
 
@@ -236,7 +247,10 @@ def _head(
     """
     widths = list(options.num_filters) or [256]
     sizes = list(options.kernel_sizes) or [3]
-    problem = f"there are {len(widths)}, and {len(sizes)} kernel_sizes. Give one of each per layer."
+    problem = (
+        f"there are {len(widths)} num_filters, but {len(sizes)} kernel_sizes. Give one of each "
+        "per layer."
+    )
     require(len(widths) == len(sizes), "num_filters", problem)
     layers: list[Layer] = []
     inputs, outputs = channels

@@ -26,9 +26,9 @@ _REFUSED = {
     "Remove it.": """
         CenterNet.ObjectCenterParams.use_labeled_classes
         CenterNet.ObjectCenterParams.keypoint_weights_for_center""",
-    "It makes a DeepMAC. For masks, use mask_estimation_task or a Mask R-CNN.": """
+    "It configures DeepMAC. For masks, use mask_estimation_task or a Mask R-CNN.": """
         CenterNet.deepmac_mask_estimation""",
-    "It makes a DensePose model. Remove it.": "CenterNet.densepose_estimation_task",
+    "It configures DensePose. Remove it.": "CenterNet.densepose_estimation_task",
 }
 _IGNORED = {
     SAME_RESULT: "CenterNet.compute_heatmap_sparse",

@@ -38,15 +38,15 @@ def settle_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -
     for field, _ in block.ListFields():
         if keys is not None and field.name in _KEY_SUBSTRINGS and not has_heads(keys, field.name):
             if _KEY_SUBSTRINGS[field.name]:
-                reason = "the checkpoint has no heads for it"
+                reason = "the checkpoint has no heads for this task"
             else:
-                reason = "it is not supported"
-            findings.warn(f"{field.name} has no effect: {reason}. The boxes are used.")
+                reason = "this task is not supported"
+            findings.warn(f"{field.name} has no effect: {reason}. The model still detects boxes.")
             block.ClearField(field.name)
     if block.keypoint_estimation_task and not copy_label_map(block):
         findings.warn(
-            "keypoint_estimation_task has no effect, so the model has boxes alone: "
-            f"keypoint_label_map_path is {block.keypoint_label_map_path!r}, which is no file. Name "
-            "the label map that lists the keypoints."
+            "keypoint_estimation_task has no effect, so the model predicts no keypoints: "
+            f"keypoint_label_map_path is {block.keypoint_label_map_path!r}, which is not a file. "
+            "Set it to the label map that lists the keypoints."
         )
         block.ClearField("keypoint_estimation_task")

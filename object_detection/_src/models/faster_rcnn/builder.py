@@ -54,7 +54,7 @@ def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> Fast
     """Builds the detector for input images with `channels` channels."""
     kind = feature_type(config.feature_extractor.type, feature_types())
     name, predictor = chosen(config.second_stage_box_predictor, "second_stage_box_predictor")
-    problem = "Faster R-CNN needs mask_rcnn_box_predictor, or for an R-FCN rfcn_box_predictor."
+    problem = "Faster R-CNN needs mask_rcnn_box_predictor, and R-FCN needs rfcn_box_predictor."
     require(name in ("mask_rcnn_box_predictor", "rfcn_box_predictor"), name, problem)
     stages = config.number_of_stages
     require(
@@ -68,7 +68,10 @@ def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> Fast
         size_multiple = 1
     mask_head = None
     if name == "rfcn_box_predictor":
-        problem = "an R-FCN has two stages and no pyramid. Use mask_rcnn_box_predictor for those."
+        problem = (
+            "R-FCN supports neither a third stage nor a feature pyramid. For either, use "
+            "mask_rcnn_box_predictor."
+        )
         require(stages == 2 and not kind.pyramid, name, problem)
         region_head: RegionHead = _position_sensitive_head(
             predictor, layers, depth, config.num_classes
@@ -106,7 +109,8 @@ def _pooling(config: faster_rcnn_pb2.FasterRcnn) -> Pooling:
     require(
         min(sizes) > 0 and config.initial_crop_size >= config.maxpool_kernel_size,
         "initial_crop_size",
-        f"it, maxpool_kernel_size and maxpool_stride are {sizes}. Try 14, 2 and 2.",
+        f"initial_crop_size, maxpool_kernel_size and maxpool_stride are {sizes}, which is not a "
+        "valid combination. Try 14, 2 and 2.",
     )
     return Pooling(*sizes, fade=config.use_matmul_crop_and_resize)
 
@@ -123,7 +127,10 @@ def _c4_features(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels
     is_keras_resnet = kind.network == "resnet" and kind.origin == "tf2"
     has_fixed_stride = kind.network == "inception" or is_keras_resnet
     strides = (16,) if has_fixed_stride else (8, 16)
-    problem = f"it is {stride}, and {extractor.type} has {' or '.join(map(str, strides))}."
+    problem = (
+        f"the value is {stride}, but {extractor.type} supports only "
+        f"{' or '.join(map(str, strides))}."
+    )
     require(stride in strides, "first_stage_features_stride", problem)
     backbone: StagedBackbone
     if kind.network == "inception":
@@ -243,7 +250,7 @@ def _position_sensitive_head(
     require(
         min(*bins, *crop) > 0 and crop[0] % bins[0] == 0 and crop[1] % bins[1] == 0,
         "rfcn_box_predictor.crop_height",
-        f"the crop is {crop}, and must be a multiple of the bins, which are {bins}.",
+        f"the crop size is {crop}, but must be a multiple of the number of spatial bins, {bins}.",
     )
     style = build_style(predictor.conv_hyperparams, freeze_batch_norm=False)
     return PositionSensitiveHead(layers, (inputs, predictor.depth), num_classes, bins, crop, style)

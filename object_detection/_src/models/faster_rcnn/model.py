@@ -106,7 +106,10 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         regions = Regions(*self.proposals.propose(first_stage, true_sizes, mode))
         if mode.training:
             if labels is None:
-                raise UserError("In training, Faster R-CNN needs the ground truth to predict.")
+                raise UserError(
+                    "In training, Faster R-CNN needs the ground truth to predict. Call "
+                    "provide_groundtruth first."
+                )
             regions = self.second_stage.loss_function.sample(
                 regions, _in_pixels(labels, frame), mode.seed_for("regions")
             )

@@ -51,7 +51,9 @@ def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]
     )
     refiner = None
     if config.HasField("crop_refiner"):
-        require(channels == 3, "crop_refiner", "it needs RGB images. Remove convert_to_grayscale.")
+        require(channels == 3, "crop_refiner",
+            "the crop refiner needs RGB images. Remove convert_to_grayscale."
+        )
         refiner = _build_refiner(config.crop_refiner, config.num_classes)
     network = OwlVitNetwork(
         num_classes=config.num_classes,
@@ -79,7 +81,7 @@ def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]
 def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
     """Builds the crop refiner, the optional second stage, on the first stages of a ResNet-18."""
     stride = 2**crop_refiner.LEVEL
-    problem = f"it is {config.crop_size}, and must be a multiple of {stride}."
+    problem = f"the value is {config.crop_size}, but must be a multiple of {stride}."
     require(config.crop_size % stride == 0, "crop_refiner.crop_size", problem)
     resnet = BACKBONES["resnet18"]
     backbone = resnet.build("CropRefiner", 3, with_decay(resnet.style, 0.97), int)

@@ -76,12 +76,12 @@ def by_words(
         if len(text) > max_length:
             caveat = (
                 f"The class name {name[:80]!r} is too long for OWL-ViT, by "
-                f"{len(text) - max_length} words or parts of words. Shorten it."
+                f"{len(text) - max_length} tokens. Shorten the name."
             )
             del text[max_length - 1 : -1]  # Truncates the text, but keeps the end token.
     for id_, vector in zip(names, _embed_texts(checkpoint, texts), strict=True):
         value[:, id_ - 1 : id_] = vector[:, np.newaxis]
-    summary = "classes start from their names' meaning"
+    summary = "classes initialized from their names' text embeddings"
     return ClassWeights([(variable, value)], summary, caveat=caveat)
 
 
@@ -108,8 +108,8 @@ def tokenize(folder: str, texts: Sequence[str]) -> list[list[int]]:
     paths = [os.path.join(folder, name) for name in ("vocab.json", "merges.txt")]
     if not all(map(os.path.exists, paths)):
         raise UserError(
-            "OWL-ViT's weights came without their vocabulary. Name owlvit-base, or its hf:// "
-            "repository, in place of the file."
+            "OWL-ViT's weights have no tokenizer vocabulary. Pass owlvit-base, or its hf:// "
+            "repository, instead of the weights file."
         )
     vocabulary = json.loads(Path(paths[0]).read_bytes())
     merges = Path(paths[1]).read_text("utf-8").splitlines()[1:]  # The first line is a version.

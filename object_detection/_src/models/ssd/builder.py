@@ -41,7 +41,9 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     )
     if isinstance(backbone, InceptionV3) and config.image_resizer.HasField("fixed_shape_resizer"):
         size = config.image_resizer.fixed_shape_resizer
-        problem = f"it is {size.width}x{size.height}, and Inception v3 needs 75x75 or more."
+        problem = (
+            f"the input size is {size.width}x{size.height}, but Inception v3 needs 75x75 or more."
+        )
         require(min(size.height, size.width) >= 75, "fixed_shape_resizer", problem)
     anchors = build_anchors(config.anchor_generator)
     require_levels(anchors, len(neck.channels), "ssd.anchor_generator")
@@ -51,7 +53,7 @@ def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
         "SSD needs normalized anchors. Use a generator with normalize_coordinates: true.",
     )
     predictor_name, predictor = chosen(config.box_predictor, "box_predictor")
-    problem = "SSD needs convolutional_box_predictor, or its weight_shared_ form."
+    problem = "SSD needs convolutional_box_predictor or weight_shared_convolutional_box_predictor."
     require(predictor_name.endswith("convolutional_box_predictor"), predictor_name, problem)
     encoding_range = None
     if predictor.HasField("box_encodings_clip_range"):
@@ -144,12 +146,15 @@ def _shared_heads(
     require(
         len(set(channels)) == 1 and len(set(anchors)) == 1,
         name,
-        f"it needs feature maps that are alike, but they have {list(channels)} channels and "
-        f"{list(anchors)} anchors per cell. Use an _fpn type with multiscale_anchor_generator, "
-        "or else convolutional_box_predictor.",
+        "shared weights need the same number of channels and anchors in every feature map, but "
+        f"the maps have {list(channels)} channels and {list(anchors)} anchors per cell. Use an "
+        "_fpn feature extractor with multiscale_anchor_generator, or use "
+        "convolutional_box_predictor.",
     )
     layers = predictor.num_layers_before_predictor
-    require(predictor.depth or not layers, f"{name}.depth", "set the towers' number of channels.")
+    require(predictor.depth or not layers, f"{name}.depth",
+        "the value is 0. Set it to the number of channels in the layers before the predictor."
+    )
     style = build_style(predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm)
     tower_style = style
     output_style = style
