@@ -101,6 +101,6 @@ def test_settings_that_do_not_fit_are_refused(old, new, words, pets):
 
 
 def test_the_label_map_must_number_the_keypoints(pets):
-    pets.check(KEYPOINTS.replace("labels.pbtxt", "none")).succeeds("keypoint_label_map_path is 'none'")
+    pets.check(KEYPOINTS.replace("labels.pbtxt", "none")).succeeds("predicts no keypoints")
     pets.labels.write_text(LABEL_MAP.replace("id: 2 label", "id: 1 label"))
     pets.check(KEYPOINTS).refuses("have the ids [0, 1, 1]")

@@ -72,7 +72,7 @@ _IGNORED = {
         WeightedSoftmaxClassificationLoss.anchorwise_output
         BootstrappedSigmoidClassificationLoss.anchorwise_output
         BidirectionalFeaturePyramidNetworks.use_native_resize_op""",
-    "the checkpoint's version (TF1 or TF2) is detected from the file": "TrainConfig.fine_tune_checkpoint_version",
+    "TF1 or TF2 is detected from the checkpoint": "TrainConfig.fine_tune_checkpoint_version",
     KEYPOINTS: """
         InputReader.keypoint_type_weight InputReader.use_keypoint_label_map
         InputReader.load_keypoint_depth_features InputReader.load_dense_pose

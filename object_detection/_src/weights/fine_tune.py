@@ -97,7 +97,7 @@ def plan_fine_tuning(
         # Heads differ with the class count, which is the usual reason to fine-tune.
         if problem and stored.part is not Part.HEADS:
             findings.warn(
-                f"Layers that do not match {checkpoint.prefix} are randomly initialized.", problem)
+                f"Layers that do not match {checkpoint.prefix} are not loaded.", problem)
     loaded = [stored for stored, problem in mismatches.items() if problem is None]
     states = []
     for part in Part:

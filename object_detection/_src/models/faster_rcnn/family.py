@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from object_detection._src.weights.layout import Layout
 
 _REFUSED = {
-    "It configures Context R-CNN. Remove it to use a plain Faster R-CNN.": "FasterRcnn.context_config",
+    "It configures Context R-CNN. Remove it to use Faster R-CNN.": "FasterRcnn.context_config",
     "Remove it.": "FasterRcnn.hard_example_miner",
 }
 _IGNORED = {
