@@ -34,7 +34,11 @@ def test_the_demos_report_in_a_browser(demo, page):
         "#settings"
     )
     assert page.locator("#augmented img").count() == 4
-    assert page.locator("#worst .legend li").all_text_contents() == ["true positive (TP)", "false positive (FP)", "false negative (FN)"]
+    assert page.locator("#worst .legend li").all_text_contents() == [
+        "true positive (TP)",
+        "false positive (FP)",
+        "false negative (FN)",
+    ]
     assert page.locator("section").last.locator("li").count() >= 1
     for width in (360, 1300):
         page.set_viewport_size({"width": width, "height": 800})

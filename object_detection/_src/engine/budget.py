@@ -86,8 +86,7 @@ def remaining_budget(
         )
         return None
     findings.note(
-        f"The run has used {duration(spent)} of its time budget, and resumes for the remaining "
-        "time"
+        f"The run has used {duration(spent)} of its time budget, and resumes for the remaining time"
     )
     return dataclasses.replace(budget, spent=spent)
 

@@ -164,9 +164,9 @@ class JobInputs:
         if len(groups) < len(patterns):
             return None
         if not patterns:
-            findings.error(pipeline.describe(field_path,
-                "no path is set. Set it to a TFRecord file."
-            ))
+            findings.error(
+                pipeline.describe(field_path, "no path is set. Set it to a TFRecord file.")
+            )
             return None
         ids_by_text = label_map.ids_by_text() if label_map else {}
         # A `num_classes` that is too low was already reported, and must not be blamed on records.

@@ -42,5 +42,6 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
             self._is_tracing = False
             tf.profiler.experimental.stop()
             logger.info(
-                "Wrote a profiler trace. To view it, pip install xprof, and run: xprof %s", self._folder
+                "Wrote a profiler trace. To view it, pip install xprof, and run: xprof %s",
+                self._folder,
             )

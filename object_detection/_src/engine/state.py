@@ -56,7 +56,8 @@ class TrainingState:
             optimizer.updates.assign(checkpoint.scalar("optimizer/updates"))
         elif checkpoint.step:
             logger.warning(
-                "%s has no state for this optimizer, so the optimizer is reinitialized.", checkpoint.prefix
+                "%s has no state for this optimizer, so the optimizer is reinitialized.",
+                checkpoint.prefix,
             )
         for variable, average in zip(optimizer.variables, optimizer.averages, strict=False):
             average.assign(variable)

@@ -184,7 +184,9 @@ class _Trainer:
         names = [name for name in changes if name != "steps"]
         if names:
             logger.warning(
-                "No training steps remain, so these changed settings have no effect: %s.", ", ".join(names))
+                "No training steps remain, so these changed settings have no effect: %s.",
+                ", ".join(names),
+            )
         else:
             self._evaluate(step)
 

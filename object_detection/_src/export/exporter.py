@@ -56,7 +56,8 @@ def export(
     if tile:
         logger.info(
             "The exported model takes one tile of %d pixels. `load` and `predict` cut images into "
-            "tiles and merge the detections.", tile
+            "tiles and merge the detections.",
+            tile,
         )
     return path
 

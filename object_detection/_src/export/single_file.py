@@ -102,8 +102,7 @@ class SingleFile:
         options = self._options
         if self._stage and self._stage.rounds:  # Training measured every range but the input's.
             logger.info(
-                "Using the ranges from quantization-aware training, so no calibration data is "
-                "read."
+                "Using the ranges from quantization-aware training, so no calibration data is read."
             )
             extremes = [np.full(self._stage.image.shape, value, np.float32) for value in (-1, 1)]
             return lambda: extremes

@@ -192,8 +192,7 @@ def _exporting(
     is_run = any(map(number_of, prefixes_in(out)))
     if with_config and (is_run or any(files.same(out, folder or ".") for folder in source_folders)):
         raise UserError(
-            f"{out} holds checkpoints, which an export would replace. Choose another output "
-            "folder."
+            f"{out} holds checkpoints, which an export would replace. Choose another output folder."
         )
     writes_config = with_config and not _keeps_users_config(pipeline, out, findings)
     trained = open_trained(prefix, findings, pipeline)

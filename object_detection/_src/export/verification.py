@@ -131,7 +131,8 @@ def _differences(
     overlap = comparison.unsuppressed(found, reference)
     yield Difference("the IoU of two boxes exceeds the NMS threshold", overlap, _OVERLAP_SLACK)
     yield Difference(
-        "a mask differs", comparison.mask_difference(found, reference), tolerance.score)
+        "a mask differs", comparison.mask_difference(found, reference), tolerance.score
+    )
     keypoint_difference = comparison.keypoint_difference(found, reference)
     yield Difference("a keypoint differs", keypoint_difference, tolerance.score)
 

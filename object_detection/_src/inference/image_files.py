@@ -94,8 +94,7 @@ def _read_bytes(image: Any) -> bytes:
         content = bytes(image.read(limits.RECORD_BYTES))
     if not content:
         raise UserError(
-            "The image data is empty. If the file object has already been read, call seek(0) "
-            "first."
+            "The image data is empty. If the file object has already been read, call seek(0) first."
         )
     return content
 

@@ -23,8 +23,8 @@ def build_resizer(config: ImageResizer) -> resizers.Resizer:
         return resizers.FixedShape(height=options.height, width=options.width, **settings)
     if name == "conditional_shape_resizer":
         condition = enum_name(options, "condition")
-        require(condition != "INVALID", f"{name}.condition",
-            "the value must be GREATER or SMALLER."
+        require(
+            condition != "INVALID", f"{name}.condition", "the value must be GREATER or SMALLER."
         )
         return resizers.Conditional(
             threshold=options.size_threshold, shrink=condition == "GREATER", **settings

@@ -55,8 +55,10 @@ def build_records(
         UserError: If there is no `input_path`, an entry has no records, or the sampling weights do
             not fit the entries.
     """
-    require(paths, "tf_record_input_reader.input_path",
-        "no path is set. Give at least one TFRecord file."
+    require(
+        paths,
+        "tf_record_input_reader.input_path",
+        "no path is set. Give at least one TFRecord file.",
     )
     weights = reader.sample_from_datasets_weights
     require(

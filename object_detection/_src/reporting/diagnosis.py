@@ -76,10 +76,7 @@ def diagnose(symptoms: Symptoms) -> list[str]:
     if advice:
         return advice
     if symptoms.map_at_50 < _LOW_MAP:
-        return [(
-            "The metrics show no single cause of the low mAP. Check the annotations of the worst "
-            "images."
-        )]
+        return ["The metrics show no single cause. Check the annotations of the worst images."]
     return [
         "Nothing stands out. For a higher mAP, add training images similar to the worst images, "
         "or try a larger --image_size or --model auto."

@@ -69,9 +69,7 @@ def locate(path: str, findings: Findings) -> str:
         # folder, the checkpoint that was named may have been deleted, so no other is substituted.
         meant = present[0]
     elif present:
-        raise UserError(
-            f"{path} is not a checkpoint prefix. Use one of: {', '.join(present[-8:])}"
-        )
+        raise UserError(f"{path} is not a checkpoint prefix. Use one of: {', '.join(present[-8:])}")
     elif files.exists(path) and not files.is_folder(path) and stripped == path:
         if path.endswith(".ckpt"):
             return path  # The single-file format of the oldest ImageNet checkpoints.

@@ -141,8 +141,10 @@ def _build_mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
 
 def _build_keypoint_head(config: AnchorFree) -> KeypointHead:
     options = config.keypoint_head
-    require(options.names, "keypoint_head.names",
-        "no names are set. List the name of each keypoint, in the same order as in the records."
+    require(
+        options.names,
+        "keypoint_head.names",
+        "no names are set. List the name of each keypoint, in the same order as in the records.",
     )
     return KeypointHead(
         len(options.names),

@@ -40,8 +40,8 @@ _HEAD_STYLE = replace(_NECK_STYLE, norm=None)
 
 def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterNet:
     """Builds the detector for input images with `channels` channels, which must be 3."""
-    require(channels == 3, "convert_to_grayscale",
-        "CenterNet needs three channels. Remove this field."
+    require(
+        channels == 3, "convert_to_grayscale", "CenterNet needs three channels. Remove this field."
     )
     backbone, neck = _backbone_and_neck(config.feature_extractor)
     require(
@@ -118,8 +118,9 @@ def _mask_task(config: center_net_pb2.CenterNet.MaskEstimation) -> masks.MaskTas
     """Builds the loss and decoder of the mask task."""
     size = (config.mask_height, config.mask_width)
     require(
-        min(size) > 0, "mask_estimation_task.mask_height",
-            f"the mask size is {size}. Set mask_height and mask_width above 0, such as 32."
+        min(size) > 0,
+        "mask_estimation_task.mask_height",
+        f"the mask size is {size}. Set mask_height and mask_width above 0, such as 32.",
     )
     loss_function = losses_builder.build_class_loss(config.classification_loss)
     return masks.MaskTask(loss_function, config.task_loss_weight, size, config.score_threshold)

@@ -41,8 +41,10 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
     decoder = config.decoder
     kind = feature_type(features.type, feature_types())
     points = decoder.num_points or [3, 6, 3]
-    require(len(points) <= 4, "decoder.num_points",
-        f"there are {len(points)} values. Give one per feature level, and at most 4."
+    require(
+        len(points) <= 4,
+        "decoder.num_points",
+        f"there are {len(points)} values. Give one per feature level, and at most 4.",
     )
     one_input_size(config.image_resizer, 32, "D-FINE")
     check_heads(encoder.hidden_size, config.num_heads)

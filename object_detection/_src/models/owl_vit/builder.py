@@ -51,8 +51,10 @@ def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]
     )
     refiner = None
     if config.HasField("crop_refiner"):
-        require(channels == 3, "crop_refiner",
-            "the crop refiner needs RGB images. Remove convert_to_grayscale."
+        require(
+            channels == 3,
+            "crop_refiner",
+            "the crop refiner needs RGB images. Remove convert_to_grayscale.",
         )
         refiner = _build_refiner(config.crop_refiner, config.num_classes)
     network = OwlVitNetwork(

@@ -152,8 +152,10 @@ def _shared_heads(
         "convolutional_box_predictor.",
     )
     layers = predictor.num_layers_before_predictor
-    require(predictor.depth or not layers, f"{name}.depth",
-        "the value is 0. Set it to the number of channels in the layers before the predictor."
+    require(
+        predictor.depth or not layers,
+        f"{name}.depth",
+        "the value is 0. Set it to the number of channels in the layers before the predictor.",
     )
     style = build_style(predictor.conv_hyperparams, freeze_batch_norm=config.freeze_batchnorm)
     tower_style = style

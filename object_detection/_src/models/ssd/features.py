@@ -202,8 +202,10 @@ class _FeatureExtractorBuilder:
             "feature_extractor.bifpn",
             "set bifpn's num_filters and num_iterations. EfficientDet D0 uses 64 and 3.",
         )
-        require(config.min_level < config.max_level, "bifpn.max_level",
-            "max_level must exceed min_level."
+        require(
+            config.min_level < config.max_level,
+            "bifpn.max_level",
+            "max_level must exceed min_level.",
         )
         methods = get_args(Combination)
         problem = f"{config.combine_method!r} is not known. Use one of {', '.join(methods)}."
@@ -254,8 +256,8 @@ class _FeatureExtractorBuilder:
         """Builds SSD's neck: the backbone's levels from `min_level` to 5, then the extra maps."""
         config = self.config
         style = self.style
-        require(config.num_layers <= 6, "feature_extractor.num_layers",
-            "the value must be at most 6."
+        require(
+            config.num_layers <= 6, "feature_extractor.num_layers", "the value must be at most 6."
         )
         if self.kind.keras and not config.conv_hyperparams.regularize_depthwise:
             style = replace(style, depthwise=GLOROT)
