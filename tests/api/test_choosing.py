@@ -109,7 +109,7 @@ def test_without_its_download_auto_takes_small_and_resumes_under_that_name(proje
     monkeypatch.setattr("object_detection._src.api.training.train", lambda *arguments: None)
     datasets.shapes_as_csv(project.folder / "photos", 6)
     project.run(verbs.main, "train", "photos", "--model_dir=run").succeeds(
-        "takes small", "no network"
+        "auto chose small", "no network"
     )
     manifest = read_manifest("run/data")
     check_resumed_data("photos", "run/data", Preparation(model="small"), manifest)

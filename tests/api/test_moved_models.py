@@ -51,13 +51,13 @@ def test_display_names_do_not_hide_the_records_names(moved, best, demo):
 def test_an_export_of_0_2_0_pairs_its_display_names_by_number(moved, best, capsys):
     moved._runner.card = dataclasses.replace(moved._runner.card, record_names=None)
     assert moved.evaluate()[MAP] == best
-    assert "'circle' is taken for 'Kreis'" in "".join(capsys.readouterr())
+    assert "'circle' is matched to 'Kreis'" in "".join(capsys.readouterr())
 
 
 def test_a_label_map_that_was_renumbered_is_not_used(moved, best, capsys):
     Path("old.pbtxt").write_text(label_map_text({1: "triangle", 2: "square", 3: "circle"}))
     assert moved.evaluate()[MAP] == best
-    assert "old.pbtxt numbers the classes differently" in "".join(capsys.readouterr())
+    assert "old.pbtxt is ignored" in "".join(capsys.readouterr())
 
 
 def test_a_full_temporary_folder_gives_a_message(demo, project):

@@ -85,7 +85,7 @@ def test_a_model_with_fixed_classes_names_the_nearest(demo, capsys):
     ):
         object_detection.load(demo, classes="sqare")
     object_detection.load(demo, classes="square").evaluate()
-    assert "The choice of classes has no effect here" in "".join(capsys.readouterr())
+    assert "classes has no effect" in "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize(

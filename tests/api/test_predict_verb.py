@@ -87,7 +87,7 @@ def test_every_file_that_is_not_predicted_is_named_or_counted(predict, monkeypat
         Path("d", name).write_text("text")
     os.symlink("gone.jpg", "d/link.jpg")
     forbid_listing("d/closed", monkeypatch)
-    named = ("raw.CR2", "phone.HEIC", ".hidden.jpg", "d/closed", "link.jpg", "Not predicted: d/out")
+    named = ("raw.CR2", "phone.HEIC", ".hidden.jpg", "d/closed", "link.jpg", "Skipped d/out")
     result = predict("d", out="d/out").succeeds(*named, "(7 cases)", "2 of 3 files")
     assert ".DS_Store" not in result.out + result.err
     assert ids("d/out").keys() == {"a.jpg", "b.avif"}

@@ -39,7 +39,7 @@ def test_what_is_printed_and_stored_is_what_ran(project):
     data = photos(project.folder / "photos", CAT, DOG)
     flags = "--image_size=96x64", "--batch_size=3", "--learning_rate=0.004", "--mosaic"
     result = project.fit(data, "--epochs=2", "--no_horizontal_flip", "--no_color", *flags)
-    result.succeeds("Input size: 96x64", "Run: 4 steps at batch 3")
+    result.succeeds("Input size: 96x64", "Run: 4 steps at batch size 3")
     assert result.out.count("Input size") == 1
     settings = main_settings(project.used())
     assert [settings[name] for name in ("input size", "steps", "batch size", "learning rate")] == [
@@ -53,7 +53,7 @@ def test_what_is_printed_and_stored_is_what_ran(project):
     assert len(prefixes_in("run")) == 1
 
     again = project.fit(data, "--epochs=2", *flags).succeeds("complete, at step 4", "--epochs")
-    assert "no effect" not in again.err.replace("weights none have no effect", "")
+    assert "no effect" not in again.err.replace("--weights none has no effect", "")
     project.fit(data, "--epochs=2", *flags, "--rotation").succeeds("no effect: augmentation")
     project.fit(data, "--epochs=5", *flags).succeeds("Run: 10 steps", "Step 5/10")
     training = project.used().train_config
@@ -161,7 +161,7 @@ def test_a_run_starts_from_another_with_its_size_heads_and_ids(project):
     ] == [["0.002", "1e-09"]]
     assert "batch size" not in table.out
     assert object_detection.compare("first", "run")["run"]["model.anchor_free.num_classes"] == "3"
-    project.run(verbs.main, "compare", "first", "more").refuses("more is no run")
+    project.run(verbs.main, "compare", "first", "more").refuses("more is not a run")
     shutil.rmtree("first")
     project.run(verbs.main, "train", more, "--model_dir=run", "--num_steps=2").succeeds("Step 2/2")
 

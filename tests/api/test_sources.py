@@ -59,7 +59,7 @@ def test_bytes_files_and_opencvs_frames_give_the_same(detector, folder):
         (SCENES[0].encoded, {"channels": "bgr"}, "is for arrays"),
         (Image.fromarray(PIXELS[0]), {"channels": "bgr"}, "is for arrays"),
         (PIXELS[0], {"classes": "circel"}, "Did you mean 'circle'"),
-        (PIXELS[0], {"classes": [0]}, "count from 1"),
+        (PIXELS[0], {"classes": [0]}, "no class 0"),
         (PIXELS[0], {"classes": []}, "empty"),
     ],
     ids=itertools.count(),

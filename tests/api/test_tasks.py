@@ -50,7 +50,7 @@ def test_the_tasks_are_pointed_to(figures, project):
 def test_a_task_is_learnt_scored_and_exported(task, tag, fields, figures, project):
     project.fit(figures, f"--task={task}", "--num_steps=1").succeeds(f"{task[:-1]} mAP")
     flags = "--model_dir=run", "--num_steps=30", *[PADDED] * (task == "keypoints")
-    project.run(verbs.main, "train", figures, *flags, "--task=boxes").refuses(f"began with {task}")
+    project.run(verbs.main, "train", figures, *flags, "--task=boxes").refuses(f"with --task {task}")
     project.run(verbs.main, "train", figures, *flags).succeeds()
     losses = [line[f"Loss/{task[:-1]}_loss"] for line in project.metrics("train")]
     assert losses[-1] < losses[0]
@@ -86,12 +86,12 @@ def test_a_mask_head_is_added_to_a_trained_detector(figures, project):
     ("override", "words"),
     [
         ("train_input_reader { num_keypoints: 3 }", "the model has 7"),
-        ("eval_config { keypoint_sigmas: 0.1 }", "Give 7"),
-        ("eval_config { keypoint_edge { start: 0 end: 7 } }", "must be 0 to 6"),
+        ("eval_config { keypoint_sigmas: 0.1 }", "sigmas for 7 keypoints"),
+        ("eval_config { keypoint_edge { start: 0 end: 7 } }", "index from 0 to 6."),
         (
             "train_config { data_augmentation_options { "
             "random_vertical_flip { keypoint_flip_permutation: [0, 0] } } }",
-            "each of 0 to 6 once",
+            "0 to 6 once",
         ),
     ],
 )

@@ -10,7 +10,7 @@ def test_a_sound_project_gets_a_summary_and_no_warning(project):
         "Training data: 10 images, 20 boxes",
         "Boxes per class: cat 10, dog 10",
         "Box sides: 4",
-        "3 steps at batch 4, which is 1.2 epochs",
+        "3 steps at batch size 4, which is 1.2 epochs",
         "is ready to train",
     )
     assert result.err == ""
@@ -107,7 +107,7 @@ def test_settings_without_effect_say_so(project):
         train_config { use_bfloat16: true freeze_variables: ["FeatureExtractor", "conv1"] }"""
     ).succeeds(
         "weight_bits: this has no effect",
-        "it is 500,000, and the run ends at step 3",
+        "500,000 steps, but the run ends at step 3",
         "use_bfloat16 has no effect",
         "'FeatureExtractor' matches 88 of 92 variables",
         "'conv1' matches no variable",
@@ -128,7 +128,7 @@ def rate(schedule, settings=""):
 
 def test_a_rate_for_a_far_larger_batch(project):
     override = rate("constant_learning_rate { learning_rate: 0.08 }")
-    project.check(override).succeeds("0.08 suits a batch of about 128", "Try 0.0025")
+    project.check(override).succeeds("0.08 suits a batch size of about 128", "Try 0.0025")
 
 
 @pytest.mark.parametrize(
@@ -157,11 +157,11 @@ def test_a_batch_must_divide_into_its_parts(project):
 
 
 def test_the_length_of_the_run_is_checked_against_the_data(project):
-    project.check("train_config { batch_size: 16 }").succeeds("it is 16, for only 10 images")
+    project.check("train_config { batch_size: 16 }").succeeds("batch size is 16", "only 10 images")
     project.check("train_config { num_steps: 50 } train_input_reader { num_epochs: 2 }").succeeds(
-        "ends the data after 5 steps, before num_steps, 50", "Run: 5 steps"
+        "num_epochs: 2 ", "after 5 steps", "num_steps is 50", "Run: 5 steps"
     )
-    project.check("train_config { num_steps: 0 }").succeeds("goes on until it is stopped")
+    project.check("train_config { num_steps: 0 }").succeeds("num_steps is not set")
 
 
 def test_labelled_data_in_place_of_a_config_is_sent_to_prepare(project):

@@ -63,12 +63,12 @@ def test_a_simulated_gpu_that_tensorflow_cannot_see(project, simulated_card, mon
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     project.check().succeeds("Tesla K80 is not used, because CUDA_VISIBLE_DEVICES hides it")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    result = project.check().succeeds("Tesla K80 is installed, but", "390.1", "install '.[gpu]'")
+    result = project.check().succeeds("Tesla K80 is installed, but", "390.1", 'install ".[gpu]"')
     assert "None" not in result.out + result.err
     with monkeypatch.context() as windows:
         windows.setattr(device, "sys", type(sys)("windows"))
         device.sys.platform = "win32"
-        project.check().succeeds("no GPU build for Windows")
+        project.check().succeeds("WSL 2")
 
 
 def test_a_simulated_gpu_whose_convolution_fails(project, simulated_card, monkeypatch):

@@ -28,7 +28,7 @@ def test_a_syntax_slip_gets_its_line_and_an_example(text, project):
         ('id: 2 name: "cat"', "labels.pbtxt:2: name 'cat' is also on line 1"),
         (
             'id: 7 name: "dog"',
-            "num_classes: it is 2, and the largest id in labels.pbtxt is 7. Set it to 7",
+            "num_classes: the value is 2, but the largest id in labels.pbtxt is 7. Set it to 7",
         ),
     ],
 )
@@ -41,7 +41,7 @@ def test_a_background_and_gaps_work_and_spare_classes_get_a_warning(project):
     project.labels.write_text(
         f'item {{ id: 0 name: "background" }} {CAT} item {{ id: 5 name: "dog" }}'
     )
-    project.check("model { ssd { num_classes: 90 } }").succeeds("it is 90", "Set it to 5", "dog 10")
+    project.check("model { ssd { num_classes: 90 } }").succeeds("num_classes: the value is 90", "Set it to 5", "dog 10")
 
 
 @pytest.mark.parametrize("name", ["Dog", "dog ", "dgo"])

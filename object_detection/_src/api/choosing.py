@@ -82,10 +82,10 @@ def candidates(
     """Yields the models that suit the data, best first. The last is always a preset."""
     preset = "large" if budget.has_gpu else "small"
     if task != "boxes":
-        yield ModelChoice(preset, f"the presets learn {task}")
+        yield ModelChoice(preset, f"only the presets can learn {task}")
         return
     if budget.has_gpu and _is_multiple(budget.input_size, 32):
-        yield ModelChoice(_D_FINE, "it is pretrained on COCO, and a GPU can train all of it")
+        yield ModelChoice(_D_FINE, "it is pretrained on COCO, and a GPU can fine-tune all of its layers")
     if tile:
         yield ModelChoice(preset, "it is fast enough to run on every tile")
         return
@@ -97,8 +97,8 @@ def candidates(
     if reason:
         yield ModelChoice(preset, reason)
     else:
-        yield ModelChoice(_OWL_VIT, "it is pretrained to find objects, and learns from few labels")
-        yield ModelChoice(preset, f"the weights of {_OWL_VIT} are not at hand")
+        yield ModelChoice(_OWL_VIT, "it is pretrained for detection, and needs few labels")
+        yield ModelChoice(preset, f"the weights of {_OWL_VIT} are not available")
 
 
 def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str:
@@ -107,7 +107,7 @@ def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str
     text = f"{name} has {millions} million parameters ({4 * millions} MB)"
     if not budget.has_gpu:
         seconds = gflop_per_megapixel * math.prod(input_size) / 1e6 / budget.cpu_gflops
-        text += f", and takes about {seconds:.1g} s for an image on this processor"
+        text += f", and takes about {seconds:.1g} s per image on this CPU"
     return f"{text}. --model nano is the smallest and fastest"
 
 
@@ -116,19 +116,22 @@ def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> 
     size = owl_vit.fitted_size(images, budget)
     side = math.sqrt(math.prod(size))
     if side < _MIN_OWL_VIT_SIDE or not _is_multiple(size, owl_vit.PATCH_SIZE):
-        return f"{_OWL_VIT} needs an input of at least {_MIN_OWL_VIT_SIDE} pixels, in steps of 32"
+        return (
+            f"{_OWL_VIT} needs an input size that is at least {_MIN_OWL_VIT_SIDE} pixels and a "
+            "multiple of 32"
+        )
     if side_for_objects(images, {0.5: _MIN_OBJECT_PIXELS}) > side:
-        return "its finer features suit objects as small as these"
+        return "the objects are small, and its feature maps have a higher resolution"
     most_objects = max(len(image.shapes) for image in images)
     if most_objects * _PATCHES_PER_OBJECT > (side / owl_vit.PATCH_SIZE) ** 2:
-        return f"it suits images with as many as {most_objects:,} objects"
+        return f"an image has {most_objects:,} objects, which is too many for {_OWL_VIT}"
     if not budget.has_gpu and owl_vit.affordable_side(len(images), budget) < 0.9 * side:
-        return f"the budget is too short for {_OWL_VIT} to see every image on this machine"
+        return f"the time budget is too short for {_OWL_VIT} to process every image on this machine"
     class_counts = _class_counts(images)
     has_labels = len(class_counts) > 1 and class_counts.total() >= _AMPLE_OBJECTS
     has_time = budget.has_gpu or anchor_free.affordable_epochs(images, budget) >= _AMPLE_EPOCHS
     if has_labels and has_time and anchor_free.shows_objects(images):
-        return "there are enough labels, and enough time, to train a whole network"
+        return "there are enough labels and enough time to train all of its layers"
     return None
 
 

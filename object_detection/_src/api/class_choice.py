@@ -24,12 +24,12 @@ def parse_classes(given: str | Sequence[str]) -> list[str]:
     texts = given.split(",") if isinstance(given, str) else given
     for text in texts:
         if not isinstance(text, str) or not " ".join(text.split()).isprintable():
-            raise UserError(f"The class {text!r} is no name. Give words, such as 'raccoon'.")
+            raise UserError(f"{text!r} is not a valid class name. Give printable text, such as raccoon.")
         name = unicodedata.normalize("NFC", " ".join(text.split()))
         if name:
             names.setdefault(name.casefold(), name)
     if not names:
-        raise UserError("The list of classes is empty. Name some, such as raccoon,bin.")
+        raise UserError("The list of classes is empty. Give class names, such as raccoon,bin.")
     return list(names.values())
 
 
@@ -53,7 +53,8 @@ def class_ids(classes: Classes, card: ModelCard, model: str) -> list[int]:
     found = [int(each) for each in given if isinstance(each, int | np.integer)]
     for id_ in found:
         if id_ < 1 or (card.names and id_ not in card.names):
-            raise UserError(f"{model} has no class {id_}. Ids count from 1: see `Detector.names`.")
+            raise UserError(f"{model} has no class {id_}. Class ids start at 1, and `Detector.names` lists "
+                "them.")
     texts: Any = [each for each in given if not isinstance(each, int | np.integer)]
     if found and not texts:
         return found
@@ -69,8 +70,8 @@ def class_ids(classes: Classes, card: ModelCard, model: str) -> list[int]:
             matches = [int(name)]
         if not matches:
             raise UserError(
-                f"{model} has no class {name!r}.{did_you_mean(name, ids)} To find what any words "
-                "name, load the model owlvit-base with them."
+                f"{model} has no class {name!r}.{did_you_mean(name, ids)} To detect objects by "
+                "any name, use the open-vocabulary model owlvit-base."
             )
         found += matches
     return found

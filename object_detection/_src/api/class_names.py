@@ -36,7 +36,7 @@ def use_models_names(
         file_ids = read_label_map(path).ids_by_text()
         if all(model_ids.get(text, id_) == id_ for text, id_ in file_ids.items()):
             return
-        findings.warn(f"{path} numbers the classes differently from the model, and is not used.")
+        findings.warn(f"The label map {path} is ignored, because its class ids differ from the model's.")
     reader.ClearField("label_map_path")
     if not card.names:
         return
@@ -68,9 +68,9 @@ def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -
     names = {id_: text for id_, text in sorted(pairs) if text not in known and id_ in card.names}
     for id_, text in names.items():
         findings.warn(
-            "The export does not know these class names, so they are matched by their numbers. "
-            "Export it again to match them by name.",
-            f"{text!r} is taken for {card.names[id_]!r}",
+            "The exported model lacks these class names of the records, so the classes are "
+            "matched by id. To match them by name, export the model again.",
+            f"{text!r} is matched to {card.names[id_]!r}",
         )
     return names
 

@@ -48,7 +48,7 @@ def compare(*runs: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     unique_paths = dict.fromkeys(os.fspath(run) for run in runs)
     folders = [RunFolder(path) for path in unique_paths]
     if not folders:
-        raise UserError("Name the folders of the runs to compare.")
+        raise UserError("Give the folders of the runs to compare.")
     configs = list(map(_config_of, folders))
     results = list(map(_best_results, folders, configs))
     settings = [
@@ -61,7 +61,7 @@ def compare(*runs: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     with console():
         logger.info("%s", _table([run.path for run in folders], [rows, changes]))
         if "data" in changes:
-            logger.warning("The runs have different data, so their figures may not compare.")
+            logger.warning("The runs used different data, so their metrics may not be comparable.")
     return {
         run.path: {name: values[column] for name, values in (rows | changes).items()}
         for column, run in enumerate(folders)
@@ -74,7 +74,8 @@ def _config_of(run: RunFolder) -> TrainEvalPipelineConfig:
     if not files.exists(run.path):
         raise paths.not_found(run.path)
     if not files.exists(run.config):
-        raise UserError(f"{run} is no run: it holds no pipeline.config. Name a --model_dir.")
+        raise UserError(f"{run} is not a run folder: it has no pipeline.config. Give the --model_dir of a "
+            "training run.")
     return read_pipeline(run.best_config, Findings()).config
 
 

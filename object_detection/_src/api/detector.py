@@ -154,7 +154,7 @@ class Detector:
         def predict_one(each: ImageLike) -> Detections:
             path = path_in(each)
             if path and video.is_video(path):
-                raise UserError(f"{path} is a video. For its frames, use `Detector.stream`.")
+                raise UserError(f"{path} is a video, and `predict` takes images. Use `Detector.stream`.")
             return detect(Frame(read_image(each, channels=channels), path))
 
         if isinstance(image, list | tuple):
@@ -245,7 +245,7 @@ class Detector:
             similar_classes=similar_classes,
         )
         with console():
-            self._warn_class_filter_ignored("scored")
+            self._warn_class_filter_ignored("evaluated")
             if data is not None:
                 data = os.fspath(data)
             if out is not None:
@@ -294,7 +294,8 @@ class Detector:
         trained = getattr(self._runner, "trained", None)
         if trained is None:
             raise UserError(
-                f"{self._path} is an export already. Name the run folder or a checkpoint."
+                f"{self._path} is already an exported model. Export from the run folder or a "
+                "checkpoint."
             )
         from object_detection._src.export.exporter import export  # It imports TensorFlow.
 
@@ -304,7 +305,8 @@ class Detector:
         with console():
             self._warn_class_filter_ignored("exported")
             if self._tile != self._runner.card.tile_size:
-                logger.warning("The tile size has no effect here: the export keeps the run's.")
+                logger.warning("The `tile` given to `load` has no effect on an export, which keeps the tile "
+                    "size from training.")
             return export(trained, format, os.fspath(out), options, overwrite=overwrite)
 
     def _detection_function(
@@ -351,7 +353,7 @@ class Detector:
     def _warn_class_filter_ignored(self, action: str) -> None:
         """Warns that the `classes` given to `load` are ignored. `action` is a past participle."""
         if self._class_ids is not None:
-            logger.warning("The choice of classes has no effect here: all of them are %s.", action)
+            logger.warning("The selection of classes has no effect: all classes are %s.", action)
 
 
 def card_of(detector: Detector) -> ModelCard:
@@ -370,8 +372,8 @@ def least_score(detector: Detector, min_score: MinScore | None) -> float:
     if min_score == "best":
         if detector.best_threshold is None:
             raise UserError(
-                f"{detector._path} has no best threshold: no run of this version has evaluated "
-                "these weights and found an object. `evaluate` prints one, to give as a number."
+                f"{detector._path} has no best threshold, because no evaluation during training "
+                "recorded one. Run `evaluate`, and give the threshold that it prints as min_score."
             )
         return detector.best_threshold
     if isinstance(min_score, str) or not 0 <= min_score <= 1:

@@ -79,8 +79,8 @@ def evaluate(
     del config.eval_input_reader[1:]
     if not (data or any(x.tf_record_input_reader.input_path for x in config.eval_input_reader)):
         raise UserError(
-            f"{model_path} names no evaluation records. Give --data: labelled images, records, or "
-            "the folder of a run, whose evaluation records are then scored."
+            f"{model_path} has no evaluation data of its own. Give --data: labelled images, "
+            "TFRecords, or a run folder whose evaluation records to use."
         )
     if not config.eval_input_reader:
         config.eval_input_reader.add()
@@ -119,7 +119,7 @@ def evaluate(
         except UserError as error:
             advice = ""
             if not data:
-                advice = "\nOr name other data with --data."
+                advice = "\nOr give other evaluation data with --data."
             raise UserError(f"{error}{advice}") from None
         (checked,) = opened.evaluation
         if has_records and not split:
@@ -136,7 +136,7 @@ def evaluate(
         verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
         logger.info("Evaluation on %s: %s", counted(len(scores), "image"), verdict)
         if draft:
-            subject = data or "Its own evaluation data"
+            subject = data or "The model's own evaluation data"
             settings = main_settings(config)
             page = gather(
                 scores, checked, [values], title=model_path, subject=subject, settings=settings
@@ -172,7 +172,8 @@ def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
     if config_path:
         others = read_pipeline(config_path, findings).config.eval_input_reader
         if not others:
-            raise UserError(f"{config_path} has no eval_input_reader. Name the records themselves.")
+            raise UserError(f"{config_path} has no eval_input_reader. Give the TFRecord files with --data "
+                "instead.")
         reader.CopyFrom(others[0])
         return True
     if is_record_file(paths.expand(data)[0]):
@@ -203,7 +204,8 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
     if split not in (None, ALL):
         given.append("eval_split")
     if given:
-        raise UserError(f"--{given[0]} is for labelled images. Name their folder with --data.")
+        raise UserError(f"--{given[0]} applies only to labelled images, not to TFRecords. Remove it, or give "
+            "a folder of labelled images with --data.")
 
 
 def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_named: bool) -> None:
@@ -259,7 +261,7 @@ def _use_annotations(
         unknown_classes = [name for name, id_ in ids.items() if not id_]
         for name in unknown_classes:
             advice = did_you_mean(name, known)
-            findings.error(f"{data} has class {name!r}, and the model has not.{advice}")
+            findings.error(f"{data} has the class {name!r}, which the model lacks.{advice}")
         data_set = dataclasses.replace(data_set, names=names, ids=ids)
     if data_set.skeleton:
         model_keypoints = runner.card.keypoint_names

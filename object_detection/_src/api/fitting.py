@@ -22,6 +22,7 @@ _MIN_OBJECT_PIXELS = 8  # The stride of the finest feature map. Smaller objects 
 _VISIBLE_PIXELS = 20  # The side, in input pixels, that small objects should reach.
 _USUAL_TILE = 320
 _SHRINKAGE_FOR_TILES = 2  # Tiling helps only if resizing shrinks images by more than this factor.
+MAX_OVERSIZED_SHARE = 0.1  # A tile size suits the data if at most this share of objects is larger.
 _MAX_ENLARGEMENT = 2  # The largest factor by which added classes enlarge the input's side.
 _EPOCHS = 20
 # The minimum and the maximum number of steps.
@@ -103,7 +104,8 @@ def fit_to_added_classes(
     larger = input_size(images, wanted, least=side, most=_MAX_ENLARGEMENT * side)
     if wanted > side and math.prod(larger) > math.prod(size):
         set_input_size(config, *larger)
-        findings.note(f"The input grows from {size[1]}x{size[0]}, so that the new classes show")
+        findings.note(f"The input size is raised from {size[1]}x{size[0]}, because the new data's objects "
+            "are small")
 
 
 def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:
@@ -127,21 +129,44 @@ def needed_tile(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]
 
 
 def warn_of_small_objects(
-    config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
+    config: TrainEvalPipelineConfig,
+    images: Sequence[CheckedSample],
+    findings: Findings,
+    *,
+    has_size_flag: bool,
 ) -> None:
-    """Warns of the objects that are too small to be found at the model's input size."""
+    """Warns of the objects that are too small to be found at the model's input size.
+
+    Tiles are advised only if they would cut up few objects, and no more than they would help.
+    `has_size_flag` is whether the user's command takes `--image_size`.
+    """
     counts = _tiny_objects(config, images)
     if not counts.total():
         return
     total = sum(len(image.shapes) for image in images)
-    advice = "Give `train` a larger --image_size."
-    if _shrinks_much(config, images):
-        advice = f"Train on tiles, with --tile {_suggested_tile(images)}."
+    tile = _suggested_tile(images)
+    num_oversized = objects_larger_than(tile, images).total()
+    tiles_help = num_oversized <= min(counts.total(), MAX_OVERSIZED_SHARE * total)
+    if tiles_help and _shrinks_much(config, images):
+        advice = f"Train on tiles, with --tile {tile}."
+    elif has_size_flag:
+        advice = "Use a larger --image_size."
+    else:
+        advice = "Raise the input size in the config's image_resizer."
     findings.warn(
-        f"{counts.total():,} of {total:,} training objects come to under {_MIN_OBJECT_PIXELS} "
-        f"pixels at the input size, where few are found. {advice}",
+        f"{counts.total():,} of {total:,} training objects are under {_MIN_OBJECT_PIXELS} pixels "
+        f"at the model's input size, so few of them will be detected. {advice}",
         max(counts, key=counts.__getitem__),
     )
+
+
+def objects_larger_than(tile: int, images: Sequence[CheckedSample]) -> collections.Counter[str]:
+    """Counts the objects that are wider or taller than `tile` pixels, by image path."""
+    counts = collections.Counter[str]()
+    for image in images:
+        sides = (image.boxes[:, 2:] - image.boxes[:, :2]) * image.picture.size
+        counts[image.path] += int((sides > tile).any(axis=1).sum())
+    return +counts  # Without the images that have none.
 
 
 def _tiny_objects(

@@ -97,9 +97,9 @@ def old_data_to_mix(
             return None
         raise UserError(
             f"The new data has no {_listed(absent, data_set)} to train on, so the model would "
-            f"forget what {earlier.folder} learnt. That run's records cannot be mixed in: {error} "
-            "Mend that, label those classes in the new data, or add --drop_old_classes to train "
-            "without them."
+            f"forget these classes of {earlier.folder}. That run's records cannot be mixed in: "
+            f"{error} Fix that problem, label these classes in the new data, or add "
+            "--drop_old_classes to train without them."
         ) from None
 
     new_keys = set(map(key_of, [*data_set.training, *data_set.evaluation]))
@@ -113,9 +113,9 @@ def old_data_to_mix(
     if evaluation is not None:
         evaluation = evaluation.superseded_by(new_keys, labelled)
     findings.note(
-        f"To keep {_listed(outnumbered, data_set)}, {counted(len(training), 'training record')} "
-        f"and {counted(len(evaluation or ()), 'evaluation record')} of {earlier.folder} are "
-        "mixed in"
+        f"So that the model does not forget {_listed(outnumbered, data_set)}, "
+        f"{counted(len(training), 'training record')} and "
+        f"{counted(len(evaluation or ()), 'evaluation record')} of {earlier.folder} are mixed in"
     )
     return OldData(training, evaluation)
 
@@ -148,7 +148,7 @@ def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecord
     records = EarlierRecords.open(earlier.config.train_input_reader, label_map)
     keys = {record.key for record in records.records}
     if not keys or not keys <= earlier.seen.trained.keys:
-        raise UserError(f"{records.index.paths[0]} now holds other images than it trained on.")
+        raise UserError(f"{records.index.paths[0]} no longer holds the images that the run was trained on.")
     return records
 
 
@@ -194,8 +194,8 @@ def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set
     renamed = [id_ for id_ in absent if 2 * relabelled[id_] > in_same_images[id_]]
     if renamed:
         raise UserError(
-            f"The boxes that the earlier run has as {_listed(renamed, data_set)} have another "
-            "class in the new data. If those classes were renamed or divided, add "
+            f"The boxes that were labelled {_listed(renamed, data_set)} in the earlier run have "
+            "another class in the new data. If those classes were renamed or split, add "
             "--drop_old_classes."
         )
 
@@ -218,12 +218,12 @@ def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[i
         class_id = exact.get(name) or folded.get(name.casefold())
         if not class_id:
             raise UserError(
-                f"--labelled_classes names {name!r}, which is no class of the data or of the "
+                f"--labelled_classes names {name!r}, which is not a class of the data or of the "
                 f"earlier run.{did_you_mean(name, exact)}"
             )
         ids.add(class_id)
     if not ids:
-        raise UserError("--labelled_classes is empty. Name some classes, such as cat,dog.")
+        raise UserError("--labelled_classes is empty. Give class names, such as cat,dog.")
     return frozenset(ids)
 
 

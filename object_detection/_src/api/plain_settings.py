@@ -119,8 +119,8 @@ def _parse_size(given: int | str) -> tuple[int, int]:
         size = (height, width)
     if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
         raise UserError(
-            f"image_size is {given!r}. Write it like 320, or 640x480 for a width and a height, "
-            f"each from {_MIN_SIDE} to {_MAX_SIDE:,}."
+            f"image_size is {given!r}. Give one side, such as 320, or a width and a height, such "
+            f"as 640x480. Each must be from {_MIN_SIDE} to {_MAX_SIDE:,} pixels."
         )
     return size
 

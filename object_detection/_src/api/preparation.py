@@ -58,14 +58,15 @@ def prepare(
             and the choice of a tile size then reflect the config that will run.
     """
     if options.model == AUTO and options.weights:
-        raise UserError("--model auto chooses the weights too. Leave one of the two out.")
+        raise UserError("--model auto chooses its own weights, so it cannot be combined with --weights. "
+            "Remove one of the two flags.")
     if not (options.model or options.weights):
         options = replace(options, model=AUTO)
     paths.refuse_unusable(out)
     findings = Findings()
     earlier = open_earlier_run(options.weights)
     if options.drop_old_classes and not earlier:
-        findings.warn("--drop_old_classes has no effect: --weights names no run.")
+        findings.warn("--drop_old_classes has no effect, because --weights does not name an earlier run.")
     has_earlier_model = earlier is not None and _has_same_model(earlier, options.model)
     if earlier and has_earlier_model:
         config = earlier.starting_config()
@@ -114,7 +115,7 @@ def prepare(
         if options.drop_old_classes:
             block_of(config).num_classes = max(data_set.names)
         fitting.adapt_earlier_config(config, num_images, data_set.names, budget)
-        findings.note(f"The model and its settings are those of {options.weights}")
+        findings.note(f"The model and its settings are taken from {options.weights}")
         if kept_classes and data_set.names.keys() > kept_classes.names().keys():
             fitting.fit_to_added_classes(config, images, findings)
     else:
@@ -143,7 +144,9 @@ def prepare(
         size = fixed_input_size(config)
         if size:
             findings.note(f"Input size: {size[1]}x{size[0]}")
-    fitting.warn_of_small_objects(effective_config, images, findings)
+    fitting.warn_of_small_objects(
+        effective_config, images, findings, has_size_flag=as_run is not None
+    )
     contents = PreparedData(
         data_set=data_set,
         labelled_classes=labelled,
@@ -152,7 +155,7 @@ def prepare(
         manifest=_manifest(data, out, data_set, options),
     )
     write_prepared(contents, out, overwrite=overwrite)
-    findings.note(f"What became of each file is in {files.join(out, INVENTORY)}")
+    findings.note(f"What became of each input file is listed in {files.join(out, INVENTORY)}")
     findings.report()
     return files.join(out, CONFIG)
 
@@ -194,8 +197,8 @@ def _task_and_tile(
             task = manifest.task
         if manifest.tile and options.tile not in (None, manifest.tile):
             raise UserError(
-                f"The training records in {data} are tiles of {manifest.tile} pixels. For "
-                f"--tile {options.tile}, give the labelled images themselves: {manifest.source}"
+                f"The training records in {data} are already tiles of {manifest.tile} pixels. For "
+                f"--tile {options.tile}, give the original labelled images: {manifest.source}"
             )
         tile = manifest.tile or tile
     if options.tile is not None:
@@ -224,7 +227,7 @@ def _read_data_set(
     )
     own = set(map(files.absolute, prepared.own_files(out)))
     if any(sample.entry.source in own for sample in data_set.training[:1]):
-        raise UserError(f"{out} is the data itself. Choose another folder for the output.")
+        raise UserError(f"The output folder {out} holds the input records. Choose another output folder.")
     findings.report()
     return data_set
 
@@ -236,13 +239,14 @@ def _describe_labels(
     if labelled is not None:
         names = ", ".join(data_set.names[id_] for id_ in sorted(labelled))
         findings.note(
-            f"These images count as labelled for {names} alone. Other classes are neither object "
-            "nor background in them. --labelled_classes changes that"
+            f"The images are treated as labelled only for {names}. In these images, other classes "
+            "count as neither object nor background. To change the list, use --labelled_classes"
         )
     if not data_set.evaluation:
         findings.warn(
-            "No image is left for evaluation: the images are too few or too alike, or were all "
-            "trained on before. Add some different ones, so that the model can be scored."
+            "No image is left for evaluation: the images are too few or too similar, or an "
+            "earlier run trained on all of them. Add different images, so that the model can be "
+            "evaluated."
         )
 
 
@@ -261,8 +265,8 @@ def _needed_tile(
     tile = fitting.needed_tile(config, images)
     if tile:
         findings.note(
-            f"Most objects would be too small to find in whole images, so --tile {tile} is used. "
-            "--tile 0 keeps the images whole"
+            f"Most objects would be too small to detect in whole images, so --tile {tile} is "
+            "used. To train on whole images, use --tile 0"
         )
     return tile
 
@@ -287,7 +291,7 @@ def _fitted_preset(
             tile=options.tile or 0,
             fetches_weights=fetches_weights,
         )
-        findings.note(f"--model auto takes {name}: {reason}")
+        findings.note(f"--model auto chose {name}: {reason}")
     config = fitting.load_preset(name)
     fitting.adapt_config(config, images, names, options.weights, budget, findings)
     if options.tile:
@@ -308,27 +312,31 @@ def _stop_harmful_flips(
     if changed:
         PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
         findings.note(
-            f"Images are not mirrored, because that changes classes such as {changed[0]!r}. "
-            "--horizontal_flip mirrors them all the same"
+            "Images are not mirrored, because flipping changes the meaning of classes such as "
+            f"{changed[0]!r}. To flip them anyway, run `train` with --horizontal_flip"
         )
 
 
 def _describe_tiles(
     images: Sequence[CheckedSample], tiles: Sequence[CheckedSample], tile: int, findings: Findings
 ) -> None:
-    """Notes the numbers of training tiles, and warns of objects that are larger than a tile."""
+    """Notes the numbers of training tiles, and reports objects that are larger than a tile."""
     occupied = sum(bool(each.shapes) for each in tiles)
     findings.note(
-        f"Tiles of {tile:,} pixels: training on the {occupied:,} with objects, and on "
-        f"{len(tiles) - occupied:,} of those without"
+        f"Tiles of {tile:,} pixels: training on {occupied:,} tiles with objects and "
+        f"{len(tiles) - occupied:,} without"
     )
-    for image in images:
-        box_sizes = (image.boxes[:, 2:] - image.boxes[:, :2]) * image.picture.size
-        if (box_sizes > tile).any():
-            problem = (
-                "Objects are larger than a tile, and are learnt in pieces. Try a larger --tile."
-            )
-            findings.warn(problem, image.path)
+    oversized = fitting.objects_larger_than(tile, images)
+    total = sum(len(image.shapes) for image in images)
+    problem = (
+        f"{oversized.total():,} of {total:,} training objects are larger than a tile, so the model "
+        "sees only parts of them"
+    )
+    if oversized.total() > fitting.MAX_OVERSIZED_SHARE * total:
+        for path in oversized:
+            findings.warn(f"{problem}. Try a larger --tile.", path)
+    elif oversized:
+        findings.note(problem)
 
 
 def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> Manifest:

@@ -163,6 +163,6 @@ def _replacing(out: str, *, overwrite: bool) -> Iterator[str]:
             files.commit(backup, path)
         raise
     for path, backup in backups.items():
-        logger.info("Your %s is kept as %s", os.path.basename(path), backup)
+        logger.info("Your edited %s is kept as %s", os.path.basename(path), backup)
     for path in (own & unchanged) - written:
         files.remove(path)

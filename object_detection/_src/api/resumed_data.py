@@ -17,7 +17,9 @@ from object_detection._src.datasets.dataset import DataSet
 
 logger = logging.getLogger(__name__)
 
-_NEW_RUN_ADVICE = "use a new --model_dir, which --weights can start from this run, or --overwrite"
+_NEW_RUN_ADVICE = (
+    "To start a new run, use a new --model_dir (--weights can name this run), or add --overwrite."
+)
 
 
 def check_resumed_data(data: str, out: str, options: Preparation, began: Manifest) -> None:
@@ -38,14 +40,14 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         value = getattr(began, name)
         if getattr(options, name) not in (None, value):
             raise UserError(
-                f"The run in this folder began with {value} as its --{name}. Keep that to go on "
-                f"with it, or {_NEW_RUN_ADVICE}."
+                f"The run in --model_dir was started with --{name} {value}. To resume it, use the "
+                f"same value. {_NEW_RUN_ADVICE}"
             )
     if options.weights not in (None, began.weights):
-        logger.warning("The weights %s have no effect: the run has its own.", options.weights)
+        logger.warning("--weights %s has no effect: the run resumes from its own checkpoint.", options.weights)
     for name in ("labelled_classes", "drop_old_classes"):
         if getattr(options, name) and getattr(options, name) != getattr(began, name):
-            logger.warning("--%s has no effect: the run keeps its records.", name)
+            logger.warning("--%s has no effect: a resumed run keeps its records.", name)
 
     given_reading = {key: value for key, value in vars(options.reading).items() if value}
     now = dataclasses.replace(
@@ -56,12 +58,12 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
     )
     if now == began and freshness.is_untouched(data, began):
         return
-    own_records = f"To go on with the run's own records, give {files.join(out, CONFIG)} as DATA."
+    own_records = f"To resume with the run's own records, give {files.join(out, CONFIG)} as DATA."
     try:
         data_set = freshness.read_again(data, out, now)
     except UserError as error:
         if not began.has_comparable_fingerprint and files.exists(data):
-            logger.warning("%s\nThe run goes on with the records that it has.", error)
+            logger.warning("%s\nThe run resumes with its existing records.", error)
             return
         raise UserError(f"{error}\n{own_records}") from None
     has_same_splits = (now.train_split, now.eval_split) == (began.train_split, began.eval_split)
@@ -73,8 +75,8 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         has_same_splits = _paths_by_split(data_set) == _paths_by_split(original_data_set)
     if not has_same_splits or freshness.has_changed(data_set, out, began):
         raise UserError(
-            "The run in this folder began with other images, labels or splits. Give the same data "
-            f"and options to go on with it. Or {_NEW_RUN_ADVICE}. {own_records}"
+            "The run in --model_dir was started with other images, labels or splits. To resume "
+            f"it, give the same data and options. {own_records} {_NEW_RUN_ADVICE}"
         )
 
 

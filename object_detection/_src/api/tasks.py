@@ -18,12 +18,12 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
     """Raises `UserError` if the task is unknown, or the config's model cannot learn it."""
     if task not in TASKS:
         advice = did_you_mean(str(task), TASKS)
-        raise UserError(f"The task {task!r} is not known.{advice} Use one of {', '.join(TASKS)}.")
+        raise UserError(f"Unknown task {task!r}.{advice} Use one of {', '.join(TASKS)}.")
     if task != task_of(config) and not config.model.HasField("anchor_free"):
         raise UserError(
             f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
-            f"{task}, start a new model from one of the presets: {', '.join(PRESETS)}. Leave out "
-            "--weights, if that names a run of another model."
+            f"{task}, set --model to one of the presets: {', '.join(PRESETS)}. If --weights names "
+            "a run of another model, remove --weights."
         )
 
 
@@ -34,16 +34,15 @@ def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
     without_outline = [sample for sample, shape in shapes if shape.outline is None]
     if task == "masks" and without_outline:
         raise UserError(
-            f"This model needs a polygon or a mask for every object, and {len(without_outline):,} "
-            f"have none, as in {without_outline[0].entry.place}. Outline them, or choose another "
-            "--task or --model."
+            f"This model needs a polygon or a mask for every object, but {len(without_outline):,} "
+            f"have none, for example in {without_outline[0].entry.place}. Add the missing masks, "
+            "or choose another --task or --model."
         )
     num_outlined = len(shapes) - len(without_outline)
     if task != "masks" and num_outlined:
         findings.note(
-            f"The polygons, masks or rotated boxes of {num_outlined:,} objects are "
-            "dropped: this model learns the upright box around each. To learn them, add "
-            "--task masks"
+            f"The polygons, masks or rotated boxes of {num_outlined:,} objects are dropped: this "
+            "model learns only their axis-aligned bounding boxes. To learn masks, add --task masks"
         )
     if task != "keypoints":
         return
@@ -55,16 +54,17 @@ def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
     }
     if not (trained_keypoints and data_set.skeleton):
         raise UserError(
-            "--task keypoints needs keypoints, and the training images have none. They are read "
-            "from COCO, YOLO pose, CVAT and LabelMe files."
+            "--task keypoints needs keypoint annotations, but the training images have none. "
+            "Keypoints are read from COCO, YOLO pose, CVAT and LabelMe files."
         )
     for name in data_set.skeleton.names:
         if name not in trained_keypoints:
-            findings.warn("Keypoints are on no training object, and cannot be learnt.", repr(name))
+            findings.warn("These keypoints are not labelled on any training object, so the model cannot "
+                "learn them.", repr(name))
     num_box_only = sum(not shape.keypoints for _, shape in shapes)
     if num_box_only:
         findings.note(
-            f"Objects without a keypoint, of which only the box is learnt: {num_box_only:,}"
+            f"Objects without a keypoint, which are trained on as boxes only: {num_box_only:,}"
         )
 
 
@@ -87,8 +87,9 @@ def set_task(
     earlier_keypoints = keypoint_names(config)
     if earlier_keypoints and skeleton and list(skeleton.names) != earlier_keypoints:
         raise UserError(
-            f"The earlier run's keypoints are {', '.join(earlier_keypoints)}, and the data's are "
-            f"{', '.join(skeleton.names)}. Name and order them alike, or leave out --weights."
+            f"The earlier run's keypoints are {', '.join(earlier_keypoints)}, but the data's are "
+            f"{', '.join(skeleton.names)}. Use the same names in the same order, or remove "
+            "--weights."
         )
     model.ClearField("mask_head")
     model.ClearField("keypoint_head")
@@ -116,13 +117,13 @@ def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings
     findings.note(f"Keypoints: {', '.join(names)}")
     if order is None or skeleton.one_sided:
         PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
-        reason = "no names or flip_idx pair left with right"
+        reason = "neither the keypoint names nor a flip_idx pair the left and right keypoints"
         if skeleton.one_sided:
-            reason = f"{skeleton.one_sided[0]!r} has no partner on the other side"
+            reason = f"the keypoint {skeleton.one_sided[0]!r} has no left or right counterpart"
         findings.note(f"Images are not flipped, because {reason}")
         return
     if not has_flips(config):
         return
     swap_in_flips(config.train_config, order)
     pairs = [f"{names[a]} with {names[b]}" for a, b in enumerate(order) if a < b]
-    findings.note(f"A flip swaps {', '.join(pairs) or 'no keypoints'}")
+    findings.note(f"Flip augmentation swaps {', '.join(pairs) or 'no keypoints'}")

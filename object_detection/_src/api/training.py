@@ -251,8 +251,9 @@ def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | 
         return None
     if preparation != Preparation():
         raise UserError(
-            f"{data} is a config, which chooses the model, weights and data itself, with the task "
-            "and any tiles. Leave out the options for labelled images."
+            f"{data} is a config, which already sets the model, weights, data, task and tile "
+            "size. Remove the options that apply only to labelled images, such as --model, "
+            "--weights, --task and --tile."
         )
     if not files.same(os.path.dirname(data) or os.curdir, run.data):
         check_prepared(os.path.dirname(files.absolute(data)))
@@ -279,7 +280,8 @@ def _prepared_config(
             manifest = read_manifest(run.data)
             if manifest is None:
                 raise UserError(
-                    f"{run} holds a run on other data. Use a new --model_dir, or add --overwrite."
+                    f"{run} holds a run that was trained on other data. Use a new --model_dir, or "
+                    "add --overwrite."
                 )
             check_resumed_data(data, run.data, request.preparation, manifest)
             path = run.config_to_resume
@@ -346,6 +348,6 @@ def _refuse_own_weights(weights: str, run: RunFolder) -> None:
     source = RunFolder.of_weights(weights)
     if source and files.same(source.path, run.path):
         raise UserError(
-            f"--overwrite would discard {weights}, which the new run starts from. Use a new "
-            "--model_dir."
+            f"--overwrite would delete {weights}, which holds the new run's initial weights. Use "
+            "a new --model_dir."
         )

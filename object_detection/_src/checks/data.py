@@ -34,7 +34,7 @@ def check_classes_have_boxes(
     if summary.num_read == summary.num_records:
         for id_, name in class_names.items():
             if not summary.boxes_by_class[id_]:
-                findings.warn("Classes have no training box, and cannot be learnt.", repr(name))
+                findings.warn("These classes have no training box, so the model cannot learn them.", repr(name))
 
 
 def check_crowds(summary: Summary, findings: Findings) -> None:
@@ -42,8 +42,8 @@ def check_crowds(summary: Summary, findings: Findings) -> None:
     crowds = summary.num_crowds
     if crowds:
         findings.warn(
-            f"Training boxes that are marked is_crowd ({crowds:,} found) are each learnt "
-            "as one object, as upstream does. To have them ignored, give them an "
+            f"Training boxes that are marked is_crowd ({crowds:,} found) are each learnt as one "
+            "object, as in the TensorFlow Object Detection API. To ignore them, give them an "
             "image/object/weight of 0."
         )
 
@@ -55,9 +55,9 @@ def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -
     """
     if 0 < max_objects < summary.most_objects:
         findings.warn(
-            f"A training image has {summary.most_objects:,} objects, and this model learns at most "
-            f"{max_objects:,} in each. The rest count as background. Train with --tile, or use the "
-            "small or the large preset, which have no limit."
+            f"A training image has {summary.most_objects:,} objects, but this model learns at "
+            f"most {max_objects:,} per image, and treats the rest as background. Prepare the data "
+            "with --tile, or use the `small` or `large` preset, which have no limit."
         )
 
 
@@ -70,8 +70,8 @@ def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> 
     num_boxes = summary.boxes_by_class.total()
     if has_read_all and num_boxes > 0 and summary.num_crowds == num_boxes:
         findings.error(
-            f"Every box of the {title} is marked is_crowd, so there is no object to score. If they "
-            "are single objects, write them without is_crowd."
+            f"Every box of the {title} is marked is_crowd, so there is no object to evaluate on. "
+            "If the boxes are single objects, write the records without is_crowd."
         )
 
 
@@ -91,19 +91,21 @@ def check_detection_limits(
     if exceeded:
         view = "A tile" if config.eval_config.tile_size else "An image"
         settings = " and ".join(f"{name} is {limit:,}" for name, limit in exceeded.items())
-        advice = "Raise that in the config, or use"
+        advice = "Raise the limit in the config, or prepare the data with"
         if config.model.HasField("detr") and "num_queries" in exceeded:
-            advice = "Use"  # DETR's queries are pretrained, so their number cannot be raised.
+            advice = "Prepare the data with"  # DETR's queries are pretrained, so their number cannot be raised.
         findings.warn(
-            f"{view} of the {title} has {summary.most_in_view:,} objects, and the model cannot "
-            f"find them all: {settings}. {advice} a --tile that holds fewer."
+            f"{view} of the {title} has {summary.most_in_view:,} objects, but the model cannot "
+            f"detect that many: {settings}. {advice} a --tile size that puts fewer objects in "
+            "each tile."
         )
     uses_coco = {COCO, COCO_MASKS} & set(config.eval_config.metrics_set or [COCO])
     if is_upstreams(config) and uses_coco and summary.most_of_one_class > _COCO_MAX_DETECTIONS:
         findings.warn(
             f"An image of the {title} has {summary.most_of_one_class:,} objects of one class. As "
-            f"upstream does, COCO's metrics score only the best {_COCO_MAX_DETECTIONS} detections "
-            f"of a class. To score all, add {PASCAL} to eval_config.metrics_set."
+            "in the TensorFlow Object Detection API, the COCO metrics count only the top "
+            f"{_COCO_MAX_DETECTIONS} detections per class and image. To count all detections, add "
+            f"{PASCAL} to eval_config.metrics_set."
         )
 
 
@@ -131,20 +133,21 @@ def check_masks(
     if has_masks:
         if not reader.load_instance_masks and (is_training or scores_masks):
             problem = (
-                "it is off, but the model has masks. Set load_instance_masks: true and "
-                "mask_type: PNG_MASKS, or for boxes alone set number_of_stages: 2, or remove "
-                "mask_head."
+                "the value is false, but the model predicts masks. Set load_instance_masks: true "
+                "and mask_type: PNG_MASKS. For boxes only, set number_of_stages: 2 in a Mask "
+                "R-CNN, or remove mask_head."
             )
             findings.error(pipeline.describe(field, problem))
         return
     if scores_masks:
         problem = (
-            f"{COCO_MASKS} needs a Mask R-CNN or a mask_head. This model has no masks: remove it."
+            f"{COCO_MASKS} needs a Mask R-CNN or a model with a mask_head. This model predicts no "
+            "masks, so remove the metric."
         )
         findings.error(pipeline.describe("eval_config.metrics_set", problem))
     if reader.load_instance_masks:
         problem = (
-            "this has no effect: the model has no masks. They need number_of_stages: 3, or "
-            "anchor_free's mask_head."
+            "this has no effect, because the model predicts no masks. For masks, set "
+            "number_of_stages: 3 in faster_rcnn, or add a mask_head to anchor_free."
         )
         findings.warn(pipeline.describe(field, problem))

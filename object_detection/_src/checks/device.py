@@ -12,7 +12,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import host_bytes
 from object_detection._src.base.progress import size
 
-_INSTALL_CUDA = "In the folder that you installed from, run: pip install '.[gpu]'"
+_INSTALL_CUDA = 'In the folder that you installed from, run: pip install ".[gpu]"'
 _ON_CPU = "To run on the CPU, set the environment variable CUDA_VISIBLE_DEVICES=-1."
 
 
@@ -49,17 +49,18 @@ def check_device(findings: Findings) -> Device:
             trial_convolution()
         except tf.errors.OpError as error:
             findings.error(
-                f"A trial convolution on {device.name} failed: {error.message.strip()[:300]}\n"
-                f"{_versions(cards)} Update the driver. {_INSTALL_CUDA}\n{_ON_CPU}"
+                f"A test convolution on {device.name} failed: "
+                f"{error.message.strip()[:300]}\n{_versions(cards)} Update the GPU driver. "
+                f"{_INSTALL_CUDA}\n{_ON_CPU}"
             )
     elif cards and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         findings.note(f"{cards[0].name} is not used, because CUDA_VISIBLE_DEVICES hides it")
     elif cards:
-        advice = f"It needs CUDA's libraries and a recent driver. {_INSTALL_CUDA}"
+        advice = f"TensorFlow needs the CUDA libraries and a recent driver. {_INSTALL_CUDA}"
         if sys.platform == "win32":
-            advice = "TensorFlow has no GPU build for Windows itself. Use it under WSL 2."
+            advice = "TensorFlow has no GPU support on native Windows. Run it under WSL 2."
         elif not tf.test.is_built_with_cuda():
-            advice = f"Uninstall this build, which has no CUDA. {_INSTALL_CUDA}"
+            advice = f"This TensorFlow build has no CUDA support, so uninstall it. {_INSTALL_CUDA}"
         findings.warn(
             f"{cards[0].name} is installed, but TensorFlow cannot use it. "
             f"{_versions(cards)} {advice}"

@@ -29,7 +29,7 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
                 count = len(selection.matching(layout, [pattern]))
             except re.error as error:
                 problem = (
-                    f"{pattern!r} is not a regular expression: {error}. Write '.*' for any text."
+                    f"{pattern!r} is not a regular expression: {error}. Use .* to match any text."
                 )
                 raise UserError(pipeline.describe(field, problem)) from None
             if count:
@@ -37,13 +37,14 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
             else:
                 example = layout[0].tf1_key(next(iter(layout[0].variables)))
                 problem = (
-                    f"{pattern!r} matches no variable. It must match from the start of a name "
-                    f"such as {example}."
+                    f"{pattern!r} matches no variable. A pattern must match from the start of a "
+                    f"variable's name, such as {example}."
                 )
                 findings.warn(pipeline.describe(field, problem))
     if not selection.to_train(layout, config.update_trainable_variables, config.freeze_variables):
         problem = (
-            "with update_trainable_variables, it leaves nothing to train. Change the patterns."
+            "together with update_trainable_variables, this leaves nothing to train. Change the "
+            "patterns."
         )
         raise UserError(pipeline.describe("train_config.freeze_variables", problem))
 
@@ -54,14 +55,20 @@ def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings)
     detector = model.detector
     has_class_rate = config.optimizer.class_rate_factor != 1
     if has_class_rate and all(part.first_class is None for part in model.layout):
-        problem = "this has no effect: it is for detectors with queries, such as DETR."
+        problem = "this has no effect: it applies only to query-based detectors, such as DETR."
         findings.warn(pipeline.describe("train_config.optimizer.class_rate_factor", problem))
     if not config.stored_views:
         return
     if not (isinstance(detector, SplitNetwork) and detector.has_frozen_stages):
-        problem = "it needs a DETR or an OWL-ViT with frozen_stages. Set it to 0."
+        problem = (
+            "storing features needs a DETR or an OWL-ViT with frozen_stages. Set stored_views to "
+            "0."
+        )
     elif model.resizer.output_size is None:
-        problem = "it needs one input size. Use fixed_shape_resizer, or set it to 0."
+        problem = (
+            "storing features needs a fixed input size. Use fixed_shape_resizer, or set "
+            "stored_views to 0."
+        )
     else:
         findings.note(
             f"Frozen features are stored for {counted(config.stored_views, 'view')} of each image"

@@ -33,8 +33,9 @@ def check_keypoints(job: Job, findings: Findings) -> set[str]:
         name = option.WhichOneof("preprocessing_step")
         if name in FLIPS and not getattr(option, name).keypoint_flip_permutation:
             problem = (
-                "without a keypoint_flip_permutation, a keypoint keeps its name in the mirror. If "
-                "there is a left and a right, give one, or do not flip."
+                "without a keypoint_flip_permutation, flipping does not swap left and right "
+                "keypoints. If the keypoints have sides, set keypoint_flip_permutation, or remove "
+                "the flip."
             )
             findings.warn(pipeline.describe(name, problem))
     return faulty
@@ -46,12 +47,15 @@ def _mistakes(config: TrainEvalPipelineConfig, num_keypoints: int) -> Iterator[S
     is_scored = COCO_KEYPOINTS in evaluation.metrics_set
     if not num_keypoints:
         if is_scored:
-            problem = f"{COCO_KEYPOINTS} needs a model with keypoints. Remove it."
+            problem = f"{COCO_KEYPOINTS} needs a model with keypoints. Remove the metric."
             yield SettingError("eval_config.metrics_set", problem)
         return
     num_sigmas = len(evaluation.keypoint_sigmas)
     if is_scored and num_sigmas != num_keypoints:
-        problem = f"there are {num_sigmas}. Give {num_keypoints}, such as 0.07 each."
+        problem = (
+            f"there are {num_sigmas} sigmas for {num_keypoints} keypoints. Give one sigma per "
+            "keypoint, such as 0.07."
+        )
         yield SettingError("eval_config.keypoint_sigmas", problem)
     by_class = evaluation.parameterized_metric and config.model.HasField("center_net")
     eval_readers = {
@@ -63,15 +67,22 @@ def _mistakes(config: TrainEvalPipelineConfig, num_keypoints: int) -> Iterator[S
         is_needed = reader.num_keypoints or is_scored or by_class or block not in eval_readers
         if is_needed and reader.num_keypoints != num_keypoints:
             problem = (
-                f"it is {reader.num_keypoints}, and the model has {num_keypoints}. Set it to that."
+                f"the value is {reader.num_keypoints}, but the model has {num_keypoints} "
+                f"keypoints. Set it to {num_keypoints}."
             )
             yield SettingError(f"{block}.num_keypoints", problem)
     last_index = num_keypoints - 1
     for setting in settings_in(config):
         is_permutation = setting.key.endswith("_permutation")
         if is_permutation and sorted(setting.value) != list(range(num_keypoints)):
-            problem = f"it is {list(setting.value)}. It must hold each of 0 to {last_index} once."
+            problem = (
+                f"the value is {list(setting.value)}. It must hold each keypoint index from 0 to "
+                f"{last_index} once."
+            )
             yield SettingError(setting.path, problem)
         elif setting.key.startswith("KeypointEdge.") and not 0 <= setting.value < num_keypoints:
-            problem = f"it is {setting.value}, and must be 0 to {last_index}."
+            problem = (
+                f"the value is {setting.value}. It must be a keypoint index from 0 to "
+                f"{last_index}."
+            )
             yield SettingError(setting.path, problem)

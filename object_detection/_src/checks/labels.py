@@ -16,15 +16,16 @@ def check_label_map(
         for field, value in (("id", item.id), ("name", item.name)):
             if value and (field, value) in first_lines:
                 findings.error(
-                    f"Each class needs its own {field}. Change or remove the repeats.",
+                    f"Each class in a label map needs its own {field}. Change or remove the "
+                    "duplicates.",
                     f"{label_map.path}:{line}: {field} {value!r} is also on line "
                     f"{first_lines[field, value]}",
                 )
             first_lines.setdefault((field, value), line)
     highest = max(item.id for item in label_map.message.item)
     advice = (
-        f"it is {num_classes}, and the largest id in {label_map.path} is {highest}. "
-        f"Set it to {highest}"
+        f"the value is {num_classes}, but the largest id in {label_map.path} is {highest}. Set it "
+        f"to {highest}"
     )
     if 0 < num_classes < highest:
         findings.error(pipeline.describe("num_classes", f"{advice}."))
@@ -39,8 +40,8 @@ def check_same_classes(first: LabelMap, second: LabelMap, findings: Findings) ->
     for text, id_ in second.ids_by_text().items():
         if ids.get(text, id_) != id_:
             findings.error(
-                f"{first.path} and {second.path} number their classes differently. "
-                "Use one label map.",
+                f"{first.path} and {second.path} give the same classes different ids. Use one "
+                "label map.",
                 f"{text!r} is {ids[text]} in the first and {id_} in the second",
             )
 
@@ -53,7 +54,7 @@ def check_flips(label_map: LabelMap, pipeline: Pipeline, findings: Findings) -> 
     changed = classes_changed_by_mirror(names)
     if changed:
         problem = (
-            f"images are mirrored, which changes classes such as {changed[0]!r} and so teaches "
-            "wrong labels. Remove the flips."
+            "training images are mirrored, which changes the meaning of classes such as "
+            f"{changed[0]!r} and makes their labels wrong. Remove the flip augmentations."
         )
         findings.warn(pipeline.describe("train_config.data_augmentation_options", problem))

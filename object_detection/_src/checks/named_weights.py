@@ -77,7 +77,7 @@ def numbered_words(name: str, words: Sequence[str] | None) -> dict[int, str]:
     """Returns the class names by id, from 1, for the detector `name` that takes words."""
     if not words:
         raise UserError(
-            f"{name} finds what words name, and none were given. Add --classes raccoon,bin, or in "
+            f"{name} needs the names of the objects to detect. Add --classes raccoon,bin, or in "
             'Python classes=["raccoon", "bin"].'
         )
     if len(words) > limits.CLASSES:

@@ -25,12 +25,14 @@ MAX_DECODED_BYTES = 64 * 2**20
 _CLASSES_SHOWN = 20
 _MAX_KINDS = 30  # Distinct error messages. A wrong label map gives one for every class.
 _WRONG_SIZE = (
-    "Declared image sizes differ from the pixels. The real size is used, but boxes that were "
-    "divided by the declared one are misplaced."
+    "The records' image/width and image/height differ from the images' real sizes. The real sizes "
+    "are used, but boxes that were normalized by the declared sizes are misplaced. Write the "
+    "records again with the real sizes."
 )
 _ROTATED = (
-    "Images have an EXIF rotation, which training does not apply. If they were labelled upright, "
-    "their boxes are misplaced: store them upright."
+    "Images have an EXIF rotation, which training does not apply. If the images were labelled as "
+    "displayed, their boxes are misplaced. Apply the rotation to the pixels, and write the "
+    "records again."
 )
 
 
@@ -96,7 +98,7 @@ class Summary:
         median_index = np.searchsorted(cumulative_counts, self.box_sides.total() / 2)
         return (
             f"{text}\n  Boxes per class: {', '.join(counts)}\n  Box sides: {sides[0]}% to "
-            f"{sides[-1]}% of the image's, median {sides[median_index]}%"
+            f"{sides[-1]}% of the image side, median {sides[median_index]}%"
         )
 
 
@@ -156,16 +158,18 @@ def check_records(source: RecordSource, title: str, findings: Findings, tile: in
     if dropped > kept:
         findings.error(
             f"{path}: {dropped:,} of {dropped + kept:,} boxes are empty or inverted. The columns "
-            "were probably mixed up: xmax and ymax are edges, not a width and a height."
+            "were probably mixed up: xmax and ymax must be coordinates, not a width and a height."
         )
     elif not kept and summary.num_ignored and summary.num_read == len(source):
         findings.error(
             f"{path}: every box of the {title} is a crowd or an ignored region, so there is no "
-            "object to learn or score. If they are single objects, write them without is_crowd."
+            "object to train or evaluate on. If the boxes are single objects, write the records "
+            "without is_crowd."
         )
     elif not kept and summary.num_read == len(source):
         findings.error(
-            f"{path}: no image has a box. Records need image/object/bbox/xmin and so on."
+            f"{path}: no image has a box. The records need the features image/object/bbox/xmin, "
+            "ymin, xmax and ymax."
         )
     return summary
 

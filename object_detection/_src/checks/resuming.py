@@ -21,9 +21,9 @@ def check_same_masks(
     before = "without" if has_masks else "with"
     now = "with" if has_masks else "without"
     raise UserError(
-        f"{checkpoint.prefix} was trained {before} masks (see {run.config}), and "
-        f"{pipeline.path} is a model {now} them. Undo the change to resume. Or use a new "
-        "model_dir, with this checkpoint as its fine_tune_checkpoint."
+        f"{checkpoint.prefix} was trained {before} masks (see {run.config}), but {pipeline.path} "
+        f"describes a model {now} masks. To resume, undo the change. Or use a new model_dir, and "
+        "set this checkpoint as fine_tune_checkpoint."
     )
 
 
@@ -44,14 +44,14 @@ def check_same_label_map(
     if moves:
         advice = "Give the classes their earlier ids."
         if trains:
-            advice += " Or use a new model_dir, with this run as its fine_tune_checkpoint."
+            advice += " Or use a new model_dir, and set this run as fine_tune_checkpoint."
         for move in moves:
-            findings.error(f"{subject} numbers classes otherwise than {origin}. {advice}", move)
+            findings.error(f"{subject} has different class ids from {origin}. {advice}", move)
         return
     for change in _changed_ids(recorded, now=label_map):
         findings.warn(
-            f"{subject} differs from {origin}. Each id keeps what it has learnt, which is right "
-            "for a new name. For other classes, train in a new model_dir.",
+            f"{subject} differs from {origin}. Each id keeps its trained weights, which is "
+            "correct if a class was only renamed. To train different classes, use a new model_dir.",
             change,
         )
 

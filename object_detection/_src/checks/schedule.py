@@ -35,24 +35,26 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
     steps = config.train_config.num_steps
     if batch > num_images:
         problem = (
-            f"it is {batch:,}, for only {counted(num_images, 'image')}, so each batch repeats some."
+            f"the batch size is {batch:,}, but the training data has only "
+            f"{counted(num_images, 'image')}, so each batch repeats images."
         )
         findings.warn(pipeline.describe("train_config.batch_size", problem))
     if last_step is not None and last_step < steps:
         problem = (
-            f"{config.train_input_reader.num_epochs:,} ends the data after "
-            f"{counted(last_step, 'step')}, before num_steps, {steps:,}. Remove it to train for "
-            "all of them."
+            f"{config.train_input_reader.num_epochs:,} ends training after "
+            f"{counted(last_step, 'step')}, although num_steps is {steps:,}. Remove num_epochs to "
+            "train for all steps."
         )
         findings.warn(pipeline.describe("train_input_reader.num_epochs", problem))
     if job.has_deadline:
-        findings.note(f"Run: as many steps at batch {batch:,} as the time budget allows")
+        findings.note(f"Run: as many steps at batch size {batch:,} as the time budget allows")
     elif last_step is None:
-        findings.note("Run: num_steps is not set, so training goes on until it is stopped (Ctrl+C)")
+        findings.note("Run: num_steps is not set, so training continues until you press Ctrl+C")
     else:
         epochs = last_step * batch / num_images
         findings.note(
-            f"Run: {counted(last_step, 'step')} at batch {batch:,}, which is {epochs:,.1f} epochs"
+            f"Run: {counted(last_step, 'step')} at batch size {batch:,}, which is {epochs:,.1f} "
+            "epochs"
         )
 
 
@@ -62,13 +64,16 @@ def check_quantization_delay(job: Job, last_step: int | None, findings: Findings
     `last_step` is the step at which the run ends, or None if it runs until it is stopped.
     """
     delay = job.pipeline.config.graph_rewriter.quantization.delay
-    findings.note(f"Quantization: weights and activations are rounded after step {delay:,}")
+    findings.note(f"Quantization: fake quantization of weights and activations starts after step {delay:,}")
     if job.has_deadline and delay:
-        problem = f"the time budget may end the run before step {delay:,}. To be sure, set it to 0."
+        problem = (
+            f"the time budget may end the run before fake quantization starts at step {delay:,}. "
+            "Set delay to 0."
+        )
     elif last_step is not None and delay >= last_step:
         problem = (
-            f"it is {delay:,}, and the run ends at step {last_step:,}, so the model never learns "
-            f"to bear rounding. Set it to about {last_step // 2:,}."
+            f"the delay is {delay:,} steps, but the run ends at step {last_step:,}, so "
+            f"quantization-aware training never starts. Set it to about {last_step // 2:,}."
         )
     else:
         return
@@ -91,13 +96,14 @@ def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findin
     if batch % parts:
         nearest = " or ".join(str(n * parts) for n in (images_at_once, images_at_once + 1) if n)
         among = " times ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
-        problem = f"{batch} does not divide into {among}. Use {nearest}."
+        problem = f"the batch size {batch} does not divide into {among}. Use {nearest}."
         findings.error(job.pipeline.describe("train_config.batch_size", problem))
     elif needed > device.memory_bytes:
         fitting = device.memory_bytes // (2 * bytes_per_image)  # The estimate is a lower bound.
         problem = (
-            f"{images_at_once:,} images at once need at least {size(needed)}, and {device.name} "
-            f"has {size(device.memory_bytes)}. {smaller_batch_advice(batch, fitting=fitting)}"
+            f"{images_at_once:,} images at once need at least {size(needed)} of memory, but "
+            f"{device.name} has {size(device.memory_bytes)}. "
+            f"{smaller_batch_advice(batch, fitting=fitting)}"
         )
         findings.error(job.pipeline.describe("train_config.batch_size", problem))
 
@@ -114,8 +120,9 @@ def smaller_batch_advice(batch: int, *, fitting: int) -> str:
     largest_divisor = next(n for n in range(min(fitting, batch), 0, -1) if batch % n == 0)
     power_of_two = 2 ** int(math.log2(fitting))
     return (
-        f"Set batch_size to {power_of_two} and lower the learning rate in step, or "
-        f"keep the batch with --gradient_accumulation_steps={batch // largest_divisor}."
+        f"Set batch_size to {power_of_two} and lower the learning rate in proportion. Or keep the "
+        "batch size, and run model_main with "
+        f"--gradient_accumulation_steps={batch // largest_divisor}."
     )
 
 
@@ -138,23 +145,25 @@ def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> 
         if last_step and schedule.boundaries and schedule.boundaries[0] >= last_step:
             warn(
                 "manual_step_learning_rate.schedule",
-                f"its first change is at step {schedule.boundaries[0]:,}, and the run ends at "
-                f"{last_step:,}. Try steps near {last_step * 2 // 3:,}.",
+                f"the learning rate first changes at step {schedule.boundaries[0]:,}, but the run "
+                f"ends at step {last_step:,}. Move the changes to about step "
+                f"{last_step * 2 // 3:,}.",
             )
     else:
         assert isinstance(schedule, schedules.ExponentialDecay)
         peak = schedule.initial
     if peak == 0:
-        warn("learning_rate", "it is 0 throughout, so nothing will be learnt.")
+        warn("learning_rate", "the learning rate is 0 throughout, so the model will not learn. Set a rate above 0.")
     elif isinstance(update_rule, Adam):
         if peak > _RISKY_ADAM_RATE:
             warn("learning_rate", f"{peak:g} is very high for Adam. Try 0.001.")
     elif peak / config.batch_size > _RISKY_RATE_PER_IMAGE:
         warn(
             "learning_rate",
-            f"{peak:g} suits a batch of about {peak / _USUAL_RATE_PER_IMAGE:.0f}, and at batch "
-            f"{config.batch_size} the loss may blow up. Try "
-            f"{config.batch_size * _USUAL_RATE_PER_IMAGE:.2g}, and scale any warm-up rate alike.",
+            f"{peak:g} suits a batch size of about {peak / _USUAL_RATE_PER_IMAGE:.0f}. At batch "
+            f"size {config.batch_size}, training may diverge. Try "
+            f"{config.batch_size * _USUAL_RATE_PER_IMAGE:.2g}, and scale any warm-up learning "
+            "rate by the same factor.",
         )
 
 
@@ -165,22 +174,23 @@ def _check_cosine(
     total = schedule.total_steps
     field = "cosine_decay_learning_rate.total_steps"
     if last_step is None:
-        warn(field, f"the rate is 0 from step {total:,} on. Set num_steps to {total}.")
+        warn(field, f"the learning rate is 0 from step {total:,} on. Set num_steps to {total}.")
         return
     warmup = schedule.warmup_steps
     fix = f"Set total_steps to {last_step} and warmup_steps to {min(warmup, last_step // 20)}."
     if last_step > 1.01 * total:
         warn(
-            field, f"the rate is 0 from step {total:,} on, but the run goes to {last_step:,}. {fix}"
+            field, f"the learning rate is 0 from step {total:,} on, but the run ends at step "
+                f"{last_step:,}. {fix}"
         )
     elif last_step <= warmup:
-        warn(field, f"the run ends at step {last_step:,}, within the warm-up of {warmup:,}. {fix}")
+        warn(field, f"the run ends at step {last_step:,}, within the warm-up of {warmup:,} steps. {fix}")
     else:
         final_rate = float(schedule(tf.constant(float(last_step))))
         share = final_rate / (schedule.peak or 1)
         if share > 0.25:
             warn(
                 field,
-                f"the run ends at step {last_step:,} of {total:,}, with the rate still at "
-                f"{share:.0%} of its peak. {fix}",
+                f"the run ends at step {last_step:,} of {total:,}, with the learning rate still "
+                f"at {share:.0%} of its peak. {fix}",
             )

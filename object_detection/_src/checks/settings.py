@@ -69,7 +69,8 @@ def check_merged_labels(model: Model, config: TrainConfig) -> None:
     require(
         model.family.learns_merged_labels or not config.merge_multiple_label_boxes,
         "train_config.merge_multiple_label_boxes",
-        "this model learns one class for each object. Remove it, or use an SSD or a Faster R-CNN.",
+        "this model learns only one class per object. Remove this setting, or use an SSD or a "
+        "Faster R-CNN.",
     )
 
 

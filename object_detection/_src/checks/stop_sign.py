@@ -68,11 +68,12 @@ def prove(name: str, model: Model, class_names: Mapping[int, str], prefix: str) 
     sighting = look_for_stop_sign(model, class_names)
     if not sighting.passes:
         raise FailedWeightsError(
-            f"The weights of {name} fail their first test, which is to find a drawn stop sign. "
-            f"Their best stop sign has a score of {sighting.score:.2f} and an IoU of "
-            f"{sighting.iou:.2f}, and needs {MIN_SCORE} and {MIN_IOU}. The download is damaged, or "
-            "this package reads it wrongly: please report that, and choose another model. To "
-            f"fine-tune from these weights anyway, give {prefix} in place of the name."
+            f"The pretrained weights of {name} failed a self-test, in which the model must detect "
+            f"a drawn stop sign. The best detection has a score of {sighting.score:.2f} and an "
+            f"IoU of {sighting.iou:.2f}, but needs at least {MIN_SCORE} and {MIN_IOU}. Either the "
+            "download is damaged, or this package loads it incorrectly. Please report this, and "
+            "choose another model. To fine-tune from these weights anyway, give the checkpoint "
+            f"{prefix} instead of the model's name."
         )
     with contextlib.suppress(OSError):  # With a read-only cache, the check runs on every use.
         Path(prefix).with_name(_MARKER).touch()

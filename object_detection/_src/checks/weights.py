@@ -29,10 +29,11 @@ def check_fits(checkpoint: Checkpoint, layout: Layout, pipeline: Pipeline) -> No
     if changes:
         cause = f"These settings changed: {'; '.join(changes)}"
     else:
-        cause = f"It holds {describe(checkpoint)}"
+        cause = f"The checkpoint holds {describe(checkpoint)}"
     raise UserError(
-        f"{checkpoint.prefix} is of another model than {pipeline.path}: {problem}. {cause}. "
-        "Use the config that it was trained with. To train another model, use a new model_dir."
+        f"The checkpoint {checkpoint.prefix} does not match the model in {pipeline.path}: "
+        f"{problem}. {cause}. Use the config that the checkpoint was trained with. To train "
+        "another model, use a new model_dir."
     )
 
 
@@ -51,7 +52,8 @@ def check_random_start(model: Model | None, run: RunFolder | None, findings: Fin
     if run is None:
         return
     for prefix in prefixes_in(run.checkpoints):
-        findings.warn(f"{prefix} is not used. To start from it, make it the fine_tune_checkpoint.")
+        findings.warn(f"The checkpoint {prefix} is not used. To start from it, set it as "
+            "fine_tune_checkpoint.")
 
 
 def changed_settings(run: RunFolder, pipeline: Pipeline, without: str | None = None) -> list[str]:

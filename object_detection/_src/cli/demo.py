@@ -55,8 +55,8 @@ def _run(run: RunFolder) -> None:
         others = [*filter(files.exists, inputs), *prefixes_in(run.checkpoints)]
         if others:
             raise UserError(
-                f"{run} holds other work, such as {others[0]}. Give the demo a new --model_dir, "
-                "or add --overwrite."
+                f"{run} already holds files that are not the demo's, such as {others[0]}. Use a "
+                "new --model_dir, or add --overwrite."
             )
         _write_inputs(RunFolder(files.absolute(run.path)))
     findings = Findings()
@@ -65,7 +65,7 @@ def _run(run: RunFolder) -> None:
     lines = read_metrics(run)
     scores = [line[MAP_AT_50] for line in lines if MAP_AT_50 in line]
     if not scores:
-        raise RunError(f"The demo's metrics could not be written to {run}. Free some space.")
+        raise RunError(f"The demo's metrics could not be written to {run}. Free some disk space.")
     curves = signatures.own_path(run.demo_curves, signatures.PNG)
     panels = {
         tag: {split: curve(lines, split=split, tag=tag) for split in ("train", "eval")}
@@ -73,8 +73,9 @@ def _run(run: RunFolder) -> None:
     }
     files.write(curves, charts.png_charts(panels, x_label="step"))
     logger.info(
-        "Done: mAP at IoU 0.5 is %.2f. In %s, pictures/ shows detections beside the truth, "
-        "report.html the whole run, and data/demo.config is a config to start your own from.",
+        "Done: mAP at IoU 0.5 is %.2f. In %s, pictures/ shows the detections beside the ground "
+        "truth, report.html describes the run, and data/demo.config is a config that you can "
+        "adapt.",
         scores[-1],
         run,
     )
@@ -82,7 +83,7 @@ def _run(run: RunFolder) -> None:
 
 def _write_inputs(run: RunFolder, *, overwrite: bool = False) -> None:
     """Writes the demo's records, label map and config into the run's data folder."""
-    logger.info("Drawing %d pictures of shapes", sum(_IMAGES.values()))
+    logger.info("Generating %d images of shapes", sum(_IMAGES.values()))
     data = run.data
     template = importlib.resources.files("object_detection._src.config").joinpath("demo.config")
     config = text_format.Parse(template.read_text(), TrainEvalPipelineConfig())

@@ -29,14 +29,14 @@ def exporter_main_v2(argv: Sequence[str], findings: Findings) -> None:
 def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
     """Exports a TF1-style frozen graph and SavedModel, with a checkpoint and the config."""
     flags = _common_flags(
-        "Exports a frozen graph, a SavedModel of it, a checkpoint and the config.", "prefix"
+        "Exports a frozen graph, a SavedModel, a checkpoint and the config.", "prefix"
     )
     _add_input_flags(flags)
-    flags.text("input_shape", "Four sizes, such as 1,300,300,3. -1 leaves one free.")
+    flags.text("input_shape", "The input's batch,height,width,3, such as 1,300,300,3. Use -1 for a dynamic size.")
     flags.switch("write_inference_graph", "Also write the graph as text.")
     flags.text("additional_output_tensor_names", "Has no effect.")
     flags.ineffective(
-        "additional_output_tensor_names", "the graph's inner names are not upstream's"
+        "additional_output_tensor_names", "the graph's internal tensor names differ from the TensorFlow Object Detection API's"
     )
     given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
     from object_detection._src.export.upstream_folders import export_tf1
@@ -60,10 +60,10 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
 def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
     """Exports a SavedModel for the TFLite converter."""
     flags = _common_flags("Exports a SavedModel for the TFLite converter.", "dir")
-    flags.number("max_detections", "How many boxes the model gives.", 10)
-    flags.switch("ssd_use_regular_nms", "Suppress within each class, which is slower and exact.")
+    flags.number("max_detections", "The maximum number of detections per image.", 10)
+    flags.switch("ssd_use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate.")
     flags.switch("centernet_include_keypoints", "Add the keypoints and their scores as outputs.")
-    flags.text("keypoint_label_map_path", "In place of the config's.")
+    flags.text("keypoint_label_map_path", "The label map with the keypoints, instead of the config's.")
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
     from object_detection._src.export.tflite_graphs import PostProcessing
     from object_detection._src.export.upstream_folders import export_tflite_tf2
@@ -84,11 +84,11 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
 def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
     """Exports an SSD's frozen graph for the TFLite converter."""
     flags = _common_flags("Exports an SSD's frozen graph for the TFLite converter.", "prefix")
-    flags.number("max_detections", "How many boxes the model gives.", 10)
-    flags.number("max_classes_per_detection", "Classes reported for each box.", 1)
-    flags.number("detections_per_class", "The limit for each class, in regular NMS.", 100)
-    flags.switch("add_postprocessing_op", "End in detections, not raw outputs.", default=True)
-    flags.switch("use_regular_nms", "Suppress within each class, which is slower and exact.")
+    flags.number("max_detections", "The maximum number of detections per image.", 10)
+    flags.number("max_classes_per_detection", "The number of classes to output for each box.", 1)
+    flags.number("detections_per_class", "The maximum detections per class, with regular NMS.", 100)
+    flags.switch("add_postprocessing_op", "Add the TFLite post-processing op, which decodes the boxes and runs NMS.", default=True)
+    flags.switch("use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate.")
     given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
     from object_detection._src.export.tflite_graphs import PostProcessing
     from object_detection._src.export.upstream_folders import export_tflite_tf1
@@ -116,11 +116,11 @@ def _common_flags(description: str, form: str) -> Flags:
     `form` is "dir" or "prefix", and completes the name of the flag `--trained_checkpoint_FORM`.
     """
     flags = Flags(description)
-    flags.text("pipeline_config_path", "The config that was trained.")
-    flags.text(f"trained_checkpoint_{form}", "A run folder, or one checkpoint's prefix.")
-    flags.text("output_directory", "Where the files go.")
-    flags.text("config_override", "Config text to lay over the file's.")
-    flags.switch("overwrite", "Replace any file that is in the way, not only an earlier export.")
+    flags.text("pipeline_config_path", "The pipeline config that the model was trained with.")
+    flags.text(f"trained_checkpoint_{form}", "A run folder, or a checkpoint prefix.")
+    flags.text("output_directory", "The folder to write the export to.")
+    flags.text("config_override", "Pipeline config text that overrides the config's fields.")
+    flags.switch("overwrite", "Replace any existing file. By default only an earlier export is replaced.")
     return flags
 
 
@@ -158,5 +158,6 @@ def _parse_input_shape(text: str, input_type: str) -> list[int | None]:
     sizes = text.replace(" ", "").replace("None", "-1").split(",")
     are_sizes_valid = all(size == "-1" or (size.isdecimal() and int(size)) for size in sizes)
     if not (are_sizes_valid and sizes[3:] == ["3"] and input_type.endswith("image_tensor")):
-        raise UserError(f"--input_shape is {text!r}. It is for image_tensor, as in -1,300,300,3.")
+        raise UserError(f"--input_shape is {text!r}. It must be batch,height,width,3, such as -1,300,300,3, "
+            "and needs --input_type image_tensor or float_image_tensor.")
     return [None if size == "-1" else int(size) for size in sizes]

@@ -20,9 +20,9 @@ class Flags:
         self._values = flags.FlagValues()
         self._values.set_gnu_getopt(True)
         self._ineffective: dict[str, str] = {}
-        self.switch("help", "Show this text.")
+        self.switch("help", "Show this help and exit.")
         for name in _LOGGING_FLAGS:
-            self.switch(name, "Accepted for old scripts. The log is always on the console.")
+            self.switch(name, "Has no effect: the log always goes to the console.")
 
     def text(self, name: str, help_text: str) -> None:
         """Defines a string flag, whose default is None."""
@@ -71,11 +71,11 @@ class Flags:
             if word.startswith("-"):
                 name = word.lstrip("-").partition("=")[0]
                 advice = did_you_mean(name, self._values)
-                findings.warn(f"--{name} is not a flag here, and is ignored.{advice}")
+                findings.warn(f"--{name} is not a flag of this script, and is ignored.{advice}")
             elif not is_unknown_flags_value:
                 findings.warn(
-                    f"{word!r} belongs to no flag, and is ignored. "
-                    "Write --flag=value, and quote paths with spaces."
+                    f"The argument {word!r} belongs to no flag, and is ignored. Write "
+                    "--flag=value, and quote paths that contain spaces."
                 )
         for name, reason in self._ineffective.items():
             if self._values[name].value not in ("", self._values[name].default):

@@ -14,7 +14,7 @@ from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, shell_argument
 from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
 from object_detection._src.config.card import ModelCard
 from object_detection._src.config.model_block import block_of
@@ -41,9 +41,9 @@ logger = logging.getLogger(__name__)
 _ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}  # Formats that every tool opens.
 _UNSURE = "unsure"  # The subfolder for the images that need a person's review.
 _REVIEW_NOTE = """\
-The model was unsure of an object in each of these images, so they are not trained on.
-Their labels include those guesses. Correct them in a labelling tool, and then delete this file.
-`object-detection train` then reads this folder with the one above it.
+Each image in this folder has a low-confidence detection, so `object-detection train` skips it.
+The labels include those detections. Correct the labels in a labelling tool, then delete this file.
+`object-detection train` then reads this folder together with its parent folder.
 """
 
 
@@ -94,7 +94,8 @@ def label(
         except KeyboardInterrupt:
             if not labeller.images:
                 raise
-            stop = PartlyDone(f"Stopped after {len(labeller.images):,} of {len(sources):,} files.")
+            stop = PartlyDone(f"Stopped after {len(labeller.images):,} of {len(sources):,} files. Their labels "
+                "are saved.")
         findings.report()
         labeller.finish()
         superseded = labeller.superseded_paths()
@@ -140,17 +141,18 @@ class _Labeller:
     def add(self, path: str, stem: str, findings: Findings) -> None:
         """Labels an image, and copies it into the draft under a name that starts with `stem`."""
         if video.is_video(path):
-            findings.warn("Videos are not labelled. Save frames as images.", path)
+            findings.warn("Videos are not labelled. Save their frames as images, and label the images.", path)
             return
         lowest_score = min(self._min_score, self._thresholds.min_unsure_score)
         try:
             found = self._detector.predict(path, lowest_score)
         except UserError as error:
-            findings.warn("Images that cannot be read are left out.", str(error))
+            findings.warn("Images that cannot be read are skipped.", str(error))
             return
         has_masks_or_keypoints = found.cropped_masks is not None or found.keypoints is not None
         if has_masks_or_keypoints and not self._writer.has_details:
-            findings.warn("This format holds boxes alone. For masks or keypoints: --labels coco")
+            findings.warn("This label format holds only boxes. To keep masks or keypoints, use --labels "
+                "coco.")
         rows = choose_labels(found, self._min_score, self._thresholds)
         if rows.unsure:
             root = path_of(self._draft, _UNSURE)
@@ -167,8 +169,8 @@ class _Labeller:
         """Writes the label files, or raises `UserError` if no added image has a label."""
         if not any(image.labels for image in self.images):
             raise UserError(
-                f"Nothing was found in {counted(len(self.images), 'image')}, so nothing was "
-                "written. Lower --min_score, or name other --classes."
+                f"No objects were detected in {counted(len(self.images), 'image')}, so nothing "
+                "was written. Lower --min_score, or give other --classes."
             )
         unsure_root = path_of(self._draft, _UNSURE)
         for root, images in ((self._draft, self._sure), (unsure_root, self._unsure)):
@@ -207,18 +209,18 @@ class _Labeller:
         )
         num_empty = sum(not image.labels for image in self._sure)
         if num_empty:
-            logger.info("Of those images, %d show nothing, and are background.", num_empty)
+            logger.info("Of those images, %d have no detections, and are labelled as background.", num_empty)
         if self._unsure:
             logger.info(
-                "Set aside for review in %s: %s with an object that scores from %g to %g. "
-                "A lower --min_score takes such objects as labels.",
+                "Set aside for review in %s: %s with a detection that scores from %g to %g. Lower "
+                "--min_score to accept such detections as labels.",
                 path_of(out, _UNSURE),
                 counted(len(self._unsure), "image"),
                 self._thresholds.min_unsure_score,
                 self._min_score,
             )
         if num_labels:
-            logger.info("To train on them: object-detection train %s --model_dir DIR", out)
+            logger.info("To train on these labels, run: object-detection train %s --model_dir DIR", shell_argument(out))
 
     def _label_set(self, images: Sequence[ImageLabels]) -> LabelSet:
         return LabelSet(
@@ -250,7 +252,8 @@ class _Labeller:
             data = read_data(self._draft, Findings(is_quiet=True), reading=reading)
             held_out = {os.path.basename(sample.path) for sample in data.evaluation}
         if not held_out:
-            logger.warning("The images are too few, or too alike, to hold any out: `val` is empty.")
+            logger.warning("The validation split `val` is empty, because the images are too few or too "
+                "similar. Label more images.")
         return held_out
 
     @staticmethod
@@ -265,7 +268,7 @@ def _refuse_nonempty_folder(out: str) -> None:
     names = itertools.filterfalse(files.is_junk, files.names_in(out))
     if any(not drafts.is_draft(files.join(out, name)) for name in names):
         raise UserError(
-            f"{out} is not empty, and may hold labels that were corrected since. Choose another "
+            f"{out} is not empty, and may hold labels that were corrected by hand. Choose another "
             "--out, or add --overwrite."
         )
 

@@ -18,44 +18,61 @@ from object_detection._src.datasets.label_writers import WRITERS
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
 from object_detection._src.export.opening import needs_tensorflow
 
-_MODEL = "a run folder, a checkpoint's prefix, an unpacked download, an export, or see `models`"
-_CLASSES = "what owlvit-base is to find, such as raccoon,bin"
-_TILE = "go by overlapping tiles of this many pixels, or 0 for none; default: as it was trained"
-_EVAL_SPLIT = (
-    "default: the validation split, else test, else every image that the model was not trained on; "
-    "train or all scores the training images too"
+_MODEL = (
+    "a run folder, a checkpoint prefix, an unpacked model zoo download, an exported model, or a "
+    "name that `object-detection models` lists"
 )
-_OVERWRITE = "replace any file that is in the way, but never an input"
+_CLASSES = (
+    "comma-separated names of the objects that owlvit-base should detect, such as raccoon,bin"
+)
+_TILE = (
+    "cut each image into overlapping tiles of SIZE x SIZE pixels, or 0 for whole images (default: "
+    "as the model was trained)"
+)
+_EVAL_SPLIT = (
+    "the split to evaluate on (default: the validation split, else the test split, else all "
+    "images). Images that the model was trained on are left out, unless NAME is train or all"
+)
+_OVERWRITE = "replace existing files at --out, except for input files"
 
 
 def add_model_verbs(verbs: Verbs) -> None:
     add = add_verb(verbs, _predict)
     add("model", metavar="MODEL", help=_MODEL)
-    add("inputs", metavar="INPUT", nargs="+", help="an image, a video or a folder")
-    add("--out", required=True, metavar="DIR")
-    add("--min_score", type=_score, help="a number, or best; default: the model's own")
+    add("inputs", metavar="INPUT", nargs="+", help="an image, a video, a folder or a glob pattern")
+    add("--out", required=True, metavar="DIR", help="the output folder")
+    add("--min_score", type=_score, metavar="SCORE", help=(
+            "the score threshold, from 0 to 1, or `best` for the threshold with the highest F1 "
+            "(default: depends on the model)"
+    ))
     add("--tile", type=int, metavar="SIZE", help=_TILE)
-    add("--classes", metavar="NAMES", help=f"{_CLASSES}; or which of another model's to keep")
-    add("--labels", choices=tuple(WRITERS), help="write a data set in place of drawings")
+    add("--classes", metavar="NAMES", help=f"{_CLASSES}. For other models, the classes to keep (default: all)")
+    add("--labels", choices=tuple(WRITERS), help="write a labelled data set in this format, instead of drawing the detections")
     add("--overwrite", action="store_true", help=_OVERWRITE)
 
     add = add_verb(verbs, _evaluate)
     add("model", metavar="MODEL", help=_MODEL)
-    add("--data", help="labelled images, records or a run folder; an export needs this")
-    add("--classes", metavar="NAMES", help=f"{_CLASSES}; default: the data's")
+    add("--data", help=(
+            "labelled images, TFRecords, a pipeline config or a run folder (default: the model's "
+            "own evaluation records; required for an exported model)"
+    ))
+    add("--classes", metavar="NAMES", help=f"{_CLASSES} (default: the classes of --data)")
     add("--eval_split", metavar="NAME", help=_EVAL_SPLIT)
     add("--tile", type=int, metavar="SIZE", help=_TILE)
-    add("--out", metavar="DIR", help="write report.html and metrics.json there")
+    add("--out", metavar="DIR", help="the folder to write report.html and metrics.json to")
     add("--overwrite", action="store_true", help=_OVERWRITE)
     add_reading_options(add)
 
     add = add_verb(verbs, _export)
-    add("model", metavar="MODEL", help=_MODEL.replace(" an export,", ""))
-    add("--format", required=True, choices=tuple(FORMATS))
-    add("--out", required=True, metavar="PATH")
-    add("--quantize", choices=QUANTIZATIONS, help="for tflite")
-    add("--data", help="records or images to calibrate 8 bits on, instead of the training ones")
-    add("--no_nms", action="store_true", help="for a runtime without non-maximum suppression")
+    add("model", metavar="MODEL", help=_MODEL.replace(" an exported model,", ""))
+    add("--format", required=True, choices=tuple(FORMATS), help="the format to export to")
+    add("--out", required=True, metavar="PATH", help="the output folder or file")
+    add("--quantize", choices=QUANTIZATIONS, help="quantize the model, for --format tflite only")
+    add("--data", help=(
+            "TFRecords or a folder of images for calibrating int8 or uint8 quantization (default: "
+            "the training records)"
+    ))
+    add("--no_nms", action="store_true", help="leave out non-maximum suppression, for a runtime that does not support it")
     add("--classes", metavar="NAMES", help=_CLASSES)
     add("--overwrite", action="store_true", help=_OVERWRITE)
 
@@ -67,7 +84,7 @@ def _score(text: str) -> float | str:
     try:
         return float(text)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor best") from None
+        raise argparse.ArgumentTypeError(f"{text!r} is not a score. Give a number from 0 to 1, or best.") from None
 
 
 def _start_runtime_of(model: str) -> None:
@@ -81,7 +98,7 @@ def _start_runtime_of(model: str) -> None:
 
 
 def _predict(given: Arguments) -> None:
-    """draw a model's detections, and write them as COCO results"""
+    """detect objects in images or videos, and write drawings and COCO results"""
     _start_runtime_of(given.model)
     from object_detection._src.cli.labelling import label
     from object_detection._src.cli.predict import predict
@@ -94,7 +111,7 @@ def _predict(given: Arguments) -> None:
 
 
 def _evaluate(given: Arguments) -> None:
-    """give the metrics of a checkpoint or an export"""
+    """compute the mAP and other metrics of a trained or exported model"""
     _start_runtime_of(given.model)
     from object_detection._src.datasets.dataset import read_data
 
@@ -114,7 +131,7 @@ def _evaluate(given: Arguments) -> None:
 
 
 def _export(given: Arguments) -> None:
-    """write a deployable model, and compare it with the checkpoint"""
+    """export a model for deployment, and verify the export against the checkpoint"""
     _start_runtime_of(given.model)
     detector = object_detection.load(given.model, classes=given.classes)
     detector.export(

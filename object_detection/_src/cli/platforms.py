@@ -22,12 +22,12 @@ class OutputPaths:
 
         This is called before training, so that no training time is wasted.
         """
-        for what, folder in (("TensorBoard's events", self.events), ("the model", self.model)):
+        for what, folder in (("TensorBoard events", self.events), ("the exported model", self.model)):
             try:
                 if folder:
                     paths.refuse_unwritable(folder)
             except UserError as error:
-                raise UserError(f"The place for {what}: {error}") from None
+                raise UserError(f"The folder for {what} cannot be used: {error}") from None
 
 
 def output_paths(

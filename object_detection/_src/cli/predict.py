@@ -71,14 +71,14 @@ def predict(
                     except UserError as error:
                         if len(sources) == 1:
                             raise
-                        logger.warning("%s It is skipped.", error)
+                        logger.warning("%s The file is skipped.", error)
             except KeyboardInterrupt:
                 if not results.images:
                     raise
-                stop = PartlyDone(f"Stopped after {results.images:,} images, which are kept.")
+                stop = PartlyDone(f"Stopped after {results.images:,} images. Their results are saved.")
             results.close()
         if not (done or stop):
-            raise UserError("None of the files could be read.")
+            raise UserError("None of the input files could be read. See the warnings above.")
     logger.info(
         "Found %s with a score of %g or more. Read %d of %s. See %s",
         counted(results.objects, "object"),

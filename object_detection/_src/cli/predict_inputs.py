@@ -44,7 +44,7 @@ def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
     sources = find_sources(inputs, out, findings)
     findings.report()
     if not sources:
-        raise UserError(f"{', '.join(inputs)} holds no images or videos.")
+        raise UserError(f"Found no images or videos in {', '.join(inputs)}.")
     return sources
 
 
@@ -96,12 +96,12 @@ def _files_under(
     def is_output_folder(folder: str, _: set[str]) -> bool:
         is_output = folder != top and files.same(folder, out)
         if is_output:
-            findings.note(f"Not predicted: {folder}, which is the output folder.")
+            findings.note(f"Skipped {folder}, because it is the output folder.")
         return is_output
 
     for path in media_under(top, findings, is_output_folder):
         if files.absolute(path) in earlier_output:
-            findings.warn("Not predicted: earlier output.", path)
+            findings.warn("Files that are earlier output of `predict` are skipped.", path)
         else:
             yield path, path[len(top) :].replace(os.sep, "/").lstrip("/")
 

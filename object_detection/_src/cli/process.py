@@ -16,12 +16,12 @@ logger = logging.getLogger(__name__)
 _FILE_SYSTEM_FAULTS: dict[int | None, tuple[int, str]] = {
     **dict.fromkeys(
         (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
-        (1, "Make room for the output, and in the temporary folder (TMPDIR)."),
+        (1, "Free some disk space for the output and for the temporary folder (TMPDIR)."),
     ),
     # TensorFlow's failures, which have no errno, are converted to EIO.
-    errno.EIO: (1, "Check the disk or the bucket, and that the temporary folder has room."),
+    errno.EIO: (1, "Check that the disk or the bucket works, and that the temporary folder has free space."),
     **dict.fromkeys(
-        (errno.EACCES, errno.EPERM, errno.EROFS), (2, "Change its permissions, or use another.")
+        (errno.EACCES, errno.EPERM, errno.EROFS), (2, "Change the permissions, or use another path.")
     ),
 }
 
@@ -55,7 +55,7 @@ def run_command(command: Callable[[], None]) -> int:
             if not isinstance(stop, Interrupted):
                 logger.info("Stopped.")
                 return 128 + signal.SIGINT
-            logger.info("Stopped. The same command goes on from the newest checkpoint.")
+            logger.info("Stopped. Run the same command again to resume from the latest checkpoint.")
             return 128 + stop.signal_number
     return 0
 

@@ -21,7 +21,7 @@ from object_detection._src.engine.options import EvaluationOptions, TimeBudget, 
 
 logger = logging.getLogger(__name__)
 
-_FROM_ENVIRONMENT = "GPUs and workers are found from the environment"
+_FROM_ENVIRONMENT = "GPUs and workers are detected from the environment"
 _TRAINING_ONLY_FLAGS = (
     "profile",
     "time_budget",
@@ -45,7 +45,8 @@ def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Calla
     @functools.wraps(command)
     def run(argv: Sequence[str], findings: Findings) -> None:
         if Cluster.from_environment().role == "ps":
-            logger.info("A parameter server is not needed: each trainer holds the whole model.")
+            logger.info("This parameter server exits. It is not needed, because each worker holds the "
+                "whole model.")
         else:
             command(argv, findings)
 
@@ -54,37 +55,37 @@ def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Calla
 
 def _add_job_dir(flags: Flags) -> None:
     for name in ("job-dir", "job_dir"):
-        flags.text(name, "What cloud platforms add. It is the run folder, unless that is given.")
+        flags.text(name, "The job folder that cloud platforms pass. It is the default run folder.")
 
 
 def _trainer_flags(description: str) -> Flags:
     """Returns the flags that `model_main` and `model_main_tf2` share."""
     flags = Flags(description)
     flags.text("pipeline_config_path", "The pipeline config.")
-    flags.text("model_dir", "The run folder. A run that is already there is resumed.")
+    flags.text("model_dir", "The run folder. An existing run is resumed.")
     flags.number("num_train_steps", "The step to stop at, instead of the config's num_steps.")
-    flags.text("checkpoint_dir", "Do not train: evaluate the checkpoints in this folder.")
+    flags.text("checkpoint_dir", "Evaluate the checkpoints in this folder, instead of training.")
     flags.number(
         "eval_timeout",
-        "With --checkpoint_dir, seconds to wait for a new one.",
+        "With --checkpoint_dir, the seconds to wait for a new checkpoint.",
         _DEFAULT_TIMEOUT,
         least=0,
     )
     flags.number("sample_1_of_n_eval_examples", "Evaluate on every nth record.")
-    flags.number("sample_1_of_n_eval_on_train_examples", "The same, for the training data.", 5)
-    flags.text("time_budget", "Fit the run and its schedule to a time, such as 90s, 10m or 2h.")
+    flags.number("sample_1_of_n_eval_on_train_examples", "When evaluating on the training data, use every nth record.", 5)
+    flags.text("time_budget", "Train for this long, such as 90s, 10m or 2h. The learning rate schedule is scaled to fit.")
     flags.number("early_stopping_patience", "Stop after this many evaluations without improvement.")
     flags.switch("profile", "Write a TensorFlow trace of a few steps to the run folder's profile/.")
     _add_job_dir(flags)
-    flags.text("config_override", "Config text to lay over the file's.")
-    flags.number("seed", "Fixes the first weights, the data order and the augmentation.", least=0)
+    flags.text("config_override", "Pipeline config text that overrides the config's fields.")
+    flags.number("seed", "The random seed for initialization, data order and augmentation.", least=0)
     flags.number("checkpoint_every_n", "Steps between checkpoints.", 1000)
     flags.number(
         "eval_every_n", "Steps between evaluations, instead of the config's eval_interval_secs."
     )
     flags.number(
         "gradient_accumulation_steps",
-        "Work through each batch in this many parts, to save memory.",
+        "Split each batch into this many parts and accumulate their gradients, to save memory.",
         1,
     )
     return flags
@@ -95,7 +96,7 @@ def model_main(argv: Sequence[str], findings: Findings) -> None:
     """Trains and evaluates a detector, with the flags of upstream's TF1 `model_main.py`."""
     flags = _trainer_flags("Trains and evaluates a detector.")
     flags.switch("eval_training_data", "Evaluate on the training data.")
-    flags.switch("run_once", "With --checkpoint_dir, evaluate the newest checkpoint and end.")
+    flags.switch("run_once", "With --checkpoint_dir, evaluate the latest checkpoint and exit.")
     flags.number("max_eval_retries", "Has no effect.", 0, least=0)
     flags.ineffective("max_eval_retries", "a checkpoint that cannot be read is skipped")
     given = flags.parse(argv, ["pipeline_config_path"], findings)
@@ -127,7 +128,7 @@ def model_main_tf2(argv: Sequence[str], findings: Findings) -> None:
     given = flags.parse(argv, ["pipeline_config_path"], findings)
     if given.use_tpu:
         raise UserError(
-            "--use_tpu: TPUs are not supported. Leave the flag out to use a GPU or the CPU."
+            "--use_tpu: TPUs are not supported. Remove the flag to use a GPU or the CPU."
         )
     _train_or_evaluate(
         given,
@@ -209,7 +210,7 @@ def _train_or_evaluate(
 def legacy_train(argv: Sequence[str], findings: Findings) -> None:
     """Trains without evaluating, with the flags of upstream's `legacy/train.py`."""
     flags = _legacy_flags("Trains a detector, without evaluating it.", "train")
-    flags.text("train_dir", "The run folder. A run that is already there is resumed.")
+    flags.text("train_dir", "The run folder. An existing run is resumed.")
     flags.text("master", "Has no effect.")
     flags.switch("clone_on_cpu", "Has no effect.")
     counts = {"task": 0, "num_clones": 1, "worker_replicas": 1, "ps_tasks": 0}
@@ -229,9 +230,9 @@ def legacy_eval(argv: Sequence[str], findings: Findings) -> None:
     """Evaluates checkpoints as they appear, with the flags of upstream's `legacy/eval.py`."""
     flags = _legacy_flags("Evaluates a run's checkpoints as they appear.", "eval")
     flags.text("checkpoint_dir", "The folder with the checkpoints.")
-    flags.text("eval_dir", "Where the results go.")
+    flags.text("eval_dir", "The folder to write the results to.")
     flags.switch("eval_training_data", "Evaluate on the training data.")
-    flags.switch("run_once", "Evaluate the newest checkpoint and end.")
+    flags.switch("run_once", "Evaluate the latest checkpoint and exit.")
     given = flags.parse(argv, ["checkpoint_dir", "eval_dir"], findings)
     evaluate_as_legacy(
         _legacy_pipeline(given, "eval", findings),
@@ -289,7 +290,7 @@ def _legacy_flags(description: str, stage: str) -> Flags:
     flags.text("pipeline_config_path", "The pipeline config.")
     for part in ("model", stage, "input"):
         flags.text(
-            f"{part}_config_path", "One block of the config, if there is no pipeline config."
+            f"{part}_config_path", f"A file with the config's {part} block, instead of --pipeline_config_path."
         )
     return flags
 
@@ -316,7 +317,7 @@ def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
     config = pipeline.config.eval_config
     names = [name for name in ("num_examples", "max_evals") if config.HasField(name)]
     if names:
-        findings.note(f"Settings that only legacy.eval reads: {', '.join(names)}")
+        findings.note(f"Settings that are ignored, because only legacy.eval reads them: {', '.join(names)}")
 
 
 def _output_paths(given: Any, folder_flag: str) -> OutputPaths:

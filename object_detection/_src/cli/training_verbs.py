@@ -10,6 +10,7 @@ from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.base.wording import shell_argument
 from object_detection._src.cli.verb_parsers import (
     AddArgument,
     Arguments,
@@ -25,14 +26,14 @@ from object_detection._src.config.zoo import PRESETS
 
 logger = logging.getLogger(__name__)
 
-_OVERRIDE_HELP = "config text to lay over the file's"
+_OVERRIDE_HELP = "pipeline config text, in protobuf text format, that overrides the config's fields"
 _LABELLED_DATA_ENDINGS = ".yaml", ".yml", ".json", ".xml", ".csv", ".zip"
 _SWITCH_HELP = {
-    "horizontal_flip": "mirror training images at random",
-    "vertical_flip": "turn them upside down",
-    "rotation": "turn them by a quarter",
-    "color": "vary their brightness, contrast and saturation",
-    "mosaic": "put four together into one",
+    "horizontal_flip": "randomly flip training images left to right",
+    "vertical_flip": "randomly flip training images upside down",
+    "rotation": "randomly rotate training images by 90 degrees",
+    "color": "randomly vary the brightness, contrast and saturation of training images",
+    "mosaic": "combine four training images into one",
 }
 
 
@@ -40,30 +41,33 @@ def add_training_verbs(verbs: Verbs) -> None:
     """Adds the `train`, `prepare`, `check` and `compare` subcommands, with their flags."""
     add = add_verb(verbs, _train)
     _add_data_arguments(add)
-    add("--model_dir", required=True, metavar="DIR", help="a run that is there is resumed")
-    add("--time_budget", metavar="TIME", help="fit the run to a time, such as 90s, 10m or 2h")
+    add("--model_dir", required=True, metavar="DIR", help="the run folder, for checkpoints, metrics and the report. An existing run is resumed")
+    add("--time_budget", metavar="TIME", help="train for this long, such as 90s, 10m or 2h")
     add("--epochs", type=int, metavar="N", help="train for N epochs")
     add("--num_steps", "--num_train_steps", type=int, metavar="N", help="train for N steps")
-    add("--image_size", metavar="SIZE", help="the model's input, such as 320 or 640x480")
-    add("--batch_size", type=int, metavar="N", help="the learning rate follows it, unless given")
-    add("--learning_rate", type=float, metavar="RATE", help="the schedule's peak")
+    add("--image_size", metavar="SIZE", help="the model's input size in pixels, such as 320 or 640x480 (width x height)")
+    add("--batch_size", type=int, metavar="N", help=(
+            "images per training step. The learning rate is scaled with it, unless "
+            "--learning_rate is given"
+    ))
+    add("--learning_rate", type=float, metavar="RATE", help="the peak of the learning rate schedule")
     for name, effect in _SWITCH_HELP.items():
-        add(f"--{name}", action="store_const", const=True, help=f"{effect}; --no_{name} for none")
+        add(f"--{name}", action="store_const", const=True, help=f"{effect} (--no_{name} turns this off)")
         add(f"--no_{name}", action="store_const", const=False, dest=name, help=argparse.SUPPRESS)
     add("--config_override", metavar="TEXT", help=_OVERRIDE_HELP)
-    add("--seed", type=int, metavar="N", help="fixes the first weights, the order and augmentation")
-    add("--eval_every_n", type=int, metavar="N", help="steps between evaluations")
-    add("--early_stopping_patience", type=int, metavar="N", help="evaluations without improvement")
-    add("--overwrite", action="store_true", help="discard the run in DIR, and start a new one")
-    add("--profile", action="store_true", help="write a TensorFlow trace of a few steps")
+    add("--seed", type=int, metavar="N", help="the random seed for initialization, data order and augmentation")
+    add("--eval_every_n", type=int, metavar="N", help="evaluate every N steps")
+    add("--early_stopping_patience", type=int, metavar="N", help="stop after N evaluations without improvement")
+    add("--overwrite", action="store_true", help="delete the run in --model_dir, and start a new run")
+    add("--profile", action="store_true", help="write a TensorFlow profiler trace of a few steps to the run folder's profile/")
 
     add = add_verb(verbs, _prepare)
     _add_data_arguments(add)
-    add("--out", required=True, metavar="DIR")
-    add("--overwrite", action="store_true", help="replace any file that is in the way")
+    add("--out", required=True, metavar="DIR", help="the output folder")
+    add("--overwrite", action="store_true", help="replace existing files in --out")
 
     add = add_verb(verbs, _check)
-    add("config", metavar="CONFIG", help="a pipeline config")
+    add("config", metavar="CONFIG", help="a pipeline config file")
     add("--config_override", metavar="TEXT", help=_OVERRIDE_HELP)
 
     add = add_verb(verbs, _compare)
@@ -75,30 +79,47 @@ def _add_data_arguments(add: AddArgument) -> None:
     add(
         "data",
         metavar="DATA",
-        help="a folder of labelled images, a zip file of one, a data.yaml or one annotation file",
+        help="a folder or zip file of labelled images, a data.yaml, or an annotation file",
     )
     add(
         "--model",
-        metavar="PRESET",
-        help=f"auto (the default), {', '.join(PRESETS)}, or see `models`",
+        metavar="NAME",
+        help=(
+            f"the model to train: auto (the default), {', '.join(PRESETS)}, or another name that "
+            "`object-detection models` lists"
+        ),
     )
-    add("--weights", help="an earlier run, a fine_tune_checkpoint, or none")
-    add("--task", choices=TASKS, help="what a preset learns; default: boxes")
+    add("--weights", help=(
+            "the initial weights: an earlier run's folder, a checkpoint to fine-tune from, or "
+            "`none` for random initialization (default: the model's pretrained weights)"
+    ))
+    add("--task", choices=TASKS, help=(
+            "what the model learns to predict. A new model with masks or keypoints must be a "
+            "preset (default: boxes)"
+    ))
     add(
-        "--tile", type=int, metavar="SIZE", help="for small objects: train on tiles of these pixels"
+        "--tile", type=int, metavar="SIZE", help=(
+                "for small objects, train on tiles of SIZE x SIZE pixels, or 0 for whole images "
+                "(default: tiles if most objects would be too small to detect)"
+        )
     )
-    add("--train_split", metavar="NAME", help="default: train")
-    add("--eval_split", metavar="NAME", help="default: the validation split, else the test split")
+    add("--train_split", metavar="NAME", help="the split to train on (default: train)")
+    add("--eval_split", metavar="NAME", help="the split to evaluate on (default: the validation split, else the test split)")
     add(
         "--labelled_classes",
         metavar="NAMES",
-        help="the classes that DATA is labelled for, such as cat,dog; other classes count there as "
-        "neither object nor background",
+        help=(
+            "the classes that DATA is labelled for, such as cat,dog. In DATA's images, other "
+            "classes count as neither object nor background"
+        ),
     )
     add(
         "--drop_old_classes",
         action="store_true",
-        help="with --weights RUN: forget the classes that DATA lacks, and use no record of RUN",
+        help=(
+            "with --weights RUN: drop RUN's classes that DATA lacks, and do not mix in RUN's "
+            "records"
+        ),
     )
     add_reading_options(add)
 
@@ -141,24 +162,25 @@ def _train(given: Arguments) -> None:
     report = RunFolder(folder).report
     if files.exists(report):
         logger.info(
-            "Done. Open %s, or run: object-detection predict %s IMAGE --out DIR", report, folder
+            "Done. The report is %s. To predict, run: object-detection predict %s IMAGE --out DIR", report, shell_argument(folder)
         )
 
 
 def _prepare(given: Arguments) -> None:
-    """turn annotations into records, a label map and a config that fits them"""
+    """convert labelled images to TFRecords, a label map and a pipeline config"""
     from object_detection._src.api.preparation import prepare
 
     path = prepare(given.data, given.out, _preparation(given), overwrite=given.overwrite)
-    logger.info("Wrote %s. Edit it if you like, and give it to model_main or to `train`.", path)
+    logger.info("Wrote %s. You can edit this config, and pass it to `object-detection train` or "
+        "model_main.", path)
 
 
 def _check(given: Arguments) -> None:
-    """make the checks that come before training, alone"""
+    """check a pipeline config, its data and its weights, without training"""
     if files.is_folder(given.config) or given.config.lower().endswith(_LABELLED_DATA_ENDINGS):
         raise UserError(
             f"{given.config} is not a pipeline config. To check labelled images, run: "
-            f"object-detection prepare {given.config} --out DIR"
+            f"object-detection prepare {shell_argument(given.config)} --out DIR"
         )
     findings = Findings()
     pipeline = read_pipeline(given.config, findings, given.config_override)
@@ -171,5 +193,5 @@ def _check(given: Arguments) -> None:
 
 
 def _compare(given: Arguments) -> None:
-    """put runs side by side, with what differs in their settings"""
+    """compare the metrics and settings of training runs"""
     object_detection.compare(*given.runs)

@@ -29,25 +29,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "object-detection",
-        description="To train from a config, run: python -m object_detection.model_main --help",
+        description="Train, evaluate, run and export object detection models. For a verb's options, run: "
+            "object-detection VERB --help. For the TensorFlow Object Detection API's training "
+            "script, run: python -m object_detection.model_main --help",
     )
     parser.add_argument("--version", action="version", version=object_detection.__version__)
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     add = add_verb(verbs, _demo)
-    add("--model_dir", default="runs/demo", help="default: %(default)s")
-    add("--overwrite", action="store_true", help="discard the run there, and start a new one")
+    add("--model_dir", default="runs/demo", metavar="DIR", help="the run folder (default: %(default)s)")
+    add("--overwrite", action="store_true", help="delete the run in --model_dir, and start a new run")
     add_training_verbs(verbs)
     add_model_verbs(verbs)
     add = add_verb(verbs, _package)
-    add("--out", default="dist", metavar="DIR", help="default: %(default)s")
-    add("--overwrite", action="store_true", help="replace any file of the tarball's name")
+    add("--out", default="dist", metavar="DIR", help="the output folder (default: %(default)s)")
+    add("--overwrite", action="store_true", help="replace an existing file with the tarball's name")
     add = add_verb(verbs, _models)
-    add("name", metavar="NAME", nargs="?", help="print this model's config")
+    add("name", metavar="NAME", nargs="?", help="print this model's pipeline config, instead of the list")
     return parser
 
 
 def _demo(given: Arguments) -> None:
-    """train a small detector on generated pictures, offline"""
+    """train a small detector on generated images, without any download"""
     start_tensorflow()
     from object_detection._src.cli.demo import run_demo
 
@@ -55,14 +57,14 @@ def _demo(given: Arguments) -> None:
 
 
 def _package(given: Arguments) -> None:
-    """write this package as one tarball, for a cloud job"""
+    """write this package as a source tarball, for a cloud training job"""
     from object_detection._src.cli.tarball import write_tarball
 
     logger.info("Wrote %s", write_tarball(given.out, overwrite=given.overwrite))
 
 
 def _models(given: Arguments) -> None:
-    """list the presets and pretrained weights, or print a config"""
+    """list the available models and pretrained weights, or print a model's config"""
     if given.name is not None:
         print(read_text(config_path(given.name), "pipeline config"), end="")
         return
