@@ -93,7 +93,8 @@ def check_detection_limits(
         settings = " and ".join(f"{name} is {limit:,}" for name, limit in exceeded.items())
         advice = "Raise the limit in the config, or prepare the data with"
         if config.model.HasField("detr") and "num_queries" in exceeded:
-            advice = "Prepare the data with"  # DETR's queries are pretrained, so their number cannot be raised.
+            # DETR's queries are pretrained, so their number cannot be raised.
+            advice = "Prepare the data with"
         findings.warn(
             f"{view} of the {title} has {summary.most_in_view:,} objects, but the model cannot "
             f"detect that many: {settings}. {advice} a --tile size that puts fewer objects in "
