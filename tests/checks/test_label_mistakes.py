@@ -41,7 +41,9 @@ def test_a_background_and_gaps_work_and_spare_classes_get_a_warning(project):
     project.labels.write_text(
         f'item {{ id: 0 name: "background" }} {CAT} item {{ id: 5 name: "dog" }}'
     )
-    project.check("model { ssd { num_classes: 90 } }").succeeds("num_classes: the value is 90", "Set it to 5", "dog 10")
+    project.check("model { ssd { num_classes: 90 } }").succeeds(
+        "num_classes: the value is 90", "Set it to 5", "dog 10"
+    )
 
 
 @pytest.mark.parametrize("name", ["Dog", "dog ", "dgo"])

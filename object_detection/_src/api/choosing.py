@@ -85,7 +85,9 @@ def candidates(
         yield ModelChoice(preset, f"only the presets can learn {task}")
         return
     if budget.has_gpu and _is_multiple(budget.input_size, 32):
-        yield ModelChoice(_D_FINE, "it is pretrained on COCO, and a GPU can fine-tune all of its layers")
+        yield ModelChoice(
+            _D_FINE, "it is pretrained on COCO, and a GPU can fine-tune all of its layers"
+        )
     if tile:
         yield ModelChoice(preset, "it is fast enough to run on every tile")
         return

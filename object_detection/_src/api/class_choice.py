@@ -24,7 +24,9 @@ def parse_classes(given: str | Sequence[str]) -> list[str]:
     texts = given.split(",") if isinstance(given, str) else given
     for text in texts:
         if not isinstance(text, str) or not " ".join(text.split()).isprintable():
-            raise UserError(f"{text!r} is not a valid class name. Give printable text, such as raccoon.")
+            raise UserError(
+                f"{text!r} is not a valid class name. Give printable text, such as raccoon."
+            )
         name = unicodedata.normalize("NFC", " ".join(text.split()))
         if name:
             names.setdefault(name.casefold(), name)
@@ -53,8 +55,10 @@ def class_ids(classes: Classes, card: ModelCard, model: str) -> list[int]:
     found = [int(each) for each in given if isinstance(each, int | np.integer)]
     for id_ in found:
         if id_ < 1 or (card.names and id_ not in card.names):
-            raise UserError(f"{model} has no class {id_}. Class ids start at 1, and `Detector.names` lists "
-                "them.")
+            raise UserError(
+                f"{model} has no class {id_}. Class ids start at 1, and `Detector.names` lists "
+                "them."
+            )
     texts: Any = [each for each in given if not isinstance(each, int | np.integer)]
     if found and not texts:
         return found

@@ -36,7 +36,9 @@ def use_models_names(
         file_ids = read_label_map(path).ids_by_text()
         if all(model_ids.get(text, id_) == id_ for text, id_ in file_ids.items()):
             return
-        findings.warn(f"The label map {path} is ignored, because its class ids differ from the model's.")
+        findings.warn(
+            f"The label map {path} is ignored, because its class ids differ from the model's."
+        )
     reader.ClearField("label_map_path")
     if not card.names:
         return

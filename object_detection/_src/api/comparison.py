@@ -74,8 +74,10 @@ def _config_of(run: RunFolder) -> TrainEvalPipelineConfig:
     if not files.exists(run.path):
         raise paths.not_found(run.path)
     if not files.exists(run.config):
-        raise UserError(f"{run} is not a run folder: it has no pipeline.config. Give the --model_dir of a "
-            "training run.")
+        raise UserError(
+            f"{run} is not a run folder: it has no pipeline.config. Give the --model_dir of a "
+            "training run."
+        )
     return read_pipeline(run.best_config, Findings()).config
 
 

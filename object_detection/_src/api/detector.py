@@ -154,7 +154,9 @@ class Detector:
         def predict_one(each: ImageLike) -> Detections:
             path = path_in(each)
             if path and video.is_video(path):
-                raise UserError(f"{path} is a video, and `predict` takes images. Use `Detector.stream`.")
+                raise UserError(
+                    f"{path} is a video, and `predict` takes images. Use `Detector.stream`."
+                )
             return detect(Frame(read_image(each, channels=channels), path))
 
         if isinstance(image, list | tuple):
@@ -305,8 +307,10 @@ class Detector:
         with console():
             self._warn_class_filter_ignored("exported")
             if self._tile != self._runner.card.tile_size:
-                logger.warning("The `tile` given to `load` has no effect on an export, which keeps the tile "
-                    "size from training.")
+                logger.warning(
+                    "The `tile` given to `load` has no effect on an export, which keeps the tile "
+                    "size from training."
+                )
             return export(trained, format, os.fspath(out), options, overwrite=overwrite)
 
     def _detection_function(

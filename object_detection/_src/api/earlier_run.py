@@ -56,8 +56,10 @@ def open_earlier_run(weights: str | None) -> EarlierRun | None:
     if files.is_folder(weights):
         prefixes = prefixes_in(run.best) or prefixes_in(run.checkpoints)
         if not prefixes:
-            raise UserError(f"The run {weights} holds no checkpoint. Train that run first, or give other "
-                "--weights.")
+            raise UserError(
+                f"The run {weights} holds no checkpoint. Train that run first, or give other "
+                "--weights."
+            )
         prefix = prefixes[-1]
     else:
         prefix = files.absolute(locate(weights, Findings()))

@@ -172,8 +172,10 @@ def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
     if config_path:
         others = read_pipeline(config_path, findings).config.eval_input_reader
         if not others:
-            raise UserError(f"{config_path} has no eval_input_reader. Give the TFRecord files with --data "
-                "instead.")
+            raise UserError(
+                f"{config_path} has no eval_input_reader. Give the TFRecord files with --data "
+                "instead."
+            )
         reader.CopyFrom(others[0])
         return True
     if is_record_file(paths.expand(data)[0]):
@@ -204,8 +206,10 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
     if split not in (None, ALL):
         given.append("eval_split")
     if given:
-        raise UserError(f"--{given[0]} applies only to labelled images, not to TFRecords. Remove it, or give "
-            "a folder of labelled images with --data.")
+        raise UserError(
+            f"--{given[0]} applies only to labelled images, not to TFRecords. Remove it, or give "
+            "a folder of labelled images with --data."
+        )
 
 
 def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_named: bool) -> None:

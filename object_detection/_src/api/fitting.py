@@ -104,8 +104,10 @@ def fit_to_added_classes(
     larger = input_size(images, wanted, least=side, most=_MAX_ENLARGEMENT * side)
     if wanted > side and math.prod(larger) > math.prod(size):
         set_input_size(config, *larger)
-        findings.note(f"The input size is raised from {size[1]}x{size[0]}, because the new data's objects "
-            "are small")
+        findings.note(
+            f"The input size is raised from {size[1]}x{size[0]}, because the new data's objects "
+            "are small"
+        )
 
 
 def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:

@@ -148,7 +148,9 @@ def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecord
     records = EarlierRecords.open(earlier.config.train_input_reader, label_map)
     keys = {record.key for record in records.records}
     if not keys or not keys <= earlier.seen.trained.keys:
-        raise UserError(f"{records.index.paths[0]} no longer holds the images that the run was trained on.")
+        raise UserError(
+            f"{records.index.paths[0]} no longer holds the images that the run was trained on."
+        )
     return records
 
 

@@ -58,15 +58,19 @@ def prepare(
             and the choice of a tile size then reflect the config that will run.
     """
     if options.model == AUTO and options.weights:
-        raise UserError("--model auto chooses its own weights, so it cannot be combined with --weights. "
-            "Remove one of the two flags.")
+        raise UserError(
+            "--model auto chooses its own weights, so it cannot be combined with --weights. "
+            "Remove one of the two flags."
+        )
     if not (options.model or options.weights):
         options = replace(options, model=AUTO)
     paths.refuse_unusable(out)
     findings = Findings()
     earlier = open_earlier_run(options.weights)
     if options.drop_old_classes and not earlier:
-        findings.warn("--drop_old_classes has no effect, because --weights does not name an earlier run.")
+        findings.warn(
+            "--drop_old_classes has no effect, because --weights does not name an earlier run."
+        )
     has_earlier_model = earlier is not None and _has_same_model(earlier, options.model)
     if earlier and has_earlier_model:
         config = earlier.starting_config()
@@ -227,7 +231,9 @@ def _read_data_set(
     )
     own = set(map(files.absolute, prepared.own_files(out)))
     if any(sample.entry.source in own for sample in data_set.training[:1]):
-        raise UserError(f"The output folder {out} holds the input records. Choose another output folder.")
+        raise UserError(
+            f"The output folder {out} holds the input records. Choose another output folder."
+        )
     findings.report()
     return data_set
 

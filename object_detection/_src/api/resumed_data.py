@@ -44,7 +44,9 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
                 f"same value. {_NEW_RUN_ADVICE}"
             )
     if options.weights not in (None, began.weights):
-        logger.warning("--weights %s has no effect: the run resumes from its own checkpoint.", options.weights)
+        logger.warning(
+            "--weights %s has no effect: the run resumes from its own checkpoint.", options.weights
+        )
     for name in ("labelled_classes", "drop_old_classes"):
         if getattr(options, name) and getattr(options, name) != getattr(began, name):
             logger.warning("--%s has no effect: a resumed run keeps its records.", name)

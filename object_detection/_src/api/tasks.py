@@ -59,8 +59,11 @@ def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
         )
     for name in data_set.skeleton.names:
         if name not in trained_keypoints:
-            findings.warn("These keypoints are not labelled on any training object, so the model cannot "
-                "learn them.", repr(name))
+            findings.warn(
+                "These keypoints are not labelled on any training object, so the model cannot "
+                "learn them.",
+                repr(name),
+            )
     num_box_only = sum(not shape.keypoints for _, shape in shapes)
     if num_box_only:
         findings.note(

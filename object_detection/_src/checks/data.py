@@ -34,7 +34,10 @@ def check_classes_have_boxes(
     if summary.num_read == summary.num_records:
         for id_, name in class_names.items():
             if not summary.boxes_by_class[id_]:
-                findings.warn("These classes have no training box, so the model cannot learn them.", repr(name))
+                findings.warn(
+                    "These classes have no training box, so the model cannot learn them.",
+                    repr(name),
+                )
 
 
 def check_crowds(summary: Summary, findings: Findings) -> None:

@@ -61,8 +61,7 @@ def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings)
         return
     if not (isinstance(detector, SplitNetwork) and detector.has_frozen_stages):
         problem = (
-            "storing features needs a DETR or an OWL-ViT with frozen_stages. Set stored_views to "
-            "0."
+            "storing features needs a DETR or an OWL-ViT with frozen_stages. Set stored_views to 0."
         )
     elif model.resizer.output_size is None:
         problem = (

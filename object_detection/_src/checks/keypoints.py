@@ -82,7 +82,6 @@ def _mistakes(config: TrainEvalPipelineConfig, num_keypoints: int) -> Iterator[S
             yield SettingError(setting.path, problem)
         elif setting.key.startswith("KeypointEdge.") and not 0 <= setting.value < num_keypoints:
             problem = (
-                f"the value is {setting.value}. It must be a keypoint index from 0 to "
-                f"{last_index}."
+                f"the value is {setting.value}. It must be a keypoint index from 0 to {last_index}."
             )
             yield SettingError(setting.path, problem)

@@ -64,7 +64,9 @@ def check_quantization_delay(job: Job, last_step: int | None, findings: Findings
     `last_step` is the step at which the run ends, or None if it runs until it is stopped.
     """
     delay = job.pipeline.config.graph_rewriter.quantization.delay
-    findings.note(f"Quantization: fake quantization of weights and activations starts after step {delay:,}")
+    findings.note(
+        f"Quantization: fake quantization of weights and activations starts after step {delay:,}"
+    )
     if job.has_deadline and delay:
         problem = (
             f"the time budget may end the run before fake quantization starts at step {delay:,}. "
@@ -153,7 +155,10 @@ def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> 
         assert isinstance(schedule, schedules.ExponentialDecay)
         peak = schedule.initial
     if peak == 0:
-        warn("learning_rate", "the learning rate is 0 throughout, so the model will not learn. Set a rate above 0.")
+        warn(
+            "learning_rate",
+            "the learning rate is 0 throughout, so the model will not learn. Set a rate above 0.",
+        )
     elif isinstance(update_rule, Adam):
         if peak > _RISKY_ADAM_RATE:
             warn("learning_rate", f"{peak:g} is very high for Adam. Try 0.001.")
@@ -180,11 +185,15 @@ def _check_cosine(
     fix = f"Set total_steps to {last_step} and warmup_steps to {min(warmup, last_step // 20)}."
     if last_step > 1.01 * total:
         warn(
-            field, f"the learning rate is 0 from step {total:,} on, but the run ends at step "
-                f"{last_step:,}. {fix}"
+            field,
+            f"the learning rate is 0 from step {total:,} on, but the run ends at step "
+            f"{last_step:,}. {fix}",
         )
     elif last_step <= warmup:
-        warn(field, f"the run ends at step {last_step:,}, within the warm-up of {warmup:,} steps. {fix}")
+        warn(
+            field,
+            f"the run ends at step {last_step:,}, within the warm-up of {warmup:,} steps. {fix}",
+        )
     else:
         final_rate = float(schedule(tf.constant(float(last_step))))
         share = final_rate / (schedule.peak or 1)

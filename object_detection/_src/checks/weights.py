@@ -52,8 +52,10 @@ def check_random_start(model: Model | None, run: RunFolder | None, findings: Fin
     if run is None:
         return
     for prefix in prefixes_in(run.checkpoints):
-        findings.warn(f"The checkpoint {prefix} is not used. To start from it, set it as "
-            "fine_tune_checkpoint.")
+        findings.warn(
+            f"The checkpoint {prefix} is not used. To start from it, set it as "
+            "fine_tune_checkpoint."
+        )
 
 
 def changed_settings(run: RunFolder, pipeline: Pipeline, without: str | None = None) -> list[str]:

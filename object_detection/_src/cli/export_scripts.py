@@ -32,11 +32,15 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
         "Exports a frozen graph, a SavedModel, a checkpoint and the config.", "prefix"
     )
     _add_input_flags(flags)
-    flags.text("input_shape", "The input's batch,height,width,3, such as 1,300,300,3. Use -1 for a dynamic size.")
+    flags.text(
+        "input_shape",
+        "The input's batch,height,width,3, such as 1,300,300,3. Use -1 for a dynamic size.",
+    )
     flags.switch("write_inference_graph", "Also write the graph as text.")
     flags.text("additional_output_tensor_names", "Has no effect.")
     flags.ineffective(
-        "additional_output_tensor_names", "the graph's internal tensor names differ from the TensorFlow Object Detection API's"
+        "additional_output_tensor_names",
+        "the graph's internal tensor names differ from the TensorFlow Object Detection API's",
     )
     given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
     from object_detection._src.export.upstream_folders import export_tf1
@@ -61,9 +65,13 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
     """Exports a SavedModel for the TFLite converter."""
     flags = _common_flags("Exports a SavedModel for the TFLite converter.", "dir")
     flags.number("max_detections", "The maximum number of detections per image.", 10)
-    flags.switch("ssd_use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate.")
+    flags.switch(
+        "ssd_use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate."
+    )
     flags.switch("centernet_include_keypoints", "Add the keypoints and their scores as outputs.")
-    flags.text("keypoint_label_map_path", "The label map with the keypoints, instead of the config's.")
+    flags.text(
+        "keypoint_label_map_path", "The label map with the keypoints, instead of the config's."
+    )
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
     from object_detection._src.export.tflite_graphs import PostProcessing
     from object_detection._src.export.upstream_folders import export_tflite_tf2
@@ -87,8 +95,14 @@ def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
     flags.number("max_detections", "The maximum number of detections per image.", 10)
     flags.number("max_classes_per_detection", "The number of classes to output for each box.", 1)
     flags.number("detections_per_class", "The maximum detections per class, with regular NMS.", 100)
-    flags.switch("add_postprocessing_op", "Add the TFLite post-processing op, which decodes the boxes and runs NMS.", default=True)
-    flags.switch("use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate.")
+    flags.switch(
+        "add_postprocessing_op",
+        "Add the TFLite post-processing op, which decodes the boxes and runs NMS.",
+        default=True,
+    )
+    flags.switch(
+        "use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate."
+    )
     given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
     from object_detection._src.export.tflite_graphs import PostProcessing
     from object_detection._src.export.upstream_folders import export_tflite_tf1
@@ -120,7 +134,9 @@ def _common_flags(description: str, form: str) -> Flags:
     flags.text(f"trained_checkpoint_{form}", "A run folder, or a checkpoint prefix.")
     flags.text("output_directory", "The folder to write the export to.")
     flags.text("config_override", "Pipeline config text that overrides the config's fields.")
-    flags.switch("overwrite", "Replace any existing file. By default only an earlier export is replaced.")
+    flags.switch(
+        "overwrite", "Replace any existing file. By default only an earlier export is replaced."
+    )
     return flags
 
 
@@ -158,6 +174,8 @@ def _parse_input_shape(text: str, input_type: str) -> list[int | None]:
     sizes = text.replace(" ", "").replace("None", "-1").split(",")
     are_sizes_valid = all(size == "-1" or (size.isdecimal() and int(size)) for size in sizes)
     if not (are_sizes_valid and sizes[3:] == ["3"] and input_type.endswith("image_tensor")):
-        raise UserError(f"--input_shape is {text!r}. It must be batch,height,width,3, such as -1,300,300,3, "
-            "and needs --input_type image_tensor or float_image_tensor.")
+        raise UserError(
+            f"--input_shape is {text!r}. It must be batch,height,width,3, such as -1,300,300,3, "
+            "and needs --input_type image_tensor or float_image_tensor."
+        )
     return [None if size == "-1" else int(size) for size in sizes]

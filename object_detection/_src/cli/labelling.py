@@ -94,8 +94,10 @@ def label(
         except KeyboardInterrupt:
             if not labeller.images:
                 raise
-            stop = PartlyDone(f"Stopped after {len(labeller.images):,} of {len(sources):,} files. Their labels "
-                "are saved.")
+            stop = PartlyDone(
+                f"Stopped after {len(labeller.images):,} of {len(sources):,} files. Their labels "
+                "are saved."
+            )
         findings.report()
         labeller.finish()
         superseded = labeller.superseded_paths()
@@ -141,7 +143,9 @@ class _Labeller:
     def add(self, path: str, stem: str, findings: Findings) -> None:
         """Labels an image, and copies it into the draft under a name that starts with `stem`."""
         if video.is_video(path):
-            findings.warn("Videos are not labelled. Save their frames as images, and label the images.", path)
+            findings.warn(
+                "Videos are not labelled. Save their frames as images, and label the images.", path
+            )
             return
         lowest_score = min(self._min_score, self._thresholds.min_unsure_score)
         try:
@@ -151,8 +155,9 @@ class _Labeller:
             return
         has_masks_or_keypoints = found.cropped_masks is not None or found.keypoints is not None
         if has_masks_or_keypoints and not self._writer.has_details:
-            findings.warn("This label format holds only boxes. To keep masks or keypoints, use --labels "
-                "coco.")
+            findings.warn(
+                "This label format holds only boxes. To keep masks or keypoints, use --labels coco."
+            )
         rows = choose_labels(found, self._min_score, self._thresholds)
         if rows.unsure:
             root = path_of(self._draft, _UNSURE)
@@ -209,7 +214,9 @@ class _Labeller:
         )
         num_empty = sum(not image.labels for image in self._sure)
         if num_empty:
-            logger.info("Of those images, %d have no detections, and are labelled as background.", num_empty)
+            logger.info(
+                "Of those images, %d have no detections, and are labelled as background.", num_empty
+            )
         if self._unsure:
             logger.info(
                 "Set aside for review in %s: %s with a detection that scores from %g to %g. Lower "
@@ -220,7 +227,10 @@ class _Labeller:
                 self._min_score,
             )
         if num_labels:
-            logger.info("To train on these labels, run: object-detection train %s --model_dir DIR", shell_argument(out))
+            logger.info(
+                "To train on these labels, run: object-detection train %s --model_dir DIR",
+                shell_argument(out),
+            )
 
     def _label_set(self, images: Sequence[ImageLabels]) -> LabelSet:
         return LabelSet(
@@ -252,8 +262,10 @@ class _Labeller:
             data = read_data(self._draft, Findings(is_quiet=True), reading=reading)
             held_out = {os.path.basename(sample.path) for sample in data.evaluation}
         if not held_out:
-            logger.warning("The validation split `val` is empty, because the images are too few or too "
-                "similar. Label more images.")
+            logger.warning(
+                "The validation split `val` is empty, because the images are too few or too "
+                "similar. Label more images."
+            )
         return held_out
 
     @staticmethod

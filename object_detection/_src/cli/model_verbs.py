@@ -41,21 +41,37 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("model", metavar="MODEL", help=_MODEL)
     add("inputs", metavar="INPUT", nargs="+", help="an image, a video, a folder or a glob pattern")
     add("--out", required=True, metavar="DIR", help="the output folder")
-    add("--min_score", type=_score, metavar="SCORE", help=(
+    add(
+        "--min_score",
+        type=_score,
+        metavar="SCORE",
+        help=(
             "the score threshold, from 0 to 1, or `best` for the threshold with the highest F1 "
             "(default: depends on the model)"
-    ))
+        ),
+    )
     add("--tile", type=int, metavar="SIZE", help=_TILE)
-    add("--classes", metavar="NAMES", help=f"{_CLASSES}. For other models, the classes to keep (default: all)")
-    add("--labels", choices=tuple(WRITERS), help="write a labelled data set in this format, instead of drawing the detections")
+    add(
+        "--classes",
+        metavar="NAMES",
+        help=f"{_CLASSES}. For other models, the classes to keep (default: all)",
+    )
+    add(
+        "--labels",
+        choices=tuple(WRITERS),
+        help="write a labelled data set in this format, instead of drawing the detections",
+    )
     add("--overwrite", action="store_true", help=_OVERWRITE)
 
     add = add_verb(verbs, _evaluate)
     add("model", metavar="MODEL", help=_MODEL)
-    add("--data", help=(
+    add(
+        "--data",
+        help=(
             "labelled images, TFRecords, a pipeline config or a run folder (default: the model's "
             "own evaluation records; required for an exported model)"
-    ))
+        ),
+    )
     add("--classes", metavar="NAMES", help=f"{_CLASSES} (default: the classes of --data)")
     add("--eval_split", metavar="NAME", help=_EVAL_SPLIT)
     add("--tile", type=int, metavar="SIZE", help=_TILE)
@@ -68,11 +84,18 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--format", required=True, choices=tuple(FORMATS), help="the format to export to")
     add("--out", required=True, metavar="PATH", help="the output folder or file")
     add("--quantize", choices=QUANTIZATIONS, help="quantize the model, for --format tflite only")
-    add("--data", help=(
+    add(
+        "--data",
+        help=(
             "TFRecords or a folder of images for calibrating int8 or uint8 quantization (default: "
             "the training records)"
-    ))
-    add("--no_nms", action="store_true", help="leave out non-maximum suppression, for a runtime that does not support it")
+        ),
+    )
+    add(
+        "--no_nms",
+        action="store_true",
+        help="leave out non-maximum suppression, for a runtime that does not support it",
+    )
     add("--classes", metavar="NAMES", help=_CLASSES)
     add("--overwrite", action="store_true", help=_OVERWRITE)
 
@@ -84,7 +107,9 @@ def _score(text: str) -> float | str:
     try:
         return float(text)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a score. Give a number from 0 to 1, or best.") from None
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a score. Give a number from 0 to 1, or best."
+        ) from None
 
 
 def _start_runtime_of(model: str) -> None:

@@ -22,7 +22,10 @@ class OutputPaths:
 
         This is called before training, so that no training time is wasted.
         """
-        for what, folder in (("TensorBoard events", self.events), ("the exported model", self.model)):
+        for what, folder in (
+            ("TensorBoard events", self.events),
+            ("the exported model", self.model),
+        ):
             try:
                 if folder:
                     paths.refuse_unwritable(folder)

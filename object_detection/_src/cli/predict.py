@@ -75,7 +75,9 @@ def predict(
             except KeyboardInterrupt:
                 if not results.images:
                     raise
-                stop = PartlyDone(f"Stopped after {results.images:,} images. Their results are saved.")
+                stop = PartlyDone(
+                    f"Stopped after {results.images:,} images. Their results are saved."
+                )
             results.close()
         if not (done or stop):
             raise UserError("None of the input files could be read. See the warnings above.")

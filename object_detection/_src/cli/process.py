@@ -19,9 +19,13 @@ _FILE_SYSTEM_FAULTS: dict[int | None, tuple[int, str]] = {
         (1, "Free some disk space for the output and for the temporary folder (TMPDIR)."),
     ),
     # TensorFlow's failures, which have no errno, are converted to EIO.
-    errno.EIO: (1, "Check that the disk or the bucket works, and that the temporary folder has free space."),
+    errno.EIO: (
+        1,
+        "Check that the disk or the bucket works, and that the temporary folder has free space.",
+    ),
     **dict.fromkeys(
-        (errno.EACCES, errno.EPERM, errno.EROFS), (2, "Change the permissions, or use another path.")
+        (errno.EACCES, errno.EPERM, errno.EROFS),
+        (2, "Change the permissions, or use another path."),
     ),
 }
 

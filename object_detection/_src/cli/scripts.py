@@ -45,8 +45,10 @@ def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Calla
     @functools.wraps(command)
     def run(argv: Sequence[str], findings: Findings) -> None:
         if Cluster.from_environment().role == "ps":
-            logger.info("This parameter server exits. It is not needed, because each worker holds the "
-                "whole model.")
+            logger.info(
+                "This parameter server exits. It is not needed, because each worker holds the "
+                "whole model."
+            )
         else:
             command(argv, findings)
 
@@ -72,13 +74,22 @@ def _trainer_flags(description: str) -> Flags:
         least=0,
     )
     flags.number("sample_1_of_n_eval_examples", "Evaluate on every nth record.")
-    flags.number("sample_1_of_n_eval_on_train_examples", "When evaluating on the training data, use every nth record.", 5)
-    flags.text("time_budget", "Train for this long, such as 90s, 10m or 2h. The learning rate schedule is scaled to fit.")
+    flags.number(
+        "sample_1_of_n_eval_on_train_examples",
+        "When evaluating on the training data, use every nth record.",
+        5,
+    )
+    flags.text(
+        "time_budget",
+        "Train for this long, such as 90s, 10m or 2h. The learning rate schedule is scaled to fit.",
+    )
     flags.number("early_stopping_patience", "Stop after this many evaluations without improvement.")
     flags.switch("profile", "Write a TensorFlow trace of a few steps to the run folder's profile/.")
     _add_job_dir(flags)
     flags.text("config_override", "Pipeline config text that overrides the config's fields.")
-    flags.number("seed", "The random seed for initialization, data order and augmentation.", least=0)
+    flags.number(
+        "seed", "The random seed for initialization, data order and augmentation.", least=0
+    )
     flags.number("checkpoint_every_n", "Steps between checkpoints.", 1000)
     flags.number(
         "eval_every_n", "Steps between evaluations, instead of the config's eval_interval_secs."
@@ -290,7 +301,8 @@ def _legacy_flags(description: str, stage: str) -> Flags:
     flags.text("pipeline_config_path", "The pipeline config.")
     for part in ("model", stage, "input"):
         flags.text(
-            f"{part}_config_path", f"A file with the config's {part} block, instead of --pipeline_config_path."
+            f"{part}_config_path",
+            f"A file with the config's {part} block, instead of --pipeline_config_path.",
         )
     return flags
 
@@ -317,7 +329,9 @@ def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
     config = pipeline.config.eval_config
     names = [name for name in ("num_examples", "max_evals") if config.HasField(name)]
     if names:
-        findings.note(f"Settings that are ignored, because only legacy.eval reads them: {', '.join(names)}")
+        findings.note(
+            f"Settings that are ignored, because only legacy.eval reads them: {', '.join(names)}"
+        )
 
 
 def _output_paths(given: Any, folder_flag: str) -> OutputPaths:

@@ -41,25 +41,64 @@ def add_training_verbs(verbs: Verbs) -> None:
     """Adds the `train`, `prepare`, `check` and `compare` subcommands, with their flags."""
     add = add_verb(verbs, _train)
     _add_data_arguments(add)
-    add("--model_dir", required=True, metavar="DIR", help="the run folder, for checkpoints, metrics and the report. An existing run is resumed")
+    add(
+        "--model_dir",
+        required=True,
+        metavar="DIR",
+        help="the run folder, for checkpoints, metrics and the report. An existing run is resumed",
+    )
     add("--time_budget", metavar="TIME", help="train for this long, such as 90s, 10m or 2h")
     add("--epochs", type=int, metavar="N", help="train for N epochs")
     add("--num_steps", "--num_train_steps", type=int, metavar="N", help="train for N steps")
-    add("--image_size", metavar="SIZE", help="the model's input size in pixels, such as 320 or 640x480 (width x height)")
-    add("--batch_size", type=int, metavar="N", help=(
+    add(
+        "--image_size",
+        metavar="SIZE",
+        help="the model's input size in pixels, such as 320 or 640x480 (width x height)",
+    )
+    add(
+        "--batch_size",
+        type=int,
+        metavar="N",
+        help=(
             "images per training step. The learning rate is scaled with it, unless "
             "--learning_rate is given"
-    ))
-    add("--learning_rate", type=float, metavar="RATE", help="the peak of the learning rate schedule")
+        ),
+    )
+    add(
+        "--learning_rate", type=float, metavar="RATE", help="the peak of the learning rate schedule"
+    )
     for name, effect in _SWITCH_HELP.items():
-        add(f"--{name}", action="store_const", const=True, help=f"{effect} (--no_{name} turns this off)")
+        add(
+            f"--{name}",
+            action="store_const",
+            const=True,
+            help=f"{effect} (--no_{name} turns this off)",
+        )
         add(f"--no_{name}", action="store_const", const=False, dest=name, help=argparse.SUPPRESS)
     add("--config_override", metavar="TEXT", help=_OVERRIDE_HELP)
-    add("--seed", type=int, metavar="N", help="the random seed for initialization, data order and augmentation")
+    add(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="the random seed for initialization, data order and augmentation",
+    )
     add("--eval_every_n", type=int, metavar="N", help="evaluate every N steps")
-    add("--early_stopping_patience", type=int, metavar="N", help="stop after N evaluations without improvement")
-    add("--overwrite", action="store_true", help="delete the run in --model_dir, and start a new run")
-    add("--profile", action="store_true", help="write a TensorFlow profiler trace of a few steps to the run folder's profile/")
+    add(
+        "--early_stopping_patience",
+        type=int,
+        metavar="N",
+        help="stop after N evaluations without improvement",
+    )
+    add(
+        "--overwrite",
+        action="store_true",
+        help="delete the run in --model_dir, and start a new run",
+    )
+    add(
+        "--profile",
+        action="store_true",
+        help="write a TensorFlow profiler trace of a few steps to the run folder's profile/",
+    )
 
     add = add_verb(verbs, _prepare)
     _add_data_arguments(add)
@@ -89,22 +128,36 @@ def _add_data_arguments(add: AddArgument) -> None:
             "`object-detection models` lists"
         ),
     )
-    add("--weights", help=(
+    add(
+        "--weights",
+        help=(
             "the initial weights: an earlier run's folder, a checkpoint to fine-tune from, or "
             "`none` for random initialization (default: the model's pretrained weights)"
-    ))
-    add("--task", choices=TASKS, help=(
+        ),
+    )
+    add(
+        "--task",
+        choices=TASKS,
+        help=(
             "what the model learns to predict. A new model with masks or keypoints must be a "
             "preset (default: boxes)"
-    ))
+        ),
+    )
     add(
-        "--tile", type=int, metavar="SIZE", help=(
-                "for small objects, train on tiles of SIZE x SIZE pixels, or 0 for whole images "
-                "(default: tiles if most objects would be too small to detect)"
-        )
+        "--tile",
+        type=int,
+        metavar="SIZE",
+        help=(
+            "for small objects, train on tiles of SIZE x SIZE pixels, or 0 for whole images "
+            "(default: tiles if most objects would be too small to detect)"
+        ),
     )
     add("--train_split", metavar="NAME", help="the split to train on (default: train)")
-    add("--eval_split", metavar="NAME", help="the split to evaluate on (default: the validation split, else the test split)")
+    add(
+        "--eval_split",
+        metavar="NAME",
+        help="the split to evaluate on (default: the validation split, else the test split)",
+    )
     add(
         "--labelled_classes",
         metavar="NAMES",
@@ -162,7 +215,9 @@ def _train(given: Arguments) -> None:
     report = RunFolder(folder).report
     if files.exists(report):
         logger.info(
-            "Done. The report is %s. To predict, run: object-detection predict %s IMAGE --out DIR", report, shell_argument(folder)
+            "Done. The report is %s. To predict, run: object-detection predict %s IMAGE --out DIR",
+            report,
+            shell_argument(folder),
         )
 
 
@@ -171,8 +226,11 @@ def _prepare(given: Arguments) -> None:
     from object_detection._src.api.preparation import prepare
 
     path = prepare(given.data, given.out, _preparation(given), overwrite=given.overwrite)
-    logger.info("Wrote %s. You can edit this config, and pass it to `object-detection train` or "
-        "model_main.", path)
+    logger.info(
+        "Wrote %s. You can edit this config, and pass it to `object-detection train` or "
+        "model_main.",
+        path,
+    )
 
 
 def _check(given: Arguments) -> None:

@@ -30,21 +30,35 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "object-detection",
         description="Train, evaluate, run and export object detection models. For a verb's options, run: "
-            "object-detection VERB --help. For the TensorFlow Object Detection API's training "
-            "script, run: python -m object_detection.model_main --help",
+        "object-detection VERB --help. For the TensorFlow Object Detection API's training "
+        "script, run: python -m object_detection.model_main --help",
     )
     parser.add_argument("--version", action="version", version=object_detection.__version__)
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     add = add_verb(verbs, _demo)
-    add("--model_dir", default="runs/demo", metavar="DIR", help="the run folder (default: %(default)s)")
-    add("--overwrite", action="store_true", help="delete the run in --model_dir, and start a new run")
+    add(
+        "--model_dir",
+        default="runs/demo",
+        metavar="DIR",
+        help="the run folder (default: %(default)s)",
+    )
+    add(
+        "--overwrite",
+        action="store_true",
+        help="delete the run in --model_dir, and start a new run",
+    )
     add_training_verbs(verbs)
     add_model_verbs(verbs)
     add = add_verb(verbs, _package)
     add("--out", default="dist", metavar="DIR", help="the output folder (default: %(default)s)")
     add("--overwrite", action="store_true", help="replace an existing file with the tarball's name")
     add = add_verb(verbs, _models)
-    add("name", metavar="NAME", nargs="?", help="print this model's pipeline config, instead of the list")
+    add(
+        "name",
+        metavar="NAME",
+        nargs="?",
+        help="print this model's pipeline config, instead of the list",
+    )
     return parser
 
 
