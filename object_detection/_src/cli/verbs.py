@@ -29,9 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "object-detection",
-        description="Train, evaluate, run and export object detection models. For a verb's options, run: "
-        "object-detection VERB --help. For the TensorFlow Object Detection API's training "
-        "script, run: python -m object_detection.model_main --help",
+        description=(
+            "Train, evaluate, run and export object detection models. For a verb's options, run "
+            "`object-detection VERB --help`. For the TensorFlow Object Detection API's training "
+            "script, run `python -m object_detection.model_main --help`."
+        ),
     )
     parser.add_argument("--version", action="version", version=object_detection.__version__)
     verbs = parser.add_subparsers(required=True, metavar="VERB")
