@@ -302,7 +302,7 @@ def _legacy_flags(description: str, stage: str) -> Flags:
     for part in ("model", stage, "input"):
         flags.text(
             f"{part}_config_path",
-            f"A file with the config's {part} block, instead of --pipeline_config_path.",
+            f"A file with only the {part} settings, instead of --pipeline_config_path.",
         )
     return flags
 
