@@ -67,7 +67,7 @@ def test_owl_vit_needs_words_of_a_length_that_it_can_read():
     with pytest.raises(UserError, match="Add --classes"):
         object_detection.load("owlvit-base")
     fetched("owlvit-base")
-    with pytest.raises(UserError, match="too long for OWL-ViT, by 2 words"):
+    with pytest.raises(UserError, match="too long for OWL-ViT, by 2 tokens"):
         object_detection.load("owlvit-base", classes=["big " * 11 + "bin"])
 
 

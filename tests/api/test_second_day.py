@@ -121,7 +121,7 @@ def test_only_a_larger_budget_extends_a_run(project):
     run, steps = RunFolder("run"), project.metrics("train")[-1]["step"]
     assert project.metrics("train")[-1]["time_budget"] == 1
     project.train("--time_budget=1s").succeeds("complete")
-    project.train("--time_budget=1.5s").succeeds("goes on for the rest")
+    project.train("--time_budget=1.5s").succeeds("resumes for the remaining time")
     assert project.metrics("train")[-1]["step"] == project.used().train_config.num_steps > steps
     project.train("--time_budget=1.5s").succeeds("complete")
 

@@ -54,10 +54,10 @@ def test_bytes_files_and_opencvs_frames_give_the_same(detector, folder):
         (io.StringIO("text"), {}, "'rb'"),
         (io.BytesIO(), {}, r"seek\(0\)"),
         ("clip.mp4", {}, "stream"),
-        (b"no image", {}, "no whole image"),
+        (b"no image", {}, "not an image"),
         (PIXELS[0], {"channels": "BRG"}, "must be 'rgb'"),
-        (SCENES[0].encoded, {"channels": "bgr"}, "is for arrays"),
-        (Image.fromarray(PIXELS[0]), {"channels": "bgr"}, "is for arrays"),
+        (SCENES[0].encoded, {"channels": "bgr"}, "channels='bgr'.* arrays"),
+        (Image.fromarray(PIXELS[0]), {"channels": "bgr"}, "channels='bgr'.* arrays"),
         (PIXELS[0], {"classes": "circel"}, "Did you mean 'circle'"),
         (PIXELS[0], {"classes": [0]}, "no class 0"),
         (PIXELS[0], {"classes": []}, "empty"),
@@ -118,7 +118,7 @@ def test_a_camera_is_opened_by_number_and_released(detector, folder, monkeypatch
         assert len(opened[0].streams) == 1 and (found.path, found.frame) == (None, 0)
         break
     assert len(opened[0].streams) == 0  # As in a closed container.
-    with pytest.raises(UserError, match="Camera 1 gives no picture"):
+    with pytest.raises(UserError, match="Camera 1 cannot be opened"):
         next(detector.stream(1))
 
 
@@ -127,7 +127,7 @@ def test_a_wrong_source_is_refused_before_the_first_frame(detector, folder):
     for source, message in (("empty", "no images"), ("*.png", "matches no file")):
         with pytest.raises(UserError, match=message):
             detector.stream(folder / source)
-    with pytest.raises(UserError, match="is for arrays"):
+    with pytest.raises(UserError, match=r"channels='bgr'.* arrays"):
         detector.stream(folder, channels="bgr")
     with pytest.raises(UserError, match="type float"):
         detector.stream(0.5)

@@ -79,7 +79,7 @@ def test_a_mask_head_is_added_to_a_trained_detector(figures, project):
     result = project.fit(figures, "--weights", "first", "--task=masks", "--num_steps=1")
     result.succeeds("neck loaded", "layers loaded", "mask mAP")
     project.run(verbs.main, "train", figures, "--model_dir=run", "--num_steps=2", PADDED).succeeds()
-    project.run(verbs.main, "export", "run", "--format=tflite", "--out=x").refuses("padded image")
+    project.run(verbs.main, "export", "run", "--format=tflite", "--out=x").refuses("masks", "pads")
 
 
 @pytest.mark.parametrize(

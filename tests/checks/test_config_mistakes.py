@@ -22,7 +22,7 @@ def test_a_sound_project_gets_a_summary_and_no_warning(project):
         ("batch_size: 4", "batchsize: 4", "Did you mean 'batch_size'?"),
         ("batch_size: 4", "batch_size: four", "must be a whole number"),
         ("batch_size: 4", "batch_size: 0", "It must be at least 1"),
-        ("num_classes: 2", "num_steps: 2", "It belongs in train_config"),
+        ("num_classes: 2", "num_steps: 2", "belongs in train_config"),
         ("SIGMOID", "sigmoid", "one of IDENTITY, SIGMOID, SOFTMAX"),
         ("{ num_visualizations: 2 }", "{ num_visualizations: 2", "never closed"),
         ('"train.record"', '"train.record', "a quote is opened and not closed"),
@@ -68,7 +68,7 @@ def test_every_bad_path_is_listed_at_once(project):
 
 def test_a_path_that_starts_from_the_configs_folder(project, monkeypatch):
     monkeypatch.chdir(project.folder.parent)
-    project.check().refuses(f"write {project.folder / 'train.record'}")
+    project.check().refuses(f"path to {project.folder / 'train.record'}")
 
 
 def test_a_config_written_on_windows_is_simulated_by_its_backslashes(project):
@@ -98,7 +98,7 @@ def test_a_model_block_that_a_script_wiped(project):
     project.config.write_text(
         "model { ssd { num_classes: 2 } }" + text[text.index("train_config") :]
     )
-    project.check().refuses("sets model.ssd.num_classes on another kind of model")
+    project.check().refuses("no feature_extractor", "model.ssd.num_classes")
 
 
 def test_settings_without_effect_say_so(project):
@@ -142,7 +142,7 @@ def test_a_schedule_that_does_not_fit_the_run(steps, cause, project):
 
 def test_an_impossible_schedule(project):
     cosine = "cosine_decay_learning_rate { total_steps: 100 warmup_steps: 1000 }"
-    project.check(rate(cosine)).refuses("warmup_steps: it is 1000, but total_steps is 100")
+    project.check(rate(cosine)).refuses("warmup_steps: ", "is 1000", "total_steps is 100")
 
 
 def test_a_batch_that_is_clearly_too_big(project):

@@ -92,7 +92,7 @@ def test_the_legacy_scripts_with_a_config_in_parts(project):
 def test_evaluation_alone_says_what_it_does_and_what_it_found(project):
     (project.folder / "runs").mkdir()
     project.train("--checkpoint_dir=rusn", "--eval_timeout=0").refuses(
-        "this only evaluates", "rusn does not exist", "Similar:", "a training run evaluates too"
+        "only evaluates", "rusn does not exist", "Similar:", "remove --checkpoint_dir"
     )
     project.train("--checkpoint_dir=runs", "--eval_timeout=1").refuses(
         "waits up to 1 s", "runs holds no checkpoint"

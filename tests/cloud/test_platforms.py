@@ -82,7 +82,7 @@ def test_the_platforms_places(variables, flags, expected, project, monkeypatch):
 
 @pytest.mark.parametrize(
     ("variable", "words"),
-    [("AIP_MODEL_DIR", "place for the model"), ("AIP_TENSORBOARD_LOG_DIR", "TensorBoard's events")],
+    [("AIP_MODEL_DIR", "the exported model"), ("AIP_TENSORBOARD_LOG_DIR", "TensorBoard events")],
 )
 def test_a_place_that_cannot_be_written_is_named_before_step_1(
     variable, words, project, monkeypatch

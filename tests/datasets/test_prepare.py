@@ -145,10 +145,10 @@ def test_fit_trains_and_resumes_after_a_move(data, project):
     shutil.move("first", "run")
     flags = "--model_dir=run", "--num_steps=3", "--weights=other.safetensors"
     project.run(verbs.main, "train", data, *flags).succeeds(
-        "step 2 of this run", "Step 3/3", "report.html", "other.safetensors have no effect"
+        "step 2 of this run", "Step 3/3", "report.html", "other.safetensors has no effect"
     )
     project.run(verbs.main, "train", data, "--model_dir=run", "--model=large").refuses(
-        "began with small"
+        "started with --model small"
     )
     (data / "0.jpg").write_bytes(records.encoded(192, 192))
     project.run(verbs.main, "train", data, "--model_dir=run").refuses("other images")

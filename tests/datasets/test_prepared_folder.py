@@ -96,7 +96,7 @@ def test_changed_labels_are_noticed_and_a_touched_file_is_not(prepare, caplog):
 
 def test_prepared_records_can_be_prepared_elsewhere(prepare, project):
     prepare().succeeds()
-    project.run(verbs.main, "prepare", "out", "--out=out").refuses("is the data itself")
+    project.run(verbs.main, "prepare", "out", "--out=out").refuses("out holds the input records")
     project.run(verbs.main, "prepare", "out", "--out=other").succeeds("TFRecord, for 5 images")
 
 

@@ -65,10 +65,10 @@ def test_gradients_pass_the_rounding():
 
 def test_rounding_starts_after_the_delay_and_resumes_exactly(project):
     flags = f"--config_override={REWRITER}", "--seed=0"
-    project.train(*flags, "--num_train_steps=2").succeeds("never learns to bear rounding")
+    project.train(*flags, "--num_train_steps=2").succeeds("training never starts")
     before = project.stored()
     assert min(upper_ends(before, "act_quant")) > 0 == max(upper_ends(before, "weights_quant"))
-    project.train(*flags, "--num_train_steps=4").succeeds("rounded after step 2")
+    project.train(*flags, "--num_train_steps=4").succeeds("starts after step 2")
     assert min(upper_ends(project.stored(), "weights_quant")) > 0
     project.train(*flags, "--num_train_steps=4", model_dir="whole").succeeds()
     assert_same_bits(project.stored(), project.stored("whole"))

@@ -125,7 +125,7 @@ def test_less_data_than_a_batch_and_images_without_objects(project):
     project.write("train", [records.example(), records.example(1, [])])
     project.write("eval", [records.example()])
     project.set("eval_config { batch_size: 8 }")
-    project.train().succeeds("each batch repeats some", "Step 3/3", "1 image: mAP")
+    project.train().succeeds("each batch repeats", "Step 3/3", "1 image: mAP")
 
 
 def test_metrics_do_not_depend_on_the_evaluation_batch(project):
@@ -189,7 +189,7 @@ def test_a_frozen_windows_console_is_simulated_and_does_not_stall_training(proje
 def test_the_raccoon_config_trains_at_batch_24_and_evaluates_all_40_images(project, shared):
     project.config = WORKLOADS["W1"].write_config(shared, project.folder, 1)
     project.train("--num_train_steps=2").succeeds(
-        "2 steps at batch 24", "Step 2/2", "40 images: mAP"
+        "2 steps at batch size 24", "Step 2/2", "40 images: mAP"
     )
     assert project.metrics("eval")[0]["num_images"] == 40
 

@@ -82,7 +82,7 @@ def plan_of(project, override):
 @pytest.mark.parametrize(
     ("name", "override", "status", "phrase"),
     [
-        (DETR, "detr { num_queries: 1 }", 0, "learns at most 1 in each"),
+        (DETR, "detr { num_queries: 1 }", 0, "at most 1 per image"),
         (DETR, "detr { num_heads: 3 }", 2, "multiple of 4 and of num_heads"),
         (OWL_VIT, "owl_vit { feature_extractor { patch_size: 24 } }", 2, "multiples of 24"),
         (D_FINE, "d_fine { image_resizer { identity_resizer {} } }", 2, "fixed input size"),
