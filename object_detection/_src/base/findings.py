@@ -15,10 +15,19 @@ _CASES_SHOWN = 5
 
 @dataclass
 class _Occurrences:
-    """How many cases were reported under one message, and the first few of those cases."""
+    """The distinct cases that were reported under one message."""
 
-    count: int = 0
-    cases: list[str] = field(default_factory=list)
+    first_cases: list[str] = field(default_factory=list)  # The cases that the report lists.
+    # Hashes identify repeated cases without keeping the text of every case of a large data set.
+    case_hashes: set[int] = field(default_factory=set)
+
+    def add(self, case: str) -> None:
+        """Adds a case, unless the same case was added before."""
+        if hash(case) in self.case_hashes:
+            return
+        self.case_hashes.add(hash(case))
+        if len(self.first_cases) < _CASES_SHOWN:
+            self.first_cases.append(case)
 
 
 class Findings:
@@ -53,8 +62,9 @@ class Findings:
         for own, others in ((self._errors, other._errors), (self._warnings, other._warnings)):
             for message, occurrences in others.items():
                 merged = own.setdefault(message, _Occurrences())
-                merged.count += occurrences.count
-                merged.cases = [*merged.cases, *occurrences.cases][:_CASES_SHOWN]
+                for case in occurrences.first_cases:
+                    merged.add(case)
+                merged.case_hashes |= occurrences.case_hashes
 
     @property
     def errors(self) -> list[str]:
@@ -94,23 +104,22 @@ class Findings:
 
 
 def _record(by_message: dict[str, _Occurrences], message: str, case: str) -> None:
-    """Adds a message to `by_message`, and counts `case` unless it is empty or already listed."""
+    """Adds a message to `by_message`, and counts `case` unless it is empty or a repeat."""
     occurrences = by_message.setdefault(message, _Occurrences())
-    if case and case not in occurrences.cases:
-        occurrences.count += 1
-        if len(occurrences.cases) < _CASES_SHOWN:
-            occurrences.cases.append(case)
+    if case:
+        occurrences.add(case)
 
 
 def _render(by_message: dict[str, _Occurrences]) -> list[str]:
     """Returns one text per message, with the message's cases indented below it."""
     texts = []
     for message, occurrences in by_message.items():
+        count = len(occurrences.case_hashes)
         heading = message
-        if occurrences.count > 1:
-            heading = f"{message} ({occurrences.count:,} cases)"
-        lines = [heading, *occurrences.cases]
-        num_unlisted = occurrences.count - len(occurrences.cases)
+        if count > 1:
+            heading = f"{message} ({count:,} cases)"
+        lines = [heading, *occurrences.first_cases]
+        num_unlisted = count - len(occurrences.first_cases)
         if num_unlisted > 0:
             lines.append(f"and {num_unlisted:,} more")
         texts.append("\n  ".join(lines))
