@@ -50,7 +50,7 @@ FOLDERS = {
         BOTH,
         "",
     ),
-    "cvat's subsets": (CAMERAS | {"all.xml": SUBSETS}, BOTH, "Splits are not used"),
+    "cvat's subsets": (CAMERAS | {"all.xml": SUBSETS}, BOTH, "--train_split and --eval_split"),
     "a deleted namesake": (
         {"cam2/0.jpg": IMAGE, "x.csv": table(BOTH)},
         {"cam2/0.jpg": [DOG]},
@@ -69,7 +69,7 @@ FOLDERS = {
     "a bare name of two images": (
         CAMERAS | SOUND | {"x.csv": table({"0.jpg": [CAT]})},
         {"z.jpg": [CAT]},
-        "could be about several images",
+        "0.jpg: cam1/0.jpg or cam2/0.jpg",
     ),
     "one stem, two endings": (
         {"a.jpg": IMAGE, "a.png": IMAGE, "a.xml": voc(CAT, filename="a.png")},
@@ -136,7 +136,7 @@ FOLDERS = {
     "a team for each class": (
         {"p/a.jpg": IMAGE, "team1/a.xml": voc(CAT), "team2/a.xml": voc(DOG)},
         {"p/a.jpg": [CAT, DOG]},
-        "are joined",
+        "team1/a.xml; ",
     ),
     "a copy of the image for each class": (
         {"c/a.jpg": picture(0), "c/a.xml": voc(CAT), "d/a.jpg": picture(0), "d/a.xml": voc(DOG)},
@@ -200,7 +200,7 @@ FOLDERS = {
     "unrelated files": (
         SOUND | {"n/fit.csv": "x1,x2,y\n1,2,3", "n/a.json": "{", "n/b.txt": b"\xff\0\1"},
         {"z.jpg": [CAT]},
-        "n/a.json is not whole JSON",
+        "n/a.json is not valid JSON",
     ),
     "a banner": (SOUND | {"labelmap.txt": "#" * 79 + "\ncat"}, {"z.jpg": [CAT]}, ""),
     "somebody's predictions.json": (
@@ -245,7 +245,7 @@ FOLDERS = {
     "percentages": (
         {"a.jpg": picture(0, (400, 300)), "a.xml": voc(CAT)},
         {"a.jpg": [CAT]},
-        "are they percentages",
+        "percentages",
     ),
     "centres called x and y": (
         {"a.jpg": IMAGE, "x.csv": "file,class,x,y,w,h\na.jpg,dog,75,25,30,30"},
@@ -283,7 +283,7 @@ REFUSED = {
         "a.pbtxt": "item { id: 1 name: 'cat' }",
         "b.pbtxt": "item { id: 2 name: 'cat' }",
     },
-    "cut.json is not whole JSON": SOUND | {"a.jpg": IMAGE, "cut.json": '{"images": ["a.jpg"'},
+    "cut.json is not valid JSON": SOUND | {"a.jpg": IMAGE, "cut.json": '{"images": ["a.jpg"'},
     "x.json, .*y.json": {
         "x.json": coco({"z.jpg": [CAT]}),
         "y.json": coco({"z.jpg": [("dog", 13, 20, 53, 60)]}),
@@ -291,7 +291,7 @@ REFUSED = {
     "a key is repeated": {"z.txt": yolo(CAT), "d.yaml": "names:\n  0: cat\n  0: dog"},
     "m.pbtxt is not UTF-8": SOUND | {"m.pbtxt": "item { id: 1 name: 'Bär' }".encode("cp1252")},
     "several rows": {"z.txt": yolo(CAT, DOG).replace("\n", " ")},
-    "others in pixels": {"z.xml": voc(CAT, ("dog", 0.1, 0.1, 0.5, 0.5))},
+    "normalized.* pixel.*\n.*z.xml": {"z.xml": voc(CAT, ("dog", 0.1, 0.1, 0.5, 0.5))},
     "a/z.xml, .*b/z.xml": {"a/z.xml": voc(CAT), "b/z.xml": voc(CAT, DOG)},
     "backup/z.xml": SOUND | {"backup/z.xml": voc(CAT, DOG)},
     "z.xml, .*z.txt": SOUND | {"z.txt": yolo(CAT)},

@@ -121,7 +121,7 @@ def test_keypoints_that_cannot_be_right_are_refused(files, words, tmp_path):
 def test_a_point_between_two_objects_or_far_from_its_own_is_named(tmp_path):
     files = {"a.jpg": IMAGE} | labelme(None, (CAT, ("cat", 30, 0, 90, 70)))
     read = datasets.read(datasets.write_tree(tmp_path / "a", files), with_keypoints=True)
-    assert "'left ear' fits 2 objects" in read.warnings and read.data_set.skeleton.names == (
+    assert "'left ear' matches 2 objects" in read.warnings and read.data_set.skeleton.names == (
         "right ear",
     )
     files = {"a.jpg": IMAGE} | coco([95, 5, 2, 0, 0, 0, 0, 0, 0])

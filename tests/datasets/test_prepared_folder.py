@@ -87,7 +87,7 @@ def test_changed_labels_are_noticed_and_a_touched_file_is_not(prepare, caplog):
         check_prepared(os.path.abspath(folder))
     assert "have changed" not in caplog.text
     write_tree(Path("data"), {"0.xml": voc(DOG)})
-    with pytest.raises(UserError, match="Run `prepare` again"):
+    with pytest.raises(UserError, match=r"changed.*object-detection prepare"):
         check_prepared(os.path.abspath("data"))
     check_prepared(os.path.abspath("out"))
     assert "The older records are used" in caplog.text

@@ -81,8 +81,8 @@ def test_lists_and_tables(form, tmp_path):
         (YOLO | {"d.yaml": "train: day\nval: day\nnames: [cat]"}, "drawn from the training"),
         (YOLO | {"d.yaml": "train: day\nval: dusk\nnames: [cat]"}, "belong to no split"),
         (PHOTOS | {"train.txt": "p 0\np 1", "val.txt": "p 2\np 9"}, "val.txt:2: p 9"),
-        (PHOTOS | {f"{MAIN}/night.txt": "p 0"}, "Choose with --train_split"),
-        (PHOTOS | {"split.json": {"val": ["p 0"]}}, "labels or a split"),
+        (PHOTOS | {f"{MAIN}/night.txt": "p 0"}, "--train_split and --eval_split"),
+        (PHOTOS | {"split.json": {"val": ["p 0"]}}, "split.json"),
     ],
 )
 def test_a_split_that_is_not_used_as_written_is_named(contents, words, tmp_path):

@@ -15,7 +15,7 @@ from object_detection._src.base.remote import BUCKET_CLIENTS
 
 _PLACEHOLDER = re.compile(r"(PATH_)?TO_BE_CONFIGURED|\$\{\w+\}")
 _SHARDED = re.compile(r"(.+)@(\d{1,5})(\.\w+)?")
-_CLOUD_EXTRA = "In the folder that you installed from, run: pip install '.[cloud]'"
+_CLOUD_EXTRA = 'In the folder that you installed from, run: pip install ".[cloud]"'
 
 
 def expand(pattern: str) -> list[str]:
@@ -68,7 +68,7 @@ def refuse_unusable(path: str) -> None:
     placeholder = _PLACEHOLDER.search(path)
     if placeholder and not os.path.exists(path):
         raise UserError(
-            f"{path} still holds the placeholder {placeholder[0]}. Put your path there."
+            f"{path} still holds the placeholder {placeholder[0]}. Replace it with a real path."
         )
     scheme = files.scheme(path)
     if scheme is None:
@@ -78,7 +78,9 @@ def refuse_unusable(path: str) -> None:
     except OSError as error:
         if error.errno != errno.ENOTSUP:
             raise UserError(f"{path} cannot be reached: {error.strerror}") from None
-        advice = did_you_mean(scheme, BUCKET_CLIENTS).strip() or "Mount it, and use a local path."
+        advice = did_you_mean(scheme, BUCKET_CLIENTS).strip()
+        if not advice:
+            advice = "Mount the storage, and use a local path."
         if scheme in BUCKET_CLIENTS:
             advice = _CLOUD_EXTRA
         raise UserError(f"{path}: there is no {scheme}:// file system. {advice}") from None
@@ -101,7 +103,7 @@ def refuse_unwritable(folder: str) -> None:
             tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
     except OSError as error:
         raise UserError(
-            f"{folder} cannot be written to: {error.strerror}. Choose another."
+            f"{folder} cannot be written to: {error.strerror}. Choose another folder."
         ) from None
 
 
@@ -120,7 +122,10 @@ def not_found(path: str) -> UserError:
     if re.search(r"[*?]", path):
         message = f"{path} matches no file"
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", path):
-        return UserError(f"{message}. It is a Windows path: give the file's place on this machine.")
+        return UserError(
+            f"{message}. It is a Windows path, and this machine does not run Windows. Correct the "
+            "path."
+        )
     if resolved != path:
         message += f" (looked for {resolved})"
     similar = _similar_paths(resolved)

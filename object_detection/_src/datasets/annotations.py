@@ -146,7 +146,7 @@ def class_name(value: object, place: str) -> str:
     if isinstance(value, str | int | float):
         name = str(value).strip()
     if not name:
-        raise UserError(f"{place} has no class name. Give it one, or remove it.")
+        raise UserError(f"{place} has no class name. Add a class name, or remove the entry.")
     return unicodedata.normalize("NFC", name)
 
 
@@ -154,7 +154,9 @@ def image_name(value: object, place: str) -> str:
     """Returns an image's file name, stripped. Raises `UserError` if it is missing."""
     name = "" if value is None else str(value).strip()
     if not name:
-        raise UserError(f"{place} has no file name. Give it one, or remove it.")
+        raise UserError(
+            f"{place} has no file name. Add the image's file name, or remove the entry."
+        )
     return name
 
 

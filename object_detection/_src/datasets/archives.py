@@ -59,7 +59,10 @@ class Archives:
                 continue
             member = files.join(path, *(name for name in names if name not in ("", ".")))
             if member in found:
-                raise UserError(f"{path} holds {info.filename} twice. Unpack it, and keep one.")
+                raise UserError(
+                    f"{path} contains two files named {info.filename}. Unzip the archive, and "
+                    "keep one of the files."
+                )
             found[member] = archive, info
         self._members |= found
         return sorted(found)
@@ -76,7 +79,10 @@ class Archives:
     def extract(self, path: str) -> str:
         """Copies a member to a temporary file, and returns the file's path."""
         if self.size(path) > limits.UNPACKED_BYTES:
-            raise UserError(f"{path} is over {limits.UNPACKED_BYTES // 2**30} GiB. Unpack it.")
+            raise UserError(
+                f"{path} is larger than {limits.UNPACKED_BYTES // 2**30} GiB, too large to read "
+                "from a zip archive. Unzip the archive first."
+            )
         scratch = self._resources.enter_context(tempfile.TemporaryDirectory())
         copy = os.path.join(scratch, os.path.basename(path))
         with self._opened(path) as member, open(copy, "wb") as file:
@@ -91,4 +97,6 @@ class Archives:
             with archive.open(info) as member:
                 yield member
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise OSError(errno.EIO, f"its archive is damaged or locked ({error})") from None
+            raise OSError(
+                errno.EIO, f"the zip archive is damaged or password-protected ({error})"
+            ) from None

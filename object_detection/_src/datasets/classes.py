@@ -38,7 +38,8 @@ def label_map_in(folder: Folder) -> LabelMap | None:
     for other in maps[1:]:
         if other.names() != maps[0].names():
             raise UserError(
-                f"{maps[0].path} and {other.path} differ. Keep one of them in the data."
+                f"The label maps {maps[0].path} and {other.path} differ. Keep only one of them in "
+                "the data folder."
             )
     return next(iter(maps), None)
 
@@ -71,10 +72,12 @@ def number_classes(
     for name, source in used.items():
         # Emoji may hold a zero-width joiner.
         if not _with_plain_spaces(name).replace("\u200d", "").isprintable():
-            findings.warn("Class names hold characters that do not show.", f"{name!a} in {source}")
+            findings.warn("Class names contain invisible characters.", f"{name!a} in {source}")
         if given and not ids.get(_nfc(name)):
-            advice = did_you_mean(name, ids) or " Add it there, or correct the annotation."
-            findings.error(f"{source} has class {name!r}, which {given.path} lacks.{advice}")
+            advice = did_you_mean(name, ids)
+            if not advice:
+                advice = " Add the class to the label map, or correct the annotation."
+            findings.error(f"{source} has class {name!r}, which is not in {given.path}.{advice}")
     return names, {name: ids.get(_nfc(name), 0) for name in (*listed, *used)}
 
 
@@ -118,12 +121,12 @@ def keep_earlier_ids(
             findings.error(AMBIGUOUS_CLASSES, case)
         if is_same_class:
             new_ids[id_] = earlier_ids[unmatched.pop(comparison_key(name))]
-            findings.note(f"The class {name!a} is the earlier run's {similar!a}")
+            findings.note(f"The class {name!a} is treated as the earlier run's {similar!a}")
         else:
             new_ids[id_] = max(new_names) + 1
             new_names[new_ids[id_]] = name
             added.append(f"{name} is {new_ids[id_]}")
-    note = f"Classes: those of {earlier.path} keep their ids"
+    note = f"Classes: the classes in {earlier.path} keep their ids"
     if added:
         note += f"; new: {', '.join(added)}"
     findings.note(note)

@@ -103,8 +103,8 @@ def read_data(
         splits = choose_splits(samples, train_split, eval_split, seen, findings)
         if not any(sample.objects for sample in splits.training):
             raise UserError(
-                f"No training image in {data} has an object. Label some, or name another "
-                "--train_split."
+                f"No training image in {data} has a labelled object. Label some objects, or "
+                "choose another split with --train_split."
             )
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)

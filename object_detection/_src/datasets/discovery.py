@@ -22,14 +22,16 @@ from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.matching import ImageMatch, ImageMatcher
 
 MISSING = Reason(
-    "image missing", "Images that the annotations name are missing, and their labels are left out."
+    "image missing", "Annotated images are missing, so their annotations are left out."
 )
 _AMBIGUOUS = Reason(
     "several images of that name",
-    "Annotations could be about several images, and are left out. Write each image's folder in "
-    "them, or put them beside their images.",
+    "Annotations match several images with the same file name, and are left out. Add the folder "
+    "to each image name in the annotations, or move the annotation files next to their images.",
 )
-_NOT_LABELLED = Reason("not labelled", "Images are listed, but not labelled, and are left out.")
+_NOT_LABELLED = Reason(
+    "not labelled", "Images are listed in an annotation file but not labelled, and are left out."
+)
 _HOLE = Reason(f"{BACKGROUND}, which is no object")
 
 
@@ -77,7 +79,9 @@ def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
     if folder.options.box_format and not any(
         flags[entry.format] in ("csv", "coco") for entry in reading.entries
     ):
-        folder.ledger.findings.warn("--box_format has no effect: it is for CSV and COCO files.")
+        folder.ledger.findings.warn(
+            "--box_format has no effect: it applies only to CSV and COCO files."
+        )
     return reading
 
 
@@ -126,7 +130,7 @@ def _unsupported_format_heading(name: str | None) -> str:
     """Returns the error heading for text labels in an unsupported format, named if recognized."""
     found = "are in no known format"
     if name:
-        found = f"look like {name} labels, which are not read"
+        found = f"look like {name} labels, which are not supported"
     return (
         f"Text files {found}. Convert them to a known format: "
         f"{', '.join(form.name for form in FORMATS)}."

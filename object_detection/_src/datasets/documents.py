@@ -63,7 +63,10 @@ class Document:
                 return self.folder.read(self.path, limit)
         except OSError as error:
             raise UnreadableError(f"{self.path} cannot be read: {error.strerror}.") from None
-        raise UserError(f"{self.path} is larger than {limit // 2**30} GiB. Split it, or move it.")
+        raise UserError(
+            f"{self.path} is larger than {limit // 2**30} GiB, the limit for an annotation file. "
+            "Split the file, or move it out of the data folder."
+        )
 
     @functools.cached_property
     def text(self) -> str:
@@ -92,11 +95,13 @@ class Document:
         try:
             root = etree.fromstring(self.content.lstrip(), parser)
         except etree.XMLSyntaxError as error:
-            problem = f"{self.path} is not whole XML: {error.msg}. Mend or remove it."
+            problem = f"{self.path} is not valid XML: {error.msg}. Fix or remove the file."
             raise UnreadableError(problem) from None
         declarations = root.getroottree().docinfo.internalDTD
         if (declarations and declarations.entities()) or any(True for _ in root.iter(etree.Entity)):
-            raise UnreadableError(f"{self.path} declares XML entities. Remove them.")
+            raise UnreadableError(
+                f"{self.path} declares XML entities, which are not supported. Remove the entities."
+            )
         for element in root.iter():
             element.tag = str(element.tag).rpartition("}")[2].lower()
             for key, value in element.items():
@@ -110,7 +115,7 @@ class Document:
         try:
             return json.loads(text)
         except (ValueError, RecursionError) as error:
-            problem = f"{self.path} is not whole JSON: {error}. Mend or remove it."
+            problem = f"{self.path} is not valid JSON: {error}. Fix or remove the file."
             raise UnreadableError(problem) from None
 
     @functools.cached_property
@@ -120,5 +125,5 @@ class Document:
             return yaml.load(self.text, _TextLoader)
         except (yaml.YAMLError, RecursionError) as error:
             detail = " ".join(str(error).replace('in "<unicode string>", ', "").split())
-            problem = f"{self.path} is not whole YAML: {detail}. Mend or remove it."
+            problem = f"{self.path} is not valid YAML: {detail}. Fix or remove the file."
             raise UnreadableError(problem) from None

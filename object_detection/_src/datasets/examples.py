@@ -23,9 +23,12 @@ MaskType = Literal["PNG_MASKS", "NUMERICAL_MASKS"]
 LABELLED_CLASSES = "image/labelled_classes"
 SOURCE_DIGEST = "image/source_sha256"
 
-CLIPPED = "Boxes reach outside their image, and are clipped."
+CLIPPED = "Boxes extend outside their image, and are clipped."
 DROPPED = "Boxes have no area, are inverted or are not numbers, and are dropped."
-RELABELLED = "Class numbers disagree with the class text and the label map. The text is used."
+RELABELLED = (
+    "image/object/class/label does not match the label map's id for image/object/class/text. The "
+    "class text is used."
+)
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
 _ROUNDING = 1e-4  # A box that leaves the image by no more than this is clipped without a warning.
@@ -80,7 +83,7 @@ def _decode_mask(encoded: bytes | NDArray[np.float32], size: Size) -> CroppedMas
         found = f"{encoded.size:,} values"
     raise BadRecordError(
         "Masks differ in size from their image. Store them at the image's size.",
-        f"a mask is {found} and the image {size}",
+        f"a mask is {found} and the image is {size}",
     )
 
 
@@ -135,7 +138,10 @@ class ExampleParser:
             difficult=column("difficult", 0, np.bool_),
         )
         if not (np.isfinite(instances.weights) & (instances.weights >= 0)).all():
-            kind = "Object weights are negative or not numbers. Write 1, or leave them out."
+            kind = (
+                "Object weights are negative or not numbers. Set them to 1, or omit "
+                "image/object/weight."
+            )
             raise BadRecordError(kind, f"image/object/weight is {instances.weights[:8]}")
         if self.mask_type is not None:
             instances = replace(instances, encoded_masks=self._masks(features, count))
@@ -190,7 +196,8 @@ class ExampleParser:
         id_ = self.ids_by_text.get(unicodedata.normalize("NFC", text))
         if id_ is None:
             advice = (
-                did_you_mean(text, self.ids_by_text) or " Add it there, or correct the records."
+                did_you_mean(text, self.ids_by_text)
+                or " Add the class to the label map, or correct the records."
             )
             raise BadRecordError(f"Class {text[:80]!r} is not in the label map.{advice}")
         return id_
@@ -205,15 +212,15 @@ class ExampleParser:
         if not len(ys) == len(xs) == len(flags) == count * self.num_keypoints:
             raise BadRecordError(
                 f"Each box needs {self.num_keypoints} values in each image/object/keypoint list. "
-                "Give those that are not labelled a visibility of 0.",
+                "Give unlabelled keypoints a visibility of 0.",
                 f"{len(ys)} y, {len(xs)} x and {len(flags)} visibilities for {count} boxes",
             )
         points = np.array([ys, xs], np.float32).T
         points[np.less_equal(flags, 0) | ~np.isfinite(points).all(axis=1)] = np.nan
         if (points > _MAX_NORMALIZED).any():
             raise BadRecordError(
-                "Keypoints seem to be in pixels, but must run from 0 to 1.",
-                f"the largest is {np.nanmax(points):g}",
+                "Keypoints seem to be in pixels, but must be normalized to the range 0 to 1.",
+                f"the largest coordinate is {np.nanmax(points):g}",
             )
         return points.reshape(count, self.num_keypoints, 2)
 
@@ -226,8 +233,8 @@ class ExampleParser:
         numbers = feature.float_list.value
         if not pngs and not numbers:
             raise BadRecordError(
-                "load_instance_masks is set, but records hold no image/object/mask. "
-                "Write the masks, or turn the setting off."
+                "load_instance_masks is set, but records hold no image/object/mask. Add masks to "
+                "the records, or set load_instance_masks: false."
             )
         stored_type = "PNG_MASKS" if pngs else "NUMERICAL_MASKS"
         if stored_type != self.mask_type:
@@ -326,12 +333,13 @@ def _object_lists(features: Any) -> dict[str, list[Any]]:
     lengths = {key: len(values) for key, values in lists.items() if values or "bbox" in key}
     if len(set(lengths.values())) > 1:
         raise BadRecordError(
-            "The image/object lists differ in length. Each needs one entry per object.",
+            "The image/object lists differ in length. Each list needs one entry per object.",
             ", ".join(f"{key} has {length}" for key, length in lengths.items()),
         )
     if lengths["bbox/ymin"] > limits.OBJECTS_PER_IMAGE:
         raise BadRecordError(
-            f"Images have more than {limits.OBJECTS_PER_IMAGE:,} objects. Cut them into tiles.",
+            f"Images have more than {limits.OBJECTS_PER_IMAGE:,} objects. Cut the images into "
+            "tiles.",
             f"{lengths['bbox/ymin']:,} objects",
         )
     return lists
@@ -362,7 +370,7 @@ def _repair_boxes(
         if declared:
             size = f" in an image {declared[1]} wide and {declared[0]} high"
         raise BadRecordError(
-            "Box coordinates seem to be in pixels, but must run from 0 to 1. "
+            "Box coordinates seem to be in pixels, but must be normalized to the range 0 to 1. "
             "Divide x by the image's width and y by its height.",
             _describe_box(boxes[in_pixels][0]) + size,
         )

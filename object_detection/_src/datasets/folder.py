@@ -19,7 +19,7 @@ _Value = TypeVar("_Value")
 
 _OWN_OUTPUT = Reason("our own output")
 _NOT_REVIEWED = Reason("labels that are not reviewed yet")
-_HIDDEN_LABELS = "Hidden files are left out. To use them, take the dot from their names."
+_HIDDEN_LABELS = "Hidden files are left out. To use them, remove the leading dot from their names."
 _UNREADABLE = "Files or folders cannot be read, and are left out."
 _RESULT_FILES = {"metrics.jsonl", "predictions.json"}
 

@@ -85,8 +85,11 @@ def check_prepared(out: str) -> None:
         return
     problem = f"The images or labels in {source} have changed since {out} was prepared."
     if is_in_place:
-        raise UserError(f"{problem} Run `prepare` again.")
-    logger.warning("%s The older records are used. To renew them, run `prepare` again.", problem)
+        raise UserError(f"{problem} Run `object-detection prepare` again.")
+    logger.warning(
+        "%s The older records are used. To update them, run `object-detection prepare` again.",
+        problem,
+    )
 
 
 def _list_source(source: str, manifest: Manifest) -> Folder:

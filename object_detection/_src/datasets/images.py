@@ -235,7 +235,10 @@ def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
     """Opens an image with Pillow. Oversized images and decoding errors raise `BadImageError`."""
     if not encoded:
         raise BadImageError("image/encoded is empty")
-    too_large = f"it has more than {limits.IMAGE_PIXELS:,} pixels: scale it down or tile it"
+    too_large = (
+        f"the image has more than {limits.IMAGE_PIXELS:,} pixels: scale it down or cut it into "
+        "tiles"
+    )
     is_heif = encoded[4:8] == b"ftyp" and encoded[8:12] in _HEIF_BRANDS
     formats: tuple[str, ...] = _FORMATS
     if is_heif:
@@ -249,8 +252,10 @@ def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
         raise BadImageError(too_large) from None
     except UnidentifiedImageError:
         if is_heif and not _heif_format():
-            raise BadImageError('it is HEIC. Run: pip install "object_detection[heic]"') from None
-        raise BadImageError(f"no known format starts with {encoded[:8]!r}") from None
+            raise BadImageError(
+                'HEIC images need the heic extra. Run: pip install "object_detection[heic]"'
+            ) from None
+        raise BadImageError(f"unknown image format: the file starts with {encoded[:8]!r}") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise BadImageError(str(error)) from None
 

@@ -130,8 +130,8 @@ def _joined_skeleton(
     skeleton = Skeleton.joined([each for file in files for each in file.skeletons], used)
     if len(skeleton.names) > limits.KEYPOINTS:
         raise UserError(
-            f"There are {len(skeleton.names):,} names of keypoints, and the limit is "
-            f"{limits.KEYPOINTS:,}. Give the same keypoint of each object the same name."
+            f"The data has {len(skeleton.names):,} different keypoint names, but the limit is "
+            f"{limits.KEYPOINTS:,}. Use the same keypoint names for every object."
         )
     names_by_key: dict[str, str] = {}
     for name in skeleton.names:
@@ -139,7 +139,8 @@ def _joined_skeleton(
         if similar != name:
             raise UserError(
                 f"The keypoints {similar!a} and {name!a} differ only in case, spacing or "
-                "look-alike letters. Spell them alike if they are one, and else more differently."
+                "look-alike letters. Use one spelling if they are the same keypoint. Otherwise, "
+                "rename one of them."
             )
     if not used:
         return None

@@ -26,15 +26,21 @@ _DELIMITERS = re.compile(r"""[\r\n\t,;|"'<>]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
 _UNREADABLE = Reason("cannot be read", "Files cannot be read, and are left out.")
 _UNKNOWN = Reason(
     "unknown format",
-    "Files may hold labels or a split, but are in no format that is read, and are left out.",
+    "Files that may contain annotations or a split list are in an unsupported format, and are "
+    "left out.",
 )
-_EMPTY = Reason("empty", "Files are empty. Did an export fail?")
+_EMPTY = Reason(
+    "empty", "Files are empty, and are left out. If they should contain labels, export them again."
+)
 _UNUSED_NAMES = Reason(
     "a class list without YOLO files",
-    "Class lists name only YOLO's numbers. Elsewhere, write the names in the annotations.",
+    "Class lists apply only to YOLO labels, so numeric classes in other formats stay numbers. "
+    "Write the class names in the annotations.",
 )
-_ARCHIVE = Reason("archive", "Zip files are left out. If they hold more data, unpack them.")
-_UNSUPPORTED = Reason("unknown image format", "Images are in a format that is not read.")
+_ARCHIVE = Reason("archive", "Zip files are left out. If they contain more data, unzip them.")
+_UNSUPPORTED = Reason(
+    "unknown image format", "Images are in an unsupported format, and are left out."
+)
 _UNLABELLED = Reason(
     "no annotation",
     "Images have no annotation, and are left out. If they show no objects, add "
@@ -74,7 +80,7 @@ def settle_missing(reading: Reading, folder: Folder) -> None:
         if reading.matches:
             folder.ledger.leave_out_entry(entry, MISSING, case)
         else:
-            problem = "Images that the annotations name are missing, and must be put under"
+            problem = "Annotated images are missing. Put the images under"
             folder.ledger.findings.error(f"{problem} {folder.root}.", case)
 
 
@@ -117,13 +123,16 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
 def nothing_found(reading: Reading, folder: Folder) -> str:
     """Returns the error message for a data set in which no usable annotation was found."""
     if any(reading.entries):
-        return f"No annotation in {folder.named_file or folder.root} can be used: see above."
+        return (
+            f"No annotation in {folder.named_file or folder.root} can be used. See the warnings "
+            "above."
+        )
     if reading.files:
         return f"{next(iter(reading.files))} lists no image. Export the labels again."
     if folder.options.format:
         return (
-            f"{folder.named_file or folder.root} holds no annotations of --format "
-            f"{folder.options.format}. Name another format, or leave the option out."
+            f"{folder.named_file or folder.root} has no annotations in the format given by "
+            f"--format {folder.options.format}. Choose another format, or omit --format."
         )
     if folder.named_file:
         problem = f"{folder.named_file} holds no annotations in a known format"
@@ -137,9 +146,9 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
             f"{folder.root} holds no annotations in a known format (its files: {counts or 'none'})"
         )
     return (
-        f"{problem}. Unpack any archive but a zip file, or export the labels as one of: "
-        f"{', '.join(form.name for form in FORMATS)}. A CSV file needs the columns filename, "
-        "class, xmin, ymin, xmax and ymax."
+        f"{problem}. Extract any archives (only zip files are read directly), or export the "
+        f"labels as one of: {', '.join(form.name for form in FORMATS)}. A CSV file needs the "
+        "columns filename, class, xmin, ymin, xmax and ymax."
     )
 
 

@@ -26,8 +26,8 @@ def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
     num_pixels = height * width
     if min(height, width, *runs) < 0 or sum(runs) != num_pixels or num_pixels > limits.IMAGE_PIXELS:
         raise UserError(
-            f"{place}: the run lengths add up to {sum(runs):,}, for a size of {height} by {width}. "
-            "Export the mask again."
+            f"{place}: the mask's run lengths add up to {sum(runs):,}, which is invalid for a "
+            f"size of {height} by {width}. Export the mask again."
         )
     return dict(coco_mask.frPyObjects({"size": [height, width], "counts": runs}, height, width))
 

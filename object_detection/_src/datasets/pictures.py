@@ -14,8 +14,9 @@ from object_detection._src.datasets.source import too_many_bad
 
 _UNDECODABLE = Reason("cannot be decoded", "Images cannot be decoded, and are left out.")
 _STRETCHED = (
-    "Images of more than 8 bits use little of their range, or exceed it. In training and "
-    "prediction, each is scaled from its own darkest to its own brightest value."
+    "Images with more than 8 bits per channel use only a small part of their value range, or "
+    "exceed it. Training and prediction rescale each such image from its minimum to its maximum "
+    "value."
 )
 
 

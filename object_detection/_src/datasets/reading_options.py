@@ -38,21 +38,25 @@ class ReadingOptions:
     format: str | None = _option(FORMAT_CHOICES, "read only the annotation files of this format")
     box_format: str | None = _option(
         ("xyxy", "xywh", "cxcywh"),
-        "whether a CSV or COCO box is two corners, a corner and a size, or a centre and a size",
+        "box format of CSV or COCO annotations: two corners (xyxy), top left corner and size "
+        "(xywh), or centre and size (cxcywh)",
     )
     unlabelled_images: str | None = _option(
         ("skip", "background"),
-        "leave out the images that have no annotation, or learn them as having no objects",
+        "skip images that have no annotation, or use them as background images",
     )
     resized_images: str | None = _option(
         ("scale", "keep"),
-        "scale or keep the coordinates where an image's size is not the declared one",
+        "if an image's size differs from the size in its annotation, scale the coordinates to the "
+        "image or keep them",
     )
     crowds: str | None = _option(
-        ("objects", "ignore"), "learn the annotations marked iscrowd as objects, or ignore them"
+        ("objects", "ignore"),
+        "treat annotations marked iscrowd as ordinary objects, or as regions to ignore",
     )
     similar_classes: str | None = _option(
-        ("merge", "keep"), "merge or keep apart the classes that differ only in case or spacing"
+        ("merge", "keep"),
+        "merge classes whose names differ only in case or spacing, or keep them separate",
     )
 
     def __post_init__(self) -> None:

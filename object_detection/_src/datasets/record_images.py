@@ -130,8 +130,8 @@ def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMas
     if mask.image_size not in (frame, entry.size):
         height, width = mask.image_size
         raise UserError(
-            f"{entry.source}: a mask of {sample.name} is {width}x{height} pixels, and the image "
-            f"{frame[1]}x{frame[0]}. Export the masks at the image's size."
+            f"{entry.source}: a mask of {sample.name} is {width}x{height} pixels, but the image "
+            f"is {frame[1]}x{frame[0]}. Export the masks at the image's size."
         )
     mask = mask.resized(frame)  # The image may have been resized after it was labelled.
     if frame == sample.picture.size:

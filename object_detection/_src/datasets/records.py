@@ -34,7 +34,7 @@ _SIGNATURES = {
     b"\xff\xd8\xff": "a JPEG image. Convert the data set to TFRecords",
     b"\x89PNG": "a PNG image. Convert the data set to TFRecords",
     b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
-    b"item": "a label map. Name the .record file instead",
+    b"item": "a label map. Use the path of the .record file instead",
     b"{": "JSON. Convert the data set to TFRecords",
     b"<": "XML or a web page. Download or convert it again",
 }
@@ -82,7 +82,10 @@ class RecordIndex:
         for path in self.paths:
             if files.is_folder(path):
                 pattern = files.join(path, "*.record")
-                raise UserError(f"{path} is a folder. Name its files, as in {pattern}")
+                raise UserError(
+                    f"{path} is a folder. Use the path of a TFRecord file, or a pattern such as "
+                    f"{pattern}"
+                )
             try:
                 if files.scheme(path) and has_room is None:
                     has_room = _has_room_for(self.paths)
@@ -166,8 +169,8 @@ class RecordIndex:
             raise UserError(f"{path} is damaged: {error}. Copy or write it again.") from None
         except OSError as error:
             raise UserError(
-                f"{path} cannot be unpacked to {copy}: {error.strerror}. Make room there, or set "
-                "TMPDIR to another folder."
+                f"{path} cannot be unpacked to {copy}: {error.strerror}. Free up disk space, or "
+                "set TMPDIR to another folder."
             ) from None
         on_bytes(files.size(path))
 
@@ -188,9 +191,9 @@ class RecordIndex:
                 good = len(self._offsets) - self.file_starts[-1]
                 problem = "cut short" if end > size else "damaged"
                 raise UserError(
-                    f"{path} is {problem} at byte {offset:,} of "
-                    f"{size:,}, after {good:,} good records. Copy or write it again, and make "
-                    "sure that its writer is closed."
+                    f"{path} is {problem} at byte {offset:,} of {size:,}, after {good:,} good "
+                    "records. Copy or write the file again, and make sure that the TFRecordWriter "
+                    "is closed."
                 )
             if length > limits.RECORD_BYTES:
                 raise UserError(
@@ -234,8 +237,8 @@ def _has_room_for(paths: Sequence[str]) -> bool:
     if needed <= shutil.disk_usage(folder).free / 2:
         return True
     logger.warning(
-        "%s has no room for %s of remote records, so each is fetched whenever it is used. That is "
-        "slow: set TMPDIR to a larger disk, or mount the bucket.",
+        "%s has too little free space to cache %s of remote records, so each record is downloaded "
+        "every time it is read, which is slow. Set TMPDIR to a larger disk, or mount the bucket.",
         folder,
         progress.size(needed),
     )
@@ -274,4 +277,4 @@ def _describe_file_type(start: bytes) -> str:
     if b"\0" not in start:
         kind = "a CSV table" if b"," in start or b";" in start else "text"
         return f"it is {kind}. Convert the data set to TFRecords"
-    return "its first bytes are no record header. Copy or write it again"
+    return "it does not start with a record header. Copy or write the file again"

@@ -17,21 +17,38 @@ from object_detection._src.datasets.ledger import Ledger, Reason
 from object_detection._src.datasets.pictures import StoredImage
 
 _FAR_OUTSIDE = 2.0  # A coordinate above this multiple of the image's size is an error.
-_STRAY_KEYPOINTS = "Keypoints lie far outside their box. Are they in its unit, with x before y?"
+_STRAY_KEYPOINTS = (
+    "Keypoints lie far outside their box. Check that keypoints and boxes use the same unit, and "
+    "that x comes before y."
+)
 _IGNORED = Reason("crowds and ignore regions, neither objects nor background")
 _NO_AREA = Reason("no area", DROPPED)
-_NO_BOX = Reason("gives no box", "Shapes give no box, and are left out.")
+_NO_BOX = Reason("gives no box", "Annotations cannot be converted to boxes, and are left out.")
 _NO_OBJECT = Reason(
     "none of its shapes gives a box",
-    "Images are left out, because they have objects but no usable box.",
+    "Images are left out, because none of their annotations can be converted to a box.",
 )
 _DROPPED: dict[Detail, str] = {
-    "angle": "Angles are dropped: a rotated shape becomes the upright box around it.",
-    "confidence": "Boxes have a confidence or a track id, which is dropped. Are they predictions?",
-    "keypoints": "Keypoints are dropped. The boxes are used. To learn them, add --task keypoints.",
-    "record_keypoints": "Keypoints are dropped. To keep them, name these records in a config.",
-    "mask": "Masks of this form are dropped. The boxes are used.",
-    "weight": "Objects' weights are dropped. To keep them, name these records in a config.",
+    "angle": (
+        "Rotation angles are dropped: each rotated shape becomes its axis-aligned bounding box."
+    ),
+    "confidence": (
+        "Boxes have a confidence or a track id, which is dropped. Check that the files contain "
+        "ground truth and not predictions."
+    ),
+    "keypoints": (
+        "Keypoints are dropped, and only the boxes are used. To train on keypoints, add "
+        "--task keypoints."
+    ),
+    "record_keypoints": (
+        "Keypoints are dropped from TFRecord files. To keep the keypoints, use these files as the "
+        "input_path of a pipeline config."
+    ),
+    "mask": "Masks in an unsupported encoding are dropped, and only the boxes are used.",
+    "weight": (
+        "Object weights are dropped from TFRecord files. To keep the weights, use these files as "
+        "the input_path of a pipeline config."
+    ),
 }
 
 
@@ -137,16 +154,17 @@ def check_samples(
             ledger.leave_out("file", entry.source, Reason(_NO_OBJECT.text))
     if counts["found"] and 2 * counts["kept"] <= counts["found"]:
         ledger.findings.error(
-            f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most are "
-            "inverted, the columns were probably mixed up: xmax and ymax are edges. If a table "
-            "has a width and a height there, add --box_format xywh."
+            f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most boxes are "
+            "inverted, the columns were probably mixed up: xmax and ymax must be the right and "
+            "bottom edges. If those columns contain width and height, add --box_format xywh."
         )
     elif images and not counts["kept"]:
         ledger.findings.error(f"{images[0][0].source}: no image has a box. Label some objects.")
     elif images and not any(sample.objects for sample in samples):
         ledger.findings.error(
             f"{images[0][0].source}: every annotation is a crowd or an ignore region, so there is "
-            "nothing to learn or score. If those marked iscrowd are objects, add --crowds objects."
+            "nothing to train on or evaluate. If the annotations marked iscrowd are single "
+            "objects, add --crowds objects."
         )
     return samples
 
@@ -173,8 +191,8 @@ def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Che
         case = case.format(entry.place, shape.name, *shape.box)
         if raw[index].max() > _FAR_OUTSIDE:
             problem = (
-                "Boxes lie far outside their image. If it was made smaller after labelling, "
-                "restore it, or write its former width and height into the annotation."
+                "Boxes lie far outside their image. If the image was scaled down after labelling, "
+                "restore the original, or write the original width and height in the annotation."
             )
             findings.error(problem, f"{case}, in {frame[1]}x{frame[0]} pixels")
         elif usable[index]:

@@ -73,9 +73,11 @@ class SplitLists:
                 pairs = zip(found, map(names.split_of_folders, parents), strict=True)
                 found = [image for image, folder_split in pairs if folder_split == split] or found
             if len(found) != 1:
-                problem = "several images, which all count" if found else "no image"
+                problem = (
+                    "several images, which are all added to the split" if found else "no image"
+                )
                 case = f"{path}:{number}: {line[:80]}"
-                folder.ledger.findings.warn(f"Lines of a split name {problem}.", case)
+                folder.ledger.findings.warn(f"Lines in a split list match {problem}.", case)
             yield from found
 
     def _find_lists(self) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:

@@ -15,7 +15,7 @@ from object_detection._src.datasets.ledger import Reason
 from object_detection._src.datasets.samples import CheckedSample
 
 ALL = "all"  # The value of --eval_split that selects every image, trained on or not.
-ADVICE_TO_SCORE_ALL = f"To score training images too, add --eval_split {ALL}."
+ADVICE_TO_SCORE_ALL = f"To evaluate on training images too, add --eval_split {ALL}."
 
 _TRAINED_ON = Reason("trained on, or a copy of a training image")
 _NEXT_TO_TRAINING = Reason("a near-copy of a training image")
@@ -81,7 +81,10 @@ def choose_splits(
     train_name = _resolve_split_name(train_split, splits)
     eval_name = _resolve_split_name(eval_split, splits)
     if train_name and train_name == eval_name:
-        findings.warn(f"The split {train_name} is both trained on and scored, so mAP is too high.")
+        findings.warn(
+            f"The split {train_name} is used for both training and evaluation, so mAP will be too "
+            "high."
+        )
         return Splits(splits[train_name], splits[train_name], {})
     train_name = train_name or _first_of(("train", "trainval"), splits, but=eval_name)
     eval_candidates = ["val", "test"]
@@ -107,20 +110,28 @@ def choose_splits(
             )
             _warn_of_leaks(list(left_out), findings)
             return Splits(training, evaluation, left_out)
-        problem = f"The split {eval_name} has no object to score"
+        problem = f"The split {eval_name} has no objects to evaluate on"
         if left_out:
-            problem += f" outside {counted(len(left_out), 'image')} that training has too"
+            problem += f", apart from {counted(len(left_out), 'image')} also used for training"
         if eval_split:
-            raise UserError(f"{problem}. Name another --eval_split, or none to have one drawn.")
+            raise UserError(
+                f"{problem}. Choose another --eval_split, or omit --eval_split to hold out part "
+                "of the training images."
+            )
         findings.warn(f"{problem}, so evaluation images are drawn from the training images.")
     elif eval_split:
-        raise UserError(f"No image is left to train on beside the split {eval_name!r}.")
+        raise UserError(
+            f"All images are in the evaluation split {eval_split!r} or the test split, so none "
+            "are left for training. Add training images, or omit --eval_split."
+        )
     accounted_for = {train_name, "trainval"}
     if training:
         accounted_for.add(eval_name)
     for name in sorted(splits.keys() - accounted_for):
         findings.warn(
-            "Splits are not used as such. Choose with --train_split and --eval_split.", name
+            "Some splits in the data are not used as separate training or evaluation sets. Select "
+            "splits with --train_split and --eval_split.",
+            name,
         )
     drawn = _draw_splits(training or samples, seen, findings)
     return Splits(drawn.training, drawn.evaluation, {**left_out, **drawn.left_out})
@@ -136,7 +147,9 @@ def choose_evaluation(
     """
     splits = _by_split(samples)
     if (eval_split or "").lower() == ALL:
-        findings.note(f"Evaluating on all {counted(len(samples), 'image')}, trained on or not")
+        findings.note(
+            f"Evaluating on all {counted(len(samples), 'image')}, including any training images"
+        )
         return Splits([], samples, {})
     name = _resolve_split_name(eval_split, splits) or _first_of(("val", "test"), splits)
     if name:
@@ -154,14 +167,14 @@ def choose_evaluation(
     if leaks and not _has_objects(evaluation):
         raise UserError(
             f"The model was trained on every image with an object in {subject}, such as "
-            f"{leaks[0].path}. Give other images with --data. {ADVICE_TO_SCORE_ALL}"
+            f"{leaks[0].path}. Pass other images with --data. {ADVICE_TO_SCORE_ALL}"
         )
     if leaks and not name:
         subject = "the images that the model was not trained on"
     note = f"Evaluating on {subject}: {counted(len(evaluation), 'image')}"
     others = sorted(splits.keys() - {name})
     if others:
-        note += f". --eval_split may name another: {', '.join(others)}"
+        note += f". Other splits for --eval_split: {', '.join(others)}"
     findings.note(note)
     if leaks:
         findings.note(f"Left out: {counted(len(leaks), 'training image')}. {ADVICE_TO_SCORE_ALL}")
@@ -199,8 +212,8 @@ def _duplicates_of(
 def _warn_of_leaks(leaks: Sequence[CheckedSample], findings: Findings) -> None:
     for sample in leaks:
         findings.warn(
-            "Evaluation images are not scored, because this run or the run that it starts from "
-            "trains on them, or on copies of them.",
+            "Evaluation images are left out, because the same images or copies of them are in the "
+            "training set of this run, or of the run that it is fine-tuned from.",
             sample.path,
         )
 
@@ -236,7 +249,7 @@ def _resolve_split_name(name: str | None, splits: Mapping[str, object]) -> str |
     standard_name = names.SPLITS.get(name.lower(), name.lower())
     if standard_name in splits:
         return standard_name
-    advice = "It has none: leave that out."
+    advice = "The data defines no splits, so omit --train_split and --eval_split."
     if splits:
-        advice = f"It has {', '.join(sorted(splits))}."
+        advice = f"Available splits: {', '.join(sorted(splits))}."
     raise UserError(f"The data has no split {name!r}.{did_you_mean(name, splits)} {advice}")

@@ -13,7 +13,10 @@ from object_detection._src.datasets.formats.yolo_settings import YoloSettings, i
 from object_detection._src.datasets.matching import ImageMatcher
 from object_detection._src.datasets.split_lists import Members, SplitLists, image_key
 
-_OVERRULED = "Images lie in the folder of one split, but are declared to be in another, which wins."
+_OVERRULED = (
+    "Images are in the folder of one split, but an annotation file, YAML file or split list "
+    "assigns them to another split. The folder name is ignored."
+)
 
 
 def follow_yaml(folder: Folder) -> None:
@@ -110,7 +113,7 @@ def _splits_from_yaml(folder: Folder, lists: SplitLists) -> Members:
                 ):
                     members[path].add(split)
                 continue
-            problem = "The YAML file names a split that is not there, so it is not used."
+            problem = "A split's path in the YAML file was not found, so the path is ignored."
             case = f"{settings.path}: {split}: {value}"
             if split == "test":  # Exports name a test split even if it has no images.
                 folder.ledger.findings.note(f"{problem} {case}")

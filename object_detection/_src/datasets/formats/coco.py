@@ -59,7 +59,9 @@ def read(document: Document) -> AnnotationFile | None:
             entry.splits = {keyword(image["split"])}
         first_with_id = entries.setdefault(_normalized_id(image["id"]), entry)
         if first_with_id.image != entry.image:
-            raise UserError(f"{path}: two images have the id {image['id']}. Give each its own.")
+            raise UserError(
+                f"{path}: two images have the id {image['id']}. Give each image a unique id."
+            )
 
     options = document.folder.options
     box_format = options.box_format or _infer_box_format(items, path)
@@ -71,7 +73,10 @@ def read(document: Document) -> AnnotationFile | None:
         place = f"{path}: annotation {item.get('id', index)}"
         for key, known in (("image_id", entries), ("category_id", names)):
             if _normalized_id(item[key]) not in known:
-                raise UserError(f"{place} has {key} {item[key]!r}, which the file does not list.")
+                raise UserError(
+                    f"{place} has {key} {item[key]!r}, which the file does not define. Correct "
+                    "the id, or remove the annotation."
+                )
         entry = entries[_normalized_id(item["image_id"])]
         category_id = _normalized_id(item["category_id"])
         name = names[category_id]
@@ -93,7 +98,10 @@ def read(document: Document) -> AnnotationFile | None:
 
     warnings = []
     if box_format != "xywh" and not options.box_format:
-        warnings.append(f"By its areas or polygons, bbox is read as {box_format}, not COCO's xywh.")
+        warnings.append(
+            f"bbox is read as {box_format} instead of COCO's xywh, because {box_format} matches "
+            "the annotations' areas or polygons. To override this, set --box_format."
+        )
     used = {shape.name for entry in entries.values() for shape in entry.shapes}
     unused_parents = {category.get("supercategory") for category in categories} - used
     # A category that is its own supercategory is a real class, with no objects in this split.
@@ -116,7 +124,9 @@ def _skeletons(categories: list[dict[str, Any]], path: str) -> dict[str, Skeleto
         place = f"{path}: category {category['name']!r}"
         names = tuple(class_name(name, f"{place}: a keypoint") for name in category["keypoints"])
         if len(set(names)) < len(names):
-            raise UserError(f"{place} has two keypoints of one name. Give each its own.")
+            raise UserError(
+                f"{place} has two keypoints with the same name. Give each keypoint a unique name."
+            )
         pairs = [pair for pair in category.get("skeleton") or () if len(pair) == 2]
         # COCO numbers keypoints from 1, but some tools number them from 0.
         first_number = 1
@@ -171,8 +181,8 @@ def _category_names(categories: list[dict[str, Any]], path: str) -> dict[str, st
         name = class_name(category["name"], f"{path}: category {id_}")
         if names.setdefault(id_, name) != name:
             raise UserError(
-                f"{path}: the categories {names[id_]!r} and {name!r} both have the id {id_}. "
-                "Give each its own."
+                f"{path}: the categories {names[id_]!r} and {name!r} both have the id {id_}. Give "
+                "each category a unique id."
             )
     return names
 
@@ -209,8 +219,8 @@ def _infer_box_format(items: list[dict[str, Any]], path: str) -> str:
     best = min(("xywh", "xyxy", "cxcywh"), key=mismatches.__getitem__)
     if 2 * mismatches[best] > compared:
         raise UserError(
-            f"{path}: most boxes do not fit their polygons. Export it again, or say what bbox "
-            "holds: --box_format xywh, xyxy or cxcywh."
+            f"{path}: most boxes do not match their polygons. Export the file again, or set the "
+            "format of bbox with --box_format xywh, xyxy or cxcywh."
         )
     return best
 

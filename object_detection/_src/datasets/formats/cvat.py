@@ -35,7 +35,10 @@ def read(document: Document) -> AnnotationFile | None:
     if root.tag != "annotations" or root.find(".//bndbox") is not None:
         return None
     if root.find("track") is not None:
-        raise UserError(f'{path} holds video tracks. Export it as "CVAT for images".')
+        raise UserError(
+            f'{path} contains video tracks, which are not supported. Export the task as "CVAT for '
+            'images".'
+        )
     labels = [label for label in root.findall("meta//labels/label") if not label.findtext("parent")]
     classes = [class_name(label.findtext("name"), f"{path}: a label") for label in labels]
     reads_keypoints = document.folder.reads_keypoints
@@ -90,7 +93,10 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
             z_order = number(child.get("z_order") or 0, f"{place}: z_order")
             layered_shapes.append((z_order, DrawnShape(shape, _group(child))))
             if classes and comparison_key(shape.name) not in classes:
-                raise UserError(f"{place} has class {shape.name!r}. Add it to <labels>.")
+                raise UserError(
+                    f"{place} has class {shape.name!r}, which is not in the file's <labels>. Add "
+                    "the class there."
+                )
         elif reads_keypoints and child.tag in ("skeleton", "points"):
             poses.append(child)
         elif child.tag != "tag":  # A tag describes the whole image.
@@ -142,7 +148,7 @@ def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], pl
             box = geometry.around_keypoints(points)
             entry.shapes.append(Shape(name, box, keypoints=points))
         else:
-            entry.unread.append(f"{place}: a skeleton with no point in view")
+            entry.unread.append(f"{place}: a skeleton with no visible keypoint")
     loose_points.attach(entry, groups, loose)
 
 

@@ -110,7 +110,10 @@ def _entry(data: dict[str, Any], document: Document, regions: list[Region]) -> I
     by_file_name = {names.name(image): image for image in sorted(images, key=len)}
     images = list(by_file_name.values())
     if len(images) != 1:
-        raise UserError(f"{path}: a task has {len(images)} images in {str(data)[:80]}. It needs 1.")
+        raise UserError(
+            f"{path}: a task has {len(images)} images in {str(data)[:80]}. Each task must have "
+            "exactly 1 image."
+        )
     entry = ImageEntry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))
     regions = [region for region in regions if region.keys() & _GEOMETRY_KEYS]
     _add_regions(entry, regions, reads_keypoints=document.folder.reads_keypoints)
@@ -151,7 +154,7 @@ def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: b
             x, y = (number(region.get(key), f"{place}: {key}") / 100 for key in "xy")
             points.append(loose_points.LoosePoint(Keypoint(labels[0], y, x), parent, place))
         elif "x" in region:
-            entry.unread.append(f"{place}: a point, which --task keypoints reads")
+            entry.unread.append(f"{place}: a point (add --task keypoints to use points)")
         else:
             entry.unread.append(f"{place}: a path")
     groups = assemble(entry, drawn)

@@ -12,7 +12,7 @@ from object_detection._src.datasets.annotations import (
     Shape,
 )
 
-ADVICE = "Points are no boxes. To learn them as keypoints, add --task keypoints."
+ADVICE = "Point annotations are left out. To train on them as keypoints, add --task keypoints."
 
 
 class LoosePoint(NamedTuple):
@@ -42,11 +42,15 @@ def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePo
             owners = [i for i, shape_group in enumerate(groups) if shape_group == group]
         subject = f"{place}: the point {keypoint.name!r}"
         if len(owners) != 1:
-            entry.unread.append(f"{subject} fits {len(owners)} objects. Group it with its box")
+            entry.unread.append(
+                f"{subject} matches {len(owners)} objects. Group the point with exactly one box"
+            )
             continue
         shape = entry.shapes[owners[0]]
         if any(existing.name == keypoint.name for existing in shape.keypoints):
-            entry.unread.append(f"{subject} is its object's second. Name each otherwise")
+            entry.unread.append(
+                f"{subject} occurs twice in one object. Give each keypoint a unique name"
+            )
             continue
         keypoints = (*shape.keypoints, keypoint)
         entry.shapes[owners[0]] = dataclasses.replace(shape, keypoints=keypoints)

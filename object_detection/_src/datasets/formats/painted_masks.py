@@ -23,7 +23,10 @@ def required_size(size: Size | None, place: str) -> Size:
         UserError: The size is missing, or exceeds the limit on pixels per image.
     """
     if size is None or size[0] * size[1] > limits.IMAGE_PIXELS:
-        raise UserError(f"{place} needs its image's true width and height. Export it again.")
+        raise UserError(
+            f"{place}: the image's width and height are missing or too large, so masks cannot be "
+            "decoded. Export the annotations again."
+        )
     return size
 
 
@@ -67,8 +70,8 @@ def from_cvat_rle(text: str, height: int, width: int, place: str) -> NDArray[np.
     num_pixels = height * width
     if min(height, width, *runs) < 0 or sum(runs) != num_pixels or num_pixels > limits.IMAGE_PIXELS:
         raise UserError(
-            f"{place}: the run lengths add up to {sum(runs):,}, for a height of {height} and a "
-            f"width of {width}. Export the task again."
+            f"{place}: the mask's run lengths add up to {sum(runs):,}, which is invalid for a "
+            f"height of {height} and a width of {width}. Export the task again."
         )
     is_foreground = np.arange(len(runs)) % 2 == 1
     return np.repeat(is_foreground, runs).reshape(height, width)
@@ -79,7 +82,9 @@ def from_base64_png(text: str, place: str) -> NDArray[np.bool_]:
     try:
         return decode_painted(base64.b64decode(text.rpartition(",")[2]))
     except (binascii.Error, BadImageError):
-        raise UserError(f"{place}: the mask is no whole image. Export it again.") from None
+        raise UserError(
+            f"{place}: the mask image cannot be decoded. Export the annotations again."
+        ) from None
 
 
 def from_label_studio_rle(packed: list[int], size: Size, place: str) -> CroppedMask:

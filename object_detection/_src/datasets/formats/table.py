@@ -57,8 +57,8 @@ def _data_rows(table: CsvTable, path: str) -> list[Row]:
             continue  # Concatenated tables repeat their header.
         if any(cells[len(header) :]):
             raise UserError(
-                f"{path}:{line} has {len(cells)} cells, and the header {len(header)}. "
-                "Put quotes around a value that holds the separator."
+                f"{path}:{line} has {len(cells)} cells, but the header has {len(header)}. Put "
+                "quotes around values that contain the separator."
             )
         rows.append((line, cells))
     return rows
@@ -116,7 +116,10 @@ def _entries(
         if not name:
             raise UserError(f"{place} has no filename. Fill it in, or remove the row.")
         if any("\n" in cell for cell in (name, row.get("class", ""))):
-            raise UserError(f"{place} ends a cell of several lines. Is a quote left open above?")
+            raise UserError(
+                f"{place}: a file name or class name spans several lines. Check for an unclosed "
+                "quote on an earlier line."
+            )
         folder = row.get("folder")
         if folder and names.name(folder) == names.name(name):  # The column holds the whole path.
             name = folder
@@ -148,8 +151,9 @@ def _shape(
     x, y, third, fourth = (number(row.get(key), f"{place}: {key}", mark) for key in keys)
     if row.get("angle") and number(row["angle"], f"{place}: the angle", mark):
         raise UserError(
-            f"{place} has the angle {row['angle']}, whose unit and pivot a table does not give. "
-            "Export upright boxes, or remove that column if the boxes are upright already."
+            f"{place} has the angle {row['angle']}, but rotated boxes are not supported in CSV "
+            "files. Export axis-aligned boxes, or remove the angle column if the boxes are "
+            "already axis-aligned."
         )
     is_crowd = is_set(row.get("is_crowd"))
     is_ignored = is_set(row.get("ignore"))

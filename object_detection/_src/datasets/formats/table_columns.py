@@ -106,11 +106,14 @@ def from_header(cells: Sequence[str], path: str) -> Columns:
         columns["xmin"] = columns.pop("x")
         columns["ymin"] = columns.pop("y")
     if "x3" in plain:
-        raise UserError(f"{path} has four corners for each box. Give {_NEEDED}.")
+        raise UserError(
+            f"{path} has four corners for each box, which is not supported. Use the columns "
+            f"{_NEEDED}."
+        )
     best_box = max(_BOX_COLUMN_SETS, key=lambda box: len(columns.keys() & box))
     missing = [key for key in ("filename", "class", *best_box) if key not in columns]
     if missing:
-        message = f"{path} has no column {', '.join(missing)}. It needs {_NEEDED}."
+        message = f"{path} has no column {', '.join(missing)}. The required columns are {_NEEDED}."
         if len(columns.keys() & best_box) > 2:
             raise UserError(message)
         raise UnreadableError(message)
@@ -133,7 +136,8 @@ def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
         if re.fullmatch(layout, signature):
             return {meaning: first + i for i, meaning in enumerate(meanings) if meaning}
     raise UnreadableError(
-        f"{path} has no header row, and its columns are unclear. Add one: {_NEEDED}."
+        f"{path} has no header row, and its columns cannot be inferred. Add a header with the "
+        f"columns {_NEEDED}."
     )
 
 

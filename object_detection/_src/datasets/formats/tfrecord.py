@@ -116,7 +116,7 @@ def _entry(
         )
     for kind, case in example.repairs:
         if kind == DROPPED:
-            entry.unread.append(f"{path}, record {number}: no area, at {case}")
+            entry.unread.append(f"{path}, record {number}: a box with no area, at {case}")
         elif has_label_map or kind == CLIPPED:
             warnings.add(kind)
     if example.encoded_image:

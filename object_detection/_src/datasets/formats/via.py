@@ -124,8 +124,8 @@ def _class_key(regions: list[Region], path: str) -> str | None:
             return matches[0]
         if matches:
             raise UserError(
-                f"{path}: the class may be in any of the attributes {', '.join(sorted(matches))}. "
-                "Rename the right one to 'class'."
+                f"{path}: cannot tell which of the attributes {', '.join(sorted(matches))} is the "
+                "class. Rename the class attribute to 'class'."
             )
     return None
 

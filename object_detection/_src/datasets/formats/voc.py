@@ -35,7 +35,7 @@ def read(document: Document) -> AnnotationFile | None:
     if root.tag != "annotation" and not (root.tag == "annotations" and boxes):
         return None
     if len({(name.text or "").strip() for name in root.findall("*/filename")}) > 1:
-        raise UserError(f"{path} describes several images. Save one XML file for each.")
+        raise UserError(f"{path} describes several images. Save one XML file per image.")
     mark = decimal_mark(edge.text for box in boxes for edge in box)
     entry = ImageEntry(
         image=(root.findtext("filename") or root.findtext("*/filename") or "").strip(),
@@ -82,7 +82,7 @@ def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
         x, y, width, height, angle = values(rotated_box, ("cx", "cy", "w", "h", "angle"))
         boxes = [geometry.rotated(geometry.from_centre(x, y, width, height), angle)]
     if not boxes:
-        raise UserError(f"{place} has no bndbox. Give it one, or remove it.")
+        raise UserError(f"{place} has no bndbox. Add a bndbox, or remove the object.")
     shape = functools.partial(
         Shape,
         class_name(element.findtext("name"), place),

@@ -34,7 +34,8 @@ from object_detection._src.datasets.skeleton import Skeleton
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _MAX_UNNAMED_CLASSES = 10_000  # Without a class list, class indices must be below this limit.
 _UNNAMED_CLASSES_WARNING = (
-    "YOLO's classes are named by their numbers. Add a data.yaml or a classes.txt."
+    "The YOLO labels have no class list, so class indices are used as names. Add a data.yaml or a "
+    "classes.txt with the class names."
 )
 
 Row = tuple[int, str, list[str]]  # The line number, the class, and the words after the class.
@@ -70,7 +71,9 @@ def read(document: Document) -> AnnotationFile | None:
     for line, label, words in rows:
         place = f"{path}:{line}"
         if not words:
-            raise UserError(f"{place} is {label[:60]!r}. It needs a class and four numbers.")
+            raise UserError(
+                f"{place} is {label[:60]!r}. A YOLO row needs a class and four numbers."
+            )
         values = _numbers(words, place)
         shape = to_shape(_class_name(label, settings, place), values, layout, place)
         if folder.reads_keypoints and "keypoints" in shape.dropped:
@@ -119,7 +122,7 @@ def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
     if not format_name:
         if settings.keypoints or os.path.dirname(document.path) in _yolo_folders(folder):
             return
-        hint = ", which is not a class and four fractions of the image"
+        hint = ", which is not a class followed by four normalized coordinates"
     raise OtherFormatError(f"{document.path} starts with {lines[0][:60]!r}{hint}", format_name)
 
 
@@ -169,17 +172,22 @@ def _class_name(label: str, settings: YoloSettings, place: str) -> str:
     classes = settings.classes
     if not _NUMBER.fullmatch(label):
         if classes and label not in classes.values():
-            raise UserError(f"{place} has class {label[:60]!r}, which {settings.path} lacks.")
+            raise UserError(
+                f"{place} has class {label[:60]!r}, which is not in {settings.path}. Add the "
+                "class there, or correct the label."
+            )
         return label
     index = number(label, f"{place}: the class")
     is_valid_index = index % 1 == 0 and 0 <= index < _MAX_UNNAMED_CLASSES
     if index in classes or (not classes and is_valid_index):
         return classes.get(int(index), f"{index:.0f}")
     if classes:
-        known = f"{settings.path} lists 0 to {max(classes)}"
+        known = f"{settings.path} lists only classes 0 to {max(classes)}"
     else:
-        known = "classes count from 0"
-    raise UserError(f"{place} has class {index:g}, and {known}. Correct one of them.")
+        known = f"a class index must be an integer from 0 to {_MAX_UNNAMED_CLASSES - 1:,}"
+    raise UserError(
+        f"{place} has class {index:g}, but {known}. Correct the label or the class list."
+    )
 
 
 def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:

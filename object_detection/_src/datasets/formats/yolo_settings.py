@@ -58,10 +58,16 @@ class YoloSettings:
         if not shape:
             return None
         if not isinstance(shape, list) or len(shape) != 2:
-            raise UserError(f"{self.path}: kpt_shape is {shape}. Write it as in [17, 3].")
+            raise UserError(
+                f"{self.path}: kpt_shape is {shape}. It must be [number of keypoints, 2 or 3], "
+                "such as [17, 3]."
+            )
         count, width = (int(number(value, f"{self.path}: kpt_shape")) for value in shape)
         if count < 1 or width not in (2, 3):
-            raise UserError(f"{self.path}: kpt_shape is {shape}. Write it as in [17, 3] or [4, 2].")
+            raise UserError(
+                f"{self.path}: kpt_shape is {shape}. It must be [number of keypoints, 2 or 3], "
+                "such as [17, 3] or [4, 2]."
+            )
         return count, width
 
     def skeleton(self, class_name: str, count: int) -> Skeleton:
@@ -191,7 +197,8 @@ def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
     }
     if classes and values.get("nc") and number(values["nc"], f"{path}: nc") != len(classes):
         raise UserError(
-            f"{path}: nc is {values['nc']}, and names lists {len(classes)}. Correct one of them."
+            f"{path}: nc is {values['nc']}, but the length of names is {len(classes)}. Correct nc "
+            "or names."
         )
     return dict(sorted(classes.items()))
 
@@ -261,7 +268,8 @@ def _fallback_settings(folder: Folder, directory: str) -> list[YoloSettings]:
     if is_yaml(folder.named_file):
         return all_settings
     folder.ledger.findings.warn(
-        "Label files have no class list in or above their folder, and take one from elsewhere.",
+        "YOLO label files have no class list in their folder or its parents, so a class list from "
+        "another folder is used.",
         f"{directory}: {all_settings[0].path}",
     )
     return all_settings
@@ -273,5 +281,6 @@ def _refuse_contradiction(first: YoloSettings, second: YoloSettings) -> None:
         if first.classes.get(index, name) != name:
             raise UserError(
                 f"Class {index} is {first.classes[index]!r} in {first.path}, and {name!r} in "
-                f"{second.path}. Correct or remove one of them, or give the YAML file as DATA."
+                f"{second.path}. Correct or remove one of the files, or pass the YAML file as "
+                "DATA."
             )

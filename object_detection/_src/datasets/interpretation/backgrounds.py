@@ -50,7 +50,7 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     paths = [path for path in candidates if names.stem(path) not in maybe_labelled]
     if paths:
         folder.ledger.findings.note(
-            f"Images without a label file, which are learnt as background: {len(paths):,}"
+            f"Images without a label file, used as background images: {len(paths):,}"
         )
     return [ImageEntry("", path, format=YOLO.name, is_sidecar=True, path=path) for path in paths]
 
@@ -71,9 +71,9 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
         return [sample for sample in samples if sample.shapes]
     if folder.options.unlabelled_images is None and 2 * len(empty) > len(samples):
         ledger.findings.warn(
-            f"The annotations give no objects for {len(empty):,} of "
-            f"{counted(len(samples), 'image')}, which makes them background. If they are not "
-            "labelled yet, add --unlabelled_images skip."
+            f"The annotations list no objects for {len(empty):,} of "
+            f"{counted(len(samples), 'image')}, so those are used as background images. If the "
+            "images are not labelled yet, add --unlabelled_images skip."
         )
     return list(samples)
 

@@ -48,12 +48,15 @@ def decide_box_format(
     if len(plausible) > 1:
         choices = " or ".join(f"--box_format {name} ({_COLUMNS[name]})" for name in plausible)
         findings.error(
-            f"{path} does not say what its four numbers are, and the images do not tell. Add "
-            f"{choices}, or name the columns so in a header."
+            f"{path}: the box format cannot be inferred from the columns or the image sizes. Add "
+            f"{choices}, or add a header row with those column names."
         )
         return
     box_format = plausible[0]
-    findings.note(f"{path}: boxes are read as {_COLUMNS[box_format]}, which alone fits the images")
+    findings.note(
+        f"{path}: boxes are read as {_COLUMNS[box_format]}, the only box format that fits the "
+        "images"
+    )
     for entry in entries:
         for index, shape in enumerate(entry.shapes):
             ymin, xmin, ymax, xmax = shape.box

@@ -56,14 +56,14 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
     painted = [name for name in crowds if not objects[name]]
     if painted:
         findings.note(
-            f"All masks of {', '.join(painted)} are marked iscrowd, and are read as painted "
-            "objects. If they are crowds, add --crowds ignore"
+            f"All masks of {', '.join(painted)} are marked iscrowd, as some tools do for brush "
+            "masks, so they are read as single objects. If they are crowds, add --crowds ignore"
         )
     for name, count in crowds.items():
         if 0 < objects[name] < count:
             findings.error(
                 "Most annotations of a class are masks marked iscrowd. Add --crowds objects if "
-                "each is one painted object, or --crowds ignore if they are crowds.",
+                "each mask is a single object, or --crowds ignore if the masks are crowds.",
                 f"{name!r}: {count:,} of {count + objects[name]:,}",
             )
     return set(painted)

@@ -35,11 +35,14 @@ _FLAGS = {annotation_format.name: annotation_format.flag for annotation_format i
 _COPY = Reason("a copy")
 _OWN_IMAGE_MISSING = Reason(
     "its own image is missing",
-    "Annotations are left out, because their own images are missing, and the image of a similar "
-    "name has other labels.",
+    "Annotations are left out, because their images are missing. An image with a similar name "
+    "exists, but has different annotations.",
 )
-_JOINED = "Annotations from different folders label other classes of one image, and are joined."
-_DIFFERENT = "Identical images have different labels. All are used as they are."
+_JOINED = (
+    "Annotation files in different folders label different classes in the same image, and are "
+    "merged."
+)
+_DIFFERENT = "Identical images have different labels. Each copy is used with its own labels."
 
 
 class Merger:
@@ -181,12 +184,12 @@ class Merger:
         if first.format != second.format:
             flags = sorted({_FLAGS[first.format], _FLAGS[second.format]})
             choices = " or ".join(f"--format {flag}" for flag in flags)
-            advice = f"Remove the stale one, or read one format alone with {choices}."
+            advice = f"Remove the outdated file, or read only one format with {choices}."
         elif first.source != second.source:
-            advice = "Remove the stale one, or give the right file or folder as DATA."
+            advice = "Remove the outdated file, or pass the correct file or folder as DATA."
         else:
-            advice = "Keep one of them in the file, or restore the image that the other is about."
-            case = f"{first.source}: {first.image!r} and {second.image!r} are both {first.path}"
+            advice = "Remove one of the two entries from the file, or restore the missing image."
+            case = f"{first.source}: {first.image!r} and {second.image!r} both match {first.path}"
         self._ledger.findings.error(f"Two annotations of one image disagree. {advice}", case)
 
     def _without_other_exports(self, images: list[Labels]) -> list[Labels]:

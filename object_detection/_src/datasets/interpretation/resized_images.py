@@ -49,9 +49,14 @@ def scale_to_images(
             for entry, (declared, stored) in sizes.items():
                 factors = stored[0] / declared[0], stored[1] / declared[1]
                 entry.shapes = [shape.scaled(*factors) for shape in entry.shapes]
-            findings.note(f"The labels of {images} are scaled from the declared to the real size")
+            findings.note(
+                f"The labels of {images} are scaled from the image size in the annotations to the "
+                "actual size"
+            )
         elif action == "keep":
-            findings.note(f"The declared size of {images} is wrong, and is not used")
+            findings.note(
+                f"The annotations give the wrong size for {images}, so the actual size is used"
+            )
         else:
             for entry, (declared, stored) in sizes.items():
                 case = f"declared {declared[1]}x{declared[0]}, stored {stored[1]}x{stored[0]}"

@@ -41,8 +41,9 @@ def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings)
         is_percent = boxes.max() <= 101 and sizes.min() > 200
         if (is_percent or len(boxes) >= _ENOUGH_BOXES) and (boxes / sizes).max() < 0.5:
             findings.warn(
-                "All boxes lie in the top left quarter of their images. They are read as pixels: "
-                "are they percentages, or were they drawn on smaller copies?",
+                "All boxes lie in the top left quarter of their images. The coordinates are read "
+                "as pixels. Check that they are not percentages, and were not drawn on smaller "
+                "copies of the images.",
                 origin,
             )
 
@@ -76,13 +77,18 @@ def _mark_normalized_entries(
                 normalized.append(entry)
             else:
                 findings.error(
-                    "Files give some boxes as fractions, and others in pixels.", entry.place
+                    "Annotations mix normalized coordinates (0 to 1) and pixel coordinates. Use "
+                    "one unit for all boxes.",
+                    entry.place,
                 )
     for entry in normalized:
         entry.in_fractions = True
         entry.shapes = [dataclasses.replace(shape, area=0) for shape in entry.shapes]
     if normalized:
-        findings.note(f"The boxes of {len(normalized):,} images in {origin} are read as fractions")
+        findings.note(
+            f"The boxes of {len(normalized):,} images in {origin} are read as normalized "
+            "coordinates (0 to 1)"
+        )
 
 
 def _looks_normalized(box: Box) -> bool:
