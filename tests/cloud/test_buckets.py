@@ -212,4 +212,4 @@ def test_a_bucket_that_does_not_exist_is_named_before_step_1(project, root):
 def test_without_the_extra_the_command_to_install_it_is_given(project, root, monkeypatch):
     real = importlib.util.find_spec
     monkeypatch.setattr(remote.importlib.util, "find_spec", lambda x: x != "s3fs" and real(x))
-    project.train(model_dir=f"{root}/run").refuses("no s3:// file system", "install '.[cloud]'")
+    project.train(model_dir=f"{root}/run").refuses("no s3:// file system", 'install ".[cloud]"')

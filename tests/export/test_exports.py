@@ -204,7 +204,7 @@ def test_mistaken_requests(demo, project, monkeypatch):
         "calibration", "--data"
     )
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
-    export("--format=onnx").refuses("pip install '.[onnx]'")
+    export("--format=onnx").refuses('pip install ".[onnx]"')
 
 
 @pytest.mark.parametrize("name", ["m.tflite", "m.onnx", "m.pb", "m/saved_model.pb", "m.txt"])

@@ -31,7 +31,7 @@ def optional_module(name: str, extra: str) -> Any:
     except ImportError as error:
         raise UserError(
             f"This needs the {extra} extra ({error}). In the folder that you installed from, "
-            f"run: pip install '.[{extra}]'"
+            f'run: pip install ".[{extra}]"'
         ) from None
 
 
