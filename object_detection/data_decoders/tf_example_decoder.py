@@ -3,42 +3,39 @@
 Unlike the trainer's input pipeline, this decoder neither validates nor repairs the records.
 """
 
-import math
 import os
-from typing import Any
 
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import InputDataFields as Keys
-from object_detection._src.config.label_map import read_label_map
+from object_detection._src.compat.inputs import features
+from object_detection._src.compat.inputs.features import Record, Tensors
+from object_detection._src.compat.inputs.hierarchy import expand_labels
+from object_detection._src.config.label_map import LabelMap, read_label_map
 from object_detection.protos import input_reader_pb2
 
 # These tables map each output key to the name of its feature, without the prefix "image/".
 _STRING_FEATURES = {Keys.source_id: "source_id", Keys.key: "key/sha256", Keys.filename: "filename"}
 _LIST_FEATURES = {
-    Keys.groundtruth_classes: ("object/class/label", tf.int64),
     Keys.groundtruth_area: ("object/area", tf.float32),
-    Keys.groundtruth_is_crowd: ("object/is_crowd", tf.int64),
     Keys.groundtruth_difficult: ("object/difficult", tf.int64),
-    Keys.groundtruth_group_of: ("object/group_of", tf.int64),
-    Keys.groundtruth_weights: ("object/weight", tf.float32),
-    Keys.groundtruth_image_classes: ("class/label", tf.int64),
     Keys.groundtruth_image_confidences: ("class/confidence", tf.float32),
     Keys.groundtruth_verified_neg_classes: ("neg_category_ids", tf.int64),
     Keys.groundtruth_not_exhaustive_classes: ("not_exhaustive_category_ids", tf.int64),
 }
-_CLASS_TEXT_FEATURES = {
-    Keys.groundtruth_classes: "object/class/text",
-    Keys.groundtruth_image_classes: "class/text",
+_FLAG_FEATURES = {
+    Keys.groundtruth_is_crowd: "object/is_crowd",
+    Keys.groundtruth_group_of: "object/group_of",
+}
+_CLASS_FEATURES = {
+    Keys.groundtruth_classes: "object/class",
+    Keys.groundtruth_image_classes: "class",
 }
 
 
 class TfExampleDecoder:
     """Decodes a serialized `tf.train.Example` to a dict of tensors keyed by `InputDataFields`.
-
-    With a label map, class ids are looked up from the record's class texts if it has any, and an
-    unknown text gives -1. Both `name` and `display_name` are matched, whatever `use_display_name`.
 
     Example:
         dataset = tf.data.TFRecordDataset("train.record").map(TfExampleDecoder().decode)
@@ -53,94 +50,134 @@ class TfExampleDecoder:
         dct_method: str = "",
         num_keypoints: int = 0,
         num_additional_channels: int = 0,
-        **others: Any,
+        load_multiclass_scores: bool = False,
+        load_context_features: bool = False,
+        expand_hierarchy_labels: bool = False,
+        load_dense_pose: bool = False,
+        load_track_id: bool = False,
+        load_keypoint_depth_features: bool = False,
+        use_keypoint_label_map: bool = False,
     ) -> None:
-        others["num_additional_channels"] = num_additional_channels
-        unsupported = [name for name, value in others.items() if value]
-        if unsupported:
-            raise UserError(f"{', '.join(unsupported)}: this is not supported. Leave it out.")
-        self._mask_type = instance_mask_type if load_instance_masks else None
+        """Chooses the features to decode, beside the image, the boxes and their classes.
+
+        Args:
+            load_instance_masks: Adds the instance masks and their weights.
+            instance_mask_type: How masks are stored: `NUMERICAL_MASKS` or `PNG_MASKS`.
+            label_map_proto_file: A label map. Class ids are then looked up from a record's class
+                texts if it has any, and an unknown text gives -1.
+            use_display_name: Has no effect, because both `name` and `display_name` are matched.
+            dct_method: The JPEG decoder's method: "", "INTEGER_FAST" or "INTEGER_ACCURATE".
+            num_keypoints: The number of keypoints of each object, or 0 to leave keypoints out.
+            num_additional_channels: The number of channels that are stored beside the RGB image.
+            load_multiclass_scores: Adds every object's scores for all classes, as one vector.
+            load_context_features: Adds Context R-CNN's feature vectors.
+            expand_hierarchy_labels: Adds the labels that the label map's `ancestor_ids` and
+                `descendant_ids` imply.
+            load_dense_pose: Adds the DensePose points.
+            load_track_id: Adds each object's track id.
+            load_keypoint_depth_features: Adds the keypoints' depths and the depths' weights.
+            use_keypoint_label_map: Orders keypoints by the label map's ids for their names.
+        """
+        if (expand_hierarchy_labels or use_keypoint_label_map) and not label_map_proto_file:
+            raise UserError(
+                "expand_hierarchy_labels and use_keypoint_label_map need a label map. Pass "
+                "label_map_proto_file, or set the input reader's label_map_path."
+            )
+        self._label_map: LabelMap | None = None
+        self._class_ids: dict[str, int] = {}
+        self._keypoint_ids: dict[str, int] | None = None
+        if label_map_proto_file:
+            self._label_map = read_label_map(os.fspath(label_map_proto_file))
+            self._class_ids = self._label_map.ids_by_text()
+            if use_keypoint_label_map and num_keypoints:
+                self._keypoint_ids = _keypoint_ids(self._label_map, num_keypoints)
+        self._loads_masks = load_instance_masks
+        self._has_png_masks = instance_mask_type == input_reader_pb2.PNG_MASKS
         self._dct_method = dct_method
         self._num_keypoints = num_keypoints
-        self._ids: tuple[list[str], list[int]] | None = None  # The class texts, and their ids.
-        if label_map_proto_file:
-            ids = read_label_map(os.fspath(label_map_proto_file)).ids_by_text()
-            self._ids = list(ids), list(ids.values())
+        self._num_additional_channels = num_additional_channels
+        self._loads_multiclass_scores = load_multiclass_scores
+        self._loads_context_features = load_context_features
+        self._expands_labels = expand_hierarchy_labels
+        self._loads_dense_pose = load_dense_pose
+        self._loads_track_ids = load_track_id
+        self._loads_keypoint_depths = load_keypoint_depth_features
 
     @tf.autograph.experimental.do_not_convert
-    def decode(self, tf_example_string_tensor: tf.Tensor) -> dict[str, tf.Tensor]:
+    def decode(self, tf_example_string_tensor: tf.Tensor) -> Tensors:
         """Decodes one serialized record to a dict of tensors keyed by `InputDataFields`.
 
         The image is uint8 [H, W, 3], and the boxes are [N, 4] in normalized ymin, xmin, ymax, xmax.
-        If requested, masks are float32 [N, H, W], and keypoints are [N, K, 2] in normalized y and
-        x, with NaN where the visibility is 0.
+        If requested, masks are float32 [N, H, W] at their stored size, and keypoints are [N, K, 2]
+        in normalized y and x, with NaN where the visibility is 0. A list that the record lacks is
+        empty, except that weights default to 1.
         """
-        record = tf.reshape(tf_example_string_tensor, [])
-
-        def read(name: str, dtype: tf.DType | None = None) -> tf.Tensor:
-            """Parses the feature image/`name` as a vector of `dtype`, or by default as a string."""
-            key = f"image/{name}"
-            if dtype:
-                sparse = tf.io.parse_single_example(record, {key: tf.io.VarLenFeature(dtype)})[key]
-                return sparse.values
-            scalar_feature = tf.io.FixedLenFeature([], tf.string, "")
-            return tf.io.parse_single_example(record, {key: scalar_feature})[key]
-
-        tensors = {key: read(name) for key, name in _STRING_FEATURES.items()}
-        tensors |= {key: read(*feature) for key, feature in _LIST_FEATURES.items()}
-        image = self._decode_image(read("encoded"))
-        size = tf.shape(image)[:2]
-        tensors[Keys.image] = image
-        tensors[Keys.original_image_spatial_shape] = size
-        edges = [
-            read(f"object/bbox/{edge}", tf.float32) for edge in ("ymin", "xmin", "ymax", "xmax")
-        ]
-        tensors[Keys.groundtruth_boxes] = tf.stack(edges, axis=1)
-        ones = tf.ones_like(edges[0])
-        tensors[Keys.groundtruth_is_crowd] = tensors[Keys.groundtruth_is_crowd] != 0
-        tensors[Keys.groundtruth_weights] = _default_if_empty(
-            tensors[Keys.groundtruth_weights], ones
-        )
-        if self._ids:
-            for key, name in _CLASS_TEXT_FEATURES.items():
-                ids_from_texts = self._class_ids(read(name, tf.string))
-                tensors[key] = _default_if_empty(ids_from_texts, tensors[key])
-        if self._mask_type is not None:
-            if self._mask_type == input_reader_pb2.PNG_MASKS:
-                pngs = read("object/mask", tf.string)
-                spec = tf.TensorSpec([None, None, 1], tf.uint8)
-                masks = tf.map_fn(lambda x: tf.io.decode_png(x, 1), pngs, fn_output_signature=spec)
-            else:
-                masks = read("object/mask", tf.float32)
-            masks = tf.reshape(masks > 0, [-1, size[0], size[1]])
-            tensors[Keys.groundtruth_instance_masks] = tf.cast(masks, tf.float32)
-            weights = read("object/mask/weight", tf.float32)
-            tensors[Keys.groundtruth_instance_mask_weights] = _default_if_empty(weights, ones)
-        count = self._num_keypoints
-        if count:
-            points = tf.stack([read(f"object/keypoint/{axis}", tf.float32) for axis in "yx"], 1)
-            flags = read("object/keypoint/visibility", tf.int64) > 0
-            is_visible = _default_if_empty(flags, tf.ones_like(points[:, 0], tf.bool))
-            points = tf.where(is_visible[:, tf.newaxis], points, math.nan)
-            tensors[Keys.groundtruth_keypoints] = tf.reshape(points, [-1, count, 2])
-            tensors[Keys.groundtruth_keypoint_visibilities] = tf.reshape(is_visible, [-1, count])
+        record = Record(tf_example_string_tensor)
+        tensors = self._basic_tensors(record)
+        tensors |= self._optional_tensors(record, tensors)
+        if self._label_map and self._expands_labels:
+            return expand_labels(tensors, self._label_map.message)
         return tensors
 
-    def _decode_image(self, encoded: tf.Tensor) -> tf.Tensor:
-        image = tf.cond(
-            tf.io.is_jpeg(encoded),
-            lambda: tf.io.decode_jpeg(encoded, 3, dct_method=self._dct_method),
-            lambda: tf.io.decode_image(encoded, 3, expand_animations=False),
-        )
-        return tf.ensure_shape(image, [None, None, 3])
+    def _basic_tensors(self, record: Record) -> Tensors:
+        """Returns the tensors that are decoded with any settings."""
+        tensors = {
+            key: record.scalar(name, tf.string, "") for key, name in _STRING_FEATURES.items()
+        }
+        tensors |= {key: record.vector(*feature) for key, feature in _LIST_FEATURES.items()}
+        for key, name in _FLAG_FEATURES.items():
+            tensors[key] = tf.cast(record.vector(name, tf.int64), tf.bool)
+        for key, name in _CLASS_FEATURES.items():
+            tensors[key] = features.class_ids(record, name, self._class_ids)
+        image = features.decode_image(record.scalar("encoded", tf.string, ""), 3, self._dct_method)
+        boxes = record.boxes()
+        weights = record.vector("object/weight", tf.float32)
+        return tensors | {
+            Keys.image: image,
+            Keys.original_image_spatial_shape: tf.shape(image)[:2],
+            Keys.groundtruth_boxes: boxes,
+            Keys.groundtruth_weights: features.default_if_empty(weights, tf.ones_like(boxes[:, 0])),
+        }
 
-    def _class_ids(self, texts: tf.Tensor) -> tf.Tensor:
-        """Returns the label map's id for each class text in `texts` [N], or -1 if it is unknown."""
-        assert self._ids is not None
-        names, ids = self._ids
-        is_match = tf.equal(texts[:, tf.newaxis], names)
-        return tf.reduce_max(tf.where(is_match, tf.cast(ids, tf.int64), -1), 1)
+    def _optional_tensors(self, record: Record, basic: Tensors) -> Tensors:
+        """Returns the tensors that the settings ask for, given the result of `_basic_tensors`."""
+        num_objects = tf.size(basic[Keys.groundtruth_weights], tf.int64)
+        tensors: Tensors = {}
+        if self._loads_masks:
+            image_size = basic[Keys.original_image_spatial_shape]
+            tensors |= features.masks(record, image_size, is_png=self._has_png_masks)
+        if self._num_keypoints:
+            tensors |= features.keypoints(
+                record,
+                num_objects,
+                self._num_keypoints,
+                self._keypoint_ids,
+                with_depths=self._loads_keypoint_depths,
+            )
+        if self._num_additional_channels:
+            tensors[Keys.image_additional_channels] = features.additional_channels(
+                record, self._num_additional_channels, self._dct_method
+            )
+        if self._loads_multiclass_scores:
+            scores = record.vector("object/class/multiclass_scores", tf.float32)
+            tensors[Keys.multiclass_scores] = scores
+        if self._loads_track_ids:
+            track_ids = record.vector("object/track/label", tf.int64)
+            tensors[Keys.groundtruth_track_ids] = tf.cast(track_ids, tf.int32)
+        if self._loads_context_features:
+            tensors |= features.context_features(record)
+        if self._loads_dense_pose:
+            tensors |= features.dense_pose(record, num_objects)
+        return tensors
 
 
-def _default_if_empty(values: tf.Tensor, default: tf.Tensor) -> tf.Tensor:
-    return tf.cond(tf.size(values) > 0, lambda: values, lambda: default)
+def _keypoint_ids(label_map: LabelMap, num_keypoints: int) -> dict[str, int]:
+    """Returns the id of every keypoint in a label map, by the keypoint's name."""
+    ids = {point.label: point.id for item in label_map.message.item for point in item.keypoints}
+    for name, id_ in ids.items():
+        if not 0 <= id_ < num_keypoints:
+            raise UserError(
+                f"{label_map.path}: keypoint {name!r} has id {id_}, but num_keypoints is "
+                f"{num_keypoints}. Number the keypoints from 0, or raise num_keypoints."
+            )
+    return ids

@@ -1,0 +1,1 @@
+"""The machinery behind upstream's record decoder, dataset builder and preprocessor."""
