@@ -1,6 +1,7 @@
 """Builds data sets of (features, labels) batches in upstream's format, for custom loops.
 
-The batches come from the same input pipeline that the trainer uses.
+The batches come from the same input pipeline that the trainer uses. Build a data set eagerly. A
+`tf.function` can then iterate over the data set, or take its iterator.
 
 `features` is a dict with `image` (normalized for the model), `true_image_shape` and, in evaluation,
 `original_image_spatial_shape`. `labels` is a dict with `num_groundtruth_boxes`,
@@ -17,6 +18,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.base.upstream_paths import other_names
@@ -36,7 +38,7 @@ from object_detection.protos.model_pb2 import DetectionModel
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
-__getattr__ = other_names(__name__, "Use train_input or eval_input, which make whole batches.")
+__getattr__ = other_names(__name__, "Use train_input or eval_input, which return batched datasets.")
 Pair = tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]
 
 
@@ -140,6 +142,12 @@ def create_eval_input_fn(
 
 def _open_inputs(config: TrainEvalPipelineConfig, *, trains: bool) -> tuple[Model, JobInputs]:
     """Builds the config's model, and opens the training data if `trains`, or else the eval data."""
+    if not tf.executing_eagerly():
+        raise UserError(
+            "train_input and eval_input cannot be called inside a tf.function or a TF1 graph. Call "
+            "them eagerly, and pass the dataset or its iterator to your tf.function. In a TF1 "
+            "graph, use builders.dataset_builder.build."
+        )
     pipeline = Pipeline(config, "The config")
     findings = Findings()
     settle(pipeline, None, findings)
