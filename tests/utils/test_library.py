@@ -52,7 +52,7 @@ def test_each_import_of_public_scripts_works_or_names_its_replacement(shared):
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("from object_detection.core import preprocessor", "inputs.train_input"),
+        ("from object_detection.core import batcher", "inputs.train_input"),
         ("import object_detection.models.keras_models.resnet_v1", "model_builder.build"),
         ("from object_detection.dataset_tools.create_pet_tf_record import main", "prepare"),
         ("from object_detection import nonsense", "cannot import name 'nonsense'"),
