@@ -6,8 +6,13 @@ from typing import Any
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.compat.script_arguments import (
+    keep_only_eval_reader,
+    note_unused,
+    read_config,
+)
 from object_detection._src.config.job import Job
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine.cluster import Cluster
 from object_detection._src.engine.continuous_eval import evaluate_continuously
@@ -37,17 +42,24 @@ def train_loop(
         config_override: Config text that is merged over the file's config.
         train_steps: Overrides `train_config.num_steps`.
         use_tpu: Must be false. TPUs are not supported.
-        save_final_config: Has no effect.
+        save_final_config: Has no effect, because training always saves the config in `model_dir`.
         checkpoint_every_n: The number of steps between checkpoints.
         checkpoint_max_to_keep: The number of checkpoints to keep. 0 or None keeps all.
         record_summaries: Whether to write TensorBoard summaries.
         performance_summary_exporter: Has no effect.
         num_steps_per_iteration: Has no effect.
-        **kwargs: Ignored, with a warning. Use `config_override` to change the config.
+        **kwargs: Overrides, as in `config_util.merge_external_params_with_configs`.
     """
     findings = Findings()
-    unused = kwargs | {"performance_summary_exporter": performance_summary_exporter}
-    _note_unused(findings, num_steps_per_iteration=num_steps_per_iteration != 100)
+    note_unused(
+        findings,
+        performance_summary_exporter=performance_summary_exporter is not None,
+        num_steps_per_iteration=num_steps_per_iteration != 100,
+    )
+    if save_final_config:
+        findings.note(
+            f"save_final_config is not needed: training always saves the config in {model_dir}."
+        )
     options = TrainingOptions(
         checkpoint_every_n=checkpoint_every_n,
         checkpoints_kept=checkpoint_max_to_keep or 2**32,
@@ -55,13 +67,12 @@ def train_loop(
         cluster=Cluster.from_environment(),
     )
     with console():
-        pipeline = _read_config(
+        pipeline = read_config(
             pipeline_config_path,
             findings,
-            override=config_override,
-            steps=train_steps,
+            override_text=config_override,
+            named_overrides=kwargs | {"train_steps": train_steps or None},
             use_tpu=use_tpu,
-            unused=unused,
         )
         job = Job(pipeline, RunFolder(os.fspath(model_dir)), evaluates=False)
         train(job, options, findings)
@@ -98,12 +109,13 @@ def eval_continuously(
         checkpoint_dir: The folder to watch for checkpoints. The default is `model_dir`.
         timeout: How many seconds to wait for a new checkpoint.
         eval_index: Which of the config's `eval_input_reader` blocks to evaluate, from 0.
+        **kwargs: Overrides, as in `config_util.merge_external_params_with_configs`.
     """
     findings = Findings()
     source = checkpoint_dir or model_dir
     if not source:
-        raise UserError("Give checkpoint_dir, the folder with the checkpoints.")
-    _note_unused(
+        raise UserError("checkpoint_dir is required. Pass the folder with the checkpoints.")
+    note_unused(
         findings,
         sample_1_of_n_eval_on_train_examples=sample_1_of_n_eval_on_train_examples != 1,
         override_eval_num_epochs=not override_eval_num_epochs,
@@ -112,54 +124,22 @@ def eval_continuously(
         save_final_config=save_final_config,
     )
     with console():
-        pipeline = _read_config(
+        pipeline = read_config(
             pipeline_config_path,
             findings,
-            override=config_override,
-            steps=train_steps,
+            override_text=config_override,
+            named_overrides=kwargs | {"train_steps": train_steps or None},
             use_tpu=use_tpu,
-            unused=kwargs,
         )
         readers = pipeline.config.eval_input_reader
         if eval_index not in range(len(readers)):
             raise UserError(
-                f"eval_index is {eval_index}, but {pipeline.path} has {len(readers)} readers."
+                f"eval_index is {eval_index}, but {pipeline.path} has "
+                f"{counted(len(readers), 'eval_input_reader block')}. The first has index 0."
             )
-        del readers[eval_index + 1 :]
-        del readers[:eval_index]
+        keep_only_eval_reader(pipeline, eval_index)
         if sample_1_of_n_eval_examples:
             readers[0].sample_1_of_n_examples = sample_1_of_n_eval_examples
         job = Job(pipeline, RunFolder(os.fspath(model_dir or source)), trains=False)
         options = EvaluationOptions(checkpoint_dir=os.fspath(source), timeout=timeout)
         evaluate_continuously(job, options, findings)
-
-
-def _note_unused(findings: Findings, **is_changed: bool) -> None:
-    """Notes the arguments that have no effect, but that the caller changed from their defaults."""
-    names = [name for name, changed in is_changed.items() if changed]
-    if names:
-        findings.note(f"Arguments that have no effect here: {', '.join(names)}")
-
-
-def _read_config(
-    path: str,
-    findings: Findings,
-    *,
-    override: str | None,
-    steps: int | None,
-    use_tpu: bool,
-    unused: dict[str, Any],
-) -> Pipeline:
-    """Reads a pipeline config, and applies the config text `override` and the step count `steps`.
-
-    Raises `UserError` for `use_tpu`, and warns about each argument in `unused` that is not None.
-    """
-    if use_tpu:
-        raise UserError("use_tpu: TPUs are not supported. Set it to False for a GPU or the CPU.")
-    for name, value in unused.items():
-        if value is not None:
-            findings.warn(f"{name} has no effect. To change the config, use config_override.")
-    pipeline = read_pipeline(os.fspath(path), findings, override)
-    if steps:
-        pipeline.config.train_config.num_steps = steps
-    return pipeline

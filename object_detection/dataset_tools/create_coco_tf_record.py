@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 Item = Mapping[str, Any]
 # For each split: the prefix of its --*_image_dir flag, and its number of shards.
 _SPLITS = {"train": ("train", 100), "val": ("val", 50), "testdev": ("test", 50)}
+_COCO_KEYPOINT_NAMES = [name.encode() for name in COCO_SIGMAS]
 
 
 def create_tf_example(
@@ -38,10 +39,14 @@ def create_tf_example(
     category_index: Mapping[int, Item],
     include_masks: bool = False,
     keypoint_annotations_dict: Mapping[int, Item] | None = None,
-) -> tuple[str, tf.train.Example, int, int, int]:
+    densepose_annotations_dict: Mapping[int, Item] | None = None,
+    remove_non_person_annotations: bool = False,
+    remove_non_person_images: bool = False,
+) -> tuple[str, tf.train.Example | None, int, int, int]:
     """Converts a COCO image and its annotations to a `tf.train.Example`.
 
     As upstream, a box is skipped if it is empty or extends past the image's right or bottom edge.
+    A box that extends past the left or top edge is kept, with its negative coordinates.
 
     Args:
         image: An item of the COCO file's "images".
@@ -51,25 +56,35 @@ def create_tf_example(
         include_masks: Whether to store each object's mask as a PNG.
         keypoint_annotations_dict: The image's annotations from a file with COCO's 17 person
             keypoints, keyed by annotation id.
+        densepose_annotations_dict: Must be None. DensePose is not supported.
+        remove_non_person_annotations: Whether to skip the objects of every class except "person".
+        remove_non_person_images: Whether to return None as the record of an image without people.
 
     Returns:
         The image's SHA-256 digest, the record, and the numbers of skipped boxes, skipped keypoint
         annotations and skipped DensePose annotations. The last number is always 0.
     """
+    if densepose_annotations_dict is not None:
+        raise UserError("DensePose is not supported. Leave out densepose_annotations_dict.")
     height = image["height"]
     width = image["width"]
     size = (height, width)
 
+    def class_name(item: Item) -> str:
+        return category_index[int(item["category_id"])]["name"]
+
     def is_kept(item: Item) -> bool:
+        if remove_non_person_annotations and class_name(item) != "person":
+            return False
         x, y, box_width, box_height = item["bbox"]
         has_area = box_width > 0 and box_height > 0
         return has_area and x + box_width <= width and y + box_height <= height
 
     kept = list(filter(is_kept, annotations_list))
-    class_texts = [category_index[int(item["category_id"])]["name"].encode() for item in kept]
+    class_texts = [class_name(item).encode() for item in kept]
     lists: dict[str, tuple[str, Sequence[Any]]] = {
         "class/text": ("bytes", class_texts),
-        "is_crowd": ("int64", [item.get("iscrowd", 0) for item in kept]),
+        "is_crowd": ("int64", [int(item.get("iscrowd", 0)) for item in kept]),
         "area": ("float", [item.get("area", 0) for item in kept]),
     }
     if include_masks:
@@ -87,7 +102,10 @@ def create_tf_example(
         boxes=[[y, x, y + h, x + w] for x, y, w, h in (item["bbox"] for item in kept)],
         lists=lists,
     )
-    return key, example, len(annotations_list) - len(kept), unmatched, 0
+    skipped = len(annotations_list) - len(kept)
+    if remove_non_person_images and b"person" not in class_texts:
+        return key, None, skipped, unmatched, 0
+    return key, example, skipped, unmatched, 0
 
 
 def _mask_png(segmentation: Any, size: tuple[int, int]) -> bytes:
@@ -113,7 +131,8 @@ def _keypoint_features(
     for item in items:
         if item and len(item["keypoints"]) != len(unlabelled):
             raise UserError(
-                f"Annotation {item['id']} has other keypoints than a person's 17. For those, run: "
+                f"Annotation {item['id']} has {len(item['keypoints']) // 3} keypoints, but this "
+                "script supports only COCO's 17 person keypoints. For other keypoints, run: "
                 "object-detection prepare DATA --task keypoints --out DIR"
             )
     values = [item["keypoints"] if item else unlabelled for item in items]
@@ -123,70 +142,111 @@ def _keypoint_features(
         "keypoint/y": ("float", y / size[0]),
         "keypoint/visibility": ("int64", visibility.astype(int)),
         "keypoint/num": ("int64", [item["num_keypoints"] if item else 0 for item in items]),
-        "keypoint/text": ("bytes", [name.encode() for name in COCO_SIGMAS] * len(items)),
+        "keypoint/text": ("bytes", _COCO_KEYPOINT_NAMES * len(items)),
     }
 
 
 @script
 def main(argv: Sequence[str], findings: Findings) -> None:
     """Converts each split for which an annotations file is given on the command line."""
-    flags = Flags("Converts COCO's JSON files to sharded records. Each split is optional.")
-    flags.switch("include_masks", "Write each object's mask as a PNG.")
-    flags.text("output_dir", "Where coco_train.record-* and the others go.")
+    flags = Flags("Converts COCO JSON files to sharded TFRecords. Each split is optional.")
+    flags.switch("include_masks", "Store each object's mask as a PNG.")
+    flags.switch("remove_non_person_annotations", "Leave out all objects except people.")
+    flags.switch("remove_non_person_images", "Leave out the images without a person.")
+    flags.text("output_dir", "The folder for the TFRecord files, such as coco_train.record-*.")
     for split, (flag_prefix, _) in _SPLITS.items():
-        flags.text(f"{flag_prefix}_image_dir", "The folder of the images.")
-        flags.text(f"{split}_annotations_file", "Their JSON file.")
-        flags.text(f"{split}_keypoint_annotations_file", "The JSON file with their keypoints.")
+        flags.text(f"{flag_prefix}_image_dir", f"The folder of the {split} images.")
+        flags.text(f"{split}_annotations_file", f"The COCO JSON file of the {split} images.")
+        flags.text(
+            f"{split}_keypoint_annotations_file",
+            f"The COCO JSON file with the person keypoints of the {split} images.",
+        )
     options = flags.parse(argv, ["output_dir"], findings)
     splits = [split for split in _SPLITS if options[f"{split}_annotations_file"].value]
     if not splits:
-        raise UserError("Give --train_annotations_file, or another split's. See --help.")
+        raise UserError(
+            "No annotations file was given. Pass --train_annotations_file, --val_annotations_file "
+            "or --testdev_annotations_file."
+        )
     files.make_folder(options.output_dir)
     for split in splits:
+        flag_prefix, num_shards = _SPLITS[split]
         path = options[f"{split}_annotations_file"].value
         try:
-            _convert_split(options, split, path)
+            _create_tf_record_from_coco_annotations(
+                path,
+                options[f"{flag_prefix}_image_dir"].value or "",
+                files.join(options.output_dir, f"coco_{split}.record"),
+                options.include_masks,
+                num_shards,
+                options[f"{split}_keypoint_annotations_file"].value,
+                remove_non_person_annotations=options.remove_non_person_annotations,
+                remove_non_person_images=options.remove_non_person_images,
+            )
         except UserError:
             raise
         except (LookupError, TypeError, ValueError) as error:
             raise UserError(
-                f"{path} is not as COCO's ({error!r}). Try: object-detection prepare"
+                f"{path} is not a valid COCO annotations file ({error!r}). Correct the file, or "
+                "run `object-detection prepare`, which reads more formats."
             ) from None
 
 
-def _convert_split(options: Any, split: str, path: str) -> None:
-    """Writes the shards of `split` from the COCO file at `path`. `options` are the parsed flags."""
-    flag_prefix, shards = _SPLITS[split]
-    image_dir = options[f"{flag_prefix}_image_dir"].value or ""
-    content = _read_json(path)
+def _create_tf_record_from_coco_annotations(
+    annotations_file: str,
+    image_dir: str,
+    output_path: str,
+    include_masks: bool,
+    num_shards: int,
+    keypoint_annotations_file: str | None = None,
+    *,
+    remove_non_person_annotations: bool = False,
+    remove_non_person_images: bool = False,
+) -> None:
+    """Converts one COCO file to shards that are named like `output_path`-00000-of-00010.
+
+    Users' scripts call this function for a single split, so it has upstream's name and arguments.
+    """
+    content = _read_json(annotations_file)
     categories = {item["id"]: item for item in content["categories"]}
     objects = _annotations_by_image(content)
-    keypoints_path = options[f"{split}_keypoint_annotations_file"].value
     keypoints = None
-    if keypoints_path:
-        keypoints = _annotations_by_image(_read_json(keypoints_path))
-    out = files.join(options.output_dir, f"coco_{split}.record")
+    if keypoint_annotations_file:
+        keypoints = _annotations_by_image(_read_json(keypoint_annotations_file))
+    written = 0
     skipped = 0
     with contextlib.ExitStack() as stack:
-        writers = open_sharded_output_tfrecords(stack, out, shards)
+        writers = open_sharded_output_tfrecords(stack, output_path, num_shards)
         for index, image in enumerate(content["images"]):
-            annotations = objects.pop(image["id"], [])
             keypoints_by_id = None
             if keypoints is not None:
                 keypoints_by_id = {item["id"]: item for item in keypoints[image["id"]]}
             _, example, count, *_ = create_tf_example(
-                image, annotations, image_dir, categories, options.include_masks, keypoints_by_id
+                image,
+                objects.pop(image["id"], []),
+                image_dir,
+                categories,
+                include_masks,
+                keypoints_by_id,
+                remove_non_person_annotations=remove_non_person_annotations,
+                remove_non_person_images=remove_non_person_images,
             )
-            writers[index % shards].write(example.SerializeToString())
             skipped += count
-    logger.info("Wrote %d images to %s-?????-of-%05d", len(content["images"]), out, shards)
+            if example is not None:
+                writers[index % num_shards].write(example.SerializeToString())
+                written += 1
+    logger.info("Wrote %d images to %s-?????-of-%05d", written, output_path, num_shards)
     skipped += sum(map(len, objects.values()))  # The remaining annotations have no image.
     if skipped:
+        reasons = "are empty, cross the image's right or bottom edge, or have no image"
+        if remove_non_person_annotations:
+            reasons = f"are not people, {reasons}"
         logger.warning(
-            "Boxes left out of %s: %d. They are empty, cross their image's edge or have no image. "
-            "`object-detection prepare` clips such boxes, and lists each.",
-            path,
+            "Boxes left out of %s: %d. These boxes %s. `object-detection prepare` clips boxes to "
+            "the image instead, and lists each one.",
+            annotations_file,
             skipped,
+            reasons,
         )
 
 

@@ -41,7 +41,10 @@ def dict_to_tf_example(
     filename = data["filename"]
     size = (int(data["size"]["height"]), int(data["size"]["width"]))
     if min(size) < 1:
-        raise UserError(f"The size of {filename} is {size}. `object-detection prepare` mends that.")
+        raise UserError(
+            f"The annotation of {filename} gives its height and width as {size}. Correct <size>, "
+            "or run `object-detection prepare`, which reads the size from the image."
+        )
     objects = [
         item
         for item in data.get("object", ())
@@ -50,8 +53,11 @@ def dict_to_tf_example(
     for item in objects:
         name = item["name"]
         if name not in label_map_dict:
-            advice = did_you_mean(name, label_map_dict) or " Add it there."
-            raise UserError(f"{filename} has a {name!r}, which is not in the label map.{advice}")
+            advice = did_you_mean(name, label_map_dict) or " Add the class to the label map."
+            raise UserError(
+                f"{filename} has an object of class {name!r}, which is not in the label map."
+                f"{advice}"
+            )
     edges = ("ymin", "xmin", "ymax", "xmax")
     _, example = example_of(
         os.path.join(dataset_directory, data.get("folder") or "", image_subdirectory, filename),
@@ -77,13 +83,15 @@ def _is_difficult(voc_object: Mapping[str, Any]) -> bool:
 @script
 def main(argv: Sequence[str], findings: Findings) -> None:
     """Converts the VOC split that the command line selects to one TFRecord file."""
-    flags = Flags("Converts a VOCdevkit folder to records.")
+    flags = Flags("Converts a VOCdevkit folder to a TFRecord file.")
     flags.text("data_dir", "The folder that holds VOC2007 or VOC2012.")
-    flags.text("set", "train (default), val, trainval or test.")
-    flags.text("annotations_dir", "Within a year's folder. The default is Annotations.")
+    flags.text("set", "The split to convert: train (default), val, trainval or test.")
+    flags.text(
+        "annotations_dir", "The folder of XML files in a year's folder. The default is Annotations."
+    )
     flags.text("year", "VOC2007 (default), VOC2012, or merged for both.")
-    flags.text("output_path", "The file to write.")
-    flags.text("label_map_path", "The label map.")
+    flags.text("output_path", "The TFRecord file to write.")
+    flags.text("label_map_path", "The label map file.")
     flags.switch("ignore_difficult_instances", "Leave out the objects that are marked difficult.")
     options = flags.parse(argv, ["data_dir", "output_path", "label_map_path"], findings)
     write_records(options.output_path, _examples(options))
@@ -118,7 +126,8 @@ def _examples(options: Any) -> Iterator[tf.train.Example]:
                 raise
             except (ElementTree.ParseError, LookupError, TypeError, ValueError) as error:
                 raise UserError(
-                    f"{path} is no VOC annotation ({error!r}). Try: object-detection prepare"
+                    f"{path} is not a valid PASCAL VOC annotation ({error!r}). Correct the file, "
+                    "or run `object-detection prepare`, which checks every annotation."
                 ) from None
             yield example
 

@@ -1,4 +1,4 @@
-"""Converts between pipeline config files and upstream's dict of config blocks.
+"""Reads, inspects, overrides and writes pipeline configs, as upstream's dict of config blocks.
 
 Example:
     configs = config_util.get_configs_from_pipeline_file("my.config")
@@ -7,23 +7,26 @@ Example:
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from google.protobuf import text_format
 
 from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.compat import config_overrides
+from object_detection._src.compat.config_overrides import BLOCK_FIELDS
 from object_detection._src.config.pipeline import read_parts, read_pipeline
+from object_detection._src.config.settings import chosen
+from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
+from object_detection.protos.image_resizer_pb2 import ImageResizer
+from object_detection.protos.input_reader_pb2 import InputReader
+from object_detection.protos.model_pb2 import DetectionModel
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.protos.train_pb2 import TrainConfig
 
-# The pipeline config's field name for each key of the dict.
-_BLOCKS = {
-    "model": "model",
-    "train_config": "train_config",
-    "train_input_config": "train_input_reader",
-    "eval_config": "eval_config",
-}
+_MOVING_AVERAGE_SUFFIX = "/ExponentialMovingAverage"
 
 
 def get_configs_from_pipeline_file(
@@ -44,13 +47,15 @@ def get_configs_from_pipeline_file(
     findings = Findings()
     config = read_pipeline(os.fspath(pipeline_config_path), findings, config_override).config
     findings.report()
-    configs = {key: getattr(config, block) for key, block in _BLOCKS.items()}
-    configs["eval_input_configs"] = config.eval_input_reader
-    if config.eval_input_reader:
-        configs["eval_input_config"] = config.eval_input_reader[0]
-    if config.HasField("graph_rewriter"):
-        configs["graph_rewriter_config"] = config.graph_rewriter
-    return configs
+    return create_configs_from_pipeline_proto(config)
+
+
+def create_configs_from_pipeline_proto(pipeline_config: TrainEvalPipelineConfig) -> dict[str, Any]:
+    """Returns a config's blocks as a dict, with the keys of `get_configs_from_pipeline_file`.
+
+    The blocks are not copied, so editing a block edits `pipeline_config`.
+    """
+    return config_overrides.blocks_of(pipeline_config)
 
 
 def get_configs_from_multiple_files(
@@ -73,29 +78,187 @@ def get_configs_from_multiple_files(
         "eval_input_configs": eval_input_config_path,
         "graph_rewriter_config": graph_rewriter_config_path,
     }
-    blocks = _BLOCKS | {
-        "eval_input_configs": "eval_input_reader",
-        "graph_rewriter_config": "graph_rewriter",
-    }
-    paths = {blocks[key]: os.fspath(path) for key, path in paths_by_key.items() if path}
+    paths = {BLOCK_FIELDS[key]: os.fspath(path) for key, path in paths_by_key.items() if path}
     findings = Findings()
     config = read_parts(paths, findings).config
     findings.report()
-    return {key: getattr(config, block) for key, block in blocks.items() if block in paths}
+    return {key: getattr(config, field) for key, field in BLOCK_FIELDS.items() if field in paths}
+
+
+def get_graph_rewriter_config_from_file(graph_rewriter_config_file: str) -> GraphRewriter:
+    """Reads a file that holds the contents of a `graph_rewriter` block."""
+    configs = get_configs_from_multiple_files(graph_rewriter_config_path=graph_rewriter_config_file)
+    return configs["graph_rewriter_config"]
 
 
 def create_pipeline_proto_from_configs(configs: Mapping[str, Any]) -> TrainEvalPipelineConfig:
     """Builds a pipeline config message from the dict of `get_configs_from_pipeline_file`."""
-    return TrainEvalPipelineConfig(
-        eval_input_reader=configs["eval_input_configs"],
-        graph_rewriter=configs.get("graph_rewriter_config"),
-        **{block: configs[key] for key, block in _BLOCKS.items()},
-    )
+    blocks = {field: configs[key] for key, field in BLOCK_FIELDS.items() if key in configs}
+    return TrainEvalPipelineConfig(**blocks)
 
 
 def save_pipeline_config(pipeline_config: TrainEvalPipelineConfig, directory: str) -> None:
     """Writes the config as `pipeline.config` in `directory`, creating the directory if needed."""
     directory = os.fspath(directory)
     files.make_folder(directory)
-    text = text_format.MessageToString(pipeline_config, as_utf8=True)
-    files.write(files.join(directory, "pipeline.config"), text)
+    _write(pipeline_config, files.join(directory, "pipeline.config"))
+
+
+def clear_fine_tune_checkpoint(pipeline_config_path: str, new_pipeline_config_path: str) -> None:
+    """Writes a copy of a pipeline config file that starts from no fine-tune checkpoint."""
+    configs = get_configs_from_pipeline_file(pipeline_config_path)
+    configs["train_config"].fine_tune_checkpoint = ""
+    configs["train_config"].load_all_detection_checkpoint_vars = False
+    _write(create_pipeline_proto_from_configs(configs), os.fspath(new_pipeline_config_path))
+
+
+def update_fine_tune_checkpoint_type(train_config: TrainConfig) -> None:
+    """Sets an empty `fine_tune_checkpoint_type` from the deprecated `from_detection_checkpoint`."""
+    if train_config.fine_tune_checkpoint_type:
+        return
+    if train_config.from_detection_checkpoint:
+        train_config.fine_tune_checkpoint_type = "detection"
+    else:
+        train_config.fine_tune_checkpoint_type = "classification"
+
+
+def get_number_of_classes(model_config: DetectionModel) -> int:
+    """Returns the model's `num_classes`."""
+    return _model_field(model_config, "num_classes")
+
+
+def get_image_resizer_config(model_config: DetectionModel) -> ImageResizer:
+    """Returns the model's `image_resizer` block."""
+    return _model_field(model_config, "image_resizer")
+
+
+def get_spatial_image_size(image_resizer_config: ImageResizer) -> list[int]:
+    """Returns the [height, width] of a resizer's output, or [-1, -1] if it depends on the image."""
+    kind, resizer = chosen(image_resizer_config, "image_resizer")
+    if kind == "fixed_shape_resizer":
+        return [resizer.height, resizer.width]
+    if kind == "keep_aspect_ratio_resizer" and resizer.pad_to_max_dimension:
+        return [resizer.max_dimension, resizer.max_dimension]
+    return [-1, -1]
+
+
+def get_max_num_context_features(model_config: DetectionModel) -> int | None:
+    """Returns a Faster R-CNN's `max_num_context_features`, or None for any other model."""
+    if not model_config.HasField("faster_rcnn"):
+        return None
+    return model_config.faster_rcnn.context_config.max_num_context_features
+
+
+def get_context_feature_length(model_config: DetectionModel) -> int | None:
+    """Returns a Faster R-CNN's `context_feature_length`, or None for any other model."""
+    if not model_config.HasField("faster_rcnn"):
+        return None
+    return model_config.faster_rcnn.context_config.context_feature_length
+
+
+def get_optimizer_type(train_config: TrainConfig) -> str | None:
+    """Returns the optimizer's field name, such as "adam_optimizer", or None if there is none."""
+    return train_config.optimizer.WhichOneof("optimizer")
+
+
+def get_learning_rate_type(optimizer_config: Any) -> str | None:
+    """Returns the schedule's field name in a block such as `adam_optimizer`, or None if unset."""
+    return optimizer_config.learning_rate.WhichOneof("learning_rate")
+
+
+def merge_external_params_with_configs(
+    configs: dict[str, Any], hparams: Any = None, kwargs_dict: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Overrides settings in a dict of config blocks, in place, and returns the dict.
+
+    An override's key has one of three forms:
+
+    - A field's path, such as "model.ssd.num_classes" or "train_config.batch_size".
+    - A field of a named input reader, such as "eval_input_configs:NAME:input_path".
+    - A short name, such as "batch_size", "train_steps", "num_classes", "label_map_path",
+      "train_input_path", "eval_input_path", "momentum_optimizer_value" or "learning_rate".
+      "learning_rate" also scales the schedule's warm-up rate and the rates of its manual steps.
+
+    A value of None or "" is skipped, and an unknown short name is ignored with a warning.
+
+    Args:
+        configs: The result of `get_configs_from_pipeline_file`.
+        hparams: The result of `model_hparams.create_hparams`. Its values override `kwargs_dict`.
+        kwargs_dict: The overrides by key.
+    """
+    overrides = dict(kwargs_dict or {})
+    if hparams is not None:
+        overrides |= hparams.values()
+    overrides.pop("load_pretrained", None)  # It is `model_lib`'s, and not a config setting.
+    findings = Findings()
+    config_overrides.apply_overrides(configs, overrides, findings)
+    findings.report()
+    return configs
+
+
+def check_and_parse_input_config_key(
+    configs: Mapping[str, Any], key: str
+) -> tuple[bool, str | None, str | None, str]:
+    """Parses an override's key, such as "eval_shuffle" or "eval_input_configs:NAME:shuffle".
+
+    Returns:
+        Whether the key refers to an input reader, the reader's key in `configs`, the reader's name
+        and the field's name. For any other key, the result is (False, None, None, key).
+    """
+    return config_overrides.parse_reader_key(configs, key)
+
+
+def update_input_reader_config(
+    configs: Mapping[str, Any],
+    key_name: str | None = None,
+    input_name: str | None = None,
+    field_name: str | None = None,
+    value: Any = None,
+    path_updater: Callable[[InputReader, Any], None] = config_overrides.set_input_path,
+) -> None:
+    """Sets one field of one input reader, in place.
+
+    Args:
+        configs: The result of `get_configs_from_pipeline_file`.
+        key_name: "train_input_config" or "eval_input_configs".
+        input_name: The reader's `name`. It may be None if there is only one reader.
+        field_name: A field of the reader, or "input_path".
+        value: The new value.
+        path_updater: Called with the reader and `value` to set "input_path".
+    """
+    reader = config_overrides.find_reader(configs, key_name, input_name)
+    if field_name is None:
+        raise UserError('field_name is required. Name a field of the reader, such as "shuffle".')
+    if field_name == "input_path":
+        path_updater(reader, value)
+    else:
+        config_overrides.set_field(reader, field_name, value, field_name)
+
+
+def remove_unnecessary_ema(
+    variables_to_restore: dict[str, Any], no_ema_collection: Iterable[str] | None = None
+) -> dict[str, Any]:
+    """Returns a dict of variables by checkpoint key, with some variables' averages left unused.
+
+    Each key that contains a text of `no_ema_collection` loses its "/ExponentialMovingAverage", so
+    that the variable is restored from its raw value.
+    """
+    texts = list(no_ema_collection or ())
+    renamed = {}
+    for key, variable in variables_to_restore.items():
+        if any(text in key for text in texts):
+            key = key.replace(_MOVING_AVERAGE_SUFFIX, "")
+        renamed[key] = variable
+    return renamed
+
+
+def _model_field(model_config: DetectionModel, field: str) -> Any:
+    """Returns a field of the model family's block, such as `model.ssd`."""
+    family, block = chosen(model_config, "model")
+    if not hasattr(block, field):
+        raise UserError(f"model.{family} has no {field}. Use a model such as ssd or faster_rcnn.")
+    return getattr(block, field)
+
+
+def _write(config: TrainEvalPipelineConfig, path: str) -> None:
+    files.write(path, text_format.MessageToString(config, as_utf8=True))

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base import limits
@@ -16,8 +17,10 @@ from object_detection._src.config.text_file import read_text
 
 
 def int64_list_feature(value: Iterable[int]) -> tf.train.Feature:
-    """Returns a `tf.train.Feature` that holds a list of integers."""
-    return tf.train.Feature(int64_list={"value": value})
+    """Returns a `tf.train.Feature` that holds a list of integers. Booleans become 0 and 1."""
+    # Protobuf refuses booleans. Other values are left to it, so that it still refuses floats.
+    integers = [int(item) if isinstance(item, bool | np.bool_) else item for item in value]
+    return tf.train.Feature(int64_list={"value": integers})
 
 
 def bytes_list_feature(value: Iterable[bytes]) -> tf.train.Feature:
@@ -50,7 +53,7 @@ def make_initializable_iterator(dataset: tf.data.Dataset) -> Any:
 
     In a TF1 graph, running `tf.compat.v1.tables_initializer()` initializes the iterator.
     """
-    if tf.executing_eagerly():
+    if tf.compat.v1.executing_eagerly_outside_functions():
         return iter(dataset)
     v1 = tf.compat.v1
     iterator = v1.data.make_initializable_iterator(dataset)

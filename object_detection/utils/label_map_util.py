@@ -6,9 +6,14 @@ Example:
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
 from object_detection.protos.string_int_label_map_pb2 import (
@@ -88,10 +93,7 @@ def get_label_map_dict(
         fill_in_gaps_and_background: Whether to add the unused ids below the highest id. Id 0 is
             named "background", and any other id is named by its number, such as "7".
     """
-    if isinstance(label_map_path_or_proto, StringIntLabelMap):
-        label_map = label_map_path_or_proto
-    else:
-        label_map = load_labelmap(label_map_path_or_proto)
+    label_map = _as_message(label_map_path_or_proto)
     ids = {_name(item, use_display_name): item.id for item in label_map.item}
     if not fill_in_gaps_and_background:
         return ids
@@ -100,6 +102,67 @@ def get_label_map_dict(
         name = str(id_) if id_ else "background"
         ids[name] = id_
     return ids
+
+
+def create_class_agnostic_category_index() -> dict[int, Category]:
+    """Returns a category index with a single class, named "object"."""
+    return {1: {"id": 1, "name": "object"}}
+
+
+def get_keypoint_label_map_dict(label_map_path_or_proto: str | StringIntLabelMap) -> dict[str, int]:
+    """Returns the id of each keypoint label, over all classes of a label map or its file.
+
+    Raises:
+        UserError: If two keypoints have the same label or the same id.
+    """
+    label_map = _as_message(label_map_path_or_proto)
+    keypoints = [keypoint for item in label_map.item for keypoint in item.keypoints]
+    _refuse_repeats("label", keypoints, "The label map")
+    _refuse_repeats("id", keypoints, "The label map")
+    return {keypoint.label: keypoint.id for keypoint in keypoints}
+
+
+def get_label_map_hierarchy_lut(
+    label_map_path_or_proto: str | StringIntLabelMap, include_identity: bool = False
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns the classes' ancestors and their descendants, as two tables [max id, max id].
+
+    Entry [i - 1, j - 1] is 1 if class i lists class j in its `ancestor_ids`, or for the second
+    table in its `descendant_ids`. With `include_identity`, the diagonals are 1 too.
+    """
+    label_map = _as_message(label_map_path_or_proto)
+    size = get_max_label_map_index(label_map)
+    ancestors = np.zeros((size, size))
+    descendants = np.zeros((size, size))
+    for item in label_map.item:
+        for table, ids in ((ancestors, item.ancestor_ids), (descendants, item.descendant_ids)):
+            for id_ in ids:
+                if not 1 <= id_ <= size:
+                    raise UserError(
+                        f"Class {item.name!r} lists {id_} as an ancestor or descendant, but the "
+                        f"label map's ids are from 1 to {size}. Correct or remove that id."
+                    )
+                table[item.id - 1, id_ - 1] = 1
+    if include_identity:
+        np.fill_diagonal(ancestors, 1)
+        np.fill_diagonal(descendants, 1)
+    return ancestors, descendants
+
+
+def _as_message(path_or_message: str | StringIntLabelMap) -> StringIntLabelMap:
+    if isinstance(path_or_message, StringIntLabelMap):
+        return path_or_message
+    return load_labelmap(path_or_message)
+
+
+def _refuse_repeats(field: str, keypoints: Iterable[Any], owner: str) -> None:
+    """Raises `UserError` if two keypoints have the same `field`. `owner` starts the message."""
+    for value, count in Counter(getattr(keypoint, field) for keypoint in keypoints).items():
+        if count > 1:
+            raise UserError(
+                f"{owner} has {count} keypoints with the {field} {value!r}. "
+                f"Give each keypoint its own {field}."
+            )
 
 
 def _name(item: StringIntLabelMapItem, use_display_name: bool) -> str:
@@ -117,5 +180,6 @@ def _category(item: StringIntLabelMapItem, use_display_name: bool) -> Category:
     if item.HasField("instance_count"):
         category["instance_count"] = item.instance_count
     if item.keypoints:
+        _refuse_repeats("id", item.keypoints, f"Class {item.name!r} of the label map")
         category["keypoints"] = {keypoint.label: keypoint.id for keypoint in item.keypoints}
     return category

@@ -1,4 +1,6 @@
-"""Draws boxes, masks and keypoints on images in place, without TensorFlow or a display.
+"""Draws boxes, masks and keypoints on images in place, without a display.
+
+Only the functions for tensors import TensorFlow.
 
 Example:
     visualization_utils.visualize_boxes_and_labels_on_image_array(
@@ -7,22 +9,86 @@ Example:
     visualization_utils.save_image_array_as_png(image, "found.png")
 """
 
-import contextlib
+import functools
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from object_detection._src.base import files
-from object_detection._src.base.errors import UserError
+from object_detection._src.base.upstream_paths import other_names
+from object_detection._src.compat import array_drawing
+from object_detection._src.compat.array_drawing import (
+    Array,
+    draw_bounding_box_on_image,
+    draw_bounding_box_on_image_array,
+    draw_bounding_boxes_on_image,
+    draw_bounding_boxes_on_image_array,
+    draw_float_channel_on_image_array,
+    draw_keypoints_on_image,
+    draw_keypoints_on_image_array,
+    draw_mask_on_image_array,
+)
 from object_detection._src.inference import drawing
-from object_detection._src.inference.drawing import Color
 
-Array = NDArray[Any]
+if TYPE_CHECKING:
+    from tensorflow import Tensor
+
+__all__ = [
+    "STANDARD_COLORS",
+    "add_cdf_image_summary",
+    "add_hist_image_summary",
+    "create_visualization_fn",
+    "draw_bounding_box_on_image",
+    "draw_bounding_box_on_image_array",
+    "draw_bounding_boxes_on_image",
+    "draw_bounding_boxes_on_image_array",
+    "draw_bounding_boxes_on_image_tensors",
+    "draw_float_channel_on_image_array",
+    "draw_heatmaps_on_image",
+    "draw_heatmaps_on_image_array",
+    "draw_heatmaps_on_image_tensors",
+    "draw_keypoints_on_image",
+    "draw_keypoints_on_image_array",
+    "draw_mask_on_image_array",
+    "draw_part_mask_on_image_array",
+    "draw_side_by_side_evaluation_image",
+    "encode_image_array_as_png_str",
+    "save_image_array_as_png",
+    "visualize_boxes_and_labels_on_image_array",
+]
+__getattr__ = other_names(
+    __name__,
+    "DensePose and Estimator's metric ops are not supported. To draw an evaluation dict, use "
+    "draw_side_by_side_evaluation_image.",
+)
+
+CategoryIndex = Mapping[int, Mapping[str, Any]]
+
+# The colour of each class id. A script may edit or replace this list.
+STANDARD_COLORS = [
+    "AliceBlue", "Chartreuse", "Aqua", "Aquamarine", "Azure", "Beige", "Bisque", "BlanchedAlmond",
+    "BlueViolet", "BurlyWood", "CadetBlue", "AntiqueWhite", "Chocolate", "Coral", "CornflowerBlue",
+    "Cornsilk", "Crimson", "Cyan", "DarkCyan", "DarkGoldenRod", "DarkGrey", "DarkKhaki",
+    "DarkOrange", "DarkOrchid", "DarkSalmon", "DarkSeaGreen", "DarkTurquoise", "DarkViolet",
+    "DeepPink", "DeepSkyBlue", "DodgerBlue", "FireBrick", "FloralWhite", "ForestGreen", "Fuchsia",
+    "Gainsboro", "GhostWhite", "Gold", "GoldenRod", "Salmon", "Tan", "HoneyDew", "HotPink",
+    "IndianRed", "Ivory", "Khaki", "Lavender", "LavenderBlush", "LawnGreen", "LemonChiffon",
+    "LightBlue", "LightCoral", "LightCyan", "LightGoldenRodYellow", "LightGray", "LightGrey",
+    "LightGreen", "LightPink", "LightSalmon", "LightSeaGreen", "LightSkyBlue", "LightSlateGray",
+    "LightSlateGrey", "LightSteelBlue", "LightYellow", "Lime", "LimeGreen", "Linen", "Magenta",
+    "MediumAquaMarine", "MediumOrchid", "MediumPurple", "MediumSeaGreen", "MediumSlateBlue",
+    "MediumSpringGreen", "MediumTurquoise", "MediumVioletRed", "MintCream", "MistyRose", "Moccasin",
+    "NavajoWhite", "OldLace", "Olive", "OliveDrab", "Orange", "OrangeRed", "Orchid",
+    "PaleGoldenRod", "PaleGreen", "PaleTurquoise", "PaleVioletRed", "PapayaWhip", "PeachPuff",
+    "Peru", "Pink", "Plum", "PowderBlue", "Purple", "Red", "RosyBrown", "RoyalBlue", "SaddleBrown",
+    "Green", "SandyBrown", "SeaGreen", "SeaShell", "Sienna", "Silver", "SkyBlue", "SlateBlue",
+    "SlateGray", "SlateGrey", "Snow", "SpringGreen", "SteelBlue", "GreenYellow", "Teal", "Thistle",
+    "Tomato", "Turquoise", "Violet", "Wheat", "White", "WhiteSmoke", "Yellow", "YellowGreen",
+]  # fmt: skip
 
 
 def visualize_boxes_and_labels_on_image_array(
@@ -30,7 +96,7 @@ def visualize_boxes_and_labels_on_image_array(
     boxes: Array,
     classes: Array,
     scores: Array | None,
-    category_index: Mapping[int, Mapping[str, Any]],
+    category_index: CategoryIndex,
     instance_masks: Array | None = None,
     instance_boundaries: Array | None = None,
     keypoints: Array | None = None,
@@ -52,9 +118,9 @@ def visualize_boxes_and_labels_on_image_array(
     """Draws detections on an image, in place, and returns the image.
 
     Args:
-        image: A writable RGB array [H, W, 3].
+        image: A writable RGB array [H, W, 3]. Pixels that are not drawn on keep their values.
         boxes: [N, 4]: ymin, xmin, ymax, xmax.
-        classes: [N]: keys of `category_index`.
+        classes: [N]: keys of `category_index`, and indices into `STANDARD_COLORS`.
         scores: [N], or None for ground truth, which is drawn in one colour without captions.
         category_index: A dict with a `name` for each class id.
         instance_masks: [N, H, W], nonzero on the object.
@@ -89,21 +155,21 @@ def visualize_boxes_and_labels_on_image_array(
             parts.append(f"ID {track_ids[row]}")
         return ": ".join(parts)
 
-    def color_of(row: int) -> Color:
+    def color_of(row: int) -> str:
         if scores is None:
             return groundtruth_box_visualization_color
         if agnostic_mode:
-            return "darkorange"
+            return "DarkOrange"
         if track_ids is not None:
-            return drawing.class_color(int(track_ids[row]))
-        return drawing.class_color(int(classes[row]))
+            return _standard_color(_get_multiplier_for_color_randomness() * int(track_ids[row]))
+        return _standard_color(int(classes[row]))
 
     rows_by_box: dict[tuple[float, ...], list[int]] = {}  # Several classes may share a box.
-    for row, box in enumerate(_checked_boxes(boxes).tolist()):
+    for row, box in enumerate(array_drawing.checked_boxes(boxes).tolist()):
         if scores is None or scores[row] > min_score_thresh:
             rows_by_box.setdefault(tuple(box), []).append(row)
     shown = list(itertools.islice(rows_by_box.items(), max_boxes_to_draw or None))
-    with _drawing_on(image) as picture:
+    with array_drawing.drawing_on(image) as picture:
         scale = np.array((1, 1))
         if use_normalized_coordinates:
             scale = np.array((picture.height, picture.width))
@@ -117,135 +183,226 @@ def visualize_boxes_and_labels_on_image_array(
             width = 0 if skip_boxes else line_thickness
             drawing.draw_box(picture, box * np.tile(scale, 2), color, width, map(caption, rows))
             if keypoints is not None:
-                points = np.array(keypoints[row], float) * scale
-                if keypoint_scores is not None:
-                    points[np.asarray(keypoint_scores[row]) <= min_score_thresh] = np.nan
-                _draw_keypoints(picture, points, keypoint_edges, color, line_thickness / 2)
+                draw_keypoints_on_image(
+                    picture,
+                    keypoints[row],
+                    None if keypoint_scores is None else keypoint_scores[row],
+                    min_score_thresh,
+                    color=color,
+                    radius=line_thickness / 2,
+                    use_normalized_coordinates=use_normalized_coordinates,
+                    keypoint_edges=keypoint_edges,
+                    keypoint_edge_color=color,
+                    keypoint_edge_width=max(line_thickness // 2, 1),
+                )
     return image
 
 
-def draw_bounding_box_on_image(
-    image: Image.Image,
-    ymin: float,
-    xmin: float,
-    ymax: float,
-    xmax: float,
-    color: str = "red",
-    thickness: int = 4,
-    display_str_list: Sequence[str] = (),
-    use_normalized_coordinates: bool = True,
-) -> None:
-    """Draws one box on a PIL image, in place.
+def create_visualization_fn(
+    category_index: CategoryIndex,
+    include_masks: bool = False,
+    include_keypoints: bool = False,
+    include_keypoint_scores: bool = False,
+    include_track_ids: bool = False,
+    **kwargs: Any,
+) -> Callable[..., Array]:
+    """Returns a drawing function with only positional arguments, for `tf.numpy_function`.
 
-    The edges are fractions of the image, or pixels without `use_normalized_coordinates`.
-    `thickness` is in pixels, and each text of `display_str_list` is a line of the caption.
+    The function takes an image, boxes, classes and scores, and then whichever of masks, keypoints,
+    keypoint scores and track ids are included, in that order. It returns a drawn copy of the image.
+    `kwargs` are passed to `visualize_boxes_and_labels_on_image_array`.
     """
-    box = np.array([ymin, xmin, ymax, xmax], float)
-    if use_normalized_coordinates:
-        width, height = image.size
-        box = box * (height, width, height, width)
-    drawing.draw_box(image, box, color, thickness, display_str_list)
+    is_included = {
+        "instance_masks": include_masks,
+        "keypoints": include_keypoints,
+        "keypoint_scores": include_keypoint_scores,
+        "track_ids": include_track_ids,
+    }
+    names = [name for name in is_included if is_included[name]]
+
+    def draw(image: Array, boxes: Array, classes: Array, scores: Array, *more: Array) -> Array:
+        options = kwargs | dict(zip(names, more, strict=True))
+        return visualize_boxes_and_labels_on_image_array(
+            np.array(image), boxes, classes, scores, category_index, **options
+        )
+
+    return draw
 
 
-def draw_bounding_box_on_image_array(
-    image: Array,
-    ymin: float,
-    xmin: float,
-    ymax: float,
-    xmax: float,
-    color: str = "red",
-    thickness: int = 4,
-    display_str_list: Sequence[str] = (),
-    use_normalized_coordinates: bool = True,
+def draw_part_mask_on_image_array(
+    image: Array, mask: Array, alpha: float = 0.4, num_parts: int = 24
 ) -> None:
-    """Draws one box on a writable RGB array [H, W, 3], in place.
+    """Tints each part of an RGB array [H, W, 3] in its own colour, in place, with opacity `alpha`.
 
-    The other arguments are as in `draw_bounding_box_on_image`.
+    `mask` [H, W] holds part numbers from 1 to `num_parts`, and 0 on the background.
     """
-    with _drawing_on(image) as picture:
-        style = color, thickness, display_str_list, use_normalized_coordinates
-        draw_bounding_box_on_image(picture, ymin, xmin, ymax, xmax, *style)
+    array_drawing.check_covers(image, mask, "mask")
+    with array_drawing.drawing_on(image) as picture:
+        for index in range(num_parts):
+            drawing.tint(picture, np.equal(mask, index + 1), _standard_color(index), alpha)
 
 
-def draw_bounding_boxes_on_image_array(
-    image: Array,
-    boxes: Array,
-    color: str = "red",
-    thickness: int = 4,
-    display_str_list_list: Sequence[Sequence[str]] = (),
-) -> None:
-    """Draws boxes on a writable RGB array [H, W, 3], in place.
+def draw_heatmaps_on_image(image: Image.Image, heatmaps: Array) -> None:
+    """Paints heatmaps [H, W, C] on a PIL image in place, channel i in `STANDARD_COLORS[i]`.
 
-    `boxes` is [N, 4]: ymin, xmin, ymax, xmax, as fractions. `thickness` is in pixels, and
-    `display_str_list_list` has the lines of each box's caption.
+    A heatmap's values, from 0 to 1, are the opacity. Heatmaps of another size are resized.
     """
-    captions = itertools.chain(display_str_list_list, itertools.repeat(()))
-    with _drawing_on(image) as picture:
-        width, height = picture.size
-        scale = (height, width, height, width)
-        for box, caption_lines in zip(_checked_boxes(boxes), captions, strict=False):
-            drawing.draw_box(picture, box * scale, color, thickness, caption_lines)
+    array_drawing.draw_heatmaps(image, heatmaps, STANDARD_COLORS)
 
 
-def draw_mask_on_image_array(
-    image: Array, mask: Array, color: str = "red", alpha: float = 0.4
-) -> None:
-    """Tints an RGB array [H, W, 3] in place where `mask` [H, W] is set, with opacity `alpha`."""
-    if np.shape(mask) != image.shape[:2]:
-        raise UserError(f"The mask has shape {np.shape(mask)}, and must have {image.shape[:2]}.")
-    with _drawing_on(image) as picture:
-        drawing.tint(picture, np.asarray(mask), color, alpha)
+def draw_heatmaps_on_image_array(image: Array, heatmaps: Array) -> Array:
+    """Returns a uint8 copy of an RGB array [H, W, 3], painted as by `draw_heatmaps_on_image`."""
+    picture = array_drawing.to_pil_image(image)
+    draw_heatmaps_on_image(picture, heatmaps)
+    return np.array(picture)
+
+
+def encode_image_array_as_png_str(image: Array) -> bytes:
+    """Encodes an RGB array [H, W, 3] with values from 0 to 255 as a PNG."""
+    return drawing.encoded(array_drawing.to_pil_image(image))
 
 
 def save_image_array_as_png(image: Array, output_path: str) -> None:
     """Writes an RGB array [H, W, 3] with values from 0 to 255 as a PNG file."""
-    files.write(os.fspath(output_path), drawing.encoded(_to_pil_image(image)))
+    files.write(os.fspath(output_path), encode_image_array_as_png_str(image))
 
 
-def _checked_boxes(boxes: Array) -> Array:
-    """Returns `boxes` as a float array [N, 4], and raises `UserError` for any other shape."""
-    boxes = np.asarray(boxes, float)
-    if boxes.size and boxes.shape[1:] != (4,):
-        advice = ""
-        if boxes.ndim == 3:
-            advice = " Take one image's, as in boxes[0]."
-        raise UserError(f"boxes must have shape [N, 4], not {list(boxes.shape)}.{advice}")
-    return boxes.reshape(-1, 4)
+def draw_bounding_boxes_on_image_tensors(
+    images: "Tensor",
+    boxes: "Tensor",
+    classes: "Tensor",
+    scores: "Tensor",
+    category_index: CategoryIndex,
+    original_image_spatial_shape: "Tensor | None" = None,
+    true_image_shape: "Tensor | None" = None,
+    instance_masks: "Tensor | None" = None,
+    keypoints: "Tensor | None" = None,
+    keypoint_scores: "Tensor | None" = None,
+    keypoint_edges: Sequence[tuple[int, int]] | None = None,
+    track_ids: "Tensor | None" = None,
+    max_boxes_to_draw: int | None = 20,
+    min_score_thresh: float = 0.2,
+    use_normalized_coordinates: bool = True,
+) -> "Tensor":
+    """Draws detections on a batch of images [B, H, W, C], and returns uint8 RGB images.
 
-
-def _to_pil_image(image: Array) -> Image.Image:
-    return Image.fromarray(np.asarray(image).astype(np.uint8)).convert("RGB")
-
-
-@contextlib.contextmanager
-def _drawing_on(image: Array) -> Iterator[Image.Image]:
-    """Yields a PIL copy of the array `image` to draw on, and then copies the pixels back."""
-    if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.flags.writeable:
-        raise UserError(
-            f"The image, of shape {list(np.shape(image))}, must be a writable array "
-            "[height, width, 3]. object_detection.read_image gives one."
-        )
-    picture = _to_pil_image(image)
-    yield picture
-    image[...] = picture
-
-
-def _draw_keypoints(
-    picture: Image.Image,
-    points: Array,
-    edges: Sequence[tuple[int, int]] | None,
-    color: Color,
-    radius: float,
-) -> None:
-    """Draws one object's keypoints as dots, joined by a line for each index pair in `edges`.
-
-    `points` is [K, 2] as y and x in pixels, with NaN for keypoints that should not be drawn.
+    The arguments are as in `visualize_boxes_and_labels_on_image_array`, with a batch axis in front.
+    Given `original_image_spatial_shape` [B, 2], each image is first cropped to its
+    `true_image_shape` [B, 3] and resized to its original size.
     """
-    pen = ImageDraw.Draw(picture)
-    shown = {index: (x, y) for index, (y, x) in enumerate(points.tolist()) if np.isfinite(x + y)}
-    if edges is not None:
-        for start, end in edges:
-            if start in shown and end in shown:
-                pen.line([shown[start], shown[end]], color, max(int(radius), 1))
-    for x, y in shown.values():
-        pen.ellipse((x - radius, y - radius, x + radius, y + radius), color)
+    from object_detection._src.compat.tensor_drawing import draw_on_batch
+
+    draw = functools.partial(
+        visualize_boxes_and_labels_on_image_array,
+        category_index=category_index,
+        keypoint_edges=keypoint_edges,
+        max_boxes_to_draw=max_boxes_to_draw,
+        min_score_thresh=min_score_thresh,
+        use_normalized_coordinates=use_normalized_coordinates,
+    )
+    detections = {
+        "boxes": boxes,
+        "classes": classes,
+        "scores": scores,
+        "instance_masks": instance_masks,
+        "keypoints": keypoints,
+        "keypoint_scores": keypoint_scores,
+        "track_ids": track_ids,
+    }
+    return draw_on_batch(
+        draw,
+        images,
+        detections,
+        true_shapes=true_image_shape,
+        original_shapes=original_image_spatial_shape,
+    )
+
+
+def draw_heatmaps_on_image_tensors(
+    images: "Tensor", heatmaps: "Tensor", apply_sigmoid: bool = False
+) -> "Tensor":
+    """Paints heatmaps [B, h, w, K] on images [B, H, W, C], and returns uint8 RGB images.
+
+    The heatmaps hold values from 0 to 1, or logits with `apply_sigmoid`.
+    """
+    import tensorflow as tf
+
+    from object_detection._src.compat.tensor_drawing import draw_on_batch
+
+    if apply_sigmoid:
+        heatmaps = tf.sigmoid(heatmaps)
+    size = tf.shape(images)[1:3]
+    heatmaps = tf.compat.v1.image.resize_nearest_neighbor(heatmaps, size, align_corners=True)
+    return draw_on_batch(draw_heatmaps_on_image_array, images, {"heatmaps": heatmaps})
+
+
+def draw_side_by_side_evaluation_image(
+    eval_dict: Mapping[str, Any],
+    category_index: CategoryIndex,
+    max_boxes_to_draw: int | None = 20,
+    min_score_thresh: float = 0.2,
+    use_normalized_coordinates: bool = True,
+    keypoint_edges: Sequence[tuple[int, int]] | None = None,
+) -> list["Tensor"]:
+    """Draws each image twice: with its detections on the left, and its ground truth on the right.
+
+    `eval_dict` is the result of `eval_util.result_dict_for_single_example`, or a batch of such
+    results. `max_boxes_to_draw` and `min_score_thresh` apply only to the detections.
+
+    Returns:
+        A uint8 tensor [1, H, 2 * W, 3] for each image.
+    """
+    import tensorflow as tf
+
+    from object_detection._src.compat.tensor_drawing import split_evaluation_dict
+
+    draw = functools.partial(
+        draw_bounding_boxes_on_image_tensors,
+        category_index=category_index,
+        keypoint_edges=keypoint_edges,
+        use_normalized_coordinates=use_normalized_coordinates,
+    )
+    pictures = []
+    for found, groundtruth in split_evaluation_dict(eval_dict):
+        left = draw(**found, max_boxes_to_draw=max_boxes_to_draw, min_score_thresh=min_score_thresh)
+        right = draw(**groundtruth, max_boxes_to_draw=None, min_score_thresh=0.0)
+        pictures.append(tf.concat([left, right], axis=2))
+    return pictures
+
+
+def add_cdf_image_summary(values: "Tensor", name: str) -> None:
+    """Adds a TF1 image summary that plots the cumulative share of `values` [N], smallest first."""
+    from object_detection._src.compat.tensor_drawing import add_plot_summary
+
+    def plot(axes: Any, values: Array) -> None:
+        ranks = np.arange(1, values.size + 1) / values.size
+        axes.plot(ranks, np.cumsum(np.sort(values)) / values.sum())
+        axes.set(xlabel="Share of the values, smallest first", ylabel="Share of the sum")
+
+    add_plot_summary(name, plot, values)
+
+
+def add_hist_image_summary(values: "Tensor", bins: Sequence[float], name: str) -> None:
+    """Adds a TF1 image summary that plots a histogram of `values` [N], with bin edges `bins`."""
+    from object_detection._src.compat.tensor_drawing import add_plot_summary
+
+    def plot(axes: Any, values: Array, bins: Array) -> None:
+        axes.stairs(*np.histogram(values, bins))
+        axes.set(xlabel="Value", ylabel="Count")
+
+    add_plot_summary(name, plot, values, bins)
+
+
+def _standard_color(index: int) -> str:
+    return STANDARD_COLORS[index % len(STANDARD_COLORS)]
+
+
+def _get_multiplier_for_color_randomness() -> int:
+    """Returns how many places of `STANDARD_COLORS` lie between the colours of consecutive tracks.
+
+    Neighbours in the list look alike, so the stride is about a tenth of the list. It is a prime
+    that does not divide the list's length, so that every colour is used.
+    """
+    count = len(STANDARD_COLORS)
+    strides = [prime for prime in (5, 7, 11, 13, 17) if count % prime]
+    return min(strides, key=lambda stride: abs(stride - count / 10), default=1)

@@ -33,20 +33,14 @@ def test_gives_upstreams_results(group, tmp_path):
             np.testing.assert_array_equal(ours[key], expected, key)
 
 
-def test_each_import_of_public_scripts_works_or_names_its_replacement(shared):
-    refused = set()
+def test_each_import_of_public_scripts_works(shared):
     with open(shared / "corpus" / "imports.tsv", newline="") as table:
         for row in csv.DictReader(table, delimiter="\t"):
             module, _, last = row["module"].rpartition(".")
-            try:
-                if last[0].isupper():
-                    getattr(getattr(importlib.import_module(module), last), row["name"])
-                elif row["name"] != "parse":  # A method, which the table lists under its module.
-                    exec(f"from {row['module']} import {row['name']}", {})
-            except ImportError as error:
-                assert "python -m object_detection.model_main" in str(error), row
-                refused.add(str(error).split()[0])
-    assert refused == {"object_detection.model_lib", "object_detection.model_hparams"}
+            if last[0].isupper():
+                getattr(getattr(importlib.import_module(module), last), row["name"])
+            elif row["name"] != "parse":  # A method, which the table lists under its module.
+                exec(f"from {row['module']} import {row['name']}", {})
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_boxes_masks_and_keypoints_are_drawn_in_place():
         keypoint_edges=[(0, 1), (1, 2)],
         use_normalized_coordinates=True,
     )
-    color = np.array(drawing.class_color(1))
+    color = np.array((127, 255, 0))  # Chartreuse, the colour of class 1.
     assert result is image and not image[160, 200].any() and not image[20, 360].any()
     assert (image[[150, 179, 140], [101, 200, 200]] == color).all()
     np.testing.assert_allclose(image[5, 5], 0.4 * color, atol=1)

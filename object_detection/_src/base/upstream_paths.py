@@ -2,7 +2,9 @@
 
 import importlib.abc
 import importlib.machinery
+import os
 import re
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
@@ -11,8 +13,8 @@ _ROOT = "object_detection."
 _MODEL = "Use builders.model_builder.build(config.model, is_training), which returns a whole model."
 # Advice by a regular expression for a module's path within the package. The first match is used.
 _ADVICE = {
-    r"model_lib|model_hparams|model_tpu_main": (
-        "It needs tf.estimator, which TensorFlow no longer has. With the same flags, run: "
+    r"model_tpu_main": (
+        "TPUs are not supported. To train on a GPU or the CPU, run: "
         "python -m object_detection.model_main"
     ),
     r"tpu_exporters": "TPUs are not supported. To export, run: object-detection export",
@@ -37,6 +39,8 @@ _ADVICE = {
     r"(builders|core)\.\w+": _MODEL,
 }
 _REFERENCE = "docs/api.md lists what there is."
+# The file names of upstream's unit tests that tutorials run as an installation check.
+_INSTALLATION_CHECK = re.compile(r"model_builder(_tf[12])?_test\.py")
 
 
 class MissingModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -53,10 +57,9 @@ class MissingModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return importlib.machinery.ModuleSpec(fullname, self)
 
     def exec_module(self, module: ModuleType) -> None:
+        advice = _installation_check_advice() or f"{_advice(module.__name__)} {_REFERENCE}"
         # The error has no `name`, or else `from package import module` would replace its message.
-        raise ModuleNotFoundError(
-            f"{module.__name__} is not in this package. {_advice(module.__name__)} {_REFERENCE}"
-        )
+        raise ModuleNotFoundError(f"{module.__name__} is not in this package. {advice}")
 
 
 def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
@@ -69,6 +72,18 @@ def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
         raise AttributeError(f"module {module!r} has no attribute {name!r}. {advice} {_REFERENCE}")
 
     return refuse
+
+
+def _installation_check_advice() -> str | None:
+    """Returns the command for our installation check, if the running script is upstream's check."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
+    if not _INSTALLATION_CHECK.fullmatch(os.path.basename(script)):
+        return None
+    return (
+        f"{script} tests internal modules of the TensorFlow Object Detection API, which this "
+        "package does not need. To check the installation, run: "
+        "python -m object_detection.builders.model_builder_tf2_test"
+    )
 
 
 def _advice(name: str) -> str | None:

@@ -16,8 +16,8 @@ def check_installation(findings: Findings) -> None:
         and distribution.name.lower().replace("-", "_") != _PACKAGE
     }
     if others:
+        names = sorted(others)
         findings.error(
-            f"{' and '.join(sorted(others))} also installs a package named {_PACKAGE}, so their "
-            f"files are mixed. Run: pip uninstall {' '.join(sorted(others))} {_PACKAGE}, "
-            "then install this package again."
+            f"The {_PACKAGE} folder mixes this package's files with those of {', '.join(names)}. "
+            f"Run `pip uninstall {' '.join(names)} {_PACKAGE}`, then install this package again."
         )

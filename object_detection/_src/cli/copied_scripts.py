@@ -26,8 +26,9 @@ def require_eager(command: str) -> None:
     """Raises `UserError` in TF1 graph mode. `command` is the module to suggest running instead."""
     if not tf.executing_eagerly():
         raise UserError(
-            "This cannot run within a TF1 graph or session. Remove disable_eager_execution() and "
-            f"disable_v2_behavior(), or in its place run: python -m object_detection.{command}"
+            "Training and evaluation cannot run inside a TF1 graph or session. Remove the script's "
+            "calls of disable_eager_execution() and disable_v2_behavior(), or run this command "
+            f"with the script's flags: python -m object_detection.{command}"
         )
 
 
@@ -77,7 +78,8 @@ def _bound_message(function: Callable[..., Any], kind: type, command: str) -> An
     found = [value for value in values if isinstance(value, kind)]
     if len(found) != 1:
         raise UserError(
-            f"The script's own {kind.__name__} code cannot be used: it is for a TF1 session. "
-            f"Run: python -m object_detection.{command}"
+            f"The script passes a function of its own in place of a builder for a {kind.__name__} "
+            "config. Such a function needs a TF1 session, and cannot run. Run this command with "
+            f"the script's flags: python -m object_detection.{command}"
         )
     return found[0]

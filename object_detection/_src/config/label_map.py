@@ -82,15 +82,15 @@ def parse_label_map(text: str, path: str, findings: Findings | None = None) -> L
     if own_findings.errors:
         raise UserError("\n".join([*own_findings.errors[:5], _EXAMPLE]))
     if not message.item:
-        raise UserError(f"{path} holds no classes. {_EXAMPLE}")
+        raise UserError(f"The label map {path} has no classes. {_EXAMPLE}")
     item_lines = [lines[f"item[{index}]"] for index in range(len(message.item))]
     label_map = LabelMap(message, path, item_lines)
     for item, line in zip(message.item, label_map.lines, strict=True):
         if item.id < 0 or (item.id == 0 and "background" not in (item.name, item.display_name)):
             found = f"id {item.id}" if item.HasField("id") else "no id"
             own_findings.error(
-                "Class ids start at 1, because 0 is the background. Number the classes from 1, "
-                "in the records too if they hold no class text.",
+                "Class ids start at 1, because 0 is the background. Number the classes from 1. "
+                "If the TFRecords store class ids without class names, renumber those ids too.",
                 f"{path}:{line}: {item.name!r} has {found}",
             )
     own_findings.raise_errors()

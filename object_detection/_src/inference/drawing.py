@@ -89,9 +89,12 @@ def save(picture: Image.Image, path: str) -> None:
     suffix = os.path.splitext(path)[1].lower()
     kind = _FORMATS_BY_SUFFIX.get(suffix)
     if not kind:
-        raise UserError(f"{path} must end in .jpg or .png.")
+        raise UserError(f"Cannot save {path}: the file name must end in .jpg or .png.")
     if is_foreign(path, PICTURE):
-        raise UserError(f"{path} is there already, and is no drawing of ours. Choose another name.")
+        raise UserError(
+            f"{path} already exists and was not drawn by object_detection, so it is not "
+            "overwritten. Choose another file name."
+        )
     files.make_folder(os.path.dirname(path) or ".")
     files.write(path, encoded(picture, kind, comment=SOFTWARE))
 
@@ -133,15 +136,45 @@ def _draw_keypoints(
 
     Each keypoint has its own colour, so that left and right can be told apart.
     """
+    points = keypoints * (picture.height, picture.width)
+    draw_edges(picture, points, edges, color, width)
+    draw_dots(picture, points, map(class_color, range(len(points))), 2 * width, outline="black")
+
+
+def draw_edges(
+    picture: Image.Image,
+    points: NDArray[Any],
+    edges: Iterable[tuple[int, int]],
+    color: Color,
+    width: int,
+) -> None:
+    """Joins index pairs of points [K, 2] (y, x, in pixels) with lines, in place, skipping NaN."""
     pen = ImageDraw.Draw(picture)
-    xy = (keypoints[:, ::-1] * picture.size).clip(-_MAX_COORDINATE, _MAX_COORDINATE)
-    shown = {index: tuple(point) for index, point in enumerate(xy) if np.isfinite(point).all()}
+    positions = _drawable_positions(points)
     for start, end in edges:
-        if start in shown and end in shown:
-            pen.line([shown[start], shown[end]], color, width)
-    for index, (x, y) in shown.items():
-        radius = 2 * width
-        pen.ellipse((x - radius, y - radius, x + radius, y + radius), class_color(index), "black")
+        if start in positions and end in positions:
+            pen.line([positions[start], positions[end]], color, width)
+
+
+def draw_dots(
+    picture: Image.Image,
+    points: NDArray[Any],
+    colors: Iterable[Color],
+    radius: float,
+    *,
+    outline: Color | None = None,
+) -> None:
+    """Draws points [K, 2] (y, x, in pixels) as dots in their K colours, in place, skipping NaN."""
+    pen = ImageDraw.Draw(picture)
+    colors = list(colors)
+    for index, (x, y) in _drawable_positions(points).items():
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), colors[index], outline)
+
+
+def _drawable_positions(points: NDArray[Any]) -> dict[int, tuple[float, float]]:
+    """Returns the x and y of each point without a NaN, by its index in `points` [K, 2] (y, x)."""
+    clipped = points.clip(-_MAX_COORDINATE, _MAX_COORDINATE).tolist()
+    return {index: (x, y) for index, (y, x) in enumerate(clipped) if not math.isnan(x + y)}
 
 
 def class_color(class_id: int) -> Color:
