@@ -221,7 +221,7 @@ def create_visualization_fn(
     names = [name for name in is_included if is_included[name]]
 
     def draw(image: Array, boxes: Array, classes: Array, scores: Array, *more: Array) -> Array:
-        options = kwargs | dict(zip(names, more, strict=True))
+        options: dict[str, Any] = kwargs | dict(zip(names, more, strict=True))
         return visualize_boxes_and_labels_on_image_array(
             np.array(image), boxes, classes, scores, category_index, **options
         )

@@ -103,6 +103,13 @@ def test_overrides_reach_every_reader_or_the_named_reader():
     assert [reader.tf_record_input_reader.input_path for reader in readers] == [[], [], ["x", "y"]]
 
 
+def test_a_keypoint_override_reaches_the_only_keypoint_task():
+    text = "model { center_net { keypoint_estimation_task { rescore_instances: true } } }"
+    config = merged(text, {"peak_max_pool_kernel_size": 7, "rescore_instances": "false"})
+    (task,) = config.model.center_net.keypoint_estimation_task
+    assert (task.peak_max_pool_kernel_size, task.rescore_instances) == (7, False)
+
+
 def test_hparams_win_over_keyword_arguments():
     hparams = model_hparams.create_hparams()
     hparams.add_hparam("batch_size", 3)

@@ -72,13 +72,13 @@ def test_throttle_secs_sets_the_evaluation_interval(
 
 
 def test_the_input_function_selects_the_evaluation_data(project, jobs):
-    project.set('eval_input_reader {} eval_input_reader { name: "night" }')
+    project.set("eval_input_reader {} eval_input_reader {}")
     parts = parts_of(project, sample_1_of_n_eval_on_train_examples=4)
     estimator = parts["estimator"]
     estimator.evaluate(parts["eval_input_fns"][1], steps=3, checkpoint_path="other/ckpt-2")
     model_lib.continuous_eval(estimator, "other", parts["eval_on_train_input_fn"], 9, "train")
     (once, once_options, _), (watching, watching_options, _) = jobs
-    assert [reader.name for reader in once.pipeline.config.eval_input_reader] == ["night"]
+    assert [reader.name for reader in once.pipeline.config.eval_input_reader] == ["1"]
     assert (once_options.checkpoint_dir, once_options.max_images) == ("other/ckpt-2", 3)
     assert (watching.trains, watching.eval_training_data_every) == (False, 4)
     assert watching.pipeline.config.train_config.num_steps == 9

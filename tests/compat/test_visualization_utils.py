@@ -11,7 +11,7 @@ from object_detection import UserError
 from object_detection.utils import visualization_utils as viz
 
 INDEX = {1: {"id": 1, "name": "cat"}}
-BOX = [0.5, 0.25, 0.9, 0.75]
+BOX = [0.5, 0.25, 0.875, 0.75]  # Exact in float32 too.
 EDGE = (70, 26)  # A pixel of the box's left side, in an image of 100 by 100.
 CHARTREUSE = [127, 255, 0]  # The colour of class 1.
 

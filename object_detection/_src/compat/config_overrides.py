@@ -47,6 +47,7 @@ _KEYPOINT_TASK_FIELDS = (
     "candidate_ranking_mode",
     "candidate_search_scale",
     "keypoint_candidate_score_threshold",
+    "peak_max_pool_kernel_size",
     "rescore_instances",
     "rescoring_threshold",
     "score_distance_multiplier",
@@ -296,13 +297,6 @@ def _set_dataset_weights(configs: Configs, weights: Sequence[float]) -> None:
     current[:] = weights
 
 
-def _set_peak_kernel_size(configs: Configs, size: int) -> None:
-    model = configs["model"].center_net
-    if not model.HasField("object_center_params"):
-        raise _NotApplicableError("it needs a center_net model with object_center_params.")
-    model.object_center_params.peak_max_pool_kernel_size = size
-
-
 def _set_in_keypoint_task(field: str, configs: Configs, value: Any) -> None:
     tasks = configs["model"].center_net.keypoint_estimation_task
     if len(tasks) != 1:
@@ -328,7 +322,6 @@ _SETTERS: dict[str, Callable[[Configs, Any], None]] = {
     "sample_1_of_n_eval_examples": partial(_set_in_eval_readers, "sample_1_of_n_examples"),
     "eval_num_epochs": partial(_set_in_eval_readers, "num_epochs"),
     "sample_from_datasets_weights": _set_dataset_weights,
-    "peak_max_pool_kernel_size": _set_peak_kernel_size,
     **{name: partial(_set_path, path) for name, path in _FIELD_PATHS.items()},
     **{field: partial(_set_in_keypoint_task, field) for field in _KEYPOINT_TASK_FIELDS},
 }

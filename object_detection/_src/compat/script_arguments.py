@@ -40,5 +40,8 @@ def note_unused(findings: Findings, **is_changed: bool) -> None:
 def keep_only_eval_reader(pipeline: Pipeline, index: int) -> None:
     """Removes every `eval_input_reader` block from the config, except the block at `index`."""
     readers = pipeline.config.eval_input_reader
+    if index and not readers[index].name:
+        # Results are logged under the position of an unnamed reader, which would otherwise be 0.
+        readers[index].name = str(index)
     del readers[index + 1 :]
     del readers[:index]
