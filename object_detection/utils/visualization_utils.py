@@ -332,7 +332,7 @@ def draw_heatmaps_on_image_tensors(
     if apply_sigmoid:
         heatmaps = tf.sigmoid(heatmaps)
     size = tf.shape(images)[1:3]
-    heatmaps = tf.compat.v1.image.resize_nearest_neighbor(heatmaps, size, align_corners=True)
+    heatmaps = tf.compat.v1.image.resize_bilinear(heatmaps, size)
     return draw_on_batch(draw_heatmaps_on_image_array, images, {"heatmaps": heatmaps})
 
 
