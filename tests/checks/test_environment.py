@@ -44,8 +44,8 @@ def test_only_tensorflows_public_interface_is_used():
     found = {
         path.name: set(uses) for path in sources if (uses := private.findall(path.read_text()))
     }
-    # Upstream's builder returns Keras's optimizers, and a message names what is gone.
-    allowed = {"optimizer_builder.py": {"keras"}, "upstream_paths.py": {"estimator"}}
+    # Upstream's builder returns Keras's optimizers, and Estimator's stand-in names what is gone.
+    allowed = {"optimizer_builder.py": {"keras"}, "estimator.py": {"estimator"}}
     assert found == allowed
 
 

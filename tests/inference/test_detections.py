@@ -106,7 +106,7 @@ def test_saving_replaces_a_drawing_but_no_photo(name, tmp_path):
     assert Image.open(path).size == (200, 100) and np.asarray(Image.open(path)).mean() > 5
     Image.fromarray(FOUND.image).save(path)
     photo = path.read_bytes()
-    with pytest.raises(UserError, match="no drawing of ours"):
+    with pytest.raises(UserError, match=f"{name} already exists"):
         FOUND.save(path)
     assert path.read_bytes() == photo
     with pytest.raises(UserError, match=r"\.jpg or \.png"):

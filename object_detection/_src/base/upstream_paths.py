@@ -23,9 +23,9 @@ _ADVICE = {
         "Use metrics.coco_evaluation or utils.object_detection_evaluation, or run: "
         "object-detection evaluate MODEL --data DATA"
     ),
-    r"core\.(preprocessor\w*|batcher|prefetcher)|builders\.(preprocessor|image_resizer)_builder"
+    r"core\.(preprocessor_cache|batcher|prefetcher)|builders\.image_resizer_builder"
     r"|utils\.autoaugment_utils": "For augmented and resized batches, use inputs.train_input.",
-    r"data_decoders\.\w+|builders\.decoder_builder|core\.data_decoder": (
+    r"data_decoders\.\w+|core\.data_decoder": (
         "Use data_decoders.tf_example_decoder or builders.dataset_builder."
     ),
     r"core\.box_list\w*|utils\.np_\w+": "Use utils.np_box_list, np_box_list_ops or np_mask_ops.",

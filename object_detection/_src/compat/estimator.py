@@ -238,6 +238,7 @@ class Estimator:
             checkpoint_every_n=config.save_checkpoints_steps or TrainingOptions.checkpoint_every_n,
             checkpoint_every_seconds=seconds,
             checkpoints_kept=config.keep_checkpoint_max or _NO_LIMIT,
+            adds_tf1_alias=True,
         )
 
     def _train(
