@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from object_detection._src.base.errors import UserError
+from object_detection._src.compat.evaluation.suppression import greedy_nms
 from object_detection.utils import np_box_ops
 from object_detection.utils.np_box_list import BoxList
 from object_detection.utils.np_box_ops import Array
@@ -41,8 +43,11 @@ def ioa(boxlist1: BoxList, boxlist2: BoxList) -> Array:
 
 def gather(boxlist: BoxList, indices: Array, fields: Sequence[str] | None = None) -> BoxList:
     """Returns the boxes at `indices`, with the named `fields` or by default with all fields."""
-    if indices.size and not 0 <= indices.min() <= indices.max() < boxlist.num_boxes():
-        raise ValueError(f"The indices must be 0 to {boxlist.num_boxes() - 1}.")
+    if indices.ndim != 1:
+        raise UserError(f"indices must have shape [N], not {list(indices.shape)}.")
+    outside = indices[(indices < 0) | (indices >= boxlist.num_boxes())]
+    if outside.size:
+        raise UserError(f"Index {outside[0]} is out of range for {boxlist.num_boxes()} boxes.")
     rows = indices.astype(int)
     result = BoxList(boxlist.get()[rows])
     if fields is None:
@@ -56,7 +61,12 @@ def sort_by_field(boxlist: BoxList, field: str, order: int = SortOrder.DESCEND) 
     """Returns the boxes sorted by `field`, which must have shape [N]."""
     values = boxlist.get_field(field)
     if values.ndim != 1:
-        raise ValueError(f"{field!r} is {values.shape}, and must have one value for each box.")
+        raise UserError(
+            f"Cannot sort by the field {field!r}, which has shape {list(values.shape)}. Use a "
+            "field with one value per box."
+        )
+    if order not in (SortOrder.ASCEND, SortOrder.DESCEND):
+        raise UserError(f"order must be SortOrder.ASCEND or SortOrder.DESCEND, not {order!r}.")
     indices = np.argsort(values)
     if order == SortOrder.DESCEND:
         return gather(boxlist, indices[::-1])
@@ -65,7 +75,13 @@ def sort_by_field(boxlist: BoxList, field: str, order: int = SortOrder.DESCEND) 
 
 def filter_scores_greater_than(boxlist: BoxList, thresh: float) -> BoxList:
     """Returns the boxes whose "scores" field is greater than `thresh`."""
-    return gather(boxlist, np.flatnonzero(boxlist.get_field("scores") > thresh))
+    scores = boxlist.get_field("scores")
+    if scores.shape[1:] not in ((), (1,)):
+        raise UserError(
+            f'The field "scores" has shape {list(scores.shape)}, but needs one score per box. '
+            "For a score per class, use multi_class_non_max_suppression."
+        )
+    return gather(boxlist, np.flatnonzero(scores > thresh))
 
 
 def non_max_suppression(
@@ -84,13 +100,11 @@ def non_max_suppression(
     """
     ranked = sort_by_field(filter_scores_greater_than(boxlist, score_threshold), "scores")
     boxes = ranked.get()
-    remaining = np.arange(ranked.num_boxes())
-    kept: list[int] = []
-    while len(remaining) and len(kept) < max_output_size:
-        kept.append(remaining[0])
-        ious = np_box_ops.iou(boxes[remaining[:1]], boxes[remaining[1:]])[0]
-        remaining = remaining[1:][~(ious > iou_threshold)]
-    return gather(ranked, np.array(kept))
+
+    def ious(row: int, other_rows: Array) -> Array:
+        return np_box_ops.iou(boxes[[row]], boxes[other_rows])[0]
+
+    return gather(ranked, greedy_nms(len(boxes), ious, iou_threshold, max_output_size))
 
 
 def multi_class_non_max_suppression(

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -12,8 +13,10 @@ from pycocotools import mask as coco_mask
 
 from object_detection._src.base import files
 from object_detection._src.datasets.instances import Instances
+from object_detection._src.evaluation import coco_summary
 from object_detection._src.evaluation.dense_images import split_up
-from object_detection._src.evaluation.evaluator import DetectionEvaluator, ImageResult
+from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator, ImageResult
+from object_detection._src.evaluation.image_dicts import mask_bounds
 
 try:
     from hotcoco import COCO, COCOeval
@@ -24,10 +27,8 @@ except ImportError:  # hotcoco has no wheel for this platform. The metrics are t
 MAP = "DetectionBoxes_Precision/mAP"
 MAP_AT_50 = "DetectionBoxes_Precision/mAP@.50IOU"
 
-ALL = slice(None)
 
-
-class CocoDetectionEvaluator(DetectionEvaluator):
+class CocoDetectionEvaluator(CollectingEvaluator):
     """Computes COCO's box metrics: mAP and average recall, overall and by object size.
 
     A metric is -1 where there is no ground truth of its class or size.
@@ -36,6 +37,8 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         categories: A dict for each class, with its `id` (from 1) and `name`.
         include_metrics_per_category: Also gives each class's mAP.
         all_metrics_per_category: Also gives every metric for each class.
+        skip_predictions_for_unlabeled_class: Drops an image's detections of the classes that are 0
+            in its `groundtruth_labeled_classes`, a multi-hot vector that is indexed by class id.
         super_categories: Class names by group. Each group gets an mAP.
         lifts_limit: If an image has more objects than COCO's limit of 100 detections, every
             detection counts in the mAPs, and in a further recall, `AR`.
@@ -55,89 +58,63 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     _PREFIX = "DetectionBoxes"
     _IOU_TYPE = "bbox"
     _LIMITS: ClassVar[tuple[int, ...]] = (1, 10, 100)  # Maximum detections per class and image.
-    # Each metric's indices in COCOeval's tables: IoU threshold, area range and detection limit.
-    _METRICS: ClassVar[dict[tuple[str, str], tuple[int | slice, int, int]]] = {
-        ("Precision", "mAP"): (ALL, 0, 2),
-        ("Precision", "mAP@.50IOU"): (0, 0, 2),
-        ("Precision", "mAP@.75IOU"): (5, 0, 2),
-        ("Precision", "mAP (small)"): (ALL, 1, 2),
-        ("Precision", "mAP (medium)"): (ALL, 2, 2),
-        ("Precision", "mAP (large)"): (ALL, 3, 2),
-        ("Recall", "AR@1"): (ALL, 0, 0),
-        ("Recall", "AR@10"): (ALL, 0, 1),
-        ("Recall", "AR@100"): (ALL, 0, 2),
-        ("Recall", "AR@100 (small)"): (ALL, 1, 2),
-        ("Recall", "AR@100 (medium)"): (ALL, 2, 2),
-        ("Recall", "AR@100 (large)"): (ALL, 3, 2),
-    }
+    _METRICS = coco_summary.DETECTION_METRICS
 
     def __init__(
         self,
-        categories: Iterable[Mapping[str, Any]],
+        categories: Categories,
         include_metrics_per_category: bool = False,
         all_metrics_per_category: bool = False,
-        *,
+        skip_predictions_for_unlabeled_class: bool = False,
         super_categories: Mapping[str, Iterable[str]] | None = None,
+        *,
         lifts_limit: bool = False,
     ) -> None:
-        super().__init__(categories)
-        self._per_category = include_metrics_per_category or all_metrics_per_category
+        super().__init__(categories, skip_predictions_for_unlabeled_class)
+        self._include_metrics_per_category = include_metrics_per_category
+        self._all_metrics_per_category = all_metrics_per_category
         self._lifts_limit = lifts_limit
-        self._all_per_category = all_metrics_per_category
         self._groups = {name: set(members) for name, members in (super_categories or {}).items()}
 
     def evaluate(self) -> dict[str, float]:
-        names = dict(sorted((category["id"], category["name"]) for category in self._categories))
-        by_class = self._by_class(list(names))
-        metrics = {
-            f"{self._PREFIX}_{table}/{name}": _mean(values)
-            for (table, name), values in by_class.items()
-        }
-        precision = by_class["Precision", "mAP"]
-        if self._per_category:
-            for index, category in enumerate(names.values()):
-                tag = f"{self._PREFIX}_PerformanceByCategory/mAP/{category}"
-                metrics[tag] = _mean(precision[:, index])
-                if self._all_per_category:
-                    for (table, name), values in by_class.items():
-                        tag = f"{self._PREFIX}_{table} {name} ByCategory/{category}"
-                        metrics[tag] = _mean(values[:, index])
-        for group, members in self._groups.items():
-            is_member = [name in members for name in names.values()]
-            tag = f"{self._PREFIX}_PerformanceBySuperCategory/{group}"
-            metrics[tag] = _mean(precision[:, is_member])
-        return metrics
+        names_by_id = dict(sorted((each["id"], each["name"]) for each in self._categories))
+        names = list(names_by_id.values())
+        values = self._class_values(list(names_by_id))
+        metrics = coco_summary.overall_metrics(values)
+        if self._include_metrics_per_category or self._all_metrics_per_category:
+            metrics |= coco_summary.category_metrics(values, names, self._all_metrics_per_category)
+        metrics |= coco_summary.super_category_metrics(values, names, self._groups)
+        return {f"{self._PREFIX}_{name}": value for name, value in metrics.items()}
 
-    def dump_detections_to_json_file(self, json_output_path: str) -> None:
-        """Writes the detections in COCO's results format."""
+    def dump_detections_to_json_file(self, json_output_path: str | None) -> None:
+        """Writes the detections in COCO's results format, unless the path is None or empty."""
+        if not json_output_path:
+            return
         rows = [
             row
             for key, detections in self._detections.items()
             for row in self._results(key, detections)
         ]
-        files.write(json_output_path, json.dumps(rows, default=_plain_id))
+        files.write(os.fspath(json_output_path), json.dumps(rows, default=plain_value))
 
-    def _by_class(self, class_ids: list[int]) -> dict[tuple[str, str], NDArray[np.float64]]:
-        """Returns each metric's values before averaging, as [N, classes], keyed as in `_METRICS`.
-
-        N runs over the IoU thresholds and recall points that the metric averages.
-        """
+    def _class_values(self, class_ids: list[int]) -> coco_summary.ClassValues:
+        """Scores all images, and returns each metric's values for the given classes."""
         images = self._images()
-        tables = self._tables(images, class_ids, list(self._LIMITS))
-        values = {
-            (table, name): tables[table][iou, ..., area_range, limit]
-            for (table, name), (iou, area_range, limit) in self._METRICS.items()
-        }
+        results = self._run_cocoeval(images, class_ids, list(self._LIMITS))
+        values = coco_summary.class_values(results, self._METRICS)
         is_dense = any((~objects.is_crowd).sum() > self._LIMITS[-1] for objects, _ in images)
         if self._lifts_limit and is_dense:
             parts = self._split_up(images)
             max_detections = max(1, *(len(detections) for _, detections in parts))
-            tables = self._tables(parts, class_ids, [max_detections])
-            for (table, name), (iou, area_range, _) in self._METRICS.items():
-                if table == "Precision":
-                    values[table, name] = tables[table][iou, ..., area_range, 0]
-            values["Recall", "AR"] = tables["Recall"][..., 0, 0]
-        return {key: array.reshape(-1, len(class_ids)) for key, array in values.items()}
+            results = self._run_cocoeval(parts, class_ids, [max_detections])
+            unlimited = {
+                (table, name): (iou, area_range, 0)
+                for (table, name), (iou, area_range, _) in self._METRICS.items()
+                if table == "Precision"
+            }
+            unlimited["Recall", "AR"] = (coco_summary.ALL, 0, 0)
+            values |= coco_summary.class_values(results, unlimited)
+        return values
 
     def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
         """Splits dense images into parts that are faster to score, and have the same AP.
@@ -158,7 +135,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
 
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
         """Returns each object's geometry as the fields of a COCO annotation, such as `bbox`."""
-        return [{"bbox": box} for box in _xywh(objects.boxes).tolist()]
+        return [{"bbox": box} for box in to_xywh(objects.boxes).tolist()]
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
         """Returns the detections of the given classes in all images, for `COCO.loadRes`.
@@ -170,7 +147,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
         for number, (_, detections) in enumerate(images, start=1):
             numbers = np.full(len(detections.scores), number)
             table = np.column_stack(
-                [numbers, _xywh(detections.boxes), detections.scores, detections.classes]
+                [numbers, to_xywh(detections.boxes), detections.scores, detections.classes]
             )
             rows.append(table[np.isin(detections.classes, class_ids)])
         return np.concatenate(rows)
@@ -189,19 +166,15 @@ class CocoDetectionEvaluator(DetectionEvaluator):
     def _configure(self, parameters: Any) -> None:
         """Lets a subclass change COCOeval's parameters before the evaluation runs."""
 
-    def _tables(
+    def _run_cocoeval(
         self, images: Sequence[ImageResult], class_ids: list[int], limits: list[int]
-    ) -> dict[str, NDArray[np.float64]]:
+    ) -> Mapping[str, Any]:
         """Runs COCOeval on the images, and returns its precision and recall tables.
 
         Args:
             images: Each image's ground truth and detections.
             class_ids: The classes to score.
             limits: The maximum numbers of detections per class and image to score with.
-
-        Returns:
-            "Precision" [IoU threshold, recall point, class, area range, limit], and "Recall"
-            [IoU threshold, class, area range, limit].
         """
         sizes: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
@@ -212,7 +185,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             areas = np.where(
                 ground_truth.areas > 0,
                 ground_truth.areas,
-                _xywh(ground_truth.boxes)[:, 2:].prod(axis=1),
+                to_xywh(ground_truth.boxes)[:, 2:].prod(axis=1),
             )
             for index, shape in enumerate(self._shapes(ground_truth)):
                 if ground_truth.classes[index] in class_ids:
@@ -242,11 +215,7 @@ class CocoDetectionEvaluator(DetectionEvaluator):
             self._configure(scorer.params)
             scorer.evaluate()
             scorer.accumulate()
-        tables = scorer.eval
-        return {
-            "Precision": np.asarray(tables["precision"]),
-            "Recall": np.asarray(tables["recall"]),
-        }
+        return scorer.eval
 
 
 class CocoMaskEvaluator(CocoDetectionEvaluator):
@@ -255,6 +224,23 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
     _PREFIX = "DetectionMasks"
     _IOU_TYPE = "segm"
     needs_masks = True
+
+    def __init__(
+        self,
+        categories: Categories,
+        include_metrics_per_category: bool = False,
+        all_metrics_per_category: bool = False,
+        super_categories: Mapping[str, Iterable[str]] | None = None,
+        **options: bool,
+    ) -> None:
+        """Takes the arguments of `CocoDetectionEvaluator`, in upstream's order for this class."""
+        super().__init__(
+            categories,
+            include_metrics_per_category,
+            all_metrics_per_category,
+            super_categories=super_categories,
+            **options,
+        )
 
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
         return [{"segmentation": dict(rle)} for rle in objects.encoded_masks or ()]
@@ -268,33 +254,23 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
 
 def _box_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
     """Returns the objects' boxes [N, 4] and the boxes' areas [N], in pixels."""
-    return objects.boxes, _xywh(objects.boxes)[:, 2:].prod(axis=1)
+    return objects.boxes, to_xywh(objects.boxes)[:, 2:].prod(axis=1)
 
 
 def _mask_extents(objects: Instances) -> tuple[NDArray[Any], NDArray[Any]]:
     """Returns the masks' boxes [N, 4] (ymin, xmin, ymax, xmax) and areas [N], in pixels."""
     rles = objects.encoded_masks or ()
-    x, y, width, height = np.reshape([coco_mask.toBbox(rle) for rle in rles], (-1, 4)).T
-    areas = np.array([coco_mask.area(rle) for rle in rles], float)
-    return np.column_stack([y, x, y + height, x + width]), areas
+    return mask_bounds(rles), np.array([coco_mask.area(rle) for rle in rles], float)
 
 
-def _xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
+def to_xywh(boxes: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
     """Converts boxes [N, 4] from ymin, xmin, ymax, xmax to COCO's x, y, width, height."""
     ymin, xmin, ymax, xmax = boxes.astype(np.float64).T
     return np.column_stack([xmin, ymin, xmax - xmin, ymax - ymin])
 
 
-def _mean(values: NDArray[np.float64]) -> float:
-    """Averages the values that are not -1 (undefined). Returns -1 if all of them are."""
-    defined = values[values > -1]
-    if not defined.size:
-        return -1.0
-    return float(defined.mean())
-
-
-def _plain_id(image_id: Any) -> Any:
-    """Converts an image id that is bytes or a NumPy scalar to a value that JSON can hold."""
-    if isinstance(image_id, bytes):
-        return image_id.decode()
-    return image_id.item()
+def plain_value(value: Any) -> Any:
+    """Converts bytes or a NumPy scalar, such as an image id, to a value that JSON can hold."""
+    if isinstance(value, bytes):
+        return value.decode()
+    return value.item()

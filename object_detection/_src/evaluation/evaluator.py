@@ -1,4 +1,4 @@
-"""Defines the evaluators' base class, which collects ground truth and detections by image."""
+"""Defines the evaluators' interface, and a base class that collects images for scoring."""
 
 import abc
 import logging
@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.masks import CroppedMask, Rle
+from object_detection._src.evaluation.image_dicts import (
+    ImageDict,
+    images_in,
+    require_same_mask_size,
+)
 
 logger = logging.getLogger(__name__)
 
+Categories = Iterable[Mapping[str, Any]]  # A dict for each class, with its `id` and `name`.
 
 NO_DETECTIONS = Instances(boxes=np.zeros((0, 4)), classes=np.zeros(0, int))
 
@@ -30,30 +34,13 @@ class ImageResult(NamedTuple):
 
 
 class DetectionEvaluator(abc.ABC):
-    """Collects the ground truth and detections of images. A subclass computes metrics from them."""
+    """The interface of evaluators: add each image's ground truth and detections, then evaluate."""
 
-    needs_masks = False
-
-    def __init__(self, categories: Iterable[Mapping[str, Any]]) -> None:
+    def __init__(self, categories: Categories) -> None:
         """Creates an empty evaluator. Each category is a dict of an `id` (from 1) and a `name`."""
         self._categories = [dict(category) for category in categories]
-        self._ground_truth: dict[Hashable, Instances] = {}
-        self._detections: dict[Hashable, Instances] = {}
 
     @abc.abstractmethod
-    def evaluate(self) -> dict[str, float]:
-        """Returns the metrics by name."""
-
-    def clear(self) -> None:
-        """Removes the ground truth and the detections of all images."""
-        self._ground_truth.clear()
-        self._detections.clear()
-
-    def add(self, image_id: Hashable, ground_truth: Instances, detections: Instances) -> None:
-        """Adds an image's ground truth and detections, with boxes in pixels and RLE masks."""
-        self._ground_truth[image_id] = ground_truth
-        self._detections[image_id] = detections
-
     def add_single_ground_truth_image_info(
         self, image_id: Hashable, groundtruth_dict: Mapping[str, Any]
     ) -> None:
@@ -64,33 +51,12 @@ class DetectionEvaluator(abc.ABC):
             groundtruth_dict: `groundtruth_boxes` [N, 4] (ymin, xmin, ymax, xmax, in pixels) and
                 `groundtruth_classes` [N] (from 1). Optionally `groundtruth_area` (square pixels),
                 `groundtruth_is_crowd` and `groundtruth_difficult`, each [N]. For mask metrics,
-                `groundtruth_instance_masks` [N, H, W].
+                `groundtruth_instance_masks` [N, H, W]. For keypoint metrics,
+                `groundtruth_keypoints` [N, K, 2] (y, x, in pixels), and optionally
+                `groundtruth_keypoint_visibilities` [N, K], which is 0 for an unlabelled keypoint.
         """
-        if image_id in self._ground_truth:
-            logger.warning("Image %r already has ground truth. The first is kept.", image_id)
-            return
-        fields = InputDataFields
-        boxes = _boxes(groundtruth_dict, fields.groundtruth_boxes, image_id)
 
-        def column(key: str, dtype: type, *, optional: bool = True) -> Any:
-            """Returns a field with one value per box. An absent optional field is all zeros."""
-            if optional and (
-                groundtruth_dict.get(key) is None or not np.size(groundtruth_dict[key])
-            ):
-                return np.zeros(len(boxes), dtype)
-            return _column(groundtruth_dict, key, dtype, len(boxes), image_id)
-
-        self._ground_truth[image_id] = Instances(
-            boxes=boxes,
-            classes=column(fields.groundtruth_classes, int, optional=False),
-            areas=column(fields.groundtruth_area, float),
-            is_crowd=column(fields.groundtruth_is_crowd, bool),
-            difficult=column(fields.groundtruth_difficult, bool),
-            encoded_masks=self._masks(
-                groundtruth_dict, fields.groundtruth_instance_masks, len(boxes)
-            ),
-        )
-
+    @abc.abstractmethod
     def add_single_detected_image_info(
         self, image_id: Hashable, detections_dict: Mapping[str, Any]
     ) -> None:
@@ -100,32 +66,84 @@ class DetectionEvaluator(abc.ABC):
             image_id: As given with the ground truth.
             detections_dict: `detection_boxes` [M, 4] (ymin, xmin, ymax, xmax, in pixels),
                 `detection_scores` [M] and `detection_classes` [M] (from 1). For mask metrics,
-                `detection_masks` [M, H, W].
+                `detection_masks` [M, H, W], which make the boxes optional. For keypoint metrics,
+                `detection_keypoints` [M, K, 2].
         """
-        if image_id not in self._ground_truth:
-            raise UserError(f"Image {image_id!r} has no ground truth. Add that first.")
-        if image_id in self._detections:
-            logger.warning("Image %r already has detections. The first are kept.", image_id)
+
+    @abc.abstractmethod
+    def evaluate(self) -> dict[str, Any]:
+        """Returns the metrics by name."""
+
+    @abc.abstractmethod
+    def clear(self) -> None:
+        """Removes the ground truth and the detections of all images."""
+
+    def add_eval_dict(self, eval_dict: Mapping[str, Any]) -> None:
+        """Adds the image or the batch in one of `eval_util`'s result dicts, in eager mode."""
+        for image in images_in(eval_dict):
+            self.add_single_ground_truth_image_info(image.image_id, image.values)
+            self.add_single_detected_image_info(image.image_id, image.values)
+
+    def observe_result_dict_for_single_example(self, eval_dict: Mapping[str, Any]) -> None:
+        """Does the same as `add_eval_dict`."""
+        self.add_eval_dict(eval_dict)
+
+
+class CollectingEvaluator(DetectionEvaluator):
+    """Keeps the ground truth and detections of all images. A subclass computes the metrics."""
+
+    needs_masks = False
+    needs_keypoints = False
+
+    def __init__(
+        self, categories: Categories, skip_predictions_for_unlabeled_class: bool = False
+    ) -> None:
+        super().__init__(categories)
+        self._skip_predictions_for_unlabeled_class = skip_predictions_for_unlabeled_class
+        self._ground_truth: dict[Hashable, Instances] = {}
+        self._detections: dict[Hashable, Instances] = {}
+        self._labelled_classes: dict[Hashable, NDArray[Any] | None] = {}
+
+    def clear(self) -> None:
+        self._ground_truth.clear()
+        self._detections.clear()
+        self._labelled_classes.clear()
+
+    def add(self, image_id: Hashable, ground_truth: Instances, detections: Instances) -> None:
+        """Adds an image's ground truth and detections, with boxes in pixels and RLE masks."""
+        self._ground_truth[image_id] = ground_truth
+        self._detections[image_id] = detections
+
+    def add_single_ground_truth_image_info(
+        self, image_id: Hashable, groundtruth_dict: Mapping[str, Any]
+    ) -> None:
+        if image_id in self._ground_truth:
+            warn_of_repeat(image_id, "ground truth")
             return
-        fields = DetectionResultFields
-        boxes = _boxes(detections_dict, fields.detection_boxes, image_id)
-        self._detections[image_id] = Instances(
-            boxes=boxes,
-            classes=_column(detections_dict, fields.detection_classes, int, len(boxes), image_id),
-            scores=_column(detections_dict, fields.detection_scores, float, len(boxes), image_id),
-            encoded_masks=self._masks(detections_dict, fields.detection_masks, len(boxes)),
+        image = ImageDict(image_id, groundtruth_dict)
+        if self._skip_predictions_for_unlabeled_class:
+            max_class_id = max(category["id"] for category in self._categories)
+            self._labelled_classes[image_id] = image.labelled_classes(max_class_id)
+        self._ground_truth[image_id] = image.ground_truth(
+            masks=self.needs_masks, keypoints=self.needs_keypoints
         )
 
-    def _masks(self, values: Mapping[str, Any], key: str, count: int) -> list[Rle] | None:
-        """Encodes the masks [count, H, W] in `values[key]` as RLE, if the metric needs masks."""
-        if not self.needs_masks:
-            return None
-        shape = np.shape(values[key])
-        if not count:
-            return []
-        if (len(shape), shape[0]) != (3, count):
-            raise UserError(f"{key} must have shape [{count}, height, width], not {list(shape)}.")
-        return [CroppedMask.from_array(np.asarray(mask)).to_rle() for mask in values[key]]
+    def add_single_detected_image_info(
+        self, image_id: Hashable, detections_dict: Mapping[str, Any]
+    ) -> None:
+        if image_id not in self._ground_truth:
+            raise UserError(
+                f"Image {image_id!r} has no ground truth. Call add_single_ground_truth_image_info "
+                "before you add the image's detections, even if the image has no objects."
+            )
+        if image_id in self._detections:
+            warn_of_repeat(image_id, "detections")
+            return
+        detections = ImageDict(image_id, detections_dict).detections(
+            masks=self.needs_masks, keypoints=self.needs_keypoints
+        )
+        require_same_mask_size(image_id, self._ground_truth[image_id], detections)
+        self._detections[image_id] = of_classes(detections, self._labelled_classes.get(image_id))
 
     def _images(self) -> list[ImageResult]:
         """Returns every image that has ground truth, with its detections, in the order added."""
@@ -135,24 +153,17 @@ class DetectionEvaluator(abc.ABC):
         ]
 
 
-def _boxes(values: Mapping[str, Any], key: str, image_id: Hashable) -> NDArray[np.float64]:
-    """Returns `values[key]` as boxes [N, 4]. Raises `UserError` if it has another shape."""
-    boxes = np.array(values[key], np.float64)
-    if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
-        raise UserError(
-            f"Image {image_id!r}: {key} must have shape [N, 4], not {list(boxes.shape)}."
-        )
-    return boxes.reshape(-1, 4)
+def of_classes(objects: Instances, class_ids: NDArray[Any] | None) -> Instances:
+    """Returns the objects of the given classes, or all objects if `class_ids` is None."""
+    if class_ids is None:
+        return objects
+    return objects.select(np.isin(objects.classes, class_ids))
 
 
-def _column(
-    values: Mapping[str, Any], key: str, dtype: type, count: int, image_id: Hashable
-) -> Any:
-    """Returns `values[key]` as an array [count]. Raises `UserError` if it has another shape."""
-    column: NDArray[Any] = np.asarray(values[key]).astype(dtype)
-    if column.shape != (count,):
-        raise UserError(
-            f"Image {image_id!r}: {key} must have shape [{count}], one value per box, "
-            f"not {list(column.shape)}."
-        )
-    return column
+def warn_of_repeat(image_id: Hashable, what: str) -> None:
+    """Warns that an image's "ground truth" or "detections" were added before."""
+    logger.warning(
+        "Image %r already has %s, so this call is ignored. Give each image a unique id.",
+        image_id,
+        what,
+    )

@@ -10,7 +10,7 @@ from object_detection._src.evaluation.coco_evaluation import (
     CocoDetectionEvaluator,
     CocoMaskEvaluator,
 )
-from object_detection._src.evaluation.evaluator import DetectionEvaluator
+from object_detection._src.evaluation.evaluator import CollectingEvaluator
 from object_detection._src.evaluation.keypoint_evaluation import (
     ClassKeypointEvaluator,
     CocoKeypointEvaluator,
@@ -39,13 +39,21 @@ def main_metric(config: EvalConfig) -> str:
     return _MAIN_METRICS.get(first_set, "")
 
 
+def super_categories(config: EvalConfig) -> dict[str, list[str]]:
+    """Returns the class names of each group in the config's `super_categories`."""
+    return {
+        group: [member.strip() for member in members.split(",")]
+        for group, members in config.super_categories.items()
+    }
+
+
 def build_evaluators(
     config: EvalConfig,
     names: Mapping[int, str],
     keypoint_classes: Sequence[KeypointClass] = (),
     *,
     lifts_limit: bool = False,
-) -> list[DetectionEvaluator]:
+) -> list[CollectingEvaluator]:
     """Returns an evaluator for each set of metrics.
 
     Args:
@@ -55,22 +63,18 @@ def build_evaluators(
         lifts_limit: Whether to lift COCO's limit on detections if an image has more objects.
     """
     categories = [{"id": id_, "name": name} for id_, name in names.items()]
-    evaluators: list[DetectionEvaluator] = []
+    evaluators: list[CollectingEvaluator] = []
     for metric in dict.fromkeys(config.metrics_set or [COCO]):
         if metric not in _MAIN_METRICS:
             raise SettingError(
                 "eval_config.metrics_set",
                 f"{metric!r} is not supported.{did_you_mean(metric, _MAIN_METRICS)} "
-                f"The metrics are {', '.join(_MAIN_METRICS)}.",
+                f"Use one of: {', '.join(_MAIN_METRICS)}.",
             )
         if metric in (PASCAL, _WEIGHTED_PASCAL):
             evaluators.append(PascalDetectionEvaluator(categories, weighted=metric != PASCAL))
             continue
-        groups = {
-            group: [member.strip() for member in members.split(",")]
-            for group, members in config.super_categories.items()
-        }
-        constructors: dict[str, Callable[..., DetectionEvaluator]] = {
+        constructors: dict[str, Callable[..., CollectingEvaluator]] = {
             COCO: CocoDetectionEvaluator,
             COCO_MASKS: CocoMaskEvaluator,
             COCO_KEYPOINTS: functools.partial(CocoKeypointEvaluator, sigmas=config.keypoint_sigmas),
@@ -80,7 +84,7 @@ def build_evaluators(
                 categories,
                 include_metrics_per_category=True,
                 all_metrics_per_category=config.all_metrics_per_category,
-                super_categories=groups,
+                super_categories=super_categories(config),
                 lifts_limit=lifts_limit,
             )
         )
@@ -93,7 +97,7 @@ def build_evaluators(
 
 def _class_keypoint_evaluator(
     config: CocoKeypointMetrics, classes: Sequence[KeypointClass]
-) -> DetectionEvaluator:
+) -> CollectingEvaluator:
     """Builds the keypoint evaluator for the class that a `coco_keypoint_metrics` block names.
 
     If the block has no OKS sigmas and the class has COCO's keypoints, COCO's sigmas are used.
@@ -101,13 +105,13 @@ def _class_keypoint_evaluator(
     field = "parameterized_metric.coco_keypoint_metrics"
     label = config.class_label
     by_name = {name: each for each in classes for name in each.names}
-    problem = f"it is {label!r}. The classes with keypoints are {', '.join(by_name)}."
+    problem = f"{label!r} is not a class with keypoints. Use one of: {', '.join(by_name)}."
     require(label in by_name, f"{field}.class_label", problem)
     ids = by_name[label].keypoint_ids
     sigmas = dict(config.keypoint_label_to_sigmas)
     if not sigmas and set(ids) == set(COCO_SIGMAS):
         sigmas = COCO_SIGMAS
-    problem = f"give a value above 0 for each of {', '.join(ids)}, and for no other."
+    problem = f"give a sigma above 0 for exactly these keypoints: {', '.join(ids)}."
     are_sigmas_valid = set(sigmas) == set(ids) and min(sigmas.values()) > 0
     require(are_sigmas_valid, f"{field}.keypoint_label_to_sigmas", problem)
     category = {"id": by_name[label].id, "name": label}

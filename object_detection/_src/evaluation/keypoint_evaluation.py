@@ -1,14 +1,16 @@
 """Computes COCO's keypoint metrics, which match objects by object keypoint similarity (OKS)."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from object_detection._src.base.errors import UserError
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.evaluation.coco_evaluation import ALL, CocoDetectionEvaluator
-from object_detection._src.evaluation.evaluator import ImageResult
+from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
+from object_detection._src.evaluation.coco_summary import KEYPOINT_METRICS
+from object_detection._src.evaluation.evaluator import Categories, ImageResult
 
 
 class CocoKeypointEvaluator(CocoDetectionEvaluator):
@@ -20,18 +22,10 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
     _PREFIX = "Keypoints"
     _IOU_TYPE = "keypoints"
     _LIMITS = (20,)
-    _METRICS = {  # noqa: RUF012
-        ("Precision", "mAP"): (ALL, 0, 0),
-        ("Precision", "mAP@.50IOU"): (0, 0, 0),
-        ("Precision", "mAP@.75IOU"): (5, 0, 0),
-        ("Precision", "mAP (medium)"): (ALL, 1, 0),
-        ("Precision", "mAP (large)"): (ALL, 2, 0),
-        ("Recall", "AR@20"): (ALL, 0, 0),
-    }
+    _METRICS = KEYPOINT_METRICS
+    needs_keypoints = True
 
-    def __init__(
-        self, categories: Iterable[Mapping[str, Any]], sigmas: Sequence[float], **options: Any
-    ) -> None:
+    def __init__(self, categories: Categories, sigmas: Sequence[float], **options: Any) -> None:
         """Creates an empty evaluator.
 
         Args:
@@ -40,11 +34,13 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
             **options: The other arguments of `CocoDetectionEvaluator`.
         """
         super().__init__(categories, **options)
-        self._sigmas = list(sigmas)
+        self._oks_sigmas = list(sigmas)
 
     def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
+        if not len(objects):
+            return []
         assert objects.keypoints is not None
-        xy = objects.keypoints[..., ::-1]
+        xy = self._scored_keypoints(objects.keypoints)[..., ::-1]
         is_labelled = ~np.isnan(xy[..., 0])
         visibility = np.where(is_labelled, 2, 0)  # COCO's flags for visible and for unlabelled.
         rows = np.dstack([np.nan_to_num(xy), visibility])
@@ -52,6 +48,10 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
             box | {"keypoints": row.ravel().tolist(), "num_keypoints": int(labelled.sum())}
             for box, row, labelled in zip(super()._shapes(objects), rows, is_labelled, strict=True)
         ]
+
+    def _scored_keypoints(self, keypoints: NDArray[Any]) -> NDArray[Any]:
+        """Returns those of the objects' keypoints [N, K, 2] that have a sigma."""
+        return keypoints
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
         """Returns the detections as COCO result dicts without `bbox`.
@@ -65,7 +65,7 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
         return images  # Keypoints can match without any overlap.
 
     def _configure(self, parameters: Any) -> None:
-        parameters.kpt_oks_sigmas = np.array(self._sigmas)
+        parameters.kpt_oks_sigmas = np.array(self._oks_sigmas)
 
 
 class ClassKeypointEvaluator(CocoKeypointEvaluator):
@@ -76,12 +76,18 @@ class ClassKeypointEvaluator(CocoKeypointEvaluator):
 
     def __init__(self, category: Mapping[str, Any], sigmas_by_id: Mapping[int, float]) -> None:
         super().__init__([category], list(sigmas_by_id.values()))
-        self._ids = list(sigmas_by_id)
+        self._category_name = category["name"]
+        self._keypoint_ids = list(sigmas_by_id)
 
     def evaluate(self) -> dict[str, float]:
-        name = self._categories[0]["name"]
-        return {f"{tag} ByCategory/{name}": value for tag, value in super().evaluate().items()}
+        metrics = super().evaluate()
+        return {f"{tag} ByCategory/{self._category_name}": value for tag, value in metrics.items()}
 
-    def _shapes(self, objects: Instances) -> list[dict[str, Any]]:
-        assert objects.keypoints is not None
-        return super()._shapes(replace(objects, keypoints=objects.keypoints[:, self._ids]))
+    def _scored_keypoints(self, keypoints: NDArray[Any]) -> NDArray[Any]:
+        if max(self._keypoint_ids) >= keypoints.shape[1]:
+            raise UserError(
+                f"The class {self._category_name!r} has the keypoint ids {self._keypoint_ids}, but "
+                f"an image's objects have only {keypoints.shape[1]} keypoints. Give every object "
+                "a row for each keypoint id, counting from 0."
+            )
+        return keypoints[:, self._keypoint_ids]

@@ -9,9 +9,16 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from object_detection._src.datasets.instances import Instances
-from object_detection._src.evaluation.evaluator import DetectionEvaluator
-from object_detection._src.inference.boxes import iou
-from object_detection._src.inference.overlaps import MIN_IOU, Overlaps, overlapping
+from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator
+from object_detection._src.inference import boxes
+from object_detection._src.inference.overlaps import MIN_IOU, overlapping
+
+# The outcomes of matching a detection.
+TRUE_POSITIVE = 1
+FALSE_POSITIVE = 0
+IGNORED = -1
+
+ALL_RECALLS = (0.0, 1.0)
 
 
 class Curve(NamedTuple):
@@ -25,156 +32,187 @@ class Curve(NamedTuple):
     average_precision: float
 
 
-class PascalDetectionEvaluator(DetectionEvaluator):
-    """Computes PASCAL VOC's AP for each class, and the mean over the classes (mAP).
+class MetricNames(NamedTuple):
+    """Builds upstream's metric names, such as "PascalBoxes_Precision/mAP@0.5IOU"."""
 
-    A class without ground truth has an AP of NaN, and does not count towards the mean.
-    """
+    prefix: str  # Empty, or ends in "_".
+    min_iou: float
 
-    def __init__(
-        self,
-        categories: Iterable[Mapping[str, Any]],
-        *,
-        weighted: bool = False,
-        min_iou: float = MIN_IOU,
-        masks: bool = False,
-    ) -> None:
-        """Creates an empty evaluator.
+    def overall(self, name: str) -> str:
+        """Returns the full name of a metric over all classes."""
+        return f"{self.prefix}Precision/{name}@{self.min_iou}IOU"
 
-        Args:
-            categories: A dict for each class, with its `id` (from 1) and `name`.
-            weighted: Whether the mAP is one AP over the detections of all classes together,
-                instead of the mean of the classes' APs.
-            min_iou: The IoU from which a detection matches an object.
-            masks: Whether to compute the IoU of masks instead of boxes.
-        """
-        super().__init__(categories)
-        self._weighted = weighted
-        self._min_iou = min_iou
-        self.needs_masks = masks
-        self._prefix = "PascalMasks_" if masks else "PascalBoxes_"
-        if weighted:
-            self._prefix = f"Weighted{self._prefix}"
-
-    def evaluate(self) -> dict[str, float]:
-        curves, mean = self.curves()
-        precisions = [curve.average_precision for curve in curves]
-        return self._tagged("mAP", mean) | self._by_category("AP", precisions)
-
-    def curves(self) -> tuple[list[Curve], float]:
-        """Returns each category's precision-recall curve, and the mAP."""
-        images = self._images()
-        matched = [match_detections(*image, self._min_iou, self.needs_masks) for image in images]
-        classes, scores, hits = np.concatenate(matched or [np.zeros((0, 3))]).T
-        true_classes = np.concatenate(
-            [[], *(ground_truth.classes[~ground_truth.difficult] for ground_truth, _ in images)]
-        )
-
-        def curve(ids: list[int]) -> Curve:
-            chosen = np.isin(classes, ids)
-            return _curve(scores[chosen], hits[chosen], int(np.isin(true_classes, ids).sum()))
-
-        by_class = {category["id"]: curve([category["id"]]) for category in self._categories}
-        present = [id_ for id_, each in by_class.items() if not math.isnan(each.average_precision)]
-        if self._weighted or not present:
-            mean = curve(present).average_precision
-        else:
-            mean = sum(by_class[id_].average_precision for id_ in present) / len(present)
-        return list(by_class.values()), mean
-
-    def corlocs(self) -> NDArray[np.float64]:
-        """Returns each category's correct localization rate (CorLoc), or NaN without objects.
-
-        CorLoc is the fraction of the images with that category in which the category's top-scoring
-        detection matches an object.
-        """
-        ids = [category["id"] for category in self._categories]
-        is_present = []
-        is_localized = []
-        for ground_truth, detections in self._images():
-            matches = _matches(ground_truth, detections, self._min_iou, self.needs_masks)
-            order = np.argsort(-detections.scores, kind="stable")
-            labels, firsts = np.unique(detections.classes[order], return_index=True)
-            is_present.append(np.isin(ids, ground_truth.classes))
-            is_top_matched = np.isin(order[firsts], list(matches))
-            is_localized.append(np.isin(ids, labels[is_top_matched]))
-        counts = np.reshape([is_present, is_localized], (2, -1, len(ids))).sum(axis=1)
-        num_present, num_localized = counts
-        return num_localized / np.where(num_present, num_present, np.nan)
-
-    def _tagged(self, name: str, value: float) -> dict[str, float]:
-        """Returns a metric over all classes as a dict of one entry, under upstream's full name."""
-        return {f"{self._prefix}Precision/{name}@{self._min_iou}IOU": value}
-
-    def _by_category(self, name: str, values: Iterable[Any]) -> dict[str, Any]:
-        """Returns a metric's value for each category, under upstream's full names."""
-        stem = f"{self._prefix}PerformanceByCategory/{name}@{self._min_iou}IOU"
-        pairs = zip(self._categories, values, strict=True)
+    def by_category(
+        self, name: str, categories: Categories, values: Iterable[Any]
+    ) -> dict[str, Any]:
+        """Returns a metric's value for each category, by full name."""
+        stem = f"{self.prefix}PerformanceByCategory/{name}@{self.min_iou}IOU"
+        pairs = zip(categories, values, strict=True)
         return {f"{stem}/{category['name']}": value for category, value in pairs}
 
 
-def match_detections(
-    ground_truth: Instances, detections: Instances, min_iou: float = MIN_IOU, masks: bool = False
-) -> NDArray[np.float64]:
-    """Marks each of an image's detections as a true or a false positive, by PASCAL's rules.
+class PascalDetectionEvaluator(CollectingEvaluator):
+    """Computes PASCAL VOC's AP for each class's boxes, and the mean over the classes (mAP).
 
-    Only the top-scoring detection of an object is a true positive. Detections that match a
-    difficult object are left out. With `masks`, the IoU is that of masks instead of boxes.
+    A class without ground truth has an AP of NaN, and does not count towards the mean.
+
+    Args:
+        categories: A dict for each class, with its `id` (from 1) and `name`.
+        weighted: As in `curves_and_map`.
+    """
+
+    def __init__(self, categories: Categories, *, weighted: bool = False) -> None:
+        super().__init__(categories)
+        self._weighted = weighted
+
+    def evaluate(self) -> dict[str, float]:
+        images = self._images()
+        rows = np.concatenate([np.zeros((0, 3)), *(match_detections(*image) for image in images)])
+        true_classes = np.concatenate(
+            [[], *(ground_truth.classes[~ground_truth.difficult] for ground_truth, _ in images)]
+        )
+        num_objects = {
+            category["id"]: int((true_classes == category["id"]).sum())
+            for category in self._categories
+        }
+        curves, mean = curves_and_map(rows, num_objects, weighted=self._weighted)
+        names = MetricNames("WeightedPascalBoxes_" if self._weighted else "PascalBoxes_", MIN_IOU)
+        precisions = [curve.average_precision for curve in curves]
+        return {names.overall("mAP"): mean} | names.by_category("AP", self._categories, precisions)
+
+
+def curves_and_map(
+    rows: NDArray[Any],
+    num_objects: Mapping[int, float],
+    *,
+    weighted: bool,
+    recall_range: tuple[float, float] = ALL_RECALLS,
+) -> tuple[list[Curve], float]:
+    """Returns each class's precision-recall curve, and the mAP of the classes that have objects.
+
+    Args:
+        rows: [M, 3]: each detection's class, score, and weight as a true positive. The weight of
+            a false positive is 0.
+        num_objects: The number of ground-truth objects, by class. The curves are in this order.
+        weighted: Whether the mAP is one AP over the detections of all classes together, instead
+            of the mean of the classes' APs.
+        recall_range: The lowest and the highest recall of the points that a curve keeps.
+    """
+    classes, scores, hits = rows.T
+
+    def curve(ids: list[int]) -> Curve:
+        chosen = np.isin(classes, ids)
+        count = sum(num_objects[id_] for id_ in ids)
+        return _curve(scores[chosen], hits[chosen], count, recall_range)
+
+    by_class = {id_: curve([id_]) for id_ in num_objects}
+    present = [id_ for id_, count in num_objects.items() if count]
+    if weighted or not present:
+        mean = curve(present).average_precision
+    else:
+        mean = sum(by_class[id_].average_precision for id_ in present) / len(present)
+    return list(by_class.values()), mean
+
+
+def match_detections(ground_truth: Instances, detections: Instances) -> NDArray[np.float64]:
+    """Marks each of an image's boxes as a true or a false positive, at an IoU of 0.5.
 
     Returns:
         [M, 3], by descending score: the class, the score, and 1 for a true positive or else 0.
+        Detections that match a difficult object are left out.
     """
-    best_matches = _matches(ground_truth, detections, min_iou, masks)
+    outcomes = match_outcomes(ground_truth, detections, MIN_IOU, masks=False)
+    rows = np.column_stack([detections.classes, detections.scores, outcomes]).astype(np.float64)
+    order = np.argsort(-detections.scores, kind="stable")
+    return rows[order[outcomes[order] != IGNORED]]
+
+
+def match_outcomes(
+    ground_truth: Instances, detections: Instances, min_iou: float, *, masks: bool
+) -> NDArray[Any]:
+    """Returns each detection's outcome [M] by PASCAL's rules, using the IoU of masks or boxes.
+
+    Only the top-scoring detection of an object is a `TRUE_POSITIVE`. Detections that match a
+    difficult object are `IGNORED`. Any other detection is a `FALSE_POSITIVE`.
+    """
+    matches = best_matches(ground_truth, detections, min_iou, masks=masks)
+    outcomes = np.full(len(detections), FALSE_POSITIVE)
     matched_objects = set()
-    rows = []
     for index in np.argsort(-detections.scores, kind="stable").tolist():
-        is_true_positive = False
-        match = best_matches.get(index)
-        if match is not None:
-            if ground_truth.difficult[match]:
-                continue
-            is_true_positive = match not in matched_objects
+        match = matches.get(index)
+        if match is None:
+            continue
+        if ground_truth.difficult[match]:
+            outcomes[index] = IGNORED
+        elif match not in matched_objects:
+            outcomes[index] = TRUE_POSITIVE
             matched_objects.add(match)
-        rows.append((detections.classes[index], detections.scores[index], is_true_positive))
-    return np.array(rows, np.float64).reshape(-1, 3)
+    return outcomes
 
 
-def _matches(
-    ground_truth: Instances, detections: Instances, min_iou: float, masks: bool
+def best_matches(
+    ground_truth: Instances,
+    detections: Instances,
+    min_overlap: float,
+    *,
+    masks: bool,
+    ioa: bool = False,
 ) -> dict[int, int]:
-    """Maps each detection's index to the index of the same-class object with the highest IoU.
+    """Maps each detection's index to the index of the same-class object that it overlaps most.
 
-    A detection that has no such object with an IoU of at least `min_iou` is left out.
+    A detection that has no such object with an overlap of at least `min_overlap` is left out.
+    `masks` and `ioa` are as in `overlap_table`.
     """
-    candidates, objects, ious = _pairs(detections, ground_truth, min_iou, masks)
-    is_same_class = detections.classes[candidates] == ground_truth.classes[objects]
-    pairs = np.flatnonzero(is_same_class & (ious >= min_iou))
-    best_matches: dict[int, int] = {}
-    for pair in pairs[np.argsort(-ious[pairs], kind="stable")]:
-        best_matches.setdefault(int(candidates[pair]), int(objects[pair]))
-    return best_matches
-
-
-def _pairs(first: Instances, second: Instances, min_iou: float, masks: bool) -> Overlaps:
-    """Returns all pairs of boxes or masks with an IoU of at least `min_iou`, and maybe others."""
-    if masks:
-        table = coco_mask.iou(first.encoded_masks or [], second.encoded_masks, [0] * len(second))
-        table = np.reshape(table, (len(first), len(second)))
-    elif min_iou < MIN_IOU:
-        table = iou(first.boxes, second.boxes)
+    if masks or ioa or min_overlap < MIN_IOU:
+        table = overlap_table(detections, ground_truth, masks=masks, ioa=ioa)
+        candidates, objects = np.nonzero(table >= min_overlap)
+        overlaps = table[candidates, objects]
     else:
-        return overlapping(first.boxes, second.boxes)
-    rows, columns = np.nonzero(table >= min_iou)
-    return Overlaps(rows, columns, table[rows, columns])
+        candidates, objects, overlaps = overlapping(detections.boxes, ground_truth.boxes)
+    is_same_class = detections.classes[candidates] == ground_truth.classes[objects]
+    pairs = np.flatnonzero(is_same_class & (overlaps >= min_overlap))
+    matches: dict[int, int] = {}
+    for pair in pairs[np.argsort(-overlaps[pairs], kind="stable")]:
+        matches.setdefault(int(candidates[pair]), int(objects[pair]))
+    return matches
 
 
-def _curve(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -> Curve:
-    """Computes the precision-recall curve and the AP. `hits` is 1 for each true positive."""
+def overlap_table(
+    first: Instances, second: Instances, *, masks: bool, ioa: bool = False
+) -> NDArray[Any]:
+    """Returns the IoU [M, N] of each pair of objects.
+
+    Args:
+        first: M objects.
+        second: N objects.
+        masks: Whether to compare the objects' RLE masks, instead of their boxes.
+        ioa: Whether to divide the intersection by the area of the object from `first`, instead of
+            by the union.
+    """
+    if not len(first) or not len(second):
+        return np.zeros((len(first), len(second)))
+    if masks:
+        return coco_mask.iou(first.encoded_masks, second.encoded_masks, [int(ioa)] * len(second))
+    if ioa:
+        areas = boxes.area(first.boxes)[:, np.newaxis]
+        return boxes.intersection(first.boxes, second.boxes) / np.maximum(areas, 1e-12)
+    return boxes.iou(first.boxes, second.boxes)
+
+
+def _curve(
+    scores: NDArray[Any], hits: NDArray[Any], num_objects: float, recall_range: tuple[float, float]
+) -> Curve:
+    """Computes the precision-recall curve and the AP. `hits` is each true positive's weight."""
     if num_objects == 0:
         return Curve(np.array(math.nan), np.array(math.nan), math.nan)
     hits = hits[np.argsort(-scores, kind="stable")]
-    precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+    true_positives = np.cumsum(hits)
+    false_positives = np.cumsum(hits == 0)
+    recall = true_positives / num_objects
+    # Rounding in a sum of fractional weights must not lift a recall above 1.
+    in_range = (recall >= recall_range[0]) & (recall.clip(max=1) <= recall_range[1])
+    precision = (true_positives / (true_positives + false_positives))[in_range]
     interpolated_precision = np.maximum.accumulate(precision[::-1])[::-1]
-    recall = np.cumsum(hits) / num_objects
-    average_precision = float(interpolated_precision @ hits / num_objects)
-    return Curve(precision, recall, average_precision)
+    gains = np.diff(true_positives[in_range], prepend=0)
+    average_precision = float(interpolated_precision @ gains / num_objects)
+    return Curve(precision, recall[in_range], average_precision)

@@ -1,0 +1,132 @@
+"""Matches one image's detections by PASCAL's rules, with the extensions of Open Images.
+
+A group-of box surrounds several objects of one class. Here `is_crowd` marks such a box.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.compat.evaluation.suppression import greedy_nms
+from object_detection._src.datasets.instances import Instances
+from object_detection._src.evaluation.image_dicts import mask_bounds
+from object_detection._src.evaluation.pascal_evaluation import (
+    FALSE_POSITIVE,
+    IGNORED,
+    best_matches,
+    match_outcomes,
+    overlap_table,
+)
+from object_detection._src.inference.boxes import area
+
+
+@dataclass(frozen=True)
+class MatchingRules:
+    """The settings of matching. Objects that have `encoded_masks` are matched by mask.
+
+    Attributes:
+        min_iou: The IoU from which a detection matches an object. It is also the fraction of a
+            detection's area that must lie in a group-of box.
+        nms_iou_threshold: The IoU threshold of the per-class NMS that runs before matching.
+        nms_max_output_boxes: The maximum number of detections per class that NMS keeps.
+        group_of_weight: How many objects a group-of box counts as.
+    """
+
+    min_iou: float
+    nms_iou_threshold: float
+    nms_max_output_boxes: int
+    group_of_weight: float
+
+    def object_weights(self, ground_truth: Instances) -> NDArray[Any]:
+        """Returns how much each object [N] adds to the denominator of recall."""
+        weights = np.where(ground_truth.is_crowd, self.group_of_weight, 1.0)
+        return weights * (~ground_truth.difficult & ~_lacks_mask(ground_truth))
+
+    def match(self, ground_truth: Instances, detections: Instances) -> NDArray[Any]:
+        """Returns [M, 3]: each counted detection's class, score, and weight as a true positive.
+
+        All detections in a group-of box count as one true positive, which has their best score.
+        A detection that matches the box of an object with an empty mask is not counted.
+        """
+        masks = detections.encoded_masks is not None
+        detections = self._suppressed(_with_area(detections), masks)
+        is_box_only = _lacks_mask(ground_truth)
+        outcomes, group_scores = self._outcomes(
+            ground_truth.select(~is_box_only), detections, masks
+        )
+        if is_box_only.any():
+            unmatched = np.flatnonzero(outcomes == FALSE_POSITIVE)
+            box_outcomes, _ = self._outcomes(
+                ground_truth.select(is_box_only), detections.select(unmatched), masks=False
+            )
+            outcomes[unmatched[box_outcomes != FALSE_POSITIVE]] = IGNORED
+        rows = np.column_stack([detections.classes, detections.scores, outcomes])
+        group_rows = [
+            (label, score, self.group_of_weight)
+            for label, score in group_scores
+            if score > 0 and self.group_of_weight > 0
+        ]
+        return np.concatenate([rows[outcomes != IGNORED], np.reshape(group_rows, (-1, 3))])
+
+    def localized_classes(self, ground_truth: Instances, detections: Instances) -> NDArray[Any]:
+        """Returns the classes whose top-scoring detection matches an object, as CorLoc counts."""
+        detections = _with_area(detections)
+        order = np.argsort(-detections.scores, kind="stable")
+        _, firsts = np.unique(detections.classes[order], return_index=True)
+        top = detections.select(order[firsts])
+        masks = detections.encoded_masks is not None
+        return top.classes[list(best_matches(ground_truth, top, self.min_iou, masks=masks))]
+
+    def _outcomes(
+        self, ground_truth: Instances, detections: Instances, masks: bool
+    ) -> tuple[NDArray[Any], list[tuple[int, float]]]:
+        """Matches detections, which are sorted by descending score, to objects and then to groups.
+
+        Returns:
+            Each detection's outcome [M], which is `IGNORED` within a group-of box. Then the class
+            and the best score of each group-of box that has a detection and is not difficult.
+        """
+        objects = ground_truth.select(~ground_truth.is_crowd)
+        groups = ground_truth.select(ground_truth.is_crowd)
+        outcomes = match_outcomes(objects, detections, self.min_iou, masks=masks)
+        group_matches = best_matches(groups, detections, self.min_iou, masks=masks, ioa=True)
+        best_by_group: dict[int, tuple[int, float]] = {}
+        for index, group in sorted(group_matches.items()):
+            if outcomes[index] == FALSE_POSITIVE:
+                outcomes[index] = IGNORED
+                if not groups.difficult[group]:
+                    best = (groups.classes[group], detections.scores[index])
+                    best_by_group.setdefault(group, best)
+        return outcomes, [best_by_group[group] for group in sorted(best_by_group)]
+
+    def _suppressed(self, detections: Instances, masks: bool) -> Instances:
+        """Returns the detections that per-class NMS keeps, by descending score."""
+        ranked = detections.select(np.argsort(-detections.scores, kind="stable"))
+        is_kept = np.zeros(len(ranked), bool)
+        for label in np.unique(ranked.classes):
+            rows = np.flatnonzero(ranked.classes == label)
+            is_kept[rows[self._nms(ranked.select(rows), masks)]] = True
+        return ranked.select(is_kept)
+
+    def _nms(self, ranked: Instances, masks: bool) -> NDArray[Any]:
+        """Returns the indices that NMS keeps, of one class's detections by descending score."""
+
+        def ious(row: int, other_rows: NDArray[Any]) -> NDArray[Any]:
+            kept = ranked.select(np.array([row]))
+            return overlap_table(kept, ranked.select(other_rows), masks=masks)[0]
+
+        return greedy_nms(len(ranked), ious, self.nms_iou_threshold, self.nms_max_output_boxes)
+
+
+def _with_area(detections: Instances) -> Instances:
+    """Drops the detections whose boxes have no area, such as a model's padding."""
+    return detections.select(area(detections.boxes) > 0)
+
+
+def _lacks_mask(ground_truth: Instances) -> NDArray[np.bool_]:
+    """Returns whether each object [N] has an empty mask, which means that it has only a box."""
+    if ground_truth.encoded_masks is None:
+        return np.zeros(len(ground_truth), bool)
+    return area(mask_bounds(ground_truth.encoded_masks)) == 0
