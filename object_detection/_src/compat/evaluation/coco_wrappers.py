@@ -46,7 +46,7 @@ class COCOWrapper(COCO):
                     f"A detection has the image_id {annotation['image_id']!r}, which is not in "
                     "the ground truth. Use the same ids, of the same type, in both."
                 )
-            row = annotation | {"id": number, "iscrowd": 0}
+            row: dict[str, Any] = annotation | {"id": number, "iscrowd": 0}
             if self._detection_type == "bbox":
                 row["area"] = row["bbox"][2] * row["bbox"][3]
             else:
