@@ -105,13 +105,13 @@ def _class_keypoint_evaluator(
     field = "parameterized_metric.coco_keypoint_metrics"
     label = config.class_label
     by_name = {name: each for each in classes for name in each.names}
-    problem = f"{label!r} is not a class with keypoints. Use one of: {', '.join(by_name)}."
+    problem = f"{label!r} has no keypoints. The classes with keypoints are {', '.join(by_name)}."
     require(label in by_name, f"{field}.class_label", problem)
     ids = by_name[label].keypoint_ids
     sigmas = dict(config.keypoint_label_to_sigmas)
     if not sigmas and set(ids) == set(COCO_SIGMAS):
         sigmas = COCO_SIGMAS
-    problem = f"give a sigma above 0 for exactly these keypoints: {', '.join(ids)}."
+    problem = f"give a sigma above 0 for each of {', '.join(ids)}, and for no other keypoint."
     are_sigmas_valid = set(sigmas) == set(ids) and min(sigmas.values()) > 0
     require(are_sigmas_valid, f"{field}.keypoint_label_to_sigmas", problem)
     category = {"id": by_name[label].id, "name": label}
