@@ -113,6 +113,10 @@ def test_what_load_takes(demo, tmp_path):
         found = object_detection.load(tmp_path / path).predict(PICTURE)
         assert found.names == list(map(str, found.classes)) != []
     (tmp_path / "run/pipeline.config").unlink()
-    for path, words in (("run", "no pipeline.config"), ("", "no checkpoint"), ("x", "a run folder")):
+    for path, words in (
+        ("run", "no pipeline.config"),
+        ("", "no checkpoint"),
+        ("x", "a run folder"),
+    ):
         with pytest.raises(object_detection.UserError, match=words):
             object_detection.load(tmp_path / path)
