@@ -92,7 +92,7 @@ def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch):
 
     with monkeypatch.context() as full:
         full.setattr(files, "commit", fill_up)
-        project.train("--checkpoint_every_n=1").ends(1, "No space left", "newest whole one is")
+        project.train("--checkpoint_every_n=1").ends(1, "No space left", "newest complete")
     assert saved_steps(project.model_dir) == [0, 1]
     project.train().succeeds("step 1 of this run", "Step 3/3")
 
@@ -106,7 +106,7 @@ def test_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
 def test_a_failed_evaluation_costs_no_progress(project, monkeypatch):
     monkeypatch.setattr(Evaluation, "__call__", lambda self, step: 1 / 0)
     project.train("--eval_every_n=2").ends(
-        1, "step 2 failed: division by zero\nTraining goes on", "its checkpoint is saved"
+        1, "step 2 failed: division by zero\nTraining continues", "its checkpoint is saved"
     )
     assert saved_steps(project.model_dir) == [0, 3]
 
