@@ -7,7 +7,7 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_de
 # mkdocstrings formats signatures with ruff.
 DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdocstrings-python==2.*" "ruff==0.*"
 
-.PHONY: demo test test-slow runtimes compat dist lint docs protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
+.PHONY: demo test test-slow test-windows runtimes compat dist lint docs protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -17,6 +17,10 @@ test: $(VENV)/.installed
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow -s
+
+# Windows's Python and TensorFlow under Wine, installed under build/. ARGS replaces the usual tests.
+test-windows: $(VENV)/.installed
+	$(BIN)/python -m tools.windows $(ARGS)
 
 # Every export in other people's runtimes, which are installed under build/. ONLY selects tests.
 runtimes: $(VENV)/.installed

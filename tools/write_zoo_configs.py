@@ -1,13 +1,16 @@
 """Writes object_detection/configs: for each published model, a config that fine-tunes it.
 
 The `model` blocks fit the downloads' weights. The recipes are for one device and a small data set.
+The TF1 configs are also copied to object_detection/samples/configs, where upstream has them.
 """
 
 import re
+import shutil
 from pathlib import Path
 
 from google.protobuf import text_format
 
+import object_detection
 from object_detection._src.config.zoo import ZOO, ZooModel
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -199,3 +202,6 @@ if __name__ == "__main__":
         path = Path(zoo_model.config_path)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(config_text(zoo_model))
+    # Copies and not a link, which Git for Windows checks out as a text file.
+    package = Path(object_detection.__file__).parent
+    shutil.copytree(package / "configs/tf1", package / "samples/configs", dirs_exist_ok=True)

@@ -3,8 +3,9 @@
 import contextlib
 import errno
 import os
-import resource
 from pathlib import Path
+
+import pytest
 
 
 def snapshot(folder):
@@ -18,6 +19,7 @@ def snapshot(folder):
 @contextlib.contextmanager
 def full_beyond(size):
     """No file can grow past `size` bytes, for native code too."""
+    resource = pytest.importorskip("resource", reason="only POSIX can limit a file's size")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:

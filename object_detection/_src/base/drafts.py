@@ -7,8 +7,9 @@ can tell a draft that a killed command left behind from a draft that is in use.
 import contextlib
 import os
 import re
+import secrets
 import shutil
-import tempfile
+import sys
 import time
 from collections.abc import Iterator
 
@@ -42,7 +43,7 @@ def new_draft(parent: str) -> Iterator[str]:
     # A killed command's draft is one level up if `parent` did not exist at that time.
     for folder in (parent, os.path.dirname(parent)):
         _remove_abandoned(folder)
-    draft = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
+    draft = _make_folder(parent)
     lock = filelock.FileLock(os.path.join(draft, _LOCK))
     try:
         with contextlib.suppress(NotImplementedError, OSError):  # Some mounts have no locks.
@@ -52,6 +53,18 @@ def new_draft(parent: str) -> Iterator[str]:
     finally:
         lock.release()
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _make_folder(parent: str) -> str:
+    """Creates a folder with a draft's name in `parent`, and returns its path."""
+    mode = 0o700
+    if sys.platform == "win32":
+        # There, a file takes its access rights from the folder that it is created in, and keeps
+        # them when it is moved. An owner-only draft would give owner-only output.
+        mode = 0o777
+    draft = os.path.join(parent, _PREFIX + secrets.token_hex(4))
+    os.mkdir(draft, mode)
+    return draft
 
 
 def _remove_abandoned(folder: str) -> None:

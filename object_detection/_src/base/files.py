@@ -6,6 +6,8 @@ import itertools
 import os
 import re
 import shutil
+import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -13,6 +15,8 @@ from object_detection._src.base import remote
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
+# The pauses in seconds between attempts to move or remove a file that another program has open.
+_PAUSES_WHILE_HELD = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4)
 
 
 def scheme(path: str) -> str | None:
@@ -162,9 +166,9 @@ def remove(path: str) -> None:
         return
     if not scheme(path):
         if is_folder(path):
-            shutil.rmtree(path)
+            retry_while_held(shutil.rmtree, path)
         else:
-            os.remove(path)
+            retry_while_held(os.remove, path)
         return
     with _remote(path) as system:
         system.remove(path)
@@ -187,9 +191,29 @@ def commit(source: str, target: str) -> None:
         copy(source, target)
         remove(source)
         return
-    with open(source, "rb+") as file:
+    retry_while_held(_flush_to_disk, source)
+    retry_while_held(os.replace, source, target)
+
+
+def _flush_to_disk(path: str) -> None:
+    with open(path, "rb+") as file:
         os.fsync(file.fileno())
-    os.replace(source, target)
+
+
+def retry_while_held(operation: Callable[..., object], *paths: str) -> None:
+    """Calls `operation(*paths)`, and on Windows retries for some seconds if access is denied.
+
+    Windows refuses to move, replace or remove a file that another program has open. Virus scanners,
+    the search indexer and synchronization clients open every new file for a moment.
+    """
+    if sys.platform == "win32":
+        for pause in _PAUSES_WHILE_HELD:
+            try:
+                operation(*paths)
+                return
+            except PermissionError:
+                time.sleep(pause)
+    operation(*paths)
 
 
 @contextlib.contextmanager

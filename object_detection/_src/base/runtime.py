@@ -5,6 +5,7 @@ import gc
 import importlib.util
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -29,9 +30,15 @@ def optional_module(name: str, extra: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
+        is_intel_mac = sys.platform == "darwin" and platform.machine() == "x86_64"
+        if extra == "tflite" and is_intel_mac:
+            raise UserError(
+                "TFLite files need LiteRT, which has no build for an Intel Mac. "
+                "Export with --format onnx, or use another machine."
+            ) from None
         raise UserError(
             f"This needs the {extra} extra ({error}). In the folder that you installed from, "
-            f"run: pip install '.[{extra}]'"
+            f'run: pip install ".[{extra}]"'
         ) from None
 
 

@@ -1,8 +1,13 @@
 """Small helpers for wording messages."""
 
 import os
+import re
 import shlex
-import subprocess
+
+# Text that neither cmd.exe nor PowerShell splits or acts on.
+_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=+-]+")
+# The first percent sign of a reference to a variable, which cmd.exe expands even within quotes.
+_VARIABLE_START = re.compile(r"%(?=[A-Za-z_][\w()]*[%:])")
 
 
 def counted(number: int, noun: str) -> str:
@@ -23,8 +28,16 @@ def shell_argument(text: str) -> str:
     """
     if os.name != "nt":
         return shlex.quote(text)
-    # `list2cmdline` quotes only for white space, but cmd.exe also acts on these characters.
-    quoted = subprocess.list2cmdline([text])
-    if quoted.startswith('"') or not set(text) & set("&|<>^(){};,"):
-        return quoted
-    return f'"{quoted}"'
+    if _PLAIN_ON_WINDOWS.fullmatch(text):
+        return text
+    # A caret escapes a percent sign only outside quotes.
+    return "^%".join(map(_double_quoted, _VARIABLE_START.split(text)))
+
+
+def _double_quoted(text: str) -> str:
+    """Puts `text` in double quotes, by the rules of both cmd.exe and Windows's C runtime."""
+    # Backslashes are literal, except before a quote.
+    text = re.sub(r'(\\+)(?="|\Z)', r"\1\1", text)
+    # A quote is doubled. cmd.exe would take a backslash and a quote for the end of the quoted text.
+    text = text.replace('"', '""')
+    return f'"{text}"'

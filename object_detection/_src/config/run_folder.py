@@ -34,7 +34,6 @@ _COPY_START = re.compile(re.escape(_COPY_HEADER.strip()))
 _CHECKPOINT_LIST_START = re.compile(rb"model_checkpoint_path:|\Z")
 _FINISHED_START = re.compile(rb"\d+ \d+\n\Z")
 _TRAINED_ON_START = re.compile(rb"PK.{28}keys\.npy", re.DOTALL)
-_LOCK_START = re.compile(rb"\Z")  # Locking empties the file.
 # A metrics file may start with lines that a crash truncated. A whole line or the end must follow.
 _WHOLE_LINE = rb'\{"step": \d+, "split": "(train|eval)", [^\n]*"time": '
 _CUT_LINE = rb'\{("s[^}\r\n]*|"|)'
@@ -211,7 +210,7 @@ class RunFolder:
         with contextlib.ExitStack() as stack:
             try:
                 if not files.scheme(self.path):
-                    _refuse_foreign({lock: _LOCK_START})
+                    _refuse_foreign_lock(lock)
                     stack.enter_context(filelock.FileLock(lock, timeout=0))
             except filelock.Timeout:
                 raise UserError(
@@ -365,7 +364,23 @@ def _refuse_foreign(starts: Mapping[str, re.Pattern[bytes]], folders: tuple[str,
     foreign = [path for path, start in starts.items() if is_foreign(path, start)]
     foreign += [path for path in folders if files.exists(path) and not files.is_folder(path)]
     if foreign:
-        raise UserError(
-            f"The run would overwrite {', '.join(foreign)}, which object-detection did not write. "
-            "Move or rename each path named here, or choose another --model_dir."
-        )
+        raise _in_the_way(foreign)
+
+
+def _refuse_foreign_lock(path: str) -> None:
+    """Raises `UserError` if a user's file or folder is at the path of the run's lock.
+
+    Our lock file is empty, and locking would empty a user's file. The file is judged by its size,
+    because Windows lets nobody else read a file that a trainer has locked.
+    """
+    with contextlib.suppress(FileNotFoundError):
+        if files.is_folder(path) or files.size(path) > 0:
+            raise _in_the_way([path])
+
+
+def _in_the_way(foreign: list[str]) -> UserError:
+    """Returns the error to raise for a user's files or folders at paths that the run needs."""
+    return UserError(
+        f"The run would overwrite {', '.join(foreign)}, which object-detection did not write. "
+        "Move or rename each path named here, or choose another --model_dir."
+    )

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from object_detection._src.base import files
+from object_detection._src.base import files, tensorflow_folders
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.signatures import back_up
 from object_detection._src.weights.locate import files_of, number_of, prefixes_in
@@ -70,7 +70,8 @@ class CheckpointStore:
             for folder in (self._folder, drafts):
                 files.make_folder(folder)
             self._saves.assign(number)
-            self._checkpoint.write(files.join(drafts, name))
+            with tensorflow_folders.writable(drafts) as writable:
+                self._checkpoint.write(files.join(writable, name))
             # Readers find a checkpoint by its index file, so the index is moved last.
             for part in reversed(files_of(files.join(drafts, name))):
                 files.commit(part, files.join(self._folder, os.path.basename(part)))
@@ -86,7 +87,7 @@ class CheckpointStore:
                 newest = f" The newest complete checkpoint is {self._recent[-1]}."
             raise RunError(
                 f"Checkpoint {prefix} could not be written: {cause}.{newest} "
-                "Free some disk space, then run the same command to resume."
+                "Check the disk and its free space, then run the same command to resume."
             ) from None
         finally:
             with contextlib.suppress(OSError):
