@@ -88,6 +88,7 @@ def install_python() -> None:
         create += ["--override-channels", "--channel=conda-forge", "--platform=win-64"]
         subprocess.run([*create, f"--prefix={PYTHON}", f"python={_PYTHON_VERSION}"], check=True)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--upgrade"]
+        pip += ["--no-warn-conflicts"]  # They would be with the packages of this Python.
         pip += ["--platform=win_amd64", f"--python-version={_PYTHON_VERSION}"]
         pip += ["--only-binary=:all:", f"--target={PYTHON / 'Lib' / 'site-packages'}"]
         subprocess.run([*pip, *requirements], check=True)

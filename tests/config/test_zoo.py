@@ -25,8 +25,13 @@ KNOWN_DIFFERENCES = {
 
 
 def test_the_files_are_up_to_date():
-    written = {str(path): path.read_text() for path in PACKAGE.glob("configs/tf?/*")}
-    assert written == {model.config_path: config_text(model) for model in ZOO.values()}
+    written = {path: path.read_text() for path in PACKAGE.glob("configs/tf?/*")}
+    assert written == {Path(model.config_path): config_text(model) for model in ZOO.values()}
+
+
+def test_the_samples_are_the_tf1_configs():
+    samples = {path.name: path.read_text() for path in PACKAGE.glob("samples/configs/*")}
+    assert samples == {path.name: path.read_text() for path in PACKAGE.glob("configs/tf1/*")}
 
 
 def effective_settings(path):

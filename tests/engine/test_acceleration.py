@@ -323,3 +323,22 @@ def test_enlarging_agrees_when_compiled():
     maps = tf.reshape(tf.range(120.0), [2, 5, 4, 3])
     enlarged = compiled(lambda x: necks.resize_nearest(x, (12, 8)))(maps)
     np.testing.assert_array_equal(enlarged, necks.resize_nearest(maps, (12, 8)))
+
+
+def test_a_cpu_whose_xla_fails_trains_without_it(project, gpu, monkeypatch, request):
+    function = tf.function
+
+    def without_xla(*arguments, jit_compile=False, **options):
+        if jit_compile:
+            raise tf.errors.UnimplementedError(None, None, "no compiler for Host")
+        return function(*arguments, **options)
+
+    gpu(None)
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+    monkeypatch.setattr(tf, "function", without_xla)
+    acceleration.compiles_on_cpu.cache_clear()
+    request.addfinalizer(acceleration.compiles_on_cpu.cache_clear)
+    project.edit("random_horizontal_flip", "random_adjust_brightness")
+    project.train("--num_train_steps=1").succeeds("no compiler for Host")
+    choice = acceleration.choose_acceleration(TrainConfig(), FixedShape(4, 4), Findings())
+    assert not choice.fuses_norms

@@ -6,7 +6,6 @@ import errno
 import glob
 import os
 import re
-import tempfile
 import uuid
 
 from object_detection._src.base import files, limits
@@ -93,14 +92,15 @@ def refuse_unwritable(folder: str) -> None:
     probe file.
     """
     refuse_unusable(folder)
+    parent = folder
+    if not files.scheme(folder):
+        parent = nearest_existing(folder)
+    # Not `tempfile`, which on Windows tries two billion names if it may not write to the folder.
+    probe = files.join(parent, f".probe-{uuid.uuid4().hex}")
     try:
-        if files.scheme(folder):
-            probe = files.join(folder, f".probe-{uuid.uuid4().hex}")
-            files.write(probe, b"")
-            with contextlib.suppress(PermissionError):  # A role may be allowed only to add files.
-                files.remove(probe)
-        else:
-            tempfile.TemporaryFile(dir=nearest_existing(folder)).close()
+        files.write(probe, b"")
+        with contextlib.suppress(PermissionError):  # A role may be allowed only to add files.
+            files.remove(probe)
     except OSError as error:
         raise UserError(
             f"{folder} cannot be written to: {error.strerror}. Choose another folder."

@@ -59,7 +59,7 @@ def _members() -> Iterator[tuple[str, bytes]]:
     root = Path(object_detection.__file__).parents[1]
     copies = root / "object_detection" / "_build_files"
     for package in _PACKAGES:
-        # Unlike `Path.rglob`, this follows the link that `samples/configs` is in a clone.
+        # Unlike `Path.rglob`, this leaves out hidden files and folders.
         found = glob.glob(f"{glob.escape(str(root / package))}/**", recursive=True)
         for path in map(Path, sorted(found)):
             if path.suffix in _SUFFIXES and path.parent != copies:

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import has_fast_bfloat16, uses_onednn
+from object_detection._src.ops.graphs import compiles_on_cpu
 from object_detection._src.pipeline.augmentation_builder import (
     keeps_pixel_range,
     most_images_joined,
@@ -120,8 +121,8 @@ def _cpu_acceleration(
     for name in ("mixed_precision", "use_bfloat16"):
         if config.HasField(name) and getattr(config, name):
             findings.note(f"{name} has no effect: {reason}")
-    may_compile = config.jit_compile and tf.test.is_built_with_xla()
-    return Acceleration(for_cpu=True, fuses_norms=may_compile and not uses_onednn())
+    fuses_norms = config.jit_compile and not uses_onednn() and compiles_on_cpu()
+    return Acceleration(for_cpu=True, fuses_norms=fuses_norms)
 
 
 def _object_rows(config: TrainConfig, most_objects: int) -> int:

@@ -4,13 +4,12 @@ import dataclasses
 import functools
 from collections.abc import Callable
 
-import tensorflow as tf
-
 from object_detection._src.base.machine import host_bytes
 from object_detection._src.engine.inputs import CheckedInput, decoding_workers
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stored_features import StoredBatches
 from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.ops.graphs import compiles_on_cpu
 from object_detection._src.ops.structures import Batch
 from object_detection._src.pipeline.augment.compose import in_one_kernel
 from object_detection._src.pipeline.augmentation_builder import (
@@ -104,7 +103,7 @@ def image_batches(
     steps = config.data_augmentation_options
     steps_before_resizing, steps_after_resizing = split_at_resizing(steps, model.resizer)
     recolor = build_augmentation(steps_after_resizing)
-    if config.jit_compile and tf.test.is_built_with_xla():
+    if steps_after_resizing and config.jit_compile and compiles_on_cpu():
         recolor = in_one_kernel(recolor)
     num_cached_records = 0
     if mosaic_probability(steps):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
-from object_detection._src.base import files
+from object_detection._src.base import files, tensorflow_folders
 from object_detection._src.config.card_files import CARD
 from object_detection._src.export.freezing import Frozen
 from object_detection._src.export.graph_edits import (
@@ -56,7 +56,8 @@ def save(
 ) -> None:
     """Saves a module as a SavedModel, with `function` as its default serving signature."""
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, folder, function, options)
+    with tensorflow_folders.writable(folder) as writable:
+        tf.saved_model.save(module, writable, function, options)
 
 
 @_as_os_errors()
@@ -64,7 +65,8 @@ def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
     """Writes the model's weights to `folder` as `ckpt-0`, in upstream's TF2 layout."""
     checkpoint = tf.train.Checkpoint(model=object_tree(trained.model.layout))
     checkpoint.save_counter.assign(1)  # Upstream's exporter asserts that this is restored.
-    checkpoint.write(f"{folder}/ckpt-0")
+    with tensorflow_folders.writable(folder) as writable:
+        checkpoint.write(f"{writable}/ckpt-0")
     _write_state(folder, "ckpt-0")
 
 
@@ -77,13 +79,17 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
         weights |= {stored.tf1_key(name): v.numpy() for name, v in stored.variables.items()}
     content = serialized_for_opencv(without_default_attributes(frozen.graph_def))
     files.write(os.path.join(folder, FROZEN_GRAPH), content)
-    with tf.Graph().as_default() as graph, v1.Session() as session:
+    with (
+        tensorflow_folders.writable(folder) as writable,
+        tf.Graph().as_default() as graph,
+        v1.Session() as session,
+    ):
         tf.graph_util.import_graph_def(frozen.graph_def, name="")
         signature = v1.saved_model.predict_signature_def(
             {"inputs": graph.get_tensor_by_name(f"{frozen.inputs[0].name}:0")},
             {name: graph.get_tensor_by_name(f"{name}:0") for name in frozen.outputs},
         )
-        builder = v1.saved_model.Builder(os.path.join(folder, "saved_model"))
+        builder = v1.saved_model.Builder(os.path.join(writable, "saved_model"))
         builder.add_meta_graph_and_variables(
             session, ["serve"], {"serving_default": signature}, strip_default_attrs=True
         )
@@ -97,7 +103,7 @@ def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
             {placeholders[key]: weights[key] for key in placeholders},
         )
         v1.train.Saver(variables).save(
-            session, f"{folder}/model.ckpt", write_state=False, strip_default_attrs=True
+            session, f"{writable}/model.ckpt", write_state=False, strip_default_attrs=True
         )
     _write_state(folder, "model.ckpt")
     write_card(trained, os.path.join(folder, "saved_model"))

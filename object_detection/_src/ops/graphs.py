@@ -1,10 +1,14 @@
 """Turns Python functions into TensorFlow graphs, with XLA or with the rewrites that suit a CPU."""
 
 import contextvars
+import functools
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+
+logger = logging.getLogger(__name__)
 
 _IS_COMPILING = contextvars.ContextVar("is_compiling", default=False)
 
@@ -28,6 +32,24 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
             _IS_COMPILING.reset(token)
 
     return tf.function(marked, jit_compile=True, autograph=False)
+
+
+@functools.cache
+def compiles_on_cpu() -> bool:
+    """Returns whether XLA can compile and run a small kernel on the CPU.
+
+    A build of TensorFlow can report that it has XLA and still lack a working compiler for the CPU.
+    """
+    if not tf.test.is_built_with_xla():
+        return False
+    try:
+        with tf.init_scope(), tf.device("CPU:0"):
+            compiled(lambda x: tf.reduce_sum(tf.math.rsqrt(x)))(tf.ones([8]))
+    except tf.errors.OpError as error:
+        cause = error.message.strip().partition("\n")[0]
+        logger.warning("XLA does not work on this CPU, so steps run without it: %s", cause)
+        return False
+    return True
 
 
 def each_image(function: Callable[[Any], Any], batch: Any, signature: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import filelock
 
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 
 VARIABLE = "OBJECT_DETECTION_CACHE"
@@ -59,7 +60,7 @@ def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
                     finally:
                         _fetch_durations.append(time.monotonic() - started)
                         scratch.unlink(missing_ok=True)
-                    draft.rename(folder)
+                    files.retry_while_held(os.rename, str(draft), str(folder))
     except OSError as error:
         raise UserError(
             f"{source} cannot be stored in {root()}: {error.strerror}. "
