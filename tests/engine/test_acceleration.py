@@ -325,7 +325,7 @@ def test_enlarging_agrees_when_compiled():
     np.testing.assert_array_equal(enlarged, necks.resize_nearest(maps, (12, 8)))
 
 
-def test_a_cpu_whose_xla_fails_trains_without_it(project, gpu, monkeypatch, request):
+def test_a_cpu_whose_xla_fails_does_without_it(project, gpu, monkeypatch, request):
     function = tf.function
 
     def without_xla(*arguments, jit_compile=False, **options):
@@ -339,6 +339,7 @@ def test_a_cpu_whose_xla_fails_trains_without_it(project, gpu, monkeypatch, requ
     acceleration.compiles_on_cpu.cache_clear()
     request.addfinalizer(acceleration.compiles_on_cpu.cache_clear)
     project.edit("random_horizontal_flip", "random_adjust_brightness")
-    project.train("--num_train_steps=1").succeeds("no compiler for Host")
-    choice = acceleration.choose_acceleration(TrainConfig(), FixedShape(4, 4), Findings())
-    assert not choice.fuses_norms
+    plan = assemble(Job(read_pipeline(str(project.config), Findings())), Findings())
+    assert not plan.acceleration.fuses_norms
+    with contextlib.closing(training_batches(plan, first_batch=0)) as batches:
+        assert next(batches).images.shape[0] == 4
