@@ -56,14 +56,15 @@ def result_dict_for_single_example(
         num_boxes = tf.shape(groundtruth[Truth.groundtruth_boxes])[:1]
     result = result_dict_for_batched_example(
         image,
-        tf.expand_dims(key, 0),
+        [key],
         detections,
         batched_truth,
         class_agnostic,
         scale_to_absolute,
         max_gt_boxes=num_boxes,
     )
-    return {name: value[0] for name, value in result.items()} | {Truth.original_image: image}
+    unbatched = {name: value[0] for name, value in result.items()}
+    return unbatched | {Truth.original_image: image, Truth.key: key}
 
 
 def result_dict_for_batched_example(
@@ -180,10 +181,10 @@ def _ground_truth_fields(
     """
     result = dict(groundtruth)
     fractions = tf.cast(true_sizes, tf.float32) / tf.cast(padded_size, tf.float32)
-    boxes = groundtruth[Truth.groundtruth_boxes]
+    boxes = tf.cast(groundtruth[Truth.groundtruth_boxes], tf.float32)
     result[Truth.groundtruth_boxes] = boxes / tf.tile(fractions, [1, 2])[:, tf.newaxis]
     if Truth.groundtruth_keypoints in groundtruth:
-        keypoints = groundtruth[Truth.groundtruth_keypoints]
+        keypoints = tf.cast(groundtruth[Truth.groundtruth_keypoints], tf.float32)
         result[Truth.groundtruth_keypoints] = keypoints / _per_keypoint(fractions, keypoints)
 
     def resized_masks(index: tf.Tensor) -> tf.Tensor:

@@ -173,7 +173,14 @@ class TfExampleDecoder:
 
 def _keypoint_ids(label_map: LabelMap, num_keypoints: int) -> dict[str, int]:
     """Returns the id of every keypoint in a label map, by the keypoint's name."""
-    ids = {point.label: point.id for item in label_map.message.item for point in item.keypoints}
+    ids: dict[str, int] = {}
+    for item in label_map.message.item:
+        for point in item.keypoints:
+            if ids.setdefault(point.label, point.id) != point.id:
+                raise UserError(
+                    f"{label_map.path}: keypoint {point.label!r} has the ids {ids[point.label]} "
+                    f"and {point.id}. Records name keypoints by label, so give each its own label."
+                )
     for name, id_ in ids.items():
         if not 0 <= id_ < num_keypoints:
             raise UserError(

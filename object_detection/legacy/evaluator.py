@@ -9,7 +9,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.cli.copied_scripts import pipeline_of
 from object_detection._src.cli.scripts import evaluate_as_legacy
 from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.reporting.history import read_metrics
+from object_detection._src.reporting.history import last_evaluation, read_metrics
 from object_detection.protos.eval_pb2 import EvalConfig
 
 
@@ -34,6 +34,7 @@ def evaluate(
     folder = os.fspath(eval_dir)
     if evaluator_list:
         findings.warn("evaluator_list has no effect. Set eval_config.metrics_set.")
+    earlier_lines = read_metrics(RunFolder(folder))
     with console():
         pipeline = pipeline_of(
             "eval",
@@ -44,6 +45,8 @@ def evaluate(
             graph_hook=graph_hook_fn,
         )
         evaluate_as_legacy(pipeline, os.fspath(checkpoint_dir), folder, findings)
-    evaluations = [line for line in read_metrics(RunFolder(folder)) if line["split"] == "eval"]
-    metrics = {tag: value for tag, value in evaluations[-1].items() if "/" in tag}
-    return {tag: float("nan") if value is None else value for tag, value in metrics.items()}
+    evaluation = last_evaluation(RunFolder(folder), earlier_lines)
+    if evaluation is None:
+        return {}
+    _, metrics = evaluation
+    return metrics

@@ -106,10 +106,13 @@ def save_pipeline_config(pipeline_config: TrainEvalPipelineConfig, directory: st
 
 def clear_fine_tune_checkpoint(pipeline_config_path: str, new_pipeline_config_path: str) -> None:
     """Writes a copy of a pipeline config file that starts from no fine-tune checkpoint."""
-    configs = get_configs_from_pipeline_file(pipeline_config_path)
-    configs["train_config"].fine_tune_checkpoint = ""
-    configs["train_config"].load_all_detection_checkpoint_vars = False
-    _write(create_pipeline_proto_from_configs(configs), os.fspath(new_pipeline_config_path))
+    no_weights = 'fine_tune_checkpoint: "" load_all_detection_checkpoint_vars: false'
+    findings = Findings()
+    pipeline = read_pipeline(
+        os.fspath(pipeline_config_path), findings, f"train_config {{ {no_weights} }}"
+    )
+    findings.report()
+    _write(pipeline.config, os.fspath(new_pipeline_config_path))
 
 
 def update_fine_tune_checkpoint_type(train_config: TrainConfig) -> None:

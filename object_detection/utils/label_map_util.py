@@ -105,7 +105,7 @@ def get_label_map_dict(
 
 
 def create_class_agnostic_category_index() -> dict[int, Category]:
-    """Returns a category index with a single class, named "object"."""
+    """Returns the index for a model that does not tell classes apart: id 1 is "object"."""
     return {1: {"id": 1, "name": "object"}}
 
 

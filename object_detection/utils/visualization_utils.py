@@ -89,6 +89,8 @@ STANDARD_COLORS = [
     "SlateGray", "SlateGrey", "Snow", "SpringGreen", "SteelBlue", "GreenYellow", "Teal", "Thistle",
     "Tomato", "Turquoise", "Violet", "Wheat", "White", "WhiteSmoke", "Yellow", "YellowGreen",
 ]  # fmt: skip
+# Neighbours in `STANDARD_COLORS` look alike, so consecutive tracks are this many colours apart.
+_TRACK_COLOR_STRIDE = 13
 
 
 def visualize_boxes_and_labels_on_image_array(
@@ -161,7 +163,7 @@ def visualize_boxes_and_labels_on_image_array(
         if agnostic_mode:
             return "DarkOrange"
         if track_ids is not None:
-            return _standard_color(_get_multiplier_for_color_randomness() * int(track_ids[row]))
+            return _standard_color(_TRACK_COLOR_STRIDE * int(track_ids[row]))
         return _standard_color(int(classes[row]))
 
     rows_by_box: dict[tuple[float, ...], list[int]] = {}  # Several classes may share a box.
@@ -395,14 +397,3 @@ def add_hist_image_summary(values: "Tensor", bins: Sequence[float], name: str) -
 
 def _standard_color(index: int) -> str:
     return STANDARD_COLORS[index % len(STANDARD_COLORS)]
-
-
-def _get_multiplier_for_color_randomness() -> int:
-    """Returns how many places of `STANDARD_COLORS` lie between the colours of consecutive tracks.
-
-    Neighbours in the list look alike, so the stride is about a tenth of the list. It is a prime
-    that does not divide the list's length, so that every colour is used.
-    """
-    count = len(STANDARD_COLORS)
-    strides = [prime for prime in (5, 7, 11, 13, 17) if count % prime]
-    return min(strides, key=lambda stride: abs(stride - count / 10), default=1)

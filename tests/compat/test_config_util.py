@@ -189,3 +189,15 @@ def test_only_the_listed_variables_lose_their_averages():
     variables = {"a/low/ExponentialMovingAverage": 1, "a/kernel/ExponentialMovingAverage": 2}
     renamed = config_util.remove_unnecessary_ema(variables, ["/low"])
     assert renamed == {"a/low": 1, "a/kernel/ExponentialMovingAverage": 2}
+
+
+def test_an_override_cannot_replace_the_model_with_another_family():
+    with pytest.raises(UserError, match=r"model\.ssd\.num_classes.*faster_rcnn"):
+        merged("model { faster_rcnn { num_classes: 2 } }", {"model.ssd.num_classes": 3})
+
+
+def test_a_schedule_that_starts_at_zero_cannot_be_scaled():
+    schedule = "initial_learning_rate: 0 schedule { step: 5 learning_rate: 1 }"
+    text = with_optimizer(f"learning_rate {{ manual_step_learning_rate {{ {schedule} }} }}")
+    with pytest.raises(UserError, match="initial_learning_rate"):
+        merged(text, {"learning_rate": 0.25})

@@ -121,3 +121,31 @@ def test_an_image_that_is_not_annotated_is_left_out():
     evaluator.add_eval_dict(image("a", 1, 0.3))
     evaluator.add_eval_dict(image("b", 2, 0.8, is_annotated=False))
     assert evaluator.evaluate()["DetectionBoxes_Precision/mAP"] == pytest.approx(1)
+
+
+def test_a_single_example_keeps_its_key_and_takes_numpy_boxes():
+    boxes = np.array([[0.25, 0.25, 0.5, 1.0]])
+    detections = {
+        "detection_boxes": tf.constant([boxes], tf.float32),
+        "detection_scores": tf.ones([1, 1]),
+        "detection_classes": tf.zeros([1, 1]),
+        "num_detections": tf.ones([1]),
+    }
+    truth = {"groundtruth_boxes": boxes, "groundtruth_classes": np.array([1])}
+    result = eval_util.result_dict_for_single_example(
+        tf.zeros([1, 8, 16, 3], tf.uint8), "a.jpg", detections, truth, scale_to_absolute=True
+    )
+    assert {result["key"]} == {"a.jpg"}
+    assert result["groundtruth_boxes"].numpy().tolist() == [[2, 4, 4, 16]]
+
+
+def test_an_option_that_no_chosen_metric_takes_gets_a_warning(caplog):
+    config = EvalConfig(
+        metrics_set=["coco_panoptic_metrics"],
+        include_metrics_per_category=True,
+        skip_predictions_for_unlabeled_class=True,
+    )
+    options = eval_util.evaluator_options_from_eval_config(config)
+    assert options == {"coco_panoptic_metrics": {"include_metrics_per_category": True}}
+    assert "skip_predictions_for_unlabeled_class" in caplog.text
+    assert "include_metrics_per_category" not in caplog.text

@@ -173,3 +173,10 @@ def test_an_image_without_a_batch_axis_is_refused():
 def test_a_step_that_cannot_be_previewed_is_refused_by_name(name):
     with pytest.raises(UserError, match=name):
         preprocessor_builder.build(message("PreprocessingStep", f"{name} {{}}"))
+
+
+def test_an_ssd_crop_keeps_its_default_of_no_pad_colour():
+    image, *_ = preprocessor.ssd_random_crop_pad(
+        tf.constant(IMAGE), BOXES, tf.constant([1, 2]), tf.ones([2]), random_coef=(0.0,) * 6
+    )
+    assert image.shape[2] == 3

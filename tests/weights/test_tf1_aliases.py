@@ -53,10 +53,18 @@ def test_an_alias_is_a_copy_where_there_are_no_hard_links(prefix, tmp_path, monk
     assert (tmp_path / "model.ckpt-500.index").read_text() == ".index"
 
 
-def test_a_checkpoint_of_tf1_itself_is_neither_replaced_nor_removed(prefix, tmp_path):
+def test_a_checkpoint_of_tf1_itself_is_left_alone(prefix, tmp_path):
     for suffix in SUFFIXES:
         (tmp_path / f"model.ckpt-500{suffix}").write_text("from TF1")
     tf1_aliases.add_alias(prefix, 500)
-    tf1_aliases.remove_aliases(str(tmp_path))
+    assert tf1_aliases.own_aliases(str(tmp_path)) == []
     assert [path.read_text() for path in tmp_path.glob("model.ckpt-*")] == ["from TF1"] * 3
     assert prefixes_in(str(tmp_path)) == [str(tmp_path / "model.ckpt-500"), prefix]
+
+
+def test_an_alias_that_is_the_only_copy_of_its_weights_is_kept(prefix, tmp_path):
+    tf1_aliases.add_alias(prefix, 500)
+    assert tf1_aliases.own_aliases(str(tmp_path)) == [str(tmp_path / "model.ckpt-500")]
+    os.remove(f"{prefix}.index")
+    Path(f"{prefix}.index").write_text("other weights")
+    assert tf1_aliases.own_aliases(str(tmp_path)) == []

@@ -154,6 +154,7 @@ def set_input_path(reader: InputReader, input_path: str | Sequence[str]) -> None
 def set_field(message: Any, field: str, value: Any, key: str) -> None:
     """Sets a message's scalar field, or replaces its list. `key` names the override in errors."""
     _check_has_field(message, field, key)
+    _check_replaces_nothing(message, field, key)
     if is_repeated(message.DESCRIPTOR.fields_by_name[field]):
         if isinstance(value, str):
             value = [value]
@@ -192,6 +193,19 @@ def _check_has_field(message: Any, field: str, key: str) -> None:
         )
 
 
+def _check_replaces_nothing(message: Any, field: str, key: str) -> None:
+    """Raises `UserError` if setting `field` would clear another field of its protobuf oneof."""
+    oneof = message.DESCRIPTOR.fields_by_name[field].containing_oneof
+    if oneof is None:
+        return
+    present = message.WhichOneof(oneof.name)
+    if present not in (None, field):
+        raise UserError(
+            f"The override {key!r} names {field}, but the config has {present} in its place, which "
+            f"the override would remove. Name {present}, or edit the config."
+        )
+
+
 def _set_path(path: str, configs: Configs, value: Any) -> None:
     """Sets the field at a dotted path, whose first part is a key of `configs`."""
     block, *parents, field = path.split(".")
@@ -201,6 +215,7 @@ def _set_path(path: str, configs: Configs, value: Any) -> None:
     message = configs[block]
     for name in parents:
         _check_has_field(message, name, path)
+        _check_replaces_nothing(message, name, path)
         message = getattr(message, name)
         if not hasattr(message, "DESCRIPTOR"):
             raise UserError(
@@ -220,11 +235,22 @@ def _set_learning_rate(configs: Configs, rate: float) -> None:
         schedule.initial_learning_rate = rate
     elif kind == "manual_step_learning_rate":
         for stage in schedule.schedule:
-            stage.learning_rate *= rate / schedule.initial_learning_rate
+            stage.learning_rate *= _rate_factor(rate, schedule, "initial_learning_rate")
         schedule.initial_learning_rate = rate
     else:
-        schedule.warmup_learning_rate *= rate / schedule.learning_rate_base
+        schedule.warmup_learning_rate *= _rate_factor(rate, schedule, "learning_rate_base")
         schedule.learning_rate_base = rate
+
+
+def _rate_factor(rate: float, schedule: Any, base_field: str) -> float:
+    """Returns the factor that turns the rate in a schedule's `base_field` into `rate`."""
+    base_rate = getattr(schedule, base_field)
+    if not base_rate:
+        raise UserError(
+            f"The override learning_rate cannot scale a schedule whose {base_field} is 0. "
+            "Edit the rates in the config."
+        )
+    return rate / base_rate
 
 
 def _set_batch_size(configs: Configs, size: float) -> None:

@@ -26,7 +26,7 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import trainer
 from object_detection._src.engine.continuous_eval import evaluate_continuously
 from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
-from object_detection._src.reporting.history import read_metrics
+from object_detection._src.reporting.history import last_evaluation, read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 
@@ -165,8 +165,9 @@ class Estimator:
                 seconds = max(throttle, options.checkpoint_every_seconds or 0)
                 job.pipeline.config.eval_config.eval_interval_secs = round(seconds)
         findings.note(f"Training exports no SavedModel. {self._export_advice()}")
+        earlier_lines = read_metrics(RunFolder(self.model_dir))
         self._train(job, train_spec, options, findings)
-        return self._last_metrics()
+        return self._metrics_since(earlier_lines)
 
     def evaluate(
         self,
@@ -191,9 +192,10 @@ class Estimator:
         )
         findings = Findings()
         note_unused(findings, name=name is not None)
+        earlier_lines = read_metrics(RunFolder(self.model_dir))
         with console():
             evaluate_continuously(self._job_evaluating(input_fn, trains=False), options, findings)
-        return self._last_metrics()
+        return self._metrics_since(earlier_lines)
 
     def evaluate_continuously(
         self, input_fn: InputFn, checkpoint_dir: str, last_step: int | None
@@ -270,17 +272,13 @@ class Estimator:
             pipeline, RunFolder(self.model_dir), trains=trains, eval_training_data_every=every
         )
 
-    def _last_metrics(self) -> dict[str, Any]:
-        """Returns the metrics that the run logged last, or {} if it has evaluated nothing."""
-        lines = read_metrics(RunFolder(self.model_dir))
-        evaluations = [line for line in lines if line["split"] == "eval"]
-        if not evaluations:
+    def _metrics_since(self, earlier_lines: list[dict[str, Any]]) -> dict[str, Any]:
+        """Returns the last metrics that the log has gained since `earlier_lines`, or else {}."""
+        evaluation = last_evaluation(RunFolder(self.model_dir), earlier_lines)
+        if evaluation is None:
             return {}
-        line = evaluations[-1]
-        metrics = {"global_step": line["step"]}
-        for tag, value in line.items():
-            if "/" in tag:
-                metrics[tag] = float("nan") if value is None else value
+        step, values = evaluation
+        metrics = {"global_step": step, **values}
         if "Loss/total_loss" in metrics:
             metrics["loss"] = metrics["Loss/total_loss"]
         return metrics

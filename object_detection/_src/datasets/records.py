@@ -91,7 +91,7 @@ class RecordIndex:
                     has_room = _has_room_for(self.paths)
                 if files.scheme(path) and has_room:
                     files.copy(path, self._new_copy(path), on_bytes)
-                if _holds_gzipped_records(self._readable_path(path)):
+                if holds_gzipped_records(self._readable_path(path)):
                     self._unpack(path, self._progress_callback(path, on_bytes))
                 with files.opened(self._readable_path(path)) as file:
                     self._scan(file, path, self._progress_callback(path, on_bytes))
@@ -245,7 +245,8 @@ def _has_room_for(paths: Sequence[str]) -> bool:
     return False
 
 
-def _holds_gzipped_records(path: str) -> bool:
+def holds_gzipped_records(path: str) -> bool:
+    """Returns whether a TFRecord file is compressed with GZIP."""
     start = files.read(path, START_BYTES)
     # A plain file starts with its first record's length, which may look like GZIP's magic number.
     return _length_in(start[: _HEADER.size]) is None and starts_a_record(start)

@@ -11,7 +11,7 @@ from object_detection._src.config.run_info import read_run_info
 from object_detection._src.reporting import report
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.store import is_ours, remove_checkpoints
-from object_detection._src.weights.tf1_aliases import remove_aliases
+from object_detection._src.weights.tf1_aliases import own_aliases, remove_aliases
 
 
 def discard_run(run: RunFolder) -> None:
@@ -23,7 +23,7 @@ def discard_run(run: RunFolder) -> None:
                 f"{prefix} was saved by another program, and --overwrite does not remove it. Move "
                 "the checkpoint to another folder, or use a new --model_dir."
             )
-    remove_aliases(run.checkpoints)
+    remove_aliases(own_aliases(run.checkpoints))
     remove_checkpoints(run.best)
     remove_checkpoints(run.checkpoints)
     run.forget_best_config()

@@ -3,7 +3,6 @@
 import collections
 import logging
 import math
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -141,8 +140,10 @@ class CheckpointHook:
         interval: Interval,
         watchdog: Watchdog,
         *,
+        log: MetricsLog,
         adds_tf1_alias: bool,
     ) -> None:
+        self._log = log
         self._adds_tf1_alias = adds_tf1_alias
         self._store = store
         self._state = state
@@ -165,14 +166,21 @@ class CheckpointHook:
         if not self._state.is_finite():
             raise self._divergence_error(result, "some weights are NaN or infinite")
         with self._watchdog.waiting_for("a checkpoint to be written", "Is the storage slow?"):
-            prefix = self._store.save()
-            # An older alias would pass for the newest checkpoint, whichever script resumed the run.
-            tf1_aliases.remove_aliases(os.path.dirname(prefix))
-            if self._adds_tf1_alias:
-                tf1_aliases.add_alias(prefix, result.step)
+            prefix = self._save(result.step)
         self._saved_step = result.step
         self._interval.restart()
         logger.info("Saved step %d as %s", result.step, prefix)
+
+    def _save(self, step: int) -> str:
+        """Saves a checkpoint with the metrics that lead up to it, and returns its prefix."""
+        self._log.flush()  # A resumed run does not log the earlier steps again.
+        old_aliases = tf1_aliases.own_aliases(self._log.run.checkpoints)
+        prefix = self._store.save()
+        # An old alias would pass for the newest checkpoint, whichever script resumed the run.
+        tf1_aliases.remove_aliases(old_aliases)
+        if self._adds_tf1_alias:
+            tf1_aliases.add_alias(prefix, step)
+        return prefix
 
     def _divergence_error(self, result: StepResult, symptom: str) -> RunError:
         rate = result.values[LEARNING_RATE]

@@ -292,6 +292,7 @@ class _Trainer:
             self._state,
             interval,
             self._watchdog,
+            log=self._log,
             adds_tf1_alias=options.adds_tf1_alias,
         )
         if not self._replicas.is_chief:

@@ -149,6 +149,8 @@ def read_metadata(content: bytes, path: str) -> Metadata:
             output_order=output_order,
             box_format=_box_format(outputs),
         )
+    except UserError:
+        raise
     except (struct.error, zipfile.BadZipFile, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} has damaged metadata ({error}). Export it again.") from None
 

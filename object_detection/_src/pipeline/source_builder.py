@@ -55,18 +55,7 @@ def build_records(
         UserError: If there is no `input_path`, an entry has no records, or the sampling weights do
             not fit the entries.
     """
-    require(
-        paths,
-        "tf_record_input_reader.input_path",
-        "no path is set. Give at least one TFRecord file.",
-    )
-    weights = reader.sample_from_datasets_weights
-    require(
-        not weights or (len(weights) == len(paths) and sum(weights) > 0),
-        "sample_from_datasets_weights",
-        f"the weights are {list(weights)}, for {len(paths)} input_path entries. Give one weight "
-        "per entry, with at least one above 0.",
-    )
+    check_input_paths(reader, paths)
     index = RecordIndex([path for group in paths for path in group], on_bytes)
     numbers = range(0, len(index), reader.sample_1_of_n_examples)
     first_files = itertools.accumulate(map(len, paths), initial=0)
@@ -82,3 +71,24 @@ def build_records(
         first_sampled = start + -start % numbers.step  # Rounded up to a multiple of the step.
         groups.append(range(first_sampled, stop, numbers.step))
     return ReaderRecords(reader, RecordSource(index, parser, numbers), groups)
+
+
+def check_input_paths(reader: InputReader, paths: Sequence[Sequence[str]]) -> None:
+    """Raises `UserError` unless a reader has input paths, and sampling weights that match them.
+
+    Args:
+        reader: The input reader's config.
+        paths: For each of the reader's `input_path` entries, the files that the entry matches.
+    """
+    require(
+        paths,
+        "tf_record_input_reader.input_path",
+        "no path is set. Give at least one TFRecord file.",
+    )
+    weights = reader.sample_from_datasets_weights
+    require(
+        not weights or (len(weights) == len(paths) and sum(weights) > 0),
+        "sample_from_datasets_weights",
+        f"the weights are {list(weights)}, for {len(paths)} input_path entries. Give one weight "
+        "per entry, with at least one above 0.",
+    )

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import statistics
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -21,6 +22,22 @@ def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
         with contextlib.suppress(ValueError):
             lines.append(json.loads(text))
     return [line for line in lines if isinstance(line, dict) and {"step", "split"} <= line.keys()]
+
+
+def last_evaluation(
+    run: RunFolder, earlier_lines: list[dict[str, Any]]
+) -> tuple[int, dict[str, float]] | None:
+    """Returns the step and the metrics of the last evaluation that is not in `earlier_lines`.
+
+    Pass what `read_metrics` returned before the evaluation began, because a run can have two logs,
+    whose lines are not in the order of time. A metric that was logged as null is NaN.
+    """
+    for line in reversed(read_metrics(run)):
+        if line["split"] == "eval" and line not in earlier_lines:
+            metrics = {tag: value for tag, value in line.items() if "/" in tag}
+            not_finite = {tag: math.nan for tag, value in metrics.items() if value is None}
+            return line["step"], metrics | not_finite
+    return None
 
 
 def curve(lines: Iterable[Mapping[str, Any]], *, split: str, tag: str) -> list[tuple[int, float]]:

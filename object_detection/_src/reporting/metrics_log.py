@@ -60,7 +60,8 @@ class MetricsLog:
         self._has_partial_line = _ends_mid_line(self._path)
         self._is_remote = any(map(files.scheme, (self._path, self._events_root.path)))
         self._pending_lines: list[str] = []
-        self._num_bytes = 0  # The size of the lines that this process has logged.
+        self._has_queued = False  # Whether a line or an event waits for `flush`.
+        self._num_bytes = _size_of(self._path)  # The log's size, with the queued lines.
         self._last_flush = -math.inf  # A `time.monotonic()` value.
 
     def write(
@@ -106,6 +107,9 @@ class MetricsLog:
 
     def flush(self) -> None:
         """Writes the queued lines and events. In a bucket, this may first wait for a second."""
+        if not self._has_queued:
+            return
+        self._has_queued = False
         if self._is_remote:
             time.sleep(max(0, self._last_flush + _MIN_SECONDS_BETWEEN_UPLOADS - time.monotonic()))
         with self._tolerating_failure():
@@ -143,6 +147,7 @@ class MetricsLog:
     def _add_event(
         self, step: int, folder: str, values: Mapping[str, float], pictures: Mapping[str, bytes]
     ) -> None:
+        self._has_queued = True
         if self._events:
             self._writers.setdefault(folder, EventWriter(folder)).add(step, values, pictures)
 
@@ -157,9 +162,16 @@ class MetricsLog:
             self._has_warned = True
 
 
+def _size_of(path: str) -> int:
+    """Returns a file's size in bytes, or 0 if the file does not exist."""
+    if not files.exists(path):
+        return 0
+    return files.size(path)
+
+
 def _ends_mid_line(path: str) -> bool:
     """Returns whether a file ends in an incomplete line, as it may after a crash."""
-    if not files.exists(path) or not files.size(path):
+    if not _size_of(path):
         return False
     with files.opened(path) as file:
         file.seek(files.size(path) - 1)

@@ -8,9 +8,10 @@ elsewhere. Only the newest checkpoint has an alias, which limits the room that c
 import contextlib
 import logging
 import os
+from collections.abc import Sequence
 
 from object_detection._src.base import files
-from object_detection._src.weights.locate import ALIAS_MARKER, aliases_in, files_of
+from object_detection._src.weights.locate import ALIAS_MARKER, aliases_in, files_of, prefixes_in
 
 logger = logging.getLogger(__name__)
 
@@ -18,12 +19,13 @@ logger = logging.getLogger(__name__)
 def add_alias(prefix: str, step: int) -> None:
     """Names the checkpoint at `prefix` `model.ckpt-STEP` too, unless files of that name exist.
 
-    A failure is only logged, because the checkpoint itself is complete.
+    A failure is only logged, because the checkpoint itself is complete. The next save removes what
+    is left of the alias.
     """
     alias = files.join(os.path.dirname(prefix), f"model.ckpt-{step}")
-    if files_of(alias) or files.exists(f"{alias}.meta"):
-        return
     try:
+        if files_of(alias) or files.exists(f"{alias}.meta"):
+            return
         # The marker comes first, so that the files of an interrupted alias are known to be ours.
         files.write(f"{alias}.meta", ALIAS_MARKER)
         # Readers find a checkpoint by its index file, so the index comes last.
@@ -32,14 +34,37 @@ def add_alias(prefix: str, step: int) -> None:
             _link_or_copy(source, alias + suffix)
     except OSError as error:
         logger.warning("%s could not also be saved as %s: %s.", prefix, alias, error.strerror)
-        with contextlib.suppress(OSError):
+
+
+def own_aliases(folder: str) -> list[str]:
+    """Returns the aliases that can be removed without loss, as their checkpoint has a `ckpt-N`.
+
+    An alias that the user copied into the folder, such as a backup, is not among them. The files of
+    an interrupted alias, which has no index, are.
+    """
+    with contextlib.suppress(OSError):  # An alias that cannot be read is kept.
+        aliases = aliases_in(folder)
+        if aliases:
+            originals = [prefix for prefix in prefixes_in(folder) if prefix not in aliases]
+            return [alias for alias in aliases if _is_redundant(alias, originals)]
+    return []
+
+
+def remove_aliases(aliases: Sequence[str]) -> None:
+    """Removes aliases. A failure, as when a program has a file open on Windows, is only logged."""
+    for alias in aliases:
+        try:
             _remove(alias)
+        except OSError as error:
+            logger.warning("The old checkpoint %s could not be removed: %s.", alias, error.strerror)
 
 
-def remove_aliases(folder: str) -> None:
-    """Removes the aliases in a folder. Checkpoints that TF1 itself wrote are left alone."""
-    for alias in aliases_in(folder):
-        _remove(alias)
+def _is_redundant(alias: str, originals: Sequence[str]) -> bool:
+    """Returns whether an alias is incomplete, or has the same weights as one of `originals`."""
+    if not files.exists(f"{alias}.index"):
+        return True
+    index = files.read(f"{alias}.index")  # An index holds a checksum of every tensor.
+    return any(files.read(f"{prefix}.index") == index for prefix in reversed(originals))
 
 
 def _remove(alias: str) -> None:

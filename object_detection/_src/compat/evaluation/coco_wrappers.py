@@ -1,6 +1,5 @@
 """Subclasses of pycocotools' `COCO` and `COCOeval` that work on dicts instead of files."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -39,28 +38,23 @@ class COCOWrapper(COCO):
         """
         if not isinstance(annotations, list):
             raise UserError(f"annotations must be a list, not a {type(annotations).__name__}.")
-        rows = []
-        for number, annotation in enumerate(annotations, start=1):
-            if annotation["image_id"] not in self.imgs:
-                raise UserError(
-                    f"A detection has the image_id {annotation['image_id']!r}, which is not in "
-                    "the ground truth. Use the same ids, of the same type, in both."
-                )
-            row: dict[str, Any] = annotation | {"id": number, "iscrowd": 0}
-            if self._detection_type == "bbox":
-                row["area"] = row["bbox"][2] * row["bbox"][3]
-            else:
-                row["area"] = coco_mask.area(row["segmentation"])
-                row["bbox"] = coco_mask.toBbox(row["segmentation"])
-            rows.append(row)
-        results = COCO()
-        results.dataset = {
-            "images": list(self.dataset["images"]),
-            "categories": copy.deepcopy(self.dataset["categories"]),
-            "annotations": rows,
-        }
-        results.createIndex()
-        return results
+        rows = [self._completed(each, id_) for id_, each in enumerate(annotations, start=1)]
+        return COCOWrapper(self.dataset | {"annotations": rows}, self._detection_type)
+
+    def _completed(self, detection: dict[str, Any], id_: int) -> dict[str, Any]:
+        """Returns a copy of a detection with the `id`, `area` and `bbox` that `COCOeval` reads."""
+        if detection["image_id"] not in self.imgs:
+            raise UserError(
+                f"A detection has the image_id {detection['image_id']!r}, which is not in the "
+                "ground truth. Use the same ids, of the same type, in both."
+            )
+        if self._detection_type == "segmentation":
+            box = coco_mask.toBbox(detection["segmentation"])
+            area = coco_mask.area(detection["segmentation"])
+        else:
+            box = detection["bbox"]
+            area = np.prod(box[2:])
+        return detection | {"id": id_, "iscrowd": 0, "bbox": box, "area": area}
 
 
 class COCOEvalWrapper(COCOeval):

@@ -27,12 +27,13 @@ from object_detection.protos.eval_pb2 import CocoKeypointMetrics, EvalConfig
 logger = logging.getLogger(__name__)
 
 _PRECISION_AT_RECALL = "precision_at_recall_detection_metrics"
+_PANOPTIC = "coco_panoptic_metrics"
 EVAL_DEFAULT_METRIC = COCO
 EVAL_METRICS_CLASS_DICT: dict[str, Callable[..., DetectionEvaluator]] = {
     COCO: CocoDetectionEvaluator,
     COCO_KEYPOINTS: CocoKeypointEvaluator,
     COCO_MASKS: CocoMaskEvaluator,
-    "coco_panoptic_metrics": CocoPanopticSegmentationEvaluator,
+    _PANOPTIC: CocoPanopticSegmentationEvaluator,
     "oid_V2_detection_metrics": open_images.OpenImagesDetectionEvaluator,
     "oid_challenge_detection_metrics": open_images.OpenImagesDetectionChallengeEvaluator,
     "oid_challenge_segmentation_metrics": (
@@ -72,13 +73,25 @@ def evaluator_options_from_eval_config(eval_config: EvalConfig) -> dict[str, dic
     options = {
         COCO: coco | {"skip_predictions_for_unlabeled_class": skips_unlabelled},
         COCO_MASKS: coco,
+        COCO_KEYPOINTS: coco,
+        _PANOPTIC: {"include_metrics_per_category": eval_config.include_metrics_per_category},
         _PRECISION_AT_RECALL: {
             "recall_lower_bound": eval_config.recall_lower_bound,
             "recall_upper_bound": eval_config.recall_upper_bound,
             "skip_predictions_for_unlabeled_class": skips_unlabelled,
         },
     }
-    return {name: options[name] for name in _metric_sets(eval_config) if name in options}
+    metric_sets = _metric_sets(eval_config)
+    chosen = {name: options[name] for name in metric_sets if name in options}
+    taken = {option for arguments in chosen.values() for option in arguments}
+    unused = [option for option in _changed_options(eval_config) if option not in taken]
+    if unused:
+        logger.warning(
+            "These settings of eval_config have no effect on %s: %s.",
+            ", ".join(metric_sets),
+            ", ".join(unused),
+        )
+    return chosen
 
 
 def get_evaluators(
@@ -154,10 +167,15 @@ def _class_keypoint_evaluator(
     return None
 
 
+def _changed_options(config: EvalConfig) -> list[str]:
+    """Returns the names of the config's evaluator options that are not at their default values."""
+    default = EvalConfig()
+    return [name for name in _OPTION_FIELDS if getattr(config, name) != getattr(default, name)]
+
+
 def _warn_of_unused_options(config: EvalConfig) -> None:
     """Warns if the config has evaluator options that are not at their default values."""
-    default = EvalConfig()
-    unused = [name for name in _OPTION_FIELDS if getattr(config, name) != getattr(default, name)]
+    unused = _changed_options(config)
     if unused:
         logger.warning(
             "get_evaluators ignores these settings of eval_config: %s. To apply them, pass "

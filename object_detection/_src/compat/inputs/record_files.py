@@ -16,8 +16,8 @@ import tensorflow as tf
 
 from object_detection._src.base import files, paths, progress
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.settings import require
-from object_detection._src.datasets.records import starts_a_record
+from object_detection._src.datasets.records import holds_gzipped_records
+from object_detection._src.pipeline.source_builder import check_input_paths
 from object_detection.protos.input_reader_pb2 import InputReader
 
 # Opens one file, whose path is a string tensor, as a data set of records.
@@ -25,8 +25,6 @@ FileReader = Callable[[tf.Tensor], tf.data.Dataset]
 DatasetFunction = Callable[[tf.data.Dataset], tf.data.Dataset]
 
 _without_autograph = tf.autograph.experimental.do_not_convert
-_GZIP_MAGIC = b"\x1f\x8b"
-_RECORD_HEADER_BYTES = 12
 
 
 def readable_files(patterns: Sequence[str]) -> list[list[str]]:
@@ -93,7 +91,7 @@ def read_tfrecords(
     records of each file. `groups` and `reader` are as in `read_files`.
     """
     all_files = [path for group in groups for path in group]
-    gzipped = [path for path in all_files if _is_gzipped(path)]
+    gzipped = [path for path in all_files if holds_gzipped_records(path)]
 
     def open_file(path: tf.Tensor) -> tf.data.Dataset:
         is_gzipped = tf.reduce_any(tf.equal(path, tf.constant(gzipped, tf.string)))
@@ -105,12 +103,6 @@ def read_tfrecords(
     if min(map(len, groups)) >= context.num_input_pipelines:
         return read_files(open_file, groups, reader, shard)
     return read_files(lambda path: shard(open_file(path)), groups, reader)
-
-
-def _is_gzipped(path: str) -> bool:
-    header = files.read(path, _RECORD_HEADER_BYTES)
-    # A plain file starts with its first record's length, which may equal the magic number.
-    return header.startswith(_GZIP_MAGIC) and not starts_a_record(header)
 
 
 def read_files(
@@ -127,17 +119,11 @@ def read_files(
         reader: The input reader's settings.
         shard_files: Selects this worker's part of a data set of file names.
     """
-    require(groups, "tf_record_input_reader.input_path", "it is not set. Name a TFRecord file.")
+    check_input_paths(reader, groups)
     weights = list(reader.sample_from_datasets_weights)
     if not weights:
         all_files = [path for group in groups for path in group]
         return _read_group(open_file, all_files, reader, shard_files)
-    require(
-        len(weights) == len(groups) and sum(weights) > 0,
-        "sample_from_datasets_weights",
-        f"{weights} does not fit the {len(groups)} input_path entries. Give one weight for each "
-        "entry, and at least one weight above 0.",
-    )
     datasets = [_read_group(open_file, group, reader, shard_files) for group in groups]
     return with_tf1_methods(tf.data.Dataset.sample_from_datasets(datasets, weights))
 

@@ -94,7 +94,7 @@ def _write_operations(message: Any, options: Mapping[str, list[Any]], step_name:
     for index in range(count):
         operation = message.operations.add()
         for name, values in options.items():
-            if len(values) < count or values[index] is None:
+            if len(values) < count:
                 raise UserError(
                     f"{step_name}: {name} is {values}, but needs a value for each of the {count} "
                     "entries of min_object_covered."

@@ -35,8 +35,9 @@ _FLAGS = {annotation_format.name: annotation_format.flag for annotation_format i
 _COPY = Reason("a copy")
 _OWN_IMAGE_MISSING = Reason(
     "its own image is missing",
-    "Annotations are left out, because their images are missing. An image with a similar name "
-    "exists, but has different annotations.",
+    "Annotations are left out, because their images are missing. They are not applied to images "
+    "with similar names, which have their own annotations. Restore the missing images, or delete "
+    "these annotations.",
 )
 _JOINED = (
     "Annotation files in different folders label different classes in the same image, and are "

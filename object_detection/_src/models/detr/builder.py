@@ -45,7 +45,7 @@ def build_detr(config: Detr, channels: int) -> tuple[DetrNetwork, Layout]:
     require(
         isinstance(backbone, StagedBackbone),
         "feature_extractor.type",
-        "DETR needs a backbone with stages, such as a ResNet.",
+        "DETR does not support this backbone. Use a ResNet, such as detr_resnet50_timm.",
     )
     assert isinstance(backbone, StagedBackbone)
     check_heads(config.hidden_size, config.num_heads)
