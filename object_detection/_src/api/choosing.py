@@ -1,4 +1,4 @@
-"""The rule behind `--model auto`. docs/performance.md has the measurements that support it."""
+"""Chooses a model for `--model auto`. docs/performance.md has the measurements behind the rules."""
 
 import collections
 import math
@@ -39,7 +39,7 @@ _AMPLE_EPOCHS = 8
 
 
 class ModelChoice(NamedTuple):
-    """A model's name, and the reason for it as the user is told."""
+    """The name of a chosen model, and the reason for the choice, which is shown to the user."""
 
     name: str
     reason: str
@@ -54,16 +54,19 @@ def choose_model(
     tile: int,
     fetches_weights: bool = False,
 ) -> ModelChoice:
-    """Returns the model that should be most accurate, among those whose weights can be used.
+    """Returns the model that is expected to be most accurate for the data and the budget.
+
+    A model is passed over if its pretrained weights are found to be unusable.
 
     Args:
         images: The training images, or their tiles.
-        budget: The run's time and device.
-        findings: Is told of a better model that cannot be used.
+        budget: The training time and the hardware that are available.
+        findings: Receives a warning for each model that is passed over.
         task: "boxes", "masks" or "keypoints".
         tile: The tile size, or 0 for whole images.
-        fetches_weights: Whether to download the choice now. D-FINE is downloaded in any case,
-            because it is chosen only if its weights pass their first test.
+        fetches_weights: Whether to download the chosen model's weights now. D-FINE's weights are
+            always downloaded, because it is chosen only if they pass a self-test on a synthetic
+            image.
     """
     *better, last = candidates(images, budget, task=task, tile=tile)
     for choice in better:
@@ -79,7 +82,10 @@ def choose_model(
 def candidates(
     images: Sequence[CheckedSample], budget: Budget, *, task: str, tile: int
 ) -> Iterator[ModelChoice]:
-    """Yields the models that suit the data, best first. The last is always a preset."""
+    """Yields the models that suit the data, best first.
+
+    The last is always "small" or "large", this package's own anchor-free models, as a fallback.
+    """
     preset = "large" if budget.has_gpu else "small"
     if task != "boxes":
         yield ModelChoice(preset, f"only the presets can learn {task}")
@@ -104,7 +110,10 @@ def candidates(
 
 
 def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str:
-    """Returns a sentence on the size of a model that `choose_model` chose, and its speed."""
+    """Returns a message with a model's parameter count and, on a CPU, its latency per image.
+
+    `name` must be a model that `choose_model` can return.
+    """
     millions, gflop_per_megapixel = _COSTS[name]
     text = f"{name} has {millions} million parameters ({4 * millions} MB)"
     if not budget.has_gpu:
@@ -114,7 +123,7 @@ def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str
 
 
 def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> str | None:
-    """Returns why a preset suits the data or the budget better than OWL-ViT, or None."""
+    """Returns why OWL-ViT does not suit this data or budget, or None if it does suit them."""
     size = owl_vit.fitted_size(images, budget)
     side = math.sqrt(math.prod(size))
     if side < _MIN_OWL_VIT_SIDE or not _is_multiple(size, owl_vit.PATCH_SIZE):
@@ -142,12 +151,15 @@ def _class_counts(images: Sequence[CheckedSample]) -> collections.Counter[str]:
 
 
 def _is_multiple(size: tuple[int, int] | None, stride: int) -> bool:
-    """Returns whether an input size is a multiple of `stride`, or is still open."""
+    """Returns whether both sides of `size` are multiples of `stride`. True if `size` is None."""
     return size is None or all(side % stride == 0 for side in size)
 
 
 def _prove_weights(name: str) -> None:
-    """Downloads a published detector, and runs its first test. This needs TensorFlow."""
+    """Downloads a pretrained detector's weights and, for a COCO model, runs the self-test.
+
+    The self-test is to detect a stop sign in a synthetic image. This function imports TensorFlow.
+    """
     from object_detection._src.checks.named_weights import check_named_weights
     from object_detection._src.models.downloads import fetch_checkpoint
 

@@ -39,9 +39,9 @@ def class_ids(classes: Classes, card: ModelCard, model: str) -> list[int]:
     """Returns the label-map ids of the classes that a user selected.
 
     Args:
-        classes: Class names or ids. Names match in any letter case, and a single text may hold
-            several with commas between them.
-        card: The model's card, which holds its class names.
+        classes: Class names or ids. Names match in any letter case, and a single string may hold
+            several comma-separated names.
+        card: The model's metadata, which holds its class names.
         model: The model's path or name, for error messages.
 
     Raises:

@@ -27,8 +27,8 @@ def use_models_names(
     """Makes `reader` use a label map that numbers the classes as the model does.
 
     The reader's own label map is kept if it is a local file that agrees with the model. Otherwise a
-    label map is written from `card` into the temporary folder `scratch`, or none is used if the
-    model has no class names.
+    label map with the model's class names, from `card`, is written into the temporary folder
+    `scratch`. If the model has no class names, no label map is used.
     """
     path = reader.label_map_path
     if path and not files.scheme(path) and files.exists(path):
@@ -53,10 +53,12 @@ def use_models_names(
 
 
 def _names_by_number(card: ModelCard, reader: InputReader, findings: Findings) -> dict[int, str]:
-    """Returns the records' class names that the model does not know, by class id.
+    """Returns {class id: name} for class names in the TFRecords that the model does not know.
 
-    This is for an export whose card has only display names. The result is empty unless the records'
-    ids and names pair up one to one and agree with the names that the model knows.
+    Older exported models store only display names, such as "person", whereas records may use other
+    names, such as "/m/01g317". Such classes are matched by id instead. To be safe, the result is
+    empty if the records give one id several names or one name several ids, or if they give a name
+    that the model knows a different id.
     """
     try:
         pairs = set(_classes_in(reader))

@@ -94,10 +94,11 @@ def _best_results(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, 
 
 
 def _describe_data(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """Returns the table's "data" row for a run, which identifies the data that the run used.
+    """Returns {"data": description} for a run, to show whether runs were trained on the same data.
 
-    Records that were prepared inside the run's folder have a different path in every run, so they
-    are identified by the name and fingerprint of their source. Other records go by their paths.
+    TFRecords that were generated inside the run's folder have a different path in every run, so the
+    description is the name and a hash of the source data set. For any other TFRecords, it is their
+    paths.
     """
     manifest = read_manifest(run.data)
     if manifest:

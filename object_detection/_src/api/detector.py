@@ -47,7 +47,8 @@ def load(
             model "owlvit-base", they are any words that describe the objects to detect. For other
             models, they select which of the model's classes to predict.
         tile: The side, in pixels, of the overlapping tiles that images are cut into for prediction
-            and evaluation, or 0 for whole images. By default as the model was trained.
+            and evaluation, or 0 for whole images. The default is the tile size that the model was
+            trained with.
 
     Example:
         detector = object_detection.load("runs/first")
@@ -93,7 +94,7 @@ class Detector:
 
     @property
     def best_threshold(self) -> float | None:
-        """The `min_score` with the highest F1 in the run's evaluation, or None if unknown."""
+        """The score threshold with the highest F1 in evaluation during training, or None."""
         return self._runner.card.best_threshold
 
     @functools.cached_property
@@ -217,20 +218,28 @@ class Detector:
                 the test split, else all of `data`. Images that the model was trained on are left
                 out, except with "train" or "all".
             out: A folder to write `report.html` and `metrics.json` to.
-            format: Reads only the annotation files of this format, such as "coco".
-            box_format: "xyxy", "xywh" or "cxcywh". This and the next four arguments decide how
-                ambiguous data is read, as in `fit`.
-            unlabelled_images: "skip" or "background".
-            resized_images: "scale" or "keep".
-            crowds: "objects" or "ignore".
-            similar_classes: "merge" or "keep".
+            format: The annotation format to read, such as "coco". Annotation files in other formats
+                are ignored.
+            box_format: The meaning of a box's four numbers in a CSV or COCO file: "xyxy", "xywh" or
+                "cxcywh". This and the next four arguments are needed only for ambiguous data, as in
+                `fit`.
+            unlabelled_images: What to do with images that have no annotation: "skip" them, or treat
+                them as "background" images without objects.
+            resized_images: What to do if an image's size differs from the size that its annotation
+                declares: "scale" the coordinates to the real size, or "keep" them.
+            crowds: What to do with annotations that are marked `iscrowd`: treat them as ordinary
+                "objects", or "ignore" them.
+            similar_classes: What to do with class names that differ only in case or spacing:
+                "merge" them into one class, or "keep" them apart.
             overwrite: Whether to replace any conflicting file in `out`. By default only an earlier
                 report is replaced.
 
         Returns:
-            The metrics by upstream's tags, from 0 to 1, or -1 where there is nothing to score.
-            `BestF1/threshold` is the `min_score` with the highest F1, and `BestF1/precision`,
-            `BestF1/recall` and `BestF1/f1` are the values at that threshold.
+            A dict from metric name to value. The names are those of the TensorFlow Object Detection
+            API, such as `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if the data
+            has no objects that the metric applies to. `BestF1/threshold` is the `min_score` with
+            the highest F1, and `BestF1/precision`, `BestF1/recall` and `BestF1/f1` are the values
+            at that threshold.
 
         Example:
             detector.evaluate("held_out")["DetectionBoxes_Precision/mAP"]
@@ -278,8 +287,8 @@ class Detector:
         Args:
             format: "saved_model", "tflite" or "onnx".
             out: The output folder, or the path of the file.
-            quantize: "float16", "int8" or "uint8", for TFLite. A "uint8" model takes its input
-                pixels as bytes.
+            quantize: The quantization of a TFLite model: "float16", "int8", "uint8", or None for no
+                quantization. A "uint8" model takes its input pixels as bytes.
             data: TFRecords or a folder of images, for calibrating 8-bit quantization. By default
                 the training records.
             nms: If False, a TFLite or ONNX file outputs every candidate's box and scores, for a
@@ -316,7 +325,7 @@ class Detector:
     def _detection_function(
         self, min_score: MinScore | None, classes: Classes | None, tile: int | None
     ) -> Callable[[Frame], Detections]:
-        """Validates `predict`'s arguments, and returns a function that detects in one frame."""
+        """Validates `predict`'s arguments, and returns a function from a frame to `Detections`."""
         card = self._runner.card
         threshold = least_score(self, min_score)
         tile_size = self._tile
@@ -355,13 +364,16 @@ class Detector:
         return detect
 
     def _warn_class_filter_ignored(self, action: str) -> None:
-        """Warns that the `classes` given to `load` are ignored. `action` is a past participle."""
+        """Warns that the class filter given to `load`, if any, does not apply to an operation.
+
+        `action` completes the message "all classes are ...", and is "evaluated" or "exported".
+        """
         if self._class_ids is not None:
             logger.warning("The selection of classes has no effect: all classes are %s.", action)
 
 
 def card_of(detector: Detector) -> ModelCard:
-    """Returns a detector's model card, which holds its class names and its config."""
+    """Returns a detector's metadata, which includes its class names and its config."""
     return detector._runner.card
 
 

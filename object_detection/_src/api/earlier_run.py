@@ -1,4 +1,4 @@
-"""Opens the earlier run that `--weights RUN` names, for a new run to start from."""
+"""Loads what is needed to fine-tune from an earlier training run, given as `--weights RUN`."""
 
 import copy
 from dataclasses import dataclass
@@ -74,7 +74,10 @@ def open_earlier_run(weights: str | None) -> EarlierRun | None:
 
 
 def _evaluation_keys(config: TrainEvalPipelineConfig) -> frozenset[bytes]:
-    """Returns the `image_key` of each image in a config's first evaluation set, if readable."""
+    """Returns a short hash of each image in a config's first evaluation set.
+
+    The result is empty if the evaluation records cannot be opened.
+    """
     try:
         index = provenance.open_records(config.eval_input_reader[:1])
     except UserError:

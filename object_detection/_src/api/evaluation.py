@@ -58,7 +58,7 @@ def evaluate(
     reading: ReadingOptions = BY_THE_DATA,
     overwrite: bool = False,
 ) -> dict[str, float]:
-    """Evaluates a model, logs and returns its metrics by tag, and optionally writes a report.
+    """Evaluates a model, logs and returns its metrics by name, and optionally writes a report.
 
     Args:
         runner: The loaded model.
@@ -149,7 +149,10 @@ def evaluate(
 
 
 def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Findings) -> None:
-    """Removes mask and keypoint metrics, with a warning, if the reader reads no such labels."""
+    """Removes mask or keypoint metrics from `config` if `reader` loads no such ground truth.
+
+    Each metric that is removed gets a warning.
+    """
     for metric, labels, are_read in (
         (COCO_MASKS, "masks", reader.load_instance_masks),
         (COCO_KEYPOINTS, "keypoints", reader.num_keypoints),
@@ -163,9 +166,11 @@ def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Fi
 
 
 def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
-    """Points `reader` at the TFRecords that `data` gives, and returns whether it gives any.
+    """Sets `reader` to read the TFRecords that `data` refers to, and returns True if there are any.
 
-    `data` may be records, a config or a run folder. For labelled images, the result is False.
+    `data` may be a TFRecord path or pattern. It may also be a config or a run folder, whose
+    evaluation records are then used. If `data` is images with annotation files, the result is
+    False.
     """
     reader.ClearField("sample_1_of_n_examples")
     config_path = _config_of(data)
@@ -187,7 +192,8 @@ def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
 def _config_of(data: str) -> str | None:
     """Returns the config's path if `data` is a config or a run folder, and None otherwise.
 
-    A run folder that is also the source of the run's labelled images counts as labelled images.
+    The result is also None if the run was trained on images in its own folder. `data` is then taken
+    to mean those images.
     """
     if data.endswith(".config"):
         return data
@@ -201,7 +207,10 @@ def _config_of(data: str) -> str | None:
 
 
 def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
-    """Raises `UserError` if an option that applies only to labelled images is given for records."""
+    """Raises `UserError` for options that do not apply when the evaluation data is TFRecords.
+
+    Choosing a split and the `reading` options apply only to images with annotation files.
+    """
     given = [name for name, value in vars(reading).items() if value]
     if split not in (None, ALL):
         given.append("eval_split")
@@ -230,7 +239,11 @@ def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_na
 
 
 def _reading_options(given: ReadingOptions, model_path: str, data: str) -> ReadingOptions:
-    """Returns the user's reading options or, if none are given, the run's for the same data."""
+    """Returns the options for reading the annotations in `data`, such as the box format.
+
+    These are the options in `given`. But if the user set none, and the model was trained on this
+    same `data`, the options from training are reused.
+    """
     run = RunFolder.of_weights(model_path)
     if not run:
         return given

@@ -1,4 +1,4 @@
-"""Adapts a preset's config to a data set and a machine: classes, input size, tiles and schedule."""
+"""Chooses a bundled config's classes, input size, tiles and schedule for the data and machine."""
 
 import collections
 import math
@@ -32,7 +32,7 @@ _MAX_BATCH_ON_CPU = 4
 
 
 def load_preset(name: str | None) -> TrainEvalPipelineConfig:
-    """Returns the config of a preset or a zoo name, without its input readers."""
+    """Returns the bundled config for a model name, without its input readers."""
     config = read_pipeline(config_path(name or DEFAULT_PRESET), Findings()).config
     config.ClearField("train_input_reader")
     config.ClearField("eval_input_reader")
@@ -47,15 +47,15 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Sets a preset's number of classes, input size, schedule and initial weights, in place.
+    """Sets a bundled config's number of classes, input size, schedule and initial weights.
 
     Args:
-        config: The preset's config.
+        config: The config, which is changed in place.
         images: The training images.
         names: The class names by id.
-        weights: The value of `--weights`: a checkpoint to use instead of the preset's, "none" for
-            random initialization, or None to keep the preset's.
-        budget: The time and the device that the run has.
+        weights: The value of `--weights`: a checkpoint to use instead of the config's, "none" for
+            random initialization, or None to keep the config's checkpoint.
+        budget: The training time and the hardware that are available.
         findings: Receives notes on the choices.
     """
     family, model = family_of(config.model)
@@ -79,7 +79,10 @@ def adapt_earlier_config(
     names: Mapping[int, str],
     budget: Budget,
 ) -> None:
-    """Adapts an earlier run's config to new data, in place: more classes, and a new schedule.
+    """Adapts an earlier run's config, in place, for fine-tuning on new data.
+
+    `num_classes` grows to cover `names`, and the batch size, learning rate and number of steps are
+    chosen anew.
 
     The rest of the model stays as it was trained.
     """
@@ -93,8 +96,8 @@ def fit_to_added_classes(
 ) -> None:
     """Enlarges an anchor-free model's input, in place, if the new data's objects are too small.
 
-    This is for a run that adds classes to an earlier run. The side grows by at most
-    `_MAX_ENLARGEMENT` times.
+    This is for a run that adds classes to an earlier run. The input's height and width grow by a
+    factor of at most `_MAX_ENLARGEMENT`.
     """
     size = fixed_input_size(config)
     if not (size and config.model.HasField("anchor_free")):
@@ -111,7 +114,11 @@ def fit_to_added_classes(
 
 
 def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]) -> None:
-    """Enlarges a fixed input size, in place and at most to the tiles' size, for small objects."""
+    """Increases the model's input size, in place, if the objects in `tiles` would be too small.
+
+    The input size never grows beyond the size of the tiles. A config without a fixed input size is
+    not changed.
+    """
     size = fixed_input_size(config)
     if not size:
         return
@@ -122,7 +129,11 @@ def fit_to_tiles(config: TrainEvalPipelineConfig, tiles: Sequence[CheckedSample]
 
 
 def needed_tile(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> int:
-    """Returns a tile size if resizing whole images makes most objects too small, or else 0."""
+    """Returns a tile size to train with, or 0 if the images need not be cut into tiles.
+
+    Tiles are needed if resizing whole images to the model's input size shrinks them a lot, and
+    leaves most objects too small to detect.
+    """
     total = sum(len(image.shapes) for image in images)
     most_are_tiny = 2 * _tiny_objects(config, images).total() > total
     if most_are_tiny and _shrinks_much(config, images):
@@ -139,7 +150,8 @@ def warn_of_small_objects(
 ) -> None:
     """Warns of the objects that are too small to be found at the model's input size.
 
-    Tiles are advised only if they would cut up few objects, and no more than they would help.
+    The warning suggests tiling only if few objects are larger than a tile, and if those do not
+    outnumber the objects that are too small. Otherwise it suggests a larger input size.
     `has_size_flag` is whether the user's command takes `--image_size`.
     """
     counts = _tiny_objects(config, images)
@@ -174,7 +186,10 @@ def objects_larger_than(tile: int, images: Sequence[CheckedSample]) -> collectio
 def _tiny_objects(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]
 ) -> collections.Counter[str]:
-    """Counts the objects that are under `_MIN_OBJECT_PIXELS` after resizing, by image path."""
+    """Counts each image's objects that are too small to detect at the model's input size.
+
+    The result is keyed by image path. Too small means an area under `_MIN_OBJECT_PIXELS` squared.
+    """
     counts = collections.Counter[str]()
     for image in images:
         sides = (image.boxes[:, 2:] - image.boxes[:, :2]) * _resized_size(config, image)
@@ -183,7 +198,7 @@ def _tiny_objects(
 
 
 def _shrinks_much(config: TrainEvalPipelineConfig, images: Sequence[CheckedSample]) -> bool:
-    """Returns whether resizing shrinks the median image by more than `_SHRINKAGE_FOR_TILES`."""
+    """Returns whether resizing to the model's input more than halves the median image's sides."""
     ratios = [
         math.prod(image.picture.size) / _resized_size(config, image).prod() for image in images
     ]
@@ -203,9 +218,9 @@ def _resized_size(config: TrainEvalPipelineConfig, image: CheckedSample) -> NDAr
 def _suggested_tile(images: Sequence[CheckedSample]) -> int:
     """Returns a tile size in pixels, a multiple of 32, at which small objects are detectable.
 
-    The size is `_USUAL_TILE`, or larger if the lower quartile of the objects still measures
-    `_VISIBLE_PIXELS` once a tile is resized to `_USUAL_TILE`. It is at most about half of the
-    median image's longer side.
+    Tiles are assumed to be resized to `_USUAL_TILE` pixels. The result is the largest tile size at
+    which three quarters of the objects then still measure `_VISIBLE_PIXELS`, but at least
+    `_USUAL_TILE`. Finally, it is capped at about half of the median image's longer side.
     """
     areas = []
     for image in images:
@@ -220,7 +235,8 @@ def _suggested_tile(images: Sequence[CheckedSample]) -> int:
 def _fit_schedule(config: TrainEvalPipelineConfig, num_images: int, *, has_gpu: bool) -> None:
     """Sets the batch size for the device, and the number of steps for about `_EPOCHS` epochs.
 
-    The learning rate is scaled with the batch size, and the steps stay within the device's limits.
+    The learning rate is scaled with the batch size, and the number of steps is clipped to a fixed
+    range, which differs between CPU and GPU.
     """
     training = config.train_config
     if has_gpu:

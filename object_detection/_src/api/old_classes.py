@@ -33,10 +33,11 @@ class OldData:
 def labelled_classes(
     data_set: DataSet, given: str | Sequence[str] | None, old_classes: LabelMap | None
 ) -> frozenset[int] | None:
-    """Returns the ids of the classes that the new images are labelled for, or None for all.
+    """Returns the ids of the classes that the new images were annotated for, or None for all.
 
-    By default these are all classes, except the earlier run's classes that have no object in the
-    data. Labelling tools list every class of a project, whether or not anyone looked for it.
+    By default, a class of the earlier run counts as not annotated if the new data has no object of
+    it. All other classes count as annotated. The data's own class list is no guide, because
+    labelling tools list every class of a project, whether or not anyone looked for it.
 
     Args:
         data_set: The new data.
@@ -65,16 +66,17 @@ def old_data_to_mix(
     tile: int,
     findings: Findings,
 ) -> OldData | None:
-    """Returns the earlier run's records to mix into the new data, or None if none are needed.
+    """Returns the earlier run's TFRecords to train on along with the new data, or None.
 
-    They are needed if, for any class, they hold more training objects than the new data does.
+    Replaying these records keeps the model from forgetting old classes. They are returned only if
+    they hold more training objects of some class than the new data does.
 
     Args:
         earlier: The run that the new run starts from.
         data_set: The new data.
         labelled: The ids of the classes that the new data is labelled for, or None for all.
-        task: The new run's task.
-        tile: The new run's tile size, or 0.
+        task: What the new run predicts: "boxes", "masks" or "keypoints".
+        tile: The new run's tile size in pixels, or 0 for whole images.
         findings: Receives a note on what is mixed in.
 
     Raises:
@@ -121,11 +123,12 @@ def old_data_to_mix(
 
 
 def category_ids(data_set: DataSet, earlier: EarlierRun | None) -> dict[int, int]:
-    """Returns the COCO `category_id` to write in results, by class id, where the two differ.
+    """Returns a dict from class id to the `category_id` to write in COCO-format results.
 
-    If the data has a COCO id for every class, those ids are used. Otherwise the earlier run's
-    classes keep their category ids. Each other class gets its COCO id or else its class id, or a
-    new highest id if that number is taken.
+    Classes for which the two ids are equal are left out. If the data set has a COCO category id for
+    every class, those ids are used. Otherwise, the earlier run's classes keep the category ids that
+    they had. Each remaining class gets its category id from the data set, or its class id if it has
+    none. If that number is already taken, the class gets the highest number in use plus 1.
     """
     ids: dict[int, int] = {}
     if earlier and earlier.label_map and data_set.category_ids.keys() != data_set.names.keys():
@@ -144,7 +147,10 @@ def category_ids(data_set: DataSet, earlier: EarlierRun | None) -> dict[int, int
 
 
 def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecords:
-    """Opens the earlier run's training records. Raises `UserError` if their images changed."""
+    """Opens the earlier run's training TFRecords.
+
+    Raises `UserError` if they no longer hold the images that the run was trained on.
+    """
     records = EarlierRecords.open(earlier.config.train_input_reader, label_map)
     keys = {record.key for record in records.records}
     if not keys or not keys <= earlier.seen.trained.keys:
@@ -157,7 +163,10 @@ def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecord
 def _evaluation_records(
     earlier: EarlierRun, label_map: LabelMap, data_set: DataSet
 ) -> EarlierRecords | None:
-    """Returns the earlier evaluation records that neither run trains on, or None if missing."""
+    """Returns the earlier run's evaluation records, or None if they cannot be opened.
+
+    Images that the earlier run or the new run trains on are left out.
+    """
     if not earlier.config.eval_input_reader:
         return None
     try:
@@ -168,7 +177,11 @@ def _evaluation_records(
 
 
 def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None:
-    """Raises `UserError` if the earlier records lack the task's labels or differ in tile size."""
+    """Raises `UserError` if the earlier run's records cannot be mixed into the new run's data.
+
+    That is the case if they lack the masks or keypoints that `task` needs, or if their tile size is
+    not `tile`.
+    """
     if task not in ("boxes", task_of(earlier.config)):
         raise UserError(f"they have no {task}.")
     earlier_tile = earlier.config.eval_config.tile_size
@@ -179,9 +192,10 @@ def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None
 def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set: DataSet) -> None:
     """Raises `UserError` if an old class seems to have another name in the new data.
 
-    Mixing in the old records would then train the same objects as two classes. A class in `absent`
-    counts as renamed if most of its boxes, in the images that both data sets share, are also in the
-    new data.
+    Mixing in the old records would then train the same objects as two classes. `absent` holds the
+    ids of the old classes that have no object in the new data. Such a class counts as renamed if
+    most of its boxes reappear in the new data under another class. Only images that are in both
+    data sets are compared.
     """
     samples = {key_of(sample): sample for sample in data_set.training}
     in_same_images = collections.Counter[int]()

@@ -1,4 +1,4 @@
-"""Applies the named settings of `train` and `fit`, such as `batch_size`, to a config."""
+"""Applies the hyperparameter arguments of `train` and `fit`, such as `batch_size`, to a config."""
 
 import math
 import numbers
@@ -98,7 +98,10 @@ class PlainSettings:
 
 
 def check_count(name: str, count: int | None) -> None:
-    """Raises `UserError` unless the argument `name` is None or a positive 32-bit integer."""
+    """Raises `UserError` unless `count` is None or a positive 32-bit integer.
+
+    `name` is the argument's name, for the error message.
+    """
     if count is not None and not (isinstance(count, numbers.Integral) and 0 < count < 2**32):
         raise UserError(f"{name} is {count!r}. It must be at least 1, and a whole number.")
 
@@ -132,7 +135,11 @@ def _flips(training: TrainConfig) -> list[Any]:
 
 
 def _flip_permutation(config: TrainEvalPipelineConfig) -> list[int]:
-    """Returns the keypoint permutation for flips: the config's own, or else one from the names."""
+    """Returns the order of the keypoint indices after a flip, which swaps left and right.
+
+    The config's `keypoint_flip_permutation` is used if set. Otherwise the order is derived from
+    keypoint names such as "left_eye" and "right_eye".
+    """
     given = (list(flip.keypoint_flip_permutation) for flip in _flips(config.train_config))
     by_names = Skeleton(tuple(keypoint_names(config))).flip_permutation
     return next(filter(None, given), by_names or [])

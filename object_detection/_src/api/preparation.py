@@ -48,14 +48,16 @@ def prepare(
     Args:
         data: The labelled images, in any form that `fit` takes.
         out: The folder to write.
-        options: The user's choices.
-        overwrite: Whether to replace conflicting files that are not our own unchanged output.
-        fetches_weights: Whether `auto` downloads its choice now, so that it can take another model
-            if the download fails.
-        budget: The time budget that the config is fitted to. The device and the number of
-            evaluation images are filled in here.
-        as_run: Applies the overrides that the trainer will apply, to a copy of the config. Warnings
-            and the choice of a tile size then reflect the config that will run.
+        options: The user's choices of model, weights, splits, tile size and so on.
+        overwrite: Whether to replace any conflicting file in `out`. By default only unedited output
+            of this package is replaced.
+        fetches_weights: Whether `--model auto` downloads the chosen model's weights now, so that it
+            can choose another model if the download fails.
+        budget: The available training time, which guides the choice of the model and its input
+            size. The device and the number of evaluation images are filled in here.
+        as_run: A callback that applies the user's training overrides, such as `--image_size`, in
+            place. It is called on a copy of the config. Warnings and the choice of a tile size then
+            reflect the config that will run.
     """
     if options.model == AUTO and options.weights:
         raise UserError(
@@ -165,7 +167,7 @@ def prepare(
 
 
 def _preset(name: str | None) -> TrainEvalPipelineConfig:
-    """Returns a preset's config. The default preset stands in for "auto" and for None."""
+    """Returns the bundled config for a model name, or the default model's for "auto" and None."""
     if name == AUTO:
         return fitting.load_preset(None)
     return fitting.load_preset(name)
@@ -185,10 +187,10 @@ def _has_same_model(earlier: EarlierRun, model: str | None) -> bool:
 def _task_and_tile(
     data: str, options: Preparation, config: TrainEvalPipelineConfig
 ) -> tuple[str, int]:
-    """Returns the task and the tile size to prepare the data for.
+    """Returns what the model will predict ("boxes", "masks" or "keypoints"), and the tile size.
 
-    The user's options come first, then the manifest of `data` if that is a prepared folder, and
-    then the model's config.
+    Each value is taken from `options` if the user set it. Otherwise it comes from `prepared.json`,
+    if `data` is a folder that `prepare` wrote. The last resort is the model's config.
     """
     task = task_of(config)
     tile = config.eval_config.tile_size
@@ -218,7 +220,11 @@ def _read_data_set(
     seen: SeenImages,
     findings: Findings,
 ) -> DataSet:
-    """Reads, checks and splits the labelled images. Raises `UserError` if `out` is their source."""
+    """Reads and validates the labelled images, and splits them for training and evaluation.
+
+    Raises `UserError` if the input is the TFRecords in the output folder `out`, which would be
+    overwritten.
+    """
     data_set = read_data(
         data,
         findings,
@@ -241,7 +247,7 @@ def _read_data_set(
 def _describe_labels(
     data_set: DataSet, labelled: frozenset[int] | None, findings: Findings
 ) -> None:
-    """Reports if the images are labelled for only some classes, or none is left for evaluation."""
+    """Tells the user if only some classes are annotated, or if the evaluation set is empty."""
     if labelled is not None:
         names = ", ".join(data_set.names[id_] for id_ in sorted(labelled))
         findings.note(
@@ -264,7 +270,7 @@ def _needed_tile(
     as_run: Callable[[TrainEvalPipelineConfig], None] | None,
     findings: Findings,
 ) -> int:
-    """Returns a tile size if the model would learn little from whole images, or else 0."""
+    """Returns a tile size if most objects would be too small to detect in whole images, or 0."""
     config = _fitted_preset(options, images, names, budget, Findings())
     if as_run:
         as_run(config)
@@ -286,7 +292,11 @@ def _fitted_preset(
     *,
     fetches_weights: bool = False,
 ) -> TrainEvalPipelineConfig:
-    """Returns the config of `options.model`, adapted to the data. "auto" first chooses a model."""
+    """Returns the bundled config of `options.model`, with its settings chosen to suit the data.
+
+    These settings include the number of classes, the input size and the schedule. If the model is
+    "auto", a model is chosen first.
+    """
     name = options.model
     if name == AUTO:
         name, reason = choose_model(
@@ -326,7 +336,7 @@ def _stop_harmful_flips(
 def _describe_tiles(
     images: Sequence[CheckedSample], tiles: Sequence[CheckedSample], tile: int, findings: Findings
 ) -> None:
-    """Notes the numbers of training tiles, and reports objects that are larger than a tile."""
+    """Reports the number of training tiles, and how many objects are larger than a tile."""
     occupied = sum(bool(each.shapes) for each in tiles)
     findings.note(
         f"Tiles of {tile:,} pixels: training on {occupied:,} tiles with objects and "
@@ -346,7 +356,7 @@ def _describe_tiles(
 
 
 def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> Manifest:
-    """Returns the manifest that records which data and options the folder `out` is made from."""
+    """Returns the contents of `prepared.json`: the data and options used to generate `out`."""
     labelled: str | list[str] | None
     if options.labelled_classes is None or isinstance(options.labelled_classes, str):
         labelled = options.labelled_classes

@@ -1,4 +1,4 @@
-"""The user's choices for `prepare`, which `train` and `fit` share."""
+"""The options for converting labelled images to TFRecords, in `prepare`, `train` and `fit`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

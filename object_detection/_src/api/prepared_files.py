@@ -1,4 +1,4 @@
-"""Writes a prepared folder: records, label map, config, inventory and manifest."""
+"""Writes the output folder of `prepare`: TFRecords, a label map, a config and metadata files."""
 
 import contextlib
 import logging
@@ -33,7 +33,7 @@ _MIN_SHARE = 0.3
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedData:
-    """The data, config and manifest that `write_prepared` writes into a prepared folder."""
+    """Everything that `write_prepared` saves: the data set, the config and their metadata."""
 
     data_set: DataSet
     # The ids of the classes that `data_set` is labelled for. None means all.
@@ -44,7 +44,10 @@ class PreparedData:
 
 
 def write_prepared(data: PreparedData, out: str, *, overwrite: bool) -> None:
-    """Writes the prepared folder `out`. Earlier output is replaced only if writing succeeds."""
+    """Writes the TFRecords, label map, config and metadata files into the folder `out`.
+
+    Earlier output in `out` is replaced only if writing succeeds.
+    """
     with _replacing(out, overwrite=overwrite) as draft:
         config = TrainEvalPipelineConfig()
         config.CopyFrom(data.config)
@@ -118,10 +121,11 @@ def _write_split_records(
 
 
 def _shard_weights(new_shards: Sequence[str], old_shards: Sequence[str]) -> list[float]:
-    """Returns a sampling weight for each new shard and then each old shard.
+    """Returns a sampling weight for each TFRecord shard: first `new_shards`, then `old_shards`.
 
-    The weights raise the smaller source's share of the batches to `_MIN_SHARE`. The list is empty
-    if both sources reach that share without weights.
+    The new shards hold the new data, and the old shards hold an earlier run's data. The weights
+    oversample the smaller of the two, so that it makes up `_MIN_SHARE` of the training examples.
+    The list is empty if neither needs oversampling.
     """
     new_sizes = [len(RecordIndex([shard])) for shard in new_shards]
     old_sizes = [len(RecordIndex([shard])) for shard in old_shards]
@@ -136,7 +140,7 @@ def _shard_weights(new_shards: Sequence[str], old_shards: Sequence[str]) -> list
 
 @contextlib.contextmanager
 def _replacing(out: str, *, overwrite: bool) -> Iterator[str]:
-    """Yields a staging folder, whose files replace the prepared files in `out` on success.
+    """Yields a temporary folder whose files, on success, replace the output of `prepare` in `out`.
 
     A config or label map that the user has edited is kept as a backup. Unedited files of the
     earlier output that were not written again are removed.

@@ -30,9 +30,9 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
 
     Args:
         data: The labelled images that the user gave this time.
-        out: The run's prepared folder.
+        out: The folder that holds the run's generated TFRecords.
         options: The options that the user gave this time.
-        began: The manifest of `out`, from when the run began.
+        began: The data and options that the run began with, from `prepared.json` in `out`.
     """
     if options.model not in (None, AUTO) and _is_model_of(out, options.model):
         began = dataclasses.replace(began, model=options.model)  # Such as the one that `auto` took.
@@ -89,7 +89,10 @@ def _paths_by_split(data_set: DataSet) -> list[list[str]]:
 
 
 def _is_model_of(out: str, model: str) -> bool:
-    """Returns whether the prepared folder `out` has the network of a model that `auto` can take."""
+    """Returns whether the config in the folder `out` has the same feature extractor as `model`.
+
+    The result is always False for a model that `--model auto` cannot choose.
+    """
     if model not in CHOICES:
         return False
     configs = read_pipeline(files.join(out, CONFIG), Findings()).config, load_preset(model)

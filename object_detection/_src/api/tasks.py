@@ -1,4 +1,4 @@
-"""Checks and configures a model's task: boxes alone, or also masks or keypoints."""
+"""Checks and sets what a model predicts (`--task`): boxes only, or also masks or keypoints."""
 
 from object_detection._src.api.plain_settings import PlainSettings, swap_in_flips
 from object_detection._src.base.errors import UserError, did_you_mean
@@ -15,7 +15,7 @@ _METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
 
 
 def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
-    """Raises `UserError` if the task is unknown, or the config's model cannot learn it."""
+    """Raises `UserError` unless `task` is "boxes", "masks" or "keypoints", and suits the model."""
     if task not in TASKS:
         advice = did_you_mean(str(task), TASKS)
         raise UserError(f"Unknown task {task!r}.{advice} Use one of {', '.join(TASKS)}.")
@@ -28,7 +28,11 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
 
 
 def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
-    """Raises `UserError` if the data lacks the task's labels, and reports labels that go unused."""
+    """Raises `UserError` if the data lacks the masks or keypoints that `task` needs.
+
+    It also tells the user about annotations that will not be used, such as polygons when only boxes
+    are trained.
+    """
     samples = (*data_set.training, *data_set.evaluation)
     shapes = [(sample, shape) for sample in samples for shape in sample.objects]
     without_outline = [sample for sample, shape in shapes if shape.outline is None]
@@ -74,7 +78,10 @@ def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
 def set_task(
     config: TrainEvalPipelineConfig, task: str, skeleton: Skeleton | None, findings: Findings
 ) -> None:
-    """Gives an anchor-free config the heads and metrics for `task`, in place, and removes others.
+    """Configures an anchor-free model, in place, to predict "boxes", "masks" or "keypoints".
+
+    The head and the metrics that `task` needs are added. A mask or keypoint head that it does not
+    need is removed, with its metrics.
 
     The configs of other model families are not changed.
 
@@ -109,7 +116,8 @@ def set_task(
 def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings: Findings) -> None:
     """Writes a skeleton's keypoint names, OKS sigmas and edges into the config.
 
-    Flips are set to swap left and right keypoints, or are turned off if those cannot be paired.
+    Flip augmentations are set to swap left and right keypoints. If the keypoints cannot be paired
+    into left and right, flipping is turned off.
     """
     names = skeleton.names
     order = skeleton.flip_permutation

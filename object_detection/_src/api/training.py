@@ -72,14 +72,16 @@ def fit(
     """Trains a detector, or resumes the run that is in `model_dir`.
 
     Args:
-        data: A folder of labelled images, a zip file of one, a `data.yaml`, one annotation file,
-            a prepared folder, or a pipeline config.
+        data: A folder of labelled images, a zip file of one, a `data.yaml`, one annotation file, a
+            folder that `object-detection prepare` wrote, or a pipeline config.
         model_dir: The run's folder, for checkpoints, metrics and `report.html`.
         time_budget: The run's length as a time: seconds, or text such as "90s", "10m" or "2h".
         epochs: The run's length in epochs.
         num_steps: The run's length in steps. Give at most one of the three lengths. With none, the
-            config decides. Each counts the whole run, so raising it extends a finished run.
-        task: "boxes", "masks" or "keypoints", for a preset. Not allowed if `data` is a config.
+            config decides. A length includes any training before a resume, so a larger value
+            extends a finished run.
+        task: What the model predicts: "boxes", "masks" or "keypoints". Only the models "nano",
+            "small" and "large" offer this choice. Not allowed if `data` is a config.
         tile: Cuts images into tiles of this side, in pixels, for training and prediction. Not
             allowed if `data` is a config.
         image_size: The model's input size: a square's side, or width and height as "640x480".
@@ -110,9 +112,11 @@ def fit(
             run's classes that have no object in `data`.
         drop_old_classes: Whether to forget the earlier run's classes that `data` lacks, and to mix
             in none of that run's records.
-        format: Reads only the annotation files of this format, such as "coco" or "yolo". This and
-            the next five arguments are needed only for ambiguous data, and an error then says so.
-        box_format: "xyxy", "xywh" or "cxcywh", for a CSV or COCO file.
+        format: The annotation format to read, such as "coco" or "yolo". Annotation files in other
+            formats are ignored. This and the next five arguments are needed only for ambiguous
+            data, and an error then says so.
+        box_format: The meaning of a box's four numbers in a CSV or COCO file: "xyxy", "xywh" or
+            "cxcywh".
         unlabelled_images: "skip" the images without an annotation, or learn them as "background".
         resized_images: "scale" or "keep" the coordinates if an image's size differs from the size
             that its annotation declares.
@@ -218,7 +222,10 @@ def prepare_and_train(data: str, folder: str, request: Request, options: Trainin
 
 
 def _check_numbers(request: Request, options: TrainingOptions) -> None:
-    """Raises `UserError` for a count or seed out of range, or for more than one run length."""
+    """Raises `UserError` if a numeric argument, such as `epochs` or `seed`, is out of range.
+
+    It is also an error to give more than one of a time budget, `epochs` and `num_steps`.
+    """
     check_count("epochs", request.epochs)
     check_count("num_steps", request.num_steps)
     check_count("eval_every_n", options.eval_every_n)
@@ -236,9 +243,11 @@ def _check_numbers(request: Request, options: TrainingOptions) -> None:
 
 
 def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | None:
-    """Returns the config's path if `data` is a config or a prepared folder, or None to prepare it.
+    """Returns the path of the existing config that `data` refers to, or None if there is none.
 
-    A prepared folder is prepared again if any preparation option is given.
+    `data` may be a config file, or a folder that `prepare` wrote. None means that the caller must
+    first convert `data` to TFRecords and a config. A folder that `prepare` wrote also gives None if
+    any option in `preparation` is set, so that it is converted again.
 
     Raises:
         UserError: If `data` is a config and preparation options are given.
@@ -263,10 +272,11 @@ def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | 
 def _prepared_config(
     data: str, run: RunFolder, request: Request, budget: TimeBudget | None, findings: Findings
 ) -> Pipeline:
-    """Returns the config to train with: a resumed run's own, or one from preparing `data` now.
+    """Returns the config for training on the labelled images in `data`.
 
-    A new run's data is prepared inside the run's folder. A resumed run's data is checked against
-    `data`.
+    For a new run, the images are converted to TFRecords inside the run's folder, and a config is
+    generated. For a resumed run, the saved config is returned, after a check that `data` is still
+    the data that the run began with.
     """
 
     def as_run(config: TrainEvalPipelineConfig) -> None:
@@ -310,9 +320,10 @@ def _prepared_config(
 def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -> Preparation:
     """Returns the preparation options, with a model filled in if other settings imply one.
 
-    This applies only if the user gave neither a model nor weights. An override of a model block
-    implies a model of that family, and a learning rate, an optimizer or a checkpoint implies
-    `small`. `overridden` holds only the fields that --config_override sets.
+    This applies only if the user gave neither a model nor weights. Overriding a block such as
+    `model.detr` selects a model of that architecture. Setting a learning rate, an optimizer or a
+    checkpoint selects the model `small`. `overridden` holds only the fields that --config_override
+    sets.
     """
     preparation = request.preparation
     if preparation.model or preparation.weights:
@@ -331,7 +342,7 @@ def _with_implied_model(request: Request, overridden: TrainEvalPipelineConfig) -
 def _budget(
     request: Request, overridden: TrainEvalPipelineConfig, time_budget: TimeBudget | None
 ) -> Budget:
-    """Returns the `Budget` for sizing the model: the time left and the measured CPU speed.
+    """Returns the time left and the measured CPU speed, which guide the choice of model and size.
 
     Without a time budget, nothing is measured, and only the user's input size is filled in.
     """

@@ -1,1 +1,1 @@
-"""Errors, findings, file access, input limits and console output, which every layer uses."""
+"""Utilities for the whole package: errors, warnings, file access, size limits and logging."""

@@ -82,7 +82,7 @@ class _ConsoleHandler(logging.Handler):
 
 
 def _printable(text: str, stream: TextIO) -> str:
-    """Returns `text` with control characters, and any that `stream` cannot encode, escaped.
+    """Escapes the characters in `text` that are control codes or that `stream` cannot encode.
 
     A user's file or class name must not send commands to the terminal or cause an encoding error.
     """

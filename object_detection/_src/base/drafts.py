@@ -25,7 +25,10 @@ _SECONDS_TO_LOCK = 60
 
 
 def is_draft(path: str) -> bool:
-    """Returns whether a local path is a draft folder, judging by its name and its entries."""
+    """Returns whether a local path is one of our temporary folders for unfinished output.
+
+    Such a folder is recognized by its name, `.partial-XXXXXXXX`, and by the names of its entries.
+    """
     if not _NAME.fullmatch(os.path.basename(path)) or os.path.islink(path):
         return False
     try:
@@ -36,9 +39,10 @@ def is_draft(path: str) -> bool:
 
 @contextlib.contextmanager
 def new_draft(parent: str) -> Iterator[str]:
-    """Creates and yields a locked draft folder in the local folder `parent`.
+    """Creates, locks and yields a temporary folder for unfinished output, inside `parent`.
 
-    The draft is removed on exit. Drafts that killed commands left behind are removed first.
+    `parent` must be local. The temporary folder is removed on exit. Any such folders that killed
+    commands left behind are removed first.
     """
     # A killed command's draft is one level up if `parent` did not exist at that time.
     for folder in (parent, os.path.dirname(parent)):
@@ -56,7 +60,7 @@ def new_draft(parent: str) -> Iterator[str]:
 
 
 def _make_folder(parent: str) -> str:
-    """Creates a folder with a draft's name in `parent`, and returns its path."""
+    """Creates a folder named `.partial-` plus a random suffix in `parent`, and returns its path."""
     mode = 0o700
     if sys.platform == "win32":
         # There, a file takes its access rights from the folder that it is created in, and keeps
@@ -68,7 +72,7 @@ def _make_folder(parent: str) -> str:
 
 
 def _remove_abandoned(folder: str) -> None:
-    """Removes the drafts in `folder` that no running command uses."""
+    """Removes the temporary `.partial-*` folders in `folder` that no running command is using."""
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):
             path = os.path.join(folder, name)
@@ -77,7 +81,7 @@ def _remove_abandoned(folder: str) -> None:
 
 
 def _is_abandoned(draft: str) -> bool:
-    """Returns whether the command that created a draft folder is no longer running."""
+    """Returns whether the command that created the temporary folder `draft` has ended."""
     lock_path = os.path.join(draft, _LOCK)
     try:
         if not (os.path.exists(lock_path) and os.path.exists(os.path.join(draft, NEW_FILES))):

@@ -1,19 +1,24 @@
-"""The errors that decide a command's exit status."""
+"""The package's exception classes. An exception's class decides a command's exit status."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class UserError(ValueError):
-    """A mistake in the user's input. The message names the file, the place and the fix.
+    """A mistake in the user's input. The message names the file, the place in it and the fix.
 
-    It is a `ValueError`, which is what scripts written for upstream catch. A handler of
-    `ValueError` inside this package must therefore let a `UserError` through.
+    It subclasses `ValueError`, because scripts written for the original TensorFlow Object Detection
+    API catch that. Code in this package that catches `ValueError` must therefore re-raise a
+    `UserError`.
     """
 
 
 class SettingError(UserError):
-    """A mistake in one config field. `Pipeline.locating_errors` adds the file and line."""
+    """A mistake in one field of a pipeline config.
+
+    `Pipeline.locating_errors` catches this error, and adds the config's file name and line number
+    to the message.
+    """
 
     def __init__(self, field: str, problem: str) -> None:
         """Creates the error.

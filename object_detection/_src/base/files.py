@@ -96,8 +96,9 @@ def walk(
         folder: The folder to start in.
         skip: Called with each folder's path and the names of its entries. Returns True to leave the
             folder out.
-        on_skipped: Called with the path of every other entry that is left out, and the reason. It
-            is not called for operating system metadata (see `is_junk`).
+        on_skipped: Called with a path and a reason for each entry that is left out because it is
+            hidden, unreadable or already visited. It is not called for operating system metadata
+            (see `is_junk`).
     """
     if scheme(folder):
         yield from _walk_remote(folder, _remote_tree(folder), skip, on_skipped)
@@ -140,7 +141,11 @@ def walk(
 
 
 def _remote_tree(folder: str) -> _Tree:
-    """Lists everything under a remote folder at once, since each request takes a round trip."""
+    """Returns the names of everything under a remote folder, as nested dicts.
+
+    The whole tree is listed at once, because listing each subfolder would cost a network round
+    trip.
+    """
     tree: _Tree = {}
     if not is_folder(folder):
         return tree
@@ -159,7 +164,10 @@ def _walk_remote(
     skip: Callable[[str, set[str]], bool],
     on_skipped: Callable[[str, str], object],
 ) -> Iterator[str]:
-    """Does the work of `walk` for a remote folder whose entries are `tree`."""
+    """Yields the paths of all files under a remote folder, as `walk` does for a local folder.
+
+    `tree` is the folder's recursive listing, as nested dicts by name. See `walk` for the callbacks.
+    """
     if skip(folder, set(tree)):
         return
     subfolders = []

@@ -15,14 +15,14 @@ _CASES_SHOWN = 5
 
 @dataclass
 class _Occurrences:
-    """The distinct cases that were reported under one message."""
+    """The distinct details, such as file names, that were reported with one warning or error."""
 
     first_cases: list[str] = field(default_factory=list)  # The cases that the report lists.
     # Hashes identify repeated cases without keeping the text of every case of a large data set.
     case_hashes: set[int] = field(default_factory=set)
 
     def add(self, case: str) -> None:
-        """Adds a case, unless the same case was added before."""
+        """Records the detail of one occurrence, such as a file name, unless it is a duplicate."""
         if hash(case) in self.case_hashes:
             return
         self.case_hashes.add(hash(case))
@@ -49,11 +49,11 @@ class Findings:
         self.notes.append(message)
 
     def error(self, message: str, case: str = "") -> None:
-        """Records an error. `case` is an optional detail, such as a file, listed below it."""
+        """Records an error. `case`, such as a file name, is printed below the message if given."""
         _record(self._errors, message, case)
 
     def warn(self, message: str, case: str = "") -> None:
-        """Records a warning. `case` is an optional detail, such as a file, listed below it."""
+        """Records a warning. `case`, such as a file name, is printed below the message if given."""
         _record(self._warnings, message, case)
 
     def absorb(self, other: "Findings") -> None:
@@ -104,14 +104,17 @@ class Findings:
 
 
 def _record(by_message: dict[str, _Occurrences], message: str, case: str) -> None:
-    """Adds a message to `by_message`, and counts `case` unless it is empty or a repeat."""
+    """Records a message in `by_message`, with `case` as the detail of this occurrence.
+
+    `case` is a file name, for example. An empty or duplicate `case` is not counted.
+    """
     occurrences = by_message.setdefault(message, _Occurrences())
     if case:
         occurrences.add(case)
 
 
 def _render(by_message: dict[str, _Occurrences]) -> list[str]:
-    """Returns one text per message, with the message's cases indented below it."""
+    """Formats each message for display, with its details, such as file names, indented below."""
     texts = []
     for message, occurrences in by_message.items():
         count = len(occurrences.case_hashes)

@@ -55,7 +55,11 @@ def has_bfloat16() -> bool:
 
 
 def _processor_flags() -> set[str]:
-    """Returns the words at the start of /proc/cpuinfo, which include the CPU's feature flags."""
+    """Returns a set of strings that includes the CPU's feature flags, such as "avx512f".
+
+    The set holds every word in the first 16 KiB of /proc/cpuinfo. It is empty if that file cannot
+    be read.
+    """
     with contextlib.suppress(OSError), open("/proc/cpuinfo") as description:
         return set(description.read(2**14).split())
     return set()

@@ -1,7 +1,8 @@
 """Distinguishes the files that this package wrote from the user's own files.
 
-A hidden marker file in an output folder lists each file that was written there, with its
-fingerprint (size and hash). A file that has changed since then belongs to the user.
+Each output folder has a hidden JSON file, called the marker file. It lists every file that this
+package wrote there, with the file's fingerprint (size and hash). A file that no longer matches its
+fingerprint has been edited, and is treated as the user's.
 """
 
 import hashlib
@@ -28,9 +29,11 @@ def written_by_us(folder: str) -> set[str]:
 
 
 def claims_in(folder: str) -> Claims | None:
-    """Returns the fingerprints by file name that a folder's marker file lists.
+    """Returns the list of files that this package wrote into `folder`, with their fingerprints.
 
-    Returns None if the marker is missing or unreadable.
+    The result maps each relative path to "SIZE:SHA-256" strings, one for each version written. It
+    is read from the hidden file `.written_by_object_detection`, and is None if that file is missing
+    or unreadable.
     """
     try:
         listed = json.loads(files.read(files.join(folder, MARKER)))["files"]
@@ -44,7 +47,10 @@ def claims_in(folder: str) -> Claims | None:
 
 
 def marker_text(claims: Mapping[str, list[str]]) -> str:
-    """Returns the JSON content of a marker file that lists `claims`."""
+    """Returns the JSON for the hidden file that lists which files in a folder we wrote.
+
+    `claims` maps each file's relative path to its fingerprints (size and hash).
+    """
     about = "object-detection wrote these files, and replaces them only if they are unchanged."
     return json.dumps({"about": about, "files": claims}, indent=1, sort_keys=True)
 
@@ -64,7 +70,7 @@ def fingerprint(path: str) -> str:
 
 
 def matches(path: str, fingerprints: list[str]) -> bool:
-    """Returns whether `path` is a regular file with one of the given fingerprints."""
+    """Returns whether `path` is a regular file whose "SIZE:SHA-256" is among `fingerprints`."""
     try:
         # Comparing sizes first avoids hashing most files that differ.
         sizes = {each.partition(":")[0] for each in fingerprints}
@@ -76,7 +82,7 @@ def matches(path: str, fingerprints: list[str]) -> bool:
 
 
 def is_plain(path: str) -> bool:
-    """Returns whether `path` is a regular file. A link or a device is never our output."""
+    """Returns whether `path` is a regular file, as opposed to a folder, a symlink or a device."""
     if files.scheme(path):
         return files.exists(path) and not files.is_folder(path)
     return os.path.isfile(path) and not os.path.islink(path)

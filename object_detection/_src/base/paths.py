@@ -18,7 +18,9 @@ _CLOUD_EXTRA = 'In the folder that you installed from, run: pip install ".[cloud
 
 
 def expand(pattern: str) -> list[str]:
-    """Returns the files named by a path, a glob pattern, or NAME@N for N shards.
+    """Returns the paths that match a plain path, a glob pattern, or a shard pattern NAME@N.
+
+    NAME@N stands for N sharded files, such as NAME-00000-of-00010 for the first of 10.
 
     Raises:
         UserError: If nothing matches, or a shard is missing.
@@ -45,7 +47,7 @@ def expand(pattern: str) -> list[str]:
 
 
 def _with_literal_folders(pattern: str) -> str:
-    """Returns a glob pattern in which the leading local folders that exist are escaped.
+    """Escapes the glob characters in the part of `pattern` that is an existing local folder.
 
     Brackets in a real folder's name are then not read as a character class.
     """
@@ -89,8 +91,8 @@ def refuse_unusable(path: str) -> None:
 def refuse_unwritable(folder: str) -> None:
     """Raises `UserError` if files cannot be written to `folder`, which need not exist yet.
 
-    This is an early test for output that is written later. It creates no folder, and removes its
-    probe file.
+    Call this before long work, so that a wrong output path fails early. It writes a small test file
+    and removes it again, and creates no folder.
     """
     refuse_unusable(folder)
     parent = folder
@@ -109,7 +111,7 @@ def refuse_unwritable(folder: str) -> None:
 
 
 def nearest_existing(folder: str) -> str:
-    """Returns the absolute path of a local folder if it exists, or else its nearest ancestor."""
+    """Returns the absolute path of a local folder, or of its nearest ancestor that exists."""
     path = os.path.abspath(folder)
     while not os.path.exists(path) and path != os.path.dirname(path):
         path = os.path.dirname(path)

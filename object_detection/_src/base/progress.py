@@ -1,4 +1,4 @@
-"""Logs the progress of long tasks: several times a second on a terminal, rarely elsewhere."""
+"""Logs the progress of long operations: 5 times a second on a terminal, else every 10 seconds."""
 
 import logging
 import sys
@@ -16,7 +16,7 @@ _QUIET_SECONDS = 2.0  # Delay before the first update, so that a short task prin
 
 
 class Progress:
-    """Logs a task's progress at intervals. On a terminal, `console` draws it as a tqdm bar."""
+    """Logs the progress of a long operation at intervals. A terminal shows it as a tqdm bar."""
 
     def __init__(self) -> None:
         self._interval = _TERMINAL_SECONDS if sys.stdout.isatty() else LOG_SECONDS
@@ -33,7 +33,7 @@ class Progress:
 
 
 class Counter(Progress):
-    """Logs the progress of a task with a known total amount of work, as a percentage."""
+    """Logs the percentage done of an operation whose total amount of work is known."""
 
     def __init__(self, task: str, total: int) -> None:
         super().__init__()

@@ -64,7 +64,7 @@ def file_system(scheme: str) -> Iterator[RemoteFiles]:
 
 @contextlib.contextmanager
 def _bucket_errors() -> Iterator[None]:
-    """Converts the errors of bucket clients to an `OSError` with an errno and a message."""
+    """Converts the exceptions of the GCS and S3 clients to `OSError`, with errno and message."""
     try:
         yield
     except FileNotFoundError:
@@ -81,9 +81,10 @@ def _bucket_errors() -> Iterator[None]:
 
 
 class _Buckets:
-    """`RemoteFiles` for an object store, through an fsspec client.
+    """Implements the `RemoteFiles` operations for GCS or S3, through an fsspec client.
 
-    Apart from `glob`, only fsspec methods that do not expand wildcards in a path are used.
+    Only `glob` expands wildcards. Every other method treats characters such as `*` in a path
+    literally.
     """
 
     def __init__(self, scheme: str, client: Any) -> None:
@@ -151,7 +152,7 @@ class _Buckets:
 
 
 class _TensorFlowFiles:
-    """`RemoteFiles` for any file system that `tf.io.gfile` supports."""
+    """Implements the `RemoteFiles` operations for any file system that `tf.io.gfile` supports."""
 
     def __init__(self, gfile: Any) -> None:
         self._gfile = gfile

@@ -25,7 +25,8 @@ def optional_module(name: str, extra: str) -> Any:
     """Imports and returns the optional dependency `name`.
 
     Raises:
-        UserError: If the import fails. The message says to install this package's `extra`.
+        UserError: If the import fails. The message tells the user to run `pip install ".[EXTRA]"`,
+            where EXTRA is the argument `extra`.
     """
     try:
         return importlib.import_module(name)
@@ -48,8 +49,9 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     Environment variables that the user has set are not overridden.
 
     Args:
-        own_process: Whether this package owns the process, as in a command. The import then skips
-            Keras and freezes the garbage collector's objects. Pass False inside a user's program.
+        own_process: True if the process is one of this package's command-line programs. To start
+            faster, Keras is then not imported, and `gc.freeze()` is called afterwards. Pass False
+            inside a user's program.
 
     Raises:
         UserError: If TensorFlow is not installed.
@@ -115,9 +117,10 @@ def _settings() -> dict[str, str]:
 
 @contextlib.contextmanager
 def _fast_import() -> Iterator[None]:
-    """Blocks Keras and pauses garbage collection, which makes importing TensorFlow a third faster.
+    """Speeds up an `import tensorflow` inside the `with` block by a third.
 
-    Blocking Keras also avoids the import of pyplot that Keras causes.
+    It pauses garbage collection, and prevents TensorFlow from importing Keras, which would also
+    import pyplot.
     """
     sys.modules["keras"] = None  # type: ignore[assignment]  # TensorFlow goes on without it.
     gc.disable()

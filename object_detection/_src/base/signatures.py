@@ -1,6 +1,6 @@
-"""Recognizes files that we wrote by their first bytes, to avoid overwriting a user's files.
+"""Recognizes this package's output files by their first bytes, to avoid overwriting a user's files.
 
-A signature is a regular expression that matches the start of a file of ours.
+A "signature" here is a regular expression that matches the first bytes of a file that we wrote.
 """
 
 import itertools
@@ -19,7 +19,11 @@ _HEAD_BYTES = 2**16
 
 
 def is_foreign(path: str, signature: re.Pattern[bytes]) -> bool:
-    """Returns whether `path` exists and is not ours: a folder, or a file without `signature`."""
+    """Returns whether `path` holds something that this package did not write.
+
+    That is a folder, or a file whose first bytes do not match `signature`. A missing path gives
+    False.
+    """
     if not files.exists(path):
         return False
     return files.is_folder(path) or not signature.match(files.read(path, _HEAD_BYTES))

@@ -1,4 +1,4 @@
-"""Writes a set of output files all or nothing, without overwriting a user's files."""
+"""Writes a set of output files so that all or none appear, and no user's file is overwritten."""
 
 import contextlib
 import os
@@ -30,17 +30,18 @@ def staged(
 ) -> Iterator[str]:
     """Yields an empty local folder to write to, and on success moves its files into `folder`.
 
-    The files keep their relative paths. By default they replace only our own earlier output, and
-    only if it is unchanged.
+    The files keep their relative paths. By default, an existing file is replaced only if this
+    package wrote it and nobody has edited it since.
 
     Args:
         folder: The output folder. It is created if necessary.
         expected: Paths within `folder` to check for conflicts on entry, before the work is done.
         inputs: The files that the command reads. They are never replaced.
-        is_ours: Returns whether a file that the ownership marker does not list is our output,
-            judging by the file's content.
-        marked: Whether to read and write the folder's ownership marker (see `ownership`). If False,
-            `is_ours` alone decides what may be replaced.
+        is_ours: Decides from a file's content whether this package wrote the file. It is called
+            only for files that the folder's marker file (see `marked`) does not list.
+        marked: Whether to read and update the folder's marker file, a hidden list of the files that
+            this package wrote there (see the `ownership` module). If False, `is_ours` alone decides
+            what may be replaced.
         overwrite: Whether to replace any regular file that is in the way, except `inputs`.
 
     Raises:
@@ -141,14 +142,18 @@ class _Destination:
         return [path for path in wanted if _is_occupied(path) and not files.is_folder(path)]
 
     def _is_own_output(self, path: str, fingerprints: list[str] | None) -> bool:
-        """Returns whether we wrote a file, by the marker's fingerprints or else by content."""
+        """Returns whether this package wrote the file at `path`, so that it may be replaced.
+
+        If `fingerprints` (sizes and hashes) were recorded for the file, it must still match one of
+        them. Otherwise the `is_ours` callback decides from the file's content.
+        """
         if fingerprints:
             return ownership.matches(path, fingerprints)
         return self.is_ours(path)
 
 
 def _refuse(in_the_way: Sequence[str], reason: str) -> None:
-    """Raises a `UserError` that lists the paths in the way, unless there are none."""
+    """Raises a `UserError` that lists the paths that must not be overwritten, if there are any."""
     if not in_the_way:
         return
     listed = ", ".join(in_the_way[:_MAX_PATHS_SHOWN])
@@ -158,14 +163,15 @@ def _refuse(in_the_way: Sequence[str], reason: str) -> None:
 
 
 def _write_marker(draft: str, names: Sequence[str], earlier: Claims, others: Claims) -> None:
-    """Writes the ownership marker, which lists our files' fingerprints, into the draft folder.
+    """Writes the marker file into `draft`: a hidden list of our files, with sizes and hashes.
 
     Args:
         draft: The local folder that holds the new files.
         names: The new files' paths within `draft`.
         earlier: The fingerprints of the files that are about to be replaced. They are listed too,
             so that the marker stays valid if the process is killed while files are moved.
-        others: The entries of the output folder's existing marker, which are kept for other files.
+        others: The entries of the output folder's existing marker file. Entries for files that are
+            not in `names` are carried over.
     """
     claims = dict(others)
     for name in names:
@@ -174,9 +180,10 @@ def _write_marker(draft: str, names: Sequence[str], earlier: Claims, others: Cla
 
 
 def _publish(draft: str, folder: str, names: Sequence[str], *, backups: str) -> None:
-    """Moves the files `names` from `draft` to `folder`, and undoes local moves on failure.
+    """Moves the files `names` from the temporary folder `draft` into the output folder `folder`.
 
-    `backups` is a local folder that keeps the replaced files in the meantime.
+    If a move fails and `folder` is local, the earlier moves are rolled back. For that purpose, each
+    file that is replaced is first saved in the local folder `backups`.
     """
     with contextlib.ExitStack() as undo:
         for number, name in enumerate(names):

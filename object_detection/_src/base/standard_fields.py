@@ -1,8 +1,11 @@
-"""The string keys of upstream's input dicts, detection dicts and `tf.train.Example` records."""
+"""The standard string keys of input dicts, detection dicts and `tf.train.Example` records.
+
+They are the same as in the original TensorFlow Object Detection API.
+"""
 
 
 class InputDataFields:
-    """The keys of an image's dict of inputs and ground truth."""
+    """The keys of the dict that holds one input image and its ground truth."""
 
     image = "image"
     image_additional_channels = "image_additional_channels"

@@ -1,6 +1,6 @@
 """Gives TensorFlow a folder that it can write to, when it cannot write to the user's folder.
 
-On Windows, TensorFlow takes a folder for a file if the folder's absolute path has a character
+On Windows, TensorFlow mistakes a folder for a file if the folder's absolute path has a character
 outside ASCII, and then refuses to save into the folder. Reading from such a folder works.
 """
 

@@ -33,11 +33,12 @@ def checked_tile(tile: int) -> int:
 
 
 def tile_windows(size: tuple[int, ...], tile: int) -> NDArray[np.int64]:
-    """Returns the windows of the overlapping tiles that cover an image, row by row.
+    """Returns the pixel coordinates of the overlapping tiles that cover an image, row by row.
 
     Args:
         size: The image's shape, starting with height and width.
-        tile: A tile's side in pixels. Tiles are cut down to the image where the image is smaller.
+        tile: A tile's side in pixels. If the image's height or width is smaller than this, the
+            tiles get that height or width.
 
     Returns:
         [num_tiles, 4]: top, left, bottom and right, in pixels.

@@ -1,4 +1,7 @@
-"""Import errors that name a replacement for upstream modules and names that this package lacks."""
+"""Raises helpful errors for imports of original Object Detection API code that we do not provide.
+
+Each error tells the user what to use instead of the missing module or name.
+"""
 
 import importlib.abc
 import importlib.machinery
@@ -44,7 +47,9 @@ _INSTALLATION_CHECK = re.compile(r"model_builder(_tf[12])?_test\.py")
 
 
 class MissingModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """An import hook that raises an error with advice for upstream modules that we lack.
+    """An import hook for modules of the original Object Detection API that this package lacks.
+
+    Importing such a module raises a `ModuleNotFoundError` that says what to use instead.
 
     The hook is last in `sys.meta_path`, so it sees only the modules that were not found.
     """
@@ -65,7 +70,8 @@ class MissingModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
     """Returns a module-level `__getattr__` that raises an `AttributeError` with `advice`.
 
-    It is for modules that provide only some of the names in upstream's module.
+    Use it in a module that implements only part of the original Object Detection API's module, so
+    that a user who accesses a missing name learns what to use instead.
     """
 
     def refuse(name: str) -> NoReturn:
@@ -75,7 +81,11 @@ def other_names(module: str, advice: str) -> Callable[[str], NoReturn]:
 
 
 def _installation_check_advice() -> str | None:
-    """Returns the command for our installation check, if the running script is upstream's check."""
+    """Returns advice for a user who runs a copy of the original `model_builder*_test.py`.
+
+    Tutorials run that script to check an installation. The advice gives this package's equivalent
+    command. If any other script is running, the result is None.
+    """
     script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
     if not _INSTALLATION_CHECK.fullmatch(os.path.basename(script)):
         return None

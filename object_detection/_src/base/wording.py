@@ -1,4 +1,4 @@
-"""Small helpers for wording messages."""
+"""Formats parts of user-facing messages: counts with plural nouns, and quoted shell arguments."""
 
 import os
 import re

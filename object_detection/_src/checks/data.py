@@ -1,4 +1,4 @@
-"""Checks that a job's data suits its model: classes, crowds, masks and the number of objects."""
+"""Checks that the data suits the model: classes, crowd boxes, masks and objects per image."""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -19,7 +19,10 @@ _COCO_MAX_DETECTIONS = 100
 
 
 class Capabilities(Protocol):
-    """The properties of a model, built from a config or exported, that the data checks need."""
+    """What the data checks need to know about a model: whether it predicts masks or keypoints.
+
+    Both a model that was built from a config and an exported model provide these properties.
+    """
 
     has_masks: bool
 
@@ -30,7 +33,10 @@ class Capabilities(Protocol):
 def check_classes_have_boxes(
     summary: Summary, class_names: Mapping[int, str], findings: Findings
 ) -> None:
-    """Warns of each class that has no training box, unless only a sample of records was read."""
+    """Warns of each class that has no box in the training data.
+
+    The check is skipped if `summary` covers only some of the records.
+    """
     if summary.num_read == summary.num_records:
         for id_, name in class_names.items():
             if not summary.boxes_by_class[id_]:
@@ -41,7 +47,7 @@ def check_classes_have_boxes(
 
 
 def check_crowds(summary: Summary, findings: Findings) -> None:
-    """Warns if the training data has crowd boxes that will be learnt as single objects."""
+    """Warns if training would treat boxes that are marked `is_crowd` as single objects."""
     crowds = summary.num_crowds
     if crowds:
         findings.warn(
@@ -65,7 +71,7 @@ def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -
 
 
 def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> None:
-    """Records an error if every evaluation box is a crowd, which would make every metric -1.
+    """Records an error if every evaluation box is marked `is_crowd`, as all metrics would be -1.
 
     `title` is the data set's name in messages.
     """
@@ -81,7 +87,10 @@ def check_objects_to_score(summary: Summary, title: str, findings: Findings) -> 
 def check_detection_limits(
     summary: Summary, title: str, config: TrainEvalPipelineConfig, findings: Findings
 ) -> None:
-    """Warns if an evaluation image has more objects than the model can output or COCO scores.
+    """Warns if an evaluation image has more objects than can be detected or counted.
+
+    Two limits are checked: the model's maximum number of detections per image, and the COCO
+    metrics' maximum of 100 detections per class and image.
 
     `title` is the data set's name in messages.
     """

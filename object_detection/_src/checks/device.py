@@ -26,7 +26,7 @@ class Device:
 
 @dataclass(frozen=True)
 class Gpu:
-    """A graphics card, as its driver describes it."""
+    """An installed GPU, as `nvidia-smi` reports it."""
 
     name: str
     driver: str

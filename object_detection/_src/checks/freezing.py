@@ -1,4 +1,4 @@
-"""Checks the settings that keep variables from being trained."""
+"""Checks the config settings that freeze some of a model's variables."""
 
 import re
 
@@ -15,7 +15,7 @@ from object_detection._src.weights.layout import Layout
 def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> None:
     """Checks the patterns in `freeze_variables` and `update_trainable_variables`.
 
-    A pattern that matches none of the variables in `layout` gets a warning.
+    A pattern that matches none of the model's variables, which `layout` lists, gets a warning.
 
     Raises:
         UserError: If a pattern is not a regular expression, or no variable is left to train.
@@ -50,7 +50,11 @@ def check_freezing(layout: Layout, pipeline: Pipeline, findings: Findings) -> No
 
 
 def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings) -> None:
-    """Checks that the model supports `stored_views` and `class_rate_factor`, if they are set."""
+    """Checks that the model supports two fine-tuning settings, if the config uses them.
+
+    `stored_views` caches the frozen layers' features for that many augmented versions of each
+    image. `class_rate_factor` scales the learning rate of the class-specific weights.
+    """
     config = pipeline.config.train_config
     detector = model.detector
     has_class_rate = config.optimizer.class_rate_factor != 1

@@ -42,7 +42,7 @@ def check_keypoints(job: Job, findings: Findings) -> set[str]:
 
 
 def _mistakes(config: TrainEvalPipelineConfig, num_keypoints: int) -> Iterator[SettingError]:
-    """Yields an error for each setting that does not fit a model with `num_keypoints` keypoints."""
+    """Yields an error for each config field that conflicts with the model's number of keypoints."""
     evaluation = config.eval_config
     is_scored = COCO_KEYPOINTS in evaluation.metrics_set
     if not num_keypoints:

@@ -10,7 +10,7 @@ from object_detection._src.datasets.mirroring import classes_changed_by_mirror
 def check_label_map(
     label_map: LabelMap, num_classes: int, pipeline: Pipeline, findings: Findings
 ) -> None:
-    """Reports repeated ids and names, and a `num_classes` that differs from the largest id."""
+    """Reports a label map's duplicate ids and names, and checks its largest id is `num_classes`."""
     first_lines: dict[tuple[str, object], int] = {}
     for item, line in zip(label_map.message.item, label_map.lines, strict=True):
         for field, value in (("id", item.id), ("name", item.name)):

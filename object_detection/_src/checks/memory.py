@@ -20,14 +20,15 @@ def bytes_per_image(
 ) -> int:
     """Returns a lower bound on the bytes of backbone activations for one training image.
 
-    The estimate needs a slow trace of the backbone. The trace is skipped, and 0 is returned, if the
-    input is so small that any model would fit.
+    The estimate needs a `tf.function` trace of the backbone, which is slow. The trace is skipped,
+    and 0 is returned, if the input is so small that any model would fit into memory.
 
     Args:
         model: The model to train.
-        summary: The training data's statistics, which give the size if images are not resized.
+        summary: The training data's statistics. They supply the image size if the model does not
+            resize its input.
         dtype: The type of the activations.
-        available: The device's memory per image of the batch, in bytes.
+        available: The bytes of device memory that are available for each image in the batch.
     """
     resizer = model.resizer
     size = resizer.output_size

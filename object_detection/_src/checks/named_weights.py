@@ -1,4 +1,4 @@
-"""Builds a published detector or one of the zoo's by its name, and checks its weights."""
+"""Builds a pretrained Hugging Face or TF model zoo detector by name, and tests its weights."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from object_detection._src.weights.reader import Checkpoint
 
 
 class NamedModel(NamedTuple):
-    """A detector as published, with its weights loaded."""
+    """A pretrained detector with its weights loaded, together with its config and class names."""
 
     pipeline: Pipeline  # Without the blocks for training and data.
     model: Model
@@ -27,13 +27,16 @@ class NamedModel(NamedTuple):
 def build_named(
     name: str, prefix: str, words: Sequence[str] | None, findings: Findings
 ) -> NamedModel:
-    """Builds a named detector, and loads its weights. A COCO detector is proven on first use.
+    """Builds the pretrained detector called `name`, and loads its weights.
+
+    The first time that a COCO detector's weights are used, they must pass a self-test: detecting a
+    stop sign in a synthetic image.
 
     Args:
-        name: A published detector's name, or one of the zoo's.
-        prefix: Its checkpoint, in the cache.
-        words: The names of the classes to find, for a model that `takes_words`.
-        findings: Is told what the model's config leaves open.
+        name: The name of a detector from the Hugging Face hub or the TensorFlow model zoo.
+        prefix: The path prefix of the detector's checkpoint in the download cache.
+        words: The names of the classes to find, for an open-vocabulary model.
+        findings: Receives any warnings from completing the config and building the model.
     """
     pipeline = read_pipeline(config_path(name), Findings())
     for block in ("train_config", "train_input_reader", "eval_input_reader"):
@@ -64,7 +67,10 @@ def build_named(
 
 
 def check_named_weights(source: str, prefix: str) -> None:
-    """Proves the checkpoint that was fetched for `source`, if that names a COCO detector.
+    """Runs a self-test on downloaded weights, if `source` is the name of a COCO detector.
+
+    With the checkpoint at `prefix`, the detector must find a stop sign in a synthetic image. The
+    test is skipped if that checkpoint has passed it before.
 
     Raises:
         FailedWeightsError: If the detector does not find the stop sign.
@@ -74,7 +80,10 @@ def check_named_weights(source: str, prefix: str) -> None:
 
 
 def numbered_words(name: str, words: Sequence[str] | None) -> dict[int, str]:
-    """Returns the class names by id, from 1, for the detector `name` that takes words."""
+    """Numbers the class names `words` from 1, for the open-vocabulary detector called `name`.
+
+    Returns a dict from id to class name. Raises `UserError` if there are no names, or too many.
+    """
     if not words:
         raise UserError(
             f"{name} needs the names of the objects to detect. Add --classes raccoon,bin, or in "

@@ -1,4 +1,4 @@
-"""Validates a data set's records by reading them as the trainer will, and gathers statistics."""
+"""Validates a data set's TFRecords by reading them as the trainer will, and gathers statistics."""
 
 import collections
 import math
@@ -108,7 +108,8 @@ def check_records(source: RecordSource, title: str, findings: Findings, tile: in
     A large data set is sampled evenly, and only some of the images are fully decoded.
 
     Args:
-        source: The records. Reported problems are added to its `reported` set.
+        source: The records to check. Problems that are reported here are also added to
+            `source.reported`, so that training does not report them again.
         title: The data set's name in messages.
         findings: Receives the errors and warnings.
         tile: The side in pixels of the tiles that images are cut into, or 0 for no tiling.
@@ -180,7 +181,11 @@ def _evenly_spaced(numbers: Sequence[int], most: float) -> Sequence[int]:
 
 
 def _image_warnings(example: Example, image: ImageInfo) -> list[tuple[str, str]]:
-    """Returns a (message, detail) pair for a wrong declared size, and for an EXIF rotation."""
+    """Returns the warnings about one record's image, as (message, detail) pairs.
+
+    There is a warning if the record's height and width differ from the image's real size, and a
+    warning if an image with boxes has an EXIF rotation.
+    """
     warnings = []
     if example.declared_size not in (None, image[:2]):
         assert example.declared_size is not None

@@ -15,7 +15,7 @@ from object_detection._src.weights.reader import Checkpoint
 def check_same_masks(
     run: RunFolder, checkpoint: Checkpoint, pipeline: Pipeline, *, has_masks: bool
 ) -> None:
-    """Raises `UserError` if only one of the checkpoint and the model has a mask head."""
+    """Raises `UserError` if the checkpoint has a mask head and the model none, or vice versa."""
     if has_mask_head(checkpoint.shapes) == has_masks:
         return
     before = "without" if has_masks else "with"
@@ -32,8 +32,8 @@ def check_same_label_map(
 ) -> None:
     """Reports the differences between a label map and the label map that a run was trained with.
 
-    A class whose id has changed would take over another class's weights, which is an error.
-    Any other change leaves each id's weights in their place, and gets a warning.
+    A class whose id has changed would take over another class's weights, which is an error. Adding,
+    removing or renaming a class only gets a warning, because each id keeps its trained weights.
     """
     recorded = run.recorded_label_map()
     if recorded is None:
@@ -87,7 +87,10 @@ def _changed_ids(before: LabelMap, *, now: LabelMap) -> Iterator[str]:
 
 
 def _descriptions(label_map: LabelMap) -> dict[int, str]:
-    """Returns each class's quoted name by id, with its display name if that differs."""
+    """Returns a text for each class id, for messages, such as "'n01' (shown as 'cat')".
+
+    The part in parentheses is the display name, which is left out if it equals the name.
+    """
     shown = _normalized_names(label_map, display=True)
     descriptions = {}
     for id_, name in _normalized_names(label_map).items():

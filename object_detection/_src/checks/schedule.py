@@ -1,4 +1,4 @@
-"""Checks that batch size, run length and learning rate fit each other, the data and the device."""
+"""Checks the batch size, number of steps and learning rate against each other, data and memory."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,10 @@ _RISKY_ADAM_RATE = 0.02
 
 
 def check_length(job: Job, findings: Findings, *, last_step: int | None, num_images: int) -> None:
-    """Notes the run's length, and warns if the data is too small for the batch or ends early.
+    """Reports how many steps and epochs the run will take, and warns of two likely mistakes.
+
+    The warnings are for a batch size above the number of training images, and for a `num_epochs`
+    that ends training before `num_steps`.
 
     Args:
         job: The training job.
@@ -83,9 +86,9 @@ def check_quantization_delay(job: Job, last_step: int | None, findings: Findings
 
 
 def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findings) -> None:
-    """Checks that the batch splits evenly, and that each part fits into the device's memory.
+    """Checks that the batch divides evenly into micro-batches that fit into the device's memory.
 
-    The batch is split over the replicas and the gradient accumulation steps. `bytes_per_image` is a
+    There is one micro-batch for each replica and gradient accumulation step. `bytes_per_image` is a
     lower bound on the memory for one image's activations.
     """
     batch = job.pipeline.config.train_config.batch_size
@@ -111,7 +114,7 @@ def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findin
 
 
 def smaller_batch_advice(batch: int, *, fitting: int) -> str:
-    """Returns advice for a batch that runs out of memory: a smaller batch, or accumulation.
+    """Returns advice for running out of memory: use a smaller batch or gradient accumulation.
 
     Args:
         batch: The batch size in the config.
@@ -175,7 +178,7 @@ def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> 
 def _check_cosine(
     schedule: schedules.CosineDecay, last_step: int | None, warn: Callable[[str, str], None]
 ) -> None:
-    """Calls `warn(field, problem)` if a cosine schedule ends well before or after the run."""
+    """Calls `warn(field, problem)` if a cosine decay's `total_steps` is far from `last_step`."""
     total = schedule.total_steps
     field = "cosine_decay_learning_rate.total_steps"
     if last_step is None:

@@ -1,4 +1,4 @@
-"""Checks a config's settings on their own, before any file that it names is opened."""
+"""Checks the values in a config, before any data, label map or checkpoint is opened."""
 
 from collections.abc import Callable
 
@@ -65,7 +65,7 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
 
 
 def check_merged_labels(model: Model, config: TrainConfig) -> None:
-    """Raises `SettingError` if `merge_multiple_label_boxes` is set for a model that lacks it."""
+    """Raises `SettingError` if `merge_multiple_label_boxes` is set but the model cannot use it."""
     require(
         model.family.learns_merged_labels or not config.merge_multiple_label_boxes,
         "train_config.merge_multiple_label_boxes",
@@ -75,7 +75,7 @@ def check_merged_labels(model: Model, config: TrainConfig) -> None:
 
 
 def describe_model(model: Model, findings: Findings) -> None:
-    """Notes the model's name, parameter count, input size, and the settings it does not use."""
+    """Adds notes to `findings` with the model's name, size, input size and unused settings."""
     variables = (variable for part in model.layout for variable in part.variables.values())
     num_parameters = sum(variable.shape.num_elements() for variable in variables)
     classes = counted(model.detector.num_classes, "class")
@@ -90,9 +90,11 @@ def describe_model(model: Model, findings: Findings) -> None:
 
 
 def _report_ignored_settings(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
-    """Reports the settings that have no effect, except in the `unused` top-level blocks.
+    """Reports the config settings that this package ignores.
 
-    A setting that would have changed the results gets a warning. The rest share one note.
+    Settings in the top-level blocks named in `unused` are skipped. A setting that would have
+    changed the results gets a warning. All other ignored settings are listed in one informational
+    message.
     """
     harmless: dict[str, None] = {}
     has_keypoints = bool(keypoint_names(job.pipeline.config))

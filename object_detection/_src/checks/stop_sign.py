@@ -1,7 +1,8 @@
-"""Proves a published COCO detector on first use: it must find a stop sign that we draw.
+"""A self-test for pretrained COCO detectors: detecting a stop sign in a synthetic image.
 
-Weights can load cleanly and still be read wrongly, with another normalization, class order or box
-coder than they were trained with. Only running them shows that.
+The test runs when downloaded weights are first used. Weights can load without error and still give
+wrong results, if our input normalization, class order or box coder differs from that used in their
+training. Only running the model reveals this.
 """
 
 import contextlib
@@ -34,11 +35,11 @@ _MARKER = "found_the_stop_sign"  # An empty file beside the checkpoint, in the c
 
 
 class FailedWeightsError(UserError):
-    """A published detector's weights do not find the stop sign."""
+    """Raised if a pretrained detector fails its self-test, which is to detect a drawn stop sign."""
 
 
 class Sighting(NamedTuple):
-    """A detector's best detection of a stop sign. Both fields are 0 if it has none."""
+    """The score and IoU of a detector's top stop sign detection. Both are 0 if it found none."""
 
     score: float
     iou: float  # With the box of the sign that was drawn.
@@ -49,18 +50,20 @@ class Sighting(NamedTuple):
 
 
 def is_proven(prefix: str) -> bool:
-    """Returns whether the cached checkpoint at `prefix` has passed `prove` before."""
+    """Returns whether the cached checkpoint at `prefix` has already passed the stop sign test."""
     return Path(prefix).with_name(_MARKER).exists()
 
 
 def prove(name: str, model: Model, class_names: Mapping[int, str], prefix: str) -> None:
-    """Checks that a detector finds the stop sign, and remembers a success.
+    """Tests that a detector finds a stop sign in a synthetic image.
+
+    On success, an empty file is written beside the checkpoint, so that the test need not run again.
 
     Args:
         name: The detector's name, for the error.
-        model: The detector as published, with its weights loaded.
-        class_names: Its classes by id.
-        prefix: Its checkpoint, in the cache.
+        model: The detector, with its pretrained weights loaded.
+        class_names: The detector's class names by id.
+        prefix: The path prefix of the detector's checkpoint in the download cache.
 
     Raises:
         FailedWeightsError: If the detector misses or misplaces the sign.
@@ -80,7 +83,7 @@ def prove(name: str, model: Model, class_names: Mapping[int, str], prefix: str) 
 
 
 def look_for_stop_sign(model: Model, class_names: Mapping[int, str]) -> Sighting:
-    """Runs a detector on the drawn scene, and returns its highest-scoring stop sign."""
+    """Runs a detector on a synthetic image, and returns the score and IoU of its top stop sign."""
     image = tf.constant(draw_scene())
     detect = traced(
         lambda pixels: model.detector.postprocess(model.outputs_for(pixels)),
@@ -96,7 +99,7 @@ def look_for_stop_sign(model: Model, class_names: Mapping[int, str]) -> Sighting
 
 
 def draw_scene() -> NDArray[np.uint8]:
-    """Returns RGB [480, 640, 3]: a stop sign on a pole, before a sky and a field."""
+    """Draws the test image, a stop sign on a pole against sky and grass, as RGB [480, 640, 3]."""
     sky = np.linspace((95, 150, 220), (205, 222, 240), _HEIGHT).astype(np.uint8)
     image = Image.fromarray(np.repeat(sky[:, np.newaxis], _WIDTH, axis=1))
     draw = ImageDraw.Draw(image)

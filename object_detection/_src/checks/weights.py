@@ -18,7 +18,9 @@ from slim.weights import layers_of
 
 
 def check_fits(checkpoint: Checkpoint, layout: Layout, pipeline: Pipeline) -> None:
-    """Raises `UserError` if a checkpoint's variables do not match the model's `layout`.
+    """Raises `UserError` if a checkpoint's variables do not match the model's variables.
+
+    `layout` maps the model's variables to checkpoint keys.
 
     The message names the model settings that have changed since training, if they can be found.
     """
@@ -38,7 +40,10 @@ def check_fits(checkpoint: Checkpoint, layout: Layout, pipeline: Pipeline) -> No
 
 
 def check_random_start(model: Model | None, run: RunFolder | None, findings: Findings) -> None:
-    """Warns of frozen batch norm and unused checkpoints, for a run with random initialization.
+    """Warns of likely mistakes in a run that starts from randomly initialized weights.
+
+    The warnings are for frozen batch norm, which then has no statistics, and for checkpoints in the
+    run folder that will not be loaded.
 
     `model` is None if it could not be built, and `run` is None if the config is only checked.
     """

@@ -1,7 +1,8 @@
-"""Recovers the config from what a user's copy of upstream's `train.py` or `eval.py` passes in.
+"""Supports users' own copies of the original Object Detection API's `train.py` and `eval.py`.
 
-Those scripts bind the config's blocks to functions that would build a TF1 graph. The blocks are
-extracted from the functions, which are never called.
+Those scripts do not pass us the whole config. They pass functions, such as `functools.partial`
+objects, that hold parts of the config and would build a TF1 graph. This module extracts the config
+from those functions, without calling them.
 """
 
 import functools
@@ -41,9 +42,9 @@ def pipeline_of(
         stage: "train" or "eval".
         config: The `train_config` or `eval_config` block.
         folder: The script's output folder, into which it may have copied its config file.
-        inputs: The script's input function, which is bound to an `InputReader`.
-        model: The script's model function, which is bound to a `DetectionModel`.
-        graph_hook: The script's function that is bound to a `GraphRewriter`, or None.
+        inputs: The script's input function, a partial or closure that holds an `InputReader`.
+        model: The script's model function, which likewise holds a `DetectionModel`.
+        graph_hook: The script's function that holds a `GraphRewriter`, or None.
     """
     command = f"legacy.{stage}"
     require_eager(command)
@@ -68,7 +69,8 @@ def _bound_message(function: Callable[..., Any], kind: type, command: str) -> An
     """Returns the config message of type `kind` that a `functools.partial` or a closure holds.
 
     Raises:
-        UserError: Unless there is exactly one. The error suggests running the module `command`.
+        UserError: If `function` holds no such message, or several. The error suggests running the
+            module `command`.
     """
     values: list[Any] = []
     if isinstance(function, functools.partial):

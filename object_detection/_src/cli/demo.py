@@ -1,4 +1,4 @@
-"""The `demo` verb: generates images of shapes, and trains on them through the usual trainer."""
+"""The `demo` subcommand: generates images of shapes, and trains a small detector on them."""
 
 import importlib.resources
 import logging

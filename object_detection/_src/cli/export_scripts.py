@@ -1,4 +1,4 @@
-"""The command lines of upstream's four export scripts, each mapped to one export function."""
+"""Implements the command lines of the original Object Detection API's four export scripts."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -141,7 +141,10 @@ def _common_flags(description: str, form: str) -> Flags:
 
 
 def _add_input_flags(flags: Flags) -> None:
-    """Adds `--input_type`, and upstream's side input flags, which have no effect."""
+    """Adds `--input_type`, and the `--side_input_*` flags, which are accepted but have no effect.
+
+    `--use_side_inputs` is also accepted and ignored.
+    """
     flags.text(
         "input_type",
         "image_tensor (default), float_image_tensor, encoded_image_string_tensor or tf_example.",
@@ -156,7 +159,9 @@ def _add_input_flags(flags: Flags) -> None:
 def _parse(
     flags: Flags, form: str, argv: Sequence[str], findings: Findings
 ) -> tuple[Any, Pipeline, str]:
-    """Parses the flags, reads the config and starts TensorFlow. `form` is as in `_common_flags`.
+    """Parses an export script's flags, reads the config and imports TensorFlow.
+
+    `form` is "dir" or "prefix", and completes the name of the flag `--trained_checkpoint_FORM`.
 
     Returns:
         The flag values, the config, and the checkpoint's folder or prefix.

@@ -1,4 +1,4 @@
-"""Parses flags as upstream's scripts did, and tolerates those that notebooks and platforms add."""
+"""Parses absl-style flags, and only warns of unknown flags, which notebooks and cloud jobs add."""
 
 import sys
 from collections.abc import Sequence
@@ -13,7 +13,10 @@ _MAX_UINT32 = 2**32 - 1
 
 
 class Flags:
-    """One script's absl flags, kept apart from the global ones so scripts can share a process."""
+    """One script's absl flags.
+
+    They are kept out of absl's global `FLAGS`, so that several scripts can run in one process.
+    """
 
     def __init__(self, description: str) -> None:
         self._description = description
@@ -52,7 +55,8 @@ class Flags:
         Args:
             argv: The arguments, without the program's name.
             required: The names of the flags that must be given.
-            findings: Receives warnings of unknown flags and stray words, and is then reported.
+            findings: Collects warnings about unknown flags and stray arguments, which are logged
+                before this method returns.
 
         Raises:
             UserError: If a value is invalid, or a required flag is missing.

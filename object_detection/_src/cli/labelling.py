@@ -109,7 +109,7 @@ def label(
 
 
 class _Labeller:
-    """Labels images one by one, and writes them as a data set into a draft folder.
+    """Pseudo-labels images one by one, and writes them as a data set into a temporary folder.
 
     Images with only confident detections form the main data set. Images with an uncertain detection
     form a second data set in the subfolder `unsure`.
@@ -141,7 +141,10 @@ class _Labeller:
         return self._sure + self._unsure
 
     def add(self, path: str, stem: str, findings: Findings) -> None:
-        """Labels an image, and copies it into the draft under a name that starts with `stem`."""
+        """Pseudo-labels one image, and copies it into the temporary output folder.
+
+        `stem` is the copy's file name, without the extension.
+        """
         if video.is_video(path):
             findings.warn(
                 "Videos are not labelled. Save their frames as images, and label the images.", path
@@ -190,10 +193,11 @@ class _Labeller:
             _write(self._draft, self._writer.split_files(labels, self._validation_names()))
 
     def superseded_paths(self) -> list[str]:
-        """Returns the relative paths where an earlier run may have left files for these images.
+        """Returns the paths, relative to the output folder, of possible stale files to delete.
 
-        Only paths that this run does not write are returned, such as `unsure/` paths for an image
-        that is now in the main data set.
+        These are the paths that an earlier `predict --labels` may have written for the same images,
+        but that are not written this time. An example is the copy in `unsure/` of an image that now
+        has only confident detections.
         """
         labels = self._label_set(self.images)
         names = [f"{self._writer.image_folder}/{image.file_name}" for image in self.images]
@@ -242,7 +246,10 @@ class _Labeller:
         )
 
     def _unsure_files(self, images: Sequence[ImageLabels]) -> Files:
-        """Yields the path and content of each file in `unsure/`, apart from the images."""
+        """Yields (path, content) for the label files and the review note in `unsure/`.
+
+        That subfolder holds the images with uncertain detections, which a person should review.
+        """
         labels = self._label_set(images)
         yield f"{_UNSURE}/{NOT_REVIEWED}", _REVIEW_NOTE
         for name, content in self._writer.files(labels):
@@ -270,13 +277,19 @@ class _Labeller:
 
     @staticmethod
     def _remove_unlabelled(folder: str, images: Sequence[ImageLabels]) -> None:
-        """Removes files in `folder` that are not among `images`, which Ctrl+C can leave behind."""
+        """Removes the files in `folder` that are not listed in `images`.
+
+        Ctrl+C can leave such a file behind, between copying an image and recording its labels.
+        """
         for name in set(files.names_in(folder)) - {image.file_name for image in images}:
             files.remove(os.path.join(folder, name))
 
 
 def _refuse_nonempty_folder(out: str) -> None:
-    """Raises `UserError` if `out` holds anything but draft folders and operating system files."""
+    """Raises `UserError` if the folder `out` is not empty.
+
+    Our own temporary folders and operating system files, such as .DS_Store, do not count.
+    """
     names = itertools.filterfalse(files.is_junk, files.names_in(out))
     if any(not drafts.is_draft(files.join(out, name)) for name in names):
         raise UserError(
@@ -304,7 +317,8 @@ def _write(folder: str, contents: Files) -> None:
 def _categories(card: ModelCard, images: Sequence[ImageLabels]) -> list[Category]:
     """Returns all of a model's classes, so that all data sets it labels share one numbering.
 
-    If the model's classes are unknown, the ids run from 1 to the largest id in `images`.
+    Classes that were never detected are included too. If the model's classes are unknown, the ids
+    run from 1 to the largest id in `images`.
     """
     class_ids = set(card.names)
     if not class_ids and card.pipeline:
@@ -344,9 +358,9 @@ def _printable(text: str) -> str:
 def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
     """Copies an image into `folder` under the name `stem`, and returns the copy's file name.
 
-    Labelling tools disagree on EXIF rotation, transparency and bit depth. So only an ordinary,
-    upright JPEG or PNG is copied byte for byte. Any other image is encoded again from the pixels
-    that the model saw, `found.image`.
+    Labelling tools disagree on EXIF rotation, transparency and bit depth. So a file is copied byte
+    for byte only if it is an ordinary JPEG or PNG without an EXIF rotation. Any other image is
+    encoded again from the pixels that the model saw, `found.image`.
     """
     files.make_folder(folder)
     content = files.read(path)

@@ -1,4 +1,4 @@
-"""The verbs that use a trained model: `predict`, `evaluate` and `export`."""
+"""The subcommands that use a trained model: `predict`, `evaluate` and `export`."""
 
 import argparse
 import dataclasses
@@ -113,10 +113,10 @@ def _score(text: str) -> float | str:
 
 
 def _start_runtime_of(model: str) -> None:
-    """Starts TensorFlow if the model needs it.
+    """Imports and configures TensorFlow, if the model needs it.
 
-    `load` would import TensorFlow too, but a command owns its process, and so can use start-up
-    settings that are faster and quieter.
+    `load` would import TensorFlow too. But a command-line program does not share its process with
+    user code, so it can use process-wide settings that make the import faster and quieter.
     """
     if needs_tensorflow(model):
         start_tensorflow()

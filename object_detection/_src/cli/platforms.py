@@ -1,4 +1,4 @@
-"""Chooses a job's output paths from its flags and from Vertex AI's or SageMaker's variables."""
+"""Chooses a job's output paths from its flags, or Vertex AI or SageMaker environment variables."""
 
 import os
 import time
@@ -11,7 +11,7 @@ from object_detection._src.config.run_folder import RunFolder
 
 @dataclass(frozen=True)
 class OutputPaths:
-    """The folders to which a job writes its run, its TensorBoard events and its final model."""
+    """The folders for a job's checkpoints, its TensorBoard events and its final exported model."""
 
     run: RunFolder
     events: str | None  # For TensorBoard, in place of the run folder.
@@ -36,7 +36,7 @@ class OutputPaths:
 def output_paths(
     *, model_dir: str | None, job_dir: str | None, is_cluster: bool
 ) -> OutputPaths | None:
-    """Returns a job's output folders, or None if nothing names a run folder.
+    """Returns a job's output folders, or None if no flag or environment variable names one.
 
     For the run folder, flags take precedence over the platform's environment variables.
 

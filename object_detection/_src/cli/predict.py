@@ -1,4 +1,4 @@
-"""The `predict` verb: draws detections on images and videos, and writes them as COCO results."""
+"""The `predict` subcommand: draws detections on images and videos, and saves them as COCO JSON."""
 
 import json
 import logging
@@ -94,7 +94,7 @@ def predict(
 
 
 class _ResultsWriter:
-    """Streams COCO results to a file as a JSON list, so that a long video needs no more memory."""
+    """Streams detections to a COCO results JSON file, so that they are not all kept in memory."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file

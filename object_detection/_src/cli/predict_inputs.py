@@ -19,7 +19,7 @@ _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
 @dataclass(frozen=True)
 class InputFile:
-    """An image or a video to predict on, with its names in the output."""
+    """An input image or video, with its id and file name in the results and its output path."""
 
     path: str
     file_name: str  # The `file_name` in predictions.json.
@@ -34,7 +34,9 @@ def check_score(min_score: MinScore | None) -> None:
 
 
 def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
-    """Returns the result of `find_sources`, and logs the files that were skipped.
+    """Returns the images and videos that `inputs` name, and logs the files that were skipped.
+
+    `inputs` are files, folders or glob patterns. Earlier output in the folder `out` is skipped.
 
     Raises:
         UserError: If the inputs hold no image or video.
@@ -72,7 +74,10 @@ def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[In
 
 
 def _default_drawing_name(name: str) -> str:
-    """Returns an input's output name: a video becomes .mp4, and an unusual image type .png."""
+    """Returns the file name for the copy of an input that has the detections drawn on it.
+
+    A JPEG or PNG keeps its name. Any other image gets the extension .png, and a video gets .mp4.
+    """
     stem, ending = os.path.splitext(name)
     if video.is_video(name):
         return f"{stem}.mp4"

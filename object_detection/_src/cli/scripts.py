@@ -1,4 +1,4 @@
-"""The command lines of upstream's training and evaluation scripts, each mapped to a `Job`."""
+"""Implements the command lines of the original Object Detection API's train and eval scripts."""
 
 import dataclasses
 import functools
@@ -37,9 +37,10 @@ LEGACY_TRAINING = TrainingOptions(
 
 
 def _cluster_script(command: Callable[[Sequence[str], Findings], None]) -> Callable[..., int]:
-    """Like the decorator `script`, but the command does nothing on a parameter server.
+    """Decorates `command` into a `main(argv)` that exits at once on a parameter server.
 
-    A cloud job starts the same command in every role of its cluster.
+    A cloud job starts the same command on every machine of its cluster, but this package does not
+    use parameter servers. On all other machines, this behaves like the decorator `script`.
     """
 
     @functools.wraps(command)
@@ -160,14 +161,15 @@ def _train_or_evaluate(
     adds_tf1_alias: bool = False,
     record_summaries: bool = True,
 ) -> None:
-    """Trains as the parsed flags say or, with `--checkpoint_dir`, only evaluates checkpoints.
+    """Runs training with the parsed flags, or only evaluation if `--checkpoint_dir` is set.
 
     Args:
         given: The values of the flags from `_trainer_flags`.
         findings: Receives notes, warnings and errors.
         on_training_data: Whether to evaluate on a sample of the training data.
         run_once: With `--checkpoint_dir`, whether to stop after evaluating the newest checkpoint.
-        checkpoint_every_seconds: The most time between checkpoints, or None to go by steps alone.
+        checkpoint_every_seconds: The maximum time between checkpoints, or None to save only at step
+            intervals.
         adds_tf1_alias: Whether the newest checkpoint is also named `model.ckpt-STEP`.
         record_summaries: Whether training writes TensorBoard events.
     """
@@ -300,7 +302,10 @@ def evaluate_as_legacy(
 
 
 def _legacy_flags(description: str, stage: str) -> Flags:
-    """Returns a legacy script's flags for its config files. `stage` is "train" or "eval"."""
+    """Returns the flags with which `legacy/train.py` or `legacy/eval.py` is given its config.
+
+    `stage` is "train" or "eval", and selects the script.
+    """
     flags = Flags(description)
     flags.text("pipeline_config_path", "The pipeline config.")
     for part in ("model", stage, "input"):
@@ -329,7 +334,10 @@ def _legacy_pipeline(given: Any, stage: str, findings: Findings) -> Pipeline:
 
 
 def _note_legacy_limits(pipeline: Pipeline, findings: Findings) -> None:
-    """Notes that `num_examples` and `max_evals` are ignored, if the config sets them."""
+    """Tells the user that `num_examples` and `max_evals` are ignored, if `eval_config` sets them.
+
+    Only the `legacy/eval.py` script reads these two fields.
+    """
     config = pipeline.config.eval_config
     names = [name for name in ("num_examples", "max_evals") if config.HasField(name)]
     if names:
@@ -356,7 +364,7 @@ def _output_paths(given: Any, folder_flag: str) -> OutputPaths:
 def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: Findings) -> None:
     """Trains, and then exports a SavedModel if `outputs` has a folder for one.
 
-    In a cluster's evaluator role, this process evaluates instead.
+    If TF_CONFIG makes this process the cluster's evaluator, it evaluates checkpoints instead.
     """
     cluster = Cluster.from_environment()
     if cluster.role == "evaluator":

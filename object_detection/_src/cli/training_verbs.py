@@ -1,4 +1,4 @@
-"""The verbs that prepare data and train: `train`, `prepare`, `check` and `compare`."""
+"""The subcommands that prepare data and train: `train`, `prepare`, `check` and `compare`."""
 
 import argparse
 import logging
@@ -114,7 +114,7 @@ def add_training_verbs(verbs: Verbs) -> None:
 
 
 def _add_data_arguments(add: AddArgument) -> None:
-    """Adds the DATA argument and the preparation flags, which `train` and `prepare` share."""
+    """Adds the arguments that `train` and `prepare` share, such as DATA, `--model` and `--tile`."""
     add(
         "data",
         metavar="DATA",
@@ -178,7 +178,7 @@ def _add_data_arguments(add: AddArgument) -> None:
 
 
 def _preparation(given: Arguments) -> Preparation:
-    """Collects the preparation flags from the parsed arguments."""
+    """Collects the flags for converting DATA to TFRecords and a config, such as `--model`."""
     names = [field.name for field in fields(Preparation) if field.name != "reading"]
     return Preparation(
         **{name: getattr(given, name) for name in names}, reading=reading_options(given)

@@ -1,4 +1,4 @@
-"""Helpers that the argument parsers of the `object-detection` verbs share."""
+"""Helpers for building the argument parsers of the `object-detection` subcommands."""
 
 import argparse
 from collections.abc import Callable

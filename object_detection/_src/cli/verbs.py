@@ -1,4 +1,4 @@
-"""The entry point of the `object-detection VERB` command.
+"""The entry point of the `object-detection` command, which dispatches to its subcommands.
 
 TensorFlow is slow to load, so modules that need it are imported only after argument parsing.
 """
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs the verb that `argv` names, and returns the exit status."""
+    """Runs the subcommand that `argv` names, and returns the exit status."""
     arguments = build_parser().parse_args(argv)
     return run_command(lambda: arguments.run(arguments))
 

@@ -1,4 +1,4 @@
-"""Groups of `data_augmentation_options` that presets, command-line flags and checks share."""
+"""Defines which `data_augmentation_options` count as flips, and which make up colour jitter."""
 
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 

@@ -65,8 +65,8 @@ _UPPER_ENDS = (
 def out_of_bounds(message: Any, prefix: str = "") -> Iterator[SettingError]:
     """Yields an error for each number in a config message that is outside its valid range.
 
-    Nested messages are included, and so are minimums that exceed their maximums. `prefix` is put
-    before each field's path.
+    Nested messages are checked too. A minimum that exceeds its maximum, such as `min_area` above
+    `max_area`, is also an error. `prefix` is put before each field's path in the errors.
     """
     for setting in settings_in(message, prefix):
         if setting.descriptor.message_type is not None:
@@ -97,9 +97,11 @@ def _range_problem(setting: Setting, value: float) -> str | None:
 
 
 def _inverted_range_problem(setting: Setting) -> str | None:
-    """Returns a message if the setting is one end of a range whose minimum exceeds its maximum.
+    """Returns an error message if `setting` is part of a min/max pair with min above max.
 
-    If the config sets both ends, only the minimum gets the message.
+    An example is `min_area` above `max_area`. If the config sets both fields, the message is
+    returned only for the minimum, so that it is reported once. In all other cases the result is
+    None.
     """
     owner = setting.owner
     fields = owner.DESCRIPTOR.fields_by_name

@@ -1,4 +1,4 @@
-"""The model card: the config, class names and other metadata that are stored with a model."""
+"""Defines `ModelCard`: the config, class names and other metadata that are stored with a model."""
 
 import json
 import unicodedata
@@ -32,7 +32,8 @@ class Suppression:
 class ModelCard:
     """A model's config, class names and other metadata, apart from its weights.
 
-    Every export stores its card as `object_detection.json`, so that it needs no other file.
+    Every exported model embeds this metadata as `object_detection.json`, so that it can be loaded
+    without a separate config or label map.
     """
 
     pipeline: Pipeline | None  # None for another program's export.
@@ -67,7 +68,11 @@ class ModelCard:
         return [(edge.start, edge.end) for edge in edges]
 
     def ids_by_text(self) -> dict[str, int]:
-        """Returns the class id for every display name and record name, in Unicode NFC form."""
+        """Returns a dict from class name to class id, with the names in Unicode NFC form.
+
+        A class appears under its display name, and also under its name in the TFRecords if that
+        differs.
+        """
         pairs = sorted([*self.names.items(), *(self.record_names or {}).items()])
         return {unicodedata.normalize("NFC", text): id_ for id_, text in pairs}
 
@@ -76,13 +81,13 @@ class ModelCard:
         return self.names.get(class_id, str(class_id))
 
     def category_id(self, class_id: int) -> int:
-        """Returns the id that the user's own COCO file has for a class, or else `class_id`."""
+        """Returns a class's `category_id` in the user's COCO file, or else `class_id` itself."""
         if self.pipeline is None:
             return class_id
         return self.pipeline.config.eval_config.category_ids.get(class_id, class_id)
 
     def to_json(self) -> str:
-        """Returns the card as JSON for an export, without training settings or file paths."""
+        """Serializes this metadata for an exported model, without training settings or paths."""
         assert self.pipeline is not None
         config = without_local_paths(self.pipeline.config)
         for block in ("train_config", "train_input_reader"):
@@ -105,7 +110,7 @@ class ModelCard:
 
     @classmethod
     def from_json(cls, content: str | bytes, path: str) -> "ModelCard":
-        """Parses the JSON of a stored card. `path` names the export in error messages."""
+        """Parses the JSON that `to_json` wrote. `path` names the exported model in errors."""
         try:
             values = current_card(json.loads(content), path)
             config = text_format.Parse(values["config"], TrainEvalPipelineConfig())

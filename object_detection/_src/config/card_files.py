@@ -1,4 +1,4 @@
-"""Builds a `ModelCard` from the config and label files that are stored next to a model."""
+"""Builds a model's metadata (`ModelCard`) from the config and label files next to the model."""
 
 import contextlib
 import dataclasses
@@ -24,10 +24,12 @@ _BACKGROUNDS = (_NO_CLASS, "background", "__background__", "_background_")
 
 
 def card_beside(model_path: str, folders: list[str]) -> ModelCard:
-    """Builds the card for an exported file that has no embedded card, from the files near it.
+    """Returns the config and class names for an exported model file that does not embed them.
 
-    The card of one of our SavedModels in `folders` is preferred. Otherwise, a config or a label
-    file with the model's base name is preferred to any other in `folders`.
+    They are read from files near the model. The first choice is the metadata in a SavedModel that
+    this package exported to `folders`. The second is a config or label file with the model's base
+    name, such as `model.txt` for `model.tflite`. The last is any other config or label file in
+    `folders`.
 
     Args:
         model_path: The exported model file.
@@ -72,7 +74,7 @@ def card_beside(model_path: str, folders: list[str]) -> ModelCard:
 
 
 def stored_card(folders: list[str]) -> ModelCard | None:
-    """Returns the card stored in one of our SavedModels, or None if there is no such card.
+    """Returns the metadata embedded in a SavedModel that we exported, or None if none is found.
 
     Each of `folders` is tried as a SavedModel, and so is its `saved_model` subfolder.
     """
@@ -87,15 +89,15 @@ def stored_card(folders: list[str]) -> ModelCard | None:
 def names_of_lines(lines: Sequence[str]) -> dict[int, str]:
     """Returns class names by id, from the lines of a label file with one name per line.
 
-    The first line names the model's output class 0, and gets id 1. Blank lines and "???" get no
-    entry, but use up an id.
+    The first line names the model's output class 0, and gets id 1. Blank lines and "???" lines are
+    left out of the result, but still count in the numbering.
     """
     names = {class_id: line.strip() for class_id, line in enumerate(lines, start=1)}
     return {class_id: name for class_id, name in names.items() if name and name != _NO_CLASS}
 
 
 def _card_from_label_file(pipeline: Pipeline | None, path: str) -> ModelCard:
-    """Returns a card with the class names from a label file.
+    """Returns a `ModelCard` that holds `pipeline` and the class names from the file at `path`.
 
     The file may be a label map, a list with one name per line, or a numbered list in Coral's style,
     with lines such as "0 person".
@@ -118,9 +120,10 @@ def _card_from_label_file(pipeline: Pipeline | None, path: str) -> ModelCard:
 
 
 def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
-    """Reads the run's config in `folders`, or else the only .config file there.
+    """Finds and reads a model's pipeline config in `folders`, or returns None if none is found.
 
-    Returns None if there is neither.
+    The config that a training run saved is preferred. Otherwise `folders` must hold exactly one
+    .config file.
     """
     usual = (RunFolder(folder).config for folder in folders)
     path = _usual_or_only_file(folders, usual, (".config",))
@@ -130,11 +133,11 @@ def config_near(folders: list[str], findings: Findings) -> Pipeline | None:
 
 
 def card_near(folders: list[str], pipeline: Pipeline | None) -> ModelCard:
-    """Returns a card for `pipeline`, with class names from the first source that exists.
+    """Returns a `ModelCard` that holds `pipeline` and the class names found near the model.
 
-    The sources are, in order: a run's label map in `folders`, a label map that the config names,
-    the only .pbtxt file in `folders`, and a SavedModel's stored card. Without any, the card has no
-    class names.
+    The names come from the first of these sources that exists: a training run's label map in
+    `folders`, a label map that the config names, the only .pbtxt file in `folders`, and the
+    metadata embedded in a SavedModel. If none exists, the result has no class names.
     """
     usual = [RunFolder(folder).label_map for folder in folders]
     if pipeline:
@@ -163,9 +166,10 @@ def _card_from_label_map(pipeline: Pipeline | None, label_map: LabelMap) -> Mode
 def keep_keypoints_at_hand(pipeline: Pipeline, folders: list[str]) -> None:
     """Replaces a CenterNet's remote `keypoint_label_map_path` with the label map in `folders`.
 
-    The config is changed in place. The path is cleared if `folders` hold no label map, or if the
-    config already embeds its keypoint classes. A path that is local, or has the same URL scheme as
-    the model, is kept (see `is_at_hand`).
+    This keeps the loading of a model from contacting a remote file system. The config is changed in
+    place. The path is cleared if `folders` hold no label map, or if the config already embeds its
+    keypoint classes. A path that is local, or has the same URL scheme as the model, is kept (see
+    `is_at_hand`).
     """
     block = pipeline.config.model.center_net
     if block.keypoint_label_map_path and not is_at_hand(block.keypoint_label_map_path, folders[0]):
@@ -179,7 +183,8 @@ def keep_keypoints_at_hand(pipeline: Pipeline, folders: list[str]) -> None:
 def is_at_hand(path: str, model_path: str) -> bool:
     """Returns whether a path from a config is local, or has the same URL scheme as the model.
 
-    Loading a model must never contact a remote file system that only its config names.
+    Only such paths may be opened while a model is loaded. For example, loading a local model must
+    not contact a gs:// bucket just because the model's config mentions one.
     """
     return bool(path) and files.scheme(path) in (None, files.scheme(model_path))
 
@@ -187,9 +192,10 @@ def is_at_hand(path: str, model_path: str) -> bool:
 def _usual_or_only_file(
     folders: list[str], usual: Iterable[str], endings: tuple[str, ...]
 ) -> str | None:
-    """Returns the first existing file of `usual`, or else the only match in `folders`, or None.
+    """Returns the first path in `usual` that is an existing file, or else searches `folders`.
 
-    A match has a name that ends in one of `endings`, and that does not contain "graph".
+    The search looks for file names that end in one of `endings` and do not contain "graph". If it
+    finds exactly one file, that file's path is returned. Otherwise the result is None.
     """
     for path in usual:
         if files.exists(path) and not files.is_folder(path):

@@ -1,4 +1,4 @@
-"""Builds the text of `object-detection models`: each model's size and its published mAP."""
+"""Builds the output of the `object-detection models` command: model names, sizes and mAP."""
 
 from collections.abc import Iterable, Iterator
 
@@ -64,7 +64,7 @@ _ROW_FORMAT = "  {:<{width}}  {:>7}  {:<10}  {:<11}  {}"
 
 
 def catalogue() -> str:
-    """Returns the text that lists the presets, the hub's detectors and upstream's zoo."""
+    """Returns a printable list of the bundled, Hugging Face and TensorFlow model zoo models."""
     lines = [
         "Presets, to train with --model. Their backbones are pretrained on ImageNet:",
         *(f"  {name}: {summary}" for name, summary in PRESETS.items()),

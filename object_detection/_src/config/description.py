@@ -27,9 +27,9 @@ _SUMMARIZED = (
 
 
 def main_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """Returns the settings that users change most often, as display text by display name.
+    """Returns the settings that users change most often, such as {"batch size": "8"}, for display.
 
-    Training settings are left out if the config has none, as in an export.
+    Training settings are left out if the config has none, as is the case for an exported model.
     """
     if not config.model.WhichOneof("model"):
         return {}
@@ -61,7 +61,10 @@ def main_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
 
 
 def all_settings(config: TrainEvalPipelineConfig) -> dict[str, str]:
-    """Returns `main_settings`, followed by every other non-default value by its field path.
+    """Returns all of a config's settings as a dict of strings, for display.
+
+    The entries of `main_settings` come first. Every other field with a non-default value follows,
+    keyed by its dotted path.
 
     The fields of the input readers are left out.
     """

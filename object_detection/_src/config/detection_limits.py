@@ -1,4 +1,4 @@
-"""Reads and raises the config fields that limit the number of detections per image."""
+"""Reads and increases the config fields that limit the number of detections per image."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ _MAX_QUERIES = 8192  # The largest `num_queries` that `bounds` accepts.
 def is_upstreams(config: TrainEvalPipelineConfig) -> bool:
     """Returns whether the model is an SSD, a Faster R-CNN or a CenterNet.
 
-    These families come from upstream, and keep upstream's settings and numerical results.
+    These architectures come from the original TensorFlow Object Detection API ("upstream"), and
+    must keep its settings and numerical results.
     """
     return config.model.WhichOneof("model") in _UPSTREAMS_FAMILIES
 
@@ -24,15 +25,17 @@ def is_upstreams(config: TrainEvalPipelineConfig) -> bool:
 def detection_limits(config: TrainEvalPipelineConfig) -> dict[str, int]:
     """Returns the model's limits on detections per image, by field name.
 
-    `PER_CLASS_LIMIT` applies to each class. Every other limit applies to all classes together.
+    `max_detections_per_class` applies to each class separately. Every other limit applies to all
+    classes together.
     """
     return {name: getattr(message, name) for message, name in _limit_fields(config)}
 
 
 def raise_detection_limits(config: TrainEvalPipelineConfig, most_objects: int) -> None:
-    """Raises a preset's detection limits, in place, to suit `most_objects` objects per image.
+    """Increases the config's maximum detections per image to suit `most_objects` objects.
 
-    No limit is lowered, and the configs of upstream's model families are not changed.
+    The config is changed in place, and no limit is lowered. SSD, Faster R-CNN and CenterNet configs
+    are left unchanged.
     """
     if is_upstreams(config):
         return
@@ -48,7 +51,7 @@ def raise_detection_limits(config: TrainEvalPipelineConfig, most_objects: int) -
 
 
 def _limit_fields(config: TrainEvalPipelineConfig) -> Iterator[tuple[Any, str]]:
-    """Yields each of the model's detection limits as a config message and a field name in it."""
+    """Yields (config message, field name) for each field that caps the detections per image."""
     family = config.model.WhichOneof("model")
     if family is None:
         return

@@ -1,4 +1,4 @@
-"""`Job`: a command's request to the engine to train, evaluate or check a config."""
+"""Defines `Job`, which describes a request to train, evaluate or only validate a config."""
 
 from dataclasses import KW_ONLY, dataclass
 
@@ -8,7 +8,10 @@ from object_detection._src.config.run_folder import RunFolder
 
 @dataclass(frozen=True)
 class Job:
-    """A config, a run folder and what to do with them. The engine assembles it into a `Plan`."""
+    """A request to train, evaluate or only validate a config: the config, run folder and options.
+
+    The `engine` package builds a `Plan`, which is ready to run, from this request.
+    """
 
     pipeline: Pipeline
     run: RunFolder | None = None  # None for a job that is only checked.

@@ -1,4 +1,4 @@
-"""Resolves the classes and keypoints of CenterNet's keypoint tasks from a label map."""
+"""Looks up the class and keypoints of each CenterNet `keypoint_estimation_task` in a label map."""
 
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ _PERSON = "/m/01g317"  # The name of the class "person" in upstream's COCO label
 
 
 class KeypointClass(NamedTuple):
-    """A label map class that has keypoints."""
+    """An object class that has keypoints, such as "person", as defined in a label map."""
 
     id: int
     names: tuple[str, ...]  # Its name, and its display name if it has one.
@@ -36,9 +36,10 @@ class KeypointClass(NamedTuple):
 
 
 def keypoint_classes(block: Any) -> list[KeypointClass]:
-    """Returns the class of each keypoint task in a `center_net` config block.
+    """Returns the object class of each `keypoint_estimation_task` in a `center_net` config.
 
-    The list is empty until `copy_label_map` has embedded the classes in the block.
+    The classes are read from `block.keypoint_label_map`, so the list is empty until
+    `copy_label_map` has filled that field.
     """
     if not block.keypoint_estimation_task:
         return []
@@ -53,9 +54,9 @@ def keypoint_classes(block: Any) -> list[KeypointClass]:
 
 
 def keypoint_labels(block: Any) -> list[str]:
-    """Returns the keypoint labels of a `center_net` config block, in order of keypoint id.
+    """Returns the keypoint names of a `center_net` config block, in order of keypoint id.
 
-    A label that several classes use is written as "CLASS/LABEL".
+    A name that several classes share is prefixed with its class, as in "dog/nose".
     """
     rows = sorted(
         (id_, label, keypoint_class.names[-1])
@@ -73,14 +74,15 @@ def keypoint_labels(block: Any) -> list[str]:
 
 
 def copy_label_map(block: Any) -> bool:
-    """Embeds the keypoint tasks' label map classes in a `center_net` config block, in place.
+    """Copies the keypoint definitions from the label map file into a `center_net` config block.
 
-    A run or an export then needs no keypoint label map file. If the file is missing or remote,
-    classes that were embedded earlier are kept. With neither a file nor embedded classes, a single
-    task for COCO's person gets COCO's keypoints.
+    `block.keypoint_label_map` is set in place, so that a run or an exported model no longer needs
+    the file. If the file is missing or remote, definitions that were copied earlier are kept. If
+    there are no definitions at all, and the only `keypoint_estimation_task` is for COCO's person
+    class, COCO's 17 keypoints are used.
 
     Returns:
-        Whether the classes were found.
+        Whether keypoint definitions were found.
 
     Raises:
         SettingError: If a task's class has no keypoints, or the keypoints' ids or labels are

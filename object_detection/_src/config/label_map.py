@@ -69,7 +69,8 @@ def label_map_text(names: Mapping[int, str]) -> str:
 def read_label_map(path: str, findings: Findings | None = None) -> LabelMap:
     """Reads and validates a label map file.
 
-    Mistakes that can be repaired become warnings in `findings`. Any other raises `UserError`.
+    Mistakes that can be repaired become warnings in `findings`. Any other mistake raises
+    `UserError`.
     """
     return parse_label_map(read_text(path, "label map"), path, findings)
 

@@ -1,4 +1,4 @@
-"""Removes the user's file paths from a config before the config is stored in an export."""
+"""Removes the user's file paths from a config before it is stored in an exported model."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def without_local_paths(config: TrainEvalPipelineConfig) -> TrainEvalPipelineCon
 
 
 def _replace_paths(message: Any) -> None:
-    """Replaces the paths in a config message and all nested messages, in place."""
+    """Replaces each file path in a config message with PATH_TO_BE_CONFIGURED, recursively."""
     for field, value in message.ListFields():
         if field.message_type and not field.message_type.GetOptions().map_entry:
             if isinstance(value, Message):
@@ -40,5 +40,5 @@ def _replace_paths(message: Any) -> None:
 
 
 def _names_public_weights(text: str) -> bool:
-    """Returns whether `text` names a published detector, a zoo model or timm weights."""
+    """Returns whether `text` is the name of public weights: Hugging Face, TF model zoo or timm."""
     return text in PUBLISHED or text in ZOO or text.startswith("hf://timm/")

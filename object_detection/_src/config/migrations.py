@@ -29,7 +29,7 @@ _SHARD = re.compile(r"train-\d{5}-of-\d{5}\.record")
 
 
 def current_card(values: Values, path: str) -> Values:
-    """Returns the values of an export's `object_detection.json` in the current format."""
+    """Upgrades an exported model's metadata (`object_detection.json`) to the current format."""
     if "format_version" in values:
         return _without_version(values, path)
     # Format 1 has only display names, and `record_names` stays unknown. Neither older format lists
@@ -40,7 +40,8 @@ def current_card(values: Values, path: str) -> Values:
 def current_manifest(values: Values, folder: str) -> Values | None:
     """Returns the values of a folder's `prepared.json` in the current format.
 
-    Returns None if the file is not a complete manifest that `prepare` wrote.
+    That file records the source and options of a folder of TFRecords that the `prepare` command
+    wrote. The result is None if the file is incomplete, or was not written by `prepare`.
     """
     if "format_version" in values and "fingerprint" in values:
         return _without_version(values, folder)
@@ -68,8 +69,8 @@ def current_manifest(values: Values, folder: str) -> Values | None:
 def current_run_info(values: Values | None, folder: str) -> Values:
     """Returns the values of a run folder's `run_info.json` in the current format.
 
-    `values` is None for formats 1 and 2, which have no such file. The values are then derived from
-    the run's config.
+    `values` is None for a run from release 0.2.0 (format versions 1 and 2), which has no such file.
+    The values are then derived from the run's config.
     """
     if values is not None:
         return _without_version(values, folder)
@@ -92,11 +93,12 @@ def current_run_info(values: Values | None, folder: str) -> Values:
 
 
 def source_digests(prepared_folder: str) -> dict[str, str]:
-    """Returns the SHA-256 of a format 2 folder's source images, by the file name in the records.
+    """Returns the SHA-256 of each original image of a data folder in the old format version 2.
 
-    Tiles and rotated images differ from their source files, and only format 3 stores the source's
-    hash in each record. Format 2's inventory lists the source files, so those that still exist
-    locally are hashed here. For other formats, the result is empty.
+    The keys are the file names in the folder's TFRecords. The records' own images cannot be hashed
+    instead, because tiling and rotation change them, and only format version 3 stores the
+    original's hash in each record. So the original files are looked up in `inventory.jsonl`, and
+    those that still exist locally are hashed. For other format versions, the result is empty.
     """
     path = files.join(prepared_folder, "inventory.jsonl")
     if not files.exists(path):
@@ -117,7 +119,10 @@ def source_digests(prepared_folder: str) -> dict[str, str]:
 
 
 def _without_version(values: Values, path: str) -> Values:
-    """Returns `values` without `format_version`, or raises `UserError` if it is too new."""
+    """Returns `values` without its `format_version` key.
+
+    Raises `UserError` if that version is newer than this release can read.
+    """
     if values["format_version"] > FORMAT_VERSION:
         raise UserError(
             f"{path} was written by a later release, in format {values['format_version']}. "
@@ -127,9 +132,10 @@ def _without_version(values: Values, path: str) -> Values:
 
 
 def _prepared_folder_of(config: TrainEvalPipelineConfig, config_digest: str, folder: str) -> str:
-    """Returns where a prepared folder of format 1 was first written, before any move.
+    """Returns the original path of a folder that `prepare` wrote, which may have moved since.
 
-    Format 1 does not store that path, so it is inferred from the config's first training record.
+    This is for format version 1, which does not store that path. The path is inferred from the
+    first training TFRecord path in the config.
 
     Args:
         config: The folder's config.

@@ -10,7 +10,7 @@ TASKS = "boxes", "masks", "keypoints"
 
 
 def block_of(config: TrainEvalPipelineConfig) -> Any:
-    """Returns the model family's block of a config, such as `model.ssd`."""
+    """Returns the architecture-specific message in `config.model`, such as `config.model.ssd`."""
     return chosen(config.model, "model")[1]
 
 

@@ -1,4 +1,4 @@
-"""Updates the paths in the config of a run folder or a prepared folder that has been moved."""
+"""Updates a config's file paths after the run folder or data folder that holds it has moved."""
 
 import os
 
@@ -9,11 +9,11 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
 def follow_move(config: TrainEvalPipelineConfig, config_path: str) -> None:
-    """Rewrites paths under the folder's former locations to its present location, in place.
+    """Updates the paths in `config`, in place, if the folder that holds the config has moved.
 
-    The folder is the run folder or prepared folder that holds `config_path`. Its own files are
-    preferred even if the old paths still exist, because other data may have been prepared there
-    since.
+    This applies if `config_path` is in a run folder, or in a data folder that `prepare` wrote.
+    Paths under the folder's former locations are rewritten to its present location. That happens
+    even if the old paths still exist, because they may hold different data by now.
     """
     folder = os.path.dirname(files.absolute(config_path))
     manifest = read_manifest(folder)
@@ -25,7 +25,10 @@ def follow_move(config: TrainEvalPipelineConfig, config_path: str) -> None:
 
 
 def _move_from(former_folders: list[str], folder: str, config: TrainEvalPipelineConfig) -> None:
-    """Rewrites the config's paths from each former folder to `folder`, longest path first."""
+    """Rewrites the config's paths that are under any of `former_folders` to be under `folder`.
+
+    The former folder with the longest path is handled first, in case one lies inside another.
+    """
     for former in sorted(former_folders, key=len, reverse=True):
         if former != folder:
             _move_paths(config, former, folder)

@@ -98,7 +98,10 @@ class _Reader:
         return found
 
     def block(self, opening: Token | None, depth: int) -> list[Entry]:
-        """Parses entries up to the bracket that closes `opening`, or to the end if it is None."""
+        """Parses and returns the fields of one block, up to the bracket that closes `opening`.
+
+        If `opening` is None, the fields are parsed up to the end of the text.
+        """
         if opening and depth > limits.NESTING_DEPTH:
             problem = f"blocks are nested more than {limits.NESTING_DEPTH} deep."
             raise MalformedTextError(opening.line, problem)

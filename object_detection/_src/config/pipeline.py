@@ -1,4 +1,4 @@
-"""Reads and overrides a pipeline config, and remembers where each field was written."""
+"""Reads a pipeline config, applies overrides, and tracks each field's file and line number."""
 
 import contextlib
 import re
@@ -19,7 +19,7 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 @dataclass
 class Pipeline:
-    """A parsed pipeline config, with the file and line of each field, for messages."""
+    """A parsed pipeline config, with the file and line of each field for error messages."""
 
     config: TrainEvalPipelineConfig
     path: str
@@ -91,7 +91,8 @@ def override_config(
 ) -> dict[str, str]:
     """Applies `--config_override` text to a config, in place.
 
-    Returns "--config_override:LINE" by the path of each field that the text sets.
+    Returns where each overridden field was set, for error messages. The result maps a field's
+    dotted path to "--config_override:LINE".
     """
     if not override:
         return {}
@@ -120,7 +121,7 @@ def read_parts(paths: Mapping[str, str], findings: Findings) -> Pipeline:
 
 
 def _parse(text: str, message: Message, source: str, findings: Findings) -> dict[str, str]:
-    """Parses `text` into `message`, and returns "SOURCE:LINE" by field path."""
+    """Parses `text` into `message`, and returns a dict from each field's path to "SOURCE:LINE"."""
     lines = text_proto.parse(text, message, source, findings)
     return {path: f"{source}:{line}" for path, line in lines.items()}
 

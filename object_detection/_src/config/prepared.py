@@ -1,4 +1,4 @@
-"""The manifest and the file names of a data folder that `prepare` wrote."""
+"""Describes a data folder that the `prepare` command wrote: its file names and `prepared.json`."""
 
 import dataclasses
 import json
@@ -20,7 +20,7 @@ _SHARD = re.compile(r"(train|eval)(-earlier)?-\d{5}-of-\d{5}\.record")
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """`prepared.json`: what a folder was prepared from, and with which options."""
+    """The contents of `prepared.json`: the source data and options that `prepare` was run with."""
 
     folder: str  # The folder's path when it was written.
     source: str  # The absolute path of DATA, the labelled images given. Empty if unknown.
@@ -42,7 +42,7 @@ class Manifest:
 
 
 def read_manifest(folder: str) -> Manifest | None:
-    """Returns a folder's manifest, or None if `prepare` did not write the folder."""
+    """Reads a folder's `prepared.json`, or returns None if `prepare` did not write the folder."""
     try:
         stored = json.loads(files.read(files.join(folder, MANIFEST), 2**20))
         values = current_manifest(dict(stored), folder)

@@ -12,7 +12,10 @@ COCO_LABEL_MAP = "mscoco_label_map.pbtxt"
 
 @dataclass(frozen=True)
 class PublishedDetector:
-    """A pretrained detector in a hub repository. Its config is the preset of the same name."""
+    """A pretrained detector on the Hugging Face hub.
+
+    Its pipeline config ships with this package, as `configs/presets/NAME.config`.
+    """
 
     repository: str
     # "coco_90": COCO's 80 classes with COCO's own ids, which go up to 90. "coco_80": the same
@@ -30,7 +33,7 @@ class PublishedDetector:
         return {}
 
     def category_ids(self) -> dict[int, int]:
-        """Returns COCO's category id by the model's class id, or {} if no mapping is needed."""
+        """Returns a dict from the model's class ids to COCO's category ids, or {} if not needed."""
         if self.classes == "coco_80":
             return dict(enumerate(coco_names(), start=1))
         return {}

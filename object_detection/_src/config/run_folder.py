@@ -1,4 +1,7 @@
-"""The layout of a run folder (`model_dir`), its lock, and the protection of users' files in it."""
+"""Defines the files in a training run's folder (`model_dir`), and locks the folder.
+
+It also keeps a run from overwriting files that the user put there.
+"""
 
 import contextlib
 import logging
@@ -44,9 +47,9 @@ _METRICS_START = re.compile(rb"((%b)?\r?\n)*(%b|(%b)?\Z)" % (_CUT_LINE, _WHOLE_L
 class RunFolder:
     """The paths in a run folder, which may be local or in a bucket, and need not exist yet.
 
-    `str(run)` is the folder's path. To add a file to the layout, add a property for it. Unless the
-    file has a fallback name for when the user has a file of the same name, also list it in
-    `refuse_foreign_files`.
+    `str(run)` is the folder's path. To add a file to the layout, add a property for it. Also list
+    the file in `refuse_foreign_files`, so that a user's file of the same name is not overwritten.
+    That is not needed for a file that switches to another name on such a conflict.
     """
 
     path: str
@@ -56,7 +59,10 @@ class RunFolder:
 
     @classmethod
     def holding(cls, checkpoints: str) -> "RunFolder":
-        """Returns the run for a checkpoint folder: the folder itself, or the parent of `best/`."""
+        """Returns the run folder that the checkpoint folder `checkpoints` belongs to.
+
+        That is the parent of a folder named `best`, and otherwise `checkpoints` itself.
+        """
         folder = checkpoints.rstrip("/")
         if os.path.basename(folder) == _BEST:
             return cls(os.path.dirname(folder))
@@ -91,7 +97,7 @@ class RunFolder:
 
     @property
     def best(self) -> str:
-        """The folder of the checkpoint with the best main metric."""
+        """The folder of the checkpoint that scored best in evaluation."""
         return self._join(_BEST)
 
     @property
@@ -174,7 +180,7 @@ class RunFolder:
         return self._join(".finished")
 
     def events(self, split: str, set_name: str | None = None) -> str:
-        """Returns the folder for the TensorBoard events of a split, "train" or "eval".
+        """Returns the TensorBoard log folder for a split, "train" or "eval".
 
         `set_name` selects a subfolder, for one of several named data sets.
         """
@@ -183,7 +189,10 @@ class RunFolder:
         return self._join(split)
 
     def serving_export(self, version: int) -> str:
-        """Returns the folder for a cloud job's SavedModel, `export/Servo/VERSION` as upstream."""
+        """Returns the folder for a cloud job's SavedModel: `export/Servo/VERSION` in the run.
+
+        The original TensorFlow Object Detection API uses the same path.
+        """
         return self._join("export", "Servo", str(version))
 
     def create(self) -> None:
@@ -229,9 +238,9 @@ class RunFolder:
             yield
 
     def refuse_foreign_files(self, *, trains: bool) -> None:
-        """Raises `UserError` if a user's file or folder has a name that the job must write to.
+        """Raises `UserError` if the job would overwrite a user's file or folder in the run folder.
 
-        A job that `trains` needs more names than a job that only evaluates.
+        If `trains` is False, the job only evaluates, so only the metrics files are checked.
         """
         reserved = {self.metrics: _METRICS_START, self.evaluator_metrics: _METRICS_START}
         if trains:
@@ -293,9 +302,10 @@ class RunFolder:
         return read_label_map(path)
 
     def _keep_best_config(self, info: run_info.RunInfo, config: TrainEvalPipelineConfig) -> None:
-        """Saves the previous config in `best/` if `config` changes the model or the tile size.
+        """Saves the run's previous config in `best/` if `config` has another model or tile size.
 
-        The best checkpoint can then still be run with the settings that it was evaluated with.
+        This matters when a run is resumed with changed settings. The best checkpoint can then still
+        be run with the settings that it was evaluated with.
         """
         kept = files.join(self.best, _CONFIG[0])
         has_best = any(name.endswith(".index") for name in files.names_in(self.best))
@@ -310,7 +320,11 @@ class RunFolder:
         return files.join(self.path, *names)
 
     def _copy_path(self, names: tuple[str, str]) -> str:
-        """Returns the path of the fallback name if that file exists, or else of the usual name."""
+        """Returns the path of the run's saved copy of its config or label map.
+
+        `names` holds the usual file name and a fallback name. The fallback is used if that file
+        exists.
+        """
         usual, fallback = map(self._join, names)
         if files.exists(fallback):
             return fallback
@@ -320,9 +334,11 @@ class RunFolder:
         """Writes the run's copy of a config or a label map.
 
         Args:
-            names: The usual file name, and the fallback name for when the user owns that file.
+            names: The usual file name, and a fallback name to use if the user has a file with the
+                usual name.
             message: The config or the label map.
-            read_from: The file that `message` was read from, which is never changed, or "".
+            read_from: The file that `message` was read from, which must not be changed. Pass "" if
+                no file needs that protection.
         """
         usual, fallback = map(self._join, names)
         content = _COPY_HEADER + text_format.MessageToString(message, as_utf8=True).encode()
@@ -349,7 +365,7 @@ def is_recorded_copy(path: str) -> bool:
 
 
 def _has_user_comments(path: str) -> bool:
-    """Returns whether a config file has a "#" outside our header and outside quoted strings."""
+    """Returns whether a config file has any "#" comment, apart from the header that we write."""
     header_or_string = _COPY_START.pattern + rb'|"[^\n]*"'
     return b"#" in re.sub(header_or_string, b"", files.read(path))
 
@@ -358,7 +374,8 @@ def _refuse_foreign(starts: Mapping[str, re.Pattern[bytes]], folders: tuple[str,
     """Raises `UserError` if a user's file or folder is at a path that the run needs.
 
     Args:
-        starts: The signature that our file starts with, by the file's path.
+        starts: For each file path, a pattern for the first bytes of the file that this package
+            writes there. An existing file that does not match is the user's.
         folders: Paths that must be folders if they exist.
     """
     foreign = [path for path, start in starts.items() if is_foreign(path, start)]
@@ -368,10 +385,10 @@ def _refuse_foreign(starts: Mapping[str, re.Pattern[bytes]], folders: tuple[str,
 
 
 def _refuse_foreign_lock(path: str) -> None:
-    """Raises `UserError` if a user's file or folder is at the path of the run's lock.
+    """Raises `UserError` if a user's file or folder is at the path of the run's lock file.
 
-    Our lock file is empty, and locking would empty a user's file. The file is judged by its size,
-    because Windows lets nobody else read a file that a trainer has locked.
+    Locking would truncate a user's file. Our own lock file is always empty, so any file that is not
+    empty is the user's. Only the size is checked, because on Windows a locked file cannot be read.
     """
     with contextlib.suppress(FileNotFoundError):
         if files.is_folder(path) or files.size(path) > 0:

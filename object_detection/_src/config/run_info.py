@@ -16,7 +16,11 @@ SIGNATURE = re.compile(rb'\{\s*"format_version"')
 
 @dataclass(frozen=True, kw_only=True)
 class RunInfo:
-    """The history that a run needs to stay valid after a move, or a resume with other settings."""
+    """The contents of `run_info.json`, such as a run's former paths and its last training config.
+
+    A run needs this history to keep working after its folder is moved, or after it is resumed with
+    different settings.
+    """
 
     # Every path that the run folder had during training. Config paths under these are its files.
     folders: list[str] = field(default_factory=list)

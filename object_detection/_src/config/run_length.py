@@ -1,4 +1,4 @@
-"""Changes a run's length, batch size or learning rate, and rescales its schedule to match."""
+"""Changes a config's steps, batch size or learning rate, and rescales the LR schedule to match."""
 
 import math
 import re
@@ -91,7 +91,7 @@ def _schedule(config: TrainConfig) -> Any:
 
 
 def _rate_fields(config: TrainConfig) -> list[tuple[Any, str]]:
-    """Returns each learning rate in the schedule as a config message and a field name in it."""
+    """Returns (config message, field name) for each learning rate field in the schedule."""
     schedule = _schedule(config)
     owners = [schedule, *getattr(schedule, "schedule", ())]
     return [

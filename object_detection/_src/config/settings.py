@@ -8,7 +8,7 @@ from object_detection._src.config.text_proto import is_repeated
 
 
 class Setting(NamedTuple):
-    """One field that is written in a config."""
+    """One field that is explicitly set in a config, with its dotted path and its value."""
 
     path: str  # As "train_config.data_augmentation_options[1].random_crop_image.min_area".
     owner: Any  # The message that holds the field.
@@ -17,7 +17,10 @@ class Setting(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The field's "Message.name", such as "RandomCropImage.min_area", wherever it is nested."""
+        """The field's message type and name, such as "RandomCropImage.min_area".
+
+        Unlike `path`, this does not depend on where in the config the message is nested.
+        """
         return self.descriptor.full_name.removeprefix("object_detection.protos.")
 
     @property
@@ -49,7 +52,7 @@ def chosen(message: Any, field: str) -> tuple[str, Any]:
     """Returns the name and the value of the field that is set in a message's only `oneof`.
 
     Raises:
-        SettingError: If no alternative is set. The error names the message as `field`.
+        SettingError: If no alternative is set. `field` is the config path that the error shows.
     """
     (group,) = message.DESCRIPTOR.oneofs
     name = message.WhichOneof(group.name)

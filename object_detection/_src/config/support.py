@@ -1,7 +1,7 @@
-"""Lists the config fields that are refused or have no effect, so none is silently ignored.
+"""Lists the config fields that are rejected or have no effect, so that none is silently ignored.
 
-These are the fields that all model families share. `models.families.field_support` adds each
-family's own.
+The lists here apply to every model architecture. `models.families.field_support` adds the fields
+that are specific to one architecture.
 """
 
 from collections.abc import Iterator, Mapping
@@ -102,7 +102,10 @@ _IGNORED = {
 
 @dataclass(frozen=True)
 class FieldSupport:
-    """The config fields that are refused or ignored, each keyed by its "Message.name"."""
+    """The config fields that this package rejects or ignores, with an explanation for each.
+
+    A field's key is its message type and name, such as "TrainConfig.sync_replicas".
+    """
 
     refused: dict[str, str] = field(default_factory=dict)  # The values say what to do instead.
     ignored: dict[str, str] = field(default_factory=dict)  # The values say why it has no effect.
@@ -131,9 +134,10 @@ SHARED = FieldSupport(
 
 
 def listed_settings(message: Any, table: dict[str, str], prefix: str = "") -> Iterator[Setting]:
-    """Yields the non-default settings of a config message whose keys are in `table`.
+    """Yields the fields of a config message that are listed in `table` and not at their default.
 
-    Settings that are nested within a yielded block are skipped. `prefix` is put before each path.
+    The keys of `table` have the form "MessageType.field_name". If a whole block is yielded, the
+    fields inside it are not. `prefix` is put before each field's path.
     """
     outer = None
     for setting in settings_in(message, prefix):

@@ -1,4 +1,4 @@
-"""Parses hand-written protobuf text: repairs unambiguous mistakes, and reports all others."""
+"""Parses hand-written protobuf text. Repairs unambiguous mistakes, and reports other mistakes."""
 
 import collections
 import heapq
@@ -67,8 +67,9 @@ def parse(
         message: The message to fill. After an error, it is incomplete.
         source: The name of the text in messages, usually its file's path.
         findings: Receives the errors, and a warning for each repair.
-        laid_over: The config that the text will override, if any. Advice on a misplaced field
-            favours the blocks that this config or the text already uses.
+        laid_over: The config that the text will override, if any. It only improves error messages:
+            for a field in the wrong block, they preferably suggest a block that this config or the
+            text already has.
 
     Returns:
         Each field's line number by its path, such as "item[2].id".
@@ -87,7 +88,7 @@ def parse(
 
 @dataclass
 class _Parser:
-    """Checks a text against the schema, gathers repairs, and hands the result to protobuf."""
+    """Checks protobuf text against its schema, repairs it, and parses it with `text_format`."""
 
     text: str
     source: str
@@ -103,7 +104,7 @@ class _Parser:
     problems: int = 0
 
     def report_error(self, line: int, problem: str) -> None:
-        """Records an error that quotes the line, unless `_MAX_PROBLEMS` have been recorded."""
+        """Records an error that quotes the text's line. Errors after the first 20 are dropped."""
         self.problems += 1
         if self.problems <= _MAX_PROBLEMS:
             shown = self.text.split("\n", line)[line - 1].strip()[:160]
@@ -128,7 +129,10 @@ class _Parser:
                 self._check_known(entry, field_info, prefix + field_info.name)
 
     def _check_known(self, entry: Entry, field_info: Any, path: str) -> None:
-        """Records a valid field's line number, checks its blocks and repairs its strings."""
+        """Processes a field that exists in the schema, and records its line number.
+
+        Its nested blocks are checked recursively, and quoting mistakes in its strings are repaired.
+        """
         self.lines.setdefault(path, entry.name.line)
         for block in entry.blocks:
             block_path = path
@@ -144,7 +148,11 @@ class _Parser:
                     self._repair_string(value, is_path=bool(_PATH_FIELD.search(field_info.name)))
 
     def _check_unknown(self, entry: Entry, descriptor: Any, prefix: str) -> None:
-        """Erases a field that the schema lacks: an error, or a warning if upstream removed it."""
+        """Reports a field that is not in the schema, and erases it from the text.
+
+        A field that older versions of the Object Detection API had gets a warning. Any other
+        unknown field is an error.
+        """
         name = entry.name.text
         successor = _REMOVED.get((descriptor.name, name))
         if successor:
@@ -200,7 +208,7 @@ class _Parser:
         self._erase(entry)
 
     def _erase(self, entry: Entry) -> None:
-        """Erases an entry from the text, but keeps its newlines so that line numbers hold."""
+        """Erases a field from the text, but keeps its newlines to preserve line numbers."""
         newlines = self.text.count("\n", entry.name.start, entry.end)
         self.edits[entry.name.start] = (entry.end, "\n" * newlines)
 
@@ -273,10 +281,11 @@ def _block_paths_in_message(message: Message | None, prefix: str = "") -> Iterat
 
 
 def _misplaced_field_advice(name: str, descriptor: Any, in_use: set[str]) -> str:
-    """Returns a sentence that says in which block a misplaced field belongs, or "" if in none.
+    """Returns a sentence that tells the user in which config block a misplaced field belongs.
 
-    Among several blocks with such a field, the one that needs the fewest new blocks is chosen, and
-    then the least deeply nested.
+    The result is "" if no other block has a field called `name`. If several blocks have one, the
+    sentence names the block that takes the fewest additions to the config. Ties go to the least
+    deeply nested block.
 
     Args:
         name: The field's name.

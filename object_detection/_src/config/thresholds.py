@@ -9,11 +9,12 @@ class Thresholds:
 
     Attributes:
         min_score: The lowest score at which `predict` and `stream` keep a detection.
-        min_label_score: The lowest score at which `--labels` turns a detection into a label. It is
-            at least `min_score`, because a wrong label does more harm than a wrong drawing.
+        min_label_score: The lowest score at which `predict --labels` saves a detection as a
+            pseudo-label. It is at least `min_score`, because a false positive does more harm in
+            training data than in a visualization.
         same_class_iou: `--labels` drops a box as a duplicate if its IoU with a higher-scoring box
             of the same class exceeds this.
-        any_class_iou: The same limit for the IoU with a higher-scoring box of another class.
+        any_class_iou: Like `same_class_iou`, but for a higher-scoring box of another class.
     """
 
     min_score: float = 0.3
@@ -23,5 +24,8 @@ class Thresholds:
 
     @property
     def min_unsure_score(self) -> float:
-        """The score from which a detection below `min_label_score` needs a person's review."""
+        """The lowest score at which pseudo-labelling flags a detection for human review.
+
+        Detections that score from this value up to `min_label_score` are flagged.
+        """
         return self.min_label_score / 2

@@ -26,14 +26,17 @@ def image_key(sha256: str) -> bytes:
 
 
 def name_digest(filename: str) -> str:
-    """Returns a stand-in for the SHA-256 of an image of which only the file's name is known."""
+    """Returns a SHA-256 of an image's file name, to identify an image whose bytes are unknown."""
     name = filename.rpartition("/")[2]
     return hashlib.sha256(f"name:{name}".encode(errors="replace")).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingImages:
-    """The images that a run was trained on, including those of the runs it was fine-tuned from."""
+    """Hashes and thumbnails of the images that a model was trained on.
+
+    They include the images of any earlier runs that the model was fine-tuned from.
+    """
 
     keys: frozenset[bytes] = frozenset()  # From `image_key`.
     # Thumbnails of the images that `prepare` read, in no order, for finding re-encoded copies.
@@ -81,5 +84,5 @@ class TrainingImages:
 
 
 def _split_keys(joined: bytes) -> frozenset[bytes]:
-    """Splits concatenated image keys into a set of keys."""
+    """Splits concatenated 6-byte image hashes into a set of hashes."""
     return frozenset(joined[at : at + _KEY_BYTES] for at in range(0, len(joined), _KEY_BYTES))

@@ -1,4 +1,4 @@
-"""Tracks which config fields a builder reads, so that unused settings can be reported."""
+"""Tracks which config fields are read while a model is built, to report the unused settings."""
 
 from typing import Any
 
@@ -36,7 +36,10 @@ class Watched:
         return self._message.HasField(name)
 
     def unread(self) -> list[Setting]:
-        """Returns the outermost settings that differ from their defaults and were not read."""
+        """Returns the settings that have a non-default value but were never read.
+
+        An unread block is listed once, without its fields.
+        """
         return [
             setting
             for setting in settings_in(self._message, self._prefix)

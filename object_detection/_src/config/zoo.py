@@ -1,4 +1,4 @@
-"""The supported models of upstream's model zoo, and the bundled config for each model name."""
+"""Lists the supported models of the TensorFlow detection model zoo, and finds bundled configs."""
 
 import importlib.resources
 import os
@@ -14,7 +14,7 @@ _URL = "https://storage.googleapis.com/download.tensorflow.org/models/object_det
 
 @dataclass(frozen=True)
 class ZooModel:
-    """A download from upstream's model zoo."""
+    """A pretrained model in the TensorFlow detection model zoo: its archive and its config."""
 
     name: str  # The archive's file name, without ".tar.gz".
     config: str  # The config's path in the package's `configs` folder, without ".config".
@@ -76,7 +76,7 @@ PRESETS = {
 
 
 def config_path(name: str) -> str:
-    """Returns the path of the bundled config for a preset, a published detector or a zoo model."""
+    """Returns the path of the bundled config for a model name, such as "small" or a zoo name."""
     if name in PRESETS or name in PUBLISHED:
         return ZooModel(name, f"presets/{name}").config_path
     if name not in ZOO:
@@ -88,7 +88,11 @@ def config_path(name: str) -> str:
 
 
 def is_name(model: str) -> bool:
-    """Returns whether `model` names a published detector or a zoo model, and no existing path."""
+    """Returns whether `model` is the name of a downloadable pretrained detector.
+
+    The detector may be from the Hugging Face hub or the TensorFlow model zoo. If a file or folder
+    with that name exists, `model` counts as a path, and the result is False.
+    """
     return (model in PUBLISHED or model in ZOO) and not files.exists(model)
 
 
