@@ -26,7 +26,10 @@ _MAX_INITIAL_OBJECT_ROWS = 128
 
 @dataclass(frozen=True)
 class Acceleration:
-    """The precision, compilation and batch format of a step. The defaults suit any device."""
+    """The precision, XLA compilation and batch format of a training step.
+
+    The default values work on any device.
+    """
 
     compiles: bool = False  # Whether XLA compiles the step.
     # Whether XLA compiles NMS even if the rest of the step is not, to keep NMS on the device.
@@ -40,7 +43,10 @@ class Acceleration:
 
 
 def gpus() -> dict[str, tuple[int, int]]:
-    """Returns each visible GPU's compute capability, by device name. It is (0, 0) if not NVIDIA."""
+    """Returns each visible GPU's CUDA compute capability as (major, minor), by device name.
+
+    A GPU that is not from NVIDIA gets (0, 0).
+    """
     details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
     return {f"GPU:{i}": card.get("compute_capability", (0, 0)) for i, card in enumerate(details)}
 
@@ -58,7 +64,8 @@ def choose_acceleration(
 
     Args:
         config: The training config, which allows or forbids mixed precision and XLA.
-        resizer: The model's resizer. The step is compiled only if the input size is fixed.
+        resizer: The model's image resizer. XLA compiles the step only if the resizer gives a fixed
+            input size.
         findings: Receives notes on the choice, and on settings that have no effect.
         replicas: The number of devices that share each batch.
         most_objects: The largest known number of objects in one training record.
@@ -126,10 +133,11 @@ def _cpu_acceleration(
 
 
 def _object_rows(config: TrainConfig, most_objects: int) -> int:
-    """Returns the number of rows to pad each image's objects to, for a compiled step.
+    """Returns the number of rows that each image's ground truth is padded to, one row per object.
 
-    The number is a multiple of 8 with room for the most crowded image or mosaic and one padding
-    row, but is at most `_MAX_INITIAL_OBJECT_ROWS`.
+    An XLA-compiled step needs fixed shapes. The number has room for the objects of the most crowded
+    image or mosaic, plus one padding row, and is rounded up to a multiple of 8. It is capped at
+    `_MAX_INITIAL_OBJECT_ROWS`.
     """
     rows = most_objects * most_images_joined(config.data_augmentation_options) + 1
     rounded_up = rows + -rows % 8

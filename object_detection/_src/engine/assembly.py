@@ -1,4 +1,7 @@
-"""Turns a `Job` into a `Plan`: builds and checks the model, the inputs and the initial weights."""
+"""Builds and checks the model, the inputs and the initial weights for training or evaluation.
+
+The input is a `Job` (a config and what to do with it), and the result is a `Plan`.
+"""
 
 import math
 import secrets
@@ -41,17 +44,17 @@ def assemble(
     *,
     evaluated: Checkpoint | None = None,
 ) -> Plan:
-    """Builds and checks everything that a job needs, without writing to the run folder.
+    """Builds and checks a job's model, inputs and initial weights, without writing any run files.
 
     After an error, only the checks that depend on the faulty part are skipped, so that the user
     sees all errors at once.
 
     Args:
-        job: The config, and what to do with it.
+        job: The config, the run folder, and whether to train, evaluate or both.
         findings: Collects notes, warnings and errors, which are reported before returning.
         replicas: The devices to create the model's variables on. By default there is one.
         evaluated: For a job that only evaluates, one of the checkpoints to evaluate, if any exists
-            yet. Its keys help to complete the model's config.
+            yet. Its variable names show which optional heads the model was trained with.
 
     Raises:
         UserError: With every error that was found. Notes and warnings are logged first.
@@ -157,14 +160,22 @@ def assemble(
 
 
 def _keeps_float32(job: Job) -> bool:
-    """Returns whether the job resumes a run that began in float32 and has not asked for more."""
+    """Returns whether the job resumes an old run that must keep training in float32 on a CPU.
+
+    This applies to runs that were started before bfloat16 was supported on CPUs, unless the config
+    sets `mixed_precision` explicitly.
+    """
     if job.run is None or job.pipeline.config.train_config.HasField("mixed_precision"):
         return False
     return read_run_info(job.run.path).keeps_float32
 
 
 def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings: Findings) -> int:
-    """Returns the user's seed, or else the resumed checkpoint's, or else the random `drawn`."""
+    """Returns the run's random seed.
+
+    The user's seed has priority, then the seed stored in the checkpoint `resume_from`, and last
+    `drawn`, a newly generated seed.
+    """
     stored = None
     if resume_from:
         stored = resume_from.scalar("seed")
@@ -178,14 +189,20 @@ def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings:
 
 
 def _set_epochs(job: Job, num_images: int) -> None:
-    """Sets the config's length to the steps needed for `num_images`, counted over all epochs."""
+    """Sets the config's number of training steps so that training sees `num_images` images.
+
+    `num_images` is the size of the training set times the number of epochs.
+    """
     config = job.pipeline.config.train_config
     num_steps = math.ceil(num_images / config.batch_size)
     set_length(config, min(num_steps, 2**32 - 1))
 
 
 def _last_step(job: Job, training: CheckedInput | None) -> int | None:
-    """Returns the step at which `num_steps` or `num_epochs` ends the run, if either does."""
+    """Returns the last training step, from the config's `num_steps` and `num_epochs`.
+
+    If both are set, the earlier limit applies. If neither is set, the result is None.
+    """
     config = job.pipeline.config
     steps = config.train_config.num_steps
     epochs = config.train_input_reader.num_epochs
@@ -203,7 +220,7 @@ def _check_memory(
     acceleration: Acceleration,
     findings: Findings,
 ) -> None:
-    """Estimates the memory needed per image, and checks the batch size against the device."""
+    """Estimates the memory needed per image, and checks that a batch fits on the device."""
     per_image = memory.bytes_per_image(
         model,
         training.summary if training else None,
@@ -220,10 +237,11 @@ def _plan_fine_tuning(
     resume_from: Checkpoint | None,
     findings: Findings,
 ) -> FineTuning | None:
-    """Returns the weights to load from the fine-tune checkpoint.
+    """Returns which weights to load from the config's `fine_tune_checkpoint`.
 
     Returns None if the config names no such checkpoint, if the model could not be built, or if the
-    run resumes. A resumed checkpoint is checked against the model instead.
+    run resumes. When the run resumes, this function instead checks that the checkpoint
+    `resume_from` matches the model.
     """
     if resume_from is not None:
         if model and job.run:

@@ -16,10 +16,13 @@ _SAVED_ROOTS = ("model", "averages", "step")
 
 
 class BestCheckpoint:
-    """Keeps the checkpoint with the highest main metric so far, also across restarts of a run."""
+    """Keeps the checkpoint with the best evaluation score so far, even across restarts of a run.
+
+    The score is the run's main metric, such as mAP.
+    """
 
     def __init__(self, run: RunFolder, roots: Mapping[str, object]) -> None:
-        """Reads the best score so far from the run's `best/` folder.
+        """Reads the best evaluation score so far from the run's `best/` folder.
 
         Args:
             run: The run folder.
@@ -47,7 +50,9 @@ class BestCheckpoint:
 
 
 def evaluations_since_best(scores: Mapping[int, float]) -> int:
-    """Returns the number of evaluations after the best one, given the main metric by step.
+    """Returns how many evaluations came after the one with the highest score.
+
+    `scores` maps each evaluated step to its main metric, such as mAP.
 
     A tie does not count as an improvement.
     """

@@ -1,4 +1,4 @@
-"""Fits a run's length, and its learning-rate schedule, to a wall-clock deadline."""
+"""Adjusts the number of training steps and the learning-rate schedule to meet a time budget."""
 
 import collections
 import copy
@@ -48,13 +48,13 @@ def remaining_budget(
 ) -> TimeBudget | None:
     """Returns the time budget for this process, allowing for time that the run already spent.
 
-    For a resumed run, the stored number of steps and learning-rate schedule are also copied into
-    `pipeline`, which keeps only its own peak learning rate.
+    For a resumed run, this also copies the number of steps and the learning-rate schedule from the
+    run's saved config into `pipeline`. The peak learning rate of `pipeline` is not changed.
 
     Returns:
-        `budget` itself for a run that has not yet taken a few steps. For a resumed run, `budget`
-        with `spent` filled in, or None if the budget is no larger than before. The run then keeps
-        its stored schedule.
+        For a new run, or a run with only a few steps done, `budget` unchanged. For a resumed run, a
+        copy of `budget` whose `spent` is the time already used. None if `budget` is no larger than
+        the run's previous budget, in which case the run keeps its saved schedule.
     """
     try:
         prefixes = prefixes_in(run.checkpoints)
@@ -92,7 +92,10 @@ def remaining_budget(
 
 
 def fitted_budget(run: RunFolder) -> float | None:
-    """Returns the time budget, in seconds, that a run's latest logged step had, or None."""
+    """Returns the time budget, in seconds, that the run last trained with, or None without one.
+
+    The value is read from the last training entry in the run's `metrics.jsonl`.
+    """
     lines = [line for line in read_metrics(run) if line["split"] == "train"]
     if not lines:
         return None
@@ -100,7 +103,7 @@ def fitted_budget(run: RunFolder) -> float | None:
 
 
 class TimeBudgetHook:
-    """A hook that sets the last step and rescales the schedule, so the run ends by a deadline.
+    """A hook that sets the last step and rescales the learning-rate schedule to meet a deadline.
 
     The machine's speed drifts, so the last step is set again whenever the run would end too late or
     too early.
@@ -117,17 +120,23 @@ class TimeBudgetHook:
         evaluation_seconds: Callable[[], float | None],
         stored: StoredBatches | None = None,
     ) -> None:
-        """Creates the hook. Until the first fit, only `num_epochs` limits the run's length.
+        """Creates the hook.
+
+        Until the hook has timed a few steps and set the last step, only the config's `num_epochs`
+        limits the number of steps.
 
         Args:
             deadline: When the run must end, as a `time.time()` value.
-            plan: The run's plan. The hook changes the length in its training config.
+            plan: The run's model, inputs and config. The hook changes the number of steps in that
+                config.
             stop: The stop condition, whose `last_step` the hook sets.
-            optimizer: The optimizer, whose `pace` the hook sets.
+            optimizer: The optimizer. The hook sets its `pace`, the speed at which training moves
+                through the learning-rate schedule.
             record_config: Saves the config in the run folder. It is called after each change.
             evaluation_seconds: Returns the last evaluation's duration, or None before the first.
-            stored: The training batches, if they hold stored features. The first evaluation takes
-                as long for each image's features as these did.
+            stored: The training batches, if the run trains on cached outputs of the frozen layers.
+                The time per image that this caching took is used to estimate the duration of the
+                first evaluation.
         """
         self._frozen_seconds = stored.seconds_per_image if stored else 0.0
         self._deadline = deadline
@@ -157,7 +166,10 @@ class TimeBudgetHook:
         stop.last_step = self._max_steps
 
     def __call__(self, result: StepResult) -> None:
-        """Records the step's duration, and every few seconds refits the run's length if needed."""
+        """Records the step's duration, and every few seconds moves the last step if needed.
+
+        The last step moves if training would otherwise end after the deadline, or well before it.
+        """
         self._num_results += 1
         if result.is_steady:
             self._step_seconds.append(result.seconds)
@@ -189,14 +201,17 @@ class TimeBudgetHook:
     def has_time_to_evaluate(self) -> bool:
         """Returns whether the deadline leaves time for an intermediate evaluation now.
 
-        The time left must be that of three evaluations: this one, the final one, and as long again
-        for training.
+        The remaining time must exceed three times an evaluation's duration. That covers this
+        evaluation, the final evaluation, and an equal amount of time for training.
         """
         seconds = self._evaluation_cost(statistics.fmean(self._step_seconds or [0]))
         return self._deadline - time.time() > 3 * seconds
 
     def _affordable_steps(self, step_seconds: float) -> float:
-        """Returns how many more steps fit, leaving time for the final evaluation and checkpoint."""
+        """Returns how many more steps of `step_seconds` each can run before the deadline.
+
+        Time is reserved for the final evaluation and the final checkpoint.
+        """
         seconds = self._deadline - time.time() - self._evaluation_cost(step_seconds) - _SAVE_SECONDS
         return seconds / step_seconds
 
@@ -213,7 +228,11 @@ class TimeBudgetHook:
 
 
 def _tiles_per_image(summary: Summary, tile: int) -> int:
-    """Estimates the number of tiles per image from the largest image. It is 1 without tiling."""
+    """Estimates how many tiles of `tile` x `tile` pixels an evaluation image is cut into.
+
+    The estimate uses the data set's largest image. If `tile` is 0, tiling is off and the result is
+    1.
+    """
     if not tile:
         return 1
     side = max(math.isqrt(summary.most_pixels), 1)

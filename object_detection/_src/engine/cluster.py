@@ -1,4 +1,4 @@
-"""Parses `TF_CONFIG`, which lists the tasks of a distributed job and gives this process's role."""
+"""Parses `TF_CONFIG`, which lists a distributed job's processes and gives this process's role."""
 
 import json
 import os
@@ -15,7 +15,10 @@ _EXAMPLE = '{"cluster": {"chief": ["a:2222"], "worker": ["b:2222"]}, "task": {"t
 
 @dataclass(frozen=True)
 class Cluster:
-    """The tasks of a distributed job, and this process's role. The default is a single process."""
+    """The addresses of a distributed job's processes, and this process's role among them.
+
+    The default values describe training in a single process.
+    """
 
     role: Role = "chief"
     index: int = 0  # This process's position in `trainers`.
@@ -66,7 +69,12 @@ class Cluster:
 
 
 def _check_tasks(tasks: dict[str, list[str]], task_type: str, index: int) -> None:
-    """Raises `UserError` for an unknown task type, a bad address, or an unlisted own task."""
+    """Checks the contents of `TF_CONFIG`, and raises `UserError` if they are invalid.
+
+    Every task type must be known, and every address must be HOST:PORT. The cluster `tasks` must
+    also list this process, which `task_type` and `index` identify. Only an evaluator may be
+    unlisted.
+    """
     for name in (*tasks, task_type):
         if name not in _ROLES:
             raise UserError(

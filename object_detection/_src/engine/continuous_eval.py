@@ -30,7 +30,7 @@ POLL_SECONDS = 2.0
 
 
 def evaluate_continuously(job: Job, options: EvaluationOptions, findings: Findings) -> None:
-    """Evaluates each new checkpoint, until the run's last step or a limit in `options`.
+    """Evaluates each new checkpoint, until training ends or a limit in `options` is reached.
 
     If `options.checkpoint_dir` names a single checkpoint, only that checkpoint is evaluated.
     """
@@ -92,7 +92,10 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
 
 
 def _leave_out_training_images(plan: Plan, trained: RunFolder, options: EvaluationOptions) -> None:
-    """Removes the run's training images from each evaluation set, then applies `max_images`."""
+    """Removes the images that the run `trained` was trained on from each evaluation set.
+
+    Each evaluation set is then truncated to `options.max_images` images.
+    """
     findings = Findings()
     leaks.leave_out_training_images(plan.evaluation, images_trained_on(trained), findings)
     findings.report()
@@ -101,7 +104,7 @@ def _leave_out_training_images(plan: Plan, trained: RunFolder, options: Evaluati
 
 
 def _announce(options: EvaluationOptions) -> None:
-    """Logs that this job only evaluates, how long it waits, and what the folder holds."""
+    """Logs that this job only evaluates, its timeout, and the newest checkpoint that it found."""
     if options.timeout:
         waiting = f"waits up to {duration(options.timeout)} for each new checkpoint"
     else:
@@ -142,9 +145,10 @@ def _load_next(options: EvaluationOptions, plan: Plan, seen: set[str]) -> int | 
 
 
 def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
-    """Loads the newest intact checkpoint that is not in `seen`, and returns its step or None.
+    """Loads the folder's newest undamaged checkpoint that is not in `seen` into the model.
 
-    All of the folder's checkpoint prefixes are added to `seen`, so older ones are skipped for good.
+    Returns that checkpoint's step, or None if there is no such checkpoint. All of the folder's
+    checkpoint prefixes are added to `seen`, so later calls skip the older checkpoints too.
     """
     fresh = [prefix for prefix in _prefixes(folder) if prefix not in seen]
     seen.update(fresh)

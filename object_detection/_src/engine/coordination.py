@@ -1,4 +1,4 @@
-"""Synchronizes the start and the end of a distributed job's tasks, and detects lost tasks."""
+"""Synchronizes the start and end of a distributed job's processes, and detects lost processes."""
 
 import contextlib
 import logging
@@ -22,9 +22,10 @@ _EVALUATOR_TIMEOUT_SECONDS = 3600
 
 @contextlib.contextmanager
 def join_cluster(cluster: Cluster) -> Iterator[Replicas]:
-    """Connects this process to the other trainers, and yields the replicas that they share.
+    """Connects this process to the other training processes, and yields their `Replicas`.
 
-    The trainers wait for each other on entering and on leaving the block.
+    `Replicas` runs data-parallel steps on the devices of all these processes. The processes wait
+    for each other on entering and on leaving the `with` block.
 
     Raises:
         RunError: If the connection to another trainer is lost.
@@ -81,7 +82,10 @@ def clear_finished(run: RunFolder) -> None:
 
 
 def is_training_finished(run: RunFolder, pipeline: Pipeline) -> bool:
-    """Returns whether the chief has marked a run of this config's length as finished."""
+    """Returns whether the chief has written the marker file that says training has finished.
+
+    The marker counts only if it records the same `num_steps` and `num_epochs` as `pipeline`.
+    """
     try:
         return files.read(run.finished_marker).decode() == _marker_text(pipeline)
     except OSError:
@@ -89,10 +93,10 @@ def is_training_finished(run: RunFolder, pipeline: Pipeline) -> bool:
 
 
 def _marker_text(pipeline: Pipeline) -> str:
-    """Returns the content of the "finished" marker file: the config's steps and epochs.
+    """Returns the text of the marker file that tells the evaluator that training has finished.
 
-    With the length in it, the marker of an earlier, shorter job cannot stop the evaluator of a job
-    that extends the run.
+    The text is the config's `num_steps` and `num_epochs`. If a finished run is later extended,
+    these numbers change, so the old marker file does not stop the new evaluator.
     """
     config = pipeline.config
     return f"{config.train_config.num_steps} {config.train_input_reader.num_epochs}\n"

@@ -81,10 +81,11 @@ class Evaluation:
         self._writes_report = writes_report
 
     def __call__(self, step: int) -> float | None:
-        """Evaluates every set at `step`, and returns the main metric on the first set.
+        """Evaluates on every evaluation set, and returns the first set's main metric, such as mAP.
 
-        Returns None if there is no evaluation set, nothing to score, or the evaluation was
-        cancelled.
+        The results are logged under the training step `step`. Returns None if there is no
+        evaluation set, if the first set has no ground truth to score against, or if the evaluation
+        was cancelled.
         """
         results = [self._evaluate(index, step) for index in range(len(self._plan.evaluation))]
         if not results or results[0] is None:
@@ -108,11 +109,11 @@ class Evaluation:
 
     @property
     def storing_seconds(self) -> float:
-        """The total seconds spent computing frozen features, which later evaluations reuse."""
+        """The total seconds spent caching the frozen layers' outputs for later evaluations."""
         return sum(features.storing_seconds for features in self._features.values())
 
     def history(self, step: int) -> dict[int, float]:
-        """Returns the main metric by step, for all logged evaluations of the run up to `step`."""
+        """Returns the main metric, such as mAP, of each logged evaluation up to `step`, by step."""
         tag = main_metric(self._config)
         if not self._plan.evaluation:
             return {}
@@ -121,7 +122,10 @@ class Evaluation:
         return {line["step"]: line[tag] for line in scored}
 
     def _logged_metrics(self, step: int) -> list[dict[str, Any]]:
-        """Returns the logged lines up to `step`, for training and for the first evaluation set."""
+        """Returns the entries of `metrics.jsonl` up to `step`.
+
+        Only the entries for training and for the first evaluation set are included.
+        """
         name = self._plan.evaluation[0].name
         return [
             line
@@ -130,13 +134,20 @@ class Evaluation:
         ]
 
     def _stored_features(self, index: int) -> EvaluationFeatures | None:
-        """Returns an evaluation set's feature cache, or None unless the run uses `stored_views`."""
+        """Returns the cache of the frozen layers' outputs for evaluation set number `index`.
+
+        Returns None unless the run trains with such a cache, which `train_config.stored_views`
+        turns on.
+        """
         if self._stores_features and index not in self._features:
             self._features[index] = EvaluationFeatures(self._plan)
         return self._features.get(index)
 
     def _prepare(self, index: int) -> tuple[EvaluationBatches, Callable[[Batch], Any]]:
-        """Returns an evaluation set's batches, and a traced `_detect` for those batches."""
+        """Returns an evaluation set's batches, and a function that runs the model on a batch.
+
+        The function is `_detect`, traced into a TensorFlow graph.
+        """
         data_set = self._plan.evaluation[index]
         batching = batching_for(data_set, self._plan.model, self._batch_size(index))
         batches = EvaluationBatches(data_set.data.source, batching)
@@ -169,7 +180,8 @@ class Evaluation:
     def _outputs(self, images: tf.Tensor, true_sizes: tf.Tensor, features: tf.Tensor | None) -> Any:
         """Returns the network's raw outputs for resized RGB images [B, H, W, 3].
 
-        If the images' frozen `features` are given, only the layers after the frozen stages run.
+        `features` are the cached outputs of the frozen layers for these images. If they are given,
+        only the layers after the frozen layers run.
         """
         detector = self._plan.model.detector
         if features is None:
@@ -230,7 +242,11 @@ class Evaluation:
         return detect_in_tile
 
     def _evaluate(self, index: int, step: int) -> tuple[Scores, dict[str, float]] | None:
-        """Evaluates one set, and returns its `Scores` and logged values, or None if cancelled."""
+        """Evaluates the model on evaluation set number `index`, and logs the results.
+
+        Returns the per-image results (`Scores`) and the logged metrics by name, or None if the
+        evaluation was cancelled.
+        """
         data_set = self._plan.evaluation[index]
         scores = Scores(self._plan.job.pipeline.config, self._plan.class_names, data_set.name)
         counter = Counter("Evaluating", len(data_set.data.source))
@@ -249,7 +265,10 @@ class Evaluation:
         return None
 
     def _score_in_batches(self, index: int, scores: Scores) -> Iterator[int]:
-        """Adds a set's detections and losses to `scores`, and yields each batch's image count."""
+        """Runs the model on an evaluation set, and adds the detections and losses to `scores`.
+
+        Yields the number of images after each batch, so that the caller can show progress.
+        """
         batches, detect = self._prepared(index)
         for records, batch in batches:
             results = detect(batch)
@@ -263,9 +282,10 @@ class Evaluation:
             yield len(records)
 
     def _score_without_loss(self, index: int, scores: Scores) -> Iterator[int]:
-        """Adds a set's detections to `scores` one image at a time, and yields 1 for each image.
+        """Runs the model on an evaluation set image by image, and adds detections to `scores`.
 
-        No loss is computed. If the config has a `tile_size`, each image is processed in tiles.
+        Yields 1 after each image, so that the caller can show progress. No loss is computed. If the
+        config has a `tile_size`, each image is processed in tiles.
         """
         source = self._plan.evaluation[index].data.source
         for record in filter(None, map(source.load, source.numbers)):
@@ -275,7 +295,10 @@ class Evaluation:
             yield 1
 
     def _report(self, name: str, scores: Scores, step: int) -> dict[str, float]:
-        """Logs one set's metrics and losses, exports its detections, and returns the values."""
+        """Logs an evaluation set's metrics and losses, and returns them by name.
+
+        The detections are also written as JSON, if the config has an `export_path`.
+        """
         penalty = float(regularization_loss(self._plan.model.detector))
         losses = scores.mean_losses()
         values = scores.metrics()

@@ -31,12 +31,12 @@ def gather(
     progress: Progress | None = None,
     training_pictures: Sequence[bytes] = (),
 ) -> report.Report:
-    """Returns the contents of the report: metrics, data summaries, worst images and advice.
+    """Returns the contents of the report: metrics, data summaries, error examples and advice.
 
     Args:
         scores: The results on the evaluation set.
-        checked: That evaluation set.
-        lines: The lines of the metrics log. The last line holds the metrics of `scores`.
+        checked: The evaluation set's records, with their summary statistics.
+        lines: The entries of `metrics.jsonl`. The last entry holds this evaluation's metrics.
         title: The report's title.
         subject: What was evaluated, for the subtitle.
         settings: The config's main settings, by name.

@@ -1,4 +1,4 @@
-"""Runs a cluster's evaluator task, which evaluates the chief's checkpoints during training."""
+"""Runs a cluster's evaluator process, which evaluates the chief's checkpoints during training."""
 
 import time
 
@@ -23,7 +23,7 @@ from object_detection._src.weights.restore import any_whole
 def evaluate_for_cluster(
     job: Job, cluster: Cluster, events_dir: str | None, findings: Findings
 ) -> None:
-    """Evaluates each new checkpoint and keeps the best, until the chief has finished."""
+    """Evaluates each new checkpoint and saves the best one, until the chief finishes training."""
     run = job.run
     assert run is not None
     chief = peers.Peers(cluster.trainers[:1])

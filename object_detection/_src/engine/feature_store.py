@@ -1,4 +1,4 @@
-"""Stores arrays of frozen features in memory, or in a temporary file if memory is short."""
+"""Caches the outputs of a model's frozen layers in memory, or in a temporary file if too large."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ class _Entry(NamedTuple):
 
 
 class FeatureStore:
-    """An append-only list of arrays that moves to a temporary file when it outgrows its memory.
+    """An append-only list of arrays, which spills to a temporary file above a memory limit.
 
     The file is removed when the store is closed or the process ends.
     """
@@ -53,8 +53,8 @@ class FeatureStore:
 
         Args:
             features: The array.
-            expected_count: How many arrays of this size the store will hold in the end, if that is
-                known, so that a lack of room is found at once.
+            expected_count: The expected final number of arrays of this size, or 0 if unknown. With
+                it, a lack of memory and disk space is reported before the store fills up.
 
         Raises:
             SettingError: If neither the memory nor the disk has room.

@@ -1,4 +1,4 @@
-"""Builds the input pipelines for a plan's training and evaluation batches."""
+"""Builds the input pipelines that produce training and evaluation batches."""
 
 import dataclasses
 import functools
@@ -50,14 +50,18 @@ def training_batches(
     on_first: Callable[[Batch], None] | None = None,
     deadline: float | None = None,
 ) -> TrainingBatches | StoredBatches:
-    """Returns the endless training batches: of images or, with `stored_views`, of frozen features.
+    """Returns an endless iterator of training batches.
+
+    The batches normally hold images. If `train_config.stored_views` is set, they hold cached
+    outputs of the model's frozen layers, for that many augmented versions of each image.
 
     Args:
-        plan: The run's plan.
+        plan: The run's model, training data and config.
         first_batch: The index of the batch to start at, which is the number of steps done.
         shard: The part of each batch that this process reads.
         on_first: Called with the first batch of images.
-        deadline: The end of a new run's time budget, which limits the stored views.
+        deadline: When a new run's time budget ends, as a `time.time()` value. Fewer augmented
+            versions are cached if caching would take too much of that time.
     """
     assert plan.training is not None
     config = plan.job.pipeline.config.train_config
@@ -89,7 +93,8 @@ def image_batches(
 ) -> TrainingBatches:
     """Returns endless batches of decoded, augmented and resized training images.
 
-    `first_batch`, `shard` and `on_first` are as in `training_batches`.
+    `first_batch` is the index of the batch to start at, and `shard` is the part of each batch that
+    this process reads. `on_first` is called with the first batch.
     """
     data = data_set.data
     size = model.resizer.largest_size
@@ -125,7 +130,10 @@ def image_batches(
 
 
 def _mosaic_cache_size(data_set: CheckedInput) -> int:
-    """Returns how many decoded records to keep for mosaics, within a sixteenth of the memory."""
+    """Returns how many decoded images to cache for mosaic augmentation.
+
+    The cache may use at most 1/16 of the host's memory.
+    """
     summary = data_set.summary
     has_masks = "masks" in data_set.data.source.parser.annotations
     bytes_per_pixel = 3

@@ -33,7 +33,7 @@ _FIELD = "train_config.fine_tune_checkpoint"
 def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
     """Opens and verifies the config's `fine_tune_checkpoint`, downloading it if necessary.
 
-    The field may hold a path, a URL or the name of a pretrained model.
+    `fine_tune_checkpoint` may be a path, a URL or the name of a pretrained model.
     """
     config = pipeline.config.train_config
 
@@ -67,8 +67,9 @@ def choose_weights(
 ) -> FineTuning:
     """Returns which of a checkpoint's weights to load into the model.
 
-    `fine_tune_checkpoint_type` selects the parts. If it says "classification" for a detector's
-    checkpoint, or the reverse, the checkpoint's actual type is used with a warning.
+    The config's `fine_tune_checkpoint_type` decides which of the backbone, neck and heads are
+    loaded. If that setting is "classification" but the checkpoint holds a detector, or the reverse,
+    a warning is added and the checkpoint's actual type is used.
     """
     config = pipeline.config.train_config
     type_field = f"{_FIELD}_type"
@@ -110,10 +111,10 @@ def choose_weights(
 
 
 def _with_fallbacks(fine_tuning: FineTuning, layout: Layout, findings: Findings) -> FineTuning:
-    """Returns `fine_tuning`, extended to load the missing layers from their fallback checkpoints.
+    """Returns `fine_tuning`, extended to load the remaining layers from other checkpoints.
 
-    A layer that the fine-tune checkpoint does not supply may name a fallback, such as the config's
-    `backbone_checkpoint`.
+    A layer in `layout` can name a fallback checkpoint, such as the config's `backbone_checkpoint`.
+    The fallback is used if the layer is not loaded from the fine-tune checkpoint.
     """
     loaded = set(fine_tuning.loaded)
     by_source = collections.defaultdict(list)

@@ -34,14 +34,18 @@ _TRAINING_PER_EVALUATION = 4
 
 @dataclass
 class Interval:
-    """A timer that is due every `steps` steps, every `seconds` seconds, or on either."""
+    """A timer that fires every `steps` steps, every `seconds` seconds, or both if both are set."""
 
     steps: int | None = None
     seconds: float | None = None
     _since: float = field(default_factory=time.monotonic)
 
     def due(self, step: int) -> bool:
-        """Returns whether `step` is a multiple of `steps`, or `seconds` passed since `restart`."""
+        """Returns whether the timer fires now.
+
+        It fires if `step` is a multiple of `steps`, or if `seconds` have passed since the last call
+        of `restart`.
+        """
         if self.seconds is not None and time.monotonic() - self._since >= self.seconds:
             return True
         return self.steps is not None and step % self.steps == 0
@@ -51,9 +55,10 @@ class Interval:
 
 
 class LoggingHook:
-    """A hook that shows the progress line and, if given a log, writes the training metrics.
+    """A hook that shows training progress on the console, and writes the training metrics.
 
-    It also warns once if waiting for input takes much of each step.
+    Metrics are written only if `log` is not None. The hook also warns once if the input pipeline is
+    the bottleneck.
     """
 
     def __init__(self, log: MetricsLog | None, stop: StopCondition) -> None:
@@ -151,7 +156,10 @@ class CheckpointHook:
         self._saved_step = int(state.step.numpy())
 
     def check_losses(self, result: StepResult) -> None:
-        """Raises `RunError` if a loss is NaN or infinite. This is a separate hook, run earlier."""
+        """Raises `RunError` if a loss is NaN or infinite.
+
+        This method is registered as a hook of its own, which runs before logging and saving.
+        """
         # The total comes last, so that the error names the term that diverged.
         for tag in sorted(result.values, key=lambda tag: tag == TOTAL_LOSS):
             if not math.isfinite(result.values[tag]):
@@ -204,8 +212,9 @@ class EvaluationHook:
             evaluate: Evaluates the model, given the current step.
             interval: When to evaluate. A time-based interval grows if evaluations are slow.
             signals: No evaluation starts once a stop signal has been received.
-            storing_seconds: Returns the total time that evaluations have spent computing frozen
-                features. That work is not repeated, so it is left out of `seconds`.
+            storing_seconds: Returns the total time that evaluations have spent caching the frozen
+                layers' outputs. Caching happens only once, so its time is left out of
+                `self.seconds`, the estimated duration of the next evaluation.
         """
         self._evaluate = evaluate
         self._interval = interval
@@ -223,7 +232,7 @@ class EvaluationHook:
             self.evaluate(result.step, is_last=result.is_last)
 
     def evaluate(self, step: int, *, is_last: bool = False) -> None:
-        """Evaluates now, and starts the next interval."""
+        """Evaluates the model now, and restarts the timer for the next evaluation."""
         started = time.monotonic()
         stored_before = self._storing_seconds()
         try:

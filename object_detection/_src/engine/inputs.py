@@ -1,4 +1,4 @@
-"""Opens and checks the label maps and TFRecords that a job's input readers name."""
+"""Opens and checks the label maps and TFRecord files that a config's input readers refer to."""
 
 from dataclasses import dataclass, field
 
@@ -21,19 +21,19 @@ _BYTES_PER_DECODED_PIXEL = 40  # The peak during augmentation: uint8, and three 
 
 
 def cache_bytes() -> int:
-    """Returns how much memory the training data's decoded images may take."""
+    """Returns the memory limit, in bytes, of the cache of decoded training images."""
     return min(_MAX_CACHE_BYTES, host_bytes() // 32)
 
 
 def decoding_workers(summary: Summary) -> int:
-    """Returns how many images can be decoded at once within an eighth of the memory."""
+    """Returns how many images to decode in parallel, using at most 1/8 of the host's memory."""
     bytes_per_image = _BYTES_PER_DECODED_PIXEL * max(summary.most_pixels, 1)
     return max(1, min(cores(), host_bytes() // 8 // bytes_per_image))
 
 
 @dataclass(frozen=True)
 class CheckedInput:
-    """One input reader's opened records, with the summary that checking them produced."""
+    """A data set that has been opened and validated: its TFRecords and their summary statistics."""
 
     name: str  # "train", or an evaluation reader's name, or else its index.
     data: ReaderRecords
@@ -81,7 +81,10 @@ class JobInputs:
         return getattr(block, "num_classes", 0)
 
     def open(self) -> None:
-        """Opens the readers that the job uses. A faulty reader is reported and skipped."""
+        """Opens the training and evaluation data that the job needs.
+
+        An input reader with an error is skipped, and the error is added to `self.findings`.
+        """
         if self.job.trains:
             self._open_training()
         if self.job.evaluates:
@@ -102,7 +105,11 @@ class JobInputs:
         data_checks.check_crowds(summary, self.findings)
 
     def _open_evaluation(self) -> None:
-        """Opens the evaluation readers, and a sample of the training data if the job asks."""
+        """Opens the data of each `eval_input_reader` in the config.
+
+        If `job.eval_training_data_every` is n, every nth training record forms an evaluation set
+        too. A job that does not train then evaluates on that set alone.
+        """
         job = self.job
         config = self.job.pipeline.config
         if job.trains or not job.eval_training_data_every:
@@ -123,7 +130,11 @@ class JobInputs:
             self._add_evaluation(reader, block="train_input_reader", name="training_data")
 
     def _add_evaluation(self, reader: InputReader, *, block: str, name: str) -> None:
-        """Opens and checks a reader's records, and adds them to `evaluation` under `name`."""
+        """Opens and checks an input reader's TFRecords, and appends them to `self.evaluation`.
+
+        `name` is the evaluation set's name. `block` is the reader's field path in the config, for
+        error messages.
+        """
         title = "evaluation data"
         if name != "0":
             title = f"evaluation data {name!r}"
@@ -140,10 +151,12 @@ class JobInputs:
     def _open(
         self, reader: InputReader, *, block: str, title: str, is_training: bool
     ) -> tuple[ReaderRecords, Summary] | None:
-        """Indexes and checks a reader's records. Returns them with a summary, or None on error.
+        """Indexes and checks an input reader's TFRecords.
+
+        Returns the records and their summary statistics, or None if an error was found.
 
         Args:
-            reader: The input reader. Its paths are corrected in place.
+            reader: The input reader. Its mistyped paths are corrected in place.
             block: The reader's field path in the config, for locating errors.
             title: What messages call the data, such as "training data".
             is_training: Whether the records are for training.
@@ -191,7 +204,10 @@ class JobInputs:
         return None
 
     def _mask_type(self, reader: InputReader, block: str, is_training: bool) -> MaskType | None:
-        """Checks a reader's mask settings, and returns the mask encoding to parse, or None."""
+        """Checks an input reader's mask settings, and returns how its records encode masks.
+
+        Returns None if no masks are to be read, as for a model that predicts no masks.
+        """
         if self.detector is None:
             return None
         data_checks.check_masks(
@@ -209,7 +225,7 @@ class JobInputs:
     def _read_label_map(self, reader: InputReader, block: str) -> LabelMap | None:
         """Reads and checks a reader's label map, and returns it, or None if it is unreadable.
 
-        A reader that names no label map gets the first one that was read.
+        If the reader has no `label_map_path`, the first label map of the other readers is returned.
         """
         pipeline = self.job.pipeline
         findings = self.findings

@@ -17,9 +17,11 @@ _TRAINING_DATA = "training_data"  # The evaluation set that deliberately samples
 
 
 def list_training_images(job: Job, training: CheckedInput, *, resumes: bool) -> TrainingImages:
-    """Returns the images in a job's training records, plus those its weights were trained on.
+    """Returns every image that the model is or was trained on, to exclude from evaluation.
 
-    A resumed run whose record files have the same paths and sizes reuses its stored list.
+    These are the images in the job's training records, plus the images that the starting weights
+    were trained on in an earlier run. A resumed run reuses its saved list if the paths and sizes of
+    its TFRecord files have not changed.
     """
     if job.run and resumes:
         seen = provenance.images_trained_on(job.run)
@@ -44,8 +46,8 @@ def leave_out_training_images(
 ) -> None:
     """Removes the training images from each evaluation set, in place, with a warning.
 
-    A set that holds only training images is kept whole, also with a warning, because such a config
-    asks for the score on the training data.
+    If an evaluation set consists entirely of training images, a warning is added but nothing is
+    removed, because the user evidently wants to evaluate on the training data.
     """
     for checked in evaluation:
         if checked.name == _TRAINING_DATA:

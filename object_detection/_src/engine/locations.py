@@ -15,21 +15,21 @@ _Result = TypeVar("_Result")
 def resolve(
     path: str, find: Callable[[str], _Result], pipeline: Pipeline, findings: Findings, *, field: str
 ) -> tuple[str, _Result]:
-    """Looks up a config's path, and returns the path that worked with the lookup's result.
+    """Calls `find` on a path from the config, and returns the path that worked and the result.
 
     If the path fails as written, it is tried again without surrounding spaces, with forward slashes
-    and with `~` expanded. Success then adds a warning.
+    and with `~` expanded. If the corrected path works, a warning is added to `findings`.
 
     Args:
         path: The path as written in the config.
         find: Looks up a path, and raises `UserError` if nothing is there.
-        pipeline: The config, for locating messages.
+        pipeline: The config, so that messages can point to the field in its file.
         findings: Receives the warning.
         field: The config field that holds the path.
 
     Raises:
-        UserError: If neither form is found. If the path exists relative to the config's folder, the
-            error says so.
+        UserError: If neither the original nor the corrected path is found. If the path exists
+            relative to the config's folder, the error says so.
     """
     with pipeline.locating_errors(field):
         try:

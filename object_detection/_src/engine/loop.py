@@ -46,8 +46,8 @@ def run_loop(
         stop: Decides which step is the last.
         watchdog: Warns if a batch or a step takes unusually long.
         hook_periods: Hooks run after the first step, the last step, and each multiple of one of
-            these numbers. The steps in between are queued without reading their results, so that
-            the device need not wait for the host.
+            these numbers. The other steps are launched asynchronously, without reading their
+            results, so that the device need not wait for the host.
     """
     last_hook_step = steps_done
     started = time.monotonic()

@@ -15,9 +15,10 @@ _STEPS_TO_DOUBLE = 2000
 
 
 class LossScale:
-    """A loss multiplier that halves on gradient overflow, and doubles after a long run without.
+    """A dynamic loss scale: it halves on gradient overflow, and doubles after 2,000 good steps.
 
-    The scale adapts within a few steps, so it is not saved in checkpoints.
+    A good step is one without overflow, and the 2,000 must be consecutive. The scale adapts within
+    a few steps, so it is not saved in checkpoints.
     """
 
     def __init__(self) -> None:
@@ -26,14 +27,17 @@ class LossScale:
         self._dropped = tf.Variable(0.0, trainable=False)
 
     def values(self) -> dict[str, tf.Tensor]:
-        """Returns the loss scale and this process's number of overflowed steps, by metric tag."""
+        """Returns two metrics by name: the loss scale, and the number of overflowed steps.
+
+        Overflowed steps are counted from the start of this process.
+        """
         return {LOSS_SCALE: self.factor.read_value(), DROPPED_STEPS: self._dropped.read_value()}
 
     def unscaled(self, gradients: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Returns the gradients divided by the loss scale, and updates the scale.
 
-        If any gradient is not finite, all are returned as zeros. Skipping the update with a branch
-        instead would make the device wait for the host.
+        If any gradient is NaN or infinite, all gradients are returned as zeros. Skipping the update
+        with `tf.cond` instead would force a device-to-host synchronization.
         """
         factor = self.factor.read_value()
         are_finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(x)) for x in gradients])

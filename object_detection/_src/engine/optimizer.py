@@ -28,7 +28,9 @@ class GradientOptions:
 
 
 class Optimizer:
-    """Applies an update rule on a learning-rate schedule, and keeps slots and moving averages.
+    """Updates variables with a rule such as momentum or Adam, on a learning-rate schedule.
+
+    The optimizer holds the rule's slot variables, and moving averages of the weights.
 
     With an `average_decay` of None, no moving averages of the weights are kept.
     """

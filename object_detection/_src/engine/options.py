@@ -23,7 +23,10 @@ class TimeBudget:
 
     @classmethod
     def of(cls, given: str | float | None) -> "TimeBudget | None":
-        """Returns a budget that starts now, from seconds or text such as "10m". None gives None."""
+        """Returns a time budget that starts now, or None if `given` is None.
+
+        `given` is a number of seconds, or a duration such as "10m".
+        """
         if given is None:
             return None
         return cls(parse_duration(given))
@@ -32,7 +35,8 @@ class TimeBudget:
     def deadline(self) -> float:
         """The moment at which the budget runs out, as a `time.time()` value.
 
-        Downloading weights moves the deadline, so that a first run trains as long as a second.
+        Time spent downloading weights does not count against the budget. A run that has to download
+        its weights thus trains as long as a run that finds them in the cache.
         """
         fetching = cache.seconds_fetching() - self.fetched_before
         return self.started + self.seconds - self.spent + fetching

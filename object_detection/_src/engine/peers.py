@@ -1,4 +1,4 @@
-"""Detects whether the other tasks of a distributed job are alive, by connecting to their ports."""
+"""Detects whether a distributed job's other processes are alive, by connecting to their ports."""
 
 import contextlib
 import os
@@ -27,9 +27,10 @@ def answers(address: str) -> bool:
 
 @contextlib.contextmanager
 def answering(address: str | None) -> Iterator[None]:
-    """Accepts connections at `address` within the block, so other tasks see this one as alive.
+    """Listens at `address` within the `with` block, so other processes see this one as alive.
 
-    This is for a task that runs no TensorFlow server. With None, nothing is opened.
+    This is for a process of a distributed job that runs no TensorFlow server. If `address` is None,
+    no port is opened.
     """
     if address is None:
         yield
@@ -59,14 +60,17 @@ def answering(address: str | None) -> Iterator[None]:
 
 
 class Peers:
-    """Monitors other tasks of the job, by recording when each task's port last answered."""
+    """Monitors a distributed job's other processes, by recording when each port last answered."""
 
     def __init__(self, addresses: Sequence[str]) -> None:
         self._started = time.monotonic()
         self._last_answers: dict[str, float | None] = dict.fromkeys(addresses)
 
     def problem(self) -> str | None:
-        """Polls every peer. Returns an error message if one is lost or never started, or None."""
+        """Polls the other processes, and returns an error message if one is lost or never started.
+
+        Returns None otherwise.
+        """
         for address, last_answer in self._last_answers.items():
             if answers(address):
                 self._last_answers[address] = time.monotonic()

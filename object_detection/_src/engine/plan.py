@@ -14,7 +14,7 @@ from object_detection._src.weights.reader import Checkpoint
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """Everything that training or evaluating a job needs, built and checked.
+    """The model, data and choice of initial weights for training or evaluation, all validated.
 
     When a plan is created, no file has been written and no weights have been loaded.
     """

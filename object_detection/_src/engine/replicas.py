@@ -19,7 +19,9 @@ logger = logging.getLogger(__name__)
 
 
 class Replicas:
-    """The data-parallel copies of the model, one per device of each trainer. The default is one.
+    """The data-parallel copies of the model: one per device of each trainer (training process).
+
+    With no arguments, there is a single replica and no `tf.distribute` strategy.
 
     Attributes:
         shard: The part of each batch that this process reads.
@@ -76,7 +78,9 @@ class Replicas:
             yield
 
     def gather(self, value: int) -> list[int]:
-        """Exchanges an integer among the trainers, and returns all values, the chief's first.
+        """All-gathers an integer across the training processes, and returns all their values.
+
+        The chief's value comes first.
 
         With several trainers there is one value per replica, and each trainer blocks until all have
         made this call.
@@ -119,10 +123,10 @@ class Replicas:
 
 
 def _mirrored(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
-    """Creates a plain mirrored variable, overriding any requested synchronization.
+    """A variable creator that makes every variable mirrored, even if sync-on-read is requested.
 
-    Batch norm asks for its statistics to be averaged on every read. The training step averages them
-    instead.
+    Batch norm requests sync-on-read for its moving statistics, which would average them across
+    replicas on every read. The training step averages them once per step instead.
     """
     plain = {
         "synchronization": tf.VariableSynchronization.AUTO,

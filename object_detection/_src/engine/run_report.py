@@ -33,9 +33,10 @@ def write_report(
 
     Args:
         run: The run folder.
-        plan: The run's plan.
+        plan: The run's model, data and config.
         scores: The latest results on the first evaluation set.
-        lines: The lines of the metrics log so far, ending with the metrics of `scores`.
+        lines: The entries of `metrics.jsonl` so far. The last entry holds the latest evaluation's
+            metrics.
         training_pictures: JPEGs of augmented training images.
     """
     contents = gather(
@@ -69,7 +70,11 @@ def training_pictures(batch: Batch, names: Mapping[int, str]) -> list[bytes]:
 
 
 def _progress(plan: Plan, lines: Lines) -> Progress:
-    """Summarizes the metrics log for the report's advice: the metric's history and the losses."""
+    """Summarizes training so far from the metrics log `lines`, for the report's advice.
+
+    The summary includes the main metric, such as mAP, at each evaluation, and the latest training
+    and evaluation losses.
+    """
     config = plan.job.pipeline.config
     last = lines[-1]
     history = curve(lines, split="eval", tag=main_metric(config.eval_config))

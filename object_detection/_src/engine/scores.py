@@ -82,8 +82,9 @@ class Scores:
         Args:
             record: The image and its ground truth.
             row: The image's detections, with boxes as fractions of the image.
-            losses: The image's unnormalized loss terms by tag, if they were computed.
-            normalizer: The image's contribution to the divisor of the loss terms.
+            losses: The image's unnormalized loss terms by name, if they were computed.
+            normalizer: The image's share of the loss normalizer, such as its number of matched
+                anchors. The summed losses are divided by the sum of these shares.
         """
         record, row = _of_labelled_classes(record, row)
         for tag, loss in (losses or {}).items():
@@ -105,7 +106,7 @@ class Scores:
         return analyse(self.images)
 
     def metrics(self) -> dict[str, float]:
-        """Returns every evaluator's metrics and the best-F1 operating point, by tag."""
+        """Returns all evaluators' metrics, and the metrics at the best-F1 threshold, by name."""
         values: dict[str, float] = {}
         for evaluator in self._evaluators:
             values.update(evaluator.evaluate())
@@ -168,7 +169,7 @@ class Scores:
         return ImageResult(ground_truth, detections)
 
     def _unique_image_id(self, record: DecodedRecord) -> int | str:
-        """Reserves and returns a unique id for an image, which exported results use.
+        """Reserves and returns a unique id for an image, for the exported COCO results.
 
         The id is the record's source id or else its file name, as an integer if it is numeric. A
         suffix is added if the id is empty or already taken.
@@ -209,7 +210,10 @@ class Scores:
         return png
 
     def _detection_marks(self, record: DecodedRecord, row: ImageDetections) -> Iterator[Mark]:
-        """Yields a `Mark` to draw for each detection within the config's score and count limits."""
+        """Yields a `Mark` (an object to draw) for each detection that is to be visualized.
+
+        The config's `min_score_threshold` and `max_num_boxes_to_visualize` select the detections.
+        """
         chosen = np.flatnonzero(row.scores > self._config.min_score_threshold)
         points = in_view(row.keypoints, row.keypoint_scores, len(row.scores))
         for index in chosen[: self._config.max_num_boxes_to_visualize or None]:
@@ -223,7 +227,10 @@ class Scores:
     def _mark(
         self, box: Any, class_id: int, mask: Any, keypoints: Any, score: float | None = None
     ) -> Mark:
-        """Returns one object to draw, captioned with its class and score as the config allows."""
+        """Returns a `Mark` (an object to draw), captioned with its class name and score.
+
+        The config's `skip_labels` and `skip_scores` leave out those parts of the caption.
+        """
         name = ""
         if not self._config.skip_labels:
             name = self.names.get(class_id, "N/A")
@@ -237,7 +244,8 @@ class Scores:
 def sides_at_input(record: DecodedRecord, config: TrainEvalPipelineConfig) -> list[float]:
     """Returns the square root of each ground-truth box's area, in pixels of the model's input.
 
-    Tiling is taken into account. The list is empty unless the model has a fixed input size.
+    With tiled evaluation, the scale is that of one tile resized to the model's input. The list is
+    empty unless the model has a fixed input size.
     """
     if not config.model.WhichOneof("model"):
         return []
@@ -278,9 +286,10 @@ def _pasted_mask(record: DecodedRecord, row: ImageDetections, index: int) -> Cro
 
 
 def _writable_path(path: str, signature: re.Pattern[bytes]) -> str:
-    """Creates the folder of `path`, and returns a path there that overwrites no user's file.
+    """Returns `path`, or another name in its folder if writing would overwrite a user's file.
 
-    An existing file counts as our own output if its start matches `signature`.
+    An existing file may be overwritten if its first bytes match `signature`, which shows that this
+    package wrote it. The folder is created if needed.
     """
     files.make_folder(os.path.dirname(path) or ".")
     return signatures.own_path(path, signature)

@@ -23,10 +23,10 @@ class StopSignals:
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
-        """Catches stop signals within the block, and raises `Interrupted` at its end if one came.
+        """Delays Ctrl+C and SIGTERM until the `with` block ends, and then raises `Interrupted`.
 
-        A Ctrl+C after the first signal raises at once. Outside the main thread, no signal is
-        caught.
+        Nothing is raised if no signal arrived. If a signal is already pending, Ctrl+C raises
+        immediately. Outside the main thread, signals are not caught.
         """
         previous_handlers = {}
         if threading.current_thread() is threading.main_thread():

@@ -1,4 +1,4 @@
-"""Measures how fast this machine's processor multiplies matrices, for planning a run."""
+"""Measures the CPU's matmul throughput, which is used to plan a training run."""
 
 import time
 
@@ -13,7 +13,7 @@ _ROUNDS = 3
 
 
 def measure_gflops(*, mixed_precision: bool) -> float:
-    """Returns the GFLOP/s of a large matrix product, in the precision that training would use."""
+    """Returns the CPU's GFLOP/s on a large matmul, in the precision that training would use."""
     dtype = tf.float32
     if mixed_precision and has_fast_bfloat16():
         dtype = tf.bfloat16
@@ -25,7 +25,7 @@ def measure_gflops(*, mixed_precision: bool) -> float:
 
 
 def _measure_once(matrix: tf.Tensor) -> float:
-    """Squares `matrix` repeatedly for `_ROUND_SECONDS`, and returns the GFLOP/s reached."""
+    """Multiplies `matrix` by itself repeatedly for `_ROUND_SECONDS`, and returns the GFLOP/s."""
     started = time.perf_counter()
     products = 0
     while time.perf_counter() - started < _ROUND_SECONDS:

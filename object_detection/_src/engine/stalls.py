@@ -1,4 +1,4 @@
-"""Warns when input, a training step or a save takes far longer than usual."""
+"""Warns when reading a batch, a training step or saving a checkpoint is unusually slow."""
 
 import contextlib
 import logging
@@ -39,7 +39,10 @@ class Watchdog(contextlib.AbstractContextManager["Watchdog"]):
 
     @contextlib.contextmanager
     def waiting_for(self, subject: str, hint: str) -> Iterator[None]:
-        """Times the block, and warns if it takes over a minute and ten times as long as last time.
+        """Times the `with` block, and logs a warning if the block seems stalled.
+
+        A block seems stalled once it has run for over a minute, and also ten times as long as the
+        previous block with the same `subject`.
 
         Args:
             subject: What is being waited for, such as "a batch of input".

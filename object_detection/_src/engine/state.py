@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 class TrainingState:
     """The weights, the optimizer's state, the step and the seed.
 
-    The input needs no state of its own: it follows from the seed and the step.
+    The input pipeline's position is not saved, because the seed and the step determine it.
     """
 
     def __init__(self, layout: Layout, optimizer: Optimizer, seed: int) -> None:
@@ -42,8 +42,8 @@ class TrainingState:
     def restore(self, checkpoint: Checkpoint) -> None:
         """Loads the weights, the step and the optimizer's state from a checkpoint.
 
-        Slots that the checkpoint lacks keep their initial values, with a warning. Moving averages
-        that it lacks start from the loaded weights.
+        Optimizer slots that the checkpoint lacks keep their initial values, with a warning. Moving
+        averages that the checkpoint lacks start from the loaded weights.
         """
         checkpoint.load(self._layout)
         self.step.assign(checkpoint.step)
@@ -69,16 +69,27 @@ class TrainingState:
         return all(np.isfinite(variable.numpy()).all() for variable in variables)
 
     def _by_variable(self, values: Sequence[tf.Variable]) -> dict[int, tf.Variable]:
-        """Maps the `id` of each trained variable to its slot or moving average in `values`."""
+        """Maps the `id()` of each trained variable to its optimizer slot or moving average.
+
+        `values` has one slot or moving average for each of the optimizer's variables, in the same
+        order.
+        """
         return dict(zip(map(id, self.optimizer.variables), values, strict=False))
 
     def _tree(self, values: Sequence[tf.Variable]) -> tf.Module:
-        """Arranges slots or moving averages in the same checkpoint tree as the model's weights."""
+        """Returns a module tree that saves optimizer slots or moving averages in a checkpoint.
+
+        Each of `values` gets the same path in the tree as its weight has in the model's tree.
+        """
         by_variable = self._by_variable(values)
         return object_tree(self._layout, lambda variable: by_variable.get(id(variable)))
 
     def _restore(self, checkpoint: Checkpoint, root: str, values: Sequence[tf.Variable]) -> bool:
-        """Loads slots or moving averages from under `root`, and returns whether all were found."""
+        """Loads optimizer slots or moving averages from a checkpoint into `values`.
+
+        `root` is the prefix of their keys, such as "averages". Returns whether the checkpoint has
+        all of them.
+        """
         missing = self._by_variable(values)
         for variable, value in checkpoint.values(self._layout, root):
             if id(variable) in missing:

@@ -43,9 +43,9 @@ LEARNING_RATE = "learning_rate"
 
 
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
-    """Returns the loss terms by tag, with the regularization loss and the total added.
+    """Returns the loss terms by name, with the regularization loss and the total added.
 
-    The total leaves out the auxiliary terms, which evaluation does not compute.
+    The total leaves out the auxiliary losses, which evaluation does not compute.
     """
     total = sum(term for tag, term in terms.items() if not tag.startswith(AUXILIARY))
     return terms | {REGULARIZATION_LOSS: regularization, TOTAL_LOSS: total + regularization}
@@ -59,9 +59,9 @@ def regularization_loss(detector: DetectionNetwork[Any]) -> tf.Tensor:
 class TrainingStep:
     """One update of the weights: forward pass, loss, gradients and optimizer.
 
-    `_step` holds the update, and `_losses` the forward pass. With gradient accumulation, each
-    replica splits its part of the batch into micro-batches, and the update is still that of the
-    whole batch.
+    The method `_step` implements the update, and `_losses` implements the forward pass. With
+    gradient accumulation, each replica splits its part of the batch into micro-batches, and the
+    weights are updated once with the gradient of the whole batch.
     """
 
     def __init__(
@@ -76,13 +76,13 @@ class TrainingStep:
         acceleration: Acceleration | None = None,
         steps_before_quantization: int = 0,
     ) -> None:
-        """Traces the step.
+        """Traces the training step into a TensorFlow graph.
 
         Args:
             detector: The network to train.
             state: The optimizer, the step counter and the seed.
             spec: The `tf.TensorSpec`s of a `Batch` or a `StoredBatch`.
-            micro_batches: The number of parts that each replica accumulates gradients over.
+            micro_batches: The number of micro-batches per replica, for gradient accumulation.
             regularize: Whether to add the regularization loss.
             replicas: The devices that share each batch. By default there is one.
             acceleration: The precision and the compilation. By default float32 without XLA.
@@ -132,11 +132,12 @@ class TrainingStep:
 
         Args:
             batch: This process's part of the batch.
-            stop_requests: This process's reasons to stop.
+            stop_requests: Flags that say whether this process wants training to stop, because of a
+                signal or early stopping.
 
         Returns:
-            The losses and the learning rate by tag, and the stop requests of all replicas, combined
-            with "or".
+            The losses and the learning rate by name, and the stop flags combined over all replicas
+            with logical OR.
         """
         values, counts = self._launch(batch, tf.constant(stop_requests, tf.float32))
         floats = {tag: float(value) for tag, value in values.items()}
@@ -144,13 +145,14 @@ class TrainingStep:
         return floats, all_requests
 
     def queue(self, batch: AnyBatch) -> None:
-        """Takes a step without reading its results, and so without waiting for a GPU."""
+        """Launches a training step asynchronously, without waiting for the GPU's results."""
         self._launch(batch, self._no_stop_requests)
 
     def _launch(self, batch: AnyBatch, stop_requests: tf.Tensor) -> Any:
         """Runs the traced step, and returns its output tensors.
 
-        The step is traced again when fake quantization starts, and without XLA if compiling fails.
+        The step is retraced when fake quantization starts. If XLA compilation fails, the step is
+        retraced without XLA and run again.
         """
         if (
             self._detector.quantizer
@@ -177,7 +179,11 @@ class TrainingStep:
         return self._function((batch, stop_requests))
 
     def _count_warm_up(self, batch: AnyBatch) -> None:
-        """Increments `warm_ups` if the batch has new shapes that the graph must be prepared for."""
+        """Increments `self.warm_ups` if this batch will cause a slow warm-up step.
+
+        That happens for the first batch with given shapes, because the graph is then optimized,
+        compiled or autotuned for those shapes.
+        """
         shapes: tuple[int, ...] = ()
         if not self._mode.for_cpu:
             shapes = tuple(batch.images.shape)
@@ -190,7 +196,7 @@ class TrainingStep:
         self._shapes_seen.add(shapes)
 
     def _trace(self) -> Callable[[Any], Any]:
-        """Traces the step into a function of a pair: the batch and the stop requests."""
+        """Traces the step into a graph function that takes one tuple, (batch, stop requests)."""
         self._shapes_seen.clear()
         step: Callable[..., Any] = self._step
         self._replica_sums: Callable[..., Any] = self._micro_batch_sums
@@ -213,8 +219,8 @@ class TrainingStep:
         """Computes one replica's gradients, sums them over all replicas, and applies the update.
 
         Returns:
-            The losses and the learning rate by tag, and for each kind of stop request the number of
-            replicas that made it.
+            The losses and the learning rate by name, and for each kind of stop request the number
+            of replicas that made it.
         """
         step = self._state.step.read_value()
         if self._micro_batches == 1 and self._replicas.count == 1:
@@ -248,7 +254,8 @@ class TrainingStep:
     def _all_reduce(self, values: Any) -> Any:
         """Returns a nest of tensors summed over all replicas.
 
-        The same exchange also averages batch norm's moving statistics and any quantization ranges.
+        The same all-reduce also averages batch norm's moving statistics and any quantization
+        ranges.
         """
         count = self._replicas.count
         statistics: list[tf.Variable] = []
@@ -281,7 +288,7 @@ class TrainingStep:
     def _accumulated_sums(
         self, batch: AnyBatch, step: tf.Tensor, replica: IntOrTensor
     ) -> tuple[Losses, list[tf.Tensor]]:
-        """Returns the sum of `_micro_batch_sums` over one replica's micro-batches."""
+        """Returns unnormalized losses and gradients, summed over one replica's micro-batches."""
 
         def sums_of(micro_batch: IntOrTensor) -> tuple[Losses, list[tf.Tensor]]:
             rows = slice_batch(batch, micro_batch, self._micro_batches)
@@ -348,7 +355,7 @@ class TrainingStep:
     ) -> list[tf.Tensor]:
         """Returns the gradients of `loss` for the trained variables.
 
-        With loss scaling, they are multiplied by the loss scale and by `multiplier`.
+        With loss scaling, the gradients are multiplied by the loss scale and by `multiplier`.
         """
         factor = None
         if self._loss_scale:

@@ -8,7 +8,10 @@ from object_detection._src.engine.signals import StopSignals
 
 
 class StopRequests(NamedTuple):
-    """A trainer's reasons to stop. Steps all-reduce them, so all trainers stop at the same step."""
+    """Flags that say why a training process wants to stop: a signal, or early stopping.
+
+    The training step all-reduces the flags, so that all processes stop at the same step.
+    """
 
     interrupted: bool = False
     early_stopping: bool = False
@@ -26,14 +29,15 @@ class StopCondition:
 
     @property
     def requests(self) -> StopRequests:
-        """This process's own reasons to stop."""
+        """The flags that say whether this process was interrupted, or wants to stop early."""
         return StopRequests(interrupted=self.signals.received, early_stopping=self.stops_early)
 
     @property
     def stops_at_once(self) -> bool:
-        """Whether to stop early right away, as a lone trainer can.
+        """Whether early stopping was triggered and training can end without another step.
 
-        With several trainers, one more step is needed to pass the request to the others.
+        That is possible only with a single training process. With several, one more step is needed
+        to send the stop request to the other processes.
         """
         return self.is_alone and self.stops_early
 

@@ -1,8 +1,8 @@
-"""Caches the output of a model's frozen stages, so that only the trained layers run again.
+"""Caches the outputs of a model's frozen layers, so that each step runs only the trained layers.
 
-A view is one augmented version of a training image. The stored views are the first `stored_views`
-epochs of the ordinary input, so each image has that many views. They depend only on the seed, so a
-resumed run computes the same views again.
+A "view" is one augmented version of a training image. The cache holds the first `stored_views`
+epochs of the normal input pipeline, so it has `stored_views` views of each image. The views depend
+only on the seed, so a resumed run recomputes the same views.
 """
 
 import contextlib
@@ -36,10 +36,11 @@ _MAX_STORING_SHARE = 0.55  # Of a time budget, for more than one view.
 
 
 class StoredBatches(Iterator[StoredBatch]):
-    """An endless iterator of training batches that hold cached frozen features.
+    """An endless iterator of training batches that hold cached outputs of the frozen layers.
 
-    The first pass takes the views in the order in which they were made, so that a short run stores
-    only the views that it uses. Each later pass is shuffled anew.
+    The cache has several augmented versions ("views") of each image. The first pass over the cache
+    reads the views in the order in which they were computed, so that a short run needs to cache
+    only the views that it uses. Each later pass is reshuffled.
     """
 
     def __init__(
@@ -50,15 +51,17 @@ class StoredBatches(Iterator[StoredBatch]):
         shard: Shard,
         deadline: float | None = None,
     ) -> None:
-        """Computes and stores the features of all views.
+        """Runs the frozen layers on augmented training images, and caches the outputs.
 
         Args:
-            plan: The run's plan.
-            source: Unsharded image batches, from the run's first batch on. It is closed here.
+            plan: The run's model, training data and config.
+            source: The unsharded batches of augmented images, starting at step 0. The constructor
+                closes this iterator.
             first_batch: The index of the batch to start at, which is the number of steps done.
             shard: The part of each batch that this process reads.
-            deadline: When a new run must end, as a `time.time()` value. If the config's views
-                would take too much of the time until then, its `stored_views` is lowered.
+            deadline: When a new run must end, as a `time.time()` value. If caching would take too
+                much of the remaining time, the config's `stored_views` (the number of augmented
+                versions per image) is lowered.
         """
         batch_size = plan.job.pipeline.config.train_config.batch_size
         self._features = FeatureStore()
@@ -92,7 +95,7 @@ class StoredBatches(Iterator[StoredBatch]):
         self._pixels.close()
 
     def _store_views(self, plan: Plan, source: TrainingBatches, deadline: float | None) -> None:
-        """Runs the frozen stages on the source's batches, and stores each view with its labels."""
+        """Runs the frozen layers on `source`, and caches each image's features and labels."""
         config = plan.job.pipeline.config.train_config
         assert plan.training is not None
         num_images = len(plan.training.data.source)
@@ -124,13 +127,16 @@ class StoredBatches(Iterator[StoredBatch]):
                     return
 
     def _view_at(self, position: int) -> int:
-        """Returns the index of the view at a position in the endless training order."""
+        """Returns the cache index of the example at `position` in the endless training order."""
         if position < len(self._features):
             return position
         return self._order[position]
 
     def _batch_at(self, start: int) -> StoredBatch:
-        """Returns this process's batch of the views from position `start` on."""
+        """Returns this process's batch of cached examples, from position `start` on.
+
+        Positions count examples in the endless training order.
+        """
         views = [self._view_at(start + row) for row in range(self._rows)]
         features = np.stack([self._features[view] for view in views])
         pixels = np.stack([self._pixels[view] for view in views])
@@ -141,7 +147,9 @@ class StoredBatches(Iterator[StoredBatch]):
 
 
 class EvaluationFeatures:
-    """A cache of an evaluation set's frozen features, which the first evaluation fills.
+    """A cache of the frozen layers' outputs for one evaluation set.
+
+    The first evaluation fills the cache.
 
     Every evaluation must pass the same batches in the same order.
     """
@@ -161,9 +169,10 @@ class EvaluationFeatures:
         self._position = 0
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
-        """Returns the features of the next batch of resized RGB images [B, H, W, 3].
+        """Returns the frozen layers' outputs for the next batch of resized images [B, H, W, 3].
 
-        They are computed in the first pass, and read from the cache in later passes.
+        The images are RGB. The outputs are computed in the first evaluation, and read from the
+        cache in later evaluations.
         """
         if self._position == len(self._store):
             started = time.monotonic()
@@ -174,7 +183,7 @@ class EvaluationFeatures:
 
 
 class _FrozenStages:
-    """A traced function from a batch of resized RGB images to their frozen features."""
+    """A traced function that runs the model's frozen layers on a batch of resized RGB images."""
 
     spec: tf.TensorSpec  # The shape and type of the features.
 
@@ -197,10 +206,10 @@ class _FrozenStages:
 
 
 def _pixels_to_store(images: tf.Tensor, plan: Plan) -> NDArray[Any]:
-    """Returns a batch's resized images in the smallest form that the trained layers can use.
+    """Returns a batch's resized images in a compact form, to cache beside their features.
 
-    The result has no channels if those layers read no pixels, and is uint8 if the augmentations
-    keep pixels within 0 to 255.
+    If the trained layers use only the features and not the pixels, the result has zero channels.
+    Otherwise it is uint8, provided that the augmentations keep pixel values within 0 to 255.
     """
     assert isinstance(plan.model.detector, SplitNetwork)
     if not plan.model.detector.reads_pixels:
@@ -210,7 +219,10 @@ def _pixels_to_store(images: tf.Tensor, plan: Plan) -> NDArray[Any]:
 
 
 def _stacked_field(*rows: Any) -> tf.Tensor | None:
-    """Stacks one label field of several views into a padded batch, or returns None if absent."""
+    """Stacks one ground-truth field, such as the boxes, of several images into a padded batch.
+
+    Returns None if the images do not have the field.
+    """
     if rows[0] is None:
         return None
     return stacked(*rows)

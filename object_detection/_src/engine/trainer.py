@@ -1,4 +1,4 @@
-"""Runs training from start to end: assembles the job, loads weights and runs the loop's hooks."""
+"""Runs training from start to end: builds the model and inputs, loads weights and runs the loop."""
 
 import contextlib
 import dataclasses
@@ -54,7 +54,7 @@ logger = logging.getLogger(__name__)
 
 
 def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
-    """Trains a job in its run folder, resuming from the newest checkpoint there if one exists.
+    """Trains the job's model, resuming from the newest checkpoint in its run folder if any.
 
     Every command that trains calls this function, in each trainer process of a cluster.
     """
@@ -167,7 +167,11 @@ class _Trainer:
         self._take_steps(steps_done)
 
     def _end_complete_run(self, step: int) -> None:
-        """Logs that the run is complete, and evaluates it unless its settings were changed."""
+        """Logs that the run has no training steps left, and evaluates the model.
+
+        If the user has changed settings since the run was trained, the model is not evaluated, and
+        a warning says that the changes have no effect.
+        """
         is_runs_own_config = self._plan.job.pipeline.is_runs_own
         if is_runs_own_config:
             length_settings = "--epochs, --time_budget or --num_steps"
@@ -267,13 +271,19 @@ class _Trainer:
         self._run.record(self._plan.job.pipeline, self._plan.label_map)
 
     def _record_budget_fit(self) -> None:
-        """Saves the config as the time budget changed it, and adds the budget to logged metrics."""
+        """Saves the config after the time budget has changed its number of steps.
+
+        From then on, each entry of the metrics log also records the time budget.
+        """
         assert self._options.time_budget is not None
         self._record_config()
         self._log.on_every_line[BUDGET_KEY] = self._options.time_budget.seconds
 
     def _log_training_images(self, batch: Batch, step: int) -> None:
-        """Draws a batch's first images for TensorBoard and the report, if they are viewable."""
+        """Draws the first few images of a training batch, for TensorBoard and the HTML report.
+
+        Nothing is drawn if the augmentations move pixel values outside 0 to 255.
+        """
         options = self._config.train_config.data_augmentation_options
         if self._replicas.is_chief and keeps_pixel_range(options):
             pictures = training_pictures(batch, self._plan.class_names)
@@ -315,7 +325,10 @@ class _Trainer:
         )
 
     def _steering_hooks(self, evaluate: EvaluationHook, stored: StoredBatches | None) -> list[Hook]:
-        """Returns the chief's hooks that can move the run's end: evaluation and time budget."""
+        """Returns the hooks that can change when training ends. Only the chief has any.
+
+        These are the evaluation hook, which can trigger early stopping, and the time-budget hook.
+        """
         options = self._options
         if not self._replicas.is_chief:
             return []

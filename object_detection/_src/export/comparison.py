@@ -1,6 +1,6 @@
-"""Measures how much an export's detections in one image differ from its checkpoint's.
+"""Measures how much an exported model's detections in one image differ from its checkpoint's.
 
-Rounding in the last bit decides which of two nearly tied boxes NMS keeps. Two correct lists of
+Floating-point rounding can decide which of two nearly tied boxes NMS keeps. Two correct lists of
 detections can therefore differ, and cannot be compared row by row. Boxes are ymin, xmin, ymax,
 xmax, as fractions of the image.
 """
@@ -38,7 +38,7 @@ class Reference:
 
 
 def invented(found: ImageDetections, reference: Reference, box_weight: float) -> Floats:
-    """Measures how far each of the export's top detections is from the checkpoint's candidates.
+    """Measures how far each of the export's top detections is from the checkpoint's pre-NMS boxes.
 
     A large distance means a false positive: a detection that the checkpoint does not produce.
 
@@ -48,9 +48,10 @@ def invented(found: ImageDetections, reference: Reference, box_weight: float) ->
         box_weight: The weight of a difference in box coordinates, relative to one in score.
 
     Returns:
-        For each of the first `COMPARED` detections, the distance to the nearest candidate. A
-        distance is the larger of the weighted box difference and the score difference for the
-        detection's class. It is 1 if the class is unknown or there are no candidates.
+        For each of the first `COMPARED` detections, the distance to the nearest of the checkpoint's
+        pre-NMS boxes (its candidates). A distance is the larger of the weighted box difference and
+        the score difference for the detection's class. It is 1 if the class is unknown or there are
+        no candidates.
     """
     distances = np.ones(min(len(found.scores), COMPARED))
     for index, label in enumerate(found.classes[:COMPARED]):
@@ -62,13 +63,18 @@ def invented(found: ImageDetections, reference: Reference, box_weight: float) ->
 
 
 def missed(found: ImageDetections, reference: Reference) -> Floats:
-    """Measures how much score the export lacks for each of the checkpoint's top detections.
+    """Measures, as a shortfall in score, how far the export misses the checkpoint's detections.
 
-    A large shortfall means a false negative: a detection that the export has lost. A detection is
-    not lost if the export has an overlapping detection of the same class, which may have won a tie
-    in NMS, or if the export's list is full of higher scores. Boxes in the image's padding also
-    take up rows in that list. If the model gives each box one class, a tie may also go to another
-    class, whose score `invented` checks.
+    A large shortfall means a false negative: a detection that the export has lost. The shortfall is
+    the score of the checkpoint's detection, minus the highest score that would explain its absence
+    from the export. There are two such explanations.
+
+    First, the export has an overlapping detection of the same class, which may have won a tie in
+    NMS. If the model gives each box only one class, that detection may be of any class, and
+    `invented` checks its score.
+
+    Second, higher-scoring detections have used up the export's maximum number of detections. Boxes
+    that lie in the image's padding count towards that maximum.
 
     Returns:
         The shortfall in score, 0 or more, for each of the checkpoint's first `COMPARED` detections.
@@ -98,7 +104,9 @@ def missed(found: ImageDetections, reference: Reference) -> Floats:
 
 
 def unsuppressed(found: ImageDetections, reference: Reference) -> float:
-    """Returns the most by which the IoU of two same-class detections exceeds the NMS threshold.
+    """Checks the export's NMS: returns how far its highest IoU exceeds the NMS threshold.
+
+    The IoU is taken over pairs of detections of the same class.
 
     The result is 0 if the export applied NMS correctly, and always 0 for soft NMS.
     """
@@ -124,7 +132,7 @@ def mask_difference(found: ImageDetections, reference: Reference) -> float:
 
 
 def keypoint_difference(found: ImageDetections, reference: Reference) -> float:
-    """Returns the largest difference in a keypoint's position or score between the two models.
+    """Returns the largest export-versus-checkpoint difference in a keypoint's position or score.
 
     Only the detections that both the export and the checkpoint have are compared.
     """
@@ -133,7 +141,9 @@ def keypoint_difference(found: ImageDetections, reference: Reference) -> float:
 
 
 def _field_difference(name: str, found: ImageDetections, expected: ImageDetections) -> float:
-    """Returns the largest difference in an optional field, such as "masks", between two results.
+    """Returns the largest element-wise difference between two results in the field `name`.
+
+    The field is an optional one, such as "masks" or "keypoints".
 
     Each top detection in `found` is compared with the nearest box of its class in `expected`. The
     result is 0 if `expected` lacks the field, and 1 if `found` lacks it or has another shape.

@@ -35,7 +35,7 @@ def export(
         overwrite: Whether to replace existing files that are not from an earlier export.
 
     Returns:
-        The path at which `load` opens the export.
+        The path to pass to `object_detection.load` to open the export.
     """
     _check_options(kind, options)
     export_format = FORMATS[kind]
@@ -68,7 +68,8 @@ def _export_file(
     """Writes and verifies a single-file export.
 
     Returns:
-        The file's path, and the largest difference from the checkpoint, as `verify` returns it.
+        The file's path, and the largest difference in a score, box coordinate, mask or keypoint
+        between the export and the checkpoint. The difference is None if neither detected anything.
     """
     path = out
     if files.is_folder(out or ".") or out.endswith(("/", os.sep)):
@@ -89,9 +90,10 @@ def _export_file(
 
 
 def _is_earlier_export(path: str) -> bool:
-    """Returns whether an export may replace a file, because the file has our model card.
+    """Returns whether a file is an earlier export of this package, and so may be overwritten.
 
-    An empty file may be replaced too, because programs create empty files to reserve a name.
+    An export is recognized by its embedded metadata (`ModelCard`). An empty file may be overwritten
+    too, because programs create empty files to reserve a name.
     """
     if not files.size(path):
         return True
@@ -111,8 +113,9 @@ def _export_folder(trained: Trained, out: str, *, overwrite: bool) -> tuple[str,
     """Writes and verifies a SavedModel.
 
     Returns:
-        The path that opens the SavedModel, and the largest difference from the checkpoint, as
-        `verify` returns it.
+        The path to load the SavedModel from, and the largest difference in a score, box coordinate,
+        mask or keypoint between the export and the checkpoint. The difference is None if neither
+        detected anything.
     """
     with staging.staged(out, expected=["saved_model.pb"], overwrite=overwrite) as draft:
         logger.info("Converting to SavedModel")
@@ -126,7 +129,7 @@ def _export_folder(trained: Trained, out: str, *, overwrite: bool) -> tuple[str,
 def checked(
     trained: Trained, path: str, quantize: str | None = None, size: Any = None
 ) -> float | None:
-    """Opens a written export, and verifies it against the checkpoint on a few trial images.
+    """Opens a written export, and verifies it against the checkpoint on a few test images.
 
     Args:
         trained: The model that was exported.
@@ -135,7 +138,8 @@ def checked(
         size: The export's input height and width, if it accepts only one size.
 
     Returns:
-        The largest difference, or None if neither model detected anything.
+        The largest difference in a score, box coordinate, mask or keypoint between the export and
+        the checkpoint, or None if neither detected anything.
 
     Raises:
         RunError: If a difference exceeds the tolerance.

@@ -1,7 +1,7 @@
 """Freezes a model's function into a graph: variables become constants, which are then folded.
 
-Constant folding also folds batch norm, because at inference the layers multiply it into their
-kernels.
+Batch norm is folded too: in inference mode the layers multiply its scale into their convolution
+kernels, and that product is a constant.
 """
 
 import itertools
@@ -60,7 +60,8 @@ def freeze(function: Function, *specs: tf.TensorSpec, keeps: Container[str] = ()
 def _without_variables(graph: tf.Graph) -> tuple[Any, dict[str, Any]]:
     """Replaces a graph's variables with placeholders.
 
-    The weights stay outside the GraphDef, because each later step would copy them with it.
+    The weights stay outside the GraphDef, because each later transformation of the graph would
+    otherwise copy them.
 
     Returns:
         The GraphDef, and the value to feed to each new placeholder, by tensor name.
@@ -89,7 +90,8 @@ def _without_variables(graph: tf.Graph) -> tuple[Any, dict[str, Any]]:
 def _with_unique_function_names(graph_def: Any) -> Any:
     """Appends a random suffix to the names of a graph's library functions, in place.
 
-    A process allows only one function of each name, and the traced functions still hold theirs.
+    TensorFlow allows only one function of each name in a process, and the functions that the graph
+    was traced from are still registered under the original names.
     """
     suffix = f"_{secrets.token_hex(4)}"
     functions = graph_def.library.function

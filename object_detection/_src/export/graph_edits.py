@@ -83,10 +83,11 @@ def renamed(frozen: Frozen, names: Mapping[str, str]) -> Frozen:
 
 
 def without_weights(frozen: Frozen) -> tuple[Frozen, list[tf.Variable]]:
-    """Turns the kernels of a very large graph into extra inputs. A smaller graph is unchanged.
+    """Turns the large weight constants of a very large graph into extra inputs of the graph.
 
-    Constants run faster than variables, but saving and loading a graph each copy its constants
-    about ten times.
+    A graph with up to 256 MiB of constants is returned unchanged. Constants run faster than
+    variables, but TensorFlow makes about ten copies of a graph's constants in memory when it saves
+    or loads the graph.
 
     Returns:
         The graph, and a variable with the value of each extra input.
@@ -149,7 +150,7 @@ def in_plain_ops(frozen: Frozen) -> Frozen:
 def _slices(whole: tf.Tensor, axis: int, parts: Sequence[tf.Tensor]) -> Iterator[tf.Tensor]:
     """Splits a tensor along an axis with strided slices, into the sizes that `parts` have.
 
-    Every end is explicit, because OpenCV misreads a slice with an open end.
+    Every slice has explicit end indices, because OpenCV misreads an open-ended slice.
     """
     begin = [0] * whole.shape.rank
     end = whole.shape.as_list()

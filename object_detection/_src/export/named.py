@@ -1,4 +1,4 @@
-"""Opens a published detector or one of the zoo's by its name, and downloads it on first use."""
+"""Opens a pretrained detector by name, such as a model zoo name, and downloads it on first use."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,10 @@ from object_detection._src.weights.download import FetchError
 
 
 def open_named(name: str, words: Sequence[str] | None, findings: Findings) -> Trained:
-    """Returns a named detector. `words` name the classes, for a model that `takes_words`."""
+    """Returns the pretrained detector called `name`, with its weights loaded.
+
+    `words` are the class names to detect, for an open-vocabulary model.
+    """
     if takes_words(name):
         numbered_words(name, words)  # A mistake in the words is named before a long download.
     prefix = _fetch(name)

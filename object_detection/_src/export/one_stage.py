@@ -1,7 +1,8 @@
 """Splits a one-stage detector into network, decoding and NMS, for export to TFLite and ONNX.
 
-The exported graphs take one image [1, H, W, 3] that is already resized and padded. Its values run
-from -1 to 1 whatever the backbone's own range is, because most scripts for devices scale it so.
+The exported graphs take one image [1, H, W, 3] that is already resized and padded. Its pixel values
+run from -1 to 1 for every backbone, because most on-device inference scripts normalize images to
+that range.
 """
 
 import dataclasses
@@ -25,7 +26,7 @@ LEAST_SCORE = 1e-8
 
 
 class OneStage:
-    """Wraps a one-stage detector with a fixed input size, and exposes its parts for export.
+    """Wraps a one-stage detector with a fixed input size, split into parts for export.
 
     Attributes:
         name: The model's name.
@@ -36,7 +37,7 @@ class OneStage:
     """
 
     def __init__(self, model: Model, format_name: str, *, rounds: bool = False) -> None:
-        """Checks that the model can be exported in parts, and runs it once on a blank image.
+        """Checks that the model is a supported one-stage detector, and runs it on a blank image.
 
         Args:
             model: The model to export.
@@ -45,7 +46,8 @@ class OneStage:
                 give the converter the range of each tensor.
 
         Raises:
-            UserError: If the model has two stages, no fixed input size, or both masks and padding.
+            UserError: If the model has two stages, no fixed input size, or predicts masks and also
+                pads its input images.
         """
         detector = model.detector
         size = model.resizer.output_size
@@ -77,7 +79,7 @@ class OneStage:
     def fits(model: Model) -> bool:
         """Returns whether a model has one stage and a fixed input size.
 
-        A model with masks must also stretch its input, and not pad it.
+        A model that predicts masks must also resize images by stretching them, without padding.
         """
         if model.detector.has_masks:
             has_fixed_size = isinstance(model.resizer, FixedShape)
@@ -93,7 +95,10 @@ class OneStage:
 
     @property
     def nms(self) -> NonMaxSuppression:
-        """The export's NMS: hard and per class, with the config's thresholds and limits."""
+        """The NMS settings for the export: hard, per-class NMS with the config's thresholds.
+
+        The maximum numbers of detections also come from the config.
+        """
         nms = self.detector.nms
         threshold = max(nms.score_threshold, LEAST_SCORE)
         return dataclasses.replace(
@@ -103,8 +108,8 @@ class OneStage:
     def sigmoid_outputs(self) -> list[str]:
         """Returns the names of the network's outputs that become scores through a sigmoid.
 
-        Each output in turn is filled with very low logits. A sigmoid then gives scores near 0,
-        whereas a softmax does not.
+        To find them, each output in turn is filled with very low logits and decoded. A sigmoid then
+        gives scores near 0, whereas a softmax does not.
         """
 
         def best_score(lowered_output: str) -> float:
@@ -143,7 +148,7 @@ class OneStage:
 
         Args:
             raw: The network's raw outputs.
-            sources: [1, M]: each detection's index among the candidates.
+            sources: [1, M]: each detection's index among the boxes before NMS.
             boxes: [1, M, 4]: the detections' boxes. An empty box marks a padding row, whose masks
                 and keypoints are zeros.
         """
@@ -161,8 +166,8 @@ def _normalize_by_convolution(
 ) -> tf.Tensor:
     """Maps an image from the range -1 to 1 to the backbone's range, with one 1x1 convolution.
 
-    `normalize` is the backbone's normalization of pixels from 0 to 255, which is always affine.
-    As a single op, the mapping is rounded only once in an int8 model.
+    `normalize` is the backbone's normalization of pixels from 0 to 255, which is always affine. As
+    a single op, the mapping adds quantization error only once in an int8 model.
     """
     channels = image.shape[3]
     probes = tf.concat([tf.zeros([1, channels]), tf.eye(channels)], axis=0)

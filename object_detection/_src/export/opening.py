@@ -15,10 +15,11 @@ from object_detection._src.inference.runner import Runner
 
 
 def open_model(path: str, findings: Findings, words: Sequence[str] | None = None) -> Runner:
-    """Opens a checkpoint, an export or a named model, and returns a runner for it.
+    """Opens a checkpoint, an export or a pretrained model, and returns a `Runner` for inference.
 
     Args:
-        path: A path or a model's name, as `MODEL_FORMS` lists them.
+        path: The path of a run folder, a checkpoint or an export, or the name of a pretrained
+            model. `MODEL_FORMS` lists all accepted forms.
         findings: Collects notes and warnings.
         words: The classes to detect, for an open-vocabulary model.
     """

@@ -26,7 +26,7 @@ def trial_images(trained: Trained) -> list[Image]:
     """Returns a few RGB images to verify an export on.
 
     The images come from the config's evaluation or training records. If those records are not
-    available, images of random shapes are generated.
+    available, synthetic images of random geometric shapes are generated.
     """
     config = trained.pipeline.config
     for reader in (*config.eval_input_reader, config.train_input_reader):
@@ -48,7 +48,8 @@ def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
         data: A path or a glob pattern of TFRecord files, or a folder of images.
 
     Raises:
-        UserError: If there are no images. This call raises it, not the iterator.
+        UserError: If there are no images. The error is raised by this call, before iteration
+            starts.
     """
     if data and files.is_folder(data):
         return _folder_images(data)

@@ -36,7 +36,10 @@ def _as_os_errors() -> Iterator[None]:
 
 
 def write_saved_model(trained: Trained, frozen: Frozen, folder: str) -> None:
-    """Writes a frozen serving graph to `folder` as a TF2 SavedModel, with its model card."""
+    """Writes a frozen serving graph to `folder` as a TF2 SavedModel.
+
+    The model's config and class names (`trained.card`) are stored with it.
+    """
     spec = tf.TensorSpec.from_spec(frozen.inputs[0], "input_tensor")
     module = tf.Module()
     frozen, module.weights = without_weights(frozen)
@@ -62,7 +65,7 @@ def save(
 
 @_as_os_errors()
 def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
-    """Writes the model's weights to `folder` as `ckpt-0`, in upstream's TF2 layout."""
+    """Writes the model's weights to `folder` as `ckpt-0`, with upstream's TF2 checkpoint keys."""
     checkpoint = tf.train.Checkpoint(model=object_tree(trained.model.layout))
     checkpoint.save_counter.assign(1)  # Upstream's exporter asserts that this is restored.
     with tensorflow_folders.writable(folder) as writable:
@@ -72,7 +75,7 @@ def write_tf2_checkpoint(trained: Trained, folder: str) -> None:
 
 @_as_os_errors()
 def write_tf1_files(trained: Trained, frozen: Frozen, folder: str) -> None:
-    """Writes a TF1 export: a frozen graph, a SavedModel, and a checkpoint with TF1's names."""
+    """Writes a TF1 export: a frozen graph, a SavedModel, and a name-based TF1 checkpoint."""
     v1 = tf.compat.v1
     weights = {"global_step": np.array(trained.step, np.int64)}
     for stored in trained.model.layout:
@@ -116,6 +119,6 @@ def _write_state(folder: str, name: str) -> None:
 
 
 def write_card(trained: Trained, folder: str) -> None:
-    """Writes the model card into a SavedModel's folder."""
+    """Writes the model's config and class names (`trained.card`) into a SavedModel's folder."""
     files.make_folder(os.path.dirname(os.path.join(folder, CARD)))
     files.write(os.path.join(folder, CARD), trained.card.to_json())

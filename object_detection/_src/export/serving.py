@@ -57,8 +57,8 @@ def serving_graph(
         input_type: A key of `INPUT_TYPES`. It is also the name of the input node.
         shape: The input's shape, in place of the input type's default.
         keeps: Takes an output's name, and returns whether the graph should have that output.
-        pads_as_upstream: Whether the rows past `num_detections` are as in upstream's exports,
-            where they have class 1. Otherwise those rows are zeros.
+        pads_as_upstream: Whether the padding rows after `num_detections` have class 1, as in
+            upstream's exports. Otherwise the padding rows are all zeros.
     """
     wrapped = DictModel(model, training=False)
     names: dict[str, str] = {}  # New names for the heads' nodes, collected during tracing.
@@ -104,9 +104,10 @@ def zeroed_padding(values: tf.Tensor, is_filled: tf.Tensor) -> tf.Tensor:
 
 
 def _head_names(detector: DenseNetwork, predictions: Tensors) -> Iterator[tuple[str, str]]:
-    """Yields the current name and upstream's name of each prediction head's last two nodes.
+    """Yields (current name, upstream's name) for each prediction head's Conv2D and BiasAdd nodes.
 
-    OpenCV's conversion script finds the heads by upstream's names.
+    The caller renames these nodes, because OpenCV's conversion script finds the heads by the node
+    names in upstream's exports.
     """
     is_shared = isinstance(detector.heads, SharedHeads)
     box_head = "BoxPredictor" if is_shared else "BoxEncodingPredictor"

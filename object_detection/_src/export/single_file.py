@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 class SingleFile:
     """The export of one model to TFLite or ONNX: converts the model and describes the file.
 
-    The constructor raises `UserError` if the format cannot hold the model.
+    The constructor raises `UserError` if the format does not support the model.
     """
 
     def __init__(self, trained: Trained, form: ExportFormat, options: ExportOptions) -> None:
@@ -123,9 +123,10 @@ class SingleFile:
 
 
 def _with_fixed_input_size(trained: Trained) -> Trained:
-    """Fixes the input size of a model that accepts any size, to its family's `export_size`.
+    """Gives a fixed input size to a model that accepts any size, so that it can be exported.
 
-    A model that has a fixed size already, or whose family has no such size, is returned unchanged.
+    The size is `model.family.export_size`, the default for the model's architecture. The model is
+    returned unchanged if it already has a fixed size, or if its architecture has no such default.
     """
     model = trained.model
     size = model.family.export_size
@@ -143,10 +144,11 @@ def _with_fixed_input_size(trained: Trained) -> Trained:
 
 
 def _card_with_pad_color(trained: Trained) -> ModelCard:
-    """Returns the model card, with the padding colour in its config given in pixel values.
+    """Returns the model's metadata (`ModelCard`), with the padding colour as raw pixel values.
 
-    Some models pad after normalizing. An export's input is padded before normalizing, so the card
-    gives the colour that has the same effect there.
+    Some models pad the image after normalizing it, so their config gives the colour in normalized
+    values. An export's input is padded before it is normalized, so the export's config needs the
+    equivalent colour on the scale from 0 to 255.
     """
     config = TrainEvalPipelineConfig()
     config.CopyFrom(trained.pipeline.config)
@@ -158,7 +160,12 @@ def _card_with_pad_color(trained: Trained) -> ModelCard:
 
 
 def _for_model(options: ExportOptions, model: Model) -> ExportOptions:
-    """Limits 8-bit quantization to the weights, for a model that crops its own proposals."""
+    """Returns `options`, changed to weight-only quantization if the model needs that.
+
+    This applies to 8-bit exports of a one-stage model that crops features at its own proposed
+    boxes, because 8-bit coordinates are too coarse for cropping. For such a model, "uint8" raises
+    `UserError`.
+    """
     detector = model.detector
     if not (
         options.is_calibrated and isinstance(detector, OneStageNetwork) and detector.has_proposals

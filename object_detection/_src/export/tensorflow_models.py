@@ -1,4 +1,4 @@
-"""Opens the models that run in TensorFlow: named models, checkpoints, SavedModels and graphs."""
+"""Opens models that run in TensorFlow: pretrained ones, checkpoints, SavedModels, frozen graphs."""
 
 import os
 from collections.abc import Sequence
@@ -21,7 +21,10 @@ _CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
 
 
 def open_in_tensorflow(path: str, findings: Findings, words: Sequence[str] | None) -> Runner:
-    """Opens a named model or a path. `words` are the classes for an open-vocabulary model."""
+    """Opens a model from its path, or a pretrained model by its name.
+
+    `words` are the class names to detect, for an open-vocabulary model.
+    """
     if is_name(path):
         return CheckpointRunner(open_named(path, words, findings))
     return _open(path, findings)
@@ -51,7 +54,11 @@ def _open(path: str, findings: Findings) -> Runner:
 
 
 def _open_saved_model(path: str) -> Runner:
-    """Opens a SavedModel's folder, with its own model card or one built from nearby files."""
+    """Opens the SavedModel in the folder `path`.
+
+    Its config and class names come from the metadata that was exported with it, or else from the
+    files in that folder or its parent.
+    """
     folder = files.absolute(path)
     card = stored_card([path]) or card_beside(path, [folder, os.path.dirname(folder)])
     return GraphRunner(path, card)
@@ -60,7 +67,8 @@ def _open_saved_model(path: str) -> Runner:
 def _open_folder(path: str, findings: Findings) -> Runner:
     """Opens the checkpoint in a folder, or else the folder's SavedModel or frozen graph.
 
-    Checkpoints come first, so that exporting into a run folder does not change what it opens as.
+    A checkpoint has priority, so that a run folder still loads its checkpoint after a model has
+    been exported into that folder.
     """
     names = ("saved_model.pb", "saved_model/saved_model.pb", FROZEN_GRAPH)
     graph_paths = (files.join(path, name) for name in names)

@@ -1,4 +1,7 @@
-"""Builds the graphs that upstream's two TFLite scripts write. Users convert them to TFLite."""
+"""Builds the graphs of upstream's `export_tflite_ssd_graph` and `export_tflite_graph_tf2`.
+
+Users then convert these graphs to TFLite themselves.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -83,7 +86,11 @@ def write_tf2_graph(
 
 
 def _with_custom_op(stage: OneStage, options: PostProcessing) -> Any:
-    """Returns a function from an image to detections, which converts to TFLite's detection op."""
+    """Returns a function from an image to detections, which uses TFLite's detection op.
+
+    The function ends in a placeholder that the TFLite converter replaces with the custom op
+    `TFLite_Detection_PostProcess`.
+    """
     raw = _raw_graph(stage, "image", options)
     limit = options.max_detections
     signature = tf.compat.v1.NameAttrList(

@@ -25,7 +25,7 @@ from object_detection._src.weights.restore import load_for_inference, locate_by_
 
 @dataclass(frozen=True)
 class Trained:
-    """A model built from its config, with a checkpoint's weights loaded, and its model card."""
+    """A model with a checkpoint's weights loaded, plus its config and metadata (`card`)."""
 
     prefix: str
     step: int
@@ -38,7 +38,8 @@ def find_checkpoint(path: str, findings: Findings, *, prefer_best: bool) -> str:
     """Returns the prefix of the checkpoint that a path refers to.
 
     Args:
-        path: A run folder, an unpacked download, a prefix, or one of a checkpoint's files.
+        path: A run folder, an unpacked model zoo download, a checkpoint prefix, or one of a
+            checkpoint's files.
         findings: Collects warnings, such as about damaged checkpoints.
         prefer_best: For a run folder, whether to take the best checkpoint instead of the newest.
     """
@@ -78,7 +79,8 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
 
     Args:
         prefix: The checkpoint.
-        findings: Collects warnings, such as about a config that differs from the trained one.
+        findings: Collects warnings, such as about a config that differs from the config used in
+            training.
         pipeline: The config. By default, the config beside the checkpoint is used.
     """
     checkpoint = Checkpoint(prefix)
@@ -118,10 +120,12 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
 
 
 def _is_newer_than_best(pipeline: Pipeline, folders: list[str]) -> bool:
-    """Returns whether `pipeline` is a run's current config, and the checkpoint has an older one.
+    """Returns whether `pipeline` is newer than the config of the run's best checkpoint.
 
-    That happens for the checkpoint in `best/`, which keeps its own config when the run continues
-    with another model or tile size. `folders` are the checkpoint's `_config_folders`.
+    When a run continues with another model or tile size, the checkpoint in `best/` keeps a copy of
+    the config that it was trained with. The result is True if the checkpoint being opened has such
+    a copy, and `pipeline` has the same model settings as the run's current config. `folders` are
+    the folders that may hold the checkpoint's config, nearest first.
     """
     run = RunFolder(folders[-1])
     if folders[0] != run.best or run.best_config == run.config:

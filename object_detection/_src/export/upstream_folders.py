@@ -68,7 +68,8 @@ def export_tf1(
         checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
         out: The folder to write.
         input_type: A key of `serving.INPUT_TYPES`.
-        shape: The input's batch size, height, width and channels. None means any size.
+        shape: The input's batch size, height, width and channels. A dimension that is None may have
+            any size.
         with_text: Whether to write the graph as text too, in `inference_graph.pbtxt`.
         overwrite: Whether to replace existing files that are not from an earlier export.
     """
@@ -209,10 +210,10 @@ def _exporting(
 
 
 def _keeps_users_config(pipeline: Pipeline, out: str, findings: Findings) -> bool:
-    """Returns whether the `pipeline.config` that is already in `out` must be left as it is.
+    """Returns whether an existing `pipeline.config` in `out` must not be overwritten.
 
-    Users often export into the folder that holds the config that they export with. The file is kept
-    if it is that input config, or if it is the user's own file and has the same settings.
+    Users often export into the folder that holds their config. The file is kept if `pipeline` was
+    read from it. It is also kept if the user wrote it and its settings equal those of `pipeline`.
     """
     path = files.join(out, _CONFIG)
     is_input = files.same(pipeline.path, path)

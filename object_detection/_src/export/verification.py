@@ -106,10 +106,13 @@ def verify(
 def _differences(
     found: ImageDetections, reference: Reference, quantize: str | None, *, is_exact: bool
 ) -> Iterator[Difference]:
-    """Yields each measure of difference for one image, with its tolerance.
+    """Yields the differences between an export's and its checkpoint's detections in one image.
+
+    Each `Difference` holds one measurement, such as the largest score error, and its tolerance.
 
     With `is_exact`, every compared detection must be within the tolerance. Otherwise a quarter of
-    them may exceed it, though confident detections must stay within the outlier tolerance.
+    the detections may exceed the tolerance. Even then, those that score at least 0.3 must stay
+    within the looser `Tolerance.outlier`.
     """
     tolerance = _TOLERANCES[quantize]
     distances = comparison.invented(found, reference, box_weight=tolerance.score / tolerance.box)
@@ -138,13 +141,20 @@ def _differences(
 
 
 def _max_without_outliers(values: Floats) -> float:
-    """Returns the maximum after dropping the largest quarter of the values, and at least one."""
+    """Returns the maximum of `values`, ignoring the largest 25% of them.
+
+    At least one value is always ignored.
+    """
     outliers = max(int(_OUTLIER_FRACTION * len(values)), 1)
     return float(np.sort(values)[:-outliers].max(initial=0))
 
 
 def _references(trained: Trained) -> Callable[[Image], Reference]:
-    """Returns a function that runs the checkpoint on an RGB image, and returns its `Reference`."""
+    """Returns a function that computes the checkpoint's results for an RGB image.
+
+    The results are a `Reference`: the detections and the pre-NMS boxes that an export is compared
+    with.
+    """
     detector = trained.model.detector
 
     def detect(image: tf.Tensor) -> tuple[DetectionBatch, tf.Tensor, tf.Tensor]:

@@ -10,9 +10,10 @@ _LOWEST_SCORE = 0.1
 
 
 def thresholds_of(card: ModelCard) -> Thresholds:
-    """Returns a model's default thresholds.
+    """Returns the default score thresholds for the model whose metadata is `card`.
 
-    The result is the same whether the model was opened by name, from a run or from an export.
+    The result is the same whether the model was loaded by its pretrained name, from a run folder or
+    from an export.
     """
     if card.best_threshold is not None:
         return _thresholds_for_trained_model(card.best_threshold)
@@ -29,7 +30,9 @@ def thresholds_of(card: ModelCard) -> Thresholds:
 
 
 def _thresholds_for_trained_model(best_threshold: float) -> Thresholds:
-    """Returns the default thresholds, lowered if the model's F1 peaks at a lower score.
+    """Returns the default score thresholds, lowered towards `best_threshold` if that is lower.
+
+    `best_threshold` is the score threshold at which the model had its highest F1 in evaluation.
 
     The thresholds are never raised. On a small or easy validation set, F1 peaks at the score of
     the hardest object in that set, and new images contain objects that score lower still.

@@ -51,20 +51,22 @@ class Detections:
     A notebook displays the detections drawn on the image.
 
     Attributes:
-        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
+        boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the height and width of `image`.
         scores: [N], from 0 to 1.
         classes: [N]: label-map ids, from 1.
         names: Each object's class name, or its id as text if the model has no label map.
-        cropped_masks: Each object's mask within its box, as `pixels` [h, w] that start at the
-            image's row `top` and column `left`. None if the model has no masks.
-        image: [H, W, 3]: the upright RGB image.
+        cropped_masks: Each object's mask, cropped to its box. A cropped mask has `pixels` [h, w],
+            and `top` and `left`, the position of the crop in the image. None if the model has no
+            masks.
+        image: [H, W, 3]: the RGB image, with its EXIF orientation applied.
         path: The file that the image came from, or None.
         frame: The image's number within a video or from a camera, from 0, or None.
         keypoints: [N, K, 2]: y, x, as fractions of the image. None if the model has none.
         keypoint_scores: [N, K]: the probability that each keypoint is visible, or None.
         keypoint_names: The names of the K keypoints.
-        keypoint_edges: The pairs of keypoints that a drawing joins, by their indices.
-        category_ids: The user's own COCO category id of each class id, where the two differ.
+        keypoint_edges: The skeleton: index pairs of the keypoints that a drawing joins with lines.
+        category_ids: Maps a class id to the category id in the user's COCO annotations, for the
+            classes where the two ids differ.
 
     Example:
         found = detector.predict("photo.jpg")
@@ -89,7 +91,7 @@ class Detections:
 
     @property
     def xyxy(self) -> NDArray[np.float32]:
-        """The boxes [N, 4] as xmin, ymin, xmax, ymax, in pixels of the upright image."""
+        """The boxes [N, 4] as xmin, ymin, xmax, ymax, in pixels of `image`."""
         height, width = self.image.shape[:2]
         return self.boxes[:, [1, 0, 3, 2]] * np.array([width, height, width, height], np.float32)
 
@@ -144,7 +146,7 @@ class Detections:
         return json.dumps(self.coco_results())
 
     def coco_results(self) -> list[dict[str, Any]]:
-        """Returns the rows of `to_json` as dicts."""
+        """Returns the detections in COCO's results format, as the dicts that `to_json` encodes."""
         return [_coco_result(detection, self.category_ids) for detection in self]
 
     def to_supervision(self) -> Any:

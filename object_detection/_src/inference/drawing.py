@@ -61,7 +61,10 @@ def in_view(keypoints: NDArray[Any] | None, scores: NDArray[Any] | None, count: 
 def side_by_side(
     image: NDArray[np.uint8], left: Iterable[Mark], right: Iterable[Mark]
 ) -> Image.Image:
-    """Returns two copies of an RGB image [H, W, 3] side by side, each with one set of marks."""
+    """Returns two copies of an RGB image [H, W, 3] side by side, with objects drawn on them.
+
+    The objects in `left` are drawn on the left copy, and those in `right` on the right copy.
+    """
     picture = as_panel(image)
     both = Image.new("RGB", (2 * picture.width, picture.height))
     for column, marks in enumerate((left, right)):
@@ -109,7 +112,10 @@ def encoded(picture: Image.Image, kind: str = "PNG", comment: str = "") -> bytes
 
 
 def marked(picture: Image.Image, marks: Iterable[Mark]) -> Image.Image:
-    """Returns a copy of the picture with the marks drawn on it. The first mark is on top."""
+    """Returns a copy of the picture with each object's box, caption, mask and keypoints drawn.
+
+    Each of `marks` is one object. The first object is drawn on top of the others.
+    """
     picture = picture.copy()
     marks = list(marks)
     scale = math.sqrt(_FULL_SIZE_MARKS / max(len(marks), _FULL_SIZE_MARKS))
@@ -132,7 +138,7 @@ def _draw_keypoints(
     color: Color,
     width: int,
 ) -> None:
-    """Draws keypoints [K, 2] (y, x, as fractions) and the edges between them, in place.
+    """Draws keypoints [K, 2] (y, x, as fractions) and the skeleton's lines, in place.
 
     Each keypoint has its own colour, so that left and right can be told apart.
     """
@@ -148,7 +154,11 @@ def draw_edges(
     color: Color,
     width: int,
 ) -> None:
-    """Joins index pairs of points [K, 2] (y, x, in pixels) with lines, in place, skipping NaN."""
+    """Draws a line between each pair of points in `edges`, in place.
+
+    `points` is [K, 2]: y, x, in pixels. `edges` holds pairs of indices into `points`. A pair that
+    includes a NaN point is skipped.
+    """
     pen = ImageDraw.Draw(picture)
     positions = _drawable_positions(points)
     for start, end in edges:
@@ -164,7 +174,11 @@ def draw_dots(
     *,
     outline: Color | None = None,
 ) -> None:
-    """Draws points [K, 2] (y, x, in pixels) as dots in their K colours, in place, skipping NaN."""
+    """Draws each point as a dot on the picture, in place.
+
+    `points` is [K, 2]: y, x, in pixels. `colors` has one colour for each point. NaN points are
+    skipped.
+    """
     pen = ImageDraw.Draw(picture)
     colors = list(colors)
     for index, (x, y) in _drawable_positions(points).items():
@@ -172,7 +186,10 @@ def draw_dots(
 
 
 def _drawable_positions(points: NDArray[Any]) -> dict[int, tuple[float, float]]:
-    """Returns the x and y of each point without a NaN, by its index in `points` [K, 2] (y, x)."""
+    """Returns a dict from each point's index to its (x, y), leaving out NaN points.
+
+    `points` is [K, 2], in the order y, x.
+    """
     clipped = points.clip(-_MAX_COORDINATE, _MAX_COORDINATE).tolist()
     return {index: (x, y) for index, (y, x) in enumerate(clipped) if not math.isnan(x + y)}
 

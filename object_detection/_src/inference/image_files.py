@@ -17,7 +17,7 @@ Channels = Literal["rgb", "bgr"]
 
 
 def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.uint8]:
-    """Reads an image into the upright RGB array that the detector receives.
+    """Reads an image as the uint8 RGB array that the detector receives.
 
     Args:
         image: A path, an image file's bytes, a file that is open in binary mode, a PIL image of
@@ -25,8 +25,8 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
         channels: The order of an array's colours: "rgb", or "bgr" as OpenCV has them.
 
     Returns:
-        uint8 RGB [H, W, 3], turned upright by its EXIF orientation. A transparent image is laid
-        on white, or on grey or black if white would hide its content.
+        uint8 RGB [H, W, 3], with the EXIF orientation applied. A transparent image is composited on
+        white, or on grey or black if white would hide its content.
 
     Example:
         pixels = object_detection.read_image("photo.jpg")
@@ -59,7 +59,8 @@ def path_in(image: object) -> str | None:
 def is_one_image(value: object) -> bool:
     """Returns whether a value is a single image rather than an iterable of images.
 
-    Bytes, open files and arrays are iterable too, so being iterable does not settle this.
+    Bytes, open files and arrays are iterable too, but count as one image, except for an array with
+    four or more axes.
     """
     if isinstance(value, np.ndarray):
         return value.ndim < 4

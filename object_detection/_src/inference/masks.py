@@ -25,7 +25,11 @@ def paste(probabilities: NDArray[Any], box: NDArray[Any], size: Size) -> Cropped
 
 
 def paste_all(probabilities: NDArray[Any], boxes: NDArray[Any], size: Size) -> CroppedMasks:
-    """Applies `paste` to grids [N, h, w] and their boxes [N, 4]."""
+    """Resizes mask probabilities [N, h, w] to their boxes [N, 4], and thresholds them at 0.5.
+
+    Boxes are ymin, xmin, ymax, xmax, as fractions of the image. `size` is the image's height and
+    width.
+    """
     pairs = zip(probabilities, boxes, strict=True)
     return CroppedMasks((paste(grid, box, size) for grid, box in pairs), size)
 

@@ -36,8 +36,8 @@ _STANDARDIZED = Normalization([123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 def normalization_for_scripts(config: Any, channels: int) -> Normalization:
     """Returns the input normalization of a model that upstream's TFLite scripts exported.
 
-    This duplicates the backbones' `normalize`, which needs TensorFlow. A test checks that the two
-    agree.
+    This repeats the logic of the backbones' `normalize` methods, which cannot be used without
+    TensorFlow. A test checks that the two agree.
 
     Args:
         config: The model's pipeline config.

@@ -34,7 +34,8 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
 
     Args:
         path: The ONNX file.
-        card_beside: Builds a model card from neighbouring files, for a file without its own card.
+        card_beside: Builds a `ModelCard` (config and class names) from the files in the same
+            folder. It is called if the ONNX file has no embedded `ModelCard`.
         findings: Unused. It is part of the `Reader` protocol.
     """
     session = _session(path)
@@ -54,7 +55,10 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
 
 
 def has_card(content: bytes) -> bool:
-    """Returns whether the bytes of an ONNX file contain a model card, without parsing the file."""
+    """Returns whether an ONNX file's bytes contain the `ModelCard` metadata that `export` embeds.
+
+    The bytes are searched without parsing the ONNX model.
+    """
     return bool(_CARD_PATTERN.search(content))
 
 

@@ -44,7 +44,10 @@ def overlapping(first: NDArray[Any], second: NDArray[Any]) -> Overlaps:
 
 
 def _candidates(first: NDArray[Any], second: NDArray[Any], axis: int) -> tuple[NDArray[Any], ...]:
-    """Finds, for each box in `first`, the boxes in `second` whose centres it spans along one axis.
+    """For each box in `first`, finds the boxes in `second` that could have an IoU of 0.5 with it.
+
+    A candidate is a box in `second` whose centre lies within the `first` box along `axis` (0 for y,
+    1 for x).
 
     Two boxes with an IoU of at least 0.5 contain each other's centres, so no such pair is lost.
 

@@ -24,15 +24,16 @@ class PseudoLabels(NamedTuple):
 
 
 def choose_labels(found: Detections, min_score: float, thresholds: Thresholds) -> PseudoLabels:
-    """Splits an image's detections into labels and uncertain detections, and drops duplicates.
+    """Splits an image's detections into pseudo-labels and uncertain ones, dropping duplicates.
 
-    A duplicate box would teach the next detector to predict two boxes for one object. A box below
-    `min_score` is also dropped if its object already has a box: if it overlaps a kept box by an
-    IoU over 0.5, or if it contains or lies inside a kept box of its class.
+    A duplicate box would teach the next detector to predict two boxes for one object. A detection
+    below `min_score` is uncertain, and is dropped in two more cases: if its IoU with a kept box is
+    over 0.5, or if it contains or lies inside a kept box of the same class.
 
     Args:
-        found: The detections that score high enough to be at least uncertain, best first.
-        min_score: The score from which a detection becomes a label.
+        found: The detections, by descending score. The caller has already removed those that score
+            too low even to count as uncertain.
+        min_score: The minimum score for a detection to become a pseudo-label.
         thresholds: Gives the IoUs above which a box is a duplicate of a higher-scoring box.
     """
     chosen = PseudoLabels([], [])

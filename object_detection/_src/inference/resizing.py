@@ -29,7 +29,7 @@ _CUBIC_STEPS = 1024  # TensorFlow looks the bicubic weights up in a table with t
 
 @dataclass(frozen=True)
 class FixedInput:
-    """Fits images to a model's fixed input size, by stretching or by scaling and padding."""
+    """Resizes images to a model's fixed input size, by stretching or by scaling and padding."""
 
     height: int
     width: int
@@ -41,7 +41,10 @@ class FixedInput:
 
     @classmethod
     def from_config(cls, image_resizer: Any) -> "FixedInput | None":
-        """Reads an `image_resizer` config. Returns None if its output size depends on the image."""
+        """Builds a `FixedInput` from a config's `image_resizer`.
+
+        Returns None if that resizer's output size depends on the image.
+        """
         name, options = chosen(image_resizer, "image_resizer")
         if name != "fixed_shape_resizer" and not getattr(options, "pad_to_max_dimension", False):
             return None

@@ -102,9 +102,10 @@ def first_of_batch(
 
 
 def from_serving(outputs: Mapping[str, Any]) -> ImageDetections:
-    """Returns the first image's detections from a batch of outputs named as in upstream's exports.
+    """Returns the first image's detections from an exported model's batched outputs.
 
-    Classes count from 1 in `outputs`, and from 0 in the result.
+    `outputs` has upstream's keys, such as "detection_boxes". Classes count from 1 in `outputs`, and
+    from 0 in the result.
     """
     boxes, scores, class_ids, counts = (outputs[key] for key in SERVING_KEYS)
     classes = np.asarray(class_ids) - 1

@@ -93,7 +93,7 @@ class _Table:
         return self._table.Offset(4 + 2 * number)
 
     def byte(self, number: int) -> int:
-        """Returns a one-byte field, such as an enum, or 0 if the field is absent."""
+        """Returns the one-byte field `number`, such as an enum, or 0 if the field is absent."""
         offset = self._offset(number)
         if not offset:
             return 0
@@ -179,7 +179,10 @@ def _normalization(image: _Table) -> Normalization | None:
 
 
 def _labels(outputs: Sequence[_Table], content: bytes, path: str) -> list[str]:
-    """Returns the class names in the first attached label file. Later files are translations."""
+    """Returns the class names from the first label file packed into the TFLite file.
+
+    Any further label files hold translations of the names, and are ignored.
+    """
     for output in outputs:
         for attached in output.tables(6):
             if attached.byte(2) in (VALUE_LABELS, _AXIS_LABELS):

@@ -37,12 +37,13 @@ _OPTIONAL_OUTPUTS = tuple(ImageDetections._field_defaults)
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
     """Opens a TFLite detector.
 
-    For a file without our model card, the class names and the preprocessing come from its standard
-    TFLite metadata, or else from the files beside it.
+    A file that `export` wrote has an embedded `ModelCard`, with its config and class names. For any
+    other file, the class names and the preprocessing come from its standard TFLite metadata, or
+    else from the files in the same folder.
 
     Args:
         path: The TFLite file.
-        card_beside: Builds a model card from the files beside `path`.
+        card_beside: Builds a `ModelCard` from the files in the folder of `path`.
         findings: Collects a warning if the input normalization has to be guessed.
     """
     content = files.read(path)
@@ -77,7 +78,10 @@ def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Finding
 
 
 def has_card(content: bytes) -> bool:
-    """Returns whether the ZIP archive appended to a TFLite file's bytes holds a model card."""
+    """Returns whether a TFLite file's bytes contain the `ModelCard` that `export` embeds.
+
+    This metadata is stored in a ZIP archive that is appended to the file.
+    """
     try:
         return KEY in zipfile.ZipFile(io.BytesIO(content)).namelist()
     except zipfile.BadZipFile:
@@ -102,7 +106,8 @@ def _interpreter(path: str, content: bytes) -> Any:
 def _is_convertible_to_tflite(config: Any) -> bool:
     """Returns whether upstream's TFLite scripts can export the model of a pipeline config.
 
-    If they cannot, a config that lies beside a TFLite file must belong to another model.
+    If the scripts cannot export it, a config that was found in the folder of a TFLite file cannot
+    be that file's config.
     """
     return not config.model.HasField("faster_rcnn") and block_of(config).HasField("image_resizer")
 
@@ -110,10 +115,10 @@ def _is_convertible_to_tflite(config: Any) -> bool:
 def _configured_input(
     card: ModelCard, stretched: FixedInput, normalization: Normalization
 ) -> FixedInput:
-    """Returns the resizing that the model's config specifies, if it fits the TFLite file's input.
+    """Returns the resizing that the model's config specifies, if it matches the file's input shape.
 
     Args:
-        card: Holds the config.
+        card: The model's metadata, which includes its config.
         stretched: A plain resize to the file's input shape. It is returned if the config has
             another size, no fixed size, or another number of channels.
         normalization: The file's input normalization, for converting the padding colour.
@@ -136,7 +141,8 @@ def _configured_input(
 class TfliteRunner(FixedSizeRunner):
     """Runs a TFLite detector with a fixed input size.
 
-    Whatever `metadata` does not specify is assumed to be as in our own exports.
+    If `metadata` does not give the input normalization, output order or box format, the conventions
+    of this package's own exports are assumed.
     """
 
     def __init__(
@@ -200,10 +206,11 @@ class TfliteRunner(FixedSizeRunner):
         return values.round().clip(limits.min, limits.max).astype(dtype)
 
     def _matches_input_range(self, normalization: Normalization) -> bool:
-        """Returns whether the integer input is quantized over the range of normalized pixels.
+        """Returns whether the input tensor's quantization range matches the normalized pixels.
 
-        Popular tutorials calibrate on a different range and then feed raw bytes. For such a model
-        the result is False, and the pixels are not normalized.
+        Popular tutorials calibrate a model on some other range, and then feed it raw pixel values
+        from 0 to 255. For such a model the result is False, and the caller does not normalize the
+        pixels.
         """
         scale, zero_point = self._input["quantization"]
         limits = np.iinfo(self._input["dtype"])

@@ -133,7 +133,8 @@ def _merge_groups(
 
     Args:
         found: The detections of all tiles.
-        is_cut: [N]: whether each detection touches a tile's edge inside the image.
+        is_cut: [N]: whether each detection touches an edge of its tile that is not also the image's
+            border, so that the object may be cut off.
         groups: For each object, the indices of its detections.
     """
     merged = found.select(np.array([rows[0] for rows in groups], int))
@@ -150,8 +151,9 @@ def _merge_groups(
 def _merge_views(views: ImageDetections, is_cut: NDArray[np.bool_]) -> ImageDetections:
     """Merges several tiles' detections of one object into one detection with their best score.
 
-    If a tile sees the whole object, the best such tile's detection is used. Otherwise the partial
-    boxes, masks and keypoints are merged. Detections below half of the best score are ignored.
+    `views` are those detections, and `is_cut` says which of them are cut off by a tile's edge. If
+    any is not cut off, the highest-scoring such detection is used. Otherwise the partial boxes,
+    masks and keypoints are merged. Detections below half of the best score are ignored.
     """
     best_score = views.scores.max(keepdims=True)
     is_confident = views.scores >= best_score / 2

@@ -53,9 +53,9 @@ def pyav() -> Any:
 class _PacketLog:
     """Tracks the byte positions of a video's packets, to detect where the demuxer skipped damage.
 
-    In Matroska and MPEG streams, the demuxer skips damaged bytes without an error. Just after such
-    a skip, a gap between two frames' times means lost frames. Elsewhere a gap means a variable
-    frame rate.
+    In Matroska and MPEG streams, the demuxer skips damaged bytes without an error. A gap in the
+    frames' timestamps just after such a skip means that frames were lost. Anywhere else, such a gap
+    only means that the frame rate varies.
     """
 
     def __init__(self) -> None:
@@ -89,7 +89,10 @@ class _PacketLog:
         self._end_position = max(self._end_position or 0, packet.pos + packet.size)
 
     def has_just_skipped(self) -> bool:
-        """Returns whether bytes were skipped within the last `_MAX_DECODER_DELAY` video packets."""
+        """Returns whether the demuxer recently skipped damaged bytes.
+
+        "Recently" means within the last `_MAX_DECODER_DELAY` video packets.
+        """
         if self._last_skip is None:
             return False
         return self.num_picture_packets - self._last_skip <= _MAX_DECODER_DELAY
@@ -154,8 +157,9 @@ class Video:
     def _decoded(self) -> Iterator[Any | None]:
         """Yields PyAV's frames in presentation order, and None in place of each damaged frame.
 
-        A decoder reorders frames, and silently drops the frames that depend on a damaged frame.
-        So a frame counts as lost when the decoder outputs a later frame first.
+        A decoder reorders frames, and silently drops the frames that depend on a damaged frame. So
+        after a decoding error, a frame counts as lost if the decoder outputs a frame with a later
+        timestamp first.
         """
         pending: list[int] = []  # A heap of the timestamps of the frames not yet decoded.
         # Frames count as lost only after a failure, because undamaged files also have packets that
@@ -188,7 +192,7 @@ class Video:
             yield from [None] * len(pending)
 
     def _packets(self) -> Iterator[Any]:
-        """Yields the video stream's packets, and records the packets of all streams in the log."""
+        """Yields the video stream's packets, and records the packets of all streams in `_log`."""
         for packet in readable_packets(self._container):
             is_picture = packet.stream.index == self._stream.index
             self._log.add(packet, is_picture=is_picture)
@@ -196,7 +200,7 @@ class Video:
                 yield packet
 
     def _num_missing(self) -> int:
-        """Returns how many frames the header declares past the end of a truncated file."""
+        """Returns how many frames a truncated file lacks, compared with its header's length."""
         if self._is_format("mp4"):
             return max(len(self._stream.index_entries) - self._log.num_picture_packets, 0)
         if self._is_format("avi"):  # AVI's header counts clock ticks, and some have no frame.

@@ -1,6 +1,6 @@
 """Writes annotated frames as an MP4 (H.264 and AAC) that keeps the original video's timing.
 
-These codecs are the ones that browsers play.
+These codecs are used because web browsers can play them.
 """
 
 import contextlib

@@ -31,7 +31,8 @@ def html_chart(
 ) -> str:
     """Returns a line chart as an HTML <figure> with an inline SVG, or "" if there are no points.
 
-    The title and the legend are HTML, so that users' names wrap and are never read as math.
+    The title and the legend are HTML, so that long class names wrap, and Matplotlib never parses a
+    name as mathtext.
     """
     import matplotlib
     from matplotlib.figure import Figure

@@ -45,11 +45,12 @@ class Symptoms:
     Attributes:
         map_at_50: The latest mAP at IoU 0.5.
         progress: The summary of training.
-        box_sides: The size of each evaluation object, in pixels of the model's input.
+        box_sides: The square root of each evaluation box's area, in pixels of the model's input.
         anchor_overlaps: Each evaluation object's best IoU with any anchor.
         training_boxes: The number of training boxes, by class name.
         precisions: The AP, by class name.
-        suspects: The names of the images whose labels a confident detection contradicts.
+        suspects: The names of the images with likely label errors, where a confident detection
+            disagrees with the ground truth.
     """
 
     map_at_50: float

@@ -17,8 +17,8 @@ _REMOTE_FILE_BYTES = 2**20
 class EventWriter:
     """Appends TensorBoard events to the event files in one folder.
 
-    New files get later names, because TensorBoard reads a folder's files in the order of their
-    names.
+    Each new file's name sorts after the earlier files' names, because TensorBoard reads a folder's
+    files in name order.
     """
 
     def __init__(self, folder: str) -> None:

@@ -11,7 +11,9 @@ from object_detection._src.config.run_folder import RunFolder
 
 
 def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
-    """Returns the lines of a run's metrics log as dicts, including a separate evaluator's lines.
+    """Returns the entries of a run's `metrics.jsonl` as dicts.
+
+    Entries that an evaluator process wrote to its own log file are included.
 
     Duplicate lines, and lines that a crash left incomplete, are skipped.
     """
@@ -24,7 +26,9 @@ def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
 
 
 def curve(lines: Iterable[Mapping[str, Any]], *, split: str, tag: str) -> list[tuple[int, float]]:
-    """Returns one metric of one split as (step, value) points, sorted by step.
+    """Returns the metric named `tag` as (step, value) points, sorted by step.
+
+    `lines` are the entries of a run's `metrics.jsonl`, and `split` is "train" or "eval".
 
     If a step was logged twice, as after resuming from a crash, its last line is used.
     """

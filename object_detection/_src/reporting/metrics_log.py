@@ -25,11 +25,12 @@ _UPLOADED_BYTES_PER_SECOND = 5000
 class MetricsLog:
     """Logs a run's metrics. The first failed write logs a warning, and no failure stops the run.
 
-    In a bucket, training lines are queued and uploaded in batches. Call `flush` at the end.
+    If the run folder is in a cloud bucket, training metrics are buffered and uploaded periodically.
+    Call `flush` at the end.
 
     Attributes:
         run: The run's folder.
-        on_every_line: Extra fields that are added to every line.
+        on_every_line: Extra fields that are added to every line of `metrics.jsonl`.
     """
 
     def __init__(
@@ -73,15 +74,15 @@ class MetricsLog:
         pictures: Mapping[str, bytes] | None = None,
         **about: object,
     ) -> None:
-        """Appends one line to the log, and writes the same values as a TensorBoard event.
+        """Appends one line to the JSONL log, and writes the same values as a TensorBoard event.
 
         Args:
             step: The training step.
-            values: The metrics by tag. A value that is not finite is logged as null.
-            split: "train" or "eval".
+            values: The metrics by name. A value that is not finite is logged as null.
+            split: Whether the metrics are from training ("train") or evaluation ("eval").
             events_name: The name of an evaluation set, whose events get their own subfolder.
-            pictures: PNG images by tag, which go only into the event.
-            **about: Extra fields, which go only into the line.
+            pictures: PNG images by TensorBoard tag. They are written only to TensorBoard.
+            **about: Extra fields, which are written only to the JSONL log.
         """
         line = {
             "step": step,
@@ -99,13 +100,17 @@ class MetricsLog:
             self.flush()
 
     def write_pictures(self, step: int, pictures: Mapping[str, bytes], *, split: str) -> None:
-        """Writes encoded images, keyed by tag, as a TensorBoard event. No line is logged."""
+        """Writes encoded images, keyed by tag, to TensorBoard but not to `metrics.jsonl`."""
         self._add_event(step, self._events_root.events(split), {}, pictures)
         if self._is_flush_due():
             self.flush()
 
     def flush(self) -> None:
-        """Writes the queued lines and events. In a bucket, this may first wait for a second."""
+        """Writes the buffered log lines and TensorBoard events to their files.
+
+        For a cloud bucket this may first sleep for about a second, to respect the rate limit on
+        writes.
+        """
         if self._is_remote:
             time.sleep(max(0, self._last_flush + _MIN_SECONDS_BETWEEN_UPLOADS - time.monotonic()))
         with self._tolerating_failure():
@@ -116,7 +121,7 @@ class MetricsLog:
         self._last_flush = time.monotonic()
 
     def merge(self) -> None:
-        """Moves a separate evaluator's lines into the main log, once training has ended."""
+        """Merges the evaluator process's own log file into `metrics.jsonl`, after training."""
         with self._tolerating_failure():
             lines = sorted(read_metrics(self.run), key=lambda line: line["step"])
             files.write(self.run.metrics, "".join(json.dumps(x) + "\n" for x in lines))

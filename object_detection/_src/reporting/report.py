@@ -35,7 +35,7 @@ class Report:
         subtitle: The line under the heading.
         lines: The lines of `metrics.jsonl`. The last line holds this evaluation's metrics.
         names: The class names by id.
-        boxes: The number of boxes, by data set name and then by class id.
+        boxes: The number of ground-truth boxes, by data set name and then by class id.
         data: A description of each data set, by its name.
         analysis: The evaluation's error analysis.
         worst: A caption and a JPEG for each of the images with the most errors.

@@ -34,10 +34,11 @@ def describe_evaluation(
 ) -> str:
     """Returns an evaluation's main metrics as lines of text.
 
-    The text also names the metrics and the classes that had no ground truth to be scored on.
+    The text also lists the metrics and the classes that could not be scored, because the evaluation
+    set has no ground truth for them.
 
     Args:
-        values: The metrics by tag.
+        values: The metrics by name.
         boxes_by_class: The number of evaluation boxes, by class name.
         per_class: Whether to list every class's AP. Otherwise the commonest classes are listed
             only if the mAP is very low.
@@ -85,9 +86,10 @@ def describe_evaluation(
 
 
 def map_at_50(values: Mapping[str, float]) -> float:
-    """Returns the mAP at IoU 0.5 of the first set of metrics that is present, or else 0.
+    """Returns the mAP at IoU 0.5 from the metrics `values`, or 0 if they have none.
 
-    Every set of metrics has such an mAP. The sets are tried in the order of `HEADLINES`.
+    Each evaluation protocol, such as COCO boxes, COCO masks or PASCAL, reports its own mAP at IoU
+    0.5. If several are present, the one that comes first in `HEADLINES` is returned.
     """
     for tag, name in HEADLINES.items():
         if tag in values and "@0.5" in name:
@@ -96,7 +98,11 @@ def map_at_50(values: Mapping[str, float]) -> float:
 
 
 def precision_by_class(values: Mapping[str, float]) -> dict[str, float]:
-    """Returns each class's AP by class name, from the first set of metrics that has it."""
+    """Returns each class's AP by class name, from the metrics `values`.
+
+    If several evaluators, such as for boxes and for masks, report an AP for a class, the first AP
+    in `values` is used.
+    """
     precisions: dict[str, float] = {}
     for tag, value in values.items():
         match = _BY_CLASS.fullmatch(tag)

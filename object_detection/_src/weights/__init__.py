@@ -1,1 +1,1 @@
-"""Finds, downloads, reads and writes checkpoints, whose keys follow upstream's layouts."""
+"""Finds, downloads, reads and writes checkpoints, which use the same keys as upstream's."""

@@ -33,14 +33,14 @@ def seconds_fetching() -> float:
 def cached(source: str, make: Callable[[Path, Path], None]) -> Path:
     """Returns the cache folder for a source of weights, and creates the folder on first use.
 
-    The folder's name must stay the same in every version, or machines with no network lose their
-    weights.
+    The folder's name must not change between releases of this package. Otherwise offline machines
+    would no longer find the weights that they have cached.
 
     Args:
         source: A URL or other text that identifies the weights.
-        make: Called as `make(draft, scratch)` if the source is not cached yet. It fills the folder
-            `draft`, which is then renamed into place. It may download to the path `scratch`, which
-            is removed afterwards.
+        make: Called as `make(draft, scratch)` if the source is not cached yet. It writes the
+            weights into the temporary folder `draft`, which is then renamed to the cache folder. It
+            may download to the path `scratch`, which is removed afterwards.
     """
     stem = re.sub(r"[^\w-]+", "_", source.rpartition("/")[2])[:60]
     digest = hashlib.sha256(source.encode()).hexdigest()[:12]

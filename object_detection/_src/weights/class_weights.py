@@ -33,7 +33,10 @@ class ClassWeights:
 def by_name(
     checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
 ) -> ClassWeights | None:
-    """Initializes the model's per-class columns from the checkpoint's classes of the same name.
+    """Returns initial weights for the class prediction layers, matching classes by name.
+
+    These layers have one output column per class. A class that the checkpoint also has gets the
+    checkpoint's column for that class.
 
     Names match regardless of letter case, and "_" and "-" count as spaces. The background's column
     is copied too. The other classes keep the model's current values.
@@ -44,9 +47,9 @@ def by_name(
         names: The model's class names by id.
 
     Returns:
-        The values to assign, or None if classes are not matched by name. That is so if the model
-        has no per-class layers, the checkpoint has no label map, the layers differ in more than
-        their class count, or no name matches but the class counts are equal.
+        The values to assign, or None in any of four cases. The model has no per-class layers. The
+        checkpoint has no label map. The model's and the checkpoint's layers differ in more than
+        their number of classes. No name matches, but the numbers of classes are equal.
     """
     layers = [stored for stored in layout if stored.first_class is not None]
     if not layers:
@@ -83,7 +86,8 @@ def by_name(
 def _pair_classes(names: Mapping[int, str], checkpoint_ids: Mapping[str, int]) -> dict[int, int]:
     """Maps the model's class ids to the ids of the checkpoint's classes with the same names.
 
-    Exact matches come first. The remaining classes are compared by `_normalized_name`.
+    Identical names are paired first. The remaining names are compared ignoring letter case, with
+    "_" and "-" treated as spaces.
     """
     pairs = {id_: checkpoint_ids[name] for id_, name in names.items() if name in checkpoint_ids}
     taken = set(pairs.values())

@@ -38,7 +38,8 @@ def convert(
         detectors: The converters of whole detectors, which are tried before the backbones'.
 
     Returns:
-        The `side_files` of the converter that recognized the weights.
+        The names of the other files in the model's repository that must be kept beside the
+        checkpoint. These are the `side_files` of the converter that recognized the weights.
 
     Raises:
         UserError: If the file cannot be read, or no converter recognizes it.

@@ -46,7 +46,7 @@ class FineTuning:
         return self.class_weights is not None and self.class_weights.knows_classes
 
     def apply(self) -> None:
-        """Loads the planned layers and the per-class weights into the model."""
+        """Loads the chosen layers from their checkpoints, and assigns the per-class weights."""
         self.checkpoint.load(self.loaded)
         for checkpoint, layers in self.fallbacks:
             checkpoint.load(layers)
@@ -64,16 +64,17 @@ def plan_fine_tuning(
 ) -> FineTuning:
     """Decides which of a model's layers to load from a checkpoint. Nothing is loaded yet.
 
-    A layer that is missing from the checkpoint, or has another shape there, keeps its
-    initialization.
+    A layer that is missing from the checkpoint, or has a different shape there, keeps its initial
+    weights.
 
     Args:
         checkpoint: The checkpoint to fine-tune from.
         layout: The model's layers.
-        parts: The parts of the model to load.
+        parts: Which of the backbone, neck and heads to load.
         model_name: The model's name, for the error message.
-        findings: Receives a warning about layers outside the heads that do not fit.
-        class_weights: Values for the per-class layers, which are then not loaded as a whole.
+        findings: Receives a warning about backbone or neck layers that do not match the checkpoint.
+        class_weights: Initial values for the class prediction layers. If given, those layers get
+            these values instead of being loaded from the checkpoint.
 
     Raises:
         UserError: If the checkpoint's backbone is of another architecture.

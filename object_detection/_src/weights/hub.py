@@ -108,7 +108,8 @@ class HubFile:
 def _cache_folder() -> Path | None:
     """Returns the folder for the hub client's cache, or None for the client's default.
 
-    If the user has moved this project's cache but not the hub's, the hub's downloads follow it.
+    If $OBJECT_DETECTION_CACHE is set, but neither $HF_HUB_CACHE nor $HF_HOME is, the folder is
+    `hub/` inside $OBJECT_DETECTION_CACHE.
     """
     project_cache = os.environ.get(cache.VARIABLE)
     hub_cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HF_HOME")

@@ -1,7 +1,8 @@
 """Maps a model's layers to their keys in TF1 and TF2 checkpoints.
 
 The mapping keeps the checkpoint keys independent of how the model's Python classes are arranged. A
-TF2 key is a path of edges: the attribute names that lead from the checkpoint's root to a variable.
+TF2 key is a path through the checkpoint's object graph: the attribute names that lead from the root
+object to a variable. This module calls each such name an "edge".
 """
 
 import enum
@@ -52,7 +53,7 @@ class StoredLayer:
 
     @functools.cached_property
     def variables(self) -> dict[str, tf.Variable]:
-        """The layer's variables, by the last edge of their TF2 path."""
+        """The layer's variables, by their TF2 attribute names, such as "kernel"."""
         return own_variables(self.layer)
 
     def tf1_key(self, name: str) -> str:
@@ -62,14 +63,15 @@ class StoredLayer:
     def tf1_imagenet_key(self, name: str) -> str:
         """Returns the key of the layer's variable `name` in a TF1 checkpoint of the backbone alone.
 
-        Such a checkpoint, from ImageNet classification, lacks the detector's outermost scope.
+        Such a checkpoint comes from ImageNet classification. Its keys lack the detector's top-level
+        variable scope, such as "FeatureExtractor/".
         """
         scope = self.tf1_imagenet_scope or self.tf1_scope
         return f"{scope}/{tf1_name(name)}".partition("/")[2]
 
 
 def tf1_name(name: str) -> str:
-    """Returns the last part of a variable's name as TF1 spells it."""
+    """Returns the TF1 name for a TF2 variable name, such as "weights" for "kernel"."""
     return _TF1_NAMES.get(name, name)
 
 
@@ -79,7 +81,10 @@ Substitute = Callable[[tf.Variable], tf.Variable | None]
 
 
 def edges_of(path: str) -> list[str]:
-    """Splits a TF2 path into its edge names, and unescapes the slashes within them."""
+    """Splits a TF2 checkpoint path at "/" into attribute names.
+
+    Within each name, ".S" is unescaped to "/".
+    """
     return [edge.replace(ESCAPED_SLASH, "/") for edge in path.split("/")]
 
 
@@ -90,8 +95,9 @@ def object_tree(
 ) -> tf.Module:
     """Builds a tree of modules that makes `tf.train.Checkpoint` save under upstream's TF2 keys.
 
-    The modules hold nothing but the layers' variables, or what `substitute` returns for each.
-    `new_module` creates each of the modules.
+    The modules hold only the variables of the layers in `layout`. `substitute` can replace each
+    variable with another, such as its moving average, or return None to leave it out. `new_module`
+    creates each of the modules.
     """
     root = new_module()
     for stored in layout:

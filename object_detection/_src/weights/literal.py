@@ -1,8 +1,8 @@
 """Gives a checkpoint a local alias, if TensorFlow cannot open the checkpoint's real path.
 
-TensorFlow's readers first match a prefix as a glob pattern and then open it literally, so a path
-with brackets works neither escaped nor unescaped. The readers also lack support for some kinds of
-cloud bucket.
+TensorFlow's checkpoint readers first match a prefix as a glob pattern and then open it literally,
+so a path with brackets works neither escaped nor unescaped. The readers also lack support for some
+kinds of cloud bucket.
 """
 
 import os

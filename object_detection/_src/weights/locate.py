@@ -25,9 +25,10 @@ ALIAS_MARKER = (
 def prefixes_in(folder: str) -> list[str]:
     """Returns the prefixes of a folder's checkpoints, oldest first.
 
-    Upstream's TF1 checkpoints come before those named `ckpt-N`. The folder's listing is used, and
-    not its `checkpoint` file, whose paths break when the folder is moved. An alias is left out,
-    unless the folder has no `ckpt-N`.
+    TF1 checkpoints (`model.ckpt-N`) sort before those named `ckpt-N`. The checkpoints are found by
+    listing the folder, because the paths in its `checkpoint` file break when the folder is moved. A
+    `model.ckpt-STEP` that is only a second name for a `ckpt-N` is left out, unless the folder has
+    no `ckpt-N`.
     """
     names = [
         name.removesuffix(".index") for name in files.names_in(folder) if name.endswith(".index")
@@ -41,7 +42,10 @@ def prefixes_in(folder: str) -> list[str]:
 
 
 def aliases_in(folder: str) -> list[str]:
-    """Returns the prefixes `model.ckpt-STEP` that a run wrote as second names of its `ckpt-N`."""
+    """Returns the prefixes of the folder's TF1-style checkpoint aliases.
+
+    An alias is a hard link or copy of a run's `ckpt-N`, named `model.ckpt-STEP`.
+    """
     aliases = []
     for name in filter(_TF1_META_FILE.fullmatch, files.names_in(folder)):
         path = files.join(folder, name)

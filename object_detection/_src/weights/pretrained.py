@@ -1,4 +1,7 @@
-"""Fetches pretrained weights by model name, URL, archive or hub id, as a cached checkpoint."""
+"""Downloads or unpacks pretrained weights, and keeps them in the cache as a checkpoint.
+
+The weights can be given as a model name, a URL, an archive or a Hugging Face id.
+"""
 
 import dataclasses
 import os
@@ -39,7 +42,8 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
         detectors: The converters for safetensors files of whole detectors.
 
     Returns:
-        The prefix of the cached checkpoint, or None if `source` is any other path.
+        The prefix of the cached checkpoint, or None if `source` is none of these, such as the path
+        of an ordinary checkpoint.
     """
     if source in ZOO and not os.path.exists(source):
         source = ZOO[source].url
@@ -100,7 +104,8 @@ def _is_url(source: str) -> bool:
 def _cache_key(path: str) -> str:
     """Returns a file's key in the cache, made of its size, modification time and path.
 
-    A file that is replaced thus gets a new cache entry. A file in a bucket has no time in its key.
+    A file that is replaced thus gets a new cache entry. For a file in a cloud bucket, the key omits
+    the modification time.
     """
     modified = ""
     if not files.scheme(path):

@@ -1,4 +1,4 @@
-"""Reads TF1 and TF2 checkpoints, and loads their values into the layers of a model's layout."""
+"""Reads TF1 and TF2 checkpoints, and loads their values into a model's layers."""
 
 import functools
 from typing import Any
@@ -92,8 +92,8 @@ class Checkpoint:
         Args:
             stored: The layer.
             name: The variable's name within the layer, such as "kernel".
-            root: "model" for the weights, "averages" for their moving averages, or the root under
-                which an optimizer slot is stored.
+            root: "model" for the weights, "averages" for their moving averages, or the key prefix
+                of an optimizer slot.
         """
         if not self.is_tf2:
             if self.is_detector:
@@ -111,7 +111,7 @@ class Checkpoint:
         return next(filter(None, map(self._key_at, paths)), None)
 
     def mismatch(self, stored: StoredLayer) -> str | None:
-        """Returns the reason why a layer cannot be loaded, or None if the layer fits."""
+        """Returns why a layer cannot be loaded from this checkpoint, or None if it can be."""
         for name, variable in stored.variables.items():
             key = self.key(stored, name)
             label = stored.tf1_key(name)
@@ -128,7 +128,11 @@ class Checkpoint:
         return None
 
     def values(self, layout: Layout, root: str = "model") -> list[tuple[tf.Variable, NDArray[Any]]]:
-        """Returns (variable, stored value) for each variable of the layout found under `root`."""
+        """Returns (variable, saved value) for each model variable that the checkpoint has.
+
+        `layout` lists the model's layers. `root` selects what is read: "model" for the weights,
+        "averages" for their moving averages, or the key prefix of an optimizer slot.
+        """
         values: list[tuple[tf.Variable, NDArray[Any]]] = []
         for stored in layout:
             for name, variable in stored.variables.items():
@@ -138,7 +142,10 @@ class Checkpoint:
         return values
 
     def load(self, layout: Layout, root: str = "model") -> int:
-        """Assigns the values under `root` to the layout's variables, and returns their number.
+        """Loads saved values into the layers in `layout`, and returns how many variables were set.
+
+        `root` selects what is loaded: "model" for the weights, or "averages" for their moving
+        averages.
 
         All values are read before any is assigned, so a damaged checkpoint changes no variable.
         """
@@ -167,7 +174,7 @@ class Checkpoint:
         return DamagedCheckpointError(self.prefix, cause)
 
     def _key_at(self, path: str) -> str | None:
-        """Returns the key of the variable at a TF2 path, or None if there is no such variable."""
+        """Returns the checkpoint key of the variable at `path` in the TF2 object graph, or None."""
         if path + _VALUE_SUFFIX in self.shapes:
             return path + _VALUE_SUFFIX
         # A key spells only the shortest path to a variable, and that varies between versions. The

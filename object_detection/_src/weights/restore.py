@@ -47,8 +47,9 @@ def newest_whole(folder: str, findings: Findings) -> tuple[Checkpoint | None, li
 def locate_by_step(path: str, findings: Findings) -> str:
     """Returns the prefix of the checkpoint that a path refers to, and accepts TF1-style names.
 
-    This extends `locate`: if RUN/model.ckpt-STEP does not exist, it stands for the run's `ckpt-N`
-    that was saved at that step.
+    This works like `locate`, with one addition. If the path is RUN/model.ckpt-STEP and no such
+    checkpoint exists, the result is the checkpoint `ckpt-N` that the run saved at training step
+    STEP.
     """
     folder, name = os.path.split(path)
     named = re.fullmatch(r"(model\.ckpt-(\d+))(\.index|\.meta)?", name)
@@ -79,8 +80,9 @@ def any_whole(prefixes: Sequence[str]) -> Checkpoint | None:
 def load_for_inference(checkpoint: Checkpoint, layout: Layout, *, averaged: bool) -> None:
     """Loads a checkpoint's weights into a model.
 
-    With `averaged`, the weights' moving averages are loaded in their place where the checkpoint has
-    them. A training checkpoint without any averages causes a warning.
+    If `averaged` is true, each weight's moving average is loaded instead of the weight, if the
+    checkpoint has that average. A warning is then logged if a training checkpoint has no moving
+    averages at all.
     """
     checkpoint.load(layout)
     # A checkpoint in best/, a download or an export already holds the weights meant for inference.

@@ -15,8 +15,8 @@ def trainable_variables(layout: Layout) -> list[tf.Variable]:
 def matching(layout: Layout, patterns: Sequence[str]) -> list[tf.Variable]:
     """Returns the trainable variables whose TF1 or TF2 name matches any of the patterns.
 
-    As upstream, a pattern is a regular expression that must match at the start of the name. Empty
-    patterns are ignored.
+    As in upstream's configs, a pattern is a regular expression that must match at the start of the
+    name. Empty patterns are ignored.
     """
     return [
         variable
@@ -34,7 +34,8 @@ def matching(layout: Layout, patterns: Sequence[str]) -> list[tf.Variable]:
 def to_train(layout: Layout, only: Sequence[str], frozen: Sequence[str]) -> list[tf.Variable]:
     """Returns the variables to train: those that match `only`, except those that match `frozen`.
 
-    Both are patterns as in `matching`. If `only` has no pattern, all trainable variables match it.
+    Both are lists of regular expressions, matched at the start of a variable's TF1 or TF2 name. If
+    `only` has no pattern, all trainable variables are included.
     """
     if any(only):
         included = matching(layout, only)

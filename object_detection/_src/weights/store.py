@@ -35,12 +35,16 @@ class CheckpointStore:
     def __init__(
         self, folder: str, roots: Mapping[str, object], keep_every_hours: float, kept: int = 7
     ) -> None:
-        """Opens a folder for saving, and takes over the recent checkpoints of an earlier run.
+        """Opens a folder for saving checkpoints.
+
+        The most recent checkpoints that this package already saved there count towards `kept`, and
+        are pruned like new ones.
 
         Args:
             folder: The run's folder, which may be in a bucket.
             roots: The objects to save, by their names in the checkpoint.
-            keep_every_hours: At this interval, a checkpoint that would be pruned is kept for good.
+            keep_every_hours: Once in this many hours, a checkpoint is kept permanently instead of
+                being pruned.
             kept: The number of recent checkpoints to keep.
         """
         self._folder = folder
@@ -97,20 +101,23 @@ class CheckpointStore:
     def keep_only(self, count: int) -> None:
         """Prunes the recent checkpoints to the newest `count`, and keeps that many from now on.
 
-        Checkpoints that were kept for good are not affected.
+        Checkpoints that `keep_every_hours` has made permanent are not pruned.
         """
         self._kept = count
         if len(self._recent) > count:
             self._rotate()
 
     def forget(self, prefix: str) -> None:
-        """Renames a damaged checkpoint's index, so that it is neither found nor counted again."""
+        """Hides a damaged checkpoint, by renaming its index file to `.index.damaged`.
+
+        The checkpoint can then no longer be found, and no longer counts as a kept checkpoint.
+        """
         if prefix in self._recent:
             files.commit(f"{prefix}.index", f"{prefix}.index.damaged")
             self._recent.remove(prefix)
 
     def _next_number(self) -> int:
-        """Returns the N for the next `ckpt-N`: one more than the highest that any file has.
+        """Returns the N for the next `ckpt-N`: one more than the highest N in the folder.
 
         The number of a save that a crash interrupted does not count, and may be used again.
         """
@@ -146,8 +153,9 @@ class CheckpointStore:
 def is_ours(prefix: str) -> bool:
     """Returns whether a checkpoint was saved by a training run of this project.
 
-    Such a checkpoint holds the step and either the seed or the score, which upstream's checkpoints
-    lack. An unreadable checkpoint counts if the folder's `checkpoint` file lists it.
+    Such a checkpoint has the key "step", and also "seed" or "score", which upstream's checkpoints
+    lack. For an unreadable checkpoint, the result is True if the folder's `checkpoint` file lists
+    it.
     """
     if not number_of(prefix):
         return False
@@ -188,7 +196,10 @@ def _remove(prefix: str) -> None:
 
 
 def _discard(drafts: str) -> None:
-    """Removes the checkpoint files in the drafts folder, and then the folder if it is empty."""
+    """Removes the checkpoint files in `drafts`, the temporary folder that saves are written to.
+
+    The folder itself is then removed if it is empty.
+    """
     for name in filter(_NUMBERED_FILE.match, files.names_in(drafts)):
         files.remove(files.join(drafts, name))
     if not files.names_in(drafts):

@@ -16,7 +16,9 @@ logger = logging.getLogger(__name__)
 
 
 def add_alias(prefix: str, step: int) -> None:
-    """Names the checkpoint at `prefix` `model.ckpt-STEP` too, unless files of that name exist.
+    """Links or copies the checkpoint at `prefix` to the TF1-style name `model.ckpt-STEP`.
+
+    Nothing is done if files of that name already exist.
 
     A failure is only logged, because the checkpoint itself is complete.
     """
@@ -37,7 +39,10 @@ def add_alias(prefix: str, step: int) -> None:
 
 
 def remove_aliases(folder: str) -> None:
-    """Removes the aliases in a folder. Checkpoints that TF1 itself wrote are left alone."""
+    """Removes the TF1-style `model.ckpt-STEP` links or copies that `add_alias` made in a folder.
+
+    Checkpoints that TF1 itself wrote are left alone.
+    """
     for alias in aliases_in(folder):
         _remove(alias)
 

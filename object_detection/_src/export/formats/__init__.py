@@ -43,12 +43,15 @@ class Writer(Protocol):
     def convert(
         self, stage: "OneStage", card: "ModelCard", options: ExportOptions, calibration: Calibration
     ) -> bytes:
-        """Converts a one-stage model, and returns the file's bytes with the model card embedded."""
+        """Converts a one-stage detector, and returns the bytes of the exported file.
+
+        `card`, the model's config and class names, is embedded in the file.
+        """
 
     def convert_whole(self, model: "Model", card: "ModelCard") -> bytes:
-        """Converts a model with two stages or no fixed input size, and returns the file's bytes.
+        """Converts a two-stage or variable-input-size detector, and returns the file's bytes.
 
-        Only a format with `holds_any_model` defines this function.
+        Only a format whose `ExportFormat.holds_any_model` is true defines this function.
         """
 
 
@@ -58,13 +61,17 @@ class Reader(Protocol):
     def open_file(
         self, path: str, card_beside: Callable[[], "ModelCard"], findings: "Findings"
     ) -> "Runner":
-        """Opens a file, and returns a runner for it.
+        """Opens an exported model file, and returns a `Runner` that runs inference with it.
 
-        If the file has no embedded model card, `card_beside` builds a card from the nearby files.
+        If the file has no embedded `ModelCard` (config and class names), `card_beside` is called to
+        build one from the files in the same folder.
         """
 
     def has_card(self, content: bytes) -> bool:
-        """Returns whether a file's bytes hold our model card, so that an export may replace it."""
+        """Returns whether a file's bytes contain the `ModelCard` metadata that our exports embed.
+
+        Such a file is an earlier export, which a new export may overwrite.
+        """
 
 
 @dataclass(frozen=True)
@@ -75,12 +82,13 @@ class ExportFormat:
         title: The format's name in messages.
         outputs: The description of the outputs that the user is shown.
         output_prefix: The prefix of the optional outputs' names, as in "detection_masks".
-        module: The module that is the format's `Writer`. Empty for the SavedModel, a folder.
-        runner: The module, within `inference`, that is the format's `Reader`.
-        mark: The signature that the format's files have within their first 16 bytes.
+        module: The name of the module that writes the format (a `Writer`). It is empty for
+            SavedModel, which is a folder and not a single file.
+        runner: The name of the module in `inference` that runs the format (a `Reader`).
+        mark: The magic bytes that identify the format, within a file's first 16 bytes.
         quantizations: The values of `ExportOptions.quantize` that the format supports.
-        holds_any_model: Whether the format also holds models that have two stages or no fixed
-            input size. Its writer then defines `convert_whole`.
+        holds_any_model: Whether the format also supports two-stage detectors, and models without a
+            fixed input size. Its writer then defines `convert_whole`.
     """
 
     title: str

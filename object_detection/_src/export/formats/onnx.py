@@ -101,7 +101,7 @@ def convert_whole(model: Model, card: ModelCard) -> bytes:
 
 
 def _serialize_with_card(model: Any, card: ModelCard) -> bytes:
-    """Adds the model card to an ONNX model's metadata, and returns the model's bytes."""
+    """Stores `card` (config and class names) in an ONNX model's metadata, and serializes it."""
     model.metadata_props.add(key=KEY, value=card.to_json())
     return model.SerializeToString()
 
@@ -156,7 +156,7 @@ def _join_masks_and_keypoints(model: Any, stage: OneStage) -> None:
 def _to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
     """Converts a frozen graph to an ONNX ModelProto, whose inputs are named `input_names`.
 
-    The steps are those of tf2onnx's `from_graph_def`.
+    This follows the same conversion steps as tf2onnx's `from_graph_def`.
     """
     tf2onnx = optional_module("tf2onnx", "onnx")
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
@@ -227,9 +227,10 @@ def _as_grid_sample(graph: Any, node: Any, name: str, arguments: Any) -> None:
 def _after_collecting(make_pass: Callable[[], Any]) -> Any:
     """Runs the garbage collector, and then creates a tf2onnx optimizer pass.
 
-    Each of tf2onnx's two dozen passes leaves behind a copy of the graph, with the weights in it
-    twice. The copies hold reference cycles. Python's collector counts objects and not bytes, so on
-    its own it would let gigabytes of copies pile up.
+    Each of tf2onnx's two dozen passes leaves behind a copy of the graph, which contains two copies
+    of the weights. Reference cycles keep these graphs alive until the garbage collector runs.
+    Python's collector counts objects and not bytes, so on its own it would let gigabytes of copies
+    pile up.
     """
     gc.collect()
     return make_pass()

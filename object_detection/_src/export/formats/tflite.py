@@ -1,7 +1,8 @@
 """Converts a one-stage model to a TFLite file with decoding, NMS, metadata and labels.
 
-The network is converted and quantized alone. Decoding and NMS are appended afterwards, so that
-they stay in float32: in 8 bits, boxes would snap to a grid and scores would tie.
+The network is converted and quantized first, without postprocessing. Decoding and NMS are appended
+afterwards, so that they stay in float32: in 8 bits, boxes would snap to a grid and scores would
+tie.
 """
 
 import io
@@ -37,8 +38,8 @@ def convert(
 ) -> bytes:
     """Converts a one-stage model, and returns the bytes of the TFLite file.
 
-    The file has TFLite's standard metadata, and an appended ZIP archive with the labels and the
-    model card.
+    The file has TFLite's standard metadata, and an appended ZIP archive with the class names and
+    `card`, the model's config and other metadata.
     """
     schema = optional_module("ai_edge_litert.schema_py_generated", "tflite")
 
@@ -106,7 +107,8 @@ def _convert(frozen: Frozen, options: ExportOptions, calibration: Calibration = 
 def _is_not_trackable_warning(record: logging.LogRecord) -> bool:
     """Returns False for the converter's warning about a missing `trackable_obj`, to hide it.
 
-    That argument is omitted on purpose, because the outputs then stay in order.
+    This is a logging filter. The `trackable_obj` argument is omitted on purpose, because the
+    converter then keeps the order of the model's outputs.
     """
     return "trackable_obj" not in str(record.msg)
 
@@ -138,7 +140,8 @@ def _suppress(
 ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
     """Applies per-class NMS with TFLite's built-in ops.
 
-    TFLite_Detection_PostProcess is avoided, because it loses a class when run on several threads.
+    TFLite_Detection_PostProcess is avoided, because on several threads it drops the detections of
+    one class.
 
     Args:
         boxes: [A, 4]: ymin, xmin, ymax, xmax, as fractions of the padded image.

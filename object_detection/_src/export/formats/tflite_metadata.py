@@ -1,7 +1,7 @@
 """Writes TFLite's standard metadata, which describes a detector to MediaPipe and Task Library.
 
 The FlatBuffers tables are written directly, by the field numbers in TFLite's `metadata_schema.fbs`.
-Either library's own writer would be a large dependency for these few tables.
+The metadata writers of MediaPipe and Task Library would be large dependencies for these few tables.
 """
 
 from collections.abc import Iterable
@@ -46,7 +46,8 @@ def metadata(
         as_bytes: Whether the input is uint8 from 0 to 255, instead of float from -1 to 1.
         nms: Whether the model has NMS, and so outputs boxes, classes, scores and their count.
             Otherwise it outputs only boxes and scores.
-        details: The names of the optional outputs that follow those four, such as "masks".
+        details: The names of the optional outputs, such as "masks", which follow the boxes,
+            classes, scores and count.
     """
     scaling = np.full(1, HALF_RANGE, np.float32)
     value_range = [[0], [255]] if as_bytes else [[-1], [1]]

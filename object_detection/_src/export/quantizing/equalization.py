@@ -1,9 +1,9 @@
 """Applies cross-layer equalization, so that one 8-bit scale suits all channels of a tensor.
 
-In a trained network a few channels are tens of times larger than the rest, which then get only a
-few of the 256 quantization levels. Dividing a channel by a factor in the layer that produces it,
-and multiplying by that factor in the layers that read it, changes nothing in float32 (Nagel et al.
-2019; with measured ranges, Xiao et al. 2023).
+In a trained network the activations of a few channels are tens of times larger than the rest. The
+other channels then use only a few of the 256 quantization levels. Dividing a channel by a factor in
+the layer that produces it, and multiplying by that factor in the layers that read it, changes
+nothing in float32 (Nagel et al. 2019; with measured ranges, Xiao et al. 2023).
 """
 
 from collections.abc import Iterator
@@ -70,9 +70,9 @@ def equalized(frozen: Frozen, images: Calibration) -> Frozen:
 def _with_separate_gate(frozen: Frozen) -> Frozen:
     """Duplicates the first convolution if a hard swish follows it, so that it can be equalized.
 
-    Hard swish is x times a gate that is computed from x. Once the gate reads its own copy of x, the
-    other copy can be scaled. Only the first layer is duplicated, because it is cheap and its
-    channels differ most.
+    Hard swish is x * gate(x), and the gate is not scale-invariant. With the convolution duplicated,
+    the gate reads an unscaled x, and the x that it multiplies can be rescaled per channel. Only the
+    first layer is duplicated, because it is cheap and its channels' ranges differ most.
     """
     with graphs.imported(frozen).as_default() as graph:
         for op in filter(graphs.is_biased_convolution, graph.get_operations()):
@@ -111,7 +111,10 @@ def _channel_factors(ranges: Floats) -> Floats:
 
 
 def _scale_groups(graph: tf.Graph) -> Iterator[_ScaleGroup]:
-    """Yields the groups of tensors that share scale factors, starting at each convolution."""
+    """Yields the groups of tensors that must share the same per-channel scale factors.
+
+    Each group is found by walking the graph from a convolution's output.
+    """
     seen: set[str] = set()
     for first in filter(graphs.is_biased_convolution, graph.get_operations()):
         group = _ScaleGroup()

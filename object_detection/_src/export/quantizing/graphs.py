@@ -46,7 +46,7 @@ def is_biased_convolution(op: tf.Operation) -> bool:
 
 
 def is_stored(tensor: tf.Tensor) -> bool:
-    """Returns whether TFLite stores a tensor in 8 bits, instead of fusing it away.
+    """Returns whether a tensor is quantized in the TFLite model, and not removed by op fusion.
 
     TFLite fuses a ReLU, and the addition of a constant before it, into the preceding op. The
     tensors between fused ops are never quantized.
@@ -78,7 +78,7 @@ def with_weights(frozen: Frozen, weights: Mapping[str, Floats], suffix: str) -> 
     Args:
         frozen: The graph.
         weights: The new value of each op's second input, by the op's name.
-        suffix: Is appended to an op's name to name its new constant.
+        suffix: An op's new constant is named "<op name>/<suffix>".
     """
     graph_def = tf.compat.v1.GraphDef()
     graph_def.CopyFrom(frozen.graph_def)

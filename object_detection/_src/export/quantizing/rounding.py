@@ -42,7 +42,8 @@ def with_corrected_biases(frozen: Frozen, images: Calibration) -> Frozen:
 def with_ranges(frozen: Frozen, images: Calibration, sigmoid_outputs: Sequence[str]) -> Frozen:
     """Inserts fake quantization ops that set the 8-bit range of each layer's output.
 
-    The converter's own ranges would stretch to the most extreme outlier.
+    The ranges clip outliers. The TFLite converter's own min/max calibration would include the most
+    extreme outlier in each range.
 
     Args:
         frozen: The network.
@@ -81,9 +82,10 @@ def _heads_of(output: tf.Tensor) -> Iterator[tf.Tensor]:
 def _hidden_ranges(
     graph: tf.Graph, images: Calibration
 ) -> Iterator[tuple[tf.Tensor, float, float]]:
-    """Yields each hidden layer's output, with the low and high end of its best 8-bit range.
+    """Yields (tensor, low, high) for each hidden layer's output: its range for quantization.
 
-    The calibration images are run twice: first for each tensor's extremes, then for a histogram.
+    The range is chosen to minimize the 8-bit quantization error. The calibration images are run
+    twice: first for each tensor's minimum and maximum, then for a histogram of its values.
     """
     tensors = [op.outputs[0] for op in graph.get_operations() if _is_hidden_layer(op)]
     if not tensors:
