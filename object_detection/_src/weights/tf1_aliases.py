@@ -17,7 +17,9 @@ logger = logging.getLogger(__name__)
 
 
 def add_alias(prefix: str, step: int) -> None:
-    """Names the checkpoint at `prefix` `model.ckpt-STEP` too, unless files of that name exist.
+    """Links or copies the checkpoint at `prefix` to the TF1-style name `model.ckpt-STEP`.
+
+    Nothing is done if files of that name already exist.
 
     A failure is only logged, because the checkpoint itself is complete. The next save removes what
     is left of the alias.
