@@ -2,8 +2,10 @@ import collections
 import errno
 import gzip
 import importlib.util
+import io
 import itertools
 import shutil
+import tarfile
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +22,7 @@ from object_detection._src.datasets.ledger import Ledger
 from object_detection._src.datasets.records import RecordIndex, framed
 from object_detection._src.reporting import events, metrics_log
 from object_detection._src.reporting.history import read_metrics
+from object_detection._src.weights import pretrained
 from tests.support import buckets, datasets
 
 
@@ -60,6 +63,24 @@ def test_paths_are_literal_and_a_failed_write_leaves_the_old_file(root):
     with pytest.raises(OSError) as raised:
         files.read(f"{root}/absent")
     assert raised.value.errno == errno.ENOENT and raised.value.strerror
+
+
+@on("s3", "gs")
+def test_replaced_weights_of_the_same_size_are_fetched_again(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(tmp_path))
+    path = f"{root}/weights.tar"
+
+    def upload_archive(content):
+        with files.opened(path, "wb") as file, tarfile.open(fileobj=file, mode="w") as archive:
+            member = tarfile.TarInfo("model.ckpt.index")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+
+    upload_archive(b"first")
+    first = pretrained.fetch(path, track=None)
+    assert pretrained.fetch(path, track=None) == first
+    upload_archive(b"later")
+    assert files.read(f"{pretrained.fetch(path, track=None)}.index") == b"later"
 
 
 @on("s3", "gs")

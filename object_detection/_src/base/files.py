@@ -73,6 +73,14 @@ def size(path: str) -> int:
         return system.size(path)
 
 
+def version(path: str) -> str:
+    """Returns a token that changes when a file is written again, such as its modification time."""
+    if not scheme(path):
+        return str(os.stat(path).st_mtime_ns)
+    with _remote(path) as system:
+        return system.version(path)
+
+
 def names_in(folder: str) -> list[str]:
     """Returns the sorted names of a folder's entries, or [] if the folder does not exist."""
     if not is_folder(folder):

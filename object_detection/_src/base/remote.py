@@ -28,6 +28,7 @@ class RemoteFiles(Protocol):
     def exists(self, path: str) -> bool: ...
     def is_folder(self, path: str) -> bool: ...
     def size(self, path: str) -> int: ...
+    def version(self, path: str) -> str: ...
     def names_in(self, folder: str) -> list[str]: ...
     def files_under(self, folder: str) -> list[str]: ...
     def glob(self, pattern: str) -> list[str]: ...
@@ -100,6 +101,9 @@ class _Buckets:
     def size(self, path: str) -> int:
         return int(self._client.size(path))
 
+    def version(self, path: str) -> str:
+        return self._client.ukey(path)
+
     def names_in(self, folder: str) -> list[str]:
         # Web consoles represent a folder by an empty object with the folder's own name.
         folder_key = folder.partition("://")[2].rstrip("/")
@@ -166,6 +170,9 @@ class _TensorFlowFiles:
 
     def size(self, path: str) -> int:
         return self._gfile.stat(path).length
+
+    def version(self, path: str) -> str:
+        return str(self._gfile.stat(path).mtime_nsec)
 
     def names_in(self, folder: str) -> list[str]:
         return [name.rstrip("/") for name in self._gfile.listdir(folder)]

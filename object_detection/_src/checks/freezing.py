@@ -59,7 +59,7 @@ def check_partial_training(model: Model, pipeline: Pipeline, findings: Findings)
     detector = model.detector
     has_class_rate = config.optimizer.class_rate_factor != 1
     if has_class_rate and all(part.first_class is None for part in model.layout):
-        problem = "this has no effect: it applies only to query-based detectors, such as DETR."
+        problem = "this has no effect: it applies only to DETR, OWL-ViT, D-FINE and anchor_free."
         findings.warn(pipeline.describe("train_config.optimizer.class_rate_factor", problem))
     if not config.stored_views:
         return

@@ -102,15 +102,8 @@ def _is_url(source: str) -> bool:
 
 
 def _cache_key(path: str) -> str:
-    """Returns a file's key in the cache, made of its size, modification time and path.
-
-    A file that is replaced thus gets a new cache entry. For a file in a cloud bucket, the key omits
-    the modification time.
-    """
-    modified = ""
-    if not files.scheme(path):
-        modified = str(os.stat(path).st_mtime_ns)
-    return f"{files.size(path)} {modified} {files.absolute(path)}"
+    """Returns a file's key in the cache. A file that is replaced gets a new key."""
+    return f"{files.size(path)} {files.version(path)} {files.absolute(path)}"
 
 
 def _only_checkpoint(folder: Path, source: str) -> str:
