@@ -23,7 +23,10 @@ BACKGROUND = "_background_"  # A hole in an object.
 
 
 class Keypoint(NamedTuple):
-    """A labelled keypoint, visible or occluded, in the same unit as its object's box."""
+    """A labelled keypoint, visible or occluded.
+
+    `y` and `x` are in the same unit as the object's box: pixels, or fractions of the image size.
+    """
 
     name: str
     y: float
@@ -32,7 +35,10 @@ class Keypoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
-    """One annotated object, in its annotation file's unit: pixels or fractions of the image."""
+    """One annotated object: its class, box, and optional segmentation and keypoints.
+
+    Coordinates are in the annotation file's unit: pixels, or fractions of the image size.
+    """
 
     name: str  # The class name.
     box: Box
@@ -47,7 +53,10 @@ class Shape:
 
     @property
     def detail_count(self) -> int:
-        """The number of keypoints, plus 1 for an outline. Of two duplicates, the higher wins."""
+        """The object's number of keypoints, plus 1 if it has a polygon or a mask.
+
+        When an object is annotated twice, the annotation with the higher count is kept.
+        """
         return int(self.outline is not None) + len(self.keypoints)
 
     def scaled(self, y_factor: float, x_factor: float) -> "Shape":
@@ -81,10 +90,10 @@ class ImageEntry:
     source: str  # The path of the annotation file.
     shapes: list[Shape] = field(default_factory=list)
     size: tuple[int, int] | None = None  # The height and width that the file declares.
-    unread: list[str] = field(default_factory=list)  # Describes each shape that gives no box.
+    unread: list[str] = field(default_factory=list)  # Objects with no box, such as lines.
     splits: set[str] = field(default_factory=set)
     in_fractions: bool = False  # Whether coordinates are fractions of the image, and not pixels.
-    # The possible box formats, if a table's columns leave the format open. Until one is chosen, the
+    # The possible box formats, if a CSV table's columns are ambiguous. Until one is chosen, the
     # boxes hold the table's four numbers as if the format were "xyxy".
     box_formats: tuple[str, ...] = ()
     # Whether the source is a COCO keypoints file, which may repeat objects of an instances file.
@@ -103,9 +112,10 @@ class ImageEntry:
 
     @property
     def origin(self) -> tuple[str, str]:
-        """A key shared by entries that were exported together.
+        """A key that groups the image annotations that were exported together.
 
-        The key is the format's name and the annotation file's path, or its folder for a sidecar.
+        The key is (format name, path of the annotation file). For formats with one annotation file
+        per image, the path is that of the file's folder.
         """
         if self.is_sidecar:
             return self.format, os.path.dirname(self.source)
@@ -113,19 +123,19 @@ class ImageEntry:
 
     @property
     def is_background(self) -> bool:
-        """Whether this entry is a placeholder for a background image with no annotation file."""
+        """Whether this is a placeholder for an image with no objects and no annotation file."""
         return self.source == self.path
 
     @property
     def place(self) -> str:
-        """The annotation file and the image's name, for use in messages."""
+        """The annotation file's path and the image's name, as a location for error messages."""
         if self.image:
             return f"{self.source}: {self.image}"
         return self.source
 
     @property
     def num_objects(self) -> int:
-        """The number of annotated objects, including those that give no box."""
+        """The number of annotated objects, including those not convertible to a box (lines)."""
         return len(self.shapes) + len(self.unread)
 
 
@@ -141,7 +151,11 @@ class AnnotationFile:
 
 
 def class_name(value: object, place: str) -> str:
-    """Returns a class name, stripped and NFC-normalized. Raises `UserError` if it is missing."""
+    """Returns `value` as a class name, stripped of whitespace and Unicode-normalized (NFC).
+
+    Raises `UserError` if the name is missing. The message starts with `place`, the value's location
+    in the annotation file.
+    """
     name = ""
     if isinstance(value, str | int | float):
         name = str(value).strip()
@@ -151,7 +165,11 @@ def class_name(value: object, place: str) -> str:
 
 
 def image_name(value: object, place: str) -> str:
-    """Returns an image's file name, stripped. Raises `UserError` if it is missing."""
+    """Returns `value` as an image's file name, without surrounding whitespace.
+
+    Raises `UserError` if the name is missing. The message starts with `place`, the value's location
+    in the annotation file.
+    """
     name = "" if value is None else str(value).strip()
     if not name:
         raise UserError(
@@ -161,7 +179,7 @@ def image_name(value: object, place: str) -> str:
 
 
 def keyword(value: object) -> str:
-    """Normalizes a keyword, such as a shape type or split name, for comparison.
+    """Normalizes a word from an annotation file, such as "Polygon" or "Train", for comparison.
 
     The result is NFKC-normalized and in lower case, without outer spaces or trailing full stops.
     """
@@ -169,5 +187,5 @@ def keyword(value: object) -> str:
 
 
 def is_set(flag: object) -> bool:
-    """Returns whether a flag such as iscrowd is true: 1, 1.0, "true" or "yes", in any case."""
+    """Returns whether a flag such as iscrowd is 1, 1.0, "true" or "yes" (case-insensitive)."""
     return keyword(flag) in ("1", "1.0", "true", "yes")

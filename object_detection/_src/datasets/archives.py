@@ -22,7 +22,11 @@ def is_archive(path: str) -> bool:
 
 
 def _member_name(info: zipfile.ZipInfo) -> str:
-    """Returns a member's name. `zip` and macOS write UTF-8 without setting the flag for it."""
+    """Returns the name of a file in a zip archive, decoded as UTF-8 where possible.
+
+    The `zip` command and macOS write UTF-8 names without setting the archive's UTF-8 flag, so
+    Python's `zipfile` decodes those names wrongly.
+    """
     if info.flag_bits & _UTF8_FLAG:
         return info.filename
     try:
@@ -68,16 +72,16 @@ class Archives:
         return sorted(found)
 
     def size(self, path: str) -> int:
-        """Returns a member's uncompressed size, in bytes."""
+        """Returns the uncompressed size, in bytes, of a file inside a zip archive."""
         return self._members[path][1].file_size
 
     def read(self, path: str, limit: int) -> bytes:
-        """Returns up to `limit` bytes of a member, or raises `OSError`."""
+        """Returns up to `limit` bytes of a file inside a zip archive, or raises `OSError`."""
         with self._opened(path) as member:
             return member.read(limit)
 
     def extract(self, path: str) -> str:
-        """Copies a member to a temporary file, and returns the file's path."""
+        """Extracts one file from a zip archive to a temporary file, and returns the copy's path."""
         if self.size(path) > limits.UNPACKED_BYTES:
             raise UserError(
                 f"{path} is larger than {limits.UNPACKED_BYTES // 2**30} GiB, too large to read "
@@ -91,7 +95,7 @@ class Archives:
 
     @contextlib.contextmanager
     def _opened(self, path: str) -> Iterator[IO[bytes]]:
-        """Opens a member for reading. A damaged or encrypted archive raises `OSError`."""
+        """Opens a file inside a zip archive. A damaged or encrypted archive raises `OSError`."""
         archive, info = self._members[path]
         try:
             with archive.open(info) as member:

@@ -1,9 +1,9 @@
-"""Converts images of more than 8 bits per channel to 8 bits, alike in training and prediction.
+"""Converts images of more than 8 bits per channel to 8 bits, for both training and prediction.
 
-The nominal range is 0 to 65,535 for integers. For floats it is 0 to 1, or 0 to 255 if any value
-exceeds 1. The nominal range is normally mapped to 0 to 255. An image with values outside the range,
-or whose values span less than a quarter of it (as 12-bit data does), is stretched instead: its
-minimum becomes 0 and its maximum 255.
+An image's nominal range (black to white) is 0 to 65,535 for integer pixels. For float pixels it is
+0 to 1, or 0 to 255 if any value exceeds 1. The nominal range is normally mapped to 0 to 255. An
+image with values outside the range, or whose values span less than a quarter of it (as 12-bit data
+does), is min-max scaled instead: its minimum becomes 0 and its maximum 255.
 """
 
 from typing import Any
@@ -15,7 +15,11 @@ LEAST_SPAN = 1 / 4
 
 
 def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    """Converts pixels to uint8, by min-max scaling if `is_stretched`, else by the nominal range."""
+    """Converts 16-bit or float pixels to uint8.
+
+    The data type's nominal range, such as 0 to 65,535, is mapped to 0 to 255. If
+    `is_stretched(pixels)` is true, min-max scaling is used instead.
+    """
     low, high = _finite_range(pixels)
     if is_stretched(pixels):
         scaled = (pixels.astype(np.float32) - low) * (255 / (high - low))
@@ -29,7 +33,9 @@ def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
 def is_stretched(pixels: NDArray[Any]) -> bool:
     """Returns whether an image needs min-max scaling to be converted to 8 bits.
 
-    It does if its values vary, and leave their nominal range or span less than a quarter of it.
+    The nominal range of the pixels is 0 to 65,535 for integers, and 0 to 1 or 0 to 255 for floats.
+    Scaling is needed if any value lies outside that range, or if the values span less than a
+    quarter of the range. A constant image never needs it.
     """
     low, high = _finite_range(pixels)
     nominal_max = _nominal_max(pixels, high)

@@ -49,10 +49,12 @@ def number_classes(
 ) -> tuple[dict[int, str], dict[str, int]]:
     """Assigns an id to each class.
 
-    Without a label map, ids start at 1: the listed classes come first, then the others, sorted.
+    Without a label map, ids start at 1: the classes in `listed` come first, and the remaining
+    classes in `used` follow in sorted order.
 
     Args:
-        used: Maps each class name that an object has to a file that uses the name.
+        used: The class names that occur on annotated objects. Each maps to the path of an
+            annotation file in which it occurs.
         listed: The class names that the annotation files declare, in order.
         given: The user's label map, if any. It then defines all ids.
         findings: Receives an error for each used class that the label map lacks.
@@ -89,15 +91,17 @@ def keep_earlier_ids(
     *,
     similar_classes: str | None = None,
 ) -> tuple[dict[int, str], dict[str, int]]:
-    """Renumbers classes so that an earlier run's classes keep their ids, and new classes follow.
+    """Renumbers classes so that those known from an earlier training run keep their ids.
+
+    New classes get the next ids after the earlier run's highest id.
 
     Args:
         names: The class names by id, from `number_classes`.
-        ids: The id of each spelling of a class, from `number_classes`.
+        ids: The class id for each class name as the annotations spell it, from `number_classes`.
         earlier: The earlier run's label map.
         findings: Receives notes on the new ids, and an error for each ambiguous name.
-        similar_classes: The value of --similar_classes, which decides whether a name that
-            differs from an earlier class only in case or spacing is that class.
+        similar_classes: The value of --similar_classes, which decides whether a name that differs
+            from an earlier class only in case or spacing counts as the same class.
 
     Returns:
         `names` and `ids` with the new ids. The names include all of the earlier classes.
@@ -136,11 +140,12 @@ def keep_earlier_ids(
 def own_category_ids(files: Iterable[AnnotationFile], ids: Mapping[str, int]) -> dict[int, int]:
     """Maps each class id to the category id that the user's COCO files give the class.
 
-    The result is empty if the files disagree, so that the mapping would not be one-to-one.
+    The result is empty if the mapping is not one-to-one, as when two files give one class different
+    category ids.
 
     Args:
         files: The annotation files in use.
-        ids: The class id of each spelling of a class name.
+        ids: The class id for each class name as the annotations spell it.
     """
     pairs = {
         (ids[name], category_id)
@@ -161,12 +166,15 @@ def _nfc(name: str) -> str:
 
 
 def _natural_sort_key(name: str) -> tuple[int, str]:
-    """Returns a key that sorts text names first, and then numeric names with "2" before "10"."""
+    """Returns a sort key that puts non-numeric names first, then numbers ("2" before "10")."""
     if name.isdecimal():
         return len(name), name
     return 0, name
 
 
 def _with_plain_spaces(name: str) -> str:
-    """Replaces no-break spaces, which come with pasted text and which nobody can type again."""
+    """Replaces no-break spaces in a name with ordinary spaces.
+
+    No-break spaces come from pasted text. A user who later types the name would not match them.
+    """
     return name.replace("\xa0", " ").replace("\u202f", " ")

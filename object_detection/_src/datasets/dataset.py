@@ -1,4 +1,4 @@
-"""Reads the user's data (the DATA argument) into a checked data set with classes and splits."""
+"""Loads and validates the user's annotated images, and returns them with classes and splits."""
 
 import hashlib
 import json
@@ -46,10 +46,11 @@ class DataSet:
         return all(shape.outline is not None for sample in samples for shape in sample.objects)
 
     def fingerprint(self, *, with_masks: bool) -> str:
-        """Returns a hash of the images, their labels and the user's splits.
+        """Returns a hash of the images, their annotations and the user-defined splits.
 
-        Prepared folders store this hash to detect changed data. Changing what the hash covers, or
-        how a format is read, makes stored hashes incomparable, and so needs a new format version in
+        The `prepare` command stores this hash with its output, so that later changes to the data
+        can be detected. Stored hashes become invalid if this method, or the parsing of an
+        annotation format, is changed. Such a change needs a new format version in
         `config/migrations.py`.
         """
         digests = []
@@ -81,15 +82,15 @@ def read_data(
     Args:
         data: The path of a folder, a zip archive or one annotation file.
         findings: Receives notes and warnings.
-        train_split: The name of the split to train on. None chooses by the usual names.
-        eval_split: The name of the split to evaluate on. None chooses by the usual names.
+        train_split: The name of the split to train on. None prefers "train", then "trainval".
+        eval_split: The name of the split to evaluate on. None prefers "val", then "test".
         for_training: Whether training images are needed. If the data has no evaluation split,
             True holds out a part of the images, and False evaluates on all of them.
         with_keypoints: Whether to read keypoints.
         earlier_classes: An earlier run's label map, whose classes keep their ids.
         reading: Options that decide how ambiguous files are read.
-        seen: The images that the model was trained and evaluated on before. Its training images
-            are kept out of the evaluation set.
+        seen: The images that an existing model was trained and evaluated on. That model's training
+            images are kept out of the evaluation set.
 
     Raises:
         UserError: The data has a mistake that prevents its use.
@@ -125,7 +126,10 @@ def read_data(
 
 
 def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits, ledger: Ledger) -> None:
-    """Records what each image and its objects are used for, or why they are left out."""
+    """Records whether each image and its objects go to training, evaluation or neither.
+
+    `ledger` is the log of used and skipped data. It also gets the reason for each skipped image.
+    """
     purposes = dict.fromkeys(splits.evaluation, "evaluation")
     purposes.update(dict.fromkeys(splits.training, "training"))
     for sample in samples:

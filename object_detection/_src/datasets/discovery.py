@@ -1,4 +1,4 @@
-"""Parses every annotation file of a data set, and finds the image file that each entry labels."""
+"""Parses a data set's annotation files, and finds the image file for each annotated image."""
 
 import collections
 import os
@@ -37,7 +37,7 @@ _HOLE = Reason(f"{BACKGROUND}, which is no object")
 
 @dataclass(frozen=True)
 class Failure:
-    """A possible annotation file that could not be parsed, with the error message."""
+    """A file that may hold annotations but could not be parsed, with the error message."""
 
     path: str
     message: str
@@ -47,7 +47,7 @@ class Failure:
 
 @dataclass
 class Reading:
-    """The parsed annotation files of a data set, with the image found for each entry."""
+    """A data set's parsed annotation files, and the image files matched to the annotations."""
 
     files: dict[str, AnnotationFile] = field(default_factory=dict)  # By path.
     failures: list[Failure] = field(default_factory=list)
@@ -57,12 +57,12 @@ class Reading:
 
     @property
     def entries(self) -> Iterator[ImageEntry]:
-        """The entries of all annotation files, whether or not their images were found."""
+        """The per-image annotations from all files, including those whose image is missing."""
         return (entry for annotations in self.files.values() for entry in annotations.entries)
 
 
 def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
-    """Parses the annotation files in `folder`, and matches each entry to its image."""
+    """Parses the annotation files in `folder`, and finds the image files that they refer to."""
     reading = Reading()
     is_one_file = folder.named_file and not is_yaml(folder.named_file)
     paths = folder.files
@@ -86,7 +86,11 @@ def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
 
 
 def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], set[str]]:
-    """Returns the class names in use for each `ImageEntry.origin`: a file or a sidecar folder."""
+    """Returns the set of class names that each source of annotations uses.
+
+    A source (`ImageEntry.origin`) is one annotation file, or one folder of per-image annotation
+    files.
+    """
     classes: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
     for entry in entries:
         classes[entry.origin].update(shape.name for shape in entry.shapes if shape.name != IGNORE)
@@ -96,7 +100,8 @@ def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], se
 def _read_document(document: Document, reading: Reading) -> None:
     """Parses a file with the first format that accepts it, and adds the result to `reading`.
 
-    A file that cannot be parsed is added to `reading.failures`. A file of no format is ignored.
+    A file that cannot be parsed is added to `reading.failures`. A file that matches no annotation
+    format is ignored.
     """
     path = document.path
     failure = None
@@ -127,7 +132,10 @@ def _read_document(document: Document, reading: Reading) -> None:
 
 
 def _unsupported_format_heading(name: str | None) -> str:
-    """Returns the error heading for text labels in an unsupported format, named if recognized."""
+    """Returns the first line of the error for label files in an unsupported text format.
+
+    `name` is the format's name, such as "KITTI", or None if the format was not recognized.
+    """
     found = "are in no known format"
     if name:
         found = f"look like {name} labels, which are not supported"
@@ -138,7 +146,11 @@ def _unsupported_format_heading(name: str | None) -> str:
 
 
 def _apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
-    """Turns shapes named "__ignore__" into ignore regions, and drops those named "_background_"."""
+    """Handles LabelMe's two special class names in `annotations`, in place.
+
+    Objects labelled "__ignore__" become ignore regions. Objects labelled "_background_" are
+    removed.
+    """
     annotations.classes = [name for name in annotations.classes if name not in (IGNORE, BACKGROUND)]
     for entry in annotations.entries:
         shapes = [shape for shape in entry.shapes if shape.name != BACKGROUND]
@@ -169,9 +181,10 @@ def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | No
 
 
 def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
-    """Finds each entry's image, and fills in `reading.matches` and `reading.missing`.
+    """Finds each annotation's image file, and fills in `reading.matches` and `reading.missing`.
 
-    Entries that are not labelled, or that match several images, are left out in the ledger.
+    An image that is listed but not yet labelled is skipped, and so is an annotation that matches
+    several image files. Both are recorded in `folder.ledger`, the log of used and skipped data.
     """
     classes = classes_by_origin(reading.entries)
     ledger = folder.ledger
@@ -216,7 +229,12 @@ def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> No
 
 
 def _is_certain(match: ImageMatch) -> bool:
-    """Returns whether exactly one image matched, and by stronger evidence than a name alone."""
+    """Returns whether an annotation was matched reliably to exactly one image file.
+
+    A match is unreliable if the file names agree but the folders do not. It is also unreliable if
+    it rests on the image name written inside a per-image annotation file, rather than on that
+    file's own name.
+    """
     rank = match.rank
     return len(match.paths) == 1 and not (rank.by_inner_name or rank.by_name_alone)
 
@@ -224,15 +242,17 @@ def _is_certain(match: ImageMatch) -> bool:
 def _belongs_to_other_subset(
     match: ImageMatch, matcher: ImageMatcher, matched_addresses: set[names.Address]
 ) -> bool:
-    """Returns whether an image that matched only by file name is in another subset of the data.
+    """Returns whether a matched image is really a different image with the same file name.
 
-    For example, the annotation is for `cam1/0.jpg`, and the only `0.jpg` is in `cam2/`. That is
-    another image if `cam1/` holds images too, or if other annotations clearly refer to `cam2/`.
+    For example, the annotation is for `cam1/0.jpg`, and the only `0.jpg` is in `cam2/`. That file
+    is taken to be a different image if `cam1/` holds images too, or if other annotations clearly
+    refer to `cam2/`.
 
     Args:
         match: A match with exactly one image.
         matcher: The matcher that found the image.
-        matched_addresses: The `names.address` of every image that was matched with certainty.
+        matched_addresses: The folders of all reliably matched images, each as a tuple of folder
+            names from `names.address`.
     """
     if not match.rank.by_name_alone:
         return False

@@ -25,7 +25,7 @@ class OtherFormatError(UnreadableError):
     """A text file seems to hold labels, but in an unsupported format."""
 
     def __init__(self, message: str, name: str | None) -> None:
-        """Stores the message and the format's `name`, which is None if it was not recognized."""
+        """Creates the error. `name` is the unsupported format's name, or None if unrecognized."""
         super().__init__(message)
         self.name = name
 
@@ -88,7 +88,10 @@ class Document:
 
     @functools.cached_property
     def xml(self) -> Element:
-        """The XML root, with tags and attribute names in lower case, and no namespaces in tags."""
+        """The root element of the file, parsed as XML.
+
+        Tag and attribute names are converted to lower case, and namespaces are removed from tags.
+        """
         parser = etree.XMLParser(
             resolve_entities=False, remove_comments=True, remove_pis=True, no_network=True
         )
@@ -120,7 +123,10 @@ class Document:
 
     @functools.cached_property
     def yaml(self) -> Any:
-        """The parsed YAML. All scalars stay strings, or a class named "no" would become False."""
+        """The file parsed as YAML, with every scalar kept as a string.
+
+        Otherwise YAML would turn a class named "no" into False.
+        """
         try:
             return yaml.load(self.text, _TextLoader)
         except (yaml.YAMLError, RecursionError) as error:

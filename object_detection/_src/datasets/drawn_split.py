@@ -1,7 +1,7 @@
 """Holds out evaluation images from a data set that has no evaluation split.
 
-A scene is a group of related images: duplicates, near-duplicates or frames of one video. Scenes are
-held out whole, so that the model is not evaluated on images like its training images.
+A scene is a group of related images: duplicates, near-duplicates or frames of one video. All images
+of a scene go to the same split, so that near-duplicates do not leak from training into evaluation.
 """
 
 import collections
@@ -37,9 +37,10 @@ def draw_split(
 ) -> tuple[list[CheckedSample], list[CheckedSample]]:
     """Splits images into a training set and an evaluation set of about a fifth of the images.
 
-    The split depends only on the images, so that runs with different seeds can be compared. If the
-    data is mostly one long scene, the scene is cut by time, and held-out frames that resemble
-    training frames are in neither set.
+    Each scene (a group of near-duplicates, or the frames of one video) goes to one set. If the data
+    is mostly one long scene, that scene is divided into consecutive segments instead. Evaluation
+    frames that resemble training frames are then dropped. The split uses no random seed, so that
+    runs with different seeds can be compared.
 
     Args:
         samples: The images to split.
@@ -91,7 +92,10 @@ def _original_path(sample: CheckedSample) -> str:
 
 
 def _pairs_with_equal_keys(keys: Iterable[Hashable]) -> Iterator[tuple[int, int]]:
-    """Pairs each key's index with the index of the first equal key. Keys of None are skipped."""
+    """Yields (i, j) for each key j, where i is the index of the first key equal to key j.
+
+    Keys that are None are skipped.
+    """
     first_rows: dict[Hashable, int] = {}
     for row, key in enumerate(keys):
         if key is not None:
@@ -106,7 +110,10 @@ def _connected_groups(
 
 
 def _cut_by_time(scene: Group, copies: Sequence[Group]) -> list[Group]:
-    """Cuts a scene into up to five runs of consecutive frames, keeping groups of `copies` whole."""
+    """Splits a long sequence of video frames, `scene`, into up to five consecutive segments.
+
+    Each group in `copies` holds duplicates of one image, which stay in the same segment.
+    """
     members = set(scene)
     frames = [group for group in copies if group[0] in members]
     frames.sort(key=lambda group: near_copies.series_key(_original_path(group[0])))
@@ -122,8 +129,9 @@ def _hold_out(
 ) -> set[CheckedSample]:
     """Chooses whole groups of images for evaluation, aiming at a fifth of all images.
 
-    Groups with earlier evaluation images are taken first, then groups that add a new class, then
-    any. A group is never taken if that would leave a class without training images.
+    Groups that contain an image in `scored` are taken first. Next come groups with a class that the
+    evaluation set still lacks, and then the remaining groups. A group is never taken if that would
+    leave a class without training images.
 
     Args:
         groups: Groups of images that must be in the same split.
@@ -137,7 +145,11 @@ def _hold_out(
     held_classes: set[str] = set()
 
     def take(group: Group) -> None:
-        """Holds out a group, unless it is too large or has a class's last training images."""
+        """Moves a group of images to the evaluation set, if that is allowed.
+
+        It is not allowed if the evaluation set would grow too large, or if a class would be left
+        without training images.
+        """
         counts = _images_by_class(group)
         has_last_examples = any(counts[name] >= left_to_train[name] for name in counts)
         is_too_large = len(held_out) + len(group) > largest_share * total
@@ -173,8 +185,8 @@ def _draw_order(group: Group) -> bytes:
 def _without_near_copies(evaluation: Group, training: Group) -> Group:
     """Returns the evaluation images that have no near-duplicate among the training images.
 
-    If that leaves no objects, only the closest duplicates are removed. If that too leaves no
-    objects, the result is empty.
+    If the remaining images have no labelled objects, the filter is relaxed to remove only almost
+    exact copies. If the remaining images still have no objects, the result is empty.
     """
     queries = near_copies.appearances_of(evaluation)
     others = near_copies.appearances_of(training)

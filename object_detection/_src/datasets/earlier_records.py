@@ -1,4 +1,4 @@
-"""Reads and copies an earlier run's TFRecords, so that a new run can use them beside new data."""
+"""Reads and copies an earlier training run's TFRecords, for reuse together with new data."""
 
 import collections
 import itertools
@@ -24,7 +24,7 @@ _SHARD_BYTES = 128 * 2**20
 
 @dataclass(frozen=True)
 class EarlierRecord:
-    """The labels of one record of an earlier run, without the image."""
+    """The annotations in one TFRecord example from an earlier training run, without pixels."""
 
     number: int  # The record's number in its `RecordIndex`.
     source_digest: str  # The SHA-256 of the original image file.
@@ -39,7 +39,7 @@ class EarlierRecord:
 
 @dataclass(frozen=True)
 class EarlierRecords:
-    """The training records, or the evaluation records, of an earlier run."""
+    """The TFRecord examples of an earlier run's training set or evaluation set."""
 
     index: RecordIndex
     parser: ExampleParser
@@ -47,7 +47,10 @@ class EarlierRecords:
 
     @classmethod
     def open(cls, reader: InputReader, label_map: LabelMap) -> "EarlierRecords":
-        """Reads the labels of the records that `reader` names, or raises `UserError`."""
+        """Loads the annotations from the TFRecord files in an input reader config.
+
+        Raises `UserError` if the files cannot be opened.
+        """
         index = provenance.open_records([reader])
         parser = ExampleParser(label_map.ids_by_text())
         numbers = range(0, len(index), reader.sample_1_of_n_examples)
@@ -72,13 +75,13 @@ class EarlierRecords:
         return counts
 
     def superseded_by(self, keys: Collection[bytes], classes: frozenset[int]) -> "EarlierRecords":
-        """Returns the records without the labels that the new data replaces.
+        """Returns these records, minus the annotations that a new data set replaces.
 
-        An image that is also in the new data loses its labels of `classes`. Its record is dropped
-        if it was labelled for no other class.
+        If a record's image is also in the new data, the record's objects of `classes` are removed.
+        The whole record is dropped if its annotations covered only those classes.
 
         Args:
-            keys: The `image_key` of each image in the new data.
+            keys: The file hash (`image_key`) of each image in the new data.
             classes: The ids of the classes that the new data labels.
         """
         kept = []
@@ -93,7 +96,10 @@ class EarlierRecords:
         return replace(self, records=kept)
 
     def without(self, images: TrainingImages) -> "EarlierRecords":
-        """Returns the records whose image is decodable, and neither in `images` nor a duplicate."""
+        """Returns these records, minus those whose image is in `images` or duplicates one there.
+
+        Records whose image cannot be decoded are dropped too.
+        """
         records = []
         appearances = []
         for record in self.records:

@@ -1,4 +1,4 @@
-"""Parses and validates a `tf.train.Example`, for both the pre-training checks and the trainer."""
+"""Parses and validates a `tf.train.Example`, both for data checks and during training."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -46,7 +46,7 @@ _PER_OBJECT = {
 
 @dataclass(frozen=True)
 class Example:
-    """The content of one record, with the image and masks still encoded."""
+    """A parsed `tf.train.Example`: one image and its objects, with image and masks encoded."""
 
     filename: str
     source_id: str
@@ -71,7 +71,10 @@ class Example:
 
 
 def _decode_mask(encoded: bytes | NDArray[np.float32], size: Size) -> CroppedMask:
-    """Decodes a mask from a PNG or a flat array. Raises `BadRecordError` unless it has `size`."""
+    """Decodes a mask from PNG bytes or a flat array.
+
+    Raises `BadRecordError` if the mask's height and width differ from `size`.
+    """
     if isinstance(encoded, bytes):
         mask = from_png(encoded)
         if mask.image_size == size:
@@ -99,7 +102,10 @@ class ExampleParser:
 
     @property
     def annotations(self) -> tuple[str, ...]:
-        """The optional fields of `Instances` that are read: "masks", "keypoints", both or none."""
+        """The names of the optional annotation types that this parser reads.
+
+        The tuple holds "masks", "keypoints", both or neither. Each is a field of `Instances`.
+        """
         fields = []
         if self.mask_type:
             fields.append("masks")
@@ -167,8 +173,9 @@ class ExampleParser:
     ) -> NDArray[np.int32]:
         """Returns the class ids of `count` objects.
 
-        With a label map, class texts take precedence over numeric labels, and the first conflict
-        between the two is appended to `repairs`.
+        If there is a label map, the class names in `texts` take precedence over the numeric ids in
+        `labels`. A warning about the first name that disagrees with its id is appended to
+        `repairs`.
         """
         ids = labels
         if self.ids_by_text and any(texts):
@@ -269,7 +276,10 @@ def image_in(data: bytes) -> bytes:
 
 
 def image_identity(data: bytes) -> tuple[str, str, bytes]:
-    """Returns a record's file name, source digest and encoded image. Labels are not validated."""
+    """Returns a record's file name, the SHA-256 of its original image file, and its image.
+
+    The image is still encoded. The record's annotations are not validated.
+    """
     features = _features_of(data)
     return (
         _text_feature(features, "image/filename"),
@@ -301,7 +311,10 @@ def _features_of(data: bytes) -> Any:
 
 
 def _feature_values(features: Any, key: str, kind: str) -> list[Any]:
-    """Returns a feature's values. Raises `BadRecordError` if their list type is not `kind`."""
+    """Returns the values of the feature `key` of a `tf.train.Example`.
+
+    Raises `BadRecordError` if the values are not stored as `kind`, such as "float_list".
+    """
     found = features[key].WhichOneof("kind")
     if not found:
         return []
@@ -321,7 +334,7 @@ def _text_feature(features: Any, key: str) -> str:
 
 
 def _object_lists(features: Any) -> dict[str, list[Any]]:
-    """Returns the per-object features, by their key after "image/object/".
+    """Returns a record's "image/object/..." features, keyed by name without that prefix.
 
     Raises:
         BadRecordError: The lists differ in length, or hold too many objects.

@@ -33,9 +33,11 @@ class Folder:
         images: The paths of the image files.
         files: The paths of all other files.
         by_stem: The paths of the images, by normalized file name without the extension.
-        result_folders: Output folders of a run or of `predict`, which may hold visualizations.
+        result_folders: Output folders of a training run or of the `predict` command, which may hold
+            visualizations.
         scope: Path prefixes. Only annotation files whose path starts with one of them are read.
-        has_more: Whether listing with `exhaustive=True` would find more files.
+        has_more: Whether the folder has zip archives or output of the `prepare` command, whose
+            content is listed only with `exhaustive=True`.
     """
 
     def __init__(
@@ -53,8 +55,8 @@ class Folder:
             data: A folder, a zip archive, or one annotation file, whose folder is then listed.
             ledger: Records which files are used, and why others are left out.
             options: Options that decide how ambiguous files are read.
-            exhaustive: Whether to also list the content of zip archives inside the folder, and
-                the records that `prepare` wrote into it.
+            exhaustive: Whether to also list the content of zip archives inside the folder, and any
+                TFRecord files that the `prepare` command wrote into the folder.
             reads_keypoints: Whether the format readers should read keypoints.
         """
         paths.refuse_unusable(data)
@@ -87,7 +89,7 @@ class Folder:
             self._add_files(self._images_beside())
 
     def include(self, folder: str) -> None:
-        """Adds the files under `folder` to the listing, skipping any that are already listed."""
+        """Adds the files under `folder` to `self.images` and `self.files`, without duplicates."""
         known = {*self.images, *self.files}
         found = files.walk(folder, self._visit_folder, self._record_skipped)
         self._add_files(path for path in found if path not in known)
@@ -100,7 +102,10 @@ class Folder:
         return inner.replace(os.sep, "/")
 
     def named(self, pattern: str) -> list[str]:
-        """Returns the non-image files whose lower-case name fully matches a regular expression."""
+        """Returns the paths of the non-image files whose name matches the regex `pattern`.
+
+        The pattern must match the whole file name, in lower case.
+        """
         return [path for path in self.files if re.fullmatch(pattern, names.name(path))]
 
     def size(self, path: str) -> int:
@@ -117,7 +122,11 @@ class Folder:
         return files.read(path, num_bytes)
 
     def on_disk(self, path: str) -> str:
-        """Returns `path` or, for an archive member, the path of an extracted temporary copy."""
+        """Returns a path that can be opened directly, extracting the file if it is in a zip.
+
+        A file inside a zip archive is copied to a temporary file. Any other `path` is returned as
+        is.
+        """
         if path in self._archives:
             return self._archives.extract(path)
         return path
@@ -125,7 +134,8 @@ class Folder:
     def _add_files(self, found: Iterable[str]) -> None:
         """Adds each path to `images` or `files`, except for files that this package wrote.
 
-        In an exhaustive listing, a zip archive is replaced by its members.
+        If this `Folder` was created with `exhaustive=True`, the files inside a zip archive are
+        added in place of the archive itself.
         """
         for path in found:
             if path in self._own_outputs:
@@ -141,7 +151,11 @@ class Folder:
                 self.files.append(path)
 
     def _archive_members(self, archive: str) -> Iterable[str]:
-        """Opens a zip archive and yields its members, except hidden or unreviewed files."""
+        """Opens a zip archive, and yields the paths of the files in it.
+
+        Hidden files are skipped. So are subfolders that contain a NOT_REVIEWED.txt, which flags
+        labels that nobody has checked yet.
+        """
         members = self._archives.add(archive)
         notes = (path for path in members if os.path.basename(path) == names.NOT_REVIEWED)
         unreviewed_folders = {os.path.dirname(note) for note in notes} - {archive}
@@ -157,9 +171,11 @@ class Folder:
                 yield path
 
     def _visit_folder(self, folder: str, file_names: set[str]) -> bool:
-        """Notes this package's own output in a folder, and returns whether to skip the folder.
+        """Inspects a folder during the directory walk, and returns whether to skip the folder.
 
-        Python environments and folders of unreviewed labels are skipped.
+        Python virtual environments are skipped, and so are subfolders that contain a
+        NOT_REVIEWED.txt. Files that this package wrote are remembered, so that they are not read as
+        the user's data.
         """
         if "pyvenv.cfg" in file_names and folder != self.root:
             self.ledger.leave_out("file", folder, Reason("a Python environment"))
@@ -183,7 +199,10 @@ class Folder:
         return False
 
     def _record_skipped(self, path: str, why: str) -> None:
-        """Records a skipped path, with a warning for unreadable paths and hidden data files."""
+        """Records in `self.ledger` that `path` was skipped, with `why` as the reason.
+
+        The user is warned if the path is unreadable, or is a hidden image, .xml or .txt file.
+        """
         warning = ""
         if why.startswith("cannot"):
             warning = _UNREADABLE
@@ -193,9 +212,10 @@ class Folder:
         self.ledger.leave_out(kind, path, Reason(why, warning))
 
     def _images_beside(self) -> Iterable[str]:
-        """Returns the images in the root's parent folder, and in its subfolders like images/.
+        """Returns the images that lie next to the data set's root folder, rather than inside it.
 
-        Subfolders named after a split, such as train/, are searched too.
+        The root's parent folder is searched, and so are sibling folders with a name like images/ or
+        the name of a split, like train/.
         """
         parent = os.path.dirname(self.root)
         try:
@@ -216,7 +236,7 @@ class Folder:
 
 
 def once(function: Callable[..., _Value]) -> Callable[..., _Value]:
-    """Decorates a function to cache its results in the `Folder` that is its first argument."""
+    """Memoizes a function whose first argument is a `Folder`, with one cache per `Folder`."""
 
     @functools.wraps(function)
     def cached(folder: Folder, *arguments: object) -> _Value:

@@ -1,4 +1,4 @@
-"""Detects whether a data set has changed since `prepare` converted it to records."""
+"""Detects whether a data set has changed since the `prepare` command converted it to TFRecords."""
 
 import hashlib
 import json
@@ -32,12 +32,18 @@ def listing(folder: Folder) -> str:
 
 
 def is_untouched(source: str, manifest: Manifest) -> bool:
-    """Returns whether `source` is local, with no file added, removed or saved since `prepare`."""
+    """Returns whether the data in `source` is unmodified since the `prepare` command read it.
+
+    Only file paths and modification times are compared. A remote `source` always gives False.
+    """
     return not files.scheme(source) and listing(_list_source(source, manifest)) == manifest.listing
 
 
 def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
-    """Reads `source` with the options that the folder `out` was prepared with."""
+    """Reads the data set at `source` with the options that the `prepare` command used for it.
+
+    `out` is the folder that `prepare` wrote, and `manifest` holds the options that it saved.
+    """
     label_map_path = files.join(out, prepared.LABEL_MAP)
     label_map = None
     if files.exists(label_map_path):
@@ -54,17 +60,17 @@ def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
 
 
 def has_changed(data_set: DataSet, out: str, manifest: Manifest) -> bool:
-    """Returns whether `data_set` differs from the data that the folder `out` was prepared from."""
+    """Returns whether `data_set` has changed since `prepare` converted it into the folder `out`."""
     if manifest.has_comparable_fingerprint:
         return data_set.fingerprint(with_masks=manifest.task == "masks") != manifest.fingerprint
     return _has_labels_beyond_records(data_set, out, is_tiled=bool(manifest.tile))
 
 
 def check_prepared(out: str) -> None:
-    """Warns if the source data of the prepared folder `out` has changed since `prepare` ran.
+    """Warns if the TFRecords in the folder `out` are stale because their source data changed.
 
     Raises:
-        UserError: The data has changed, and was prepared in place, so that `out` is the source.
+        UserError: The data has changed, and `out` is the source data's own folder.
     """
     manifest = prepared.read_manifest(out)
     if manifest is None:
@@ -98,9 +104,10 @@ def _list_source(source: str, manifest: Manifest) -> Folder:
 
 
 def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -> bool:
-    """Returns whether the data has an object that the records in the folder `out` lack.
+    """Returns whether `data_set` has an annotated object missing from the TFRecords in `out`.
 
-    Objects are compared by class and box, or by class alone if the records hold tiles.
+    Objects are compared by class and box. If the images were cut into tiles (`is_tiled`), only
+    classes are compared.
     """
 
     def object_key(name: str, box: np.ndarray) -> tuple[str, bytes]:

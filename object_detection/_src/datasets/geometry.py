@@ -1,4 +1,4 @@
-"""Computes the axis-aligned box and the outline of each kind of annotated shape.
+"""Computes bounding boxes and polygons for annotated rectangles, ellipses and polygons.
 
 A `Box` is ymin, xmin, ymax, xmax, in the unit of the inputs. Angles are in radians.
 """
@@ -48,7 +48,7 @@ BOX_FORMATS: dict[str, Callable[..., Box]] = {
 
 
 def rotated(box: Box, angle: float) -> Box:
-    """Returns the axis-aligned box around a box that is rotated about its centre, in radians."""
+    """Rotates a box about its centre by `angle` radians, and returns its axis-aligned bounds."""
     ymin, xmin, ymax, xmax = box
     height = ymax - ymin
     width = xmax - xmin
@@ -62,7 +62,7 @@ def rotated(box: Box, angle: float) -> Box:
 def ellipse_shape(
     name: str, centre: tuple[float, float], radii: tuple[float, float], angle: float = 0
 ) -> Shape:
-    """Returns an ellipse as a `Shape`, with its exact bounding box and a polygon as its outline.
+    """Converts an ellipse to a `Shape`, with its exact bounding box and an approximate polygon.
 
     Args:
         name: The class name.
@@ -86,7 +86,10 @@ def ellipse_shape(
 
 
 def polygon_shape(name: str, points: Polygon) -> Shape:
-    """Returns a polygon as a `Shape`. With fewer than three points, it has a box but no outline."""
+    """Converts a polygon to an annotated object of class `name`, with its bounding box.
+
+    A polygon with fewer than three points gives only the box, without a segmentation.
+    """
     box = bounds([points])
     if len(points) < 6:
         return Shape(name, box)
@@ -96,7 +99,8 @@ def polygon_shape(name: str, points: Polygon) -> Shape:
 def around_keypoints(keypoints: Sequence[Keypoint]) -> Box:
     """Returns a box around keypoints, for an object that was annotated without a box.
 
-    Objects reach beyond their keypoints, so a margin of a tenth of the longer side is added.
+    Objects extend beyond their keypoints, so the box is padded on every side by 10% of its longer
+    side.
     """
     polygon = [value for point in keypoints for value in (point.x, point.y)]
     ymin, xmin, ymax, xmax = bounds([polygon])

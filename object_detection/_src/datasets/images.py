@@ -97,9 +97,10 @@ def inspect_image(encoded: bytes, *, thorough: bool) -> ImageInfo:
 
 
 def thumbnail_of(encoded: bytes) -> bytes:
-    """Returns a thumbnail of the upright image: the bytes of a uint8 RGB array [16, 16, 3].
+    """Returns an image's thumbnail, as the bytes of a uint8 RGB array [16, 16, 3].
 
-    Each pixel of the thumbnail is the average of the area that it covers.
+    The EXIF orientation is applied. Each pixel of the thumbnail is the average of the area that it
+    covers.
     """
     return inspect_image(encoded, thorough=True).thumbnail
 
@@ -143,7 +144,11 @@ def as_rgb(image: Image.Image, encoded: bytes = b"") -> NDArray[np.uint8]:
 
 
 def _to_rgb_image(image: Image.Image, high_depth: NDArray[Any] | None) -> Image.Image:
-    """Converts an image to 8-bit RGB. `high_depth` is the image's `_high_depth_pixels`."""
+    """Converts a Pillow image to 8-bit RGB.
+
+    `high_depth` holds the image's original pixel values if it has more than 8 bits per channel, and
+    is None otherwise.
+    """
     if high_depth is not None:
         alpha = image.getchannel("A") if image.mode == "RGBA" else None
         pixels = np.broadcast_to(bit_depth.to_8_bits(high_depth), (*high_depth.shape[:2], 3))
@@ -182,7 +187,10 @@ def decode_upright(encoded: bytes) -> NDArray[np.uint8]:
 
 
 def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
-    """Returns pixels [H, W, ...] made upright by an EXIF orientation. Invalid values count as 1."""
+    """Rotates and flips pixels [H, W, ...] as an EXIF orientation (1 to 8) prescribes.
+
+    An invalid orientation leaves the pixels unchanged.
+    """
     transposed, flip_y, flip_x = ORIENTATIONS.get(orientation, ORIENTATIONS[1])
     if transposed:
         pixels = pixels.swapaxes(0, 1)
@@ -206,7 +214,7 @@ def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
 
 
 def decode_painted(encoded: bytes) -> NDArray[np.bool_]:
-    """Decodes a mask that was painted with a labelling tool's brush to bool [H, W].
+    """Decodes an image of a labelling tool's brush strokes, and returns a bool mask [H, W].
 
     If the image has transparency, the mask is where alpha exceeds half of its maximum. Otherwise,
     the mask is wherever the image is not black.

@@ -65,7 +65,7 @@ class Instances:
 
     @staticmethod
     def concatenate(parts: Sequence["Instances"]) -> "Instances":
-        """Joins the objects of one or more parts, which must have the same fields."""
+        """Concatenates one or more `Instances`, which must have the same optional fields set."""
         names = {name for part in parts for name in part.as_dict()}
         joined = {name: _join([getattr(part, name) for part in parts]) for name in names}
         return Instances(**joined)
@@ -73,7 +73,8 @@ class Instances:
     def transformed(self, transform: Transform) -> "Instances":
         """Applies a geometric transform to the boxes, keypoints and masks.
 
-        Boxes are neither clipped nor dropped. Keypoints outside `transform.window` become NaN.
+        Boxes are neither clipped nor dropped. Keypoints that leave the visible part of the image
+        (`transform.window`) become NaN.
         """
         moved: dict[str, Any] = {}
         if transform.points is not None:
@@ -90,14 +91,14 @@ class Instances:
 
 
 def _take(values: Any, indices: NDArray[Any]) -> Any:
-    """Returns the given rows of one field: an array, `CroppedMasks` or a list."""
+    """Returns the items at `indices` from an array, a `CroppedMasks` or a list."""
     if isinstance(values, np.ndarray | CroppedMasks):
         return values[indices]
     return [values[index] for index in indices]
 
 
 def _join(parts: Sequence[Any]) -> Any:
-    """Concatenates the values of one field: arrays, `CroppedMasks` or lists."""
+    """Concatenates arrays, `CroppedMasks` or lists. All of `parts` must have the same type."""
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     rows = list(itertools.chain.from_iterable(parts))

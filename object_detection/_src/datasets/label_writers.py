@@ -34,7 +34,7 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True)
 class ImageLabels:
-    """The labels of one image, with its size after EXIF rotation."""
+    """One image's detections to write as labels, and its size with EXIF orientation applied."""
 
     file_name: str  # Without a folder. No two images have the same stem.
     height: int
@@ -65,9 +65,9 @@ class LabelWriter(NamedTuple):
 
     Attributes:
         image_folder: The images' folder, relative to the data set's folder.
-        files: Yields the path and content of each annotation file and class list.
-        split_files: Yields the files that define the splits, given the labels and the file names
-            of the validation images. None if the format does not need splits.
+        files: A function that yields the path and content of each annotation file and class list.
+        split_files: A function that yields the files that define the splits, given the labels and
+            the file names of the validation images. None if the format does not need splits.
         has_details: Whether the format holds masks and keypoints.
     """
 
@@ -146,7 +146,8 @@ def _yolo_files(data: LabelSet) -> Files:
 def _yolo_split_files(data: LabelSet, validation: Collection[str]) -> Files:
     """Yields train.txt, val.txt and data.yaml, given the file names of the validation images.
 
-    The splits are lists, so that all images stay in the one folder that a labelling tool opens.
+    The splits are defined by lists of images rather than by subfolders, so that a labelling tool
+    can open all images in one folder.
     """
     lines: dict[str, list[str]] = {"train": [], "val": []}
     for image in data.images:

@@ -46,7 +46,8 @@ from object_detection._src.datasets.user_splits import follow_yaml, mark_splits
 class LabelledData:
     """The usable images and the classes of a data set, before it is split.
 
-    The folder's ledger does not yet record what each image is used for.
+    `folder.ledger`, the log of used and skipped data, does not yet say which images are for
+    training and which are for evaluation.
     """
 
     samples: Sequence[CheckedSample]
@@ -152,8 +153,9 @@ def _find_annotations(
 ) -> tuple[Folder, ImageMatcher, Reading]:
     """Lists the data set's files, parses the annotations, and matches them to images.
 
-    Zip archives and prepared records inside the folder are often copies of the other files, so
-    they are read only if no labelled image is found without them.
+    Zip archives inside the folder, and TFRecords that the `prepare` command wrote there, often
+    duplicate the other files. They are therefore read only if no labelled image is found without
+    them.
     """
     for exhaustive in (False, True):
         folder = Folder(
@@ -216,6 +218,9 @@ def _build_samples(
 
 
 def _stop_at_errors(findings: Findings) -> None:
-    """If there are errors, logs the warnings, which may explain them, and raises `UserError`."""
+    """Raises `UserError` if `findings` has collected any errors.
+
+    The collected warnings are logged first, because they may explain the errors.
+    """
     if findings.errors:
         findings.report()

@@ -34,7 +34,8 @@ class InventoryItem:
 class Ledger:
     """Records whether each image, object and file of a data set is used, or why it is left out.
 
-    A reason that has a warning is also reported to `findings`.
+    If an item is left out for a `Reason` that includes a warning, the warning is added to
+    `findings`, which collects the messages for the user.
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -51,32 +52,42 @@ class Ledger:
         return sorted([*self._files.values(), *self._annotation_items], key=lambda item: item.path)
 
     def use(self, kind: Kind, path: str, purpose: str) -> None:
-        """Records a file as used. This overrides `leave_out`: a file is used if any part is."""
+        """Records that the file at `path` is used, and for what purpose.
+
+        This overrides an earlier `leave_out` of the same file, because a file counts as used if any
+        part of it is used.
+        """
         self._files[path] = InventoryItem(kind, path, "", 1, True, purpose)
 
     def leave_out(self, kind: Kind, path: str, reason: Reason, detail: str = "") -> None:
-        """Records a file as left out, unless the file is already recorded.
+        """Records that a file is excluded from the data set, unless it is already recorded.
 
-        The reason's warning, if any, names `detail`, or else the path.
+        If `reason` includes a warning, the warning is reported together with `detail`, or with
+        `path` if `detail` is empty.
         """
         if path not in self._files:
             self._files[path] = InventoryItem(kind, path, "", 1, False, reason.text)
             self._warn(reason, detail or path)
 
     def use_objects(self, entry: ImageEntry, count: int, purpose: str) -> None:
-        """Records `count` objects of an entry, and the entry's annotation file, as used."""
+        """Records that `count` of an image's objects are used, and so is their annotation file."""
         self.use("file", entry.source, entry.format)
         self._add("objects", entry, count, used=True, reason=purpose)
 
     def leave_out_objects(self, entry: ImageEntry, count: int, reason: Reason, detail: str) -> None:
-        """Records `count` objects of an entry as left out. The reason's warning names `detail`."""
+        """Records that `count` of an image's annotated objects are excluded from the data set.
+
+        If `reason` includes a warning, the warning is reported together with `detail`, such as the
+        objects' location.
+        """
         self._add("objects", entry, count, used=False, reason=reason.text)
         self._warn(reason, detail)
 
     def leave_out_entry(self, entry: ImageEntry, reason: Reason, detail: str = "") -> None:
-        """Records an entry's objects, annotation file and embedded image as left out.
+        """Records that one image's annotations, `entry`, are excluded from the data set.
 
-        A separate image file is not affected, because another annotation file may label it.
+        This covers the objects, the annotation file, and the image if it is embedded in that file.
+        An image in its own file is not recorded, because another annotation file may label it.
         """
         self.leave_out_objects(entry, entry.num_objects, reason, detail or entry.place)
         self.leave_out("file", entry.source, Reason(reason.text))
@@ -84,14 +95,21 @@ class Ledger:
             self._add("image", entry, 1, used=False, reason=reason.text)
 
     def settle_image(self, entry: ImageEntry, *, used: bool, reason: str) -> None:
-        """Records whether an entry's image is used, with the purpose or the reason why not."""
+        """Records whether the image that `entry` annotates is used.
+
+        `reason` is the image's purpose, such as "training", if it is used. Otherwise it says why
+        the image is excluded.
+        """
         if entry.path:
             self._files[entry.path] = InventoryItem("image", entry.path, "", 1, used, reason)
         else:
             self._add("image", entry, 1, used=used, reason=reason)
 
     def totals(self) -> list[str]:
-        """Returns a summary line each for images, objects and files: found, used and left out."""
+        """Returns three summary lines, for images, objects and other files.
+
+        Each line counts how many were found, used and left out.
+        """
         lines = []
         items = self.items
         for kind, title in _TITLES.items():
@@ -112,7 +130,10 @@ class Ledger:
         return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
 
     def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
-        """Records an entry's objects or embedded image, unless `count` is 0."""
+        """Records that objects or an image inside an annotation file are used or excluded.
+
+        Nothing is recorded if `count` is 0.
+        """
         if count:
             image = entry.path or entry.image
             self._annotation_items.append(

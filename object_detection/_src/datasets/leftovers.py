@@ -49,7 +49,10 @@ _UNLABELLED = Reason(
 
 
 def judge_failures(reading: Reading, folder: Folder) -> None:
-    """Reports each unparsable file: as an error if labels may be lost, and else as a warning."""
+    """Reports each file that could not be parsed, as either an error or a warning.
+
+    It is an error if skipping the file could lose annotations.
+    """
     labelled = {entry.path for entry in reading.matches}
     unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
     for failure in reading.failures:
@@ -65,7 +68,8 @@ def judge_failures(reading: Reading, folder: Folder) -> None:
 def settle_missing(reading: Reading, folder: Folder) -> None:
     """Reports each annotation whose image is missing, or is in an unsupported format.
 
-    A missing image is a warning, or an error if no annotation at all has its image.
+    A missing image normally causes a warning. It causes an error if none of the annotated images
+    were found.
     """
     unsupported = {
         names.stem(path): path for path in folder.files if path.lower().endswith(_OTHER_IMAGES)
@@ -85,12 +89,14 @@ def settle_missing(reading: Reading, folder: Folder) -> None:
 
 
 def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
-    """Records each image and file that is not yet in the ledger as left out, with a reason.
+    """Records all remaining images and files as unused, each with a reason.
+
+    These are the files that are not yet in `folder.ledger`, the log of used and skipped data.
 
     Args:
         reading: The parsed annotation files.
-        used: The entry of each usable image.
-        folder: The data set's files, with the ledger.
+        used: The annotations of each usable image.
+        folder: The data set's files.
     """
     ledger = folder.ledger
     embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}
@@ -155,8 +161,8 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
 def is_aside(path: str, folder: Folder) -> bool:
     """Returns whether an unlabelled image is probably not meant to be part of the data set.
 
-    This is true of segmentation masks, of visualizations that this package drew, and of any image
-    if the user named one annotation file in place of a folder.
+    This is true of segmentation masks and of visualizations that this package drew. It is true of
+    every unlabelled image if the user's data path is a single annotation file rather than a folder.
     """
     parent = os.path.dirname(path)
     is_drawing = {parent, os.path.dirname(parent)} & folder.result_folders
@@ -168,7 +174,7 @@ def _reason_for_unused_file(
 ) -> Reason:
     """Returns why a non-image file is left out, with a warning if the file may hold labels.
 
-    `unlabelled` holds the stems of the images that have no annotation.
+    `unlabelled` holds the file names, without extension, of the images that have no annotation.
     """
     lower_path = path.lower()
     if path in reading.files:
@@ -208,16 +214,19 @@ def _is_empty(path: str, folder: Folder) -> bool:
 
 
 def _sidecar_image_stems(path: str, folder: Folder) -> set[str]:
-    """Returns the stems of the images that a file is named after: "a" for a.xml or a.jpg.xml."""
+    """Returns the names, without extension, of the images that a file is named after.
+
+    For example, if the data set has a.jpg, both a.xml and a.jpg.xml give {"a"}.
+    """
     stem = names.stem(path)
     return {each for each in (stem, names.stem(stem)) if each in folder.by_stem}
 
 
 def images_named_in(path: str, folder: Folder) -> set[str] | None:
-    """Returns the stems of the data set's images that a text file of any format mentions.
+    """Returns the names, without extension, of the data set's images that a text file mentions.
 
-    The result is empty if the extension is not that of a text file, and None if the file cannot be
-    read as text.
+    The text may be in any format. The result is empty if the extension is not that of a text file,
+    and None if the file cannot be read as text.
     """
     if not path.lower().endswith(_TEXT):
         return set()

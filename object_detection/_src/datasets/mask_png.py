@@ -1,7 +1,8 @@
 """Encodes and decodes PNG masks in a time proportional to the object's size, not the image's.
 
-Upstream's readers need each mask as a PNG of the whole image. The masks written here are ordinary
-PNGs with one bit per pixel, whose two colours are 0 and 1, with these chunks:
+The TensorFlow Object Detection API expects each instance mask in a TFRecord as a PNG of the whole
+image. The masks written here are ordinary PNGs with one bit per pixel, whose two colours are 0 and
+1, with these chunks:
 
     IHDR, PLTE
     crOP   private: the top, left, bottom and right of the mask's box
@@ -36,7 +37,7 @@ _ADLER_MODULUS = 65521
 
 
 def to_png(mask: CroppedMask) -> bytes:
-    """Returns a PNG of the whole image, which is 1 on the object and 0 elsewhere."""
+    """Encodes an instance mask as a PNG of the full image size: 1 on the object, 0 elsewhere."""
     height, width = mask.image_size
     top, left, bottom, _ = mask.box
     row_bytes = _row_bytes(width)
@@ -61,7 +62,7 @@ def to_png(mask: CroppedMask) -> bytes:
 
 
 def from_png(encoded: bytes) -> CroppedMask:
-    """Decodes a mask from an image file of any format. Every non-black pixel is on the object.
+    """Decodes a mask from an image file of any format. Non-black pixels are foreground.
 
     For a PNG from `to_png`, only the rows of the object's box are decompressed.
     """
@@ -99,7 +100,7 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
 
 
 def _leading_chunks(encoded: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yields the kind and content of a PNG's chunks, up to as many as `to_png` writes."""
+    """Yields the type and data of a PNG's first seven chunks, the number `to_png` writes."""
     position = len(_SIGNATURE)
     for _ in _CHUNKS:
         length = int.from_bytes(encoded[position : position + 4], "big")

@@ -1,4 +1,4 @@
-"""Stores instance masks cropped to their boxes, so memory use follows object, not image, size."""
+"""Stores instance masks cropped to their bounding boxes, to use less memory than full masks."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Rle = dict[str, Any]  # COCO's run-length encoding: a `size`, and `counts` as a 
 
 @dataclass(frozen=True, eq=False)
 class CroppedMask:
-    """One object's mask, as the pixels of a box that lies within the image.
+    """One object's binary mask, stored as a rectangular crop and its position in the image.
 
     `np.asarray(mask)` gives the mask at the image's size, as bool [H, W].
 
@@ -38,7 +38,7 @@ class CroppedMask:
 
     @staticmethod
     def from_array(mask: NDArray[Any]) -> "CroppedMask":
-        """Crops a mask [H, W], which is positive on the object, to the object's bounds."""
+        """Crops a full-image mask [H, W] to its bounding box. Positive values are foreground."""
         is_object = mask > 0
         height, width = is_object.shape
         rows = np.flatnonzero(is_object.any(axis=1))
@@ -84,7 +84,7 @@ class CroppedMask:
 
     @property
     def area(self) -> int:
-        """The number of the object's pixels."""
+        """The mask's area: the number of foreground pixels."""
         return int(np.count_nonzero(self.pixels))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -107,7 +107,7 @@ class CroppedMask:
         return {"size": [height, width], "counts": rle["counts"].decode()}
 
     def sampled(self, rows: NDArray[Any], columns: NDArray[Any]) -> "CroppedMask":
-        """Returns the mask at the given image rows and columns, as for a crop or a resize.
+        """Selects the given image rows and columns from the mask, to crop or resize it.
 
         The result equals `full_mask[rows][:, columns]`. Both index arrays must be ascending.
         """
@@ -128,7 +128,7 @@ class CroppedMask:
         return self.sampled(rows, columns)
 
     def turned(self, orientation: int) -> "CroppedMask":
-        """Returns the mask with an EXIF orientation applied, so that it fits the upright image."""
+        """Returns the mask rotated and flipped as an EXIF orientation (1 to 8) prescribes."""
         is_transposed, flips_y, flips_x = ORIENTATIONS[orientation]
         top, left, bottom, right = self.box
         height, width = self.image_size
@@ -181,7 +181,7 @@ class CroppedMasks:
         return whole
 
     def sampled(self, rows: NDArray[Any], columns: NDArray[Any]) -> "CroppedMasks":
-        """Returns all masks at the given image rows and columns. See `CroppedMask.sampled`."""
+        """Selects the given image rows and columns from every mask, to crop or resize them."""
         masks = (mask.sampled(rows, columns) for mask in self)
         return CroppedMasks(masks, (len(rows), len(columns)))
 

@@ -1,4 +1,4 @@
-"""Finds the image file that an annotation, or a line of a split list, refers to.
+"""Finds the image file that an annotation, or a line in a file such as train.txt, refers to.
 
 A stem is a file name without its extension. An address (see `names.address`) is the tuple of folder
 names that identifies a subset of the data, such as ("val", "cam1").
@@ -29,7 +29,11 @@ _CONVERTED_FROM = (".heic", ".heif", ".avif")
 
 
 class MatchRank(NamedTuple):
-    """How weak the evidence for a match is. If two entries match one image, the lower rank wins."""
+    """How reliably an annotation was matched to an image file. Lower ranks are more reliable.
+
+    Each true field is a weakness of the match. If two annotations match the same image, the one
+    with the lower rank is preferred.
+    """
 
     by_inner_name: bool  # Matched by the name written inside a sidecar, not by the sidecar's name.
     by_name_alone: bool  # The file names agree, but the folders do not.
@@ -37,7 +41,7 @@ class MatchRank(NamedTuple):
 
 
 class ImageMatch(NamedTuple):
-    """The image files that an annotation may refer to, and the strength of the evidence."""
+    """The image files that an annotation may refer to, and how reliable the match is."""
 
     paths: Sequence[str]  # Empty if the image is missing. Several paths mean it is ambiguous.
     rank: MatchRank = MatchRank(by_inner_name=False, by_name_alone=False, by_stem_alone=False)
@@ -51,8 +55,9 @@ class ImageMatcher:
     images of the same name.
 
     Attributes:
-        addresses: The `names.address` of each image, by the image's path.
-        parts: The distinct addresses, each of which is a subset of the data.
+        addresses: Maps each image's path to the folder names that identify its subset of the data,
+            such as ("val", "cam1"). See `names.address`.
+        parts: The distinct values of `addresses`.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -75,20 +80,23 @@ class ImageMatcher:
 
     @functools.cached_property
     def _stems_by_upload_name(self) -> dict[str, list[str]]:
-        """The images' stems, keyed by the name that Label Studio would give each on upload."""
+        """Maps image names as Label Studio rewrites them on upload to the original names.
+
+        All names are without their extension.
+        """
         stems = collections.defaultdict(list)
         for stem in self._folder.by_stem:
             stems[_as_uploaded(stem)].append(stem)
         return stems
 
     def find(self, entry: ImageEntry, classes: Collection[str] = ()) -> ImageMatch:
-        """Finds the image files that an entry may refer to.
+        """Finds the image files that one image's annotations may refer to.
 
         Args:
             entry: The annotations of one image.
-            classes: The class names used in the entry's file, or in its folder of sidecars. If
-                there is only one, an annotation folder named after that class is optional when
-                paths are compared.
+            classes: The class names used in the annotation file, or in its folder of per-image
+                annotation files. If there is only one class, a folder named after it may appear in
+                the annotation's path without appearing in the image's path.
         """
         written = entry.image.replace("\\", "/")
         spellings = [written, urllib.parse.unquote(written), entry.alias.replace("\\", "/")]
@@ -119,7 +127,10 @@ class ImageMatcher:
     def _original_of_upload(
         self, written: str, entry: ImageEntry, classes: Collection[str]
     ) -> ImageMatch:
-        """Finds the original of an image that Label Studio renamed, as to 0a1b2c3d-my_photo.jpg."""
+        """Finds the original file of an image that Label Studio renamed on upload.
+
+        For example, "0a1b2c3d-my_photo.jpg" is matched to "my photo.jpg".
+        """
         name = names.name(urllib.parse.unquote(entry.alias or written))
         prefix = _UPLOAD_PREFIX.match(name)
         if not (prefix or "/upload/" in written):
@@ -137,9 +148,10 @@ class ImageMatcher:
         return match._replace(rank=match.rank._replace(by_inner_name=entry.is_sidecar))
 
     def _known_stem(self, written: str) -> str | None:
-        """Returns the stem of the images that a written file name refers to, if there are any.
+        """Looks up an image name from an annotation, and returns it normalized, without extension.
 
-        Any extension is accepted, because a.png may have been converted from, say, a.dcm.
+        Returns None if the data set has no image of that name. The extensions need not match,
+        because a.png may have been converted from, say, a.dcm.
         """
         stems = [names.image_stem(written)]
         if re.search(r"\.[A-Za-z]{3,4}$", written):
@@ -149,16 +161,16 @@ class ImageMatcher:
     def _match_stem(
         self, stem: str, written: str, entry: ImageEntry, classes: Collection[str]
     ) -> ImageMatch:
-        """Chooses, among the images with a given stem, those that best fit an entry.
+        """Chooses which of several images with the same name an annotation refers to.
 
         The exact path is tried first, then the folders in which the image is expected, and last the
         folders that share the most words with the annotation's path.
 
         Args:
-            stem: The stem of at least one image.
+            stem: The file name, without extension, that the candidate images share.
             written: The image's name or path, as the annotation gives it.
             entry: The annotations of the image.
-            classes: As in `find`.
+            classes: The class names that the annotation file uses. See `find`.
         """
         source_address = names.address(self._folder.relative(entry.source))
         written_address = names.address(written)
@@ -192,10 +204,12 @@ class ImageMatcher:
         return ImageMatch(found, rank, self.addresses[found[0]])
 
     def _known_suffix(self, source_address: Address, written_address: Address) -> Address:
-        """Shortens an absolute path's folders to the longest suffix that the data set has too.
+        """Reduces an absolute image path's folders to the trailing ones that exist in the data set.
 
-        The path is usually from another machine. If no suffix fits, the result is empty when the
-        annotation file's own subset has images, and `written_address` unchanged when it has none.
+        Such a path usually comes from another machine. `written_address` holds the path's folder
+        names, and `source_address` those of the annotation file. The longest suffix of
+        `written_address` that names an image folder is returned. If there is no such suffix, the
+        result is () when `source_address` has images, and all of `written_address` otherwise.
         """
         for start in range(len(written_address)):
             suffix = written_address[start:]
@@ -206,7 +220,11 @@ class ImageMatcher:
         return written_address
 
     def _by_exact_path(self, written: str, entry: ImageEntry) -> list[str]:
-        """Returns the images at a written path: relative to the annotation or root, or absolute."""
+        """Returns the images found at `written`, the image path given in an annotation.
+
+        The path may be relative to the annotation file, relative to the data set's root, or
+        absolute.
+        """
         source_folder = os.path.dirname(entry.source)
         paths = [f"{source_folder}/{written}"]
         if entry.is_sidecar:
@@ -225,10 +243,10 @@ class ImageMatcher:
         return []
 
     def _by_hints(self, stem: str, hints: set[str]) -> list[str]:
-        """Returns the images with this stem whose folder names include the most words of `hints`.
+        """Returns the images named `stem` whose folder names include the most words of `hints`.
 
-        Only the images that have the rarest matching word are scored. If no word matches, all
-        images with the stem are returned.
+        `stem` is a file name without extension. Only images whose folders include the rarest
+        matching word are considered. If no word matches, all images named `stem` are returned.
         """
         paths_per_word = [
             self._by_word[stem, word] for word in sorted(hints) if (stem, word) in self._by_word
@@ -241,9 +259,11 @@ class ImageMatcher:
         return [path for path, score in scores.items() if score == best]
 
     def _break_ties(self, found: list[str], written: str, entry: ImageEntry) -> list[str]:
-        """Narrows a few candidate images down by preferences, such as nearness to the annotation.
+        """Narrows down the image files that an annotation may refer to, using heuristics.
 
-        If the remaining files are identical, one is returned, preferably from a split's folder.
+        For example, files nearer to the annotation file are preferred. If the remaining files are
+        identical, only one is returned, preferably from a folder such as train/ or val/. A long
+        list of candidates is returned unchanged.
         """
         if not 1 < len(found) <= _MAX_COMPARED:
             return found
@@ -268,7 +288,7 @@ class ImageMatcher:
         return found
 
     def _has_split(self, path: str) -> bool:
-        """Returns whether one of an image's folders names a split."""
+        """Returns whether an image is inside a folder named after a split, such as train/."""
         return names.split_of_folders("/".join(self.addresses[path])) is not None
 
     def _are_copies(self, paths: list[str]) -> bool:
@@ -293,20 +313,26 @@ class ImageMatcher:
 
 
 def _as_uploaded(name: str) -> str:
-    """Returns a name as Label Studio stores it: _ for a space, and without most punctuation."""
+    """Returns a file name as Label Studio rewrites it on upload.
+
+    Spaces become underscores, and most punctuation is removed.
+    """
     return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
 
 
 def _candidate_addresses(
     source_address: Address, written_address: Address, entry: ImageEntry, classes: Collection[str]
 ) -> Iterator[Address]:
-    """Yields the addresses (subset folders) at which an entry's image may be, most specific first.
+    """Yields the folders in which to look for an annotation's image, most specific first.
+
+    Each folder is given as an address: a tuple of folder names without generic ones like "images",
+    such as ("val", "cam1").
 
     Args:
         source_address: The address of the annotation file.
         written_address: The address of the image's path, as the annotation gives it.
         entry: The annotations of the image.
-        classes: As in `ImageMatcher.find`.
+        classes: The class names that the annotation file uses. See `ImageMatcher.find`.
     """
     subset_names = (*sorted(entry.splits), *_subsets_in_file_name(entry))
     subsets = [names.address(f"{name}/") for name in subset_names]
@@ -330,9 +356,10 @@ def _shared_depth(first: str, second: str) -> int:
 
 
 def _subsets_in_file_name(entry: ImageEntry) -> list[str]:
-    """Returns the folder names that an annotation file's name may refer to. A sidecar has none.
+    """Returns the names of image folders that an annotation file's own name suggests.
 
-    For example, `instances_val2017.json` may describe `val2017/`, and `cam1.csv` `cam1/`.
+    For example, `instances_val2017.json` suggests `val2017/`, and `cam1.csv` suggests `cam1/`. The
+    result is empty for a per-image annotation file.
     """
     if entry.is_sidecar:
         return []
@@ -343,7 +370,10 @@ def _subsets_in_file_name(entry: ImageEntry) -> list[str]:
 
 
 def _names_a_class(folder_name: str, classes: Collection[str]) -> bool:
-    """Returns whether there is just one class, and a folder's name has it, singular or plural."""
+    """Returns whether `classes` has exactly one class, and the folder is named after it.
+
+    The folder's name may contain the class name in the singular or the plural.
+    """
     if len(classes) != 1:
         return False
     class_name = next(iter(classes)).casefold()
@@ -352,5 +382,8 @@ def _names_a_class(folder_name: str, classes: Collection[str]) -> bool:
 
 
 def _path_words(address: Address) -> set[str]:
-    """Returns the given folder names, and the standard name of each split that they mention."""
+    """Returns the folder names in `address`, plus the standard names of any splits in them.
+
+    For example, ("val2017", "cam1") gives {"val2017", "val", "cam1"}.
+    """
     return {*address, *filter(None, map(names.split_in, address))} - {""}

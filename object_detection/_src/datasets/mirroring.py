@@ -1,8 +1,9 @@
-"""Finds, from their names, the classes that a horizontal flip would change, like "left_turn".
+"""Finds the classes whose label a horizontal flip would make wrong, such as "left_turn".
 
-An ambiguous name counts as changed: omitting the flip costs a little augmentation, while a wrong
-flip gives objects the wrong label. For the same reason, classes that are only numbered, as in YOLO
-data without a list of names, count as digits, unless there is only one class.
+Only the class names are examined. An ambiguous name is treated as unsafe to flip: omitting the flip
+costs a little augmentation, while a wrong flip gives objects the wrong label. For the same reason,
+classes named "0", "1" and so on, as in YOLO data without class names, are assumed to be pictures of
+digits. A data set whose only class is "0" or "1" is exempt.
 """
 
 # ruff: noqa: RUF001
@@ -73,9 +74,9 @@ _MIN_SPELT_LETTERS = 4  # A few names of letters, such as "delta" and "nun", are
 def classes_changed_by_mirror(names: Iterable[str]) -> list[str]:
     """Returns the class names whose meaning a horizontal flip would change, in the given order.
 
-    These are the names that refer to a side, a letter or a number. Pass all of a data set's names
-    at once: `l_eye` counts as a side only beside `r_eye`, and `coin_5` as a number only beside
-    another such as `coin_10`.
+    These are the names that refer to left or right, a letter or a number. Pass all of a data set's
+    names at once, because some names depend on the others. For example, `l_eye` is returned only if
+    `r_eye` is also a class, and `coin_5` only if there is also a class like `coin_10`.
     """
     words_by_name = {name: _words(name) for name in names}
     if words_by_name.keys() in ({"0"}, {"1"}):
@@ -110,7 +111,10 @@ def _is_a_side(name: str, words: Words) -> bool:
 
 
 def _is_writing(name: str, words: Words) -> bool:
-    """Returns whether a class name is a letter, number or bracket, or is like "digit 7"."""
+    """Returns whether a class name denotes a written symbol, which a flip would mirror.
+
+    Examples are a single letter, a number, a bracket, and a name such as "digit 7".
+    """
     if not words:
         return any(map(unicodedata.mirrored, name))
     if all(map(_is_number, words)) or (len(words) == 1 and _is_letter(words[0])):
@@ -123,7 +127,10 @@ def _is_number(word: str) -> bool:
 
 
 def _is_letter(word: str) -> bool:
-    """Returns whether a word is one letter. Chinese characters and Korean syllables are words."""
+    """Returns whether a word is a single letter.
+
+    A Chinese character or a Korean syllable does not count, because it can be a whole word.
+    """
     return len(word) == 1 and not unicodedata.name(word, "").startswith(("CJK", "HANGUL SYLLABLE"))
 
 
@@ -132,7 +139,7 @@ def _is_symbol(word: str) -> bool:
 
 
 def _with_an_opposite(names: set[Words]) -> set[Words]:
-    """Returns the names whose opposite is also in the set, such as "l eye" and "r eye"."""
+    """Returns the class names that form left-right pairs, such as "l eye" and "r eye"."""
     found = set()
     for words, (one, other) in itertools.product(names, _OPPOSITES):
         opposite = tuple(other if word == one else word for word in words)
@@ -147,7 +154,10 @@ def _with_an_opposite(names: set[Words]) -> set[Words]:
 
 
 def _told_apart_by_a_symbol(names: set[Words]) -> set[Words]:
-    """Returns the names that differ from another name only in numbers or single letters."""
+    """Returns the class names that differ from another only in numbers or single letters.
+
+    An example is the pair "coin 5" and "coin 10".
+    """
     by_pattern = collections.defaultdict(set)
     for words in names:
         if not any(map(_CATEGORY_CUE.fullmatch, words)):
@@ -156,9 +166,10 @@ def _told_apart_by_a_symbol(names: set[Words]) -> set[Words]:
 
 
 def _playing_cards(names: set[Words]) -> set[Words]:
-    """Returns the names of playing cards, such as "10H" and "queen of spades".
+    """Returns the class names that denote playing cards, such as "10H" or "queen of spades".
 
-    A single such name counts only if it has a 10, because "AC" or "3D" may mean something else.
+    If only one name looks like a playing card, it is returned only if it contains "10". A lone "AC"
+    or "3D" may mean something else.
     """
     cards = {
         words
@@ -172,7 +183,11 @@ def _playing_cards(names: set[Words]) -> set[Words]:
 
 
 def _spelt_letters(names: set[Words]) -> set[Words]:
-    """Returns the names of letters, such as "alpha" and "alef", if there are at least four."""
+    """Returns the class names that are spelled-out letters, such as "alpha" or "alef".
+
+    The result is empty if there are fewer than four, because names like "delta" are ordinary words
+    too.
+    """
     letters = {words for words in names if _names_a_letter(" ".join(words))}
     if len(letters) >= _MIN_SPELT_LETTERS:
         return letters

@@ -1,4 +1,4 @@
-"""Normalizes paths from any operating system, and recognizes splits and masks by their names."""
+"""Normalizes paths from any OS, and recognizes train/val/test and mask folders by name."""
 
 import functools
 import posixpath
@@ -58,7 +58,8 @@ def is_image(path: str) -> bool:
 def image_stem(path: str) -> str:
     """Returns a path's normalized file name, removing the extension only if it is an image's.
 
-    Lists and sidecars may name an image without its extension, and the name itself may hold dots.
+    Annotations and image lists may give an image's name without its extension. In a name such as
+    "frame.001", the part after the dot must then be kept.
     """
     if is_image(path):
         return stem(path)
@@ -95,11 +96,11 @@ def split_in(text: str) -> str | None:
 
 
 def split_of_folders(path: str, *, exactly: bool = False) -> str | None:
-    """Returns the split that the folder names in a path indicate, or None.
+    """Returns the split, such as "train", that the folder names in a path indicate, or None.
 
-    The outermost folder whose name is just a split decides, so in `val/train/`, "train" is taken
-    for a class. If there is none, the innermost folder whose name mentions a split decides, unless
-    `exactly` is set.
+    The first folder in the path that is named exactly after a split is used. So `val/train/` gives
+    "val", and "train" is assumed to be a class name. If there is no such folder and `exactly` is
+    False, the last folder whose name mentions a split, like `cars_train/`, is used.
     """
     folders = path.replace("\\", "/").split("/")
     allowed_words = {*SPLITS, *_GENERIC_FOLDERS, "set"}
@@ -117,7 +118,10 @@ def _words(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=2**12)
 def _without_generic_words(folder: str) -> str:
-    """Removes words such as "images" from a folder's name, and standardizes a split's name."""
+    """Removes generic words from a folder's name, and standardizes the name of a split.
+
+    For example, "cam1_images" becomes "cam1", and "valid_labels" becomes "val".
+    """
     if folder in _GENERIC_FOLDERS:
         return ""
     rest = "_".join(word for word in re.split(r"[_ -]", folder) if word not in _GENERIC_FOLDERS)

@@ -36,7 +36,9 @@ _TREES = 4
 
 
 def appearance_of(thumbnail: bytes, boxes: NDArray[Any]) -> NDArray[np.uint8]:
-    """Returns an image's appearance [16, 16, 4]: its RGB thumbnail, and a mask of its boxes.
+    """Returns a descriptor [16, 16, 4] for finding duplicate images.
+
+    The first three channels are the RGB thumbnail. The fourth is 1 in each cell that a box touches.
 
     Args:
         thumbnail: The bytes of a uint8 RGB array [16, 16, 3].
@@ -52,7 +54,10 @@ def appearance_of(thumbnail: bytes, boxes: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def appearances_of(samples: Sequence[CheckedSample]) -> Appearances:
-    """Returns each sample's appearance (RGB thumbnail and box mask), as uint8 [N, 16, 16, 4]."""
+    """Returns each image's descriptor for finding duplicates, as uint8 [N, 16, 16, 4].
+
+    The channels are an RGB thumbnail and a mask of the image's boxes.
+    """
     appearances = np.empty((len(samples), *APPEARANCE_SHAPE), np.uint8)
     for row, sample in enumerate(samples):
         appearances[row] = appearance_of(sample.picture.thumbnail, sample.boxes)
@@ -71,7 +76,10 @@ def has_match(queries: Appearances, others: Appearances, tolerance: Tolerance) -
 
 
 def near_copy_pairs(appearances: Appearances) -> Iterator[tuple[int, int]]:
-    """Yields index pairs of images, enough to connect each group of near-duplicates."""
+    """Yields index pairs of images that belong to the same group of near-duplicates.
+
+    Not every such pair is yielded, only enough that each group is a connected component.
+    """
     for rows in _candidate_sets(appearances):
         matches = _matches(appearances[rows], appearances[rows], NEAR_COPY)
         is_reached = np.zeros(len(rows), bool)
@@ -99,12 +107,16 @@ def next_frame_pairs(paths: Sequence[str], appearances: Appearances) -> Iterator
 
 
 def series_key(path: str) -> tuple[str, list[int]]:
-    """Returns a key to sort frames by time: the path with numbers as "#", and those numbers."""
+    """Returns a sort key that puts numbered video frames in order.
+
+    The key is the path with each number replaced by "#", and the list of those numbers. For
+    example, "cam2/17.jpg" gives ("cam#/#.jpg", [2, 17]).
+    """
     return re.sub("[0-9]+", "#", path), [int(digits) for digits in re.findall("[0-9]{1,18}", path)]
 
 
 def _matches(first: Appearances, second: Appearances, tolerance: Tolerance) -> NDArray[np.bool_]:
-    """Returns bool [len(first), len(second)]: which image pairs are within `tolerance`."""
+    """Returns bool [len(first), len(second)]: which image pairs are similar within `tolerance`."""
     pixels_a = _thumbnails(first)
     pixels_b = _thumbnails(second)
     squares = (pixels_a**2).sum(axis=1)[:, None] + (pixels_b**2).sum(axis=1)
@@ -123,7 +135,10 @@ def _matches(first: Appearances, second: Appearances, tolerance: Tolerance) -> N
 
 
 def _thumbnails(appearances: Appearances) -> NDArray[np.float32]:
-    """Returns flat thumbnails [N, 768], minus 128 so that sums of squares are exact in float32."""
+    """Returns the RGB thumbnails flattened to [N, 768], with 128 subtracted from each value.
+
+    Centring the values keeps their sums of squares small enough to be exact in float32.
+    """
     return appearances[..., :3].reshape(len(appearances), 3 * _SIDE**2).astype(np.float32) - 128
 
 
@@ -133,7 +148,7 @@ def _variances(appearances: Appearances) -> NDArray[np.float32]:
 
 
 def _box_cells(appearances: Appearances) -> NDArray[np.float32]:
-    """Returns flat box masks [N, 256], with 1 in each cell that a box touches."""
+    """Returns each image's 16x16 grid flattened to [N, 256], with 1 where a box touches a cell."""
     return appearances[..., 3].reshape(len(appearances), _SIDE**2).astype(np.float32)
 
 

@@ -51,7 +51,7 @@ def number(value: object, place: str, mark: str | None = "") -> float:
 
     Args:
         value: A number, or its text in any locale.
-        place: Where the value stands, for error messages.
+        place: The value's location in the file, for error messages.
         mark: The file's decimal separator from `decimal_mark`, where None means unclear. By
             default, the separator is inferred from this value alone.
 
@@ -86,7 +86,8 @@ def number(value: object, place: str, mark: str | None = "") -> float:
 def declared_size(height: object, width: object, mark: str | None = "") -> tuple[int, int] | None:
     """Parses the image height and width that an annotation states, or returns None if invalid.
 
-    Many tools write 0 or nothing. That is no error, because the image file has the real size.
+    Many tools write 0 or omit the size. That is not an error, because the image file has the real
+    size.
     """
     try:
         size = round(number(height, "", mark)), round(number(width, "", mark))

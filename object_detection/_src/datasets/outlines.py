@@ -15,10 +15,11 @@ from object_detection._src.datasets.masks import CroppedMask, Size
 def compressed(rle: dict[str, Any], place: str) -> dict[str, Any]:
     """Validates a COCO RLE, compressed or not, and returns it in compressed form.
 
-    The check is needed because the C code of pycocotools trusts the run lengths.
+    The check is needed because the C code of pycocotools does not validate run lengths.
 
     Raises:
-        UserError: The run lengths do not fit the stated size. The message starts with `place`.
+        UserError: The run lengths do not add up to the mask's height times its width. The message
+            starts with `place`, the mask's location in the annotation file.
     """
     height, width = map(int, rle["size"])
     counts = rle["counts"]
@@ -38,7 +39,8 @@ def to_mask(outline: Outline, size: Size, unit: tuple[float, float]) -> CroppedM
     Args:
         outline: The object's segmentation.
         size: The height and width of the image in which polygons are drawn.
-        unit: The image's height and width in the polygons' unit: (1, 1) if they are fractions.
+        unit: The image's height and width in the polygons' coordinates. This is (1, 1) for
+            normalized coordinates, and the size in pixels for pixel coordinates.
     """
     if isinstance(outline, bytes):
         return from_png(outline)
@@ -60,8 +62,8 @@ def _rle_to_mask(rle: dict[str, Any]) -> CroppedMask:
 def _decode_runs(text: str) -> list[int]:
     """Decodes COCO's compressed RLE string into run lengths.
 
-    A number is signed, and written in groups of five bits. From the fourth run on, it is the
-    difference from the run two places earlier.
+    The string holds signed integers, with five bits in each character. The first three integers are
+    run lengths. Each later integer `i` is the difference `runs[i] - runs[i - 2]`.
     """
     runs: list[int] = []
     value = bits = 0

@@ -40,9 +40,11 @@ class StoredImage:
         return self.stored_size
 
     def frame(self, entry: ImageEntry) -> tuple[int, int]:
-        """Returns the image's height and width in the orientation in which `entry` was labelled.
+        """Returns the image's (height, width) as the tool that wrote the annotations saw it.
 
-        Some labelling tools ignore the EXIF rotation, which shows in the size that they declare.
+        This is normally the size with the EXIF orientation applied. Some labelling tools ignore
+        EXIF, which is detected from the image size stated in `entry`. The unrotated size is then
+        returned.
         """
         if entry.size and _is_wide(entry.size) == _is_wide(self.stored_size):
             return self.stored_size
@@ -58,10 +60,10 @@ def _is_wide(size: tuple[int, int]) -> bool | None:
 
 
 def open_pictures(entries: Collection[ImageEntry], folder: Folder) -> dict[ImageEntry, StoredImage]:
-    """Decodes each entry's image, and returns the images' metadata by entry.
+    """Decodes each annotated image, and returns its metadata, keyed by its `ImageEntry`.
 
-    An entry whose image cannot be decoded is left out with a warning. Too many such images are
-    reported as an error.
+    An entry whose image cannot be decoded is left out with a warning. If too many images cannot be
+    decoded, an error is reported.
     """
     ledger = folder.ledger
     pictures = {}
@@ -93,7 +95,11 @@ def open_pictures(entries: Collection[ImageEntry], folder: Folder) -> dict[Image
 
 
 def read_image_bytes(entry: ImageEntry, folder: Folder) -> bytes:
-    """Returns an entry's encoded image, embedded or from its file, or raises `BadImageError`."""
+    """Returns the encoded image that `entry` annotates, or raises `BadImageError`.
+
+    The bytes come from the annotation file if the image is embedded there, and otherwise from the
+    image's own file.
+    """
     if entry.read_embedded:
         return entry.read_embedded()
     try:
@@ -103,7 +109,7 @@ def read_image_bytes(entry: ImageEntry, folder: Folder) -> bytes:
 
 
 def _inspect(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str:
-    """Returns the metadata of an entry's image, or an error message if it cannot be decoded."""
+    """Returns the metadata of the image that `entry` annotates, or an error message on failure."""
     try:
         encoded = read_image_bytes(entry, folder)
         info = inspect_image(encoded, thorough=True)

@@ -25,7 +25,7 @@ _TILE_NAME = re.compile(r"(?P<image>.+)@\d+,\d+")  # The numbers are its left an
 
 
 def open_records(readers: Iterable[InputReader]) -> RecordIndex:
-    """Opens the records that some input readers name, or raises `UserError`."""
+    """Opens the TFRecord files listed in input reader configs, or raises `UserError`."""
     patterns = (path for reader in readers for path in reader.tf_record_input_reader.input_path)
     return RecordIndex([path for pattern in patterns for path in paths.expand(pattern)])
 
@@ -33,8 +33,8 @@ def open_records(readers: Iterable[InputReader]) -> RecordIndex:
 def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]:
     """Returns the SHA-256 of each readable record's original image file, by record number.
 
-    If the original is unknown, the hash is that of the image stored in the record, or for a tile
-    that of its image's name.
+    If the original file's hash is unknown, the image bytes in the record are hashed instead. If
+    such a record is a tile cut from a larger image, the larger image's name is hashed.
     """
     by_name: dict[str, str] = {}
     for folder in _prepared_folders(index):
@@ -56,7 +56,8 @@ def source_digests(index: RecordIndex, numbers: Sequence[int]) -> dict[int, str]
 def images_in(index: RecordIndex, numbers: Sequence[int]) -> TrainingImages:
     """Returns the hashes of the images in the given training records.
 
-    For records that `prepare` wrote, the result also has thumbnails for detecting duplicates.
+    For records that the `prepare` command wrote, the result also has thumbnails for detecting
+    duplicates.
     """
     images = TrainingImages(frozenset(map(image_key, source_digests(index, numbers).values())))
     for folder in _prepared_folders(index):
@@ -78,9 +79,10 @@ def unseen_records(index: RecordIndex, numbers: Sequence[int], seen: TrainingIma
 
 
 def images_trained_on(run: RunFolder | None) -> TrainingImages:
-    """Returns the images that a run, and each run that it was fine-tuned from, was trained on.
+    """Returns the training images of a run and of all the runs that it was fine-tuned from.
 
-    If a run saved no list of its images, its training records are read, where they are accessible.
+    If a run saved no list of its images, the images are identified from its training TFRecords,
+    provided that those can be opened.
     """
     images = TrainingImages()
     visited = set()
@@ -100,7 +102,11 @@ def images_trained_on(run: RunFolder | None) -> TrainingImages:
 
 
 def _accessible_images(reader: InputReader, run: RunFolder) -> TrainingImages:
-    """Returns the images in a reader's records, or no images if the records cannot be opened."""
+    """Returns the hashes of the images in an input reader's TFRecord files.
+
+    The result is empty if the files cannot be opened, or are on a kind of remote storage that `run`
+    itself is not on.
+    """
     if not all(_is_accessible(path, run) for path in reader.tf_record_input_reader.input_path):
         return TrainingImages()
     try:
@@ -113,19 +119,20 @@ def _accessible_images(reader: InputReader, run: RunFolder) -> TrainingImages:
 def _is_accessible(path: str, run: RunFolder) -> bool:
     """Returns whether a path is local, or has the same URL scheme as the run's folder.
 
-    This keeps the opening of a local run from contacting a bucket that only its config names.
+    This check ensures that loading a local training run never contacts a cloud bucket just because
+    the run's config mentions one.
     """
     return files.scheme(path) in (None, files.scheme(run.path))
 
 
 def _prepared_folders(index: RecordIndex) -> list[str]:
-    """Returns the folders of the index's files that were written by `prepare`."""
+    """Returns the output folders of the `prepare` command that hold any of the indexed files."""
     folders = dict.fromkeys(os.path.dirname(files.absolute(path)) for path in index.paths)
     return [folder for folder in folders if prepared.read_manifest(folder)]
 
 
 def _appearances(index: RecordIndex, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-    """Yields the thumbnail and box mask (`appearance_of`) of each readable record."""
+    """Yields each readable record's descriptor for finding duplicates (see `appearance_of`)."""
     parse = ExampleParser()
     for number in Counter("Listing images", len(numbers)).over(numbers):
         try:

@@ -1,4 +1,7 @@
-"""Converts a checked sample to a record's content: the upright image and its labels."""
+"""Converts a validated image and its annotations to the content of a TFRecord example.
+
+The EXIF orientation is applied to both the image and the annotations.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -33,17 +36,17 @@ def labelled_image(
     keypoint_names: Sequence[str] = (),
     labelled_classes: Collection[int] | None = None,
 ) -> LabelledImage:
-    """Returns a sample's upright image and its labels, ready to be written as a record.
+    """Returns an image (EXIF orientation applied) and its labels, ready to write to a TFRecord.
 
     Args:
         sample: The image with its checked annotations.
-        ids: Class ids, by each spelling of a name in the annotations.
+        ids: The class id for each class name as the annotations spell it.
         names: Class names by id.
         with_masks: Whether to include instance masks.
         keypoint_names: The keypoints to include, in order. Empty for none.
-        labelled_classes: The ids of the classes that the image was labelled for, or None for all.
-            The entry's own `labelled_classes` take precedence. Objects of other classes are left
-            out, but ignore regions are kept.
+        labelled_classes: The ids of the classes that the image's annotations cover, or None for all
+            classes. `sample.entry.labelled_classes` overrides this argument if it is set. Objects
+            of other classes are left out, but ignore regions are kept.
     """
     shapes = sample.shapes
     classes = [ids[shape.name] for shape in shapes]
@@ -87,7 +90,10 @@ def labelled_image(
 
 
 def _keypoints(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float64]:
-    """Returns keypoints [N, K, 2]: y, x as fractions of the upright image, or NaN if unlabelled."""
+    """Returns an image's keypoints [N, K, 2] as normalized (y, x), or NaN where unlabelled.
+
+    The coordinates refer to the image with its EXIF orientation applied.
+    """
     columns = {name: index for index, name in enumerate(names)}
     parts = []
     for part in sample.parts:
@@ -105,7 +111,11 @@ def _keypoints(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float6
 
 
 def _upright_image_bytes(sample: CheckedSample) -> bytes:
-    """Returns the image file's bytes, re-encoded as JPEG if it is EXIF-rotated, HEIF or AVIF."""
+    """Returns the encoded image, with its EXIF orientation applied.
+
+    An image that needs rotating or flipping, or is HEIF or AVIF, is re-encoded as JPEG. For all
+    other images, the file's bytes are returned unchanged.
+    """
     picture = sample.picture
     try:
         encoded = read_image_bytes(sample.entry, sample.folder)
@@ -118,7 +128,10 @@ def _upright_image_bytes(sample: CheckedSample) -> bytes:
 
 
 def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMask:
-    """Returns an object's mask in the upright image. A crowd without an outline fills its box."""
+    """Returns an object's mask, aligned with the image after its EXIF orientation is applied.
+
+    A crowd without a segmentation gets a mask that fills its box.
+    """
     entry = part.entry
     frame = part.frame
     outline = shape.outline

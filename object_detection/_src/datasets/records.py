@@ -58,9 +58,9 @@ class RecordIndex:
     """Gives random access to the records of some TFRecord files, numbered from 0.
 
     The index takes 8 bytes of memory per record. A GZIP file is unpacked to a temporary file,
-    because it allows no seeking. A remote file is copied to a temporary file if there is room,
-    because each record would otherwise cost a request in every epoch. The temporary files last as
-    long as the index.
+    because it allows no seeking. A remote file is copied to a temporary file if there is disk
+    space, because each record would otherwise need a network request in every epoch. The temporary
+    files last as long as the index.
     """
 
     def __init__(self, paths: Sequence[str], on_bytes: Callable[[int], object] = int) -> None:
@@ -231,7 +231,10 @@ def starts_a_record(start: bytes) -> bool:
 
 
 def _has_room_for(paths: Sequence[str]) -> bool:
-    """Returns whether the remote files fit in half of the free temporary space. Warns if not."""
+    """Returns whether there is enough temporary disk space to cache the remote files.
+
+    The files may take at most half of the free space. If they need more, a warning is logged.
+    """
     needed = sum(files.size(path) for path in paths if files.scheme(path))
     folder = tempfile.gettempdir()
     if needed <= shutil.disk_usage(folder).free / 2:
@@ -262,13 +265,16 @@ def _length_in(header: bytes) -> int | None:
 
 
 def _checksum(data: bytes) -> int:
-    """Returns TFRecord's masked CRC-32C: the CRC, rotated and offset by a constant."""
+    """Returns TFRecord's masked CRC-32C: the CRC with its bits rotated, plus a constant."""
     crc = google_crc32c.value(data)
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def _describe_file_type(start: bytes) -> str:
-    """Guesses a non-TFRecord file's type from its first bytes, and returns that with advice."""
+    """Returns text for an error message: what a non-TFRecord file seems to be, and what to do.
+
+    The file's type is guessed from its first bytes, `start`.
+    """
     for signature, description in _SIGNATURES.items():
         if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(signature):
             return f"it is {description}"

@@ -1,4 +1,7 @@
-"""Checks each image's annotations, and converts boxes to fractions of the upright image."""
+"""Validates each image's annotations, and normalizes their boxes to the range 0 to 1.
+
+The normalized boxes refer to the image with its EXIF orientation applied.
+"""
 
 import collections
 import os
@@ -54,22 +57,22 @@ _DROPPED: dict[Detail, str] = {
 
 @dataclass(frozen=True)
 class CheckedEntry:
-    """The usable shapes that one annotation file gives one image, with their normalized boxes."""
+    """One image's valid objects from one annotation file, with their normalized boxes."""
 
     entry: ImageEntry
     frame: tuple[int, int]  # The height and width of the image as it was labelled.
     shapes: Sequence[Shape]
-    boxes: NDArray[np.float64]  # [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image.
+    boxes: NDArray[np.float64]  # [N, 4]: ymin, xmin, ymax, xmax, normalized, after EXIF rotation.
 
     @property
     def objects(self) -> list[Shape]:
-        """The shapes to train and evaluate on: all except crowds and ignore regions."""
+        """The annotated objects to train and evaluate on: all except crowds and ignore regions."""
         return [shape for shape in self.shapes if not shape.is_crowd]
 
 
 @dataclass(frozen=True, eq=False)
 class CheckedSample:
-    """One image, with its usable shapes from every annotation file that labels it."""
+    """One image, with its validated objects from every annotation file that labels it."""
 
     picture: StoredImage
     parts: Sequence[CheckedEntry]  # One for each of the image's entries.
@@ -77,12 +80,15 @@ class CheckedSample:
 
     @property
     def entry(self) -> ImageEntry:
-        """The image's first entry, which gives its path and its splits."""
+        """The image's first `ImageEntry` (its annotations), which holds its path and splits."""
         return self.parts[0].entry
 
     @property
     def path(self) -> str:
-        """The image's path relative to the data set, or the name of an embedded image."""
+        """The image's path relative to the data set's root.
+
+        For an image that is embedded in an annotation file, this is the name stored with the image.
+        """
         entry = self.entry
         if entry.path:
             return self.folder.relative(entry.path)
@@ -94,21 +100,24 @@ class CheckedSample:
 
     @property
     def shapes(self) -> list[Shape]:
-        """All of the image's usable shapes, including crowds and ignore regions."""
+        """All of the image's valid annotated objects, including crowds and ignore regions."""
         return [shape for part in self.parts for shape in part.shapes]
 
     @property
     def objects(self) -> list[Shape]:
-        """The shapes to train and evaluate on: all except crowds and ignore regions."""
+        """The annotated objects to train and evaluate on: all except crowds and ignore regions."""
         return [shape for part in self.parts for shape in part.objects]
 
     @property
     def boxes(self) -> NDArray[np.float64]:
-        """The shapes' boxes [N, 4]: ymin, xmin, ymax, xmax, as fractions of the upright image."""
+        """The normalized boxes [N, 4] (ymin, xmin, ymax, xmax) of all objects, crowds included.
+
+        The coordinates refer to the image with its EXIF orientation applied.
+        """
         return np.concatenate([part.boxes for part in self.parts])
 
     def with_objects_alone(self) -> "CheckedSample":
-        """Returns the sample without its crowds and ignore regions, for statistics of objects."""
+        """Returns a copy without crowds and ignore regions, for computing object statistics."""
         parts = []
         for part in self.parts:
             is_object = np.array([not shape.is_crowd for shape in part.shapes], bool)
@@ -121,15 +130,15 @@ def check_samples(
     pictures: Mapping[ImageEntry, StoredImage],
     folder: Folder,
 ) -> list[CheckedSample]:
-    """Builds a sample for each image, clipping its boxes and leaving out unusable ones.
+    """Builds a `CheckedSample` for each image, clipping boxes and dropping invalid ones.
 
-    An image is left out if it has annotations that give no box, and no usable object. Warnings and
-    errors go to the ledger's findings.
+    An image is dropped if it has no usable object, but has annotations that cannot be converted to
+    a box, such as lines. Warnings and errors are reported to `folder.ledger.findings`.
 
     Args:
         images: For each image, the entries that annotate it.
         pictures: The metadata of each entry's image.
-        folder: The data set's files, with the ledger.
+        folder: The data set's files.
     """
     ledger = folder.ledger
     samples = []
@@ -170,7 +179,7 @@ def check_samples(
 
 
 def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:
-    """Normalizes and clips an entry's boxes, drops those without area, and reports problems."""
+    """Normalizes and clips one image's boxes, drops those without area, and reports problems."""
     frame = picture.frame(entry)
     findings = ledger.findings
     for description in entry.unread:

@@ -28,12 +28,13 @@ def write_split(
     """Writes images and their labels as TFRecord shards, and returns the shards' paths.
 
     Args:
-        data_set: Gives the classes and the keypoint names.
+        data_set: The data set, which provides the classes and the keypoint names.
         samples: The images to write.
         stem: The prefix of each shard's path.
         with_masks: Whether to write instance masks.
-        tile: If not 0, each image is written as tiles with this side, in pixels.
-        labelled_classes: The ids of the classes that the images were labelled for, or None for all.
+        tile: If not 0, each image is cut into square tiles of this many pixels per side.
+        labelled_classes: The ids of the classes that the annotations cover, or None for all
+            classes.
     """
     num_bytes = sum(sample.picture.num_bytes for sample in samples)
     count = min(math.ceil(num_bytes / _SHARD_BYTES), len(samples))
@@ -57,9 +58,10 @@ def _labelled_images(
     with_masks: bool,
     labelled_classes: Collection[int] | None,
 ) -> Iterator[LabelledImage]:
-    """Yields each sample's record content, with a unique source id.
+    """Yields each image with its labels and a unique `source_id`, ready to write to a TFRecord.
 
-    The record's file name is the image's name, or its relative path if other images have that name.
+    The `filename` field is the image's file name. If several images share that name, it is the
+    image's relative path instead.
     """
     uses = collections.Counter(text for sample in samples for text in {sample.name, sample.path})
     keypoint_names = data_set.skeleton.names if data_set.skeleton else ()

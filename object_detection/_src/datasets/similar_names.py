@@ -15,14 +15,17 @@ _SYMBOL = re.compile(r"\d+|(?<![^\W\d_])[^\W\d_]{1,2}(?![^\W\d_])")
 
 
 def comparison_key(name: str) -> str:
-    """Returns a text that is equal for names that differ only in case, spacing or look-alikes."""
+    """Normalizes a name so that variants in case, spacing or look-alike letters become equal."""
     folded = unicodedata.normalize("NFKC", name).casefold().translate(_HOMOGLYPHS)
     visible = "".join(letter for letter in folded if letter.isprintable())
     return re.sub(r"\.0+$|[.,;]$|[\s_]|(?<=\w)-(?=\w)", "", visible) or name
 
 
 def oddness(name: str) -> tuple[bool, int, bool]:
-    """Returns a key that sorts the plainest spelling first: ASCII, shortest, in lower case."""
+    """Returns a sort key that puts the plainest spelling of a name first.
+
+    ASCII spellings are preferred, then shorter ones, and then those in lower case.
+    """
     return not name.isascii(), len(name.encode()), not name.islower()
 
 
@@ -31,8 +34,9 @@ def are_one_class(first: str, second: str, choice: str | None) -> bool | None:
 
     Args:
         first: A class name.
-        second: Another class name with the same `comparison_key`.
-        choice: The value of --similar_classes ("merge" or "keep"), which decides if it is given.
+        second: A class name that differs from `first` only in case, spacing or look-alike letters.
+        choice: The value of --similar_classes. "merge" gives True, "keep" gives False, and None
+            decides from the names.
     """
     if choice is not None:
         return choice == "merge"

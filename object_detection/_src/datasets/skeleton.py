@@ -1,4 +1,4 @@
-"""Describes a data set's keypoints: their names, edges and left-right pairs."""
+"""Describes a data set's keypoints: their names, skeleton connections and left-right pairs."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 
 @dataclass(frozen=True)
 class Skeleton:
-    """The keypoint names, edges and left-right pairs of a class, a file or a whole data set."""
+    """A set of keypoint names, with their connections (`edges`) and left-right pairs.
+
+    It may describe one class, one annotation file or a whole data set.
+    """
 
     names: tuple[str, ...]
     edges: tuple[Pair, ...] = ()
@@ -29,8 +32,8 @@ class Skeleton:
 
         Args:
             parts: The skeletons that the annotation files declare.
-            used: The keypoint names that objects have. Any that no skeleton declares are added
-                last, in sorted order.
+            used: The keypoint names that occur in the annotations. Names that are in none of
+                `parts` are appended, in sorted order.
         """
         unlisted = sorted(set(used), key=lambda name: (name.isdecimal() and len(name), name))
         listed = [name for part in parts for name in part.names]
@@ -42,7 +45,11 @@ class Skeleton:
 
     @property
     def sigmas(self) -> list[float]:
-        """Each keypoint's OKS sigma: COCO's if these are COCO's keypoints, and else their mean."""
+        """Each keypoint's sigma for object keypoint similarity (OKS).
+
+        If the keypoints are COCO's, COCO's sigmas are used. Otherwise every keypoint gets the mean
+        of COCO's sigmas.
+        """
         known = {_words(name): sigma for name, sigma in COCO_SIGMAS.items()}
         is_coco = {_words(name) for name in self.names} == known.keys()
         if is_coco:
@@ -58,9 +65,10 @@ class Skeleton:
 
     @property
     def flip_permutation(self) -> list[int] | None:
-        """The index that each keypoint gets in a horizontal flip, or None if no pairs are known.
+        """The index that each keypoint moves to in a horizontal flip.
 
-        The pairs come from `mirrors`, or else from names that differ only in left and right.
+        The left-right pairs come from `self.mirrors`. If that is empty, they are inferred from
+        names such as "left_eye" and "right_eye". The result is None if no pairs are known.
         """
         mirrors = dict(self.mirrors)
         if not mirrors:
@@ -81,5 +89,5 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def _words(name: str) -> tuple[str, ...]:
-    """Splits a name into lower-case words, alike for "left_eye", "LeftEye" and "left eye"."""
+    """Splits a name into lower-case words: "left_eye" and "LeftEye" give ("left", "eye")."""
     return tuple(word.casefold() for word in _WORD.findall(name)) or (name,)

@@ -1,4 +1,4 @@
-"""Reads, decodes and caches the records of a data set by number."""
+"""Reads, decodes and caches a data set's TFRecord examples, with random access by index."""
 
 import logging
 import math
@@ -24,9 +24,9 @@ _ALIGNMENT = 64  # Bytes.
 
 
 def too_many_bad(bad: int, total: int) -> bool:
-    """Returns whether too many records or images are bad to just skip them.
+    """Returns whether so many records or images are unusable that skipping them is not safe.
 
-    Too many is at least half of the total, or more than both 3 and 5% of the total.
+    This is true if `bad` is at least half of `total`, or if `bad` exceeds `max(3, 0.05 * total)`.
     """
     return 2 * bad >= total or bad > max(_TOLERATED_COUNT, _TOLERATED_SHARE * total)
 
@@ -46,7 +46,10 @@ class DecodedRecord:
 
 @dataclass
 class RecordSource:
-    """Reads and decodes records by number, with a cache. A few bad records are skipped."""
+    """Reads, decodes and caches TFRecord examples by index.
+
+    Unusable records are skipped with a warning, unless there are too many of them.
+    """
 
     index: RecordIndex
     parser: ExampleParser
@@ -131,7 +134,7 @@ def _instances_at(size: Size, example: Example) -> Instances:
 def aligned_empty(shape: tuple[int, ...]) -> NDArray[np.uint8]:
     """Returns an uninitialized uint8 array whose address is a multiple of 64 bytes.
 
-    TensorFlow uses an aligned array in place, and copies any other.
+    TensorFlow can use such an array without copying it, whereas it copies unaligned arrays.
     """
     size = math.prod(shape)
     buffer = np.empty(size + _ALIGNMENT, np.uint8)
@@ -140,7 +143,7 @@ def aligned_empty(shape: tuple[int, ...]) -> NDArray[np.uint8]:
 
 
 def _aligned_copy(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Returns a read-only copy of an image, aligned so that TensorFlow can use it in place."""
+    """Returns a read-only copy of an image, memory-aligned so TensorFlow need not copy it."""
     copy = aligned_empty(image.shape)
     copy[...] = image
     copy.flags.writeable = False

@@ -19,7 +19,11 @@ Members = dict[str, set[str]]  # The splits of each image, by `image_key`.
 
 
 def image_key(entry: ImageEntry) -> str:
-    """Returns the key of an entry's image: its path, or its stem if the image is embedded."""
+    """Returns a string that identifies the image that `entry` annotates.
+
+    This is the image's path. For an image embedded in an annotation file, it is the image's name
+    without its extension.
+    """
     return entry.path or names.stem(entry.image)
 
 
@@ -35,10 +39,11 @@ class SplitLists:
         self._embedded = {image_key(entry) for entry in entries if not entry.path}
 
     def members(self) -> Members:
-        """Returns the splits that the lists assign to each image, by `image_key`.
+        """Maps each image (by `image_key`) to the splits whose list files name the image.
 
-        Only one kind of list is used: plain lists if there are any, or else per-class lists, or
-        else the lists of PASCAL VOC's other tasks, such as segmentation.
+        Only one kind of list file is used. General lists such as train.txt are preferred. Next come
+        per-class lists such as cat_train.txt, and last PASCAL VOC's lists for tasks other than
+        detection, such as segmentation.
         """
         plain, per_class, other_tasks = self._find_lists()
         chosen = plain or per_class or other_tasks
@@ -56,7 +61,7 @@ class SplitLists:
         return members
 
     def images_in(self, path: str, split: str) -> Iterator[str]:
-        """Yields the key of each image that the list at `path` names for `split`.
+        """Yields the `image_key` of each image named in a split's list file, such as train.txt.
 
         A line that names no image, or several images, causes a warning.
         """
@@ -81,11 +86,12 @@ class SplitLists:
             yield from found
 
     def _find_lists(self) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
-        """Finds the split lists among the data set's text files.
+        """Finds the text files that list the images of a split.
 
         Returns:
-            Three mappings from a list's path to its split: for plain lists, for per-class lists,
-            and for the lists of PASCAL VOC's other tasks.
+            Three dicts, each from a file's path to its split's name. The first holds general lists
+            such as train.txt, and the second per-class lists such as cat_train.txt. The third holds
+            PASCAL VOC's lists for tasks other than detection.
         """
         plain = {}
         per_class = {}
@@ -117,7 +123,7 @@ class SplitLists:
         return plain, per_class, other_tasks
 
     def _lines(self, path: str, *, is_sure: bool) -> list[str]:
-        """Returns the lines of a text file that may be a split list.
+        """Returns the lines of a text file that may list a split's images, as train.txt does.
 
         Args:
             path: The file to read.
@@ -132,9 +138,10 @@ class SplitLists:
             return []
 
     def _find_images(self, line: str, path: str) -> Sequence[str]:
-        """Returns the keys of the images that one line of the list at `path` may refer to.
+        """Returns the `image_key` of each image that a line of a file like train.txt may mean.
 
-        On the line, the image's name may be followed by a VOC flag or by the annotation's path.
+        `path` is the path of that file. On the line, the image's name may be followed by PASCAL
+        VOC's class presence flag (-1, 0 or 1), or by the path of an annotation file.
         """
         first_word = line.split()[0]
         if names.is_image(first_word):

@@ -37,7 +37,11 @@ NOTHING_SEEN = SeenImages()
 
 @dataclass(frozen=True)
 class Splits:
-    """The training and evaluation images. Other images are in `left_out` or in an unused split."""
+    """The images chosen for training and for evaluation.
+
+    `left_out` maps each deliberately excluded image to the reason. Images of a split that is not
+    used are in none of the fields.
+    """
 
     training: Sequence[CheckedSample]
     evaluation: Sequence[CheckedSample]
@@ -50,7 +54,7 @@ def key_of(sample: CheckedSample) -> bytes:
 
 
 def as_training_images(samples: Sequence[CheckedSample]) -> TrainingImages:
-    """Returns the samples' hashes and thumbnails, by which they and their duplicates are found."""
+    """Returns the images' hashes and thumbnails, to recognize them and their duplicates later."""
     return TrainingImages(frozenset(map(key_of, samples)), near_copies.appearances_of(samples))
 
 
@@ -63,15 +67,15 @@ def choose_splits(
 ) -> Splits:
     """Chooses the training and evaluation images for a training run.
 
-    The data set's own splits are used where possible, without the evaluation images that duplicate
-    a training image. If no evaluation split has an object, a part of the training images is held
-    out instead.
+    The data set's own splits are used where possible. Evaluation images that duplicate a training
+    image are removed. If there is no evaluation split with labelled objects, a part of the training
+    images is held out instead.
 
     Args:
         samples: All usable images.
         train_split: The value of --train_split. None prefers "train", then "trainval".
         eval_split: The value of --eval_split. None prefers "val", then "test".
-        seen: The images seen by the model that the run starts from.
+        seen: The earlier training and evaluation images of the model that is being fine-tuned.
         findings: Receives notes and warnings.
 
     Raises:
@@ -142,8 +146,9 @@ def choose_evaluation(
 ) -> Splits:
     """Chooses the images on which to evaluate a trained model.
 
-    These are `eval_split`, or else "val" or "test", or else all images. The model's training images
-    are left out, unless `eval_split` is "all" or names a training split.
+    The split named `eval_split` is used. If that is None, "val" is used, then "test", and all
+    images if the data has neither. The model's training images are left out, unless `eval_split` is
+    "all" or names a training split.
     """
     splits = _by_split(samples)
     if (eval_split or "").lower() == ALL:
@@ -182,7 +187,10 @@ def choose_evaluation(
 
 
 def _draw_splits(samples: Sequence[CheckedSample], seen: SeenImages, findings: Findings) -> Splits:
-    """Holds out a part of the samples for evaluation, avoiding images the model was trained on."""
+    """Splits the samples into a training set and a held-out evaluation set.
+
+    Images that the model was already trained on (`seen.trained`) are never held out.
+    """
     scored = {sample for sample in samples if key_of(sample) in seen.scored}
     trained = set(_duplicates_of(samples, seen.trained, near_copies.NEAR_COPY))
     training, evaluation = draw_split(samples, trained=trained, scored=scored)
@@ -197,7 +205,10 @@ def _duplicates_of(
     images: TrainingImages,
     tolerance: near_copies.Tolerance = near_copies.COPY,
 ) -> list[CheckedSample]:
-    """Returns the samples that are in `images`, or look like one of them within `tolerance`."""
+    """Returns the samples that are among the training `images`, or nearly duplicate one.
+
+    `tolerance` sets how similar two images must be to count as duplicates.
+    """
     is_among = [
         key_of(sample) in images.keys or image_key(name_digest(sample.name)) in images.keys
         for sample in samples

@@ -38,7 +38,9 @@ def training_tiles(
     tile: int,
     is_crowd: NDArray[np.bool_] | None = None,
 ) -> list[Tile]:
-    """Returns an image's tiles that have an object, and an evenly spaced sample of the others.
+    """Chooses the tiles of an image to train on.
+
+    These are all tiles that contain an object, and an evenly spaced selection of the empty tiles.
 
     Args:
         boxes: [N, 4]: ymin, xmin, ymax, xmax, as fractions of the image.
@@ -69,9 +71,10 @@ def training_tiles(
 
 
 def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]:
-    """Returns a sample for each training tile, from which to compute statistics for a config.
+    """Returns one `CheckedSample` per training tile, for computing data set statistics.
 
-    The samples have the tiles' sizes and objects, but cannot be used to read the tiles' pixels.
+    The statistics are used to choose a training config. The samples have the tiles' sizes and
+    objects, but cannot be used to read the tiles' pixels.
     """
     views = []
     for sample in samples:
@@ -97,7 +100,7 @@ def most_in_view(samples: Iterable[CheckedSample], tile: int) -> int:
 
 
 def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
-    """Yields each of an image's `training_tiles` as a labelled image of its own."""
+    """Cuts an image into tiles, and yields those chosen for training, each with its labels."""
     size = image.height, image.width
     pixels = decode_image(image.encoded)
     is_jpeg = Image.open(io.BytesIO(image.encoded)).format == "JPEG"
@@ -124,5 +127,9 @@ def cut_up(image: LabelledImage, tile: int) -> Iterator[LabelledImage]:
 
 
 def _crop_transform(window: NDArray[Any], size: tuple[int, int]) -> Transform:
-    """Returns the transform of points from fractions of an image to fractions of a pixel window."""
+    """Returns a transform from normalized image coordinates to normalized crop coordinates.
+
+    `window` is the crop's top, left, bottom and right, and `size` is the image's height and width.
+    Both are in pixels.
+    """
     return Transform(points=lambda points: (points * size - window[:2]) / (window[2:] - window[:2]))

@@ -1,4 +1,4 @@
-"""A geometric transform, described by what it does to points and to pixels."""
+"""Defines a geometric image transform as functions that map coordinates and pixel arrays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Transform:
     window: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)
 
     def apply_to_image(self, image: Any) -> Any:
-        """Transforms an image [H, W, C] with the function `image`, or else with `pixels`."""
+        """Transforms an image [H, W, C] with `self.image` if set, or else with `self.pixels`."""
         function = self.image or self.pixels
         if function is None:
             return image

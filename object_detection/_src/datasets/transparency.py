@@ -1,4 +1,4 @@
-"""Composites transparent images on a contrasting background, alike in training and prediction."""
+"""Composites transparent images onto a contrasting background, for training and prediction."""
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,11 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 def on_visible_ground(image: Image.Image) -> Image.Image:
-    """Composites an RGBA image to RGB: on white, or on grey or black if white hides its content."""
+    """Converts an RGBA image to RGB by compositing it onto a plain background.
+
+    The background is white, unless the image's content would blend into white. Grey or black is
+    then used.
+    """
     alpha = image.getchannel("A")
     opacity = np.asarray(alpha)
     # Some programs write an alpha of 0 everywhere, without meaning the image to be invisible.
@@ -20,7 +24,10 @@ def on_visible_ground(image: Image.Image) -> Image.Image:
     brightest = np.maximum.reduce([visible[:, 0], visible[:, 1], visible[:, 2]])
 
     def hidden_share(level: int) -> float:
-        """Returns the fraction of visible pixels that blend into a grey level, at least 1%."""
+        """Returns the fraction of opaque pixels that would blend into a background of grey `level`.
+
+        The result is never below 0.01, so that negligible fractions compare as equal.
+        """
         low = max(level - _MIN_CONTRAST, 0)
         high = min(level + _MIN_CONTRAST, 255)
         is_hidden = (darkest >= low) & (brightest <= high)

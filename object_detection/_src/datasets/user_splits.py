@@ -1,4 +1,8 @@
-"""Finds the user's splits, from annotations, a YOLO YAML file, split lists or folder names."""
+"""Finds the train/val/test splits that the user's data already defines.
+
+They may come from the annotations, a YOLO YAML file, image lists such as train.txt, or folder
+names.
+"""
 
 import collections
 import os
@@ -20,10 +24,10 @@ _OVERRULED = (
 
 
 def follow_yaml(folder: Folder) -> None:
-    """Adds the folders that a YOLO YAML file names to the listing, if the user gave that file.
+    """If the user's data path is a YOLO YAML file, adds the folders it names to `folder`.
 
-    The folders may be anywhere on the local disk. If all of them exist, annotations in other
-    folders may be excluded, through `folder.scope`.
+    The folders may be anywhere on the local disk. If all of them exist, `folder.scope` may be
+    narrowed to them, so that annotations of neighbouring data sets are not read.
     """
     if not is_yaml(folder.named_file) or files.scheme(folder.root):
         return
@@ -47,10 +51,10 @@ def follow_yaml(folder: Folder) -> None:
 
 
 def mark_splits(entries: Sequence[ImageEntry], folder: Folder, matcher: ImageMatcher) -> None:
-    """Sets each entry's `splits` from the first source that assigns the image to a split.
+    """Assigns each annotated image to its splits, such as "train", by setting `entry.splits`.
 
-    The sources are, in order: the annotation itself, a YOLO YAML file, split lists, and the names
-    of files and folders.
+    The first of these sources that gives a split is used: the annotation itself, a YOLO YAML file,
+    image lists such as train.txt, and the names of files and folders.
     """
     lists = SplitLists(entries, folder, matcher)
     declared = _splits_from_yaml(folder, lists)
@@ -70,7 +74,7 @@ def mark_splits(entries: Sequence[ImageEntry], folder: Folder, matcher: ImageMat
 
 
 def _splits_from_path(entry: ImageEntry, folder: Folder) -> set[str]:
-    """Returns the split that an entry's paths indicate, as a set of at most one name.
+    """Infers an image's split from file and folder names. Returns a set of at most one name.
 
     The annotation file's name is tried first, then its folders, then the image's folders.
     """
@@ -90,7 +94,7 @@ def _splits_from_path(entry: ImageEntry, folder: Folder) -> set[str]:
 
 
 def _splits_from_yaml(folder: Folder, lists: SplitLists) -> Members:
-    """Returns the splits that the data set's YOLO YAML files assign to each image, by image key."""
+    """Maps each image (by `image_key`) to the splits that YOLO YAML files assign it to."""
     members: Members = collections.defaultdict(set)
     if not yaml_files(folder):
         return members
@@ -155,12 +159,15 @@ def _candidate_paths(value: str, settings: YoloSettings) -> list[str]:
 
 
 def _resolve(value: str, settings: YoloSettings, known: Mapping[str, set[str]]) -> str | None:
-    """Returns the `names.key` of the folder or list file that a YAML path refers to, or None.
+    """Finds the image folder or image list file that a path in a YOLO YAML file refers to.
+
+    Returns its path, normalized by `names.key`, or None if it is not found.
 
     Args:
         value: The path, as written in the YAML file.
         settings: The YAML file.
-        known: The keys of the data set's image folders and text files, by their last component.
+        known: The normalized paths of the data set's image folders and text files, grouped by their
+            last path component.
     """
     for place in map(names.key, _candidate_paths(value, settings)):
         if place in known.get(names.name(place), ()):

@@ -1,4 +1,4 @@
-"""Writes labelled images as TFRecords, with upstream's feature names."""
+"""Writes labelled images as TFRecords, with the TensorFlow Object Detection API's feature keys."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class LabelledImage:
 
 
 def to_example(image: LabelledImage) -> TfExample:
-    """Converts a labelled image to a `tf.train.Example` message with upstream's feature names."""
+    """Converts a labelled image to a `tf.train.Example` with the Object Detection API's keys."""
     example = TfExample()
     features = example.features.feature
     instances = image.instances

@@ -1,9 +1,9 @@
 """The registry of annotation formats, with one reader module per format.
 
 A reader takes a `Document` and returns an `AnnotationFile`, or None if the file is not in the
-reader's format. Boxes are returned as (ymin, xmin, ymax, xmax), in pixels unless the entry sets
-`in_fractions`. Throughout the readers, `place` is the location in the file that error messages
-start with, such as "labels.json: annotation 7".
+reader's format. Boxes are returned as (ymin, xmin, ymax, xmax), in pixels unless
+`ImageEntry.in_fractions` marks them as normalized. Throughout the readers, `place` is the location
+in the file that error messages start with, such as "labels.json: annotation 7".
 """
 
 from collections.abc import Callable

@@ -116,7 +116,7 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _skeletons(categories: list[dict[str, Any]], path: str) -> dict[str, Skeleton]:
-    """Returns the skeleton of each category that has keypoints, keyed by category id."""
+    """Returns the keypoint names and edges of each COCO category with keypoints, by its id."""
     skeletons = {}
     for category in categories:
         if not category.get("keypoints"):
@@ -228,7 +228,8 @@ def _infer_box_format(items: list[dict[str, Any]], path: str) -> str:
 def _areas_imply_xyxy(items: list[dict[str, Any]]) -> bool:
     """Returns whether the `area` fields show that `bbox` holds xmin, ymin, xmax, ymax.
 
-    Every area must match that format, and at least one area must rule out xywh.
+    Every `area` must equal the area of its box read as xyxy. At least one must also differ from the
+    area of its box read as xywh.
     """
     rules_out_xywh = False
     for item in items:
@@ -243,7 +244,7 @@ def _areas_imply_xyxy(items: list[dict[str, Any]]) -> bool:
 
 
 def _attributes(item: dict[str, Any]) -> dict[str, Any]:
-    """Returns the nested `attributes` dict that CVAT writes, or else the annotation itself."""
+    """Returns an annotation's `attributes` dict (written by CVAT), or `item` if it has none."""
     return item["attributes"] if isinstance(item.get("attributes"), dict) else item
 
 
@@ -310,7 +311,8 @@ def _outline(segmentation: Any, place: str) -> Outline | None:
 def _box(item: dict[str, Any], outline: Outline | None, place: str, box_format: str) -> Box:
     """Returns an annotation's box as (ymin, xmin, ymax, xmax).
 
-    `bbox` is read in `box_format`. If `bbox` is missing, the box is the bounds of `outline`.
+    `bbox` is read in `box_format`. If `bbox` is missing, the result is the bounding box of
+    `outline`, the object's polygons or RLE mask.
     """
     values = item.get("bbox")
     if not values and isinstance(outline, list):

@@ -1,4 +1,4 @@
-"""Reads the "CVAT for images" XML format, in which one file annotates all images of a task."""
+"""Reads the "CVAT for images" XML format, in which one file annotates many images."""
 
 import math
 import re
@@ -74,8 +74,9 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
     Args:
         image: The <image> element.
         path: The path of the XML file.
-        classes: The `comparison_key` of each class under <labels>. Unless the set is empty, a
-            shape of any other class is an error.
+        classes: The class names that the file declares under <labels>, normalized with
+            `comparison_key`. An object of an undeclared class is an error, unless this set is
+            empty.
         reads_keypoints: Whether to read <skeleton> and <points> elements as keypoints.
     """
     name = image.get("name", "").strip()
@@ -110,7 +111,7 @@ def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: boo
 
 
 def _is_ignored(element: Element) -> bool:
-    """Returns whether an attribute marks the shape as a crowd or an ignore region."""
+    """Returns whether a CVAT object has an <attribute> that marks it as a crowd or ignored."""
     return any(
         keyword(attribute.get("name")) in _IGNORE_ATTRIBUTES and is_set(attribute.text)
         for attribute in element.findall("attribute")
@@ -118,7 +119,7 @@ def _is_ignored(element: Element) -> bool:
 
 
 def _group(element: Element) -> str | None:
-    """Returns a shape's `group_id`, or None if the shape is not in a group."""
+    """Returns the `group_id` of an object's XML element, or None if the object is ungrouped."""
     group = element.get("group_id", "0").strip()
     if group in ("", "0"):
         return None
@@ -128,11 +129,11 @@ def _group(element: Element) -> str | None:
 def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], place: str) -> None:
     """Adds the keypoints of <skeleton> and <points> elements to `entry`, in place.
 
-    A skeleton becomes a new object, unless it is grouped with an existing shape. The keypoints of
-    grouped skeletons and of <points> elements are attached to existing objects.
+    A skeleton becomes a new object, unless it shares a group id with an existing object. The
+    keypoints of grouped skeletons and of <points> elements are attached to existing objects.
 
     Args:
-        entry: The image's entry, with its boxes and masks already added.
+        entry: The image's annotations, with its boxes and masks already added.
         groups: The group id of each of `entry.shapes`.
         poses: The image's <skeleton> and <points> elements.
         place: The image's location in the file, for messages.

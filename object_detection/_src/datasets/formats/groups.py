@@ -1,7 +1,7 @@
-"""Turns the shapes drawn in a labelling tool into objects.
+"""Converts the boxes, polygons and masks drawn in a labelling tool into annotated objects.
 
-Grouped shapes of the same class are merged into one object, and `_background_` shapes cut holes in
-the objects that they overlap.
+Drawn shapes with the same class and group id are merged into one object. Shapes labelled
+`_background_` cut holes in the objects that they overlap.
 """
 
 import collections
@@ -23,20 +23,20 @@ _BOX_TOLERANCE = 0.1
 
 
 class DrawnShape(NamedTuple):
-    """A shape as drawn in a labelling tool, with its group id, or None if it is not grouped."""
+    """A box, polygon or mask drawn in a labelling tool, and its group id (None if ungrouped)."""
 
     shape: Shape
     group: object = None
 
 
 def assemble(entry: ImageEntry, drawn: Sequence[DrawnShape]) -> list[object]:
-    """Builds an image's objects from its drawn shapes, and stores the objects in `entry.shapes`.
+    """Builds an image's objects from drawn boxes, polygons and masks, into `entry.shapes`.
 
-    Shapes with the same class and group are the visible parts of one object, and are merged.
-    `_background_` shapes cut holes in masks and polygons.
+    Shapes with the same class and group are the visible parts of one object, and are merged. Shapes
+    labelled `_background_` cut holes in masks and polygons.
 
     Args:
-        entry: The image's entry, which is modified in place.
+        entry: The image's annotations, which are modified in place.
         drawn: The shapes in drawing order, from bottom to top.
 
     Returns:
@@ -67,10 +67,11 @@ def assemble(entry: ImageEntry, drawn: Sequence[DrawnShape]) -> list[object]:
 
 
 def _cuts(hole: Shape, shape: Shape, *, is_on_top: bool) -> bool:
-    """Returns whether the background shape `hole` should be cut out of the outline of `shape`.
+    """Returns whether the region `hole` should be removed from the polygon or mask of `shape`.
 
-    A hole drawn on top of the shape is cut out if their boxes overlap. A hole drawn underneath
-    counts as painted over, unless its box lies entirely inside the shape's box.
+    `hole` is a region that the user labelled as background. If it was drawn on top of the object
+    (`is_on_top`), it is removed whenever the two boxes overlap. If it was drawn underneath, it is
+    removed only if its box lies entirely inside the object's box.
     """
     if shape.outline is None:
         return False
@@ -83,7 +84,7 @@ def _cuts(hole: Shape, shape: Shape, *, is_on_top: bool) -> bool:
 
 
 def _subtract_holes(shape: Shape, holes: Sequence[Shape], entry: ImageEntry) -> Shape:
-    """Returns `shape` with `holes` removed from its mask, and its box and area updated."""
+    """Returns an object with the `holes` cut out of its mask, and its box and area updated."""
     whole = _rasterize(shape, entry)
     remaining = whole.pixels
     for hole in holes:
@@ -100,10 +101,10 @@ def _subtract_holes(shape: Shape, holes: Sequence[Shape], entry: ImageEntry) -> 
 
 
 def _merge_parts(parts: Sequence[Shape], entry: ImageEntry) -> Shape:
-    """Merges the parts of one object into a single shape, whose box encloses all parts.
+    """Merges the separately drawn parts of one object into one `Shape`, with a box around all.
 
-    The merged outline is a list of polygons if no part is a mask, and an RLE mask otherwise. If all
-    parts are plain boxes, the result has no outline.
+    The merged segmentation is a list of polygons if no part is a mask, and an RLE mask otherwise.
+    If all parts are plain boxes, the result has no segmentation.
     """
     if len(parts) == 1:
         return parts[0]
@@ -152,7 +153,7 @@ def _contains(outer: Box, inner: Box, tolerance: float) -> bool:
 
 
 def _rasterize(shape: Shape, entry: ImageEntry) -> CroppedMask:
-    """Returns the mask of a shape's outline, or of its box if the shape has no outline."""
+    """Returns an object's binary mask, from its segmentation or, if it has none, from its box."""
     size = required_size(entry.size, entry.place)
     outline = shape.outline or [geometry.corners(shape.box)]
     if entry.in_fractions:

@@ -49,11 +49,12 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _entries(task: dict[str, Any], document: Document) -> list[ImageEntry]:
-    """Returns one entry for each annotation of a task that was not cancelled.
+    """Returns one `ImageEntry` for each non-cancelled annotation of a Label Studio task.
 
-    Annotations by several people stay separate, so that they are later compared like any other
-    annotations of the same image. If some are marked as ground truth, only those count as labelled.
-    A task without annotations gives one unlabelled entry.
+    In Label Studio, a task is one image, and an annotation is one person's labels for it.
+    Annotations are not merged here, because a later step compares all annotations of an image. If
+    some are marked as ground truth, the rest get `is_labelled=False`. A task without annotations
+    gives one entry with `is_labelled=False`.
     """
     annotations = task.get("annotations") or task.get("completions") or []
     annotations = [each for each in annotations if not each.get("was_cancelled")]
@@ -69,9 +70,9 @@ def _entries(task: dict[str, Any], document: Document) -> list[ImageEntry]:
 
 
 def _regions(results: list[dict[str, Any]]) -> list[Region]:
-    """Converts an annotation's `result` list to one flat dict per region.
+    """Converts a Label Studio `result` list to one flat dict per region (drawn object).
 
-    Label Studio may store a region's shape and its label as separate results with the same id.
+    Label Studio may store a region's geometry and its class as separate results with the same id.
     Results with the same id and position are therefore merged.
     """
     regions: dict[object, Region] = {}
@@ -89,7 +90,10 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
 
 
 def _json_min_entry(task: dict[str, Any], document: Document) -> ImageEntry:
-    """Converts a JSON-MIN task, which may hold regions in any of its lists, to an entry."""
+    """Converts one image's item ("task") in a Label Studio JSON-MIN export to an `ImageEntry`.
+
+    The export has no fixed key for the drawn objects, so every list in `task` is searched for them.
+    """
     lists = (value for value in task.values() if isinstance(value, list))
     regions = [item for each in lists for item in each if isinstance(item, dict)]
     entry = _entry(task, document, regions)
@@ -98,7 +102,10 @@ def _json_min_entry(task: dict[str, Any], document: Document) -> ImageEntry:
 
 
 def _entry(data: dict[str, Any], document: Document, regions: list[Region]) -> ImageEntry:
-    """Returns the entry for the image that a task's `data` names, with `regions` as its objects.
+    """Builds the `ImageEntry` for one image of a Label Studio export.
+
+    `data` is Label Studio's `data` field, which holds the image's path or URL. `regions` are the
+    objects drawn on the image.
 
     Raises:
         UserError: `data` names no image, or several images.
@@ -121,7 +128,7 @@ def _entry(data: dict[str, Any], document: Document, regions: list[Region]) -> I
 
 
 def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: bool) -> None:
-    """Adds the objects and keypoints in `regions` to `entry`, in place.
+    """Adds Label Studio regions (drawn objects and keypoints) to an image's `entry`, in place.
 
     A region that is nested under another region is a part or a keypoint of that parent object.
     Regions that cannot be used are listed in `entry.unread`.
@@ -162,7 +169,10 @@ def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: b
 
 
 def _file_name(value: object) -> str:
-    """Returns the file path in an upload path, a URL, or /data/local-files/?d=PATH."""
+    """Extracts the file path from Label Studio's reference to an image.
+
+    The reference is an upload path, a URL, or "/data/local-files/?d=PATH".
+    """
     before, _, query = str(value).partition("?")
     return urllib.parse.parse_qs(query).get("d", [before])[0]
 

@@ -1,4 +1,4 @@
-"""Assigns points that were drawn as separate shapes to objects, as the objects' keypoints."""
+"""Attaches points that were drawn separately in a labelling tool to objects, as keypoints."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ ADVICE = "Point annotations are left out. To train on them as keypoints, add --t
 
 
 class LoosePoint(NamedTuple):
-    """A point that has not been assigned to an object yet."""
+    """A point from a labelling tool that has not yet been attached to an object as a keypoint."""
 
     keypoint: Keypoint
     group: object  # The group id in the labelling tool, or None.
@@ -26,12 +26,13 @@ class LoosePoint(NamedTuple):
 def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePoint]) -> None:
     """Adds each point to the keypoints of its object, updating `entry.shapes` in place.
 
-    A grouped point belongs to the object in the same group. An ungrouped point belongs to the
-    object whose box contains the point. A point is left out and listed in `entry.unread` if it
-    matches no object or several, or if its object already has a keypoint of the same name.
+    A point with a group id from the labelling tool belongs to the object with the same group id. A
+    point without a group id belongs to the object whose box contains the point. A point is left out
+    and listed in `entry.unread` if it matches no object or several, or if its object already has a
+    keypoint of the same name.
 
     Args:
-        entry: The image's entry.
+        entry: The image's annotations.
         groups: The group id of each of `entry.shapes`.
         points: The points to assign, in the same units as the boxes.
     """
@@ -59,7 +60,8 @@ def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePo
 def _contains(shape: Shape, point: Keypoint) -> bool:
     """Returns whether `point` lies in the box of `shape`.
 
-    Always false for crowds, ignore regions and background shapes, which have no keypoints.
+    Always false for crowds, ignore regions and regions labelled `_background_`, because these have
+    no keypoints.
     """
     ymin, xmin, ymax, xmax = shape.box
     if shape.is_crowd or shape.name in (BACKGROUND, IGNORE):

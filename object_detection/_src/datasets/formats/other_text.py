@@ -14,7 +14,10 @@ _ROW_PATTERNS = {
 
 
 def format_of(lines: Iterable[str]) -> str | None:
-    """Returns the format name of the first line that matches a known format, or else None."""
+    """Returns the name of the unsupported label format, such as "KITTI", that `lines` are in.
+
+    The first line that matches a recognized format decides. Returns None if no line matches.
+    """
     for line in lines:
         row = " ".join(line.replace(", ", ",").split())
         for name, pattern in _ROW_PATTERNS.items():

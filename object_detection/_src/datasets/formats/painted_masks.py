@@ -17,7 +17,9 @@ _CHANNELS = 4  # Label Studio packs RGBA, and the last channel is the mask.
 
 
 def required_size(size: Size | None, place: str) -> Size:
-    """Returns an image's declared (height, width), which is needed to position a mask.
+    """Validates and returns `size`, the image (height, width) given in an annotation file.
+
+    The size is needed to position a mask in its image.
 
     Raises:
         UserError: The size is missing, or exceeds the limit on pixels per image.
@@ -50,7 +52,7 @@ def placed(pixels: NDArray[np.bool_], top: int, left: int, size: Size) -> Croppe
 
 
 def mask_shape(name: str, mask: CroppedMask) -> Shape:
-    """Converts a mask to a `Shape` of class `name`, with an RLE outline and a box in pixels.
+    """Converts a mask to an annotated object of class `name`, with an RLE mask and a pixel box.
 
     An empty mask gives a box of zero area.
     """
@@ -123,8 +125,8 @@ def _unpack_runs(packed: bytes, total: int) -> tuple[NDArray[np.int64], NDArray[
     The header holds the number of values (32 bits), the bit width of a value (5 bits), and four bit
     widths for run lengths (4 bits each). Each block then holds a repeat flag (1 bit), an index into
     the four widths (2 bits), and a length. If the flag is set, one value follows and is repeated
-    that many times. Otherwise that many separate values follow. Widths and lengths are stored
-    minus 1.
+    that many times. Otherwise that many separate values follow. Each stored width and length is one
+    less than its real value.
 
     Raises:
         ValueError: The data ends early, or its header does not declare `total` values.

@@ -37,9 +37,10 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _is_unknown_header(cells: list[str], table: CsvTable) -> bool:
-    """Returns whether a row above the first box is an unrecognized header, rather than a title.
+    """Returns whether a CSV row above the first data row is an unrecognized header row.
 
-    A title fills only a cell or two, whereas a header fills at least as many cells as a data row.
+    The row could also be a spreadsheet's title. A title fills only a cell or two, whereas a header
+    fills at least as many cells as a data row.
     """
     return sum(map(bool, cells)) >= sum(map(bool, table.header))
 
@@ -85,7 +86,7 @@ def _possible_box_formats(columns: Columns, *, has_header: bool) -> tuple[str, .
 def _entries(
     table: CsvTable, rows: list[Row], columns: Columns, document: Document, *, has_header: bool
 ) -> list[ImageEntry]:
-    """Groups a table's rows into one entry per image and split.
+    """Groups the rows of a CSV table into one `ImageEntry` for each (image, split) pair.
 
     A row without a class or a box lists an image that has no objects. If the box format is
     ambiguous, the boxes are read as xyxy for now, and the candidate formats are stored in each
@@ -142,10 +143,10 @@ def _shape(
     """Converts a table row to a `Shape`.
 
     Args:
-        row: The row's cells, keyed by column meaning.
-        keys: The meanings of the four box columns, in the order that `box_format` expects.
+        row: The row's cells, keyed by standard column name, such as "class" or "xmin".
+        keys: The standard names of the four box columns, in the order that `box_format` expects.
         box_format: "xyxy", "xywh" or "cxcywh".
-        mark: The file's decimal mark, or None if the mark is unknown.
+        mark: The file's decimal separator ("." or ","), or None if it is unknown.
         place: The file and line, for error messages.
     """
     x, y, third, fourth = (number(row.get(key), f"{place}: {key}", mark) for key in keys)

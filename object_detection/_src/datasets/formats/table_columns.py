@@ -1,7 +1,8 @@
-"""Works out what each column of a CSV annotation table means.
+"""Maps the columns of a CSV annotation table to standard column names.
 
-A meaning is a standard name such as "filename", "class" or "xmin". Meanings come from the header,
-or, if there is no header, from the column layouts that known tools write.
+Standard names include "filename", "class" and "xmin". The code calls such a name a column's
+"meaning". The names are inferred from the header row. Without a header, they are inferred from the
+column orders that known tools write.
 """
 
 import re
@@ -66,7 +67,11 @@ Columns = dict[str, int]  # The column index for each meaning.
 
 
 def is_header(cells: Sequence[str]) -> bool:
-    """Returns whether a row is a header: it names four box columns, or two and a filename."""
+    """Returns whether a CSV row is a header row.
+
+    A header names at least four box coordinate columns, or a file name column and at least two box
+    coordinate columns.
+    """
     columns = _meanings(cells)
     num_box_columns = sum(any(key in box for box in _BOX_COLUMN_SETS) for key in columns)
     if "filename" in columns:
@@ -81,10 +86,11 @@ def is_headerless_row(cells: Sequence[str]) -> bool:
 
 
 def from_header(cells: Sequence[str], path: str) -> Columns:
-    """Returns the column index for each meaning that the header row `cells` names.
+    """Maps standard column names, such as "xmin", to column indices, given a CSV header row.
 
     Raises:
-        UserError: A column is repeated, a required column is missing, or boxes have four corners.
+        UserError: A column is repeated, a required column is missing, or each box is given as four
+            corner points.
         UnreadableError: So many box columns are missing that the table may not hold annotations.
     """
     columns = _meanings(cells)
@@ -121,10 +127,13 @@ def from_header(cells: Sequence[str], path: str) -> Columns:
 
 
 def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
-    """Returns the column index for each meaning in a headerless table, by matching known layouts.
+    """Maps standard column names, such as "xmin", to column indices in a headerless CSV table.
+
+    The kind of value in each column (image name, number or text) is compared with the column orders
+    that known tools write.
 
     Raises:
-        UnreadableError: The table matches no known layout.
+        UnreadableError: The table matches no known column order.
     """
     width = max(map(len, rows))
     kinds_by_column = [{_cell_kind(row[i]) for row in rows if i < len(row)} for i in range(width)]
@@ -142,12 +151,15 @@ def from_layout(rows: Sequence[Sequence[str]], path: str) -> Columns:
 
 
 def box_columns(columns: Columns) -> tuple[str, ...]:
-    """Returns the meanings of the four columns that define a box, such as `CORNERS`."""
+    """Returns the standard names of a table's four box columns, such as xmin, ymin, xmax, ymax."""
     return next(box for box in _BOX_COLUMN_SETS if columns.keys() >= set(box))
 
 
 def _meanings(cells: Sequence[str]) -> Columns:
-    """Returns the column index for each meaning that one of the header cells spells."""
+    """Maps standard column names to column indices, for each recognized cell of a header row.
+
+    For example, a cell "x1" or "left" is recognized as "xmin".
+    """
     plain = list(map(plain_name, cells))
     if {"x0", "y0", "x1", "y1"} <= set(plain) and "x2" not in plain:
         corners = dict(zip(("x0", "y0", "x1", "y1"), CORNERS, strict=True))

@@ -42,7 +42,7 @@ def find_header(document: Document, is_header: Callable[[list[str]], bool]) -> C
 
 
 class _OpenQuoteError(UnreadableError):
-    """The text cannot be parsed as CSV with the chosen separator, often due to an open quote."""
+    """The text cannot be parsed as CSV with this separator, often due to an unclosed quote."""
 
 
 def _rows(document: Document, separator: str) -> Iterator[Row]:

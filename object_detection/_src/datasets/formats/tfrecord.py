@@ -26,7 +26,10 @@ from object_detection._src.datasets.records import (
 
 
 def read(document: Document) -> AnnotationFile | None:
-    """Reads a TFRecord file of examples. Returns None for other files, and TensorBoard's logs."""
+    """Reads the annotations in a TFRecord file of `tf.train.Example` messages.
+
+    Returns None if the file is not a TFRecord file, or is a TensorBoard log.
+    """
     path = document.path
     folder = document.folder
     if "tfevents" in os.path.basename(path):
@@ -53,7 +56,7 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _classes(label_map: LabelMap | None) -> tuple[dict[int, str], dict[str, int]]:
-    """Returns a label map's class names by id and class ids by name. Both are empty for None."""
+    """Returns a label map's (names by id, ids by name), or two empty dicts if it is None."""
     if label_map is None:
         return {}, {}
     return label_map.names(), label_map.ids_by_text()

@@ -71,9 +71,10 @@ def _is_image(item: object) -> bool:
 
 
 def _annotations(images: Mapping[str, list[Region]], path: str) -> AnnotationFile:
-    """Converts VIA's regions, keyed by image name, to an `AnnotationFile`.
+    """Converts VIA's regions (drawn objects), keyed by image name, to an `AnnotationFile`.
 
-    If the class attribute is a set of checkboxes, a region gives one shape per ticked class.
+    If classes were chosen with checkboxes in VIA, a region becomes one object for each ticked
+    class.
     """
     key = _class_key([region for regions in images.values() for region in regions], path)
     entries = []
@@ -105,9 +106,11 @@ def _annotations(images: Mapping[str, list[Region]], path: str) -> AnnotationFil
 
 
 def _class_key(regions: list[Region], path: str) -> str | None:
-    """Returns the name of the region attribute that holds the class, or None if none is in use.
+    """Returns the name of the user-defined VIA attribute that holds each object's class.
 
-    An attribute named in `_CLASS_KEYS` is preferred. Otherwise the only attribute in use is taken.
+    An attribute with a name such as "class" or "label" (see `_CLASS_KEYS`) is preferred. Otherwise,
+    if the objects use only one attribute, that attribute is taken. Returns None if they use no
+    attribute.
 
     Raises:
         UserError: Several attributes are equally likely to hold the class.

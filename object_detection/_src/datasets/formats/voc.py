@@ -60,7 +60,8 @@ def read(document: Document) -> AnnotationFile | None:
 def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
     """Returns one `Shape` for each box of an <object> element.
 
-    A rotated box becomes the axis-aligned box around it. `mark` is the file's decimal mark.
+    A rotated box becomes the axis-aligned box around it. `mark` is the file's decimal separator
+    ("." or ",").
     """
 
     def values(parent: Element, keys: tuple[str, ...]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Reads VoTT 2 JSON annotations: an exported project, or VoTT's own file for one image."""
+"""Reads VoTT 2 JSON annotations: either a project export, or one of VoTT's per-image files."""
 
 from typing import Any
 
@@ -38,7 +38,10 @@ def read(document: Document) -> AnnotationFile | None:
 
 
 def _entry(asset: dict[str, Any], regions: list[dict[str, Any]], path: str) -> ImageEntry:
-    """Converts a VoTT asset (an image) to an entry, with one shape for each tag of each region."""
+    """Converts a VoTT asset (an image) and its drawn regions to an `ImageEntry`.
+
+    A region with several tags (class names) becomes one object per tag.
+    """
     size = asset.get("size") or {}
     entry = ImageEntry(
         image_name(asset.get("path") or asset.get("name"), f"{path}: an asset"),

@@ -42,9 +42,10 @@ Row = tuple[int, str, list[str]]  # The line number, the class, and the words af
 
 
 def read(document: Document) -> AnnotationFile | None:
-    """Reads a YOLO label file. Returns None for a class list, or text that holds no labels.
+    """Reads a YOLO label file. Returns None for a list of class names, or other non-label text.
 
-    An empty file with the same stem as an image labels that image as having no objects.
+    An empty file that is named after an image, such as a.txt for a.jpg, means that the image has no
+    objects.
     """
     path = document.path
     folder = document.folder
@@ -107,11 +108,12 @@ def _is_yolo_row(row: Row) -> bool:
 
 
 def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
-    """Raises `OtherFormatError` for a file with no valid YOLO row, unless it is malformed YOLO.
+    """Raises `OtherFormatError` if a text file is in a label format other than YOLO.
 
-    The file counts as malformed YOLO, and is left for the caller to report, if --format is given.
-    If it matches no other known format, it also counts as YOLO if the YAML file has `kpt_shape` or
-    another file in the same directory has a valid YOLO row.
+    This is called for files with no valid YOLO row. It returns normally if the file is more likely
+    malformed YOLO, which the caller then reports. That is always assumed if --format is given. It
+    is also assumed if the file matches no other known format, and either the data set's YAML file
+    has `kpt_shape` or another file in the same directory has a valid YOLO row.
     """
     folder = document.folder
     lines = [line for _, line in document.lines]
@@ -191,10 +193,10 @@ def _class_name(label: str, settings: YoloSettings, place: str) -> str:
 
 
 def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
-    """Decides whether a data set's rows of more than five values are polygons, poses or tracks.
+    """Decides whether YOLO rows of over five values are polygons, poses or tracked boxes.
 
-    --format and the YAML file's `kpt_shape` and `task` decide if they can. Otherwise the layout is
-    inferred from all of the data set's rows.
+    The --format flag is consulted first, and then the `kpt_shape` and `task` keys of the data set's
+    YAML file. If these leave the answer open, it is inferred from all of the data set's rows.
 
     Raises:
         UserError: The rows could be either polygons or poses, and there is no YAML file.
@@ -221,7 +223,9 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
 
 @once
 def _inferred_layouts(folder: Folder) -> dict[str, RowLayout | None]:
-    """Infers the row layout of each YOLO data set in `folder` from its long rows.
+    """Infers, for each YOLO data set in `folder`, whether it has polygons, poses or tracks.
+
+    Only rows with more than five values after the class are examined.
 
     Returns:
         Each data set's layout, keyed by the path of its class list or YAML file. The layout is None

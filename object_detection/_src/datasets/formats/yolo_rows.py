@@ -20,7 +20,7 @@ _KEYPOINT_MARGIN = 0.1
 
 
 class RowLayout(NamedTuple):
-    """How to interpret a data set's rows of more than five values. The default is polygons."""
+    """Whether YOLO rows of over five values are polygons (the default), poses or tracked boxes."""
 
     pose_length: int | None = None  # The number of values in a pose row, or None if not poses.
     is_tracked: bool = False  # Whether each box is followed by a confidence and a track id.
@@ -128,7 +128,7 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
 def to_keypoints(
     values: Sequence[float], layout: RowLayout, names: Sequence[str], place: str
 ) -> tuple[Keypoint, ...]:
-    """Returns the labelled keypoints of a pose row, in normalized coordinates.
+    """Returns the labelled keypoints in a row of YOLO pose labels, in normalized coordinates.
 
     A keypoint is unlabelled if its visibility is 0 or, in rows without visibilities, if the
     keypoint is at (0, 0). `names` has one name for each keypoint in the row.
@@ -147,8 +147,8 @@ def to_keypoints(
 def _look_like_poses(values: np.ndarray, step: int) -> bool:
     """Returns whether the rows of `values` look like boxes followed by keypoints.
 
-    At least 90% of the boxes must lie in the image, and 90% of the labelled keypoints in their box.
-    `step` is the number of values per keypoint.
+    At least 90% of the boxes must lie in the image, and at least 90% of the labelled keypoints must
+    lie in their row's box. `step` is the number of values per keypoint.
     """
     points = values[:, 4:].reshape(len(values), -1, step)[..., :2]
     is_in_image = (np.abs(values[:, :2] - 0.5) + values[:, 2:4] / 2 <= 0.55).all(axis=1)

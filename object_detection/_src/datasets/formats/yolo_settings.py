@@ -25,7 +25,7 @@ _NUMBERED_CLASS = re.compile(r"(\d+)[\s:,]+(\S.*)")
 
 @dataclass(frozen=True, eq=False)
 class YoloSettings:
-    """The contents of a YOLO data set's YAML file or class list."""
+    """The contents of a YOLO data set's YAML file or list of class names (classes.txt)."""
 
     path: str = ""  # The file that was read, or "" if there is none.
     classes: dict[int, str] = field(default_factory=dict)  # Class names by index.
@@ -33,14 +33,18 @@ class YoloSettings:
 
     @property
     def base(self) -> str:
-        """The YAML file's `path` value, to which its split paths are relative, or "" if unset."""
+        """The `path` key of a YOLO YAML file, or "" if it is unset.
+
+        The file's train, val and test paths are relative to this directory.
+        """
         return str(self.values.get("path") or "").replace("\\", "/")
 
     @property
     def label_root(self) -> str:
-        """The directory under which these settings apply to label files.
+        """The directory that contains the label files to which these settings apply.
 
-        This is the directory that the YAML file's `path` names, or else the file's own directory.
+        This is the directory in the YAML file's `path` key, if that is usable. Otherwise it is the
+        directory of the YAML file or class list itself.
         """
         own_directory = os.path.dirname(self.path)
         named_directory = os.path.normpath(os.path.join(own_directory, self.base))
@@ -71,10 +75,11 @@ class YoloSettings:
         return count, width
 
     def skeleton(self, class_name: str, count: int) -> Skeleton:
-        """Returns the skeleton of a class with `count` keypoints, from `kpt_names` and `flip_idx`.
+        """Returns a class's `count` keypoint names and their left-right pairs.
 
-        Without `kpt_names`, the keypoints get COCO's names if `flip_idx` is COCO's, and are
-        numbered otherwise.
+        They come from the YAML file's `kpt_names` and `flip_idx` keys. Without `kpt_names`, COCO's
+        keypoint names are used if `flip_idx` equals COCO's flip order. Otherwise the keypoints are
+        named "1", "2" and so on.
         """
         listed = self.values.get("kpt_names")
         flips = self.values.get("flip_idx") or ()
@@ -108,7 +113,7 @@ def is_yaml(path: str | None) -> bool:
 def yaml_files(folder: Folder) -> list[YoloSettings]:
     """Returns the settings of each YAML file in `folder` that describes a YOLO data set.
 
-    If the user gave a YAML file as DATA, only that file is read.
+    If the user's data path is itself a YAML file, only that file is read.
     """
     if is_yaml(folder.named_file):
         paths = [str(folder.named_file)]
@@ -146,7 +151,10 @@ def _has_names_key(document: Document) -> bool:
 
 
 def is_class_list(path: str, folder: Folder) -> bool:
-    """Returns whether a file is named like a class list, and is not an image's label file."""
+    """Returns whether a file is a list of class names, judging by a name like classes.txt.
+
+    A .txt file that is named after an image is that image's label file, and does not count.
+    """
     is_sidecar = path.lower().endswith(".txt") and names.stem(path) in folder.by_stem
     return bool(re.fullmatch(_CLASS_LISTS, names.name(path))) and not is_sidecar
 
@@ -155,9 +163,9 @@ def is_class_list(path: str, folder: Folder) -> bool:
 def settings_for(folder: Folder, directory: str) -> YoloSettings:
     """Returns the class names and settings that apply to the label files in `directory`.
 
-    The nearest class list or YAML file in or above `directory` applies. If that is a class list,
-    the nearest YAML file above applies too. Of several files, the one with the most classes is
-    used.
+    `directory` and then its parents are searched for a YAML file or a class list such as
+    classes.txt. The nearest file applies. If it is a class list, the nearest YAML file further up
+    applies too. If several files apply, the class names come from the file with the most classes.
 
     Raises:
         UserError: Two of the files that apply give different names to the same class index.
@@ -183,7 +191,10 @@ def settings_for(folder: Folder, directory: str) -> YoloSettings:
 
 
 def _yaml_classes(values: dict[str, Any], path: str) -> dict[int, str]:
-    """Returns the class names by index from a YAML file's `names`, checked against its `nc`."""
+    """Returns the class names by index, from the `names` key of a YOLO YAML file.
+
+    Raises `UserError` if the number of names differs from the file's class count, `nc`.
+    """
     listed = values.get("names")
     if isinstance(listed, str) and listed:
         return {}  # `names` is the path of a class list, which the search for class lists finds.
@@ -216,9 +227,10 @@ def _read_class_list(document: Document) -> YoloSettings:
 
 @once
 def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
-    """Returns all YAML files and class lists in `folder`, grouped by their `label_root`.
+    """Returns the parsed YOLO YAML files and class lists, by the directory they apply to.
 
-    Class lists are skipped if the user gave a YAML file with class names as DATA.
+    Class lists (such as classes.txt) are skipped if the user's data path is itself a YAML file with
+    class names.
     """
     found = list(yaml_files(folder))
     if not (is_yaml(folder.named_file) and found and found[0].classes):
@@ -233,7 +245,11 @@ def _settings_by_directory(folder: Folder) -> dict[str, list[YoloSettings]]:
 
 @once
 def _settings_by_address(folder: Folder) -> dict[names.Address, list[YoloSettings]]:
-    """Returns all YAML files and class lists, grouped by the `names.address` of `label_root`."""
+    """Returns the parsed YOLO YAML files and class lists, by the data subset they apply to.
+
+    Each key is a directory's folder names without generic ones (see `names.address`). For example,
+    both images/val and labels/val have the key ("val",).
+    """
     by_address: dict[names.Address, list[YoloSettings]] = {}
     for directory, settings in _settings_by_directory(folder).items():
         by_address.setdefault(_address_of(folder, directory), []).extend(settings)
@@ -241,7 +257,10 @@ def _settings_by_address(folder: Folder) -> dict[names.Address, list[YoloSetting
 
 
 def _address_of(folder: Folder, directory: str) -> names.Address:
-    """Returns a directory's `names.address`, which is the same for images/val and labels/val."""
+    """Returns a directory's folder names, without generic ones such as "images" and "labels".
+
+    For example, both images/val and labels/val give ("val",). See `names.address`.
+    """
     # `names.address` takes the path of a file, so a placeholder file name is added.
     return names.address(folder.relative(os.path.join(directory, "_")))
 
@@ -255,10 +274,11 @@ def _self_and_parents(directory: str) -> list[str]:
 
 
 def _fallback_settings(folder: Folder, directory: str) -> list[YoloSettings]:
-    """Returns the settings for a label directory that has no class list in or above it.
+    """Finds class names for YOLO labels that have none in their directory or its parents.
 
-    Settings in a matching directory, such as images/val for labels/val, are preferred. Otherwise
-    all settings in `folder` are returned, with a warning unless the user gave a YAML file as DATA.
+    YAML files and class lists in a parallel directory, such as images/val for labels/val, are
+    preferred. Otherwise all such files in `folder` are returned. That causes a warning, unless the
+    user's data path is itself a YAML file.
     """
     address = _address_of(folder, directory)
     by_address = _settings_by_address(folder)

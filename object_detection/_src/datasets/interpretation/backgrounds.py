@@ -20,10 +20,11 @@ _SKIPPED = Reason("no objects, and --unlabelled_images skip")
 
 
 def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
-    """Returns an empty entry for each image without an annotation that should count as background.
+    """Finds the unannotated images to use as background images (negative examples).
 
-    --unlabelled_images decides which images count. By default, only images in YOLO data sets do.
-    An image is never background if an unmatched annotation or an unread file may refer to it.
+    Returns an `ImageEntry` without objects for each. The --unlabelled_images flag decides which
+    images are used. By default, only images in YOLO data sets are. An image is never used if its
+    labels may be in a file that was not parsed, or in an annotation that matched no image.
     """
     choice = folder.options.unlabelled_images
     labelled = {entry.path for entry in reading.matches}
@@ -56,10 +57,10 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
 
 
 def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> list[CheckedSample]:
-    """Applies --unlabelled_images to the samples that have no objects, and returns those to use.
+    """Returns `samples`, minus the images without objects if --unlabelled_images is "skip".
 
-    With "skip", empty samples are dropped. Without the flag, a warning is given if most samples are
-    empty, because COCO, CVAT and other formats list unlabelled images as images without objects.
+    If the flag is not given and most images have no objects, a warning is given. Such images may
+    simply not be labelled yet, which COCO, CVAT and other formats cannot express.
     """
     ledger = folder.ledger
     empty = [sample for sample in samples if not sample.shapes]
@@ -79,11 +80,12 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
 
 
 def _yolo_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folder) -> list[str]:
-    """Returns the paths in `unlabelled` that are background by YOLO's convention of no label file.
+    """Returns the images in `unlabelled` that count as having no objects in a YOLO data set.
 
-    The convention is assumed for a directory if all its labelled images have non-empty YOLO files
-    and at most 10% of its images are unlabelled. It is not assumed if the corresponding label
-    directory has label files that match no image.
+    By YOLO's convention, an image without a label file has no objects. The convention is assumed
+    for a directory if all its labelled images have non-empty YOLO files and at most 10% of its
+    images are unlabelled. It is not assumed if the corresponding label directory has label files
+    that match no image.
     """
     by_directory = collections.defaultdict(list)
     for entry in reading.matches:
@@ -109,7 +111,10 @@ def _yolo_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folde
 
 
 def _stems_with_unused_labels(reading: Reading, folder: Folder) -> set[str]:
-    """Returns the stems of the images that an unmatched annotation or an unread file may label."""
+    """Returns the names, without extension, of images whose labels may exist but were not used.
+
+    Such labels may be in an annotation that matched no image, or in a file that was not parsed.
+    """
     unmatched = [
         entry
         for entry in reading.entries

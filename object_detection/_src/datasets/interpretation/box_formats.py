@@ -23,12 +23,15 @@ _COLUMNS = {
 def decide_box_format(
     entries: Sequence[ImageEntry], pictures: Mapping[ImageEntry, StoredImage], findings: Findings
 ) -> None:
-    """Picks the box format that keeps a table's boxes inside their images, and converts the boxes.
+    """Infers a CSV table's box format (xyxy, xywh or cxcywh), and converts its boxes.
+
+    The format that keeps the boxes inside their images is chosen.
 
     Args:
-        entries: The entries of one table, which are corrected in place. Their `box_formats` lists
-            the candidate formats, and their boxes were read as if the format were xyxy.
-        pictures: The image of each entry.
+        entries: The per-image annotations from one table, which are corrected in place. Their
+            `box_formats` lists the candidate formats, and their boxes were read as if the format
+            were xyxy.
+        pictures: The image metadata, such as the size, for each entry.
         findings: Receives a note of the chosen format, or an error if several formats fit.
     """
     rows = [(entry, shape) for entry in entries for shape in entry.shapes]
@@ -65,7 +68,7 @@ def decide_box_format(
 
 
 def _labelled_size(entry: ImageEntry, picture: StoredImage) -> tuple[int, int]:
-    """Returns the image's (height, width) in the units of the entry's boxes."""
+    """Returns the image's (height, width) in its boxes' units: (1, 1) if they are normalized."""
     if entry.in_fractions:
         return 1, 1
     return entry.size or picture.frame(entry)

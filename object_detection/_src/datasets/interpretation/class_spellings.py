@@ -22,13 +22,15 @@ def unify_spellings(
 ) -> None:
     """Renames the spelling variants of each class to a single spelling, in place.
 
-    A spelling from a file's class list is preferred, and then the most frequent spelling.
+    For example, "Car" and "car" become one class. A spelling that an annotation file declares in
+    its list of classes is preferred, and then the most frequent spelling.
 
     Args:
         files: All annotation files.
-        earlier: The class names of the run that training starts from. Two of these names are never
+        earlier: The class names of the model that is being fine-tuned. These classes are never
             merged with each other.
-        choice: The value of --similar_classes.
+        choice: The value of --similar_classes. "merge" treats similar names as one class, "keep"
+            keeps them separate, and None decides from the names.
         findings: Receives a note for each merge, and an error for each pair of names that could be
             either one class or two.
     """
@@ -69,7 +71,8 @@ def unify_spellings(
 def _rename(file: AnnotationFile, renamed: dict[str, str]) -> None:
     """Renames classes in a file's class list, category ids and shapes, in place.
 
-    `renamed` maps old names to new names. If both names have a category id, the new name's is kept.
+    `renamed` maps old names to new names. If the old and the new name both have a COCO category id,
+    the id of the new name is kept.
     """
 
     def new_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Decides which `iscrowd` annotations are real crowds, and prepares ignore regions for records."""
+"""Decides which `iscrowd` annotations are real crowds, and formats ignore regions for TFRecords."""
 
 import collections
 from collections.abc import Iterable, Sequence
@@ -16,12 +16,14 @@ def decide_crowds(entries: Iterable[ImageEntry], choice: str | None, findings: F
     """Turns annotations that are wrongly marked `iscrowd` into ordinary objects, in place.
 
     Some tools set `iscrowd` on every brush mask that they export as RLE, because COCO uses RLE only
-    for crowds. A real crowd covers the remaining objects of a class that also has many individually
-    labelled objects. By default, RLE crowds become objects if their class has no other objects.
+    for crowds. A class with real crowds normally has many individually labelled objects too. So by
+    default, RLE masks marked `iscrowd` become ordinary objects if their class has no individually
+    labelled object.
 
     Args:
-        entries: All entries of the data set.
-        choice: The value of --crowds: "objects", "ignore", or None to decide from the data.
+        entries: The annotations of every image in the data set.
+        choice: The value of --crowds. "objects" treats `iscrowd` annotations as ordinary objects,
+            "ignore" keeps them as ignore regions, and None decides from the data.
         findings: Receives a note of the converted classes, and an error for each ambiguous class.
     """
     entries = list(entries)
@@ -42,14 +44,15 @@ def decide_crowds(entries: Iterable[ImageEntry], choice: str | None, findings: F
 
 
 def _is_rle_crowd(shape: Shape) -> bool:
-    """Returns whether a shape is an RLE mask that only its `iscrowd` flag makes a crowd."""
+    """Returns whether an object is an RLE mask marked `iscrowd`, and not also marked `ignore`."""
     return shape.may_be_object and isinstance(shape.outline, dict)
 
 
 def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
-    """Returns the classes that have RLE crowds but no individually labelled object.
+    """Returns the classes whose `iscrowd` masks are probably single objects drawn with a brush.
 
-    A class that has some individual objects, but more RLE crowds, is reported as an error.
+    These classes have RLE masks marked `iscrowd`, but no ordinary object. A class that has some
+    ordinary objects, but more `iscrowd` masks, is ambiguous and is reported as an error.
     """
     objects = collections.Counter(shape.name for shape in shapes if not shape.is_crowd)
     crowds = collections.Counter(shape.name for shape in shapes if _is_rle_crowd(shape))
@@ -70,11 +73,11 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
 
 
 def complete_ignore_regions(samples: Sequence[CheckedSample]) -> list[CheckedSample]:
-    """Returns the samples with their crowds and ignore regions in the form that records need.
+    """Returns the samples with their crowds and ignore regions ready to write to TFRecords.
 
     An ignore region without a class is repeated for every class, because each box in a record has
-    one class, and evaluation ignores only detections of that class. If any object has an outline,
-    each crowd without an outline gets its box as the outline.
+    one class, and evaluation ignores only detections of that class. If any object has a
+    segmentation, each crowd without one gets its box as a rectangular polygon.
     """
     objects = [shape for sample in samples for shape in sample.objects]
     classes = sorted({shape.name for shape in objects})

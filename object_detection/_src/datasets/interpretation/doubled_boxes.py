@@ -1,4 +1,4 @@
-"""Removes duplicate boxes within an image's annotation, as a detector finds an object once."""
+"""Removes duplicate boxes from an image's annotations, since a detector predicts one per object."""
 
 import collections
 from collections.abc import Mapping
@@ -13,11 +13,12 @@ _MAX_COMPARED = 8  # Limits the comparisons per shape where many shapes have the
 
 
 def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledger) -> None:
-    """Removes duplicate shapes from each entry in `pictures`, in place, and logs them in `ledger`.
+    """Removes duplicate objects from each image's annotations (the keys of `pictures`), in place.
 
-    Shapes are duplicates if they have the same class, crowd flag and box (rounded to pixels), their
-    IoU is near 1, and their outlines and keypoints do not differ. The shape with the most outline
-    and keypoint data is kept.
+    Two objects are duplicates if they have the same class, crowd flag and box (rounded to pixels).
+    Their IoU must also be near 1, and their segmentations and keypoints must not differ. The object
+    with more segmentation and keypoint data is kept. Removals are recorded in `ledger`, the log of
+    used and skipped data.
     """
     for entry, picture in pictures.items():
         scale = (1, 1, 1, 1)
@@ -41,10 +42,10 @@ def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledge
 
 
 def _is_same_object(first: Shape, second: Shape) -> bool:
-    """Returns whether two shapes with the same rounded box are one object.
+    """Returns whether two annotations with almost the same box describe the same object.
 
-    Different objects can share a box, as two crossed wires do. An outline or keypoints that only
-    one shape has do not count as a difference.
+    Different objects can share a box, as two crossed wires do, so segmentations and keypoints are
+    compared too. Each is compared only if both annotations have it.
     """
     if _iou(first.box, second.box) < _MIN_IOU:
         return False

@@ -46,7 +46,7 @@ _DIFFERENT = "Identical images have different labels. Each copy is used with its
 
 
 class Merger:
-    """Merges the entries of a data set that annotate the same image.
+    """Merges annotations of the same image that come from several files or formats.
 
     Attributes:
         formats: The names of the annotation formats in use, the most preferred format first.
@@ -65,9 +65,9 @@ class Merger:
         self.formats = _formats_by_coverage(list(pictures))
 
     def merge(self) -> list[Labels]:
-        """Returns, for each image, the entries that together label the image.
+        """Returns one list per image, of the annotations (`ImageEntry`) that together label it.
 
-        Annotations that contradict each other are reported as errors in the ledger's findings.
+        Annotations that contradict each other are reported as errors to `ledger.findings`.
         """
         entries = sorted(self._pictures, key=self._preference)
         groups = _grouped(entries, lambda entry: entry.path or entry)
@@ -75,16 +75,17 @@ class Merger:
         return self._without_embedded_copies(self._without_other_exports(images))
 
     def _preference(self, entry: ImageEntry) -> tuple[object, ...]:
-        """Returns a sort key that puts the entry to keep before its duplicates.
+        """Returns a sort key that puts the best of an image's duplicate annotations first.
 
         The entry with the most masks, keypoints and crowds comes first. Ties go to the preferred
-        format, then to an entry with a split, and then to an entry with objects.
+        format, then to an entry that is assigned to a data split, and then to an entry with
+        objects.
         """
         details = sum(shape.detail_count + shape.is_crowd for shape in entry.shapes)
         return -details, self.formats.index(entry.format), not entry.splits, not entry.shapes
 
     def _merge_entries(self, entries: list[ImageEntry]) -> Labels:
-        """Merges all entries that were matched to the same image file, and returns those to use."""
+        """Merges all annotations that refer to one image file, and returns those that are kept."""
         if len(entries) == 1:
             return entries
         plain_formats = {entry.format for entry in entries if not entry.is_keypoints_file}
@@ -101,10 +102,12 @@ class Merger:
         return labels
 
     def _without_copies(self, entries: list[ImageEntry]) -> dict[ImageEntry, MatchRank]:
-        """Drops each entry that has the same objects as an earlier entry.
+        """Drops each annotation of an image that has the same objects as one earlier in `entries`.
 
         Returns:
-            The remaining entries, each with the best `MatchRank` among itself and its duplicates.
+            The remaining entries, each mapped to a `MatchRank`, which says how reliably it was
+            matched to the image file. An entry gets the best rank of itself and its dropped
+            duplicates.
         """
         originals: dict[ImageEntry, MatchRank] = {}
         for entry in entries:
@@ -121,10 +124,11 @@ class Merger:
         return originals
 
     def _without_mismatched(self, ranks: Mapping[ImageEntry, MatchRank]) -> list[ImageEntry]:
-        """Returns the entries in `ranks`, except those that were written for a different image.
+        """Drops the annotations that were matched to an image file but describe a different image.
 
-        For example, the annotation of a missing a.png may have been matched to a.jpg. Such an entry
-        is dropped if another entry matches a.jpg better.
+        `ranks` maps each annotation of the image to how reliably it was matched, and the remaining
+        keys are returned. For example, the annotation of a missing a.png may have been matched to
+        a.jpg. Such an entry is dropped if another entry matches a.jpg better.
         """
         best_entry = min(ranks, key=ranks.__getitem__)
         best = ranks[best_entry]
@@ -142,7 +146,10 @@ class Merger:
         return kept
 
     def _join(self, labels: Labels, entry: ImageEntry) -> None:
-        """Appends `entry` to `labels` if it labels other objects, and reports a conflict if not."""
+        """Appends `entry` to an image's annotations, `labels`, if it adds different objects.
+
+        Otherwise the two annotations contradict each other, and an error is reported.
+        """
         first = labels[0]
         if not self._are_complementary(labels, [entry]):
             self._report_conflict(first, entry)
@@ -153,10 +160,10 @@ class Merger:
         labels.append(entry)
 
     def _add_keypoints(self, labels: Labels, entry: ImageEntry) -> None:
-        """Merges an entry from a COCO keypoints file into `labels`, in place.
+        """Merges an image's annotations from a COCO keypoints file into `labels`, in place.
 
         A keypoints file repeats some objects of the instances file, and adds their keypoints. The
-        repeated objects replace the originals, unless they add neither keypoints nor outlines.
+        repeated objects replace the originals, provided that they add keypoints or segmentations.
         """
         crowds = [shape for shape in entry.shapes if shape.is_crowd]
         if not self._is_subset([entry], labels):
@@ -195,10 +202,10 @@ class Merger:
     def _without_other_exports(self, images: list[Labels]) -> list[Labels]:
         """Merges the labels of image files that have identical bytes.
 
-        The same image may be stored once per export format, or once per class folder. Labels of
-        different classes in the same split are combined, and a duplicate in another format is
-        dropped. Other copies in the same format are all kept, with a warning if their labels
-        differ. Different labels in another format are an error.
+        The same image may be stored once per export format, or once per class folder. Copies in the
+        same split that label different classes are combined into one image. Otherwise, copies in
+        the same annotation format are all kept, with a warning if their labels differ. A copy in
+        another format is dropped if its labels are the same, and is an error if they differ.
         """
         kept = []
         for group in _grouped(images, lambda labels: self._pictures[labels[0]].digest):
@@ -224,9 +231,10 @@ class Merger:
         return kept
 
     def _export_preference(self, group: list[Labels]) -> Callable[[Labels], tuple[int, int]]:
-        """Returns a sort key for `group` that puts the format with most masks and keypoints first.
+        """Returns a sort key function for the annotations of several copies of one image.
 
-        Labels in the same format stay together.
+        The annotation format with the most masks and keypoints sorts first. Annotations in the same
+        format stay adjacent.
         """
         details = collections.Counter[str]()
         if len(group) > 1:
@@ -239,7 +247,7 @@ class Merger:
         """Drops duplicate images where at least one copy is embedded in an annotation file.
 
         A TFRecord may hold a re-encoded copy of an image, so the bytes differ. Such a copy is
-        recognized by having the same file stem, size and boxes.
+        recognized by having the same file name (ignoring the extension), image size and boxes.
         """
         kept = []
         for group in _grouped(images, lambda labels: names.stem(labels[0].path or labels[0].image)):
@@ -259,7 +267,10 @@ class Merger:
         return kept
 
     def _drop_copy(self, copy: Labels, kept: Labels) -> None:
-        """Records `copy` as left out. If `kept` has no splits, it takes the splits of `copy`."""
+        """Records that the annotations `copy` are skipped, because they duplicate `kept`.
+
+        If `kept` is not assigned to a data split, it inherits the splits of `copy`.
+        """
         kept[0].splits = kept[0].splits or copy[0].splits
         for entry in copy:
             self._ledger.leave_out_entry(entry, _COPY)
@@ -286,7 +297,7 @@ class Merger:
         return not is_renamed
 
     def _may_join(self, first: ImageEntry, second: ImageEntry) -> bool:
-        """Returns whether the files that two entries come from allow the entries to be combined.
+        """Returns whether two annotations of an image may be combined, given their source files.
 
         Entries from different files can be combined if their files, or their folders of per-image
         files, have no class in common. Entries from the same CSV or COCO file can be combined if
@@ -312,16 +323,16 @@ class Merger:
         return bool(self._has_match(first, second)[self._is_comparable(first)].all())
 
     def _is_comparable(self, labels: Labels) -> NDArray[np.bool_]:
-        """Returns a bool for each shape in `labels`: false for crowds and boxes of zero area.
+        """Returns a boolean mask of the objects to include when two annotations are compared.
 
-        Some export formats omit such shapes, so they are not compared.
+        The mask is false for crowds and boxes of zero area, because some export formats omit those.
         """
         boxes = self._normalized_boxes(labels)
         is_crowd = np.array([shape.is_crowd for entry in labels for shape in entry.shapes], bool)
         return np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1) & ~is_crowd)
 
     def _has_match(self, first: Labels, second: Labels) -> NDArray[np.bool_]:
-        """Returns, for each shape in `first`, whether `second` has the same class and box."""
+        """Returns, per object in `first`, whether `second` has one with the same class and box."""
         scale = np.tile(self._pictures[first[0]].frame(first[0]), 2)
         first_boxes = self._normalized_boxes(first) * scale
         second_boxes = self._normalized_boxes(second) * scale
@@ -359,7 +370,7 @@ def _grouped(items: Sequence[_Item], key: Callable[[_Item], object]) -> list[lis
 
 
 def _formats_by_coverage(entries: Sequence[ImageEntry]) -> list[str]:
-    """Returns the names of the formats in `entries`, sorted by descending number of images.
+    """Returns the names of the annotation formats in `entries`, those with most images first.
 
     Ties go to a format that divides its images into splits, and then to the order of `FORMATS`.
     """

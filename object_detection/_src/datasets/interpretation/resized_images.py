@@ -22,15 +22,17 @@ Size = tuple[int, int]  # Height and width.
 def scale_to_images(
     pictures: Mapping[ImageEntry, StoredImage], choice: str | None, findings: Findings
 ) -> None:
-    """Handles entries whose declared image size differs from the size of the stored image.
+    """Fixes annotations that state an image size different from that of the image file.
 
     Boxes, polygons and keypoints are either rescaled in place or kept as they are. The decision is
     made once for each annotation file, or folder of per-image files.
 
     Args:
-        pictures: The image of each entry.
-        choice: The value of --resized_images: "scale", "keep", or None to decide from the boxes.
-        findings: Receives a note of each decision, or an error if the boxes do not decide.
+        pictures: Maps each image's annotations to the metadata of its image file.
+        choice: The value of --resized_images. "scale" rescales the coordinates to the actual image
+            size, "keep" leaves them unchanged, and None infers which is right from the boxes.
+        findings: Receives a note of each decision, or an error if the right choice cannot be
+            inferred.
     """
     origins: dict[str, dict[ImageEntry, tuple[Size, Size]]] = collections.defaultdict(dict)
     for entry, picture in pictures.items():
@@ -64,13 +66,15 @@ def scale_to_images(
 
 
 def _infer_action(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | None:
-    """Infers whether the boxes were drawn at the declared image size or at the stored size.
+    """Infers whether boxes need rescaling, for images whose annotations state a wrong size.
 
     Args:
-        sizes: Each entry's declared size and stored size.
+        sizes: For each image's annotations, the size that they state and the image file's actual
+            size.
 
     Returns:
-        "scale" for the declared size, "keep" for the stored size, or None if it is unclear.
+        "scale" if the boxes were drawn at the stated size, "keep" if they were drawn at the actual
+        size, or None if it is unclear.
     """
     fits_declared = all(_fits(entry, declared) for entry, (declared, _) in sizes.items())
     fits_stored = all(_fits(entry, stored) for entry, (_, stored) in sizes.items())
@@ -87,6 +91,9 @@ def _infer_action(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | None:
 
 
 def _fits(entry: ImageEntry, size: Sequence[int]) -> bool:
-    """Returns whether all of an entry's boxes fit an image of `size` (height, width), or nearly."""
+    """Returns whether all boxes in `entry` lie inside an image of `size` (height, width).
+
+    A box may overshoot the right and bottom edges by a small tolerance.
+    """
     bottom, right = (side * (1 + _TOLERANCE) + 1 for side in size)
     return all(shape.box[2] <= bottom and shape.box[3] <= right for shape in entry.shapes)

@@ -16,10 +16,11 @@ _ENOUGH_BOXES = 20  # Fewer boxes could all lie in the image's top left quarter 
 
 
 def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings) -> None:
-    """Infers the units and the box format of the entries in `pictures`, and updates them in place.
+    """Infers whether boxes are in pixels or normalized, and their format if it is ambiguous.
 
-    Each annotation file, or folder of per-image files, is decided separately. A warning is given if
-    all its boxes lie in the top left quarter of their images, which suggests a wrong unit.
+    The annotations, which are the keys of `pictures`, are updated in place. Each annotation file,
+    or folder of per-image files, is decided separately. A warning is given if all its boxes lie in
+    the top left quarter of their images, which suggests a wrong unit.
     """
     origins = collections.defaultdict(list)
     for entry in pictures:
@@ -51,7 +52,7 @@ def decide_units(pictures: Mapping[ImageEntry, StoredImage], findings: Findings)
 def _mark_normalized_entries(
     entries: Sequence[ImageEntry], origin: str, findings: Findings
 ) -> None:
-    """Sets `in_fractions` on the entries whose box coordinates are normalized.
+    """Sets `in_fractions` to True on each image's annotations whose boxes are normalized.
 
     Per-image files may differ from each other in their units. A single file that mixes normalized
     and pixel coordinates is reported as an error.
@@ -92,7 +93,7 @@ def _mark_normalized_entries(
 
 
 def _looks_normalized(box: Box) -> bool:
-    """Returns whether a box is not empty, lies roughly in [0, 1], and has a non-integer edge."""
+    """Returns whether a box has an area, lies roughly in [0, 1], and has a non-integer value."""
     ymin, xmin, ymax, xmax = box
     has_area = ymin < ymax and xmin < xmax
     return has_area and min(box) > -0.5 and max(box) <= 1.05 and any(edge % 1 for edge in box)
