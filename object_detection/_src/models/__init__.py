@@ -1,1 +1,1 @@
-"""One folder per detector, and the necks that they share."""
+"""The detection models: a folder for each architecture, and the necks and heads they share."""

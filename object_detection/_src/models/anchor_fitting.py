@@ -1,4 +1,4 @@
-"""Fits an anchor generator's aspect ratios to a data set's boxes."""
+"""Chooses an anchor generator's aspect ratios from the shapes of a data set's boxes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,14 +15,15 @@ def fit_anchors(
 ) -> None:
     """Sets the anchors' aspect ratios, in place, to quantiles of the boxes' aspect ratios.
 
-    The number and the order of the ratios are kept, so that pretrained heads still fit.
+    The number of ratios does not change, and neither does their order by size. Each output channel
+    of a pretrained head therefore still belongs to an anchor of a similar shape.
 
     Args:
         generators: The config's `AnchorGenerator` message.
-        resizer: The config's `ImageResizer` message. Boxes are measured after the stretching of a
-            `fixed_shape_resizer`.
+        resizer: The config's `ImageResizer` message. If it is a `fixed_shape_resizer`, which
+            stretches images, the boxes are measured after that stretching.
         images: The training images with their boxes.
-        findings: Receives a note of the new ratios.
+        findings: Collects messages for the user. A note with the new ratios is added to it.
     """
     _, anchors = chosen(generators, "anchor_generator")
     fixed = resizer.fixed_shape_resizer

@@ -18,7 +18,7 @@ class WeightedFusion(tf.Module):
     """Sums feature maps of one shape, with learnt weights if the method is "fast_attention"."""
 
     def __init__(self, scope: str, count: int, method: Combination) -> None:
-        """Creates a weight for each of `count` input maps, unless the method is "sum"."""
+        """Creates a learnable weight for each of `count` input maps, unless `method` is "sum"."""
         super().__init__()
         self.scope = scope
         self.method = method
@@ -44,8 +44,9 @@ class Node(tf.Module):
 
         Args:
             level: The pyramid level of the node's output.
-            sources: The node's inputs, which are at that level or an adjacent level. They are
-                indices into the backbone's feature maps followed by the outputs of earlier nodes.
+            sources: The indices of the node's inputs, in a list of the backbone's feature maps
+                followed by the outputs of earlier nodes. Each input is at `level` or an adjacent
+                level.
         """
         super().__init__()
         self.level = level
@@ -74,7 +75,8 @@ class BiFpn(Neck):
         Args:
             scope: The prefix of the variables' names.
             level_channels: The channel count of each backbone level that is used, finest first.
-            max_level: The coarsest output level. Levels above the backbone's are max-pooled.
+            max_level: The coarsest output level. Levels that are coarser than the backbone's last
+                level are made by max pooling.
             channels: The channel count of every output feature map.
             sweeps: The number of BiFPN layers, each a top-down pass and a bottom-up pass.
             method: How a node fuses its inputs.

@@ -1,4 +1,4 @@
-"""How much computing a run may take, for the models that size themselves to it."""
+"""Estimates how many FLOPs a training run can afford, to choose a model and its input size."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ from object_detection._src.base.runtime import has_fast_bfloat16
 
 _USUAL_SECONDS = 600  # For a run without a time budget.
 _OVERHEAD_SECONDS = 30  # Starting and saving.
-_EFFICIENCY = 0.75  # What our networks reach of a large matrix product's speed.
-# That product's GFLOP/s on one core, by the processor's instructions.
+_EFFICIENCY = 0.75  # Our networks' FLOP/s, as a fraction of a large matmul's.
+# A large matmul's GFLOP/s on one core, by the CPU's instruction set.
 _PLAIN_GFLOPS = 60
 _AVX512_GFLOPS = 120
 _BFLOAT16_GFLOPS = 200
@@ -16,16 +16,16 @@ _BFLOAT16_GFLOPS = 200
 
 @dataclass(frozen=True)
 class Budget:
-    """The time and the device that a run has, and the demands on them that are already fixed.
+    """A training run's time limit and hardware, from which the model's settings are chosen.
 
     Attributes:
-        seconds: The time budget, or None for a run of a number of steps.
+        seconds: The time limit, or None if the run is limited by a number of steps instead.
         has_gpu: Whether the run trains on a GPU.
-        measured_gflops: The processor's speed in a large matrix product. A run without a time
-            budget leaves it out and goes by the type of processor, so that the same command always
-            gives the same model.
+        measured_gflops: The CPU's measured GFLOP/s in a large matmul. If it is None, the speed is
+            estimated from the CPU's core count and instruction set. A run without a time limit uses
+            None, so that the same command always gives the same model.
         input_size: The model's input height and width, if the user has chosen them.
-        num_evaluation_images: The images in one evaluation.
+        num_evaluation_images: The number of images in one evaluation.
     """
 
     seconds: float | None = None
@@ -36,12 +36,12 @@ class Budget:
 
     @property
     def cpu_gflops(self) -> float:
-        """The GFLOP/s that the processor sustains in our networks."""
+        """The estimated GFLOP/s that the CPU sustains when it runs this package's models."""
         return _EFFICIENCY * (self.measured_gflops or cores() * _core_gflops())
 
     @property
     def cpu_gflop(self) -> float:
-        """An estimate of the arithmetic that the processor can do within the budget."""
+        """The estimated total GFLOPs (a count, not a rate) that the CPU can do in the run."""
         seconds = max((self.seconds or _USUAL_SECONDS) - _OVERHEAD_SECONDS, 1)
         return seconds * self.cpu_gflops
 

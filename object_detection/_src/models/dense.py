@@ -98,7 +98,10 @@ class DenseNetwork(OneStageNetwork[DenseOutputs]):
         return self.loss_function(outputs.box_encodings, outputs.logits, outputs.anchors, labels)
 
     def decode(self, outputs: DenseOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns every anchor's decoded box [B, A, 4], and scores in the logits' shape."""
+        """Returns every anchor's decoded box [B, A, 4] and its class scores.
+
+        The scores have the same shape as `outputs.logits`, including any background column.
+        """
         boxes = self.decoding.coder.decode(outputs.box_encodings, outputs.anchors)
         return boxes, self.decoding.to_scores(outputs.logits)
 

@@ -1,6 +1,6 @@
-"""Wraps a model in upstream's interface of string-keyed dicts.
+"""Gives a model upstream's `DetectionModel` methods, which pass dicts of tensors.
 
-Exports and `model_builder.build` use this wrapper.
+Model export and `model_builder.build` use this wrapper.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ from slim.mode import Mode
 
 
 class DictModel:
-    """Offers upstream's `preprocess`, `predict` and `postprocess` for a model of any family."""
+    """Wraps any detector in upstream's `preprocess`, `predict` and `postprocess` methods."""
 
     def __init__(self, model: Model, *, training: bool) -> None:
         self.detector = model.detector
@@ -57,7 +57,7 @@ class DictModel:
         return {"preprocessed_inputs": images} | self._adapter.to_dict(outputs)
 
     def postprocess(self, prediction_dict: Tensors, true_shapes: tf.Tensor) -> Tensors:
-        """Decodes a prediction dict into detections, sorted by score, with classes from 0."""
+        """Decodes a prediction dict into detections, sorted by score. Class ids start at 0."""
         outputs = self.outputs(prediction_dict, true_shapes)
         detections = self.detector.postprocess(outputs)
         tensors = {

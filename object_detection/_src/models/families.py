@@ -1,4 +1,7 @@
-"""Lists the detector families and looks them up. Importing this does not load TensorFlow."""
+"""Lists the detector architectures, such as SSD and DETR, each as a `Family` object.
+
+Importing this module does not load TensorFlow.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +37,9 @@ FAMILIES: list[Family] = [
 
 
 def family_of(model: Any) -> tuple[Family, Any]:
-    """Returns the family that a config's `model` block selects, and the family's own block in it.
+    """Returns the architecture that a config's `model` block selects, and its settings.
+
+    For `model { ssd {...} }`, the result is the `SsdFamily` and the `ssd` message.
 
     Raises:
         SettingError: If the `model` block is missing or empty.
@@ -47,10 +52,11 @@ def family_of(model: Any) -> tuple[Family, Any]:
 
 
 def settle(pipeline: Pipeline, keys: Collection[str] | None, findings: Findings) -> None:
-    """Completes a pipeline's model block in place, from its checkpoint and the files that it names.
+    """Updates the config's `model` block, in place, to match its checkpoint and label map.
 
-    See `Family.settle` for the arguments. A config without a model is left unchanged, for the
-    config checks to report.
+    For example, a CenterNet's mask settings are removed if the checkpoint has no mask head. See
+    `Family.settle` for the arguments. A config without a `model` block is left unchanged, because
+    config validation reports that error.
     """
     if pipeline.config.model.WhichOneof("model"):
         family, block = family_of(pipeline.config.model)
@@ -59,7 +65,7 @@ def settle(pipeline: Pipeline, keys: Collection[str] | None, findings: Findings)
 
 
 def field_support() -> FieldSupport:
-    """Returns the config fields that are refused or ignored, for all families together."""
+    """Returns the config fields that are rejected or ignored, across all detector architectures."""
     *names, last = (family.name for family in FAMILIES)
     advice = f"Use {', '.join(names)} or {last}."
     support = SHARED | FieldSupport(refused={"DetectionModel.experimental_model": advice})
@@ -69,19 +75,20 @@ def field_support() -> FieldSupport:
 
 
 def has_mask_head(keys: Collection[str]) -> bool:
-    """Returns whether a checkpoint's keys include the mask head of any family."""
+    """Returns whether a checkpoint's keys include a mask head of any detector architecture."""
     return any(family.has_mask_head(keys) for family in FAMILIES)
 
 
 def feature_types() -> dict[str, FeatureType]:
-    """Returns the feature extractor types of all families, by their names in configs."""
+    """Returns a dict from every valid `feature_extractor.type` name to its `FeatureType`."""
     return {name: kind for family in FAMILIES for name, kind in family.feature_types().items()}
 
 
 def timm_twin(name: str) -> str | None:
-    """Returns the name of the feature extractor type that is like `name`, but with timm's ResNet.
+    """Returns the variant of the feature extractor type `name` that loads timm's weights.
 
-    Returns None if `name` is unknown, or has no variant that takes timm's weights.
+    For example, "faster_rcnn_resnet50_keras" gives "faster_rcnn_resnet50_timm". Returns None if
+    `name` is unknown, or has no such variant.
     """
     types = feature_types()
     if name not in types:

@@ -1,7 +1,7 @@
-"""Defines the interface between a detector family and the rest of the package.
+"""Defines `Family`, the interface that each detector architecture, such as SSD, implements.
 
-The `prepare` command uses families without loading TensorFlow, so a family imports its network's
-modules only inside the methods that need them.
+The `prepare` command uses these classes without loading TensorFlow. So a subclass imports its
+network's modules only inside the methods that need them.
 """
 
 from __future__ import annotations
@@ -45,27 +45,35 @@ class Family(abc.ABC):
 
     @abc.abstractmethod
     def feature_types(self) -> dict[str, FeatureType]:
-        """Returns the family's feature extractor types, by their `feature_extractor.type` names."""
+        """Returns this architecture's `FeatureType`s, keyed by `feature_extractor.type` name."""
 
     @abc.abstractmethod
     def build(self, block: Any, channels: int) -> tuple[DetectionNetwork[Any], Layout]:
-        """Builds the network and its checkpoint layout, for images with `channels` channels."""
+        """Returns a new network, and the mapping of its layers to checkpoint keys.
+
+        `block` is the architecture's message in the config, such as `model.ssd`. `channels` is the
+        number of channels in an input image.
+        """
 
     def settle(self, block: Any, keys: Collection[str] | None, findings: Findings) -> None:  # noqa: B027
-        """Completes `block` in place before `build`, from its checkpoint and the files it names.
+        """Updates the model's config in place, before `build`, to match the files that it uses.
+
+        For example, CenterNet removes the settings of heads that the checkpoint lacks, and copies
+        in the classes of its keypoint label map. The default does nothing.
 
         Args:
-            block: The family's block of the config.
-            keys: The keys of the checkpoint that the model is resumed or loaded from, or None.
-            findings: Receives any warnings.
+            block: The architecture's message in the config, such as `model.center_net`.
+            keys: The keys of the checkpoint that the model is resumed or loaded from, or None if
+                there is no such checkpoint.
+            findings: Collects any warnings for the user.
         """
 
     def quantize(self, network: Any, layout: Layout, channels: int) -> Layout | None:
         """Prepares a network for quantization-aware training, in place.
 
         Returns:
-            The checkpoint layout of the quantization ranges, or None if the network does not
-            support quantization-aware training.
+            The new variables that hold the min/max quantization ranges, with their checkpoint keys.
+            None if the network does not support quantization-aware training.
         """
         return None
 
@@ -76,19 +84,19 @@ class Family(abc.ABC):
         return DictAdapter
 
     def converter(self) -> Converter | None:
-        """Returns the converter for this family's Hugging Face hub weights, if it has any."""
+        """Returns the converter for this architecture's Hugging Face weights, if there is one."""
         return None
 
     def class_weights(
         self, checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
     ) -> ClassWeights | None:
-        """Returns initial values for the model's per-class weights, derived from a checkpoint.
+        """Returns initial values for the model's per-class parameters, such as classifier columns.
 
-        By default, a class starts from the checkpoint's class of the same name.
+        By default, each class copies the parameters of the checkpoint's class with the same name.
 
         Args:
             checkpoint: The checkpoint to fine-tune from.
-            layout: The model's layers.
+            layout: The model's layers, with their checkpoint keys.
             names: The model's class names by id.
 
         Returns:
@@ -99,13 +107,20 @@ class Family(abc.ABC):
         return by_name(checkpoint, layout, names)
 
     def has_mask_head(self, keys: Collection[str]) -> bool:
-        """Returns whether a checkpoint's keys include this family's mask head."""
+        """Returns whether a checkpoint's keys include this architecture's mask head."""
         return False
 
     def adapt_config(  # noqa: B027
         self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
-        """Adapts a whole pipeline config to the training images and the budget, in place."""
+        """Adjusts a pipeline config, in place, to the training images and the time budget.
+
+        Depending on the architecture, this sets the input size, the anchors' aspect ratios or the
+        frozen layers. Notes for the user are added to `findings`.
+        """
 
     def drop_pretraining(self, block: Any) -> None:  # noqa: B027
-        """Clears the settings in `block` that need pretrained weights, such as frozen stages."""
+        """Changes the model's config, `block`, for training from scratch.
+
+        Settings that make sense only with pretrained weights, such as frozen layers, are cleared.
+        """

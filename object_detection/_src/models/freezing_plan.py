@@ -1,4 +1,8 @@
-"""Chooses how much of a pretrained detector trains, and how many views of each image are stored."""
+"""Chooses how many stages of a pretrained detector to freeze, so that training fits the time.
+
+The frozen stages' output can be computed once and cached. This module also chooses how many
+augmented copies ("views") of each image to cache it for.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,20 +13,20 @@ from object_detection._src.models.budget import Budget
 
 _TRAINING_COST = 4  # In forward passes: the gradients take two, and the small ops one.
 _MAX_VIEWS = 8
-# Views beyond the first are stored within these shares of the budget and of the memory.
+# Caching more than one copy of each image may use these fractions of the time and of the memory.
 _STORING_SHARE = 0.4
 _MEMORY_SHARE = 0.25
 
 
 class FreezingChoice(NamedTuple):
-    """One value of `frozen_stages`, with what an image costs at the input size."""
+    """A candidate value of `frozen_stages`, with its FLOPs and cache size for one image."""
 
     frozen_stages: int
-    trains: str  # What training changes, as the user is told.
-    frozen_gflop: float  # Of a forward pass.
+    trains: str  # The layers that are trained, in words for the user.
+    frozen_gflop: float  # The frozen stages' cost in one forward pass.
     trained_gflop: float
-    min_epochs: int = 0  # With fewer epochs, so much is not worth unfreezing.
-    feature_bytes: float = 0  # Of the frozen stages' output, or 0 if it is never stored.
+    min_epochs: int = 0  # The choice is skipped if the budget allows fewer epochs than this.
+    feature_bytes: float = 0  # The size of the frozen stages' output, or 0 if it is never cached.
 
 
 def choose_freezing(
@@ -34,17 +38,19 @@ def choose_freezing(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Sets `frozen_stages` and `stored_views` to the first choice that the budget allows.
+    """Sets how many stages of the model are frozen, according to the device and the time budget.
 
-    A GPU takes the first choice, and stores nothing. A CPU takes the last whatever it costs.
+    On a GPU, the first of `choices` is used. On a CPU, the first choice whose `min_epochs` fit in
+    the budget is used, or the last choice if none fits. On a CPU, this may also set `stored_views`:
+    the number of augmented copies of each image for which the frozen stages' output is cached.
 
     Args:
         config: The pipeline config, which is changed in place.
         block: The model's block within `config`.
-        choices: The ways to freeze the model, from the costliest.
+        choices: The ways to freeze the model, from the most expensive to train to the cheapest.
         num_images: The number of training images.
         budget: The run's time and device.
-        findings: Is told the choice.
+        findings: Collects messages for the user. It gets a note on which layers will train.
     """
     choice = choices[0]
     if not budget.has_gpu:
@@ -60,7 +66,11 @@ def choose_freezing(
 
 
 def _views(choice: FreezingChoice, num_images: int, budget: Budget) -> int:
-    """Returns how many views of each image to store. One costs no more than the first epoch."""
+    """Returns for how many augmented copies of each image to cache the frozen stages' output.
+
+    The number is limited by time and memory. It is at least 1, because caching one copy costs no
+    more than the first epoch would cost anyway. It is 0 only if `choice` does not use the cache.
+    """
     if not choice.feature_bytes:
         return 0
     within_time = _STORING_SHARE * budget.cpu_gflop / (num_images * choice.frozen_gflop)
@@ -69,7 +79,11 @@ def _views(choice: FreezingChoice, num_images: int, budget: Budget) -> int:
 
 
 def _epochs(choice: FreezingChoice, num_images: int, budget: Budget) -> float:
-    """Returns the epochs that the budget allows, beside storing views and one evaluation."""
+    """Estimates how many training epochs fit in the CPU time budget with this freezing choice.
+
+    The cost of running the frozen stages to fill the feature cache, and for one evaluation, is
+    subtracted from the budget first.
+    """
     views = _views(choice, num_images, budget)
     frozen_passes = views * num_images + budget.num_evaluation_images
     gflop_per_image = _TRAINING_COST * choice.trained_gflop

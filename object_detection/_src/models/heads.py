@@ -64,7 +64,10 @@ class Output(tf.Module):
     def __init__(
         self, scope: str, channels: tuple[int, int], options: HeadOptions, style: Style, bias: float
     ) -> None:
-        """Creates the layer. `channels` is (input, output), and `bias` is the initial bias."""
+        """Creates the layer.
+
+        `channels` is the pair of input and output channel counts, and `bias` is the initial bias.
+        """
         super().__init__()
         size = options.kernel_size
         self.before: list[Block] = []
@@ -136,7 +139,10 @@ class Tower(tf.Module):
         options: HeadOptions,
         style: Style,
     ) -> None:
-        """Creates the layers. `channels` lists the input's channel count, then each layer's."""
+        """Creates the shared convolutions, and a batch norm for each pyramid level.
+
+        `channels` lists the input's channel count, followed by each convolution's output count.
+        """
         super().__init__()
         self.scope = scope
         kind = Kind.SEPARABLE if options.separable else Kind.FULL
@@ -167,7 +173,7 @@ class SharedHeads(Heads):
         *,
         share_tower: bool,
     ) -> None:
-        """Creates the towers and the two output layers.
+        """Creates the towers (stacks of hidden convolutions) and the box and class output layers.
 
         Args:
             channels: The pyramid's channel count, then the channel count of each tower layer.

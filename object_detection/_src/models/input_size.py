@@ -1,4 +1,4 @@
-"""Chooses a preset's input size from the training images."""
+"""Chooses a model's input height and width from the training images and their objects."""
 
 import collections
 import math
@@ -12,14 +12,15 @@ _STRIDE = 32  # The input's height and width are multiples of this many pixels.
 
 
 def side_for_objects(images: Sequence[CheckedSample], pixels: Mapping[float, int]) -> float:
-    """Returns the side of the smallest square input in which objects are large enough, in pixels.
+    """Returns how large a square input must be, in pixels per side, for objects to be big enough.
 
-    An object's size is the square root of its box's area. A class's size is its objects' median.
+    An object's size is the square root of its box's area, after the image is resized to the input.
+    A class's size is the median size of its objects. `pixels` sets the minimum sizes.
 
     Args:
         images: The training images.
-        pixels: The wanted size in pixels, by quantile of the class sizes. `{0.5: 48}` asks that the
-            median class be at least 48 pixels in size.
+        pixels: Maps a quantile of the class sizes to its minimum size in pixels. `{0.5: 48}` asks
+            that the median class be at least 48 pixels in size.
     """
     sizes_by_class = collections.defaultdict(list)
     for image in images:
@@ -40,11 +41,13 @@ def input_size(
 ) -> tuple[int, int]:
     """Returns an input height and width with the images' median aspect ratio, in multiples of 32.
 
-    The input has about the area of a square, whose side the other arguments give in pixels.
+    The area is chosen as that of a square. `wanted`, `least` and `most` all refer to the side of
+    that square, in pixels.
 
     Args:
         images: The training images.
-        wanted: The preferred side. It is lowered to the images' median side, to avoid upscaling.
+        wanted: The preferred side. If the median image is smaller, its size is used instead, to
+            avoid upscaling.
         least: The smallest side, which applies even if the images are smaller.
         most: The largest side.
     """

@@ -1,8 +1,8 @@
-"""Maps the backbones, necks and heads that detectors share to upstream's TF2 checkpoint paths.
+"""Maps shared backbones, necks and heads to their paths in upstream's TF2 checkpoints.
 
-Many parts of a path are positions in a list of Keras layers. Upstream's lists also hold layers
-without weights, which shift the positions: an activation after each batch norm, and padding or
-dropout where the config asks for them.
+A checkpoint path often contains a layer's index in a list of Keras layers. Upstream's lists also
+hold layers without weights, which the indices here must skip. Those are an activation after each
+batch norm, and padding or dropout layers if the config asks for them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,10 @@ def in_keras_order(module: tf.Module) -> list[tf.Module]:
 
 
 def _interleave_branches(mixed: Branches) -> list[tf.Module]:
-    """Returns the layers with weights of all branches, farthest from the branches' end first."""
+    """Returns the weighted layers of an Inception block's parallel branches, in Keras's order.
+
+    Keras sorts layers by their distance from the block's output, with the farthest first.
+    """
     branches = [weighted_layers(layers) for layers in mixed.rows]
     longest = max(map(len, branches))
     interleaved = []
@@ -55,7 +58,11 @@ def _interleave_branches(mixed: Branches) -> list[tf.Module]:
 
 
 def numbered(module: tf.Module, part: Part, path: str, first: int = 0) -> Iterator[StoredLayer]:
-    """Yields a module's layers at `<path>/layer_with_weights-<n>`, with n counting from `first`."""
+    """Yields each weighted layer of `module`, paired with its path in a Keras checkpoint.
+
+    The checkpoint path is `<path>/layer_with_weights-<n>`, where n counts up from `first`. `part`
+    says whether the layers belong to the backbone, the neck or the heads.
+    """
     for index, layer in enumerate(in_keras_order(module), start=first):
         yield StoredLayer(layer, part, [f"{path}/layer_with_weights-{index}"], layer.scope)
 
@@ -65,9 +72,9 @@ def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Ite
 
     Args:
         backbone: The backbone, whose `key_prefix` is part of every path.
-        *sections: Consecutive parts of the backbone, each with its path. A detection checkpoint
-            numbers each section's layers from 0. An ImageNet checkpoint numbers all the layers as
-            one network.
+        *sections: Pairs of a consecutive part of the backbone and that part's checkpoint path. In a
+            detector's checkpoint, the layer numbers restart from 0 in each section. In an ImageNet
+            checkpoint, they run on through all the sections.
     """
     key_prefix = backbone.key_prefix
     entries = []
@@ -89,15 +96,18 @@ def backbone_layers(backbone: Backbone, *sections: tuple[tf.Module, str]) -> Ite
 def listed(
     blocks: Sequence[Block], part: Part, path: str, first: int = 0, tf1_parent: str | None = None
 ) -> Iterator[StoredLayer]:
-    """Yields the convolutions and batch norms of blocks that upstream stores in one flat list.
+    """Yields each convolution and batch norm of `blocks`, paired with its checkpoint path.
+
+    Upstream keeps these layers in one flat Python list, so a layer's TF2 checkpoint path ends with
+    the layer's index in that list.
 
     Args:
         blocks: The blocks, in order.
         part: The part of the model that the blocks belong to.
         path: The list's path in a TF2 checkpoint.
         first: The position in the list at which the first block starts.
-        tf1_parent: The parent scope of the blocks in a TF1 checkpoint, if the blocks' own parent
-            scope is different.
+        tf1_parent: The variable scope that contains the blocks in a TF1 checkpoint. It is needed
+            only if it differs from the scope that contains them in our model.
     """
     index = first
     for block in blocks:

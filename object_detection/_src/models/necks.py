@@ -62,9 +62,9 @@ class SsdNeck(Neck):
             level_channels: The channel count of each backbone level to return, finest first.
             num_maps: The number of feature maps to return, the backbone's included.
             style: The hyperparameters of the convolutions.
-            width: Applies the depth multiplier to a channel count.
+            width: A function that scales a channel count by the config's depth multiplier.
             separable: Whether to downsample with depthwise separable convolutions, as in SSDLite.
-            extras: For each extra map, the channel count before `width`, and the kernel size.
+            extras: For each extra map, its channel count before that scaling, and its kernel size.
         """
         super().__init__()
         self.levels = tuple(level_channels)[:num_maps]
@@ -94,14 +94,15 @@ class SsdNeck(Neck):
 
 
 class PoolingPyramid(Neck):
-    """The pooling pyramid network (PPN, Jin et al. 2018), which max-pools level 4 repeatedly."""
+    """The pooling pyramid network (Jin et al. 2018): repeated max pooling of the stride-16 map."""
 
     def __init__(self, base: Block | None, channels: int, num_maps: int) -> None:
         """Creates the pyramid.
 
         Args:
-            base: An optional block that is applied to level 4 before any pooling.
-            channels: The channel count of the backbone's level 4.
+            base: An optional block that is applied to the backbone's stride-16 feature map before
+                any pooling.
+            channels: The channel count of that feature map.
             num_maps: The number of feature maps to return.
         """
         super().__init__()

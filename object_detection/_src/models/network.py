@@ -40,7 +40,10 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
 
     @property
     def detail_names(self) -> tuple[str, ...]:
-        """The mask and keypoint fields of `DetectionBatch` that `postprocess` fills, by name."""
+        """The names of the optional outputs that this model predicts, besides boxes and scores.
+
+        They are any of "masks", "keypoints" and "keypoint_scores", all fields of `DetectionBatch`.
+        """
         names: list[str] = []
         if self.has_masks:
             names.append("masks")
@@ -76,10 +79,12 @@ class DetectionNetwork(tf.Module, abc.ABC, Generic[Outputs]):
     def evaluation_losses(self, outputs: Outputs, labels: Labels) -> Losses:
         """Returns each image's loss terms for evaluation.
 
-        The caller sums the terms over the data set, and divides by the summed normalizer, as
-        training does for a batch. A mean of per-image losses would be higher than the training loss
-        wherever some images have few objects or none. It is used only by a network that sets
-        `evaluates_loss_by_image`.
+        The caller sums each term over the data set, and divides by the sum of the normalizers (such
+        as object counts), just as training does for a batch.
+
+        If `evaluates_loss_by_image` is set, each image's terms are instead divided by that image's
+        own normalizer, so that the caller gets a mean of per-image losses. That mean is higher than
+        the training loss when some images have few objects or none.
         """
         losses = self.loss(outputs, labels)
         if not self.evaluates_loss_by_image:
@@ -126,9 +131,9 @@ class SplitNetwork(DetectionNetwork[Outputs]):
 
         Args:
             features: The result of `frozen_features`.
-            pixels: [B, H, W, 3]: the resized images before `normalize`, of any dtype. Unless
-                `reads_pixels` is set, only the height and width are used, and the images may have
-                no channels.
+            pixels: [B, H, W, 3]: the resized images before `normalize`, of any dtype. If
+                `self.reads_pixels` is false, only their height and width are used, so the last axis
+                may have a size of 0.
             true_sizes: int32 [B, 2]: each image's height and width without its padding.
             mode: The settings of the forward pass.
             labels: The ground truth, as for `predict`.
@@ -136,9 +141,9 @@ class SplitNetwork(DetectionNetwork[Outputs]):
 
 
 class OneStageNetwork(DetectionNetwork[Outputs]):
-    """A detector whose boxes are a fixed function of its raw outputs.
+    """A detector whose boxes can be decoded from its output tensors without running more layers.
 
-    Exports to TFLite and ONNX need this, to separate the network from its decoding.
+    Export to TFLite and ONNX relies on this to separate the network from the box decoding.
     """
 
     # Whether the network itself ranks candidates and refines the best. A rounding error can then
@@ -147,11 +152,18 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
     raw_outputs: tuple[str, ...]  # The fields of `Outputs` that `candidates` and `details` read.
 
     def raw(self, outputs: Outputs) -> dict[str, tf.Tensor]:
-        """Returns the `raw_outputs` fields by name. An export's decoding takes these tensors."""
+        """Returns the output tensors that box decoding needs, keyed by name.
+
+        They are the fields of `outputs` that `self.raw_outputs` names. In an exported model, they
+        are the inputs of the decoding step.
+        """
         return {name: getattr(outputs, name) for name in self.raw_outputs}
 
     def with_raw(self, outputs: Any, raw: Sequence[tf.Tensor]) -> Outputs:
-        """Returns `outputs` with its `raw_outputs` fields replaced by `raw`, in the same order."""
+        """Returns a copy of `outputs` in which the tensors that decoding reads come from `raw`.
+
+        `raw` lists the new tensors in the order of the field names in `self.raw_outputs`.
+        """
         return outputs._replace(**dict(zip(self.raw_outputs, raw, strict=True)))
 
     @abc.abstractmethod
@@ -164,7 +176,9 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
     def details(
         self, outputs: Outputs, sources: tf.Tensor, boxes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns the masks and keypoints of selected candidates, by the names in `detail_names`.
+        """Returns the masks and keypoints of the selected boxes, if the model predicts them.
+
+        The dict's keys are those of `detail_names`: "masks", "keypoints" and "keypoint_scores".
 
         Args:
             outputs: The result of `predict`.
@@ -175,10 +189,10 @@ class OneStageNetwork(DetectionNetwork[Outputs]):
         return {}
 
     def all_candidates(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns boxes and scores as `candidates` does, but before any are filtered out.
+        """Returns all predicted boxes and class scores, without the filtering in `candidates`.
 
-        An export is verified against these, because a rounding error can change which boxes and
-        classes `candidates` keeps.
+        An exported model is compared with the original on these values. `candidates` is unsuitable
+        for that, because a rounding error can change which boxes and classes it keeps.
         """
         return self.candidates(outputs)
 

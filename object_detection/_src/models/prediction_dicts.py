@@ -19,8 +19,8 @@ _OPTIONAL_FIELDS = tuple(DenseOutputs._field_defaults)
 class DictAdapter(Generic[_Network, _Outputs]):
     """Converts a detector's outputs to a prediction dict and back.
 
-    This base class stores the outputs unchanged under the key "outputs". Families that exist
-    upstream subclass it to use upstream's keys.
+    This base class stores the outputs unchanged under the key "outputs". The architectures that
+    upstream also has, such as SSD, use a subclass that writes upstream's keys.
     """
 
     def __init__(self, detector: _Network, training: bool) -> None:
@@ -42,18 +42,19 @@ class DictAdapter(Generic[_Network, _Outputs]):
         return given["outputs"]
 
     def details(self, outputs: _Outputs, found: DetectionBatch) -> Tensors:
-        """Returns the family's own entries for the dict that `postprocess` returns.
+        """Returns architecture-specific entries, such as raw scores, for `postprocess`'s result.
 
-        They are added to, or replace, the boxes, scores, classes and number of detections.
+        They are merged into the dict of boxes, scores, classes and number of detections, and
+        replace any entry with the same key.
         """
         return {}
 
 
 def per_detection(values: tf.Tensor, found: DetectionBatch) -> tf.Tensor:
-    """Gathers from per-anchor values [B, A, V] the row of each detection's anchor.
+    """Returns, for each detection, the row of `values` [B, A, V] for the anchor that produced it.
 
     Returns:
-        [B, M, V], with zeros for the rows that pad the detections.
+        [B, M, V] for M detections per image. The rows after an image's last detection are zeros.
     """
     is_valid = tf.sequence_mask(found.counts, found.scores.shape[1], tf.float32)
     return tf.gather(values, found.sources, batch_dims=1) * is_valid[..., tf.newaxis]

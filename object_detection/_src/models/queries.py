@@ -1,7 +1,7 @@
 """The base of DETR-style detectors, in which each query predicts one object (Carion et al. 2020).
 
-Their boxes are `center_boxes`, in the order that published weights use: centre x, centre y, width
-and height, as fractions of the padded image. B counts images, Q queries and C classes.
+Tensors named `center_boxes` hold centre x, centre y, width and height, as fractions of the padded
+image. That is the order that the published weights use. B counts images, Q queries and C classes.
 """
 
 import abc
@@ -43,14 +43,16 @@ def to_center_boxes(boxes: tf.Tensor) -> tf.Tensor:
 
 
 def by_scope(module: object, part: Part, first_class: int | None = None) -> Iterator[StoredLayer]:
-    """Yields a checkpoint layout that stores each of a module's layers under the layer's scope.
+    """Yields each weighted layer of `module`, with the layer's `scope` as its checkpoint path.
 
-    The scopes follow the keys of the published weights.
+    A layer's `scope` is the prefix of its variables' names. In DETR-style models, those names
+    follow the keys of the published weights.
 
     Args:
         module: A module, or a list of modules.
         part: The part of the model that the layers belong to.
-        first_class: The column of the first class, if the layers have a column for each class.
+        first_class: For layers whose weights have one column per class, the index of the first
+            class's column. None for other layers.
     """
     for layer in weighted_layers(module):
         yield StoredLayer(layer, part, [layer.scope], layer.scope, first_class=first_class)
@@ -92,9 +94,10 @@ def to_scores(logits: tf.Tensor, num_classes: int) -> tf.Tensor:
 
 
 class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
-    """A query-based detector that runs a sequence of stages, and then its heads.
+    """A DETR-style detector whose layers before the heads form a sequence of freezable stages.
 
-    Any number of the leading stages may be frozen.
+    A stage is a group of layers, such as a ResNet stage or a transformer layer. Any number of the
+    leading stages may be frozen.
     """
 
     def set_stages(self, stages: Sequence[Sequence[Layer]], frozen: int) -> None:
@@ -122,9 +125,10 @@ class StagedQueryNetwork(QueryNetwork, SplitNetwork[QueryOutputs]):
         return self.predict_from(features, self.to_pixels(images), true_sizes, mode, labels)
 
     def to_pixels(self, images: tf.Tensor) -> tf.Tensor:
-        """Converts normalized images to the `pixels` argument of `predict_from`.
+        """Returns the images to pass to `predict_from` as `pixels`, given normalized images.
 
-        A network that sets `reads_pixels` overrides this to undo `normalize`.
+        By default they are returned unchanged, because only their size is used. A subclass that
+        needs the original pixel values (`reads_pixels`) overrides this to undo `normalize`.
         """
         return images
 

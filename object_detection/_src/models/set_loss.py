@@ -43,7 +43,10 @@ class QueryTargets(NamedTuple):
 
     @classmethod
     def of(cls, matches: tf.Tensor, labels: Labels) -> "QueryTargets":
-        """Builds the targets from int32 `matches` [B, Q]: an object's index, or `UNMATCHED`."""
+        """Builds each query's targets from the ground-truth object that it is matched to.
+
+        `matches` is int32 [B, Q]: the index of each query's object in `labels`, or `UNMATCHED`.
+        """
         boxes, classes, weights = (
             tf.gather(values, tf.maximum(matches, 0), batch_dims=1)
             for values in (labels.boxes, labels.classes, labels.weights)
@@ -80,7 +83,10 @@ class QueryTargets(NamedTuple):
 
 @dataclass(frozen=True)
 class SetLoss:
-    """DETR's class, L1 and GIoU losses. One-to-one matching uses the same weights for its costs."""
+    """DETR's set prediction loss: a weighted sum of class, L1 and GIoU losses.
+
+    The three weights also weight the corresponding costs in the Hungarian (one-to-one) matching.
+    """
 
     class_weight: float
     l1_weight: float
@@ -88,9 +94,10 @@ class SetLoss:
     queries_per_object: int = 1  # Above 1, matching is one-to-many.
 
     def __call__(self, center_boxes: tf.Tensor, logits: tf.Tensor, labels: Labels) -> Losses:
-        """Returns each image's losses for the predictions of L layers, each matched separately.
+        """Returns each image's losses for the predictions of L decoder layers.
 
-        The class and box losses are the last layer's. The other layers' losses are summed into one
+        Each layer's predictions are matched to the ground truth separately. The returned class and
+        box losses are those of the last layer. The losses of all earlier layers are summed into one
         auxiliary term.
 
         Args:
@@ -190,7 +197,10 @@ class SetLoss:
         return tf.where(tf.reduce_any(is_chosen, axis=1), nearest, UNMATCHED)
 
     def _box_errors(self, center_boxes: tf.Tensor, target_boxes: tf.Tensor) -> tf.Tensor:
-        """Returns the weighted sum of the L1 and GIoU losses for each pair of centre boxes."""
+        """Returns the weighted sum of the L1 and GIoU losses for each predicted and target box.
+
+        Both arguments are [..., 4], as centre x, centre y, width, height.
+        """
         distances = tf.reduce_sum(tf.abs(center_boxes - target_boxes), axis=-1)
         giou = box_ops.generalized_iou(to_corners(center_boxes), to_corners(target_boxes))
         return self.l1_weight * distances + self.giou_weight * (1 - giou)

@@ -116,10 +116,10 @@ class SsdAnchors(AnchorGenerator):
 
 
 def _retinanet_offset(image_side: IntOrTensor, stride: float) -> float:
-    """Returns the centre of the first cell along one axis, in pixels, as RetinaNet places it.
+    """Returns the position of the first anchor's centre along one axis, in pixels.
 
-    The centre is at half a stride. It is at 0 if the image's side is known while tracing and is not
-    a multiple of the stride.
+    As in upstream's RetinaNet, the position is normally half a stride. It is 0 if `image_side` is a
+    Python int (a static shape) that is not a multiple of the stride.
     """
     if isinstance(image_side, int) and image_side % stride:
         return 0.0

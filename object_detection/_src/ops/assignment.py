@@ -1,8 +1,9 @@
 """Solves the linear assignment problem (Hungarian matching) in ops that XLA can compile.
 
-The algorithm is the shortest augmenting path method of Jonker and Volgenant 1987: objects are added
-one at a time, each by the cheapest chain of reassignments. All images of a padded batch take their
-steps together. B counts images, N objects and Q queries.
+The algorithm is the shortest augmenting path method of Jonker and Volgenant 1987. It adds
+ground-truth objects to the matching one at a time, each by the cheapest chain of reassignments. The
+loops are vectorized over the images of a padded batch. B counts images, N objects and Q the
+detector's queries.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,7 @@ _MAX_COST = 1e4  # Costs are clipped to this magnitude, so that every search end
 
 
 class _Search(NamedTuple):
-    """The state of Dijkstra's search for the shortest path from a new object to a free query."""
+    """The state of a Dijkstra search for the shortest augmenting path to an unmatched query."""
 
     is_running: tf.Tensor  # bool [B]: whether the image's search has yet to reach a free query.
     last: tf.Tensor  # int32 [B]: the query that was reached last, or -1 at the start.
@@ -51,7 +52,11 @@ def match_one_to_one(costs: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
     used_rows = tf.reduce_max(tf.where(present, tf.range(rows) + 1, 0))
 
     def add_object(row: tf.Tensor, owners: tf.Tensor, prices: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Matches the object in `row`, and returns the next row with the new owners and prices."""
+        """Adds the object in `row` to the matching. This is the body of a `tf.while_loop`.
+
+        Returns `row + 1`, the updated `owners` (each query's matched object), and the updated
+        `prices` (the queries' dual variables).
+        """
         path = _shortest_path(costs, row, tf.gather(present, row, axis=1), owners, prices)
         shortest = _at(path.distances, path.last)[:, tf.newaxis]
         prices += tf.where(path.is_reached, path.distances - shortest, 0.0)
@@ -122,10 +127,10 @@ def _shortest_path(
 
 
 def _reassigned(owners: tf.Tensor, row: tf.Tensor, path: _Search) -> tf.Tensor:
-    """Returns the queries' owners after the matching is augmented along `path`.
+    """Returns the object that each query is matched to, after augmenting along `path`.
 
-    The path is walked backwards. Each query on it takes its predecessor's object, and the first
-    query takes the new object in `row`.
+    `owners` [B, Q] holds the matches before the change. Each query on the path takes over the
+    object of the query before it. The path's first query takes the new object, `row`.
     """
     columns = tf.range(tf.shape(owners)[1])
 

@@ -42,11 +42,11 @@ class BoxCoder:
 
 
 class EdgeCoder:
-    """A box coder whose encodings are the distances from an anchor's centre to a box's edges.
+    """A box coder whose encodings give the distances from an anchor's centre to a box's edges.
 
-    The order is top, left, bottom, right. An encoding of 0 is the anchor's own edge, and an
-    encoding of e multiplies that edge's distance by exp(e / 2). There is no `encode`, because the
-    loss compares decoded boxes.
+    The four values are for the top, left, bottom and right edges. A value e puts the box's edge at
+    exp(e / 2) times the distance of the anchor's own edge, so all zeros decode to the anchor
+    itself. There is no `encode` method, because the loss compares decoded boxes.
     """
 
     def decode(self, box_encodings: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:

@@ -76,7 +76,9 @@ def from_centers(centers: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
 
 
 def true_windows(true_sizes: tf.Tensor, padded_size: tf.Tensor) -> tf.Tensor:
-    """Returns the box [..., 4] that each image fills in its padded frame, in frame fractions.
+    """Returns the box [..., 4] that each image occupies within its padded version.
+
+    The box is ymin, xmin, ymax, xmax, as fractions of the padded height and width.
 
     Args:
         true_sizes: int32 [..., 2]: each image's height and width without the padding, in pixels.

@@ -1,7 +1,7 @@
 """Non-maximum suppression (NMS) that XLA can compile, for whole batches.
 
-The loops have a fixed length, because on a GPU the host must wait for every test of a loop
-condition that depends on the data. Boxes are ymin, xmin, ymax, xmax, in any one unit.
+The loops run a fixed number of iterations. A data-dependent loop condition would force a
+GPU-to-host synchronization in every iteration. Boxes are ymin, xmin, ymax, xmax, in any unit.
 """
 
 import tensorflow as tf
@@ -24,13 +24,17 @@ def greedy_picks(
         iou_threshold: A box is suppressed if its IoU with a kept box is above this value.
 
     Returns:
-        The indices as int32 [B, limit], by falling score, and bool [B, limit], false for padding.
+        The kept boxes' indices as int32 [B, limit], by descending score, and a bool mask [B, limit]
+        that is false where an index is only padding.
     """
     rows = tf.range(tf.shape(scores)[1])
     slots = tf.range(limit)
 
     def pick(slot: tf.Tensor, scores: tf.Tensor, picks: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Puts the best remaining box into `slot`, and suppresses the boxes that overlap it."""
+        """Runs one NMS iteration: keeps the best remaining box, and suppresses its overlaps.
+
+        The kept box's index is written to column `slot` of `picks`.
+        """
         best = tf.argmax(scores, 1, tf.int32)[:, tf.newaxis]
         is_real = tf.gather(scores, best, batch_dims=1) > -float("inf")
         overlaps = box_ops.iou(tf.gather(boxes, best, batch_dims=1), boxes)
@@ -51,14 +55,17 @@ def greedy_picks(
 def without_duplicates(boxes: tf.Tensor, candidates: tf.Tensor, iou_threshold: float) -> tf.Tensor:
     """Removes near-duplicate boxes with Cluster-NMS (Zheng et al. 2020).
 
-    All pairs are compared at once, because one iteration for each kept box would be too slow where
-    thousands are kept. Only the first `_MAX_COMPARED_BOXES` boxes can be suppressed. For those, the
-    result equals greedy NMS unless more than `_ITERATIONS` boxes suppress each other in a chain,
-    which is rare among near duplicates.
+    All pairs of boxes are compared in parallel. Greedy NMS needs one iteration per kept box, which
+    is too slow when thousands are kept.
+
+    Only the first `_MAX_COMPARED_BOXES` boxes can be suppressed. For those boxes, the result equals
+    that of greedy NMS, unless a chain of more than `_ITERATIONS` boxes each suppress the next. Such
+    chains are rare among near-duplicates.
 
     Args:
         boxes: [B, A, 4], sorted by falling score.
-        candidates: bool [B, A]: the boxes that take part.
+        candidates: bool [B, A]: the boxes to consider. The others are neither kept nor suppress any
+            box.
         iou_threshold: A box is suppressed if its IoU with a kept box is above this value.
 
     Returns:

@@ -1,4 +1,4 @@
-"""Turns Python functions into TensorFlow graphs, with XLA or with the rewrites that suit a CPU."""
+"""Turns Python functions into TensorFlow graphs, compiled by XLA or optimized for a CPU."""
 
 import contextvars
 import functools
@@ -14,9 +14,9 @@ _IS_COMPILING = contextvars.ContextVar("is_compiling", default=False)
 
 
 def is_compiling() -> bool:
-    """Returns whether the calling code is being traced for XLA, through `compiled`.
+    """Returns whether the caller is being traced for XLA, in a function wrapped by `compiled`.
 
-    XLA lacks some ops and needs fixed shapes, so such code may have to take another path.
+    XLA lacks some ops and needs static shapes, so the caller may need a different implementation.
     """
     return _IS_COMPILING.get()
 
@@ -74,7 +74,8 @@ def traced(
 ) -> Callable[[Any], Any]:
     """Traces a function into a graph, and returns a callable that runs the graph.
 
-    On a single CPU device, the graph runs with op fusion as its only Grappler rewrite.
+    On a single CPU device, all of TensorFlow's graph optimizations (Grappler) are turned off except
+    op fusion.
 
     Args:
         function: Maps one nest of tensors to another.

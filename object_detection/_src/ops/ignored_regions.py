@@ -1,9 +1,11 @@
 """Describes the parts of an image in which the loss ignores some classes.
 
-In such a region, a prediction of an ignored class counts as neither object nor background. A crowd
-box is a region for every class. An image that was labelled for only some classes is a region for
-the other classes. A region moves with the pixels, so each quarter of a mosaic keeps its own ignored
-classes.
+In such a region, a prediction of an ignored class is trained neither as an object nor as
+background. A crowd box is a region that ignores every class. If an image was labelled for only some
+classes, the whole image is a region that ignores the other classes.
+
+Augmentation moves regions along with the image. In mosaic augmentation, each of the four source
+images therefore keeps its own ignored classes.
 """
 
 from collections.abc import Callable
@@ -17,10 +19,11 @@ from object_detection._src.ops.graphs import is_compiling
 
 
 class IgnoredRegions(NamedTuple):
-    """An image's R ignored regions: their boxes, and the classes that may be unlabelled in each.
+    """An image's R regions, such as crowd boxes, in which the loss ignores some classes.
 
-    The fields' shapes are given for one image. In a batch, both fields start with [B, R], and
-    images with fewer regions are padded with rows that ignore no class.
+    `classes` marks the classes whose objects may be unlabelled in each box. The fields' shapes are
+    given for one image. In a batch, both shapes start with [B, R], and images with fewer regions
+    are padded with rows that ignore no class.
     """
 
     boxes: tf.Tensor  # float32 [R, 4]: ymin, xmin, ymax, xmax, in the unit of the objects' boxes.
@@ -37,8 +40,8 @@ class IgnoredRegions(NamedTuple):
     def transformed(self, transform: Transform) -> "IgnoredRegions":
         """Applies an image's geometric transform to its regions, and clips them to the new image.
 
-        A region is kept while any part of it is in view. A region that is wholly out of view keeps
-        its row, but no longer ignores any class.
+        No region is removed from the tensors. A region that ends up wholly outside the image has
+        all of its `classes` set to false, so that it has no effect.
         """
         if transform.points is None:
             return self
@@ -55,11 +58,11 @@ class IgnoredRegions(NamedTuple):
         return self._replace(boxes=self.boxes + tf.concat([-margins, margins], axis=-1))
 
     def classes_at(self, points: tf.Tensor) -> tf.Tensor:
-        """Returns bool [B, A, C]: the classes that a batch's regions ignore at each point.
+        """Returns bool [B, A, C]: whether each of A points is in a region that ignores each class.
 
         Args:
-            points: y and x, [A, 2] or [B, A, 2]. A prediction's point is its box's centre, which
-                lies in the region whenever half of the box does.
+            points: y and x, as [A, 2] or [B, A, 2]. For a predicted box, pass its centre. The
+                centre is inside a region whenever at least half of the box is.
         """
         y, x = tf.unstack(tf.stop_gradient(points)[..., tf.newaxis, :], axis=-1, num=2)
         top, left, bottom, right = tf.unstack(self.boxes[:, tf.newaxis], axis=-1, num=4)
@@ -70,11 +73,11 @@ class IgnoredRegions(NamedTuple):
 def skipping_empty(
     regions: IgnoredRegions | None, loss: Callable[[IgnoredRegions | None], tf.Tensor]
 ) -> tf.Tensor:
-    """Returns `loss(regions)`, or the quicker `loss(None)` if no region ignores any class.
+    """Returns `loss(regions)`, or the faster `loss(None)` if no region ignores any class.
 
-    The shortcut pays on a CPU, where masking the logits of many anchors and classes takes 5% of a
-    small model's step. It is not taken under XLA, which fuses the masks into the loss, and where a
-    branch would make the device wait for the host.
+    The shortcut saves time on a CPU, where masking the logits of many anchors and classes takes 5%
+    of a small model's training step. Under XLA, `loss(regions)` is always used: XLA fuses the
+    masking into the loss, and a conditional would force a device-to-host synchronization.
     """
     if regions is None or is_compiling():
         return loss(regions)

@@ -38,7 +38,8 @@ class TensorInstances(NamedTuple):
         """Returns the `tf.TensorSpec`s of one image's objects.
 
         Args:
-            annotations: The optional fields in use: "masks", "keypoints", both or neither.
+            annotations: The names of the optional fields to include: "masks", "keypoints", both or
+                neither.
             image_size: The masks' height and width, with None for a side that varies.
         """
         optional = {
@@ -77,7 +78,10 @@ class TensorInstances(NamedTuple):
 
     @staticmethod
     def concatenate(parts: Sequence["TensorInstances"]) -> "TensorInstances":
-        """Concatenates sets of objects of one image. All of the sets must have the same fields."""
+        """Joins several `TensorInstances` into one that holds all their objects, for one image.
+
+        An optional field, such as `masks`, must be set in all of `parts` or in none.
+        """
 
         def concatenate_field(*values: tf.Tensor | None) -> tf.Tensor | None:
             if values[0] is None:
@@ -87,13 +91,14 @@ class TensorInstances(NamedTuple):
         return tf.nest.map_structure(concatenate_field, *parts)
 
     def padded(self, extra_rows: int | tf.Tensor) -> "TensorInstances":
-        """Appends rows of zeros to the objects of each image of a batch."""
+        """Returns a batch's ground truth with `extra_rows` all-zero objects added to each image."""
         return self._map_objects(lambda values: pad_rows(values, extra_rows))
 
     def ignored_at(self, points: tf.Tensor) -> tf.Tensor | None:
-        """Returns bool [B, A, C]: the classes that the loss ignores at each point of each image.
+        """Returns bool [B, A, C]: whether the loss ignores each class at each of A points.
 
-        `points` are (y, x), as [A, 2] or [B, A, 2]. The result is None if `ignored` is None.
+        A class is ignored inside the regions of `self.ignored`, such as crowd boxes. `points` are
+        (y, x), as [A, 2] or [B, A, 2]. The result is None if `self.ignored` is None.
         """
         if self.ignored is None:
             return None

@@ -1,8 +1,8 @@
 """Loss functions for box regression and classification.
 
-A box loss takes errors [..., K] and weights that broadcast to them. A class loss takes logits and
-targets [..., K]. Each returns unreduced losses [..., K], or [..., 1] if it couples the last axis,
-as softmax does.
+A box loss takes errors (prediction minus target) [..., K], and weights that broadcast to that
+shape. A class loss takes logits and targets [..., K]. Both return element-wise losses [..., K],
+except that a softmax loss returns one value per row, [..., 1].
 """
 
 from collections.abc import Callable
@@ -75,8 +75,8 @@ def bootstrapped_sigmoid(
 ) -> tf.Tensor:
     """Returns the bootstrapped sigmoid cross-entropy for noisy labels (Reed et al. 2015).
 
-    The targets, with the weight `alpha`, are blended with the model's own predictions. With `hard`,
-    the predictions are first rounded to 0 or 1.
+    The loss is computed against `alpha * targets + (1 - alpha) * p`, where p is the model's own
+    predicted probability. With `hard`, p is first rounded to 0 or 1.
     """
     if hard:
         probability = tf.cast(logits > 0, tf.float32)
@@ -91,7 +91,10 @@ def softmax_cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
 
 @dataclass(frozen=True)
 class SoftmaxLoss:
-    """Softmax cross-entropy as a `Loss`. It is a class so that `class_losses` can recognize it."""
+    """Softmax cross-entropy, as a callable that takes logits and targets.
+
+    It is a class so that `class_losses` can tell it from the sigmoid losses with `isinstance`.
+    """
 
     logit_scale: float = 1.0  # Logits are divided by this.
 
@@ -102,13 +105,14 @@ class SoftmaxLoss:
 def class_losses(
     loss: Loss, logits: tf.Tensor, targets: tf.Tensor, is_ignored: tf.Tensor | None
 ) -> tf.Tensor:
-    """Returns the class loss, in which ignored classes count as neither object nor background.
+    """Returns the classification loss, without penalizing predictions of ignored classes.
 
-    Under a sigmoid loss, an ignored class has no loss. Under softmax, the ignored classes'
-    probability is added to the background's, so that predicting any of them is not penalized
-    (Cermelli et al. 2020). A prediction that is matched to a labelled object ignores no class: the
-    object is known to be of no other class, and this is how a new class learns to differ from the
-    old classes.
+    With a sigmoid loss, an ignored class's loss is set to 0. With a softmax loss, the ignored
+    classes' probability is added to the background's (Cermelli et al. 2020).
+
+    `is_ignored` has no effect on a prediction that is matched to a labelled object, because that
+    object is known to belong to no other class. Those predictions teach the model to tell a newly
+    added class from the existing classes.
 
     Args:
         loss: A `SoftmaxLoss`, or a loss that treats each class independently.

@@ -65,14 +65,17 @@ class HardExampleMiner:
     def _limit_negatives(
         self, chosen: tf.Tensor, match: tf.Tensor, factor: int = 1, spare: int = 0
     ) -> tf.Tensor:
-        """Keeps the chosen positives, and as many of the hardest chosen negatives as are allowed.
+        """Drops the lowest-loss negatives from `chosen`, to limit the negatives per positive.
+
+        All chosen positives are kept. An image's quota of negatives is `max_negatives_per_positive`
+        times its number of chosen positives, and at least `min_negatives`.
 
         Args:
-            chosen: bool [B, A], with the anchors sorted by falling loss. The result has this form
-                too.
-            match: int32 [B, A], in the same order.
-            factor: Multiplies the allowed number of negatives.
-            spare: The number of negatives to keep on top of that product.
+            chosen: bool [B, A]: the anchors selected so far, sorted by descending loss. The result
+                is a mask of the same shape and order.
+            match: int32 [B, A]: each anchor's result from `Matcher`, in the same order.
+            factor: Multiplies the quota.
+            spare: Is added to the quota after that multiplication.
         """
         positives = tf.reduce_sum(tf.cast(chosen & (match >= 0), tf.int32), 1, keepdims=True)
         allowed = tf.maximum(self.min_negatives, positives * self.max_negatives_per_positive)

@@ -1,6 +1,7 @@
-"""Non-maximum suppression (NMS), in a graph that grows with neither batch size nor class count.
+"""Batched multi-class non-maximum suppression (NMS).
 
-Boxes are ymin, xmin, ymax, xmax, in any one unit.
+Images and classes are handled in TensorFlow loops, so the graph's size does not grow with their
+number. Boxes are ymin, xmin, ymax, xmax, in any unit.
 """
 
 import math
@@ -24,7 +25,8 @@ def survivors(
 
     Args:
         boxes: [B, A, 4], sorted by falling score.
-        candidates: bool [B, A]: the boxes that take part.
+        candidates: bool [B, A]: the boxes to consider. The others are neither kept nor suppress any
+            box.
         limit: The maximum number of boxes to keep for each image.
         iou_threshold: A box is suppressed if its IoU with a kept box is above this value.
     """
@@ -54,7 +56,7 @@ def survivors(
 
 
 class _Candidates(NamedTuple):
-    """A list of detections in one image, each with its score, class and index among the boxes."""
+    """One image's detections, as parallel tensors of scores, classes and input box indices."""
 
     scores: tf.Tensor
     classes: tf.Tensor
@@ -65,8 +67,9 @@ class _Candidates(NamedTuple):
 class NonMaxSuppression:
     """Turns a batch's boxes and class scores into detections, by multi-class NMS.
 
-    Suppression runs on the unclipped boxes. The boxes are then clipped to the window, empty boxes
-    are dropped, and the `max_total` highest scores are kept.
+    Suppression runs on the unclipped boxes. The boxes are then clipped to a window, usually the
+    image without its padding. Boxes with no area left are dropped, and the `max_total`
+    highest-scoring boxes are kept.
     """
 
     score_threshold: float
@@ -110,9 +113,10 @@ class NonMaxSuppression:
     def _detect(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, *, rescale: bool
     ) -> DetectionBatch:
-        """Returns one image's detections, without a batch axis.
+        """Runs NMS on one image, and returns its detections without a batch axis.
 
-        With `rescale`, the boxes are returned as fractions of the window.
+        The boxes are clipped to the box `window`. With `rescale`, their coordinates are also
+        converted to fractions of `window`.
         """
         zeros = tf.zeros([self.max_total], tf.int32)
         empty = _Candidates(tf.fill([self.max_total], _EMPTY_SCORE), zeros, zeros)
@@ -136,7 +140,7 @@ class NonMaxSuppression:
     def _pick_by_class(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
     ) -> _Candidates:
-        """Runs NMS on each class of one image separately, and merges the results into `best`."""
+        """Runs per-class NMS on one image, and merges the kept boxes into the detections `best`."""
         # A box that scores below the worst kept detection cannot enter the result, nor suppress a
         # box that does. So the classes go in order of their top score, and most can be skipped.
         top_scores = tf.concat([tf.reduce_max(scores, axis=0), [_EMPTY_SCORE]], axis=0)
@@ -160,7 +164,7 @@ class NonMaxSuppression:
             )
 
         def can_enter(rank: tf.Tensor, best: _Candidates) -> tf.Tensor:
-            """Returns whether the next class's top score is high enough to enter the result."""
+            """Returns whether the next class's top score beats the lowest score that is kept."""
             # This uses `tf.gather`, because OpenVINO cannot slice at a loop counter.
             return tf.gather(top_scores, tf.gather(order, rank)) > min_score(best)
 
@@ -169,10 +173,11 @@ class NonMaxSuppression:
     def _pick_across_classes(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, best: _Candidates
     ) -> _Candidates:
-        """Runs class-agnostic NMS on one image, and merges the results into `best`.
+        """Runs class-agnostic NMS on one image, and merges the kept boxes into `best`.
 
-        Each anchor competes with the box and score of its top class. A kept anchor gives a
-        detection for each of its top `classes_per_box` classes that passes the score threshold.
+        NMS uses the box and the score of each anchor's highest-scoring class. Each kept anchor then
+        gives up to `classes_per_box` detections: one for each of its top classes whose score is
+        above the threshold.
         """
         top_scores = tf.reduce_max(scores, axis=1)
         columns = tf.minimum(tf.argmax(scores, 1, output_type=tf.int32), tf.shape(boxes)[1] - 1)

@@ -1,4 +1,4 @@
-"""Builds an update rule and a learning-rate schedule from the config's `Optimizer` message."""
+"""Builds an optimizer and its learning-rate schedule from the config's `Optimizer` message."""
 
 import itertools
 from typing import Any

@@ -13,7 +13,10 @@ class UpdateRule(abc.ABC):
     @property
     @abc.abstractmethod
     def slots(self) -> dict[str, float]:
-        """The name and initial value of each slot: the state that is kept for every variable."""
+        """The names and initial values of the optimizer's slot variables, such as momentum.
+
+        The optimizer keeps one of each for every trained variable.
+        """
 
     @abc.abstractmethod
     def apply(
@@ -64,7 +67,11 @@ class Momentum(UpdateRule):
 
 @dataclass(frozen=True)
 class RmsProp(UpdateRule):
-    """RMSProp with momentum. The mean square starts at 1, and `epsilon` is inside the root."""
+    """RMSProp with momentum, as in TensorFlow 1.
+
+    The moving average of squared gradients is initialized to 1, and `epsilon` is added inside the
+    square root.
+    """
 
     momentum: float
     decay: float

@@ -26,16 +26,16 @@ def crop_and_resize(
 ) -> tf.Tensor:
     """Crops each box out of a feature map, and resizes the crop bilinearly.
 
-    The sample points run from corner to corner of the box. Unlike that of
-    `tf.image.crop_and_resize`, the gradient is deterministic.
+    The first and last sample points lie on the box's corners. The gradient is deterministic, which
+    is not true of `tf.image.crop_and_resize`.
 
     Args:
         maps: The feature maps, each [B, H, W, C].
         boxes: [B, R, 4], as fractions of the map.
         size: The height and width of a crop.
-        levels: int32 [B, R]: the index in `maps` for each box. The default is the first map.
-        images: int32 [B, R]: the index along the map's first axis for each box. The default is the
-            box's own image.
+        levels: int32 [B, R]: which of `maps` to crop each box from. The default is the first.
+        images: int32 [B, R]: the batch index, within the feature map, to crop each box from. By
+            default, `boxes[b]` are cropped from image b.
         fade: Whether values fade to zero over one cell beyond the map's edge. Otherwise every
             sample outside the map is zero.
 
@@ -86,10 +86,11 @@ def crop_within(features: tf.Tensor, boxes: tf.Tensor, size: tuple[int, int]) ->
 def box_samplers(
     boxes: tf.Tensor, map_size: Sequence[IntOrTensor], size: tuple[int, int]
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns two matrices that crop and resize a map [H, W], as `down @ map @ across.T`.
+    """Returns two interpolation matrices per box, which crop and resize a 2D map by matmuls.
 
-    The sampling is bilinear, and its points run from edge to edge of a box. Matrix products are
-    used because TFLite, ONNX and XLA all have them.
+    The crop of a map [H, W] is `down @ map @ across.T`. Sampling is bilinear, and the first and
+    last sample points lie on the box's edges. Matmuls are used because TFLite, ONNX and XLA all
+    support them.
 
     Args:
         boxes: [..., 4], as fractions of the map.

@@ -6,10 +6,11 @@ import tensorflow as tf
 def balanced_sample(
     positive: tf.Tensor, negative: tf.Tensor, size: int, positive_share: float, seed: tf.Tensor
 ) -> tf.Tensor:
-    """Samples up to `size` anchors of each image, with a limit on the share of positives.
+    """Samples up to `size` random anchors per image, with a limit on the share of positives.
 
-    Negatives fill the places that positives leave free. All images share one random order, so an
-    image's sample does not depend on the rest of its batch.
+    If there are too few positives, more negatives are sampled to reach `size`. The same random
+    permutation of the anchors is used for every image, so an image's sample does not depend on the
+    other images in its batch.
 
     Args:
         positive: bool [B, A]: the positive anchors.

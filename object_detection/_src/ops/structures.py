@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 
 class StoredBatch(NamedTuple):
-    """A batch whose images have already passed through a model's frozen stages."""
+    """A training batch that also holds the cached output of the model's frozen layers."""
 
     # As in `Batch`. They have no channels if the rest of the model does not read them.
     images: tf.Tensor
@@ -42,7 +42,11 @@ AnyBatch: TypeAlias = Batch | StoredBatch
 
 
 class Losses(NamedTuple):
-    """Each image's loss terms before normalization, so that parts of a batch can be added up."""
+    """Each image's loss terms before normalization, with the counts that normalize them.
+
+    The two are kept apart so that micro-batches (gradient accumulation) can be summed, and then
+    normalized as one batch.
+    """
 
     terms: dict[str, tf.Tensor]  # float32 [B] by tag.
     # float32 [B], such as each image's number of matched anchors. A term's loss for the batch is
@@ -50,11 +54,11 @@ class Losses(NamedTuple):
     normalizer: tf.Tensor
 
     def divisor(self) -> tf.Tensor:
-        """Returns the sum of the images' normalizers, or 1 if that is larger."""
+        """Returns the divisor of the batch's summed losses: the sum of `normalizer`, at least 1."""
         return tf.maximum(tf.reduce_sum(self.normalizer), 1.0)
 
     def normalized(self) -> dict[str, tf.Tensor]:
-        """Returns each term's scalar loss for the whole batch, by tag."""
+        """Returns each loss term by name, summed over the batch and divided by `divisor()`."""
         divisor = self.divisor()
         return {tag: tf.reduce_sum(term) / divisor for tag, term in self.terms.items()}
 
@@ -76,9 +80,9 @@ IntOrTensor: TypeAlias = int | tf.Tensor
 
 
 def stack_padded(parts: Sequence[tf.Tensor]) -> tf.Tensor:
-    """Stacks one per-object tensor [N, ...] for each image into a batch, padded with zeros.
+    """Stacks per-image tensors [N, ...] with different object counts N, padding them with zeros.
 
-    The batch has one row more than the largest N, so that it is never empty.
+    The result is [B, largest N + 1, ...]. The extra row keeps the object axis from being empty.
     """
     rows = tf.reduce_max([tf.shape(part)[0] for part in parts]) + 1
     padded = [
@@ -106,7 +110,7 @@ def slice_batch(batch: AnyBatch, part: IntOrTensor, parts: int) -> AnyBatch:
 
 
 def shape_of(tensor: tf.Tensor) -> list[IntOrTensor]:
-    """Returns a tensor's dimensions: ints where they are known while tracing, and else tensors."""
+    """Returns a tensor's shape, with ints for static dimensions and tensors for dynamic ones."""
     static = tensor.shape.as_list()
     if None not in static:
         return static

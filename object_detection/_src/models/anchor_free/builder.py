@@ -39,7 +39,8 @@ _CODER = EdgeCoder()
 def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
     """Builds the detector: a backbone, a feature pyramid, and a head that all levels share.
 
-    Each cell has one square anchor, which is only the box that the cell predicts before training.
+    Each feature map cell has one square anchor. The anchor only sets the box that the cell predicts
+    at initialization. Objects are not matched to cells by their overlap with anchors.
 
     Args:
         config: The config's `anchor_free` block.
@@ -120,7 +121,11 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
 
 
 def _build_mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:
-    """Builds the mask head, which also reads the backbone's level just below the pyramid."""
+    """Builds the head that predicts instance masks.
+
+    Besides the feature pyramid, the head reads the backbone's feature map at `min_level - 1`, which
+    has twice the resolution of the pyramid's finest level.
+    """
     options = config.mask_head
     level = config.feature_extractor.min_level - 1
     problem = (

@@ -1,4 +1,4 @@
-"""Connects the anchor-free detector, `model.anchor_free`, to the rest of the package."""
+"""Defines the `Family` subclass that builds a model from a config's `model.anchor_free`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class AnchorFreeFamily(Family):
-    """The anchor-free detector's family, which the presets use. Upstream has no such model."""
+    """Builds and configures the anchor-free detector, which presets such as `small` use.
+
+    The original Object Detection API has no such model.
+    """
 
     name = "anchor_free"
     one_stage_models = ("anchor_free",)

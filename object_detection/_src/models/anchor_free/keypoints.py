@@ -1,4 +1,4 @@
-"""Predicts an object's keypoints as offsets from the cell that detects the object."""
+"""Predicts an object's keypoints as offsets from the feature map cell that detects it."""
 
 import tensorflow as tf
 
@@ -11,7 +11,7 @@ from slim.style import Style
 
 
 class KeypointHead(tf.Module):
-    """The layers that predict, for each cell, K keypoints and a visibility logit for each."""
+    """The layers that predict K keypoints, each with a visibility logit, per feature map cell."""
 
     def __init__(
         self,
@@ -33,11 +33,12 @@ class KeypointHead(tf.Module):
         """Converts predicted keypoint offsets to positions.
 
         Args:
-            encodings: [B, A, K * 2]: y, x offsets from the anchor's centre, in anchor sizes.
+            encodings: [B, A, K * 2]: for each of A anchors, the (y, x) offsets of K keypoints from
+                the anchor's centre, in units of the anchor's height and width.
             anchors: [..., A, 4]: ymin, xmin, ymax, xmax.
 
         Returns:
-            [B, A, K, 2]: y, x, in the anchors' unit.
+            [B, A, K, 2]: the keypoints' y and x, in the same unit as `anchors`.
         """
         centers, sides = (tf.expand_dims(x, -2) for x in box_ops.to_centers(anchors))
         return centers + sides * tf.reshape(encodings, [*shape_of(encodings)[:2], self.count, 2])
@@ -52,7 +53,8 @@ class KeypointHead(tf.Module):
     ) -> tf.Tensor:
         """Returns each image's keypoint loss [B], a weighted sum of offset and visibility losses.
 
-        As in OKS, a keypoint's distance from its target is divided by the object's size.
+        As in COCO's object keypoint similarity (OKS), a keypoint's distance from its target is
+        divided by the object's size.
 
         Args:
             points: [B, A, K, 2]: every cell's keypoints, y, x as fractions of the padded image.

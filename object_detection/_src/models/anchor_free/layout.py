@@ -16,7 +16,7 @@ KEYPOINT_HEAD = "_keypoint_head"
 
 
 def anchor_free_layout(model: AnchorFreeNetwork) -> Layout:
-    """Returns the checkpoint names of all of the model's layers that have weights."""
+    """Returns each layer that has weights, paired with the layer's keys in a checkpoint."""
     *heads, class_output = shared_heads(model.heads)
     section = model.backbone, "_feature_extractor/classification_backbone"
     layout = [

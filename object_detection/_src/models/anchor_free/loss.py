@@ -1,11 +1,12 @@
-"""The anchor-free detector's loss, which assigns cells to objects by their current predictions.
+"""The anchor-free detector's loss, with the matching of feature map cells to objects.
 
-The assignment is the task-aligned assignment of Feng et al. 2021. A cell's class target is the
-quality of its box (Li et al. 2020), so that NMS keeps the best localized box, and not merely the
-box with the most certain class.
+Cells are matched to objects by how well they currently predict them. This is the task-aligned
+assignment of Feng et al. 2021. A matched cell's class target is not 1, but a score based on the IoU
+of its predicted box (Li et al. 2020). NMS therefore keeps the best localized box, and not merely
+the box with the most certain class.
 
-Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, A cells,
-N objects and C classes.
+Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, A cells, N
+objects and C classes.
 """
 
 from dataclasses import dataclass
@@ -23,14 +24,17 @@ _IOU_EXPONENT = 3  # Half the paper's beta, which lets more cells learn in a sho
 
 
 class Assignment(NamedTuple):
-    """The result of matching cells to ground truth objects."""
+    """The result of matching feature map cells to ground-truth objects."""
 
     matched_gt_indices: tf.Tensor  # int32 [B, A]: the index of each cell's object.
     target_scores: tf.Tensor  # [B, A]: each cell's class target, from 0 (background) to 1.
     object_weights: tf.Tensor  # [B, N]: each object's weight in the loss.
 
     def per_cell(self, values: tf.Tensor) -> tf.Tensor:
-        """Gathers per-object values [B, N, ...] into [B, A, ...], by each cell's matched object."""
+        """Returns, for each feature map cell, the value of the object that it is matched to.
+
+        `values` is [B, N, ...] for N objects, and the result is [B, A, ...] for A cells.
+        """
         return tf.gather(values, self.matched_gt_indices, batch_dims=1)
 
     @property
@@ -39,7 +43,7 @@ class Assignment(NamedTuple):
         return self.target_scores * self.per_cell(self.object_weights)
 
     def best_cells(self, count: int) -> tuple[tf.Tensor, tf.Tensor]:
-        """Selects the `count` cells with the highest weights for each object.
+        """Selects, for each object, the `count` matched cells with the highest loss weights.
 
         Returns:
             The cells' indices and their weights, both [B, N, count]. An object's weights are scaled
@@ -56,7 +60,11 @@ class Assignment(NamedTuple):
 
 @dataclass(frozen=True)
 class TaskAlignedLoss:
-    """A GIoU box loss and a class loss with IoU-based targets, over a task-aligned assignment."""
+    """The anchor-free detector's loss: GIoU for boxes, and sigmoid cross-entropy for classes.
+
+    Feature map cells are matched to objects by task-aligned assignment (Feng et al. 2021), which
+    ranks cells by both class score and IoU. The class targets are soft, and based on IoU.
+    """
 
     coder: EdgeCoder
     cells_per_object: int  # The paper's top k.
@@ -79,7 +87,7 @@ class TaskAlignedLoss:
     def with_assignment(
         self, box_encodings: tf.Tensor, logits: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> tuple[Losses, Assignment]:
-        """Returns the same losses as `__call__`, and the assignment that they are based on."""
+        """Returns each image's box and class losses, and the matching of cells to objects."""
         boxes = self.coder.decode(box_encodings, anchors)
         assignment = self.assign(
             tf.stop_gradient(boxes), tf.stop_gradient(tf.sigmoid(logits)), anchors, labels
@@ -105,9 +113,11 @@ class TaskAlignedLoss:
     def assign(
         self, boxes: tf.Tensor, scores: tf.Tensor, anchors: tf.Tensor, labels: Labels
     ) -> Assignment:
-        """Matches each object to the cells inside it whose class score and IoU are jointly highest.
+        """Matches each object to the feature map cells that currently predict it best.
 
-        The intermediate tensors are [B, N, A], with a value for each pair of object and cell.
+        Only cells inside the object's box are considered. They are ranked by a product of powers of
+        their class score and their predicted box's IoU with the object. The intermediate tensors
+        are [B, N, A], with a value for each pair of object and cell.
 
         Args:
             boxes: [B, A, 4]: the predicted boxes.
@@ -147,9 +157,10 @@ class TaskAlignedLoss:
 
 
 def _rarity(classes: tf.Tensor) -> tf.Tensor:
-    """Returns how rare each object's class is in its image, as [B, N], for one-hot `classes`.
+    """Returns [B, N]: how rare each object's class is within its image. `classes` is one-hot.
 
-    Rarity is the object count of the image's most common class, divided by that of the object's.
+    Rarity is the number of objects in the image's most common class, divided by the number of
+    objects in this object's class. It is 1 for the most common class.
     """
     counts = tf.reduce_sum(classes, axis=1, keepdims=True)
     largest_count = tf.reduce_max(counts, axis=2)
@@ -158,10 +169,11 @@ def _rarity(classes: tf.Tensor) -> tf.Tensor:
 
 
 def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
-    """Returns bool [B, A, C]: the classes that the loss ignores at each cell.
+    """Returns bool [B, A, C]: whether the loss ignores each class at each feature map cell.
 
-    A tiny ignored region is enlarged to cover the nearest cells, as a tiny object is. Returns None
-    if the labels have no ignored regions.
+    A class is ignored if the cell lies in one of `labels.ignored`, such as a crowd box. A very
+    small region is first enlarged, so that it covers the nearest cells. Returns None if the labels
+    have no ignored regions.
     """
     if labels.ignored is None:
         return None
@@ -172,9 +184,10 @@ def _ignored_classes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor | None:
 
 
 def _centers_in_boxes(anchors: tf.Tensor, labels: Labels) -> tf.Tensor:
-    """Returns bool [B, N, A]: whether each cell's centre lies in each object's box.
+    """Returns bool [B, N, A]: whether each of N object boxes contains each of A cells' centres.
 
-    A tiny box is enlarged to two strides of the finest level, so that it covers the nearest cells.
+    A very small box could miss every feature map cell. So each side of a box is first enlarged to
+    at least twice the stride of the finest feature map.
     """
     cells, anchor_sizes = box_ops.to_centers(anchors)
     centers, sizes = box_ops.to_centers(labels.boxes)

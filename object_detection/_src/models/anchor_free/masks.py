@@ -21,9 +21,11 @@ _MARGIN = 0.1
 
 
 class MaskHead(tf.Module):
-    """The layers that predict an image's prototype masks, and each cell's mask coefficients.
+    """The layers of a YOLACT-style mask head, in which a mask is a weighted sum of prototypes.
 
-    The prototypes have twice the resolution of the feature pyramid's finest level.
+    The head predicts prototype masks for the whole image, and each feature map cell's weights
+    (coefficients) for them. The prototypes have twice the resolution of the feature pyramid's
+    finest level.
     """
 
     def __init__(
@@ -41,12 +43,13 @@ class MaskHead(tf.Module):
 
         Args:
             pyramid_channels: The channel count of the feature pyramid.
-            fine_channels: The channel count of the backbone's level just below the pyramid.
+            fine_channels: The channel count of the backbone's feature map that has twice the
+                resolution of the pyramid's finest level.
             width: The channel count of the head's layers, which is also the number of prototypes.
             size: The height and width of a predicted mask.
             loss_weight: The factor on the mask loss.
-            style: The style of the layers that compute the prototypes.
-            output_style: The style of the layer that predicts the coefficients.
+            style: The hyperparameters of the layers that compute the prototype masks.
+            output_style: The hyperparameters of the layer that predicts the prototypes' weights.
         """
         super().__init__()
         self.width = width
@@ -60,7 +63,7 @@ class MaskHead(tf.Module):
         )
 
     def prototypes(self, finest_map: tf.Tensor, level_below: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Computes the prototype masks, float32 [B, h, w, P].
+        """Computes P prototype masks, float32 [B, h, w, P], which are combined into object masks.
 
         Args:
             finest_map: The feature pyramid's finest feature map.
@@ -75,7 +78,7 @@ class MaskHead(tf.Module):
         """Computes each detection's mask within its box, as probabilities [B, M, *size].
 
         Args:
-            prototypes: [B, h, w, P].
+            prototypes: [B, h, w, P]: each image's P prototype masks.
             coefficients: [B, M, P]: each detection's weight for each prototype.
             boxes: [B, M, 4]: ymin, xmin, ymax, xmax, as fractions of the padded image.
         """
@@ -94,7 +97,7 @@ class MaskHead(tf.Module):
         """Returns each image's mask loss [B]: the cross-entropy in and around each object's box.
 
         Args:
-            prototypes: [B, h, w, P].
+            prototypes: [B, h, w, P]: each image's P prototype masks.
             coefficients: [B, A, P]: every cell's weight for each prototype.
             assignment: The object that each cell is matched to.
             labels: The ground truth, with masks.

@@ -16,11 +16,12 @@ from slim.mode import Mode
 
 
 class AnchorFreeNetwork(DenseNetwork):
-    """A dense detector that predicts one box per cell, as the distances to the box's four edges.
+    """A one-stage detector that predicts one box for each feature map cell.
 
-    An anchor is only the box that its cell predicts at initialization: training targets do not
-    depend on anchors. If the network has mask or keypoint heads, the cell that detects an object
-    also predicts the object's mask and keypoints.
+    A box is predicted as the distances from the cell's centre to the box's four edges. Each cell
+    has an anchor, but the anchor only sets the box that is predicted at initialization. Objects are
+    not matched to cells by anchor overlap. If the network has mask or keypoint heads, the cell that
+    detects an object also predicts the object's mask and keypoints.
     """
 
     neck: FeaturePyramid
@@ -95,7 +96,10 @@ class AnchorFreeNetwork(DenseNetwork):
         rows = sources + cells * tf.range(batch)[:, tf.newaxis]
 
         def gather_sources(values: tf.Tensor) -> tf.Tensor:
-            """Selects the `sources` cells of [B, A, D]. A flat gather runs in every runtime."""
+            """Gathers the rows of `values` [B, A, D] for the cells that made the detections.
+
+            The batch is flattened first, because every export runtime supports a plain gather.
+            """
             return tf.gather(tf.reshape(values, [-1, values.shape[2]]), rows)
 
         fields = {}

@@ -1,4 +1,4 @@
-"""Fits an anchor-free preset to a data set."""
+"""Chooses an anchor-free preset's input size, detection limit and augmentation for a data set."""
 
 import math
 from collections.abc import Sequence
@@ -11,15 +11,15 @@ from object_detection._src.models.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
-# The input is enlarged, up to a limit, until the smallest and the middle class are this wide.
+# The input is enlarged, up to a limit, until these quantiles of class size reach these pixels.
 _MIN_SIDE_BY_QUANTILE = {0.1: 20, 0.5: 48}
 _MOST_ENLARGEMENT = 2.5
-# More epochs only learn a small data set by heart, so spare time goes into a larger input.
+# More epochs only overfit a small data set, so spare time goes into a larger input.
 _ENOUGH_EPOCHS = 36
 _AMPLE_SIDE = 320
-_SMALL_SIDE = 160  # Of the input in `small`'s config.
-_GFLOP_PER_MEGAPIXEL = 160  # To train `small` on an image.
-# Fewer objects are soon learnt by heart. With more, stronger augmentation only slows a short run.
+_SMALL_SIDE = 160  # The input's side in the `small` preset's config.
+_GFLOP_PER_MEGAPIXEL = 160  # The cost of training the `small` preset on one image.
+# Fewer objects are soon overfitted. With more, stronger augmentation only slows a short run.
 _FEW_OBJECTS = 500
 _LEAST_DETECTIONS = 300  # `raise_detection_limits` makes room for denser images.
 
@@ -30,7 +30,11 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Sets the input size, the number of detections and the strength of augmentation."""
+    """Adjusts an anchor-free preset's `config`, in place, to the training images and budget.
+
+    This sets the input size and the maximum number of detections. A data set with few objects also
+    gets stronger augmentation.
+    """
     model, training = config.model.anchor_free, config.train_config
     size = model.image_resizer.fixed_shape_resizer
     size.height, size.width = _fitted_size(images, budget, min_side=size.height)
@@ -41,18 +45,24 @@ def adapt_config(
 
 
 def affordable_epochs(images: Sequence[CheckedSample], budget: Budget) -> float:
-    """Returns how many epochs of `small` a CPU's budget allows."""
+    """Estimates how many epochs the `small` preset can train on a CPU within the time budget."""
     size = budget.input_size or _fitted_size(images, budget, min_side=_SMALL_SIDE)
     return budget.cpu_gflop / (len(images) * _GFLOP_PER_MEGAPIXEL * math.prod(size) / 1e6)
 
 
 def shows_objects(images: Sequence[CheckedSample]) -> bool:
-    """Returns whether the objects are large enough for the largest input that `small` takes."""
+    """Returns whether the objects are large enough for the `small` preset to detect well.
+
+    Their size in pixels is measured at the largest input size that may be chosen for the preset.
+    """
     return side_for_objects(images, _MIN_SIDE_BY_QUANTILE) <= _MOST_ENLARGEMENT * _SMALL_SIDE
 
 
 def _fitted_size(images: Sequence[CheckedSample], budget: Budget, min_side: int) -> tuple[int, int]:
-    """Returns the input's height and width. `min_side` is the side of the preset's own input."""
+    """Chooses the input's height and width from the objects' sizes and the time budget.
+
+    `min_side` is the side of the preset's default square input, which is the lower limit.
+    """
     wanted = side_for_objects(images, _MIN_SIDE_BY_QUANTILE)
     if budget.seconds and not budget.has_gpu:
         megapixels = budget.cpu_gflop / (len(images) * _ENOUGH_EPOCHS * _GFLOP_PER_MEGAPIXEL)

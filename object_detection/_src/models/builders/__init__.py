@@ -1,1 +1,1 @@
-"""Builds detectors, and the parts that detector families share, from config messages."""
+"""Builds detectors, and the components that their architectures share, from config messages."""

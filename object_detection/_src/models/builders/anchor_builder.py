@@ -44,7 +44,10 @@ def build_anchors(config: anchor_generator_pb2.AnchorGenerator) -> AnchorGenerat
 
 
 def require_levels(anchors: AnchorGenerator, count: int, field: str) -> None:
-    """Raises a `SettingError` about `field` unless the anchors are for `count` feature maps."""
+    """Checks that the anchor generator is configured for exactly `count` feature maps.
+
+    Otherwise raises a `SettingError` that names the config field `field`.
+    """
     require(
         len(anchors.per_location) == count,
         field,
@@ -100,7 +103,7 @@ def _flexible_grid_anchors(config: FlexibleGridAnchorGenerator) -> GridAnchors:
 
 
 def _ssd_anchors(config: SsdAnchorGenerator) -> SsdAnchors:
-    """Builds SSD's anchors, whose scales are by default evenly spaced across the feature maps."""
+    """Builds SSD's anchors. By default, their scale grows linearly across the feature maps."""
     default_scales = np.linspace(config.min_scale, config.max_scale, config.num_layers).tolist()
     scales = [*(config.scales or default_scales), 1.0]
     require(
@@ -122,7 +125,10 @@ def _ssd_anchors(config: SsdAnchorGenerator) -> SsdAnchors:
         shapes_by_layer.append([anchor_shape(*pair, base) for pair in scales_and_ratios])
 
     def read_pairs(kind: str) -> list[Pair] | None:
-        """Returns each layer's (`height_<kind>`, `width_<kind>`), or None if they are not set."""
+        """Reads each layer's anchor stride or offset from the config, as a (height, width) pair.
+
+        `kind` is "stride" or "offset". Returns None if the config does not set those fields.
+        """
         heights = getattr(config, f"height_{kind}")
         widths = getattr(config, f"width_{kind}")
         require(

@@ -1,4 +1,4 @@
-"""Builds backbones, and chooses their hyperparameters, for several detector families."""
+"""Builds backbones, and chooses their hyperparameters, for several detector architectures."""
 
 from dataclasses import replace
 
@@ -21,14 +21,14 @@ def default_style(kind: FeatureType) -> Style:
 def build_backbone(
     kind: FeatureType, prefix: str, *, channels: int, style: Style, width: Width = int
 ) -> Backbone:
-    """Builds one of upstream's ResNets, or a backbone from the `BACKBONES` table.
+    """Builds the backbone that `kind` names: a ResNet, or a network in the `BACKBONES` registry.
 
     Args:
         kind: The feature extractor type, which names the network.
         prefix: The prefix of the variables' names.
         channels: The input image's channel count.
         style: The hyperparameters of the convolutions.
-        width: Applies the depth multiplier to a channel count.
+        width: A function that scales a layer's channel count by the config's depth multiplier.
     """
     if kind.network == "resnet":
         return resnet.ResNet(
@@ -38,14 +38,17 @@ def build_backbone(
 
 
 def with_decay(style: Style, decay: float) -> Style:
-    """Returns the style with a new decay for batch norm's moving averages, if it has batch norm."""
+    """Returns the layer hyperparameters `style` with batch norm's momentum set to `decay`.
+
+    A `style` without batch norm is returned unchanged.
+    """
     if style.norm is None:
         return style
     return replace(style, norm=replace(style.norm, decay=decay))
 
 
 def resnet_variant(kind: FeatureType) -> Variant:
-    """Returns the ResNet variant that fits the type's pretrained weights."""
+    """Returns the ResNet variant, such as Keras or timm, that `kind`'s weights were made for."""
     if kind.origin == "tf2" and kind.family == "center_net":
         return Variant.APPLICATION
     variants = {"tf1": Variant.SLIM, "tf2": Variant.KERAS, "timm": Variant.TIMM}
@@ -53,13 +56,16 @@ def resnet_variant(kind: FeatureType) -> Variant:
 
 
 def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
-    """Returns the backbone's style when `override_base_feature_extractor_hyperparams` is set.
+    """Returns the backbone's hyperparameters when the config overrides the backbone's defaults.
+
+    A config does that by setting `override_base_feature_extractor_hyperparams`.
 
     Args:
-        default: The style that the backbone's published weights were trained with.
-        own: The style from the config's `conv_hyperparams`, which must have batch norm.
-        kind: The feature extractor type. A timm backbone keeps its default activation and batch
-            norm, except for batch norm's decay and whether batch norm is frozen.
+        default: The hyperparameters that the backbone's published weights were trained with.
+        own: The config's `conv_hyperparams`, which must include batch norm.
+        kind: The feature extractor type. A timm backbone keeps the activation and the batch norm
+            settings of `default`. Of those settings, only batch norm's decay and whether batch norm
+            is frozen come from `own`.
     """
     problem = (
         "these hyperparameters also apply to the backbone, which needs batch normalization. Add a "
@@ -78,7 +84,7 @@ def overridden(default: Style, own: Style, kind: FeatureType) -> Style:
 
 
 def penalized(style: Style, l2: float) -> Style:
-    """Returns the style with the L2 regularization weight of all its kernels set to `l2`."""
+    """Returns the layer hyperparameters `style` with every kernel's L2 weight set to `l2`."""
     return replace(
         style,
         kernel=replace(style.kernel, l2=l2),

@@ -1,4 +1,4 @@
-"""Builds a detector, its image resizer and its checkpoint layout from a `DetectionModel`."""
+"""Builds a detector, its image resizer and its checkpoint keys from a config's `model` block."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,7 +26,10 @@ from slim.weights import initialize, layers_of
 
 @dataclass(frozen=True)
 class Model:
-    """A detector with its image resizer and checkpoint layout, built from a `model` block."""
+    """A built detector, with its image resizer and the mapping of its layers to checkpoint keys.
+
+    `build_model` creates one from a config's `model` block.
+    """
 
     name: str  # The feature extractor's type.
     family: Family
@@ -37,9 +40,10 @@ class Model:
 
     @property
     def gains_from_bfloat16(self) -> bool:
-        """Whether the model trains faster in bfloat16, on a CPU that has instructions for it.
+        """Whether the model trains faster in bfloat16 than in float32, on a CPU with bfloat16.
 
-        Depthwise convolutions are bound by memory, and lose more to the casts than they gain.
+        This is false for a model with depthwise convolutions. They are memory-bandwidth-bound, so
+        the extra dtype casts cost more time than bfloat16 saves.
         """
         has_depthwise = any(conv.is_depthwise for conv in layers_of(self.detector, Conv))
         return self.family.gains_from_bfloat16 and not has_depthwise
@@ -57,7 +61,7 @@ class Model:
 def mistakes_in(message: Any, prefix: str = "") -> list[SettingError]:
     """Returns an error for each setting in a config message that is unsupported or out of range.
 
-    The builders assume that this check has passed.
+    The functions that build a model assume that its config has no such errors.
 
     Args:
         message: Any message of a pipeline config.
@@ -119,10 +123,11 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
 
 
 def build_for(pipeline: Pipeline, findings: Findings, seed: int | None = None) -> Model:
-    """Builds the model of a whole pipeline config.
+    """Builds the model that a pipeline config describes, with randomly initialized weights.
 
     If the config's `graph_rewriter` asks for quantization, the model is prepared for
-    quantization-aware training. A model that does not support that gets a warning in `findings`.
+    quantization-aware training. If the model does not support that, a warning for the user is added
+    to `findings`.
     """
     with pipeline.locating_errors():
         model = build_model(pipeline.config.model, seed)

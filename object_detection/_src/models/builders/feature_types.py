@@ -23,7 +23,7 @@ class FeatureType:
 
     @property
     def keras(self) -> bool:
-        """Whether the type follows upstream's TF2 (Keras) models. timm types do too."""
+        """Whether the extractor is built like upstream's TF2 (Keras) models. True for timm too."""
         return self.origin != "tf1"
 
 
@@ -46,13 +46,14 @@ _ALTERNATIVES = {
 def table_types(
     family: str, pattern: str, *, with_resnets: bool = False
 ) -> Iterator[tuple[str, FeatureType]]:
-    """Yields the name and `FeatureType` of a feature pyramid on each backbone in `BACKBONES`.
+    """Yields a (name, `FeatureType`) pair, with an FPN neck, for each backbone in `BACKBONES`.
 
     Args:
-        family: The detector family's name.
-        pattern: The type's name, with `{}` in place of the backbone's name.
-        with_resnets: Whether to include the ResNets. The families that exist upstream leave them
-            out, and list them separately under upstream's names.
+        family: The detector architecture's name, such as "ssd".
+        pattern: The template for the `feature_extractor.type` names, with `{}` in place of the
+            backbone's name.
+        with_resnets: Whether to include the ResNet backbones. The architectures that upstream also
+            has pass False, because they list their ResNets separately, under upstream's names.
     """
     resnets = {f"resnet{depth}" for depth in RESNET_DEPTHS["timm"]}
     for name in BACKBONES:
@@ -64,7 +65,7 @@ def table_types(
 
 
 def feature_type(name: str, named_types: Iterable[tuple[str, FeatureType]]) -> FeatureType:
-    """Returns the type called `name` from one family's (name, type) pairs.
+    """Looks up the feature extractor type `name` in `named_types`, a list of (name, type) pairs.
 
     Raises:
         SettingError: If there is no such type. The message suggests the closest name.

@@ -1,4 +1,4 @@
-"""Builds a layer `Style` from a `Hyperparams` message."""
+"""Converts a `Hyperparams` message to a `Style`, which holds a layer's hyperparameters."""
 
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import enum_name

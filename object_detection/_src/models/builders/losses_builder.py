@@ -39,9 +39,10 @@ def build_class_loss(config: losses_pb2.ClassificationLoss) -> losses.Loss:
 def build_miner(
     config: losses_pb2.HardExampleMiner, box_weight: float, class_weight: float
 ) -> HardExampleMiner:
-    """Builds the hard example miner.
+    """Builds the hard example miner, which selects the anchors with the highest loss.
 
-    `box_weight` and `class_weight` weigh the two losses when examples are ranked by both.
+    If the config's `loss_type` is BOTH, anchors are ranked by `box_weight` times the localization
+    loss plus `class_weight` times the classification loss.
     """
     weights = {
         "BOTH": (box_weight, class_weight),

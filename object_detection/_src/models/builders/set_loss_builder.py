@@ -1,4 +1,4 @@
-"""Builds the set loss, and checks the settings, of query-based detectors such as DETR."""
+"""Builds the set prediction loss of DETR-style detectors, and validates their settings."""
 
 from object_detection._src.config.settings import require
 from object_detection._src.models.set_loss import SetLoss
@@ -38,7 +38,7 @@ def one_input_size(config: ImageResizer, multiple: int, model: str) -> tuple[int
 
 
 def check_heads(hidden_size: int, num_heads: int) -> None:
-    """Raises a `SettingError` unless 4 and the number of attention heads divide `hidden_size`."""
+    """Raises a `SettingError` unless `hidden_size` is a multiple of both 4 and `num_heads`."""
     require(
         hidden_size % num_heads == 0 and hidden_size % 4 == 0,
         "hidden_size",

@@ -7,10 +7,11 @@ from object_detection._src.weights import pretrained
 
 
 def fit_type_to_weights(pipeline: Pipeline, findings: Findings) -> None:
-    """Switches a ResNet feature extractor to its timm type if the checkpoint is from timm.
+    """Switches the config to timm's variant of ResNet if the fine-tune checkpoint is from timm.
 
-    timm's ResNet differs from upstream's. The config is changed in place, so that the run's saved
-    config records the type that was really built.
+    timm's ResNet architecture differs from upstream's, so it has its own `feature_extractor.type`.
+    The config is changed in place, so that the run's saved config records the type that was really
+    built.
     """
     model = pipeline.config.model
     source = pipeline.config.train_config.fine_tune_checkpoint

@@ -115,7 +115,7 @@ def build_center_net(config: center_net_pb2.CenterNet, channels: int) -> CenterN
 
 
 def _mask_task(config: center_net_pb2.CenterNet.MaskEstimation) -> masks.MaskTask:
-    """Builds the loss and decoder of the mask task."""
+    """Builds the mask loss and mask decoder from the config's `mask_estimation_task` block."""
     size = (config.mask_height, config.mask_width)
     require(
         min(size) > 0,
@@ -131,7 +131,7 @@ def _keypoint_task(
     keypoint_class: KeypointClass,
     num_classes: int,
 ) -> tuple[KeypointLoss, KeypointDecoding]:
-    """Checks one keypoint task's settings, and builds the task's loss and decoder."""
+    """Validates one `keypoint_estimation_task` block, and builds its loss and its decoder."""
     field = "keypoint_estimation_task"
     labels = keypoint_class.keypoint_ids
     spreads = config.keypoint_label_to_std

@@ -1,4 +1,4 @@
-"""Defines the detector family that a config's `model.center_net` block selects."""
+"""Defines the `Family` subclass that builds a model from a config's `model.center_net`."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _IGNORED = {
 
 
 class CenterNetFamily(Family):
-    """The `Family` that builds CenterNet models, which predict boxes, masks and keypoints."""
+    """Builds and configures CenterNet models, which predict boxes, masks and keypoints."""
 
     name = "center_net"
     one_stage_models = ("CenterNet",)

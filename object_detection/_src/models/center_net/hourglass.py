@@ -46,7 +46,7 @@ def _residual_unit(scope: str, inputs: int, outputs: int, stride: int = 1) -> Re
 def _residual_units(scope: str, channels: Sequence[int], stride: int = 1) -> list[ResidualUnit]:
     """Builds a sequence of residual units, of which only the first has the given stride.
 
-    `channels` lists the input's channel count, then each unit's.
+    `channels` lists the input's channel count, followed by each unit's output channel count.
     """
     units = []
     for index in range(len(channels) - 1):
@@ -78,7 +78,11 @@ class Hourglass(tf.Module):
     """A recursive encoder-decoder, which sums a skip branch and a branch at half the resolution."""
 
     def __init__(self, scope: str, channels: Sequence[int], units: Sequence[int]) -> None:
-        """Creates the layers from each scale's channel count and number of units, finest first."""
+        """Creates the layers of one hourglass.
+
+        `channels` and `units` give the channel count and the number of residual units at each
+        resolution, starting with the highest resolution.
+        """
         super().__init__()
         outer, inner = channels[:2]
         count = units[0]

@@ -1,7 +1,8 @@
 """The losses and the decoding of CenterNet's keypoints, for the objects of one class.
 
 Each keypoint is regressed from its object's centre, and then snapped to a nearby peak of that
-keypoint's heatmap. Positions are (y, x), in cells. K counts the keypoints of the class.
+keypoint's heatmap. Positions are (y, x), in cells of the output feature map. K is the number of
+keypoints that the class has.
 """
 
 import itertools
@@ -29,7 +30,7 @@ _EXCLUDED_DISTANCE = 1e9  # The distance given to a candidate peak whose score i
 
 @dataclass(frozen=True)
 class KeypointHeads:
-    """Describes a keypoint task's three heads: heatmap, offset and regression."""
+    """Describes the heatmap, offset and regression heads that predict one class's keypoints."""
 
     task_name: str
     class_index: int  # The class that has these keypoints, from 0.
@@ -53,13 +54,13 @@ class KeypointHeads:
         }
 
     def of(self, outputs: CenterNetOutputs) -> list[tf.Tensor]:
-        """Returns this task's heatmap, offset and regression maps from the network's outputs."""
+        """Picks these keypoint heads' heatmap, offset and regression maps out of `outputs`."""
         return [outputs.others[name] for name in self.channels]
 
 
 @dataclass(frozen=True)
 class KeypointLoss:
-    """Computes the heatmap, offset and regression losses of one keypoint task."""
+    """Computes the heatmap, offset and regression losses for the keypoints of one class."""
 
     heads: KeypointHeads
     heatmap_loss: Loss
@@ -72,9 +73,10 @@ class KeypointLoss:
     weights: tuple[float, float, float]  # The weights of the heatmap, offset and regression losses.
 
     def __call__(self, outputs: CenterNetOutputs, objects: Objects) -> Sums:
-        """Returns each image's summed loss [B] and number of targets [B], by head name.
+        """Returns a dict from each keypoint head's name to a pair: (loss sum, number of targets).
 
-        The result is empty if the labels have no keypoints.
+        Both tensors are [B], with one value per image. The dict is empty if the ground truth has no
+        keypoints.
         """
         if objects.labels.keypoints is None:
             return {}
@@ -114,16 +116,19 @@ class KeypointLoss:
     def _displacement_loss(
         self, offsets: tf.Tensor, origins: tf.Tensor, points: tf.Tensor, weights: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Computes the loss of the vectors that point to a keypoint from the cells near an origin.
+        """Computes the regression loss of a head that predicts vectors from cells to keypoints.
+
+        For each keypoint, the loss covers the feature map cells within `self.radius` of an origin
+        cell. Each such cell should predict the vector from itself to the keypoint.
 
         Args:
             offsets: [B, h, w, 2 or 2 * K]: the predicted vectors (y, x).
-            origins: [B, N, K, 2]: the cells within `radius` of which the vectors are trained.
+            origins: [B, N, K, 2]: the origin cell (y, x) for each of N objects and K keypoints.
             points: [B, N, K, 2]: the ground-truth keypoints.
             weights: [B, N, K]: 1 for a labelled keypoint, and otherwise 0.
 
         Returns:
-            Each image's summed loss [B], and its number of trained vectors [B].
+            Each image's summed loss [B], and the number of vectors in that sum [B].
         """
         square = itertools.product(range(-self.radius, self.radius + 1), repeat=2)
         disc = tf.constant(
@@ -145,7 +150,7 @@ class KeypointLoss:
 
 
 def _offsets_at(offsets: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """Gathers each keypoint's predicted offsets [B, K, N, 2] at N cells.
+    """Gathers the predicted (y, x) offsets at N cells for each of K keypoints, as [B, K, N, 2].
 
     Args:
         offsets: [B, h, w, 2] if the keypoints share their offsets, or else [B, h, w, 2 * K].
@@ -160,11 +165,13 @@ def _offsets_at(offsets: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 
 
 def _cells_in_boxes(objects: Objects, is_selected: tf.Tensor, heatmaps: tf.Tensor) -> tf.Tensor:
-    """Returns bool [B, h, w, K]: for each keypoint, the cells in the box of any selected object.
+    """Returns a bool mask [B, h, w, K] of the heatmap cells inside any selected object's box.
+
+    Each of the K keypoints has its own selection of objects.
 
     Args:
         objects: The ground truth.
-        is_selected: bool [B, N, K]: the objects that count for each keypoint.
+        is_selected: bool [B, N, K]: whether object n is selected for keypoint k.
         heatmaps: [B, h, w, K]. Only the height and width are used.
     """
 
@@ -187,7 +194,8 @@ def _cells_in_boxes(objects: Objects, is_selected: tf.Tensor, heatmaps: tf.Tenso
 class KeypointDecoding:
     """Decodes keypoints by snapping each regressed position to a nearby heatmap peak.
 
-    The fields after `heads` are copied from the config's fields of the same names.
+    Every attribute except `heads` is copied from the field of the same name in the config's
+    `keypoint_estimation_task` block.
     """
 
     heads: KeypointHeads
@@ -205,10 +213,11 @@ class KeypointDecoding:
     def __call__(
         self, outputs: CenterNetOutputs, places: tf.Tensor, boxes: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the keypoints [B, M, K, 2] of M detections, in cells, and their scores [B, M, K].
+        """Returns the keypoints [B, M, K, 2] of M detections, and their scores [B, M, K].
 
-        A keypoint without a suitable peak keeps its regressed position, and gets the score
-        `unmatched_keypoint_score`.
+        Keypoints are (y, x), in cells of the output feature map. Each is regressed from the
+        object's centre, and then snapped to a nearby heatmap peak. A keypoint without a suitable
+        peak keeps its regressed position, and gets the score `unmatched_keypoint_score`.
 
         Args:
             outputs: The network's outputs.

@@ -1,4 +1,4 @@
-"""Maps a CenterNet's layers to their paths in upstream's checkpoints, which are all TF2."""
+"""Maps a CenterNet's layers to their keys in upstream's TF2 checkpoints. TF1 has no CenterNet."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _UNIT_SUFFIXES = {"/conv1": "/conv_block", "/conv2": "", "/shortcut": "/skip"}
 
 
 def center_net_layout(model: CenterNet) -> Layout:
-    """Returns the checkpoint names of every layer in the backbone, neck and heads."""
+    """Returns each layer of the backbone, neck and heads, paired with its checkpoint keys."""
     backbone = model.backbone
     neck = model.neck
     if isinstance(neck, hourglass.StackedHourglasses):
@@ -30,9 +30,11 @@ def center_net_layout(model: CenterNet) -> Layout:
 
 
 def _hourglass_layers(blocks: list[Block]) -> Iterator[StoredLayer]:
-    """Yields the layers of the stem and the hourglasses with their checkpoint paths.
+    """Yields each layer of an hourglass network, including its stem, with its checkpoint path.
 
-    All these layers count as the backbone, because ExtremeNet's published checkpoint has them all.
+    All these layers are marked as `Part.BACKBONE`, although the hourglasses are built as a neck.
+    The reason is that the published ExtremeNet checkpoint, which serves as the pretrained backbone,
+    has weights for all of them.
     """
     for block in blocks:
         path = block.conv.scope.removeprefix(hourglass.SCOPE)

@@ -22,7 +22,7 @@ _MIN_PEAK_TARGET = 0.1
 
 
 class Objects(NamedTuple):
-    """The ground-truth objects, measured in cells of the output maps."""
+    """The ground-truth objects, with centres and sizes in cells of the output feature map."""
 
     labels: Labels
     extent: tf.Tensor  # float32 [2]: the padded images' height and width, in cells.
@@ -48,18 +48,19 @@ class Objects(NamedTuple):
 
 
 def has_known_heat(heat: tf.Tensor, is_ignored: tf.Tensor) -> tf.Tensor:
-    """Returns a bool mask of the cells whose heatmap targets, given in `heat`, are reliable.
+    """Returns a bool mask of the heatmap cells that count in the loss.
 
-    Those are the cells outside ignored regions, and the cells in a labelled object's peak.
+    A cell counts unless `is_ignored` marks it, as in a crowd region. An ignored cell still counts
+    if it is near a labelled object's peak, which a high target value in `heat` shows.
     """
     return ~is_ignored | (heat >= _MIN_PEAK_TARGET)
 
 
 def ignored_cells(regions: IgnoredRegions | None, outputs: CenterNetOutputs) -> tf.Tensor | None:
-    """Returns bool [B, h, w, C]: the classes that are ignored at each cell of the heatmaps.
+    """Returns bool [B, h, w, C]: whether the loss ignores each class at each heatmap cell.
 
-    A region smaller than a cell still covers the cell at its centre. The result is None if
-    `regions` is None.
+    A class is ignored inside `regions`, such as crowd boxes. A region smaller than a cell still
+    covers the cell at its centre. The result is None if `regions` is None.
     """
     if regions is None:
         return None
@@ -81,7 +82,7 @@ class BoxLoss:
     weights: tuple[float, float, float]  # The weights of the heatmap, size and offset losses.
 
     def __call__(self, outputs: CenterNetOutputs, objects: Objects) -> dict[str, tf.Tensor]:
-        """Returns each image's summed loss [B] for each of the three heads, by head name."""
+        """Returns each image's summed heatmap, size and offset losses [B], keyed by head name."""
         sigmas = maps.sigmas_of(objects.sizes, self.min_overlap)
         classes = objects.labels.classes
         peak_values = objects.weights * tf.reduce_max(classes, axis=2)

@@ -40,9 +40,11 @@ class CenterNetOutputs(NamedTuple):
         features: list[tf.Tensor],
         by_head: Mapping[str, list[tf.Tensor]],
     ) -> "CenterNetOutputs":
-        """Builds the outputs from `by_head`, which lists each head's map for every feature map.
+        """Builds the outputs from `by_head`, which maps each head's name to its predictions.
 
-        The last feature map gives the main outputs. Any others go into the field `earlier`.
+        A head has one prediction for each of the neck's feature maps. The predictions on the last
+        feature map become the main outputs. Stacked hourglasses have more feature maps, whose
+        predictions go into the field `earlier`.
         """
         stacks = []
         for maps in zip(*by_head.values(), strict=True):
@@ -60,7 +62,7 @@ class CenterNetOutputs(NamedTuple):
 
     @property
     def inside(self) -> tf.Tensor:
-        """A bool mask [B, h, w, 1] of the cells that overlap the image, and not only padding."""
+        """A bool mask [B, h, w, 1] that is false for cells that lie wholly in the padding."""
         _, height, width, _ = shape_of(self.centers)
         sizes_in_cells = (self.true_sizes + STRIDE - 1) // STRIDE
         rows = tf.sequence_mask(sizes_in_cells[:, 0], height)
@@ -84,9 +86,10 @@ def corners(places: tf.Tensor, width: IntOrTensor) -> tf.Tensor:
 
 
 def places_of(cells: tf.Tensor, maps: tf.Tensor) -> tf.Tensor:
-    """Converts positions (y, x) [..., 2] to row-major cell indices in `maps` [B, h, w, V].
+    """Converts cell positions (y, x) [..., 2] to row-major cell indices, `y * w + x`.
 
-    This is the inverse of `corners`. A position outside the maps gets the nearest cell's index.
+    `maps` [B, h, w, channels] supplies the height and width. A position outside that grid gets the
+    nearest cell's index. This is the inverse of `corners`.
     """
     _, height, width, _ = shape_of(maps)
     clipped = tf.clip_by_value(tf.cast(cells, tf.int32), 0, tf.stack([height, width]) - 1)

@@ -19,7 +19,7 @@ HEAD = "segmentation/heatmap"
 
 @dataclass(frozen=True)
 class MaskTask:
-    """Computes the loss of the segmentation logits [B, h, w, C], and decodes masks from them."""
+    """Computes CenterNet's segmentation loss, and crops instance masks from the segmentation."""
 
     loss_function: losses.Loss
     weight: float  # The weight of the loss.
@@ -27,9 +27,10 @@ class MaskTask:
     threshold: float  # The probability above which a pixel belongs to the mask.
 
     def loss(self, outputs: CenterNetOutputs, objects: Objects) -> Sums:
-        """Returns each image's summed segmentation loss and number of cells, under the head's name.
+        """Returns a dict from the segmentation head's name to a pair: (loss sum, cell count).
 
-        The result is empty if the labels have no masks.
+        Both tensors are [B], with one value per image. The dict is empty if the ground truth has no
+        masks.
         """
         logits = outputs.others[HEAD]
         masks = objects.labels.masks
@@ -56,7 +57,8 @@ class MaskTask:
             boxes: [B, M, 4]: ymin, xmin, ymax, xmax, in cells.
 
         Returns:
-            Probabilities [B, M, *size], shifted so that the config's threshold maps to 0.5.
+            Mask probabilities [B, M, *size]. A constant is added to them, so that thresholding at
+            0.5 is the same as thresholding the originals at the config's `score_threshold`.
         """
         logits = outputs.others[HEAD]
         batch, height, width, num_classes = shape_of(logits)

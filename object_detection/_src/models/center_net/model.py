@@ -23,7 +23,10 @@ from slim.mode import Mode
 
 @dataclass(frozen=True)
 class ChannelScaling:
-    """The channel order and per-channel standardization applied before the backbone normalizes."""
+    """The input's channel order (RGB or BGR), and its per-channel means and standard deviations.
+
+    They are applied to an image before the backbone's own normalization.
+    """
 
     to_bgr: bool
     means: Sequence[float]
@@ -41,7 +44,7 @@ class Peaks:
 
 @dataclass(frozen=True)
 class Tasks:
-    """The losses and decoders of CenterNet's tasks: boxes, and optionally masks and keypoints."""
+    """The losses and decoders for what a CenterNet predicts: boxes, and any masks and keypoints."""
 
     boxes: BoxLoss
     masks: MaskTask | None
@@ -110,7 +113,10 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return outputs._replace(centers=raw[0], sizes=raw[1], offsets=raw[2], others=others)
 
     def loss(self, outputs: CenterNetOutputs, labels: Labels) -> Losses:
-        """Returns the losses of all tasks. The losses of stacked hourglasses are averaged."""
+        """Returns the box losses, and the mask and keypoint losses if the model has those heads.
+
+        With stacked hourglasses, each loss is averaged over the outputs of all the hourglasses.
+        """
         objects = Objects.of(labels, outputs)
         stacks = (*outputs.earlier, outputs)
         by_stack = [self._loss_terms(stack, objects) for stack in stacks]
@@ -184,7 +190,7 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
     def details_at(
         self, outputs: CenterNetOutputs, cells: tf.Tensor, classes: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Returns the masks and keypoints of M detections, for the tasks that the model has.
+        """Returns the masks and keypoints of M detections, if the model has heads for them.
 
         Args:
             outputs: The network's outputs.
@@ -219,10 +225,11 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         return details
 
     def all_candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the box [B, h * w, 4] and scores [B, h * w, C] of every cell, peak or not.
+        """Returns the box [B, h * w, 4] and scores [B, h * w, C] of every heatmap cell.
 
-        Where neighbouring scores nearly tie, rounding can move a peak to another cell. Boxes are
-        fractions of the padded image.
+        Unlike `candidates`, this does not select the heatmap's peaks. That makes it suitable for
+        comparing an export with the original model: where neighbouring scores nearly tie, a
+        rounding error can move a peak to another cell. Boxes are fractions of the padded image.
         """
         frame = tf.cast(tf.tile(outputs.image_size, [2]), tf.float32)
         batch = shape_of(outputs.centers)[0]
@@ -247,5 +254,8 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
 
 
 def _padding_as_image(outputs: CenterNetOutputs) -> CenterNetOutputs:
-    """Sets `true_sizes` to the padded size, so that results are fractions of the padded image."""
+    """Returns `outputs` with each image's unpadded size (`true_sizes`) set to the padded size.
+
+    Coordinates that are decoded from the result are then fractions of the padded image.
+    """
     return outputs._replace(true_sizes=outputs.image_size[tf.newaxis])

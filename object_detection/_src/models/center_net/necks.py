@@ -1,4 +1,4 @@
-"""CenterNet's necks, which upsample the backbone's top level to one feature map of stride 4."""
+"""CenterNet's necks, which upsample the backbone's coarsest feature map to a stride of 4."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _SCOPE = "FeatureExtractor/neck"
 
 
 class TopDown(Neck):
-    """An FPN-style top-down path from level 5 to level 2, which returns only the finest map."""
+    """An FPN-style top-down path from stride 32 to 4, which returns only the stride-4 map."""
 
     def __init__(
         self,
@@ -57,10 +57,10 @@ class TopDown(Neck):
 
 
 class Deconvolutions(Neck):
-    """Upsamples level 5 to level 2 with three transposed convolutions (Xiao et al. 2018)."""
+    """Upsamples from stride 32 to 4 with three transposed convolutions (Xiao et al. 2018)."""
 
     def __init__(self, inputs: int, style: Style) -> None:
-        """Creates the layers for a backbone whose level 5 has `inputs` channels."""
+        """Creates the layers. `inputs` is the channel count of the backbone's stride-32 map."""
         super().__init__()
         self.blocks: list[Block] = []
         for width in (256, 128, 64):

@@ -1,4 +1,4 @@
-"""Decides which of a config's mask and keypoint tasks a CenterNet is built with."""
+"""Removes mask and keypoint blocks from a CenterNet config if their heads cannot be built."""
 
 from collections.abc import Collection
 from typing import Any
@@ -16,7 +16,10 @@ _KEY_SUBSTRINGS = {
 
 
 def has_heads(keys: Collection[str], task: str) -> bool:
-    """Returns whether a checkpoint with these keys has the heads of the config field `task`."""
+    """Returns whether a checkpoint's `keys` include the weights of an optional CenterNet head.
+
+    `task` is the config field that asks for the head, such as "mask_estimation_task".
+    """
     substring = _KEY_SUBSTRINGS[task]
     if substring is None:
         return False
@@ -25,15 +28,17 @@ def has_heads(keys: Collection[str], task: str) -> bool:
 
 
 def settle_tasks(block: Any, keys: Collection[str] | None, findings: Findings) -> None:
-    """Removes the tasks that cannot be built from a `center_net` block, with a warning for each.
+    """Removes the mask and keypoint settings that cannot be used from a `center_net` config.
 
-    A task is removed if the checkpoint has no heads for it. Keypoint tasks are also removed if
-    their label map cannot be found. Otherwise the label map's classes are copied into the block.
+    A field such as `mask_estimation_task` is removed if the checkpoint has no weights for its
+    heads. `keypoint_estimation_task` is also removed if the keypoint label map is not found. If
+    that label map is found, its classes are copied into `block`.
 
     Args:
         block: The config's `center_net` block, which is changed in place.
-        keys: The keys of the checkpoint that the whole model is loaded from, or None.
-        findings: Receives the warnings.
+        keys: The keys of the checkpoint that the whole model is loaded from, or None if there is no
+            such checkpoint.
+        findings: Collects messages for the user. It gets a warning for each removed field.
     """
     for field, _ in block.ListFields():
         if keys is not None and field.name in _KEY_SUBSTRINGS and not has_heads(keys, field.name):

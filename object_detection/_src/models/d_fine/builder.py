@@ -1,4 +1,4 @@
-"""Builds a D-FINE detector and its checkpoint layout from a config's `DFine` message."""
+"""Builds a D-FINE detector from a config's `DFine` message, and maps it to checkpoint keys."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,10 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
 
 
 def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
-    """Builds the detector, and its checkpoint layout, for input images with `channels` channels."""
+    """Returns a new D-FINE network, and the mapping of its layers to checkpoint keys.
+
+    `channels` is the number of channels in an input image.
+    """
     features = config.feature_extractor
     encoder = config.encoder
     decoder = config.decoder
@@ -90,7 +93,10 @@ def build_d_fine(config: DFine, channels: int) -> tuple[DFineNetwork, Layout]:
 
 
 def _layout(network: DFineNetwork) -> Layout:
-    """Returns the checkpoint names of every layer, and marks the layers with a column per class."""
+    """Returns each layer that has weights, paired with the layer's keys in a checkpoint.
+
+    Layers whose weights have one column per class are marked with `first_class`.
+    """
     proposer = network.proposer
     refiner = network.refiner
     per_class = [

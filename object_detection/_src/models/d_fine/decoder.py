@@ -39,7 +39,7 @@ def to_logit(fractions: tf.Tensor) -> tf.Tensor:
 
 
 class Proposer(tf.Module):
-    """Scores every cell of the encoder's feature maps, and selects the best cells as queries."""
+    """Selects the decoder's initial queries: the encoder's tokens with the highest class scores."""
 
     def __init__(self, channels: int, num_classes: int, num_queries: int) -> None:
         super().__init__()
@@ -88,7 +88,10 @@ class RefinementLayer(tf.Module):
     def __init__(
         self, index: int, style: TransformerStyle, points: Sequence[int], num_classes: int
     ) -> None:
-        """Creates decoder layer `index`. `points` is the number of sampling points per level."""
+        """Creates the decoder layer number `index`.
+
+        `points` lists the number of deformable attention sampling points on each feature level.
+        """
         super().__init__()
         scope = f"decoder/layers/{index}"
         width = style.channels
@@ -136,10 +139,11 @@ class RefinementLayer(tf.Module):
         return self.final_norm.add(x, self.feed_forward(x, mode), mode)
 
     def logits(self, x: tf.Tensor, edge_logits: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns the class logits [B, Q, C] of the queries `x`, plus a localization quality term.
+        """Returns the class logits [B, Q, C] of the queries `x`, with a box quality score added.
 
-        The quality is predicted from the sharpness of the edge distributions, because a box with
-        sharp distributions is likely to be well localized and should score higher.
+        D-FINE predicts each box edge as a probability distribution, given in `edge_logits`. The
+        quality score is predicted from how peaked those distributions are. A box with peaked
+        distributions is likely to be well localized, and should score higher.
         """
         peaks = tf.math.top_k(tf.nn.softmax(by_edge(edge_logits)), _QUALITY_BINS).values
         sharpness = tf.concat([peaks, tf.reduce_mean(peaks, axis=3, keepdims=True)], axis=3)
@@ -150,8 +154,9 @@ class RefinementLayer(tf.Module):
 class Refiner(tf.Module):
     """The stack of decoder layers, which refines each query's box layer by layer.
 
-    The first layer regresses an initial box. Every layer, including the first, then adds a residual
-    to the logits of the distributions over the offsets of that box's edges.
+    The first layer regresses an initial box. The correction to each of that box's four edges is a
+    probability distribution over offsets. Every layer, including the first, adds a residual to the
+    logits of those distributions.
     """
 
     def __init__(

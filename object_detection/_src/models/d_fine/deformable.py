@@ -26,7 +26,10 @@ class DeformableAttention(tf.Module):
     """Multi-scale deformable cross-attention, without value or output projections."""
 
     def __init__(self, scope: str, channels: int, num_heads: int, points: Sequence[int]) -> None:
-        """Creates the layer. `points` is a head's number of sampling points on each feature map."""
+        """Creates the layers that predict the sampling offsets and the attention weights.
+
+        `points` lists how many points each attention head samples on each feature map.
+        """
         super().__init__()
         self.num_heads = num_heads
         self.points = tuple(points)

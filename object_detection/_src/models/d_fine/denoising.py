@@ -19,9 +19,11 @@ _RANDOM_CLASS_PROBABILITY = 0.25
 
 
 class NoisyQueries(NamedTuple):
-    """A batch's denoising queries: D positive queries, followed by D negative queries.
+    """A batch's denoising queries, which are ground-truth objects with noise added.
 
-    The queries form groups. A group has one positive and one negative query for each object.
+    D positive queries, which should recover their object, are followed by D negative queries, which
+    have more noise and should predict background. The queries form groups. A group has one positive
+    and one negative query for each object.
     """
 
     center_boxes: tf.Tensor  # [B, 2D, 4]: centre x, centre y, width, height, as fractions.
@@ -31,13 +33,15 @@ class NoisyQueries(NamedTuple):
     weights: tf.Tensor  # [B, 2D]: 1 over the image's number of groups, or 0 for padding.
 
     def visible(self, num_queries: int) -> tf.Tensor:
-        """Returns the self-attention mask for the denoising queries followed by the ordinary ones.
+        """Returns the decoder's self-attention mask, which hides the denoising queries.
 
-        Every query may attend to the ordinary queries. A denoising query reveals the ground truth,
-        so only queries of the same group may attend to it.
+        The sequence is the denoising queries, followed by `num_queries` ordinary queries. Every
+        query may attend to the ordinary queries. A denoising query reveals the ground truth, so
+        only queries of the same denoising group may attend to it.
 
         Returns:
-            bool [B, 1, T, T] with T = 2D + `num_queries`: whether a row may attend to a column.
+            bool [B, 1, T, T], where T is the total number of queries. It is true where the row's
+            query may attend to the column's query.
         """
         groups = tf.pad(self.groups, [[0, 0], [0, num_queries]], constant_values=-1)
         key_groups = groups[:, tf.newaxis, tf.newaxis]
@@ -49,8 +53,10 @@ class NoisyQueries(NamedTuple):
 def noisy_queries(labels: Labels, count: int, mode: Mode) -> NoisyQueries:
     """Makes `count` positive and `count` negative denoising queries for each image.
 
-    An image gets as many whole groups as fit in `count`, and the rest is padding. An image with
-    more than `count` objects gets one group, of its first `count` objects.
+    A denoising query is a ground-truth object with noise on its box and class. The queries come in
+    groups, each with one positive and one negative query for every object. An image gets as many
+    whole groups as fit in `count`, and the remaining queries are padding. An image with more than
+    `count` objects gets a single group, made from its first `count` objects.
     """
     batch, _, num_classes = shape_of(labels.classes)
     num_objects = tf.reduce_sum(tf.cast(labels.present, tf.int32), axis=1, keepdims=True)
@@ -88,14 +94,16 @@ def noisy_queries(labels: Labels, count: int, mode: Mode) -> NoisyQueries:
 
 
 def _label_rows(object_indices: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-    """Converts indices that count only an image's real objects to row indices in the labels.
+    """Returns the row at which each requested object lies in the padded ground-truth tensors.
 
     Args:
-        object_indices: int32 [B, D], where n stands for the image's n-th real object, from 0.
-        present: bool [B, N]: the rows that are real objects. Other rows may lie between them.
+        object_indices: int32 [B, D]: the objects to find. The value n means the image's n-th
+            object, counted from 0 and skipping the padding rows.
+        present: bool [B, N]: true for the rows that hold an object. Padding rows may lie between
+            them.
 
     Returns:
-        int32 [B, D].
+        int32 [B, D]: the row indices.
     """
     objects_so_far = tf.cumsum(tf.cast(present, tf.int32), axis=1)
     is_before = objects_so_far[:, tf.newaxis, :-1] <= object_indices[..., tf.newaxis]

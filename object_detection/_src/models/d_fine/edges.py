@@ -13,10 +13,11 @@ BINS = 33
 
 
 class EdgeBins(tf.Module):
-    """Converts between boxes and distributions over the bins of their edges' offsets.
+    """Converts between boxes and D-FINE's representation of a box as four distributions.
 
-    The bins' offsets depend on the variables `up` and `reg_scale`, which are loaded with the
-    pretrained weights and never trained.
+    Each edge of a box is a probability distribution over a fixed set of offsets (bins) from the
+    same edge of an initial box. The bins' offsets depend on the variables `up` and `reg_scale`,
+    which are loaded with the pretrained weights and never trained.
     """
 
     def __init__(self, scope: str) -> None:
@@ -55,10 +56,11 @@ class EdgeBins(tf.Module):
         return tf.concat([new_centers, left_top + right_bottom], axis=-1)
 
     def encode(self, center_boxes: tf.Tensor, first_boxes: tf.Tensor) -> tf.Tensor:
-        """Returns the target distributions [B, Q, 4, BINS] that refine initial boxes into targets.
+        """Encodes target boxes as a distribution over offset bins per edge, [B, Q, 4, BINS].
 
-        Each edge's probability is split between the two bins nearest to the edge's offset, so that
-        the distribution's mean, which `decode` takes, is that offset.
+        An edge's offset is its distance from the same edge of the initial box. All probability goes
+        to the two bins nearest to that offset, split so that the distribution's mean equals the
+        offset. This is the inverse of `decode`.
 
         Args:
             center_boxes: [B, Q, 4]: the target boxes, as centre x, centre y, width, height.

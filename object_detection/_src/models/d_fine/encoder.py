@@ -32,7 +32,11 @@ class ElanBranch(tf.Module):
     """A cross-stage partial (CSP) block of RepVGG units, followed by a 3x3 convolution."""
 
     def __init__(self, scope: str, last_scope: str, inputs: int, fusion: FusionStyle) -> None:
-        """Creates the layers for `inputs` channels. `last_scope` names the final convolution."""
+        """Creates the layers for an input with `inputs` channels.
+
+        `last_scope` is the variable name prefix of the final convolution, and `scope` is the prefix
+        of all other layers.
+        """
         super().__init__()
         style = fusion.style
         width = fusion.branch_channels

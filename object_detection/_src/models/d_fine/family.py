@@ -1,4 +1,4 @@
-"""Connects D-FINE, `model.d_fine`, to the rest of the package."""
+"""Defines the `Family` subclass that builds a model from a config's `model.d_fine`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class DFineFamily(Family):
-    """The D-FINE detector's family. Upstream has no such model."""
+    """Builds and configures D-FINE models, which the original Object Detection API lacks."""
 
     name = "d_fine"
     one_stage_models = ("D-FINE",)

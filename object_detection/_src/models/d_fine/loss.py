@@ -1,4 +1,8 @@
-"""D-FINE's loss: a set loss on every decoder layer, and two losses on the edge distributions."""
+"""D-FINE's training loss.
+
+Every decoder layer gets a DETR-style set prediction loss. The distributions that D-FINE predicts
+for box edges also get a localization loss and a self-distillation loss.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,10 +23,10 @@ _TEMPERATURE = 5.0  # The softmax temperature for distillation.
 
 @dataclass(frozen=True)
 class DFineLoss:
-    """Computes D-FINE's class, box, edge and denoising losses.
+    """Computes D-FINE's class, box, edge distribution and denoising losses.
 
-    Each layer is matched to the ground truth separately. The paper's union of all layers' matches
-    is not implemented.
+    Each decoder layer's predictions are matched to the ground truth separately. The paper also
+    merges the matches of all layers into one set, which is not implemented here.
     """
 
     set_loss: SetLoss
@@ -43,11 +47,12 @@ class DFineLoss:
 
         Args:
             proposals: The predictions at the encoder cells that were selected as queries.
-            refined: The initial box prediction for the ordinary queries, then each layer's.
+            refined: The predictions for the ordinary (not denoising) queries: first the initial
+                boxes, and then one prediction for each decoder layer.
             noisy: The denoising queries, or None if there are none.
-            denoised: The initial box prediction for the denoising queries, then each layer's.
+            denoised: The predictions for the denoising queries, in the same order as `refined`.
             labels: The ground truth.
-            bins: The bins of the edge distributions.
+            bins: Converts boxes to distributions over the offsets of their edges.
         """
         predictions = [*refined, proposals]
         num_objects = tf.reduce_sum(labels.weights, axis=1)
@@ -81,8 +86,9 @@ class DFineLoss:
     ) -> tf.Tensor:
         """Returns the fine-grained localization (FGL) loss [B], summed over each image's queries.
 
-        The loss is the cross-entropy of a matched query's edge distributions, weighted by the IoU
-        of the query's box. `first` is the initial box prediction that the edges are relative to.
+        D-FINE predicts each box edge as a distribution over offsets from an initial box, which
+        `first` holds. The loss is the cross-entropy between a matched query's predicted and target
+        distributions, weighted by the IoU of the query's box with its target.
         """
         distributions = bins.encode(targets.center_boxes, first.center_boxes)
         per_edge = losses.softmax_cross_entropy(by_edge(prediction.edge_logits), distributions)
@@ -93,12 +99,13 @@ class DFineLoss:
     def distillation_loss(
         self, student: Prediction, teacher: Prediction, targets: QueryTargets
     ) -> tf.Tensor:
-        """Returns the decoupled distillation focal (DDF) loss [B], as each image's mean per edge.
+        """Returns each image's decoupled distillation focal (DDF) loss [B], from the D-FINE paper.
 
-        The loss is the KL divergence between the teacher's and the student's edge distributions.
-        A matched query is weighted by its IoU, and an unmatched query by the teacher's score. The
-        two groups are averaged separately and weighted by the square roots of their sizes, so that
-        the many unmatched queries do not outweigh the few matched queries.
+        The loss is the KL divergence between the teacher's and the student's distributions for a
+        box edge, averaged over the four edges. A query that is matched to an object is weighted by
+        its IoU, and an unmatched query by the teacher's score. The two groups of queries are
+        averaged separately, and then weighted by the square roots of their sizes. That keeps the
+        many unmatched queries from outweighing the few matched queries.
         """
         teacher_logits = tf.stop_gradient(teacher.edge_logits)
         teacher_log_probs = tf.nn.log_softmax(by_edge(teacher_logits) / _TEMPERATURE)
@@ -138,10 +145,11 @@ class DFineLoss:
         bins: EdgeBins,
         num_objects: tf.Tensor,
     ) -> tf.Tensor:
-        """Returns each image's localization and distillation losses [B], summed over the layers.
+        """Returns each image's loss [B] on the box edge distributions, summed over the layers.
 
-        `predictions` holds the initial box prediction, and then each layer's. The last layer is the
-        teacher of the other layers.
+        The loss is `edge_loss` plus `distillation_loss`, in which the last decoder layer is the
+        teacher of the others. `predictions` holds the initial boxes, followed by one prediction for
+        each decoder layer.
         """
         first, *layers = predictions
         pairs = list(zip(layers, targets[1:], strict=False))

@@ -20,9 +20,10 @@ from slim.transformer import Embedding, as_tokens
 
 
 class Auxiliary(NamedTuple):
-    """The predictions of every stage of the decoder, which the loss needs.
+    """The decoder's intermediate and final predictions, which the loss needs.
 
-    `refined` and `denoised` hold the initial box prediction, and then each decoder layer's.
+    The lists `refined` and `denoised` each start with the initial boxes, followed by one prediction
+    for each decoder layer.
     """
 
     proposals: Prediction  # The predictions at the encoder cells that were selected as queries.

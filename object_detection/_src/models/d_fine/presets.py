@@ -1,4 +1,4 @@
-"""Adapts a D-FINE preset's config to a data set."""
+"""Chooses the D-FINE preset's input size for a data set."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,10 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Sets the input size in `config`, in place, from the objects' sizes and the device."""
+    """Sets the model's input size in `config`, in place.
+
+    Smaller objects get a larger input. The allowed range of sizes is higher on a GPU than on a CPU.
+    """
     if budget.has_gpu:
         min_side, max_side = _GPU_SIDES
     else:

@@ -26,7 +26,10 @@ _NAMES = {
 
 
 def convert(weights: Weights) -> Weights | None:
-    """Returns published D-FINE weights by variable name, or None for another network's weights."""
+    """Converts a published PyTorch D-FINE state dict to arrays keyed by our variable names.
+
+    Returns None if `weights` do not belong to a D-FINE model.
+    """
     if "model.decoder.pre_bbox_head.layers.0.weight" not in weights:
         return None
     needed = {name: value for name, value in weights.items() if not name.endswith(_DERIVED)}

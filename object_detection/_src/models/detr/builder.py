@@ -1,4 +1,4 @@
-"""Builds DETR and its checkpoint layout from a config's `detr` block."""
+"""Builds DETR from a config's `detr` block, and maps its layers to checkpoint keys."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,10 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
 
 
 def build_detr(config: Detr, channels: int) -> tuple[DetrNetwork, Layout]:
-    """Builds DETR and its checkpoint layout, for images with `channels` channels."""
+    """Returns a new DETR network, and the mapping of its layers to checkpoint keys.
+
+    `channels` is the number of channels in an input image.
+    """
     features = config.feature_extractor
     kind = feature_type(features.type, feature_types())
     backbone = build_backbone(

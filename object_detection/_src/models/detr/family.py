@@ -1,4 +1,4 @@
-"""Connects DETR, `model.detr`, to the rest of the package."""
+"""Defines the `Family` subclass that builds a model from a config's `model.detr`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class DetrFamily(Family):
-    """The DETR detector's family. Upstream has no such model."""
+    """Builds and configures DETR models, which the original Object Detection API lacks."""
 
     name = "detr"
     one_stage_models = ("DETR",)

@@ -1,6 +1,7 @@
 """The DETR network (Carion et al. 2020).
 
-Attention does not mask an image's padding. As in every other family, padding counts as image.
+There is no attention mask for an image's padding. Padded pixels are processed like any others, as
+in this package's other detectors.
 """
 
 import math
@@ -40,7 +41,7 @@ def sine_positions(maps: tf.Tensor) -> tf.Tensor:
     frequencies = 10_000.0 ** (-tf.range(0, channels // 2, 2, dtype=tf.float32) / (channels // 2))
 
     def encode_axis(length: Any) -> tf.Tensor:
-        """Returns the encodings [length, C / 2] along one axis, with sines and cosines in turn."""
+        """Returns position encodings [length, C / 2] for one axis, alternating sine and cosine."""
         fractions = tf.cast(tf.range(1, length + 1), tf.float32) / tf.cast(length, tf.float32)
         angles = 2 * math.pi * fractions[:, tf.newaxis] * frequencies
         return tf.reshape(tf.stack([tf.sin(angles), tf.cos(angles)], 2), [length, channels // 2])
@@ -103,9 +104,11 @@ class DecoderLayer(tf.Module):
 
 
 class Decoder(tf.Module):
-    """DETR's transformer decoder, which turns feature maps [B, H, W, C] into queries [B, L, Q, C].
+    """DETR's transformer decoder, which computes Q query embeddings from the encoder's output.
 
-    In training, the output has the queries of all L layers. Otherwise it has only the last layer's.
+    The input is a feature map [B, H, W, C], and the output is [B, L, Q, C]. In training, L is the
+    number of decoder layers, and every layer's output is returned. In inference, L is 1, and only
+    the last layer's output is returned.
     """
 
     def __init__(self, style: TransformerStyle, num_layers: int, num_queries: int) -> None:
@@ -131,7 +134,8 @@ class Decoder(tf.Module):
 class DetrNetwork(StagedQueryNetwork):
     """The DETR detector: a backbone, an encoder, a decoder, and box and class heads.
 
-    `frozen_stages` counts the backbone's stages first, then the encoder, then the decoder.
+    `frozen_stages` is the number of leading stages that are not trained. The stages are, in order,
+    each stage of the backbone, the whole encoder, and the whole decoder.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Adapts the DETR preset's config to a data set and a compute budget."""
+"""Chooses the DETR preset's input size and frozen layers for a data set and a time budget."""
 
 import math
 from collections.abc import Sequence
@@ -96,7 +96,10 @@ def adapt_config(
 
 
 def suits(images: Sequence[CheckedSample], budget: Budget) -> bool:
-    """Returns whether the objects are large and few, and a CPU's budget allows a large input."""
+    """Returns whether DETR is a good choice of model for this data set, when training on a CPU.
+
+    That needs large objects, few objects per image, and enough time to train at a large input size.
+    """
     _, max_side = _CPU_SIDES
     return (
         side_for_objects(images, _OBJECT_PIXELS) <= max_side
@@ -106,7 +109,10 @@ def suits(images: Sequence[CheckedSample], budget: Budget) -> bool:
 
 
 def _affordable_side(num_images: int, budget: Budget) -> float:
-    """Returns the side of the largest square input that leaves a CPU time to train."""
+    """Returns the side, in pixels, of the largest square input that the CPU time budget allows.
+
+    The budget must cover `_BACKBONE_PASSES` forward passes of the backbone over all the images.
+    """
     gflop_per_image = budget.cpu_gflop / num_images
     megapixels = gflop_per_image / (_BACKBONE_PASSES * _BACKBONE_GFLOP_PER_MEGAPIXEL)
     return 1000 * math.sqrt(megapixels)

@@ -18,7 +18,10 @@ _RENAMES = {
 
 
 def convert(weights: Weights) -> Weights | None:
-    """Returns DETR's weights by variable name, or None if `weights` are not a supported DETR's."""
+    """Converts a published PyTorch DETR state dict to arrays keyed by our variable names.
+
+    Returns None if `weights` do not belong to a DETR model, or if its backbone is not supported.
+    """
     if "model.query_position_embeddings.weight" not in weights:
         return None
     torch_backbone = under(weights, _BACKBONE_PREFIX)

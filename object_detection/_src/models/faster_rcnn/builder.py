@@ -118,8 +118,8 @@ def _pooling(config: faster_rcnn_pb2.FasterRcnn) -> Pooling:
 def _c4_features(config: faster_rcnn_pb2.FasterRcnn, kind: FeatureType, channels: int) -> _Features:
     """Builds a feature extractor without an FPN, known as C4.
 
-    The RPN reads the backbone's level 4. The backbone's last stage becomes the second stage's
-    layers.
+    The region proposal network reads the backbone's fourth stage. The backbone's last stage is
+    split off, and runs in the detector's second stage instead.
     """
     extractor = config.feature_extractor
     frozen = not extractor.batch_norm_trainable

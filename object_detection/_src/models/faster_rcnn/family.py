@@ -1,4 +1,4 @@
-"""Defines the detector family that a config's `model.faster_rcnn` block selects."""
+"""Defines the `Family` subclass that builds a model from a config's `model.faster_rcnn`."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _IGNORED = {
 
 
 class FasterRcnnFamily(Family):
-    """The `Family` that builds Faster R-CNN, Mask R-CNN and R-FCN models."""
+    """Builds and configures Faster R-CNN, Mask R-CNN and R-FCN models."""
 
     name = "faster_rcnn"
     meta_arch = "FasterRCNNMetaArch"

@@ -42,9 +42,10 @@ class RegionFeatures(tf.Module):
     def __call__(
         self, maps: Sequence[tf.Tensor], boxes: tf.Tensor, frame: tf.Tensor, mode: Mode
     ) -> tf.Tensor:
-        """Returns each region's features [B * R, h, w, channels].
+        """Returns the RoI features [B * R, h, w, channels] of R regions in each of B images.
 
-        The arguments are the same as for `RegionHead.__call__`.
+        The regions `boxes` [B, R, 4] are in pixels, and are cropped from the feature maps `maps`.
+        `frame` is the padded images' height, width, height, width.
         """
         pooling = self.pooling
         size = (pooling.crop_size, pooling.crop_size)
@@ -148,8 +149,8 @@ class MaskHead(tf.Module):
         """Creates the 3x3 convolutions.
 
         Args:
-            channels: The input's channel count, then each hidden layer's, then the number of masks
-                per region.
+            channels: The channel counts of the input, of each hidden layer, and of the output. The
+                output has one channel for each mask that is predicted for a region.
             size: The masks' height and width.
             style: The hyperparameters of the convolutions.
             enlarge_late: Whether the features are upsampled to `size` just before the last hidden

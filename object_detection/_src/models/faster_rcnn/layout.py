@@ -25,7 +25,7 @@ _PREDICTOR = "_mask_rcnn_box_predictor"
 
 
 def faster_rcnn_layout(model: FasterRcnn) -> Layout:
-    """Returns the checkpoint names of every layer in both stages and in the mask head."""
+    """Returns each layer of both stages and the mask head, paired with its checkpoint keys."""
     backbone = model.backbone
     head = model.region_head
     assert isinstance(head, CropHead | PositionSensitiveHead)

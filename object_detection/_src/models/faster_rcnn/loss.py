@@ -42,9 +42,11 @@ class RegionLoss:
     class_loss: losses.Loss
 
     def sample(self, proposals: Regions, labels: Labels, seed: tf.Tensor) -> Regions:
-        """Returns a balanced random sample of the proposals to train on, with the positives first.
+        """Randomly samples the proposals that the second stage trains on.
 
-        The ground-truth boxes are candidates too, so that there are positives from the first step.
+        The share of positives (regions that match an object) is limited, and the positives come
+        first in the result. The ground-truth boxes are added to the proposals before sampling, so
+        that there are positives from the first training step.
         """
         size = self.sampling.size
         # The padding ensures that `top_k` below has at least `size` candidates.
@@ -130,7 +132,11 @@ def _assign_targets(boxes: tf.Tensor, labels: Labels) -> Targets:
 
 
 def _select_target_class(values: tf.Tensor, targets: Targets) -> tf.Tensor:
-    """Selects each region's values for its target class, from [B, R, 1 or C, K] to [B, R, K]."""
+    """Picks each region's prediction for its ground-truth class.
+
+    `values` is [B, R, C, K], with K values for each of C classes, or [B, R, 1, K] if the prediction
+    is class-agnostic. The result is [B, R, K].
+    """
     num_classes = targets.classes.shape[2] - 1
     if values.shape[2] < num_classes:  # The prediction is class-agnostic.
         return values[:, :, 0]

@@ -171,9 +171,10 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
         return detections._replace(masks=masks)
 
     def _mask_inputs(self, outputs: FasterRcnnOutputs, mode: Mode) -> tuple[Regions, tf.Tensor]:
-        """Returns the M regions per image that get a mask, and their features [B * M, h, w, ...].
+        """Returns the regions that the mask head runs on, and their features [B * M, h, w, ...].
 
-        In training the regions are the first sampled regions. In inference they are the detections.
+        In inference, the M regions of an image are its final detections. In training, they are the
+        first M of the sampled proposals, which include all proposals that match an object.
         """
         if mode.training:
             # Only positive regions have a mask target, and the sampler puts the positives first.
@@ -194,7 +195,7 @@ class FasterRcnn(DetectionNetwork[FasterRcnnOutputs]):
 
 
 def _in_pixels(labels: Labels, frame: tf.Tensor) -> Labels:
-    """Converts the boxes of the objects and of the ignored regions from fractions to pixels.
+    """Converts the boxes in `labels`, including the ignored regions, from normalized to pixels.
 
     `frame` is [4]: the padded images' height, width, height, width.
     """

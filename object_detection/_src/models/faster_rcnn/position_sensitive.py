@@ -32,7 +32,8 @@ class PositionSensitiveHead(RegionHead):
 
         Args:
             layers: The backbone's last stage, which runs on the whole feature map.
-            channels: The channel count of those layers' output, and of the 1x1 convolution after.
+            channels: A pair: the output channel count of `layers`, and the output channel count of
+                the 1x1 convolution that follows them.
             num_classes: The number of classes, without the background.
             bins: The number of rows and columns of bins in a region.
             crop_size: The number of rows and columns of sampling points in a region.
@@ -65,7 +66,10 @@ class PositionSensitiveHead(RegionHead):
         return features, tf.reshape(box_encodings, [-1, self.num_classes, 4]), logits
 
     def _pooling_weights(self, boxes: tf.Tensor, axis: int, length: IntOrTensor) -> tf.Tensor:
-        """Returns the weights that average each bin's bilinear samples along one axis of a map.
+        """Returns the weights that average-pool a feature map into each RoI's bins, on one axis.
+
+        A bin's value is the mean of several bilinear samples. That is a weighted sum of the map's
+        cells, so pooling becomes a matmul with these weights.
 
         Args:
             boxes: [B, R, 4]: ymin, xmin, ymax, xmax, as fractions of the padded image.

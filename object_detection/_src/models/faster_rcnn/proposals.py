@@ -31,7 +31,7 @@ _ASSIGNER = TargetAssigner(Matcher((0.3, 0.7), force_match_for_each_box=True), C
 
 @dataclass(frozen=True)
 class Sampling:
-    """The size and balance of the sample of anchors or regions that a loss is computed on."""
+    """How many anchors or regions are sampled for a loss, and what share may be positive."""
 
     size: int  # The number of examples per image.
     positive_share: float  # The largest fraction of the examples that may be positive.
@@ -169,13 +169,15 @@ class ProposalNetwork(tf.Module):
 
 
 def _may_be_negative(outputs: ProposalOutputs, labels: Labels) -> tf.Tensor | bool:
-    """Returns bool [B, A]: the anchors that may be sampled as negatives if they match no object.
+    """Returns bool [B, A]: the anchors that may be sampled as background if they match no object.
 
-    Without ignored regions, the result is simply True. An anchor in a crowd region is never a
-    negative. In a region where only some classes are unlabelled, any anchor could hold an object,
-    but excluding all those anchors would leave no negatives if every image lacks labels for some
-    class. So only the anchors that the RPN classifies as objects are excluded there. The second
-    stage, which knows the classes, rejects the false positives among them.
+    An anchor is excluded in two cases. First, its centre is in a crowd region. Second, its centre
+    is in a region where only some classes are unlabelled, and the RPN classifies the anchor as an
+    object. If the labels have no ignored regions, the result is simply True.
+
+    Excluding every anchor in the second kind of region would leave no negatives when all images
+    lack labels for some class. Any false positives that the RPN keeps as a result are rejected by
+    the second stage, which knows the classes.
     """
     centers, _ = box_ops.to_centers(outputs.anchors)
     is_ignored = labels.ignored_at(centers)

@@ -1,4 +1,4 @@
-"""Builds OWL-ViT and its checkpoint layout from a config's `owl_vit` block."""
+"""Builds OWL-ViT from a config's `owl_vit` block, and maps its layers to checkpoint keys."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,7 +33,10 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
 
 
 def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]:
-    """Builds OWL-ViT and its checkpoint layout, for images with `channels` channels."""
+    """Returns a new OWL-ViT network, and the mapping of its layers to checkpoint keys.
+
+    `channels` is the number of channels in an input image.
+    """
     features = config.feature_extractor
     feature_type(features.type, feature_types())  # Raises an error for an unknown type.
     patch = features.patch_size
@@ -81,7 +84,10 @@ def build_owl_vit(config: OwlVit, channels: int) -> tuple[OwlVitNetwork, Layout]
 
 
 def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
-    """Builds the crop refiner, the optional second stage, on the first stages of a ResNet-18."""
+    """Builds the optional second stage, which corrects each detection from a crop of the image.
+
+    Its backbone is a ResNet-18 without the last stage.
+    """
     stride = 2**crop_refiner.LEVEL
     problem = f"the value is {config.crop_size}, but must be a multiple of {stride}."
     require(config.crop_size % stride == 0, "crop_refiner.crop_size", problem)
@@ -101,9 +107,10 @@ def _build_refiner(config: OwlVit.CropRefiner, num_classes: int) -> CropRefiner:
 
 
 def _refiner_layout(refiner: CropRefiner, config: OwlVit.CropRefiner) -> Layout:
-    """Returns the crop refiner's checkpoint layout, with its own learning rate factor.
+    """Returns the layers of the crop refiner (OWL-ViT's second stage) with their checkpoint keys.
 
-    The refiner's backbone falls back on `config.backbone_checkpoint` for its pretrained weights.
+    Each layer is given `config.learning_rate_factor`. If the fine-tune checkpoint lacks the
+    refiner's backbone, that backbone is loaded from `config.backbone_checkpoint` instead.
     """
     backbone = [
         replace(stored, fallback_checkpoint=config.backbone_checkpoint)

@@ -1,11 +1,12 @@
-"""A second stage that looks at each detection's crop, to correct its class and its box.
+"""A second stage for OWL-ViT, which corrects each detection's class and box from an image crop.
 
-A frozen vision transformer finds objects well, but its patches are 32 pixels wide: it misplaces
-edges, and cannot tell apart classes that differ in small details. A small ImageNet network learns
-both within a few hundred steps, because every crop is centred on one object.
+A frozen vision transformer finds objects well, but its patches are 32 pixels wide. So it places box
+edges imprecisely, and confuses classes that differ in small details. A small ImageNet-pretrained
+CNN learns to correct both faults within a few hundred steps, because every crop is centred on one
+object.
 
-Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, Q queries,
-R crops of an image, and C classes.
+Boxes are ymin, xmin, ymax, xmax, as fractions of the padded image. B counts images, Q queries, R
+crops of an image, and C classes.
 """
 
 from collections.abc import Iterator
@@ -32,7 +33,7 @@ _JITTER = (0.02, 0.1)
 _BOX_WEIGHT = 10.0
 _CLASS_WEIGHT = 0.5
 _DUPLICATE_IOU = 0.6
-# Subtracted from the logits of a query that a refined detection stands in for. It then ranks below
+# Subtracted from the logits of a query that a refined detection replaces. It then scores below
 # any usual threshold, but can still be the one that has the right class.
 _DEMOTION = 4.0
 _EPSILON = 1e-6
@@ -40,14 +41,14 @@ _MAX_SCORE = 0.999  # A float16 export must not round it to 1.
 
 
 class Refinement(NamedTuple):
-    """What the refiner makes of some boxes."""
+    """The corrected boxes and class logits that `CropRefiner` predicts for R crops per image."""
 
     boxes: tf.Tensor  # [B, R, 4].
     logits: tf.Tensor  # [B, R, C], for a softmax. There is no background class.
 
 
 class CropRefiner(tf.Module):
-    """An ImageNet backbone with a box head and a class head, which runs on square crops."""
+    """A small CNN that predicts a corrected box and a class from the image crop of a detection."""
 
     def __init__(
         self,
@@ -61,7 +62,7 @@ class CropRefiner(tf.Module):
         """Builds the heads.
 
         Args:
-            backbone: A network whose last stage is `LEVEL`.
+            backbone: An ImageNet-pretrained network that ends at stride 16 (stage `LEVEL`).
             num_classes: The number of classes.
             crop_size: The side of a crop in pixels, a multiple of the backbone's stride.
             max_crops: How many of an image's best detections are refined.
@@ -101,17 +102,18 @@ class CropRefiner(tf.Module):
     def refine_queries(
         self, pixels: tf.Tensor, boxes: tf.Tensor, logits: tf.Tensor, mode: Mode
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Refines each image's best distinct detections.
+        """Refines the boxes and classes of each image's R highest-scoring, non-duplicate queries.
 
         Args:
             pixels: RGB images [B, H, W, 3], from 0 to 255.
             boxes: The queries' boxes [B, Q, 4].
             logits: The queries' class logits [B, Q, C], for a sigmoid.
-            mode: The mode for inference.
+            mode: The settings of the forward pass.
 
         Returns:
-            Boxes [B, R + Q, 4] and sigmoid logits [B, R + Q, C]: the refined detections, and then
-            all queries. Those that a refined detection stands in for are demoted.
+            Boxes [B, R + Q, 4] and sigmoid logits [B, R + Q, C]: the R refined detections, followed
+            by all Q original queries. An original query's logits are lowered if it was refined, or
+            if it duplicates a higher-scoring query.
         """
         scores = tf.sigmoid(logits)
         objectness = 1 - tf.exp(tf.reduce_sum(tf.math.log(tf.sigmoid(-logits)), axis=-1))
@@ -134,9 +136,10 @@ class CropRefiner(tf.Module):
         return tf.concat([refined_boxes, boxes], 1), tf.concat([refined_logits, other_logits], 1)
 
     def loss(self, pixels: tf.Tensor, labels: Labels, mode: Mode) -> tf.Tensor:
-        """Returns [B]: each image's mean loss on crops around its objects, or 0 if it has none.
+        """Returns each image's mean box and class loss [B] on crops around its objects.
 
-        The crops are true boxes with noise, which gives new examples from the same stored view.
+        An image without objects has a loss of 0. The crops are ground-truth boxes with random
+        jitter, so each step sees new examples even when the augmented image comes from a cache.
         """
         objects = _draw_objects(labels, self.training_crops, mode.seed_for("crop_refiner/objects"))
         true_boxes, classes, weights = (
@@ -164,9 +167,9 @@ class CropRefiner(tf.Module):
 
 
 def _has_better_duplicate(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
-    """Returns bool [B, Q]: whether a box with a higher score overlaps each of boxes [B, Q, 4].
+    """Returns bool [B, Q]: whether each box has a high IoU with a higher-scoring box.
 
-    This is Fast NMS (Bolya et al. 2019). It has no loop, so every export format holds it.
+    This is Fast NMS (Bolya et al. 2019). It needs no loop, so every export format supports it.
     """
     overlap = box_ops.intersection(boxes[:, :, tf.newaxis], boxes[:, tf.newaxis])
     areas = box_ops.area(boxes)
@@ -176,9 +179,10 @@ def _has_better_duplicate(boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
 
 
 def _draw_objects(labels: Labels, count: int, seed: tf.Tensor) -> tf.Tensor:
-    """Returns int32 [B, count]: objects drawn with replacement, those of rare classes more often.
+    """Samples `count` objects per image with replacement. Returns int32 indices [B, count].
 
-    An object of weight 0, or a row of padding, is drawn only from an image that has no other.
+    Objects whose class is rare in the image are sampled more often. A padding row, or an object
+    with a loss weight of 0, is returned only if the image has no other object.
     """
     class_counts = tf.reduce_sum(labels.classes, axis=1, keepdims=True)
     own_class_count = tf.reduce_sum(labels.classes * class_counts, axis=2)
@@ -190,10 +194,10 @@ def _draw_objects(labels: Labels, count: int, seed: tf.Tensor) -> tf.Tensor:
 
 
 def _crops(pixels: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
-    """Samples float32 [B * R, size, size, 3] bilinearly from boxes [B, R, 4] of images.
+    """Crops boxes [B, R, 4] out of images, and resizes them to float32 [B * R, size, size, 3].
 
-    Beyond the image's edge, the edge's pixels repeat. Only gathers of at most four axes are used,
-    because TFLite and XLA lack `tf.image.crop_and_resize`.
+    Sampling is bilinear, and the border pixels are repeated outside the image. TFLite and XLA lack
+    `tf.image.crop_and_resize`, so this uses only gathers on tensors of at most four dimensions.
     """
     batch, height, width, channels = shape_of(pixels)
     steps = (tf.range(size, dtype=tf.float32) + 0.5) / size

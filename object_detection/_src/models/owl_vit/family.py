@@ -1,4 +1,4 @@
-"""Connects OWL-ViT, `model.owl_vit`, to the rest of the package."""
+"""Defines the `Family` subclass that builds a model from a config's `model.owl_vit`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class OwlVitFamily(Family):
-    """The OWL-ViT detector's family. Upstream has no such model."""
+    """Builds and configures OWL-ViT models, which the original Object Detection API lacks."""
 
     name = "owl_vit"
     one_stage_models = ("OWL-ViT",)
@@ -56,7 +56,11 @@ class OwlVitFamily(Family):
     def class_weights(
         self, checkpoint: Checkpoint, layout: Layout, names: Mapping[int, str]
     ) -> ClassWeights | None:
-        """Returns the class names' text embeddings, or else the checkpoint's same-named classes."""
+        """Returns initial class embeddings, computed from the class names by the text encoder.
+
+        If the checkpoint has no usable text encoder, each class instead copies the weights of the
+        checkpoint's class with the same name.
+        """
         from object_detection._src.models.owl_vit import words
 
         from_text = words.by_words(checkpoint, layout, names)

@@ -26,7 +26,7 @@ _REFINER_LOSS = f"{AUXILIARY}crop_refiner"
 
 
 class _LossInputs(NamedTuple):
-    """The tensors that the loss uses: the first stage's predictions before any refinement."""
+    """The inputs of OWL-ViT's loss: the unrefined predictions, and `CropRefiner`'s own loss."""
 
     center_boxes: tf.Tensor  # [B, Q, 4].
     logits: tf.Tensor  # [B, Q, C].
@@ -65,7 +65,8 @@ class ClassHead(tf.Module):
 class OwlVitNetwork(StagedQueryNetwork):
     """OWL-ViT's image encoder and heads, with an optional second stage on each detection's crop.
 
-    The text encoder is not part of the network: `words.py` runs it once, to set `classes`.
+    The text encoder is not part of the network. `words.py` runs it once on the class names, to
+    initialize the class embeddings in `self.classes`.
     """
 
     backbone: VisionTransformer

@@ -1,4 +1,4 @@
-"""Fits the OWL-ViT preset to a data set and a budget."""
+"""Chooses the OWL-ViT preset's input size, frozen layers and learning rate for a data set."""
 
 import math
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ PATCH_SIZE = 32
 _OBJECT_PIXELS = {0.1: 48, 0.5: 96}
 _MIN_CPU_SIDE = 448
 _MAX_SIDE = 768
-# Of a forward pass: for each patch, and for each crop of the refiner.
+# The cost of a forward pass: per patch for a layer and the heads, and per crop for the refiner.
 _LAYER_GFLOP = 0.015
 _HEADS_GFLOP = 0.0032
 _CROP_GFLOP = 0.23
 _NUM_LAYERS = 12
-_MAX_STORING_SHARE = 0.65  # Of the budget, for one view of every image.
-# The heads soon learn fewer objects by heart, and forget what they knew.
+_MAX_STORING_SHARE = 0.65  # The share of the budget for caching every image's features once.
+# With fewer objects than this, the heads soon overfit and forget their pretraining.
 _FEW_OBJECTS = 500
 _FEW_OBJECTS_RATE_FACTOR = 0.25
 _NMS_IOU = 0.55  # One-to-many matching leaves duplicates to NMS.
@@ -33,7 +33,11 @@ def adapt_config(
     budget: Budget,
     findings: Findings,
 ) -> None:
-    """Adds the crop refiner, and sets the input size, what is frozen and the learning rate."""
+    """Adjusts the OWL-ViT preset's `config`, in place, to the training images and time budget.
+
+    This sets the input size, the number of frozen layers and the learning rate. It also turns on
+    the crop refiner, a second stage that corrects each detection from a crop of the image.
+    """
     model = config.model.owl_vit
     training = config.train_config
     model.crop_refiner.SetInParent()
@@ -73,7 +77,11 @@ def adapt_config(
 
 
 def fitted_size(images: Sequence[CheckedSample], budget: Budget) -> tuple[int, int]:
-    """Returns the input's height and width: large enough for the objects, if the budget allows."""
+    """Chooses the model's input height and width, unless the user has set them.
+
+    On a GPU, the maximum size is used. On a CPU, smaller objects get a larger input, as far as the
+    time budget allows.
+    """
     if budget.input_size:
         return budget.input_size
     if budget.has_gpu:
@@ -83,6 +91,10 @@ def fitted_size(images: Sequence[CheckedSample], budget: Budget) -> tuple[int, i
 
 
 def affordable_side(num_images: int, budget: Budget) -> float:
-    """Returns the side of the largest square input at which a CPU can see every image once."""
+    """Returns the side, in pixels, of the largest square input that the CPU time budget allows.
+
+    One forward pass over all training and evaluation images must fit in a fixed share of the
+    budget, `_MAX_STORING_SHARE`.
+    """
     gflop = _MAX_STORING_SHARE * budget.cpu_gflop / (num_images + budget.num_evaluation_images)
     return PATCH_SIZE * math.sqrt(gflop / (_NUM_LAYERS * _LAYER_GFLOP))

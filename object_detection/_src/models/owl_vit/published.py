@@ -19,7 +19,10 @@ _RENAMES = {
 
 
 def convert(weights: Weights) -> Weights | None:
-    """Returns OWL-ViT's weights by variable name, or None if `weights` are another network's."""
+    """Converts a published PyTorch OWL-ViT state dict to arrays keyed by our variable names.
+
+    Returns None if `weights` do not belong to an OWL-ViT model.
+    """
     if "owlvit.text_projection.weight" not in weights or "box_head.dense0.weight" not in weights:
         return None
     used = {key: value for key, value in weights.items() if key not in _UNUSED}

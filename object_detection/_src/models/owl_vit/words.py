@@ -54,12 +54,13 @@ def by_words(
 
     Args:
         checkpoint: The checkpoint to fine-tune from.
-        layout: The model's layers.
+        layout: The model's layers, with their checkpoint keys.
         names: The class names by id, from 1. An underscore in a name is read as a space.
 
     Returns:
         The values to assign, or None if the checkpoint has no text encoder or its embedding size
-        differs from the model's. The published checkpoint has a text encoder, and a run's does not.
+        differs from the model's. The published checkpoint has a text encoder. A checkpoint that a
+        training run saved does not.
     """
     if _POSITIONS_KEY not in checkpoint.shapes:
         return None

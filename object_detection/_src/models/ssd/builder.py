@@ -140,7 +140,8 @@ def _shared_heads(
 ) -> Heads:
     """Builds RetinaNet's heads from a `weight_shared_convolutional_box_predictor`.
 
-    The arguments are the same as for `_separate_heads`.
+    `channels` and `anchors` give each feature map's channel count and number of anchors per cell.
+    With `keras`, the layers are initialized and regularized as in upstream's TF2 models.
     """
     name = "weight_shared_convolutional_box_predictor"
     require(

@@ -1,4 +1,4 @@
-"""Defines the detector family that a config's `model.ssd` block selects."""
+"""Defines the `Family` subclass that builds a model from a config's `model.ssd`."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _IGNORED = {
 
 
 class SsdFamily(Family):
-    """The `Family` that builds SSD, RetinaNet and EfficientDet models."""
+    """Builds and configures SSD, RetinaNet and EfficientDet models."""
 
     name = "ssd"
     one_stage_models = ("SSD", "EfficientDet")

@@ -1,4 +1,7 @@
-"""Builds SSD's feature extractors, each a backbone and a neck, as upstream's TF1 or TF2 does."""
+"""Builds SSD's feature extractors, each of which is a backbone and a neck.
+
+Depending on its type, a feature extractor reproduces upstream's TF1 or TF2 implementation.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -136,7 +139,7 @@ class _FeatureExtractorBuilder:
         return backbone, self._extra_layers(backbone, f"{scope}/layer_{num_layers}")
 
     def mobiledet(self) -> tuple[Backbone, Neck]:
-        """Builds the MobileDet for the type's target processor, with SSD's extra layers."""
+        """Builds the MobileDet variant for CPU, DSP, Edge TPU or GPU, with SSD's extra layers."""
         processor = self.kind.variant
         style = self._backbone_style(mobiledet.DEFAULT_STYLE)
         scope = f"{_PREFIX}/{mobiledet.NETWORKS[processor].scope}"
@@ -182,7 +185,7 @@ class _FeatureExtractorBuilder:
         return backbone, PoolingPyramid(base, backbone.channels[4], self.config.num_layers)
 
     def from_table(self) -> tuple[Backbone, Neck]:
-        """Builds a backbone from the `BACKBONES` table, with an FPN."""
+        """Builds one of the timm backbones that `BACKBONES` lists, with an FPN as its neck."""
         style = self._backbone_style(default_style(self.kind))
         backbone = build_backbone(
             self.kind, _PREFIX, channels=self.channels, style=style, width=self._width
@@ -231,16 +234,21 @@ class _FeatureExtractorBuilder:
         return self.kind.pyramid and self.config.use_depthwise
 
     def _backbone_style(self, default: Style) -> Style:
-        """Returns the backbone's style, which is based on `default` unless the config overrides."""
+        """Returns the hyperparameters of the backbone's layers.
+
+        They are based on `default`, unless the config sets
+        `override_base_feature_extractor_hyperparams` to apply its own `conv_hyperparams`.
+        """
         if self.config.override_base_feature_extractor_hyperparams:
             return overridden(default, self.style, self.kind)
         style = default.frozen_if(self.freeze_batch_norm)
         return replace(style, explicit_padding=self.style.explicit_padding)
 
     def _tf1_mobilenet_style(self, default: Style) -> Style:
-        """Returns the backbone's style for a TF1 MobileNet.
+        """Returns the hyperparameters of the backbone's layers for a TF1 MobileNet.
 
-        The default L2 regularization of depthwise kernels is off without `regularize_depthwise`.
+        The L2 regularization that `default` has for depthwise kernels is turned off, unless the
+        config sets `regularize_depthwise`.
         """
         if not self.config.conv_hyperparams.regularize_depthwise:
             default = replace(default, depthwise=replace(default.depthwise, l2=0.0))
@@ -253,7 +261,11 @@ class _FeatureExtractorBuilder:
         extras: Sequence[tuple[int, int]] = EXTRAS,
         min_level: int = 4,
     ) -> Neck:
-        """Builds SSD's neck: the backbone's levels from `min_level` to 5, then the extra maps."""
+        """Builds SSD's neck, which adds convolutions that make coarser feature maps.
+
+        The neck returns the backbone's maps from level `min_level` to level 5 (stride 32), followed
+        by the added maps. `extras` gives each added map's channel count and kernel size.
+        """
         config = self.config
         style = self.style
         require(
@@ -274,9 +286,10 @@ class _FeatureExtractorBuilder:
     def _pyramid(
         self, backbone: Backbone, scope: str, coarse_prefix: str, first_number: int
     ) -> Neck:
-        """Builds an FPN on the backbone.
+        """Builds a feature pyramid network (FPN) on the backbone.
 
-        The layers for levels above 5 are named `coarse_prefix` plus a number from `first_number`.
+        The layers that add levels coarser than stride 32 are named `<coarse_prefix><n>`, where n
+        counts up from `first_number`.
         """
         fpn = self.config.fpn
         style = self.style

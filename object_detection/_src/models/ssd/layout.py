@@ -25,7 +25,7 @@ _BACKBONE = "classification_backbone"
 
 
 def ssd_layout(model: Ssd) -> Layout:
-    """Returns the checkpoint names of every layer in the backbone, neck and heads."""
+    """Returns each layer of the backbone, neck and heads, paired with its checkpoint keys."""
     backbone = model.backbone
     neck = model.neck
     heads = model.heads

@@ -1,4 +1,7 @@
-"""Prepares an SSD for quantization-aware training, with upstream's names for the min/max ranges."""
+"""Prepares an SSD for quantization-aware training.
+
+The variables that hold each tensor's min/max range get the same checkpoint names as upstream's.
+"""
 
 import re
 
@@ -30,8 +33,8 @@ def quantize(network: Ssd, layout: Layout, channels: int) -> Layout | None:
         channels: The input image's channel count.
 
     Returns:
-        The checkpoint names of the new ranges. None if the network uses swish, which has no 8-bit
-        op. The network is then left unchanged.
+        The new min/max range variables, with their checkpoint names. If the network uses the swish
+        activation, which has no 8-bit op, the network is left unchanged and the result is None.
     """
     if any(block.activation is Activation.SWISH for block in layers_of(network, Block)):
         return None
@@ -47,7 +50,10 @@ def quantize(network: Ssd, layout: Layout, channels: int) -> Layout | None:
 
 
 def _stored_range(value_range: Range, by_scope: dict[str, StoredLayer]) -> StoredLayer:
-    """Returns a quantization range's checkpoint names, derived from its layer's TF1 scope."""
+    """Pairs the min/max variables of one quantized tensor with their names in a checkpoint.
+
+    The names are derived from the TF1 variable scope of the layer that the tensor belongs to.
+    """
     layer_scope, separable_suffix, _ = value_range.layer_scope.partition("/separable_conv2d")
     layer = by_scope.get(layer_scope)  # The range of an addition has no layer.
     scope = layer.tf1_scope if layer else layer_scope
