@@ -1,4 +1,4 @@
-"""Runs the command-line interface as `python -m object_detection VERB`."""
+"""Runs the command-line interface as `python -m object_detection COMMAND`."""
 
 import sys
 

@@ -95,7 +95,7 @@ def result_dict_for_batched_example(
         true_image_shapes: int32 [B, 3]: the shapes before padding. The default is H, W, 3.
         max_gt_boxes: Each image's number of ground-truth boxes, before padding. The default is the
             ground truth's `num_groundtruth_boxes`.
-        label_id_offset: Is added to the detections' classes.
+        label_id_offset: The offset that is added to the detections' class ids.
     """
     shape = tf.shape(images)
     padded_shapes = tf.tile(shape[tf.newaxis, 1:], [shape[0], 1])
@@ -129,7 +129,10 @@ def result_dict_for_batched_example(
 
 
 def _shapes(given: tf.Tensor | None, name: str, default: tf.Tensor) -> tf.Tensor:
-    """Returns an argument that holds each image's shape, as int32, or `default` for None."""
+    """Returns the per-image shapes `given` as int32, or `default` if `given` is None.
+
+    Raises `UserError`, which names the argument `name`, if `given` has the wrong number of columns.
+    """
     if given is None:
         return default
     shapes = tf.cast(given, tf.int32)
@@ -139,7 +142,11 @@ def _shapes(given: tf.Tensor | None, name: str, default: tf.Tensor) -> tf.Tensor
 
 
 def _detection_fields(detections: Tensors, sizes: tf.Tensor, class_offset: int) -> dict[str, Any]:
-    """Returns the evaluated fields of `detections`, with masks for images of `sizes` [B, 2]."""
+    """Converts a model's detections to the fields that evaluators read.
+
+    `class_offset` is added to the classes. Box-relative masks are pasted into full-image masks, for
+    images whose heights and widths are `sizes` [B, 2].
+    """
     copied = (
         Found.detection_boxes,
         Found.detection_scores,

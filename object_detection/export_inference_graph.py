@@ -1,4 +1,4 @@
-"""Exports a frozen graph, with the flags of upstream's TF1 script."""
+"""A script that exports a frozen graph. It takes the flags of upstream's script of this name."""
 
 import sys
 

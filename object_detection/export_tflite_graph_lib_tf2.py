@@ -1,4 +1,4 @@
-"""Exports a SavedModel for TFLite, for users' copies of upstream's `export_tflite_graph_tf2.py`."""
+"""The TFLite export function that upstream's `export_tflite_graph_tf2.py` script calls."""
 
 import os
 

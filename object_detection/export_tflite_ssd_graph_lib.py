@@ -1,4 +1,4 @@
-"""Exports an SSD for TFLite, for users' copies of upstream's `export_tflite_ssd_graph.py`."""
+"""The SSD export function that upstream's `export_tflite_ssd_graph.py` script calls."""
 
 import os
 

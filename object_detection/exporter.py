@@ -1,4 +1,4 @@
-"""Exports a frozen graph, for users' copies of upstream's `export_inference_graph.py`."""
+"""The frozen graph export functions that upstream's `export_inference_graph.py` script calls."""
 
 import logging
 import os
@@ -81,7 +81,9 @@ def export_inference_graph(
 def parse_side_inputs(
     side_input_shapes_string: str, side_input_names_string: str, side_input_types_string: str
 ) -> tuple[list[list[int | None]], list[str], list[tf.DType]]:
-    """Parses the side input flags into lists of shapes, names and dtypes.
+    """Parses the flags that describe side inputs (a model's inputs besides the image).
+
+    Returns three lists: the shapes, the names and the dtypes.
 
     Args:
         side_input_shapes_string: Shapes separated by "/", as in "1,-1/1". A size of -1 is dynamic.

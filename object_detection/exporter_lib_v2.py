@@ -1,4 +1,4 @@
-"""Exports a SavedModel, for users' copies of upstream's `exporter_main_v2.py`."""
+"""The SavedModel export function that upstream's `exporter_main_v2.py` script calls."""
 
 import logging
 import os

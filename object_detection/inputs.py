@@ -102,7 +102,8 @@ def eval_input(
 ) -> tf.data.Dataset:
     """Returns a data set of (features, labels) batches that covers each record once, in order.
 
-    The arguments are the evaluation counterparts of the arguments of `train_input`.
+    `eval_config` and `eval_input_config` are the config's `eval_config` and `eval_input_reader`
+    blocks. The other arguments are as in `train_input`.
     """
     config = TrainEvalPipelineConfig(
         model=model_config, eval_config=eval_config, eval_input_reader=[eval_input_config]
@@ -141,7 +142,7 @@ def create_eval_input_fn(
 
 
 def _open_inputs(config: TrainEvalPipelineConfig, *, trains: bool) -> tuple[Model, JobInputs]:
-    """Builds the config's model, and opens the training data if `trains`, or else the eval data."""
+    """Builds the config's model and opens its data: training data if `trains`, else eval data."""
     if not tf.executing_eagerly():
         raise UserError(
             "train_input and eval_input cannot be called inside a tf.function or a TF1 graph. Call "
@@ -187,7 +188,10 @@ def _to_features_and_labels(batch: Batch, model: Model, reader: InputReader) -> 
 def _dataset_from_generator(
     pairs: Callable[[], Generator[Pair, None, None]], model: Model
 ) -> tf.data.Dataset:
-    """Wraps the generator function `pairs` in a data set, with the signature of its first batch."""
+    """Wraps the generator function `pairs` in a `tf.data.Dataset`.
+
+    The dtypes and ranks of the data set's elements are taken from the generator's first batch.
+    """
     first = pairs()
     specs = tf.nest.map_structure(
         lambda x: tf.TensorSpec([None] * x.shape.rank, x.dtype), next(first)

@@ -9,7 +9,7 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class HParams(SimpleNamespace):
-    """Named values, which `config_util.merge_external_params_with_configs` applies to a config."""
+    """Hyperparameter overrides by name, for `config_util.merge_external_params_with_configs`."""
 
     def values(self) -> dict[str, Any]:
         """Returns the values by name."""
@@ -23,7 +23,7 @@ class HParams(SimpleNamespace):
 
 
 def create_hparams(hparams_overrides: str | None = None) -> HParams:
-    """Returns the hyperparameters. The only one is `load_pretrained`, which is true by default.
+    """Returns an `HParams` whose only entry is `load_pretrained`, which is true by default.
 
     Args:
         hparams_overrides: "load_pretrained=false" to train without the config's

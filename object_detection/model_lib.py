@@ -1,9 +1,9 @@
 """The functions that users' copies of upstream's TF1 `model_main.py` call.
 
-TensorFlow no longer has Estimator. Importing this module gives TensorFlow a stand-in under the old
-name, with `RunConfig`, `TrainSpec`, `EvalSpec` and `train_and_evaluate`.
+TensorFlow no longer has Estimator. Importing this module installs a replacement as `tf.estimator`,
+with `RunConfig`, `TrainSpec`, `EvalSpec` and `train_and_evaluate`.
 
-A script that stops at `from tensorflow.compat.v1 import estimator as tf_estimator` needs this line
+A script that fails at `from tensorflow.compat.v1 import estimator as tf_estimator` needs this line
 in its place:
 
     from object_detection.model_lib import tf_estimator
@@ -70,7 +70,8 @@ def create_estimator_and_inputs(
         config_override: Config text that is merged over the file's config.
         train_steps: Overrides `train_config.num_steps`.
         sample_1_of_n_eval_examples: Evaluates every n-th record. None keeps the config's value.
-        sample_1_of_n_eval_on_train_examples: The same, for evaluation on the training data.
+        sample_1_of_n_eval_on_train_examples: When evaluating on the training data, uses every n-th
+            record.
         model_fn_creator: Must be None. A model function of your own cannot run.
         use_tpu_estimator: Must be false. TPUs are not supported.
         use_tpu: Must be false.
@@ -170,7 +171,7 @@ def continuous_eval(
     name: str,
     max_retries: int = 0,
 ) -> None:
-    """Evaluates each new checkpoint in `model_dir`, and writes the results to the estimator's run.
+    """Evaluates each new checkpoint in `model_dir`, and logs the results in `estimator.model_dir`.
 
     Evaluation ends at step `train_steps`, or when no checkpoint arrives for an hour. `name` and
     `max_retries` have no effect: results are named after the input reader, and an unreadable
@@ -184,7 +185,10 @@ def continuous_eval(
 
 
 def _input_functions(config: TrainEvalPipelineConfig, train_sample_every: int) -> Inputs:
-    """Returns the input functions of a config's readers, and of a sample of its training data."""
+    """Returns the input functions for training, evaluation, and evaluation on training data.
+
+    Evaluation on training data reads every `train_sample_every`-th record.
+    """
     train_sample = copy.deepcopy(config.train_input_reader)
     train_sample.sample_1_of_n_examples = train_sample_every
     return Inputs(

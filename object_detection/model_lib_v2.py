@@ -34,7 +34,7 @@ def train_loop(
     num_steps_per_iteration: int = 100,
     **kwargs: Any,
 ) -> None:
-    """Trains a model without evaluating it, under the caller's distribution strategy if any.
+    """Trains a model without evaluating it. Uses the caller's `tf.distribute` strategy, if any.
 
     Args:
         pipeline_config_path: The pipeline config file.
@@ -95,7 +95,7 @@ def eval_continuously(
     save_final_config: bool = False,
     **kwargs: Any,
 ) -> None:
-    """Evaluates each new checkpoint, until training's last step or until no checkpoint arrives.
+    """Evaluates each new checkpoint, until training's last step or until `timeout` expires.
 
     The arguments that are not listed here have no effect.
 

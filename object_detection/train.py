@@ -1,4 +1,4 @@
-"""Runs `object_detection.legacy.train` under its original name, which old cloud jobs still use."""
+"""An alias of the script `object_detection.legacy.train`, at its older path."""
 
 import sys
 

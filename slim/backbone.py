@@ -49,7 +49,10 @@ class Backbone(tf.Module, abc.ABC):
 
 @dataclass(frozen=True)
 class BackboneSpec:
-    """An entry of `factory.BACKBONES`: how to build a backbone and convert its hub weights."""
+    """Describes how to build a backbone and how to convert its pretrained weights.
+
+    The weights come from a model hub. `factory.BACKBONES` holds one spec for each backbone name.
+    """
 
     # Takes a prefix for the variables' names, the image's channel count, a style and a width.
     build: Callable[[str, int, Style, Width], Backbone]
@@ -60,7 +63,10 @@ class BackboneSpec:
 
 
 class StagedBackbone(Backbone):
-    """A backbone that is a sequence of stages. Stage n, counted from 1, outputs level n."""
+    """A backbone that runs a sequence of stages, each of which is a list of layers.
+
+    The output of stage n, counted from 1, is the feature map of level n (stride 2^n).
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,7 +87,7 @@ class StagedBackbone(Backbone):
     def detach_last_stage(self) -> tuple[list[Layer], int]:
         """Removes the last stage, and returns its layers and its output channel count.
 
-        Faster R-CNN runs these layers on each region, and not on the whole image.
+        Faster R-CNN runs these layers on each region proposal, and not on the whole image.
         """
         level = len(self.stages)
         return self.stages.pop(), self.channels.pop(level)

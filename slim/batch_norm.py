@@ -1,4 +1,4 @@
-"""The batch norm layer, with the forms that let a convolution fold it in or fuse it."""
+"""The batch norm layer, which can be folded into a convolution or fused with an activation."""
 
 import functools
 from typing import TypeAlias
@@ -89,7 +89,7 @@ class BatchNorm(tf.Module):
         return y
 
     def fused_with(self, activation: Activation, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Normalizes `x` by the batch's statistics and applies `activation`, in one XLA kernel.
+        """Applies training-mode batch norm and then `activation`, fused by XLA.
 
         Also updates the running statistics. `x` is [B, H, W, C], and its shape must be static.
         """
@@ -114,7 +114,10 @@ class BatchNorm(tf.Module):
         return tf.cast(values * scale + shift, x.dtype)
 
     def _affine(self, mean: tf.Tensor, variance: tf.Tensor) -> Affine:
-        """Returns the scale and shift [C] that normalize, and then apply gamma and beta."""
+        """Returns batch norm as one scale and shift [C], given a mean and a variance.
+
+        `x * scale + shift` normalizes `x` and applies the layer's gamma and beta.
+        """
         scale = self.gamma * tf.math.rsqrt(variance + self.style.epsilon)
         return scale, self.beta - mean * scale
 

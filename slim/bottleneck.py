@@ -1,4 +1,4 @@
-"""The bottleneck unit of MobileNet and MobileDet, and a backbone that is a sequence of them."""
+"""The bottleneck block of MobileNet and MobileDet, and a backbone built from such blocks."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from slim.style import Activation, Style
 
 
 class SqueezeExcite(tf.Module):
-    """Squeeze-and-excitation (Hu et al. 2018): scales channels by a gate on their global means."""
+    """A squeeze-and-excitation layer (Hu et al. 2018).
+
+    It multiplies each channel by a gate, which is computed from the globally average-pooled input.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,10 @@ class Bottleneck(tf.Module):
         return self.with_expanded(x, mode)[0]
 
     def with_expanded(self, x: tf.Tensor, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the unit's output, and the output of its first layer, usually the expansion."""
+        """Returns the block's output, and also the output of the block's first layer.
+
+        The first layer is usually the 1x1 convolution that expands the channels.
+        """
         expanded = self.layers[0](x, mode)
         y = chain(self.layers[1:], expanded, mode)
         if self.has_shortcut:
@@ -73,7 +79,10 @@ class Bottleneck(tf.Module):
 
 
 class BottleneckBackbone(Backbone):
-    """A backbone of a stem and a sequence of bottleneck units, which outputs levels 4 and 5."""
+    """A backbone made of a stem convolution and a sequence of bottleneck blocks.
+
+    It outputs the feature maps of levels 4 and 5, which have strides of 16 and 32 pixels.
+    """
 
     def __init__(
         self, stem: Block, units: Sequence[Bottleneck], top: Sequence[Block], tap: tuple[int, bool]
@@ -84,8 +93,9 @@ class BottleneckBackbone(Backbone):
             stem: The first convolution.
             units: The bottleneck units, in order.
             top: The layers after the last unit, if any. Level 5 is the network's final output.
-            tap: The index of the unit that gives level 4, and whether the level is the output of
-                that unit's expansion layer, and not of the whole unit.
+            tap: Where the level 4 feature map is taken, as (unit index, flag). If the flag is true,
+                the map is the output of that unit's expansion layer. Otherwise it is the unit's
+                output.
         """
         super().__init__()
         self.stem = stem

@@ -55,7 +55,7 @@ def row(
     width: Width = int,
     dilation: int = 1,
 ) -> tuple[list[Layer], int]:
-    """Builds one branch, and returns its layers and its output channel count.
+    """Builds one branch of an Inception module. Returns its layers and output channel count.
 
     Args:
         scope: The prefix of the variables' names.
@@ -91,7 +91,10 @@ def row(
 def branches(
     scope: str, inputs: int, rows: Rows, style: Style, width: Width = int, dilation: int = 1
 ) -> Branches:
-    """Builds an Inception module with one branch for each of `rows`. See `row` for the rest."""
+    """Builds an Inception module. Each entry of `rows` lists the layers of one branch.
+
+    The other arguments are passed to the function `row`, which builds a single branch.
+    """
     built = [
         row(f"{scope}/Branch_{number}", inputs, steps, style, width, dilation)
         for number, steps in enumerate(rows)

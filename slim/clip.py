@@ -60,7 +60,7 @@ class PatchEmbedding(tf.Module):
     def _resize_positions(self, positions: tf.Tensor, height: int, width: int) -> tf.Tensor:
         """Resizes position embeddings [grid * grid, C] bicubically to [height * width, C].
 
-        The resizing is two matrix products, because XLA has no gradient for the bicubic resize op.
+        The resize is done with two matmuls, because XLA has no gradient for the bicubic resize op.
         """
         if height == width == self.grid:
             return positions
@@ -76,9 +76,10 @@ class PatchEmbedding(tf.Module):
 
 
 class VisionTransformer(Backbone):
-    """CLIP's image encoder, as a backbone with one level, whose stride is the patch size.
+    """CLIP's image encoder, as a backbone that outputs a single feature map.
 
-    Its `stages`, run in order, turn images into tokens [B, 1 + P, C]: a class token and P patches.
+    The feature map's stride is the patch size. `stages` holds lists of layers. Run in order, they
+    turn images into tokens [B, 1 + P, C]: the class token and one token for each of P patches.
     """
 
     def __init__(

@@ -30,7 +30,8 @@ class Kind(enum.Enum):
 class Kernel:
     """A layer's weight variable, with the style that initializes and regularizes it.
 
-    `weights.initialize` and `weights.penalties` find these objects in any kind of layer.
+    `weights.initialize` and `weights.penalties` search a network for `Kernel` objects, so those
+    functions work for any kind of layer.
     """
 
     variable: tf.Variable
@@ -113,26 +114,30 @@ class Conv(tf.Module):
     def is_depthwise(self) -> bool:
         """Whether the layer runs a depthwise convolution op.
 
-        A separable layer with a `multiplier` above 1 does not: it runs as one full convolution.
+        False for a separable layer with a depth `multiplier` above 1, because such a layer runs as
+        one ordinary convolution.
         """
         return self.depthwise_kernel is not None and self.multiplier == 1
 
     def __call__(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Convolves feature maps [B, H, W, C], and marks the output for quantization."""
+        """Convolves feature maps [B, H, W, C].
+
+        The output is fake-quantized if `mode` has quantization turned on.
+        """
         return mode.quantized(self.apply(x, mode), self.scope)
 
     def apply(
         self, x: tf.Tensor, mode: Mode, affine: Affine | None = None, *, folds: bool = True
     ) -> tf.Tensor:
-        """Convolves `x` without marking the output for quantization, so an activation can follow.
+        """Convolves `x` without fake-quantizing the output, so an activation can come first.
 
         Args:
             x: [B, H, W, C]: the feature maps.
             mode: The settings of the forward pass.
             affine: A batch norm's scale and shift for each output channel, to fold into the kernel
                 and the bias.
-            folds: If false, `affine` is not applied. The kernel only gets the fake quantization
-                error that it will have once `affine` is folded in.
+            folds: Whether to fold `affine` in. If false, `affine` is used only to simulate
+                quantization: the kernel gets the rounding error that the folded kernel would have.
         """
         kernel, bias = self._weights(mode, affine, folds)
         x = tf.cast(x, mode.dtype)
@@ -159,8 +164,8 @@ class Conv(tf.Module):
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         """Returns the kernel and the bias to use, after batch norm folding and fake quantization.
 
-        For a separable layer, the kernel is the pointwise kernel. If the layer has a `multiplier`
-        above 1, it is the product of the depthwise and pointwise kernels.
+        For a separable layer, the kernel is the pointwise kernel. With a depth `multiplier` above
+        1, the depthwise and pointwise kernels are instead multiplied into one full kernel.
         """
         kernel = self.kernels[-1].variable
         bias = self.bias
@@ -226,8 +231,8 @@ class Conv(tf.Module):
 def _convolve_1x1(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode) -> tf.Tensor:
     """Applies a 1x1 convolution and an optional bias.
 
-    Training uses a matrix product, whose gradients are faster. Inference uses a Conv2D op, which
-    exporters expect, unless the kernel is stored as a matrix.
+    Training uses a matmul, whose gradients are faster. Inference uses a Conv2D op, which exporters
+    expect. A kernel that is stored as a 2-D matrix always uses a matmul.
     """
     kernel = tf.cast(kernel, x.dtype)
     if mode.training or kernel.shape.rank == 2:

@@ -65,7 +65,8 @@ class MBConv(tf.Module):
             channels: The input, expanded and output channel counts.
             size: The depthwise convolution's kernel size.
             stride: The depthwise convolution's stride.
-            drop_rate: The probability that training leaves only the shortcut (stochastic depth).
+            drop_rate: The probability of dropping the residual branch in training (stochastic
+                depth).
             style: The convolutions' style.
         """
         super().__init__()

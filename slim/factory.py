@@ -1,4 +1,4 @@
-"""Lists the backbones that every detector family can use, and whose weights are on a hub."""
+"""Lists the backbones that work with every detector and have pretrained weights on a model hub."""
 
 from slim import mobilenet_v3
 from slim.backbone import BackboneSpec

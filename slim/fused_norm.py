@@ -1,7 +1,8 @@
-"""Fuses training-mode batch norm and its activation into two small XLA kernels, for a CPU.
+"""Fuses training-mode batch norm and its activation with XLA, to speed up training on a CPU.
 
-TensorFlow's own ops read and write a large feature map so often that they take a third of a mobile
-network's step. Compiling the whole network would take minutes, and slow its convolutions down.
+There is one XLA kernel for the forward pass and one for the backward pass. TensorFlow's unfused ops
+are memory-bandwidth-bound, and take a third of a mobile network's training step. Compiling the
+whole network with XLA would take minutes, and would slow its convolutions down.
 """
 
 import functools
@@ -51,7 +52,7 @@ def normalize_and_activate(
 
 @functools.cache
 def _kernels(epsilon: float, activation: Activation) -> tuple[Callable[..., Any], ...]:
-    """Returns the forward and the backward function, both compiled with XLA.
+    """Returns the XLA-compiled forward and backward functions of batch norm plus activation.
 
     Each function is traced once, and compiled once for each input shape.
     """

@@ -15,7 +15,10 @@ DEFAULT_STYLE = Style.plain(HE, Activation.RELU, NormStyle(0.9, epsilon=1e-5))
 
 
 class HgNetSize(NamedTuple):
-    """The dimensions of one HGNet v2 variant. Each tuple of four has a value for each stage."""
+    """The channel and layer counts of one HGNet v2 variant.
+
+    `hidden`, `outputs` and `units` each have one value for each of the network's four stages.
+    """
 
     stem: tuple[int, int]  # The stem's hidden and output channel counts.
     hidden: tuple[int, int, int, int]  # The channel count within a unit.
@@ -50,7 +53,7 @@ class LearntAffine(tf.Module):
 class _Convolutions:
     """Builds convolution blocks, each followed by a `LearntAffine` if `has_affine` is set.
 
-    A 5x5 convolution is depthwise, and any other is full.
+    A kernel size of 5 gives a depthwise convolution. Other sizes give an ordinary convolution.
     """
 
     style: Style
@@ -67,7 +70,10 @@ class _Convolutions:
 
 
 class Fork(tf.Module):
-    """The middle of the stem, which concatenates 2x2 max pooling with two 2x2 convolutions."""
+    """The part of HGNet's stem that has two parallel branches, whose outputs are concatenated.
+
+    One branch is 2x2 max pooling, and the other is two 2x2 convolutions.
+    """
 
     def __init__(self, scope: str, channels: int, conv: _Convolutions) -> None:
         super().__init__()
@@ -82,7 +88,11 @@ class Fork(tf.Module):
 
 
 class AggregationUnit(tf.Module):
-    """HGNet's block: a chain of layers whose input and outputs are concatenated and merged."""
+    """HGNet's basic block, which aggregates the outputs of a chain of convolution layers.
+
+    The block's input and every layer's output are concatenated, and then merged by two 1x1
+    convolutions.
+    """
 
     def __init__(
         self,
@@ -93,7 +103,7 @@ class AggregationUnit(tf.Module):
         num_layers: int,
         is_light: bool,
     ) -> None:
-        """Creates the chain, and the two 1x1 convolutions that merge its feature maps.
+        """Creates the block's chain of layers, and the 1x1 convolutions that merge their outputs.
 
         Args:
             scope: The prefix of the variables' names.

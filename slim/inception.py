@@ -53,7 +53,8 @@ class InceptionV2(StagedBackbone):
         """Builds the network.
 
         Args:
-            scopes: The prefixes of the variables' names, up to level 4 and for the last stage.
+            scopes: Two prefixes for variable names: one for the layers up to the level 4 feature
+                map, and one for the layers after it.
             inputs: The image's channel count.
             style: The convolutions' style.
             width: Scales the channel counts.

@@ -1,4 +1,8 @@
-"""Inception-ResNet v2 (Szegedy et al. 2017), padded so that its feature maps stay aligned."""
+"""The Inception-ResNet v2 backbone (Szegedy et al. 2017).
+
+Its layers use SAME padding, so that the feature maps stay spatially aligned with each other. Only
+the last stage can be set to use VALID padding.
+"""
 
 import tensorflow as tf
 
@@ -39,13 +43,13 @@ class ScaledResidual(tf.Module):
     """An Inception-ResNet block, which adds an Inception module's scaled output to its input."""
 
     def __init__(self, mixed: Branches, channels: int, share: float, style: Style) -> None:
-        """Creates the 1x1 convolution that brings the module's output to the input's channels.
+        """Creates the 1x1 convolution that projects the Inception module's output to `channels`.
 
         Args:
             mixed: The Inception module.
             channels: The channel count of the block's input and output.
-            share: The residual's scale. A block with a scale of 1 is the network's last, and has no
-                activation.
+            share: The factor on the residual branch. Only the network's last block has a factor of
+                1, and that block has no activation.
             style: The convolution's style.
         """
         super().__init__()
@@ -63,7 +67,10 @@ class ScaledResidual(tf.Module):
 
 
 class InceptionResNetV2(StagedBackbone):
-    """Inception-ResNet v2 without its classifier. Faster R-CNN runs the last stage on regions."""
+    """Inception-ResNet v2 without its classifier.
+
+    Faster R-CNN runs the network's last stage on each region proposal, not on the whole image.
+    """
 
     def __init__(
         self, scopes: tuple[str, str], inputs: int, style: Style, stride: int, region_padding: str
@@ -71,7 +78,8 @@ class InceptionResNetV2(StagedBackbone):
         """Builds the network.
 
         Args:
-            scopes: The prefixes of the variables' names, up to level 4 and for the last stage.
+            scopes: Two prefixes for variable names: one for the layers up to the level 4 feature
+                map, and one for the layers after it.
             inputs: The image's channel count.
             style: The convolutions' style.
             stride: Level 4's stride in pixels: 16, or 8 with dilated convolutions.
@@ -112,7 +120,7 @@ class InceptionResNetV2(StagedBackbone):
 
 
 def _mixed_6a(stride: int) -> Rows:
-    """Returns the branches of Mixed_6a, the reduction module at the start of level 4's stage."""
+    """Returns the branches of Mixed_6a, the module that downsamples to feature level 4."""
     last = Step(384, 3, 3, "Conv2d_1a_3x3", stride)
     return [last], [Step(256), Step(256, 3, 3), last], [MaxPool(stride=stride)]
 

@@ -1,4 +1,7 @@
-"""Inception v3 (Szegedy et al. 2016). Irregular layer names follow the published checkpoint."""
+"""The Inception v3 backbone (Szegedy et al. 2016).
+
+Some layer names are inconsistent, because they must match those in the published checkpoint.
+"""
 
 from collections.abc import Sequence
 
@@ -19,7 +22,7 @@ _STEM: Rows = (
 
 
 def _halving(channels: int, name: str) -> Step:
-    """Returns a 3x3 convolution with a stride of 2, whose layer name ends in `name`."""
+    """Describes a 3x3 convolution with a stride of 2, whose layer name ends in `name`."""
     return Step(channels, 3, 3, f"Conv2d_1a_{name}", 2, "VALID")
 
 
@@ -85,7 +88,7 @@ _STAGES: Sequence[dict[str, Rows]] = (
 
 
 class InceptionV3(StagedBackbone):
-    """Inception v3 without its classifier. It takes images of 75 pixels or more."""
+    """Inception v3 without its classifier. Input images must be at least 75x75 pixels."""
 
     def __init__(self, scope: str, inputs: int, style: Style, width: Width) -> None:
         super().__init__()
@@ -106,7 +109,10 @@ class InceptionV3(StagedBackbone):
 def _mixed(
     scope: str, inputs: int, rows: Rows, forks: dict[int, str], style: Style, width: Width
 ) -> Branches:
-    """Builds an Inception module, whose branches in `forks` end in parallel 1x3 and 3x1 layers."""
+    """Builds an Inception module in which some branches end in parallel 1x3 and 3x1 layers.
+
+    `forks` maps the index of each such branch to two letters, which go into those layers' names.
+    """
     mixed = branches(scope, inputs, rows, style, width)
     for number, letters in forks.items():
         branch_scope = f"{scope}/Branch_{number}"

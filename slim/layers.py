@@ -1,4 +1,4 @@
-"""The convolution, batch norm and activation block, and layers without weights such as pooling."""
+"""The conv + batch norm + activation block, and layers without weights, such as pooling."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _WORTH_COMPILING = 180_000
 
 
 class Block(tf.Module):
-    """A layer that applies a convolution, batch norm if the style has any, and an activation."""
+    """A convolution, followed by batch norm (if `style.norm` is set) and an activation."""
 
     def __init__(self, conv: Conv, style: Style, norm_scope: str | None = None) -> None:
         super().__init__()
@@ -45,7 +45,10 @@ class Block(tf.Module):
         return mode.quantized(self._apply(x, mode, self.activation), scope)
 
     def _apply(self, x: tf.Tensor, mode: Mode, activation: Activation) -> tf.Tensor:
-        """Runs the convolution, batch norm and `activation`, folded or fused where possible."""
+        """Runs the convolution, batch norm and `activation`.
+
+        Where possible, batch norm is folded into the convolution or fused with the activation.
+        """
         conv = self.conv
         norm = self.norm
         if norm is None:
@@ -66,7 +69,11 @@ class Block(tf.Module):
         return activation(norm(x, mode))
 
     def _widens(self, x: tf.Tensor) -> bool:
-        """Returns whether this is a 1x1 layer that expands `x` enough for `_apply_widening`."""
+        """Returns whether the faster `_apply_widening` method can be used for the input `x`.
+
+        That needs a 1x1 convolution without a bias and with many more output than input channels.
+        `x` must have a static shape, and many more pixels per image than channels.
+        """
         inputs = x.shape[3]
         pixels = x.shape[1:3].num_elements() or 0
         is_plain = self.conv.is_pointwise and self.conv.bias is None and x.shape[0] is not None
@@ -75,10 +82,10 @@ class Block(tf.Module):
     def _apply_widening(
         self, x: tf.Tensor, norm: BatchNorm, mode: Mode, activation: Activation
     ) -> tf.Tensor:
-        """Runs a 1x1 layer that expands its channels, with training-mode batch norm folded in.
+        """Runs a channel-expanding 1x1 convolution, with training-mode batch norm folded in.
 
-        The batch statistics are computed from the narrow input, so that the wide output is written
-        only once.
+        The output's batch statistics are derived from the input, which has fewer channels. The
+        large output tensor is therefore written to memory only once.
         """
         rows = pointwise.as_rows(x)
         weights = pointwise.as_rows(self.conv.kernel)

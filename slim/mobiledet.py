@@ -1,4 +1,4 @@
-"""MobileDet (Xiong et al. 2021): backbones found by architecture search for four processors."""
+"""The MobileDet backbones (Xiong et al. 2021), with variants for CPU, DSP, EdgeTPU and GPU."""
 
 import collections
 from dataclasses import replace
@@ -37,7 +37,7 @@ def _tucker(outputs: int, *ratios: float) -> _Unit:
 
 
 def _group(stride: int, first: _Unit, *others: _Unit) -> list[_Unit]:
-    """Returns a group of units, in which the first unit has the stride and no shortcut."""
+    """Returns `first` and `others` as a list, after giving `first` the stride and no shortcut."""
     return [first._replace(stride=stride, has_shortcut=False), *others]
 
 

@@ -58,10 +58,10 @@ def _inverted_residual(
 
 
 class Level4(enum.Enum):
-    """The place in MobileNet v2 from which the level 4 feature map is taken.
+    """The layer of MobileNet v2 whose output is used as the level 4 (stride 16) feature map.
 
-    Each value is a unit's index, and whether the map is the output of that unit's expansion layer,
-    and not the unit's input.
+    Each value is (unit index, flag). If the flag is true, the feature map is the output of that
+    inverted residual unit's expansion layer. Otherwise it is the unit's input.
     """
 
     EARLY = (10, False)
@@ -93,9 +93,10 @@ class MobileNetV2(Backbone):
             style: The convolutions' style.
             width: Scales the channel counts.
             top_channels: The channel count of the final 1x1 convolution, which gives level 5.
-            level_4: Where level 4 is taken.
+            level_4: The layer whose output is the level 4 feature map.
             unraised_width: The same as `width`, but without the configured minimum channel count.
-                If given, a unit whose output was raised to that minimum has no shortcut.
+                If given, a unit has no residual shortcut when the minimum increased its output
+                channel count.
         """
         super().__init__()
         # Where levels 1 to 4 are taken, in the form of `Level4`'s values.

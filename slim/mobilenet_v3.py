@@ -1,4 +1,7 @@
-"""MobileNet v3 Large (Howard et al. 2019) as timm trained it, up to its last inverted residual."""
+"""The MobileNet v3 Large backbone (Howard et al. 2019), compatible with timm's weights.
+
+The network ends at its last inverted residual block.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -36,10 +39,11 @@ _FIRST_HARD_SWISH_GROUP = 3
 
 
 def _bottleneck(scope: str, inputs: int, unit: _Unit, stride: int, style: Style) -> Bottleneck:
-    """Builds a unit: expansion, depthwise convolution, squeeze-and-excitation and projection.
+    """Builds one inverted residual block of MobileNet v3.
 
-    The expansion is left out if it would not change the channel count, and squeeze-and-excitation
-    if `unit.squeezed` is 0.
+    Its layers are a 1x1 expansion, a depthwise convolution, squeeze-and-excitation and a 1x1
+    projection. The expansion is omitted if it would not change the channel count.
+    Squeeze-and-excitation is omitted if `unit.squeezed` is 0.
     """
     hidden = unit.hidden
     layers: list[Layer] = []
@@ -92,7 +96,10 @@ class MobileNetV3(StagedBackbone):
 
 
 def _from_timm(weights: Weights) -> Weights | None:
-    """Converts timm's weights to this network's variables, or returns None for another network."""
+    """Converts timm's MobileNet v3 Large weights to this package's names and axis order.
+
+    Returns None if the weights belong to a different architecture.
+    """
     last = weights.get("blocks.5.2.se.conv_reduce.weight")
     if last is None or last.shape[:2] != (240, 960):
         return None

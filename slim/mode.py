@@ -44,7 +44,9 @@ class Mode:
     _shares: dict[float, tuple[tf.Tensor, tf.Tensor]] = field(default_factory=dict, init=False)
 
     def quantized(self, x: tf.Tensor, scope: str, kind: str = OUTPUT) -> tf.Tensor:
-        """Marks `x` as a tensor that an integer runtime stores in 8 bits.
+        """Applies fake quantization to `x`, if this mode has quantization turned on.
+
+        Layers call this on every tensor that an integer runtime would store in 8 bits.
 
         Args:
             x: An activation or a kernel.
@@ -52,16 +54,17 @@ class Mode:
             kind: Which of the layer's tensors `x` is, such as `OUTPUT` or `WEIGHTS`.
 
         Returns:
-            `x`, which the mode's quantizer, if there is any, may have fake-quantized.
+            The result of the mode's `quantizer`, or `x` unchanged if the mode has none.
         """
         if self.quantizer:
             return self.quantizer(x, scope, kind, self)
         return x
 
     def averaging_shares(self, decay: float) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the weights of the old average and of the new value, for a moving average update.
+        """Returns the two coefficients of a moving average update: (decay, 1 - decay).
 
-        The weights are cached by `decay`, so that all layers share the same graph nodes.
+        If `step` is set, the decay is first lowered by `warmed_up`. The results are cached by
+        `decay`, so that all layers share the same graph nodes.
         """
         if self.step is None:
             return decay, 1 - decay
@@ -81,7 +84,7 @@ INFERENCE = Mode(training=False)
 
 
 def warmed_up(decay: float, step: tf.Tensor) -> tf.Tensor:
-    """Returns the decay for a moving average that has seen `step` values, lowered early in a run.
+    """Returns a moving average's decay with warm-up: `min(decay, step / (step + 9))`.
 
     With a fixed decay of 0.9997, an average still holds three quarters of its arbitrary initial
     value after a thousand steps. With this warm-up, the average starts as a copy of the first value

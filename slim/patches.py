@@ -1,4 +1,4 @@
-"""Convolves small feature maps as one matrix product over the whole batch (im2col).
+"""Convolves small feature maps as one matmul over the whole batch (im2col).
 
 On a CPU, TensorFlow computes a convolution's gradient image by image. For small maps that is slow,
 because it reads a large kernel again for every few pixels.

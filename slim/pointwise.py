@@ -18,10 +18,10 @@ def as_maps(rows: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 
 def product_moments(rows: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the mean and variance of each column of `rows @ weights`, without that product.
+    """Returns the mean and variance of each column of `rows @ weights`, without the matmul.
 
-    Both follow from the mean and covariance of `rows`, which is the smaller tensor in a layer that
-    expands its channels.
+    Both are derived from the mean and covariance of `rows`. That is cheaper when `weights` has many
+    more output than input channels.
     """
     mean, covariance = _mean_and_covariance(rows)
     variance = tf.reduce_sum(weights * (covariance @ weights), axis=0)

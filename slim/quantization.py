@@ -7,7 +7,7 @@ to that tensor depends on `Mode.training` and on `Mode.rounds`, which turns fake
 |---|---|---|
 | Training | Unchanged. The range's moving average is updated. | Unchanged |
 | Training, `rounds` | Quantized. The average is updated. | Quantized. The range is stored. |
-| Inference | Unchanged | Quantized, if they were in training |
+| Inference | Unchanged | Quantized, if training quantized them |
 | Inference, `rounds` | Quantized | Quantized |
 
 Plain inference does not quantize activations, so that its output stays continuous. Otherwise a
@@ -26,15 +26,16 @@ _DECAY = 0.999
 
 
 class Range(tf.Module):
-    """The quantization range of one tensor. `min` and `max` are both 0 until it is measured."""
+    """The quantization range of one tensor. `min` and `max` are 0 until values are observed."""
 
     def __init__(self, layer_scope: str, kind: str, use: int) -> None:
-        """Creates the range's two variables.
+        """Creates the `min` and `max` variables of the quantization range.
 
         Args:
             layer_scope: The scope of the layer that the tensor belongs to.
             kind: Which of the layer's tensors this is, such as `WEIGHTS`.
-            use: The number of earlier calls of the layer, if several feature maps share it.
+            use: Which call of the layer in a forward pass this range is for, from 0. A layer that
+                several feature maps share has a separate range for each call.
         """
         super().__init__()
         self.layer_scope = layer_scope
@@ -56,11 +57,14 @@ class Range(tf.Module):
 
     @property
     def is_known(self) -> tf.Tensor:
-        """Whether the range has been measured, as a bool scalar."""
+        """Whether the quantization range has been set from observed values, as a bool scalar."""
         return self.max > self.min
 
     def activations(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns activations, fake-quantized if `mode.rounds`. Training also updates the range."""
+        """Returns the activations `x`, fake-quantized if `mode.rounds` is set.
+
+        In training, this also updates the moving average of the activations' minimum and maximum.
+        """
         bounds = self.min, self.max
         if mode.training:
             decay = tf.where(self.is_known, mode.averaging_shares(_DECAY)[0], 0.0)
@@ -74,9 +78,10 @@ class Range(tf.Module):
         return tf.cast(quantized, x.dtype)
 
     def kernel(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns a kernel, fake-quantized if `mode.rounds`, or in inference if its range is known.
+        """Returns the kernel `x`, with or without fake quantization.
 
-        Training with `mode.rounds` also stores the kernel's current range.
+        The kernel is fake-quantized if `mode.rounds` is set. In inference it is also fake-quantized
+        if training has stored its range. Training with `mode.rounds` stores the current range.
         """
         if mode.training and not mode.rounds:
             return x
@@ -91,7 +96,7 @@ class Range(tf.Module):
         return tf.where(self.is_known, quantized, x)
 
     def forget(self) -> None:
-        """Resets the range to unmeasured."""
+        """Resets `min` and `max` to 0, which means that no values have been observed."""
         self._set(0.0, 0.0)
 
     def _set(self, low: tf.Tensor, high: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -104,7 +109,10 @@ class Quantizer(tf.Module):
     """Holds the quantization ranges of all of a network's tensors."""
 
     def __init__(self, run_network: Callable[[Mode], object]) -> None:
-        """Calls `run_network` once, and creates a `Range` for each tensor that its layers mark."""
+        """Creates a `Range` for each tensor that the network passes to `Mode.quantized`.
+
+        The tensors are found by calling `run_network` once, in inference mode.
+        """
         super().__init__()
         self.ranges: list[Range] = []
         uses: collections.Counter[tuple[str, str]] = collections.Counter()
@@ -117,7 +125,7 @@ class Quantizer(tf.Module):
         run_network(dataclasses.replace(INFERENCE, quantizer=add))
 
     def is_measured(self) -> bool:
-        """Returns whether every activation has a measured range, as it has after any training."""
+        """Returns whether all activation ranges have been calibrated, which any training does."""
         return all(each.is_known for each in self.ranges if each.kind != WEIGHTS)
 
     def has_rounded(self) -> bool:
@@ -125,7 +133,10 @@ class Quantizer(tf.Module):
         return self.is_measured() and any(x.is_known for x in self.ranges if x.kind == WEIGHTS)
 
     def for_one_pass(self, mode: Mode) -> Mode:
-        """Returns a copy of `mode` that applies the ranges, valid for a single forward pass."""
+        """Returns a copy of `mode` that quantizes with this object's ranges.
+
+        The copy is valid for a single forward pass, because it uses each range only once.
+        """
         waiting = collections.defaultdict(list)
         for each in self.ranges:
             waiting[each.layer_scope, each.kind].append(each)

@@ -1,4 +1,7 @@
-"""The ResNet backbones: v1 (He et al. 2015), in four variants for published weights, and v2."""
+"""The ResNet v1 (He et al. 2015) and ResNet v2 backbones.
+
+ResNet v1 has four variants, each of which matches one source of pretrained weights.
+"""
 
 import enum
 import re
@@ -53,7 +56,7 @@ class ResidualUnit(tf.Module):
         *,
         projects: bool = False,
     ) -> None:
-        """Creates a basic block from two strides, or a bottleneck block from three.
+        """Creates a basic block if `strides` has two entries, or a bottleneck block if three.
 
         Args:
             scope: The prefix of the variables' names.
@@ -121,14 +124,16 @@ class ResNet(StagedBackbone):
         """Creates the stem and the four residual stages.
 
         Args:
-            prefixes: The prefix of the variables' names before the last stage, and in that stage.
+            prefixes: Two prefixes for variable names: one for the layers before the last stage, and
+                one for the last stage.
             inputs: The number of channels in an image.
             depth: The number of layers, which is a key of `UNITS`.
             variant: The variant that the pretrained weights belong to.
             style: The style of the layers.
             width: Scales each layer's channel count.
-            region_stride: 8 or 16, for Faster R-CNN. Level 4 then has this stride and is the only
-                usable level, and the last stage is built to run on regions cropped from level 4.
+            region_stride: Set only for Faster R-CNN: the stride of the level 4 feature map, 8 or
+                16. The other levels are then unusable. The last stage is built to run on region
+                proposals that are cropped from level 4.
         """
         super().__init__()
         self.variant = variant
@@ -230,8 +235,8 @@ class PreactivationUnit(tf.Module):
 class ResNetV2(StagedBackbone):
     """The ResNet v2 backbone (He et al. 2016), with pre-activation units.
 
-    Its stages downsample at their end, so levels 2 to 4 have twice the stride of 2^n that level n
-    has in other backbones. The top level has the usual stride.
+    Its stages downsample in their last unit. The feature map of level n therefore has a stride of
+    2^(n+1) for levels 2 to 4, not the usual 2^n. Level 5 has the usual stride of 32.
     """
 
     def __init__(self, prefix: str, inputs: int, depth: int, style: Style) -> None:
@@ -279,7 +284,10 @@ def timm_resnet(depth: int) -> BackboneSpec:
 
 
 def _from_timm(weights: Weights, depth: int) -> Weights | None:
-    """Converts timm's weights to our names, or returns None if they are not this plain ResNet's."""
+    """Converts timm's ResNet weights to this package's variable names and axis order.
+
+    Returns None unless the weights belong to a standard ResNet with `depth` layers.
+    """
     weights = {k: v for k, v in weights.items() if not re.match(r"fc\.|.*num_batches_tracked", k)}
     matches = [_TIMM_KEY.fullmatch(key) for key in weights]
     units = tuple(

@@ -27,7 +27,7 @@ class _Unit(NamedTuple):
 
 
 class _Network(NamedTuple):
-    """The description of one network."""
+    """The architecture of one MobileNet variant: its stem, its units and its final layer."""
 
     scope: str
     stem: int  # The stem's output channel count.
@@ -123,7 +123,7 @@ def searched_mobilenet(
 
 
 def _bottleneck(scope: str, channels: tuple[int, int], unit: _Unit, style: Style) -> Bottleneck:
-    """Builds one unit from its description. `channels` are the input and output channel counts."""
+    """Builds one inverted residual block. `channels` is (input channels, output channels)."""
     inputs, outputs = channels
     hidden = max(rounded_width(unit.expansion, 8)(inputs), inputs)
     layers: list[Layer] = []

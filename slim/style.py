@@ -38,10 +38,11 @@ def truncated_normal(stddev: float, mean: float = 0.0) -> Initializer:
 
 
 def variance_scaling(factor: float, fan: Fan, *, uniform: bool) -> Initializer:
-    """Returns an initializer whose variance is `factor` divided by the kernel's fan.
+    """Returns an initializer whose variance is `factor` divided by the fan-in or fan-out.
 
     Args:
-        factor: 2 with the fan-in is He initialization, and 1 with the average fan is Glorot's.
+        factor: The variance's numerator. He initialization is 2 with `fan="in"`, and Glorot
+            initialization is 1 with `fan="average"`.
         fan: Whether to use the fan-in, the fan-out or their average. Kernels are [..., in, out].
         uniform: Whether to draw from a uniform distribution, and not a truncated normal.
     """
@@ -74,12 +75,15 @@ Width = Callable[[int], int]
 
 
 def scaled_width(multiplier: float, minimum: int) -> Width:
-    """Returns a `Width` that multiplies channel counts and rounds down, to at least `minimum`."""
+    """Returns a function that scales a channel count by `multiplier`.
+
+    The result is rounded down, and is at least `minimum`.
+    """
     return lambda channels: max(int(channels * multiplier), minimum)
 
 
 def rounded_width(multiplier: float, minimum: int) -> Width:
-    """Returns a `Width` that multiplies channel counts and rounds to the nearest multiple of 8.
+    """Returns a function that scales a channel count and rounds to the nearest multiple of 8.
 
     The result is at least `minimum`, and is rounded up if rounding down would lose more than 10%.
     """
@@ -107,7 +111,7 @@ class NormStyle:
 
 
 class Activation(enum.Enum):
-    """An activation function, by its name in configs."""
+    """An activation function. Members are callable, and are named as in pipeline configs."""
 
     NONE = enum.auto()
     RELU = enum.auto()
@@ -155,5 +159,8 @@ class Style:
 
     @property
     def has_bias(self) -> bool:
-        """Whether convolutions get a bias: if it is forced, or if no batch norm adds an offset."""
+        """Whether convolutions get a bias.
+
+        They do if `force_bias` is set, or if there is no batch norm with a learnt offset (beta).
+        """
         return self.force_bias or self.norm is None or not self.norm.center

@@ -25,8 +25,8 @@ def as_variables(weights: Weights) -> Weights:
     """Converts PyTorch's keys and axis order to those of this package's variables.
 
     The key "a.b.weight" becomes "a/b/kernel", "a/b/depthwise_kernel" or "a/b/gamma", depending on
-    the weight's shape. An embedding has the shape of a dense layer, so rename its key to end in
-    ".embeddings" first.
+    the weight's shape. An embedding table looks like a dense layer's kernel, so the caller must
+    first rename its key to end in ".embeddings".
     """
     variables = {}
     for key, value in weights.items():

@@ -34,7 +34,10 @@ def _dimension(x: tf.Tensor, axis: int) -> int | tf.Tensor:
 
 
 def reshape(x: tf.Tensor, kept: int, tail: Sequence[int | tf.Tensor]) -> tf.Tensor:
-    """Reshapes `x` to its first `kept` dimensions, static or not, followed by the shape `tail`."""
+    """Reshapes `x`, keeping its first `kept` dimensions and replacing the rest with `tail`.
+
+    The kept dimensions may be static or dynamic.
+    """
     head = [_dimension(x, axis) for axis in range(kept)]
     return tf.reshape(x, [*head, *tail])
 
@@ -77,7 +80,10 @@ class Dense(tf.Module):
     def apply(
         self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None, mode: Mode
     ) -> tf.Tensor:
-        """Runs the layer with the given kernel and bias, such as scaled copies of its own."""
+        """Computes `x @ kernel + bias` with the given weights, in place of the layer's own.
+
+        Callers use this to run the layer with scaled copies of its weights.
+        """
         rows = tf.reshape(tf.cast(x, mode.dtype), [-1, kernel.shape[0]])
         rows @= tf.cast(kernel, mode.dtype)
         if bias is not None:
@@ -150,9 +156,10 @@ class Mlp(tf.Module):
         return tf.cast(self.layers[-1](x, mode), tf.float32)
 
     def _with_swish(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Runs two layers with quick GELU between them, in a form that is faster on a CPU.
+        """Runs a two-layer MLP with quick GELU, in a form that is faster on a CPU.
 
-        Quick GELU's slope is folded into the weights. That leaves a swish, which oneDNN fuses.
+        Quick GELU is `x * sigmoid(1.702 * x)`. Folding the constant into the layers' weights turns
+        it into swish, which oneDNN can fuse.
         """
         first, second = self.layers
         assert first.bias is not None

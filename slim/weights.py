@@ -59,7 +59,10 @@ def own_variables(module: tf.Module) -> dict[str, tf.Variable]:
 
 
 def _children(value: object) -> Iterable[tuple[Any, object]]:
-    """Returns the (key, child) pairs of a module, mapping, list or tuple, and else no pairs."""
+    """Returns the (key, child) pairs of a module, mapping, list or tuple.
+
+    A value of any other type has no children.
+    """
     if isinstance(value, tf.Module):  # TensorFlow's internal attributes start with "_self_".
         return [item for item in vars(value).items() if not item[0].startswith("_self_")]
     if isinstance(value, Mapping):
@@ -74,7 +77,10 @@ def kernels_of(module: tf.Module) -> list[Kernel]:
 
 
 def initialize(module: tf.Module, seed: int | None) -> None:
-    """Initializes every kernel at random, from nothing but the seed and the kernel's name."""
+    """Randomly initializes every kernel, seeded by `seed` and the kernel's variable name.
+
+    A kernel's values therefore do not depend on which other layers the module has.
+    """
     entropy = np.random.SeedSequence(seed).entropy
     for kernel in kernels_of(module):
         name_hash = zlib.crc32(kernel.variable.name.encode())

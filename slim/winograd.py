@@ -1,7 +1,7 @@
 """Speeds up 3x3 convolutions of stride 1 on a CPU, by Winograd's F(4x4, 3x3) (Lavin and Gray 2016).
 
 Each 4x4 tile of the output takes 36 multiplications for each pair of channels, in place of 144.
-Every step is a gather or a matrix product. Results differ from a plain convolution's by about 1e-5.
+Every step is a gather or a matmul. Results differ from a plain convolution's by about 1e-5.
 
 Feature maps are [B, H, W, C]. Tiles are [pixels of a tile, tiles, C].
 """
@@ -24,7 +24,7 @@ _MAX_KEPT_VALUES = 2**20
 
 
 def _transforms() -> list[Any]:
-    """Returns the transform matrices of the input [36, 36], kernel [36, 9] and output [16, 36].
+    """Returns Winograd's input [36, 36], kernel [36, 9] and output [16, 36] transform matrices.
 
     They come from the Toom-Cook method: evaluate polynomials at five points and at infinity, and
     then interpolate.
@@ -100,7 +100,7 @@ _KERNEL = tf.TensorSpec([3, 3, None, None])
 
 @_shared_graph(_MAPS)
 def _input_tiles(x: tf.Tensor) -> tf.Tensor:
-    """Splits feature maps into overlapping 6x6 tiles, and transforms the tiles."""
+    """Splits feature maps into overlapping 6x6 tiles, and applies Winograd's input transform."""
     return _transform(_INPUT_TRANSFORM, _split_into_tiles(x, margin=1))
 
 
@@ -124,7 +124,7 @@ def _backward(tiles: tf.Tensor, kernel: tf.Tensor, by_y: tf.Tensor) -> tuple[tf.
 
 
 def _transform_kernel(kernel: tf.Tensor) -> tf.Tensor:
-    """Transforms a kernel [3, 3, inputs, outputs] to [36, inputs, outputs]."""
+    """Applies Winograd's kernel transform: [3, 3, inputs, outputs] to [36, inputs, outputs]."""
     return _transform(_KERNEL_TRANSFORM, tf.reshape(kernel, [9, -1, tf.shape(kernel)[3]]))
 
 
@@ -161,7 +161,7 @@ def _join_tiles(tiles: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 
 
 def _pixel_indices(size: tf.Tensor, margin: int) -> tf.Tensor:
-    """Returns the index of each tile's pixels in the flattened feature maps of `size` (B, H, W).
+    """Returns the gather indices that split flattened feature maps (B, H, W) into tiles.
 
     The result is [pixels of a tile, tiles], for 4x4 tiles that are extended by `margin` pixels on
     every side. A pixel outside the map has the index -1.

@@ -1,4 +1,4 @@
-"""Builds a `tf.data.Dataset` of upstream's tensor dicts for custom training and evaluation.
+"""Builds a `tf.data.Dataset` of decoded records, for custom training and evaluation loops.
 
 The data sets consist of TensorFlow ops only, so they also work inside a `tf.function` and in a TF1
 graph. They have TF1's methods too, such as `make_initializable_iterator`.
@@ -37,16 +37,18 @@ def build(
             is the global batch size.
         transform_input_data_fn: Applied to each image's dict before batching.
         input_context: Shards the records among the workers of a distribution strategy.
-        reduce_to_frame_fn: Applied to the data set of decoded records. Its arguments are the data
-            set, a function that maps a function over a data set, the batch size and the reader.
+        reduce_to_frame_fn: Transforms the data set of decoded records. Its arguments are the data
+            set, `map_fn`, the batch size and `input_reader_config`. Here `map_fn(dataset, fn)` is a
+            parallel `dataset.map(fn)`.
 
     Returns:
         A data set of the dicts that `TfExampleDecoder.decode` returns, each with
-        `num_groundtruth_boxes` added. Records are neither repaired nor skipped.
+        `num_groundtruth_boxes` added. Unlike in the trainer, invalid records are neither repaired
+        nor skipped.
 
     Raises:
-        UserError: A setting is wrong, a file is missing or damaged, or the first records do not fit
-            the reader's settings.
+        UserError: A setting is wrong, a file is missing or damaged, or the first records cannot be
+            parsed with the reader's settings.
     """
     reader = input_reader_config
     decoder = decoder_builder.build(reader)
@@ -83,10 +85,11 @@ def read_dataset(
 
     Args:
         file_read_func: Opens one file as a data set, as `tf.data.TFRecordDataset` does.
-        input_files: Paths or glob patterns. With `sample_from_datasets_weights` in `config`, each
-            entry is drawn from with its own weight.
+        input_files: Paths or glob patterns. With `sample_from_datasets_weights` in `config`, the
+            entries are sampled in proportion to those weights.
         config: An input reader block. Its own `input_path` is not used.
-        filename_shard_fn: Selects this worker's files, as `shard_function_for_context` returns it.
+        filename_shard_fn: Selects this worker's files. `shard_function_for_context` returns such a
+            function.
     """
     if isinstance(input_files, str | os.PathLike):
         input_files = [input_files]
@@ -97,7 +100,10 @@ def read_dataset(
 def shard_function_for_context(
     input_context: tf.distribute.InputContext | None,
 ) -> DatasetFunction | None:
-    """Returns a function that selects one worker's part of a data set, or None with no context."""
+    """Returns a function that keeps only the current worker's shard of a data set.
+
+    Returns None if `input_context` is None.
+    """
     if input_context is None:
         return None
     return record_files.sharding(input_context)
@@ -109,5 +115,9 @@ def _map(
     batch_size: int | None = None,
     input_reader_config: InputReader | None = None,
 ) -> tf.data.Dataset:
-    """Maps a function over a data set in parallel. `reduce_to_frame_fn` passes the last two."""
+    """Maps `fn_to_map` over `dataset` in parallel.
+
+    `batch_size` and `input_reader_config` are unused. They are accepted because a user's
+    `reduce_to_frame_fn` passes them when it calls this function.
+    """
     return dataset.map(fn_to_map, tf.data.AUTOTUNE)

@@ -7,10 +7,10 @@ from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
 
 
 def build(graph_rewriter_config: GraphRewriter, is_training: bool) -> Callable[[], None]:
-    """Returns a `graph_hook_fn` to pass to `trainer.train` or `evaluator.evaluate`.
+    """Returns a `graph_hook_fn` that carries the config to `trainer.train` or `evaluator.evaluate`.
 
-    Those functions read `graph_rewriter_config` from the hook's closure, and never call the hook.
-    Calling the hook raises `UserError`.
+    Those two functions read `graph_rewriter_config` from the returned function's closure, and never
+    call it. Calling it raises `UserError`.
     """
 
     def rewrite_graph() -> None:

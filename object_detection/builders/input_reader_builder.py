@@ -7,6 +7,6 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 
 def build(input_reader_config: InputReader) -> dict[str, Any]:
-    """Returns the tensor dict of one image from the data set that `dataset_builder.build` makes."""
+    """Returns the next decoded record of the reader's data set, as a dict of tensors."""
     dataset = dataset_builder.build(input_reader_config)
     return dataset_builder.make_initializable_iterator(dataset).get_next()

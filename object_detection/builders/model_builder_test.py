@@ -1,4 +1,4 @@
-"""Runs the installation check of `model_builder_tf2_test`, under the name in TF1 tutorials."""
+"""An alias of the installation check `model_builder_tf2_test`, for TF1 tutorials that run it."""
 
 import unittest
 

@@ -1,4 +1,4 @@
-"""Converts a config's `data_augmentation_options` to options for `core.preprocessor.preprocess`."""
+"""Converts a config's `data_augmentation_options` to arguments for `preprocessor.preprocess`."""
 
 from collections.abc import Callable
 from typing import Any

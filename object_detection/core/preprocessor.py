@@ -264,10 +264,11 @@ def get_default_func_arg_map(
     include_dense_pose: bool = False,
     include_keypoint_depths: bool = False,
 ) -> dict[Function, tuple[str | None, ...]]:
-    """Returns, for each augmentation, the keys of the tensors that `preprocess` gives to it.
+    """Returns the default `func_arg_map` argument of `preprocess`.
 
-    The image, the boxes and the classes are always included. Each argument includes another field.
-    The key of a field that is not included is None.
+    It maps each augmentation function to a tuple of `tensor_dict` keys, one for each tensor that
+    the function can augment. The image, boxes and classes are always included. Each `include_*`
+    flag adds another field. An excluded field has None in place of its key.
     """
     if include_dense_pose:
         raise UserError("DensePose augmentation is not supported. Leave out include_dense_pose.")
@@ -302,9 +303,10 @@ def preprocess(
             255, boxes are [N, 4] in normalized ymin, xmin, ymax, xmax, masks are [N, H, W], and
             keypoints are [N, K, 2] in normalized y and x.
         preprocess_options: Pairs of an augmentation function and its keyword options.
-        func_arg_map: For each function, the keys of its tensor arguments. A function of your own
-            must be listed, and must return its tensors in that order. By default, every field that
-            `get_default_func_arg_map` can include is augmented, except the multiclass scores.
+        func_arg_map: Maps each function to the `tensor_dict` keys of its tensor arguments. A custom
+            function needs an entry, and must return its tensors in the order of those keys. By
+            default, every field that `get_default_func_arg_map` can include is augmented, except
+            the multiclass scores.
         preprocess_vars_cache: Must be None.
 
     Returns:
@@ -341,12 +343,12 @@ def preprocess(
 
 
 def _all_tensor_names(function: StepFunction) -> list[str]:
-    """Returns a function's tensor arguments, and then the other tensors that it can augment."""
+    """Returns the names in `TENSOR_KEYS`, starting with `function`'s own tensor arguments."""
     return list(dict.fromkeys([*function.tensor_names, *TENSOR_KEYS]))
 
 
 def _only_image(images: tf.Tensor) -> tf.Tensor:
-    """Returns the image [H, W, C] of a batch of one image."""
+    """Removes the batch axis from `images` [1, H, W, C]. Raises `UserError` for other shapes."""
     if images.shape.rank != 4 or images.shape[0] not in (1, None):
         raise UserError(
             f"The image in tensor_dict has shape {images.shape}, but must be [1, H, W, 3]. "

@@ -58,7 +58,7 @@ class TfExampleDecoder:
         load_keypoint_depth_features: bool = False,
         use_keypoint_label_map: bool = False,
     ) -> None:
-        """Chooses the features to decode, beside the image, the boxes and their classes.
+        """Creates a decoder. The image, boxes and classes are always decoded; the rest is opt-in.
 
         Args:
             load_instance_masks: Adds the instance masks and their weights.
@@ -76,7 +76,8 @@ class TfExampleDecoder:
             load_dense_pose: Adds the DensePose points.
             load_track_id: Adds each object's track id.
             load_keypoint_depth_features: Adds the keypoints' depths and the depths' weights.
-            use_keypoint_label_map: Orders keypoints by the label map's ids for their names.
+            use_keypoint_label_map: Looks up each keypoint's name in the label map, and uses the id
+                there as the keypoint's index.
         """
         if (expand_hierarchy_labels or use_keypoint_label_map) and not label_map_proto_file:
             raise UserError(
@@ -109,8 +110,8 @@ class TfExampleDecoder:
 
         The image is uint8 [H, W, 3], and the boxes are [N, 4] in normalized ymin, xmin, ymax, xmax.
         If requested, masks are float32 [N, H, W] at their stored size, and keypoints are [N, K, 2]
-        in normalized y and x, with NaN where the visibility is 0. A list that the record lacks is
-        empty, except that weights default to 1.
+        in normalized y and x, with NaN where the visibility is 0. A list feature that is missing
+        from the record gives an empty tensor, except that missing weights default to 1.
         """
         record = Record(tf_example_string_tensor)
         tensors = self._basic_tensors(record)
@@ -120,7 +121,7 @@ class TfExampleDecoder:
         return tensors
 
     def _basic_tensors(self, record: Record) -> Tensors:
-        """Returns the tensors that are decoded with any settings."""
+        """Returns the tensors that are always decoded, such as the image, boxes and classes."""
         tensors = {
             key: record.scalar(name, tf.string, "") for key, name in _STRING_FEATURES.items()
         }
@@ -140,7 +141,10 @@ class TfExampleDecoder:
         }
 
     def _optional_tensors(self, record: Record, basic: Tensors) -> Tensors:
-        """Returns the tensors that the settings ask for, given the result of `_basic_tensors`."""
+        """Decodes the optional features that the constructor enabled, such as masks.
+
+        `basic` is the result of `_basic_tensors` for the same record.
+        """
         num_objects = tf.size(basic[Keys.groundtruth_weights], tf.int64)
         tensors: Tensors = {}
         if self._loads_masks:

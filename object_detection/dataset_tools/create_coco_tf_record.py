@@ -121,7 +121,7 @@ def _mask_png(segmentation: Any, size: tuple[int, int]) -> bytes:
 def _keypoint_features(
     items: Sequence[Item | None], size: tuple[int, int]
 ) -> dict[str, tuple[str, Any]]:
-    """Returns an image's keypoint features, in the form of `example_of`'s `lists`.
+    """Returns an image's keypoint features, as a dict from feature name to (type, values).
 
     Args:
         items: Each object's keypoint annotation, or None for an object without keypoints.
@@ -203,7 +203,7 @@ def _create_tf_record_from_coco_annotations(
     remove_non_person_annotations: bool = False,
     remove_non_person_images: bool = False,
 ) -> None:
-    """Converts one COCO file to shards that are named like `output_path`-00000-of-00010.
+    """Converts one COCO file to TFRecord shards, named like `<output_path>-00000-of-00010`.
 
     Users' scripts call this function for a single split, so it has upstream's name and arguments.
     """

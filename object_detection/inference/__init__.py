@@ -1,1 +1,1 @@
-"""Upstream's tools that run a frozen graph on TFRecords, and store the detections in them."""
+"""Tools that run a frozen graph on TFRecords, and write copies with the detections added."""

@@ -25,10 +25,10 @@ def evaluate(
 ) -> dict[str, float]:
     """Evaluates checkpoints as the `legacy.eval` script does, and returns the latest metrics.
 
-    `create_input_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. Instead, the
-    config blocks that are bound to them, by `functools.partial` or a closure, are extracted and
-    used. `categories` and `evaluator_list` are ignored: the classes come from the input reader's
-    label map, and the metrics from `eval_config.metrics_set`.
+    `create_input_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. This function
+    only reads the config messages that they hold, as `functools.partial` arguments or in a closure.
+    `categories` and `evaluator_list` are ignored: the classes come from the input reader's label
+    map, and the metrics from `eval_config.metrics_set`.
     """
     findings = Findings()
     folder = os.fspath(eval_dir)

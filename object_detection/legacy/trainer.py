@@ -32,9 +32,9 @@ def train(
 ) -> None:
     """Trains a detector in `train_dir`, as the `legacy.train` script does.
 
-    `create_tensor_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. Instead, the
-    config blocks that are bound to them, by `functools.partial` or a closure, are extracted and
-    used. Every GPU is used, regardless of `num_clones`.
+    `create_tensor_dict_fn`, `create_model_fn` and `graph_hook_fn` are never called. This function
+    only reads the config messages that they hold, as `functools.partial` arguments or in a closure.
+    Every GPU is used, regardless of `num_clones`.
 
     Raises:
         UserError: `master`, `ps_tasks` or `worker_replicas` asks for a TF1 cluster.

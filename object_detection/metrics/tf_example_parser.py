@@ -19,7 +19,10 @@ class _FeatureParser(DataToNumpyParser):
         self.field_name = field_name
 
     def _values(self, tf_example: Any, kind: str) -> Any:
-        """Returns the feature's values, or None if it has no list of `kind`, e.g. "float_list"."""
+        """Returns the feature's values, or None if it is missing or is not of type `kind`.
+
+        `kind` is "float_list", "int64_list" or "bytes_list".
+        """
         feature = tf_example.features.feature.get(self.field_name)
         if feature and feature.HasField(kind):
             return getattr(feature, kind).value

@@ -1,4 +1,6 @@
-"""Reads, inspects, overrides and writes pipeline configs, as upstream's dict of config blocks.
+"""Reads, inspects, overrides and writes pipeline configs.
+
+As in upstream, a config is handled as a dict of its top-level blocks, such as "train_config".
 
 Example:
     configs = config_util.get_configs_from_pipeline_file("my.config")
@@ -105,7 +107,7 @@ def save_pipeline_config(pipeline_config: TrainEvalPipelineConfig, directory: st
 
 
 def clear_fine_tune_checkpoint(pipeline_config_path: str, new_pipeline_config_path: str) -> None:
-    """Writes a copy of a pipeline config file that starts from no fine-tune checkpoint."""
+    """Writes a copy of a pipeline config file, with its `fine_tune_checkpoint` cleared."""
     configs = get_configs_from_pipeline_file(pipeline_config_path)
     configs["train_config"].fine_tune_checkpoint = ""
     configs["train_config"].load_all_detection_checkpoint_vars = False
@@ -113,7 +115,11 @@ def clear_fine_tune_checkpoint(pipeline_config_path: str, new_pipeline_config_pa
 
 
 def update_fine_tune_checkpoint_type(train_config: TrainConfig) -> None:
-    """Sets an empty `fine_tune_checkpoint_type` from the deprecated `from_detection_checkpoint`."""
+    """Fills in `fine_tune_checkpoint_type`, if it is empty, from an older config field.
+
+    The type becomes "detection" if the deprecated `from_detection_checkpoint` is true, and
+    "classification" otherwise.
+    """
     if train_config.fine_tune_checkpoint_type:
         return
     if train_config.from_detection_checkpoint:
@@ -162,7 +168,10 @@ def get_optimizer_type(train_config: TrainConfig) -> str | None:
 
 
 def get_learning_rate_type(optimizer_config: Any) -> str | None:
-    """Returns the schedule's field name in a block such as `adam_optimizer`, or None if unset."""
+    """Returns the kind of learning rate schedule, such as "constant_learning_rate", or None.
+
+    `optimizer_config` is one optimizer's block, such as `adam_optimizer`.
+    """
     return optimizer_config.learning_rate.WhichOneof("learning_rate")
 
 
@@ -202,8 +211,8 @@ def check_and_parse_input_config_key(
     """Parses an override's key, such as "eval_shuffle" or "eval_input_configs:NAME:shuffle".
 
     Returns:
-        Whether the key refers to an input reader, the reader's key in `configs`, the reader's name
-        and the field's name. For any other key, the result is (False, None, None, key).
+        (True, the input reader's key in `configs`, the reader's name, the field's name) if the key
+        refers to an input reader. Otherwise, (False, None, None, key).
     """
     return config_overrides.parse_reader_key(configs, key)
 
@@ -238,10 +247,11 @@ def update_input_reader_config(
 def remove_unnecessary_ema(
     variables_to_restore: dict[str, Any], no_ema_collection: Iterable[str] | None = None
 ) -> dict[str, Any]:
-    """Returns a dict of variables by checkpoint key, with some variables' averages left unused.
+    """Makes some variables restore from their raw values, not from their moving averages (EMA).
 
-    Each key that contains a text of `no_ema_collection` loses its "/ExponentialMovingAverage", so
-    that the variable is restored from its raw value.
+    `variables_to_restore` maps checkpoint keys to variables. In the returned copy,
+    "/ExponentialMovingAverage" is removed from each key that contains a string from
+    `no_ema_collection`.
     """
     texts = list(no_ema_collection or ())
     renamed = {}
@@ -253,7 +263,7 @@ def remove_unnecessary_ema(
 
 
 def _model_field(model_config: DetectionModel, field: str) -> Any:
-    """Returns a field of the model family's block, such as `model.ssd`."""
+    """Returns a field of whichever architecture block is set, such as `model_config.ssd`."""
     family, block = chosen(model_config, "model")
     if not hasattr(block, field):
         raise UserError(f"model.{family} has no {field}. Use a model such as ssd or faster_rcnn.")

@@ -62,7 +62,7 @@ def make_initializable_iterator(dataset: tf.data.Dataset) -> Any:
 
 
 def read_examples_list(path: str) -> list[str]:
-    """Returns the first word of each line of a list such as VOC's `train.txt`."""
+    """Returns the image names in a file such as VOC's `train.txt`: the first word of each line."""
     text = read_text(os.fspath(path), "list of images", limits.ANNOTATION_FILE_BYTES)
     return [words[0] for words in map(str.split, text.split("\n")) if words]
 
@@ -70,7 +70,8 @@ def read_examples_list(path: str) -> list[str]:
 def recursive_parse_xml_to_dict(xml: Any) -> dict[str, Any]:
     """Converts an ElementTree or lxml element to nested dicts, keyed by tag.
 
-    All <object> children are collected in a list. Of any other repeated tag, the last one is kept.
+    All <object> children are collected in a list. For any other repeated tag, only the last child
+    is kept.
     """
     children = [(child.tag, recursive_parse_xml_to_dict(child)[child.tag]) for child in xml]
     content = dict(children)

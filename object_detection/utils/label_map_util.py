@@ -110,7 +110,7 @@ def create_class_agnostic_category_index() -> dict[int, Category]:
 
 
 def get_keypoint_label_map_dict(label_map_path_or_proto: str | StringIntLabelMap) -> dict[str, int]:
-    """Returns the id of each keypoint label, over all classes of a label map or its file.
+    """Returns a dict from keypoint name to id, for all classes of a label map (path or message).
 
     Raises:
         UserError: If two keypoints have the same label or the same id.
@@ -125,10 +125,10 @@ def get_keypoint_label_map_dict(label_map_path_or_proto: str | StringIntLabelMap
 def get_label_map_hierarchy_lut(
     label_map_path_or_proto: str | StringIntLabelMap, include_identity: bool = False
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Returns the classes' ancestors and their descendants, as two tables [max id, max id].
+    """Returns two 0/1 matrices [max id, max id] of the class hierarchy: ancestors, descendants.
 
-    Entry [i - 1, j - 1] is 1 if class i lists class j in its `ancestor_ids`, or for the second
-    table in its `descendant_ids`. With `include_identity`, the diagonals are 1 too.
+    In the first, entry [i - 1, j - 1] is 1 if class i lists class j in its `ancestor_ids`. The
+    second is built likewise from `descendant_ids`. With `include_identity`, both diagonals are 1.
     """
     label_map = _as_message(label_map_path_or_proto)
     size = get_max_label_map_index(label_map)
@@ -156,7 +156,10 @@ def _as_message(path_or_message: str | StringIntLabelMap) -> StringIntLabelMap:
 
 
 def _refuse_repeats(field: str, keypoints: Iterable[Any], owner: str) -> None:
-    """Raises `UserError` if two keypoints have the same `field`. `owner` starts the message."""
+    """Raises `UserError` if two keypoints have the same value of `field` ("id" or "label").
+
+    `owner` says in the error message whose keypoints they are, such as "The label map".
+    """
     for value, count in Counter(getattr(keypoint, field) for keypoint in keypoints).items():
         if count > 1:
             raise UserError(

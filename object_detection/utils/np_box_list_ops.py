@@ -115,7 +115,7 @@ def multi_class_non_max_suppression(
     Args:
         boxlist: Boxes with a "scores" field [N, num_classes].
         score_thresh: Scores at or below this value are dropped.
-        iou_thresh: A box is suppressed if its IoU with a kept box of its class is greater.
+        iou_thresh: A box is suppressed if its IoU with a kept box of its class exceeds this.
         max_output_size: The maximum number of boxes to keep per class.
 
     Returns:
@@ -174,7 +174,7 @@ def prune_outside_window(boxlist: BoxList, window: Array) -> tuple[BoxList, Arra
 def prune_non_overlapping_boxes(
     boxlist1: BoxList, boxlist2: BoxList, minoverlap: float = 0.0
 ) -> BoxList:
-    """Returns the boxes of `boxlist1` that overlap some box of `boxlist2` enough.
+    """Keeps only the boxes of `boxlist1` that are sufficiently covered by a box of `boxlist2`.
 
     A box is kept if one box of `boxlist2` covers at least the fraction `minoverlap` of its area.
     """

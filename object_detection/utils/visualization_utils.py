@@ -208,9 +208,10 @@ def create_visualization_fn(
 ) -> Callable[..., Array]:
     """Returns a drawing function with only positional arguments, for `tf.numpy_function`.
 
-    The function takes an image, boxes, classes and scores, and then whichever of masks, keypoints,
-    keypoint scores and track ids are included, in that order. It returns a drawn copy of the image.
-    `kwargs` are passed to `visualize_boxes_and_labels_on_image_array`.
+    The returned function takes an image, boxes, classes and scores. Masks, keypoints, keypoint
+    scores and track ids follow in that order, each only if its `include_*` flag is set. The
+    function returns a copy of the image with the detections drawn on it. `kwargs` are passed to
+    `visualize_boxes_and_labels_on_image_array`.
     """
     is_included = {
         "instance_masks": include_masks,
@@ -232,9 +233,10 @@ def create_visualization_fn(
 def draw_part_mask_on_image_array(
     image: Array, mask: Array, alpha: float = 0.4, num_parts: int = 24
 ) -> None:
-    """Tints each part of an RGB array [H, W, 3] in its own colour, in place, with opacity `alpha`.
+    """Overlays a part segmentation, such as body parts, on an RGB array [H, W, 3], in place.
 
-    `mask` [H, W] holds part numbers from 1 to `num_parts`, and 0 on the background.
+    `mask` [H, W] holds part numbers from 1 to `num_parts`, and 0 on the background. Each part gets
+    its own colour, with opacity `alpha`.
     """
     array_drawing.check_covers(image, mask, "mask")
     with array_drawing.drawing_on(image) as picture:
@@ -371,7 +373,10 @@ def draw_side_by_side_evaluation_image(
 
 
 def add_cdf_image_summary(values: "Tensor", name: str) -> None:
-    """Adds a TF1 image summary that plots the cumulative share of `values` [N], smallest first."""
+    """Adds a TF1 image summary that plots the cumulative sum of the sorted `values` [N].
+
+    The values are sorted in ascending order, and the cumulative sum is normalized to end at 1.
+    """
     from object_detection._src.compat.tensor_drawing import add_plot_summary
 
     def plot(axes: Any, values: Array) -> None:
@@ -398,10 +403,10 @@ def _standard_color(index: int) -> str:
 
 
 def _get_multiplier_for_color_randomness() -> int:
-    """Returns how many places of `STANDARD_COLORS` lie between the colours of consecutive tracks.
+    """Returns the stride through `STANDARD_COLORS` from one track id's colour to the next.
 
-    Neighbours in the list look alike, so the stride is about a tenth of the list. It is a prime
-    that does not divide the list's length, so that every colour is used.
+    Adjacent colours in the list look alike, so the stride is about a tenth of the list's length.
+    The stride is a prime that does not divide that length, so that every colour is used.
     """
     count = len(STANDARD_COLORS)
     strides = [prime for prime in (5, 7, 11, 13, 17) if count % prime]

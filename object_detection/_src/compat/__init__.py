@@ -1,1 +1,1 @@
-"""The machinery behind the modules that have upstream's import paths."""
+"""Implements the public modules that mirror the TensorFlow Object Detection API."""

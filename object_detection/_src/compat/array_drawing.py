@@ -1,4 +1,4 @@
-"""Upstream's functions that draw one kind of mark on a PIL image or an RGB array, in place."""
+"""Upstream's functions that draw boxes, keypoints or masks on a PIL image or array, in place."""
 
 import contextlib
 import itertools
@@ -28,8 +28,8 @@ def draw_bounding_box_on_image(
 ) -> None:
     """Draws one box on a PIL image, in place.
 
-    The edges are fractions of the image, or pixels without `use_normalized_coordinates`.
-    `thickness` is in pixels, and each text of `display_str_list` is a line of the caption.
+    The coordinates are normalized to [0, 1], or in pixels if `use_normalized_coordinates` is false.
+    `thickness` is in pixels. Each string in `display_str_list` is one line of the box's caption.
     """
     box = np.array([ymin, xmin, ymax, xmax], float)
     if use_normalized_coordinates:
@@ -67,8 +67,8 @@ def draw_bounding_boxes_on_image(
 ) -> None:
     """Draws boxes on a PIL image, in place.
 
-    `boxes` is [N, 4]: ymin, xmin, ymax, xmax, as fractions. `thickness` is in pixels, and
-    `display_str_list_list` has the lines of each box's caption.
+    `boxes` is [N, 4]: ymin, xmin, ymax, xmax, normalized to [0, 1]. `thickness` is in pixels.
+    `display_str_list_list` has a list of caption lines for each box.
     """
     captions = itertools.chain(display_str_list_list, itertools.repeat(()))
     for (ymin, xmin, ymax, xmax), lines in zip(checked_boxes(boxes), captions, strict=False):
@@ -108,7 +108,7 @@ def draw_keypoints_on_image(
         image: The image to draw on.
         keypoints: [K, 2]: y and x. A keypoint with a NaN is not drawn.
         keypoint_scores: [K]. Keypoints at or below `min_score_thresh` are not drawn.
-        min_score_thresh: Applies only if there are `keypoint_scores`.
+        min_score_thresh: The score threshold. It is unused without `keypoint_scores`.
         color: The colour of the dots.
         radius: The radius of the dots, in pixels.
         use_normalized_coordinates: Whether keypoints are fractions of the image, or else pixels.
@@ -175,7 +175,7 @@ def draw_mask_on_image_array(
 def draw_float_channel_on_image_array(
     image: Array, channel: Array, mask: Array, alpha: float = 0.9, cmap: str = "YlGn"
 ) -> None:
-    """Overlays values on an RGB array [H, W, 3] in place, in the colours of a colormap.
+    """Overlays a 2-D array of values on an RGB array [H, W, 3] in place, using a colormap.
 
     Args:
         image: The array to draw on.
@@ -206,7 +206,10 @@ def draw_heatmaps(image: Image.Image, heatmaps: Array, colors: Sequence[str]) ->
 
 
 def check_covers(image: Array, plane: Array, name: str) -> None:
-    """Raises `UserError` unless the argument `name` has the image's height and width."""
+    """Raises `UserError` unless the 2-D array `plane` has the height and width of `image`.
+
+    `name` is what the error message calls the array.
+    """
     expected = list(np.shape(image)[:2])
     if list(np.shape(plane)) != expected:
         raise UserError(
@@ -235,8 +238,8 @@ def to_pil_image(image: Array) -> Image.Image:
 def drawing_on(image: Array) -> Iterator[Image.Image]:
     """Yields a PIL copy of the array `image` to draw on, and then copies the drawn pixels back.
 
-    All other pixels keep their exact values. A float image whose largest value is above 0 and at
-    most 1 is drawn on with colours from 0 to 1.
+    Pixels that were not drawn on keep their exact values. A float image whose maximum is in (0, 1]
+    is assumed to be normalized, so the drawn colours are scaled to 0 to 1 too.
     """
     if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.flags.writeable:
         raise UserError(

@@ -1,4 +1,7 @@
-"""Applies upstream's named overrides, such as `learning_rate=0.01`, to a dict of config blocks."""
+"""Applies keyword overrides, such as `learning_rate=0.01`, to a pipeline config.
+
+The config is in the form that `config_util` uses: a dict of its top-level messages.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -58,7 +61,7 @@ _KEYPOINT_TASK_FIELDS = (
 
 
 class ReaderKey(NamedTuple):
-    """An override's key, parsed as a reference to a field of an input reader."""
+    """The result of parsing an override's key: which input reader and which field it refers to."""
 
     is_reader_key: bool
     key_name: str | None  # "train_input_config" or "eval_input_configs".
@@ -67,11 +70,14 @@ class ReaderKey(NamedTuple):
 
 
 class _NotApplicableError(Exception):
-    """The model has no setting that an override refers to. The message says what it needs."""
+    """Raised when a config override does not apply to the model. The message says why."""
 
 
 def blocks_of(config: TrainEvalPipelineConfig) -> dict[str, Any]:
-    """Returns upstream's dict of a config's blocks. Editing a block edits `config`."""
+    """Returns the config's top-level messages as a dict, with keys such as "train_config".
+
+    The messages are not copied, so editing one edits `config`.
+    """
     configs = {key: getattr(config, field) for key, field in BLOCK_FIELDS.items()}
     if config.eval_input_reader:
         configs["eval_input_config"] = config.eval_input_reader[0]
@@ -81,7 +87,7 @@ def blocks_of(config: TrainEvalPipelineConfig) -> dict[str, Any]:
 
 
 def apply_overrides(configs: Configs, overrides: Mapping[str, Any], findings: Findings) -> None:
-    """Applies overrides in place, and warns about each override that has no effect.
+    """Applies config overrides in place. One that has no effect adds a warning to `findings`.
 
     An override whose value is None or "" is skipped, because those are the values of unset flags.
     """
@@ -95,7 +101,7 @@ def apply_overrides(configs: Configs, overrides: Mapping[str, Any], findings: Fi
 
 
 def parse_reader_key(configs: Configs, key: str) -> ReaderKey:
-    """Parses a key such as "eval_shuffle" or "eval_input_configs:NAME:FIELD".
+    """Parses a config override's key, such as "eval_shuffle" or "eval_input_configs:NAME:FIELD".
 
     Raises:
         UserError: If a key with colons does not name one field of one reader.
@@ -118,7 +124,9 @@ def parse_reader_key(configs: Configs, key: str) -> ReaderKey:
 
 
 def find_reader(configs: Configs, key_name: str | None, input_name: str | None) -> InputReader:
-    """Returns the reader called `input_name` in `configs[key_name]`, or the only reader for None.
+    """Returns the input reader named `input_name` in `configs[key_name]`.
+
+    `input_name` may be None if there is only one reader.
 
     Raises:
         UserError: Unless exactly one reader matches.
@@ -152,7 +160,10 @@ def set_input_path(reader: InputReader, input_path: str | Sequence[str]) -> None
 
 
 def set_field(message: Any, field: str, value: Any, key: str) -> None:
-    """Sets a message's scalar field, or replaces its list. `key` names the override in errors."""
+    """Sets a field of a proto message to `value`. A repeated field is replaced as a whole.
+
+    `key` is the override's key, for use in error messages.
+    """
     _check_has_field(message, field, key)
     if is_repeated(message.DESCRIPTOR.fields_by_name[field]):
         if isinstance(value, str):
@@ -211,7 +222,10 @@ def _set_path(path: str, configs: Configs, value: Any) -> None:
 
 
 def _set_learning_rate(configs: Configs, rate: float) -> None:
-    """Sets the schedule's base rate, and scales its warm-up and step rates by the same factor."""
+    """Sets the learning rate schedule's base rate to `rate`.
+
+    The warm-up rate and the rates of a manual step schedule are scaled in proportion.
+    """
     _, optimizer = chosen(configs["train_config"].optimizer, "train_config.optimizer")
     kind, schedule = chosen(optimizer.learning_rate, "learning_rate")
     if kind == "constant_learning_rate":

@@ -1,7 +1,8 @@
 """The model object that `builders.model_builder.build` returns, as upstream's `DetectionModel`.
 
-As upstream, the model's methods exchange dicts of tensors, and the ground truth is stored on the
-model before the loss is computed. An "edge" is a named child in a checkpoint's object graph.
+As in upstream, the methods take and return dicts of tensors. The ground truth is stored on the
+model before the loss is computed. In this file, an "edge" is an attribute that links a module to a
+child module. Checkpoint keys are made of these attribute names.
 """
 
 import warnings
@@ -28,9 +29,10 @@ _FEATURE_EXTRACTOR = "_feature_extractor"
 
 @dataclass
 class _State:
-    """What a `DetectionModel` keeps between calls.
+    """The state of a `DetectionModel`: its network, training flag, ground truth and anchors.
 
-    Checkpoints do not track this plain object, so they contain only upstream's edges.
+    This is a plain object, which `tf.train.Checkpoint` does not track. It therefore adds no keys to
+    a checkpoint, whose keys must match upstream's.
     """
 
     built: Model
@@ -51,7 +53,7 @@ class _State:
 
 @dataclass(frozen=True)
 class Anchors:
-    """A model's anchors, with the methods of upstream's `BoxList` that read boxes."""
+    """A model's anchor boxes, with the getter methods of upstream's `BoxList` class."""
 
     boxes: tf.Tensor  # [A, 4], as the "anchors" of the prediction dict.
 
@@ -96,7 +98,10 @@ class DetectionModel(LayerGroup):
 
     @property
     def _is_training(self) -> bool:
-        """Whether batch norm, dropout and sampling run as in training. Notebooks set this."""
+        """Whether batch norm, dropout and sampling run in training mode.
+
+        Despite the private name, users' notebooks assign to this attribute.
+        """
         return self._state.is_training
 
     @_is_training.setter
@@ -112,7 +117,7 @@ class DetectionModel(LayerGroup):
 
     @property
     def anchors(self) -> Anchors:
-        """The anchors of the last call of `predict`. They depend on the size of its images."""
+        """The anchors from the last `predict` call. They depend on that call's image size."""
         if self._state.anchors is None:
             raise RuntimeError(
                 "The model has no anchors. Call predict first, on a model that uses anchors."
@@ -124,7 +129,9 @@ class DetectionModel(LayerGroup):
         return field in self._state.groundtruth
 
     def groundtruth_lists(self, field: str) -> Sequence[tf.Tensor]:
-        """Returns what `provide_groundtruth` was last given for a field, with a tensor per image.
+        """Returns one field of the ground truth, as a list with one tensor per image.
+
+        The tensors are those from the last call of `provide_groundtruth`.
 
         Args:
             field: "boxes", "classes", "masks", "keypoints" or "weights".
@@ -134,7 +141,7 @@ class DetectionModel(LayerGroup):
         return self._state.groundtruth[field]
 
     def updates(self) -> list[tf.Operation]:
-        """Returns no ops, because `predict` itself updates batch norm's moving statistics."""
+        """Returns an empty list, because `predict` already updates batch norm's statistics."""
         return []
 
     @_without_autograph
@@ -272,12 +279,15 @@ class DetectionModel(LayerGroup):
         return penalties(self._detector())
 
     def _without_heads(self) -> tf.Module:
-        """Returns a checkpoint object graph that holds only the backbone and the neck."""
+        """Returns a `tf.Module` of only the backbone and neck, for restoring from a checkpoint."""
         layout = [layer for layer in self._state.layout if layer.part is not Part.HEADS]
         return self._object_tree(layout)
 
     def _object_tree(self, layout: Layout) -> tf.Module:
-        """Returns the checkpoint object graph of some layers, in which every node can be frozen."""
+        """Arranges layers in a tree of `LayerGroup`s whose attribute paths are checkpoint keys.
+
+        `layout` lists the layers with their paths. Each node of the tree can be frozen.
+        """
         return object_tree(layout, new_module=lambda: LayerGroup(self._freezer))
 
     def _detector(self) -> DetectionNetwork[Any]:
@@ -309,7 +319,11 @@ class DetectionModel(LayerGroup):
 
 
 class FeatureExtractor(LayerGroup):
-    """A model's backbone and neck, with the checkpoint edges of the module `tree`."""
+    """A model's backbone and neck, as one callable module.
+
+    It takes over the child modules of `tree` under the same attribute names, so that their
+    checkpoint keys do not change.
+    """
 
     def __init__(self, state: _State, freezer: Freezer, tree: tf.Module) -> None:
         self._state = state
@@ -337,7 +351,7 @@ class FeatureExtractor(LayerGroup):
 
 
 class SSDMetaArch(DetectionModel):
-    """The `DetectionModel` that `build` returns for SSD and for the anchor-free family."""
+    """The `DetectionModel` that `model_builder.build` returns for SSD and anchor-free models."""
 
 
 class FasterRCNNMetaArch(DetectionModel):

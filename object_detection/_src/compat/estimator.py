@@ -1,4 +1,4 @@
-"""Stand-ins for the Estimator classes that copies of upstream's `model_main.py` use.
+"""Replacements for the `tf.estimator` classes that upstream's `model_main.py` script uses.
 
 TensorFlow 2.16 removed Estimator. These classes collect a script's settings, and run this package's
 trainer and evaluator with them.
@@ -44,10 +44,10 @@ _OWN_SCRIPT_ADVICE = (
 
 
 class RunConfig:
-    """The run folder, the seed and the checkpoint settings, under Estimator's argument names.
+    """Replaces `tf.estimator.RunConfig`: the model directory, seed and checkpoint settings.
 
-    Any other argument, such as `session_config` or `train_distribute`, has no effect, and a note
-    says so when the run starts.
+    Other arguments, such as `session_config` or `train_distribute`, are accepted but have no
+    effect. A message lists them when the run starts.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class TrainSpec(NamedTuple):
 
 
 class EvalSpec(NamedTuple):
-    """The evaluation input and the least time between evaluations, for `train_and_evaluate`."""
+    """The evaluation input and the minimum time between evaluations, for `train_and_evaluate`."""
 
     input_fn: InputFn
     steps: int | None = None
@@ -98,7 +98,11 @@ class EvalSpec(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The input functions that a script was given. The script passes one back to select data."""
+    """The input functions that `create_estimator_and_inputs` returns to a user's script.
+
+    The script later passes one of them to the `Estimator`, which uses the function's identity to
+    choose the data to read.
+    """
 
     train: InputFn
     evaluation: Sequence[InputFn]  # One for each `eval_input_reader`.
@@ -107,7 +111,7 @@ class Inputs:
 
 
 class Estimator:
-    """Trains and evaluates one config in one run folder, with Estimator's method names."""
+    """Replaces `tf.estimator.Estimator`: trains and evaluates a pipeline config's model."""
 
     def __init__(self, config: RunConfig, pipeline: Pipeline, inputs: Inputs) -> None:
         if not config.model_dir:
@@ -179,7 +183,7 @@ class Estimator:
         """Evaluates a checkpoint, by default the run's newest, on at most `steps` batches.
 
         Returns:
-            The metrics by tag, with "loss" and "global_step".
+            The metrics by name, including "loss" and "global_step".
         """
         _refuse_hooks(hooks)
         max_images = None
@@ -207,7 +211,7 @@ class Estimator:
             evaluate_continuously(job, options, Findings())
 
     def export_saved_model(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        """Raises `UserError` with the command that exports the run."""
+        """Unsupported. Raises `UserError` with the export command to use instead."""
         raise UserError(
             "export_saved_model needs TensorFlow's Estimator, which no longer exists. Remove the "
             f"call. {self._export_advice()}"
@@ -216,7 +220,7 @@ class Estimator:
     export_savedmodel = export_saved_model
 
     def predict(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        """Raises `UserError` with the call that predicts with the run."""
+        """Unsupported. Raises `UserError` with the prediction call to use instead."""
         raise UserError(
             "predict needs TensorFlow's Estimator, which no longer exists. Replace the call with: "
             f"object_detection.load({self.model_dir!r}).predict(image)"
@@ -257,7 +261,10 @@ class Estimator:
             trainer.train(job, options, findings)
 
     def _job_evaluating(self, input_fn: InputFn, *, trains: bool) -> Job:
-        """Returns a job, on a copy of the config, that evaluates the data that `input_fn` reads."""
+        """Returns a `Job` whose evaluation data is the data set that `input_fn` stands for.
+
+        The job has its own copy of the config. `trains` decides whether it also trains.
+        """
         pipeline = copy.deepcopy(self._pipeline)
         every = None
         if input_fn is self._inputs.evaluation_on_train:
@@ -289,14 +296,18 @@ class Estimator:
 def train_and_evaluate(
     estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec
 ) -> tuple[dict[str, Any], list[Any]]:
-    """Trains with periodic evaluations. Returns the last metrics, and an empty list of exports."""
+    """Trains with periodic evaluations, in place of `tf.estimator.train_and_evaluate`.
+
+    Returns the last evaluation's metrics, and a list of export results that is always empty.
+    """
     return estimator.train_and_evaluate(train_spec, eval_spec), []
 
 
 def install_stand_in() -> ModuleType:
-    """Returns a module with the stand-ins, and makes it `tf.estimator` if TensorFlow has none.
+    """Builds and returns a replacement for the `tf.estimator` module.
 
-    Scripts look Estimator up on TensorFlow itself, so there is no other place to provide it.
+    If TensorFlow has no `estimator` attribute, the module is also installed as `tf.estimator`. This
+    patch is needed because users' scripts access Estimator through `tf`.
     """
     module = ModuleType("estimator", __doc__)
     for member in (RunConfig, TrainSpec, EvalSpec, train_and_evaluate):

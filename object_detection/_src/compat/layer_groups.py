@@ -1,6 +1,7 @@
-"""Gives the parts of a built model the `trainable` switch and the weight lists of Keras layers.
+"""Adds Keras-style `trainable`, `weights` and `trainable_weights` to a model's submodules.
 
-An "edge" is a named child in a checkpoint's object graph, such as `_feature_extractor`.
+In this file, an "edge" is an attribute that links a module to a child module, such as
+`_feature_extractor`. Checkpoint keys are made of these attribute names.
 """
 
 from collections.abc import Iterable
@@ -15,9 +16,9 @@ from slim.batch_norm import BatchNorm
 
 
 class Freezer:
-    """Records which of a model's variables the user has frozen, and freezes their batch norms.
+    """Tracks which of a model's variables the user has frozen, and freezes their batch norms.
 
-    Checkpoints do not track this plain object.
+    This is a plain object, not a `tf.Module`, so it adds nothing to checkpoints.
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -45,10 +46,10 @@ class Freezer:
 
 
 class LayerGroup(tf.Module):
-    """A node of a model's object graph, which can be frozen with all the layers under it.
+    """A group of a model's layers, which can be frozen together with `trainable = False`.
 
-    Upstream keeps its settings in private attributes, which notebooks sometimes assign. Assigning
-    one that would have no effect here raises `UserError`.
+    Users' notebooks sometimes change upstream's settings by assigning to private attributes. Such
+    an assignment would have no effect here, so it raises `UserError`.
     """
 
     def __init__(self, freezer: Freezer) -> None:
@@ -57,7 +58,7 @@ class LayerGroup(tf.Module):
 
     @property
     def trainable(self) -> bool:
-        """Whether any variable in this group is trainable. Setting it applies to all of them."""
+        """Whether any variable in the group is trainable. Assign to freeze or unfreeze them all."""
         return bool(self.trainable_variables) or not self.variables
 
     @trainable.setter
@@ -92,7 +93,10 @@ class LayerGroup(tf.Module):
         super().__setattr__(name, value)
 
     def _is_upstream_setting(self, name: str, value: Any) -> bool:
-        """Returns whether an assignment is to a private attribute that nothing here reads."""
+        """Returns whether `self.<name> = value` tries to change one of upstream's private settings.
+
+        This package never reads those attributes, so the assignment would have no effect.
+        """
         is_built = "_freezer" in vars(self)
         is_tensorflows = name.startswith("_self_") or hasattr(tf.Module, name)
         if not is_built or is_tensorflows or not name.startswith("_"):
@@ -102,5 +106,5 @@ class LayerGroup(tf.Module):
 
 
 def edges_in(group: tf.Module) -> dict[str, tf.Module]:
-    """Returns the direct child modules of `group`, keyed by edge name."""
+    """Returns the direct child modules of `group`, keyed by attribute name."""
     return {edge: child for edge, child in vars(group).items() if isinstance(child, tf.Module)}

@@ -1,4 +1,4 @@
-"""Reads the config that a copy of upstream's training script names, with the script's overrides."""
+"""Helpers for the arguments that users' training scripts pass to `model_lib` and `model_lib_v2`."""
 
 import os
 from collections.abc import Mapping
@@ -31,7 +31,11 @@ def read_config(
 
 
 def note_unused(findings: Findings, **is_changed: bool) -> None:
-    """Notes the arguments that have no effect, but that the caller changed from their defaults."""
+    """Tells the user which of the arguments that they changed will be ignored.
+
+    `is_changed` maps each ignored argument's name to whether it differs from its default. The
+    message is added to `findings`, which collects the notes and warnings to print.
+    """
     names = [name for name, changed in is_changed.items() if changed]
     if names:
         findings.note(f"Arguments that have no effect here: {', '.join(names)}")

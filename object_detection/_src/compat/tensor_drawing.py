@@ -1,4 +1,4 @@
-"""Applies drawing functions for arrays to batches of tensors, eagerly or inside a graph."""
+"""Applies NumPy drawing functions to batches of image tensors, eagerly or inside a graph."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -44,10 +44,12 @@ def draw_on_batch(
 
     Args:
         draw: Returns the drawn RGB array. It may change the image that it is given.
-        images: [B, H, W, C]. One channel is repeated, and channels after the third are dropped.
-        arguments: Batched tensors by `draw`'s argument names. None is left out.
+        images: [B, H, W, C]. Grayscale is converted to RGB, and channels after the third are
+            dropped.
+        arguments: Batched tensors, keyed by `draw`'s argument names. None values are not passed.
         true_shapes: [B, 2 or 3]: each image's size without padding. The padding is cut off.
-        original_shapes: [B, 2]: the size to resize each image to. Without it, images are unchanged.
+        original_shapes: [B, 2]: the size to resize each image to. If None, images are neither
+            cropped nor resized.
     """
     images = tf.cast(images, tf.uint8)[..., :3]
     images = tf.tile(images, [1, 1, 1, 3 // tf.shape(images)[3]])
@@ -77,10 +79,11 @@ def draw_on_batch(
 def split_evaluation_dict(
     eval_dict: Mapping[str, Any],
 ) -> list[tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]]:
-    """Returns each image's detections and ground truth, from a dict for a batch or for one image.
+    """Splits an `eval_util` result dict into a (detections, ground truth) pair for each image.
 
-    Both are dicts of arguments for `draw_bounding_boxes_on_image_tensors`, with a batch size of 1.
-    The ground truth has no padding, and every score in it is 1.
+    `eval_dict` may hold a batch or one image. Both items of a pair are keyword arguments for
+    `draw_bounding_boxes_on_image_tensors`, with a batch size of 1. The ground truth has its padding
+    removed, and gets scores of 1.
     """
     is_batched = len(eval_dict[DetectionResultFields.detection_classes].shape) == 2
     images = eval_dict[InputDataFields.original_image]

@@ -1,7 +1,7 @@
 """Analyses a detector's errors: precision-recall curves, confusion matrix and worst images.
 
 A detection is a true positive if it has an IoU of at least 0.5 with an object of its class. As in
-COCO, any other detection that lies in a crowd region of its class is ignored.
+COCO, a detection that matches no object is ignored if it lies in a crowd region of its class.
 """
 
 import collections
@@ -39,7 +39,10 @@ class OperatingPoint:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """The result of matching one image's detections above a score threshold to its ground truth."""
+    """The result of matching one image's detections to its ground truth.
+
+    Only the detections at or above a score threshold take part.
+    """
 
     found: Instances  # The detections, except those that match a difficult object.
     true_classes: NDArray[Any]  # For each detection, its matched object's class or `BACKGROUND`.
@@ -54,14 +57,16 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class Analysis:
-    """The error analysis of an evaluation, which the report shows beside the metrics.
+    """The error analysis of an evaluation run, which the report shows beside the metrics.
 
     Attributes:
-        best: The operating point with the highest F1. `confusion` and `mistakes` use its threshold.
+        best: The score threshold with the highest F1, and its precision and recall. `confusion` and
+            `mistakes` are counted at this threshold.
         confusion: The confusion matrix, as counts by (true class, predicted class).
         mistakes: Each image's number of wrong detections and missed objects, by the image's key.
         curves: Each class's precision-recall curve as (recall, precision), commonest class first.
-        suspects: The keys of the images whose labels a confident detection contradicts.
+        suspects: The keys of the images that probably have a label error, because a high-scoring
+            detection disagrees with their ground truth.
     """
 
     best: OperatingPoint
@@ -72,7 +77,10 @@ class Analysis:
 
 
 def analyse(images: Mapping[int, ImageResult]) -> Analysis:
-    """Analyses the errors in an evaluation's images. The result refers to images by their keys."""
+    """Computes the confusion matrix, precision-recall curves and each image's error count.
+
+    The result identifies each image by its key in `images`.
+    """
     images = {key: _with_crowds_ignored(image) for key, image in images.items()}
     rows = np.concatenate(
         [np.zeros((0, 3)), *(match_detections(*image) for image in images.values())]
@@ -112,9 +120,10 @@ def analyse(images: Mapping[int, ImageResult]) -> Analysis:
 
 
 def _with_crowds_ignored(image: ImageResult) -> ImageResult:
-    """Marks crowd regions as difficult, and drops the detections that match only a crowd.
+    """Returns the image's ground truth and detections, changed so that crowds are not scored.
 
-    A detection matches a crowd of its class if at least half of its area lies in the crowd's box.
+    Crowd regions are flagged as `difficult`. A detection is dropped if at least half of its area
+    lies in a crowd box of its class, unless it also matches an ordinary object of that class.
     """
     truth, found = image
     if not truth.is_crowd.any():
@@ -136,7 +145,7 @@ def _with_crowds_ignored(image: ImageResult) -> ImageResult:
 
 
 def _best_point(scores: NDArray[Any], hits: NDArray[Any], num_objects: int) -> OperatingPoint:
-    """Returns the operating point with the highest F1.
+    """Returns the score threshold with the highest F1, together with its precision and recall.
 
     Args:
         scores: [M]: the scores of all detections, in descending order.
@@ -182,7 +191,10 @@ def judge(image: ImageResult, threshold: float) -> Verdicts:
 
 
 def _judge(image: ImageResult, threshold: float) -> Verdicts:
-    """Does the matching of `judge`, for an image that `_with_crowds_ignored` has prepared."""
+    """Matches detections that score at least `threshold` to ground truth, greedily by IoU.
+
+    `image` must already have passed through `_with_crowds_ignored`. See `judge` for the rules.
+    """
     truth = image.ground_truth
     found = image.detections.select(image.detections.scores >= threshold)
     rows, columns, ious = overlapping(found.boxes, truth.boxes)
@@ -205,10 +217,10 @@ def _judge(image: ImageResult, threshold: float) -> Verdicts:
 
 
 def _is_suspect(image: ImageResult, verdicts: Verdicts, confident_score: float) -> bool:
-    """Returns whether an image probably has a label error.
+    """Returns whether an image's ground truth probably has a label error.
 
-    That is so if a confident detection matches an object of another class, or overlaps no
-    labelled object at all.
+    It does if a detection with a score of at least `confident_score` matches an object of another
+    class, or overlaps no ground-truth object at all.
     """
     found = verdicts.found
     true_classes = verdicts.true_classes

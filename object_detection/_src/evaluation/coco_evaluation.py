@@ -39,9 +39,10 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         all_metrics_per_category: Also gives every metric for each class.
         skip_predictions_for_unlabeled_class: Drops an image's detections of the classes that are 0
             in its `groundtruth_labeled_classes`, a multi-hot vector that is indexed by class id.
-        super_categories: Class names by group. Each group gets an mAP.
-        lifts_limit: If an image has more objects than COCO's limit of 100 detections, every
-            detection counts in the mAPs, and in a further recall, `AR`.
+        super_categories: Maps a group's name to its class names. Each group gets its own mAP.
+        lifts_limit: Whether to remove COCO's limit of 100 detections per class and image when some
+            image has more than 100 objects. The mAPs then use all detections. An extra metric,
+            `AR`, gives the average recall without the limit.
 
     Example:
         evaluator = CocoDetectionEvaluator([{"id": 1, "name": "cat"}])
@@ -98,7 +99,7 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         files.write(os.fspath(json_output_path), json.dumps(rows, default=plain_value))
 
     def _class_values(self, class_ids: list[int]) -> coco_summary.ClassValues:
-        """Scores all images, and returns each metric's values for the given classes."""
+        """Runs COCOeval on all images, and returns each metric's per-class values, unaveraged."""
         images = self._images()
         results = self._run_cocoeval(images, class_ids, list(self._LIMITS))
         values = coco_summary.class_values(results, self._METRICS)
@@ -117,9 +118,9 @@ class CocoDetectionEvaluator(CollectingEvaluator):
         return values
 
     def _split_up(self, images: Sequence[ImageResult]) -> Sequence[ImageResult]:
-        """Splits dense images into parts that are faster to score, and have the same AP.
+        """Splits images with many objects into smaller groups, which COCOeval scores faster.
 
-        The AP is the same only if the number of detections is not limited.
+        The split leaves the AP unchanged, provided that the detections per image are not limited.
         """
         return split_up(images, _box_extents)
 
@@ -155,7 +156,10 @@ class CocoDetectionEvaluator(CollectingEvaluator):
     def _result_rows(
         self, images: Sequence[ImageResult], class_ids: list[int]
     ) -> list[dict[str, Any]]:
-        """Returns the detections of the given classes as COCO result dicts. Images count from 1."""
+        """Returns the detections of the given classes as dicts in COCO's results format.
+
+        Each `image_id` is the image's position in `images`, counted from 1.
+        """
         return [
             row
             for number, (_, detections) in enumerate(images, start=1)
@@ -233,7 +237,10 @@ class CocoMaskEvaluator(CocoDetectionEvaluator):
         super_categories: Mapping[str, Iterable[str]] | None = None,
         **options: bool,
     ) -> None:
-        """Takes the arguments of `CocoDetectionEvaluator`, in upstream's order for this class."""
+        """Creates an empty evaluator. The arguments mean the same as in the base class.
+
+        Their positional order is that of upstream's `CocoMaskEvaluator`.
+        """
         super().__init__(
             categories,
             include_metrics_per_category,

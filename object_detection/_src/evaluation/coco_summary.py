@@ -50,7 +50,10 @@ UPSTREAM_KEYPOINT_METRICS: MetricIndices = {
 
 
 def class_values(results: Mapping[str, Any], metrics: MetricIndices) -> ClassValues:
-    """Picks each metric's values from `results`, which is the `eval` attribute of a COCOeval."""
+    """Slices each metric's per-class values out of COCOeval's precision and recall arrays.
+
+    `results` is `COCOeval.eval`. `metrics` gives each metric's indices in those arrays.
+    """
     # Precision is [IoU threshold, recall point, class, area range, limit]. Recall has no points.
     tables = {name: np.asarray(results[name.lower()]) for name in ("Precision", "Recall")}
     num_classes = tables["Recall"].shape[1]
@@ -82,7 +85,10 @@ def category_metrics(
 def super_category_metrics(
     values: ClassValues, class_names: Sequence[str], super_categories: Mapping[str, Iterable[str]]
 ) -> dict[str, float]:
-    """Returns the mAP of each group of classes. `super_categories` has class names by group."""
+    """Returns the mAP of each group of classes.
+
+    `super_categories` maps a group's name to the names of its classes.
+    """
     metrics = {}
     for group, members in super_categories.items():
         is_member = np.isin(class_names, list(members))

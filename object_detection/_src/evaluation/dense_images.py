@@ -1,4 +1,4 @@
-"""Splits images with many objects into parts that give the same AP and are faster to score.
+"""Speeds up COCOeval on images with many objects, by splitting them without changing the AP.
 
 COCOeval compares each of an image's detections with each of its objects, so its time and memory
 grow with their product. A detection can match only an object that it overlaps, so groups that do
@@ -24,11 +24,14 @@ _MIN_OVERLAP = 0.49  # COCO's lowest IoU threshold, less a margin for rounding.
 
 
 def split_up(images: Sequence[ImageResult], extents: Extents) -> list[ImageResult]:
-    """Splits images into parts, such that no detection can match an object in another part.
+    """Splits each image's objects and detections into groups that can be scored separately.
+
+    No detection can match an object in another group. Each group is returned as its own image.
 
     Args:
-        images: Each image's ground truth and detections. Scores are replaced, keeping their order.
-        extents: Returns the bounding boxes and the areas of the shapes that are scored.
+        images: Each image's ground truth and detections. In the result, the detections have new,
+            unique scores that rank them in the same order.
+        extents: Returns the bounding boxes and the areas of the boxes or masks to be matched.
     """
     return [part for image in _with_rank_scores(images) for part in _split_image(image, extents)]
 
@@ -46,9 +49,10 @@ def _with_rank_scores(images: Sequence[ImageResult]) -> Iterator[ImageResult]:
 
 
 def _split_image(image: ImageResult, extents: Extents) -> Iterator[ImageResult]:
-    """Splits one image into parts of about `_PART_SIZE` objects and detections.
+    """Splits an image's objects and detections into groups of about `_PART_SIZE` in total.
 
-    Objects and detections that may match stay in the same part. A small image is yielded whole.
+    An object and a detection that may match stay in the same group. An image with at most
+    `_PART_SIZE` objects and detections is yielded unchanged.
     """
     truth, found = image
     count = len(truth) + len(found)
@@ -70,11 +74,12 @@ def _split_image(image: ImageResult, extents: Extents) -> Iterator[ImageResult]:
 
 
 def _possible_matches(image: ImageResult, extents: Extents) -> Iterator[tuple[int, int]]:
-    """Yields (object index, detection index) for every pair that matches, and for some others.
+    """Yields the (object index, detection index) pairs that overlap enough to possibly match.
 
-    A matching pair's intersection covers half of the detection's area, and half of the object's
-    area unless the object is a crowd. The intersection of two shapes is at most that of their
-    bounding boxes, so the boxes are enough to rule a pair out.
+    Every real match is included, along with some pairs that will not match. In a match, the
+    intersection covers at least half of the detection's area. It also covers half of the object's
+    area, unless the object is a crowd. Two masks never intersect more than their bounding boxes do,
+    so only the boxes are compared.
     """
     truth, found = image
     true_bounds, true_areas = extents(truth)

@@ -79,13 +79,16 @@ class DetectionEvaluator(abc.ABC):
         """Removes the ground truth and the detections of all images."""
 
     def add_eval_dict(self, eval_dict: Mapping[str, Any]) -> None:
-        """Adds the image or the batch in one of `eval_util`'s result dicts, in eager mode."""
+        """Adds the ground truth and detections in `eval_dict`. Works only in eager mode.
+
+        `eval_dict` holds one image or a batch, as built by `eval_util`'s `result_dict_*` functions.
+        """
         for image in images_in(eval_dict):
             self.add_single_ground_truth_image_info(image.image_id, image.values)
             self.add_single_detected_image_info(image.image_id, image.values)
 
     def observe_result_dict_for_single_example(self, eval_dict: Mapping[str, Any]) -> None:
-        """Does the same as `add_eval_dict`."""
+        """An alias of `add_eval_dict`, which adds a result dict's ground truth and detections."""
         self.add_eval_dict(eval_dict)
 
 
@@ -161,7 +164,7 @@ def of_classes(objects: Instances, class_ids: NDArray[Any] | None) -> Instances:
 
 
 def warn_of_repeat(image_id: Hashable, what: str) -> None:
-    """Warns that an image's "ground truth" or "detections" were added before."""
+    """Warns that data was added twice for an image. `what` is "ground truth" or "detections"."""
     logger.warning(
         "Image %r already has %s, so this call is ignored. Give each image a unique id.",
         image_id,

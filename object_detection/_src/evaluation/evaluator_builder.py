@@ -34,7 +34,10 @@ _MAIN_METRICS = {
 
 
 def main_metric(config: EvalConfig) -> str:
-    """Returns the name of the first metrics set's main mAP, or "" for an unsupported set."""
+    """Returns the name of the headline mAP metric for the first entry of `config.metrics_set`.
+
+    The default entry is COCO's box metrics. Returns "" if the entry is not supported.
+    """
     first_set = next(iter(config.metrics_set), COCO)
     return _MAIN_METRICS.get(first_set, "")
 
@@ -59,8 +62,9 @@ def build_evaluators(
     Args:
         config: Lists the sets of metrics. The default is COCO's box metrics.
         names: The class names by id.
-        keypoint_classes: The classes of a CenterNet's keypoint tasks.
-        lifts_limit: Whether to lift COCO's limit on detections if an image has more objects.
+        keypoint_classes: The classes for which a CenterNet model predicts keypoints.
+        lifts_limit: Whether to remove COCO's limit on detections per image when some image has more
+            objects than that limit.
     """
     categories = [{"id": id_, "name": name} for id_, name in names.items()]
     evaluators: list[CollectingEvaluator] = []
@@ -98,9 +102,10 @@ def build_evaluators(
 def _class_keypoint_evaluator(
     config: CocoKeypointMetrics, classes: Sequence[KeypointClass]
 ) -> CollectingEvaluator:
-    """Builds the keypoint evaluator for the class that a `coco_keypoint_metrics` block names.
+    """Builds the keypoint evaluator for the class named by `config.class_label`.
 
-    If the block has no OKS sigmas and the class has COCO's keypoints, COCO's sigmas are used.
+    If the config gives no OKS sigmas and the class has COCO's person keypoints, COCO's standard
+    sigmas are used.
     """
     field = "parameterized_metric.coco_keypoint_metrics"
     label = config.class_label

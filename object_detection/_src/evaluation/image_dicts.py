@@ -61,7 +61,8 @@ class ImageDict:
     def ground_truth(self, *, masks: bool = False, keypoints: bool = False) -> Instances:
         """Returns the ground truth, with RLE masks and with keypoints if they are asked for.
 
-        With masks, the boxes are optional. A keypoint with a visibility of 0 becomes NaN.
+        With `masks`, missing boxes are computed from the masks. A keypoint with a visibility of 0
+        becomes NaN.
         """
         fields = InputDataFields
         rles = None
@@ -88,7 +89,7 @@ class ImageDict:
     def detections(self, *, masks: bool = False, keypoints: bool = False) -> Instances:
         """Returns the detections, with RLE masks and with keypoints if they are asked for.
 
-        With masks, the boxes are optional.
+        With `masks`, missing boxes are computed from the masks.
         """
         fields = DetectionResultFields
         rles = None
@@ -107,9 +108,10 @@ class ImageDict:
         )
 
     def labelled_classes(self, max_class_id: int) -> NDArray[np.intp] | None:
-        """Returns the ids of the classes that the image is labelled for, or None if not given.
+        """Returns the ids of the classes that were annotated in this image.
 
-        The field is a multi-hot vector that is indexed by class id.
+        They are read from `groundtruth_labeled_classes`, a multi-hot vector that is indexed by
+        class id. Returns None if that field is absent or empty.
         """
         key = InputDataFields.groundtruth_labeled_classes
         if not self.has(key):
@@ -121,23 +123,29 @@ class ImageDict:
         return self.values.get(key) is not None and np.asarray(self.values[key]).size > 0
 
     def array(self, key: str, dtype: type, *shape: int | str) -> NDArray[Any]:
-        """Returns a copy of a required field. A name in `shape` stands for any size."""
+        """Returns a copy of the required field `key` as `dtype`, after checking its shape.
+
+        A string in `shape`, such as "N", matches a dimension of any size.
+        """
         array: NDArray[Any] = self._checked(key, shape).astype(dtype)
         return array
 
     def optional_column(self, key: str, dtype: type, count: int) -> NDArray[Any]:
-        """Returns a field [count], or zeros if the field is absent or empty."""
+        """Returns the field `key`, of shape [count], or zeros if it is absent or empty."""
         if not self.has(key):
             return np.zeros(count, dtype)
         return self.array(key, dtype, count)
 
     def masks(self, key: str) -> list[Rle]:
-        """Returns a field of masks [N, H, W], which are positive on the object, as RLE."""
+        """Returns the masks [N, H, W] in the field `key` as RLE. Values above 0 are foreground."""
         masks = self._checked(key, ("N", "height", "width"))
         return [CroppedMask.from_array(mask).to_rle() for mask in masks]
 
     def _boxes(self, key: str, rles: list[Rle] | None) -> NDArray[Any]:
-        """Returns a field of boxes [N, 4]. If there are masks, their bounds are the default."""
+        """Returns the boxes [N, 4] in the field `key`.
+
+        If the field is absent and `rles` is given, returns the bounding boxes of those masks.
+        """
         if rles is None:
             return self.array(key, float, "N", 4)
         if self.has(key):
@@ -145,7 +153,10 @@ class ImageDict:
         return mask_bounds(rles)
 
     def _checked(self, key: str, shape: tuple[int | str, ...]) -> NDArray[Any]:
-        """Returns a required field as an array. Raises `UserError` if it has another shape."""
+        """Returns the field `key` as an array.
+
+        Raises `UserError` if the field is missing or its shape does not match `shape`.
+        """
         if self.values.get(key) is None:
             raise UserError(f"Image {self.image_id!r}: the evaluator needs {key}. Add that field.")
         array = np.asarray(self.values[key])
@@ -186,9 +197,10 @@ def require_same_mask_size(
 
 
 def images_in(eval_dict: Mapping[str, Any]) -> Iterator[ImageDict]:
-    """Yields each annotated image of one of `eval_util`'s result dicts, without padding rows.
+    """Splits an `eval_util` result dict into one `ImageDict` per image, with padding removed.
 
-    The dict holds a batch if its `key` is a vector, and otherwise a single image.
+    Images whose `is_annotated` is false are skipped. The dict holds a batch if its `key` field is a
+    vector, and otherwise a single image.
     """
     keys = np.asarray(eval_dict[InputDataFields.key])
     arrays = {

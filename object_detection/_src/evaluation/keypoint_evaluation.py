@@ -50,7 +50,10 @@ class CocoKeypointEvaluator(CocoDetectionEvaluator):
         ]
 
     def _scored_keypoints(self, keypoints: NDArray[Any]) -> NDArray[Any]:
-        """Returns those of the objects' keypoints [N, K, 2] that have a sigma."""
+        """Selects the keypoints to score from [N, K, 2]: all of them, unless overridden.
+
+        The result must have one keypoint for each OKS sigma.
+        """
         return keypoints
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:

@@ -1,4 +1,4 @@
-"""Computes PASCAL VOC's average precision (AP) at one IoU threshold, over all recall points."""
+"""Computes PASCAL VOC's all-point interpolated average precision (AP) at one IoU threshold."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -39,13 +39,16 @@ class MetricNames(NamedTuple):
     min_iou: float
 
     def overall(self, name: str) -> str:
-        """Returns the full name of a metric over all classes."""
+        """Returns the name of an all-class metric: `<prefix>Precision/<name>@<min_iou>IOU`."""
         return f"{self.prefix}Precision/{name}@{self.min_iou}IOU"
 
     def by_category(
         self, name: str, categories: Categories, values: Iterable[Any]
     ) -> dict[str, Any]:
-        """Returns a metric's value for each category, by full name."""
+        """Returns a dict from per-class metric name to value, with one value for each category.
+
+        The names are `<prefix>PerformanceByCategory/<name>@<min_iou>IOU/<class name>`.
+        """
         stem = f"{self.prefix}PerformanceByCategory/{name}@{self.min_iou}IOU"
         pairs = zip(categories, values, strict=True)
         return {f"{stem}/{category['name']}": value for category, value in pairs}
@@ -58,7 +61,8 @@ class PascalDetectionEvaluator(CollectingEvaluator):
 
     Args:
         categories: A dict for each class, with its `id` (from 1) and `name`.
-        weighted: As in `curves_and_map`.
+        weighted: Whether the mAP is one AP over the pooled detections of all classes, instead of
+            the mean of the classes' APs.
     """
 
     def __init__(self, categories: Categories, *, weighted: bool = False) -> None:
@@ -91,8 +95,8 @@ def curves_and_map(
     """Returns each class's precision-recall curve, and the mAP of the classes that have objects.
 
     Args:
-        rows: [M, 3]: each detection's class, score, and weight as a true positive. The weight of
-            a false positive is 0.
+        rows: [M, 3]: each detection's class, score and true-positive weight. That weight is usually
+            1 for a true positive, and is 0 for a false positive.
         num_objects: The number of ground-truth objects, by class. The curves are in this order.
         weighted: Whether the mAP is one AP over the detections of all classes together, instead
             of the mean of the classes' APs.
@@ -115,7 +119,7 @@ def curves_and_map(
 
 
 def match_detections(ground_truth: Instances, detections: Instances) -> NDArray[np.float64]:
-    """Marks each of an image's boxes as a true or a false positive, at an IoU of 0.5.
+    """Marks each of an image's detections as a true or a false positive, at an IoU of 0.5.
 
     Returns:
         [M, 3], by descending score: the class, the score, and 1 for a true positive or else 0.
@@ -130,10 +134,11 @@ def match_detections(ground_truth: Instances, detections: Instances) -> NDArray[
 def match_outcomes(
     ground_truth: Instances, detections: Instances, min_iou: float, *, masks: bool
 ) -> NDArray[Any]:
-    """Returns each detection's outcome [M] by PASCAL's rules, using the IoU of masks or boxes.
+    """Classifies each of M detections by PASCAL VOC's matching rules, and returns codes [M].
 
-    Only the top-scoring detection of an object is a `TRUE_POSITIVE`. Detections that match a
-    difficult object are `IGNORED`. Any other detection is a `FALSE_POSITIVE`.
+    The top-scoring detection of an object is a `TRUE_POSITIVE`. Detections that match a difficult
+    object are `IGNORED`. The remaining detections are `FALSE_POSITIVE`. `masks` selects mask IoU
+    instead of box IoU.
     """
     matches = best_matches(ground_truth, detections, min_iou, masks=masks)
     outcomes = np.full(len(detections), FALSE_POSITIVE)
@@ -161,7 +166,8 @@ def best_matches(
     """Maps each detection's index to the index of the same-class object that it overlaps most.
 
     A detection that has no such object with an overlap of at least `min_overlap` is left out.
-    `masks` and `ioa` are as in `overlap_table`.
+    The overlap is the IoU, or with `ioa` the intersection over the detection's area. `masks`
+    compares masks instead of boxes.
     """
     if masks or ioa or min_overlap < MIN_IOU:
         table = overlap_table(detections, ground_truth, masks=masks, ioa=ioa)
@@ -202,7 +208,11 @@ def overlap_table(
 def _curve(
     scores: NDArray[Any], hits: NDArray[Any], num_objects: float, recall_range: tuple[float, float]
 ) -> Curve:
-    """Computes the precision-recall curve and the AP. `hits` is each true positive's weight."""
+    """Computes a precision-recall curve and its AP.
+
+    `hits` has one value per detection: 0 for a false positive, and otherwise the weight with which
+    the detection counts as a true positive.
+    """
     if num_objects == 0:
         return Curve(np.array(math.nan), np.array(math.nan), math.nan)
     hits = hits[np.argsort(-scores, kind="stable")]

@@ -15,7 +15,7 @@ _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
 
 
 class ArraySample(NamedTuple):
-    """An image with its objects and its ignored regions, all as NumPy arrays."""
+    """An image, its ground-truth objects and the regions that the loss ignores, in NumPy."""
 
     image: NDArray[np.uint8]  # [H, W, 3].
     instances: Instances
@@ -23,12 +23,12 @@ class ArraySample(NamedTuple):
 
     @classmethod
     def of(cls, record: DecodedRecord, num_classes: int) -> "ArraySample":
-        """Builds a sample from a decoded record, and derives the sample's ignored regions.
+        """Builds a sample from a decoded record, including the regions that the loss ignores.
 
-        A crowd with a weight of 0 becomes a region that ignores every class. The crowd keeps its
-        row among the objects, with `NO_CLASS`, so that a batch's rows line up with the record's. If
-        the record is labelled for only some classes, the whole image becomes a region that ignores
-        the other classes.
+        A crowd annotation with a weight of 0 becomes a region in which every class is ignored. The
+        crowd stays in the list of objects with the class `NO_CLASS`, so that object indices still
+        match the record's. If only some classes were annotated in the record, the remaining classes
+        are ignored in the whole image.
         """
         instances = record.instances
         is_region = instances.is_crowd & (instances.weights == 0)

@@ -1,4 +1,4 @@
-"""Builds one augmentation from the config's `data_augmentation_options`."""
+"""Builds a single augmentation function from the config's `data_augmentation_options` list."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -54,11 +54,12 @@ def build_augmentation(steps: Sequence[PreprocessingStep]) -> Augmentation:
 def split_at_resizing(
     steps: Sequence[PreprocessingStep], resizer: Resizer
 ) -> tuple[Sequence[PreprocessingStep], Sequence[PreprocessingStep]]:
-    """Splits the steps into those to run before the resizer and those to run after it.
+    """Splits the augmentation steps into those to run before resizing and those to run after.
 
-    Only the colour changes at the end of the list move after the resizer, where every image has the
-    same size. They move only for a `FixedShape` resizer with RGB output, because they would tint
-    any padding, and they need three channels.
+    Only the colour augmentations at the end of the list run after resizing, when all images have
+    the same size. This requires a `FixedShape` resizer with RGB output, because colour
+    augmentations need three channels and would also tint any padding. With any other resizer, all
+    steps run before resizing.
     """
     count = len(steps)
     if isinstance(resizer, FixedShape) and not resizer.grayscale:
@@ -86,7 +87,10 @@ def keeps_pixel_range(steps: Sequence[PreprocessingStep]) -> bool:
 
 
 def works_at_any_scale(steps: Sequence[PreprocessingStep]) -> bool:
-    """Returns whether no step depends on the resolution, so that images may be decoded smaller."""
+    """Returns whether all augmentation steps are independent of the image's resolution.
+
+    If they are, images can be decoded at a reduced size.
+    """
     return not any(_step_name(step) in _RESOLUTION_DEPENDENT_STEPS for step in steps)
 
 
@@ -95,14 +99,20 @@ def _step_name(step: PreprocessingStep) -> str | None:
 
 
 def _repeated_field(options: Any, field: str, count: int, default: tuple[float, ...] = ()) -> Any:
-    """Returns the values of a repeated field, which must number `count`, or `default` if empty."""
+    """Returns the values of a repeated proto field, or `default` if the field is empty.
+
+    Raises an error unless the field is empty or has exactly `count` values.
+    """
     values = tuple(getattr(options, field))
     require(len(values) in (0, count), field, f"there are {len(values)} values. Give {count}.")
     return values or default
 
 
 def _flip_or_rotation(probability: float, step: Augmentation, order: Sequence[int]) -> Augmentation:
-    """Returns an augmentation that, with a probability, applies `step` and reorders keypoints."""
+    """Returns an augmentation that applies the flip or rotation `step` with `probability`.
+
+    Whenever `step` is applied, the keypoints are also permuted by `order`.
+    """
     permute = partial(geometry.permute_keypoints, order=list(order))
     return random_apply(probability, compose([step, permute]))
 
@@ -123,7 +133,7 @@ def _crop_rule(options: Any, aspect_ratios: Pair | None = None) -> CropRule:
 
 
 def _ssd_rules(options: Any, aspect_ratios: Pair | None = None) -> list[CropRule]:
-    """Returns a crop rule for each configured operation, or SSD's defaults if there are none."""
+    """Returns a `CropRule` for each of `options.operations`, or SSD's default crops if empty."""
     if options.operations:
         return [_crop_rule(operation, aspect_ratios) for operation in options.operations]
     return [
@@ -240,7 +250,10 @@ def _normalize(options: Any) -> Augmentation:
 
 
 def _resize(field: str, size: tuple[int, int], methods: Sequence[Any]) -> Augmentation:
-    """Builds a resize to `size` by one of `methods` at random. `field` names the step in errors."""
+    """Builds an augmentation that resizes to `size`, with a random one of `methods`.
+
+    `field` is the config field to name in error messages.
+    """
     require(all(size), field, "set both the height and the width to values above 0.")
     return one_of([partial(geometry.resize, size=size, method=method) for method in methods])
 

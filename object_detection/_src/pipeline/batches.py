@@ -43,7 +43,7 @@ _without_autograph = tf.autograph.experimental.do_not_convert
 
 @dataclass(frozen=True)
 class Batching:
-    """The settings and steps by which images and their objects are resized and made a `Batch`."""
+    """Resizes images with their ground truth, and collates them into a `Batch`."""
 
     resizer: Resizer
     num_classes: int
@@ -95,7 +95,11 @@ class Batching:
         return Sample(image, TensorInstances(**by_name, ignored=ignored))
 
     def resize(self, sample: Sample, multiple: int = 1) -> Parts:
-        """Resizes a sample's image and objects. `multiple` is as in `Resizer.__call__`."""
+        """Resizes a sample's image and ground truth.
+
+        Returns the image, its size without padding, the objects' fields and the ignored regions.
+        `multiple` is passed to the resizer, which can pad the image's sides to a multiple of it.
+        """
         image, true_size, transform = self.resizer(sample.image, multiple)
         return _as_parts(image, true_size, sample.instances.transformed(transform))
 
@@ -106,7 +110,7 @@ class Batching:
         fields: Fields,
         ignored: IgnoredRegions | None = None,
     ) -> Batch:
-        """Builds a `Batch` from the results of `resize`, already stacked and padded with zeros.
+        """Builds a `Batch` from outputs of `resize` that are already stacked and zero-padded.
 
         Coordinates become fractions of the padded images, and class ids become one-hot vectors.
         """
@@ -126,7 +130,7 @@ class Batching:
 
 @dataclass(frozen=True)
 class BatchFormat:
-    """The pixel type, padding and prefetching of training batches. The defaults suit a CPU."""
+    """The pixel dtype, padding and prefetching of training batches. The defaults suit a CPU."""
 
     as_bytes: bool = False  # Pixels are rounded to uint8, which leaves a quarter as much to copy.
     # Each new shape costs a GPU a compilation, or a new choice of kernels. So objects are padded to
@@ -143,7 +147,10 @@ class BatchFormat:
         return image
 
     def padded(self, batch: Batch) -> Batch:
-        """Pads a batch's objects and ignored regions to fixed counts, if `object_rows` is set."""
+        """Pads a batch's objects and ignored regions to one of a few fixed lengths.
+
+        This limits the number of distinct tensor shapes. Does nothing unless `object_rows` is set.
+        """
         if not self.object_rows:
             return batch
         labels = batch.labels.padded(_missing_rows(batch.labels.boxes, self.object_rows))
@@ -155,9 +162,9 @@ class BatchFormat:
 
 
 class TrainingBatches(Iterator[Batch]):
-    """An endless iterator over full, augmented training batches.
+    """An endless iterator over augmented training batches, none of which is partial.
 
-    The batch at each position is determined by the seed alone, so a run can resume at any step.
+    The n-th batch depends only on the seed and on n, so a run can resume at any step.
     """
 
     def __init__(
@@ -179,8 +186,8 @@ class TrainingBatches(Iterator[Batch]):
         """Builds the tf.data pipeline and starts reading.
 
         Args:
-            source: Loads and decodes a record by its number.
-            order: Gives the number of the record at each position.
+            source: Loads and decodes a record by its index in the data set.
+            order: Maps each position in the stream of training examples to a record index.
             augment: The augmentation to apply before resizing.
             batching: How images are resized and collated.
             seed: The seed of the augmentations and mosaics.
@@ -189,7 +196,8 @@ class TrainingBatches(Iterator[Batch]):
             recolor: An augmentation to apply after resizing. It must not move any object.
             mosaic_probability: The probability that an image is replaced by a mosaic of four.
             remembered: The number of recently decoded records to cache. It affects only the speed.
-            shard: The part of each batch that this iterator yields.
+            shard: The slice of each global batch that this iterator yields, in distributed
+                training.
             on_first: Called once, with the first batch that is yielded.
         """
         self._load_record = functools.lru_cache(remembered)(source.load)
@@ -202,7 +210,7 @@ class TrainingBatches(Iterator[Batch]):
         self._on_first = on_first
 
         def prepare(count: tf.Tensor) -> Parts:
-            """Loads, augments and resizes this shard's image number `count`, counted from 0."""
+            """Loads, augments and resizes the `count`-th image of this shard, from 0."""
             batch_start = count // rows * batching.batch_size
             position = batch_start + shard.number * rows + count % rows
             specs = batching.array_specs
@@ -253,7 +261,10 @@ class TrainingBatches(Iterator[Batch]):
         del self._iterator
 
     def _load(self, position: int) -> list[NDArray[Any]]:
-        """Returns the sample at a position as arrays, or stores a `UserError` for `__next__`."""
+        """Returns the training example at `position` in the stream, as a list of arrays.
+
+        On a `UserError`, ends the dataset and stores the error, which `__next__` then raises.
+        """
         try:
             return self._batching.to_arrays(self._sample_at(int(position)))
         except UserError as error:
@@ -263,7 +274,11 @@ class TrainingBatches(Iterator[Batch]):
             raise StopIteration from None
 
     def _sample_at(self, position: int) -> ArraySample:
-        """Returns the sample at a position: its record alone, or at random a mosaic of four."""
+        """Returns the training example at `position` in the stream, before augmentation.
+
+        It is a single record or, with the mosaic probability, a mosaic of that record and three
+        others.
+        """
         sample = self._first_usable(position)
         if not self._mosaic_probability:
             return sample
@@ -275,7 +290,7 @@ class TrainingBatches(Iterator[Batch]):
         return mosaic([sample, *map(self._first_usable, others)], rng)
 
     def _first_usable(self, position: int) -> ArraySample:
-        """Returns the first usable record at or after a position, as a sample.
+        """Returns the first record that loads successfully, at or after `position` in the stream.
 
         The search cannot run forever, because `RecordSource.load` raises if too many records are
         bad.
@@ -338,9 +353,10 @@ class EvaluationBatches:
 
 
 def _with_scaled_masks(sample: ArraySample, resizer: Resizer) -> ArraySample:
-    """Scales a sample's `CroppedMasks` to the resizer's size, without expanding them first.
+    """Resizes a sample's `CroppedMasks` without first expanding them to full-image arrays.
 
-    The pixels are the same as the resizer would give. The resizer then only has to pad the masks.
+    The result is identical to resizing the full masks with `resizer`, which afterwards only has to
+    pad them. A sample with any other kind of masks is returned unchanged.
     """
     masks = sample.instances.masks
     if not isinstance(masks, CroppedMasks):
@@ -362,7 +378,7 @@ def _nearest_pixels(old_side: int, new_side: int) -> NDArray[np.intp]:
 
 
 def stacked(*parts: tf.Tensor) -> tf.Tensor:
-    """Stacks one per-object tensor [N, ...] for each image into a batch, padded with zeros.
+    """Stacks the images' per-object tensors [N, ...] into [B, max N, ...], padding with zeros.
 
     This uses NumPy, because eager TensorFlow ops would take as long as running the model.
     """
@@ -376,7 +392,7 @@ def stacked(*parts: tf.Tensor) -> tf.Tensor:
 def _merge_identical_boxes(labels: Labels) -> Labels:
     """Merges the objects that have identical boxes into one object with all of their classes.
 
-    The first such object keeps its row, and the other rows become padding.
+    The first of the duplicates gets the multi-hot class vector, and the others become padding.
     """
     is_same = tf.reduce_all(labels.boxes[:, :, tf.newaxis] == labels.boxes[:, tf.newaxis], -1)
     is_same &= labels.present[:, tf.newaxis]
@@ -388,7 +404,11 @@ def _merge_identical_boxes(labels: Labels) -> Labels:
 
 
 def _missing_rows(values: tf.Tensor, min_rows: int) -> tf.Tensor:
-    """Returns how many rows to add to [B, N, ...] for N to be `min_rows` times a power of 4."""
+    """Returns how many rows of padding to add to axis 1 of `values` [B, N, ...].
+
+    The padded length is the smallest of `min_rows`, 4 * `min_rows`, 16 * `min_rows`, ... that is at
+    least N.
+    """
     count = tf.shape(values)[1]
     counts = [min_rows * 4**power for power in range(10)]
     return tf.reduce_min(tf.where(count <= counts, counts, tf.int32.max)) - count

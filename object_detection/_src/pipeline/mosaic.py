@@ -48,7 +48,11 @@ def mosaic(parts: Sequence[ArraySample], rng: np.random.Generator) -> ArraySampl
 
 
 def _moved_regions(regions: IgnoredRegions, transform: Transform) -> IgnoredRegions:
-    """Moves ignored regions into their quarter, and keeps every visible part, however small."""
+    """Moves an image's ignored regions, such as crowds, into its quarter of the mosaic.
+
+    The regions are clipped to the quarter. Unlike an object, a region is kept however little of it
+    remains visible.
+    """
     assert transform.points is not None
     corners = transform.points(regions.boxes.reshape(-1, 2, 2))
     boxes = corners.clip(transform.window[:2], transform.window[2:]).reshape(-1, 4)
@@ -59,15 +63,18 @@ def _moved_regions(regions: IgnoredRegions, transform: Transform) -> IgnoredRegi
 def _into_quarter(
     size: NDArray[Any], *, start: NDArray[Any], stop: NDArray[Any], shift: NDArray[Any]
 ) -> Transform:
-    """Returns the transform that places a crop of an image in one quarter of the canvas.
+    """Returns the transform that places a crop of an image in one quarter of a mosaic.
 
-    The image is stretched to `size`, moved by `-shift`, and shown from `start` to `stop`. All four
-    are (y, x) in pixels. For masks the transform gives the whole canvas. For the image it gives
-    only the quarter, which saves a copy.
+    The image is stretched to the mosaic's `size` and translated by `-shift`. The quarter spans from
+    `start` to `stop`. All four arguments are (y, x) in pixels. Transformed masks have the size of
+    the whole mosaic. The transformed image has only the size of the quarter, which saves a copy.
     """
 
     def quarter(pixels: NDArray[Any]) -> NDArray[Any]:
-        """Returns the quarter's crop of pixels [..., H, W, C], resized by nearest neighbour."""
+        """Returns the crop of `pixels` [..., H, W, C] that fills this quarter of the mosaic.
+
+        The pixels are first stretched to the mosaic's size, by nearest neighbour.
+        """
         top, left = start + shift
         bottom, right = stop + shift
         *leading, height, width, channels = pixels.shape

@@ -1,6 +1,7 @@
-"""Decides which record is read at each position of a training run.
+"""Decides the order in which training reads the records.
 
-The order is a pure function of the seed and the position, so a run can resume at any step.
+A position is an index into the endless stream of training examples. The record at a position
+depends only on the seed and that position, so a run can resume at any step.
 """
 
 import functools
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 
 class Shard(NamedTuple):
-    """The part of each batch that one trainer process reads, out of `total` equal parts."""
+    """One training process's slice of each global batch: slice `number` of `total` equal slices."""
 
     number: int  # From 0.
     total: int
@@ -22,15 +23,15 @@ WHOLE = Shard(0, 1)
 
 
 class RecordOrder:
-    """An endless sequence of record numbers, shuffled anew for each epoch."""
+    """An endless sequence of record indices, which can be reshuffled for each epoch."""
 
     def __init__(
         self, groups: Sequence[Sequence[int]], weights: Sequence[float], seed: int, *, shuffle: bool
     ) -> None:
-        """Defines the order over one or more datasets.
+        """Sets up the reading order of the records of one or more datasets.
 
         Args:
-            groups: The record numbers of each dataset.
+            groups: The record indices of each dataset.
             weights: Each dataset's relative share of an epoch. If empty, every record appears once
                 in each epoch.
             seed: The seed of the shuffling.
@@ -52,7 +53,7 @@ class RecordOrder:
         return int(self._epoch_order(epoch)[index])
 
     def _draw_epoch(self, epoch: int) -> NDArray[np.int64]:
-        """Returns the record numbers of one epoch, in the order in which they are read."""
+        """Returns the record indices of one epoch, in the order in which they are read."""
         # Each group continues where the previous epoch stopped, so all of its records get used.
         numbers = np.concatenate(
             [

@@ -45,10 +45,11 @@ def build_resizer(config: ImageResizer) -> resizers.Resizer:
 def padding_after(
     normalize: Callable[[tf.Tensor], tf.Tensor], resizer: resizers.Resizer
 ) -> resizers.Resizer:
-    """Returns a resizer whose padding has the configured value after `normalize`, not before.
+    """Returns a copy of `resizer` whose padding equals `resizer.pad_color` once normalized.
 
-    Upstream's TF2 SSD normalizes an image first and pads it afterwards. This gives the same input
-    by padding with the colour that `normalize` maps to the configured value.
+    Upstream's TF2 SSD normalizes an image and then pads it, whereas this pipeline pads first. To
+    give the model the same input, the copy pads with the colour that `normalize` maps to the
+    configured `pad_color`.
     """
     black, white = normalize(tf.constant([[0.0] * 3, [255.0] * 3])).numpy()
     color = 255 * (resizer.pad_color - black) / (white - black)

@@ -28,7 +28,7 @@ _ANTIALIASED_METHODS = {"ANTIALIASED_BILINEAR": "bilinear", "ANTIALIASED_BICUBIC
 
 
 def resize_image(image: tf.Tensor, size: tf.Tensor, method: Method = "BILINEAR") -> tf.Tensor:
-    """Resizes an image [H, W, C] of any type to a height and width, and returns float32."""
+    """Resizes an image [H, W, C] of any dtype to `size` (height, width), and returns float32."""
     if method in _ANTIALIASED_METHODS:
         resized = tf.image.resize(image, size, _ANTIALIASED_METHODS[method], antialias=True)
         if method == "ANTIALIASED_BICUBIC":
@@ -38,7 +38,7 @@ def resize_image(image: tf.Tensor, size: tf.Tensor, method: Method = "BILINEAR")
 
 
 def resizing(size: tf.Tensor, method: Method = "BILINEAR") -> Transform:
-    """Returns the transform that stretches an image to a height and width.
+    """Returns a `Transform` that resizes an image and its masks to `size` (height, width).
 
     The image becomes float32. Masks are resized by nearest neighbour.
     """
@@ -49,7 +49,7 @@ def resizing(size: tf.Tensor, method: Method = "BILINEAR") -> Transform:
 
 
 class Resized(NamedTuple):
-    """A resizer's result: the image at the model's input size, and how to resize its objects."""
+    """A resizer's result: the resized image, its unpadded size, and the transform for its masks."""
 
     image: tf.Tensor  # float32 [H, W, C], padded at the bottom and right.
     true_size: tf.Tensor  # int32 [2]: height and width without the padding.
@@ -59,7 +59,10 @@ class Resized(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Resizer(abc.ABC):
-    """The base class of resizers, which scale an image and may pad it. Subclasses choose sizes."""
+    """The base class of resizers, which scale an image and may pad it.
+
+    A subclass implements `sizes`, which decides the scaled size and the padded size.
+    """
 
     method: Method = "BILINEAR"
     grayscale: bool = False
@@ -76,10 +79,9 @@ class Resizer(abc.ABC):
 
     @property
     def largest_size(self) -> tuple[int, int] | None:
-        """An upper bound on the output's height and width.
+        """An upper bound on the output's height and width, or None if there is no such bound.
 
-        It is None if the output size depends on the input's resolution, and not only on its aspect
-        ratio.
+        There is no bound if the output size grows with the input's resolution.
         """
         return self.output_size
 
@@ -87,10 +89,13 @@ class Resizer(abc.ABC):
     def sizes(
         self, height: IntOrTensor, width: IntOrTensor
     ) -> tuple[Sequence[IntOrTensor], Sequence[IntOrTensor] | None]:
-        """Returns the (height, width) to scale an image to, and the size to pad it to or None."""
+        """Returns (scaled size, padded size) for an input image of the given height and width.
+
+        Each size is a (height, width). The padded size is None if the image is not padded.
+        """
 
     def __call__(self, image: tf.Tensor, multiple: int = 1) -> Resized:
-        """Scales and pads an image [H, W, 3] of any type.
+        """Scales and pads an image [H, W, 3] of any dtype.
 
         If the resizer has no fixed `output_size`, each side is also padded to a multiple of
         `multiple` pixels.

@@ -1,4 +1,4 @@
-"""Defines what an augmentation works with: a `Sample` of tensors, and `Random` numbers."""
+"""Defines an augmentation's inputs: `Sample` (an image and its ground truth) and `Random`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -40,10 +40,11 @@ class Sample(NamedTuple):
 
 
 class Random:
-    """A source of stateless random numbers for one sample.
+    """A source of stateless random numbers for augmenting one training example.
 
-    Each call, counted while tracing, gets its own seed. The numbers depend only on the run's seed,
-    the sample's position and the order of the calls.
+    Each method call gets its own seed, from a counter that advances while the graph is traced. The
+    numbers depend only on the run's seed, the example's position in the training stream, and the
+    order of the calls.
     """
 
     def __init__(self, seed: int, position: IntOrTensor) -> None:

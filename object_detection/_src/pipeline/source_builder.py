@@ -16,14 +16,14 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 @dataclass(frozen=True)
 class ReaderRecords:
-    """The records in the files of one input reader."""
+    """The records of one `InputReader` config: their source, and which of them are used."""
 
     reader: InputReader
     source: RecordSource
     groups: Sequence[Sequence[int]]  # For each `input_path`, the numbers of the records in use.
 
     def order(self, seed: int) -> RecordOrder:
-        """Returns the order in which training reads the records, with the reader's settings."""
+        """Returns the training order, using the reader's shuffle setting and dataset weights."""
         weights = list(self.reader.sample_from_datasets_weights)
         return RecordOrder(self.groups, weights, seed, shuffle=self.reader.shuffle)
 
@@ -49,11 +49,11 @@ def build_records(
         reader: The input reader's config.
         paths: For each of the reader's `input_path` entries, the files that the entry matches.
         parser: Parses a serialized record.
-        on_bytes: Called with the size of each piece that has been indexed, to report progress.
+        on_bytes: A progress callback, which is called with the number of bytes just indexed.
 
     Raises:
-        UserError: If there is no `input_path`, an entry has no records, or the sampling weights do
-            not fit the entries.
+        UserError: If there is no `input_path`, an entry has no records, or
+            `sample_from_datasets_weights` does not have one weight per entry and a positive sum.
     """
     require(
         paths,

@@ -1,1 +1,1 @@
-"""The evaluators, and the COCO format helpers, that only upstream's import paths offer."""
+"""Evaluators and COCO format helpers that exist only for compatibility with upstream's API."""

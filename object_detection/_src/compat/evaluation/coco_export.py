@@ -1,8 +1,9 @@
 """Converts arrays of ground truth and detections to COCO's annotation and results formats.
 
 Input boxes are [N, 4] as ymin, xmin, ymax, xmax in pixels, and become x, y, width, height. Classes
-and scores are [N]. Objects whose class is not in `category_id_set` or `categories` are dropped. An
-`output_path` receives the result as JSON, with floats rounded to four decimals.
+and scores are [N]. Objects whose class is not in `category_id_set` or `categories` are dropped. If
+`output_path` is given, the result is also written there as JSON, with floats rounded to four
+decimals.
 """
 
 # ruff: noqa: N802  (The functions have upstream's names.)
@@ -54,7 +55,7 @@ def ExportSingleImageGroundtruthToCoco(
         groundtruth_keypoint_visibilities: [N, K]: 0 if unlabelled, 1 if hidden, and 2 if visible.
         groundtruth_masks: [N, H, W].
         groundtruth_is_crowd: [N].
-        groundtruth_area: [N], in square pixels. The default, and the value for 0, is the box area.
+        groundtruth_area: [N], in square pixels. A missing or zero area is replaced by the box area.
     """
     image = ImageDict(
         image_id,
@@ -94,7 +95,10 @@ def ExportSingleImageDetectionBoxesToCoco(
     detection_keypoints: Array | None = None,
     detection_keypoint_visibilities: Array | None = None,
 ) -> list[Row]:
-    """Returns one image's boxes, and optional keypoints [N, K, 2] as y, x, as COCO results."""
+    """Converts one image's detected boxes to a list of dicts in COCO's results format.
+
+    The optional keypoints are [N, K, 2], as y, x.
+    """
     image = ImageDict(
         image_id,
         {
@@ -139,7 +143,10 @@ def ExportGroundtruthToCOCO(
     categories: Categories,
     output_path: str | None = None,
 ) -> dict[str, Any]:
-    """Returns a COCO dataset, from lists that have an id, boxes and classes for each image."""
+    """Converts ground truth to a dict in COCO's annotation format.
+
+    `image_ids`, `groundtruth_boxes` and `groundtruth_classes` each have one entry per image.
+    """
     categories = list(categories)
     class_ids = {category["id"] for category in categories}
     annotations: list[Row] = []
@@ -165,7 +172,10 @@ def ExportDetectionsToCOCO(
     categories: Categories,
     output_path: str | None = None,
 ) -> list[Row]:
-    """Returns COCO results, from lists that have an id, boxes, scores and classes per image."""
+    """Converts detected boxes to a list of dicts in COCO's results format.
+
+    `image_ids` and the three `detection_*` lists each have one entry per image.
+    """
     class_ids = {category["id"] for category in categories}
     results: list[Row] = []
     for image_id, boxes, scores, classes in _by_image(
@@ -189,7 +199,11 @@ def ExportSegmentsToCOCO(
     categories: Categories,
     output_path: str | None = None,
 ) -> list[Row]:
-    """Does the same as `ExportDetectionsToCOCO`, for each image's masks [N, H, W, 1]."""
+    """Converts detected masks to a list of dicts in COCO's results format.
+
+    `image_ids` and the three `detection_*` lists each have one entry per image. An image's masks
+    are [N, H, W, 1].
+    """
     class_ids = {category["id"] for category in categories}
     results: list[Row] = []
     for image_id, masks, scores, classes in _by_image(
@@ -215,10 +229,11 @@ def ExportKeypointsToCOCO(
     categories: Categories,
     output_path: str | None = None,
 ) -> list[Row]:
-    """Does the same as `ExportDetectionsToCOCO`, for each image's keypoints [N, K, 2].
+    """Converts detected keypoints to a list of dicts in COCO's results format.
 
-    Unlike in the other functions, keypoints are x, y. Only classes whose category has
-    `num_keypoints` are kept, and each keeps that many of its first keypoints.
+    An image's keypoints are [N, K, 2], as x, y. The module's other functions take y, x. A detection
+    is kept only if its class's entry in `categories` has `num_keypoints`, and is cut to the first
+    `num_keypoints` keypoints.
     """
     counts = {each["id"]: each["num_keypoints"] for each in categories if "num_keypoints" in each}
     results: list[Row] = []
@@ -249,7 +264,10 @@ def ExportKeypointsToCOCO(
 def _rows(
     image_id: Hashable, classes: Array, class_ids: Collection[int], columns: dict[str, Any]
 ) -> list[Row]:
-    """Returns a dict for each object of the given classes, with its value from each column."""
+    """Returns one COCO dict for each object whose class is in `class_ids`.
+
+    `columns` maps each additional key of the dicts to a sequence with one value per object.
+    """
     return [
         {"image_id": image_id, "category_id": class_id}
         | {name: values[index] for name, values in columns.items()}
@@ -259,7 +277,10 @@ def _rows(
 
 
 def _keypoints(image: ImageDict, prefix: str, count: int) -> tuple[Array, Array]:
-    """Returns the "groundtruth" or "detection" keypoints [N, K, 2] as x, y, and flags [N, K]."""
+    """Returns an image's keypoints [N, K, 2] as x, y, and their visibility flags [N, K].
+
+    `prefix` selects the fields to read: "groundtruth" or "detection".
+    """
     yx = image.array(f"{prefix}_keypoints", float, count, "K", 2)
     visibilities = np.where(np.isnan(yx[..., 0]), 0, _VISIBLE)
     if image.has(f"{prefix}_keypoint_visibilities"):
@@ -268,13 +289,16 @@ def _keypoints(image: ImageDict, prefix: str, count: int) -> tuple[Array, Array]
 
 
 def _flat_keypoints(xy: Array, visibilities: Array) -> list[list[float]]:
-    """Returns a list x, y, visibility, x, y, ... per object, from arrays [N, K, 2] and [N, K]."""
+    """Flattens each object's keypoints to COCO's list [x1, y1, v1, x2, y2, v2, ...].
+
+    `xy` is [N, K, 2], and `visibilities` is [N, K].
+    """
     triples = np.dstack([xy.astype(object), visibilities.astype(object)])  # Flags stay integers.
     return [triple.ravel().tolist() for triple in triples]
 
 
 def _by_image(image_ids: Sequence[Hashable], **lists: Sequence[Array]) -> Iterator[Any]:
-    """Returns a tuple for each image: its id, and its entry in each of the named lists."""
+    """Zips `image_ids` with the per-image `lists`, after checking that their lengths match."""
     for name, entries in lists.items():
         if len(entries) != len(image_ids):
             raise UserError(
@@ -285,7 +309,7 @@ def _by_image(image_ids: Sequence[Hashable], **lists: Sequence[Array]) -> Iterat
 
 
 def _write_json(path: str | None, content: Any) -> None:
-    """Writes indented JSON whose floats have four decimals, if there is a path."""
+    """Writes `content` as indented JSON with four-decimal floats. Does nothing without a path."""
     if not path:
         return
 

@@ -14,9 +14,9 @@ _DEFAULT_SIGMA = 0.05
 class CocoKeypointEvaluator(ClassKeypointEvaluator):
     """Computes one class's keypoint mAP and recall, by object keypoint similarity (OKS).
 
-    The metrics have names such as "Keypoints_Precision/mAP ByCategory/person". Every recall is for
-    20 detections per image: "AR@1" is the mean over all OKS thresholds, "AR@10" is at an OKS of
-    0.5, and "AR@100" is at 0.75.
+    The metrics have names such as "Keypoints_Precision/mAP ByCategory/person". The recalls keep
+    upstream's misleading names: all of them allow 20 detections per image. "AR@1" is the mean over
+    all OKS thresholds, "AR@10" is at an OKS of 0.5, and "AR@100" is at 0.75.
 
     Args:
         category_id: The class's id. Objects of other classes are ignored.
@@ -47,5 +47,8 @@ class CocoKeypointEvaluator(ClassKeypointEvaluator):
         super().__init__({"id": category_id, "name": class_text}, sigmas_by_id)
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
-        """Returns the detections with their boxes, from which upstream takes their areas."""
+        """Returns the detections as COCO result dicts that include `bbox`.
+
+        As in upstream, a detection's area then comes from its box and not from its keypoints.
+        """
         return self._result_rows(images, class_ids)

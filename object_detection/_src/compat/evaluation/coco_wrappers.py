@@ -14,7 +14,7 @@ from object_detection._src.evaluation import coco_summary
 
 
 class COCOWrapper(COCO):
-    """Indexes ground truth in COCO's format.
+    """A pycocotools `COCO` object that is built from a ground-truth dict instead of a file.
 
     Args:
         dataset: A dict with `images`, `annotations` and `categories`.
@@ -32,7 +32,7 @@ class COCOWrapper(COCO):
         self.createIndex()
 
     def LoadAnnotations(self, annotations: list[dict[str, Any]]) -> COCO:  # noqa: N802
-        """Indexes detections, for `COCOEvalWrapper`.
+        """Returns a `COCO` object that holds the detections, to pass to `COCOEvalWrapper`.
 
         Each detection has `image_id`, `category_id`, `score`, and either `bbox` (x, y, width,
         height, in pixels) or `segmentation` (RLE).
@@ -115,8 +115,9 @@ class COCOEvalWrapper(COCOeval):
         The arguments are those of `CocoDetectionEvaluator`.
 
         Returns:
-            The metrics over all classes, by names such as "Precision/mAP". Then the requested
-            metrics of classes and groups of classes, of which there are none in agnostic mode.
+            Two dicts. The first has the metrics over all classes, with names such as
+            "Precision/mAP". The second has the requested per-class and per-group metrics, and is
+            empty in class-agnostic mode.
         """
         names = [self.GetCategory(id_)["name"] for id_ in sorted(set(self.GetCategoryIdList()))]
         self.evaluate()

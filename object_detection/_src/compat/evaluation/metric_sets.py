@@ -60,7 +60,10 @@ _OPTION_FIELDS = (
 
 
 def evaluator_options_from_eval_config(eval_config: EvalConfig) -> dict[str, dict[str, Any]]:
-    """Returns the evaluators' arguments that a config sets, by metric set, for `get_evaluators`."""
+    """Returns the `evaluator_options` argument for `get_evaluators`, read from the config.
+
+    The result maps a `metrics_set` name to the keyword arguments of that set's evaluator.
+    """
     skips_unlabelled = eval_config.skip_predictions_for_unlabeled_class
     coco: dict[str, Any] = {
         "include_metrics_per_category": eval_config.include_metrics_per_category
@@ -140,7 +143,10 @@ def _evaluator(
 def _class_keypoint_evaluator(
     config: CocoKeypointMetrics, categories: Sequence[Mapping[str, Any]]
 ) -> DetectionEvaluator | None:
-    """Builds the evaluator of a `coco_keypoint_metrics` block, or warns if its class is unknown."""
+    """Builds the keypoint evaluator for the class named by `config.class_label`.
+
+    Logs a warning and returns None if no category with that name has keypoints.
+    """
     for category in categories:
         if category["name"] == config.class_label and category.get("keypoints"):
             keypoints = [{"id": id_, "name": name} for name, id_ in category["keypoints"].items()]
@@ -155,7 +161,7 @@ def _class_keypoint_evaluator(
 
 
 def _warn_of_unused_options(config: EvalConfig) -> None:
-    """Warns if the config has evaluator options that are not at their default values."""
+    """Warns that `get_evaluators` is ignoring the config's non-default evaluator options."""
     default = EvalConfig()
     unused = [name for name in _OPTION_FIELDS if getattr(config, name) != getattr(default, name)]
     if unused:

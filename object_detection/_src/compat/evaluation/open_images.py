@@ -1,4 +1,8 @@
-"""The evaluators for Open Images' metrics: PASCAL's, with group-of boxes and verified classes."""
+"""The evaluators for Open Images' metrics, which extend PASCAL VOC's mAP.
+
+They also handle group-of boxes, which surround several objects of one class, and images in which
+only some classes were annotated.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -48,9 +52,10 @@ class OpenImagesDetectionEvaluator(ObjectDetectionEvaluator):
 class OpenImagesChallengeEvaluator(OpenImagesDetectionEvaluator):
     """Computes the mAP of the Open Images Challenge, for boxes or for masks.
 
-    A detection counts only if its class is verified on the image: the image has an object of the
-    class, or `groundtruth_image_classes` lists the class's id. With masks, an object with an empty
-    mask is not counted, and neither is a detection that matches its box.
+    A detection is scored only if its class was annotated in the image. That means that the image
+    has an object of the class, or that `groundtruth_image_classes` lists the class's id. When masks
+    are evaluated, a ground-truth object with an empty mask is ignored. So is a detection that
+    matches that object's box.
     """
 
     def __init__(

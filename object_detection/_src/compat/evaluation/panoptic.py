@@ -34,12 +34,13 @@ class _Counts:
 class CocoPanopticSegmentationEvaluator(CollectingEvaluator):
     """Computes panoptic quality from masks [N, H, W] and classes. Boxes and scores are not needed.
 
-    The means are over the classes that have a counted segment, whether true or detected.
+    The metrics are averaged over the classes that have at least one true positive, false positive
+    or false negative.
 
     Args:
         categories: A dict for each class, with its `id` (from 1) and `name`.
         include_metrics_per_category: Also gives each class's panoptic quality.
-        iou_threshold: The IoU from which a detected segment matches a true segment.
+        iou_threshold: The minimum IoU for a detected segment to match a ground-truth segment.
         ioa_threshold: An unmatched segment is ignored if at least this fraction of its area lies in
             a crowd region of its class.
     """
@@ -93,7 +94,10 @@ class CocoPanopticSegmentationEvaluator(CollectingEvaluator):
         return metrics
 
     def _count(self, ground_truth: Instances, detections: Instances, counts: _Counts) -> None:
-        """Matches one image's segments of one class, and adds the outcomes to `counts`."""
+        """Matches detected to ground-truth segments, for one class in one image.
+
+        Adds the true positives, their IoUs and the errors to `counts`.
+        """
         objects = ground_truth.select(~ground_truth.is_crowd)
         crowds = ground_truth.select(ground_truth.is_crowd)
         in_crowd = best_matches(crowds, detections, self._ioa_threshold, masks=True, ioa=True)

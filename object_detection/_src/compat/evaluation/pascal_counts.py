@@ -21,8 +21,9 @@ Array = NDArray[Any]
 class ObjectDetectionEvalMetrics(NamedTuple):
     """Per-class average precision, precision/recall curves and CorLoc, plus mAP and mean CorLoc.
 
-    CorLoc (correct localization) is the fraction of a class's images in which the class's
-    top-scoring detection matches an object. A class without ground truth has NaN for each metric.
+    CorLoc (correct localization) is computed over the images that contain a class. It is the
+    fraction of them in which that class's top-scoring detection matches an object. A class without
+    ground truth has NaN for each metric.
     """
 
     average_precisions: Array
@@ -34,7 +35,7 @@ class ObjectDetectionEvalMetrics(NamedTuple):
 
 
 class ObjectDetectionEvaluationState(NamedTuple):
-    """The attributes of an `ObjectDetectionEvaluation` that its metrics are computed from."""
+    """The per-class counts and scores that an `ObjectDetectionEvaluation` has accumulated."""
 
     num_gt_instances_per_class: Array
     scores_per_class: list[list[Array]]
@@ -51,12 +52,14 @@ class ObjectDetectionEvaluation:
 
     Attributes:
         num_class: The number of classes. Objects of any other class index are ignored.
-        num_gt_instances_per_class: [classes]: the number of objects that count in recall.
+        num_gt_instances_per_class: [classes]: the ground-truth count, which is recall's
+            denominator.
         num_gt_imgs_per_class: [classes]: the number of images that have an object of the class.
         scores_per_class: For each class, an array of detection scores per image.
         tp_fp_labels_per_class: For each of those scores, 0 for a false positive, and otherwise the
             true positive's weight.
-        num_images_correctly_detected_per_class: [classes]: the numerator of CorLoc.
+        num_images_correctly_detected_per_class: [classes]: the number of images in which the
+            class's top-scoring detection matches an object. This is CorLoc's numerator.
     """
 
     def __init__(
@@ -167,7 +170,10 @@ class ObjectDetectionEvaluation:
         self.add_detections(image_key, image.detections(masks=detected_masks is not None))
 
     def add_ground_truth(self, image_key: Hashable, objects: Instances) -> None:
-        """Adds one image's ground truth, in which `is_crowd` marks the group-of boxes."""
+        """Adds one image's ground truth.
+
+        `objects.is_crowd` marks Open Images' group-of boxes, which surround several objects.
+        """
         if image_key in self._ground_truth:
             warn_of_repeat(image_key, "ground truth")
             return
@@ -182,7 +188,7 @@ class ObjectDetectionEvaluation:
         self.num_gt_imgs_per_class[np.unique(known.classes)] += 1
 
     def add_detections(self, image_key: Hashable, detections: Instances) -> None:
-        """Matches one image's detections to its ground truth, and adds the outcomes."""
+        """Matches an image's detections to its ground truth, and records TPs and FPs by class."""
         if image_key in self.detection_keys:
             warn_of_repeat(image_key, "detections")
             return
@@ -203,12 +209,15 @@ class ObjectDetectionEvaluation:
         self.detection_keys.add(image_key)
 
     def get_internal_state(self) -> ObjectDetectionEvaluationState:
-        """Returns the counts so far, which `merge_internal_state` adds to another evaluation."""
+        """Returns the accumulated counts and scores, for another instance to merge.
+
+        Pass the result to that instance's `merge_internal_state`.
+        """
         fields = ObjectDetectionEvaluationState._fields
         return ObjectDetectionEvaluationState(**{name: getattr(self, name) for name in fields})
 
     def merge_internal_state(self, state_tuple: ObjectDetectionEvaluationState) -> None:
-        """Adds the counts of an evaluation of other images."""
+        """Merges in the counts and scores of another instance, which scored different images."""
         self.num_gt_instances_per_class += state_tuple.num_gt_instances_per_class
         self.num_gt_imgs_per_class += state_tuple.num_gt_imgs_per_class
         self.num_images_correctly_detected_per_class += (

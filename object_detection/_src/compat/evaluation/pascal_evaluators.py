@@ -26,18 +26,19 @@ class ObjectDetectionEvaluator(DetectionEvaluator):
 
     Args:
         categories: A dict for each class, with its `id` (from 1) and `name`.
-        matching_iou_threshold: The IoU from which a detection matches an object.
+        matching_iou_threshold: The minimum IoU for a detection to match an object.
         recall_lower_bound: Points of the precision-recall curve with a lower recall are dropped.
         recall_upper_bound: Points with a higher recall are dropped.
-        evaluate_corlocs: Also gives CorLoc: the fraction of a class's images in which the class's
-            top-scoring detection matches an object.
+        evaluate_corlocs: Also gives CorLoc: of the images that contain a class, the fraction in
+            which that class's top-scoring detection matches an object.
         evaluate_precision_recall: Also gives each class's precision-recall curve.
         metric_prefix: The start of each metric's name.
         use_weighted_mean_ap: Whether the mAP is one AP over the detections of all classes
             together, instead of the mean of the classes' APs.
         evaluate_masks: Whether to match by the IoU of masks instead of boxes.
-        group_of_weight: How many objects a group-of box counts as. With 0, detections in the box
-            are ignored. Only the Open Images evaluators read `groundtruth_group_of`.
+        group_of_weight: How many objects a group-of box (one box around several objects) counts as.
+            With 0, detections in the box are ignored. Only the Open Images evaluators read
+            `groundtruth_group_of`.
         nms_iou_threshold: The IoU threshold of a per-class NMS that runs before matching.
         nms_max_output_boxes: The maximum number of detections per class and image.
     """
@@ -108,13 +109,16 @@ class ObjectDetectionEvaluator(DetectionEvaluator):
         self._evaluation.add_detections(image_id, detections)
 
     def get_internal_state(self) -> tuple[ObjectDetectionEvaluationState, set[Hashable]]:
-        """Returns the counts so far and the images' ids, for `merge_internal_state`."""
+        """Returns the accumulated counts and scores, and the ids of the images added so far.
+
+        Another evaluator's `merge_internal_state` takes these two values.
+        """
         return self._evaluation.get_internal_state(), self._image_ids
 
     def merge_internal_state(
         self, image_ids: Iterable[Hashable], state_tuple: ObjectDetectionEvaluationState
     ) -> None:
-        """Adds the counts of another evaluator, such as one that scored another shard."""
+        """Merges in the counts and scores of an evaluator that scored different images."""
         new_ids = set(image_ids)
         repeated = new_ids & self._image_ids
         if repeated:
@@ -146,16 +150,19 @@ class ObjectDetectionEvaluator(DetectionEvaluator):
         return metrics
 
     def _read_ground_truth(self, image: ImageDict) -> Instances:
-        """Returns an image's objects, with `is_crowd` set for group-of boxes. PASCAL has none."""
+        """Returns an image's ground-truth objects, with `is_crowd` set to false.
+
+        The Open Images subclasses override this to mark group-of boxes with `is_crowd`.
+        """
         objects = image.ground_truth(masks=self._evaluate_masks)
         return replace(objects, is_crowd=np.zeros(len(objects), bool))
 
     def _read_labelled_classes(self, image: ImageDict) -> NDArray[Any] | None:
-        """Returns the ids of the classes that an image is labelled for, or None for all classes."""
+        """Returns the ids of the classes that were annotated in the image, or None if all were."""
         return None
 
     def _scored_classes(self, image_id: Hashable) -> NDArray[Any] | None:
-        """Returns the ids of the classes whose detections count on an image, or None for all."""
+        """Returns the class ids whose detections are scored in an image, or None for all."""
         return self._labelled_classes.get(image_id)
 
 
@@ -181,7 +188,7 @@ class PascalDetectionEvaluator(ObjectDetectionEvaluator):
 
 
 class _Preset(ObjectDetectionEvaluator):
-    """The base class of the evaluators that fix some of `ObjectDetectionEvaluator`'s options."""
+    """A base class for evaluators that call `ObjectDetectionEvaluator` with fixed `_OPTIONS`."""
 
     _OPTIONS: ClassVar[Mapping[str, Any]]
 
@@ -214,10 +221,13 @@ class WeightedPascalInstanceSegmentationEvaluator(_Preset):
 
 
 class PrecisionAtRecallDetectionEvaluator(ObjectDetectionEvaluator):
-    """Computes PASCAL mAP for boxes, from the curve's points within a range of recall.
+    """Computes PASCAL mAP for boxes over only part of the precision-recall curve.
 
-    `skip_predictions_for_unlabeled_class` drops an image's detections of the classes that are 0 in
-    its `groundtruth_labeled_classes`, a multi-hot vector that is indexed by class id.
+    Only the points with a recall from `recall_lower_bound` to `recall_upper_bound` are used.
+
+    `skip_predictions_for_unlabeled_class` drops an image's detections of the classes that were not
+    annotated in it. Those classes are 0 in `groundtruth_labeled_classes`, a multi-hot vector that
+    is indexed by class id.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Matches one image's detections by PASCAL's rules, with the extensions of Open Images.
+"""Matches one image's detections to its ground truth, by PASCAL's and Open Images' rules.
 
 A group-of box surrounds several objects of one class. Here `is_crowd` marks such a box.
 """
@@ -24,11 +24,13 @@ from object_detection._src.inference.boxes import area
 
 @dataclass(frozen=True)
 class MatchingRules:
-    """The settings of matching. Objects that have `encoded_masks` are matched by mask.
+    """The thresholds and the logic for matching detections to ground truth.
+
+    Objects that have `encoded_masks` are matched by mask IoU, and other objects by box IoU.
 
     Attributes:
-        min_iou: The IoU from which a detection matches an object. It is also the fraction of a
-            detection's area that must lie in a group-of box.
+        min_iou: The minimum IoU for a detection to match an object. To match a group-of box (one
+            box around several objects), this fraction of the detection's area must lie inside it.
         nms_iou_threshold: The IoU threshold of the per-class NMS that runs before matching.
         nms_max_output_boxes: The maximum number of detections per class that NMS keeps.
         group_of_weight: How many objects a group-of box counts as.
@@ -45,10 +47,12 @@ class MatchingRules:
         return weights * (~ground_truth.difficult & ~_lacks_mask(ground_truth))
 
     def match(self, ground_truth: Instances, detections: Instances) -> NDArray[Any]:
-        """Returns [M, 3]: each counted detection's class, score, and weight as a true positive.
+        """Matches one image's detections to its ground truth, and returns rows [M, 3].
 
-        All detections in a group-of box count as one true positive, which has their best score.
-        A detection that matches the box of an object with an empty mask is not counted.
+        Each row is a detection's class, score and true-positive weight, which is 0 for a false
+        positive. Ignored detections have no row. All detections inside a group-of box (one box
+        around several objects) become a single true positive with their highest score. A detection
+        is ignored if it matches the box of an object whose mask is empty.
         """
         masks = detections.encoded_masks is not None
         detections = self._suppressed(_with_area(detections), masks)
@@ -71,7 +75,10 @@ class MatchingRules:
         return np.concatenate([rows[outcomes != IGNORED], np.reshape(group_rows, (-1, 3))])
 
     def localized_classes(self, ground_truth: Instances, detections: Instances) -> NDArray[Any]:
-        """Returns the classes whose top-scoring detection matches an object, as CorLoc counts."""
+        """Returns the classes whose top-scoring detection matches a ground-truth object.
+
+        The CorLoc (correct localization) metric counts the image as correct for these classes.
+        """
         detections = _with_area(detections)
         order = np.argsort(-detections.scores, kind="stable")
         _, firsts = np.unique(detections.classes[order], return_index=True)
@@ -82,11 +89,14 @@ class MatchingRules:
     def _outcomes(
         self, ground_truth: Instances, detections: Instances, masks: bool
     ) -> tuple[NDArray[Any], list[tuple[int, float]]]:
-        """Matches detections, which are sorted by descending score, to objects and then to groups.
+        """Matches detections first to single objects, and then to group-of boxes.
+
+        The detections must be sorted by descending score.
 
         Returns:
-            Each detection's outcome [M], which is `IGNORED` within a group-of box. Then the class
-            and the best score of each group-of box that has a detection and is not difficult.
+            A pair. The first item [M] is each detection's `TRUE_POSITIVE`, `FALSE_POSITIVE` or
+            `IGNORED`. A detection that matches only a group-of box is `IGNORED`. The second item
+            lists (class, highest score) for each matched group-of box that is not difficult.
         """
         objects = ground_truth.select(~ground_truth.is_crowd)
         groups = ground_truth.select(ground_truth.is_crowd)
@@ -111,7 +121,7 @@ class MatchingRules:
         return ranked.select(is_kept)
 
     def _nms(self, ranked: Instances, masks: bool) -> NDArray[Any]:
-        """Returns the indices that NMS keeps, of one class's detections by descending score."""
+        """Runs NMS on one class's score-sorted detections, and returns the indices to keep."""
 
         def ious(row: int, other_rows: NDArray[Any]) -> NDArray[Any]:
             kept = ranked.select(np.array([row]))
@@ -121,12 +131,12 @@ class MatchingRules:
 
 
 def _with_area(detections: Instances) -> Instances:
-    """Drops the detections whose boxes have no area, such as a model's padding."""
+    """Drops the detections whose boxes have zero area, such as the padding in a model's output."""
     return detections.select(area(detections.boxes) > 0)
 
 
 def _lacks_mask(ground_truth: Instances) -> NDArray[np.bool_]:
-    """Returns whether each object [N] has an empty mask, which means that it has only a box."""
+    """Returns bool [N]: whether each object's mask is empty, so that only its box is annotated."""
     if ground_truth.encoded_masks is None:
         return np.zeros(len(ground_truth), bool)
     return area(mask_bounds(ground_truth.encoded_masks)) == 0

@@ -1,4 +1,4 @@
-"""Greedy non-maximum suppression (NMS) of one class's boxes or masks, in any unit."""
+"""Greedy non-maximum suppression (NMS) in NumPy, for the boxes or masks of one class."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +20,7 @@ def greedy_nms(
     Args:
         count: The number of objects, which are sorted by descending score.
         ious: Returns the IoUs [K] of the object at one index with the objects at K other indices.
-        iou_threshold: An object is suppressed if its IoU with a kept object is greater.
+        iou_threshold: An object is suppressed if its IoU with a kept object exceeds this.
         max_output_size: The maximum number of objects to keep.
     """
     if not 0 <= iou_threshold <= 1:

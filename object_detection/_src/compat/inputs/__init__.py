@@ -1,1 +1,1 @@
-"""The machinery behind upstream's record decoder, dataset builder and preprocessor."""
+"""Implements the record decoder, dataset builder and preprocessor of upstream's API."""

@@ -14,7 +14,10 @@ _EDGES = ("ymin", "xmin", "ymax", "xmax")
 
 
 class Record:
-    """One serialized `tf.train.Example`. Features are named without their prefix "image/"."""
+    """Parses the features of one serialized `tf.train.Example`.
+
+    The methods take a feature's name without the "image/" prefix, such as "height".
+    """
 
     def __init__(self, serialized: tf.Tensor) -> None:
         self._serialized = tf.reshape(serialized, [])
@@ -24,9 +27,9 @@ class Record:
         return self._parse(name, tf.io.FixedLenFeature([], dtype, default))
 
     def vector(self, name: str, dtype: tf.DType) -> tf.Tensor:
-        """Returns a feature's values, which are empty if the record lacks the feature.
+        """Returns a variable-length feature as a 1-D tensor, empty if the feature is absent.
 
-        As upstream, the length is static if the record is a constant in a graph.
+        As in upstream, the tensor has a static length if the serialized record is a graph constant.
         """
         return tf.sparse.to_dense(self._parse(name, tf.io.VarLenFeature(dtype)))
 
@@ -61,7 +64,7 @@ def additional_channels(record: Record, count: int, dct_method: str) -> tf.Tenso
 
 
 def look_up(texts: tf.Tensor, ids_by_text: Mapping[str, int]) -> tf.Tensor:
-    """Returns int64 [N]: the id of each of `texts` [N], or -1 for a text that has no id."""
+    """Maps strings [N] to their int64 ids in `ids_by_text`. An unknown string gives -1."""
     # A graph cannot normalize Unicode, so a text is matched in both of the usual forms.
     spellings = {
         unicodedata.normalize(form, text): id_
@@ -74,7 +77,11 @@ def look_up(texts: tf.Tensor, ids_by_text: Mapping[str, int]) -> tf.Tensor:
 
 
 def class_ids(record: Record, name: str, ids_by_text: Mapping[str, int]) -> tf.Tensor:
-    """Returns int64 class ids: from the feature `name`/text if possible, or else `name`/label."""
+    """Returns a record's int64 class ids, from its class names if possible.
+
+    The names in the feature `<name>/text` are looked up in `ids_by_text`. If there are no names, or
+    `ids_by_text` is empty, the ids in `<name>/label` are returned.
+    """
     labels = record.vector(f"{name}/label", tf.int64)
     if not ids_by_text:
         return labels
@@ -86,8 +93,8 @@ def class_ids(record: Record, name: str, ids_by_text: Mapping[str, int]) -> tf.T
 def masks(record: Record, image_size: tf.Tensor, *, is_png: bool) -> Tensors:
     """Returns the instance masks, float32 [N, H, W] of 0 and 1, and their weights [N].
 
-    A PNG mask keeps its own size. Other masks have the height and width that the record declares,
-    or `image_size` if the record declares none.
+    A PNG mask keeps its own size. Masks that are stored as floats are reshaped to the record's
+    `image/height` and `image/width`, or to `image_size` if those features are absent.
     """
     size = _declared_size(record, default=image_size)
     if is_png:
@@ -104,7 +111,7 @@ def masks(record: Record, image_size: tf.Tensor, *, is_png: bool) -> Tensors:
 
 
 def _declared_size(record: Record, default: tf.Tensor) -> tf.Tensor:
-    """Returns int32 [2]: the height and width that a record declares, or else `default`."""
+    """Returns int32 [2]: the record's `image/height` and `image/width`, or else `default`."""
     sides = [record.scalar(side, tf.int64, 0) for side in ("height", "width")]
     declared = tf.cast(sides, tf.int32)
     if not tf.executing_eagerly():
@@ -117,7 +124,7 @@ def _declared_size(record: Record, default: tf.Tensor) -> tf.Tensor:
 
 
 def _decode_png_masks(pngs: tf.Tensor, empty_size: tf.Tensor) -> tf.Tensor:
-    """Decodes N PNGs of one size to uint8 [N, H, W]. If N is 0, H and W are `empty_size`."""
+    """Decodes N equally sized PNGs to uint8 [N, H, W]. If N is 0, H and W are `empty_size`."""
 
     def decode_all() -> tf.Tensor:
         spec = tf.TensorSpec([None, None], tf.uint8)
@@ -145,8 +152,8 @@ def keypoints(
         record: The record to decode.
         num_objects: N, as an int64 scalar.
         count: K, the number of keypoints of each object in the result.
-        ids_by_name: Each keypoint's index in the result, by the name that the record gives the
-            keypoint. If None, the record holds K keypoints for each object, in order.
+        ids_by_name: Maps a keypoint's name in the record to its index in the result. If None, the
+            record holds K keypoints for each object, in order.
         with_depths: Whether to add the keypoints' depths and the depths' weights, both [N, K].
     """
     ys = record.vector("object/keypoint/y", tf.float32)
@@ -172,7 +179,7 @@ def keypoints(
 
 
 def _like(vector: tf.Tensor, values: tf.Tensor, *, default: int) -> tf.Tensor:
-    """Returns `values` in the shape of `vector`. Empty `values` are replaced by `default`."""
+    """Reshapes `values` to the shape of `vector`, or fills that shape with `default` if empty."""
     shape = tf.shape(vector)
     defaults = tf.fill(shape, tf.constant(default, values.dtype))
     return tf.reshape(default_if_empty(values, defaults), shape)
@@ -206,7 +213,7 @@ def context_features(record: Record) -> Tensors:
 
 
 def dense_pose(record: Record, num_objects: tf.Tensor) -> Tensors:
-    """Returns each object's DensePose points, padded with zeros to the most that an object has.
+    """Returns each object's DensePose points, zero-padded to the largest point count, P.
 
     The results are the numbers of points [N], the body part ids [N, P], and the surface
     coordinates [N, P, 4] as y, x, v, u.

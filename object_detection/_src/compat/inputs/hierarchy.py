@@ -28,10 +28,10 @@ _PER_OBJECT = (
 
 
 def expand_labels(tensors: Tensors, label_map: StringIntLabelMap) -> Tensors:
-    """Returns decoded tensors in which the labels that the hierarchy implies are added.
+    """Returns a record's decoded tensors, with the labels that the class hierarchy implies.
 
-    Each object is repeated for every ancestor of its class. An image-level class with a confidence
-    of 1 adds its ancestors, and one with a confidence of 0 adds its descendants.
+    Each object is repeated for every ancestor of its class. An image-level label that is present
+    (confidence 1) adds its ancestors. One that is absent (confidence 0) adds its descendants.
     """
     expanded = dict(tensors)
     classes = tensors[Keys.groundtruth_classes]
@@ -44,7 +44,10 @@ def expand_labels(tensors: Tensors, label_map: StringIntLabelMap) -> Tensors:
     confidences = tensors[Keys.groundtruth_image_confidences]
 
     def implied(confidence: float, relation: str) -> tf.Tensor:
-        """Returns the sorted, distinct ids that the classes with a given confidence imply."""
+        """Returns the image-level class ids with this `confidence`, plus their relatives.
+
+        `relation` is "ancestor_ids" or "descendant_ids". The result is sorted and has no repeats.
+        """
         chosen = tf.gather(image_classes, tf.where(tf.equal(confidences, confidence))[:, 0])
         _, ids = _relatives(chosen, label_map, relation)
         return tf.unique(tf.sort(ids)).y
@@ -61,15 +64,16 @@ def expand_labels(tensors: Tensors, label_map: StringIntLabelMap) -> Tensors:
 def _relatives(
     classes: tf.Tensor, label_map: StringIntLabelMap, relation: str
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Lists each of `classes` [N] together with its relatives, in the order of their ids.
+    """Expands each of `classes` [N] to itself and its ancestors or descendants, sorted by id.
 
     Args:
         classes: int64 class ids. An id that the label map lacks has no relatives.
         label_map: The label map with the hierarchy.
-        relation: The field of a label map's item that lists the relatives.
+        relation: "ancestor_ids" or "descendant_ids": the label map field that lists the relatives.
 
     Returns:
-        For each listed id, its index in `classes`, and the listed ids. Both are int64 [M].
+        (rows, ids), both int64 [M]. `ids` is the expanded list, and `rows[i]` is the index in
+        `classes` that `ids[i]` came from.
     """
     pairs = {
         (item.id, id_) for item in label_map.item for id_ in (item.id, *getattr(item, relation))

@@ -16,7 +16,9 @@ _RECORDS_TRIED = 20
 
 
 def check_records(reader: InputReader, groups: Sequence[Sequence[str]]) -> None:
-    """Raises `UserError` if a file is damaged, or none of the first records fits the reader.
+    """Checks that an input reader's TFRecord files can be parsed with its settings.
+
+    Raises `UserError` if a file is damaged, or if all of the first 20 records fail to parse.
 
     Args:
         reader: The input reader's config.

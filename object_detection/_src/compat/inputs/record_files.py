@@ -1,7 +1,7 @@
 """Reads an input reader's files as a `tf.data.Dataset`, with TensorFlow ops only.
 
-A Python callback would deadlock an iterator that a `tf.function` owns: TensorFlow destroys such an
-iterator while holding Python's global lock, and waits for threads that need that lock.
+A Python callback would deadlock an iterator that is created inside a `tf.function`. TensorFlow
+holds the GIL while it destroys such an iterator, and waits for threads that need the GIL.
 """
 
 import atexit
@@ -30,10 +30,11 @@ _RECORD_HEADER_BYTES = 12
 
 
 def readable_files(patterns: Sequence[str]) -> list[list[str]]:
-    """Returns, for each path or pattern, the matching files at paths that TensorFlow can open.
+    """Expands each path or glob pattern to a list of files that TensorFlow can open.
 
-    Remote files are copied to a temporary folder, because TensorFlow lacks most remote file
-    systems. If the files do not fit there, TensorFlow reads them in place if it can.
+    Remote files are copied to a temporary folder, because TensorFlow does not support most remote
+    file systems. If the disk has too little space, the remote paths are returned unchanged,
+    provided that TensorFlow supports their scheme.
     """
     groups = [paths.expand(os.fspath(pattern)) for pattern in patterns]
     remote = [path for group in groups for path in group if files.scheme(path)]
@@ -55,7 +56,10 @@ def readable_files(patterns: Sequence[str]) -> list[list[str]]:
 
 @functools.cache
 def _folder_of_copies() -> str:
-    """Returns a temporary folder that lasts as long as the process, as a graph may."""
+    """Returns the temporary folder for downloaded TFRecord files.
+
+    The folder is deleted only at process exit, because a graph may read the files until then.
+    """
     folder = tempfile.mkdtemp(prefix="records-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
@@ -80,17 +84,18 @@ def _local_copy(path: str) -> str:
 
 
 def sharding(context: tf.distribute.InputContext) -> DatasetFunction:
-    """Returns a function that selects one worker's part of a data set."""
+    """Returns a function that shards a data set, keeping only the current worker's shard."""
     return lambda dataset: dataset.shard(context.num_input_pipelines, context.input_pipeline_id)
 
 
 def read_tfrecords(
     groups: Sequence[Sequence[str]], reader: InputReader, context: tf.distribute.InputContext | None
 ) -> tf.compat.v1.data.Dataset:
-    """Returns one worker's records from TFRecord files, each of which is plain or in GZIP.
+    """Returns the current worker's shard of the records in plain or gzipped TFRecord files.
 
-    Workers divide the files among themselves. If there are too few files for that, they divide the
-    records of each file. `groups` and `reader` are as in `read_files`.
+    The data is sharded by file. If there are fewer files than workers, it is sharded by record.
+    `groups` has the files of each `input_path` entry, and `reader` has the shuffle and repeat
+    settings.
     """
     all_files = [path for group in groups for path in group]
     gzipped = [path for path in all_files if _is_gzipped(path)]
@@ -119,7 +124,7 @@ def read_files(
     reader: InputReader,
     shard_files: DatasetFunction | None = None,
 ) -> tf.compat.v1.data.Dataset:
-    """Returns the records of some files, shuffled, repeated and mixed as an input reader says.
+    """Returns the files' records, shuffled, repeated and sampled as `reader` specifies.
 
     Args:
         open_file: Opens one file.
@@ -165,6 +170,6 @@ def _read_group(
 
 
 def with_tf1_methods(dataset: tf.data.Dataset) -> tf.compat.v1.data.Dataset:
-    """Returns the same elements as a TF1 data set, which has `make_initializable_iterator`."""
+    """Wraps `dataset` in a TF1 `Dataset`, which has methods like `make_initializable_iterator`."""
     once = tf.compat.v1.data.Dataset.from_tensors(0)
     return once.flat_map(_without_autograph(lambda _: dataset))

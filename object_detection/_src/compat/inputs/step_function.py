@@ -1,4 +1,4 @@
-"""Presents one of the trainer's augmentations as a function with upstream's signature."""
+"""Wraps the trainer's augmentations as functions with the signatures of upstream's API."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,9 @@ _STEPS_THAT_READ_LABELS = ("drop_label_probabilistically", "remap_labels")
 
 
 class StepFunction:
-    """An augmentation that takes an image's tensors and options, and returns the new tensors.
+    """An augmentation that is called like a function of upstream's `core.preprocessor`.
+
+    It takes one image's tensors and some options, and returns the augmented tensors.
 
     The image is [H, W, 3] from 0 to 255, boxes are [N, 4] in normalized ymin, xmin, ymax, xmax,
     masks are [N, H, W], and keypoints are [N, K, 2] in normalized y and x. Any other tensor has one
@@ -46,7 +48,7 @@ class StepFunction:
     """
 
     def __init__(self, name: str, tensors: str, /, **defaults: Any) -> None:
-        """Describes the function.
+        """Sets the augmentation function's name and builds its call signature.
 
         Args:
             name: The function's name, which is also the step's name in a config.
@@ -81,9 +83,11 @@ class StepFunction:
         return tuple(results)
 
     def apply(self, tensors: Mapping[str, Any], options: Mapping[str, Any]) -> Tensors:
-        """Augments tensors that are named as in `TENSOR_KEYS`, and returns them by the same names.
+        """Augments a dict of tensors, and returns a dict with the same keys.
 
-        Unlike a call, this method takes any of those tensors, and keeps them all consistent.
+        The keys are those of `TENSOR_KEYS`, such as "image" and "boxes". `__call__` accepts only
+        the tensors in the function's signature. This method accepts all of them, and keeps them
+        aligned with each other when objects are moved or dropped.
         """
         name = self.__name__
         if self.tensor_names[0] not in tensors:
@@ -120,12 +124,14 @@ class StepFunction:
 def _augment(
     tensors: Tensors, augment: Augmentation, position: tf.Tensor, *, reads_labels: bool
 ) -> Tensors:
-    """Runs an augmentation on named tensors, with placeholders for those that it needs and lacks.
+    """Runs an augmentation on a dict of tensors, and returns a dict with the same keys.
+
+    If the image, boxes or labels are missing, dummy values are used for them.
 
     Args:
         tensors: Some of the tensors in `TENSOR_KEYS`.
         augment: The augmentation.
-        position: An int64 scalar that decides the random numbers.
+        position: An int64 scalar that seeds the random numbers.
         reads_labels: Whether the augmentation works on class ids. For any other augmentation, the
             labels may have any form, such as one-hot vectors.
     """
@@ -161,7 +167,10 @@ def _augment(
 
 
 def _moves_boxes(augment: Augmentation, position: tf.Tensor) -> tf.Tensor:
-    """Returns whether a random flip or rotation takes place with the given random numbers."""
+    """Returns whether the random flip or rotation `augment` is applied for the seed `position`.
+
+    This is found by running the augmentation on a test box, and checking whether the box moved.
+    """
     corner = tf.constant([[0.0, 0.0, 0.5, 0.5]])
     moved = _augment({"boxes": corner}, augment, position, reads_labels=False)["boxes"]
     return tf.reduce_any(tf.not_equal(moved, corner))

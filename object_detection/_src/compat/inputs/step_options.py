@@ -1,6 +1,7 @@
-"""Converts between a config's augmentation step and the keyword options of upstream's function.
+"""Converts between an augmentation's config message and its function's keyword arguments.
 
-Most options have the name of a field of the step's message. The tables here hold the exceptions.
+The functions are those of `core.preprocessor`. Most arguments have the same name as a field of the
+message. The tables in this module list the exceptions.
 """
 
 from collections.abc import Mapping
@@ -40,10 +41,11 @@ _METHOD_NAMES = {value: name for name, value in _METHODS.items()} | {
 
 
 def options_of(message: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the values that a step's message gives to the options that `defaults` lists.
+    """Converts an augmentation's config message to keyword arguments for its function.
 
-    An option that must keep its default is left out. An option of an SSD crop's `operations`
-    becomes a list, with one value for each operation.
+    `defaults` has the function's option names and default values. An option that the message has no
+    value for is omitted, or is None if that is its default. For SSD crops, a field of the repeated
+    `operations` becomes a list with one value per operation.
     """
     options = {}
     for name, default in defaults.items():
@@ -61,7 +63,7 @@ def options_of(message: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
 def step_with(
     step_name: str, options: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> PreprocessingStep:
-    """Returns the config step that equals a call of upstream's function.
+    """Converts a call of a `core.preprocessor` function to the equivalent config message.
 
     Args:
         step_name: The name of the function, which is also the step's name in a config.
@@ -89,7 +91,10 @@ def step_with(
 
 
 def _write_operations(message: Any, options: Mapping[str, list[Any]], step_name: str) -> None:
-    """Fills an SSD crop's `operations` from options that hold one value for each operation."""
+    """Fills the repeated `operations` field of an SSD random crop's config message.
+
+    Each of `options` is a list with one value per operation.
+    """
     count = len(options["min_object_covered"])
     for index in range(count):
         operation = message.operations.add()
@@ -103,7 +108,11 @@ def _write_operations(message: Any, options: Mapping[str, list[Any]], step_name:
 
 
 def _fields_of(message: Any, option: str) -> tuple[str, ...]:
-    """Returns the names of the fields in which a message holds an option, if it has any."""
+    """Returns the names of the proto fields that store the keyword argument `option`.
+
+    A tuple option, such as `area_range`, has several fields. The result is empty if `message` has
+    no field for the option.
+    """
     for names in ((_RENAMED.get(option, option),), _TUPLES.get(option, ())):
         if names and names[0] in message.DESCRIPTOR.fields_by_name:
             return names
@@ -111,7 +120,10 @@ def _fields_of(message: Any, option: str) -> tuple[str, ...]:
 
 
 def _read(message: Any, option: str) -> Any:
-    """Returns an option's value in a message, or None for an empty list or an unset size."""
+    """Reads the value of the keyword argument `option` from an augmentation's config message.
+
+    Returns None for an empty repeated field, and for a `*_size` option whose fields are unset.
+    """
     names = _fields_of(message, option)
     if len(names) > 1:
         if option.endswith("_size") and not any(map(message.HasField, names)):
@@ -128,7 +140,7 @@ def _read(message: Any, option: str) -> Any:
 
 
 def _write(message: Any, option: str, value: Any, step_name: str) -> None:
-    """Sets an option's fields in a message. A value of None leaves the fields unset."""
+    """Stores the keyword argument `option` in an augmentation's config message. Skips None."""
     if value is None:
         return
     names = _fields_of(message, option)

@@ -30,7 +30,7 @@ def _random_sign(random: Random) -> tf.Tensor:
 
 
 def _resample(pixels: tf.Tensor, *, inverse: tf.Tensor, fill: float) -> tf.Tensor:
-    """Applies an affine warp to pixels [H, W, C] or [N, H, W, C], by nearest neighbour.
+    """Applies an affine warp to pixels [H, W, C] or [N, H, W, C], with nearest sampling.
 
     `inverse` is the [3, 3] matrix that maps an output pixel's (x, y) to its source. Output pixels
     whose source is outside the image get the value `fill`.
@@ -95,7 +95,8 @@ def _translate_in_boxes(
 ) -> Sample:
     """Shifts the pixels inside randomly chosen boxes up or down, and leaves the boxes in place.
 
-    This is the paper's TranslateY_Only_BBoxes. Each box is chosen with a third of `probability`.
+    This is the paper's TranslateY_Only_BBoxes. Each box is chosen with a probability of
+    `probability / 3`.
     """
     if not sample.instances.has_only_boxes:  # Masks and keypoints would no longer fit the pixels.
         return sample
@@ -104,7 +105,10 @@ def _translate_in_boxes(
     shift = _random_sign(random) * pixels
 
     def region(down: tf.Tensor) -> tf.Tensor:
-        """Returns bool [H, W, 1]: the part of each chosen box that its shifted pixels cover."""
+        """Returns a mask [H, W, 1] of where the chosen boxes overlap their shifted copies.
+
+        Each copy is its box moved down by `down` pixels.
+        """
         rows = tf.range(sample.size[0], dtype=tf.float32)
         columns = tf.range(sample.size[1], dtype=tf.float32)
         is_below_top = rows >= edges[:, :1] + tf.nn.relu(down)
@@ -132,8 +136,8 @@ def _cutout(sample: Sample, random: Random) -> Sample:
 def _equalize(sample: Sample, random: Random) -> Sample:
     """Equalizes the histogram of each channel, as Pillow does.
 
-    A value becomes 255 times the fraction of pixels that are darker. Pixels with the channel's
-    brightest value are left out of that fraction's total.
+    A value becomes 255 times the fraction of pixels that are darker. The fraction's denominator
+    excludes the pixels that have the channel's maximum value.
     """
     values = tf.cast(tf.clip_by_value(sample.image, 0.0, 255.0), tf.int32) + 256 * tf.range(3)
     counts = tf.reshape(tf.math.bincount(values, minlength=768, dtype=tf.float32), [3, 256])

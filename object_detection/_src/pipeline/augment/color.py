@@ -16,14 +16,14 @@ def _with_clipped_image(sample: Sample, image: tf.Tensor) -> Sample:
 
 
 def brightness(sample: Sample, random: Random, *, max_delta: float) -> Sample:
-    """Adds one random offset to all pixels, of up to `max_delta` times 255 in either direction."""
+    """Shifts the brightness by one random offset from -255 * `max_delta` to 255 * `max_delta`."""
     image = _float_image(sample)
     offset = 255 * random.uniform(-max_delta, max_delta)
     return _with_clipped_image(sample, image + offset)
 
 
 def contrast(sample: Sample, random: Random, *, low: float, high: float) -> Sample:
-    """Scales each channel about its mean, by one random factor from `low` to `high`."""
+    """Adjusts the contrast by a random factor from `low` to `high`, about each channel's mean."""
     image = _float_image(sample)
     factor = random.uniform(low, high)
     if not is_compiling():

@@ -48,9 +48,10 @@ def on_floats(step: Augmentation) -> Augmentation:
 
 
 def in_one_kernel(step: Augmentation) -> Augmentation:
-    """Returns `step` compiled by XLA, which fuses its operations into one pass over the pixels.
+    """Returns the augmentation `step` compiled with XLA, which fuses its ops into one kernel.
 
-    `step` must change only the pixels. Each new image size causes another compilation.
+    `step` must change only the pixels, not the ground truth. Each new image size triggers a
+    recompilation.
     """
 
     def apply(sample: Sample, random: Random) -> Sample:

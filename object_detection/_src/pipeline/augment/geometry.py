@@ -1,4 +1,4 @@
-"""Augmentations that flip, rotate, scale or repeat an image together with its objects."""
+"""Augmentations that flip, rotate, scale or tile an image together with its objects."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ def rotate_90(sample: Sample, random: Random) -> Sample:
 def permute_keypoints(sample: Sample, random: Random, *, order: Sequence[int]) -> Sample:
     """Reorders each object's keypoints, so that keypoint i is the former keypoint `order[i]`.
 
-    A flip needs this, because the right hand looks like the left hand in a mirror image.
+    A flip needs this, because it swaps left and right keypoints, such as the two hands.
     """
     if sample.instances.keypoints is None or not order:
         return sample

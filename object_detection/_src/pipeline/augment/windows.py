@@ -1,6 +1,7 @@
 """Augmentations that crop or pad an image.
 
-Each chooses a window in pixels, and `reframe` moves the image and its objects into that window.
+Each augmentation chooses a rectangle in pixels, called the window, which may extend past the image.
+`reframe` then crops or pads the image to the window and adjusts the ground truth.
 """
 
 import functools
@@ -26,7 +27,7 @@ def reframe(
     min_visible: float = 0.0,
     clip: bool = True,
 ) -> Sample:
-    """Crops or pads a sample to a window. Any part of the window outside the image is black.
+    """Crops or pads a sample to a rectangular window. Areas outside the image become black.
 
     Args:
         sample: The sample to crop or pad.
@@ -66,7 +67,7 @@ def reframe(
 
 @dataclass(frozen=True)
 class CropRule:
-    """The constraints on a random crop's window, and how the crop treats the boxes."""
+    """The constraints on a random crop, and the rules for dropping and clipping its boxes."""
 
     min_object_covered: float  # The window contains this fraction of at least one box.
     aspect_ratios: Pair  # The minimum and maximum of the window's width over its height.
@@ -173,9 +174,10 @@ def pad_by_pixels(
 def pad_to_aspect_ratio(
     sample: Sample, random: Random, *, ratio: float, min_ratios: Pair, max_ratios: Pair
 ) -> Sample:
-    """Pads the bottom and right with black, to a random size whose width over height is `ratio`.
+    """Pads the bottom and right with black, to a random size with the aspect ratio `ratio`.
 
-    `min_ratios` and `max_ratios` bound the canvas's height and width, as multiples of the image's.
+    `ratio` is width / height. `min_ratios` and `max_ratios` bound the padded height and width, as
+    multiples of the original height and width.
     """
     smallest_canvas = tf.cast(tf.maximum(_sides_at(sample, ratio), sample.size), tf.float32)
     share = tf.cast(sample.size, tf.float32) / smallest_canvas
@@ -190,8 +192,9 @@ def square_by_scale(
 ) -> Sample:
     """Takes CenterNet's random square crop, which is padded where it reaches past the image.
 
-    The square's side is the image's long side times one of `scales`. Its centre stays `max_border`
-    pixels from the image's edges, or less in a small image.
+    The square's side is the image's long side times a random one of `scales`. The square's centre
+    is at least `max_border` pixels from every image edge. If the image is too small for that
+    margin, the margin is halved until it fits.
     """
     scale = tf.gather(scales, random.integers(0, len(scales) - 1))
     long_side = tf.cast(tf.reduce_max(sample.size), tf.float32)
@@ -230,10 +233,10 @@ def scale_to_square(
 
 
 def _sides_at(sample: Sample, ratio: float) -> tf.Tensor:
-    """Returns the two side lengths that would give the image the aspect ratio `ratio`.
+    """Returns int32 [2]: (image width / `ratio`, image height * `ratio`), rounded.
 
-    The result is int32 [2]: the height that suits the image's width, and the width that suits the
-    image's height.
+    Using either the first value as the height or the second as the width gives the image the aspect
+    ratio `ratio` (width / height).
     """
     height, width = tf.unstack(tf.cast(sample.size, tf.float32))
     return tf.cast(tf.round([width / ratio, height * ratio]), tf.int32)
