@@ -31,6 +31,7 @@ nav:
       - Models: docs/models.md
       - Performance: docs/performance.md
       - Troubleshooting: docs/troubleshooting.md
+      - Windows and macOS: docs/platforms.md
       - Differences from upstream: docs/differences.md
       - Changelog: CHANGELOG.md
   - Contribute:

@@ -11,9 +11,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+import tomllib
 
 REPOSITORY = Path(__file__).parents[1]
 ROOT = (REPOSITORY / "build" / "windows").resolve()
@@ -29,7 +30,7 @@ TESTS = (
 )
 
 _PYTHON_VERSION = "3.11"
-_EXTRAS = ("tflite", "onnx")
+_EXTRAS = ("tflite", "onnx", "heic")
 # pip evaluates markers for Linux, and so misses colorama, which pytest and tqdm need on Windows.
 _TEST_PACKAGES = ("colorama", "hypothesis", "opencv-python-headless", "pytest", "pytest-xdist")
 _COMPILER = "x86_64-w64-mingw32-gcc"
@@ -159,7 +160,7 @@ def _windows_path(path: Path) -> str:
 
 
 def _requirements() -> list[str]:
-    """Returns the requirements of the trainer, the export formats and the tests."""
+    """Returns the requirements of the trainer, the extras that are tested and the tests."""
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     listed = project["tool"]["object_detection"]
     requirements = [*listed["dependencies"], *listed["trainer"], *_TEST_PACKAGES]

@@ -49,7 +49,9 @@ jobs:
           python-version: "3.12"
           cache: pip
       - name: Install
-        run: python -m pip install ".[tflite,onnx]" hypothesis opencv-python-headless pytest pytest-xdist
+        run: >-
+          python -m pip install ".[tflite,onnx,heic]"
+          hypothesis opencv-python-headless pytest pytest-xdist
       - name: Run the installed demo
         working-directory: ${{ runner.temp }}
         run: object-detection demo --model_dir "demo é"

@@ -148,7 +148,7 @@ ARGUMENTS = {
     "it's (a|b) > c^2": '"it\'s (a|b) > c^2"',
     'model { type: "a&b" }': '"model { type: ""a&b"" }"',
     'a\\"b': '"a\\\\""b"',
-    "50% of %PATH%": '"50% of "^%"PATH%"',
+    "50% of %PATH%": '"50% of "%"PATH%"',
 }
 
 

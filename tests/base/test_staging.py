@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from object_detection._src.base import files, ownership, staging
 from object_detection._src.base.errors import RunError, UserError
-from tests.support.disk import snapshot
+from tests.support.disk import link, snapshot
 
 
 def write(folder, text, names=("a.txt", "sub/b.txt"), **options):
@@ -33,7 +34,7 @@ def test_earlier_output_is_replaced_and_stays_ours(tmp_path):
         ("sub/b.txt", lambda path: path.write_text("mine")),
         ("sub", lambda path: path.write_text("a file where a folder goes")),
         ("a.txt", Path.mkdir),
-        ("a.txt", lambda path: path.symlink_to("nowhere")),
+        ("a.txt", lambda path: link(path, "nowhere")),
         (ownership.MARKER, lambda path: path.write_text("mine")),
     ],
 )
@@ -41,7 +42,7 @@ def test_whatever_is_in_the_way_is_named_and_kept(name, make, tmp_path):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     make(tmp_path / name)
     before = snapshot(tmp_path)
-    with pytest.raises(UserError, match=f"{name} would be replaced"):
+    with pytest.raises(UserError, match=re.escape(str(tmp_path / name))):
         write(tmp_path, "ours")
     assert snapshot(tmp_path) == before
 
@@ -56,7 +57,7 @@ def test_output_that_the_user_edited_is_theirs(tmp_path):
 
 def test_overwrite_replaces_files_but_no_input_and_no_link(tmp_path):
     (tmp_path / "a.txt").write_text("mine")
-    (tmp_path / "link").symlink_to("a.txt")
+    link(tmp_path / "link", "a.txt")
     with pytest.raises(UserError, match=r"a\.txt"):
         write(tmp_path, "ours", overwrite=True, inputs=[str(tmp_path / "link")])
     with pytest.raises(UserError, match="link"):
@@ -84,7 +85,7 @@ def fail_at(name, monkeypatch):
     commit = files.commit
 
     def failing(source, target):
-        if source.endswith(f"new/{name}"):
+        if source.endswith(str(Path("new", name))):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         commit(source, target)
 

@@ -318,7 +318,7 @@ def test_objects_land_on_their_images(case, tmp_path):
 
 @pytest.mark.parametrize("pattern", REFUSED)
 def test_a_contradiction_is_refused_with_both_places(pattern, tmp_path):
-    with pytest.raises(UserError, match=pattern):
+    with pytest.raises(UserError, match=pattern.replace("/", r"[/\\]")):
         read(write_tree(tmp_path, {"z.jpg": IMAGE} | REFUSED[pattern]))
 
 

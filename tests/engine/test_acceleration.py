@@ -1,5 +1,6 @@
 """The GPU's way of training, run on the CPU, which poses as one."""
 
+import contextlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +10,11 @@ from google.protobuf import text_format
 
 from object_detection._src.base import runtime
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.job import Job
+from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import acceleration
+from object_detection._src.engine.assembly import assemble
+from object_detection._src.engine.feeding import training_batches
 from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.models import necks
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, ProposalOutputs

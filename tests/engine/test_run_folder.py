@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -26,11 +27,13 @@ from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
 from tests.support import disk
 
+WILDCARDS = "ab" if os.name == "nt" else "*?"  # Windows allows brackets in a name, but not these.
+
 
 def put(folder, *names, text="my own\n"):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_bytes(text.encode())
 
 
 def contents(folder):
@@ -58,7 +61,7 @@ def begin(project):
 
 
 def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
-    odd, decoy = project.folder / "exp [1] *?", project.folder / "exp 1 ab"
+    odd, decoy = project.folder / f"exp [1] {WILDCARDS}", project.folder / "exp 1 ab"
     odd.mkdir()
     for name in ("train.record", "eval.record", "labels.pbtxt"):
         shutil.move(name, odd / f"[a]{name}")
@@ -95,7 +98,7 @@ def test_the_users_files_in_a_run_folder_stay_as_they_are(project):
     assert list(read_label_map(RunFolder(str(run)).label_map).names(display=False)) == [1, 2]
 
 
-@pytest.mark.parametrize("name", ["run", "run [1] *"])
+@pytest.mark.parametrize("name", ["run", f"run [1] {WILDCARDS}"])
 def test_only_our_own_checkpoints_are_pruned(name, tmp_path):
     folder, step = tmp_path / name, tf.Variable(1, dtype="int64")
     tf.train.CheckpointManager(tf.train.Checkpoint(step=step), str(tmp_path / "theirs"), 7).save()
@@ -166,7 +169,7 @@ def test_a_scored_start_is_the_best_only_once_a_later_step_is_scored(project, sc
         CheckpointStore(place, roots, 1e9).save()
     lines = (json.dumps({"step": step, "split": "eval", "name": "0"}) for step in scored_steps)
     Path("run/metrics.jsonl").write_text("\n".join(lines))
-    assert find_checkpoint("run", Findings(), prefer_best=True) == f"{folder}/ckpt-1"
+    assert find_checkpoint("run", Findings(), prefer_best=True) == str(Path(folder, "ckpt-1"))
 
 
 def test_a_full_disk_gives_a_message_and_leaves_earlier_output_whole(project):

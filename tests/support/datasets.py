@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 from dataclasses import dataclass
 
@@ -96,7 +97,8 @@ def read(data, **options):
         boxes = (sample.boxes * (sample.picture.size * 2))[:, [1, 0, 3, 2]].round(3).tolist()
         pairs = zip(sample.shapes, boxes, strict=True)
         objects[sample.path] = sorted((shape.name, *box) for shape, box in pairs)
-    return Read(data_set, objects, "\n".join(findings.warnings), "\n".join(findings.notes))
+    warnings = "\n".join(findings.warnings).replace(os.sep, "/")
+    return Read(data_set, objects, warnings, "\n".join(findings.notes))
 
 
 def shapes_as_csv(folder, count):

@@ -16,6 +16,15 @@ def snapshot(folder):
     }
 
 
+def link(path, target):
+    """Makes `path` a symbolic link, or skips the test where Windows or Wine makes none."""
+    with contextlib.suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        assert os.name == "nt"
+        pytest.skip("symbolic links need a privilege on Windows, and Wine has none")
+
+
 @contextlib.contextmanager
 def full_beyond(size):
     """No file can grow past `size` bytes, for native code too."""

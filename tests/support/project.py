@@ -1,5 +1,6 @@
 """A user's working folder, and the commands run on it in this process."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Result:
         assert self.status == status, text
         assert "Traceback" not in text
         for phrase in phrases:
-            assert phrase in text
+            assert phrase in text or phrase.replace("/", os.sep) in text
         return self
 
 

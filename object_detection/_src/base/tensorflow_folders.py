@@ -12,15 +12,17 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 
+from object_detection._src.base import files
+
 
 @contextlib.contextmanager
 def writable(folder: str) -> Iterator[str]:
     """Yields the folder into which TensorFlow should save the files that belong in `folder`.
 
-    That is the local `folder` itself where possible. Otherwise it is a temporary folder, whose
+    That is `folder` itself where possible. Otherwise it is a temporary folder, whose
     contents are copied into `folder` when the `with` block succeeds.
     """
-    if _is_writable(folder):
+    if files.scheme(folder) or _is_writable(folder):
         yield folder
         return
     # Not `mkdtemp`, which on Windows tries two billion names if it may not write to the parent.

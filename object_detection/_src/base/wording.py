@@ -30,8 +30,8 @@ def shell_argument(text: str) -> str:
         return shlex.quote(text)
     if _PLAIN_ON_WINDOWS.fullmatch(text):
         return text
-    # A caret escapes a percent sign only outside quotes.
-    return "^%".join(map(_double_quoted, _VARIABLE_START.split(text)))
+    # Quoting the parts separately puts a quote into the variable's name, which is then undefined.
+    return "%".join(map(_double_quoted, _VARIABLE_START.split(text)))
 
 
 def _double_quoted(text: str) -> str:

@@ -5,6 +5,7 @@ import logging
 
 import tensorflow as tf
 
+from object_detection._src.base import tensorflow_folders
 from object_detection._src.engine.loop import StepResult
 
 logger = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
         self._folder = folder
         self._calls = 0
         self._is_tracing = False
+        self._output = contextlib.ExitStack()
 
     def __call__(self, result: StepResult) -> None:
         self._calls += 1
@@ -29,7 +31,8 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
                 "more steps."
             )
         elif self._calls == _WARM_UP_CALLS:
-            tf.profiler.experimental.start(self._folder)
+            writable = self._output.enter_context(tensorflow_folders.writable(self._folder))
+            tf.profiler.experimental.start(writable)
             self._is_tracing = True
         elif result.is_last or self._calls == _WARM_UP_CALLS + _TRACED_CALLS:
             self._stop()
@@ -40,7 +43,8 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
     def _stop(self) -> None:
         if self._is_tracing:
             self._is_tracing = False
-            tf.profiler.experimental.stop()
+            with self._output:
+                tf.profiler.experimental.stop()
             logger.info(
                 "Wrote a profiler trace. To view it, pip install xprof, and run: xprof %s",
                 self._folder,
