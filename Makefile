@@ -7,7 +7,8 @@ PROTOC := .venv-protoc/bin/python -m grpc_tools.protoc -Iprotos protos/object_de
 # mkdocstrings formats signatures with ruff.
 DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdocstrings-python==2.*" "ruff==0.*"
 
-.PHONY: demo test test-slow test-windows runtimes compat dist lint docs protos check-protos configs bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy
+.PHONY: demo test test-slow test-windows runtimes compat dist lint docs protos check-protos configs
+.PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -64,6 +65,10 @@ bench-start: $(VENV)/.installed
 
 accuracy: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+# ARGS names the models. The default is all of them.
+verify-weights: $(VENV)/.installed
+	$(BIN)/python -m tools.verify_weights $(ARGS)
 
 configs: $(VENV)/.installed
 	$(BIN)/python -m tools.write_zoo_configs
