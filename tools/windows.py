@@ -25,6 +25,7 @@ TESTS = (
     "tests/base",
     "tests/config",
     "tests/datasets",
+    "tests/engine/test_durability.py",
     "tests/engine/test_run_folder.py",
     "tests/slow/test_journey.py",
 )

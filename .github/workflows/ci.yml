@@ -59,4 +59,4 @@ jobs:
         run: >-
           python -m pytest -m "slow or not slow"
           tests/base tests/config tests/datasets
-          tests/engine/test_run_folder.py tests/slow/test_journey.py
+          tests/engine/test_durability.py tests/engine/test_run_folder.py tests/slow/test_journey.py

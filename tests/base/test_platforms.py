@@ -1,6 +1,7 @@
 """What Windows and macOS do differently. Other systems test it by posing as them."""
 
 import errno
+import itertools
 import json
 import os
 import platform
@@ -10,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import tensorflow as tf
@@ -19,6 +21,7 @@ import object_detection
 from object_detection._src.base import drafts, files, runtime, tensorflow_folders, wording
 from object_detection._src.base.errors import UserError
 from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.engine import loop
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
 
@@ -138,6 +141,20 @@ def test_a_lock_that_cannot_be_read_belongs_to_another_trainer(tmp_path, monkeyp
         monkeypatch.setattr(files, "read", read_as_on_windows)
         with pytest.raises(UserError, match="Another trainer"), run.locked():
             pass
+
+
+def test_a_step_between_two_ticks_of_a_coarse_clock_has_a_duration(monkeypatch):
+    clocks = SimpleNamespace(monotonic=lambda: 5.0, perf_counter=itertools.count().__next__)
+    monkeypatch.setattr(loop, "time", clocks)
+    result = loop.run_loop(
+        mock.Mock(return_value=({}, None)),
+        itertools.repeat(None),
+        hooks=[],
+        steps_done=0,
+        stop=mock.Mock(last_step=1, is_last=lambda *_: True),
+        watchdog=mock.MagicMock(),
+    )
+    assert result.seconds > result.input_seconds > 0
 
 
 ARGUMENTS = {

@@ -1,6 +1,7 @@
 """Whatever happens to a run, no good checkpoint is lost, and it goes on where it was."""
 
 import errno
+import os
 import shutil
 import signal
 
@@ -39,6 +40,7 @@ def test_kills_lose_nothing(project):
     kill_and_resume(project, kills=2)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these signals to one process")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl+C", "SIGTERM"])
 def test_a_signal_saves_and_stops(number, project):
     with project.start("--num_train_steps=100000") as process:

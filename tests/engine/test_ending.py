@@ -43,7 +43,7 @@ def test_early_stopping_keeps_the_best_across_a_resume(project, monkeypatch):
 def simulated_clock(monkeypatch):
     """A step takes 1 s on it, and 2 s from the twentieth on."""
     clock, real = SimpleNamespace(now=time.time(), steps=0, stop_at=None), TrainingStep.__call__
-    clock.time = clock.monotonic = lambda: clock.now
+    clock.time = clock.perf_counter = lambda: clock.now
 
     def step(self, *arguments):
         clock.steps += 1
@@ -61,7 +61,7 @@ def simulated_clock(monkeypatch):
 def test_compiling_for_new_shapes_does_not_shorten_a_budgeted_run(project, monkeypatch, gpu):
     """On this clock a step takes 0.5 s, and 40 s for each count of rows that it has not met."""
     clock, rows_met = SimpleNamespace(now=time.time()), set()
-    clock.time = clock.monotonic = lambda: clock.now
+    clock.time = clock.perf_counter = lambda: clock.now
     started, feed = clock.now, BatchFormat.padded
 
     def trace(self):

@@ -115,7 +115,7 @@ class Project:
 
 
 def stored_values(prefix):
-    reader = tf.train.load_checkpoint(str(prefix))
+    reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
     return {
         key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE"): reader.get_tensor(key)
         for key in reader.get_variable_to_shape_map()

@@ -50,16 +50,17 @@ def run_loop(
             the device need not wait for the host.
     """
     last_hook_step = steps_done
-    started = time.monotonic()
+    # Not `time.monotonic`, which on Windows ticks every 16 ms, so that a fast step takes no time.
+    started = time.perf_counter()
     input_seconds = 0.0
     warm_ups = take_step.warm_ups
     for step in itertools.count(steps_done + 1):
-        input_started = time.monotonic()
+        input_started = time.perf_counter()
         with watchdog.waiting_for(
             "a batch of input", "Is the storage slow, or are the images huge?"
         ):
             batch = next(batches)
-        input_seconds += time.monotonic() - input_started
+        input_seconds += time.perf_counter() - input_started
         with watchdog.waiting_for(
             "a training step", "Is the machine swapping, or the device shared?"
         ):
@@ -69,7 +70,7 @@ def run_loop(
                 continue
             values, stop_requests = take_step(batch, stop.requests)
         num_steps = step - last_hook_step
-        seconds = time.monotonic() - started
+        seconds = time.perf_counter() - started
         is_last = stop.is_last(step, stop_requests)
         result = StepResult(
             step=step,
@@ -84,7 +85,7 @@ def run_loop(
         if is_last or stop.stops_at_once:
             break
         last_hook_step = step
-        started = time.monotonic()
+        started = time.perf_counter()
         input_seconds = 0.0
         warm_ups = take_step.warm_ups
     return result
