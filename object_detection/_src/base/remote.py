@@ -28,6 +28,7 @@ class RemoteFiles(Protocol):
     def exists(self, path: str) -> bool: ...
     def is_folder(self, path: str) -> bool: ...
     def size(self, path: str) -> int: ...
+    def version(self, path: str) -> str: ...
     def names_in(self, folder: str) -> list[str]: ...
     def files_under(self, folder: str) -> list[str]: ...
     def glob(self, pattern: str) -> list[str]: ...
@@ -64,7 +65,7 @@ def file_system(scheme: str) -> Iterator[RemoteFiles]:
 
 @contextlib.contextmanager
 def _bucket_errors() -> Iterator[None]:
-    """Converts the errors of bucket clients to an `OSError` with an errno and a message."""
+    """Converts the exceptions of the GCS and S3 clients to `OSError`, with errno and message."""
     try:
         yield
     except FileNotFoundError:
@@ -81,9 +82,10 @@ def _bucket_errors() -> Iterator[None]:
 
 
 class _Buckets:
-    """`RemoteFiles` for an object store, through an fsspec client.
+    """Implements the `RemoteFiles` operations for GCS or S3, through an fsspec client.
 
-    Apart from `glob`, only fsspec methods that do not expand wildcards in a path are used.
+    Only `glob` expands wildcards. Every other method treats characters such as `*` in a path
+    literally.
     """
 
     def __init__(self, scheme: str, client: Any) -> None:
@@ -98,6 +100,9 @@ class _Buckets:
 
     def size(self, path: str) -> int:
         return int(self._client.size(path))
+
+    def version(self, path: str) -> str:
+        return self._client.ukey(path)
 
     def names_in(self, folder: str) -> list[str]:
         # Web consoles represent a folder by an empty object with the folder's own name.
@@ -151,7 +156,7 @@ class _Buckets:
 
 
 class _TensorFlowFiles:
-    """`RemoteFiles` for any file system that `tf.io.gfile` supports."""
+    """Implements the `RemoteFiles` operations for any file system that `tf.io.gfile` supports."""
 
     def __init__(self, gfile: Any) -> None:
         self._gfile = gfile
@@ -165,6 +170,9 @@ class _TensorFlowFiles:
 
     def size(self, path: str) -> int:
         return self._gfile.stat(path).length
+
+    def version(self, path: str) -> str:
+        return str(self._gfile.stat(path).mtime_nsec)
 
     def names_in(self, folder: str) -> list[str]:
         return [name.rstrip("/") for name in self._gfile.listdir(folder)]

@@ -1,4 +1,4 @@
-"""Stand-ins for the Estimator classes that copies of upstream's `model_main.py` use.
+"""Replacements for the `tf.estimator` classes that upstream's `model_main.py` script uses.
 
 TensorFlow 2.16 removed Estimator. These classes collect a script's settings, and run this package's
 trainer and evaluator with them.
@@ -26,7 +26,7 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import trainer
 from object_detection._src.engine.continuous_eval import evaluate_continuously
 from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
-from object_detection._src.reporting.history import read_metrics
+from object_detection._src.reporting.history import last_evaluation, read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 
@@ -44,10 +44,10 @@ _OWN_SCRIPT_ADVICE = (
 
 
 class RunConfig:
-    """The run folder, the seed and the checkpoint settings, under Estimator's argument names.
+    """Replaces `tf.estimator.RunConfig`: the model directory, seed and checkpoint settings.
 
-    Any other argument, such as `session_config` or `train_distribute`, has no effect, and a note
-    says so when the run starts.
+    Other arguments, such as `session_config` or `train_distribute`, are accepted but have no
+    effect. A message lists them when the run starts.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class TrainSpec(NamedTuple):
 
 
 class EvalSpec(NamedTuple):
-    """The evaluation input and the least time between evaluations, for `train_and_evaluate`."""
+    """The evaluation input and the minimum time between evaluations, for `train_and_evaluate`."""
 
     input_fn: InputFn
     steps: int | None = None
@@ -98,7 +98,11 @@ class EvalSpec(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The input functions that a script was given. The script passes one back to select data."""
+    """The input functions that `create_estimator_and_inputs` returns to a user's script.
+
+    The script later passes one of them to the `Estimator`, which uses the function's identity to
+    choose the data to read.
+    """
 
     train: InputFn
     evaluation: Sequence[InputFn]  # One for each `eval_input_reader`.
@@ -107,7 +111,7 @@ class Inputs:
 
 
 class Estimator:
-    """Trains and evaluates one config in one run folder, with Estimator's method names."""
+    """Replaces `tf.estimator.Estimator`: trains and evaluates a pipeline config's model."""
 
     def __init__(self, config: RunConfig, pipeline: Pipeline, inputs: Inputs) -> None:
         if not config.model_dir:
@@ -165,8 +169,9 @@ class Estimator:
                 seconds = max(throttle, options.checkpoint_every_seconds or 0)
                 job.pipeline.config.eval_config.eval_interval_secs = round(seconds)
         findings.note(f"Training exports no SavedModel. {self._export_advice()}")
+        earlier_lines = read_metrics(RunFolder(self.model_dir))
         self._train(job, train_spec, options, findings)
-        return self._last_metrics()
+        return self._metrics_since(earlier_lines)
 
     def evaluate(
         self,
@@ -179,7 +184,7 @@ class Estimator:
         """Evaluates a checkpoint, by default the run's newest, on at most `steps` batches.
 
         Returns:
-            The metrics by tag, with "loss" and "global_step".
+            The metrics by name, including "loss" and "global_step".
         """
         _refuse_hooks(hooks)
         max_images = None
@@ -191,9 +196,10 @@ class Estimator:
         )
         findings = Findings()
         note_unused(findings, name=name is not None)
+        earlier_lines = read_metrics(RunFolder(self.model_dir))
         with console():
             evaluate_continuously(self._job_evaluating(input_fn, trains=False), options, findings)
-        return self._last_metrics()
+        return self._metrics_since(earlier_lines)
 
     def evaluate_continuously(
         self, input_fn: InputFn, checkpoint_dir: str, last_step: int | None
@@ -207,7 +213,7 @@ class Estimator:
             evaluate_continuously(job, options, Findings())
 
     def export_saved_model(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        """Raises `UserError` with the command that exports the run."""
+        """Unsupported. Raises `UserError` with the export command to use instead."""
         raise UserError(
             "export_saved_model needs TensorFlow's Estimator, which no longer exists. Remove the "
             f"call. {self._export_advice()}"
@@ -216,7 +222,7 @@ class Estimator:
     export_savedmodel = export_saved_model
 
     def predict(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        """Raises `UserError` with the call that predicts with the run."""
+        """Unsupported. Raises `UserError` with the prediction call to use instead."""
         raise UserError(
             "predict needs TensorFlow's Estimator, which no longer exists. Replace the call with: "
             f"object_detection.load({self.model_dir!r}).predict(image)"
@@ -257,7 +263,10 @@ class Estimator:
             trainer.train(job, options, findings)
 
     def _job_evaluating(self, input_fn: InputFn, *, trains: bool) -> Job:
-        """Returns a job, on a copy of the config, that evaluates the data that `input_fn` reads."""
+        """Returns a `Job` whose evaluation data is the data set that `input_fn` stands for.
+
+        The job has its own copy of the config. `trains` decides whether it also trains.
+        """
         pipeline = copy.deepcopy(self._pipeline)
         every = None
         if input_fn is self._inputs.evaluation_on_train:
@@ -270,17 +279,13 @@ class Estimator:
             pipeline, RunFolder(self.model_dir), trains=trains, eval_training_data_every=every
         )
 
-    def _last_metrics(self) -> dict[str, Any]:
-        """Returns the metrics that the run logged last, or {} if it has evaluated nothing."""
-        lines = read_metrics(RunFolder(self.model_dir))
-        evaluations = [line for line in lines if line["split"] == "eval"]
-        if not evaluations:
+    def _metrics_since(self, earlier_lines: list[dict[str, Any]]) -> dict[str, Any]:
+        """Returns the last metrics that the log has gained since `earlier_lines`, or else {}."""
+        evaluation = last_evaluation(RunFolder(self.model_dir), earlier_lines)
+        if evaluation is None:
             return {}
-        line = evaluations[-1]
-        metrics = {"global_step": line["step"]}
-        for tag, value in line.items():
-            if "/" in tag:
-                metrics[tag] = float("nan") if value is None else value
+        step, values = evaluation
+        metrics = {"global_step": step, **values}
         if "Loss/total_loss" in metrics:
             metrics["loss"] = metrics["Loss/total_loss"]
         return metrics
@@ -289,14 +294,18 @@ class Estimator:
 def train_and_evaluate(
     estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec
 ) -> tuple[dict[str, Any], list[Any]]:
-    """Trains with periodic evaluations. Returns the last metrics, and an empty list of exports."""
+    """Trains with periodic evaluations, in place of `tf.estimator.train_and_evaluate`.
+
+    Returns the last evaluation's metrics, and a list of export results that is always empty.
+    """
     return estimator.train_and_evaluate(train_spec, eval_spec), []
 
 
 def install_stand_in() -> ModuleType:
-    """Returns a module with the stand-ins, and makes it `tf.estimator` if TensorFlow has none.
+    """Builds and returns a replacement for the `tf.estimator` module.
 
-    Scripts look Estimator up on TensorFlow itself, so there is no other place to provide it.
+    If TensorFlow has no `estimator` attribute, the module is also installed as `tf.estimator`. This
+    patch is needed because users' scripts access Estimator through `tf`.
     """
     module = ModuleType("estimator", __doc__)
     for member in (RunConfig, TrainSpec, EvalSpec, train_and_evaluate):

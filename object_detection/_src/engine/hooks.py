@@ -3,7 +3,6 @@
 import collections
 import logging
 import math
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -34,14 +33,18 @@ _TRAINING_PER_EVALUATION = 4
 
 @dataclass
 class Interval:
-    """A timer that is due every `steps` steps, every `seconds` seconds, or on either."""
+    """A timer that fires every `steps` steps, every `seconds` seconds, or both if both are set."""
 
     steps: int | None = None
     seconds: float | None = None
     _since: float = field(default_factory=time.monotonic)
 
     def due(self, step: int) -> bool:
-        """Returns whether `step` is a multiple of `steps`, or `seconds` passed since `restart`."""
+        """Returns whether the timer fires now.
+
+        It fires if `step` is a multiple of `steps`, or if `seconds` have passed since the last call
+        of `restart`.
+        """
         if self.seconds is not None and time.monotonic() - self._since >= self.seconds:
             return True
         return self.steps is not None and step % self.steps == 0
@@ -51,9 +54,10 @@ class Interval:
 
 
 class LoggingHook:
-    """A hook that shows the progress line and, if given a log, writes the training metrics.
+    """A hook that shows training progress on the console, and writes the training metrics.
 
-    It also warns once if waiting for input takes much of each step.
+    Metrics are written only if `log` is not None. The hook also warns once if the input pipeline is
+    the bottleneck.
     """
 
     def __init__(self, log: MetricsLog | None, stop: StopCondition) -> None:
@@ -141,8 +145,10 @@ class CheckpointHook:
         interval: Interval,
         watchdog: Watchdog,
         *,
+        log: MetricsLog,
         adds_tf1_alias: bool,
     ) -> None:
+        self._log = log
         self._adds_tf1_alias = adds_tf1_alias
         self._store = store
         self._state = state
@@ -151,7 +157,10 @@ class CheckpointHook:
         self._saved_step = int(state.step.numpy())
 
     def check_losses(self, result: StepResult) -> None:
-        """Raises `RunError` if a loss is NaN or infinite. This is a separate hook, run earlier."""
+        """Raises `RunError` if a loss is NaN or infinite.
+
+        This method is registered as a hook of its own, which runs before logging and saving.
+        """
         # The total comes last, so that the error names the term that diverged.
         for tag in sorted(result.values, key=lambda tag: tag == TOTAL_LOSS):
             if not math.isfinite(result.values[tag]):
@@ -165,14 +174,21 @@ class CheckpointHook:
         if not self._state.is_finite():
             raise self._divergence_error(result, "some weights are NaN or infinite")
         with self._watchdog.waiting_for("a checkpoint to be written", "Is the storage slow?"):
-            prefix = self._store.save()
-            # An older alias would pass for the newest checkpoint, whichever script resumed the run.
-            tf1_aliases.remove_aliases(os.path.dirname(prefix))
-            if self._adds_tf1_alias:
-                tf1_aliases.add_alias(prefix, result.step)
+            prefix = self._save(result.step)
         self._saved_step = result.step
         self._interval.restart()
         logger.info("Saved step %d as %s", result.step, prefix)
+
+    def _save(self, step: int) -> str:
+        """Saves a checkpoint with the metrics that lead up to it, and returns its prefix."""
+        self._log.flush()  # A resumed run does not log the earlier steps again.
+        old_aliases = tf1_aliases.own_aliases(self._log.run.checkpoints)
+        prefix = self._store.save()
+        # An old alias would pass for the newest checkpoint, whichever script resumed the run.
+        tf1_aliases.remove_aliases(old_aliases)
+        if self._adds_tf1_alias:
+            tf1_aliases.add_alias(prefix, step)
+        return prefix
 
     def _divergence_error(self, result: StepResult, symptom: str) -> RunError:
         rate = result.values[LEARNING_RATE]
@@ -204,8 +220,9 @@ class EvaluationHook:
             evaluate: Evaluates the model, given the current step.
             interval: When to evaluate. A time-based interval grows if evaluations are slow.
             signals: No evaluation starts once a stop signal has been received.
-            storing_seconds: Returns the total time that evaluations have spent computing frozen
-                features. That work is not repeated, so it is left out of `seconds`.
+            storing_seconds: Returns the total time that evaluations have spent caching the frozen
+                layers' outputs. Caching happens only once, so its time is left out of
+                `self.seconds`, the estimated duration of the next evaluation.
         """
         self._evaluate = evaluate
         self._interval = interval
@@ -223,7 +240,7 @@ class EvaluationHook:
             self.evaluate(result.step, is_last=result.is_last)
 
     def evaluate(self, step: int, *, is_last: bool = False) -> None:
-        """Evaluates now, and starts the next interval."""
+        """Evaluates the model now, and restarts the timer for the next evaluation."""
         started = time.monotonic()
         stored_before = self._storing_seconds()
         try:

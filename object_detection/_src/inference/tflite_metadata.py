@@ -93,7 +93,7 @@ class _Table:
         return self._table.Offset(4 + 2 * number)
 
     def byte(self, number: int) -> int:
-        """Returns a one-byte field, such as an enum, or 0 if the field is absent."""
+        """Returns the one-byte field `number`, such as an enum, or 0 if the field is absent."""
         offset = self._offset(number)
         if not offset:
             return 0
@@ -149,6 +149,8 @@ def read_metadata(content: bytes, path: str) -> Metadata:
             output_order=output_order,
             box_format=_box_format(outputs),
         )
+    except UserError:
+        raise
     except (struct.error, zipfile.BadZipFile, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} has damaged metadata ({error}). Export it again.") from None
 
@@ -179,7 +181,10 @@ def _normalization(image: _Table) -> Normalization | None:
 
 
 def _labels(outputs: Sequence[_Table], content: bytes, path: str) -> list[str]:
-    """Returns the class names in the first attached label file. Later files are translations."""
+    """Returns the class names from the first label file packed into the TFLite file.
+
+    Any further label files hold translations of the names, and are ignored.
+    """
     for output in outputs:
         for attached in output.tables(6):
             if attached.byte(2) in (VALUE_LABELS, _AXIS_LABELS):

@@ -16,14 +16,14 @@ from object_detection.protos.input_reader_pb2 import InputReader
 
 @dataclass(frozen=True)
 class ReaderRecords:
-    """The records in the files of one input reader."""
+    """The records of one `InputReader` config: their source, and which of them are used."""
 
     reader: InputReader
     source: RecordSource
     groups: Sequence[Sequence[int]]  # For each `input_path`, the numbers of the records in use.
 
     def order(self, seed: int) -> RecordOrder:
-        """Returns the order in which training reads the records, with the reader's settings."""
+        """Returns the training order, using the reader's shuffle setting and dataset weights."""
         weights = list(self.reader.sample_from_datasets_weights)
         return RecordOrder(self.groups, weights, seed, shuffle=self.reader.shuffle)
 
@@ -49,24 +49,13 @@ def build_records(
         reader: The input reader's config.
         paths: For each of the reader's `input_path` entries, the files that the entry matches.
         parser: Parses a serialized record.
-        on_bytes: Called with the size of each piece that has been indexed, to report progress.
+        on_bytes: A progress callback, which is called with the number of bytes just indexed.
 
     Raises:
-        UserError: If there is no `input_path`, an entry has no records, or the sampling weights do
-            not fit the entries.
+        UserError: If there is no `input_path`, an entry has no records, or
+            `sample_from_datasets_weights` does not have one weight per entry and a positive sum.
     """
-    require(
-        paths,
-        "tf_record_input_reader.input_path",
-        "no path is set. Give at least one TFRecord file.",
-    )
-    weights = reader.sample_from_datasets_weights
-    require(
-        not weights or (len(weights) == len(paths) and sum(weights) > 0),
-        "sample_from_datasets_weights",
-        f"the weights are {list(weights)}, for {len(paths)} input_path entries. Give one weight "
-        "per entry, with at least one above 0.",
-    )
+    check_input_paths(reader, paths)
     index = RecordIndex([path for group in paths for path in group], on_bytes)
     numbers = range(0, len(index), reader.sample_1_of_n_examples)
     first_files = itertools.accumulate(map(len, paths), initial=0)
@@ -82,3 +71,24 @@ def build_records(
         first_sampled = start + -start % numbers.step  # Rounded up to a multiple of the step.
         groups.append(range(first_sampled, stop, numbers.step))
     return ReaderRecords(reader, RecordSource(index, parser, numbers), groups)
+
+
+def check_input_paths(reader: InputReader, paths: Sequence[Sequence[str]]) -> None:
+    """Raises `UserError` unless a reader has input paths, and sampling weights that match them.
+
+    Args:
+        reader: The input reader's config.
+        paths: For each of the reader's `input_path` entries, the files that the entry matches.
+    """
+    require(
+        paths,
+        "tf_record_input_reader.input_path",
+        "no path is set. Give at least one TFRecord file.",
+    )
+    weights = reader.sample_from_datasets_weights
+    require(
+        not weights or (len(weights) == len(paths) and sum(weights) > 0),
+        "sample_from_datasets_weights",
+        f"the weights are {list(weights)}, for {len(paths)} input_path entries. Give one weight "
+        "per entry, with at least one above 0.",
+    )

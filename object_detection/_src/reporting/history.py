@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import statistics
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,7 +12,9 @@ from object_detection._src.config.run_folder import RunFolder
 
 
 def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
-    """Returns the lines of a run's metrics log as dicts, including a separate evaluator's lines.
+    """Returns the entries of a run's `metrics.jsonl` as dicts.
+
+    Entries that an evaluator process wrote to its own log file are included.
 
     Duplicate lines, and lines that a crash left incomplete, are skipped.
     """
@@ -23,8 +26,26 @@ def read_metrics(run: RunFolder) -> list[dict[str, Any]]:
     return [line for line in lines if isinstance(line, dict) and {"step", "split"} <= line.keys()]
 
 
+def last_evaluation(
+    run: RunFolder, earlier_lines: list[dict[str, Any]]
+) -> tuple[int, dict[str, float]] | None:
+    """Returns the step and the metrics of the last evaluation that is not in `earlier_lines`.
+
+    Pass what `read_metrics` returned before the evaluation began, because a run can have two logs,
+    whose lines are not in the order of time. A metric that was logged as null is NaN.
+    """
+    for line in reversed(read_metrics(run)):
+        if line["split"] == "eval" and line not in earlier_lines:
+            metrics = {tag: value for tag, value in line.items() if "/" in tag}
+            not_finite = {tag: math.nan for tag, value in metrics.items() if value is None}
+            return line["step"], metrics | not_finite
+    return None
+
+
 def curve(lines: Iterable[Mapping[str, Any]], *, split: str, tag: str) -> list[tuple[int, float]]:
-    """Returns one metric of one split as (step, value) points, sorted by step.
+    """Returns the metric named `tag` as (step, value) points, sorted by step.
+
+    `lines` are the entries of a run's `metrics.jsonl`, and `split` is "train" or "eval".
 
     If a step was logged twice, as after resuming from a crash, its last line is used.
     """

@@ -1,6 +1,5 @@
 """Subclasses of pycocotools' `COCO` and `COCOeval` that work on dicts instead of files."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from object_detection._src.evaluation import coco_summary
 
 
 class COCOWrapper(COCO):
-    """Indexes ground truth in COCO's format.
+    """A pycocotools `COCO` object that is built from a ground-truth dict instead of a file.
 
     Args:
         dataset: A dict with `images`, `annotations` and `categories`.
@@ -32,35 +31,30 @@ class COCOWrapper(COCO):
         self.createIndex()
 
     def LoadAnnotations(self, annotations: list[dict[str, Any]]) -> COCO:  # noqa: N802
-        """Indexes detections, for `COCOEvalWrapper`.
+        """Returns a `COCO` object that holds the detections, to pass to `COCOEvalWrapper`.
 
         Each detection has `image_id`, `category_id`, `score`, and either `bbox` (x, y, width,
         height, in pixels) or `segmentation` (RLE).
         """
         if not isinstance(annotations, list):
             raise UserError(f"annotations must be a list, not a {type(annotations).__name__}.")
-        rows = []
-        for number, annotation in enumerate(annotations, start=1):
-            if annotation["image_id"] not in self.imgs:
-                raise UserError(
-                    f"A detection has the image_id {annotation['image_id']!r}, which is not in "
-                    "the ground truth. Use the same ids, of the same type, in both."
-                )
-            row: dict[str, Any] = annotation | {"id": number, "iscrowd": 0}
-            if self._detection_type == "bbox":
-                row["area"] = row["bbox"][2] * row["bbox"][3]
-            else:
-                row["area"] = coco_mask.area(row["segmentation"])
-                row["bbox"] = coco_mask.toBbox(row["segmentation"])
-            rows.append(row)
-        results = COCO()
-        results.dataset = {
-            "images": list(self.dataset["images"]),
-            "categories": copy.deepcopy(self.dataset["categories"]),
-            "annotations": rows,
-        }
-        results.createIndex()
-        return results
+        rows = [self._completed(each, id_) for id_, each in enumerate(annotations, start=1)]
+        return COCOWrapper(self.dataset | {"annotations": rows}, self._detection_type)
+
+    def _completed(self, detection: dict[str, Any], id_: int) -> dict[str, Any]:
+        """Returns a copy of a detection with the `id`, `area` and `bbox` that `COCOeval` reads."""
+        if detection["image_id"] not in self.imgs:
+            raise UserError(
+                f"A detection has the image_id {detection['image_id']!r}, which is not in the "
+                "ground truth. Use the same ids, of the same type, in both."
+            )
+        if self._detection_type == "segmentation":
+            box = coco_mask.toBbox(detection["segmentation"])
+            area = coco_mask.area(detection["segmentation"])
+        else:
+            box = detection["bbox"]
+            area = np.prod(box[2:])
+        return detection | {"id": id_, "iscrowd": 0, "bbox": box, "area": area}
 
 
 class COCOEvalWrapper(COCOeval):
@@ -115,8 +109,9 @@ class COCOEvalWrapper(COCOeval):
         The arguments are those of `CocoDetectionEvaluator`.
 
         Returns:
-            The metrics over all classes, by names such as "Precision/mAP". Then the requested
-            metrics of classes and groups of classes, of which there are none in agnostic mode.
+            Two dicts. The first has the metrics over all classes, with names such as
+            "Precision/mAP". The second has the requested per-class and per-group metrics, and is
+            empty in class-agnostic mode.
         """
         names = [self.GetCategory(id_)["name"] for id_ in sorted(set(self.GetCategoryIdList()))]
         self.evaluate()

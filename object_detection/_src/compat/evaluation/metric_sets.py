@@ -27,12 +27,13 @@ from object_detection.protos.eval_pb2 import CocoKeypointMetrics, EvalConfig
 logger = logging.getLogger(__name__)
 
 _PRECISION_AT_RECALL = "precision_at_recall_detection_metrics"
+_PANOPTIC = "coco_panoptic_metrics"
 EVAL_DEFAULT_METRIC = COCO
 EVAL_METRICS_CLASS_DICT: dict[str, Callable[..., DetectionEvaluator]] = {
     COCO: CocoDetectionEvaluator,
     COCO_KEYPOINTS: CocoKeypointEvaluator,
     COCO_MASKS: CocoMaskEvaluator,
-    "coco_panoptic_metrics": CocoPanopticSegmentationEvaluator,
+    _PANOPTIC: CocoPanopticSegmentationEvaluator,
     "oid_V2_detection_metrics": open_images.OpenImagesDetectionEvaluator,
     "oid_challenge_detection_metrics": open_images.OpenImagesDetectionChallengeEvaluator,
     "oid_challenge_segmentation_metrics": (
@@ -60,7 +61,10 @@ _OPTION_FIELDS = (
 
 
 def evaluator_options_from_eval_config(eval_config: EvalConfig) -> dict[str, dict[str, Any]]:
-    """Returns the evaluators' arguments that a config sets, by metric set, for `get_evaluators`."""
+    """Returns the `evaluator_options` argument for `get_evaluators`, read from the config.
+
+    The result maps a `metrics_set` name to the keyword arguments of that set's evaluator.
+    """
     skips_unlabelled = eval_config.skip_predictions_for_unlabeled_class
     coco: dict[str, Any] = {
         "include_metrics_per_category": eval_config.include_metrics_per_category
@@ -72,13 +76,25 @@ def evaluator_options_from_eval_config(eval_config: EvalConfig) -> dict[str, dic
     options = {
         COCO: coco | {"skip_predictions_for_unlabeled_class": skips_unlabelled},
         COCO_MASKS: coco,
+        COCO_KEYPOINTS: coco,
+        _PANOPTIC: {"include_metrics_per_category": eval_config.include_metrics_per_category},
         _PRECISION_AT_RECALL: {
             "recall_lower_bound": eval_config.recall_lower_bound,
             "recall_upper_bound": eval_config.recall_upper_bound,
             "skip_predictions_for_unlabeled_class": skips_unlabelled,
         },
     }
-    return {name: options[name] for name in _metric_sets(eval_config) if name in options}
+    metric_sets = _metric_sets(eval_config)
+    chosen = {name: options[name] for name in metric_sets if name in options}
+    taken = {option for arguments in chosen.values() for option in arguments}
+    unused = [option for option in _changed_options(eval_config) if option not in taken]
+    if unused:
+        logger.warning(
+            "These settings of eval_config have no effect on %s: %s.",
+            ", ".join(metric_sets),
+            ", ".join(unused),
+        )
+    return chosen
 
 
 def get_evaluators(
@@ -140,7 +156,10 @@ def _evaluator(
 def _class_keypoint_evaluator(
     config: CocoKeypointMetrics, categories: Sequence[Mapping[str, Any]]
 ) -> DetectionEvaluator | None:
-    """Builds the evaluator of a `coco_keypoint_metrics` block, or warns if its class is unknown."""
+    """Builds the keypoint evaluator for the class named by `config.class_label`.
+
+    Logs a warning and returns None if no category with that name has keypoints.
+    """
     for category in categories:
         if category["name"] == config.class_label and category.get("keypoints"):
             keypoints = [{"id": id_, "name": name} for name, id_ in category["keypoints"].items()]
@@ -154,10 +173,15 @@ def _class_keypoint_evaluator(
     return None
 
 
-def _warn_of_unused_options(config: EvalConfig) -> None:
-    """Warns if the config has evaluator options that are not at their default values."""
+def _changed_options(config: EvalConfig) -> list[str]:
+    """Returns the names of the config's evaluator options that are not at their default values."""
     default = EvalConfig()
-    unused = [name for name in _OPTION_FIELDS if getattr(config, name) != getattr(default, name)]
+    return [name for name in _OPTION_FIELDS if getattr(config, name) != getattr(default, name)]
+
+
+def _warn_of_unused_options(config: EvalConfig) -> None:
+    """Warns that `get_evaluators` is ignoring the config's non-default evaluator options."""
+    unused = _changed_options(config)
     if unused:
         logger.warning(
             "get_evaluators ignores these settings of eval_config: %s. To apply them, pass "

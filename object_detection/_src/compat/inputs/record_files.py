@@ -1,7 +1,7 @@
 """Reads an input reader's files as a `tf.data.Dataset`, with TensorFlow ops only.
 
-A Python callback would deadlock an iterator that a `tf.function` owns: TensorFlow destroys such an
-iterator while holding Python's global lock, and waits for threads that need that lock.
+A Python callback would deadlock an iterator that is created inside a `tf.function`. TensorFlow
+holds the GIL while it destroys such an iterator, and waits for threads that need the GIL.
 """
 
 import atexit
@@ -16,8 +16,8 @@ import tensorflow as tf
 
 from object_detection._src.base import files, paths, progress
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.settings import require
-from object_detection._src.datasets.records import starts_a_record
+from object_detection._src.datasets.records import holds_gzipped_records
+from object_detection._src.pipeline.source_builder import check_input_paths
 from object_detection.protos.input_reader_pb2 import InputReader
 
 # Opens one file, whose path is a string tensor, as a data set of records.
@@ -25,15 +25,14 @@ FileReader = Callable[[tf.Tensor], tf.data.Dataset]
 DatasetFunction = Callable[[tf.data.Dataset], tf.data.Dataset]
 
 _without_autograph = tf.autograph.experimental.do_not_convert
-_GZIP_MAGIC = b"\x1f\x8b"
-_RECORD_HEADER_BYTES = 12
 
 
 def readable_files(patterns: Sequence[str]) -> list[list[str]]:
-    """Returns, for each path or pattern, the matching files at paths that TensorFlow can open.
+    """Expands each path or glob pattern to a list of files that TensorFlow can open.
 
-    Remote files are copied to a temporary folder, because TensorFlow lacks most remote file
-    systems. If the files do not fit there, TensorFlow reads them in place if it can.
+    Remote files are copied to a temporary folder, because TensorFlow does not support most remote
+    file systems. If the disk has too little space, the remote paths are returned unchanged,
+    provided that TensorFlow supports their scheme.
     """
     groups = [paths.expand(os.fspath(pattern)) for pattern in patterns]
     remote = [path for group in groups for path in group if files.scheme(path)]
@@ -55,7 +54,10 @@ def readable_files(patterns: Sequence[str]) -> list[list[str]]:
 
 @functools.cache
 def _folder_of_copies() -> str:
-    """Returns a temporary folder that lasts as long as the process, as a graph may."""
+    """Returns the temporary folder for downloaded TFRecord files.
+
+    The folder is deleted only at process exit, because a graph may read the files until then.
+    """
     folder = tempfile.mkdtemp(prefix="records-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
@@ -80,20 +82,21 @@ def _local_copy(path: str) -> str:
 
 
 def sharding(context: tf.distribute.InputContext) -> DatasetFunction:
-    """Returns a function that selects one worker's part of a data set."""
+    """Returns a function that shards a data set, keeping only the current worker's shard."""
     return lambda dataset: dataset.shard(context.num_input_pipelines, context.input_pipeline_id)
 
 
 def read_tfrecords(
     groups: Sequence[Sequence[str]], reader: InputReader, context: tf.distribute.InputContext | None
 ) -> tf.compat.v1.data.Dataset:
-    """Returns one worker's records from TFRecord files, each of which is plain or in GZIP.
+    """Returns the current worker's shard of the records in plain or gzipped TFRecord files.
 
-    Workers divide the files among themselves. If there are too few files for that, they divide the
-    records of each file. `groups` and `reader` are as in `read_files`.
+    The data is sharded by file. If there are fewer files than workers, it is sharded by record.
+    `groups` has the files of each `input_path` entry, and `reader` has the shuffle and repeat
+    settings.
     """
     all_files = [path for group in groups for path in group]
-    gzipped = [path for path in all_files if _is_gzipped(path)]
+    gzipped = [path for path in all_files if holds_gzipped_records(path)]
 
     def open_file(path: tf.Tensor) -> tf.data.Dataset:
         is_gzipped = tf.reduce_any(tf.equal(path, tf.constant(gzipped, tf.string)))
@@ -107,19 +110,13 @@ def read_tfrecords(
     return read_files(lambda path: shard(open_file(path)), groups, reader)
 
 
-def _is_gzipped(path: str) -> bool:
-    header = files.read(path, _RECORD_HEADER_BYTES)
-    # A plain file starts with its first record's length, which may equal the magic number.
-    return header.startswith(_GZIP_MAGIC) and not starts_a_record(header)
-
-
 def read_files(
     open_file: FileReader,
     groups: Sequence[Sequence[str]],
     reader: InputReader,
     shard_files: DatasetFunction | None = None,
 ) -> tf.compat.v1.data.Dataset:
-    """Returns the records of some files, shuffled, repeated and mixed as an input reader says.
+    """Returns the files' records, shuffled, repeated and sampled as `reader` specifies.
 
     Args:
         open_file: Opens one file.
@@ -127,17 +124,11 @@ def read_files(
         reader: The input reader's settings.
         shard_files: Selects this worker's part of a data set of file names.
     """
-    require(groups, "tf_record_input_reader.input_path", "it is not set. Name a TFRecord file.")
+    check_input_paths(reader, groups)
     weights = list(reader.sample_from_datasets_weights)
     if not weights:
         all_files = [path for group in groups for path in group]
         return _read_group(open_file, all_files, reader, shard_files)
-    require(
-        len(weights) == len(groups) and sum(weights) > 0,
-        "sample_from_datasets_weights",
-        f"{weights} does not fit the {len(groups)} input_path entries. Give one weight for each "
-        "entry, and at least one weight above 0.",
-    )
     datasets = [_read_group(open_file, group, reader, shard_files) for group in groups]
     return with_tf1_methods(tf.data.Dataset.sample_from_datasets(datasets, weights))
 
@@ -165,6 +156,6 @@ def _read_group(
 
 
 def with_tf1_methods(dataset: tf.data.Dataset) -> tf.compat.v1.data.Dataset:
-    """Returns the same elements as a TF1 data set, which has `make_initializable_iterator`."""
+    """Wraps `dataset` in a TF1 `Dataset`, which has methods like `make_initializable_iterator`."""
     once = tf.compat.v1.data.Dataset.from_tensors(0)
     return once.flat_map(_without_autograph(lambda _: dataset))
