@@ -26,6 +26,8 @@ TESTS = (
     "tests/config",
     "tests/datasets",
     "tests/engine/test_durability.py",
+    # The journey kills a trainer too, and each start takes long under Wine.
+    "--deselect=tests/engine/test_durability.py::test_kills_lose_nothing",
     "tests/engine/test_run_folder.py",
     "tests/slow/test_journey.py",
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_folder import RunFolder
@@ -13,7 +14,6 @@ from object_detection._src.config.training_images import image_key
 from object_detection._src.datasets import provenance
 from object_detection._src.datasets.splits import SeenImages
 from object_detection._src.weights.locate import prefixes_in
-from object_detection._src.weights.restore import locate_by_step
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
@@ -63,6 +63,10 @@ def open_earlier_run(weights: str | None) -> EarlierRun | None:
             )
         prefix = prefixes[-1]
     else:
+        # Imported here, because `prepare` otherwise runs without TensorFlow.
+        start_tensorflow(own_process=False)
+        from object_detection._src.weights.restore import locate_by_step
+
         prefix = files.absolute(locate_by_step(weights, Findings()))
     if prefix.startswith(files.join(run.best, "")):
         config_path = run.best_config
