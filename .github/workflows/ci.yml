@@ -49,7 +49,9 @@ jobs:
           python-version: "3.12"
           cache: pip
       - name: Install
-        run: python -m pip install ".[tflite,onnx]" hypothesis opencv-python-headless pytest pytest-xdist
+        run: >-
+          python -m pip install ".[tflite,onnx,heic]"
+          hypothesis opencv-python-headless pytest pytest-xdist
       - name: Run the installed demo
         working-directory: ${{ runner.temp }}
         run: object-detection demo --model_dir "demo é"
@@ -57,4 +59,4 @@ jobs:
         run: >-
           python -m pytest -m "slow or not slow"
           tests/base tests/config tests/datasets
-          tests/engine/test_run_folder.py tests/slow/test_journey.py
+          tests/engine/test_durability.py tests/engine/test_run_folder.py tests/slow/test_journey.py

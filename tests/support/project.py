@@ -1,5 +1,6 @@
 """A user's working folder, and the commands run on it in this process."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Result:
         assert self.status == status, text
         assert "Traceback" not in text
         for phrase in phrases:
-            assert phrase in text
+            assert phrase in text or phrase.replace("/", os.sep) in text
         return self
 
 
@@ -114,7 +115,7 @@ class Project:
 
 
 def stored_values(prefix):
-    reader = tf.train.load_checkpoint(str(prefix))
+    reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
     return {
         key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE"): reader.get_tensor(key)
         for key in reader.get_variable_to_shape_map()
