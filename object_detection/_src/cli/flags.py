@@ -1,4 +1,7 @@
-"""Parses absl-style flags, and only warns of unknown flags, which notebooks and cloud jobs add."""
+"""Parses absl-style flags.
+
+An unknown flag causes a warning and not an error, because notebooks and cloud jobs add flags.
+"""
 
 import sys
 from collections.abc import Sequence

@@ -230,8 +230,8 @@ def _set_path(path: str, configs: Configs, value: Any) -> None:
         message = getattr(message, name)
         if not hasattr(message, "DESCRIPTOR"):
             raise UserError(
-                f"The override {path!r} goes through {name}, which is a list or a value and not "
-                "a block. Edit that field in the config."
+                f"Cannot apply the override {path!r}: {name} is a repeated or scalar field, so a "
+                f"dotted path cannot set its subfields. Edit {name} in the config file."
             )
     set_field(message, field, value, path)
 
@@ -261,8 +261,8 @@ def _rate_factor(rate: float, schedule: Any, base_field: str) -> float:
     base_rate = getattr(schedule, base_field)
     if not base_rate:
         raise UserError(
-            f"The override learning_rate cannot scale a schedule whose {base_field} is 0. "
-            "Edit the rates in the config."
+            "Cannot override learning_rate: the schedule's other rates are multiplied by the new "
+            f"rate divided by {base_field}, which is 0. Edit the rates in the config file."
         )
     return rate / base_rate
 

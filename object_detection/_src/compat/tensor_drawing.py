@@ -47,9 +47,9 @@ def draw_on_batch(
         images: [B, H, W, C]. Grayscale is converted to RGB, and channels after the third are
             dropped.
         arguments: Batched tensors, keyed by `draw`'s argument names. None values are not passed.
-        true_shapes: [B, 2 or 3]: each image's size without padding. The padding is cut off.
-        original_shapes: [B, 2]: the size to resize each image to. If None, images are neither
-            cropped nor resized.
+        true_shapes: [B, 2 or 3]: each image's size without padding. Each image is cropped to this
+            size before it is resized. It is ignored if `original_shapes` is None.
+        original_shapes: [B, 2]: the size to resize each image to. None keeps the images' size.
     """
     images = tf.cast(images, tf.uint8)[..., :3]
     images = tf.tile(images, [1, 1, 1, 3 // tf.shape(images)[3]])

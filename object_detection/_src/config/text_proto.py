@@ -66,10 +66,10 @@ def parse(
         text: The text to parse.
         message: The message to fill. After an error, it is incomplete.
         source: The name of the text in messages, usually its file's path.
-        findings: Receives the errors, and a warning for each repair.
-        laid_over: The config that the text will override, if any. It only improves error messages:
-            for a field in the wrong block, they preferably suggest a block that this config or the
-            text already has.
+        findings: Receives the errors, and a warning for each mistake that is corrected.
+        laid_over: The config that the text will override, if any. It is used only for errors. If a
+            field is in the wrong block, the error suggests the right block, and prefers a block
+            that `laid_over` or `text` already has.
 
     Returns:
         Each field's line number by its path, such as "item[2].id".

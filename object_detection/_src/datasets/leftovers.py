@@ -34,8 +34,9 @@ _EMPTY = Reason(
 )
 _UNUSED_NAMES = Reason(
     "a class list without YOLO files",
-    "Class lists apply only to YOLO labels, so numeric classes in other formats stay numbers. "
-    "Write the class names in the annotations.",
+    "These class lists are ignored, because they apply only to YOLO labels. If your annotations "
+    "have numeric class ids, the ids become the class names. For real names, replace the ids in "
+    "the annotation files.",
 )
 _ARCHIVE = Reason("archive", "Zip files are left out. If they contain more data, unzip them.")
 _UNSUPPORTED = Reason(

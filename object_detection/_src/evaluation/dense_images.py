@@ -1,8 +1,8 @@
-"""Speeds up COCOeval on images with many objects, by splitting them without changing the AP.
+"""Speeds up COCOeval by splitting each crowded image into several, without changing the AP.
 
-COCOeval compares each of an image's detections with each of its objects, so its time and memory
-grow with their product. A detection can match only an object that it overlaps, so groups that do
-not overlap each other can be scored as separate images.
+COCOeval's time and memory per image grow with detections times ground-truth objects. A detection
+can match only an object that it overlaps, so each cluster of overlapping boxes can be scored as a
+separate image.
 """
 
 from collections.abc import Callable, Iterator, Sequence

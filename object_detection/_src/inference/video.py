@@ -200,7 +200,7 @@ class Video:
                 yield packet
 
     def _num_missing(self) -> int:
-        """Returns how many frames a truncated file lacks, compared with its header's length."""
+        """Returns how many of the frames that the header declares a truncated file lacks."""
         if self._is_format("mp4"):
             return max(len(self._stream.index_entries) - self._log.num_picture_packets, 0)
         if self._is_format("avi"):  # AVI's header counts clock ticks, and some have no frame.

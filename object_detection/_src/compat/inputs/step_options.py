@@ -43,9 +43,10 @@ _METHOD_NAMES = {value: name for name, value in _METHODS.items()} | {
 def options_of(message: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Converts an augmentation's config message to keyword arguments for its function.
 
-    `defaults` has the function's option names and default values. An option that the message has no
-    value for is omitted, or is None if that is its default. For SSD crops, a field of the repeated
-    `operations` becomes a list with one value per operation.
+    `defaults` has the function's option names and default values. An option that is unset in
+    `message` is left out of the result. If its default is None, it is included as None instead. SSD
+    crops have a repeated field `operations`, and each of its subfields becomes a list
+    with one value per operation.
     """
     options = {}
     for name, default in defaults.items():

@@ -59,8 +59,9 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
     painted = [name for name in crowds if not objects[name]]
     if painted:
         findings.note(
-            f"All masks of {', '.join(painted)} are marked iscrowd, as some tools do for brush "
-            "masks, so they are read as single objects. If they are crowds, add --crowds ignore"
+            f"Every mask of these classes is marked iscrowd: {', '.join(painted)}. Some labelling "
+            "tools mark all brush masks that way, so each mask is read as one ordinary object. If "
+            "the masks really are crowd regions, add --crowds ignore"
         )
     for name, count in crowds.items():
         if 0 < objects[name] < count:

@@ -40,8 +40,8 @@ _OWN_IMAGE_MISSING = Reason(
     "these annotations.",
 )
 _JOINED = (
-    "Annotation files in different folders label different classes in the same image, and are "
-    "merged."
+    "Some images have annotation files in several folders, each for different classes. Each "
+    "image's annotations are merged."
 )
 _DIFFERENT = "Identical images have different labels. Each copy is used with its own labels."
 

@@ -11,9 +11,9 @@ from object_detection._src.datasets.pictures import StoredImage
 
 _TOLERANCE = 0.02  # A fraction of the image's side. Sizes are rounded, and boxes overshoot a bit.
 _AMBIGUOUS = (
-    "Images do not have the size that their annotations declare. Add --resized_images scale if "
-    "they were resized after labelling, or --resized_images keep if the coordinates fit the "
-    "stored pixels. Cropped, padded or rotated images must be labelled again."
+    "Some images do not have the size that their annotations declare. If they were resized after "
+    "labelling, add --resized_images scale. If the coordinates already match the actual image "
+    "size, add --resized_images keep. Cropped, padded or rotated images must be labelled again."
 )
 
 Size = tuple[int, int]  # Height and width.

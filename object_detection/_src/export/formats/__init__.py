@@ -80,8 +80,8 @@ class ExportFormat:
 
     Attributes:
         title: The format's name in messages.
-        outputs: The description of the outputs that the user is shown.
-        output_prefix: The prefix of the optional outputs' names, as in "detection_masks".
+        outputs: Text for the user that lists the exported model's outputs.
+        output_prefix: The prefix of the mask and keypoint outputs' names, such as "detection_".
         module: The name of the module that writes the format (a `Writer`). It is empty for
             SavedModel, which is a folder and not a single file.
         runner: The name of the module in `inference` that runs the format (a `Reader`).

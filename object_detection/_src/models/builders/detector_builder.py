@@ -100,9 +100,10 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
     require(
         watched.HasField("feature_extractor"),
         f"model.{family.name}",
-        f"the block has no feature_extractor. If a script set model.{family.name}.num_classes in "
-        "a config for another architecture, that erased the original model block. Set num_classes "
-        "in the original block instead.",
+        f"there is no feature_extractor. This happens if a script sets "
+        f"model.{family.name}.num_classes in a config for another architecture: `model` is a "
+        "protobuf oneof, so that assignment deletes the model's settings. Set num_classes under "
+        "the config's own architecture.",
     )
     require(
         watched.num_classes, f"{family.name}.num_classes", "set it to the label map's largest id."
