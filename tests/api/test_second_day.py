@@ -171,7 +171,7 @@ def test_evaluate_says_what_it_used_and_writes_the_report(demo_file, project, pa
         (project.folder / "data").mkdir(exist_ok=True)
         datasets.shapes_as_csv(project.folder / "data" / split, count)
     evaluate = verbs.main, "evaluate", demo_file("float32.onnx")
-    project.run(*evaluate, "--data=data").succeeds("the split val: 3 images", "another: train")
+    project.run(*evaluate, "--data=data").succeeds("the split val: 3 images", "--eval_split: train")
     project.run(*evaluate, "--data=data", "--eval_split=test").refuses("no split 'test'")
     project.run(*evaluate, "--eval_split=val").refuses("--data")
     result = project.run(*evaluate, "--data=data", "--eval_split=train", "--out=scores")

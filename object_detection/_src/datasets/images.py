@@ -261,7 +261,8 @@ def _opened(encoded: bytes) -> Iterator[ImageFile.ImageFile]:
     except UnidentifiedImageError:
         if is_heif and not _heif_format():
             raise BadImageError(
-                'HEIC images need the heic extra. Run: pip install "object_detection[heic]"'
+                "HEIC images need the heic extra. In the folder that you installed from, run: "
+                'pip install ".[heic]"'
             ) from None
         raise BadImageError(f"unknown image format: the file starts with {encoded[:8]!r}") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
