@@ -1,6 +1,7 @@
 """Loads what is needed to fine-tune from an earlier training run, given as `--weights RUN`."""
 
 import copy
+import os
 from dataclasses import dataclass
 
 from object_detection._src.base import files
@@ -13,7 +14,7 @@ from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.training_images import image_key
 from object_detection._src.datasets import provenance
 from object_detection._src.datasets.splits import SeenImages
-from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.weights.locate import locate, prefixes_in
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
@@ -62,8 +63,10 @@ def open_earlier_run(weights: str | None) -> EarlierRun | None:
                 "--weights."
             )
         prefix = prefixes[-1]
+    elif os.path.basename(weights).startswith("ckpt-"):
+        prefix = files.absolute(locate(weights, Findings()))
     else:
-        # Imported here, because `prepare` otherwise runs without TensorFlow.
+        # Only a name such as model.ckpt-STEP needs TensorFlow, to read the checkpoints' steps.
         start_tensorflow(own_process=False)
         from object_detection._src.weights.restore import locate_by_step
 

@@ -8,14 +8,13 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import IO
 
 from object_detection._src.base import remote
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _JUNK = (".ds_store", "__macosx", "thumbs.db", "desktop.ini")
-_Tree = dict[str, "_Tree"]  # A remote folder's entries by name. A file has no entries.
 # The pauses in seconds between attempts to move or remove a file that another program has open.
 _PAUSES_WHILE_HELD = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4)
 
@@ -108,9 +107,12 @@ def walk(
             hidden, unreadable or already visited. It is not called for operating system metadata
             (see `is_junk`).
     """
+    list_names: Callable[[str], Collection[str]] = names_in
+    is_subfolder: Callable[[str], bool] = is_folder
     if scheme(folder):
-        yield from _walk_remote(folder, _remote_tree(folder), skip, on_skipped)
-        return
+        listing = _remote_listing(folder)
+        list_names = listing.__getitem__
+        is_subfolder = listing.__contains__
     pending = [folder]
     links: list[str] = []
     seen: set[str] = set()
@@ -119,13 +121,15 @@ def walk(
         if not pending:
             pending.append(links.pop(0))
         folder = pending.pop()
-        real = os.path.realpath(folder)
+        real = folder
+        if not scheme(folder):
+            real = os.path.realpath(folder)
         if real in seen:
             on_skipped(folder, "a second link to a folder")
             continue
         seen.add(real)
         try:
-            names = names_in(folder)
+            names = sorted(list_names(folder))
         except OSError as error:
             on_skipped(folder, f"cannot be read ({error.strerror})")
             continue
@@ -136,58 +140,35 @@ def walk(
             path = join(folder, name)
             if name.startswith("."):
                 on_skipped(path, "hidden")
-            elif is_folder(path):
+            elif is_subfolder(path):
                 if os.path.islink(path):
                     links.append(path)
                 else:
                     subfolders.append(path)
-            elif os.path.isfile(path):
+            elif scheme(path) or os.path.isfile(path):
                 yield path
             else:
                 on_skipped(path, "cannot be read (a broken link, or no plain file)")
         pending += reversed(subfolders)
 
 
-def _remote_tree(folder: str) -> _Tree:
-    """Returns the names of everything under a remote folder, as nested dicts.
+def _remote_listing(folder: str) -> dict[str, set[str]]:
+    """Returns the entry names of a remote folder and of each folder under it, by folder path.
 
     The whole tree is listed at once, because listing each subfolder would cost a network round
     trip.
     """
-    tree: _Tree = {}
+    listing: dict[str, set[str]] = {folder: set()}
     if not is_folder(folder):
-        return tree
+        return listing
     with _remote(folder) as system:
         relative_paths = system.files_under(folder)
     for relative_path in relative_paths:
-        branch = tree
+        parent = folder
         for name in relative_path.split("/"):
-            branch = branch.setdefault(name, {})
-    return tree
-
-
-def _walk_remote(
-    folder: str,
-    tree: _Tree,
-    skip: Callable[[str, set[str]], bool],
-    on_skipped: Callable[[str, str], object],
-) -> Iterator[str]:
-    """Yields the paths of all files under a remote folder, as `walk` does for a local folder.
-
-    `tree` is the folder's recursive listing, as nested dicts by name. See `walk` for the callbacks.
-    """
-    if skip(folder, set(tree)):
-        return
-    subfolders = []
-    for name in itertools.filterfalse(is_junk, sorted(tree)):
-        if name.startswith("."):
-            on_skipped(join(folder, name), "hidden")
-        elif tree[name]:
-            subfolders.append(name)
-        else:
-            yield join(folder, name)
-    for name in subfolders:
-        yield from _walk_remote(join(folder, name), tree[name], skip, on_skipped)
+            listing.setdefault(parent, set()).add(name)
+            parent = join(parent, name)
+    return listing
 
 
 def is_junk(name: str) -> bool:

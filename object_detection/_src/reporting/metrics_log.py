@@ -58,11 +58,13 @@ class MetricsLog:
         self._writers: dict[str, EventWriter] = {}
         self._has_warned = False
         self.on_every_line: dict[str, object] = {}
-        self._has_partial_line = _ends_mid_line(self._path)
+        self._num_bytes = 0  # The log's size, with the queued lines.
+        if files.exists(self._path):
+            self._num_bytes = files.size(self._path)
+        self._has_partial_line = _ends_mid_line(self._path, self._num_bytes)
         self._is_remote = any(map(files.scheme, (self._path, self._events_root.path)))
         self._pending_lines: list[str] = []
         self._has_queued = False  # Whether a line or an event waits for `flush`.
-        self._num_bytes = _size_of(self._path)  # The log's size, with the queued lines.
         self._last_flush = -math.inf  # A `time.monotonic()` value.
 
     def write(
@@ -167,17 +169,10 @@ class MetricsLog:
             self._has_warned = True
 
 
-def _size_of(path: str) -> int:
-    """Returns a file's size in bytes, or 0 if the file does not exist."""
-    if not files.exists(path):
-        return 0
-    return files.size(path)
-
-
-def _ends_mid_line(path: str) -> bool:
-    """Returns whether a file ends in an incomplete line, as it may after a crash."""
-    if not _size_of(path):
+def _ends_mid_line(path: str, size: int) -> bool:
+    """Returns whether a file of `size` bytes ends in an incomplete line, as after a crash."""
+    if not size:
         return False
     with files.opened(path) as file:
-        file.seek(files.size(path) - 1)
+        file.seek(size - 1)
         return file.read(1) != b"\n"
