@@ -14,9 +14,9 @@ import object_detection
 from benchmarks import added_class
 from benchmarks.generated_data import write_figures, write_specks
 from benchmarks.glue_tubes import write_as_coco
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets.dataset import read_data
+from object_detection._src.data.ingest.dataset import read_data
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.reporting.verdict import HEADLINES

@@ -19,8 +19,8 @@ from benchmarks.contenders import OURS, Contender, pytorch
 from benchmarks.workloads import CONFIGS, LARGE, WORKLOADS, Workload
 from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.cli.process import run_command
-from object_detection._src.datasets import shapes
-from object_detection._src.datasets.writer import to_example, write_records
+from object_detection._src.data import shapes
+from object_detection._src.data.records.writer import to_example, write_records
 from tools.environments import ROOT
 
 FAMILIES = {

@@ -42,7 +42,7 @@ def raccoon(source: Path, folder: Path) -> str:
 
 
 def strawberry(source: Path, folder: Path) -> str:
-    from object_detection._src.datasets.writer import to_example, write_records
+    from object_detection._src.data.records.writer import to_example, write_records
 
     for split in ("train", "valid"):
         write_records(str(folder / split), map(to_example, _coco_images(source / split)))
@@ -53,8 +53,8 @@ def strawberry(source: Path, folder: Path) -> str:
 
 
 def _coco_images(folder: Path) -> Iterator[Any]:
-    from object_detection._src.datasets.instances import Instances
-    from object_detection._src.datasets.writer import LabelledImage
+    from object_detection._src.data.records.writer import LabelledImage
+    from object_detection._src.structures.instances import Instances
 
     coco = json.loads((folder / "_annotations.coco.json").read_text())
     names = {category["id"]: category["name"] for category in coco["categories"]}

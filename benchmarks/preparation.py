@@ -13,7 +13,7 @@ from PIL import Image
 
 from object_detection._src.api.preparation import prepare
 from object_detection._src.api.preparation_options import Preparation
-from object_detection._src.datasets.records import RecordIndex
+from object_detection._src.data.records.record_files import RecordIndex
 
 _IMAGES_PER_FOLDER = 50
 _MOST_RATIO = 12

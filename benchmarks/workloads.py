@@ -14,8 +14,8 @@ import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
+from object_detection._src.data.records.writer import LabelledImage, to_example, write_records
+from object_detection._src.structures.instances import Instances
 
 CONFIGS = Path(object_detection.__file__).parent / "configs"
 

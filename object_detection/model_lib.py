@@ -29,7 +29,7 @@ from object_detection._src.compat.estimator import (
     install_stand_in,
 )
 from object_detection._src.compat.script_arguments import note_unused, read_config
-from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 tf_estimator = install_stand_in()

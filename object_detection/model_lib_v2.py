@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
@@ -12,10 +14,8 @@ from object_detection._src.compat.script_arguments import (
     note_unused,
     read_config,
 )
-from object_detection._src.config.job import Job
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.engine.cluster import Cluster
 from object_detection._src.engine.continuous_eval import evaluate_continuously
+from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
 from object_detection._src.engine.trainer import train
 

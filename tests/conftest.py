@@ -39,7 +39,7 @@ def project(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Runs without --seed still differ from each other, but not from one test run to the next.
     draws = SimpleNamespace(randbits=random.Random(0).getrandbits)
-    monkeypatch.setattr("object_detection._src.engine.assembly.secrets", draws)
+    monkeypatch.setattr("object_detection._src.assembly.assemble.secrets", draws)
     return Project(tmp_path, capsys)
 
 

@@ -18,7 +18,7 @@ from PIL import Image
 from object_detection import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
-from object_detection._src.config.published import PUBLISHED
+from object_detection._src.zoo.published import PUBLISHED
 from tools.environments import python_of
 from tools.reference import generated
 
@@ -37,7 +37,7 @@ def our_queries(name: str, image: NDArray[np.uint8]) -> Queries:
     """Runs this package's model on an RGB image [H, W, 3], without resizing it."""
     import tensorflow as tf
 
-    from object_detection._src.export.named import open_named
+    from object_detection._src.loading.named import open_named
     from slim.mode import INFERENCE
 
     words = _WORDS if PUBLISHED[name].classes == "words" else None

@@ -24,7 +24,7 @@ PREFIX = ROOT / "prefix"  # Wine's drive C: and registry.
 TESTS = (
     "tests/base",
     "tests/config",
-    "tests/datasets",
+    "tests/data",
     "tests/engine/test_durability.py",
     # The journey kills a trainer too, and each start takes long under Wine.
     "--deselect=tests/engine/test_durability.py::test_kills_lose_nothing",

@@ -58,5 +58,5 @@ jobs:
       - name: Test
         run: >-
           python -m pytest -m "slow or not slow"
-          tests/base tests/config tests/datasets
+          tests/base tests/config tests/data
           tests/engine/test_durability.py tests/engine/test_run_folder.py tests/slow/test_journey.py

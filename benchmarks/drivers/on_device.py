@@ -17,12 +17,12 @@ start_tensorflow()
 
 import tensorflow as tf
 
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import acceleration
-from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
 from object_detection._src.engine.loop import StepResult, run_loop
 from object_detection._src.engine.optimizer import optimizer_for

@@ -17,8 +17,8 @@ def train(config: str, model_dir: str, steps: str) -> int:
 
 def read(config: str) -> None:
     start_tensorflow()
-    from object_detection._src.config.job import Job
-    from object_detection._src.engine.assembly import assemble
+    from object_detection._src.assembly.assemble import assemble
+    from object_detection._src.assembly.job import Job
     from object_detection._src.engine.feeding import training_batches
 
     findings = Findings()

@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection._src.ops import optimizers
-from object_detection._src.ops.optimizer_builder import build_optimizer
+from object_detection._src.optim import optimizers
+from object_detection._src.optim.optimizer_builder import build_optimizer
 from object_detection.protos.optimizer_pb2 import Optimizer
 
 

@@ -14,7 +14,7 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.process import script
-from object_detection._src.datasets.writer import write_records
+from object_detection._src.data.records.writer import write_records
 from object_detection.dataset_tools._examples import example_of
 from object_detection.utils import dataset_util, label_map_util
 

@@ -11,7 +11,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.process import script
-from object_detection._src.datasets.writer import write_records
+from object_detection._src.data.records.writer import write_records
 
 
 @script

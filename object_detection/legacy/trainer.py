@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli.copied_scripts import pipeline_of
 from object_detection._src.cli.scripts import LEGACY_TRAINING
-from object_detection._src.config.job import Job
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import trainer
 from object_detection.protos.train_pb2 import TrainConfig
 

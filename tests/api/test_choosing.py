@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api import choosing
-from object_detection._src.api.fitting import adapt_config, load_preset
 from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.stop_sign import FailedWeightsError
 from object_detection._src.cli import verbs
-from object_detection._src.config.prepared import read_manifest
+from object_detection._src.loading.stop_sign import FailedWeightsError
 from object_detection._src.models import budget, freezing_plan
 from object_detection._src.models.budget import Budget
+from object_detection._src.recipes import choosing
+from object_detection._src.recipes.fitting import adapt_config, load_preset
 from tests.support import datasets
 
 

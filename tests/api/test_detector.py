@@ -8,10 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 import object_detection
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.ownership import MARKER
 from object_detection._src.cli import verbs
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets import shapes
+from object_detection._src.data import shapes
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
 from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets

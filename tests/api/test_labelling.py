@@ -15,15 +15,15 @@ from pycocotools.coco import COCO
 import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.datasets.dataset import read_data
-from object_detection._src.datasets.label_writers import (
+from object_detection._src.data.formats.label_writers import (
     WRITERS,
     Category,
     ImageLabels,
     Label,
     LabelSet,
 )
-from object_detection._src.datasets.shapes import draw_shapes
+from object_detection._src.data.ingest.dataset import read_data
+from object_detection._src.data.shapes import draw_shapes
 from tests.support.color_detector import scoring, write_color_detector
 from tests.support.disk import snapshot
 

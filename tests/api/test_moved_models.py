@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import object_detection
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.cli import verbs
 from object_detection._src.config.label_map import label_map_text
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.reporting.history import read_metrics
 from tests.support import datasets

@@ -10,10 +10,10 @@ import object_detection
 from object_detection import UserError
 from object_detection._src.api.class_choice import parse_classes
 from object_detection._src.cli import verbs
-from object_detection._src.config.catalogue import FIGURES
-from object_detection._src.config.published import PUBLISHED
-from object_detection._src.config.zoo import PRESETS, ZOO
 from object_detection._src.inference.boxes import iou
+from object_detection._src.zoo.catalogue import FIGURES
+from object_detection._src.zoo.configs import PRESETS, ZOO
+from object_detection._src.zoo.published import PUBLISHED
 from tests.support.hub import fetched
 
 RACCOON = np.array([[88, 81, 408, 522]]) / ([417, 650] * 2)  # In the data set's first image.

@@ -8,14 +8,14 @@ import pytest
 from object_detection import UserError
 from object_detection._src.api.preparation import prepare
 from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets import provenance
-from object_detection._src.datasets.examples import ExampleParser
+from object_detection._src.data.records import provenance
+from object_detection._src.data.records.examples import ExampleParser
 from tests.support.datasets import CAT, DOG, coco, picture, write_tree
 
 ANT = ("ant", 5, 50, 40, 75)

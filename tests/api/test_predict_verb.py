@@ -13,8 +13,8 @@ from PIL import Image
 import object_detection
 from object_detection._src.base import ownership
 from object_detection._src.cli import predict_inputs, verbs
-from object_detection._src.datasets import shapes
-from object_detection._src.datasets.images import decode_image
+from object_detection._src.data import shapes
+from object_detection._src.data.images.codec import decode_image
 from tests.support.disk import forbid_listing, full_beyond, snapshot
 from tests.support.videos import frame_times, write_video
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 import object_detection
+from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.artifacts.prepared import read_manifest
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.config.card import ModelCard
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.prepared import read_manifest
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.run_info import read_run_info
-from object_detection._src.engine.best import BestCheckpoint
+from object_detection._src.engine.callbacks.best import BestCheckpoint
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records
 from tests.support.datasets import CAT, picture, voc, write_tree

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 import object_detection
-from object_detection._src.api.fitting import load_preset
-from object_detection._src.api.plain_settings import PlainSettings
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.zoo import config_path
-from object_detection._src.engine.budget import remaining_budget
+from object_detection._src.engine.callbacks.time_budget import remaining_budget
 from object_detection._src.engine.options import TimeBudget
+from object_detection._src.recipes.fitting import load_preset
+from object_detection._src.recipes.plain_settings import PlainSettings
 from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.zoo.configs import config_path
 from tests.support import datasets
 from tests.support.datasets import CAT, DOG, IMAGE
 from tests.support.project import stored_values

@@ -13,8 +13,8 @@ from PIL import Image
 
 import object_detection
 from object_detection import UserError
-from object_detection._src.datasets import shapes
-from object_detection._src.datasets.images import decode_image
+from object_detection._src.data import shapes
+from object_detection._src.data.images.codec import decode_image
 from tests.support.videos import write_video
 
 SCENES = [shapes.draw_shapes("", np.random.default_rng(seed)) for seed in range(7, 13)]

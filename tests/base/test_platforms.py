@@ -18,9 +18,9 @@ import tensorflow as tf
 from packaging.requirements import Requirement
 
 import object_detection
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import drafts, files, runtime, tensorflow_folders, wording
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import loop
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore

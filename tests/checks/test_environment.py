@@ -10,9 +10,9 @@ import tensorflow as tf
 from packaging.requirements import Requirement
 
 import object_detection
+from object_detection._src.assembly import inputs
 from object_detection._src.base import machine, runtime
 from object_detection._src.checks import device
-from object_detection._src.engine import inputs
 
 PACKAGE = Path(object_detection.__file__).parent
 

@@ -9,9 +9,9 @@ from PIL import Image
 from benchmarks.workloads import WORKLOADS
 from object_detection._src.base import limits
 from object_detection._src.checks import records as record_checks
-from object_detection._src.datasets.images import decode_image
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.writer import LabelledImage, to_example
+from object_detection._src.data.images.codec import decode_image
+from object_detection._src.data.records.writer import LabelledImage, to_example
+from object_detection._src.structures.instances import Instances
 from tests.support import records
 
 GOOD = records.examples(9)

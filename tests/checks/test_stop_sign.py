@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks import stop_sign
-from object_detection._src.checks.named_weights import build_named
+from object_detection._src.loading import stop_sign
+from object_detection._src.loading.named_weights import build_named
 from tests.support.hub import fetched
 
 

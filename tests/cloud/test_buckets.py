@@ -13,13 +13,13 @@ from types import SimpleNamespace
 import pytest
 from tensorflow.compat.v1.train import summary_iterator
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, ownership, remote
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets.folder import Folder
-from object_detection._src.datasets.ledger import Ledger
-from object_detection._src.datasets.records import RecordIndex, framed
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.folders.ledger import Ledger
+from object_detection._src.data.records.record_files import RecordIndex, framed
 from object_detection._src.reporting import events, metrics_log
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.weights import pretrained
@@ -186,7 +186,7 @@ def test_every_command_works_in_a_bucket(project, root):
 def test_training_fetches_its_records_once(project, root, monkeypatch):
     project.edit('"train.record', f'"{root}/train.record')
     upload(project.folder, root)
-    monkeypatch.setattr("object_detection._src.engine.inputs.cache_bytes", int)
+    monkeypatch.setattr("object_detection._src.assembly.inputs.cache_bytes", int)
     monkeypatch.setenv("AIP_TENSORBOARD_LOG_DIR", f"{root}/logs/")
     fetches = buckets.count_fetches(monkeypatch)
     project.train("--num_train_steps=10", model_dir=f"{root}/run").succeeds()  # Four epochs.

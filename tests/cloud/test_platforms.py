@@ -7,12 +7,12 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine.assembly import assemble
-from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.distributed.cluster import Cluster
 
 TASKS = {"master": ["m:1"], "worker": ["w:1", "w:2"], "ps": ["p:1"], "evaluator": ["e:1"]}
 

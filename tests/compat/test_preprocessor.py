@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from object_detection import UserError
 from object_detection._src.compat.inputs.step_options import step_with
-from object_detection._src.pipeline.augmentation_builder import BUILDERS
+from object_detection._src.loader.augmentation_builder import BUILDERS
 from object_detection.builders import preprocessor_builder
 from object_detection.core import preprocessor
 from tests.support.components import message

@@ -8,21 +8,21 @@ import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base import runtime
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import acceleration
-from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
 from object_detection._src.engine.loss_scale import LossScale
+from object_detection._src.loader.batches import BatchFormat, Batching
+from object_detection._src.loader.resizers import FixedShape, KeepAspectRatio
 from object_detection._src.models import necks
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, ProposalOutputs
 from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.nms import NonMaxSuppression
-from object_detection._src.pipeline.batches import BatchFormat, Batching
-from object_detection._src.pipeline.resizers import FixedShape, KeepAspectRatio
 from object_detection.protos.train_pb2 import TrainConfig
 from slim.mode import Mode
 from tests.support import models, records

@@ -7,9 +7,9 @@ import signal
 
 import pytest
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.engine.evaluation import Evaluation
+from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from tests.support.killing import kill_and_resume

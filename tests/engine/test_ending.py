@@ -11,12 +11,13 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import parse_duration
-from object_detection._src.engine import budget, loop
+from object_detection._src.engine import loop
+from object_detection._src.engine.callbacks import time_budget as budget
+from object_detection._src.engine.evaluation.scores import Scores
 from object_detection._src.engine.options import TimeBudget
-from object_detection._src.engine.scores import Scores
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.evaluation.coco_evaluation import MAP
-from object_detection._src.pipeline.batches import BatchFormat
+from object_detection._src.loader.batches import BatchFormat
 from object_detection._src.weights import cache
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
@@ -123,7 +124,9 @@ def test_durations():
 
 
 def test_no_evaluation_by_the_clock_pushes_the_last_one_past_the_budget(project, monkeypatch):
-    monkeypatch.setattr("object_detection._src.engine.budget._EVALUATION_SECONDS", 20)
+    monkeypatch.setattr(
+        "object_detection._src.engine.callbacks.time_budget._EVALUATION_SECONDS", 20
+    )
     project.set("eval_config { eval_interval_secs: 0 }")
     project.train("--time_budget=21s").succeeds()
     assert len(project.metrics("eval")) == 1

@@ -4,11 +4,11 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import step
-from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
 from object_detection._src.engine.optimizer import optimizer_for
 from object_detection._src.engine.state import TrainingState

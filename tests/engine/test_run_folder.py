@@ -10,16 +10,16 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base import files
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.config.job import Job
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.engine.assembly import assemble
-from object_detection._src.export.trained import find_checkpoint
+from object_detection._src.loading.trained import find_checkpoint
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.locate import prefixes_in

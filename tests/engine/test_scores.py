@@ -7,10 +7,10 @@ import pytest
 from pycocotools import coco
 from pycocotools.cocoeval import COCOeval
 
-from object_detection._src.datasets.examples import LABELLED_CLASSES, ExampleParser
-from object_detection._src.datasets.records import RecordIndex
-from object_detection._src.datasets.source import RecordSource
-from object_detection._src.engine.scores import Scores
+from object_detection._src.data.records.examples import LABELLED_CLASSES, ExampleParser
+from object_detection._src.data.records.record_files import RecordIndex
+from object_detection._src.data.records.source import RecordSource
+from object_detection._src.engine.evaluation.scores import Scores
 from object_detection._src.evaluation.analysis import BACKGROUND
 from object_detection._src.evaluation.evaluator_builder import COCO, PASCAL
 from object_detection._src.inference.runner import ImageDetections

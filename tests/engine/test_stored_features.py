@@ -7,14 +7,14 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import feature_store, stored_features
-from object_detection._src.engine.assembly import assemble
 from object_detection._src.engine.feeding import training_batches
 from object_detection._src.evaluation.coco_evaluation import MAP
-from object_detection._src.pipeline.order import Shard
+from object_detection._src.loader.order import Shard
 from tests.support import models, records
 from tests.support.project import assert_same_bits, stored_values
 

@@ -14,7 +14,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import stalls
 from object_detection._src.engine.step import TrainingStep
-from object_detection._src.pipeline.batches import TrainingBatches
+from object_detection._src.loader.batches import TrainingBatches
 from object_detection.builders import model_builder
 from tests.support import records
 from tests.support.project import stored_values

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse
 from object_detection._src.inference import overlaps
+from object_detection._src.structures.instances import Instances
 
 
 def truth_of(boxes, classes):

@@ -7,8 +7,6 @@ import pycocotools.cocoeval
 import pytest
 
 from object_detection import UserError
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.masks import CroppedMask
 from object_detection._src.evaluation import coco_evaluation
 from object_detection._src.evaluation.coco_evaluation import (
     CocoDetectionEvaluator,
@@ -16,6 +14,8 @@ from object_detection._src.evaluation.coco_evaluation import (
 )
 from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEvaluator
 from object_detection._src.evaluation.pascal_evaluation import PascalDetectionEvaluator
+from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.masks import CroppedMask
 from tests.support.components import each_case
 
 CATEGORIES = {1: {"id": 1, "name": "cat"}, 2: {"id": 2, "name": "dog"}}

@@ -6,9 +6,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from benchmarks.generated_data import write_figures
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.skeleton import Skeleton
 from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEvaluator
+from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.skeleton import Skeleton
 
 STATS = {"mAP": 0, "mAP@.50IOU": 1, "mAP@.75IOU": 2, "mAP (medium)": 3, "mAP (large)": 4}
 

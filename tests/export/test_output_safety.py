@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import object_detection
 from object_detection._src.cli import export_scripts, verbs
-from object_detection._src.export.runners import GraphRunner
+from object_detection._src.loading.runners import GraphRunner
 from tests.support.disk import forbid_listing, full_beyond, snapshot
 
 SCRIPTS = {

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from object_detection._src.config.card import Suppression
+from object_detection._src.artifacts.card import Suppression
 from object_detection._src.inference.boxes import suppress
 from object_detection._src.ops.nms import NonMaxSuppression
 

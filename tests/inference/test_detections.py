@@ -8,7 +8,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from object_detection import Detections, UserError
-from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
+from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 
 MASKS = np.zeros((3, 100, 200), bool)
 MASKS[1, 50:, :50] = True

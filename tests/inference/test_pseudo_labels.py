@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from object_detection._src.config.published import PUBLISHED
 from object_detection._src.config.thresholds import Thresholds
 from object_detection._src.inference.detections import Detections
 from object_detection._src.inference.pseudo_labels import choose_labels
+from object_detection._src.zoo.published import PUBLISHED
 
 OBJECT = (0.2, 0.2, 0.6, 0.6)
 SHIFTED = (0.21, 0.21, 0.61, 0.61)

@@ -5,7 +5,7 @@ import pytest
 from google.protobuf import text_format
 
 from object_detection._src.inference.resizing import FixedInput
-from object_detection._src.pipeline.resizer_builder import build_resizer
+from object_detection._src.loader.resizer_builder import build_resizer
 from object_detection.protos.image_resizer_pb2 import ImageResizer, ResizeType
 
 RESIZERS = [

@@ -7,16 +7,16 @@ import object_detection
 from benchmarks.generated_data import write_specks
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.cli import verbs
-from object_detection._src.datasets.examples import ExampleParser
-from object_detection._src.datasets.images import decode_image
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.mask_png import to_png
-from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
-from object_detection._src.datasets.tiling import cut_up, training_tiles
-from object_detection._src.datasets.writer import LabelledImage, to_example
+from object_detection._src.data.images.codec import decode_image
+from object_detection._src.data.images.mask_png import to_png
+from object_detection._src.data.records.examples import ExampleParser
+from object_detection._src.data.records.tiling import cut_up, training_tiles
+from object_detection._src.data.records.writer import LabelledImage, to_example
 from object_detection._src.inference import masks
 from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import by_tiles
+from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 from tests.support import datasets, records
 
 SIZE = 300, 420

@@ -8,8 +8,8 @@ from object_detection._src.models.anchor_free.loss import TaskAlignedLoss
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
-from object_detection._src.ops.optimizers import Adam
 from object_detection._src.ops.structures import Labels
+from object_detection._src.optim.optimizers import Adam
 from tests.support import models
 from tests.support.project import stored_values
 

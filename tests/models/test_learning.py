@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from object_detection._src.datasets import shapes
-from object_detection._src.datasets.writer import to_example
+from object_detection._src.data import shapes
+from object_detection._src.data.records.writer import to_example
 from tests.support import models, records
 from tests.support.project import assert_same_bits
 

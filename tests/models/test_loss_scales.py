@@ -9,11 +9,11 @@ from object_detection._src.engine import step
 from object_detection._src.engine.optimizer import GradientOptions, Optimizer
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
+from object_detection._src.loader.batches import Batching
 from object_detection._src.models.builders.detector_builder import build_model
-from object_detection._src.ops.optimizers import Momentum
-from object_detection._src.ops.schedules import Steps
 from object_detection._src.ops.structures import AUXILIARY
-from object_detection._src.pipeline.batches import Batching
+from object_detection._src.optim.optimizers import Momentum
+from object_detection._src.optim.schedules import Steps
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from slim.mode import INFERENCE, Mode
 from tests.support import models, records

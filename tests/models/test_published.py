@@ -9,17 +9,17 @@ import safetensors.numpy
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from object_detection._src.api.fitting import load_preset
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.catalogue import FIGURES
-from object_detection._src.export.named import open_named
+from object_detection._src.loading.named import open_named
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.d_fine.published import convert
 from object_detection._src.models.downloads import fetch_checkpoint
 from object_detection._src.models.queries import to_corners
 from object_detection._src.ops.structures import Labels
+from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.weights.layout import Part
 from object_detection._src.weights.reader import Checkpoint
+from object_detection._src.zoo.catalogue import FIGURES
 from slim.mode import INFERENCE, Mode
 from tests.support.hub import fetched
 from tools.reference import generated

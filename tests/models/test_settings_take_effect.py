@@ -15,6 +15,8 @@ import pytest
 import object_detection
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config.text_proto import is_repeated
+from object_detection._src.loader.augmentation_builder import build_augmentation, mosaic_probability
+from object_detection._src.loader.resizer_builder import build_resizer
 from object_detection._src.models.builders.anchor_builder import build_anchors
 from object_detection._src.models.builders.hyperparams_builder import build_style
 from object_detection._src.models.builders.losses_builder import (
@@ -32,13 +34,8 @@ from object_detection._src.models.builders.target_builder import (
     build_similarity,
 )
 from object_detection._src.models.families import field_support
-from object_detection._src.ops.optimizer_builder import build_optimizer, build_schedule
-from object_detection._src.pipeline.augmentation_builder import (
-    build_augmentation,
-    mosaic_probability,
-)
-from object_detection._src.pipeline.resizer_builder import build_resizer
-from tests.pipeline.test_augmentations import OPTIONS
+from object_detection._src.optim.optimizer_builder import build_optimizer, build_schedule
+from tests.loader.test_augmentations import OPTIONS
 from tests.support.components import message
 
 OWNER = re.compile(r"(config|reader|optimizer|options|hyperparams)$")  # Names of config blocks.

@@ -4,15 +4,15 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.engine.optimizer import GradientOptions, Optimizer
+from object_detection._src.loader.resizer_builder import build_resizer
 from object_detection._src.models.builders import losses_builder, target_builder
 from object_detection._src.models.builders.anchor_builder import build_anchors
 from object_detection._src.models.builders.post_processing_builder import build_nms
 from object_detection._src.ops import regions
 from object_detection._src.ops.box_coder import BoxCoder
 from object_detection._src.ops.matching import TargetAssigner
-from object_detection._src.ops.optimizer_builder import build_optimizer, build_schedule
 from object_detection._src.ops.structures import Labels
-from object_detection._src.pipeline.resizer_builder import build_resizer
+from object_detection._src.optim.optimizer_builder import build_optimizer, build_schedule
 from tests.support.components import each_case
 
 

@@ -10,7 +10,7 @@ import pytest
 from object_detection import UserError
 from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.resumed_data import check_resumed_data
-from object_detection._src.config.prepared import read_manifest
+from object_detection._src.artifacts.prepared import read_manifest
 from object_detection.builders import dataset_builder
 from object_detection.utils import config_util, label_map_util
 from tools.released import datasets

@@ -15,7 +15,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import object_detection
-from object_detection._src.datasets.records import RecordIndex
+from object_detection._src.data.records.record_files import RecordIndex
 from object_detection.builders import model_builder
 from object_detection.utils import config_util
 

@@ -1,8 +1,8 @@
 import json
 import math
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.reporting.history import last_evaluation, read_metrics
 
 

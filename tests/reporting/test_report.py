@@ -5,12 +5,12 @@ import pytest
 from PIL import ImageColor
 from tensorflow.compat.v1.train import summary_iterator
 
-from object_detection._src.datasets.images import decode_image
-from object_detection._src.datasets.instances import Instances
+from object_detection._src.data.images.codec import decode_image
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse, judge
 from object_detection._src.evaluation.evaluator import NO_DETECTIONS, ImageResult
 from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
 from object_detection._src.reporting.pictures import COLORS, judged_picture
+from object_detection._src.structures.instances import Instances
 from tests.support import records
 
 HOSTILE = '<img src=x onerror=alert(1)>"</td>$_{'

@@ -9,7 +9,7 @@ from PIL import Image
 
 import object_detection
 from object_detection._src.cli import export_scripts
-from object_detection._src.datasets import shapes
+from object_detection._src.data import shapes
 from tests.support import datasets
 from tools.reference.cases import Case
 

@@ -16,8 +16,8 @@ from PIL import Image
 from urllib3 import Retry
 
 import object_detection
-from object_detection._src.datasets import shapes
-from object_detection._src.datasets.images import decode_image
+from object_detection._src.data import shapes
+from object_detection._src.data.images.codec import decode_image
 from tests.support import datasets
 from tools.environments import python_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from object_detection._src.config.run_folder import RunFolder
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
 from object_detection._src.reporting.history import read_metrics
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from object_detection._src.config.card import KEY
+from object_detection._src.artifacts.card import KEY
 
 _GRAPH = """
 <ir_version: 8, opset_import: ["": 13]>

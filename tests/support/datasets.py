@@ -11,10 +11,10 @@ from PIL import Image
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.datasets import shapes
-from object_detection._src.datasets.dataset import DataSet, read_data
-from object_detection._src.datasets.examples import ExampleParser
-from object_detection._src.datasets.records import RecordIndex
+from object_detection._src.data import shapes
+from object_detection._src.data.ingest.dataset import DataSet, read_data
+from object_detection._src.data.records.examples import ExampleParser
+from object_detection._src.data.records.record_files import RecordIndex
 
 CAT, DOG = ("cat", 10, 20, 50, 60), ("dog", 60, 10, 90, 40)  # With xmin, ymin, xmax and ymax.
 IMAGE = object()  # Stands for a picture of 100 by 80 pixels, unlike any other.

@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.writer import LabelledImage, to_example, write_records
+from object_detection._src.data.records.writer import LabelledImage, to_example, write_records
+from object_detection._src.structures.instances import Instances
 
 LABEL_MAP = 'item { id: 1 name: "cat" }\nitem { id: 2 name: "dog" }\n'
 BOXES = ([0.1, 0.2, 0.5, 0.6], [0.5, 0.4, 0.9, 0.9])

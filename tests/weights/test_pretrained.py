@@ -10,10 +10,10 @@ import tensorflow as tf
 
 import object_detection
 from object_detection import UserError
-from object_detection._src.api.fitting import load_preset
-from object_detection._src.checks import stop_sign
+from object_detection._src.loading import stop_sign
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.keras_layouts import backbone_layers
+from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.weights import pretrained
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.reader import Checkpoint

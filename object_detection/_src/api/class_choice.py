@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base.errors import UserError, did_you_mean
-from object_detection._src.config.card import ModelCard
 
 Classes = str | int | Iterable[str | int]
 

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.card import ModelCard
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.datasets.records import BadRecordError, RecordIndex
+from object_detection._src.data.records.record_files import BadRecordError, RecordIndex
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
 from object_detection.protos.tf_example_pb2 import TfExample

@@ -9,16 +9,13 @@ from typing import Literal, overload
 import numpy as np
 
 from object_detection._src.api.class_choice import Classes, class_ids, parse_classes
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.tiles import checked_tile
-from object_detection._src.config.card import ModelCard
-from object_detection._src.config.zoo import takes_words
-from object_detection._src.datasets.reading_options import ReadingOptions
-from object_detection._src.datasets.skeleton import numbered
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.export.formats import ExportOptions
-from object_detection._src.export.opening import open_model
 from object_detection._src.inference import masks, video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
@@ -26,6 +23,9 @@ from object_detection._src.inference.image_files import Channels, ImageLike, pat
 from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.sources import Frame, Source, frames
 from object_detection._src.inference.tiles import by_tiles
+from object_detection._src.loading.opening import open_model
+from object_detection._src.structures.skeleton import numbered
+from object_detection._src.zoo.configs import takes_words
 
 logger = logging.getLogger(__name__)
 

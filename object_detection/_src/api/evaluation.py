@@ -9,6 +9,11 @@ import os
 import tempfile
 
 from object_detection._src.api.class_names import use_models_names
+from object_detection._src.artifacts.prepared import read_manifest
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.inputs import CheckedInput, JobInputs
+from object_detection._src.assembly.job import Job
+from object_detection._src.assembly.leaks import leave_out_training_images
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
@@ -16,27 +21,22 @@ from object_detection._src.base.progress import Counter
 from object_detection._src.base.staging import staged
 from object_detection._src.base.wording import counted
 from object_detection._src.config.description import main_settings
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
-from object_detection._src.config.prepared import read_manifest
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets.dataset import DataSet, read_data
-from object_detection._src.datasets.provenance import unseen_records
-from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingOptions
-from object_detection._src.datasets.records import is_record_file
-from object_detection._src.datasets.shards import write_split
-from object_detection._src.datasets.similar_names import comparison_key
-from object_detection._src.datasets.skeleton import Skeleton
-from object_detection._src.datasets.splits import ADVICE_TO_SCORE_ALL, ALL, SeenImages
-from object_detection._src.engine.evaluation_report import gather
-from object_detection._src.engine.inputs import CheckedInput, JobInputs
-from object_detection._src.engine.leaks import leave_out_training_images
-from object_detection._src.engine.scores import Scores, sides_at_input
+from object_detection._src.data.ingest.dataset import DataSet, read_data
+from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.similar_names import comparison_key
+from object_detection._src.data.records.provenance import unseen_records
+from object_detection._src.data.records.record_files import is_record_file
+from object_detection._src.data.records.shards import write_split
+from object_detection._src.data.splits.choice import ADVICE_TO_SCORE_ALL, ALL, SeenImages
+from object_detection._src.engine.evaluation.evaluation_report import gather
+from object_detection._src.engine.evaluation.scores import Scores, sides_at_input
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.reporting.report import render
 from object_detection._src.reporting.verdict import describe_evaluation
+from object_detection._src.structures.skeleton import Skeleton
 from object_detection.protos.eval_pb2 import EvalConfig
 from object_detection.protos.input_reader_pb2 import PNG_MASKS, InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

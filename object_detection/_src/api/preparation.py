@@ -5,31 +5,31 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from object_detection._src.api import fitting, old_classes, tasks
-from object_detection._src.api.choosing import AUTO, choose_model, describe_cost
-from object_detection._src.api.earlier_run import EarlierRun, open_earlier_run
-from object_detection._src.api.plain_settings import PlainSettings
 from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.prepared_files import PreparedData, write_prepared
+from object_detection._src.artifacts import prepared
+from object_detection._src.artifacts.prepared import CONFIG, INVENTORY, Manifest
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.base.tiles import checked_tile
-from object_detection._src.config import prepared
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.detection_limits import raise_detection_limits
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import block_of, fixed_input_size, task_of
-from object_detection._src.config.prepared import CONFIG, INVENTORY, Manifest
-from object_detection._src.config.zoo import DEFAULT_PRESET
-from object_detection._src.datasets import freshness
-from object_detection._src.datasets.dataset import DataSet, read_data
-from object_detection._src.datasets.mirroring import classes_changed_by_mirror
-from object_detection._src.datasets.samples import CheckedSample
-from object_detection._src.datasets.splits import NOTHING_SEEN, SeenImages
-from object_detection._src.datasets.tiling import as_tiles, most_in_view
+from object_detection._src.data.ingest.dataset import DataSet, read_data
+from object_detection._src.data.ingest.mirroring import classes_changed_by_mirror
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.records import freshness
+from object_detection._src.data.records.tiling import as_tiles, most_in_view
+from object_detection._src.data.splits.choice import NOTHING_SEEN, SeenImages
 from object_detection._src.models.budget import Budget
+from object_detection._src.recipes import fitting, old_classes, tasks
+from object_detection._src.recipes.choosing import AUTO, choose_model, describe_cost
+from object_detection._src.recipes.earlier_run import EarlierRun, open_earlier_run
+from object_detection._src.recipes.plain_settings import PlainSettings
+from object_detection._src.zoo.configs import DEFAULT_PRESET
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from object_detection._src.datasets.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
 
 
 @dataclass(frozen=True)

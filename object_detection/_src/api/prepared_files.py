@@ -8,20 +8,20 @@ from dataclasses import dataclass
 
 from google.protobuf import text_format
 
-from object_detection._src.api.old_classes import OldData
+from object_detection._src.artifacts import prepared
+from object_detection._src.artifacts.prepared import CONFIG, LABEL_MAP, Manifest
 from object_detection._src.base import files, ownership
 from object_detection._src.base.signatures import back_up
 from object_detection._src.base.staging import staged
-from object_detection._src.config import prepared
 from object_detection._src.config.label_map import label_map_text
-from object_detection._src.config.prepared import CONFIG, LABEL_MAP, Manifest
-from object_detection._src.datasets.dataset import DataSet
-from object_detection._src.datasets.earlier_records import EarlierRecords
-from object_detection._src.datasets.examples import ExampleParser, MaskType
-from object_detection._src.datasets.records import RecordIndex
-from object_detection._src.datasets.samples import CheckedSample
-from object_detection._src.datasets.shards import write_split
-from object_detection._src.datasets.splits import as_training_images
+from object_detection._src.data.ingest.dataset import DataSet
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.records.earlier_records import EarlierRecords
+from object_detection._src.data.records.examples import ExampleParser, MaskType
+from object_detection._src.data.records.record_files import RecordIndex
+from object_detection._src.data.records.shards import write_split
+from object_detection._src.data.splits.choice import as_training_images
+from object_detection._src.recipes.old_classes import OldData
 from object_detection.protos.input_reader_pb2 import PNG_MASKS, InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 

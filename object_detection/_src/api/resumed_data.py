@@ -3,17 +3,17 @@
 import dataclasses
 import logging
 
-from object_detection._src.api.choosing import AUTO, CHOICES
-from object_detection._src.api.fitting import load_preset
 from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.artifacts.prepared import CONFIG, Manifest
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.prepared import CONFIG, Manifest
-from object_detection._src.datasets import freshness
-from object_detection._src.datasets.dataset import DataSet
+from object_detection._src.data.ingest.dataset import DataSet
+from object_detection._src.data.records import freshness
+from object_detection._src.recipes.choosing import AUTO, CHOICES
+from object_detection._src.recipes.fitting import load_preset
 
 logger = logging.getLogger(__name__)
 

@@ -6,29 +6,29 @@ import time
 from collections.abc import Sequence
 
 from object_detection._src.api.detector import Detector, StrPath, load
-from object_detection._src.api.plain_settings import PlainSettings, check_count
 from object_detection._src.api.preparation import prepare
 from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.artifacts.prepared import CONFIG, read_manifest
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.job import Job
 from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, override_config, read_pipeline
-from object_detection._src.config.prepared import CONFIG, read_manifest
-from object_detection._src.config.published import PUBLISHED
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.config.run_length import set_length
-from object_detection._src.config.zoo import DEFAULT_PRESET
-from object_detection._src.datasets.freshness import check_prepared
-from object_detection._src.datasets.reading_options import ReadingOptions
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.records.freshness import check_prepared
 from object_detection._src.engine.discarding import discard_run
 from object_detection._src.engine.options import TimeBudget, TrainingOptions
 from object_detection._src.engine.speed import measure_gflops
 from object_detection._src.engine.trainer import train
 from object_detection._src.models.budget import Budget
+from object_detection._src.recipes.plain_settings import PlainSettings, check_count
 from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.zoo.configs import DEFAULT_PRESET
+from object_detection._src.zoo.published import PUBLISHED
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _SAVE_SECONDS = 120

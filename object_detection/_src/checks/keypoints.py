@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import SettingError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import FLIPS
-from object_detection._src.config.job import Job
 from object_detection._src.config.model_block import keypoint_names
 from object_detection._src.config.settings import settings_in
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS

@@ -4,7 +4,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.datasets.mirroring import classes_changed_by_mirror
+from object_detection._src.data.ingest.mirroring import classes_changed_by_mirror
 
 
 def check_label_map(

@@ -5,8 +5,8 @@ import math
 import tensorflow as tf
 
 from object_detection._src.checks.records import Summary
+from object_detection._src.loader.resizers import KeepAspectRatio
 from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.pipeline.resizers import KeepAspectRatio
 from slim.mode import INFERENCE
 
 _MOST_BYTES_PER_PIXEL = 16 * 2**10  # Ten times what a MobileNet takes.

@@ -11,10 +11,10 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.tiles import most_in_a_tile
 from object_detection._src.base.wording import counted
-from object_detection._src.datasets.examples import DROPPED, Example
-from object_detection._src.datasets.images import BadImageError, ImageInfo, inspect_image
-from object_detection._src.datasets.records import BadRecordError
-from object_detection._src.datasets.source import RecordSource, too_many_bad
+from object_detection._src.data.images.codec import BadImageError, ImageInfo, inspect_image
+from object_detection._src.data.records.examples import DROPPED, Example
+from object_detection._src.data.records.record_files import BadRecordError
+from object_detection._src.data.records.source import RecordSource, too_many_bad
 
 # A larger data set is sampled evenly. The trainer names any bad record among the rest.
 MAX_RECORDS = 20_000

@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Iterator
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.models.families import has_mask_head
 from object_detection._src.weights.reader import Checkpoint
 

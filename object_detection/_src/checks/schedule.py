@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import size
 from object_detection._src.base.wording import counted
 from object_detection._src.checks.device import Device
-from object_detection._src.config.job import Job
-from object_detection._src.ops import schedules
-from object_detection._src.ops.optimizer_builder import build_optimizer
-from object_detection._src.ops.optimizers import Adam
+from object_detection._src.optim import schedules
+from object_detection._src.optim.optimizer_builder import build_optimizer
+from object_detection._src.optim.optimizers import Adam
 
 # The zoo's recipes peak at about this rate per image in the batch, and none at more than 0.0016.
 _USUAL_RATE_PER_IMAGE = 0.000625

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
 from object_detection._src.checks.keypoints import check_keypoints
 from object_detection._src.config import support
-from object_detection._src.config.job import Job
 from object_detection._src.config.keypoint_tasks import keypoint_classes
 from object_detection._src.config.model_block import keypoint_names
 from object_detection._src.config.settings import require
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
+from object_detection._src.loader.augmentation_builder import build_augmentation
 from object_detection._src.models.builders.detector_builder import Model, mistakes_in
 from object_detection._src.models.families import field_support
-from object_detection._src.ops.optimizer_builder import build_optimizer
-from object_detection._src.pipeline.augmentation_builder import build_augmentation
+from object_detection._src.optim.optimizer_builder import build_optimizer
 from object_detection.protos.train_pb2 import TrainConfig
 
 _TRAINING_BLOCKS = ("train_config", "train_input_reader")

@@ -7,14 +7,14 @@ import re
 
 from google.protobuf import text_format
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.job import Job
 from object_detection._src.base import files, signatures
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.staging import staged
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets import shapes
+from object_detection._src.data import shapes
 from object_detection._src.engine.discarding import discard_run
 from object_detection._src.engine.options import TrainingOptions
 from object_detection._src.engine.step import TOTAL_LOSS

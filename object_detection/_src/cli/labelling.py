@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from PIL import Image
 
 from object_detection._src.api.detector import MinScore, card_of, least_score, load
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import drafts, files, ownership, staging
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
@@ -16,11 +17,9 @@ from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, shell_argument
 from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
-from object_detection._src.config.card import ModelCard
 from object_detection._src.config.model_block import block_of
-from object_detection._src.datasets.dataset import read_data
-from object_detection._src.datasets.images import inspect_image
-from object_detection._src.datasets.label_writers import (
+from object_detection._src.data.folders.names import NOT_REVIEWED
+from object_detection._src.data.formats.label_writers import (
     WRITERS,
     Category,
     Files,
@@ -29,8 +28,9 @@ from object_detection._src.datasets.label_writers import (
     LabelSet,
     LabelWriter,
 )
-from object_detection._src.datasets.names import NOT_REVIEWED
-from object_detection._src.datasets.reading_options import ReadingOptions
+from object_detection._src.data.images.codec import inspect_image
+from object_detection._src.data.ingest.dataset import read_data
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections

@@ -13,10 +13,10 @@ from object_detection._src.cli.verb_parsers import (
     add_verb,
     reading_options,
 )
-from object_detection._src.config.zoo import takes_words
-from object_detection._src.datasets.label_writers import WRITERS
+from object_detection._src.data.formats.label_writers import WRITERS
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
-from object_detection._src.export.opening import needs_tensorflow
+from object_detection._src.loading.opening import needs_tensorflow
+from object_detection._src.zoo.configs import takes_words
 
 _MODEL = (
     "a run folder, a checkpoint prefix, an unpacked model zoo download, an exported model, or a "
@@ -138,7 +138,7 @@ def _predict(given: Arguments) -> None:
 def _evaluate(given: Arguments) -> None:
     """compute the mAP and other metrics of a trained or exported model"""
     _start_runtime_of(given.model)
-    from object_detection._src.datasets.dataset import read_data
+    from object_detection._src.data.ingest.dataset import read_data
 
     reading = reading_options(given)
     classes = given.classes

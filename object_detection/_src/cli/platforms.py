@@ -4,9 +4,9 @@ import os
 import time
 from dataclasses import dataclass
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.run_folder import RunFolder
 
 
 @dataclass(frozen=True)

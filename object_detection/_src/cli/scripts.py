@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import object_detection
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.platforms import OutputPaths, output_paths
 from object_detection._src.cli.process import script
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline, read_parts, read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.engine.options import EvaluationOptions, TimeBudget, TrainingOptions
 
 logger = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from dataclasses import fields
 
 import object_detection
 from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
@@ -21,8 +22,7 @@ from object_detection._src.cli.verb_parsers import (
 )
 from object_detection._src.config.model_block import TASKS
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.zoo import PRESETS
+from object_detection._src.zoo.configs import PRESETS
 
 logger = logging.getLogger(__name__)
 
@@ -187,8 +187,8 @@ def _preparation(given: Arguments) -> Preparation:
 
 def _train(given: Arguments) -> None:
     """train a detector on a folder of labelled images"""
-    from object_detection._src.api.plain_settings import PlainSettings
     from object_detection._src.engine.options import TimeBudget, TrainingOptions
+    from object_detection._src.recipes.plain_settings import PlainSettings
 
     options = TrainingOptions(
         eval_every_n=given.eval_every_n,
@@ -243,8 +243,8 @@ def _check(given: Arguments) -> None:
     findings = Findings()
     pipeline = read_pipeline(given.config, findings, given.config_override)
     start_tensorflow()
-    from object_detection._src.config.job import Job
-    from object_detection._src.engine.assembly import assemble
+    from object_detection._src.assembly.assemble import assemble
+    from object_detection._src.assembly.job import Job
 
     assemble(Job(pipeline), findings)
     logger.info("%s is ready to train.", given.config)

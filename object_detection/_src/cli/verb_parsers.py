@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import TypeAlias
 
-from object_detection._src.datasets.reading_options import ReadingOptions
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 
 Arguments = argparse.Namespace
 Verbs: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

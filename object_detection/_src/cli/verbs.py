@@ -13,9 +13,9 @@ from object_detection._src.cli.model_verbs import add_model_verbs
 from object_detection._src.cli.process import run_command
 from object_detection._src.cli.training_verbs import add_training_verbs
 from object_detection._src.cli.verb_parsers import Arguments, add_verb
-from object_detection._src.config.catalogue import catalogue
 from object_detection._src.config.text_file import read_text
-from object_detection._src.config.zoo import config_path
+from object_detection._src.zoo.catalogue import catalogue
+from object_detection._src.zoo.configs import config_path
 
 logger = logging.getLogger(__name__)
 

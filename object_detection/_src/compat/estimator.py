@@ -15,14 +15,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import shell_argument
 from object_detection._src.compat.script_arguments import keep_only_eval_reader, note_unused
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.engine import trainer
 from object_detection._src.engine.continuous_eval import evaluate_continuously
 from object_detection._src.engine.options import EvaluationOptions, TrainingOptions

@@ -8,11 +8,11 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from object_detection._src.artifacts.moved_folders import follow_move
 from object_detection._src.base.errors import SettingError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config import text_proto
 from object_detection._src.config.label_map import is_label_map
-from object_detection._src.config.moved_folders import follow_move
 from object_detection._src.config.text_file import read_text
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 

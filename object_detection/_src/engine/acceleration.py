@@ -6,13 +6,10 @@ import tensorflow as tf
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import has_fast_bfloat16, uses_onednn
+from object_detection._src.loader.augmentation_builder import keeps_pixel_range, most_images_joined
+from object_detection._src.loader.batches import BatchFormat
+from object_detection._src.loader.resizers import Resizer
 from object_detection._src.ops.graphs import compiles_on_cpu
-from object_detection._src.pipeline.augmentation_builder import (
-    keeps_pixel_range,
-    most_images_joined,
-)
-from object_detection._src.pipeline.batches import BatchFormat
-from object_detection._src.pipeline.resizers import Resizer
 from object_detection.protos.train_pb2 import TrainConfig
 
 # The lowest compute capabilities whose tensor cores support float16 and bfloat16.

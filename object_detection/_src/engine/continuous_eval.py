@@ -4,18 +4,18 @@ import logging
 import os
 import time
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly import leaks
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
 from object_detection._src.checks.resuming import check_same_label_map
 from object_detection._src.checks.weights import check_fits
-from object_detection._src.config.job import Job
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.datasets.provenance import images_trained_on
-from object_detection._src.engine import leaks
-from object_detection._src.engine.assembly import assemble
-from object_detection._src.engine.evaluation import Evaluation
+from object_detection._src.data.records.provenance import images_trained_on
+from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.engine.options import EvaluationOptions
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stalls import Watchdog

@@ -3,11 +3,11 @@
 import dataclasses
 import os
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.signatures import is_foreign
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.run_info import read_run_info
 from object_detection._src.reporting import report
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.store import is_ours, remove_checkpoints

@@ -4,15 +4,15 @@ import time
 
 import tensorflow as tf
 
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.job import Job
-from object_detection._src.engine import coordination, peers
-from object_detection._src.engine.assembly import assemble
-from object_detection._src.engine.best import BestCheckpoint
-from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.callbacks.best import BestCheckpoint
 from object_detection._src.engine.continuous_eval import load_newest
-from object_detection._src.engine.evaluation import Evaluation
+from object_detection._src.engine.distributed import coordination, peers
+from object_detection._src.engine.distributed.cluster import Cluster
+from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree

@@ -4,28 +4,28 @@ import dataclasses
 import functools
 from collections.abc import Callable
 
+from object_detection._src.assembly.inputs import CheckedInput, decoding_workers
 from object_detection._src.base.machine import host_bytes
-from object_detection._src.engine.inputs import CheckedInput, decoding_workers
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stored_features import StoredBatches
-from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.ops.graphs import compiles_on_cpu
-from object_detection._src.ops.structures import Batch
-from object_detection._src.pipeline.augment.compose import in_one_kernel
-from object_detection._src.pipeline.augmentation_builder import (
+from object_detection._src.loader.augment.compose import in_one_kernel
+from object_detection._src.loader.augmentation_builder import (
     build_augmentation,
     mosaic_probability,
     split_at_resizing,
     works_at_any_scale,
 )
-from object_detection._src.pipeline.batches import (
+from object_detection._src.loader.batches import (
     MOSAIC_WINDOW,
     BatchFormat,
     Batching,
     TrainingBatches,
 )
-from object_detection._src.pipeline.jpeg import decode_jpeg
-from object_detection._src.pipeline.order import WHOLE, Shard
+from object_detection._src.loader.jpeg import decode_jpeg
+from object_detection._src.loader.order import WHOLE, Shard
+from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.ops.graphs import compiles_on_cpu
+from object_detection._src.ops.structures import Batch
 from object_detection.protos.train_pb2 import TrainConfig
 
 # Large JPEGs are decoded at this multiple of the input size, which leaves detail for random crops.

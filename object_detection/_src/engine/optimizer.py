@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import tensorflow as tf
 
 from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.ops.optimizer_builder import build_optimizer
-from object_detection._src.ops.optimizers import UpdateRule
-from object_detection._src.ops.schedules import Schedule
+from object_detection._src.optim.optimizer_builder import build_optimizer
+from object_detection._src.optim.optimizers import UpdateRule
+from object_detection._src.optim.schedules import Schedule
 from object_detection._src.weights import selection
 from object_detection._src.weights.layout import Part
 from object_detection.protos.train_pb2 import TrainConfig

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from object_detection._src.config.run_length import parse_duration
-from object_detection._src.engine.cluster import Cluster
+from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.weights import cache
 
 

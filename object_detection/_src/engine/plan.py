@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from object_detection._src.config.job import Job
+from object_detection._src.artifacts.training_images import TrainingImages
+from object_detection._src.assembly.inputs import CheckedInput
+from object_detection._src.assembly.job import Job
 from object_detection._src.config.label_map import LabelMap
-from object_detection._src.config.training_images import TrainingImages
 from object_detection._src.engine.acceleration import Acceleration
-from object_detection._src.engine.inputs import CheckedInput
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.weights.fine_tune import FineTuning
 from object_detection._src.weights.reader import Checkpoint

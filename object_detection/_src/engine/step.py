@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.engine.acceleration import Acceleration
+from object_detection._src.engine.distributed.replicas import Replicas
 from object_detection._src.engine.loss_scale import LossScale
-from object_detection._src.engine.replicas import Replicas
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.network import DetectionNetwork, SplitNetwork

@@ -22,12 +22,12 @@ from object_detection._src.base import progress
 from object_detection._src.base.wording import counted
 from object_detection._src.engine.feature_store import FeatureStore
 from object_detection._src.engine.plan import Plan
+from object_detection._src.loader.augmentation_builder import keeps_pixel_range
+from object_detection._src.loader.batches import BatchFormat, TrainingBatches, stacked
+from object_detection._src.loader.order import RecordOrder, Shard
 from object_detection._src.models.network import SplitNetwork
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import Batch, Labels, StoredBatch
-from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
-from object_detection._src.pipeline.batches import BatchFormat, TrainingBatches, stacked
-from object_detection._src.pipeline.order import RecordOrder, Shard
 from slim.mode import Mode
 
 logger = logging.getLogger(__name__)

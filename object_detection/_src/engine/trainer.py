@@ -6,47 +6,48 @@ import logging
 
 import tensorflow as tf
 
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly import leaks
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
 from object_detection._src.checks.schedule import smaller_batch_advice
 from object_detection._src.config.description import differences, main_settings
-from object_detection._src.config.job import Job
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.engine import coordination, leaks
-from object_detection._src.engine.assembly import assemble
-from object_detection._src.engine.best import BestCheckpoint, evaluations_since_best
-from object_detection._src.engine.budget import (
-    BUDGET_KEY,
-    TimeBudgetHook,
-    fitted_budget,
-    remaining_budget,
-)
-from object_detection._src.engine.evaluation import Evaluation
-from object_detection._src.engine.feeding import training_batches
-from object_detection._src.engine.hooks import (
+from object_detection._src.engine.callbacks.best import BestCheckpoint, evaluations_since_best
+from object_detection._src.engine.callbacks.hooks import (
     CheckpointHook,
     EvaluationHook,
     Interval,
     LoggingHook,
     OverflowHook,
 )
+from object_detection._src.engine.callbacks.profiling import ProfilerHook
+from object_detection._src.engine.callbacks.time_budget import (
+    BUDGET_KEY,
+    TimeBudgetHook,
+    fitted_budget,
+    remaining_budget,
+)
+from object_detection._src.engine.distributed import coordination
+from object_detection._src.engine.distributed.replicas import Replicas
+from object_detection._src.engine.evaluation.run_report import training_pictures
+from object_detection._src.engine.evaluation.runs import Evaluation
+from object_detection._src.engine.feeding import training_batches
 from object_detection._src.engine.loop import Hook, run_loop
 from object_detection._src.engine.optimizer import optimizer_for
 from object_detection._src.engine.options import TrainingOptions
 from object_detection._src.engine.plan import Plan
-from object_detection._src.engine.profiling import ProfilerHook
-from object_detection._src.engine.replicas import Replicas
-from object_detection._src.engine.run_report import training_pictures
 from object_detection._src.engine.signals import StopSignals
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.engine.stopping import StopCondition
 from object_detection._src.engine.stored_features import StoredBatches
+from object_detection._src.loader.augmentation_builder import keeps_pixel_range
 from object_detection._src.ops.structures import Batch
-from object_detection._src.pipeline.augmentation_builder import keeps_pixel_range
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.store import CheckpointStore
 

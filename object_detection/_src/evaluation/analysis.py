@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.pascal_evaluation import match_detections
 from object_detection._src.inference.overlaps import MIN_IOU, overlapping
+from object_detection._src.structures.instances import Instances
 
 OPERATING_POINT = "BestF1"  # The prefix of the operating point's metric names.
 BACKGROUND = 0

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from object_detection._src.base import files
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation import coco_summary
 from object_detection._src.evaluation.dense_images import split_up
 from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator, ImageResult
 from object_detection._src.evaluation.image_dicts import mask_bounds
+from object_detection._src.structures.instances import Instances
 
 try:
     from hotcoco import COCO, COCOeval

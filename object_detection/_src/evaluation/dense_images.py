@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.groups import connected_groups
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import ImageResult
+from object_detection._src.structures.instances import Instances
 
 # Returns the objects' bounds [N, 4], as ymin, xmin, ymax, xmax, and their areas [N], in pixels.
 Extents = Callable[[Instances], tuple[NDArray[Any], NDArray[Any]]]

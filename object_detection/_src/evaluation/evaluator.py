@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.image_dicts import (
     ImageDict,
     images_in,
     require_same_mask_size,
 )
+from object_detection._src.structures.instances import Instances
 
 logger = logging.getLogger(__name__)
 

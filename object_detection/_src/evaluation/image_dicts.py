@@ -13,8 +13,8 @@ from pycocotools import mask as coco_mask
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
-from object_detection._src.datasets.instances import Instances
-from object_detection._src.datasets.masks import CroppedMask, Rle
+from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.masks import CroppedMask, Rle
 
 _GROUND_TRUTH_ROWS = (
     InputDataFields.groundtruth_boxes,

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.coco_evaluation import CocoDetectionEvaluator
 from object_detection._src.evaluation.coco_summary import KEYPOINT_METRICS
 from object_detection._src.evaluation.evaluator import Categories, ImageResult
+from object_detection._src.structures.instances import Instances
 
 
 class CocoKeypointEvaluator(CocoDetectionEvaluator):

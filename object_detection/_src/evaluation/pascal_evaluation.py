@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator
 from object_detection._src.inference import boxes
 from object_detection._src.inference.overlaps import MIN_IOU, overlapping
+from object_detection._src.structures.instances import Instances
 
 # The outcomes of matching a detection.
 TRUE_POSITIVE = 1

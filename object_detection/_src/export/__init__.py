@@ -1,1 +1,1 @@
-"""Opens trained models, exports them in deployable formats, and verifies the exports."""
+"""Exports trained models in deployable formats, and verifies the exports."""

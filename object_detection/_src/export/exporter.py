@@ -4,20 +4,20 @@ import logging
 import os
 from typing import Any
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, staging
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.export import samples
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, ExportOptions, format_of
-from object_detection._src.export.opening import open_model
 from object_detection._src.export.saved_models import write_saved_model
 from object_detection._src.export.serving import serving_graph
 from object_detection._src.export.single_file import SingleFile
-from object_detection._src.export.tensorflow_models import holds_checkpoints
-from object_detection._src.export.trained import Trained
 from object_detection._src.export.verification import verify
-from object_detection._src.pipeline.resizers import resize_image
+from object_detection._src.loader.resizers import resize_image
+from object_detection._src.loading.opening import open_model
+from object_detection._src.loading.tensorflow_models import holds_checkpoints
+from object_detection._src.loading.trained import Trained
 
 logger = logging.getLogger(__name__)
 

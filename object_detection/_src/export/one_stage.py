@@ -14,12 +14,12 @@ import tensorflow as tf
 from object_detection._src.base.errors import UserError
 from object_detection._src.export.serving import zeroed_padding
 from object_detection._src.inference.resizing import HALF_RANGE
+from object_detection._src.loader.resizers import FixedShape
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.families import FAMILIES
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
-from object_detection._src.pipeline.resizers import FixedShape
 from slim.mode import Mode
 
 LEAST_SCORE = 1e-8

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.artifacts.card_files import is_at_hand
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.card_files import is_at_hand
-from object_detection._src.datasets.examples import image_in
-from object_detection._src.datasets.images import IMAGE_SUFFIXES, decode_image
-from object_detection._src.datasets.records import BadRecordError, RecordIndex
-from object_detection._src.datasets.shapes import draw_shapes
-from object_detection._src.export.trained import Trained
+from object_detection._src.data.images.codec import IMAGE_SUFFIXES, decode_image
+from object_detection._src.data.records.examples import image_in
+from object_detection._src.data.records.record_files import BadRecordError, RecordIndex
+from object_detection._src.data.shapes import draw_shapes
 from object_detection._src.inference.image_files import read_image
+from object_detection._src.loading.trained import Trained
 
 Image = NDArray[np.uint8]
 _TRIAL_IMAGES = 3

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
+from object_detection._src.artifacts.card_files import CARD
 from object_detection._src.base import files, tensorflow_folders
-from object_detection._src.config.card_files import CARD
 from object_detection._src.export.freezing import Frozen
 from object_detection._src.export.graph_edits import (
     serialized_for_opencv,
     without_default_attributes,
     without_weights,
 )
-from object_detection._src.export.trained import Trained
+from object_detection._src.loading.trained import Trained
 from object_detection._src.weights.layout import object_tree
 
 FROZEN_GRAPH = "frozen_inference_graph.pb"

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from object_detection._src.artifacts.card import ModelCard, Suppression
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.card import ModelCard, Suppression
 from object_detection._src.config.model_block import block_of, set_input_size
 from object_detection._src.export import samples
 from object_detection._src.export.formats import Calibration, ExportFormat, ExportOptions
 from object_detection._src.export.one_stage import OneStage
-from object_detection._src.export.trained import Trained
 from object_detection._src.inference.resizing import HALF_RANGE
+from object_detection._src.loader.resizer_builder import build_resizer
+from object_detection._src.loader.resizers import FixedShape
+from object_detection._src.loading.trained import Trained
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.network import OneStageNetwork
-from object_detection._src.pipeline.resizer_builder import build_resizer
-from object_detection._src.pipeline.resizers import FixedShape
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)

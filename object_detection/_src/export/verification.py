@@ -11,10 +11,10 @@ import tensorflow as tf
 from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison
 from object_detection._src.export.comparison import Floats, Reference
-from object_detection._src.export.runners import first_row
 from object_detection._src.export.samples import Image
-from object_detection._src.export.trained import Trained
 from object_detection._src.inference.runner import ImageDetections, Runner
+from object_detection._src.loading.runners import first_row
+from object_detection._src.loading.trained import Trained
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.models.queries import QueryNetwork
 from object_detection._src.ops import boxes as box_ops

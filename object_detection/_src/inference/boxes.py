@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.config.card import Suppression
+from object_detection._src.artifacts.card import Suppression
 from object_detection._src.inference.runner import ImageDetections
 
 

@@ -1,8 +1,8 @@
 """Chooses a model's default score thresholds, which apply when the user gives none."""
 
-from object_detection._src.config.card import ModelCard
-from object_detection._src.config.published import PUBLISHED
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.config.thresholds import Thresholds
+from object_detection._src.zoo.published import PUBLISHED
 
 _DEFAULTS = Thresholds()
 # A model whose F1 peaks below this score is barely trained, and would flood an image with boxes.

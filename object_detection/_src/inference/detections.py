@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from object_detection._src.base.runtime import optional_module
-from object_detection._src.datasets.masks import CroppedMask, CroppedMasks
 from object_detection._src.inference import drawing
+from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 
 Rows = slice | Sequence[int] | NDArray[Any]
 _PER_OBJECT = "boxes", "scores", "classes", "cropped_masks", "keypoints", "keypoint_scores"

@@ -5,7 +5,7 @@ import abc
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.config.card import ModelCard
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.config.model_block import block_of
 from object_detection._src.inference.resizing import FixedInput
 from object_detection._src.inference.runner import ImageDetections, Runner

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from object_detection._src.base import files, limits, paths
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets.images import BadImageError, as_rgb, decode_upright
+from object_detection._src.data.images.codec import BadImageError, as_rgb, decode_upright
 
 Encoded = bytes | bytearray | memoryview
 ImageLike = str | os.PathLike[str] | Encoded | IO[bytes] | Image.Image | NDArray[np.uint8]

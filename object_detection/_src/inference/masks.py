@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.datasets.masks import CroppedMask, CroppedMasks, Size
+from object_detection._src.structures.masks import CroppedMask, CroppedMasks, Size
 
 
 def paste(probabilities: NDArray[Any], box: NDArray[Any], size: Size) -> CroppedMask:

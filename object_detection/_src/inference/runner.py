@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.config.card import ModelCard
 
 _MIN_BOX_SIDE = 1e-6
 SERVING_KEYS = (

@@ -11,7 +11,7 @@ from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.datasets.images import IMAGE_SUFFIXES
+from object_detection._src.data.images.codec import IMAGE_SUFFIXES
 from object_detection._src.inference import video
 from object_detection._src.inference.image_files import (
     Channels,

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.artifacts.card import KEY, ModelCard
+from object_detection._src.artifacts.card_files import names_of_lines
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module
-from object_detection._src.config.card import KEY, ModelCard
-from object_detection._src.config.card_files import names_of_lines
 from object_detection._src.config.model_block import block_of
 from object_detection._src.inference.boxes import suppress
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.settings import chosen
-from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.data.ingest.samples import CheckedSample
 
 
 def fit_anchors(

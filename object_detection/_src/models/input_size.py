@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.data.ingest.samples import CheckedSample
 
 _STRIDE = 32  # The input's height and width are multiples of this many pixels.
 

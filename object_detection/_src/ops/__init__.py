@@ -1,1 +1,1 @@
-"""Tensor operations for detection: boxes, anchors, matching, losses, NMS and optimizers."""
+"""Tensor operations for detection: boxes, anchors, matching, losses and NMS."""

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.datasets.transform import BOX_CORNERS, Transform
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import is_compiling
+from object_detection._src.structures.transform import BOX_CORNERS, Transform
 
 
 class IgnoredRegions(NamedTuple):

@@ -1,6 +1,6 @@
 """Holds the ground-truth objects of an image or a batch as tensors.
 
-`datasets/instances.py` is the counterpart for NumPy arrays.
+`structures/instances.py` is the counterpart for NumPy arrays.
 """
 
 import math
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.datasets.transform import BOX_CORNERS, Transform
 from object_detection._src.ops.ignored_regions import IgnoredRegions
+from object_detection._src.structures.transform import BOX_CORNERS, Transform
 
 NO_CLASS = 0  # The class id of a row that is no object: padding, or an ignored crowd.
 

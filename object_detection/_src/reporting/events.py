@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from object_detection._src.base import files
-from object_detection._src.datasets.records import framed
+from object_detection._src.data.records.record_files import framed
 
 # Appending to a remote file uploads it whole. Past this size, a new file is started.
 _REMOTE_FILE_BYTES = 2**20

@@ -7,8 +7,8 @@ import statistics
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
-from object_detection._src.config.run_folder import RunFolder
 
 
 def read_metrics(run: RunFolder) -> list[dict[str, Any]]:

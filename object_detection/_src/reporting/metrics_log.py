@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 
 import psutil
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.reporting.events import EventWriter
 from object_detection._src.reporting.history import read_metrics
 

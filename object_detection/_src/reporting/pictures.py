@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.analysis import BACKGROUND, Verdicts
 from object_detection._src.inference.drawing import Mark, as_panel, encoded, marked
+from object_detection._src.structures.instances import Instances
 
 # Colour-blind readers can tell these colours apart, and each caption also names its outcome.
 COLORS = {"true positive": "#35d0a0", "false positive": "#ff8a3d", "false negative": "#56b4e9"}

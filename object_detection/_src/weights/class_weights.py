@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.run_folder import RunFolder
 from object_detection._src.weights.layout import Layout
 from object_detection._src.weights.reader import Checkpoint
 

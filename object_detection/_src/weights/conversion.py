@@ -12,8 +12,8 @@ import safetensors.numpy
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.published import PUBLISHED
 from object_detection._src.weights.layout import tf1_name
+from object_detection._src.zoo.published import PUBLISHED
 from slim.backbone import Weights
 from slim.factory import BACKBONES
 

@@ -9,17 +9,17 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.config.label_map import label_map_text
-from object_detection._src.config.published import PUBLISHED
-from object_detection._src.config.run_folder import RunFolder
-from object_detection._src.config.zoo import ZOO
 from object_detection._src.weights import conversion, hub
 from object_detection._src.weights.archives import unpack_checkpoints
 from object_detection._src.weights.cache import cached
 from object_detection._src.weights.conversion import Converter
 from object_detection._src.weights.download import Tracker, download
+from object_detection._src.zoo.configs import ZOO
+from object_detection._src.zoo.published import PUBLISHED
 
 _ARCHIVES = (".tar.gz", ".tgz", ".tar")
 _SAFETENSORS = ".safetensors"

@@ -13,10 +13,10 @@ from object_detection._src.compat.evaluation.pascal_counts import (
     ObjectDetectionEvaluation,
     ObjectDetectionEvaluationState,
 )
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.evaluator import Categories, DetectionEvaluator, of_classes
 from object_detection._src.evaluation.image_dicts import ImageDict
 from object_detection._src.evaluation.pascal_evaluation import ALL_RECALLS, MetricNames
+from object_detection._src.structures.instances import Instances
 
 
 class ObjectDetectionEvaluator(DetectionEvaluator):

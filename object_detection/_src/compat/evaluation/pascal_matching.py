@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.compat.evaluation.suppression import greedy_nms
-from object_detection._src.datasets.instances import Instances
 from object_detection._src.evaluation.image_dicts import mask_bounds
 from object_detection._src.evaluation.pascal_evaluation import (
     FALSE_POSITIVE,
@@ -20,6 +19,7 @@ from object_detection._src.evaluation.pascal_evaluation import (
     overlap_table,
 )
 from object_detection._src.inference.boxes import area
+from object_detection._src.structures.instances import Instances
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.datasets.examples import ExampleParser
-from object_detection._src.datasets.records import BadRecordError
-from object_detection._src.pipeline.source_builder import build_records, mask_type_of
+from object_detection._src.data.records.examples import ExampleParser
+from object_detection._src.data.records.record_files import BadRecordError
+from object_detection._src.loader.source_builder import build_records, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 
 _RECORDS_TRIED = 20

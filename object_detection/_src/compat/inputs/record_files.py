@@ -16,8 +16,8 @@ import tensorflow as tf
 
 from object_detection._src.base import files, paths, progress
 from object_detection._src.base.errors import UserError
-from object_detection._src.datasets.records import holds_gzipped_records
-from object_detection._src.pipeline.source_builder import check_input_paths
+from object_detection._src.data.records.record_files import holds_gzipped_records
+from object_detection._src.loader.source_builder import check_input_paths
 from object_detection.protos.input_reader_pb2 import InputReader
 
 # Opens one file, whose path is a string tensor, as a data set of records.

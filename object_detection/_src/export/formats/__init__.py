@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from object_detection._src.artifacts.card import ModelCard
     from object_detection._src.base.findings import Findings
-    from object_detection._src.config.card import ModelCard
     from object_detection._src.export.one_stage import OneStage
     from object_detection._src.inference.runner import Runner
     from object_detection._src.models.builders.detector_builder import Model

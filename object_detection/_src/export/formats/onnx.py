@@ -16,9 +16,9 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from object_detection._src.artifacts.card import KEY, ModelCard
 from object_detection._src.base.runtime import optional_module
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.config.card import KEY, ModelCard
 from object_detection._src.export.formats import Calibration, ExportOptions
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.one_stage import OneStage

@@ -15,8 +15,8 @@ import flatbuffers
 import numpy as np
 import tensorflow as tf
 
+from object_detection._src.artifacts.card import KEY, ModelCard
 from object_detection._src.base.runtime import optional_module
-from object_detection._src.config.card import KEY, ModelCard
 from object_detection._src.export.formats import Calibration, ExportOptions, tflite_metadata
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import in_plain_ops

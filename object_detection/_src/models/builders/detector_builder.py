@@ -12,11 +12,11 @@ from object_detection._src.config.bounds import out_of_bounds
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.settings import Setting, enum_name, require
 from object_detection._src.config.watching import Watched
+from object_detection._src.loader.resizer_builder import build_resizer, padding_after
+from object_detection._src.loader.resizers import Resizer
 from object_detection._src.models.families import family_of, field_support
 from object_detection._src.models.family import Family
 from object_detection._src.models.network import DetectionNetwork
-from object_detection._src.pipeline.resizer_builder import build_resizer, padding_after
-from object_detection._src.pipeline.resizers import Resizer
 from object_detection._src.weights.layout import Layout
 from object_detection.protos import model_pb2
 from slim.conv import Conv

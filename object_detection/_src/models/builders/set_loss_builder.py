@@ -1,8 +1,8 @@
 """Builds the set prediction loss of DETR-style detectors, and validates their settings."""
 
 from object_detection._src.config.settings import require
+from object_detection._src.loader.resizer_builder import build_resizer
 from object_detection._src.models.set_loss import SetLoss
-from object_detection._src.pipeline.resizer_builder import build_resizer
 from object_detection.protos import set_loss_pb2
 from object_detection.protos.image_resizer_pb2 import ImageResizer
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.freezing_plan import FreezingChoice, choose_freezing
 from object_detection._src.models.input_size import input_size, side_for_objects

@@ -12,7 +12,7 @@ from object_detection._src.config.support import (
     FieldSupport,
     by_field,
 )
-from object_detection._src.datasets.samples import CheckedSample
+from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.anchor_fitting import fit_anchors
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family

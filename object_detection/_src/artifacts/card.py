@@ -1,0 +1,146 @@
+"""Defines `ModelCard`: the config, class names and other metadata that are stored with a model."""
+
+import json
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from google.protobuf import text_format
+
+from object_detection._src.artifacts.local_paths import without_local_paths
+from object_detection._src.artifacts.migrations import FORMAT_VERSION, current_card
+from object_detection._src.artifacts.training_images import TrainingImages
+from object_detection._src.base.errors import UserError
+from object_detection._src.config.model_block import keypoint_names
+from object_detection._src.config.pipeline import Pipeline
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+KEY = "object_detection.json"
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """The settings for non-maximum suppression (NMS), for an export that does not include NMS."""
+
+    score_threshold: float
+    iou_threshold: float
+    max_per_class: int
+    max_total: int
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model's config, class names and other metadata, apart from its weights.
+
+    Every exported model embeds this metadata as `object_detection.json`, so that it can be loaded
+    without a separate config or label map.
+    """
+
+    pipeline: Pipeline | None  # None for another program's export.
+    names: Mapping[int, str]  # Display names by class id. Empty without a label map.
+    # The label map's `name`, which records store, for each class whose display name differs.
+    # None if unknown.
+    record_names: Mapping[int, str] | None = None
+    suppression: Suppression | None = None  # Only in an export without NMS.
+    best_threshold: float | None = None  # The score threshold with the highest F1 in evaluation.
+    # Returns the images that the model was trained on. Only evaluating and exporting need them.
+    training_images: Callable[[], TrainingImages] = TrainingImages
+
+    @property
+    def tile_size(self) -> int:
+        """The side in pixels of the tiles that images are cut into, or 0 for no tiling."""
+        if self.pipeline is None:
+            return 0
+        return self.pipeline.config.eval_config.tile_size
+
+    @property
+    def keypoint_names(self) -> list[str]:
+        if self.pipeline is None:
+            return []
+        return keypoint_names(self.pipeline.config)
+
+    @property
+    def keypoint_edges(self) -> list[tuple[int, int]]:
+        """The skeleton: pairs of keypoint indices to join with a line in drawings."""
+        if self.pipeline is None:
+            return []
+        edges = self.pipeline.config.eval_config.keypoint_edge
+        return [(edge.start, edge.end) for edge in edges]
+
+    def ids_by_text(self) -> dict[str, int]:
+        """Returns a dict from class name to class id, with the names in Unicode NFC form.
+
+        A class appears under its display name, and also under its name in the TFRecords if that
+        differs.
+        """
+        pairs = sorted([*self.names.items(), *(self.record_names or {}).items()])
+        return {unicodedata.normalize("NFC", text): id_ for id_, text in pairs}
+
+    def name_of(self, class_id: int) -> str:
+        """Returns a class's display name, or its id as text if it has no name."""
+        return self.names.get(class_id, str(class_id))
+
+    def category_id(self, class_id: int) -> int:
+        """Returns a class's `category_id` in the user's COCO file, or else `class_id` itself."""
+        if self.pipeline is None:
+            return class_id
+        return self.pipeline.config.eval_config.category_ids.get(class_id, class_id)
+
+    def to_json(self) -> str:
+        """Serializes this metadata for an exported model, without training settings or paths."""
+        assert self.pipeline is not None
+        config = without_local_paths(self.pipeline.config)
+        for block in ("train_config", "train_input_reader"):
+            config.ClearField(block)
+        for reader in config.eval_input_reader:
+            reader.ClearField("tf_record_input_reader")
+            reader.ClearField("label_map_path")
+        values = {
+            "format_version": FORMAT_VERSION,
+            "names": self.names,
+            "record_names": self.record_names,
+            "config": text_format.MessageToString(config, as_utf8=True),
+            "training_images": self.training_images().keys_as_text(),
+        }
+        if self.suppression:
+            values["suppression"] = vars(self.suppression)
+        if self.best_threshold is not None:
+            values["best_threshold"] = self.best_threshold
+        return json.dumps(values, indent=1)
+
+    @classmethod
+    def from_json(cls, content: str | bytes, path: str) -> "ModelCard":
+        """Parses the JSON that `to_json` wrote. `path` names the exported model in errors."""
+        try:
+            values = current_card(json.loads(content), path)
+            config = text_format.Parse(values["config"], TrainEvalPipelineConfig())
+            record_names = values["record_names"]
+            images = TrainingImages.from_keys_text(values["training_images"])
+            if record_names is not None:
+                record_names = _by_id(record_names)
+            suppression = None
+            if "suppression" in values:
+                suppression = Suppression(**values["suppression"])
+            best_threshold = None
+            if "best_threshold" in values:
+                best_threshold = float(values["best_threshold"])
+            return cls(
+                pipeline=Pipeline(config, path),
+                names=_by_id(values["names"]),
+                record_names=record_names,
+                suppression=suppression,
+                best_threshold=best_threshold,
+                training_images=lambda: images,
+            )
+        except UserError:
+            raise  # The format is newer than this release.
+        except (ValueError, LookupError, TypeError, AttributeError, text_format.ParseError):
+            raise UserError(
+                f"{path} is damaged: its {KEY} metadata is incomplete or invalid. Export the "
+                "model again."
+            ) from None
+
+
+def _by_id(names: Mapping[str, object]) -> dict[int, str]:
+    """Converts the keys of a JSON object, which are always strings, back to class ids."""
+    return {int(id_): str(name) for id_, name in names.items()}

@@ -1,0 +1,67 @@
+"""Describes a data folder that the `prepare` command wrote: its file names and `prepared.json`."""
+
+import dataclasses
+import json
+import re
+from dataclasses import dataclass, field
+
+from object_detection._src.artifacts.migrations import FORMAT_VERSION, current_manifest
+from object_detection._src.base import files, ownership
+from object_detection._src.base.errors import UserError
+
+MANIFEST = "prepared.json"
+CONFIG = "pipeline.config"
+LABEL_MAP = "label_map.pbtxt"
+INVENTORY = "inventory.jsonl"
+TRAINING_IMAGES = "training_images.npz"
+# The shards with "earlier" hold the records of the run that --weights names.
+_SHARD = re.compile(r"(train|eval)(-earlier)?-\d{5}-of-\d{5}\.record")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """The contents of `prepared.json`: the source data and options that `prepare` was run with."""
+
+    folder: str  # The folder's path when it was written.
+    source: str  # The absolute path of DATA, the labelled images given. Empty if unknown.
+    listing: str  # A hash of the names and times of DATA's files.
+    fingerprint: str  # A hash of DATA's images, labels and splits.
+    has_comparable_fingerprint: bool = True  # Whether this release computes it the same way.
+    model: str
+    weights: str | None
+    task: str
+    tile: int
+    train_split: str | None
+    eval_split: str | None
+    labelled_classes: str | list[str] | None = None
+    drop_old_classes: bool = False
+    reading: dict[str, str | None] = field(default_factory=dict)  # See `ReadingOptions`.
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION} | dataclasses.asdict(self), indent=1)
+
+
+def read_manifest(folder: str) -> Manifest | None:
+    """Reads a folder's `prepared.json`, or returns None if `prepare` did not write the folder."""
+    try:
+        stored = json.loads(files.read(files.join(folder, MANIFEST), 2**20))
+        values = current_manifest(dict(stored), folder)
+        return None if values is None else Manifest(**values)
+    except UserError:
+        raise  # The format is newer than this release.
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+
+
+def own_files(folder: str) -> set[str]:
+    """Returns the paths of the files that `prepare` wrote into a folder, even if edited since."""
+    if read_manifest(folder) is None:
+        return set()
+    present = files.names_in(folder)
+    shards = set(filter(_SHARD.fullmatch, present))
+    claims = ownership.claims_in(folder)
+    if claims is not None:
+        shards &= claims.keys()
+    backups = (name for name in present if name.startswith(f"{CONFIG}.orig"))
+    own = {MANIFEST, CONFIG, LABEL_MAP, INVENTORY, TRAINING_IMAGES, *shards, *backups}
+    return {files.join(folder, name) for name in own.intersection(present)}

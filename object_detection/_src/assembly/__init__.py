@@ -1,0 +1,1 @@
+"""Resolves a config into the checked model, inputs and weights that the engine runs."""

@@ -1,0 +1,27 @@
+"""Defines `Job`, which describes a request to train, evaluate or only validate a config."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.config.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Job:
+    """A request to train, evaluate or only validate a config: the config, run folder and options.
+
+    The `engine` package builds a `Plan`, which is ready to run, from this request.
+    """
+
+    pipeline: Pipeline
+    run: RunFolder | None = None  # None for a job that is only checked.
+    _: KW_ONLY
+    trains: bool = True
+    evaluates: bool = True
+    seed: int | None = None
+    epochs: int | None = None  # If set, the run's length in epochs, which overrides `num_steps`.
+    accumulation_steps: int = 1  # Gradient accumulation: each batch is split into this many parts.
+    # Also evaluate on every nth training record, or on these alone if the job does not train.
+    eval_training_data_every: int | None = None
+    replicas: int = 1  # The number of data-parallel copies of the model, which share each batch.
+    has_deadline: bool = False  # Whether a time budget will decide the number of steps.

@@ -1,0 +1,145 @@
+"""Records whether each image, object and file of a data set is used, or why it is left out."""
+
+import collections
+import json
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.data.formats.annotations import ImageEntry
+
+Kind = Literal["image", "objects", "file"]
+_TITLES: dict[Kind, str] = {"image": "Images", "objects": "Objects", "file": "Other files"}
+
+
+class Reason(NamedTuple):
+    """The reason why an image, object or file is left out of a data set."""
+
+    text: str  # A few words, for the totals and the inventory.
+    warning: str = ""  # The warning to show, or "" if the user need not act.
+
+
+@dataclass(frozen=True)
+class InventoryItem:
+    """One line of `inventory.jsonl`: whether an image, a file or some objects are used, and why."""
+
+    kind: Kind
+    path: str  # The file's path. For objects and embedded images, the annotation file's path.
+    image: str  # For objects and embedded images, the image's path or name. Otherwise "".
+    count: int
+    used: bool
+    reason: str  # Why the item is left out, or what it is used for.
+
+
+class Ledger:
+    """Records whether each image, object and file of a data set is used, or why it is left out.
+
+    If an item is left out for a `Reason` that includes a warning, the warning is added to
+    `findings`, which collects the messages for the user.
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+        self._annotation_items: list[InventoryItem] = []  # Objects and embedded images.
+        self._files: dict[str, InventoryItem] = {}
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._files
+
+    @property
+    def items(self) -> list[InventoryItem]:
+        """All recorded items, sorted by path."""
+        return sorted([*self._files.values(), *self._annotation_items], key=lambda item: item.path)
+
+    def use(self, kind: Kind, path: str, purpose: str) -> None:
+        """Records that the file at `path` is used, and for what purpose.
+
+        This overrides an earlier `leave_out` of the same file, because a file counts as used if any
+        part of it is used.
+        """
+        self._files[path] = InventoryItem(kind, path, "", 1, True, purpose)
+
+    def leave_out(self, kind: Kind, path: str, reason: Reason, detail: str = "") -> None:
+        """Records that a file is excluded from the data set, unless it is already recorded.
+
+        If `reason` includes a warning, the warning is reported together with `detail`, or with
+        `path` if `detail` is empty.
+        """
+        if path not in self._files:
+            self._files[path] = InventoryItem(kind, path, "", 1, False, reason.text)
+            self._warn(reason, detail or path)
+
+    def use_objects(self, entry: ImageEntry, count: int, purpose: str) -> None:
+        """Records that `count` of an image's objects are used, and so is their annotation file."""
+        self.use("file", entry.source, entry.format)
+        self._add("objects", entry, count, used=True, reason=purpose)
+
+    def leave_out_objects(self, entry: ImageEntry, count: int, reason: Reason, detail: str) -> None:
+        """Records that `count` of an image's annotated objects are excluded from the data set.
+
+        If `reason` includes a warning, the warning is reported together with `detail`, such as the
+        objects' location.
+        """
+        self._add("objects", entry, count, used=False, reason=reason.text)
+        self._warn(reason, detail)
+
+    def leave_out_entry(self, entry: ImageEntry, reason: Reason, detail: str = "") -> None:
+        """Records that one image's annotations, `entry`, are excluded from the data set.
+
+        This covers the objects, the annotation file, and the image if it is embedded in that file.
+        An image in its own file is not recorded, because another annotation file may label it.
+        """
+        self.leave_out_objects(entry, entry.num_objects, reason, detail or entry.place)
+        self.leave_out("file", entry.source, Reason(reason.text))
+        if entry.read_embedded and not entry.path:
+            self._add("image", entry, 1, used=False, reason=reason.text)
+
+    def settle_image(self, entry: ImageEntry, *, used: bool, reason: str) -> None:
+        """Records whether the image that `entry` annotates is used.
+
+        `reason` is the image's purpose, such as "training", if it is used. Otherwise it says why
+        the image is excluded.
+        """
+        if entry.path:
+            self._files[entry.path] = InventoryItem("image", entry.path, "", 1, used, reason)
+        else:
+            self._add("image", entry, 1, used=used, reason=reason)
+
+    def totals(self) -> list[str]:
+        """Returns three summary lines, for images, objects and other files.
+
+        Each line counts how many were found, used and left out.
+        """
+        lines = []
+        items = self.items
+        for kind, title in _TITLES.items():
+            used = sum(item.count for item in items if item.kind == kind and item.used)
+            reasons = collections.Counter[str]()
+            for item in items:
+                if item.kind == kind and not item.used:
+                    reasons[item.reason] += item.count
+            line = f"{title}: {used + reasons.total():,} found, {used:,} used"
+            if reasons:
+                why = "; ".join(f"{text}: {count:,}" for text, count in reasons.most_common())
+                line += f", {reasons.total():,} left out ({why})"
+            lines.append(line)
+        return lines
+
+    def as_json_lines(self) -> str:
+        """Returns the content of `inventory.jsonl`, with one JSON object per item."""
+        return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
+
+    def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
+        """Records that objects or an image inside an annotation file are used or excluded.
+
+        Nothing is recorded if `count` is 0.
+        """
+        if count:
+            image = entry.path or entry.image
+            self._annotation_items.append(
+                InventoryItem(kind, entry.source, image, count, used, reason)
+            )
+
+    def _warn(self, reason: Reason, case: str) -> None:
+        if reason.warning:
+            self.findings.warn(reason.warning, case)

@@ -1,0 +1,151 @@
+"""Loads and validates the user's annotated images, and returns them with classes and splits."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.folders.ledger import Ledger, Reason
+from object_detection._src.data.ingest import leftovers
+from object_detection._src.data.ingest.labelled_data import read_labelled_data
+from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.splits.choice import (
+    NOTHING_SEEN,
+    SeenImages,
+    Splits,
+    choose_evaluation,
+    choose_splits,
+)
+from object_detection._src.structures.skeleton import Skeleton
+
+_NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out.")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """The user's data after reading: the training and evaluation images, and the classes."""
+
+    samples: Sequence[CheckedSample]  # All usable images, including those in neither split.
+    training: Sequence[CheckedSample]
+    evaluation: Sequence[CheckedSample]
+    names: dict[int, str]  # Class names by id.
+    ids: dict[str, int]  # Class ids, by each spelling of a name in the annotations.
+    folder: Folder
+    skeleton: Skeleton | None = None  # None unless keypoints were requested and found.
+    category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids by class id.
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether every training and evaluation object has a polygon or a mask."""
+        samples = (*self.training, *self.evaluation)
+        return all(shape.outline is not None for sample in samples for shape in sample.objects)
+
+    def fingerprint(self, *, with_masks: bool) -> str:
+        """Returns a hash of the images, their annotations and the user-defined splits.
+
+        The `prepare` command stores this hash with its output, so that later changes to the data
+        can be detected. Stored hashes become invalid if this method, or the parsing of an
+        annotation format, is changed. Such a change needs a new format version in
+        `artifacts/migrations.py`.
+        """
+        digests = []
+        for sample in self.samples:
+            described: list[object] = [sample.picture.digest, sorted(sample.entry.splits)]
+            for shape, box in zip(sample.shapes, sample.boxes.tolist(), strict=True):
+                outline = repr(shape.outline) if with_masks else None
+                flags = shape.is_crowd, shape.difficult
+                name = None if shape.is_crowd else shape.name
+                described.append([name, box, flags, shape.area, outline, shape.keypoints])
+            digests.append(hashlib.sha256(json.dumps(described).encode()).digest())
+        return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+
+
+def read_data(
+    data: str,
+    findings: Findings,
+    *,
+    train_split: str | None = None,
+    eval_split: str | None = None,
+    for_training: bool = True,
+    with_keypoints: bool = False,
+    earlier_classes: LabelMap | None = None,
+    reading: ReadingOptions = BY_THE_DATA,
+    seen: SeenImages = NOTHING_SEEN,
+) -> DataSet:
+    """Reads, checks and splits the labelled images under `data`, in any annotation format.
+
+    Args:
+        data: The path of a folder, a zip archive or one annotation file.
+        findings: Receives notes and warnings.
+        train_split: The name of the split to train on. None prefers "train", then "trainval".
+        eval_split: The name of the split to evaluate on. None prefers "val", then "test".
+        for_training: Whether training images are needed. If the data has no evaluation split,
+            True holds out a part of the images, and False evaluates on all of them.
+        with_keypoints: Whether to read keypoints.
+        earlier_classes: An earlier run's label map, whose classes keep their ids.
+        reading: Options that decide how ambiguous files are read.
+        seen: The images that an existing model was trained and evaluated on. That model's training
+            images are kept out of the evaluation set.
+
+    Raises:
+        UserError: The data has a mistake that prevents its use.
+    """
+    labelled = read_labelled_data(
+        data, findings, reading, with_keypoints=with_keypoints, earlier_classes=earlier_classes
+    )
+    samples = labelled.samples
+    folder = labelled.folder
+    if for_training:
+        splits = choose_splits(samples, train_split, eval_split, seen, findings)
+        if not any(sample.objects for sample in splits.training):
+            raise UserError(
+                f"No training image in {data} has a labelled object. Label some objects, or "
+                "choose another split with --train_split."
+            )
+    else:
+        splits = choose_evaluation(samples, eval_split, seen, findings)
+    _record_in_ledger(samples, splits, folder.ledger)
+    leftovers.settle_rest(labelled.reading, [sample.entry for sample in samples], folder)
+    for line in folder.ledger.totals():
+        findings.note(line)
+    return DataSet(
+        samples=samples,
+        training=splits.training,
+        evaluation=splits.evaluation,
+        names=labelled.names,
+        ids=labelled.ids,
+        folder=folder,
+        skeleton=labelled.skeleton,
+        category_ids=labelled.category_ids,
+    )
+
+
+def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits, ledger: Ledger) -> None:
+    """Records whether each image and its objects go to training, evaluation or neither.
+
+    `ledger` is the log of used and skipped data. It also gets the reason for each skipped image.
+    """
+    purposes = dict.fromkeys(splits.evaluation, "evaluation")
+    purposes.update(dict.fromkeys(splits.training, "training"))
+    for sample in samples:
+        split_names = " and ".join(sorted(sample.entry.splits))
+        if sample in splits.left_out:
+            reason = splits.left_out[sample]
+        elif split_names:
+            reason = Reason(f"in split {split_names}")
+        else:
+            reason = _NO_SPLIT
+        purpose = purposes.get(sample)
+        ledger.settle_image(sample.entry, used=bool(purpose), reason=purpose or reason.text)
+        for part in sample.parts:
+            count = len(part.objects)
+            if not purpose:
+                ledger.leave_out_objects(part.entry, count, reason, sample.path)
+                ledger.leave_out("file", part.entry.source, Reason(reason.text))
+            elif not part.entry.is_background:
+                ledger.use_objects(part.entry, count, purpose)

@@ -1,0 +1,262 @@
+"""Parses a data set's annotation files, and finds the image file for each annotated image."""
+
+import collections
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.progress import Counter
+from object_detection._src.data.folders import names
+from object_detection._src.data.folders.documents import Document, OtherFormatError, UnreadableError
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.folders.ledger import Ledger, Reason
+from object_detection._src.data.formats import FORMATS, YOLO, AnnotationFormat, formats_to_read
+from object_detection._src.data.formats.annotations import (
+    BACKGROUND,
+    IGNORE,
+    AnnotationFile,
+    ImageEntry,
+)
+from object_detection._src.data.formats.yolo_settings import is_yaml
+from object_detection._src.data.ingest.matching import ImageMatch, ImageMatcher
+
+MISSING = Reason(
+    "image missing", "Annotated images are missing, so their annotations are left out."
+)
+_AMBIGUOUS = Reason(
+    "several images of that name",
+    "Annotations match several images with the same file name, and are left out. Add the folder "
+    "to each image name in the annotations, or move the annotation files next to their images.",
+)
+_NOT_LABELLED = Reason(
+    "not labelled", "Images are listed in an annotation file but not labelled, and are left out."
+)
+_HOLE = Reason(f"{BACKGROUND}, which is no object")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A file that may hold annotations but could not be parsed, with the error message."""
+
+    path: str
+    message: str
+    is_certain: bool  # Whether the file is known to be in a format that annotates many images.
+    heading: str = "Annotations cannot be read."
+
+
+@dataclass
+class Reading:
+    """A data set's parsed annotation files, and the image files matched to the annotations."""
+
+    files: dict[str, AnnotationFile] = field(default_factory=dict)  # By path.
+    failures: list[Failure] = field(default_factory=list)
+    # The entries whose image was found or is embedded, each with the result of the search.
+    matches: dict[ImageEntry, ImageMatch] = field(default_factory=dict)
+    missing: list[ImageEntry] = field(default_factory=list)  # Entries whose image was not found.
+
+    @property
+    def entries(self) -> Iterator[ImageEntry]:
+        """The per-image annotations from all files, including those whose image is missing."""
+        return (entry for annotations in self.files.values() for entry in annotations.entries)
+
+
+def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
+    """Parses the annotation files in `folder`, and finds the image files that they refer to."""
+    reading = Reading()
+    is_one_file = folder.named_file and not is_yaml(folder.named_file)
+    paths = folder.files
+    if is_one_file:
+        paths = [str(folder.named_file)]
+    paths = [path for path in paths if path.startswith(folder.scope)]
+    for path in Counter("Reading annotations", len(paths)).over(paths):
+        if "submission" in names.stem(path) and not is_one_file and path.lower().endswith(".csv"):
+            folder.ledger.leave_out("file", path, Reason("a competition's sample answer"))
+        else:
+            _read_document(Document(path, folder), reading)
+    _match_images(reading, folder, matcher)
+    flags = {form.name: form.flag for form in FORMATS}
+    if folder.options.box_format and not any(
+        flags[entry.format] in ("csv", "coco") for entry in reading.entries
+    ):
+        folder.ledger.findings.warn(
+            "--box_format has no effect: it applies only to CSV and COCO files."
+        )
+    return reading
+
+
+def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], set[str]]:
+    """Returns the set of class names that each source of annotations uses.
+
+    A source (`ImageEntry.origin`) is one annotation file, or one folder of per-image annotation
+    files.
+    """
+    classes: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
+    for entry in entries:
+        classes[entry.origin].update(shape.name for shape in entry.shapes if shape.name != IGNORE)
+    return classes
+
+
+def _read_document(document: Document, reading: Reading) -> None:
+    """Parses a file with the first format that accepts it, and adds the result to `reading`.
+
+    A file that cannot be parsed is added to `reading.failures`. A file that matches no annotation
+    format is ignored.
+    """
+    path = document.path
+    failure = None
+    formats = formats_to_read(document.folder.options.format)
+    for form in formats:
+        if not path.lower().endswith(form.endings):
+            continue
+        try:
+            annotations = _parse_as(document, form)
+        except OtherFormatError as error:
+            heading = _unsupported_format_heading(error.name)
+            failure = Failure(path, str(error), is_certain=False, heading=heading)
+            continue
+        except UnreadableError as error:
+            failure = failure or Failure(path, str(error), is_certain=False)
+            continue
+        except UserError as error:
+            failure = Failure(path, str(error), is_certain=not form.has_sidecars)
+            break
+        if annotations is not None:
+            reading.files[path] = annotations
+            for entry in annotations.entries:
+                entry.format = form.name
+            _apply_reserved_labels(annotations, document.folder.ledger)
+            return
+    if failure:
+        reading.failures.append(failure)
+
+
+def _unsupported_format_heading(name: str | None) -> str:
+    """Returns the first line of the error for label files in an unsupported text format.
+
+    `name` is the format's name, such as "KITTI", or None if the format was not recognized.
+    """
+    found = "are in no known format"
+    if name:
+        found = f"look like {name} labels, which are not supported"
+    return (
+        f"Text files {found}. Convert them to a known format: "
+        f"{', '.join(form.name for form in FORMATS)}."
+    )
+
+
+def _apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
+    """Handles LabelMe's two special class names in `annotations`, in place.
+
+    Objects labelled "__ignore__" become ignore regions. Objects labelled "_background_" are
+    removed.
+    """
+    annotations.classes = [name for name in annotations.classes if name not in (IGNORE, BACKGROUND)]
+    for entry in annotations.entries:
+        shapes = [shape for shape in entry.shapes if shape.name != BACKGROUND]
+        ledger.leave_out_objects(entry, len(entry.shapes) - len(shapes), _HOLE, entry.place)
+        for index, shape in enumerate(shapes):
+            if shape.name == IGNORE:
+                shapes[index] = replace(shape, is_crowd=True, may_be_object=False)
+        entry.shapes = shapes
+
+
+def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | None:
+    """Parses a file in the given format, or returns None if the file is not in that format.
+
+    Raises:
+        UserError: The file is in this format, but is malformed.
+    """
+    try:
+        return form.read(document)
+    except UserError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        # JSON can hold any structure, and checking every access would clutter the format readers.
+        problem = str(error)
+        if isinstance(error, KeyError):
+            problem = f"{error} is missing"
+        message = f"{document.path} is not valid {form.name}: {problem}. Export it again."
+        raise UserError(message) from None
+
+
+def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
+    """Finds each annotation's image file, and fills in `reading.matches` and `reading.missing`.
+
+    An image that is listed but not yet labelled is skipped, and so is an annotation that matches
+    several image files. Both are recorded in `folder.ledger`, the log of used and skipped data.
+    """
+    classes = classes_by_origin(reading.entries)
+    ledger = folder.ledger
+    matches: dict[ImageEntry, ImageMatch] = {}
+    for entry in reading.entries:
+        if entry.read_embedded and not entry.is_sidecar:
+            # A TFRecord holds its own images, so image files beside it are irrelevant.
+            matches[entry] = ImageMatch([])
+        else:
+            matches[entry] = matcher.find(entry, classes[entry.origin])
+    matched_addresses = {match.address for match in matches.values() if _is_certain(match)}
+    other_format_folders = {
+        os.path.dirname(entry.source)
+        for entry in matches
+        if entry.shapes and entry.format != YOLO.name
+    }
+    for entry, match in matches.items():
+        # Among files of another format, an empty .txt means "no objects" only beside a class list.
+        has_classes = classes[entry.origin] or reading.files[entry.source].classes
+        if (
+            entry.format == YOLO.name
+            and not has_classes
+            and entry.origin[1] in other_format_folders
+        ):
+            entry.is_labelled = False
+        if entry.read_embedded:
+            entry.path = match.paths[0] if _is_certain(match) else None
+            reading.matches[entry] = match
+        elif not entry.is_labelled:
+            reason = _NOT_LABELLED
+            if folder.options.unlabelled_images is not None:
+                reason = Reason(_NOT_LABELLED.text)  # The user has decided, so there is no warning.
+            ledger.leave_out_entry(entry, reason)
+        elif len(match.paths) > 1:
+            candidates = " or ".join(map(folder.relative, match.paths[:2]))
+            ledger.leave_out_entry(entry, _AMBIGUOUS, f"{entry.place}: {candidates}")
+        elif not match.paths or _belongs_to_other_subset(match, matcher, matched_addresses):
+            reading.missing.append(entry)
+        else:
+            entry.path = match.paths[0]
+            reading.matches[entry] = match
+
+
+def _is_certain(match: ImageMatch) -> bool:
+    """Returns whether an annotation was matched reliably to exactly one image file.
+
+    A match is unreliable if the file names agree but the folders do not. It is also unreliable if
+    it rests on the image name written inside a per-image annotation file, rather than on that
+    file's own name.
+    """
+    rank = match.rank
+    return len(match.paths) == 1 and not (rank.by_inner_name or rank.by_name_alone)
+
+
+def _belongs_to_other_subset(
+    match: ImageMatch, matcher: ImageMatcher, matched_addresses: set[names.Address]
+) -> bool:
+    """Returns whether a matched image is really a different image with the same file name.
+
+    For example, the annotation is for `cam1/0.jpg`, and the only `0.jpg` is in `cam2/`. That file
+    is taken to be a different image if `cam1/` holds images too, or if other annotations clearly
+    refer to `cam2/`.
+
+    Args:
+        match: A match with exactly one image.
+        matcher: The matcher that found the image.
+        matched_addresses: The folders of all reliably matched images, each as a tuple of folder
+            names from `names.address`.
+    """
+    if not match.rank.by_name_alone:
+        return False
+    expected = match.address
+    actual = matcher.addresses[match.paths[0]]
+    folders_conflict = set(expected) - set(actual) and set(actual) - set(expected)
+    return bool(folders_conflict) and (expected in matcher.parts or actual in matched_addresses)

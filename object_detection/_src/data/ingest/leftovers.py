@@ -1,0 +1,239 @@
+"""Reports unreadable annotations, missing images, and the images and files that stay unused."""
+
+import collections
+import os
+import re
+from collections.abc import Collection, Sequence
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.data.folders import names
+from object_detection._src.data.folders.archives import is_archive
+from object_detection._src.data.folders.documents import Document
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.folders.ledger import Reason
+from object_detection._src.data.formats import FORMATS
+from object_detection._src.data.formats.annotations import ImageEntry
+from object_detection._src.data.formats.yolo_settings import is_class_list
+from object_detection._src.data.ingest.discovery import MISSING, Reading
+
+_EXTENSIONS_SHOWN = 5
+_TEXT = (".json", ".jsonl", ".ndjson", ".manifest", ".xml", ".csv", ".tsv", ".txt")
+_OTHER_LABELS = (".xlsx", ".xls", ".ods", ".parquet", ".mat", ".tar", ".tgz", ".gz", ".7z", ".rar")
+_OTHER_IMAGES = (".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".jp2", ".jxl", ".exr", ".psd")
+# Separates file names in text of unknown format. A space counts only after a file extension.
+_DELIMITERS = re.compile(r"""[\r\n\t,;|"'<>]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
+
+_UNREADABLE = Reason("cannot be read", "Files cannot be read, and are left out.")
+_UNKNOWN = Reason(
+    "unknown format",
+    "Files that may contain annotations or a split list are in an unsupported format, and are "
+    "left out.",
+)
+_EMPTY = Reason(
+    "empty", "Files are empty, and are left out. If they should contain labels, export them again."
+)
+_UNUSED_NAMES = Reason(
+    "a class list without YOLO files",
+    "These class lists are ignored, because they apply only to YOLO labels. If your annotations "
+    "have numeric class ids, the ids become the class names. For real names, replace the ids in "
+    "the annotation files.",
+)
+_ARCHIVE = Reason("archive", "Zip files are left out. If they contain more data, unzip them.")
+_UNSUPPORTED = Reason(
+    "unknown image format", "Images are in an unsupported format, and are left out."
+)
+_UNLABELLED = Reason(
+    "no annotation",
+    "Images have no annotation, and are left out. If they show no objects, add "
+    "--unlabelled_images background.",
+)
+
+
+def judge_failures(reading: Reading, folder: Folder) -> None:
+    """Reports each file that could not be parsed, as either an error or a warning.
+
+    It is an error if skipping the file could lose annotations.
+    """
+    labelled = {entry.path for entry in reading.matches}
+    unlabelled = {names.stem(path) for path in folder.images if path not in labelled}
+    for failure in reading.failures:
+        stems = _sidecar_image_stems(failure.path, folder) or images_named_in(failure.path, folder)
+        if stems is None:  # Text in an unknown encoding may be about any image.
+            stems = set() if failure.path.lower().endswith(".txt") else unlabelled
+        if failure.is_certain or stems & unlabelled or not reading.matches:
+            folder.ledger.findings.error(failure.heading, failure.message)
+        else:
+            folder.ledger.leave_out("file", failure.path, _UNREADABLE, failure.message)
+
+
+def settle_missing(reading: Reading, folder: Folder) -> None:
+    """Reports each annotation whose image is missing, or is in an unsupported format.
+
+    A missing image normally causes a warning. It causes an error if none of the annotated images
+    were found.
+    """
+    unsupported = {
+        names.stem(path): path for path in folder.files if path.lower().endswith(_OTHER_IMAGES)
+    }
+    for entry in reading.missing:
+        image_path = unsupported.get(names.stem(entry.image or entry.source))
+        if image_path:
+            folder.ledger.leave_out_entry(entry, _UNSUPPORTED, f"{image_path}: convert it to PNG")
+            continue
+        image = repr(entry.image) if entry.image else "its image"
+        case = f"{entry.source}: {image}"
+        if reading.matches:
+            folder.ledger.leave_out_entry(entry, MISSING, case)
+        else:
+            problem = "Annotated images are missing. Put the images under"
+            folder.ledger.findings.error(f"{problem} {folder.root}.", case)
+
+
+def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) -> None:
+    """Records all remaining images and files as unused, each with a reason.
+
+    These are the files that are not yet in `folder.ledger`, the log of used and skipped data.
+
+    Args:
+        reading: The parsed annotation files.
+        used: The annotations of each usable image.
+        folder: The data set's files.
+    """
+    ledger = folder.ledger
+    embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}
+    labelled_folders = {os.path.dirname(entry.path) for entry in used if entry.path}
+    has_numeric_classes = any(shape.name.isdecimal() for entry in used for shape in entry.shapes)
+    is_skipped = folder.options.unlabelled_images == "skip"
+    unlabelled = set()
+    for path in folder.images:
+        if path in ledger:
+            continue
+        unlabelled.add(names.stem(path))
+        is_among_labelled = os.path.dirname(path) in labelled_folders
+        if names.stem(path) in embedded:
+            reason = Reason("an annotation file holds its copy")
+        elif names.is_mask(path) and not is_among_labelled:
+            reason = Reason("a mask, which is not read")
+        elif is_skipped or (not is_among_labelled and is_aside(path, folder)):
+            reason = Reason(_UNLABELLED.text)
+        else:
+            reason = _UNLABELLED
+        ledger.leave_out("image", path, reason)
+    for path in folder.files:
+        if path in ledger:
+            continue
+        if has_numeric_classes and is_class_list(path, folder):
+            ledger.leave_out("file", path, _UNUSED_NAMES)
+        ledger.leave_out("file", path, _reason_for_unused_file(path, reading, unlabelled, folder))
+
+
+def nothing_found(reading: Reading, folder: Folder) -> str:
+    """Returns the error message for a data set in which no usable annotation was found."""
+    if any(reading.entries):
+        return (
+            f"No annotation in {folder.named_file or folder.root} can be used. See the warnings "
+            "above."
+        )
+    if reading.files:
+        return f"{next(iter(reading.files))} lists no image. Export the labels again."
+    if folder.options.format:
+        return (
+            f"{folder.named_file or folder.root} has no annotations in the format given by "
+            f"--format {folder.options.format}. Choose another format, or omit --format."
+        )
+    if folder.named_file:
+        problem = f"{folder.named_file} holds no annotations in a known format"
+    else:
+        paths = (*folder.images, *folder.files)
+        endings = collections.Counter(os.path.splitext(path)[1] or "other" for path in paths)
+        counts = ", ".join(
+            f"{count:,} {ending}" for ending, count in endings.most_common(_EXTENSIONS_SHOWN)
+        )
+        problem = (
+            f"{folder.root} holds no annotations in a known format (its files: {counts or 'none'})"
+        )
+    return (
+        f"{problem}. Extract any archives (only zip files are read directly), or export the "
+        f"labels as one of: {', '.join(form.name for form in FORMATS)}. A CSV file needs the "
+        "columns filename, class, xmin, ymin, xmax and ymax."
+    )
+
+
+def is_aside(path: str, folder: Folder) -> bool:
+    """Returns whether an unlabelled image is probably not meant to be part of the data set.
+
+    This is true of segmentation masks and of visualizations that this package drew. It is true of
+    every unlabelled image if the user's data path is a single annotation file rather than a folder.
+    """
+    parent = os.path.dirname(path)
+    is_drawing = {parent, os.path.dirname(parent)} & folder.result_folders
+    return bool(folder.named_file or is_drawing or names.is_mask(path))
+
+
+def _reason_for_unused_file(
+    path: str, reading: Reading, unlabelled: Collection[str], folder: Folder
+) -> Reason:
+    """Returns why a non-image file is left out, with a warning if the file may hold labels.
+
+    `unlabelled` holds the file names, without extension, of the images that have no annotation.
+    """
+    lower_path = path.lower()
+    if path in reading.files:
+        return Reason("lists no image")
+    if folder.named_file:
+        return Reason("not the file that was named")
+    if is_archive(path):
+        return _ARCHIVE
+    if folder.options.format and lower_path.endswith((*_TEXT, ".record", ".tfrecord")):
+        return Reason(f"not of --format {folder.options.format}")
+    if lower_path.endswith(_OTHER_IMAGES):
+        return _UNSUPPORTED
+    has_label_extension = lower_path.endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord"))
+    if has_label_extension and _is_empty(path, folder):
+        return _EMPTY
+    image_stems = _sidecar_image_stems(path, folder)
+    if image_stems:
+        may_hold_labels = any(stem in unlabelled for stem in image_stems)
+    else:
+        is_split = bool(names.split_in(names.stem(path))) or "split" in names.stem(path)
+        may_hold_labels = (
+            lower_path.endswith(_OTHER_LABELS)
+            or (is_split and lower_path.endswith(_TEXT))
+            or bool(images_named_in(path, folder))
+        )
+    is_own_output = os.path.dirname(path) in folder.result_folders
+    if may_hold_labels and not is_own_output:
+        return _UNKNOWN
+    return Reason("no annotations")
+
+
+def _is_empty(path: str, folder: Folder) -> bool:
+    try:
+        return folder.size(path) == 0
+    except OSError:
+        return False
+
+
+def _sidecar_image_stems(path: str, folder: Folder) -> set[str]:
+    """Returns the names, without extension, of the images that a file is named after.
+
+    For example, if the data set has a.jpg, both a.xml and a.jpg.xml give {"a"}.
+    """
+    stem = names.stem(path)
+    return {each for each in (stem, names.stem(stem)) if each in folder.by_stem}
+
+
+def images_named_in(path: str, folder: Folder) -> set[str] | None:
+    """Returns the names, without extension, of the data set's images that a text file mentions.
+
+    The text may be in any format. The result is empty if the extension is not that of a text file,
+    and None if the file cannot be read as text.
+    """
+    if not path.lower().endswith(_TEXT):
+        return set()
+    try:
+        text = Document(path, folder).text
+    except UserError:
+        return None
+    words = filter(names.is_image, map(str.strip, _DELIMITERS.split(text)))
+    return {stem for stem in map(names.stem, words) if stem in folder.by_stem}

@@ -1,0 +1,226 @@
+"""Validates each image's annotations, and normalizes their boxes to the range 0 to 1.
+
+The normalized boxes refer to the image with its EXIF orientation applied.
+"""
+
+import collections
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base import limits
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.folders.ledger import Ledger, Reason
+from object_detection._src.data.formats.annotations import Detail, ImageEntry, Shape
+from object_detection._src.data.images.codec import ORIENTATIONS
+from object_detection._src.data.ingest.pictures import StoredImage
+from object_detection._src.data.records.examples import CLIPPED, DROPPED
+
+_FAR_OUTSIDE = 2.0  # A coordinate above this multiple of the image's size is an error.
+_STRAY_KEYPOINTS = (
+    "Keypoints lie far outside their box. Check that keypoints and boxes use the same unit, and "
+    "that x comes before y."
+)
+_IGNORED = Reason("crowds and ignore regions, neither objects nor background")
+_NO_AREA = Reason("no area", DROPPED)
+_NO_BOX = Reason("gives no box", "Annotations cannot be converted to boxes, and are left out.")
+_NO_OBJECT = Reason(
+    "none of its shapes gives a box",
+    "Images are left out, because none of their annotations can be converted to a box.",
+)
+_DROPPED: dict[Detail, str] = {
+    "angle": (
+        "Rotation angles are dropped: each rotated shape becomes its axis-aligned bounding box."
+    ),
+    "confidence": (
+        "Boxes have a confidence or a track id, which is dropped. Check that the files contain "
+        "ground truth and not predictions."
+    ),
+    "keypoints": (
+        "Keypoints are dropped, and only the boxes are used. To train on keypoints, add "
+        "--task keypoints."
+    ),
+    "record_keypoints": (
+        "Keypoints are dropped from TFRecord files. To keep the keypoints, use these files as the "
+        "input_path of a pipeline config."
+    ),
+    "mask": "Masks in an unsupported encoding are dropped, and only the boxes are used.",
+    "weight": (
+        "Object weights are dropped from TFRecord files. To keep the weights, use these files as "
+        "the input_path of a pipeline config."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class CheckedEntry:
+    """One image's valid objects from one annotation file, with their normalized boxes."""
+
+    entry: ImageEntry
+    frame: tuple[int, int]  # The height and width of the image as it was labelled.
+    shapes: Sequence[Shape]
+    boxes: NDArray[np.float64]  # [N, 4]: ymin, xmin, ymax, xmax, normalized, after EXIF rotation.
+
+    @property
+    def objects(self) -> list[Shape]:
+        """The annotated objects to train and evaluate on: all except crowds and ignore regions."""
+        return [shape for shape in self.shapes if not shape.is_crowd]
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedSample:
+    """One image, with its validated objects from every annotation file that labels it."""
+
+    picture: StoredImage
+    parts: Sequence[CheckedEntry]  # One for each of the image's entries.
+    folder: Folder
+
+    @property
+    def entry(self) -> ImageEntry:
+        """The image's first `ImageEntry` (its annotations), which holds its path and splits."""
+        return self.parts[0].entry
+
+    @property
+    def path(self) -> str:
+        """The image's path relative to the data set's root.
+
+        For an image that is embedded in an annotation file, this is the name stored with the image.
+        """
+        entry = self.entry
+        if entry.path:
+            return self.folder.relative(entry.path)
+        return entry.image.replace("\\", "/")
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """All of the image's valid annotated objects, including crowds and ignore regions."""
+        return [shape for part in self.parts for shape in part.shapes]
+
+    @property
+    def objects(self) -> list[Shape]:
+        """The annotated objects to train and evaluate on: all except crowds and ignore regions."""
+        return [shape for part in self.parts for shape in part.objects]
+
+    @property
+    def boxes(self) -> NDArray[np.float64]:
+        """The normalized boxes [N, 4] (ymin, xmin, ymax, xmax) of all objects, crowds included.
+
+        The coordinates refer to the image with its EXIF orientation applied.
+        """
+        return np.concatenate([part.boxes for part in self.parts])
+
+    def with_objects_alone(self) -> "CheckedSample":
+        """Returns a copy without crowds and ignore regions, for computing object statistics."""
+        parts = []
+        for part in self.parts:
+            is_object = np.array([not shape.is_crowd for shape in part.shapes], bool)
+            parts.append(replace(part, shapes=part.objects, boxes=part.boxes[is_object]))
+        return replace(self, parts=parts)
+
+
+def check_samples(
+    images: Sequence[Sequence[ImageEntry]],
+    pictures: Mapping[ImageEntry, StoredImage],
+    folder: Folder,
+) -> list[CheckedSample]:
+    """Builds a `CheckedSample` for each image, clipping boxes and dropping invalid ones.
+
+    An image is dropped if it has no usable object, but has annotations that cannot be converted to
+    a box, such as lines. Warnings and errors are reported to `folder.ledger.findings`.
+
+    Args:
+        images: For each image, the entries that annotate it.
+        pictures: The metadata of each entry's image.
+        folder: The data set's files.
+    """
+    ledger = folder.ledger
+    samples = []
+    counts = collections.Counter[str]()
+    for entries in images:
+        picture = pictures[entries[0]]
+        parts = [_check_entry(entry, picture, ledger) for entry in entries]
+        sample = CheckedSample(picture, parts, folder)
+        counts.update(found=sum(len(entry.shapes) for entry in entries), kept=len(sample.shapes))
+        if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
+            limit = f"{limits.OBJECTS_PER_IMAGE:,}"
+            ledger.findings.error(f"{sample.path} has over {limit} objects. Cut it into tiles.")
+        for part in sample.parts:
+            ignored = len(part.shapes) - len(part.objects)
+            ledger.leave_out_objects(part.entry, ignored, _IGNORED, part.entry.place)
+        if sample.objects or not any(entry.unread for entry in entries):
+            samples.append(sample)
+            continue
+        ledger.settle_image(sample.entry, used=False, reason=_NO_OBJECT.text)
+        ledger.findings.warn(_NO_OBJECT.warning, sample.path)
+        for entry in entries:
+            ledger.leave_out("file", entry.source, Reason(_NO_OBJECT.text))
+    if counts["found"] and 2 * counts["kept"] <= counts["found"]:
+        ledger.findings.error(
+            f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most boxes are "
+            "inverted, the columns were probably mixed up: xmax and ymax must be the right and "
+            "bottom edges. If those columns contain width and height, add --box_format xywh."
+        )
+    elif images and not counts["kept"]:
+        ledger.findings.error(f"{images[0][0].source}: no image has a box. Label some objects.")
+    elif images and not any(sample.objects for sample in samples):
+        ledger.findings.error(
+            f"{images[0][0].source}: every annotation is a crowd or an ignore region, so there is "
+            "nothing to train on or evaluate. If the annotations marked iscrowd are single "
+            "objects, add --crowds objects."
+        )
+    return samples
+
+
+def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> CheckedEntry:
+    """Normalizes and clips one image's boxes, drops those without area, and reports problems."""
+    frame = picture.frame(entry)
+    findings = ledger.findings
+    for description in entry.unread:
+        ledger.leave_out_objects(entry, 1, _NO_BOX, description)
+    for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
+        findings.warn(_DROPPED[detail], entry.place)
+    for shape in filter(_has_stray_keypoints, entry.shapes):
+        findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
+    raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
+    if not entry.in_fractions:
+        raw = raw / np.tile(frame, 2)
+    boxes = raw.clip(0, 1)
+    usable = np.asarray((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+    is_clipped = (np.abs(boxes - raw) * np.tile(frame, 2) > 1).any(axis=1)
+    for index in np.flatnonzero(is_clipped | ~usable):
+        shape = entry.shapes[index]
+        case = "{}: {!r} at ymin {:g}, xmin {:g}, ymax {:g}, xmax {:g}"
+        case = case.format(entry.place, shape.name, *shape.box)
+        if raw[index].max() > _FAR_OUTSIDE:
+            problem = (
+                "Boxes lie far outside their image. If the image was scaled down after labelling, "
+                "restore the original, or write the original width and height in the annotation."
+            )
+            findings.error(problem, f"{case}, in {frame[1]}x{frame[0]} pixels")
+        elif usable[index]:
+            findings.warn(CLIPPED, case)
+        else:
+            ledger.leave_out_objects(entry, 1, _NO_AREA, case)
+    if frame != picture.size:  # The image was labelled without its EXIF rotation.
+        _, flip_y, flip_x = ORIENTATIONS[picture.orientation]
+        boxes = boxes[:, [1, 0, 3, 2]]
+        boxes = np.where([flip_y, flip_x] * 2, 1 - boxes[:, [2, 3, 0, 1]], boxes)
+    shapes = [shape for shape, is_kept in zip(entry.shapes, usable, strict=True) if is_kept]
+    return CheckedEntry(entry, frame, shapes, boxes[usable])
+
+
+def _has_stray_keypoints(shape: Shape) -> bool:
+    """Returns whether a keypoint is outside the box by more than half the box's longer side."""
+    ymin, xmin, ymax, xmax = shape.box
+    slack = max(ymax - ymin, xmax - xmin) / 2
+    return any(
+        not (ymin - slack <= y <= ymax + slack and xmin - slack <= x <= xmax + slack)
+        for _, y, x in shape.keypoints
+    )

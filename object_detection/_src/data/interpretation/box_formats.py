@@ -1,0 +1,74 @@
+"""Infers whether the boxes of an ambiguous CSV table are in xyxy, xywh or cxcywh format."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.data.formats.annotations import ImageEntry
+from object_detection._src.data.formats.geometry import BOX_FORMATS
+from object_detection._src.data.ingest.pictures import StoredImage
+
+_OVERSHOOT = 0.01  # How far a box may extend past the image, as a fraction of the image's side.
+# A format is ruled out if it gives more than this many times as many invalid boxes as the best.
+_MAX_INVALID_RATIO = 3
+_COLUMNS = {
+    "xyxy": "xmin, ymin, xmax, ymax",
+    "xywh": "xmin, ymin, width, height",
+    "cxcywh": "cx, cy, width, height",
+}
+
+
+def decide_box_format(
+    entries: Sequence[ImageEntry], pictures: Mapping[ImageEntry, StoredImage], findings: Findings
+) -> None:
+    """Infers a CSV table's box format (xyxy, xywh or cxcywh), and converts its boxes.
+
+    The format that keeps the boxes inside their images is chosen.
+
+    Args:
+        entries: The per-image annotations from one table, which are corrected in place. Their
+            `box_formats` lists the candidate formats, and their boxes were read as if the format
+            were xyxy.
+        pictures: The image metadata, such as the size, for each entry.
+        findings: Receives a note of the chosen format, or an error if several formats fit.
+    """
+    rows = [(entry, shape) for entry in entries for shape in entry.shapes]
+    y, x, fourth, third = np.array([shape.box for _, shape in rows]).T
+    sizes = np.array([_labelled_size(entry, pictures[entry]) for entry, _ in rows])
+    invalid_counts = {}
+    for name in entries[0].box_formats:
+        boxes = np.column_stack(BOX_FORMATS[name](x, y, third, fourth)) / np.tile(sizes, 2)
+        is_outside = (np.abs(boxes - 0.5) > 0.5 + _OVERSHOOT).any(axis=1)
+        is_inverted = (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
+        invalid_counts[name] = int((is_outside | is_inverted).sum())
+    fewest = min(invalid_counts.values())
+    plausible = [
+        name for name, count in invalid_counts.items() if count <= _MAX_INVALID_RATIO * fewest
+    ]
+    path = entries[0].source
+    if len(plausible) > 1:
+        choices = " or ".join(f"--box_format {name} ({_COLUMNS[name]})" for name in plausible)
+        findings.error(
+            f"{path}: the box format cannot be inferred from the columns or the image sizes. Add "
+            f"{choices}, or add a header row with those column names."
+        )
+        return
+    box_format = plausible[0]
+    findings.note(
+        f"{path}: boxes are read as {_COLUMNS[box_format]}, the only box format that fits the "
+        "images"
+    )
+    for entry in entries:
+        for index, shape in enumerate(entry.shapes):
+            ymin, xmin, ymax, xmax = shape.box
+            box = BOX_FORMATS[box_format](xmin, ymin, xmax, ymax)
+            entry.shapes[index] = dataclasses.replace(shape, box=box)
+
+
+def _labelled_size(entry: ImageEntry, picture: StoredImage) -> tuple[int, int]:
+    """Returns the image's (height, width) in its boxes' units: (1, 1) if they are normalized."""
+    if entry.in_fractions:
+        return 1, 1
+    return entry.size or picture.frame(entry)

@@ -1,0 +1,1 @@
+"""Writes and reads TFRecord files of labelled images."""

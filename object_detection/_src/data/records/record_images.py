@@ -1,0 +1,152 @@
+"""Converts a validated image and its annotations to the content of a TFRecord example.
+
+The EXIF orientation is applied to both the image and the annotations.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.data.formats.annotations import Shape
+from object_detection._src.data.formats.outlines import to_mask
+from object_detection._src.data.images.codec import (
+    ORIENTATIONS,
+    BadImageError,
+    decode_image,
+    encode_image,
+    turned,
+)
+from object_detection._src.data.ingest.pictures import read_image_bytes
+from object_detection._src.data.ingest.samples import CheckedEntry, CheckedSample
+from object_detection._src.data.records.writer import LabelledImage
+from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.masks import CroppedMask, CroppedMasks
+
+_UNREADABLE_BY_TENSORFLOW = ("HEIF", "AVIF")
+
+
+def labelled_image(
+    sample: CheckedSample,
+    ids: Mapping[str, int],
+    names: Mapping[int, str],
+    *,
+    with_masks: bool,
+    keypoint_names: Sequence[str] = (),
+    labelled_classes: Collection[int] | None = None,
+) -> LabelledImage:
+    """Returns an image (EXIF orientation applied) and its labels, ready to write to a TFRecord.
+
+    Args:
+        sample: The image with its checked annotations.
+        ids: The class id for each class name as the annotations spell it.
+        names: Class names by id.
+        with_masks: Whether to include instance masks.
+        keypoint_names: The keypoints to include, in order. Empty for none.
+        labelled_classes: The ids of the classes that the image's annotations cover, or None for all
+            classes. `sample.entry.labelled_classes` overrides this argument if it is set. Objects
+            of other classes are left out, but ignore regions are kept.
+    """
+    shapes = sample.shapes
+    classes = [ids[shape.name] for shape in shapes]
+    masks = None
+    if with_masks:
+        object_masks = (
+            _mask(sample, shape, part) for part in sample.parts for shape in part.shapes
+        )
+        masks = CroppedMasks(object_masks, sample.picture.size)
+    keypoints = None
+    if keypoint_names:
+        keypoints = _keypoints(sample, keypoint_names)
+    instances = Instances(
+        boxes=sample.boxes,
+        classes=np.array(classes, int),
+        names=[names[id_] for id_ in classes],
+        areas=np.array([shape.area for shape in shapes], float),
+        is_crowd=np.array([shape.is_crowd for shape in shapes], bool),
+        difficult=np.array([shape.difficult for shape in shapes], bool),
+        masks=masks,
+        keypoints=keypoints,
+    )
+    if sample.entry.labelled_classes is not None:
+        known = {name: id_ for id_, name in names.items()} | dict(ids)
+        labelled_classes = {known[name] for name in sample.entry.labelled_classes if name in known}
+    labelled_ids = None
+    if labelled_classes is not None:
+        labelled_ids = frozenset(labelled_classes)
+        is_labelled = np.isin(instances.classes, list(labelled_classes))
+        instances = instances.select(is_labelled | instances.is_crowd)
+    height, width = sample.picture.size
+    return LabelledImage(
+        sample.name,
+        _upright_image_bytes(sample),
+        height=height,
+        width=width,
+        instances=instances,
+        labelled_classes=labelled_ids,
+        source_digest=sample.entry.source_digest or sample.picture.digest,
+    )
+
+
+def _keypoints(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float64]:
+    """Returns an image's keypoints [N, K, 2] as normalized (y, x), or NaN where unlabelled.
+
+    The coordinates refer to the image with its EXIF orientation applied.
+    """
+    columns = {name: index for index, name in enumerate(names)}
+    parts = []
+    for part in sample.parts:
+        points = np.full((len(part.shapes), len(names), 2), np.nan)
+        for row, shape in enumerate(part.shapes):
+            for name, y, x in shape.keypoints:
+                points[row, columns[name]] = y, x
+        if not part.entry.in_fractions:
+            points /= part.frame
+        if part.frame != sample.picture.size:  # The image was labelled without its EXIF rotation.
+            flips = ORIENTATIONS[sample.picture.orientation][1:]
+            points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
+        parts.append(points)
+    return np.concatenate(parts)
+
+
+def _upright_image_bytes(sample: CheckedSample) -> bytes:
+    """Returns the encoded image, with its EXIF orientation applied.
+
+    An image that needs rotating or flipping, or is HEIF or AVIF, is re-encoded as JPEG. For all
+    other images, the file's bytes are returned unchanged.
+    """
+    picture = sample.picture
+    try:
+        encoded = read_image_bytes(sample.entry, sample.folder)
+        if picture.orientation == 1 and picture.format not in _UNREADABLE_BY_TENSORFLOW:
+            return encoded
+        pixels = turned(decode_image(encoded), picture.orientation)
+    except BadImageError as error:
+        raise UserError(f"{sample.path} can no longer be read: {error.detail}.") from None
+    return encode_image(pixels, "JPEG")
+
+
+def _mask(sample: CheckedSample, shape: Shape, part: CheckedEntry) -> CroppedMask:
+    """Returns an object's mask, aligned with the image after its EXIF orientation is applied.
+
+    A crowd without a segmentation gets a mask that fills its box.
+    """
+    entry = part.entry
+    frame = part.frame
+    outline = shape.outline
+    if outline is None:
+        ymin, xmin, ymax, xmax = shape.box
+        outline = [[xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]]
+    unit = (1, 1) if entry.in_fractions else frame
+    mask = to_mask(outline, frame, unit)
+    if mask.image_size not in (frame, entry.size):
+        height, width = mask.image_size
+        raise UserError(
+            f"{entry.source}: a mask of {sample.name} is {width}x{height} pixels, but the image "
+            f"is {frame[1]}x{frame[0]}. Export the masks at the image's size."
+        )
+    mask = mask.resized(frame)  # The image may have been resized after it was labelled.
+    if frame == sample.picture.size:
+        return mask
+    return mask.turned(sample.picture.orientation)

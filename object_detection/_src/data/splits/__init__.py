@@ -1,0 +1,1 @@
+"""Divides a data set into training and evaluation images that share no picture."""

@@ -1,0 +1,267 @@
+"""Chooses the training and evaluation images, keeping training images out of the evaluation."""
+
+import collections
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from object_detection._src.artifacts.training_images import TrainingImages, image_key, name_digest
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.data.folders import names
+from object_detection._src.data.folders.ledger import Reason
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.splits import near_copies
+from object_detection._src.data.splits.drawn_split import draw_split
+
+ALL = "all"  # The value of --eval_split that selects every image, trained on or not.
+ADVICE_TO_SCORE_ALL = f"To evaluate on training images too, add --eval_split {ALL}."
+
+_TRAINED_ON = Reason("trained on, or a copy of a training image")
+_NEXT_TO_TRAINING = Reason("a near-copy of a training image")
+
+
+@dataclass(frozen=True)
+class SeenImages:
+    """The images that an existing model was trained and evaluated on.
+
+    The model is either being evaluated, or is the starting point of a new run.
+    """
+
+    trained: TrainingImages = field(default_factory=TrainingImages)
+    scored: frozenset[bytes] = frozenset()  # The `image_key` of each evaluation image.
+
+
+NOTHING_SEEN = SeenImages()
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The images chosen for training and for evaluation.
+
+    `left_out` maps each deliberately excluded image to the reason. Images of a split that is not
+    used are in none of the fields.
+    """
+
+    training: Sequence[CheckedSample]
+    evaluation: Sequence[CheckedSample]
+    left_out: Mapping[CheckedSample, Reason]
+
+
+def key_of(sample: CheckedSample) -> bytes:
+    """Returns the short hash that identifies a sample's original image file."""
+    return image_key(sample.entry.source_digest or sample.picture.digest)
+
+
+def as_training_images(samples: Sequence[CheckedSample]) -> TrainingImages:
+    """Returns the images' hashes and thumbnails, to recognize them and their duplicates later."""
+    return TrainingImages(frozenset(map(key_of, samples)), near_copies.appearances_of(samples))
+
+
+def choose_splits(
+    samples: Sequence[CheckedSample],
+    train_split: str | None,
+    eval_split: str | None,
+    seen: SeenImages,
+    findings: Findings,
+) -> Splits:
+    """Chooses the training and evaluation images for a training run.
+
+    The data set's own splits are used where possible. Evaluation images that duplicate a training
+    image are removed. If there is no evaluation split with labelled objects, a part of the training
+    images is held out instead.
+
+    Args:
+        samples: All usable images.
+        train_split: The value of --train_split. None prefers "train", then "trainval".
+        eval_split: The value of --eval_split. None prefers "val", then "test".
+        seen: The earlier training and evaluation images of the model that is being fine-tuned.
+        findings: Receives notes and warnings.
+
+    Raises:
+        UserError: A split that the user named is missing or unusable.
+    """
+    splits = _by_split(samples)
+    train_name = _resolve_split_name(train_split, splits)
+    eval_name = _resolve_split_name(eval_split, splits)
+    if train_name and train_name == eval_name:
+        findings.warn(
+            f"The split {train_name} is used for both training and evaluation, so mAP will be too "
+            "high."
+        )
+        return Splits(splits[train_name], splits[train_name], {})
+    train_name = train_name or _first_of(("train", "trainval"), splits, but=eval_name)
+    eval_candidates = ["val", "test"]
+    if train_name == "trainval" and train_split:
+        eval_candidates = ["test"]
+    eval_name = eval_name or _first_of(eval_candidates, splits, but=train_name)
+    if train_name:
+        training = splits[train_name]
+    else:
+        excluded = {eval_name, "test"} if eval_name else set()
+        training = [sample for sample in samples if not sample.entry.splits & excluded]
+    if train_name == "trainval" and not train_split:  # "trainval" includes the "val" images.
+        training = [sample for sample in training if eval_name not in sample.entry.splits]
+
+    left_out: dict[CheckedSample, Reason] = {}
+    if eval_name and training:
+        trained = as_training_images(training) | seen.trained
+        left_out = dict.fromkeys(_duplicates_of(splits[eval_name], trained), _TRAINED_ON)
+        evaluation = [sample for sample in splits[eval_name] if sample not in left_out]
+        if _has_objects(evaluation):
+            findings.note(
+                f"Splits: training on {train_name or 'the rest'}, evaluating on {eval_name}"
+            )
+            _warn_of_leaks(list(left_out), findings)
+            return Splits(training, evaluation, left_out)
+        problem = f"The split {eval_name} has no objects to evaluate on"
+        if left_out:
+            problem += f", apart from {counted(len(left_out), 'image')} also used for training"
+        if eval_split:
+            raise UserError(
+                f"{problem}. Choose another --eval_split, or omit --eval_split to hold out part "
+                "of the training images."
+            )
+        findings.warn(f"{problem}, so evaluation images are drawn from the training images.")
+    elif eval_split:
+        raise UserError(
+            f"All images are in the evaluation split {eval_split!r} or the test split, so none "
+            "are left for training. Add training images, or omit --eval_split."
+        )
+    accounted_for = {train_name, "trainval"}
+    if training:
+        accounted_for.add(eval_name)
+    for name in sorted(splits.keys() - accounted_for):
+        findings.warn(
+            "Some splits in the data are not used as separate training or evaluation sets. Select "
+            "splits with --train_split and --eval_split.",
+            name,
+        )
+    drawn = _draw_splits(training or samples, seen, findings)
+    return Splits(drawn.training, drawn.evaluation, {**left_out, **drawn.left_out})
+
+
+def choose_evaluation(
+    samples: Sequence[CheckedSample], eval_split: str | None, seen: SeenImages, findings: Findings
+) -> Splits:
+    """Chooses the images on which to evaluate a trained model.
+
+    The split named `eval_split` is used. If that is None, "val" is used, then "test", and all
+    images if the data has neither. The model's training images are left out, unless `eval_split` is
+    "all" or names a training split.
+    """
+    splits = _by_split(samples)
+    if (eval_split or "").lower() == ALL:
+        findings.note(
+            f"Evaluating on all {counted(len(samples), 'image')}, including any training images"
+        )
+        return Splits([], samples, {})
+    name = _resolve_split_name(eval_split, splits) or _first_of(("val", "test"), splits)
+    if name:
+        chosen = splits[name]
+        subject = f"the split {name}"
+    else:
+        chosen = list(samples)
+        subject = "all of the data"
+    leaks = _duplicates_of(chosen, seen.trained)
+    if eval_split and leaks and (name in ("train", "trainval") or len(leaks) == len(chosen)):
+        findings.warn(f"The model was trained on {subject}, so this mAP is too high.")
+        leaks = []
+    left_out = dict.fromkeys(leaks, _TRAINED_ON)
+    evaluation = [sample for sample in chosen if sample not in left_out]
+    if leaks and not _has_objects(evaluation):
+        raise UserError(
+            f"The model was trained on every image with an object in {subject}, such as "
+            f"{leaks[0].path}. Pass other images with --data. {ADVICE_TO_SCORE_ALL}"
+        )
+    if leaks and not name:
+        subject = "the images that the model was not trained on"
+    note = f"Evaluating on {subject}: {counted(len(evaluation), 'image')}"
+    others = sorted(splits.keys() - {name})
+    if others:
+        note += f". Other splits for --eval_split: {', '.join(others)}"
+    findings.note(note)
+    if leaks:
+        findings.note(f"Left out: {counted(len(leaks), 'training image')}. {ADVICE_TO_SCORE_ALL}")
+    return Splits([], evaluation, left_out)
+
+
+def _draw_splits(samples: Sequence[CheckedSample], seen: SeenImages, findings: Findings) -> Splits:
+    """Splits the samples into a training set and a held-out evaluation set.
+
+    Images that the model was already trained on (`seen.trained`) are never held out.
+    """
+    scored = {sample for sample in samples if key_of(sample) in seen.scored}
+    trained = set(_duplicates_of(samples, seen.trained, near_copies.NEAR_COPY))
+    training, evaluation = draw_split(samples, trained=trained, scored=scored)
+    findings.note(f"Splits: {len(evaluation):,} images were drawn for evaluation")
+    used = {*training, *evaluation}
+    unused = (sample for sample in samples if sample not in used)
+    return Splits(training, evaluation, dict.fromkeys(unused, _NEXT_TO_TRAINING))
+
+
+def _duplicates_of(
+    samples: Sequence[CheckedSample],
+    images: TrainingImages,
+    tolerance: near_copies.Tolerance = near_copies.COPY,
+) -> list[CheckedSample]:
+    """Returns the samples that are among the training `images`, or nearly duplicate one.
+
+    `tolerance` sets how similar two images must be to count as duplicates.
+    """
+    is_among = [
+        key_of(sample) in images.keys or image_key(name_digest(sample.name)) in images.keys
+        for sample in samples
+    ]
+    if not len(images.appearances):
+        return list(itertools.compress(samples, is_among))
+    appearances = near_copies.appearances_of(samples)
+    is_copy = near_copies.has_match(appearances, images.appearances, tolerance)
+    return list(itertools.compress(samples, is_copy | is_among))
+
+
+def _warn_of_leaks(leaks: Sequence[CheckedSample], findings: Findings) -> None:
+    for sample in leaks:
+        findings.warn(
+            "Evaluation images are left out, because the same images or copies of them are in the "
+            "training set of this run, or of the run that it is fine-tuned from.",
+            sample.path,
+        )
+
+
+def _has_objects(samples: Sequence[CheckedSample]) -> bool:
+    return any(sample.objects for sample in samples)
+
+
+def _by_split(samples: Sequence[CheckedSample]) -> dict[str, list[CheckedSample]]:
+    """Groups the samples by split name. A sample may be in several splits, or in none."""
+    splits = collections.defaultdict(list)
+    for sample in samples:
+        for split in sample.entry.splits:
+            splits[split].append(sample)
+    return splits
+
+
+def _first_of(
+    wanted: Sequence[str], splits: Mapping[str, object], but: str | None = None
+) -> str | None:
+    """Returns the first name in `wanted` that is in `splits` and is not `but`, or None."""
+    return next((name for name in wanted if name in splits and name != but), None)
+
+
+def _resolve_split_name(name: str | None, splits: Mapping[str, object]) -> str | None:
+    """Returns the standard name of a split that the user named, such as "val" for "Validation".
+
+    Raises:
+        UserError: The data has no such split.
+    """
+    if name is None:
+        return None
+    standard_name = names.SPLITS.get(name.lower(), name.lower())
+    if standard_name in splits:
+        return standard_name
+    advice = "The data defines no splits, so omit --train_split and --eval_split."
+    if splits:
+        advice = f"Available splits: {', '.join(sorted(splits))}."
+    raise UserError(f"The data has no split {name!r}.{did_you_mean(name, splits)} {advice}")

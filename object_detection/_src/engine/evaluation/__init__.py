@@ -1,0 +1,1 @@
+"""Evaluates a model during training, and writes the run's report."""

@@ -1,0 +1,94 @@
+"""Collects the contents of the HTML report for one evaluation, without using TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from object_detection._src.assembly.inputs import CheckedInput
+from object_detection._src.base.wording import counted
+from object_detection._src.checks.records import Summary
+from object_detection._src.data.records.examples import filename_in
+from object_detection._src.data.records.source import RecordSource
+from object_detection._src.engine.evaluation.scores import Scores
+from object_detection._src.evaluation.analysis import judge
+from object_detection._src.reporting import report
+from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
+from object_detection._src.reporting.pictures import judged_picture
+from object_detection._src.reporting.verdict import map_at_50, precision_by_class
+
+_NUM_WORST_IMAGES = 6
+Lines = Sequence[Mapping[str, Any]]
+
+
+def gather(
+    scores: Scores,
+    checked: CheckedInput,
+    lines: Lines,
+    *,
+    title: str,
+    subject: str,
+    settings: Mapping[str, str],
+    training: Summary | None = None,
+    progress: Progress | None = None,
+    training_pictures: Sequence[bytes] = (),
+) -> report.Report:
+    """Returns the contents of the report: metrics, data summaries, error examples and advice.
+
+    Args:
+        scores: The results on the evaluation set.
+        checked: The evaluation set's records, with their summary statistics.
+        lines: The entries of `metrics.jsonl`. The last entry holds this evaluation's metrics.
+        title: The report's title.
+        subject: What was evaluated, for the subtitle.
+        settings: The config's main settings, by name.
+        training: A summary of the training data, if known.
+        progress: A summary of training so far, if known.
+        training_pictures: JPEGs of augmented training images.
+    """
+    names = scores.names
+    analysis = scores.analysis
+    source = checked.data.source
+    summaries: dict[str, Summary] = {}
+    if training:
+        summaries["Training"] = training
+    summaries["Evaluation"] = checked.summary
+    training_boxes: dict[str, int] = {}
+    if training and training.num_read == training.num_records:
+        training_boxes = {name: training.boxes_by_class[id_] for id_, name in names.items()}
+    symptoms = Symptoms(
+        map_at_50=map_at_50(lines[-1]),
+        progress=progress,
+        box_sides=scores.box_sides,
+        anchor_overlaps=scores.anchor_overlaps,
+        training_boxes=training_boxes,
+        precisions={name: ap for name, ap in precision_by_class(lines[-1]).items() if ap >= 0},
+        suspects=[_image_name(source, number) for number in analysis.suspects],
+    )
+    ranked = sorted(analysis.mistakes, key=lambda number: -analysis.mistakes[number])
+    return report.Report(
+        title=title,
+        subtitle=f"{subject}, on {counted(len(scores), 'image')}",
+        lines=lines,
+        names=names,
+        boxes={title: summary.boxes_by_class for title, summary in summaries.items()},
+        data={title: summary.describe(names) for title, summary in summaries.items()},
+        analysis=analysis,
+        worst=[_captioned_picture(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
+        advice=diagnose(symptoms),
+        settings=settings,
+        training_pictures=training_pictures,
+    )
+
+
+def _image_name(source: RecordSource, number: int) -> str:
+    return filename_in(source.index.read(number)) or f"record {number}"
+
+
+def _captioned_picture(source: RecordSource, number: int, scores: Scores) -> tuple[str, bytes]:
+    """Returns a caption and a JPEG of a record's image, with its detection errors marked."""
+    record = source.load(number)
+    analysis = scores.analysis
+    assert record is not None
+    verdicts = judge(scores.images[number], analysis.best.threshold)
+    errors = counted(analysis.mistakes[number], "error")
+    caption = f"{_image_name(source, number)}: {errors} (false positives and false negatives)"
+    return caption, judged_picture(record.image, verdicts, scores.names)

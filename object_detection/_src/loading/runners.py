@@ -1,0 +1,151 @@
+"""Runs a model in TensorFlow, from a checkpoint, a SavedModel or a frozen graph."""
+
+import functools
+import io
+import os
+import tempfile
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from PIL import Image
+
+from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.export.serving import INPUT_TYPES
+from object_detection._src.inference.runner import (
+    DETAIL_KEYS,
+    SERVING_KEYS,
+    ImageDetections,
+    Runner,
+    first_of_batch,
+    from_serving,
+)
+from object_detection._src.loading.trained import Trained
+from object_detection._src.ops.graphs import traced
+from object_detection._src.ops.structures import DetectionBatch
+
+_IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
+
+
+class CheckpointRunner(Runner):
+    """Runs a model that was built from its config, with a checkpoint's weights."""
+
+    def __init__(self, trained: Trained) -> None:
+        self.trained = trained
+        self.card = trained.card
+        self.has_masks = trained.model.detector.has_masks
+
+    @functools.cached_property
+    def _function(self) -> Any:
+        """The model with its postprocessing, traced on first use for one image [H, W, 3]."""
+        model = self.trained.model
+        return traced(lambda image: model.detector.postprocess(model.outputs_for(image)), _IMAGE)
+
+    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
+        return first_row(self._function(tf.constant(image)))
+
+
+class GraphRunner(Runner):
+    """Runs a SavedModel or a frozen graph, from TensorFlow 1 or 2 and with any input type."""
+
+    def __init__(self, path: str, card: ModelCard) -> None:
+        self.card = card
+        try:
+            if files.is_folder(path):
+                self._function = self._load_saved_model(path)
+            else:
+                self._function = _load_frozen_graph(path)
+        except (tf.errors.OpError, OSError, ValueError, KeyError, DecodeError) as error:
+            detail = str(error).strip().split("\n")[0][:200]
+            raise UserError(
+                f"{path} is damaged or is not a detector ({detail}). Export the model again."
+            ) from None
+        outputs = self._function.structured_outputs
+        if not set(SERVING_KEYS) <= outputs.keys():
+            raise UserError(
+                f"{path} has no output {Keys.detection_boxes}. If the graph was exported for "
+                "TFLite, convert it and pass the .tflite file."
+            )
+        self.has_masks = Keys.detection_masks in outputs
+
+    def _load_saved_model(self, path: str) -> Any:
+        """Loads a SavedModel, and returns its default serving signature."""
+        with tempfile.TemporaryDirectory() as scratch:
+            # TensorFlow would read these characters as a glob pattern, and may not support a remote
+            # file system, so it gets a local copy.
+            if set(path) & set("*?[") or files.scheme(path):
+                path = _copy_of_saved_model(path, scratch)
+            self._loaded = tf.saved_model.load(path)  # Keeps the function's variables alive.
+        return self._loaded.signatures["serving_default"]
+
+    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
+        return from_serving(self._function(self._as_input(image)))
+
+    def _as_input(self, image: NDArray[np.uint8]) -> tf.Tensor:
+        """Converts an RGB image [H, W, 3] to the graph's input: pixels, a PNG or a tf.Example."""
+        spec = self._function.inputs[0]
+        if spec.dtype != tf.string:
+            size = spec.shape[1:3]
+            if not size.is_fully_defined():
+                size = image.shape[:2]
+            pixels = np.asarray(Image.fromarray(image).resize((size[1], size[0])))
+            batch_size = spec.shape[0] or 1
+            return tf.cast(np.stack([pixels] * batch_size), spec.dtype)
+        file = io.BytesIO()
+        Image.fromarray(image).save(file, "PNG", compress_level=1)
+        if not _parses_examples(self._function):
+            return tf.constant([file.getvalue()])
+        example = tf.train.Example()
+        example.features.feature["image/encoded"].bytes_list.value.append(file.getvalue())
+        return tf.constant([example.SerializeToString()])
+
+
+def first_row(found: DetectionBatch) -> ImageDetections:
+    """Returns the detections of a batch's first image as NumPy arrays, without padding rows."""
+    return first_of_batch(
+        found.boxes,
+        found.scores,
+        found.classes,
+        found.counts,
+        found.masks,
+        found.keypoints,
+        found.keypoint_scores,
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _parses_examples(function: Any) -> bool:
+    """Returns whether a graph's string input is a serialized tf.Example, not an encoded image."""
+    graph_def = function.graph.as_graph_def()
+    nodes = [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
+    return any(node.op.startswith("Parse") and "Example" in node.op for node in nodes)
+
+
+def _copy_of_saved_model(folder: str, target: str) -> str:
+    """Copies a SavedModel from `folder` to the local folder `target`, and returns `target`.
+
+    Other files in `folder`, such as a run's checkpoints, are not copied.
+    """
+    files.copy(files.join(folder, "saved_model.pb"), os.path.join(target, "saved_model.pb"))
+    for inner in ("variables", "assets"):
+        os.mkdir(os.path.join(target, inner))
+        for path in files.walk(files.join(folder, inner)):
+            files.copy(path, os.path.join(target, inner, os.path.basename(path)))
+    return target
+
+
+def _load_frozen_graph(path: str) -> Any:
+    """Loads a frozen GraphDef as a function from its image input to its detection outputs."""
+    graph_def = tf.compat.v1.GraphDef.FromString(files.read(path))
+    names = {node.name for node in graph_def.node}
+    wrapped = tf.compat.v1.wrap_function(
+        lambda: tf.graph_util.import_graph_def(graph_def, name=""), []
+    )
+    input_name = next((name for name in INPUT_TYPES if name in names), "image_tensor")
+    outputs = {key: f"{key}:0" for key in (*SERVING_KEYS, *DETAIL_KEYS) if key in names}
+    return wrapped.prune(f"{input_name}:0", outputs)

@@ -1,0 +1,92 @@
+"""Opens models that run in TensorFlow: pretrained ones, checkpoints, SavedModels, frozen graphs."""
+
+import os
+from collections.abc import Sequence
+
+from object_detection._src.artifacts.card_files import card_beside, stored_card
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.export.formats import MODEL_FORMS
+from object_detection._src.export.saved_models import FROZEN_GRAPH
+from object_detection._src.inference.runner import Runner
+from object_detection._src.loading.named import open_named
+from object_detection._src.loading.runners import CheckpointRunner, GraphRunner
+from object_detection._src.loading.trained import find_checkpoint, open_trained
+from object_detection._src.weights.locate import prefixes_in
+from object_detection._src.zoo.configs import is_name
+
+_CHECKPOINT_ENDINGS = (".index", ".meta", ".ckpt")
+
+
+def open_in_tensorflow(path: str, findings: Findings, words: Sequence[str] | None) -> Runner:
+    """Opens a model from its path, or a pretrained model by its name.
+
+    `words` are the class names to detect, for an open-vocabulary model.
+    """
+    if is_name(path):
+        return CheckpointRunner(open_named(path, words, findings))
+    return _open(path, findings)
+
+
+def holds_checkpoints(folder: str) -> bool:
+    """Returns whether a folder, or its `checkpoint/` or `best/` subfolder, holds a checkpoint."""
+    folders = (folder, files.join(folder, "checkpoint"), RunFolder(folder).best)
+    return any(map(prefixes_in, folders))
+
+
+def _open(path: str, findings: Findings) -> Runner:
+    """Opens a SavedModel, a folder, a checkpoint or a frozen graph, according to the path."""
+    if os.path.basename(path) == "saved_model.pb":
+        folder = os.path.dirname(path) or "."
+        if files.exists(path):
+            return _open_saved_model(folder)
+        return _open(folder, findings)
+    if files.is_folder(path):
+        return _open_folder(path, findings)
+    if not files.exists(path) or path.endswith(_CHECKPOINT_ENDINGS) or ".data-" in path[-25:]:
+        return _open_checkpoint(path, findings)
+    if not path.endswith(".pb"):
+        raise UserError(f"{path} is not a model. {MODEL_FORMS}")
+    folder = os.path.dirname(files.absolute(path))
+    return GraphRunner(path, card_beside(path, [folder]))
+
+
+def _open_saved_model(path: str) -> Runner:
+    """Opens the SavedModel in the folder `path`.
+
+    Its config and class names come from the metadata that was exported with it, or else from the
+    files in that folder or its parent.
+    """
+    folder = files.absolute(path)
+    card = stored_card([path]) or card_beside(path, [folder, os.path.dirname(folder)])
+    return GraphRunner(path, card)
+
+
+def _open_folder(path: str, findings: Findings) -> Runner:
+    """Opens the checkpoint in a folder, or else the folder's SavedModel or frozen graph.
+
+    A checkpoint has priority, so that a run folder still loads its checkpoint after a model has
+    been exported into that folder.
+    """
+    names = ("saved_model.pb", "saved_model/saved_model.pb", FROZEN_GRAPH)
+    graph_paths = (files.join(path, name) for name in names)
+    graph = next(filter(files.exists, graph_paths), None)
+    if holds_checkpoints(path):
+        try:
+            return _open_checkpoint(path, findings)
+        except UserError as error:
+            if graph is None:
+                raise
+            findings.warn(f"{error}\nUsing {graph} instead of the checkpoint.")
+    if graph is None:
+        raise UserError(f"{path} holds no checkpoint and no SavedModel. {MODEL_FORMS}")
+    return _open(graph, findings)
+
+
+def _open_checkpoint(path: str, findings: Findings) -> Runner:
+    """Opens the checkpoint at a path. For a run folder, the best checkpoint is preferred."""
+    trained = open_trained(find_checkpoint(path, findings, prefer_best=True), findings)
+    findings.note(f"Model: {trained.model.name} at step {trained.step:,}, from {trained.prefix}")
+    return CheckpointRunner(trained)

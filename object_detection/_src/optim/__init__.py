@@ -1,0 +1,1 @@
+"""The optimizers' update rules and learning-rate schedules."""

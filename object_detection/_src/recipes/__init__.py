@@ -1,0 +1,1 @@
+"""Chooses a model and its settings from the data, the user's options and the machine."""

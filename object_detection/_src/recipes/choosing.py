@@ -1,0 +1,168 @@
+"""Chooses a model for `--model auto`. docs/performance.md has the measurements behind the rules."""
+
+import collections
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.models.anchor_free import presets as anchor_free
+from object_detection._src.models.budget import Budget
+from object_detection._src.models.detr import presets as detr
+from object_detection._src.models.input_size import side_for_objects
+from object_detection._src.models.owl_vit import presets as owl_vit
+
+AUTO = "auto"
+_OWL_VIT = "owlvit-base"
+_DETR = "detr-resnet-50"
+_D_FINE = "dfine-small"
+# Millions of parameters, and the GFLOP of a forward pass for each megapixel of the input.
+_COSTS = {
+    "small": (12, 90),
+    "large": (26, 230),
+    _OWL_VIT: (92, 190),
+    _DETR: (42, 190),
+    _D_FINE: (10, 60),
+}
+CHOICES = tuple(_COSTS)
+
+# OWL-ViT has one query for each patch of 32 pixels.
+_MIN_OWL_VIT_SIDE = 320
+_MIN_OBJECT_PIXELS = 16
+_PATCHES_PER_OBJECT = 3
+# With so many labels and epochs, a network that trains whole tells classes apart better than a
+# frozen one.
+_AMPLE_OBJECTS = 1000
+_AMPLE_EPOCHS = 8
+
+
+class ModelChoice(NamedTuple):
+    """The name of a chosen model, and the reason for the choice, which is shown to the user."""
+
+    name: str
+    reason: str
+
+
+def choose_model(
+    images: Sequence[CheckedSample],
+    budget: Budget,
+    findings: Findings,
+    *,
+    task: str,
+    tile: int,
+    fetches_weights: bool = False,
+) -> ModelChoice:
+    """Returns the model that is expected to be most accurate for the data and the budget.
+
+    A model is passed over if its pretrained weights are found to be unusable.
+
+    Args:
+        images: The training images, or their tiles.
+        budget: The training time and the hardware that are available.
+        findings: Receives a warning for each model that is passed over.
+        task: "boxes", "masks" or "keypoints".
+        tile: The tile size, or 0 for whole images.
+        fetches_weights: Whether to download the chosen model's weights now. D-FINE's weights are
+            always downloaded, because it is chosen only if they pass a self-test on a synthetic
+            image.
+    """
+    *better, last = candidates(images, budget, task=task, tile=tile)
+    for choice in better:
+        try:
+            if fetches_weights or choice.name == _D_FINE:
+                _prove_weights(choice.name)
+            return choice
+        except UserError as error:
+            findings.warn(f"{choice.name} cannot be used, so another model is chosen. {error}")
+    return last
+
+
+def candidates(
+    images: Sequence[CheckedSample], budget: Budget, *, task: str, tile: int
+) -> Iterator[ModelChoice]:
+    """Yields the models that suit the data, best first.
+
+    The last is always "small" or "large", this package's own anchor-free models, as a fallback.
+    """
+    preset = "large" if budget.has_gpu else "small"
+    if task != "boxes":
+        yield ModelChoice(preset, f"only the presets can learn {task}")
+        return
+    if budget.has_gpu and _is_multiple(budget.input_size, 32):
+        yield ModelChoice(
+            _D_FINE, "it is pretrained on COCO, and a GPU can fine-tune all of its layers"
+        )
+    if tile:
+        yield ModelChoice(preset, "it is fast enough to run on every tile")
+        return
+    # DETR places large boxes best, but it has no refiner to tell similar classes apart.
+    has_one_class = len(_class_counts(images)) == 1
+    if has_one_class and not (budget.has_gpu or budget.input_size) and detr.suits(images, budget):
+        yield ModelChoice(_DETR, "it is pretrained on COCO, and suits one class of large objects")
+    reason = _reason_against_owl_vit(images, budget)
+    if reason:
+        yield ModelChoice(preset, reason)
+    else:
+        yield ModelChoice(_OWL_VIT, "it is pretrained for detection, and needs few labels")
+        yield ModelChoice(preset, f"the weights of {_OWL_VIT} are not available")
+
+
+def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str:
+    """Returns a message with a model's parameter count and, on a CPU, its latency per image.
+
+    `name` must be a model that `choose_model` can return.
+    """
+    millions, gflop_per_megapixel = _COSTS[name]
+    text = f"{name} has {millions} million parameters ({4 * millions} MB)"
+    if not budget.has_gpu:
+        seconds = gflop_per_megapixel * math.prod(input_size) / 1e6 / budget.cpu_gflops
+        text += f", and takes about {seconds:.1g} s per image on this CPU"
+    return f"{text}. --model nano is the smallest and fastest"
+
+
+def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> str | None:
+    """Returns why OWL-ViT does not suit this data or budget, or None if it does suit them."""
+    size = owl_vit.fitted_size(images, budget)
+    side = math.sqrt(math.prod(size))
+    if side < _MIN_OWL_VIT_SIDE or not _is_multiple(size, owl_vit.PATCH_SIZE):
+        return (
+            f"{_OWL_VIT} needs an input size that is at least {_MIN_OWL_VIT_SIDE} pixels and a "
+            "multiple of 32"
+        )
+    if side_for_objects(images, {0.5: _MIN_OBJECT_PIXELS}) > side:
+        return "the objects are small, and its feature maps have a higher resolution"
+    most_objects = max(len(image.shapes) for image in images)
+    if most_objects * _PATCHES_PER_OBJECT > (side / owl_vit.PATCH_SIZE) ** 2:
+        return f"an image has {most_objects:,} objects, which is too many for {_OWL_VIT}"
+    if not budget.has_gpu and owl_vit.affordable_side(len(images), budget) < 0.9 * side:
+        return f"the time budget is too short for {_OWL_VIT} to process every image on this machine"
+    class_counts = _class_counts(images)
+    has_labels = len(class_counts) > 1 and class_counts.total() >= _AMPLE_OBJECTS
+    has_time = budget.has_gpu or anchor_free.affordable_epochs(images, budget) >= _AMPLE_EPOCHS
+    if has_labels and has_time and anchor_free.shows_objects(images):
+        return "there are enough labels and enough time to train all of its layers"
+    return None
+
+
+def _class_counts(images: Sequence[CheckedSample]) -> collections.Counter[str]:
+    return collections.Counter(shape.name for image in images for shape in image.shapes)
+
+
+def _is_multiple(size: tuple[int, int] | None, stride: int) -> bool:
+    """Returns whether both sides of `size` are multiples of `stride`. True if `size` is None."""
+    return size is None or all(side % stride == 0 for side in size)
+
+
+def _prove_weights(name: str) -> None:
+    """Downloads a pretrained detector's weights and, for a COCO model, runs the self-test.
+
+    The self-test is to detect a stop sign in a synthetic image. This function imports TensorFlow.
+    """
+    from object_detection._src.loading.named_weights import check_named_weights
+    from object_detection._src.models.downloads import fetch_checkpoint
+
+    prefix = fetch_checkpoint(name)
+    assert prefix is not None
+    check_named_weights(name, prefix)

@@ -1,0 +1,251 @@
+"""Prevents catastrophic forgetting when a run is fine-tuned on data that lacks some classes."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.config.model_block import task_of
+from object_detection._src.data.ingest.dataset import DataSet
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.records.earlier_records import EarlierRecords
+from object_detection._src.data.splits.choice import as_training_images, key_of
+from object_detection._src.recipes.earlier_run import EarlierRun
+
+# Two boxes are the same object if no edge differs by more than this fraction of the image.
+_SAME_BOX_TOLERANCE = 0.01
+_MAX_NAMES_LISTED = 8
+
+
+@dataclass(frozen=True)
+class OldData:
+    """An earlier run's records, which are added to a new run's training and evaluation data."""
+
+    training: EarlierRecords
+    evaluation: EarlierRecords | None
+
+
+def labelled_classes(
+    data_set: DataSet, given: str | Sequence[str] | None, old_classes: LabelMap | None
+) -> frozenset[int] | None:
+    """Returns the ids of the classes that the new images were annotated for, or None for all.
+
+    By default, a class of the earlier run counts as not annotated if the new data has no object of
+    it. All other classes count as annotated. The data's own class list is no guide, because
+    labelling tools list every class of a project, whether or not anyone looked for it.
+
+    Args:
+        data_set: The new data.
+        given: The class names from `--labelled_classes`, which override the default.
+        old_classes: The earlier run's label map, if its classes are kept.
+    """
+    if given is not None:
+        labelled = _ids_of(given, data_set.names)
+    elif old_classes is not None:
+        present = _objects_by_class([*data_set.training, *data_set.evaluation], data_set)
+        absent_old_ids = old_classes.names().keys() - present.keys()
+        labelled = frozenset(data_set.names.keys() - absent_old_ids)
+    else:
+        return None
+    if labelled == data_set.names.keys():
+        return None
+    return labelled
+
+
+def old_data_to_mix(
+    earlier: EarlierRun,
+    data_set: DataSet,
+    labelled: frozenset[int] | None,
+    *,
+    task: str,
+    tile: int,
+    findings: Findings,
+) -> OldData | None:
+    """Returns the earlier run's TFRecords to train on along with the new data, or None.
+
+    Replaying these records keeps the model from forgetting old classes. They are returned only if
+    they hold more training objects of some class than the new data does.
+
+    Args:
+        earlier: The run that the new run starts from.
+        data_set: The new data.
+        labelled: The ids of the classes that the new data is labelled for, or None for all.
+        task: What the new run predicts: "boxes", "masks" or "keypoints".
+        tile: The new run's tile size in pixels, or 0 for whole images.
+        findings: Receives a note on what is mixed in.
+
+    Raises:
+        UserError: If an old class would be forgotten because the records cannot be used, or if the
+            new data seems to have renamed an old class.
+    """
+    if earlier.label_map is None:
+        return None
+    labelled = labelled or frozenset(data_set.names)
+    new_counts = _objects_by_class(data_set.training, data_set)
+    new_counts = collections.Counter({id_: new_counts[id_] for id_ in labelled})
+    absent = [id_ for id_ in earlier.label_map.names() if not new_counts[id_]]
+    try:
+        all_training = _training_records(earlier, earlier.label_map)
+        trained = all_training.objects_by_class()
+        absent = [id_ for id_ in absent if trained[id_]]
+        _check_same_task_and_tile(earlier, task, tile)
+    except UserError as error:
+        if not absent:
+            return None
+        raise UserError(
+            f"The new data has no {_listed(absent, data_set)} to train on, so the model would "
+            f"forget these classes of {earlier.folder}. That run's records cannot be mixed in: "
+            f"{error} Fix that problem, label these classes in the new data, or add "
+            "--drop_old_classes to train without them."
+        ) from None
+
+    new_keys = set(map(key_of, [*data_set.training, *data_set.evaluation]))
+    training = all_training.superseded_by(new_keys, labelled)
+    old_counts = training.objects_by_class()
+    outnumbered = [id_ for id_ in sorted(old_counts) if old_counts[id_] > new_counts[id_]]
+    if not outnumbered:
+        return None
+    _refuse_renamed_classes(training, absent, data_set)
+    evaluation = _evaluation_records(earlier, earlier.label_map, data_set)
+    if evaluation is not None:
+        evaluation = evaluation.superseded_by(new_keys, labelled)
+    findings.note(
+        f"So that the model does not forget {_listed(outnumbered, data_set)}, "
+        f"{counted(len(training), 'training record')} and "
+        f"{counted(len(evaluation or ()), 'evaluation record')} of {earlier.folder} are mixed in"
+    )
+    return OldData(training, evaluation)
+
+
+def category_ids(data_set: DataSet, earlier: EarlierRun | None) -> dict[int, int]:
+    """Returns a dict from class id to the `category_id` to write in COCO-format results.
+
+    Classes for which the two ids are equal are left out. If the data set has a COCO category id for
+    every class, those ids are used. Otherwise, the earlier run's classes keep the category ids that
+    they had. Each remaining class gets its category id from the data set, or its class id if it has
+    none. If that number is already taken, the class gets the highest number in use plus 1.
+    """
+    ids: dict[int, int] = {}
+    if earlier and earlier.label_map and data_set.category_ids.keys() != data_set.names.keys():
+        stored = earlier.config.eval_config.category_ids
+        ids = {id_: stored.get(id_, id_) for id_ in earlier.label_map.names()}
+    taken = set(ids.values())
+    # Classes that have a COCO id in the data choose first.
+    for id_ in sorted(data_set.names, key=lambda id_: id_ not in data_set.category_ids):
+        if id_ not in ids:
+            category = data_set.category_ids.get(id_, id_)
+            if category in taken:
+                category = max(taken) + 1
+            ids[id_] = category
+            taken.add(ids[id_])
+    return {id_: category for id_, category in ids.items() if category != id_}
+
+
+def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecords:
+    """Opens the earlier run's training TFRecords.
+
+    Raises `UserError` if they no longer hold the images that the run was trained on.
+    """
+    records = EarlierRecords.open(earlier.config.train_input_reader, label_map)
+    keys = {record.key for record in records.records}
+    if not keys or not keys <= earlier.seen.trained.keys:
+        raise UserError(
+            f"{records.index.paths[0]} no longer holds the images that the run was trained on."
+        )
+    return records
+
+
+def _evaluation_records(
+    earlier: EarlierRun, label_map: LabelMap, data_set: DataSet
+) -> EarlierRecords | None:
+    """Returns the earlier run's evaluation records, or None if they cannot be opened.
+
+    Images that the earlier run or the new run trains on are left out.
+    """
+    if not earlier.config.eval_input_reader:
+        return None
+    try:
+        records = EarlierRecords.open(earlier.config.eval_input_reader[0], label_map)
+    except UserError:
+        return None  # The checks before training name each class that has nothing to score.
+    return records.without(earlier.seen.trained | as_training_images(data_set.training))
+
+
+def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None:
+    """Raises `UserError` if the earlier run's records cannot be mixed into the new run's data.
+
+    That is the case if they lack the masks or keypoints that `task` needs, or if their tile size is
+    not `tile`.
+    """
+    if task not in ("boxes", task_of(earlier.config)):
+        raise UserError(f"they have no {task}.")
+    earlier_tile = earlier.config.eval_config.tile_size
+    if tile != earlier_tile:
+        raise UserError(f"they were prepared with --tile {earlier_tile}, not {tile}.")
+
+
+def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set: DataSet) -> None:
+    """Raises `UserError` if an old class seems to have another name in the new data.
+
+    Mixing in the old records would then train the same objects as two classes. `absent` holds the
+    ids of the old classes that have no object in the new data. Such a class counts as renamed if
+    most of its boxes reappear in the new data under another class. Only images that are in both
+    data sets are compared.
+    """
+    samples = {key_of(sample): sample for sample in data_set.training}
+    in_same_images = collections.Counter[int]()
+    relabelled = collections.Counter[int]()
+    for record in old.records:
+        sample = samples.get(record.key)
+        if sample:
+            distances = np.abs(record.instances.boxes[:, None] - sample.boxes).max(axis=2)
+            has_same_box = (distances <= _SAME_BOX_TOLERANCE).any(axis=1)
+            in_same_images.update(record.instances.classes.tolist())
+            relabelled.update(record.instances.classes[has_same_box].tolist())
+    renamed = [id_ for id_ in absent if 2 * relabelled[id_] > in_same_images[id_]]
+    if renamed:
+        raise UserError(
+            f"The boxes that were labelled {_listed(renamed, data_set)} in the earlier run have "
+            "another class in the new data. If those classes were renamed or split, add "
+            "--drop_old_classes."
+        )
+
+
+def _objects_by_class(
+    samples: Sequence[CheckedSample], data_set: DataSet
+) -> collections.Counter[int]:
+    """Counts the objects in `samples`, by class id."""
+    shapes = (shape for sample in samples for shape in sample.objects)
+    return collections.Counter(data_set.ids[shape.name] for shape in shapes)
+
+
+def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[int]:
+    """Returns the ids of the classes that `--labelled_classes` names, in any letter case."""
+    wanted = given.split(",") if isinstance(given, str) else given
+    exact = {name: id_ for id_, name in names.items()}
+    folded = {name.casefold(): id_ for name, id_ in exact.items()}
+    ids = set()
+    for name in filter(None, (str(text).strip() for text in wanted)):
+        class_id = exact.get(name) or folded.get(name.casefold())
+        if not class_id:
+            raise UserError(
+                f"--labelled_classes names {name!r}, which is not a class of the data or of the "
+                f"earlier run.{did_you_mean(name, exact)}"
+            )
+        ids.add(class_id)
+    if not ids:
+        raise UserError("--labelled_classes is empty. Give class names, such as cat,dog.")
+    return frozenset(ids)
+
+
+def _listed(ids: Sequence[int], data_set: DataSet) -> str:
+    """Returns the quoted names of the first few classes in `ids`, for a message."""
+    text = ", ".join(repr(data_set.names[id_]) for id_ in ids[:_MAX_NAMES_LISTED])
+    if len(ids) > _MAX_NAMES_LISTED:
+        text += f" and {len(ids) - _MAX_NAMES_LISTED:,} more"
+    return text

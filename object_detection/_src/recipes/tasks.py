@@ -1,0 +1,140 @@
+"""Checks and sets what a model predicts (`--task`): boxes only, or also masks or keypoints."""
+
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.augmentations import has_flips
+from object_detection._src.config.model_block import TASKS, block_of, keypoint_names, task_of
+from object_detection._src.data.ingest.dataset import DataSet
+from object_detection._src.evaluation.evaluator_builder import COCO, COCO_KEYPOINTS, COCO_MASKS
+from object_detection._src.recipes.plain_settings import PlainSettings, swap_in_flips
+from object_detection._src.structures.skeleton import Skeleton
+from object_detection._src.zoo.configs import PRESETS
+from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+
+_METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
+
+
+def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
+    """Raises `UserError` unless `task` is "boxes", "masks" or "keypoints", and suits the model."""
+    if task not in TASKS:
+        advice = did_you_mean(str(task), TASKS)
+        raise UserError(f"Unknown task {task!r}.{advice} Use one of {', '.join(TASKS)}.")
+    if task != task_of(config) and not config.model.HasField("anchor_free"):
+        raise UserError(
+            f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
+            f"{task}, set --model to one of the presets: {', '.join(PRESETS)}. If --weights names "
+            "a run of another model, remove --weights."
+        )
+
+
+def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
+    """Raises `UserError` if the data lacks the masks or keypoints that `task` needs.
+
+    It also tells the user about annotations that will not be used, such as polygons when only boxes
+    are trained.
+    """
+    samples = (*data_set.training, *data_set.evaluation)
+    shapes = [(sample, shape) for sample in samples for shape in sample.objects]
+    without_outline = [sample for sample, shape in shapes if shape.outline is None]
+    if task == "masks" and without_outline:
+        raise UserError(
+            f"This model needs a polygon or a mask for every object, but {len(without_outline):,} "
+            f"have none, for example in {without_outline[0].entry.place}. Add the missing masks, "
+            "or choose another --task or --model."
+        )
+    num_outlined = len(shapes) - len(without_outline)
+    if task != "masks" and num_outlined:
+        findings.note(
+            f"The polygons, masks or rotated boxes of {num_outlined:,} objects are dropped: this "
+            "model learns only their axis-aligned bounding boxes. To learn masks, add --task masks"
+        )
+    if task != "keypoints":
+        return
+    trained_keypoints = {
+        keypoint.name
+        for sample in data_set.training
+        for shape in sample.shapes
+        for keypoint in shape.keypoints
+    }
+    if not (trained_keypoints and data_set.skeleton):
+        raise UserError(
+            "--task keypoints needs keypoint annotations, but the training images have none. "
+            "Keypoints are read from COCO, YOLO pose, CVAT and LabelMe files."
+        )
+    for name in data_set.skeleton.names:
+        if name not in trained_keypoints:
+            findings.warn(
+                "These keypoints are not labelled on any training object, so the model cannot "
+                "learn them.",
+                repr(name),
+            )
+    num_box_only = sum(not shape.keypoints for _, shape in shapes)
+    if num_box_only:
+        findings.note(
+            f"Objects without a keypoint, which are trained on as boxes only: {num_box_only:,}"
+        )
+
+
+def set_task(
+    config: TrainEvalPipelineConfig, task: str, skeleton: Skeleton | None, findings: Findings
+) -> None:
+    """Configures an anchor-free model, in place, to predict "boxes", "masks" or "keypoints".
+
+    The head and the metrics that `task` needs are added. A mask or keypoint head that it does not
+    need is removed, with its metrics.
+
+    The configs of other model families are not changed.
+
+    Raises:
+        UserError: If the config is from an earlier run whose keypoints differ from `skeleton`.
+    """
+    if not config.model.HasField("anchor_free"):
+        return
+    model = config.model.anchor_free
+    evaluation = config.eval_config
+    if task == task_of(config) and task != "keypoints":
+        return
+    earlier_keypoints = keypoint_names(config)
+    if earlier_keypoints and skeleton and list(skeleton.names) != earlier_keypoints:
+        raise UserError(
+            f"The earlier run's keypoints are {', '.join(earlier_keypoints)}, but the data's are "
+            f"{', '.join(skeleton.names)}. Use the same names in the same order, or remove "
+            "--weights."
+        )
+    model.ClearField("mask_head")
+    model.ClearField("keypoint_head")
+    for name in ("metrics_set", "keypoint_sigmas", "keypoint_edge"):
+        evaluation.ClearField(name)
+    if task in _METRICS:
+        evaluation.metrics_set.extend([_METRICS[task], COCO])
+    if task == "masks":
+        model.mask_head.SetInParent()
+    if skeleton:
+        _set_keypoints(config, skeleton, findings)
+
+
+def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings: Findings) -> None:
+    """Writes a skeleton's keypoint names, OKS sigmas and edges into the config.
+
+    Flip augmentations are set to swap left and right keypoints. If the keypoints cannot be paired
+    into left and right, flipping is turned off.
+    """
+    names = skeleton.names
+    order = skeleton.flip_permutation
+    config.model.anchor_free.keypoint_head.names.extend(names)
+    config.eval_config.keypoint_sigmas.extend(skeleton.sigmas)
+    for start, end in skeleton.edges:
+        config.eval_config.keypoint_edge.add(start=names.index(start), end=names.index(end))
+    findings.note(f"Keypoints: {', '.join(names)}")
+    if order is None or skeleton.one_sided:
+        PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
+        reason = "neither the keypoint names nor a flip_idx pair the left and right keypoints"
+        if skeleton.one_sided:
+            reason = f"the keypoint {skeleton.one_sided[0]!r} has no left or right counterpart"
+        findings.note(f"Images are not flipped, because {reason}")
+        return
+    if not has_flips(config):
+        return
+    swap_in_flips(config.train_config, order)
+    pairs = [f"{names[a]} with {names[b]}" for a, b in enumerate(order) if a < b]
+    findings.note(f"Flip augmentation swaps {', '.join(pairs) or 'no keypoints'}")

@@ -1,0 +1,107 @@
+"""Holds the objects of one image as NumPy arrays. `ops/instances.py` is the tensor version."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.structures.masks import CroppedMasks
+from object_detection._src.structures.transform import BOX_CORNERS, Transform
+
+# A field left at `_USE_DEFAULT` is filled with its value from `_DEFAULTS`, once for each object.
+_USE_DEFAULT: Any = None
+_DEFAULTS = {
+    "scores": np.float32(1),
+    "weights": np.float32(1),
+    "areas": np.float32(0),
+    "is_crowd": np.False_,
+    "difficult": np.False_,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """One image's ground truth or detections. Each field has one row per object, or is None.
+
+    Coordinates are fractions of the image, except in `evaluation/`, where they are pixels.
+    """
+
+    boxes: NDArray[np.floating[Any]]  # [N, 4]: ymin, xmin, ymax, xmax.
+    classes: NDArray[np.integer[Any]]  # [N]: label-map ids, from 1.
+    scores: NDArray[np.floating[Any]] = _USE_DEFAULT  # [N]: detection confidences.
+    weights: NDArray[np.floating[Any]] = _USE_DEFAULT  # [N]: each object's loss weight.
+    areas: NDArray[np.floating[Any]] = _USE_DEFAULT  # [N]: square pixels, or 0 if unknown.
+    is_crowd: NDArray[np.bool_] = _USE_DEFAULT  # [N].
+    difficult: NDArray[np.bool_] = _USE_DEFAULT  # [N].
+    names: Sequence[str] | None = None  # Each object's class name.
+    # Masks are cropped until a geometric transform is applied, and then [N, H, W] of 0 and 1.
+    masks: CroppedMasks | NDArray[np.uint8] | None = None
+    # Masks that are not decoded: PNGs or flat arrays from a record, or COCO RLEs in `evaluation/`.
+    encoded_masks: Sequence[Any] | None = None
+    keypoints: NDArray[np.floating[Any]] | None = None  # [N, K, 2]: y, x. NaN if not in view.
+
+    def __post_init__(self) -> None:
+        for name, values in list(vars(self).items()):
+            if values is None and name in _DEFAULTS:
+                object.__setattr__(self, name, np.full(len(self), _DEFAULTS[name]))
+            elif values is not None and len(values) != len(self):
+                raise ValueError(f"{name} has {len(values)} rows, for {len(self)} boxes.")
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Returns the fields that are not None, by name."""
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+    def select(self, rows: NDArray[Any] | slice) -> "Instances":
+        """Returns some of the objects, chosen by indices, a boolean mask or a slice."""
+        indices = np.arange(len(self))[rows]
+        selected = {name: _take(values, indices) for name, values in self.as_dict().items()}
+        return Instances(**selected)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Instances"]) -> "Instances":
+        """Concatenates one or more `Instances`, which must have the same optional fields set."""
+        names = {name for part in parts for name in part.as_dict()}
+        joined = {name: _join([getattr(part, name) for part in parts]) for name in names}
+        return Instances(**joined)
+
+    def transformed(self, transform: Transform) -> "Instances":
+        """Applies a geometric transform to the boxes, keypoints and masks.
+
+        Boxes are neither clipped nor dropped. Keypoints that leave the visible part of the image
+        (`transform.window`) become NaN.
+        """
+        moved: dict[str, Any] = {}
+        if transform.points is not None:
+            corners = transform.points(self.boxes[:, BOX_CORNERS])
+            moved["boxes"] = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+            if self.keypoints is not None:
+                points = transform.points(self.keypoints)
+                inside = (points >= transform.window[:2]) & (points <= transform.window[2:])
+                moved["keypoints"] = np.where(inside.all(axis=-1, keepdims=True), points, np.nan)
+        if transform.pixels is not None and self.masks is not None:
+            whole = np.asarray(self.masks, np.uint8)
+            moved["masks"] = transform.pixels(whole[..., np.newaxis])[..., 0]
+        return replace(self, **moved)
+
+
+def _take(values: Any, indices: NDArray[Any]) -> Any:
+    """Returns the items at `indices` from an array, a `CroppedMasks` or a list."""
+    if isinstance(values, np.ndarray | CroppedMasks):
+        return values[indices]
+    return [values[index] for index in indices]
+
+
+def _join(parts: Sequence[Any]) -> Any:
+    """Concatenates arrays, `CroppedMasks` or lists. All of `parts` must have the same type."""
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    rows = list(itertools.chain.from_iterable(parts))
+    if isinstance(parts[0], CroppedMasks):
+        return CroppedMasks(rows, parts[0].image_size)
+    return rows

@@ -1,0 +1,1 @@
+"""The pretrained models that can be asked for by name."""
