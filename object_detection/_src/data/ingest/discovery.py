@@ -11,12 +11,17 @@ from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, OtherFormatError, UnreadableError
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger, Reason
-from object_detection._src.data.formats import FORMATS, YOLO, AnnotationFormat, formats_to_read
 from object_detection._src.data.formats.annotations import (
     BACKGROUND,
     IGNORE,
     AnnotationFile,
     ImageEntry,
+)
+from object_detection._src.data.formats.registry import (
+    FORMATS,
+    YOLO,
+    AnnotationFormat,
+    formats_to_read,
 )
 from object_detection._src.data.formats.yolo_settings import is_yaml
 from object_detection._src.data.ingest.matching import ImageMatch, ImageMatcher

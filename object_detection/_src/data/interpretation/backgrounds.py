@@ -9,8 +9,8 @@ from object_detection._src.base.wording import counted
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
-from object_detection._src.data.formats import YOLO
 from object_detection._src.data.formats.annotations import ImageEntry
+from object_detection._src.data.formats.registry import YOLO
 from object_detection._src.data.ingest import leftovers
 from object_detection._src.data.ingest.discovery import Reading
 from object_detection._src.data.ingest.samples import CheckedSample

@@ -16,8 +16,8 @@ from pycocotools import mask as coco_mask
 
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.ledger import Ledger, Reason
-from object_detection._src.data.formats import FORMATS
 from object_detection._src.data.formats.annotations import ImageEntry
+from object_detection._src.data.formats.registry import FORMATS
 from object_detection._src.data.ingest.discovery import classes_by_origin
 from object_detection._src.data.ingest.matching import ImageMatch, MatchRank
 from object_detection._src.data.ingest.pictures import StoredImage
