@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.compat.evaluation.suppression import greedy_nms
+from object_detection._src.structures import nms
 from object_detection.utils import np_box_ops
 from object_detection.utils.np_box_list import BoxList
 from object_detection.utils.np_box_ops import Array
@@ -104,7 +104,11 @@ def non_max_suppression(
     def ious(row: int, other_rows: Array) -> Array:
         return np_box_ops.iou(boxes[[row]], boxes[other_rows])[0]
 
-    return gather(ranked, greedy_nms(len(boxes), ious, iou_threshold, max_output_size))
+    one_class = np.zeros(len(boxes), int)
+    kept = nms.non_max_suppression(
+        one_class, ious, iou_threshold=iou_threshold, max_per_class=max_output_size
+    )
+    return gather(ranked, kept)
 
 
 def multi_class_non_max_suppression(

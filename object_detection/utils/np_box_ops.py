@@ -1,12 +1,15 @@
 """Computes areas and pairwise overlaps of boxes in NumPy.
 
 Boxes are arrays [N, 4] and [M, 4] of ymin, xmin, ymax, xmax, in any unit that both arrays share.
+As in upstream, an inverted box has a signed area, and a ratio of two zero areas is NaN.
 """
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from object_detection._src.structures import boxes as box_ops
 
 Array = NDArray[Any]
 
@@ -18,9 +21,7 @@ def area(boxes: Array) -> Array:
 
 def intersection(boxes1: Array, boxes2: Array) -> Array:
     """Returns the intersection area of each pair of boxes, as [N, M]."""
-    first = boxes1[:, np.newaxis]
-    sides = np.minimum(first[..., 2:], boxes2[:, 2:]) - np.maximum(first[..., :2], boxes2[:, :2])
-    return sides.astype(np.float64).clip(0).prod(axis=-1)
+    return box_ops.intersection(boxes1.astype(np.float64), boxes2.astype(np.float64))
 
 
 def iou(boxes1: Array, boxes2: Array) -> Array:

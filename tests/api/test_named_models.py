@@ -10,7 +10,7 @@ import object_detection
 from object_detection import UserError
 from object_detection._src.api.class_choice import parse_classes
 from object_detection._src.cli import verbs
-from object_detection._src.inference.boxes import iou
+from object_detection._src.structures.boxes import iou
 from object_detection._src.zoo.catalogue import FIGURES
 from object_detection._src.zoo.configs import PRESETS, ZOO
 from object_detection._src.zoo.published import PUBLISHED

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse
-from object_detection._src.inference import overlaps
+from object_detection._src.structures import overlaps
 from object_detection._src.structures.instances import Instances
 
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from object_detection._src.artifacts.card import Suppression
-from object_detection._src.inference.boxes import suppress
+from object_detection._src.inference.suppression import suppress
 from object_detection._src.ops.nms import NonMaxSuppression
 
 

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.pascal_evaluation import match_detections
-from object_detection._src.inference.overlaps import MIN_IOU, overlapping
+from object_detection._src.structures.boxes import area, elementwise_intersection, intersection
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.overlaps import MIN_IOU, overlapping
 
 OPERATING_POINT = "BestF1"  # The prefix of the operating point's metric names.
 BACKGROUND = 0
@@ -128,13 +129,11 @@ def _with_crowds_ignored(image: ImageResult) -> ImageResult:
     truth, found = image
     if not truth.is_crowd.any():
         return ImageResult(truth, found)
-    areas = (found.boxes[:, 2:] - found.boxes[:, :2]).prod(axis=1)
+    crowds = truth.select(truth.is_crowd)
+    areas = area(found.boxes)
     in_crowd = np.zeros(len(found), bool)
-    for box, class_id in zip(
-        truth.boxes[truth.is_crowd], truth.classes[truth.is_crowd], strict=True
-    ):
-        sides = np.minimum(found.boxes[:, 2:], box[2:]) - np.maximum(found.boxes[:, :2], box[:2])
-        intersections = sides.clip(0).prod(axis=1)
+    for box, class_id in zip(crowds.boxes, crowds.classes, strict=True):
+        intersections = elementwise_intersection(found.boxes, box)
         in_crowd |= (found.classes == class_id) & (intersections >= MIN_IOU * areas)
     objects = truth.select(~truth.is_crowd)
     rows, columns, _ = overlapping(found.boxes, objects.boxes)
@@ -227,9 +226,5 @@ def _is_suspect(image: ImageResult, verdicts: Verdicts, confident_score: float) 
     is_wrong = (found.scores >= confident_score) & (found.classes != true_classes)
     if (is_wrong & (true_classes != BACKGROUND)).any():
         return True
-    boxes = found.boxes[is_wrong, np.newaxis]
-    labelled = image.ground_truth.boxes
-    lows = np.maximum(boxes[..., :2], labelled[:, :2])
-    highs = np.minimum(boxes[..., 2:], labelled[:, 2:])
-    is_disjoint = (highs - lows <= 0).any(axis=2)  # [wrong detections, objects]
+    is_disjoint = intersection(found.boxes[is_wrong], image.ground_truth.boxes) == 0
     return bool(is_disjoint.all(axis=1).any())

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from object_detection._src.base.groups import connected_groups
 from object_detection._src.evaluation.evaluator import ImageResult
+from object_detection._src.structures.boxes import elementwise_intersection
 from object_detection._src.structures.instances import Instances
 
 # Returns the objects' bounds [N, 4], as ymin, xmin, ymax, xmax, and their areas [N], in pixels.
@@ -90,8 +91,7 @@ def _possible_matches(image: ImageResult, extents: Extents) -> Iterator[tuple[in
     stops = np.searchsorted(bounds[by_top, 0], true_bounds[:, 2])
     for row, box in enumerate(true_bounds):
         near = by_top[starts[row] : stops[row]]
-        sides = np.minimum(bounds[near, 2:], box[2:]) - np.maximum(bounds[near, :2], box[:2])
-        intersections = sides.clip(0).prod(axis=1)
+        intersections = elementwise_intersection(bounds[near], box)
         object_area = 0 if truth.is_crowd[row] else true_areas[row]
         larger_areas = np.maximum(areas[near], object_area)
         is_same_class = found.classes[near] == truth.classes[row]

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator
-from object_detection._src.inference import boxes
-from object_detection._src.inference.overlaps import MIN_IOU, overlapping
+from object_detection._src.structures import boxes
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.overlaps import MIN_IOU, overlapping
 
 # The outcomes of matching a detection.
 TRUE_POSITIVE = 1
@@ -200,8 +200,7 @@ def overlap_table(
     if masks:
         return coco_mask.iou(first.encoded_masks, second.encoded_masks, [int(ioa)] * len(second))
     if ioa:
-        areas = boxes.area(first.boxes)[:, np.newaxis]
-        return boxes.intersection(first.boxes, second.boxes) / np.maximum(areas, 1e-12)
+        return boxes.ioa(first.boxes, second.boxes)
     return boxes.iou(first.boxes, second.boxes)
 
 

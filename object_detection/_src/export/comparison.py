@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.export.formats.tflite import CANDIDATES
-from object_detection._src.inference.boxes import iou
 from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.structures.boxes import iou
 
 Floats = NDArray[np.floating[Any]]
 COMPARED = 20  # Only this many top-scoring detections of each model are compared.

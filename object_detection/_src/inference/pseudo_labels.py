@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.config.thresholds import Thresholds
-from object_detection._src.inference.boxes import area, intersection, iou
 from object_detection._src.inference.detections import Detections
+from object_detection._src.structures.boxes import area, intersection, iou
 
 _SAME_OBJECT_IOU = 0.5
 _NESTED_FRACTION = 0.8  # A box with this fraction of its area inside another box is nested in it.

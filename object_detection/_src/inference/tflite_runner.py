@@ -18,7 +18,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module
 from object_detection._src.config.model_block import block_of
-from object_detection._src.inference.boxes import suppress
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
 from object_detection._src.inference.normalization import (
     UNIT_RANGE,
@@ -27,6 +26,7 @@ from object_detection._src.inference.normalization import (
 )
 from object_detection._src.inference.resizing import FixedInput
 from object_detection._src.inference.runner import ImageDetections, Runner, first_of_batch
+from object_detection._src.inference.suppression import suppress
 from object_detection._src.inference.tflite_metadata import Metadata, read_metadata
 
 DETECTION_OP = "TFLite_Detection_PostProcess"

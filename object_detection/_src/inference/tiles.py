@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from object_detection._src.base.groups import connected_groups
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.inference import masks
-from object_detection._src.inference.overlaps import overlapping
 from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.structures.overlaps import overlapping
 
 Detect = Callable[[NDArray[np.uint8]], ImageDetections]
 

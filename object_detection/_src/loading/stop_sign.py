@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.inference.boxes import iou
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.graphs import traced
+from object_detection._src.structures.boxes import iou
 
 MIN_SCORE = 0.3
 MIN_IOU = 0.7

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.compat.evaluation.suppression import greedy_nms
 from object_detection._src.evaluation.image_dicts import mask_bounds
 from object_detection._src.evaluation.pascal_evaluation import (
     FALSE_POSITIVE,
@@ -18,8 +17,9 @@ from object_detection._src.evaluation.pascal_evaluation import (
     match_outcomes,
     overlap_table,
 )
-from object_detection._src.inference.boxes import area
+from object_detection._src.structures.boxes import area
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.nms import non_max_suppression
 
 
 @dataclass(frozen=True)
@@ -114,20 +114,18 @@ class MatchingRules:
     def _suppressed(self, detections: Instances, masks: bool) -> Instances:
         """Returns the detections that per-class NMS keeps, by descending score."""
         ranked = detections.select(np.argsort(-detections.scores, kind="stable"))
-        is_kept = np.zeros(len(ranked), bool)
-        for label in np.unique(ranked.classes):
-            rows = np.flatnonzero(ranked.classes == label)
-            is_kept[rows[self._nms(ranked.select(rows), masks)]] = True
-        return ranked.select(is_kept)
-
-    def _nms(self, ranked: Instances, masks: bool) -> NDArray[Any]:
-        """Runs NMS on one class's score-sorted detections, and returns the indices to keep."""
 
         def ious(row: int, other_rows: NDArray[Any]) -> NDArray[Any]:
             kept = ranked.select(np.array([row]))
             return overlap_table(kept, ranked.select(other_rows), masks=masks)[0]
 
-        return greedy_nms(len(ranked), ious, self.nms_iou_threshold, self.nms_max_output_boxes)
+        kept_rows = non_max_suppression(
+            ranked.classes,
+            ious,
+            iou_threshold=self.nms_iou_threshold,
+            max_per_class=self.nms_max_output_boxes,
+        )
+        return ranked.select(kept_rows)
 
 
 def _with_area(detections: Instances) -> Instances:

@@ -3,9 +3,12 @@
 import collections
 from collections.abc import Mapping
 
+import numpy as np
+
 from object_detection._src.data.folders.ledger import Ledger, Reason
-from object_detection._src.data.formats.annotations import Box, ImageEntry, Shape
+from object_detection._src.data.formats.annotations import ImageEntry, Shape
 from object_detection._src.data.ingest.pictures import StoredImage
+from object_detection._src.structures.boxes import elementwise_iou
 
 _DOUBLED = Reason("listed twice")
 _MIN_IOU = 0.95  # Tiny objects that lie side by side can round to the same pixels.
@@ -47,19 +50,8 @@ def _is_same_object(first: Shape, second: Shape) -> bool:
     Different objects can share a box, as two crossed wires do, so segmentations and keypoints are
     compared too. Each is compared only if both annotations have it.
     """
-    if _iou(first.box, second.box) < _MIN_IOU:
+    is_same_box = first.box == second.box  # Even boxes without an area, whose IoU is 0.
+    if not is_same_box and elementwise_iou(np.array(first.box), np.array(second.box)) < _MIN_IOU:
         return False
     pairs = ((first.outline, second.outline), (first.keypoints, second.keypoints))
     return all(not ours or not theirs or ours == theirs for ours, theirs in pairs)
-
-
-def _iou(first: Box, second: Box) -> float:
-    """Returns the IoU of two boxes, which is 1 for equal boxes even if they have no area."""
-    if first == second:
-        return 1.0
-    height = min(first[2], second[2]) - max(first[0], second[0])
-    width = min(first[3], second[3]) - max(first[1], second[1])
-    if min(height, width) <= 0:
-        return 0.0
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
-    return height * width / (areas - height * width)

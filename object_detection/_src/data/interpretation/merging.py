@@ -12,7 +12,6 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco_mask
 
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.ledger import Ledger, Reason
@@ -21,6 +20,7 @@ from object_detection._src.data.formats.registry import FORMATS
 from object_detection._src.data.ingest.discovery import classes_by_origin
 from object_detection._src.data.ingest.matching import ImageMatch, MatchRank
 from object_detection._src.data.ingest.pictures import StoredImage
+from object_detection._src.structures.boxes import iou
 
 _Item = TypeVar("_Item")
 Labels = list[ImageEntry]  # The entries that together label one image.
@@ -288,12 +288,11 @@ class Merger:
             return False
         if self._has_match(first, second).any():
             return False
-        first_boxes = _to_xywh(self._normalized_boxes(first))
-        second_boxes = _to_xywh(self._normalized_boxes(second))
+        first_boxes = self._normalized_boxes(first)
+        second_boxes = self._normalized_boxes(second)
         if not (len(first_boxes) and len(second_boxes)):
             return True
-        ious = coco_mask.iou(first_boxes, second_boxes, [0] * len(second_boxes))
-        is_same_box = ious > _SAME_OBJECT_IOU
+        is_same_box = iou(first_boxes, second_boxes) > _SAME_OBJECT_IOU
         is_renamed = is_same_box.any(axis=0).all() and is_same_box.any(axis=1).all()
         return not is_renamed
 
@@ -354,12 +353,6 @@ class Merger:
             entry_boxes = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
             boxes.append(entry_boxes / np.tile(size, 2))
         return np.concatenate(boxes).clip(0, 1)
-
-
-def _to_xywh(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Converts boxes [N, 4] from (ymin, xmin, ymax, xmax) to COCO's (x, y, width, height)."""
-    corners = boxes[:, [1, 0, 3, 2]]
-    return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
 
 
 def _grouped(items: Sequence[_Item], key: Callable[[_Item], object]) -> list[list[_Item]]:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.structures.boxes import elementwise_iou
+
 MIN_IOU = 0.5
 _PAIRS_AT_ONCE = 2**18
 
@@ -36,7 +38,7 @@ def overlapping(first: NDArray[Any], second: NDArray[Any]) -> Overlaps:
         rows = np.repeat(chunk, counts[chunk])
         offsets = np.arange(len(rows)) - np.searchsorted(rows, rows)
         columns = order[starts[rows] + offsets]
-        ious = _iou(first[rows], second[columns])
+        ious = elementwise_iou(first[rows], second[columns])
         parts.append([values[ious >= MIN_IOU] for values in (rows, columns, ious)])
     rows, columns, ious = map(np.concatenate, zip(*parts, strict=True))
     by_pair = np.lexsort((columns, rows))
@@ -63,11 +65,3 @@ def _candidates(first: NDArray[Any], second: NDArray[Any], axis: int) -> tuple[N
     starts = np.searchsorted(centers[order], low - margin, side="left")
     stops = np.searchsorted(centers[order], high + margin, side="right")
     return order, starts, np.maximum(stops - starts, 0)
-
-
-def _iou(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    """Returns the IoU [K] of corresponding rows of two arrays of boxes [K, 4]."""
-    sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
-    intersections = np.clip(sides, 0, None).prod(axis=1)
-    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second)]
-    return intersections / np.maximum(areas[0] + areas[1] - intersections, 1e-12)

@@ -1,0 +1,33 @@
+"""Turns the raw outputs of a model that was exported without NMS into detections."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.artifacts.card import Suppression
+from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.structures.boxes import area, elementwise_iou
+from object_detection._src.structures.nms import non_max_suppression
+
+
+def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> ImageDetections:
+    """Applies per-class NMS, and returns the kept detections in order of descending score.
+
+    Args:
+        boxes: [A, 4], as fractions of the image. Boxes with no area in the image are dropped.
+        scores: [A, C]: the score of each box for each class.
+        limits: The score and IoU thresholds, and the maximum numbers of detections.
+    """
+    is_in_image = area(boxes.clip(0, 1)) > 0
+    rows, columns = np.nonzero((scores > limits.score_threshold) & is_in_image[:, np.newaxis])
+    candidates = ImageDetections(boxes=boxes[rows], scores=scores[rows, columns], classes=columns)
+    ranked = candidates.select(np.argsort(-candidates.scores, kind="stable"))
+    kept = non_max_suppression(
+        ranked.classes,
+        lambda row, other_rows: elementwise_iou(ranked.boxes[row], ranked.boxes[other_rows]),
+        iou_threshold=limits.iou_threshold,
+        max_per_class=limits.max_per_class,
+        max_total=limits.max_total,
+    )
+    return ranked.select(kept)
