@@ -11,21 +11,33 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from object_detection._src.base.errors import UserError
+from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.upstream_paths import MissingModules
 
 if TYPE_CHECKING:
     from object_detection._src.api.comparison import compare
     from object_detection._src.api.detector import Detector, load
     from object_detection._src.api.training import fit
+    from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
     from object_detection._src.inference.image_files import read_image
 
-__all__ = ["Detections", "Detector", "UserError", "compare", "fit", "load", "read_image"]
+__all__ = [
+    "Callback",
+    "Detections",
+    "Detector",
+    "RunError",
+    "UserError",
+    "compare",
+    "fit",
+    "load",
+    "read_image",
+]
 __version__ = "0.3.0"
 
 # The module that defines each lazily imported name.
 _LAZY_MODULES = {
+    "Callback": "_src.engine.callbacks.interface",
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
     "compare": "_src.api.comparison",

@@ -4,10 +4,11 @@ This module does not import TensorFlow.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from object_detection._src.config.run_length import parse_duration
+from object_detection._src.engine.callbacks.interface import Callback
 from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.weights import cache
 
@@ -58,6 +59,7 @@ class TrainingOptions:
     profile: bool = False  # Whether to write a profiler trace of a few steps.
     events_dir: str | None = None  # The folder for TensorBoard events, if not the run folder.
     clip_each_gradient: bool = False  # Clip each gradient by its own norm, not the global norm.
+    callbacks: Sequence[Callback] = ()  # The user's. In a cluster, only the chief calls them.
     cluster: Cluster = field(default_factory=Cluster)
     # Called by the chief after training, while the other trainers still wait for it.
     on_finish: Callable[[], None] | None = None
