@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, overload
 
 import numpy as np
+from typing_extensions import Unpack
 
 from object_detection._src.api.class_choice import Classes, class_ids, parse_classes
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import with_options
 from object_detection._src.base.tiles import checked_tile
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.export.formats import ExportOptions
@@ -34,7 +36,11 @@ MinScore = float | Literal["best"]
 
 
 def load(
-    model: StrPath, *, classes: str | Sequence[str] | None = None, tile: int | None = None
+    model: StrPath,
+    *,
+    classes: str | Sequence[str] | None = None,
+    tile: int | None = None,
+    verbose: bool = True,
 ) -> "Detector":
     """Loads a trained model, and returns it as a `Detector`.
 
@@ -49,6 +55,7 @@ def load(
         tile: The side, in pixels, of the overlapping tiles that images are cut into for prediction
             and evaluation, or 0 for whole images. The default is the tile size that the model was
             trained with.
+        verbose: Whether to print progress. If False, only warnings are printed.
 
     Example:
         detector = object_detection.load("runs/first")
@@ -61,7 +68,7 @@ def load(
     words = None
     if classes is not None:
         words = parse_classes(classes)
-    with console():
+    with console(verbose=verbose):
         runner = open_model(path, findings, words)
         findings.report()
     wanted_ids = None
@@ -194,19 +201,16 @@ class Detector:
         detect = self._detection_function(min_score, classes, tile)
         return (detect(frame) for frame in frames(source, channels))
 
+    @with_options(ReadingOptions)
     def evaluate(
         self,
         data: StrPath | None = None,
         *,
         eval_split: str | None = None,
         out: StrPath | None = None,
-        format: str | None = None,
-        box_format: str | None = None,
-        unlabelled_images: str | None = None,
-        resized_images: str | None = None,
-        crowds: str | None = None,
-        similar_classes: str | None = None,
         overwrite: bool = False,
+        verbose: bool = True,
+        **reading: Unpack[ReadingOptions],
     ) -> dict[str, float]:
         """Evaluates the model on labelled images, and prints and returns the metrics.
 
@@ -218,21 +222,10 @@ class Detector:
                 the test split, else all of `data`. Images that the model was trained on are left
                 out, except with "train" or "all".
             out: A folder to write `report.html` and `metrics.json` to.
-            format: The annotation format to read, such as "coco". Annotation files in other formats
-                are ignored.
-            box_format: The meaning of a box's four numbers in a CSV or COCO file: "xyxy", "xywh" or
-                "cxcywh". This and the next four arguments are needed only for ambiguous data, as in
-                `fit`.
-            unlabelled_images: What to do with images that have no annotation: "skip" them, or treat
-                them as "background" images without objects.
-            resized_images: What to do if an image's size differs from the size that its annotation
-                declares: "scale" the coordinates to the real size, or "keep" them.
-            crowds: What to do with annotations that are marked `iscrowd`: treat them as ordinary
-                "objects", or "ignore" them.
-            similar_classes: What to do with class names that differ only in case or spacing:
-                "merge" them into one class, or "keep" them apart.
             overwrite: Whether to replace any conflicting file in `out`. By default only an earlier
                 report is replaced.
+            verbose: Whether to print progress and results. If False, only warnings are printed.
+            **reading: The options for reading labelled images.
 
         Returns:
             A dict from metric name to value. The names are those of the TensorFlow Object Detection
@@ -247,15 +240,7 @@ class Detector:
         # Imported here, so that a program that only predicts starts faster.
         from object_detection._src.api.evaluation import evaluate
 
-        reading = ReadingOptions(
-            format=format,
-            box_format=box_format,
-            unlabelled_images=unlabelled_images,
-            resized_images=resized_images,
-            crowds=crowds,
-            similar_classes=similar_classes,
-        )
-        with console():
+        with console(verbose=verbose):
             self._warn_class_filter_ignored("evaluated")
             if data is not None:
                 data = os.fspath(data)
@@ -281,6 +266,7 @@ class Detector:
         *,
         nms: bool = True,
         overwrite: bool = False,
+        verbose: bool = True,
     ) -> str:
         """Exports the model for another runtime, and verifies the export against the checkpoint.
 
@@ -295,6 +281,7 @@ class Detector:
                 runtime without non-maximum suppression.
             overwrite: Whether to replace any conflicting file. By default only an earlier export is
                 replaced.
+            verbose: Whether to print progress and results. If False, only warnings are printed.
 
         Returns:
             The export's path, which `load` can open.
@@ -313,7 +300,7 @@ class Detector:
         if data is not None:
             data = os.fspath(data)
         options = ExportOptions(quantize, data, nms)
-        with console():
+        with console(verbose=verbose):
             self._warn_class_filter_ignored("exported")
             if self._tile != self._runner.card.tile_size:
                 logger.warning(

@@ -17,6 +17,7 @@ from object_detection._src.assembly.leaks import leave_out_training_images
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import picked
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.staging import staged
 from object_detection._src.base.wording import counted
@@ -211,7 +212,7 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
 
     Choosing a split and the `reading` options apply only to images with annotation files.
     """
-    given = [name for name, value in vars(reading).items() if value]
+    given = list(reading)
     if split not in (None, ALL):
         given.append("eval_split")
     if given:
@@ -249,7 +250,7 @@ def _reading_options(given: ReadingOptions, model_path: str, data: str) -> Readi
         return given
     manifest = read_manifest(run.data)
     if given == BY_THE_DATA and manifest and files.same(manifest.source, data):
-        return ReadingOptions(**manifest.reading)
+        return picked(ReadingOptions, manifest.reading)
     return given
 
 

@@ -1,7 +1,6 @@
 """Implements `prepare`: turns labelled images into TFRecords, a label map and a suitable config."""
 
 import copy
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -362,7 +361,6 @@ def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> M
         labelled = options.labelled_classes
     else:
         labelled = list(options.labelled_classes)
-    reading = dataclasses.asdict(options.reading)
     return Manifest(
         folder=files.absolute(out),
         source=files.absolute(data),
@@ -376,5 +374,5 @@ def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> M
         eval_split=options.eval_split,
         labelled_classes=labelled,
         drop_old_classes=options.drop_old_classes,
-        reading={name: value for name, value in reading.items() if value},
+        reading=dict(options.reading),
     )

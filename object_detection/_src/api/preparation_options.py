@@ -1,9 +1,9 @@
 """The options for converting labelled images to TFRecords, in `prepare`, `train` and `fit`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 
 
 @dataclass(frozen=True)
@@ -22,4 +22,4 @@ class Preparation:
     tile: int | None = None  # The side of the tiles in pixels, or 0 for whole images.
     labelled_classes: str | Sequence[str] | None = None  # Names, or one text with commas.
     drop_old_classes: bool = False
-    reading: ReadingOptions = BY_THE_DATA
+    reading: ReadingOptions = field(default_factory=ReadingOptions)

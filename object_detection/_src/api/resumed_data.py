@@ -51,12 +51,11 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         if getattr(options, name) and getattr(options, name) != getattr(began, name):
             logger.warning("--%s has no effect: a resumed run keeps its records.", name)
 
-    given_reading = {key: value for key, value in vars(options.reading).items() if value}
     now = dataclasses.replace(
         began,
         train_split=options.train_split or began.train_split,
         eval_split=options.eval_split or began.eval_split,
-        reading=began.reading | given_reading,
+        reading={**began.reading, **options.reading},
     )
     if now == began and freshness.is_untouched(data, began):
         return

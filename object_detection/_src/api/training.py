@@ -5,6 +5,8 @@ import os
 import time
 from collections.abc import Sequence
 
+from typing_extensions import Unpack
+
 from object_detection._src.api.detector import Detector, StrPath, load
 from object_detection._src.api.preparation import prepare
 from object_detection._src.api.preparation_options import Preparation
@@ -16,6 +18,7 @@ from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import with_options
 from object_detection._src.config.pipeline import Pipeline, override_config, read_pipeline
 from object_detection._src.config.run_length import set_length
 from object_detection._src.data.ingest.reading_options import ReadingOptions
@@ -34,6 +37,7 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 _SAVE_SECONDS = 120
 
 
+@with_options(ReadingOptions)
 def fit(
     data: StrPath,
     model_dir: StrPath,
@@ -61,13 +65,9 @@ def fit(
     early_stopping_patience: int | None = None,
     labelled_classes: str | Sequence[str] | None = None,
     drop_old_classes: bool = False,
-    format: str | None = None,
-    box_format: str | None = None,
-    unlabelled_images: str | None = None,
-    resized_images: str | None = None,
-    crowds: str | None = None,
-    similar_classes: str | None = None,
     overwrite: bool = False,
+    verbose: bool = True,
+    **reading: Unpack[ReadingOptions],
 ) -> Detector:
     """Trains a detector, or resumes the run that is in `model_dir`.
 
@@ -112,17 +112,9 @@ def fit(
             run's classes that have no object in `data`.
         drop_old_classes: Whether to forget the earlier run's classes that `data` lacks, and to mix
             in none of that run's records.
-        format: The annotation format to read, such as "coco" or "yolo". Annotation files in other
-            formats are ignored. This and the next five arguments are needed only for ambiguous
-            data, and an error then says so.
-        box_format: The meaning of a box's four numbers in a CSV or COCO file: "xyxy", "xywh" or
-            "cxcywh".
-        unlabelled_images: "skip" the images without an annotation, or learn them as "background".
-        resized_images: "scale" or "keep" the coordinates if an image's size differs from the size
-            that its annotation declares.
-        crowds: Learn the annotations marked `iscrowd` as "objects", or "ignore" them.
-        similar_classes: "merge" or "keep" the classes that differ only in case or spacing.
         overwrite: Whether to discard the run that is in `model_dir`, and start a new one.
+        verbose: Whether to print progress and results. If False, only warnings are printed.
+        **reading: The options for reading labelled images.
 
     Returns:
         The detector with the run's best weights.
@@ -142,14 +134,6 @@ def fit(
         rotation=rotation,
         color=color,
         mosaic=mosaic,
-    )
-    reading = ReadingOptions(
-        format=format,
-        box_format=box_format,
-        unlabelled_images=unlabelled_images,
-        resized_images=resized_images,
-        crowds=crowds,
-        similar_classes=similar_classes,
     )
     if weights is not None:
         weights = os.fspath(weights)
@@ -178,9 +162,9 @@ def fit(
         early_stopping_patience=early_stopping_patience,
         time_budget=TimeBudget.of(time_budget),
     )
-    with console():
+    with console(verbose=verbose):
         prepare_and_train(os.fspath(data), os.fspath(model_dir), request, options)
-    return load(model_dir)
+        return load(model_dir)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -35,7 +35,7 @@ class Manifest:
     eval_split: str | None
     labelled_classes: str | list[str] | None = None
     drop_old_classes: bool = False
-    reading: dict[str, str | None] = field(default_factory=dict)  # See `ReadingOptions`.
+    reading: dict[str, object] = field(default_factory=dict)  # See `ReadingOptions`.
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION} | dataclasses.asdict(self), indent=1)

@@ -16,6 +16,7 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+_LOGGER = logging.getLogger("object_detection")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -96,33 +97,71 @@ def _write(stream: TextIO, text: str) -> None:
     stream.flush()
 
 
+class _Console:
+    """Routes the package's log to the screen while any call is open, and then undoes that."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open_calls: list[bool] = []  # The `verbose` of each.
+        self._undo = contextlib.ExitStack()
+
+    def enter(self, verbose: bool) -> None:
+        with self._lock:
+            if not self._open_calls:
+                self._undo.enter_context(_printing())
+            self._open_calls.append(verbose)
+            self._set_level()
+
+    def leave(self, verbose: bool) -> None:
+        with self._lock:
+            self._open_calls.remove(verbose)
+            self._set_level()
+            if not self._open_calls:
+                self._undo.close()
+
+    @property
+    def is_verbose(self) -> bool:
+        return all(self._open_calls)
+
+    def _set_level(self) -> None:
+        _LOGGER.setLevel(logging.INFO if self.is_verbose else logging.WARNING)
+
+
+_console = _Console()
+
+
 @contextlib.contextmanager
-def console() -> Iterator[None]:
+def console(*, verbose: bool = True) -> Iterator[None]:
     """Prints the package's log and progress bar for the duration of the `with` block.
 
-    A background thread does the printing, so only that thread waits for a blocked console. A nested
-    call has no effect.
+    Calls may be nested, or overlap in several threads. While any call that is not `verbose` is
+    open, only warnings and errors are printed.
     """
-    logger = logging.getLogger("object_detection")
-    if any(isinstance(handler, QueueHandler) for handler in logger.handlers):
-        yield  # Nested: commands call the Python API, which also opens a console.
-        return
+    _console.enter(verbose)
+    try:
+        yield
+    finally:
+        _console.leave(verbose)
+
+
+@contextlib.contextmanager
+def _printing() -> Iterator[None]:
+    """Sends the package's log to a background thread that prints it, and nowhere else."""
     records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     sender = QueueHandler(records)
     handler = _ConsoleHandler()
     listener = QueueListener(records, handler)
-    previous_level = logger.level
-    previous_propagate = logger.propagate
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    logger.addHandler(sender)
+    previous_level = _LOGGER.level
+    previous_propagate = _LOGGER.propagate
+    _LOGGER.propagate = False
+    _LOGGER.addHandler(sender)
     listener.start()
     try:
         yield
     finally:
-        logger.removeHandler(sender)
-        logger.setLevel(previous_level)
-        logger.propagate = previous_propagate
+        _LOGGER.removeHandler(sender)
+        _LOGGER.setLevel(previous_level)
+        _LOGGER.propagate = previous_propagate
         listener.stop()
         with contextlib.suppress(OSError):
             handler.close_bar()

@@ -1,13 +1,53 @@
-"""Formats parts of user-facing messages: counts with plural nouns, and quoted shell arguments."""
+"""Formats parts of user-facing messages: counts, options and quoted shell arguments."""
 
+import contextlib
 import os
 import re
 import shlex
+from collections.abc import Iterator
 
 # Text that neither cmd.exe nor PowerShell splits or acts on.
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=+-]+")
 # The first percent sign of a reference to a variable, which cmd.exe expands even within quotes.
 _VARIABLE_START = re.compile(r"%(?=[A-Za-z_][\w()]*[%:])")
+
+# Whether a command is running. It is shared by all threads, because any thread may make a message.
+_is_in_shell = False
+
+
+def flag(name: str, value: object = None) -> str:
+    """Spells an option for a message, as the user types it: in the shell, or else in Python.
+
+    | Call                      | In the shell    | In Python          |
+    |---------------------------|-----------------|--------------------|
+    | `flag("model_dir")`       | --model_dir     | `model_dir=`       |
+    | `flag("task", "masks")`   | --task masks    | `task='masks'`     |
+    | `flag("overwrite", True)` | --overwrite     | `overwrite=True`   |
+    | `flag("nms", False)`      | --no_nms        | `nms=False`        |
+
+    Call it when the message is made. At import time, it is not yet known who will read the message.
+    """
+    if not _is_in_shell:
+        if value is None:
+            return f"`{name}=`"
+        return f"`{name}={value!r}`"
+    if value is None or value is True:
+        return f"--{name}"
+    if value is False:
+        return f"--no_{name}"
+    return f"--{name} {shell_argument(str(value))}"
+
+
+@contextlib.contextmanager
+def naming_flags() -> Iterator[None]:
+    """Makes `flag` spell options as command-line flags, for the duration of the `with` block."""
+    global _is_in_shell
+    was_in_shell = _is_in_shell
+    _is_in_shell = True
+    try:
+        yield
+    finally:
+        _is_in_shell = was_in_shell
 
 
 def counted(number: int, noun: str) -> str:

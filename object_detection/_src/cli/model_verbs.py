@@ -1,19 +1,19 @@
 """The subcommands that use a trained model: `predict`, `evaluate` and `export`."""
 
 import argparse
-import dataclasses
 
 import object_detection
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import picked
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.verb_parsers import (
     Arguments,
     Verbs,
-    add_reading_options,
+    add_options,
     add_verb,
-    reading_options,
 )
 from object_detection._src.data.formats.label_writers import WRITERS
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
 from object_detection._src.loading.opening import needs_tensorflow
 from object_detection._src.zoo.configs import takes_words
@@ -77,7 +77,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--tile", type=int, metavar="SIZE", help=_TILE)
     add("--out", metavar="DIR", help="the folder to write report.html and metrics.json to")
     add("--overwrite", action="store_true", help=_OVERWRITE)
-    add_reading_options(add)
+    add_options(add, ReadingOptions)
 
     add = add_verb(verbs, _export)
     add("model", metavar="MODEL", help=_MODEL.replace(" an exported model,", ""))
@@ -140,7 +140,7 @@ def _evaluate(given: Arguments) -> None:
     _start_runtime_of(given.model)
     from object_detection._src.data.ingest.dataset import read_data
 
-    reading = reading_options(given)
+    reading = picked(ReadingOptions, vars(given))
     classes = given.classes
     if classes is None and given.data and takes_words(given.model):
         data = read_data(given.data, Findings(), for_training=False, reading=reading)
@@ -151,7 +151,7 @@ def _evaluate(given: Arguments) -> None:
         eval_split=given.eval_split,
         out=given.out,
         overwrite=given.overwrite,
-        **dataclasses.asdict(reading),
+        **reading,
     )
 
 

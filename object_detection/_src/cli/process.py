@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import Interrupted, PartlyDone, RunError, UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import naming_flags
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def run_command(command: Callable[[], None]) -> int:
     The status is 0 on success, 1 for a failed run, 2 for a user's mistake, and 128 plus the
     signal's number after an interrupt. An unexpected exception propagates with its traceback.
     """
-    with console():
+    with console(), naming_flags():
         try:
             command()
         except UserError as error:

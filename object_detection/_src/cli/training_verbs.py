@@ -10,18 +10,19 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import picked
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.base.wording import shell_argument
 from object_detection._src.cli.verb_parsers import (
     AddArgument,
     Arguments,
     Verbs,
-    add_reading_options,
+    add_options,
     add_verb,
-    reading_options,
 )
 from object_detection._src.config.model_block import TASKS
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.zoo.configs import PRESETS
 
 logger = logging.getLogger(__name__)
@@ -174,14 +175,15 @@ def _add_data_arguments(add: AddArgument) -> None:
             "records"
         ),
     )
-    add_reading_options(add)
+    add_options(add, ReadingOptions)
 
 
 def _preparation(given: Arguments) -> Preparation:
     """Collects the flags for converting DATA to TFRecords and a config, such as `--model`."""
     names = [field.name for field in fields(Preparation) if field.name != "reading"]
     return Preparation(
-        **{name: getattr(given, name) for name in names}, reading=reading_options(given)
+        **{name: getattr(given, name) for name in names},
+        reading=picked(ReadingOptions, vars(given)),
     )
 
 

@@ -1,11 +1,10 @@
 """Helpers for building the argument parsers of the `object-detection` subcommands."""
 
 import argparse
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Collection
 from typing import TypeAlias
 
-from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.base.options import options_of
 
 Arguments = argparse.Namespace
 Verbs: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -22,13 +21,40 @@ def add_verb(verbs: Verbs, run: Callable[[Arguments], None]) -> AddArgument:
     return parser.add_argument
 
 
-def add_reading_options(add: AddArgument) -> None:
-    """Adds one flag for each field of `ReadingOptions`, which control how labelled data is read."""
-    for option in fields(ReadingOptions):
-        add(f"--{option.name}", **option.metadata)
+def add_options(add: AddArgument, declaration: type, *, without: Collection[str] = ()) -> None:
+    """Adds a flag for each option of a `TypedDict`. `picked` collects the flags' values.
+
+    `without` names the options to leave out, because the subcommand defines their flags itself.
+    """
+    options = options_of(declaration)
+    for name, option in options.items():
+        if option.flag is None or name in without:
+            continue
+        spellings = [f"--{each}" for each in (name, *option.flag.aliases)]
+        text = _help(option.description, options)
+        if option.type is bool:
+            add(*spellings, action="store_true", help=text)
+        elif option.type == bool | None:
+            text += f" (--no_{name} turns this off)"
+            add(*spellings, action="store_const", const=True, help=text)
+            add(
+                f"--no_{name}", action="store_const", const=False, dest=name, help=argparse.SUPPRESS
+            )
+        else:
+            add(
+                *spellings,
+                action="append" if option.flag.is_repeatable else "store",
+                type=option.flag.parse,
+                choices=option.flag.choices,
+                metavar=option.flag.metavar,
+                help=text,
+            )
 
 
-def reading_options(given: Arguments) -> ReadingOptions:
-    """Returns the values of the flags that `add_reading_options` added."""
-    values = {option.name: getattr(given, option.name) for option in fields(ReadingOptions)}
-    return ReadingOptions(**values)
+def _help(description: str, option_names: Collection[str]) -> str:
+    """Rewrites an option's description in the style of the shell's help, with flags for names."""
+    for name in option_names:
+        description = description.replace(f"`{name}`", f"--{name}")
+    text = description.replace("`data`", "DATA").replace("`model_dir`", "--model_dir")
+    text = text.replace("%", "%%").removesuffix(".")
+    return text[:1].lower() + text[1:]

@@ -64,7 +64,7 @@ def read(document: Document) -> AnnotationFile | None:
             )
 
     options = document.folder.options
-    box_format = options.box_format or _infer_box_format(items, path)
+    box_format = options.get("box_format") or _infer_box_format(items, path)
     reads_keypoints = document.folder.reads_keypoints
     skeletons: dict[str, Skeleton] = {}
     if reads_keypoints:
@@ -85,7 +85,7 @@ def read(document: Document) -> AnnotationFile | None:
             points = _keypoints(item.get("keypoints") or (), skeletons.get(category_id), place)
         if not item.get("keypoints") or item.get("bbox") or item.get("segmentation"):
             shape = _shape(item, name, place, box_format)
-            if _is_painted_in_cvat(item) and shape.may_be_object and options.crowds is None:
+            if _is_painted_in_cvat(item) and shape.may_be_object and options.get("crowds") is None:
                 shape = replace(shape, is_crowd=False, may_be_object=False)
             dropped = shape.dropped
             if not reads_keypoints and any(item.get("keypoints") or ()):
@@ -97,7 +97,7 @@ def read(document: Document) -> AnnotationFile | None:
             entry.unread.append(f"{place}: keypoints without a box")
 
     warnings = []
-    if box_format != "xywh" and not options.box_format:
+    if box_format != "xywh" and not options.get("box_format"):
         warnings.append(
             f"bbox is read as {box_format} instead of COCO's xywh, because {box_format} matches "
             "the annotations' areas or polygons. To override this, set --box_format."

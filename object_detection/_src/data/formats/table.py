@@ -94,7 +94,7 @@ def _entries(
     """
     path = document.path
     keys = table_columns.box_columns(columns)
-    choice = document.folder.options.box_format
+    choice = document.folder.options.get("box_format")
     box_formats: tuple[str, ...]
     if choice:
         box_formats = (choice,)

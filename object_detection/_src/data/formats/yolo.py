@@ -118,7 +118,7 @@ def _refuse_other_format(document: Document, settings: YoloSettings) -> None:
     folder = document.folder
     lines = [line for _, line in document.lines]
     format_name = other_text.format_of(lines)
-    if folder.options.format:
+    if folder.options.get("format"):
         return
     hint = ""
     if not format_name:
@@ -201,7 +201,7 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
     Raises:
         UserError: The rows could be either polygons or poses, and there is no YAML file.
     """
-    choice = folder.options.format
+    choice = folder.options.get("format")
     if choice == "yolo_segment":
         return RowLayout()
     keypoint_shape = settings.keypoints
@@ -244,6 +244,6 @@ def _inferred_layouts(folder: Folder) -> dict[str, RowLayout | None]:
                 long_rows[settings.path] += rows
         except UserError:
             continue  # The error is reported when the file is read.
-    if folder.options.format == "yolo_pose":
+    if folder.options.get("format") == "yolo_pose":
         return {path: infer_pose_layout(rows) for path, rows in long_rows.items()}
     return {path: infer_layout(rows) for path, rows in long_rows.items()}

@@ -81,7 +81,7 @@ def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
             _read_document(Document(path, folder), reading)
     _match_images(reading, folder, matcher)
     flags = {form.name: form.flag for form in FORMATS}
-    if folder.options.box_format and not any(
+    if folder.options.get("box_format") and not any(
         flags[entry.format] in ("csv", "coco") for entry in reading.entries
     ):
         folder.ledger.findings.warn(
@@ -110,7 +110,7 @@ def _read_document(document: Document, reading: Reading) -> None:
     """
     path = document.path
     failure = None
-    formats = formats_to_read(document.folder.options.format)
+    formats = formats_to_read(document.folder.options.get("format"))
     for form in formats:
         if not path.lower().endswith(form.endings):
             continue
@@ -220,7 +220,7 @@ def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> No
             reading.matches[entry] = match
         elif not entry.is_labelled:
             reason = _NOT_LABELLED
-            if folder.options.unlabelled_images is not None:
+            if folder.options.get("unlabelled_images") is not None:
                 reason = Reason(_NOT_LABELLED.text)  # The user has decided, so there is no warning.
             ledger.leave_out_entry(entry, reason)
         elif len(match.paths) > 1:

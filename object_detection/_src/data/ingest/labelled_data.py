@@ -82,8 +82,10 @@ def read_labelled_data(
     label_map = label_map_in(folder)
     if not label_map:  # A label map would define the spelling of each class.
         earlier = earlier_classes.ids_by_text() if earlier_classes else {}
-        unify_spellings(list(reading.files.values()), earlier, options.similar_classes, findings)
-    decide_crowds(reading.entries, options.crowds, findings)
+        unify_spellings(
+            list(reading.files.values()), earlier, options.get("similar_classes"), findings
+        )
+    decide_crowds(reading.entries, options.get("crowds"), findings)
     samples, formats = _build_samples(reading, folder, matcher)
     if not (samples or findings.errors):
         findings.error(leftovers.nothing_found(reading, folder))
@@ -100,7 +102,7 @@ def read_labelled_data(
     _stop_at_errors(findings)
     if earlier_classes:
         names, ids = keep_earlier_ids(
-            names, ids, earlier_classes, findings, similar_classes=options.similar_classes
+            names, ids, earlier_classes, findings, similar_classes=options.get("similar_classes")
         )
         _stop_at_errors(findings)
     return LabelledData(
@@ -189,7 +191,7 @@ def _build_samples(
     pictures = open_pictures(matches, folder)
     decide_units(pictures, findings)
     _stop_at_errors(findings)
-    scale_to_images(pictures, folder.options.resized_images, findings)
+    scale_to_images(pictures, folder.options.get("resized_images"), findings)
     _stop_at_errors(findings)
     drop_doubled_boxes(pictures, folder.ledger)
     merger = Merger(pictures, matches, folder.ledger)

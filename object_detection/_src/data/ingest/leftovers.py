@@ -103,7 +103,7 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
     embedded = {names.stem(entry.image) for entry in used if entry.read_embedded}
     labelled_folders = {os.path.dirname(entry.path) for entry in used if entry.path}
     has_numeric_classes = any(shape.name.isdecimal() for entry in used for shape in entry.shapes)
-    is_skipped = folder.options.unlabelled_images == "skip"
+    is_skipped = folder.options.get("unlabelled_images") == "skip"
     unlabelled = set()
     for path in folder.images:
         if path in ledger:
@@ -136,10 +136,10 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
         )
     if reading.files:
         return f"{next(iter(reading.files))} lists no image. Export the labels again."
-    if folder.options.format:
+    if folder.options.get("format"):
         return (
             f"{folder.named_file or folder.root} has no annotations in the format given by "
-            f"--format {folder.options.format}. Choose another format, or omit --format."
+            f"--format {folder.options['format']}. Choose another format, or omit --format."
         )
     if folder.named_file:
         problem = f"{folder.named_file} holds no annotations in a known format"
@@ -184,8 +184,8 @@ def _reason_for_unused_file(
         return Reason("not the file that was named")
     if is_archive(path):
         return _ARCHIVE
-    if folder.options.format and lower_path.endswith((*_TEXT, ".record", ".tfrecord")):
-        return Reason(f"not of --format {folder.options.format}")
+    if folder.options.get("format") and lower_path.endswith((*_TEXT, ".record", ".tfrecord")):
+        return Reason(f"not of --format {folder.options['format']}")
     if lower_path.endswith(_OTHER_IMAGES):
         return _UNSUPPORTED
     has_label_extension = lower_path.endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord"))

@@ -1,9 +1,10 @@
 """Defines the options that decide how ambiguous annotation files are read."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Annotated
 
-from object_detection._src.base.errors import UserError, did_you_mean
+from typing_extensions import TypedDict
+
+from object_detection._src.base.options import Flag
 
 FORMAT_CHOICES = (
     "coco",
@@ -22,52 +23,39 @@ FORMAT_CHOICES = (
 )
 
 
-def _option(choices: tuple[str, ...], description: str) -> Any:
-    """Returns a dataclass field that defaults to None, with a flag's choices and help text."""
-    return field(default=None, metadata={"choices": choices, "help": description})
+class LabelOptions(TypedDict, total=False):
+    """The user's choices of how to interpret labels, whatever their format.
 
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    """The user's choices of how to read ambiguous data.
-
-    Each field is a command-line flag of the same name, with `choices` and `help` in its metadata.
-    None means that the choice is inferred from the data, and that ambiguous data is an error.
+    A choice that is not set is inferred from the data, and ambiguous data is then an error.
     """
 
-    format: str | None = _option(FORMAT_CHOICES, "read only the annotation files of this format")
-    box_format: str | None = _option(
-        ("xyxy", "xywh", "cxcywh"),
-        "box format of CSV or COCO annotations: two corners (xyxy), top left corner and size "
-        "(xywh), or centre and size (cxcywh)",
-    )
-    unlabelled_images: str | None = _option(
-        ("skip", "background"),
-        "skip images that have no annotation, or use them as background images",
-    )
-    resized_images: str | None = _option(
-        ("scale", "keep"),
-        "if an image's size differs from the size in its annotation, scale the coordinates to the "
-        "image or keep them",
-    )
-    crowds: str | None = _option(
-        ("objects", "ignore"),
-        "treat annotations marked iscrowd as ordinary objects, or as regions to ignore",
-    )
-    similar_classes: str | None = _option(
-        ("merge", "keep"),
-        "merge classes whose names differ only in case or spacing, or keep them separate",
-    )
+    box_format: Annotated[str | None, Flag(choices=("xyxy", "xywh", "cxcywh"))]
+    """The meaning of a box's four numbers in a CSV or COCO file: two corners ("xyxy"), the top left
+    corner and the size ("xywh"), or the centre and the size ("cxcywh")."""
 
-    def __post_init__(self) -> None:
-        for option in fields(self):
-            value = getattr(self, option.name)
-            choices = option.metadata["choices"]
-            if value is not None and value not in choices:
-                raise UserError(
-                    f"--{option.name} is {value!r}.{did_you_mean(str(value), choices)} "
-                    f"It must be one of: {', '.join(choices)}."
-                )
+    unlabelled_images: Annotated[str | None, Flag(choices=("skip", "background"))]
+    """What to do with images that have no annotation: "skip" them, or treat them as "background"
+    images without objects."""
+
+    resized_images: Annotated[str | None, Flag(choices=("scale", "keep"))]
+    """What to do if an image's size differs from the size that its annotation declares: "scale" the
+    coordinates to the real size, or "keep" them."""
+
+    crowds: Annotated[str | None, Flag(choices=("objects", "ignore"))]
+    """What to do with annotations that are marked iscrowd: treat them as ordinary "objects", or as
+    regions to "ignore"."""
+
+    similar_classes: Annotated[str | None, Flag(choices=("merge", "keep"))]
+    """What to do with class names that differ only in case or spacing: "merge" them into one class,
+    or "keep" them apart."""
 
 
-BY_THE_DATA = ReadingOptions()  # No option is set, so every choice is inferred from the data.
+class ReadingOptions(LabelOptions, total=False):
+    """The user's choices of which annotation files to read, and how to interpret them."""
+
+    format: Annotated[str | None, Flag(choices=FORMAT_CHOICES)]
+    """The annotation format to read, such as "coco" or "yolo". Annotation files in other formats
+    are ignored. By default the format is detected."""
+
+
+BY_THE_DATA: ReadingOptions = {}  # No option is set, so every choice is inferred from the data.

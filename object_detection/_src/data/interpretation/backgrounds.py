@@ -27,7 +27,7 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     images are used. By default, only images in YOLO data sets are. An image is never used if its
     labels may be in a file that was not parsed, or in an annotation that matched no image.
     """
-    choice = folder.options.unlabelled_images
+    choice = folder.options.get("unlabelled_images")
     labelled = {entry.path for entry in reading.matches}
     unlabelled = [path for path in folder.images if path not in labelled]
     if choice == "background":
@@ -65,13 +65,13 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
     """
     ledger = folder.ledger
     empty = [sample for sample in samples if not sample.shapes]
-    if folder.options.unlabelled_images == "skip":
+    if folder.options.get("unlabelled_images") == "skip":
         for sample in empty:
             ledger.settle_image(sample.entry, used=False, reason=_SKIPPED.text)
             for part in sample.parts:
                 ledger.leave_out("file", part.entry.source, _SKIPPED)
         return [sample for sample in samples if sample.shapes]
-    if folder.options.unlabelled_images is None and 2 * len(empty) > len(samples):
+    if folder.options.get("unlabelled_images") is None and 2 * len(empty) > len(samples):
         ledger.findings.warn(
             f"The annotations list no objects for {len(empty):,} of "
             f"{counted(len(samples), 'image')}, so those are used as background images. If the "

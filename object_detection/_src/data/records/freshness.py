@@ -12,6 +12,7 @@ from object_detection._src.artifacts.prepared import Manifest
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import picked
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger
@@ -55,7 +56,7 @@ def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
         eval_split=manifest.eval_split,
         with_keypoints=manifest.task == "keypoints",
         earlier_classes=label_map,
-        reading=ReadingOptions(**manifest.reading),
+        reading=picked(ReadingOptions, manifest.reading),
     )
 
 
@@ -100,7 +101,7 @@ def check_prepared(out: str) -> None:
 
 def _list_source(source: str, manifest: Manifest) -> Folder:
     """Lists the source data's files, with the reading options that `prepare` used."""
-    return Folder(source, Ledger(Findings()), ReadingOptions(**manifest.reading))
+    return Folder(source, Ledger(Findings()), picked(ReadingOptions, manifest.reading))
 
 
 def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -> bool:

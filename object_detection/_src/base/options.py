@@ -1,0 +1,174 @@
+"""Derives an option's keyword, flag and help from its one declaration, a field of a `TypedDict`.
+
+    class ReadingOptions(TypedDict, total=False):
+        crowds: Annotated[str | None, Flag(choices=("objects", "ignore"))]
+        '''What to do with annotations that are marked iscrowd.'''
+
+Type checkers, editors and the manual read such a class from the source, through the annotation
+`**options: Unpack[ReadingOptions]`. This module does the same at run time, for `help`,
+`inspect.signature` and the command line. An option that is absent or None is not set.
+"""
+
+import ast
+import functools
+import inspect
+import itertools
+import re
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+
+from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.wording import flag
+
+_Options = TypeVar("_Options")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# The line of a docstring's Args that stands for the options, such as "**options: See `fit`."
+_PLACEHOLDER = re.compile(r"^( +)\*\*\w+: .*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option is typed in the shell. An option without a `Flag` exists only in Python.
+
+    The flag of a `bool` option takes no value. A `bool | None` option also gets a `--no_` flag.
+    """
+
+    metavar: str | None = None  # The value's name in the help, such as "N".
+    parse: Callable[[str], object] = str
+    choices: Sequence[str] | None = None  # These are checked in Python too.
+    aliases: Sequence[str] = ()
+    is_repeatable: bool = False  # Whether the flag may be repeated. Its value is then a list.
+
+
+@dataclass(frozen=True)
+class Option:
+    """One field of a class of options."""
+
+    name: str
+    type: object
+    description: str
+    flag: Flag | None
+
+    @property
+    def default(self) -> bool | None:
+        """The value that means the same as leaving the option out."""
+        if self.type is bool:
+            return False
+        return None
+
+
+@functools.cache
+def options_of(declaration: type) -> Mapping[str, Option]:
+    """Returns the options that a `TypedDict` declares or inherits, by name."""
+    descriptions = _field_docstrings(declaration)
+    options = {}
+    for name, annotation in declaration.__annotations__.items():
+        shell_flag = None
+        if get_origin(annotation) is Annotated:
+            annotation, shell_flag = get_args(annotation)
+        options[name] = Option(name, annotation, descriptions.get(name, ""), shell_flag)
+    return options
+
+
+def picked(declaration: type[_Options], values: Mapping[str, object]) -> _Options:
+    """Returns those of `values` that are options of `declaration`, and that are set.
+
+    Raises:
+        UserError: If a value is not among its option's choices.
+    """
+    chosen = {}
+    for name, option in options_of(cast(type, declaration)).items():
+        value = values.get(name)
+        if value is None or value is option.default:
+            continue
+        choices = option.flag.choices if option.flag else None
+        if choices and value not in choices:
+            raise UserError(
+                f"{flag(name)} is {value!r}.{did_you_mean(str(value), choices)} "
+                f"It must be one of: {', '.join(choices)}."
+            )
+        chosen[name] = value
+    return cast(_Options, chosen)
+
+
+def with_options(declaration: type) -> Callable[[_Function], _Function]:
+    """Decorates a function that ends in `**options: Unpack[declaration]`.
+
+    Each option appears in the function's signature, and in its docstring in place of the line for
+    `**options`. The function receives only the options that are set. An unknown keyword raises a
+    `TypeError` that suggests the nearest keyword.
+    """
+    options = options_of(declaration)
+
+    def decorate(function: _Function) -> _Function:
+        signature = _signature_with(options, inspect.signature(function))
+
+        @functools.wraps(function)
+        def checked(*arguments: object, **keywords: object) -> object:
+            for name in keywords:
+                if name not in signature.parameters:
+                    raise TypeError(
+                        f"{function.__qualname__}() got an unexpected keyword argument {name!r}."
+                        f"{did_you_mean(name, signature.parameters)}"
+                    )
+            others = {name: value for name, value in keywords.items() if name not in options}
+            return function(*arguments, **others, **picked(declaration, keywords))
+
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        checked.__doc__ = _docstring_with(options, function.__doc__ or "")
+        return cast(_Function, checked)
+
+    return decorate
+
+
+def _signature_with(
+    options: Mapping[str, Option], signature: inspect.Signature
+) -> inspect.Signature:
+    """Returns `signature` with a keyword for each option in place of `**options`."""
+    *parameters, _ = signature.parameters.values()
+    for option in options.values():
+        keyword = inspect.Parameter(
+            option.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=option.default,
+            annotation=option.type,
+        )
+        parameters.append(keyword)
+    return signature.replace(parameters=parameters)
+
+
+def _docstring_with(options: Mapping[str, Option], docstring: str) -> str:
+    """Returns `docstring` with an entry for each option in place of the line for `**options`."""
+
+    def entries(placeholder: re.Match[str]) -> str:
+        indent = placeholder[1]
+        wrapper = textwrap.TextWrapper(100, indent, f"{indent}    ", break_on_hyphens=False)
+        return "\n".join(
+            wrapper.fill(f"{option.name}: {option.description}") for option in options.values()
+        )
+
+    return _PLACEHOLDER.sub(entries, docstring)
+
+
+def _field_docstrings(declaration: type) -> dict[str, str]:
+    """Returns the docstring under each field of a `TypedDict` and its bases, as a single line.
+
+    Python does not keep these docstrings, so they are read from the source.
+    """
+    docstrings = {}
+    for base in getattr(declaration, "__orig_bases__", ()):
+        if isinstance(base, type):
+            docstrings.update(_field_docstrings(base))
+    try:
+        source = textwrap.dedent(inspect.getsource(declaration))
+    except OSError:  # An application that is frozen into an executable has no source.
+        return docstrings
+    definition = cast(ast.ClassDef, ast.parse(source).body[0])
+    for field, following in itertools.pairwise(definition.body):
+        if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr):
+            text = ast.literal_eval(following.value)
+            docstrings[ast.unparse(field.target)] = " ".join(text.split())
+    return docstrings
