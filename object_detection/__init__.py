@@ -17,6 +17,8 @@ from object_detection._src.base.upstream_paths import MissingModules
 if TYPE_CHECKING:
     from object_detection._src.api.comparison import compare
     from object_detection._src.api.detector import Detector, load
+    from object_detection._src.api.file_prediction import PredictedFiles
+    from object_detection._src.api.labelling import LabelledFiles
     from object_detection._src.api.training import fit
     from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
@@ -26,6 +28,8 @@ __all__ = [
     "Callback",
     "Detections",
     "Detector",
+    "LabelledFiles",
+    "PredictedFiles",
     "RunError",
     "UserError",
     "compare",
@@ -40,6 +44,8 @@ _LAZY_MODULES = {
     "Callback": "_src.engine.callbacks.interface",
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
+    "LabelledFiles": "_src.api.labelling",
+    "PredictedFiles": "_src.api.file_prediction",
     "compare": "_src.api.comparison",
     "fit": "_src.api.training",
     "load": "_src.api.detector",

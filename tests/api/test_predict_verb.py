@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import object_detection
+from object_detection._src.api import input_files
 from object_detection._src.base import ownership
-from object_detection._src.cli import predict_inputs, verbs
+from object_detection._src.cli import verbs
 from object_detection._src.data import shapes
 from object_detection._src.data.images.codec import decode_image
 from tests.support.disk import forbid_listing, full_beyond, snapshot
@@ -28,7 +29,7 @@ def detector(demo):
 
 @pytest.fixture
 def predict(detector, project, monkeypatch):
-    monkeypatch.setattr("object_detection._src.cli.predict.load", lambda _, **options: detector)
+    monkeypatch.setattr("object_detection.load", lambda _, **options: detector)
     return lambda *inputs, out="out": project.run(verbs.main, "predict", "m", *inputs, "--out", out)
 
 
@@ -77,8 +78,8 @@ ENDINGS = st.sampled_from([".png", ".PNG", ".jpg", ".tif", ".TIF", ".avi", ".mp4
 
 @given(st.lists(st.tuples(STEMS, ENDINGS).map("".join), unique=True))
 def test_no_two_files_share_an_id_or_a_picture(names):
-    assert len(set(predict_inputs._image_ids(names))) == len(names)
-    assert len({name.casefold() for name in predict_inputs._drawings(names)}) == len(names)
+    assert len(set(input_files._image_ids(names))) == len(names)
+    assert len({name.casefold() for name in input_files._drawings(names)}) == len(names)
 
 
 def test_every_file_that_is_not_predicted_is_named_or_counted(predict, monkeypatch):

@@ -4,12 +4,13 @@ import functools
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 from typing_extensions import Unpack
 
 from object_detection._src.api.class_choice import Classes, class_ids, parse_classes
+from object_detection._src.api.input_files import Paths
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
@@ -28,6 +29,10 @@ from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.loading.opening import open_model
 from object_detection._src.structures.skeleton import numbered
 from object_detection._src.zoo.configs import takes_words
+
+if TYPE_CHECKING:
+    from object_detection._src.api.file_prediction import PredictedFiles
+    from object_detection._src.api.labelling import LabelledFiles
 
 logger = logging.getLogger(__name__)
 
@@ -200,6 +205,105 @@ class Detector:
         """
         detect = self._detection_function(min_score, classes, tile)
         return (detect(frame) for frame in frames(source, channels))
+
+    def predict_files(
+        self,
+        source: Paths,
+        out: StrPath,
+        min_score: MinScore | None = None,
+        *,
+        classes: Classes | None = None,
+        tile: int | None = None,
+        overwrite: bool = False,
+        verbose: bool = True,
+    ) -> "PredictedFiles":
+        """Writes image and video files with their detections drawn, and `predictions.json`.
+
+        Args:
+            source: An image, a video, a folder or a pattern such as "cam/*.jpg", or a list of
+                these. Among several files, any that cannot be read is reported and skipped.
+            out: The output folder.
+            min_score: The lowest score to keep, as in `predict`.
+            classes: The names or ids of the classes to keep, as in `predict`.
+            tile: The side of the tiles in pixels, as in `predict`.
+            overwrite: Whether to replace any conflicting file in `out`, except an input. By default
+                only earlier output is replaced.
+            verbose: Whether to print progress and results. If False, only warnings are printed.
+
+        Returns:
+            The paths that were written, and the number of detections of each class.
+
+        Example:
+            written = detector.predict_files("photos", "found")
+            print(written.class_counts, written.predictions)
+        """
+        # Imported here, so that a program that only predicts starts faster.
+        from object_detection._src.api.file_prediction import predict_files
+
+        threshold = least_score(self, min_score)
+        with console(verbose=verbose):
+            return predict_files(
+                self._detection_function(threshold, classes, tile),
+                source,
+                os.fspath(out),
+                model_path=self._path,
+                min_score=threshold,
+                overwrite=overwrite,
+            )
+
+    def label(
+        self,
+        source: Paths,
+        out: StrPath,
+        min_score: MinScore | None = None,
+        *,
+        format: str = "coco",
+        classes: Classes | None = None,
+        tile: int | None = None,
+        overwrite: bool = False,
+        verbose: bool = True,
+    ) -> "LabelledFiles":
+        """Labels image files with the model's detections, and writes them as a data set.
+
+        An image with a borderline detection goes to the subfolder `unsure`, for review.
+
+        Args:
+            source: An image, a folder or a pattern such as "cam/*.jpg", or a list of these.
+            out: The data set's folder, which must be new or empty unless `overwrite` is set.
+            min_score: The lowest score of a label, from 0 to 1, or "best" for `best_threshold`. The
+                default depends on the model, and is 0.5 for most.
+            format: The label format: "coco", "yolo" or "voc".
+            classes: The names or ids of the classes to label, as in `predict`.
+            tile: The side of the tiles in pixels, as in `predict`.
+            overwrite: Whether to replace labels that are already in `out`.
+            verbose: Whether to print progress and results. If False, only warnings are printed.
+
+        Returns:
+            The data set's folder, the number of labels of each class, and the images to review.
+
+        Example:
+            labelled = detector.label("photos", "labelled", format="yolo")
+            object_detection.fit(labelled.folder, "runs/second")
+        """
+        # Imported here, so that a program that only predicts starts faster.
+        from object_detection._src.api.labelling import label
+
+        thresholds = thresholds_of(self._runner.card)
+        label_score = thresholds.min_label_score
+        if min_score is not None:
+            label_score = least_score(self, min_score)
+        lowest_score = min(label_score, thresholds.min_unsure_score)
+        with console(verbose=verbose):
+            return label(
+                self._detection_function(lowest_score, classes, tile),
+                self._runner.card,
+                source,
+                os.fspath(out),
+                format,
+                model_path=self._path,
+                min_score=label_score,
+                overwrite=overwrite,
+            )
 
     @with_options(ReadingOptions)
     def evaluate(

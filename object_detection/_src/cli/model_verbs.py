@@ -1,6 +1,7 @@
 """The subcommands that use a trained model: `predict`, `evaluate` and `export`."""
 
 import argparse
+import contextlib
 
 import object_detection
 from object_detection._src.base.findings import Findings
@@ -104,12 +105,12 @@ def _score(text: str) -> float | str:
     """Parses `--min_score`: a number, or the word "best"."""
     if text == "best":
         return text
-    try:
-        return float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a score. Give a number from 0 to 1, or best."
-        ) from None
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a score. Give a number from 0 to 1, or best."
+    )
 
 
 def _start_runtime_of(model: str) -> None:
@@ -125,14 +126,13 @@ def _start_runtime_of(model: str) -> None:
 def _predict(given: Arguments) -> None:
     """detect objects in images or videos, and write drawings and COCO results"""
     _start_runtime_of(given.model)
-    from object_detection._src.cli.labelling import label
-    from object_detection._src.cli.predict import predict
-
-    options = {name: getattr(given, name) for name in ("min_score", "classes", "tile", "overwrite")}
+    detector = object_detection.load(given.model, classes=given.classes, tile=given.tile)
     if given.labels:
-        label(given.model, given.inputs, given.out, given.labels, **options)
+        detector.label(
+            given.inputs, given.out, given.min_score, format=given.labels, overwrite=given.overwrite
+        )
     else:
-        predict(given.model, given.inputs, given.out, **options)
+        detector.predict_files(given.inputs, given.out, given.min_score, overwrite=given.overwrite)
 
 
 def _evaluate(given: Arguments) -> None:

@@ -1,77 +1,94 @@
-"""The `predict` subcommand: draws detections on images and videos, and saves them as COCO JSON."""
+"""Draws detections on image and video files, and saves the detections as COCO JSON."""
 
+import collections
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TextIO
 
 import numpy as np
 
-from object_detection._src.api.detector import Detector, MinScore, least_score, load
+from object_detection._src.api.input_files import InputFile, Paths, input_files
 from object_detection._src.base import files, staging
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted
-from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
 from object_detection._src.inference import drawing, video, video_writer
 from object_detection._src.inference.detections import Detections
+from object_detection._src.inference.image_files import read_image
+from object_detection._src.inference.sources import Frame
 
 logger = logging.getLogger(__name__)
 
 _RESULTS = "predictions.json"
 
 
-def predict(
-    model: str,
-    inputs: Sequence[str],
+@dataclass(frozen=True)
+class PredictedFiles:
+    """What `Detector.predict_files` wrote.
+
+    Attributes:
+        predictions: The path of `predictions.json`, which holds every detection.
+        class_counts: The number of detections by class name, most frequent first.
+        drawings: The path of each drawn image or video, by the path of its input file.
+        skipped: The reason, by path, for each image or video that could not be read.
+    """
+
+    predictions: str
+    class_counts: dict[str, int]
+    drawings: dict[str, str] = field(repr=False)
+    skipped: dict[str, str]
+
+
+def predict_files(
+    detect: Callable[[Frame], Detections],
+    source: Paths,
     out: str,
     *,
-    min_score: MinScore | None,
-    classes: str | None = None,
-    tile: int | None = None,
-    overwrite: bool = False,
-) -> None:
+    model_path: str,
+    min_score: float,
+    overwrite: bool,
+) -> PredictedFiles:
     """Writes each input with its detections drawn on it, and all detections as COCO results.
 
     Args:
-        model: A model's path or name, as for `load`.
-        inputs: Images, videos, folders or glob patterns. Among several files, any that is
+        detect: Returns the detections in one image.
+        source: Images, videos, folders or glob patterns. Among several files, any that is
             unreadable is skipped with a warning.
         out: The output folder.
-        min_score: The score threshold: a number, "best", or None for the model's default.
-        classes: Comma-separated class names, as for `load`.
-        tile: The tile size in pixels, 0 for no tiling, or None for the model's own setting.
+        model_path: The model's path, which the output must not replace.
+        min_score: The score threshold that `detect` applies, for the summary.
         overwrite: Whether to replace files in `out` that are not our own earlier output.
 
     Raises:
         PartlyDone: After Ctrl+C, once the results so far have been saved.
     """
-    check_score(min_score)
-    sources = required_sources(inputs, out)
-    expected = [_RESULTS, *(source.drawing for source in sources)]
-    input_paths = [model, *(source.path for source in sources)]
+    inputs = input_files(source, out)
+    expected = [_RESULTS, *(file.drawing for file in inputs)]
+    input_paths = [model_path, *(file.path for file in inputs)]
+    drawings: dict[str, str] = {}
+    skipped: dict[str, str] = {}
     stop = None
     with staging.staged(out, expected=expected, inputs=input_paths, overwrite=overwrite) as draft:
-        detector = load(model, classes=classes, tile=tile)
-        threshold = least_score(detector, min_score)
-        with open(os.path.join(draft, _RESULTS), "w", encoding="ascii") as file:
-            results = _ResultsWriter(file)
-            done = 0
+        with open(os.path.join(draft, _RESULTS), "w", encoding="ascii") as results_file:
+            results = _ResultsWriter(results_file)
             try:
-                for source in Counter("Predicting", len(sources)).over(sources):
-                    target = path_of(draft, source.drawing)
+                for file in Counter("Predicting", len(inputs)).over(inputs):
+                    target = path_of(draft, file.drawing)
                     try:
-                        if video.is_video(source.path):
-                            _predict_video(detector, source, target, threshold, results)
+                        if video.is_video(file.path):
+                            _predict_video(detect, file, target, results)
                         else:
-                            _predict_image(detector, source, target, threshold, results)
-                        done += 1
+                            _predict_image(detect, file, target, results)
+                        drawings[file.path] = path_of(out, file.drawing)
                     except UserError as error:
-                        if len(sources) == 1:
+                        if len(inputs) == 1:
                             raise
                         logger.warning("%s The file is skipped.", error)
+                        skipped[file.path] = str(error)
             except KeyboardInterrupt:
                 if not results.images:
                     raise
@@ -79,18 +96,25 @@ def predict(
                     f"Stopped after {results.images:,} images. Their results are saved."
                 )
             results.close()
-        if not (done or stop):
-            raise UserError("None of the input files could be read. See the warnings above.")
+        if not (drawings or stop):
+            first_reason = next(iter(skipped.values()))
+            raise UserError(f"None of the input files could be read. {first_reason}")
     logger.info(
         "Found %s with a score of %g or more. Read %d of %s. See %s",
-        counted(results.objects, "object"),
-        threshold,
-        done,
-        counted(len(sources), "file"),
+        counted(results.class_counts.total(), "object"),
+        min_score,
+        len(drawings),
+        counted(len(inputs), "file"),
         out,
     )
     if stop:
         raise stop
+    return PredictedFiles(
+        predictions=path_of(out, _RESULTS),
+        class_counts=dict(results.class_counts.most_common()),
+        drawings=drawings,
+        skipped=skipped,
+    )
 
 
 class _ResultsWriter:
@@ -98,7 +122,7 @@ class _ResultsWriter:
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
-        self.objects = 0
+        self.class_counts: collections.Counter[str] = collections.Counter()
         self.images = 0
         file.write("[")
 
@@ -106,10 +130,10 @@ class _ResultsWriter:
         """Appends one image's detections. `image_fields`, such as `image_id`, go in each row."""
         rows = [image_fields | row for row in found.coco_results()]
         text = json.dumps(rows)[1:-1]  # Without the list's brackets.
-        if text and self.objects:
+        if text and self.class_counts:
             text = f", {text}"
         self._file.write(text)
-        self.objects += len(found)
+        self.class_counts.update(found.names)
         self.images += 1
 
     def close(self) -> None:
@@ -117,10 +141,10 @@ class _ResultsWriter:
 
 
 def _predict_image(
-    detector: Detector, source: InputFile, target: str, min_score: float, results: _ResultsWriter
+    detect: Callable[[Frame], Detections], source: InputFile, target: str, results: _ResultsWriter
 ) -> None:
     """Detects objects in an image, saves the drawing at `target`, and adds to `results`."""
-    found = detector.predict(source.path, min_score)
+    found = detect(Frame(read_image(source.path), source.path))
     files.make_folder(os.path.dirname(target))
     kind = "PNG" if target.lower().endswith(".png") else "JPEG"
     files.write(target, drawing.encoded(found.draw(), kind))
@@ -128,7 +152,7 @@ def _predict_image(
 
 
 def _predict_video(
-    detector: Detector, source: InputFile, target: str, min_score: float, results: _ResultsWriter
+    detect: Callable[[Frame], Detections], source: InputFile, target: str, results: _ResultsWriter
 ) -> None:
     """Detects objects in every frame, saves the drawn video at `target`, and adds to `results`."""
     name = source.file_name
@@ -136,7 +160,7 @@ def _predict_video(
         files.make_folder(os.path.dirname(target))
         with video_writer.writing(target, clip) as write:
             for frame in Counter(name, clip.length).over(clip.frames()):
-                found = detector.predict(frame.pixels, min_score)
+                found = detect(Frame(frame.pixels, source.path, frame.number))
                 write(np.asarray(found.draw()), frame.time)
                 image_id = f"{name}#{frame.number}"
                 results.add(found, image_id=image_id, file_name=name, frame=frame.number)

@@ -1,22 +1,23 @@
-"""`predict --labels`: pseudo-labels images with a model, and writes them as a data set."""
+"""Pseudo-labels images with a model, and writes them as a data set."""
 
+import collections
 import io
 import itertools
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from PIL import Image
 
-from object_detection._src.api.detector import MinScore, card_of, least_score, load
+from object_detection._src.api.input_files import InputFile, Paths, input_files
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import drafts, files, ownership, staging
-from object_detection._src.base.errors import PartlyDone, UserError
+from object_detection._src.base.errors import PartlyDone, UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, shell_argument
-from object_detection._src.cli.predict_inputs import InputFile, check_score, required_sources
 from object_detection._src.config.model_block import block_of
 from object_detection._src.data.folders.names import NOT_REVIEWED
 from object_detection._src.data.formats.label_writers import (
@@ -34,7 +35,9 @@ from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
+from object_detection._src.inference.image_files import read_image
 from object_detection._src.inference.pseudo_labels import choose_labels
+from object_detection._src.inference.sources import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -47,50 +50,72 @@ The labels include those detections. Correct the labels in a labelling tool, the
 """
 
 
+@dataclass(frozen=True)
+class LabelledFiles:
+    """What `Detector.label` wrote.
+
+    Attributes:
+        folder: The data set's folder, which `fit` takes.
+        class_counts: The number of labels in the `labelled` images by class name, most frequent
+            first.
+        labelled: The paths of the input images that had only confident detections, or none.
+        unsure: The paths of the input images that were set aside for review, in `unsure/`.
+        skipped: The reason, by path, for each video and each image that could not be read.
+    """
+
+    folder: str
+    class_counts: dict[str, int]
+    labelled: list[str] = field(repr=False)
+    unsure: list[str] = field(repr=False)
+    skipped: dict[str, str]
+
+
 def label(
-    model: str,
-    inputs: Sequence[str],
+    detect: Callable[[Frame], Detections],
+    card: ModelCard,
+    source: Paths,
     out: str,
-    kind: str,
+    label_format: str,
     *,
-    min_score: MinScore | None,
-    classes: str | None,
-    tile: int | None = None,
-    overwrite: bool = False,
-) -> None:
+    model_path: str,
+    min_score: float,
+    overwrite: bool,
+) -> LabelledFiles:
     """Labels images with a model, and writes copies of the images and their labels to `out`.
 
     Images with an uncertain detection go to the subfolder `unsure`, for review.
 
     Args:
-        model: A model's path or name, as for `load`.
-        inputs: Images, folders or glob patterns.
+        detect: Returns the detections in one image, including the uncertain ones.
+        card: The model's metadata.
+        source: Images, folders or glob patterns.
         out: The output folder. It must be empty, unless `overwrite` is set.
-        kind: The label format, which is a key of `WRITERS`, such as "coco".
-        min_score: The lowest score for a label: a number, "best", or None for the model's default.
-        classes: Comma-separated class names, as for `load`.
-        tile: The tile size in pixels, 0 for no tiling, or None for the model's own setting.
+        label_format: A key of `WRITERS`, such as "coco".
+        model_path: The model's path or name.
+        min_score: The lowest score for a label.
         overwrite: Whether to replace files in `out`.
 
     Raises:
         PartlyDone: After Ctrl+C, once the images labelled so far have been saved.
     """
-    check_score(min_score)
-    sources = required_sources(inputs, out)
+    if label_format not in WRITERS:
+        raise UserError(
+            f"Labels cannot be written as {label_format!r}."
+            f"{did_you_mean(str(label_format), WRITERS)} Use one of {', '.join(WRITERS)}."
+        )
+    sources = input_files(source, out)
     if not overwrite:
         _refuse_nonempty_folder(out)
-    writer = WRITERS[kind]
-    input_paths = [model, *(source.path for source in sources)]
+    writer = WRITERS[label_format]
+    input_paths = [model_path, *(file.path for file in sources)]
     findings = Findings()
     stop = None
     # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
-        labeller = _Labeller(model, classes, tile, min_score, writer, draft)
+        labeller = _Labeller(detect, card, model_path, min_score, writer, draft)
         try:
-            for source, stem in Counter("Labelling", len(sources)).over(
-                _with_unique_stems(sources)
-            ):
-                labeller.add(source.path, stem, findings)
+            for file, stem in Counter("Labelling", len(sources)).over(_with_unique_stems(sources)):
+                labeller.add(file.path, stem, findings)
         except KeyboardInterrupt:
             if not labeller.images:
                 raise
@@ -106,6 +131,7 @@ def label(
     labeller.summarize(out)
     if stop:
         raise stop
+    return labeller.result(out)
 
 
 class _Labeller:
@@ -117,24 +143,25 @@ class _Labeller:
 
     def __init__(
         self,
-        model: str,
-        classes: str | None,
-        tile: int | None,
-        min_score: MinScore | None,
+        detect: Callable[[Frame], Detections],
+        card: ModelCard,
+        model_path: str,
+        min_score: float,
         writer: LabelWriter,
         draft: str,
     ) -> None:
-        self._detector = load(model, classes=classes, tile=tile)
-        self._card = card_of(self._detector)
-        self._thresholds = thresholds_of(self._card)
-        self._min_score = self._thresholds.min_label_score
-        if min_score is not None:
-            self._min_score = least_score(self._detector, min_score)
-        self._model_name = _printable(os.path.basename(os.path.abspath(model)))
+        self._detect = detect
+        self._card = card
+        self._thresholds = thresholds_of(card)
+        self._min_score = min_score
+        self._model_name = _printable(os.path.basename(os.path.abspath(model_path)))
         self._writer = writer
         self._draft = draft
         self._sure: list[ImageLabels] = []
         self._unsure: list[ImageLabels] = []
+        self._sure_paths: list[str] = []  # Of the input files.
+        self._unsure_paths: list[str] = []
+        self._skipped: dict[str, str] = {}
 
     @property
     def images(self) -> list[ImageLabels]:
@@ -146,15 +173,15 @@ class _Labeller:
         `stem` is the copy's file name, without the extension.
         """
         if video.is_video(path):
-            findings.warn(
-                "Videos are not labelled. Save their frames as images, and label the images.", path
-            )
+            reason = "Videos are not labelled. Save their frames as images, and label the images."
+            findings.warn(reason, path)
+            self._skipped[path] = reason
             return
-        lowest_score = min(self._min_score, self._thresholds.min_unsure_score)
         try:
-            found = self._detector.predict(path, lowest_score)
+            found = self._detect(Frame(read_image(path), path))
         except UserError as error:
             findings.warn("Images that cannot be read are skipped.", str(error))
+            self._skipped[path] = str(error)
             return
         has_masks_or_keypoints = found.cropped_masks is not None or found.keypoints is not None
         if has_masks_or_keypoints and not self._writer.has_details:
@@ -165,9 +192,11 @@ class _Labeller:
         if rows.unsure:
             root = path_of(self._draft, _UNSURE)
             images = self._unsure
+            self._unsure_paths.append(path)
         else:
             root = self._draft
             images = self._sure
+            self._sure_paths.append(path)
         name = _copy_upright(path, found, path_of(root, self._writer.image_folder), stem)
         height, width = found.image.shape[:2]
         labels = _labels(found[rows.sure + rows.unsure])
@@ -235,6 +264,19 @@ class _Labeller:
                 "To train on these labels, run: object-detection train %s --model_dir DIR",
                 shell_argument(out),
             )
+
+    def result(self, out: str) -> LabelledFiles:
+        """Returns the summary for the caller, once the data set is in the folder `out`."""
+        class_counts = collections.Counter(
+            self._card.name_of(label.class_id) for image in self._sure for label in image.labels
+        )
+        return LabelledFiles(
+            folder=out,
+            class_counts=dict(class_counts.most_common()),
+            labelled=self._sure_paths,
+            unsure=self._unsure_paths,
+            skipped=self._skipped,
+        )
 
     def _label_set(self, images: Sequence[ImageLabels]) -> LabelSet:
         return LabelSet(

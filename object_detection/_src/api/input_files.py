@@ -1,18 +1,19 @@
-"""Finds the input files of `predict`, and gives each a unique id and output name."""
+"""Finds the files to predict or label, and gives each a unique id and output name."""
 
 import collections
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from object_detection._src.api.detector import MinScore
 from object_detection._src.base import files, ownership, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.inference import video
 from object_detection._src.inference.sources import media_under
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _MOST_DIGITS = 18  # So that an id fits in 64 bits.
 
@@ -27,30 +28,39 @@ class InputFile:
     drawing: str  # The drawn picture's or video's path within the output folder.
 
 
-def check_score(min_score: MinScore | None) -> None:
-    """Raises `UserError` if `--min_score` is a number outside 0 to 1."""
-    if isinstance(min_score, float) and not 0 <= min_score <= 1:
-        raise UserError(f"--min_score is {min_score}. It must be from 0 to 1, or best.")
+def input_files(source: Paths, out: str) -> list[InputFile]:
+    """Returns the images and videos that `source` names, and logs the files that were skipped.
 
-
-def required_sources(inputs: Sequence[str], out: str) -> list[InputFile]:
-    """Returns the images and videos that `inputs` name, and logs the files that were skipped.
-
-    `inputs` are files, folders or glob patterns. Earlier output in the folder `out` is skipped.
+    `source` is one or more files, folders or glob patterns. Earlier output in the folder `out` is
+    skipped.
 
     Raises:
-        UserError: If the inputs hold no image or video.
+        UserError: If `source` holds no image or video, or is not made of paths.
     """
     paths.refuse_unusable(out)
+    inputs = _as_paths(source)
     findings = Findings()
-    sources = find_sources(inputs, out, findings)
+    sources = _find_sources(inputs, out, findings)
     findings.report()
     if not sources:
-        raise UserError(f"Found no images or videos in {', '.join(inputs)}.")
+        raise UserError(f"Found no images or videos in {', '.join(inputs) or 'an empty list'}.")
     return sources
 
 
-def find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[InputFile]:
+def _as_paths(source: Paths) -> list[str]:
+    """Returns one or more paths as a list of strings, or raises `UserError` for other values."""
+    if isinstance(source, str | os.PathLike):
+        return [os.fspath(source)]
+    try:
+        return [os.fspath(path) for path in source]
+    except TypeError:
+        raise UserError(
+            f"The source, of type {type(source).__name__}, is not a path or a list of paths. For "
+            "images in memory, use `Detector.predict` or `Detector.stream`."
+        ) from None
+
+
+def _find_sources(inputs: Sequence[str], out: str, findings: Findings) -> list[InputFile]:
     """Returns the images and videos that `inputs` name, each once.
 
     Args:
