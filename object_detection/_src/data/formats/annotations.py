@@ -20,6 +20,8 @@ Detail = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask",
 # LabelMe's reserved labels, which converters carry into other formats. Neither is a class.
 IGNORE = "__ignore__"  # An ignore region for every class.
 BACKGROUND = "_background_"  # A hole in an object.
+# A file whose description starts with these words is meant to hold a model's scores.
+MODEL_LABELLED = "Model-labelled"
 
 
 class Keypoint(NamedTuple):
@@ -50,6 +52,9 @@ class Shape:
     area: float = 0  # COCO's area field, in square pixels, or 0 if unknown.
     dropped: tuple[Detail, ...] = ()  # Information in the annotation that was not kept.
     keypoints: tuple[Keypoint, ...] = ()  # Empty unless `Folder.reads_keypoints` is set.
+    occluded_keypoints: frozenset[str] = frozenset()  # The names of the hidden `keypoints`.
+    # The confidence, between 0 and 1, that a model wrote into the label file. Training ignores it.
+    score: float | None = None
 
     @property
     def detail_count(self) -> int:

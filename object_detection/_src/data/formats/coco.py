@@ -12,6 +12,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
+    MODEL_LABELLED,
     AnnotationFile,
     Box,
     Detail,
@@ -24,7 +25,7 @@ from object_detection._src.data.formats.annotations import (
     is_set,
     keyword,
 )
-from object_detection._src.data.formats.numbers import declared_size, number
+from object_detection._src.data.formats.numbers import confidence, declared_size, number
 from object_detection._src.data.formats.outlines import compressed
 from object_detection._src.structures.skeleton import Skeleton, numbered
 
@@ -66,6 +67,7 @@ def read(document: Document) -> AnnotationFile | None:
     options = document.folder.options
     box_format = options.get("box_format") or _infer_box_format(items, path)
     reads_keypoints = document.folder.reads_keypoints
+    is_model_labelled = MODEL_LABELLED in str(content.get("info"))
     skeletons: dict[str, Skeleton] = {}
     if reads_keypoints:
         skeletons = _skeletons(categories, path)
@@ -90,6 +92,8 @@ def read(document: Document) -> AnnotationFile | None:
             dropped = shape.dropped
             if not reads_keypoints and any(item.get("keypoints") or ()):
                 dropped = (*dropped, "keypoints")
+            if item.get("score") not in (None, 1) and not is_model_labelled:
+                dropped = (*dropped, "confidence")
             entry.shapes.append(replace(shape, keypoints=points, dropped=dropped))
         elif points:
             entry.shapes.append(Shape(name, geometry.around_keypoints(points), keypoints=points))
@@ -270,8 +274,6 @@ def _shape(item: dict[str, Any], name: str, place: str, box_format: str) -> Shap
     if degrees:
         box = geometry.rotated(box, math.radians(degrees))
         dropped.append("angle")
-    if item.get("score") not in (None, 1):
-        dropped.append("confidence")
     is_crowd = is_set(item.get("iscrowd"))
     is_ignored = is_set(item.get("ignore")) or is_set(attributes.get("ignore"))
     return Shape(
@@ -282,6 +284,7 @@ def _shape(item: dict[str, Any], name: str, place: str, box_format: str) -> Shap
         may_be_object=is_crowd and not is_ignored,
         area=max(_area(item.get("area")), 0),
         dropped=tuple(dropped),
+        score=confidence(item.get("score")),
     )
 
 

@@ -83,6 +83,22 @@ def number(value: object, place: str, mark: str | None = "") -> float:
     return result
 
 
+def confidence(value: object) -> float | None:
+    """Parses a model's score, or returns None unless it is a number strictly between 0 and 1.
+
+    Labelling tools give a person's labels a score of 1, and an integer may also be a track id.
+    """
+    if value is None:
+        return None
+    try:
+        score = number(value, "")
+    except UserError:
+        return None
+    if 0 < score < 1:
+        return score
+    return None
+
+
 def declared_size(height: object, width: object, mark: str | None = "") -> tuple[int, int] | None:
     """Parses the image height and width that an annotation states, or returns None if invalid.
 

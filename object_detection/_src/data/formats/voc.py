@@ -7,6 +7,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders.documents import Document, Element
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
+    MODEL_LABELLED,
     AnnotationFile,
     Box,
     Detail,
@@ -15,7 +16,12 @@ from object_detection._src.data.formats.annotations import (
     class_name,
     is_set,
 )
-from object_detection._src.data.formats.numbers import decimal_mark, declared_size, number
+from object_detection._src.data.formats.numbers import (
+    confidence,
+    decimal_mark,
+    declared_size,
+    number,
+)
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
 # Child tags of <object> that are not read, and the detail that is reported as dropped for each.
@@ -70,6 +76,8 @@ def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
         ]
 
     dropped = {_DETAILS[str(child.tag)] for child in element if child.tag in _DETAILS}
+    if element.getroottree().findtext("source/annotation", "").startswith(MODEL_LABELLED):
+        dropped.discard("confidence")
     boxes: list[Box] = []
     for child in element.findall("bndbox"):
         ymin, xmin, ymax, xmax = values(child, _EDGES)
@@ -90,6 +98,7 @@ def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:
         is_crowd=is_set(element.findtext("ignore")),
         difficult=is_set(element.findtext("difficult")),
         dropped=tuple(sorted(dropped)),
+        score=confidence(element.findtext("score") or element.findtext("confidence")),
     )
     return [shape(box) for box in boxes]
 

@@ -13,6 +13,7 @@ import numpy as np
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import Keypoint, Shape
+from object_detection._src.data.formats.numbers import confidence
 
 _MAX_NORMALIZED = 1.5  # Normalized coordinates may exceed 1 a little.
 # How far a keypoint may lie outside its box, as a fraction of the box's side.
@@ -100,7 +101,8 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
         if max(points) <= _MAX_NORMALIZED:
             box = geometry.bounds([points])
             if length % 2:
-                return Shape(name, box, [points], dropped=("confidence",))
+                score = confidence(values[-1])
+                return Shape(name, box, [points], dropped=("confidence",), score=score)
             return Shape(name, box, [points])
     elif length >= 6 and layout.pose_length and length - layout.pose_length not in (0, 1):
         raise UserError(
@@ -110,11 +112,14 @@ def to_shape(name: str, values: Sequence[float], layout: RowLayout, place: str) 
     elif length >= 4 and max(values[:4]) <= _MAX_NORMALIZED:
         box = geometry.from_centre(*values[:4])
         if layout.pose_length and length > 5:
-            return Shape(name, box, dropped=("keypoints",))
+            score = None
+            if length > layout.pose_length:
+                score = confidence(values[-1])
+            return Shape(name, box, dropped=("keypoints",), score=score)
         if length == 4:
             return Shape(name, box)
         if 0 <= values[4] <= 1 or values[4] % 1 == 0:
-            return Shape(name, box, dropped=("confidence",))
+            return Shape(name, box, dropped=("confidence",), score=confidence(values[4]))
         raise UserError(
             f"{place} has {values[4]:g} after its box, which is neither a confidence nor a track "
             "id. If the value is an angle, export rotated boxes as four corners (YOLO OBB)."

@@ -36,8 +36,8 @@ _DROPPED: dict[Detail, str] = {
         "Rotation angles are dropped: each rotated shape becomes its axis-aligned bounding box."
     ),
     "confidence": (
-        "Boxes have a confidence or a track id, which is dropped. Check that the files contain "
-        "ground truth and not predictions."
+        "Boxes have a confidence or a track id, which training ignores. Check that the files "
+        "contain ground truth and not predictions."
     ),
     "keypoints": (
         "Keypoints are dropped, and only the boxes are used. To train on keypoints, add "
