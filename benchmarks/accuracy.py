@@ -16,7 +16,7 @@ from benchmarks.generated_data import write_figures, write_specks
 from benchmarks.glue_tubes import write_as_coco
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
-from object_detection._src.data.ingest.dataset import read_data
+from object_detection._src.data.ingest.split_data import read_data
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.reporting.verdict import HEADLINES

@@ -22,7 +22,7 @@ from object_detection._src.data.formats.label_writers import (
     Label,
     LabelSet,
 )
-from object_detection._src.data.ingest.dataset import read_data
+from object_detection._src.data.ingest.split_data import read_data
 from object_detection._src.data.shapes import draw_shapes
 from tests.support.color_detector import scoring, write_color_detector
 from tests.support.disk import snapshot

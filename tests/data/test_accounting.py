@@ -55,7 +55,7 @@ def test_everything_is_used_or_left_out_for_a_reason(seed, tmp_path):
         assert "--train_split" in str(error)
         assert not any(own for path, own in truth.items() if "train" in path and path in contents)
         return
-    items = result.data_set.folder.ledger.items
+    items = result.data_set.ledger.items
     listed = collections.Counter(item.path for item in items if item.kind != "objects")
     names = {name.removesuffix("/config") for name in contents.keys() - set(JUNK)}
     assert listed == {str(tmp_path / name): 1 for name in names}

@@ -12,7 +12,7 @@ from PIL import Image
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.data import shapes
-from object_detection._src.data.ingest.dataset import DataSet, read_data
+from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records.examples import ExampleParser
 from object_detection._src.data.records.record_files import RecordIndex
 
@@ -79,7 +79,7 @@ def coco(objects_by_image, classes=("cat", "dog")):
 
 @dataclass
 class Read:
-    data_set: DataSet
+    data_set: SplitData
     objects: dict  # By each used image's path.
     warnings: str
     notes: str

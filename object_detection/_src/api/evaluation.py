@@ -23,9 +23,9 @@ from object_detection._src.base.staging import staged
 from object_detection._src.base.wording import counted
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
-from object_detection._src.data.ingest.dataset import DataSet, read_data
 from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.data.ingest.similar_names import comparison_key
+from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records.provenance import unseen_records
 from object_detection._src.data.records.record_files import is_record_file
 from object_detection._src.data.records.shards import write_split
@@ -256,7 +256,7 @@ def _reading_options(given: ReadingOptions, model_path: str, data: str) -> Readi
 
 def _use_annotations(
     data: str,
-    data_set: DataSet,
+    data_set: SplitData,
     runner: Runner,
     reader: InputReader,
     scratch: str,

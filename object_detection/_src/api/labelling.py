@@ -30,8 +30,8 @@ from object_detection._src.data.formats.label_writers import (
     LabelWriter,
 )
 from object_detection._src.data.images.codec import inspect_image
-from object_detection._src.data.ingest.dataset import read_data
 from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.ingest.split_data import read_data
 from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections

@@ -17,9 +17,9 @@ from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.detection_limits import raise_detection_limits
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import block_of, fixed_input_size, task_of
-from object_detection._src.data.ingest.dataset import DataSet, read_data
 from object_detection._src.data.ingest.mirroring import classes_changed_by_mirror
 from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records import freshness
 from object_detection._src.data.records.tiling import as_tiles, most_in_view
 from object_detection._src.data.splits.choice import NOTHING_SEEN, SeenImages
@@ -218,7 +218,7 @@ def _read_data_set(
     kept_classes: LabelMap | None,
     seen: SeenImages,
     findings: Findings,
-) -> DataSet:
+) -> SplitData:
     """Reads and validates the labelled images, and splits them for training and evaluation.
 
     Raises `UserError` if the input is the TFRecords in the output folder `out`, which would be
@@ -244,7 +244,7 @@ def _read_data_set(
 
 
 def _describe_labels(
-    data_set: DataSet, labelled: frozenset[int] | None, findings: Findings
+    data_set: SplitData, labelled: frozenset[int] | None, findings: Findings
 ) -> None:
     """Tells the user if only some classes are annotated, or if the evaluation set is empty."""
     if labelled is not None:
@@ -354,7 +354,7 @@ def _describe_tiles(
         findings.note(problem)
 
 
-def _manifest(data: str, out: str, data_set: DataSet, options: Preparation) -> Manifest:
+def _manifest(data: str, out: str, data_set: SplitData, options: Preparation) -> Manifest:
     """Returns the contents of `prepared.json`: the data and options used to generate `out`."""
     labelled: str | list[str] | None
     if options.labelled_classes is None or isinstance(options.labelled_classes, str):

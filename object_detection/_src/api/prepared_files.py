@@ -14,8 +14,8 @@ from object_detection._src.base import files, ownership
 from object_detection._src.base.signatures import back_up
 from object_detection._src.base.staging import staged
 from object_detection._src.config.label_map import label_map_text
-from object_detection._src.data.ingest.dataset import DataSet
 from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records.earlier_records import EarlierRecords
 from object_detection._src.data.records.examples import ExampleParser, MaskType
 from object_detection._src.data.records.record_files import RecordIndex
@@ -35,7 +35,7 @@ _MIN_SHARE = 0.3
 class PreparedData:
     """Everything that `write_prepared` saves: the data set, the config and their metadata."""
 
-    data_set: DataSet
+    data_set: SplitData
     # The ids of the classes that `data_set` is labelled for. None means all.
     labelled_classes: frozenset[int] | None
     old_data: OldData | None  # The earlier run's records to mix in.
@@ -67,7 +67,7 @@ def write_prepared(data: PreparedData, out: str, *, overwrite: bool) -> None:
         contents = {
             CONFIG: text_format.MessageToString(config, as_utf8=True),
             LABEL_MAP: label_map_text(data.data_set.names),
-            prepared.INVENTORY: data.data_set.folder.ledger.as_json_lines(),
+            prepared.INVENTORY: data.data_set.ledger.as_json_lines(),
             prepared.MANIFEST: data.manifest.to_json(),
         }
         for name, content in contents.items():

@@ -10,7 +10,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.data.ingest.dataset import DataSet
+from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records import freshness
 from object_detection._src.recipes.choosing import AUTO, CHOICES
 from object_detection._src.recipes.fitting import load_preset
@@ -81,7 +81,7 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         )
 
 
-def _paths_by_split(data_set: DataSet) -> list[list[str]]:
+def _paths_by_split(data_set: SplitData) -> list[list[str]]:
     """Returns two lists: the paths of the training images, and of the evaluation images."""
     splits = (data_set.training, data_set.evaluation)
     return [[sample.path for sample in split] for split in splits]

@@ -78,7 +78,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--tile", type=int, metavar="SIZE", help=_TILE)
     add("--out", metavar="DIR", help="the folder to write report.html and metrics.json to")
     add("--overwrite", action="store_true", help=_OVERWRITE)
-    add_options(add, ReadingOptions)
+    add_options(add, ReadingOptions, without=["classes"])
 
     add = add_verb(verbs, _export)
     add("model", metavar="MODEL", help=_MODEL.replace(" an exported model,", ""))
@@ -138,7 +138,7 @@ def _predict(given: Arguments) -> None:
 def _evaluate(given: Arguments) -> None:
     """compute the mAP and other metrics of a trained or exported model"""
     _start_runtime_of(given.model)
-    from object_detection._src.data.ingest.dataset import read_data
+    from object_detection._src.data.ingest.split_data import read_data
 
     reading = picked(ReadingOptions, vars(given))
     classes = given.classes

@@ -11,8 +11,8 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import task_of
-from object_detection._src.data.ingest.dataset import DataSet
 from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records.earlier_records import EarlierRecords
 from object_detection._src.data.splits.choice import as_training_images, key_of
 from object_detection._src.recipes.earlier_run import EarlierRun
@@ -31,7 +31,7 @@ class OldData:
 
 
 def labelled_classes(
-    data_set: DataSet, given: str | Sequence[str] | None, old_classes: LabelMap | None
+    data_set: SplitData, given: str | Sequence[str] | None, old_classes: LabelMap | None
 ) -> frozenset[int] | None:
     """Returns the ids of the classes that the new images were annotated for, or None for all.
 
@@ -59,7 +59,7 @@ def labelled_classes(
 
 def old_data_to_mix(
     earlier: EarlierRun,
-    data_set: DataSet,
+    data_set: SplitData,
     labelled: frozenset[int] | None,
     *,
     task: str,
@@ -122,7 +122,7 @@ def old_data_to_mix(
     return OldData(training, evaluation)
 
 
-def category_ids(data_set: DataSet, earlier: EarlierRun | None) -> dict[int, int]:
+def category_ids(data_set: SplitData, earlier: EarlierRun | None) -> dict[int, int]:
     """Returns a dict from class id to the `category_id` to write in COCO-format results.
 
     Classes for which the two ids are equal are left out. If the data set has a COCO category id for
@@ -161,7 +161,7 @@ def _training_records(earlier: EarlierRun, label_map: LabelMap) -> EarlierRecord
 
 
 def _evaluation_records(
-    earlier: EarlierRun, label_map: LabelMap, data_set: DataSet
+    earlier: EarlierRun, label_map: LabelMap, data_set: SplitData
 ) -> EarlierRecords | None:
     """Returns the earlier run's evaluation records, or None if they cannot be opened.
 
@@ -189,7 +189,9 @@ def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None
         raise UserError(f"they were prepared with --tile {earlier_tile}, not {tile}.")
 
 
-def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set: DataSet) -> None:
+def _refuse_renamed_classes(
+    old: EarlierRecords, absent: Sequence[int], data_set: SplitData
+) -> None:
     """Raises `UserError` if an old class seems to have another name in the new data.
 
     Mixing in the old records would then train the same objects as two classes. `absent` holds the
@@ -217,7 +219,7 @@ def _refuse_renamed_classes(old: EarlierRecords, absent: Sequence[int], data_set
 
 
 def _objects_by_class(
-    samples: Sequence[CheckedSample], data_set: DataSet
+    samples: Sequence[CheckedSample], data_set: SplitData
 ) -> collections.Counter[int]:
     """Counts the objects in `samples`, by class id."""
     shapes = (shape for sample in samples for shape in sample.objects)
@@ -243,7 +245,7 @@ def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[i
     return frozenset(ids)
 
 
-def _listed(ids: Sequence[int], data_set: DataSet) -> str:
+def _listed(ids: Sequence[int], data_set: SplitData) -> str:
     """Returns the quoted names of the first few classes in `ids`, for a message."""
     text = ", ".join(repr(data_set.names[id_]) for id_ in ids[:_MAX_NAMES_LISTED])
     if len(ids) > _MAX_NAMES_LISTED:

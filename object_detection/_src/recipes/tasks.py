@@ -4,7 +4,7 @@ from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.model_block import TASKS, block_of, keypoint_names, task_of
-from object_detection._src.data.ingest.dataset import DataSet
+from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.recipes.plain_settings import PlainSettings, swap_in_flips
 from object_detection._src.structures.skeleton import Skeleton
@@ -27,7 +27,7 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
         )
 
 
-def check_data(task: str, data_set: DataSet, findings: Findings) -> None:
+def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     """Raises `UserError` if the data lacks the masks or keypoints that `task` needs.
 
     It also tells the user about annotations that will not be used, such as polygons when only boxes

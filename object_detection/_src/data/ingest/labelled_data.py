@@ -55,6 +55,14 @@ class LabelledData:
     category_ids: dict[int, int]  # The user's COCO category ids, by class id.
     reading: Reading
 
+    @property
+    def ledger(self) -> Ledger:
+        return self.folder.ledger
+
+    def settle_unused_files(self) -> None:
+        """Records in the ledger why each remaining image and file is not used."""
+        leftovers.settle_rest(self.reading, [sample.entry for sample in self.samples], self.folder)
+
 
 def read_labelled_data(
     data: str,

@@ -1,5 +1,6 @@
-"""Defines the options that decide how ambiguous annotation files are read."""
+"""Defines the options that decide how labels are read, and which classes are used."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from typing_extensions import TypedDict
@@ -28,6 +29,16 @@ class LabelOptions(TypedDict, total=False):
 
     A choice that is not set is inferred from the data, and ambiguous data is then an error.
     """
+
+    classes: Annotated[str | Sequence[str] | None, Flag("NAMES", is_repeatable=True)]
+    """The classes to keep, such as "cat,dog", by their names after `rename_classes`. The objects
+    of other classes are left out. By default all classes are kept."""
+
+    rename_classes: Annotated[
+        str | Sequence[str] | Mapping[str, str] | None, Flag("OLD=NEW", is_repeatable=True)
+    ]
+    """New names for classes of the data, such as "cat=animal,dog=animal", or a dict in Python.
+    Classes that get the same name are merged."""
 
     box_format: Annotated[str | None, Flag(choices=("xyxy", "xywh", "cxcywh"))]
     """The meaning of a box's four numbers in a CSV or COCO file: two corners ("xyxy"), the top left

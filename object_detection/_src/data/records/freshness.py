@@ -16,9 +16,9 @@ from object_detection._src.base.options import picked
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger
-from object_detection._src.data.ingest.dataset import DataSet, read_data
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.similar_names import comparison_key
+from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records.examples import ExampleParser
 from object_detection._src.data.records.record_files import RecordIndex
 
@@ -40,7 +40,7 @@ def is_untouched(source: str, manifest: Manifest) -> bool:
     return not files.scheme(source) and listing(_list_source(source, manifest)) == manifest.listing
 
 
-def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
+def read_again(source: str, out: str, manifest: Manifest) -> SplitData:
     """Reads the data set at `source` with the options that the `prepare` command used for it.
 
     `out` is the folder that `prepare` wrote, and `manifest` holds the options that it saved.
@@ -60,7 +60,7 @@ def read_again(source: str, out: str, manifest: Manifest) -> DataSet:
     )
 
 
-def has_changed(data_set: DataSet, out: str, manifest: Manifest) -> bool:
+def has_changed(data_set: SplitData, out: str, manifest: Manifest) -> bool:
     """Returns whether `data_set` has changed since `prepare` converted it into the folder `out`."""
     if manifest.has_comparable_fingerprint:
         return data_set.fingerprint(with_masks=manifest.task == "masks") != manifest.fingerprint
@@ -104,7 +104,7 @@ def _list_source(source: str, manifest: Manifest) -> Folder:
     return Folder(source, Ledger(Findings()), picked(ReadingOptions, manifest.reading))
 
 
-def _has_labels_beyond_records(data_set: DataSet, out: str, *, is_tiled: bool) -> bool:
+def _has_labels_beyond_records(data_set: SplitData, out: str, *, is_tiled: bool) -> bool:
     """Returns whether `data_set` has an annotated object missing from the TFRecords in `out`.
 
     Objects are compared by class and box. If the images were cut into tiles (`is_tiled`), only

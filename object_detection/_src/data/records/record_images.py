@@ -52,13 +52,10 @@ def labelled_image(
     classes = [ids[shape.name] for shape in shapes]
     masks = None
     if with_masks:
-        object_masks = (
-            _mask(sample, shape, part) for part in sample.parts for shape in part.shapes
-        )
-        masks = CroppedMasks(object_masks, sample.picture.size)
+        masks = masks_of(sample)
     keypoints = None
     if keypoint_names:
-        keypoints = _keypoints(sample, keypoint_names)
+        keypoints = keypoints_of(sample, keypoint_names)
     instances = Instances(
         boxes=sample.boxes,
         classes=np.array(classes, int),
@@ -89,7 +86,16 @@ def labelled_image(
     )
 
 
-def _keypoints(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float64]:
+def masks_of(sample: CheckedSample) -> CroppedMasks:
+    """Returns a mask for each of `sample.shapes`, with the image's EXIF orientation applied.
+
+    A shape without a segmentation gets a mask that fills its box.
+    """
+    masks = (_mask(sample, shape, part) for part in sample.parts for shape in part.shapes)
+    return CroppedMasks(masks, sample.picture.size)
+
+
+def keypoints_of(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.float64]:
     """Returns an image's keypoints [N, K, 2] as normalized (y, x), or NaN where unlabelled.
 
     The coordinates refer to the image with its EXIF orientation applied.

@@ -7,8 +7,8 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from object_detection._src.base.progress import Counter
-from object_detection._src.data.ingest.dataset import DataSet
 from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records.record_images import labelled_image
 from object_detection._src.data.records.tiling import cut_up
 from object_detection._src.data.records.writer import LabelledImage, to_example, write_records
@@ -17,7 +17,7 @@ _SHARD_BYTES = 128 * 2**20
 
 
 def write_split(
-    data_set: DataSet,
+    data_set: SplitData,
     samples: Sequence[CheckedSample],
     stem: str,
     *,
@@ -52,7 +52,7 @@ def write_split(
 
 
 def _labelled_images(
-    data_set: DataSet,
+    data_set: SplitData,
     samples: Sequence[CheckedSample],
     *,
     with_masks: bool,

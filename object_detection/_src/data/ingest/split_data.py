@@ -10,8 +10,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger, Reason
-from object_detection._src.data.ingest import leftovers
-from object_detection._src.data.ingest.labelled_data import read_labelled_data
+from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
 from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.splits.choice import (
@@ -27,7 +26,7 @@ _NO_SPLIT = Reason("in no split", "Images belong to no split, and are left out."
 
 
 @dataclass(frozen=True)
-class DataSet:
+class SplitData:
     """The user's data after reading: the training and evaluation images, and the classes."""
 
     samples: Sequence[CheckedSample]  # All usable images, including those in neither split.
@@ -38,6 +37,10 @@ class DataSet:
     folder: Folder
     skeleton: Skeleton | None = None  # None unless keypoints were requested and found.
     category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids by class id.
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.folder.ledger
 
     @property
     def has_masks(self) -> bool:
@@ -76,7 +79,7 @@ def read_data(
     earlier_classes: LabelMap | None = None,
     reading: ReadingOptions = BY_THE_DATA,
     seen: SeenImages = NOTHING_SEEN,
-) -> DataSet:
+) -> SplitData:
     """Reads, checks and splits the labelled images under `data`, in any annotation format.
 
     Args:
@@ -98,22 +101,42 @@ def read_data(
     labelled = read_labelled_data(
         data, findings, reading, with_keypoints=with_keypoints, earlier_classes=earlier_classes
     )
+    return split_data(
+        labelled,
+        findings,
+        train_split=train_split,
+        eval_split=eval_split,
+        for_training=for_training,
+        seen=seen,
+    )
+
+
+def split_data(
+    labelled: LabelledData,
+    findings: Findings,
+    *,
+    train_split: str | None = None,
+    eval_split: str | None = None,
+    for_training: bool = True,
+    seen: SeenImages = NOTHING_SEEN,
+) -> SplitData:
+    """Chooses the training and evaluation images, and completes the ledger. See `read_data`."""
     samples = labelled.samples
     folder = labelled.folder
     if for_training:
         splits = choose_splits(samples, train_split, eval_split, seen, findings)
         if not any(sample.objects for sample in splits.training):
             raise UserError(
-                f"No training image in {data} has a labelled object. Label some objects, or "
+                f"No training image in {folder.root} has a labelled object. Label some objects, or "
                 "choose another split with --train_split."
             )
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)
     _record_in_ledger(samples, splits, folder.ledger)
-    leftovers.settle_rest(labelled.reading, [sample.entry for sample in samples], folder)
+    labelled.settle_unused_files()
     for line in folder.ledger.totals():
         findings.note(line)
-    return DataSet(
+    return SplitData(
         samples=samples,
         training=splits.training,
         evaluation=splits.evaluation,
