@@ -12,7 +12,7 @@ from typing import Any
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document
-from object_detection._src.data.formats import geometry, loose_points, painted_masks
+from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
     ImageEntry,
@@ -20,7 +20,8 @@ from object_detection._src.data.formats.annotations import (
     Shape,
     class_name,
 )
-from object_detection._src.data.formats.groups import DrawnShape, assemble
+from object_detection._src.data.formats.drawn import loose_points, painted_masks
+from object_detection._src.data.formats.drawn.groups import DrawnShape, assemble
 from object_detection._src.data.formats.numbers import declared_size, number
 from object_detection._src.structures.masks import CroppedMask
 

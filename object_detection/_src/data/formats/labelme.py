@@ -7,7 +7,7 @@ from typing import Any
 
 from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.folders.folder import Folder
-from object_detection._src.data.formats import geometry, loose_points, painted_masks
+from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
     Detail,
@@ -17,7 +17,8 @@ from object_detection._src.data.formats.annotations import (
     class_name,
     keyword,
 )
-from object_detection._src.data.formats.groups import DrawnShape, assemble
+from object_detection._src.data.formats.drawn import loose_points, painted_masks
+from object_detection._src.data.formats.drawn.groups import DrawnShape, assemble
 from object_detection._src.data.formats.numbers import declared_size, number
 
 # The shape types that enclose an area, and the details that each loses when it is converted.

@@ -10,20 +10,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from object_detection._src.data.folders.documents import Document
-from object_detection._src.data.formats import (
-    coco,
-    create_ml,
-    cvat,
-    label_studio,
-    labelme,
-    table,
-    tfrecord,
-    via,
-    voc,
-    vott,
-    yolo,
-)
+from object_detection._src.data.formats import create_ml, label_studio, labelme, tfrecord, via, vott
 from object_detection._src.data.formats.annotations import AnnotationFile
+from object_detection._src.data.formats.coco import reader as coco
+from object_detection._src.data.formats.cvat import reader as cvat
+from object_detection._src.data.formats.table import reader as table
+from object_detection._src.data.formats.voc import reader as voc
+from object_detection._src.data.formats.yolo import reader as yolo
 
 
 class AnnotationFormat(NamedTuple):

@@ -19,8 +19,8 @@ from object_detection._src.data.formats.annotations import (
     keyword,
 )
 from object_detection._src.data.formats.numbers import number
-from object_detection._src.data.formats.table_columns import plain_name
-from object_detection._src.data.formats.table_rows import find_header
+from object_detection._src.data.formats.table.columns import plain_name
+from object_detection._src.data.formats.table.rows import find_header
 
 # VIA has no classes, only attributes that the user names. These names usually hold the class, and
 # the first set is preferred.

@@ -23,7 +23,7 @@ from object_detection._src.data.formats.registry import (
     AnnotationFormat,
     formats_to_read,
 )
-from object_detection._src.data.formats.yolo_settings import is_yaml
+from object_detection._src.data.formats.yolo.settings import is_yaml
 from object_detection._src.data.ingest.matching import ImageMatch, ImageMatcher
 
 MISSING = Reason(

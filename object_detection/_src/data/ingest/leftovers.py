@@ -13,7 +13,7 @@ from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
 from object_detection._src.data.formats.annotations import ImageEntry
 from object_detection._src.data.formats.registry import FORMATS
-from object_detection._src.data.formats.yolo_settings import is_class_list
+from object_detection._src.data.formats.yolo.settings import is_class_list
 from object_detection._src.data.ingest.discovery import MISSING, Reading
 
 _EXTENSIONS_SHOWN = 5

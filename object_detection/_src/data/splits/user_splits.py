@@ -13,7 +13,7 @@ from object_detection._src.base import files
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.formats.annotations import ImageEntry
-from object_detection._src.data.formats.yolo_settings import YoloSettings, is_yaml, yaml_files
+from object_detection._src.data.formats.yolo.settings import YoloSettings, is_yaml, yaml_files
 from object_detection._src.data.ingest.matching import ImageMatcher
 from object_detection._src.data.splits.split_lists import Members, SplitLists, image_key
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders.documents import Document, Element
-from object_detection._src.data.formats import geometry, loose_points, painted_masks
+from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     BACKGROUND,
     AnnotationFile,
@@ -17,7 +17,8 @@ from object_detection._src.data.formats.annotations import (
     is_set,
     keyword,
 )
-from object_detection._src.data.formats.groups import DrawnShape, assemble
+from object_detection._src.data.formats.drawn import loose_points, painted_masks
+from object_detection._src.data.formats.drawn.groups import DrawnShape, assemble
 from object_detection._src.data.formats.numbers import declared_size, number
 from object_detection._src.data.ingest.similar_names import comparison_key
 from object_detection._src.structures.skeleton import Skeleton, numbered

@@ -19,8 +19,8 @@ from object_detection._src.data.formats.annotations import (
     ImageEntry,
     Shape,
 )
+from object_detection._src.data.formats.drawn.painted_masks import placed, required_size
 from object_detection._src.data.formats.outlines import to_mask
-from object_detection._src.data.formats.painted_masks import placed, required_size
 from object_detection._src.data.ingest.similar_names import comparison_key, oddness
 from object_detection._src.structures.masks import CroppedMask
 

@@ -3,7 +3,7 @@
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document
-from object_detection._src.data.formats import geometry, table_columns
+from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     AnnotationFile,
     Detail,
@@ -14,8 +14,9 @@ from object_detection._src.data.formats.annotations import (
     keyword,
 )
 from object_detection._src.data.formats.numbers import decimal_mark, declared_size, number
-from object_detection._src.data.formats.table_columns import CORNERS, Columns
-from object_detection._src.data.formats.table_rows import CsvTable, Row, find_header
+from object_detection._src.data.formats.table import columns as table_columns
+from object_detection._src.data.formats.table.columns import CORNERS, Columns
+from object_detection._src.data.formats.table.rows import CsvTable, Row, find_header
 
 
 def read(document: Document) -> AnnotationFile | None:

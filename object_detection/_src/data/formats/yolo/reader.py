@@ -1,7 +1,7 @@
 """Reads YOLO annotations: one text file per image, with one row per object.
 
 A row holds a class index and normalized coordinates. The class names come from a separate file,
-which `yolo_settings` finds.
+which the `settings` module finds.
 """
 
 import collections
@@ -17,14 +17,14 @@ from object_detection._src.data.folders.folder import Folder, once
 from object_detection._src.data.formats import other_text
 from object_detection._src.data.formats.annotations import AnnotationFile, ImageEntry
 from object_detection._src.data.formats.numbers import decimal_mark, number
-from object_detection._src.data.formats.yolo_rows import (
+from object_detection._src.data.formats.yolo.rows import (
     RowLayout,
     infer_layout,
     infer_pose_layout,
     to_keypoints,
     to_shape,
 )
-from object_detection._src.data.formats.yolo_settings import (
+from object_detection._src.data.formats.yolo.settings import (
     YoloSettings,
     is_class_list,
     settings_for,

@@ -1,0 +1,1 @@
+"""Reads CVAT XML, for images and for video."""

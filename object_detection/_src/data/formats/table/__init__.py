@@ -1,0 +1,1 @@
+"""Reads CSV files with one box in each row."""

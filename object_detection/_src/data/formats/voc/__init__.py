@@ -1,0 +1,1 @@
+"""Reads and writes PASCAL VOC XML, and its instance masks."""

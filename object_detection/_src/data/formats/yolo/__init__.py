@@ -1,0 +1,1 @@
+"""Reads and writes YOLO label files, and the YAML file that describes a YOLO data set."""
