@@ -3,22 +3,32 @@
 import contextlib
 import logging
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from object_detection._src.base.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_CASES_SHOWN = 5
+_CASES_SHOWN = 5  # In the console.
+_CASES_KEPT = 200_000  # Of one message, for the page of `inspect`.
+
+
+class Finding(NamedTuple):
+    """An error or a warning, with the cases that it was reported for."""
+
+    is_error: bool
+    message: str
+    cases: Sequence[str]  # Each names a file, and may add a place or a value in that file.
 
 
 @dataclass
 class _Occurrences:
     """The distinct details, such as file names, that were reported with one warning or error."""
 
-    first_cases: list[str] = field(default_factory=list)  # The cases that the report lists.
-    # Hashes identify repeated cases without keeping the text of every case of a large data set.
+    first_cases: list[str] = field(default_factory=list)
+    # Hashes identify repeated cases without keeping the text of every case of a huge data set.
     case_hashes: set[int] = field(default_factory=set)
 
     def add(self, case: str) -> None:
@@ -26,7 +36,7 @@ class _Occurrences:
         if hash(case) in self.case_hashes:
             return
         self.case_hashes.add(hash(case))
-        if len(self.first_cases) < _CASES_SHOWN:
+        if len(self.first_cases) < _CASES_KEPT:
             self.first_cases.append(case)
 
 
@@ -73,6 +83,14 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         return _render(self._warnings)
+
+    def listed(self) -> list[Finding]:
+        """Returns the errors and then the warnings, each with its cases."""
+        return [
+            Finding(is_error, message, occurrences.first_cases)
+            for is_error, by_message in ((True, self._errors), (False, self._warnings))
+            for message, occurrences in by_message.items()
+        ]
 
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:
@@ -121,8 +139,8 @@ def _render(by_message: dict[str, _Occurrences]) -> list[str]:
         heading = message
         if count > 1:
             heading = f"{message} ({count:,} cases)"
-        lines = [heading, *occurrences.first_cases]
-        num_unlisted = count - len(occurrences.first_cases)
+        lines = [heading, *occurrences.first_cases[:_CASES_SHOWN]]
+        num_unlisted = count - _CASES_SHOWN
         if num_unlisted > 0:
             lines.append(f"and {num_unlisted:,} more")
         texts.append("\n  ".join(lines))
