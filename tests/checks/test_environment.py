@@ -82,7 +82,7 @@ def test_a_simulated_gpu_whose_convolution_fails(project, simulated_card, monkey
 
 
 def test_buffers_shrink_to_a_simulated_container_limit(tmp_path, monkeypatch):
-    from object_detection._src.checks.records import Summary
+    from object_detection._src.data.records.summary import Summary
 
     (tmp_path / "memory.max").write_text(f"{2**30}\n")
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)

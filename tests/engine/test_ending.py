@@ -13,10 +13,10 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine import loop
 from object_detection._src.engine.callbacks import time_budget as budget
-from object_detection._src.engine.evaluation.scores import Scores
 from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.evaluation.scores import Scores
 from object_detection._src.loader.batches import BatchFormat
 from object_detection._src.weights import cache
 from object_detection._src.weights.locate import prefixes_in

@@ -7,12 +7,14 @@ import pytest
 from pycocotools import coco
 from pycocotools.cocoeval import COCOeval
 
+from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.data.records.examples import LABELLED_CLASSES, ExampleParser
 from object_detection._src.data.records.record_files import RecordIndex
 from object_detection._src.data.records.source import RecordSource
-from object_detection._src.engine.evaluation.scores import Scores
 from object_detection._src.evaluation.analysis import BACKGROUND
 from object_detection._src.evaluation.evaluator_builder import COCO, PASCAL
+from object_detection._src.evaluation.predictions import Prediction
+from object_detection._src.evaluation.scores import Scores
 from object_detection._src.inference.runner import ImageDetections
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from tests.support import records
@@ -21,19 +23,24 @@ from tests.support.components import message
 SIZE = (300, 400)
 
 
+def empty_scores(eval_config=None):
+    config = TrainEvalPipelineConfig(eval_config=eval_config)
+    return Scores(resolve_scoring(config, {1: "cat", 2: "dog"}))
+
+
 def score(items, folder, rng, settings):
     """Scores noisy copies of the true boxes. Returns the scores and the pictures."""
     index = RecordIndex([records.write(folder / "eval.record", items)], int)
     source = RecordSource(index, ExampleParser(mask_type="PNG_MASKS"), range(len(items)))
     config = message("EvalConfig", f'export_path: "{folder}/found.json" {settings}')
-    scores = Scores(TrainEvalPipelineConfig(eval_config=config), {1: "cat", 2: "dog"}, "0")
+    scores = empty_scores(config)
     pictures = [source.load(number) for number in source.numbers]
     disc = (np.hypot(*np.mgrid[-1:1:15j, -1:1:15j]) < 1).astype(np.float32)
     for picture in pictures:
         objects, count = picture.instances, len(picture.instances)
         boxes = objects.boxes + rng.normal(0, 0.008, (count, 4)).astype(np.float32)
         row = ImageDetections(boxes, rng.random(count), objects.classes - 1, [disc] * count)
-        scores.add(picture, row)
+        scores.add(Prediction(picture, row))
     scores.export_detections()
     return scores, pictures
 
@@ -109,10 +116,10 @@ def test_a_class_is_not_judged_where_it_was_not_labelled(labelled, precision, tm
     index = RecordIndex([records.write(tmp_path / "eval.record", items)], int)
     source = RecordSource(index, ExampleParser(), range(2))
     config = message("EvalConfig", f'metrics_set: ["{COCO}", "{PASCAL}"]')
-    scores = Scores(TrainEvalPipelineConfig(eval_config=config), {1: "cat", 2: "dog"}, "0")
+    scores = empty_scores(config)
     for number, score in enumerate([0.8, 0.9]):
         found = ImageDetections(np.array(records.BOXES), np.full(2, score), np.arange(2))
-        scores.add(source.load(number), found)
+        scores.add(Prediction(source.load(number), found))
     metrics = scores.metrics()
     assert metrics["DetectionBoxes_PerformanceByCategory/mAP/dog"] == pytest.approx(precision)
     assert metrics["PascalBoxes_PerformanceByCategory/AP@0.5IOU/dog"] == precision
@@ -123,10 +130,10 @@ def test_a_class_is_not_judged_where_it_was_not_labelled(labelled, precision, tm
 def test_an_image_without_objects_does_not_inflate_the_loss(tmp_path):
     index = RecordIndex([records.write(tmp_path / "eval.record", records.examples(2))], int)
     source = RecordSource(index, ExampleParser(), range(2))
-    scores = Scores(TrainEvalPipelineConfig(), {1: "cat", 2: "dog"}, "0")
+    scores = empty_scores()
     nothing = ImageDetections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int))
-    scores.add(source.load(0), nothing, {"loss": 9.0}, 10)
-    scores.add(source.load(1), nothing, {"loss": 3.0}, 0)
+    scores.add(Prediction(source.load(0), nothing, {"loss": 9.0}, 10))
+    scores.add(Prediction(source.load(1), nothing, {"loss": 3.0}, 0))
     assert scores.mean_losses() == {"loss": 1.2}
 
 

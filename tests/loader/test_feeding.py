@@ -36,7 +36,7 @@ def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation,
     picture = plan.training.data.source.load(0)
     assert picture.image.shape[:2] == size
     assert picture.instances.boxes.tolist() == [pytest.approx(box) for box in records.BOXES]
-    assert plan.evaluation[0].data.source.min_decoded_size is None
+    assert plan.evaluation.sets[0].source.min_decoded_size is None
 
 
 def test_labels_of_one_box_are_merged_on_request(project):

@@ -14,14 +14,15 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.inputs import CheckedInput, JobInputs
 from object_detection._src.assembly.job import Job
 from object_detection._src.assembly.leaks import leave_out_training_images
+from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
-from object_detection._src.base.progress import Counter
 from object_detection._src.base.staging import staged
 from object_detection._src.base.wording import counted
 from object_detection._src.config.description import main_settings
+from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.data.ingest.similar_names import comparison_key
@@ -30,11 +31,12 @@ from object_detection._src.data.records.provenance import unseen_records
 from object_detection._src.data.records.record_files import is_record_file
 from object_detection._src.data.records.shards import write_split
 from object_detection._src.data.splits.choice import ADVICE_TO_SCORE_ALL, ALL, SeenImages
-from object_detection._src.engine.evaluation.evaluation_report import gather
-from object_detection._src.engine.evaluation.scores import Scores, sides_at_input
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS, COCO_MASKS
+from object_detection._src.evaluation.metric_names import with_short_names
+from object_detection._src.evaluation.predictions import predict_each
+from object_detection._src.evaluation.scores import score
 from object_detection._src.inference.runner import Runner
-from object_detection._src.inference.tiles import by_tiles
+from object_detection._src.reporting.contents import gather
 from object_detection._src.reporting.report import render
 from object_detection._src.reporting.verdict import describe_evaluation
 from object_detection._src.structures.skeleton import Skeleton
@@ -126,21 +128,26 @@ def evaluate(
         if has_records and not split:
             _leave_out_training_images(checked, seen, is_named=bool(data))
         names = opened.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
-        scores = Scores(config, names, "0")
         source = checked.data.source
-        for number in Counter("Evaluating", len(source)).over(source.numbers):
-            record = source.load(number)
-            if record:
-                scores.add(record, by_tiles(runner, record.image, tile), {})
-                scores.box_sides += sides_at_input(record, config)
-        values = scores.metrics()
+        input_size = None
+        if config.model.WhichOneof("model"):
+            input_size = fixed_input_size(config)
+        predictions = predict_each(source, runner, tile_size=tile, input_size=input_size)
+        scores = score(predictions, resolve_scoring(config, names), len(source))
+        values = with_short_names(scores.metrics())
         verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
         logger.info("Evaluation on %s: %s", counted(len(scores), "image"), verdict)
         if draft:
             subject = data or "The model's own evaluation data"
             settings = main_settings(config)
             page = gather(
-                scores, checked, [values], title=model_path, subject=subject, settings=settings
+                scores,
+                source,
+                checked.summary,
+                [values],
+                title=model_path,
+                subject=subject,
+                settings=settings,
             )
             files.write(os.path.join(draft, _REPORT), render(page).encode(errors="replace"))
             files.write(os.path.join(draft, _METRICS), json.dumps(values, indent=1))
@@ -235,7 +242,7 @@ def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_na
             f"The model was trained on every image in {source.index.paths[0]}. Give other images "
             f"with --data. {ADVICE_TO_SCORE_ALL}"
         )
-    leave_out_training_images([checked], seen.trained, findings)
+    leave_out_training_images(checked.name, source, seen.trained, findings)
     findings.report()
 
 

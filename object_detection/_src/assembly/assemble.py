@@ -9,6 +9,7 @@ import secrets
 from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.assembly import fine_tuning as fine_tune
 from object_detection._src.assembly import leaks
+from object_detection._src.assembly.evaluation import resolve_evaluation
 from object_detection._src.assembly.inputs import CheckedInput, JobInputs
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
@@ -138,7 +139,8 @@ def assemble(
     if inputs.training and replicas.is_chief and not findings.errors:
         resumes = resume_from is not None
         training_images = leaks.list_training_images(job, inputs.training, resumes=resumes)
-        leaks.leave_out_training_images(inputs.evaluation, training_images, findings)
+        for each in inputs.evaluation:
+            leaks.leave_out_training_images(each.name, each.data.source, training_images, findings)
 
     findings.report()
     assert model is not None
@@ -149,7 +151,15 @@ def assemble(
         class_names=inputs.class_names,
         label_map=inputs.label_map,
         training=inputs.training,
-        evaluation=inputs.evaluation,
+        evaluation=resolve_evaluation(
+            pipeline.config,
+            model=model,
+            acceleration=acceleration,
+            class_names=inputs.class_names,
+            sets=inputs.evaluation,
+            training=inputs.training,
+            trains=job.trains,
+        ),
         training_images=training_images,
         last_step=last_step,
         acceleration=acceleration,

@@ -10,9 +10,10 @@ from object_detection._src.base.machine import cores, host_bytes
 from object_detection._src.base.progress import Counter
 from object_detection._src.checks import data as data_checks
 from object_detection._src.checks import labels
-from object_detection._src.checks.records import Summary, check_records
+from object_detection._src.checks.records import check_records
 from object_detection._src.config.label_map import LabelMap, read_label_map
 from object_detection._src.data.records.examples import ExampleParser, MaskType
+from object_detection._src.data.records.summary import Summary
 from object_detection._src.loader.source_builder import ReaderRecords, build_records, mask_type_of
 from object_detection.protos.input_reader_pb2 import InputReader
 

@@ -1,7 +1,6 @@
 """Prevents data leakage: records a run's training images, and excludes them from evaluation."""
 
 import dataclasses
-from collections.abc import Sequence
 
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.run_info import read_run_info
@@ -12,6 +11,7 @@ from object_detection._src.base import files
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
 from object_detection._src.data.records import provenance
+from object_detection._src.data.records.source import RecordSource
 
 _TRAINING_DATA = "training_data"  # The evaluation set that deliberately samples the training data.
 
@@ -42,27 +42,25 @@ def store_training_images(run: RunFolder, training: CheckedInput, images: Traini
 
 
 def leave_out_training_images(
-    evaluation: Sequence[CheckedInput], trained: TrainingImages, findings: Findings
+    set_name: str, source: RecordSource, trained: TrainingImages, findings: Findings
 ) -> None:
-    """Removes the training images from each evaluation set, in place, with a warning.
+    """Removes the training images from an evaluation set's `source`, in place, with a warning.
 
-    If an evaluation set consists entirely of training images, a warning is added but nothing is
+    If the evaluation set consists entirely of training images, a warning is added but nothing is
     removed, because the user evidently wants to evaluate on the training data.
     """
-    for checked in evaluation:
-        if checked.name == _TRAINING_DATA:
-            continue
-        source = checked.data.source
-        unseen = provenance.unseen_records(source.index, source.numbers, trained)
-        path = source.index.paths[0]
-        if not unseen:
-            findings.warn(
-                f"Every image in {path} is also in the training set, so mAP will be too high."
-            )
-        elif len(unseen) < len(source):
-            leaks = counted(len(source) - len(unseen), "training image")
-            findings.warn(f"{path} holds {leaks}. Only the other {len(unseen):,} are evaluated.")
-            source.numbers = unseen
+    if set_name == _TRAINING_DATA:
+        return
+    unseen = provenance.unseen_records(source.index, source.numbers, trained)
+    path = source.index.paths[0]
+    if not unseen:
+        findings.warn(
+            f"Every image in {path} is also in the training set, so mAP will be too high."
+        )
+    elif len(unseen) < len(source):
+        leaks = counted(len(source) - len(unseen), "training image")
+        findings.warn(f"{path} holds {leaks}. Only the other {len(unseen):,} are evaluated.")
+        source.numbers = unseen
 
 
 def _record_sizes(training: CheckedInput) -> dict[str, int]:

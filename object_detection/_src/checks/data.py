@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.records import Summary
 from object_detection._src.config.detection_limits import (
     PER_CLASS_LIMIT,
     detection_limits,
     is_upstreams,
 )
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.data.records.summary import Summary
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_MASKS, PASCAL
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

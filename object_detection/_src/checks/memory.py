@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from object_detection._src.checks.records import Summary
+from object_detection._src.data.records.summary import Summary
 from object_detection._src.loader.resizers import KeepAspectRatio
 from object_detection._src.models.builders.detector_builder import Model
 from slim.mode import INFERENCE

@@ -14,6 +14,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
 from object_detection._src.checks.resuming import check_same_label_map
 from object_detection._src.checks.weights import check_fits
+from object_detection._src.config.description import main_settings
 from object_detection._src.data.records.provenance import images_trained_on
 from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.engine.options import EvaluationOptions
@@ -66,7 +67,13 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     beside_trainer = options.chief_evaluates_too or shares_bucket
     log = MetricsLog(run, events_dir=options.events_dir, beside_trainer=beside_trainer)
     with Watchdog() as watchdog:
-        evaluate = Evaluation(plan, log, watchdog, writes_report=not beside_trainer)
+        evaluate = Evaluation(
+            plan.evaluation,
+            log,
+            watchdog,
+            settings=lambda: main_settings(job.pipeline.config),
+            writes_report=not beside_trainer,
+        )
         if is_single:
             _leave_out_training_images(plan, trained, options)
             evaluate(_load(source, plan))
@@ -97,10 +104,11 @@ def _leave_out_training_images(plan: Plan, trained: RunFolder, options: Evaluati
     Each evaluation set is then truncated to `options.max_images` images.
     """
     findings = Findings()
-    leaks.leave_out_training_images(plan.evaluation, images_trained_on(trained), findings)
+    trained_on = images_trained_on(trained)
+    for data_set in plan.evaluation.sets:
+        leaks.leave_out_training_images(data_set.name, data_set.source, trained_on, findings)
+        data_set.source.numbers = data_set.source.numbers[: options.max_images]
     findings.report()
-    for checked in plan.evaluation:
-        checked.data.source.numbers = checked.data.source.numbers[: options.max_images]
 
 
 def _announce(options: EvaluationOptions) -> None:

@@ -8,6 +8,7 @@ from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.description import main_settings
 from object_detection._src.engine.callbacks.best import BestCheckpoint
 from object_detection._src.engine.continuous_eval import load_newest
 from object_detection._src.engine.distributed import coordination, peers
@@ -39,16 +40,18 @@ def evaluate_for_cluster(
         step = tf.Variable(0, dtype=tf.int64)
         best = BestCheckpoint(run, {"model": object_tree(plan.model.layout), "step": step})
         log = MetricsLog(run, events_dir=events_dir, beside_trainer=True)
-        evaluate = Evaluation(plan, log, watchdog)
+        evaluate = Evaluation(
+            plan.evaluation, log, watchdog, settings=lambda: main_settings(job.pipeline.config)
+        )
         while True:
             is_over = coordination.is_training_finished(run, job.pipeline)
             problem = chief.problem()
             newest_step = load_newest(run.checkpoints, plan, seen)
             if newest_step:
                 step.assign(newest_step)
-                score = evaluate(newest_step)
-                if score is not None:
-                    best.save_if_best(score)
+                result = evaluate(newest_step)
+                if result and result.score is not None:
+                    best.save_if_best(result.score)
             if is_over:
                 log.merge()
                 return

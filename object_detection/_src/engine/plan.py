@@ -7,6 +7,7 @@ from object_detection._src.assembly.inputs import CheckedInput
 from object_detection._src.assembly.job import Job
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.engine.acceleration import Acceleration
+from object_detection._src.engine.evaluation.spec import EvaluationSpec
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.weights.fine_tune import FineTuning
 from object_detection._src.weights.reader import Checkpoint
@@ -25,7 +26,7 @@ class Plan:
     class_names: dict[int, str]
     label_map: LabelMap | None
     training: CheckedInput | None
-    evaluation: list[CheckedInput]
+    evaluation: EvaluationSpec
     # Every image that the weights are or were trained on. None except in the chief trainer.
     training_images: TrainingImages | None
     last_step: int | None  # None trains until the run is stopped.

@@ -20,11 +20,13 @@ from numpy.typing import NDArray
 
 from object_detection._src.base import progress
 from object_detection._src.base.wording import counted
+from object_detection._src.engine.acceleration import Acceleration
 from object_detection._src.engine.feature_store import FeatureStore
 from object_detection._src.engine.plan import Plan
 from object_detection._src.loader.augmentation_builder import keeps_pixel_range
 from object_detection._src.loader.batches import BatchFormat, TrainingBatches, stacked
 from object_detection._src.loader.order import RecordOrder, Shard
+from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.network import SplitNetwork
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import Batch, Labels, StoredBatch
@@ -103,7 +105,7 @@ class StoredBatches(Iterator[StoredBatch]):
         if plan.last_step and not plan.job.has_deadline:
             num_batches = min(num_batches, plan.last_step)
         num_views = num_batches * config.batch_size
-        frozen_stages = _FrozenStages(plan, source.spec.images)
+        frozen_stages = _FrozenStages(plan.model, plan.acceleration, source.spec.images)
         counter = progress.Counter("Storing frozen features", num_batches)
         started = time.time()
         for batch in counter.over(itertools.islice(source, num_batches)):
@@ -154,11 +156,11 @@ class EvaluationFeatures:
     Every evaluation must pass the same batches in the same order.
     """
 
-    def __init__(self, plan: Plan) -> None:
-        size = plan.model.resizer.output_size
+    def __init__(self, model: Model, acceleration: Acceleration) -> None:
+        size = model.resizer.output_size
         assert size is not None
-        self.image_spec = tf.TensorSpec([None, *size, plan.model.resizer.channels])
-        self._frozen_stages = _FrozenStages(plan, self.image_spec)
+        self.image_spec = tf.TensorSpec([None, *size, model.resizer.channels])
+        self._frozen_stages = _FrozenStages(model, acceleration, self.image_spec)
         self.spec = self._frozen_stages.spec
         self._store = FeatureStore()
         self._position = 0
@@ -187,10 +189,9 @@ class _FrozenStages:
 
     spec: tf.TensorSpec  # The shape and type of the features.
 
-    def __init__(self, plan: Plan, images: tf.TensorSpec) -> None:
-        detector = plan.model.detector
+    def __init__(self, model: Model, acceleration: Acceleration, images: tf.TensorSpec) -> None:
+        detector = model.detector
         assert isinstance(detector, SplitNetwork)
-        acceleration = plan.acceleration
         mode = Mode(training=False, dtype=acceleration.dtype, for_cpu=acceleration.for_cpu)
 
         def compute(pixels: tf.Tensor) -> tf.Tensor:

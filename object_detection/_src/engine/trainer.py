@@ -83,7 +83,7 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
             has_deadline=bool(options.time_budget),
         )
         plan = assemble(job, findings, replicas)
-        if options.early_stopping_patience and replicas.is_chief and not plan.evaluation:
+        if options.early_stopping_patience and replicas.is_chief and not plan.evaluation.sets:
             logger.warning("Early stopping has no effect: this process evaluates nothing.")
         log = MetricsLog(run, events=options.record_summaries, events_dir=options.events_dir)
         if keeps_schedule:
@@ -149,7 +149,11 @@ class _Trainer:
         if plan.resume_from:
             self._state.restore(plan.resume_from)
         self._evaluation = Evaluation(
-            plan, log, watchdog, is_cancelled=lambda: self._signals.received
+            plan.evaluation,
+            log,
+            watchdog,
+            settings=lambda: main_settings(self._config),
+            is_cancelled=lambda: self._signals.received,
         )
 
     def train(self) -> None:
@@ -352,11 +356,11 @@ class _Trainer:
         """Evaluates the model, updates the best checkpoint, and requests early stopping if due."""
         if self._config.eval_config.use_moving_averages:
             with self._state.optimizer.averages_in_place():
-                score = self._evaluation(step)
+                result = self._evaluation(step)
         else:
-            score = self._evaluation(step)
-        if score is not None:
-            self._best.save_if_best(score)
+            result = self._evaluation(step)
+        if result and result.score is not None:
+            self._best.save_if_best(result.score)
             if step != self._stop.last_step and self._should_stop_early(step):
                 self._stop.stops_early = True
 

@@ -15,9 +15,9 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.base.wording import counted
-from object_detection._src.checks.records import Summary
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.run_length import peak_rate, set_length, set_peak_rate
+from object_detection._src.data.records.summary import Summary
 from object_detection._src.engine.loop import StepResult
 from object_detection._src.engine.optimizer import Optimizer
 from object_detection._src.engine.options import TimeBudget
@@ -153,8 +153,8 @@ class TimeBudgetHook:
         tile = config.eval_config.tile_size
         # Each tile counts as an image.
         self._num_evaluation_images = sum(
-            len(data_set.data.source) * _tiles_per_image(data_set.summary, tile)
-            for data_set in plan.evaluation
+            len(data_set.source) * _tiles_per_image(data_set.summary, tile)
+            for data_set in plan.evaluation.sets
         )
         if stored and plan.resume_from and plan.resume_from.step:
             # The budget has already paid for these features once.

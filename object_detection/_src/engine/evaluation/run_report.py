@@ -9,14 +9,12 @@ import numpy as np
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.signatures import own_path
-from object_detection._src.config.description import main_settings
-from object_detection._src.engine.evaluation.evaluation_report import Lines, gather
-from object_detection._src.engine.evaluation.scores import Scores
-from object_detection._src.engine.plan import Plan
-from object_detection._src.engine.step import TOTAL_LOSS
-from object_detection._src.evaluation.evaluator_builder import main_metric
+from object_detection._src.engine.callbacks.interface import TOTAL_LOSS
+from object_detection._src.engine.evaluation.spec import EvaluationSpec
+from object_detection._src.evaluation.scores import Scores
 from object_detection._src.ops.structures import Batch
 from object_detection._src.reporting import report
+from object_detection._src.reporting.contents import Lines, gather
 from object_detection._src.reporting.diagnosis import Progress
 from object_detection._src.reporting.history import curve
 from object_detection._src.reporting.pictures import labelled_picture
@@ -27,27 +25,35 @@ _NUM_RECENT_LOSSES = 3
 
 
 def write_report(
-    run: RunFolder, plan: Plan, scores: Scores, lines: Lines, training_pictures: Sequence[bytes]
+    run: RunFolder,
+    spec: EvaluationSpec,
+    scores: Scores,
+    lines: Lines,
+    *,
+    settings: Mapping[str, str],
+    training_pictures: Sequence[bytes],
 ) -> None:
     """Writes `report.html` in the run folder.
 
     Args:
         run: The run folder.
-        plan: The run's model, data and config.
+        spec: The run's model and data.
         scores: The latest results on the first evaluation set.
         lines: The entries of `metrics.jsonl` so far. The last entry holds the latest evaluation's
             metrics.
+        settings: The run's main settings, by name.
         training_pictures: JPEGs of augmented training images.
     """
     contents = gather(
         scores,
-        plan.evaluation[0],
+        spec.sets[0].source,
+        spec.sets[0].summary,
         lines,
         title=os.path.basename(files.absolute(run.path).rstrip("/")),
-        subject=f"{plan.model.name} at step {lines[-1]['step']:,}",
-        settings=main_settings(plan.job.pipeline.config),
-        training=plan.training.summary if plan.training else None,
-        progress=_progress(plan, lines),
+        subject=f"{spec.model.name} at step {lines[-1]['step']:,}",
+        settings=settings,
+        training=spec.training.summary,
+        progress=_progress(spec, lines),
         training_pictures=training_pictures,
     )
     page = report.render(contents)
@@ -69,22 +75,21 @@ def training_pictures(batch: Batch, names: Mapping[int, str]) -> list[bytes]:
     return pictures
 
 
-def _progress(plan: Plan, lines: Lines) -> Progress:
+def _progress(spec: EvaluationSpec, lines: Lines) -> Progress:
     """Summarizes training so far from the metrics log `lines`, for the report's advice.
 
     The summary includes the main metric, such as mAP, at each evaluation, and the latest training
     and evaluation losses.
     """
-    config = plan.job.pipeline.config
     last = lines[-1]
-    history = curve(lines, split="eval", tag=main_metric(config.eval_config))
+    history = curve(lines, split="eval", tag=spec.main_metric)
     recent = [loss for _, loss in curve(lines, split="train", tag=TOTAL_LOSS)[-_NUM_RECENT_LOSSES:]]
     losses = None
     if len(recent) == _NUM_RECENT_LOSSES and TOTAL_LOSS in last:
         losses = (statistics.fmean(recent), last[TOTAL_LOSS])
     return Progress(
         history=[value for _, value in history],
-        images_seen=last["step"] * config.train_config.batch_size,
-        is_pretrained=bool(config.train_config.fine_tune_checkpoint),
+        images_seen=last["step"] * spec.training.batch_size,
+        is_pretrained=spec.training.is_pretrained,
         losses=losses,
     )

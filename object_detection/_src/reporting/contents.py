@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from object_detection._src.assembly.inputs import CheckedInput
 from object_detection._src.base.wording import counted
-from object_detection._src.checks.records import Summary
 from object_detection._src.data.records.examples import filename_in
 from object_detection._src.data.records.source import RecordSource
-from object_detection._src.engine.evaluation.scores import Scores
+from object_detection._src.data.records.summary import Summary
 from object_detection._src.evaluation.analysis import judge
+from object_detection._src.evaluation.scores import Scores
 from object_detection._src.reporting import report
 from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
 from object_detection._src.reporting.pictures import judged_picture
@@ -21,7 +20,8 @@ Lines = Sequence[Mapping[str, Any]]
 
 def gather(
     scores: Scores,
-    checked: CheckedInput,
+    source: RecordSource,
+    summary: Summary,
     lines: Lines,
     *,
     title: str,
@@ -35,7 +35,8 @@ def gather(
 
     Args:
         scores: The results on the evaluation set.
-        checked: The evaluation set's records, with their summary statistics.
+        source: The evaluation set's records.
+        summary: The statistics of those records.
         lines: The entries of `metrics.jsonl`. The last entry holds this evaluation's metrics.
         title: The report's title.
         subject: What was evaluated, for the subtitle.
@@ -46,11 +47,10 @@ def gather(
     """
     names = scores.names
     analysis = scores.analysis
-    source = checked.data.source
     summaries: dict[str, Summary] = {}
     if training:
         summaries["Training"] = training
-    summaries["Evaluation"] = checked.summary
+    summaries["Evaluation"] = summary
     training_boxes: dict[str, int] = {}
     if training and training.num_read == training.num_records:
         training_boxes = {name: training.boxes_by_class[id_] for id_, name in names.items()}
@@ -69,8 +69,8 @@ def gather(
         subtitle=f"{subject}, on {counted(len(scores), 'image')}",
         lines=lines,
         names=names,
-        boxes={title: summary.boxes_by_class for title, summary in summaries.items()},
-        data={title: summary.describe(names) for title, summary in summaries.items()},
+        boxes={name: each.boxes_by_class for name, each in summaries.items()},
+        data={name: each.describe(names) for name, each in summaries.items()},
         analysis=analysis,
         worst=[_captioned_picture(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
         advice=diagnose(symptoms),

@@ -1,0 +1,66 @@
+"""Defines `Prediction`, the input of scoring, and makes predictions one image at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from object_detection._src.data.records.source import DecodedRecord, RecordSource
+from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.inference.tiles import Detect, by_tiles
+from object_detection._src.structures.masks import Size
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """An image with its ground truth, and the model's results for that image.
+
+    Attributes:
+        record: The image and its ground truth.
+        detections: The detections, with boxes as fractions of the image.
+        losses: The image's unnormalized loss terms by name, if they were computed.
+        normalizer: The image's share of the loss normalizer, such as its number of matched anchors.
+            The summed losses are divided by the sum of these shares.
+        box_sides: The square root of each ground-truth box's area, in pixels of the model's input.
+        anchor_overlaps: Each ground-truth box's best IoU with any anchor.
+    """
+
+    record: DecodedRecord
+    detections: ImageDetections
+    losses: Mapping[str, float] = field(default_factory=dict)
+    normalizer: float = 0.0
+    box_sides: Sequence[float] = ()
+    anchor_overlaps: Sequence[float] = ()
+
+
+def predict_each(
+    source: RecordSource, detect: Detect, *, tile_size: int, input_size: Size | None
+) -> Iterator[Prediction]:
+    """Yields a prediction, without losses, for each usable record of `source`.
+
+    Args:
+        source: The images and their ground truth.
+        detect: Detects the objects in one image or tile.
+        tile_size: The side of the tiles in pixels, or 0 for whole images.
+        input_size: The height and width of the model's input, or None if they vary.
+    """
+    for number in source.numbers:
+        record = source.load(number)
+        if record is None:
+            continue
+        box_sides: list[float] = []
+        if input_size is not None:
+            box_sides = _sides_at_input(record, tile_size, input_size)
+        yield Prediction(record, by_tiles(detect, record.image, tile_size), box_sides=box_sides)
+
+
+def _sides_at_input(record: DecodedRecord, tile_size: int, input_size: Size) -> list[float]:
+    """Returns the square root of each ground-truth box's area, in pixels of the model's input.
+
+    With tiles, the scale is that of one tile resized to the model's input.
+    """
+    image_size = np.array(record.image.shape[:2])
+    view_size = np.minimum(image_size, tile_size or image_size)
+    boxes = record.instances.boxes
+    box_sizes = (boxes[:, 2:] - boxes[:, :2]) * image_size / view_size * input_size
+    return np.sqrt(box_sizes.prod(axis=1)).tolist()
