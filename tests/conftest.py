@@ -65,20 +65,26 @@ def write_case_checkpoint(shared, monkeypatch):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory, worker_id):
-    """The demo's finished run folder, for reading only. Parallel workers share one."""
-    from object_detection._src.cli import verbs
+    """The demo's finished run folder, from stored weights and for reading only.
+
+    Parallel workers share one.
+    """
+    from tests.support.demo import write_demo_run
 
     root = tmp_path_factory.getbasetemp()
     folder = (root if worker_id == "master" else root.parent) / "demo"
     with filelock.FileLock(f"{folder}.lock"):
-        if not (folder / "curves.png").exists():
-            assert verbs.main(["demo", f"--model_dir={folder}"]) == 0
+        if not (folder / "metrics.jsonl").exists():
+            write_demo_run(folder)
     return folder
 
 
 @pytest.fixture(scope="session")
 def demo_file(demo):
-    """Returns the demo's export of a name such as "float32.onnx", "uint8.tflite" or "raw.onnx"."""
+    """Returns the demo's export of a name such as "float32.onnx", "uint8.tflite" or "raw.onnx".
+
+    Each export is made once, for reading only. "float32.saved_model" is a folder.
+    """
 
     def exported(name):
         path, (form, kind) = demo.with_name(f"demo-{name}"), name.split(".")

@@ -22,7 +22,10 @@ from object_detection._src.export.formats import FORMATS, ExportOptions
 from object_detection._src.export.samples import trial_images
 from object_detection._src.export.single_file import SingleFile
 from object_detection._src.export.verification import verify
+from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.reporting.history import read_metrics
+from object_detection._src.weights.layout import object_tree
+from object_detection._src.weights.store import CheckpointStore
 from tests.support import datasets, models, records
 from tests.support.disk import snapshot
 
@@ -30,20 +33,18 @@ SCENE = shapes.draw_shapes("scene.jpg", np.random.default_rng(7))
 
 
 @pytest.mark.parametrize(
-    ("kind", "quantize", "limit"),
+    ("export", "limit"),
     [
-        ("saved_model", None, 0.002),
-        ("onnx", None, 0.002),
-        ("tflite", None, 0.002),
-        ("tflite", "float16", 0.002),
-        ("tflite", "int8", 0.02),
-        ("tflite", "uint8", 0.02),
+        ("float32.saved_model", 0.002),
+        ("float32.onnx", 0.002),
+        ("float32.tflite", 0.002),
+        ("float16.tflite", 0.002),
+        ("int8.tflite", 0.02),
+        ("uint8.tflite", 0.02),
     ],
 )
-def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project):
-    path, flags = project.folder / f"model.{kind}", ["--quantize", quantize] if quantize else []
-    result = project.run(verbs.main, "export", demo, "--format", kind, "--out", path, *flags)
-    result.succeeds("best/ckpt-", "Input: ", "Outputs: ")
+def test_an_export_scores_as_its_checkpoint(export, limit, demo, demo_file):
+    path = demo_file(export)
     best = max(line.get(MAP, 0) for line in read_metrics(RunFolder(str(demo))))
     detector = object_detection.load(path)
     assert detector.evaluate(demo)[MAP] == pytest.approx(best, abs=limit)
@@ -52,7 +53,7 @@ def test_an_export_scores_as_its_checkpoint(kind, quantize, limit, demo, project
     for box, name in zip(found.boxes, found.names, strict=True):
         true = SCENE.instances.boxes[np.array(SCENE.instances.names) == name]
         assert np.abs(box - true).max(axis=1).min() < 0.06
-    if kind == "tflite":
+    if path.suffix == ".tflite":
         assert zipfile.ZipFile(path).read("labelmap.txt") == b"circle\nsquare\ntriangle\n"
 
 
@@ -123,7 +124,14 @@ def test_every_family_exports_to_onnx(name, project):
 
 
 def test_wrong_paths_and_configs(project):
-    project.train("--num_train_steps=1").succeeds()
+    pipeline = read_pipeline(str(project.config), Findings())
+    model = build_model(pipeline.config.model, seed=0)
+    step = tf.Variable(0, dtype="int64")
+    store = CheckpointStore("run", {"model": object_tree(model.layout), "step": step}, 1e9)
+    store.save()
+    step.assign(1)
+    store.save()
+    RunFolder("run").record(pipeline, None)
 
     def export(source, *flags, out="out"):
         given = [
@@ -174,12 +182,11 @@ def test_mask_rcnn_exports_with_its_masks_to_the_formats_that_hold_it(project):
         verify(model, with_transposed_masks, trial_images(model), None)
 
 
-def test_a_wrong_export_is_not_delivered(demo, project, monkeypatch):
-    arguments = "export", demo, "--format=onnx", "--out=model.onnx"
-    project.run(verbs.main, *arguments).succeeds()
+def test_a_wrong_export_is_not_delivered(demo, demo_file, project, monkeypatch):
+    shutil.copy(demo_file("float32.onnx"), "model.onnx")
     before = snapshot(project.folder)
     monkeypatch.setattr("object_detection._src.export.one_stage.HALF_RANGE", 120)
-    result = project.run(verbs.main, *arguments)
+    result = project.run(verbs.main, "export", demo, "--format=onnx", "--out=model.onnx")
     result.ends(1, "differ from the checkpoint's", "Nothing was written")
     assert snapshot(project.folder) == before
 
@@ -242,9 +249,8 @@ def test_a_model_of_no_one_size_goes_to_onnx_whole(demo, tmp_path):
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=1e-4)
 
 
-def test_a_very_large_saved_model_keeps_its_kernels_in_variables(project, monkeypatch):
+def test_a_very_large_saved_model_keeps_its_kernels_in_variables(demo, project, monkeypatch):
     monkeypatch.setattr("object_detection._src.export.graph_edits._MOST_CONSTANT_BYTES", 0)
     monkeypatch.setattr("object_detection._src.export.graph_edits._LEAST_KERNEL_BYTES", 4096)
-    project.train("--num_train_steps=1").succeeds()
-    project.run(verbs.main, "export", "run", "--format=saved_model", "--out=out").succeeds("within")
+    project.run(verbs.main, "export", demo, "--format=saved_model", "--out=out").succeeds("within")
     assert len(tf.saved_model.load("out").weights) > 5

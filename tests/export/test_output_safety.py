@@ -78,18 +78,21 @@ def test_another_programs_models_are_kept(demo, project):
 
 
 @pytest.mark.parametrize("kind", ["saved_model", "tflite", "onnx"])
-def test_an_export_replaces_itself_unless_the_disk_is_full(kind, demo, project, unchecked):
+def test_an_export_replaces_itself_unless_the_disk_is_full(
+    kind, demo, demo_file, project, unchecked
+):
     def export():
         return project.run(verbs.main, "export", demo, "--format", kind, "--out", "m [1]")
 
-    export().succeeds()
-    assert files_with_local_paths("m [1]", demo) == []
+    copy = shutil.copytree if kind == "saved_model" else shutil.copy
+    copy(demo_file(f"float32.{kind}"), "m [1]")
     before = snapshot(".")
     with full_beyond(200_000):
         result = export()
     result.ends(1, "could not be written", "File too large")
     assert snapshot(".") == before
-    export().succeeds()
+    export().succeeds("best/ckpt-", "Input: ", "Outputs: ")
+    assert files_with_local_paths("m [1]", demo) == []
     assert len(object_detection.load("m [1]").predict(next(demo.glob("pictures/*.png")))) > 0
 
 

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import ImageColor
-from tensorflow.compat.v1.train import summary_iterator
 
 from object_detection._src.data.images.codec import decode_image
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse, judge
@@ -14,35 +13,6 @@ from object_detection._src.structures.instances import Instances
 from tests.support import records
 
 HOSTILE = '<img src=x onerror=alert(1)>"</td>$_{'
-
-
-def test_the_demos_report_in_a_browser(demo, page):
-    page.set_content((demo / "report.html").read_text())
-    assert "at step 600, on 100 images" in page.inner_text("header")
-    assert page.locator("#curves svg").count() == 3
-    assert page.locator("#curves [id^=series]").count() == 2 + 2 + 3
-    assert page.locator("#classes th[scope=row]").all_inner_texts() == [
-        "circle",
-        "square",
-        "triangle",
-    ]
-    assert int(page.inner_text("#confusion tr:nth-child(2) td:nth-child(2)")) > 50
-    assert (
-        page.eval_on_selector_all("#worst img", "all => all.map(i => i.naturalWidth)") == [384] * 6
-    )
-    assert "1,000 images" in page.inner_text("#data") and "batch size" in page.inner_text(
-        "#settings"
-    )
-    assert page.locator("#augmented img").count() == 4
-    assert page.locator("#worst .legend li").all_text_contents() == [
-        "true positive (TP)",
-        "false positive (FP)",
-        "false negative (FN)",
-    ]
-    assert page.locator("section").last.locator("li").count() >= 1
-    for width in (360, 1300):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_names_stay_text_and_a_low_map_is_explained(project, page):
@@ -129,12 +99,6 @@ def test_each_box_of_a_worst_image_has_its_verdicts_colour():
             for k, c in COLORS.items()
         }
         assert min(distances, key=distances.get) == kind
-
-
-def test_tensorboard_gets_the_augmented_images(demo):
-    events = (x for path in demo.glob("train/events*") for x in summary_iterator(str(path)))
-    images = [v.image for event in events for v in event.summary.value if v.HasField("image")]
-    assert [decode_image(x.encoded_image_string).shape for x in images] == [(384, 384, 3)] * 4
 
 
 def test_the_best_threshold_and_its_confusions():

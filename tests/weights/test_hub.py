@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import socket
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from object_detection import UserError
 from object_detection._src.weights import hub, pretrained
 from object_detection._src.weights.reader import Checkpoint
 from tests.support import servers
+from tests.support.hub import fetched
 
 SOURCE = "hf://timm/resnet18.a1_in1k"
 
@@ -114,6 +116,22 @@ def test_the_hubs_refusal_is_explained(status, code, words, server):
     server.refusals = [(status, {"X-Error-Code": code})]
     with pytest.raises(UserError, match=f"cannot be fetched: .*{words}"):
         value_from(f"{SOURCE}@v2")
+
+
+@pytest.mark.parametrize("code", ["RepoNotFound", "RevisionNotFound"])
+def test_a_wrong_name_or_revision_fails_a_test_that_needs_weights(code, server):
+    server.refusals = [(404, {"X-Error-Code": code})]
+    with pytest.raises((UserError, pytest.skip.Exception)) as outcome:
+        fetched(f"{SOURCE}@v2")
+    assert issubclass(outcome.type, UserError)
+
+
+def test_a_test_that_needs_weights_is_skipped_without_a_network(server, monkeypatch):
+    with socket.socket() as unreachable:  # It is bound, and does not listen.
+        unreachable.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{unreachable.getsockname()[1]}")
+        with pytest.raises(pytest.skip.Exception):
+            fetched(SOURCE)
 
 
 @pytest.mark.parametrize("source", ["hf://resnet18", "hf://timm/../x", f"{SOURCE}@", "hf://a/b/c"])
