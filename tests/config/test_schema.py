@@ -64,6 +64,7 @@ def test_every_field_is_as_upstreams(shared):
         "AnchorFree",
         "RandomZoom",
         "RandomMosaic",
+        "RandomAffine",
         "TfExample",
         "Detr",
         "OwlVit",

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.loader.custom.functions import PythonAugmentation
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Job:
     trains: bool = True
     evaluates: bool = True
     seed: int | None = None
+    # The user's Python augmentations. None if none were mentioned, and () if none are wanted.
+    augmentations: tuple[PythonAugmentation, ...] | None = None
     epochs: int | None = None  # If set, the run's length in epochs, which overrides `num_steps`.
     accumulation_steps: int = 1  # Gradient accumulation: each batch is split into this many parts.
     # Also evaluate on every nth training record, or on these alone if the job does not train.

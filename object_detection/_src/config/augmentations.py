@@ -1,7 +1,14 @@
-"""Defines which `data_augmentation_options` count as flips, and which make up colour jitter."""
+"""Finds and sets a config's flips, colour jitter, rotation and shear."""
 
+import numbers
+
+from object_detection._src.base.errors import UserError
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
+from object_detection.protos.preprocessor_pb2 import PreprocessingStep
+from object_detection.protos.train_pb2 import TrainConfig
 
+MAX_ROTATION_DEGREES = 180
+MAX_SHEAR_DEGREES = 45
 FLIPS = "random_horizontal_flip", "random_vertical_flip"
 # The colour jitter steps and their options. Hue is not changed, because it may distinguish classes.
 COLOR = {
@@ -15,3 +22,45 @@ def has_flips(config: TrainEvalPipelineConfig) -> bool:
     """Returns whether training mirrors images, in either direction."""
     steps = config.train_config.data_augmentation_options
     return any(step.HasField(name) for step in steps for name in FLIPS)
+
+
+def set_affine(
+    training: TrainConfig, *, rotation_degrees: float | None, shear_degrees: float | None
+) -> None:
+    """Sets the largest angles of random rotation and shear, in place. None keeps an angle.
+
+    The `random_affine` step is added if it is missing, and removed if both angles become 0.
+
+    Raises:
+        UserError: If an angle is out of range.
+    """
+    if rotation_degrees is None and shear_degrees is None:
+        return
+    check_angles(rotation_degrees=rotation_degrees, shear_degrees=shear_degrees)
+    steps = training.data_augmentation_options
+    if not any(step.HasField("random_affine") for step in steps):
+        # First, so that crops can use the rotated image, and colour steps stay after resizing.
+        steps.insert(0, PreprocessingStep(random_affine={}))
+    for index in reversed(range(len(steps))):
+        if not steps[index].HasField("random_affine"):
+            continue
+        affine = steps[index].random_affine
+        if rotation_degrees is not None:
+            affine.max_rotation_degrees = rotation_degrees
+        if shear_degrees is not None:
+            affine.max_shear_degrees = shear_degrees
+        if not (affine.max_rotation_degrees or affine.max_shear_degrees):
+            del steps[index]
+
+
+def check_angles(*, rotation_degrees: float | None, shear_degrees: float | None) -> None:
+    """Raises `UserError` unless each angle is None or a number of degrees in its range."""
+    for name, angle, limit in (
+        ("rotation_degrees", rotation_degrees, MAX_ROTATION_DEGREES),
+        ("shear_degrees", shear_degrees, MAX_SHEAR_DEGREES),
+    ):
+        if angle is None:
+            continue
+        is_number = isinstance(angle, numbers.Real) and not isinstance(angle, bool)
+        if not (is_number and 0 <= angle <= limit):
+            raise UserError(f"{name} is {angle!r}. It must be an angle from 0 to {limit}.")

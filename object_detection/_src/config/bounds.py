@@ -7,6 +7,7 @@ from typing import Any
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import SettingError
+from object_detection._src.config.augmentations import MAX_ROTATION_DEGREES, MAX_SHEAR_DEGREES
 from object_detection._src.config.settings import Setting, settings_in
 from object_detection._src.config.text_proto import is_repeated
 
@@ -44,6 +45,8 @@ _BOUNDS: list[tuple[str, float, float]] = [
     (r"\.depth_multiplier$", _TINY, 16),
     (r"NonMaxSuppression\.max_", 1, 100_000),
     (r"decay_steps$|_target_pixels$|_patch_size$", 1, math.inf),
+    (r"\.max_rotation_degrees$", 0, MAX_ROTATION_DEGREES),
+    (r"\.max_shear_degrees$", 0, MAX_SHEAR_DEGREES),
     (r"_jpeg_quality$", 0, 100),
     (r"keep_probability$|\.m(in|ax)_area$|size_to_image_ratio$", _TINY, 1),
     (r"probability$|random_coef$|overlap_thresh$|object_covered$|\.iou_threshold$", 0, 1),

@@ -7,7 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from object_detection._src.config.settings import chosen, enum_name, require
-from object_detection._src.loader.augment import annotations, auto_augment, color, geometry, windows
+from object_detection._src.loader.augment import (
+    affine,
+    annotations,
+    auto_augment,
+    color,
+    geometry,
+    windows,
+)
 from object_detection._src.loader.augment.compose import compose, on_floats, one_of, random_apply
 from object_detection._src.loader.augment.windows import CropRule, Pair
 from object_detection._src.loader.resizers import METHODS, FixedShape, Resizer
@@ -229,6 +236,15 @@ def _jitter_boxes(options: Any) -> Augmentation:
     return partial(annotations.jitter_boxes, growth=(min_growth, max_growth), draws=draws)
 
 
+def _affine(options: Any) -> Augmentation:
+    max_rotation = options.max_rotation_degrees
+    max_shear = options.max_shear_degrees
+    problem = "set max_rotation_degrees, max_shear_degrees or both to a value above 0."
+    require(max_rotation or max_shear, "random_affine", problem)
+    step = partial(affine.rotate_and_shear, max_rotation=max_rotation, max_shear=max_shear)
+    return random_apply(options.probability, step)
+
+
 def _auto_augment(options: Any) -> Augmentation:
     problem = f'{options.policy_name!r} is not supported. Use "v0".'
     require(options.policy_name == "v0", "autoaugment_image.policy_name", problem)
@@ -263,6 +279,7 @@ BUILDERS: dict[str, Callable[[Any], Augmentation]] = {
     "random_rotation90": lambda o: _flip_or_rotation(
         o.probability, geometry.rotate_90, o.keypoint_rot_permutation
     ),
+    "random_affine": _affine,
     "random_image_scale": lambda o: partial(
         geometry.scale, low=o.min_scale_ratio, high=o.max_scale_ratio
     ),

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.records.source import DecodedRecord, RecordSource
 from object_detection._src.loader.array_sample import ArraySample
+from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.mosaic import mosaic
 from object_detection._src.loader.order import WHOLE, RecordOrder, Shard
 from object_detection._src.loader.resizers import Resizer
@@ -179,6 +180,7 @@ class TrainingBatches(Iterator[Batch]):
         batch_format: BatchFormat,
         recolor: Augmentation | None = None,
         mosaic_probability: float = 0.0,
+        custom: Augmenter | None = None,
         remembered: int = 0,
         shard: Shard = WHOLE,
         on_first: Callable[[Batch], None] | None = None,
@@ -195,6 +197,7 @@ class TrainingBatches(Iterator[Batch]):
             batch_format: The batches' pixel type, padding and prefetching.
             recolor: An augmentation to apply after resizing. It must not move any object.
             mosaic_probability: The probability that an image is replaced by a mosaic of four.
+            custom: The user's Python augmentations, to apply after the mosaic and before `augment`.
             remembered: The number of recently decoded records to cache. It affects only the speed.
             shard: The slice of each global batch that this iterator yields, in distributed
                 training.
@@ -205,6 +208,7 @@ class TrainingBatches(Iterator[Batch]):
         self._seed = seed
         self._batching = batching
         self._mosaic_probability = mosaic_probability
+        self._custom = custom
         rows = batching.batch_size // shard.total
         self._failure: UserError | None = None
         self._on_first = on_first
@@ -249,7 +253,7 @@ class TrainingBatches(Iterator[Batch]):
             batch = _as_batch(*next(self._iterator))
         except (StopIteration, tf.errors.OpError):
             if self._failure is not None:
-                raise self._failure from None
+                raise self._failure from self._failure.__cause__
             raise
         if self._on_first:
             self._on_first(batch)
@@ -266,7 +270,10 @@ class TrainingBatches(Iterator[Batch]):
         On a `UserError`, ends the dataset and stores the error, which `__next__` then raises.
         """
         try:
-            return self._batching.to_arrays(self._sample_at(int(position)))
+            sample = self._sample_at(int(position))
+            if self._custom:
+                sample = self._custom(sample, self._seed, int(position))
+            return self._batching.to_arrays(sample)
         except UserError as error:
             # TensorFlow would log a traceback and pass on only the error's text. StopIteration ends
             # the dataset quietly, and `__next__` then raises the error itself.

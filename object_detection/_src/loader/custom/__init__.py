@@ -1,0 +1,1 @@
+"""Augmentations that users write in Python: functions on arrays, and Albumentations pipelines."""
