@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
     from object_detection._src.inference.image_files import read_image
+    from object_detection._src.loader.custom.training_sample import TrainingSample
 
 __all__ = [
     "Callback",
@@ -31,6 +32,7 @@ __all__ = [
     "LabelledFiles",
     "PredictedFiles",
     "RunError",
+    "TrainingSample",
     "UserError",
     "compare",
     "fit",
@@ -46,6 +48,7 @@ _LAZY_MODULES = {
     "Detector": "_src.api.detector",
     "LabelledFiles": "_src.api.labelling",
     "PredictedFiles": "_src.api.file_prediction",
+    "TrainingSample": "_src.loader.custom.training_sample",
     "compare": "_src.api.comparison",
     "fit": "_src.api.training",
     "load": "_src.api.detector",

@@ -183,6 +183,14 @@ random_scale_crop_and_pad_to_square = StepFunction(
 random_zoom = StepFunction(
     "random_zoom", f"image {_OBJECTS} masks keypoints", min_scale=0.75, max_scale=1.33, seed=None
 )
+random_affine = StepFunction(
+    "random_affine",
+    f"image {_OBJECTS} masks keypoints",
+    max_rotation_degrees=0.0,
+    max_shear_degrees=0.0,
+    probability=0.5,
+    seed=None,
+)
 
 # Pixel values.
 random_adjust_brightness = StepFunction(

@@ -26,6 +26,7 @@ SETTINGS = {
     "drop_label_probabilistically": "label: 2",
     "normalize_image": "original_minval: 0 original_maxval: 255",
     "random_absolute_pad_image": "max_height_padding: 3 max_width_padding: 4 pad_color: [1, 2, 3]",
+    "random_affine": "max_rotation_degrees: 10",
     "random_crop_image": "min_area: 0.25 max_aspect_ratio: 3",
     "random_jitter_boxes": "jitter_mode: SHRINK_SYMMETRIC",
     "random_pad_image": "max_image_height: 20 max_image_width: 30",

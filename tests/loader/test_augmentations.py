@@ -57,7 +57,11 @@ RELABELLING = {
     "drop_label_probabilistically": "label: 1",
     "remap_labels": "original_labels: [1] new_label: 2",
 }
-OPTIONS = MOVING | REPAINTING | RELABELLING | {"autoaugment_image": ""}
+WARPING = {
+    "autoaugment_image": "",
+    "random_affine": "max_rotation_degrees: 180 max_shear_degrees: 20 probability: 1",
+}
+OPTIONS = MOVING | REPAINTING | RELABELLING | WARPING
 SPEC = Sample(
     tf.TensorSpec([None, None, 3], tf.uint8),
     TensorInstances.spec(["masks", "keypoints"])._replace(ignored=IgnoredRegions.spec(3)),
@@ -128,7 +132,7 @@ def test_boxes_and_masks_move_with_the_pixels(name, seed, count):
             assert not bright.any()
 
 
-@pytest.mark.parametrize("name", MOVING)
+@pytest.mark.parametrize("name", [*MOVING, "random_affine"])
 def test_an_ignored_region_stays_while_any_of_its_pixels_do(name):
     for seed in range(8):
         result = run(name, scene(seed, 3), seed)
@@ -145,7 +149,7 @@ def test_a_merged_class_is_ignored_where_a_part_of_it_is():
     assert ignored.classes[:, 1].tolist() == [True, True, False]
 
 
-@pytest.mark.parametrize("name", MOVING | REPAINTING)
+@pytest.mark.parametrize("name", [*MOVING, *REPAINTING, "random_affine"])
 def test_it_changes_the_image_and_depends_only_on_its_position(name):
     sample = scene(0)
     images = [run(name, sample, position).image for position in range(12)]

@@ -30,6 +30,8 @@ class RunInfo:
     listed_records: dict[str, int] = field(default_factory=dict)
     # Whether the run goes on in float32 on a CPU, as it began, unless its config asks otherwise.
     keeps_float32: bool = False
+    # The "name" and "settings" of each Python augmentation that the run last trained with.
+    augmentations: list[dict[str, str]] = field(default_factory=list)
 
     def write(self, folder: str) -> None:
         values = {"format_version": FORMAT_VERSION} | dataclasses.asdict(self)

@@ -8,7 +8,7 @@ import secrets
 
 from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.assembly import fine_tuning as fine_tune
-from object_detection._src.assembly import leaks
+from object_detection._src.assembly import leaks, python_augmentations
 from object_detection._src.assembly.evaluation import resolve_evaluation
 from object_detection._src.assembly.inputs import CheckedInput, JobInputs
 from object_detection._src.assembly.job import Job
@@ -98,6 +98,13 @@ def assemble(
     if job.run and resume_from and resume_from.step and inputs.label_map:
         with findings.catching():
             resuming.check_same_label_map(job.run, inputs.label_map, findings, trains=True)
+
+    if job.run and resume_from and resume_from.step:
+        python_augmentations.check_same_augmentations(job.run, job.augmentations, findings)
+    if model and inputs.training and not findings.errors:
+        python_augmentations.try_augmentations(
+            job, inputs.training.data.source, model.detector.num_classes, findings
+        )
 
     last_step = None
     fine_tuning = None

@@ -1,6 +1,7 @@
 """Finds and sets a config's flips, colour jitter, rotation and shear."""
 
 import numbers
+from typing import Any
 
 from object_detection._src.base.errors import UserError
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -18,10 +19,15 @@ COLOR = {
 }
 
 
+def flips_in(training: TrainConfig) -> list[Any]:
+    """Returns the proto messages of a training config's flip augmentations."""
+    steps = training.data_augmentation_options
+    return [getattr(step, name) for step in steps for name in FLIPS if step.HasField(name)]
+
+
 def has_flips(config: TrainEvalPipelineConfig) -> bool:
     """Returns whether training mirrors images, in either direction."""
-    steps = config.train_config.data_augmentation_options
-    return any(step.HasField(name) for step in steps for name in FLIPS)
+    return bool(flips_in(config.train_config))
 
 
 def set_affine(

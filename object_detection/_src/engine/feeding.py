@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 
 from object_detection._src.assembly.inputs import CheckedInput, decoding_workers
+from object_detection._src.assembly.python_augmentations import augmenter_for
 from object_detection._src.base.machine import host_bytes
 from object_detection._src.engine.plan import Plan
 from object_detection._src.engine.stored_features import StoredBatches
@@ -21,6 +22,7 @@ from object_detection._src.loader.batches import (
     Batching,
     TrainingBatches,
 )
+from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.jpeg import decode_jpeg
 from object_detection._src.loader.order import WHOLE, Shard
 from object_detection._src.models.builders.detector_builder import Model
@@ -73,6 +75,7 @@ def training_batches(
         seed=plan.seed,
         batch_format=plan.acceleration.batch_format,
         on_first=on_first,
+        custom=augmenter_for(plan.job),
     )
     if not config.stored_views:
         return images(first_batch=first_batch, shard=shard)
@@ -90,15 +93,17 @@ def image_batches(
     shard: Shard = WHOLE,
     batch_format: BatchFormat | None = None,
     on_first: Callable[[Batch], None] | None = None,
+    custom: Augmenter | None = None,
 ) -> TrainingBatches:
     """Returns endless batches of decoded, augmented and resized training images.
 
     `first_batch` is the index of the batch to start at, and `shard` is the part of each batch that
-    this process reads. `on_first` is called with the first batch.
+    this process reads. `on_first` is called with the first batch. `custom` applies the user's
+    Python augmentations, which may count in pixels, so images are then decoded at their full size.
     """
     data = data_set.data
     size = model.resizer.largest_size
-    if size and works_at_any_scale(config.data_augmentation_options):
+    if size and not custom and works_at_any_scale(config.data_augmentation_options):
         data.source.min_decoded_size = (
             _DECODE_OVERSAMPLING * size[0],
             _DECODE_OVERSAMPLING * size[1],
@@ -123,6 +128,7 @@ def image_batches(
         first_batch=first_batch,
         batch_format=batch_format or BatchFormat(),
         mosaic_probability=mosaic_probability(steps),
+        custom=custom,
         remembered=num_cached_records,
         shard=shard,
         on_first=on_first,

@@ -10,6 +10,7 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly import leaks
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
+from object_detection._src.assembly.python_augmentations import record_augmentations
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
@@ -266,6 +267,7 @@ class _Trainer:
         assert self._plan.training and self._plan.training_images
         leaks.store_training_images(self._run, self._plan.training, self._plan.training_images)
         self._record_config()
+        record_augmentations(self._run, self._plan.job.augmentations)
         coordination.clear_finished(self._run)
         for prefix in self._plan.damaged:
             self._store.forget(prefix)

@@ -1,0 +1,87 @@
+"""Tries a job's Python augmentations before the first step, and records them in the run folder."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.artifacts.run_info import read_run_info
+from object_detection._src.assembly.job import Job
+from object_detection._src.base.findings import Findings
+from object_detection._src.data.records.source import RecordSource
+from object_detection._src.loader.array_sample import ArraySample
+from object_detection._src.loader.custom.augmenter import Augmenter
+from object_detection._src.loader.custom.functions import PythonAugmentation
+from object_detection._src.loader.flip_order import keypoint_flip_order
+
+_TRIAL_IMAGES = 8
+
+
+def augmenter_for(job: Job) -> Augmenter | None:
+    """Returns what applies the job's Python augmentations, or None if the job has none."""
+    if not job.augmentations:
+        return None
+    return Augmenter(job.augmentations, keypoint_flip_order(job.pipeline.config))
+
+
+def try_augmentations(job: Job, source: RecordSource, num_classes: int, findings: Findings) -> None:
+    """Runs the job's Python augmentations on a few records, and warns of unseeded randomness.
+
+    Raises:
+        UserError: If an augmentation fails. It is raised at once, to keep the user's traceback.
+    """
+    augmenter = augmenter_for(job)
+    if augmenter is None:
+        return
+    names = ", ".join(augmentation.name for augmentation in augmenter.augmentations)
+    findings.note(f"Augmentations, before those of the config: {names}")
+    uncached = dataclasses.replace(source, cache_bytes=0)  # Training may use another decoder.
+    stride = max(len(source) // _TRIAL_IMAGES, 1)
+    for number in source.numbers[::stride][:_TRIAL_IMAGES]:
+        record = uncached.load(number)
+        if record is None:
+            continue
+        sample = ArraySample.of(record, num_classes)
+        for name in augmenter.unrepeatable(sample, seed=0, position=number):
+            findings.warn(
+                f"The augmentation {name} gives different results for the same image and seed, so "
+                "this run cannot be repeated or resumed exactly. Draw all random numbers from its "
+                "second argument, rng, and pass an Albumentations pipeline without a wrapper."
+            )
+
+
+def check_same_augmentations(
+    run: RunFolder, augmentations: Sequence[PythonAugmentation] | None, findings: Findings
+) -> None:
+    """Reports a resumed run whose Python augmentations differ from those that it last had.
+
+    Leaving them out is an error, because the run folder holds no code to restore them from.
+    """
+    before = read_run_info(run.path).augmentations
+    names_before = ", ".join(entry["name"] for entry in before) or "none"
+    if augmentations is None and before:
+        findings.error(
+            f"{run} was trained with Python augmentations ({names_before}), which a run folder "
+            "does not store. Resume it with fit(..., augmentations=...) and the same ones, or with "
+            "augmentations=[] to go on without them."
+        )
+    elif augmentations is not None and _entries(augmentations) != before:
+        names_now = ", ".join(augmentation.name for augmentation in augmentations) or "none"
+        if names_now == names_before:
+            names_now = "the same with other settings"
+        findings.warn(
+            f"The Python augmentations of {run} were {names_before}, and are now {names_now}."
+        )
+
+
+def record_augmentations(
+    run: RunFolder, augmentations: Sequence[PythonAugmentation] | None
+) -> None:
+    """Saves the names and settings of the augmentations, for `check_same_augmentations`."""
+    info = read_run_info(run.path)
+    entries = _entries(augmentations or ())
+    if entries != info.augmentations:
+        dataclasses.replace(info, augmentations=entries).write(run.path)
+
+
+def _entries(augmentations: Sequence[PythonAugmentation]) -> list[dict[str, str]]:
+    return [{"name": each.name, "settings": each.settings} for each in augmentations]
