@@ -1,5 +1,8 @@
 """`fit(augmentations=...)`: functions on arrays, and Albumentations pipelines."""
 
+import contextlib
+import functools
+import itertools
 import os
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +12,16 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.assembly.assemble import assemble
+from object_detection._src.assembly.job import Job
+from object_detection._src.assembly.python_augmentations import (
+    check_same_augmentations,
+    record_augmentations,
+)
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine.feeding import training_batches
 from object_detection._src.loader.array_sample import ArraySample
 from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.custom.functions import as_augmentations
@@ -252,3 +265,56 @@ def test_an_exception_keeps_the_users_traceback():
     with pytest.raises(UserError, match=r"faulty.*ZeroDivisionError") as raised:
         augmenter(faulty)(scene(), 0, 0)
     assert traceback.extract_tb(raised.value.__cause__.__traceback__)[-1].name == "faulty"
+
+
+def plan_with(project, augmentations, override=""):
+    pipeline = read_pipeline(str(project.config), Findings(), override)
+    job = Job(pipeline, evaluates=False, seed=1, augmentations=as_augmentations(augmentations))
+    return assemble(job, Findings())
+
+
+def test_batches_with_mosaics_resume_alike_and_keep_the_configs_augmentations(project):
+    pipeline = A.Compose([A.RandomCrop(30, 30), A.GaussNoise(p=1)])
+    mosaics = """train_config {
+      data_augmentation_options { random_mosaic {} }
+      data_augmentation_options { subtract_channel_mean { means: [300, 300, 300] } } }"""
+    plan = plan_with(project, pipeline, mosaics)
+
+    def images_from(first_batch, count):
+        with contextlib.closing(training_batches(plan, first_batch)) as batches:
+            return np.stack([next(batches).images for _ in range(count)])
+
+    images = images_from(0, 5)
+    np.testing.assert_array_equal(images_from(3, 2), images[3:])
+    assert images.max() < 0
+    assert np.abs(np.diff(images, axis=2)).mean() > 10  # The noise.
+
+
+def test_a_failure_comes_before_training_or_else_from_the_loaders_thread(project):
+    calls = itertools.count()
+
+    def fails_after(limit, sample, rng):
+        if next(calls) >= limit:
+            raise KeyError("tired")
+        return sample
+
+    with pytest.raises(UserError, match="fails_after") as early:
+        plan_with(project, functools.partial(fails_after, 0))
+    plan = plan_with(project, functools.partial(fails_after, 30))
+    with contextlib.closing(training_batches(plan, 0)) as batches, pytest.raises(UserError) as late:
+        list(itertools.islice(batches, 10))
+    assert isinstance(early.value.__cause__, KeyError)
+    assert isinstance(late.value.__cause__, KeyError)
+
+
+@pytest.mark.parametrize(
+    ("now", "errors", "warnings"),
+    [(A.Blur(p=0.5), 0, 0), (A.Blur(p=0.9), 0, 1), (mirror, 0, 1), ([], 0, 1), (None, 1, 0)],
+)
+def test_resuming_notices_other_augmentations(tmp_path, now, errors, warnings):
+    run = RunFolder(str(tmp_path))
+    record_augmentations(run, as_augmentations(A.Blur(p=0.5)))
+    findings = Findings()
+    check_same_augmentations(run, as_augmentations(now), findings)
+    assert (len(findings.errors), len(findings.warnings)) == (errors, warnings)
+    assert all("Blur" in message for message in findings.errors + findings.warnings)
