@@ -15,7 +15,7 @@ from object_detection._src.evaluation.analysis import BACKGROUND
 from object_detection._src.evaluation.evaluator_builder import COCO, PASCAL
 from object_detection._src.evaluation.predictions import Prediction
 from object_detection._src.evaluation.scores import Scores
-from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.structures.instances import Instances
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from tests.support import records
 from tests.support.components import message
@@ -39,7 +39,9 @@ def score(items, folder, rng, settings):
     for picture in pictures:
         objects, count = picture.instances, len(picture.instances)
         boxes = objects.boxes + rng.normal(0, 0.008, (count, 4)).astype(np.float32)
-        row = ImageDetections(boxes, rng.random(count), objects.classes - 1, [disc] * count)
+        row = Instances(
+            boxes, objects.classes, rng.random(count), box_masks=np.stack([disc] * count)
+        )
         scores.add(Prediction(picture, row))
     scores.export_detections()
     return scores, pictures
@@ -118,7 +120,7 @@ def test_a_class_is_not_judged_where_it_was_not_labelled(labelled, precision, tm
     config = message("EvalConfig", f'metrics_set: ["{COCO}", "{PASCAL}"]')
     scores = empty_scores(config)
     for number, score in enumerate([0.8, 0.9]):
-        found = ImageDetections(np.array(records.BOXES), np.full(2, score), np.arange(2))
+        found = Instances(np.array(records.BOXES), np.array([1, 2]), np.full(2, score))
         scores.add(Prediction(source.load(number), found))
     metrics = scores.metrics()
     assert metrics["DetectionBoxes_PerformanceByCategory/mAP/dog"] == pytest.approx(precision)
@@ -131,7 +133,7 @@ def test_an_image_without_objects_does_not_inflate_the_loss(tmp_path):
     index = RecordIndex([records.write(tmp_path / "eval.record", records.examples(2))], int)
     source = RecordSource(index, ExampleParser(), range(2))
     scores = empty_scores()
-    nothing = ImageDetections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int))
+    nothing = Instances(np.zeros((0, 4)), np.zeros(0, int))
     scores.add(Prediction(source.load(0), nothing, {"loss": 9.0}, 10))
     scores.add(Prediction(source.load(1), nothing, {"loss": 3.0}, 0))
     assert scores.mean_losses() == {"loss": 1.2}

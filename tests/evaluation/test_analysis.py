@@ -52,8 +52,10 @@ def test_a_detection_in_a_crowd_of_its_class_is_not_judged():
 
 
 def test_a_dense_image_is_analysed_without_comparing_all_pairs(monkeypatch):
-    compared, iou = [], overlaps._iou
-    monkeypatch.setattr(overlaps, "_iou", lambda a, b: compared.append(len(a)) or iou(a, b))
+    compared, iou = [], overlaps.elementwise_iou
+    monkeypatch.setattr(
+        overlaps, "elementwise_iou", lambda a, b: compared.append(len(a)) or iou(a, b)
+    )
     corners = 12.0 * np.indices((100, 100)).reshape(2, -1).T
     boxes, classes = np.hstack([corners, corners + 10]), np.ones(10_000, int)
     found = Instances(boxes[::-1] + 1, classes, np.linspace(0.9, 0.6, 10_000))

@@ -1,6 +1,7 @@
 import shutil
 import sys
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -175,7 +176,7 @@ def test_mask_rcnn_exports_with_its_masks_to_the_formats_that_hold_it(project):
 
     def with_transposed_masks(image):
         found = detector._runner(image)
-        return found._replace(masks=found.masks.transpose(0, 2, 1))
+        return replace(found, box_masks=found.box_masks.transpose(0, 2, 1))
 
     model = trained._runner.trained
     with pytest.raises(RunError, match="a mask differs"):

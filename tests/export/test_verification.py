@@ -1,6 +1,7 @@
 """The check of an export fails on each way to be wrong, and on no way to be right."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ import tensorflow as tf
 import object_detection
 from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison, samples, verification
-from object_detection._src.inference.runner import ImageDetections, Runner
+from object_detection._src.inference.runner import Runner, tidied
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.structures.instances import Instances
 
 
 class Altered(Runner):
@@ -25,7 +27,7 @@ class Altered(Runner):
         parts = {key: value.copy() for key, value in parts.items()}
         if image is self._last:
             parts = self._fault(parts) or parts
-        return ImageDetections(**parts)
+        return Instances(**parts)
 
 
 def rows(parts, which):
@@ -47,12 +49,12 @@ def swap_x_and_y(parts):
     parts["boxes"] = parts["boxes"][:, [1, 0, 3, 2]]
 
 
-def count_classes_from_one(parts):
-    parts["classes"] += 1
+def count_classes_from_zero(parts):
+    parts["classes"] -= 1
 
 
 def rename_the_second(parts):
-    parts["classes"][1] = (parts["classes"][1] + 1) % 3
+    parts["classes"][1] = parts["classes"][1] % 3 + 1
 
 
 def lower_the_second_score(parts):
@@ -82,7 +84,7 @@ def skip_suppression(parts):
 GROSS = [
     shift_every_box_far,
     swap_x_and_y,
-    count_classes_from_one,
+    count_classes_from_zero,
     rename_the_second,
     give_nan,
     lose_a_class,
@@ -125,7 +127,9 @@ def test_the_largest_difference_is_reported(check):
 
 
 def detections(boxes, scores, masks=None):
-    return ImageDetections(np.array(boxes), np.array(scores), np.zeros(len(scores)), masks).tidied()
+    return tidied(
+        Instances(np.array(boxes), np.ones(len(scores)), np.array(scores), box_masks=masks)
+    )
 
 
 LEFT, NEAR_LEFT, RIGHT = [0.1, 0.1, 0.4, 0.4], [0.12, 0.1, 0.42, 0.4], [0.6, 0.6, 0.9, 0.9]
@@ -148,7 +152,7 @@ def test_a_box_with_one_class_may_have_either_of_a_tie(runner_up, difference):
     first = detections([LEFT], [0.9])
     scores, nms = np.array([[0.9, runner_up]]), NonMaxSuppression(0.0, 0.5, 100, 100)
     expected = comparison.Reference(first, np.array([LEFT]), scores, nms, True)
-    found = first._replace(classes=np.array([1]))
+    found = replace(first, classes=np.array([2]))
     assert comparison.missed(found, expected).tolist() == [0]
     assert comparison.invented(found, expected, box_weight=1) == pytest.approx([difference])
 
@@ -179,7 +183,7 @@ def test_detections_that_are_clipped_to_one_box_keep_their_own_masks():
     masks, boxes = np.array([[[1.0, 0.0]], [[0.0, 1.0]]]), [[-1, -1, 1, 1], [0, 0, 2, 2]]
     expected = reference(found := detections(boxes, [0.9, 0.8], masks), boxes, [0.9, 0.8])
     assert comparison.mask_difference(found, expected) == 0
-    assert comparison.mask_difference(found._replace(masks=masks / 2), expected) == 0.5
+    assert comparison.mask_difference(replace(found, box_masks=masks / 2), expected) == 0.5
 
 
 def test_a_gpu_is_held_to_full_precision_for_the_check_alone(check):

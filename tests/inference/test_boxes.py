@@ -18,7 +18,6 @@ def test_suppression_keeps_what_the_models_own_does(limits):
     found = suppress(boxes, scores, Suppression(*limits))
     expected = NonMaxSuppression(*limits)(
         tf.constant(boxes[None, :, None]), tf.constant(scores[None])
-    )
-    count = int(expected.counts[0])
+    ).of_image(0)
     for name in ("boxes", "scores", "classes"):
-        assert np.array_equal(getattr(found, name), getattr(expected, name)[0, :count])
+        assert np.array_equal(getattr(found, name), getattr(expected, name))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,7 +15,6 @@ from object_detection._src.data.records.examples import ExampleParser
 from object_detection._src.data.records.tiling import cut_up, training_tiles
 from object_detection._src.data.records.writer import LabelledImage, to_example
 from object_detection._src.inference import masks
-from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
@@ -36,7 +37,9 @@ def find_rectangles(image):
         rows.append((ys.min(), xs.min(), ys.max() + 1, xs.max() + 1, channel))
     rows = np.reshape(rows, (-1, 5))
     boxes = rows[:, :4] / (image.shape[:2] * 2)
-    return ImageDetections(boxes, np.full(len(rows), 0.9), rows[:, 4], np.ones((len(rows), 8, 8)))
+    return Instances(
+        boxes, rows[:, 4] + 1, np.full(len(rows), 0.9), box_masks=np.ones((len(rows), 8, 8))
+    )
 
 
 @given(rectangles, st.integers(64, 320))
@@ -47,7 +50,7 @@ def test_each_object_is_found_once_and_whole_whatever_the_tiles_cut(boxes, tile)
     found = by_tiles(find_rectangles, image, tile)
     found = found.select(np.argsort(found.classes))
     np.testing.assert_allclose(found.boxes * (SIZE * 2), boxes, atol=0.01)
-    assert np.sum(masks.paste_all(found.masks, found.boxes, SIZE)) == pytest.approx(
+    assert np.sum(masks.paste_all(found.box_masks, found.boxes, SIZE)) == pytest.approx(
         image.sum() / 255, rel=0.3
     )
 
@@ -95,7 +98,7 @@ def test_a_tile_has_its_part_of_each_mask(from_record):
 def test_neighbours_of_one_class_stay_two():
     def two(image):
         found = find_rectangles(image)
-        return found._replace(classes=0 * found.classes)
+        return replace(found, classes=np.ones_like(found.classes))
 
     image = np.zeros((100, 180, 3), np.uint8)
     image[10:30, 75:90, 0] = image[10:30, 90:105, 1] = 255

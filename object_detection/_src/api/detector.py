@@ -430,12 +430,14 @@ class Detector:
             found = by_tiles(self._runner, frame.pixels, tile_size)
             kept = found.scores >= threshold
             if wanted_ids is not None:
-                kept &= np.isin(found.classes + 1, wanted_ids)
+                kept &= np.isin(found.classes, wanted_ids)
             found = found.select(kept)
-            ids = found.classes + 1
+            ids = found.classes
             cropped_masks = None
-            if found.masks is not None:
-                cropped_masks = masks.paste_all(found.masks, found.boxes, frame.pixels.shape[:2])
+            if found.box_masks is not None:
+                cropped_masks = masks.paste_all(
+                    found.box_masks, found.boxes, frame.pixels.shape[:2]
+                )
             return Detections(
                 boxes=found.boxes,
                 scores=found.scores,

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from object_detection._src.data.records.source import DecodedRecord, RecordSource
-from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.inference.tiles import Detect, by_tiles
+from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import Size
 
 
@@ -26,7 +26,7 @@ class Prediction:
     """
 
     record: DecodedRecord
-    detections: ImageDetections
+    detections: Instances
     losses: Mapping[str, float] = field(default_factory=dict)
     normalizer: float = 0.0
     box_sides: Sequence[float] = ()

@@ -19,7 +19,6 @@ from object_detection._src.evaluation.keypoint_evaluation import CocoKeypointEva
 from object_detection._src.evaluation.predictions import Prediction
 from object_detection._src.evaluation.visualization import Visualization
 from object_detection._src.inference import masks
-from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMasks
 
@@ -150,7 +149,7 @@ class Scores:
         self._image_ids.add(image_id)
         return image_id
 
-    def _add_picture(self, record: DecodedRecord, detections: ImageDetections) -> None:
+    def _add_picture(self, record: DecodedRecord, detections: Instances) -> None:
         """Draws an image's results, and writes the picture to the visualization's folder if any."""
         visualization = self._scoring.visualization
         png = visualization.draw(record, detections, self.names)
@@ -173,8 +172,8 @@ def as_filename(text: str) -> str:
 
 
 def _of_labelled_classes(
-    record: DecodedRecord, detections: ImageDetections
-) -> tuple[DecodedRecord, ImageDetections]:
+    record: DecodedRecord, detections: Instances
+) -> tuple[DecodedRecord, Instances]:
     """Drops the ground truth and detections of classes that the image was not labelled for.
 
     Detections of such classes cannot be judged as true or false positives.
@@ -184,41 +183,28 @@ def _of_labelled_classes(
     ids = list(record.example.labelled_classes)
     instances = record.instances.select(np.isin(record.instances.classes, ids))
     record = replace(record, example=replace(record.example, instances=instances))
-    return record, detections.select(np.isin(detections.classes + 1, ids))
+    return record, detections.select(np.isin(detections.classes, ids))
 
 
-def _in_pixels(
-    record: DecodedRecord, detections: ImageDetections, *, with_masks: bool
-) -> ImageResult:
+def _in_pixels(record: DecodedRecord, detections: Instances, *, with_masks: bool) -> ImageResult:
     """Returns an image's ground truth and detections in the form that the evaluators take.
 
     Coordinates are in pixels. Masks are RLE-encoded, or left out unless `with_masks` is set.
     """
     image_size = record.image.shape[:2]
-    found = Instances(
-        boxes=detections.boxes,
-        classes=detections.classes + 1,
-        scores=detections.scores.copy(),
-        keypoints=detections.keypoints,
-    )
     truth = record.instances
+    true_rles = None
+    detected_rles = None
     if with_masks:
         if isinstance(truth.masks, CroppedMasks):
-            truth = replace(truth, encoded_masks=[mask.to_rle() for mask in truth.masks])
-        assert detections.masks is not None
-        pairs = zip(detections.masks, detections.boxes, strict=True)
-        rles = [masks.paste(mask, box, image_size).to_rle() for mask, box in pairs]
-        found = replace(found, encoded_masks=rles)
-    return ImageResult(_scaled(replace(truth, masks=None), image_size), _scaled(found, image_size))
-
-
-def _scaled(objects: Instances, image_size: tuple[int, ...]) -> Instances:
-    """Converts the objects' boxes and keypoints from fractions of the image to pixels."""
-    scale = np.array(image_size * 2, np.float32)
-    keypoints = None
-    if objects.keypoints is not None:
-        keypoints = objects.keypoints * scale[:2]
-    return replace(objects, boxes=objects.boxes * scale, keypoints=keypoints)
+            true_rles = [mask.to_rle() for mask in truth.masks]
+        assert detections.box_masks is not None
+        pairs = zip(detections.box_masks, detections.boxes, strict=True)
+        detected_rles = [masks.paste(mask, box, image_size).to_rle() for mask, box in pairs]
+    truth = replace(truth, masks=None, encoded_masks=true_rles)
+    found = replace(detections, box_masks=None, encoded_masks=detected_rles, keypoint_scores=None)
+    scale = np.array(image_size, np.float32)
+    return ImageResult(ground_truth=truth.rescaled(scale), detections=found.rescaled(scale))
 
 
 def _writable_path(path: str, signature: re.Pattern[bytes]) -> str:

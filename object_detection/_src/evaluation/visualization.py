@@ -8,7 +8,6 @@ import numpy as np
 from object_detection._src.data.records.source import DecodedRecord
 from object_detection._src.inference import masks
 from object_detection._src.inference.drawing import Mark, encoded, in_view, side_by_side
-from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.structures.instances import Instances
 
 
@@ -36,28 +35,24 @@ class Visualization:
     folder: str = ""
     names_files_by_id: bool = False
 
-    def draw(
-        self, record: DecodedRecord, detections: ImageDetections, names: Mapping[int, str]
-    ) -> bytes:
+    def draw(self, record: DecodedRecord, detections: Instances, names: Mapping[int, str]) -> bytes:
         """Returns a PNG with the detections on the left and the ground truth on the right."""
         left = self._detection_marks(record, detections, names)
         right = self._ground_truth_marks(record.instances, names)
         return encoded(side_by_side(record.image, left, right))
 
     def _detection_marks(
-        self, record: DecodedRecord, detections: ImageDetections, names: Mapping[int, str]
+        self, record: DecodedRecord, detections: Instances, names: Mapping[int, str]
     ) -> Iterator[Mark]:
         """Yields a `Mark` (an object to draw) for each detection that is to be drawn."""
         rows = np.flatnonzero(detections.scores > self.min_score)[: self.max_boxes]
-        keypoints = in_view(
-            detections.keypoints, detections.keypoint_scores, len(detections.scores)
-        )
+        keypoints = in_view(detections.keypoints, detections.keypoint_scores, len(detections))
         for row in rows:
             box = detections.boxes[row]
-            class_id = detections.classes[row] + 1
+            class_id = detections.classes[row]
             mask = None
-            if detections.masks is not None:
-                mask = masks.paste(detections.masks[row], box, record.image.shape[:2])
+            if detections.box_masks is not None:
+                mask = masks.paste(detections.box_masks[row], box, record.image.shape[:2])
             caption = self._name(class_id, names)
             if self.shows_scores:
                 caption = f"{caption} {detections.scores[row]:.0%}".strip()

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.export.formats.tflite import CANDIDATES
-from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.structures.boxes import iou
+from object_detection._src.structures.class_ids import columns_of_ids
+from object_detection._src.structures.instances import Instances
 
 Floats = NDArray[np.floating[Any]]
 COMPARED = 20  # Only this many top-scoring detections of each model are compared.
@@ -30,14 +31,14 @@ _SAME_BOX_TOLERANCE = 0.002
 class Reference:
     """The checkpoint's detections and pre-NMS candidates in one image, for checking an export."""
 
-    found: ImageDetections  # As a `Runner` returns it.
+    found: Instances  # As a `Runner` returns it.
     boxes: Floats  # [A, 4]: the candidates before NMS, followed by the detections.
     scores: Floats  # [A, C]: the score of each box for each class.
     nms: NonMaxSuppression
     has_one_class_per_box: bool = False  # True for query-based detectors, such as DETR.
 
 
-def invented(found: ImageDetections, reference: Reference, box_weight: float) -> Floats:
+def invented(found: Instances, reference: Reference, box_weight: float) -> Floats:
     """Measures how far each of the export's top detections is from the checkpoint's pre-NMS boxes.
 
     A large distance means a false positive: a detection that the checkpoint does not produce.
@@ -54,15 +55,15 @@ def invented(found: ImageDetections, reference: Reference, box_weight: float) ->
         no candidates.
     """
     distances = np.ones(min(len(found.scores), COMPARED))
-    for index, label in enumerate(found.classes[:COMPARED]):
-        if 0 <= label < reference.scores.shape[1] and len(reference.boxes):
+    for index, column in enumerate(columns_of_ids(found.classes[:COMPARED])):
+        if 0 <= column < reference.scores.shape[1] and len(reference.boxes):
             box_differences = box_weight * np.abs(reference.boxes - found.boxes[index]).max(axis=1)
-            score_differences = np.abs(reference.scores[:, label] - found.scores[index])
+            score_differences = np.abs(reference.scores[:, column] - found.scores[index])
             distances[index] = np.maximum(box_differences, score_differences).min()
     return distances
 
 
-def missed(found: ImageDetections, reference: Reference) -> Floats:
+def missed(found: Instances, reference: Reference) -> Floats:
     """Measures, as a shortfall in score, how far the export misses the checkpoint's detections.
 
     A large shortfall means a false negative: a detection that the export has lost. The shortfall is
@@ -93,7 +94,9 @@ def missed(found: ImageDetections, reference: Reference) -> Floats:
     shortfalls = np.zeros(len(overlaps))
     for index, label in enumerate(expected.classes[:COMPARED]):
         is_same_class = found.classes == label
-        class_scores = np.append(found.scores[is_same_class], padding_scores[:, label])
+        class_scores = np.append(
+            found.scores[is_same_class], padding_scores[:, columns_of_ids(label)]
+        )
         may_replace = is_same_class | reference.has_one_class_per_box
         replacement_score = found.scores[may_replace & overlaps[index]].max(initial=0)
         explained_score = max(
@@ -103,7 +106,7 @@ def missed(found: ImageDetections, reference: Reference) -> Floats:
     return shortfalls
 
 
-def unsuppressed(found: ImageDetections, reference: Reference) -> float:
+def unsuppressed(found: Instances, reference: Reference) -> float:
     """Checks the export's NMS: returns how far its highest IoU exceeds the NMS threshold.
 
     The IoU is taken over pairs of detections of the same class.
@@ -123,15 +126,15 @@ def unsuppressed(found: ImageDetections, reference: Reference) -> float:
     return max(float(overlaps.max(initial=0)) - reference.nms.iou_threshold, 0.0)
 
 
-def mask_difference(found: ImageDetections, reference: Reference) -> float:
+def mask_difference(found: Instances, reference: Reference) -> float:
     """Returns the largest difference in a mask probability between the export and the checkpoint.
 
     Only the detections that both models have are compared.
     """
-    return _field_difference("masks", found, reference.found)
+    return _field_difference("box_masks", found, reference.found)
 
 
-def keypoint_difference(found: ImageDetections, reference: Reference) -> float:
+def keypoint_difference(found: Instances, reference: Reference) -> float:
     """Returns the largest export-versus-checkpoint difference in a keypoint's position or score.
 
     Only the detections that both the export and the checkpoint have are compared.
@@ -140,10 +143,10 @@ def keypoint_difference(found: ImageDetections, reference: Reference) -> float:
     return max(_field_difference(name, found, reference.found) for name in names)
 
 
-def _field_difference(name: str, found: ImageDetections, expected: ImageDetections) -> float:
+def _field_difference(name: str, found: Instances, expected: Instances) -> float:
     """Returns the largest element-wise difference between two results in the field `name`.
 
-    The field is an optional one, such as "masks" or "keypoints".
+    The field is an optional one, such as "box_masks" or "keypoints".
 
     Each top detection in `found` is compared with the nearest box of its class in `expected`. The
     result is 0 if `expected` lacks the field, and 1 if `found` lacks it or has another shape.

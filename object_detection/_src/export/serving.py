@@ -15,6 +15,7 @@ from object_detection._src.models.dict_model import DictModel
 from object_detection._src.models.heads import SharedHeads
 from object_detection._src.models.prediction_dicts import CODES, LOGITS, Tensors
 from object_detection._src.ops import boxes as box_ops
+from object_detection._src.structures.class_ids import ids_of_columns
 
 _IMAGES = [None, None, None, 3]
 _NOT_PADDED_WITH_ZEROS = {
@@ -82,7 +83,7 @@ def serving_graph(
             names.update(_head_names(model.detector, predictions))
         with tf.name_scope("Postprocessor"):
             found = wrapped.postprocess(predictions, shapes)
-            found[Keys.detection_classes] += 1
+            found[Keys.detection_classes] = ids_of_columns(found[Keys.detection_classes])
         outputs = {key: tf.cast(x, tf.float32) for key, x in found.items() if keeps(key)}
         if not pads_as_upstream:
             is_filled = box_ops.area(found[Keys.detection_boxes]) > 0

@@ -12,14 +12,15 @@ from object_detection._src.base.errors import RunError
 from object_detection._src.export import comparison
 from object_detection._src.export.comparison import Floats, Reference
 from object_detection._src.export.samples import Image
-from object_detection._src.inference.runner import ImageDetections, Runner
-from object_detection._src.loading.runners import first_row
+from object_detection._src.inference.runner import Runner, tidied
 from object_detection._src.loading.trained import Trained
 from object_detection._src.models.network import OneStageNetwork
 from object_detection._src.models.queries import QueryNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import DetectionBatch
+from object_detection._src.structures.class_ids import columns_of_ids
+from object_detection._src.structures.instances import Instances
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +105,7 @@ def verify(
 
 
 def _differences(
-    found: ImageDetections, reference: Reference, quantize: str | None, *, is_exact: bool
+    found: Instances, reference: Reference, quantize: str | None, *, is_exact: bool
 ) -> Iterator[Difference]:
     """Yields the differences between an export's and its checkpoint's detections in one image.
 
@@ -170,9 +171,9 @@ def _references(trained: Trained) -> Callable[[Image], Reference]:
 
     def reference_of(image: Image) -> Reference:
         batch, boxes, scores = function(tf.constant(image))
-        found = first_row(batch).tidied()
+        found = tidied(batch.of_image(0))
         by_class = np.zeros((len(found.scores), detector.num_classes), np.float32)
-        by_class[np.arange(len(by_class)), found.classes] = found.scores
+        by_class[np.arange(len(by_class)), columns_of_ids(found.classes)] = found.scores
         boxes = np.concatenate([boxes, found.boxes])
         scores = np.concatenate([scores, by_class])
         return Reference(found, boxes, scores, detector.nms, isinstance(detector, QueryNetwork))

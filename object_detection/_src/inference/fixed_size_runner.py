@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.config.model_block import block_of
 from object_detection._src.inference.resizing import FixedInput
-from object_detection._src.inference.runner import ImageDetections, Runner
+from object_detection._src.inference.runner import Runner
+from object_detection._src.structures.instances import Instances
 
 
 def input_of(card: ModelCard) -> FixedInput | None:
@@ -27,12 +28,12 @@ class FixedSizeRunner(Runner):
         self.card = card
         self._fixed_input = fixed_input
 
-    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
+    def _detect(self, image: NDArray[np.uint8]) -> Instances:
         pixels, unpadded_fraction = self._fixed_input(image)
-        return self._run(pixels[np.newaxis]).moved(1 / np.asarray(unpadded_fraction))
+        return self._run(pixels[np.newaxis]).rescaled(1 / np.asarray(unpadded_fraction))
 
     @abc.abstractmethod
-    def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
+    def _run(self, pixels: NDArray[np.float32]) -> Instances:
         """Runs the model on resized RGB pixels [1, H, W, 3], from 0 to 255.
 
         The returned boxes are fractions of the padded image.

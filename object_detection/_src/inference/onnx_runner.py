@@ -18,11 +18,11 @@ from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, i
 from object_detection._src.inference.resizing import HALF_RANGE, FixedInput
 from object_detection._src.inference.runner import (
     SERVING_KEYS,
-    ImageDetections,
     Runner,
     from_serving,
 )
 from object_detection._src.inference.suppression import suppress
+from object_detection._src.structures.instances import Instances
 
 _CARD_PATTERN = re.compile(
     re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"(format_)?version"', re.DOTALL
@@ -113,7 +113,7 @@ class OnnxRunner(FixedSizeRunner):
         self._session = session
         self.has_masks = _has_masks(session)
 
-    def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
+    def _run(self, pixels: NDArray[np.float32]) -> Instances:
         outputs = _run_session(self._session, pixels / HALF_RANGE - 1)
         if self.card.suppression:
             return suppress(outputs["boxes"][0], outputs["scores"][0], self.card.suppression)
@@ -128,5 +128,5 @@ class AnySizeRunner(Runner):
         self.card = card
         self.has_masks = _has_masks(session)
 
-    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
+    def _detect(self, image: NDArray[np.uint8]) -> Instances:
         return from_serving(_run_session(self._session, image[np.newaxis]))

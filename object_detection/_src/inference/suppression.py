@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.artifacts.card import Suppression
-from object_detection._src.inference.runner import ImageDetections
 from object_detection._src.structures.boxes import area, elementwise_iou
+from object_detection._src.structures.class_ids import ids_of_columns
+from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.nms import non_max_suppression
 
 
-def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> ImageDetections:
+def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> Instances:
     """Applies per-class NMS, and returns the kept detections in order of descending score.
 
     Args:
@@ -21,13 +22,18 @@ def suppress(boxes: NDArray[Any], scores: NDArray[Any], limits: Suppression) -> 
     """
     is_in_image = area(boxes.clip(0, 1)) > 0
     rows, columns = np.nonzero((scores > limits.score_threshold) & is_in_image[:, np.newaxis])
-    candidates = ImageDetections(boxes=boxes[rows], scores=scores[rows, columns], classes=columns)
-    ranked = candidates.select(np.argsort(-candidates.scores, kind="stable"))
+    ranks = np.argsort(-scores[rows, columns], kind="stable")
+    rows = rows[ranks]
+    columns = columns[ranks]
     kept = non_max_suppression(
-        ranked.classes,
-        lambda row, other_rows: elementwise_iou(ranked.boxes[row], ranked.boxes[other_rows]),
+        columns,
+        lambda index, others: elementwise_iou(boxes[rows[index]], boxes[rows[others]]),
         iou_threshold=limits.iou_threshold,
         max_per_class=limits.max_per_class,
         max_total=limits.max_total,
     )
-    return ranked.select(kept)
+    return Instances(
+        boxes=boxes[rows[kept]],
+        classes=ids_of_columns(columns[kept]),
+        scores=scores[rows[kept], columns[kept]],
+    )

@@ -25,13 +25,15 @@ from object_detection._src.inference.normalization import (
     normalization_for_scripts,
 )
 from object_detection._src.inference.resizing import FixedInput
-from object_detection._src.inference.runner import ImageDetections, Runner, first_of_batch
+from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.suppression import suppress
 from object_detection._src.inference.tflite_metadata import Metadata, read_metadata
+from object_detection._src.structures.class_ids import ids_of_columns
+from object_detection._src.structures.instances import Instances
 
 DETECTION_OP = "TFLite_Detection_PostProcess"
 # Masks, keypoints and keypoint scores, which our exports may have after the four standard outputs.
-_OPTIONAL_OUTPUTS = tuple(ImageDetections._field_defaults)
+_OPTIONAL_OUTPUTS = ("masks", "keypoints", "keypoint_scores")
 
 
 def open_file(path: str, card_beside: Callable[[], ModelCard], findings: Findings) -> Runner:
@@ -175,7 +177,7 @@ class TfliteRunner(FixedSizeRunner):
         self._output_indices = [output["index"] for output in outputs]
         self.has_masks = "masks" in self._optional_outputs
 
-    def _run(self, pixels: NDArray[np.float32]) -> ImageDetections:
+    def _run(self, pixels: NDArray[np.float32]) -> Instances:
         image = self._as_input(pixels)
         with self._lock:
             self._interpreter.set_tensor(self._input["index"], image)
@@ -184,11 +186,19 @@ class TfliteRunner(FixedSizeRunner):
         if self.card.suppression:
             boxes, scores = outputs
             return suppress(boxes[0], scores[0], self.card.suppression)
-        boxes, classes, scores, count, *rest = outputs
+        boxes, columns, scores, count, *rest = outputs
         boxes = self._metadata.box_format.to_corners(boxes, *pixels.shape[1:3])
-        optional_by_name = dict(zip(self._optional_outputs, rest, strict=True))
-        optional = [optional_by_name.get(name) for name in _OPTIONAL_OUTPUTS]
-        found = first_of_batch(boxes, scores, classes, count, *optional)
+        optional = dict(zip(self._optional_outputs, rest, strict=True))
+        found = Instances.from_batch(
+            0,
+            count,
+            boxes=boxes,
+            scores=scores,
+            classes=ids_of_columns(columns),
+            box_masks=optional.get("masks"),
+            keypoints=optional.get("keypoints"),
+            keypoint_scores=optional.get("keypoint_scores"),
+        )
         return found.select(found.scores > 0)  # The detection op's count may include padding rows.
 
     def _as_input(self, pixels: NDArray[np.float32]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """Detects objects in a large image tile by tile, and merges the detections across tiles."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 from object_detection._src.base.groups import connected_groups
 from object_detection._src.base.tiles import tile_windows
 from object_detection._src.inference import masks
-from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.inference.runner import tidied
+from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.overlaps import overlapping
 
-Detect = Callable[[NDArray[np.uint8]], ImageDetections]
+Detect = Callable[[NDArray[np.uint8]], Instances]
 
 _EDGE_MARGIN = 0.01  # A box touches a tile's edge if it is within this fraction of the side.
 # Low-scoring detections matter only for mAP. They are limited, because hundreds of tiles would
@@ -22,7 +24,7 @@ _LOW_SCORES_PER_TILE = 20
 _LOW_SCORES_PER_IMAGE = 300
 
 
-def by_tiles(detect: Detect, image: NDArray[np.uint8], tile: int) -> ImageDetections:
+def by_tiles(detect: Detect, image: NDArray[np.uint8], tile: int) -> Instances:
     """Detects objects in overlapping tiles of an image, and merges the results, best first.
 
     Args:
@@ -43,32 +45,25 @@ def by_tiles(detect: Detect, image: NDArray[np.uint8], tile: int) -> ImageDetect
         at_edge = np.abs(in_tile.boxes - [0, 0, 1, 1]) < _EDGE_MARGIN
         is_inner_edge = window != [0, 0, 1, 1]  # The image's own border cuts no object.
         is_cut.append((at_edge & is_inner_edge).any(axis=1))
-        per_tile.append(in_tile.moved(window[2:] - window[:2], window[:2]))
+        per_tile.append(in_tile.rescaled(window[2:] - window[:2], window[:2]))
     groups = _group_by_object(per_tile, windows)
-    found = _concatenate(per_tile)
+    found = Instances.concatenate(per_tile)
     per_tile.clear()  # Masks are large, so no more than two copies of them are held.
     found = _merge_groups(found, np.concatenate(is_cut), groups)
-    found = found.tidied()
+    found = tidied(found)
     return _limit_low_scores(found, _LOW_SCORES_PER_IMAGE)
 
 
-def _limit_low_scores(found: ImageDetections, count: int) -> ImageDetections:
+def _limit_low_scores(found: Instances, count: int) -> Instances:
     """Drops the detections below `_LOW_SCORE`, unless they are among the `count` best.
 
     `found` must be sorted by descending score.
     """
     kept = max(count, int((found.scores >= _LOW_SCORE).sum()))
-    # By indices, because a slice would keep the dropped masks in memory.
-    return found.select(np.arange(len(found.scores))[:kept])
+    return found.select(slice(kept))
 
 
-def _concatenate(parts: list[ImageDetections]) -> ImageDetections:
-    """Concatenates the detections of several tiles, field by field."""
-    fields = zip(*parts, strict=True)
-    return ImageDetections._make(None if x[0] is None else np.concatenate(x) for x in fields)
-
-
-def _group_by_object(parts: list[ImageDetections], windows: NDArray[Any]) -> list[list[int]]:
+def _group_by_object(parts: list[Instances], windows: NDArray[Any]) -> list[list[int]]:
     """Groups the detections from different tiles that show the same object.
 
     Args:
@@ -78,7 +73,7 @@ def _group_by_object(parts: list[ImageDetections], windows: NDArray[Any]) -> lis
     Returns:
         For each object, the indices of its detections in the concatenation of `parts`.
     """
-    starts = np.cumsum([0, *(len(part.scores) for part in parts)])
+    starts = np.cumsum([0, *(len(part) for part in parts)])
     links = []
     for first, window in enumerate(windows):
         lows = np.maximum(windows[:first, :2], window[:2])
@@ -91,7 +86,7 @@ def _group_by_object(parts: list[ImageDetections], windows: NDArray[Any]) -> lis
 
 
 def _match_tiles(
-    first: ImageDetections, second: ImageDetections, low: NDArray[Any], high: NDArray[Any]
+    first: Instances, second: Instances, low: NDArray[Any], high: NDArray[Any]
 ) -> Iterator[tuple[int, int]]:
     """Matches two tiles' detections one to one, and yields the two indices of each match.
 
@@ -127,8 +122,8 @@ def _clip_to_region(
 
 
 def _merge_groups(
-    found: ImageDetections, is_cut: NDArray[np.bool_], groups: list[list[int]]
-) -> ImageDetections:
+    found: Instances, is_cut: NDArray[np.bool_], groups: list[list[int]]
+) -> Instances:
     """Merges each group of detections into one detection.
 
     Args:
@@ -142,13 +137,12 @@ def _merge_groups(
         if len(rows) == 1:
             continue
         detection = _merge_views(found.select(np.array(rows)), is_cut[rows])
-        for field, value in zip(merged, detection, strict=True):
-            if field is not None and value is not None:
-                field[index] = value[0]
+        for name, values in detection.as_dict().items():
+            getattr(merged, name)[index] = values[0]
     return merged
 
 
-def _merge_views(views: ImageDetections, is_cut: NDArray[np.bool_]) -> ImageDetections:
+def _merge_views(views: Instances, is_cut: NDArray[np.bool_]) -> Instances:
     """Merges several tiles' detections of one object into one detection with their best score.
 
     `views` are those detections, and `is_cut` says which of them are cut off by a tile's edge. If
@@ -160,24 +154,27 @@ def _merge_views(views: ImageDetections, is_cut: NDArray[np.bool_]) -> ImageDete
     is_whole = is_confident & ~is_cut
     if is_whole.any():
         best_whole = np.argmax(views.scores * is_whole, keepdims=True)
-        return views.select(best_whole)._replace(scores=best_score)
+        return replace(views.select(best_whole), scores=best_score)
     pieces = views.select(is_confident)
     low = pieces.boxes[:, :2].min(axis=0)
     high = pieces.boxes[:, 2:].max(axis=0)
-    merged = pieces.select(slice(1))._replace(
-        boxes=np.concatenate([low, high])[np.newaxis], scores=best_score
+    merged = replace(
+        pieces.select(slice(1)), boxes=np.concatenate([low, high])[np.newaxis], scores=best_score
     )
-    if pieces.masks is not None:
+    if pieces.box_masks is not None:
         relative_boxes = (pieces.boxes - np.tile(low, 2)) / np.tile(high - low, 2)
-        pasted = masks.paste_all(pieces.masks, relative_boxes, pieces.masks.shape[1:])
-        merged = merged._replace(masks=np.asarray(pasted, np.float32).max(axis=0, keepdims=True))
+        pasted = masks.paste_all(pieces.box_masks, relative_boxes, pieces.box_masks.shape[1:])
+        merged = replace(
+            merged, box_masks=np.asarray(pasted, np.float32).max(axis=0, keepdims=True)
+        )
     if pieces.keypoints is not None and pieces.keypoint_scores is not None:
         # Each keypoint is taken from the piece in which it scores highest.
         best_keypoints = (
             pieces.keypoint_scores.argmax(axis=0),
             np.arange(pieces.keypoints.shape[1]),
         )
-        merged = merged._replace(
+        merged = replace(
+            merged,
             keypoints=pieces.keypoints[best_keypoints][np.newaxis],
             keypoint_scores=pieces.keypoint_scores[best_keypoints][np.newaxis],
         )

@@ -20,14 +20,12 @@ from object_detection._src.export.serving import INPUT_TYPES
 from object_detection._src.inference.runner import (
     DETAIL_KEYS,
     SERVING_KEYS,
-    ImageDetections,
     Runner,
-    first_of_batch,
     from_serving,
 )
 from object_detection._src.loading.trained import Trained
 from object_detection._src.ops.graphs import traced
-from object_detection._src.ops.structures import DetectionBatch
+from object_detection._src.structures.instances import Instances
 
 _IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
 
@@ -46,8 +44,8 @@ class CheckpointRunner(Runner):
         model = self.trained.model
         return traced(lambda image: model.detector.postprocess(model.outputs_for(image)), _IMAGE)
 
-    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
-        return first_row(self._function(tf.constant(image)))
+    def _detect(self, image: NDArray[np.uint8]) -> Instances:
+        return self._function(tf.constant(image)).of_image(0)
 
 
 class GraphRunner(Runner):
@@ -83,7 +81,7 @@ class GraphRunner(Runner):
             self._loaded = tf.saved_model.load(path)  # Keeps the function's variables alive.
         return self._loaded.signatures["serving_default"]
 
-    def _detect(self, image: NDArray[np.uint8]) -> ImageDetections:
+    def _detect(self, image: NDArray[np.uint8]) -> Instances:
         return from_serving(self._function(self._as_input(image)))
 
     def _as_input(self, image: NDArray[np.uint8]) -> tf.Tensor:
@@ -103,19 +101,6 @@ class GraphRunner(Runner):
         example = tf.train.Example()
         example.features.feature["image/encoded"].bytes_list.value.append(file.getvalue())
         return tf.constant([example.SerializeToString()])
-
-
-def first_row(found: DetectionBatch) -> ImageDetections:
-    """Returns the detections of a batch's first image as NumPy arrays, without padding rows."""
-    return first_of_batch(
-        found.boxes,
-        found.scores,
-        found.classes,
-        found.counts,
-        found.masks,
-        found.keypoints,
-        found.keypoint_scores,
-    )
 
 
 @functools.lru_cache(maxsize=1)

@@ -89,12 +89,12 @@ def look_for_stop_sign(model: Model, class_names: Mapping[int, str]) -> Sighting
         lambda pixels: model.detector.postprocess(model.outputs_for(pixels)),
         tf.TensorSpec.from_tensor(image),
     )
-    detections = detect(image)
+    found = detect(image).of_image(0)
     sign = np.array([[_SIGN_TOP, _SIGN_LEFT, _SIGN_TOP + _SIGN_SIDE, _SIGN_LEFT + _SIGN_SIDE]])
-    for row in range(int(detections.counts[0])):
-        if class_names.get(int(detections.classes[0, row]) + 1) == _STOP_SIGN:
-            box = detections.boxes[:, row].numpy() * [_HEIGHT, _WIDTH, _HEIGHT, _WIDTH]
-            return Sighting(float(detections.scores[0, row]), iou(box, sign).item())
+    for row, class_id in enumerate(found.classes.tolist()):
+        if class_names.get(class_id) == _STOP_SIGN:
+            box = found.boxes[[row]] * [_HEIGHT, _WIDTH, _HEIGHT, _WIDTH]
+            return Sighting(float(found.scores[row]), iou(box, sign).item())
     return Sighting(score=0.0, iou=0.0)
 
 

@@ -7,9 +7,12 @@ and A anchors, which are cells or queries in a detector without anchors.
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
 from object_detection._src.ops.instances import TensorInstances
+from object_detection._src.structures.class_ids import ids_of_columns
+from object_detection._src.structures.instances import Instances
 
 # A batch's ground truth. Its coordinates and masks refer to the padded images, and its one-hot
 # classes have no background column.
@@ -68,12 +71,25 @@ class DetectionBatch(NamedTuple):
 
     boxes: tf.Tensor  # float32 [B, M, 4], as fractions of the image without its padding.
     scores: tf.Tensor  # float32 [B, M].
-    classes: tf.Tensor  # int32 [B, M], from 0.
+    classes: tf.Tensor  # int32 [B, M]: columns of the class logits, from 0.
     sources: tf.Tensor  # int32 [B, M]: the anchor, region or cell that a detection came from.
     counts: tf.Tensor  # int32 [B]: each image's number of detections, without the padding.
     masks: tf.Tensor | None = None  # float32 [B, M, h, w]: probabilities within each box.
     keypoints: tf.Tensor | None = None  # float32 [B, M, K, 2]: y, x, in the boxes' unit.
     keypoint_scores: tf.Tensor | None = None  # float32 [B, M, K]: the probability of being visible.
+
+    def of_image(self, row: int) -> Instances:
+        """Returns one image's detections as arrays, with class ids and without the padding."""
+        return Instances.from_batch(
+            row,
+            self.counts,
+            boxes=self.boxes,
+            scores=self.scores,
+            classes=ids_of_columns(np.asarray(self.classes)),
+            box_masks=self.masks,
+            keypoints=self.keypoints,
+            keypoint_scores=self.keypoint_scores,
+        )
 
 
 IntOrTensor: TypeAlias = int | tf.Tensor

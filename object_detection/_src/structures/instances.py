@@ -42,6 +42,9 @@ class Instances:
     # Masks that are not decoded: PNGs or flat arrays from a record, or COCO RLEs in `evaluation/`.
     encoded_masks: Sequence[Any] | None = None
     keypoints: NDArray[np.floating[Any]] | None = None  # [N, K, 2]: y, x. NaN if not in view.
+    # A model's masks, [N, h, w]: the probability of the object at each cell of a grid over its box.
+    box_masks: NDArray[np.floating[Any]] | None = None
+    keypoint_scores: NDArray[np.floating[Any]] | None = None  # [N, K]: a model's confidences.
 
     def __post_init__(self) -> None:
         for name, values in list(vars(self).items()):
@@ -52,6 +55,31 @@ class Instances:
 
     def __len__(self) -> int:
         return len(self.boxes)
+
+    @property
+    def num_keypoints(self) -> int:
+        """The number of keypoints that each object has, K."""
+        if self.keypoints is None:
+            return 0
+        return self.keypoints.shape[1]
+
+    @staticmethod
+    def from_batch(row: int, counts: Any, **fields: Any) -> "Instances":
+        """Returns the objects of one image in a padded batch, without the padding.
+
+        Args:
+            row: The image's index in the batch.
+            counts: [B]: each image's number of objects.
+            **fields: The fields of `Instances` by name, as arrays or tensors [B, M, ...], or None.
+        """
+        count = int(np.ravel(counts)[row])
+        # The rows are copied, so that the result does not keep the whole batch in memory.
+        rows = {
+            name: np.asarray(values)[row, :count].copy()
+            for name, values in fields.items()
+            if values is not None
+        }
+        return Instances(**rows)
 
     def as_dict(self) -> dict[str, Any]:
         """Returns the fields that are not None, by name."""
@@ -70,8 +98,19 @@ class Instances:
         joined = {name: _join([getattr(part, name) for part in parts]) for name in names}
         return Instances(**joined)
 
+    def rescaled(self, scale: NDArray[Any], shift: NDArray[Any] | float = 0.0) -> "Instances":
+        """Returns the objects with their boxes and keypoints in other coordinates, as float32.
+
+        Each (y, x) is multiplied by `scale` [2], and `shift` [2] is added. Masks stay as they are.
+        """
+        corners = self.boxes.reshape(-1, 2, 2) * scale + shift
+        keypoints = None
+        if self.keypoints is not None:
+            keypoints = (self.keypoints * scale + shift).astype(np.float32)
+        return replace(self, boxes=corners.reshape(-1, 4).astype(np.float32), keypoints=keypoints)
+
     def transformed(self, transform: Transform) -> "Instances":
-        """Applies a geometric transform to the boxes, keypoints and masks.
+        """Applies a geometric transform to ground truth: its boxes, keypoints and `masks`.
 
         Boxes are neither clipped nor dropped. Keypoints that leave the visible part of the image
         (`transform.window`) become NaN.

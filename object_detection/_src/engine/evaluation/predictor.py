@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from object_detection._src.engine.evaluation.spec import EvaluationSet, EvaluationSpec, FeatureCache
 from object_detection._src.evaluation.predictions import Prediction, predict_each
-from object_detection._src.inference.runner import ImageDetections
+from object_detection._src.inference.runner import tidied
 from object_detection._src.inference.tiles import Detect
 from object_detection._src.loader.batches import EvaluationBatches
 from object_detection._src.models.network import SplitNetwork
@@ -22,6 +23,7 @@ from object_detection._src.ops.structures import (
     Losses,
     StoredBatch,
 )
+from object_detection._src.structures.instances import Instances
 
 
 class _BatchResults(NamedTuple):
@@ -68,19 +70,18 @@ class Predictor:
     def _predict_in_batches(self) -> Iterator[Prediction]:
         """Yields each image's detections, losses and object statistics, computed in batches."""
         for records, batch in self._batches:
-            batch_results = self._run_on_batch(batch)
+            results = tf.nest.map_structure(_as_array, self._run_on_batch(batch))
             for row, record in enumerate(records):
-                results = _row_of(batch_results, row)
                 num_objects = len(record.instances)
                 anchor_overlaps = []
                 if results.anchor_overlaps is not None:
-                    anchor_overlaps = results.anchor_overlaps[:num_objects].tolist()
+                    anchor_overlaps = results.anchor_overlaps[row, :num_objects].tolist()
                 yield Prediction(
                     record,
-                    _image_detections(results.detections),
-                    losses=results.losses.terms,
-                    normalizer=results.losses.normalizer,
-                    box_sides=results.box_sides[:num_objects].tolist(),
+                    results.detections.of_image(row),
+                    losses={tag: terms[row] for tag, terms in results.losses.terms.items()},
+                    normalizer=results.losses.normalizer[row],
+                    box_sides=results.box_sides[row, :num_objects].tolist(),
                     anchor_overlaps=anchor_overlaps,
                 )
 
@@ -125,9 +126,8 @@ class Predictor:
                 resized, true_size = traced_resize(image)
                 return detect_in_features((resized, true_size, features(resized)))
 
-        def detect_in_array(image: Any) -> ImageDetections:
-            batch = detect_in_tensor(tf.constant(image))
-            return _image_detections(_row_of(batch, 0)).tidied()
+        def detect_in_array(image: Any) -> Instances:
+            return tidied(detect_in_tensor(tf.constant(image)).of_image(0))
 
         return detect_in_array
 
@@ -172,19 +172,7 @@ def _with_features(batch: Batch, features: Any) -> StoredBatch:
     )
 
 
-def _image_detections(row: DetectionBatch) -> ImageDetections:
-    """Converts one image's row of a `DetectionBatch` to `ImageDetections`, without the padding."""
-    padded = ImageDetections(
-        boxes=row.boxes,
-        scores=row.scores,
-        classes=row.classes,
-        masks=row.masks,
-        keypoints=row.keypoints,
-        keypoint_scores=row.keypoint_scores,
-    )
-    return padded.select(slice(row.counts))
-
-
-def _row_of(results: Any, row: int) -> Any:
-    """Returns one row of every tensor in a nest of batched tensors, as NumPy arrays."""
-    return tf.nest.map_structure(lambda x: None if x is None else np.asarray(x)[row], results)
+def _as_array(values: tf.Tensor | None) -> NDArray[Any] | None:
+    if values is None:
+        return None
+    return np.asarray(values)

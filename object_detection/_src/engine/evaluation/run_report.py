@@ -18,6 +18,7 @@ from object_detection._src.reporting.contents import Lines, gather
 from object_detection._src.reporting.diagnosis import Progress
 from object_detection._src.reporting.history import curve
 from object_detection._src.reporting.pictures import labelled_picture
+from object_detection._src.structures.class_ids import ids_of_columns
 from object_detection._src.structures.instances import Instances
 
 _NUM_TRAINING_PICTURES = 4
@@ -65,7 +66,7 @@ def training_pictures(batch: Batch, names: Mapping[int, str]) -> list[bytes]:
     images = np.asarray(batch.images)[:_NUM_TRAINING_PICTURES].clip(0, 255).astype(np.uint8)
     fields = {name: np.asarray(values) for name, values in batch.labels.as_dict().items()}
     present = fields.pop("present")
-    fields["classes"] = fields["classes"].argmax(axis=-1) + 1  # From one-hot rows to class ids.
+    fields["classes"] = ids_of_columns(fields["classes"].argmax(axis=-1))
     pictures = []
     for row, image in enumerate(images):
         row_fields = {name: values[row] for name, values in fields.items()}
