@@ -432,7 +432,7 @@ class Detector:
             if wanted_ids is not None:
                 kept &= np.isin(found.classes, wanted_ids)
             found = found.select(kept)
-            ids = found.classes
+            ids = found.classes.astype(np.int64)
             cropped_masks = None
             if found.box_masks is not None:
                 cropped_masks = masks.paste_all(

@@ -74,7 +74,7 @@ class Instances:
         """
         count = int(np.ravel(counts)[row])
         # The rows are copied, so that the result does not keep the whole batch in memory.
-        rows = {
+        rows: dict[str, Any] = {
             name: np.asarray(values)[row, :count].copy()
             for name, values in fields.items()
             if values is not None
