@@ -17,7 +17,7 @@ from typing import NamedTuple
 import object_detection
 from benchmarks.generated_data import write_seeds
 from object_detection._src.api.preparation import prepare
-from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.recipes.options import Preparation
 
 _TILE = 320
 _TRAINING_STEPS = 300

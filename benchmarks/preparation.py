@@ -12,8 +12,8 @@ from pathlib import Path
 from PIL import Image
 
 from object_detection._src.api.preparation import prepare
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.data.records.record_files import RecordIndex
+from object_detection._src.recipes.options import Preparation
 
 _IMAGES_PER_FOLDER = 50
 _MOST_RATIO = 12

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from object_detection._src.api.comparison import compare
     from object_detection._src.api.detector import Detector, load
     from object_detection._src.api.file_prediction import PredictedFiles
+    from object_detection._src.api.fit import fit
     from object_detection._src.api.labelling import LabelledFiles
-    from object_detection._src.api.training import fit
     from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
     from object_detection._src.inference.image_files import read_image
@@ -50,7 +50,7 @@ _LAZY_MODULES = {
     "PredictedFiles": "_src.api.file_prediction",
     "TrainingSample": "_src.loader.custom.training_sample",
     "compare": "_src.api.comparison",
-    "fit": "_src.api.training",
+    "fit": "_src.api.fit",
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",
 }
@@ -64,11 +64,6 @@ def __getattr__(name: str) -> Any:
     """
     if name not in _LAZY_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name == "fit":
-        from object_detection._src.base.runtime import start_tensorflow
-
-        # TensorFlow's settings take effect only if they are made before TensorFlow is imported.
-        start_tensorflow(own_process=False)
     return getattr(importlib.import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.findings import Findings
@@ -16,6 +15,7 @@ from object_detection._src.models import budget, freezing_plan
 from object_detection._src.models.budget import Budget
 from object_detection._src.recipes import choosing
 from object_detection._src.recipes.fitting import adapt_config, load_preset
+from object_detection._src.recipes.options import Preparation
 from tests.support import datasets
 
 
@@ -113,7 +113,7 @@ def test_without_its_download_auto_takes_small_and_resumes_under_that_name(proje
     )
     manifest = read_manifest("run/data")
     check_resumed_data("photos", "run/data", Preparation(model="small"), manifest)
-    with pytest.raises(UserError, match="--model"):
+    with pytest.raises(UserError, match="model='auto'"):
         check_resumed_data("photos", "run/data", Preparation(model="owlvit-base"), manifest)
 
 

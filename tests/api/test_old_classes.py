@@ -7,15 +7,13 @@ import pytest
 
 from object_detection import UserError
 from object_detection._src.api.preparation import prepare
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.model_block import block_of
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records import provenance
 from object_detection._src.data.records.examples import ExampleParser
+from object_detection._src.recipes.options import Preparation
 from tests.support.datasets import CAT, DOG, coco, picture, write_tree
 
 ANT = ("ant", 5, 50, 40, 75)
@@ -38,7 +36,7 @@ def photos(folder, numbers, *objects, classes=None):
 def begin_run(data, folder, **options):
     """Writes what a run stores before its first step, with a stand-in for its checkpoint."""
     run = RunFolder(folder)
-    pipeline = read_pipeline(prepare(data, run.data, Preparation(**options)), Findings())
+    pipeline = prepare(data, run.data, Preparation(**options))
     index = provenance.open_records([pipeline.config.train_input_reader])
     seen = provenance.images_trained_on(RunFolder.of_weights(options.get("weights", "")))
     (seen | provenance.images_in(index, range(len(index)))).write(run.trained_on)

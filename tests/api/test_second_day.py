@@ -16,7 +16,7 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.callbacks.time_budget import remaining_budget
 from object_detection._src.engine.options import TimeBudget
 from object_detection._src.recipes.fitting import load_preset
-from object_detection._src.recipes.plain_settings import PlainSettings
+from object_detection._src.recipes.plain_settings import apply_settings
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.zoo.configs import config_path
 from tests.support import datasets
@@ -92,10 +92,10 @@ def test_a_wrong_setting_is_named(arguments, words, tmp_path):
 def test_the_settings_suit_any_config_and_can_be_applied_twice(name):
     config = load_preset(name)
     rate, batch = float(main_settings(config)["learning rate"]), config.train_config.batch_size
-    settings = PlainSettings(image_size=256, batch_size=4 * batch, color=True, vertical_flip=True)
-    settings.apply(config, Findings())
+    settings = {"image_size": 256, "batch_size": 4 * batch, "color": True, "vertical_flip": True}
+    apply_settings(settings, config, Findings())
     once, shown = config.SerializeToString(), main_settings(config)
-    settings.apply(config, Findings())
+    apply_settings(settings, config, Findings())
     assert config.SerializeToString() == once and shown["input size"] == "256x256"
     factor = 2 if config.train_config.optimizer.HasField("adam_optimizer") else 4
     assert float(shown["learning rate"]) == pytest.approx(factor * rate, rel=0.05)

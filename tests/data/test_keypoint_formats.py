@@ -8,11 +8,11 @@ from PIL import Image
 
 from object_detection import UserError
 from object_detection._src.api.preparation import prepare
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records.examples import ExampleParser
 from object_detection._src.data.records.record_files import RecordIndex
+from object_detection._src.recipes.options import Preparation
 from object_detection._src.structures.skeleton import COCO_SIGMAS, Skeleton
 from tests.support import datasets
 from tests.support.datasets import CAT, IMAGE
@@ -72,7 +72,7 @@ FORMS = {
 
 def prepared(tmp_path, files):
     data = datasets.write_tree(tmp_path / "data", {"a.jpg": IMAGE} | files)
-    path = prepare(str(data), str(tmp_path / "out"), Preparation(task="keypoints"))
+    path = prepare(str(data), str(tmp_path / "out"), Preparation(task="keypoints")).path
     config = read_pipeline(path, Findings()).config
     names = list(config.model.anchor_free.keypoint_head.names)
     record = RecordIndex(list(config.train_input_reader.tf_record_input_reader.input_path)).read(0)

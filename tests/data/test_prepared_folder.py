@@ -10,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 from object_detection._src.api import preparation as preparing
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.errors import UserError
@@ -18,6 +17,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records.freshness import check_prepared
+from object_detection._src.recipes.options import Preparation
 from tests.support.datasets import CAT, DOG, IMAGE, coco, picture, prepared, voc, write_tree
 
 PHOTOS = {f"{n}.jpg": IMAGE for n in range(5)} | {f"{n}.xml": voc(CAT) for n in range(5)}
@@ -106,10 +106,10 @@ def test_a_run_notices_changed_masks(tmp_path):
         labels["annotations"][0]["segmentation"] = [polygon]
         return str(write_tree(tmp_path / "data", {"a.jpg": IMAGE, "x.json": labels}))
 
-    out, options = str(tmp_path / "out"), Preparation(MASK_MODEL)
+    out, options = str(tmp_path / "out"), Preparation(model=MASK_MODEL)
     preparing.prepare(data_with([10, 20, 50, 20, 50, 60]), out, options)
     check_resumed_data(data_with([10, 20, 50, 20, 50, 60]), out, options, read_manifest(out))
-    with pytest.raises(UserError, match="--overwrite"):
+    with pytest.raises(UserError, match="overwrite=True"):
         check_resumed_data(data_with([10, 20, 10, 60, 50, 60]), out, options, read_manifest(out))
 
 
@@ -152,5 +152,5 @@ def test_tensorflow_reads_the_records(prepare):
 def test_tiles_are_the_default_where_most_objects_would_vanish(side, tile, tmp_path):
     objects = [("cat", x, 100, x + side, 100 + side) for x in (0, 400)] + [("cat", 0, 0, 10, 10)]
     write_tree(tmp_path / "data", {"a.jpg": picture(0, (1600, 1200)), "a.xml": voc(*objects)})
-    path = preparing.prepare(str(tmp_path / "data"), str(tmp_path / "out"), Preparation())
+    path = preparing.prepare(str(tmp_path / "data"), str(tmp_path / "out"), Preparation()).path
     assert read_pipeline(path, Findings()).config.eval_config.tile_size == tile

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.artifacts.prepared import read_manifest
+from object_detection._src.recipes.options import Preparation
 from object_detection.builders import dataset_builder
 from object_detection.utils import config_util, label_map_util
 from tools.released import datasets
@@ -55,7 +55,7 @@ def test_a_folder_counts_as_the_data_that_it_was_prepared_from(form, format_vers
     for labels in Path(other).glob("*.[cj]s*"):
         labels.write_bytes(labels.read_bytes().replace(b"wedge", b"cone"))
     Path(other, "label_map.pbtxt").unlink(missing_ok=True)
-    with pytest.raises(UserError, match="--model_dir"):
+    with pytest.raises(UserError, match="model_dir"):
         check_resumed_data(other, out, Preparation(), read_manifest(out))
 
 

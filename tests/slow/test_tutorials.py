@@ -11,7 +11,7 @@ import pytest
 
 import object_detection
 from object_detection._src.api.preparation import prepare
-from object_detection._src.api.preparation_options import Preparation
+from object_detection._src.recipes.options import Preparation
 
 pytestmark = pytest.mark.slow
 

@@ -3,23 +3,22 @@
 import dataclasses
 import logging
 
-from object_detection._src.api.preparation_options import Preparation
 from object_detection._src.artifacts.prepared import CONFIG, Manifest
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.options import picked
+from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records import freshness
-from object_detection._src.recipes.choosing import AUTO, CHOICES
+from object_detection._src.recipes.choosing import CHOICES
 from object_detection._src.recipes.fitting import load_preset
+from object_detection._src.recipes.options import Preparation, weights_of
 
 logger = logging.getLogger(__name__)
-
-_NEW_RUN_ADVICE = (
-    "To start a new run, use a new --model_dir (--weights can name this run), or add --overwrite."
-)
 
 
 def check_resumed_data(data: str, out: str, options: Preparation, began: Manifest) -> None:
@@ -34,32 +33,40 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         options: The options that the user gave this time.
         began: The data and options that the run began with, from `prepared.json` in `out`.
     """
-    if options.model not in (None, AUTO) and _is_model_of(out, options.model):
-        began = dataclasses.replace(began, model=options.model)  # Such as the one that `auto` took.
+    model = options.get("model")
+    if model and _is_model_of(out, model):
+        began = dataclasses.replace(began, model=model)  # Such as the one that `auto` took.
+    new_run_advice = (
+        f"To start a new run, use a new {flag('model_dir')} ({flag('weights')} can name this run), "
+        f"or add {flag('overwrite', True)}."
+    )
     for name in ("model", "task", "tile"):
         value = getattr(began, name)
-        if getattr(options, name) not in (None, value):
+        if options.get(name) not in (None, value):
             raise UserError(
-                f"The run in --model_dir was started with --{name} {value}. To resume it, use the "
-                f"same value. {_NEW_RUN_ADVICE}"
+                f"The run in {flag('model_dir')} was started with {flag(name, value)}. To resume "
+                f"it, use the same value. {new_run_advice}"
             )
-    if options.weights not in (None, began.weights):
+    weights = weights_of(options)
+    if weights not in (None, began.weights):
         logger.warning(
-            "--weights %s has no effect: the run resumes from its own checkpoint.", options.weights
+            "%s has no effect: the run resumes from its own checkpoint.", flag("weights", weights)
         )
     for name in ("labelled_classes", "drop_old_classes"):
-        if getattr(options, name) and getattr(options, name) != getattr(began, name):
-            logger.warning("--%s has no effect: a resumed run keeps its records.", name)
+        if options.get(name) and options.get(name) != getattr(began, name):
+            logger.warning("%s has no effect: a resumed run keeps its records.", flag(name))
 
     now = dataclasses.replace(
         began,
-        train_split=options.train_split or began.train_split,
-        eval_split=options.eval_split or began.eval_split,
-        reading={**began.reading, **options.reading},
+        train_split=options.get("train_split") or began.train_split,
+        eval_split=options.get("eval_split") or began.eval_split,
+        reading={**began.reading, **picked(ReadingOptions, options)},
     )
     if now == began and freshness.is_untouched(data, began):
         return
-    own_records = f"To resume with the run's own records, give {files.join(out, CONFIG)} as DATA."
+    own_records = (
+        f"To resume with the run's own records, give {files.join(out, CONFIG)} as the data."
+    )
     try:
         data_set = freshness.read_again(data, out, now)
     except UserError as error:
@@ -76,8 +83,8 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         has_same_splits = _paths_by_split(data_set) == _paths_by_split(original_data_set)
     if not has_same_splits or freshness.has_changed(data_set, out, began):
         raise UserError(
-            "The run in --model_dir was started with other images, labels or splits. To resume "
-            f"it, give the same data and options. {own_records} {_NEW_RUN_ADVICE}"
+            f"The run in {flag('model_dir')} was started with other images, labels or splits. To "
+            f"resume it, give the same data and options. {own_records} {new_run_advice}"
         )
 
 

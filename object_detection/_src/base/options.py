@@ -17,7 +17,7 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args
 
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.wording import flag
@@ -67,7 +67,7 @@ def options_of(declaration: type) -> Mapping[str, Option]:
     options = {}
     for name, annotation in declaration.__annotations__.items():
         shell_flag = None
-        if get_origin(annotation) is Annotated:
+        if hasattr(annotation, "__metadata__"):  # It is `Annotated`.
             annotation, shell_flag = get_args(annotation)
         options[name] = Option(name, annotation, descriptions.get(name, ""), shell_flag)
     return options

@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.anchor_free import presets as anchor_free
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.detr import presets as detr
 from object_detection._src.models.input_size import side_for_objects
 from object_detection._src.models.owl_vit import presets as owl_vit
+from object_detection._src.recipes.options import Preparation, Settings
+from object_detection._src.recipes.plain_settings import overridden_fields
+from object_detection._src.zoo.configs import DEFAULT_PRESET
+from object_detection._src.zoo.published import PUBLISHED
 
 AUTO = "auto"
 _OWL_VIT = "owlvit-base"
@@ -43,6 +48,35 @@ class ModelChoice(NamedTuple):
 
     name: str
     reason: str
+
+
+def with_implied_model(options: Preparation, settings: Settings) -> Preparation:
+    """Returns `options`, with `model` filled in if the user gave neither a model nor weights.
+
+    Overriding a block such as `model.detr` selects a model of that architecture. Setting a learning
+    rate, an optimizer or a checkpoint selects the default preset. Otherwise the model is "auto".
+
+    Raises:
+        UserError: If the user gave weights for the model "auto".
+    """
+    if options.get("model") == AUTO and options.get("weights"):
+        raise UserError(
+            f"{flag('model', AUTO)} chooses its own weights, so it cannot be combined with "
+            f"{flag('weights')}. Remove one of the two."
+        )
+    if options.get("model") or options.get("weights"):
+        return options
+    overridden = overridden_fields(settings)
+    family = overridden.model.WhichOneof("model")
+    training = overridden.train_config
+    has_own_rate = settings.get("learning_rate") or training.HasField("optimizer")
+    model = AUTO
+    if family:
+        names = (name for name, published in PUBLISHED.items() if published.family == family)
+        model = next(names, DEFAULT_PRESET)
+    elif has_own_rate or training.HasField("fine_tune_checkpoint"):
+        model = DEFAULT_PRESET
+    return {**options, "model": model}
 
 
 def choose_model(

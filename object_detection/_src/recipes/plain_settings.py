@@ -4,15 +4,17 @@ import math
 import numbers
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config import run_length
 from object_detection._src.config.augmentations import COLOR, FLIPS
 from object_detection._src.config.model_block import keypoint_names, set_input_size
+from object_detection._src.config.pipeline import override_config
+from object_detection._src.recipes.options import Settings
 from object_detection._src.structures.skeleton import Skeleton
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
@@ -38,72 +40,73 @@ _RELATED_STEPS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlainSettings:
-    """Common training settings that override a config. None keeps the config's value.
+def check_settings(settings: Settings) -> None:
+    """Raises `UserError` if a setting that `apply_settings` uses has an invalid value."""
+    input_size_of(settings)
+    check_count("num_steps", settings.get("num_steps"))
+    check_count("batch_size", settings.get("batch_size"))
+    rate = settings.get("learning_rate")
+    if rate is not None and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
+        raise UserError(f"{flag('learning_rate')} is {rate!r}. It must be above 0, such as 0.001.")
+    for name in SWITCHES:
+        value = settings.get(name)
+        if value not in (None, True, False):
+            raise UserError(f"{flag(name)} is {value!r}. It must be True or False.")
 
-    Applying the same settings a second time has no further effect.
+
+def check_count(name: str, count: object) -> None:
+    """Raises `UserError` unless the option `name`'s value is None or a positive 32-bit integer."""
+    if count is not None and not (isinstance(count, numbers.Integral) and 0 < int(count) < 2**32):
+        raise UserError(f"{flag(name)} is {count!r}. It must be at least 1, and a whole number.")
+
+
+def input_size_of(settings: Settings) -> tuple[int, int] | None:
+    """Returns the setting `image_size` as a height and a width, or None if it is not set."""
+    image_size = settings.get("image_size")
+    if image_size is None:
+        return None
+    return _parse_size(image_size)
+
+
+def overridden_fields(settings: Settings) -> TrainEvalPipelineConfig:
+    """Returns a config that holds only the fields that `config_override` sets."""
+    fields = TrainEvalPipelineConfig()
+    # The override's findings are reported when it is applied to the run's config.
+    override_config(fields, settings.get("config_override"), Findings())
+    return fields
+
+
+def apply_settings(settings: Settings, config: TrainEvalPipelineConfig, findings: Findings) -> None:
+    """Writes the input size, batch size, learning rate and augmentations into `config`, in place.
+
+    A new batch size also scales the learning rate, unless `learning_rate` is set. Applying the same
+    settings again, as a resumed run does, has no further effect.
     """
-
-    image_size: int | str | None = None  # A square's side, or "WIDTHxHEIGHT".
-    batch_size: int | None = None
-    learning_rate: float | None = None  # The peak of the learning-rate schedule.
-    horizontal_flip: bool | None = None
-    vertical_flip: bool | None = None
-    rotation: bool | None = None
-    color: bool | None = None
-    mosaic: bool | None = None
-
-    def __post_init__(self) -> None:
-        if self.image_size is not None:
-            _parse_size(self.image_size)
-        check_count("batch_size", self.batch_size)
-        rate = self.learning_rate
-        if rate is not None and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
-            raise UserError(f"learning_rate is {rate!r}. It must be above 0, such as 0.001.")
-        for name in SWITCHES:
-            value = getattr(self, name)
-            if value not in (None, True, False):
-                raise UserError(f"{name} is {value!r}. It must be True or False.")
-
-    @property
-    def input_size(self) -> tuple[int, int] | None:
-        """`image_size` as a height and a width, if it is given."""
-        if self.image_size is None:
-            return None
-        return _parse_size(self.image_size)
-
-    def apply(self, config: TrainEvalPipelineConfig, findings: Findings) -> None:
-        """Writes the settings into `config`, in place.
-
-        A new batch size also scales the learning rate, unless `learning_rate` is given.
-        """
-        training = config.train_config
-        if self.input_size:
-            set_input_size(config, *self.input_size)
-        if self.batch_size not in (None, training.batch_size):
-            run_length.set_batch_size(training, self.batch_size)
-            if self.learning_rate is None:
-                rate = run_length.peak_rate(training)
-                findings.note(f"Learning rate: {rate:.3g}, scaled with the batch size")
-        if self.learning_rate is not None:
-            run_length.set_peak_rate(training, self.learning_rate)
-        order = _flip_permutation(config)
-        for name, steps in SWITCHES.items():
-            is_on = getattr(self, name)
-            if is_on is not None:
-                step_names = {*steps, *_RELATED_STEPS.get(name, ())}
-                _switch_augmentation(training, steps, step_names, is_on=is_on)
-        swap_in_flips(training, order)
+    training = config.train_config
+    input_size = input_size_of(settings)
+    if input_size:
+        set_input_size(config, *input_size)
+    batch_size = settings.get("batch_size")
+    learning_rate = settings.get("learning_rate")
+    if batch_size is not None and batch_size != training.batch_size:
+        run_length.set_batch_size(training, batch_size)
+        if learning_rate is None:
+            rate = run_length.peak_rate(training)
+            findings.note(f"Learning rate: {rate:.3g}, scaled with the batch size")
+    if learning_rate is not None:
+        run_length.set_peak_rate(training, learning_rate)
+    order = _flip_permutation(config)
+    for name in SWITCHES:
+        is_on = settings.get(name)
+        if is_on is not None:
+            _switch_augmentation(training, name, is_on=bool(is_on))
+    swap_in_flips(training, order)
 
 
-def check_count(name: str, count: int | None) -> None:
-    """Raises `UserError` unless `count` is None or a positive 32-bit integer.
-
-    `name` is the argument's name, for the error message.
-    """
-    if count is not None and not (isinstance(count, numbers.Integral) and 0 < count < 2**32):
-        raise UserError(f"{name} is {count!r}. It must be at least 1, and a whole number.")
+def remove_flips(training: TrainConfig) -> None:
+    """Removes the horizontal and vertical flips from a config's augmentations, in place."""
+    _switch_augmentation(training, "horizontal_flip", is_on=False)
+    _switch_augmentation(training, "vertical_flip", is_on=False)
 
 
 def swap_in_flips(training: TrainConfig, order: Collection[int]) -> None:
@@ -122,8 +125,8 @@ def _parse_size(given: int | str) -> tuple[int, int]:
         size = (height, width)
     if not _MIN_SIDE <= min(size) <= max(size) <= _MAX_SIDE:
         raise UserError(
-            f"image_size is {given!r}. Give one side, such as 320, or a width and a height, such "
-            f"as 640x480. Each must be from {_MIN_SIDE} to {_MAX_SIDE:,} pixels."
+            f"{flag('image_size')} is {given!r}. Give one side, such as 320, or a width and a "
+            f"height, such as 640x480. Each must be from {_MIN_SIDE} to {_MAX_SIDE:,} pixels."
         )
     return size
 
@@ -145,14 +148,14 @@ def _flip_permutation(config: TrainEvalPipelineConfig) -> list[int]:
     return next(filter(None, given), by_names or [])
 
 
-def _switch_augmentation(
-    training: TrainConfig, steps: dict[str, dict[str, float]], step_names: set[str], *, is_on: bool
-) -> None:
-    """Turns one kind of augmentation on or off in the training config.
+def _switch_augmentation(training: TrainConfig, switch: str, *, is_on: bool) -> None:
+    """Turns one kind of augmentation, a key of `SWITCHES`, on or off in the training config.
 
-    Turning it off removes every step in `step_names`. Turning it on adds `steps`, unless the config
-    already has a step in `step_names`.
+    Turning it off removes every step of that kind. Turning it on adds the switch's steps, unless
+    the config already has a step of that kind.
     """
+    steps = SWITCHES[switch]
+    step_names = {*steps, *_RELATED_STEPS.get(switch, ())}
     options = training.data_augmentation_options
     present = [
         index

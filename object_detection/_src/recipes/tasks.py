@@ -1,12 +1,12 @@
 """Checks and sets what a model predicts (`--task`): boxes only, or also masks or keypoints."""
 
-from object_detection._src.base.errors import UserError, did_you_mean
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import has_flips
-from object_detection._src.config.model_block import TASKS, block_of, keypoint_names, task_of
+from object_detection._src.config.model_block import block_of, keypoint_names, task_of
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_KEYPOINTS, COCO_MASKS
-from object_detection._src.recipes.plain_settings import PlainSettings, swap_in_flips
+from object_detection._src.recipes.plain_settings import remove_flips, swap_in_flips
 from object_detection._src.structures.skeleton import Skeleton
 from object_detection._src.zoo.configs import PRESETS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -15,10 +15,7 @@ _METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
 
 
 def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
-    """Raises `UserError` unless `task` is "boxes", "masks" or "keypoints", and suits the model."""
-    if task not in TASKS:
-        advice = did_you_mean(str(task), TASKS)
-        raise UserError(f"Unknown task {task!r}.{advice} Use one of {', '.join(TASKS)}.")
+    """Raises `UserError` unless the model in `config` can learn `task`."""
     if task != task_of(config) and not config.model.HasField("anchor_free"):
         raise UserError(
             f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
@@ -127,7 +124,7 @@ def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings
         config.eval_config.keypoint_edge.add(start=names.index(start), end=names.index(end))
     findings.note(f"Keypoints: {', '.join(names)}")
     if order is None or skeleton.one_sided:
-        PlainSettings(horizontal_flip=False, vertical_flip=False).apply(config, findings)
+        remove_flips(config.train_config)
         reason = "neither the keypoint names nor a flip_idx pair the left and right keypoints"
         if skeleton.one_sided:
             reason = f"the keypoint {skeleton.one_sided[0]!r} has no left or right counterpart"
