@@ -11,7 +11,8 @@ from pathlib import Path
 from google.protobuf import text_format
 
 import object_detection
-from object_detection._src.zoo.configs import ZOO, ZooModel
+from object_detection._src.zoo.records import ZooModel
+from object_detection._src.zoo.tensorflow_zoo import ZOO
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _STEPS = 10_000

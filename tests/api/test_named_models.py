@@ -11,9 +11,7 @@ from object_detection import UserError
 from object_detection._src.api.class_choice import parse_classes
 from object_detection._src.cli import verbs
 from object_detection._src.structures.boxes import iou
-from object_detection._src.zoo.catalogue import FIGURES
-from object_detection._src.zoo.configs import PRESETS, ZOO
-from object_detection._src.zoo.published import PUBLISHED
+from object_detection._src.zoo.configs import PRESETS, PRETRAINED
 from tests.support.hub import fetched
 
 RACCOON = np.array([[88, 81, 408, 522]]) / ([417, 650] * 2)  # In the data set's first image.
@@ -114,6 +112,6 @@ def test_a_folder_comes_before_a_name(project):
 def test_models_lists_every_name_with_its_figures(project):
     lines = project.run(verbs.main, "models").succeeds(*PRESETS, "auto").out.splitlines()
     rows = {line.split()[0]: line.split()[1:] for line in lines if "Apache-2.0" in line}
-    assert rows.keys() == FIGURES.keys() == {*PUBLISHED, *ZOO}
+    assert rows.keys() == PRETRAINED.keys()
     assert rows["detr-resnet-50"] == ["41.6M", "Apache-2.0", "42.0", "yes"]
     assert rows["dfine-nano"] == ["3.8M", "Apache-2.0", "42.8", "no"]

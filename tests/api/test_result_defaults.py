@@ -7,7 +7,8 @@ import pytest
 
 import object_detection
 from object_detection._src.cli import verbs
-from object_detection._src.zoo.published import PUBLISHED, coco_names
+from object_detection._src.zoo.published import PUBLISHED
+from object_detection._src.zoo.records import coco_names
 from tests.support.color_detector import scoring, write_color_detector
 
 IMAGE = scoring(cat=0.8, dog=0.4, bird=0.2)

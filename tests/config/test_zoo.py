@@ -12,7 +12,7 @@ from object_detection._src.config.label_map import read_label_map
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.settings import settings_in
 from object_detection._src.models.families import field_support
-from object_detection._src.zoo.configs import ZOO
+from object_detection._src.zoo.tensorflow_zoo import ZOO
 from tools.write_zoo_configs import config_text
 
 PACKAGE = Path(object_detection.__file__).parent

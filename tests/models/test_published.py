@@ -19,7 +19,7 @@ from object_detection._src.ops.structures import Labels
 from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.weights.layout import Part
 from object_detection._src.weights.reader import Checkpoint
-from object_detection._src.zoo.catalogue import FIGURES
+from object_detection._src.zoo.configs import PRETRAINED
 from slim.mode import INFERENCE, Mode
 from tests.support.hub import fetched
 from tools.reference import generated
@@ -39,7 +39,7 @@ def predict(detector, count, height, width, mode=INFERENCE):
 
 def assert_size_is_as_listed(name, model):
     count = sum(variable.shape.num_elements() for variable in model.detector.variables)
-    assert count / 1e6 == pytest.approx(FIGURES[name][0], abs=0.06)
+    assert count / 1e6 == pytest.approx(PRETRAINED[name].million_parameters, abs=0.06)
 
 
 def test_detr_gives_transformers_outputs():

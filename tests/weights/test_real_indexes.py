@@ -9,7 +9,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_for, build_model
 from object_detection._src.models.families import has_mask_head
-from object_detection._src.zoo.configs import ZOO
+from object_detection._src.zoo.tensorflow_zoo import ZOO
 
 # Each index, the config to build (the download's from our zoo, or its own), and its class count.
 INDEXES = [

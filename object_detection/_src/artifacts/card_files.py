@@ -14,7 +14,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap, is_label_map, read_label_map
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.text_file import read_text
-from object_detection._src.zoo.published import COCO_LABEL_MAP, coco_label_map
+from object_detection._src.zoo.records import COCO_LABEL_MAP, coco_label_map
 
 CARD = os.path.join("assets.extra", KEY)  # Within a SavedModel.
 _LABEL_FILE = re.compile(r".*(label|class).*\.txt|.*\.(names|labels)", re.IGNORECASE)

@@ -4,8 +4,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from object_detection._src.zoo.configs import ZOO
-from object_detection._src.zoo.published import PUBLISHED
+from object_detection._src.zoo.configs import PRETRAINED
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 PLACEHOLDER = "PATH_TO_BE_CONFIGURED"  # As in the configs of upstream's downloads.
@@ -41,4 +40,4 @@ def _replace_paths(message: Any) -> None:
 
 def _names_public_weights(text: str) -> bool:
     """Returns whether `text` is the name of public weights: Hugging Face, TF model zoo or timm."""
-    return text in PUBLISHED or text in ZOO or text.startswith("hf://timm/")
+    return text in PRETRAINED or text.startswith("hf://timm/")

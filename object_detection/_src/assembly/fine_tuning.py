@@ -17,8 +17,8 @@ from object_detection._src.weights.fine_tune import FineTuning, plan_fine_tuning
 from object_detection._src.weights.layout import Layout, Part
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.restore import locate_by_step
-from object_detection._src.zoo.configs import ZOO
-from object_detection._src.zoo.published import PUBLISHED
+from object_detection._src.zoo.configs import PRETRAINED
+from object_detection._src.zoo.tensorflow_zoo import ZOO
 
 _FEATURE_EXTRACTOR = (Part.BACKBONE, Part.NECK)
 _PARTS_BY_TYPE = {
@@ -45,7 +45,7 @@ def open_checkpoint(pipeline: Pipeline, findings: Findings) -> Checkpoint:
             named = next((name for name in ZOO if name in source), None)
             advice = ""
             if "/" not in source:
-                advice = did_you_mean(source, [*PUBLISHED, *ZOO])
+                advice = did_you_mean(source, PRETRAINED)
             if named and not files.exists(os.path.dirname(source) or source):
                 advice = f' To have it downloaded, write "{named}".'
             raise UserError(f"{error}{advice}") from None

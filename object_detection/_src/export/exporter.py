@@ -9,12 +9,13 @@ from object_detection._src.base import files, staging
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.export import samples
-from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, ExportOptions, format_of
+from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, ExportOptions
 from object_detection._src.export.saved_models import write_saved_model
 from object_detection._src.export.serving import serving_graph
 from object_detection._src.export.single_file import SingleFile
 from object_detection._src.export.verification import verify
 from object_detection._src.loader.resizers import resize_image
+from object_detection._src.loading.file_formats import is_own_export
 from object_detection._src.loading.opening import open_model
 from object_detection._src.loading.tensorflow_models import holds_checkpoints
 from object_detection._src.loading.trained import Trained
@@ -95,10 +96,7 @@ def _is_earlier_export(path: str) -> bool:
     An export is recognized by its embedded metadata (`ModelCard`). An empty file may be overwritten
     too, because programs create empty files to reserve a name.
     """
-    if not files.size(path):
-        return True
-    export_format = format_of("", files.read(path, 16))
-    return export_format is not None and export_format.reader().has_card(files.read(path))
+    return not files.size(path) or is_own_export(path)
 
 
 def source_files(trained: Trained) -> list[str]:

@@ -16,10 +16,10 @@ from object_detection._src.export.graph_edits import (
     without_default_attributes,
     without_weights,
 )
+from object_detection._src.loading.file_formats import FROZEN_GRAPH
 from object_detection._src.loading.trained import Trained
 from object_detection._src.weights.layout import object_tree
 
-FROZEN_GRAPH = "frozen_inference_graph.pb"
 _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
 
 

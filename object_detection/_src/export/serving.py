@@ -9,6 +9,7 @@ from object_detection._src.base.standard_fields import DetectionResultFields as 
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import renamed
 from object_detection._src.inference.runner import DETAIL_KEYS
+from object_detection._src.loading.runners import INPUT_TYPES
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.dense import DenseNetwork
 from object_detection._src.models.dict_model import DictModel
@@ -17,18 +18,11 @@ from object_detection._src.models.prediction_dicts import CODES, LOGITS, Tensors
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.structures.class_ids import ids_of_columns
 
-_IMAGES = [None, None, None, 3]
 _NOT_PADDED_WITH_ZEROS = {
     Keys.detection_classes,
     Keys.detection_multiclass_scores,
     Keys.detection_anchor_indices,
     *DETAIL_KEYS,
-}
-INPUT_TYPES = {
-    "image_tensor": (_IMAGES, tf.uint8),
-    "float_image_tensor": (_IMAGES, tf.float32),
-    "encoded_image_string_tensor": ([None], tf.string),
-    "tf_example": ([None], tf.string),
 }
 
 
@@ -69,7 +63,7 @@ def serving_graph(
             features = {"image/encoded": tf.io.FixedLenFeature([], tf.string)}
             encoded = tf.io.parse_single_example(encoded, features)["image/encoded"]
         image = tf.io.decode_image(encoded, channels=3, expand_animations=False)
-        image.set_shape(_IMAGES[1:])
+        image.set_shape([None, None, 3])
         return tuple(x[0] for x in wrapped.preprocess(image[tf.newaxis]))
 
     def detect(inputs: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -19,6 +19,7 @@ from object_detection._src.export.exporter import checked, source_files
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.serving import check_input_type, serving_graph
 from object_detection._src.export.tflite_graphs import PostProcessing
+from object_detection._src.loading.file_formats import FROZEN_GRAPH
 from object_detection._src.loading.trained import Trained, find_checkpoint, open_trained
 from object_detection._src.weights.locate import number_of, prefixes_in
 
@@ -36,7 +37,7 @@ def export_tf2(
         pipeline: The model's config.
         checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
         out: The folder to write.
-        input_type: A key of `serving.INPUT_TYPES`.
+        input_type: A key of `runners.INPUT_TYPES`.
         overwrite: Whether to replace existing files that are not from an earlier export.
     """
     check_input_type(input_type)
@@ -67,7 +68,7 @@ def export_tf1(
         pipeline: The model's config, which is written too.
         checkpoint: A checkpoint's prefix, or a folder whose newest checkpoint is exported.
         out: The folder to write.
-        input_type: A key of `serving.INPUT_TYPES`.
+        input_type: A key of `runners.INPUT_TYPES`.
         shape: The input's batch size, height, width and channels. A dimension that is None may have
             any size.
         with_text: Whether to write the graph as text too, in `inference_graph.pbtxt`.
@@ -94,7 +95,7 @@ def export_tf1(
         size = None
         if shape and all(shape[1:3]):
             size = tuple(shape[1:3])
-        checked(trained, os.path.join(draft, saved_models.FROZEN_GRAPH), size=size)
+        checked(trained, os.path.join(draft, FROZEN_GRAPH), size=size)
 
 
 def export_tflite_tf2(

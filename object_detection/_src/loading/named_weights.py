@@ -12,8 +12,7 @@ from object_detection._src.loading import stop_sign
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.families import family_of, settle
 from object_detection._src.weights.reader import Checkpoint
-from object_detection._src.zoo.configs import config_path, is_name, takes_words
-from object_detection._src.zoo.published import PUBLISHED, coco_names
+from object_detection._src.zoo.configs import PRETRAINED, is_name, takes_words
 
 
 class NamedModel(NamedTuple):
@@ -38,13 +37,13 @@ def build_named(
         words: The names of the classes to find, for an open-vocabulary model.
         findings: Receives any warnings from completing the config and building the model.
     """
-    pipeline = read_pipeline(config_path(name), Findings())
+    record = PRETRAINED[name]
+    pipeline = read_pipeline(record.config_path, Findings())
     for block in ("train_config", "train_input_reader", "eval_input_reader"):
         pipeline.config.ClearField(block)
-    names = coco_names()
-    if name in PUBLISHED:
-        names = PUBLISHED[name].class_names()
-        pipeline.config.eval_config.category_ids.update(PUBLISHED[name].category_ids())
+    names = record.class_names()
+    for class_id, category_id in record.category_ids().items():
+        pipeline.config.eval_config.category_ids[class_id] = category_id
     if takes_words(name):
         names = numbered_words(name, words)
         family_of(pipeline.config.model)[1].num_classes = len(names)

@@ -8,10 +8,9 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
-from object_detection._src.export.formats import MODEL_FORMS, ExportFormat, format_of
 from object_detection._src.inference.runner import Runner
-from object_detection._src.zoo.configs import PRESETS, ZOO, is_name
-from object_detection._src.zoo.published import PUBLISHED
+from object_detection._src.loading.file_formats import MODEL_FORMS, reader_of
+from object_detection._src.zoo.configs import PRESETS, PRETRAINED, is_name
 
 
 def open_model(path: str, findings: Findings, words: Sequence[str] | None = None) -> Runner:
@@ -25,12 +24,10 @@ def open_model(path: str, findings: Findings, words: Sequence[str] | None = None
     """
     paths.refuse_unusable(path)
     try:
-        export_format = _single_file_format(path)
-        if export_format:
+        reader = reader_of(path)
+        if reader:
             folder = os.path.dirname(files.absolute(path))
-            return export_format.reader().open_file(
-                path, lambda: card_beside(path, [folder]), findings
-            )
+            return reader.open_file(path, lambda: card_beside(path, [folder]), findings)
         if not needs_tensorflow(path):
             raise UserError(f"{paths.not_found(path)}{_advice_on_name(path)} {MODEL_FORMS}")
         start_tensorflow(own_process=False)
@@ -48,19 +45,12 @@ def needs_tensorflow(path: str) -> bool:
     """
     paths.refuse_unusable(path)
     if is_name(path) or files.exists(path):
-        return _single_file_format(path) is None
+        return reader_of(path) is None
     # Two paths that do not exist can still be opened: a checkpoint's prefix, and a missing
     # saved_model.pb, for which its folder is opened instead.
     folder, name = os.path.split(path)
     is_in_folder = name == "saved_model.pb" and files.is_folder(folder or ".")
     return is_in_folder or "ckpt" in name or files.exists(f"{path}.index")
-
-
-def _single_file_format(path: str) -> ExportFormat | None:
-    """Returns the format of an ONNX or TFLite file, or None for any other path."""
-    if files.is_folder(path) or not files.exists(path):
-        return None
-    return format_of(path, files.read(path, 16))
 
 
 def _advice_on_name(name: str) -> str:
@@ -70,4 +60,4 @@ def _advice_on_name(name: str) -> str:
             f" The preset {name} detects nothing until it is trained. For a pretrained detector, "
             "try detr-resnet-50."
         )
-    return did_you_mean(name, [*PUBLISHED, *ZOO])
+    return did_you_mean(name, PRETRAINED)

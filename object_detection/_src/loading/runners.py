@@ -16,7 +16,6 @@ from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.export.serving import INPUT_TYPES
 from object_detection._src.inference.runner import (
     DETAIL_KEYS,
     SERVING_KEYS,
@@ -28,6 +27,14 @@ from object_detection._src.ops.graphs import traced
 from object_detection._src.structures.instances import Instances
 
 _IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
+_IMAGES = [None, None, None, 3]
+# The shape and type of a serving graph's input, by the name of its input node.
+INPUT_TYPES = {
+    "image_tensor": (_IMAGES, tf.uint8),
+    "float_image_tensor": (_IMAGES, tf.float32),
+    "encoded_image_string_tensor": ([None], tf.string),
+    "tf_example": ([None], tf.string),
+}
 
 
 class CheckpointRunner(Runner):

@@ -8,9 +8,8 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.export.formats import MODEL_FORMS
-from object_detection._src.export.saved_models import FROZEN_GRAPH
 from object_detection._src.inference.runner import Runner
+from object_detection._src.loading.file_formats import FROZEN_GRAPH, MODEL_FORMS
 from object_detection._src.loading.named import open_named
 from object_detection._src.loading.runners import CheckpointRunner, GraphRunner
 from object_detection._src.loading.trained import find_checkpoint, open_trained

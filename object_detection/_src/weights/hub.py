@@ -12,19 +12,12 @@ from pathlib import Path
 from object_detection._src.base.errors import UserError
 from object_detection._src.weights import cache
 from object_detection._src.weights.download import FetchError, Tracker, download, root_cause
+from object_detection._src.zoo.configs import pinned_revision
 
 SCHEME = "hf://"
 
 _HUB = "https://huggingface.co"
 _SOURCE = re.compile(r"([\w-][\w.-]*/[\w-][\w.-]*)(?:@(\w[\w./-]*))?")
-# The presets' weights, at the commits that they were tuned and measured with.
-_PINNED = {
-    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
-    "timm/mobilenetv3_large_100.ra_in1k": "96f46a1c52932f27492dff66c72378eb99b443a7",
-    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
-    "google/owlvit-base-patch32": "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
-}
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class HubFile:
         is_mirror = self.endpoint != _HUB
         revision = self.revision
         if not revision and not is_mirror:  # A mirror may hold only the main branch.
-            revision = _PINNED.get(self.repository)
+            revision = pinned_revision(self.repository)
         try:
             path = huggingface_hub.hf_hub_download(
                 self.repository,

@@ -4,7 +4,6 @@ The weights can be given as a model name, a URL, an archive or a Hugging Face id
 """
 
 import dataclasses
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +17,7 @@ from object_detection._src.weights.archives import unpack_checkpoints
 from object_detection._src.weights.cache import cached
 from object_detection._src.weights.conversion import Converter
 from object_detection._src.weights.download import Tracker, download
-from object_detection._src.zoo.configs import ZOO
+from object_detection._src.zoo.configs import PRETRAINED, is_name
 from object_detection._src.zoo.published import PUBLISHED
 
 _ARCHIVES = (".tar.gz", ".tgz", ".tar")
@@ -45,10 +44,8 @@ def fetch(source: str, track: Tracker, detectors: Sequence[Converter] = ()) -> s
         The prefix of the cached checkpoint, or None if `source` is none of these, such as the path
         of an ordinary checkpoint.
     """
-    if source in ZOO and not os.path.exists(source):
-        source = ZOO[source].url
-    elif source in PUBLISHED and not os.path.exists(source):
-        source = hub.SCHEME + PUBLISHED[source].repository
+    if is_name(source):
+        source = PRETRAINED[source].url
 
     def from_hub(folder: Path, scratch: Path) -> None:
         for name in convert(weights.fetch(scratch, track), folder):

@@ -7,18 +7,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from object_detection._src.artifacts.card import ModelCard
-    from object_detection._src.base.findings import Findings
     from object_detection._src.export.one_stage import OneStage
-    from object_detection._src.inference.runner import Runner
     from object_detection._src.models.builders.detector_builder import Model
 
 # A function that yields the inputs for int8 calibration: float32 [1, H, W, 3], from -1 to 1.
 Calibration = Callable[[], Iterable[Any]]
 
-MODEL_FORMS = (
-    "A model can be a run folder, a checkpoint prefix, an unpacked model zoo download, a "
-    "SavedModel, a .pb, .tflite or .onnx file, or a name that `object-detection models` lists."
-)
 _SERVING_OUTPUTS = "detection_boxes, detection_scores, detection_classes (from 1), num_detections"
 
 
@@ -55,25 +49,6 @@ class Writer(Protocol):
         """
 
 
-class Reader(Protocol):
-    """The functions that a module must define to run a single-file format, without TensorFlow."""
-
-    def open_file(
-        self, path: str, card_beside: Callable[[], "ModelCard"], findings: "Findings"
-    ) -> "Runner":
-        """Opens an exported model file, and returns a `Runner` that runs inference with it.
-
-        If the file has no embedded `ModelCard` (config and class names), `card_beside` is called to
-        build one from the files in the same folder.
-        """
-
-    def has_card(self, content: bytes) -> bool:
-        """Returns whether a file's bytes contain the `ModelCard` metadata that our exports embed.
-
-        Such a file is an earlier export, which a new export may overwrite.
-        """
-
-
 @dataclass(frozen=True)
 class ExportFormat:
     """Describes one export format. A single-file format's key in `FORMATS` is its extension.
@@ -84,8 +59,6 @@ class ExportFormat:
         output_prefix: The prefix of the mask and keypoint outputs' names, such as "detection_".
         module: The name of the module that writes the format (a `Writer`). It is empty for
             SavedModel, which is a folder and not a single file.
-        runner: The name of the module in `inference` that runs the format (a `Reader`).
-        mark: The magic bytes that identify the format, within a file's first 16 bytes.
         quantizations: The values of `ExportOptions.quantize` that the format supports.
         holds_any_model: Whether the format also supports two-stage detectors, and models without a
             fixed input size. Its writer then defines `convert_whole`.
@@ -95,8 +68,6 @@ class ExportFormat:
     outputs: str
     output_prefix: str = "detection_"
     module: str = ""
-    runner: str = ""
-    mark: bytes = b""
     quantizations: tuple[str, ...] = ()
     holds_any_model: bool = False
 
@@ -111,10 +82,6 @@ class ExportFormat:
         """Imports and returns the module that writes this format."""
         return importlib.import_module(self.module, __name__)
 
-    def reader(self) -> Reader:
-        """Imports and returns the module that runs this format."""
-        return importlib.import_module(self.runner, "object_detection._src.inference")
-
 
 FORMATS = {
     "saved_model": ExportFormat("SavedModel", _SERVING_OUTPUTS),
@@ -123,30 +90,13 @@ FORMATS = {
         "boxes, classes (from 0), scores, count, in this order",
         output_prefix="",
         module=".tflite",
-        runner=".tflite_runner",
-        mark=b"TFL3",
         quantizations=("float16", "int8", "uint8"),
     ),
     "onnx": ExportFormat(
         "ONNX",
         _SERVING_OUTPUTS,
         module=".onnx",
-        runner=".onnx_runner",
-        mark=b"tf2onnx",
         holds_any_model=True,
     ),
 }
 QUANTIZATIONS = tuple(dict.fromkeys(q for row in FORMATS.values() for q in row.quantizations))
-
-
-def format_of(path: str, start: bytes) -> ExportFormat | None:
-    """Identifies a single-file format by a file's first 16 bytes, or else by its extension.
-
-    Returns None if neither matches a format.
-    """
-    file_formats = {name: each for name, each in FORMATS.items() if each.module}
-    for export_format in file_formats.values():
-        if export_format.mark and export_format.mark in start:
-            return export_format
-    extension = path.rpartition(".")[2]
-    return file_formats.get(extension)
