@@ -18,9 +18,9 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.process import script
-from object_detection._src.config.keypoint_tasks import COCO_SIGMAS
 from object_detection._src.config.text_file import read_text
 from object_detection._src.data.images.codec import encode_image
+from object_detection._src.structures.skeleton import COCO_SIGMAS
 from object_detection.dataset_tools._examples import example_of
 from object_detection.dataset_tools.tf_record_creation_util import open_sharded_output_tfrecords
 

@@ -86,7 +86,7 @@ def test_predict_on_a_folder_with_a_video_and_a_broken_image(demo, project):
 
 def test_evaluate_agrees_with_the_trainer_and_takes_other_data(demo, detector, tmp_path):
     best = max(line.get(MAP, 0) for line in read_metrics(RunFolder(str(demo))))
-    assert detector.evaluate()[MAP] == pytest.approx(best, abs=1e-4)
+    assert detector.evaluate()["mAP"] == pytest.approx(best, abs=1e-4)
     assert detector.evaluate(datasets.shapes_as_csv(tmp_path, 12))[MAP_AT_50] > 0.8
     table = tmp_path / "labels.csv"
     table.write_text(table.read_text().replace("circle", "cirkle"))

@@ -12,14 +12,10 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from object_detection._src.data.formats.outlines import to_mask
-from object_detection._src.data.images.codec import (
-    ORIENTATIONS,
-    BadImageError,
-    encode_image,
-    turned,
-)
+from object_detection._src.data.images.codec import BadImageError, encode_image
 from object_detection._src.data.images.mask_png import from_png, to_png
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
+from object_detection._src.structures.orientations import ORIENTATIONS, turned
 
 
 @st.composite

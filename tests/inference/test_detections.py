@@ -111,3 +111,21 @@ def test_saving_replaces_a_drawing_but_no_photo(name, tmp_path):
     assert path.read_bytes() == photo
     with pytest.raises(UserError, match=r"\.jpg or \.png"):
         FOUND.save(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("names", "place", "expected"),
+    [
+        ([], {}, "<Detections: none>"),
+        (["dog", "cat", "cat"], {"path": "in/a.jpg"}, "<Detections in 'a.jpg': 2 cat, 1 dog>"),
+        (
+            list("abcdef") * 50,
+            {"frame": 0},
+            "<Detections at frame 0: 50 a, 50 b, 50 c, 50 d, 100 more>",
+        ),
+    ],
+)
+def test_the_repr_is_one_short_line(names, place, expected):
+    count = len(names)
+    arrays = np.zeros((count, 4)), np.ones(count), np.ones(count, int)
+    assert repr(Detections(*arrays, names, None, FOUND.image, **place)) == expected

@@ -332,14 +332,15 @@ class Detector:
             **reading: The options for reading labelled images.
 
         Returns:
-            A dict from metric name to value. The names are those of the TensorFlow Object Detection
-            API, such as `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if the data
-            has no objects that the metric applies to. `BestF1/threshold` is the `min_score` with
-            the highest F1, and `BestF1/precision`, `BestF1/recall` and `BestF1/f1` are the values
-            at that threshold.
+            A dict from metric name to value. The main metrics have short names: `mAP`, `mAP50`,
+            `mAP75`, `mask_mAP`, `keypoint_mAP`, and `AP/cat` for a class "cat". `best_threshold` is
+            the `min_score` with the highest F1, and `precision`, `recall` and `f1` are the values
+            at that threshold. Every metric is also under its long name, such as the TensorFlow
+            Object Detection API's `DetectionBoxes_Precision/mAP`. Values are from 0 to 1, or -1 if
+            the data has no objects that the metric applies to.
 
         Example:
-            detector.evaluate("held_out")["DetectionBoxes_Precision/mAP"]
+            detector.evaluate("held_out")["mAP50"]
         """
         # Imported here, so that a program that only predicts starts faster.
         from object_detection._src.api.evaluation import evaluate

@@ -243,9 +243,12 @@ class DetectionModel(LayerGroup):
         weights_list = groundtruth_weights_list or [None] * len(groundtruth_boxes_list)
         per_image = zip(groundtruth_boxes_list, groundtruth_classes_list, weights_list, strict=True)
         images = [self._image_labels(index, *parts) for index, parts in enumerate(per_image)]
-        # `_image_labels` sets only the first four fields. The optional fields are added below.
-        required_fields = list(zip(*images, strict=True))[:4]
-        labels = Labels(*map(stack_padded, required_fields))
+        labels = Labels(
+            boxes=stack_padded([image.boxes for image in images]),
+            classes=stack_padded([image.classes for image in images]),
+            weights=stack_padded([image.weights for image in images]),
+            present=stack_padded([image.present for image in images]),
+        )
         for name, parts, dtype in (
             ("masks", groundtruth_masks_list, tf.uint8),
             ("keypoints", groundtruth_keypoints_list, tf.float32),

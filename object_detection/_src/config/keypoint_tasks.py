@@ -5,25 +5,9 @@ from typing import Any, NamedTuple
 from object_detection._src.base import files
 from object_detection._src.base.errors import SettingError, did_you_mean
 from object_detection._src.config.label_map import read_label_map
+from object_detection._src.structures.skeleton import COCO_SIGMAS
 from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
 
-_LEFT_RIGHT_SIGMAS = {
-    "eye": 0.025,
-    "ear": 0.035,
-    "shoulder": 0.079,
-    "elbow": 0.072,
-    "wrist": 0.062,
-    "hip": 0.107,
-    "knee": 0.087,
-    "ankle": 0.089,
-}
-# COCO's person keypoints in COCO's order, each with its sigma for object keypoint similarity (OKS).
-# A sigma measures how much COCO's annotators disagree on the keypoint's position.
-COCO_SIGMAS = {"nose": 0.026} | {
-    f"{side}_{part}": sigma
-    for part, sigma in _LEFT_RIGHT_SIGMAS.items()
-    for side in ("left", "right")
-}
 _PERSON = "/m/01g317"  # The name of the class "person" in upstream's COCO label map.
 
 

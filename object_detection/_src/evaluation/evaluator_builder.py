@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 
 from object_detection._src.base.errors import SettingError, did_you_mean
-from object_detection._src.config.keypoint_tasks import COCO_SIGMAS, KeypointClass
+from object_detection._src.config.keypoint_tasks import KeypointClass
 from object_detection._src.config.settings import require
 from object_detection._src.evaluation.coco_evaluation import (
     CocoDetectionEvaluator,
@@ -16,6 +16,7 @@ from object_detection._src.evaluation.keypoint_evaluation import (
     CocoKeypointEvaluator,
 )
 from object_detection._src.evaluation.pascal_evaluation import PascalDetectionEvaluator
+from object_detection._src.structures.skeleton import COCO_SIGMAS
 from object_detection.protos.eval_pb2 import CocoKeypointMetrics, EvalConfig
 
 COCO = "coco_detection_metrics"
@@ -120,4 +121,4 @@ def _class_keypoint_evaluator(
     are_sigmas_valid = set(sigmas) == set(ids) and min(sigmas.values()) > 0
     require(are_sigmas_valid, f"{field}.keypoint_label_to_sigmas", problem)
     category = {"id": by_name[label].id, "name": label}
-    return ClassKeypointEvaluator(category, {ids[name]: sigmas[name] for name in ids})
+    return ClassKeypointEvaluator(category, ids, sigmas)

@@ -75,12 +75,28 @@ class ClassKeypointEvaluator(CocoKeypointEvaluator):
     """Computes COCO's keypoint metrics for one class, on that class's subset of the keypoints.
 
     The metrics' names end in the class's name.
+
+    Args:
+        category: The class's `id` and `name`.
+        keypoint_ids: Each of the class's keypoints' index in the keypoint arrays, by its name.
+        sigmas: Each keypoint's OKS sigma, by its name.
     """
 
-    def __init__(self, category: Mapping[str, Any], sigmas_by_id: Mapping[int, float]) -> None:
-        super().__init__([category], list(sigmas_by_id.values()))
+    def __init__(
+        self,
+        category: Mapping[str, Any],
+        keypoint_ids: Mapping[str, int],
+        sigmas: Mapping[str, float],
+    ) -> None:
+        missing = [name for name in keypoint_ids if name not in sigmas]
+        if missing:
+            raise UserError(
+                f"The class {category['name']!r} has no OKS sigma for {', '.join(missing)}. Give a "
+                "sigma for each of its keypoints."
+            )
+        super().__init__([category], [sigmas[name] for name in keypoint_ids])
         self._category_name = category["name"]
-        self._keypoint_ids = list(sigmas_by_id)
+        self._keypoint_ids = list(keypoint_ids.values())
 
     def evaluate(self) -> dict[str, float]:
         metrics = super().evaluate()

@@ -1,5 +1,6 @@
 """Defines `Detections`, the result of running a detector on one image."""
 
+import collections
 import functools
 import json
 import os
@@ -17,6 +18,7 @@ from object_detection._src.structures.masks import CroppedMask, CroppedMasks
 
 Rows = slice | Sequence[int] | NDArray[Any]
 _PER_OBJECT = "boxes", "scores", "classes", "cropped_masks", "keypoints", "keypoint_scores"
+_CLASSES_IN_REPR = 4
 _MAX_WHOLE_MASK_BYTES = 2**28  # Above this size, `to_supervision` returns compact masks.
 
 
@@ -39,7 +41,7 @@ class Detection(NamedTuple):
         return np.asarray(self.cropped_mask)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Detections:
     """The objects that were detected in one image, in order of descending score.
 
@@ -79,15 +81,15 @@ class Detections:
     scores: NDArray[np.float32]
     classes: NDArray[np.int64]
     names: list[str]
-    cropped_masks: CroppedMasks | None = field(repr=False)
-    image: NDArray[np.uint8] = field(repr=False)
+    cropped_masks: CroppedMasks | None
+    image: NDArray[np.uint8]
     path: str | None = None
     frame: int | None = None
-    keypoints: NDArray[np.float32] | None = field(default=None, repr=False)
-    keypoint_scores: NDArray[np.float32] | None = field(default=None, repr=False)
-    keypoint_names: Sequence[str] = field(default=(), repr=False)
-    keypoint_edges: Sequence[tuple[int, int]] = field(default=(), repr=False)
-    category_ids: Mapping[int, int] = field(default_factory=dict, repr=False)
+    keypoints: NDArray[np.float32] | None = None
+    keypoint_scores: NDArray[np.float32] | None = None
+    keypoint_names: Sequence[str] = ()
+    keypoint_edges: Sequence[tuple[int, int]] = ()
+    category_ids: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def xyxy(self) -> NDArray[np.float32]:
@@ -105,13 +107,36 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __repr__(self) -> str:
+        """Returns one line, such as `<Detections in 'a.jpg': 2 cat, 1 dog>`."""
+        place = ""
+        if self.path is not None:
+            place += f" in {os.path.basename(self.path)!r}"
+        if self.frame is not None:
+            place += f" at frame {self.frame}"
+        commonest = collections.Counter(self.names).most_common(_CLASSES_IN_REPR)
+        parts = [f"{count} {name}" for name, count in commonest]
+        num_others = len(self) - sum(count for _, count in commonest)
+        if num_others:
+            parts.append(f"{num_others} more")
+        return f"<Detections{place}: {', '.join(parts) or 'none'}>"
+
     def __iter__(self) -> Iterator[Detection]:
-        boxes = map(tuple, self.boxes.tolist())
-        xyxy = map(tuple, self.xyxy.tolist())
-        masks = [None] * len(self) if self.cropped_masks is None else self.cropped_masks
-        scores = self.scores.tolist()
-        ids = self.classes.tolist()
-        return map(Detection, self.names, scores, ids, boxes, xyxy, masks, self._named_keypoints())
+        xyxy = self.xyxy
+        keypoints = self._named_keypoints()
+        for row, name in enumerate(self.names):
+            cropped_mask = None
+            if self.cropped_masks is not None:
+                cropped_mask = self.cropped_masks[row]
+            yield Detection(
+                name=name,
+                score=float(self.scores[row]),
+                class_id=int(self.classes[row]),
+                box=tuple(self.boxes[row].tolist()),
+                xyxy=tuple(xyxy[row].tolist()),
+                cropped_mask=cropped_mask,
+                keypoints=keypoints[row],
+            )
 
     @overload
     def __getitem__(self, rows: int) -> Detection: ...

@@ -24,6 +24,7 @@ from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.ignored_regions import IgnoredRegions
 from object_detection._src.ops.instances import NO_CLASS, TensorInstances, pad_rows
 from object_detection._src.ops.structures import Batch, Labels
+from object_detection._src.structures.class_ids import columns_of_ids
 from object_detection._src.structures.masks import CroppedMasks
 from object_detection._src.structures.transform import Transform
 
@@ -121,7 +122,7 @@ class Batching:
         extent = windows[:, tf.newaxis, tf.newaxis, 2:]
         to_padded_frame = Transform(points=lambda points: points * extent)
         labels = instances.transformed(to_padded_frame)._replace(
-            classes=tf.one_hot(instances.classes - 1, self.num_classes),
+            classes=tf.one_hot(columns_of_ids(instances.classes), self.num_classes),
             present=instances.classes != NO_CLASS,
         )
         if self.merges_labels:

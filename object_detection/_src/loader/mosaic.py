@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from object_detection._src.data.records.source import aligned_empty
 from object_detection._src.loader.array_sample import ArraySample
 from object_detection._src.ops.ignored_regions import IgnoredRegions
+from object_detection._src.structures.boxes import area
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.transform import Transform
 
@@ -42,7 +43,7 @@ def mosaic(parts: Sequence[ArraySample], rng: np.random.Generator) -> ArraySampl
     joined = Instances.concatenate(moved)
     limits = np.reshape(windows, [-1, 2, 2])
     boxes = joined.boxes.reshape(-1, 2, 2).clip(limits[:, :1], limits[:, 1:]).reshape(-1, 4)
-    kept = _areas(boxes) > _MIN_VISIBLE * _areas(joined.boxes)
+    kept = area(boxes) > _MIN_VISIBLE * area(joined.boxes)
     ignored = IgnoredRegions(*map(np.concatenate, zip(*regions, strict=True)))
     return ArraySample(canvas, replace(joined, boxes=boxes).select(kept), ignored)
 
@@ -56,7 +57,7 @@ def _moved_regions(regions: IgnoredRegions, transform: Transform) -> IgnoredRegi
     assert transform.points is not None
     corners = transform.points(regions.boxes.reshape(-1, 2, 2))
     boxes = corners.clip(transform.window[:2], transform.window[2:]).reshape(-1, 4)
-    is_in_view = _areas(boxes) > 0
+    is_in_view = area(boxes) > 0
     return IgnoredRegions(boxes[is_in_view], regions.classes[is_in_view])
 
 
@@ -97,7 +98,3 @@ def _into_quarter(
         image=quarter,
         window=(*start / size, *stop / size),
     )
-
-
-def _areas(boxes: NDArray[Any]) -> NDArray[Any]:
-    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)

@@ -95,20 +95,21 @@ class NonMaxSuppression:
         if not has_windows:
             windows = tf.tile([[-1e18, -1e18, 1e18, 1e18]], [tf.shape(scores)[0], 1])
         rescale = has_windows and self.relative_to_window
-        # The first five fields of a `DetectionBatch`. The other fields are None.
-        specs = (
-            tf.TensorSpec([self.max_total, 4]),  # boxes
-            tf.TensorSpec([self.max_total]),  # scores
-            tf.TensorSpec([self.max_total], tf.int32),  # classes
-            tf.TensorSpec([self.max_total], tf.int32),  # sources
-            tf.TensorSpec([], tf.int32),  # counts
-        )
-        fields = each_image(
-            lambda image: self._detect(*image, rescale=rescale)[:5],
-            (tf.stop_gradient(boxes), tf.stop_gradient(scores), windows),
-            specs,
-        )
-        return DetectionBatch(*fields)
+        specs = {
+            "boxes": tf.TensorSpec([self.max_total, 4]),
+            "scores": tf.TensorSpec([self.max_total]),
+            "classes": tf.TensorSpec([self.max_total], tf.int32),
+            "sources": tf.TensorSpec([self.max_total], tf.int32),
+            "counts": tf.TensorSpec([], tf.int32),
+        }
+
+        def detect(image: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
+            found = self._detect(*image, rescale=rescale)
+            return tuple(getattr(found, name) for name in specs)
+
+        inputs = (tf.stop_gradient(boxes), tf.stop_gradient(scores), windows)
+        fields = each_image(detect, inputs, tuple(specs.values()))
+        return DetectionBatch(**dict(zip(specs, fields, strict=True)))
 
     def _detect(
         self, boxes: tf.Tensor, scores: tf.Tensor, window: tf.Tensor, *, rescale: bool

@@ -1,14 +1,14 @@
 """Stores instance masks cropped to their bounding boxes, to use less memory than full masks."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pycocotools import mask as coco_mask
 
-from object_detection._src.data.images.codec import ORIENTATIONS, turned
+from object_detection._src.structures.orientations import ORIENTATIONS, turned
 
 Size = tuple[int, int]  # Height and width, in pixels.
 Rle = dict[str, Any]  # COCO's run-length encoding: a `size`, and `counts` as a string.
@@ -27,7 +27,7 @@ class CroppedMask:
         image_size: The image's height and width.
     """
 
-    pixels: NDArray[np.bool_]
+    pixels: NDArray[np.bool_] = field(repr=False)
     top: int
     left: int
     image_size: Size

@@ -4,10 +4,25 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from object_detection._src.config.keypoint_tasks import COCO_SIGMAS
-
 Pair = tuple[str, str]
 
+_LEFT_RIGHT_SIGMAS = {
+    "eye": 0.025,
+    "ear": 0.035,
+    "shoulder": 0.079,
+    "elbow": 0.072,
+    "wrist": 0.062,
+    "hip": 0.107,
+    "knee": 0.087,
+    "ankle": 0.089,
+}
+# COCO's person keypoints in COCO's order, each with its sigma for object keypoint similarity (OKS).
+# A sigma measures how much COCO's annotators disagree on the keypoint's position.
+COCO_SIGMAS = {"nose": 0.026} | {
+    f"{side}_{part}": sigma
+    for part, sigma in _LEFT_RIGHT_SIGMAS.items()
+    for side in ("left", "right")
+}
 _DEFAULT_SIGMA = 0.067  # The mean of COCO's OKS sigmas.
 _OPPOSITES = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")

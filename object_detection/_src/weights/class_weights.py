@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.config.label_map import read_label_map
+from object_detection._src.structures.class_ids import columns_of_ids
 from object_detection._src.weights.layout import Layout
 from object_detection._src.weights.reader import Checkpoint
 
@@ -71,8 +72,8 @@ def by_name(
             source = checkpoint.read(key)
             value[..., :first] = source[..., :first]
             for model_id, checkpoint_id in pairs.items():
-                source_column = first + checkpoint_id - 1
-                column = first + model_id - 1
+                source_column = first + columns_of_ids(checkpoint_id)
+                column = first + columns_of_ids(model_id)
                 if source_column < source.shape[-1] and column < value.shape[-1]:
                     value[..., column] = source[..., source_column]
             values.append((variable, value))

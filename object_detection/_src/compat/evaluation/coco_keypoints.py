@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from object_detection._src.base.errors import UserError
 from object_detection._src.evaluation.coco_summary import UPSTREAM_KEYPOINT_METRICS
 from object_detection._src.evaluation.evaluator import ImageResult
 from object_detection._src.evaluation.keypoint_evaluation import ClassKeypointEvaluator
@@ -37,14 +36,7 @@ class CocoKeypointEvaluator(ClassKeypointEvaluator):
     ) -> None:
         ids = {keypoint["name"]: keypoint["id"] for keypoint in category_keypoints}
         sigmas = oks_sigmas or dict.fromkeys(ids, _DEFAULT_SIGMA)
-        missing = [name for name in ids if name not in sigmas]
-        if missing:
-            raise UserError(
-                f"The class {class_text!r} has no OKS sigma for {', '.join(missing)}. Give a sigma "
-                "for each of its keypoints."
-            )
-        sigmas_by_id = {id_: sigmas[name] for name, id_ in ids.items()}
-        super().__init__({"id": category_id, "name": class_text}, sigmas_by_id)
+        super().__init__({"id": category_id, "name": class_text}, ids, sigmas)
 
     def _all_results(self, images: Sequence[ImageResult], class_ids: list[int]) -> Any:
         """Returns the detections as COCO result dicts that include `bbox`.

@@ -124,7 +124,7 @@ def get_evaluators(
         for name in _metric_sets(eval_config)
     ]
     for metric in eval_config.parameterized_metric:
-        evaluator = _class_keypoint_evaluator(metric.coco_keypoint_metrics, categories)
+        evaluator = _upstream_keypoint_evaluator(metric.coco_keypoint_metrics, categories)
         if evaluator is not None:
             evaluators.append(evaluator)
     return evaluators
@@ -153,12 +153,13 @@ def _evaluator(
     return EVAL_METRICS_CLASS_DICT[name](categories, **options)
 
 
-def _class_keypoint_evaluator(
+def _upstream_keypoint_evaluator(
     config: CocoKeypointMetrics, categories: Sequence[Mapping[str, Any]]
 ) -> DetectionEvaluator | None:
-    """Builds the keypoint evaluator for the class named by `config.class_label`.
+    """Builds upstream's `CocoKeypointEvaluator` for the class named by `config.class_label`.
 
-    Logs a warning and returns None if no category with that name has keypoints.
+    That evaluator has other default sigmas and recall names than the one that training uses. As in
+    upstream, a class without keypoints is no error: the result is then None, with a warning.
     """
     for category in categories:
         if category["name"] == config.class_label and category.get("keypoints"):

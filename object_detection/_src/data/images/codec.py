@@ -17,6 +17,7 @@ from object_detection._src.base import limits
 from object_detection._src.data.images import bit_depth
 from object_detection._src.data.images.transparency import on_visible_ground
 from object_detection._src.data.records.record_files import BadRecordError
+from object_detection._src.structures.orientations import turned
 
 # Pillow supports more formats, but some of them run external programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF")
@@ -31,17 +32,6 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic", ".heif"),
 )
-# The steps that make each EXIF orientation upright: whether to transpose, flip y and flip x.
-ORIENTATIONS = {
-    1: (False, False, False),
-    2: (False, False, True),
-    3: (False, True, True),
-    4: (False, True, False),
-    5: (True, False, False),
-    6: (True, False, True),
-    7: (True, True, True),
-    8: (True, True, False),
-}
 
 # Decodes a colour JPEG, given its bytes and a downscaling factor. None falls back to Pillow.
 JpegDecoder = Callable[[bytes, int], NDArray[np.uint8] | None]
@@ -184,21 +174,6 @@ def _high_depth_pixels(image: Image.Image, encoded: bytes) -> NDArray[Any] | Non
 def decode_upright(encoded: bytes) -> NDArray[np.uint8]:
     """Decodes an image to RGB [H, W, 3], and applies its EXIF orientation as a viewer would."""
     return turned(decode_image(encoded), inspect_image(encoded, thorough=False).exif_orientation)
-
-
-def turned(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
-    """Rotates and flips pixels [H, W, ...] as an EXIF orientation (1 to 8) prescribes.
-
-    An invalid orientation leaves the pixels unchanged.
-    """
-    transposed, flip_y, flip_x = ORIENTATIONS.get(orientation, ORIENTATIONS[1])
-    if transposed:
-        pixels = pixels.swapaxes(0, 1)
-    if flip_y:
-        pixels = pixels[::-1]
-    if flip_x:
-        pixels = pixels[:, ::-1]
-    return np.ascontiguousarray(pixels)
 
 
 def decode_mask(encoded: bytes) -> NDArray[np.uint8]:

@@ -9,8 +9,9 @@ from object_detection._src.base.progress import Counter
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
 from object_detection._src.data.formats.annotations import ImageEntry
-from object_detection._src.data.images.codec import ORIENTATIONS, BadImageError, inspect_image
+from object_detection._src.data.images.codec import BadImageError, inspect_image
 from object_detection._src.data.records.source import too_many_bad
+from object_detection._src.structures.orientations import ORIENTATIONS
 
 _UNDECODABLE = Reason("cannot be decoded", "Images cannot be decoded, and are left out.")
 _STRETCHED = (

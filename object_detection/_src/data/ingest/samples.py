@@ -15,9 +15,9 @@ from object_detection._src.base import limits
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.formats.annotations import Detail, ImageEntry, Shape
-from object_detection._src.data.images.codec import ORIENTATIONS
 from object_detection._src.data.ingest.pictures import StoredImage
 from object_detection._src.data.records.examples import CLIPPED, DROPPED
+from object_detection._src.structures.orientations import ORIENTATIONS
 
 _FAR_OUTSIDE = 2.0  # A coordinate above this multiple of the image's size is an error.
 _STRAY_KEYPOINTS = (

@@ -20,7 +20,7 @@ from object_detection._src.data.formats.registry import FORMATS
 from object_detection._src.data.ingest.discovery import classes_by_origin
 from object_detection._src.data.ingest.matching import ImageMatch, MatchRank
 from object_detection._src.data.ingest.pictures import StoredImage
-from object_detection._src.structures.boxes import iou
+from object_detection._src.structures.overlaps import overlapping
 
 _Item = TypeVar("_Item")
 Labels = list[ImageEntry]  # The entries that together label one image.
@@ -292,8 +292,11 @@ class Merger:
         second_boxes = self._normalized_boxes(second)
         if not (len(first_boxes) and len(second_boxes)):
             return True
-        is_same_box = iou(first_boxes, second_boxes) > _SAME_OBJECT_IOU
-        is_renamed = is_same_box.any(axis=0).all() and is_same_box.any(axis=1).all()
+        pairs = overlapping(first_boxes, second_boxes)
+        is_same_box = pairs.iou > _SAME_OBJECT_IOU
+        matched_in_first = np.unique(pairs.first[is_same_box]).size
+        matched_in_second = np.unique(pairs.second[is_same_box]).size
+        is_renamed = matched_in_first == len(first_boxes) and matched_in_second == len(second_boxes)
         return not is_renamed
 
     def _may_join(self, first: ImageEntry, second: ImageEntry) -> bool:

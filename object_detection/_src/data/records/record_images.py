@@ -11,18 +11,13 @@ from numpy.typing import NDArray
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.formats.annotations import Shape
 from object_detection._src.data.formats.outlines import to_mask
-from object_detection._src.data.images.codec import (
-    ORIENTATIONS,
-    BadImageError,
-    decode_image,
-    encode_image,
-    turned,
-)
+from object_detection._src.data.images.codec import BadImageError, decode_image, encode_image
 from object_detection._src.data.ingest.pictures import read_image_bytes
 from object_detection._src.data.ingest.samples import CheckedEntry, CheckedSample
 from object_detection._src.data.records.writer import LabelledImage
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
+from object_detection._src.structures.orientations import ORIENTATIONS, turned
 
 _UNREADABLE_BY_TENSORFLOW = ("HEIF", "AVIF")
 

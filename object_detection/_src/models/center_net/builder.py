@@ -26,6 +26,7 @@ from object_detection._src.models.center_net.loss import BoxLoss
 from object_detection._src.models.center_net.model import CenterNet, ChannelScaling, Peaks, Tasks
 from object_detection._src.models.center_net.necks import Deconvolutions, TopDown
 from object_detection._src.models.necks import Neck
+from object_detection._src.structures.class_ids import columns_of_ids
 from object_detection.protos import center_net_pb2
 from slim import mobilenet, resnet
 from slim.backbone import Backbone
@@ -150,7 +151,10 @@ def _keypoint_task(
     problem = f"{config.candidate_ranking_mode!r} is not supported. Use {', '.join(rankings)}."
     require(config.candidate_ranking_mode in rankings, f"{field}.candidate_ranking_mode", problem)
     heads = KeypointHeads(
-        config.task_name, keypoint_class.id - 1, tuple(labels.values()), config.per_keypoint_offset
+        config.task_name,
+        columns_of_ids(keypoint_class.id),
+        tuple(labels.values()),
+        config.per_keypoint_offset,
     )
     loss = KeypointLoss(
         heads,

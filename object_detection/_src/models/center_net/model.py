@@ -166,7 +166,9 @@ class CenterNet(OneStageNetwork[CenterNetOutputs]):
         boxes = tf.gather(self.decode(outputs), cells, batch_dims=1) / extents
         boxes = tf.where(scores[..., tf.newaxis] > 0, tf.minimum(boxes, 1.0), 0.0)
         counts = tf.math.count_nonzero(scores, axis=1, dtype=tf.int32)
-        return DetectionBatch(boxes, scores, classes, cells, counts)
+        return DetectionBatch(
+            boxes=boxes, scores=scores, classes=classes, sources=cells, counts=counts
+        )
 
     def candidates(self, outputs: CenterNetOutputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the boxes [B, M, 4] and scores [B, M, C] of the highest heatmap peaks.

@@ -11,13 +11,12 @@ from pathlib import PurePath
 from typing import Any
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.config.keypoint_tasks import COCO_SIGMAS
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, UnreadableError
 from object_detection._src.data.folders.folder import Folder, once
 from object_detection._src.data.formats.annotations import class_name
 from object_detection._src.data.formats.numbers import number
-from object_detection._src.structures.skeleton import Skeleton, numbered
+from object_detection._src.structures.skeleton import COCO_SIGMAS, Skeleton, numbered
 
 _CLASS_LISTS = r".*\.(names|labels)|(_?classes|labels|class|class_?names|names)\.txt"
 _NUMBERED_CLASS = re.compile(r"(\d+)[\s:,]+(\S.*)")
