@@ -18,6 +18,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from object_detection._src.assembly import feeding
 from object_detection._src.assembly.inputs import JobInputs
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import UserError
@@ -25,7 +26,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.base.upstream_paths import other_names
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.engine import feeding
 from object_detection._src.loader.batches import EvaluationBatches
 from object_detection._src.loader.order import WHOLE, Shard
 from object_detection._src.models.builders.detector_builder import Model, build_model
@@ -79,9 +79,8 @@ def train_input(
         settings.batch_size = input_context.get_per_replica_batch_size(batch_size) * shard.total
 
     def pairs() -> Generator[Pair, None, None]:
-        with contextlib.closing(
-            feeding.image_batches(data, built_model, settings, seed=seed, shard=shard)
-        ) as batches:
+        source = feeding.resolve_input(data, built_model, settings, seed=seed)
+        with contextlib.closing(source.open_batches(first_batch=0, shard=shard)) as batches:
             for batch in batches:
                 yield _to_features_and_labels(batch, built_model, train_input_config)
 

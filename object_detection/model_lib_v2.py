@@ -14,10 +14,10 @@ from object_detection._src.compat.script_arguments import (
     note_unused,
     read_config,
 )
-from object_detection._src.engine.continuous_eval import evaluate_continuously
 from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
-from object_detection._src.engine.trainer import train
+from object_detection._src.jobs.continuous_eval import evaluate_continuously
+from object_detection._src.jobs.training import train
 
 
 def train_loop(

@@ -44,12 +44,20 @@ def project(tmp_path, capsys, monkeypatch):
 
 
 @pytest.fixture
+def fake_network(monkeypatch):
+    """Makes runs in this process train and evaluate without tracing the network."""
+    from tests.support.fake_network import install
+
+    install(monkeypatch.setattr)
+
+
+@pytest.fixture
 def gpu(monkeypatch):
     """Returns a function that makes the CPU pose as a GPU of some compute capability."""
 
     def install(capability):
         cards = {"CPU:0": capability} if capability else {}
-        monkeypatch.setattr("object_detection._src.engine.acceleration.gpus", lambda: cards)
+        monkeypatch.setattr("object_detection._src.assembly.acceleration.gpus", lambda: cards)
 
     return install
 

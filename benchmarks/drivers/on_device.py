@@ -17,36 +17,33 @@ start_tensorflow()
 
 import tensorflow as tf
 
+from object_detection._src.assembly import acceleration
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine import acceleration
-from object_detection._src.engine.feeding import training_batches
-from object_detection._src.engine.loop import StepResult, run_loop
-from object_detection._src.engine.optimizer import optimizer_for
-from object_detection._src.engine.plan import Plan
-from object_detection._src.engine.signals import StopSignals
+from object_detection._src.engine.callbacks.interface import TOTAL_LOSS, StepResult
+from object_detection._src.engine.control import RunControl, StopRequests
+from object_detection._src.engine.loop import run_loop
+from object_detection._src.engine.spec import RunSpec
 from object_detection._src.engine.stalls import Watchdog
 from object_detection._src.engine.state import TrainingState
-from object_detection._src.engine.step import TOTAL_LOSS, TrainingStep
-from object_detection._src.engine.stopping import StopCondition, StopRequests
+from object_detection._src.engine.step import TrainingStep
 from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.structures import AnyBatch
 
 
 def steps(config: str, count: str) -> dict[str, Any]:
     results: list[StepResult] = []
-    with _training(config) as (plan, state, take_step, batches), Watchdog() as watchdog:
+    with _training(config) as (spec, state, take_step, batches), Watchdog() as watchdog:
         run_loop(
             take_step,
             batches,
-            hooks=[results.append],
-            steps_done=0,
-            stop=StopCondition(int(count), StopSignals(), is_alone=True),
+            on_step=results.append,
+            control=RunControl(last_step=int(count)),
             watchdog=watchdog,
-            hook_periods=[plan.acceleration.steps_between_reads],
+            report_periods=[spec.acceleration.steps_between_reads],
         )
     steady = [result for result in results if result.is_steady] or results
     memory = tf.config.experimental.get_memory_info("GPU:0") if acceleration.gpus() else {}
@@ -72,8 +69,8 @@ def budget(config: str, run: str, seconds: str) -> dict[str, Any]:
 def lower(config: str, out: str) -> dict[str, Any]:
     """Writes a GPU's step as StableHLO, and its arguments, for `replay.py`."""
     _pose_as_gpu((8, 0))
-    with _training(config) as (plan, _, take_step, batches):
-        if not plan.acceleration.compiles:
+    with _training(config) as (spec, _, take_step, batches):
+        if not spec.acceleration.compiles:
             return {}
         inputs = next(batches), tf.constant(StopRequests(), tf.float32)
     step: Any = compiled(lambda *inputs: take_step._step(*inputs)[0][TOTAL_LOSS])
@@ -100,20 +97,20 @@ def _pose_as_gpu(capability: tuple[int, int]) -> None:
 @contextlib.contextmanager
 def _training(
     config: str,
-) -> Iterator[tuple[Plan, TrainingState, TrainingStep, Iterator[AnyBatch]]]:
+) -> Iterator[tuple[RunSpec, TrainingState, TrainingStep, Iterator[AnyBatch]]]:
     pipeline = read_pipeline(config, Findings())
-    plan = assemble(Job(pipeline, evaluates=False, seed=0), Findings())
-    optimizer = optimizer_for(plan.model, pipeline.config.train_config, clip_each=False)
-    state = TrainingState(plan.model.layout, optimizer, plan.seed)
-    with contextlib.closing(training_batches(plan, first_batch=0)) as batches:
+    spec = assemble(Job(pipeline, evaluates=False, seed=0), Findings())
+    assert spec.training
+    state = TrainingState(spec.model.layout, spec.training.optimizer.build(), spec.seed)
+    with contextlib.closing(spec.training.input.open_batches(first_batch=0)) as batches:
         take_step = TrainingStep(
-            plan.model.detector,
+            spec.model.detector,
             state,
             batches.spec,
             regularize=True,
-            acceleration=plan.acceleration,
+            acceleration=spec.acceleration,
         )
-        yield plan, state, take_step, batches
+        yield spec, state, take_step, batches
 
 
 print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)

@@ -19,14 +19,13 @@ def read(config: str) -> None:
     start_tensorflow()
     from object_detection._src.assembly.assemble import assemble
     from object_detection._src.assembly.job import Job
-    from object_detection._src.engine.feeding import training_batches
 
     findings = Findings()
-    plan = assemble(Job(read_pipeline(config, findings), evaluates=False), findings)
-    assert plan.training
-    source = plan.training.data.source
+    spec = assemble(Job(read_pipeline(config, findings), evaluates=False), findings)
+    assert spec.training
+    source = spec.training.input.source
     source.cache_bytes = int(os.environ.get("CACHE_BYTES", source.cache_bytes))
-    for step, _ in enumerate(training_batches(plan, first_batch=0), start=1):
+    for step, _ in enumerate(spec.training.input.open_batches(first_batch=0), start=1):
         print(f"Step {step}", flush=True)
 
 

@@ -11,7 +11,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli.copied_scripts import pipeline_of
 from object_detection._src.cli.scripts import LEGACY_TRAINING
-from object_detection._src.engine import trainer
+from object_detection._src.jobs import training
 from object_detection.protos.train_pb2 import TrainConfig
 
 
@@ -61,4 +61,4 @@ def train(
             graph_hook=graph_hook_fn,
         )
         job = Job(pipeline, RunFolder(folder), evaluates=False)
-        trainer.train(job, LEGACY_TRAINING, findings)
+        training.train(job, LEGACY_TRAINING, findings)

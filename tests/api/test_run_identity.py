@@ -15,7 +15,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine.callbacks.best import BestCheckpoint
+from object_detection._src.engine.callbacks.best_checkpoint import BestCheckpoint
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records
 from tests.support.datasets import CAT, picture, voc, write_tree

@@ -110,7 +110,7 @@ def test_a_box_is_sampled_from_edge_to_edge():
 @pytest.mark.parametrize("task", ["masks", "keypoints"])
 def test_a_task_compiles_in_16_bits_and_exports_in_8(task, figures, project, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("object_detection._src.engine.acceleration.gpus", lambda: {"CPU:0": (8, 0)})
+        patch.setattr("object_detection._src.assembly.acceleration.gpus", lambda: {"CPU:0": (8, 0)})
         result = project.fit(figures, f"--task={task}", "--num_steps=2", "--seed=0", "--mosaic")
     assert "XLA cannot" not in result.succeeds("in float16, compiled with XLA").err
     export = "export", "run", "--format=tflite", "--quantize=uint8", "--out=m.tflite"

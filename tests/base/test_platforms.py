@@ -22,6 +22,7 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import drafts, files, runtime, tensorflow_folders, wording
 from object_detection._src.base.errors import UserError
 from object_detection._src.engine import loop
+from object_detection._src.engine.control import RunControl
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
 
@@ -146,14 +147,15 @@ def test_a_lock_that_cannot_be_read_belongs_to_another_trainer(tmp_path, monkeyp
 def test_a_step_between_two_ticks_of_a_coarse_clock_has_a_duration(monkeypatch):
     clocks = SimpleNamespace(monotonic=lambda: 5.0, perf_counter=itertools.count().__next__)
     monkeypatch.setattr(loop, "time", clocks)
-    result = loop.run_loop(
-        mock.Mock(return_value=({}, None)),
+    results = []
+    loop.run_loop(
+        mock.Mock(return_value=({}, ())),
         itertools.repeat(None),
-        hooks=[],
-        steps_done=0,
-        stop=mock.Mock(last_step=1, is_last=lambda *_: True),
+        on_step=results.append,
+        control=RunControl(last_step=1),
         watchdog=mock.MagicMock(),
     )
+    (result,) = results
     assert result.seconds > result.input_seconds > 0
 
 

@@ -13,7 +13,7 @@ import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine import continuous_eval
+from object_detection._src.jobs import continuous_eval
 from tests.support.project import Result
 
 SCRIPTS = {
@@ -106,10 +106,10 @@ def test_evaluation_follows_checkpoints_to_the_last_step(project, monkeypatch):
     hidden = last.rename(project.folder / "hidden")
     load = continuous_eval._load
 
-    def load_then_reveal(prefix, plan):
+    def load_then_reveal(prefix, *model):
         if prefix.endswith("ckpt-2"):
             threading.Timer(0.2, hidden.rename, [last]).start()
-        return load(prefix, plan)
+        return load(prefix, *model)
 
     monkeypatch.setattr(continuous_eval, "_load", load_then_reveal)
     project.train("--checkpoint_dir=run", model_dir="scores").succeeds()

@@ -58,7 +58,7 @@ def test_30_float16_steps_on_two_devices_lower_the_loss(project, family):
     )
     project.edit("data_augmentation_options {\n    random_horizontal_flip {\n    }\n  }", "")
     project.write("train", [records.with_masks(records.example(n)) for n in range(4)])
-    as_gpus = """from object_detection._src.engine import acceleration
+    as_gpus = """from object_detection._src.assembly import acceleration
 acceleration.gpus = lambda: {"CPU:0": (8, 0), "CPU:1": (8, 0)}
 sys.exit(legacy_train())"""
     script = TWO_DEVICES.replace("sys.exit(model_main())", as_gpus).replace(

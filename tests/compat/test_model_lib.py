@@ -7,14 +7,14 @@ import tensorflow.compat.v1 as tf
 
 from object_detection import UserError, model_hparams, model_lib, model_lib_v2
 from object_detection._src.compat import estimator as stand_ins
-from object_detection._src.engine import trainer
+from object_detection._src.jobs import training
 
 
 @pytest.fixture
 def jobs(monkeypatch):
     """The job, options and findings of each call of the trainer or evaluator, which do not run."""
     calls = []
-    targets = (trainer, "train"), (stand_ins, "evaluate_continuously"), (model_lib_v2, "train")
+    targets = (training, "train"), (stand_ins, "evaluate_continuously"), (model_lib_v2, "train")
     for module, name in targets:
         monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments))
     return calls

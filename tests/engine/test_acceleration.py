@@ -8,14 +8,12 @@ import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 
+from object_detection._src.assembly import acceleration
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base import runtime
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine import acceleration
-from object_detection._src.engine.feeding import training_batches
-from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.loader.batches import BatchFormat, Batching
 from object_detection._src.loader.resizers import FixedShape, KeepAspectRatio
 from object_detection._src.models import necks
@@ -23,6 +21,7 @@ from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, 
 from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.optim.loss_scale import LossScale
 from object_detection.protos.train_pb2 import TrainConfig
 from slim.mode import Mode
 from tests.support import models, records
@@ -344,7 +343,7 @@ def test_a_cpu_whose_xla_fails_does_without_it(project, gpu, monkeypatch, reques
     acceleration.compiles_on_cpu.cache_clear()
     request.addfinalizer(acceleration.compiles_on_cpu.cache_clear)
     project.edit("random_horizontal_flip", "random_adjust_brightness")
-    plan = assemble(Job(read_pipeline(str(project.config), Findings())), Findings())
-    assert not plan.acceleration.fuses_norms
-    with contextlib.closing(training_batches(plan, first_batch=0)) as batches:
+    spec = assemble(Job(read_pipeline(str(project.config), Findings())), Findings())
+    assert not spec.acceleration.fuses_norms
+    with contextlib.closing(spec.training.input.open_batches(first_batch=0)) as batches:
         assert next(batches).images.shape[0] == 4

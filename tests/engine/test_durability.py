@@ -20,7 +20,7 @@ def saved_steps(folder):
     return [Checkpoint(prefix).step for prefix in prefixes_in(str(folder))]
 
 
-def test_the_last_step_is_saved_and_old_checkpoints_are_rotated(project):
+def test_the_last_step_is_saved_and_old_checkpoints_are_rotated(project, fake_network):
     project.train("--num_train_steps=17", "--checkpoint_every_n=2").succeeds()
     assert saved_steps(project.model_dir) == [6, 8, 10, 12, 14, 16, 17]
     assert len(list(project.model_dir.glob("ckpt-*"))) == 14
@@ -36,14 +36,14 @@ def test_a_moved_run_resumes_to_the_same_bits(project):
     assert [line["step"] for line in project.metrics("train", "moved é")] == [1, 3, 4, 7]
 
 
-def test_kills_lose_nothing(project):
-    kill_and_resume(project, kills=2)
+def test_kills_lose_nothing(project, fake_network):
+    kill_and_resume(project, kills=2, fakes_network=True)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these signals to one process")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl+C", "SIGTERM"])
 def test_a_signal_saves_and_stops(number, project):
-    with project.start("--num_train_steps=100000") as process:
+    with project.start("--num_train_steps=100000", fakes_network=True) as process:
         read_until(process, "Step 1/")
         project.train().refuses("Another trainer is using")
         process.send_signal(number)
@@ -54,7 +54,7 @@ def test_a_signal_saves_and_stops(number, project):
     assert "Traceback" not in output
 
 
-def test_a_folder_with_a_finished_run_or_another_model(project):
+def test_a_folder_with_a_finished_run_or_another_model(project, fake_network):
     project.train().succeeds()
     project.train().succeeds("This run is complete, at step 3. To extend it, raise num_steps")
     project.set("model { ssd { num_classes: 5 } }")
@@ -62,7 +62,7 @@ def test_a_folder_with_a_finished_run_or_another_model(project):
     assert saved_steps(project.model_dir) == [0, 3]
 
 
-def test_a_folder_with_the_download_keeps_the_users_files(project):
+def test_a_folder_with_the_download_keeps_the_users_files(project, fake_network):
     project.train(model_dir="earlier").succeeds()
     project.model_dir.mkdir()
     for path in (project.folder / "earlier").glob("ckpt-2.*"):
@@ -76,7 +76,7 @@ def test_a_folder_with_the_download_keeps_the_users_files(project):
 
 
 @pytest.mark.parametrize("part", ["index", "data-00000-of-00001"])
-def test_a_damaged_checkpoint_falls_back_to_the_one_before(part, project):
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(part, project, fake_network):
     project.train("--checkpoint_every_n=2").succeeds()
     whole, path = project.stored(), project.model_dir / f"ckpt-3.{part}"
     path.write_bytes(path.read_bytes()[:2000])
@@ -84,7 +84,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(part, project):
     assert_same_bits(project.stored(), whole)
 
 
-def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch):
+def test_a_simulated_full_disk_costs_no_checkpoint(project, monkeypatch, fake_network):
     commit = files.commit
 
     def fill_up(source, target):
@@ -105,7 +105,7 @@ def test_a_loss_that_blows_up_stops_the_run_and_is_not_saved(project):
     assert saved_steps(project.model_dir) == [0]
 
 
-def test_a_failed_evaluation_costs_no_progress(project, monkeypatch):
+def test_a_failed_evaluation_costs_no_progress(project, monkeypatch, fake_network):
     monkeypatch.setattr(Evaluation, "__call__", lambda self, step: 1 / 0)
     project.train("--eval_every_n=2").ends(
         1, "step 2 failed: division by zero\nTraining continues", "its checkpoint is saved"
@@ -113,7 +113,7 @@ def test_a_failed_evaluation_costs_no_progress(project, monkeypatch):
     assert saved_steps(project.model_dir) == [0, 3]
 
 
-def test_a_lock_ends_with_its_holder(project):
+def test_a_lock_ends_with_its_holder(project, fake_network):
     with RunFolder(str(project.model_dir)).locked():
         project.train().refuses("Another trainer is using")
     project.train().succeeds()

@@ -13,6 +13,7 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine import loop
 from object_detection._src.engine.callbacks import time_budget as budget
+from object_detection._src.engine.evaluation.predictor import Predictor
 from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.evaluation.coco_evaluation import MAP
@@ -22,13 +23,14 @@ from object_detection._src.weights import cache
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from tests.support import records
+from tests.support.fake_network import FakeStep, perfect_predictions
 
 COSINE = """train_config { num_steps: 1000 optimizer { momentum_optimizer { learning_rate {
   cosine_decay_learning_rate { learning_rate_base: 0.002 total_steps: 1000 warmup_steps: 100 }
 } } } }"""
 
 
-def test_early_stopping_keeps_the_best_across_a_resume(project, monkeypatch):
+def test_early_stopping_keeps_the_best_across_a_resume(project, monkeypatch, fake_network):
     scripted, real = iter([0.1, 0.4, 0.3, 0.4, 0.2]), Scores.metrics
     monkeypatch.setattr(Scores, "metrics", lambda self: real(self) | {MAP: next(scripted)})
     flags = ["--eval_every_n=1", "--early_stopping_patience=3"]
@@ -41,9 +43,9 @@ def test_early_stopping_keeps_the_best_across_a_resume(project, monkeypatch):
 
 
 @pytest.fixture
-def simulated_clock(monkeypatch):
+def simulated_clock(monkeypatch, fake_network):
     """A step takes 1 s on it, and 2 s from the twentieth on."""
-    clock, real = SimpleNamespace(now=time.time(), steps=0, stop_at=None), TrainingStep.__call__
+    clock, real = SimpleNamespace(now=time.time(), steps=0, stop_at=None), FakeStep.__call__
     clock.time = clock.perf_counter = lambda: clock.now
 
     def step(self, *arguments):
@@ -53,7 +55,7 @@ def simulated_clock(monkeypatch):
             signal.raise_signal(signal.SIGTERM)
         return real(self, *arguments)
 
-    monkeypatch.setattr(TrainingStep, "__call__", step)
+    monkeypatch.setattr(FakeStep, "__call__", step)
     for module in (budget, loop):
         monkeypatch.setattr(module, "time", clock)
     return clock
@@ -76,6 +78,7 @@ def test_compiling_for_new_shapes_does_not_shorten_a_budgeted_run(project, monke
         return step
 
     monkeypatch.setattr(TrainingStep, "_trace", trace)
+    monkeypatch.setattr(Predictor, "predictions", perfect_predictions)
     for module in (budget, loop):
         monkeypatch.setattr(module, "time", clock)
     # As if the check had sampled none of the crowded images.
@@ -123,7 +126,9 @@ def test_durations():
             parse_duration(wrong)
 
 
-def test_no_evaluation_by_the_clock_pushes_the_last_one_past_the_budget(project, monkeypatch):
+def test_no_evaluation_by_the_clock_pushes_the_last_one_past_the_budget(
+    project, monkeypatch, fake_network
+):
     monkeypatch.setattr(
         "object_detection._src.engine.callbacks.time_budget._EVALUATION_SECONDS", 20
     )

@@ -9,8 +9,6 @@ from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import step
-from object_detection._src.engine.feeding import training_batches
-from object_detection._src.engine.optimizer import optimizer_for
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.ops.graphs import compiled
 from tests.support import models, records
@@ -72,18 +70,19 @@ def test_every_node_of_the_step_has_a_kernel(project, gpu, monkeypatch, name, ov
     gpu((8, 0))
     graphs = []
 
-    def trace(function, spec, **options):
-        graphs.append(tf.function(function, autograph=False).get_concrete_function(spec).graph)
+    def trace(function, signature, **options):
+        graphs.append(tf.function(function, autograph=False).get_concrete_function(signature).graph)
 
     monkeypatch.setattr(step, "traced", trace)
     pipeline = read_pipeline(str(project.config), Findings())
-    plan = assemble(Job(pipeline, evaluates=False), Findings())
-    optimizer = optimizer_for(plan.model, pipeline.config.train_config, clip_each=False)
-    state, batches = TrainingState(plan.model.layout, optimizer, 0), training_batches(plan, 0)
+    spec = assemble(Job(pipeline, evaluates=False), Findings())
+    optimizer = spec.training.optimizer.build()
+    state = TrainingState(spec.model.layout, optimizer, 0)
+    batches = spec.training.input.open_batches(first_batch=0)
     batches.close()
-    assert plan.acceleration.dtype == tf.float16
-    assert plan.acceleration.compiles == (override != models.VARYING_SIZES)
+    assert spec.acceleration.dtype == tf.float16
+    assert spec.acceleration.compiles == (override != models.VARYING_SIZES)
     step.TrainingStep(
-        plan.model.detector, state, batches.spec, regularize=True, acceleration=plan.acceleration
+        spec.model.detector, state, batches.spec, regularize=True, acceleration=spec.acceleration
     )
     assert set(lacking(graphs[0].as_graph_def())) == set()

@@ -69,7 +69,7 @@ def test_another_spelling_of_the_same_label_map_is_no_change(project):
 
 
 @pytest.mark.parametrize("place", ["labels.pbtxt", "run/label_map.pbtxt"])
-def test_every_command_refuses_swapped_classes_before_it_writes(place, project):
+def test_every_command_refuses_swapped_classes_before_it_writes(place, project, fake_network):
     project.model_dir.mkdir()
     labels = project.labels.rename(project.folder / place)
     project.edit("labels.pbtxt", place)
@@ -91,6 +91,6 @@ def test_masks_can_be_neither_dropped_from_a_run_nor_added_to_it(project):
         pipeline = read_pipeline(str(project.config), Findings(), override)
         tree = object_tree(build_model(pipeline.config.model).layout)
         tf.train.Checkpoint(model=tree, step=tf.Variable(1, dtype="int64")).save(f"{folder}/ckpt")
-        assert assemble(Job(pipeline, RunFolder(folder)), Findings()).resume_from.step == 1
+        assert assemble(Job(pipeline, RunFolder(folder)), Findings()).training.resume_from.step == 1
     project.train(model_dir="masks").refuses("trained with masks", "tiny.config")
     project.train(f"--config_override={models.MASKS}").refuses("trained without masks")

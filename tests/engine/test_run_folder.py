@@ -11,22 +11,19 @@ import tensorflow as tf
 
 import object_detection
 from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.assembly.assemble import assemble
-from object_detection._src.assembly.job import Job
 from object_detection._src.base import files
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.loading.trained import find_checkpoint
 from object_detection._src.reporting.metrics_log import MetricsLog
-from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
 from tests.support import disk
 
+pytestmark = pytest.mark.usefixtures("fake_network")
 WILDCARDS = "ab" if os.name == "nt" else "*?"  # Windows allows brackets in a name, but not these.
 
 
@@ -45,21 +42,6 @@ def steps_in(folder):
     return [Checkpoint(prefix).step for prefix in prefixes_in(str(folder))]
 
 
-def planned(project):
-    pipeline = read_pipeline(str(project.config), Findings())
-    return assemble(Job(pipeline, RunFolder(str(project.model_dir))), Findings())
-
-
-def begin(project):
-    """Leaves a run at step 1, without the seconds that a real step takes to trace."""
-    plan = planned(project)
-    roots = {"model": object_tree(plan.model.layout), "step": tf.Variable(1, dtype="int64")}
-    roots["seed"] = tf.Variable(0, dtype="int64")
-    for folder in ("run", "run/best"):
-        CheckpointStore(folder, roots, 1e9).save()
-    RunFolder("run").record(plan.job.pipeline, plan.label_map)
-
-
 def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
     odd, decoy = project.folder / f"exp [1] {WILDCARDS}", project.folder / "exp 1 ab"
     odd.mkdir()
@@ -69,7 +51,7 @@ def test_brackets_stars_and_question_marks_in_paths_are_literal(project):
     put(decoy, "run 2/ckpt-2.index", "atrain.record")  # What the path would match as a pattern.
     project.model_dir = odd / "run [2]"
     project.train().succeeds()
-    assert planned(project).resume_from.step == 3
+    project.train().succeeds("step 3 of this run")
     assert steps_in(project.model_dir / "best") == [3]
     assert object_detection.load(project.model_dir).evaluate()
     project.set(f'train_config {{ fine_tune_checkpoint: "{project.model_dir}/ckpt-2" }}')
@@ -137,7 +119,7 @@ def test_a_file_under_a_name_that_the_run_needs_is_refused_and_kept(name, text, 
 
 
 def test_an_evaluation_keeps_the_users_metrics_and_a_refusal_keeps_the_run(project):
-    begin(project)
+    project.train("--num_train_steps=1").succeeds()
     put(project.folder / "results", "metrics.jsonl")
     project.train("--checkpoint_dir=run", model_dir="results").refuses("results/metrics.jsonl")
     assert contents(project.folder / "results") == {"metrics.jsonl": b"my own\n"}
@@ -177,7 +159,7 @@ def test_a_full_disk_gives_a_message_and_leaves_earlier_output_whole(project):
         result = project.run(verbs.main, "demo", "--model_dir=demo")
     result.ends(1, "could not be written")
     assert not Path("demo").exists()
-    begin(project)
+    project.train("--num_train_steps=1").succeeds()
     before = contents(project.model_dir)
     with disk.full_beyond(100):
         result = project.train()
@@ -189,7 +171,7 @@ def test_a_full_disk_gives_a_message_and_leaves_earlier_output_whole(project):
 
 def test_what_may_not_be_read_is_named_and_not_taken_for_damage(project, monkeypatch):
     """Permissions do not bind root, so the denial is simulated."""
-    begin(project)
+    project.train("--num_train_steps=1").succeeds()
 
     for folder, flag in (("run", ""), ("run/best", ""), ("run", "--checkpoint_dir=run")):
         with monkeypatch.context() as patch:

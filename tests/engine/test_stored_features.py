@@ -11,10 +11,12 @@ from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine import feature_store, stored_features
-from object_detection._src.engine.feeding import training_batches
+from object_detection._src.engine.stored_features import store as feature_store
+from object_detection._src.engine.stored_features.frozen_stages import FrozenStages
+from object_detection._src.engine.stored_features.training import StoredBatches
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.loader.order import Shard
+from slim.mode import Mode
 from tests.support import models, records
 from tests.support.project import assert_same_bits, stored_values
 
@@ -29,7 +31,7 @@ def stored(project):
     return project
 
 
-def plan_of(project, override=None):
+def spec_of(project, override=None):
     pipeline = read_pipeline(str(project.config), Findings(), override)
     return assemble(Job(pipeline, evaluates=False, seed=1), Findings())
 
@@ -43,12 +45,14 @@ def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored)
             for row in range(4)
         )
 
-    plan = plan_of(stored, "train_config { stored_views: 0 mixed_precision: false }")
-    detector, mode = plan.model.detector, stored_features.Mode(training=True)
-    images = training_batches(plan, 0)
+    spec = spec_of(stored, "train_config { stored_views: 0 mixed_precision: false }")
+    detector, mode = spec.model.detector, Mode(training=True)
+    images = spec.training.input.open_batches(first_batch=0)
     expected = rows(images, lambda x: detector.frozen_features(detector.normalize(x.images), mode))
     images.close()
-    batches = training_batches(plan_of(stored, "train_config { mixed_precision: false }"), 0)
+    batches = StoredBatches(
+        spec_of(stored, "train_config { mixed_precision: false }"), first_batch=0
+    )
     for _ in range(2):
         found = rows(batches, lambda batch: batch.features)
         assert [boxes for boxes, _ in found] == [boxes for boxes, _ in expected]
@@ -57,14 +61,17 @@ def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored)
 
 def test_stored_views_keep_their_unlabelled_classes(stored):
     stored.write("train", [records.example(labelled_classes=[1])] * 2)
-    labels = next(training_batches(plan_of(stored), 0)).labels
+    labels = next(StoredBatches(spec_of(stored), first_batch=0)).labels
     assert labels.ignored_at(tf.constant([[0.5, 0.5]])).numpy().tolist() == [[[False, True]]] * 4
 
 
 def test_trainers_read_their_own_rows_of_each_batch(stored):
-    plan = plan_of(stored)
-    halves = [next(training_batches(plan, 3, Shard(number, 2))).features for number in range(2)]
-    assert np.array_equal(np.concatenate(halves), next(training_batches(plan, 3)).features)
+    spec = spec_of(stored)
+    halves = [
+        next(StoredBatches(spec, first_batch=3, shard=Shard(number, 2))).features
+        for number in range(2)
+    ]
+    assert np.array_equal(np.concatenate(halves), next(StoredBatches(spec, first_batch=3)).features)
 
 
 def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(stored):
@@ -103,9 +110,9 @@ def test_features_go_to_the_disk_where_memory_is_short(tmp_path, monkeypatch):
 @pytest.mark.parametrize("override", ["", "eval_config { tile_size: 40 }"])
 def test_the_frozen_stages_see_each_view_once(stored, monkeypatch, override):
     counts = []
-    real = stored_features._FrozenStages.__call__
+    real = FrozenStages.__call__
     monkeypatch.setattr(
-        stored_features._FrozenStages,
+        FrozenStages,
         "__call__",
         lambda stages, images: counts.append(len(images)) or real(stages, images),
     )
@@ -119,7 +126,7 @@ def test_the_frozen_stages_see_each_view_once(stored, monkeypatch, override):
 
 
 def test_a_deadline_lowers_the_views_to_those_that_a_resumed_run_stores(stored):
-    hurried, later = plan_of(stored), plan_of(stored, "train_config { stored_views: 1 }")
-    first = training_batches(hurried, 5, deadline=time.time())
-    assert hurried.job.pipeline.config.train_config.stored_views == 1
-    assert np.array_equal(next(first).features, next(training_batches(later, 5)).features)
+    later = spec_of(stored, "train_config { stored_views: 1 }")
+    first = StoredBatches(spec_of(stored), first_batch=5, deadline=time.time())
+    assert first.views == 1
+    assert np.array_equal(next(first).features, next(StoredBatches(later, first_batch=5)).features)

@@ -13,10 +13,10 @@ from benchmarks.workloads import WORKLOADS
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import stalls
-from object_detection._src.engine.step import TrainingStep
 from object_detection._src.loader.batches import TrainingBatches
 from object_detection.builders import model_builder
 from tests.support import records
+from tests.support.fake_network import FakeStep
 from tests.support.project import stored_values
 
 MAP, LOSS = "DetectionBoxes_Precision/mAP", "Loss/total_loss"
@@ -99,11 +99,11 @@ def test_accumulation_makes_the_whole_batchs_update(project):
     assert next(losses) == pytest.approx(next(losses), rel=1e-5)
 
 
-def test_a_simulated_gpu_runs_out_of_memory(project, monkeypatch):
+def test_a_simulated_gpu_runs_out_of_memory(project, monkeypatch, fake_network):
     def exhaust(*arguments):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
-    monkeypatch.setattr(TrainingStep, "__call__", exhaust)
+    monkeypatch.setattr(FakeStep, "__call__", exhaust)
     project.train().ends(1, "ran out of memory. Set batch_size to 2", "accumulation_steps=2")
 
 
@@ -154,20 +154,22 @@ def test_each_record_counts_once_and_low_figures_are_explained(project):
     assert len({row["image_id"] for row in found}) == 5
 
 
-def test_slow_input_is_named_and_a_stall_is_not_silent(project, monkeypatch):
+def test_slow_input_is_named_and_a_stall_is_not_silent(project, monkeypatch, fake_network):
     fetch, calls = TrainingBatches.__next__, itertools.count()
 
     def slow(self):
-        time.sleep(2 if next(calls) == 0 else 0.1)
+        time.sleep(0.6 if next(calls) == 0 else 0.05)
         return fetch(self)
 
     monkeypatch.setattr(TrainingBatches, "__next__", slow)
-    monkeypatch.setattr(stalls, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(stalls, "PATIENCE_SECONDS", 0.2)
     result = project.train("--num_train_steps=21")
     result.succeeds("Still waiting for a batch of input", "Input is the bottleneck")
 
 
-def test_a_frozen_windows_console_is_simulated_and_does_not_stall_training(project, monkeypatch):
+def test_a_frozen_windows_console_is_simulated_and_does_not_stall_training(
+    project, monkeypatch, fake_network
+):
     from object_detection._src.base import console
     from object_detection._src.weights.store import CheckpointStore
 

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from object_detection._src.assembly import feeding
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.images.codec import BadImageError, decode_image
-from object_detection._src.engine import feeding
-from object_detection._src.engine.feeding import training_batches
 from object_detection._src.loader.jpeg import decode_jpeg
 from tests.support import models, records
 
@@ -31,19 +30,18 @@ def test_a_large_jpeg_is_decoded_at_a_size_that_is_enough(project, augmentation,
     for split in ("train", "eval"):
         project.write(split, [records.with_masks(records.example(size=(600, 800)))])
     override = f"train_config {{ data_augmentation_options {{ {augmentation} {{}} }} }}"
-    plan = assemble(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
-    training_batches(plan, 0).close()
-    picture = plan.training.data.source.load(0)
+    spec = assemble(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
+    picture = spec.training.input.source.load(0)
     assert picture.image.shape[:2] == size
     assert picture.instances.boxes.tolist() == [pytest.approx(box) for box in records.BOXES]
-    assert plan.evaluation.sets[0].source.min_decoded_size is None
+    assert spec.evaluation.sets[0].source.min_decoded_size is None
 
 
 def test_labels_of_one_box_are_merged_on_request(project):
     project.write("train", [records.example(boxes=[records.BOXES[0]] * 2 + [records.BOXES[1]])])
     override = "train_config { merge_multiple_label_boxes: true }"
-    plan = assemble(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
-    with contextlib.closing(training_batches(plan, first_batch=0)) as batches:
+    spec = assemble(Job(read_pipeline(str(project.config), Findings(), override)), Findings())
+    with contextlib.closing(spec.training.input.open_batches(first_batch=0)) as batches:
         labels = next(batches).labels
     assert labels.classes[0].numpy().tolist() == [[1, 1], [0, 0], [1, 0], [0, 0]]
     assert labels.present[0].numpy().tolist() == [True, False, True, False]
@@ -81,9 +79,9 @@ def test_only_a_crowd_of_weight_0_is_a_region_and_no_object(project):
 def batches_of(project, override, first_batch=0):
     override = f"train_config {{ {override} }}"
     pipeline = read_pipeline(str(project.config), Findings(), override)
-    plan = assemble(Job(pipeline, evaluates=False, seed=1), Findings())
-    plan.training.data.source.cache_bytes = 0
-    return training_batches(plan, first_batch)
+    spec = assemble(Job(pipeline, evaluates=False, seed=1), Findings())
+    spec.training.input.source.cache_bytes = 0
+    return spec.training.input.open_batches(first_batch=first_batch)
 
 
 def first_batches(project, override, first_batch=0, count=4):

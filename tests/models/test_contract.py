@@ -9,9 +9,9 @@ import tensorflow as tf
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import step
+from object_detection._src.engine.control import StopRequests
 from object_detection._src.engine.optimizer import GradientOptions, Optimizer
 from object_detection._src.engine.state import TrainingState
-from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.loader.batches import Batching
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.families import feature_types

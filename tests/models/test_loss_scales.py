@@ -6,9 +6,9 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 from object_detection._src.engine import step
+from object_detection._src.engine.control import StopRequests
 from object_detection._src.engine.optimizer import GradientOptions, Optimizer
 from object_detection._src.engine.state import TrainingState
-from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.loader.batches import Batching
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.ops.structures import AUXILIARY

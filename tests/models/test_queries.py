@@ -56,25 +56,25 @@ def test_fine_tuning_keeps_each_class_by_its_name(project):
     project.config.write_text(models.config_for(DETR))
     project.train("--num_train_steps=1").succeeds()
     before = project.stored()["model/class_labels_classifier/kernel"]
-    first, second = (item.name for item in plan_of(project, "").label_map.message.item)
+    first, second = (item.name for item in spec_of(project, "").label_map.message.item)
     project.labels.write_text(
         f"item {{ id: 1 name: 'new' }} item {{ id: 2 name: '{second}' }}"
         f"item {{ id: 3 name: '{first}' display_name: '{first.upper()}' }}"
     )
-    plan = plan_of(
+    spec = spec_of(
         project,
         """model { detr { num_classes: 3 } }
         train_config { fine_tune_checkpoint: "run/ckpt-2" fine_tune_checkpoint_type: "full" }""",
     )
-    kernel = plan.model.detector.class_head.kernel
+    kernel = spec.model.detector.class_head.kernel
     fresh = kernel.numpy()
-    plan.fine_tuning.apply()
-    assert "heads loaded, 2 of 3 classes kept by name" in plan.fine_tuning.summary
+    spec.training.fine_tuning.apply()
+    assert "heads loaded, 2 of 3 classes kept by name" in spec.training.fine_tuning.summary
     assert np.array_equal(kernel.numpy()[:, [0, 3, 2]], before)
     assert np.array_equal(kernel[:, 1], fresh[:, 1])
 
 
-def plan_of(project, override):
+def spec_of(project, override):
     pipeline = read_pipeline(str(project.config), Findings(), override)
     return assemble(Job(pipeline, evaluates=False), Findings())
 

@@ -8,13 +8,18 @@ from object_detection._src.weights.reader import Checkpoint
 from tests.support.project import assert_same_bits, read_until
 
 
-def kill_and_resume(project, kills):
-    """Returns how many of the kills cut a save short."""
+def kill_and_resume(project, kills, *, fakes_network=False):
+    """Returns how many of the kills cut a save short.
+
+    With `fakes_network`, the test must also use the fixture `fake_network`.
+    """
     project.edit("random_horizontal_flip", "ssd_random_crop")
     flags, chance = ["--seed=1", "--checkpoint_every_n=3"], random.Random(0)
     drafts, steps, cut_short = project.model_dir / ".saving", [0], 0
     for kill in range(kills):
-        with project.start(*flags, "--num_train_steps=100000") as process:
+        with project.start(
+            *flags, "--num_train_steps=100000", fakes_network=fakes_network
+        ) as process:
             read_until(process, "Saved step")
             time.sleep(chance.uniform(0, 0.5))
             while kill % 2 and process.poll() is None and not any(drafts.glob("*")):

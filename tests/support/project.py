@@ -22,6 +22,13 @@ TINY_PRESET = """model { anchor_free {
   image_resizer { fixed_shape_resizer { height: 64 width: 64 } }
   feature_extractor { num_filters: 16 }
 } }"""
+FAKE_MODEL_MAIN = f"""import runpy, sys
+from object_detection._src.base.runtime import start_tensorflow
+start_tensorflow()
+sys.path.append({str(Path(__file__).parents[2])!r})
+from tests.support.fake_network import install
+install(setattr)
+runpy.run_module("object_detection.model_main", run_name="__main__")"""
 
 
 @dataclass
@@ -98,9 +105,12 @@ class Project:
         """Returns the config that a run has stored under the usual name."""
         return read_pipeline(str(self.folder / model_dir / "pipeline.config"), Findings()).config
 
-    def start(self, *flags, model_dir=None):
+    def start(self, *flags, model_dir=None, fakes_network=False):
         """Starts a trainer in a process of its own, with both streams on one pipe."""
-        command = [sys.executable, "-m", "object_detection.model_main", *self.flags(model_dir)]
+        program = ["-m", "object_detection.model_main"]
+        if fakes_network:
+            program = ["-c", FAKE_MODEL_MAIN]
+        command = [sys.executable, *program, *self.flags(model_dir)]
         return subprocess.Popen(
             [*command, *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )

@@ -7,7 +7,7 @@ import pytest
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
-from object_detection._src.engine.discarding import discard_run
+from object_detection._src.jobs.discarding import discard_run
 from object_detection._src.weights import tf1_aliases
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.restore import locate_by_step

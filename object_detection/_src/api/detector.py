@@ -10,8 +10,10 @@ import numpy as np
 from typing_extensions import Unpack
 
 from object_detection._src.api.class_choice import Classes, class_ids, parse_classes
+from object_detection._src.api.history import history_of
 from object_detection._src.api.input_files import Paths
 from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
@@ -103,6 +105,22 @@ class Detector:
     def names(self) -> dict[int, str]:
         """The class names by label-map id. The dict is empty if the model has no label map."""
         return dict(self._runner.card.names)
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """The run's learning curves: one dict for each logged step, including before a resume.
+
+        A dict has `step`, `epoch`, `loss` and `learning_rate`. For an evaluated step, it has
+        `val_loss` and the main metrics, such as `mAP` and `mAP50`. The list is empty unless the
+        model was loaded from a run's folder.
+
+        Example:
+            pandas.DataFrame(detector.history).set_index("epoch")["mAP50"].dropna().plot()
+        """
+        run = RunFolder.of_weights(self._path)
+        if run is None:
+            return []
+        return history_of(run)
 
     @property
     def best_threshold(self) -> float | None:

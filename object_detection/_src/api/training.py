@@ -17,14 +17,14 @@ from object_detection._src.base.options import picked
 from object_detection._src.base.wording import flag
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.data.records.freshness import check_prepared
-from object_detection._src.engine.discarding import discard_run
 from object_detection._src.engine.options import TimeBudget, TrainingOptions
-from object_detection._src.engine.speed import measure_gflops
-from object_detection._src.engine.trainer import train
+from object_detection._src.jobs.discarding import discard_run
+from object_detection._src.jobs.training import train
 from object_detection._src.models.budget import Budget
 from object_detection._src.recipes.options import Preparation, Settings, weights_of
 from object_detection._src.recipes.plain_settings import input_size_of, overridden_fields
 from object_detection._src.recipes.recipe import with_settings
+from object_detection._src.recipes.speed import measure_gflops
 from object_detection._src.weights.locate import prefixes_in
 
 _SAVE_SECONDS = 120

@@ -1,17 +1,23 @@
 """Builds and checks the model, the inputs and the initial weights for training or evaluation.
 
-The input is a `Job` (a config and what to do with it), and the result is a `Plan`.
+The input is a `Job` (a config and what to do with it), and the result is a `RunSpec`.
 """
 
+import dataclasses
 import math
 import secrets
 
+from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.assembly import fine_tuning as fine_tune
 from object_detection._src.assembly import leaks, python_augmentations
+from object_detection._src.assembly.acceleration import choose_acceleration
 from object_detection._src.assembly.evaluation import resolve_evaluation
+from object_detection._src.assembly.feeding import resolve_input
 from object_detection._src.assembly.inputs import CheckedInput, JobInputs
 from object_detection._src.assembly.job import Job
+from object_detection._src.assembly.optimizer import resolve_optimizer
+from object_detection._src.assembly.run_record import ConfigRecord
 from object_detection._src.base.findings import Findings
 from object_detection._src.checks import memory, resuming, schedule, weights
 from object_detection._src.checks.data import check_object_limit
@@ -24,10 +30,11 @@ from object_detection._src.checks.settings import (
     check_settings,
     describe_model,
 )
+from object_detection._src.config.description import main_settings
 from object_detection._src.config.run_length import set_length
-from object_detection._src.engine.acceleration import Acceleration, choose_acceleration
+from object_detection._src.engine.acceleration import Acceleration
 from object_detection._src.engine.distributed.replicas import Replicas
-from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.spec import RunSpec, TrainingSpec
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
 from object_detection._src.models.families import settle
@@ -44,11 +51,15 @@ def assemble(
     replicas: Replicas | None = None,
     *,
     evaluated: Checkpoint | None = None,
-) -> Plan:
+    trained: RunFolder | None = None,
+) -> RunSpec:
     """Builds and checks a job's model, inputs and initial weights, without writing any run files.
 
     After an error, only the checks that depend on the faulty part are skipped, so that the user
     sees all errors at once.
+
+    The job's config is completed in place, with corrected paths and its length in steps, for
+    example. Nothing changes it after this function has returned.
 
     Args:
         job: The config, the run folder, and whether to train, evaluate or both.
@@ -56,6 +67,8 @@ def assemble(
         replicas: The devices to create the model's variables on. By default there is one.
         evaluated: For a job that only evaluates, one of the checkpoints to evaluate, if any exists
             yet. Its variable names show which optional heads the model was trained with.
+        trained: For a job that only evaluates, the run that the checkpoints belong to. The job's
+            label map must agree with that run's.
 
     Raises:
         UserError: With every error that was found. Notes and warnings are logged first.
@@ -77,7 +90,9 @@ def assemble(
         settle(pipeline, checkpoint.shapes if checkpoint else None, findings)
         is_config_complete = True
     if is_config_complete:
-        faulty_blocks = check_settings(job, findings)
+        faulty_blocks = check_settings(
+            pipeline, findings, trains=job.trains, evaluates=job.evaluates
+        )
     else:
         faulty_blocks = {"model", "train_config"}
 
@@ -98,6 +113,9 @@ def assemble(
     if job.run and resume_from and resume_from.step and inputs.label_map:
         with findings.catching():
             resuming.check_same_label_map(job.run, inputs.label_map, findings, trains=True)
+    if trained and inputs.label_map:
+        with findings.catching():
+            resuming.check_same_label_map(trained, inputs.label_map, findings, trains=False)
 
     if job.run and resume_from and resume_from.step:
         python_augmentations.check_same_augmentations(job.run, job.augmentations, findings)
@@ -115,10 +133,18 @@ def assemble(
         last_step = _last_step(job, inputs.training)
         if inputs.training:
             num_images = len(inputs.training.data.source)
-            schedule.check_length(job, findings, last_step=last_step, num_images=num_images)
-        schedule.check_learning_rate(job, last_step, findings)
+            schedule.check_length(
+                pipeline,
+                findings,
+                last_step=last_step,
+                num_images=num_images,
+                has_deadline=job.has_deadline,
+            )
+        schedule.check_learning_rate(pipeline, last_step, findings)
         if model and model.detector.quantizer:
-            schedule.check_quantization_delay(job, last_step, findings)
+            schedule.check_quantization_delay(
+                pipeline, last_step, findings, has_deadline=job.has_deadline
+            )
         if model:
             train_config = pipeline.config.train_config
             most_objects = 0
@@ -151,13 +177,39 @@ def assemble(
 
     findings.report()
     assert model is not None
-    return Plan(
-        job=job,
+    model = dataclasses.replace(model, unread=[])  # These refer to the config's messages.
+    training = None
+    if job.trains:
+        assert inputs.training is not None
+        train_config = pipeline.config.train_config
+        training = TrainingSpec(
+            input=resolve_input(
+                inputs.training,
+                model,
+                train_config,
+                seed=seed,
+                batch_format=acceleration.batch_format,
+                custom=python_augmentations.augmenter_for(job),
+            ),
+            optimizer=resolve_optimizer(model, train_config),
+            micro_batches=job.accumulation_steps,
+            regularizes=train_config.add_regularization_loss,
+            quantization_delay=pipeline.config.graph_rewriter.quantization.delay,
+            last_step=_steps_in_epochs(job, inputs.training) if job.has_deadline else last_step,
+            schedule_steps=train_config.num_steps,
+            fine_tuning=fine_tuning,
+            resume_from=resume_from,
+            damaged=damaged,
+            keep_checkpoint_every_hours=train_config.keep_checkpoint_every_n_hours,
+            parameters=_parameters(job, seed),
+            record=ConfigRecord(job, inputs.label_map, inputs.training, training_images),
+        )
+    return RunSpec(
         model=model,
         seed=seed,
         class_names=inputs.class_names,
-        label_map=inputs.label_map,
-        training=inputs.training,
+        acceleration=acceleration,
+        training=training,
         evaluation=resolve_evaluation(
             pipeline.config,
             model=model,
@@ -167,13 +219,16 @@ def assemble(
             training=inputs.training,
             trains=job.trains,
         ),
-        training_images=training_images,
-        last_step=last_step,
-        acceleration=acceleration,
-        fine_tuning=fine_tuning,
-        resume_from=resume_from,
-        damaged=damaged,
     )
+
+
+def _parameters(job: Job, seed: int) -> dict[str, str]:
+    """Returns the main settings with names such as "batch_size", for experiment trackers.
+
+    The run's length is left out, because a time budget or a resume changes it.
+    """
+    settings = main_settings(job.pipeline.config) | {"seed": str(seed)}
+    return {name.replace(" ", "_"): value for name, value in settings.items() if name != "steps"}
 
 
 def _keeps_float32(job: Job) -> bool:
@@ -220,13 +275,17 @@ def _last_step(job: Job, training: CheckedInput | None) -> int | None:
 
     If both are set, the earlier limit applies. If neither is set, the result is None.
     """
+    limits = (job.pipeline.config.train_config.num_steps, _steps_in_epochs(job, training))
+    return min(filter(None, limits), default=None)
+
+
+def _steps_in_epochs(job: Job, training: CheckedInput | None) -> int | None:
+    """Returns the number of steps that the config's `num_epochs` allows, or None if it is unset."""
     config = job.pipeline.config
-    steps = config.train_config.num_steps
     epochs = config.train_input_reader.num_epochs
-    if training and epochs:
-        available = math.ceil(epochs * len(training.data.source) / config.train_config.batch_size)
-        steps = min(steps or available, available)
-    return steps or None
+    if not (training and epochs):
+        return None
+    return math.ceil(epochs * len(training.data.source) / config.train_config.batch_size)
 
 
 def _check_memory(
@@ -244,7 +303,14 @@ def _check_memory(
         dtype=acceleration.dtype,
         available=device.memory_bytes // job.pipeline.config.train_config.batch_size,
     )
-    schedule.check_batch(job, per_image, device, findings)
+    schedule.check_batch(
+        job.pipeline,
+        per_image,
+        device,
+        findings,
+        replicas=job.replicas,
+        accumulation_steps=job.accumulation_steps,
+    )
 
 
 def _plan_fine_tuning(

@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 
+from object_detection._src.assembly.feeding import batching_for
 from object_detection._src.assembly.inputs import CheckedInput
 from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.config.model_block import fixed_input_size
@@ -14,8 +15,7 @@ from object_detection._src.engine.evaluation.spec import (
     EvaluationSpec,
     TrainingSetup,
 )
-from object_detection._src.engine.feeding import batching_for
-from object_detection._src.engine.stored_features import EvaluationFeatures
+from object_detection._src.engine.stored_features.evaluation import EvaluationFeatures
 from object_detection._src.evaluation.evaluator_builder import main_metric
 from object_detection._src.evaluation.scores import Scoring, as_filename
 from object_detection._src.models.builders.detector_builder import Model

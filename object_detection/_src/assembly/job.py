@@ -11,7 +11,7 @@ from object_detection._src.loader.custom.functions import PythonAugmentation
 class Job:
     """A request to train, evaluate or only validate a config: the config, run folder and options.
 
-    The `engine` package builds a `Plan`, which is ready to run, from this request.
+    `assemble` resolves this request into a `RunSpec`, which is ready to run.
     """
 
     pipeline: Pipeline

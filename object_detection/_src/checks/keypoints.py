@@ -2,32 +2,33 @@
 
 from collections.abc import Iterator
 
-from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import SettingError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.augmentations import FLIPS
 from object_detection._src.config.model_block import keypoint_names
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.settings import settings_in
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
-def check_keypoints(job: Job, findings: Findings) -> set[str]:
+def check_keypoints(
+    pipeline: Pipeline, findings: Findings, *, trains: bool, evaluates: bool
+) -> set[str]:
     """Reports mistakes in the keypoint settings of the config blocks that the job uses.
 
     Returns the names of the top-level blocks that have errors, such as "eval_config".
     """
-    pipeline = job.pipeline
     config = pipeline.config
     faulty = set()
     num_keypoints = len(keypoint_names(config))
     for mistake in _mistakes(config, num_keypoints):
         block = mistake.field.split(".")[0].split("[")[0]
-        is_used = job.trains if block.startswith("train") else job.evaluates
+        is_used = trains if block.startswith("train") else evaluates
         if is_used:
             findings.error(pipeline.describe(mistake.field, mistake.problem))
             faulty.add(block)
-    if not (num_keypoints and job.trains):
+    if not (num_keypoints and trains):
         return faulty
     for option in config.train_config.data_augmentation_options:
         name = option.WhichOneof("preprocessing_step")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import size
 from object_detection._src.base.wording import counted
 from object_detection._src.checks.device import Device
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.optim import schedules
 from object_detection._src.optim.optimizer_builder import build_optimizer
 from object_detection._src.optim.optimizers import Adam
@@ -20,19 +20,26 @@ _RISKY_RATE_PER_IMAGE = 0.004
 _RISKY_ADAM_RATE = 0.02
 
 
-def check_length(job: Job, findings: Findings, *, last_step: int | None, num_images: int) -> None:
+def check_length(
+    pipeline: Pipeline,
+    findings: Findings,
+    *,
+    last_step: int | None,
+    num_images: int,
+    has_deadline: bool,
+) -> None:
     """Reports how many steps and epochs the run will take, and warns of two likely mistakes.
 
     The warnings are for a batch size above the number of training images, and for a `num_epochs`
     that ends training before `num_steps`.
 
     Args:
-        job: The training job.
+        pipeline: The config.
         findings: Receives the note and the warnings.
         last_step: The step at which the run ends, or None if it runs until it is stopped.
         num_images: The number of training images.
+        has_deadline: Whether a time budget will decide the number of steps.
     """
-    pipeline = job.pipeline
     config = pipeline.config
     batch = config.train_config.batch_size
     steps = config.train_config.num_steps
@@ -49,7 +56,7 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
             "train for all steps."
         )
         findings.warn(pipeline.describe("train_input_reader.num_epochs", problem))
-    if job.has_deadline:
+    if has_deadline:
         findings.note(f"Run: as many steps at batch size {batch:,} as the time budget allows")
     elif last_step is None:
         findings.note("Run: num_steps is not set, so training continues until you press Ctrl+C")
@@ -61,16 +68,18 @@ def check_length(job: Job, findings: Findings, *, last_step: int | None, num_ima
         )
 
 
-def check_quantization_delay(job: Job, last_step: int | None, findings: Findings) -> None:
+def check_quantization_delay(
+    pipeline: Pipeline, last_step: int | None, findings: Findings, *, has_deadline: bool
+) -> None:
     """Warns if the run may end before fake quantization starts.
 
     `last_step` is the step at which the run ends, or None if it runs until it is stopped.
     """
-    delay = job.pipeline.config.graph_rewriter.quantization.delay
+    delay = pipeline.config.graph_rewriter.quantization.delay
     findings.note(
         f"Quantization: fake quantization of weights and activations starts after step {delay:,}"
     )
-    if job.has_deadline and delay:
+    if has_deadline and delay:
         problem = (
             f"the time budget may end the run before fake quantization starts at step {delay:,}. "
             "Set delay to 0."
@@ -82,27 +91,35 @@ def check_quantization_delay(job: Job, last_step: int | None, findings: Findings
         )
     else:
         return
-    findings.warn(job.pipeline.describe("graph_rewriter.quantization.delay", problem))
+    findings.warn(pipeline.describe("graph_rewriter.quantization.delay", problem))
 
 
-def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findings) -> None:
+def check_batch(
+    pipeline: Pipeline,
+    bytes_per_image: int,
+    device: Device,
+    findings: Findings,
+    *,
+    replicas: int,
+    accumulation_steps: int,
+) -> None:
     """Checks that the batch divides evenly into micro-batches that fit into the device's memory.
 
     There is one micro-batch for each replica and gradient accumulation step. `bytes_per_image` is a
     lower bound on the memory for one image's activations.
     """
-    batch = job.pipeline.config.train_config.batch_size
-    counts = {"replicas": job.replicas, "gradient accumulation steps": job.accumulation_steps}
+    batch = pipeline.config.train_config.batch_size
+    counts = {"replicas": replicas, "gradient accumulation steps": accumulation_steps}
     parts = math.prod(counts.values())
-    if job.replicas > 1:
-        findings.note(f"Replicas: {job.replicas}, which share each batch of {batch:,}")
+    if replicas > 1:
+        findings.note(f"Replicas: {replicas}, which share each batch of {batch:,}")
     images_at_once = batch // parts
     needed = images_at_once * bytes_per_image
     if batch % parts:
         nearest = " or ".join(str(n * parts) for n in (images_at_once, images_at_once + 1) if n)
         among = " times ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
         problem = f"the batch size {batch} does not divide into {among}. Use {nearest}."
-        findings.error(job.pipeline.describe("train_config.batch_size", problem))
+        findings.error(pipeline.describe("train_config.batch_size", problem))
     elif needed > device.memory_bytes:
         fitting = device.memory_bytes // (2 * bytes_per_image)  # The estimate is a lower bound.
         problem = (
@@ -110,7 +127,7 @@ def check_batch(job: Job, bytes_per_image: int, device: Device, findings: Findin
             f"{device.name} has {size(device.memory_bytes)}. "
             f"{smaller_batch_advice(batch, fitting=fitting)}"
         )
-        findings.error(job.pipeline.describe("train_config.batch_size", problem))
+        findings.error(pipeline.describe("train_config.batch_size", problem))
 
 
 def smaller_batch_advice(batch: int, *, fitting: int) -> str:
@@ -131,16 +148,16 @@ def smaller_batch_advice(batch: int, *, fitting: int) -> str:
     )
 
 
-def check_learning_rate(job: Job, last_step: int | None, findings: Findings) -> None:
+def check_learning_rate(pipeline: Pipeline, last_step: int | None, findings: Findings) -> None:
     """Warns if the learning rate is 0 or too high, or its schedule does not fit the run's length.
 
     `last_step` is the step at which the run ends, or None if it runs until it is stopped.
     """
-    config = job.pipeline.config.train_config
+    config = pipeline.config.train_config
     update_rule, schedule = build_optimizer(config.optimizer)
 
     def warn(field: str, problem: str) -> None:
-        findings.warn(job.pipeline.describe(field, problem))
+        findings.warn(pipeline.describe(field, problem))
 
     if isinstance(schedule, schedules.CosineDecay):
         _check_cosine(schedule, last_step, warn)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import counted
 from object_detection._src.checks.keypoints import check_keypoints
 from object_detection._src.config import support
 from object_detection._src.config.keypoint_tasks import keypoint_classes
 from object_detection._src.config.model_block import keypoint_names
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.settings import require
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.loader.augmentation_builder import build_augmentation
@@ -21,17 +21,18 @@ _TRAINING_BLOCKS = ("train_config", "train_input_reader")
 _EVALUATION_BLOCKS = ("eval_config", "eval_input_reader")
 
 
-def check_settings(job: Job, findings: Findings) -> set[str]:
+def check_settings(
+    pipeline: Pipeline, findings: Findings, *, trains: bool, evaluates: bool
+) -> set[str]:
     """Reports invalid, unsupported and ignored settings in the config blocks that the job uses.
 
     Returns the names of the top-level blocks that have errors, which later checks must not rely on.
     """
-    pipeline = job.pipeline
     config = pipeline.config
     unused: tuple[str, ...] = ()
-    if not job.trains:
+    if not trains:
         unused += _TRAINING_BLOCKS
-    if not job.evaluates:
+    if not evaluates:
         unused += _EVALUATION_BLOCKS
     faulty = set()
     for mistake in mistakes_in(config):
@@ -59,8 +60,8 @@ def check_settings(job: Job, findings: Findings) -> set[str]:
         if len(findings.errors) > errors_before:
             faulty.add(block)
     if "model" not in faulty:
-        faulty |= check_keypoints(job, findings)
-        _report_ignored_settings(job, unused, findings)
+        faulty |= check_keypoints(pipeline, findings, trains=trains, evaluates=evaluates)
+        _report_ignored_settings(pipeline, unused, findings)
     return faulty
 
 
@@ -89,7 +90,9 @@ def describe_model(model: Model, findings: Findings) -> None:
         findings.note(f"Settings that this model does not use: {', '.join(names)}")
 
 
-def _report_ignored_settings(job: Job, unused: tuple[str, ...], findings: Findings) -> None:
+def _report_ignored_settings(
+    pipeline: Pipeline, unused: tuple[str, ...], findings: Findings
+) -> None:
     """Reports the config settings that this package ignores.
 
     Settings in the top-level blocks named in `unused` are skipped. A setting that would have
@@ -97,19 +100,19 @@ def _report_ignored_settings(job: Job, unused: tuple[str, ...], findings: Findin
     message.
     """
     harmless: dict[str, None] = {}
-    has_keypoints = bool(keypoint_names(job.pipeline.config))
-    for setting in support.listed_settings(job.pipeline.config, field_support().ignored):
+    has_keypoints = bool(keypoint_names(pipeline.config))
+    for setting in support.listed_settings(pipeline.config, field_support().ignored):
         reason = field_support().ignored[setting.key]
         if setting.path.startswith(unused) or (reason == support.NO_KEYPOINTS and has_keypoints):
             continue
         if reason in field_support().changes_results:
-            findings.warn(job.pipeline.describe(setting.path, f"this has no effect: {reason}."))
+            findings.warn(pipeline.describe(setting.path, f"this has no effect: {reason}."))
         else:
             harmless[setting.descriptor.name] = None
     if harmless:
         findings.note(f"Settings that have no effect here: {', '.join(harmless)}")
-    evaluation = job.pipeline.config.eval_config
-    averaged = job.pipeline.config.train_config.optimizer.use_moving_average
-    if job.trains and job.evaluates and evaluation.use_moving_averages and not averaged:
+    evaluation = pipeline.config.eval_config
+    averaged = pipeline.config.train_config.optimizer.use_moving_average
+    if not unused and evaluation.use_moving_averages and not averaged:
         problem = "this has no effect, because the optimizer's use_moving_average is false."
-        findings.warn(job.pipeline.describe("eval_config.use_moving_averages", problem))
+        findings.warn(pipeline.describe("eval_config.use_moving_averages", problem))

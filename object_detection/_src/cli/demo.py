@@ -15,11 +15,11 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.staging import staged
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data import shapes
-from object_detection._src.engine.discarding import discard_run
+from object_detection._src.engine.callbacks.interface import TOTAL_LOSS
 from object_detection._src.engine.options import TrainingOptions
-from object_detection._src.engine.step import TOTAL_LOSS
-from object_detection._src.engine.trainer import train
 from object_detection._src.evaluation.coco_evaluation import MAP_AT_50
+from object_detection._src.jobs.discarding import discard_run
+from object_detection._src.jobs.training import train
 from object_detection._src.reporting import charts
 from object_detection._src.reporting.history import curve, read_metrics
 from object_detection._src.weights.locate import prefixes_in

@@ -371,7 +371,7 @@ def _train(job: Job, options: TrainingOptions, outputs: OutputPaths, findings: F
         _run_cluster_evaluator(job.pipeline, outputs, cluster, findings)
         return
     start_tensorflow()
-    from object_detection._src.engine.trainer import train
+    from object_detection._src.jobs.training import train
 
     if cluster.role == "chief":
         outputs.refuse_unwritable()
@@ -405,7 +405,7 @@ def _run_cluster_evaluator(
         _evaluate(job, options, findings)
         return
     start_tensorflow()
-    from object_detection._src.engine.evaluator_task import evaluate_for_cluster
+    from object_detection._src.jobs.evaluator_task import evaluate_for_cluster
 
     evaluate_for_cluster(job, cluster, outputs.events, findings)
 
@@ -413,6 +413,6 @@ def _run_cluster_evaluator(
 def _evaluate(job: Job, options: EvaluationOptions, findings: Findings) -> None:
     """Starts TensorFlow, and evaluates checkpoints as they appear."""
     start_tensorflow()
-    from object_detection._src.engine.continuous_eval import evaluate_continuously
+    from object_detection._src.jobs.continuous_eval import evaluate_continuously
 
     evaluate_continuously(job, options, findings)

@@ -23,9 +23,9 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import shell_argument
 from object_detection._src.compat.script_arguments import keep_only_eval_reader, note_unused
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.engine import trainer
-from object_detection._src.engine.continuous_eval import evaluate_continuously
 from object_detection._src.engine.options import EvaluationOptions, TrainingOptions
+from object_detection._src.jobs import training
+from object_detection._src.jobs.continuous_eval import evaluate_continuously
 from object_detection._src.reporting.history import last_evaluation, read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
@@ -260,7 +260,7 @@ class Estimator:
             train_config.keep_checkpoint_every_n_hours = self.config.keep_checkpoint_every_n_hours
         with console():
             job = dataclasses.replace(job, seed=self.config.tf_random_seed)
-            trainer.train(job, options, findings)
+            training.train(job, options, findings)
 
     def _job_evaluating(self, input_fn: InputFn, *, trains: bool) -> Job:
         """Returns a `Job` whose evaluation data is the data set that `input_fn` stands for.

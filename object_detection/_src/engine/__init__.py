@@ -1,1 +1,1 @@
-"""The training loop, its hooks, and evaluation."""
+"""Runs a `RunSpec`: the training loop, its callbacks, and evaluation. It reads no config."""

@@ -2,17 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import tensorflow as tf
 
-from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.optim.optimizer_builder import build_optimizer
 from object_detection._src.optim.optimizers import UpdateRule
 from object_detection._src.optim.schedules import Schedule
-from object_detection._src.weights import selection
-from object_detection._src.weights.layout import Part
-from object_detection.protos.train_pb2 import TrainConfig
 from slim.mode import warmed_up
 
 
@@ -61,9 +56,13 @@ class Optimizer:
         if average_decay is not None:
             self.averages = [tf.Variable(variable, trainable=False) for variable in variables]
 
+    def learning_rate(self, step: tf.Tensor) -> tf.Tensor:
+        """Returns the learning rate after `step` training steps."""
+        return self._schedule(tf.cast(step, tf.float32) * self.pace)
+
     def apply(self, gradients: Sequence[tf.Tensor], step: tf.Tensor) -> tf.Tensor:
         """Updates the variables and their moving averages, and returns the learning rate used."""
-        rate = self._schedule(tf.cast(step, tf.float32) * self.pace)
+        rate = self.learning_rate(step)
         factors = self._options.rate_factors
         rates = {factor: rate * factor for factor in dict.fromkeys([1.0, *factors.values()])}
         updates = tf.cast(self.updates, tf.float32)
@@ -111,37 +110,17 @@ class Optimizer:
         return tf.clip_by_global_norm(gradients, options.clip_norm)[0]
 
 
-def optimizer_for(model: Model, config: TrainConfig, *, clip_each: bool) -> Optimizer:
-    """Builds the optimizer that a training config describes, for the model's unfrozen variables.
+@dataclass(frozen=True)
+class OptimizerSpec:
+    """The arguments of an `Optimizer`, which is built only once the weights have been loaded."""
 
-    With `clip_each`, each gradient is clipped by its own norm instead of by the global norm.
-    """
-    layout = model.layout
-    options = config.optimizer
-    chosen = selection.to_train(layout, config.update_trainable_variables, config.freeze_variables)
-    backbone_layers = [stored for stored in layout if stored.part is Part.BACKBONE]
-    class_layers = [stored for stored in layout if stored.first_class is not None]
-    factors: dict[str, float] = {}
-    for variable in selection.trainable_variables(backbone_layers):
-        factors[variable.name] = options.backbone_rate_factor
-    for variable in selection.trainable_variables(class_layers):
-        factors[variable.name] = options.class_rate_factor
-    for stored in layout:
-        if stored.rate_factor is not None:
-            for variable in selection.trainable_variables([stored]):
-                factors[variable.name] = stored.rate_factor
-    frozen = model.detector.frozen_names()
-    average_decay = None
-    if options.use_moving_average:
-        average_decay = options.moving_average_decay
-    return Optimizer(
-        [variable for variable in chosen if variable.name not in frozen],
-        *build_optimizer(options),
-        GradientOptions(
-            clip_norm=config.gradient_clipping_by_norm,
-            clip_each=clip_each,
-            bias_multiplier=config.bias_grad_multiplier or 1.0,
-            rate_factors=factors,
-        ),
-        average_decay=average_decay,
-    )
+    variables: Sequence[tf.Variable]
+    rule: UpdateRule
+    schedule: Schedule
+    options: GradientOptions
+    average_decay: float | None
+
+    def build(self, *, clip_each: bool = False) -> Optimizer:
+        """Creates the optimizer. With `clip_each`, each gradient is clipped by its own norm."""
+        options = replace(self.options, clip_each=clip_each)
+        return Optimizer(self.variables, self.rule, self.schedule, options, self.average_decay)

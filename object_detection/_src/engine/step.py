@@ -8,10 +8,10 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.engine.acceleration import Acceleration
+from object_detection._src.engine.callbacks.interface import LEARNING_RATE, TOTAL_LOSS
+from object_detection._src.engine.control import StopRequests
 from object_detection._src.engine.distributed.replicas import Replicas
-from object_detection._src.engine.loss_scale import LossScale
 from object_detection._src.engine.state import TrainingState
-from object_detection._src.engine.stopping import StopRequests
 from object_detection._src.models.network import DetectionNetwork, SplitNetwork
 from object_detection._src.ops.graphs import compiled, traced
 from object_detection._src.ops.structures import (
@@ -22,6 +22,7 @@ from object_detection._src.ops.structures import (
     StoredBatch,
     slice_batch,
 )
+from object_detection._src.optim.loss_scale import LossScale
 from slim.batch_norm import BatchNorm
 from slim.mode import Mode
 from slim.weights import layers_of, penalties
@@ -37,9 +38,7 @@ _COMPILE_ERRORS = (
     tf.errors.UnknownError,
     tf.errors.FailedPreconditionError,
 )
-TOTAL_LOSS = "Loss/total_loss"
 REGULARIZATION_LOSS = "Loss/regularization_loss"
-LEARNING_RATE = "learning_rate"
 
 
 def with_total(terms: dict[str, Any], regularization: Any) -> dict[str, Any]:
@@ -133,7 +132,7 @@ class TrainingStep:
         Args:
             batch: This process's part of the batch.
             stop_requests: Flags that say whether this process wants training to stop, because of a
-                signal or early stopping.
+                signal or a callback.
 
         Returns:
             The losses and the learning rate by name, and the stop flags combined over all replicas

@@ -6,7 +6,7 @@ import logging
 import tensorflow as tf
 
 from object_detection._src.base import tensorflow_folders
-from object_detection._src.engine.loop import StepResult
+from object_detection._src.engine.callbacks.interface import Callback, Run, StepResult
 
 logger = logging.getLogger(__name__)
 
@@ -14,8 +14,8 @@ _WARM_UP_CALLS = 2
 _TRACED_CALLS = 5
 
 
-class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
-    """A hook that writes a profiler trace of a few steps to a folder, after a short warm-up."""
+class Profiling(Callback):
+    """Writes a profiler trace of a few steps to a folder, after a short warm-up."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -23,21 +23,21 @@ class ProfilerHook(contextlib.AbstractContextManager["ProfilerHook"]):
         self._is_tracing = False
         self._output = contextlib.ExitStack()
 
-    def __call__(self, result: StepResult) -> None:
+    def on_step(self, run: Run, result: StepResult) -> None:
         self._calls += 1
-        if result.is_last and self._calls <= _WARM_UP_CALLS:
-            logger.warning(
-                "No trace was written: the run ended during the profiler's warm-up. Train for "
-                "more steps."
-            )
+        if result.is_last or self._calls == _WARM_UP_CALLS + _TRACED_CALLS:
+            self._stop()
         elif self._calls == _WARM_UP_CALLS:
             writable = self._output.enter_context(tensorflow_folders.writable(self._folder))
             tf.profiler.experimental.start(writable)
             self._is_tracing = True
-        elif result.is_last or self._calls == _WARM_UP_CALLS + _TRACED_CALLS:
-            self._stop()
 
-    def __exit__(self, *exception: object) -> None:
+    def on_end(self, run: Run, error: BaseException | None) -> None:
+        if error is None and not self._is_tracing and self._calls <= _WARM_UP_CALLS:
+            logger.warning(
+                "No trace was written: the run ended during the profiler's warm-up. Train for "
+                "more steps."
+            )
         self._stop()
 
     def _stop(self) -> None:

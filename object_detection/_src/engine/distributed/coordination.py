@@ -10,7 +10,6 @@ import tensorflow as tf
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import RunError, UserError
-from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.engine.distributed import peers
 from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.engine.distributed.replicas import Replicas
@@ -62,14 +61,15 @@ def check_same_start(replicas: Replicas, steps_done: int, run: RunFolder) -> Non
         )
 
 
-def wait_for_evaluator(run: RunFolder, pipeline: Pipeline, cluster: Cluster) -> None:
+def wait_for_evaluator(run: RunFolder, mark: str, cluster: Cluster) -> None:
     """Marks training as finished, and waits up to an hour for the cluster's evaluator to exit.
 
-    The chief has to wait because cloud platforms end the whole job when the chief exits.
+    The chief has to wait because cloud platforms end the whole job when the chief exits. `mark` is
+    the text of the marker file.
     """
     if cluster.evaluator is None:
         return
-    files.write(run.finished_marker, _marker_text(pipeline))
+    files.write(run.finished_marker, mark)
     logger.info("Waiting for the evaluator")
     deadline = time.monotonic() + _EVALUATOR_TIMEOUT_SECONDS
     while peers.answers(cluster.evaluator) and time.monotonic() < deadline:
@@ -81,22 +81,12 @@ def clear_finished(run: RunFolder) -> None:
     files.remove(run.finished_marker)
 
 
-def is_training_finished(run: RunFolder, pipeline: Pipeline) -> bool:
+def is_training_finished(run: RunFolder, mark: str) -> bool:
     """Returns whether the chief has written the marker file that says training has finished.
 
-    The marker counts only if it records the same `num_steps` and `num_epochs` as `pipeline`.
+    The marker counts only if it holds the text `mark`.
     """
     try:
-        return files.read(run.finished_marker).decode() == _marker_text(pipeline)
+        return files.read(run.finished_marker).decode() == mark
     except OSError:
         return False
-
-
-def _marker_text(pipeline: Pipeline) -> str:
-    """Returns the text of the marker file that tells the evaluator that training has finished.
-
-    The text is the config's `num_steps` and `num_epochs`. If a finished run is later extended,
-    these numbers change, so the old marker file does not stop the new evaluator.
-    """
-    config = pipeline.config
-    return f"{config.train_config.num_steps} {config.train_input_reader.num_epochs}\n"

@@ -1,4 +1,4 @@
-"""Saves a run's best checkpoint in `best/`, and counts the evaluations since the best score."""
+"""Saves a run's best checkpoint in `best/`."""
 
 import contextlib
 import math
@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.errors import UserError
+from object_detection._src.engine.callbacks.interface import Callback, EvaluationResult, Run
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
@@ -15,7 +16,7 @@ from object_detection._src.weights.store import CheckpointStore
 _SAVED_ROOTS = ("model", "averages", "step")
 
 
-class BestCheckpoint:
+class BestCheckpoint(Callback):
     """Keeps the checkpoint with the best evaluation score so far, even across restarts of a run.
 
     The score is the run's main metric, such as mAP.
@@ -41,23 +42,13 @@ class BestCheckpoint:
                 checkpoint.verify()
                 self._score.assign(checkpoint.scalar("score") or 0.0)
 
+    def on_evaluation(self, run: Run, result: EvaluationResult) -> None:
+        if result.score is not None:
+            self.save_if_best(result.score)
+
     def save_if_best(self, score: float) -> None:
         """Saves the current weights, unless an earlier checkpoint had a higher score."""
         if score >= self._score.numpy():
             self._score.assign(score)
             self._store.save()
             self._run.forget_best_config()
-
-
-def evaluations_since_best(scores: Mapping[int, float]) -> int:
-    """Returns how many evaluations came after the one with the highest score.
-
-    `scores` maps each evaluated step to its main metric, such as mAP.
-
-    A tie does not count as an improvement.
-    """
-    values = [scores[step] for step in sorted(scores)]
-    if not values:
-        return 0
-    best_index = values.index(max(values))
-    return len(values) - 1 - best_index

@@ -12,14 +12,15 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
-from object_detection._src.checks.resuming import check_same_label_map
 from object_detection._src.checks.weights import check_fits
 from object_detection._src.config.description import main_settings
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.provenance import images_trained_on
 from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.engine.options import EvaluationOptions
-from object_detection._src.engine.plan import Plan
+from object_detection._src.engine.spec import RunSpec
 from object_detection._src.engine.stalls import Watchdog
+from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.locate import locate, prefixes_in
 from object_detection._src.weights.reader import Checkpoint, DamagedCheckpointError
@@ -55,11 +56,8 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
         _announce(options)
         prefixes = _prefixes(source)
         checkpoint_folder = source
-    plan = assemble(job, findings, evaluated=any_whole(prefixes))
     trained = RunFolder.holding(checkpoint_folder)
-    if plan.label_map:
-        check_same_label_map(trained, plan.label_map, findings, trains=False)
-    findings.report()
+    spec = assemble(job, findings, evaluated=any_whole(prefixes), trained=trained)
     run.create()
     run.refuse_foreign_files(trains=False)
     # A file in a bucket cannot be appended to, so two writers would overwrite each other's lines.
@@ -68,26 +66,26 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     log = MetricsLog(run, events_dir=options.events_dir, beside_trainer=beside_trainer)
     with Watchdog() as watchdog:
         evaluate = Evaluation(
-            plan.evaluation,
+            spec.evaluation,
             log,
             watchdog,
             settings=lambda: main_settings(job.pipeline.config),
             writes_report=not beside_trainer,
         )
         if is_single:
-            _leave_out_training_images(plan, trained, options)
-            evaluate(_load(source, plan))
+            _leave_out_training_images(spec, trained, options)
+            evaluate(_load(source, spec.model, job.pipeline))
             return
         last_step = job.pipeline.config.train_config.num_steps
         seen: set[str] = set()
         count = 0
         while True:
-            step = _load_next(options, plan, seen)
+            step = _load_next(options, spec.model, job.pipeline, seen)
             if step is None:
                 break
             # A trainer lists its images before its first save, so the list exists only now.
             if count == 0:
-                _leave_out_training_images(plan, trained, options)
+                _leave_out_training_images(spec, trained, options)
             evaluate(step)
             count += 1
             if count == options.max_evaluations or 0 < last_step <= step:
@@ -98,14 +96,16 @@ def _evaluate(job: Job, run: RunFolder, options: EvaluationOptions, findings: Fi
     logger.info("No newer checkpoint appeared, so evaluation ends.")
 
 
-def _leave_out_training_images(plan: Plan, trained: RunFolder, options: EvaluationOptions) -> None:
+def _leave_out_training_images(
+    spec: RunSpec, trained: RunFolder, options: EvaluationOptions
+) -> None:
     """Removes the images that the run `trained` was trained on from each evaluation set.
 
     Each evaluation set is then truncated to `options.max_images` images.
     """
     findings = Findings()
     trained_on = images_trained_on(trained)
-    for data_set in plan.evaluation.sets:
+    for data_set in spec.evaluation.sets:
         leaks.leave_out_training_images(data_set.name, data_set.source, trained_on, findings)
         data_set.source.numbers = data_set.source.numbers[: options.max_images]
     findings.report()
@@ -140,11 +140,13 @@ def _prefixes(folder: str) -> list[str]:
     return prefixes_in(folder) or prefixes_in(files.join(folder, "checkpoint"))
 
 
-def _load_next(options: EvaluationOptions, plan: Plan, seen: set[str]) -> int | None:
+def _load_next(
+    options: EvaluationOptions, model: Model, pipeline: Pipeline, seen: set[str]
+) -> int | None:
     """Waits for a new intact checkpoint, loads it and returns its step, or None on timeout."""
     deadline = time.monotonic() + options.timeout
     while True:
-        step = load_newest(options.checkpoint_dir, plan, seen)
+        step = load_newest(options.checkpoint_dir, model, pipeline, seen)
         if step is not None:
             return step
         if time.monotonic() >= deadline:
@@ -152,7 +154,7 @@ def _load_next(options: EvaluationOptions, plan: Plan, seen: set[str]) -> int | 
         time.sleep(POLL_SECONDS)
 
 
-def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
+def load_newest(folder: str, model: Model, pipeline: Pipeline, seen: set[str]) -> int | None:
     """Loads the folder's newest undamaged checkpoint that is not in `seen` into the model.
 
     Returns that checkpoint's step, or None if there is no such checkpoint. All of the folder's
@@ -162,17 +164,16 @@ def load_newest(folder: str, plan: Plan, seen: set[str]) -> int | None:
     seen.update(fresh)
     for prefix in reversed(fresh):
         try:
-            return _load(prefix, plan)
+            return _load(prefix, model, pipeline)
         except DamagedCheckpointError as error:
             logger.warning("%s The checkpoint is skipped.", error)
     return None
 
 
-def _load(prefix: str, plan: Plan) -> int:
-    """Loads a checkpoint's weights into the plan's model, and returns the checkpoint's step."""
+def _load(prefix: str, model: Model, pipeline: Pipeline) -> int:
+    """Loads a checkpoint's weights into the model, and returns the checkpoint's step."""
     checkpoint = Checkpoint(prefix)
-    pipeline = plan.job.pipeline
-    check_fits(checkpoint, plan.model.layout, pipeline)
+    check_fits(checkpoint, model.layout, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages
-    load_for_inference(checkpoint, plan.model.layout, averaged=averaged)
+    load_for_inference(checkpoint, model.layout, averaged=averaged)
     return checkpoint.step

@@ -2,16 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 from object_detection._src.assembly.inputs import CheckedInput, decoding_workers
-from object_detection._src.assembly.python_augmentations import augmenter_for
 from object_detection._src.base.machine import host_bytes
-from object_detection._src.engine.plan import Plan
-from object_detection._src.engine.stored_features import StoredBatches
+from object_detection._src.engine.spec import TrainingInput
 from object_detection._src.loader.augment.compose import in_one_kernel
 from object_detection._src.loader.augmentation_builder import (
     build_augmentation,
+    keeps_pixel_range,
     mosaic_probability,
     split_at_resizing,
     works_at_any_scale,
@@ -24,10 +22,8 @@ from object_detection._src.loader.batches import (
 )
 from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.jpeg import decode_jpeg
-from object_detection._src.loader.order import WHOLE, Shard
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.graphs import compiles_on_cpu
-from object_detection._src.ops.structures import Batch
 from object_detection.protos.train_pb2 import TrainConfig
 
 # Large JPEGs are decoded at this multiple of the input size, which leaves detail for random crops.
@@ -45,61 +41,19 @@ def batching_for(data_set: CheckedInput, model: Model, batch_size: int) -> Batch
     )
 
 
-def training_batches(
-    plan: Plan,
-    first_batch: int,
-    shard: Shard = WHOLE,
-    on_first: Callable[[Batch], None] | None = None,
-    deadline: float | None = None,
-) -> TrainingBatches | StoredBatches:
-    """Returns an endless iterator of training batches.
-
-    The batches normally hold images. If `train_config.stored_views` is set, they hold cached
-    outputs of the model's frozen layers, for that many augmented versions of each image.
-
-    Args:
-        plan: The run's model, training data and config.
-        first_batch: The index of the batch to start at, which is the number of steps done.
-        shard: The part of each batch that this process reads.
-        on_first: Called with the first batch of images.
-        deadline: When a new run's time budget ends, as a `time.time()` value. Fewer augmented
-            versions are cached if caching would take too much of that time.
-    """
-    assert plan.training is not None
-    config = plan.job.pipeline.config.train_config
-    images = functools.partial(
-        image_batches,
-        plan.training,
-        plan.model,
-        config,
-        seed=plan.seed,
-        batch_format=plan.acceleration.batch_format,
-        on_first=on_first,
-        custom=augmenter_for(plan.job),
-    )
-    if not config.stored_views:
-        return images(first_batch=first_batch, shard=shard)
-    with plan.job.pipeline.locating_errors():
-        return StoredBatches(plan, images(), first_batch, shard, deadline)
-
-
-def image_batches(
+def resolve_input(
     data_set: CheckedInput,
     model: Model,
     config: TrainConfig,
     *,
     seed: int,
-    first_batch: int = 0,
-    shard: Shard = WHOLE,
     batch_format: BatchFormat | None = None,
-    on_first: Callable[[Batch], None] | None = None,
     custom: Augmenter | None = None,
-) -> TrainingBatches:
-    """Returns endless batches of decoded, augmented and resized training images.
+) -> TrainingInput:
+    """Builds the parts of the pipeline that decodes, augments, resizes and batches training images.
 
-    `first_batch` is the index of the batch to start at, and `shard` is the part of each batch that
-    this process reads. `on_first` is called with the first batch. `custom` applies the user's
-    Python augmentations, which may count in pixels, so images are then decoded at their full size.
+    No image is read until the result's `open_batches` is called. `custom` applies the user's Python
+    augmentations, which may count in pixels, so images are then decoded at their full size.
     """
     data = data_set.data
     size = model.resizer.largest_size
@@ -118,20 +72,25 @@ def image_batches(
     num_cached_records = 0
     if mosaic_probability(steps):
         num_cached_records = _mosaic_cache_size(data_set)
-    return TrainingBatches(
+    open_batches = functools.partial(
+        TrainingBatches,
         source=data.source,
         order=data.order(seed),
         augment=build_augmentation(steps_before_resizing),
         recolor=recolor if steps_after_resizing else None,
         batching=dataclasses.replace(batching, merges_labels=config.merge_multiple_label_boxes),
         seed=seed,
-        first_batch=first_batch,
         batch_format=batch_format or BatchFormat(),
         mosaic_probability=mosaic_probability(steps),
         custom=custom,
         remembered=num_cached_records,
-        shard=shard,
-        on_first=on_first,
+    )
+    return TrainingInput(
+        source=data.source,
+        batch_size=config.batch_size,
+        open_batches=open_batches,
+        keeps_pixel_range=keeps_pixel_range(steps),
+        stored_views=config.stored_views,
     )
 
 

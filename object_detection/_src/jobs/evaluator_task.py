@@ -9,12 +9,13 @@ from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.description import main_settings
-from object_detection._src.engine.callbacks.best import BestCheckpoint
-from object_detection._src.engine.continuous_eval import load_newest
+from object_detection._src.config.pipeline import Pipeline
+from object_detection._src.engine.callbacks.best_checkpoint import BestCheckpoint
 from object_detection._src.engine.distributed import coordination, peers
 from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.engine.stalls import Watchdog
+from object_detection._src.jobs.continuous_eval import load_newest
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.locate import prefixes_in
@@ -28,25 +29,26 @@ def evaluate_for_cluster(
     run = job.run
     assert run is not None
     chief = peers.Peers(cluster.trainers[:1])
+    mark = finished_mark(job.pipeline)
     seen = set[str]()
     with (
         run.explaining_file_errors(),
         peers.answering(cluster.evaluator),
         Watchdog() as watchdog,
     ):
-        plan = assemble(job, findings, evaluated=any_whole(prefixes_in(run.checkpoints)))
+        spec = assemble(job, findings, evaluated=any_whole(prefixes_in(run.checkpoints)))
         run.create()
         run.refuse_foreign_files(trains=True)
         step = tf.Variable(0, dtype=tf.int64)
-        best = BestCheckpoint(run, {"model": object_tree(plan.model.layout), "step": step})
+        best = BestCheckpoint(run, {"model": object_tree(spec.model.layout), "step": step})
         log = MetricsLog(run, events_dir=events_dir, beside_trainer=True)
         evaluate = Evaluation(
-            plan.evaluation, log, watchdog, settings=lambda: main_settings(job.pipeline.config)
+            spec.evaluation, log, watchdog, settings=lambda: main_settings(job.pipeline.config)
         )
         while True:
-            is_over = coordination.is_training_finished(run, job.pipeline)
+            is_over = coordination.is_training_finished(run, mark)
             problem = chief.problem()
-            newest_step = load_newest(run.checkpoints, plan, seen)
+            newest_step = load_newest(run.checkpoints, spec.model, job.pipeline, seen)
             if newest_step:
                 step.assign(newest_step)
                 result = evaluate(newest_step)
@@ -55,6 +57,16 @@ def evaluate_for_cluster(
             if is_over:
                 log.merge()
                 return
-            if problem and not coordination.is_training_finished(run, job.pipeline):
+            if problem and not coordination.is_training_finished(run, mark):
                 raise RunError(problem)
             time.sleep(peers.POLL_SECONDS)
+
+
+def finished_mark(pipeline: Pipeline) -> str:
+    """Returns the text of the marker file that tells the evaluator that training has finished.
+
+    The text is the config's `num_steps` and `num_epochs`. If a finished run is later extended,
+    these numbers change, so the old marker file does not stop the new evaluator.
+    """
+    config = pipeline.config
+    return f"{config.train_config.num_steps} {config.train_input_reader.num_epochs}\n"

@@ -1,0 +1,34 @@
+"""Keeps the run folder's copy of the config in step with what the run really does."""
+
+import dataclasses
+
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.engine.callbacks.interface import Callback, Run, StepResult
+from object_detection._src.engine.distributed import coordination
+from object_detection._src.engine.spec import Adjustments, RunRecord
+
+
+class Recording(Callback):
+    """Writes the config and the description of the inputs at the start of training.
+
+    The config is written again after each step that changes `adjustments`.
+    """
+
+    def __init__(self, record: RunRecord, folder: RunFolder, adjustments: Adjustments) -> None:
+        self._record = record
+        self._folder = folder
+        self._adjustments = adjustments
+        self._written: Adjustments | None = None
+
+    def on_start(self, run: Run) -> None:
+        self._record.write_inputs(self._folder)
+        self._write_config()
+        coordination.clear_finished(self._folder)
+
+    def on_step(self, run: Run, result: StepResult) -> None:
+        if self._adjustments != self._written:
+            self._write_config()
+
+    def _write_config(self) -> None:
+        self._record.write_config(self._folder, self._adjustments)
+        self._written = dataclasses.replace(self._adjustments)

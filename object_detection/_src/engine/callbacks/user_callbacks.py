@@ -1,0 +1,128 @@
+"""Calls the user's callbacks, and carries their exceptions to the caller unchanged."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable
+from types import TracebackType
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.engine.callbacks.interface import (
+    Callback,
+    EvaluationResult,
+    Run,
+    StepResult,
+)
+
+logger = logging.getLogger(__name__)
+
+
+class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]):
+    """The user's callbacks as one callback, and a context manager to put around the whole run.
+
+    An exception from a callback is held, and only stops the run. The run can then save, and none of
+    the trainer's own error handling sees the exception. The end of the `with` block calls each
+    callback's `on_end`, and raises the held exception.
+    """
+
+    def __init__(self, callbacks: Iterable[Callback]) -> None:
+        """Raises `UserError` unless `callbacks` is a list of `Callback` objects."""
+        self._active = checked_callbacks(callbacks)  # A callback that raises is removed.
+        self._started: list[tuple[Callback, Run]] = []
+        self._held: BaseException | None = None
+
+    def has_failed(self) -> bool:
+        """Returns whether a callback has raised an exception."""
+        return self._held is not None
+
+    def on_start(self, run: Run) -> None:
+        self._started = [(callback, run) for callback in self._active]
+        self._call_each(run, lambda callback: callback.on_start(run))
+
+    def on_step(self, run: Run, result: StepResult) -> None:
+        def call(callback: Callback) -> None:
+            # Each callback gets its own dict, so that no callback changes what the others read.
+            callback.on_step(run, dataclasses.replace(result, values=dict(result.values)))
+
+        self._call_each(run, call)
+
+    def on_save(self, run: Run, checkpoint: str) -> None:
+        self._call_each(run, lambda callback: callback.on_save(run, checkpoint))
+
+    def on_evaluation(self, run: Run, result: EvaluationResult) -> None:
+        def call(callback: Callback) -> None:
+            callback.on_evaluation(run, dataclasses.replace(result, metrics=dict(result.metrics)))
+
+        self._call_each(run, call)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            # The program must end, even if it would catch the callback's exception and go on.
+            overruled = self._held
+            self._held = error
+            if overruled is not None:
+                self._hold(overruled)
+        elif error is not None:
+            self._hold(error)
+        for callback, run in self._started:
+            try:
+                callback.on_end(run, self._held)
+            except Exception as failure:
+                self._hold(failure)
+        if self._held is not None and self._held is not error:
+            raise self._held
+
+    def _call_each(self, run: Run, call: Callable[[Callback], None]) -> None:
+        """Calls `call` with each callback. An exception is held, and stops the run."""
+        for callback in list(self._active):
+            try:
+                call(callback)
+            except (Exception, SystemExit) as error:
+                self._active = [other for other in self._active if other is not callback]
+                self._hold(error)
+                run.stop()
+
+    def _hold(self, error: BaseException) -> None:
+        """Keeps the first exception for the caller, and logs any later one."""
+        if self._held is None:
+            self._held = error
+        elif error is not self._held:
+            logger.warning("While the run was ending, this also failed: %r", error)
+
+
+def checked_callbacks(given: Iterable[Callback]) -> list[Callback]:
+    """Returns `given` as a list, or raises `UserError` if it is not a list of `Callback`s."""
+    if not isinstance(given, Iterable):
+        raise UserError(f"callbacks is {given!r}. Give a list, such as callbacks=[MyCallback()].")
+    callbacks = list(given)
+    for callback in callbacks:
+        if isinstance(callback, type) and issubclass(callback, Callback):
+            name = callback.__name__
+            raise UserError(f"callbacks holds the class {name}. Give an object of it: {name}().")
+        if not isinstance(callback, Callback):
+            raise UserError(
+                f"callbacks holds {callback!r}. Give objects of your own subclass of "
+                "object_detection.Callback."
+            )
+        _refuse_unknown_events(callback)
+    return callbacks
+
+
+def _refuse_unknown_events(callback: Callback) -> None:
+    """Raises `UserError` if a callback's only `on_` methods are ones that no run calls.
+
+    Other libraries have events such as `on_epoch_end`, and such a method would silently do nothing.
+    """
+    events = [name for name in vars(Callback) if name.startswith("on_")]
+    kind = type(callback)
+    unknown = [name for name in dir(kind) if name.startswith("on_") and name not in events]
+    if unknown and all(getattr(kind, name) is getattr(Callback, name) for name in events):
+        raise UserError(
+            f"{kind.__name__}.{unknown[0]} would never be called. A callback's methods are "
+            f"{', '.join(events)}."
+        )
