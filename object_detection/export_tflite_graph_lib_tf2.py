@@ -3,9 +3,9 @@
 import os
 
 from object_detection._src.base.console import console
+from object_detection._src.compat.export.folders import export_tflite_tf2
+from object_detection._src.compat.export.tflite_graphs import PostProcessing
 from object_detection._src.config.pipeline import Pipeline
-from object_detection._src.export.tflite_graphs import PostProcessing
-from object_detection._src.export.upstream_folders import export_tflite_tf2
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 

@@ -17,6 +17,7 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, ownership, remote
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
+from object_detection._src.compat.inputs.record_files import readable_files
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger
 from object_detection._src.data.records.record_files import RecordIndex, framed
@@ -205,6 +206,19 @@ def test_records_are_read_in_place_where_there_is_no_room(root, free, pack, monk
     warnings = []
     assert RecordIndex([f"{root}/a.record"]).read(1) == b"second"
     assert len(warnings) == (free == 0)
+
+
+@on("s3")
+def test_readers_share_a_copy_of_records_until_the_file_changes(root, monkeypatch):
+    path = f"{root}/a.record"
+    files.write(path, framed(b"first"))
+    fetches = buckets.count_fetches(monkeypatch)
+    assert readable_files([path]) == readable_files([path])
+    assert RecordIndex([path]).read(0) == b"first"
+    assert len(fetches) == 1
+    files.write(path, framed(b"other"))
+    [[copy]] = readable_files([path])
+    assert Path(copy).read_bytes() == framed(b"other")
 
 
 @on("s3")

@@ -24,8 +24,8 @@ SCRIPTS = {
 @pytest.fixture
 def unchecked(monkeypatch):
     """Comparing an export with its checkpoint takes most of the time, and is tested elsewhere."""
-    for module in ("exporter", "upstream_folders"):
-        monkeypatch.setattr(f"object_detection._src.export.{module}.checked", lambda *_, **__: 0.0)
+    for module in ("export.exporter", "compat.export.folders"):
+        monkeypatch.setattr(f"object_detection._src.{module}.checked", lambda *_, **__: 0.0)
 
 
 def files_with_local_paths(export, demo):
@@ -151,7 +151,7 @@ def test_an_unreadable_model_folder_is_named(project, monkeypatch):
 def test_package_replaces_only_its_own_tarball(project):
     for _ in range(2):
         project.run(verbs.main, "package", "--out=dist [1]").succeeds()
-    (tarball,) = Path("dist [1]").iterdir()
+    (tarball,) = Path("dist [1]").glob("*.tar.gz")
     before = snapshot(".")
     with full_beyond(10_000):
         result = project.run(verbs.main, "package", "--out=dist [1]")

@@ -52,7 +52,14 @@ def test_a_whole_job_runs_from_the_tarball(name, project):
     # An installed copy makes a tarball that installs the same files.
     listing = run(*pip, "show", "--files", "object_detection").partition("Files:")[2]
     run(python, "-m", "object_detection", "package", "--out=again")
-    run(*pip, "install", "--no-compile", "--force-reinstall", "--no-deps", *Path("again").iterdir())
+    run(
+        *pip,
+        "install",
+        "--no-compile",
+        "--force-reinstall",
+        "--no-deps",
+        *Path("again").glob("*.tar.gz"),
+    )
     again = run(*pip, "show", "--files", "object_detection").partition("Files:")[2]
     assert {
         n for n in set(listing.split()) ^ set(again.split()) if "-info" not in n and ".pyc" not in n

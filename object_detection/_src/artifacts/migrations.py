@@ -9,7 +9,6 @@
 Every rule for an older format belongs in this file, with a fixture in `tests/released`.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -111,7 +110,7 @@ def source_digests(prepared_folder: str) -> dict[str, str]:
         image = item["path"]
         is_at_hand = not files.scheme(image) and os.path.isfile(image)
         if item["kind"] == "image" and item["used"] and not item["image"] and is_at_hand:
-            digest = hashlib.sha256(files.read(image)).hexdigest()
+            digest = files.sha256(image)
             # A record has the image's name, or its path within the data where names repeat.
             parts = image.replace("\\", "/").split("/")
             digests |= {"/".join(parts[start:]): digest for start in range(len(parts))}
@@ -144,8 +143,7 @@ def _prepared_folder_of(config: TrainEvalPipelineConfig, config_digest: str, fol
     """
     for path in config.train_input_reader.tf_record_input_reader.input_path[:1]:
         former_folder, name = _split_path(path)
-        content = files.read(files.join(folder, "pipeline.config"))
-        is_unedited = hashlib.sha256(content).hexdigest() == config_digest
+        is_unedited = files.sha256(files.join(folder, "pipeline.config")) == config_digest
         if _SHARD.fullmatch(name) and (is_unedited or _is_missing_locally(path)):
             return former_folder
     return files.absolute(folder)

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob as local_glob
+import hashlib
 import itertools
 import os
 import re
@@ -265,6 +266,15 @@ def read(path: str, limit: int = -1) -> bytes:
     """Returns a file's content: at most `limit` bytes, or everything if `limit` is -1."""
     with opened(path) as file:
         return file.read(limit)
+
+
+def sha256(path: str) -> str:
+    """Returns the SHA-256 of a file's content, in hexadecimal."""
+    digest = hashlib.sha256()
+    with opened(path) as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def write(path: str, content: bytes | str) -> None:

@@ -5,7 +5,6 @@ package wrote there, with the file's fingerprint (size and hash). A file that no
 fingerprint has been edited, and is treated as the user's.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -62,11 +61,7 @@ def path_of(folder: str, name: str) -> str:
 
 def fingerprint(path: str) -> str:
     """Returns a file's size in bytes and its hash, as "SIZE:SHA-256"."""
-    digest = hashlib.sha256()
-    with files.opened(path) as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return f"{files.size(path)}:{digest.hexdigest()}"
+    return f"{files.size(path)}:{files.sha256(path)}"
 
 
 def matches(path: str, fingerprints: list[str]) -> bool:

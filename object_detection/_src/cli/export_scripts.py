@@ -19,7 +19,7 @@ def exporter_main_v2(argv: Sequence[str], findings: Findings) -> None:
     flags = _common_flags("Exports a SavedModel, with its checkpoint and config.", "dir")
     _add_input_flags(flags)
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
-    from object_detection._src.export.upstream_folders import export_tf2
+    from object_detection._src.compat.export.folders import export_tf2
 
     input_type = given.input_type or "image_tensor"
     export_tf2(pipeline, checkpoint, given.output_directory, input_type, overwrite=given.overwrite)
@@ -43,7 +43,7 @@ def export_inference_graph(argv: Sequence[str], findings: Findings) -> None:
         "the graph's internal tensor names differ from the TensorFlow Object Detection API's",
     )
     given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
-    from object_detection._src.export.upstream_folders import export_tf1
+    from object_detection._src.compat.export.folders import export_tf1
 
     input_type = given.input_type or "image_tensor"
     shape = None
@@ -73,8 +73,8 @@ def export_tflite_graph_tf2(argv: Sequence[str], findings: Findings) -> None:
         "keypoint_label_map_path", "The label map with the keypoints, instead of the config's."
     )
     given, pipeline, checkpoint = _parse(flags, "dir", argv, findings)
-    from object_detection._src.export.tflite_graphs import PostProcessing
-    from object_detection._src.export.upstream_folders import export_tflite_tf2
+    from object_detection._src.compat.export.folders import export_tflite_tf2
+    from object_detection._src.compat.export.tflite_graphs import PostProcessing
 
     options = PostProcessing(given.max_detections, given.ssd_use_regular_nms)
     export_tflite_tf2(
@@ -104,8 +104,8 @@ def export_tflite_ssd_graph(argv: Sequence[str], findings: Findings) -> None:
         "use_regular_nms", "Use regular (per-class) NMS, which is slower and more accurate."
     )
     given, pipeline, checkpoint = _parse(flags, "prefix", argv, findings)
-    from object_detection._src.export.tflite_graphs import PostProcessing
-    from object_detection._src.export.upstream_folders import export_tflite_tf1
+    from object_detection._src.compat.export.folders import export_tflite_tf1
+    from object_detection._src.compat.export.tflite_graphs import PostProcessing
 
     options = None
     if given.add_postprocessing_op:

@@ -4,7 +4,6 @@ import glob
 import io
 import tarfile
 import time
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,24 +27,9 @@ def write_tarball(folder: str, *, overwrite: bool = False) -> str:
             member.mtime = int(time.time())
             archive.addfile(member, io.BytesIO(data))
     name += ".tar.gz"
-    with staging.staged(
-        folder, expected=[name], is_ours=_is_ours, marked=False, overwrite=overwrite
-    ) as draft:
+    with staging.staged(folder, expected=[name], overwrite=overwrite) as draft:
         files.write(files.join(draft, name), content.getvalue())
     return files.join(folder, name)
-
-
-def _is_ours(path: str) -> bool:
-    """Returns whether `write_tarball` wrote the archive at `path`, judging by its PKG-INFO.
-
-    A source distribution from setuptools has the same file name, but a longer PKG-INFO.
-    """
-    try:
-        with tarfile.open(fileobj=io.BytesIO(files.read(path)), mode="r:gz") as archive:
-            about = archive.extractfile(f"object_detection-{object_detection.__version__}/PKG-INFO")
-            return about is not None and about.read() == _package_info()
-    except (tarfile.TarError, KeyError, EOFError, zlib.error):
-        return False
 
 
 def _package_info() -> bytes:

@@ -1,6 +1,5 @@
 """Downloads a file over HTTP. `requests` and `urllib3` handle proxies, redirects and back-off."""
 
-import hashlib
 import logging
 import re
 import ssl
@@ -14,6 +13,7 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ def download(url: str, target: Path, track: Tracker) -> None:
     version.unlink()
     if not fragment:
         return
-    found = _sha256(target)
+    found = files.sha256(str(target))
     if found != fragment.lower().removeprefix("sha256="):
         target.unlink()
         raise UserError(
@@ -168,11 +168,3 @@ def _fetch_rest(
             except urllib3.exceptions.HTTPError:
                 return False
     return partial.stat().st_size >= size
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()

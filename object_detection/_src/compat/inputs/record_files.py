@@ -4,18 +4,14 @@ A Python callback would deadlock an iterator that is created inside a `tf.functi
 holds the GIL while it destroys such an iterator, and waits for threads that need the GIL.
 """
 
-import atexit
-import functools
-import hashlib
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from object_detection._src.base import files, paths, progress
+from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
+from object_detection._src.data.records.local_copies import NoRoomError, TemporaryFile, local_copies
 from object_detection._src.data.records.record_files import holds_gzipped_records
 from object_detection._src.loader.source_builder import check_input_paths
 from object_detection.protos.input_reader_pb2 import InputReader
@@ -25,6 +21,8 @@ FileReader = Callable[[tf.Tensor], tf.data.Dataset]
 DatasetFunction = Callable[[tf.data.Dataset], tf.data.Dataset]
 
 _without_autograph = tf.autograph.experimental.do_not_convert
+# Copies of remote files are kept until the process exits, because a graph may read them until then.
+_held_copies: set[TemporaryFile] = set()
 
 
 def readable_files(patterns: Sequence[str]) -> list[list[str]]:
@@ -35,50 +33,21 @@ def readable_files(patterns: Sequence[str]) -> list[list[str]]:
     provided that TensorFlow supports their scheme.
     """
     groups = [paths.expand(os.fspath(pattern)) for pattern in patterns]
-    remote = [path for group in groups for path in group if files.scheme(path)]
-    if not remote:
-        return groups
-    needed_bytes = sum(map(files.size, remote))
-    folder = _folder_of_copies()
-    if needed_bytes <= shutil.disk_usage(folder).free / 2:
-        return [[_local_copy(path) for path in group] for group in groups]
-    for path in remote:
-        if files.scheme(path) not in tf.io.gfile.get_registered_schemes():
-            raise UserError(
-                f"TensorFlow cannot read {path} directly, and {os.path.dirname(folder)} has no "
-                f"room to copy {progress.size(needed_bytes)} of records. Set TMPDIR to a larger "
-                "disk, or mount the bucket."
-            )
-    return groups
-
-
-@functools.cache
-def _folder_of_copies() -> str:
-    """Returns the temporary folder for downloaded TFRecord files.
-
-    The folder is deleted only at process exit, because a graph may read the files until then.
-    """
-    folder = tempfile.mkdtemp(prefix="records-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
-
-
-def _local_copy(path: str) -> str:
-    """Downloads a remote file and returns the copy's path, or returns a local path unchanged.
-
-    A new copy replaces any earlier copy of the same file, so repeated calls take no more space.
-    """
-    if not files.scheme(path):
-        return path
-    digest = hashlib.sha256(path.encode()).hexdigest()[:16]
-    copy = os.path.join(_folder_of_copies(), f"{digest}-{os.path.basename(path)}")
-    draft = f"{copy}.partial"
+    all_files = [path for group in groups for path in group]
     try:
-        files.copy(path, draft)
-        files.commit(draft, copy)
-    except OSError as error:
-        raise UserError(f"{path} cannot be copied to {copy}: {error.strerror}.") from None
-    return copy
+        copies = local_copies(all_files)
+    except NoRoomError as error:
+        readable_schemes = (None, *tf.io.gfile.get_registered_schemes())
+        for path in all_files:
+            if files.scheme(path) not in readable_schemes:
+                raise UserError(
+                    f"TensorFlow cannot read {path} directly, and {error}. Set TMPDIR to a larger "
+                    "disk, or mount the bucket."
+                ) from None
+        return groups
+    _held_copies.update(copies.values())
+    local_paths = {path: copy.path for path, copy in copies.items()}
+    return [[local_paths.get(path, path) for path in group] for group in groups]
 
 
 def sharding(context: tf.distribute.InputContext) -> DatasetFunction:

@@ -7,19 +7,16 @@ import array
 import bisect
 import gzip
 import logging
-import os
-import shutil
 import struct
-import tempfile
-import weakref
 import zlib
 from collections.abc import Callable, Sequence
 from typing import IO
 
 import google_crc32c
 
-from object_detection._src.base import files, limits, progress
+from object_detection._src.base import files, limits
 from object_detection._src.base.errors import UserError
+from object_detection._src.data.records.local_copies import NoRoomError, TemporaryFile, local_copies
 
 logger = logging.getLogger(__name__)
 
@@ -74,11 +71,9 @@ class RecordIndex:
             UserError: A file is unreadable, damaged or not a TFRecord file.
         """
         self.paths = list(paths)
-        self._copies: dict[str, str] = {}
         self._offsets = array.array("q")
         self.file_starts = [0]  # The number of each file's first record, then the total.
         self.num_bytes = 0
-        has_room: bool | None = None
         for path in self.paths:
             if files.is_folder(path):
                 pattern = files.join(path, "*.record")
@@ -86,11 +81,9 @@ class RecordIndex:
                     f"{path} is a folder. Use the path of a TFRecord file, or a pattern such as "
                     f"{pattern}"
                 )
+        self._copies = _copies_if_room(self.paths, on_bytes)
+        for path in self.paths:
             try:
-                if files.scheme(path) and has_room is None:
-                    has_room = _has_room_for(self.paths)
-                if files.scheme(path) and has_room:
-                    files.copy(path, self._new_copy(path), on_bytes)
                 if holds_gzipped_records(self._readable_path(path)):
                     self._unpack(path, self._progress_callback(path, on_bytes))
                 with files.opened(self._readable_path(path)) as file:
@@ -134,7 +127,9 @@ class RecordIndex:
 
     def _readable_path(self, path: str) -> str:
         """Returns the path of a file's temporary copy if there is one, and otherwise `path`."""
-        return self._copies.get(path, path)
+        if path in self._copies:
+            return self._copies[path].path
+        return path
 
     def _progress_callback(
         self, path: str, on_bytes: Callable[[int], object]
@@ -144,19 +139,11 @@ class RecordIndex:
             return lambda num_bytes: None
         return on_bytes
 
-    def _new_copy(self, path: str) -> str:
-        """Creates an empty temporary file to be read in place of `path`, and returns its path."""
-        descriptor, self._copies[path] = tempfile.mkstemp(suffix=".record")
-        os.close(descriptor)
-        weakref.finalize(self, files.remove, self._copies[path])
-        return self._copies[path]
-
     def _unpack(self, path: str, on_bytes: Callable[[int], object]) -> None:
         """Decompresses a GZIP file to a temporary file, which is read in its place from then on."""
-        source = self._readable_path(path)
-        copy = self._new_copy(path)
+        copy = TemporaryFile()
         try:
-            with open(copy, "wb") as plain, files.opened(source) as packed:
+            with open(copy.path, "wb") as plain, files.opened(self._readable_path(path)) as packed:
                 stream = gzip.GzipFile(fileobj=packed, mode="rb")
                 while block := stream.read(2**20):
                     plain.write(block)
@@ -169,9 +156,10 @@ class RecordIndex:
             raise UserError(f"{path} is damaged: {error}. Copy or write it again.") from None
         except OSError as error:
             raise UserError(
-                f"{path} cannot be unpacked to {copy}: {error.strerror}. Free up disk space, or "
-                "set TMPDIR to another folder."
+                f"{path} cannot be unpacked to {copy.path}: {error.strerror}. Free up disk space, "
+                "or set TMPDIR to another folder."
             ) from None
+        self._copies[path] = copy
         on_bytes(files.size(path))
 
     def _scan(self, file: IO[bytes], path: str, on_bytes: Callable[[int], object]) -> None:
@@ -230,22 +218,19 @@ def starts_a_record(start: bytes) -> bool:
     return _length_in(header) is not None
 
 
-def _has_room_for(paths: Sequence[str]) -> bool:
-    """Returns whether there is enough temporary disk space to cache the remote files.
-
-    The files may take at most half of the free space. If they need more, a warning is logged.
-    """
-    needed = sum(files.size(path) for path in paths if files.scheme(path))
-    folder = tempfile.gettempdir()
-    if needed <= shutil.disk_usage(folder).free / 2:
-        return True
-    logger.warning(
-        "%s has too little free space to cache %s of remote records, so each record is downloaded "
-        "every time it is read, which is slow. Set TMPDIR to a larger disk, or mount the bucket.",
-        folder,
-        progress.size(needed),
-    )
-    return False
+def _copies_if_room(
+    paths: Sequence[str], on_bytes: Callable[[int], object]
+) -> dict[str, TemporaryFile]:
+    """Returns local copies of the remote files, or warns and returns none if the disk is full."""
+    try:
+        return local_copies(paths, on_bytes)
+    except NoRoomError as error:
+        logger.warning(
+            "%s, so each record is downloaded every time it is read, which is slow. Set TMPDIR to "
+            "a larger disk, or mount the bucket.",
+            error,
+        )
+        return {}
 
 
 def holds_gzipped_records(path: str) -> bool:

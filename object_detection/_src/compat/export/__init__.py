@@ -1,0 +1,1 @@
+"""Writes the folders and graphs of upstream's export scripts."""

@@ -1,0 +1,89 @@
+"""Downloads remote TFRecord files to temporary files, which all readers in the process share."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from object_detection._src.base import files, progress
+from object_detection._src.base.errors import UserError
+
+
+class NoRoomError(Exception):
+    """Raised if the temporary folder has too little space. The message has no final stop."""
+
+
+class TemporaryFile:
+    """An empty file in the temporary folder, which is removed once this object is unreferenced."""
+
+    def __init__(self) -> None:
+        descriptor, self.path = tempfile.mkstemp(suffix=".record")
+        os.close(descriptor)
+        weakref.finalize(self, files.remove, self.path)
+
+
+class _RemoteFile(NamedTuple):
+    """Identifies one version of a remote file."""
+
+    path: str
+    num_bytes: int
+    version: str
+
+
+# The copies that some reader still holds.
+_copies: weakref.WeakValueDictionary[_RemoteFile, TemporaryFile] = weakref.WeakValueDictionary()
+
+
+def local_copies(
+    paths: Iterable[str], on_bytes: Callable[[int], object] = int
+) -> dict[str, TemporaryFile]:
+    """Returns a local copy of each remote file among `paths`, by the remote path.
+
+    A file is not downloaded again while it is unchanged, and an earlier copy of it is in use.
+
+    Args:
+        paths: Local and remote files.
+        on_bytes: A progress callback, called with the number of bytes just copied or reused.
+
+    Raises:
+        NoRoomError: If the new copies would take more than half of the free space.
+        UserError: If a file cannot be copied.
+    """
+    keys = {path: _key_of(path) for path in paths if files.scheme(path)}
+    in_use = dict(_copies)
+    needed_bytes = sum(key.num_bytes for key in keys.values() if key not in in_use)
+    folder = tempfile.gettempdir()
+    if needed_bytes and needed_bytes > shutil.disk_usage(folder).free / 2:
+        raise NoRoomError(
+            f"{folder} has too little free space to cache {progress.size(needed_bytes)} of remote "
+            "records"
+        )
+    copies = {}
+    for path, key in keys.items():
+        if key in in_use:
+            copies[path] = in_use[key]
+            on_bytes(key.num_bytes)
+        else:
+            copies[path] = _download(path, on_bytes)
+            _copies[key] = copies[path]
+    return copies
+
+
+def _key_of(path: str) -> _RemoteFile:
+    try:
+        return _RemoteFile(path, files.size(path), files.version(path))
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _download(path: str, on_bytes: Callable[[int], object]) -> TemporaryFile:
+    try:
+        copy = TemporaryFile()
+        files.copy(path, copy.path, on_bytes)
+    except OSError as error:
+        raise UserError(
+            f"{path} cannot be copied to {tempfile.gettempdir()}: {error.strerror}."
+        ) from None
+    return copy
