@@ -260,8 +260,6 @@ def test_a_keypoints_file_adds_to_its_instances_file(with_keypoints, read_files)
 @pytest.mark.parametrize(
     ("row", "words"),
     [
-        ("Van 0.00 0 -1.2 0.0 20 90 70 2.1 1.9 4.8 3.0 1.6 20.0 -1.1", "KITTI"),
-        ("gsd:0.3\n60 20 90 70 80 75 40 50 ship 0", "DOTA"),
         ("68,8,27,11,1,4,0,0", "VisDrone"),
         ("Cat 10.5 20.5 50.0 60.0", "no known format"),
     ],

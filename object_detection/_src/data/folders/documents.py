@@ -76,7 +76,7 @@ class Document:
         except UserError as error:
             raise UnreadableError(str(error)) from None
 
-    @property
+    @functools.cached_property
     def lines(self) -> list[tuple[int, str]]:
         """The line number (from 1) and stripped text of each line, except blanks and comments."""
         stripped = enumerate(map(str.strip, self.text.split("\n")), start=1)

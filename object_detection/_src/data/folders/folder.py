@@ -4,7 +4,7 @@ import collections
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from object_detection._src.artifacts import prepared
@@ -87,6 +87,20 @@ class Folder:
             self._add_files(self._archive_members(self.root))
         if not self.images:
             self._add_files(self._images_beside())
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all files are listed, so that `exhaustive=True` would add none."""
+        return self._exhaustive or not self.has_more
+
+    def treat_as_annotations(self, paths: Sequence[str]) -> None:
+        """Moves image files that hold labels, such as masks, from `images` to `files`."""
+        moved = set(paths)
+        self.images = [path for path in self.images if path not in moved]
+        self.files += paths
+        self.by_stem.clear()
+        for path in self.images:
+            self.by_stem[names.stem(path)].append(path)
 
     def include(self, folder: str) -> None:
         """Adds the files under `folder` to `self.images` and `self.files`, without duplicates."""

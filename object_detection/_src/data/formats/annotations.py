@@ -20,6 +20,10 @@ Detail = Literal["angle", "confidence", "keypoints", "record_keypoints", "mask",
 # LabelMe's reserved labels, which converters carry into other formats. Neither is a class.
 IGNORE = "__ignore__"  # An ignore region for every class.
 BACKGROUND = "_background_"  # A hole in an object.
+UNNAMED_CLASS = "object"  # The class of objects whose labels name none.
+# The visibility flags of a labelled keypoint in COCO and YOLO. 0 is a keypoint without a label.
+OCCLUDED = 1
+VISIBLE = 2
 # A file whose description starts with these words is meant to hold a model's scores.
 MODEL_LABELLED = "Model-labelled"
 
@@ -98,9 +102,10 @@ class ImageEntry:
     unread: list[str] = field(default_factory=list)  # Objects with no box, such as lines.
     splits: set[str] = field(default_factory=set)
     in_fractions: bool = False  # Whether coordinates are fractions of the image, and not pixels.
-    # The possible box formats, if a CSV table's columns are ambiguous. Until one is chosen, the
-    # boxes hold the table's four numbers as if the format were "xyxy".
+    # The possible box formats, if the file does not state one. Until one is chosen, the boxes hold
+    # the file's four numbers as if the format were "xyxy".
     box_formats: tuple[str, ...] = ()
+    usual_box_format: str = ""  # The one of `box_formats` to use unless it clearly does not fit.
     # Whether the source is a COCO keypoints file, which may repeat objects of an instances file.
     is_keypoints_file: bool = False
     is_labelled: bool = True  # False for an image that a tool lists but nobody has labelled yet.
@@ -110,7 +115,7 @@ class ImageEntry:
     # Returns the encoded image, if the image is embedded in the annotation file.
     read_embedded: Callable[[], bytes] | None = None
     source_digest: str = ""  # For a TFRecord entry, the SHA-256 of the original image file.
-    # For a TFRecord entry, the classes that the image was labelled for. None means every class.
+    # The classes that the image was labelled for. None means every class.
     labelled_classes: frozenset[str] | None = None
     format: str = ""  # The name of the annotation format.
     path: str | None = None  # Where the image was found.

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.groups import connected_groups
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
@@ -32,6 +33,7 @@ _AREA_KEYS = {"points", "height", "radiusY", "rle", "imageDataURL"}
 _GEOMETRY_KEYS = {*_AREA_KEYS, "x", "vertices"}
 
 Region = dict[str, Any]
+Drawing = tuple[ImageEntry, list[Region]]  # An entry without objects yet, and its regions.
 
 
 def read(document: Document) -> AnnotationFile | None:
@@ -42,15 +44,22 @@ def read(document: Document) -> AnnotationFile | None:
     if not tasks or not all(isinstance(task, dict) for task in tasks):
         return None
     if all(isinstance(task.get("data"), dict) for task in tasks):
-        if any(task.keys() & {"annotations", "completions"} for task in tasks):
-            return AnnotationFile([entry for task in tasks for entry in _entries(task, document)])
+        if not any(task.keys() & {"annotations", "completions"} for task in tasks):
+            return None
+        drawings = [drawing for task in tasks for drawing in _drawings(task, document)]
     elif any("annotation_id" in task for task in tasks):
-        return AnnotationFile([_json_min_entry(task, document) for task in tasks])
-    return None
+        drawings = [_json_min_drawing(task, document) for task in tasks]
+    else:
+        return None
+    has_areas = any(region.keys() & _AREA_KEYS for _, regions in drawings for region in regions)
+    reads_keypoints = document.folder.reads_keypoints
+    for entry, regions in drawings:
+        _add_regions(entry, regions, reads_keypoints=reads_keypoints, has_areas=has_areas)
+    return AnnotationFile([entry for entry, _ in drawings])
 
 
-def _entries(task: dict[str, Any], document: Document) -> list[ImageEntry]:
-    """Returns one `ImageEntry` for each non-cancelled annotation of a Label Studio task.
+def _drawings(task: dict[str, Any], document: Document) -> list[Drawing]:
+    """Returns an entry and its regions for each non-cancelled annotation of a Label Studio task.
 
     In Label Studio, a task is one image, and an annotation is one person's labels for it.
     Annotations are not merged here, because a later step compares all annotations of an image. If
@@ -59,15 +68,15 @@ def _entries(task: dict[str, Any], document: Document) -> list[ImageEntry]:
     """
     annotations = task.get("annotations") or task.get("completions") or []
     annotations = [each for each in annotations if not each.get("was_cancelled")]
-    entries = [_entry(task["data"], document, _regions(each["result"])) for each in annotations]
-    for entry, annotation in zip(entries, annotations, strict=True):
-        entry.is_labelled = annotation.get("ground_truth") or not any(
-            other.get("ground_truth") for other in annotations
-        )
-    if not entries:
-        entries.append(_entry(task["data"], document, []))
-        entries[0].is_labelled = False
-    return entries
+    if not annotations:
+        return [(_entry(task["data"], document, is_labelled=False), [])]
+    ground_truth = [each for each in annotations if each.get("ground_truth")]
+    drawings = []
+    for annotation in annotations:
+        is_labelled = bool(annotation.get("ground_truth")) or not ground_truth
+        entry = _entry(task["data"], document, is_labelled=is_labelled)
+        drawings.append((entry, _regions(annotation["result"])))
+    return drawings
 
 
 def _regions(results: list[dict[str, Any]]) -> list[Region]:
@@ -77,6 +86,7 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
     Results with the same id and position are therefore merged.
     """
     regions: dict[object, Region] = {}
+    relations = [result for result in results if result.get("type") == "relation"]
     for index, result in enumerate(results):
         metadata = {
             key: value
@@ -87,26 +97,52 @@ def _regions(results: list[dict[str, Any]]) -> list[Region]:
         position = tuple(str(value.get(key)) for key in ("x", "y", "points"))
         region = regions.setdefault((result.get("id", index), position), {})
         region.update(metadata | value)
+    _link_points(list(regions.values()), relations)
     return list(regions.values())
 
 
-def _json_min_entry(task: dict[str, Any], document: Document) -> ImageEntry:
-    """Converts one image's item ("task") in a Label Studio JSON-MIN export to an `ImageEntry`.
+def _link_points(regions: list[Region], relations: list[dict[str, Any]]) -> None:
+    """Sets the `parentID` of each point that relations connect to an object, in place.
+
+    The point may be connected through other points, as in a skeleton. If the image has only
+    points, connected points all get the first of them as their parent.
+    """
+    rows = {region.get("id"): row for row, region in enumerate(regions)}
+    pairs = [(relation.get("from_id"), relation.get("to_id")) for relation in relations]
+    links = [(rows[start], rows[end]) for start, end in pairs if start in rows and end in rows]
+    for row, region in enumerate(regions):
+        if region.get("parentID") and region["parentID"] in rows:
+            links.append((row, rows[region["parentID"]]))
+    has_areas = any(region.keys() & _AREA_KEYS for region in regions)
+    links = [link for link in links if any(_is_point(regions[row]) for row in link)]
+    for group in connected_groups(len(regions), links):
+        members = [regions[row] for row in group]
+        objects = [region for region in members if not _is_point(region)]
+        if len(members) == 1 or len(objects) != int(has_areas):
+            continue
+        owner = (objects or members)[0]
+        for point in filter(_is_point, members):
+            point["parentID"] = owner.get("id")
+
+
+def _is_point(region: Region) -> bool:
+    return "x" in region and not region.keys() & _AREA_KEYS
+
+
+def _json_min_drawing(task: dict[str, Any], document: Document) -> Drawing:
+    """Returns the entry and the regions of one image's item ("task") in a JSON-MIN export.
 
     The export has no fixed key for the drawn objects, so every list in `task` is searched for them.
     """
     lists = (value for value in task.values() if isinstance(value, list))
     regions = [item for each in lists for item in each if isinstance(item, dict)]
-    entry = _entry(task, document, regions)
-    entry.is_labelled = bool(task.get("annotation_id"))
-    return entry
+    return _entry(task, document, is_labelled=bool(task.get("annotation_id"))), regions
 
 
-def _entry(data: dict[str, Any], document: Document, regions: list[Region]) -> ImageEntry:
-    """Builds the `ImageEntry` for one image of a Label Studio export.
+def _entry(data: dict[str, Any], document: Document, *, is_labelled: bool) -> ImageEntry:
+    """Builds the `ImageEntry` for one image of a Label Studio export, without objects.
 
-    `data` is Label Studio's `data` field, which holds the image's path or URL. `regions` are the
-    objects drawn on the image.
+    `data` is Label Studio's `data` field, which holds the image's path or URL.
 
     Raises:
         UserError: `data` names no image, or several images.
@@ -122,18 +158,26 @@ def _entry(data: dict[str, Any], document: Document, regions: list[Region]) -> I
             f"{path}: a task has {len(images)} images in {str(data)[:80]}. Each task must have "
             "exactly 1 image."
         )
-    entry = ImageEntry(images[0], path, in_fractions=True, alias=_UPLOAD_PREFIX.sub("", images[0]))
-    regions = [region for region in regions if region.keys() & _GEOMETRY_KEYS]
-    _add_regions(entry, regions, reads_keypoints=document.folder.reads_keypoints)
-    return entry
+    alias = _UPLOAD_PREFIX.sub("", images[0])
+    return ImageEntry(images[0], path, in_fractions=True, alias=alias, is_labelled=is_labelled)
 
 
-def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: bool) -> None:
+def _add_regions(
+    entry: ImageEntry, regions: list[Region], *, reads_keypoints: bool, has_areas: bool
+) -> None:
     """Adds Label Studio regions (drawn objects and keypoints) to an image's `entry`, in place.
 
     A region that is nested under another region is a part or a keypoint of that parent object.
     Regions that cannot be used are listed in `entry.unread`.
+
+    Args:
+        entry: The image's annotations.
+        regions: The regions drawn on the image.
+        reads_keypoints: Whether points are used.
+        has_areas: Whether the export has any boxes, polygons or masks. If it has only points, the
+            objects are made from the points.
     """
+    regions = [region for region in regions if region.keys() & _GEOMETRY_KEYS]
     drawn = []
     points = []
     parents = {region.get("parentID") for region in regions} - {None}
@@ -165,8 +209,11 @@ def _add_regions(entry: ImageEntry, regions: list[Region], *, reads_keypoints: b
             entry.unread.append(f"{place}: a point (add --task keypoints to use points)")
         else:
             entry.unread.append(f"{place}: a path")
-    groups = assemble(entry, drawn)
-    loose_points.attach(entry, groups, points)
+    if has_areas:
+        groups = assemble(entry, drawn)
+        loose_points.attach(entry, groups, points)
+    else:
+        loose_points.make_objects(entry, points)
 
 
 def _file_name(value: object) -> str:

@@ -6,52 +6,120 @@ reader's format. Boxes are returned as (ymin, xmin, ymax, xmax), in pixels unles
 in the file that error messages start with, such as "labels.json: annotation 7".
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from object_detection._src.data.folders.documents import Document
-from object_detection._src.data.formats import create_ml, label_studio, labelme, tfrecord, via, vott
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.formats import (
+    create_ml,
+    dota,
+    hugging_face,
+    kitti,
+    label_studio,
+    labelme,
+    png_masks,
+    tfrecord,
+    via,
+    vott,
+)
 from object_detection._src.data.formats.annotations import AnnotationFile
 from object_detection._src.data.formats.coco import reader as coco
 from object_detection._src.data.formats.cvat import reader as cvat
 from object_detection._src.data.formats.table import reader as table
 from object_detection._src.data.formats.voc import reader as voc
 from object_detection._src.data.formats.yolo import reader as yolo
+from object_detection._src.data.formats.yolo.settings import is_yaml
+from object_detection._src.data.formats.yolo.splits import follow_yaml, splits_from_yaml
+
+
+class Index(NamedTuple):
+    """A kind of file that describes a whole data set: where its folders are, and its splits."""
+
+    has_name: Callable[[str | None], bool]  # Whether a path names such a file.
+    # Adds the folders that the file names, if the user gave the file as the data's path.
+    include_folders: Callable[[Folder], None]
+    # Returns each image's splits by its path, given a function that reads a list of images.
+    splits: Callable[[Folder, Callable[[str, str], Iterable[str]]], dict[str, set[str]]]
 
 
 class AnnotationFormat(NamedTuple):
-    """An annotation format that can be read: its names, its reader and its file suffixes."""
+    """An annotation format: its names, its reader, and the conventions of its data sets."""
 
     name: str  # The name that messages show.
     flag: str  # The value of --format that selects this format.
     read: Callable[[Document], AnnotationFile | None]
     endings: tuple[str, ...]  # Files with one of these suffixes are passed to `read`.
+    other_flags: tuple[str, ...] = ()  # Values of --format that select a variant of the format.
     has_sidecars: bool = False  # Whether the format has one annotation file per image.
+    # Whether a file is a list of objects, each of which names its image.
+    lists_objects: bool = False
+    takes_box_format: bool = False  # Whether the reader follows --box_format.
+    # Whether an image without objects has an empty label file, or none.
+    omits_backgrounds: bool = False
+    # Whether the labels give way to an image's labels in any other format. Few trainers read such
+    # a format, so its files often remain beside a converted and corrected copy.
+    is_secondary: bool = False
+    # For labels that are images, finds those images. They are read only if no other labels exist.
+    find_label_images: Callable[[Folder], list[str]] | None = None
+    index_file: Index | None = None
 
 
-YOLO = AnnotationFormat("YOLO", "yolo", yolo.read, (".txt",), has_sidecars=True)
-# Where several formats hold the same labels, the format listed first is used.
+# A file is read in the first format that accepts it. Where several formats hold the same labels,
+# the format listed first is used.
 FORMATS = (
-    AnnotationFormat("COCO JSON", "coco", coco.read, (".json",)),
+    AnnotationFormat(
+        "COCO JSON", "coco", coco.read, (".json",), lists_objects=True, takes_box_format=True
+    ),
     AnnotationFormat("CVAT XML", "cvat", cvat.read, (".xml",)),
     AnnotationFormat("PASCAL VOC XML", "voc", voc.read, (".xml",), has_sidecars=True),
     AnnotationFormat("LabelMe JSON", "labelme", labelme.read, (".json",), has_sidecars=True),
-    AnnotationFormat("CSV", "csv", table.read, (".csv", ".tsv")),
-    YOLO,
+    AnnotationFormat(
+        "CSV", "csv", table.read, (".csv", ".tsv"), lists_objects=True, takes_box_format=True
+    ),
+    AnnotationFormat("KITTI", "kitti", kitti.read, (".txt",), has_sidecars=True, is_secondary=True),
+    AnnotationFormat("DOTA", "dota", dota.read, (".txt",), has_sidecars=True, is_secondary=True),
+    AnnotationFormat(
+        "YOLO",
+        "yolo",
+        yolo.read,
+        (".txt",),
+        other_flags=("yolo_segment", "yolo_pose"),
+        has_sidecars=True,
+        omits_backgrounds=True,
+        index_file=Index(is_yaml, follow_yaml, splits_from_yaml),
+    ),
     AnnotationFormat("TFRecord", "tfrecord", tfrecord.read, ("",)),
     AnnotationFormat("Label Studio JSON", "label_studio", label_studio.read, (".json",)),
     AnnotationFormat("VIA JSON", "via", via.read_json, (".json",)),
     AnnotationFormat("VIA CSV", "via", via.read_csv, (".csv",)),
     AnnotationFormat("VoTT JSON", "vott", vott.read, (".json", ".vott")),
     AnnotationFormat("Create ML JSON", "create_ml", create_ml.read, (".json",)),
+    AnnotationFormat(
+        "Hugging Face JSONL",
+        "hugging_face",
+        hugging_face.read,
+        (".jsonl",),
+        takes_box_format=True,
+        is_secondary=True,
+    ),
+    AnnotationFormat(
+        "PNG instance masks",
+        "png_masks",
+        png_masks.read,
+        (".png",),
+        has_sidecars=True,
+        find_label_images=png_masks.find_masks,
+    ),
 )
+INDEXES = [form.index_file for form in FORMATS if form.index_file]
 
 
 def formats_to_read(choice: str | None) -> list[AnnotationFormat]:
     """Returns the formats that `choice`, the value of --format, selects. None selects all."""
-    if choice is None:
-        return list(FORMATS)
-    flag = choice
-    if choice.startswith(YOLO.flag):  # yolo_segment and yolo_pose share YOLO's reader.
-        flag = YOLO.flag
-    return [annotation_format for annotation_format in FORMATS if annotation_format.flag == flag]
+    return [form for form in FORMATS if choice in (None, form.flag, *form.other_flags)]
+
+
+def is_index(path: str | None) -> bool:
+    """Returns whether `path` names a file that describes a whole data set, such as data.yaml."""
+    return any(index.has_name(path) for index in INDEXES)

@@ -188,6 +188,26 @@ def decode_mask(encoded: bytes) -> NDArray[np.uint8]:
         return np.asarray(values.any(axis=2), np.uint8)
 
 
+def decode_numbered(encoded: bytes) -> NDArray[np.integer[Any]]:
+    """Decodes an image whose pixel values are object numbers, to [H, W]. The background is 0.
+
+    The number is a palette's index, a grey value, or a colour as 0xRRGGBB. The index 255 marks the
+    borders of objects in PASCAL VOC, and becomes background.
+    """
+    with _opened(encoded) as image:
+        if image.mode == "P":
+            indices = np.asarray(image)
+            return np.where(indices == 255, 0, indices).astype(np.uint8)
+        if image.mode.startswith("I"):
+            return np.asarray(image)
+        if image.mode in ("1", "L", "LA"):
+            return np.asarray(image.convert("L"))
+        red, green, blue = np.moveaxis(np.asarray(image.convert("RGB"), np.int32), 2, 0)
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return np.asarray(red)
+    return np.asarray(red << 16 | green << 8 | blue)
+
+
 def decode_painted(encoded: bytes) -> NDArray[np.bool_]:
     """Decodes an image of a labelling tool's brush strokes, and returns a bool mask [H, W].
 

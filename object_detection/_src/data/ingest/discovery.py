@@ -2,11 +2,12 @@
 
 import collections
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.progress import Counter
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, OtherFormatError, UnreadableError
 from object_detection._src.data.folders.folder import Folder
@@ -19,11 +20,11 @@ from object_detection._src.data.formats.annotations import (
 )
 from object_detection._src.data.formats.registry import (
     FORMATS,
-    YOLO,
+    INDEXES,
     AnnotationFormat,
     formats_to_read,
+    is_index,
 )
-from object_detection._src.data.formats.yolo.settings import is_yaml
 from object_detection._src.data.ingest.matching import ImageMatch, ImageMatcher
 
 MISSING = Reason(
@@ -38,6 +39,7 @@ _NOT_LABELLED = Reason(
     "not labelled", "Images are listed in an annotation file but not labelled, and are left out."
 )
 _HOLE = Reason(f"{BACKGROUND}, which is no object")
+_FORMATS_BY_NAME = {form.name: form for form in FORMATS}
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,14 @@ class Reading:
         return (entry for annotations in self.files.values() for entry in annotations.entries)
 
 
-def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
-    """Parses the annotation files in `folder`, and finds the image files that they refer to."""
+def parse_files(folder: Folder) -> Reading:
+    """Parses the annotation files in `folder`. The result has no matches to images yet."""
+    for index in INDEXES:
+        index.include_folders(folder)
     reading = Reading()
-    is_one_file = folder.named_file and not is_yaml(folder.named_file)
+    formats = formats_to_read(folder.options.get("format"))
+    file_formats = [form for form in formats if not form.find_label_images]
+    is_one_file = folder.named_file and not is_index(folder.named_file)
     paths = folder.files
     if is_one_file:
         paths = [str(folder.named_file)]
@@ -78,14 +84,16 @@ def discover(folder: Folder, matcher: ImageMatcher) -> Reading:
         if "submission" in names.stem(path) and not is_one_file and path.lower().endswith(".csv"):
             folder.ledger.leave_out("file", path, Reason("a competition's sample answer"))
         else:
-            _read_document(Document(path, folder), reading)
-    _match_images(reading, folder, matcher)
-    flags = {form.name: form.flag for form in FORMATS}
+            _read_document(Document(path, folder), file_formats, reading)
+    has_objects = any(entry.num_objects for entry in reading.entries)
+    if folder.is_complete and not (has_objects or folder.named_file):
+        _read_label_images(folder, formats, reading)
     if folder.options.get("box_format") and not any(
-        flags[entry.format] in ("csv", "coco") for entry in reading.entries
+        _FORMATS_BY_NAME[entry.format].takes_box_format for entry in reading.entries
     ):
+        applicable = ", ".join(form.name for form in FORMATS if form.takes_box_format)
         folder.ledger.findings.warn(
-            "--box_format has no effect: it applies only to CSV and COCO files."
+            f"{flag('box_format')} has no effect: it applies only to {applicable}."
         )
     return reading
 
@@ -102,15 +110,33 @@ def classes_by_origin(entries: Iterable[ImageEntry]) -> dict[tuple[str, str], se
     return classes
 
 
-def _read_document(document: Document, reading: Reading) -> None:
-    """Parses a file with the first format that accepts it, and adds the result to `reading`.
+def _read_label_images(
+    folder: Folder, formats: Iterable[AnnotationFormat], reading: Reading
+) -> None:
+    """Parses the image files that hold labels, such as instance masks, into `reading`."""
+    for form in formats:
+        if not form.find_label_images:
+            continue
+        try:
+            paths = form.find_label_images(folder)
+        except UserError as error:
+            reading.failures.append(Failure(folder.root, str(error), is_certain=True))
+            continue
+        folder.treat_as_annotations(paths)
+        for path in Counter("Reading masks", len(paths)).over(paths):
+            _read_document(Document(path, folder), [form], reading)
+
+
+def _read_document(
+    document: Document, formats: Iterable[AnnotationFormat], reading: Reading
+) -> None:
+    """Parses a file with the first of `formats` that accepts it, and adds the result to `reading`.
 
     A file that cannot be parsed is added to `reading.failures`. A file that matches no annotation
     format is ignored.
     """
     path = document.path
     failure = None
-    formats = formats_to_read(document.folder.options.get("format"))
     for form in formats:
         if not path.lower().endswith(form.endings):
             continue
@@ -124,7 +150,8 @@ def _read_document(document: Document, reading: Reading) -> None:
             failure = failure or Failure(path, str(error), is_certain=False)
             continue
         except UserError as error:
-            failure = Failure(path, str(error), is_certain=not form.has_sidecars)
+            is_certain = not (form.has_sidecars or form.is_secondary)
+            failure = Failure(path, str(error), is_certain=is_certain)
             break
         if annotations is not None:
             reading.files[path] = annotations
@@ -139,7 +166,7 @@ def _read_document(document: Document, reading: Reading) -> None:
 def _unsupported_format_heading(name: str | None) -> str:
     """Returns the first line of the error for label files in an unsupported text format.
 
-    `name` is the format's name, such as "KITTI", or None if the format was not recognized.
+    `name` is the format's name, such as "MOT", or None if the format was not recognized.
     """
     found = "are in no known format"
     if name:
@@ -185,7 +212,7 @@ def _parse_as(document: Document, form: AnnotationFormat) -> AnnotationFile | No
         raise UserError(message) from None
 
 
-def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
+def match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> None:
     """Finds each annotation's image file, and fills in `reading.matches` and `reading.missing`.
 
     An image that is listed but not yet labelled is skipped, and so is an annotation that matches
@@ -201,20 +228,8 @@ def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> No
         else:
             matches[entry] = matcher.find(entry, classes[entry.origin])
     matched_addresses = {match.address for match in matches.values() if _is_certain(match)}
-    other_format_folders = {
-        os.path.dirname(entry.source)
-        for entry in matches
-        if entry.shapes and entry.format != YOLO.name
-    }
+    _distrust_empty_files(reading, classes)
     for entry, match in matches.items():
-        # Among files of another format, an empty .txt means "no objects" only beside a class list.
-        has_classes = classes[entry.origin] or reading.files[entry.source].classes
-        if (
-            entry.format == YOLO.name
-            and not has_classes
-            and entry.origin[1] in other_format_folders
-        ):
-            entry.is_labelled = False
         if entry.read_embedded:
             entry.path = match.paths[0] if _is_certain(match) else None
             reading.matches[entry] = match
@@ -231,6 +246,39 @@ def _match_images(reading: Reading, folder: Folder, matcher: ImageMatcher) -> No
         else:
             entry.path = match.paths[0]
             reading.matches[entry] = match
+    _drop_secondary_entries(reading, ledger)
+
+
+def _distrust_empty_files(reading: Reading, classes: Mapping[tuple[str, str], set[str]]) -> None:
+    """Marks empty label files as not labelled, if they lie among labels of another format.
+
+    There, an empty .txt file means "no objects" only if it has a class list, or if files of its own
+    format in that folder have objects. `classes` is the result of `classes_by_origin`.
+    """
+    other_format_folders = {
+        os.path.dirname(entry.source)
+        for entry in reading.entries
+        if entry.shapes and not _FORMATS_BY_NAME[entry.format].omits_backgrounds
+    }
+    for entry in reading.entries:
+        has_classes = classes[entry.origin] or reading.files[entry.source].classes
+        if _FORMATS_BY_NAME[entry.format].omits_backgrounds and not has_classes:
+            entry.is_labelled &= entry.origin[1] not in other_format_folders
+
+
+def _drop_secondary_entries(reading: Reading, ledger: Ledger) -> None:
+    """Leaves out annotations in a secondary format, if another format labels the same image."""
+    secondary = {entry for entry in reading.matches if _FORMATS_BY_NAME[entry.format].is_secondary}
+    labelled = {entry.path for entry in reading.matches if entry not in secondary}
+    for entry in list(reading.matches):
+        if entry in secondary and entry.path in labelled:
+            choice = flag("format", _FORMATS_BY_NAME[entry.format].flag)
+            warning = (
+                f"{entry.format} labels are left out, because their images have labels in another "
+                f"format. To read the {entry.format} labels instead, add {choice}."
+            )
+            ledger.leave_out_entry(entry, Reason("labelled in another format", warning))
+            del reading.matches[entry]
 
 
 def _is_certain(match: ImageMatch) -> bool:

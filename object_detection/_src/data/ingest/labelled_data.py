@@ -19,7 +19,7 @@ from object_detection._src.data.ingest.classes import (
     number_classes,
     own_category_ids,
 )
-from object_detection._src.data.ingest.discovery import Reading, discover
+from object_detection._src.data.ingest.discovery import Reading, match_images, parse_files
 from object_detection._src.data.ingest.matching import ImageMatch, ImageMatcher
 from object_detection._src.data.ingest.pictures import open_pictures
 from object_detection._src.data.ingest.reading_options import ReadingOptions
@@ -35,7 +35,7 @@ from object_detection._src.data.interpretation.doubled_boxes import drop_doubled
 from object_detection._src.data.interpretation.merging import Merger
 from object_detection._src.data.interpretation.resized_images import scale_to_images
 from object_detection._src.data.interpretation.units import decide_units
-from object_detection._src.data.splits.user_splits import follow_yaml, mark_splits
+from object_detection._src.data.splits.user_splits import mark_splits
 from object_detection._src.structures.skeleton import Skeleton
 
 
@@ -168,9 +168,9 @@ def _find_annotations(
         folder = Folder(
             data, Ledger(Findings()), options, exhaustive=exhaustive, reads_keypoints=with_keypoints
         )
-        follow_yaml(folder)
+        reading = parse_files(folder)
         matcher = ImageMatcher(folder)
-        reading = discover(folder, matcher)
+        match_images(reading, folder, matcher)
         if reading.matches or not folder.has_more:
             break
     findings.absorb(folder.ledger.findings)

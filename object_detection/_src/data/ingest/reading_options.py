@@ -12,8 +12,12 @@ FORMAT_CHOICES = (
     "create_ml",
     "csv",
     "cvat",
+    "dota",
+    "hugging_face",
+    "kitti",
     "label_studio",
     "labelme",
+    "png_masks",
     "tfrecord",
     "via",
     "voc",
@@ -41,8 +45,8 @@ class LabelOptions(TypedDict, total=False):
     Classes that get the same name are merged."""
 
     box_format: Annotated[str | None, Flag(choices=("xyxy", "xywh", "cxcywh"))]
-    """The meaning of a box's four numbers in a CSV or COCO file: two corners ("xyxy"), the top left
-    corner and the size ("xywh"), or the centre and the size ("cxcywh")."""
+    """The meaning of a box's four numbers in a CSV, COCO or metadata.jsonl file: two corners
+    ("xyxy"), the top left corner and the size ("xywh"), or the centre and the size ("cxcywh")."""
 
     unlabelled_images: Annotated[str | None, Flag(choices=("skip", "background"))]
     """What to do with images that have no annotation: "skip" them, or treat them as "background"

@@ -10,13 +10,14 @@ from object_detection._src.data.folders import names
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
 from object_detection._src.data.formats.annotations import ImageEntry
-from object_detection._src.data.formats.registry import YOLO
+from object_detection._src.data.formats.registry import FORMATS
 from object_detection._src.data.ingest import leftovers
 from object_detection._src.data.ingest.discovery import Reading
 from object_detection._src.data.ingest.samples import CheckedSample
 
 # Ultralytics advises up to 10% background images. More suggests that labelling is unfinished.
 _MAX_BACKGROUND_FRACTION = 0.1
+_OMITTING_FORMATS = [form.name for form in FORMATS if form.omits_backgrounds]
 _SKIPPED = Reason("no objects, and --unlabelled_images skip")
 
 
@@ -24,8 +25,9 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     """Finds the unannotated images to use as background images (negative examples).
 
     Returns an `ImageEntry` without objects for each. The --unlabelled_images flag decides which
-    images are used. By default, only images in YOLO data sets are. An image is never used if its
-    labels may be in a file that was not parsed, or in an annotation that matched no image.
+    images are used. By default, images are used only if the data's format omits the label files of
+    background images. An image is never used if its labels may be in a file that was not parsed, or
+    in an annotation that matched no image.
     """
     choice = folder.options.get("unlabelled_images")
     labelled = {entry.path for entry in reading.matches}
@@ -45,7 +47,7 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
     elif choice == "skip":
         candidates = []
     else:
-        candidates = _yolo_backgrounds(unlabelled, reading, folder)
+        candidates = _omitted_backgrounds(unlabelled, reading, folder)
     if not candidates:
         return []
     maybe_labelled = _stems_with_unused_labels(reading, folder)
@@ -54,7 +56,8 @@ def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
         folder.ledger.findings.note(
             f"Images without a label file, used as background images: {len(paths):,}"
         )
-    return [ImageEntry("", path, format=YOLO.name, is_sidecar=True, path=path) for path in paths]
+    form = _OMITTING_FORMATS[0]
+    return [ImageEntry("", path, format=form, is_sidecar=True, path=path) for path in paths]
 
 
 def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> list[CheckedSample]:
@@ -80,13 +83,13 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
     return list(samples)
 
 
-def _yolo_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folder) -> list[str]:
-    """Returns the images in `unlabelled` that count as having no objects in a YOLO data set.
+def _omitted_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folder) -> list[str]:
+    """Returns the images in `unlabelled` that have no objects, by their format's convention.
 
-    By YOLO's convention, an image without a label file has no objects. The convention is assumed
-    for a directory if all its labelled images have non-empty YOLO files and at most 10% of its
-    images are unlabelled. It is not assumed if the corresponding label directory has label files
-    that match no image.
+    In some formats, an image without a label file has no objects. The convention is assumed for a
+    directory if all its labelled images have non-empty files of such a format, and at most 10% of
+    its images are unlabelled. It is not assumed if the corresponding label directory has label
+    files that match no image.
     """
     by_directory = collections.defaultdict(list)
     for entry in reading.matches:
@@ -94,13 +97,13 @@ def _yolo_backgrounds(unlabelled: Sequence[str], reading: Reading, folder: Folde
     orphaned = {
         names.address(folder.relative(entry.source))
         for entry in reading.entries
-        if entry.format == YOLO.name and not entry.path
+        if entry.format in _OMITTING_FORMATS and not entry.path
     }
     # A tool that writes an empty label file for one background image does so for all of them.
     limits = {
         directory: _MAX_BACKGROUND_FRACTION / (1 - _MAX_BACKGROUND_FRACTION) * len(entries)
         for directory, entries in by_directory.items()
-        if all(entry.format == YOLO.name and entry.num_objects for entry in entries)
+        if all(entry.format in _OMITTING_FORMATS and entry.num_objects for entry in entries)
     }
     counts = collections.Counter(map(os.path.dirname, unlabelled))
     return [

@@ -1,4 +1,4 @@
-"""Infers whether the boxes of an ambiguous CSV table are in xyxy, xywh or cxcywh format."""
+"""Infers whether the boxes of an ambiguous file are in xyxy, xywh or cxcywh format."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ _COLUMNS = {
 def decide_box_format(
     entries: Sequence[ImageEntry], pictures: Mapping[ImageEntry, StoredImage], findings: Findings
 ) -> None:
-    """Infers a CSV table's box format (xyxy, xywh or cxcywh), and converts its boxes.
+    """Infers a file's box format (xyxy, xywh or cxcywh), and converts its boxes.
 
     The format that keeps the boxes inside their images is chosen.
 
@@ -47,19 +47,23 @@ def decide_box_format(
     plausible = [
         name for name, count in invalid_counts.items() if count <= _MAX_INVALID_RATIO * fewest
     ]
+    usual = entries[0].usual_box_format
+    if usual and (usual in plausible or invalid_counts[usual] <= max(len(rows) // 10, 1)):
+        plausible = [usual]
     path = entries[0].source
     if len(plausible) > 1:
         choices = " or ".join(f"--box_format {name} ({_COLUMNS[name]})" for name in plausible)
         findings.error(
             f"{path}: the box format cannot be inferred from the columns or the image sizes. Add "
-            f"{choices}, or add a header row with those column names."
+            f"{choices}. In a CSV file, you can also add a header row with those column names."
         )
         return
     box_format = plausible[0]
-    findings.note(
-        f"{path}: boxes are read as {_COLUMNS[box_format]}, the only box format that fits the "
-        "images"
-    )
+    if box_format != usual:
+        findings.note(
+            f"{path}: boxes are read as {_COLUMNS[box_format]}, the only box format that fits the "
+            "images"
+        )
     for entry in entries:
         for index, shape in enumerate(entry.shapes):
             ymin, xmin, ymax, xmax = shape.box

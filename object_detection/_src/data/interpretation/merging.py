@@ -29,7 +29,7 @@ Labels = list[ImageEntry]  # The entries that together label one image.
 _EDGE_TOLERANCE = 2.01
 _SAME_OBJECT_IOU = 0.7
 _MAX_COMPARED = 8  # An annotation is compared with at most this many others to find a duplicate.
-_LISTS_OF_BOXES = ("CSV", "COCO JSON")
+_LISTS_OF_BOXES = {form.name for form in FORMATS if form.lists_objects}
 _FLAGS = {annotation_format.name: annotation_format.flag for annotation_format in FORMATS}
 
 _COPY = Reason("a copy")

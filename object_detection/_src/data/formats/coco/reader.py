@@ -13,6 +13,7 @@ from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     MODEL_LABELLED,
+    OCCLUDED,
     AnnotationFile,
     Box,
     Detail,
@@ -58,6 +59,9 @@ def read(document: Document) -> AnnotationFile | None:
         entry.is_labelled = "annotations" in content
         if image.get("split"):
             entry.splits = {keyword(image["split"])}
+        if isinstance(image.get("labelled_classes"), list):
+            listed = image["labelled_classes"]
+            entry.labelled_classes = frozenset(class_name(name, entry.place) for name in listed)
         first_with_id = entries.setdefault(_normalized_id(image["id"]), entry)
         if first_with_id.image != entry.image:
             raise UserError(
@@ -83,8 +87,10 @@ def read(document: Document) -> AnnotationFile | None:
         category_id = _normalized_id(item["category_id"])
         name = names[category_id]
         points: tuple[Keypoint, ...] = ()
+        occluded: frozenset[str] = frozenset()
         if reads_keypoints:
-            points = _keypoints(item.get("keypoints") or (), skeletons.get(category_id), place)
+            values = item.get("keypoints") or ()
+            points, occluded = _keypoints(values, skeletons.get(category_id), place)
         if not item.get("keypoints") or item.get("bbox") or item.get("segmentation"):
             shape = _shape(item, name, place, box_format)
             if _is_painted_in_cvat(item) and shape.may_be_object and options.get("crowds") is None:
@@ -94,9 +100,11 @@ def read(document: Document) -> AnnotationFile | None:
                 dropped = (*dropped, "keypoints")
             if item.get("score") not in (None, 1) and not is_model_labelled:
                 dropped = (*dropped, "confidence")
-            entry.shapes.append(replace(shape, keypoints=points, dropped=dropped))
+            shape = replace(shape, keypoints=points, occluded_keypoints=occluded, dropped=dropped)
+            entry.shapes.append(shape)
         elif points:
-            entry.shapes.append(Shape(name, geometry.around_keypoints(points), keypoints=points))
+            box = geometry.around_keypoints(points)
+            entry.shapes.append(Shape(name, box, keypoints=points, occluded_keypoints=occluded))
         else:
             entry.unread.append(f"{place}: keypoints without a box")
 
@@ -148,8 +156,8 @@ def _skeletons(categories: list[dict[str, Any]], path: str) -> dict[str, Skeleto
 
 def _keypoints(
     values: Sequence[Any], skeleton: Skeleton | None, place: str
-) -> tuple[Keypoint, ...]:
-    """Returns the labelled keypoints of an annotation.
+) -> tuple[tuple[Keypoint, ...], frozenset[str]]:
+    """Returns the labelled keypoints of an annotation, and the names of the occluded ones.
 
     Args:
         values: COCO's flat list of x, y and visibility for each keypoint. A visibility of 0 marks
@@ -167,8 +175,9 @@ def _keypoints(
             f"of {len(names)} keypoints."
         )
     numbers = [number(value, f"{place}: a keypoint") for value in values]
-    rows = zip(names, numbers[::3], numbers[1::3], numbers[2::3], strict=False)
-    return tuple(Keypoint(name, y, x) for name, x, y, visibility in rows if visibility > 0)
+    rows = list(zip(names, numbers[::3], numbers[1::3], numbers[2::3], strict=False))
+    points = tuple(Keypoint(name, y, x) for name, x, y, visibility in rows if visibility > 0)
+    return points, frozenset(name for name, _, _, visibility in rows if visibility == OCCLUDED)
 
 
 def _normalized_id(value: object) -> str:

@@ -1,7 +1,9 @@
-"""Reads the "CVAT for images" XML format, in which one file annotates many images."""
+"""Reads CVAT's XML formats, in which one file annotates many images or the frames of a video."""
 
+import itertools
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from object_detection._src.base.errors import UserError
@@ -17,6 +19,7 @@ from object_detection._src.data.formats.annotations import (
     is_set,
     keyword,
 )
+from object_detection._src.data.formats.cvat.tracks import frames_of
 from object_detection._src.data.formats.drawn import loose_points, painted_masks
 from object_detection._src.data.formats.drawn.groups import DrawnShape, assemble
 from object_detection._src.data.formats.numbers import declared_size, number
@@ -34,22 +37,18 @@ def read(document: Document) -> AnnotationFile | None:
     root = document.xml
     if root.tag != "annotations" or root.find(".//bndbox") is not None:
         return None
+    images: Iterable[Element] = root.findall("image")
+    warnings: list[str] = []
     if root.find("track") is not None:
-        raise UserError(
-            f'{path} contains video tracks, which are not supported. Export the task as "CVAT for '
-            'images".'
-        )
+        with_shapes = [image for image in images if any(child.tag != "tag" for child in image)]
+        images = itertools.chain(with_shapes, frames_of(document, warnings))
     labels = [label for label in root.findall("meta//labels/label") if not label.findtext("parent")]
     classes = [class_name(label.findtext("name"), f"{path}: a label") for label in labels]
     reads_keypoints = document.folder.reads_keypoints
     known = set(map(comparison_key, classes))
-    entries = [
-        _entry(image, path, known, reads_keypoints=reads_keypoints)
-        for image in root.findall("image")
-    ]
+    entries = [_entry(image, path, known, reads_keypoints=reads_keypoints) for image in images]
     if not reads_keypoints:
-        warnings = []
-        if root.find("image//points") is not None:
+        if root.find("*//points") is not None:
             warnings.append(loose_points.ADVICE)
         return AnnotationFile(entries, classes, warnings=warnings)
     # CVAT lists keypoint names among the labels. Those labels are not classes.
@@ -65,7 +64,7 @@ def read(document: Document) -> AnnotationFile | None:
     names = [class_name(label.findtext("name"), f"{path}: a label") for label in sublabels]
     skeleton = Skeleton((*names, *(name for name in classes if name in keypoint_names)))
     classes = [name for name in classes if name not in keypoint_names]
-    return AnnotationFile(entries, classes, skeletons=[skeleton])
+    return AnnotationFile(entries, classes, warnings=warnings, skeletons=[skeleton])
 
 
 def _entry(image: Element, path: str, classes: set[str], *, reads_keypoints: bool) -> ImageEntry:
@@ -141,23 +140,28 @@ def _add_poses(entry: ImageEntry, groups: list[object], poses: list[Element], pl
     loose: list[loose_points.LoosePoint] = []
     for pose in poses:
         group = _group(pose)
-        points = _keypoints(pose, place)
+        points, occluded = _keypoints(pose, place)
         if pose.tag == "points" or (group and group in groups):
-            loose += [loose_points.LoosePoint(point, group, place) for point in points]
+            loose += [
+                loose_points.LoosePoint(point, group, place, point.name in occluded)
+                for point in points
+            ]
         elif points:
             name = class_name(pose.get("label"), place)
             box = geometry.around_keypoints(points)
-            entry.shapes.append(Shape(name, box, keypoints=points))
+            entry.shapes.append(Shape(name, box, keypoints=points, occluded_keypoints=occluded))
         else:
             entry.unread.append(f"{place}: a skeleton with no visible keypoint")
     loose_points.attach(entry, groups, loose)
 
 
-def _keypoints(pose: Element, place: str) -> tuple[Keypoint, ...]:
-    """Returns the keypoints of a <skeleton> or <points> element, except those marked `outside`.
+def _keypoints(pose: Element, place: str) -> tuple[tuple[Keypoint, ...], frozenset[str]]:
+    """Returns the keypoints of a <skeleton> or <points> element, and the names of occluded ones.
 
-    A single point is named after its label. Several points under one label are named "1", "2"...
+    Points marked `outside` are skipped. A single point is named after its label. Several points
+    under one label are named "1", "2" and so on.
     """
+    occluded: set[str] = set()
     keypoints: list[Keypoint] = []
     for element in pose.iter("points"):
         if element.get("outside") == "1":
@@ -172,7 +176,9 @@ def _keypoints(pose: Element, place: str) -> tuple[Keypoint, ...]:
         else:
             names = (label,)
         keypoints += map(Keypoint, names, values[1::2], values[::2])
-    return tuple(keypoints)
+        if is_set(element.get("occluded")):
+            occluded.update(names)
+    return tuple(keypoints), frozenset(occluded)
 
 
 def _shape(element: Element, size: tuple[int, int] | None, place: str) -> Shape:

@@ -1,12 +1,15 @@
 """Attaches points that were drawn separately in a labelling tool to objects, as keypoints."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     BACKGROUND,
     IGNORE,
+    UNNAMED_CLASS,
     ImageEntry,
     Keypoint,
     Shape,
@@ -21,6 +24,7 @@ class LoosePoint(NamedTuple):
     keypoint: Keypoint
     group: object  # The group id in the labelling tool, or None.
     place: str  # The point's location in the annotation file, for messages.
+    is_occluded: bool = False
 
 
 def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePoint]) -> None:
@@ -36,7 +40,7 @@ def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePo
         groups: The group id of each of `entry.shapes`.
         points: The points to assign, in the same units as the boxes.
     """
-    for keypoint, group, place in points:
+    for keypoint, group, place, is_occluded in points:
         if group is None:
             owners = [i for i, shape in enumerate(entry.shapes) if _contains(shape, keypoint)]
         else:
@@ -53,8 +57,37 @@ def attach(entry: ImageEntry, groups: Sequence[object], points: Sequence[LoosePo
                 f"{subject} occurs twice in one object. Give each keypoint a unique name"
             )
             continue
-        keypoints = (*shape.keypoints, keypoint)
-        entry.shapes[owners[0]] = dataclasses.replace(shape, keypoints=keypoints)
+        entry.shapes[owners[0]] = _with_keypoint(shape, keypoint, is_occluded=is_occluded)
+
+
+def make_objects(entry: ImageEntry, points: Sequence[LoosePoint]) -> None:
+    """Adds an object to `entry` for each group of points, with a box around the points.
+
+    This is for images that were labelled with points alone. The points without a group form one
+    object. A group is listed in `entry.unread` if it has a single point, or repeats a name.
+    """
+    by_group = collections.defaultdict(list)
+    for point in points:
+        by_group[point.group].append(point)
+    for members in by_group.values():
+        keypoints = tuple(point.keypoint for point in members)
+        place = members[0].place
+        if len(keypoints) == 1:
+            entry.unread.append(f"{place}: a single point. Draw a box around its object")
+        elif len({keypoint.name for keypoint in keypoints}) < len(keypoints):
+            entry.unread.append(f"{place}: points of several objects. Draw a box around each")
+        else:
+            box = geometry.around_keypoints(keypoints)
+            entry.shapes.append(Shape(UNNAMED_CLASS, box, keypoints=keypoints))
+
+
+def _with_keypoint(shape: Shape, keypoint: Keypoint, *, is_occluded: bool) -> Shape:
+    """Returns a copy of an object with one more keypoint."""
+    occluded = shape.occluded_keypoints
+    if is_occluded:
+        occluded |= {keypoint.name}
+    keypoints = (*shape.keypoints, keypoint)
+    return dataclasses.replace(shape, keypoints=keypoints, occluded_keypoints=occluded)
 
 
 def _contains(shape: Shape, point: Keypoint) -> bool:

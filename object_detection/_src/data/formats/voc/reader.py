@@ -22,6 +22,7 @@ from object_detection._src.data.formats.numbers import (
     declared_size,
     number,
 )
+from object_detection._src.data.formats.voc.masks import add_masks
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
 # Child tags of <object> that are not read, and the detail that is reported as dropped for each.
@@ -60,7 +61,7 @@ def read(document: Document) -> AnnotationFile | None:
         parent = edge.getparent()
         if parent is not None and parent.tag != "bndbox":
             entry.unread.append(f"{path}:{edge.sourceline}: a box in <{parent.tag!s}>")
-    return AnnotationFile([entry])
+    return AnnotationFile([entry], warnings=add_masks(entry, document.folder))
 
 
 def _shapes(element: Element, place: str, mark: str | None) -> list[Shape]:

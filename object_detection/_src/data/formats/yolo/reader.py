@@ -17,10 +17,12 @@ from object_detection._src.data.folders.folder import Folder, once
 from object_detection._src.data.formats import other_text
 from object_detection._src.data.formats.annotations import AnnotationFile, ImageEntry
 from object_detection._src.data.formats.numbers import decimal_mark, number
+from object_detection._src.data.formats.text_rows import is_number, words_in
 from object_detection._src.data.formats.yolo.rows import (
     RowLayout,
     infer_layout,
     infer_pose_layout,
+    occluded_names,
     to_keypoints,
     to_shape,
 )
@@ -31,7 +33,6 @@ from object_detection._src.data.formats.yolo.settings import (
 )
 from object_detection._src.structures.skeleton import Skeleton
 
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _MAX_UNNAMED_CLASSES = 10_000  # Without a class list, class indices must be below this limit.
 _UNNAMED_CLASSES_WARNING = (
     "The YOLO labels have no class list, so class indices are used as names. Add a data.yaml or a "
@@ -80,8 +81,10 @@ def read(document: Document) -> AnnotationFile | None:
         if folder.reads_keypoints and "keypoints" in shape.dropped:
             if shape.name not in skeletons:
                 skeletons[shape.name] = settings.skeleton(shape.name, layout.num_keypoints)
-            points = to_keypoints(values, layout, skeletons[shape.name].names, place)
-            shape = replace(shape, keypoints=points, dropped=())
+            keypoint_names = skeletons[shape.name].names
+            points = to_keypoints(values, layout, keypoint_names, place)
+            occluded = occluded_names(values, layout, keypoint_names)
+            shape = replace(shape, keypoints=points, occluded_keypoints=occluded, dropped=())
         entry.shapes.append(shape)
     warnings = []
     if any(shape.name.isdecimal() for shape in entry.shapes) and not settings.classes:
@@ -144,14 +147,14 @@ def _rows(document: Document) -> list[Row]:
     """Splits each line of a label file into its line number, its class, and the remaining words."""
     rows = []
     for line, text in document.lines:
-        words = re.sub(r",\s|;", " ", text).split()
+        words = words_in(text)
         if len(words) < 4:  # The commas must be separators, not decimal marks.
             words = [word for word in re.split(r"\s*,\s*", text) if word]
         # A class may be written as its name, which may hold spaces.
-        if words and _NUMBER.fullmatch(words[0]):
+        if words and is_number(words[0]):
             first_value = 1
         else:
-            numeric = (i for i in range(1, len(words)) if _NUMBER.fullmatch(words[i]))
+            numeric = (i for i in range(1, len(words)) if is_number(words[i]))
             first_value = next(numeric, len(words))
         rows.append((line, " ".join(words[:first_value]), words[first_value:]))
     return rows
@@ -172,7 +175,7 @@ def _class_name(label: str, settings: YoloSettings, place: str) -> str:
         UserError: The class list lacks the label, or the label is not a valid index.
     """
     classes = settings.classes
-    if not _NUMBER.fullmatch(label):
+    if not is_number(label):
         if classes and label not in classes.values():
             raise UserError(
                 f"{place} has class {label[:60]!r}, which is not in {settings.path}. Add the "

@@ -12,7 +12,7 @@ import numpy as np
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.data.formats import geometry
-from object_detection._src.data.formats.annotations import Keypoint, Shape
+from object_detection._src.data.formats.annotations import OCCLUDED, Keypoint, Shape
 from object_detection._src.data.formats.numbers import confidence
 
 _MAX_NORMALIZED = 1.5  # Normalized coordinates may exceed 1 a little.
@@ -147,6 +147,16 @@ def to_keypoints(
         raise UserError(f"{place} has keypoints in pixels. Normalize them to the range 0 to 1.")
     rows = zip(names, points.tolist(), is_labelled, strict=True)
     return tuple(Keypoint(name, point[1], point[0]) for name, point, is_kept in rows if is_kept)
+
+
+def occluded_names(
+    values: Sequence[float], layout: RowLayout, names: Sequence[str]
+) -> frozenset[str]:
+    """Returns the names of the keypoints that a row of YOLO pose labels flags as occluded."""
+    if layout.point_length == 2:
+        return frozenset()
+    visibilities = zip(names, values[6 : layout.pose_length : 3], strict=True)
+    return frozenset(name for name, visibility in visibilities if visibility == OCCLUDED)
 
 
 def _look_like_poses(values: np.ndarray, step: int) -> bool:
