@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from object_detection._src.inference.detections import Detections
     from object_detection._src.inference.image_files import read_image
     from object_detection._src.loader.custom.training_sample import TrainingSample
+    from object_detection._src.models.registered.registry import register_backbone
 
 __all__ = [
     "Callback",
@@ -38,6 +39,7 @@ __all__ = [
     "fit",
     "load",
     "read_image",
+    "register_backbone",
 ]
 __version__ = "0.3.0"
 
@@ -53,6 +55,7 @@ _LAZY_MODULES = {
     "fit": "_src.api.fit",
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",
+    "register_backbone": "_src.models.registered.registry",
 }
 sys.meta_path.append(MissingModules())
 

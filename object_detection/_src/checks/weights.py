@@ -9,6 +9,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.settings import settings_in
 from object_detection._src.models.builders.detector_builder import Model
+from object_detection._src.models.registered.backbone import RegisteredBackbone
 from object_detection._src.weights.fine_tune import describe
 from object_detection._src.weights.layout import Layout
 from object_detection._src.weights.locate import prefixes_in
@@ -47,7 +48,10 @@ def check_random_start(model: Model | None, run: RunFolder | None, findings: Fin
 
     `model` is None if it could not be built, and `run` is None if the config is only checked.
     """
-    findings.note("Weights: random, because fine_tune_checkpoint is not set")
+    if model and isinstance(model.detector.backbone, RegisteredBackbone):
+        findings.note(f"Weights: those that {model.name} was built with, and random for the rest")
+    else:
+        findings.note("Weights: random, because fine_tune_checkpoint is not set")
     if model and any(norm.style.frozen for norm in layers_of(model.detector.backbone, BatchNorm)):
         findings.warn(
             "Batch norm is frozen, and without a checkpoint it has no statistics, so the model "

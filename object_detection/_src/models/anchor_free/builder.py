@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from object_detection._src.base.errors import SettingError
 from object_detection._src.config.settings import require
+from object_detection._src.loader.resizer_builder import build_resizer
 from object_detection._src.models.anchor_free.feature_types import feature_types
 from object_detection._src.models.anchor_free.keypoints import KeypointHead
 from object_detection._src.models.anchor_free.loss import ANCHOR_SIZE_IN_STRIDES, TaskAlignedLoss
@@ -18,11 +19,13 @@ from object_detection._src.models.builders.backbone_builder import (
     level_channels,
     with_decay,
 )
-from object_detection._src.models.builders.feature_types import feature_type
+from object_detection._src.models.builders.feature_types import FeatureType, feature_type
 from object_detection._src.models.builders.post_processing_builder import build_nms
 from object_detection._src.models.dense import DenseDecoding
 from object_detection._src.models.heads import HeadOptions, SharedHeads
 from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.models.registered.backbone import RegisteredBackbone
+from object_detection._src.models.registered.registry import is_registered, registration_advice
 from object_detection._src.ops.anchors import Grid, GridAnchors
 from object_detection._src.ops.box_coder import EdgeCoder
 from object_detection.protos.anchor_free_pb2 import AnchorFree
@@ -47,20 +50,10 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
         channels: The number of channels in an input image.
     """
     features = config.feature_extractor
-    kind = feature_type(features.type, feature_types())
-    backbone = build_backbone(
-        kind, _PREFIX, channels=channels, style=with_decay(default_style(kind), 0.97)
-    )
-    if features.frozen_stages:
-        if not isinstance(backbone, StagedBackbone):
-            raise SettingError(
-                "feature_extractor.frozen_stages",
-                f"{features.type} has no stages. Use freeze_variables.",
-            )
-        backbone.freeze(features.frozen_stages)
     levels = range(features.min_level, features.max_level + 1)
     width = features.num_filters
     require(levels, "feature_extractor.max_level", "max_level must not be below min_level.")
+    backbone = _build_backbone(config, channels)
     neck = FeaturePyramid(
         f"{_PREFIX}/fpn",
         level_channels(backbone, levels[0], levels[-1]),
@@ -118,6 +111,47 @@ def build_anchor_free(config: AnchorFree, channels: int) -> AnchorFreeNetwork:
         mask_head=mask_head,
         keypoint_head=keypoint_head,
     )
+
+
+def _build_backbone(config: AnchorFree, channels: int) -> Backbone:
+    """Builds the built-in or registered backbone that `feature_extractor.type` names."""
+    features = config.feature_extractor
+    backbone: Backbone
+    if is_registered(features.type):
+        finest_level = features.min_level
+        if config.HasField("mask_head"):
+            finest_level -= 1
+        backbone = RegisteredBackbone(
+            features.type,
+            _PREFIX,
+            size=build_resizer(config.image_resizer).output_size,
+            channels=channels,
+            levels=range(finest_level, min(features.max_level, 5) + 1),
+        )
+    else:
+        kind = _built_in_type(features.type)
+        style = with_decay(default_style(kind), 0.97)
+        backbone = build_backbone(kind, _PREFIX, channels=channels, style=style)
+    if features.frozen_stages:
+        if not isinstance(backbone, StagedBackbone):
+            raise SettingError(
+                "feature_extractor.frozen_stages",
+                f"{features.type} has no stages. Set this to 0, and use freeze_variables.",
+            )
+        backbone.freeze(features.frozen_stages)
+    return backbone
+
+
+def _built_in_type(name: str) -> FeatureType:
+    """Looks up a built-in type. The error for an unknown name also says how to register it."""
+    try:
+        return feature_type(name, feature_types())
+    except SettingError as error:
+        if name.startswith("anchor_free_"):
+            raise
+        problem = f"{name!r} is neither built in nor registered. {registration_advice(name)}"
+        built_in = ", ".join(dict(feature_types()))
+        raise SettingError(error.field, f"{problem} The built-in types are {built_in}.") from None
 
 
 def _build_mask_head(config: AnchorFree, backbone: Backbone) -> MaskHead:

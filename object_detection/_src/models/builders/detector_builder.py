@@ -1,5 +1,6 @@
 """Builds a detector, its image resizer and its checkpoint keys from a config's `model` block."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from object_detection._src.loader.resizers import Resizer
 from object_detection._src.models.families import family_of, field_support
 from object_detection._src.models.family import Family
 from object_detection._src.models.network import DetectionNetwork
+from object_detection._src.models.registered.foreign_network import seeded_initializers
+from object_detection._src.models.registered.registry import is_registered
 from object_detection._src.weights.layout import Layout
 from object_detection.protos import model_pb2
 from slim.conv import Conv
@@ -109,7 +112,10 @@ def build_model(config: model_pb2.DetectionModel, seed: int | None = None) -> Mo
         watched.num_classes, f"{family.name}.num_classes", "set it to the label map's largest id."
     )
     resizer = build_resizer(watched.image_resizer)
-    detector, layout = family.build(watched, resizer.channels)
+    with contextlib.ExitStack() as stack:
+        if seed is not None and is_registered(watched.feature_extractor.type):
+            stack.enter_context(seeded_initializers(seed))
+        detector, layout = family.build(watched, resizer.channels)
     initialize(detector, seed)
     if detector.pads_after_normalizing:
         resizer = padding_after(detector.normalize, resizer)
