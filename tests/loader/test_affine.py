@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import object_detection
 from object_detection import UserError
 from object_detection._src.config.augmentations import set_affine
 from object_detection._src.loader.augment.affine import rotate_and_shear, warp
@@ -99,4 +100,4 @@ def test_each_angle_is_set_on_its_own_and_zero_turns_it_off():
 @pytest.mark.parametrize("angle", [-1, 181, math.nan, True, "15"])
 def test_an_impossible_angle_is_refused(angle):
     with pytest.raises(UserError, match="rotation_degrees"):
-        set_affine(message("TrainConfig", ""), rotation_degrees=angle, shear_degrees=None)
+        object_detection.fit("photos", "run", rotation_degrees=angle)

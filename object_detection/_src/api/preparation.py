@@ -153,7 +153,7 @@ def _task_and_tile(
         manifest = prepared.read_manifest(data)
     is_records_alone = manifest is not None and manifest.source not in ("", manifest.folder)
     if manifest and is_records_alone:
-        if manifest.task == "masks" and config.model.HasField("anchor_free"):
+        if manifest.task == "masks" and tasks.can_learn("masks", config):
             task = manifest.task
         if manifest.tile and given_tile not in (None, manifest.tile):
             raise UserError(

@@ -47,6 +47,12 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
                 f"The run in {flag('model_dir')} was started with {flag(name, value)}. To resume "
                 f"it, use the same value. {new_run_advice}"
             )
+    backbone = options.get("backbone")
+    if backbone and backbone != _extractor_in(out):
+        raise UserError(
+            f"The run in {flag('model_dir')} was started with the backbone {_extractor_in(out)}, "
+            f"so it cannot resume with {flag('backbone', backbone)}. {new_run_advice}"
+        )
     weights = weights_of(options)
     if weights not in (None, began.weights):
         logger.warning(
@@ -101,6 +107,10 @@ def _is_model_of(out: str, model: str) -> bool:
     """
     if model not in CHOICES:
         return False
-    configs = read_pipeline(files.join(out, CONFIG), Findings()).config, load_preset(model)
-    own, named = (block_of(config).feature_extractor.type for config in configs)
-    return own == named
+    return _extractor_in(out) == block_of(load_preset(model)).feature_extractor.type
+
+
+def _extractor_in(out: str) -> str:
+    """Returns the `feature_extractor.type` of the config in the folder `out`."""
+    config = read_pipeline(files.join(out, CONFIG), Findings()).config
+    return str(block_of(config).feature_extractor.type)

@@ -20,6 +20,7 @@ from object_detection._src.data.records.freshness import check_prepared
 from object_detection._src.engine.options import TimeBudget, TrainingOptions
 from object_detection._src.jobs.discarding import discard_run
 from object_detection._src.jobs.training import train
+from object_detection._src.loader.custom.functions import as_augmentations
 from object_detection._src.models.budget import Budget
 from object_detection._src.recipes.options import Preparation, Settings, weights_of
 from object_detection._src.recipes.plain_settings import input_size_of, overridden_fields
@@ -43,6 +44,7 @@ def prepare_and_train(
     """
     findings = Findings()
     run = RunFolder(folder)
+    augmentations = as_augmentations(options.get("augmentations"))
     training = TrainingOptions(
         checkpoint_every_seconds=_SAVE_SECONDS,
         eval_every_n=options.get("eval_every_n"),
@@ -65,7 +67,13 @@ def prepare_and_train(
             else:
                 pipeline = _new_config(data, run, options, time_budget)
         training = dataclasses.replace(training, checkpoints_kept=2, checkpoints_kept_at_end=1)
-    job = Job(pipeline, run, seed=options.get("seed"), epochs=options.get("epochs"))
+    job = Job(
+        pipeline,
+        run,
+        seed=options.get("seed"),
+        epochs=options.get("epochs"),
+        augmentations=augmentations,
+    )
     train(job, training, findings)
 
 

@@ -8,6 +8,7 @@ from object_detection._src.base.options import Flag
 from object_detection._src.base.wording import flag
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine.callbacks.interface import Callback
+from object_detection._src.loader.custom.functions import GivenAugmentations
 from object_detection._src.recipes.options import Preparation, Settings
 from object_detection._src.recipes.plain_settings import check_count, check_settings
 
@@ -27,6 +28,11 @@ class FitOptions(Settings, Preparation, total=False):
     callbacks: Sequence[Callback] | None
     """`Callback` objects, which are called at the start, after steps, saves and evaluations, and at
     the end."""
+
+    augmentations: GivenAugmentations | None
+    """A function of a `TrainingSample` and a NumPy random generator, an Albumentations pipeline, or
+    a list of these. They change each training image, before the config's augmentations do. To
+    resume the run, give them again."""
 
     profile: Annotated[bool, Flag()]
     """Write a TensorFlow profiler trace of a few steps to the run folder's profile/."""

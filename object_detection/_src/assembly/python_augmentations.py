@@ -7,11 +7,11 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
+from object_detection._src.config.augmentations import keypoint_flip_order
 from object_detection._src.data.records.source import RecordSource
 from object_detection._src.loader.array_sample import ArraySample
 from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.custom.functions import PythonAugmentation
-from object_detection._src.loader.flip_order import keypoint_flip_order
 
 _TRIAL_IMAGES = 8
 

@@ -4,8 +4,8 @@ import copy
 import functools
 from collections.abc import Mapping
 
-from object_detection._src.config.detection_limits import is_upstreams
 from object_detection._src.config.keypoint_tasks import keypoint_classes
+from object_detection._src.config.model_block import is_upstreams
 from object_detection._src.evaluation.evaluator_builder import build_evaluators
 from object_detection._src.evaluation.scores import Scoring
 from object_detection._src.evaluation.visualization import Visualization

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.detection_limits import (
-    PER_CLASS_LIMIT,
-    detection_limits,
-    is_upstreams,
-)
+from object_detection._src.config.model_block import is_upstreams
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.summary import Summary
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_MASKS, PASCAL
+from object_detection._src.models.detection_limits import detection_limits
+from object_detection._src.models.families import family_of
+from object_detection._src.models.family import PER_CLASS_LIMIT
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -94,6 +93,7 @@ def check_detection_limits(
 
     `title` is the data set's name in messages.
     """
+    family, _ = family_of(config.model)
     of_one_class = min(summary.most_of_one_class, summary.most_in_view)
     exceeded = {}
     for name, limit in detection_limits(config).items():
@@ -104,8 +104,7 @@ def check_detection_limits(
         view = "A tile" if config.eval_config.tile_size else "An image"
         settings = " and ".join(f"{name} is {limit:,}" for name, limit in exceeded.items())
         advice = "Raise the limit in the config, or prepare the data with"
-        if config.model.HasField("detr") and "num_queries" in exceeded:
-            # DETR's queries are pretrained, so their number cannot be raised.
+        if exceeded.keys() & family.fixed_limits:
             advice = "Prepare the data with"
         findings.warn(
             f"{view} of the {title} has {summary.most_in_view:,} objects, but the model cannot "

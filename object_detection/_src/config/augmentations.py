@@ -4,6 +4,9 @@ import numbers
 from typing import Any
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
+from object_detection._src.config.model_block import keypoint_names
+from object_detection._src.structures.skeleton import Skeleton
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.preprocessor_pb2 import PreprocessingStep
 from object_detection.protos.train_pb2 import TrainConfig
@@ -30,19 +33,27 @@ def has_flips(config: TrainEvalPipelineConfig) -> bool:
     return bool(flips_in(config.train_config))
 
 
+def keypoint_flip_order(config: TrainEvalPipelineConfig) -> list[int]:
+    """Returns the order of the model's keypoints after a flip, or [] if none is known.
+
+    The config's `keypoint_flip_permutation` is used if set. Otherwise the order is derived from
+    keypoint names such as "left_eye" and "right_eye".
+    """
+    for flip in flips_in(config.train_config):
+        if flip.keypoint_flip_permutation:
+            return list(flip.keypoint_flip_permutation)
+    return Skeleton(tuple(keypoint_names(config))).flip_permutation or []
+
+
 def set_affine(
     training: TrainConfig, *, rotation_degrees: float | None, shear_degrees: float | None
 ) -> None:
     """Sets the largest angles of random rotation and shear, in place. None keeps an angle.
 
     The `random_affine` step is added if it is missing, and removed if both angles become 0.
-
-    Raises:
-        UserError: If an angle is out of range.
     """
     if rotation_degrees is None and shear_degrees is None:
         return
-    check_angles(rotation_degrees=rotation_degrees, shear_degrees=shear_degrees)
     steps = training.data_augmentation_options
     if not any(step.HasField("random_affine") for step in steps):
         # First, so that crops can use the rotated image, and colour steps stay after resizing.
@@ -69,4 +80,4 @@ def check_angles(*, rotation_degrees: float | None, shear_degrees: float | None)
             continue
         is_number = isinstance(angle, numbers.Real) and not isinstance(angle, bool)
         if not (is_number and 0 <= angle <= limit):
-            raise UserError(f"{name} is {angle!r}. It must be an angle from 0 to {limit}.")
+            raise UserError(f"{flag(name)} is {angle!r}. It must be an angle from 0 to {limit}.")

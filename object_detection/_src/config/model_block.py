@@ -7,11 +7,20 @@ from object_detection._src.config.settings import chosen
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 TASKS = "boxes", "masks", "keypoints"
+_FIRST_OWN_FIELD = 100  # The proto fields that this project adds are numbered from here.
 
 
 def block_of(config: TrainEvalPipelineConfig) -> Any:
     """Returns the architecture-specific message in `config.model`, such as `config.model.ssd`."""
     return chosen(config.model, "model")[1]
+
+
+def is_upstreams(config: TrainEvalPipelineConfig) -> bool:
+    """Returns whether the model's family comes from the original TensorFlow Object Detection API.
+
+    Such a family, as SSD is, must keep that API's settings and numerical results.
+    """
+    return any(field.number < _FIRST_OWN_FIELD for field, _ in config.model.ListFields())
 
 
 def keypoint_names(config: TrainEvalPipelineConfig) -> list[str]:

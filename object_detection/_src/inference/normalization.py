@@ -43,9 +43,12 @@ def normalization_for_scripts(config: Any, channels: int) -> Normalization:
         config: The model's pipeline config.
         channels: The number of channels of the model's input.
     """
-    if config.model.WhichOneof("model") not in ("ssd", "anchor_free"):
+    family = config.model.WhichOneof("model")
+    if family not in ("ssd", "anchor_free"):
         return _UNCHANGED  # The other families' graphs normalize for themselves.
     extractor = block_of(config).feature_extractor.type
+    if not extractor.removeprefix("embedded_").startswith(f"{family}_"):
+        return _UNCHANGED  # A registered backbone does its own preprocessing.
     if extractor.endswith("_timm") or "efficientnet" in extractor:
         return _STANDARDIZED if channels == 3 else _UNCHANGED
     if "resnet" in extractor:

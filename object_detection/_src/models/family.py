@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from object_detection._src.weights.layout import Layout
     from object_detection._src.weights.reader import Checkpoint
 
+PER_CLASS_LIMIT = "max_detections_per_class"
+
 
 class Family(abc.ABC):
     """A detector architecture that a config's `model` block can select, such as SSD or DETR.
@@ -42,6 +44,11 @@ class Family(abc.ABC):
     min_batch_on_gpu = 1  # The smallest batch size that `prepare` chooses for a GPU.
     # The input height and width of TFLite and ONNX exports, if the config's resizer fixes no size.
     export_size: tuple[int, int] | None = None
+    has_choice_of_task = False  # Whether `set_task` can add a head for masks or for keypoints.
+    has_adjustable_input = False  # Whether trained weights also suit another input size.
+    takes_registered_backbones = False  # Whether `feature_extractor.type` may name one.
+    # The fields of `detection_limits` whose values belong to the pretrained weights.
+    fixed_limits: tuple[str, ...] = ()
 
     @abc.abstractmethod
     def feature_types(self) -> dict[str, FeatureType]:
@@ -110,6 +117,17 @@ class Family(abc.ABC):
         """Returns whether a checkpoint's keys include this architecture's mask head."""
         return False
 
+    def detection_limits(self, block: Any) -> list[tuple[Any, str]]:
+        """Returns (config message, field name) for each field that caps an image's detections."""
+        return nms_limits(block)
+
+    def set_task(self, block: Any, task: str, keypoint_names: Sequence[str]) -> None:
+        """Gives the model the heads for "boxes", "masks" or "keypoints", and removes the others.
+
+        This is called only if `has_choice_of_task` is set.
+        """
+        raise NotImplementedError
+
     def adapt_config(  # noqa: B027
         self, config: Any, images: Sequence[CheckedSample], budget: Budget, findings: Findings
     ) -> None:
@@ -124,3 +142,9 @@ class Family(abc.ABC):
 
         Settings that make sense only with pretrained weights, such as frozen layers, are cleared.
         """
+
+
+def nms_limits(message: Any) -> list[tuple[Any, str]]:
+    """Returns the limits on detections in a config message's `batch_non_max_suppression`."""
+    nms = message.batch_non_max_suppression
+    return [(nms, "max_total_detections"), (nms, PER_CLASS_LIMIT)]

@@ -51,20 +51,25 @@ class ModelChoice(NamedTuple):
 
 
 def with_implied_model(options: Preparation, settings: Settings) -> Preparation:
-    """Returns `options`, with `model` filled in if the user gave neither a model nor weights.
+    """Returns `options`, with `model` filled in if the user gave no model, backbone or weights.
 
     Overriding a block such as `model.detr` selects a model of that architecture. Setting a learning
     rate, an optimizer or a checkpoint selects the default preset. Otherwise the model is "auto".
 
     Raises:
-        UserError: If the user gave weights for the model "auto".
+        UserError: If the user gave weights or a backbone for the model "auto".
     """
     if options.get("model") == AUTO and options.get("weights"):
         raise UserError(
             f"{flag('model', AUTO)} chooses its own weights, so it cannot be combined with "
             f"{flag('weights')}. Remove one of the two."
         )
-    if options.get("model") or options.get("weights"):
+    if options.get("model") == AUTO and options.get("backbone"):
+        raise UserError(
+            f"{flag('model', AUTO)} chooses its own backbone, so it cannot be combined with "
+            f"{flag('backbone')}. Remove one of the two."
+        )
+    if options.get("model") or options.get("weights") or options.get("backbone"):
         return options
     overridden = overridden_fields(settings)
     family = overridden.model.WhichOneof("model")

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of, fixed_input_size, set_input_size
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_batch_size, set_length
@@ -15,7 +17,8 @@ from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.families import family_of
 from object_detection._src.models.input_size import input_size, side_for_objects
-from object_detection._src.zoo.configs import DEFAULT_PRESET, config_path
+from object_detection._src.models.registered.registry import is_registered, registration_advice
+from object_detection._src.zoo.configs import DEFAULT_PRESET, PRESETS, config_path
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 _MIN_OBJECT_PIXELS = 8  # The stride of the finest feature map. Smaller objects are seldom detected.
@@ -31,12 +34,34 @@ _STEPS_ON_GPU = (1500, 60_000)
 _MAX_BATCH_ON_CPU = 4
 
 
-def load_preset(name: str | None) -> TrainEvalPipelineConfig:
-    """Returns the bundled config for a model name, without its input readers."""
+def load_preset(name: str | None, backbone: str | None = None) -> TrainEvalPipelineConfig:
+    """Returns the bundled config for a model name, without its input readers.
+
+    `backbone` names a registered backbone, which replaces the model's own and its weights.
+    """
     config = read_pipeline(config_path(name or DEFAULT_PRESET), Findings()).config
     config.ClearField("train_input_reader")
     config.ClearField("eval_input_reader")
+    if backbone:
+        _replace_backbone(config, backbone)
     return config
+
+
+def _replace_backbone(config: TrainEvalPipelineConfig, backbone: str) -> None:
+    family, model = family_of(config.model)
+    if not family.takes_registered_backbones:
+        raise UserError(
+            f"{flag('backbone')} does not work with {model.feature_extractor.type}. Set "
+            f"{flag('model')} to one of the presets: {', '.join(PRESETS)}."
+        )
+    if not is_registered(backbone):
+        raise UserError(
+            f"{flag('backbone', backbone)} names no registered backbone. "
+            f"{registration_advice(backbone)}"
+        )
+    model.feature_extractor.type = backbone
+    family.drop_pretraining(model)
+    config.train_config.ClearField("fine_tune_checkpoint")
 
 
 def adapt_config(
@@ -94,13 +119,14 @@ def adapt_earlier_config(
 def fit_to_added_classes(
     config: TrainEvalPipelineConfig, images: Sequence[CheckedSample], findings: Findings
 ) -> None:
-    """Enlarges an anchor-free model's input, in place, if the new data's objects are too small.
+    """Enlarges the model's input, in place, if the new data's objects are too small.
 
     This is for a run that adds classes to an earlier run. The input's height and width grow by a
-    factor of at most `_MAX_ENLARGEMENT`.
+    factor of at most `_MAX_ENLARGEMENT`, and only in a family that has an adjustable input.
     """
     size = fixed_input_size(config)
-    if not (size and config.model.HasField("anchor_free")):
+    family, _ = family_of(config.model)
+    if not (size and family.has_adjustable_input):
         return
     side = math.sqrt(math.prod(size))
     wanted = side_for_objects(images, {0.1: _VISIBLE_PIXELS})

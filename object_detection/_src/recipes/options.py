@@ -48,6 +48,12 @@ class Settings(TypedDict, total=False):
     rotation: Annotated[bool | None, Flag()]
     """Randomly rotate training images by 90 degrees. By default the config decides."""
 
+    rotation_degrees: Annotated[float | None, Flag("ANGLE", float)]
+    """Randomly rotate training images by up to this angle either way, from 0 (off) to 180."""
+
+    shear_degrees: Annotated[float | None, Flag("ANGLE", float)]
+    """Randomly shear training images by up to this angle either way, from 0 (off) to 45."""
+
     color: Annotated[bool | None, Flag()]
     """Randomly vary the brightness, contrast and saturation of training images. By default the
     config decides."""
@@ -65,6 +71,10 @@ class _ModelAndSplits(TypedDict, total=False):
     """The model to train: "auto", "nano", "small", "large", or another name that
     `object-detection models` lists. By default "auto", unless `weights` or another option implies a
     model."""
+
+    backbone: Annotated[str | None, Flag("NAME")]
+    """A backbone of your own, in place of that of the model "nano", "small" (the default) or
+    "large". The name comes from `register_backbone`, or from an installed package's entry point."""
 
     weights: Annotated[str | os.PathLike[str] | None, Flag()]
     """The initial weights: an earlier run's folder, whose model, settings and classes are then

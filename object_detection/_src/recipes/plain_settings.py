@@ -4,18 +4,22 @@ import math
 import numbers
 import re
 from collections.abc import Collection
-from typing import Any
 
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
 from object_detection._src.config import run_length
-from object_detection._src.config.augmentations import COLOR, FLIPS
-from object_detection._src.config.model_block import keypoint_names, set_input_size
+from object_detection._src.config.augmentations import (
+    COLOR,
+    check_angles,
+    flips_in,
+    keypoint_flip_order,
+    set_affine,
+)
+from object_detection._src.config.model_block import set_input_size
 from object_detection._src.config.pipeline import override_config
 from object_detection._src.recipes.options import Settings
-from object_detection._src.structures.skeleton import Skeleton
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 from object_detection.protos.train_pb2 import TrainConfig
 
@@ -51,7 +55,14 @@ def check_settings(settings: Settings) -> None:
     for name in SWITCHES:
         value = settings.get(name)
         if value not in (None, True, False):
-            raise UserError(f"{flag(name)} is {value!r}. It must be True or False.")
+            problem = f"{flag(name)} is {value!r}. It must be True or False."
+            if name == "rotation":
+                problem += f" For an angle, use {flag('rotation_degrees')}."
+            raise UserError(problem)
+    check_angles(
+        rotation_degrees=settings.get("rotation_degrees"),
+        shear_degrees=settings.get("shear_degrees"),
+    )
 
 
 def check_count(name: str, count: object) -> None:
@@ -95,12 +106,17 @@ def apply_settings(settings: Settings, config: TrainEvalPipelineConfig, findings
             findings.note(f"Learning rate: {rate:.3g}, scaled with the batch size")
     if learning_rate is not None:
         run_length.set_peak_rate(training, learning_rate)
-    order = _flip_permutation(config)
+    order = keypoint_flip_order(config)
     for name in SWITCHES:
         is_on = settings.get(name)
         if is_on is not None:
             _switch_augmentation(training, name, is_on=bool(is_on))
     swap_in_flips(training, order)
+    set_affine(
+        training,
+        rotation_degrees=settings.get("rotation_degrees"),
+        shear_degrees=settings.get("shear_degrees"),
+    )
 
 
 def remove_flips(training: TrainConfig) -> None:
@@ -111,7 +127,7 @@ def remove_flips(training: TrainConfig) -> None:
 
 def swap_in_flips(training: TrainConfig, order: Collection[int]) -> None:
     """Sets `keypoint_flip_permutation` to `order` in each flip augmentation that has none."""
-    for flip in _flips(training):
+    for flip in flips_in(training):
         flip.keypoint_flip_permutation[:] = list(flip.keypoint_flip_permutation or order)
 
 
@@ -129,23 +145,6 @@ def _parse_size(given: int | str) -> tuple[int, int]:
             f"height, such as 640x480. Each must be from {_MIN_SIDE} to {_MAX_SIDE:,} pixels."
         )
     return size
-
-
-def _flips(training: TrainConfig) -> list[Any]:
-    """Returns the proto messages of the config's flip augmentations."""
-    options = training.data_augmentation_options
-    return [getattr(each, name) for each in options for name in FLIPS if each.HasField(name)]
-
-
-def _flip_permutation(config: TrainEvalPipelineConfig) -> list[int]:
-    """Returns the order of the keypoint indices after a flip, which swaps left and right.
-
-    The config's `keypoint_flip_permutation` is used if set. Otherwise the order is derived from
-    keypoint names such as "left_eye" and "right_eye".
-    """
-    given = (list(flip.keypoint_flip_permutation) for flip in _flips(config.train_config))
-    by_names = Skeleton(tuple(keypoint_names(config))).flip_permutation
-    return next(filter(None, given), by_names or [])
 
 
 def _switch_augmentation(training: TrainConfig, switch: str, *, is_on: bool) -> None:

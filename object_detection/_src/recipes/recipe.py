@@ -2,7 +2,8 @@
 
 A later step overrides an earlier one. `generated_config` takes steps 1 to 3, for labelled images:
 
-1. The model's bundled config, or the config of the earlier run that `weights` names.
+1. The model's bundled config, with `backbone` in place of its own, or the config of the earlier run
+   that `weights` names.
 2. The fit to the data, the machine and the time. The model's family chooses the input size and the
    frozen layers, and may change the learning rate. Then the batch size and the number of steps are
    chosen, and the learning rate is scaled with the batch size.
@@ -26,13 +27,13 @@ from collections.abc import Mapping, Sequence
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
 from object_detection._src.config.augmentations import has_flips
-from object_detection._src.config.detection_limits import raise_detection_limits
 from object_detection._src.config.model_block import block_of, fixed_input_size
 from object_detection._src.config.pipeline import Pipeline, override_config
 from object_detection._src.config.run_length import set_length
 from object_detection._src.data.ingest.mirroring import classes_changed_by_mirror
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.budget import Budget
+from object_detection._src.models.detection_limits import raise_detection_limits
 from object_detection._src.recipes import fitting, tasks
 from object_detection._src.recipes.choosing import AUTO, choose_model, describe_cost
 from object_detection._src.recipes.earlier_run import EarlierRun
@@ -142,15 +143,15 @@ def _preset(options: Preparation) -> TrainEvalPipelineConfig:
     name = options.get("model")
     if name == AUTO:
         return fitting.load_preset(None)
-    return fitting.load_preset(name)
+    return fitting.load_preset(name, options.get("backbone"))
 
 
 def _has_same_model(earlier: EarlierRun, options: Preparation) -> bool:
-    """Returns whether `model` is not set, or has the same feature extractor as the earlier run.
+    """Returns whether `model` and `backbone` are not set, or give the earlier run's extractor.
 
     Only then does the new run take over the earlier run's settings as well as its classes.
     """
-    if options.get("model") is None:
+    if options.get("model") is None and options.get("backbone") is None:
         return True
     extractor = block_of(earlier.config).feature_extractor
     return extractor.type == block_of(_preset(options)).feature_extractor.type
@@ -199,7 +200,7 @@ def _fitted_preset(
             fetches_weights=fetches_weights,
         )
         findings.note(f"{flag('model', AUTO)} chose {name}: {reason}")
-    config = fitting.load_preset(name)
+    config = fitting.load_preset(name, options.get("backbone"))
     fitting.adapt_config(config, data.images, data.names, weights, budget, findings)
     if data.tile:
         fitting.fit_to_tiles(config, data.images)

@@ -6,6 +6,7 @@ from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.model_block import block_of, keypoint_names, task_of
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_KEYPOINTS, COCO_MASKS
+from object_detection._src.models.families import family_of
 from object_detection._src.recipes.plain_settings import remove_flips, swap_in_flips
 from object_detection._src.structures.skeleton import Skeleton
 from object_detection._src.zoo.configs import PRESETS
@@ -14,9 +15,15 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 _METRICS = {"masks": COCO_MASKS, "keypoints": COCO_KEYPOINTS}
 
 
+def can_learn(task: str, config: TrainEvalPipelineConfig) -> bool:
+    """Returns whether the model in `config` learns `task`, or can be set to."""
+    family, _ = family_of(config.model)
+    return task == task_of(config) or family.has_choice_of_task
+
+
 def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
     """Raises `UserError` unless the model in `config` can learn `task`."""
-    if task != task_of(config) and not config.model.HasField("anchor_free"):
+    if not can_learn(task, config):
         raise UserError(
             f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
             f"{task}, set --model to one of the presets: {', '.join(PRESETS)}. If --weights names "
@@ -75,19 +82,19 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
 def set_task(
     config: TrainEvalPipelineConfig, task: str, skeleton: Skeleton | None, findings: Findings
 ) -> None:
-    """Configures an anchor-free model, in place, to predict "boxes", "masks" or "keypoints".
+    """Configures the model, in place, to predict "boxes", "masks" or "keypoints".
 
     The head and the metrics that `task` needs are added. A mask or keypoint head that it does not
     need is removed, with its metrics.
 
-    The configs of other model families are not changed.
+    A model whose family has no choice of task is not changed.
 
     Raises:
         UserError: If the config is from an earlier run whose keypoints differ from `skeleton`.
     """
-    if not config.model.HasField("anchor_free"):
+    family, model = family_of(config.model)
+    if not family.has_choice_of_task:
         return
-    model = config.model.anchor_free
     evaluation = config.eval_config
     if task == task_of(config) and task != "keypoints":
         return
@@ -98,27 +105,23 @@ def set_task(
             f"{', '.join(skeleton.names)}. Use the same names in the same order, or remove "
             "--weights."
         )
-    model.ClearField("mask_head")
-    model.ClearField("keypoint_head")
+    family.set_task(model, task, skeleton.names if skeleton else ())
     for name in ("metrics_set", "keypoint_sigmas", "keypoint_edge"):
         evaluation.ClearField(name)
     if task in _METRICS:
         evaluation.metrics_set.extend([_METRICS[task], COCO])
-    if task == "masks":
-        model.mask_head.SetInParent()
     if skeleton:
         _set_keypoints(config, skeleton, findings)
 
 
 def _set_keypoints(config: TrainEvalPipelineConfig, skeleton: Skeleton, findings: Findings) -> None:
-    """Writes a skeleton's keypoint names, OKS sigmas and edges into the config.
+    """Writes a skeleton's OKS sigmas and edges into the config.
 
     Flip augmentations are set to swap left and right keypoints. If the keypoints cannot be paired
     into left and right, flipping is turned off.
     """
     names = skeleton.names
     order = skeleton.flip_permutation
-    config.model.anchor_free.keypoint_head.names.extend(names)
     config.eval_config.keypoint_sigmas.extend(skeleton.sigmas)
     for start, end in skeleton.edges:
         config.eval_config.keypoint_edge.add(start=names.index(start), end=names.index(end))

@@ -25,6 +25,9 @@ class AnchorFreeFamily(Family):
     """
 
     name = "anchor_free"
+    has_choice_of_task = True
+    has_adjustable_input = True
+    takes_registered_backbones = True
     one_stage_models = ("anchor_free",)
     meta_arch = "SSDMetaArch"
     gains_from_bfloat16 = True
@@ -59,3 +62,11 @@ class AnchorFreeFamily(Family):
 
     def drop_pretraining(self, block: Any) -> None:
         block.feature_extractor.frozen_stages = 0
+
+    def set_task(self, block: Any, task: str, keypoint_names: Sequence[str]) -> None:
+        block.ClearField("mask_head")
+        block.ClearField("keypoint_head")
+        if task == "masks":
+            block.mask_head.SetInParent()
+        if task == "keypoints":
+            block.keypoint_head.names.extend(keypoint_names)

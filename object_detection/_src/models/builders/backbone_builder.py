@@ -49,7 +49,7 @@ def with_decay(style: Style, decay: float) -> Style:
 
 def resnet_variant(kind: FeatureType) -> Variant:
     """Returns the ResNet variant, such as Keras or timm, that `kind`'s weights were made for."""
-    if kind.origin == "tf2" and kind.family == "center_net":
+    if kind.is_keras_application:
         return Variant.APPLICATION
     variants = {"tf1": Variant.SLIM, "tf2": Variant.KERAS, "timm": Variant.TIMM}
     return variants[kind.origin]

@@ -1,7 +1,7 @@
 """Describes the values of `feature_extractor.type`, and looks them up by name."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from object_detection._src.base.errors import SettingError, did_you_mean
@@ -20,6 +20,8 @@ class FeatureType:
     pyramid: bool  # Whether the neck is a feature pyramid.
     origin: Origin  # The source of the pretrained weights that fit the backbone.
     variant: str = ""  # A further choice, such as "ppn" or MobileDet's target processor.
+    # Whether a ResNet is built as in `keras.applications`. `timm_twin` disregards this.
+    is_keras_application: bool = field(default=False, compare=False)
 
     @property
     def keras(self) -> bool:

@@ -74,3 +74,6 @@ class CenterNetFamily(Family):
 
     def has_mask_head(self, keys: Collection[str]) -> bool:
         return tasks.has_heads(keys, "mask_estimation_task")
+
+    def detection_limits(self, block: Any) -> list[tuple[Any, str]]:
+        return [(block.object_center_params, "max_box_predictions")]

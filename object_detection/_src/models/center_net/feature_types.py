@@ -14,7 +14,10 @@ def feature_types() -> Iterator[tuple[str, FeatureType]]:
     for depth in (18, 34):  # Upstream published no weights for these depths, so they take timm's.
         yield f"resnet_v1_{depth}_fpn", _type("resnet", depth, pyramid=True, origin="timm")
     for depth in (50, 101):
-        yield f"resnet_v1_{depth}_fpn", _type("resnet", depth, pyramid=True, origin="tf2")
+        yield (
+            f"resnet_v1_{depth}_fpn",
+            _type("resnet", depth, pyramid=True, origin="tf2", is_keras_application=True),
+        )
         yield f"resnet_v1_{depth}_fpn_timm", _type("resnet", depth, pyramid=True, origin="timm")
         yield f"resnet_v2_{depth}", _type("resnet_v2", depth, pyramid=False, origin="tf2")
     for name in ("mobilenet_v2_fpn", "mobilenet_v2_fpn_sep_conv"):

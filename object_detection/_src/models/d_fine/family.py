@@ -9,7 +9,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.d_fine import presets
-from object_detection._src.models.family import Family
+from object_detection._src.models.family import Family, nms_limits
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType
@@ -49,3 +49,6 @@ class DFineFamily(Family):
     def drop_pretraining(self, block: Any) -> None:
         block.feature_extractor.frozen_stages = 0
         block.feature_extractor.freeze_batchnorm = False
+
+    def detection_limits(self, block: Any) -> list[tuple[Any, str]]:
+        return [(block, "num_queries"), *nms_limits(block)]

@@ -9,7 +9,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.budget import Budget
 from object_detection._src.models.detr import presets
-from object_detection._src.models.family import Family
+from object_detection._src.models.family import Family, nms_limits
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType
@@ -22,6 +22,7 @@ class DetrFamily(Family):
     """Builds and configures DETR models, which the original Object Detection API lacks."""
 
     name = "detr"
+    fixed_limits = ("num_queries",)  # The queries are pretrained embeddings.
     one_stage_models = ("DETR",)
     gains_from_bfloat16 = True
     min_batch_on_gpu = 8
@@ -51,3 +52,6 @@ class DetrFamily(Family):
     def drop_pretraining(self, block: Any) -> None:
         block.frozen_stages = 0
         block.feature_extractor.freeze_batchnorm = False
+
+    def detection_limits(self, block: Any) -> list[tuple[Any, str]]:
+        return [(block, "num_queries"), *nms_limits(block)]

@@ -15,7 +15,7 @@ from object_detection._src.config.support import (
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.anchor_fitting import fit_anchors
 from object_detection._src.models.budget import Budget
-from object_detection._src.models.family import Family
+from object_detection._src.models.family import Family, nms_limits
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType
@@ -74,3 +74,9 @@ class FasterRcnnFamily(Family):
         from object_detection._src.models.faster_rcnn.layout import has_mask_head
 
         return has_mask_head(keys)
+
+    def detection_limits(self, block: Any) -> list[tuple[Any, str]]:
+        return [
+            (block, "first_stage_max_proposals"),
+            *nms_limits(block.second_stage_post_processing),
+        ]

@@ -15,7 +15,7 @@ from object_detection._src.config.support import (
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.anchor_fitting import fit_anchors
 from object_detection._src.models.budget import Budget
-from object_detection._src.models.family import Family
+from object_detection._src.models.family import Family, nms_limits
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType
@@ -73,3 +73,6 @@ class SsdFamily(Family):
     ) -> None:
         block = config.model.ssd
         fit_anchors(block.anchor_generator, block.image_resizer, images, findings)
+
+    def detection_limits(self, block: Any) -> list[tuple[Any, str]]:
+        return nms_limits(block.post_processing)

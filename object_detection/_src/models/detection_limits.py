@@ -1,0 +1,38 @@
+"""Reads and increases the config fields that limit the number of detections per image."""
+
+import math
+from typing import Any
+
+from object_detection._src.config.model_block import is_upstreams
+from object_detection._src.models.families import family_of
+
+_DETECTIONS_PER_OBJECT = 2  # Headroom, so false positives do not displace low-scoring objects.
+_QUERIES_PER_OBJECT = 1.25  # Less headroom, because attention's cost is quadratic in queries.
+_MAX_QUERIES = 8192  # The largest `num_queries` that `bounds` accepts.
+
+
+def detection_limits(config: Any) -> dict[str, int]:
+    """Returns the limits on detections per image in a pipeline config, by field name.
+
+    `max_detections_per_class` applies to each class separately. Every other limit applies to all
+    classes together.
+    """
+    family, block = family_of(config.model)
+    return {name: getattr(message, name) for message, name in family.detection_limits(block)}
+
+
+def raise_detection_limits(config: Any, most_objects: int) -> None:
+    """Increases a pipeline config's maximum detections per image to suit `most_objects` objects.
+
+    The config is changed in place, and no limit is lowered. The configs of upstream's families are
+    left unchanged.
+    """
+    if is_upstreams(config):
+        return
+    family, block = family_of(config.model)
+    for message, name in family.detection_limits(block):
+        needed = _DETECTIONS_PER_OBJECT * most_objects
+        if name == "num_queries":
+            needed = min(math.ceil(_QUERIES_PER_OBJECT * most_objects), _MAX_QUERIES)
+        if name not in family.fixed_limits and needed > getattr(message, name):
+            setattr(message, name, needed)
