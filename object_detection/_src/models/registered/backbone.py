@@ -66,7 +66,7 @@ class RegisteredBackbone(Backbone):
     def __call__(self, images: tf.Tensor, mode: Mode) -> dict[int, tf.Tensor]:
         feature_maps = self._network(images, mode)
         if mode.seed is not None and tf.inside_function():
-            self._warn_of_unseeded_ops(images.graph)
+            self._warn_of_unseeded_ops(tf.compat.v1.get_default_graph())
         return {
             level: tf.ensure_shape(tf.cast(x, tf.float32), [None, None, None, self.channels[level]])
             for level, x in zip(self._levels, feature_maps, strict=True)
