@@ -21,7 +21,6 @@ from object_detection._src.assembly.python_augmentations import (
 )
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
-from object_detection._src.engine.feeding import training_batches
 from object_detection._src.loader.array_sample import ArraySample
 from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.custom.functions import as_augmentations
@@ -267,10 +266,10 @@ def test_an_exception_keeps_the_users_traceback():
     assert traceback.extract_tb(raised.value.__cause__.__traceback__)[-1].name == "faulty"
 
 
-def plan_with(project, augmentations, override=""):
+def input_with(project, augmentations, override=""):
     pipeline = read_pipeline(str(project.config), Findings(), override)
     job = Job(pipeline, evaluates=False, seed=1, augmentations=as_augmentations(augmentations))
-    return assemble(job, Findings())
+    return assemble(job, Findings()).training.input
 
 
 def test_batches_with_mosaics_resume_alike_and_keep_the_configs_augmentations(project):
@@ -278,10 +277,10 @@ def test_batches_with_mosaics_resume_alike_and_keep_the_configs_augmentations(pr
     mosaics = """train_config {
       data_augmentation_options { random_mosaic {} }
       data_augmentation_options { subtract_channel_mean { means: [300, 300, 300] } } }"""
-    plan = plan_with(project, pipeline, mosaics)
+    source = input_with(project, pipeline, mosaics)
 
     def images_from(first_batch, count):
-        with contextlib.closing(training_batches(plan, first_batch)) as batches:
+        with contextlib.closing(source.open_batches(first_batch=first_batch)) as batches:
             return np.stack([next(batches).images for _ in range(count)])
 
     images = images_from(0, 5)
@@ -299,9 +298,12 @@ def test_a_failure_comes_before_training_or_else_from_the_loaders_thread(project
         return sample
 
     with pytest.raises(UserError, match="fails_after") as early:
-        plan_with(project, functools.partial(fails_after, 0))
-    plan = plan_with(project, functools.partial(fails_after, 30))
-    with contextlib.closing(training_batches(plan, 0)) as batches, pytest.raises(UserError) as late:
+        input_with(project, functools.partial(fails_after, 0))
+    source = input_with(project, functools.partial(fails_after, 30))
+    with (
+        contextlib.closing(source.open_batches(first_batch=0)) as batches,
+        pytest.raises(UserError) as late,
+    ):
         list(itertools.islice(batches, 10))
     assert isinstance(early.value.__cause__, KeyError)
     assert isinstance(late.value.__cause__, KeyError)

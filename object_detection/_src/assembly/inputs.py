@@ -78,7 +78,7 @@ class JobInputs:
     @property
     def _num_classes(self) -> int:
         model = self.job.pipeline.config.model
-        block = getattr(model, model.WhichOneof("model") or "ssd")
+        block = getattr(model, model.WhichOneof("model") or "", None)
         return getattr(block, "num_classes", 0)
 
     def open(self) -> None:

@@ -93,6 +93,8 @@ def check_detection_limits(
 
     `title` is the data set's name in messages.
     """
+    if not config.model.WhichOneof("model"):
+        return  # A model from another tool has no config.
     family, _ = family_of(config.model)
     of_one_class = min(summary.most_of_one_class, summary.most_in_view)
     exceeded = {}

@@ -25,10 +25,10 @@ def is_upstreams(config: TrainEvalPipelineConfig) -> bool:
 
 def keypoint_names(config: TrainEvalPipelineConfig) -> list[str]:
     """Returns the names of the model's keypoints in order, or [] if it predicts none."""
-    block = getattr(config.model, config.model.WhichOneof("model") or "ssd")
+    block = getattr(config.model, config.model.WhichOneof("model") or "", None)
     if config.model.HasField("center_net"):
         return keypoint_labels(block)
-    if hasattr(block, "keypoint_head"):
+    if block is not None and hasattr(block, "keypoint_head"):
         return list(block.keypoint_head.names)
     return []
 

@@ -61,7 +61,7 @@ def clipped(sample: TrainingSample) -> TrainingSample:
     if sample.keypoints is not None:
         is_inside = (sample.keypoints >= 0) & (sample.keypoints <= size)
         sample.keypoints = np.where(is_inside.all(-1, keepdims=True), sample.keypoints, np.nan)
-    is_in_view = (sample.xyxy[:, 2:] > sample.xyxy[:, :2]).all(axis=1)
+    is_in_view: Any = (sample.xyxy[:, 2:] > sample.xyxy[:, :2]).all(axis=1)
     if is_in_view.all():
         return sample  # Selecting would copy the masks.
     return sample[is_in_view]

@@ -172,7 +172,7 @@ def _keras_layers(network: Any) -> list[Any]:
     """
     if _is_keras(network):
         return [network]
-    layers = []
+    layers: list[Any] = []
     for module in (network, *network.submodules):
         attributes = {key: value for key, value in vars(module).items() if "_self_" not in key}
         layers += filter(_is_keras, tf.nest.flatten(attributes))
