@@ -11,8 +11,8 @@ from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.loading.stop_sign import FailedWeightsError
-from object_detection._src.models import budget, freezing_plan
-from object_detection._src.models.budget import Budget
+from object_detection._src.models.fitting import budget, freezing_plan
+from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.recipes import choosing
 from object_detection._src.recipes.fitting import adapt_config, load_preset
 from object_detection._src.recipes.options import Preparation

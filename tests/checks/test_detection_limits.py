@@ -7,7 +7,10 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.tiles import most_in_a_tile
 from object_detection._src.checks.data import check_detection_limits
 from object_detection._src.data.records.summary import Summary
-from object_detection._src.models.detection_limits import detection_limits, raise_detection_limits
+from object_detection._src.models.fitting.detection_limits import (
+    detection_limits,
+    raise_detection_limits,
+)
 from object_detection._src.recipes.fitting import load_preset
 
 TOTAL, PER_CLASS = "max_total_detections", "max_detections_per_class"

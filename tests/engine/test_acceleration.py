@@ -16,8 +16,8 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.loader.batches import BatchFormat, Batching
 from object_detection._src.loader.resizers import FixedShape, KeepAspectRatio
-from object_detection._src.models import necks
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, ProposalOutputs
+from object_detection._src.models.parts import necks
 from object_detection._src.ops.graphs import compiled
 from object_detection._src.ops.mining import HardExampleMiner
 from object_detection._src.ops.nms import NonMaxSuppression

@@ -9,8 +9,8 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.owl_vit import crop_refiner
-from object_detection._src.models.queries import to_center_boxes
-from object_detection._src.models.set_loss import SetLoss
+from object_detection._src.models.parts.queries import to_center_boxes
+from object_detection._src.models.parts.set_loss import SetLoss
 from object_detection._src.ops.structures import Labels
 from object_detection._src.reporting.history import evaluations
 from slim.mode import INFERENCE

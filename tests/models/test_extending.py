@@ -16,8 +16,8 @@ from object_detection._src.models.builders.backbone_builder import build_backbon
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.builders.feature_types import feature_type, table_types
 from object_detection._src.models.family import Family
-from object_detection._src.models.keras_layouts import backbone_layers, numbered
 from object_detection._src.models.network import OneStageNetwork
+from object_detection._src.models.parts.keras_layouts import backbone_layers, numbered
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import Losses
 from object_detection._src.weights.layout import Part

@@ -9,7 +9,7 @@ from google.protobuf import text_format
 
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.d_fine.denoising import noisy_queries
-from object_detection._src.models.queries import to_corners
+from object_detection._src.models.parts.queries import to_corners
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.ignored_regions import IgnoredRegions

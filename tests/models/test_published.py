@@ -14,7 +14,7 @@ from object_detection._src.loading.named import open_named
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.d_fine.published import convert
 from object_detection._src.models.downloads import fetch_checkpoint
-from object_detection._src.models.queries import to_corners
+from object_detection._src.models.parts.queries import to_corners
 from object_detection._src.ops.structures import Labels
 from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.weights.layout import Part

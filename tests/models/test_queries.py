@@ -14,7 +14,7 @@ from object_detection._src.models.d_fine.denoising import noisy_queries
 from object_detection._src.models.d_fine.edges import EdgeBins
 from object_detection._src.models.detr.family import DetrFamily
 from object_detection._src.models.detr.model import DetrNetwork
-from object_detection._src.models.queries import QueryOutputs, to_corners
+from object_detection._src.models.parts.queries import QueryOutputs, to_corners
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import Labels
 from slim.mode import Mode

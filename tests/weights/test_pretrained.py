@@ -12,7 +12,7 @@ import object_detection
 from object_detection import UserError
 from object_detection._src.loading import stop_sign
 from object_detection._src.models.builders.detector_builder import build_model
-from object_detection._src.models.keras_layouts import backbone_layers
+from object_detection._src.models.parts.keras_layouts import backbone_layers
 from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.weights import pretrained
 from object_detection._src.weights.layout import object_tree

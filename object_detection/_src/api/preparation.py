@@ -22,7 +22,7 @@ from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records import freshness
 from object_detection._src.data.records.tiling import as_tiles, most_in_view
 from object_detection._src.data.splits.choice import NOTHING_SEEN, SeenImages
-from object_detection._src.models.budget import Budget
+from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.recipes import fitting, old_classes, recipe, tasks
 from object_detection._src.recipes.choosing import with_implied_model
 from object_detection._src.recipes.earlier_run import open_earlier_run

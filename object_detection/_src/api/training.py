@@ -21,7 +21,7 @@ from object_detection._src.engine.options import TimeBudget, TrainingOptions
 from object_detection._src.jobs.discarding import discard_run
 from object_detection._src.jobs.training import train
 from object_detection._src.loader.custom.functions import as_augmentations
-from object_detection._src.models.budget import Budget
+from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.recipes.options import Preparation, Settings, weights_of
 from object_detection._src.recipes.plain_settings import input_size_of, overridden_fields
 from object_detection._src.recipes.recipe import with_settings

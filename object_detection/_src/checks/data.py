@@ -8,9 +8,9 @@ from object_detection._src.config.model_block import is_upstreams
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.summary import Summary
 from object_detection._src.evaluation.evaluator_builder import COCO, COCO_MASKS, PASCAL
-from object_detection._src.models.detection_limits import detection_limits
 from object_detection._src.models.families import family_of
 from object_detection._src.models.family import PER_CLASS_LIMIT
+from object_detection._src.models.fitting.detection_limits import detection_limits
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 

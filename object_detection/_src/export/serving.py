@@ -11,9 +11,9 @@ from object_detection._src.export.graph_edits import renamed
 from object_detection._src.inference.runner import DETAIL_KEYS
 from object_detection._src.loading.runners import INPUT_TYPES
 from object_detection._src.models.builders.detector_builder import Model
-from object_detection._src.models.dense import DenseNetwork
 from object_detection._src.models.dict_model import DictModel
-from object_detection._src.models.heads import SharedHeads
+from object_detection._src.models.parts.dense import DenseNetwork
+from object_detection._src.models.parts.heads import SharedHeads
 from object_detection._src.models.prediction_dicts import CODES, LOGITS, Tensors
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.structures.class_ids import ids_of_columns

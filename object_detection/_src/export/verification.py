@@ -15,7 +15,7 @@ from object_detection._src.export.samples import Image
 from object_detection._src.inference.runner import Runner, tidied
 from object_detection._src.loading.trained import Trained
 from object_detection._src.models.network import OneStageNetwork
-from object_detection._src.models.queries import QueryNetwork
+from object_detection._src.models.parts.queries import QueryNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.graphs import traced
 from object_detection._src.ops.structures import DetectionBatch

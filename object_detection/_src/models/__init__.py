@@ -1,1 +1,1 @@
-"""The detection models: a folder for each architecture, and the necks and heads they share."""
+"""The detection models: a folder for each family, and what the families share."""

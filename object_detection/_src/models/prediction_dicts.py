@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 import tensorflow as tf
 
 from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.models.dense import DenseNetwork, DenseOutputs
+from object_detection._src.models.parts.dense import DenseNetwork, DenseOutputs
 from object_detection._src.ops.structures import DetectionBatch, shape_of
 
 Tensors = dict[str, Any]

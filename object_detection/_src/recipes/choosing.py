@@ -10,9 +10,9 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.anchor_free import presets as anchor_free
-from object_detection._src.models.budget import Budget
 from object_detection._src.models.detr import presets as detr
-from object_detection._src.models.input_size import side_for_objects
+from object_detection._src.models.fitting.budget import Budget
+from object_detection._src.models.fitting.input_size import side_for_objects
 from object_detection._src.models.owl_vit import presets as owl_vit
 from object_detection._src.recipes.options import Preparation, Settings
 from object_detection._src.recipes.plain_settings import overridden_fields

@@ -14,9 +14,9 @@ from object_detection._src.config.model_block import block_of, fixed_input_size,
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_batch_size, set_length
 from object_detection._src.data.ingest.samples import CheckedSample
-from object_detection._src.models.budget import Budget
 from object_detection._src.models.families import family_of
-from object_detection._src.models.input_size import input_size, side_for_objects
+from object_detection._src.models.fitting.budget import Budget
+from object_detection._src.models.fitting.input_size import input_size, side_for_objects
 from object_detection._src.models.registered.registry import is_registered, registration_advice
 from object_detection._src.zoo.configs import DEFAULT_PRESET, PRESETS, config_path
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

@@ -32,8 +32,8 @@ from object_detection._src.config.pipeline import Pipeline, override_config
 from object_detection._src.config.run_length import set_length
 from object_detection._src.data.ingest.mirroring import classes_changed_by_mirror
 from object_detection._src.data.ingest.samples import CheckedSample
-from object_detection._src.models.budget import Budget
-from object_detection._src.models.detection_limits import raise_detection_limits
+from object_detection._src.models.fitting.budget import Budget
+from object_detection._src.models.fitting.detection_limits import raise_detection_limits
 from object_detection._src.recipes import fitting, tasks
 from object_detection._src.recipes.choosing import AUTO, choose_model, describe_cost
 from object_detection._src.recipes.earlier_run import EarlierRun

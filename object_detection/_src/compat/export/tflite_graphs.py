@@ -14,7 +14,7 @@ from object_detection._src.export.graph_edits import without_default_attributes
 from object_detection._src.export.one_stage import LEAST_SCORE, OneStage
 from object_detection._src.export.saved_models import save
 from object_detection._src.inference.tflite_runner import DETECTION_OP
-from object_detection._src.models.dense import DenseNetwork
+from object_detection._src.models.parts.dense import DenseNetwork
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.box_coder import BoxCoder
 

@@ -21,9 +21,9 @@ from object_detection._src.models.builders.backbone_builder import (
 )
 from object_detection._src.models.builders.feature_types import FeatureType, feature_type
 from object_detection._src.models.builders.post_processing_builder import build_nms
-from object_detection._src.models.dense import DenseDecoding
-from object_detection._src.models.heads import HeadOptions, SharedHeads
-from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.models.parts.dense import DenseDecoding
+from object_detection._src.models.parts.heads import HeadOptions, SharedHeads
+from object_detection._src.models.parts.necks import FeaturePyramid
 from object_detection._src.models.registered.backbone import RegisteredBackbone
 from object_detection._src.models.registered.registry import is_registered, registration_advice
 from object_detection._src.ops.anchors import Grid, GridAnchors

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.anchor_free import presets
-from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family
+from object_detection._src.models.fitting.budget import Budget
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from object_detection._src.models.anchor_free.model import AnchorFreeNetwork
-from object_detection._src.models.keras_layouts import (
+from object_detection._src.models.parts.keras_layouts import (
     backbone_layers,
     numbered,
     pyramid,

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from object_detection._src.models.anchor_free.loss import Assignment
-from object_detection._src.models.necks import upsample_to
+from object_detection._src.models.parts.necks import upsample_to
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.regions import box_samplers

@@ -5,9 +5,9 @@ import tensorflow as tf
 from object_detection._src.models.anchor_free.keypoints import KeypointHead
 from object_detection._src.models.anchor_free.loss import TaskAlignedLoss
 from object_detection._src.models.anchor_free.masks import MaskHead
-from object_detection._src.models.dense import DenseDecoding, DenseNetwork, DenseOutputs
-from object_detection._src.models.heads import SharedHeads, by_anchor
-from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.models.parts.dense import DenseDecoding, DenseNetwork, DenseOutputs
+from object_detection._src.models.parts.heads import SharedHeads, by_anchor
+from object_detection._src.models.parts.necks import FeaturePyramid
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of
 from slim.backbone import Backbone

@@ -2,7 +2,7 @@
 
 from object_detection._src.config.settings import require
 from object_detection._src.loader.resizer_builder import build_resizer
-from object_detection._src.models.set_loss import SetLoss
+from object_detection._src.models.parts.set_loss import SetLoss
 from object_detection.protos import set_loss_pb2
 from object_detection.protos.image_resizer_pb2 import ImageResizer
 

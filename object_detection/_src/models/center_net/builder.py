@@ -25,7 +25,7 @@ from object_detection._src.models.center_net.keypoints import (
 from object_detection._src.models.center_net.loss import BoxLoss
 from object_detection._src.models.center_net.model import CenterNet, ChannelScaling, Peaks, Tasks
 from object_detection._src.models.center_net.necks import Deconvolutions, TopDown
-from object_detection._src.models.necks import Neck
+from object_detection._src.models.parts.necks import Neck
 from object_detection._src.structures.class_ids import columns_of_ids
 from object_detection.protos import center_net_pb2
 from slim import mobilenet, resnet

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.models.necks import Neck, upsample_to
+from object_detection._src.models.parts.necks import Neck, upsample_to
 from slim.backbone import StagedBackbone
 from slim.layers import block, chain
 from slim.mode import Mode

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from object_detection._src.models.center_net import hourglass
 from object_detection._src.models.center_net.model import CenterNet
-from object_detection._src.models.keras_layouts import backbone_layers, numbered
+from object_detection._src.models.parts.keras_layouts import backbone_layers, numbered
 from object_detection._src.weights.layout import ESCAPED_SLASH, Layout, Part, StoredLayer
 from slim.layers import Block
 from slim.weights import layers_of

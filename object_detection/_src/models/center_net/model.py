@@ -11,8 +11,8 @@ from object_detection._src.models.center_net.keypoints import KeypointDecoding, 
 from object_detection._src.models.center_net.loss import BoxLoss, Objects, Sums
 from object_detection._src.models.center_net.maps import STRIDE, CenterNetOutputs
 from object_detection._src.models.center_net.masks import MaskTask
-from object_detection._src.models.necks import Neck
 from object_detection._src.models.network import OneStageNetwork
+from object_detection._src.models.parts.necks import Neck
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from object_detection._src.models.necks import Neck, upsample_to
+from object_detection._src.models.parts.necks import Neck, upsample_to
 from slim.conv import Conv, Kind
 from slim.layers import Block, block, chain
 from slim.mode import Mode

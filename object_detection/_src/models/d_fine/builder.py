@@ -14,7 +14,7 @@ from object_detection._src.models.d_fine.decoder import Proposer, Refiner
 from object_detection._src.models.d_fine.encoder import FusionStyle, HybridEncoder
 from object_detection._src.models.d_fine.loss import DFineLoss
 from object_detection._src.models.d_fine.model import DFineNetwork
-from object_detection._src.models.queries import by_scope
+from object_detection._src.models.parts.queries import by_scope
 from object_detection._src.weights.layout import Layout, Part
 from object_detection.protos.d_fine_pb2 import DFine
 from slim import hgnet

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.models.queries import to_center_boxes
+from object_detection._src.models.parts.queries import to_center_boxes
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.assignment import UNMATCHED
 from object_detection._src.ops.structures import Labels, shape_of

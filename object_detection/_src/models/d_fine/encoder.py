@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from object_detection._src.models.necks import resize_nearest
+from object_detection._src.models.parts.necks import resize_nearest
 from slim.conv import Kind
 from slim.layers import Block, block, chain
 from slim.mode import Mode

@@ -12,7 +12,7 @@ import tensorflow as tf
 from object_detection._src.models.d_fine.decoder import Prediction
 from object_detection._src.models.d_fine.denoising import NoisyQueries
 from object_detection._src.models.d_fine.edges import EdgeBins, by_edge
-from object_detection._src.models.set_loss import BOX_LOSS, CLASS_LOSS, QueryTargets, SetLoss
+from object_detection._src.models.parts.set_loss import BOX_LOSS, CLASS_LOSS, QueryTargets, SetLoss
 from object_detection._src.ops import losses
 from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 

@@ -10,7 +10,7 @@ from object_detection._src.models.d_fine.deformable import Memory
 from object_detection._src.models.d_fine.denoising import NoisyQueries, noisy_queries
 from object_detection._src.models.d_fine.encoder import HybridEncoder
 from object_detection._src.models.d_fine.loss import DFineLoss
-from object_detection._src.models.queries import QueryNetwork, QueryOutputs
+from object_detection._src.models.parts.queries import QueryNetwork, QueryOutputs
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import Labels, Losses, shape_of
 from slim.backbone import Backbone

@@ -20,7 +20,7 @@ from object_detection._src.models.builders.set_loss_builder import (
     check_heads,
 )
 from object_detection._src.models.detr.model import Decoder, DetrNetwork, Encoder
-from object_detection._src.models.queries import by_scope
+from object_detection._src.models.parts.queries import by_scope
 from object_detection._src.weights.layout import Layout, Part
 from object_detection.protos.detr_pb2 import Detr
 from slim.backbone import StagedBackbone

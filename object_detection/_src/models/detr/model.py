@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection._src.models.queries import QueryOutputs, StagedQueryNetwork
-from object_detection._src.models.set_loss import SetLoss
+from object_detection._src.models.parts.queries import QueryOutputs, StagedQueryNetwork
+from object_detection._src.models.parts.set_loss import SetLoss
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import Labels, Losses, shape_of
 from slim.backbone import StagedBackbone

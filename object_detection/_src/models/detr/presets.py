@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.ingest.samples import CheckedSample
-from object_detection._src.models.budget import Budget
-from object_detection._src.models.freezing_plan import FreezingChoice, choose_freezing
-from object_detection._src.models.input_size import input_size, side_for_objects
+from object_detection._src.models.fitting.budget import Budget
+from object_detection._src.models.fitting.freezing_plan import FreezingChoice, choose_freezing
+from object_detection._src.models.fitting.input_size import input_size, side_for_objects
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 # The wanted object size in pixels, by quantile of the classes. DETR's feature map has a stride of

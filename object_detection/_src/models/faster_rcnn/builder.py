@@ -30,8 +30,8 @@ from object_detection._src.models.faster_rcnn.loss import RegionLoss
 from object_detection._src.models.faster_rcnn.model import FasterRcnn, SecondStage
 from object_detection._src.models.faster_rcnn.position_sensitive import PositionSensitiveHead
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, Sampling
-from object_detection._src.models.heads import HeadOptions, SeparateHeads
-from object_detection._src.models.necks import FeaturePyramid, Neck, SingleLevel
+from object_detection._src.models.parts.heads import HeadOptions, SeparateHeads
+from object_detection._src.models.parts.necks import FeaturePyramid, Neck, SingleLevel
 from object_detection._src.ops import losses
 from object_detection._src.ops.anchors import GridAnchors
 from object_detection._src.ops.nms import NonMaxSuppression

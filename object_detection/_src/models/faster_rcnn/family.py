@@ -13,9 +13,9 @@ from object_detection._src.config.support import (
     by_field,
 )
 from object_detection._src.data.ingest.samples import CheckedSample
-from object_detection._src.models.anchor_fitting import fit_anchors
-from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family, nms_limits
+from object_detection._src.models.fitting.anchor_fitting import fit_anchors
+from object_detection._src.models.fitting.budget import Budget
 
 if TYPE_CHECKING:
     from object_detection._src.models.builders.feature_types import FeatureType

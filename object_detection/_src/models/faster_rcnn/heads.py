@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from object_detection._src.models.necks import resize_nearest
+from object_detection._src.models.parts.necks import resize_nearest
 from object_detection._src.ops import regions
 from slim.conv import Conv, Kind
 from slim.layers import Layer, block, chain, dropout

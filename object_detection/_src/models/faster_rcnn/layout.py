@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from object_detection._src.models.faster_rcnn.heads import CropHead, MaskHead
 from object_detection._src.models.faster_rcnn.model import FasterRcnn
 from object_detection._src.models.faster_rcnn.position_sensitive import PositionSensitiveHead
-from object_detection._src.models.keras_layouts import (
+from object_detection._src.models.parts.keras_layouts import (
     BLOCK_LENGTH,
     backbone_layers,
     listed,
@@ -16,7 +16,7 @@ from object_detection._src.models.keras_layouts import (
     pyramid,
     separate_heads,
 )
-from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.models.parts.necks import FeaturePyramid
 from object_detection._src.weights.layout import Layout, Part, StoredLayer
 
 _FIRST_STAGE = "_feature_extractor_for_proposal_features"

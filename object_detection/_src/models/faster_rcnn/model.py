@@ -14,8 +14,8 @@ from object_detection._src.models.faster_rcnn.proposals import (
     ProposalNetwork,
     ProposalOutputs,
 )
-from object_detection._src.models.necks import Neck
 from object_detection._src.models.network import DetectionNetwork
+from object_detection._src.models.parts.necks import Neck
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import DetectionBatch, Labels, Losses, shape_of

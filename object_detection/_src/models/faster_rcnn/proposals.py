@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.models.heads import SeparateHeads
+from object_detection._src.models.parts.heads import SeparateHeads
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.anchors import AnchorGenerator

@@ -16,7 +16,7 @@ from object_detection._src.models.builders.set_loss_builder import (
 from object_detection._src.models.owl_vit import crop_refiner
 from object_detection._src.models.owl_vit.crop_refiner import CropRefiner
 from object_detection._src.models.owl_vit.model import OwlVitNetwork
-from object_detection._src.models.queries import by_scope
+from object_detection._src.models.parts.queries import by_scope
 from object_detection._src.weights.layout import Layout, Part
 from object_detection.protos.owl_vit_pb2 import OwlVit
 from slim.backbone import StagedBackbone

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.ingest.samples import CheckedSample
-from object_detection._src.models.budget import Budget
 from object_detection._src.models.family import Family
+from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.models.owl_vit import presets
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.models.owl_vit.crop_refiner import CropRefiner
-from object_detection._src.models.queries import (
+from object_detection._src.models.parts.queries import (
     QueryOutputs,
     StagedQueryNetwork,
     to_center_boxes,
     to_corners,
 )
-from object_detection._src.models.set_loss import SetLoss
+from object_detection._src.models.parts.set_loss import SetLoss
 from object_detection._src.ops.nms import NonMaxSuppression
 from object_detection._src.ops.structures import AUXILIARY, Labels, Losses
 from slim.clip import VisionTransformer

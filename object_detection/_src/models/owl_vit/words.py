@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.models.owl_vit.published import TEXT_SCOPE
-from object_detection._src.models.queries import by_scope
+from object_detection._src.models.parts.queries import by_scope
 from object_detection._src.weights.class_weights import ClassWeights
 from object_detection._src.weights.layout import Layout, Part
 from object_detection._src.weights.reader import Checkpoint

@@ -13,8 +13,8 @@ from object_detection._src.models.builders import (
 from object_detection._src.models.builders.anchor_builder import build_anchors, require_levels
 from object_detection._src.models.builders.feature_types import feature_type
 from object_detection._src.models.builders.hyperparams_builder import build_style
-from object_detection._src.models.dense import DenseDecoding
-from object_detection._src.models.heads import (
+from object_detection._src.models.parts.dense import DenseDecoding
+from object_detection._src.models.parts.heads import (
     CODE_SIZE,
     HeadOptions,
     Heads,

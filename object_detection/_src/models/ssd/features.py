@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from object_detection._src.config.settings import require
-from object_detection._src.models.bifpn import BiFpn, Combination
 from object_detection._src.models.builders.backbone_builder import (
     build_backbone,
     default_style,
@@ -20,7 +19,14 @@ from object_detection._src.models.builders.backbone_builder import (
 )
 from object_detection._src.models.builders.feature_types import FeatureType
 from object_detection._src.models.builders.hyperparams_builder import build_style
-from object_detection._src.models.necks import EXTRAS, FeaturePyramid, Neck, PoolingPyramid, SsdNeck
+from object_detection._src.models.parts.bifpn import BiFpn, Combination
+from object_detection._src.models.parts.necks import (
+    EXTRAS,
+    FeaturePyramid,
+    Neck,
+    PoolingPyramid,
+    SsdNeck,
+)
 from object_detection.protos.ssd_pb2 import SsdFeatureExtractor
 from slim import efficientnet, inception, mobiledet, mobilenet, resnet, searched_mobilenets
 from slim.backbone import Backbone

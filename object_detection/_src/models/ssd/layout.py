@@ -6,9 +6,9 @@ Checkpoints are always written with the TF2 names.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from object_detection._src.models.bifpn import BiFpn
-from object_detection._src.models.heads import SeparateHeads, SharedHeads
-from object_detection._src.models.keras_layouts import (
+from object_detection._src.models.parts.bifpn import BiFpn
+from object_detection._src.models.parts.heads import SeparateHeads, SharedHeads
+from object_detection._src.models.parts.keras_layouts import (
     backbone_layers,
     in_keras_order,
     listed,
@@ -16,7 +16,7 @@ from object_detection._src.models.keras_layouts import (
     separate_heads,
     shared_heads,
 )
-from object_detection._src.models.necks import FeaturePyramid, PoolingPyramid, SsdNeck
+from object_detection._src.models.parts.necks import FeaturePyramid, PoolingPyramid, SsdNeck
 from object_detection._src.models.ssd.model import Ssd
 from object_detection._src.weights.layout import Layout, Part, StoredLayer
 from slim.mobilenet import MobileNetV1

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from object_detection._src.models.dense import DenseNetwork, DenseOutputs
+from object_detection._src.models.parts.dense import DenseNetwork, DenseOutputs
 from object_detection._src.ops.structures import Labels
 from slim.mode import Mode
 

@@ -7,7 +7,7 @@ import re
 
 import tensorflow as tf
 
-from object_detection._src.models.heads import SharedHeads
+from object_detection._src.models.parts.heads import SharedHeads
 from object_detection._src.models.ssd.model import Ssd
 from object_detection._src.weights.layout import ESCAPED_SLASH, Layout, Part, StoredLayer
 from slim.layers import Block

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.models.queries import to_center_boxes, to_corners, to_scores
+from object_detection._src.models.parts.queries import to_center_boxes, to_corners, to_scores
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops import losses
 from object_detection._src.ops.assignment import UNMATCHED, match_one_to_one

@@ -5,7 +5,7 @@ from typing import Literal
 
 import tensorflow as tf
 
-from object_detection._src.models.necks import Neck, upsample_to
+from object_detection._src.models.parts.necks import Neck, upsample_to
 from slim.conv import Kind
 from slim.layers import Block, MaxPool, block
 from slim.mode import Mode

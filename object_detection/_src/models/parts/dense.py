@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from object_detection._src.models.heads import Heads
-from object_detection._src.models.necks import Neck
 from object_detection._src.models.network import OneStageNetwork
+from object_detection._src.models.parts.heads import Heads
+from object_detection._src.models.parts.necks import Neck
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.anchors import AnchorGenerator
 from object_detection._src.ops.box_coder import BoxCoder, EdgeCoder

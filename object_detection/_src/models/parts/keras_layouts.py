@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
-from object_detection._src.models.heads import SeparateHeads, SharedHeads
-from object_detection._src.models.necks import FeaturePyramid
+from object_detection._src.models.parts.heads import SeparateHeads, SharedHeads
+from object_detection._src.models.parts.necks import FeaturePyramid
 from object_detection._src.weights.layout import Part, StoredLayer
 from slim.backbone import Backbone
 from slim.branches import Branches

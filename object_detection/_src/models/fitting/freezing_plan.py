@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import host_bytes
-from object_detection._src.models.budget import Budget
+from object_detection._src.models.fitting.budget import Budget
 
 _TRAINING_COST = 4  # In forward passes: the gradients take two, and the small ops one.
 _MAX_VIEWS = 8

@@ -1,0 +1,1 @@
+"""What families share to fit a config to the data and the time budget, without TensorFlow."""
