@@ -8,6 +8,7 @@ from object_detection._src.base.options import Flag
 from object_detection._src.base.wording import flag
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine.callbacks.interface import Callback
+from object_detection._src.engine.callbacks.validation import check_callbacks
 from object_detection._src.loader.custom.functions import GivenAugmentations
 from object_detection._src.recipes.options import Preparation, Settings
 from object_detection._src.recipes.plain_settings import check_count, check_settings
@@ -44,6 +45,7 @@ class FitOptions(Settings, Preparation, total=False):
 def check_options(options: FitOptions) -> None:
     """Raises `UserError` if an option's value is out of range, or if two options conflict."""
     check_settings(options)
+    check_callbacks(options.get("callbacks") or ())
     for name in ("epochs", "eval_every_n", "early_stopping_patience"):
         check_count(name, options.get(name))
     seed = options.get("seed")

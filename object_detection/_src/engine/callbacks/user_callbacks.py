@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable, Iterable
 from types import TracebackType
 
-from object_detection._src.base.errors import UserError
 from object_detection._src.engine.callbacks.interface import (
     Callback,
     EvaluationResult,
@@ -26,8 +25,7 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
     """
 
     def __init__(self, callbacks: Iterable[Callback]) -> None:
-        """Raises `UserError` unless `callbacks` is a list of `Callback` objects."""
-        self._active = checked_callbacks(callbacks)  # A callback that raises is removed.
+        self._active = list(callbacks)  # A callback that raises is removed.
         self._started: list[tuple[Callback, Run]] = []
         self._held: BaseException | None = None
 
@@ -93,36 +91,3 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
             self._held = error
         elif error is not self._held:
             logger.warning("While the run was ending, this also failed: %r", error)
-
-
-def checked_callbacks(given: Iterable[Callback]) -> list[Callback]:
-    """Returns `given` as a list, or raises `UserError` if it is not a list of `Callback`s."""
-    if not isinstance(given, Iterable):
-        raise UserError(f"callbacks is {given!r}. Give a list, such as callbacks=[MyCallback()].")
-    callbacks = list(given)
-    for callback in callbacks:
-        if isinstance(callback, type) and issubclass(callback, Callback):
-            name = callback.__name__
-            raise UserError(f"callbacks holds the class {name}. Give an object of it: {name}().")
-        if not isinstance(callback, Callback):
-            raise UserError(
-                f"callbacks holds {callback!r}. Give objects of your own subclass of "
-                "object_detection.Callback."
-            )
-        _refuse_unknown_events(callback)
-    return callbacks
-
-
-def _refuse_unknown_events(callback: Callback) -> None:
-    """Raises `UserError` if a callback's only `on_` methods are ones that no run calls.
-
-    Other libraries have events such as `on_epoch_end`, and such a method would silently do nothing.
-    """
-    events = [name for name in vars(Callback) if name.startswith("on_")]
-    kind = type(callback)
-    unknown = [name for name in dir(kind) if name.startswith("on_") and name not in events]
-    if unknown and all(getattr(kind, name) is getattr(Callback, name) for name in events):
-        raise UserError(
-            f"{kind.__name__}.{unknown[0]} would never be called. A callback's methods are "
-            f"{', '.join(events)}."
-        )
