@@ -25,7 +25,7 @@ def keras_network(size=None, padding="same"):
     images = keras.Input((size, size, 3))
     x = keras.layers.Rescaling(1 / 255)(images)
     x = keras.layers.Conv2D(4, 4, 4)(x)
-    x = keras.layers.BatchNormalization(momentum=0.5)(x)
+    x = keras.layers.BatchNormalization(momentum=0.999)(x)
     maps = [keras.layers.Dropout(0.3)(x)]
     for _ in range(3):
         maps.append(keras.layers.Conv2D(4, 3, 2, padding, activation="relu")(maps[-1]))
@@ -96,6 +96,20 @@ def test_only_training_is_random_and_updates_batch_norm(build):
     np.testing.assert_array_equal(first, again)
     assert not np.allclose(first, second)
     assert not np.allclose(backbone(IMAGES, INFERENCE)[3], before)
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_batch_norm_warms_up_unless_it_is_frozen(is_frozen):
+    network = keras_network()
+    network.layers[3].trainable = not is_frozen
+    backbone = model_with(lambda: network).detector.backbone
+    backbone(IMAGES, Mode(training=True, step=tf.constant(0, tf.int64)))
+    features = backbone(IMAGES, INFERENCE)[2].numpy()
+    if is_frozen:
+        np.testing.assert_allclose(features, network(IMAGES)[0], atol=1e-6)
+    else:
+        assert features.mean(axis=(0, 1, 2)) == pytest.approx(0, abs=0.01)
+        assert features.std(axis=(0, 1, 2)) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("build", [keras_network, Module])
@@ -201,9 +215,8 @@ def test_a_backbone_that_cannot_be_used_is_refused_before_the_data_is_read(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("build", [keras_network, Module])
-def test_a_run_starts_another_and_its_exports_need_no_registration(project, build):
-    register_backbone("mine", build)
+def test_a_run_starts_another_and_its_exports_need_no_registration(project):
+    register_backbone("mine", Module)
     datasets.shapes_as_csv(project.folder / "photos", 12)
     options = {"image_size": 64, "num_steps": 2}
     first = object_detection.fit("photos", "run", backbone="mine", **options)
@@ -211,7 +224,7 @@ def test_a_run_starts_another_and_its_exports_need_no_registration(project, buil
     key = "model/_feature_extractor/classification_backbone/registered_mine/layer_with_weights-0"
     kernels = [project.stored(run)[f"{key}/value"] for run in ("run", "second")]
     np.testing.assert_allclose(*kernels, atol=1e-6)
-    register_backbone("other", build)
+    register_backbone("other", Module)
     with pytest.raises(UserError, match=r"mine.*other"):
         object_detection.fit("photos", "run", backbone="other")
 

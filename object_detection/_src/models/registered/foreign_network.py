@@ -8,7 +8,7 @@ import contextlib
 import inspect
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -54,16 +54,18 @@ class ForeignNetwork:
             for index, weight in enumerate(self._keras_weights)
         ]
         # Beside its weights, a layer's variables are the states of its seed generators.
-        self._keras_seeds = [
-            variable
+        seeds = {
+            id(variable): variable
             for layer in layers
             for variable in layer.variables
             if id(variable) not in weights and tuple(variable.shape) == _SEED_SHAPE
-        ]
+        }
+        self._keras_seeds = list(seeds.values())
+        self._momenta = _momenta(layers)
         self.variables: list[tf.Variable] = [*self._copies, *own_variables]
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> list[tf.Tensor]:
-        """Returns the flattened outputs, and in training updates statistics as batch norm's."""
+        """Returns the flattened outputs, and in training updates batch norm's statistics."""
         if not (self._keras_weights or self._keras_seeds):
             return self._call(images, mode)
         values = [tf.convert_to_tensor(copy) for copy in self._copies]
@@ -77,8 +79,20 @@ class ForeignNetwork:
             for weight, copy, old in zip(self._keras_weights, self._copies, before, strict=True):
                 new = scope.get_current_value(weight)
                 if new is not old:
-                    copy.assign(new, read_value=False)
+                    copy.assign(self._warmed_up(weight, old, new, mode), read_value=False)
         return outputs
+
+    def _warmed_up(self, weight: Any, old: tf.Tensor, new: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Returns a weight's new value. A moving statistic warms up, as in our own batch norm.
+
+        At Keras's usual momenta of 0.99 and 0.999, the statistics would lag far behind a short run,
+        and the model would fail in inference although its loss is low.
+        """
+        momentum = self._momenta.get(id(weight))
+        if momentum is None:
+            return new
+        _, batch_share = mode.averaging_shares(momentum)
+        return old + (new - old) * (batch_share / (1 - momentum))
 
     def _call(self, images: tf.Tensor, mode: Mode) -> list[Any]:
         arguments = {}
@@ -166,14 +180,36 @@ def _keywords_of(network: Any) -> set[str]:
 
 
 def _keras_layers(network: Any) -> list[Any]:
-    """Returns the network if it is a Keras layer, or else the Keras layers that its modules hold.
+    """Returns all Keras layers in a network, parents first, in the order of their attributes.
 
-    `tf.Module.variables` overlooks the weights of Keras 3 layers.
+    `tf.Module.variables` overlooks Keras 3 layers, and Keras lists only a model's direct children.
     """
-    if _is_keras(network):
-        return [network]
-    layers: list[Any] = []
-    for module in (network, *network.submodules):
-        attributes = {key: value for key, value in vars(module).items() if "_self_" not in key}
-        layers += filter(_is_keras, tf.nest.flatten(attributes))
-    return layers
+    visited: dict[int, object] = {}
+
+    def visit(value: object) -> None:
+        children: Iterable[object] = ()
+        if _is_keras(value) or isinstance(value, tf.Module):
+            if id(value) in visited:
+                return
+            visited[id(value)] = value
+            children = vars(value).values()
+        elif isinstance(value, Mapping):
+            children = value.values()
+        elif isinstance(value, list | tuple):
+            children = value
+        for child in list(children):
+            visit(child)
+
+    visit(network)
+    return list(filter(_is_keras, visited.values()))
+
+
+def _momenta(layers: Iterable[Any]) -> dict[int, float]:
+    """Returns the momentum of each of batch norm's moving statistics, by the variable's `id`."""
+    momenta = {}
+    for layer in layers:
+        is_batch_norm = isinstance(layer, sys.modules["keras"].layers.BatchNormalization)
+        if is_batch_norm and layer.built and layer.momentum < 1:
+            momenta[id(layer.moving_mean)] = layer.momentum
+            momenta[id(layer.moving_variance)] = layer.momentum
+    return momenta
