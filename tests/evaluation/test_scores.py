@@ -43,7 +43,7 @@ def score(items, folder, rng, settings):
             boxes, objects.classes, rng.random(count), box_masks=np.stack([disc] * count)
         )
         scores.add(Prediction(picture, row))
-    scores.export_detections()
+    scores.export()
     return scores, pictures
 
 
@@ -108,7 +108,7 @@ def test_records_that_share_an_id_are_counted_exported_and_drawn_apart(tmp_path)
     scores, _ = score(items, tmp_path, rng, settings)
     exported = {row["image_id"] for row in json.loads((tmp_path / "found.json").read_text())}
     assert len(scores) == len(exported) == len(ids) and {7, "a/b"} <= exported
-    assert len({path.name.lower() for path in (tmp_path / "pictures").iterdir()}) == len(ids)
+    assert len({path.name.lower() for path in tmp_path.glob("pictures/*.png")}) == len(ids)
 
 
 @pytest.mark.parametrize(("labelled", "precision"), [([], 0.5), ([1], 1.0)])

@@ -4,7 +4,7 @@
 |---|---|---|
 | 1 | 0.2.0, commit 21383fe | |
 | 2 | 0.2.0, commit ec357f5 | Tasks, tiles, the inventory and the marker of output folders |
-| 3 | 0.3.0 | `format_version` itself, `run_info.json`, and the lists of training images |
+| 3 | 0.3.0 | `format_version` itself, `run_info.json`, lists of training images, markers in runs |
 
 Every rule for an older format belongs in this file, with a fixture in `tests/released`.
 """
@@ -16,7 +16,7 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from object_detection._src.base import files
+from object_detection._src.base import files, signatures
 from object_detection._src.base.errors import UserError
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
@@ -25,6 +25,16 @@ FORMAT_VERSION = 3
 Values = dict[str, Any]
 
 _SHARD = re.compile(r"train-\d{5}-of-\d{5}\.record")
+# The first bytes of a run's derived files in formats 1 and 2.
+_OLD_REPORT = re.escape(
+    b'<!doctype html><html lang="en"><meta charset="utf-8">\n'
+    b'<meta http-equiv="Content-Security-Policy" '
+    b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+)
+_OLD_DETECTIONS = rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )'
+_OLD_OUTPUT = re.compile(
+    b"|".join([_OLD_REPORT, _OLD_DETECTIONS, signatures.PNG.pattern]), re.DOTALL
+)
 
 
 def current_card(values: Values, path: str) -> Values:
@@ -115,6 +125,14 @@ def source_digests(prepared_folder: str) -> dict[str, str]:
             parts = image.replace("\\", "/").split("/")
             digests |= {"/".join(parts[start:]): digest for start in range(len(parts))}
     return digests
+
+
+def is_unlisted_output(path: str) -> bool:
+    """Returns whether a file is a run's report, picture or detections of format 1 or 2.
+
+    Those formats listed no such file in a marker, so the file's first bytes must tell.
+    """
+    return not signatures.is_foreign(path, _OLD_OUTPUT)
 
 
 def _without_version(values: Values, path: str) -> Values:

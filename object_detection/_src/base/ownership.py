@@ -5,6 +5,8 @@ package wrote there, with the file's fingerprint (size and hash). A file that no
 fingerprint has been edited, and is treated as the user's.
 """
 
+import hashlib
+import itertools
 import json
 import os
 from collections.abc import Mapping
@@ -64,6 +66,11 @@ def fingerprint(path: str) -> str:
     return f"{files.size(path)}:{files.sha256(path)}"
 
 
+def fingerprint_of(content: bytes) -> str:
+    """Returns the fingerprint that a file with this content has."""
+    return f"{len(content)}:{hashlib.sha256(content).hexdigest()}"
+
+
 def matches(path: str, fingerprints: list[str]) -> bool:
     """Returns whether `path` is a regular file whose "SIZE:SHA-256" is among `fingerprints`."""
     try:
@@ -81,6 +88,14 @@ def is_plain(path: str) -> bool:
     if files.scheme(path):
         return files.exists(path) and not files.is_folder(path)
     return os.path.isfile(path) and not os.path.islink(path)
+
+
+def back_up(path: str) -> str:
+    """Copies a file to the first free name of PATH.orig, PATH.orig1, ..., and returns that name."""
+    names = (f"{path}.orig{number or ''}" for number in itertools.count())
+    backup = next(name for name in names if not files.exists(name))
+    files.write(backup, files.read(path))
+    return backup
 
 
 def _is_inside(name: str) -> bool:

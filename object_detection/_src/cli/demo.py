@@ -3,13 +3,13 @@
 import importlib.resources
 import logging
 import os
-import re
 
 from google.protobuf import text_format
 
 from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.artifacts.run_outputs import write_output
 from object_detection._src.assembly.job import Job
-from object_detection._src.base import files, signatures
+from object_detection._src.base import files, ownership
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.staging import staged
@@ -31,8 +31,6 @@ _IMAGES = {"train": 1000, "eval": 100}
 _CONFIG = "demo.config"
 _LABEL_MAP = "shapes.pbtxt"
 _RECORDS = {split: f"shapes-{split}.record" for split in _IMAGES}
-# The demo's config is recognized by the name of its training records.
-_OWN_CONFIG = re.compile(rb".*" + re.escape(_RECORDS["train"].encode()), re.DOTALL)
 
 
 def run_demo(model_dir: str, *, overwrite: bool = False) -> None:
@@ -50,7 +48,8 @@ def _run(run: RunFolder) -> None:
     """Writes the demo's data if it is missing, trains, and plots the loss and mAP curves."""
     data = run.data
     config_path = files.join(data, _CONFIG)
-    if not files.exists(config_path) or signatures.is_foreign(config_path, _OWN_CONFIG):
+    is_listed = _CONFIG in (ownership.claims_in(data) or {})  # The user may have edited it.
+    if not (is_listed and files.exists(config_path)):
         inputs = (files.join(data, name) for name in (_CONFIG, _LABEL_MAP, *_RECORDS.values()))
         others = [*filter(files.exists, inputs), *prefixes_in(run.checkpoints)]
         if others:
@@ -66,12 +65,11 @@ def _run(run: RunFolder) -> None:
     scores = [line[MAP_AT_50] for line in lines if MAP_AT_50 in line]
     if not scores:
         raise RunError(f"The demo's metrics could not be written to {run}. Free some disk space.")
-    curves = signatures.own_path(run.demo_curves, signatures.PNG)
     panels = {
         tag: {split: curve(lines, split=split, tag=tag) for split in ("train", "eval")}
         for tag in (TOTAL_LOSS, MAP_AT_50)
     }
-    files.write(curves, charts.png_charts(panels, x_label="step"))
+    write_output(run.demo_curves, charts.png_charts(panels, x_label="step"))
     logger.info(
         "Done: mAP at IoU 0.5 is %.2f. In %s, pictures/ shows the detections beside the ground "
         "truth, report.html describes the run, and data/demo.config is a config that you can "

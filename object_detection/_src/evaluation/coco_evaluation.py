@@ -89,14 +89,17 @@ class CocoDetectionEvaluator(CollectingEvaluator):
 
     def dump_detections_to_json_file(self, json_output_path: str | None) -> None:
         """Writes the detections in COCO's results format, unless the path is None or empty."""
-        if not json_output_path:
-            return
+        if json_output_path:
+            files.write(os.fspath(json_output_path), self.detections_json())
+
+    def detections_json(self) -> str:
+        """Returns the detections in COCO's results format."""
         rows = [
             row
             for key, detections in self._detections.items()
             for row in self._results(key, detections)
         ]
-        files.write(os.fspath(json_output_path), json.dumps(rows, default=plain_value))
+        return json.dumps(rows, default=plain_value)
 
     def _class_values(self, class_ids: list[int]) -> coco_summary.ClassValues:
         """Runs COCOeval on all images, and returns each metric's per-class values, unaveraged."""

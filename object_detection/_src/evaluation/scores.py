@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from object_detection._src.base import files, signatures
+from object_detection._src.artifacts.run_outputs import write_output, write_outputs
 from object_detection._src.base.progress import Counter
 from object_detection._src.data.records.source import DecodedRecord
 from object_detection._src.evaluation.analysis import Analysis, analyse
@@ -21,9 +21,6 @@ from object_detection._src.evaluation.visualization import Visualization
 from object_detection._src.inference import masks
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMasks
-
-# Matches the start of a COCO results file that we wrote, which may therefore be overwritten.
-_RESULTS_SIGNATURE = re.compile(rb'\[(\]\Z|\{"image_id": [^{]*, "category_id": \d+, "score": )')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +71,7 @@ class Scores:
         self._picture_names: set[str] = set()
         self.names = scoring.names
         self.pictures: dict[str, bytes] = {}
+        self._picture_files: dict[str, bytes] = {}  # The same PNGs, by file name.
         self.images: dict[int, ImageResult] = {}
         self.box_sides: list[float] = []
         self.anchor_overlaps: list[float] = []
@@ -120,8 +118,10 @@ class Scores:
         """Returns the number of ground-truth boxes by class name, not counting crowds."""
         return {name: self._boxes_by_class[id_] for id_, name in self.names.items()}
 
-    def export_detections(self) -> None:
-        """Writes each COCO evaluator's detections as JSON, if there is an `export_path`."""
+    def export(self) -> None:
+        """Writes the pictures and each COCO evaluator's detections, where the config asks."""
+        if self._picture_files:
+            write_outputs(self._scoring.visualization.folder, self._picture_files)
         stem, extension = os.path.splitext(self._scoring.export_path)
         for evaluator in self._evaluators:
             if stem and isinstance(evaluator, CocoDetectionEvaluator):
@@ -131,7 +131,7 @@ class Scores:
                 if isinstance(evaluator, CocoKeypointEvaluator):
                     kind += "-keypoints"
                 path = f"{stem}{self._scoring.file_suffix}{kind}{extension}"
-                evaluator.dump_detections_to_json_file(_writable_path(path, _RESULTS_SIGNATURE))
+                write_output(path, evaluator.detections_json().encode())
 
     def _unique_image_id(self, record: DecodedRecord) -> int | str:
         """Reserves and returns a unique id for an image, for the exported COCO results.
@@ -150,7 +150,7 @@ class Scores:
         return image_id
 
     def _add_picture(self, record: DecodedRecord, detections: Instances) -> None:
-        """Draws an image's results, and writes the picture to the visualization's folder if any."""
+        """Draws an image's results, and names the picture's file if there is a folder for it."""
         visualization = self._scoring.visualization
         png = visualization.draw(record, detections, self.names)
         self.pictures[f"eval_side_by_side_{len(self)}_0"] = png
@@ -162,8 +162,7 @@ class Scores:
         while name.casefold() in self._picture_names:
             name += f"-{len(self)}"
         self._picture_names.add(name.casefold())
-        path = files.join(visualization.folder, f"export-{name}{self._scoring.file_suffix}.png")
-        files.write(_writable_path(path, signatures.PNG), png)
+        self._picture_files[f"export-{name}{self._scoring.file_suffix}.png"] = png
 
 
 def as_filename(text: str) -> str:
@@ -205,13 +204,3 @@ def _in_pixels(record: DecodedRecord, detections: Instances, *, with_masks: bool
     found = replace(detections, box_masks=None, encoded_masks=detected_rles, keypoint_scores=None)
     scale = np.array(image_size, np.float32)
     return ImageResult(ground_truth=truth.rescaled(scale), detections=found.rescaled(scale))
-
-
-def _writable_path(path: str, signature: re.Pattern[bytes]) -> str:
-    """Returns `path`, or another name in its folder if writing would overwrite a user's file.
-
-    An existing file may be overwritten if its first bytes match `signature`, which shows that this
-    package wrote it. The folder is created if needed.
-    """
-    files.make_folder(os.path.dirname(path) or ".")
-    return signatures.own_path(path, signature)

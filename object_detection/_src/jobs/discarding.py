@@ -5,10 +5,9 @@ import os
 
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.run_info import read_run_info
+from object_detection._src.artifacts.run_outputs import remove_output
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.signatures import is_foreign
-from object_detection._src.reporting import report
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.store import is_ours, remove_checkpoints
 from object_detection._src.weights.tf1_aliases import own_aliases, remove_aliases
@@ -32,8 +31,7 @@ def discard_run(run: RunFolder) -> None:
         dataclasses.replace(info, keeps_float32=False).write(run.path)
     for path in (run.metrics, run.evaluator_metrics, run.trained_on, run.finished_marker):
         files.remove(path)
-    if not is_foreign(run.report, report.SIGNATURE):
-        files.remove(run.report)
+    remove_output(run.report)
     for split in ("train", "eval"):
         for path in list(files.walk(run.events(split))):
             if os.path.basename(path).startswith("events.out.tfevents."):

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.artifacts.run_outputs import write_output
 from object_detection._src.base import files
-from object_detection._src.base.signatures import own_path
 from object_detection._src.engine.callbacks.interface import TOTAL_LOSS
 from object_detection._src.engine.evaluation.spec import EvaluationSpec
 from object_detection._src.evaluation.scores import Scores
@@ -58,7 +58,7 @@ def write_report(
         training_pictures=training_pictures,
     )
     page = report.render(contents)
-    files.write(own_path(run.report, report.SIGNATURE), page.encode(errors="replace"))
+    write_output(run.report, page.encode(errors="replace"))
 
 
 def training_pictures(batch: Batch, names: Mapping[int, str]) -> list[bytes]:

@@ -158,7 +158,7 @@ class Evaluation:
         logger.info(
             "Evaluation%s at step %d, %s: %s", subject, step, counted(len(scores), "image"), text
         )
-        scores.export_detections()
+        scores.export()
         return values
 
     def _write_report(self, scores: Scores, values: Mapping[str, float], step: int) -> None:

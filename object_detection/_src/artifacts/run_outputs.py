@@ -1,0 +1,85 @@
+"""Writes the files that a run derives from its evaluations: the report, pictures and detections.
+
+They follow the rule for all output: only a file that the folder's marker lists, unchanged, is
+replaced. A run must not stop for a file in the way, so it writes under another name instead.
+"""
+
+import itertools
+import logging
+import os
+from collections.abc import Mapping
+
+from object_detection._src.artifacts.migrations import is_unlisted_output
+from object_detection._src.base import files, ownership
+
+logger = logging.getLogger(__name__)
+
+
+def write_output(path: str, content: bytes) -> None:
+    """Writes one file, as `write_outputs` does."""
+    folder, name = os.path.split(path)
+    write_outputs(folder, {name: content})
+
+
+def write_outputs(folder: str, contents: Mapping[str, bytes]) -> None:
+    """Writes files into a folder, and lists them in the folder's marker.
+
+    Where a user's file is at NAME.EXT, the output becomes NAME-1.EXT, or NAME-2.EXT and so on.
+
+    Args:
+        folder: The folder, which is created if necessary. "" is the working directory.
+        contents: Each file's content, by the file's name.
+    """
+    files.make_folder(folder or ".")
+    marker = files.join(folder, ownership.MARKER)
+    listed = ownership.claims_in(folder)
+    is_marker_foreign = listed is None and files.exists(marker)
+    claims = listed or {}
+    contents_by_path = {}
+    for usual_name, content in contents.items():
+        name, earlier = _usable_name(folder, usual_name, claims)
+        # The earlier version is listed too, so that the marker stays valid after a kill.
+        claims[name] = sorted({ownership.fingerprint_of(content), *earlier})
+        contents_by_path[files.join(folder, name)] = content
+    if not is_marker_foreign:
+        files.write(marker, ownership.marker_text(claims))
+    for path, content in contents_by_path.items():
+        files.write(path, content)
+
+
+def remove_output(path: str) -> None:
+    """Removes a file if a run wrote it, and it is unchanged."""
+    if _own_fingerprint(path, ownership.claims_in(os.path.dirname(path)) or {}):
+        files.remove(path)
+
+
+def _usable_name(folder: str, usual_name: str, claims: ownership.Claims) -> tuple[str, list[str]]:
+    """Returns the name to write under, and the fingerprint of our file of that name, if any."""
+    stem, extension = os.path.splitext(usual_name)
+    name = usual_name
+    numbers = itertools.count(1)
+    while files.exists(files.join(folder, name)):
+        fingerprint = _own_fingerprint(files.join(folder, name), claims)
+        if fingerprint:
+            return name, [fingerprint]
+        name = f"{stem}-{next(numbers)}{extension}"
+    if name != usual_name:
+        logger.warning(
+            "%s is there already, and is left as it is. Writing %s.",
+            files.join(folder, usual_name),
+            files.join(folder, name),
+        )
+    return name, []
+
+
+def _own_fingerprint(path: str, claims: ownership.Claims) -> str | None:
+    """Returns the fingerprint of a run's unchanged output, or None for anything else."""
+    if not ownership.is_plain(path):
+        return None
+    name = os.path.basename(path)
+    if name not in claims and not is_unlisted_output(path):
+        return None
+    fingerprint = ownership.fingerprint(path)
+    if name in claims and fingerprint not in claims[name]:
+        return None
+    return fingerprint
