@@ -16,6 +16,8 @@ from object_detection._src.base.upstream_paths import MissingModules
 
 if TYPE_CHECKING:
     from object_detection._src.api.comparison import compare
+    from object_detection._src.api.datasets.dataset import Dataset
+    from object_detection._src.api.datasets.sample import Sample
     from object_detection._src.api.detector import Detector, load
     from object_detection._src.api.file_prediction import PredictedFiles
     from object_detection._src.api.fit import fit
@@ -28,11 +30,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Callback",
+    "Dataset",
     "Detections",
     "Detector",
     "LabelledFiles",
     "PredictedFiles",
     "RunError",
+    "Sample",
     "TrainingSample",
     "UserError",
     "compare",
@@ -46,10 +50,12 @@ __version__ = "0.3.0"
 # The module that defines each lazily imported name.
 _LAZY_MODULES = {
     "Callback": "_src.engine.callbacks.interface",
+    "Dataset": "_src.api.datasets.dataset",
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
     "LabelledFiles": "_src.api.labelling",
     "PredictedFiles": "_src.api.file_prediction",
+    "Sample": "_src.api.datasets.sample",
     "TrainingSample": "_src.loader.custom.training_sample",
     "compare": "_src.api.comparison",
     "fit": "_src.api.fit",

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from object_detection._src.api.datasets.dataset import as_source
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.data import shapes
@@ -91,7 +92,7 @@ class Read:
 
 def read(data, **options):
     findings = Findings()
-    data_set = read_data(str(data), findings, **options)
+    data_set = read_data(as_source(data), findings, **options)
     objects = {}
     for sample in (*data_set.training, *data_set.evaluation):
         boxes = (sample.boxes * (sample.picture.size * 2))[:, [1, 0, 3, 2]].round(3).tolist()

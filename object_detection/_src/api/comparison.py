@@ -102,7 +102,8 @@ def _describe_data(run: RunFolder, config: TrainEvalPipelineConfig) -> dict[str,
     """
     manifest = read_manifest(run.data)
     if manifest:
-        return {"data": f"{os.path.basename(manifest.source)} ({manifest.fingerprint[:6]})"}
+        names = " + ".join(map(os.path.basename, manifest.sources))
+        return {"data": f"{names} ({manifest.fingerprint[:6]})"}
     readers = config.train_input_reader, *config.eval_input_reader
     patterns = [path for reader in readers for path in reader.tf_record_input_reader.input_path]
     return {"data": ", ".join(patterns)}

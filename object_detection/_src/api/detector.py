@@ -33,6 +33,7 @@ from object_detection._src.structures.skeleton import numbered
 from object_detection._src.zoo.configs import takes_words
 
 if TYPE_CHECKING:
+    from object_detection._src.api.datasets.dataset import Data
     from object_detection._src.api.file_prediction import PredictedFiles
     from object_detection._src.api.labelling import LabelledFiles
 
@@ -326,7 +327,7 @@ class Detector:
     @with_options(ReadingOptions)
     def evaluate(
         self,
-        data: StrPath | None = None,
+        data: "Data | None" = None,
         *,
         eval_split: str | None = None,
         out: StrPath | None = None,
@@ -339,7 +340,8 @@ class Detector:
         Args:
             data: Labelled images in any form that `fit` takes, or TFRecords, or a config or run
                 folder whose evaluation records are used. By default the model's own evaluation
-                records.
+                records. For the data that the model was trained on, the reading options from
+                training apply, unless others are given.
             eval_split: The split of `data` to evaluate on. By default the validation split, else
                 the test split, else all of `data`. Images that the model was trained on are left
                 out, except with "train" or "all".
@@ -361,18 +363,21 @@ class Detector:
             detector.evaluate("held_out")["mAP50"]
         """
         # Imported here, so that a program that only predicts starts faster.
+        from object_detection._src.api.datasets.dataset import as_source
         from object_detection._src.api.evaluation import evaluate
 
         with console(verbose=verbose):
-            self._warn_class_filter_ignored("evaluated")
+            if "classes" not in reading:
+                self._warn_class_filter_ignored("evaluated")
+            source = None
             if data is not None:
-                data = os.fspath(data)
+                source = as_source(data)
             if out is not None:
                 out = os.fspath(out)
             return evaluate(
                 self._runner,
                 self._path,
-                data,
+                source,
                 split=eval_split,
                 tile=self._tile,
                 out=out,

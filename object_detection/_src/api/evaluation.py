@@ -8,7 +8,10 @@ import logging
 import os
 import tempfile
 
+from object_detection._src.api.class_choice import class_ids
 from object_detection._src.api.class_names import use_models_names
+from object_detection._src.api.evaluation_data import read_evaluation_data
+from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.inputs import CheckedInput, JobInputs
@@ -18,18 +21,20 @@ from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.options import picked
 from object_detection._src.base.staging import staged
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.data.ingest.similar_names import comparison_key
-from object_detection._src.data.ingest.split_data import SplitData, read_data
+from object_detection._src.data.ingest.split_data import SplitData, split_data
 from object_detection._src.data.records.provenance import unseen_records
 from object_detection._src.data.records.record_files import is_record_file
 from object_detection._src.data.records.shards import write_split
+from object_detection._src.data.sources import class_options
+from object_detection._src.data.sources.class_options import KnownClasses
+from object_detection._src.data.sources.description import DataSource
 from object_detection._src.data.splits.choice import ADVICE_TO_SCORE_ALL, ALL, SeenImages
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.evaluation.metric_names import with_short_names
@@ -53,7 +58,7 @@ _METRICS = "metrics.json"
 def evaluate(
     runner: Runner,
     model_path: str,
-    data: str | None,
+    data: DataSource | None,
     *,
     split: str | None,
     tile: int,
@@ -99,20 +104,26 @@ def evaluate(
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         seen = SeenImages(runner.card.training_images())
         has_records = data is None or _use_records(data, reader, findings)
+        scored_ids = None
         if has_records:
             _check_record_options(split, reading)
+            scored_ids = _chosen_ids(reading, runner.card, model_path)
             findings.note(f"Evaluating on {', '.join(reader.tf_record_input_reader.input_path)}")
         elif data:
-            data_set = read_data(
+            labelled, scores_own_classes_only = read_evaluation_data(
                 data,
+                reading,
+                model_path,
+                runner.card,
                 findings,
-                eval_split=split,
-                for_training=False,
                 with_keypoints=runner.num_keypoints > 0,
-                reading=_reading_options(reading, model_path, data),
-                seen=seen,
             )
-            _use_annotations(data, data_set, runner, reader, scratch, findings)
+            data_set = split_data(
+                labelled, findings, eval_split=split, for_training=False, seen=seen
+            )
+            own_ids = _use_annotations(data, data_set, runner, reader, scratch, findings)
+            if scores_own_classes_only:
+                scored_ids = own_ids
         use_models_names(runner.card, reader, scratch, findings)
         _drop_unusable_metrics(config.eval_config, reader, findings)
         opened = JobInputs(Job(pipeline, trains=False), findings, runner)
@@ -133,12 +144,14 @@ def evaluate(
         if config.model.WhichOneof("model"):
             input_size = fixed_input_size(config)
         predictions = predict_each(source, runner, tile_size=tile, input_size=input_size)
+        if scored_ids:
+            predictions = (each.scored_only_for(scored_ids) for each in predictions)
         scores = score(predictions, resolve_scoring(config, names), len(source))
         values = with_short_names(scores.metrics())
         verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
         logger.info("Evaluation on %s: %s", counted(len(scores), "image"), verdict)
         if draft:
-            subject = data or "The model's own evaluation data"
+            subject = str(data or "The model's own evaluation data")
             settings = main_settings(config)
             page = gather(
                 scores,
@@ -173,7 +186,7 @@ def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Fi
         config.ClearField("parameterized_metric")
 
 
-def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
+def _use_records(data: DataSource, reader: InputReader, findings: Findings) -> bool:
     """Sets `reader` to read the TFRecords that `data` refers to, and returns True if there are any.
 
     `data` may be a TFRecord path or pattern. It may also be a config or a run folder, whose
@@ -181,6 +194,8 @@ def _use_records(data: str, reader: InputReader, findings: Findings) -> bool:
     False.
     """
     reader.ClearField("sample_1_of_n_examples")
+    if not isinstance(data, str):
+        return False
     config_path = _config_of(data)
     if config_path:
         others = read_pipeline(config_path, findings).config.eval_input_reader
@@ -209,7 +224,7 @@ def _config_of(data: str) -> str | None:
     if not run:
         return None
     manifest = read_manifest(run.data)
-    if manifest is not None and files.same(manifest.source, data):
+    if manifest is not None and any(files.same(source, data) for source in manifest.sources):
         return None
     return run.config
 
@@ -217,9 +232,9 @@ def _config_of(data: str) -> str | None:
 def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
     """Raises `UserError` for options that do not apply when the evaluation data is TFRecords.
 
-    Choosing a split and the `reading` options apply only to images with annotation files.
+    Choosing a split and the `reading` options, except `classes`, apply only to labelled images.
     """
-    given = list(reading)
+    given = [name for name in reading if name != "classes"]
     if split not in (None, ALL):
         given.append("eval_split")
     if given:
@@ -246,32 +261,28 @@ def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_na
     findings.report()
 
 
-def _reading_options(given: ReadingOptions, model_path: str, data: str) -> ReadingOptions:
-    """Returns the options for reading the annotations in `data`, such as the box format.
-
-    These are the options in `given`. But if the user set none, and the model was trained on this
-    same `data`, the options from training are reused.
-    """
-    run = RunFolder.of_weights(model_path)
-    if not run:
-        return given
-    manifest = read_manifest(run.data)
-    if given == BY_THE_DATA and manifest and files.same(manifest.source, data):
-        return picked(ReadingOptions, manifest.reading)
-    return given
+def _chosen_ids(reading: ReadingOptions, card: ModelCard, model_path: str) -> frozenset[int] | None:
+    """Returns the model's ids of the classes in the option `classes`, or None if it is not set."""
+    names = class_options.chosen_names(reading, KnownClasses(card.ids_by_text()))
+    if names is None:
+        return None
+    return frozenset(class_ids(names, card, model_path))
 
 
 def _use_annotations(
-    data: str,
+    data: DataSource,
     data_set: SplitData,
     runner: Runner,
     reader: InputReader,
     scratch: str,
     findings: Findings,
-) -> None:
+) -> frozenset[int]:
     """Converts labelled images to TFRecords in the folder `scratch`, and points `reader` at them.
 
     Classes and keypoints are matched to the model's by name.
+
+    Returns:
+        The model's ids of the classes that the data has objects of.
 
     Raises:
         UserError: If the data has a class or a keypoint that the model lacks.
@@ -286,7 +297,11 @@ def _use_annotations(
         unknown_classes = [name for name, id_ in ids.items() if not id_]
         for name in unknown_classes:
             advice = did_you_mean(name, known)
-            findings.error(f"{data} has the class {name!r}, which the model lacks.{advice}")
+            findings.error(
+                f"{data} has the class {name!r}, which the model lacks.{advice} Match it to "
+                f"a class of the model with {flag('rename_classes')}, or leave it out with "
+                f"{flag('classes')}."
+            )
         data_set = dataclasses.replace(data_set, names=names, ids=ids)
     if data_set.skeleton:
         model_keypoints = runner.card.keypoint_names
@@ -305,3 +320,4 @@ def _use_annotations(
     reader.load_instance_masks = with_masks
     reader.mask_type = PNG_MASKS
     reader.num_keypoints = runner.num_keypoints if data_set.skeleton else 0
+    return frozenset(data_set.ids.values())

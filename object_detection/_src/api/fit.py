@@ -4,6 +4,7 @@ import os
 
 from typing_extensions import Unpack
 
+from object_detection._src.api.datasets.dataset import Data, as_source
 from object_detection._src.api.detector import Detector, StrPath, load
 from object_detection._src.api.training_options import FitOptions, check_options
 from object_detection._src.base.console import console
@@ -14,14 +15,15 @@ from object_detection._src.engine.options import TimeBudget
 
 @with_options(FitOptions)
 def fit(
-    data: StrPath, model_dir: StrPath, *, verbose: bool = True, **options: Unpack[FitOptions]
+    data: Data, model_dir: StrPath, *, verbose: bool = True, **options: Unpack[FitOptions]
 ) -> Detector:
     """Trains a detector, or resumes the run that is in `model_dir`.
 
     Args:
         data: A folder of labelled images, a zip file of one, a `data.yaml`, one annotation file, a
-            folder that `object-detection prepare` wrote, or a pipeline config. A config sets its
-            own model and data, so the options from `model` to `format` are then not allowed.
+            `Dataset`, or a folder that `object-detection prepare` wrote. Or a list of these, each
+            labelled for its own classes. Or a pipeline config, which sets its own model and data,
+            so that the options from `model` to `format` are not allowed.
         model_dir: The run's folder, for checkpoints, metrics and `report.html`.
         verbose: Whether to show progress and results. If False, only warnings are printed.
         **options: The options of the `train` command.
@@ -37,10 +39,11 @@ def fit(
         detector = object_detection.fit("photos", "runs/first", time_budget="10m")
     """
     check_options(options)
+    source = as_source(data)
     with console(verbose=verbose):
         start_tensorflow(own_process=False)
         from object_detection._src.api.training import prepare_and_train
 
         time_budget = TimeBudget.of(options.get("time_budget"))
-        prepare_and_train(os.fspath(data), os.fspath(model_dir), options, time_budget)
+        prepare_and_train(source, os.fspath(model_dir), options, time_budget)
         return load(model_dir)

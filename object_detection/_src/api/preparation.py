@@ -21,6 +21,8 @@ from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records import freshness
 from object_detection._src.data.records.tiling import as_tiles, most_in_view
+from object_detection._src.data.sources import class_options
+from object_detection._src.data.sources.description import DataSource, is_plain
 from object_detection._src.data.splits.choice import NOTHING_SEEN, SeenImages
 from object_detection._src.models.fitting.budget import Budget
 from object_detection._src.recipes import fitting, old_classes, recipe, tasks
@@ -32,7 +34,7 @@ from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
 def prepare(
-    data: str,
+    data: DataSource,
     out: str,
     options: Preparation,
     *,
@@ -138,7 +140,7 @@ def prepare(
 
 
 def _task_and_tile(
-    data: str, options: Preparation, config: TrainEvalPipelineConfig
+    data: DataSource, options: Preparation, config: TrainEvalPipelineConfig
 ) -> tuple[str, int]:
     """Returns what the model will predict ("boxes", "masks" or "keypoints"), and the tile size.
 
@@ -149,16 +151,17 @@ def _task_and_tile(
     tile = config.eval_config.tile_size
     given_tile = options.get("tile")
     manifest = None
-    if files.is_folder(data):
+    if isinstance(data, str) and files.is_folder(data):
         manifest = prepared.read_manifest(data)
-    is_records_alone = manifest is not None and manifest.source not in ("", manifest.folder)
+    is_records_alone = manifest is not None and {"", manifest.folder}.isdisjoint(manifest.sources)
     if manifest and is_records_alone:
         if manifest.task == "masks" and tasks.can_learn("masks", config):
             task = manifest.task
         if manifest.tile and given_tile not in (None, manifest.tile):
             raise UserError(
                 f"The training records in {data} are already tiles of {manifest.tile} pixels. For "
-                f"{flag('tile', given_tile)}, give the original labelled images: {manifest.source}"
+                f"{flag('tile', given_tile)}, give the original labelled images: "
+                f"{', '.join(manifest.sources)}"
             )
         tile = manifest.tile or tile
     if given_tile is not None:
@@ -167,7 +170,7 @@ def _task_and_tile(
 
 
 def _read_data_set(
-    data: str,
+    data: DataSource,
     out: str,
     options: Preparation,
     task: str,
@@ -189,9 +192,10 @@ def _read_data_set(
         earlier_classes=kept_classes,
         reading=picked(ReadingOptions, options),
         seen=seen,
+        each_labels_all="labelled_classes" in options,
     )
     own = set(map(files.absolute, prepared.own_files(out)))
-    if any(sample.entry.source in own for sample in data_set.training[:1]):
+    if any(sample.entry.source in own for sample in data_set.training):
         raise UserError(
             f"The output folder {out} holds the input records. Choose another output folder."
         )
@@ -241,16 +245,21 @@ def _describe_tiles(
 
 
 def _manifest(
-    data: str, out: str, data_set: SplitData, options: Preparation, *, task: str, tile: int
+    data: DataSource, out: str, data_set: SplitData, options: Preparation, *, task: str, tile: int
 ) -> Manifest:
     """Returns the contents of `prepared.json`: the data and options used to generate `out`."""
     labelled = options.get("labelled_classes")
     if not (labelled is None or isinstance(labelled, str)):
         labelled = list(labelled)
+    first, *further = (source.identity for source in data_set.sources)
+    listing = ""  # Only paths can be compared without reading the data.
+    if is_plain(data):
+        listing = freshness.listing([source.folder for source in data_set.sources])
     return Manifest(
         folder=files.absolute(out),
-        source=files.absolute(data),
-        listing=freshness.listing(data_set.folder),
+        source=first,
+        further_sources=further,
+        listing=listing,
         fingerprint=data_set.fingerprint(with_masks=task == "masks"),
         model=options.get("model") or DEFAULT_PRESET,
         weights=weights_of(options),
@@ -260,5 +269,5 @@ def _manifest(
         eval_split=options.get("eval_split"),
         labelled_classes=labelled,
         drop_old_classes=options.get("drop_old_classes", False),
-        reading=dict(picked(ReadingOptions, options)),
+        reading=dict(class_options.as_stored(picked(ReadingOptions, options))),
     )

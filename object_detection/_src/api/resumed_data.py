@@ -14,6 +14,8 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records import freshness
+from object_detection._src.data.sources import class_options
+from object_detection._src.data.sources.description import DataSource
 from object_detection._src.recipes.choosing import CHOICES
 from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.recipes.options import Preparation, weights_of
@@ -21,7 +23,7 @@ from object_detection._src.recipes.options import Preparation, weights_of
 logger = logging.getLogger(__name__)
 
 
-def check_resumed_data(data: str, out: str, options: Preparation, began: Manifest) -> None:
+def check_resumed_data(data: DataSource, out: str, options: Preparation, began: Manifest) -> None:
     """Raises `UserError` if the data or options differ from those that a run was prepared with.
 
     Options that the user leaves out keep the run's values. Options that cannot affect a resumed run
@@ -66,7 +68,7 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
         began,
         train_split=options.get("train_split") or began.train_split,
         eval_split=options.get("eval_split") or began.eval_split,
-        reading={**began.reading, **picked(ReadingOptions, options)},
+        reading={**began.reading, **class_options.as_stored(picked(ReadingOptions, options))},
     )
     if now == began and freshness.is_untouched(data, began):
         return
@@ -76,7 +78,7 @@ def check_resumed_data(data: str, out: str, options: Preparation, began: Manifes
     try:
         data_set = freshness.read_again(data, out, now)
     except UserError as error:
-        if not began.has_comparable_fingerprint and files.exists(data):
+        if not began.has_comparable_fingerprint and isinstance(data, str) and files.exists(data):
             logger.warning("%s\nThe run resumes with its existing records.", error)
             return
         raise UserError(f"{error}\n{own_records}") from None

@@ -17,6 +17,7 @@ from object_detection._src.base.options import picked
 from object_detection._src.base.wording import flag
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.data.records.freshness import check_prepared
+from object_detection._src.data.sources.description import DataSource
 from object_detection._src.engine.options import TimeBudget, TrainingOptions
 from object_detection._src.jobs.discarding import discard_run
 from object_detection._src.jobs.training import train
@@ -32,7 +33,7 @@ _SAVE_SECONDS = 120
 
 
 def prepare_and_train(
-    data: str, folder: str, options: FitOptions, time_budget: TimeBudget | None
+    data: DataSource, folder: str, options: FitOptions, time_budget: TimeBudget | None
 ) -> None:
     """Prepares the data if necessary, and trains in `folder`.
 
@@ -77,7 +78,7 @@ def prepare_and_train(
     train(job, training, findings)
 
 
-def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | None:
+def _given_config(data: DataSource, run: RunFolder, preparation: Preparation) -> str | None:
     """Returns the path of the existing config that `data` refers to, or None if there is none.
 
     `data` may be a config file, or a folder that `prepare` wrote. None means that the caller must
@@ -87,6 +88,8 @@ def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | 
     Raises:
         UserError: If `data` is a config and preparation options are given.
     """
+    if not isinstance(data, str):
+        return None
     is_prepared = files.is_folder(data) and read_manifest(data) is not None
     # With `--model_dir .`, the run's own records lie in the user's data/.
     if is_prepared and not preparation and not files.same(data, run.data):
@@ -105,7 +108,7 @@ def _given_config(data: str, run: RunFolder, preparation: Preparation) -> str | 
 
 
 def _new_config(
-    data: str, run: RunFolder, options: FitOptions, time_budget: TimeBudget | None
+    data: DataSource, run: RunFolder, options: FitOptions, time_budget: TimeBudget | None
 ) -> Pipeline:
     """Converts labelled images to TFRecords inside the run's folder, and returns their config."""
     overwrite = options.get("overwrite", False)
@@ -121,7 +124,9 @@ def _new_config(
     return pipeline
 
 
-def _resumed_config(data: str, run: RunFolder, options: FitOptions, findings: Findings) -> Pipeline:
+def _resumed_config(
+    data: DataSource, run: RunFolder, options: FitOptions, findings: Findings
+) -> Pipeline:
     """Returns the run's saved config, after a check that `data` is what the run began with."""
     manifest = read_manifest(run.data)
     if manifest is None:

@@ -23,7 +23,10 @@ class Manifest:
     """The contents of `prepared.json`: the source data and options that `prepare` was run with."""
 
     folder: str  # The folder's path when it was written.
-    source: str  # The absolute path of DATA, the labelled images given. Empty if unknown.
+    # The absolute path of DATA, the labelled images given. Empty if unknown. A `Dataset` that no
+    # path describes has a hash in angle brackets.
+    source: str
+    further_sources: list[str] = field(default_factory=list)  # If there were several DATA.
     listing: str  # A hash of the names and times of DATA's files.
     fingerprint: str  # A hash of DATA's images, labels and splits.
     has_comparable_fingerprint: bool = True  # Whether this release computes it the same way.
@@ -36,6 +39,10 @@ class Manifest:
     labelled_classes: str | list[str] | None = None
     drop_old_classes: bool = False
     reading: dict[str, object] = field(default_factory=dict)  # See `ReadingOptions`.
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source, *self.further_sources]
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION} | dataclasses.asdict(self), indent=1)

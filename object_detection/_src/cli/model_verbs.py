@@ -4,6 +4,7 @@ import argparse
 import contextlib
 
 import object_detection
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
 from object_detection._src.base.runtime import start_tensorflow
@@ -15,6 +16,7 @@ from object_detection._src.cli.verb_parsers import (
 )
 from object_detection._src.data.formats.label_writers import WRITERS
 from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.sources.description import of_paths
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
 from object_detection._src.loading.opening import needs_tensorflow
 from object_detection._src.zoo.configs import takes_words
@@ -65,15 +67,25 @@ def add_model_verbs(verbs: Verbs) -> None:
     add("--overwrite", action="store_true", help=_OVERWRITE)
 
     add = add_verb(verbs, _evaluate)
-    add("model", metavar="MODEL", help=_MODEL)
+    add("model", metavar="MODEL", nargs="?", help=_MODEL)  # It may be the last value of --data.
     add(
         "--data",
+        nargs="+",
+        action="extend",
         help=(
-            "labelled images, TFRecords, a pipeline config or a run folder (default: the model's "
-            "own evaluation records; required for an exported model)"
+            "one or more sets of labelled images, or else TFRecords, a pipeline config or a run "
+            "folder (default: the model's own evaluation records; required for an exported model)"
         ),
     )
-    add("--classes", metavar="NAMES", help=f"{_CLASSES} (default: the classes of --data)")
+    add(
+        "--classes",
+        action="append",
+        metavar="NAMES",
+        help=(
+            "the classes to score, such as cat,dog, by their names after --rename_classes. They "
+            "are also the words that owlvit-base looks for (default: the classes of --data)"
+        ),
+    )
     add("--eval_split", metavar="NAME", help=_EVAL_SPLIT)
     add("--tile", type=int, metavar="SIZE", help=_TILE)
     add("--out", metavar="DIR", help="the folder to write report.html and metrics.json to")
@@ -137,15 +149,16 @@ def _predict(given: Arguments) -> None:
 
 def _evaluate(given: Arguments) -> None:
     """compute the mAP and other metrics of a trained or exported model"""
+    if given.model is None:
+        if len(given.data or ()) < 2:
+            raise UserError("Give the MODEL to evaluate, such as a run folder.")
+        given.model = given.data.pop()
     _start_runtime_of(given.model)
-    from object_detection._src.data.ingest.split_data import read_data
-
     reading = picked(ReadingOptions, vars(given))
-    classes = given.classes
-    if classes is None and given.data and takes_words(given.model):
-        data = read_data(given.data, Findings(), for_training=False, reading=reading)
-        classes = list(data.names.values())
-    detector = object_detection.load(given.model, classes=classes, tile=given.tile)
+    words = None
+    if takes_words(given.model):
+        words = _words_to_seek(given, reading)
+    detector = object_detection.load(given.model, classes=words, tile=given.tile)
     detector.evaluate(
         given.data,
         eval_split=given.eval_split,
@@ -153,6 +166,20 @@ def _evaluate(given: Arguments) -> None:
         overwrite=given.overwrite,
         **reading,
     )
+
+
+def _words_to_seek(given: Arguments, reading: ReadingOptions) -> str | list[str] | None:
+    """Returns the words for an open-vocabulary model: --classes, or else the data's class names."""
+    if given.classes:
+        return ",".join(given.classes)
+    if not given.data:
+        return None
+    from object_detection._src.data.ingest.labelled_data import read_labelled_data
+
+    data = read_labelled_data(
+        of_paths(given.data), Findings(), reading, with_keypoints=False, earlier_classes=None
+    )
+    return list(data.names.values())
 
 
 def _export(given: Arguments) -> None:

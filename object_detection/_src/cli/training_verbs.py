@@ -18,19 +18,23 @@ from object_detection._src.cli.verb_parsers import (
     add_verb,
 )
 from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.data.sources.description import of_paths
 from object_detection._src.recipes.options import Preparation
 
 logger = logging.getLogger(__name__)
 
 _OVERRIDE_HELP = "pipeline config text, in protobuf text format, that overrides the config's fields"
 _LABELLED_DATA_ENDINGS = ".yaml", ".yml", ".json", ".xml", ".csv", ".zip"
-_DATA_HELP = "a folder or zip file of labelled images, a data.yaml, or an annotation file"
+_DATA_HELP = (
+    "a folder or zip file of labelled images, a data.yaml, or an annotation file. Several DATA may "
+    "be given, each labelled for its own classes"
+)
 
 
 def add_training_verbs(verbs: Verbs) -> None:
     """Adds the `train`, `prepare`, `check` and `compare` subcommands, with their flags."""
     add = add_verb(verbs, _train)
-    add("data", metavar="DATA", help=f"{_DATA_HELP}. Or a pipeline config")
+    add("data", metavar="DATA", nargs="+", help=f"{_DATA_HELP}. Or one pipeline config")
     add(
         "--model_dir",
         required=True,
@@ -40,7 +44,7 @@ def add_training_verbs(verbs: Verbs) -> None:
     add_options(add, FitOptions)
 
     add = add_verb(verbs, _prepare)
-    add("data", metavar="DATA", help=_DATA_HELP)
+    add("data", metavar="DATA", nargs="+", help=_DATA_HELP)
     add("--out", required=True, metavar="DIR", help="the output folder")
     add("--overwrite", action="store_true", help="replace existing files in --out")
     add_options(add, Preparation)
@@ -64,7 +68,7 @@ def _train(given: Arguments) -> None:
     from object_detection._src.api.training import prepare_and_train
 
     folder = given.model_dir
-    prepare_and_train(given.data, folder, options, time_budget)
+    prepare_and_train(of_paths(given.data), folder, options, time_budget)
     report = RunFolder(folder).report
     if files.exists(report):
         logger.info(
@@ -79,7 +83,7 @@ def _prepare(given: Arguments) -> None:
     from object_detection._src.api.preparation import prepare
 
     options = picked(Preparation, vars(given))
-    pipeline = prepare(given.data, given.out, options, overwrite=given.overwrite)
+    pipeline = prepare(of_paths(given.data), given.out, options, overwrite=given.overwrite)
     logger.info(
         "Wrote %s. You can edit this config, and pass it to `object-detection train` or "
         "model_main.",

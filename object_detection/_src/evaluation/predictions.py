@@ -1,7 +1,7 @@
 """Defines `Prediction`, the input of scoring, and makes predictions one image at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,6 +31,14 @@ class Prediction:
     normalizer: float = 0.0
     box_sides: Sequence[float] = ()
     anchor_overlaps: Sequence[float] = ()
+
+    def scored_only_for(self, class_ids: frozenset[int]) -> "Prediction":
+        """Returns a copy in which the image counts as labelled for no other classes than these."""
+        example = self.record.example
+        if example.labelled_classes is not None:
+            class_ids &= example.labelled_classes
+        record = replace(self.record, example=replace(example, labelled_classes=class_ids))
+        return replace(self, record=record)
 
 
 def predict_each(

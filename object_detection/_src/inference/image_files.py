@@ -43,7 +43,7 @@ def read_image(image: ImageLike, *, channels: Channels = "rgb") -> NDArray[np.ui
     name = path_in(image) or "The data"
     refuse_channels(channels, path_in(image) or "an image file")
     try:
-        pixels = decode_upright(_read_bytes(image))
+        pixels = decode_upright(read_bytes(image))
     except OSError as error:
         raise UserError(f"{name} cannot be read: {error.strerror or error}.") from None
     except BadImageError as error:
@@ -79,7 +79,7 @@ def refuse_channels(channels: str, source: str) -> None:
         )
 
 
-def _read_bytes(image: Any) -> bytes:
+def read_bytes(image: Any) -> bytes:
     """Returns the encoded bytes of an image that is given as a path, bytes or an open file."""
     path = path_in(image)
     if path is not None:

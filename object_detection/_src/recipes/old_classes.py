@@ -14,6 +14,7 @@ from object_detection._src.config.model_block import task_of
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records.earlier_records import EarlierRecords
+from object_detection._src.data.records.record_images import labelled_ids_of
 from object_detection._src.data.splits.choice import as_training_images, key_of
 from object_detection._src.recipes.earlier_run import EarlierRun
 
@@ -104,8 +105,11 @@ def old_data_to_mix(
             "--drop_old_classes to train without them."
         ) from None
 
-    new_keys = set(map(key_of, [*data_set.training, *data_set.evaluation]))
-    training = all_training.superseded_by(new_keys, labelled)
+    relabelled: dict[bytes, frozenset[int]] = collections.defaultdict(frozenset)
+    for sample in (*data_set.training, *data_set.evaluation):
+        own_ids = labelled_ids_of(sample, data_set.ids, data_set.names, labelled)
+        relabelled[key_of(sample)] |= own_ids or labelled
+    training = all_training.superseded_by(relabelled)
     old_counts = training.objects_by_class()
     outnumbered = [id_ for id_ in sorted(old_counts) if old_counts[id_] > new_counts[id_]]
     if not outnumbered:
@@ -113,7 +117,7 @@ def old_data_to_mix(
     _refuse_renamed_classes(training, absent, data_set)
     evaluation = _evaluation_records(earlier, earlier.label_map, data_set)
     if evaluation is not None:
-        evaluation = evaluation.superseded_by(new_keys, labelled)
+        evaluation = evaluation.superseded_by(relabelled)
     findings.note(
         f"So that the model does not forget {_listed(outnumbered, data_set)}, "
         f"{counted(len(training), 'training record')} and "

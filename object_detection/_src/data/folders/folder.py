@@ -48,6 +48,7 @@ class Folder:
         *,
         exhaustive: bool = False,
         reads_keypoints: bool = False,
+        is_in_memory: bool = False,
     ) -> None:
         """Lists the data set's files.
 
@@ -58,16 +59,11 @@ class Folder:
             exhaustive: Whether to also list the content of zip archives inside the folder, and any
                 TFRecord files that the `prepare` command wrote into the folder.
             reads_keypoints: Whether the format readers should read keypoints.
+            is_in_memory: Whether the images are in memory. `data` is then only a name, and the
+                folder has no files.
         """
-        paths.refuse_unusable(data)
-        if not files.exists(data):
-            raise paths.not_found(data)
-        data = files.absolute(data)
         self.root = data
         self.named_file: str | None = None
-        if not (files.is_folder(data) or is_archive(data)):
-            self.root = os.path.dirname(data)
-            self.named_file = data
         self.ledger = ledger
         self._exhaustive = exhaustive
         self.reads_keypoints = reads_keypoints
@@ -81,6 +77,19 @@ class Folder:
         self._archives = Archives()
         self._own_outputs: set[str] = set()
         self._cache: dict[tuple[Any, ...], Any] = {}
+        if not is_in_memory:
+            self._list_files(data)
+
+    def _list_files(self, data: str) -> None:
+        """Sets `root` and `named_file` from the user's path, and lists the files."""
+        paths.refuse_unusable(data)
+        if not files.exists(data):
+            raise paths.not_found(data)
+        data = files.absolute(data)
+        self.root = data
+        if not (files.is_folder(data) or is_archive(data)):
+            self.root = os.path.dirname(data)
+            self.named_file = data
         if files.is_folder(self.root):
             self.include(self.root)
         else:

@@ -49,7 +49,15 @@ class Ledger:
     @property
     def items(self) -> list[InventoryItem]:
         """All recorded items, sorted by path."""
-        return sorted([*self._files.values(), *self._annotation_items], key=lambda item: item.path)
+        # Data in memory has a name in angle brackets, such as <arrays>, in place of a file.
+        real_files = (item for item in self._files.values() if not item.path.startswith("<"))
+        return sorted([*real_files, *self._annotation_items], key=lambda item: item.path)
+
+    def absorb(self, other: "Ledger") -> None:
+        """Adds the items of another source. A file is used if either source uses it."""
+        self._annotation_items += other._annotation_items
+        for item in other._files.values():
+            self._settle_file(item)
 
     def use(self, kind: Kind, path: str, purpose: str) -> None:
         """Records that the file at `path` is used, and for what purpose.
@@ -101,7 +109,7 @@ class Ledger:
         the image is excluded.
         """
         if entry.path:
-            self._files[entry.path] = InventoryItem("image", entry.path, "", 1, used, reason)
+            self._settle_file(InventoryItem("image", entry.path, "", 1, used, reason))
         else:
             self._add("image", entry, 1, used=used, reason=reason)
 
@@ -128,6 +136,12 @@ class Ledger:
     def as_json_lines(self) -> str:
         """Returns the content of `inventory.jsonl`, with one JSON object per item."""
         return "".join(json.dumps(vars(item)) + "\n" for item in self.items)
+
+    def _settle_file(self, item: InventoryItem) -> None:
+        """Records what became of a file, unless the file is already recorded as used."""
+        earlier = self._files.get(item.path)
+        if item.used or not (earlier and earlier.used):
+            self._files[item.path] = item
 
     def _add(self, kind: Kind, entry: ImageEntry, count: int, *, used: bool, reason: str) -> None:
         """Records that objects or an image inside an annotation file are used or excluded.

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap, is_label_map, parse_label_map
 from object_detection._src.config.text_file import decode
 from object_detection._src.data.folders.folder import Folder, once
-from object_detection._src.data.formats.annotations import AnnotationFile
 from object_detection._src.data.ingest.similar_names import (
     AMBIGUOUS_CLASSES,
     are_one_class,
@@ -44,6 +44,25 @@ def label_map_in(folder: Folder) -> LabelMap | None:
     return next(iter(maps), None)
 
 
+def classes_missing_from(label_map: LabelMap | None, used: Mapping[str, str]) -> dict[str, str]:
+    """Returns an error message for each class that the data set's label map, if any, lacks.
+
+    `used` maps each class name to the path of an annotation file in which it occurs.
+    """
+    if label_map is None:
+        return {}
+    ids = label_map.ids_by_text()
+    return {
+        name: (
+            f"{source} has class {name!r}, which is not in {label_map.path}."
+            f"{did_you_mean(name, ids)} Add the class to the label map, or correct its name with "
+            f"{flag('rename_classes')}."
+        )
+        for name, source in used.items()
+        if not ids.get(_nfc(name))
+    }
+
+
 def number_classes(
     used: Mapping[str, str], listed: Sequence[str], given: LabelMap | None, findings: Findings
 ) -> tuple[dict[int, str], dict[str, int]]:
@@ -57,7 +76,7 @@ def number_classes(
             annotation file in which it occurs.
         listed: The class names that the annotation files declare, in order.
         given: The user's label map, if any. It then defines all ids.
-        findings: Receives an error for each used class that the label map lacks.
+        findings: Receives a warning for each name with invisible characters.
 
     Returns:
         The class names by id, and the id of each name in `listed` and `used`. A name that the
@@ -75,11 +94,6 @@ def number_classes(
         # Emoji may hold a zero-width joiner.
         if not _with_plain_spaces(name).replace("\u200d", "").isprintable():
             findings.warn("Class names contain invisible characters.", f"{name!a} in {source}")
-        if given and not ids.get(_nfc(name)):
-            advice = did_you_mean(name, ids)
-            if not advice:
-                advice = " Add the class to the label map, or correct the annotation."
-            findings.error(f"{source} has class {name!r}, which is not in {given.path}.{advice}")
     return names, {name: ids.get(_nfc(name), 0) for name in (*listed, *used)}
 
 
@@ -137,22 +151,19 @@ def keep_earlier_ids(
     return new_names, {spelling: new_ids.get(id_, 0) for spelling, id_ in ids.items()}
 
 
-def own_category_ids(files: Iterable[AnnotationFile], ids: Mapping[str, int]) -> dict[int, int]:
+def own_category_ids(
+    categories: Iterable[tuple[str, int]], ids: Mapping[str, int]
+) -> dict[int, int]:
     """Maps each class id to the category id that the user's COCO files give the class.
 
     The result is empty if the mapping is not one-to-one, as when two files give one class different
     category ids.
 
     Args:
-        files: The annotation files in use.
+        categories: Each class name and category id that the annotation files declare.
         ids: The class id for each class name as the annotations spell it.
     """
-    pairs = {
-        (ids[name], category_id)
-        for file in files
-        for name, category_id in file.category_ids.items()
-        if ids.get(name)
-    }
+    pairs = {(ids[name], category_id) for name, category_id in categories if ids.get(name)}
     by_class = dict(sorted(pairs))
     is_one_to_one = len(pairs) == len(by_class) == len(set(by_class.values()))
     if not is_one_to_one:

@@ -157,7 +157,7 @@ def _read_document(
             reading.files[path] = annotations
             for entry in annotations.entries:
                 entry.format = form.name
-            _apply_reserved_labels(annotations, document.folder.ledger)
+            apply_reserved_labels(annotations, document.folder.ledger)
             return
     if failure:
         reading.failures.append(failure)
@@ -177,7 +177,7 @@ def _unsupported_format_heading(name: str | None) -> str:
     )
 
 
-def _apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
+def apply_reserved_labels(annotations: AnnotationFile, ledger: Ledger) -> None:
     """Handles LabelMe's two special class names in `annotations`, in place.
 
     Objects labelled "__ignore__" become ignore regions. Objects labelled "_background_" are

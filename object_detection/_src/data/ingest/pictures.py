@@ -1,10 +1,11 @@
 """Decodes each annotated image once, to find its size and to detect damaged files."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from object_detection._src.base import limits
+from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import Counter
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
@@ -60,16 +61,22 @@ def _is_wide(size: tuple[int, int]) -> bool | None:
     return width > height
 
 
-def open_pictures(entries: Collection[ImageEntry], folder: Folder) -> dict[ImageEntry, StoredImage]:
+def open_pictures(
+    entries: Collection[ImageEntry],
+    folder: Folder,
+    inspected: Mapping[ImageEntry, StoredImage | str] | None = None,
+) -> dict[ImageEntry, StoredImage]:
     """Decodes each annotated image, and returns its metadata, keyed by its `ImageEntry`.
 
     An entry whose image cannot be decoded is left out with a warning. If too many images cannot be
-    decoded, an error is reported.
+    decoded, an error is reported. `inspected` has the results of `inspect_picture` for any embedded
+    images that the caller has already decoded.
     """
     ledger = folder.ledger
     pictures = {}
     problems = set()
     opened: dict[object, StoredImage | str] = {}
+    opened.update((inspected or {}).items())
     for entry in Counter("Checking images", len(entries)).over(entries):
         key: object
         if entry.read_embedded:
@@ -113,11 +120,19 @@ def _inspect(entry: ImageEntry, place: str, folder: Folder) -> StoredImage | str
     """Returns the metadata of the image that `entry` annotates, or an error message on failure."""
     try:
         encoded = read_image_bytes(entry, folder)
+    except BadImageError as error:
+        return f"{place}: {error.detail}"
+    return inspect_picture(encoded, place, folder.ledger.findings)
+
+
+def inspect_picture(encoded: bytes, place: str, findings: Findings) -> StoredImage | str:
+    """Returns the metadata of an image file, or an error message that starts with `place`."""
+    try:
         info = inspect_image(encoded, thorough=True)
     except BadImageError as error:
         return f"{place}: {error.detail}"
     if info.is_stretched:
-        folder.ledger.findings.warn(_STRETCHED, place)
+        findings.warn(_STRETCHED, place)
     orientation = info.exif_orientation
     if orientation not in ORIENTATIONS:
         orientation = 1

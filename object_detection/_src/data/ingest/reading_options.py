@@ -28,8 +28,8 @@ FORMAT_CHOICES = (
 )
 
 
-class LabelOptions(TypedDict, total=False):
-    """The user's choices of how to interpret labels, whatever their format.
+class InterpretationOptions(TypedDict, total=False):
+    """The user's choices of how to interpret labels, whether they are in files or in memory.
 
     A choice that is not set is inferred from the data, and ambiguous data is then an error.
     """
@@ -43,10 +43,6 @@ class LabelOptions(TypedDict, total=False):
     ]
     """New names for classes of the data, such as "cat=animal,dog=animal", or a dict in Python.
     Classes that get the same name are merged."""
-
-    box_format: Annotated[str | None, Flag(choices=("xyxy", "xywh", "cxcywh"))]
-    """The meaning of a box's four numbers in a CSV, COCO or metadata.jsonl file: two corners
-    ("xyxy"), the top left corner and the size ("xywh"), or the centre and the size ("cxcywh")."""
 
     unlabelled_images: Annotated[str | None, Flag(choices=("skip", "background"))]
     """What to do with images that have no annotation: "skip" them, or treat them as "background"
@@ -63,6 +59,14 @@ class LabelOptions(TypedDict, total=False):
     similar_classes: Annotated[str | None, Flag(choices=("merge", "keep"))]
     """What to do with class names that differ only in case or spacing: "merge" them into one class,
     or "keep" them apart."""
+
+
+class LabelOptions(InterpretationOptions, total=False):
+    """The user's choices of how to interpret annotation files, whatever their format."""
+
+    box_format: Annotated[str | None, Flag(choices=("xyxy", "xywh", "cxcywh"))]
+    """The meaning of a box's four numbers in a CSV, COCO or metadata.jsonl file: two corners
+    ("xyxy"), the top left corner and the size ("xywh"), or the centre and the size ("cxcywh")."""
 
 
 class ReadingOptions(LabelOptions, total=False):

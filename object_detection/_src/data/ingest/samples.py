@@ -4,6 +4,7 @@ The normalized boxes refer to the image with its EXIF orientation applied.
 """
 
 import collections
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -77,6 +78,10 @@ class CheckedSample:
     picture: StoredImage
     parts: Sequence[CheckedEntry]  # One for each of the image's entries.
     folder: Folder
+    # The classes that the image was labelled for, or None for all. An object of another class may
+    # be in view without a box.
+    labelled_classes: frozenset[str] | None = None
+    source_name: str = ""  # The name of the image's source, if there are several sources.
 
     @property
     def entry(self) -> ImageEntry:
@@ -88,11 +93,16 @@ class CheckedSample:
         """The image's path relative to the data set's root.
 
         For an image that is embedded in an annotation file, this is the name stored with the image.
+        With several sources, the path starts with the source's name.
         """
         entry = self.entry
         if entry.path:
-            return self.folder.relative(entry.path)
-        return entry.image.replace("\\", "/")
+            path = self.folder.relative(entry.path)
+        else:
+            path = entry.image.replace("\\", "/")
+        if self.source_name:
+            return f"{self.source_name}/{path}"
+        return path
 
     @property
     def name(self) -> str:
@@ -124,6 +134,27 @@ class CheckedSample:
             parts.append(replace(part, shapes=part.objects, boxes=part.boxes[is_object]))
         return replace(self, parts=parts)
 
+    def with_rows(self, is_kept: Sequence[bool], reason: Reason) -> "CheckedSample":
+        """Returns a copy with some of `shapes`, and records the rest in the ledger as left out."""
+        flags = iter(is_kept)
+        parts = []
+        for part in self.parts:
+            own_flags = np.array(list(itertools.islice(flags, len(part.shapes))), bool)
+            shapes = list(itertools.compress(part.shapes, own_flags))
+            kept = replace(part, shapes=shapes, boxes=part.boxes[own_flags])
+            num_dropped = len(part.objects) - len(kept.objects)
+            self.folder.ledger.leave_out_objects(part.entry, num_dropped, reason, part.entry.place)
+            parts.append(kept)
+        return replace(self, parts=parts)
+
+    def leave_out(self, reason: Reason) -> None:
+        """Records in the ledger that the image, its objects and its label files are not used."""
+        ledger = self.folder.ledger
+        ledger.settle_image(self.entry, used=False, reason=reason.text)
+        for part in self.parts:
+            ledger.leave_out_objects(part.entry, len(part.objects), reason, self.path)
+            ledger.leave_out("file", part.entry.source, Reason(reason.text))
+
 
 def check_samples(
     images: Sequence[Sequence[ImageEntry]],
@@ -146,7 +177,7 @@ def check_samples(
     for entries in images:
         picture = pictures[entries[0]]
         parts = [_check_entry(entry, picture, ledger) for entry in entries]
-        sample = CheckedSample(picture, parts, folder)
+        sample = CheckedSample(picture, parts, folder, entries[0].labelled_classes)
         counts.update(found=sum(len(entry.shapes) for entry in entries), kept=len(sample.shapes))
         if len(sample.shapes) > limits.OBJECTS_PER_IMAGE:
             limit = f"{limits.OBJECTS_PER_IMAGE:,}"
@@ -157,10 +188,7 @@ def check_samples(
         if sample.objects or not any(entry.unread for entry in entries):
             samples.append(sample)
             continue
-        ledger.settle_image(sample.entry, used=False, reason=_NO_OBJECT.text)
-        ledger.findings.warn(_NO_OBJECT.warning, sample.path)
-        for entry in entries:
-            ledger.leave_out("file", entry.source, Reason(_NO_OBJECT.text))
+        sample.leave_out(_NO_OBJECT)
     if counts["found"] and 2 * counts["kept"] <= counts["found"]:
         ledger.findings.error(
             f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most boxes are "

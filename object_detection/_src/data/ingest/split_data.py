@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap
-from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
 from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.sources.description import DataSource
+from object_detection._src.data.sources.source_data import SourceData
 from object_detection._src.data.splits.choice import (
     NOTHING_SEEN,
     SeenImages,
@@ -34,13 +35,13 @@ class SplitData:
     evaluation: Sequence[CheckedSample]
     names: dict[int, str]  # Class names by id.
     ids: dict[str, int]  # Class ids, by each spelling of a name in the annotations.
-    folder: Folder
+    sources: Sequence[SourceData]
     skeleton: Skeleton | None = None  # None unless keypoints were requested and found.
     category_ids: dict[int, int] = field(default_factory=dict)  # The user's COCO ids by class id.
 
     @property
     def ledger(self) -> Ledger:
-        return self.folder.ledger
+        return self.sources[0].folder.ledger
 
     @property
     def has_masks(self) -> bool:
@@ -69,7 +70,7 @@ class SplitData:
 
 
 def read_data(
-    data: str,
+    data: DataSource,
     findings: Findings,
     *,
     train_split: str | None = None,
@@ -79,11 +80,13 @@ def read_data(
     earlier_classes: LabelMap | None = None,
     reading: ReadingOptions = BY_THE_DATA,
     seen: SeenImages = NOTHING_SEEN,
+    each_labels_all: bool = False,
 ) -> SplitData:
-    """Reads, checks and splits the labelled images under `data`, in any annotation format.
+    """Reads, checks and splits the labelled images of `data`, in any annotation format.
 
     Args:
-        data: The path of a folder, a zip archive or one annotation file.
+        data: The path of a folder, a zip archive or one annotation file, images in memory, or
+            several of these.
         findings: Receives notes and warnings.
         train_split: The name of the split to train on. None prefers "train", then "trainval".
         eval_split: The name of the split to evaluate on. None prefers "val", then "test".
@@ -91,15 +94,21 @@ def read_data(
             True holds out a part of the images, and False evaluates on all of them.
         with_keypoints: Whether to read keypoints.
         earlier_classes: An earlier run's label map, whose classes keep their ids.
-        reading: Options that decide how ambiguous files are read.
+        reading: Options that decide how labels are read, and which classes are used.
         seen: The images that an existing model was trained and evaluated on. That model's training
             images are kept out of the evaluation set.
+        each_labels_all: Whether each of several sources counts as labelled for every class.
 
     Raises:
         UserError: The data has a mistake that prevents its use.
     """
     labelled = read_labelled_data(
-        data, findings, reading, with_keypoints=with_keypoints, earlier_classes=earlier_classes
+        data,
+        findings,
+        reading,
+        with_keypoints=with_keypoints,
+        earlier_classes=earlier_classes,
+        each_labels_all=each_labels_all,
     )
     return split_data(
         labelled,
@@ -122,19 +131,19 @@ def split_data(
 ) -> SplitData:
     """Chooses the training and evaluation images, and completes the ledger. See `read_data`."""
     samples = labelled.samples
-    folder = labelled.folder
     if for_training:
         splits = choose_splits(samples, train_split, eval_split, seen, findings)
         if not any(sample.objects for sample in splits.training):
+            data = " + ".join(source.folder.root for source in labelled.sources)
             raise UserError(
-                f"No training image in {folder.root} has a labelled object. Label some objects, or "
+                f"No training image in {data} has a labelled object. Label some objects, or "
                 "choose another split with --train_split."
             )
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)
-    _record_in_ledger(samples, splits, folder.ledger)
+    _record_in_ledger(samples, splits, labelled.ledger)
     labelled.settle_unused_files()
-    for line in folder.ledger.totals():
+    for line in labelled.ledger.totals():
         findings.note(line)
     return SplitData(
         samples=samples,
@@ -142,7 +151,7 @@ def split_data(
         evaluation=splits.evaluation,
         names=labelled.names,
         ids=labelled.ids,
-        folder=folder,
+        sources=labelled.sources,
         skeleton=labelled.skeleton,
         category_ids=labelled.category_ids,
     )
@@ -156,6 +165,12 @@ def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits, ledger: 
     purposes = dict.fromkeys(splits.evaluation, "evaluation")
     purposes.update(dict.fromkeys(splits.training, "training"))
     for sample in samples:
+        if sample in purposes:
+            ledger.settle_image(sample.entry, used=True, reason=purposes[sample])
+            for part in sample.parts:
+                if not part.entry.is_background:
+                    ledger.use_objects(part.entry, len(part.objects), purposes[sample])
+            continue
         split_names = " and ".join(sorted(sample.entry.splits))
         if sample in splits.left_out:
             reason = splits.left_out[sample]
@@ -163,12 +178,4 @@ def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits, ledger: 
             reason = Reason(f"in split {split_names}")
         else:
             reason = _NO_SPLIT
-        purpose = purposes.get(sample)
-        ledger.settle_image(sample.entry, used=bool(purpose), reason=purpose or reason.text)
-        for part in sample.parts:
-            count = len(part.objects)
-            if not purpose:
-                ledger.leave_out_objects(part.entry, count, reason, sample.path)
-                ledger.leave_out("file", part.entry.source, Reason(reason.text))
-            elif not part.entry.is_background:
-                ledger.use_objects(part.entry, count, purpose)
+        sample.leave_out(reason)

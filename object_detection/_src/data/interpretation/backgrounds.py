@@ -70,9 +70,7 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
     empty = [sample for sample in samples if not sample.shapes]
     if folder.options.get("unlabelled_images") == "skip":
         for sample in empty:
-            ledger.settle_image(sample.entry, used=False, reason=_SKIPPED.text)
-            for part in sample.parts:
-                ledger.leave_out("file", part.entry.source, _SKIPPED)
+            sample.leave_out(_SKIPPED)
         return [sample for sample in samples if sample.shapes]
     if folder.options.get("unlabelled_images") is None and 2 * len(empty) > len(samples):
         ledger.findings.warn(

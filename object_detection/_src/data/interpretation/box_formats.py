@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.formats.annotations import ImageEntry
@@ -12,7 +14,7 @@ from object_detection._src.data.ingest.pictures import StoredImage
 
 _OVERSHOOT = 0.01  # How far a box may extend past the image, as a fraction of the image's side.
 # A format is ruled out if it gives more than this many times as many invalid boxes as the best.
-_MAX_INVALID_RATIO = 3
+MAX_INVALID_RATIO = 3
 _COLUMNS = {
     "xyxy": "xmin, ymin, xmax, ymax",
     "xywh": "xmin, ymin, width, height",
@@ -39,13 +41,11 @@ def decide_box_format(
     sizes = np.array([_labelled_size(entry, pictures[entry]) for entry, _ in rows])
     invalid_counts = {}
     for name in entries[0].box_formats:
-        boxes = np.column_stack(BOX_FORMATS[name](x, y, third, fourth)) / np.tile(sizes, 2)
-        is_outside = (np.abs(boxes - 0.5) > 0.5 + _OVERSHOOT).any(axis=1)
-        is_inverted = (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
-        invalid_counts[name] = int((is_outside | is_inverted).sum())
+        boxes = np.column_stack(BOX_FORMATS[name](x, y, third, fourth))
+        invalid_counts[name] = count_invalid(boxes, sizes)
     fewest = min(invalid_counts.values())
     plausible = [
-        name for name, count in invalid_counts.items() if count <= _MAX_INVALID_RATIO * fewest
+        name for name, count in invalid_counts.items() if count <= MAX_INVALID_RATIO * fewest
     ]
     usual = entries[0].usual_box_format
     if usual and (usual in plausible or invalid_counts[usual] <= max(len(rows) // 10, 1)):
@@ -69,6 +69,19 @@ def decide_box_format(
             ymin, xmin, ymax, xmax = shape.box
             box = BOX_FORMATS[box_format](xmin, ymin, xmax, ymax)
             entry.shapes[index] = dataclasses.replace(shape, box=box)
+
+
+def count_invalid(boxes: NDArray[Any], sizes: NDArray[Any]) -> int:
+    """Counts the boxes that are inverted or leave their image.
+
+    Args:
+        boxes: [N, 4]: ymin, xmin, ymax, xmax.
+        sizes: [N, 2]: the height and width of each box's image, in the boxes' unit.
+    """
+    fractions = boxes / np.tile(sizes, 2)
+    is_outside = (np.abs(fractions - 0.5) > 0.5 + _OVERSHOOT).any(axis=1)
+    is_inverted = (fractions[:, 2:] < fractions[:, :2]).any(axis=1)
+    return int((is_outside | is_inverted).sum())
 
 
 def _labelled_size(entry: ImageEntry, picture: StoredImage) -> tuple[int, int]:

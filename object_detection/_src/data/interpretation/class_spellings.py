@@ -1,7 +1,7 @@
 """Merges class names that differ only in case, spacing or look-alike letters."""
 
 import collections
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from object_detection._src.base.findings import Findings
@@ -42,15 +42,39 @@ def unify_spellings(
                 counts[shape.name] += 1
                 sources.setdefault(shape.name, entry.source)
     class_lists = {tuple(file.classes) for file in files}
+    renamed = main_spellings(counts, sources, class_lists, earlier, choice, findings)
+    if renamed:
+        for file in files:
+            _rename(file, renamed)
+
+
+def main_spellings(
+    counts: collections.Counter[str],
+    places: Mapping[str, str],
+    class_lists: Collection[Collection[str]],
+    earlier: Collection[str],
+    choice: str | None,
+    findings: Findings,
+) -> dict[str, str]:
+    """Maps each spelling variant of a class to the spelling that replaces it.
+
+    Args:
+        counts: The number of objects with each name.
+        places: Where each name in `counts` occurs, for messages.
+        class_lists: The lists of class names that are declared.
+        earlier: As in `unify_spellings`.
+        choice: As in `unify_spellings`.
+        findings: As in `unify_spellings`.
+    """
     listed = {name for classes in class_lists for name in classes}
-    main_spellings: dict[str, str] = {}
+    mains: dict[str, str] = {}
     renamed: dict[str, str] = {}
     preferred_first = sorted(
         listed | counts.keys(),
         key=lambda name: (name not in listed, -counts[name], oddness(name), name),
     )
     for name in preferred_first:
-        main = main_spellings.setdefault(comparison_key(name), name)
+        main = mains.setdefault(comparison_key(name), name)
         if main == name or (main in earlier and name in earlier):
             continue
         is_same_class = are_one_class(main, name, choice)
@@ -61,11 +85,9 @@ def unify_spellings(
             renamed[name] = main
             findings.note(f"The class {name!a} is read as {main!a}")
         elif is_same_class is None and counts[name]:
-            case = f"{main!a} in {sources.get(main, 'a class list')}, {name!a} in {sources[name]}"
+            case = f"{main!a} in {places.get(main, 'a class list')}, {name!a} in {places[name]}"
             findings.error(AMBIGUOUS_CLASSES, case)
-    if renamed:
-        for file in files:
-            _rename(file, renamed)
+    return renamed
 
 
 def _rename(file: AnnotationFile, renamed: dict[str, str]) -> None:

@@ -1,13 +1,15 @@
 """Removes duplicate boxes from an image's annotations, since a detector predicts one per object."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.formats.annotations import ImageEntry, Shape
 from object_detection._src.data.ingest.pictures import StoredImage
+from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.structures.boxes import elementwise_iou
 
 _DOUBLED = Reason("listed twice")
@@ -28,20 +30,38 @@ def drop_doubled_boxes(pictures: Mapping[ImageEntry, StoredImage], ledger: Ledge
         if entry.in_fractions:
             height, width = picture.frame(entry)
             scale = (height, width, height, width)
-        kept: list[Shape] = []
-        rows_by_box: dict[object, list[int]] = collections.defaultdict(list)
-        for shape in entry.shapes:
-            edges = (round(edge * factor) for edge, factor in zip(shape.box, scale, strict=True))
-            rows = rows_by_box[shape.name, shape.is_crowd, tuple(edges)]
-            duplicates = [row for row in rows[:_MAX_COMPARED] if _is_same_object(kept[row], shape)]
-            if duplicates:
-                if shape.detail_count > kept[duplicates[0]].detail_count:
-                    kept[duplicates[0]] = shape
-            else:
-                rows.append(len(kept))
-                kept.append(shape)
+        kept = [entry.shapes[row] for row in _distinct_rows(entry.shapes, scale)]
         ledger.leave_out_objects(entry, len(entry.shapes) - len(kept), _DOUBLED, entry.place)
         entry.shapes = kept
+
+
+def without_doubles(sample: CheckedSample) -> CheckedSample:
+    """Returns an image without duplicate objects, as merging classes makes them.
+
+    The rule is that of `drop_doubled_boxes`, and the removals are recorded in the ledger.
+    """
+    pairs = zip(sample.shapes, sample.boxes.tolist(), strict=True)
+    shapes = [replace(shape, box=tuple(box)) for shape, box in pairs]
+    kept = set(_distinct_rows(shapes, sample.picture.size * 2))
+    return sample.with_rows([row in kept for row in range(len(shapes))], _DOUBLED)
+
+
+def _distinct_rows(shapes: Sequence[Shape], scale: Sequence[int]) -> list[int]:
+    """Returns the index of one shape for each object. `scale` converts a box's edges to pixels."""
+    kept: list[int] = []
+    slots_by_box: dict[object, list[int]] = collections.defaultdict(list)  # Positions in `kept`.
+    for row, shape in enumerate(shapes):
+        edges = (round(edge * factor) for edge, factor in zip(shape.box, scale, strict=True))
+        slots = slots_by_box[shape.name, shape.is_crowd, tuple(edges)]
+        same = [
+            slot for slot in slots[:_MAX_COMPARED] if _is_same_object(shapes[kept[slot]], shape)
+        ]
+        if not same:
+            slots.append(len(kept))
+            kept.append(row)
+        elif shape.detail_count > shapes[kept[same[0]]].detail_count:
+            kept[same[0]] = row
+    return kept
 
 
 def _is_same_object(first: Shape, second: Shape) -> bool:

@@ -26,13 +26,13 @@ _Item = TypeVar("_Item")
 Labels = list[ImageEntry]  # The entries that together label one image.
 
 # Box edges closer than this many pixels are equal: formats round differently, or count from 1.
-_EDGE_TOLERANCE = 2.01
+EDGE_TOLERANCE = 2.01
 _SAME_OBJECT_IOU = 0.7
 _MAX_COMPARED = 8  # An annotation is compared with at most this many others to find a duplicate.
 _LISTS_OF_BOXES = {form.name for form in FORMATS if form.lists_objects}
 _FLAGS = {annotation_format.name: annotation_format.flag for annotation_format in FORMATS}
 
-_COPY = Reason("a copy")
+COPY = Reason("a copy")
 _OWN_IMAGE_MISSING = Reason(
     "its own image is missing",
     "Annotations are left out, because their images are missing. They are not applied to images "
@@ -43,7 +43,7 @@ _JOINED = (
     "Some images have annotation files in several folders, each for different classes. Each "
     "image's annotations are merged."
 )
-_DIFFERENT = "Identical images have different labels. Each copy is used with its own labels."
+DIFFERENT_LABELS = "Identical images have different labels. Each copy is used with its own labels."
 
 
 class Merger:
@@ -121,7 +121,7 @@ class Merger:
             if rank <= originals[original] or not original.splits:
                 original.splits |= entry.splits
             originals[original] = min(originals[original], rank)
-            self._ledger.leave_out_entry(entry, _COPY)
+            self._ledger.leave_out_entry(entry, COPY)
         return originals
 
     def _without_mismatched(self, ranks: Mapping[ImageEntry, MatchRank]) -> list[ImageEntry]:
@@ -176,13 +176,13 @@ class Merger:
             shape.keypoints or (shape.outline and not has_outlines) for shape in entry.shapes
         )
         if not adds_detail:
-            self._ledger.leave_out_entry(entry, _COPY)
+            self._ledger.leave_out_entry(entry, COPY)
             return
-        self._ledger.leave_out_objects(entry, len(crowds), _COPY, entry.place)
+        self._ledger.leave_out_objects(entry, len(crowds), COPY, entry.place)
         entry.shapes = [shape for shape in entry.shapes if not shape.is_crowd]
         for part in labels:
             is_replaced = self._has_match([part], [entry])
-            self._ledger.leave_out_objects(part, int(is_replaced.sum()), _COPY, part.place)
+            self._ledger.leave_out_objects(part, int(is_replaced.sum()), COPY, part.place)
             part.shapes = list(itertools.compress(part.shapes, ~is_replaced))
         labels.append(entry)
 
@@ -219,11 +219,13 @@ class Merger:
                 is_same_split = entry.splits == first[0].splits
                 if not original and is_same_split and self._are_complementary(first, labels):
                     first += labels
-                    self._ledger.settle_image(entry, used=False, reason=_COPY.text)
+                    self._ledger.settle_image(entry, used=False, reason=COPY.text)
                 elif entry.format == first[0].format:
                     kept_in_group.append(labels)
                     if not original:
-                        self._ledger.findings.warn(_DIFFERENT, f"{first[0].place}; {entry.place}")
+                        self._ledger.findings.warn(
+                            DIFFERENT_LABELS, f"{first[0].place}; {entry.place}"
+                        )
                 elif original:
                     self._drop_copy(labels, original)
                 else:
@@ -274,9 +276,9 @@ class Merger:
         """
         kept[0].splits = kept[0].splits or copy[0].splits
         for entry in copy:
-            self._ledger.leave_out_entry(entry, _COPY)
+            self._ledger.leave_out_entry(entry, COPY)
         if copy[0].path:
-            self._ledger.leave_out("image", copy[0].path, _COPY)
+            self._ledger.leave_out("image", copy[0].path, COPY)
 
     def _are_complementary(self, first: Labels, second: Labels) -> bool:
         """Returns whether two sets of labels annotate different objects, and so can be combined.
@@ -343,7 +345,7 @@ class Merger:
         second_classes = np.array([shape.name for entry in second for shape in entry.shapes], str)
         is_same = first_classes[:, None] == second_classes
         for edge, other_edge in zip(first_boxes.T[..., None], second_boxes.T, strict=True):
-            is_same &= (edge - _EDGE_TOLERANCE < other_edge) & (other_edge < edge + _EDGE_TOLERANCE)
+            is_same &= (edge - EDGE_TOLERANCE < other_edge) & (other_edge < edge + EDGE_TOLERANCE)
         return np.asarray(is_same.any(axis=1))
 
     def _normalized_boxes(self, labels: Labels) -> NDArray[np.float64]:

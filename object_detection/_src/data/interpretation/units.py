@@ -11,7 +11,7 @@ from object_detection._src.data.formats.annotations import Box, ImageEntry
 from object_detection._src.data.ingest.pictures import StoredImage
 from object_detection._src.data.interpretation.box_formats import decide_box_format
 
-_MAX_NORMALIZED = 1.5  # Normalized coordinates may exceed 1 a little.
+MAX_NORMALIZED = 1.5  # Normalized coordinates may exceed 1 a little.
 _ENOUGH_BOXES = 20  # Fewer boxes could all lie in the image's top left quarter by chance.
 
 
@@ -65,7 +65,7 @@ def _mark_normalized_entries(
     normalized = [
         entry
         for entry in entries
-        if all(max(shape.box) <= _MAX_NORMALIZED for shape in entry.shapes)
+        if all(max(shape.box) <= MAX_NORMALIZED for shape in entry.shapes)
     ]
     if len(normalized) < len(entries):
         has_only_small_values = set(normalized)

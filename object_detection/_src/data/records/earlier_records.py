@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,22 +75,22 @@ class EarlierRecords:
             counts.update(record.instances.classes[record.instances.weights > 0].tolist())
         return counts
 
-    def superseded_by(self, keys: Collection[bytes], classes: frozenset[int]) -> "EarlierRecords":
+    def superseded_by(self, classes_by_key: Mapping[bytes, frozenset[int]]) -> "EarlierRecords":
         """Returns these records, minus the annotations that a new data set replaces.
 
-        If a record's image is also in the new data, the record's objects of `classes` are removed.
-        The whole record is dropped if its annotations covered only those classes.
+        If a record's image is also in the new data, the record's objects of the newly labelled
+        classes are removed. The whole record is dropped if its annotations covered only those.
 
         Args:
-            keys: The file hash (`image_key`) of each image in the new data.
-            classes: The ids of the classes that the new data labels.
+            classes_by_key: For the file hash (`image_key`) of each image in the new data, the ids
+                of the classes that the image is labelled for.
         """
         kept = []
         for record in self.records:
-            if record.key not in keys:
+            if record.key not in classes_by_key:
                 kept.append(record)
                 continue
-            labelled = record.labelled_classes - classes
+            labelled = record.labelled_classes - classes_by_key[record.key]
             if labelled:
                 instances = _select_classes(record.instances, labelled)
                 kept.append(replace(record, instances=instances, labelled_classes=labelled))

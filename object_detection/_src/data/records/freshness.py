@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,26 +22,35 @@ from object_detection._src.data.ingest.similar_names import comparison_key
 from object_detection._src.data.ingest.split_data import SplitData, read_data
 from object_detection._src.data.records.examples import ExampleParser
 from object_detection._src.data.records.record_files import RecordIndex
+from object_detection._src.data.sources.description import DataSource, is_plain, of_paths, paths_in
 
 logger = logging.getLogger(__name__)
 
 
-def listing(folder: Folder) -> str:
+def listing(folders: Sequence[Folder]) -> str:
     """Returns a hash of the local files' paths and modification times, as a quick change check."""
-    paths = filter(os.path.isfile, (folder.root, *folder.images, *folder.files))
-    times = {folder.relative(path): os.path.getmtime(path) for path in paths}
-    return hashlib.sha256(json.dumps(sorted(times.items())).encode()).hexdigest()
+    digest = hashlib.sha256()
+    for folder in folders:
+        paths = filter(os.path.isfile, (folder.root, *folder.images, *folder.files))
+        times = {folder.relative(path): os.path.getmtime(path) for path in paths}
+        digest.update(json.dumps(sorted(times.items())).encode())
+        if folder.named_file:  # Two annotation files of one folder are different data.
+            digest.update(json.dumps(folder.relative(folder.named_file)).encode())
+    return digest.hexdigest()
 
 
-def is_untouched(source: str, manifest: Manifest) -> bool:
+def is_untouched(source: DataSource, manifest: Manifest) -> bool:
     """Returns whether the data in `source` is unmodified since the `prepare` command read it.
 
-    Only file paths and modification times are compared. A remote `source` always gives False.
+    Only file paths and modification times are compared. Data that is remote or in memory, or has
+    options of its own, always gives False.
     """
-    return not files.scheme(source) and listing(_list_source(source, manifest)) == manifest.listing
+    if not is_plain(source) or any(map(files.scheme, paths_in(source))):
+        return False
+    return listing(_list_files(source, manifest)) == manifest.listing
 
 
-def read_again(source: str, out: str, manifest: Manifest) -> SplitData:
+def read_again(source: DataSource, out: str, manifest: Manifest) -> SplitData:
     """Reads the data set at `source` with the options that the `prepare` command used for it.
 
     `out` is the folder that `prepare` wrote, and `manifest` holds the options that it saved.
@@ -57,6 +67,7 @@ def read_again(source: str, out: str, manifest: Manifest) -> SplitData:
         with_keypoints=manifest.task == "keypoints",
         earlier_classes=label_map,
         reading=picked(ReadingOptions, manifest.reading),
+        each_labels_all=manifest.labelled_classes is not None,
     )
 
 
@@ -76,18 +87,21 @@ def check_prepared(out: str) -> None:
     manifest = prepared.read_manifest(out)
     if manifest is None:
         return
-    is_in_place = manifest.source in ("", manifest.folder)
-    source = out if is_in_place else manifest.source
-    if files.scheme(source) or not files.exists(source) or is_untouched(source, manifest):
+    paths = [out if path in ("", manifest.folder) else path for path in manifest.sources]
+    is_in_place = out in paths
+    source = of_paths(paths)
+    if any(files.scheme(path) or not files.exists(path) for path in paths):
         return
-    folder = _list_source(source, manifest)
-    if not folder.files:
+    folders = _list_files(source, manifest)
+    if listing(folders) == manifest.listing:
+        return
+    if not all(folder.files for folder in folders):
         return  # Only the records were kept.
     # Copying the data or adding an unrelated file also changes the listing, so compare the content.
     try:
         is_stale = has_changed(read_again(source, out, manifest), out, manifest)
     except UserError:
-        is_stale = bool(folder.images and manifest.source)
+        is_stale = bool(manifest.source) and all(folder.images for folder in folders)
     if not is_stale:
         return
     problem = f"The images or labels in {source} have changed since {out} was prepared."
@@ -99,9 +113,10 @@ def check_prepared(out: str) -> None:
     )
 
 
-def _list_source(source: str, manifest: Manifest) -> Folder:
-    """Lists the source data's files, with the reading options that `prepare` used."""
-    return Folder(source, Ledger(Findings()), picked(ReadingOptions, manifest.reading))
+def _list_files(source: DataSource, manifest: Manifest) -> list[Folder]:
+    """Lists the files under each path of `source`, with the reading options that `prepare` used."""
+    options = picked(ReadingOptions, manifest.reading)
+    return [Folder(path, Ledger(Findings()), options) for path in paths_in(source)]
 
 
 def _has_labels_beyond_records(data_set: SplitData, out: str, *, is_tiled: bool) -> bool:

@@ -40,8 +40,8 @@ def labelled_image(
         with_masks: Whether to include instance masks.
         keypoint_names: The keypoints to include, in order. Empty for none.
         labelled_classes: The ids of the classes that the image's annotations cover, or None for all
-            classes. `sample.entry.labelled_classes` overrides this argument if it is set. Objects
-            of other classes are left out, but ignore regions are kept.
+            classes. `sample.labelled_classes` overrides this argument if it is set. Objects of
+            other classes are left out, but ignore regions are kept.
     """
     shapes = sample.shapes
     classes = [ids[shape.name] for shape in shapes]
@@ -61,13 +61,9 @@ def labelled_image(
         masks=masks,
         keypoints=keypoints,
     )
-    if sample.entry.labelled_classes is not None:
-        known = {name: id_ for id_, name in names.items()} | dict(ids)
-        labelled_classes = {known[name] for name in sample.entry.labelled_classes if name in known}
-    labelled_ids = None
-    if labelled_classes is not None:
-        labelled_ids = frozenset(labelled_classes)
-        is_labelled = np.isin(instances.classes, list(labelled_classes))
+    labelled_ids = labelled_ids_of(sample, ids, names, labelled_classes)
+    if labelled_ids is not None:
+        is_labelled = np.isin(instances.classes, list(labelled_ids))
         instances = instances.select(is_labelled | instances.is_crowd)
     height, width = sample.picture.size
     return LabelledImage(
@@ -79,6 +75,24 @@ def labelled_image(
         labelled_classes=labelled_ids,
         source_digest=sample.entry.source_digest or sample.picture.digest,
     )
+
+
+def labelled_ids_of(
+    sample: CheckedSample,
+    ids: Mapping[str, int],
+    names: Mapping[int, str],
+    labelled_classes: Collection[int] | None,
+) -> frozenset[int] | None:
+    """Returns the ids of the classes that an image was labelled for, or None for all.
+
+    The arguments are those of `labelled_image`.
+    """
+    if sample.labelled_classes is None:
+        if labelled_classes is None:
+            return None
+        return frozenset(labelled_classes)
+    known = {name: id_ for id_, name in names.items()} | dict(ids)
+    return frozenset(known[name] for name in sample.labelled_classes if name in known)
 
 
 def masks_of(sample: CheckedSample) -> CroppedMasks:

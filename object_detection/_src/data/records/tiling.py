@@ -86,7 +86,7 @@ def as_tiles(samples: Sequence[CheckedSample], tile: int) -> list[CheckedSample]
             size = tuple((window[2:] - window[:2]).tolist())
             part = CheckedEntry(sample.entry, size, [shapes[row] for row in rows], boxes)
             picture = replace(sample.picture, stored_size=size, orientation=1)
-            views.append(CheckedSample(picture, [part], sample.folder))
+            views.append(replace(sample, picture=picture, parts=[part]))
     return views
 
 

@@ -3,12 +3,13 @@
 import collections
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from object_detection._src.artifacts.training_images import TrainingImages, image_key, name_digest
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.ledger import Reason
 from object_detection._src.data.ingest.samples import CheckedSample
@@ -47,6 +48,15 @@ class Splits:
     training: Sequence[CheckedSample]
     evaluation: Sequence[CheckedSample]
     left_out: Mapping[CheckedSample, Reason]
+
+
+class _OwnSplits(NamedTuple):
+    """The training and evaluation splits that one source defines. A name is None if it has none."""
+
+    train_name: str | None
+    eval_name: str | None
+    training: list[CheckedSample]  # Without a training split, the images of no evaluation split.
+    evaluation: list[CheckedSample]
 
 
 def key_of(sample: CheckedSample) -> bytes:
@@ -91,19 +101,9 @@ def choose_splits(
             "high."
         )
         return Splits(splits[train_name], splits[train_name], {})
-    train_name = train_name or _first_of(("train", "trainval"), splits, but=eval_name)
-    eval_candidates = ["val", "test"]
-    if train_name == "trainval" and train_split:
-        eval_candidates = ["test"]
-    eval_name = eval_name or _first_of(eval_candidates, splits, but=train_name)
-    if train_name:
-        training = splits[train_name]
-    else:
-        excluded = {eval_name, "test"} if eval_name else set()
-        training = [sample for sample in samples if not sample.entry.splits & excluded]
-    if train_name == "trainval" and not train_split:  # "trainval" includes the "val" images.
-        training = [sample for sample in training if eval_name not in sample.entry.splits]
-
+    if any(sample.source_name for sample in samples):
+        return _splits_of_several(samples, train_name, eval_name, seen, findings)
+    train_name, eval_name, training, _ = _own_splits(samples, train_name, eval_name)
     left_out: dict[CheckedSample, Reason] = {}
     if eval_name and training:
         trained = as_training_images(training) | seen.trained
@@ -158,7 +158,10 @@ def choose_evaluation(
         )
         return Splits([], samples, {})
     name = _resolve_split_name(eval_split, splits) or _first_of(("val", "test"), splits)
-    if name:
+    if name and not eval_split and any(sample.source_name for sample in samples):
+        chosen = _default_evaluation(samples)
+        subject = "each source's evaluation images"
+    elif name:
         chosen = splits[name]
         subject = f"the split {name}"
     else:
@@ -185,6 +188,119 @@ def choose_evaluation(
     if leaks:
         findings.note(f"Left out: {counted(len(leaks), 'training image')}. {ADVICE_TO_SCORE_ALL}")
     return Splits([], evaluation, left_out)
+
+
+def _own_splits(
+    samples: Sequence[CheckedSample], train_name: str | None, eval_name: str | None
+) -> _OwnSplits:
+    """Returns the splits that one source defines, preferring those with the given names."""
+    splits = _by_split(samples)
+    is_train_named = train_name in splits
+    if not is_train_named:
+        train_name = _first_of(("train", "trainval"), splits, but=eval_name)
+    eval_candidates = ["val", "test"]
+    if train_name == "trainval" and is_train_named:
+        eval_candidates = ["test"]
+    if eval_name:
+        eval_candidates = [eval_name]
+    eval_name = _first_of(eval_candidates, splits, but=train_name)
+    if train_name:
+        training = splits[train_name]
+    elif eval_name:
+        training = [sample for sample in samples if not sample.entry.splits & {eval_name, "test"}]
+    else:
+        training = list(samples)
+    if train_name == "trainval" and not is_train_named:  # "trainval" includes the "val" images.
+        training = [sample for sample in training if eval_name not in sample.entry.splits]
+    return _OwnSplits(train_name, eval_name, training, splits.get(eval_name or "", []))
+
+
+def _splits_by_source(
+    samples: Sequence[CheckedSample], train_name: str | None, eval_name: str | None
+) -> list[_OwnSplits]:
+    """Returns the splits that each of several sources defines.
+
+    A source that is only a validation or a test split is never trained on. One that is only a test
+    split is not evaluated on either, if another source is only a validation split.
+    """
+    by_source = collections.defaultdict(list)
+    for sample in samples:
+        by_source[sample.source_name].append(sample)
+    sources = []
+    for own_samples in by_source.values():
+        own = _own_splits(own_samples, train_name, eval_name)
+        if not own.train_name:
+            rest = [sample for sample in own.training if not sample.entry.splits & {"val", "test"}]
+            own = own._replace(training=rest)
+        sources.append(own)
+    if any(own.eval_name == "val" and not own.training for own in sources):
+        return [own for own in sources if own.training or own.eval_name != "test"]
+    return sources
+
+
+def _splits_of_several(
+    samples: Sequence[CheckedSample],
+    train_name: str | None,
+    eval_name: str | None,
+    seen: SeenImages,
+    findings: Findings,
+) -> Splits:
+    """Chooses the training and evaluation images of several sources.
+
+    Each source keeps its own splits. A part of the sources without splits is held out, so that
+    their classes are evaluated too, unless the user has said what to evaluate on: by `eval_name`,
+    or with a source that is only an evaluation split.
+    """
+    sources = _splits_by_source(samples, train_name, eval_name)
+    evaluation = [sample for own in sources for sample in own.evaluation]
+    is_chosen = eval_name or any(own.evaluation and not own.training for own in sources)
+    training = []
+    undivided = []
+    for own in sources:
+        if _has_objects(evaluation) and (is_chosen or own.train_name or own.eval_name):
+            training += own.training
+        else:
+            undivided += own.training
+    if eval_name and not _has_objects(evaluation):
+        raise UserError(
+            f"The split {eval_name} has no objects to evaluate on. Choose another split with "
+            f"{flag('eval_split')}, or omit it to hold out part of the training images."
+        )
+    if not _has_objects(evaluation):
+        evaluation = []
+    left_out: dict[CheckedSample, Reason] = {}
+    if undivided:
+        already_trained = replace(seen, trained=as_training_images(training) | seen.trained)
+        drawn = _draw_splits(undivided, already_trained, findings)
+        training += drawn.training
+        evaluation += drawn.evaluation
+        left_out.update(drawn.left_out)
+    copies = set(_duplicates_of(evaluation, as_training_images(training) | seen.trained))
+    for row, _ in near_copies.copies_with_other_classes(evaluation, training):
+        copies.add(evaluation[row])
+    leaks = [sample for sample in evaluation if sample in copies]
+    _warn_of_leaks(leaks, findings)
+    left_out.update(dict.fromkeys(leaks, _TRAINED_ON))
+    evaluation = [sample for sample in evaluation if sample not in copies]
+    num_training = collections.Counter(sample.source_name for sample in training)
+    num_evaluation = collections.Counter(sample.source_name for sample in evaluation)
+    for name in dict.fromkeys(sample.source_name for sample in samples):
+        findings.note(
+            f"Splits of {name}: {num_training[name]:,} images for training, "
+            f"{num_evaluation[name]:,} for evaluation"
+        )
+    return Splits(training, evaluation, left_out)
+
+
+def _default_evaluation(samples: Sequence[CheckedSample]) -> list[CheckedSample]:
+    """Returns each source's evaluation split, or all of its images if it has no splits."""
+    chosen = []
+    for own in _splits_by_source(samples, None, None):
+        if own.eval_name:
+            chosen += own.evaluation
+        elif not own.train_name:
+            chosen += own.training
+    return chosen
 
 
 def _draw_splits(samples: Sequence[CheckedSample], seen: SeenImages, findings: Findings) -> Splits:

@@ -81,6 +81,7 @@ def _scene_pairs(samples: Sequence[CheckedSample]) -> Iterator[tuple[int, int]]:
     paths = [_original_path(sample) for sample in samples]
     appearances = near_copies.appearances_of(samples)
     yield from near_copies.near_copy_pairs(appearances)
+    yield from near_copies.copies_with_other_classes(samples, samples)
     yield from near_copies.next_frame_pairs(paths, appearances)
     frames = (_VIDEO_FRAME.fullmatch(re.sub(r"\.\w+$", "", path)) for path in paths)
     yield from _pairs_with_equal_keys(frame and frame[1] for frame in frames)

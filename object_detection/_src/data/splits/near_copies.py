@@ -5,6 +5,7 @@ channel that is 1 in each cell that a labelled box touches. The fourth channel t
 from a fixed camera, whose small objects hardly show in a thumbnail.
 """
 
+import collections
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -73,6 +74,44 @@ def has_match(queries: Appearances, others: Appearances, tolerance: Tolerance) -
         other_rows = rows[rows >= len(queries)]
         found[query_rows] |= _matches(both[query_rows], both[other_rows], tolerance).any(axis=1)
     return found
+
+
+def copies_with_other_classes(
+    first: Sequence[CheckedSample], second: Sequence[CheckedSample]
+) -> Iterator[tuple[int, int]]:
+    """Yields index pairs of copies, one in each list, that are labelled for different classes.
+
+    Such copies have different boxes, so their appearances differ. They are compared here by the
+    boxes of the classes that both are labelled for.
+    """
+    groups = itertools.product(_by_labelled_classes(first), _by_labelled_classes(second))
+    for (first_classes, first_rows), (second_classes, second_rows) in groups:
+        if first_classes == second_classes:
+            continue
+        samples = [*(first[row] for row in first_rows), *(second[row] for row in second_rows)]
+        limits = [classes for classes in (first_classes, second_classes) if classes is not None]
+        shared = frozenset.intersection(*limits)
+        both = np.empty((len(samples), *APPEARANCE_SHAPE), np.uint8)
+        for row, sample in enumerate(samples):
+            is_shared = np.array([shape.name in shared for shape in sample.shapes], bool)
+            both[row] = appearance_of(sample.picture.thumbnail, sample.boxes[is_shared])
+        for rows in _candidate_sets(both):
+            queries = rows[rows < len(first_rows)]
+            others = rows[rows >= len(first_rows)]
+            matches = _matches(both[queries], both[others], COPY)
+            for query in np.flatnonzero(matches.any(axis=1)):
+                other = others[matches[query].argmax()] - len(first_rows)
+                yield first_rows[queries[query]], second_rows[other]
+
+
+def _by_labelled_classes(
+    samples: Sequence[CheckedSample],
+) -> list[tuple[frozenset[str] | None, list[int]]]:
+    """Returns each value of `labelled_classes` with the indices of the samples that have it."""
+    rows = collections.defaultdict(list)
+    for row, sample in enumerate(samples):
+        rows[sample.labelled_classes].append(row)
+    return list(rows.items())
 
 
 def near_copy_pairs(appearances: Appearances) -> Iterator[tuple[int, int]]:

@@ -1,0 +1,139 @@
+"""Joins the images of several sources, each of which is labelled for its own classes."""
+
+import collections
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.interpretation.merging import COPY, DIFFERENT_LABELS, EDGE_TOLERANCE
+from object_detection._src.data.sources.source_data import SourceData
+
+_MAX_NAMES_LISTED = 12
+_MAX_COMPARED = 8  # Limits the comparisons per image where many files are identical.
+
+
+def joined_samples(
+    sources: Sequence[SourceData], findings: Findings, *, each_labels_all: bool
+) -> list[CheckedSample]:
+    """Returns the images of all sources. An image file that several of them label becomes one.
+
+    With several sources, each image's path starts with its source's name, and `labelled_classes` is
+    set if the source has no object of some class. A source's own list of classes is no guide,
+    because labelling tools list every class of a project, whether or not anyone looked for it.
+
+    Args:
+        sources: The sources, with one spelling for each class.
+        findings: Receives a note on each source.
+        each_labels_all: Whether every source counts as labelled for every class.
+    """
+    if len(sources) == 1:
+        return list(sources[0].samples)
+    classes_by_source = [frozenset(source.object_counts()) for source in sources]
+    all_classes = frozenset().union(*classes_by_source)
+    samples: list[CheckedSample] = []
+    rows_by_digest: dict[str, list[int]] = collections.defaultdict(list)
+    for source, own_classes in zip(sources, classes_by_source, strict=True):
+        first_row = len(samples)
+        for sample in source.samples:
+            labelled = sample.labelled_classes or own_classes
+            named = replace(sample, source_name=source.name, labelled_classes=labelled)
+            if not _merge_into(samples, rows_by_digest[sample.picture.digest], named, findings):
+                samples.append(named)
+        for row in range(first_row, len(samples)):
+            rows_by_digest[samples[row].picture.digest].append(row)
+        if source.samples:
+            findings.note(_description(source, own_classes, all_classes, each_labels_all))
+
+    def has_all_classes(sample: CheckedSample) -> bool:
+        if each_labels_all and sample.entry.labelled_classes is None:
+            return True
+        return all_classes <= (sample.labelled_classes or all_classes)
+
+    return [
+        replace(sample, labelled_classes=None) if has_all_classes(sample) else sample
+        for sample in samples
+    ]
+
+
+def _description(
+    source: SourceData, own: frozenset[str], all_classes: frozenset[str], labels_all: bool
+) -> str:
+    """Returns a note on a source's size, and on the classes that it is not labelled for."""
+    text = f"{source.name}: {counted(len(source.samples), 'image')}"
+    lacking = sorted(all_classes - own)
+    if labels_all or not lacking:
+        return text
+    listed = ", ".join(lacking[:_MAX_NAMES_LISTED])
+    if len(lacking) > _MAX_NAMES_LISTED:
+        listed += f" and {len(lacking) - _MAX_NAMES_LISTED:,} more"
+    return f"{text}, not labelled for {listed}, which count as neither object nor background there"
+
+
+def _merge_into(
+    samples: list[CheckedSample], rows: Sequence[int], new: CheckedSample, findings: Findings
+) -> bool:
+    """Merges an image into an identical image of an earlier source, and returns whether it could.
+
+    Copies stay apart if they are in different splits, or disagree about a class that both label.
+
+    Args:
+        samples: The images so far. The merged image replaces the earlier one.
+        rows: The positions in `samples` of the earlier sources' files with the same bytes as `new`.
+        new: The image to merge.
+        findings: Receives a warning if the copies' labels disagree.
+    """
+    conflict = None
+    for row in rows[:_MAX_COMPARED]:
+        earlier = samples[row]
+        shared = (earlier.labelled_classes or frozenset()) & (new.labelled_classes or frozenset())
+        if not _agree(earlier, new, shared):
+            conflict = earlier
+        elif earlier.entry.splits == new.entry.splits or not new.entry.splits:
+            samples[row] = _merged(earlier, new, shared)
+            return True
+        elif not earlier.entry.splits:
+            samples[row] = _merged(new, earlier, shared)
+            return True
+    if conflict:
+        findings.warn(DIFFERENT_LABELS, f"{conflict.path}; {new.path}")
+    return False
+
+
+def _agree(first: CheckedSample, second: CheckedSample, classes: frozenset[str]) -> bool:
+    """Returns whether two copies of an image have the same objects of the given classes."""
+    first = first.with_objects_alone()
+    second = second.with_objects_alone()
+    first_names = np.array([shape.name for shape in first.shapes], str)
+    second_names = np.array([shape.name for shape in second.shapes], str)
+    is_same = first_names[:, np.newaxis] == second_names
+    sides = np.tile(first.picture.size, 2)
+    for first_edges, second_edges, side in zip(first.boxes.T, second.boxes.T, sides, strict=True):
+        is_same &= np.abs(first_edges[:, np.newaxis] - second_edges) * side < EDGE_TOLERANCE
+    unmatched = {*first_names[~is_same.any(axis=1)], *second_names[~is_same.any(axis=0)]}
+    return unmatched.isdisjoint(classes)
+
+
+def _merged(main: CheckedSample, other: CheckedSample, shared: frozenset[str]) -> CheckedSample:
+    """Returns `main` with the labels of its copy `other`, and records the copy in the ledger.
+
+    The objects of the `shared` classes are taken from the copy that has more masks and keypoints.
+    """
+
+    def details(sample: CheckedSample) -> int:
+        return sum(shape.detail_count for shape in sample.shapes if shape.name in shared)
+
+    def without_shared(sample: CheckedSample) -> CheckedSample:
+        return sample.with_rows([shape.name not in shared for shape in sample.shapes], COPY)
+
+    if details(other) > details(main):
+        main = without_shared(main)
+    else:
+        other = without_shared(other)
+    if other.entry.path is None or other.entry.path != main.entry.path:
+        main.folder.ledger.settle_image(other.entry, used=False, reason=COPY.text)
+    labelled = (main.labelled_classes or frozenset()) | (other.labelled_classes or frozenset())
+    return replace(main, parts=[*main.parts, *other.parts], labelled_classes=labelled)

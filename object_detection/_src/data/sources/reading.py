@@ -1,0 +1,157 @@
+"""Reads each path and each in-memory sequence of a `DataSource`, into one shared ledger."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
+from object_detection._src.config.label_map import LabelMap
+from object_detection._src.data.folders import names
+from object_detection._src.data.folders.ledger import Ledger
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.sources import class_options
+from object_detection._src.data.sources.description import (
+    DataSource,
+    MemorySource,
+    SourceGroup,
+    leaves_of,
+    paths_in,
+)
+from object_detection._src.data.sources.from_files import read_files
+from object_detection._src.data.sources.from_memory import read_memory
+from object_detection._src.data.sources.renaming import with_class_options, with_common_spellings
+from object_detection._src.data.sources.source_data import SourceData
+
+
+def read_sources(
+    data: DataSource,
+    findings: Findings,
+    options: ReadingOptions,
+    *,
+    with_keypoints: bool,
+    earlier_classes: LabelMap | None = None,
+) -> list[SourceData]:
+    """Reads and checks each source in `data`, and gives each class one spelling in all of them.
+
+    The class options of a `SourceGroup` are applied. Those in `options` are left to the caller. The
+    arguments are those of `read_labelled_data`.
+    """
+    class_options.check_syntax(options)
+    if not paths_in(data):
+        for name in sorted(options.keys() & {"format", "box_format"}):
+            findings.warn(f"{flag(name)} has no effect: it applies only to annotation files.")
+    reader = _Reader(data, findings, with_keypoints=with_keypoints, earlier_classes=earlier_classes)
+    return reader.read(data, options)
+
+
+class _Reader:
+    """Walks through nested groups of sources, and reads each path or sequence."""
+
+    def __init__(
+        self,
+        data: DataSource,
+        findings: Findings,
+        *,
+        with_keypoints: bool,
+        earlier_classes: LabelMap | None,
+    ) -> None:
+        self._findings = findings
+        self._with_keypoints = with_keypoints
+        self._earlier_names: Sequence[str] = ()
+        if earlier_classes:
+            self._earlier_names = list(earlier_classes.ids_by_text())
+        self._has_several = len(list(leaves_of(data))) > 1
+        self._ledger = Ledger(findings)
+        self._taken_names: set[str] = set()
+
+    def read(self, source: DataSource, options: ReadingOptions) -> list[SourceData]:
+        """Reads `source`. A group's own options take precedence over `options`."""
+        if not isinstance(source, SourceGroup):
+            return [self._read_leaf(source, options)]
+        options = class_options.without(options) | source.options
+        sources = [each for part in source.parts for each in self.read(part, options)]
+        sources = with_common_spellings(
+            sources, self._earlier_names, options.get("similar_classes"), self._findings
+        )
+        if not source.options:
+            return sources
+        return list(
+            map(_identified_by_content, with_class_options(sources, options, self._findings))
+        )
+
+    def _read_leaf(self, source: str | MemorySource, options: ReadingOptions) -> SourceData:
+        name = self._unique_name(source)
+        if isinstance(source, MemorySource):
+            data = read_memory(
+                source,
+                name,
+                self._findings,
+                options,
+                with_keypoints=self._with_keypoints,
+                earlier_names=self._earlier_names,
+            )
+            data = _identified_by_content(data)
+        else:
+            if self._has_several and source.endswith(".config"):
+                raise UserError(
+                    f"{source} is a config, so it cannot be combined with other data. Give its "
+                    "labelled images or the folder of its TFRecords instead."
+                )
+            data = read_files(
+                source,
+                name,
+                self._findings,
+                options,
+                with_keypoints=self._with_keypoints,
+                earlier_names=self._earlier_names,
+            )
+            if self._has_several:
+                self._take_split_from_name(data)
+        # Two annotation files of one folder list the same images, which are counted once.
+        self._ledger.absorb(data.folder.ledger)
+        data.folder.ledger = self._ledger
+        return data
+
+    def _unique_name(self, source: str | MemorySource) -> str:
+        """Returns a name for a source that no other source has, such as "photos" or "photos-2"."""
+        if isinstance(source, MemorySource):
+            stem = source.kind
+        else:
+            stem = _last_name(source) or "data"
+        numbered = (f"{stem}-{number}" for number in itertools.count(2))
+        name = next(
+            each
+            for each in itertools.chain([stem], numbered)
+            if each.casefold() not in self._taken_names
+        )
+        self._taken_names.add(name.casefold())
+        return name
+
+    def _take_split_from_name(self, data: SourceData) -> None:
+        """Puts a source without splits into the split that it is named after, such as valid/."""
+        split = names.split_in(_last_name(data.identity))
+        if not split or any(sample.entry.splits for sample in data.samples):
+            return
+        for sample in data.samples:
+            sample.entry.splits = {split}
+        self._findings.note(f"Because of its name, {data.identity} is read as the split {split}")
+
+
+def _last_name(path: str) -> str:
+    """Returns the name of the file or folder at `path`."""
+    return os.path.basename(files.absolute(path).rstrip("/"))
+
+
+def _identified_by_content(data: SourceData) -> SourceData:
+    """Returns `data` with a hash of its images and labels as its identity, in place of a path."""
+    digest = hashlib.sha256()
+    for sample in data.samples:
+        class_names = [shape.name for shape in sample.shapes]
+        digest.update(json.dumps([sample.picture.digest, class_names]).encode())
+    return replace(data, identity=f"<Dataset {digest.hexdigest()[:16]}>")

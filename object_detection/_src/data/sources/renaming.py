@@ -1,0 +1,248 @@
+"""Renames, merges and drops the classes of sources that have been read."""
+
+import collections
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import counted, flag
+from object_detection._src.data.folders.ledger import Reason
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.ingest.similar_names import (
+    AMBIGUOUS_CLASSES,
+    are_one_class,
+    comparison_key,
+)
+from object_detection._src.data.interpretation.class_spellings import main_spellings
+from object_detection._src.data.interpretation.doubled_boxes import without_doubles
+from object_detection._src.data.sources import class_options
+from object_detection._src.data.sources.class_options import KnownClasses
+from object_detection._src.data.sources.source_data import SourceData
+
+_NOT_KEPT = Reason("of a class that is not kept")
+_NOT_LABELLED = Reason("not labelled for a class that is kept")
+_LEFT_EMPTY = Reason("no objects of a class that is kept")
+
+
+def classes_of(sources: Sequence[SourceData]) -> KnownClasses:
+    """Returns the class names that the class options may refer to."""
+    names: list[str] = []
+    for source in sources:
+        if source.label_map:
+            names += [*_label_map_spellings(source).values(), *source.unknown_classes]
+        else:
+            names += source.class_names()
+    return KnownClasses(names)
+
+
+def with_common_spellings(
+    sources: Sequence[SourceData], earlier: Collection[str], choice: str | None, findings: Findings
+) -> list[SourceData]:
+    """Returns the sources with one spelling for each class, such as "car" for "Car" and "car".
+
+    The arguments after `sources` are those of `unify_spellings`, which does this within a source.
+    """
+    if len(sources) == 1:
+        return list(sources)
+    sources = list(map(_without_label_map, sources))
+    counts = sum((source.object_counts() for source in sources), collections.Counter[str]())
+    places = {name: source.name for source in sources for name in source.class_names()}
+    class_lists = [source.class_names() for source in sources]
+    renames = main_spellings(counts, places, class_lists, earlier, choice, findings)
+    return [_renamed(source, renames) for source in sources]
+
+
+def with_class_options(
+    sources: Sequence[SourceData], options: ReadingOptions, findings: Findings
+) -> list[SourceData]:
+    """Returns the sources after `rename_classes`, and then `classes`, have been applied.
+
+    All classes are renamed at once, so "a=b,b=a" swaps two classes.
+
+    Raises:
+        UserError: An option names a class that no source has, or no object is left.
+    """
+    if options == class_options.without(options):
+        return list(sources)
+    sources = list(map(_without_label_map, sources))
+    renames = _checked_renames(options, classes_of(sources), findings)
+    sources = [_renamed(source, renames) for source in sources]
+    known = classes_of(sources)
+    chosen = class_options.chosen_names(options, known)
+    if chosen is None:
+        return sources
+    for name in chosen:
+        if name not in known.names:
+            raise _unknown_choice(name, known, renames)
+    if not any(source.object_counts().keys() & chosen for source in sources):
+        raise UserError(
+            f"The data has no object of {', '.join(map(repr, chosen))}. Choose other classes with "
+            f"{flag('classes')}."
+        )
+    findings.note(f"Keeping {len(chosen):,} of {counted(len(known.names), 'class')}")
+    skips_empty = options.get("unlabelled_images") == "skip"
+    return [
+        _with_only(source, frozenset(chosen), findings, skips_empty=skips_empty)
+        for source in sources
+    ]
+
+
+def _checked_renames(
+    options: ReadingOptions, known: KnownClasses, findings: Findings
+) -> dict[str, str]:
+    """Returns the new name of each class that `rename_classes` changes.
+
+    A class whose name is another spelling of a new name is merged with that new class.
+    """
+    renames = class_options.new_names(options, known)
+    for old, new in renames.items():
+        if old in known.names:
+            continue
+        advice = known.advice(old)
+        if known.find(new):
+            advice += f" The data's own name comes first, as in {known.find(new)}={old}."
+        raise UserError(
+            f"{flag('rename_classes')} names {old!r}, which is not a class of the data. {advice}"
+        )
+    spellings: dict[str, str] = {}
+    for new in renames.values():
+        spellings.setdefault(comparison_key(new), new)
+    for name in known.names:
+        new = renames.get(name, name)
+        similar = spellings.get(comparison_key(new), new)
+        if similar == new:
+            continue
+        is_same_class = are_one_class(similar, new, options.get("similar_classes"))
+        if similar in known.names and new in known.names:
+            is_same_class = False  # The data itself has both classes.
+        if is_same_class is None:
+            findings.error(AMBIGUOUS_CLASSES, f"{similar!a} and {new!a}, after renaming")
+        if is_same_class:
+            renames[name] = similar
+    if renames:
+        changes = (f"{old!r} to {new!r}" for old, new in renames.items())
+        findings.note(f"Classes renamed: {', '.join(changes)}")
+    return renames
+
+
+def _unknown_choice(name: str, known: KnownClasses, renames: Mapping[str, str]) -> UserError:
+    """Returns the error for a name in `classes` that the data lacks, after renaming."""
+    renamed = KnownClasses(renames).find(name)
+    if renamed:
+        return UserError(
+            f"{flag('classes')} names {name!r}, which is renamed to {renames[renamed]!r}. Give the "
+            "new name."
+        )
+    return UserError(
+        f"{flag('classes')} names {name!r}, which is not a class of the data. {known.advice(name)} "
+        f"To give a class another name, use {flag('rename_classes')}."
+    )
+
+
+def _without_label_map(source: SourceData) -> SourceData:
+    """Returns `source` with its label map turned into a plain list of classes."""
+    if source.label_map is None:
+        return source
+    spellings = _label_map_spellings(source)
+    listed = list(dict.fromkeys(spellings.values()))
+    return _renamed(replace(source, label_map=None, listed_classes=listed), spellings)
+
+
+def _label_map_spellings(source: SourceData) -> dict[str, str]:
+    """Maps each name and display name in a source's label map to one name for its class.
+
+    That is the name that the annotations use most. The classes are in the order of their ids.
+    """
+    if source.label_map is None:
+        return {}
+    ids = source.label_map.ids_by_text()
+    names = source.label_map.names(display=True)
+    for spelling, _ in reversed(source.object_counts().most_common()):
+        if ids.get(spelling) in names:
+            names[ids[spelling]] = spelling
+    return {text: names[id_] for text, id_ in ids.items() if id_ in names}
+
+
+def _renamed(source: SourceData, renames: Mapping[str, str]) -> SourceData:
+    """Returns `source` with new class names, and without the doubles that merging classes makes."""
+    changes = {old: new for old, new in renames.items() if old != new}
+    if not changes:
+        return source
+
+    def new_name(name: str) -> str:
+        return changes.get(name, name)
+
+    def renamed_sample(sample: CheckedSample) -> CheckedSample:
+        if sample.labelled_classes is not None:
+            labelled = frozenset(map(new_name, sample.labelled_classes))
+            sample = replace(sample, labelled_classes=labelled)
+        if not any(shape.name in changes for shape in sample.shapes):
+            return sample
+        parts = []
+        for part in sample.parts:
+            shapes = [replace(shape, name=new_name(shape.name)) for shape in part.shapes]
+            parts.append(replace(part, shapes=shapes))
+        return without_doubles(replace(sample, parts=parts))
+
+    # A merged class keeps the category id of the class that was not renamed, or else the lowest.
+    owners: dict[str, str] = {}
+    for name, _ in sorted(source.category_ids, key=lambda pair: (pair[0] in changes, pair[1])):
+        owners.setdefault(new_name(name), name)
+    category_ids = frozenset(
+        (new_name(name), id_) for name, id_ in source.category_ids if owners[new_name(name)] == name
+    )
+    unknown = source.unknown_classes
+    return replace(
+        source,
+        samples=list(map(renamed_sample, source.samples)),
+        listed_classes=list(dict.fromkeys(map(new_name, source.listed_classes))),
+        unknown_classes={name: unknown[name] for name in unknown if name not in changes},
+        category_ids=category_ids,
+    )
+
+
+def _with_only(
+    source: SourceData, kept: frozenset[str], findings: Findings, *, skips_empty: bool
+) -> SourceData:
+    """Returns `source` with only the classes in `kept`.
+
+    An image that is left without objects is a background image, unless `skips_empty` is set. An
+    image that was labelled for none of the classes is left out.
+    """
+    has_kept_objects = bool(source.object_counts().keys() & kept)
+    if not has_kept_objects:
+        findings.warn(f"{source.name} has no object of a class that is kept, and is left out.")
+    samples = []
+    num_emptied = 0
+    for sample in source.samples:
+        had_objects = bool(sample.objects)
+        rest = sample.with_rows([shape.name in kept for shape in sample.shapes], _NOT_KEPT)
+        if sample.labelled_classes is not None:
+            rest = replace(rest, labelled_classes=sample.labelled_classes & kept)
+        if not has_kept_objects or rest.labelled_classes == frozenset():
+            rest.leave_out(_NOT_LABELLED)
+        elif skips_empty and not rest.shapes:
+            rest.leave_out(_LEFT_EMPTY)
+        else:
+            samples.append(rest)
+            if had_objects and not rest.objects:
+                num_emptied += 1
+    if num_emptied:
+        findings.note(
+            f"Images without an object of a class that is kept, used as background images: "
+            f"{num_emptied:,}. To leave them out, add {flag('unlabelled_images', 'skip')}"
+        )
+    shapes = itertools.chain.from_iterable(sample.shapes for sample in samples)
+    keypoint_names = {point.name for shape in shapes for point in shape.keypoints}
+    unknown = source.unknown_classes
+    return replace(
+        source,
+        samples=samples,
+        listed_classes=[name for name in source.listed_classes if name in kept],
+        unknown_classes={name: unknown[name] for name in unknown if name in kept},
+        category_ids=frozenset(pair for pair in source.category_ids if pair[0] in kept),
+        skeletons=[each for each in source.skeletons if keypoint_names.intersection(each.names)],
+    )
