@@ -105,18 +105,24 @@ def demo_file(demo):
     return exported
 
 
-@pytest.fixture
-def page():
-    """A page in Chromium. It fails the test on a script error or a request to anywhere."""
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, which takes a second to start. Its event loop must not outlive the module."""
     from playwright.sync_api import sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (program := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("Chromium is not on the PATH")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    problems = []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program, args=quiet).new_page()
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """A page in Chromium. It fails the test on a script error or a request to anywhere."""
+    problems = []
+    with browser.new_page() as page:
         page.on("pageerror", problems.append)
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         page.route(re.compile("^http"), lambda route: (problems.append(route), route.abort()))

@@ -178,8 +178,8 @@ def test_evaluate_says_what_it_used_and_writes_the_report(demo_file, project, pa
     values = json.loads((project.folder / "scores/metrics.json").read_text())
     result.succeeds("on 5 images", f"precision {values['BestF1/precision']:.3f}, recall")
     page.set_content((project.folder / "scores/report.html").read_text())
-    assert page.locator("#worst img").count() == 5 and page.locator("#curves svg").count() == 1
-    assert page.locator("section").last.inner_text().startswith("What to try next")
+    assert page.locator("#worst .photo").count() == 5 and page.locator("#curves svg").count() == 1
+    assert page.locator("#diagnosis li").count() >= 1
     (project.folder / "scores/report.html").write_text("mine")
     project.run(*evaluate, "--data=data", "--out=scores").refuses("report.html", "--overwrite")
     project.run(*evaluate, "--data=data", "--out=scores", "--overwrite", "--format=csv").succeeds()

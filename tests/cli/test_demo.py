@@ -30,25 +30,14 @@ def test_the_demos_report_in_a_browser(run, page):
     assert "at step 600, on 100 images" in page.inner_text("header")
     assert page.locator("#curves svg").count() == 3
     assert page.locator("#curves [id^=series]").count() == 2 + 2 + 3
-    assert page.locator("#classes th[scope=row]").all_inner_texts() == [
-        "circle",
-        "square",
-        "triangle",
-    ]
-    assert int(page.inner_text("#confusion tr:nth-child(2) td:nth-child(2)")) > 50
-    assert (
-        page.eval_on_selector_all("#worst img", "all => all.map(i => i.naturalWidth)") == [384] * 6
-    )
-    assert "1,000 images" in page.inner_text("#data") and "batch size" in page.inner_text(
-        "#settings"
-    )
-    assert page.locator("#augmented img").count() == 4
-    assert page.locator("#worst .legend li").all_text_contents() == [
-        "true positive (TP)",
-        "false positive (FP)",
-        "false negative (FN)",
-    ]
-    assert page.locator("section").last.locator("li").count() >= 1
+    names = page.locator("#classes th[scope=row]").all_inner_texts()
+    assert sorted(names) == ["circle", "square", "triangle"]
+    assert int(page.locator("#confusion [role=cell]").first.inner_text()) > 50
+    assert page.locator("#worst .photo").count() == 6
+    assert "1,000 images" in page.inner_text("#data")
+    assert "batch size" in page.inner_text("#settings")
+    assert page.locator("#augmented .photo").count() == 4
+    assert page.locator("#diagnosis li").count() >= 1
     for width in (360, 1300):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width

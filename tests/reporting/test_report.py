@@ -1,14 +1,15 @@
+import re
+import shlex
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import ImageColor
 
-from object_detection._src.data.images.codec import decode_image
+from object_detection._src.cli.verbs import build_parser
 from object_detection._src.evaluation.analysis import BACKGROUND, analyse, judge
 from object_detection._src.evaluation.evaluator import NO_DETECTIONS, ImageResult
 from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
-from object_detection._src.reporting.pictures import COLORS, judged_picture
+from object_detection._src.reporting.pictures import COLORS, judged_card
 from object_detection._src.structures.instances import Instances
 from tests.support import records
 
@@ -24,7 +25,7 @@ def test_names_stay_text_and_a_low_map_is_explained(project, page):
     page.set_content((project.model_dir / "report.html").read_text())
     for part in ("#curves", "#classes", "#confusion", "#worst", "#data", "#diagnosis"):
         assert HOSTILE in page.inner_text(part)
-    assert page.locator("img").count() == page.locator("#worst img, #augmented img").count()
+    assert page.locator("img").count() == 0
     causes = [
         text.split(":")[0].split(",")[0] for text in page.locator("#diagnosis li").all_inner_texts()
     ]
@@ -60,6 +61,14 @@ def progress(*history, images_seen=10**6, losses=None):
         ),
         ({"training_boxes": {"cat": 3}}, "Rare classes"),
         ({"box_sides": [5, 5, 50]}, "Objects too small"),
+        ({"box_sides": [5, 5, 20], "shrinkage": 4}, "Objects too small"),
+        ({"training_boxes": {"cat": 3, "dog": 90}}, "Rare classes"),
+        ({"training_boxes": {"unused": 0, "dog": 90}}, "Nothing stands out"),
+        (
+            {"confusion": {("cat", "cat"): 9, ("cat", "big dog"): 6}},
+            "Confused classes: 6 of the 15",
+        ),
+        ({"confusion": {("cat", "cat"): 90, ("cat", "dog"): 6}}, "Nothing stands out"),
         ({"suspects": ["a.jpg"]}, "Likely label errors"),
     ],
 )
@@ -72,6 +81,27 @@ def test_only_the_advice_that_applies_is_given(changes, start):
     )
     (advice,) = diagnose(replace(healthy, **changes))
     assert advice.startswith(start)
+    assert_flags_exist(advice)
+
+
+def assert_flags_exist(advice):
+    """Each flag must belong to the verb that the advice named last."""
+    (verbs,) = build_parser()._subparsers._group_actions
+    known = None
+    for word in shlex.split(" ".join(re.findall("`(.*?)`", advice))):
+        if word in verbs.choices:
+            known = verbs.choices[word]._option_string_actions
+        assert not word.startswith("--") or word in known
+    assert "--" not in re.sub("`.*?`", "", advice)
+
+
+@pytest.mark.parametrize(
+    ("sides", "shrinkage", "is_advised"),
+    [([5, 5, 20], 4, True), ([5, 5, 20], 1, False), ([5, 5, 90, 120], 4, False)],
+)
+def test_tiles_are_advised_only_if_they_magnify_and_hold_the_objects(sides, shrinkage, is_advised):
+    (advice,) = diagnose(Symptoms(map_at_50=0.9, box_sides=sides, shrinkage=shrinkage))
+    assert ("--tile" in advice) == is_advised
 
 
 def test_sure_detections_point_to_missing_and_wrong_labels():
@@ -85,20 +115,18 @@ def test_sure_detections_point_to_missing_and_wrong_labels():
 
 
 def test_each_box_of_a_worst_image_has_its_verdicts_colour():
-    boxes = np.array([[50, 20, 120, 100], [50, 150, 120, 230], [250, 20, 350, 100.0]])
+    boxes = np.array([[0, 0, 20, 40], [0, 100, 20, 140], [50, 0, 70, 40], [50, 100, 70, 140.0]])
     image = ImageResult(
-        Instances(boxes[:2], np.array([1, 1])), Instances(boxes[::2], np.array([1, 1]))
+        Instances(boxes[:3], np.array([1, 1, 1])), Instances(boxes[1:], np.array([1, 2, 1]))
     )
-    jpeg = judged_picture(np.zeros((384, 384, 3), np.uint8), judge(image, 0.5), {1: "cat"})
-    pixels = decode_image(jpeg).astype(int)
-    for (top, left, _, _), kind in zip(
-        boxes.astype(int), ("true positive", "false negative", "false positive"), strict=True
-    ):
-        distances = {
-            k: np.abs(pixels[top - 8, left + 1] - ImageColor.getrgb(c)).sum()
-            for k, c in COLORS.items()
-        }
-        assert min(distances, key=distances.get) == kind
+    pixels = np.zeros((100, 200, 3), np.uint8)
+    card = judged_card("a.jpg", pixels, judge(image, 0.5), {1: "cat", 2: "dog"})
+    assert {mark["color"]: mark["box"] for mark in card["picture"]["marks"]} == {
+        COLORS["false negative"]: [0, 0, 0.2, 0.2],
+        COLORS["true positive"]: [0, 0.5, 0.2, 0.7],
+        COLORS["wrong class"]: [0.5, 0, 0.7, 0.2],
+        COLORS["false positive"]: [0.5, 0.5, 0.7, 0.7],
+    }
 
 
 def test_the_best_threshold_and_its_confusions():

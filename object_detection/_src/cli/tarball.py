@@ -11,7 +11,7 @@ import object_detection
 from object_detection._src.base import files, staging
 
 _PACKAGES = ("object_detection", "slim")
-_SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".js", ".typed")
+_SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".html", ".js", ".typed")
 # setup.py installs a copy of these in the package's `_build_files`.
 _BUILD_FILES = ("LICENSE", "README.md", "pyproject.toml", "setup.py")
 

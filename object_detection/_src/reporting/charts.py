@@ -4,10 +4,10 @@ Matplotlib is slow to import, so it is imported with the first chart, and does n
 training step.
 """
 
-import html
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from object_detection._src.base.signatures import SOFTWARE
@@ -26,20 +26,35 @@ _GRAY = "#777777"  # Legible on a light page and on a dark one.
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
-def html_chart(
-    title: str, series: Mapping[str, Points], *, x_label: str, y_max: float | None = None
-) -> str:
-    """Returns a line chart as an HTML <figure> with an inline SVG, or "" if there are no points.
+@dataclass(frozen=True)
+class Chart:
+    """A line chart for a page.
 
-    The title and the legend are HTML, so that long class names wrap, and Matplotlib never parses a
-    name as mathtext.
+    The title and the legend are not part of the SVG, so that long class names wrap, and Matplotlib
+    never parses a name as mathtext.
     """
+
+    title: str
+    svg: str
+    legend: list[tuple[str, str]]  # Each series' name and colour.
+    note: str
+
+
+def svg_chart(
+    title: str,
+    series: Sequence[tuple[str, Points]],
+    *,
+    x_label: str,
+    y_max: float | None = None,
+    note: str = "",
+) -> Chart | None:
+    """Returns a chart of at most `MAX_SERIES` named lines, or None if there are no points."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    series = {name: points for name, points in series.items() if points}
+    series = [(name, points) for name, points in series if points]
     if not series:
-        return ""
+        return None
     figure = Figure(figsize=_INCHES)
     axes = figure.add_axes((0.12, 0.18, 0.83, 0.78))
     _plot(axes, series, x_label=x_label, y_max=y_max)
@@ -48,15 +63,8 @@ def html_chart(
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": SOFTWARE}):
         figure.savefig(document, format="svg", transparent=True, metadata=_NO_METADATA)
     svg = document.getvalue().partition("<svg ")[2]
-    legend = "".join(
-        f'<li><i style="background:{color}"></i>{html.escape(name)}</li>'
-        for color, name in zip(_COLORS, series, strict=False)
-    )
-    return (
-        f"<figure><figcaption>{html.escape(title)}</figcaption>"
-        f'<svg role="img" aria-label="{html.escape(title)}" {svg}'
-        f'<ul class="legend">{legend}</ul></figure>'
-    )
+    legend = [(name, _COLORS[index]) for index, (name, _) in enumerate(series)]
+    return Chart(title, f"<svg {svg}", legend, note)
 
 
 def png_charts(panels: Mapping[str, Mapping[str, Points]], *, x_label: str) -> bytes:
@@ -66,7 +74,7 @@ def png_charts(panels: Mapping[str, Mapping[str, Points]], *, x_label: str) -> b
     figure = Figure(figsize=(4.5 * len(panels), 3.2), layout="constrained")
     for index, (title, series) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), index, title=title)
-        _plot(axes, series, x_label=x_label)
+        _plot(axes, series.items(), x_label=x_label)
         axes.legend()
     encoded = io.BytesIO()
     figure.savefig(encoded, format="png", metadata={"Software": SOFTWARE})
@@ -74,11 +82,12 @@ def png_charts(panels: Mapping[str, Mapping[str, Points]], *, x_label: str) -> b
 
 
 def _plot(
-    axes: "Axes", series: Mapping[str, Points], *, x_label: str, y_max: float | None = None
+    axes: "Axes", series: Iterable[tuple[str, Points]], *, x_label: str, y_max: float | None = None
 ) -> None:
-    """Draws the first `MAX_SERIES` series as lines, on axes that both start at 0."""
-    for index, (color, (name, points)) in enumerate(zip(_COLORS, series.items(), strict=False)):
+    """Draws each series as a line, on axes that both start at 0."""
+    for index, (name, points) in enumerate(series):
         if points:
+            color = _COLORS[index]
             stride = math.ceil(len(points) / _MAX_POINTS)
             xs, ys = zip(*points[::stride], strict=True)
             marker = "o" if len(xs) < _MAX_MARKED_POINTS else ""

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from object_detection._src.base.wording import counted
 from object_detection._src.data.records.examples import filename_in
 from object_detection._src.data.records.source import RecordSource
@@ -11,8 +13,10 @@ from object_detection._src.evaluation.analysis import judge
 from object_detection._src.evaluation.scores import Scores
 from object_detection._src.reporting import report
 from object_detection._src.reporting.diagnosis import Progress, Symptoms, diagnose
-from object_detection._src.reporting.pictures import judged_picture
+from object_detection._src.reporting.gallery import Card
+from object_detection._src.reporting.pictures import judged_card
 from object_detection._src.reporting.verdict import map_at_50, precision_by_class
+from object_detection._src.structures.boxes import area
 
 _NUM_WORST_IMAGES = 6
 Lines = Sequence[Mapping[str, Any]]
@@ -58,9 +62,15 @@ def gather(
         map_at_50=map_at_50(lines[-1]),
         progress=progress,
         box_sides=scores.box_sides,
+        shrinkage=_shrinkage(scores),
         anchor_overlaps=scores.anchor_overlaps,
         training_boxes=training_boxes,
         precisions={name: ap for name, ap in precision_by_class(lines[-1]).items() if ap >= 0},
+        confusion={
+            (names[true], names[predicted]): count
+            for (true, predicted), count in analysis.confusion.items()
+            if true in names and predicted in names
+        },
         suspects=[_image_name(source, number) for number in analysis.suspects],
     )
     ranked = sorted(analysis.mistakes, key=lambda number: -analysis.mistakes[number])
@@ -72,7 +82,7 @@ def gather(
         boxes={name: each.boxes_by_class for name, each in summaries.items()},
         data={name: each.describe(names) for name, each in summaries.items()},
         analysis=analysis,
-        worst=[_captioned_picture(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
+        worst=[_card(source, number, scores) for number in ranked[:_NUM_WORST_IMAGES]],
         advice=diagnose(symptoms),
         settings=settings,
         training_pictures=training_pictures,
@@ -83,12 +93,17 @@ def _image_name(source: RecordSource, number: int) -> str:
     return filename_in(source.index.read(number)) or f"record {number}"
 
 
-def _captioned_picture(source: RecordSource, number: int, scores: Scores) -> tuple[str, bytes]:
-    """Returns a caption and a JPEG of a record's image, with its detection errors marked."""
+def _shrinkage(scores: Scores) -> float:
+    """Returns how many times larger the median object is in its image than in the model's input."""
+    if not scores.box_sides:
+        return 1.0
+    areas = np.concatenate([area(image.ground_truth.boxes) for image in scores.images.values()])
+    return float(np.sqrt(np.median(areas)) / max(np.median(scores.box_sides), 1e-6))
+
+
+def _card(source: RecordSource, number: int, scores: Scores) -> Card:
+    """Returns a record's image, with its detection errors marked."""
     record = source.load(number)
-    analysis = scores.analysis
     assert record is not None
-    verdicts = judge(scores.images[number], analysis.best.threshold)
-    errors = counted(analysis.mistakes[number], "error")
-    caption = f"{_image_name(source, number)}: {errors} (false positives and false negatives)"
-    return caption, judged_picture(record.image, verdicts, scores.names)
+    verdicts = judge(scores.images[number], scores.analysis.best.threshold)
+    return judged_card(_image_name(source, number), record.image, verdicts, scores.names)

@@ -1,5 +1,10 @@
-"""Diagnoses problems such as overfitting from a run's metrics, and suggests what to try next."""
+"""Diagnoses problems such as overfitting from a run's metrics, and suggests what to try next.
 
+The advice puts commands and flags between backticks. It names each flag with its verb, because the
+report of `evaluate` has the same advice as that of `train`.
+"""
+
+import collections
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,9 +23,13 @@ _MAP_NOISE = 0.02  # A smaller change in mAP is treated as noise.
 _OVERFIT_LOSS_RATIO = 1.6
 _TINY_PIXELS = 12
 _POOR_IOU = 0.4  # An object's best IoU with any anchor is poor below this.
-_NOTABLE_FRACTION = (
-    0.25  # A problem is reported if it affects more than this fraction of the objects.
-)
+# A problem is reported if it affects more than this fraction of the objects.
+_NOTABLE_FRACTION = 0.25
+# Tiles magnify by undoing the resizing. They help if resizing shrinks objects by at least the
+# factor, and if 90% of the objects are under the size in pixels, so that they still fit in a tile.
+_SHRINKAGE_FOR_TILES = 2
+_LARGE_PIXELS = 48
+_MIN_CONFUSIONS = 5
 _FEW_BOXES = 30
 _WEAK_AP_FRACTION = 0.6  # A class is weak if its AP is below this fraction of the median AP.
 _MAX_LISTED = 8
@@ -46,9 +55,11 @@ class Symptoms:
         map_at_50: The latest mAP at IoU 0.5.
         progress: The summary of training.
         box_sides: The square root of each evaluation box's area, in pixels of the model's input.
+        shrinkage: How many times larger the objects are in their images than in the model's input.
         anchor_overlaps: Each evaluation object's best IoU with any anchor.
         training_boxes: The number of training boxes, by class name.
         precisions: The AP, by class name.
+        confusion: The number of detected objects, by their labelled and their detected class name.
         suspects: The names of the images with likely label errors, where a confident detection
             disagrees with the ground truth.
     """
@@ -56,9 +67,11 @@ class Symptoms:
     map_at_50: float
     progress: Progress | None = None
     box_sides: Sequence[float] = ()
+    shrinkage: float = 1.0
     anchor_overlaps: Sequence[float] = ()
     training_boxes: Mapping[str, int] = field(default_factory=dict)
     precisions: Mapping[str, float] = field(default_factory=dict)
+    confusion: Mapping[tuple[str, str], int] = field(default_factory=dict)
     suspects: Sequence[str] = ()
 
 
@@ -68,19 +81,21 @@ def diagnose(symptoms: Symptoms) -> list[str]:
         *_advice_on_progress(symptoms),
         *_advice_on_sizes(symptoms),
         *_advice_on_classes(symptoms),
+        *_advice_on_confusion(symptoms),
     ]
+    find_errors = "`inspect DATA --model MODEL` ranks the likely label errors in all of the data."
     if symptoms.suspects:
         advice.append(
             "Likely label errors: the model confidently detects an object that is unlabelled, or "
-            f"labelled as another class, in {_listed(symptoms.suspects)}. Check those annotations."
+            f"labelled as another class, in {_listed(symptoms.suspects)}. {find_errors}"
         )
     if advice:
         return advice
     if symptoms.map_at_50 < _LOW_MAP:
-        return ["The metrics show no single cause. Check the annotations of the worst images."]
+        return [f"The metrics show no single cause. Look at the worst images. {find_errors}"]
     return [
         "Nothing stands out. For a higher mAP, add training images similar to the worst images, "
-        "or try a larger --image_size or --model auto."
+        "or try a larger `train --image_size`."
     ]
 
 
@@ -100,8 +115,8 @@ def _advice_on_progress(symptoms: Symptoms) -> Iterator[str]:
         is_short = progress.images_seen < _ENOUGH_IMAGES_FROM_SCRATCH
         start = ", or start from pretrained weights"
     seen = counted(progress.images_seen, "image")
-    longer = f"Train longer, with more --epochs or a larger --time_budget{start}."
-    varied = "Add training images, or augment them with --color, --mosaic or suitable flips."
+    longer = f"Train longer, with more `train --epochs` or a larger `--time_budget`{start}."
+    varied = "Add training images, or more augmentation, such as `train --color` or `--mosaic`."
     if is_short and symptoms.map_at_50 < _LOW_MAP:
         yield f"Too few steps: the model has seen {seen}. {longer}"
     elif earlier and last < max(earlier) - _MAP_NOISE:
@@ -126,10 +141,13 @@ def _advice_on_sizes(symptoms: Symptoms) -> Iterator[str]:
     """Yields advice if many objects are tiny at the input size, or overlap no anchor well."""
     share = _fraction_below(symptoms.box_sides, _TINY_PIXELS)
     if share > _NOTABLE_FRACTION:
+        remedy = "Use a larger `train --image_size`"
+        fit_in_tiles = np.quantile(symptoms.box_sides, 0.9) < _LARGE_PIXELS
+        if fit_in_tiles and symptoms.shrinkage >= _SHRINKAGE_FOR_TILES:
+            remedy += ", or cut the images into small tiles with `--tile`"
         yield (
             f"Objects too small for the input: {share:.0%} of the objects are under "
-            f"{_TINY_PIXELS} pixels across after resizing. Train with a larger --image_size, or "
-            "on tiles with --tile."
+            f"{_TINY_PIXELS} pixels across after resizing. {remedy}."
         )
     share = _fraction_below(symptoms.anchor_overlaps, _POOR_IOU)
     if share > _NOTABLE_FRACTION:
@@ -142,14 +160,22 @@ def _advice_on_sizes(symptoms: Symptoms) -> Iterator[str]:
 
 def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
     """Yields advice on classes that have few training boxes, or an AP far below the median."""
-    rare = {name: count for name, count in symptoms.training_boxes.items() if count < _FEW_BOXES}
+    precisions = symptoms.precisions
+    # A class that is declared but has no box anywhere, as in Roboflow's exports, does no harm.
+    rare = {
+        name: count
+        for name, count in symptoms.training_boxes.items()
+        if count < _FEW_BOXES and (count or name in precisions)
+    }
     if rare:
         rare_classes = _listed([f"{name} ({count})" for name, count in rare.items()])
-        yield (
-            f"Rare classes, with under {_FEW_BOXES} training boxes: {rare_classes}. "
-            "Annotate more examples, or merge classes."
-        )
-    precisions = symptoms.precisions
+        remedy = "Annotate more examples."
+        if any(count >= _FEW_BOXES for count in symptoms.training_boxes.values()):
+            remedy = (
+                "`inspect DATA` shows their images. Annotate more examples, merge classes with "
+                "`train --rename_classes OLD=NEW`, or keep only the others with `--classes`."
+            )
+        yield f"Rare classes, with under {_FEW_BOXES} training boxes: {rare_classes}. {remedy}"
     if not precisions:
         return
     median_ap = statistics.median_high(precisions.values())
@@ -158,6 +184,7 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
         for name, value in precisions.items()
         if value < _WEAK_AP_FRACTION * median_ap and name not in rare
     ]
+    weak.sort(key=precisions.__getitem__)
     if weak and median_ap > 5 * _MAP_NOISE:
         weak_classes = _listed([f"{name} ({precisions[name]:.2f})" for name in weak])
         yield (
@@ -167,11 +194,33 @@ def _advice_on_classes(symptoms: Symptoms) -> Iterator[str]:
         )
 
 
+def _advice_on_confusion(symptoms: Symptoms) -> Iterator[str]:
+    """Yields advice on the class that the model most often takes for another class.
+
+    A poor model confuses every class, so it gets no such advice.
+    """
+    if symptoms.map_at_50 < _LOW_MAP:
+        return
+    detected = collections.Counter[str]()
+    for (true, _), count in symptoms.confusion.items():
+        detected[true] += count
+    for (true, predicted), count in collections.Counter(symptoms.confusion).most_common():
+        is_notable = count >= _MIN_CONFUSIONS and count > _NOTABLE_FRACTION * detected[true]
+        if true != predicted and is_notable:
+            yield (
+                f"Confused classes: {count:,} of the {detected[true]:,} detected objects of "
+                f"{true} are taken for {predicted}. `inspect DATA --model MODEL` shows whether "
+                "the labels are at fault. If you need not tell the two apart, merge them with "
+                "`train --rename_classes OLD=NEW`."
+            )
+            return
+
+
 def _listed(items: Sequence[str]) -> str:
-    """Joins the first few items with commas, and adds "and more" if any are left out."""
+    """Joins the first few items with commas, and counts those that are left out."""
     text = ", ".join(items[:_MAX_LISTED])
     if len(items) > _MAX_LISTED:
-        text += " and more"
+        text += f" and {len(items) - _MAX_LISTED:,} more"
     return text
 
 

@@ -1,29 +1,26 @@
-"""Renders a run's report as one self-contained HTML file without scripts."""
+"""Renders a run's report as one self-contained HTML file."""
 
-import base64
-import importlib.resources
-import re
+import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
-from object_detection._src.evaluation.analysis import BACKGROUND, Analysis
-from object_detection._src.reporting.charts import MAX_SERIES, html_chart
+import numpy as np
+
+from object_detection._src.data.images.codec import inspect_image
+from object_detection._src.evaluation.analysis import Analysis
+from object_detection._src.reporting.charts import MAX_SERIES, Chart, Points, svg_chart
+from object_detection._src.reporting.confusion import commonest_mistakes, confusion_matrix
+from object_detection._src.reporting.gallery import Card, Picture, css_color, data_url
 from object_detection._src.reporting.history import curve
-from object_detection._src.reporting.pictures import ABBREVIATIONS, COLORS
+from object_detection._src.reporting.pages import SELF_CONTAINED, format_metric, render_page
+from object_detection._src.reporting.pictures import COLORS
 from object_detection._src.reporting.verdict import HEADLINES, precision_by_class
 
 _LOSS = "Loss/total_loss"
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_HEAD = (
-    '<!doctype html><html lang="en"><meta charset="utf-8">\n'
-    f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-)
-SIGNATURE = re.compile(re.escape(_HEAD.encode()))  # Matches the start of any version's report.
-_MAX_CONFUSION_CLASSES = 20
 _MAX_TABLE_CLASSES = 500
+_NUM_WEAKEST_CURVES = 3
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,8 @@ class Report:
         boxes: The number of ground-truth boxes, by data set name and then by class id.
         data: A description of each data set, by its name.
         analysis: The evaluation's error analysis.
-        worst: A caption and a JPEG for each of the images with the most errors.
-        advice: Suggestions on what to try next.
+        worst: The images with the most errors.
+        advice: Suggestions on what to try next. Commands and flags are between backticks.
         settings: The values of the run's main settings, by name.
         training_pictures: JPEGs of augmented training images.
     """
@@ -51,181 +48,113 @@ class Report:
     boxes: Mapping[str, Mapping[int, int]]
     data: Mapping[str, str]
     analysis: Analysis
-    worst: Sequence[tuple[str, bytes]]
+    worst: Sequence[Card]
     advice: Sequence[str]
     settings: Mapping[str, str]
     training_pictures: Sequence[bytes] = ()
 
 
+@dataclass(frozen=True)
+class _ClassRow:
+    """One class's row in the table of APs."""
+
+    class_id: int
+    name: str
+    ap: float | None  # None if the class could not be scored.
+    curve: str  # The precision-recall curve, as the `points` of an SVG of 100 by 100.
+    boxes: list[int]  # The number of boxes in each data set.
+
+    @property
+    def color(self) -> str:
+        return css_color(self.class_id)
+
+
 def render(report: Report) -> str:
     """Returns the report as an HTML page."""
-    style = importlib.resources.files(__package__).joinpath("report.css").read_text()
-    advice = "".join(f"<li>{escape(text)}</li>" for text in report.advice)
-    data = (f"<p><b>{escape(name)}:</b> {escape(text)}</p>" for name, text in report.data.items())
-    return "\n".join(
-        [
-            _HEAD,
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{escape(report.title)}</title><style>{style}</style>",
-            f"<header><h1>{escape(report.title)}</h1><p>{escape(report.subtitle)}</p></header>",
-            _headlines(report),
-            f'<div class="grid" id="curves">{_curves(report)}</div><div class="grid">',
-            _section("classes", "AP per class", _class_table(report)),
-            _section("confusion", "Confusion matrix", _confusion_matrix(report)),
-            "</div>",
-            _section("worst", "The worst images", _worst_images(report)),
-            _section("augmented", "Training images", _training_images(report)),
-            '<div class="grid">',
-            _section("settings", "Settings", _settings(report)),
-            _section("data", "Data", "".join(data)),
-            "</div>",
-            _section("diagnosis", "What to try next", f"<ul>{advice}</ul>"),
-            "</html>\n",
-        ]
+    classes = _class_rows(report)
+    charts = [_loss_chart(report), _map_chart(report), _precision_recall_chart(report, classes)]
+    augmented = [_plain_card(jpeg, row) for row, jpeg in enumerate(report.training_pictures)]
+    return render_page(
+        __package__,
+        "report",
+        policy=SELF_CONTAINED,
+        content={"worst": report.worst, "augmented": augmented},
+        title=report.title,
+        subtitle=report.subtitle,
+        report=report,
+        headlines=_headlines(report),
+        charts=list(filter(None, charts)),
+        classes=classes[:_MAX_TABLE_CLASSES],
+        matrix=confusion_matrix(report.analysis.confusion, report.names),
+        mistakes=commonest_mistakes(report.analysis.confusion, report.names),
+        outcome_colors=COLORS,
     )
 
 
-def _section(key: str, title: str, content: str) -> str:
-    """Wraps HTML in a titled section whose id is `key`. Returns "" if there is no content."""
-    if not content:
-        return ""
-    return f'<section id="{key}"><h2>{title}</h2>{content}</section>'
-
-
-def _headlines(report: Report) -> str:
-    """Renders the main metrics: the mAPs, and the operating point with the best F1."""
+def _headlines(report: Report) -> dict[str, str]:
+    """Returns the main metrics by name: the mAPs, and the operating point with the best F1."""
     last = report.lines[-1]
     best = report.analysis.best
-    tiles = {name: last[tag] for tag, name in HEADLINES.items() if "mAP" in name and tag in last}
-    tiles |= {"Best F1": best.f1, "At score threshold": best.threshold}
-    tiles |= {"Precision at best F1": best.precision, "Recall at best F1": best.recall}
-    cells = (
-        f"<div><dt>{name}</dt><dd>{_format_metric(value)}</dd></div>"
-        for name, value in tiles.items()
-    )
-    return f'<dl id="headlines">{"".join(cells)}</dl>'
+    values = {name: last[tag] for tag, name in HEADLINES.items() if "mAP" in name and tag in last}
+    values |= {"Best F1": best.f1, "At score threshold": best.threshold}
+    values |= {"Precision at best F1": best.precision, "Recall at best F1": best.recall}
+    return {name: format_metric(value) for name, value in values.items()}
 
 
-def _curves(report: Report) -> str:
-    """Renders the charts of loss by step, mAP by step, and precision by recall."""
-    # A standalone evaluation's line has no step, so it has no place in the charts by step.
-    lines = [line for line in report.lines if "step" in line]
-    losses = {
-        "training": curve(lines, split="train", tag=_LOSS),
-        "evaluation": curve(lines, split="eval", tag=_LOSS),
-    }
-    values = [value for series in losses.values() for _, value in series]
+def _class_rows(report: Report) -> list[_ClassRow]:
+    """Returns a row for each class, by ascending AP. The classes without an AP come last."""
+    precisions = precision_by_class(report.lines[-1])
+    rows = []
+    for class_id, name in report.names.items():
+        ap = precisions.get(name)
+        if ap is not None and not ap >= 0:
+            ap = None
+        points = report.analysis.curves.get(class_id, [])
+        outline = " ".join(f"{100 * x:.0f},{100 * (1 - y):.0f}" for x, y in points)
+        boxes = [counts.get(class_id, 0) for counts in report.boxes.values()]
+        rows.append(_ClassRow(class_id, name, ap, outline, boxes))
+    return sorted(rows, key=lambda row: math.inf if row.ap is None else row.ap)
+
+
+def _by_step(report: Report, split: str, tag: str) -> Points:
+    # A standalone evaluation's line has no step, so it has no place in a chart by step.
+    return curve([line for line in report.lines if "step" in line], split=split, tag=tag)
+
+
+def _loss_chart(report: Report) -> Chart | None:
+    series = [
+        ("training", _by_step(report, "train", _LOSS)),
+        ("evaluation", _by_step(report, "eval", _LOSS)),
+    ]
+    values = [value for _, points in series for _, value in points]
     max_loss = None
     if values:  # The axis is capped, so that an early spike in the loss does not flatten the rest.
         max_loss = min(max(values), 4 * statistics.median(values))
-    precisions = {
-        name: curve(lines, split="eval", tag=tag)
-        for tag, name in HEADLINES.items()
-        if "mAP" in name
-    }
-    commonest = list(report.analysis.curves.items())[:MAX_SERIES]
-    by_class = {_class_name(report, id_): points for id_, points in commonest}
-    return (
-        html_chart("Loss", losses, x_label="step", y_max=max_loss)
-        + html_chart("mAP", precisions, x_label="step", y_max=1)
-        + html_chart("Precision-recall curve at IoU 0.5", by_class, x_label="recall", y_max=1)
-    )
+    return svg_chart("Loss", series, x_label="step", y_max=max_loss)
 
 
-def _class_table(report: Report) -> str:
-    """Renders a table of each class's AP and its number of boxes in each data set."""
-    precisions = precision_by_class(report.lines[-1])
-    rows = []
-    for id_, name in list(report.names.items())[:_MAX_TABLE_CLASSES]:
-        value = precisions.get(name)
-        meter = ""
-        if value is not None and value >= 0:
-            meter = f'<meter value="{value:.3f}"></meter> '
-        counts = (f"<td>{boxes.get(id_, 0):,}</td>" for boxes in report.boxes.values())
-        rows.append((name, f"<td>{meter}{_format_metric(value)}</td>{''.join(counts)}"))
-    return _table(["Class", "AP", *(f"{title} boxes" for title in report.boxes)], rows)
+def _map_chart(report: Report) -> Chart | None:
+    series = [
+        (name, _by_step(report, "eval", tag)) for tag, name in HEADLINES.items() if "mAP" in name
+    ]
+    return svg_chart("mAP", series, x_label="step", y_max=1)
 
 
-def _confusion_matrix(report: Report) -> str:
-    """Renders the confusion matrix of the commonest classes and the background."""
-    counts = report.analysis.confusion
-    present = list(dict.fromkeys(id_ for pair, _ in counts.most_common() for id_ in pair if id_))
-    ids = [*sorted(present[:_MAX_CONFUSION_CLASSES]), BACKGROUND]
-    rows = []
-    for true in ids:
-        total = sum(counts[true, predicted] for predicted in ids) or 1
-        cells = ""
-        for predicted in ids:
-            hue = "0 158 115" if true == predicted else "213 94 0"
-            count = counts[true, predicted]
-            opacity = count / total / 2
-            color = f"rgb({hue} / {opacity:.2f})"
-            cells += f'<td style="background:{color}">{count or ""}</td>'
-        rows.append((_class_name(report, true), cells))
-    note = (
-        "Rows are ground-truth classes and columns are predicted classes, at the score threshold "
-        "above."
-    )
-    if len(present) > _MAX_CONFUSION_CLASSES:
-        note += f" Only the {_MAX_CONFUSION_CLASSES} most frequent classes are shown."
-    header = ["", *(_class_name(report, id_) for id_ in ids)]
-    return _table(header, rows) + f'<p class="note">{note}</p>'
+def _precision_recall_chart(report: Report, classes: Sequence[_ClassRow]) -> Chart | None:
+    """Charts each class's curve or, with too many classes, their mean and the weakest ones."""
+    curves = report.analysis.curves
+    series = [(row.name, curves[row.class_id]) for row in classes if row.class_id in curves]
+    note = ""
+    if len(series) > MAX_SERIES:
+        mean = np.mean([points for _, points in series], axis=0).tolist()
+        series = [(f"mean of {len(series):,} classes", mean), *series[:_NUM_WEAKEST_CURVES]]
+        note = f"The {_NUM_WEAKEST_CURVES} weakest classes. The table below has each class's curve."
+    title = "Precision-recall curve at IoU 0.5"
+    return svg_chart(title, series, x_label="recall", y_max=1, note=note)
 
 
-def _worst_images(report: Report) -> str:
-    """Renders the images with the most errors, with a legend of the boxes' colours."""
-    figures = (
-        f"<figure>{_image(jpeg, caption)}<figcaption>{escape(caption)}</figcaption></figure>"
-        for caption, jpeg in report.worst
-    )
-    legend = (
-        f'<li><i style="background:{color}"></i>{kind} ({ABBREVIATIONS[kind]})</li>'
-        for kind, color in COLORS.items()
-    )
-    return f'<ul class="legend">{"".join(legend)}</ul><div class="grid">{"".join(figures)}</div>'
-
-
-def _training_images(report: Report) -> str:
-    """Renders the augmented training images. Returns "" if there are none."""
-    images = "".join(_image(jpeg, "An augmented image") for jpeg in report.training_pictures)
-    note = (
-        "Training images after augmentation, as the model receives them. Each annotation should "
-        "fit its object."
-    )
-    if not images:
-        return ""
-    return f'<p class="note">{note}</p><div class="grid">{images}</div>'
-
-
-def _settings(report: Report) -> str:
-    """Renders a table of the run's settings. Returns "" if there are none."""
-    rows = [(name, f"<td>{escape(value)}</td>") for name, value in report.settings.items()]
-    if not rows:
-        return ""
-    return _table(["Setting", "Value"], rows)
-
-
-def _image(jpeg: bytes, description: str) -> str:
-    """Returns an <img> element with the JPEG embedded in it, and `description` as its alt text."""
-    content = base64.b64encode(jpeg).decode()
-    return f'<img alt="{escape(description)}" src="data:image/jpeg;base64,{content}">'
-
-
-def _table(header: Iterable[str], rows: Iterable[tuple[str, str]]) -> str:
-    """Renders an HTML table. Each row is a plain-text heading and the HTML of its other cells."""
-    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in header)
-    body = "".join(f'<tr><th scope="row">{escape(name)}</th>{cells}</tr>' for name, cells in rows)
-    return f'<div class="scroll"><table><tr>{head}</tr>{body}</table></div>'
-
-
-def _class_name(report: Report, class_id: int) -> str:
-    if class_id == BACKGROUND:
-        return "(nothing)"
-    return report.names.get(class_id, str(class_id))
-
-
-def _format_metric(value: float | None) -> str:
-    """Formats a metric with three decimals, or as "none" if it is None, negative or NaN."""
-    if value is not None and value >= 0:
-        return f"{value:.3f}"
-    return "none"
+def _plain_card(jpeg: bytes, row: int) -> Card:
+    """Returns the card of a training picture, whose labels are part of its pixels."""
+    info = inspect_image(jpeg, thorough=False)
+    picture = Picture(src=data_url(jpeg), width=info.width, height=info.height, marks=[])
+    return Card(title=f"Image {row + 1} of a batch", note="", picture=picture)
