@@ -42,7 +42,7 @@ _ARCHIVE = Reason("archive", "Zip files are left out. If they contain more data,
 _UNSUPPORTED = Reason(
     "unknown image format", "Images are in an unsupported format, and are left out."
 )
-_UNLABELLED = Reason(
+UNLABELLED = Reason(
     "no annotation",
     "Images have no annotation, and are left out. If they show no objects, add "
     "--unlabelled_images background.",
@@ -62,6 +62,7 @@ def judge_failures(reading: Reading, folder: Folder) -> None:
             stems = set() if failure.path.lower().endswith(".txt") else unlabelled
         if failure.is_certain or stems & unlabelled or not reading.matches:
             folder.ledger.findings.error(failure.heading, failure.message)
+            folder.ledger.leave_out("file", failure.path, Reason(_UNREADABLE.text))
         else:
             folder.ledger.leave_out("file", failure.path, _UNREADABLE, failure.message)
 
@@ -115,9 +116,9 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
         elif names.is_mask(path) and not is_among_labelled:
             reason = Reason("a mask, which is not read")
         elif is_skipped or (not is_among_labelled and is_aside(path, folder)):
-            reason = Reason(_UNLABELLED.text)
+            reason = Reason(UNLABELLED.text)
         else:
-            reason = _UNLABELLED
+            reason = UNLABELLED
         ledger.leave_out("image", path, reason)
     for path in folder.files:
         if path in ledger:

@@ -1,0 +1,176 @@
+"""Finds doubtful labels that need no model to be seen, and links each finding to its images."""
+
+import collections
+import itertools
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from object_detection._src.base.groups import connected_groups
+from object_detection._src.base.wording import counted, flag
+from object_detection._src.data.splits import near_copies
+from object_detection._src.inspection.reading import InspectedData
+from object_detection._src.structures.overlaps import overlapping
+
+_TINY_PIXELS = 4
+_SAME_OBJECT_IOU = 0.9
+# A class is rare with fewer boxes than this, and with at most this share of the median class's.
+_RARE_BOXES = 30
+_RARE_SHARE = 0.1
+_MAX_PIECES = 8  # Of a case's text, among which `CaseLinks` looks for a path.
+
+
+class Place(NamedTuple):
+    """Where on the page a case of a finding can be seen."""
+
+    image: int  # An index into `InspectedData.images`.
+    rows: Sequence[int] = ()  # Indices into the image's shapes. Empty for the whole image.
+
+
+class _Case(NamedTuple):
+    message: str
+    place: Place
+    detail: str
+
+
+class CaseLinks:
+    """Finds the images that a finding's case is about, from the paths in the case's text."""
+
+    def __init__(self, data: InspectedData) -> None:
+        self._places: dict[str, Place] = {}
+        self._images: dict[str, int] = {}
+        for index, image in enumerate(data.images):
+            parts = image.sample.parts if image.sample else ()
+            entries = [part.entry for part in parts]
+            texts = [entry.place for entry in entries if entry.image]
+            texts += [entry.source for entry in entries if entry.is_sidecar]
+            for text in filter(None, [image.path, image.entry.path, *texts]):
+                self._images.setdefault(text, index)
+
+    def add(self, case: str, place: Place) -> None:
+        """Records the exact place of a case. Cases with the same text share their rows."""
+        known = self._places.get(case)
+        if known and known.image == place.image:
+            place = Place(place.image, [*known.rows, *place.rows])
+        self._places[case] = place
+
+    def places(self, case: str) -> list[Place]:
+        """Returns the places of a case such as "PATH", "PATH: DETAIL" or "PATH; OTHER PATH"."""
+        if case in self._places:
+            return [self._places[case]]
+        images = [self._image_at_start(text) for text in (case, *case.split("; "))]
+        return [Place(image) for image in dict.fromkeys(images) if image is not None]
+
+    def _image_at_start(self, text: str) -> int | None:
+        pieces = text.split(": ", _MAX_PIECES)
+        starts = (": ".join(pieces[:count]) for count in range(len(pieces), 0, -1))
+        return next((self._images[start] for start in starts if start in self._images), None)
+
+
+def near_copy_groups(data: InspectedData) -> list[list[int]]:
+    """Returns the groups of labelled images that look alike. Groups that span splits come first."""
+    samples = data.labelled.samples
+    if not samples:
+        return []
+    first_by_digest: dict[str, int] = {}
+    identical = [
+        (first_by_digest.setdefault(sample.picture.digest, index), index)
+        for index, sample in enumerate(samples)
+    ]
+    similar = near_copies.near_copy_pairs(near_copies.appearances_of(samples))
+    groups = connected_groups(len(samples), itertools.chain(identical, similar))
+    groups = [group for group in groups if len(group) > 1]
+    return sorted(groups, key=lambda group: len({data.images[i].split for i in group}) == 1)
+
+
+def check_labels(data: InspectedData, copies: Sequence[Sequence[int]]) -> CaseLinks:
+    """Adds warnings of doubtful labels to `data.findings`, and returns the links of all cases."""
+    links = CaseLinks(data)
+    cases = itertools.chain(_rare_classes(data), _doubtful_boxes(data), _near_copies(data, copies))
+    for message, place, detail in cases:
+        case = f"{data.images[place.image].path}: {detail}"
+        data.findings.warn(message, case)
+        links.add(case, place)
+    return links
+
+
+def _rare_classes(data: InspectedData) -> Iterator[_Case]:
+    """Yields the objects of each class that is rare, or that is missing from the training split."""
+    totals = collections.Counter[int]()
+    trained: set[int] = set()
+    for image in data.images:
+        ids = [data.class_ids[shape.name] for shape in image.shapes if not shape.is_crowd]
+        totals.update(ids)
+        if "train" in image.split:
+            trained.update(ids)
+    if not totals:
+        return
+    most = min(_RARE_BOXES - 1, _RARE_SHARE * statistics.median_high(totals.values()))
+    rare_message = (
+        "Classes have far fewer boxes than the others. Correct them if they are slips. Otherwise "
+        f"label more examples, merge classes with {flag('rename_classes', 'OLD=NEW')}, or keep "
+        f"only the others with {flag('classes')}."
+    )
+    untrained_message = (
+        "Classes have no box in the training split, so a model cannot learn them. Label them in "
+        "some training images."
+    )
+    for index, image in enumerate(data.images):
+        for row, shape in enumerate(image.shapes):
+            class_id = data.class_ids[shape.name]
+            is_rare = totals[class_id] <= most
+            if shape.is_crowd or (not is_rare and (class_id in trained or not trained)):
+                continue
+            detail = f"{data.names[class_id]!r}, which has {counted(totals[class_id], 'box')}"
+            message = rare_message if is_rare else untrained_message
+            yield _Case(message, Place(index, [row]), detail)
+
+
+def _doubtful_boxes(data: InspectedData) -> Iterator[_Case]:
+    """Yields the boxes that are tiny, and the pairs of boxes that are nearly the same."""
+    for index, sample in enumerate(data.labelled.samples):
+        shapes = sample.shapes
+        rows = np.flatnonzero([not shape.is_crowd for shape in shapes]).tolist()
+        boxes = sample.boxes[rows]
+        sizes = (boxes[:, 2:] - boxes[:, :2]) * sample.picture.size
+        for row, (height, width) in zip(rows, sizes.round(1).tolist(), strict=True):
+            if min(height, width) < _TINY_PIXELS:
+                yield _Case(
+                    f"Boxes are under {_TINY_PIXELS} pixels wide or high, like stray clicks.",
+                    Place(index, [row]),
+                    f"{shapes[row].name!r} of {width:g}x{height:g} pixels",
+                )
+        if len(rows) < 2:
+            continue
+        for first, second, iou in zip(*overlapping(boxes, boxes), strict=True):
+            if first < second and iou >= _SAME_OBJECT_IOU:
+                pair = [rows[first], rows[second]]
+                yield _Case(
+                    "Two boxes are nearly the same. Check whether one object is labelled twice.",
+                    Place(index, pair),
+                    " and ".join(repr(shapes[row].name) for row in pair),
+                )
+
+
+def _near_copies(data: InspectedData, groups: Sequence[Sequence[int]]) -> Iterator[_Case]:
+    """Yields each image of each group of near-copies, with another image that it resembles."""
+    for group in groups:
+        first_by_split: dict[str, int] = {}
+        for index in group:
+            first_by_split.setdefault(data.images[index].split, index)
+        if len(first_by_split) > 1:
+            message = (
+                "Images have near-copies in another split, which makes a model seem better than it "
+                "is. Keep each group of near-copies in one split."
+            )
+            examples = list(first_by_split.values())
+        else:
+            message = "Images have near-copies in the same split, so they add little variety."
+            examples = list(group[:2])
+        for index in group:
+            own_first = first_by_split[data.images[index].split]
+            unwanted = own_first if len(first_by_split) > 1 else index
+            other = data.images[next(each for each in examples if each != unwanted)]
+            yield _Case(message, Place(index), f"resembles {other.path} ({other.split})")

@@ -1,0 +1,170 @@
+"""Reads a data set as `train` does, but goes on after errors, so that a page can show them."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.data.folders.folder import Folder
+from object_detection._src.data.formats.annotations import ImageEntry, Shape
+from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
+from object_detection._src.data.ingest.leftovers import UNLABELLED, is_aside
+from object_detection._src.data.ingest.pictures import read_image_bytes
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.ingest.split_data import SplitData, split_data
+
+UNLABELLED_SPLIT = "unlabelled"
+NO_SPLIT = "no split"
+
+
+class KeptFindings(Findings):
+    """Findings that are kept for the page: none is logged early, and no error stops the reading."""
+
+    def report(self) -> None:
+        pass
+
+    def raise_errors(self) -> None:
+        pass
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class ListedImage:
+    """An image of the gallery."""
+
+    path: str  # As `CheckedSample.path`.
+    split: str  # The name of a split, or several names with "+" between them.
+    entry: ImageEntry
+    folder: Folder
+    sample: CheckedSample | None  # None if the image has no annotation.
+
+    @property
+    def shapes(self) -> list[Shape]:
+        if self.sample is None:
+            return []
+        return self.sample.shapes
+
+    @property
+    def annotation_files(self) -> list[str]:
+        """The files that label this image, relative to the data set's root."""
+        parts = self.sample.parts if self.sample else ()
+        sources = (part.entry.source for part in parts if not part.entry.is_background)
+        return list(dict.fromkeys(map(self.folder.relative, sources)))
+
+    def read(self) -> bytes:
+        """Returns the encoded image, or raises `BadImageError`."""
+        return read_image_bytes(self.entry, self.folder)
+
+
+@dataclass(frozen=True)
+class InspectedData:
+    """A data set's images, with whatever is wrong with it."""
+
+    labelled: LabelledData
+    images: Sequence[ListedImage]  # Those of `labelled.samples`, in order, and then the unlabelled.
+    findings: KeptFindings
+
+    @functools.cached_property
+    def class_ids(self) -> dict[str, int]:
+        """The class id of each name in the annotations. A class that a label map lacks gets one."""
+        ids = dict(self.labelled.ids)
+        unknown = sorted(name for name, class_id in ids.items() if not class_id)
+        first_free = max(self.labelled.names, default=0) + 1
+        return ids | {name: class_id for class_id, name in enumerate(unknown, first_free)}
+
+    @functools.cached_property
+    def names(self) -> dict[int, str]:
+        """The class names by id, for all of `class_ids`."""
+        spellings = {class_id: name for name, class_id in self.class_ids.items()}
+        return dict(sorted((spellings | self.labelled.names).items()))
+
+    @functools.cached_property
+    def splits(self) -> list[str]:
+        """The values of `ListedImage.split`, in the usual order."""
+        usual = ["train", "val", "test"]
+        present = {image.split for image in self.images}
+        return [*filter(present.__contains__, usual), *sorted(present - set(usual))]
+
+    @functools.cached_property
+    def _root_prefixes(self) -> list[str]:
+        folders = _folders(self.labelled)
+        return [files.join(folder.root, "") for folder in folders]
+
+    def shortened(self, text: str) -> str:
+        """Returns a text with the paths in it made relative to the data set's root."""
+        for prefix in self._root_prefixes:
+            text = text.replace(prefix, "")
+        return text
+
+
+def read_for_inspection(data: str, options: ReadingOptions) -> InspectedData:
+    """Reads the images and annotations under `data`, with their masks and keypoints.
+
+    Raises:
+        UserError: If `data` does not exist, an option is wrong, or a fault leaves nothing to show.
+    """
+    findings = KeptFindings()
+    labelled = read_labelled_data(
+        data, findings, options, with_keypoints=True, earlier_classes=None
+    )
+    split = None
+    if not findings.errors:
+        with findings.catching():
+            split = split_data(labelled, findings)
+    if split is None:
+        _complete_ledger(labelled)
+    split_of = _split_naming(labelled.samples, split)
+    images = [
+        ListedImage(sample.path, split_of(sample), sample.entry, sample.folder, sample)
+        for sample in labelled.samples
+    ]
+    images += _unlabelled_images(labelled)
+    if not (images or any(finding.cases for finding in findings.listed())):
+        Findings.raise_errors(findings)
+    return InspectedData(labelled, images, findings)
+
+
+def _folders(labelled: LabelledData) -> Sequence[Folder]:
+    return [labelled.folder]
+
+
+def _complete_ledger(labelled: LabelledData) -> None:
+    """Records what becomes of each file of data that has errors, and therefore is not split."""
+    ledger = labelled.ledger
+    for sample in labelled.samples:
+        ledger.settle_image(sample.entry, used=True, reason="inspection")
+        for part in sample.parts:
+            ledger.use_objects(part.entry, len(part.objects), "inspection")
+    # Warnings of unused files would mostly be effects of the errors, with misleading advice.
+    ledger.findings = Findings()
+    labelled.settle_unused_files()
+
+
+def _split_naming(
+    samples: Sequence[CheckedSample], split: SplitData | None
+) -> Callable[[CheckedSample], str]:
+    """Returns a function that names a sample's split.
+
+    The data's own splits are used. If it has none, the splits are those that `train` would draw.
+    """
+    drawn: dict[CheckedSample, str] = {}
+    if split and not any(sample.entry.splits for sample in samples):
+        drawn = dict.fromkeys(split.training, "train") | dict.fromkeys(split.evaluation, "val")
+
+    def split_of(sample: CheckedSample) -> str:
+        # PASCAL VOC's "trainval" only repeats "train" and "val".
+        own = sample.entry.splits - {"trainval"} or sample.entry.splits
+        return "+".join(sorted(own)) or drawn.get(sample, NO_SPLIT)
+
+    return split_of
+
+
+def _unlabelled_images(labelled: LabelledData) -> Iterator[ListedImage]:
+    """Yields the images that are left out for lack of an annotation, except masks and drawings."""
+    unlabelled = {item.path for item in labelled.ledger.items if item.reason == UNLABELLED.text}
+    for folder in _folders(labelled):
+        for path in folder.images:
+            if path in unlabelled and not is_aside(path, folder):
+                entry = ImageEntry("", path, path=path)
+                yield ListedImage(folder.relative(path), UNLABELLED_SPLIT, entry, folder, None)

@@ -1,0 +1,108 @@
+"""Presents a model's review of the labels: its wording on the page, and its CSV tables."""
+
+import collections
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Opinion, Suspect
+from object_detection._src.inspection.reading import ListedImage
+from object_detection._src.structures.boxes import elementwise_iou
+
+LABEL_ERRORS = "label_errors.csv"
+TO_LABEL = "to_label.csv"
+_EDGES = ("left", "top", "right", "bottom")
+# A spreadsheet takes a cell that starts with one of these for a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a model makes of a data set."""
+
+    model: str
+    suspects: Sequence[Suspect]  # The likeliest label errors first.
+    to_label: Sequence[ImageToLabel]  # The unlabelled images, the most useful first.
+
+
+def region_of(suspect: Suspect) -> list[float]:
+    """Returns the box around both the label and the model's proposal."""
+    boxes = np.array([each.box for each in (suspect.label, suspect.proposal) if each])
+    return [*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()]
+
+
+def caption_of(opinion: Opinion) -> str:
+    if opinion.score is None:
+        return opinion.name
+    return f"{opinion.name} {opinion.score:.0%}"
+
+
+def sentence_about(suspect: Suspect) -> str:
+    """Says how a label and the model's view differ."""
+    label = suspect.label
+    proposal = suspect.proposal
+    if label is None:
+        assert proposal is not None
+        return f"No label here, but the model sees {caption_of(proposal)}."
+    if proposal is None:
+        return f"Labelled {label.name}, but the model sees nothing here."
+    if suspect.kind == "loose box":
+        overlap = elementwise_iou(np.array(label.box), np.array(proposal.box))
+        return f"Labelled {label.name}, but the model draws another box, with IoU {overlap:.2f}."
+    return f"Labelled {label.name}, but the model sees {caption_of(proposal)}."
+
+
+def label_errors_table(suspects: Sequence[Suspect], images: Sequence[ListedImage]) -> bytes:
+    """Returns a CSV file with a row for each suspect. Boxes are in pixels of the upright image."""
+    header = ["rank", "kind", "suspicion", "image", "split", "annotation_files"]
+    header += ["labelled_as", *(f"labelled_{edge}" for edge in _EDGES)]
+    header += ["model_sees", *(f"model_{edge}" for edge in _EDGES), "model_score"]
+    rows = []
+    for rank, suspect in enumerate(suspects, start=1):
+        image = images[suspect.sample_index]
+        row: list[object] = [rank, suspect.kind, round(suspect.score, 4), image.path, image.split]
+        row.append("; ".join(image.annotation_files))
+        row += _opinion_cells(suspect.label, image)
+        row += _opinion_cells(suspect.proposal, image)
+        score = suspect.proposal.score if suspect.proposal else None
+        row.append(None if score is None else round(score, 4))
+        rows.append(row)
+    return _as_csv(header, rows)
+
+
+def to_label_table(ranked: Sequence[ImageToLabel]) -> bytes:
+    """Returns a CSV file with a row for each unlabelled image."""
+    rows = []
+    for rank, image in enumerate(ranked, start=1):
+        counts = collections.Counter(proposal.name for proposal in image.proposals)
+        seen = ", ".join(f"{name} ({count})" for name, count in counts.most_common())
+        rows.append([rank, round(image.score, 4), image.image, seen])
+    return _as_csv(["rank", "priority", "image", "model_sees"], rows)
+
+
+def _opinion_cells(opinion: Opinion | None, image: ListedImage) -> list[object]:
+    """Returns the class name and the `_EDGES` of a box, or as many empty cells."""
+    if opinion is None:
+        return [None] * (1 + len(_EDGES))
+    assert image.sample is not None
+    top, left, bottom, right = np.multiply(opinion.box, image.sample.picture.size * 2).round(1)
+    return [opinion.name, *map(float, (left, top, right, bottom))]
+
+
+def _as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows(map(_as_plain_text, row) for row in rows)
+    # Excel reads UTF-8 only after a byte order mark.
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def _as_plain_text(cell: object) -> object:
+    """Puts an apostrophe before a text that a spreadsheet would evaluate as a formula."""
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
