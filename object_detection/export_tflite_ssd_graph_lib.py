@@ -3,7 +3,7 @@
 import os
 
 from object_detection._src.base.console import console
-from object_detection._src.cli.copied_scripts import require_eager
+from object_detection._src.compat.copied_scripts import require_eager
 from object_detection._src.compat.export.folders import export_tflite_tf1
 from object_detection._src.compat.export.tflite_graphs import PostProcessing
 from object_detection._src.config.pipeline import Pipeline

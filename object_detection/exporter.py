@@ -10,7 +10,7 @@ import tensorflow as tf
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.upstream_paths import other_names
-from object_detection._src.cli.copied_scripts import require_eager
+from object_detection._src.compat.copied_scripts import require_eager
 from object_detection._src.compat.export.folders import export_tf1
 from object_detection._src.config.pipeline import Pipeline
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

@@ -18,7 +18,7 @@ from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.upstream_paths import other_names
-from object_detection._src.cli.copied_scripts import require_eager
+from object_detection._src.compat.copied_scripts import require_eager
 from object_detection._src.compat.estimator import (
     Estimator,
     EvalSpec,

@@ -7,8 +7,8 @@ from typing import Any
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.console import console
 from object_detection._src.base.findings import Findings
-from object_detection._src.cli.copied_scripts import pipeline_of
 from object_detection._src.cli.scripts import evaluate_as_legacy
+from object_detection._src.compat.copied_scripts import pipeline_of
 from object_detection._src.reporting.history import last_evaluation, read_metrics
 from object_detection.protos.eval_pb2 import EvalConfig
 

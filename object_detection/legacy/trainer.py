@@ -9,8 +9,8 @@ from object_detection._src.assembly.job import Job
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.cli.copied_scripts import pipeline_of
 from object_detection._src.cli.scripts import LEGACY_TRAINING
+from object_detection._src.compat.copied_scripts import pipeline_of
 from object_detection._src.jobs import training
 from object_detection.protos.train_pb2 import TrainConfig
 

@@ -35,6 +35,7 @@ from object_detection._src.config.run_length import set_length
 from object_detection._src.engine.acceleration import Acceleration
 from object_detection._src.engine.distributed.replicas import Replicas
 from object_detection._src.engine.spec import RunSpec, TrainingSpec
+from object_detection._src.loading.checkpoint_fit import check_fits
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
 from object_detection._src.models.families import settle
@@ -330,7 +331,7 @@ def _plan_fine_tuning(
         if model and job.run:
             has_masks = model.detector.has_masks
             resuming.check_same_masks(job.run, resume_from, job.pipeline, has_masks=has_masks)
-            weights.check_fits(resume_from, model.layout, job.pipeline)
+            check_fits(resume_from, model.layout, job.pipeline)
         findings.note(f"Weights: step {resume_from.step:,} of this run, from {resume_from.prefix}")
         return None
     if not job.pipeline.config.train_config.fine_tune_checkpoint:

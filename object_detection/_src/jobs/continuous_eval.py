@@ -12,7 +12,6 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
-from object_detection._src.checks.weights import check_fits
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.provenance import images_trained_on
@@ -20,6 +19,7 @@ from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.engine.options import EvaluationOptions
 from object_detection._src.engine.spec import RunSpec
 from object_detection._src.engine.stalls import Watchdog
+from object_detection._src.loading.checkpoint_fit import check_fits
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.reporting.metrics_log import MetricsLog
 from object_detection._src.weights.locate import locate, prefixes_in

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks.weights import check_fits
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.loading import stop_sign
+from object_detection._src.loading.checkpoint_fit import check_fits
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.families import family_of, settle
 from object_detection._src.weights.reader import Checkpoint

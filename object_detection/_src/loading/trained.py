@@ -14,10 +14,10 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.checks import weights
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.data.records.provenance import images_trained_on
 from object_detection._src.evaluation.analysis import OPERATING_POINT
+from object_detection._src.loading.checkpoint_fit import changed_settings, check_fits
 from object_detection._src.models.builders.detector_builder import Model, build_for
 from object_detection._src.models.builders.timm_variant import fit_type_to_weights
 from object_detection._src.models.families import settle
@@ -92,9 +92,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     if pipeline is None or _is_newer_than_best(pipeline, folders):
         pipeline = config_near(folders, findings)
     else:
-        changes = weights.changed_settings(
-            RunFolder(folders[0]), pipeline, without="post_processing"
-        )
+        changes = changed_settings(RunFolder(folders[0]), pipeline, without="post_processing")
         if changes:
             findings.warn(
                 f"The config differs from the config used in training: {'; '.join(changes)}."
@@ -108,7 +106,7 @@ def open_trained(prefix: str, findings: Findings, pipeline: Pipeline | None = No
     keep_keypoints_at_hand(pipeline, folders)
     settle(pipeline, checkpoint.shapes, findings)
     model = build_for(pipeline, Findings(), seed=0)
-    weights.check_fits(checkpoint, model.layout, pipeline)
+    check_fits(checkpoint, model.layout, pipeline)
     averaged = pipeline.config.eval_config.use_moving_averages
     load_for_inference(checkpoint, model.layout, averaged=averaged)
     if checkpoint.scalar("step") == 0 and number_of(prefix):
