@@ -91,5 +91,5 @@ def test_the_manuals_example_runs(page, call, written, detector, monkeypatch):
     monkeypatch.setattr("object_detection.fit", lambda data, *_, **__: detector.evaluate(data))
     programs = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     (program,) = [text for text in programs if call in text]
-    exec(program, {})
+    exec(program, {"object_detection": object_detection})
     assert Path(written).exists()
