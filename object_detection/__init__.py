@@ -16,6 +16,7 @@ from object_detection._src.base.upstream_paths import MissingModules
 
 if TYPE_CHECKING:
     from object_detection._src.api.comparison import compare
+    from object_detection._src.api.conversion import convert
     from object_detection._src.api.datasets.dataset import Dataset
     from object_detection._src.api.datasets.sample import Sample
     from object_detection._src.api.detector import Detector, load
@@ -40,6 +41,7 @@ __all__ = [
     "TrainingSample",
     "UserError",
     "compare",
+    "convert",
     "fit",
     "load",
     "read_image",
@@ -58,6 +60,7 @@ _LAZY_MODULES = {
     "Sample": "_src.api.datasets.sample",
     "TrainingSample": "_src.loader.custom.training_sample",
     "compare": "_src.api.comparison",
+    "convert": "_src.api.conversion",
     "fit": "_src.api.fit",
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",

@@ -9,21 +9,16 @@ import numpy as np
 import pytest
 import yaml
 from PIL import ExifTags, Image
-from pycocotools import mask as rle
 from pycocotools.coco import COCO
 
 import object_detection
+from object_detection._src.api import labelling
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.data.formats.label_writers import (
-    WRITERS,
-    Category,
-    ImageLabels,
-    Label,
-    LabelSet,
-)
 from object_detection._src.data.ingest.split_data import read_data
 from object_detection._src.data.shapes import draw_shapes
+from object_detection._src.inference.detections import Detection
+from object_detection._src.structures.masks import CroppedMask
 from tests.support.color_detector import scoring, write_color_detector
 from tests.support.disk import snapshot
 
@@ -78,6 +73,8 @@ def test_train_reads_the_boxes_that_were_predicted(kind, photos, project, demo_o
         assert len(found) and sample.picture.size == found.image.shape[:2]
         assert [shape.name for shape in sample.shapes] == found.names
         np.testing.assert_allclose(sample.boxes, found.boxes, atol=0.006 if kind == "voc" else 1e-4)
+        scores = [None] * len(found) if kind == "yolo" else pytest.approx(found.scores, abs=1e-4)
+        assert [shape.score for shape in sample.shapes] == scores
 
 
 def test_other_programs_read_them(photos, project, demo_onnx):
@@ -133,17 +130,13 @@ def test_a_transparent_image_is_saved_as_the_model_saw_it(model, project):
     assert np.array_equal(Image.open(copy), object_detection.read_image("photos/clear.png"))
 
 
-def test_coco_labels_hold_masks_and_keypoints():
-    pixels = np.zeros((10, 10), np.uint8, order="F")
-    pixels[2:4, 2:5] = 1
-    mask = {"size": [10, 10], "counts": rle.encode(pixels)["counts"].decode()}
-    image = ImageLabels("a.png", 10, 10, [Label(1, (1, 1, 6, 6), mask, [2, 3, 0.9, 4, 5, 0.2])])
-    data = LabelSet([image], [Category(1, 1, "cat")], "", ["nose", "tail"], [(0, 1)])
-    ((_, text),) = WRITERS["coco"].files(data)
-    (category,), (annotation,) = map(json.loads(text).get, ("categories", "annotations"))
-    assert (category["keypoints"], category["skeleton"]) == (["nose", "tail"], [[1, 2]])
-    assert annotation["keypoints"] == [2, 3, 2, 0, 0, 0]
-    assert (annotation["segmentation"], annotation["area"]) == (mask, 6)
+def test_a_label_has_the_mask_and_the_confident_keypoints():
+    mask = CroppedMask(np.ones((2, 3), bool), 2, 2, (10, 10))
+    keypoints = {"nose": (2, 3, 0.9), "tail": (4, 5, 0.2)}
+    detection = Detection("cat", 0.8, 1, (0.1, 0.2, 0.6, 0.7), (2, 1, 7, 6), mask, keypoints)
+    _, shape = labelling._label(detection)
+    assert (shape.box, shape.outline) == ((1, 2, 6, 7), mask.to_rle())
+    assert shape.keypoints == (("nose", 3, 2),)
 
 
 def test_coco_labels_have_the_users_category_ids(model, project):

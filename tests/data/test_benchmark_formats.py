@@ -144,6 +144,7 @@ def test_hugging_face_boxes_that_fit_only_as_corners_are_corners(read_files):
     [
         ({"a.jpg": IMAGE, "a.txt": KITTI.format(*CAT) + "dog 0 0 0 1 2 3 4"}, "a.txt:2"),
         ({"a.jpg": IMAGE, "a.txt": "gsd:1\n1 2 3 4 5 6 7 8"}, "a.txt:2"),
+        ({"a.jpg": IMAGE, "a.txt": "1 2 3 4 5 6 7 8 ship 0,checked"}, "a.txt:1"),
         (jsonl({"bbox": [[1, 2, 3, 4]], "category": []}), "metadata.jsonl:1"),
         (jsonl({"bbox": [[1, 2, 3, 4]], "category": [7]}) | {"README.md": CARD}, "category 7"),
     ],

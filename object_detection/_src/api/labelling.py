@@ -1,27 +1,25 @@
 """Pseudo-labels images with a model, and writes them as a data set."""
 
 import collections
-import io
-import itertools
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
-from PIL import Image
-
-from object_detection._src.api.input_files import InputFile, Paths, input_files
+from object_detection._src.api.input_files import Paths, input_files
 from object_detection._src.artifacts.card import ModelCard
-from object_detection._src.base import drafts, files, ownership, staging
-from object_detection._src.base.errors import PartlyDone, UserError, did_you_mean
+from object_detection._src.base import files, ownership, staging
+from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, shell_argument
 from object_detection._src.config.model_block import block_of
 from object_detection._src.data.folders.names import NOT_REVIEWED
-from object_detection._src.data.formats.label_writers import (
-    WRITERS,
+from object_detection._src.data.formats import geometry
+from object_detection._src.data.formats.annotations import MODEL_LABELLED, Keypoint, Shape
+from object_detection._src.data.formats.registry import writer_for
+from object_detection._src.data.formats.writing.label_set import (
     Category,
     Files,
     ImageLabels,
@@ -29,19 +27,26 @@ from object_detection._src.data.formats.label_writers import (
     LabelSet,
     LabelWriter,
 )
-from object_detection._src.data.images.codec import inspect_image
+from object_detection._src.data.formats.writing.output import (
+    UniqueStems,
+    portable_image,
+    printable,
+    refuse_nonempty_folder,
+    write_files,
+)
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.split_data import read_data
 from object_detection._src.inference import video
 from object_detection._src.inference.default_thresholds import thresholds_of
-from object_detection._src.inference.detections import Detections
+from object_detection._src.inference.detections import Detection, Detections
 from object_detection._src.inference.image_files import read_image
 from object_detection._src.inference.pseudo_labels import choose_labels
 from object_detection._src.inference.sources import Frame
+from object_detection._src.structures.skeleton import Skeleton
 
 logger = logging.getLogger(__name__)
 
-_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}  # Formats that every tool opens.
+_MIN_KEYPOINT_SCORE = 0.5  # A keypoint with a lower score is written as not labelled.
 _UNSURE = "unsure"  # The subfolder for the images that need a person's review.
 _REVIEW_NOTE = """\
 Each image in this folder has a low-confidence detection, so `object-detection train` skips it.
@@ -90,7 +95,7 @@ def label(
         card: The model's metadata.
         source: Images, folders or glob patterns.
         out: The output folder. It must be empty, unless `overwrite` is set.
-        label_format: A key of `WRITERS`, such as "coco".
+        label_format: "coco", "yolo" or "voc".
         model_path: The model's path or name.
         min_score: The lowest score for a label.
         overwrite: Whether to replace files in `out`.
@@ -98,23 +103,20 @@ def label(
     Raises:
         PartlyDone: After Ctrl+C, once the images labelled so far have been saved.
     """
-    if label_format not in WRITERS:
-        raise UserError(
-            f"Labels cannot be written as {label_format!r}."
-            f"{did_you_mean(str(label_format), WRITERS)} Use one of {', '.join(WRITERS)}."
-        )
+    writer = writer_for(label_format)
     sources = input_files(source, out)
     if not overwrite:
-        _refuse_nonempty_folder(out)
-    writer = WRITERS[label_format]
+        refuse_nonempty_folder(out)
     input_paths = [model_path, *(file.path for file in sources)]
     findings = Findings()
+    stems = UniqueStems()
     stop = None
     # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=input_paths, marked=False, overwrite=overwrite) as draft:
         labeller = _Labeller(detect, card, model_path, min_score, writer, draft)
         try:
-            for file, stem in Counter("Labelling", len(sources)).over(_with_unique_stems(sources)):
+            for file in Counter("Labelling", len(sources)).over(sources):
+                stem = stems.take(os.path.splitext(file.drawing)[0])
                 labeller.add(file.path, stem, findings)
         except KeyboardInterrupt:
             if not labeller.images:
@@ -154,7 +156,7 @@ class _Labeller:
         self._card = card
         self._thresholds = thresholds_of(card)
         self._min_score = min_score
-        self._model_name = _printable(os.path.basename(os.path.abspath(model_path)))
+        self._model_name = printable(os.path.basename(os.path.abspath(model_path)))
         self._writer = writer
         self._draft = draft
         self._sure: list[ImageLabels] = []
@@ -183,11 +185,6 @@ class _Labeller:
             findings.warn("Images that cannot be read are skipped.", str(error))
             self._skipped[path] = str(error)
             return
-        has_masks_or_keypoints = found.cropped_masks is not None or found.keypoints is not None
-        if has_masks_or_keypoints and not self._writer.has_details:
-            findings.warn(
-                "This label format holds only boxes. To keep masks or keypoints, use --labels coco."
-            )
         rows = choose_labels(found, self._min_score, self._thresholds)
         if rows.unsure:
             root = path_of(self._draft, _UNSURE)
@@ -197,10 +194,11 @@ class _Labeller:
             root = self._draft
             images = self._sure
             self._sure_paths.append(path)
-        name = _copy_upright(path, found, path_of(root, self._writer.image_folder), stem)
+        encoded, ending = portable_image(files.read(path), path)
+        write_files(root, [(f"{self._writer.image_folder}/{stem}{ending}", encoded)])
         height, width = found.image.shape[:2]
-        labels = _labels(found[rows.sure + rows.unsure])
-        images.append(ImageLabels(name, height, width, labels))
+        labels = [_label(detection) for detection in found[rows.sure + rows.unsure]]
+        images.append(ImageLabels(stem + ending, (height, width), labels))
 
     def finish(self) -> None:
         """Writes the label files, or raises `UserError` if no added image has a label."""
@@ -212,14 +210,16 @@ class _Labeller:
         unsure_root = path_of(self._draft, _UNSURE)
         for root, images in ((self._draft, self._sure), (unsure_root, self._unsure)):
             self._remove_unlabelled(path_of(root, self._writer.image_folder), images)
+        losses = Findings()
         if self._unsure:
-            _write(self._draft, self._unsure_files(self._unsure))
-        if not self._sure:
-            return
-        labels = self._label_set(self._sure)
-        _write(self._draft, self._writer.files(labels))
-        if self._writer.split_files:
-            _write(self._draft, self._writer.split_files(labels, self._validation_names()))
+            write_files(unsure_root, [(NOT_REVIEWED, _REVIEW_NOTE)])
+            write_files(unsure_root, self._files(self._unsure, losses))
+        if self._sure:
+            write_files(self._draft, self._files(self._sure, losses))
+        if self._sure and self._writer.trains_by_split:  # The split depends on the written labels.
+            write_files(self._draft, self._files(self._sure, Findings(), self._validation_names()))
+        losses.notes = list(dict.fromkeys(losses.notes))
+        losses.report()
 
     def superseded_paths(self) -> list[str]:
         """Returns the paths, relative to the output folder, of possible stale files to delete.
@@ -228,11 +228,8 @@ class _Labeller:
         but that are not written this time. An example is the copy in `unsure/` of an image that now
         has only confident detections.
         """
-        labels = self._label_set(self.images)
-        names = [f"{self._writer.image_folder}/{image.file_name}" for image in self.images]
-        names += [name for name, _ in self._writer.files(labels)]
-        if self._writer.split_files:
-            names += [name for name, _ in self._writer.split_files(labels, set())]
+        names = [f"{self._writer.image_folder}/{image.path}" for image in self.images]
+        names += [name for name, _ in self._files(self.images, Findings())]
         names += [f"{_UNSURE}/{name}" for name in names]
         return [name for name in names if not os.path.exists(path_of(self._draft, name))]
 
@@ -278,27 +275,23 @@ class _Labeller:
             skipped=self._skipped,
         )
 
-    def _label_set(self, images: Sequence[ImageLabels]) -> LabelSet:
-        return LabelSet(
-            images=images,
-            categories=_categories(self._card, self.images),
-            origin=f"Model-labelled by {self._model_name}, from a score of {self._min_score:g}",
-            keypoint_names=self._card.keypoint_names,
-            keypoint_edges=self._card.keypoint_edges,
-        )
-
-    def _unsure_files(self, images: Sequence[ImageLabels]) -> Files:
-        """Yields (path, content) for the label files and the review note in `unsure/`.
-
-        That subfolder holds the images with uncertain detections, which a person should review.
-        """
-        labels = self._label_set(images)
-        yield f"{_UNSURE}/{NOT_REVIEWED}", _REVIEW_NOTE
-        for name, content in self._writer.files(labels):
-            yield f"{_UNSURE}/{name}", content
-        if self._writer.split_files:
-            for name, content in self._writer.split_files(labels, set()):
-                yield f"{_UNSURE}/{name}", content
+    def _files(
+        self, images: Sequence[ImageLabels], findings: Findings, validation: Collection[str] = ()
+    ) -> Files:
+        """Yields the label files of `images`. If the format needs splits, `validation` is val."""
+        if self._writer.trains_by_split:
+            images = [
+                replace(image, splits=frozenset(["val" if image.path in validation else "train"]))
+                for image in images
+            ]
+        skeleton = None
+        names = tuple(self._card.keypoint_names)
+        if names:
+            edges = tuple((names[start], names[end]) for start, end in self._card.keypoint_edges)
+            skeleton = Skeleton(names, edges)
+        origin = f"{MODEL_LABELLED} by {self._model_name}, from a score of {self._min_score:g}"
+        label_set = LabelSet(images, _categories(self._card, self.images), origin, skeleton)
+        return self._writer.files(label_set, findings)
 
     def _validation_names(self) -> set[str]:
         """Returns the file names of the images that `train` would choose for validation.
@@ -323,21 +316,8 @@ class _Labeller:
 
         Ctrl+C can leave such a file behind, between copying an image and recording its labels.
         """
-        for name in set(files.names_in(folder)) - {image.file_name for image in images}:
+        for name in set(files.names_in(folder)) - {image.path for image in images}:
             files.remove(os.path.join(folder, name))
-
-
-def _refuse_nonempty_folder(out: str) -> None:
-    """Raises `UserError` if the folder `out` is not empty.
-
-    Our own temporary folders and operating system files, such as .DS_Store, do not count.
-    """
-    names = itertools.filterfalse(files.is_junk, files.names_in(out))
-    if any(not drafts.is_draft(files.join(out, name)) for name in names):
-        raise UserError(
-            f"{out} is not empty, and may hold labels that were corrected by hand. Choose another "
-            "--out, or add --overwrite."
-        )
 
 
 def _remove(paths: Sequence[str], *, keep: Sequence[str]) -> None:
@@ -346,14 +326,6 @@ def _remove(paths: Sequence[str], *, keep: Sequence[str]) -> None:
     for path in paths:
         if ownership.is_plain(path) and staging.real_path(path) not in kept:
             files.remove(path)
-
-
-def _write(folder: str, contents: Files) -> None:
-    """Writes (relative path, content) pairs into `folder`, and creates subfolders as needed."""
-    for name, content in contents:
-        path = path_of(folder, name)
-        files.make_folder(os.path.dirname(path))
-        files.write(path, content)
 
 
 def _categories(card: ModelCard, images: Sequence[ImageLabels]) -> list[Category]:
@@ -371,64 +343,21 @@ def _categories(card: ModelCard, images: Sequence[ImageLabels]) -> list[Category
     else:
         class_ids = set(range(1, max(found) + 1))
     return [
-        Category(class_id, card.category_id(class_id), _printable(card.name_of(class_id)))
+        Category(class_id, card.category_id(class_id), printable(card.name_of(class_id)))
         for class_id in sorted(class_ids)
     ]
 
 
-def _with_unique_stems(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, str]]:
-    """Yields each source with a unique stem (a file name without extension) for its copy.
-
-    Label files are matched to images by stem within one folder, so no two stems may be equal, even
-    if case is ignored.
-    """
-    taken = {"classes"}  # Reserved for YOLO's classes.txt.
-    for source in sources:
-        relative_path = os.path.splitext(source.drawing)[0]
-        plain = _printable(relative_path).replace("/", "_").replace("\\", "_")
-        choices = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
-        stem = next(choice for choice in choices if choice.casefold() not in taken)
-        taken.add(stem.casefold())
-        yield source, stem
-
-
-def _printable(text: str) -> str:
-    """Returns `text` with each unprintable character, such as a newline, replaced by "_"."""
-    return "".join(character if character.isprintable() else "_" for character in text)
-
-
-def _copy_upright(path: str, found: Detections, folder: str, stem: str) -> str:
-    """Copies an image into `folder` under the name `stem`, and returns the copy's file name.
-
-    Labelling tools disagree on EXIF rotation, transparency and bit depth. So a file is copied byte
-    for byte only if it is an ordinary JPEG or PNG without an EXIF rotation. Any other image is
-    encoded again from the pixels that the model saw, `found.image`.
-    """
-    files.make_folder(folder)
-    content = files.read(path)
-    ending = os.path.splitext(path)[1]
-    info = inspect_image(content, thorough=False)
-    is_usual = info.exif_orientation == 1 and ending.lower() in _ENDINGS.get(info.format, ())
-    if is_usual and _has_plain_pixels(content):
-        files.write(os.path.join(folder, stem + ending), content)
-        return stem + ending
-    name = f"{stem}.png"
-    if info.format in ("JPEG", "MPO", "HEIF", "AVIF"):
-        name = f"{stem}.jpg"
-    Image.fromarray(found.image).save(os.path.join(folder, name), quality=95)
-    return name
-
-
-def _has_plain_pixels(content: bytes) -> bool:
-    """Returns whether an encoded image is RGB, grayscale or paletted, without transparency."""
-    with Image.open(io.BytesIO(content)) as image:
-        return image.mode in ("RGB", "L", "P") and not image.has_transparency_data
-
-
-def _labels(found: Detections) -> list[Label]:
-    """Converts detections to labels, whose boxes are xmin, ymin, xmax, ymax in pixels."""
-    rows = zip(found.classes.tolist(), found.xyxy.tolist(), found.coco_results(), strict=True)
-    return [
-        Label(class_id, tuple(box), result.get("segmentation"), result.get("keypoints", ()))
-        for class_id, box, result in rows
-    ]
+def _label(detection: Detection) -> Label:
+    """Converts a detection to a label. Keypoints with a low score are left out."""
+    outline = None
+    if detection.cropped_mask is not None:
+        outline = detection.cropped_mask.to_rle()
+    keypoints = tuple(
+        Keypoint(name, y, x)
+        for name, (x, y, score) in (detection.keypoints or {}).items()
+        if score >= _MIN_KEYPOINT_SCORE
+    )
+    box = geometry.from_corners(*detection.xyxy)
+    shape = Shape(detection.name, box, outline, keypoints=keypoints, score=detection.score)
+    return Label(detection.class_id, shape)

@@ -1,6 +1,7 @@
 """Formats parts of user-facing messages: counts, options and quoted shell arguments."""
 
 import contextlib
+import contextvars
 import os
 import re
 import shlex
@@ -13,6 +14,8 @@ _VARIABLE_START = re.compile(r"%(?=[A-Za-z_][\w()]*[%:])")
 
 # Whether a command is running. It is shared by all threads, because any thread may make a message.
 _is_in_shell = False
+# An option's usual name, and the name that it has in the current command.
+_renamed = contextvars.ContextVar("renamed", default=("", ""))
 
 
 def flag(name: str, value: object = None) -> str:
@@ -27,6 +30,9 @@ def flag(name: str, value: object = None) -> str:
 
     Call it when the message is made. At import time, it is not yet known who will read the message.
     """
+    usual_name, current_name = _renamed.get()
+    if name == usual_name:
+        name = current_name
     if not _is_in_shell:
         if value is None:
             return f"`{name}=`"
@@ -48,6 +54,16 @@ def naming_flags() -> Iterator[None]:
         yield
     finally:
         _is_in_shell = was_in_shell
+
+
+@contextlib.contextmanager
+def renaming_flag(usual_name: str, current_name: str) -> Iterator[None]:
+    """Makes `flag` spell one option differently, for a command in which its usual name is taken."""
+    token = _renamed.set((usual_name, current_name))
+    try:
+        yield
+    finally:
+        _renamed.reset(token)
 
 
 def counted(number: int, noun: str) -> str:

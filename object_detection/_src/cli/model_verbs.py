@@ -14,7 +14,7 @@ from object_detection._src.cli.verb_parsers import (
     add_options,
     add_verb,
 )
-from object_detection._src.data.formats.label_writers import WRITERS
+from object_detection._src.data.formats.registry import WRITERS
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.sources.description import of_paths
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS

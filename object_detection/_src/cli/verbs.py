@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import object_detection
 from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli.convert_verb import add_convert_verb
 from object_detection._src.cli.model_verbs import add_model_verbs
 from object_detection._src.cli.process import run_command
 from object_detection._src.cli.training_verbs import add_training_verbs
@@ -51,6 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add_training_verbs(verbs)
     add_model_verbs(verbs)
+    add_convert_verb(verbs)
     add = add_verb(verbs, _package)
     add("--out", default="dist", metavar="DIR", help="the output folder (default: %(default)s)")
     add("--overwrite", action="store_true", help="replace an existing file with the tarball's name")

@@ -68,6 +68,14 @@ class Shape:
         """
         return int(self.outline is not None) + len(self.keypoints)
 
+    def keypoint_rows(self, names: Sequence[str]) -> list[tuple[float, float, int]]:
+        """Returns the x, y and visibility flag of each of `names`, or zeros if it has no label."""
+        rows = {}
+        for name, y, x in self.keypoints:
+            visibility = OCCLUDED if name in self.occluded_keypoints else VISIBLE
+            rows[name] = x, y, visibility
+        return [rows.get(name, (0, 0, 0)) for name in names]
+
     def scaled(self, y_factor: float, x_factor: float) -> "Shape":
         """Returns a copy with the box, polygons, keypoints and area scaled by the given factors.
 

@@ -46,15 +46,15 @@ def _shape(words: list[str], place: str, mark: str | None) -> Shape:
     `mark` is the file's decimal separator.
     """
     label = words[_NUM_COORDINATES:]
-    if not label:
-        raise UserError(
-            f"{place} is {' '.join(words)[:60]!r}. A DOTA row needs the x and y of four corners, "
-            "and a class."
-        )
-    corners = [number(word, f"{place}: a corner", mark) for word in words[:_NUM_COORDINATES]]
     difficulty = 0.0  # 1 is difficult. DOTA's tiling tool writes 2 for an object that it has cut.
     if len(label) > 1 and is_number(label[-1]):
         difficulty = number(label.pop(), f"{place}: the difficulty")
+    if not label or any(word[0].isdecimal() for word in label[1:]):
+        raise UserError(
+            f"{place} is {' '.join(words)[:80]!r}. A DOTA row needs the x and y of four corners, a "
+            "class, and optionally a difficulty."
+        )
+    corners = [number(word, f"{place}: a corner", mark) for word in words[:_NUM_COORDINATES]]
     dropped: tuple[Detail, ...] = ()
     if len(set(corners[0::2])) > 2 or len(set(corners[1::2])) > 2:
         dropped = ("angle",)

@@ -64,7 +64,8 @@ def read(document: Document) -> AnnotationFile | None:
             entry.shapes.append(_shape(item, box_format or "xyxy", classes, place))
         entries.append(entry)
     warnings = []
-    if not classes and any(shape.name.isdecimal() for entry in entries for shape in entry.shapes):
+    has_numbers = any(shape.name.isdecimal() for entry in entries for shape in entry.shapes)
+    if has_numbers and not (classes or folder.options.get("rename_classes")):
         warnings.append(
             "No README.md names the categories, so their numbers are used as class names. To name "
             f"them, add {flag('rename_classes', '0=cat,1=dog')}."

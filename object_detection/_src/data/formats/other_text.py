@@ -7,6 +7,7 @@ _NUMBER = r"-?\d[\d.eE+-]*"
 _ROW_PATTERNS = {
     "VisDrone": re.compile(r"(-?\d+,){7}\d+,?"),
     "MOT": re.compile(rf"\d+,-?\d+(,{_NUMBER}){{7,8}}"),
+    "PASCAL 1.0": re.compile(r"Image filename : .*"),
     "ICDAR": re.compile(r"(\d+,){8}.*[^\d,.].*"),
 }
 

@@ -65,6 +65,8 @@ def read(document: Document) -> AnnotationFile:
     masks, size = object_masks(document)
     entry = ImageEntry(_image_stem(document.path), document.path, size=size, is_sidecar=True)
     entry.shapes = [mask_shape(UNNAMED_CLASS, mask) for mask in masks.values()]
+    if document.folder.options.get("rename_classes"):
+        return AnnotationFile([entry])
     warning = (
         f"Instance masks name no class, so every object has the class {UNNAMED_CLASS!r}. To name "
         f"the class, add {flag('rename_classes', f'{UNNAMED_CLASS}=NAME')}."

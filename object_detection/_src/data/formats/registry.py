@@ -1,4 +1,4 @@
-"""The registry of annotation formats, with one reader module per format.
+"""The registry of annotation formats, with one row per format.
 
 A reader takes a `Document` and returns an `AnnotationFile`, or None if the file is not in the
 reader's format. Boxes are returned as (ymin, xmin, ymax, xmax), in pixels unless
@@ -9,6 +9,7 @@ in the file that error messages start with, such as "labels.json: annotation 7".
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.formats import (
@@ -25,10 +26,14 @@ from object_detection._src.data.formats import (
 )
 from object_detection._src.data.formats.annotations import AnnotationFile
 from object_detection._src.data.formats.coco import reader as coco
+from object_detection._src.data.formats.coco import writer as coco_writer
 from object_detection._src.data.formats.cvat import reader as cvat
 from object_detection._src.data.formats.table import reader as table
 from object_detection._src.data.formats.voc import reader as voc
+from object_detection._src.data.formats.voc import writer as voc_writer
+from object_detection._src.data.formats.writing.label_set import LabelWriter
 from object_detection._src.data.formats.yolo import reader as yolo
+from object_detection._src.data.formats.yolo import writer as yolo_writer
 from object_detection._src.data.formats.yolo.settings import is_yaml
 from object_detection._src.data.formats.yolo.splits import follow_yaml, splits_from_yaml
 
@@ -44,7 +49,7 @@ class Index(NamedTuple):
 
 
 class AnnotationFormat(NamedTuple):
-    """An annotation format: its names, its reader, and the conventions of its data sets."""
+    """An annotation format: its names, its reader and writer, and its data sets' conventions."""
 
     name: str  # The name that messages show.
     flag: str  # The value of --format that selects this format.
@@ -63,16 +68,25 @@ class AnnotationFormat(NamedTuple):
     # For labels that are images, finds those images. They are read only if no other labels exist.
     find_label_images: Callable[[Folder], list[str]] | None = None
     index_file: Index | None = None
+    writer: LabelWriter | None = None
 
 
 # A file is read in the first format that accepts it. Where several formats hold the same labels,
 # the format listed first is used.
 FORMATS = (
     AnnotationFormat(
-        "COCO JSON", "coco", coco.read, (".json",), lists_objects=True, takes_box_format=True
+        "COCO JSON",
+        "coco",
+        coco.read,
+        (".json",),
+        lists_objects=True,
+        takes_box_format=True,
+        writer=coco_writer.WRITER,
     ),
     AnnotationFormat("CVAT XML", "cvat", cvat.read, (".xml",)),
-    AnnotationFormat("PASCAL VOC XML", "voc", voc.read, (".xml",), has_sidecars=True),
+    AnnotationFormat(
+        "PASCAL VOC XML", "voc", voc.read, (".xml",), has_sidecars=True, writer=voc_writer.WRITER
+    ),
     AnnotationFormat("LabelMe JSON", "labelme", labelme.read, (".json",), has_sidecars=True),
     AnnotationFormat(
         "CSV", "csv", table.read, (".csv", ".tsv"), lists_objects=True, takes_box_format=True
@@ -88,6 +102,7 @@ FORMATS = (
         has_sidecars=True,
         omits_backgrounds=True,
         index_file=Index(is_yaml, follow_yaml, splits_from_yaml),
+        writer=yolo_writer.WRITER,
     ),
     AnnotationFormat("TFRecord", "tfrecord", tfrecord.read, ("",)),
     AnnotationFormat("Label Studio JSON", "label_studio", label_studio.read, (".json",)),
@@ -113,11 +128,22 @@ FORMATS = (
     ),
 )
 INDEXES = [form.index_file for form in FORMATS if form.index_file]
+WRITERS = {form.flag: form.writer for form in FORMATS if form.writer}
 
 
 def formats_to_read(choice: str | None) -> list[AnnotationFormat]:
     """Returns the formats that `choice`, the value of --format, selects. None selects all."""
     return [form for form in FORMATS if choice in (None, form.flag, *form.other_flags)]
+
+
+def writer_for(choice: str) -> LabelWriter:
+    """Returns the writer of the format `choice`, such as "coco", or raises `UserError`."""
+    if choice not in WRITERS:
+        raise UserError(
+            f"Labels cannot be written as {choice!r}.{did_you_mean(str(choice), WRITERS)} Use one "
+            f"of {', '.join(WRITERS)}."
+        )
+    return WRITERS[choice]
 
 
 def is_index(path: str | None) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.archives import is_archive
 from object_detection._src.data.folders.documents import Document
@@ -140,7 +141,8 @@ def nothing_found(reading: Reading, folder: Folder) -> str:
     if folder.options.get("format"):
         return (
             f"{folder.named_file or folder.root} has no annotations in the format given by "
-            f"--format {folder.options['format']}. Choose another format, or omit --format."
+            f"{flag('format', folder.options['format'])}. Choose another format, or omit "
+            f"{flag('format')}."
         )
     if folder.named_file:
         problem = f"{folder.named_file} holds no annotations in a known format"
@@ -186,7 +188,7 @@ def _reason_for_unused_file(
     if is_archive(path):
         return _ARCHIVE
     if folder.options.get("format") and lower_path.endswith((*_TEXT, ".record", ".tfrecord")):
-        return Reason(f"not of --format {folder.options['format']}")
+        return Reason(f"not of {flag('format', folder.options['format'])}")
     if lower_path.endswith(_OTHER_IMAGES):
         return _UNSUPPORTED
     has_label_extension = lower_path.endswith((*_TEXT, ".pbtxt", ".yaml", ".record", ".tfrecord"))

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.formats.annotations import ImageEntry
@@ -191,7 +192,7 @@ class Merger:
         case = f"{first.path or first.image}: {first.source}, {second.source}"
         if first.format != second.format:
             flags = sorted({_FLAGS[first.format], _FLAGS[second.format]})
-            choices = " or ".join(f"--format {flag}" for flag in flags)
+            choices = " or ".join(flag("format", each) for each in flags)
             advice = f"Remove the outdated file, or read only one format with {choices}."
         elif first.source != second.source:
             advice = "Remove the outdated file, or pass the correct file or folder as DATA."

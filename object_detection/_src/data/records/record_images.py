@@ -3,13 +3,14 @@
 The EXIF orientation is applied to both the image and the annotations.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.data.formats.annotations import Shape
+from object_detection._src.data.formats.annotations import Keypoint, Shape
 from object_detection._src.data.formats.outlines import to_mask
 from object_detection._src.data.images.codec import BadImageError, decode_image, encode_image
 from object_detection._src.data.ingest.pictures import read_image_bytes
@@ -116,13 +117,42 @@ def keypoints_of(sample: CheckedSample, names: Sequence[str]) -> NDArray[np.floa
         for row, shape in enumerate(part.shapes):
             for name, y, x in shape.keypoints:
                 points[row, columns[name]] = y, x
-        if not part.entry.in_fractions:
-            points /= part.frame
-        if part.frame != sample.picture.size:  # The image was labelled without its EXIF rotation.
-            flips = ORIENTATIONS[sample.picture.orientation][1:]
-            points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
-        parts.append(points)
+        parts.append(_upright_points(points, sample, part))
     return np.concatenate(parts)
+
+
+def upright_shapes(sample: CheckedSample) -> Iterator[Shape]:
+    """Yields `sample.shapes` in the pixels of the image with its EXIF orientation applied.
+
+    Polygons stay polygons, and any other segmentation becomes an RLE of the image's size.
+    """
+    size = sample.picture.size
+    for part in sample.parts:
+        for shape, box in zip(part.shapes, (part.boxes * np.tile(size, 2)).tolist(), strict=True):
+            outline = shape.outline
+            if isinstance(outline, list):
+                vertices = (np.reshape(polygon, (-1, 2))[:, ::-1] for polygon in outline)
+                upright = (_upright_points(points, sample, part) * size for points in vertices)
+                outline = [points[:, ::-1].ravel().tolist() for points in upright]
+            elif outline is not None:
+                outline = _mask(sample, shape, part).to_rle()
+            keypoints = []
+            for name, *position in shape.keypoints:
+                y, x = (_upright_points(np.array(position), sample, part) * size).tolist()
+                keypoints.append(Keypoint(name, y, x))
+            yield replace(shape, box=tuple(box), outline=outline, keypoints=tuple(keypoints))
+
+
+def _upright_points(
+    points: NDArray[np.float64], sample: CheckedSample, part: CheckedEntry
+) -> NDArray[np.float64]:
+    """Converts points [..., 2], as y and x in the unit of `part`, to normalized upright points."""
+    if not part.entry.in_fractions:
+        points = points / part.frame
+    if part.frame != sample.picture.size:  # The image was labelled without its EXIF rotation.
+        flips = ORIENTATIONS[sample.picture.orientation][1:]
+        points = np.where(flips, 1 - points[..., ::-1], points[..., ::-1])
+    return points
 
 
 def _upright_image_bytes(sample: CheckedSample) -> bytes:

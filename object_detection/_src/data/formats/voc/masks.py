@@ -2,7 +2,7 @@
 
 import io
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -61,16 +61,18 @@ def _lies_in_box(mask: CroppedMask, shape: Shape) -> bool:
     return mask.sampled(rows, columns).area >= _MIN_INSIDE * mask.area
 
 
-def paint(masks: Mapping[int, CroppedMask], size: Size) -> tuple[bytes, bool]:
+def paint(
+    masks: Mapping[int, CroppedMask], size: Size, crowds: Collection[int]
+) -> tuple[bytes, bool]:
     """Encodes an image's masks, given by object number, as one PNG with a palette.
 
     Returns:
         The PNG, and whether masks overlap. A shared pixel goes to the smallest of its objects, so
-        that no object is hidden by a larger one.
+        that no object is hidden by a larger one. The numbers in `crowds` hide no object.
     """
     numbers = np.zeros(size, np.uint8)
     areas = {number: mask.area for number, mask in masks.items()}
-    for number in sorted(masks, key=areas.__getitem__, reverse=True):
+    for number in sorted(masks, key=lambda number: (number not in crowds, -areas[number])):
         top, left, bottom, right = masks[number].box
         numbers[top:bottom, left:right][masks[number].pixels] = number
     image = Image.fromarray(numbers)

@@ -11,6 +11,7 @@ import re
 from dataclasses import replace
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document, OtherFormatError
 from object_detection._src.data.folders.folder import Folder, once
@@ -220,7 +221,7 @@ def _layout(folder: Folder, settings: YoloSettings) -> RowLayout:
         return RowLayout()
     raise UserError(
         f"The YOLO rows in {folder.root} may be polygons, or boxes with keypoints. Add "
-        "--format yolo_segment or --format yolo_pose."
+        f"{flag('format', 'yolo_segment')} or {flag('format', 'yolo_pose')}."
     )
 
 

@@ -1,0 +1,46 @@
+"""The `convert` subcommand."""
+
+import object_detection
+from object_detection._src.base.options import picked
+from object_detection._src.cli.verb_parsers import Arguments, Verbs, add_options, add_verb
+from object_detection._src.config.model_block import TASKS
+from object_detection._src.data.formats.registry import WRITERS
+from object_detection._src.data.ingest.reading_options import FORMAT_CHOICES, LabelOptions
+
+
+def add_convert_verb(verbs: Verbs) -> None:
+    """Adds the `convert` subcommand, with its flags."""
+    add = add_verb(verbs, _convert)
+    add(
+        "data",
+        metavar="DATA",
+        nargs="+",
+        help="a folder or zip file of labelled images, a data.yaml, or an annotation file",
+    )
+    add("--format", required=True, choices=sorted(WRITERS), help="the format to write")
+    add("--out", required=True, metavar="DIR", help="the output folder, new or empty")
+    add(
+        "--task",
+        choices=TASKS,
+        help="what to write besides boxes (default: all that the format holds)",
+    )
+    add("--overwrite", action="store_true", help="replace existing files in --out")
+    add(
+        "--input_format",
+        choices=FORMAT_CHOICES,
+        help="the annotation format to read (default: it is detected)",
+    )
+    add_options(add, LabelOptions)
+
+
+def _convert(given: Arguments) -> None:
+    """copy labelled images to a new data set in COCO, YOLO or PASCAL VOC format"""
+    object_detection.convert(
+        given.data,
+        given.format,
+        given.out,
+        task=given.task,
+        input_format=given.input_format,
+        overwrite=given.overwrite,
+        **picked(LabelOptions, vars(given)),
+    )

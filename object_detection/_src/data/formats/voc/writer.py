@@ -1,0 +1,136 @@
+"""Writes PASCAL VOC: one XML file per image, a list for each split, and instance masks."""
+
+import re
+
+from lxml import builder, etree
+
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
+from object_detection._src.config.label_map import label_map_text
+from object_detection._src.data.folders.documents import Element
+from object_detection._src.data.formats.annotations import Shape
+from object_detection._src.data.formats.outlines import to_mask
+from object_detection._src.data.formats.voc import masks
+from object_detection._src.data.formats.writing.label_set import (
+    Files,
+    ImageLabels,
+    LabelSet,
+    LabelWriter,
+)
+from object_detection._src.structures.masks import Size
+
+_IMAGE_FOLDER = "JPEGImages"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_tag = builder.E
+
+
+def _files(data: LabelSet, findings: Findings) -> Files:
+    """Yields each image's XML file and masks, each split's list, and the label map."""
+    class_names = {category.class_id: category.name for category in data.categories}
+    for name in filter(_NOT_XML.search, class_names.values()):
+        raise UserError(
+            f"The class {name!a} has a control character, which XML cannot hold. Rename the class "
+            f"with {flag('rename_classes')}."
+        )
+    _report_losses(data, findings)
+    for image in data.images:
+        painted = _painted_masks(image, findings)
+        height, width = image.size
+        root = _tag.annotation(
+            _tag.folder(_IMAGE_FOLDER),
+            _tag.filename(image.path),
+            _tag.source(_tag.annotation(data.origin)),
+            _tag.size(_tag.width(str(width)), _tag.height(str(height)), _tag.depth("3")),
+            _tag.segmented(str(int(painted is not None))),
+        )
+        for class_id, shape in image.labels:
+            root.append(_object(class_names[class_id], shape, image.size))
+        text = etree.tostring(root, encoding="utf-8", pretty_print=True)
+        yield f"Annotations/{image.stem}.xml", text
+        if painted is not None:
+            yield f"SegmentationObject/{image.stem}.png", painted
+    splits = data.by_split
+    if {"train", "val"} <= splits.keys():
+        in_either = [image for image in data.images if image.splits & {"train", "val"}]
+        splits.setdefault("trainval", in_either)
+    for split, images in splits.items():
+        yield f"ImageSets/Main/{split}.txt", "".join(f"{image.stem}\n" for image in images)
+    yield "label_map.pbtxt", label_map_text(class_names)
+
+
+def _report_losses(data: LabelSet, findings: Findings) -> None:
+    data.warn_where(
+        lambda shape: shape.keypoints,
+        "VOC cannot hold keypoints, so they are left out. COCO and YOLO keep them.",
+        findings,
+    )
+    data.warn_where(
+        lambda shape: shape.is_crowd,
+        "VOC has no crowds or ignore regions. They are written as objects that are marked "
+        "difficult and ignore, which some programs train on.",
+        findings,
+    )
+    data.warn_of_partly_labelled_images(
+        "VOC cannot say which, so objects of the other classes now count as background.", findings
+    )
+
+
+def _painted_masks(image: ImageLabels, findings: Findings) -> bytes | None:
+    """Returns the PNG of an image's masks, or None if it has no masks or too many."""
+    outlines = {
+        number: label.shape.outline
+        for number, label in enumerate(image.labels, start=1)
+        if label.shape.outline is not None
+    }
+    if not outlines:
+        return None
+    if max(outlines) > masks.MAX_OBJECTS:
+        findings.warn(
+            f"VOC holds the masks of at most {masks.MAX_OBJECTS} objects in an image. Images with "
+            "more objects get only boxes. COCO keeps all masks.",
+            image.path,
+        )
+        return None
+    by_number = {
+        number: to_mask(outline, image.size, image.size) for number, outline in outlines.items()
+    }
+    crowds = {number for number in outlines if image.labels[number - 1].shape.is_crowd}
+    painted, has_overlaps = masks.paint(by_number, image.size, crowds)
+    if has_overlaps:
+        findings.warn(
+            "VOC's masks cannot overlap, so a pixel of several objects goes to the smallest. COCO "
+            "keeps the overlaps.",
+            image.path,
+        )
+    return painted
+
+
+def _object(name: str, shape: Shape, size: Size) -> Element:
+    """Returns the <object> element for an object of class `name`, in an image of `size`."""
+    ymin, xmin, ymax, xmax = map(round, shape.box)  # Some tools read whole numbers only.
+    centre_y = (shape.box[0] + shape.box[2]) / 2
+    centre_x = (shape.box[1] + shape.box[3]) / 2
+    # Rounding must leave the box at least one pixel wide and high.
+    if ymin == ymax:
+        ymin = min(int(centre_y), size[0] - 1)
+        ymax = ymin + 1
+    if xmin == xmax:
+        xmin = min(int(centre_x), size[1] - 1)
+        xmax = xmin + 1
+    edges = {"xmin": xmin, "ymin": ymin, "xmax": xmax, "ymax": ymax}
+    element: Element = _tag.object(
+        _tag.name(name),
+        _tag.pose("Unspecified"),
+        _tag.truncated("0"),
+        _tag.difficult(str(int(shape.difficult or shape.is_crowd))),
+        _tag.bndbox(*(_tag(key, str(value)) for key, value in edges.items())),
+    )
+    if shape.is_crowd:
+        element.append(_tag.ignore("1"))
+    if shape.score is not None:
+        element.append(_tag.score(f"{shape.score:.4f}"))
+    return element
+
+
+WRITER = LabelWriter(_IMAGE_FOLDER, _files)
