@@ -44,11 +44,24 @@ def project(tmp_path, capsys, monkeypatch):
 
 
 @pytest.fixture
-def fake_network(monkeypatch):
-    """Makes runs in this process train and evaluate without tracing the network."""
-    from tests.support.fake_network import install
+def fake_step(monkeypatch):
+    """Makes runs in this process train without tracing the network."""
+    from tests.support.fake_network import install_step
 
-    install(monkeypatch.setattr)
+    install_step(monkeypatch.setattr)
+
+
+@pytest.fixture
+def fake_evaluation(monkeypatch):
+    """Makes runs in this process evaluate without tracing the network. The mAP is 1."""
+    from tests.support.fake_network import install_evaluation
+
+    install_evaluation(monkeypatch.setattr)
+
+
+@pytest.fixture
+def fake_network(fake_step, fake_evaluation):
+    """Both of the above, for tests of what surrounds the network, such as the run folder."""
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def input_size_of(model):
     return fixed_input_size(object_detection.load(model)._runner.card.pipeline.config)
 
 
-def test_a_runs_life(project, monkeypatch):
+def test_a_runs_life(project, monkeypatch, fake_network):
     project.fit(photos("photos", range(10)), "--num_steps=1", model_dir="first").succeeds()
     shutil.move("first", "run")
     project.run(

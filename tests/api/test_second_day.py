@@ -35,7 +35,7 @@ def photos(folder, *objects):
     return datasets.write_tree(folder, dict.fromkeys(names, IMAGE) | labels)
 
 
-def test_what_is_printed_and_stored_is_what_ran(project):
+def test_what_is_printed_and_stored_is_what_ran(project, fake_network):
     data = photos(project.folder / "photos", CAT, DOG)
     flags = "--image_size=96x64", "--batch_size=3", "--learning_rate=0.004", "--mosaic"
     result = project.fit(data, "--epochs=2", "--no_horizontal_flip", "--no_color", *flags)
@@ -116,7 +116,7 @@ def test_a_misplaced_field_is_sent_to_the_config_at_hand(name, override, home):
         read_pipeline(config_path(name), Findings(), override)
 
 
-def test_only_a_larger_budget_extends_a_run(project):
+def test_only_a_larger_budget_extends_a_run(project, fake_network):
     project.train("--time_budget=1s").succeeds()
     run, steps = RunFolder("run"), project.metrics("train")[-1]["step"]
     assert project.metrics("train")[-1]["time_budget"] == 1
@@ -137,7 +137,7 @@ def test_only_a_larger_budget_extends_a_run(project):
     assert (left(260), left(600)) == (None, pytest.approx(335))
 
 
-def test_a_run_starts_from_another_with_its_size_heads_and_ids(project):
+def test_a_run_starts_from_another_with_its_size_heads_and_ids(project, fake_network):
     project.fit(
         photos(project.folder / "photos", CAT, DOG), "--num_steps=1", model_dir="first"
     ).succeeds("Run: 1 step at")

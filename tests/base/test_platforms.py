@@ -22,7 +22,7 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import drafts, files, runtime, tensorflow_folders, wording
 from object_detection._src.base.errors import UserError
 from object_detection._src.engine import loop
-from object_detection._src.engine.control import RunControl
+from object_detection._src.engine.control import RunControl, StopRequests
 from object_detection._src.weights.reader import Checkpoint
 from object_detection._src.weights.store import CheckpointStore
 
@@ -149,7 +149,7 @@ def test_a_step_between_two_ticks_of_a_coarse_clock_has_a_duration(monkeypatch):
     monkeypatch.setattr(loop, "time", clocks)
     results = []
     loop.run_loop(
-        mock.Mock(return_value=({}, ())),
+        mock.Mock(return_value=({}, StopRequests())),
         itertools.repeat(None),
         on_step=results.append,
         control=RunControl(last_step=1),

@@ -67,7 +67,7 @@ def test_mistaken_flags(project):
     )
 
 
-def test_the_legacy_scripts_with_a_config_in_parts(project):
+def test_the_legacy_scripts_with_a_config_in_parts(project, fake_network):
     config = read_pipeline(
         str(project.config), Findings(), "eval_config { num_examples: 3 }"
     ).config
@@ -99,7 +99,7 @@ def test_evaluation_alone_says_what_it_does_and_what_it_found(project):
     )
 
 
-def test_evaluation_follows_checkpoints_to_the_last_step(project, monkeypatch):
+def test_evaluation_follows_checkpoints_to_the_last_step(project, monkeypatch, fake_step):
     monkeypatch.setattr(continuous_eval, "POLL_SECONDS", 0.05)
     project.train("--checkpoint_every_n=2").succeeds()
     last = project.model_dir / "ckpt-3.index"

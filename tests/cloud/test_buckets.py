@@ -144,7 +144,7 @@ def test_no_object_of_the_metrics_is_written_twice_in_a_second(root, monkeypatch
 
 
 @on("s3", pytest.param("gs", marks=pytest.mark.slow), pytest.param("ram", marks=pytest.mark.slow))
-def test_every_command_works_in_a_bucket(project, root):
+def test_every_command_works_in_a_bucket(project, root, fake_network):
     project.edit('path: "', f'path: "{root}/')
     upload(project.folder, root)
     upload(datasets.shapes_as_csv(project.folder / "photos", 5), f"{root}/photos")
@@ -184,7 +184,7 @@ def test_every_command_works_in_a_bucket(project, root):
 
 
 @on("gs")
-def test_training_fetches_its_records_once(project, root, monkeypatch):
+def test_training_fetches_its_records_once(project, root, monkeypatch, fake_network):
     project.edit('"train.record', f'"{root}/train.record')
     upload(project.folder, root)
     monkeypatch.setattr("object_detection._src.assembly.inputs.cache_bytes", int)

@@ -71,7 +71,7 @@ def test_a_batch_that_does_not_divide(project):
         ({}, ["--job-dir", "j"], ["j/export/Servo/*/saved_model.pb", "j/ckpt-2.index"]),
     ],
 )
-def test_the_platforms_places(variables, flags, expected, project, monkeypatch):
+def test_the_platforms_places(variables, flags, expected, project, monkeypatch, fake_network):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert "\r" not in project.run(scripts.model_main, project.flags()[0], *flags).succeeds().out

@@ -49,7 +49,7 @@ def error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
-def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu):
+def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu, fake_evaluation):
     without_chance(project)
     project.set(models.MINER + "train_config { num_steps: 1 }")
     _, loss, update = train(project, "plain")
@@ -60,7 +60,9 @@ def test_the_step_compiles_and_agrees_with_the_plain_one(project, gpu):
     assert error(compiled_update, update) < 1e-2
 
 
-def test_queued_steps_keep_their_appointments_after_a_failed_compile(project, gpu, monkeypatch):
+def test_queued_steps_keep_their_appointments_after_a_failed_compile(
+    project, gpu, monkeypatch, fake_evaluation
+):
     without_chance(project)
     project.set("train_config { num_steps: 10 }")
     gpu((6, 1))
@@ -174,7 +176,9 @@ def test_the_loss_scale_drops_an_overflow_and_recovers():
     assert scale.values() == {"loss_scale": 2**15, "dropped_steps": 1}
 
 
-def test_dropped_steps_are_reported_and_the_floor_is_warned_of(project, gpu, monkeypatch):
+def test_dropped_steps_are_reported_and_the_floor_is_warned_of(
+    project, gpu, monkeypatch, fake_evaluation
+):
     real = LossScale.unscaled
     monkeypatch.setattr(LossScale, "unscaled", lambda own, xs: real(own, [x * np.inf for x in xs]))
     project.set("train_config { num_steps: 16 batch_size: 1 jit_compile: false }")
@@ -184,7 +188,9 @@ def test_dropped_steps_are_reported_and_the_floor_is_warned_of(project, gpu, mon
     assert project.metrics("train")[-1]["dropped_steps"] == 16
 
 
-def test_accumulating_in_float16_drops_no_more_steps_than_the_whole_batch(project, gpu):
+def test_accumulating_in_float16_drops_no_more_steps_than_the_whole_batch(
+    project, gpu, fake_evaluation
+):
     project.write("train", [records.example(n, records.BOXES * 8) for n in range(4)])
     project.set("train_config { num_steps: 12 jit_compile: false }")
     gpu((8, 0))

@@ -26,7 +26,7 @@ def test_the_last_step_is_saved_and_old_checkpoints_are_rotated(project, fake_ne
     assert len(list(project.model_dir.glob("ckpt-*"))) == 14
 
 
-def test_a_moved_run_resumes_to_the_same_bits(project):
+def test_a_moved_run_resumes_to_the_same_bits(project, fake_evaluation):
     project.edit("random_horizontal_flip", "ssd_random_crop")
     project.train("--seed=5", "--num_train_steps=7", model_dir="alone").succeeds()
     project.train("--seed=5").succeeds()

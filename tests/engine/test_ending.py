@@ -13,7 +13,6 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine import loop
 from object_detection._src.engine.callbacks import time_budget as budget
-from object_detection._src.engine.evaluation.predictor import Predictor
 from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.step import TrainingStep
 from object_detection._src.evaluation.coco_evaluation import MAP
@@ -23,7 +22,7 @@ from object_detection._src.weights import cache
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from tests.support import records
-from tests.support.fake_network import FakeStep, perfect_predictions
+from tests.support.fake_network import FakeStep
 
 COSINE = """train_config { num_steps: 1000 optimizer { momentum_optimizer { learning_rate {
   cosine_decay_learning_rate { learning_rate_base: 0.002 total_steps: 1000 warmup_steps: 100 }
@@ -61,7 +60,9 @@ def simulated_clock(monkeypatch, fake_network):
     return clock
 
 
-def test_compiling_for_new_shapes_does_not_shorten_a_budgeted_run(project, monkeypatch, gpu):
+def test_compiling_for_new_shapes_does_not_shorten_a_budgeted_run(
+    project, monkeypatch, gpu, fake_evaluation
+):
     """On this clock a step takes 0.5 s, and 40 s for each count of rows that it has not met."""
     clock, rows_met = SimpleNamespace(now=time.time()), set()
     clock.time = clock.perf_counter = lambda: clock.now
@@ -78,7 +79,6 @@ def test_compiling_for_new_shapes_does_not_shorten_a_budgeted_run(project, monke
         return step
 
     monkeypatch.setattr(TrainingStep, "_trace", trace)
-    monkeypatch.setattr(Predictor, "predictions", perfect_predictions)
     for module in (budget, loop):
         monkeypatch.setattr(module, "time", clock)
     # As if the check had sampled none of the crowded images.

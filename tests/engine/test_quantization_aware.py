@@ -63,7 +63,7 @@ def test_gradients_pass_the_rounding():
     assert 0 < tf.norm(gradients[1] - gradients[0]) < 0.05 * tf.norm(gradients[0])
 
 
-def test_rounding_starts_after_the_delay_and_resumes_exactly(project):
+def test_rounding_starts_after_the_delay_and_resumes_exactly(project, fake_evaluation):
     flags = f"--config_override={REWRITER}", "--seed=0"
     project.train(*flags, "--num_train_steps=2").succeeds("training never starts")
     before = project.stored()
@@ -74,7 +74,7 @@ def test_rounding_starts_after_the_delay_and_resumes_exactly(project):
     assert_same_bits(project.stored(), project.stored("whole"))
 
 
-def test_a_run_without_ranges_opens_and_goes_on_to_integer_exports(project):
+def test_a_run_without_ranges_opens_and_goes_on_to_integer_exports(project, fake_evaluation):
     """0.2.0 ignored the setting, so its checkpoints are those of a config without it."""
     project.train().succeeds()
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
@@ -103,7 +103,7 @@ def test_a_run_without_ranges_opens_and_goes_on_to_integer_exports(project):
     project.run(verbs.main, "export", "run/ckpt-3", "--format=onnx", "--out=x.onnx").succeeds()
 
 
-def test_ranges_come_with_a_tf1_checkpoint(project):
+def test_ranges_come_with_a_tf1_checkpoint(project, fake_network):
     project.set(REWRITER)
     layout = build_for(read_pipeline(str(project.config), Findings()), Findings(), seed=0).layout
     values = {s.tf1_key(name): x.numpy() for s in layout for name, x in s.variables.items()}

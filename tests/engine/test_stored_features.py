@@ -74,7 +74,7 @@ def test_trainers_read_their_own_rows_of_each_batch(stored):
     assert np.array_equal(np.concatenate(halves), next(StoredBatches(spec, first_batch=3)).features)
 
 
-def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(stored):
+def test_a_run_resumes_to_the_same_bits_and_leaves_the_frozen_stages_alone(stored, fake_evaluation):
     stored.set(models.REFINED)
     stored.train("--seed=2", model_dir="alone").succeeds("stored for 2 views")
     stored.train("--seed=2", "--num_train_steps=3").succeeds()

@@ -71,7 +71,7 @@ def test_a_short_run_with_the_zoos_slow_decays_already_scores(project):
     assert not np.array_equal(stored[STEM], stored[STEM.replace("model", "averages")])
 
 
-def test_frozen_variables_stay_and_gradients_are_clipped(project):
+def test_frozen_variables_stay_and_gradients_are_clipped(project, fake_evaluation):
     project.set(
         """train_config {
           num_steps: 1 freeze_variables: ".*Conv2d_0" gradient_clipping_by_norm: 0.5
@@ -85,7 +85,7 @@ def test_frozen_variables_stay_and_gradients_are_clipped(project):
     assert distance == pytest.approx(0.5 * 0.002, rel=1e-3)
 
 
-def test_accumulation_makes_the_whole_batchs_update(project):
+def test_accumulation_makes_the_whole_batchs_update(project, fake_evaluation):
     project.edit("use_dropout: true", "")
     project.set("model { ssd { freeze_batchnorm: true } }")
     project.write("train", [records.example(n, records.BOXES[: n % 3]) for n in range(10)])
@@ -196,7 +196,7 @@ def test_the_raccoon_config_trains_at_batch_24_and_evaluates_all_40_images(proje
     assert project.metrics("eval")[0]["num_images"] == 40
 
 
-def test_profile_writes_a_trace_and_progress_names_the_inputs_share(project):
+def test_profile_writes_a_trace_and_progress_names_the_inputs_share(project, fake_evaluation):
     project.train("--profile", "--num_train_steps=4").succeeds("run: xprof", "input wait ")
     (trace,) = (project.model_dir / "profile").rglob("*.xplane.pb")
     assert b"ResourceApplyMomentum" in trace.read_bytes()

@@ -1,7 +1,8 @@
 """A training step and an evaluation that run no network, for tests of everything around them.
 
-Tracing the real ones takes seconds in each run. Use the fixture `fake_network`. The config, the
-checks, the input pipeline, the callbacks, the metrics, the report and every file stay real.
+Tracing the real ones takes seconds in each run. Use the fixture `fake_step`, `fake_evaluation`, or
+`fake_network` for both. The config, the checks, the input pipeline, the callbacks, the metrics, the
+report and every file stay real.
 """
 
 import numpy as np
@@ -56,7 +57,12 @@ def perfect_predictions(predictor):
         yield Prediction(record, found)
 
 
-def install(set_attribute):
-    """`set_attribute` is `monkeypatch.setattr`, or plain `setattr` in a process of its own."""
+# `set_attribute` is `monkeypatch.setattr`, or plain `setattr` in a process of its own.
+
+
+def install_step(set_attribute):
     set_attribute(Trainer, "build_step", lambda trainer, spec: FakeStep(trainer._state))
+
+
+def install_evaluation(set_attribute):
     set_attribute(Predictor, "predictions", perfect_predictions)

@@ -26,8 +26,9 @@ FAKE_MODEL_MAIN = f"""import runpy, sys
 from object_detection._src.base.runtime import start_tensorflow
 start_tensorflow()
 sys.path.append({str(Path(__file__).parents[2])!r})
-from tests.support.fake_network import install
-install(setattr)
+from tests.support import fake_network
+fake_network.install_step(setattr)
+fake_network.install_evaluation(setattr)
 runpy.run_module("object_detection.model_main", run_name="__main__")"""
 
 

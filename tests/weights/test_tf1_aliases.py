@@ -27,7 +27,7 @@ def prefix(tmp_path):
     return str(tmp_path / "ckpt-2")
 
 
-def test_notebooks_find_the_newest_checkpoint_by_its_tf1_name(project):
+def test_notebooks_find_the_newest_checkpoint_by_its_tf1_name(project, fake_network):
     run = project.model_dir
     project.run(scripts.model_main, *project.flags(), "--checkpoint_every_n=2").succeeds()
     assert aliases(run) == [f"model.ckpt-3{suffix}" for suffix in SUFFIXES]
