@@ -225,19 +225,19 @@ MISTAKES = {
 
 
 @pytest.fixture
-def prepare(project):
+def prepare(shell):
     def run(content, *flags):
         images = {"a.jpg": records.encoded(), "b.jpg": records.encoded(seed=1)}
-        write_tree(project.folder / "data", images | content)
-        return project.run(verbs.main, "prepare", "data", "--out=out", *flags)
+        write_tree(shell.folder / "data", images | content)
+        return shell.run(verbs.main, "prepare", "data", "--out=out", *flags)
 
     return run
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_the_same_cat_and_the_same_negative(form, prepare, project):
+def test_the_same_cat_and_the_same_negative(form, prepare, shell):
     prepare({"b.txt": ""} | FORMS[form] if "yolo" in form else FORMS[form]).succeeds()
-    examples, names = prepared(project.folder / "out")
+    examples, names = prepared(shell.folder / "out")
     assert names == {1: "cat"}
     assert {name: in_pixels(e, names) for name, e in examples.items()} == {
         "a.jpg": CAT,
@@ -246,23 +246,23 @@ def test_the_same_cat_and_the_same_negative(form, prepare, project):
 
 
 @pytest.mark.parametrize("form", ["coco polygon", "coco rle", "coco counts", "yolo polygon"])
-def test_outlines_become_masks(form, prepare, project):
+def test_outlines_become_masks(form, prepare, shell):
     prepare(FORMS[form]).succeeds("of 1 objects are dropped")
     assert b"image/object/mask" not in b"".join(map(Path.read_bytes, Path("out").glob("*.record")))
     prepare(FORMS[form], "--model=mask_rcnn_inception_v2_coco_2018_01_28").succeeds()
-    example = prepared(project.folder / "out", masks="PNG_MASKS")[0]["a.jpg"]
+    example = prepared(shell.folder / "out", masks="PNG_MASKS")[0]["a.jpg"]
     assert np.array_equal(example.decode_instances(48, 64).masks[0], MASK)
 
 
 @pytest.mark.parametrize("words", MISTAKES)
-def test_a_mistake_is_named(words, prepare, project):
+def test_a_mistake_is_named(words, prepare, shell):
     prepare(MISTAKES[words]).refuses(words)
-    assert not (project.folder / "out").exists()
+    assert not (shell.folder / "out").exists()
 
 
 @pytest.mark.parametrize("orientation", [3, 5, 6, 7, 8])
 @pytest.mark.parametrize("labelled_upright", [True, False])
-def test_boxes_follow_an_exif_rotation(orientation, labelled_upright, prepare, project):
+def test_boxes_follow_an_exif_rotation(orientation, labelled_upright, prepare, shell):
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x0112] = orientation
     stored = Image.new("RGB", (64, 48))
@@ -273,7 +273,7 @@ def test_boxes_follow_an_exif_rotation(orientation, labelled_upright, prepare, p
     box = seen.convert("L").point(lambda value: value > 127).getbbox()
     row = ",".join(map(str, ("a.jpg", *seen.size, "cat", *box)))
     prepare({"a.jpg": file.getvalue(), "x.csv": f"{CSV.split()[0]}\n{row}"}).succeeds()
-    examples, names = prepared(project.folder / "out")
+    examples, names = prepared(shell.folder / "out")
     written = Image.open(io.BytesIO(examples["a.jpg"].encoded_image))
     assert written.size == upright.size and not written.getexif()
     white = written.convert("L").point(lambda value: value > 127).getbbox()
@@ -314,9 +314,9 @@ PERSON = ("person", 26.0, 189.0, 44.0, 238.0)
         ),
     ],
 )
-def test_real_exports(path, name, count, one, shared, project):
-    project.run(verbs.main, "prepare", shared / "corpus/annotations" / path, "--out=out").succeeds()
-    examples, names = prepared(project.folder / "out")
+def test_real_exports(path, name, count, one, shared, shell):
+    shell.run(verbs.main, "prepare", shared / "corpus/annotations" / path, "--out=out").succeeds()
+    examples, names = prepared(shell.folder / "out")
     objects = next(in_pixels(e, names) for key, e in examples.items() if key.startswith(name))
     assert objects and count in (None, len(objects))
     assert one is None or any(
@@ -333,7 +333,7 @@ def test_real_exports(path, name, count, one, shared, project):
         ("vott", "--format csv or --format vott"),
     ],
 )
-def test_real_exports_that_lack_something(path, words, shared, project):
-    project.run(verbs.main, "prepare", shared / "corpus/annotations" / path, "--out=out").refuses(
+def test_real_exports_that_lack_something(path, words, shared, shell):
+    shell.run(verbs.main, "prepare", shared / "corpus/annotations" / path, "--out=out").refuses(
         words
     )

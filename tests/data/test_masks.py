@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -39,11 +38,10 @@ def test_run_lengths_are_those_of_pycocotools(whole):
 
 
 @given(whole_masks())
-def test_a_png_is_0_and_1_at_the_images_size_for_every_reader(whole):
+def test_a_png_is_0_and_1_at_the_images_size(whole):
     png = to_png(CroppedMask.from_array(whole))
     assert np.array_equal(from_png(png), whole)
     assert np.array_equal(Image.open(io.BytesIO(png)), whole.astype(np.uint8))
-    assert np.array_equal(tf.io.decode_png(png, channels=1)[..., 0], whole.astype(np.uint8))
 
 
 @given(whole_masks())

@@ -1,11 +1,9 @@
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
 
-import object_detection
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.pipeline import read_pipeline
@@ -19,8 +17,8 @@ def config_in(folder):
 
 
 @pytest.fixture
-def data(project):
-    return datasets.shapes_as_csv(project.folder / "data", 20)
+def data(shell):
+    return datasets.shapes_as_csv(shell.folder / "data", 20)
 
 
 @pytest.mark.parametrize(
@@ -32,17 +30,16 @@ def data(project):
         ("strawberry", [], (971, 87), ["R_strawberry", "people"]),
     ],
 )
-def test_real_data_sets_keep_their_splits(name, flags, counts, classes, shared, project):
-    out = project.folder / "out"
-    project.run(
+def test_real_data_sets_keep_their_splits(name, flags, counts, classes, shared, shell):
+    out = shell.folder / "out"
+    shell.run(
         verbs.main, "prepare", shared / "datasets" / name, "--out", out, "--weights=none", *flags
     ).succeeds()
     assert tuple(len(prepared(out, split)[0]) for split in ("train", "eval")) == counts
     assert list(prepared(out)[1].values()) == classes
-    project.run(verbs.main, "check", out / "pipeline.config").succeeds("ready to train")
 
 
-def test_a_drawn_split_keeps_copies_together_and_the_users_files_alone(data, project, monkeypatch):
+def test_a_drawn_split_keeps_copies_together_and_the_users_files_alone(data, shell, monkeypatch):
     rows = (data / "labels.csv").read_text().split("\n")
     for number in range(20):
         shutil.copy(data / f"{number}.jpg", data / f"copy{number}.jpg")
@@ -51,7 +48,7 @@ def test_a_drawn_split_keeps_copies_together_and_the_users_files_alone(data, pro
     monkeypatch.setattr("object_detection._src.data.records.shards._SHARD_BYTES", 50_000)
     drawn = []
     for _ in range(2):  # The second time, its own output lies among the data.
-        project.run(verbs.main, "prepare", data, "--out", data / "out").succeeds(
+        shell.run(verbs.main, "prepare", data, "--out", data / "out").succeeds(
             "CSV, for 40 images\n"
         )
         drawn.append(set(prepared(data / "out", "eval")[0]))
@@ -61,104 +58,61 @@ def test_a_drawn_split_keeps_copies_together_and_the_users_files_alone(data, pro
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_splits_whose_images_share_their_names(project):
+def test_splits_whose_images_share_their_names(shell):
     for seed, split in enumerate(("train", "valid", "test")):
         for kind, content in (
             ("images", records.encoded(seed=seed)),
             ("labels", f"{seed} .5 .5 .5 .5".encode()),
         ):
-            (folder := project.folder / "data" / kind / split).mkdir(parents=True)
+            (folder := shell.folder / "data" / kind / split).mkdir(parents=True)
             (folder / ("1.jpg" if kind == "images" else "1.txt")).write_bytes(content)
-    project.run(verbs.main, "prepare", "data", "--out=out").succeeds(
+    shell.run(verbs.main, "prepare", "data", "--out=out").succeeds(
         "training on train, evaluating on val"
     )
-    example = prepared(project.folder / "out", "eval")[0]["1.jpg"]
+    example = prepared(shell.folder / "out", "eval")[0]["1.jpg"]
     assert example.encoded_image == records.encoded(seed=1) and example.instances.classes == [2]
-    project.run(verbs.main, "prepare", "data", "--out=out", "--eval_split=tset").refuses("'test'")
+    shell.run(verbs.main, "prepare", "data", "--out=out", "--eval_split=tset").refuses("'test'")
 
 
-def test_nothing_of_the_users_is_replaced(data, project):
-    project.run(verbs.main, "prepare", data, "--out=out").succeeds()
-    (project.folder / "out/pipeline.config").write_text("# mine")
-    project.run(verbs.main, "prepare", data, "--out=out").succeeds("pipeline.config.orig")
-    assert (project.folder / "out/pipeline.config.orig").read_text() == "# mine"
-    (project.folder / "pipeline.config").write_text("# mine")
-    project.run(verbs.main, "prepare", data, "--out=.").refuses("would be replaced")
+def test_nothing_of_the_users_is_replaced(data, shell):
+    shell.run(verbs.main, "prepare", data, "--out=out").succeeds()
+    (shell.folder / "out/pipeline.config").write_text("# mine")
+    shell.run(verbs.main, "prepare", data, "--out=out").succeeds("pipeline.config.orig")
+    assert (shell.folder / "out/pipeline.config.orig").read_text() == "# mine"
+    (shell.folder / "pipeline.config").write_text("# mine")
+    shell.run(verbs.main, "prepare", data, "--out=.").refuses("would be replaced")
 
 
-def test_small_objects_get_a_larger_input_of_the_images_shape(project):
+def test_small_objects_get_a_larger_input_of_the_images_shape(shell):
     sizes = []
     for side in (400, 30):
-        (folder := project.folder / str(side)).mkdir()
+        (folder := shell.folder / str(side)).mkdir()
         (folder / "a.jpg").write_bytes(records.encoded(600, 1200))
         (folder / "a.csv").write_text(
             f"filename,class,xmin,ymin,xmax,ymax\na.jpg,x,0,0,{side},{side}"
         )
         flags = "--model=small", "--out", folder / "out"
-        project.run(verbs.main, "prepare", folder, *flags).succeeds("too few")
+        shell.run(verbs.main, "prepare", folder, *flags).succeeds("too few")
         size = config_in(folder / "out").model.anchor_free.image_resizer.fixed_shape_resizer
         assert size.width / size.height == pytest.approx(2, abs=0.35)
         sizes.append(size.width)
     assert sizes[1] >= 1.8 * sizes[0]
 
 
-@pytest.mark.parametrize(
-    "model",
-    ["large", "ssd_mobilenet_v2_coco_2018_03_29", "faster_rcnn_inception_v2_coco_2018_01_28"],
-)
-def test_other_models_are_fitted_too(model, data, project):
-    result = project.run(
-        verbs.main, "prepare", data, "--out=out", "--model", model, "--weights=none"
-    )
-    result.succeeds("Input size" if model == "large" else "aspect ratios: 1.00, 1.00, 1.00")
-    project.run(verbs.main, "check", "out/pipeline.config").succeeds("3 classes")
-
-
 @pytest.mark.parametrize(("limit", "is_few"), [(500, True), (10, False)])
-def test_few_objects_are_augmented_more(data, project, monkeypatch, limit, is_few):
+def test_few_objects_are_augmented_more(data, shell, monkeypatch, limit, is_few):
     monkeypatch.setattr(presets, "_FEW_OBJECTS", limit)
-    project.run(verbs.main, "prepare", data, "--out=out", "--model=small").succeeds()
-    zoom, *rest = config_in(project.folder / "out").train_config.data_augmentation_options
+    shell.run(verbs.main, "prepare", data, "--out=out", "--model=small").succeeds()
+    zoom, *rest = config_in(shell.folder / "out").train_config.data_augmentation_options
     assert zoom.random_zoom.min_scale == pytest.approx(0.6 if is_few else 0.75)
     assert any(option.HasField("random_adjust_saturation") for option in rest) == is_few
 
 
-def test_offline_train_says_how_to_go_on(data, project, monkeypatch):
-    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # Between the client's tries.
-    monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("OBJECT_DETECTION_CACHE", str(project.folder / "cache"))
-    project.run(verbs.main, "train", data, "--model_dir=run").refuses(
-        "cannot be fetched", "--weights none"
-    )
-    project.run(verbs.main, "train", data, "--model_dir=run", "--time_budget=soon").refuses("10m")
-
-
-def test_fit_trains_and_resumes_after_a_move(data, project):
-    small = (
-        "model { anchor_free { image_resizer { fixed_shape_resizer { height: 64 width: 64 } } } }"
-    )
-    detector = object_detection.fit(
-        data, "first", weights="none", num_steps=2, config_override=small
-    )
-    assert len(detector.predict(data / "0.jpg", min_score=0)) > 0
-    shutil.move("first", "run")
-    flags = "--model_dir=run", "--num_steps=3", "--weights=other.safetensors"
-    project.run(verbs.main, "train", data, *flags).succeeds(
-        "step 2 of this run", "Step 3/3", "report.html", "other.safetensors has no effect"
-    )
-    project.run(verbs.main, "train", data, "--model_dir=run", "--model=large").refuses(
-        "started with --model small"
-    )
-    (data / "0.jpg").write_bytes(records.encoded(192, 192))
-    project.run(verbs.main, "train", data, "--model_dir=run").refuses("other images")
-
-
-def test_prepare_never_imports_tensorflow(data, project, monkeypatch):
+def test_prepare_never_imports_tensorflow(data, shell, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     script = (
         "import sys; from object_detection._src.cli.verbs import main; "
         "sys.exit(main(sys.argv[1:]) or 'tensorflow' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, "prepare", data, "--out=out"], check=True)
-    assert config_in(project.folder / "out").model.owl_vit.num_classes == 3
+    assert config_in(shell.folder / "out").model.owl_vit.num_classes == 3

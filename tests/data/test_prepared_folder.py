@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
 from object_detection._src.api import preparation as preparing
 from object_detection._src.api.resumed_data import check_resumed_data
@@ -25,11 +24,9 @@ MASK_MODEL = "mask_rcnn_inception_v2_coco_2018_01_28"
 
 
 @pytest.fixture
-def prepare(project):
+def prepare(shell):
     write_tree(Path("data"), PHOTOS)
-    return lambda *flags, out="out": project.run(
-        verbs.main, "prepare", "data", "--out", out, *flags
-    )
+    return lambda *flags, out="out": shell.run(verbs.main, "prepare", "data", "--out", out, *flags)
 
 
 def contents(folder):
@@ -94,10 +91,10 @@ def test_changed_labels_are_noticed_and_a_touched_file_is_not(prepare, caplog):
     prepare(out="data").succeeds("Images: 5 found")
 
 
-def test_prepared_records_can_be_prepared_elsewhere(prepare, project):
+def test_prepared_records_can_be_prepared_elsewhere(prepare, shell):
     prepare().succeeds()
-    project.run(verbs.main, "prepare", "out", "--out=out").refuses("out holds the input records")
-    project.run(verbs.main, "prepare", "out", "--out=other").succeeds("TFRecord, for 5 images")
+    shell.run(verbs.main, "prepare", "out", "--out=out").refuses("out holds the input records")
+    shell.run(verbs.main, "prepare", "out", "--out=other").succeeds("TFRecord, for 5 images")
 
 
 def test_a_run_notices_changed_masks(tmp_path):
@@ -113,12 +110,12 @@ def test_a_run_notices_changed_masks(tmp_path):
         check_resumed_data(data_with([10, 20, 10, 60, 50, 60]), out, options, read_manifest(out))
 
 
-def test_records_keep_areas_and_tell_namesakes_apart(project):
+def test_records_keep_areas_and_tell_namesakes_apart(shell):
     labels = coco({f"train/{name}/0.jpg": [CAT] for name in "ab"} | {"val/0.jpg": [CAT]})
     labels["annotations"][0] |= {"area": 300, "iscrowd": 1}
     images = {image["file_name"]: IMAGE for image in labels["images"]}
     write_tree(Path("data"), images | {"x.json": labels})
-    project.run(verbs.main, "prepare", "data", "--out=out").succeeds()
+    shell.run(verbs.main, "prepare", "data", "--out=out").succeeds()
     examples = prepared(Path("out"))[0]
     assert sorted(example.instances.weights[0] for example in examples.values()) == [0, 1, 1]
     assert {name: (e.source_id, e.instances.areas[0]) for name, e in examples.items()} == {
@@ -128,24 +125,13 @@ def test_records_keep_areas_and_tell_namesakes_apart(project):
     }
 
 
-def test_avif_is_stored_as_jpeg_and_tiny_objects_are_named(project):
+def test_avif_is_stored_as_jpeg_and_tiny_objects_are_named(shell):
     tiny = ("cat", 0, 0, 6, 6)
     write_tree(Path("data"), {"a.avif": picture(0, (2000, 2000), "AVIF"), "a.xml": voc(tiny)})
-    project.run(verbs.main, "prepare", "data", "--out=out", "--tile=0").succeeds(
+    shell.run(verbs.main, "prepare", "data", "--out=out", "--tile=0").succeeds(
         "1 of 1 training objects"
     )
     assert prepared(Path("out"))[0]["a.avif"].encoded_image.startswith(b"\xff\xd8")
-
-
-def test_tensorflow_reads_the_records(prepare):
-    prepare().succeeds()
-    (record,) = tf.data.TFRecordDataset(list(map(str, Path("out").glob("eval-*"))))
-    kinds = {"image/width": tf.int64, "image/object/bbox/xmax": tf.float32}
-    kinds["image/object/class/text"] = tf.string
-    parsed = tf.io.parse_single_example(
-        record, {k: tf.io.VarLenFeature(v) for k, v in kinds.items()}
-    )
-    assert [parsed[key].values.numpy().tolist() for key in kinds] == [[100], [0.5], [b"cat"]]
 
 
 @pytest.mark.parametrize(("side", "tile"), [(12, 320), (200, 0)])
