@@ -75,7 +75,7 @@ plugins:
             allow_inspection: false  # Reads the source, and never imports TensorFlow.
             docstring_options: { returns_multiple_items: false, returns_named_value: false }
             docstring_section_style: list
-            extensions: [docs/site/docstring_examples.py]
+            extensions: [docs/site/docstring_examples.py, docs/site/option_keywords.py]
             filters: ["!^_"]
             members_order: [__all__, source]
             separate_signature: true

@@ -32,6 +32,7 @@ def test_the_cloud_tarball_holds_every_module_and_data_file(tarball):
     sources = [path for path in PACKAGE.rglob("*.*") if "__pycache__" not in path.parts]
     wanted = {path.relative_to(PACKAGE.parent).as_posix() for path in sources}
     assert wanted - members == set()
+    assert "object_detection/py.typed" in members
     assert "object_detection/samples/configs/ssd_mobilenet_v2_coco.config" in members
 
 

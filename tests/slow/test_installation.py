@@ -26,6 +26,7 @@ def test_the_demo_learns(way, tmp_path):
         (source,) = (tmp_path / "dist").iterdir()
     run(sys.executable, "-m", "venv", "environment")
     run(tmp_path / "environment/bin/pip", "install", "--quiet", source)
+    assert list(tmp_path.glob("environment/lib/*/site-packages/object_detection/py.typed"))
     run(tmp_path / "environment/bin/object-detection", "demo", "--model_dir=demo")
     last = read_metrics(RunFolder(str(tmp_path / "demo")))[-1]
     print(f"\nFrom {way}: mAP at IoU 0.5 is {last[MAP_AT_50]:.3f} after {last['time']:.0f} s")

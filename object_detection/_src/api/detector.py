@@ -24,6 +24,7 @@ from object_detection._src.export.formats import ExportOptions
 from object_detection._src.inference import masks, video
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.detections import Detections
+from object_detection._src.inference.detections_list import DetectionsList
 from object_detection._src.inference.image_files import Channels, ImageLike, path_in, read_image
 from object_detection._src.inference.runner import Runner
 from object_detection._src.inference.sources import Frame, Source, frames
@@ -175,7 +176,8 @@ class Detector:
                 By default as given to `load`.
 
         Returns:
-            `Detections`, or a list of `Detections` for a list of images.
+            `Detections`, or a list of `Detections` for a list of images. A notebook displays
+            either as pictures.
 
         Example:
             found = detector.predict("photo.jpg", min_score=0.5)
@@ -192,7 +194,7 @@ class Detector:
             return detect(Frame(read_image(each, channels=channels), path))
 
         if isinstance(image, list | tuple):
-            return list(map(predict_one, image))
+            return DetectionsList(map(predict_one, image))
         return predict_one(image)
 
     def stream(

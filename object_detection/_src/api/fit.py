@@ -6,8 +6,10 @@ from typing_extensions import Unpack
 
 from object_detection._src.api.datasets.dataset import Data, as_source
 from object_detection._src.api.detector import Detector, StrPath, load
+from object_detection._src.api.notebook_progress import NotebookProgress
 from object_detection._src.api.training_options import FitOptions, check_options
 from object_detection._src.base.console import console
+from object_detection._src.base.notebook import is_notebook
 from object_detection._src.base.options import with_options
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.engine.options import TimeBudget
@@ -25,7 +27,8 @@ def fit(
             labelled for its own classes. Or a pipeline config, which sets its own model and data,
             so that the options from `model` to `format` are not allowed.
         model_dir: The run's folder, for checkpoints, metrics and `report.html`.
-        verbose: Whether to show progress and results. If False, only warnings are printed.
+        verbose: Whether to show progress and results. If False, only warnings are printed. In a
+            notebook, progress is a bar with live curves of the loss and the mAP.
         **options: The options of the `train` command.
 
     Returns:
@@ -40,6 +43,8 @@ def fit(
     """
     check_options(options)
     source = as_source(data)
+    if verbose and is_notebook():
+        options["callbacks"] = [NotebookProgress(), *(options.get("callbacks") or ())]
     with console(verbose=verbose):
         start_tensorflow(own_process=False)
         from object_detection._src.api.training import prepare_and_train

@@ -16,6 +16,8 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+from object_detection._src.base import guest, notebook
+
 _LOGGER = logging.getLogger("object_detection")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -98,7 +100,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 class _Console:
-    """Routes the package's log to the screen while any call is open, and then undoes that."""
+    """Sets the process up for printing while any call is open, and then undoes that."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -108,6 +110,9 @@ class _Console:
     def enter(self, verbose: bool) -> None:
         with self._lock:
             if not self._open_calls:
+                self._undo.enter_context(guest.borrowed_process())
+                if notebook.is_notebook() and not guest.wants_tensorflow_log():
+                    self._undo.enter_context(notebook.without_native_noise())
                 self._undo.enter_context(_printing())
             self._open_calls.append(verbose)
             self._set_level()
@@ -119,12 +124,8 @@ class _Console:
             if not self._open_calls:
                 self._undo.close()
 
-    @property
-    def is_verbose(self) -> bool:
-        return all(self._open_calls)
-
     def _set_level(self) -> None:
-        _LOGGER.setLevel(logging.INFO if self.is_verbose else logging.WARNING)
+        _LOGGER.setLevel(logging.INFO if all(self._open_calls) else logging.WARNING)
 
 
 _console = _Console()
@@ -133,6 +134,9 @@ _console = _Console()
 @contextlib.contextmanager
 def console(*, verbose: bool = True) -> Iterator[None]:
     """Prints the package's log and progress bar for the duration of the `with` block.
+
+    Every public call that prints or uses TensorFlow runs in such a block, which also applies the
+    settings of `guest.py`.
 
     Calls may be nested, or overlap in several threads. While any call that is not `verbose` is
     open, only warnings and errors are printed.

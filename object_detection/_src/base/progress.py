@@ -1,5 +1,6 @@
 """Logs the progress of long operations: 5 times a second on a terminal, else every 10 seconds."""
 
+import contextlib
 import logging
 import sys
 import time
@@ -18,6 +19,8 @@ _QUIET_SECONDS = 2.0  # Delay before the first update, so that a short task prin
 class Progress:
     """Logs the progress of a long operation at intervals. A terminal shows it as a tqdm bar."""
 
+    _logger = logger
+
     def __init__(self) -> None:
         self._interval = _TERMINAL_SECONDS if sys.stdout.isatty() else LOG_SECONDS
         self._next = time.monotonic() + _QUIET_SECONDS
@@ -29,11 +32,13 @@ class Progress:
     def show(self, text: str, fraction: float | None) -> None:
         """Logs a progress line. `fraction` is the share done, from 0 to 1, or None if unknown."""
         self._next = time.monotonic() + self._interval
-        logger.info("%s", text, extra={"fraction": fraction})
+        self._logger.info("%s", text, extra={"fraction": fraction})
 
 
 class Counter(Progress):
     """Logs the percentage done of an operation whose total amount of work is known."""
+
+    _logger = logger.getChild("counter")  # Which `hidden` does not filter.
 
     def __init__(self, task: str, total: int) -> None:
         super().__init__()
@@ -53,6 +58,23 @@ class Counter(Progress):
         for item in items:
             yield item
             self.advance()
+
+
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """Drops the updates of training's progress in the `with` block, for a caller with its own bar.
+
+    A `Counter` of other work, such as an evaluation, still logs.
+    """
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(drop)
+    try:
+        yield
+    finally:
+        logger.removeFilter(drop)
 
 
 def duration(seconds: float) -> str:

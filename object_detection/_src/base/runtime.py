@@ -12,7 +12,8 @@ from typing import Any
 
 import psutil
 
-from object_detection._src.base import machine
+from object_detection._src.base import guest, machine
+from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def start_tensorflow(*, own_process: bool = True) -> None:
     Args:
         own_process: True if the process is one of this package's command-line programs. To start
             faster, Keras is then not imported, and `gc.freeze()` is called afterwards. Pass False
-            inside a user's program.
+            inside a user's program, whose environment is then changed only during calls.
 
     Raises:
         UserError: If TensorFlow is not installed.
@@ -63,21 +64,23 @@ def start_tensorflow(*, own_process: bool = True) -> None:
             "This needs TensorFlow, which is not installed. Without it, .onnx and .tflite files "
             "can be run. For the rest, run `pip install .` in the folder that you installed from."
         )
-    logger.info("Loading TensorFlow")
-    wants_log = os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
-    for name, value in _settings().items():
-        os.environ.setdefault(name, value)
-    with contextlib.ExitStack() as stack:
+    settings = {name: value for name, value in _settings().items() if name not in os.environ}
+    with console():
+        logger.info("Loading TensorFlow")
         if own_process:
-            stack.enter_context(_fast_import())
-        tf = importlib.import_module("tensorflow")
-    if not wants_log:
-        tf.get_logger().setLevel(logging.ERROR)
+            os.environ.update(settings)
+            with _fast_import():
+                tf = importlib.import_module("tensorflow")
+        else:
+            guest.set_during_calls(settings)
+            tf = importlib.import_module("tensorflow")
+        tf.get_logger()  # The first call sets the logger's level.
+        guest.quieten_libraries()
 
 
 def uses_onednn() -> bool:
     """Returns whether TensorFlow runs its CPU ops through the oneDNN library."""
-    setting = os.environ.get("TF_ENABLE_ONEDNN_OPTS")
+    setting = guest.variable("TF_ENABLE_ONEDNN_OPTS")
     if setting is not None:
         return setting.lower() in ("1", "true")
     return sys.platform == "win32" or machine.has_avx512()  # TensorFlow's own default.

@@ -238,3 +238,10 @@ def _coco_result(detection: Detection, category_ids: Mapping[int, int]) -> dict[
     if detection.keypoints is not None:
         row["keypoints"] = [round(x, 3) for point in detection.keypoints.values() for x in point]
     return row
+
+
+def thumbnail(found: Detections, side: int) -> Image.Image:
+    """Returns the image with its detections drawn, shrunk to fit a square of `side` pixels."""
+    picture = Image.fromarray(found.image)
+    picture.thumbnail((side, side))
+    return drawing.marked(picture, found._marks())

@@ -5,7 +5,6 @@ import functools
 import io
 import re
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -35,9 +34,6 @@ IMAGE_SUFFIXES = (
 
 # Decodes a colour JPEG, given its bytes and a downscaling factor. None falls back to Pillow.
 JpegDecoder = Callable[[bytes, int], NDArray[np.uint8] | None]
-
-# `_opened` enforces this package's own limit on the number of pixels.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class BadImageError(BadRecordError):

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import gc
 import itertools
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -159,7 +158,6 @@ def _to_onnx(frozen: Frozen, input_names: Sequence[str]) -> Any:
     This follows the same conversion steps as tf2onnx's `from_graph_def`.
     """
     tf2onnx = optional_module("tf2onnx", "onnx")
-    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     inputs = [f"{spec.name}:0" for spec in frozen.inputs]
     outputs = [f"{name}:0" for name in frozen.outputs]
     with tf.Graph().as_default():

@@ -1,0 +1,114 @@
+"""Changes process-wide settings only while one of the package's calls is open.
+
+The process belongs to the user's program. Between calls, its logging configuration, its warning
+filters and its environment are as the program left them.
+"""
+
+import contextlib
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+
+# These libraries log their inner workings as warnings, on which a user cannot act.
+_NOISY_LOGGERS = ("tensorflow", "tf2onnx")
+_IRRELEVANT_WARNINGS = (
+    r"Image size .* could be decompression bomb",  # Pillow's. `limits.IMAGE_PIXELS` applies.
+    r"Statistics for quantized inputs were expected",  # TFLite's, although it has calibration data.
+)
+
+# The environment variables that are set during calls, and removed between them.
+_call_variables: dict[str, str] = {}
+
+
+def set_during_calls(variables: Mapping[str, str]) -> None:
+    """Sets environment variables for the rest of the open call, and for every later call."""
+    _call_variables.update(variables)
+    os.environ.update(variables)
+
+
+def variable(name: str) -> str | None:
+    """Returns the value that an environment variable has during calls, or None if it is not set."""
+    return os.environ.get(name, _call_variables.get(name))
+
+
+def wants_tensorflow_log() -> bool:
+    """Returns whether the user has asked for TensorFlow's own log."""
+    return os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1")
+
+
+def quieten_libraries() -> None:
+    """Limits the noisy libraries' loggers to errors, for the rest of the open call."""
+    if not wants_tensorflow_log():
+        for name in _NOISY_LOGGERS:
+            logging.getLogger(name).setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def borrowed_process() -> Iterator[None]:
+    """Applies the package's process-wide settings in the `with` block, and then undoes them.
+
+    Only these settings are undone. What a user's callback or a newly imported library has set in
+    the meantime stays. The blocks must not overlap, which `console` ensures.
+    """
+    with _environment(), _library_loggers(), _root_logger(), _warning_filters():
+        yield
+
+
+@contextlib.contextmanager
+def _environment() -> Iterator[None]:
+    for name, value in list(_call_variables.items()):
+        if name in os.environ:  # The user has set it since the last call.
+            del _call_variables[name]
+        else:
+            os.environ[name] = value
+    try:
+        yield
+    finally:
+        for name, value in _call_variables.items():
+            if os.environ.get(name) == value:
+                del os.environ[name]
+
+
+@contextlib.contextmanager
+def _library_loggers() -> Iterator[None]:
+    levels = {name: logging.getLogger(name).level for name in _NOISY_LOGGERS}
+    quieten_libraries()
+    try:
+        yield
+    finally:
+        for name, level in levels.items():
+            logging.getLogger(name).setLevel(level)
+
+
+@contextlib.contextmanager
+def _root_logger() -> Iterator[None]:
+    """Keeps libraries from configuring the root logger, by lending it Python's default handler.
+
+    TensorFlow logs through absl, which calls `logging.basicConfig` if the root has no handler. The
+    program's own later call of `basicConfig` would then have no effect.
+    """
+    handler = logging.lastResort
+    if logging.root.handlers or handler is None:
+        yield
+        return
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
+@contextlib.contextmanager
+def _warning_filters() -> Iterator[None]:
+    added = []
+    for message in _IRRELEVANT_WARNINGS:
+        warnings.filterwarnings("ignore", message)
+        added.append(warnings.filters[0])
+    try:
+        yield
+    finally:
+        # `catch_warnings` would also remove the filters that others have added in the meantime.
+        warnings.filters[:] = [  # type: ignore[index]
+            entry for entry in warnings.filters if entry not in added
+        ]
