@@ -2,51 +2,31 @@
 
 import contextlib
 import copy
-import dataclasses
 import json
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
 
-from object_detection._src.api.class_choice import class_ids
-from object_detection._src.api.class_names import use_models_names
-from object_detection._src.api.evaluation_data import read_evaluation_data
+from object_detection._src.api.evaluation_records import EvaluationRecords, open_records
 from object_detection._src.artifacts.card import ModelCard
-from object_detection._src.artifacts.prepared import read_manifest
-from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.assembly.inputs import CheckedInput, JobInputs
-from object_detection._src.assembly.job import Job
-from object_detection._src.assembly.leaks import leave_out_training_images
 from object_detection._src.assembly.scoring import resolve_scoring
-from object_detection._src.base import files, paths
-from object_detection._src.base.errors import UserError, did_you_mean
-from object_detection._src.base.findings import Findings
+from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.staging import staged
-from object_detection._src.base.wording import counted, flag
+from object_detection._src.base.wording import counted
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.model_block import fixed_input_size
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.ingest.reading_options import BY_THE_DATA, ReadingOptions
-from object_detection._src.data.ingest.similar_names import comparison_key
-from object_detection._src.data.ingest.split_data import SplitData, split_data
-from object_detection._src.data.records.provenance import unseen_records
-from object_detection._src.data.records.record_files import is_record_file
-from object_detection._src.data.records.shards import write_split
-from object_detection._src.data.sources import class_options
-from object_detection._src.data.sources.class_options import KnownClasses
 from object_detection._src.data.sources.description import DataSource
-from object_detection._src.data.splits.choice import ADVICE_TO_SCORE_ALL, ALL, SeenImages
-from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.evaluation.metric_names import with_short_names
-from object_detection._src.evaluation.predictions import predict_each
+from object_detection._src.evaluation.predictions import Prediction, predict_each
 from object_detection._src.evaluation.scores import score
 from object_detection._src.inference.runner import Runner
 from object_detection._src.reporting.contents import gather
 from object_detection._src.reporting.report import render
 from object_detection._src.reporting.verdict import describe_evaluation
-from object_detection._src.structures.skeleton import Skeleton
-from object_detection.protos.eval_pb2 import EvalConfig
-from object_detection.protos.input_reader_pb2 import PNG_MASKS, InputReader
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 logger = logging.getLogger(__name__)
@@ -79,22 +59,13 @@ def evaluate(
         reading: How to read ambiguous annotations.
         overwrite: Whether to replace any conflicting file in `out`.
     """
-    findings = Findings()
-    pipeline = copy.deepcopy(runner.card.pipeline)
-    if pipeline is None:
-        pipeline = Pipeline(TrainEvalPipelineConfig(), model_path)
+    pipeline = _evaluation_pipeline(runner.card, model_path, tile)
     config = pipeline.config
-    del config.eval_input_reader[1:]
-    if not (data or any(x.tf_record_input_reader.input_path for x in config.eval_input_reader)):
+    if not (data or config.eval_input_reader[0].tf_record_input_reader.input_path):
         raise UserError(
             f"{model_path} has no evaluation data of its own. Give --data: labelled images, "
             "TFRecords, or a run folder whose evaluation records to use."
         )
-    if not config.eval_input_reader:
-        config.eval_input_reader.add()
-    reader = config.eval_input_reader[0]
-    config.eval_config.num_visualizations = 0
-    config.eval_config.tile_size = tile
     with contextlib.ExitStack() as stack:
         draft = None
         if out:
@@ -102,61 +73,29 @@ def evaluate(
                 staged(out, expected=[_REPORT, _METRICS], overwrite=overwrite)
             )
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
-        seen = SeenImages(runner.card.training_images())
-        has_records = data is None or _use_records(data, reader, findings)
-        scored_ids = None
-        if has_records:
-            _check_record_options(split, reading)
-            scored_ids = _chosen_ids(reading, runner.card, model_path)
-            findings.note(f"Evaluating on {', '.join(reader.tf_record_input_reader.input_path)}")
-        elif data:
-            labelled, scores_own_classes_only = read_evaluation_data(
-                data,
-                reading,
-                model_path,
-                runner.card,
-                findings,
-                with_keypoints=runner.num_keypoints > 0,
-            )
-            data_set = split_data(
-                labelled, findings, eval_split=split, for_training=False, seen=seen
-            )
-            own_ids = _use_annotations(data, data_set, runner, reader, scratch, findings)
-            if scores_own_classes_only:
-                scored_ids = own_ids
-        use_models_names(runner.card, reader, scratch, findings)
-        _drop_unusable_metrics(config.eval_config, reader, findings)
-        opened = JobInputs(Job(pipeline, trains=False), findings, runner)
-        opened.open()
-        try:
-            findings.report()
-        except UserError as error:
-            advice = ""
-            if not data:
-                advice = "\nOr give other evaluation data with --data."
-            raise UserError(f"{error}{advice}") from None
-        (checked,) = opened.evaluation
-        if has_records and not split:
-            _leave_out_training_images(checked, seen, is_named=bool(data))
-        names = opened.class_names or {i: str(i) for i in checked.summary.boxes_by_class}
-        source = checked.data.source
-        input_size = None
-        if config.model.WhichOneof("model"):
-            input_size = fixed_input_size(config)
-        predictions = predict_each(source, runner, tile_size=tile, input_size=input_size)
-        if scored_ids:
-            predictions = (each.scored_only_for(scored_ids) for each in predictions)
-        scores = score(predictions, resolve_scoring(config, names), len(source))
+        records = open_records(
+            data,
+            pipeline,
+            runner,
+            model_path=model_path,
+            split=split,
+            reading=reading,
+            scratch=scratch,
+        )
+        predictions = _predictions(runner, records, config)
+        scores = score(predictions, resolve_scoring(config, records.names), len(records.source))
         values = with_short_names(scores.metrics())
-        verdict = describe_evaluation(values, scores.boxes_by_name(), per_class=len(names) > 1)
+        verdict = describe_evaluation(
+            values, scores.boxes_by_name(), per_class=len(records.names) > 1
+        )
         logger.info("Evaluation on %s: %s", counted(len(scores), "image"), verdict)
         if draft:
             subject = str(data or "The model's own evaluation data")
             settings = main_settings(config)
             page = gather(
                 scores,
-                source,
-                checked.summary,
+                records.source,
+                records.summary,
                 [values],
                 title=model_path,
                 subject=subject,
@@ -169,155 +108,32 @@ def evaluate(
     return values
 
 
-def _drop_unusable_metrics(config: EvalConfig, reader: InputReader, findings: Findings) -> None:
-    """Removes mask or keypoint metrics from `config` if `reader` loads no such ground truth.
+def _evaluation_pipeline(card: ModelCard, model_path: str, tile: int) -> Pipeline:
+    """Returns a copy of the model's config that has one evaluation reader and draws no pictures."""
+    pipeline = copy.deepcopy(card.pipeline)
+    if pipeline is None:
+        pipeline = Pipeline(TrainEvalPipelineConfig(), model_path)
+    config = pipeline.config
+    del config.eval_input_reader[1:]
+    if not config.eval_input_reader:
+        config.eval_input_reader.add()
+    config.eval_config.num_visualizations = 0
+    config.eval_config.tile_size = tile
+    return pipeline
 
-    Each metric that is removed gets a warning.
-    """
-    for metric, labels, are_read in (
-        (COCO_MASKS, "masks", reader.load_instance_masks),
-        (COCO_KEYPOINTS, "keypoints", reader.num_keypoints),
+
+def _predictions(
+    runner: Runner, records: EvaluationRecords, config: TrainEvalPipelineConfig
+) -> Iterator[Prediction]:
+    """Yields the model's prediction for each of the records, limited to the scored classes."""
+    input_size = None
+    if config.model.WhichOneof("model"):  # A model from elsewhere may have no config.
+        input_size = fixed_input_size(config)
+    tile_size = config.eval_config.tile_size
+    for prediction in predict_each(
+        records.source, runner, tile_size=tile_size, input_size=input_size
     ):
-        if metric in config.metrics_set and not are_read:
-            findings.warn(f"{metric} has no effect: no {labels} are read from this data.")
-            config.metrics_set.remove(metric)
-    if config.parameterized_metric and not reader.num_keypoints:
-        findings.warn("parameterized_metric has no effect: no keypoints are read from this data.")
-        config.ClearField("parameterized_metric")
-
-
-def _use_records(data: DataSource, reader: InputReader, findings: Findings) -> bool:
-    """Sets `reader` to read the TFRecords that `data` refers to, and returns True if there are any.
-
-    `data` may be a TFRecord path or pattern. It may also be a config or a run folder, whose
-    evaluation records are then used. If `data` is images with annotation files, the result is
-    False.
-    """
-    reader.ClearField("sample_1_of_n_examples")
-    if not isinstance(data, str):
-        return False
-    config_path = _config_of(data)
-    if config_path:
-        others = read_pipeline(config_path, findings).config.eval_input_reader
-        if not others:
-            raise UserError(
-                f"{config_path} has no eval_input_reader. Give the TFRecord files with --data "
-                "instead."
-            )
-        reader.CopyFrom(others[0])
-        return True
-    if is_record_file(paths.expand(data)[0]):
-        reader.tf_record_input_reader.input_path[:] = [data]
-        return True
-    return False
-
-
-def _config_of(data: str) -> str | None:
-    """Returns the config's path if `data` is a config or a run folder, and None otherwise.
-
-    The result is also None if the run was trained on images in its own folder. `data` is then taken
-    to mean those images.
-    """
-    if data.endswith(".config"):
-        return data
-    run = RunFolder.of_weights(data)
-    if not run:
-        return None
-    manifest = read_manifest(run.data)
-    if manifest is not None and any(files.same(source, data) for source in manifest.sources):
-        return None
-    return run.config
-
-
-def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
-    """Raises `UserError` for options that do not apply when the evaluation data is TFRecords.
-
-    Choosing a split and the `reading` options, except `classes`, apply only to labelled images.
-    """
-    given = [name for name in reading if name != "classes"]
-    if split not in (None, ALL):
-        given.append("eval_split")
-    if given:
-        raise UserError(
-            f"--{given[0]} applies only to labelled images, not to TFRecords. Remove it, or give "
-            "a folder of labelled images with --data."
-        )
-
-
-def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_named: bool) -> None:
-    """Removes the images that the model was trained on from the evaluation records.
-
-    `is_named` is True if the records were given with --data, and not by the model's own config. It
-    is then an error if they hold only training images.
-    """
-    source = checked.data.source
-    findings = Findings()
-    if is_named and not unseen_records(source.index, source.numbers, seen.trained):
-        raise UserError(
-            f"The model was trained on every image in {source.index.paths[0]}. Give other images "
-            f"with --data. {ADVICE_TO_SCORE_ALL}"
-        )
-    leave_out_training_images(checked.name, source, seen.trained, findings)
-    findings.report()
-
-
-def _chosen_ids(reading: ReadingOptions, card: ModelCard, model_path: str) -> frozenset[int] | None:
-    """Returns the model's ids of the classes in the option `classes`, or None if it is not set."""
-    names = class_options.chosen_names(reading, KnownClasses(card.ids_by_text()))
-    if names is None:
-        return None
-    return frozenset(class_ids(names, card, model_path))
-
-
-def _use_annotations(
-    data: DataSource,
-    data_set: SplitData,
-    runner: Runner,
-    reader: InputReader,
-    scratch: str,
-    findings: Findings,
-) -> frozenset[int]:
-    """Converts labelled images to TFRecords in the folder `scratch`, and points `reader` at them.
-
-    Classes and keypoints are matched to the model's by name.
-
-    Returns:
-        The model's ids of the classes that the data has objects of.
-
-    Raises:
-        UserError: If the data has a class or a keypoint that the model lacks.
-    """
-    names = dict(runner.card.names)
-    if names:
-        known = runner.card.ids_by_text()
-        by_key = {comparison_key(text): id_ for text, id_ in known.items()}
-        ids = {
-            name: known.get(name) or by_key.get(comparison_key(name), 0) for name in data_set.ids
-        }
-        unknown_classes = [name for name, id_ in ids.items() if not id_]
-        for name in unknown_classes:
-            advice = did_you_mean(name, known)
-            findings.error(
-                f"{data} has the class {name!r}, which the model lacks.{advice} Match it to "
-                f"a class of the model with {flag('rename_classes')}, or leave it out with "
-                f"{flag('classes')}."
-            )
-        data_set = dataclasses.replace(data_set, names=names, ids=ids)
-    if data_set.skeleton:
-        model_keypoints = runner.card.keypoint_names
-        for name in data_set.skeleton.names:
-            if name not in model_keypoints:
-                listed = ", ".join(model_keypoints)
-                findings.error(
-                    f"{data} has keypoints that the model lacks. The model has {listed}.", name
-                )
-        data_set = dataclasses.replace(data_set, skeleton=Skeleton(tuple(model_keypoints)))
-    findings.raise_errors()
-    with_masks = runner.has_masks and data_set.has_masks
-    stem = os.path.join(scratch, "eval")
-    shards = write_split(data_set, data_set.evaluation, stem, with_masks=with_masks)
-    reader.tf_record_input_reader.input_path[:] = shards
-    reader.load_instance_masks = with_masks
-    reader.mask_type = PNG_MASKS
-    reader.num_keypoints = runner.num_keypoints if data_set.skeleton else 0
-    return frozenset(data_set.ids.values())
+        if records.scored_ids:
+            yield prediction.scored_only_for(records.scored_ids)
+        else:
+            yield prediction
