@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from object_detection._src.api.detector import Detector, load
     from object_detection._src.api.file_prediction import PredictedFiles
     from object_detection._src.api.fit import fit
+    from object_detection._src.api.inspection import Inspection, inspect
     from object_detection._src.api.labelling import LabelledFiles
     from object_detection._src.engine.callbacks.interface import Callback
     from object_detection._src.inference.detections import Detections
@@ -34,6 +35,7 @@ __all__ = [
     "Dataset",
     "Detections",
     "Detector",
+    "Inspection",
     "LabelledFiles",
     "PredictedFiles",
     "RunError",
@@ -43,6 +45,7 @@ __all__ = [
     "compare",
     "convert",
     "fit",
+    "inspect",
     "load",
     "read_image",
     "register_backbone",
@@ -55,6 +58,7 @@ _LAZY_MODULES = {
     "Dataset": "_src.api.datasets.dataset",
     "Detections": "_src.inference.detections",
     "Detector": "_src.api.detector",
+    "Inspection": "_src.api.inspection",
     "LabelledFiles": "_src.api.labelling",
     "PredictedFiles": "_src.api.file_prediction",
     "Sample": "_src.api.datasets.sample",
@@ -62,6 +66,7 @@ _LAZY_MODULES = {
     "compare": "_src.api.comparison",
     "convert": "_src.api.conversion",
     "fit": "_src.api.fit",
+    "inspect": "_src.api.inspection",
     "load": "_src.api.detector",
     "read_image": "_src.inference.image_files",
     "register_backbone": "_src.models.registered.registry",

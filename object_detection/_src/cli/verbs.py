@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import object_detection
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.convert_verb import add_convert_verb
+from object_detection._src.cli.inspect_verb import add_inspect_verb
 from object_detection._src.cli.model_verbs import add_model_verbs
 from object_detection._src.cli.process import run_command
 from object_detection._src.cli.training_verbs import add_training_verbs
@@ -50,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="delete the run in --model_dir, and start a new run",
     )
+    add_inspect_verb(verbs)
     add_training_verbs(verbs)
     add_model_verbs(verbs)
     add_convert_verb(verbs)

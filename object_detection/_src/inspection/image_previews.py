@@ -71,7 +71,7 @@ def make_previews(
         height, width = _upright_size(info)
         crop_boxes = [_with_margin(box, height, width) for box in boxes.tolist()]
         windows = [_square_around(region, height, width) for region in regions]
-        wanted = [([0, 0, 1, 1], _PREVIEW_SIDE)]
+        wanted = [([0.0, 0.0, 1.0, 1.0], _PREVIEW_SIDE)]
         wanted += [(box, _CROP_SIDE) for box in crop_boxes]
         wanted += [(window, _CLOSE_UP_SIDE) for window in windows]
         scale = min(max(side / _longer_side(box, height, width) for box, side in wanted), 1)
@@ -97,7 +97,7 @@ def make_previews(
         crops = [preview(pixels, _CROP_SIDE, box) for box in crop_boxes]
         result.crops = list(map(jpeg_url, crops))
         patch_size = (outliers.PATCH_SIDE, outliers.PATCH_SIDE)
-        patches = np.stack([crop.resize(patch_size, Image.Resampling.BILINEAR) for crop in crops])
+        patches = np.array([crop.resize(patch_size, Image.Resampling.BILINEAR) for crop in crops])
         sizes = (boxes[:, 2:] - boxes[:, :2]) * (height, width) / max(height, width)
         result.descriptors = outliers.describe(patches, sizes)
     result.close_ups = [_close_up(pixels, picture, window) for window in windows]

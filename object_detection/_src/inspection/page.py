@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from object_detection._src.base import files
+from object_detection._src.data.folders.ledger import Kind
 from object_detection._src.inspection import packs
 from object_detection._src.inspection.counts import Counts
 from object_detection._src.inspection.label_errors.suspects import Opinion
@@ -143,7 +144,7 @@ def _findings(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
 def _left_out(data: InspectedData, links: CaseLinks) -> list[dict[str, Any]]:
     """Groups what training would leave out by kind and reason, with cases as in `_findings`."""
     cases = collections.defaultdict(list)
-    totals = collections.Counter[tuple[str, str]]()
+    totals = collections.Counter[tuple[Kind, str]]()
     for item in data.labelled.ledger.items:
         if item.used:
             continue

@@ -73,7 +73,7 @@ def write_previews(
                     close_ups.append(to_json(close_up))
                 if previews.problem:
                     data.findings.warn(*previews.problem)
-                yield to_json({**previews.picture, "files": image.annotation_files})
+                yield to_json({**previews.picture, "files": data.annotation_files(image)})
 
         write_packs(draft, "images", pictures())
         # The close-ups were made image by image.

@@ -1,6 +1,7 @@
 """Reads a data set as `train` does, but goes on after errors, so that a page can show them."""
 
 import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,9 +15,13 @@ from object_detection._src.data.ingest.pictures import read_image_bytes
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData, split_data
+from object_detection._src.data.sources.description import DataSource
+from object_detection._src.data.sources.source_data import SourceData
 
 UNLABELLED_SPLIT = "unlabelled"
-NO_SPLIT = "no split"
+_NO_SPLIT = "no split"
+# An embedded image may come from a sequence of the user's, which need not be safe for threads.
+_EMBEDDED_LOCK = threading.Lock()
 
 
 class KeptFindings(Findings):
@@ -45,16 +50,12 @@ class ListedImage:
             return []
         return self.sample.shapes
 
-    @property
-    def annotation_files(self) -> list[str]:
-        """The files that label this image, relative to the data set's root."""
-        parts = self.sample.parts if self.sample else ()
-        sources = (part.entry.source for part in parts if not part.entry.is_background)
-        return list(dict.fromkeys(map(self.folder.relative, sources)))
-
     def read(self) -> bytes:
         """Returns the encoded image, or raises `BadImageError`."""
-        return read_image_bytes(self.entry, self.folder)
+        if not self.entry.read_embedded:
+            return read_image_bytes(self.entry, self.folder)
+        with _EMBEDDED_LOCK:
+            return read_image_bytes(self.entry, self.folder)
 
 
 @dataclass(frozen=True)
@@ -86,19 +87,21 @@ class InspectedData:
         present = {image.split for image in self.images}
         return [*filter(present.__contains__, usual), *sorted(present - set(usual))]
 
-    @functools.cached_property
-    def _root_prefixes(self) -> list[str]:
-        folders = _folders(self.labelled)
-        return [files.join(folder.root, "") for folder in folders]
+    def annotation_files(self, image: ListedImage) -> list[str]:
+        """Returns the short paths of the files that label an image."""
+        parts = image.sample.parts if image.sample else ()
+        sources = (part.entry.source for part in parts if not part.entry.is_background)
+        return list(dict.fromkeys(map(self.shortened, sources)))
 
     def shortened(self, text: str) -> str:
-        """Returns a text with the paths in it made relative to the data set's root."""
-        for prefix in self._root_prefixes:
-            text = text.replace(prefix, "")
+        """Returns a text whose absolute paths within the data start as `ListedImage.path` does."""
+        sources = sorted(self.labelled.sources, key=lambda source: -len(source.folder.root))
+        for source in sources:  # Inner folders come first.
+            text = text.replace(files.join(source.folder.root, ""), _prefix(source, self.labelled))
         return text
 
 
-def read_for_inspection(data: str, options: ReadingOptions) -> InspectedData:
+def read_for_inspection(data: DataSource, options: ReadingOptions) -> InspectedData:
     """Reads the images and annotations under `data`, with their masks and keypoints.
 
     Raises:
@@ -125,8 +128,11 @@ def read_for_inspection(data: str, options: ReadingOptions) -> InspectedData:
     return InspectedData(labelled, images, findings)
 
 
-def _folders(labelled: LabelledData) -> Sequence[Folder]:
-    return [labelled.folder]
+def _prefix(source: SourceData, labelled: LabelledData) -> str:
+    """Returns the start of the paths of a source's images, which tells several sources apart."""
+    if len(labelled.sources) > 1:
+        return f"{source.name}/"
+    return ""
 
 
 def _complete_ledger(labelled: LabelledData) -> None:
@@ -155,7 +161,7 @@ def _split_naming(
     def split_of(sample: CheckedSample) -> str:
         # PASCAL VOC's "trainval" only repeats "train" and "val".
         own = sample.entry.splits - {"trainval"} or sample.entry.splits
-        return "+".join(sorted(own)) or drawn.get(sample, NO_SPLIT)
+        return "+".join(sorted(own)) or drawn.get(sample, _NO_SPLIT)
 
     return split_of
 
@@ -163,8 +169,11 @@ def _split_naming(
 def _unlabelled_images(labelled: LabelledData) -> Iterator[ListedImage]:
     """Yields the images that are left out for lack of an annotation, except masks and drawings."""
     unlabelled = {item.path for item in labelled.ledger.items if item.reason == UNLABELLED.text}
-    for folder in _folders(labelled):
+    for source in labelled.sources:
+        folder = source.folder
         for path in folder.images:
             if path in unlabelled and not is_aside(path, folder):
+                unlabelled.remove(path)  # Another source may list the same file.
+                name = _prefix(source, labelled) + folder.relative(path)
                 entry = ImageEntry("", path, path=path)
-                yield ListedImage(folder.relative(path), UNLABELLED_SPLIT, entry, folder, None)
+                yield ListedImage(name, UNLABELLED_SPLIT, entry, folder, None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Opinion, Suspect
-from object_detection._src.inspection.reading import ListedImage
+from object_detection._src.inspection.reading import InspectedData, ListedImage
 from object_detection._src.structures.boxes import elementwise_iou
 
 LABEL_ERRORS = "label_errors.csv"
@@ -55,16 +55,16 @@ def sentence_about(suspect: Suspect) -> str:
     return f"Labelled {label.name}, but the model sees {caption_of(proposal)}."
 
 
-def label_errors_table(suspects: Sequence[Suspect], images: Sequence[ListedImage]) -> bytes:
+def label_errors_table(suspects: Sequence[Suspect], data: InspectedData) -> bytes:
     """Returns a CSV file with a row for each suspect. Boxes are in pixels of the upright image."""
     header = ["rank", "kind", "suspicion", "image", "split", "annotation_files"]
     header += ["labelled_as", *(f"labelled_{edge}" for edge in _EDGES)]
     header += ["model_sees", *(f"model_{edge}" for edge in _EDGES), "model_score"]
     rows = []
     for rank, suspect in enumerate(suspects, start=1):
-        image = images[suspect.sample_index]
+        image = data.images[suspect.sample_index]
         row: list[object] = [rank, suspect.kind, round(suspect.score, 4), image.path, image.split]
-        row.append("; ".join(image.annotation_files))
+        row.append("; ".join(data.annotation_files(image)))
         row += _opinion_cells(suspect.label, image)
         row += _opinion_cells(suspect.proposal, image)
         score = suspect.proposal.score if suspect.proposal else None

@@ -59,8 +59,7 @@ def rounded(coordinates: Iterable[float]) -> list[float]:
 
 def css_color(class_id: int) -> str:
     """Returns a class's colour, as in the package's drawings, in the form "#rrggbb"."""
-    red, green, blue = class_color(class_id)
-    return f"#{red:02x}{green:02x}{blue:02x}"
+    return "#{:02x}{:02x}{:02x}".format(*class_color(class_id))
 
 
 def data_url(encoded: bytes, kind: str = "jpeg") -> str:

@@ -1,0 +1,237 @@
+"""Implements `inspect`: a page that shows a data set, and what may be wrong with its labels."""
+
+import html
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from typing_extensions import Unpack
+
+from object_detection._src.api.datasets.dataset import Data, as_source
+from object_detection._src.api.detector import Detector, StrPath, load
+from object_detection._src.base import files, ownership
+from object_detection._src.base.console import console
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.findings import Finding
+from object_detection._src.base.options import with_options
+from object_detection._src.base.staging import staged
+from object_detection._src.base.wording import counted, flag
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.sources.description import paths_in
+from object_detection._src.inspection import packs
+from object_detection._src.inspection.counts import count
+from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Suspect
+from object_detection._src.inspection.page import PAGE, PageContents, write_page
+from object_detection._src.inspection.problems import check_labels, near_copy_groups
+from object_detection._src.inspection.reading import InspectedData, read_for_inspection
+from object_detection._src.inspection.review import (
+    LABEL_ERRORS,
+    TO_LABEL,
+    Review,
+    label_errors_table,
+    to_label_table,
+)
+from object_detection._src.zoo.configs import takes_words
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """What `inspect` found. A notebook shows it as a short summary.
+
+    An image is named by its path within the data.
+
+    Attributes:
+        page: The path of the page, to open in a browser.
+        num_images: The number of images, labelled or not.
+        class_counts: The number of boxes by class name.
+        findings: The errors, for which training refuses the data, and then the warnings. Each has
+            `is_error`, `message`, and `cases`, which are texts that name the files.
+        left_out: The reason, by path, for each file that training would not use.
+        near_copies: The groups of images that look alike.
+        label_errors: The likely label errors, the likeliest first. It is empty without a model.
+            Each has an `image`, a `kind`, a `score` from 0 to 1, the data's `label` and the model's
+            `proposal`. These two are None or have a `name`, a `score`, and a `box` of ymin, xmin,
+            ymax, xmax as fractions of the image.
+        to_label: The unlabelled images, the most useful first. It is empty without a model. Each
+            has an `image`, a `score` and the model's `proposals`.
+    """
+
+    page: str
+    num_images: int
+    class_counts: dict[str, int]
+    findings: list[Finding]
+    left_out: dict[str, str]
+    near_copies: list[list[str]]
+    label_errors: Sequence[Suspect]
+    to_label: Sequence[ImageToLabel]
+
+    def __repr__(self) -> str:
+        return f"<Inspection of {self._summary()}. The page is {self.page}>"
+
+    def _repr_html_(self) -> str:
+        return (
+            f"<p><b>Inspection</b> of {html.escape(self._summary())}.<br>"
+            f"Open <code>{html.escape(files.absolute(self.page))}</code> in a browser.</p>"
+        )
+
+    def _summary(self) -> str:
+        num_errors = sum(finding.is_error for finding in self.findings)
+        results = [
+            counted(num_errors, "error"),
+            counted(len(self.findings) - num_errors, "warning"),
+        ]
+        if self.label_errors:
+            results.append(counted(len(self.label_errors), "suspect label"))
+        if self.to_label:
+            results.append(f"{counted(len(self.to_label), 'image')} to label")
+        return (
+            f"{counted(self.num_images, 'image')} with "
+            f"{counted(sum(self.class_counts.values()), 'box')} in "
+            f"{counted(len(self.class_counts), 'class')}: {', '.join(results)}"
+        )
+
+
+@with_options(ReadingOptions)
+def inspect(
+    data: Data,
+    out: StrPath,
+    *,
+    model: StrPath | Detector | None = None,
+    overwrite: bool = False,
+    verbose: bool = True,
+    **reading: Unpack[ReadingOptions],
+) -> Inspection:
+    """Writes a page that shows a data set's images and labels, and what may be wrong with them.
+
+    The page opens from disk. Data that `fit` refuses gets a page too, which shows the errors.
+
+    Args:
+        data: Labelled images in any form that `fit` takes, or a folder of unlabelled images.
+        out: The folder for the page, `index.html`, and its previews.
+        model: A `Detector`, or anything that `load` takes. It ranks the likely label errors in
+            `label_errors.csv`, and the unlabelled images in `to_label.csv`. The page shows both.
+        overwrite: Whether to replace any conflicting file in `out`. By default only the unchanged
+            files of an earlier inspection are replaced.
+        verbose: Whether to print the progress and the findings.
+        **reading: How to read the labels, as in `fit`.
+
+    Example:
+        found = object_detection.inspect("photos", "inspected", model="runs/first")
+        print(found.page, found.label_errors[:10])
+    """
+    source = as_source(data)
+    out = os.fspath(out)
+    expected = [PAGE]
+    if model is not None:
+        expected += [LABEL_ERRORS, TO_LABEL]
+    with console(verbose=verbose):
+        with staged(out, expected=expected, inputs=paths_in(source), overwrite=overwrite) as draft:
+            detector = _load_early(model)
+            inspected = read_for_inspection(source, reading)
+            review = None
+            if model is not None:
+                detector = detector or _load_with_words(model, inspected, reading)
+                review = _review(detector, model, inspected)
+                _write_tables(review, inspected, draft)
+            copies = near_copy_groups(inspected)
+            contents = PageContents(
+                title=" + ".join(each.name for each in inspected.labelled.sources),
+                data=inspected,
+                counts=count(inspected),
+                copies=copies,
+                links=check_labels(inspected, copies),
+                review=review,
+            )
+            write_page(contents, draft=draft, out=out)
+            tables = sorted({LABEL_ERRORS, TO_LABEL} & set(files.names_in(draft)))
+            current_packs = files.names_in(os.path.join(draft, packs.FOLDER))
+        _remove_old_packs(out, current_packs)
+        result = _result(contents, files.join(out, PAGE))
+        _log(result, inspected, [files.join(out, name) for name in tables])
+    return result
+
+
+def _load_early(model: StrPath | Detector | None) -> Detector | None:
+    """Loads a model that needs no class names, so that a wrong path fails before data is read."""
+    if model is None or isinstance(model, Detector):
+        return model
+    if takes_words(os.fspath(model)):
+        return None
+    return load(model)
+
+
+def _load_with_words(
+    model: StrPath | Detector, data: InspectedData, reading: ReadingOptions
+) -> Detector:
+    """Loads an open-vocabulary model, with the data's classes as the objects to detect."""
+    assert not isinstance(model, Detector)
+    words = list(data.names.values()) or reading.get("classes")
+    if not words:
+        raise UserError(f"The data has no classes for {model} to detect. Give {flag('classes')}.")
+    return load(model, classes=words)
+
+
+def _review(detector: Detector, model: StrPath | Detector, data: InspectedData) -> Review:
+    from object_detection._src.api.label_review import rank_unlabelled, review_labels
+
+    suspects = []
+    if data.labelled.samples:
+        suspects = review_labels(detector, data.labelled)
+    unlabelled = {image.path: image.read for image in data.images if image.sample is None}
+    to_label = []
+    if unlabelled:
+        to_label = rank_unlabelled(detector, unlabelled)
+    return Review(str(model), suspects, to_label)
+
+
+def _write_tables(review: Review, data: InspectedData, draft: str) -> None:
+    if data.labelled.samples:
+        table = label_errors_table(review.suspects, data)
+        files.write(os.path.join(draft, LABEL_ERRORS), table)
+    if review.to_label:
+        files.write(os.path.join(draft, TO_LABEL), to_label_table(review.to_label))
+
+
+def _remove_old_packs(out: str, current: Sequence[str]) -> None:
+    """Removes the unchanged previews of an earlier inspection that the new page does not use."""
+    folder = files.join(out, packs.FOLDER)
+    old = {files.join(folder, name) for name in set(files.names_in(folder)) - set(current)}
+    if old:
+        for path in old & ownership.written_by_us(out):
+            files.remove(path)
+
+
+def _result(contents: PageContents, page: str) -> Inspection:
+    data = contents.data
+    review = contents.review or Review("", [], [])
+    classes = contents.counts.classes
+    return Inspection(
+        page=page,
+        num_images=len(data.images),
+        class_counts={name: classes[class_id].num_boxes for class_id, name in data.names.items()},
+        findings=data.findings.listed(),
+        left_out={
+            data.shortened(item.path).replace(os.sep, "/"): item.reason
+            for item in data.labelled.ledger.items
+            if not (item.used or item.image or item.kind == "objects")
+        },
+        near_copies=[[data.images[index].path for index in group] for group in contents.copies],
+        label_errors=review.suspects,
+        to_label=review.to_label,
+    )
+
+
+def _log(result: Inspection, data: InspectedData, tables: Sequence[str]) -> None:
+    for note in data.findings.notes:
+        logger.info("%s", note)
+    for warning in data.findings.warnings:
+        logger.warning("%s", data.shortened(warning))
+    for error in data.findings.errors:
+        logger.warning("Training refuses this data. %s", data.shortened(error))
+    logger.info("Inspected %s", result._summary())
+    for path in tables:
+        logger.info("Wrote %s", path)
+    logger.info("Open %s in a browser", result.page)

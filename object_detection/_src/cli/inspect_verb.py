@@ -1,0 +1,46 @@
+"""The subcommand `inspect`."""
+
+import object_detection
+from object_detection._src.base.options import picked
+from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.cli.verb_parsers import Arguments, Verbs, add_options, add_verb
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.loading.opening import needs_tensorflow
+
+
+def add_inspect_verb(verbs: Verbs) -> None:
+    add = add_verb(verbs, _inspect)
+    add(
+        "data",
+        metavar="DATA",
+        nargs="+",
+        help="labelled or unlabelled images, in any form that train takes",
+    )
+    add("--out", required=True, metavar="DIR", help="the folder to write the page, index.html, to")
+    add(
+        "--model",
+        metavar="MODEL",
+        help=(
+            "a run folder, an exported model or a detector's name. It ranks the likely label "
+            "errors, and the unlabelled images to label next"
+        ),
+    )
+    add(
+        "--overwrite",
+        action="store_true",
+        help="replace existing files at --out, except for input files",
+    )
+    add_options(add, ReadingOptions)
+
+
+def _inspect(given: Arguments) -> None:
+    """write a page that shows the images, their labels and what may be wrong with them"""
+    if given.model is not None and needs_tensorflow(given.model):
+        start_tensorflow()
+    object_detection.inspect(
+        given.data,
+        given.out,
+        model=given.model,
+        overwrite=given.overwrite,
+        **picked(ReadingOptions, vars(given)),
+    )
