@@ -250,7 +250,7 @@ def test_a_wrong_result_is_explained(function, named):
 
 @pytest.mark.parametrize(
     ("given", "named"),
-    [("flip", "'flip'"), (A.Blur, "Blur"), ([lambda image: image], r"\(image\)")],
+    [("flip", "'flip'"), (A.Blur, "Blur"), ([lambda image: image], "<lambda>")],
 )
 def test_what_is_no_augmentation_is_refused(given, named):
     with pytest.raises(UserError, match=named):

@@ -51,13 +51,12 @@ def _as_augmentation(item: Any) -> PythonAugmentation:
             "Albumentations pipeline, or a list of these."
         )
     name = _name_of(item)
-    signature = inspect.signature(item)
     try:
-        signature.bind("sample", "rng")
-    except TypeError:
+        inspect.signature(item).bind("sample", "rng")
+    except (TypeError, ValueError):  # A function that is written in C may have no signature.
         raise UserError(
-            f"The augmentation {name} takes {signature}, but is called with two arguments: a "
-            "TrainingSample and a NumPy random generator. Define it with (sample, rng)."
+            f"The augmentation {name} must take two arguments: a TrainingSample and a NumPy "
+            "random generator. Define it with (sample, rng)."
         ) from None
     return PythonAugmentation(item, name)
 

@@ -1,6 +1,6 @@
 """Describes the values of `feature_extractor.type`, and looks them up by name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,14 +35,6 @@ RESNET_DEPTHS: dict[Origin, tuple[int, ...]] = {
     "tf2": (50, 101, 152),
     "timm": (18, 34, 50, 101, 152),
 }
-# The type to suggest in place of an unsupported type, keyed by a substring of the unsupported name.
-_ALTERNATIVES = {
-    "faster_rcnn_nas": "faster_rcnn_inception_resnet_v2",
-    "faster_rcnn_pnas": "faster_rcnn_inception_resnet_v2",
-    "pnasnet": "ssd_inception_v3",
-    "mnasfpn": "ssd_mobilenet_v2_fpn",
-    "spaghettinet": "ssd_mobiledet_edgetpu",
-}
 
 
 def table_types(
@@ -66,8 +58,15 @@ def table_types(
             )
 
 
-def feature_type(name: str, named_types: Iterable[tuple[str, FeatureType]]) -> FeatureType:
+def feature_type(
+    name: str,
+    named_types: Iterable[tuple[str, FeatureType]],
+    alternatives: Mapping[str, str] | None = None,
+) -> FeatureType:
     """Looks up the feature extractor type `name` in `named_types`, a list of (name, type) pairs.
+
+    `alternatives` has the type to suggest in place of an unsupported type, keyed by a substring of
+    the unsupported name.
 
     Raises:
         SettingError: If there is no such type. The message suggests the closest name.
@@ -78,7 +77,7 @@ def feature_type(name: str, named_types: Iterable[tuple[str, FeatureType]]) -> F
     names = list(types)
     family = next(iter(types.values())).family
     search_name = name
-    for substring, alternative in _ALTERNATIVES.items():
+    for substring, alternative in (alternatives or {}).items():
         if substring in name:
             search_name = alternative
             break

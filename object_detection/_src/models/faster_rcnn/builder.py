@@ -17,7 +17,7 @@ from object_detection._src.models.builders.backbone_builder import (
 )
 from object_detection._src.models.builders.feature_types import FeatureType, feature_type
 from object_detection._src.models.builders.hyperparams_builder import build_style
-from object_detection._src.models.faster_rcnn.feature_types import feature_types
+from object_detection._src.models.faster_rcnn.feature_types import ALTERNATIVES, feature_types
 from object_detection._src.models.faster_rcnn.heads import (
     CropHead,
     MaskHead,
@@ -52,7 +52,7 @@ _Features = tuple[Backbone, Neck, list[Layer], int]
 
 def build_faster_rcnn(config: faster_rcnn_pb2.FasterRcnn, channels: int) -> FasterRcnn:
     """Builds the detector for input images with `channels` channels."""
-    kind = feature_type(config.feature_extractor.type, feature_types())
+    kind = feature_type(config.feature_extractor.type, feature_types(), ALTERNATIVES)
     name, predictor = chosen(config.second_stage_box_predictor, "second_stage_box_predictor")
     problem = "Faster R-CNN needs mask_rcnn_box_predictor, and R-FCN needs rfcn_box_predictor."
     require(name in ("mask_rcnn_box_predictor", "rfcn_box_predictor"), name, problem)

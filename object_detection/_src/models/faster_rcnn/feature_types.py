@@ -12,6 +12,12 @@ from object_detection._src.models.builders.feature_types import (
 
 _type = functools.partial(FeatureType, "faster_rcnn")
 
+# The type to suggest in place of an unsupported type, keyed by a substring of the unsupported name.
+ALTERNATIVES = {
+    "faster_rcnn_nas": "faster_rcnn_inception_resnet_v2",
+    "faster_rcnn_pnas": "faster_rcnn_inception_resnet_v2",
+}
+
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
     """Yields the name and `FeatureType` of every Faster R-CNN feature extractor."""

@@ -21,7 +21,7 @@ from object_detection._src.models.parts.heads import (
     SeparateHeads,
     SharedHeads,
 )
-from object_detection._src.models.ssd.feature_types import feature_types
+from object_detection._src.models.ssd.feature_types import ALTERNATIVES, feature_types
 from object_detection._src.models.ssd.features import build_features
 from object_detection._src.models.ssd.loss import SsdLoss
 from object_detection._src.models.ssd.model import Ssd
@@ -35,7 +35,7 @@ from slim.style import GLOROT
 
 def build_ssd(config: ssd_pb2.Ssd, channels: int) -> Ssd:
     """Builds the detector for input images with `channels` channels."""
-    kind = feature_type(config.feature_extractor.type, feature_types())
+    kind = feature_type(config.feature_extractor.type, feature_types(), ALTERNATIVES)
     backbone, neck = build_features(
         config.feature_extractor, kind, channels, freeze_batch_norm=config.freeze_batchnorm
     )

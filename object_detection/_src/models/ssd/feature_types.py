@@ -13,6 +13,13 @@ from slim import mobiledet, searched_mobilenets
 
 _type = functools.partial(FeatureType, "ssd")
 
+# The type to suggest in place of an unsupported type, keyed by a substring of the unsupported name.
+ALTERNATIVES = {
+    "pnasnet": "ssd_inception_v3",
+    "mnasfpn": "ssd_mobilenet_v2_fpn",
+    "spaghettinet": "ssd_mobiledet_edgetpu",
+}
+
 
 def feature_types() -> Iterator[tuple[str, FeatureType]]:
     """Yields the name and `FeatureType` of every SSD feature extractor."""
