@@ -20,6 +20,7 @@ nav:
       - Read your label format: docs/formats.md
       - Use a pretrained detector: docs/detectors.md
       - Learn masks, keypoints or small objects: docs/tasks.md
+      - Follow a run with callbacks: docs/callbacks.md
       - Train from a config: docs/training.md
       - Train in the cloud: docs/cloud.md
   - Deploy:
