@@ -62,7 +62,7 @@ def test_an_export_needs_neither_the_name_nor_the_words(name, classes, seen, kin
 
 
 def test_owl_vit_needs_words_of_a_length_that_it_can_read():
-    with pytest.raises(UserError, match="Add --classes"):
+    with pytest.raises(UserError, match="classes="):
         object_detection.load("owlvit-base")
     fetched("owlvit-base")
     with pytest.raises(UserError, match="too long for OWL-ViT, by 2 tokens"):

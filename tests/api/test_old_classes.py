@@ -132,7 +132,7 @@ def test_a_class_that_cannot_be_kept_is_dropped_only_on_request(fate):
         options["tile"] = 96
     else:
         new = photos("relabelled", range(5), ("ant", *CAT[1:]))
-    with pytest.raises(UserError, match=r"'cat'.*--drop_old_classes"):
+    with pytest.raises(UserError, match=r"'cat'.*drop_old_classes=True"):
         begin_run(new, "second", **options)
     second = begin_run(new, "second", drop_old_classes=True, **options)
     assert block_of(second).num_classes == 1
@@ -168,7 +168,7 @@ def test_a_prepared_folder_keeps_its_task_tile_and_labelled_classes_under_anothe
     assert third.eval_config.tile_size == 96
     assert third.model.anchor_free.HasField("mask_head")
     assert kinds_in(third.train_input_reader) == kinds_in(second.train_input_reader)
-    with pytest.raises(UserError, match="--tile 0"):
+    with pytest.raises(UserError, match="tile=0"):
         begin_run("second/data", "fourth", tile=0)
 
 

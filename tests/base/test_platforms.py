@@ -212,5 +212,5 @@ def test_an_intel_mac_is_pointed_to_onnx(monkeypatch):
     monkeypatch.setattr(runtime, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
-    with pytest.raises(UserError, match="--format onnx"):
+    with pytest.raises(UserError, match="format='onnx'"):
         runtime.optional_module("ai_edge_litert", "tflite")

@@ -121,5 +121,5 @@ def test_a_small_refined_model_exports(project):
         path = detector.export(kind, f"model.{kind}", quantize)
         found = object_detection.load(path).predict(image, 0)
         np.testing.assert_allclose(found.scores[:4], expected.scores[:4], atol=tolerance)
-    with pytest.raises(object_detection.UserError, match="--model nano"):
+    with pytest.raises(object_detection.UserError, match="model='nano'"):
         detector.export("tflite", "bytes.tflite", "uint8")

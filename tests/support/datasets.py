@@ -11,6 +11,7 @@ from PIL import Image
 
 from object_detection._src.api.datasets.dataset import as_source
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import naming_flags
 from object_detection._src.config.label_map import read_label_map
 from object_detection._src.data import shapes
 from object_detection._src.data.ingest.split_data import SplitData, read_data
@@ -92,7 +93,8 @@ class Read:
 
 def read(data, **options):
     findings = Findings()
-    data_set = read_data(as_source(data), findings, **options)
+    with naming_flags():  # As in the shell.
+        data_set = read_data(as_source(data), findings, **options)
     objects = {}
     for sample in (*data_set.training, *data_set.evaluation):
         boxes = (sample.boxes * (sample.picture.size * 2))[:, [1, 0, 3, 2]].round(3).tolist()

@@ -14,6 +14,7 @@ from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
+from object_detection._src.base.wording import flag
 from object_detection._src.config.description import all_settings, differences
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.evaluation.analysis import OPERATING_POINT
@@ -75,8 +76,8 @@ def _config_of(run: RunFolder) -> TrainEvalPipelineConfig:
         raise paths.not_found(run.path)
     if not files.exists(run.config):
         raise UserError(
-            f"{run} is not a run folder: it has no pipeline.config. Give the --model_dir of a "
-            "training run."
+            f"{run} is not a run folder: it has no pipeline.config. Give the {flag('model_dir')} "
+            "of a training run."
         )
     return read_pipeline(run.best_config, Findings()).config
 

@@ -14,7 +14,7 @@ from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.staging import staged
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.model_block import fixed_input_size
 from object_detection._src.config.pipeline import Pipeline
@@ -63,8 +63,8 @@ def evaluate(
     config = pipeline.config
     if not (data or config.eval_input_reader[0].tf_record_input_reader.input_path):
         raise UserError(
-            f"{model_path} has no evaluation data of its own. Give --data: labelled images, "
-            "TFRecords, or a run folder whose evaluation records to use."
+            f"{model_path} has no evaluation data of its own. Give {flag('data')}: labelled "
+            "images, TFRecords, or a run folder whose evaluation records to use."
         )
     with contextlib.ExitStack() as stack:
         draft = None

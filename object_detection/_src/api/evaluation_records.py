@@ -28,7 +28,7 @@ from object_detection._src.data.records.summary import Summary
 from object_detection._src.data.sources import class_options
 from object_detection._src.data.sources.class_options import KnownClasses
 from object_detection._src.data.sources.description import DataSource
-from object_detection._src.data.splits.choice import ADVICE_TO_SCORE_ALL, ALL, SeenImages
+from object_detection._src.data.splits.choice import ALL, SeenImages, advice_to_score_all
 from object_detection._src.evaluation.evaluator_builder import COCO_KEYPOINTS, COCO_MASKS
 from object_detection._src.inference.runner import Runner
 from object_detection._src.structures.skeleton import Skeleton
@@ -101,7 +101,7 @@ def open_records(
     except UserError as error:
         advice = ""
         if not data:
-            advice = "\nOr give other evaluation data with --data."
+            advice = f"\nOr give other evaluation data with {flag('data')}."
         raise UserError(f"{error}{advice}") from None
     (checked,) = opened.evaluation
     if has_records and not split:
@@ -144,8 +144,8 @@ def _use_records(data: DataSource, reader: InputReader, findings: Findings) -> b
         others = read_pipeline(config_path, findings).config.eval_input_reader
         if not others:
             raise UserError(
-                f"{config_path} has no eval_input_reader. Give the TFRecord files with --data "
-                "instead."
+                f"{config_path} has no eval_input_reader. Give the TFRecord files with "
+                f"{flag('data')} instead."
             )
         reader.CopyFrom(others[0])
         return True
@@ -182,8 +182,8 @@ def _check_record_options(split: str | None, reading: ReadingOptions) -> None:
         given.append("eval_split")
     if given:
         raise UserError(
-            f"--{given[0]} applies only to labelled images, not to TFRecords. Remove it, or give "
-            "a folder of labelled images with --data."
+            f"{flag(given[0])} applies only to labelled images, not to TFRecords. Remove it, or "
+            f"give a folder of labelled images with {flag('data')}."
         )
 
 
@@ -198,7 +198,7 @@ def _leave_out_training_images(checked: CheckedInput, seen: SeenImages, *, is_na
     if is_named and not unseen_records(source.index, source.numbers, seen.trained):
         raise UserError(
             f"The model was trained on every image in {source.index.paths[0]}. Give other images "
-            f"with --data. {ADVICE_TO_SCORE_ALL}"
+            f"with {flag('data')}. {advice_to_score_all()}"
         )
     leave_out_training_images(checked.name, source, seen.trained, findings)
     findings.report()

@@ -13,7 +13,7 @@ from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.ownership import path_of
 from object_detection._src.base.progress import Counter
-from object_detection._src.base.wording import counted, shell_argument
+from object_detection._src.base.wording import counted, flag, shell_argument
 from object_detection._src.config.model_block import block_of
 from object_detection._src.data.folders.names import NOT_REVIEWED
 from object_detection._src.data.formats import geometry
@@ -205,7 +205,7 @@ class _Labeller:
         if not any(image.labels for image in self.images):
             raise UserError(
                 f"No objects were detected in {counted(len(self.images), 'image')}, so nothing "
-                "was written. Lower --min_score, or give other --classes."
+                f"was written. Lower {flag('min_score')}, or give other {flag('classes')}."
             )
         unsure_root = path_of(self._draft, _UNSURE)
         for root, images in ((self._draft, self._sure), (unsure_root, self._unsure)):
@@ -249,8 +249,8 @@ class _Labeller:
             )
         if self._unsure:
             logger.info(
-                "Set aside for review in %s: %s with a detection that scores from %g to %g. Lower "
-                "--min_score to accept such detections as labels.",
+                "Set aside for review in %s: %s with a detection that scores from %g to %g. "
+                f"Lower {flag('min_score')} to accept such detections as labels.",
                 path_of(out, _UNSURE),
                 counted(len(self._unsure), "image"),
                 self._thresholds.min_unsure_score,

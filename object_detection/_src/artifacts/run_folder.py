@@ -18,6 +18,7 @@ from object_detection._src.artifacts import run_info
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.signatures import is_foreign
+from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap, read_label_map
 from object_detection._src.config.pipeline import Pipeline
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
@@ -224,8 +225,8 @@ class RunFolder:
             except filelock.Timeout:
                 raise UserError(
                     f"Another trainer is using {self}. Stop that trainer, or choose another "
-                    "--model_dir. To evaluate the run while it trains, run model_main with "
-                    "--checkpoint_dir."
+                    f"{flag('model_dir')}. To evaluate the run while it trains, run model_main "
+                    "with --checkpoint_dir."
                 ) from None
             except RuntimeError:  # The file system has no locks.
                 logger.warning(
@@ -399,5 +400,5 @@ def _in_the_way(foreign: list[str]) -> UserError:
     """Returns the error to raise for a user's files or folders at paths that the run needs."""
     return UserError(
         f"The run would overwrite {', '.join(foreign)}, which object-detection did not write. "
-        "Move or rename each path named here, or choose another --model_dir."
+        f"Move or rename each path named here, or choose another {flag('model_dir')}."
     )

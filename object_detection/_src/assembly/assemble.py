@@ -19,6 +19,7 @@ from object_detection._src.assembly.job import Job
 from object_detection._src.assembly.optimizer import resolve_optimizer
 from object_detection._src.assembly.run_record import ConfigRecord
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.checks import memory, resuming, schedule, weights
 from object_detection._src.checks.data import check_object_limit
 from object_detection._src.checks.device import Device, check_device
@@ -257,7 +258,9 @@ def _choose_seed(job: Job, resume_from: Checkpoint | None, drawn: int, findings:
             return drawn
         return stored
     if stored not in (None, job.seed):
-        findings.warn(f"The run began with seed {stored}, but resumes with --seed={job.seed}.")
+        findings.warn(
+            f"The run began with seed {stored}, but resumes with {flag('seed', job.seed)}."
+        )
     return job.seed
 
 

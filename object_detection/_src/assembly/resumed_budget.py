@@ -6,7 +6,7 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.config.run_length import peak_rate, set_peak_rate
 from object_detection._src.engine.callbacks.time_budget import BUDGET_KEY, FIRST_FIT_STEP
@@ -58,7 +58,7 @@ def remaining_budget(
             current.stored_views = stored.stored_views  # The budget may have allowed fewer.
         steps = counted(current.num_steps, "step")
         findings.note(
-            f"The run keeps its schedule of {steps}. To extend the run, raise --time_budget"
+            f"The run keeps its schedule of {steps}. To extend the run, raise {flag('time_budget')}"
         )
         return None
     findings.note(

@@ -11,6 +11,7 @@ from object_detection._src.assembly.inputs import CheckedInput
 from object_detection._src.assembly.job import Job
 from object_detection._src.assembly.python_augmentations import record_augmentations
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.description import differences, main_settings
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import read_pipeline
@@ -62,13 +63,13 @@ class ConfigRecord:
         length_settings = "num_steps and the schedule's length"
         changed: list[str] = []
         if self._pipeline.is_runs_own:
-            length_settings = "--epochs, --time_budget or --num_steps"
+            length_settings = f"{flag('epochs')}, {flag('time_budget')} or {flag('num_steps')}"
             stored = read_pipeline(run.config, Findings()).config
             changes = differences([main_settings(stored), main_settings(self._pipeline.config)])
             changed = [name for name in changes if name != "steps"]
         logger.info(
             "This run is complete, at step %d. To extend it, raise %s. To start again, use a new "
-            "--model_dir.",
+            f"{flag('model_dir')}.",
             step,
             length_settings,
         )

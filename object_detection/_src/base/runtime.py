@@ -15,6 +15,7 @@ import psutil
 from object_detection._src.base import guest, machine
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +36,8 @@ def optional_module(name: str, extra: str) -> Any:
         is_intel_mac = sys.platform == "darwin" and platform.machine() == "x86_64"
         if extra == "tflite" and is_intel_mac:
             raise UserError(
-                "TFLite files need LiteRT, which has no build for an Intel Mac. "
-                "Export with --format onnx, or use another machine."
+                "TFLite files need LiteRT, which has no build for an Intel Mac. Export with "
+                f"{flag('format', 'onnx')}, or use another machine."
             ) from None
         raise UserError(
             f"This needs the {extra} extra ({error}). In the folder that you installed from, "

@@ -11,11 +11,11 @@ from pathlib import Path
 from object_detection._src.base import drafts, files, ownership, paths
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.ownership import MARKER, Claims, path_of
+from object_detection._src.base.wording import flag
 
 # Readers take these files as the sign of a complete output, so they are moved into place last.
 _PUBLISHED_LAST = ("saved_model.pb", ".index", "predictions.json")
 _MAX_PATHS_SHOWN = 5
-OVERWRITE_ADVICE = "add --overwrite (in Python, overwrite=True)"
 
 
 @contextlib.contextmanager
@@ -131,7 +131,7 @@ class _Destination:
             _refuse(
                 [path for path in in_the_way if not self._is_own_output(path, claimed.get(path))],
                 "Only this command's own, unchanged output may be. Choose another place for the "
-                f"output, or {OVERWRITE_ADVICE}.",
+                f"output, or add {flag('overwrite', True)}.",
             )
         return replaced
 

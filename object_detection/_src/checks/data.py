@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import is_upstreams
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.summary import Summary
@@ -65,7 +66,7 @@ def check_object_limit(summary: Summary, max_objects: int, findings: Findings) -
         findings.warn(
             f"A training image has {summary.most_objects:,} objects, but this model learns at "
             f"most {max_objects:,} per image, and treats the rest as background. Prepare the data "
-            "with --tile, or use the `small` or `large` preset, which have no limit."
+            f"with {flag('tile')}, or use the `small` or `large` preset, which have no limit."
         )
 
 
@@ -110,8 +111,8 @@ def check_detection_limits(
             advice = "Prepare the data with"
         findings.warn(
             f"{view} of the {title} has {summary.most_in_view:,} objects, but the model cannot "
-            f"detect that many: {settings}. {advice} a --tile size that puts fewer objects in "
-            "each tile."
+            f"detect that many: {settings}. {advice} a {flag('tile')} size that puts fewer "
+            "objects in each tile."
         )
     uses_coco = {COCO, COCO_MASKS} & set(config.eval_config.metrics_set or [COCO])
     if is_upstreams(config) and uses_coco and summary.most_of_one_class > _COCO_MAX_DETECTIONS:

@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from object_detection._src.artifacts.moved_folders import follow_move
 from object_detection._src.base.errors import SettingError, UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config import text_proto
 from object_detection._src.config.label_map import is_label_map
 from object_detection._src.config.text_file import read_text
@@ -92,14 +93,15 @@ def override_config(
     """Applies `--config_override` text to a config, in place.
 
     Returns where each overridden field was set, for error messages. The result maps a field's
-    dotted path to "--config_override:LINE".
+    dotted path to a place such as "--config_override:LINE".
     """
     if not override:
         return {}
     changes = TrainEvalPipelineConfig()
-    lines = text_proto.parse(override, changes, "--config_override", findings, laid_over=config)
+    source = flag("config_override")
+    lines = text_proto.parse(override, changes, source, findings, laid_over=config)
     _overlay(config, changes)
-    return {path: f"--config_override:{line}" for path, line in lines.items()}
+    return {path: f"{source}:{line}" for path, line in lines.items()}
 
 
 def read_parts(paths: Mapping[str, str], findings: Findings) -> Pipeline:

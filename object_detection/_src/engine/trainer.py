@@ -3,6 +3,7 @@
 import contextlib
 import logging
 
+from object_detection._src.base.wording import flag
 from object_detection._src.engine.callbacks.best_checkpoint import BestCheckpoint
 from object_detection._src.engine.callbacks.callback_list import CallbackList
 from object_detection._src.engine.callbacks.checkpointing import Checkpointing
@@ -104,7 +105,7 @@ class Trainer:
         step = self._control.step
         coordination.check_same_start(self._replicas, step, self._folder)
         if any(self._replicas.gather(self._early_stopping.is_due(step))):
-            logger.info("To continue training, raise or remove --early_stopping_patience.")
+            logger.info(f"To continue training, raise or remove {flag('early_stopping_patience')}.")
             self._end_without_training(evaluates=False)
         elif self._control.is_complete:
             has_changed_settings = self._training.record.announce_complete(self._folder, step)

@@ -8,6 +8,7 @@ from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, staging
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.export import samples
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, ExportOptions
 from object_detection._src.export.saved_models import write_saved_model
@@ -160,14 +161,16 @@ def _check_options(kind: str, options: ExportOptions) -> None:
             name for name, row in FORMATS.items() if quantize in row.quantizations
         )
         raise UserError(
-            f"Only {supporting_formats} can be quantized. Change --format, or remove --quantize "
-            f"to export {kind} in float32."
+            f"Only {supporting_formats} can be quantized. Change {flag('format')}, or remove "
+            f"{flag('quantize')} to export {kind} in float32."
         )
     if not (options.nms or FORMATS[kind].module):
         raise UserError(
             "A SavedModel always includes NMS. For the outputs before NMS, read its "
-            "raw_detection_boxes and raw_detection_scores, or export with --format onnx or "
-            "--format tflite."
+            "raw_detection_boxes and raw_detection_scores, or export with "
+            f"{flag('format', 'onnx')} or {flag('format', 'tflite')}."
         )
     if options.data and not options.is_calibrated:
-        logger.warning("--data has no effect: only --quantize int8 and uint8 use calibration data.")
+        logger.warning(
+            f"{flag('data')} has no effect: only int8 and uint8 quantization use calibration data."
+        )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from object_detection._src.artifacts.card_files import is_at_hand
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 from object_detection._src.data.images.codec import IMAGE_SUFFIXES, decode_image
 from object_detection._src.data.records.examples import image_in
 from object_detection._src.data.records.record_files import BadRecordError, RecordIndex
@@ -64,7 +65,7 @@ def calibration_images(trained: Trained, data: str | None) -> Iterator[Image]:
     except UserError as error:
         raise UserError(
             f"8-bit quantization needs calibration images, but none could be read: {error} Pass a "
-            "TFRecord file or a folder of images with --data."
+            f"TFRecord file or a folder of images with {flag('data')}."
         ) from None
     return itertools.chain([first], images)
 
@@ -74,7 +75,7 @@ def _folder_images(folder: str) -> Iterator[Image]:
     found = [path for path in files.walk(folder) if path.lower().endswith(IMAGE_SUFFIXES)]
     if not found:
         raise UserError(
-            f"{folder} holds no images to calibrate on. Pass another folder with --data."
+            f"{folder} holds no images to calibrate on. Pass another folder with {flag('data')}."
         )
     return (read_image(found[number]) for number in _evenly_spaced(len(found), _CALIBRATION_IMAGES))
 

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from object_detection._src.artifacts.card import ModelCard, Suppression
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of, set_input_size
 from object_detection._src.export import samples
 from object_detection._src.export.formats import Calibration, ExportFormat, ExportOptions
@@ -174,8 +175,9 @@ def _for_model(options: ExportOptions, model: Model) -> ExportOptions:
     if options.quantize == "uint8":
         raise UserError(
             f"{model.name} cannot be quantized to uint8: it crops its detections, and 8-bit "
-            "coordinates are too coarse for cropping. Use --quantize int8 or float16. For a uint8 "
-            "file, train with --model nano or small."
+            f"coordinates are too coarse for cropping. Use {flag('quantize', 'int8')} or "
+            f"{flag('quantize', 'float16')}. For a uint8 file, train with {flag('model', 'nano')} "
+            f"or {flag('model', 'small')}."
         )
     logger.info("Only this model's weights are quantized, so no calibration data is read.")
     return dataclasses.replace(options, weights_only=True)

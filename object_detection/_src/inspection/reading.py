@@ -168,7 +168,7 @@ def _split_naming(
 
 def _unlabelled_images(labelled: LabelledData) -> Iterator[ListedImage]:
     """Yields the images that are left out for lack of an annotation, except masks and drawings."""
-    unlabelled = {item.path for item in labelled.ledger.items if item.reason == UNLABELLED.text}
+    unlabelled = {item.path for item in labelled.ledger.items if item.reason == UNLABELLED}
     for source in labelled.sources:
         folder = source.folder
         for path in folder.images:

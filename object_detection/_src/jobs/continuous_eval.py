@@ -12,6 +12,7 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
+from object_detection._src.base.wording import flag
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.provenance import images_trained_on
@@ -118,8 +119,8 @@ def _announce(options: EvaluationOptions) -> None:
     else:
         waiting = "does not wait for new checkpoints"
     logger.info(
-        "With --checkpoint_dir, this job only evaluates checkpoints, and %s. %s To train or "
-        "resume, remove --checkpoint_dir: a training run also evaluates.",
+        f"With {flag('checkpoint_dir')}, this job only evaluates checkpoints, and %s. %s To train "
+        f"or resume, remove {flag('checkpoint_dir')}: a training run also evaluates.",
         waiting,
         _describe_folder(options.checkpoint_dir),
     )

@@ -8,6 +8,7 @@ from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.artifacts.run_outputs import remove_output
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.store import is_ours, remove_checkpoints
 from object_detection._src.weights.tf1_aliases import own_aliases, remove_aliases
@@ -19,8 +20,9 @@ def discard_run(run: RunFolder) -> None:
     for prefix in prefixes_in(run.checkpoints):
         if not is_ours(prefix):
             raise UserError(
-                f"{prefix} was saved by another program, and --overwrite does not remove it. Move "
-                "the checkpoint to another folder, or use a new --model_dir."
+                f"{prefix} was saved by another program, and {flag('overwrite', True)} does not "
+                "remove it. Move the checkpoint to another folder, or use a new "
+                f"{flag('model_dir')}."
             )
     remove_aliases(own_aliases(run.checkpoints))
     remove_checkpoints(run.best)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.pipeline import Pipeline, read_pipeline
 from object_detection._src.loading import stop_sign
 from object_detection._src.loading.checkpoint_fit import check_fits
@@ -85,8 +86,8 @@ def numbered_words(name: str, words: Sequence[str] | None) -> dict[int, str]:
     """
     if not words:
         raise UserError(
-            f"{name} needs the names of the objects to detect. Add --classes raccoon,bin, or in "
-            'Python classes=["raccoon", "bin"].'
+            f"{name} needs the names of the objects to detect. Add "
+            f"{flag('classes', 'raccoon,bin')}."
         )
     if len(words) > limits.CLASSES:
         raise UserError(f"There are {len(words):,} classes. The limit is {limits.CLASSES:,}.")

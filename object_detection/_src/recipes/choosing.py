@@ -158,7 +158,7 @@ def describe_cost(name: str, input_size: tuple[int, int], budget: Budget) -> str
     if not budget.has_gpu:
         seconds = gflop_per_megapixel * math.prod(input_size) / 1e6 / budget.cpu_gflops
         text += f", and takes about {seconds:.1g} s per image on this CPU"
-    return f"{text}. --model nano is the smallest and fastest"
+    return f"{text}. {flag('model', 'nano')} is the smallest and fastest"
 
 
 def _reason_against_owl_vit(images: Sequence[CheckedSample], budget: Budget) -> str | None:

@@ -10,6 +10,7 @@ from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
+from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records import provenance
@@ -60,7 +61,7 @@ def open_earlier_run(weights: str | None) -> EarlierRun | None:
         if not prefixes:
             raise UserError(
                 f"The run {weights} holds no checkpoint. Train that run first, or give other "
-                "--weights."
+                f"{flag('weights')}."
             )
         prefix = prefixes[-1]
     elif os.path.basename(weights).startswith("ckpt-"):

@@ -188,9 +188,9 @@ def warn_of_small_objects(
     num_oversized = objects_larger_than(tile, images).total()
     tiles_help = num_oversized <= min(counts.total(), MAX_OVERSIZED_SHARE * total)
     if tiles_help and _shrinks_much(config, images):
-        advice = f"Train on tiles, with --tile {tile}."
+        advice = f"Train on tiles, with {flag('tile', tile)}."
     elif has_size_flag:
-        advice = "Use a larger --image_size."
+        advice = f"Use a larger {flag('image_size')}."
     else:
         advice = "Raise the input size in the config's image_resizer."
     findings.warn(

@@ -8,7 +8,7 @@ import numpy as np
 
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import task_of
 from object_detection._src.data.ingest.samples import CheckedSample
@@ -102,7 +102,7 @@ def old_data_to_mix(
             f"The new data has no {_listed(absent, data_set)} to train on, so the model would "
             f"forget these classes of {earlier.folder}. That run's records cannot be mixed in: "
             f"{error} Fix that problem, label these classes in the new data, or add "
-            "--drop_old_classes to train without them."
+            f"{flag('drop_old_classes', True)} to train without them."
         ) from None
 
     relabelled: dict[bytes, frozenset[int]] = collections.defaultdict(frozenset)
@@ -190,7 +190,7 @@ def _check_same_task_and_tile(earlier: EarlierRun, task: str, tile: int) -> None
         raise UserError(f"they have no {task}.")
     earlier_tile = earlier.config.eval_config.tile_size
     if tile != earlier_tile:
-        raise UserError(f"they were prepared with --tile {earlier_tile}, not {tile}.")
+        raise UserError(f"they were prepared with {flag('tile', earlier_tile)}, not {tile}.")
 
 
 def _refuse_renamed_classes(
@@ -218,7 +218,7 @@ def _refuse_renamed_classes(
         raise UserError(
             f"The boxes that were labelled {_listed(renamed, data_set)} in the earlier run have "
             "another class in the new data. If those classes were renamed or split, add "
-            "--drop_old_classes."
+            f"{flag('drop_old_classes', True)}."
         )
 
 
@@ -240,12 +240,12 @@ def _ids_of(given: str | Sequence[str], names: Mapping[int, str]) -> frozenset[i
         class_id = exact.get(name) or folded.get(name.casefold())
         if not class_id:
             raise UserError(
-                f"--labelled_classes names {name!r}, which is not a class of the data or of the "
-                f"earlier run.{did_you_mean(name, exact)}"
+                f"{flag('labelled_classes')} names {name!r}, which is not a class of the data or "
+                f"of the earlier run.{did_you_mean(name, exact)}"
             )
         ids.add(class_id)
     if not ids:
-        raise UserError("--labelled_classes is empty. Give class names, such as cat,dog.")
+        raise UserError(f"{flag('labelled_classes')} is empty. Give class names, such as cat,dog.")
     return frozenset(ids)
 
 

@@ -2,6 +2,7 @@
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.augmentations import has_flips
 from object_detection._src.config.model_block import block_of, keypoint_names, task_of
 from object_detection._src.data.ingest.split_data import SplitData
@@ -25,9 +26,10 @@ def check_task(task: str, config: TrainEvalPipelineConfig) -> None:
     """Raises `UserError` unless the model in `config` can learn `task`."""
     if not can_learn(task, config):
         raise UserError(
-            f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For --task "
-            f"{task}, set --model to one of the presets: {', '.join(PRESETS)}. If --weights names "
-            "a run of another model, remove --weights."
+            f"{block_of(config).feature_extractor.type} learns {task_of(config)}. For "
+            f"{flag('task', task)}, set {flag('model')} to one of the presets: "
+            f"{', '.join(PRESETS)}. If {flag('weights')} names a run of another model, remove "
+            f"{flag('weights')}."
         )
 
 
@@ -44,13 +46,14 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
         raise UserError(
             f"This model needs a polygon or a mask for every object, but {len(without_outline):,} "
             f"have none, for example in {without_outline[0].entry.place}. Add the missing masks, "
-            "or choose another --task or --model."
+            f"or choose another {flag('task')} or {flag('model')}."
         )
     num_outlined = len(shapes) - len(without_outline)
     if task != "masks" and num_outlined:
         findings.note(
             f"The polygons, masks or rotated boxes of {num_outlined:,} objects are dropped: this "
-            "model learns only their axis-aligned bounding boxes. To learn masks, add --task masks"
+            "model learns only their axis-aligned bounding boxes. To learn masks, add "
+            f"{flag('task', 'masks')}"
         )
     if task != "keypoints":
         return
@@ -62,8 +65,8 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     }
     if not (trained_keypoints and data_set.skeleton):
         raise UserError(
-            "--task keypoints needs keypoint annotations, but the training images have none. "
-            "Keypoints are read from COCO, YOLO pose, CVAT and LabelMe files."
+            f"{flag('task', 'keypoints')} needs keypoint annotations, but the training images "
+            "have none. Keypoints are read from COCO, YOLO pose, CVAT and LabelMe files."
         )
     for name in data_set.skeleton.names:
         if name not in trained_keypoints:
@@ -103,7 +106,7 @@ def set_task(
         raise UserError(
             f"The earlier run's keypoints are {', '.join(earlier_keypoints)}, but the data's are "
             f"{', '.join(skeleton.names)}. Use the same names in the same order, or remove "
-            "--weights."
+            f"{flag('weights')}."
         )
     family.set_task(model, task, skeleton.names if skeleton else ())
     for name in ("metrics_set", "keypoint_sigmas", "keypoint_edge"):

@@ -15,6 +15,7 @@ from requests.adapters import HTTPAdapter
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +35,9 @@ class FetchError(UserError):
     def __init__(self, source: str, problem: str) -> None:
         super().__init__(
             f"{source} cannot be fetched: {problem}. Try again, or download it on another machine "
-            "and pass that file as fine_tune_checkpoint (or --weights). To train from scratch, "
-            "which takes far longer, remove fine_tune_checkpoint (or pass --weights none)."
+            f"and pass that file as fine_tune_checkpoint (or {flag('weights')}). To train from "
+            "scratch, which takes far longer, remove fine_tune_checkpoint (or pass "
+            f"{flag('weights', 'none')})."
         )
         self.problem = problem
 

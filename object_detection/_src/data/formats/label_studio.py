@@ -11,6 +11,7 @@ from typing import Any
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.groups import connected_groups
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
@@ -206,7 +207,7 @@ def _add_regions(
             x, y = (number(region.get(key), f"{place}: {key}") / 100 for key in "xy")
             points.append(loose_points.LoosePoint(Keypoint(labels[0], y, x), parent, place))
         elif "x" in region:
-            entry.unread.append(f"{place}: a point (add --task keypoints to use points)")
+            entry.unread.append(f"{place}: a point (add {flag('task', 'keypoints')} to use points)")
         else:
             entry.unread.append(f"{place}: a path")
     if has_areas:

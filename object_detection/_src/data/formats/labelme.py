@@ -51,7 +51,7 @@ def read(document: Document) -> AnnotationFile | None:
                 keypoint = Keypoint(class_name(item.get("label"), place), y, x)
                 points.append(loose_points.LoosePoint(keypoint, group, place))
                 continue
-            warnings.add(loose_points.ADVICE)
+            warnings.add(loose_points.unused_points_warning())
         if kind not in _SHAPES or not item["points"]:
             entry.unread.append(f"{place}: {kind[:40]}")
             continue

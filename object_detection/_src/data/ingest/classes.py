@@ -11,7 +11,7 @@ from object_detection._src.config.label_map import LabelMap, is_label_map, parse
 from object_detection._src.config.text_file import decode
 from object_detection._src.data.folders.folder import Folder, once
 from object_detection._src.data.ingest.similar_names import (
-    AMBIGUOUS_CLASSES,
+    ambiguous_classes_error,
     are_one_class,
     comparison_key,
 )
@@ -136,7 +136,7 @@ def keep_earlier_ids(
         is_same_class = similar is not None and are_one_class(similar, name, similar_classes)
         if is_same_class is None:
             case = f"{similar!a} in {earlier.path}, {name!a} in the data"
-            findings.error(AMBIGUOUS_CLASSES, case)
+            findings.error(ambiguous_classes_error(), case)
         if is_same_class:
             new_ids[id_] = earlier_ids[unmatched.pop(comparison_key(name))]
             findings.note(f"The class {name!a} is treated as the earlier run's {similar!a}")

@@ -43,11 +43,7 @@ _ARCHIVE = Reason("archive", "Zip files are left out. If they contain more data,
 _UNSUPPORTED = Reason(
     "unknown image format", "Images are in an unsupported format, and are left out."
 )
-UNLABELLED = Reason(
-    "no annotation",
-    "Images have no annotation, and are left out. If they show no objects, add "
-    "--unlabelled_images background.",
-)
+UNLABELLED = "no annotation"  # The reason for leaving out an image without labels.
 
 
 def judge_failures(reading: Reading, folder: Folder) -> None:
@@ -117,9 +113,13 @@ def settle_rest(reading: Reading, used: Sequence[ImageEntry], folder: Folder) ->
         elif names.is_mask(path) and not is_among_labelled:
             reason = Reason("a mask, which is not read")
         elif is_skipped or (not is_among_labelled and is_aside(path, folder)):
-            reason = Reason(UNLABELLED.text)
+            reason = Reason(UNLABELLED)
         else:
-            reason = UNLABELLED
+            reason = Reason(
+                UNLABELLED,
+                "Images have no annotation, and are left out. If they show no objects, add "
+                f"{flag('unlabelled_images', 'background')}.",
+            )
         ledger.leave_out("image", path, reason)
     for path in folder.files:
         if path in ledger:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base import limits
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.formats.annotations import Detail, ImageEntry, Shape
@@ -32,28 +33,6 @@ _NO_OBJECT = Reason(
     "none of its shapes gives a box",
     "Images are left out, because none of their annotations can be converted to a box.",
 )
-_DROPPED: dict[Detail, str] = {
-    "angle": (
-        "Rotation angles are dropped: each rotated shape becomes its axis-aligned bounding box."
-    ),
-    "confidence": (
-        "Boxes have a confidence or a track id, which training ignores. Check that the files "
-        "contain ground truth and not predictions."
-    ),
-    "keypoints": (
-        "Keypoints are dropped, and only the boxes are used. To train on keypoints, add "
-        "--task keypoints."
-    ),
-    "record_keypoints": (
-        "Keypoints are dropped from TFRecord files. To keep the keypoints, use these files as the "
-        "input_path of a pipeline config."
-    ),
-    "mask": "Masks in an unsupported encoding are dropped, and only the boxes are used.",
-    "weight": (
-        "Object weights are dropped from TFRecord files. To keep the weights, use these files as "
-        "the input_path of a pipeline config."
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -193,7 +172,8 @@ def check_samples(
         ledger.findings.error(
             f"Only {counts['kept']:,} of {counts['found']:,} boxes can be used. If most boxes are "
             "inverted, the columns were probably mixed up: xmax and ymax must be the right and "
-            "bottom edges. If those columns contain width and height, add --box_format xywh."
+            "bottom edges. If those columns contain width and height, add "
+            f"{flag('box_format', 'xywh')}."
         )
     elif images and not counts["kept"]:
         ledger.findings.error(f"{images[0][0].source}: no image has a box. Label some objects.")
@@ -201,7 +181,7 @@ def check_samples(
         ledger.findings.error(
             f"{images[0][0].source}: every annotation is a crowd or an ignore region, so there is "
             "nothing to train on or evaluate. If the annotations marked iscrowd are single "
-            "objects, add --crowds objects."
+            f"objects, add {flag('crowds', 'objects')}."
         )
     return samples
 
@@ -213,7 +193,7 @@ def _check_entry(entry: ImageEntry, picture: StoredImage, ledger: Ledger) -> Che
     for description in entry.unread:
         ledger.leave_out_objects(entry, 1, _NO_BOX, description)
     for detail in sorted({detail for shape in entry.shapes for detail in shape.dropped}):
-        findings.warn(_DROPPED[detail], entry.place)
+        findings.warn(_warnings_by_detail()[detail], entry.place)
     for shape in filter(_has_stray_keypoints, entry.shapes):
         findings.warn(_STRAY_KEYPOINTS, f"{entry.place}: {shape.name!r}")
     raw = np.reshape([shape.box for shape in entry.shapes], (-1, 4))
@@ -252,3 +232,29 @@ def _has_stray_keypoints(shape: Shape) -> bool:
         not (ymin - slack <= y <= ymax + slack and xmin - slack <= x <= xmax + slack)
         for _, y, x in shape.keypoints
     )
+
+
+def _warnings_by_detail() -> dict[Detail, str]:
+    """Returns the warning for each detail of an annotation that the reading drops."""
+    return {
+        "angle": (
+            "Rotation angles are dropped: each rotated shape becomes its axis-aligned bounding box."
+        ),
+        "confidence": (
+            "Boxes have a confidence or a track id, which training ignores. Check that the files "
+            "contain ground truth and not predictions."
+        ),
+        "keypoints": (
+            "Keypoints are dropped, and only the boxes are used. To train on keypoints, add "
+            f"{flag('task', 'keypoints')}."
+        ),
+        "record_keypoints": (
+            "Keypoints are dropped from TFRecord files. To keep the keypoints, use these files as "
+            "the input_path of a pipeline config."
+        ),
+        "mask": "Masks in an unsupported encoding are dropped, and only the boxes are used.",
+        "weight": (
+            "Object weights are dropped from TFRecord files. To keep the weights, use these files "
+            "as the input_path of a pipeline config."
+        ),
+    }

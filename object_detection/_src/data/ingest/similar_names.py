@@ -3,10 +3,7 @@
 import re
 import unicodedata
 
-AMBIGUOUS_CLASSES = (
-    "Class names differ only in case, spacing or look-alike letters. Add --similar_classes merge "
-    "if they are one class, or --similar_classes keep if they are two."
-)
+from object_detection._src.base.wording import flag
 
 # Cyrillic and Greek letters that look like Latin ones.
 _HOMOGLYPHS = str.maketrans("асеорхуіοαν", "aceopxyioav")  # noqa: RUF001
@@ -45,3 +42,12 @@ def are_one_class(first: str, second: str, choice: str | None) -> bool | None:
     if len(first) == len(second) == 1:  # Case matters for letters and chess pieces: "K" and "k".
         return False
     return None
+
+
+def ambiguous_classes_error() -> str:
+    """Returns the message for names of which `are_one_class` cannot tell whether they differ."""
+    return (
+        "Class names differ only in case, spacing or look-alike letters. Add "
+        f"{flag('similar_classes', 'merge')} if they are one class, or "
+        f"{flag('similar_classes', 'keep')} if they are two."
+    )

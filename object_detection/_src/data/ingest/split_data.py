@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.data.folders.ledger import Ledger, Reason
 from object_detection._src.data.ingest.labelled_data import LabelledData, read_labelled_data
@@ -137,7 +138,7 @@ def split_data(
             data = " + ".join(source.folder.root for source in labelled.sources)
             raise UserError(
                 f"No training image in {data} has a labelled object. Label some objects, or "
-                "choose another split with --train_split."
+                f"choose another split with {flag('train_split')}."
             )
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)

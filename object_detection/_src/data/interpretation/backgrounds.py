@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Reason
@@ -18,7 +18,6 @@ from object_detection._src.data.ingest.samples import CheckedSample
 # Ultralytics advises up to 10% background images. More suggests that labelling is unfinished.
 _MAX_BACKGROUND_FRACTION = 0.1
 _OMITTING_FORMATS = [form.name for form in FORMATS if form.omits_backgrounds]
-_SKIPPED = Reason("no objects, and --unlabelled_images skip")
 
 
 def find_backgrounds(reading: Reading, folder: Folder) -> list[ImageEntry]:
@@ -70,13 +69,13 @@ def settle_empty_images(samples: Sequence[CheckedSample], folder: Folder) -> lis
     empty = [sample for sample in samples if not sample.shapes]
     if folder.options.get("unlabelled_images") == "skip":
         for sample in empty:
-            sample.leave_out(_SKIPPED)
+            sample.leave_out(Reason(f"no objects, and {flag('unlabelled_images', 'skip')}"))
         return [sample for sample in samples if sample.shapes]
     if folder.options.get("unlabelled_images") is None and 2 * len(empty) > len(samples):
         ledger.findings.warn(
             f"The annotations list no objects for {len(empty):,} of "
             f"{counted(len(samples), 'image')}, so those are used as background images. If the "
-            "images are not labelled yet, add --unlabelled_images skip."
+            f"images are not labelled yet, add {flag('unlabelled_images', 'skip')}."
         )
     return list(samples)
 

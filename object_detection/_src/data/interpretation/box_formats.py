@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.data.formats.annotations import ImageEntry
 from object_detection._src.data.formats.geometry import BOX_FORMATS
 from object_detection._src.data.ingest.pictures import StoredImage
@@ -52,7 +53,9 @@ def decide_box_format(
         plausible = [usual]
     path = entries[0].source
     if len(plausible) > 1:
-        choices = " or ".join(f"--box_format {name} ({_COLUMNS[name]})" for name in plausible)
+        choices = " or ".join(
+            f"{flag('box_format', name)} ({_COLUMNS[name]})" for name in plausible
+        )
         findings.error(
             f"{path}: the box format cannot be inferred from the columns or the image sizes. Add "
             f"{choices}. In a CSV file, you can also add a header row with those column names."

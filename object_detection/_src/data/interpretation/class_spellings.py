@@ -7,7 +7,7 @@ from dataclasses import replace
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.formats.annotations import AnnotationFile
 from object_detection._src.data.ingest.similar_names import (
-    AMBIGUOUS_CLASSES,
+    ambiguous_classes_error,
     are_one_class,
     comparison_key,
     oddness,
@@ -86,7 +86,7 @@ def main_spellings(
             findings.note(f"The class {name!a} is read as {main!a}")
         elif is_same_class is None and counts[name]:
             case = f"{main!a} in {places.get(main, 'a class list')}, {name!a} in {places[name]}"
-            findings.error(AMBIGUOUS_CLASSES, case)
+            findings.error(ambiguous_classes_error(), case)
     return renamed
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import IGNORE, ImageEntry, Shape
 from object_detection._src.data.ingest.samples import CheckedEntry, CheckedSample
@@ -60,14 +61,15 @@ def _painted_classes(shapes: Sequence[Shape], findings: Findings) -> set[str]:
     if painted:
         findings.note(
             f"Every mask of these classes is marked iscrowd: {', '.join(painted)}. Some labelling "
-            "tools mark all brush masks that way, so each mask is read as one ordinary object. If "
-            "the masks really are crowd regions, add --crowds ignore"
+            "tools mark all brush masks that way, so each mask is read as one ordinary object. "
+            f"If the masks really are crowd regions, add {flag('crowds', 'ignore')}"
         )
     for name, count in crowds.items():
         if 0 < objects[name] < count:
             findings.error(
-                "Most annotations of a class are masks marked iscrowd. Add --crowds objects if "
-                "each mask is a single object, or --crowds ignore if the masks are crowds.",
+                "Most annotations of a class are masks marked iscrowd. Add "
+                f"{flag('crowds', 'objects')} if each mask is a single object, or "
+                f"{flag('crowds', 'ignore')} if the masks are crowds.",
                 f"{name!r}: {count:,} of {count + objects[name]:,}",
             )
     return set(painted)

@@ -5,16 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.formats.annotations import ImageEntry
 from object_detection._src.data.ingest.pictures import StoredImage
 
 _TOLERANCE = 0.02  # A fraction of the image's side. Sizes are rounded, and boxes overshoot a bit.
-_AMBIGUOUS = (
-    "Some images do not have the size that their annotations declare. If they were resized after "
-    "labelling, add --resized_images scale. If the coordinates already match the actual image "
-    "size, add --resized_images keep. Cropped, padded or rotated images must be labelled again."
-)
 
 Size = tuple[int, int]  # Height and width.
 
@@ -62,7 +57,7 @@ def scale_to_images(
         else:
             for entry, (declared, stored) in sizes.items():
                 case = f"declared {declared[1]}x{declared[0]}, stored {stored[1]}x{stored[0]}"
-                findings.error(_AMBIGUOUS, f"{entry.place}: {case}")
+                findings.error(_ambiguous_sizes_error(), f"{entry.place}: {case}")
 
 
 def _infer_action(sizes: Mapping[ImageEntry, tuple[Size, Size]]) -> str | None:
@@ -97,3 +92,13 @@ def _fits(entry: ImageEntry, size: Sequence[int]) -> bool:
     """
     bottom, right = (side * (1 + _TOLERANCE) + 1 for side in size)
     return all(shape.box[2] <= bottom and shape.box[3] <= right for shape in entry.shapes)
+
+
+def _ambiguous_sizes_error() -> str:
+    """Returns the message for images whose labels could be scaled or kept."""
+    return (
+        "Some images do not have the size that their annotations declare. If they were resized "
+        f"after labelling, add {flag('resized_images', 'scale')}. If the coordinates already "
+        f"match the actual image size, add {flag('resized_images', 'keep')}. Cropped, padded or "
+        "rotated images must be labelled again."
+    )

@@ -12,7 +12,7 @@ from object_detection._src.data.folders.ledger import Reason
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.similar_names import (
-    AMBIGUOUS_CLASSES,
+    ambiguous_classes_error,
     are_one_class,
     comparison_key,
 )
@@ -119,7 +119,7 @@ def _checked_renames(
         if similar in known.names and new in known.names:
             is_same_class = False  # The data itself has both classes.
         if is_same_class is None:
-            findings.error(AMBIGUOUS_CLASSES, f"{similar!a} and {new!a}, after renaming")
+            findings.error(ambiguous_classes_error(), f"{similar!a} and {new!a}, after renaming")
         if is_same_class:
             renames[name] = similar
     if renames:

@@ -17,7 +17,6 @@ from object_detection._src.data.splits import near_copies
 from object_detection._src.data.splits.drawn_split import draw_split
 
 ALL = "all"  # The value of --eval_split that selects every image, trained on or not.
-ADVICE_TO_SCORE_ALL = f"To evaluate on training images too, add --eval_split {ALL}."
 
 _TRAINED_ON = Reason("trained on, or a copy of a training image")
 _NEXT_TO_TRAINING = Reason("a near-copy of a training image")
@@ -120,22 +119,22 @@ def choose_splits(
             problem += f", apart from {counted(len(left_out), 'image')} also used for training"
         if eval_split:
             raise UserError(
-                f"{problem}. Choose another --eval_split, or omit --eval_split to hold out part "
-                "of the training images."
+                f"{problem}. Choose another {flag('eval_split')}, or omit {flag('eval_split')} to "
+                "hold out part of the training images."
             )
         findings.warn(f"{problem}, so evaluation images are drawn from the training images.")
     elif eval_split:
         raise UserError(
             f"All images are in the evaluation split {eval_split!r} or the test split, so none "
-            "are left for training. Add training images, or omit --eval_split."
+            f"are left for training. Add training images, or omit {flag('eval_split')}."
         )
     accounted_for = {train_name, "trainval"}
     if training:
         accounted_for.add(eval_name)
     for name in sorted(splits.keys() - accounted_for):
         findings.warn(
-            "Some splits in the data are not used as separate training or evaluation sets. Select "
-            "splits with --train_split and --eval_split.",
+            "Some splits in the data are not used as separate training or evaluation sets. "
+            f"Select splits with {flag('train_split')} and {flag('eval_split')}.",
             name,
         )
     drawn = _draw_splits(training or samples, seen, findings)
@@ -176,17 +175,17 @@ def choose_evaluation(
     if leaks and not _has_objects(evaluation):
         raise UserError(
             f"The model was trained on every image with an object in {subject}, such as "
-            f"{leaks[0].path}. Pass other images with --data. {ADVICE_TO_SCORE_ALL}"
+            f"{leaks[0].path}. Pass other images with {flag('data')}. {advice_to_score_all()}"
         )
     if leaks and not name:
         subject = "the images that the model was not trained on"
     note = f"Evaluating on {subject}: {counted(len(evaluation), 'image')}"
     others = sorted(splits.keys() - {name})
     if others:
-        note += f". Other splits for --eval_split: {', '.join(others)}"
+        note += f". Other splits for {flag('eval_split')}: {', '.join(others)}"
     findings.note(note)
     if leaks:
-        findings.note(f"Left out: {counted(len(leaks), 'training image')}. {ADVICE_TO_SCORE_ALL}")
+        findings.note(f"Left out: {counted(len(leaks), 'training image')}. {advice_to_score_all()}")
     return Splits([], evaluation, left_out)
 
 
@@ -377,7 +376,12 @@ def _resolve_split_name(name: str | None, splits: Mapping[str, object]) -> str |
     standard_name = names.SPLITS.get(name.lower(), name.lower())
     if standard_name in splits:
         return standard_name
-    advice = "The data defines no splits, so omit --train_split and --eval_split."
+    advice = f"The data defines no splits, so omit {flag('train_split')} and {flag('eval_split')}."
     if splits:
         advice = f"Available splits: {', '.join(sorted(splits))}."
     raise UserError(f"The data has no split {name!r}.{did_you_mean(name, splits)} {advice}")
+
+
+def advice_to_score_all() -> str:
+    """Returns a sentence on how to evaluate on images that the model was trained on."""
+    return f"To evaluate on training images too, add {flag('eval_split', ALL)}."

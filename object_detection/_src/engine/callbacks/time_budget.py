@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from object_detection._src.base.tiles import tile_windows
-from object_detection._src.base.wording import counted
+from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.records.summary import Summary
 from object_detection._src.engine.callbacks.interface import Callback, Run, StepResult
 from object_detection._src.engine.control import RunControl
@@ -115,7 +115,7 @@ class BudgetFitting(Callback):
         steps = min(result.step + further_steps, self._training.last_step or 2**32 - 1)
         self._set_length(steps)
         if is_first and affordable < 1:
-            logger.warning("Start-up used the whole time budget. Raise --time_budget.")
+            logger.warning(f"Start-up used the whole time budget. Raise {flag('time_budget')}.")
         elif is_first:
             logger.info("The time budget allows about %s", counted(steps, "step"))
 

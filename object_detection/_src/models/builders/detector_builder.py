@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from object_detection._src.base.errors import SettingError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.wording import flag
 from object_detection._src.config import support
 from object_detection._src.config.bounds import out_of_bounds
 from object_detection._src.config.pipeline import Pipeline
@@ -144,7 +145,7 @@ def build_for(pipeline: Pipeline, findings: Findings, seed: int | None = None) -
     if ranges is None:
         problem = (
             "this has no effect: quantization-aware training supports only SSD models other than "
-            "EfficientDet. To quantize another model, export it with --quantize."
+            f"EfficientDet. To quantize another model, export it with {flag('quantize')}."
         )
         findings.warn(pipeline.describe("graph_rewriter", problem))
     return replace(model, layout=[*model.layout, *(ranges or ())])

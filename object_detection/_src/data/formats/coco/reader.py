@@ -9,6 +9,7 @@ from typing import Any
 from pycocotools import mask as coco_mask
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.wording import flag
 from object_detection._src.data.folders.documents import Document
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
@@ -112,7 +113,7 @@ def read(document: Document) -> AnnotationFile | None:
     if box_format != "xywh" and not options.get("box_format"):
         warnings.append(
             f"bbox is read as {box_format} instead of COCO's xywh, because {box_format} matches "
-            "the annotations' areas or polygons. To override this, set --box_format."
+            f"the annotations' areas or polygons. To override this, set {flag('box_format')}."
         )
     used = {shape.name for entry in entries.values() for shape in entry.shapes}
     unused_parents = {category.get("supercategory") for category in categories} - used
@@ -233,7 +234,7 @@ def _infer_box_format(items: list[dict[str, Any]], path: str) -> str:
     if 2 * mismatches[best] > compared:
         raise UserError(
             f"{path}: most boxes do not match their polygons. Export the file again, or set the "
-            "format of bbox with --box_format xywh, xyxy or cxcywh."
+            f"format of bbox with {flag('box_format')}: xywh, xyxy or cxcywh."
         )
     return best
 

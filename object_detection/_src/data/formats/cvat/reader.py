@@ -49,7 +49,7 @@ def read(document: Document) -> AnnotationFile | None:
     entries = [_entry(image, path, known, reads_keypoints=reads_keypoints) for image in images]
     if not reads_keypoints:
         if root.find("*//points") is not None:
-            warnings.append(loose_points.ADVICE)
+            warnings.append(loose_points.unused_points_warning())
         return AnnotationFile(entries, classes, warnings=warnings)
     # CVAT lists keypoint names among the labels. Those labels are not classes.
     shapes = [shape for entry in entries for shape in entry.shapes]

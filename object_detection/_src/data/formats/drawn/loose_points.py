@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from object_detection._src.base.wording import flag
 from object_detection._src.data.formats import geometry
 from object_detection._src.data.formats.annotations import (
     BACKGROUND,
@@ -14,8 +15,6 @@ from object_detection._src.data.formats.annotations import (
     Keypoint,
     Shape,
 )
-
-ADVICE = "Point annotations are left out. To train on them as keypoints, add --task keypoints."
 
 
 class LoosePoint(NamedTuple):
@@ -100,3 +99,11 @@ def _contains(shape: Shape, point: Keypoint) -> bool:
     if shape.is_crowd or shape.name in (BACKGROUND, IGNORE):
         return False
     return ymin <= point.y <= ymax and xmin <= point.x <= xmax
+
+
+def unused_points_warning() -> str:
+    """Returns the warning for point annotations that are read without keypoints."""
+    return (
+        "Point annotations are left out. To train on them as keypoints, add "
+        f"{flag('task', 'keypoints')}."
+    )
