@@ -11,6 +11,10 @@ from hypothesis import given
 
 import object_detection
 from object_detection import Dataset, UserError
+from object_detection._src.api.datasets.dataset import as_source
+from object_detection._src.api.detector import card_of
+from object_detection._src.api.evaluation_data import read_evaluation_data
+from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.data.images.codec import decode_image
 from object_detection._src.data.images.mask_png import to_png
@@ -121,6 +125,9 @@ def test_a_run_on_arrays_and_files_resumes_exactly_and_keeps_its_classes(project
     detector = fit(sources(), "run")
     assert_same_bits(project.stored(), project.stored("whole"))
     assert detector.names == {1: "cat", 2: "dog"}
-    # These arrays have no "cat", and the model has no "kitten" or "fox".
-    metrics = detector.evaluate(sources()[0], eval_split="all")
-    assert metrics["AP/cat"] >= 0 and "AP/fox" not in metrics
+    # As in training, "kitten" is read as "cat", and these images say nothing about dogs.
+    arrays = as_source(sources()[0])
+    data = read_evaluation_data(
+        arrays, {}, "run", card_of(detector), Findings(), with_keypoints=False
+    )
+    assert data.labelled.names == {1: "cat"} and data.scores_own_classes_only

@@ -1,10 +1,13 @@
 import io
+import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import object_detection
 from object_detection import Dataset, UserError
 from object_detection._src.api.datasets.dataset import as_source
 from object_detection._src.api.preparation import prepare
@@ -40,7 +43,7 @@ def prepare_in(out, data, **options):
     return out
 
 
-def test_a_folder_has_a_length_classes_splits_and_samples(tmp_path, monkeypatch):
+def test_a_folder_has_a_length_classes_splits_and_samples(tmp_path, monkeypatch, capsys):
     files = {"train/a.xml": voc(CAT, DOG), "train/b.xml": voc(DOG), "val/c.xml": voc(CAT)}
     write_tree(tmp_path / "data", files | {f"{name[:-4]}.jpg": IMAGE for name in files})
     monkeypatch.chdir(tmp_path)
@@ -52,6 +55,7 @@ def test_a_folder_has_a_length_classes_splits_and_samples(tmp_path, monkeypatch)
     np.testing.assert_allclose(data[0].xyxy, XYXY)
     assert data[0].masks is None and data[0].keypoints is None
     assert read(data).evaluation == {"val/c.jpg"}
+    assert capsys.readouterr() == ("", "")
 
 
 def test_each_data_set_in_a_list_keeps_its_own_options(tmp_path):
@@ -132,6 +136,12 @@ def test_masks_keypoints_and_pixels_reach_the_records_unchanged(tmp_path):
     (example,) = prepared(prepare_in(tmp_path, data, task="masks"), masks="PNG_MASKS")[0].values()
     np.testing.assert_array_equal(decode_image(example.encoded_image), noise[..., ::-1])
     np.testing.assert_array_equal(example.decode_instances(80, 100).masks, two_masks())
+
+
+def test_a_torchvision_item_keeps_its_keypoints_in_place():
+    target = {"boxes": XYXY, "labels": NAMES, "keypoints": [[[0, 0, 0], [50, 40, 1]]] * 2}
+    (sample,) = Dataset.from_sequence([(pixels(0), target)], box_format="xyxy")
+    np.testing.assert_array_equal(sample.keypoints[0], [[np.nan, np.nan], [0.5, 0.5]])
 
 
 def test_a_sample_shows_its_labels_in_a_notebook():
@@ -263,3 +273,21 @@ def test_hugging_face_gives_splits_names_and_the_files_own_bytes(
 def test_hugging_face_is_never_read_without_its_box_format(hugging_face):
     with pytest.raises(UserError, match="box_format"):
         Dataset(hub_split(hugging_face, 0, is_list_of_dicts=False))
+
+
+def test_the_manuals_examples_print_what_it_says(hugging_face, shell, monkeypatch, capsys):
+    pytest.importorskip("supervision")
+    images = [f"photos/train/{number}" for number in range(160)]
+    images += [f"photos/val/{number}" for number in range(160, 200)]
+    files = {f"{image}.jpg": IMAGE for image in [*images, "street/0"]}
+    files |= {f"{image}.xml": voc(CAT, DOG) for image in images}
+    write_tree(shell.folder, files | {"street/0.xml": voc(("car", *CAT[1:]), DOG)})
+    hub_split(hugging_face, 0, is_list_of_dicts=False).save_to_disk("saved")
+    # Training needs TensorFlow. `tests/api/test_prepared_runs.py` trains on a `Dataset`.
+    monkeypatch.setattr(object_detection, "fit", lambda *_, **__: None, raising=False)
+    page = (Path(__file__).parents[2] / "docs" / "datasets.md").read_text(encoding="utf-8")
+    program = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    names = {}
+    exec(program, names)
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", program)
+    assert names["data"][0].names == NAMES

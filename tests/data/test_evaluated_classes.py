@@ -7,7 +7,11 @@ import pytest
 
 import object_detection
 from object_detection import Dataset, UserError
+from object_detection._src.api.detector import card_of
+from object_detection._src.api.evaluation_data import read_evaluation_data
 from object_detection._src.api.preparation import prepare
+from object_detection._src.artifacts.run_folder import RunFolder
+from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from tests.support.color_detector import scoring, write_color_detector
 from tests.support.datasets import voc, write_tree
@@ -68,3 +72,31 @@ def test_the_command_takes_several_data_before_or_after_the_model(detector, argu
     assert verbs.main(["evaluate", *flags, *arguments.split()]) == 0
     metrics = json.loads(Path("out/metrics.json").read_text())
     assert (metrics["precision"], metrics["recall"]) == (1, 1)
+
+
+def classes_read(data, model, **options):
+    """Returns each object's class, as `evaluate` reads `data` for a model."""
+    card = card_of(object_detection.load("model.onnx"))
+    result = read_evaluation_data(data, options, model, card, Findings(), with_keypoints=False)
+    return [shape.name for sample in result.labelled.samples for shape in sample.shapes]
+
+
+def test_a_run_reads_its_own_data_as_it_was_trained(detector, monkeypatch):
+    monkeypatch.setattr(RunFolder, "has_recorded_config", True)
+    folder_of("data/train", ("cat", *CAT_BOX), ("dog", *DOG_BOX), ("fox", 1, 1, 9, 9))
+    folder_of("data/val", ("cat", *CAT_BOX))
+    folder_of("other", ("cat", *CAT_BOX))
+    swap = {"rename_classes": "cat=dog,dog=cat", "classes": "cat,dog"}
+    prepare("data", "run/data", {"model": "nano", **swap})
+    assert classes_read("data", "run") == ["dog", "cat", "dog"]
+    assert classes_read("data", "run", classes="cat") == ["cat"]
+    assert classes_read("data/val", "run") == ["dog"]
+    assert classes_read("other", "run") == ["cat"]
+
+
+def test_an_open_vocabulary_model_may_seek_words_that_the_data_lacks(detector):
+    data = folder_of("data", ("Box", *CAT_BOX), ("dog", *DOG_BOX))
+    options = {"classes": "cardboard box,bin", "rename_classes": "Box=cardboard box"}
+    assert classes_read(data, "owlvit-base", **options) == ["cardboard box"]
+    with pytest.raises(UserError, match=r"'bin'.*rename_classes"):
+        classes_read(data, "model.onnx", **options)

@@ -60,7 +60,9 @@ class Dataset:
             self._labelled = read_labelled_data(
                 source, findings, {}, with_keypoints=True, earlier_classes=None
             )
-            self._labelled.settle_unused_files()
+            for sample in self._labelled.samples:
+                sample.use("data set")
+            self._labelled.settle_unused_files()  # It warns of images without labels, for example.
             findings.report()
 
     @classmethod
@@ -140,7 +142,7 @@ class Dataset:
         Args:
             items: Anything with a length and indexing. Each item is `(image, boxes, labels)`, or a
                 dict with the keys "image", "boxes" and "labels", and optionally "masks" and
-                "keypoints". An index must give the same item each time.
+                "keypoints", or `(image, dict)`. An index must give the same item each time.
             box_format: As in `from_arrays`, which also describes the values in an item.
             normalized: As in `from_arrays`.
             class_names: As in `from_arrays`.

@@ -139,6 +139,8 @@ def _as_dict(item: Any) -> Mapping[str, Any]:
     """Returns an item of `Dataset.from_sequence` as a dict that has the required keys."""
     if isinstance(item, tuple | list) and len(item) == len(_REQUIRED_KEYS):
         return dict(zip(_REQUIRED_KEYS, item, strict=True))
+    if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Mapping):
+        item = {**item[1], "image": item[0]}
     if not isinstance(item, Mapping):
         raise UserError(
             f"the item is a {type(item).__name__}. It must be (image, boxes, labels), or a dict "

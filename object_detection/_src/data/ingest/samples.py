@@ -126,6 +126,14 @@ class CheckedSample:
             parts.append(kept)
         return replace(self, parts=parts)
 
+    def use(self, purpose: str) -> None:
+        """Records in the ledger that the image and its objects are used, such as for "training"."""
+        ledger = self.folder.ledger
+        ledger.settle_image(self.entry, used=True, reason=purpose)
+        for part in self.parts:
+            if not part.entry.is_background:
+                ledger.use_objects(part.entry, len(part.objects), purpose)
+
     def leave_out(self, reason: Reason) -> None:
         """Records in the ledger that the image, its objects and its label files are not used."""
         ledger = self.folder.ledger

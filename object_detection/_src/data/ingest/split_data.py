@@ -142,7 +142,7 @@ def split_data(
             )
     else:
         splits = choose_evaluation(samples, eval_split, seen, findings)
-    _record_in_ledger(samples, splits, labelled.ledger)
+    _record_in_ledger(samples, splits)
     labelled.settle_unused_files()
     for line in labelled.ledger.totals():
         findings.note(line)
@@ -158,19 +158,16 @@ def split_data(
     )
 
 
-def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits, ledger: Ledger) -> None:
+def _record_in_ledger(samples: Sequence[CheckedSample], splits: Splits) -> None:
     """Records whether each image and its objects go to training, evaluation or neither.
 
-    `ledger` is the log of used and skipped data. It also gets the reason for each skipped image.
+    The ledger, the log of used and skipped data, also gets the reason for each skipped image.
     """
     purposes = dict.fromkeys(splits.evaluation, "evaluation")
     purposes.update(dict.fromkeys(splits.training, "training"))
     for sample in samples:
         if sample in purposes:
-            ledger.settle_image(sample.entry, used=True, reason=purposes[sample])
-            for part in sample.parts:
-                if not part.entry.is_background:
-                    ledger.use_objects(part.entry, len(part.objects), purposes[sample])
+            sample.use(purposes[sample])
             continue
         split_names = " and ".join(sorted(sample.entry.splits))
         if sample in splits.left_out:

@@ -33,7 +33,7 @@ from object_detection._src.data.interpretation.resized_images import scale_to_im
 from object_detection._src.data.sources import arrays
 from object_detection._src.data.sources.description import MemoryItem, MemorySource
 from object_detection._src.data.sources.source_data import SourceData, stop_at_errors
-from object_detection._src.structures.skeleton import Skeleton
+from object_detection._src.structures.skeleton import Skeleton, numbered
 
 
 def read_memory(
@@ -49,7 +49,9 @@ def read_memory(
     origin = f"<{name}>"  # It stands where an annotation file's path would.
     ledger = Ledger(findings)
     folder = Folder(origin, ledger, options, is_in_memory=True)
-    inspected = _load_entries(source, origin, findings, with_keypoints=with_keypoints)
+    inspected, num_keypoints = _load_entries(
+        source, origin, findings, with_keypoints=with_keypoints
+    )
     annotations = AnnotationFile(list(inspected), list(source.class_names.values()))
     apply_reserved_labels(annotations, ledger)
     unify_spellings([annotations], earlier_names, options.get("similar_classes"), findings)
@@ -60,9 +62,7 @@ def read_memory(
     stop_at_errors(findings)
     drop_doubled_boxes(pictures, ledger)
     samples = check_samples([[entry] for entry in pictures], pictures, folder)
-    skeletons = []
-    if source.keypoint_names:
-        skeletons.append(Skeleton(tuple(source.keypoint_names)))
+    keypoint_names = tuple(source.keypoint_names) or numbered(num_keypoints)
     return SourceData(
         name=name,
         identity=origin,
@@ -73,14 +73,20 @@ def read_memory(
         label_map=None,
         unknown_classes={},
         category_ids=frozenset(),
-        skeletons=skeletons,
+        skeletons=[Skeleton(keypoint_names)],
     )
 
 
 def _load_entries(
     source: MemorySource, origin: str, findings: Findings, *, with_keypoints: bool
-) -> dict[ImageEntry, StoredImage | str]:
-    """Returns each image's annotations, with its metadata or with why it cannot be decoded."""
+) -> tuple[dict[ImageEntry, StoredImage | str], int]:
+    """Loads every image once.
+
+    Returns:
+        Each image's annotations, with its metadata or with why it cannot be decoded. And the number
+        of keypoints per object, including any that are never labelled.
+    """
+    num_keypoints = 0
     inspected: dict[ImageEntry, StoredImage | str] = {}
     taken_names: set[str] = set()
     for index in Counter("Checking images", source.length).over(range(source.length)):
@@ -102,11 +108,13 @@ def _load_entries(
             entry.shapes = arrays.shapes_of(
                 item, source, size, place, with_keypoints=with_keypoints
             )
+            if with_keypoints and entry.shapes and item.keypoints is not None:
+                num_keypoints = max(num_keypoints, len(item.keypoints[0]))
             entry.read_embedded = functools.partial(_encoded, source, index, picture.digest, place)
         else:
-            entry.read_embedded = bytes
+            entry.read_embedded = bytes  # It marks the image as embedded, and is never called.
         inspected[entry] = picture
-    return inspected
+    return inspected, num_keypoints
 
 
 def _load(source: MemorySource, index: int, place: str) -> MemoryItem:
