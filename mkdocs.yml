@@ -17,6 +17,7 @@ nav:
       - Coming from the TensorFlow Object Detection API: docs/tutorials/upstream.md
   - Train:
       - Train on labelled images: docs/data.md
+      - Data sets in Python: docs/datasets.md
       - Read your label format: docs/formats.md
       - Use a pretrained detector: docs/detectors.md
       - Learn masks, keypoints or small objects: docs/tasks.md

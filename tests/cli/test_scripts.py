@@ -14,7 +14,7 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
 from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.jobs import continuous_eval
-from tests.support.project import Result
+from tests.support.commands import Result
 
 SCRIPTS = {
     "model_main": "--run_once",

@@ -1,9 +1,7 @@
 """A user's working folder, and the commands run on it in this process."""
 
-import os
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import tensorflow as tf
@@ -16,6 +14,7 @@ from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records
+from tests.support.commands import Shell
 
 TINY_CONFIG = Path(__file__).with_name("tiny.config")
 TINY_PRESET = """model { anchor_free {
@@ -32,31 +31,9 @@ fake_network.install_evaluation(setattr)
 runpy.run_module("object_detection.model_main", run_name="__main__")"""
 
 
-@dataclass
-class Result:
-    status: int
-    out: str
-    err: str
-
-    def succeeds(self, *phrases):
-        return self.ends(0, *phrases)
-
-    def refuses(self, *phrases):
-        assert "Step 1" not in self.out
-        return self.ends(2, *phrases)
-
-    def ends(self, status, *phrases):
-        text = self.out + self.err
-        assert self.status == status, text
-        assert "Traceback" not in text
-        for phrase in phrases:
-            assert phrase in text or phrase.replace("/", os.sep) in text
-        return self
-
-
-class Project:
+class Project(Shell):
     def __init__(self, folder, capsys):
-        self.folder, self._capsys = folder, capsys
+        super().__init__(folder, capsys)
         self.config, self.labels = folder / "tiny.config", folder / "labels.pbtxt"
         self.model_dir = folder / "run"
         self.config.write_text(TINY_CONFIG.read_text())
@@ -76,10 +53,6 @@ class Project:
     def set(self, override):
         config = read_pipeline(str(self.config), Findings(), override).config
         self.config.write_text(text_format.MessageToString(config))
-
-    def run(self, command, *arguments):
-        status = command([str(argument) for argument in arguments])
-        return Result(status, *self._capsys.readouterr())
 
     def check(self, override=""):
         return self.run(verbs.main, "check", self.config, "--config_override", override)
