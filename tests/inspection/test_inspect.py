@@ -94,6 +94,14 @@ def test_data_that_training_refuses_is_shown_with_its_error(tmp_path, more, name
     assert found.class_counts["dog"] == 4
 
 
+def test_the_chosen_splits_decide_what_is_left_out(tmp_path):
+    data = pets(tmp_path / "data", **{"test/a.jpg": IMAGE, "test/a.xml": voc(CAT)})
+    found = object_detection.inspect(data, tmp_path / "out", eval_split="test")
+    assert found.left_out.keys() == {"val/0.jpg", "val/0.xml"}
+    with pytest.raises(UserError, match="tset"):
+        object_detection.inspect(data, tmp_path / "out", eval_split="tset")
+
+
 def test_nothing_is_written_if_there_is_nothing_to_show(tmp_path):
     (tmp_path / "empty").mkdir()
     for name in ("empty", "absent"):

@@ -100,6 +100,8 @@ def inspect(
     out: StrPath,
     *,
     model: StrPath | Detector | None = None,
+    train_split: str | None = None,
+    eval_split: str | None = None,
     overwrite: bool = False,
     verbose: bool = True,
     **reading: Unpack[ReadingOptions],
@@ -113,6 +115,8 @@ def inspect(
         out: The folder for the page, `index.html`, and its previews.
         model: A `Detector`, or anything that `load` takes. It ranks the likely label errors in
             `label_errors.csv`, and the unlabelled images in `to_label.csv`. The page shows both.
+        train_split: The split that training would train on, as in `fit`. All splits are shown.
+        eval_split: The split that training would evaluate on, as in `fit`.
         overwrite: Whether to replace any conflicting file in `out`. By default only the unchanged
             files of an earlier inspection are replaced.
         verbose: Whether to print the progress and the findings.
@@ -130,7 +134,9 @@ def inspect(
     with console(verbose=verbose):
         with staged(out, expected=expected, inputs=paths_in(source), overwrite=overwrite) as draft:
             detector = _load_early(model)
-            inspected = read_for_inspection(source, reading)
+            inspected = read_for_inspection(
+                source, reading, train_split=train_split, eval_split=eval_split
+            )
             review = None
             if model is not None:
                 detector = detector or _load_with_words(model, inspected, reading)
@@ -150,7 +156,8 @@ def inspect(
             current_packs = files.names_in(os.path.join(draft, packs.FOLDER))
         _remove_old_packs(out, current_packs)
         result = _result(contents, files.join(out, PAGE))
-        _log(result, inspected, [files.join(out, name) for name in tables])
+        if verbose:  # The findings are the result, so they are not warnings of this call.
+            _log(result, inspected, [files.join(out, name) for name in tables])
     return result
 
 

@@ -25,6 +25,8 @@ def add_inspect_verb(verbs: Verbs) -> None:
             "errors, and the unlabelled images to label next"
         ),
     )
+    add("--train_split", metavar="NAME", help="the split that train would train on")
+    add("--eval_split", metavar="NAME", help="the split that train would evaluate on")
     add(
         "--overwrite",
         action="store_true",
@@ -41,6 +43,8 @@ def _inspect(given: Arguments) -> None:
         given.data,
         given.out,
         model=given.model,
+        train_split=given.train_split,
+        eval_split=given.eval_split,
         overwrite=given.overwrite,
         **picked(ReadingOptions, vars(given)),
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from object_detection._src.base import files
+from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.formats.annotations import ImageEntry, Shape
@@ -101,7 +102,9 @@ class InspectedData:
         return text
 
 
-def read_for_inspection(data: DataSource, options: ReadingOptions) -> InspectedData:
+def read_for_inspection(
+    data: DataSource, options: ReadingOptions, *, train_split: str | None, eval_split: str | None
+) -> InspectedData:
     """Reads the images and annotations under `data`, with their masks and keypoints.
 
     Raises:
@@ -113,8 +116,12 @@ def read_for_inspection(data: DataSource, options: ReadingOptions) -> InspectedD
     )
     split = None
     if not findings.errors:
-        with findings.catching():
-            split = split_data(labelled, findings)
+        try:
+            split = split_data(labelled, findings, train_split=train_split, eval_split=eval_split)
+        except UserError as error:
+            if train_split or eval_split:  # The fault is then in an option, and not in the data.
+                raise
+            findings.error(str(error))
     if split is None:
         _complete_ledger(labelled)
     split_of = _split_naming(labelled.samples, split)

@@ -4,7 +4,6 @@
 const MAX_CACHED_PACKS = 200;
 const CASES_AT_ONCE = 100;
 const CROPS_IN_A_STRIP = 12;
-const COPIES_IN_A_CARD = 6;
 const LABEL_COLOR = "#56b4ff";
 const MODEL_COLOR = "#ff8a3d";
 
@@ -112,6 +111,14 @@ function address(values) {
 function passes(image, { split, name }) {
   if (split && String(image.split) !== split) return false;
   return !name || image.path.toLowerCase().includes(name.toLowerCase());
+}
+
+function action(text, run) {
+  const onclick = (event) => {
+    event.preventDefault();
+    run();
+  };
+  return html("a", { href: "#", onclick }, text);
 }
 
 function intro(text) {
@@ -239,11 +246,11 @@ function showCopies(filters) {
     const firsts = new Map(group.toReversed().map((image) => [image.split, image]));
     const items = [...new Set([...firsts.values()].reverse().concat(group))].map((each) => imageItem(each));
     const names = [...firsts.keys()].sort().map((split) => splits[split]);
-    const warning = names.length > 1 && html("span", { class: "severity" }, "Across splits");
-    const heading = html("h3", {}, warning, `${counted(group.length, "image")} in ${names.join(", ")}`);
-    const cards = range(0, Math.min(items.length, COPIES_IN_A_CARD)).map((index) => card(items, index));
-    const more = items.length > cards.length && html("button", { onclick: () => viewer.open(items, cards.length) }, "Show the rest");
-    return html("section", { class: "panel" }, heading, html("div", { class: "gallery" }, cards), more);
+    const warning = names.length > 1 && html("span", { class: "severity" }, "Across splits ");
+    const title = html("span", {}, warning, `${counted(group.length, "image")} in ${names.join(", ")}`);
+    const more = items.length > 2 && action("Show all", () => viewer.open(items, 0));
+    const cards = html("div", { class: "gallery" }, card(items, 0), card(items, 1));
+    return html("section", { class: "panel" }, html("h3", {}, title, more), cards);
   };
   return [
     intro("Images that look alike and have their boxes in the same places. A near-copy in another split makes a model seem better than it is."),
@@ -332,15 +339,13 @@ function caseList(summary, cases, link) {
   const list = html("ul");
   const row = ([text, places]) => {
     if (!places.length) return html("li", {}, text);
-    const onclick = (event) => {
-      event.preventDefault();
-      viewer.open(places.map(([index, rows]) => itemWithRows(images[index], rows)), 0);
-    };
-    return html("li", {}, html("a", { href: "#", onclick }, text));
+    const items = () => places.map(([index, rows]) => itemWithRows(images[index], rows));
+    return html("li", {}, action(text, () => viewer.open(items(), 0)));
   };
   const extend = () => {
     const start = list.children.length;
-    list.append(...cases.slice(start, start + CASES_AT_ONCE + start).map(row));
+    const count = Math.min(CASES_AT_ONCE + start, 50 * CASES_AT_ONCE); // More with each click.
+    list.append(...cases.slice(start, start + count).map(row));
     more.hidden = list.children.length === cases.length;
   };
   const more = html("button", { onclick: extend }, "Show more");
@@ -387,9 +392,7 @@ function listFindings() {
 }
 
 const totalBoxes = Object.values(classes).reduce((sum, { boxes }) => sum + boxes, 0);
-const totalLeftOut = content.leftOut
-  .filter(({ kind }) => kind !== "Objects")
-  .reduce((sum, { count }) => sum + count, 0);
+const totalLeftOut = content.leftOut.reduce((sum, { cases }) => sum + cases.length, 0);
 const TABS = {
   overview: { title: "Overview", filters: [], show: () => [] },
   images: { title: "Images", count: images.length, filters: ["class", "split", "finding", "name", "order"], show: showImages },

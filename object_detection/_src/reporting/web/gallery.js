@@ -116,7 +116,7 @@ function frame(items, index, content) {
 
 // The end of a path tells the most, so that is the part that stays in view.
 function fileName(path) {
-  const short = path.replace(/\.rf\.[0-9a-f]{32}/, "…"); // Without the hash that Roboflow adds.
+  const short = path.replace(/\.rf\.(\w{3})\w{29}/, "…$1"); // Roboflow adds a long hash.
   return html("span", { class: "name", title: path }, html("bdi", { dir: "ltr" }, short));
 }
 
