@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+from object_detection._src.base.durations import parse_duration
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.options import Flag
 from object_detection._src.base.wording import flag
-from object_detection._src.config.run_length import parse_duration
 from object_detection._src.engine.callbacks.interface import Callback
 from object_detection._src.engine.callbacks.validation import check_callbacks
 from object_detection._src.loader.custom.functions import GivenAugmentations

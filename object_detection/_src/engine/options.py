@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from object_detection._src.config.run_length import parse_duration
+from object_detection._src.base.durations import parse_duration
 from object_detection._src.engine.callbacks.interface import Callback
 from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.weights import cache
