@@ -22,6 +22,7 @@ nav:
       - Use a pretrained detector: docs/detectors.md
       - Learn masks, keypoints or small objects: docs/tasks.md
       - Follow a run with callbacks: docs/callbacks.md
+      - Plug in your own code: docs/extending.md
       - Train from a config: docs/training.md
       - Train in the cloud: docs/cloud.md
   - Deploy:
@@ -39,7 +40,7 @@ nav:
   - Contribute:
       - Contributing: CONTRIBUTING.md
       - Architecture: docs/architecture.md
-      - Extending: docs/extending.md
+      - Adding to the package: docs/adding.md
 
 # In strict mode, each of these warnings fails the build.
 validation:

@@ -15,6 +15,7 @@ from object_detection._src.engine.stored_features import store as feature_store
 from object_detection._src.engine.stored_features.frozen_stages import FrozenStages
 from object_detection._src.engine.stored_features.training import StoredBatches
 from object_detection._src.evaluation.coco_evaluation import MAP
+from object_detection._src.loader.custom.functions import as_augmentations
 from object_detection._src.loader.order import Shard
 from slim.mode import Mode
 from tests.support import models, records
@@ -31,9 +32,12 @@ def stored(project):
     return project
 
 
-def spec_of(project, override=None):
+def spec_of(project, override=None, augmentations=None):
     pipeline = read_pipeline(str(project.config), Findings(), override)
-    return assemble(Job(pipeline, evaluates=False, seed=1), Findings())
+    return assemble(
+        Job(pipeline, evaluates=False, seed=1, augmentations=as_augmentations(augmentations)),
+        Findings(),
+    )
 
 
 def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored):
@@ -59,9 +63,13 @@ def test_a_pass_holds_the_first_epochs_views_once_each_with_their_labels(stored)
         np.testing.assert_allclose([x for _, x in found], [x for _, x in expected], rtol=1e-5)
 
 
-def test_stored_views_keep_their_unlabelled_classes(stored):
+def test_stored_views_keep_their_unlabelled_classes_and_python_augmentations(stored):
+    def drop_objects(sample, rng):
+        return sample[sample.classes < 0]
+
     stored.write("train", [records.example(labelled_classes=[1])] * 2)
-    labels = next(StoredBatches(spec_of(stored), first_batch=0)).labels
+    labels = next(StoredBatches(spec_of(stored, augmentations=drop_objects), first_batch=0)).labels
+    assert not labels.present.numpy().any()
     assert labels.ignored_at(tf.constant([[0.5, 0.5]])).numpy().tolist() == [[[False, True]]] * 4
 
 
