@@ -79,7 +79,7 @@ def read_with_supervision(out: Path, kind: str) -> Objects:
                 is_object &= np.array(
                     [not each.findtext("ignore") for each in root.iter("object")], bool
                 )
-            classes = [part.classes[index] for index in found.class_id[is_object]]
+            classes = [part.classes[index] for index in np.asarray(found.class_id)[is_object]]
             objects[os.path.basename(path)] = classes, boxes[is_object]
     return objects
 

@@ -80,6 +80,15 @@ def test_a_skeletons_keypoints_move(read_files):
     assert shape.occluded_keypoints == {"tail"}
 
 
+def test_a_skeletons_keypoints_may_be_tracks_of_their_own(read_files):
+    track = (
+        '<skeleton frame="0"/><track label="nose"><points frame="0" points="10,10"/></track>'
+        '<track label="tail"><points frame="0" points="50,40"/></track>'
+    )
+    (shape,) = read_files(video(track) | frames([0])).data_set.samples[0].shapes
+    assert shape.keypoints == (("nose", 10, 10), ("tail", 40, 50))
+
+
 def test_a_video_without_frames_says_how_to_extract_them(read_files):
     with pytest.raises(UserError, match="ffmpeg"):
         read_files(video(box(0, 10)) | {"clip.mp4": b""})

@@ -125,10 +125,26 @@ def _check_destination(out: str, data_paths: Sequence[str], *, overwrite: bool) 
                 f"{out} is inside {data_path}, so the copy would become a part of the data. Choose "
                 f"an {flag('out')} outside it."
             )
-        if _is_within(data_path, out):
-            raise UserError(f"{out} holds the data, {data_path}. Choose another {flag('out')}.")
+        _refuse_if_holding(out, data_path)
     if not overwrite:
         refuse_nonempty_folder(out)
+
+
+def _refuse_if_holding(out: str, data_path: str) -> None:
+    if _is_within(data_path, out):
+        raise UserError(f"{out} holds the data, {data_path}. Choose another {flag('out')}.")
+
+
+def _input_files(samples: Sequence[CheckedSample], out: str) -> set[str]:
+    """Returns the paths of the images and annotation files, or raises `UserError` if in `out`.
+
+    An annotation file may refer to images that lie outside the data's path.
+    """
+    entries = [part.entry for sample in samples for part in sample.parts]
+    inputs = {path for entry in entries for path in (entry.source, entry.path) if path}
+    for folder in set(map(os.path.dirname, inputs)) - {""}:  # Data in memory has no folder.
+        _refuse_if_holding(out, folder)
+    return inputs
 
 
 def _is_within(path: str, folder: str) -> bool:
@@ -168,8 +184,7 @@ def _write(
     if writer.trains_by_split:
         splits = _with_train_and_val(splits, findings)
     stems = _choose_stems(splits, in_split_folders=writer.trains_by_split)
-    entries = [part.entry for sample in samples for part in sample.parts]
-    inputs = {path for entry in entries for path in (entry.source, entry.path) if path}
+    inputs = _input_files(samples, out)
     # No ownership marker: the files are the user's data from now on, and not our output.
     with staging.staged(out, inputs=inputs, marked=False, overwrite=overwrite) as draft:
         images = []
@@ -177,7 +192,10 @@ def _write(
             path = _copy_image(sample, path_of(draft, writer.image_folder), stems[sample], findings)
             labels = _labels(sample, labelled.ids, with_masks=with_masks)
             size = sample.picture.size
-            images.append(ImageLabels(path, size, labels, splits[sample], sample.labelled_classes))
+            classes = sample.labelled_classes
+            if classes and classes.issuperset(labelled.names.values()):
+                classes = None
+            images.append(ImageLabels(path, size, labels, splits[sample], classes))
         origin = "Converted by object-detection"
         if any(shape.score for sample in samples for shape in sample.shapes):
             origin = f"{MODEL_LABELLED}, where a label has a score. {origin}"

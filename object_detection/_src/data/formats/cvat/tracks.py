@@ -82,6 +82,7 @@ def frames_of(document: Document, warnings: list[str]) -> Iterator[Element]:
                 break
             shape.set("label", track.get("label", ""))
             shape.set("group_id", track.get("group_id") or shape.get("group_id", ""))
+            shape.extend(map(copy.deepcopy, track.findall("attribute")))
             image.append(shape)
         else:
             yield image
@@ -90,8 +91,15 @@ def frames_of(document: Document, warnings: list[str]) -> Iterator[Element]:
 def _shapes_by_frame(track: Element, path: str) -> dict[int, Element]:
     """Returns a track's shapes by frame number."""
     place = f"{path}: track {track.get('id')}: a frame"
-    shapes = (shape for shape in track if shape.tag != "attribute")
-    return {int(number(shape.get("frame"), place)): shape for shape in shapes}
+    elements = (each for each in track if each.tag not in ("attribute", "track"))
+    shapes = {int(number(shape.get("frame"), place)): shape for shape in elements}
+    # Older versions of CVAT write each keypoint of a skeleton as a track within the skeleton's.
+    for keypoint_track in track.findall("track"):
+        for frame, points in _shapes_by_frame(keypoint_track, path).items():
+            if frame in shapes:
+                points.set("label", keypoint_track.get("label", ""))
+                shapes[frame].append(points)
+    return shapes
 
 
 def _frame_range(document: Document, last_annotated: int) -> range:

@@ -38,7 +38,7 @@ def loops_of(outline: Outline, size: Size) -> list[Loop]:
 def joined(loops: list[Loop]) -> Loop:
     """Joins outlines into one polygon, each by a short cut to the longest outline."""
     main, *others = sorted(loops, key=len, reverse=True)
-    branches = collections.defaultdict(list)
+    branches: dict[int, list[Loop]] = collections.defaultdict(list)
     for loop in others:
         start = _nearest(loop, main[_nearest(main, loop.mean(axis=0))])
         fork = _nearest(main, loop[start])

@@ -50,10 +50,10 @@ SPLIT = {
 
 
 @pytest.fixture
-def convert(project):
+def convert(shell):
     def run(contents, kind, *flags):
-        write_tree(project.folder / "data", contents)
-        return project.run(verbs.main, "convert", "data", f"--format={kind}", "--out=out", *flags)
+        write_tree(shell.folder / "data", contents)
+        return shell.run(verbs.main, "convert", "data", f"--format={kind}", "--out=out", *flags)
 
     return run
 
@@ -238,16 +238,16 @@ def test_arrays_become_files(tmp_path):
 
 
 @each_format
-def test_several_data_say_which_classes_each_image_was_labelled_for(kind, project):
+def test_several_data_say_which_classes_each_image_was_labelled_for(kind, shell):
     contents = {
         "cats/a.jpg": IMAGE,
         "cats/a.xml": voc(CAT),
         "dogs/a.jpg": IMAGE,
         "dogs/a.xml": voc(DOG),
     }
-    write_tree(project.folder, contents)
+    write_tree(shell.folder, contents)
     flags = f"--format={kind}", "--out=out", "--rename_classes=dog=hound"
-    project.run(verbs.main, "convert", "cats", "dogs", *flags).succeeds("only some classes")
+    shell.run(verbs.main, "convert", "cats", "dogs", *flags).succeeds("only some classes")
     result = read_back()
     assert by_stem(result) == {"cats_a": [CAT], "dogs_a": [("hound", *DOG[1:])]}
     if kind == "coco":
@@ -294,14 +294,20 @@ def test_supervision_reads_the_boxes(kind, convert):
     np.testing.assert_allclose(boxes, [CAT[1:], DOG[1:]], atol=1e-3)
 
 
-def test_the_data_is_never_written_to(project):
-    write_tree(project.folder / "data", SPLIT)
+def test_the_data_is_never_written_to(shell):
+    write_tree(shell.folder / "data", SPLIT)
     before = snapshot("data")
     for out in ("data", "data/voc", "."):
         with pytest.raises(UserError, match="out="):
             object_detection.convert("data", "voc", out, overwrite=True)
     object_detection.convert("data", "voc", "out")
     assert snapshot("data") == before
+
+
+def test_images_beside_the_annotation_file_are_never_written_to(shell):
+    write_tree(shell.folder, {"labels/x.json": coco({"a.jpg": [CAT]}), "images/a.jpg": IMAGE})
+    with pytest.raises(UserError, match="out="):
+        object_detection.convert("labels/x.json", "voc", "images", overwrite=True)
 
 
 def test_corrected_labels_are_replaced_only_with_overwrite(convert):
