@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from object_detection import UserError
-from object_detection._src.data.formats.registry import FORMATS
-from object_detection._src.data.ingest.reading_options import FORMAT_CHOICES
+from object_detection._src.data.formats.choices import READABLE, WRITABLE
+from object_detection._src.data.formats.registry import FORMATS, WRITERS
 from object_detection._src.data.records.record_images import masks_of
 from tests.support.datasets import CAT, DOG, IMAGE, read, voc, write_tree
 
@@ -65,9 +65,9 @@ def numbered(*objects, values=(1, 2, 3), mode="L"):
 
 
 def test_every_format_can_be_chosen():
-    assert {flag for form in FORMATS for flag in (form.flag, *form.other_flags)} == {
-        *FORMAT_CHOICES
-    }
+    flags = {flag for form in FORMATS for flag in (form.flag, *form.other_flags)}
+    assert flags == set(READABLE)
+    assert WRITERS.keys() == set(WRITABLE)
 
 
 def test_kitti_in_its_own_layout(read_files):

@@ -4,8 +4,8 @@ import object_detection
 from object_detection._src.base.options import picked
 from object_detection._src.cli.verb_parsers import Arguments, Verbs, add_options, add_verb
 from object_detection._src.config.model_block import TASKS
-from object_detection._src.data.formats.registry import WRITERS
-from object_detection._src.data.ingest.reading_options import FORMAT_CHOICES, LabelOptions
+from object_detection._src.data.formats.choices import READABLE, WRITABLE
+from object_detection._src.data.ingest.reading_options import LabelOptions
 
 
 def add_convert_verb(verbs: Verbs) -> None:
@@ -17,7 +17,7 @@ def add_convert_verb(verbs: Verbs) -> None:
         nargs="+",
         help="a folder or zip file of labelled images, a data.yaml, or an annotation file",
     )
-    add("--format", required=True, choices=sorted(WRITERS), help="the format to write")
+    add("--format", required=True, choices=WRITABLE, help="the format to write")
     add("--out", required=True, metavar="DIR", help="the output folder, new or empty")
     add(
         "--task",
@@ -27,7 +27,7 @@ def add_convert_verb(verbs: Verbs) -> None:
     add("--overwrite", action="store_true", help="replace existing files in --out")
     add(
         "--input_format",
-        choices=FORMAT_CHOICES,
+        choices=READABLE,
         help="the annotation format to read (default: it is detected)",
     )
     add_options(add, LabelOptions)

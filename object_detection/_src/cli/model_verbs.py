@@ -14,7 +14,7 @@ from object_detection._src.cli.verb_parsers import (
     add_options,
     add_verb,
 )
-from object_detection._src.data.formats.registry import WRITERS
+from object_detection._src.data.formats.choices import WRITABLE
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.sources.description import of_paths
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS
@@ -61,7 +61,7 @@ def add_model_verbs(verbs: Verbs) -> None:
     )
     add(
         "--labels",
-        choices=tuple(WRITERS),
+        choices=WRITABLE,
         help="write a labelled data set in this format, instead of drawing the detections",
     )
     add("--overwrite", action="store_true", help=_OVERWRITE)

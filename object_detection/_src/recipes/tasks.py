@@ -66,7 +66,8 @@ def check_data(task: str, data_set: SplitData, findings: Findings) -> None:
     if not (trained_keypoints and data_set.skeleton):
         raise UserError(
             f"{flag('task', 'keypoints')} needs keypoint annotations, but the training images "
-            "have none. Keypoints are read from COCO, YOLO pose, CVAT and LabelMe files."
+            "have none. Keypoints are read from COCO, YOLO pose, CVAT, LabelMe and Label Studio "
+            "files."
         )
     for name in data_set.skeleton.names:
         if name not in trained_keypoints:

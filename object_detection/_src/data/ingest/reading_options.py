@@ -6,26 +6,7 @@ from typing import Annotated
 from typing_extensions import TypedDict
 
 from object_detection._src.base.options import Flag
-
-FORMAT_CHOICES = (
-    "coco",
-    "create_ml",
-    "csv",
-    "cvat",
-    "dota",
-    "hugging_face",
-    "kitti",
-    "label_studio",
-    "labelme",
-    "png_masks",
-    "tfrecord",
-    "via",
-    "voc",
-    "vott",
-    "yolo",
-    "yolo_pose",
-    "yolo_segment",
-)
+from object_detection._src.data.formats.choices import READABLE
 
 
 class InterpretationOptions(TypedDict, total=False):
@@ -72,7 +53,7 @@ class LabelOptions(InterpretationOptions, total=False):
 class ReadingOptions(LabelOptions, total=False):
     """The user's choices of which annotation files to read, and how to interpret them."""
 
-    format: Annotated[str | None, Flag(choices=FORMAT_CHOICES)]
+    format: Annotated[str | None, Flag(choices=READABLE)]
     """The annotation format to read, such as "coco" or "yolo". Annotation files in other formats
     are ignored. By default the format is detected."""
 
