@@ -1,0 +1,165 @@
+"""Computes the probability that each label is wrong, given how a model usually agrees with labels.
+
+A label has several possible explanations. Its object is one of the detections, or one that the
+model missed, and its class and its box are each right or wrong; or it is on no object at all. Each
+explanation gets a likelihood, and Bayes' rule turns the likelihoods into probabilities. A
+likelihood is a density over a box's centre and the logarithms of its sides.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from object_detection._src.inspection.label_errors.distributions import (
+    Gaussian,
+    logit,
+    sigmoid,
+    student_density,
+)
+from object_detection._src.inspection.label_errors.views import Floats, View, sides
+
+_ERROR_RATE = 0.01  # The assumed share of labels with a wrong class, a loose box or no object.
+_UNLABELLED_RATE = 0.02  # The assumed share of objects without a label.
+_MAX_CONFIDENCE = 0.995
+# A model's boxes are far off much more often than a normal distribution allows.
+DEGREES_OF_FREEDOM = 4
+# The scales of `View.offsets` for a good model, and the scales that a loose label adds.
+USUAL_SCALES = np.array([0.06, 0.06, 0.12, 0.12])
+_LOOSE_SCALES = np.array([0.2, 0.2, 0.35, 0.35])
+_LOOSE_DEGREES_OF_FREEDOM = 30
+_CONTEXT_WEIGHT = 0.5  # How much an image's other objects count beside a detection's own class.
+_TYPICAL_LOG_SIDE = -2.0
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The probabilities of each explanation, for L labels, D detections and P overlapping pairs."""
+
+    wrong_class: Floats  # [L].
+    loose_box: Floats  # [L].
+    on_nothing: Floats  # [L].
+    undetected: Floats  # [L]: that the label is on an object that the model missed.
+    unlabelled: Floats  # [D]: that the detection is an object without a label.
+    same_object: Floats  # [P]: that the label and the detection describe one object.
+    same_box: Floats  # [P]: that they do, and that the label's box is not loose.
+    right: Floats  # [P]: that they do, and that the label has no error.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agreement:
+    """How a model's detections relate to correct labels, on images of one kind.
+
+    `fitting.fit_agreement` estimates the fields.
+    """
+
+    calibration: Floats  # The weights of `object_features`, for the log-odds of a real object.
+    scatter: Floats  # The weights of `scatter_features`, for the log-variance of the offsets.
+    confusion: Floats  # [C, C]: the probability of each true class, for each detected class.
+    class_shares: Floats  # [C]: each class's share of the labels.
+    miss_rate: float  # The number of missed objects for each expected one.
+    missed_sizes: Gaussian  # Over the logarithms of the missed objects' heights and widths.
+    label_sizes: Gaussian  # The same for all labels.
+
+    def object_probabilities(self, view: View) -> Floats:
+        """Returns the probability [D] that each detection is a real object, found only once."""
+        return np.minimum(sigmoid(object_features(view) @ self.calibration), _MAX_CONFIDENCE)
+
+    def offset_scales(self, view: View) -> Floats:
+        """Returns the expected scales [P, 4] of `view.offsets`, for correct labels."""
+        return np.exp(scatter_features(view) @ self.scatter / 2)[:, np.newaxis] * USUAL_SCALES
+
+    def class_context(self, view: View) -> Floats:
+        """Returns the class probabilities [L, C] that the image's other objects suggest."""
+        num_classes = len(self.class_shares)
+        detected = np.bincount(view.detections.classes, self.object_probabilities(view), num_classes)
+        counts = np.tile(view.class_counts + detected + self.class_shares, (len(view.labels), 1))
+        counts[np.arange(len(counts)), view.labels.classes] -= 1
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def judge(self, view: View) -> Verdicts:
+        """Returns the probabilities of each kind of error in a view."""
+        label_rows, detection_rows = view.pairs
+        classes = view.labels.classes
+        is_object = self.object_probabilities(view)
+        # The probability that a detection has no label, before its labels are looked at.
+        has_no_label = 1 - is_object + is_object * _UNLABELLED_RATE
+        context = self.class_context(view)
+
+        # The likelihoods [P] of the explanations in which a detection is the label's object.
+        odds = (is_object / has_no_label)[detection_rows]
+        tight, loose = self._box_densities(view)
+        class_odds = self.confusion[view.detections.classes[detection_rows]]
+        class_odds *= (context[label_rows] / self.class_shares) ** _CONTEXT_WEIGHT
+        class_fit = class_odds[np.arange(len(odds)), classes[label_rows]] / class_odds.sum(axis=1)
+        right = odds * tight * class_fit
+        wrong_class = odds * tight * self._class_mistake(class_fit)
+        loose_box = odds * loose * class_fit * _ERROR_RATE
+
+        # The likelihoods [L] of the explanations without a detection.
+        num_objects = is_object.sum() + 1
+        label_sides = sides(view.labels.boxes)
+        context_fit = context[np.arange(len(classes)), classes]
+        missed = num_objects * self.miss_rate * self.missed_sizes.density(np.log(label_sides))
+        missed_right = missed * context_fit
+        missed_wrong_class = missed * self._class_mistake(context_fit)
+        room_for_centre = np.maximum(1 - label_sides, 0.1).prod(axis=1)
+        anywhere = self.label_sizes.density(np.log(label_sides)) / room_for_centre
+        on_nothing = num_objects * anywhere * context_fit * _ERROR_RATE
+
+        detected = right + wrong_class + loose_box
+        total = view.sum_by_label(detected) + missed_right + missed_wrong_class + on_nothing
+        same_object = detected / total[label_rows]
+        is_unclaimed = (1 - view.sum_by_detection(same_object)).clip(0)
+        return Verdicts(
+            wrong_class=(view.sum_by_label(wrong_class) + missed_wrong_class) / total,
+            loose_box=view.sum_by_label(loose_box) / total,
+            on_nothing=on_nothing / total,
+            undetected=(missed_right + missed_wrong_class) / total,
+            unlabelled=is_unclaimed * is_object * _UNLABELLED_RATE / has_no_label,
+            same_object=same_object,
+            same_box=(right + wrong_class) / total[label_rows],
+            right=right / total[label_rows],
+        )
+
+    def _box_densities(self, view: View) -> tuple[Floats, Floats]:
+        """Returns the density [P] of each pair's label box if it is tight, and if it is loose."""
+        offsets = view.offsets
+        scales = self.offset_scales(view)
+        tight = student_density(offsets, scales, DEGREES_OF_FREEDOM)
+        loose = student_density(offsets, np.hypot(scales, _LOOSE_SCALES), _LOOSE_DEGREES_OF_FREEDOM)
+        # The offsets measure a centre in the detection's sides, and the densities in the view's.
+        areas = sides(view.detections.boxes).prod(axis=1)[view.pairs[1]]
+        return tight / areas, loose / areas
+
+    def _class_mistake(self, class_fit: Floats) -> Floats:
+        """Returns the probability of a label's class as a mistake for any of the other classes.
+
+        `class_fit` is the probability that the object has the label's class.
+        """
+        num_other_classes = max(len(self.class_shares) - 1, 1)
+        return _ERROR_RATE * (1 - class_fit) / num_other_classes
+
+
+def object_features(view: View) -> Floats:
+    """Returns what predicts whether each detection is real, [D, F]. The first is its log-odds."""
+    detections = view.detections
+    log_odds = logit(detections.scores)
+    log_sides = _log_sides(view)
+    log_ranks = np.log1p(np.arange(len(detections)))
+    is_class = detections.classes[:, np.newaxis] == np.arange(len(view.class_counts))
+    constant = np.ones(len(detections))
+    return np.column_stack(
+        [log_odds, log_sides, log_odds * log_sides, log_ranks, view.redundancy, constant, is_class]
+    )
+
+
+def scatter_features(view: View) -> Floats:
+    """Returns what predicts how exact each pair's detection is, [P, 3]: its score and its size."""
+    detections = view.detections
+    features = [np.ones(len(detections)), logit(detections.scores), _log_sides(view)]
+    return np.column_stack(features)[view.pairs[1]]
+
+
+def _log_sides(view: View) -> Floats:
+    """Returns the logarithm [D] of each detection's mean side, relative to a typical box."""
+    return np.log(sides(view.detections.boxes)).mean(axis=1) - _TYPICAL_LOG_SIDE

@@ -1,0 +1,121 @@
+"""Estimates how a model agrees with a data set's labels, by expectation-maximization.
+
+Most labels are right, so the data itself shows what the model's scores mean, how exact its boxes
+are, which classes it confuses and which objects it misses.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from object_detection._src.inspection.label_errors.agreement import (
+    DEGREES_OF_FREEDOM,
+    USUAL_SCALES,
+    Agreement,
+    object_features,
+    scatter_features,
+)
+from object_detection._src.inspection.label_errors.distributions import (
+    Gaussian,
+    fit_log_linear,
+    fit_logistic,
+)
+from object_detection._src.inspection.label_errors.views import Floats, View, sides
+
+_ROUNDS = 5
+_MAX_VIEWS = 1500  # More views take more time and memory, and change the estimates little.
+_FIRST_MISS_RATE = 0.1
+_PRIOR_LABELS = 5  # The first guess counts as much as this many labels.
+
+
+def fit_agreement(views: Sequence[View]) -> Agreement:
+    """Returns the agreement that best explains the views. At least one view must have a label."""
+    class_counts = np.sum([view.class_counts for view in views], axis=0) + 1
+    sample = _sample_of(views)
+    agreement = _first_guess(sample, class_counts / class_counts.sum())
+    for _ in range(_ROUNDS):
+        agreement = _refitted(agreement, sample)
+    return agreement
+
+
+def _sample_of(views: Sequence[View]) -> list[View]:
+    """Returns evenly spaced views, in which those with and without labels keep their shares."""
+    labelled_first = sorted(views, key=lambda view: not len(view.labels))
+    return labelled_first[:: 1 + len(views) // _MAX_VIEWS]
+
+
+def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
+    """Returns the agreement of a good model whose scores are probabilities."""
+    log_sides = _label_log_sides(views)
+    sizes = Gaussian.fit(log_sides, np.ones(len(log_sides)))
+    num_classes = len(class_shares)
+    return Agreement(
+        calibration=_scores_as_they_are(object_features(views[0]).shape[1]),
+        scatter=np.zeros(scatter_features(views[0]).shape[1]),
+        confusion=_confusion(np.zeros((num_classes, num_classes)), class_shares),
+        class_shares=class_shares,
+        miss_rate=_FIRST_MISS_RATE,
+        missed_sizes=sizes,
+        label_sizes=sizes,
+    )
+
+
+def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
+    """Judges the views with `agreement`, and returns the agreement that fits those verdicts."""
+    is_labelled = []
+    same_box = []
+    undetected = []
+    class_pairs = np.zeros_like(agreement.confusion)
+    expected_objects = 0.0
+    for view in views:
+        verdicts = agreement.judge(view)
+        is_labelled.append(view.sum_by_detection(verdicts.same_object).clip(0, 1))
+        same_box.append(verdicts.same_box)
+        undetected.append(verdicts.undetected)
+        label_rows, detection_rows = view.pairs
+        cells = view.detections.classes[detection_rows], view.labels.classes[label_rows]
+        np.add.at(class_pairs, cells, verdicts.right)
+        expected_objects += agreement.object_probabilities(view).sum() + 1
+    features = np.concatenate([object_features(view) for view in views])
+    prior = _scores_as_they_are(features.shape[1])
+    missed = np.concatenate(undetected)
+    num_missed = missed.sum() + _PRIOR_LABELS * _FIRST_MISS_RATE
+    return Agreement(
+        calibration=fit_logistic(features, np.concatenate(is_labelled), prior),
+        scatter=_fit_scatter(agreement, views, np.concatenate(same_box)),
+        confusion=_confusion(class_pairs, agreement.class_shares),
+        class_shares=agreement.class_shares,
+        miss_rate=float(num_missed / (expected_objects + _PRIOR_LABELS)),
+        missed_sizes=Gaussian.fit(_label_log_sides(views), missed),
+        label_sizes=agreement.label_sizes,
+    )
+
+
+def _fit_scatter(agreement: Agreement, views: Sequence[View], same_box: Floats) -> Floats:
+    """Returns the weights that predict the offsets' variance, from pairs weighted by `same_box`."""
+    offsets = np.concatenate([view.offsets for view in views])
+    scales = np.concatenate([agreement.offset_scales(view) for view in views])
+    squared_distances = np.square(offsets / scales).sum(axis=1)
+    # Student's t gives an outlier less weight, where a normal distribution would widen.
+    inlier_weights = (DEGREES_OF_FREEDOM + 4) / (DEGREES_OF_FREEDOM + squared_distances)
+    variances = inlier_weights * np.square(offsets / USUAL_SCALES).mean(axis=1)
+    features = np.concatenate([scatter_features(view) for view in views])
+    # The floor is for a model that reproduces its labels exactly.
+    return fit_log_linear(features, variances + 0.01, same_box, ridge=_PRIOR_LABELS)
+
+
+def _confusion(class_pairs: Floats, class_shares: Floats) -> Floats:
+    """Converts counts [C, C] of detected and labelled classes to probabilities for each row."""
+    # One label must not make its own confusion look usual, so each count leaves one out.
+    counts = (class_pairs - 1).clip(0) + _PRIOR_LABELS * np.eye(len(class_shares))
+    counts += class_shares / 2
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _scores_as_they_are(num_features: int) -> Floats:
+    """Returns the calibration that takes a model's scores as probabilities."""
+    return np.eye(1, num_features)[0]
+
+
+def _label_log_sides(views: Sequence[View]) -> Floats:
+    return np.log(np.concatenate([sides(view.labels.boxes) for view in views]))

@@ -1,0 +1,203 @@
+"""Ranks likely label errors: a first look at whole images, then a close-up of each suspect.
+
+A model partly memorizes the labels that it was trained on, wrong ones included. Two things allow
+for that. Its training images are judged apart from other images, by their own standard. And a
+close-up is a picture that it was never trained on, which counts more than the first look.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from object_detection._src.base.progress import Counter
+from object_detection._src.inspection.label_errors.agreement import Agreement, Verdicts
+from object_detection._src.inspection.label_errors.close_ups import CloseUp, close_up_of, into_window, out_of_window
+from object_detection._src.inspection.label_errors.distributions import logit, sigmoid
+from object_detection._src.inspection.label_errors.fitting import fit_agreement
+from object_detection._src.inspection.label_errors.suspects import Kind, Opinion, Suspect
+from object_detection._src.inspection.label_errors.views import Floats, View, sides
+from object_detection._src.structures.boxes import area, iou
+from object_detection._src.structures.instances import Instances
+
+_LABEL_KINDS: tuple[Kind, ...] = ("wrong class", "loose box", "box on nothing")
+_MIN_LABELS_FOR_A_STANDARD = 200
+_MIN_PROBABILITY = 0.005
+# Each suspect costs one more prediction. The limits on their number:
+_SUSPECTS_PER_LABEL = 0.2
+_NUM_SUSPECTS = (50, 2000)
+_WEIGHTS = np.array([1 / 3, 2 / 3])  # Of the first look and of the close-up.
+_SAME_OBJECT_IOU = 0.4
+
+
+@dataclass(frozen=True)
+class ReviewedImage:
+    """A labelled image, and a way to run the model on it. Classes are numbered from 0."""
+
+    path: str
+    labels: Instances
+    is_training_image: bool
+    # The height and width that the model sees at once, as fractions of the image: a tile, or all.
+    view_size: Floats
+    # Returns the detections in a window [4] of the image, as fractions of that window.
+    detect: Callable[[Floats | None], Instances]
+
+
+class _Candidate(NamedTuple):
+    """A label or a detection that the first look doubts."""
+
+    probability: float
+    image: int
+    row: int  # In the view's labels, or else in its detections.
+    by_kind: tuple[float, ...]  # A label's probability of each of `_LABEL_KINDS`. Else empty.
+
+    @property
+    def is_label(self) -> bool:
+        return bool(self.by_kind)
+
+
+def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list[Suspect]:
+    """Returns the likely errors in the images' labels, the likeliest first.
+
+    `names` are the class names, by number. At least one image must have a label.
+    """
+    views = [
+        View(image.labels, image.detect(None), _class_counts(image.labels, len(names)))
+        for image in Counter("Predicting", len(images)).over(images)
+    ]
+    agreements = _agreement_by_image(images, views)
+    num_labels = sum(len(image.labels) for image in images)
+    limit = int(np.clip(_SUSPECTS_PER_LABEL * num_labels, *_NUM_SUSPECTS))
+    candidates = heapq.nlargest(limit, _candidates(views, agreements))
+    candidates.sort(key=lambda candidate: candidate.image)  # An image is then decoded once.
+    close_ups = [
+        _look_closer(candidate, images[candidate.image], views[candidate.image])
+        for candidate in Counter("Looking closer", len(candidates)).over(candidates)
+    ]
+    close_views = [close_up.view for close_up in close_ups]
+    close_agreement = None
+    if _can_set_a_standard(close_views):
+        close_agreement = fit_agreement(close_views)
+    suspects = []
+    for candidate, close_up in zip(candidates, close_ups, strict=True):
+        index = candidate.image
+        looks = _TwoLooks(
+            view=views[index],
+            agreement=agreements[index],
+            close_up=close_up,
+            close_verdicts=(close_agreement or agreements[index]).judge(close_up.view),
+            names=names,
+        )
+        if candidate.is_label:
+            suspects.append(looks.at_label(candidate, images[index].path))
+        else:
+            suspects.append(looks.at_detection(candidate, images[index].path))
+    likely = [suspect for suspect in suspects if suspect.score >= _MIN_PROBABILITY]
+    return sorted(likely, key=lambda suspect: -suspect.score)
+
+
+def _class_counts(labels: Instances, num_classes: int) -> Floats:
+    return np.bincount(labels.classes, minlength=num_classes).astype(np.float32)
+
+
+def _can_set_a_standard(views: Sequence[View]) -> bool:
+    """Returns whether the views have enough labels to fit an `Agreement` of their own."""
+    return sum(len(view.labels) for view in views) >= _MIN_LABELS_FOR_A_STANDARD
+
+
+def _agreement_by_image(images: Sequence[ReviewedImage], views: Sequence[View]) -> list[Agreement]:
+    """Fits the model's training images and the others apart, if each group has enough labels."""
+    groups: dict[bool, list[View]] = {False: [], True: []}
+    for image, view in zip(images, views, strict=True):
+        groups[image.is_training_image].append(view)
+    if not all(map(_can_set_a_standard, groups.values())):
+        return [fit_agreement(views)] * len(views)
+    fitted = {is_training: fit_agreement(group) for is_training, group in groups.items()}
+    return [fitted[image.is_training_image] for image in images]
+
+
+def _candidates(views: Sequence[View], agreements: Sequence[Agreement]) -> Iterator[_Candidate]:
+    for index, (view, agreement) in enumerate(zip(views, agreements, strict=True)):
+        verdicts = agreement.judge(view)
+        for row, by_kind in enumerate(_label_errors(verdicts).tolist()):
+            if sum(by_kind) >= _MIN_PROBABILITY:
+                yield _Candidate(sum(by_kind), index, row, tuple(by_kind))
+        for row, probability in enumerate(verdicts.unlabelled.tolist()):
+            if probability >= _MIN_PROBABILITY:
+                yield _Candidate(probability, index, row, ())
+
+
+def _look_closer(candidate: _Candidate, image: ReviewedImage, view: View) -> CloseUp:
+    objects = view.detections
+    if candidate.is_label:
+        objects = view.labels
+    return close_up_of(objects.boxes[candidate.row], view, image.view_size, image.detect)
+
+
+def _label_errors(verdicts: Verdicts) -> Floats:
+    """Returns each label's probability of each of `_LABEL_KINDS`, [L, 3]."""
+    return np.column_stack([verdicts.wrong_class, verdicts.loose_box, verdicts.on_nothing])
+
+
+@dataclass(frozen=True, kw_only=True)
+class _TwoLooks:
+    """A whole image and a close-up of one candidate in it, which together give a `Suspect`."""
+
+    view: View
+    agreement: Agreement
+    close_up: CloseUp
+    close_verdicts: Verdicts
+    names: Sequence[str]
+
+    def at_label(self, candidate: _Candidate, path: str) -> Suspect:
+        """Returns the likeliest error in a label."""
+        labels = self.view.labels
+        row = candidate.row
+        close_row = self.close_up.label_rows.tolist().index(row)
+        by_kind = _label_errors(self.close_verdicts)[close_row]
+        kind = _LABEL_KINDS[int(np.argmax(_WEIGHTS @ np.array([candidate.by_kind, by_kind])))]
+        label = Opinion(tuple(labels.boxes[row].tolist()), self.names[labels.classes[row]])
+        proposal = None
+        if kind != "box on nothing":
+            proposal = self._detection_of(close_row)
+        if kind == "wrong class" and (proposal is None or proposal.name == label.name):
+            proposal = replace(label, name=self._class_by_context(row))
+        score = _combined(candidate.probability, by_kind.sum())
+        return Suspect(kind, path, candidate.image, score, label, proposal)
+
+    def at_detection(self, candidate: _Candidate, path: str) -> Suspect:
+        """Returns the suspicion that a detection is an object without a label."""
+        box = into_window(self.close_up.window, self.view.detections.boxes[[candidate.row]])
+        is_same = iou(box, self.close_up.view.detections.boxes)[0] > _SAME_OBJECT_IOU
+        probability = self.close_verdicts.unlabelled[is_same].max(initial=0)
+        score = _combined(candidate.probability, probability)
+        proposal = self._opinion(self.view.detections, candidate.row)
+        return Suspect("missing box", path, candidate.image, score, None, proposal)
+
+    def _detection_of(self, close_row: int) -> Opinion | None:
+        """Returns the close-up's detection that is probably a label's object, if there is one."""
+        view = self.close_up.view
+        label_rows, detection_rows = view.pairs
+        probabilities = self.close_verdicts.same_object * (label_rows == close_row)
+        if probabilities.sum() <= self.close_verdicts.undetected[close_row]:
+            return None
+        boxes = out_of_window(self.close_up.window, view.detections.boxes)
+        best_row = int(detection_rows[probabilities.argmax()])
+        return self._opinion(replace(view.detections, boxes=boxes), best_row)
+
+    def _class_by_context(self, row: int) -> str:
+        """Returns the class, other than its own, that the image's objects suggest for a label."""
+        probabilities = self.agreement.class_context(self.view)[row]
+        probabilities[self.view.labels.classes[row]] = 0
+        return self.names[int(probabilities.argmax())]
+
+    def _opinion(self, detections: Instances, row: int) -> Opinion:
+        name = self.names[detections.classes[row]]
+        return Opinion(tuple(detections.boxes[row].tolist()), name, float(detections.scores[row]))
+
+
+def _combined(first: float, second: float) -> float:
+    """Averages the probabilities from the first look and the close-up, as log-odds."""
+    return float(sigmoid(_WEIGHTS @ logit(np.array([first, second]))))

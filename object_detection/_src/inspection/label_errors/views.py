@@ -1,0 +1,94 @@
+"""Defines `View`: an image or a part of one, with its labels and a model's detections."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.structures.boxes import area, elementwise_iou, intersection
+from object_detection._src.structures.instances import Instances
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+
+_MIN_SIDE = 1e-3  # As a fraction of the view. It keeps logarithms and ratios finite.
+_ROWS_AT_ONCE = 256  # Bounds the memory that a crowded image needs.
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The labels and the detections in a view, with boxes as fractions of the view.
+
+    Classes are numbered from 0 to C - 1 here, because they index arrays.
+    """
+
+    labels: Instances
+    detections: Instances  # By descending score.
+    class_counts: Floats  # [C]: the whole image's number of labels of each class.
+
+    @cached_property
+    def pairs(self) -> tuple[Indices, Indices]:
+        """The label [P] and the detection [P] of each pair of boxes that overlap."""
+        return overlapping_pairs(self.labels.boxes, self.detections.boxes)
+
+    @property
+    def offsets(self) -> Floats:
+        """How each pair's label differs from its detection, [P, 4].
+
+        The columns are the centre's shift in y and x, in units of the detection's sides, and the
+        logarithms of the ratios of the heights and of the widths.
+        """
+        label_rows, detection_rows = self.pairs
+        labels = self.labels.boxes[label_rows]
+        detections = self.detections.boxes[detection_rows]
+        shifts = (_centres(labels) - _centres(detections)) / sides(detections)
+        return np.hstack([shifts, np.log(sides(labels) / sides(detections))])
+
+    @cached_property
+    def redundancy(self) -> Floats:
+        """How much each detection repeats one with a higher score, [D, 2].
+
+        The columns are the largest IoU, and the largest overlap as a share of the smaller box. Each
+        is weighted by the other detection's score.
+        """
+        boxes = self.detections.boxes
+        rows, others = overlapping_pairs(boxes, boxes)
+        is_better = others < rows
+        rows = rows[is_better]
+        others = others[is_better]
+        ious = elementwise_iou(boxes[rows], boxes[others])
+        areas = np.stack([area(boxes[rows]), area(boxes[others])])
+        intersections = ious * areas.sum(axis=0) / (1 + ious)
+        overlaps = np.column_stack([ious, intersections / areas.min(axis=0)])
+        result = np.zeros((len(boxes), 2))
+        np.maximum.at(result, rows, overlaps * self.detections.scores[others, np.newaxis])
+        return result
+
+    def sum_by_label(self, values: Floats) -> Floats:
+        """Adds up the pairs' values [P] for each label, and returns [L]."""
+        return np.bincount(self.pairs[0], values, len(self.labels)).astype(float)
+
+    def sum_by_detection(self, values: Floats) -> Floats:
+        """Adds up the pairs' values [P] for each detection, and returns [D]."""
+        return np.bincount(self.pairs[1], values, len(self.detections)).astype(float)
+
+
+def overlapping_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
+    """Returns the rows in `first` [M, 4] and in `second` [N, 4] of the boxes that overlap."""
+    pairs = [np.zeros((0, 2), int)]
+    for start in range(0, len(first), _ROWS_AT_ONCE):
+        overlaps = intersection(first[start : start + _ROWS_AT_ONCE], second) > 0
+        pairs.append(np.argwhere(overlaps) + np.array([start, 0]))
+    joined = np.concatenate(pairs)
+    return joined[:, 0], joined[:, 1]
+
+
+def sides(boxes: Floats) -> Floats:
+    """Returns the heights and widths [N, 2] of boxes [N, 4]."""
+    return np.maximum(boxes[:, 2:] - boxes[:, :2], _MIN_SIDE)
+
+
+def _centres(boxes: Floats) -> Floats:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
