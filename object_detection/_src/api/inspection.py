@@ -10,6 +10,7 @@ from typing_extensions import Unpack
 
 from object_detection._src.api.datasets.dataset import Data, as_source
 from object_detection._src.api.detector import Detector, StrPath, load
+from object_detection._src.api.label_review import rank_unlabelled, review_labels
 from object_detection._src.base import files, ownership
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
@@ -140,7 +141,7 @@ def inspect(
             review = None
             if model is not None:
                 detector = detector or _load_with_words(model, inspected, reading)
-                review = _review(detector, model, inspected)
+                review = _review(detector, model, inspected, reading)
                 _write_tables(review, inspected, draft)
             copies = near_copy_groups(inspected)
             contents = PageContents(
@@ -181,12 +182,12 @@ def _load_with_words(
     return load(model, classes=words)
 
 
-def _review(detector: Detector, model: StrPath | Detector, data: InspectedData) -> Review:
-    from object_detection._src.api.label_review import rank_unlabelled, review_labels
-
+def _review(
+    detector: Detector, model: StrPath | Detector, data: InspectedData, reading: ReadingOptions
+) -> Review:
     suspects = []
     if data.labelled.samples:
-        suspects = review_labels(detector, data.labelled)
+        suspects = review_labels(detector, data.labelled, reading)
     unlabelled = {image.path: image.read for image in data.images if image.sample is None}
     to_label = []
     if unlabelled:

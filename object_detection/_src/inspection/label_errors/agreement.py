@@ -19,7 +19,7 @@ from object_detection._src.inspection.label_errors.distributions import (
 from object_detection._src.inspection.label_errors.views import Floats, View, sides
 
 _ERROR_RATE = 0.01  # The assumed share of labels with a wrong class, a loose box or no object.
-_UNLABELLED_RATE = 0.02  # The assumed share of objects without a label.
+_UNLABELLED_RATE = 0.03  # The assumed share of objects without a label.
 _MAX_CONFIDENCE = 0.995
 # A model's boxes are far off much more often than a normal distribution allows.
 DEGREES_OF_FREEDOM = 4
@@ -71,7 +71,9 @@ class Agreement:
     def class_context(self, view: View) -> Floats:
         """Returns the class probabilities [L, C] that the image's other objects suggest."""
         num_classes = len(self.class_shares)
-        detected = np.bincount(view.detections.classes, self.object_probabilities(view), num_classes)
+        detected = np.bincount(
+            view.detections.classes, self.object_probabilities(view), num_classes
+        )
         counts = np.tile(view.class_counts + detected + self.class_shares, (len(view.labels), 1))
         counts[np.arange(len(counts)), view.labels.classes] -= 1
         return counts / counts.sum(axis=1, keepdims=True)

@@ -67,7 +67,7 @@ class Gaussian:
 
     @classmethod
     def fit(cls, points: Floats, weights: Floats) -> "Gaussian":
-        """Fits weighted points [N, 2]. With little weight, the result is wide and centred on all."""
+        """Fits weighted points [N, 2]. With little weight in all, the result is wide."""
         mean = (weights @ points + points.mean(axis=0)) / (weights.sum() + 1)
         deviations = points - mean
         scatter = (deviations.T * weights) @ deviations + np.eye(2)

@@ -14,12 +14,17 @@ import numpy as np
 
 from object_detection._src.base.progress import Counter
 from object_detection._src.inspection.label_errors.agreement import Agreement, Verdicts
-from object_detection._src.inspection.label_errors.close_ups import CloseUp, close_up_of, into_window, out_of_window
+from object_detection._src.inspection.label_errors.close_ups import (
+    CloseUp,
+    close_up_of,
+    into_window,
+    out_of_window,
+)
 from object_detection._src.inspection.label_errors.distributions import logit, sigmoid
 from object_detection._src.inspection.label_errors.fitting import fit_agreement
 from object_detection._src.inspection.label_errors.suspects import Kind, Opinion, Suspect
-from object_detection._src.inspection.label_errors.views import Floats, View, sides
-from object_detection._src.structures.boxes import area, iou
+from object_detection._src.inspection.label_errors.views import Floats, View
+from object_detection._src.structures.boxes import iou
 from object_detection._src.structures.instances import Instances
 
 _LABEL_KINDS: tuple[Kind, ...] = ("wrong class", "loose box", "box on nothing")

@@ -1,0 +1,75 @@
+"""Measures how many errors planted in training labels `inspect --model` puts first.
+
+The model is trained on the labels with the errors. The start of the list has as many entries as
+5% of the training labels, which is also the number of planted errors.
+"""
+
+import argparse
+import collections
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+import object_detection
+from benchmarks.planted_errors import KINDS, SHARE, PlantedError, plant_errors
+from object_detection._src.inspection.label_errors.suspects import Suspect
+from object_detection._src.structures.boxes import iou
+
+_SAME_LABEL_IOU = 0.99
+_SAME_OBJECT_IOU = 0.5
+
+
+def points_at(suspect: Suspect, error: PlantedError) -> bool:
+    """Returns whether a suspect is the planted label, or proposes the box of the removed one."""
+    if suspect.image != Path(error.image).name:
+        return False
+    opinion = suspect.label
+    least_iou = _SAME_LABEL_IOU
+    if error.kind == "missing box":
+        if suspect.kind != error.kind:
+            return False
+        opinion = suspect.proposal
+        least_iou = _SAME_OBJECT_IOU
+    if opinion is None:
+        return False
+    return bool(iou(np.array([opinion.box]), error.box[np.newaxis]).item() >= least_iou)
+
+
+def summary(suspects: Sequence[Suspect], errors: Sequence[PlantedError], num_labels: int) -> str:
+    """Describes the planted errors among the first suspects, in all and by kind."""
+    first = suspects[: round(SHARE * num_labels)]
+    planted = collections.Counter(error.kind for error in errors)
+    found = collections.Counter(
+        error.kind for error in errors if any(points_at(suspect, error) for suspect in first)
+    )
+    by_kind = ", ".join(f"{kind} {found[kind]} of {planted[kind]}" for kind in KINDS)
+    return (
+        f"the first {len(first)} of {len(suspects)} suspects hold {found.total()} of {len(errors)} "
+        f"planted errors ({found.total() / len(errors):.0%}): {by_kind}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=["aquarium", "bccd"], help="data sets")
+    shared = os.environ.get("OBJECT_DETECTION_SHARED")
+    parser.add_argument("--shared", type=Path, default=shared, required=not shared)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default="runs/label-errors")
+    given = parser.parse_args()
+    for name in given.names:
+        out = given.out / f"{name}-{given.seed}"
+        if out.exists():
+            raise SystemExit(f"{out} exists. Remove it.")
+        errors, num_labels = plant_errors(
+            given.shared / "datasets" / name, out / "data", given.seed
+        )
+        model = object_detection.fit(out / "data", out / "run", time_budget="5m", seed=given.seed)
+        inspection = object_detection.inspect(out / "data/train", out / "page", model=model)
+        print(f"{name}: {summary(inspection.label_errors, errors, num_labels)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+"""Runs a detector on a data set, to rank its likely label errors and the images to label next."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from object_detection._src.api.detector import Detector, card_of
+from object_detection._src.artifacts.training_images import image_key
+from object_detection._src.base.errors import UserError
+from object_detection._src.base.progress import Counter
+from object_detection._src.base.wording import flag
+from object_detection._src.data.images.codec import BadImageError, decode_upright
+from object_detection._src.data.ingest.labelled_data import LabelledData
+from object_detection._src.data.ingest.pictures import read_image_bytes
+from object_detection._src.data.ingest.reading_options import ReadingOptions
+from object_detection._src.data.ingest.samples import CheckedSample
+from object_detection._src.data.sources.class_options import KnownClasses, new_names
+from object_detection._src.inference.default_thresholds import thresholds_of
+from object_detection._src.inference.pseudo_labels import choose_labels
+from object_detection._src.inspection.label_errors.close_ups import out_of_window
+from object_detection._src.inspection.label_errors.ranking import ReviewedImage, rank_suspects
+from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Opinion, Suspect
+from object_detection._src.inspection.label_errors.uncertainty import uncertainty
+from object_detection._src.inspection.label_errors.views import Floats
+from object_detection._src.structures.boxes import area, ioa
+from object_detection._src.structures.instances import Instances
+
+logger = logging.getLogger(__name__)
+
+_FAINTEST_SHARE = 1 / 6  # Of the model's default threshold. Fainter detections are no evidence.
+_IGNORED_SHARE = 0.5  # A detection with more than this inside a crowd or an ignore region is void.
+_MAX_NAMES_SHOWN = 10
+
+
+def review_labels(detector: Detector, data: LabelledData, reading: ReadingOptions) -> list[Suspect]:
+    """Returns the likely errors in the labels of `data`, the likeliest first.
+
+    The model's classes are matched to the data's by name, after `rename_classes` in `reading`.
+
+    Raises:
+        UserError: The model has none of the classes that are labelled.
+    """
+    name_by_model_id = _data_names(detector, data, reading)
+    names = sorted(set(name_by_model_id.values()))
+    labelled = {
+        data.names[data.ids[shape.name]] for sample in data.samples for shape in sample.objects
+    }
+    if not labelled:
+        return []
+    unknown = sorted(labelled.difference(names))
+    advice = f"To match a class to the model's, give it that name with {flag('rename_classes')}."
+    if labelled.isdisjoint(names):
+        raise UserError(
+            f"The model's classes ({_listed(list(detector.names.values()))}) include none of the "
+            f"data's ({_listed(unknown)}). {advice}"
+        )
+    if unknown:
+        logger.warning(
+            "The model lacks these classes, so their labels are not reviewed: %s. %s",
+            _listed(unknown),
+            advice,
+        )
+    reviewer = _Reviewer(detector, data, name_by_model_id, names)
+    return rank_suspects([reviewer.image_of(sample) for sample in data.samples], names)
+
+
+def rank_unlabelled(
+    detector: Detector, images: Mapping[str, Callable[[], bytes]]
+) -> list[ImageToLabel]:
+    """Returns the images in the order in which to label them: those that the model doubts first.
+
+    `images` maps each path to a function that reads the file. A damaged image is left out.
+    """
+    threshold = detector.best_threshold or detector.default_threshold
+    thresholds = thresholds_of(card_of(detector))
+    ranked = []
+    for path, read in Counter("Predicting unlabelled images", len(images)).over(images.items()):
+        try:
+            pixels = decode_upright(read())
+        except BadImageError:
+            continue
+        found = detector.predict(pixels, min_score=threshold / 2)
+        chosen = choose_labels(found, threshold, thresholds)
+        objects = found[chosen.sure + chosen.unsure]
+        proposals = [Opinion(each.box, each.name, each.score) for each in objects]
+        ranked.append(ImageToLabel(path, uncertainty(objects.scores, threshold), proposals))
+    return sorted(ranked, key=lambda image: -image.score)
+
+
+def _data_names(detector: Detector, data: LabelledData, reading: ReadingOptions) -> dict[int, str]:
+    """Returns the data's name for each of the model's class ids, where the data has that class."""
+    known = KnownClasses(data.names.values())
+    renames = new_names(reading, KnownClasses(detector.names.values()))
+    names = {}
+    # A model without a label map numbers its classes as the data does.
+    for class_id, model_name in (detector.names or data.names).items():
+        name = known.find(model_name) or known.find(renames.get(model_name, model_name))
+        if name is not None:
+            names[class_id] = name
+    return names
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [repr(name) for name in names[:_MAX_NAMES_SHOWN]]
+    if len(names) > _MAX_NAMES_SHOWN:
+        shown.append(f"and {len(names) - _MAX_NAMES_SHOWN} more")
+    return ", ".join(shown)
+
+
+class _Reviewer:
+    """Presents samples and a detector to `rank_suspects`, with `names` as the classes."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        data: LabelledData,
+        name_by_model_id: Mapping[int, str],
+        names: Sequence[str],
+    ) -> None:
+        self._detector = detector
+        self._data = data
+        self._name_by_model_id = name_by_model_id
+        self._numbers = {name: number for number, name in enumerate(names)}
+        self._training_keys = card_of(detector).training_images().keys
+        self._pixels_of = functools.lru_cache(maxsize=1)(_decode)
+
+    def image_of(self, sample: CheckedSample) -> ReviewedImage:
+        """Returns a sample's labels, with a function that runs the model on its image."""
+        numbers = []
+        is_reviewed = np.zeros(len(sample.shapes), bool)
+        for row, shape in enumerate(sample.shapes):
+            if not shape.is_crowd and self._name_of(shape.name) in self._numbers:
+                is_reviewed[row] = True
+                numbers.append(self._numbers[self._name_of(shape.name)])
+        size = np.array(sample.picture.size)
+        tile = card_of(self._detector).tile_size or size.max()
+        return ReviewedImage(
+            path=sample.path,
+            labels=Instances(sample.boxes[is_reviewed], np.array(numbers, int)),
+            is_training_image=image_key(sample.picture.digest) in self._training_keys,
+            view_size=np.minimum(tile / size, 1),
+            detect=functools.partial(self._detect, sample, sample.boxes[~is_reviewed]),
+        )
+
+    def _name_of(self, spelling: str) -> str:
+        return self._data.names[self._data.ids[spelling]]
+
+    def _detect(self, sample: CheckedSample, ignored: Floats, window: Floats | None) -> Instances:
+        """Returns the detections in a sample's image, or in a window [4] of it.
+
+        Detections are dropped if the image is not labelled for their class, or if they lie in one
+        of the boxes `ignored` [N, 4].
+        """
+        pixels = self._pixels_of(sample)
+        min_score = _FAINTEST_SHARE * self._detector.default_threshold
+        if window is None:
+            found = self._detector.predict(pixels, min_score)
+            in_image = found.boxes
+        else:
+            edges = window * np.tile(pixels.shape[:2], 2)
+            top, left = np.floor(edges[:2]).astype(int)
+            bottom, right = np.ceil(edges[2:]).astype(int)
+            found = self._detector.predict(pixels[top:bottom, left:right], min_score, tile=0)
+            in_image = out_of_window(window, found.boxes).astype(np.float32)
+        names = [self._name_by_model_id.get(class_id) for class_id in found.classes.tolist()]
+        labelled = sample.labelled_classes
+        if labelled is None:
+            labelled = frozenset(self._numbers)
+        is_kept = np.array([name in labelled for name in names], bool)
+        is_kept &= area(found.boxes) > 0
+        is_kept &= ioa(in_image, ignored).max(axis=1, initial=0) <= _IGNORED_SHARE
+        numbers = np.array([self._numbers.get(name or "", 0) for name in names], int)
+        return Instances(found.boxes, numbers, scores=found.scores).select(is_kept)
+
+
+def _decode(sample: CheckedSample) -> NDArray[np.uint8]:
+    return decode_upright(read_image_bytes(sample.entry, sample.folder))
