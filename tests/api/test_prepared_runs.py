@@ -20,7 +20,7 @@ from object_detection._src.data.images.codec import decode_image
 from object_detection._src.data.images.mask_png import to_png
 from object_detection._src.structures.masks import CroppedMask
 from tests.data.test_masks import whole_masks
-from tests.support import datasets, records
+from tests.support import datasets
 from tests.support.datasets import CAT, DOG, IMAGE, picture, voc, write_tree
 from tests.support.project import TINY_PRESET, assert_same_bits
 
@@ -77,27 +77,7 @@ def test_offline_train_says_how_to_go_on(data, project, monkeypatch):
     project.run(verbs.main, "train", data, "--model_dir=run", "--time_budget=soon").refuses("10m")
 
 
-def test_fit_trains_and_resumes_after_a_move(data, project, fake_network):
-    small = (
-        "model { anchor_free { image_resizer { fixed_shape_resizer { height: 64 width: 64 } } } }"
-    )
-    detector = object_detection.fit(
-        data, "first", weights="none", num_steps=2, config_override=small
-    )
-    assert len(detector.predict(data / "0.jpg", min_score=0)) > 0
-    shutil.move("first", "run")
-    flags = "--model_dir=run", "--num_steps=3", "--weights=other.safetensors"
-    project.run(verbs.main, "train", data, *flags).succeeds(
-        "step 2 of this run", "Step 3/3", "report.html", "other.safetensors has no effect"
-    )
-    project.run(verbs.main, "train", data, "--model_dir=run", "--model=large").refuses(
-        "started with --model small"
-    )
-    (data / "0.jpg").write_bytes(records.encoded(192, 192))
-    project.run(verbs.main, "train", data, "--model_dir=run").refuses("other images")
-
-
-def test_a_run_on_arrays_and_files_resumes_exactly_and_keeps_its_classes(project, fake_network):
+def test_a_run_on_arrays_and_files_resumes_exactly_after_a_move(project, fake_network, capsys):
     def sources(seed=0):
         images = [decode_image(picture(seed + number)) for number in range(5)]
         boxes = [[CAT[1:], DOG[1:]]] * 5
@@ -118,11 +98,16 @@ def test_a_run_on_arrays_and_files_resumes_exactly_and_keeps_its_classes(project
     options = {"weights": "none", "config_override": TINY_PRESET, "seed": 1, "batch_size": 2}
     options |= {"rename_classes": {"kitten": "cat"}, "classes": ["cat", "dog"]}
     fit(sources(), "whole", **options)
-    fit(sources(), "run", callbacks=[Stop()], **options)
+    fit(sources(), "first", callbacks=[Stop()], **options)
+    shutil.move("first", "run")
     assert project.stored()["step"] == 2
     with pytest.raises(UserError, match="other images"):
         fit(sources(seed=1), "run")
-    detector = fit(sources(), "run")
+    with pytest.raises(UserError, match="model='small'"):
+        fit(sources(), "run", model="large")
+    detector = fit(sources(), "run", weights="other.safetensors")
+    assert "other.safetensors" in capsys.readouterr().err
+    assert len(detector.predict("dogs/0.jpg", min_score=0)) > 0
     assert_same_bits(project.stored(), project.stored("whole"))
     assert detector.names == {1: "cat", 2: "dog"}
     # As in training, "kitten" is read as "cat", and these images say nothing about dogs.

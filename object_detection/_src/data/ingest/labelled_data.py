@@ -7,7 +7,6 @@ from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap
-from object_detection._src.data.folders.folder import Folder
 from object_detection._src.data.folders.ledger import Ledger
 from object_detection._src.data.ingest import leftovers
 from object_detection._src.data.ingest.classes import (
@@ -45,11 +44,6 @@ class LabelledData:
     def ledger(self) -> Ledger:
         """The log of used and skipped data, which does not yet say what each image is used for."""
         return self.sources[0].folder.ledger
-
-    @property
-    def folders(self) -> list[Folder]:
-        """The files of each source. A source in memory has a folder without files."""
-        return [source.folder for source in self.sources]
 
     def settle_unused_files(self) -> None:
         """Records in the ledger why each remaining image and file is not used."""
