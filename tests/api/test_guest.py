@@ -65,25 +65,28 @@ train("first")
 assert own_settings() == [] and host_state()["signal handlers"] == signal_handlers
 assert logging.root.handlers == [] and logging.getLogger("tensorflow").level == logging.NOTSET
 
-import onnxruntime, tf2onnx
+import ai_edge_litert.interpreter, onnxruntime, tf2onnx
 before = host_state()
 detector = train("second")
 assert host_state() == before, "fit"
 detector.evaluate(verbose=False)
 assert host_state() == before, "evaluate"
-for format, out in (("saved_model", "saved"), ("onnx", "model.onnx")):
+for format, out in (("saved_model", "saved"), ("onnx", "m.onnx"), ("tflite", "m.tflite")):
     detector.export(format, out, verbose=False)
     assert host_state() == before, format
     object_detection.load(out, verbose=False)
     assert host_state() == before, "load"
 """
-    assert in_fresh_process(program, project.config, cwd=project.folder).stdout == ""
+    result = in_fresh_process(program, project.config, cwd=project.folder)
+    native = ("oneDNN", "absl::", "XNNPACK")
+    lines = (result.stdout + result.stderr).splitlines()
+    assert [line for line in lines if not any(word in line for word in native)] == []
 
 
 def test_a_quiet_run_prints_nothing_and_leaves_the_process_as_it_was(project, fake_network, capsys):
     def train(folder, **keywords):
-        detector = object_detection.fit(project.config, folder, num_steps=2, **keywords)
-        detector.evaluate(**keywords)
+        object_detection.fit(project.config, folder, num_steps=2, **keywords)
+        object_detection.compare(folder, **keywords)
         return capsys.readouterr()
 
     assert "Step 1" in train("first").out

@@ -19,9 +19,12 @@ from object_detection._src.api import notebook_progress
 from object_detection._src.base import notebook
 from object_detection._src.inference.detections_list import DetectionsList
 
-ONEDNN_NOISE = (
+NOISE = (
     "WARNING: All log messages before absl::InitializeLog() is called are written to STDERR\n"
     "I0000 00:00:1798735952.526506   13046 port.cc:153] oneDNN custom operations are on.\n"
+    "E0000 00:00:1798737211.250508   23336 cuda_platform.cc:57] failed call to cuInit: INTERNAL: "
+    "CUDA error: Failed call to cuInit: UNKNOWN ERROR (303)\n"
+    "=== Source Location Trace: ===\nexternal/xla/xla/stream_executor/cuda/cuda_status.cc:50\n\n"
 )
 NATIVE_ERROR = "E0000 00:00:1798735952.526506   13046 cuda_dnn.cc:1] Could not create a handle\n"
 
@@ -61,9 +64,9 @@ def test_only_known_noise_is_kept_out_of_a_cell(monkeypatch):
     cell = io.StringIO()
     monkeypatch.setattr(sys, "stderr", cell)
     with notebook.without_native_noise():
-        cell.write(ONEDNN_NOISE + NATIVE_ERROR)
-    cell.write(ONEDNN_NOISE)
-    assert cell.getvalue() == NATIVE_ERROR + ONEDNN_NOISE
+        cell.write(NOISE + NATIVE_ERROR)
+    cell.write(NOISE)
+    assert cell.getvalue() == NATIVE_ERROR + NOISE
 
 
 def results(count, name="cat"):

@@ -33,11 +33,12 @@ _LABEL_WIDTH = 44
 _COLUMN_WIDTH = 30
 
 
-def compare(*runs: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
+def compare(*runs: str | os.PathLike[str], verbose: bool = True) -> dict[str, dict[str, Any]]:
     """Prints a table that compares runs: their best evaluations, and the settings that differ.
 
     Args:
         *runs: The runs' folders.
+        verbose: Whether to print the table. If False, only warnings are printed.
 
     Returns:
         A dict from each run's folder to its column of the table, which is a dict by row name. The
@@ -59,7 +60,7 @@ def compare(*runs: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     names = dict.fromkeys(name for each in results for name in each)
     rows: dict[str, Sequence[Any]] = {name: [each.get(name) for each in results] for name in names}
     changes = differences(settings)
-    with console():
+    with console(verbose=verbose):
         logger.info("%s", _table([run.path for run in folders], [rows, changes]))
         if "data" in changes:
             logger.warning("The runs used different data, so their metrics may not be comparable.")

@@ -7,11 +7,10 @@ filters and its environment are as the program left them.
 import contextlib
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 
-# These libraries log their inner workings as warnings, on which a user cannot act.
-_NOISY_LOGGERS = ("tensorflow", "tf2onnx")
 _IRRELEVANT_WARNINGS = (
     r"Image size .* could be decompression bomb",  # Pillow's. `limits.IMAGE_PIXELS` applies.
     r"Statistics for quantized inputs were expected",  # TFLite's, although it has calibration data.
@@ -38,10 +37,10 @@ def wants_tensorflow_log() -> bool:
 
 
 def quieten_libraries() -> None:
-    """Limits the noisy libraries' loggers to errors, for the rest of the open call."""
+    """Limits the noisy libraries' loggers to errors. The end of an open call undoes this."""
     if not wants_tensorflow_log():
-        for name in _NOISY_LOGGERS:
-            logging.getLogger(name).setLevel(logging.ERROR)
+        for logger in _noisy_loggers():
+            logger.setLevel(logging.ERROR)
 
 
 @contextlib.contextmanager
@@ -72,13 +71,21 @@ def _environment() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _library_loggers() -> Iterator[None]:
-    levels = {name: logging.getLogger(name).level for name in _NOISY_LOGGERS}
+    levels = {logger: logger.level for logger in _noisy_loggers()}
     quieten_libraries()
     try:
         yield
     finally:
-        for name, level in levels.items():
-            logging.getLogger(name).setLevel(level)
+        for logger in _noisy_loggers():
+            logger.setLevel(levels.get(logger, logging.NOTSET))
+
+
+def _noisy_loggers() -> list[logging.Logger]:
+    """Returns the loggers of the libraries that warn of matters on which no user can act."""
+    names = ["tensorflow", "tf2onnx"]
+    if "absl.logging" in sys.modules:  # It must create its logger itself, with a class of its own.
+        names.append("absl")
+    return [logging.getLogger(name) for name in names]
 
 
 @contextlib.contextmanager

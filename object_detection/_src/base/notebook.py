@@ -17,6 +17,8 @@ _NATIVE_NOISE = re.compile(
         | [\d-]{10}\ [\d:.]+:\ I\ \S+:\d+\]  # Level INFO, in the older format.
         | .*\]\ Unable\ to\ register\ cu(BLAS|DNN|FFT)\ factory  # Linked twice, and harmless.
         | .*\]\ computation\ placer\ already\ registered
+        | .*cuInit:\ UNKNOWN\ ERROR\ \(303\)  # The machine has no NVIDIA driver.
+          (\n===\ Source\ Location\ Trace.*\n.*\n)?
         | INFO:\ Created\ TensorFlow\ Lite
         | fully_quantize:
     ).*\n?""",

@@ -65,16 +65,16 @@ def start_tensorflow(*, own_process: bool = True) -> None:
             "This needs TensorFlow, which is not installed. Without it, .onnx and .tflite files "
             "can be run. For the rest, run `pip install .` in the folder that you installed from."
         )
+    logger.info("Loading TensorFlow")
     settings = {name: value for name, value in _settings().items() if name not in os.environ}
-    with console():
-        logger.info("Loading TensorFlow")
+    with contextlib.ExitStack() as stack:
         if own_process:
             os.environ.update(settings)
-            with _fast_import():
-                tf = importlib.import_module("tensorflow")
+            stack.enter_context(_fast_import())
         else:
+            stack.enter_context(console())  # It undoes the settings, if no call is open yet.
             guest.set_during_calls(settings)
-            tf = importlib.import_module("tensorflow")
+        tf = importlib.import_module("tensorflow")
         tf.get_logger()  # The first call sets the logger's level.
         guest.quieten_libraries()
 

@@ -6,7 +6,6 @@ tie.
 """
 
 import io
-import logging
 import math
 import zipfile
 from typing import Any
@@ -90,7 +89,7 @@ def _convert(frozen: Frozen, options: ExportOptions, calibration: Calibration = 
     """Runs TFLite's converter on a frozen graph, and returns the FlatBuffer."""
     function = tf.function(lambda *x: list(frozen(*x).values()), autograph=False)
     concrete = function.get_concrete_function(*frozen.inputs)
-    logging.getLogger("absl").addFilter(_is_not_trackable_warning)
+    # Without a `trackable_obj`, the converter keeps the order of the model's outputs.
     converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
     if options.quantize:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -102,15 +101,6 @@ def _convert(frozen: Frozen, options: ExportOptions, calibration: Calibration = 
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = tf.uint8
     return converter.convert()
-
-
-def _is_not_trackable_warning(record: logging.LogRecord) -> bool:
-    """Returns False for the converter's warning about a missing `trackable_obj`, to hide it.
-
-    This is a logging filter. The `trackable_obj` argument is omitted on purpose, because the
-    converter then keeps the order of the model's outputs.
-    """
-    return "trackable_obj" not in str(record.msg)
 
 
 def _join(model: Any, tail: Any) -> None:
