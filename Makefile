@@ -9,6 +9,7 @@ DOCS_PACKAGES := "mkdocs==1.*" "mkdocs-material==9.*" "mkdocstrings==1.*" "mkdoc
 
 .PHONY: demo test test-slow test-windows runtimes compat dist lint docs protos check-protos configs
 .PHONY: bench bench-gpu bench-quantization bench-prepare bench-masks bench-start accuracy verify-weights
+.PHONY: bench-inspect bench-label-errors bench-convert
 
 demo: $(VENV)/.installed
 	$(BIN)/object-detection demo
@@ -59,6 +60,15 @@ bench-prepare: $(VENV)/.installed
 
 bench-masks: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.masks $(ARGS)
+
+bench-inspect: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.inspection $(ARGS)
+
+bench-label-errors: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.label_errors $(ARGS)
+
+bench-convert: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.conversion $(ARGS)
 
 bench-start: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.starting $(ARGS)
