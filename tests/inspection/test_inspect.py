@@ -192,10 +192,12 @@ def test_a_missing_box_heads_the_table_and_names_stay_text(tmp_path):
 def test_a_folder_without_labels_is_ranked_for_labelling(tmp_path):
     scores = {"empty.png": {}, "unsure.png": {"cat": 0.45, "dog": 0.5}}
     write_scored_images(tmp_path / "data", scores)
+    shutil.copy(tmp_path / "data/unsure.png", tmp_path / "data/unsure_again.png")
     model = write_color_detector(tmp_path / "model.onnx")
     out = tmp_path / "out"
     assert verbs.main(["inspect", str(tmp_path / "data"), f"--out={out}", f"--model={model}"]) == 0
-    assert [row["image"] for row in rows_of(out / "to_label.csv")] == ["unsure.png", "empty.png"]
+    ranked = [row["image"] for row in rows_of(out / "to_label.csv")]
+    assert ranked == ["unsure.png", "empty.png", "unsure_again.png"]
     assert not (out / "label_errors.csv").exists()
 
 

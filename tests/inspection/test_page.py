@@ -10,6 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import object_detection
+from object_detection._src.inspection.label_errors.suspects import Opinion, Suspect
 from tests.support.color_detector import scoring, write_color_detector
 from tests.support.datasets import CAT, DOG, IMAGE, coco, voc, write_tree
 from tests.support.pages import MARKUP, assert_nothing_overflows, class_names
@@ -137,27 +138,33 @@ def test_a_models_doubtful_boxes_come_first(page, tmp_path):
     expect(page.locator("#view .score")).to_have_text(["40%", "70%", "90%"])
 
 
-def test_suspects_show_the_label_beside_the_models_view(page, tmp_path):
-    cat, dog = (MARKUP, 10, 8, 40, 32), ("dog", 50, 40, 90, 72)
-    objects = {f"{number}.png": [cat, dog] for number in range(8)}
-    objects |= {"z missing.png": [cat], "wrong.png": [("dog", *cat[1:]), dog]}
+def test_suspects_show_the_label_beside_the_models_view(page, tmp_path, monkeypatch):
+    objects = {"missing.png": [(MARKUP, 10, 8, 40, 32)], "wrong.png": [("dog", 10, 8, 40, 32)]}
     data = write_tree(tmp_path / "data", {"labels.json": coco(objects, (MARKUP, "dog"))})
     for seed, name in enumerate([*objects, "new.png"]):
         scoring(cat=0.9, dog=0.9, seed=seed).resize((100, 80), Image.NEAREST).save(data / name)
-    model = write_color_detector(tmp_path / "model.onnx", names={1: MARKUP, 2: "dog", 3: "bird"})
+    near, far = (0.1, 0.1, 0.4, 0.4), (0.5, 0.5, 0.9, 0.9)
+    suspects = [
+        Suspect(
+            "wrong class", "wrong.png", 1, 0.8, Opinion(near, "dog"), Opinion(near, MARKUP, 0.9)
+        ),
+        Suspect("missing box", "missing.png", 0, 0.7, None, Opinion(far, "dog", 0.9)),
+    ]
+    monkeypatch.setattr("object_detection._src.api.inspection.review_labels", lambda *_: suspects)
+    model = write_color_detector(tmp_path / "model.onnx")
     open_page(page, data, "suspects", model=object_detection.load(model))
     assert_nothing_overflows(page)
     choose(page, "kind", "wrong class")
     first = page.locator(".suspect").first
-    assert first.locator("figcaption").all_inner_texts() == ["Label: dog", f"Model: {MARKUP} 90%"]
+    assert first.locator("figcaption").all_inner_texts() == ["Label: dog", f"Model: {MARKUP} (90%)"]
     assert first.locator(".name").inner_text() == "wrong.png"
-    # The close-up holds the box, which is 10 to 40 pixels from the left, and not the other dog.
+    # The close-up holds the box, which is 10 to 40 pixels from the left, and not the whole image.
     left, _, width, _ = map(float, first.locator(".drawing").first.get_attribute("viewBox").split())
     assert left <= 10 and 40 <= left + width < 70
     choose(page, "kind", "missing box")
-    assert shown_files(page)[0] == "z missing.png"
+    assert shown_files(page) == ["missing.png"] * 2
     choose(page, "class", MARKUP)
-    assert "z missing.png" not in shown_files(page)
+    assert shown_files(page) == []
     go_to(page, "To label")
     assert shown_files(page) == ["new.png"]
     expect(page.locator("#view .mark.dashed")).to_have_count(2)

@@ -3,7 +3,7 @@
 import html
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from typing_extensions import Unpack
@@ -31,6 +31,7 @@ from object_detection._src.inspection.review import (
     TO_LABEL,
     Review,
     label_errors_table,
+    near_copies_last,
     to_label_table,
 )
 from object_detection._src.zoo.configs import takes_words
@@ -134,14 +135,15 @@ def inspect(
         expected += [LABEL_ERRORS, TO_LABEL]
     with console(verbose=verbose):
         with staged(out, expected=expected, inputs=paths_in(source), overwrite=overwrite) as draft:
-            detector = _load_early(model)
+            detector_for = None
+            if model is not None:
+                detector_for = _loader(model, reading)
             inspected = read_for_inspection(
                 source, reading, train_split=train_split, eval_split=eval_split
             )
             review = None
-            if model is not None:
-                detector = detector or _load_with_words(model, inspected, reading)
-                review = _review(detector, model, inspected, reading)
+            if detector_for:
+                review = _review(detector_for(inspected), inspected, reading)
                 _write_tables(review, inspected, draft)
             copies = near_copy_groups(inspected)
             contents = PageContents(
@@ -162,37 +164,38 @@ def inspect(
     return result
 
 
-def _load_early(model: StrPath | Detector | None) -> Detector | None:
-    """Loads a model that needs no class names, so that a wrong path fails before data is read."""
-    if model is None or isinstance(model, Detector):
-        return model
-    if takes_words(os.fspath(model)):
-        return None
-    return load(model)
+def _loader(
+    model: StrPath | Detector, reading: ReadingOptions
+) -> Callable[[InspectedData], Detector]:
+    """Returns a function that gives the detector for a data set.
+
+    An open-vocabulary model needs the data's class names. Any other model is loaded at once, so
+    that a wrong path fails before the data is read.
+    """
+    if isinstance(model, Detector):
+        return lambda _: model
+    if not takes_words(os.fspath(model)):
+        detector = load(model)
+        return lambda _: detector
+
+    def load_with_words(data: InspectedData) -> Detector:
+        words = list(data.names.values()) or reading.get("classes")
+        if not words:
+            raise UserError(f"The data has no classes for {model} to find. Give {flag('classes')}.")
+        return load(model, classes=words)
+
+    return load_with_words
 
 
-def _load_with_words(
-    model: StrPath | Detector, data: InspectedData, reading: ReadingOptions
-) -> Detector:
-    """Loads an open-vocabulary model, with the data's classes as the objects to detect."""
-    assert not isinstance(model, Detector)
-    words = list(data.names.values()) or reading.get("classes")
-    if not words:
-        raise UserError(f"The data has no classes for {model} to detect. Give {flag('classes')}.")
-    return load(model, classes=words)
-
-
-def _review(
-    detector: Detector, model: StrPath | Detector, data: InspectedData, reading: ReadingOptions
-) -> Review:
+def _review(detector: Detector, data: InspectedData, reading: ReadingOptions) -> Review:
     suspects = []
     if data.labelled.samples:
         suspects = review_labels(detector, data.labelled, reading)
     unlabelled = {image.path: image.read for image in data.images if image.sample is None}
     to_label = []
     if unlabelled:
-        to_label = rank_unlabelled(detector, unlabelled)
-    return Review(str(model), suspects, to_label)
+        to_label = near_copies_last(rank_unlabelled(detector, unlabelled), unlabelled)
+    return Review(suspects, to_label)
 
 
 def _write_tables(review: Review, data: InspectedData, draft: str) -> None:
@@ -214,7 +217,7 @@ def _remove_old_packs(out: str, current: Sequence[str]) -> None:
 
 def _result(contents: PageContents, page: str) -> Inspection:
     data = contents.data
-    review = contents.review or Review("", [], [])
+    review = contents.review or Review()
     classes = contents.counts.classes
     return Inspection(
         page=page,

@@ -47,7 +47,7 @@ class PageContents:
 def write_page(contents: PageContents, *, draft: str, out: str) -> None:
     """Writes the page into the local folder `draft`, for use in the folder `out`."""
     data = contents.data
-    review = contents.review or Review("", [], [])
+    review = contents.review or Review()
     indices = {image.path: index for index, image in enumerate(data.images)}
     suspects = review.suspects[:_MAX_RANKED]
     regions = [Region(suspect.sample_index, region_of(suspect)) for suspect in suspects]
@@ -79,16 +79,13 @@ def write_page(contents: PageContents, *, draft: str, out: str) -> None:
             for image in review.to_label[:_MAX_RANKED]
         ],
     }
-    subtitle = "What is in the data, and what may be wrong with it"
-    if contents.review:
-        subtitle += f", with the view of {review.model}"
     page = render_page(
         __package__,
         "inspection",
         policy=WITH_LOCAL_FILES,
         content=content,
         title=contents.title,
-        subtitle=subtitle,
+        subtitle="What is in the data, and what may be wrong with it",
         data=data,
         counts=contents.counts,
         notes=list(map(data.shortened, data.findings.notes)),

@@ -3,11 +3,14 @@
 import collections
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from object_detection._src.base.groups import connected_groups
+from object_detection._src.data.images.codec import thumbnail_of
+from object_detection._src.data.splits.near_copies import appearance_of, near_copy_pairs
 from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Opinion, Suspect
 from object_detection._src.inspection.reading import InspectedData, ListedImage
 from object_detection._src.structures.boxes import elementwise_iou
@@ -23,9 +26,25 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 class Review:
     """What a model makes of a data set."""
 
-    model: str
-    suspects: Sequence[Suspect]  # The likeliest label errors first.
-    to_label: Sequence[ImageToLabel]  # The unlabelled images, the most useful first.
+    suspects: Sequence[Suspect] = ()  # The likeliest label errors first.
+    to_label: Sequence[ImageToLabel] = ()  # The unlabelled images, the most useful first.
+
+
+def near_copies_last(
+    ranked: Sequence[ImageToLabel], readers: Mapping[str, Callable[[], bytes]]
+) -> list[ImageToLabel]:
+    """Moves the images that look like an earlier image to the end, as they would teach little more.
+
+    `readers` has a function that reads each image's file, by its path.
+    """
+    if not ranked:
+        return []
+    thumbnails = (thumbnail_of(readers[each.image]()) for each in ranked)
+    appearances = np.array([appearance_of(each, np.zeros((0, 4))) for each in thumbnails])
+    groups = connected_groups(len(ranked), near_copy_pairs(appearances))
+    firsts = [group[0] for group in groups]
+    copies = sorted(row for group in groups for row in group[1:])
+    return [ranked[row] for row in firsts + copies]
 
 
 def region_of(suspect: Suspect) -> list[float]:
@@ -37,7 +56,7 @@ def region_of(suspect: Suspect) -> list[float]:
 def caption_of(opinion: Opinion) -> str:
     if opinion.score is None:
         return opinion.name
-    return f"{opinion.name} {opinion.score:.0%}"
+    return f"{opinion.name} ({opinion.score:.0%})"
 
 
 def sentence_about(suspect: Suspect) -> str:

@@ -398,7 +398,7 @@ const TABS = {
   images: { title: "Images", count: images.length, filters: ["class", "split", "finding", "name", "order"], show: showImages },
   crops: { title: "Crops", count: totalBoxes, filters: ["class", "split", "name"], show: showCrops },
   ...(content.tables.suspects && {
-    suspects: { title: "Label errors", count: content.tables.suspects.rows, filters: ["class", "split", "kind", "name"], show: showSuspects },
+    suspects: { title: "Suspect labels", count: content.tables.suspects.rows, filters: ["class", "split", "kind", "name"], show: showSuspects },
   }),
   ...(content.tables.toLabel && {
     next: { title: "To label", count: content.tables.toLabel.rows, filters: ["name"], show: showToLabel },

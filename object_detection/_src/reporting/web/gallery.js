@@ -204,9 +204,10 @@ class Viewer {
   // Gives a mark its caption, and returns its row in the list. A click on either zooms in or out.
   list(picture, mark, group, hasRoom) {
     const drawing = group.ownerSVGElement;
-    const { x, y, width } = rectangle(picture, mark.box);
+    const { x, y, width, height } = rectangle(picture, mark.box);
     const text = svg("text", { x, y, dy: mark.box[0] < 0.04 ? "1.1em" : "-0.3em" }, mark.text);
-    if (mark.dashed) fill(text, { y: mark.box[2] * picture.height, dy: "-0.3em" }, []);
+    // A dashed box often lies on a solid one, so its caption goes below.
+    if (mark.dashed) fill(text, { y: y + height, dy: mark.box[2] > 0.96 ? "-0.3em" : "1.1em" }, []);
     if (mark.box[1] > 0.7) fill(text, { x: x + width, "text-anchor": "end" }, []);
     text.classList.toggle("shown", hasRoom && !mark.faint);
     drawing.append(fill(text, { color: mark.color }, []));
