@@ -9,7 +9,11 @@ import pytest
 
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.engine.distributed.coordination import is_training_finished
 from object_detection._src.engine.evaluation.runs import Evaluation
+from object_detection._src.jobs import training
 from object_detection._src.weights.locate import prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 from tests.support.killing import kill_and_resume
@@ -111,6 +115,26 @@ def test_a_failed_evaluation_costs_no_progress(project, monkeypatch, fake_networ
         1, "step 2 failed: division by zero\nTraining continues", "its checkpoint is saved"
     )
     assert saved_steps(project.model_dir) == [0, 3]
+
+
+def test_an_earlier_jobs_finished_marker_is_gone_before_the_slow_start_up(
+    project, monkeypatch, fake_network
+):
+    """An evaluator that found the marker would exit, and leave the new steps unevaluated."""
+    run = RunFolder(str(project.model_dir))
+    mark = training.finished_mark(read_pipeline(str(project.config), Findings()))
+    project.model_dir.mkdir()
+    files.write(run.finished_marker, mark)
+    seen = [is_training_finished(run, mark)]
+    assemble = training.assemble
+
+    def look_and_assemble(*arguments):
+        seen.append(is_training_finished(run, mark))
+        return assemble(*arguments)
+
+    monkeypatch.setattr(training, "assemble", look_and_assemble)
+    project.train().succeeds()
+    assert seen == [True, False]
 
 
 def test_a_lock_ends_with_its_holder(project, fake_network):

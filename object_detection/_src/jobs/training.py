@@ -41,6 +41,8 @@ def train(job: Job, options: TrainingOptions, findings: Findings) -> None:
         if replicas.is_chief:
             stack.enter_context(run.locked())
             run.refuse_foreign_files(trains=True)
+            # Before any slow work: an evaluator exits if it finds an earlier job's marker.
+            coordination.clear_finished(run)
         _resolve_and_train(job, run, options, findings, replicas, user_callbacks)
         if replicas.is_chief:
             coordination.wait_for_evaluator(run, finished_mark(job.pipeline), options.cluster)

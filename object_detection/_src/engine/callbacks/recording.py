@@ -4,7 +4,6 @@ import dataclasses
 
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.engine.callbacks.interface import Callback, Run, StepResult
-from object_detection._src.engine.distributed import coordination
 from object_detection._src.engine.spec import Adjustments, RunRecord
 
 
@@ -23,7 +22,6 @@ class Recording(Callback):
     def on_start(self, run: Run) -> None:
         self._record.write_inputs(self._folder)
         self._write_config()
-        coordination.clear_finished(self._folder)
 
     def on_step(self, run: Run, result: StepResult) -> None:
         if self._adjustments != self._written:
