@@ -4,6 +4,7 @@ import runpy
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -109,6 +110,7 @@ def test_a_stopped_run_saves_evaluates_and_resumes_to_the_same_bits(project):
         # The trainer rewords an OSError of its own, and only warns of a failed evaluation.
         ("evaluation 2", OSError("tracker is down"), ["evaluation 2", "save 2", "end 2"], [2]),
         ("step 2", KeyError("typo"), ["step 2", "save 2", "end 2"], []),
+        ("step 2", KeyboardInterrupt(), ["step 2", "save 2", "end 2"], []),
     ],
 )
 def test_an_exception_reaches_the_caller_after_a_save(project, at, error, last_events, best):
@@ -153,7 +155,7 @@ def test_queued_steps_are_reported_every_fourth_and_where_something_is_due(proje
 )
 def test_of_two_errors_the_first_is_raised_unless_the_program_must_end(own, winner, caplog):
     errors = {"own": own, "callback": ValueError("pruned")}
-    run = type("Run", (), {"step": 0, "stop": lambda self: None})()
+    run = SimpleNamespace(step=0, stop=lambda: None)
     last = Recorder("end 0", raising(KeyError("at the end")))
     callbacks = UserCallbacks([Recorder("start 0", raising(errors["callback"])), last])
     with pytest.raises(type(errors[winner])) as caught, callbacks:
@@ -162,6 +164,27 @@ def test_of_two_errors_the_first_is_raised_unless_the_program_must_end(own, winn
     assert caught.value is last.values["end 0"] is errors.pop(winner)
     (loser,) = errors.values()
     assert repr(loser) in caplog.text and "at the end" in caplog.text
+
+
+def test_a_second_ctrl_c_inside_a_callback_quits_without_saving(project):
+    def press_twice(run):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(project, Recorder("step 1", press_twice))
+    assert saved_steps("run") == [0]
+
+
+def test_an_exit_in_one_on_end_skips_no_other_and_hides_no_error():
+    run = SimpleNamespace(step=0)
+    error = RunError("disk")
+    last = Recorder()
+    callbacks = UserCallbacks([Recorder("end 0", raising(SystemExit(0))), last])
+    with pytest.raises(RunError), callbacks:
+        callbacks.on_start(run)
+        raise error
+    assert last.values["end 0"] is error
 
 
 class KerasStyle(object_detection.Callback):

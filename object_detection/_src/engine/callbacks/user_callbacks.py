@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterable
 from types import TracebackType
 
+from object_detection._src.base.errors import Interrupted
 from object_detection._src.engine.callbacks.interface import (
     Callback,
     EvaluationResult,
@@ -34,8 +35,11 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
         return self._held is not None
 
     def on_start(self, run: Run) -> None:
-        self._started = [(callback, run) for callback in self._active]
-        self._call_each(run, lambda callback: callback.on_start(run))
+        def call(callback: Callback) -> None:
+            self._started.append((callback, run))
+            callback.on_start(run)
+
+        self._call_each(run, call)
 
     def on_step(self, run: Run, result: StepResult) -> None:
         def call(callback: Callback) -> None:
@@ -59,18 +63,12 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if isinstance(error, KeyboardInterrupt):
-            # The program must end, even if it would catch the callback's exception and go on.
-            overruled = self._held
-            self._held = error
-            if overruled is not None:
-                self._hold(overruled)
-        elif error is not None:
+        if error is not None:
             self._hold(error)
         for callback, run in self._started:
             try:
                 callback.on_end(run, self._held)
-            except Exception as failure:
+            except BaseException as failure:
                 self._hold(failure)
         if self._held is not None and self._held is not error:
             raise self._held
@@ -80,14 +78,24 @@ class UserCallbacks(Callback, contextlib.AbstractContextManager["UserCallbacks"]
         for callback in list(self._active):
             try:
                 call(callback)
-            except (Exception, SystemExit) as error:
+            except Interrupted:
+                raise  # A second Ctrl+C, which quits without saving.
+            except BaseException as error:
                 self._active = [other for other in self._active if other is not callback]
                 self._hold(error)
                 run.stop()
 
     def _hold(self, error: BaseException) -> None:
-        """Keeps the first exception for the caller, and logs any later one."""
-        if self._held is None:
+        """Keeps one exception for the caller, and logs any other.
+
+        The first exception is kept, unless a `KeyboardInterrupt` follows. The program must then
+        end, even if it would catch the first exception and go on.
+        """
+        if self._held is None or error is self._held:
             self._held = error
-        elif error is not self._held:
-            logger.warning("While the run was ending, this also failed: %r", error)
+            return
+        overruled = error
+        if isinstance(error, KeyboardInterrupt):
+            overruled = self._held
+            self._held = error
+        logger.warning("While the run was ending, this also failed: %r", overruled)
