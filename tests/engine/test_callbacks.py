@@ -11,6 +11,7 @@ import pytest
 import object_detection
 from object_detection._src.base.errors import Interrupted, RunError, UserError
 from object_detection._src.engine.callbacks.user_callbacks import UserCallbacks
+from object_detection._src.engine.callbacks.validation import check_callbacks
 from object_detection._src.evaluation.coco_evaluation import MAP
 from object_detection._src.evaluation.scores import Scores
 from object_detection._src.weights.locate import prefixes_in
@@ -205,6 +206,17 @@ def test_what_is_no_callback_is_refused_before_any_work(callbacks, named, tmp_pa
     with pytest.raises(UserError, match=named):
         object_detection.fit(tmp_path / "missing", tmp_path / "run", callbacks=callbacks)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_misspelt_event_beside_known_ones_is_warned_of(caplog):
+    class Misspelt(Recorder):
+        def on_evaluate(self, run, result):
+            pass
+
+    check_callbacks([Recorder()])
+    assert caplog.text == ""
+    check_callbacks([Misspelt()])
+    assert "Misspelt has on_evaluate," in caplog.text
 
 
 def test_the_mlflow_example_logs_a_run(project, monkeypatch):
