@@ -19,7 +19,7 @@ class LogToMlflow(object_detection.Callback):
     """Logs a training run as an MLflow run. A resumed run becomes a further MLflow run."""
 
     def on_start(self, run):
-        mlflow.start_run(run_name=run.folder)
+        mlflow.start_run(run_name=run.folder, nested=True)  # A child of any active run.
         mlflow.log_params(run.settings)
 
     def on_step(self, run, result):
@@ -28,8 +28,12 @@ class LogToMlflow(object_detection.Callback):
             mlflow.log_metrics(values, step=result.step)
 
     def on_evaluation(self, run, result):
-        # MLflow refuses the "@" in long names, and some characters that class names may have.
-        values = {f"val_{name}": value for name, value in result.metrics.items() if "/" not in name}
+        values = {
+            f"val_{name}": value
+            for name, value in result.metrics.items()
+            # MLflow refuses some characters of long names. -1 means that no object applies.
+            if "/" not in name and value >= 0
+        }
         mlflow.log_metrics(values, step=result.step)
 
     def on_end(self, run, error):

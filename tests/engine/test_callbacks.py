@@ -224,12 +224,16 @@ def test_the_mlflow_example_logs_a_run(project, monkeypatch):
     mlflow = pytest.importorskip("mlflow")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # So that the example's value is undone.
     monkeypatch.setattr(sys, "argv", ["example", str(project.config), "run", "--steps=2"])
-    runpy.run_path(str(EXAMPLES / "log_to_mlflow.py"), run_name="__main__")
+    mlflow.set_tracking_uri("sqlite:///mlflow.db")
+    with mlflow.start_run() as parent:
+        runpy.run_path(str(EXAMPLES / "log_to_mlflow.py"), run_name="__main__")
+        assert mlflow.active_run() is parent
     client = mlflow.MlflowClient()
     mlflow.set_tracking_uri(None)
-    (run,) = client.search_runs(["0"])
+    (run,) = client.search_runs(["0"], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
     assert (run.info.status, run.data.params["batch_size"]) == ("FINISHED", "4")
     assert run.data.metrics["loss"] == 0.5
+    assert "val_mAP_large" not in run.data.metrics  # There is no large object.
     curve = client.get_metric_history(run.info.run_id, "val_mAP50")
     assert [(point.step, point.value) for point in curve] == [(1, 1), (2, 1)]
 
