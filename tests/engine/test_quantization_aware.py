@@ -103,7 +103,7 @@ def test_a_run_without_ranges_opens_and_goes_on_to_integer_exports(project, fake
     project.run(verbs.main, "export", "run/ckpt-3", "--format=onnx", "--out=x.onnx").succeeds()
 
 
-def test_ranges_come_with_a_tf1_checkpoint(project, fake_network):
+def test_ranges_come_with_a_tf1_checkpoint_and_evaluation_keeps_them(project, fake_step):
     project.set(REWRITER)
     layout = build_for(read_pipeline(str(project.config), Findings()), Findings(), seed=0).layout
     values = {s.tf1_key(name): x.numpy() for s in layout for name, x in s.variables.items()}
@@ -118,6 +118,8 @@ def test_ranges_come_with_a_tf1_checkpoint(project, fake_network):
     project.set('train_config { fine_tune_checkpoint: "model.ckpt" num_steps: 1 }')
     project.train().succeeds("backbone loaded, neck loaded, heads fresh")
     assert max(upper_ends(stored_values("run/ckpt-1"), "act_quant")) == 5.5
+    evaluated = stored_values("run/best/ckpt-1")  # Saved after the evaluation.
+    assert upper_ends(evaluated, "act_quant") == upper_ends(project.stored(), "act_quant")
 
 
 def test_other_models_say_that_it_has_no_effect(project):
