@@ -13,7 +13,7 @@ import object_detection
 from object_detection import Dataset, UserError
 from object_detection._src.api.datasets.dataset import as_source
 from object_detection._src.api.detector import card_of
-from object_detection._src.api.evaluation_data import read_evaluation_data
+from object_detection._src.api.evaluation.labelled_images import read_evaluation_data
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.data.images.codec import decode_image

@@ -366,7 +366,7 @@ class Detector:
         """
         # Imported here, so that a program that only predicts starts faster.
         from object_detection._src.api.datasets.dataset import as_source
-        from object_detection._src.api.evaluation import evaluate
+        from object_detection._src.api.evaluation.evaluate import evaluate
 
         with console(verbose=verbose):
             if "classes" not in reading:

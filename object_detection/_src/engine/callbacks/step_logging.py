@@ -11,7 +11,7 @@ from object_detection._src.reporting.metrics_log import MetricsLog
 
 logger = logging.getLogger(__name__)
 
-LOG_SECONDS = 10.0
+_WRITE_SECONDS = 10.0  # Between two training lines of metrics.jsonl.
 _RECENT_STEPS = 20
 _INPUT_BOUND_SHARE = 0.3
 
@@ -26,7 +26,7 @@ class StepLogging(Callback):
     def __init__(self, log: MetricsLog | None) -> None:
         self._log = log
         self._progress = Progress()
-        self._log_interval = Interval(seconds=LOG_SECONDS)
+        self._log_interval = Interval(seconds=_WRITE_SECONDS)
         self._steady: collections.deque[StepResult] = collections.deque(maxlen=_RECENT_STEPS)
         self._num_results = 0
         # The latest result, for as long as it has not been shown, or not been written.

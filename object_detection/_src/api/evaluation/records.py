@@ -4,8 +4,8 @@ import dataclasses
 import os
 
 from object_detection._src.api.class_choice import class_ids
-from object_detection._src.api.class_names import use_models_names
-from object_detection._src.api.evaluation_data import read_evaluation_data
+from object_detection._src.api.evaluation.label_map import use_models_names
+from object_detection._src.api.evaluation.labelled_images import read_evaluation_data
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder

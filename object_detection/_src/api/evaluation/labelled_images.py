@@ -99,7 +99,9 @@ def _with_remembered_classes(
         options["rename_classes"] = {old: new for old, new in renames if old in known.names}
     if "classes" in remembered and "classes" not in options:
         options["classes"] = remembered["classes"]
-        options["classes"] = _present_and_absent(options, known)[0] or remembered["classes"]
+        present, _ = _present_and_absent(options, known)
+        if present:
+            options["classes"] = present
     return options
 
 

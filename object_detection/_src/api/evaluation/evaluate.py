@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from object_detection._src.api.evaluation_records import EvaluationRecords, open_records
+from object_detection._src.api.evaluation.records import EvaluationRecords, open_records
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.base import files
