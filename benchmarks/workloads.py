@@ -11,9 +11,9 @@ import numpy as np
 from google.protobuf import text_format
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.model_block import block_of
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records.writer import LabelledImage, to_example, write_records
 from object_detection._src.structures.instances import Instances
 

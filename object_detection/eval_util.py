@@ -6,8 +6,6 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields as Found
-from object_detection._src.base.standard_fields import InputDataFields as Truth
 from object_detection._src.base.upstream_paths import other_names
 from object_detection._src.compat.evaluation.metric_sets import (
     EVAL_DEFAULT_METRIC,
@@ -15,6 +13,8 @@ from object_detection._src.compat.evaluation.metric_sets import (
     evaluator_options_from_eval_config,
     get_evaluators,
 )
+from object_detection._src.structures.standard_fields import DetectionResultFields as Found
+from object_detection._src.structures.standard_fields import InputDataFields as Truth
 from object_detection.utils.ops import reframe_box_masks_to_image_masks
 
 __all__ = [

@@ -23,7 +23,6 @@ from object_detection._src.assembly.inputs import JobInputs
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.base.upstream_paths import other_names
 from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.loader.batches import EvaluationBatches
@@ -32,6 +31,7 @@ from object_detection._src.models.builders.detector_builder import Model, build_
 from object_detection._src.models.families import settle
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import Batch
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 from object_detection.protos.eval_pb2 import EvalConfig
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.model_pb2 import DetectionModel

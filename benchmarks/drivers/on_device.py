@@ -17,12 +17,12 @@ start_tensorflow()
 
 import tensorflow as tf
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly import acceleration
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.callbacks.interface import TOTAL_LOSS, StepResult
 from object_detection._src.engine.control import RunControl, StopRequests
 from object_detection._src.engine.loop import run_loop

@@ -3,11 +3,11 @@
 import os
 import sys
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base import progress
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli import export_scripts, scripts
-from object_detection._src.config.pipeline import read_pipeline
 
 
 def train(config: str, model_dir: str, steps: str) -> int:

@@ -10,11 +10,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.compat.inputs import record_files
 from object_detection._src.compat.inputs.features import Tensors
 from object_detection._src.compat.inputs.record_checks import check_records
 from object_detection._src.compat.inputs.record_files import DatasetFunction, FileReader
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 from object_detection.builders import decoder_builder
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.utils.dataset_util import make_initializable_iterator

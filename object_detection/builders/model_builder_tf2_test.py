@@ -2,9 +2,9 @@
 
 import unittest
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.settings import chosen
 from object_detection._src.zoo.configs import config_path
 

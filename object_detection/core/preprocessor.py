@@ -15,9 +15,9 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.base.upstream_paths import other_names
 from object_detection._src.compat.inputs.step_function import TENSOR_KEYS, StepFunction
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 
 __getattr__ = other_names(__name__, "It has the augmentations that a config can name.")
 Function = Callable[..., Any]

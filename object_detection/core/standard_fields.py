@@ -1,6 +1,6 @@
 """Upstream's standard keys for input dicts, detection dicts and `tf.train.Example` features."""
 
-from object_detection._src.base.standard_fields import (
+from object_detection._src.structures.standard_fields import (
     SEQUENCE_FIELDS,
     BoxListFields,
     DetectionResultFields,

@@ -8,11 +8,11 @@ import os
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.compat.inputs import features
 from object_detection._src.compat.inputs.features import Record, Tensors
 from object_detection._src.compat.inputs.hierarchy import expand_labels
 from object_detection._src.config.label_map import LabelMap, read_label_map
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 from object_detection.protos import input_reader_pb2
 
 # These tables map each output key to the name of its feature, without the prefix "image/".

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from object_detection._src.base import files
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
-from object_detection._src.base.standard_fields import TfExampleFields as Stored
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
+from object_detection._src.structures.standard_fields import TfExampleFields as Stored
 
 
 def build_input(tfrecord_paths: Sequence[str]) -> tuple[tf.Tensor, tf.Tensor]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from object_detection._src.base.standard_fields import (
+from object_detection._src.structures.standard_fields import (
     DetectionResultFields,
     InputDataFields,
     TfExampleFields,

@@ -14,12 +14,13 @@ from typing import Any
 
 from google.protobuf import text_format
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.compat import config_overrides
 from object_detection._src.compat.config_overrides import BLOCK_FIELDS
-from object_detection._src.config.pipeline import read_parts, read_pipeline
+from object_detection._src.config.pipeline import read_parts
 from object_detection._src.config.settings import chosen
 from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
 from object_detection.protos.image_resizer_pb2 import ImageResizer

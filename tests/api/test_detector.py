@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 import object_detection
 from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.base.ownership import MARKER
+from object_detection._src.base.outputs.ownership import MARKER
 from object_detection._src.cli import verbs
 from object_detection._src.data import shapes
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50

@@ -12,7 +12,7 @@ from PIL import Image
 
 import object_detection
 from object_detection._src.api import input_files
-from object_detection._src.base import ownership
+from object_detection._src.base.outputs import ownership
 from object_detection._src.cli import verbs
 from object_detection._src.data import shapes
 from object_detection._src.data.images.codec import decode_image

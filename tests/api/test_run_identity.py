@@ -8,13 +8,13 @@ import pytest
 
 import object_detection
 from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.model_block import fixed_input_size
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.callbacks.best_checkpoint import BestCheckpoint
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records

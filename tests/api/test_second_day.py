@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.resumed_budget import remaining_budget
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.options import TimeBudget
 from object_detection._src.recipes.fitting import load_preset
 from object_detection._src.recipes.plain_settings import apply_settings

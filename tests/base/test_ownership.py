@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from object_detection._src.base import ownership
+from object_detection._src.base.outputs import ownership
 
 
 def claim(folder, *names):

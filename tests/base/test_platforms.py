@@ -19,8 +19,9 @@ from packaging.requirements import Requirement
 
 import object_detection
 from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.base import drafts, files, runtime, tensorflow_folders, wording
+from object_detection._src.base import files, runtime, wording
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.outputs import drafts, tensorflow_folders
 from object_detection._src.engine import loop
 from object_detection._src.engine.control import RunControl, StopRequests
 from object_detection._src.weights.reader import Checkpoint

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from object_detection._src.base import files, ownership, staging
+from object_detection._src.base import files
 from object_detection._src.base.errors import RunError, UserError
+from object_detection._src.base.outputs import ownership, staging
 from tests.support.disk import link, snapshot
 
 

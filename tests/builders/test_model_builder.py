@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 
 from object_detection import UserError
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.loader.batches import Batching
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection.builders import model_builder

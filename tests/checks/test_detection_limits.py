@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.tiles import most_in_a_tile
 from object_detection._src.checks.data import check_detection_limits
 from object_detection._src.data.records.summary import Summary
 from object_detection._src.models.fitting.detection_limits import (
@@ -12,6 +11,7 @@ from object_detection._src.models.fitting.detection_limits import (
     raise_detection_limits,
 )
 from object_detection._src.recipes.fitting import load_preset
+from object_detection._src.structures.tiles import most_in_a_tile
 
 TOTAL, PER_CLASS = "max_total_detections", "max_detections_per_class"
 SSD = "ssd_mobilenet_v2_320x320_coco17_tpu-8"

@@ -10,9 +10,9 @@ import pytest
 from google.protobuf import text_format
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.jobs import continuous_eval
 from tests.support.commands import Result
 

@@ -14,8 +14,9 @@ import pytest
 from tensorflow.compat.v1.train import summary_iterator
 
 from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.base import files, ownership, remote
+from object_detection._src.base import files, remote
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.outputs import ownership
 from object_detection._src.cli import scripts, verbs
 from object_detection._src.compat.inputs.record_files import readable_files
 from object_detection._src.data.folders.folder import Folder

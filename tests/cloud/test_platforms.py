@@ -7,11 +7,11 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.distributed.cluster import Cluster
 
 TASKS = {"master": ["m:1"], "worker": ["w:1", "w:2"], "ps": ["p:1"], "evaluator": ["e:1"]}

@@ -6,9 +6,9 @@ import pytest
 from google.protobuf import text_format
 
 from object_detection import UserError
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 
 
 def index_of(folder):

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from object_detection import UserError
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base import limits
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 from tests.support.project import TINY_CONFIG
 
 CONFIG = TINY_CONFIG.read_text().replace("train.record", "my données/训练.record")

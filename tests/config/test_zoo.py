@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.settings import settings_in
 from object_detection._src.models.families import field_support
+from object_detection._src.zoo.configs import PRESETS, config_path
 from object_detection._src.zoo.tensorflow_zoo import ZOO
 from tools.write_zoo_configs import config_text
 
@@ -27,6 +28,12 @@ KNOWN_DIFFERENCES = {
 def test_the_files_are_up_to_date():
     written = {path: path.read_text() for path in PACKAGE.glob("configs/tf?/*")}
     assert written == {Path(model.config_path): config_text(model) for model in ZOO.values()}
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_presets_record_pins_the_weights_that_its_config_names(name):
+    config = read_pipeline(config_path(name), Findings()).config
+    assert config.train_config.fine_tune_checkpoint == f"hf://{PRESETS[name].repository}"
 
 
 def test_the_samples_are_the_tf1_configs():

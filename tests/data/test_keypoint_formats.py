@@ -8,8 +8,8 @@ from PIL import Image
 
 from object_detection import UserError
 from object_detection._src.api.preparation import prepare
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records.examples import ExampleParser
 from object_detection._src.data.records.record_files import RecordIndex
 from object_detection._src.recipes.options import Preparation

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.anchor_free import presets
 from tests.support import datasets, records
 from tests.support.datasets import prepared

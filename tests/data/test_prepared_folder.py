@@ -10,11 +10,11 @@ import pytest
 
 from object_detection._src.api import preparation as preparing
 from object_detection._src.api.resumed_data import check_resumed_data
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records.freshness import check_prepared
 from object_detection._src.recipes.options import Preparation
 from tests.support.datasets import CAT, DOG, IMAGE, coco, picture, prepared, voc, write_tree

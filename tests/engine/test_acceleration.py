@@ -8,12 +8,12 @@ import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly import acceleration
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base import runtime
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.loader.batches import BatchFormat, Batching
 from object_detection._src.loader.resizers import FixedShape, KeepAspectRatio
 from object_detection._src.models.faster_rcnn.proposals import ProposalNetwork, ProposalOutputs

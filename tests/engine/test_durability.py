@@ -7,10 +7,10 @@ import signal
 
 import pytest
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.distributed.coordination import is_training_finished
 from object_detection._src.engine.evaluation.runs import Evaluation
 from object_detection._src.jobs import training

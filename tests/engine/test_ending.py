@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.durations import parse_duration
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import loop
 from object_detection._src.engine.callbacks import time_budget as budget
 from object_detection._src.engine.options import TimeBudget

@@ -4,10 +4,10 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import step
 from object_detection._src.engine.state import TrainingState
 from object_detection._src.ops.graphs import compiled

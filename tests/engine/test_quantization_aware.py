@@ -6,9 +6,9 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import export_scripts, verbs
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_for
 from slim.layers import block
 from slim.mode import INFERENCE, Mode

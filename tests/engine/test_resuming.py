@@ -3,6 +3,7 @@
 import pytest
 import tensorflow as tf
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
@@ -10,7 +11,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.checks.resuming import check_same_label_map
 from object_detection._src.cli import verbs
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.weights.layout import object_tree
 from tests.support import models, records

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from object_detection._src.artifacts.run_outputs import remove_output, write_output, write_outputs
-from object_detection._src.base import files, ownership
+from object_detection._src.base import files
+from object_detection._src.base.outputs import ownership
 from tests.support.disk import snapshot
 
 # The first bytes of what release 0.2.0 wrote, which no marker lists.

@@ -7,10 +7,10 @@ import functools
 import pytest
 from google.protobuf.message import Message
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.stored_features import training as stored_features
 from object_detection._src.jobs import training
 from tests.support import models

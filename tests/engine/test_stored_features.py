@@ -7,10 +7,10 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine.stored_features import store as feature_store
 from object_detection._src.engine.stored_features.frozen_stages import FrozenStages
 from object_detection._src.engine.stored_features.training import StoredBatches

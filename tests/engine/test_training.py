@@ -10,8 +10,8 @@ import pytest
 import tensorflow as tf
 
 from benchmarks.workloads import WORKLOADS
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import stalls
 from object_detection._src.loader.batches import TrainingBatches
 from object_detection.builders import model_builder

@@ -16,8 +16,8 @@ from PIL import Image
 import object_detection
 from object_detection import export_tflite_graph_lib_tf2
 from object_detection._src.artifacts.local_paths import PLACEHOLDER, without_local_paths
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data import shapes
 from object_detection._src.export.formats import onnx as onnx_format
 from object_detection._src.ops.nms import NonMaxSuppression

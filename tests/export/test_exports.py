@@ -11,11 +11,11 @@ from PIL import Image
 
 import object_detection
 from object_detection import export_tflite_graph_lib_tf2, exporter_lib_v2
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.errors import RunError
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import export_scripts, verbs
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data import shapes
 from object_detection._src.data.images.codec import decode_image
 from object_detection._src.evaluation.coco_evaluation import MAP

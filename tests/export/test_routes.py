@@ -11,7 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 from numpy.testing import assert_allclose
 
 import object_detection
-from object_detection._src.base.ownership import MARKER
+from object_detection._src.base.outputs.ownership import MARKER
 from object_detection._src.cli import export_scripts
 from object_detection.builders import model_builder
 from object_detection.utils import config_util

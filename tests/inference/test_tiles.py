@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import object_detection
 from benchmarks.generated_data import write_specks
-from object_detection._src.base.tiles import tile_windows
 from object_detection._src.cli import verbs
 from object_detection._src.data.images.codec import decode_image
 from object_detection._src.data.images.mask_png import to_png
@@ -18,6 +17,7 @@ from object_detection._src.inference import masks
 from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMask, CroppedMasks
+from object_detection._src.structures.tiles import tile_windows
 from tests.support import datasets, records
 
 SIZE = 300, 420

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly import feeding
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.images.codec import BadImageError, decode_image
 from object_detection._src.loader.jpeg import decode_jpeg
 from tests.support import models, records

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from object_detection import UserError
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
@@ -20,7 +21,6 @@ from object_detection._src.assembly.python_augmentations import (
     record_augmentations,
 )
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.loader.array_sample import ArraySample
 from object_detection._src.loader.custom.augmenter import Augmenter
 from object_detection._src.loader.custom.functions import as_augmentations

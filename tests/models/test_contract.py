@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.engine import step
 from object_detection._src.engine.control import StopRequests
 from object_detection._src.engine.optimizer import GradientOptions, Optimizer

@@ -3,9 +3,9 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.evaluation.coco_evaluation import MAP, MAP_AT_50
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.owl_vit import crop_refiner

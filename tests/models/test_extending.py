@@ -9,8 +9,8 @@ import safetensors.numpy
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models import families
 from object_detection._src.models.builders.backbone_builder import build_backbone, default_style
 from object_detection._src.models.builders.detector_builder import build_model

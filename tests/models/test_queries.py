@@ -5,11 +5,11 @@ import pytest
 import tensorflow as tf
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.assembly.assemble import assemble
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import verbs
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.d_fine.denoising import noisy_queries
 from object_detection._src.models.d_fine.edges import EdgeBins
 from object_detection._src.models.detr.family import DetrFamily

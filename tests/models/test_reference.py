@@ -10,8 +10,8 @@ import tensorflow as tf
 from google.protobuf import text_format
 from numpy.testing import assert_allclose
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.models.families import settle
 from object_detection._src.models.faster_rcnn import loss as region_loss

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from google.protobuf import text_format
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
 from object_detection._src.config.model_block import block_of
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.settings import chosen
 from tests.support import records
 

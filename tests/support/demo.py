@@ -7,11 +7,11 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import demo, scripts
 from object_detection._src.config.label_map import read_label_map
-from object_detection._src.config.pipeline import read_pipeline
 
 STORED = Path(__file__).with_name("demo_checkpoint")
 

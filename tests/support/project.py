@@ -7,10 +7,10 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf import text_format
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.findings import Findings
 from object_detection._src.cli import scripts, verbs
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.reporting.history import read_metrics
 from object_detection._src.weights.locate import prefixes_in
 from tests.support import records

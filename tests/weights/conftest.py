@@ -1,7 +1,7 @@
 import pytest
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.weights.layout import object_tree
 from object_detection._src.weights.store import CheckpointStore

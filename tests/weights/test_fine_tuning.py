@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_model
 from object_detection._src.weights.layout import Part
 from object_detection._src.weights.reader import Checkpoint

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.models.builders.detector_builder import build_for, build_model
 from object_detection._src.models.families import has_mask_head
 from object_detection._src.zoo.tensorflow_zoo import ZOO

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, paths
@@ -16,7 +17,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
 from object_detection._src.base.wording import flag
 from object_detection._src.config.description import all_settings, differences
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.evaluation.analysis import OPERATING_POINT
 from object_detection._src.evaluation.evaluator_builder import main_metric
 from object_detection._src.reporting.history import evaluations, training_seconds

@@ -10,12 +10,13 @@ from dataclasses import replace
 from typing_extensions import Unpack
 
 from object_detection._src.api.datasets.dataset import Data, as_source
-from object_detection._src.base import files, paths, staging
+from object_detection._src.base import files, paths
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked, with_options
-from object_detection._src.base.ownership import path_of
+from object_detection._src.base.outputs import staging
+from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, flag, renaming_flag
 from object_detection._src.config.model_block import TASKS

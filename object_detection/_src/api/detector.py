@@ -18,7 +18,6 @@ from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import with_options
-from object_detection._src.base.tiles import checked_tile
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.export.formats import ExportOptions
 from object_detection._src.inference import masks, video
@@ -31,6 +30,7 @@ from object_detection._src.inference.sources import Frame, Source, frames
 from object_detection._src.inference.tiles import by_tiles
 from object_detection._src.loading.opening import open_model
 from object_detection._src.structures.skeleton import numbered
+from object_detection._src.structures.tiles import checked_tile
 from object_detection._src.zoo.configs import takes_words
 
 if TYPE_CHECKING:

@@ -11,9 +11,10 @@ from typing import TextIO
 import numpy as np
 
 from object_detection._src.api.input_files import InputFile, Paths, input_files
-from object_detection._src.base import files, staging
+from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
-from object_detection._src.base.ownership import path_of
+from object_detection._src.base.outputs import staging
+from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted
 from object_detection._src.inference import drawing, video, video_writer

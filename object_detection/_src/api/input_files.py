@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from object_detection._src.base import files, ownership, paths
+from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.outputs import ownership
 from object_detection._src.inference import video
 from object_detection._src.inference.sources import media_under
 

@@ -11,12 +11,13 @@ from typing_extensions import Unpack
 from object_detection._src.api.datasets.dataset import Data, as_source
 from object_detection._src.api.detector import Detector, StrPath, load
 from object_detection._src.api.label_review import rank_unlabelled, review_labels
-from object_detection._src.base import files, ownership
+from object_detection._src.base import files
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Finding
 from object_detection._src.base.options import with_options
-from object_detection._src.base.staging import staged
+from object_detection._src.base.outputs import ownership
+from object_detection._src.base.outputs.staging import staged
 from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.sources.description import paths_in

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 
 from object_detection._src.api.input_files import Paths, input_files
 from object_detection._src.artifacts.card import ModelCard
-from object_detection._src.base import files, ownership, staging
+from object_detection._src.base import files
 from object_detection._src.base.errors import PartlyDone, UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.ownership import path_of
+from object_detection._src.base.outputs import ownership, staging
+from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.progress import Counter
 from object_detection._src.base.wording import counted, flag, shell_argument
 from object_detection._src.config.model_block import block_of

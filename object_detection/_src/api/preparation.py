@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from object_detection._src.api.prepared_files import PreparedData, write_prepared
 from object_detection._src.artifacts import prepared
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import CONFIG, INVENTORY, Manifest
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.gpus import can_use_gpu
 from object_detection._src.base.options import picked
-from object_detection._src.base.tiles import checked_tile
 from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap
 from object_detection._src.config.model_block import fixed_input_size, task_of
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData, read_data
@@ -29,6 +29,7 @@ from object_detection._src.recipes import fitting, old_classes, recipe, tasks
 from object_detection._src.recipes.choosing import with_implied_model
 from object_detection._src.recipes.earlier_run import open_earlier_run
 from object_detection._src.recipes.options import Preparation, Settings, weights_of
+from object_detection._src.structures.tiles import checked_tile
 from object_detection._src.zoo.configs import DEFAULT_PRESET
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 

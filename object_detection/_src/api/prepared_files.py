@@ -10,9 +10,10 @@ from google.protobuf import text_format
 
 from object_detection._src.artifacts import prepared
 from object_detection._src.artifacts.prepared import CONFIG, LABEL_MAP, Manifest
-from object_detection._src.base import files, ownership
-from object_detection._src.base.ownership import back_up
-from object_detection._src.base.staging import staged
+from object_detection._src.base import files
+from object_detection._src.base.outputs import ownership
+from object_detection._src.base.outputs.ownership import back_up
+from object_detection._src.base.outputs.staging import staged
 from object_detection._src.config.label_map import label_map_text
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.data.ingest.split_data import SplitData

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import CONFIG, Manifest
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
@@ -10,7 +11,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
 from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.split_data import SplitData
 from object_detection._src.data.records import freshness

@@ -7,6 +7,7 @@ import time
 from object_detection._src.api.preparation import prepare
 from object_detection._src.api.resumed_data import check_resumed_data
 from object_detection._src.api.training_options import FitOptions
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import CONFIG, read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.job import Job
@@ -15,7 +16,7 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.options import picked
 from object_detection._src.base.wording import flag
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.freshness import check_prepared
 from object_detection._src.data.sources.description import DataSource
 from object_detection._src.engine.options import TimeBudget, TrainingOptions

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from object_detection._src.artifacts.card import KEY, ModelCard
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.config.label_map import LabelMap, is_label_map, read_label_map
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.text_file import read_text
 from object_detection._src.zoo.records import COCO_LABEL_MAP, coco_label_map
 

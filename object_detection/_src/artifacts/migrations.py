@@ -16,8 +16,9 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from object_detection._src.base import files, signatures
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.outputs import signatures
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 FORMAT_VERSION = 3

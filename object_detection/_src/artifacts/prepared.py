@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass, field
 
 from object_detection._src.artifacts.migrations import FORMAT_VERSION, current_manifest
-from object_detection._src.base import files, ownership
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
+from object_detection._src.base.outputs import ownership
 
 MANIFEST = "prepared.json"
 CONFIG = "pipeline.config"

@@ -17,7 +17,7 @@ from google.protobuf.message import Message
 from object_detection._src.artifacts import run_info
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
-from object_detection._src.base.signatures import is_foreign
+from object_detection._src.base.outputs.signatures import is_foreign
 from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap, read_label_map
 from object_detection._src.config.pipeline import Pipeline

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from object_detection._src.artifacts.migrations import FORMAT_VERSION, current_run_info
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.signatures import is_foreign
+from object_detection._src.base.outputs.signatures import is_foreign
 
 FILE_NAME = "run_info.json"
 SIGNATURE = re.compile(rb'\{\s*"format_version"')

@@ -10,7 +10,8 @@ import os
 from collections.abc import Mapping
 
 from object_detection._src.artifacts.migrations import is_unlisted_output
-from object_detection._src.base import files, ownership
+from object_detection._src.base import files
+from object_detection._src.base.outputs import ownership
 
 logger = logging.getLogger(__name__)
 

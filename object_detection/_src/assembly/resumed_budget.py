@@ -2,12 +2,13 @@
 
 import dataclasses
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import duration
 from object_detection._src.base.wording import counted, flag
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.run_length import peak_rate, set_peak_rate
 from object_detection._src.engine.callbacks.time_budget import BUDGET_KEY, FIRST_FIT_STEP
 from object_detection._src.engine.options import TimeBudget

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import logging
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.training_images import TrainingImages
 from object_detection._src.assembly import leaks
@@ -14,7 +15,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
 from object_detection._src.config.description import differences, main_settings
 from object_detection._src.config.label_map import LabelMap
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_length
 from object_detection._src.engine.spec import Adjustments
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig

@@ -6,14 +6,15 @@ import os
 
 from google.protobuf import text_format
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.run_outputs import write_output
 from object_detection._src.assembly.job import Job
-from object_detection._src.base import files, ownership
+from object_detection._src.base import files
 from object_detection._src.base.errors import RunError, UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.staging import staged
-from object_detection._src.config.pipeline import read_pipeline
+from object_detection._src.base.outputs import ownership
+from object_detection._src.base.outputs.staging import staged
 from object_detection._src.data import shapes
 from object_detection._src.engine.callbacks.interface import TOTAL_LOSS
 from object_detection._src.engine.options import TrainingOptions

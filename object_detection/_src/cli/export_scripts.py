@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.process import script
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 
 _NO_SIDE_INPUTS = "no supported model has side inputs"
 

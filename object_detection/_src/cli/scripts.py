@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import object_detection
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.job import Job
 from object_detection._src.base.errors import UserError
@@ -15,7 +16,7 @@ from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.cli.flags import Flags
 from object_detection._src.cli.platforms import OutputPaths, output_paths
 from object_detection._src.cli.process import script
-from object_detection._src.config.pipeline import Pipeline, read_parts, read_pipeline
+from object_detection._src.config.pipeline import Pipeline, read_parts
 from object_detection._src.engine.distributed.cluster import Cluster
 from object_detection._src.engine.options import EvaluationOptions, TimeBudget, TrainingOptions
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import object_detection
-from object_detection._src.base import files, staging
+from object_detection._src.base import files
+from object_detection._src.base.outputs import staging
 
 _PACKAGES = ("object_detection", "slim")
 _SUFFIXES = (".py", ".pyi", ".config", ".pbtxt", ".css", ".html", ".js", ".typed")

@@ -4,6 +4,7 @@ import logging
 
 import object_detection
 from object_detection._src.api.training_options import FitOptions, check_options
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
@@ -17,7 +18,6 @@ from object_detection._src.cli.verb_parsers import (
     add_options,
     add_verb,
 )
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.sources.description import of_paths
 from object_detection._src.recipes.options import Preparation
 

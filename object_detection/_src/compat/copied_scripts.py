@@ -12,11 +12,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection.protos.graph_rewriter_pb2 import GraphRewriter
 from object_detection.protos.input_reader_pb2 import InputReader
 from object_detection.protos.model_pb2 import DetectionModel

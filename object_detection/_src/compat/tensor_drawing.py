@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
+from object_detection._src.structures.standard_fields import DetectionResultFields, InputDataFields
 
 # The key in an evaluation dict for each argument of `draw_bounding_boxes_on_image_tensors`.
 _IMAGE_KEYS = {

@@ -1,4 +1,4 @@
-"""Reads a pipeline config, applies overrides, and tracks each field's file and line number."""
+"""Parses a pipeline config, applies overrides, and tracks each field's file and line number."""
 
 import contextlib
 import re
@@ -8,7 +8,6 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from object_detection._src.artifacts.moved_folders import follow_move
 from object_detection._src.base.errors import SettingError, UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
@@ -61,16 +60,10 @@ class Pipeline:
         return self.path
 
 
-def read_pipeline(path: str, findings: Findings, override: str | None = None) -> Pipeline:
-    """Reads a pipeline config file, and applies an override to it.
+def parse_pipeline_file(path: str, findings: Findings) -> Pipeline:
+    """Parses a pipeline config file as it is written, and adds its mistakes to `findings`.
 
-    Args:
-        path: The config file.
-        findings: Receives a warning for each mistake that was repaired.
-        override: Config text whose fields replace the file's, as from `--config_override`.
-
-    Raises:
-        UserError: If the text cannot be parsed, or `findings` already holds errors.
+    To run a config, use `artifacts.pipeline_files.read_pipeline`, which also follows moved folders.
     """
     text = read_text(path, "pipeline config")
     if not text.strip():
@@ -81,9 +74,6 @@ def read_pipeline(path: str, findings: Findings, override: str | None = None) ->
         )
     pipeline = Pipeline(TrainEvalPipelineConfig(), path)
     pipeline.places = _parse(text, pipeline.config, path, findings)
-    follow_move(pipeline.config, path)
-    pipeline.places |= override_config(pipeline.config, override, findings)
-    findings.raise_errors()
     return pipeline
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.masks import CroppedMask, Rle
+from object_detection._src.structures.standard_fields import DetectionResultFields, InputDataFields
 
 _GROUND_TRUTH_ROWS = (
     InputDataFields.groundtruth_boxes,

@@ -5,9 +5,10 @@ import os
 from typing import Any
 
 from object_detection._src.artifacts.run_folder import RunFolder
-from object_detection._src.base import files, staging
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.outputs import staging
 from object_detection._src.base.wording import flag
 from object_detection._src.export import samples
 from object_detection._src.export.formats import FORMATS, QUANTIZATIONS, ExportOptions

@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.artifacts.card_files import CARD
-from object_detection._src.base import files, tensorflow_folders
+from object_detection._src.base import files
+from object_detection._src.base.outputs import tensorflow_folders
 from object_detection._src.export.freezing import Frozen
 from object_detection._src.export.graph_edits import (
     serialized_for_opencv,

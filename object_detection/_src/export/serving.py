@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError, did_you_mean
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.graph_edits import renamed
 from object_detection._src.inference.runner import DETAIL_KEYS
@@ -17,6 +16,7 @@ from object_detection._src.models.parts.heads import SharedHeads
 from object_detection._src.models.prediction_dicts import CODES, LOGITS, Tensors
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.structures.class_ids import ids_of_columns
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 _NOT_PADDED_WITH_ZEROS = {
     Keys.detection_classes,

@@ -16,7 +16,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.signatures import PICTURE, SOFTWARE, is_foreign
+from object_detection._src.base.outputs.signatures import PICTURE, SOFTWARE, is_foreign
 from object_detection._src.structures.masks import CroppedMask
 
 _GOLDEN_RATIO = 0.618034  # Hues that step by this fraction of the colour circle stay far apart.

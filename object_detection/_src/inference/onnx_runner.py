@@ -13,7 +13,6 @@ from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.machine import cores
 from object_detection._src.base.runtime import optional_module
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.inference.fixed_size_runner import FixedSizeRunner, input_of
 from object_detection._src.inference.resizing import HALF_RANGE, FixedInput
 from object_detection._src.inference.runner import (
@@ -23,6 +22,7 @@ from object_detection._src.inference.runner import (
 )
 from object_detection._src.inference.suppression import suppress
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 _CARD_PATTERN = re.compile(
     re.escape(KEY.encode()) + rb'\x12.{1,5}\{\s*"(format_)?version"', re.DOTALL

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.artifacts.card import ModelCard
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 _MIN_BOX_SIDE = 1e-6
 SERVING_KEYS = (

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.base import files, ownership, paths
+from object_detection._src.base import files, paths
 from object_detection._src.base.console import console
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
+from object_detection._src.base.outputs import ownership
 from object_detection._src.data.images.codec import IMAGE_SUFFIXES
 from object_detection._src.inference import video
 from object_detection._src.inference.image_files import (

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.groups import connected_groups
-from object_detection._src.base.tiles import tile_windows
 from object_detection._src.inference import masks
 from object_detection._src.inference.runner import tidied
 from object_detection._src.structures.instances import Instances
 from object_detection._src.structures.overlaps import overlapping
+from object_detection._src.structures.tiles import tile_windows
 
 Detect = Callable[[NDArray[np.uint8]], Instances]
 

@@ -3,10 +3,11 @@
 import itertools
 import os
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.config.settings import settings_in
 from object_detection._src.weights.fine_tune import describe
 from object_detection._src.weights.layout import Layout

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base import limits
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.loading import stop_sign
 from object_detection._src.loading.checkpoint_fit import check_fits
 from object_detection._src.models.builders.detector_builder import Model, build_for

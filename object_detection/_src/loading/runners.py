@@ -15,7 +15,6 @@ from PIL import Image
 from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.inference.runner import (
     DETAIL_KEYS,
     SERVING_KEYS,
@@ -25,6 +24,7 @@ from object_detection._src.inference.runner import (
 from object_detection._src.loading.trained import Trained
 from object_detection._src.ops.graphs import traced
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 _IMAGE = tf.TensorSpec([None, None, 3], tf.uint8)
 _IMAGES = [None, None, None, 3]

@@ -10,11 +10,12 @@ from object_detection._src.artifacts.card_files import (
     config_near,
     keep_keypoints_at_hand,
 )
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.records.provenance import images_trained_on
 from object_detection._src.evaluation.analysis import OPERATING_POINT
 from object_detection._src.loading.checkpoint_fit import changed_settings, check_fits

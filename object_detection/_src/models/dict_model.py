@@ -8,11 +8,11 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.models.prediction_dicts import Tensors
 from object_detection._src.ops.graphs import each_image
 from object_detection._src.ops.structures import Labels
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 from slim.mode import Mode
 
 

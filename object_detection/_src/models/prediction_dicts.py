@@ -4,9 +4,9 @@ from typing import Any, Generic, TypeVar
 
 import tensorflow as tf
 
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.parts.dense import DenseNetwork, DenseOutputs
 from object_detection._src.ops.structures import DetectionBatch, shape_of
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 Tensors = dict[str, Any]
 _Network = TypeVar("_Network")

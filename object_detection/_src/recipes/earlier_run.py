@@ -4,6 +4,7 @@ import copy
 import os
 from dataclasses import dataclass
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.training_images import image_key
 from object_detection._src.base import files
@@ -12,7 +13,6 @@ from object_detection._src.base.findings import Findings
 from object_detection._src.base.runtime import start_tensorflow
 from object_detection._src.base.wording import flag
 from object_detection._src.config.label_map import LabelMap
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.records import provenance
 from object_detection._src.data.splits.choice import SeenImages
 from object_detection._src.weights.locate import locate, prefixes_in

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
 from object_detection._src.config.model_block import block_of, fixed_input_size, set_input_size
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.config.run_length import set_batch_size, set_length
 from object_detection._src.data.ingest.samples import CheckedSample
 from object_detection._src.models.families import family_of

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from object_detection._src.base.signatures import SOFTWARE
+from object_detection._src.base.outputs.signatures import SOFTWARE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from object_detection._src.base import files, tensorflow_folders
+from object_detection._src.base import files
 from object_detection._src.base.errors import RunError, UserError
-from object_detection._src.base.ownership import back_up
+from object_detection._src.base.outputs import tensorflow_folders
+from object_detection._src.base.outputs.ownership import back_up
 from object_detection._src.weights.locate import files_of, number_of, prefixes_in
 from object_detection._src.weights.reader import Checkpoint
 

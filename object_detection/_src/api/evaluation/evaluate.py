@@ -13,7 +13,7 @@ from object_detection._src.artifacts.card import ModelCard
 from object_detection._src.assembly.scoring import resolve_scoring
 from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.staging import staged
+from object_detection._src.base.outputs.staging import staged
 from object_detection._src.base.wording import counted, flag
 from object_detection._src.config.description import main_settings
 from object_detection._src.config.model_block import fixed_input_size

@@ -7,6 +7,7 @@ from object_detection._src.api.class_choice import class_ids
 from object_detection._src.api.evaluation.label_map import use_models_names
 from object_detection._src.api.evaluation.labelled_images import read_evaluation_data
 from object_detection._src.artifacts.card import ModelCard
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.assembly.inputs import CheckedInput, JobInputs
@@ -16,7 +17,7 @@ from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError, did_you_mean
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.wording import flag
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.data.ingest.reading_options import ReadingOptions
 from object_detection._src.data.ingest.similar_names import comparison_key
 from object_detection._src.data.ingest.split_data import SplitData, split_data

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.base.standard_fields import InputDataFields
 from object_detection._src.compat.evaluation.pascal_evaluators import ObjectDetectionEvaluator
 from object_detection._src.evaluation.evaluator import Categories
 from object_detection._src.evaluation.image_dicts import ImageDict
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.standard_fields import InputDataFields
 
 
 class OpenImagesDetectionEvaluator(ObjectDetectionEvaluator):

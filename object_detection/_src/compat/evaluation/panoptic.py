@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from object_detection._src.base.standard_fields import DetectionResultFields
 from object_detection._src.evaluation.evaluator import Categories, CollectingEvaluator
 from object_detection._src.evaluation.pascal_evaluation import best_matches, overlap_table
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.standard_fields import DetectionResultFields
 
 
 @dataclass

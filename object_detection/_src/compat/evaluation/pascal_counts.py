@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import DetectionResultFields, InputDataFields
 from object_detection._src.compat.evaluation.pascal_matching import MatchingRules
 from object_detection._src.evaluation.evaluator import NO_DETECTIONS, warn_of_repeat
 from object_detection._src.evaluation.image_dicts import ImageDict, require_same_mask_size
 from object_detection._src.evaluation.pascal_evaluation import curves_and_map
 from object_detection._src.structures.instances import Instances
+from object_detection._src.structures.standard_fields import DetectionResultFields, InputDataFields
 
 Array = NDArray[Any]
 

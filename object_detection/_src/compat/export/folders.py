@@ -9,19 +9,21 @@ from collections.abc import Iterator
 from google.protobuf import text_format
 
 from object_detection._src.artifacts.local_paths import without_local_paths
-from object_detection._src.base import files, ownership, staging
+from object_detection._src.artifacts.pipeline_files import read_pipeline
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
+from object_detection._src.base.outputs import ownership, staging
 from object_detection._src.compat.export import tflite_graphs
 from object_detection._src.compat.export.tflite_graphs import PostProcessing
-from object_detection._src.config.pipeline import Pipeline, read_pipeline
+from object_detection._src.config.pipeline import Pipeline
 from object_detection._src.export import saved_models
 from object_detection._src.export.exporter import checked, source_files
 from object_detection._src.export.one_stage import OneStage
 from object_detection._src.export.serving import check_input_type, serving_graph
 from object_detection._src.loading.file_formats import FROZEN_GRAPH
 from object_detection._src.loading.trained import Trained, find_checkpoint, open_trained
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 from object_detection._src.weights.locate import number_of, prefixes_in
 
 logger = logging.getLogger(__name__)

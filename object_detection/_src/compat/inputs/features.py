@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from object_detection._src.base.standard_fields import InputDataFields as Keys
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 
 Tensors = dict[str, tf.Tensor]
 

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.compat.inputs.features import Tensors
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 from object_detection.protos.string_int_label_map_pb2 import StringIntLabelMap
 
 # The fields that have one row for each object, unless they are empty.

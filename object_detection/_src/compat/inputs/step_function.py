@@ -7,13 +7,13 @@ from typing import Any
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.standard_fields import InputDataFields as Keys
 from object_detection._src.compat.inputs.features import Tensors
 from object_detection._src.compat.inputs.step_options import step_with
 from object_detection._src.loader.augmentation_builder import build_augmentation
 from object_detection._src.loader.sample import Augmentation, Random, Sample
 from object_detection._src.models.builders.detector_builder import mistakes_in
 from object_detection._src.ops.instances import TensorInstances
+from object_detection._src.structures.standard_fields import InputDataFields as Keys
 
 # For each tensor argument of upstream's functions, the tensor's key in an image's dict.
 TENSOR_KEYS = {

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from object_detection._src.artifacts import prepared
 from object_detection._src.artifacts.run_folder import is_recorded_copy
-from object_detection._src.base import files, ownership, paths
+from object_detection._src.base import files, paths
+from object_detection._src.base.outputs import ownership
 from object_detection._src.data.folders import names
 from object_detection._src.data.folders.archives import Archives, is_archive
 from object_detection._src.data.folders.ledger import Kind, Ledger, Reason

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from object_detection._src.artifacts import migrations, prepared
+from object_detection._src.artifacts.pipeline_files import read_pipeline
 from object_detection._src.artifacts.run_folder import RunFolder
 from object_detection._src.artifacts.training_images import TrainingImages, image_key, name_digest
 from object_detection._src.base import files, paths
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.findings import Findings
 from object_detection._src.base.progress import Counter
-from object_detection._src.config.pipeline import read_pipeline
 from object_detection._src.data.images.codec import BadImageError, thumbnail_of
 from object_detection._src.data.records.examples import ExampleParser, image_identity
 from object_detection._src.data.records.record_files import BadRecordError, RecordIndex

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from object_detection._src.base.tiles import most_in_a_tile
 from object_detection._src.base.wording import counted
 from object_detection._src.data.images.codec import ImageInfo
 from object_detection._src.data.records.examples import Example
+from object_detection._src.structures.tiles import most_in_a_tile
 
 _CLASSES_SHOWN = 20
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from object_detection._src.base.tiles import most_in_a_tile, tile_windows
 from object_detection._src.data.images.codec import decode_image, encode_image
 from object_detection._src.data.images.mask_png import from_png
 from object_detection._src.data.ingest.samples import CheckedEntry, CheckedSample
 from object_detection._src.data.records.writer import LabelledImage
 from object_detection._src.structures.masks import CroppedMasks
+from object_detection._src.structures.tiles import most_in_a_tile, tile_windows
 from object_detection._src.structures.transform import Transform
 
 # A tile keeps an object if, along each axis, the visible part is at least this fraction of the

@@ -5,7 +5,7 @@ import logging
 
 import tensorflow as tf
 
-from object_detection._src.base import tensorflow_folders
+from object_detection._src.base.outputs import tensorflow_folders
 from object_detection._src.engine.callbacks.interface import Callback, Run, StepResult
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,6 @@ import statistics
 import time
 from collections.abc import Callable
 
-from object_detection._src.base.tiles import tile_windows
 from object_detection._src.base.wording import counted, flag
 from object_detection._src.data.records.summary import Summary
 from object_detection._src.engine.callbacks.interface import Callback, Run, StepResult
@@ -17,6 +16,7 @@ from object_detection._src.engine.options import TimeBudget
 from object_detection._src.engine.spec import Adjustments, RunSpec
 from object_detection._src.engine.stored_features.training import StoredBatches
 from object_detection._src.reporting.metrics_log import MetricsLog
+from object_detection._src.structures.tiles import tile_windows
 
 logger = logging.getLogger(__name__)
 

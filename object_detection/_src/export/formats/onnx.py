@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from object_detection._src.artifacts.card import KEY, ModelCard
 from object_detection._src.base.runtime import optional_module
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.export.formats import Calibration, ExportOptions
 from object_detection._src.export.freezing import Frozen, freeze
 from object_detection._src.export.one_stage import OneStage
@@ -25,6 +24,7 @@ from object_detection._src.export.serving import serving_graph
 from object_detection._src.inference.runner import DETAIL_KEYS, SERVING_KEYS
 from object_detection._src.models.builders.detector_builder import Model
 from object_detection._src.ops.nms import NonMaxSuppression
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 _OPSET = 17
 # Garbage is collected between tf2onnx's passes only for a graph above this size, because all the

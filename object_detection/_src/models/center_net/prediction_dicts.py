@@ -2,7 +2,6 @@
 
 import tensorflow as tf
 
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.center_net.maps import CenterNetOutputs
 from object_detection._src.models.center_net.model import CenterNet
 from object_detection._src.models.prediction_dicts import (
@@ -11,6 +10,7 @@ from object_detection._src.models.prediction_dicts import (
     per_detection,
 )
 from object_detection._src.ops.structures import DetectionBatch, shape_of
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 
 class CenterNetAdapter(DictAdapter[CenterNet, CenterNetOutputs]):

@@ -2,7 +2,6 @@
 
 import tensorflow as tf
 
-from object_detection._src.base.standard_fields import DetectionResultFields as Keys
 from object_detection._src.models.faster_rcnn.loss import Regions
 from object_detection._src.models.faster_rcnn.model import FasterRcnn, FasterRcnnOutputs, Masks
 from object_detection._src.models.faster_rcnn.proposals import ProposalOutputs
@@ -14,6 +13,7 @@ from object_detection._src.models.prediction_dicts import (
 )
 from object_detection._src.ops import boxes as box_ops
 from object_detection._src.ops.structures import DetectionBatch
+from object_detection._src.structures.standard_fields import DetectionResultFields as Keys
 
 
 class FasterRcnnAdapter(DictAdapter[FasterRcnn, FasterRcnnOutputs]):

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 
 from PIL import Image
 
-from object_detection._src.base import drafts, files
+from object_detection._src.base import files
 from object_detection._src.base.errors import UserError
-from object_detection._src.base.ownership import path_of
+from object_detection._src.base.outputs import drafts
+from object_detection._src.base.outputs.ownership import path_of
 from object_detection._src.base.wording import flag
 from object_detection._src.data.folders import names
 from object_detection._src.data.images.codec import (

@@ -1,14 +1,34 @@
-"""Updates a config's file paths after the run folder or data folder that holds it has moved."""
+"""Reads a pipeline config file, and updates its paths if the folder that holds it has moved."""
 
 import os
 
 from object_detection._src.artifacts.prepared import read_manifest
 from object_detection._src.artifacts.run_info import read_run_info
 from object_detection._src.base import files
+from object_detection._src.base.findings import Findings
+from object_detection._src.config.pipeline import Pipeline, override_config, parse_pipeline_file
 from object_detection.protos.pipeline_pb2 import TrainEvalPipelineConfig
 
 
-def follow_move(config: TrainEvalPipelineConfig, config_path: str) -> None:
+def read_pipeline(path: str, findings: Findings, override: str | None = None) -> Pipeline:
+    """Reads a pipeline config file, and applies an override to it.
+
+    Args:
+        path: The config file.
+        findings: Receives a warning for each mistake that was repaired.
+        override: Config text whose fields replace the file's, as from `--config_override`.
+
+    Raises:
+        UserError: If the text cannot be parsed, or `findings` already holds errors.
+    """
+    pipeline = parse_pipeline_file(path, findings)
+    _follow_move(pipeline.config, path)
+    pipeline.places |= override_config(pipeline.config, override, findings)
+    findings.raise_errors()
+    return pipeline
+
+
+def _follow_move(config: TrainEvalPipelineConfig, config_path: str) -> None:
     """Updates the paths in `config`, in place, if the folder that holds the config has moved.
 
     This applies if `config_path` is in a run folder, or in a data folder that `prepare` wrote.

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from object_detection._src.base import drafts, files, ownership, paths
+from object_detection._src.base import files, paths
 from object_detection._src.base.errors import RunError, UserError
-from object_detection._src.base.ownership import MARKER, Claims, path_of
+from object_detection._src.base.outputs import drafts, ownership
+from object_detection._src.base.outputs.ownership import MARKER, Claims, path_of
 from object_detection._src.base.wording import flag
 
 # Readers take these files as the sign of a complete output, so they are moved into place last.
