@@ -137,12 +137,35 @@ def _fold_constants(
     for node in graph_def.node:
         node.input[:] = [renamed.get(_tensor_name(source), source) for source in node.input]
     graph_def.node.extend(tf.compat.v1.NodeDef(name=name) for name in renamed.values())
-    graph_def = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(outputs))
+    graph_def = pruned(graph_def, outputs)
     values_by_node = {renamed[name]: value for name, value in values.items()}
     for node in graph_def.node:
         if node.name in values_by_node:
             node.CopyFrom(constant_node(node.name, values_by_node[node.name]))
     return graph_def
+
+
+def pruned(graph_def: Any, outputs: Collection[str]) -> Any:
+    """Returns a copy of a GraphDef with only the nodes `outputs` and the nodes that they need.
+
+    TensorFlow's own function for this is deprecated, and prints a warning.
+    """
+    nodes = {node.name: node for node in graph_def.node}
+    needed = set()
+    pending = list(outputs)
+    while pending:
+        name = pending.pop()
+        if name in needed:
+            continue
+        needed.add(name)
+        node = nodes[name]
+        pending += [source.removeprefix("^").partition(":")[0] for source in node.input]
+        if "_class" in node.attr:  # Importing fails without the nodes that this is colocated with.
+            places = node.attr["_class"].list.s
+            pending += [place.decode().removeprefix("loc:@") for place in places]
+    result = tf.compat.v1.GraphDef(library=graph_def.library, versions=graph_def.versions)
+    result.node.extend(node for node in graph_def.node if node.name in needed)
+    return result
 
 
 def _tensor_name(node_input: str) -> str:

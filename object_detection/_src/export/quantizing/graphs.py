@@ -9,7 +9,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from object_detection._src.export.formats import Calibration
-from object_detection._src.export.freezing import Frozen, constant_node
+from object_detection._src.export.freezing import Frozen, constant_node, pruned
 
 Floats = NDArray[np.float32]
 
@@ -66,8 +66,7 @@ def weights_of(op: tf.Operation) -> Floats:
 
 def edited(frozen: Frozen, graph_def: Any) -> Frozen:
     """Returns `frozen` with a new GraphDef, pruned to the nodes that the outputs need."""
-    pruned = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(frozen.outputs))
-    return dataclasses.replace(frozen, graph_def=pruned)
+    return dataclasses.replace(frozen, graph_def=pruned(graph_def, frozen.outputs))
 
 
 def with_weights(frozen: Frozen, weights: Mapping[str, Floats], suffix: str) -> Frozen:
