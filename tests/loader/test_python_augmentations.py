@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from object_detection import UserError
 from object_detection._src.artifacts.pipeline_files import read_pipeline
@@ -126,6 +127,27 @@ def test_what_a_crop_cuts_off_is_clipped_or_dropped():
     assert not len(result.ignored.boxes)
     assert np.isnan(result.instances.keypoints[0, :, 0]).tolist() == [False, True]
     assert_labels_fit(result)
+
+
+def test_a_crop_along_an_objects_edge_leaves_no_sliver_of_it():
+    def crop(sample, rng):
+        return replace(sample, image=sample.image[:44])
+
+    original = scene(details=False)
+    stored = replace(original.instances, boxes=original.instances.boxes - 1e-7)  # As in float32.
+    result = augmenter(crop)(original._replace(instances=stored), 0, 0)
+    assert result.instances.classes.tolist() == [1]
+
+
+def test_a_function_may_write_into_the_image_that_another_took_from_pil():
+    def through_pil(sample, rng):
+        return replace(sample, image=np.asarray(Image.fromarray(sample.image)))
+
+    def erase(sample, rng):
+        sample.image[:] = 0
+        return sample
+
+    assert not augmenter([through_pil, erase])(scene(), 0, 0).image.any()
 
 
 def geometry():

@@ -126,8 +126,7 @@ def _as_array_sample(sample: TrainingSample, original_regions: IgnoredRegions) -
         masks=masks,
         keypoints=keypoints,
     )
-    image = np.ascontiguousarray(sample.image)
-    return ArraySample(image, instances, IgnoredRegions(boxes[is_region], ignored_classes))
+    return ArraySample(sample.image, instances, IgnoredRegions(boxes[is_region], ignored_classes))
 
 
 def _are_equal(first: TrainingSample, second: TrainingSample) -> bool:

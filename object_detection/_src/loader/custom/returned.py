@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from object_detection._src.base.errors import UserError
 from object_detection._src.loader.custom.training_sample import TrainingSample
 
+# In pixels. Rounding leaves a thinner sliver of a box whose edge lies on the edge of a crop.
+_MIN_SIDE = 0.01
 _REMOVAL_ADVICE = "To remove objects from all arrays together, return sample[keep]."
 
 
@@ -61,7 +63,7 @@ def clipped(sample: TrainingSample) -> TrainingSample:
     if sample.keypoints is not None:
         is_inside = (sample.keypoints >= 0) & (sample.keypoints <= size)
         sample.keypoints = np.where(is_inside.all(-1, keepdims=True), sample.keypoints, np.nan)
-    is_in_view: Any = (sample.xyxy[:, 2:] > sample.xyxy[:, :2]).all(axis=1)
+    is_in_view: Any = (sample.xyxy[:, 2:] - sample.xyxy[:, :2] >= _MIN_SIDE).all(axis=1)
     if is_in_view.all():
         return sample  # Selecting would copy the masks.
     return sample[is_in_view]
@@ -79,7 +81,8 @@ def _checked_image(image: object) -> NDArray[np.uint8]:
             f"returned an image of shape {image.shape}. It must be (height, width, 3), with at "
             "least one pixel."
         )
-    return image
+    # The next function may write into the image, also with OpenCV. PIL's arrays are read-only.
+    return np.require(image, requirements=["C", "W"])
 
 
 def _checked_boxes(values: Any) -> NDArray[Any]:
