@@ -237,3 +237,86 @@ def test_a_run_starts_another_and_its_exports_need_no_registration(project):
         np.testing.assert_allclose(found.scores[:3], expected, rtol=1e-3)
     with pytest.raises(UserError, match=r'register_backbone\("mine"'):
         object_detection.load("run")
+
+
+def pyramid_of(x):
+    return [x[:, :: 2**n, :: 2**n] for n in range(3)]
+
+
+class Compiled(tf.Module):
+    """Calls Keras layers inside a `tf.function`, and keeps them under keys that are no text."""
+
+    def __init__(self):
+        self.layers = {1: keras.layers.Conv2D(4, 8, 8), 2: keras.layers.BatchNormalization()}
+
+    @tf.function(autograph=False)
+    def __call__(self, images, training=False):
+        return pyramid_of(self.layers[2](self.layers[1](images), training=training))
+
+
+class WithTensorFlowVariable(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.kernel = tf.Variable(tf.random.normal([8, 8, 3, 4]))
+
+    def call(self, images):
+        return pyramid_of(tf.nn.conv2d(images, self.kernel, 8, "SAME"))
+
+
+def around_a_saved_model():
+    inner = keras.Sequential([keras.Input((None, None, 3)), keras.layers.Conv2D(4, 8, 8)])
+    inner.export("saved", verbose=False)
+    images = keras.Input((64, 64, 3))
+    return keras.Model(images, pyramid_of(keras.layers.TFSMLayer("saved")(images)))
+
+
+@pytest.mark.parametrize("build", [Compiled, WithTensorFlowVariable, around_a_saved_model])
+def test_the_backbones_variables_are_those_that_the_network_computes_with(
+    build, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    backbone = model_with(build).detector.backbone
+    with tf.GradientTape() as tape:
+        features = backbone(IMAGES, training(0))[3][0, 0, 0]
+    assert np.any(tape.gradient(features, backbone.trainable_variables[0]))
+    for variable in backbone.trainable_variables:
+        variable.assign(tf.zeros_like(variable))
+    assert not np.any(backbone(IMAGES[:1], INFERENCE)[3])
+    assert not tf.config.functions_run_eagerly()
+
+
+def test_a_frozen_saved_model_is_not_trained(tmp_path, monkeypatch):
+    def build():
+        network = around_a_saved_model()
+        network.trainable = False
+        return network
+
+    monkeypatch.chdir(tmp_path)
+    assert not model_with(build).detector.backbone.trainable_variables
+
+
+def test_weights_that_would_be_neither_trained_nor_saved_are_refused():
+    def build():
+        hidden = keras.layers.Conv2D(4, 8, 8, name="hidden")
+        images = keras.Input((64, 64, 3))
+        hidden.build(images.shape)
+        features = keras.layers.Lambda(lambda x: hidden(x))(images)
+        return keras.Model(images, pyramid_of(features))
+
+    with pytest.raises(UserError, match=r"'mine'.*hidden/kernel"):
+        model_with(build)
+
+
+def test_keras_random_ops_without_a_generator_follow_the_steps_seed():
+    class Noise(keras.layers.Layer):  # Stochastic depth in Keras's ConvNeXt draws in this way.
+        def call(self, images, training=False):
+            x = images[:, ::8, ::8]
+            if training:
+                x += keras.random.uniform(keras.ops.shape(x))
+            return pyramid_of(x)
+
+    backbone = model_with(Noise).detector.backbone
+    step = tf.function(lambda seed: backbone(IMAGES, Mode(True, seed=seed))[3], autograph=False)
+    first, second, again = (step(tf.constant([0, seed], tf.int64)) for seed in (1, 2, 1))
+    np.testing.assert_array_equal(first, again)
+    assert not np.allclose(first, second)

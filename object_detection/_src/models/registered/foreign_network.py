@@ -1,10 +1,7 @@
-"""Runs a user's Keras 3 model or `tf.Module` on variables that training and checkpoints can use.
-
-Keras layers run statelessly, on copies of their weights. So training never changes a layer that the
-user's program holds, and dropout draws from the step's seed, which makes resuming exact.
-"""
+"""Runs a user's Keras 3 model or `tf.Module`, and finds the variables to train and to save."""
 
 import contextlib
+import functools
 import inspect
 import random
 import sys
@@ -15,10 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from object_detection._src.base.errors import UserError
+from object_detection._src.models.registered.keras_state import KerasState
 from object_detection._src.models.registered.registry import BuildNetwork
 from slim.mode import Mode
-
-_SEED_SHAPE = (2,)
 
 
 class ForeignNetwork:
@@ -36,63 +32,37 @@ class ForeignNetwork:
             self._network = build()
             _check_network(name, self._network, blank_image)
             self._keywords = _keywords_of(self._network)
-            self.example = self._call(blank_image, Mode(training=False))
-        own_variables = []
-        if isinstance(self._network, tf.Module):
-            own_variables = list(self._network.variables)
-        if not set(map(id, own_variables)) <= set(map(id, created)):
+            with tf.GradientTape() as tape:  # It notes the variables that the network reads.
+                self.example = self._call(blank_image, Mode(training=False))
+        parts = _parts_of(self._network)
+        layers = list(filter(_is_keras, parts))
+        weights = list({id(each): each for layer in layers for each in layer.weights}.values())
+        plain = [part for part in parts if isinstance(part, tf.Variable)]
+        plain_ids = set(map(id, plain))
+        if not plain_ids <= set(map(id, created)):
             raise UserError(
-                f"The function of the backbone {name!r} returns a tf.Module with variables that "
-                "existed before the call, so every model would share them. Create the module "
-                "inside the function."
+                f"The function of the backbone {name!r} returns a network with variables that "
+                "existed before the call, so every model would share them. Create or load the "
+                "network inside the function."
             )
-        layers = _keras_layers(self._network)
-        weights = {id(weight): weight for layer in layers for weight in layer.weights}
-        self._keras_weights = list(weights.values())
-        self._copies = [
-            tf.Variable(weight.numpy(), trainable=weight.trainable, name=f"{name}/{index}")
-            for index, weight in enumerate(self._keras_weights)
-        ]
-        # Beside its weights, a layer's variables are the states of its seed generators.
-        seeds = {
-            id(variable): variable
-            for layer in layers
-            for variable in layer.variables
-            if id(variable) not in weights and tuple(variable.shape) == _SEED_SHAPE
-        }
-        self._keras_seeds = list(seeds.values())
-        self._momenta = _momenta(layers)
-        self.variables: list[tf.Variable] = [*self._copies, *own_variables]
+        found = [*plain, *(weight.value for weight in weights)]
+        _check_all_found(name, used=tape.watched_variables(), found=found)
+        # A `TFSMLayer`'s weights only wrap the plain variables that its SavedModel computes with.
+        # If the layer is frozen, the SavedModel's files provide them again in each process.
+        frozen_ids = {id(weight.value) for weight in weights if not weight.trainable}
+        self.variables = [each for each in plain if not (each.trainable and id(each) in frozen_ids)]
+        self._keras = None
+        if layers:
+            replaceable = [weight for weight in weights if id(weight.value) not in plain_ids]
+            self._keras = KerasState(name, layers, replaceable)
+            self.variables = self._keras.copies + self.variables
 
     def __call__(self, images: tf.Tensor, mode: Mode) -> list[tf.Tensor]:
         """Returns the flattened outputs, and in training updates batch norm's statistics."""
-        if not (self._keras_weights or self._keras_seeds):
+        if self._keras is None:
             return self._call(images, mode)
-        values = [tf.convert_to_tensor(copy) for copy in self._copies]
-        state = list(zip(self._keras_weights, values, strict=True))
-        for index, variable in enumerate(self._keras_seeds):
-            state.append((variable, tf.cast(self._seed(mode, index), variable.dtype)))
-        with sys.modules["keras"].StatelessScope(state) as scope:
-            before = [scope.get_current_value(weight) for weight in self._keras_weights]
-            outputs = self._call(images, mode)
-        if mode.training:
-            for weight, copy, old in zip(self._keras_weights, self._copies, before, strict=True):
-                new = scope.get_current_value(weight)
-                if new is not old:
-                    copy.assign(self._warmed_up(weight, old, new, mode), read_value=False)
-        return outputs
-
-    def _warmed_up(self, weight: Any, old: tf.Tensor, new: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """Returns a weight's new value. A moving statistic warms up, as in our own batch norm.
-
-        At Keras's usual momenta of 0.99 and 0.999, the statistics would lag far behind a short run,
-        and the model would fail in inference although its loss is low.
-        """
-        momentum = self._momenta.get(id(weight))
-        if momentum is None:
-            return new
-        _, batch_share = mode.averaging_shares(momentum)
-        return old + (new - old) * (batch_share / (1 - momentum))
+        with self._keras.in_place(mode, functools.partial(self._seed, mode)):
+            return self._call(images, mode)
 
     def _call(self, images: tf.Tensor, mode: Mode) -> list[Any]:
         arguments = {}
@@ -107,7 +77,7 @@ class ForeignNetwork:
         """Returns an int64 [2] seed for one user of random numbers. It is constant in inference."""
         if mode.training:
             return mode.seed_for(f"{self._name}/{user}")
-        return tf.zeros(_SEED_SHAPE, tf.int64)
+        return tf.zeros([2], tf.int64)
 
 
 @contextlib.contextmanager
@@ -169,6 +139,18 @@ def _check_network(name: str, network: Any, image: tf.Tensor) -> None:
             )
 
 
+def _check_all_found(name: str, *, used: Iterable[Any], found: Iterable[Any]) -> None:
+    """Raises `UserError` if the network reads a variable that is not among those `found`."""
+    found_ids = set(map(id, found))
+    for variable in used:
+        if id(variable) not in found_ids:
+            raise UserError(
+                f"The backbone {name!r} uses the variable {variable.name}, but does not hold it, "
+                "so it would be neither trained nor saved. Keep each layer and variable in an "
+                "attribute of a Keras layer or a tf.Module, and not in a Lambda or a plain object."
+            )
+
+
 def _keywords_of(network: Any) -> set[str]:
     """Returns the names of the keyword arguments that the network's call takes."""
     if _is_keras(network):
@@ -179,37 +161,31 @@ def _keywords_of(network: Any) -> set[str]:
     return set(parameters)
 
 
-def _keras_layers(network: Any) -> list[Any]:
-    """Returns all Keras layers in a network, parents first, in the order of their attributes.
+def _parts_of(network: Any) -> list[Any]:
+    """Returns a network's Keras layers, modules and `tf.Variable`s, in the order of its attributes.
 
-    `tf.Module.variables` overlooks Keras 3 layers, and Keras lists only a model's direct children.
+    `tf.Module.variables` overlooks Keras 3 layers, and Keras overlooks `tf.Variable`s.
     """
-    visited: dict[int, object] = {}
+    parts: dict[int, object] = {}
 
     def visit(value: object) -> None:
+        if id(value) in parts:
+            return
         children: Iterable[object] = ()
-        if _is_keras(value) or isinstance(value, tf.Module):
-            if id(value) in visited:
-                return
-            visited[id(value)] = value
+        if isinstance(value, tf.Variable):
+            parts[id(value)] = value
+        elif _is_keras(value) or isinstance(value, tf.Module):
+            parts[id(value)] = value
             children = vars(value).values()
         elif isinstance(value, Mapping):
             children = value.values()
         elif isinstance(value, list | tuple):
             children = value
+        elif hasattr(value, "signatures"):  # A loaded SavedModel.
+            owners = [value, *value.signatures.values()]
+            children = [getattr(owner, "variables", ()) for owner in owners]
         for child in list(children):
             visit(child)
 
     visit(network)
-    return list(filter(_is_keras, visited.values()))
-
-
-def _momenta(layers: Iterable[Any]) -> dict[int, float]:
-    """Returns the momentum of each of batch norm's moving statistics, by the variable's `id`."""
-    momenta = {}
-    for layer in layers:
-        is_batch_norm = isinstance(layer, sys.modules["keras"].layers.BatchNormalization)
-        if is_batch_norm and layer.built and layer.momentum < 1:
-            momenta[id(layer.moving_mean)] = layer.momentum
-            momenta[id(layer.moving_variance)] = layer.momentum
-    return momenta
+    return list(parts.values())
