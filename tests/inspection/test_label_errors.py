@@ -108,6 +108,53 @@ def test_a_close_up_exposes_an_error_that_the_model_half_memorized():
     assert first.score > 0.1
 
 
+def test_a_missing_object_that_two_detections_cover_is_listed_once():
+    images, boxes, names = scenes(30)
+    del boxes[0][0], names[0][0]
+    found = RectangleFinder()._detect(images[0])
+    twice = Instances.concatenate([found, found.rescaled(np.ones(2), 0.02)])
+    finder = RectangleFinder(memory={images[0].tobytes(): twice})
+
+    suspects = review(labelled(images, boxes, names), finder)
+
+    assert [suspect.kind for suspect in suspects if suspect.sample_index == 0] == ["missing box"]
+
+
+def test_a_label_inside_a_box_that_is_not_reviewed_keeps_its_detection():
+    images, boxes, names = scenes(30)
+    boxes[0].append([0, 0, SIDE, SIDE])
+    names[0].append("table")
+
+    suspects = review(labelled(images, boxes, names))
+
+    assert [suspect for suspect in suspects if suspect.score > 0.05] == []
+
+
+def test_only_the_classes_that_the_model_was_loaded_with_are_reviewed():
+    images, boxes, names = scenes(30)
+    only_red = Detector(RectangleFinder(), "finder", class_ids=[1])
+
+    suspects = review_labels(only_red, labelled(images, boxes, names)._labelled, {})
+
+    assert {suspect.label.name for suspect in suspects if suspect.label} <= {"red"}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("brightness", [0, 1], ids=["no detections", "detections"])
+def test_one_class_a_tiny_box_and_an_image_without_labels_get_finite_scores(brightness):
+    images, boxes, names = scenes(6)
+    boxes[0] = np.zeros((0, 4))
+    boxes[1].append([90, 90, 91, 91])
+    names = [["red"] * len(each) for each in boxes]
+    data = labelled([image * brightness for image in images], boxes, names)
+
+    suspects = review(data, RectangleFinder({1: "red"}))
+
+    assert suspects
+    assert all(0 < suspect.score <= 1 for suspect in suspects)
+    assert "wrong class" not in {suspect.kind for suspect in suspects}
+
+
 def test_a_source_is_not_blamed_for_a_class_that_it_does_not_label():
     images, boxes, names = scenes(30)
     red_boxes = [np.array(boxes[i])[np.array(names[i]) == "red"] for i in range(30)]

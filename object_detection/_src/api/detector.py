@@ -496,6 +496,18 @@ def card_of(detector: Detector) -> ModelCard:
     return detector._runner.card
 
 
+def tile_size_of(detector: Detector) -> int:
+    """Returns the side in pixels of the tiles that a detector predicts on by default, or 0."""
+    return detector._tile or 0
+
+
+def predicted_names(detector: Detector) -> dict[int, str]:
+    """Returns the names, by id, of the classes that a detector predicts: those given to `load`."""
+    if detector._class_ids is None:
+        return detector.names
+    return {class_id: card_of(detector).name_of(class_id) for class_id in detector._class_ids}
+
+
 def least_score(detector: Detector, min_score: MinScore | None) -> float:
     """Converts a `min_score` argument (a number, "best" or None) to a score threshold.
 

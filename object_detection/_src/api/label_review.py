@@ -3,11 +3,12 @@
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from object_detection._src.api.detector import Detector, card_of
+from object_detection._src.api.detector import Detector, card_of, predicted_names, tile_size_of
 from object_detection._src.artifacts.training_images import image_key
 from object_detection._src.base.errors import UserError
 from object_detection._src.base.progress import Counter
@@ -21,17 +22,21 @@ from object_detection._src.data.sources.class_options import KnownClasses, new_n
 from object_detection._src.inference.default_thresholds import thresholds_of
 from object_detection._src.inference.pseudo_labels import choose_labels
 from object_detection._src.inspection.label_errors.close_ups import out_of_window
-from object_detection._src.inspection.label_errors.ranking import ReviewedImage, rank_suspects
+from object_detection._src.inspection.label_errors.ranking import (
+    SAME_OBJECT_IOU,
+    ReviewedImage,
+    rank_suspects,
+)
 from object_detection._src.inspection.label_errors.suspects import ImageToLabel, Opinion, Suspect
 from object_detection._src.inspection.label_errors.uncertainty import uncertainty
 from object_detection._src.inspection.label_errors.views import Floats
-from object_detection._src.structures.boxes import area, ioa
+from object_detection._src.structures.boxes import area, ioa, iou
 from object_detection._src.structures.instances import Instances
 
 logger = logging.getLogger(__name__)
 
 _FAINTEST_SHARE = 1 / 6  # Of the model's default threshold. Fainter detections are no evidence.
-_IGNORED_SHARE = 0.5  # A detection with more than this inside a crowd or an ignore region is void.
+_IGNORED_SHARE = 0.5  # A detection with more than this share inside a crowd is ignored.
 _MAX_NAMES_SHOWN = 10
 
 
@@ -53,9 +58,10 @@ def review_labels(detector: Detector, data: LabelledData, reading: ReadingOption
     unknown = sorted(labelled.difference(names))
     advice = f"To match a class to the model's, give it that name with {flag('rename_classes')}."
     if labelled.isdisjoint(names):
+        model_names = list(predicted_names(detector).values())
         raise UserError(
-            f"The model's classes ({_listed(list(detector.names.values()))}) include none of the "
-            f"data's ({_listed(unknown)}). {advice}"
+            f"The model's classes ({_listed(model_names)}) include none of the data's "
+            f"({_listed(unknown)}). {advice}"
         )
     if unknown:
         logger.warning(
@@ -96,7 +102,7 @@ def _data_names(detector: Detector, data: LabelledData, reading: ReadingOptions)
     renames = new_names(reading, KnownClasses(detector.names.values()))
     names = {}
     # A model without a label map numbers its classes as the data does.
-    for class_id, model_name in (detector.names or data.names).items():
+    for class_id, model_name in (predicted_names(detector) or data.names).items():
         name = known.find(model_name) or known.find(renames.get(model_name, model_name))
         if name is not None:
             names[class_id] = name
@@ -136,23 +142,25 @@ class _Reviewer:
                 is_reviewed[row] = True
                 numbers.append(self._numbers[self._name_of(shape.name)])
         size = np.array(sample.picture.size)
-        tile = card_of(self._detector).tile_size or size.max()
+        tile = tile_size_of(self._detector) or size.max()
         return ReviewedImage(
             path=sample.path,
             labels=Instances(sample.boxes[is_reviewed], np.array(numbers, int)),
             is_training_image=image_key(sample.picture.digest) in self._training_keys,
             view_size=np.minimum(tile / size, 1),
-            detect=functools.partial(self._detect, sample, sample.boxes[~is_reviewed]),
+            detect=functools.partial(self._detect, sample, is_reviewed),
         )
 
     def _name_of(self, spelling: str) -> str:
         return self._data.names[self._data.ids[spelling]]
 
-    def _detect(self, sample: CheckedSample, ignored: Floats, window: Floats | None) -> Instances:
+    def _detect(
+        self, sample: CheckedSample, is_reviewed: NDArray[np.bool_], window: Floats | None
+    ) -> Instances:
         """Returns the detections in a sample's image, or in a window [4] of it.
 
-        Detections are dropped if the image is not labelled for their class, or if they lie in one
-        of the boxes `ignored` [N, 4].
+        Detections are dropped if the image is not labelled for their class, or if they are ignored.
+        `is_reviewed` [N] is false for the sample's crowds and for classes that the model lacks.
         """
         pixels = self._pixels_of(sample)
         min_score = _FAINTEST_SHARE * self._detector.default_threshold
@@ -171,9 +179,20 @@ class _Reviewer:
             labelled = frozenset(self._numbers)
         is_kept = np.array([name in labelled for name in names], bool)
         is_kept &= area(found.boxes) > 0
-        is_kept &= ioa(in_image, ignored).max(axis=1, initial=0) <= _IGNORED_SHARE
+        is_kept &= ~_is_ignored(in_image, sample.boxes, is_reviewed)
         numbers = np.array([self._numbers.get(name or "", 0) for name in names], int)
         return Instances(found.boxes, numbers, scores=found.scores).select(is_kept)
+
+
+def _is_ignored(detections: Floats, labels: Floats, is_reviewed: NDArray[np.bool_]) -> Any:
+    """Returns whether each detection [D, 4] lies inside one of the `labels` that are not reviewed.
+
+    A detection that matches a reviewed label is never ignored. Otherwise a person who is labelled
+    in front of a crowd would seem to be a box on nothing.
+    """
+    is_inside = (ioa(detections, labels[~is_reviewed]) > _IGNORED_SHARE).any(axis=1)
+    has_label = (iou(detections, labels[is_reviewed]) > SAME_OBJECT_IOU).any(axis=1)
+    return is_inside & ~has_label
 
 
 def _decode(sample: CheckedSample) -> NDArray[np.uint8]:

@@ -10,7 +10,7 @@ from object_detection._src.structures.boxes import area
 from object_detection._src.structures.instances import Instances
 
 _OBJECT_SHARE = 0.2  # The share of a close-up's side that its object should fill.
-_WINDOW_SHARES = (0.25, 0.85)  # The least and the most of the model's usual view that one shows.
+_WINDOW_SHARES = (0.25, 0.85)  # The range of a close-up's side, as a share of `view_size`.
 _MIN_VISIBLE_SHARE = 0.3  # A label with less of its box in a close-up is left out of it.
 
 

@@ -50,7 +50,7 @@ def _first_guess(views: Sequence[View], class_shares: Floats) -> Agreement:
     sizes = Gaussian.fit(log_sides, np.ones(len(log_sides)))
     num_classes = len(class_shares)
     return Agreement(
-        calibration=_scores_as_they_are(object_features(views[0]).shape[1]),
+        calibration=_identity_calibration(object_features(views[0]).shape[1]),
         scatter=np.zeros(scatter_features(views[0]).shape[1]),
         confusion=_confusion(np.zeros((num_classes, num_classes)), class_shares),
         class_shares=class_shares,
@@ -77,7 +77,7 @@ def _refitted(agreement: Agreement, views: Sequence[View]) -> Agreement:
         np.add.at(class_pairs, cells, verdicts.right)
         expected_objects += agreement.object_probabilities(view).sum() + 1
     features = np.concatenate([object_features(view) for view in views])
-    prior = _scores_as_they_are(features.shape[1])
+    prior = _identity_calibration(features.shape[1])
     missed = np.concatenate(undetected)
     num_missed = missed.sum() + _PRIOR_LABELS * _FIRST_MISS_RATE
     return Agreement(
@@ -112,7 +112,7 @@ def _confusion(class_pairs: Floats, class_shares: Floats) -> Floats:
     return counts / counts.sum(axis=1, keepdims=True)
 
 
-def _scores_as_they_are(num_features: int) -> Floats:
+def _identity_calibration(num_features: int) -> Floats:
     """Returns the calibration that takes a model's scores as probabilities."""
     return np.eye(1, num_features)[0]
 

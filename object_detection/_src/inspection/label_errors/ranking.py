@@ -1,10 +1,11 @@
 """Ranks likely label errors: a first look at whole images, then a close-up of each suspect.
 
 A model partly memorizes the labels that it was trained on, wrong ones included. Two things allow
-for that. Its training images are judged apart from other images, by their own standard. And a
-close-up is a picture that it was never trained on, which counts more than the first look.
+for that. The model's training images get an `Agreement` of their own, apart from the other images.
+And a close-up, which the model was never trained on, counts more than the first look.
 """
 
+import collections
 import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,13 +29,13 @@ from object_detection._src.structures.boxes import iou
 from object_detection._src.structures.instances import Instances
 
 _LABEL_KINDS: tuple[Kind, ...] = ("wrong class", "loose box", "box on nothing")
-_MIN_LABELS_FOR_A_STANDARD = 200
+_MIN_LABELS_TO_FIT = 200  # With fewer labels, a group of views shares another `Agreement`.
 _MIN_PROBABILITY = 0.005
 # Each suspect costs one more prediction. The limits on their number:
 _SUSPECTS_PER_LABEL = 0.2
 _NUM_SUSPECTS = (50, 2000)
 _WEIGHTS = np.array([1 / 3, 2 / 3])  # Of the first look and of the close-up.
-_SAME_OBJECT_IOU = 0.4
+SAME_OBJECT_IOU = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class ReviewedImage:
     is_training_image: bool
     # The height and width that the model sees at once, as fractions of the image: a tile, or all.
     view_size: Floats
-    # Returns the detections in a window [4] of the image, as fractions of that window.
+    # Returns the detections in a window [4] of the image, as fractions of that window. None stands
+    # for the whole image.
     detect: Callable[[Floats | None], Instances]
 
 
@@ -54,9 +56,9 @@ class _Candidate(NamedTuple):
     """A label or a detection that the first look doubts."""
 
     probability: float
-    image: int
-    row: int  # In the view's labels, or else in its detections.
-    by_kind: tuple[float, ...]  # A label's probability of each of `_LABEL_KINDS`. Else empty.
+    image: int  # The image's index.
+    row: int  # The index among the image's labels, or among its detections.
+    by_kind: tuple[float, ...]  # The probability of each of `_LABEL_KINDS`. Empty for a detection.
 
     @property
     def is_label(self) -> bool:
@@ -83,7 +85,7 @@ def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list
     ]
     close_views = [close_up.view for close_up in close_ups]
     close_agreement = None
-    if _can_set_a_standard(close_views):
+    if _has_enough_labels(close_views):
         close_agreement = fit_agreement(close_views)
     suspects = []
     for candidate, close_up in zip(candidates, close_ups, strict=True):
@@ -100,16 +102,33 @@ def rank_suspects(images: Sequence[ReviewedImage], names: Sequence[str]) -> list
         else:
             suspects.append(looks.at_detection(candidate, images[index].path))
     likely = [suspect for suspect in suspects if suspect.score >= _MIN_PROBABILITY]
-    return sorted(likely, key=lambda suspect: -suspect.score)
+    likely.sort(key=lambda suspect: -suspect.score)
+    return _without_repeated_objects(likely)
+
+
+def _without_repeated_objects(suspects: Sequence[Suspect]) -> list[Suspect]:
+    """Keeps only the first "missing box" for an object that several detections cover."""
+    kept = []
+    listed_boxes: dict[int, Floats] = collections.defaultdict(lambda: np.zeros((0, 4)))
+    for suspect in suspects:
+        if suspect.kind == "missing box":
+            assert suspect.proposal is not None
+            box = np.array([suspect.proposal.box])
+            earlier = listed_boxes[suspect.sample_index]
+            if (iou(box, earlier) > SAME_OBJECT_IOU).any():
+                continue
+            listed_boxes[suspect.sample_index] = np.concatenate([earlier, box])
+        kept.append(suspect)
+    return kept
 
 
 def _class_counts(labels: Instances, num_classes: int) -> Floats:
     return np.bincount(labels.classes, minlength=num_classes).astype(np.float32)
 
 
-def _can_set_a_standard(views: Sequence[View]) -> bool:
+def _has_enough_labels(views: Sequence[View]) -> bool:
     """Returns whether the views have enough labels to fit an `Agreement` of their own."""
-    return sum(len(view.labels) for view in views) >= _MIN_LABELS_FOR_A_STANDARD
+    return sum(len(view.labels) for view in views) >= _MIN_LABELS_TO_FIT
 
 
 def _agreement_by_image(images: Sequence[ReviewedImage], views: Sequence[View]) -> list[Agreement]:
@@ -117,13 +136,14 @@ def _agreement_by_image(images: Sequence[ReviewedImage], views: Sequence[View]) 
     groups: dict[bool, list[View]] = {False: [], True: []}
     for image, view in zip(images, views, strict=True):
         groups[image.is_training_image].append(view)
-    if not all(map(_can_set_a_standard, groups.values())):
+    if not all(map(_has_enough_labels, groups.values())):
         return [fit_agreement(views)] * len(views)
     fitted = {is_training: fit_agreement(group) for is_training, group in groups.items()}
     return [fitted[image.is_training_image] for image in images]
 
 
 def _candidates(views: Sequence[View], agreements: Sequence[Agreement]) -> Iterator[_Candidate]:
+    """Yields the labels that may be wrong, and the detections that may be unlabelled objects."""
     for index, (view, agreement) in enumerate(zip(views, agreements, strict=True)):
         verdicts = agreement.judge(view)
         for row, by_kind in enumerate(_label_errors(verdicts).tolist()):
@@ -175,7 +195,7 @@ class _TwoLooks:
     def at_detection(self, candidate: _Candidate, path: str) -> Suspect:
         """Returns the suspicion that a detection is an object without a label."""
         box = into_window(self.close_up.window, self.view.detections.boxes[[candidate.row]])
-        is_same = iou(box, self.close_up.view.detections.boxes)[0] > _SAME_OBJECT_IOU
+        is_same = iou(box, self.close_up.view.detections.boxes)[0] > SAME_OBJECT_IOU
         probability = self.close_verdicts.unlabelled[is_same].max(initial=0)
         score = _combined(candidate.probability, probability)
         proposal = self._opinion(self.view.detections, candidate.row)

@@ -32,7 +32,7 @@ class Suspect:
         sample_index: The image's position among the data's labelled images.
         score: How likely the error is, from 0 to 1. Scores rank errors of all kinds together.
         label: The suspect label. None for a missing box.
-        proposal: What the model would label instead. None for a box on nothing.
+        proposal: What the model would label instead. None if the model sees nothing there.
     """
 
     kind: Kind
